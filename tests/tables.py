@@ -1,6 +1,7 @@
 """Small tables with a known structure."""
 
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -55,8 +56,7 @@ def independent(n_rows, seed):
 def in_batches(table, bounds):
     """The table as a stream of batches that start at `bounds`."""
 
-    def batches():
-        for start, stop in zip(bounds, [*bounds[1:], len(table)], strict=True):
-            yield replace(as_frame(table.iloc[start:stop]), offset=start)
+    def read(span):
+        yield replace(as_frame(table.iloc[slice(*span)]), offset=span[0])
 
-    return Batches(batches)
+    return Batches(list(pairwise([*bounds, len(table)])), read)

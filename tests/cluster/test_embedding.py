@@ -58,7 +58,7 @@ def test_lloyd_matches_scikit_learn_whole_and_in_batches():
     points = cloud(0, 500)
     start = points.coordinates[:4]
     peer = KMeans(4, init=start, n_init=1, tol=0).fit(points.coordinates, None, points.weights)
-    batches = Batches(lambda: (points.take(slice(at, at + 99)) for at in range(0, 500, 99)))
+    batches = Batches(range(0, 500, 99), lambda at: [points.take(slice(at, at + 99))])
     for stream in (Whole(points), batches):
         found = lloyd(stream, start, 300, 0)
         assert_allclose(found.centres, peer.cluster_centers_)

@@ -94,7 +94,7 @@ def test_row_weights_count_rows(new):
 def test_batches_equal_the_table_in_memory(new):
     table = planted(400, gaps=0.05)[0]
     whole, batched = new(4).fit(table), new(4).fit(in_batches(table, [0, 1, 130, 399]))
-    assert_array_equal(batched.labels_, whole.labels_)
+    assert_array_equal(batched.predict(table), whole.labels_)
     assert_allclose(batched.transform(table), whole.transform(table), atol=1e-7)
     pd.testing.assert_frame_equal(batched.cluster_centers_, whole.cluster_centers_)
 

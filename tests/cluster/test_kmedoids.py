@@ -45,7 +45,7 @@ def test_a_large_table_is_sampled_aloud_and_its_medoids_are_its_rows(monkeypatch
     table, groups = planted(900)
     with pytest.warns(HetmixWarning, match="sample of 200 of the 900 rows"):
         model = KMedoids(3, random_state=0).fit(in_batches(table, [0, 50]))
-    assert adjusted_rand_score(model.labels_, groups) > 0.9
+    assert adjusted_rand_score(model.predict(table), groups) > 0.9
     medoids = table.iloc[model.medoid_indices_].reset_index(drop=True)
     pd.testing.assert_frame_equal(model.cluster_centers_, medoids)
 

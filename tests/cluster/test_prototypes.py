@@ -131,7 +131,7 @@ def test_a_large_table_is_finished_on_all_rows_also_in_batches(cls):
     assert_allclose(whole.cluster_centers_[NUMBERS], means)
     assert whole.inertia_ == pytest.approx(whole.transform(table).min(1).sum())
     batched = cls(3, n_init=1, tol=0, random_state=0).fit(in_batches(table, [0, 9000]))
-    assert_array_equal(batched.labels_, whole.labels_)
+    assert_array_equal(batched.predict(table), whole.labels_)
     assert batched.inertia_ == pytest.approx(whole.inertia_, rel=1e-9)
 
 

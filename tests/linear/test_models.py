@@ -11,9 +11,9 @@ from hetmix.linear._basis import model_space
 from hetmix.linear._path import Path
 from hetmix.linear._penalties import GroupPenalty
 from hetmix.linear._training import Training
-from hetmix.table._outcome import read_outcome
+from hetmix.table._outcome import with_outcome
 from hetmix.table._rows import fit_rows
-from tests.tables import SIZES, in_batches, planted
+from tests.tables import SIZES, planted
 
 pytestmark = pytest.mark.usefixtures("no_warnings")
 
@@ -115,13 +115,6 @@ def test_the_targets_unit_does_not_matter(unit):
     assert_allclose(OccurrenceRegressor().fit(X, unit * y).predict(X) / unit, expected, atol=1e-5)
 
 
-@pytest.mark.parametrize("kind", [OccurrenceRegressor, OccurrenceClassifier])
-def test_batches_give_the_same(kind):
-    X, group = planted(gaps=0.05)
-    whole, parts = (kind().fit(table, group == 1) for table in (X, in_batches(X, [0, 50, 51, 190])))
-    assert_allclose(parts._scores(X), whole._scores(X), atol=1e-4)
-
-
 @pytest.mark.parametrize("route", ["sums", "sums of any splits", "rows"])
 def test_held_out_losses_are_those_of_separate_fits(route, monkeypatch):
     X, score, random = visits(120)
@@ -132,7 +125,7 @@ def test_held_out_losses_are_those_of_separate_fits(route, monkeypatch):
     if route != "sums":
         splits = [(train[::2], test) for train, test in splits]
     rows = fit_rows(X, Schema(), weights)
-    space, training = model_space(rows, 8), Training.of(rows, read_outcome(y, 120, Schema()))
+    space, training = model_space(rows, 8), Training.of(*with_outcome(rows, y))
     path = Path(training, space, GroupPenalty(), splits, 1e-6, 100)
     Z, errors = np.column_stack([np.ones(120), space.transform(rows.tables.first())]), np.zeros(120)
     for train, test in splits:

@@ -26,7 +26,7 @@ from hetmix.linear._design import Design
 from hetmix.linear._path import Path
 from hetmix.linear._training import Training
 from hetmix.table._frame import as_frame
-from hetmix.table._outcome import read_outcome
+from hetmix.table._outcome import with_outcome
 from hetmix.table._rows import fit_rows
 from tests.tables import planted
 
@@ -109,10 +109,7 @@ def problem(task, n_rows=60, n_columns=8, seed=0):
 
 def path_of(X, y, penalty, weights=None, n_bins=1):
     rows = fit_rows(X, Schema(), weights)
-    training, space = (
-        Training.of(rows, read_outcome(y, len(y), Schema())),
-        model_space(rows, n_bins),
-    )
+    training, space = Training.of(*with_outcome(rows, y)), model_space(rows, n_bins)
     return Path(training, space, penalty, (), 1e-6, 200), space.transform(rows.tables.first())
 
 

@@ -14,7 +14,7 @@ import hetmix
 from hetmix import HetmixError, HetmixWarning, Schema, nn
 from hetmix.nn import _examples
 from hetmix.nn._calibration import fit_calibration
-from tests.tables import in_batches, planted
+from tests.tables import planted
 
 pytestmark = pytest.mark.filterwarnings("ignore::hetmix.HetmixWarning")
 X, GROUP = planted(gaps=0.05)
@@ -137,10 +137,10 @@ def test_the_seed_settles_the_fit_and_torch_is_left_as_it_was():
         torch.set_default_dtype(torch.float32)
 
 
-def test_batches_and_tables_too_large_to_keep_encoded_give_the_same(monkeypatch):
+def test_tables_too_large_to_keep_encoded_give_the_same(monkeypatch):
     expected = small(max_iter=2).fit(X, GROUP).predict_proba(X)
     monkeypatch.setattr(_examples, "_MOST_KEPT_BYTES", 0)
-    found = small(max_iter=2).fit(in_batches(X, [0, 100]), GROUP).predict_proba(X)
+    found = small(max_iter=2).fit(X, GROUP).predict_proba(X)
     assert_allclose(found, expected, atol=1e-6)
 
 

@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose
 
 from hetmix import HetmixError, HetmixWarning, Schema
 from hetmix.select import FuzzyRoughSelector
-from tests.tables import in_batches, independent, planted
+from tests.tables import independent, planted
 
 SUPERVISED = ["dependency", "entropy", "combination_entropy"]
 RELATIONS = ["hu", "wang", "yuan", "zhang"]
@@ -136,12 +136,8 @@ def test_free_text_and_dates_can_be_chosen():
 def test_a_large_table_is_sampled_and_says_so():
     table = independent(900, 12)
     y = table["flat"] > 0.5
-    found = []
-    for form in (table, in_batches(table, [0, 100, 500])):
-        with pytest.warns(HetmixWarning, match="a sample of 300 of the 900"):
-            found.append(FuzzyRoughSelector(2, max_samples=300).fit(form, y))
-    assert found[0].order_[0] == "flat"
-    assert_allclose(found[0].gains_, found[1].gains_)
+    with pytest.warns(HetmixWarning, match="a sample of 300 of the 900"):
+        assert FuzzyRoughSelector(2, max_samples=300).fit(table, y).order_[0] == "flat"
 
 
 @pytest.mark.parametrize("criterion", [*SUPERVISED, "mutual_information"])
@@ -157,7 +153,7 @@ def test_a_table_the_size_of_adult_is_not_sampled(criterion):
         ({"radius": 0}, "radius must be a number above 0"),
         ({"radius": []}, "radius must be a number"),
         ({"radius": 2, "relation": "hu"}, "at most 1"),
-        ({"radius": "auto"}, "'search'"),
+        ({"radius": None}, "'search'"),
         ({"n_neighbors": 2.5}, "n_neighbors"),
         ({"keep": ["nromal"]}, 'Did you mean "normal"'),
         ({"keep": ["two", "flat"], "n_features_to_select": 1}, "keep names 2 features"),

@@ -11,13 +11,17 @@ from sklearn.utils.validation import check_is_fitted
 from hetmix.table._checks import check_int
 from hetmix.table._errors import HetmixError, count, warn
 from hetmix.table._estimator import TableTransformer
+from hetmix.table._frame import is_dask_frame
 from hetmix.table._restore import to_pandas
 from hetmix.table._table import Table
 from hetmix.table._types import FloatMatrix, IntVector
 
 
 class Clusterer(ClusterMixin, TableTransformer):
-    """A subclass implements `_distances`, and a `fit` that sets `labels_` and `_centres`."""
+    """A subclass implements `_distances`, and a `fit` that sets `labels_` and `_centres`.
+
+    Only rows in memory have their labels kept. Those of a Dask DataFrame are lazy.
+    """
 
     n_clusters: int | str
     max_clusters: int
@@ -25,6 +29,8 @@ class Clusterer(ClusterMixin, TableTransformer):
     max_iter: int
     n_clusters_: int
     _centres: Mapping[str, np.ndarray]
+    _result_name = "cluster"
+    _per_row = ("labels_", "confidence_")
 
     def predict(self, X: Any) -> IntVector:
         """Each row's cluster, from 0."""
@@ -44,6 +50,9 @@ class Clusterer(ClusterMixin, TableTransformer):
 
     def _labels(self, table: Table) -> IntVector:
         return np.asarray(self._distances(table).argmin(1))
+
+    def _lazy_labels(self, X: Any) -> Any:
+        return self.predict(X) if is_dask_frame(X) else None
 
     def _check_search(self) -> None:
         check_int("n_clusters", self.n_clusters, 1, also=("auto",))

@@ -37,7 +37,7 @@ class DistinctRows:
             first = np.unique(keys, return_index=True)[1]
             if len(first) >= most:
                 break
-        return cls(table.take(rows[np.sort(first)[:most]]), names, most)
+        return cls(table.take(rows[np.sort(first)[:most]]).trimmed(), names, most)
 
     def merge(self, other: "DistinctRows") -> "DistinctRows":
         if self.table.n_rows == self.most:

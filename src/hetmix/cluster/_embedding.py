@@ -19,6 +19,8 @@ from hetmix.embed._base import Embedding
 from hetmix.encode._axes import AxesBlock
 from hetmix.table._checks import check_choice, check_int, check_memory, check_real, seed_from
 from hetmix.table._errors import warn
+from hetmix.table._frame import is_dask_frame
+from hetmix.table._input import is_on_dask, not_on_dask
 from hetmix.table._progress import stage
 from hetmix.table._rows import Rows
 from hetmix.table._sample import sample_rows
@@ -130,14 +132,24 @@ class EmbeddingClustering(Clusterer):
         self.scores_ = self._score_counts(counts, search, seed) if len(counts) > 1 else {}
         self.n_clusters_ = best_count(self.scores_) if self.scores_ else counts[0]
         with stage("Clustering"):
-            self._place_rows(embedded, self._find_anchors(embedded, search, seed), sampled)
+            placed = self._place_rows(embedded, self._find_anchors(embedded, search, seed), sampled)
         self.scores_ = self.scores_ or self._score_counts(counts, search, seed, self._anchors)
         self._check_clusters(rows, sample, sampled, seed)
+        if placed.labels:
+            self.labels_ = np.concatenate(placed.labels)
+            self.confidence_ = np.concatenate(placed.confidences)
+        else:
+            self.labels_ = self._lazy_labels(X)
+            self.confidence_ = self.predict_proba(X).max(axis=1) if is_dask_frame(X) else None
         return self
 
     def predict_proba(self, X: Any) -> FloatMatrix:
         """Each row's membership of each cluster, under round Gaussians of one common spread."""
         return memberships(self._squares(self._read(X)), self._variance)
+
+    def _check_driver(self, X: Any) -> None:
+        if self.algorithm != "kmeans" and is_on_dask(X):
+            raise not_on_dask(f'EmbeddingClustering(algorithm="{self.algorithm}")')
 
     def _fit_embedding(
         self, embedding: Embedding, rows: Rows
@@ -193,7 +205,7 @@ class EmbeddingClustering(Clusterer):
         # Clusters of equal size then have an order that does not depend on the start.
         return anchors.reordered(np.argsort(anchors.centres[:, 0], kind="stable"))
 
-    def _place_rows(self, embedded: Stream[Embedded], anchors: Anchors, sampled: Points) -> None:
+    def _place_rows(self, embedded: Stream[Embedded], anchors: Anchors, sampled: Points) -> Placed:
         sampled_labels = anchors.labels(sampled.coordinates)
         self._variance = spread_between(sampled, sampled_labels, anchors.centres)
 
@@ -208,9 +220,8 @@ class EmbeddingClustering(Clusterer):
         sizes = np.bincount(sampled_labels, sampled.weights, self.n_clusters_)
         order, placed = largest_first(embedded, place, sizes)
         self._anchors, self.inertia_ = anchors.reordered(order), placed.cost
-        self.labels_ = np.concatenate(placed.labels)
-        self.confidence_ = np.concatenate(placed.confidences)
         self._centres = placed.centres.centres(self._layout.columns)
+        return placed
 
     def _check_clusters(self, rows: Rows, sample: Table, sampled: Points, seed: int) -> None:
         k, labels = self.n_clusters_, self._anchors.labels(sampled.coordinates)

@@ -6,7 +6,7 @@ import numpy as np
 
 from hetmix.cluster._kmeans_kernels import assign, spread_starts
 from hetmix.cluster._starts import first_least, start_draws
-from hetmix.table._stream import Stream, Whole, merge_all
+from hetmix.table._stream import PASSES_UNKEPT, Stream, Whole, merge_all
 from hetmix.table._threads import in_threads, spans
 from hetmix.table._types import FloatMatrix, FloatVector, IntVector
 
@@ -85,6 +85,7 @@ def lloyd(points: Stream[Points], centres: FloatMatrix, max_iter: int, tol: floa
     n_iter = 0
     while True:
         n_iter += 1
+        points = points.kept() if n_iter == PASSES_UNKEPT + 1 else points
         step = points.reduce(lambda batch, at=centres: ClusterSums.of(batch, at))  # type: ignore[misc]
         sizes = step.sums[:, -1]
         is_empty = sizes == 0

@@ -16,7 +16,7 @@ from hetmix.metrics._ruler import METRICS, Ruler, comparable
 from hetmix.table._checks import check_choice, check_int, check_memory, seed_from
 from hetmix.table._progress import stage
 from hetmix.table._rows import Rows
-from hetmix.table._sample import sample_rows
+from hetmix.table._sample import row_numbers, sample_rows
 from hetmix.table._table import Table
 from hetmix.table._types import FloatMatrix, FloatVector, IntVector
 
@@ -136,7 +136,7 @@ class KMedoids(Clusterer):
         size = int(
             MEDOID_ROWS if self.max_samples == "auto" else self.max_samples or rows.count.n_rows
         )
-        tables = rows.tables.map(lambda t: replace(t, groups=t.offset + np.arange(t.n_rows)))
+        tables = rows.tables.map(lambda t: replace(t, groups=row_numbers(t)))
         find_distinct = partial(DistinctRows.of, names=names, most=self._most_clusters)
         distinct = tables.reduce(find_distinct).table
         counts = counts_to_try(self.n_clusters, distinct.n_rows)
@@ -190,7 +190,8 @@ class KMedoids(Clusterer):
         medoids, self._medoids = medoids.take(order), values[order]
         self.medoid_indices_ = medoids.groups
         self._centres = {c.name: medoids[c.name] for c in medoids.columns if c.scale != "text"}
-        self.labels_, self.inertia_ = np.concatenate(placed.labels), placed.cost
+        self.labels_ = np.concatenate(placed.labels) if placed.labels else None
+        self.inertia_ = placed.cost
 
     def _distances(self, table: Table) -> FloatMatrix:
         check_memory(16 * table.n_rows * self.n_clusters_, "The distances", "Send fewer rows.")

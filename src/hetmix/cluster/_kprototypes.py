@@ -72,6 +72,8 @@ class KPrototypes(PrototypeClusterer):
     1  32  dog
     """
 
+    _fits_on_dask = True
+
     def __init__(
         self,
         n_clusters: int | str = "auto",

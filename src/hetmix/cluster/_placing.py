@@ -1,7 +1,7 @@
 """The last pass of a fit: label every row, with the clusters numbered from the largest."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import TypeVar
 
@@ -9,7 +9,7 @@ import numpy as np
 
 from hetmix.cluster._centres import CentreSums
 from hetmix.cluster._embedded import Embedded
-from hetmix.table._stream import Stream, merge_all
+from hetmix.table._stream import Stream, Whole, merge_all
 from hetmix.table._table import Table
 from hetmix.table._threads import in_threads, spans
 from hetmix.table._types import FloatVector, IntVector
@@ -22,7 +22,7 @@ Batch = TypeVar("Batch", Table, Embedded)
 
 @dataclass(frozen=True)
 class Placed:
-    """Rows' labels and confidences by batch, and what they add up to."""
+    """Rows' labels and confidences if they are in memory, and what they add up to."""
 
     labels: tuple[IntVector, ...]
     confidences: tuple[FloatVector, ...]
@@ -55,10 +55,12 @@ def largest_first(
 
     A row at equal distances goes to the earlier cluster, so a new order can change the sizes.
     """
+    is_whole = isinstance(batches, Whole)
 
     def in_chunks(batch: Batch, order: IntVector) -> Placed:
         chunks = spans(batch.n_rows, _CHUNK) or [slice(0, 0)]
-        return merge_all(in_threads(lambda rows: place(batch.take(rows), order), chunks))
+        placed = merge_all(in_threads(lambda rows: place(batch.take(rows), order), chunks))
+        return placed if is_whole else replace(placed, labels=(), confidences=())
 
     better = by_size(likely_sizes)
     for _ in range(_MOST_ROUNDS):

@@ -19,7 +19,7 @@ from hetmix.table._checks import check_memory, check_real, seed_from
 from hetmix.table._progress import stage
 from hetmix.table._rows import Rows
 from hetmix.table._sample import sample_rows
-from hetmix.table._stream import Stream, Whole, collect
+from hetmix.table._stream import Stream, Whole
 from hetmix.table._table import Table
 from hetmix.table._threads import in_threads
 from hetmix.table._types import FloatMatrix, IntVector
@@ -64,7 +64,10 @@ class PrototypeClusterer(Clusterer):
                 best = self._settle(batches, best.prototypes, basis)
                 self.n_iter_ = max(self.n_iter_, best.n_iter)
             self._keep(best, basis, rows.count.n_rows)
-            self.labels_ = np.concatenate(collect(batches, self._prototypes.labels))
+        is_whole = isinstance(batches, Whole)
+        self.labels_ = (
+            self._prototypes.labels(batches.whole()) if is_whole else self._lazy_labels(X)
+        )
         return self
 
     def _check_own(self) -> None:
@@ -93,7 +96,7 @@ class PrototypeClusterer(Clusterer):
     def _sample(self, rows: Rows, batches: Stream[Coded], seed: int) -> tuple[Table, Coded]:
         is_small = rows.count.n_rows <= _SAMPLE_ROWS
         if is_small and isinstance(batches, Whole) and batches.value.weights.all():
-            return rows.tables.first(), batches.value
+            return rows.tables.whole(), batches.value
         sample = sample_rows(rows.tables, _SAMPLE_ROWS, seed)
         return sample, self._coding.code(sample)
 

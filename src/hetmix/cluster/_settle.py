@@ -10,7 +10,7 @@ from hetmix.cluster._basis import Basis
 from hetmix.cluster._coding import Coded
 from hetmix.cluster._costs import Prototypes, Sums
 from hetmix.cluster._placing import by_size
-from hetmix.table._stream import Stream
+from hetmix.table._stream import PASSES_UNKEPT, Stream
 
 
 @dataclass(frozen=True)
@@ -41,6 +41,7 @@ def settle(
     """
     before = np.inf
     for n_iter in range(1, max_iter + 1):
+        batches = batches.kept() if n_iter == PASSES_UNKEPT + 1 else batches
         sums = batches.reduce(partial(Sums.of, prototypes=prototypes))
         found = Settled(prototypes, sums, n_iter, converged=True)
         # Ties go to the earlier cluster, so the order has to settle along with the rest.

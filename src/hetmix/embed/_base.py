@@ -21,7 +21,7 @@ class Embedding(TableTransformer):
 
     def fit_transform(self, X: Any, y: Any = None, sample_weight: Any = None) -> Any:
         """`fit`, then `transform`, reading the table once."""
-        return self._embed(self._fit(X, sample_weight).tables.first())
+        return self._embed(self._fit(X, sample_weight).tables.whole())
 
     def transform(self, X: Any) -> Any:
         """The rows' coordinates, of shape (n_rows, n_components_)."""

@@ -78,6 +78,8 @@ class GraphSpectralEmbedding(Embedding):
     ['a', 'a', 'a', 'b', 'b', 'b']
     """
 
+    _fits_on_dask = True
+
     def __init__(
         self,
         n_components: int | str | None = "auto",

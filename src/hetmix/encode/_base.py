@@ -1,7 +1,8 @@
 """What the encoders share: reading, routing columns, gaps, names and the way back."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, ClassVar, Self, TypeAlias
 
 import numpy as np
@@ -15,18 +16,20 @@ from hetmix.encode._lookup import LookupCode
 from hetmix.encode._output import bounds_of, dense_output, sparse_output
 from hetmix.encode._sampled import Sampled
 from hetmix.encode._space import as_coordinates
-from hetmix.encode._targets import Targets
+from hetmix.encode._targets import TargetRule
 from hetmix.encode._vector_block import features_of, vector_owners
 from hetmix.table._checks import check_choice
 from hetmix.table._errors import HetmixError, listing, quote, warn
 from hetmix.table._estimator import TableTransformer
-from hetmix.table._frame import Frame, as_frame
+from hetmix.table._frame import Frame
+from hetmix.table._input import frames_of, head_of
 from hetmix.table._layout import Layout
+from hetmix.table._lazy import lazy_result
 from hetmix.table._raw import RawColumn
 from hetmix.table._restore import to_pandas
 from hetmix.table._rows import Rows, fit_rows
 from hetmix.table._schema import Schema, held_out, members, scales_of, with_scales
-from hetmix.table._stream import Stream, collect
+from hetmix.table._stream import collect
 from hetmix.table._table import Column, Table
 from hetmix.table._types import MISSING, UNSEEN
 
@@ -37,12 +40,12 @@ class Training(Sampled):
 
     y: Any = None
     groups: Any = None
-    _targets: dict[str, Targets] = field(default_factory=dict, init=False)
+    _labelled: dict[str, tuple[Rows, TargetRule]] = field(default_factory=dict, init=False)
 
-    def targets(self, target_type: str = "auto") -> Targets:
-        if target_type not in self._targets:
-            self._targets[target_type] = Targets.read(self.y, self.rows, target_type)
-        return self._targets[target_type]
+    def labelled(self, target_type: str = "auto") -> tuple[Rows, TargetRule]:
+        if target_type not in self._labelled:
+            self._labelled[target_type] = TargetRule.read(self.y, self.rows, target_type)
+        return self._labelled[target_type]
 
 
 # Encoders, each with the columns that it is to encode.
@@ -56,6 +59,7 @@ class Encoder(TableTransformer):
     """
 
     _scales: ClassVar[tuple[str, ...]]
+    _fits_on_dask = True
 
     # The settings of those that do not take them as parameters.
     handle_unknown = "auto"
@@ -135,9 +139,9 @@ class Encoder(TableTransformer):
     ) -> tuple[Training, Shares]:
         self._check()
         if not isinstance(X, Rows):
-            data, schema = X if isinstance(X, Stream) else as_frame(X), self._given_schema()
-            head = as_frame(data.first()) if isinstance(data, Stream) else data
-            X = fit_rows(data, with_scales(schema, self._rescaled(head, schema)), sample_weight)
+            frames, schema = frames_of(X), self._given_schema()
+            head = head_of(frames, {*scales_of(schema), *held_out(schema)})
+            X = fit_rows(frames, with_scales(schema, self._rescaled(head, schema)), sample_weight)
         training = Training(self._fit_rows(self._kept(X)), y, groups)
         layout, shares = self._layout, self._share_out(self._layout)
 
@@ -156,12 +160,25 @@ class Encoder(TableTransformer):
         return training, shares
 
     def _fit_transform(self, X: Any, y: Any, sample_weight: Any, groups: Any = None) -> Any:
+        rows, code = self._fit_for_training(X, y, sample_weight, groups)
+        return code(rows.tables.whole())
+
+    def _fit_transform_lazily(
+        self, X: Any, y: Any = None, sample_weight: Any = None, groups: Any = None
+    ) -> Any:
+        rows, code = self._fit_for_training(X, y, sample_weight, groups)
+        return lazy_result(rows.tables.map(code), X, like=self.transform(X))
+
+    def _fit_for_training(
+        self, X: Any, y: Any, sample_weight: Any, groups: Any = None
+    ) -> tuple[Rows, Callable[[Table], Any]]:
+        """The training rows, and the function that codes a batch of them."""
         training, shares = self._fit(X, y, sample_weight, groups)
         codes = {code.column: code for code in self._fitted}
         for encoder, columns in shares:
             own = encoder._training_codes([codes[column.name] for column in columns], training)
             codes.update((code.column, code) for code in own)
-        return self._output(list(codes.values()), training.rows.tables.first())
+        return training.rows, partial(self._without_rows()._output, list(codes.values()))
 
     def _output(self, codes: Sequence[Code], table: Table) -> Any:
         if self.sparse_output:

@@ -1,30 +1,67 @@
 """Target statistics of the training rows, each from other rows than its own."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from numbers import Integral
 from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
 
 from hetmix.encode._code import fixed
+from hetmix.encode._lookup import LevelCode
 from hetmix.encode._target_kernels import means_without_own
-from hetmix.encode._targets import Smoother, Targets
+from hetmix.encode._targets import Smoother, TargetRule, Targets, TargetSums
+from hetmix.table._batch_folds import Folds
 from hetmix.table._checks import check_memory
 from hetmix.table._errors import HetmixError, count, warn
-from hetmix.table._folds import fold_numbers, splits
+from hetmix.table._folds import splits
+from hetmix.table._outcome import Outcome
+from hetmix.table._stream import Stream
+from hetmix.table._table import Table
+from hetmix.table._threads import in_threads
 from hetmix.table._types import FloatMatrix, IntVector
 
 # From each row's cell in one column, and the number of cells, to the rows' statistics.
 Statistics: TypeAlias = Callable[[IntVector, int], FloatMatrix]
 
 
+def out_of_fold(
+    tables: Stream[Table],
+    rule: TargetRule,
+    smoother: Smoother,
+    codes: Sequence[LevelCode],
+    folds: Folds,
+) -> list[np.ndarray]:
+    """For each code, by fold, cell and output, the statistics of the rows in the other folds."""
+    n_folds, sizes = folds.n_folds, [len(code.slots) for code in codes]
+    n_bytes = 24 * n_folds * sum(sizes) * (1 + rule.n_outputs)
+    check_memory(n_bytes, f"{n_folds:,} folds of {sum(sizes):,} levels", "Lower cv.")
+
+    def summarize(table: Table) -> TargetSums:
+        own, numbers = rule.of(table), folds.numbers(table)
+
+        def column_sums(code: LevelCode) -> FloatMatrix:
+            n_cells = len(code.slots)
+            sums = own.sums(numbers * np.int32(n_cells) + code.rows(table), n_folds * n_cells)
+            return sums.reshape(n_folds, n_cells, -1)
+
+        sums = in_threads(column_sums, codes, worth=table.n_rows >= 20_000)
+        return TargetSums(tuple(sums), np.bincount(numbers, own.squares(), n_folds))
+
+    found = tables.reduce(summarize)
+    if np.count_nonzero(found.columns[0][:, :, 0].sum(1)) < 2:
+        raise HetmixError("Out-of-fold statistics need two groups or rows, not 1 sample.")
+    squares = found.squares.sum() - found.squares
+    means = (list(map(smoother.means, sums.sum(0) - sums, squares)) for sums in found.columns)
+    return [np.array(by_fold) * rule.unit + rule.origin for by_fold in means]
+
+
 @dataclass(frozen=True)
 class HeldOut:
-    """Each method prepares once what all columns share. `groups` are numbered from 0."""
+    """The methods that need all rows at once. `groups` are numbered from 0."""
 
     targets: Targets
+    outcome: Outcome
     smoother: Smoother
     groups: IntVector | None
 
@@ -32,29 +69,9 @@ class HeldOut:
     def n_rows(self) -> int:
         return len(self.targets.values)
 
-    def out_of_fold(self, cv: Any, seed: int) -> Statistics:
-        if not isinstance(cv, Integral):
-            return self._out_of_splits(cv, seed)
-        targets, smoother = self.targets, self.smoother
-        folds = fold_numbers(int(cv), self.n_rows, seed, targets.outcome, self.groups)
-        n_folds = int(folds.max()) + 1
-        if n_folds < 2:
-            raise HetmixError("Out-of-fold statistics need two groups or rows, not 1 sample.")
-        squares = np.bincount(folds, targets.squares())
-
-        def statistics(cells: IntVector, n_cells: int) -> FloatMatrix:
-            size = 24 * n_folds * n_cells * (1 + targets.n_outputs)
-            check_memory(size, f"{n_folds:,} folds of {n_cells:,} levels", "Lower cv.")
-            cells = folds * np.int32(n_cells) + cells
-            sums = targets.sums(cells, n_folds * n_cells).reshape(n_folds, n_cells, -1)
-            others = zip(sums.sum(0) - sums, squares.sum() - squares, strict=True)
-            return np.vstack([smoother.means(*other) for other in others]).take(cells, axis=0)
-
-        return statistics
-
-    def _out_of_splits(self, cv: Any, seed: int) -> Statistics:
+    def out_of_splits(self, cv: Any, seed: int) -> Statistics:
         """A row gets the mean over the splits that test it, or the prior if none does."""
-        pairs = splits(cv, self.n_rows, seed, self.targets.outcome, self.groups)
+        pairs = splits(cv, self.n_rows, seed, self.outcome, self.groups)
         units = np.arange(self.n_rows) if self.groups is None else self.groups
         if any(np.isin(units[test], units[train]).any() for train, test in pairs):
             warn(

@@ -100,7 +100,7 @@ class Binned(ForNumbers):
         names = [column.name for column in columns if column.name not in edges]
         cuts = {}
         if self.strategy == "tree" and names:
-            found = tree_cuts(rows, names, training.targets(), self.n_bins)
+            found = tree_cuts(*training.labelled(), names, self.n_bins)
             cuts = dict(zip(names, found, strict=True))
         for name in names:
             values = rows.distributions[name].values

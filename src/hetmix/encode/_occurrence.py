@@ -67,6 +67,8 @@ class OccurrenceEncoder(TableTransformer):
     array([[0. , 1. , 1. , 0.8]])
     """
 
+    _fits_on_dask = True
+
     def __init__(
         self,
         weighting: str | None = None,

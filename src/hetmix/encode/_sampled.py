@@ -8,7 +8,7 @@ import numpy as np
 from hetmix.encode._blocks import Block, Support
 from hetmix.table._rows import Rows
 from hetmix.table._sample import sample_rows
-from hetmix.table._stream import collect
+from hetmix.table._stream import total
 from hetmix.table._table import Table
 from hetmix.table._types import BoolArray
 
@@ -41,8 +41,7 @@ class Sampled:
         """The share of all rows in which every one of these columns is missing."""
         missing = min(self.rows.distributions[name].missing for name in inputs)
         if missing > 0 and len(inputs) > 1:
-            parts = collect(self.rows.tables, lambda t: t.row_weights()[_gaps(t, inputs)].sum())
-            missing = float(np.sum(parts))
+            missing = total(self.rows.tables, lambda t: t.row_weights()[_gaps(t, inputs)].sum())
         return float(missing / self.rows.count.total)
 
     def support(self, block: Block) -> Support:

@@ -1,7 +1,8 @@
 """Levels as statistics of the target."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
@@ -10,12 +11,14 @@ from sklearn.utils.validation import check_is_fitted
 
 from hetmix.encode._base import Encoder, Training
 from hetmix.encode._code import Code
-from hetmix.encode._held_out import HeldOut, numbered
+from hetmix.encode._held_out import HeldOut, numbered, out_of_fold
 from hetmix.encode._levels import ForLevels
 from hetmix.encode._lookup import LevelCode, compact, with_stand_ins
 from hetmix.encode._targets import TARGET_TYPES, Smoother, TargetSums
+from hetmix.table._batch_folds import Folds
 from hetmix.table._checks import check_choice, check_int, check_memory, check_real, seed_from
 from hetmix.table._errors import HetmixError
+from hetmix.table._stream import Whole
 from hetmix.table._table import Column, Table
 from hetmix.table._threads import in_threads
 from hetmix.table._types import MISSING, FloatMatrix
@@ -151,16 +154,17 @@ class TargetEncoder(TakesGroups, ForLevels):
         return Smoother(None if self.smooth == "auto" else float(self.smooth), training.rows.count)
 
     def _codes(self, columns: Sequence[Column], training: Training) -> list[Code]:
-        targets, smoother = training.targets(self.target_type), self._smoother(training)
+        (rows, rule), smoother = training.labelled(self.target_type), self._smoother(training)
         n_cells = sum(len(column.levels) + 2 for column in columns)
+        n_held = rows.count.n_rows * isinstance(rows.tables, Whole)
         check_memory(
-            8 * targets.n_outputs * (6 * n_cells + 2 * len(columns) * training.rows.count.n_rows),
-            f"Statistics for {targets.n_outputs:,} outputs of the target",
+            8 * rule.n_outputs * (6 * n_cells + 2 * len(columns) * n_held),
+            f"Statistics for {rule.n_outputs:,} outputs of the target",
             'If y is a quantity, pass target_type="continuous".',
         )
 
         def summarize(table: Table) -> TargetSums:
-            own = targets.of(table)
+            own = rule.of(table)
 
             def column_sums(column: Column) -> FloatMatrix:
                 return own.sums(table[column.name], len(column.levels) + 2)
@@ -168,12 +172,12 @@ class TargetEncoder(TakesGroups, ForLevels):
             sums = in_threads(column_sums, columns, worth=table.n_rows >= 20_000)
             return TargetSums(tuple(sums), float(own.squares().sum()))
 
-        total = training.rows.tables.reduce(summarize)
-        suffixes = tuple(f"_target={label}" for label in targets.outcome.classes)
-        suffixes = suffixes if targets.n_outputs > 1 else ("_target",)
+        total = rows.tables.reduce(summarize)
+        suffixes = tuple(f"_target={label}" for label in rule.outcome.classes)
+        suffixes = suffixes if rule.n_outputs > 1 else ("_target",)
         codes: list[Code] = []
         for column, sums in zip(columns, total.columns, strict=True):
-            means = smoother.means(sums, total.squares) * targets.unit + targets.origin
+            means = smoother.means(sums, total.squares) * rule.unit + rule.origin
             has_statistic = sums[MISSING, 0] > 0 or self.handle_missing == "impute"
             if self.handle_missing == "nan" or not has_statistic:
                 means[MISSING] = np.nan
@@ -185,21 +189,37 @@ class TargetEncoder(TakesGroups, ForLevels):
     def _training_codes(self, codes: Sequence[Any], training: Training) -> Sequence[Code]:
         if self.method == "greedy":
             return codes
-        table, seed = training.rows.tables.first(), seed_from(self.random_state)
-        targets = training.targets(self.target_type).of(table)
-        groups = table.groups if training.groups is None else training.groups
-        held_out = HeldOut(targets, self._smoother(training), numbered(groups, table.n_rows))
+        (rows, rule), smoother = training.labelled(self.target_type), self._smoother(training)
+        seed, tables = seed_from(self.random_state), rows.tables
+        is_by_folds = self.method == "out_of_fold" and isinstance(self.cv, Integral)
+        if isinstance(tables, Whole):
+            groups = tables.value.groups if training.groups is None else training.groups
+            tables = Whole(replace(tables.value, groups=numbered(groups, tables.value.n_rows)))
+        elif not is_by_folds or training.groups is not None:
+            raise HetmixError(
+                'Training rows in batches or on Dask are coded by method="out_of_fold" only, '
+                "with cv as a number and any groups named in the schema."
+            )
+
+        if is_by_folds:
+            folds = Folds.of(tables, self.cv, seed, rule.outcome)
+            books = out_of_fold(tables, rule, smoother, codes, folds)
+            if self.handle_missing == "nan":
+                for book in books:
+                    book[:, MISSING] = np.nan
+            pairs = zip(codes, books, strict=True)
+            return [_ByFold(code.column, code.suffixes, code, folds, book) for code, book in pairs]
+        table = tables.whole()
+        held_out = HeldOut(rule.of(table), rule.outcome, smoother, table.groups)
         if self.method == "out_of_fold":
-            statistics = held_out.out_of_fold(self.cv, seed)
+            statistics = held_out.out_of_splits(self.cv, seed)
         elif self.method == "ordered":
             statistics = held_out.ordered(seed if self.shuffle else None)
         else:
             statistics = held_out.leave_one_out()
 
         def given(code: TargetCode) -> Code:
-            values = statistics(code.rows(table), len(code.slots))
-            if targets.outcome.task == "regression":
-                values = values * targets.unit + targets.origin
+            values = statistics(code.rows(table), len(code.slots)) * rule.unit + rule.origin
             if self.handle_missing == "nan":
                 values[table.is_missing(code.column)] = np.nan
             return _Given(code.column, code.suffixes, values)
@@ -210,6 +230,19 @@ class TargetEncoder(TakesGroups, ForLevels):
 @dataclass(frozen=True)
 class TargetCode(LevelCode):
     smooth: float
+
+
+@dataclass(frozen=True)
+class _ByFold(Code):
+    """The training rows' codes, by fold and level."""
+
+    fitted: TargetCode
+    folds: Folds
+    means: np.ndarray
+
+    def add_to(self, out: FloatMatrix, start: int, table: Table) -> None:
+        cells = self.folds.numbers(table) * self.means.shape[1] + self.fitted.rows(table)
+        out[:, start : start + self.width] += self.means.reshape(-1, self.width).take(cells, axis=0)
 
 
 @dataclass(frozen=True)

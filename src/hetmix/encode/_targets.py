@@ -8,9 +8,9 @@ import numpy as np
 from hetmix.encode._code import fixed
 from hetmix.encode._target_kernels import add_targets
 from hetmix.table._errors import HetmixError, listing
-from hetmix.table._outcome import Outcome, read_outcome
+from hetmix.table._outcome import Outcome, with_outcome
 from hetmix.table._rows import Rows
-from hetmix.table._summaries import RowCount
+from hetmix.table._summaries import Distribution, RowCount
 from hetmix.table._table import Table
 from hetmix.table._types import FloatMatrix, FloatVector, IntVector
 
@@ -23,42 +23,51 @@ TARGET_TYPES = {
 
 
 @dataclass(frozen=True)
-class Targets:
-    """Row i has `values[i]` in the output `outputs[i]`, and 0 in any others.
+class TargetRule:
+    """How an outcome becomes `Targets`. A class is a 1 in its output.
 
-    A class is a 1 in its output. A number is kept as (y - `origin`) / `unit`, so that squares
-    neither lose digits nor overflow.
+    A number is kept as (y - `origin`) / `unit`, so that squares neither lose digits nor overflow.
     """
 
     outcome: Outcome
     n_outputs: int
-    outputs: IntVector
-    values: FloatVector
-    weights: FloatVector
     origin: float = 0.0
     unit: float = 1.0
 
     @classmethod
-    def read(cls, y: Any, rows: Rows, target_type: str = "auto") -> "Targets":
-        n_rows = rows.count.n_rows
-        outcome = read_outcome(y, n_rows, rows.layout.schema, TARGET_TYPES[target_type])
-        first, ones = np.zeros(n_rows, np.int32), np.ones(n_rows)
+    def read(cls, y: Any, rows: Rows, target_type: str) -> tuple[Rows, "TargetRule"]:
+        """The rows with their outcomes, and the rule."""
+        rows, outcome = with_outcome(rows, y, TARGET_TYPES[target_type])
         if outcome.task == "regression":
-            low, high = float(outcome.values.min()), float(outcome.values.max())
-            origin, unit = float(np.median(outcome.values)), (high / 2 - low / 2) or 1.0
-            return cls(outcome, 1, first, (outcome.values - origin) / unit, ones, origin, unit)
+            seen = rows.tables.reduce(lambda table: Distribution.of(table.outcome))
+            low, high = seen.values[[0, -1]].tolist()
+            origin = float(seen.quantiles(np.array([0.5]))[0])
+            return rows, cls(outcome, 1, origin, (high / 2 - low / 2) or 1.0)
         if outcome.task == "binary" and target_type != "multiclass":
-            return cls(outcome, 1, first, (outcome.values == outcome.positive) * 1.0, ones)
+            return rows, cls(outcome, 1)
         if target_type == "binary":
             raise HetmixError(
                 f"target_type is binary, but y has the classes {listing(outcome.classes)}."
             )
-        return cls(outcome, len(outcome.classes), outcome.values.astype(np.int32), ones, ones)
+        return rows, cls(outcome, len(outcome.classes))
 
     def of(self, table: Table) -> "Targets":
-        """Those of a batch, with its weights."""
-        part = self.take(slice(table.offset, table.offset + table.n_rows))
-        return part if table.weights is None else replace(part, weights=table.weights)
+        y, weights = table.outcome, table.row_weights()
+        if self.n_outputs > 1:
+            return Targets(self.n_outputs, y.astype(np.int32), np.ones(len(y)), weights)
+        is_number = self.outcome.task == "regression"
+        values = (y - self.origin) / self.unit if is_number else (y == self.outcome.positive) * 1.0
+        return Targets(1, np.zeros(len(y), np.int32), values, weights)
+
+
+@dataclass(frozen=True)
+class Targets:
+    """Row i has `values[i]` in the output `outputs[i]`, and 0 in any others."""
+
+    n_outputs: int
+    outputs: IntVector
+    values: FloatVector
+    weights: FloatVector
 
     def take(self, rows: slice | IntVector) -> "Targets":
         outputs, values, weights = (a[rows] for a in (self.outputs, self.values, self.weights))
@@ -81,10 +90,10 @@ class Targets:
 
 @dataclass(frozen=True)
 class TargetSums:
-    """`Targets.sums` for each column, and the sum of the squares of all outputs."""
+    """`Targets.sums` for each column, and the sum of the squares of all outputs, or each fold's."""
 
     columns: tuple[FloatMatrix, ...]
-    squares: float
+    squares: Any
 
     def merge(self, other: "TargetSums") -> "TargetSums":
         columns = tuple(a + b for a, b in zip(self.columns, other.columns, strict=True))

@@ -6,7 +6,7 @@ from itertools import pairwise
 import numpy as np
 
 from hetmix.encode._knots import between
-from hetmix.encode._targets import Targets, TargetSums
+from hetmix.encode._targets import TargetRule, TargetSums
 from hetmix.table._rows import Rows
 from hetmix.table._table import Table
 from hetmix.table._threads import in_threads
@@ -16,13 +16,13 @@ from hetmix.table._types import FloatMatrix, FloatVector
 LEAST_SHARE = 0.01
 
 
-def tree_cuts(rows: Rows, names: Sequence[str], targets: Targets, n_bins: int) -> list[FloatVector]:
+def tree_cuts(rows: Rows, rule: TargetRule, names: Sequence[str], n_bins: int) -> list[FloatVector]:
     """Each column's inner edges, from one pass that sums the target between all candidates."""
     values = (rows.distributions[name].values for name in names)
     options = {name: between(v[:-1], v[1:]) for name, v in zip(names, values, strict=True)}
 
     def summarize(table: Table) -> TargetSums:
-        own = targets.of(table)
+        own = rule.of(table)
 
         def column_sums(name: str) -> FloatMatrix:
             cuts, gap = options[name], len(options[name]) + 1

@@ -51,6 +51,8 @@ class MarkovGraph(GraphEstimator):
     [['dose', 'effect'], ['noise']]
     """
 
+    _fits_on_dask = True
+
     def __init__(
         self,
         alpha: float = 0.3,

@@ -73,6 +73,8 @@ class WassersteinGraph(GraphEstimator):
     1   dose   risk     0
     """
 
+    _fits_on_dask = True
+
     def __init__(
         self, significance: float | None = 0.01, *, n_bins: int | str = "auto", schema: Any = None
     ) -> None:

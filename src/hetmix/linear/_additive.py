@@ -14,7 +14,7 @@ from hetmix.linear._penalties import GroupPenalty
 from hetmix.linear._training import Training
 from hetmix.table._checks import seed_from
 from hetmix.table._estimator import TableEstimator
-from hetmix.table._outcome import Outcome, read_outcome
+from hetmix.table._outcome import Outcome, with_outcome
 from hetmix.table._progress import stage
 from hetmix.table._types import FloatMatrix
 
@@ -56,7 +56,7 @@ class AdditiveModel(TableEstimator):
         check_solver(self.penalty, self.tol, self.max_iter)
         alphas, seed = given_strengths(self.alpha), seed_from(self.random_state)
         rows = self._fit_rows(X, sample_weight, self.column_weights)
-        outcome = read_outcome(y, rows.count.n_rows, rows.layout.schema, self._task)
+        rows, outcome = with_outcome(rows, y, self._task)
         n_bins = bins_for(self.n_bins, rows, max(len(outcome.classes) - 1, 1))
         space, training = model_space(rows, n_bins, self.column_weights), Training.of(rows, outcome)
         splits = training.splits(self.cv, seed) if alphas is None or len(alphas) > 1 else ()

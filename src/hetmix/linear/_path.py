@@ -13,6 +13,7 @@ from hetmix.linear._penalty import Penalty
 from hetmix.linear._solver import Solver, Terms
 from hetmix.linear._structure import Structure, is_list
 from hetmix.linear._training import Training
+from hetmix.table._batch_folds import Folds
 from hetmix.table._checks import check_int, check_real
 from hetmix.table._errors import HetmixError, warn
 from hetmix.table._folds import Splits
@@ -83,7 +84,7 @@ class Path:
         training: Training,
         space: Space,
         penalty: Penalty,
-        splits: Splits,
+        splits: Splits | Folds,
         tol: float,
         max_iter: int,
     ) -> None:
@@ -143,7 +144,7 @@ class Path:
         for alpha in alphas:
             theta = self.solver.solve(alpha / self.training.scale).theta * self.training.scale
             theta[0] += self.training.centre
-            loss = self.training.loss
+            loss = None if self.training.targets else self.training.loss
             yield theta @ loss.contrasts if isinstance(loss, Multinomial) else theta
 
     def warn_if_unfinished(self, owner: object) -> None:

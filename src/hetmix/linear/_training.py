@@ -1,8 +1,8 @@
 """The objectives of one fit: that of all the rows, and those of the folds."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import reduce
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -17,13 +17,13 @@ from hetmix.linear._objectives import (
     RowObjective,
     Sums,
 )
+from hetmix.table._batch_folds import ONE_FOLD, Folds
 from hetmix.table._checks import check_memory, memory_limit
 from hetmix.table._errors import HetmixError
 from hetmix.table._folds import Splits, splits
 from hetmix.table._outcome import Outcome
 from hetmix.table._rows import Rows
-from hetmix.table._sample import joined
-from hetmix.table._stream import Whole, collect
+from hetmix.table._stream import Whole, collect, merge_all, total
 from hetmix.table._table import Table
 from hetmix.table._types import FloatMatrix, FloatVector, IntVector
 
@@ -38,102 +38,105 @@ _MANY_CLASSES, _FEWEST_PER_CLASS = 100, 3
 
 
 @dataclass(frozen=True)
-class RowFacts:
-    """Every row's weight, and its group if the schema names one."""
-
-    weights: FloatVector
-    groups: Any
-
-    @classmethod
-    def of(cls, rows: Rows) -> "RowFacts":
-        weights, groups = zip(
-            *collect(rows.tables, lambda t: (t.row_weights(), t.groups)), strict=True
-        )
-        return cls(np.concatenate(weights), None if groups[0] is None else np.concatenate(groups))
-
-
-@dataclass(frozen=True)
 class Training:
-    """A loss on some rows. A number y is fitted as (y - `centre`) / `scale`."""
+    """A loss on rows that hold their outcomes. A number y is fitted as (y - `centre`) / `scale`.
+
+    `targets` gives a batch's targets if the loss is the squared error, which alone needs no more
+    of the rows than sums.
+    """
 
     rows: Rows
     outcome: Outcome | None
-    facts: RowFacts
-    loss: Loss
+    targets: Callable[[Table], FloatMatrix] | None
     centre: float = 0.0
     scale: float = 1.0
 
     @classmethod
     def of(cls, rows: Rows, outcome: Outcome) -> "Training":
-        facts, y = RowFacts.of(rows), outcome.values
-        if outcome.task != "regression" and np.count_nonzero(np.bincount(y, facts.weights)) < 2:
-            raise HetmixError("The rows with a weight above 0 are of one class. Two are needed.")
-        if outcome.task == "binary":
-            return cls(rows, outcome, facts, Logistic(y))
-        if outcome.task == "multiclass":
-            _check_classes(len(outcome.classes), len(y))
-            return cls(rows, outcome, facts, Multinomial(y, len(outcome.classes)))
-        size = float(np.abs(y).max()) or 1.0  # squares of huge numbers would overflow
-        mean = np.average(y / size, weights=facts.weights)
-        spread = np.sqrt(np.average((y / size - mean) ** 2, weights=facts.weights))
+        if outcome.task != "regression":
+            if np.count_nonzero(class_weights(rows, outcome)) < 2:
+                raise HetmixError(
+                    "The rows with a weight above 0 are of one class. Two are needed."
+                )
+            _check_classes(len(outcome.classes), rows)
+            return cls(rows, outcome, None)
+        # Squares of huge numbers would overflow.
+        size = max(collect(rows.tables, lambda t: np.abs(t.outcome).max(initial=0))) or 1.0
+        mean = total(rows.tables, lambda t: t.row_weights() @ (t.outcome / size)) / rows.count.total
+        squares = total(rows.tables, lambda t: t.row_weights() @ (t.outcome / size - mean) ** 2)
+        spread = np.sqrt(squares / rows.count.total)
         spread = spread if spread > 1e-14 else 1.0
-        targets = ((y / size - mean) / spread)[:, None]
-        return cls(rows, outcome, facts, Squared(targets), float(mean * size), float(spread * size))
 
-    def splits(self, cv: Any, seed: int) -> Splits:
+        def targets(table: Table) -> FloatMatrix:
+            return np.asarray((table.outcome / size - mean) / spread)[:, None]
+
+        return cls(rows, outcome, targets, float(mean * size), float(spread * size))
+
+    @cached_property
+    def loss(self) -> Loss:
+        """That of each row in memory."""
+        table = self.rows.tables.whole()
+        if self.targets is not None:
+            return Squared(self.targets(table))
+        assert self.outcome is not None
+        n_classes = len(self.outcome.classes)
+        return Logistic(table.outcome) if n_classes == 2 else Multinomial(table.outcome, n_classes)
+
+    def splits(self, cv: Any, seed: int) -> Splits | Folds:
         """The splits of `cv`. "auto" is as many of five folds as it takes to compare strengths."""
         is_auto, n_rows = isinstance(cv, str) and cv == "auto", self.rows.count.n_rows
-        found = splits(5 if is_auto else cv, n_rows, seed, self.outcome, self.facts.groups)
+        cv = 5 if is_auto else cv
+        if not isinstance(self.rows.tables, Whole):
+            return Folds.of(self.rows.tables, cv, seed, self.outcome)
+        table = self.rows.tables.value
+        found = splits(cv, n_rows, seed, self.outcome, table.groups)
         if not is_auto:
             return found
-        evidence = min(float(np.count_nonzero(self.facts.weights)), self.rows.count.effective)
-        if self.facts.groups is not None:
-            evidence = min(evidence, len(np.unique(self.facts.groups)))
-        if isinstance(self.loss, Logistic | Multinomial):
-            evidence *= min(1, 5 * (1 - np.bincount(self.loss.codes).max() / n_rows))
+        evidence = min(float(np.count_nonzero(table.row_weights())), self.rows.count.effective)
+        if table.groups is not None:
+            evidence = min(evidence, len(np.unique(table.groups)))
+        if self.targets is None:
+            evidence *= min(1, 5 * (1 - np.bincount(table.outcome).max() / n_rows))
         return found[: int(np.ceil(5 * _ENOUGH_HELD_OUT / evidence))]
 
-    def objectives(self, space: Space, splits: Splits = ()) -> list[Objective]:
+    def objectives(self, space: Space, splits: Splits | Folds = ()) -> list[Objective]:
         """That of all rows, then one for each split that has weight on both of its sides."""
-        weights = self.facts.weights
-        splits = [(train, test) for train, test in splits if weights[train].any()]
-        if isinstance(self.loss, Squared) and self._has_gram(space, 2 * len(splits)):
-            if (
-                not splits
-                and isinstance(self.rows.tables, Whole)
-                and _suits_partial_gram(space, len(weights))
-            ):
-                return [PartialGramObjective(self._design(space).plain, self.targets, weights)]
-            found = self._from_sums(space, splits)
+        if isinstance(self.rows.tables, Whole) and not isinstance(splits, Folds):
+            found = self._in_memory(space, splits)
         else:
-            found = self._from_rows(space, splits)
+            folds = splits if isinstance(splits, Folds) else ONE_FOLD
+            check_memory(
+                8 * (4 + 4 * folds.n_folds) * space.width**2,
+                f"The sums of {space.width:,} levels and bins",
+                "Leave out columns, or lower n_bins.",
+            )
+            tested = self.sums(space, folds.rows)
+            found = _from_folds(tested if len(tested) > 1 else [], merge_all(tested))
         return [found[0], *(fold for fold in found[1:] if fold.test_weight > 0)]
+
+    def sums(self, space: Space, parts: Callable[[Table], Sequence[IntVector]]) -> list[Sums]:
+        """The squared loss's sums over each of the `parts` of every batch, in one pass."""
+        targets = self.targets
+        assert targets is not None
+
+        def summarize(table: Table) -> _Parts:
+            pieces = (_take(table, rows) for rows in parts(table))
+            return _Parts([Sums.of(space, piece, targets(piece)) for piece in pieces])
+
+        return self.rows.tables.reduce(summarize).sums
+
+    def _in_memory(self, space: Space, splits: Splits) -> list[Objective]:
+        weights = self.rows.tables.whole().row_weights()
+        splits = [(train, test) for train, test in splits if weights[train].any()]
+        if not (isinstance(self.loss, Squared) and self._has_gram(space, 2 * len(splits))):
+            return self._from_rows(space, splits)
+        if not splits and _suits_partial_gram(space, len(weights)):
+            return [PartialGramObjective(self._design(space).plain, self.loss.targets, weights)]
+        return self._from_sums(space, splits)
 
     def _has_gram(self, space: Space, n_parts: int) -> bool:
         fits = 8 * (4 + 2 * n_parts) * space.width**2 < memory_limit()
         return fits and space.width <= min(max(self.rows.count.n_rows, 256), _WIDEST_GRAM)
-
-    @property
-    def targets(self) -> FloatMatrix:
-        assert isinstance(self.loss, Squared)
-        return self.loss.targets
-
-    def positions(self, table: Table) -> slice:
-        """Where a batch lies among all rows."""
-        start = 0 if table.n_rows == self.rows.count.n_rows else table.offset
-        return slice(start, start + table.n_rows)
-
-    def sums(self, space: Space, parts: Sequence[IntVector]) -> list[Sums]:
-        """The squared loss's sums over each of some sets of rows, in one pass."""
-
-        def summarize(table: Table) -> _Parts:
-            span = self.positions(table)
-            inside = (part[(part >= span.start) & (part < span.stop)] for part in parts)
-            return _Parts(
-                [Sums.of(space, _take(table, at - span.start), self.targets[at]) for at in inside]
-            )
-
-        return self.rows.tables.reduce(summarize).sums
 
     def _design(self, space: Space) -> Design:
         check_memory(
@@ -141,23 +144,20 @@ class Training:
             f"A model of {self.rows.count.n_rows:,} rows by {len(space.blocks):,} columns",
             "Fit it on a sample of the rows, or select columns first.",
         )
-        return Design.of(space, joined(self.rows.tables))
+        return Design.of(space, self.rows.tables.whole())
 
     def _from_sums(self, space: Space, splits: Splits) -> list[Objective]:
         n_rows, tests = self.rows.count.n_rows, [test for _, test in splits]
         parts = [*tests, np.setdiff1d(np.arange(n_rows), np.concatenate([[], *tests]))]
         if all(_is_partition(sides, n_rows) for sides in (parts, *splits)):
-            *tested, rest = self.sums(space, parts)
-            whole = reduce(Sums.merge, tested, rest)
-            trained = [whole.without(part) for part in tested]
-        else:
-            sides = [side for split in splits for side in split]
-            whole, *both = self.sums(space, [np.arange(n_rows), *sides])
-            trained, tested = both[::2], both[1::2]
-        return [GramObjective(whole), *map(GramObjective, trained, tested)]
+            *tested, rest = self.sums(space, lambda table: parts)
+            return _from_folds(tested, merge_all([rest, *tested]))
+        sides = [np.arange(n_rows), *(side for split in splits for side in split)]
+        whole, *both = self.sums(space, lambda table: sides)
+        return [GramObjective(whole), *map(GramObjective, both[::2], both[1::2])]
 
     def _from_rows(self, space: Space, splits: Splits) -> list[Objective]:
-        design, weights = self._design(space), self.facts.weights
+        design, weights = self._design(space), self.rows.tables.whole().row_weights()
         found: list[Objective] = [RowObjective(design, self.loss, weights)]
         for split in splits:
             train, test = (weights * np.bincount(side, minlength=len(weights)) for side in split)
@@ -176,13 +176,25 @@ class _Parts:
         return _Parts(list(map(Sums.merge, self.sums, other.sums)))
 
 
-def _check_classes(n_classes: int, n_rows: int) -> None:
+def class_weights(rows: Rows, outcome: Outcome) -> FloatVector:
+    n_classes = len(outcome.classes)
+    return np.asarray(total(rows.tables, lambda t: np.bincount(t.outcome, t.weights, n_classes)))
+
+
+def _from_folds(tested: Sequence[Sums], whole: Sums) -> list[Objective]:
+    pairs = [(whole.without(part), part) for part in tested if part.weight < whole.weight]
+    return [GramObjective(whole), *(GramObjective(*pair) for pair in pairs)]
+
+
+def _check_classes(n_classes: int, rows: Rows) -> None:
+    n_rows = rows.count.n_rows
     way_out = "If y is a number, use a regressor or the schema's task. Otherwise merge classes."
     if n_classes > max(_MANY_CLASSES, n_rows / _FEWEST_PER_CLASS):
         raise HetmixError(
             f"y has {n_classes:,} classes in {n_rows:,} rows, too many to learn. {way_out}"
         )
-    check_memory(4 * 8 * n_rows * n_classes, f"{n_classes:,} classes on {n_rows:,} rows", way_out)
+    if isinstance(rows.tables, Whole):
+        check_memory(32 * n_rows * n_classes, f"{n_classes:,} classes on {n_rows:,} rows", way_out)
 
 
 def _suits_partial_gram(space: Space, n_rows: int) -> bool:

@@ -30,7 +30,7 @@ class Distance(TableEstimator):
     def within(self, X: Any, sample_weight: Any) -> tuple[Ruler, Table]:
         """One table with its row weights, and the ruler of its rows that have weight."""
         rows = self._fit_rows(X, sample_weight, self.column_weights)
-        return self._ruler(comparable(rows.layout.columns)), rows.tables.first()
+        return self._ruler(comparable(rows.layout.columns)), rows.tables.whole()
 
     def between(
         self, X: Any, Y: Any, reference: Any
@@ -42,7 +42,7 @@ class Distance(TableEstimator):
         # The longer table tells more of each column's type and levels.
         longest = max(frames, key=lambda frame: frame.n_rows)
         rows = self._fit_rows(longest, np.ones(longest.n_rows), self.column_weights)
-        tables = [rows.tables.first() if f is longest else self._other(rows, f) for f in frames]
+        tables = [rows.tables.whole() if f is longest else self._other(rows, f) for f in frames]
         spanning = tables if reference is None else [self._other(rows, as_frame(reference))]
         columns = [_spanning(column, spanning) for column in comparable(rows.layout.columns)]
         ruler = self._ruler(columns)

@@ -11,15 +11,21 @@ from sklearn.utils.validation import check_is_fitted
 from hetmix.embed._base import Embedding
 from hetmix.encode._space import as_coordinates
 from hetmix.nn._base import NetworkEstimator, layer_widths
-from hetmix.nn._examples import Examples, all_rows, in_folds
+from hetmix.nn._examples import Examples, in_folds
 from hetmix.nn._inputs import fit_inputs
 from hetmix.nn._scores import clipped_score
 from hetmix.nn._trained import Design
 from hetmix.table._checks import check_int
+from hetmix.table._errors import warn
 from hetmix.table._restore import to_pandas
 from hetmix.table._rows import Rows
+from hetmix.table._sample import sample_rows
+from hetmix.table._stream import Whole
 from hetmix.table._table import Table
 from hetmix.table._types import FloatMatrix
+
+# A file that is read in batches is trained on a sample of this many cells.
+_SAMPLE_CELLS = 2_000_000
 
 
 class AutoencoderEmbedding(NetworkEstimator, Embedding):
@@ -41,8 +47,9 @@ class AutoencoderEmbedding(NetworkEstimator, Embedding):
         How much each column counts; 1 if not named. 0 is the same as leaving it out.
     dropout : float, default 0.2
         The share of cells that are hidden in training.
-    learning_rate, weight_decay, batch_size, max_iter, n_iter_no_change
-    time_limit, device, verbose, schema, random_state
+    learning_rate : float, default 0.005
+    weight_decay : float, default 0.01
+    batch_size, max_iter, n_iter_no_change, time_limit, device, verbose, schema, random_state
         As for `HetMLPClassifier`.
 
     Attributes
@@ -55,7 +62,7 @@ class AutoencoderEmbedding(NetworkEstimator, Embedding):
     --------
     >>> import pandas as pd
     >>> table = pd.DataFrame({"age": [10, 70] * 50, "ward": ["children", "geriatrics"] * 50})
-    >>> embedding = AutoencoderEmbedding(2, random_state=0).fit(table)
+    >>> embedding = AutoencoderEmbedding(2).fit(table)
     >>> embedding.inverse_transform(embedding.transform(table[:2]))["ward"].tolist()
     ['children', 'geriatrics']
     """
@@ -101,7 +108,7 @@ class AutoencoderEmbedding(NetworkEstimator, Embedding):
             "d_code": self.n_components,
             "dropout": self.dropout,
         }
-        table = all_rows(rows)
+        table = _rows_in_memory(rows, schedule.seed)
         table = table.take(np.flatnonzero(table.row_weights()))
         row_weights = table.row_weights() / table.row_weights().mean()
         examples = Examples(table, None, row_weights, in_folds(table, None, schedule.seed))
@@ -122,3 +129,12 @@ class AutoencoderEmbedding(NetworkEstimator, Embedding):
         expected = network.loss.expected(network.decoder(codes)[0]).numpy()
         # A number has two blocks, its gap's indicator and then its value, so the value stays.
         return to_pandas(self._layout.columns, network.space.decode(expected, gaps=False))
+
+
+def _rows_in_memory(rows: Rows, seed: int) -> Table:
+    if isinstance(rows.tables, Whole):
+        return rows.tables.value
+    sample = sample_rows(rows.tables, max(_SAMPLE_CELLS // len(rows.layout.columns), 1000), seed)
+    if sample.n_rows < rows.count.n_rows:
+        warn(f"The autoencoder is trained on {sample.n_rows:,} of the {rows.count.n_rows:,} rows.")
+    return sample

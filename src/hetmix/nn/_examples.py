@@ -10,8 +10,6 @@ from hetmix.encode._space import Space
 from hetmix.table._errors import HetmixError
 from hetmix.table._folds import fold_numbers
 from hetmix.table._outcome import Outcome
-from hetmix.table._rows import Rows
-from hetmix.table._sample import joined
 from hetmix.table._table import Table
 from hetmix.table._threads import spans
 from hetmix.table._types import FloatVector, IntVector
@@ -48,10 +46,6 @@ class Examples:
     def training(self, n_members: int) -> IntVector:
         """The rows from which some member learns."""
         return np.flatnonzero(self.folds > (0 if n_members == 1 else SET_ASIDE))
-
-
-def all_rows(rows: Rows) -> Table:
-    return joined(rows.tables)
 
 
 def in_folds(table: Table, outcome: Outcome | None, seed: int) -> IntVector:

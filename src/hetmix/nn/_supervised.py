@@ -6,7 +6,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from hetmix.nn._base import NetworkEstimator
-from hetmix.nn._examples import N_FOLDS, SET_ASIDE, Examples, all_rows, in_folds
+from hetmix.nn._examples import N_FOLDS, SET_ASIDE, Examples, in_folds
 from hetmix.nn._loop import Schedule
 from hetmix.nn._trained import Design
 from hetmix.table._errors import HetmixError, quote
@@ -45,7 +45,7 @@ class SupervisedNetwork(NetworkEstimator):
         rows = self._fit_rows(X, sample_weight)
         outcome = read_outcome(y, rows.count.n_rows, rows.layout.schema, self._task)
         design = self._design(rows, len(outcome.classes) if outcome.task == "multiclass" else 1)
-        table, values, weights = _weighted_rows(all_rows(rows), outcome.values)
+        table, values, weights = _weighted_rows(rows.tables.whole(), outcome.values)
         if X_val is None:
             folds = in_folds(table, replace(outcome, values=values), schedule.seed)
         else:

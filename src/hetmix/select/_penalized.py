@@ -16,8 +16,9 @@ from hetmix.select._structure_search import entry_order
 from hetmix.table._checks import seed_from
 from hetmix.table._errors import HetmixError
 from hetmix.table._names import unique_names
-from hetmix.table._outcome import read_outcome
+from hetmix.table._outcome import with_outcome
 from hetmix.table._progress import track
+from hetmix.table._stream import Whole
 from hetmix.table._types import FloatVector, IntVector
 
 # Each strength of the path is this share of the one before.
@@ -76,6 +77,8 @@ class PenalizedSelector(Selector):
     ['a', 'b']
     """
 
+    _fits_on_dask = True
+
     def __init__(
         self,
         penalty: Any = None,
@@ -111,7 +114,13 @@ class PenalizedSelector(Selector):
         check_solver(self.penalty, self.tol, self.max_iter)
         given, seed = given_strengths(self.alpha), seed_from(self.random_state)
         rows = self._fit_rows(X, sample_weight, self.column_weights)
-        outcome = read_outcome(y, rows.count.n_rows, rows.layout.schema)
+        rows, outcome = with_outcome(rows, y)
+        if outcome.task != "regression" and not isinstance(rows.tables, Whole):
+            raise HetmixError(
+                "For classes, PenalizedSelector has the log loss, which needs all rows in memory. "
+                "Use StructureSelector, or fit on a sample. If y is a quantity, set the schema's "
+                'task to "regression".'
+            )
         n_bins = bins_for(self.n_bins, rows, max(len(outcome.classes) - 1, 1))
         space, training = model_space(rows, n_bins, self.column_weights), Training.of(rows, outcome)
         features = block_features(space, rows)

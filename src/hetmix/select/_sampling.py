@@ -4,7 +4,6 @@ import numpy as np
 
 from hetmix.table._errors import HetmixError, quote, warn
 from hetmix.table._rows import Rows
-from hetmix.table._sample import joined
 from hetmix.table._table import Table
 from hetmix.table._types import IntVector
 
@@ -30,9 +29,5 @@ def rows_to_compare(
             f"{n_rows:,}. Raise max_samples to use more."
         )
         used = np.sort(np.random.default_rng(seed).choice(n_rows, most, replace=False))
-
-    def sampled(table: Table) -> Table:
-        places = used - table.offset
-        return table.take(places[(places >= 0) & (places < table.n_rows)])
-
-    return joined(rows.tables, sampled), used
+    table = rows.tables.whole()
+    return table if len(used) == n_rows else table.take(used), used

@@ -10,10 +10,9 @@ from hetmix.encode._space import Space
 from hetmix.graph._feature_graph import FeatureGraph
 from hetmix.graph._wasserstein import WassersteinGraph
 from hetmix.linear._basis import model_space
-from hetmix.linear._losses import Squared
 from hetmix.linear._objectives import Sums
 from hetmix.linear._structure import Structure
-from hetmix.linear._training import RowFacts, Training
+from hetmix.linear._training import Training
 from hetmix.select._base import Selector, block_features, reached, wanted_count
 from hetmix.select._structure_evidence import Inflation
 from hetmix.select._structure_problem import (
@@ -34,10 +33,10 @@ from hetmix.select._structure_search import (
     Shortlist,
     frequencies_of,
 )
+from hetmix.table._batch_folds import ONE_FOLD, Folds
 from hetmix.table._checks import check_int, check_memory, check_real, seed_from
 from hetmix.table._errors import HetmixError
-from hetmix.table._folds import fold_numbers
-from hetmix.table._outcome import read_outcome
+from hetmix.table._outcome import with_outcome
 from hetmix.table._progress import stage
 from hetmix.table._rows import Rows
 from hetmix.table._types import FloatVector, IntVector
@@ -103,6 +102,8 @@ class StructureSelector(Selector):
     ['age', 'old']
     """
 
+    _fits_on_dask = True
+
     def __init__(
         self,
         n_features_to_select: int | float | str = "auto",
@@ -148,7 +149,7 @@ class StructureSelector(Selector):
         self, rows: Rows, space: Space, y: Any, fewest: int
     ) -> tuple[Training, IntVector, IntVector]:
         """The loss, all blocks in a first order, and the pool: those that get a full search."""
-        training = squared_training(rows, read_outcome(y, rows.count.n_rows, rows.layout.schema))
+        training = squared_training(*with_outcome(rows, y))
         ranked, most = np.arange(len(space.blocks)), pool_size(rows)
         if space.width > most:
             ranked = Shortlist.of(
@@ -166,12 +167,8 @@ class StructureSelector(Selector):
         degrees = block_weights(space, self.graph_).sum(1)
         ranked = np.argsort(-degrees, kind="stable")
         joined, most = ranked[degrees[ranked] > 0], pool_size(rows)
-        nothing = Squared(np.zeros((rows.count.n_rows, 1)))
-        return (
-            Training(rows, None, RowFacts.of(rows), nothing),
-            ranked,
-            pool_of(space, joined, most, fewest),
-        )
+        training = Training(rows, None, lambda table: np.zeros((table.n_rows, 1)))
+        return training, ranked, pool_of(space, joined, most, fewest)
 
     def _learn_graph(self, rows: Rows, space: Space) -> None:
         source = WassersteinGraph() if self.graph is None else self.graph
@@ -192,9 +189,8 @@ class StructureSelector(Selector):
             f"Refitting {len(pool):,} columns",
             "Lower n_features_to_select, or use PenalizedSelector.",
         )
-        groups = training.facts.groups
-        numbers = fold_numbers(n_parts, rows.count.n_rows, seed, training.outcome, groups)
-        parts = training.sums(space, [np.flatnonzero(numbers == n) for n in np.unique(numbers)])
+        folds = Folds.of(rows.tables, n_parts, seed, training.outcome) if n_parts > 1 else ONE_FOLD
+        parts = [part for part in training.sums(space, folds.rows) if part.weight > 0]
         sums = reduce(Sums.merge, parts)
         smooth = smooth_penalties(
             Structure(rows, space), self.graph_, self.smoothness, self.graph_weight

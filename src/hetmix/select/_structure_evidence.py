@@ -11,11 +11,11 @@ from hetmix.encode._space import Space
 from hetmix.linear._design import cells_of
 from hetmix.linear._objectives import Sums
 from hetmix.linear._training import Training
-from hetmix.table._sample import joined
+from hetmix.table._sample import joined, random_keys, row_numbers, units_of
 from hetmix.table._table import Table
 from hetmix.table._types import FloatMatrix, FloatVector, IntVector
 
-_SAMPLE_ROWS = 20_000
+_SAMPLE_ROWS, _MOST_ROWS = 20_000, 500_000
 _FEWEST_GROUPS = 200
 # Directions of a block with less variance than this are already explained.
 _TINY = 1e-9
@@ -114,25 +114,28 @@ class Inflation:
     table: Table
     errors: list[FloatMatrix]
     members: sparse.csr_array | None
+    thinning: float
 
     @classmethod
     def of(cls, training: Training, space: Space, theta: FloatMatrix) -> "Inflation":
-        groups, targets, n_rows = training.facts.groups, training.targets, len(training.targets)
-        units = np.arange(n_rows) if groups is None else pd.factorize(groups)[0]
-        share = max(_SAMPLE_ROWS / n_rows, _FEWEST_GROUPS / (units.max() + 1))
-        is_drawn = np.random.default_rng(0).random(units.max() + 1)[units] < share
-        is_drawn &= training.facts.weights > 0
+        """From a sample of whole groups or, if those are huge, a share `thinning` of their rows."""
+        tables, n_rows = training.rows.tables, training.rows.count.n_rows
+        share = max(_SAMPLE_ROWS / n_rows, tables.reduce(_LowestLots.of).share)
+        thinning = min(_MOST_ROWS / (min(share, 1) * n_rows), 1)
 
         def drawn(table: Table) -> Table:
-            return table.take(np.flatnonzero(is_drawn[training.positions(table)]))
+            is_drawn = (_lots(units_of(table), 0) <= share) & (table.row_weights() > 0)
+            is_drawn &= _lots(row_numbers(table), 1) <= thinning
+            return table.take(np.flatnonzero(is_drawn)).trimmed()
 
-        table = joined(training.rows.tables, drawn)
-        errors = [targets[is_drawn], targets[is_drawn] - space.project(table, theta[1:]) - theta[0]]
-        members = None
-        if groups is not None:
-            places = (pd.factorize(units[is_drawn])[0], np.arange(table.n_rows))
+        table = joined(tables, drawn)
+        assert training.targets is not None
+        targets, members = training.targets(table), None
+        errors = [targets, targets - space.project(table, theta[1:]) - theta[0]]
+        if table.groups is not None:
+            places = (pd.factorize(table.groups)[0], np.arange(table.n_rows))
             members = sparse.csr_array((table.row_weights(), places))
-        return cls(space, table, errors, members)
+        return cls(space, table, errors, members, thinning)
 
     def __call__(self, block: int) -> float:
         cells, weights = (
@@ -157,4 +160,27 @@ class Inflation:
             scores -= shares @ scores
             by_group += ((self.members @ scores) ** 2).sum()
             by_row += self.table.row_weights() ** 2 @ (scores**2).sum(1)
-        return max(by_group / by_row, 1.0) if by_row > 0 else 1.0
+        return 1 + max(by_group / by_row - 1, 0) / self.thinning if by_row > 0 else 1.0
+
+
+def _lots(numbers: IntVector, seed: int) -> FloatVector:
+    return np.asarray(random_keys(numbers, seed) / 2.0**64)
+
+
+@dataclass(frozen=True)
+class _LowestLots:
+    """Those of the groups that count, for finding the `share` that draws enough of them."""
+
+    lots: FloatVector
+
+    @classmethod
+    def of(cls, table: Table) -> "_LowestLots":
+        units = units_of(table)[table.row_weights() > 0]
+        return cls(np.unique(_lots(units, 0))[:_FEWEST_GROUPS])
+
+    def merge(self, other: "_LowestLots") -> "_LowestLots":
+        return _LowestLots(np.union1d(self.lots, other.lots)[:_FEWEST_GROUPS])
+
+    @property
+    def share(self) -> float:
+        return float(self.lots[-1]) if len(self.lots) == _FEWEST_GROUPS else 1.0

@@ -7,10 +7,9 @@ from scipy import linalg, sparse
 
 from hetmix.encode._space import Space
 from hetmix.graph._feature_graph import FeatureGraph
-from hetmix.linear._losses import Squared
 from hetmix.linear._objectives import Sums
 from hetmix.linear._structure import Edges, Structure
-from hetmix.linear._training import Training
+from hetmix.linear._training import Training, class_weights
 from hetmix.table._outcome import Outcome
 from hetmix.table._rows import Rows
 from hetmix.table._types import FloatMatrix, FloatVector, IntVector
@@ -27,13 +26,13 @@ _LEAST_EIGENVALUE = 0.1
 def squared_training(rows: Rows, outcome: Outcome) -> Training:
     """Least squares on the target, or on its classes' indicators, at a total variance of 1."""
     training = Training.of(rows, outcome)
-    if isinstance(training.loss, Squared):
+    if training.targets is not None:
         return training
     corners = linalg.helmert(len(outcome.classes)).T
-    shares = np.bincount(outcome.values, training.facts.weights) / rows.count.total
+    shares = class_weights(rows, outcome) / rows.count.total
     corners -= shares @ corners
-    targets = (corners / np.sqrt(shares @ (corners**2).sum(1)))[outcome.values]
-    return replace(training, loss=Squared(targets))
+    corners /= np.sqrt(shares @ (corners**2).sum(1))
+    return replace(training, targets=lambda table: corners[table.outcome])
 
 
 def pool_size(rows: Rows) -> int:

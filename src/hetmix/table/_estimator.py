@@ -1,7 +1,8 @@
 """The base of every estimator: reading input, names and tags live here once."""
 
+import copy
 from collections.abc import Iterable, Mapping
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, TransformerMixin
@@ -10,11 +11,12 @@ from sklearn.utils.validation import check_is_fitted
 from hetmix.table._checks import check_real
 from hetmix.table._errors import HetmixError, quote, suggest
 from hetmix.table._frame import as_frame
+from hetmix.table._input import frames_of, is_on_dask, not_on_dask
 from hetmix.table._layout import Layout
+from hetmix.table._lazy import make_lazy
 from hetmix.table._names import unique_names
 from hetmix.table._rows import Rows, fit_rows
 from hetmix.table._schema import Schema, as_schema
-from hetmix.table._stream import Stream
 from hetmix.table._table import Table
 
 
@@ -22,11 +24,20 @@ class TableEstimator(BaseEstimator):
     """An estimator on typed tables.
 
     `fit` starts with `_fit_rows`, and everything after it with `_read`. Both pass typed input
-    through, so an estimator can hand its rows to the estimators inside it.
+    through, so an estimator can hand its rows to the estimators inside it. The methods that
+    give a result for each row are wrapped here, to take a Dask DataFrame lazily.
     """
 
     schema: Any
     _layout: Layout
+    _fits_on_dask = False
+    # The name of a lazy Series of results, and the attributes that have a value for each row.
+    _result_name = "prediction"
+    _per_row: tuple[str, ...] = ()
+
+    def __init_subclass__(cls, **kwargs: Any) -> None:
+        super().__init_subclass__(**kwargs)
+        make_lazy(cls, ("predict", "predict_proba", "predict_effect", "decision_function"))
 
     @property
     def schema_(self) -> Schema:
@@ -45,13 +56,17 @@ class TableEstimator(BaseEstimator):
     ) -> Rows:
         """Fit the layout. A column of weight 0 is left out before anything reads it."""
         if isinstance(X, Rows):
+            self._check_driver(X.tables)
             exclude = _weightless(column_weights, X.layout.names)
             rows = X.select([n for n in X.layout.features if n not in exclude]) if exclude else X
         else:
-            data = X if isinstance(X, Stream) else as_frame(X)
-            head = as_frame(X.first()) if isinstance(X, Stream) else data
-            exclude = _weightless(column_weights, head.names)  # type: ignore[union-attr]
-            rows = fit_rows(data, self._given_schema(), sample_weight, exclude)
+            self._check_driver(X)
+            frames = frames_of(X)
+            names = frames.map(lambda frame: frame.names).first() if column_weights else ()
+            exclude = _weightless(column_weights, names)
+            rows = fit_rows(frames, self._given_schema(), sample_weight, exclude)
+        for name in self._per_row:
+            self.__dict__.pop(name, None)
         self._layout = rows.layout
         self.n_features_in_ = len(rows.layout.names)
         if rows.layout.is_named:
@@ -59,6 +74,18 @@ class TableEstimator(BaseEstimator):
         else:
             self.__dict__.pop("feature_names_in_", None)
         return rows
+
+    def _check_driver(self, X: Any) -> None:
+        if not self._fits_on_dask and is_on_dask(X):
+            raise not_on_dask(type(self).__name__)
+
+    def _without_rows(self) -> Self:
+        """A copy to send to workers, which a later fit leaves alone."""
+        check_is_fitted(self)
+        model = copy.copy(self)
+        for name in self._per_row:
+            model.__dict__.pop(name, None)
+        return model
 
     def _given_schema(self) -> Schema:
         """The one schema of this estimator and of those inside it."""
@@ -82,6 +109,18 @@ class TableEstimator(BaseEstimator):
 class TableTransformer(TransformerMixin, TableEstimator):
     """A table estimator with named output columns."""
 
+    def __init_subclass__(cls, **kwargs: Any) -> None:
+        # Outside scikit-learn's wrappers for `set_output`, which would compute a lazy result.
+        super().__init_subclass__(**kwargs)
+        make_lazy(cls, ("transform", "fit_transform"))
+
+    def fit_transform(self, X: Any, y: Any = None, **params: Any) -> Any:
+        """`fit`, then `transform`."""
+        return self.fit(X, y, **params).transform(X)
+
+    def _fit_transform_lazily(self, X: Any, *args: Any, **kwargs: Any) -> Any:
+        return self.fit(X, *args, **kwargs).transform(X)
+
     def _output_names(self, rename: Mapping[str, str]) -> Iterable[str]:
         """The output names, where input column `name` is to be called `rename[name]`."""
         raise NotImplementedError
@@ -99,6 +138,9 @@ class TableTransformer(TransformerMixin, TableEstimator):
             raise HetmixError("input_features is not equal to feature_names_in_.")
         outputs = self._output_names(dict(zip(names, given, strict=True)))
         return np.array(unique_names(outputs), dtype=object)
+
+
+make_lazy(TableTransformer, ("fit_transform",))
 
 
 def _weightless(column_weights: Any, names: tuple[str, ...]) -> set[str]:

@@ -3,7 +3,7 @@
 import os
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,7 @@ from scipy import sparse
 
 from hetmix.table._errors import HetmixError, quote, suggest
 from hetmix.table._raw import RawColumn
-from hetmix.table._types import FloatVector
+from hetmix.table._types import FloatVector, IntVector
 
 # The key in `DataFrame.attrs` under which `read_table` leaves what it knows about the file:
 # "source" (its name), "n_rows", "notes", "first_line" (of the data, if it has lines), "jumps"
@@ -64,6 +64,12 @@ class Frame:
         """Whether work on its columns repays starting threads."""
         return self.n_rows >= 20_000
 
+    def take(self, rows: IntVector) -> "Frame":
+        """A copy of some rows, which holds on to no others."""
+        columns = [self.fetch(at).take(rows) for at in range(len(self.names))]
+        weights = None if self.weights is None else self.weights[rows]
+        return replace(self, n_rows=len(rows), fetch=columns.__getitem__, weights=weights)
+
     def require(self, name: str, why: str) -> None:
         if name not in self:
             hint = suggest(name, self.names)
@@ -85,6 +91,14 @@ def locator(origin: Mapping[str, Any], offset: int) -> Callable[[int], str]:
     return locate
 
 
+def is_dask(data: Any) -> bool:
+    return hasattr(type(data), "__dask_graph__")
+
+
+def is_dask_frame(data: Any) -> bool:
+    return is_dask(data) and hasattr(type(data), "columns") and data.ndim == 2
+
+
 def as_frame(data: Any) -> Frame:
     """Wrap any supported table, without copying it."""
     if isinstance(data, Frame):
@@ -95,6 +109,11 @@ def as_frame(data: Any) -> Frame:
         raise HetmixError("Sparse input is not supported. Pass the table with its own columns.")
     if type(data).__name__ == "LazyFrame":
         raise HetmixError("Expected a table, not a LazyFrame. Call its collect() first.")
+    if is_dask(data):
+        raise HetmixError(
+            f"Expected a table in memory, not a Dask {type(data).__name__}. Call compute() on it, "
+            "or on a sample of its rows."
+        )
     if isinstance(data, Mapping):
         data = pd.DataFrame(data)
     if isinstance(data, pd.DataFrame):

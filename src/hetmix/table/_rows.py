@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 
 from hetmix.table._agreement import check_columns, check_levels, ordinal_order
-from hetmix.table._errors import HetmixError, quote, warn
-from hetmix.table._frame import Frame, as_frame, check_not_empty
+from hetmix.table._errors import HetmixError, listing, quote, warn
+from hetmix.table._frame import Frame, is_dask
+from hetmix.table._input import frames_of, head_of
 from hetmix.table._layout import Layout, read_cells, read_groups
 from hetmix.table._limits import MOST_LEVELS
 from hetmix.table._raw import Labels, RawColumn
@@ -22,7 +23,7 @@ from hetmix.table._schema import (
     with_scales,
 )
 from hetmix.table._spelling import match_levels
-from hetmix.table._stream import Stream, Whole
+from hetmix.table._stream import Stream
 from hetmix.table._summaries import Distribution, LevelCounts, RowCount
 from hetmix.table._table import Column, Table
 from hetmix.table._threads import in_threads
@@ -52,6 +53,8 @@ class _Profile:
 
     def merge(self, other: "_Profile") -> "_Profile":
         columns = {name: part.merge(other.columns[name]) for name, part in self.columns.items()}
+        for name, part in columns.items():
+            _check_n_levels(name, part, "at least ")
         return _Profile(self.count.merge(other.count), columns)
 
 
@@ -59,10 +62,11 @@ def fit_rows(
     data: Any, schema: Schema, sample_weight: Any = None, exclude: Collection[str] = ()
 ) -> Rows:
     """Fit a layout. Columns that the schema leaves open are taken as their types say."""
-    frames = _frames(data, schema, sample_weight)
-    head = frames.first()
-    check_columns(schema, head)
     declared, unused = scales_of(schema), held_out(schema) | set(exclude)
+    frames = frames_of(data)
+    head = head_of(frames, unused | set(declared))
+    frames = _weighted(frames, schema, sample_weight)
+    check_columns(schema, head)
     names = [name for name in head.names if name not in unused]
     if not names:
         raise HetmixError(
@@ -93,14 +97,13 @@ def fit_rows(
     return Rows(layout, distributions, profile.count, tables)
 
 
-def _frames(data: Any, schema: Schema, sample_weight: Any) -> Stream[Frame]:
-    if isinstance(data, Stream):
-        if sample_weight is not None:
-            raise HetmixError("For rows in batches, name a weight column in the schema.")
-        return data.map(lambda batch: with_weights(as_frame(batch), schema, None))
-    frame = as_frame(data)
-    check_not_empty(frame)
-    return Whole(with_weights(frame, schema, sample_weight))
+def _weighted(frames: Stream[Frame], schema: Schema, sample_weight: Any) -> Stream[Frame]:
+    if is_dask(sample_weight) and not frames.is_on_dask:
+        raise HetmixError("sample_weight is on Dask, but X is in memory. Call compute() on it.")
+    if sample_weight is None:
+        return frames.map(lambda frame: with_weights(frame, schema, None))
+    pairs = frames.paired(sample_weight, "sample_weight")
+    return pairs.map(lambda pair: with_weights(pair[0], schema, pair[1]))
 
 
 def with_weights(frame: Frame, schema: Schema, sample_weight: Any) -> Frame:
@@ -156,17 +159,27 @@ def _profile(frame: Frame, schema: Schema, scales: Mapping[str, str]) -> _Profil
 def _levels(raw: RawColumn, schema: Schema, scale: str, seen: LevelCounts) -> tuple[Level, ...]:
     if (declared := levels_of(schema, raw.name)) is not None:
         return tuple(declared)
-    if len(seen.counts) > MOST_LEVELS:
-        raise HetmixError(
-            f"Column {quote(raw.name)} has {len(seen.counts):,} levels, and the limit is "
-            f"{MOST_LEVELS:,}. List it in the schema as id, text or ignore."
-        )
+    _check_n_levels(raw.name, seen)
     if scale == "ordinal":
-        return tuple(ordinal_order(raw, list(seen.counts), missing_of(schema, raw.name)))
+        order = ordinal_order(raw, list(seen.counts), missing_of(schema, raw.name))
+        if strays := seen.counts.keys() - set(order):
+            raise HetmixError(
+                f"The partitions differ in the ordered categories of {quote(raw.name)}: the first "
+                f"lacks {listing(strays)}. List its levels from low to high in the schema."
+            )
+        return tuple(order)
     try:
         return tuple(sorted(seen.counts))  # type: ignore[type-var]
     except TypeError:  # batches that differ in type
         return tuple(sorted(seen.counts, key=str))
+
+
+def _check_n_levels(name: str, seen: Any, qualifier: str = "") -> None:
+    if isinstance(seen, LevelCounts) and len(seen.counts) > MOST_LEVELS:
+        raise HetmixError(
+            f"Column {quote(name)} has {qualifier}{len(seen.counts):,} levels, and the limit is "
+            f"{MOST_LEVELS:,}. List it in the schema as id, text or ignore."
+        )
 
 
 def _by_code(seen: LevelCounts, levels: Sequence[Level]) -> Distribution:

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import reduce
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -25,23 +26,36 @@ class _Lowest:
         rows = np.arange(table.n_rows) if table.weights is None else np.flatnonzero(table.weights)
         if len(rows) > size:
             rows = np.sort(rows[np.argpartition(keys[rows], size)[:size]])
-        return cls(table.take(rows), keys[rows], size)
+        return cls(table.take(rows).trimmed(), keys[rows], size)
 
     def merge(self, other: "_Lowest") -> "_Lowest":
         keys = np.concatenate([self.keys, other.keys])
         return _Lowest.of(self.table.append(other.table), keys, self.size)
 
 
-def joined(tables: Stream[Table], part: Callable[[Table], Table] = lambda table: table) -> Table:
-    """All batches, or `part` of each, end to end in memory."""
+def joined(tables: Stream[Table], part: Callable[[Table], Table]) -> Table:
+    """`part` of each batch, end to end in memory."""
     return reduce(Table.append, collect(tables, part))
+
+
+def random_keys(numbers: IntVector, seed: int) -> Any:
+    """An unsigned 64-bit key for each number, which depends on it and the seed alone."""
+    return pd.util.hash_array(numbers.astype(np.int64) + (seed << 32))
+
+
+def row_numbers(table: Table) -> IntVector:
+    return table.offset + np.arange(table.n_rows, dtype=np.int64)
+
+
+def units_of(table: Table) -> IntVector:
+    """A number that the rows of one group share, and no other row in any batch."""
+    return row_numbers(table) if table.groups is None else table.groups
 
 
 def sample_rows(tables: Stream[Table], size: int, seed: int) -> Table:
     """At most `size` rows of positive weight, drawn without replacement, with their weights."""
 
     def summarize(table: Table) -> _Lowest:
-        numbers = (seed << 32) + table.offset + np.arange(table.n_rows, dtype=np.int64)
-        return _Lowest.of(table, pd.util.hash_array(numbers), size)
+        return _Lowest.of(table, random_keys(row_numbers(table), seed), size)
 
     return tables.reduce(summarize).table

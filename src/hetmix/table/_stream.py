@@ -1,15 +1,30 @@
 """Drivers: where the rows are, hidden from the code that fits on them.
 
 An estimator says how to summarise one batch, and merges summaries. It never loops over batches.
+What it gives to `map` and `reduce` may run in several threads or be sent to Dask's workers, so it
+must change nothing, and hold neither a stream nor a value for every row.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import reduce
-from typing import Generic, Protocol, Self, TypeVar
+from itertools import zip_longest
+from typing import Any, Generic, Protocol, Self, TypeVar
 
-from hetmix.table._errors import HetmixError
+import numpy as np
+
+from hetmix.table._errors import HetmixError, count
+from hetmix.table._progress import stage
+from hetmix.table._spool import Spool
+from hetmix.table._threads import n_threads, thread_pool
+
+# Each part that is being read holds a batch, so this bounds the memory on any number of cores.
+_MOST_AT_ONCE = 4
+# An iteration that needs more passes than this is likely to need many, and keeps its batches.
+PASSES_UNKEPT = 3
+_END: Any = object()
 
 
 class Summary(Protocol):
@@ -29,14 +44,32 @@ def merge_all(summaries: Iterable[S]) -> S:
 class Stream(ABC, Generic[T]):
     """One or more batches, which can be passed over any number of times."""
 
-    @abstractmethod
-    def first(self) -> T: ...
+    is_on_dask = False
 
     @abstractmethod
     def map(self, change: Callable[[T], U]) -> "Stream[U]": ...
 
     @abstractmethod
     def reduce(self, summarize: Callable[[T], S]) -> S: ...
+
+    @abstractmethod
+    def each(self) -> Iterator[T]:
+        """The batches in order, a few at a time, in this process."""
+
+    @abstractmethod
+    def paired(self, values: Any, name: str) -> "Stream[tuple[T, Any]]":
+        """Each batch with its share of `values`, of which there is one for every row."""
+
+    def first(self) -> T:
+        return next(self.each())
+
+    def kept(self) -> "Stream[T]":
+        """The same batches, stored for many more passes."""
+        return self
+
+    def whole(self) -> T:
+        """All rows at once."""
+        raise HetmixError("This method needs the whole table in memory. Use a sample of the rows.")
 
 
 @dataclass(frozen=True)
@@ -45,32 +78,96 @@ class Whole(Stream[T]):
 
     value: T
 
-    def first(self) -> T:
-        return self.value
-
     def map(self, change: Callable[[T], U]) -> "Whole[U]":
         return Whole(change(self.value))
 
     def reduce(self, summarize: Callable[[T], S]) -> S:
         return summarize(self.value)
 
+    def each(self) -> Iterator[T]:
+        yield self.value
+
+    def paired(self, values: Any, name: str) -> "Whole[tuple[T, Any]]":
+        return Whole((self.value, values))
+
+    def whole(self) -> T:
+        return self.value
+
 
 @dataclass(frozen=True)
 class Batches(Stream[T]):
-    """Batches that `open` yields anew for each pass. One is in memory at a time."""
+    """`read` gives the batches of one of the `parts` anew. Threads read a few parts at once."""
 
-    open: Callable[[], Iterable[T]]
-
-    def first(self) -> T:
-        for batch in self.open():
-            return batch
-        raise HetmixError("The table has no rows.")
+    parts: Sequence[Any]
+    read: Callable[[Any], Iterable[T]]
 
     def map(self, change: Callable[[T], U]) -> "Batches[U]":
-        return Batches(lambda: map(change, self.open()))
+        read = self.read
+        return replace(self, read=lambda part: map(change, read(part)))  # type: ignore[arg-type,return-value]
 
     def reduce(self, summarize: Callable[[T], S]) -> S:
-        return merge_all(map(summarize, self.open()))
+        read = self.map(summarize).read
+        return merge_all(Batches(self.parts, lambda part: [merge_all(read(part))]).each())
+
+    def first(self) -> T:
+        return next(iter(self.read(self.parts[0])))
+
+    def each(self) -> Iterator[T]:
+        n_workers = min(n_threads(), _MOST_AT_ONCE, len(self.parts))
+        with stage("Reading rows", len(self.parts)) as advance:
+            if n_workers == 1:
+                for part in self.parts:
+                    yield from self.read(part)
+                    advance()
+            else:
+                yield from self._read_ahead(n_workers, advance)
+
+    def _read_ahead(self, n_workers: int, advance: Callable[[], None]) -> Iterator[T]:
+        """Each open part has one batch under way, however many it holds."""
+
+        def batches(part: Any) -> Iterator[T]:
+            yield from self.read(part)
+
+        unopened, opened = deque(map(batches, self.parts)), deque[Any]()
+        with thread_pool(n_workers) as pool:
+            while unopened or opened:
+                while unopened and len(opened) <= n_workers:
+                    opened.append((part := unopened.popleft(), pool.submit(next, part, _END)))
+                part, coming = opened.popleft()
+                if (batch := coming.result()) is _END:
+                    advance()
+                else:
+                    opened.appendleft((part, pool.submit(next, part, _END)))
+                    yield batch
+
+    def kept(self) -> "Batches[T]":
+        return Batches(range(len(self.parts)), Spool(self.parts, self.read).read)
+
+    def paired(self, values: Any, name: str) -> "Batches[tuple[T, Any]]":
+        """The batches have `offset` and `n_rows`. `values` are in memory, or cut like these."""
+        if not isinstance(values, Batches):
+            n_rows = sum(collect(self, lambda batch: batch.n_rows))  # type: ignore[attr-defined]
+            cells = values.iloc if hasattr(values, "iloc") else np.asarray(values)
+            if (n_values := len(values) if np.ndim(values) else 1) != n_rows:
+                raise HetmixError(f"{name} has {count(n_values, 'value')}, but X has {n_rows:,}.")
+            return self.map(lambda b: (b, cells[b.offset : b.offset + b.n_rows]))  # type: ignore[attr-defined]
+        if len(values.parts) != len(self.parts):
+            raise _unlike(name)
+        read, read_values = self.read, values.read
+
+        def pairs(part: tuple[Any, Any]) -> Iterator[tuple[T, Any]]:
+            for batch, cells in zip_longest(read(part[0]), read_values(part[1])):
+                if batch is None or cells is None or len(cells) != batch.n_rows:  # type: ignore[attr-defined]
+                    raise _unlike(name)
+                yield batch, cells
+
+        return replace(self, parts=list(zip(self.parts, values.parts, strict=True)), read=pairs)  # type: ignore[arg-type,return-value]
+
+
+def _unlike(name: str) -> HetmixError:
+    return HetmixError(
+        f"{name} is not cut into partitions as X is. Take both from the same Dask DataFrame."
+    )
 
 
 @dataclass(frozen=True)
@@ -85,3 +182,16 @@ class Collected(Generic[T]):
 
 def collect(stream: Stream[T], result: Callable[[T], U]) -> tuple[U, ...]:
     return stream.reduce(lambda batch: Collected((result(batch),))).parts
+
+
+@dataclass(frozen=True)
+class _Total:
+    value: Any
+
+    def merge(self, other: "_Total") -> "_Total":
+        return _Total(self.value + other.value)
+
+
+def total(stream: Stream[T], amount: Callable[[T], Any]) -> Any:
+    """The sum over the batches of a number or an array."""
+    return stream.reduce(lambda batch: _Total(amount(batch))).value

@@ -45,7 +45,7 @@ class Table:
     for a level that fitting did not see), and floats with NaN for numbers and dates. `labels`
     keeps the cells of level and text columns as they were written; a text column's `data` are
     the codes into those. `groups` is equal for rows of one patient or customer, and `offset`
-    counts the rows in earlier batches.
+    counts the rows in earlier batches. `outcome` is y, where a fit has put it beside the rows.
     """
 
     columns: tuple[Column, ...]
@@ -55,6 +55,7 @@ class Table:
     weights: FloatVector | None = None
     groups: IntVector | None = None
     offset: int = 0
+    outcome: Any = None
 
     def __getitem__(self, name: str) -> Any:
         return self.data[name]
@@ -77,7 +78,14 @@ class Table:
             None if self.weights is None else self.weights[rows],
             None if self.groups is None else self.groups[rows],
             0 if span is None else self.offset + span.start,
+            None if self.outcome is None else self.outcome[rows],
         )
+
+    def trimmed(self) -> "Table":
+        """Without the labels that none of its rows has, as after `take`."""
+        labels = {name: _trimmed(cells) for name, cells in self.labels.items()}
+        texts = {c.name: labels[c.name].codes for c in self.columns if c.scale == "text"}
+        return replace(self, data={**self.data, **texts}, labels=labels)
 
     def select(self, names: Sequence[str]) -> "Table":
         """Some columns, in the table's own order."""
@@ -101,7 +109,12 @@ class Table:
             for c in self.columns
         }
         weights, groups = join(self.weights, other.weights), join(self.groups, other.groups)
-        return Table(self.columns, data, self.n_rows + other.n_rows, labels, weights, groups)
+        n_rows, outcome = self.n_rows + other.n_rows, join(self.outcome, other.outcome)
+        return Table(self.columns, data, n_rows, labels, weights, groups, 0, outcome)
+
+
+def _trimmed(cells: Labels) -> Labels:
+    return cells.without(cells.counts()[:-1] == 0)
 
 
 def _join(first: Labels, second: Labels) -> Labels:
@@ -109,7 +122,7 @@ def _join(first: Labels, second: Labels) -> Labels:
     position: dict[Level, int] = {}
     parts = []
     for part in (first, second):
-        used = part.without(part.counts()[:-1] == 0)
+        used = _trimmed(part)
         codes = [position.setdefault(value, len(position)) for value in used.values]
         parts.append(used.spread(np.array(codes, dtype=np.int32), MISSING))
     return Labels(np.concatenate(parts), list(position))

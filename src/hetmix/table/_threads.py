@@ -67,6 +67,13 @@ def _become_worker() -> None:
     _local.is_worker = True
 
 
+@contextmanager
+def thread_pool(n_workers: int) -> Iterator[ThreadPoolExecutor]:
+    """Threads that start no threads of their own."""
+    with _blas.held(), ThreadPoolExecutor(n_workers, initializer=_become_worker) as pool:
+        yield pool
+
+
 def in_threads(work: Callable[[T], U], items: Iterable[T], *, worth: bool = True) -> Iterator[U]:
     """Yield `work(item)` in order, with few results waiting. Serial unless it is `worth` it."""
     items = list(items)
@@ -74,7 +81,7 @@ def in_threads(work: Callable[[T], U], items: Iterable[T], *, worth: bool = True
     if n_workers <= 1:
         yield from map(work, items)
         return
-    with _blas.held(), ThreadPoolExecutor(n_workers, initializer=_become_worker) as pool:
+    with thread_pool(n_workers) as pool:
         waiting: deque[Future[U]] = deque()
         for item in items:
             waiting.append(pool.submit(work, item))
