@@ -9,15 +9,22 @@ import zipfile
 from contextlib import suppress
 
 import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
 import pytest
 from scipy import sparse
 from sklearn.decomposition import PCA
+from sklearn.model_selection import KFold
 
 import hetmix
 from hetmix import HetmixError
+from hetmix.cluster import KPrototypes
 from hetmix.embed import GraphSpectralEmbedding
 from hetmix.io import _archive
 from hetmix.io._codec import decode, encode
+from hetmix.linear import GroupPenalty, OccurrenceRegressor
+from hetmix.table._frame import as_frame
 from tests.io.test_properties import damaged
 from tests.tables import planted
 
@@ -73,6 +80,42 @@ def test_every_kind_of_value_comes_back():
     found, objects, floats, matrix = decode(node, arrays.__getitem__)
     assert (found, objects.tolist(), floats.dtype) == (plain, [["a", 1]], np.float32)
     assert (matrix != special[2]).nnz == 0
+
+
+def visits():
+    days = pd.to_timedelta(np.arange(len(X)) * 7, "D")
+    seen = pd.Timestamp("2020-01-01") + days
+    return X.assign(seen=seen, local=seen.tz_localize("Asia/Tokyo"), waited=days[::-1])
+
+
+@pytest.mark.parametrize("form", [pd.DataFrame, pa.Table.from_pandas, pl.from_pandas])
+def test_a_table_of_centres_is_saved_and_starts_the_same_fit(form, tmp_path):
+    table = visits()
+    centres = table.iloc[[0, 20, 40]].reset_index(drop=True)
+    centres.loc[0, ["seen", "city", "age"]] = None
+    model = KPrototypes(init=form(centres)).fit(table)
+    hetmix.save(model, tmp_path / "m.hetmix")
+    loaded = hetmix.load(tmp_path / "m.hetmix")
+    np.testing.assert_array_equal(loaded.transform(table), model.transform(table))
+    starts = [m._layout.read(as_frame(m.init)).data for m in (model, loaded)]
+    np.testing.assert_equal(*starts)
+    np.testing.assert_array_equal(loaded.fit(table).labels_, model.labels_)
+
+
+def test_columns_from_an_index_and_spent_splits_are_saved(tmp_path):
+    penalty, splits = GroupPenalty([X.columns[:2]]), KFold(3).split(X)
+    model = OccurrenceRegressor(penalty, cv=splits)
+    hetmix.save(model.fit(X, np.arange(len(X)) / 7), tmp_path / "m.hetmix")
+    loaded = hetmix.load(tmp_path / "m.hetmix")
+    assert (loaded.penalty.groups, loaded.cv) == ([list(X)[:2]], None)
+    np.testing.assert_array_equal(loaded.predict(X), model.predict(X))
+
+
+def test_a_learned_frame_is_refused_since_it_would_come_back_changed(tmp_path):
+    model = GraphSpectralEmbedding(2).fit(X)
+    model.centres_ = X.head()
+    with pytest.raises(HetmixError, match=r"model\.centres_: it is pandas's DataFrame"):
+        hetmix.save(model, tmp_path / "m.hetmix")
 
 
 def test_what_cannot_be_saved_leaves_no_file(tmp_path):

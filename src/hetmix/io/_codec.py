@@ -1,29 +1,38 @@
 """Turn a fitted model into JSON and plain arrays, and back, without pickle."""
 
 import dataclasses
+import datetime
 import inspect
 import math
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
+import pandas as pd
+from pandas.api.extensions import ExtensionArray
 from scipy import sparse
 from sklearn.base import BaseEstimator
 
 from hetmix.io._registry import class_of, name_of
 from hetmix.table._errors import HetmixError, quote
+from hetmix.table._frame import as_frame, is_dask
 
 # scikit-learn's routing requests configure a session's pipeline, not the fitted model.
 _NOT_STORED = ("_metadata_request",)
 
 
-def encode(value: Any, arrays: list[Any], place: str = "model") -> Any:
-    """The value as JSON, with its numeric arrays appended to `arrays` and named by position."""
+def encode(value: Any, arrays: list[Any], place: str = "model", *, is_given: bool = False) -> Any:
+    """The value as JSON, with its numeric arrays appended to `arrays` and named by position.
+
+    What the user gave as a parameter may come back in a plainer form that means the same.
+    """
 
     def inner(part: Any, name: str = "") -> Any:
-        return encode(part, arrays, f"{place}.{name}" if name else place)
+        given = _is_parameter(name) if isinstance(value, BaseEstimator) else is_given
+        return encode(part, arrays, f"{place}.{name}" if name else place, is_given=given)
 
+    value = _plain(value) if is_given else value
     value = value.item() if isinstance(value, np.generic) else value
     if isinstance(value, float) and not math.isfinite(value):
         return {"float": repr(value)}
@@ -42,6 +51,8 @@ def encode(value: Any, arrays: list[Any], place: str = "model") -> Any:
             return {"objects": inner(value.ravel().tolist()), "shape": list(value.shape)}
         arrays.append(value)
         return {"array": len(arrays) - 1}
+    if is_dask(value):
+        return None  # the lazy labels of training rows
     if sparse.issparse(value):
         rows = sparse.csr_array(value)
         return {"sparse": inner([rows.data, rows.indices, rows.indptr]), "shape": list(rows.shape)}
@@ -57,8 +68,29 @@ def encode(value: Any, arrays: list[Any], place: str = "model") -> Any:
     )
 
 
+def _is_parameter(attribute: str) -> bool:
+    """An estimator's public attributes are its parameters, and what it learned, ending in _."""
+    return "_" not in (attribute[0], attribute[-1])
+
+
+def _plain(value: Any) -> Any:
+    """A table as a dict of its columns, a column as a list, and times as a file has them."""
+    if isinstance(value, pd.Index | pd.Series | ExtensionArray):
+        return [None if cell is pd.NA or cell is pd.NaT else cell for cell in value.tolist()]
+    if hasattr(value, "__arrow_c_stream__") and len(getattr(value, "shape", ())) == 2:
+        frame = as_frame(value)
+        keys = value.columns if isinstance(value, pd.DataFrame) else frame.names
+        return {key: frame[name].to_pandas() for key, name in zip(keys, frame.names, strict=True)}
+    if isinstance(value, datetime.timedelta):
+        return value.total_seconds()
+    return value.isoformat() if isinstance(value, datetime.date) else value
+
+
 def _is_splitter(value: Any) -> bool:
-    return hasattr(value, "get_n_splits") and hasattr(value, "split")
+    """A splitter, or the generator of splits that one gave."""
+    return isinstance(value, Iterator) or (
+        hasattr(value, "get_n_splits") and hasattr(value, "split")
+    )
 
 
 def _state(value: Any) -> dict[str, Any]:
@@ -98,8 +130,7 @@ def _build(cls: Any, state: dict[str, Any]) -> Any:
     parameters = inspect.signature(cls).parameters
     is_dataclass = dataclasses.is_dataclass(cls)
     for key in state:
-        # An estimator's public attributes are its parameters, and what it learned, ending in _.
-        is_setting = issubclass(cls, BaseEstimator) and "_" not in (key[0], key[-1])
+        is_setting = issubclass(cls, BaseEstimator) and _is_parameter(key)
         if key not in parameters and (is_dataclass or is_setting or key.startswith("__")):
             raise HetmixError(
                 f"its {cls.__name__} has {quote(key)}, which this version of hetmix does not "
