@@ -16,7 +16,8 @@ def test_a_bad_learning_rate_is_mended_and_the_result_saves(tmp_path):
     start = nn.VanillaMLPClassifier((8,), learning_rate=1e-6, max_iter=4)
     space = {"learning_rate": (1e-3, 1e-1), "hidden_layer_sizes": [(8,), (8, 8)], "n_bins": (2, 4)}
     model, again = (
-        nn.tune(start, X, GROUP, n_trials=5, space=space, random_state=0) for _ in range(2)
+        nn.tune(start, X, GROUP, n_trials=5, param_distributions=space, random_state=0)
+        for _ in range(2)
     )
     losses = [trial["loss"] for trial in model.trials_]
     assert model.best_loss_ == min(losses) < losses[0] / 2
@@ -40,6 +41,12 @@ def test_each_default_space_is_valid(kind):
     assert len(nn.tune(kind(max_iter=1), X, GROUP, n_trials=3, random_state=0).trials_) == 3
 
 
+@pytest.mark.parametrize(("own", "used"), [(None, 5), (0, 5), (3, 3)])
+def test_an_open_seed_is_the_search_s(own, used):
+    network = nn.VanillaMLPClassifier((8,), max_iter=1, random_state=own)
+    assert nn.tune(network, X, GROUP, n_trials=1, random_state=5).random_state == used
+
+
 def test_the_budget_covers_all_trials(monkeypatch):
     clock = count()
     monkeypatch.setattr("time.monotonic", clock.__next__)
@@ -52,7 +59,7 @@ def test_the_budget_covers_all_trials(monkeypatch):
 
 def test_a_trial_that_diverges_does_not_end_the_search():
     network = nn.VanillaMLPRegressor((8,), max_iter=1)
-    model = nn.tune(network, X, GROUP, n_trials=3, space={"learning_rate": [1e30]})
+    model = nn.tune(network, X, GROUP, n_trials=3, param_distributions={"learning_rate": [1e30]})
     assert [trial["loss"] for trial in model.trials_] == [model.best_loss_, *[float("inf")] * 2]
 
 
@@ -67,4 +74,4 @@ def test_a_trial_that_diverges_does_not_end_the_search():
 )
 def test_bad_searches_are_refused(estimator, space, message):
     with pytest.raises(HetmixError, match=message):
-        nn.tune(estimator, X, GROUP, space=space)
+        nn.tune(estimator, X, GROUP, param_distributions=space)

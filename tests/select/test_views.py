@@ -112,7 +112,9 @@ def test_planted_views(method, seed):
 @given(seed=st.integers(0, 1000), n_rows=st.sampled_from([8, 60]), beta=st.sampled_from([0.1, 30]))
 def test_the_objective_never_rises_on_noise_or_on_wide_tables(method, seed, n_rows, beta):
     schema = Schema(views={"flags": "rare", "numbers": ["normal", "flat"]})
-    model = MultiViewSelector(method=method, beta=beta, n_clusters=4, alpha=0.02, schema=schema)
+    model = MultiViewSelector(
+        method=method, regression_weight=beta, n_clusters=4, alpha=0.02, schema=schema
+    )
     assert (np.diff(model.fit(independent(n_rows, seed)).objectives_) <= 1e-12).all()
 
 

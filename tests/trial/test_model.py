@@ -67,12 +67,20 @@ def test_a_shuffled_treatment_shows_nothing():
     assert lines["varies"].sum() <= 3 and (lines["p_value"] < 0.05).sum() <= 3
 
 
+@pytest.mark.parametrize(("own", "used"), [(None, 5), (0, 5), (3, 3)])
+def test_an_open_seed_is_the_trial_s(own, used):
+    X, y, _ = trial(200)
+    tree = DecisionTreeRegressor(max_depth=2, random_state=own)
+    model = fit(X, y, make_pipeline(OccurrenceEncoder(), tree), cv=2, random_state=5)
+    assert (model.estimator_[-1].random_state, tree.random_state) == (used, own)
+
+
 def test_events_give_risks():
     X, pain, _ = trial(3000)
     y = np.where(pain > 7, "severe", np.where(pain > 4, "some", "little"))
     model = fit(X, y, schema={"positive_class": "severe"})
     risks, observed = model.predict(X), pd.Series(y == "severe").groupby(X["arm"]).mean()
-    assert model.event_ == "severe" and ((risks >= 0) & (risks <= 1)).all(axis=None)
+    assert model.positive_class_ == "severe" and ((risks >= 0) & (risks <= 1)).all(axis=None)
     assert_allclose(risks.mean()[observed.index], observed, atol=0.03)
     assert model.effects_["high"]["drug"] < 0
 

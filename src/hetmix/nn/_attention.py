@@ -53,7 +53,7 @@ class FTNetwork(Network):
     ) -> None:
         super().__init__()
         self.embedding = Occurrences(inputs, d_token)
-        self.space = self.embedding.space
+        self.space = self.embedding._space
         self.summary = nn.Parameter(torch.randn(1, 1, d_token) * d_token**-0.5)
         self.layers = _layers(n_layers, d_token, n_heads, dropout)
         self.head = nn.Sequential(nn.LayerNorm(d_token), nn.ReLU(), nn.Linear(d_token, d_out))
@@ -77,7 +77,7 @@ class TabNetwork(Network):
     ) -> None:
         super().__init__()
         self.embedding = Occurrences(inputs)
-        self.space, widths = self.embedding.space, np.array(self.embedding.widths)
+        self.space, widths = self.embedding._space, np.array(self.embedding.widths)
         has_levels = np.array([isinstance(b, LevelBlock) for b in inputs.occurrences.blocks])
         for name, chosen in (("attended", has_levels), ("direct", ~has_levels)):
             positions = torch.tensor(np.flatnonzero(np.repeat(chosen, widths)))

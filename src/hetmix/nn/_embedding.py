@@ -76,28 +76,29 @@ class Tokens(nn.Module):
 
 
 class Occurrences(nn.Module):
-    """From the coordinates in `space` to each feature's occurrences, or to its token."""
+    """From the coordinates in `inputs.space` to each feature's occurrences, or to its token."""
 
-    order: Tensor
+    _order: Tensor
 
     def __init__(self, inputs: Inputs, d_token: int | None = None) -> None:
         super().__init__()
         fixed, numbers = inputs.occurrences, inputs.numbers
         self.columns = fixed.columns
-        self.space = inputs.space
-        self.n_fixed = fixed.width
+        self._space = inputs.space
+        self._n_fixed = fixed.width
         positions = np.array([self.columns.index(name) for name in numbers.columns], np.intp)
         owners = np.append(fixed.owners, np.repeat(positions, 2 * inputs.n_frequencies or 1))
         self.widths: list[int] = np.bincount(owners).tolist()
-        self.register_buffer("order", torch.tensor(owners.argsort(kind="stable")), persistent=False)
+        order = torch.tensor(owners.argsort(kind="stable"))
+        self.register_buffer("_order", order, persistent=False)
         self.fourier = Fourier(inputs) if inputs.n_frequencies and numbers.width else nn.Identity()
         self.tokens = nn.Identity() if d_token is None else Tokens(self.widths, d_token)
         self.d_out = len(owners) if d_token is None else len(self.columns) * d_token
 
     def forward(self, prepared: Tensor) -> Tensor:
-        if prepared.shape[1] > self.n_fixed:
-            fixed, numbers = prepared[:, : self.n_fixed], prepared[:, self.n_fixed :]
-            prepared = torch.cat([fixed, self.fourier(numbers)], 1).index_select(1, self.order)
+        if prepared.shape[1] > self._n_fixed:
+            fixed, numbers = prepared[:, : self._n_fixed], prepared[:, self._n_fixed :]
+            prepared = torch.cat([fixed, self.fourier(numbers)], 1).index_select(1, self._order)
         return self.tokens(prepared)
 
 
@@ -122,10 +123,13 @@ class OccurrenceEmbedding(Occurrences):
     numeric : {"piecewise_linear", "fourier", "linear"}, default "piecewise_linear"
         "linear" passes on the normal score itself, unweighted.
     n_bins : int, default 8
+        The most bins for a number.
     n_frequencies : int, default 16
+        How many c each number has.
     power : float, default 0
         1 is the survey's inverse probability weighting, and 0 is none.
     floor : float, default 0.001
+        The least p_j, which bounds the weight of rare occurrences.
     d_token : int, optional
         Map each column's coordinates linearly to a token of this width.
     schema : Schema, dict or path, optional
@@ -179,12 +183,13 @@ class OccurrenceEmbedding(Occurrences):
     def prepare(self, X: Any) -> Tensor:
         """A table as the module's input: a CPU tensor with a row for each of its rows."""
         table = self._layout.read(self._layout.align(as_frame(X), type(self).__name__))
-        return torch.from_numpy(self.space.transform(table)).to(torch.get_default_dtype())
+        return torch.from_numpy(self._space.transform(table)).to(torch.get_default_dtype())
 
     def forward(self, prepared: Tensor) -> Tensor:
-        if not isinstance(prepared, Tensor) or prepared.shape[1:] != (self.space.width,):
+        """The occurrences, or the tokens, of rows from `prepare`."""
+        if not isinstance(prepared, Tensor) or prepared.shape[1:] != (self._space.width,):
             raise HetmixError(
-                f"OccurrenceEmbedding takes a tensor of shape (n_rows, {self.space.width}). "
+                f"OccurrenceEmbedding takes a tensor of shape (n_rows, {self._space.width}). "
                 "Make it from a table with the module's prepare method."
             )
         return super().forward(prepared)

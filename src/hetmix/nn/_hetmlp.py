@@ -98,13 +98,13 @@ class HetMLPClassifier(NetworkClassifier, _HetMLP):
     backbone : {"gated", "plain"}, default "gated"
         "plain" is MLP_m(h) alone.
     numeric : {"piecewise_linear", "fourier", "linear"}, default "piecewise_linear"
-    n_bins : int, default 8
-    n_frequencies : int, default 16
-    power : float, default 0
-        These four shape h, as in `OccurrenceEmbedding`.
+        How numbers enter h, as in `OccurrenceEmbedding`.
+    n_bins, n_frequencies, power
+        As for `OccurrenceEmbedding`.
     dropout : float, default 0.1
-    learning_rate, weight_decay : float, default 0.003 and 0.05
-        AdamW's.
+    learning_rate : float, default 0.003
+    weight_decay : float, default 0.05
+        As in AdamW, which is the optimiser.
     batch_size : int or "auto", default "auto"
         "auto" is a sixteenth of the rows, but from 32 to 512.
     max_iter : int, default 200
@@ -134,7 +134,7 @@ class HetMLPClassifier(NetworkClassifier, _HetMLP):
     --------
     >>> import pandas as pd
     >>> table = pd.DataFrame({"dose": range(200), "ward": ["a", "b"] * 100})
-    >>> model = HetMLPClassifier(random_state=0).fit(table, table["dose"] > 99)
+    >>> model = HetMLPClassifier().fit(table, table["dose"] > 99)
     >>> model.predict(pd.DataFrame({"dose": [10, 190], "ward": ["a", None]})).tolist()
     [False, True]
     """
@@ -168,13 +168,13 @@ class HetMLPClassifier(NetworkClassifier, _HetMLP):
 class HetMLPRegressor(NetworkRegressor, _HetMLP):
     """`HetMLPClassifier`'s network, with squared error on the standardised target.
 
-    It has the same parameters and attributes, without `class_weight` and `classes_`.
+    Its attributes and parameters are those of `HetMLPClassifier`, less those about classes.
 
     Examples
     --------
     >>> import pandas as pd
     >>> table = pd.DataFrame({"dose": range(200), "ward": ["a", "b"] * 100})
-    >>> model = HetMLPRegressor(random_state=0).fit(table, table["dose"] / 100)
+    >>> model = HetMLPRegressor().fit(table, table["dose"] / 100)
     >>> model.predict(pd.DataFrame({"dose": [100], "ward": ["a"]})).round().tolist()
     [1.0]
     """

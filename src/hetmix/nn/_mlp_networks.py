@@ -39,14 +39,14 @@ class PlainMLP(Network):
     ) -> None:
         super().__init__()
         self.embedding = Occurrences(inputs, d_token)
-        self.space, self.n_members = self.embedding.space, n_members
+        self.space, self.n_members = self.embedding._space, n_members
         self.has_tokens = d_token is not None
         self.layers = Perceptrons([self.embedding.d_out, *widths, d_out], dropout, n_members)
 
     def forward(self, inputs: Tensor, members: slice = ALL) -> Tensor:
         if self.has_tokens:
             return self.layers(self.embedding(inputs).relu().flatten(1), members)
-        fourier, n_fixed = self.embedding.fourier, self.embedding.n_fixed
+        fourier, n_fixed = self.embedding.fourier, self.embedding._n_fixed
         if not isinstance(fourier, Fourier):
             return self.layers(inputs, members)
         weight = of_members(self.layers.weights[0], members)
@@ -81,8 +81,8 @@ class GatedMLP(Network):
     ) -> None:
         super().__init__()
         self.embedding = embedding = Occurrences(inputs)
-        self.space = Space(embedding.space.blocks + scores.blocks + steps.blocks)
-        self.parts = [embedding.space.width, scores.width, steps.width]
+        self.space = Space(embedding._space.blocks + scores.blocks + steps.blocks)
+        self.parts = [embedding._space.width, scores.width, steps.width]
         self.n_members, self.pace = n_members, pace
         owners = np.repeat(np.arange(len(embedding.columns)), embedding.widths).tolist()
         gated = list(dict.fromkeys(embedding.columns + scores.columns))

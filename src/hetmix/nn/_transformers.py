@@ -101,6 +101,7 @@ class FTTransformerClassifier(_TransformerClassifier):
     Parameters
     ----------
     d_token : int, default 32
+        The width of a token, which must be a multiple of `n_heads`.
     n_layers : int, default 2
     n_heads : int, default 4
     tokenizer : {"occurrence", "original"}, default "occurrence"
@@ -108,15 +109,22 @@ class FTTransformerClassifier(_TransformerClassifier):
         normal score.
     n_bins : int, default 16
         The most bins of a number's occurrences.
-    dropout, learning_rate, weight_decay, batch_size, max_iter, n_iter_no_change
-    class_weight, time_limit, device, verbose, schema, random_state
-        As for `HetMLPClassifier`, whose attributes it also has.
+    learning_rate : float, default 0.002
+    weight_decay : float, default 0.01
+    dropout, batch_size, max_iter, n_iter_no_change, class_weight
+    time_limit, device, verbose, schema, random_state
+        As for `HetMLPClassifier`.
+
+    Attributes
+    ----------
+    classes_, n_iter_, validation_losses_, best_loss_
+        As for `HetMLPClassifier`.
 
     Examples
     --------
     >>> import pandas as pd
     >>> table = pd.DataFrame({"dose": range(200), "ward": ["a", "b"] * 100})
-    >>> model = FTTransformerClassifier(random_state=0).fit(table, table["dose"] > 99)
+    >>> model = FTTransformerClassifier().fit(table, table["dose"] > 99)
     >>> model.predict(pd.DataFrame({"dose": [10, 190], "ward": ["a", None]})).tolist()
     [False, True]
     """
@@ -127,13 +135,13 @@ class FTTransformerClassifier(_TransformerClassifier):
 class FTTransformerRegressor(NetworkRegressor, _Transformer):
     """`FTTransformerClassifier`'s network, with squared error on the standardised target.
 
-    It has the same parameters and attributes, without `class_weight` and `classes_`.
+    Its attributes and parameters are those of `FTTransformerClassifier`, less those about classes.
 
     Examples
     --------
     >>> import pandas as pd
     >>> table = pd.DataFrame({"dose": range(200), "ward": ["a", "b"] * 100})
-    >>> model = FTTransformerRegressor(random_state=0).fit(table, table["dose"] / 100)
+    >>> model = FTTransformerRegressor().fit(table, table["dose"] / 100)
     >>> model.predict(pd.DataFrame({"dose": [100], "ward": ["a"]})).round().tolist()
     [1.0]
     """
@@ -145,14 +153,15 @@ class TabTransformerClassifier(_TransformerClassifier):
     """Self-attention over the nominal and ordinal columns alone (Huang et al. 2020).
 
     The logits are MLP([their tokens after attention, the other columns' coordinates]), with
-    hidden layers of 128 and 64 units. It has `FTTransformerClassifier`'s parameters and
-    attributes.
+    hidden layers of 128 and 64 units.
+
+    Its attributes and parameters are those of `FTTransformerClassifier`.
 
     Examples
     --------
     >>> import pandas as pd
     >>> table = pd.DataFrame({"dose": range(200), "ward": ["a", "b"] * 100})
-    >>> model = TabTransformerClassifier(random_state=0).fit(table, table["dose"] > 99)
+    >>> model = TabTransformerClassifier().fit(table, table["dose"] > 99)
     >>> model.predict(pd.DataFrame({"dose": [10, 190], "ward": ["a", None]})).tolist()
     [False, True]
     """
@@ -163,13 +172,13 @@ class TabTransformerClassifier(_TransformerClassifier):
 class TabTransformerRegressor(NetworkRegressor, _Transformer):
     """`TabTransformerClassifier`'s network, with squared error on the standardised target.
 
-    It has the same parameters and attributes, without `class_weight` and `classes_`.
+    Its attributes and parameters are those of `FTTransformerClassifier`, less those about classes.
 
     Examples
     --------
     >>> import pandas as pd
     >>> table = pd.DataFrame({"dose": range(200), "ward": ["a", "b"] * 100})
-    >>> model = TabTransformerRegressor(random_state=0).fit(table, table["dose"] / 100)
+    >>> model = TabTransformerRegressor().fit(table, table["dose"] / 100)
     >>> model.predict(pd.DataFrame({"dose": [100], "ward": ["a"]})).round().tolist()
     [1.0]
     """

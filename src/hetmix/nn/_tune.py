@@ -13,7 +13,7 @@ from sklearn.base import clone
 from hetmix.nn._base import NetworkEstimator
 from hetmix.nn._extra import require
 from hetmix.nn._loop import DivergedError
-from hetmix.table._checks import check_int, check_real, seed_from
+from hetmix.table._checks import check_int, check_real, has_open_seed, seed_from, shared_seed
 from hetmix.table._errors import HetmixError, HetmixWarning, quote, suggest, warn
 from hetmix.table._progress import stage
 
@@ -30,7 +30,7 @@ def tune(
     *,
     time_limit: float = 60.0,
     n_trials: int | None = None,
-    space: Mapping[str, Any] | None = None,
+    param_distributions: Mapping[str, Any] | None = None,
     random_state: Any = 0,
     **fit_params: Any,
 ) -> N:
@@ -43,17 +43,17 @@ def tune(
     ----------
     estimator : a classifier, regressor or embedding of `hetmix.nn`
         It is not changed.
-    X, y
-        As for its `fit`.
+    X : table
+    y : array of shape (n_rows,), optional
     time_limit : float, default 60
         The seconds for all trials. The one that is running then stops early.
     n_trials : int, optional
         The most trials, counting the first.
-    space : dict, optional
+    param_distributions : dict, optional
         For each parameter, a list of choices or a tuple (low, high). A range of floats that
         starts above 0 is searched on a log scale. The default depends on the network.
     random_state : int, default 0
-        For the search, and for the networks if `estimator`'s is None.
+        For the search, and for the networks if `estimator`'s is None or 0.
     **fit_params
         For `fit`, such as `sample_weight`, `X_val` and `y_val`.
 
@@ -68,7 +68,7 @@ def tune(
     >>> from hetmix.nn import HetMLPClassifier
     >>> table = pd.DataFrame({"dose": range(100)})
     >>> network = HetMLPClassifier(max_iter=5)
-    >>> model = tune(network, table, table["dose"] % 50 > 24, n_trials=3, random_state=0)
+    >>> model = tune(network, table, table["dose"] % 50 > 24, n_trials=3)
     >>> len(model.trials_), model.best_loss_ <= model.trials_[0]["loss"]
     (3, True)
     """
@@ -76,12 +76,10 @@ def tune(
         raise HetmixError(f"tune takes an estimator of hetmix.nn, not {estimator!r}.")
     check_real("time_limit", time_limit, 0, above=True)
     check_int("n_trials", n_trials, 1, also=(None,))
-    space = estimator._search_space if space is None else space
+    space = estimator._search_space if param_distributions is None else param_distributions
     _check_space(space, estimator)
     seed, deadline = seed_from(random_state), time.monotonic() + time_limit
-    network_seed = estimator.random_state
-    if not isinstance(network_seed, Integral):
-        network_seed = seed if network_seed is None else seed_from(network_seed)
+    network_seed = shared_seed(random_state if has_open_seed(estimator) else estimator.random_state)
     trials: list[dict[str, Any]] = []
 
     def fitted(params: dict[str, Any]) -> Any:
@@ -125,7 +123,9 @@ def _study(seed: int) -> Iterator[Any]:
 
 def _check_space(space: Any, estimator: NetworkEstimator) -> None:
     if not isinstance(space, Mapping) or not space:
-        raise HetmixError('space must map parameters to values, as {"dropout": (0.0, 0.5)} does.')
+        raise HetmixError(
+            'param_distributions must map parameters to values, as {"dropout": (0.0, 0.5)} does.'
+        )
     searchable = [name for name in estimator.get_params() if name not in _NOT_SEARCHABLE]
     for name, values in space.items():
         if name not in searchable:
@@ -134,7 +134,8 @@ def _check_space(space: Any, estimator: NetworkEstimator) -> None:
         is_range = is_pair and all(isinstance(v, Real) for v in values) and values[0] <= values[1]
         if not is_range and not (isinstance(values, list) and values):
             raise HetmixError(
-                f"space[{name!r}] must be a list of choices or a tuple (low, high), not {values!r}."
+                f"param_distributions[{name!r}] must be a list of choices or a tuple (low, high), "
+                f"not {values!r}."
             )
 
 

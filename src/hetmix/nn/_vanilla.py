@@ -77,15 +77,24 @@ class VanillaMLPClassifier(NetworkClassifier, _VanillaMLP):
     n_bins, n_frequencies : int, default 16
         As in `OccurrenceEmbedding`.
     d_token : int, optional
-    dropout, learning_rate, weight_decay, batch_size, max_iter, n_iter_no_change
-    class_weight, time_limit, device, verbose, schema, random_state
-        As for `HetMLPClassifier`, whose attributes it also has.
+        The width to which each column is mapped first.
+    learning_rate : float, default 0.001
+    weight_decay : float, default 1e-6
+    n_iter_no_change : int, default 12
+        Stop after this many epochs without a lower validation loss.
+    dropout, batch_size, max_iter, class_weight, time_limit, device, verbose, schema, random_state
+        As for `HetMLPClassifier`.
+
+    Attributes
+    ----------
+    classes_, n_iter_, validation_losses_, best_loss_
+        As for `HetMLPClassifier`.
 
     Examples
     --------
     >>> import pandas as pd
     >>> table = pd.DataFrame({"dose": range(200), "ward": ["a", "b"] * 100})
-    >>> model = VanillaMLPClassifier(random_state=0).fit(table, table["dose"] > 99)
+    >>> model = VanillaMLPClassifier().fit(table, table["dose"] > 99)
     >>> model.predict(pd.DataFrame({"dose": [10, 190], "ward": ["a", None]})).tolist()
     [False, True]
     """
@@ -117,13 +126,13 @@ class VanillaMLPClassifier(NetworkClassifier, _VanillaMLP):
 class VanillaMLPRegressor(NetworkRegressor, _VanillaMLP):
     """`VanillaMLPClassifier`'s network, with squared error on the standardised target.
 
-    It has the same parameters and attributes, without `class_weight` and `classes_`.
+    Its attributes and parameters are those of `VanillaMLPClassifier`, less those about classes.
 
     Examples
     --------
     >>> import pandas as pd
     >>> table = pd.DataFrame({"dose": range(200), "ward": ["a", "b"] * 100})
-    >>> model = VanillaMLPRegressor(random_state=0).fit(table, table["dose"] / 100)
+    >>> model = VanillaMLPRegressor().fit(table, table["dose"] / 100)
     >>> model.predict(pd.DataFrame({"dose": [100], "ward": ["a"]})).round().tolist()
     [1.0]
     """

@@ -42,10 +42,10 @@ class FuzzyRoughSelector(Selector):
 
     Parameters
     ----------
-    n_features_to_select : int, float or "auto", default="auto"
+    n_features_to_select : int, float or "auto", default "auto"
         A number, or a share of the features. "auto" scores each prefix by cross-validation, and
         keeps at least one.
-    criterion : str, default="auto"
+    criterion : str, default "auto"
         "auto" is "entropy" with `y`, and "mutual_information" without.
 
         - "dependency" (Wang et al. 2019): the mean of 1 - R_B to the nearest rows of another class.
@@ -53,7 +53,7 @@ class FuzzyRoughSelector(Selector):
         - "combination_entropy" (Zhang et al. 2022): likewise, of 1 - C(|[x]_B|, 2) / C(n, 2).
         - "mutual_information" (Yuan et al. 2021): the mean H(a) + H(b) - H(a, b) over all columns
           b, less the redundancy with those chosen. It does not use `y`.
-    relation : str, default="auto"
+    relation : str, default "auto"
         How alike two numbers or ranks at a distance d are. "auto" is the one from the criterion's
         paper. Labels are alike or not, and columns combine by the minimum, except under "wang".
 
@@ -61,35 +61,32 @@ class FuzzyRoughSelector(Selector):
         - "yuan": 1 - d up to the column's standard deviation divided by `radius`, then 0.
         - "zhang": 1 up to `radius`, then 0.
         - "wang": 1 less the share of all columns that are in B and differ by more than `radius`.
-    radius : float, list of float or "search", optional
-        A share of a column's span, or λ under "yuan". By default 0.25 ("hu", "zhang"), 0.2 ("wang")
+    radius : float, list of float, "auto" or "search", default "auto"
+        A share of a column's span, or λ under "yuan". "auto" is 0.25 ("hu", "zhang"), 0.2 ("wang")
         or 1 ("yuan"). Of a list, the one with the best cross-validated score is used. "search"
         tries 0.05 to 0.5, or λ from 0.1 to 2.
-    scaling : {"quantile", "range"}, default="quantile"
+    scaling : {"quantile", "range"}, default "quantile"
         How numbers are put in [0, 1]. Under "range", as in the papers, one outlier makes all
         other rows alike.
-    n_neighbors : int or float, default=0.5
+    n_neighbors : int or float, default 0.5
         How many of the nearest rows of another class "dependency" averages, or what share of
         them. The papers use 1.
-    adjust : bool, default=True
+    adjust : bool, default True
         Take from each gain what shuffled labels give. The papers do not.
     keep : list of str, optional
         Columns or vectors that are chosen first, in this order. They count towards the number.
-    cv : int, default=5
+    cv : int, default 5
         The number of folds.
-    max_samples : int, "auto" or None, default="auto"
+    max_samples : int, "auto" or None, default "auto"
         More rows than this are sampled, with a warning. "auto" is 50,000, or fewer for a wide
         table. None uses all.
-    random_state : int, RandomState or None, default=0
+    random_state : int, default 0
     schema : Schema, dict or path, optional
 
     Attributes
     ----------
-    order_ : ndarray of str
-        The chosen columns, best first.
-    ranking_ : ndarray of shape (n_features_in_,)
-        1 for a chosen column, and more for the others.
-    stop_reason_ : str
+    order_, ranking_, stop_reason_
+        As for `StructureSelector`.
     gains_ : ndarray of shape (n_features_in_,)
         What each column gained when it was added; NaN if it never was.
     cv_scores_ : ndarray
@@ -112,7 +109,7 @@ class FuzzyRoughSelector(Selector):
         *,
         criterion: str = "auto",
         relation: str = "auto",
-        radius: float | Sequence[float] | str | None = None,
+        radius: float | Sequence[float] | str = "auto",
         scaling: str = "quantile",
         n_neighbors: int | float = 0.5,
         adjust: bool = True,
@@ -211,10 +208,10 @@ class FuzzyRoughSelector(Selector):
 
 
 def _radii(radius: Any, relation: str) -> list[float]:
-    if radius is None:
-        return [_RADII[relation]]
-    if isinstance(radius, str):
-        check_choice("radius, if it is no number or list,", radius, ("search",))
+    if isinstance(radius, str | None):
+        check_choice("radius, if it is no number or list,", radius, ("auto", "search"))
+        if radius == "auto":
+            return [_RADII[relation]]
         return list(_SEARCHED_LAMBDAS if relation == "yuan" else _SEARCHED_SHARES)
     radii = list(radius) if np.ndim(radius) == 1 and len(radius) else [radius]
     for value in radii:

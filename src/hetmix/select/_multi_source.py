@@ -31,33 +31,30 @@ class MultiSourceSelector(Selector):
 
     Parameters
     ----------
-    n_features_to_select : int, float or "auto", default="auto"
+    n_features_to_select : int, float or "auto", default "auto"
         A number, or a share of the source's features. "auto" is as many as have at least the
         source's mean variance.
     view : str, optional
         The source to choose from. By default, all columns.
-    method : {"variance", "sparse_pca"}, default="variance"
+    method : {"variance", "sparse_pca"}, default "variance"
         "variance" ranks by the diagonal of C. "sparse_pca" grows the set of features whose
         `n_components` principal components hold the most variance, and so prefers features that
         vary together.
     view_weights : dict of str to float, optional
         How much each view counts in S; 1 if not named. Columns in no view are the view "(other)".
-    n_components : int or "auto", default="auto"
+    n_components : int or "auto", default "auto"
         For "sparse_pca". "auto" counts C's eigenvalues above any one feature's variance, up to 16
         and to half of the features chosen.
-    n_neighbors : int, default=10
-    max_samples : int or None, default=10_000
+    n_neighbors : int, default 10
+    max_samples : int or None, default 10000
         More rows than this are sampled, with a warning.
-    random_state : int, RandomState or None, default=0
+    random_state : int, default 0
     schema : Schema, dict or path, optional
 
     Attributes
     ----------
-    order_ : ndarray of str
-        The chosen columns, best first.
-    ranking_ : ndarray of shape (n_features_in_,)
-        1 for a chosen column, and more for the others.
-    stop_reason_ : str
+    order_, ranking_, stop_reason_
+        As for `StructureSelector`.
     gains_ : ndarray of shape (n_features_in_,)
         The variance that each ranked column adds; NaN for the others.
 

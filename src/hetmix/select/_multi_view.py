@@ -36,36 +36,33 @@ class MultiViewSelector(Selector):
 
     Parameters
     ----------
-    n_features_to_select : int, float or "auto", default="auto"
+    n_features_to_select : int, float or "auto", default "auto"
         A number, or a share of the features. "auto" keeps those with at least 5% of the largest
         weight or, with a target, those at the strength that cross-validation picks.
-    method : {"auto", "aumfs", "mvfs", "sparse_group"}, default="auto"
+    method : {"auto", "aumfs", "mvfs", "sparse_group"}, default "auto"
         "auto" is "sparse_group" with `y`, and "aumfs" without. The other two do not use `y`.
-    alpha : float or "auto", default="auto"
-        The strength of the penalty on features. Without a target, "auto" is √(2 log(2p) / n),
+    alpha : float or "auto", default "auto"
+        α: the strength of the penalty on features. Without a target, "auto" is √(2 log(2p) / n),
         about the most that noise can pull.
-    l1_ratio : float, default=0.5
+    l1_ratio : float, default 0.5
         For "sparse_group": the share of the penalty that is on single levels and bins.
-    beta : float, default=1.0
-        How much the regression counts against the graphs.
-    n_clusters : int or "auto", default="auto"
+    regression_weight : float, default 1
+        β: how much the regression counts against the graphs.
+    n_clusters : int or "auto", default "auto"
         The columns of F. "auto" takes the widest gap in the joint graph's spectrum, from 2 to 16.
-    n_neighbors : int, default=10
-    max_samples : int or None, default=10_000
+    n_neighbors : int, default 10
+    max_samples : int or None, default 10000
         Without a target, more rows than this are sampled, with a warning.
-    max_iter : int, default=300
-    tol : float, default=1e-5
+    max_iter : int, default 300
+    tol : float, default 1e-5
         Stop when the objective falls by less than this share.
-    random_state : int, RandomState or None, default=0
+    random_state : int, default 0
     schema : Schema, dict or path, optional
 
     Attributes
     ----------
-    order_ : ndarray of str
-        The chosen columns, best first.
-    ranking_ : ndarray of shape (n_features_in_,)
-        1 for a chosen column, and more for the others.
-    stop_reason_ : str
+    order_, ranking_, stop_reason_
+        As for `StructureSelector`.
     scores_ : ndarray of shape (n_features_in_,)
         The size of each column's part in the regression.
     view_weights_ : dict of str to float
@@ -93,7 +90,7 @@ class MultiViewSelector(Selector):
         method: str = "auto",
         alpha: float | str = "auto",
         l1_ratio: float = 0.5,
-        beta: float = 1.0,
+        regression_weight: float = 1.0,
         n_clusters: int | str = "auto",
         n_neighbors: int = 10,
         max_samples: int | None = 10_000,
@@ -106,7 +103,7 @@ class MultiViewSelector(Selector):
         self.method = method
         self.alpha = alpha
         self.l1_ratio = l1_ratio
-        self.beta = beta
+        self.regression_weight = regression_weight
         self.n_clusters = n_clusters
         self.n_neighbors = n_neighbors
         self.max_samples = max_samples
@@ -138,7 +135,7 @@ class MultiViewSelector(Selector):
         if not (isinstance(self.alpha, str) and self.alpha == "auto"):
             check_real('alpha, unless it is "auto",', self.alpha, 0, above=True)
         check_real("l1_ratio", self.l1_ratio, 0, 1)
-        check_real("beta", self.beta, 0, above=True)
+        check_real("regression_weight", self.regression_weight, 0, above=True)
         check_real("tol", self.tol, 0, 1, above=True)
         check_int("n_clusters", self.n_clusters, 1, also=("auto",))
         check_int("n_neighbors", self.n_neighbors, 1)
@@ -198,8 +195,9 @@ class MultiViewSelector(Selector):
         self.alpha_ = float(noise if self.alpha == "auto" else self.alpha)
         parts = list(views.values()) if self.method == "mvfs" else [np.arange(len(features))]
         regressions = [Regression(data.take(part), self.alpha_) for part in parts]
+        graphs = [normalized(graph) for graph in graphs]
         solution = minimize(
-            [normalized(g) for g in graphs], regressions, labels, self.beta, self.max_iter, self.tol
+            graphs, regressions, labels, self.regression_weight, self.max_iter, self.tol
         )
         if not solution.has_converged:
             warn(

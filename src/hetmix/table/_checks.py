@@ -56,6 +56,11 @@ def has_open_seed(estimator: Any) -> bool:
     return getattr(estimator, "random_state", "absent") in (None, 0)
 
 
+def shared_seed(random_state: Any) -> int:
+    """A `random_state` that gives several inner fits the same numbers. A whole one stays itself."""
+    return int(random_state) if isinstance(random_state, Integral) else seed_from(random_state)
+
+
 @cache
 def memory_limit() -> int:
     """The bytes that one result may take: half of the machine's or the container's memory."""

@@ -18,7 +18,7 @@ FORMAT_VERSION = 1
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Schema:
-    """The scale and role of a table's columns. Every field is optional.
+    """The scale and role of a table's columns. Each parameter is optional, and an attribute too.
 
     Parameters
     ----------
@@ -40,10 +40,8 @@ class Schema:
     formats : str, or dict of str to str
         How numbers (such as ``"1.234,5"``) or dates (such as ``"%d/%m/%Y"``) are spelled.
     views, vectors : dict of str to list or str
-        Named sets of columns, each a list or a prefix.
-
-    Attributes
-    ----------
+        Named sets of columns, each a list or a prefix. A selector picks columns inside a view,
+        whereas a vector's columns are one feature.
     reasons : dict of str to str
         Why `infer` took each column as it did. Not stored in schema files.
 

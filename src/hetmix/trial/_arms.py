@@ -4,6 +4,7 @@ import numpy as np
 from scipy import stats
 
 from hetmix.table._errors import HetmixError, count, listing, quote, warn
+from hetmix.table._quantile_cells import quantile_cells
 from hetmix.table._spelling import match_levels
 from hetmix.table._table import Column, Table
 from hetmix.table._types import UNSEEN, IntVector, Level
@@ -14,6 +15,7 @@ _MOST_ARMS = 20
 _LEAST_PER_ARM = 10
 # How often a properly randomised table gets the warning of imbalance.
 _FALSE_ALARMS = 0.001
+_N_BINS = 4
 
 
 def arm_codes(column: Column, codes: IntVector, control: Level | None) -> list[int]:
@@ -62,20 +64,14 @@ def warn_of_imbalance(table: Table, arms: IntVector) -> None:
         table, arms = table.take(first), arms[first]
     columns = [column for column in table.columns if column.scale != "text"]
     limit = _FALSE_ALARMS / max(len(columns), 1)
-    uneven = [c.name for c in columns if _p_of_independence(_cells(table, c), arms) < limit]
+    p_values = (_p_of_independence(quantile_cells(table, c, _N_BINS), arms) for c in columns)
+    uneven = [column.name for column, p in zip(columns, p_values, strict=True) if p < limit]
     if uneven:
         warn(
             f"The arms differ in {listing(uneven)} more than random assignment would give. "
             "List a column that was measured after the treatment under post_treatment. If the "
             "treatment was not random, with the same chances for all, the effects are not causal."
         )
-
-
-def _cells(table: Table, column: Column) -> IntVector:
-    values, gaps = table[column.name], table.is_missing(column.name)
-    if column.has_numbers and not gaps.all():
-        values = np.searchsorted(np.quantile(values[~gaps], [0.25, 0.5, 0.75]), values)
-    return np.asarray(np.where(gaps, -1, values))
 
 
 def _p_of_independence(cells: IntVector, arms: IntVector) -> float:

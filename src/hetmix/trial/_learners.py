@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone, is_classifier, is_regressor
 
+from hetmix.table._checks import has_open_seed
 from hetmix.table._errors import HetmixError
 from hetmix.table._estimator import TableEstimator
 from hetmix.table._layout import Layout
@@ -31,9 +32,8 @@ def task_of(estimator: Any) -> str:
 def fit_learner(estimator: Any, layout: Layout, table: Table, y: Any, seed: int) -> Any:
     """A fitted copy, seeded where the user left its seed open. `y` is numbers, or 0 and 1."""
     model = clone(estimator)
-    params = model.get_params()
-    open_seeds = (k for k in params if k.split("__")[-1] == "random_state" and params[k] is None)
-    model.set_params(**dict.fromkeys(open_seeds, seed))
+    for part in filter(has_open_seed, [model, *model.get_params().values()]):
+        part.random_state = seed
     if not isinstance(model, TableEstimator):
         return _fit_foreign(model, table, y)
     # What the schema says of the user's target does not hold for this `y`.

@@ -8,13 +8,12 @@ import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
 from hetmix.linear import OccurrenceClassifier, OccurrenceRegressor
-from hetmix.table._checks import check_int, check_real, seed_from
+from hetmix.table._checks import check_int, check_real, seed_from, shared_seed
 from hetmix.table._errors import HetmixError, count, listing, quote, warn
 from hetmix.table._estimator import TableEstimator
 from hetmix.table._folds import fold_numbers
 from hetmix.table._outcome import Outcome, read_outcome
 from hetmix.table._progress import track
-from hetmix.table._sample import joined
 from hetmix.table._schema import Schema, with_scales
 from hetmix.table._table import Table
 from hetmix.table._types import FloatVector, IntVector
@@ -52,19 +51,21 @@ class TrialModel(TableEstimator):
     schema : Schema, dict or path, optional
         It names the `control` arm and the `post_treatment` columns, which are not used.
     random_state : int, default 0
+        It cuts the folds, and seeds the estimators inside whose own is None or 0.
 
     Attributes
     ----------
     arms_ : list
         The control first.
-    event_ : label or None
+    positive_class_ : label or None
         The class whose probability is the outcome.
     effects_ : DataFrame
         For each arm against the control: `n_rows`, the average `effect`, its interval `low` to
         `high` and `p_value`; whether it `varies` between people, and that test's `p_varies`.
     subgroups_ : DataFrame
         The effect that was observed in held-out rows, by third of their predicted effect.
-    estimator_ : the fitted m
+    estimator_ : classifier or regressor
+        The fitted m.
     effect_estimators_ : dict
         The fitted `effect_estimator` of each arm whose effect varies.
 
@@ -74,7 +75,7 @@ class TrialModel(TableEstimator):
     >>> random = np.random.default_rng(0)
     >>> X = pd.DataFrame({"age": random.uniform(20, 90, 800), "arm": ["placebo", "drug"] * 400})
     >>> pain = random.normal(6, 1, 800) - 2 * ((X["arm"] == "drug") & (X["age"] > 55))
-    >>> model = TrialModel(treatment="arm", random_state=0).fit(X, pain)
+    >>> model = TrialModel(treatment="arm").fit(X, pain)
     >>> model.effects_[["effect", "varies"]].round().to_dict("index")
     {'drug': {'effect': -1.0, 'varies': True}}
     >>> model.predict(pd.DataFrame({"age": [30, 80]})).round()
@@ -113,8 +114,8 @@ class TrialModel(TableEstimator):
         if self.effect_estimator is not None and task_of(self.effect_estimator) != "regression":
             raise HetmixError("effect_estimator must be a regressor, even for classes.")
         check_real("significance", self.significance, 0, 0.5, above=True)
-        seed = seed_from(self.random_state)
-        table = joined(self._fit_rows(X).tables)
+        seed = shared_seed(self.random_state)
+        table = self._fit_rows(X).tables.whole()
         if table.weights is not None:
             raise HetmixError("TrialModel cannot honour row weights. Remove the schema's weight.")
         estimator, outcome = self._outcome(y, table.n_rows)
@@ -124,7 +125,7 @@ class TrialModel(TableEstimator):
         warn_of_leaks(self._layout, table, outcome.values)
 
         # Folds ignore the arms, so that under no effect the arms are independent of m.
-        folds = fold_numbers(self.cv, table.n_rows, seed, outcome, table.groups)
+        folds = fold_numbers(self.cv, table.n_rows, seed_from(seed), outcome, table.groups)
         baseline = np.empty(table.n_rows)
         for fold in track(range(folds.max() + 1), "Predicting the outcome", folds.max() + 1):
             train, test = np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)
@@ -161,7 +162,7 @@ class TrialModel(TableEstimator):
         estimator, schema, task = self.estimator, self._layout.schema, None
         if estimator is not None:
             task = task_of(estimator)
-        outcome, self.event_ = read_outcome(y, n_rows, schema, task), None
+        outcome, self.positive_class_ = read_outcome(y, n_rows, schema, task), None
         if outcome.task == "regression":
             return OccurrenceRegressor() if estimator is None else estimator, outcome
         if outcome.task == "multiclass" and schema.positive_class is None:
@@ -170,7 +171,7 @@ class TrialModel(TableEstimator):
                 "interest as the schema's positive_class or, for a score, set its task to "
                 "regression."
             )
-        self.event_ = outcome.classes.tolist()[outcome.positive]
+        self.positive_class_ = outcome.classes.tolist()[outcome.positive]
         events = Outcome("binary", (outcome.values == outcome.positive).astype(np.int64))
         return OccurrenceClassifier() if estimator is None else estimator, events
 
@@ -243,7 +244,7 @@ class TrialModel(TableEstimator):
             if (model := self.effect_estimators_.get(arm)) is not None:
                 effects[:, index + 1] += found.slope * (expected(model, table) - self._centres[arm])
         outcomes = (baseline - effects @ self._shares)[:, None] + effects
-        if self.event_ is not None:
+        if self.positive_class_ is not None:
             # Moving all arms together into [0, 1] keeps the effects.
             outcomes -= np.minimum(outcomes.min(1), 0)[:, None]
             outcomes -= np.maximum(outcomes.max(1) - 1, 0)[:, None]
