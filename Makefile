@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint bench
+.PHONY: demo test lint docs bench
 
 demo: $(VENV)/.base
 	$(BIN)/hetmix demo
@@ -15,6 +15,10 @@ lint: $(VENV)/.lint
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# Rewrites the API reference from the docstrings.
+docs: $(VENV)/.nn
+	$(BIN)/python -m docs.make_api
 
 # make bench NAME=embedding_speed runs one; without NAME, all.
 bench: $(VENV)/.bench
