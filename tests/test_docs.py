@@ -9,11 +9,16 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+PAGES = [
+    ROOT / "README.md",
+    ROOT / "examples" / "README.md",
+    *sorted((ROOT / "docs").rglob("*.md")),
+]
 
 
-def blocks(page, language):
-    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text("utf-8"), re.M | re.S)
+def blocks(page, *languages):
+    found = re.findall(r"^```(\w*)\n(.*?)^```$", page.read_text("utf-8"), re.M | re.S)
+    return [code for language, code in found if language in languages]
 
 
 def pages(select=lambda page: True):
@@ -36,7 +41,7 @@ def test_python_runs(page, penguins):
 
 def commands(page):
     """The commands on the bundled table."""
-    lines = "".join(blocks(page, "(?:sh|bash|console)?")).replace("\\\n", " ").splitlines()
+    lines = "".join(blocks(page, "sh", "bash", "console", "")).replace("\\\n", " ").splitlines()
     return [line for line in lines if re.match(r"(\$ )?hetmix .*penguins\.csv", line)]
 
 
@@ -46,8 +51,22 @@ def test_commands_run(page, penguins, hetmix_command):
         hetmix_command(*shlex.split(line.removeprefix("$ "), comments=True)[1:], status=0)
 
 
+def prose(page):
+    return re.sub(r"```.*?```", "", page.read_text("utf-8"), flags=re.S)
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", prose(page), re.M)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+def leads_somewhere(page, link):
+    path, _, anchor = link.partition("#")
+    target = page.parent / path if path else page
+    return target.exists() and (not anchor or anchor in anchors(target))
+
+
 @pages()
 def test_links_lead_somewhere(page):
-    text = re.sub(r"```.*?```|`.*?`", "", page.read_text("utf-8"), flags=re.S)
-    targets = re.findall(r"\]\((?!https?:)([^)#]+)", text)
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+    links = re.findall(r"\]\((?!https?:)([^)]+)", re.sub(r"`.*?`", "", prose(page), flags=re.S))
+    assert [link for link in set(links) if not leads_somewhere(page, link)] == []
