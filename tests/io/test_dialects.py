@@ -230,7 +230,7 @@ def test_a_wrong_option_is_refused(options, message):
 def test_what_is_no_file(tmp_path):
     for path, message in [
         (tmp_path / "absent.csv", "No such file"),
-        (tmp_path, "directory"),
+        (tmp_path, "holds no CSV or Parquet files"),
         (CLEAN, "a path or an open file"),
     ]:
         with pytest.raises(HetmixError, match=message):

@@ -4,14 +4,18 @@ import io
 import json
 import re
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from hetmix.io._cells import Cells, named
+from hetmix.io._content import TOO_LARGE
 from hetmix.table._checks import check_memory
 from hetmix.table._errors import HetmixError, listing
 from hetmix.table._limits import check_width
@@ -19,21 +23,29 @@ from hetmix.table._limits import check_width
 _STATA = re.compile(rb"<stata_dta>|[\x69\x6c\x6e\x6f\x71-\x73][\x01\x02]\x01\x00")
 
 
+def columnar_kind(head: bytes) -> str | None:
+    if head.startswith(b"PAR1") and b"\0" in head[:4096]:
+        return "Parquet"
+    if head.startswith((b"ARROW1\0", b"FEA1\0", b"\xff\xff\xff\xff")):
+        return "Feather"
+    return "Stata" if _STATA.match(head) else None
+
+
 def read_columnar(content: bytes, source: str) -> Cells | None:
     """The table, or None if the content is in none of these formats."""
-    if content.startswith(b"PAR1") and b"\0" in content[:4096]:
-        kind, read = "Parquet", _parquet
-    elif content.startswith((b"ARROW1\0", b"FEA1\0", b"\xff\xff\xff\xff")):
-        kind, read = "Feather", _feather
-    elif _STATA.match(content):
-        kind, read = "Stata", _stata
-    else:
+    if (kind := columnar_kind(content)) is None:
         return None
-    try:
-        cells = read(content, source)
+    with damage_named(source, kind):
+        cells = {"Parquet": _parquet, "Feather": _feather, "Stata": _stata}[kind](content, source)
         cells.table.validate(full=True)
         return named(cells, cells.table.column_names, verbatim=True)
-    except HetmixError:
+
+
+@contextmanager
+def damage_named(source: str, kind: str) -> Iterator[None]:
+    try:
+        yield
+    except (HetmixError, MemoryError):
         raise
     except Exception as error:  # damage can fail anywhere in the parsers
         raise HetmixError(f"{source} is a damaged or cut-off {kind} file.") from error
@@ -47,7 +59,7 @@ def _parquet(content: bytes, source: str) -> Cells:
         check_width(about.num_columns, source)
         n_bytes = sum(about.row_group(at).total_byte_size for at in range(about.num_row_groups))
         n_bytes = max(n_bytes, 8 * about.num_rows * about.num_columns)
-        check_memory(n_bytes, f"Reading {source}", "Split the file, or sample its rows.")
+        check_memory(n_bytes, f"Reading {source}", TOO_LARGE)
         return _from_arrow(file.read(), source)
 
 
@@ -65,12 +77,19 @@ def _feather(content: bytes, source: str) -> Cells:
     for batch in batches:
         kept.append(batch)
         n_bytes += batch.nbytes
-        check_memory(n_bytes, f"Reading {source}", "Split the file, or sample its rows.")
+        check_memory(n_bytes, f"Reading {source}", TOO_LARGE)
     return _from_arrow(pa.Table.from_batches(kept, reader.schema), source)
 
 
 def _from_arrow(table: pa.Table, source: str) -> Cells:
-    """Use what pandas noted of its frame: which columns were its index, and which categories."""
+    return Cells(source, as_noted(table, 0, table.num_rows), is_typed=True)
+
+
+def as_noted(table: pa.Table, start: int, n_rows: int) -> pa.Table:
+    """Use what pandas noted of its frame: which columns were its index, and which categories.
+
+    The table holds the rows from `start` on, of a file that has `n_rows`.
+    """
     noted = json.loads((table.schema.metadata or {}).get(b"pandas", "{}"))
     categories = {
         about["field_name"]: bool(about["metadata"]["ordered"])
@@ -88,10 +107,10 @@ def _from_arrow(table: pa.Table, source: str) -> Cells:
     for span in noted.get("index_columns", ()):
         if isinstance(span, dict) and span["name"] not in (None, *table.column_names):
             numbers = range(span["start"], span["stop"], span["step"])
-            if len(numbers) == table.num_rows:
-                pairs.insert(0, (str(span["name"]), pa.array(numbers, pa.int64())))
-    columns = pa.table([column for _, column in pairs], [name for name, _ in pairs])
-    return Cells(source, columns, is_typed=True)
+            if len(numbers) == n_rows:
+                own = numbers.start + numbers.step * np.arange(start, start + table.num_rows)
+                pairs.insert(0, (str(span["name"]), pa.array(own, pa.int64())))
+    return pa.table([column for _, column in pairs], [name for name, _ in pairs])
 
 
 def _plain(column: pa.ChunkedArray, is_ordered: bool | None) -> pa.ChunkedArray:

@@ -9,9 +9,9 @@ import re
 import sys
 import zipfile
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import pyarrow as pa
 
@@ -20,6 +20,12 @@ from hetmix.table._errors import HetmixError, count, listing
 from hetmix.table._limits import check_unpacked
 
 STANDARD_INPUT = "-"
+TOO_LARGE = (
+    "The commands analyze, encode, embed, cluster and apply read CSV and Parquet of any length in "
+    "batches. For anything else, take a sample of the rows."
+)
+_BLOCK = 1 << 20
+_STRETCH = 1 << 30
 _ZIP = b"PK\x03\x04"
 _WORKBOOK_PARTS = {"xl/workbook.xml", "xl/workbook.bin", "content.xml"}
 _PACKINGS: dict[bytes, tuple[str, Callable[[Any], Any]]] = {
@@ -36,11 +42,22 @@ DAMAGE += (lzma.LZMAError,)  # type: ignore[assignment]
 def source_name(source: Any) -> str:
     """What messages and reports call the input."""
     if isinstance(source, str | os.PathLike):
-        name = "standard input" if str(source) == STANDARD_INPUT else Path(source).name
+        file = Path(source).resolve() if Path(source).name in ("", "..") else Path(source)
+        name = "standard input" if str(source) == STANDARD_INPUT else file.name
     else:
         path = getattr(source, "name", None)
         name = Path(path).name if isinstance(path, str) else "The file"
     return name.encode("utf-8", "replace").decode()
+
+
+def is_folder(source: Any) -> bool:
+    is_path = isinstance(source, str | os.PathLike) and str(source) not in ("", STANDARD_INPUT)
+    return is_path and os.path.isdir(Path(source).expanduser())  # noqa: PTH112 (it never raises)
+
+
+def is_hidden(name: str) -> bool:
+    """Whether a name in a folder marks bookkeeping, as _SUCCESS does, and not a part of a table."""
+    return name.startswith(".") or name.endswith(".crc") or (name[:1] == "_" and "=" not in name)
 
 
 def read_content(source: Any) -> bytes:
@@ -50,19 +67,52 @@ def read_content(source: Any) -> bytes:
         content = _read(source, name)
     except OSError as error:
         raise HetmixError(f"Cannot read {source}: {error.strerror or error}.") from error
-    packing = "zip"
-    try:
-        if content.startswith(_ZIP):
+    if content.startswith(_ZIP):
+        try:
             return _from_zip(content, name)
-        for magic, (packing, opener) in _PACKINGS.items():  # noqa: B007
-            if re.match(magic, content):
-                packed = io.BytesIO(content)
-                return _unpacked(opener(packed), packed.tell, name)
+        except HetmixError:
+            raise
+        except DAMAGE:
+            raise _damaged(name, "zip") from None
+    if packing_of(content) is None:
+        return content
+    packed = io.BytesIO(content)
+    return _joined(unpacked(packed, name), packed.tell, name)
+
+
+def packing_of(head: bytes) -> tuple[str, Callable[[Any], Any]] | None:
+    return next((packing for magic, packing in _PACKINGS.items() if re.match(magic, head)), None)
+
+
+def unpacked(file: IO[bytes], name: str) -> Iterator[bytes]:
+    """A file's content in blocks. Its length has no limit, but each stretch may hide a bomb."""
+    packing = packing_of(file.read(16))
+    file.seek(0)
+    if packing is None:
+        yield from _blocks(file)
+        return
+    n_bytes = start = 0
+    try:
+        stream = packing[1](file)  # closing it would close the caller's file
+        for block in _blocks(stream):
+            n_bytes += len(block)
+            check_unpacked(n_bytes, file.tell() - start, name)
+            if n_bytes > _STRETCH:
+                n_bytes, start = 0, file.tell()
+            yield block
     except HetmixError:
         raise
     except DAMAGE:
-        raise HetmixError(f"{name} is a damaged, cut-off or locked {packing} file.") from None
-    return content
+        raise _damaged(name, packing[0]) from None
+
+
+def _blocks(stream: Any) -> Iterator[bytes]:
+    while block := stream.read(_BLOCK):
+        yield block
+
+
+def _damaged(name: str, packing: str) -> HetmixError:
+    return HetmixError(f"{name} is a damaged, cut-off or locked {packing} file.")
 
 
 def _read(source: Any, name: str) -> bytes:
@@ -81,7 +131,7 @@ def _read(source: Any, name: str) -> bytes:
     if file.is_char_device() and not str(file).startswith(("/dev/stdin", "/dev/fd/")):
         raise HetmixError(f"{source} is a device, not a file.")
     # The text, its cells and the typed columns are in memory together.
-    check_memory(3 * file.stat().st_size, f"Reading {name}", "Split the file, or sample its rows.")
+    check_memory(3 * file.stat().st_size, f"Reading {name}", TOO_LARGE)
     return file.read_bytes()
 
 
@@ -98,17 +148,18 @@ def _from_zip(content: bytes, name: str) -> bytes:
                 f"{name} is a zip of {count(len(names), 'file')} ({listing(names)}). Unpack it, "
                 "and pass the one with the table."
             )
-        inner = _unpacked(archive.open(names[0]), lambda: len(content), name)
+        with archive.open(names[0]) as member:
+            inner = _joined(_blocks(member), lambda: len(content), name)
     if inner.startswith(_ZIP):
         raise HetmixError(f"{name} holds a workbook or another zip. Unpack it first.")
     return inner
 
 
-def _unpacked(stream: Any, n_packed: Callable[[], int], name: str) -> bytes:
+def _joined(blocks: Iterator[bytes], n_packed: Callable[[], int], name: str) -> bytes:
     """`n_packed` gives the bytes used so far, so that a bomb shows long before its end."""
-    with stream, io.BytesIO() as unpacked:
-        while block := stream.read(1 << 24):
-            unpacked.write(block)
-            check_unpacked(unpacked.tell(), n_packed(), name)
-            check_memory(3 * unpacked.tell(), f"Reading {name}", "Split it, or sample its rows.")
-        return unpacked.getvalue()
+    with io.BytesIO() as whole:
+        for block in blocks:
+            whole.write(block)
+            check_unpacked(whole.tell(), n_packed(), name)
+            check_memory(3 * whole.tell(), f"Reading {name}", TOO_LARGE)
+        return whole.getvalue()

@@ -38,6 +38,7 @@ _MIXED_LABELS = (
     "Numbers stand beside other text in {}, so all are taken as labels. If the text stands for "
     "gaps, give it with --missing."
 )
+_SAMPLED = "There are so many labels in {} that stray spellings were looked for in a sample only."
 _MIXED_DATES = (
     "Some dates in {} are spelled unlike the rest. If a spreadsheet converted those, check that "
     "it did not swap their days and months."
@@ -177,6 +178,8 @@ class Judge:
             self._note(name, _MIXED_LABELS)
         if self._is_as_written(name) or (names_identifier(name) and not levels):
             return Reading("label", gaps=gaps)
+        if column.is_sample and (levels or column.counts[~column.is_gap].max(initial=0) > 1):
+            self._note(name, _SAMPLED)
         if merged := stray_variants(column, levels):
             what = f"In {{}}, {count(len(merged), 'stray spelling')} joined the usual label"
             self._note(name, f"{what} (by case, spaces or a full stop). --verbatim keeps all.")

@@ -28,7 +28,7 @@ def label_texts(column: Written) -> pa.Array:
 
 def stray_variants(column: Written, levels: Sequence[str]) -> dict[str, str]:
     """Each stray spelling, with the label that it stands for. `levels` are declared labels."""
-    if not levels and len(column.texts) > max(_MANY, len(column.cells) / 2):
+    if not levels and len(column.texts) > max(_MANY, column.n_rows / 2):
         return {}
     texts = label_texts(column).to_pylist()
     if len(set(map(_key, spellings := {*texts, *levels}))) == len(spellings):

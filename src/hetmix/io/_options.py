@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from hetmix.table._errors import HetmixError, quote
 
 SPACES = " "
+BOUNDS = ("header", "first_line", "last_line")
 _SEPARATOR_NAMES = {
     "comma": ",",
     "semicolon": ";",

@@ -40,12 +40,10 @@ class Plan:
 
 def plan_text(content: bytes, source: str, options: Options, expected: Collection[str]) -> Plan:
     """Work out the dialect and the table's bounds from the two ends of the text."""
-    stop = len(content)
-    while stop and content[stop - 1] in b"\r\n\x1a":
-        stop -= 1
+    stop = end_of_text(content)
     if options.last_line is not None:
-        stop = min(stop, _line_start(content, options.last_line + 1))
-    head = _head(content, stop, max(options.header or 0, options.first_line or 0))
+        stop = min(stop, line_start(content, options.last_line + 1))
+    head = head_of_text(content, stop, options)
     if not any(map(str.strip, head)):
         raise HetmixError(f"{source} is empty.")
     dialect = find_dialect(head, options.separator)
@@ -62,10 +60,10 @@ def plan_text(content: bytes, source: str, options: Options, expected: Collectio
     if dialect.separator == ONE_COLUMN and any(re.search("[,;|]", line) for line in head):
         note = "The text is read as one column. If it has several, pass --separator."
         outline = replace(outline, notes=[*outline.notes, note])
-    start = min(_line_start(content, outline.first_line), stop)
+    start = min(line_start(content, outline.first_line), stop)
     footer: list[str] = []
     if options.last_line is None:
-        stop, footer = _cut_footer(content, start, stop, dialect, outline)
+        stop, footer = cut_footer(content, start, stop, dialect, outline)
     return Plan(source, dialect, outline, start, stop, footer)
 
 
@@ -73,7 +71,16 @@ def _decoded(line: bytes) -> str:
     return line.rstrip(b"\r\n").decode("utf-8", "replace") + "\n"
 
 
-def _head(content: bytes, stop: int, n_skipped: int) -> list[str]:
+def end_of_text(content: bytes) -> int:
+    stop = len(content)
+    while stop and content[stop - 1] in b"\r\n\x1a":
+        stop -= 1
+    return stop
+
+
+def head_of_text(content: bytes, stop: int, options: Options) -> list[str]:
+    """The lines that the plan is judged by."""
+    n_skipped = max(options.header or 0, options.first_line or 0)
     lines: list[str] = []
     n_data_lines = size = 0
     for found in _LINE.finditer(content, 0, stop):
@@ -85,7 +92,15 @@ def _head(content: bytes, stop: int, n_skipped: int) -> list[str]:
     return lines
 
 
-def _line_start(content: bytes, line: int) -> int:
+def count_lines(content: bytes) -> int:
+    """The number of line ends."""
+    n_ends = content.count(b"\n")
+    if b"\r" in content:
+        n_ends += content.count(b"\r") - content.count(b"\r\n") - content.count(b"\r\r\n")
+    return n_ends
+
+
+def line_start(content: bytes, line: int) -> int:
     found = next(islice(_LINE.finditer(content), min(line - 1, len(content)), None), None)
     return len(content) if found is None else found.start()
 
@@ -112,7 +127,7 @@ def _with_header_width(
     return replace(outline, width=len(header))
 
 
-def _cut_footer(
+def cut_footer(
     content: bytes, start: int, stop: int, dialect: Dialect, outline: Outline
 ) -> tuple[int, list[str]]:
     # The first line is data or, in a long file, only the end of a line.

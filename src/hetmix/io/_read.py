@@ -1,6 +1,5 @@
 """`read_table`: from a user's file to a pandas frame."""
 
-import math
 import os
 import re
 from collections.abc import Collection, Sequence
@@ -17,6 +16,7 @@ from hetmix.io._formats import read_cells
 from hetmix.io._judge import Judge
 from hetmix.io._options import Options
 from hetmix.io._readings import Reading, is_numeric
+from hetmix.io._sums import are_sums, note_on_sums
 from hetmix.table._dates import ISO
 from hetmix.table._errors import HetmixError, listing, warn
 from hetmix.table._frame import ORIGIN
@@ -51,7 +51,8 @@ def read_table(
     Parameters
     ----------
     path : str, path or open file
-        ``"-"`` is standard input. The content, not the ending, decides the format.
+        ``"-"`` is standard input. The content, not the ending, decides the format. A folder's
+        CSV or Parquet files are read as one table.
     schema : Schema, dict or path, optional
         Its `missing` codes become gaps, and its `formats` say how numbers and dates are
         spelled. Columns that it gives as labels, text or identifiers are not converted.
@@ -106,22 +107,28 @@ def read_if_path(data: Any, schema: Any) -> Any:
 
 def cells_as_fitted(path: Any, options: Options, layout: Layout) -> Cells:
     """A new file's cells, under the names that a model's own file had."""
+    cells = read_cells(path, options_as_fitted(options, layout), set(layout.names))
+    names, notes = names_as_fitted(cells.table.column_names, layout)
+    return replace(cells, table=cells.table.rename_columns(names), notes=[*cells.notes, *notes])
+
+
+def options_as_fitted(options: Options, layout: Layout) -> Options:
+    """A model that was fitted on a file without a header expects none."""
     is_numbered = layout.names == tuple(f"column_{at + 1}" for at in range(len(layout.names)))
-    if is_numbered and options.header is None:
-        options = replace(options, header=0)
-    cells = read_cells(path, options, set(layout.names))
+    return replace(options, header=0) if is_numbered and options.header is None else options
+
+
+def names_as_fitted(names: Sequence[str], layout: Layout) -> tuple[list[str], list[str]]:
+    """The model's own spelling of each name, and a note if any differs."""
 
     def key(name: str) -> str:
         return re.sub(r"[\s_.-]+", "", name).casefold()
 
-    names, known = cells.table.column_names, set(layout.names)
+    known = set(layout.names)
     absent = {key(name): name for name in known - set(names)}
     renamed = {n: absent.pop(key(n)) for n in names if n not in known and key(n) in absent}
-    if not renamed:
-        return cells
-    note = f"{listing(renamed)} are taken for the model's {listing(renamed.values())}."
-    table = cells.table.rename_columns([renamed.get(name, name) for name in names])
-    return replace(cells, table=table, notes=[*cells.notes, f"The columns {note}"])
+    note = f"The columns {listing(renamed)} are taken for the model's {listing(renamed.values())}."
+    return [renamed.get(name, name) for name in names], [note] if renamed else []
 
 
 def schema_as_fitted(layout: Layout) -> Schema:
@@ -141,35 +148,15 @@ def interpret(
     pairs, is_large = zip(readings, columns, strict=True), cells.table.num_rows >= 20_000
     table = pa.table(list(in_threads(lambda p: p[0].read(p[1]), pairs, worth=is_large)), names)
     cells = replace(cells, table=table, notes=[*cells.notes, *judge.notes()])
-    if cells.may_end_in_sums and _ends_in_sums(table):
+    if cells.may_end_in_sums and are_sums(table.slice(len(table) - 1), [table[:-1]]):
         assert cells.lines is not None
-        note = (
-            f"Line {cells.lines[-1]} is left out, as the sum of the others. If the data end "
-            f"there, pass --last-line {cells.lines[-1]}."
-        )
-        cells = cells.without_rows(np.array([-1]), note)
+        cells = cells.without_rows(np.array([-1]), note_on_sums(cells.lines[-1]))
     origin = cells.origin() | {"notes": [*cells.notes]}
-    found = {"formats": _formats(table, readings), "scales": dict(cells.scales)}
+    found = {"formats": formats_found(table, readings), "scales": dict(cells.scales)}
     return cells.table, origin | {key: value for key, value in found.items() if value}
 
 
-def _ends_in_sums(table: pa.Table) -> bool:
-    """Whether the last row has no labels, and its numbers are the sums of those above."""
-    n_sums, has_labels = 0, False
-    for column in table.columns:
-        has_labels = has_labels or not is_numeric(column)
-        if not column[-1].is_valid:
-            continue
-        if not is_numeric(column):
-            return False
-        above, last = column[:-1].cast(pa.float64(), safe=False), column[-1].as_py()
-        if not math.isclose(pc.sum(above, min_count=0).as_py(), last, rel_tol=1e-6):
-            return False
-        n_sums += bool(np.count_nonzero(above.drop_null()) >= 3 and last != 0)
-    return n_sums >= (1 if has_labels else 2)
-
-
-def _formats(table: pa.Table, readings: Sequence[Reading]) -> dict[str, str]:
+def formats_found(table: pa.Table, readings: Sequence[Reading]) -> dict[str, str]:
     """The formats that a later file, which may have too few rows to tell, is likely to share."""
     pairs = zip(table.column_names, readings, strict=True)
     formats = {name: r.format for name, r in pairs if r.kind in ("number", "date")}

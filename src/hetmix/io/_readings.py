@@ -29,12 +29,20 @@ class Reading:
         if self.kind == "date":
             return self._dates(column)
         if self.kind == "label":
-            return self._labels(column)
+            return column.spread(self._labels(column))
         values = column.raw.array if self.kind == "typed" else column.numbers(self.format)
         if not column.missing or not is_numeric(values):
             return values
         codes = parse_numbers(column.missing, None)
         return pc.if_else(np.isin(np.asarray(values), codes), None, values)
+
+    def read_encoded(self, column: Written) -> pa.ChunkedArray:
+        """Labels as a dictionary of those that the rows use, which spares spelling out each."""
+        labels = self._labels(column).dictionary_encode()
+        codes = column.spread(labels.indices).combine_chunks()
+        return pa.chunked_array(
+            [pa.DictionaryArray.from_arrays(codes, labels.dictionary, safe=False)]
+        )
 
     def _dates(self, column: Written) -> pa.ChunkedArray:
         """A missing code stands for its moment, however the cell spells that."""
@@ -44,7 +52,7 @@ class Reading:
         seconds = (np.asarray(dates) - np.datetime64(0, "us")) / np.timedelta64(1, "s")
         return pc.if_else(np.isin(seconds, parse_dates(column.missing, None)), None, dates)
 
-    def _labels(self, column: Written) -> pa.ChunkedArray:
+    def _labels(self, column: Written) -> pa.Array:
         texts = label_texts(column)
         if self.merged:
             strays, labels = (
@@ -52,7 +60,7 @@ class Reading:
             )
             texts = pc.coalesce(labels.take(pc.index_in(texts, strays)), texts)
         is_gap = column.is_among(self.gaps) | column.is_missing_code
-        return column.spread(pc.if_else(is_gap, None, texts) if is_gap.any() else texts)
+        return pc.if_else(is_gap, None, texts) if is_gap.any() else texts
 
 
 def is_numeric(values: pa.ChunkedArray) -> bool:

@@ -3,62 +3,80 @@
 import csv
 import io
 import re
+import threading
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.csv as arrow_csv
 
-from hetmix.io._cells import Cells, lines_are, named
+from hetmix.io._cells import Cells, Lines, named
 from hetmix.io._dialect import Dialect
 from hetmix.io._options import SPACES, Options
-from hetmix.io._outline import (
-    Record,
-    footer_notes,
-)
+from hetmix.io._outline import Record, footer_notes
 from hetmix.io._plan import EDGE_BYTES, Plan, check_quotes, plan_text, too_long, unclosed
 from hetmix.table._errors import HetmixError, count
 from hetmix.table._limits import LONGEST_CELL
-from hetmix.table._threads import in_threads
-from hetmix.table._types import IntVector
+from hetmix.table._threads import in_threads, n_threads
 
-_CELLS_PER_CHUNK = 1 << 20
+_CELLS_PER_CHUNK = 1 << 17
+_readers: list[int] = []
+_readers_lock = threading.Lock()
+
+
+class Rows(NamedTuple):
+    """Records as columns of text, the lines of the comments among them, and the line after.
+
+    A record `is_open` if it starts on that line, and the text ended inside it.
+    """
+
+    cells: Cells
+    comments: Sequence[int]
+    next_line: int
+    is_open: bool = False
 
 
 def read_text(content: bytes, source: str, options: Options, expected: Collection[str]) -> Cells:
     """The table in UTF-8 text."""
-    with _long_cells():
+    with long_cells():
         plan = plan_text(content, source, options, expected)
-        rows = memoryview(content)[plan.start : plan.stop]
-        cells, next_line = read_rows(rows, plan, plan.outline.first_line)
-    below = footer_notes(list(enumerate(plan.footer, next_line)))
-    cells = replace(cells, notes=[*plan.outline.notes, *cells.notes, *below])
-    cells = replace(cells, may_end_in_sums=options.last_line is None)
+    rows = read_rows(memoryview(content)[plan.start : plan.stop], plan, plan.outline.first_line)
+    (comments := Lines()).add(np.array(rows.comments, np.int64))
+    notes = notes_on_lines(plan, comments, rows.next_line)
+    cells = replace(rows.cells, notes=notes, may_end_in_sums=options.last_line is None)
     return named(cells, plan.outline.header, options.verbatim)
 
 
+def notes_on_lines(plan: Plan, comments: Lines, next_line: int) -> list[str]:
+    """What was left out above, among and below the rows, which end before `next_line`."""
+    among = [f"{comments.are()} left out, as comments."] if comments else []
+    return [*plan.outline.notes, *among, *footer_notes(list(enumerate(plan.footer, next_line)))]
+
+
 @contextmanager
-def _long_cells() -> Iterator[None]:
-    before = csv.field_size_limit(max(csv.field_size_limit(), LONGEST_CELL))
+def long_cells() -> Iterator[None]:
+    """Raise the csv module's limit, which all threads share, until the last reader is done."""
+    with _readers_lock:
+        _readers.append(csv.field_size_limit(max(csv.field_size_limit(), LONGEST_CELL)))
     try:
         yield
     finally:
-        csv.field_size_limit(before)
+        with _readers_lock:
+            csv.field_size_limit(_readers.pop())
 
 
-def read_rows(rows: memoryview, plan: Plan, first_line: int) -> tuple[Cells, int]:
-    """Whole records as columns of text, and the number of the line after them."""
+def read_rows(rows: memoryview, plan: Plan, first_line: int, *, goes_on: bool = False) -> Rows:
+    """Read whole lines. If the text `goes_on`, a record that they leave open is left unread."""
     table = _read_quickly(rows, plan.dialect, plan.outline.width)
-    comments: list[int] = []
-    if table is not None:
-        next_line = first_line + table.num_rows
-        lines = np.arange(first_line, next_line)
-    else:
-        table, lines, comments, next_line = _read_carefully(rows, plan, first_line)
-    notes = [f"{lines_are(comments)} left out, as comments."] if comments else []
-    return Cells(plan.source, table, lines, notes, plan.dialect.separator), next_line
+    if table is None:
+        with long_cells():
+            return _read_carefully(rows, plan, first_line, goes_on)
+    lines = np.arange(first_line, first_line + table.num_rows)
+    cells = Cells(plan.source, table, lines, separator=plan.dialect.separator)
+    return Rows(cells, (), first_line + table.num_rows)
 
 
 def _read_quickly(rows: memoryview, dialect: Dialect, width: int) -> pa.Table | None:
@@ -70,7 +88,9 @@ def _read_quickly(rows: memoryview, dialect: Dialect, width: int) -> pa.Table | 
         table = arrow_csv.read_csv(
             pa.BufferReader(pa.py_buffer(rows)),
             # Each block makes a chunk of every column, so wide tables need large blocks.
-            arrow_csv.ReadOptions(column_names=keys, block_size=max(1 << 22, width << 13)),
+            arrow_csv.ReadOptions(
+                use_threads=n_threads() > 1, column_names=keys, block_size=max(1 << 22, width << 13)
+            ),
             arrow_csv.ParseOptions(
                 delimiter=dialect.separator,
                 escape_char=dialect.escape or False,
@@ -97,22 +117,24 @@ def _breaks_lines(column: pa.ChunkedArray) -> bool:
     return False
 
 
-def _read_carefully(
-    rows: memoryview, plan: Plan, first_line: int
-) -> tuple[pa.Table, IntVector, list[int], int]:
+def _read_carefully(rows: memoryview, plan: Plan, first_line: int, goes_on: bool) -> Rows:
     """Line by line, for what Arrow's parser does not take and for naming what is wrong."""
-    width, pending = plan.outline.width, list[str]()
+    width, pending, is_spent = plan.outline.width, list[str](), False
 
     def lines() -> Iterator[str]:
+        nonlocal is_spent
         text = bytes(rows).replace(b"\r\r\n", b"\n").rstrip(b" \t")
         ending = b"" if not text or text.endswith((b"\r", b"\n")) else b"\n"
         for text_line in io.TextIOWrapper(io.BytesIO(text + ending), "utf-8"):
             pending.append(text_line)
             yield text_line
+        is_spent = True
 
     tables, chunk, numbers, comments, line = [], [], [], [], first_line
     try:
         for cells in plan.dialect.reader(lines()):
+            if is_spent and goes_on:
+                break
             if len(pending) > 1 or (cells and cells[-1].endswith("\n")):
                 check_quotes(pending, plan.dialect, width, plan.source, line)
             if len(cells) != width and Record(line, cells).is_comment(width):
@@ -128,7 +150,8 @@ def _read_carefully(
     except csv.Error:
         raise (unclosed if len(pending) > 1 else too_long)(plan.source, line) from None
     table = pa.concat_tables([*tables, _as_table(chunk, width)])
-    return table, np.array(numbers, dtype=np.int64), comments, line
+    found = Cells(plan.source, table, np.array(numbers, np.int64), separator=plan.dialect.separator)
+    return Rows(found, comments, line, bool(pending))
 
 
 def _as_table(rows: Sequence[Sequence[str]], width: int) -> pa.Table:

@@ -3,7 +3,7 @@
 import csv
 import io
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -12,21 +12,25 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv as arrow_csv
 
-from hetmix.io._content import STANDARD_INPUT
+from hetmix.io._content import STANDARD_INPUT, is_folder, is_hidden
 from hetmix.table._errors import HetmixError
 from hetmix.table._numbers import matches
 from hetmix.table._spelling import NUMBER
+from hetmix.table._threads import in_threads, spans
 
 _ENDINGS = (".csv", ".parquet")
+_CELLS_PER_PIECE = 1 << 17
 # Apostrophes count too, so that removing one on reading gives back exactly what was written.
 _FORMULA = r"(?s)'*\s*[-=+@].*"
 _HARMLESS = rf"{NUMBER}|[-+/]+"
 
 
 def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path | None]) -> None:
-    """Refuse, before any work, to write over an input or to write one file twice."""
-    sources = []
+    """Refuse, before any work, to write over or among the inputs, or to write one file twice."""
+    sources, folders = [], []
     for path in filter(None, inputs):
+        if is_folder(path):
+            folders.append(Path(os.path.realpath(path.expanduser())))
         with suppress(OSError):
             is_piped = str(path) == STANDARD_INPUT
             sources.append(os.fstat(0) if is_piped else path.expanduser().stat())
@@ -36,6 +40,12 @@ def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path | None])
         with suppress(OSError):
             if any(os.path.samestat(place.stat(), source) for source in sources):
                 raise HetmixError(f"{output} is an input and would be overwritten. Choose another.")
+        for folder in filter(place.is_relative_to, folders):
+            if not any(map(is_hidden, place.relative_to(folder).parts)):
+                raise HetmixError(
+                    f"{output} lies in the input folder, where it would be read as a part of the "
+                    "table. Choose a place outside it."
+                )
         if place in seen:
             raise HetmixError(f"{output} is given for two outputs. Choose another for one.")
         seen.add(place)
@@ -47,27 +57,57 @@ def check_table_ending(path: Path) -> None:
 
 
 def write_table(frame: pd.DataFrame, path: Path, ending: str = ".csv") -> None:
-    """Write in the format that the ending names. Callers give it a draft from `replacing`."""
+    write_tables([frame], path, ending)
+
+
+def write_tables(frames: Iterable[pd.DataFrame], path: Path, ending: str = ".csv") -> int:
+    """Write batches as one file in the format that the ending names, and count their rows.
+
+    Callers give it a draft from `replacing`.
+    """
     if ending.lower() == ".parquet":
-        frame.to_parquet(path, index=False)
-        return
-    names = _guarded(pa.array(map(str, frame.columns), pa.string())).to_pylist()
-    table = pa.table([_cells(values) for _, values in frame.items()], names)
-    header = io.StringIO()
-    csv.writer(header, lineterminator="\n").writerow(names)
+        from hetmix.io._write_parquet import write_parquet
+
+        return write_parquet(frames, path)
+    n_rows = 0
+    with path.open("wb") as file:
+        for frame in frames:
+            if not file.tell():
+                file.write(_header(frame))
+            file.writelines(_lines(frame))
+            n_rows += len(frame)
+    return n_rows
+
+
+def _header(frame: pd.DataFrame) -> bytes:
+    names, line = _guarded(pa.array(map(str, frame.columns), pa.string())), io.StringIO()
+    csv.writer(line, lineterminator="\n").writerow(names.to_pylist())
+    return line.getvalue().encode()
+
+
+def _lines(frame: pd.DataFrame) -> Iterator[pa.Buffer]:
+    table = pa.table([_cells(values) for _, values in frame.items()], [""] * frame.shape[1])
     texts = [column for column in table.columns if pa.types.is_large_string(column.type)]
     needs_quotes = any(matches(column, '(?s).*[",;\t\n].*').any() for column in texts)
     options = arrow_csv.WriteOptions(
         include_header=False, quoting_style="needed" if needs_quotes else "none"
     )
-    with path.open("wb") as file:
-        file.write(header.getvalue().encode())
-        arrow_csv.write_csv(table, file, options)
+
+    def spelled(rows: slice) -> pa.Buffer:
+        text = pa.BufferOutputStream()
+        arrow_csv.write_csv(table[rows], text, options)
+        return text.getvalue()
+
+    n_rows = max(1024, _CELLS_PER_PIECE // max(table.num_columns, 1))
+    return in_threads(spelled, spans(len(table), n_rows))
 
 
 def _cells(values: pd.Series) -> pa.Array:
     if values.dtype.kind in "iuf" and not isinstance(values.dtype, pd.SparseDtype):
         return pa.array(values, from_pandas=True)
+    if isinstance(values.dtype, pd.CategoricalDtype):
+        codes = values.cat.codes.to_numpy()
+        return _cells(values.cat.categories.to_series()).take(pa.array(codes, mask=codes < 0))
     texts = values.astype(str).to_numpy(object)
     return _guarded(pa.array(texts, pa.large_string(), mask=values.isna().to_numpy()))
 

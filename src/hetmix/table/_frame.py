@@ -4,6 +4,7 @@ import os
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -18,7 +19,8 @@ from hetmix.table._types import FloatVector, IntVector
 # The key in `DataFrame.attrs` under which `read_table` leaves what it knows about the file:
 # "source" (its name), "n_rows", "notes", "first_line" (of the data, if it has lines), "jumps"
 # (each row whose line does not follow the last one's, with that line), and the "formats" and
-# "scales" of the columns that have them in the file.
+# "scales" of the columns that have them in the file. Rows of a large table have "locate" for
+# their lines, which takes a row and a column's name, and its digest has each column's "extents".
 ORIGIN = "hetmix"
 
 
@@ -52,7 +54,7 @@ class Frame:
         if name not in self._columns:
             self.require(name, "")
             cells = self.fetch(self._positions[name])
-            self._columns[name] = RawColumn(name, cells, locator(self.origin, self.offset))
+            self._columns[name] = RawColumn(name, cells, locator(self.origin, self.offset, name))
         return self._columns[name]
 
     @property
@@ -76,19 +78,21 @@ class Frame:
             raise HetmixError(f"{self.title} has no column {quote(name)}{why}. {hint}")
 
 
-def locator(origin: Mapping[str, Any], offset: int) -> Callable[[int], str]:
-    """Name a row's place. It holds no reference to the frame, which can then be freed."""
+def locator(origin: Mapping[str, Any], offset: int, name: str = "") -> Callable[[int], str]:
+    """Name a cell's place. It holds no reference to the frame, which can then be freed."""
+    return partial(_place, origin, offset, name)
 
-    def locate(row: int) -> str:
-        row += offset
-        if origin.get("first_line") is None:
-            place = f"{origin['source']}, row" if "source" in origin else "Row"
-            return f"{place} {row:,} (counted from 0)"
-        jumps = [(0, origin["first_line"]), *origin.get("jumps", ())]
-        start, line = next(jump for jump in reversed(jumps) if jump[0] <= row)
-        return f"{origin['source']}, line {line + row - start:,}"
 
-    return locate
+def _place(origin: Mapping[str, Any], offset: int, name: str, row: int) -> str:
+    row += offset
+    if "locate" in origin:
+        return str(origin["locate"](row, name))
+    if origin.get("first_line") is None:
+        place = f"{origin['source']}, row" if "source" in origin else "Row"
+        return f"{place} {row:,} (counted from 0)"
+    jumps = [(0, origin["first_line"]), *origin.get("jumps", ())]
+    start, line = next(jump for jump in reversed(jumps) if jump[0] <= row)
+    return f"{origin['source']}, line {line + row - start:,}"
 
 
 def is_dask(data: Any) -> bool:

@@ -35,14 +35,33 @@ class Guess:
     format: str | None = None
 
 
+@dataclass(frozen=True)
+class Extent:
+    """What is known of a whole column, of which the rows at hand are a digest.
+
+    If they show all its values, `n_present` rows have one. It `is_running` if it numbers the
+    rows.
+    """
+
+    n_present: int | None = None
+    is_running: bool = False
+
+
 def guess_scale(
-    raw: RawColumn, missing: Sequence[Level], spelling: str | None, declared: str | None = None
+    raw: RawColumn,
+    missing: Sequence[Level],
+    spelling: str | None,
+    declared: str | None = None,
+    whole: Extent | None = None,
 ) -> Guess:
     """`declared` is "numeric" or "nominal" if the file's format says so."""
-    guess = _guess(raw, missing, spelling)
-    is_open = guess.scale == "datetime" and not missing
-    if is_open and (doubt := date_sentinel_warning(raw.name, raw.dates((), guess.format))):
-        warn(doubt)
+    guess = _guess(raw, missing, spelling, whole)
+    if guess.scale == "datetime" and not missing:
+        seconds = raw.dates((), guess.format)
+        if doubt := date_sentinel_warning(raw.name, seconds, whole is not None):
+            warn(doubt)
+    elif whole and whole.n_present is None and raw.kind in ("number", "label"):
+        guess = replace(guess, reason=f"{guess.reason} (in a sample)")
     if declared == "numeric" and raw.kind == "number" and guess.scale in ("nominal", "ordinal"):
         return replace(_quantity(raw.numbers(missing)), reason="declared numeric in the file")
     if declared == "nominal" and raw.kind == "label" and guess.scale not in ("id", "nominal"):
@@ -50,13 +69,15 @@ def guess_scale(
     return guess
 
 
-def _guess(raw: RawColumn, missing: Sequence[Level], spelling: str | None) -> Guess:
+def _guess(
+    raw: RawColumn, missing: Sequence[Level], spelling: str | None, whole: Extent | None
+) -> Guess:
     if raw.kind == "other":
         return Guess("ignore", "its cells are lists or records, not single values")
     if raw.kind == "date":
         return Guess("datetime", "every value is a date")
     if raw.kind == "number":
-        return _guess_numbers(raw.name, raw.numbers(missing), missing)
+        return _guess_numbers(raw.name, raw.numbers(missing), missing, whole)
     labels = raw.labels(missing)
     if raw.kind == "ordered":
         return Guess("ordinal", "its type is an ordered category", labels.values)
@@ -65,8 +86,12 @@ def _guess(raw: RawColumn, missing: Sequence[Level], spelling: str | None) -> Gu
         return Guess("ignore", "every cell is empty")
     if not all(isinstance(value, str) for value in labels.values):
         return Guess("nominal", "its type is a category or a truth value")
-    guess = _guess_written(Written(raw, missing), spelling) if raw.is_text else None
-    return guess or _guess_labels(raw.name, labels)
+    guess = _guess_written(Written(raw, missing), spelling, whole) if raw.is_text else None
+    return guess or _guess_labels(raw.name, labels, whole)
+
+
+def _n_present(n_at_hand: int, whole: Extent | None) -> int:
+    return n_at_hand if whole is None or whole.n_present is None else whole.n_present
 
 
 def _identifier(name: str, n_distinct: int, n_present: int) -> Guess | None:
@@ -85,41 +110,43 @@ def _identifier(name: str, n_distinct: int, n_present: int) -> Guess | None:
     return Guess("nominal", f"named like an identifier, but with only {count(n_distinct, 'value')}")
 
 
-def _guess_numbers(name: str, numbers: FloatVector, missing: Sequence[Level]) -> Guess:
+def _guess_numbers(
+    name: str, numbers: FloatVector, missing: Sequence[Level], whole: Extent | None
+) -> Guess:
     present = numbers[~np.isnan(numbers)]
     if len(present) == 0:
         return Guess("ignore", "every cell is empty")
     is_whole = (present == np.round(present)).all()
-    guess = (is_whole and _guess_codes(name, present)) or _quantity(present)
+    guess = (is_whole and _guess_codes(name, present, whole)) or _quantity(present)
     is_open = not missing and guess.scale not in ("id", "ignore")
-    if is_open and (doubt := sentinel_warning(name, present)):
+    if is_open and (doubt := sentinel_warning(name, present, whole is not None)):
         warn(doubt)
     return guess
 
 
-def _guess_codes(name: str, present: FloatVector) -> Guess | None:
+def _guess_codes(name: str, present: FloatVector, whole: Extent | None) -> Guess | None:
     """The guess for whole numbers that are not plain quantities."""
     distinct = np.sort(pd.unique(present))
-    n_distinct = len(distinct)
+    n_distinct, n_present = len(distinct), _n_present(len(present), whole)
     if hints.names_clinical_code(name):
         return Guess("nominal", _CLINICAL)
-    if guess := _identifier(name, n_distinct, len(present)):
+    if guess := _identifier(name, n_distinct, n_present):
         return guess
-    is_nameless = name in ("column_1", "Unnamed: 0") and len(present) >= 3
+    is_nameless = name in ("column_1", "Unnamed: 0") and n_present >= 3
     is_running = present[0] in (0, 1) and (np.diff(present) == 1).all()
-    if is_running and (len(present) >= 20 or is_nameless):
+    if (whole.is_running if whole else is_running) and (n_present >= 20 or is_nameless):
         return Guess("id", "a running row number")
-    if name == "Unnamed: 0" and n_distinct == len(present):
+    if name == "Unnamed: 0" and n_distinct == n_present:
         return Guess("id", "a saved index, different in every row")
     if hints.names_postcode(name):
         return Guess("nominal", "named like a postcode, which is not a quantity")
     if hints.names_phone(name) and distinct[-1] > 1e5:
         return Guess("ignore", "named like a telephone number")
-    if n_distinct == 2 and len(present) > 4:
+    if n_distinct == 2 and n_present > 4:
         return Guess("nominal", "only two values")
     if hints.names_year(name) and distinct[0] > 1000:
         return Guess("interval", "calendar years")
-    if 4 * n_distinct <= len(present):
+    if 4 * n_distinct <= n_present:
         if hints.names_category(name) and n_distinct <= 60:
             return Guess("nominal", "whole numbers under a name that suggests codes")
         if 2 < n_distinct <= 10 and (np.diff(distinct) == 1).all():
@@ -136,7 +163,7 @@ def _quantity(numbers: FloatVector) -> Guess:
     return Guess("ratio", f"{values}, none negative")
 
 
-def _guess_written(column: Written, given: str | None) -> Guess | None:
+def _guess_written(column: Written, given: str | None, whole: Extent | None) -> Guess | None:
     """The guess for text that spells numbers or dates."""
     found = what_is_spelled(column, given)
     if found.kind not in ("number", "date"):
@@ -148,15 +175,16 @@ def _guess_written(column: Written, given: str | None) -> Guess | None:
         guess = Guess("datetime", "every value is a date")
     else:
         numbers = column.raw.numbers(column.missing, spelling)
-        guess = _guess_numbers(column.name, numbers, column.missing)
+        guess = _guess_numbers(column.name, numbers, column.missing, whole)
         if guess.scale == "ordinal" and (spelling != PLAIN or column.is_gap_word.any()):
             guess = _quantity(numbers)  # as levels, the cells would have to match as written
     return guess if spelling in (PLAIN, ISO) else replace(guess, format=spelling)
 
 
-def _guess_labels(name: str, labels: Labels) -> Guess:
+def _guess_labels(name: str, labels: Labels, whole: Extent | None) -> Guess:
     texts, counts = [str(value) for value in labels.values], labels.counts()[:-1]
-    n_distinct, n_present = len(texts), int(counts.sum())
+    n_distinct, n_present = len(texts), _n_present(int(counts.sum()), whole)
+    has_gaps = counts.sum() < len(labels.codes)
     described = count(n_distinct, "distinct label")
     if hints.names_clinical_code(name) and all(re.search(r"^\S*\d\S*$", t) for t in texts):
         return Guess("nominal", _CLINICAL)
@@ -177,7 +205,7 @@ def _guess_labels(name: str, labels: Labels) -> Guess:
     is_varied = n_distinct >= 10 and 2 * n_distinct > n_present
     if (n_words >= 3 and is_varied) or (n_words >= 6 and n_distinct > 50):
         return Guess("text", f"free text: {n_words:.0f} words a cell, and few repeats")
-    if n_distinct == len(labels.codes) >= 10:
+    if n_distinct == n_present >= 10 and not has_gaps:
         return Guess("id", "a different label in every row")
     if is_varied and n_distinct > 50:
         return Guess("ignore", f"{described} in {count(n_present, 'row')}, like an identifier")

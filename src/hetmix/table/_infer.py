@@ -132,8 +132,9 @@ def _guessed(frame: Frame, schema: Schema, name: str, role: str | None) -> Guess
     if role == "target" and schema.task is not None:
         scale = "interval" if schema.task == "regression" else "nominal"
         return replace(_confirmed(frame, schema, name, scale), reason=f"a {schema.task} target")
-    declared = frame.origin.get("scales", {}).get(name)
-    guess = guess_scale(frame[name], missing_of(schema, name), format_of(schema, name), declared)
+    declared, whole = (frame.origin.get(key, {}).get(name) for key in ("scales", "extents"))
+    missing, spelling = missing_of(schema, name), format_of(schema, name)
+    guess = guess_scale(frame[name], missing, spelling, declared, whole)
     if role == "target" and guess.scale in ("id", "ignore", "text", "datetime"):
         if frame[name].kind != "number":
             raise HetmixError(

@@ -16,7 +16,7 @@ _NO_DATES += ["1970-01-01", "2099-12-31", "2999-12-31", "9999-01-01", "9999-09-0
 _DAY = 86_400
 
 
-def sentinel_warning(name: str, numbers: Any) -> str | None:
+def sentinel_warning(name: str, numbers: Any, is_part: bool = False) -> str | None:
     """A warning if the least or the greatest value is such a code, far from all the others."""
     found, rest = list[float](), np.asarray(numbers)
     while len(rest) >= _LEAST_ROWS:
@@ -27,17 +27,17 @@ def sentinel_warning(name: str, numbers: Any) -> str | None:
         rest = rest[~np.isnan(rest) & ~np.isin(rest, ends)]
         # A 98 below the 999 may be a real value, so each depth is tried.
         if codes := [code for code in dict.fromkeys(found) if _is_far(code, rest)]:
-            n_rows = np.isin(numbers, codes).sum()
+            rows = _rows(np.isin(numbers, codes).sum(), is_part)
             shown = ", ".join(f"{code:.15g}" for code in sorted(codes))
             return (
-                f"Column {quote(name)} holds {shown} in {count(n_rows, 'row')}, far from its other "
+                f"Column {quote(name)} holds {shown} in {rows}, far from its other "
                 "values. This is kept as a number. If it stands for a gap, list it under the "
                 f'schema\'s missing key, or pass --missing "{name}={codes[0]:.15g}".'
             )
     return None
 
 
-def date_sentinel_warning(name: str, seconds: FloatVector) -> str | None:
+def date_sentinel_warning(name: str, seconds: FloatVector, is_part: bool = False) -> str | None:
     """A warning if such a day lies at least ten years from all the other dates."""
     codes, days = np.array(_NO_DATES, "datetime64[D]").astype(float), seconds // _DAY
     is_code = np.isin(days, codes)
@@ -49,10 +49,15 @@ def date_sentinel_warning(name: str, seconds: FloatVector) -> str | None:
         return None
     shown = [text for text, code in zip(_NO_DATES, codes, strict=True) if code in far]
     return (
-        f"Column {quote(name)} holds {', '.join(shown)} in {count(len(far), 'row')}, far from its "
-        "other dates. This is kept as a date. If it stands for a gap, list it under the schema's "
-        f'missing key, or pass --missing "{name}={shown[0]}".'
+        f"Column {quote(name)} holds {', '.join(shown)} in {_rows(len(far), is_part)}, far from "
+        "its other dates. This is kept as a date. If it stands for a gap, list it under the "
+        f'schema\'s missing key, or pass --missing "{name}={shown[0]}".'
     )
+
+
+def _rows(n_rows: int, is_part: bool) -> str:
+    """`is_part` if only some of the column's rows were counted."""
+    return "at least " * is_part + count(n_rows, "row")
 
 
 def _is_code(value: float) -> bool:

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from hetmix.table._dates import read_dates
 from hetmix.table._errors import HetmixError, count, quote
 from hetmix.table._numbers import PLAIN, read_numbers
-from hetmix.table._raw import RawColumn
+from hetmix.table._raw import RawColumn, is_text
 from hetmix.table._spelling import GAP_WORDS
 from hetmix.table._types import BoolArray, FloatVector, IntVector, Level
 
@@ -24,14 +24,30 @@ _LONGEST_WHOLE = 15
 
 
 class Written:
-    """Text cells. What is worked out to judge the column is kept for reading it."""
+    """Text cells. What is worked out to judge the column is kept for reading it.
 
-    def __init__(self, raw: RawColumn, missing: Sequence[Level] = ()) -> None:
+    A long column can be judged by a few cells: all its distinct ones, with their `repeats`, or
+    else a sample.
+    """
+
+    def __init__(
+        self,
+        raw: RawColumn,
+        missing: Sequence[Level] = (),
+        *,
+        repeats: IntVector | None = None,
+        is_sample: bool = False,
+    ) -> None:
         self.raw, self.name, self.missing = raw, raw.name, missing
+        self._repeats, self.is_sample = repeats, is_sample
+        self.n_rows = len(raw.array) if repeats is None else int(repeats.sum())
 
     @cached_property
     def cells(self) -> pa.ChunkedArray:
-        return self.raw.array if self.raw.is_text else self.raw.array.cast(pa.large_string())
+        array = self.raw.array
+        if pa.types.is_dictionary(array.type):
+            array = array.cast(array.type.value_type)
+        return array if is_text(array.type) else array.cast(pa.large_string())
 
     @cached_property
     def first_cells(self) -> list[str]:
@@ -41,10 +57,8 @@ class Written:
 
     @cached_property
     def _encoded(self) -> tuple[pa.Array, pa.ChunkedArray]:
-        chunks = pc.dictionary_encode(self.cells).chunks
-        if not chunks:
-            return pa.array([], pa.string()), pa.chunked_array([], pa.int32())
-        return chunks[-1].dictionary, pa.chunked_array([chunk.indices for chunk in chunks])
+        is_encoded = pa.types.is_dictionary(self.raw.array.type)
+        return distinct_cells(self.raw.array if is_encoded else self.cells)
 
     @cached_property
     def texts(self) -> pa.Array:
@@ -53,8 +67,10 @@ class Written:
 
     @cached_property
     def counts(self) -> IntVector:
-        codes = self._encoded[1].drop_null().to_numpy()
-        return np.bincount(codes, minlength=len(self.texts))
+        codes, repeats = self._encoded[1], self._repeats
+        repeats = None if repeats is None else repeats[np.asarray(codes.is_valid())]
+        counts = np.bincount(codes.drop_null().to_numpy(), repeats, minlength=len(self.texts))
+        return counts.astype(np.int64, copy=False)
 
     @cached_property
     def is_gap_word(self) -> BoolArray:
@@ -76,7 +92,7 @@ class Written:
 
     def spread(self, per_text: pa.Array) -> pa.ChunkedArray:
         """Turn one entry per distinct text into one per row."""
-        if per_text.type == self.cells.type and per_text.equals(self._encoded[0]):
+        if per_text.type == self._encoded[0].type and per_text.equals(self._encoded[0]):
             return self.cells
         return pa.chunked_array([per_text]).take(self._encoded[1])
 
@@ -176,6 +192,19 @@ class Written:
         """An error that gives the place and the value of the first wrong cell."""
         row = pc.index(self.spread(pa.array(is_wrong)), True).as_py()
         return self.raw.error(row, f"{quote(self.cells[row].as_py().strip())} {problem}")
+
+
+def distinct_cells(cells: pa.ChunkedArray) -> tuple[pa.Array, pa.ChunkedArray]:
+    """The distinct cells in the order in which they first stand, and each row's place in them."""
+    if pa.types.is_dictionary(cells.type):
+        # A file's dictionary has an order of its own, and may have entries that no row uses.
+        whole = cells.combine_chunks()
+        used, codes = distinct_cells(pa.chunked_array([whole.indices]))
+        return whole.dictionary.take(used), codes
+    chunks = pc.dictionary_encode(cells).chunks
+    if not chunks:
+        return pa.array([], cells.type), pa.chunked_array([], pa.int32())
+    return chunks[-1].dictionary, pa.chunked_array([chunk.indices for chunk in chunks])
 
 
 def are_whole(numbers: FloatVector) -> bool:

@@ -1,0 +1,126 @@
+"""Read a Parquet file of any length, by row groups or by parts of them."""
+
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, replace
+from functools import lru_cache
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from hetmix.io._blocks import PLACES_PER_FILE, Block, batch_rows
+from hetmix.io._columnar import as_noted, damage_named
+from hetmix.io._files import File
+from hetmix.io._options import BOUNDS, Options
+from hetmix.table._limits import check_width
+from hetmix.table._raw import is_text
+from hetmix.table._threads import n_threads
+
+_BLOCK_BYTES = 48 << 20
+# Text that is stored cell by cell takes at least this for each length.
+_PLAIN_BYTES = 4
+
+
+@lru_cache(maxsize=2)
+def _metadata(file: File) -> pq.FileMetaData:
+    """The footer, which is long where the row groups are many."""
+    with file.opened() as stream, damage_named(file.name, "Parquet"):
+        return pq.read_metadata(stream)
+
+
+@dataclass(frozen=True)
+class ParquetPiece:
+    """Row groups, whose rows begin at `start`. The `encoded` columns are read as dictionaries."""
+
+    file: File
+    groups: range
+    start: int
+    n_rows: int
+    n_bytes: int
+    batch_rows: int
+    encoded: Collection[str] = ()
+
+    def blocks(self, checks: bool = False) -> Iterator[Block]:
+        about, start = _metadata(self.file), self.start
+        with self.file.opened(), damage_named(self.file.name, "Parquet"):
+            # Unless it is buffered, each column of a row group is loaded whole.
+            buffer_size = min(1 << 20, max(1 << 12, (1 << 24) // about.num_columns))
+            with pq.ParquetFile(
+                self.file.path,
+                metadata=about,
+                read_dictionary=list(self.encoded),
+                buffer_size=buffer_size,
+                pre_buffer=False,
+            ) as file:
+                for table in self._tables(file):
+                    self.file.check()
+                    table.validate(full=checks)
+                    rows = np.arange(start, start + table.num_rows)
+                    table, start = as_noted(table, start, about.num_rows), start + table.num_rows
+                    yield Block(table, self.file.number * PLACES_PER_FILE + rows)
+
+    def _tables(self, file: pq.ParquetFile) -> Iterator[pa.Table]:
+        groups, use_threads = list(self.groups), n_threads() > 1
+        n_batches = round(self.n_rows / self.batch_rows + 0.3)
+        if n_batches <= 1:
+            yield file.read_row_groups(groups, use_threads=use_threads)
+            return
+        size = -(-self.n_rows // n_batches)
+        for batch in file.iter_batches(size, groups, use_threads=use_threads):
+            yield pa.Table.from_batches([batch])
+
+
+class ParquetFile:
+    """Planned from its footer. `repetitive` are the columns of text that it stores as codes."""
+
+    separator = None
+    notes: Collection[str] = ()
+
+    def __init__(self, file: File, options: Options) -> None:
+        options.refuse(("sheet",), file.name, "not a workbook")
+        options.refuse(("separator", "encoding", *BOUNDS), file.name, "a binary table")
+        self.file, about = file, _metadata(file)
+        check_width(about.num_columns, file.name)
+        with damage_named(file.name, "Parquet"):
+            stored = about.schema.to_arrow_schema()
+            if b"pandas" in (noted := about.metadata or {}):
+                stored = stored.with_metadata({b"pandas": noted[b"pandas"]})
+            self.schema = as_noted(stored.empty_table(), 0, about.num_rows).schema
+            groups = [about.row_group(at) for at in range(about.num_row_groups)]
+            self.header, self.n_rows = self.schema.names, about.num_rows
+            texts = {field.name for field in stored if is_text(field.type)}
+            paths = [about.schema.column(at).path for at in range(about.num_columns)]
+            self.repetitive = {
+                name
+                for at, name in enumerate(paths)
+                if name in texts
+                and sum(group.column(at).total_uncompressed_size for group in groups)
+                <= _PLAIN_BYTES * self.n_rows
+            }
+            self._sizes = [
+                (g.num_rows, max(g.total_byte_size, 8 * g.num_rows * g.num_columns)) for g in groups
+            ]
+        self.n_bytes = sum(n_bytes for _, n_bytes in self._sizes)
+        self.row_bytes = self.n_bytes / max(self.n_rows, 1)
+        self.batch_rows = batch_rows(about.num_columns, self.row_bytes, _BLOCK_BYTES)
+        self.encoded: Collection[str] = ()
+
+    @property
+    def pieces(self) -> list[ParquetPiece]:
+        pieces: list[ParquetPiece] = []
+        start = 0
+        for at, (n_rows, n_bytes) in enumerate(self._sizes):
+            size = batch_rows(len(self.header), n_bytes / max(n_rows, 1), _BLOCK_BYTES)
+            new = ParquetPiece(self.file, range(at, at + 1), start, n_rows, n_bytes, size)
+            start += n_rows
+            if pieces and pieces[-1].n_rows + n_rows <= min(size, pieces[-1].batch_rows):
+                old = pieces.pop()
+                n_rows, n_bytes = old.n_rows + n_rows, old.n_bytes + n_bytes
+                groups = range(old.groups.start, at + 1)
+                new = replace(old, groups=groups, n_rows=n_rows, n_bytes=n_bytes)
+            pieces.append(new)
+        return [replace(piece, encoded=self.encoded) for piece in pieces if piece.n_rows]
+
+    def scan(self) -> Iterator[Block]:
+        for piece in self.pieces:
+            yield from piece.blocks(checks=True)

@@ -1,0 +1,62 @@
+"""Read a file in batches, and compare that with reading it whole."""
+
+import pickle
+import warnings
+from pathlib import Path
+
+import pandas as pd
+import pyarrow as pa
+
+from hetmix import HetmixError, Schema, read_table
+from hetmix.io._large import open_large
+from hetmix.io._options import Options
+from hetmix.io._read import as_pandas, names_in
+from hetmix.table._schema import as_schema
+from tests.io.files import assert_same
+
+
+def scan(path, schema=None, **options):
+    schema = as_schema(schema)
+    return open_large(path, Options(**options), names_in(schema)).scan(schema)
+
+
+def frames(large):
+    return [frame for part in large.parts for frame in pickle.loads(pickle.dumps(part))()]
+
+
+def joined(large):
+    """The batches end to end, if their offsets and types agree."""
+    tables, offset = [], 0
+    for frame in frames(large):
+        assert (frame.offset, frame.names) == (offset, large.names) and frame.n_rows
+        offset += frame.n_rows
+        tables.append(pa.table([frame.fetch(at) for at in range(len(frame.names))], frame.names))
+    assert offset == large.n_rows
+    table = as_pandas(pa.concat_tables(tables), {"source": large.title})
+    for name in table.select_dtypes("category"):
+        if not isinstance(large.digest[name].dtype, pd.CategoricalDtype):
+            table[name] = table[name].astype(large.digest[name].dtype)
+    return table
+
+
+def outcome(work, *arguments, **options):
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", UserWarning)
+            return work(*arguments, **options)
+    except HetmixError as error:
+        return str(error)
+
+
+def assert_agree(path: Path, **options):
+    """The same cells, notes and inferred schema as `read_table` gives, or the same error."""
+    whole, large = outcome(read_table, path, **options), outcome(scan, path, **options)
+    if isinstance(whole, str) or isinstance(large, str):
+        assert str(large) == str(whole), (str(large)[:300], str(whole)[:300])
+        return large
+    assert_same(joined(large), whole)
+    assert large.notes == (notes := whole.attrs["hetmix"]["notes"]), (large.notes, notes)
+    given = options.get("schema")
+    found, expected = (outcome(Schema.infer, t, schema=given) for t in (large.digest, whole))
+    assert found == expected
+    return large
