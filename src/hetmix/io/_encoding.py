@@ -46,6 +46,12 @@ def to_utf8(content: bytes, encoding: str | None, source: str) -> tuple[bytes, l
     return text, notes
 
 
+def roughly_utf8(head: bytes, encoding: str | None) -> bytes:
+    """The start of a text, with its ASCII characters right. No code page has to be guessed."""
+    encoding = encoding or _unicode_encoding(head[:4096]) or "utf-8"
+    return head.decode(encoding, "replace").encode("utf-8", "replace").removeprefix(codecs.BOM_UTF8)
+
+
 class Decoder:
     """`to_utf8` for text in chunks, which `read` gives anew at each call.
 

@@ -11,7 +11,7 @@ from urllib.parse import unquote
 from hetmix.io._arff import is_arff
 from hetmix.io._columnar import columnar_kind
 from hetmix.io._content import is_folder, is_hidden, source_name, unpacked
-from hetmix.io._encoding import Decoder
+from hetmix.io._encoding import roughly_utf8
 from hetmix.io._formats import is_other_format
 from hetmix.io._json import is_json
 from hetmix.io._options import Options
@@ -21,6 +21,7 @@ _NO_TABLE = re.compile(
     r"(?i)(?:.*/)?(?:readme|licen[cs]e)(?:\.txt)?"
     r"|.*\.(?:md|rst|json|ya?ml|toml|xml|html?|pdf|png|log|py|sql|hetmix|md5|sha256)"
 )
+_HEAD_BYTES = 1 << 16
 _NO_VALUE = ("", "__HIVE_DEFAULT_PARTITION__")
 
 
@@ -65,8 +66,7 @@ class File:
             head = next(chunks, b"")
         if is_other_format(head):
             return None
-        # The start of these formats is ASCII, so no code page has to be guessed.
-        text = next(Decoder(lambda: iter([head]), options.encoding, self.name).chunks())
+        text = roughly_utf8(head[:_HEAD_BYTES], options.encoding)
         return None if options.separator is None and (is_arff(text) or is_json(text)) else "text"
 
 

@@ -70,7 +70,7 @@ class _Window:
     def drop_lines(self, n_lines: int) -> None:
         while n_lines > 0 and (text := self.peek(self.line_end(EDGE_BYTES))):
             n_here = count_lines(text)
-            self.drop(len(text) if n_here <= n_lines else line_start(text, n_lines + 1))
+            self.drop(len(text) if n_here < n_lines else line_start(text, n_lines + 1))
             n_lines -= n_here
 
 
