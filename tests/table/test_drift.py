@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 
 from hetmix import Schema
-from hetmix.table._drift import drift_warnings
+from hetmix.table._drift import Drift
 from hetmix.table._frame import as_frame
 from hetmix.table._rows import fit_rows
 from tests.tables import planted
@@ -12,7 +12,7 @@ from tests.tables import planted
 
 def warnings_for(new, fitted=None):
     layout = fit_rows(planted(gaps=0.05)[0] if fitted is None else fitted, Schema()).layout
-    return drift_warnings(layout.read(as_frame(new)))
+    return Drift.of(layout.read(as_frame(new))).warnings()
 
 
 NEW = planted(seed=1, gaps=0.05)[0]

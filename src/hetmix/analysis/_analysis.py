@@ -4,6 +4,7 @@ import html
 import json
 import os
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -11,12 +12,14 @@ import pandas as pd
 
 from hetmix.cluster._embedding import EmbeddingClustering
 from hetmix.io._model import save
-from hetmix.io._write import check_outputs, write_table
+from hetmix.io._write import check_outputs, write_tables
 from hetmix.report._content import Report
 from hetmix.report._page import render
 from hetmix.table._atomic import replacing_all
+from hetmix.table._checks import check_memory
 from hetmix.table._errors import count
 from hetmix.table._schema import Schema
+from hetmix.table._stream import Stream, Whole
 
 FILES = ("report.html", "rows.csv", "summary.json", "schema.json", "model.hetmix")
 
@@ -29,7 +32,7 @@ class Analysis:
     ----------
     rows : DataFrame
         One line per input row, in order: `row`, the identifier if there is one, `cluster`,
-        `z1`, `z2`, ... and `confidence`.
+        `z1`, `z2`, ... and `confidence`. For a file in batches, the first use reads it again.
     summary : dict
         The figures, as `summary.json` holds them.
     schema : Schema
@@ -38,12 +41,20 @@ class Analysis:
         The fitted model, for new rows.
     """
 
-    rows: pd.DataFrame
     summary: dict[str, Any]
     schema: Schema
     model: EmbeddingClustering
+    _results: Stream[pd.DataFrame]
     _report: Report
-    _source: Path | None
+    _source: Path | None = None
+
+    @cached_property
+    def rows(self) -> pd.DataFrame:
+        if isinstance(self._results, Whole):
+            return self._results.value
+        n_rows, width = self.summary["n_rows"], self.summary["n_components"] + 4
+        check_memory(16 * n_rows * width, f"Results for {n_rows:,} rows", "Use write instead.")
+        return pd.concat(self._results.each(), ignore_index=True)
 
     def write(self, folder: str | os.PathLike[str]) -> None:
         """Write the report, the rows, the summary, the schema and the model: all, or none."""
@@ -52,7 +63,7 @@ class Analysis:
         with replacing_all(paths) as drafts:
             report, rows, summary, schema, model = drafts
             report.write_text(render(self._report), "utf-8")
-            write_table(self.rows, rows)
+            write_tables(self._results.each(), rows)
             figures = json.dumps(self.summary, indent=2, ensure_ascii=False, allow_nan=False)
             summary.write_text(figures + "\n", "utf-8")
             self.schema.save(schema)

@@ -6,8 +6,10 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from hetmix.analysis._analysis import Analysis
+from hetmix.analysis._census import take_census
 from hetmix.analysis._columns import column_lines, column_warnings
 from hetmix.analysis._contrasts import cluster_contrasts
 from hetmix.analysis._outputs import result_rows
@@ -17,14 +19,17 @@ from hetmix.analysis._target import compare_target
 from hetmix.analysis._views import graph_view, map_view
 from hetmix.cluster._embedding import EmbeddingClustering
 from hetmix.encode._axes import AxesBlock
-from hetmix.io._read import read_if_path
+from hetmix.io._opened import Opened, open_file
+from hetmix.io._options import Options
+from hetmix.io._read import names_in
 from hetmix.report._content import ClusterView, Report
 from hetmix.table._checks import seed_from
 from hetmix.table._errors import HetmixError, collected_warnings, count, warn
-from hetmix.table._frame import Frame, as_frame
+from hetmix.table._frame import Frame
 from hetmix.table._progress import stage
 from hetmix.table._rows import fit_rows
 from hetmix.table._schema import Schema, as_schema
+from hetmix.table._stream import Whole
 from hetmix.table._table import Table
 
 _UNSTABLE = 0.6
@@ -43,7 +48,8 @@ def analyze(
     Parameters
     ----------
     data : table or path
-        A pandas, polars or Arrow table, an array, or a file for `read_table`.
+        A pandas, polars or Arrow table, an array, or a file or folder for `read_table`. A large
+        CSV or Parquet file is read in batches, and the report then describes a sample.
     target : str, optional
         A column to hold out of the embedding, compare with the clusters, and predict. If the
         schema names a `treatment`, its effect on this column is estimated.
@@ -63,33 +69,48 @@ def analyze(
     >>> analyze(pd.DataFrame({"kg": kg, "pet": ["cat", "dog"] * 40})).summary["cluster_sizes"]
     [40, 40]
     """
+    given = as_schema(schema)
+    if not isinstance(data, str | os.PathLike):
+        return analyze_opened(Opened.in_memory(data), target, given, n_clusters, random_state)
+    table = open_file(data, Options(), names_in(given), lambda names: given)[0]
+    analysis = analyze_opened(table, target, given, n_clusters, random_state)
+    return replace(analysis, _source=Path(data).expanduser().absolute())
+
+
+def analyze_opened(
+    table: Opened, target: str | None, given: Schema, n_clusters: int | str, random_state: Any
+) -> Analysis:
     with collected_warnings() as cautions:
-        given = as_schema(schema)
-        frame = as_frame(read_if_path(data, given))
-        inferred = Schema.infer(frame, target=target, schema=given)
-        if frame.n_rows < 2:
-            raise HetmixError(f"{frame.title} has only one row, and clustering needs several.")
-        model = EmbeddingClustering(n_clusters, schema=inferred, random_state=random_state)
-        model.fit(frame)
+        schema = Schema.infer(table.digest, target=target, schema=given)
+        if table.n_rows < 2:
+            raise HetmixError(
+                f"{table.digest.title} has only one row, and clustering needs several."
+            )
+        model = EmbeddingClustering(n_clusters, schema=schema, random_state=random_state)
+        model.fit(table.frames)
         with stage("Describing the clusters"):
-            rows = result_rows(model, frame)
-            report, figures = _describe(frame, inferred, model, rows, cautions)
-    summary = _summary(report, model, figures)
-    source = Path(data).expanduser().absolute() if isinstance(data, str | os.PathLike) else None
-    return Analysis(rows, summary, inferred, model, report, source)
+            report, figures = _describe(table, schema, model, cautions)
+    results = result_rows(model, table.frames)
+    if not table.is_batched:  # the user may change the table afterwards
+        results = Whole(pd.concat(results.each(), ignore_index=True))
+    return Analysis(_summary(report, model, figures), schema, model, results, report)
 
 
 def _describe(
-    frame: Frame, schema: Schema, model: EmbeddingClustering, rows: Any, cautions: list[str]
+    opened: Opened, schema: Schema, model: EmbeddingClustering, cautions: list[str]
 ) -> tuple[Report, dict[str, Any]]:
-    table, embedding, labels = _with_target(frame, schema), model.embedding_, model.labels_
+    seed = seed_from(model.random_state)
+    census, frame = take_census(opened, model, schema, seed)
+    table, embedding = _with_target(frame, schema), model.embedding_
+    rows = model._results(model._read(frame))
+    labels = rows["cluster"].to_numpy()
     k, graph = model.n_clusters_, graph_view(embedding.graph_)  # type: ignore[attr-defined]
     blocks = embedding.graph_._space.blocks  # type: ignore[attr-defined]
     unlinked = {name for block in blocks if block.column in graph.unlinked for name in block.inputs}
-    columns = column_lines(frame, schema, table, unlinked)
+    n_missing = dict(zip(frame.names, census.n_missing.tolist(), strict=True))
+    columns = column_lines(n_missing, schema, table, unlinked)
     described = set(model._layout.features) - {schema.group}
-    sizes = np.bincount(labels, minlength=k)
-    confidences = np.bincount(labels, model.confidence_, k) / np.maximum(sizes, 1)
+    sizes, confidences = census.sizes, census.confidences / np.maximum(census.sizes, 1)
     composed = [block for block in blocks if isinstance(block, AxesBlock)]
     contrasts = cluster_contrasts(table, labels, k, described, composed)
     clusters = [
@@ -97,14 +118,17 @@ def _describe(
         for i in range(k)
     ]
     outcome = next((column for column in table.columns if column.name == schema.target), None)
-    target, figures = compare_target(table, outcome, labels, k) if outcome else (None, None)
-    for message in (*_cluster_warnings(clusters), *column_warnings(columns, frame.n_rows)):
+    target, figures = None, None
+    if outcome is not None:
+        target, figures = compare_target(table, outcome, labels, k, n_missing[outcome.name])
+    for message in (*_cluster_warnings(clusters), *column_warnings(columns, opened.n_rows)):
         warn(message)
-    found = find(model._layout, table, outcome, seed_from(model.random_state))
+    found = find(model._layout, table, outcome, seed)
     coordinates = rows[embedding.get_feature_names_out()[:2]].to_numpy()
     report = Report(
-        title=str(frame.origin.get("source", "Table")),
-        n_rows=frame.n_rows,
+        title=str(opened.digest.origin.get("source", "Table")),
+        n_rows=opened.n_rows,
+        n_sampled=frame.n_rows if frame.n_rows < opened.n_rows else None,
         columns=columns,
         graph=graph,
         map=map_view(coordinates, labels, embedding.loadings_),  # type: ignore[attr-defined]
@@ -118,7 +142,7 @@ def _describe(
         prediction=found.prediction,
         trial=found.trial,
         is_weighted=schema.weight is not None,
-        notes=list(frame.origin.get("notes", ())),
+        notes=list(opened.notes),
         warnings=list(cautions),
         least_rows=LEAST_ROWS,
         seed=model.random_state if isinstance(model.random_state, int) else None,
@@ -129,7 +153,7 @@ def _describe(
 def _with_target(frame: Frame, schema: Schema) -> Table:
     """The features and the target as one typed table."""
     later = [name for name in schema.post_treatment if name != schema.target]
-    return fit_rows(frame, replace(schema, target=None, post_treatment=later)).tables.first()
+    return fit_rows(frame, replace(schema, target=None, post_treatment=later)).tables.whole()
 
 
 def _cluster_warnings(clusters: list[ClusterView]) -> list[str]:
@@ -145,6 +169,7 @@ def _cluster_warnings(clusters: list[ClusterView]) -> list[str]:
 def _summary(report: Report, model: EmbeddingClustering, figures: dict[str, Any]) -> dict[str, Any]:
     return {
         "n_rows": report.n_rows,
+        "n_sampled": report.n_sampled,
         "n_columns": len(report.columns),
         "scales": {line.name: line.scale for line in report.columns},
         "reasons": {line.name: line.reason for line in report.columns},

@@ -1,13 +1,14 @@
 """Describe each input column, and warn of those that need a second look."""
 
+from collections.abc import Mapping
+
 import numpy as np
 
 from hetmix.analysis._shown import LEAST_ROWS, Pooled, shown_numbers
 from hetmix.report._content import ColumnLine
 from hetmix.report._page import percent
 from hetmix.table._errors import count, listing
-from hetmix.table._frame import Frame
-from hetmix.table._schema import Schema, held_out, missing_of, roles_of, scales_of
+from hetmix.table._schema import Schema, held_out, roles_of, scales_of
 from hetmix.table._summaries import Distribution
 from hetmix.table._table import Column, Table
 
@@ -15,31 +16,21 @@ _USES = {"id": "identifier", "ignore": "ignored", "post_treatment": "post-treatm
 
 
 def column_lines(
-    frame: Frame, schema: Schema, table: Table, unlinked: set[str]
+    gaps: Mapping[str, int], schema: Schema, table: Table, unlinked: set[str]
 ) -> list[ColumnLine]:
-    """A line for each column of the frame. `table` holds the features and the target."""
+    """A line for each column, of which `gaps` counts the gaps. `table` holds the features and the target."""
     scales, roles, unused = scales_of(schema), roles_of(schema), held_out(schema)
     typed = {column.name: column for column in table.columns}
     lines = []
-    for name in frame.names:
+    for name, n_missing in gaps.items():
         use = "unlinked" if name in unlinked else "feature"
         if name in unused:
             use = _USES.get(roles[name], roles[name])
-        if name in typed:
-            n_missing = int(table.is_missing(name).sum())
-            summary = "" if name == schema.group else _summary(table, typed[name])
-        else:
-            n_missing, summary = _count_missing(frame, schema, name), ""
+        is_shown = name in typed and name != schema.group
+        summary = _summary(table, typed[name]) if is_shown else ""
         scale = scales.get(name, "ignore")
         lines.append(ColumnLine(name, scale, use, schema.reasons[name], n_missing, summary))
     return lines
-
-
-def _count_missing(frame: Frame, schema: Schema, name: str) -> int:
-    raw = frame[name]
-    if raw.kind == "other":
-        return int(raw.array.null_count)
-    return int(raw.labels(missing_of(schema, name)).counts()[-1])
 
 
 def _summary(table: Table, column: Column) -> str:

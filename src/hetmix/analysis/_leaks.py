@@ -5,6 +5,7 @@ import numpy as np
 from hetmix.analysis._labelled import Labelled
 from hetmix.table._errors import quote
 from hetmix.table._folds import fold_numbers
+from hetmix.table._quantile_cells import quantile_cells
 from hetmix.table._table import Column
 from hetmix.table._types import FloatMatrix, IntVector
 
@@ -17,8 +18,9 @@ def leak_warnings(data: Labelled, seed: int) -> list[str]:
     found, target = [], quote(data.target.name)
     metric = "R²" if data.is_numeric else "ROC-AUC"
     folds = fold_numbers(_N_FOLDS, data.table.n_rows, seed, data.outcome, data.table.groups)
+    n_bins = int(np.clip(np.sqrt(data.table.n_rows), 2, 64))
     for column in data.table.columns:
-        score = data.score(_held_out_means(data, _cells(data, column), folds))
+        score = data.score(_held_out_means(data, quantile_cells(data.table, column, n_bins), folds))
         if score >= _TOO_GOOD[metric]:
             cause = f"alone it predicts it with {metric} {score:.2f}"
         elif (code := _only_class_with_values(data, column)) is not None:
@@ -30,17 +32,6 @@ def leak_warnings(data: Labelled, seed: int) -> list[str]:
             "after the outcome, leave it out with --ignore or the schema's post_treatment."
         )
     return found
-
-
-def _cells(data: Labelled, column: Column) -> IntVector:
-    """Each row's level or quantile bin, with 0 for a gap."""
-    values, gaps = data.table[column.name], data.table.is_missing(column.name)
-    if column.has_numbers and not gaps.all():
-        n_bins = int(np.clip(np.sqrt(len(values)), 2, 64))
-        edges = np.unique(np.quantile(values[~gaps], np.arange(1, n_bins) / n_bins))
-        # A value that is an edge, as a common one is, gets a cell of its own.
-        values = np.searchsorted(edges, values, "left") + np.searchsorted(edges, values, "right")
-    return np.unique(np.where(gaps, -1, values), return_inverse=True)[1]
 
 
 def _held_out_means(data: Labelled, cells: IntVector, folds: IntVector) -> FloatMatrix:

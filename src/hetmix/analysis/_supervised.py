@@ -3,8 +3,6 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-import numpy as np
-
 from hetmix.analysis._labelled import Labelled, labelled_rows
 from hetmix.analysis._leaks import leak_warnings
 from hetmix.analysis._selection import describe_prediction, selection_view
@@ -15,6 +13,7 @@ from hetmix.table._errors import HetmixError, quote, warn
 from hetmix.table._layout import Layout
 from hetmix.table._progress import stage
 from hetmix.table._refit import rows_of
+from hetmix.table._sample import sampled_positions
 from hetmix.table._table import Column, Table
 
 # Selection and its score use a sample of this many rows. A trial's effect uses all.
@@ -63,7 +62,7 @@ def _select(found: Findings, rows: Any, y: Any, seed: int) -> list[str]:
 def _predict(found: Findings, data: Labelled, seed: int) -> None:
     n_rows = data.table.n_rows
     if n_rows > _MOST_ROWS:
-        data = data.take(np.sort(np.random.default_rng(seed).permutation(n_rows)[:_MOST_ROWS]))
+        data = data.take(sampled_positions(n_rows, _MOST_ROWS, seed))
     for message in leak_warnings(data, seed):
         warn(message)
     selected = _select(found, data.rows(), data.y, seed)

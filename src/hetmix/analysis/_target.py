@@ -15,7 +15,7 @@ _MOST_CLASSES = 10
 
 
 def compare_target(
-    table: Table, column: Column, labels: IntVector, n_clusters: int
+    table: Table, column: Column, labels: IntVector, n_clusters: int, n_missing: int
 ) -> tuple[TargetView, dict[str, Any]]:
     """The report's section, and the figures for `summary.json`."""
     known = ~table.is_missing(column.name)
@@ -50,7 +50,6 @@ def compare_target(
         is_enough = np.count_nonzero(weights * rows) >= LEAST_ROWS
         shown = cells(weights * rows) if is_enough else ["–"] * len(headings)
         lines.append((name, int((rows & known).sum()), shown))
-    n_missing = int((~known).sum())
     view = TargetView(column.name, headings, lines, agreement, n_missing)
     return view, {"name": column.name, "n_missing": n_missing, **figures}
 

@@ -1,16 +1,25 @@
 """`hetmix apply`."""
 
+from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from hetmix.cli._console import show
 from hetmix.cli._file import InputFile
 from hetmix.cli._options import Out
 from hetmix.cli._results import write_results
+from hetmix.cli._scheduler import Scheduler, on_cluster
 from hetmix.cli._source import takes_source
+from hetmix.table._errors import warn
 from hetmix.table._progress import stage
+
+if TYPE_CHECKING:
+    from hetmix.table._frame import Frame
+    from hetmix.table._stream import Stream
 
 
 @takes_source
@@ -20,6 +29,7 @@ def apply(
     ],
     source: InputFile,
     out: Out,
+    scheduler: Scheduler = None,
 ) -> None:
     """Run a saved model on new rows.
 
@@ -28,19 +38,41 @@ def apply(
 
     Example: `hetmix apply results/model.hetmix new-visits.csv -o clusters.csv`
     """
-    with stage(f"Reading {source.file.name}"):
-        from hetmix.analysis._outputs import result_rows
-        from hetmix.io._model import load
-        from hetmix.io._read import cells_as_fitted, schema_as_fitted
-        from hetmix.io._write import check_outputs, check_table_ending
+    with on_cluster(scheduler):
+        with stage(f"Reading {source.file.name}"):
+            from hetmix.analysis._outputs import check_applies
+            from hetmix.io._model import load
+            from hetmix.io._opened import open_file
+            from hetmix.io._read import schema_as_fitted
+            from hetmix.io._write import check_outputs, check_table_ending
 
-        check_table_ending(out)
-        check_outputs([out], [model, source.file])
-        fitted = load(model)
-        cells = cells_as_fitted(source.file, source.options(), fitted._layout)
-        known = schema_as_fitted(fitted._layout)
-        given = source.with_spellings(replace(known, formats=None), cells.table.column_names)
-        data = source.interpret(cells, given, known)
-    with stage("Applying the model"):
-        rows = result_rows(fitted, data, check_drift=True)
-    write_results(rows, out)
+            check_table_ending(out)
+            check_outputs([out], [model, source.file])
+            fitted = load(model)
+            layout, driver = fitted._layout, "dask" if scheduler else "auto"
+            known = replace(schema_as_fitted(layout), formats=None)
+            schema_for = partial(source.with_spellings, known)
+            table, _ = open_file(source.file, source.options(), (), schema_for, driver, layout)
+        show(table.notes)
+        check_applies(fitted, table.digest.names)
+        write_results(_with_drift_warnings(fitted._without_rows(), table.frames), out)
+
+
+def _with_drift_warnings(model: Any, frames: "Stream[Frame]") -> Iterator[Any]:
+    """The results, and then what is unlike the model's own rows, from the same pass."""
+    from hetmix.analysis._outputs import batch_results
+    from hetmix.table._drift import Drift
+
+    def drift_and_results(frame: "Frame") -> Iterator[Any]:
+        table = model._read(frame)
+        yield Drift.of(table)
+        yield from batch_results(model, frame, table)
+
+    drift = None
+    for found in frames.split(drift_and_results).each():
+        if isinstance(found, Drift):
+            drift = found if drift is None else drift.merge(found)
+        else:
+            yield found
+    for message in drift.warnings() if drift else ():
+        warn(message)

@@ -1,14 +1,16 @@
 """`hetmix cluster`."""
 
+from collections import Counter
 from enum import StrEnum
 from typing import Annotated, Any
 
 import typer
 
-from hetmix.cli._analyze import describe_clusters
-from hetmix.cli._console import say
+from hetmix.cli._analyze import describe_clusters, sampling_notes
+from hetmix.cli._console import say, show
 from hetmix.cli._options import Clusters, HeldOut, Out, Save, Seed, parse_count
 from hetmix.cli._results import fit_and_write
+from hetmix.cli._scheduler import Scheduler
 from hetmix.cli._source import Source, takes_source
 
 
@@ -43,6 +45,7 @@ def cluster(
     target: HeldOut = None,
     save: Save = None,
     seed: Seed = 0,
+    scheduler: Scheduler = None,
 ) -> None:
     """Put each row in a cluster.
 
@@ -50,12 +53,15 @@ def cluster(
 
     Example: `hetmix cluster visits.csv -o clusters.csv --clusters 4`
     """
-    import numpy as np
+    model, sizes = _new_model(method, parse_count("--clusters", clusters)), Counter[int]()
 
-    model = _new_model(method, parse_count("--clusters", clusters))
-    fit_and_write(model, source, target, seed, out, save)
-    sizes = np.bincount(model.labels_, minlength=model.n_clusters_).tolist()
-    say(describe_clusters(sizes, getattr(model, "stability_", None)))
+    def tally(rows: Any) -> None:
+        sizes.update(rows["cluster"].value_counts().to_dict())
+
+    n_rows = fit_and_write(model, source, target, seed, out, save, scheduler, tally)
+    listed = [sizes[label] for label in range(model.n_clusters_)]
+    say(describe_clusters(listed, getattr(model, "stability_", None)))
+    show(sampling_notes(model, n_rows))
 
 
 def _new_model(method: ClusterMethod, n_clusters: int | str) -> Any:

@@ -3,7 +3,7 @@
 import functools
 import sys
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
@@ -38,14 +38,19 @@ def say(line: str) -> None:
     print(safe.encode(encoding, "backslashreplace").decode(encoding))
 
 
+def show(notes: Iterable[str]) -> None:
+    for note in notes:
+        print(f"note: {note}", file=sys.stderr)
+
+
 @contextmanager
 def _plain_warnings() -> Iterator[None]:
-    def show(message: Warning | str, *args: Any, **kwargs: Any) -> None:
+    def plainly(message: Warning | str, *args: Any, **kwargs: Any) -> None:
         print(f"warning: {message}", file=sys.stderr)
 
     with warnings.catch_warnings():
         warnings.simplefilter("default", HetmixWarning)
-        warnings.showwarning = show
+        warnings.showwarning = plainly
         yield
 
 

@@ -7,11 +7,12 @@ import typer
 
 from hetmix.cli._options import HeldOut, Out, Save, Seed, parse_count
 from hetmix.cli._results import fit_and_write
+from hetmix.cli._scheduler import Scheduler
 from hetmix.cli._source import Source, takes_source
 
 
 class EmbedMethod(StrEnum):
-    spectral = "spectral"
+    adjacency = "adjacency"
     laplacian = "laplacian"
     autoencoder = "autoencoder"
 
@@ -32,7 +33,7 @@ def embed(
             help="`laplacian` is the original, unweighted transform. `autoencoder` needs the "
             "nn extra, and uses no graph."
         ),
-    ] = EmbedMethod.spectral,
+    ] = EmbedMethod.adjacency,
     graph: Annotated[
         GraphKind,
         typer.Option(
@@ -46,6 +47,7 @@ def embed(
     target: HeldOut = None,
     save: Save = None,
     seed: Seed = 0,
+    scheduler: Scheduler = None,
 ) -> None:
     """Give each row a few numbers, z1, z2, ..., that keep similar rows close.
 
@@ -56,7 +58,8 @@ def embed(
         from hetmix.nn import AutoencoderEmbedding
 
         size = {} if n_components == "auto" else {"n_components": n_components}
-        fit_and_write(AutoencoderEmbedding().set_params(**size), source, target, seed, out, save)
+        network = AutoencoderEmbedding().set_params(**size)
+        fit_and_write(network, source, target, seed, out, save, scheduler)
         return
     from hetmix.embed import GraphSpectralEmbedding
     from hetmix.graph import FactorizedGraph, MarkovGraph, WassersteinGraph
@@ -66,6 +69,5 @@ def embed(
         GraphKind.wasserstein: WassersteinGraph(),
         GraphKind.factorized: FactorizedGraph(random_state=seed),
     }[graph]
-    spectrum = "adjacency" if method is EmbedMethod.spectral else "laplacian"
-    model = GraphSpectralEmbedding(n_components, graph=learner, method=spectrum)
-    fit_and_write(model, source, target, seed, out, save)
+    model = GraphSpectralEmbedding(n_components, graph=learner, method=method.value)
+    fit_and_write(model, source, target, seed, out, save, scheduler)

@@ -6,16 +6,14 @@ from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 
 import typer
 
-from hetmix.cli._console import say
 from hetmix.cli._options import Out, Save, Seed
 from hetmix.cli._results import fit_and_write, write_results
+from hetmix.cli._scheduler import Scheduler
 from hetmix.cli._source import Source, takes_source
-from hetmix.table._errors import HetmixError, count, quote, suggest, warn
+from hetmix.table._errors import HetmixError, quote, suggest, warn
 from hetmix.table._progress import stage
 
 if TYPE_CHECKING:
-    import pandas as pd
-
     from hetmix.table._schema import Schema
 
 
@@ -81,6 +79,7 @@ def encode(
     ] = None,
     save: Save = None,
     seed: Seed = 0,
+    scheduler: Scheduler = None,
 ) -> None:
     """Turn every column into numbers.
 
@@ -90,23 +89,35 @@ def encode(
     Example: `hetmix encode visits.csv -o coded.csv --method ward=target --target died`
     """
     chosen = [_parsed(text) for text in method or ()]
+    from hetmix.analysis._outputs import result_rows
+    from hetmix.cli._labelled import training_codes
     from hetmix.encode import OccurrenceEncoder, TableEncoder
     from hetmix.io._write import check_table_ending
 
     if any(option is _METHODS["occurrence"] for _, option in chosen):
         if len(chosen) > 1 or chosen[0][0] is not None:
             raise HetmixError("--method occurrence is for the whole table. Give it alone.")
-        fit_and_write(OccurrenceEncoder(), source, target, seed, out, save)
+        fit_and_write(OccurrenceEncoder(), source, target, seed, out, save, scheduler)
         return
     check_table_ending(out)
     source.check_outputs(out, save)
-    data, schema = source.infer(target)
-    columns = {name: _built(option) for name, option in chosen if name is not None}
-    by_kind = _by_kind([option for name, option in chosen if name is None], schema)
-    model = TableEncoder(columns or None, **by_kind, random_state=seed, schema=schema)
-    with stage("Encoding"):
-        rows = _fitted_rows(model, data, any(option.needs_target for _, option in chosen))
-    write_results(rows, out, model, save)
+    with source.inferred(target, scheduler) as (table, schema):
+        columns = {name: _built(option) for name, option in chosen if name is not None}
+        by_kind = _by_kind([option for name, option in chosen if name is None], schema)
+        model = TableEncoder(columns or None, **by_kind, random_state=seed, schema=schema)
+        with stage("Fitting"):
+            if not any(option.needs_target for _, option in chosen):
+                rows = result_rows(model.fit(table.frames), table.frames)
+            elif schema.target is None:
+                raise HetmixError("This method learns from an outcome. Name it with --target COL.")
+            elif table.is_batched and any(o is _METHODS["ordered-target"] for _, o in chosen):
+                raise HetmixError(
+                    "ordered-target needs all rows in memory, and this table is read in batches. "
+                    "Use --method target."
+                )
+            else:
+                rows = training_codes(model, table)
+        write_results(rows.each(), out, model, save)
 
 
 def _parsed(text: str) -> tuple[str | None, _Method]:
@@ -147,32 +158,3 @@ def _by_kind(options: Sequence[_Method], schema: "Schema") -> dict[str, Any]:
             )
     second = {kind: option for option in first.values() for kind in option.kinds[1:]}
     return {kind: _built(option) for kind, option in (second | first).items()}
-
-
-def _fitted_rows(model: Any, data: "pd.DataFrame", needs_target: bool) -> "pd.DataFrame":
-    """Fit, and code every row. One without a target is coded as a new row would be."""
-    import numpy as np
-    import pandas as pd
-
-    from hetmix.analysis._outputs import with_identifiers
-    from hetmix.table._frame import as_frame
-    from hetmix.table._layout import read_cells
-    from hetmix.table._raw import Labels
-    from hetmix.table._schema import scales_of
-
-    frame, name = as_frame(data), model.schema.target
-    y, known = None, np.full(len(data), True)
-    if needs_target:
-        if name is None:
-            raise HetmixError("This method learns from an outcome. Name it with --target COL.")
-        cells = read_cells(frame, model.schema, name, scales_of(model.schema)[name])
-        y, known = data[name], cells.codes >= 0 if isinstance(cells, Labels) else ~np.isnan(cells)
-    if y is None or known.all():
-        values = model.fit_transform(frame, y)
-    else:
-        say(f"Left {count((~known).sum(), 'row')} without a target out of the fit.")
-        training = model.fit_transform(data[known], y[known])
-        values = np.empty((len(data), training.shape[1]))
-        values[known], values[~known] = training, model.transform(data[~known])
-    results = pd.DataFrame(values, columns=model.get_feature_names_out(), copy=False)
-    return with_identifiers(results, model, frame)

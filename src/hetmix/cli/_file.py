@@ -1,6 +1,5 @@
 """A command's input file, and the options that say how it is written."""
 
-import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from typing import TYPE_CHECKING, Annotated, Any
@@ -11,9 +10,6 @@ from hetmix.cli._options import File
 from hetmix.table._errors import HetmixError, quote, suggest
 
 if TYPE_CHECKING:
-    import pandas as pd
-
-    from hetmix.io._cells import Cells
     from hetmix.io._options import Options
     from hetmix.table._schema import Schema
 
@@ -84,20 +80,6 @@ class InputFile:
                 before = {**(others or {}), **own_formats}
             schema = replace(schema, formats=before)
         return schema
-
-    def interpret(
-        self,
-        cells: "Cells",
-        schema: "Schema",
-        fitted: "Schema | None" = None,
-        show_notes: bool = True,
-    ) -> "pd.DataFrame":
-        from hetmix.io._read import as_pandas, interpret
-
-        table, origin = interpret(cells, schema, verbatim=self.verbatim, fitted=fitted)
-        for note in origin["notes"] if show_notes else ():
-            print(f"note: {note}", file=sys.stderr)
-        return as_pandas(table, origin)
 
 
 def _for_column(flag: str, text: str, names: Sequence[str]) -> tuple[str | None, str]:

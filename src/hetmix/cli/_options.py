@@ -12,7 +12,7 @@ File = Annotated[
     typer.Argument(
         metavar="FILE",
         help="The table: CSV or other text, Excel, Parquet, Feather, JSON Lines, ARFF or Stata. "
-        "`-` is standard input.",
+        "`-` is standard input, and a folder of CSV or Parquet files is one table.",
     ),
 ]
 Out = Annotated[

@@ -22,11 +22,11 @@ def schema(
 
     Example: `hetmix schema visits.csv -o schema.json`
     """
-    from hetmix.table._frame import as_frame
     from hetmix.table._schema import roles_of, scales_of
 
     source.check_outputs(out, may_replace_schema=True)
-    data, inferred = source.infer(target, show_notes=False)
+    with source.inferred(target, show_notes=False) as (table, inferred):
+        notes = table.notes
     if out is not None:
         inferred.save(out)
     scales, roles = scales_of(inferred), roles_of(inferred)
@@ -36,5 +36,5 @@ def schema(
     first, second = (min(max(len(line[i]) for line in lines), 40) for i in (0, 1))
     for name, scale, reason in lines:
         say(f"{name:{first}}  {scale:{second}}  {reason}")
-    for note in as_frame(data).origin.get("notes", ()):
+    for note in notes:
         say(f"note: {note}")

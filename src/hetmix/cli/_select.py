@@ -8,9 +8,9 @@ from typing import Annotated, Any
 import typer
 
 from hetmix.cli._console import say
-from hetmix.cli._labelled import has_target
 from hetmix.cli._options import Save, Seed, parse_count
 from hetmix.cli._results import write_results
+from hetmix.cli._scheduler import Scheduler
 from hetmix.cli._source import Source, takes_source
 from hetmix.table._errors import HetmixError, count, quote
 
@@ -73,6 +73,7 @@ def select(
     ] = None,
     save: Save = None,
     seed: Seed = 0,
+    scheduler: Scheduler = None,
 ) -> None:
     """Choose the columns that best predict a target or, without one, stand for the table.
 
@@ -81,6 +82,7 @@ def select(
     Example: `hetmix select visits.csv --target readmitted --features 5`
     """
     from hetmix.analysis._outputs import result_rows
+    from hetmix.io._large import is_large
     from hetmix.io._model import save as save_model
     from hetmix.io._write import check_table_ending
 
@@ -89,32 +91,42 @@ def select(
     if out is not None:
         check_table_ending(out)
     source.check_outputs(out, save)
-    data, schema = source.infer(target)
-    model.set_params(schema=schema)
-    if schema.target is None and method in _PENALTIES:
-        raise HetmixError(f"--method {method} needs a target. Name it with --target.")
-    if schema.target is None or method is SelectMethod.multi_source:
-        known, purpose = data, "without a target"
-        model.fit(data)
-    else:
-        known, purpose = data[has_target(data, schema)], f"to predict {quote(schema.target)}"
-        model.fit(known, known[schema.target])
+    # The penalties have the log loss for classes, which like the other methods needs all rows.
+    may_batch = method is SelectMethod.structure
+    if method in _PENALTIES and not scheduler and is_large(source.file):
+        with source.inferred(target, show_notes=False) as (_, schema):
+            may_batch = schema.task == "regression"
+    with source.inferred(target, scheduler, may_batch=may_batch) as (table, schema):
+        if schema.target is None and method in _PENALTIES:
+            raise HetmixError(f"--method {method} needs a target. Name it with --target.")
+        has_target = schema.target is not None and method is not SelectMethod.multi_source
+        _choose(model.set_params(schema=schema), table, has_target)
+        if not len(model.order_) and (out or save):
+            raise HetmixError(
+                "No column was chosen, so nothing is written. Ask for some with --features."
+            )
+        if out is not None:
+            write_results(result_rows(model, table.frames).each(), out, model, save)
+        elif save is not None:
+            save_model(model, save)
+            say(f"Saved the model to {save}.")
 
+
+def _choose(model: Any, table: Any, has_target: bool) -> None:
+    from hetmix.cli._labelled import labelled, n_labelled
+
+    n_used, purpose, schema = table.n_rows, "without a target", model.schema
+    if has_target:
+        model.fit(*labelled(table.frames, schema))
+        n_used, purpose = n_labelled(table.frames, schema), f"to predict {quote(schema.target)}"
+    else:
+        model.fit(table.frames)
     chosen = f"{len(model.order_):,} of {count(len(model._layout.columns), 'column')}"
-    say(f"Chose {chosen} {purpose}, from {count(len(known), 'row')}.")
-    if n_left_out := len(data) - len(known):
+    say(f"Chose {chosen} {purpose}, from {count(n_used, 'row')}.")
+    if n_left_out := table.n_rows - n_used:
         say(f"Left out {count(n_left_out, 'row')} without a value of {quote(schema.target)}.")
     for line in _describe(model):
         say(line)
-    if not len(model.order_) and (out or save):
-        raise HetmixError(
-            "No column was chosen, so nothing is written. Ask for some with --features."
-        )
-    if out is not None:
-        write_results(result_rows(model, data), out, model, save)
-    elif save is not None:
-        save_model(model, save)
-        say(f"Saved the model to {save}.")
 
 
 def _new_selector(method: SelectMethod, view: str | None) -> Any:

@@ -2,20 +2,22 @@
 
 import functools
 import inspect
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from hetmix.cli._console import show
 from hetmix.cli._file import InputFile
+from hetmix.cli._scheduler import on_cluster
 from hetmix.table._errors import HetmixError, quote
 from hetmix.table._progress import stage
 
 if TYPE_CHECKING:
-    import pandas as pd
-
+    from hetmix.io._opened import Opened
     from hetmix.table._schema import Schema
 
 
@@ -44,26 +46,36 @@ class Source(InputFile):
 
         check_outputs(outputs, [self.file, None if may_replace_schema else self.schema])
 
-    def read(self, *, show_notes: bool = True) -> tuple["pd.DataFrame", "Schema"]:
+    @contextmanager
+    def opened(
+        self, scheduler: str | None = None, *, may_batch: bool = True, show_notes: bool = True
+    ) -> Iterator[tuple["Opened", "Schema"]]:
         """The table, and the schema file with the quick overrides on top."""
-        with stage(f"Reading {self.file.name}"):
-            from hetmix.io._formats import read_cells
-            from hetmix.io._read import names_in
-            from hetmix.table._schema import as_schema
+        with on_cluster(scheduler):
+            with stage(f"Reading {self.file.name}"):
+                from hetmix.io._opened import open_file
+                from hetmix.io._read import names_in
+                from hetmix.table._schema import as_schema
 
-            given = as_schema(self.schema)
-            cells = read_cells(self.file, self.options(), names_in(given))
-            # The file's own names decide whether a comma in an option separates two of them.
-            names = cells.table.column_names
-            given = self.with_spellings(self._overridden(given, names), names)
-            return self.interpret(cells, given, show_notes=show_notes), given
+                given = as_schema(self.schema)
 
-    def infer(
-        self, target: str | None, *, show_notes: bool = True
-    ) -> tuple["pd.DataFrame", "Schema"]:
+                # The file's own names decide whether a comma in an option separates two of them.
+                def schema_for(names: Sequence[str]) -> "Schema":
+                    return self.with_spellings(self._overridden(given, names), names)
+
+                driver = "dask" if scheduler else "auto" if may_batch else "memory"
+                found = open_file(self.file, self.options(), names_in(given), schema_for, driver)
+            if show_notes:
+                show(found[0].notes)
+            yield found
+
+    @contextmanager
+    def inferred(
+        self, target: str | None, scheduler: str | None = None, **how: bool
+    ) -> Iterator[tuple["Opened", "Schema"]]:
         """The table and its complete schema."""
-        data, given = self.read(show_notes=show_notes)
-        return data, given.infer(data, target=target, schema=given)
+        with self.opened(scheduler, **how) as (table, given):
+            yield table, given.infer(table.digest, target=target, schema=given)
 
     def _overridden(self, schema: "Schema", names: Sequence[str]) -> "Schema":
         from hetmix.table._schema import with_scales

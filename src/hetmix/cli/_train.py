@@ -8,7 +8,6 @@ from typing import Annotated, Any
 import typer
 
 from hetmix.cli._console import say
-from hetmix.cli._labelled import has_target
 from hetmix.cli._options import Seed
 from hetmix.cli._source import Source, takes_source
 from hetmix.table._errors import HetmixError, count, listing, quote
@@ -55,21 +54,22 @@ def train(
 
     Example: `hetmix train visits.csv --target readmitted --save model.hetmix`
     """
+    from hetmix.cli._labelled import labelled
     from hetmix.io._model import save as save_model
 
     source.check_outputs(save)
-    data, schema = source.infer(target)
-    if schema.target is None:
-        raise HetmixError("Name the column to predict with --target, or in the schema.")
-    known = data[has_target(data, schema)]
-    model = _new_model(method, schema.task).set_params(schema=schema, random_state=seed)
-    model.fit(known, known[schema.target])
+    with source.inferred(target, may_batch=False) as (table, schema):
+        if schema.target is None:
+            raise HetmixError("Name the column to predict with --target, or in the schema.")
+        model = _new_model(method, schema.task).set_params(schema=schema, random_state=seed)
+        known, y = labelled(table.frames, schema)
+        model.fit(known, y)
     save_model(model, save)
 
     name = quote(schema.target)
     what = "a number" if schema.task == "regression" else f"one of {listing(model.classes_)}"
-    say(f"Trained on {count(len(known), 'row')} to predict {name}, {what}.")
-    if n_left_out := len(data) - len(known):
+    say(f"Trained on {count(len(y), 'row')} to predict {name}, {what}.")
+    if n_left_out := table.n_rows - len(y):
         say(f"Left out {count(n_left_out, 'row')} without a value of {name}.")
     if hasattr(model, "feature_importances_"):
         say(_describe_columns(model))

@@ -51,6 +51,9 @@ class Clusterer(ClusterMixin, TableTransformer):
     def _labels(self, table: Table) -> IntVector:
         return np.asarray(self._distances(table).argmin(1))
 
+    def _results(self, table: Table) -> pd.DataFrame:
+        return pd.DataFrame({"cluster": self._labels(table)})
+
     def _lazy_labels(self, X: Any) -> Any:
         return self.predict(X) if is_dask_frame(X) else None
 

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from scipy.spatial.distance import cdist
 
 from hetmix.cluster._algorithms import SEARCHES, Anchors, Search
@@ -239,13 +240,22 @@ class EmbeddingClustering(Clusterer):
         self.stability_ = float(self.cluster_stability_.mean())
         linked, composed = rows.layout.features, []
         if (graph := getattr(self.embedding_, "graph_", None)) is not None:
-            linked = [name for part in graph.components() if len(part) > 1 for name in part]
+            linked = [
+                name for part in graph.connected_components() if len(part) > 1 for name in part
+            ]
             composed = [block for block in graph._space.blocks if isinstance(block, AxesBlock)]
         self.has_clusters_ = k > 1 and has_valley(
             sample, labels, linked, rows.count.effective, seed, composed
         )
         if not self.has_clusters_ and self.n_clusters != 1:
             warn(no_clusters_message(k, bool(linked), rows.count.effective))
+
+    def _results(self, table: Table) -> pd.DataFrame:
+        coordinates = self.embedding_._embed(table)
+        squares = self._anchors.squares(coordinates)
+        results = pd.DataFrame(coordinates, columns=self.embedding_.get_feature_names_out())
+        results.insert(0, "cluster", np.sqrt(squares).argmin(1))
+        return results.assign(confidence=memberships(squares, self._variance).max(1))
 
     def _embedded(self, table: Table) -> Embedded:
         return Embedded(table, self.embedding_._embed(table))

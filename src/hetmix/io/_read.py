@@ -101,10 +101,6 @@ def names_in(schema: Schema) -> Collection[str]:
     return scales_of(schema).keys() | roles_of(schema).keys()
 
 
-def read_if_path(data: Any, schema: Any) -> Any:
-    return read_table(data, schema=schema) if isinstance(data, str | os.PathLike) else data
-
-
 def cells_as_fitted(path: Any, options: Options, layout: Layout) -> Cells:
     """A new file's cells, under the names that a model's own file had."""
     cells = read_cells(path, options_as_fitted(options, layout), set(layout.names))

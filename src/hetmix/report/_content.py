@@ -158,6 +158,7 @@ class TrialView:
 class Report:
     title: str
     n_rows: int
+    n_sampled: int | None
     columns: Sequence[ColumnLine]
     graph: GraphView
     map: MapView

@@ -64,9 +64,9 @@ def _varies(column: Column, rows: Rows) -> bool:
     return bool(np.count_nonzero(seen.weights) + (seen.missing > 0) > 1)
 
 
-def wanted_count(value: Any, n_candidates: int, also: Sequence[str] = ("auto",)) -> int | None:
-    """`n_features_to_select` as a number of features, or None for one of the words in `also`."""
-    if isinstance(value, str) and value in also:
+def wanted_count(value: Any, n_candidates: int) -> int | None:
+    """`n_features_to_select` as a number of features, or None for "auto"."""
+    if isinstance(value, str) and value == "auto":
         return None
     if isinstance(value, Integral) and not isinstance(value, bool) and int(value) >= 1:
         if int(value) > n_candidates:
@@ -77,10 +77,9 @@ def wanted_count(value: Any, n_candidates: int, also: Sequence[str] = ("auto",))
         return min(int(value), n_candidates)
     if isinstance(value, Real) and not isinstance(value, Integral) and 0 < float(value) <= 1:
         return max(1, int(float(value) * n_candidates + 1e-9))
-    words = "".join(f" or {word!r}" for word in also)
     raise HetmixError(
         "n_features_to_select must be a whole number from 1 up, a share above 0.0 and at most "
-        f"1.0{words}, not {value!r}."
+        f"1.0 or 'auto', not {value!r}."
     )
 
 

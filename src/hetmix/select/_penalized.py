@@ -66,6 +66,7 @@ class PenalizedSelector(Selector):
     intercept_ : ndarray of shape (n_outputs,)
     alphas_ : ndarray of shape (n_alphas,)
     coef_path_ : ndarray of shape (n_alphas, n_outputs, n_coordinates)
+    n_iter_ : int
 
     Examples
     --------

@@ -4,6 +4,7 @@ import numpy as np
 
 from hetmix.table._errors import HetmixError, quote, warn
 from hetmix.table._rows import Rows
+from hetmix.table._sample import sampled_positions
 from hetmix.table._table import Table
 from hetmix.table._types import IntVector
 
@@ -28,6 +29,6 @@ def rows_to_compare(
             f"{name} compares all pairs of rows, so it uses a sample of {most:,} of the "
             f"{n_rows:,}. Raise max_samples to use more."
         )
-        used = np.sort(np.random.default_rng(seed).choice(n_rows, most, replace=False))
+        used = sampled_positions(n_rows, most, seed)
     table = rows.tables.whole()
     return table if len(used) == n_rows else table.take(used), used

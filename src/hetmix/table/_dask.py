@@ -16,13 +16,12 @@ from hetmix.table._errors import HetmixError, quote
 from hetmix.table._frame import Frame, as_frame, is_dask
 from hetmix.table._progress import stage
 from hetmix.table._stream import Batches, S, collect, merge_all
+from hetmix.table._version import __version__
 
 T = TypeVar("T")
 
 _MERGED_AT_ONCE = 8
 _SECONDS_TO_CONNECT = 10
-# Reading a partition and summarising it are then one task, so its rows never change workers.
-_FUSED = {"optimization.fuse.delayed": True}
 
 
 class OnDask(Batches[T]):
@@ -38,12 +37,11 @@ class OnDask(Batches[T]):
         while len(tasks) > 1:
             starts = range(0, len(tasks), _MERGED_AT_ONCE)
             tasks = [dask.delayed(_merged)(*tasks[at : at + _MERGED_AT_ONCE]) for at in starts]
-        with stage("Reading rows on Dask"), dask.config.set(_FUSED):
-            return tasks[0].compute()  # type: ignore[no-any-return]
+        with stage("Reading rows on Dask"):
+            return _computed(tasks[0])  # type: ignore[no-any-return]
 
     def first(self) -> T:
-        with dask.config.set(_FUSED):
-            return replace(self, parts=self.parts[:1]).tasks(next)[0].compute()  # type: ignore[no-any-return]
+        return _computed(_task(self.read, next, self.parts[0]))  # type: ignore[no-any-return]
 
     def each(self) -> Iterator[T]:
         client = _client()
@@ -57,10 +55,7 @@ class OnDask(Batches[T]):
 
     def kept(self) -> Batches[T]:
         """Only a cluster's workers move to disk what their memory cannot hold."""
-        if _client() is None:
-            return self
-        with dask.config.set(_FUSED):
-            return OnDask(dask.persist(*self.tasks(list)), iter)
+        return self if _client() is None else OnDask(dask.persist(*self.tasks(list)), iter)
 
     def paired(self, values: Any, name: str) -> Batches[tuple[T, Any]]:
         if is_dask(values):
@@ -93,6 +88,20 @@ def _task(read: Callable[[Any], Iterable[T]], finish: Callable[..., Any], part: 
     return dask.delayed(hetmix_part)(*inputs)
 
 
+def _computed(task: Any) -> Any:
+    """Reading a partition and summarising it are fused, so that its rows never change workers.
+
+    Dask cannot fuse a graph with persisted values, which lie on a worker already.
+    """
+    may_fuse = False
+    if _client() is not None:
+        from distributed import futures_of
+
+        may_fuse = not futures_of(task)
+    with dask.config.set({"optimization.fuse.delayed": may_fuse}):
+        return task.compute()
+
+
 def _merged(*summaries: S) -> S:
     return merge_all(summaries)
 
@@ -123,6 +132,21 @@ def _client() -> Any:
         return None
 
 
+def _check_workers(client: Any) -> None:
+    def version() -> str | None:  # local, so that it is sent whole to a worker without hetmix
+        try:
+            return str(__import__("hetmix").__version__)
+        except ImportError:
+            return None
+
+    for worker, found in client.run(version).items():
+        if found != __version__:
+            raise HetmixError(
+                f"The worker {worker} has {f'hetmix {found}' if found else 'no hetmix'}. Install "
+                f"hetmix {__version__} on every worker."
+            )
+
+
 @contextmanager
 def connected(address: str) -> Iterator[None]:
     """Send the tasks that are computed inside to the scheduler at `address`."""
@@ -143,6 +167,7 @@ def connected(address: str) -> Iterator[None]:
             raise HetmixError(
                 f"The scheduler at {quote(address)} has no workers. Start some with `dask worker`."
             ) from None
+        _check_workers(client)
         try:
             yield
         except KilledWorker:

@@ -1,65 +1,103 @@
 """Say how new rows differ from those that a model was fitted on."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from hetmix.table._errors import count, listing, quote
 from hetmix.table._table import Column, Table
-from hetmix.table._types import UNSEEN
+from hetmix.table._types import UNSEEN, Level
 
 # A value is far out when it lies beyond the fitted range by this share of that range.
 _MARGIN = 0.25
 # Below this many rows, a mean or a share of gaps says little about a population.
 _ENOUGH_ROWS = 30
+_MOST_LEVELS = 1000
 
 
-def drift_warnings(table: Table) -> list[str]:
-    """One sentence for each way in which a column has changed."""
-    found = []
-    for column in table.columns:
-        checks = [_unseen] if column.has_levels else [_moved] if column.has_numbers else []
-        for check in (*checks, _emptied):
-            if problem := check(table, column):
-                found.append(f"Column {quote(column.name)} {problem}")
-    return found
+@dataclass(frozen=True)
+class _Change:
+    """`n_odd` counts unseen levels or far values. `shift` adds up distances from the fitted mean."""
+
+    n_missing: int
+    n_odd: int = 0
+    shift: float = 0.0
+    unseen: tuple[Level, ...] = ()
+
+    @classmethod
+    def of(cls, table: Table, column: Column) -> "_Change":
+        values, gaps = table[column.name], table.is_missing(column.name)
+        n_missing = int(gaps.sum())
+        if column.has_levels:
+            cells, rows = table.labels[column.name], values == UNSEEN
+            levels = (cells.values[code] for code in np.unique(cells.codes[rows])[:_MOST_LEVELS])
+            return cls(n_missing, int(rows.sum()), unseen=tuple(levels))
+        if not (column.has_numbers and column.high > column.low):
+            return cls(n_missing)
+        margin = _MARGIN * (column.high - column.low)
+        is_far = (values < column.low - margin) | (values > column.high + margin)
+        return cls(
+            n_missing, int(is_far.sum()), float((values[~gaps & ~is_far] - column.mean).sum())
+        )
+
+    def merge(self, other: "_Change") -> "_Change":
+        unseen = tuple(dict.fromkeys(self.unseen + other.unseen))[:_MOST_LEVELS]
+        n_missing, n_odd = self.n_missing + other.n_missing, self.n_odd + other.n_odd
+        return _Change(n_missing, n_odd, self.shift + other.shift, unseen)
 
 
-def _unseen(table: Table, column: Column) -> str | None:
-    rows = table[column.name] == UNSEEN
-    if not rows.any():
+@dataclass(frozen=True)
+class Drift:
+    columns: tuple[Column, ...]
+    n_rows: int
+    changes: tuple[_Change, ...]
+
+    @classmethod
+    def of(cls, table: Table) -> "Drift":
+        return cls(table.columns, table.n_rows, tuple(_Change.of(table, c) for c in table.columns))
+
+    def merge(self, other: "Drift") -> "Drift":
+        changes = tuple(map(_Change.merge, self.changes, other.changes))
+        return Drift(self.columns, self.n_rows + other.n_rows, changes)
+
+    def warnings(self) -> list[str]:
+        """One sentence for each way in which a column has changed."""
+        return [
+            f"Column {quote(column.name)} {problem}"
+            for column, change in zip(self.columns, self.changes, strict=True)
+            for check in (_unseen if column.has_levels else _moved, _emptied)
+            if (problem := check(column, change, self.n_rows))
+        ]
+
+
+def _unseen(column: Column, change: _Change, n_rows: int) -> str | None:
+    if not change.n_odd:
         return None
-    cells = table.labels[column.name]
-    levels = [cells.values[code] for code in np.unique(cells.codes[rows])]
+    levels = listing(change.unseen) + " or more" * (len(change.unseen) == _MOST_LEVELS)
     return (
-        f"has unseen levels in {count(rows.sum(), 'row')}: {listing(levels)}. They count as "
-        "none of the fitted levels."
+        f"has unseen levels in {count(change.n_odd, 'row')}: {levels}. They count as none of the "
+        "fitted levels."
     )
 
 
-def _moved(table: Table, column: Column) -> str | None:
-    values = table[column.name][~table.is_missing(column.name)]
-    if len(values) == 0 or not column.high > column.low:
-        return None
-    margin = _MARGIN * (column.high - column.low)
-    n_far = int(((values < column.low - margin) | (values > column.high + margin)).sum())
-    if n_far:
+def _moved(column: Column, change: _Change, n_rows: int) -> str | None:
+    if change.n_odd:
         low, high = _shown(column, column.low), _shown(column, column.high)
         return (
-            f"has {count(n_far, 'value')} far outside the fitted range, {low} to {high}. "
+            f"has {count(change.n_odd, 'value')} far outside the fitted range, {low} to {high}. "
             "Check its units, or fit again."
         )
-    if len(values) >= _ENOUGH_ROWS and abs(values.mean() - column.mean) > column.sd:
+    n_values = n_rows - change.n_missing
+    if n_values >= _ENOUGH_ROWS and abs(change.shift) / n_values > column.sd:
         return (
-            f"has moved: its mean is {_shown(column, values.mean())}, more than a standard "
-            f"deviation from the fitted {_shown(column, column.mean)}."
+            f"has moved: its mean is {_shown(column, column.mean + change.shift / n_values)}, more "
+            f"than a standard deviation from the fitted {_shown(column, column.mean)}."
         )
     return None
 
 
-def _emptied(table: Table, column: Column) -> str | None:
-    if table.n_rows < _ENOUGH_ROWS:
-        return None
-    share = table.is_missing(column.name).mean()
-    if share < column.missing_share + 0.3:
+def _emptied(column: Column, change: _Change, n_rows: int) -> str | None:
+    if n_rows < _ENOUGH_ROWS or (share := change.n_missing / n_rows) < column.missing_share + 0.3:
         return None
     return f"is missing in {share:.0%} of the rows, against {column.missing_share:.0%} in fitting."
 

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
@@ -87,6 +88,14 @@ class TableEstimator(BaseEstimator):
             model.__dict__.pop(name, None)
         return model
 
+    def _results(self, table: Table) -> pd.DataFrame:
+        """What the commands write for these rows."""
+        results = pd.DataFrame({self._result_name: self.predict(table)})
+        if not hasattr(self, "predict_proba"):
+            return results
+        names = [f"proba_{label}" for label in self.classes_]
+        return results.join(pd.DataFrame(self.predict_proba(table), columns=names))
+
     def _given_schema(self) -> Schema:
         """The one schema of this estimator and of those inside it."""
         params = self.get_params(deep=True)
@@ -114,12 +123,15 @@ class TableTransformer(TransformerMixin, TableEstimator):
         super().__init_subclass__(**kwargs)
         make_lazy(cls, ("transform", "fit_transform"))
 
-    def fit_transform(self, X: Any, y: Any = None, **params: Any) -> Any:
-        """`fit`, then `transform`."""
-        return self.fit(X, y, **params).transform(X)
+    fit_transform: Any = TransformerMixin.fit_transform
 
     def _fit_transform_lazily(self, X: Any, *args: Any, **kwargs: Any) -> Any:
         return self.fit(X, *args, **kwargs).transform(X)
+
+    def _results(self, table: Table) -> pd.DataFrame:
+        values = self.transform(table)
+        values = values.toarray() if hasattr(values, "toarray") else np.asarray(values)
+        return pd.DataFrame(values, columns=self.get_feature_names_out(), copy=False)
 
     def _output_names(self, rename: Mapping[str, str]) -> Iterable[str]:
         """The output names, where input column `name` is to be called `rename[name]`."""

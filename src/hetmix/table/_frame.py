@@ -67,10 +67,12 @@ class Frame:
         return self.n_rows >= 20_000
 
     def take(self, rows: IntVector) -> "Frame":
-        """A copy of some rows, which holds on to no others."""
+        """A copy of some rows, which holds on to no others. Errors name their own places."""
         columns = [self.fetch(at).take(rows) for at in range(len(self.names))]
         weights = None if self.weights is None else self.weights[rows]
-        return replace(self, n_rows=len(rows), fetch=columns.__getitem__, weights=weights)
+        origin = {**self.origin, "locate": partial(_place_among, rows, self.origin, self.offset)}
+        fetch = columns.__getitem__
+        return replace(self, n_rows=len(rows), fetch=fetch, weights=weights, origin=origin)
 
     def require(self, name: str, why: str) -> None:
         if name not in self:
@@ -93,6 +95,12 @@ def _place(origin: Mapping[str, Any], offset: int, name: str, row: int) -> str:
     jumps = [(0, origin["first_line"]), *origin.get("jumps", ())]
     start, line = next(jump for jump in reversed(jumps) if jump[0] <= row)
     return f"{origin['source']}, line {line + row - start:,}"
+
+
+def _place_among(
+    rows: IntVector, origin: Mapping[str, Any], offset: int, row: int, name: str
+) -> str:
+    return _place(origin, offset, name, int(rows[row - offset]))
 
 
 def is_dask(data: Any) -> bool:

@@ -93,8 +93,12 @@ def fit_rows(
     ignored = {name: "ignore" for name in exclude if name in declared}
     fitted = with_scales(schema, scales | ignored, orders)
     layout = Layout(head.names, head.is_named, tuple(columns), fitted)
-    tables = frames.map(lambda f: replace(layout.read(f), groups=read_groups(f, schema)))
+    tables = frames.map(lambda frame: training_table(layout, frame))
     return Rows(layout, distributions, profile.count, tables)
+
+
+def training_table(layout: Layout, frame: Frame) -> Table:
+    return replace(layout.read(frame), groups=read_groups(frame, layout.schema))
 
 
 def _weighted(frames: Stream[Frame], schema: Schema, sample_weight: Any) -> Stream[Frame]:

@@ -52,6 +52,11 @@ def units_of(table: Table) -> IntVector:
     return row_numbers(table) if table.groups is None else table.groups
 
 
+def sampled_positions(n_rows: int, size: int, seed: int) -> IntVector:
+    """At most `size` of the rows' positions, in order, where no weights need to be seen."""
+    return np.sort(np.random.default_rng(seed).choice(n_rows, min(size, n_rows), replace=False))
+
+
 def sample_rows(tables: Stream[Table], size: int, seed: int) -> Table:
     """At most `size` rows of positive weight, drawn without replacement, with their weights."""
 

@@ -8,9 +8,9 @@ must change nothing, and hold neither a stream nor a value for every row.
 from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import reduce
-from itertools import zip_longest
+from itertools import chain, zip_longest
 from typing import Any, Generic, Protocol, Self, TypeVar
 
 import numpy as np
@@ -50,6 +50,10 @@ class Stream(ABC, Generic[T]):
     def map(self, change: Callable[[T], U]) -> "Stream[U]": ...
 
     @abstractmethod
+    def split(self, pieces: Callable[[T], Iterable[U]]) -> "Stream[U]":
+        """As `map`, for a change that makes one or more batches of each, when they are needed."""
+
+    @abstractmethod
     def reduce(self, summarize: Callable[[T], S]) -> S: ...
 
     @abstractmethod
@@ -81,6 +85,9 @@ class Whole(Stream[T]):
     def map(self, change: Callable[[T], U]) -> "Whole[U]":
         return Whole(change(self.value))
 
+    def split(self, pieces: Callable[[T], Iterable[U]]) -> "Batches[U]":
+        return Batches([self.value], pieces)
+
     def reduce(self, summarize: Callable[[T], S]) -> S:
         return summarize(self.value)
 
@@ -102,8 +109,14 @@ class Batches(Stream[T]):
     read: Callable[[Any], Iterable[T]]
 
     def map(self, change: Callable[[T], U]) -> "Batches[U]":
+        return self.split(lambda batch: [change(batch)])
+
+    def split(self, pieces: Callable[[T], Iterable[U]]) -> "Batches[U]":
         read = self.read
-        return replace(self, read=lambda part: map(change, read(part)))  # type: ignore[arg-type,return-value]
+        return self._with(self.parts, lambda part: chain.from_iterable(map(pieces, read(part))))
+
+    def _with(self, parts: Sequence[Any], read: Callable[[Any], Iterable[U]]) -> "Batches[U]":
+        return type(self)(parts, read)  # type: ignore[arg-type,return-value]
 
     def reduce(self, summarize: Callable[[T], S]) -> S:
         read = self.map(summarize).read
@@ -161,7 +174,7 @@ class Batches(Stream[T]):
                     raise _unlike(name)
                 yield batch, cells
 
-        return replace(self, parts=list(zip(self.parts, values.parts, strict=True)), read=pairs)  # type: ignore[arg-type,return-value]
+        return self._with(list(zip(self.parts, values.parts, strict=True)), pairs)
 
 
 def _unlike(name: str) -> HetmixError:

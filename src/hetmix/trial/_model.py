@@ -252,6 +252,9 @@ class TrialModel(TableEstimator):
         labels = X.index if isinstance(X, pd.DataFrame) else None
         return pd.DataFrame(outcomes, labels, self.arms_)
 
+    def _results(self, table: Table) -> pd.DataFrame:
+        return self.predict(table).add_prefix("outcome_")
+
     def predict_effect(self, X: Any) -> pd.DataFrame:
         """Each row's outcome under each other arm, less that under the control."""
         outcomes = self.predict(X)

@@ -1,0 +1,79 @@
+"""A table as the commands and `analyze` take it: in memory or, if it is large, in batches."""
+
+import operator
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+from hetmix.io._formats import read_cells
+from hetmix.io._large import LargeTable, is_large, open_large
+from hetmix.io._options import Options
+from hetmix.io._read import as_pandas, cells_as_fitted, interpret, schema_as_fitted
+from hetmix.table._errors import count
+from hetmix.table._frame import Frame, as_frame
+from hetmix.table._layout import Layout
+from hetmix.table._schema import Schema
+from hetmix.table._stream import Batches, Stream, Whole
+
+
+@dataclass(frozen=True)
+class Opened:
+    """`digest` has the rows to infer a schema from: all, or a sample with every rare value."""
+
+    frames: Stream[Frame]
+    digest: Frame
+    n_rows: int
+    notes: Sequence[str]
+
+    @classmethod
+    def in_memory(cls, data: Any) -> Self:
+        frame = as_frame(data)
+        return cls(Whole(frame), frame, frame.n_rows, list(frame.origin.get("notes", ())))
+
+    @property
+    def is_batched(self) -> bool:
+        return not isinstance(self.frames, Whole)
+
+
+def open_file(
+    path: Any,
+    options: Options,
+    expected: Collection[str],
+    schema_for: Callable[[Sequence[str]], Schema],
+    driver: str = "auto",
+    fitted: Layout | None = None,
+) -> tuple[Opened, Schema]:
+    """The table, and the schema that `schema_for` gave for its columns' names.
+
+    `driver` is "memory", "dask", or "auto" for batches if the table is large. `fitted` is the
+    layout of a model that the rows are for.
+    """
+    if driver == "dask" or (driver == "auto" and is_large(path)):
+        file = open_large(path, options, expected, fitted=fitted)
+        schema = schema_for(file.names)
+        return _in_batches(file.scan(schema), driver == "dask", fitted is None), schema
+    if fitted is None:
+        cells, known = read_cells(path, options, expected), None
+    else:
+        cells, known = cells_as_fitted(path, options, fitted), schema_as_fitted(fitted)
+    schema = schema_for(cells.table.column_names)
+    table, origin = interpret(cells, schema, verbatim=options.verbatim, fitted=known)
+    return Opened.in_memory(as_pandas(table, origin)), schema
+
+
+def _in_batches(table: LargeTable, on_dask: bool, is_for_fit: bool) -> Opened:
+    frames: Stream[Frame] = Batches(table.parts, operator.call)
+    if on_dask:
+        from hetmix.table._dask import OnDask
+
+        frames = OnDask(table.parts, operator.call)
+    elif table.is_text and is_for_fit:
+        frames = frames.kept()
+    note = f"The {count(table.n_rows, 'row')} are read in batches{' on Dask' * on_dask}."
+    if is_for_fit and len(table.digest) < table.n_rows:
+        note += (
+            f" Scales are inferred from a sample of {len(table.digest):,}, drawn from the whole "
+            "table with its rare values and extremes."
+        )
+    opened = Opened.in_memory(table.digest)
+    return replace(opened, frames=frames, n_rows=table.n_rows, notes=[*table.notes, note])
