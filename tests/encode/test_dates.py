@@ -96,7 +96,7 @@ def test_the_graph_sees_a_weekly_pattern():
     X = dates("2020-01-01", periods=700)
     X["busy"] = (X["d"].dt.day_of_week < 5) ^ (np.random.default_rng(0).random(700) < 0.2)
     graph = MarkovGraph().fit(X).graph_
-    assert graph.components() == [["d", "busy"]]
+    assert graph.connected_components() == [["d", "busy"]]
     assert {node.split("=")[0] for node in graph.nodes if "=" in node} == {"d_weekday", "busy"}
 
 

@@ -197,7 +197,7 @@ def test_the_graph_joins_whole_features_and_leaves_noise_out():
     noise = pd.DataFrame(random.normal(size=(len(X), 30))).add_prefix("noise_")
     X = X.join(noise).assign(chat=notes(random.integers(3, size=len(X)), random))
     schema = Schema(text=["note", "chat"], vectors={"scan": "scan_", "noise": "noise_"})
-    components = MarkovGraph(schema=schema).fit(X).graph_.components()
+    components = MarkovGraph(schema=schema).fit(X).graph_.connected_components()
     assert components == [["note", "when", "ward", "scan"], ["noise"], ["chat"]]
 
 

@@ -98,7 +98,7 @@ def test_a_column_of_very_many_levels_has_few_nodes(model):
     table = pd.DataFrame({"code": codes.astype(str), "is_one": codes == 1})
     graph = model.fit(table.assign(key=np.arange(5000).astype(str))).graph_
     assert len(graph.nodes) <= 66
-    assert graph.components() == [["code", "is_one"], ["key"]]
+    assert graph.connected_components() == [["code", "is_one"], ["key"]]
 
 
 @pytest.mark.filterwarnings("ignore::hetmix.HetmixWarning")
@@ -143,7 +143,7 @@ def test_a_worked_example():
     weights[[0, 1, 3], [1, 2, 4]] = 4, 2, 1
     graph = replace(MarkovGraph().fit(planted()[0]).graph_, weights=weights + weights.T)
     assert repr(graph) == "<FeatureGraph of 5 columns and 3 edges>"
-    assert graph.components() == [["age", "city", "income"], ["size", "smoker"]]
+    assert graph.connected_components() == [["age", "city", "income"], ["size", "smoker"]]
     assert graph.hierarchy()[:, 2].tolist() == [0, 0.75, 0.75, 1]
 
 

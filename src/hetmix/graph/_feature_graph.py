@@ -68,7 +68,7 @@ class FeatureGraph:
             "weight", ascending=False, kind="stable", ignore_index=True
         )
 
-    def components(self) -> list[list[str]]:
+    def connected_components(self) -> list[list[str]]:
         """The sets of columns that chains of edges connect, largest first."""
         return self._sets(connected_components(sparse.csr_array(self.weights), directed=False)[1])
 

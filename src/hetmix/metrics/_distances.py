@@ -73,8 +73,8 @@ def pairwise_distances(
 def nearest_neighbors(
     X: Any,
     Y: Any = None,
-    metric: str = "gower",
     *,
+    metric: str = "gower",
     n_neighbors: int = 5,
     column_weights: Mapping[str, float] | None = None,
     reference: Any = None,
