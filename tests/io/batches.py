@@ -60,3 +60,10 @@ def assert_agree(path: Path, **options):
     found, expected = (outcome(Schema.infer, t, schema=given) for t in (large.digest, whole))
     assert found == expected
     return large
+
+
+def saved(folder, content, name="data"):
+    content = "\n".join(content) + "\n" if isinstance(content, list) else content
+    (file := folder / name).parent.mkdir(parents=True, exist_ok=True)
+    file.write_bytes(content.encode() if isinstance(content, str) else content)
+    return file

@@ -4,14 +4,16 @@ import csv
 
 import numpy as np
 import pandas as pd
+import pyarrow.csv
+import pyarrow.parquet
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 import hetmix
 from hetmix import HetmixError
-from hetmix.io._write import check_outputs, write_table
-from tests.io.files import CLEAN, assert_same
+from hetmix.io._write import check_outputs, write_table, write_tables
+from tests.io.files import CLEAN, assert_same, values
 
 FORMULAS = ["=1+1", "+SUM(A1)", "-2+3", "@cmd", " =1", "\t=1", "\r=1", "-A1"]
 
@@ -62,3 +64,31 @@ def test_an_input_is_recognised_under_any_name(tmp_path):
             check_outputs([tmp_path / name], [None, source])
     with pytest.raises(HetmixError, match="two outputs"):
         check_outputs([tmp_path / "a", tmp_path / "." / "a"], [source])
+
+
+@pytest.mark.parametrize("ending", [".csv", ".parquet"])
+def test_batches_of_differing_types_make_one_table(tmp_path, ending):
+    batches = [
+        pd.DataFrame({"n": [], "late": [], "x": [], "kind": []}),
+        pd.DataFrame({"n": [1], "late": [None], "x": [1], "kind": pd.Categorical(["a"])}),
+        pd.DataFrame({"n": pd.array([None], "Int64"), "late": np.nan, "x": 2, "kind": [None]}),
+        pd.DataFrame({"n": [3.0], "late": "z", "x": 0.5, "kind": pd.Categorical(["=b"])}),
+    ]
+    file = tmp_path / "out"
+    assert write_tables(iter(batches), file, ending) == 3
+    table = hetmix.read_table(file)
+    assert {name: values(table[name]) for name in table} == {
+        "n": [1, None, 3],
+        "late": [None, None, "z"],
+        "x": [1, 2, 0.5],
+        "kind": ["a", None, "=b"],
+    }
+    assert list(tmp_path.iterdir()) == [file]
+
+
+@pytest.mark.parametrize("ending", [".csv", ".parquet"])
+def test_long_batches_keep_their_order_and_every_digit(tmp_path, ending):
+    frame = pd.DataFrame(np.random.default_rng(0).normal(size=(3000, 100))).add_prefix("z")
+    write_tables([frame[:2900], frame[2900:]], file := tmp_path / "out", ending)
+    found = (pyarrow.csv.read_csv if ending == ".csv" else pyarrow.parquet.read_table)(file)
+    pd.testing.assert_frame_equal(found.to_pandas(), frame, check_exact=True)

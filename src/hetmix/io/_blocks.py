@@ -15,7 +15,7 @@ from hetmix.table._types import IntVector
 PLACES_PER_FILE = 1 << 40
 _SETTING = "HETMIX_BATCH_ROWS"
 _MOST_ROWS = 250_000
-_MOST_CELLS = 5_000_000
+_MOST_CELLS = 3_000_000
 
 
 class Block(NamedTuple):

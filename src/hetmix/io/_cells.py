@@ -22,7 +22,7 @@ from hetmix.table._spelling import is_gap_word
 from hetmix.table._types import IntVector
 from hetmix.table._written import PADDING, are_whole
 
-# The apostrophe that `write_table` puts before text which a spreadsheet would run.
+# The apostrophe that `write_tables` puts before text which a spreadsheet would run.
 GUARDED = r"^'('*\s*[-=+@])"
 _MOST_JUMPS = 100
 _MOST_RUNS = 20

@@ -76,6 +76,7 @@ class Decoder:
             if at == 0 and self.encoding is None:
                 self.encoding = _unicode_encoding(chunk[:4096])
             if self.encoding is None and not chunk.isascii():
+                _check_is_text(chunk, self._source)
                 self._settle(chunk)
             if self.encoding is not None:
                 encoding = "utf-8" if self.is_as_stored else self.encoding

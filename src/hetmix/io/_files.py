@@ -10,7 +10,7 @@ from urllib.parse import unquote
 
 from hetmix.io._arff import is_arff
 from hetmix.io._columnar import columnar_kind
-from hetmix.io._content import is_folder, is_hidden, source_name, unpacked
+from hetmix.io._content import is_folder, is_hidden, packing_of, source_name, unpacked
 from hetmix.io._encoding import roughly_utf8
 from hetmix.io._formats import is_other_format
 from hetmix.io._json import is_json
@@ -52,6 +52,11 @@ class File:
     def check(self) -> None:
         if _stamp(self.path) != self.stamp:
             raise changed(self.name)
+
+    @property
+    def is_packed(self) -> bool:
+        with self.opened() as stream:
+            return packing_of(stream.read(16)) is not None
 
     def chunks(self) -> Iterator[bytes]:
         with self.opened() as stream:

@@ -1,5 +1,6 @@
 """Read a Parquet file of any length, by row groups or by parts of them."""
 
+import math
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 from functools import lru_cache
@@ -40,11 +41,21 @@ class ParquetPiece:
     batch_rows: int
     encoded: Collection[str] = ()
 
-    def blocks(self, checks: bool = False) -> Iterator[Block]:
+    def blocks(self, checks: bool = False, only: Collection[str] | None = None) -> Iterator[Block]:
+        """The rows, with gaps for all but `only` some columns."""
         about, start = _metadata(self.file), self.start
+
+        def as_block(table: pa.Table) -> Block:
+            nonlocal start
+            self.file.check()
+            table.validate(full=checks)
+            rows = np.arange(start, start + table.num_rows)
+            table, start = as_noted(table, start, about.num_rows), start + table.num_rows
+            return Block(table, self.file.number * PLACES_PER_FILE + rows)
+
         with self.file.opened(), damage_named(self.file.name, "Parquet"):
             # Unless it is buffered, each column of a row group is loaded whole.
-            buffer_size = min(1 << 20, max(1 << 12, (1 << 24) // about.num_columns))
+            buffer_size = min(1 << 16, max(1 << 12, (1 << 24) // about.num_columns))
             with pq.ParquetFile(
                 self.file.path,
                 metadata=about,
@@ -52,22 +63,26 @@ class ParquetPiece:
                 buffer_size=buffer_size,
                 pre_buffer=False,
             ) as file:
-                for table in self._tables(file):
-                    self.file.check()
-                    table.validate(full=checks)
-                    rows = np.arange(start, start + table.num_rows)
-                    table, start = as_noted(table, start, about.num_rows), start + table.num_rows
-                    yield Block(table, self.file.number * PLACES_PER_FILE + rows)
+                stored = file.schema_arrow
+                if only is None or len(set(stored.names)) < len(stored):
+                    yield from map(as_block, self._tables(file, None))
+                else:
+                    tables = self._tables(file, [name for name in stored.names if name in only])
+                    yield from (as_block(_padded(table, stored)) for table in tables)
 
-    def _tables(self, file: pq.ParquetFile) -> Iterator[pa.Table]:
+    def _tables(self, file: pq.ParquetFile, columns: list[str] | None) -> Iterator[pa.Table]:
         groups, use_threads = list(self.groups), n_threads() > 1
-        n_batches = round(self.n_rows / self.batch_rows + 0.3)
-        if n_batches <= 1:
-            yield file.read_row_groups(groups, use_threads=use_threads)
-            return
-        size = -(-self.n_rows // n_batches)
-        for batch in file.iter_batches(size, groups, use_threads=use_threads):
-            yield pa.Table.from_batches([batch])
+        size = math.ceil(self.n_rows / max(1, round(self.n_rows / self.batch_rows + 0.3)))
+        if size == self.n_rows:
+            yield file.read_row_groups(groups, columns, use_threads)
+        else:
+            yield from map(pa.table, file.iter_batches(size, groups, columns, use_threads))
+
+
+def _padded(table: pa.Table, schema: pa.Schema) -> pa.Table:
+    read = dict(zip(table.column_names, table.columns, strict=True))
+    columns = [read[f.name] if f.name in read else pa.nulls(len(table), f.type) for f in schema]
+    return pa.table(columns, schema.names, metadata=schema.metadata)
 
 
 class ParquetFile:
@@ -121,6 +136,6 @@ class ParquetFile:
             pieces.append(new)
         return [replace(piece, encoded=self.encoded) for piece in pieces if piece.n_rows]
 
-    def scan(self) -> Iterator[Block]:
+    def scan(self, only: Collection[str] | None = None) -> Iterator[Block]:
         for piece in self.pieces:
-            yield from piece.blocks(checks=True)
+            yield from piece.blocks(checks=True, only=only)

@@ -1,7 +1,8 @@
 """The parts of a large table, each of which can be read by itself, anywhere and at any time."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import chain
 from typing import Any
 
 import pyarrow as pa
@@ -11,7 +12,7 @@ from hetmix.io._blocks import Block, Locator, Sources, regrouped
 from hetmix.io._columns import Levels
 from hetmix.io._files import changed
 from hetmix.io._readings import Reading
-from hetmix.io._stack import Piece
+from hetmix.io._stack import Piece, Stack
 from hetmix.table._frame import Frame, locator
 from hetmix.table._raw import RawColumn
 from hetmix.table._threads import in_threads
@@ -52,62 +53,73 @@ class Recipe:
             ) from None
 
 
-@dataclass(frozen=True)
-class Part:
-    """Pieces of files, with `offset` rows before them. Calling it yields their frames."""
-
-    pieces: Sequence[Piece]
-    recipes: Sequence[Recipe]
-    origin: Mapping[str, Any]
-    have_lines: bool
-    offset: int
-    n_rows: int
-    batch_rows: int
-
-    def __call__(self) -> Iterator[Frame]:
-        files = (piece.file for piece, _ in self.pieces)
-        sources = Sources({file.number: file.name for file in files}, self.have_lines)
-        offset = self.offset
-
-        def read(block: Block) -> Frame:
-            nonlocal offset
-            block = Block(block.table.slice(0, self.offset + self.n_rows - offset), block.places)
-            origin = {**self.origin, "locate": Locator(sources, block.places, offset)}
-            table = read_block(block.table, self.recipes, locator(origin, offset))
-            frame = Frame(
-                tuple(table.column_names), len(table), table.column, origin=origin, offset=offset
-            )
-            offset += len(table)
-            return frame
-
-        for block in regrouped(self._blocks(), self.batch_rows):
-            # The table's very last row may have been left out as a sum.
-            if offset < self.offset + self.n_rows:
-                yield read(block)
-        if offset < self.offset + self.n_rows:
-            raise changed(self.pieces[0][0].file.name)
-
-    def _blocks(self) -> Iterator[Block]:
-        for piece, alignment in self.pieces:
-            yield from map(alignment.apply, piece.blocks())
-
-
-def read_block(table: pa.Table, recipes: Sequence[Recipe], locate: Any) -> pa.Table:
+def read_columns(
+    table: pa.Table, recipes: Sequence[Recipe], origin: Mapping[str, Any], offset: int = 0
+) -> pa.Table:
     def read(recipe: Recipe) -> pa.ChunkedArray:
+        locate = locator(origin, offset, recipe.name)
         return recipe.read(RawColumn(recipe.name, table.column(recipe.position), locate))
 
     columns = list(in_threads(read, recipes, worth=table.num_rows >= 20_000))
     return pa.table(columns, [recipe.name for recipe in recipes])
 
 
-def grouped(pieces: Sequence[Piece], batch_rows: int) -> Iterator[list[Piece]]:
+@dataclass(frozen=True)
+class Part:
+    """Pieces of files, which hold the rows from `start` to `stop`. A call yields their frames."""
+
+    pieces: Sequence[Piece]
+    recipes: Sequence[Recipe]
+    origin: Mapping[str, Any]
+    sources: Sources
+    batch_rows: int
+    start: int
+    stop: int
+
+    def __call__(self) -> Iterator[Frame]:
+        blocks = regrouped(chain.from_iterable(map(_blocks, self.pieces)), self.batch_rows)
+        offset = self.start
+        while offset < self.stop:
+            # Nothing here holds on to a batch that has been given out.
+            frames = [self._frame(next(blocks, None), offset)]
+            offset += frames[0].n_rows
+            yield frames.pop()
+
+    def _frame(self, block: Block | None, offset: int) -> Frame:
+        if block is None:
+            raise changed(self.pieces[0][0].file.name)
+        origin = {**self.origin, "locate": Locator(self.sources, block.places, offset)}
+        # The table's very last row may have been left out as a sum.
+        table = read_columns(block.table[: self.stop - offset], self.recipes, origin, offset)
+        names = tuple(table.column_names)
+        return Frame(names, table.num_rows, table.column, origin=origin, offset=offset)
+
+
+def _blocks(piece: Piece) -> Iterator[Block]:
+    return map(piece[1].apply, piece[0].blocks())
+
+
+def parts_of(
+    stack: Stack, n_rows: int, recipes: Sequence[Recipe], origin: Mapping[str, Any]
+) -> Iterator[Part]:
+    start = 0
+    for group in _grouped(stack.pieces, stack.batch_rows):
+        stop = min(start + sum(piece.n_rows for piece, _ in group), n_rows)
+        names = {piece.file.number: piece.file.name for piece, _ in group}
+        if stop > start:
+            sources = replace(stack.sources, names=names)
+            yield Part(group, recipes, origin, sources, stack.batch_rows, start, stop)
+        start = stop
+
+
+def _grouped(pieces: Sequence[Piece], batch_rows: int) -> Iterator[list[Piece]]:
     """Each piece by itself, or several small ones that together make a batch."""
     group: list[Piece] = []
     n_rows = n_bytes = 0
-    for pair in pieces:
-        n_rows, n_bytes = n_rows + pair[0].n_rows, n_bytes + pair[0].n_bytes
-        if group and (2 * (n_rows - pair[0].n_rows) >= batch_rows or n_bytes > _JOINED_BYTES):
+    for piece, alignment in pieces:
+        if group and (2 * n_rows >= batch_rows or n_bytes + piece.n_bytes > _JOINED_BYTES):
             yield group
-            group, n_rows, n_bytes = [], pair[0].n_rows, pair[0].n_bytes
-        group.append(pair)
+            group, n_rows, n_bytes = [], 0, 0
+        group.append((piece, alignment))
+        n_rows, n_bytes = n_rows + piece.n_rows, n_bytes + piece.n_bytes
     yield group

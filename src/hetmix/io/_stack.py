@@ -46,6 +46,14 @@ class Stack:
         self.levels: dict[int, Levels] = {}
         self.notes: list[str] = []
 
+    @property
+    def expected_rows(self) -> int | None:
+        """Exact for Parquet, and a guess for text unless it is packed."""
+        if self.is_typed:
+            return sum(file.n_rows for file in self._parquet)
+        n_bytes = sum(file.stamp[0] for file in self.files)
+        return None if self.files[0].is_packed else int(n_bytes / self.row_bytes)
+
     def _common_schema(self) -> pa.Schema:
         kinds: list[dict[pa.DataType, str]] = [{} for _ in self._keys]
         for member in self._parquet or [self._first]:
@@ -108,18 +116,21 @@ class Stack:
         keep, names, notes = name_columns(table.select(range(width)), header, tidies)
         return [*keep, *range(width, len(self.schema))], [*names, *self._folder_keys], notes
 
-    def scan(self) -> Iterator[Block]:
-        """All the rows, once."""
+    def scan(self, only: Collection[int] | None = None) -> Iterator[Block]:
+        """All the rows, once. Parquet can leave gaps for all but `only` some columns."""
         categories = {
             at: Categories(kind)
             for at, kind in enumerate(self.schema.types)
             if pa.types.is_dictionary(kind)
         }
-        for block in regrouped(self._blocks(), self.batch_rows):
+
+        def checked(block: Block) -> Block:
             check_size(Cells(self.title, block.table, locate=Locator(self.sources, block.places)))
             for at, found in categories.items():
                 found.add(block.table.column(at))
-            yield block
+            return block
+
+        yield from map(checked, regrouped(self._blocks(only), self.batch_rows))
         if not self.pieces or not len(self.schema):
             raise HetmixError(f"{self.title} has a header but no rows.")
         self.levels = {at: found.settled() for at, found in categories.items()}
@@ -134,11 +145,16 @@ class Stack:
                 f"{listing(lost)}, so none is used. --ordinal gives one."
             )
 
-    def _blocks(self) -> Iterator[Block]:
+    def _blocks(self, only: Collection[int] | None) -> Iterator[Block]:
         schema, notes, self.pieces = self._stored_schema(), list[str](), []
         for member in self._members():
             alignment = self._alignment(member, schema)
-            yield from map(alignment.apply, member.scan())
+            if only is not None and isinstance(member, ParquetFile):
+                order = alignment.order
+                blocks = member.scan({member.header[order[at]] for at in only if at < len(order)})
+            else:
+                blocks = member.scan()
+            yield from map(alignment.apply, blocks)
             self.pieces += [(piece, alignment) for piece in member.pieces]
             is_alone = member.file.name == self.title
             notes += [note if is_alone else f"{member.file.name}: {note}" for note in member.notes]

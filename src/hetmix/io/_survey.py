@@ -1,45 +1,33 @@
 """Gather, in one pass over a large table, the few cells that it is judged by."""
 
-from dataclasses import dataclass
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
 from hetmix.io._blocks import Block, concatenated
+from hetmix.io._digest import Digest
+from hetmix.io._stack import Stack
 from hetmix.io._tally import Tally, plain
 from hetmix.table._threads import run_in_threads
-from hetmix.table._types import IntVector
+from hetmix.table._types import BoolArray, IntVector
 
-SAMPLE_ROWS = 100_000
-FEW_VALUES = 1000
+_SAMPLE_ROWS = 100_000
+_FEW_VALUES = 1000
 _SAMPLE_CELLS = 2_000_000
 _SAMPLE_BYTES = 1 << 25
 _LEAST_ROWS, _LEAST_VALUES = 500, 64
 
 
-@dataclass(frozen=True)
-class Digest:
-    """Rows of a uniform sample in their order, and under them each column's witnesses.
-
-    The sample's rows have these `places`, and numbers in `rows`. The cells under them need not
-    come from one row, since whole rows for the witnesses of all columns would take the square of
-    the width. `tails` has their places, column by column.
-    """
-
-    table: pa.Table
-    places: IntVector
-    rows: IntVector
-    tails: list[IntVector]
-
-
 class Survey:
     """The rows with the lowest random keys so far, and a tally of each column."""
 
-    def __init__(self, schema: pa.Schema, row_bytes: float) -> None:
+    def __init__(self, stack: Stack) -> None:
+        self._stack, schema, row_bytes = stack, stack.schema, stack.row_bytes
         fitting = min(_SAMPLE_CELLS / max(len(schema), 1), _SAMPLE_BYTES / max(row_bytes, 1))
-        self._n_sampled = min(SAMPLE_ROWS, max(_LEAST_ROWS, int(fitting)))
-        few = min(FEW_VALUES, max(_LEAST_VALUES, self._n_sampled // 20))
+        self._n_sampled = min(_SAMPLE_ROWS, max(_LEAST_ROWS, int(fitting)))
+        few = min(_FEW_VALUES, max(_LEAST_VALUES, self._n_sampled // 20))
         self.tallies = [Tally(kind, few, max(few, self._n_sampled // 2)) for kind in schema.types]
         # Spare rows fill up the columns that have fewer witnesses than others.
         self._n_kept = self._n_sampled + 3 * few + 100
@@ -74,20 +62,28 @@ class Survey:
         """The whole table, if that is short."""
         self._compact()
         (table, places), rows = self._blocks[0], self._rows[0]
-        if len(rows) == self.n_rows:
-            return Digest(table, places, rows, [places[:0]] * table.num_columns)
+        tails = [places[:0]] * table.num_columns
+        whole = Digest(self._stack, table, places, rows, tails, self.tallies, self.n_rows)
+        if whole.is_whole:
+            return whole
         order = np.argsort(_keys(rows))
         sample, spare = np.sort(order[: self._n_sampled]), order[self._n_sampled :]
+        sampled = places[sample]
         witnesses = [tally.witnesses() for tally in self.tallies]
-        are_lacking = [~np.isin(own, places[sample]) for _, own in witnesses]
+        are_lacking = [~_are_among(own, sampled) for _, own in witnesses]
         n_under = max(map(np.count_nonzero, are_lacking))
         columns, tails = [], []
         for column, (cells, own), lacks in zip(table.columns, witnesses, are_lacking, strict=True):
-            filling = spare[~np.isin(places[spare], own)][: n_under - np.count_nonzero(lacks)]
+            filling = spare[~_are_among(places[spare], own)][: n_under - np.count_nonzero(lacks)]
             chunks = [*column.take(np.r_[sample, filling]).chunks, cells.filter(lacks)]
             columns.append(pa.concat_arrays(chunks))
             tails.append(np.r_[places[filling], own[lacks]])
-        return Digest(pa.table(columns, table.column_names), places[sample], rows[sample], tails)
+        table = pa.table(columns, table.column_names)
+        return replace(whole, table=table, places=sampled, rows=rows[sample], tails=tails)
+
+
+def _are_among(places: IntVector, rising: IntVector) -> BoolArray:
+    return np.searchsorted(rising, places, "right") > np.searchsorted(rising, places)
 
 
 def _keys(rows: IntVector) -> np.ndarray:

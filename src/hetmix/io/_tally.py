@@ -40,13 +40,22 @@ class Tally:
     def add(self, column: pa.ChunkedArray, places: IntVector) -> None:
         if column.null_count and "gap" not in self._marks:
             self._mark("gap", 0, places[pc.index(column.is_null(), True).as_py()])
+        if column.null_count < len(column):
+            # The first rows often show that the values are too many to count.
+            n_first = 4 * self._most if self.is_complete and not len(self.values) else 0
+            for rows in (slice(n_first), slice(n_first, None)):
+                self._add_values(column[rows], places[rows])
+        self._hold(column, places)
+
+    def _add_values(self, column: pa.ChunkedArray, places: IntVector) -> None:
+        if not len(places):
+            return
         # A value that was seen before has nothing new to show.
         cells, own = self._count(column, places) if self.is_complete else (column, places)
         if self._shapes is not None:
             self._shapes.add(plain(cells), own)
         elif len(cells) and (numbers := _as_numbers(plain(cells))) is not None:
             self._mark_numbers(numbers, own)
-        self._hold(column, places)
 
     def _count(
         self, column: pa.ChunkedArray, places: IntVector

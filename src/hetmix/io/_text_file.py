@@ -9,7 +9,6 @@ import pyarrow as pa
 
 from hetmix.io._blocks import PLACES_PER_FILE, Block, batch_rows
 from hetmix.io._cells import Cells, Filler, Lines
-from hetmix.io._content import packing_of
 from hetmix.io._encoding import Decoder
 from hetmix.io._files import File
 from hetmix.io._options import Options
@@ -208,9 +207,8 @@ class TextFile:
         outline = replace(self._plan.outline, sample=Sample([], 0), notes=())
         plan = replace(self._plan, outline=outline)
         whole = TextPiece(self.file, plan, spans, sum(sizes), verbatim, decoder.encoding, False)
-        with self.file.opened() as stream:
-            if packing_of(stream.read(16)) or not decoder.is_as_stored:
-                return [whole] if spans else []
+        if self.file.is_packed or not decoder.is_as_stored:
+            return [whole] if spans else []
         return [
             replace(whole, spans=[(start + decoder.n_skipped, *rest)], n_rows=n, is_direct=True)
             for (start, *rest), n in zip(spans, sizes, strict=True)

@@ -1,0 +1,99 @@
+"""Judge a large table by the few cells that its survey kept."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from hetmix.io._blocks import Locator
+from hetmix.io._cells import Cells
+from hetmix.io._judge import Judge
+from hetmix.io._parts import Recipe, read_columns
+from hetmix.io._readings import is_numeric
+from hetmix.io._stack import Stack
+from hetmix.io._tally import Tally
+from hetmix.table._guess import Extent
+from hetmix.table._raw import RawColumn, is_text
+from hetmix.table._schema import Schema, missing_of
+from hetmix.table._types import IntVector, Level
+from hetmix.table._written import Written
+
+
+@dataclass(frozen=True)
+class Digest:
+    """Rows of a uniform sample in their order, and under them each column's witnesses.
+
+    The sample's rows have these `places`, and these numbers among the `n_rows` of the whole. The
+    cells under them need not come from one row, since whole rows for the witnesses of all columns
+    would grow with the square of the width. `tails` has their places, column by column.
+    """
+
+    stack: Stack
+    table: pa.Table
+    places: IntVector
+    rows: IntVector
+    tails: Sequence[IntVector]
+    tallies: Sequence[Tally]
+    n_rows: int
+
+    @property
+    def is_whole(self) -> bool:
+        return len(self.rows) == self.n_rows
+
+    def recipes(
+        self, positions: Mapping[str, int], schema: Schema, verbatim: bool, fitted: Schema | None
+    ) -> tuple[list[Recipe], list[str]]:
+        """How to read the columns at these positions, and the judge's notes."""
+        stack = self.stack
+        columns = [self._written(n, at, missing_of(schema, n)) for n, at in positions.items()]
+        cells = Cells(stack.title, self.table, separator=stack.separator, is_typed=stack.is_typed)
+        judge = Judge(cells, schema, verbatim=verbatim, fitted=fitted)
+        recipes = []
+        for c, reading in zip(columns, judge.readings(columns), strict=True):
+            at, kind = positions[c.name], reading.read(c).type
+            recipes.append(Recipe(c.name, at, reading, c.missing, kind, stack.levels.get(at)))
+        return recipes, judge.notes()
+
+    def _written(self, name: str, at: int, missing: Sequence[Level]) -> Written:
+        """A column's distinct cells if all are known, and else those here, in the table's order."""
+        stack, tally = self.stack, self.tallies[at]
+        if tally.is_complete and not self.is_whole and is_text(stack.schema.field(at).type):
+            cells = pa.chunked_array([tally.values, pa.nulls(1, tally.kind)])
+            repeats = np.append(tally.counts, self.n_rows - tally.counts.sum())
+            raw = RawColumn(name, cells, Locator(stack.sources, tally.places))
+            return Written(raw, missing, repeats=repeats)
+        places = np.append(self.places, self.tails[at])
+        order = np.argsort(places, kind="stable")
+        cells = stack.as_stored(at, self.table.column(at).take(order))
+        raw = RawColumn(name, cells, Locator(stack.sources, places[order]))
+        return Written(raw, missing, is_sample=not self.is_whole)
+
+    def encoding(self, recipe: Recipe) -> Recipe:
+        """Give labels that repeat as a dictionary, which is smaller and faster to match."""
+        tally = self.tallies[recipe.position]
+        repeats = tally.is_complete and 2 * len(tally.values) <= self.n_rows
+        if recipe.reading.kind == "label" and repeats:
+            return replace(recipe, kind=pa.dictionary(pa.int32(), recipe.kind))
+        return recipe
+
+    def locator(self, recipes: Sequence[Recipe]) -> Locator:
+        tails = {recipe.name: self.tails[recipe.position] for recipe in recipes}
+        return Locator(self.stack.sources, self.places, tails=tails)
+
+    def read(self, recipes: Sequence[Recipe]) -> pa.Table:
+        return read_columns(self.table, recipes, {"locate": self.locator(recipes)})
+
+    def extent(self, recipe: Recipe, values: pa.ChunkedArray) -> Extent:
+        """What inference must know of the whole column, of which these are the digest's values."""
+        tally, n_present = self.tallies[recipe.position], None
+        if tally.is_shown:
+            distinct = recipe.read(RawColumn(recipe.name, pa.chunked_array([tally.values]), str))
+            n_present = int(tally.counts[~np.asarray(distinct.is_null(nan_is_null=True))].sum())
+        if not is_numeric(values) or values.null_count:
+            return Extent(n_present)
+        low, high = pc.min_max(values).as_py().values()
+        spans_rows = low in (0, 1) and high == low + self.n_rows - 1
+        sampled = values[: len(self.rows)]
+        return Extent(n_present, spans_rows and np.array_equal(sampled, self.rows + low))

@@ -1,0 +1,125 @@
+"""A sample with its witnesses is judged as the whole table is, whatever the sample misses."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from hetmix import HetmixError, HetmixWarning, Schema, read_table
+from hetmix.io import _survey
+from tests.io.batches import assert_agree, frames, joined, saved, scan
+from tests.io.files import written
+
+N = 2000
+ROWS = np.arange(N)
+DAYS = [f"{1 + n % 12:02}/{1 + n // 12 % 12:02}/{1990 + n % 29}" for n in range(N)]
+
+
+@pytest.fixture(autouse=True)
+def small_sample(monkeypatch):
+    monkeypatch.setenv("HETMIX_BATCH_ROWS", "700")
+    monkeypatch.setattr(_survey, "_SAMPLE_ROWS", 200)
+    monkeypatch.setattr(_survey, "_FEW_VALUES", 60)
+
+
+def late(cells, *odd):
+    """The cells with a few others far down, where the sample has no row."""
+    cells = list(cells)
+    cells[1777 : 1777 + len(odd)] = odd
+    return cells
+
+
+def text_of(**columns):
+    return written([["k", *columns], *zip("ab" * (N // 2), *columns.values(), strict=True)])
+
+
+CASES = {
+    "a rare ordinal level": late(["low", "medium", "high", "low"] * 500, "very high"),
+    "a rare whole number": late(ROWS % 4, 4),
+    "a third value": late(ROWS % 2, 9),
+    "not quite constant": late(["a"] * N, "b"),
+    "not quite empty": late([""] * N, 1.5),
+    "sparse codes": late([""] * N, *[1, 2, 3] * 5),
+    "sparse and distinct": late([""] * N, *(f"code{n}" for n in range(55))),
+    "a late fraction": late(ROWS * 3, 0.5),
+    "a late negative": late(ROWS * 3, -2),
+    "a late gap word": late(ROWS / 8, "n/a"),
+    "a late leading zero": late(ROWS * 3, "007"),
+    "a very long number": late(ROWS * 3, "12345678901234567890"),
+    "the decimal mark": late([f"{1 + n % 9},{n % 999:03}" for n in ROWS], "2,5"),
+    "the decimal point": late([f"{1 + n % 9}.{n % 999:03}" for n in ROWS], "1.234,5"),
+    "the day first": late(DAYS, "13/01/2001"),
+    "the month first": late(DAYS, "01/13/2001"),
+    "a converted date": late(DAYS, "13/01/2001", "2001-02-03"),
+    "a stray spelling": late(["Oslo", "Bergen"] * 1000, "OSLO", "?"),
+    "the commonest spelling": ["oslo"] * 900 + ["Bergen"] * 199 + ["Oslo"] * 901,
+    "a row number": ROWS + 1,
+    "a row number with a jump": ROWS + (ROWS > 1500),
+    "distinct labels": [f"x{n}" for n in ROWS],
+    "free text": [f"seen on day {n} of the stay" for n in ROWS],
+}
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_readings_notes_and_scales_are_those_of_the_whole(tmp_path, case):
+    large = assert_agree(file := saved(tmp_path, text_of(x=CASES[case])))
+    assert len(large.digest) < N / 4
+    read_table(file).to_parquet(file)
+    assert_agree(file)
+
+
+@pytest.mark.parametrize(
+    "cells", [late(ROWS * 3, "many"), late(ROWS % 50, "7O"), late(DAYS, "13/01/2001", "soon")]
+)
+def test_one_cell_that_does_not_fit_is_refused_with_its_line(tmp_path, cells):
+    file = saved(tmp_path, text_of(x=cells))
+    with pytest.raises(HetmixError, match=r'line 1,7(79|80), column "x"') as whole:
+        read_table(file)
+    with pytest.raises(HetmixError) as batched:
+        scan(file)
+    assert str(batched.value).split(", as ")[0] == str(whole.value).split(", as ")[0]
+
+
+def test_a_day_that_does_not_exist_is_refused_by_its_batch(tmp_path):
+    days = late(pd.date_range("2001-01-01", periods=N).strftime("%Y-%m-%d"), "2005-11-31")
+    with pytest.raises(HetmixError, match='line 1,779, column "x": "2005-11-31" is not a date'):
+        frames(scan(saved(tmp_path, text_of(x=days))))
+
+
+def test_the_sample_is_uniform_and_does_not_depend_on_the_batches(tmp_path, monkeypatch):
+    file = saved(tmp_path, text_of(x=ROWS, y=np.sin(ROWS).round(3), z=late(DAYS, "13/01/2001")))
+    digest = scan(file).digest
+    monkeypatch.setenv("HETMIX_BATCH_ROWS", "130")
+    pd.testing.assert_frame_equal(scan(file).digest, digest)
+    assert digest["x"][:200].is_monotonic_increasing
+    assert not {1777, 1778} & set(digest["x"][:200])
+    assert np.histogram(digest["x"][:200], 4, (0, N))[0].min() > 35
+    assert (digest["y"].min(), digest["y"].max()) == (-1, 1)
+
+
+def test_inference_names_the_line_of_a_witness(tmp_path):
+    digest = scan(saved(tmp_path, text_of(y=ROWS, x=late(["a", "b"] * 1000, "c")))).digest
+    with pytest.raises(HetmixError, match='data, line 1,779, column "x": "c" is not among'):
+        Schema.infer(digest, schema={"nominal": {"x": ["a", "b"]}})
+
+
+def test_a_rare_class_of_the_target(tmp_path):
+    digest = scan(saved(tmp_path, text_of(y=late(["a", "b"] * 1000, "c")))).digest
+    assert Schema.infer(digest, target="y").task == "multiclass"
+
+
+def test_what_comes_from_the_sample_says_so(tmp_path):
+    labels = [f"town {n % 400}" for n in ROWS]
+    large = scan(saved(tmp_path, text_of(x=late(ROWS / 4, -999, -999), y=labels)))
+    assert (
+        'so many labels in "y" that stray spellings were looked for in a sample' in large.notes[0]
+    )
+    with pytest.warns(HetmixWarning, match="holds -999 in at least 1 row"):
+        reasons = Schema.infer(large.digest).reasons
+    assert [reasons[name].endswith("(in a sample)") for name in "kxy"] == [False, True, True]
+
+
+@pytest.mark.parametrize(("excess", "n_rows"), [(0, N), (1000, N + 1)])
+def test_a_last_row_of_sums(tmp_path, excess, n_rows):
+    text = text_of(x=ROWS % 5, y=ROWS - 900) + f",{4000 + excess},{(ROWS - 900).sum()}\n"
+    large = assert_agree(saved(tmp_path, text))
+    assert len(joined(large)) == n_rows and large.digest["x"].max() == (5000 if excess else 4)
