@@ -3,8 +3,8 @@
 Whole commands, each in a new process, on files of the planted table: four groups in ten numeric
 and ten nominal columns. The Parquet files have row groups of a million rows, in each of which the
 rows are sorted by group. `cluster` chooses the number of clusters, and writes each row's cluster,
-coordinates and confidence to Parquet. The adjusted Rand index (ARI) compares all rows' clusters with
-the planted groups. Peak is the resident memory of the process. The kernels are compiled beforehand.
+coordinates and confidence to Parquet. The adjusted Rand index (ARI) compares all rows' clusters
+with the planted groups. Peak is the process's resident memory. Kernels are compiled beforehand.
 """
 
 import os

@@ -18,7 +18,7 @@ _USES = {"id": "identifier", "ignore": "ignored", "post_treatment": "post-treatm
 def column_lines(
     gaps: Mapping[str, int], schema: Schema, table: Table, unlinked: set[str]
 ) -> list[ColumnLine]:
-    """A line for each column, of which `gaps` counts the gaps. `table` holds the features and the target."""
+    """A line for each column that `gaps` counts. `table` holds the features and the target."""
     scales, roles, unused = scales_of(schema), roles_of(schema), held_out(schema)
     typed = {column.name: column for column in table.columns}
     lines = []

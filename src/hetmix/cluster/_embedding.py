@@ -1,23 +1,21 @@
 """Cluster rows in an embedding."""
 
 from collections.abc import Mapping
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from scipy.spatial.distance import cdist
 
 from hetmix.cluster._algorithms import SEARCHES, Anchors, Search
 from hetmix.cluster._base import Clusterer, too_few_rows, warn_of_iterations, warn_of_sample
-from hetmix.cluster._choose import SCORED_ROWS, best_count, counts_to_try, score_counts
+from hetmix.cluster._choose import best_count, counts_to_try
 from hetmix.cluster._confidence import memberships, spread_between
 from hetmix.cluster._embedded import Embedded, new_embedding
+from hetmix.cluster._judging import doubt_of_clusters, silhouette_by_count, stabilities
 from hetmix.cluster._kmeans import DistinctPoints, Points, lloyd
 from hetmix.cluster._placing import Placed, largest_first
-from hetmix.cluster._stability import cluster_stability
-from hetmix.cluster._valleys import has_valley, no_clusters_message
 from hetmix.embed._base import Embedding
-from hetmix.encode._axes import AxesBlock
 from hetmix.table._checks import check_choice, check_int, check_memory, check_real, seed_from
 from hetmix.table._errors import warn
 from hetmix.table._frame import is_dask_frame
@@ -59,6 +57,7 @@ class EmbeddingClustering(Clusterer):
     Attributes
     ----------
     labels_ : ndarray of shape (n_rows,)
+        After a fit on Dask, this and `confidence_` are lazy Series.
     confidence_ : ndarray of shape (n_rows,)
         The probability that `predict_proba` gives each row's own cluster.
     n_clusters_ : int
@@ -124,21 +123,23 @@ class EmbeddingClustering(Clusterer):
         seed = seed_from(self.random_state)
         embedding = new_embedding(self.embedding, self.column_weights, self.random_state)
         rows = self._fit_rows(X, sample_weight, getattr(embedding, "column_weights", None))
-        embedded, distinct = self._fit_embedding(embedding, rows)
         sample = self._sample(rows, seed)
-        sampled = self._embedded(sample).points
+        embedded, sampled, distinct = self._fit_embedding(embedding, rows, sample)
         search = SEARCHES[self.algorithm](sampled.including(distinct), self.max_iter, self.tol)
 
         counts = counts_to_try(self.n_clusters, len(distinct))
-        self.scores_ = self._score_counts(counts, search, seed) if len(counts) > 1 else {}
+        scores = partial(silhouette_by_count, counts, search, self.n_init, seed)
+        self.scores_ = scores() if len(counts) > 1 else {}
         self.n_clusters_ = best_count(self.scores_) if self.scores_ else counts[0]
         with stage("Clustering"):
-            placed = self._place_rows(embedded, self._find_anchors(embedded, search, seed), sampled)
-        self.scores_ = self.scores_ or self._score_counts(counts, search, seed, self._anchors)
+            placed = self._place_rows(
+                embedded, sampled, *self._find_anchors(embedded, search, seed)
+            )
+        self.scores_ = self.scores_ or scores(self._anchors)
         self._check_clusters(rows, sample, sampled, seed)
         if placed.labels:
-            self.labels_ = np.concatenate(placed.labels)
-            self.confidence_ = np.concatenate(placed.confidences)
+            self.labels_: Any = np.concatenate(placed.labels)
+            self.confidence_: Any = np.concatenate(placed.confidences)
         else:
             self.labels_ = self._lazy_labels(X)
             self.confidence_ = self.predict_proba(X).max(axis=1) if is_dask_frame(X) else None
@@ -153,18 +154,21 @@ class EmbeddingClustering(Clusterer):
             raise not_on_dask(f'EmbeddingClustering(algorithm="{self.algorithm}")')
 
     def _fit_embedding(
-        self, embedding: Embedding, rows: Rows
-    ) -> tuple[Stream[Embedded], FloatMatrix]:
-        """The embedded rows, and as many distinct ones as there may be clusters."""
+        self, embedding: Embedding, rows: Rows, sample: Table
+    ) -> tuple[Stream[Embedded], Points, FloatMatrix]:
+        """All rows and the sample, embedded, and as many distinct ones as there may be clusters."""
         most = self._most_clusters
         self.embedding_ = embedding.fit(rows)
-        embedded = rows.tables.map(self._embedded)
-        distinct = embedded.reduce(lambda part: DistinctPoints.of(part.points, most)).coordinates
+        embedded, sampled = rows.tables.map(self._embedded), self._embedded(sample).points
+        found = DistinctPoints.of(sampled, most)
+        if len(found.coordinates) < most:
+            found = embedded.reduce(lambda part: DistinctPoints.of(part.points, most))
+        distinct = found.coordinates
         if self.n_clusters == "auto" or len(distinct) == most:
-            return embedded, distinct
+            return embedded, sampled, distinct
         if getattr(embedding, "n_components", None) == "auto":
             # The leading components merge rows that differ only in columns of no influence.
-            return self._fit_embedding(embedding.set_params(n_components=None), rows)
+            return self._fit_embedding(embedding.set_params(n_components=None), rows, sample)
         raise too_few_rows(most, len(distinct), rows.count.n_rows)
 
     def _sample(self, rows: Rows, seed: int) -> Table:
@@ -176,37 +180,33 @@ class EmbeddingClustering(Clusterer):
             warn_of_sample(f'Algorithm "{self.algorithm}"', size, rows.count.n_rows)
         return sample
 
-    def _score_counts(
-        self, counts: list[int], search: Search, seed: int, anchors: Anchors | None = None
-    ) -> dict[int, float]:
-        """The silhouette of `anchors`, or else of a trial with each of `counts` clusters."""
-        points = search.points
-        order = np.random.default_rng(seed).permutation(len(points))
-        scored = points.take(order[:SCORED_ROWS])
-        if search.trial_rows is not None:
-            search = type(search)(points.take(order[: search.trial_rows]))
-
-        def label(k: int) -> IntVector:
-            return (anchors or search.run(k, self.n_init, seed).anchors).labels(scored.coordinates)
-
-        distances = cdist(scored.coordinates, scored.coordinates)
-        return score_counts(counts, label, distances, scored.weights)
-
-    def _find_anchors(self, embedded: Stream[Embedded], search: Search, seed: int) -> Anchors:
+    def _find_anchors(
+        self, embedded: Stream[Embedded], search: Search, seed: int
+    ) -> tuple[Anchors, FloatVector]:
+        """The clusters, and the sizes that they are likely to have."""
         found = search.run(self.n_clusters_, self.n_init, seed)
         anchors, self.n_iter_, converged = found.anchors, found.n_iter, found.converged
+        points = search.points
+        sizes = np.bincount(anchors.labels(points.coordinates), points.weights, self.n_clusters_)
         if self.algorithm == "kmeans":
             final = lloyd(
                 embedded.map(lambda part: part.points), anchors.coordinates, self.max_iter, self.tol
             )
-            anchors, converged = Anchors.of_centres(final.centres), final.converged
+            anchors, sizes, converged = (
+                Anchors.of_centres(final.centres),
+                final.sizes,
+                final.converged,
+            )
             self.n_iter_ = max(self.n_iter_, final.n_iter)
         if not converged:
             warn_of_iterations(f'Algorithm "{self.algorithm}"', self.max_iter)
         # Clusters of equal size then have an order that does not depend on the start.
-        return anchors.reordered(np.argsort(anchors.centres[:, 0], kind="stable"))
+        order = np.argsort(anchors.centres[:, 0], kind="stable")
+        return anchors.reordered(order), sizes[order]
 
-    def _place_rows(self, embedded: Stream[Embedded], anchors: Anchors, sampled: Points) -> Placed:
+    def _place_rows(
+        self, embedded: Stream[Embedded], sampled: Points, anchors: Anchors, sizes: FloatVector
+    ) -> Placed:
         sampled_labels = anchors.labels(sampled.coordinates)
         self._variance = spread_between(sampled, sampled_labels, anchors.centres)
 
@@ -218,37 +218,20 @@ class EmbeddingClustering(Clusterer):
             confidences = memberships(squares, self._variance).max(1)
             return Placed.of(part.table, labels, costs, self.n_clusters_, confidences)
 
-        sizes = np.bincount(sampled_labels, sampled.weights, self.n_clusters_)
         order, placed = largest_first(embedded, place, sizes)
         self._anchors, self.inertia_ = anchors.reordered(order), placed.cost
         self._centres = placed.centres.centres(self._layout.columns)
         return placed
 
     def _check_clusters(self, rows: Rows, sample: Table, sampled: Points, seed: int) -> None:
-        k, labels = self.n_clusters_, self._anchors.labels(sampled.coordinates)
-        kind = SEARCHES[self.algorithm]
-        some = np.sort(np.random.default_rng(seed).permutation(len(labels))[: kind.refit_rows])
-        search = kind(sampled.take(some))
-
-        def relabel(weights: FloatVector, seed: int) -> IntVector:
-            found = search.run(k, min(self.n_init, 4), seed, weights)
-            return found.anchors.labels(search.points.coordinates)
-
-        self.cluster_stability_ = cluster_stability(
-            sample.take(some), labels[some], k, relabel, seed
-        )
+        kind, anchors = SEARCHES[self.algorithm], self._anchors
+        self.cluster_stability_ = stabilities(kind, sample, sampled, anchors, self.n_init, seed)
         self.stability_ = float(self.cluster_stability_.mean())
-        linked, composed = rows.layout.features, []
-        if (graph := getattr(self.embedding_, "graph_", None)) is not None:
-            linked = [
-                name for part in graph.connected_components() if len(part) > 1 for name in part
-            ]
-            composed = [block for block in graph._space.blocks if isinstance(block, AxesBlock)]
-        self.has_clusters_ = k > 1 and has_valley(
-            sample, labels, linked, rows.count.effective, seed, composed
-        )
-        if not self.has_clusters_ and self.n_clusters != 1:
-            warn(no_clusters_message(k, bool(linked), rows.count.effective))
+        labels = anchors.labels(sampled.coordinates)
+        doubt = doubt_of_clusters(self.embedding_, rows, sample, labels, self.n_clusters_, seed)
+        self.has_clusters_ = doubt is None
+        if doubt is not None and self.n_clusters != 1:
+            warn(doubt)
 
     def _results(self, table: Table) -> pd.DataFrame:
         coordinates = self.embedding_._embed(table)

@@ -46,12 +46,11 @@ class PrototypeClusterer(Clusterer):
         weights = varying_weights(rows, columns, self.column_weights)
         self._coding = Coding.of(columns)
         given = self._given_start()
-        counts = self._counts(
-            rows, tuple(weights), self.n_clusters if given is None else len(given)
-        )
         batches = rows.tables.map(self._coding.code)
-        basis = Basis.of(self._coding, batches, weights, self._mismatch_cost)
         sample, sampled = self._sample(rows, batches, seed)
+        wanted = self.n_clusters if given is None else len(given)
+        counts = self._counts(rows, sample, tuple(weights), wanted)
+        basis = Basis.of(self._coding, batches, weights, self._mismatch_cost)
 
         self.scores_ = {}
         if self.n_clusters == "auto" and given is None:
@@ -83,9 +82,13 @@ class PrototypeClusterer(Clusterer):
     def _given_start(self) -> Coded | None:
         return None
 
-    def _counts(self, rows: Rows, names: tuple[str, ...], n_clusters: int | str) -> list[int]:
+    def _counts(
+        self, rows: Rows, sample: Table, names: tuple[str, ...], n_clusters: int | str
+    ) -> list[int]:
         most = self.max_clusters if n_clusters == "auto" else int(n_clusters)
-        distinct = rows.tables.reduce(partial(DistinctRows.of, names=names, most=most))
+        distinct = DistinctRows.of(sample, names, most)
+        if distinct.table.n_rows < most:
+            distinct = rows.tables.reduce(partial(DistinctRows.of, names=names, most=most))
         counts = counts_to_try(n_clusters, distinct.table.n_rows)
         if counts[-1] > distinct.table.n_rows:
             raise too_few_rows(counts[-1], distinct.table.n_rows, rows.count.n_rows)

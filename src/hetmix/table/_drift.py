@@ -17,7 +17,7 @@ _MOST_LEVELS = 1000
 
 @dataclass(frozen=True)
 class _Change:
-    """`n_odd` counts unseen levels or far values. `shift` adds up distances from the fitted mean."""
+    """`n_odd` counts unseen levels or far values. `shift` sums the others less the fitted mean."""
 
     n_missing: int
     n_odd: int = 0

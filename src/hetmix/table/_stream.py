@@ -170,7 +170,7 @@ class Batches(Stream[T]):
 
         def pairs(part: tuple[Any, Any]) -> Iterator[tuple[T, Any]]:
             for batch, cells in zip_longest(read(part[0]), read_values(part[1])):
-                if batch is None or cells is None or len(cells) != batch.n_rows:  # type: ignore[attr-defined]
+                if batch is None or cells is None or len(cells) != batch.n_rows:  # type: ignore[union-attr]
                     raise _unlike(name)
                 yield batch, cells
 
