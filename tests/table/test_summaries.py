@@ -40,6 +40,19 @@ def test_large_sketches_stay_small_and_close(is_sorted):
     assert_allclose(ranks, SHARES[7:], atol=0.002)
 
 
+@pytest.mark.parametrize("unit", [1, 1e200])
+@pytest.mark.parametrize("n_batches", [1, 25])
+def test_the_mean_and_sd_of_a_heavy_tail_are_exact(n_batches, unit):
+    values = np.sort(np.random.default_rng(0).lognormal(0, 2.5, 50_000))
+    weights = np.arange(50_000) % 3 * 1.0
+    for own in (None, weights):
+        cuts = np.split(np.arange(50_000), n_batches)
+        parts = (Distribution.of(unit * values[c], None if own is None else own[c]) for c in cuts)
+        mean = np.average(values, weights=own)
+        sd = np.sqrt(np.average((values - mean) ** 2, weights=own))
+        assert_allclose(merge_all(parts).mean_and_sd(), [unit * mean, unit * sd], rtol=1e-10)
+
+
 def test_weights_count_as_repeats():
     values, weights = np.array([3, 1, np.nan, 2, 9.0]), np.array([2, 1, 3, 4, 0])
     weighted, repeated = (

@@ -1,6 +1,6 @@
 """Small values that describe one column's rows, and that merge across batches."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -37,12 +37,14 @@ class Distribution:
 
     For a column of levels the values are the codes 0, 1, ... For numbers it is a quantile
     sketch: neighbouring values are replaced by their mean, in groups of about 1/2048 of the
-    weight. The least and greatest value, and any value heavier than that, stay exact.
+    weight. The least and greatest value, and any value heavier than that, stay exact. `blur`
+    is the spread within the groups, which in a heavy tail is much of the standard deviation.
     """
 
     values: FloatVector
     weights: FloatVector
     missing: float
+    blur: float = 0.0
 
     @classmethod
     def of(cls, numbers: FloatVector, weights: FloatVector | None = None) -> "Distribution":
@@ -62,13 +64,19 @@ class Distribution:
         totals = (ends - starts) * 1.0 if weights is None else np.add.reduceat(weights, starts)
         sums = np.add.reduceat(values if weights is None else values * weights, starts)
         # Clipping undoes rounding, so a group of one value keeps exactly that value.
-        return cls(np.clip(sums / totals, values[starts], values[ends - 1]), totals, float(missing))
+        points, blur = np.clip(sums / totals, values[starts], values[ends - 1]), 0.0
+        if (points != values[starts]).any():
+            errors = np.repeat(points, ends - starts)
+            blur = _root_mean_square(np.subtract(errors, values, out=errors), weights)
+        return cls(points, totals, float(missing), blur)
 
     def merge(self, other: "Distribution") -> "Distribution":
-        return Distribution.of(
+        merged = Distribution.of(
             np.concatenate([self.values, other.values, [np.nan]]),
             np.concatenate([self.weights, other.weights, [self.missing + other.missing]]),
         )
+        blurs, totals = np.array([[self.blur, other.blur], [self.total, other.total]])
+        return replace(merged, blur=float(np.hypot(merged.blur, _root_mean_square(blurs, totals))))
 
     @property
     def total(self) -> float:
@@ -86,7 +94,15 @@ class Distribution:
         values, total = self.values / size, self.total
         mean = (values * self.weights).sum() / total
         variance = ((values - mean) ** 2 * self.weights).sum() / total
-        return float(mean * size), float(np.sqrt(variance) * size)
+        return float(mean * size), float(np.hypot(np.sqrt(variance) * size, self.blur))
+
+
+def _root_mean_square(values: FloatVector, weights: FloatVector | None) -> float:
+    """It overwrites the values, whose squares could overflow unless scaled."""
+    if (size := max(values.max(), -values.min())) == 0:
+        return 0.0
+    values /= size
+    return float(size * np.sqrt(np.average(np.square(values, out=values), weights=weights)))
 
 
 def _groups(values: FloatVector, weights: FloatVector | None) -> tuple[IntVector, IntVector]:
