@@ -103,7 +103,7 @@ def test_inverse_transform_checks_its_input(bad):
         OccurrenceEncoder().fit(six_rows()).inverse_transform(bad)
 
 
-@given(st.integers(2, 90), st.integers(1, 4), st.integers(0, 99))
+@given(st.integers(2, 200), st.integers(1, 4), st.integers(0, 99))
 def test_kernels_equal_numpy(n_knots, width, seed):
     random = np.random.default_rng(seed)
     knots, codebook = np.sort(random.normal(size=n_knots)), random.normal(size=(n_knots + 2, width))
@@ -119,7 +119,8 @@ def test_kernels_equal_numpy(n_knots, width, seed):
 
 @pytest.mark.parametrize("natural", [False, True])
 @pytest.mark.parametrize("is_weighted", [False, True])
-def test_moments_and_projections_equal_the_dense_matrix(natural, is_weighted):
+def test_moments_and_projections_equal_the_dense_matrix(natural, is_weighted, monkeypatch):
+    monkeypatch.setattr("hetmix.encode._moments._SHORT", 100)  # one half is counted, one multiplied
     X, random = rich(240, gaps=0.05)[0].join(planted(gaps=0.05)[0]), np.random.default_rng(0)
     X["many"], weights = random.integers(30, size=240).astype(str), random.random(240)
     rows = fit_rows(X, RICH, weights if is_weighted else None)
@@ -133,6 +134,7 @@ def test_moments_and_projections_equal_the_dense_matrix(natural, is_weighted):
     moments = halves[0].merge(halves[1])
     assert_allclose(moments.mean, np.average(dense, axis=0, weights=table.weights), atol=1e-12)
     assert_allclose(moments.covariance, np.cov(dense.T, aweights=table.weights, ddof=0), atol=1e-11)
+    assert_allclose(space.sums(table), table.row_weights() @ dense, atol=1e-10)
     matrix = random.normal(size=(space.width, 3))
     assert_allclose(space.project(table, matrix), dense @ matrix, atol=1e-10)
     plain = occurrence_space(rows, n_bins=4, max_levels=9, natural=natural).transform(table)

@@ -9,10 +9,12 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from scipy import stats
 
-from hetmix import HetmixWarning
+from hetmix import HetmixWarning, Schema
 from hetmix.graph import WassersteinGraph, _contingency, _wasserstein
-from hetmix.graph._cells import rank_cuts
+from hetmix.graph._cells import Coded, rank_cuts
+from hetmix.graph._nodes import NODE_BINS, fit_nodes, node_space
 from hetmix.graph._transport_kernels import _absolute_deviation
+from hetmix.table._rows import fit_rows
 from hetmix.table._summaries import Distribution
 from tests.tables import planted
 
@@ -85,7 +87,9 @@ def test_it_finds_dependence_of_any_shape_and_signs_only_trends():
         }
     )
     graph = WassersteinGraph().fit(table).graph_
-    assert graph.components() == [list(table)[a:b] for a, b in [(0, 3), (3, 6), (6, 8), (8, 9)]]
+    assert graph.connected_components() == [
+        list(table)[a:b] for a, b in [(0, 3), (3, 6), (6, 8), (8, 9)]
+    ]
     signs = graph.edges().set_index(["source", "target"])["sign"]
     pairs = [("x", "u_shape"), ("x", "falling"), ("ward", "by_mean"), ("ward", "by_spread")]
     assert signs[pairs].tolist() == [0, -1, 0, 0]
@@ -154,7 +158,7 @@ def test_screening_says_when_it_may_have_cost_edges(monkeypatch):
     monkeypatch.setattr(_wasserstein, "_MOST_PAIRS", 100)
     with pytest.warns(HetmixWarning, match="only its 20 likeliest neighbours"):
         graph = WassersteinGraph().fit(blocks_of_columns(60, 30)).graph_
-    assert list(map(len, graph.components())) == [30, 30]
+    assert list(map(len, graph.connected_components())) == [30, 30]
 
 
 @given(st.lists(st.floats(-1e300, 1e300) | st.just(0.0), min_size=1), st.integers(2, 9))
@@ -164,3 +168,29 @@ def test_no_bin_is_empty_and_few_values_keep_their_own(values, n_bins):
     assert np.bincount(np.searchsorted(cuts, values), minlength=len(cuts) + 1).all()
     n_distinct = len(np.unique(values))
     assert len(cuts) == n_distinct - 1 if n_distinct <= n_bins else len(cuts) < n_bins
+
+
+@pytest.mark.parametrize("is_weighted", [False, True])
+def test_pairs_are_counted_as_a_histogram_counts_them(is_weighted):
+    random, sizes = np.random.default_rng(0), np.array([3, 2, 5, 40, 4, 7, 1])
+    codes = random.integers(sizes[:, None], size=(7, 900)).astype(np.uint8)
+    weights, pairs = random.random(900) if is_weighted else None, np.array(np.triu_indices(7, 1))
+    tables = _contingency.PairTables.of(Coded(codes, weights), np.append(0, sizes.cumsum()), *pairs)
+    expected = [
+        np.histogram2d(*codes[pair], [np.arange(n + 1) for n in sizes[pair]], weights=weights)[0]
+        for pair in pairs.T
+    ]
+    assert_allclose(tables.counts, np.concatenate(expected, axis=None))
+
+
+def test_nodes_are_the_same_with_and_without_their_covariance():
+    parts = (planted(9000, seed=seed, gaps=0.05)[0].add_suffix(str(seed)) for seed in range(9))
+    table = pd.concat(parts, axis=1)
+    table.insert(3, "day", pd.date_range("2001-01-01", periods=9000))
+    rows = fit_rows(table, Schema())
+    assert table.shape[1] > 40
+    for block, expected in zip(
+        node_space(rows).blocks, fit_nodes(rows, NODE_BINS).space.blocks, strict=True
+    ):
+        assert (block.column, block.suffixes) == (expected.column, expected.suffixes)
+        assert_allclose(block.codebook, expected.codebook, atol=1e-11)

@@ -86,15 +86,19 @@ def _links(space: Space, rows: Rows) -> tuple[FloatVector, FloatVector]:
     freedoms = np.maximum(traces**2 / [max((block**2).sum(), 1e-200) for block in own], 1)
 
     starts, n_columns = np.array([part.start for part in slices]), len(slices)
-    strongest, mean = np.empty(n_columns), np.empty(n_columns)
+    strongest, total = np.full(n_columns, -np.inf), np.zeros(n_columns)
     bands = spans(n_columns, max(_VALUES // 10 * n_columns // space.width**2, 16))
     for band in track(bands, "Screening the columns", len(bands)):
-        first = starts[band.start]
-        squares = (nodes[:, first : slices[band.stop - 1].stop].T @ nodes) ** 2
-        squares = np.add.reduceat(np.add.reduceat(squares, starts[band] - first), starts, axis=1)
+        # Scores are symmetric, so a band meets only the columns up to its own end.
+        first, last, met = starts[band.start], slices[band.stop - 1].stop, slice(band.stop)
+        squares = nodes[:, first:last].T @ nodes[:, :last]
+        squares = Space(space.blocks[band]).sum_by_column(np.square(squares, out=squares))
+        squares = np.add.reduceat(squares, starts[met], axis=1)
         np.fill_diagonal(squares[:, band], 0)
-        variance = 2 / 9 / np.outer(freedoms[band], freedoms)
-        roots = np.cbrt(n_rows * squares / np.outer(traces[band], traces))
+        variance = 2 / 9 / np.outer(freedoms[band], freedoms[met])
+        roots = np.cbrt(n_rows * squares / np.outer(traces[band], traces[met]))
         scores = (roots - 1 + variance) / np.sqrt(variance)
-        strongest[band], mean[band] = scores.max(1), scores.mean(1)
-    return strongest, mean
+        for columns, own in ((band, scores), (slice(band.start), scores[:, : band.start].T)):
+            strongest[columns] = np.maximum(strongest[columns], own.max(1))
+            total[columns] += own.sum(1)
+    return strongest, total / n_columns

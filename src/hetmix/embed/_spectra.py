@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import linalg
+from scipy import sparse
 
 from hetmix.encode._axes import AxesBlock
 from hetmix.graph._eigen import eigenpairs
@@ -48,7 +48,9 @@ def adjacency_spectrum(
     norms = graph.weights
     units = np.ones(len(norms)) if graph._units is None else graph._units
     evened = np.where(norms > 0, norms, 1) ** (_EDGE_POWER - 1) * np.outer(units, units)
-    adjacency = graph.theta.toarray() * evened[np.ix_(owners, owners)]
+    adjacency = graph.theta.toarray()
+    for part, factors in zip(nodes.space.slices, evened, strict=True):
+        adjacency[part] *= factors[owners]
 
     strongest = norms.max(1) ** _EDGE_POWER
     has_loop = np.array(
@@ -78,6 +80,6 @@ def _variance_spectrum(nodes: Nodes, emphasis: FloatVector, n: int) -> Spectrum:
         # This undoes the whitening of ordered blocks.
         gains = np.maximum(values, FLOOR) if block.is_ordered else np.ones(len(values))
         roots.append((axes * np.sqrt(weight * gains)) @ axes.T)
-    root = linalg.block_diag(*roots)
-    values, vectors = eigenpairs(root @ nodes.covariance @ root, n, nodes)
+    root = sparse.csr_array(sparse.block_diag(roots))
+    values, vectors = eigenpairs(root @ (root @ nodes.covariance).T, n, nodes)
     return Spectrum(values, vectors, root @ vectors)

@@ -149,6 +149,13 @@ class NumberBlock(Block):
         return values
 
 
+def cells_of(block: Block, table: Table) -> FloatMatrix:
+    """One block's coordinates, at a cost that does not grow with the table's other columns."""
+    cells = np.zeros((table.n_rows, block.width))
+    block.add_to(cells, 0, table)
+    return cells
+
+
 def padded(codebook: FloatMatrix) -> FloatMatrix:
     """The codebook with rows of zeros for an unseen level and a gap."""
     return np.vstack([codebook, np.zeros((2, codebook.shape[1]))])

@@ -51,6 +51,8 @@ def rows_in_cache(width: int) -> int:
 def filled(table: Table, codes: Sequence[Code], starts: Sequence[int], width: int) -> FloatMatrix:
     """A matrix of shape (n_rows, width), to which each code has added from its start on."""
     out = np.zeros((table.n_rows, width))
+    if len(codes) < len(table.columns):  # or each piece would slice the unused columns too
+        table = table.select([name for code in codes for name in code.inputs])
 
     def fill(rows: slice) -> None:
         piece, target = table.take(rows), out[rows]

@@ -8,6 +8,8 @@ import numpy as np
 from hetmix.table._jit import kernel
 from hetmix.table._types import FloatMatrix, FloatVector, IntMatrix, IntVector
 
+_MOST_COUNTED = 128
+
 
 @kernel
 def add_rows(out: FloatMatrix, start: int, codes: IntVector, codebook: FloatMatrix) -> None:
@@ -28,25 +30,42 @@ def add_interpolated(
     out: FloatMatrix, start: int, values: FloatVector, knots: FloatVector, codebook: FloatMatrix
 ) -> None:
     """out[i, start:] += the rows of `codebook` at the knots around values[i], mixed linearly."""
-    width, n_knots = codebook.shape[1], len(knots)
+    width, first = np.uint64(codebook.shape[1]), np.uint64(start)
+    gap, has_bins = np.uint64(len(codebook) - 1), len(knots) > 1
+    lows = edges_reached(values, knots[1:-1].copy())
     for i in range(len(values)):
-        value = values[i]
+        value, low = values[i], np.uint64(lows[i])
+        high, share = low, 0.0
         if np.isnan(value):
-            low, high, share = len(codebook) - 1, 0, 0.0
-        elif n_knots < 2:
-            low, high, share = 0, 0, 0.0
-        else:
-            low = 0
-            if n_knots > 64:
-                low = np.searchsorted(knots[1:-1], value, side="right")
-            else:  # counting has no branches to mispredict
-                for b in range(1, n_knots - 1):
-                    low += value >= knots[b]
-            high = low + 1
+            low, high = gap, np.uint64(0)
+        elif has_bins:
+            high = low + np.uint64(1)
             share = min(max((value - knots[low]) / (knots[high] - knots[low]), 0.0), 1.0)
-        below, above, target = codebook[low], codebook[high], out[i, start : start + width]
+        if width == 1:  # setting up the inner loop would cost more than its one step
+            out[i, first] += codebook[low, 0] + share * (codebook[high, 0] - codebook[low, 0])
+            continue
         for k in range(width):
-            target[k] += below[k] + share * (above[k] - below[k])
+            out[i, first + k] += codebook[low, k] + share * (codebook[high, k] - codebook[low, k])
+
+
+@kernel
+def edges_reached(values: FloatVector, edges: FloatVector) -> IntVector:
+    """For each value, the number of the rising `edges` that are at most it; 0 for NaN."""
+    found = np.zeros(len(values), np.int32)
+    for start in range(0, len(values), 1024):
+        some, counts = values[start : start + 1024], found[start : start + 1024]
+        if len(edges) <= _MOST_COUNTED:  # counting has no branches to mispredict
+            for edge in edges:
+                for i in range(len(some)):
+                    counts[i] += some[i] >= edge
+            continue
+        for i in range(len(some)):
+            low, high = 0, len(edges)
+            while low < high:
+                middle = (low + high) // 2
+                low, high = (middle + 1, high) if some[i] >= edges[middle] else (low, middle)
+            counts[i] = low
+    return found
 
 
 @kernel

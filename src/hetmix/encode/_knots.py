@@ -71,14 +71,17 @@ def natural_knots(distribution: Distribution, n_knots: int) -> FloatVector:
     ends = np.concatenate([[0], np.flatnonzero(is_new) + 1, [len(values)]])
     mass, moment = (np.append(0, np.cumsum(part))[ends] for part in (weights, weights * values))
 
-    spans, is_span = mass - mass[:, None], mass > mass[:, None]
-    gain = np.where(is_span, (moment - moment[:, None]) ** 2 / np.where(is_span, spans, 1), -np.inf)
-    best, choices = gain[0], []
+    # gain[j, i] is that of a group from i to j.
+    spans, gain = mass[:, None] - mass, moment[:, None] - moment
+    with np.errstate(divide="ignore", invalid="ignore"):
+        gain *= gain / spans
+    gain[spans <= 0] = -np.inf
+    best, choices, every = gain[:, 0], [], np.arange(len(mass))
     for _ in range(min(n_knots, int(np.count_nonzero(np.diff(mass)))) - 1):
         # Rounding settles ties by position, the same in any units.
-        options = np.round(best[:, None] + gain, 11)
-        choices.append(options.argmax(0))
-        best = options.max(0)
+        options = np.rint((best + gain) * 1e11)
+        choices.append(options.argmax(1))
+        best = options[every, choices[-1]] / 1e11
     cuts = [len(mass) - 1]
     for choice in reversed(choices):
         cuts.append(choice[cuts[-1]])

@@ -11,7 +11,7 @@ from scipy import sparse
 from sklearn.utils import murmurhash3_32
 
 from hetmix.encode._code import GAP, Code, fixed
-from hetmix.encode._kernels import add_rows
+from hetmix.encode._kernels import add_rows, edges_reached
 from hetmix.encode._lookup_kernels import add_entries
 from hetmix.table._table import Table
 from hetmix.table._threads import spans
@@ -113,7 +113,7 @@ class BinCode(LookupCode):
 
     def rows(self, table: Table) -> IntVector:
         values = table[self.column]
-        bins = np.searchsorted(self.edges[1:-1], values, side="right")
+        bins = edges_reached(fixed(values), self.edges[1:-1].copy())
         return np.where(np.isnan(values), self.codebook.shape[0] - 1, bins).astype(np.int32)
 
     def restore(self, coordinates: FloatMatrix, *, gaps: bool) -> dict[str, Any]:

@@ -1,9 +1,10 @@
 """The mean and covariance of a space's coordinates, in one pass over the rows."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
-from scipy import sparse
 
 from hetmix.encode._blocks import LevelBlock
 from hetmix.encode._code import rows_in_cache
@@ -16,6 +17,10 @@ from hetmix.table._types import FloatMatrix, FloatVector
 
 # Up to this width a block of levels is cheaper in a matrix product than counted by pairs.
 _NARROW = 3
+# Up to this many rows any block is, since turning counts into coordinates has a cost too.
+_SHORT = 500
+# Work on so many rows of a square matrix at a time stays in the cache, and needs no second one.
+_BAND = 64
 
 
 @dataclass(frozen=True)
@@ -26,7 +31,7 @@ class Moments:
 
     @classmethod
     def of(cls, space: Space, table: Table) -> "Moments":
-        basis = _Basis(space)
+        basis = _Basis(space, _NARROW if table.n_rows > _SHORT else space.width)
         # A wide table has one large product, which BLAS spreads over the cores by itself.
         pieces = spans(table.n_rows, 65536 if basis.size <= 1024 else max(table.n_rows, 1))
         sums = in_threads(lambda rows: cls(basis.gram(table.take(rows))), pieces or [slice(0, 0)])
@@ -41,15 +46,18 @@ class Moments:
 
     @property
     def covariance(self) -> FloatMatrix:
-        return np.asarray(self.gram[1:, 1:] / self.gram[0, 0] - np.outer(self.mean, self.mean))
+        covariance, mean = self.gram[1:, 1:] / self.gram[0, 0], self.mean
+        for band in spans(len(mean), _BAND):
+            covariance[band] -= np.outer(mean[band], mean)
+        return np.asarray(covariance)
 
 
 class _Basis:
     """What the pass works in: ones, narrow blocks' coordinates, and wide blocks' level counts."""
 
-    def __init__(self, space: Space) -> None:
+    def __init__(self, space: Space, narrow: int) -> None:
         self.space = space
-        self.coded = [b for b in space.blocks if isinstance(b, LevelBlock) and b.width > _NARROW]
+        self.coded = [b for b in space.blocks if isinstance(b, LevelBlock) and b.width > narrow]
         counted = {block.column for block in self.coded}
         self.dense = [block for block in space.blocks if block.column not in counted]
         sizes = [1, *(b.width for b in self.dense), *(len(b.codebook) for b in self.coded)]
@@ -76,12 +84,35 @@ class _Basis:
     def to_coordinates(self, gram: FloatMatrix) -> FloatMatrix:
         if not self.coded:
             return gram
-        gram = np.tril(gram) + np.tril(gram, -1).T
         counted = {block.column for block in self.coded}
-        rows, maps = [np.array([0])], [sparse.eye_array(1)]
-        for block in self.space.blocks:
-            is_coded = block.column in counted
-            maps.append(sparse.csr_array(block.codebook if is_coded else np.eye(block.width)))
-            rows.append(self.starts[block.column] + np.arange(maps[-1].shape[0]))
-        order, change = np.concatenate(rows), sparse.block_diag(maps, format="csr").T
-        return np.asarray(change @ (change @ gram[np.ix_(order, order)]).T)
+        maps = [
+            (self.starts[b.column], b.codebook if b.column in counted else np.eye(b.width))
+            for b in self.space.blocks
+        ]
+        gram[: self.n_dense, : self.n_dense] *= np.tri(self.n_dense)
+        return change_basis(gram, [(0, np.eye(1)), *maps])
+
+
+def change_basis(lower: FloatMatrix, maps: Sequence[tuple[int, FloatMatrix]]) -> FloatMatrix:
+    """CᵀSC, from the lower triangle of a symmetric S, which it overwrites.
+
+    Each of the `maps` is the next few columns of C: the first row that is not zero, and from
+    there the entries.
+    """
+    lower.flat[:: len(lower) + 1] /= 2
+    bounds = np.cumsum([0, *(entries.shape[1] for _, entries in maps)]).tolist()
+    half, out = np.zeros((bounds[-1], len(lower))), np.empty((bounds[-1], bounds[-1]))
+    for (start, entries), (low, high) in zip(maps, pairwise(bounds), strict=True):
+        stop = start + len(entries)
+        np.matmul(entries.T, lower[start:stop, :stop], out=half[low:high, :stop])
+    for (start, entries), (low, high) in zip(maps, pairwise(bounds), strict=True):
+        np.matmul(entries.T, half[:, start : start + len(entries)].T, out=out[low:high])
+    return add_transpose(out)
+
+
+def add_transpose(matrix: FloatMatrix) -> FloatMatrix:
+    """M + Mᵀ, in the place of M."""
+    for band in spans(len(matrix), _BAND):
+        both = matrix[band, : band.stop] + matrix[: band.stop, band].T
+        matrix[band, : band.stop], matrix[: band.stop, band] = both, both.T
+    return matrix

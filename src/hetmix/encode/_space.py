@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from hetmix.encode._blocks import Block
+from hetmix.encode._blocks import Block, cells_of
 from hetmix.encode._code import filled, rows_in_cache
 from hetmix.table._checks import check_memory
 from hetmix.table._errors import HetmixError
 from hetmix.table._table import Table
 from hetmix.table._threads import in_threads, spans
-from hetmix.table._types import FloatMatrix, IntVector
+from hetmix.table._types import FloatMatrix, FloatVector, IntVector
 
 
 @dataclass(frozen=True)
@@ -67,6 +67,18 @@ class Space:
         pieces = [table.take(rows) for rows in spans(table.n_rows, rows_in_cache(self.width))]
         parts = in_threads(lambda piece: sparse.csr_array(self.transform(piece)), pieces or [table])
         return sparse.vstack(list(parts), format="csr")
+
+    def sums(self, table: Table) -> FloatVector:
+        """The weighted sum of the rows' coordinates, a block and a few rows at a time."""
+
+        def add(rows: slice) -> FloatVector:
+            piece, sums = table.take(rows), np.empty(self.width)
+            weights = piece.row_weights()
+            for block, part in self:
+                sums[part] = weights @ cells_of(block, piece)
+            return sums
+
+        return sum(in_threads(add, spans(table.n_rows, 16384)), np.zeros(self.width))
 
     def project(self, table: Table, matrix: FloatMatrix) -> FloatMatrix:
         """`transform(table) @ matrix`, without forming the first."""

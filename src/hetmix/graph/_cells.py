@@ -9,6 +9,8 @@ import numpy as np
 
 from hetmix.encode._axes import AxesBlock
 from hetmix.encode._blocks import Block, LevelBlock
+from hetmix.encode._code import fixed
+from hetmix.encode._kernels import edges_reached
 from hetmix.encode._space import Space
 from hetmix.graph._table_kernels import add_by_cell
 from hetmix.table._rows import Rows
@@ -114,7 +116,9 @@ def _orthants(n_axes: int, scores: FloatMatrix) -> IntVector:
 
 def _bins(cuts: FloatVector, values: Any) -> IntVector:
     is_missing = np.isnan(values) if values.dtype.kind == "f" else values == MISSING
-    return np.where(is_missing, MISSING, np.searchsorted(cuts, values))
+    # A value on a cut is in the lower bin.
+    bins = edges_reached(fixed(np.asarray(values, np.float64)), np.nextafter(cuts, np.inf))
+    return np.where(is_missing, MISSING, bins)
 
 
 def rank_cuts(distribution: Distribution, n_bins: int) -> FloatVector:

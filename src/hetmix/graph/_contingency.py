@@ -15,7 +15,7 @@ from hetmix.table._summaries import RowCount
 from hetmix.table._threads import in_threads, run_in_threads, spans
 from hetmix.table._types import FloatVector, IntVector
 
-# One pass over the rows fills about this many counts.
+# One pass over the rows fills up to about this many counts.
 _COUNTS_AT_ONCE = 2**23
 _N_PIECES = 16
 
@@ -74,7 +74,7 @@ class Tabulator:
     def shares(self, first: IntVector, second: IntVector) -> Iterator[PairTables]:
         """The pairs' tables, each adding up to 1, in as few passes as the memory bound allows."""
         sizes = np.diff(self.cells.starts)
-        parts = _parts(sizes[first] * sizes[second])
+        parts = self._parts(sizes[first] * sizes[second])
         for part in track(parts, "Comparing pairs of columns", len(parts)):
             yield self._shares(first[part], second[part])
 
@@ -84,7 +84,7 @@ class Tabulator:
         n_columns = len(starts) - 1
         inverse = np.divide(1, shares, out=np.zeros_like(shares), where=shares > 0)
         scores = np.full((n_columns, n_columns), -np.inf, np.float32)
-        bands = _parts(np.diff(starts) * starts[:-1])
+        bands = self._parts(np.diff(starts) * starts[:-1])
         for band in track(bands, "Screening pairs of columns", len(bands)):
             is_pair = np.tri(band.stop - band.start, n_columns, band.start - 1, bool)
             first, second = map(np.ascontiguousarray, np.nonzero(is_pair))
@@ -103,8 +103,8 @@ class Tabulator:
         tables.counts[:] *= 1 / self.count.total
         return tables
 
-
-def _parts(sizes: IntVector) -> list[slice]:
-    """Runs of items that together have about `_COUNTS_AT_ONCE` counts."""
-    changes = np.flatnonzero(np.diff(np.cumsum(sizes) // _COUNTS_AT_ONCE)) + 1
-    return [slice(*ends) for ends in pairwise([0, *changes.tolist(), len(sizes)])]
+    def _parts(self, sizes: IntVector) -> list[slice]:
+        """Runs of items, each for one pass. Over few rows, a pass costs less than memory does."""
+        most = min(_COUNTS_AT_ONCE, 1024 * max(self.count.n_rows, 1024))
+        changes = np.flatnonzero(np.diff(np.cumsum(sizes) // most)) + 1
+        return [slice(*ends) for ends in pairwise([0, *changes.tolist(), len(sizes)])]

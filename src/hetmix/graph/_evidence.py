@@ -13,20 +13,23 @@ _COLUMNS_AT_ONCE = 32
 
 def block_squares(nodes: Nodes, matrix: FloatMatrix) -> FloatMatrix:
     """The squared Frobenius norm of each pair of columns' block."""
-    return np.asarray(nodes.space.sum_by_column(nodes.space.sum_by_column(matrix**2).T))
+    by_row = np.empty((len(nodes.space.blocks), len(matrix)))
+    for sums, part in zip(by_row, nodes.space.slices, strict=True):
+        np.einsum("ij,ij->j", matrix[part], matrix[part], out=sums)
+    return np.asarray(nodes.space.sum_by_column(by_row.T))
 
 
 def pair_evidence(
-    nodes: Nodes, estimate: FloatMatrix, spread: FloatMatrix, n_rows: float
+    nodes: Nodes, estimate: FloatMatrix, spreads: list[FloatMatrix], n_rows: float
 ) -> tuple[FloatMatrix, FloatMatrix]:
     """P-values for the blocks of `estimate`, and the share of each that noise would explain.
 
-    Without dependence, block (s, t) has covariance spread_ss ⊗ spread_tt / n. So n times its
+    Without dependence, block (s, t) has covariance spreads[s] ⊗ spreads[t] / n. So n times its
     squared norm is a weighted sum of χ² variables, whose tail is matched on three cumulants
     (Pearson 1959). That is optimistic for rare events, where one coincidence looks like much;
     Bennett's function brings such pairs back to their Poisson tail.
     """
-    spectra = [np.linalg.eigvalsh(spread[part, part]).clip(0) for part in nodes.space.slices]
+    spectra = [np.linalg.eigvalsh(spread).clip(0) for spread in spreads]
     is_live = np.array([spectrum.sum() > 1e-12 for spectrum in spectra], dtype=bool)
     spectra = [s if live else np.ones(1) for s, live in zip(spectra, is_live, strict=True)]
     sums = [np.array([(spectrum**power).sum() for spectrum in spectra]) for power in (1, 2, 3)]

@@ -3,9 +3,9 @@
 from typing import Any
 
 import numpy as np
-from scipy import linalg
 from scipy.sparse.csgraph import connected_components
 
+from hetmix.encode._moments import add_transpose
 from hetmix.graph._base import GraphEstimator, check_significance, dense_graph
 from hetmix.graph._evidence import block_squares, pair_evidence
 from hetmix.graph._feature_graph import FeatureGraph
@@ -47,7 +47,7 @@ class MarkovGraph(GraphEstimator):
     >>> dose, noise = np.random.default_rng(0).normal(size=(2, 500))
     >>> effect = np.where(abs(dose) > 1, "strong", "weak")
     >>> table = pd.DataFrame({"dose": dose, "noise": noise, "effect": effect})
-    >>> MarkovGraph().fit(table).graph_.components()
+    >>> MarkovGraph().fit(table).graph_.connected_components()
     [['dose', 'effect'], ['noise']]
     """
 
@@ -90,33 +90,34 @@ def _precision(covariance: FloatMatrix, alpha: float) -> FloatMatrix:
 
 
 def _regress(nodes: Nodes, precision: FloatMatrix) -> FloatMatrix:
-    """All the ridge regressions at once: with P = (C + αI)⁻¹, B_s = -P_ss⁻¹ P_s,rest."""
-    slopes = np.zeros_like(precision)
+    """All the ridge regressions at once, in the place of P = (C + αI)⁻¹: B_s = -P_ss⁻¹ P_s,rest."""
     for part in nodes.space.slices:
-        slopes[part] = -np.linalg.inv(precision[part, part]) @ precision[part]
-        slopes[part, part] = 0
-    return (slopes + slopes.T) / 2
+        precision[part] = -np.linalg.inv(precision[part, part]) / 2 @ precision[part]
+        precision[part, part] = 0
+    return add_transpose(precision)
 
 
 def _tested_theta(nodes: Nodes, alpha: float, level: float, n_rows: float) -> FloatMatrix:
     owners, n_columns = nodes.space.owners, len(nodes.space.blocks)
     table_level = level / max(len(set(owners)) * (len(set(owners)) - 1) / 2, 1)
-    p_values, noise = pair_evidence(nodes, nodes.covariance, nodes.covariance, n_rows)
+    slices, covariance = nodes.space.slices, nodes.covariance
+    p_values, noise = pair_evidence(nodes, covariance, [covariance[s, s] for s in slices], n_rows)
 
     # Independent sets of columns are fitted apart, so noise columns change nothing for the rest.
     component = connected_components(p_values < table_level, directed=False)[1]
-    precision = np.zeros_like(nodes.covariance)
+    precision = np.zeros(covariance.shape)
     for label in range(n_columns):
         if (inside := np.flatnonzero(component[owners] == label)).size:
             cells = np.ix_(inside, inside)
-            precision[cells] = _precision(nodes.covariance[cells], alpha)
+            precision[cells] = _precision(covariance[cells], alpha)
 
     # Two causes of one effect are independent, yet joined given it. The precision shows those.
-    spread = linalg.block_diag(
-        *(precision[s, s] - alpha * precision[s] @ precision[s].T for s in nodes.space.slices)
-    )
-    partial_p_values, partial_noise = pair_evidence(nodes, precision, spread, n_rows)
+    spreads = [precision[s, s] - alpha * precision[s] @ precision[s].T for s in slices]
+    partial_p_values, partial_noise = pair_evidence(nodes, precision, spreads, n_rows)
     kept = np.where(partial_p_values < table_level, 1 - partial_noise, 0)
     kept = np.where(p_values < level, 1 - noise, kept)
     kept = np.minimum(kept, kept.T)
-    return np.asarray(_regress(nodes, precision) * kept[np.ix_(owners, owners)])
+    theta = _regress(nodes, precision)
+    for part, shares in zip(slices, kept, strict=True):
+        theta[part] *= shares[owners]
+    return theta

@@ -16,6 +16,7 @@ from hetmix.encode._space import Space
 from hetmix.encode._vector_block import features_of
 from hetmix.table._checks import check_memory
 from hetmix.table._rows import Rows
+from hetmix.table._stream import total
 from hetmix.table._threads import spans
 from hetmix.table._types import FloatMatrix, FloatVector, IntVector
 
@@ -57,9 +58,7 @@ class Nodes:
 
 def fit_nodes(rows: Rows, n_bins: int) -> Nodes:
     """Scale each block from its own column's distribution, then pass over the rows."""
-    occurrences = occurrence_space(
-        rows, n_bins=n_bins, max_levels=MAX_LEVELS, natural=True, n_components=_MAX_COMPONENTS
-    )
+    occurrences = _occurrences(rows, n_bins)
     check_memory(
         8 * 8 * occurrences.width**2,
         f"A graph of {len(occurrences.blocks):,} columns ({occurrences.width:,} levels and bins)",
@@ -76,13 +75,38 @@ def fit_nodes(rows: Rows, n_bins: int) -> Nodes:
 
 
 def node_space(rows: Rows) -> Space:
-    """The nodes, a few columns at a time, so that the covariance of all is never formed."""
-    features = [c if isinstance(c, tuple) else (c,) for _, c in features_of(rows.layout)]
-    blocks: list[Block] = []
+    """The nodes, without the covariance of all of them.
+
+    Only a date needs any, to judge its cycles. It is fitted with the few columns around it.
+    """
+    features = features_of(rows.layout)
+    blocks: dict[str, Block] = {}
+    plain: list[str] = []
     for part in spans(len(features), _COLUMNS_AT_ONCE):
-        names = [column.name for feature in features[part] for column in feature]
-        blocks += fit_nodes(rows.select(names), NODE_BINS).space.blocks
-    return Space(tuple(blocks))
+        columns = [c for _, f in features[part] for c in (f if isinstance(f, tuple) else (f,))]
+        names = [column.name for column in columns]
+        if any(column.scale == "datetime" for column in columns):
+            blocks |= {b.column: b for b in fit_nodes(rows.select(names), NODE_BINS).space.blocks}
+        else:
+            plain += names
+    if plain:
+        blocks |= {block.column: block for block in _centred_blocks(rows.select(plain))}
+    return Space(tuple(blocks[name] for name, _ in features))
+
+
+def _occurrences(rows: Rows, n_bins: int) -> Space:
+    return occurrence_space(
+        rows, n_bins=n_bins, max_levels=MAX_LEVELS, natural=True, n_components=_MAX_COMPONENTS
+    )
+
+
+def _centred_blocks(rows: Rows) -> list[Block]:
+    data = Sampled(rows)
+    space = Space(
+        tuple(_scaled(b, data.support(b)).block for b in _occurrences(rows, NODE_BINS).blocks)
+    )
+    mean = total(rows.tables, space.sums) / rows.count.total
+    return [block.with_codebook(block.codebook - mean[part]) for block, part in space]
 
 
 class _Scaled(NamedTuple):
@@ -139,7 +163,9 @@ def _scaled(block: Block, support: Support, without: Sequence[int] = ()) -> _Sca
     """The block with a largest variance of at most 1, and `without` some of its parts."""
     points, shares = support
     mean = shares @ points
-    varies = (shares @ (points - mean) ** 2 > _CONSTANT) & ~np.isin(block.parts(), without)
+    varies = shares @ (points - mean) ** 2 > _CONSTANT
+    for part in without:
+        varies &= block.parts() != part
     suffixes = [suffix for suffix, kept in zip(block.suffixes, varies, strict=True) if kept]
     codebook, points = (block.codebook - mean)[:, varies], (points - mean)[:, varies]
     if not suffixes:
@@ -153,7 +179,7 @@ def _scaled(block: Block, support: Support, without: Sequence[int] = ()) -> _Sca
         if part == 0:
             shape[cells] = covariance[cells] / variances[-1]
         if part == 0 and (block.is_ordered or isinstance(block, AxesBlock)):
-            gains = _gains(variances, shares @ (inside @ axes) ** 4, whiten=block.is_ordered)
+            gains = _gains(variances, shares @ ((inside @ axes) ** 2) ** 2, whiten=block.is_ordered)
             scaling[cells] = (axes * np.sqrt(gains)) @ axes.T
         else:  # whitened, the rarest levels would count as much as the commonest
             scaling[cells] = np.eye(len(axes)) / np.sqrt(max(variances[-1], 2 * _RARE))

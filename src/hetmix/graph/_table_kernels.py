@@ -9,6 +9,9 @@ import numpy as np
 from hetmix.table._jit import kernel
 from hetmix.table._types import FloatMatrix, FloatVector, IntMatrix, IntVector
 
+# So many counts fit in a core's first cache.
+_MOST_TRIPLES = 5000
+
 
 @kernel
 def add_by_cell(
@@ -32,12 +35,32 @@ def count_pairs(
     weights: FloatVector | None,
 ) -> None:
     """Add each row's weight, or 1, to its place in each pair's table."""
-    for k in range(len(first)):
+    triples, n_rows, k = np.empty(_MOST_TRIPLES), codes.shape[1], 0
+    while k < len(first):
         own, theirs, table = codes[first[k]], codes[second[k]], counts[offsets[k] :]
+        after = min(k + 1, len(first) - 1)
+        height = starts[first[k] + 1] - starts[first[k]]
         width = np.uint64(starts[second[k] + 1] - starts[second[k]])
-        for i in range(len(own)):
-            place = np.uint64(own[i]) * width + np.uint64(theirs[i])
-            table[place] += 1.0 if weights is None else weights[i]
+        depth = np.uint64(starts[second[after] + 1] - starts[second[after]])
+        size = height * np.int64(width * depth)
+        if after == k or first[after] != first[k] or size > min(_MOST_TRIPLES, n_rows // 4):
+            for i in range(n_rows):
+                place = np.uint64(own[i]) * width + np.uint64(theirs[i])
+                table[place] += 1.0 if weights is None else weights[i]
+            k += 1
+            continue
+        # One table of three columns gives two pairs for one pass over the rows.
+        third, other = codes[second[after]], counts[offsets[after] :]
+        triples[:size] = 0
+        for i in range(n_rows):
+            place = (np.uint64(own[i]) * width + np.uint64(theirs[i])) * depth + np.uint64(third[i])
+            triples[place] += 1.0 if weights is None else weights[i]
+        for a in range(np.uint64(height)):
+            for b in range(width):
+                for c in range(depth):
+                    table[a * width + b] += triples[(a * width + b) * depth + c]
+                    other[a * depth + c] += triples[(a * width + b) * depth + c]
+        k += 2
 
 
 @kernel

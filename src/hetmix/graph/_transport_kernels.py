@@ -14,7 +14,7 @@ import math
 
 import numpy as np
 
-from hetmix.graph._cells import Cells
+from hetmix.graph._cells import MOST_BINS, Cells
 from hetmix.table._jit import kernel
 from hetmix.table._types import FloatMatrix, FloatVector, IntVector
 
@@ -22,6 +22,9 @@ _MEAN_ABS_Z = math.sqrt(2 / math.pi)
 _VARIANCE_ABS_Z = 1 - 2 / math.pi
 # A count with more variance than this is taken to be Gaussian.
 _GAUSSIAN = 25.0
+# The same margins recur in many tables, so a hash table of this size keeps their deviations.
+_N_KNOWN = 16381
+_MOST_CELLS = MOST_BINS + 1
 
 
 @kernel
@@ -32,30 +35,45 @@ def dependences(
     second: IntVector,
     cells: Cells,
     n_rows: float,
+    level: float,
 ) -> FloatMatrix:
     """Of shape (n_pairs, 2, 3): `_dependence` of the second column on the first, and back."""
     out, starts = np.empty((len(first), 2, 3)), cells.starts
+    known, room = np.zeros((_N_KNOWN, 5)), np.empty((2, _MOST_CELLS**2))
     for k in range(len(first)):
         s, t = first[k], second[k]
         height, width = starts[s + 1] - starts[s], starts[t + 1] - starts[t]
-        table = joint[offsets[k] : offsets[k] + height * width].reshape(height, width)
-        out[k, 0] = _dependence(table.copy(), s, t, cells, n_rows)
-        out[k, 1] = _dependence(table.T.copy(), t, s, cells, n_rows)
+        for side, (down, across) in enumerate(((width, 1), (1, width))):
+            table = room[0, : height * width].reshape(height, width)
+            slopes = room[1, : height * width].reshape(height, width)
+            for a in range(height):
+                for b in range(width):
+                    table[a, b] = joint[offsets[k] + a * down + b * across]
+            out[k, side] = _dependence(table, slopes, s, t, cells, n_rows, level, known)
+            s, t, height, width = t, s, width, height
     return out
 
 
 @kernel
 def _dependence(
-    table: FloatMatrix, s: int, t: int, cells: Cells, n: float
+    table: FloatMatrix,
+    slopes: FloatMatrix,
+    s: int,
+    t: int,
+    cells: Cells,
+    n: float,
+    level: float,
+    known: FloatMatrix,
 ) -> tuple[float, float, float]:
-    """D, its mean under independence, and its p-value. It overwrites the table of shares.
+    """D, its mean under independence, and its p-value, or 1 if that is surely above `level`.
 
-    The first two are relative to D's greatest value, which it has if s determines t.
+    The first two are relative to D's greatest value, which it has if s determines t. It overwrites
+    the table of shares, and `slopes`.
     """
     own = slice(cells.starts[t], cells.starts[t + 1])
     given, shares = cells.shares[cells.starts[s] : cells.starts[s + 1]], cells.shares[own]
     parents, order, lengths = cells.parents[own], cells.order[own], cells.lengths[own]
-    below, slopes = cells.below[own], np.zeros_like(table)
+    below = cells.below[own]
     greatest = longest = 0.0
     for e in range(len(below)):
         greatest += 2 * n * lengths[e] * below[e] * (1 - below[e])
@@ -69,7 +87,12 @@ def _dependence(
             if parents[e] >= 0:
                 table[a, parents[e]] += table[a, e]
             deviation = n * (table[a, e] - given[a] * below[e])
-            mean, slope, variance = _absolute_deviation(n, given[a], below[e])
+            p, q = given[a], below[e]
+            at = np.uint64(1e9 * (p + math.pi * q)) % np.uint64(_N_KNOWN)
+            if known[at, 0] != p or known[at, 1] != q:
+                known[at, 0], known[at, 1] = p, q
+                known[at, 2], known[at, 3], known[at, 4] = _absolute_deviation(n, p, q)
+            mean, slope, variance = known[at, 2], known[at, 3], known[at, 4]
             observed += lengths[e] * abs(deviation)
             expected += lengths[e] * mean
             remainder += lengths[e] ** 2 * variance
@@ -79,14 +102,23 @@ def _dependence(
     # Half of what one swap of rows can change is held back, as Yates does for 2 × 2 tables.
     excess, p_value = observed - expected - 2 * longest, 1.0
     spread = remainder * cells.cell_overlap[s] * cells.branch_overlap[t] / _VARIANCE_ABS_Z
+    # The rest can only raise the p-value, so most pairs are settled without it.
+    if excess <= 0 or _tail(excess / math.sqrt(spread)) > level:
+        return observed / greatest, expected / greatest, p_value
     spread += _cumulants(slopes, given, shares, parents, order, n)[0]
-    if excess > 0 and spread > 0:
+    if spread > 0:
         # With the observed signs D is a sum over rows, whose skew tells how rare its events are.
         second, third = _cumulants(table, given, shares, parents, order, n)
         u = max(excess * third / max(second, 1e-150) ** 2, 1e-4)
         score = excess / math.sqrt(spread) * math.sqrt(2 * ((1 + u) * math.log1p(u) - u)) / u
-        p_value = math.erfc((_MEAN_ABS_Z + score) / math.sqrt(2))
+        p_value = _tail(score)
     return observed / greatest, expected / greatest, p_value
+
+
+@kernel
+def _tail(score: float) -> float:
+    """The chance that |Z| exceeds its mean by so much."""
+    return math.erfc((_MEAN_ABS_Z + score) / math.sqrt(2))
 
 
 @kernel

@@ -143,7 +143,8 @@ class WassersteinGraph(GraphEstimator):
 
 def _strengths(tables: PairTables, cells: Cells, n_rows: float, level: float | None) -> FloatVector:
     """Each pair's weight, or 0 if neither direction passes its test."""
-    observed, chance, p_values = np.moveaxis(tables.apply(dependences, cells, n_rows), 2, 0)
+    found = tables.apply(dependences, cells, n_rows, level or 0.0)
+    observed, chance, p_values = np.moveaxis(found, 2, 0)
     adjusted = np.clip((observed - chance) / np.maximum(1 - chance, 1e-6), 0, 1).mean(1)
     return np.where(adjusted > 1e-6 if level is None else p_values.min(1) < level, adjusted, 0)
 
