@@ -23,6 +23,7 @@ from hetmix.linear import (
 )
 from hetmix.linear._basis import model_space
 from hetmix.linear._design import Design
+from hetmix.linear._losses import Multinomial
 from hetmix.linear._path import Path
 from hetmix.linear._training import Training
 from hetmix.table._frame import as_frame
@@ -220,8 +221,30 @@ def test_the_design_is_the_dense_matrix(seed, n_bins, k):
     theta, values = random.normal(size=(X.shape[1], k)), random.normal(size=(40, k))
     assert_allclose(design.times(theta), X @ theta, atol=1e-10)
     assert_allclose(design.transposed_times(values), X.T @ values, atol=1e-10)
-    for weights in (values[:, 0], values[:, 0] ** 2):
+    for weights in (values[:, 0].clip(0), values[:, 0] ** 2):
         assert_allclose(design.gram(weights), (X.T * weights) @ X, atol=1e-10)
     blocks = np.sort(random.choice(len(space.blocks), 3, replace=False))
     some = X[:, np.append(True, np.isin(space.owners, blocks))]
     assert_allclose(design.select(blocks).gram(None), some.T @ some, atol=1e-10)
+
+
+def test_the_gram_matrix_of_a_design_of_several_tiles():
+    parts = (planted(1100, seed=seed, gaps=0.1)[0].add_suffix(str(seed)) for seed in range(9))
+    rows = fit_rows(pd.concat(parts, axis=1), Schema())
+    space, table = model_space(rows, 8), rows.tables.first()
+    design, X = Design.of(space, table), np.column_stack([np.ones(1100), space.transform(table)])
+    assert design.places.shape[1] > 32
+    assert_allclose(design.gram(None), X.T @ X, atol=1e-9)
+
+
+@pytest.mark.parametrize(("n_bins", "n_classes"), [(8, 3), (2, 6)])
+def test_the_multinomial_hessian_matches_finite_differences(n_bins, n_classes):
+    table, y = planted(60)[0], np.arange(60) % n_classes
+    table = table if n_bins > 2 else table.select_dtypes("number")  # then all columns are plain
+    rows, random = fit_rows(table, Schema()), np.random.default_rng(0)
+    design = Design.of(model_space(rows, n_bins), rows.tables.first())
+    objective = _objectives.RowObjective(design, Multinomial(y, n_classes), random.random(60))
+    theta, step = random.normal(size=(2, design.space.width + 1, n_classes - 1))
+    ahead, behind = (objective.at(theta + size * step).gradient for size in (1e-5, -1e-5))
+    hessian = objective.hessian(objective.at(theta), np.arange(len(theta)))
+    assert_allclose(hessian @ step.ravel(), (ahead - behind).ravel() / 2e-5, atol=1e-7)

@@ -8,7 +8,7 @@ from hetmix import HetmixError, HetmixWarning, Schema
 from hetmix.graph import MarkovGraph
 from hetmix.linear._objectives import Sums
 from hetmix.select import StructureSelector, _structure_problem
-from hetmix.select._structure_evidence import Sweep, p_value
+from hetmix.select._structure_sweep import Sweep, p_value
 from tests.tables import in_batches, independent, planted
 
 pytestmark = pytest.mark.filterwarnings("ignore:No column was chosen")
@@ -151,17 +151,35 @@ def test_the_graph_can_be_given():
 def test_sweeping_is_least_squares():
     random = np.random.default_rng(0)
     X, Y = random.normal(size=(50, 6)), random.normal(size=(50, 2))
-    sweep = Sweep.of(sums_of(X, Y), [np.arange(3), np.array([5]), np.array([3, 4])])
+    sweep = Sweep(sums_of(X, Y), [np.arange(3), np.array([5]), np.array([3, 4])])
     sweep.take(2)
     expected = sweep.residual - sweep.gain(1)
     errors = np.linalg.lstsq(np.column_stack([np.ones(50), X[:, 3:]]), Y)[1]
     assert expected == pytest.approx(errors.sum() / 50)
 
 
+def test_penalised_gains_are_those_of_ridge_regressions():
+    random = np.random.default_rng(0)
+    X, Y = random.normal(size=(50, 7)), random.normal(size=(50, 2))
+    X, Y, penalty = X - X.mean(0), Y - Y.mean(0), np.cov(random.normal(size=(7, 20)))
+    blocks = [np.arange(2), np.array([2]), np.array([3, 4]), np.array([5, 6])]
+
+    def explained(*places):
+        used = np.concatenate([blocks[place] for place in places])
+        pull = X[:, used].T @ Y / 50
+        return np.vdot(pull, np.linalg.solve((X.T @ X / 50 + penalty)[used][:, used], pull))
+
+    sweep = Sweep(sums_of(X, Y), blocks, penalty)
+    sweep.take(3)
+    sweep.take(0)
+    expected = [explained(3, 0, place) - explained(3, 0) for place in (1, 2)]
+    assert_allclose(sweep.gains(np.inf)[1:3], expected, rtol=1e-7)
+
+
 def test_p_values_of_noise_are_uniform():
     random, found = np.random.default_rng(0), []
     for _ in range(300):
         X = random.normal(size=(100, 4)) * [1, 0.5, 0.2, 0.1]
-        sweep = Sweep.of(sums_of(X, random.normal(size=(100, 2)) * [1, 0.3]), [np.arange(4)])
+        sweep = Sweep(sums_of(X, random.normal(size=(100, 2)) * [1, 0.3]), [np.arange(4)])
         found.append(p_value(sweep, 0.1 * np.eye(4), 0, 100, 1.0))
     assert stats.kstest(found, "uniform").pvalue > 0.01

@@ -11,7 +11,10 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from hetmix.encode._blocks import Block, LevelBlock, NumberBlock
+from hetmix.encode._blocks import Block, LevelBlock, NumberBlock, cells_of
+from hetmix.encode._code import fixed
+from hetmix.encode._kernels import edges_reached
+from hetmix.encode._moments import change_basis
 from hetmix.encode._space import Space
 from hetmix.linear._design_kernels import add_pairs, gather, scatter
 from hetmix.table._table import Table
@@ -21,19 +24,14 @@ from hetmix.table._types import FloatMatrix, FloatVector, IntMatrix, IntVector
 # A block is coded if it has more than this many coordinates for each entry that it then needs.
 _WIDTH_PER_ENTRY = 3
 _CELLS_AT_ONCE = 2**21
+# So many Gram matrices repay forming the products of pairs of columns, which they share.
+_FEWEST_TOGETHER = 10
 
 
 def _n_entries(block: Block) -> int:
     """The codebook rows that one cell mixes, or 0 for a block that is kept as plain columns."""
     needed = 1 if type(block) is LevelBlock else 2 if type(block) is NumberBlock else 0
     return needed if block.width > _WIDTH_PER_ENTRY * needed else 0
-
-
-def cells_of(block: Block, table: Table) -> FloatMatrix:
-    """One block's coordinates, at a cost that does not grow with the table's other columns."""
-    cells = np.zeros((table.n_rows, block.width))
-    block.add_to(cells, 0, table)
-    return cells
 
 
 def is_plain(space: Space) -> bool:
@@ -48,7 +46,8 @@ def bytes_per_row(space: Space) -> int:
 class Design:
     """`plain` has a row for the ones and for each narrow coordinate. The rest is B of the kernels.
 
-    `n_entries` gives each block's columns of `places` and `shares`.
+    `n_entries` gives each block's columns of `places` and `shares`. B has a column for each row of
+    those blocks' codebooks.
     """
 
     space: Space
@@ -79,6 +78,7 @@ class Design:
                 _locate(
                     block, table[block.column], places[stop - 2 : stop], shares[stop - 2 : stop]
                 )
+        places += _offsets(space, n_entries)[:, None]
         return cls(space, n_entries, plain, places.T.copy(), shares.T.copy())
 
     def select(self, blocks: IntVector) -> "Design":
@@ -88,19 +88,16 @@ class Design:
         is_kept = np.isin(np.arange(len(self.space.blocks)), blocks)
         rows = np.append(True, is_kept[self.space.owners])[~self._is_coded]
         entries = np.repeat(is_kept, self.n_entries)
-        return Design(
-            Space(tuple(self.space.blocks[index] for index in blocks)),
-            self.n_entries[blocks],
-            self.plain[rows],
-            np.ascontiguousarray(self.places[:, entries]),
-            np.ascontiguousarray(self.shares[:, entries]),
-        )
+        space = Space(tuple(self.space.blocks[index] for index in blocks))
+        n_entries, places = self.n_entries[blocks], self.places.compress(entries, 1)
+        places -= _offsets(self.space, self.n_entries)[entries] - _offsets(space, n_entries)
+        return Design(space, n_entries, self.plain[rows], places, self.shares.compress(entries, 1))
 
     def times(self, theta: FloatMatrix) -> FloatMatrix:
         """X θ"""
         out = np.ascontiguousarray((theta[~self._is_coded].T @ self.plain).T)
         if self._codebooks:
-            gather(out, *self._entries, self._change @ theta[self._is_coded])
+            gather(out, self.places, self.shares, self._change @ theta[self._is_coded])
         return out
 
     def transposed_times(self, rows: FloatMatrix) -> FloatMatrix:
@@ -109,37 +106,53 @@ class Design:
         out[~self._is_coded] = self.plain @ rows
         if self._codebooks:
             sums = np.zeros((self._change.shape[0], rows.shape[1]))
-            scatter(sums, *self._entries, np.ascontiguousarray(rows))
+            scatter(sums, self.places, self.shares, np.ascontiguousarray(rows))
             out[self._is_coded] = self._change_back @ sums
         return out
 
     def gram(self, weights: FloatVector | None) -> FloatMatrix:
-        """Xᵀ diag(weights) X, for weights of any sign."""
+        """Xᵀ diag(weights) X, for weights of at least 0."""
         n_plain, n_rows = self.plain.shape
         n_basis = sum(map(len, self._codebooks))
         corner, side = np.zeros((n_plain, n_plain)), np.zeros((n_basis, n_plain))
-        offsets, places, shares = self._entries
         for rows in spans(n_rows, max(_CELLS_AT_ONCE // n_plain, 2 * n_plain)):
             piece = self.plain[:, rows]
-            corner += _plain_gram(piece, None if weights is None else weights[rows])
+            # BLAS does half the work for the product of one array with its own transpose.
+            rooted = piece if weights is None else piece * np.sqrt(weights[rows])
+            corner += rooted @ rooted.T
             if n_basis:
                 weighted = piece if weights is None else piece * weights[rows]
-                scatter(side, offsets, places[rows], shares[rows], weighted.T.copy())
+                scatter(side, self.places[rows], self.shares[rows], weighted.T.copy())
         if not n_basis:
             return corner
-        pairs = np.zeros((n_basis, n_basis))
-        add_pairs(pairs, offsets, places, shares, np.ones(n_rows) if weights is None else weights)
-        pairs += np.tril(pairs, -1).T
-        side = self._to_coordinates(side)
-        gram = np.block(
-            [[corner, side.T], [side, self._to_coordinates(self._to_coordinates(pairs).T)]]
-        )
-        order = np.argsort(np.argsort(self._is_coded, kind="stable"))
-        return np.asarray(gram.take(order, 0).take(order, 1))
+        lower = np.zeros((n_basis + n_plain, n_basis + n_plain))
+        add_pairs(lower, self.places, self.shares, np.ones(n_rows) if weights is None else weights)
+        lower[n_basis:, :n_basis], lower[n_basis:, n_basis:] = side.T, np.tril(corner)
+        return change_basis(lower, self._maps)
 
-    def _to_coordinates(self, sums: FloatMatrix) -> FloatMatrix:
-        parts = np.split(sums, np.cumsum([len(book) for book in self._codebooks[:-1]], dtype=int))
-        return np.vstack([book.T @ part for book, part in zip(self._codebooks, parts, strict=True)])
+    def grams(self, weights: FloatMatrix) -> np.ndarray:
+        """The `gram` of each row of `weights`."""
+        size = len(self.plain)
+        if self._codebooks or len(weights) < _FEWEST_TOGETHER:
+            return np.array(list(map(self.gram, weights)))
+        grams = np.empty((len(weights), size, size))
+        for a in range(size):
+            grams[:, a, a:] = grams[:, a:, a] = weights @ (self.plain[a:] * self.plain[a]).T
+        return grams
+
+    @cached_property
+    def _maps(self) -> list[tuple[int, FloatMatrix]]:
+        """X from the columns of B, followed by the plain ones."""
+        coded, plain = 0, sum(map(len, self._codebooks)) + 1
+        maps: list[tuple[int, FloatMatrix]] = [(plain - 1, np.eye(1))]
+        for block, n in zip(self.space.blocks, self.n_entries, strict=True):
+            if n:
+                maps.append((coded, block.codebook))
+                coded += len(block.codebook)
+            else:
+                maps.append((plain, np.eye(block.width)))
+                plain += block.width
+        return maps
 
     @cached_property
     def _is_coded(self) -> Any:
@@ -148,12 +161,6 @@ class Design:
     @cached_property
     def _codebooks(self) -> list[FloatMatrix]:
         return [self.space.blocks[index].codebook for index in np.flatnonzero(self.n_entries)]
-
-    @cached_property
-    def _entries(self) -> tuple[IntVector, IntMatrix, FloatMatrix]:
-        starts = np.cumsum([0, *map(len, self._codebooks)])[:-1]
-        offsets = np.repeat(starts, self.n_entries[self.n_entries > 0]).astype(np.uint32)
-        return offsets, self.places, self.shares
 
     @cached_property
     def _change(self) -> sparse.csr_array:
@@ -165,18 +172,16 @@ class Design:
         return sparse.csr_array(self._change.T)
 
 
-def _plain_gram(piece: FloatMatrix, weights: FloatVector | None) -> FloatMatrix:
-    if weights is not None and weights.min() < 0:
-        return np.asarray((piece * weights) @ piece.T)
-    # BLAS does half the work for the product of one array with its own transpose.
-    piece = piece if weights is None else piece * np.sqrt(weights)
-    return np.asarray(piece @ piece.T)
+def _offsets(space: Space, n_entries: IntVector) -> IntVector:
+    """For each entry, the column of B at which its block starts."""
+    sizes = np.array([len(block.codebook) for block in space.blocks]) * (n_entries > 0)
+    return np.repeat(np.cumsum(sizes) - sizes, n_entries).astype(np.uint32)
 
 
 def _locate(block: NumberBlock, values: FloatVector, places: Any, shares: Any) -> None:
     """Fill in the two codebook rows around each value, and how it mixes them."""
     knots, is_gap = block.knots, np.isnan(values)
-    low = np.searchsorted(knots[1:-1], values, side="right")
+    low = edges_reached(fixed(values), knots[1:-1].copy())
     above = np.clip((values - knots[low]) / np.diff(knots)[low], 0, 1)
     # A gap is all on the codebook's last row.
     low[is_gap], above[is_gap] = len(block.codebook) - 2, 1

@@ -102,10 +102,13 @@ class Multinomial(Loss):
         shares = self._probabilities(slopes)
         return np.asarray(np.minimum(2 * (shares * (1 - shares)).max(0), shares.max(0)))
 
-    def mixed_curvature(self, slopes: FloatMatrix, first: int, second: int) -> FloatVector:
-        """Each row's second derivative in two of the outputs."""
-        shares, a, b = self._probabilities(slopes), self.contrasts[first], self.contrasts[second]
-        return np.asarray((a * b) @ shares - (a @ shares) * (b @ shares))
+    def pair_curvatures(self, slopes: FloatMatrix) -> tuple[FloatMatrix, FloatMatrix]:
+        """For each pair of classes, a direction d and each row's weight w, which is at least 0.
+
+        A row's matrix of second derivatives is the sum of w ddᵀ.
+        """
+        shares, (a, b) = self._probabilities(slopes), np.triu_indices(self.n_classes, 1)
+        return self.contrasts.T[a] - self.contrasts.T[b], shares[a] * shares[b]
 
     def _probabilities(self, slopes: FloatMatrix) -> FloatMatrix:
         return np.asarray(np.clip(self.contrasts.T @ slopes.T + self._one_hot, 0, 1))

@@ -48,6 +48,7 @@ def sweep_groups(
     """
     n_outputs, widest, largest = len(values), axes.shape[1], 0.0
     turned, pull, best = np.empty((n_outputs, widest)), np.empty(widest), np.empty(widest)
+    changes = np.empty((n_outputs, widest))
     for group in range(len(thresholds)):
         low, threshold = starts[group], thresholds[group]
         size, is_zero, squares = starts[group + 1] - low, True, 0.0
@@ -78,14 +79,34 @@ def sweep_groups(
                 axis = axes[low + a]
                 for j in range(size):
                     best[j] += amount * axis[j]
-            target = gradient[k]
             for j in range(size):
-                change, source = best[j] - values[k, low + j], hessian[low + j]
-                values[k, low + j], best[j] = best[j], target[low + j]
-                for other in range(len(target)):
-                    target[other] += change * source[other]
-                largest = max(largest, abs(target[low + j] - best[j]))
+                changes[k, j], values[k, low + j] = best[j] - values[k, low + j], best[j]
+                turned[k, j] = gradient[k, low + j]
+        _add_product(gradient, changes, hessian[low : low + size])
+        for k in range(n_outputs):
+            for j in range(size):
+                largest = max(largest, abs(gradient[k, low + j] - turned[k, j]))
     return largest
+
+
+@kernel
+def _add_product(out: FloatMatrix, factors: FloatMatrix, rows: FloatMatrix) -> None:
+    """out += factors[:, :len(rows)] @ rows. Four rows at a time, since writing is the slow part."""
+    last = len(rows) - 1
+    for j in range(0, len(rows), 4):
+        ra, rb, rc, rd = (
+            rows[j],
+            rows[min(j + 1, last)],
+            rows[min(j + 2, last)],
+            rows[min(j + 3, last)],
+        )
+        for k in range(len(out)):
+            target, a = out[k], factors[k, j]
+            b = factors[k, j + 1] if j + 1 <= last else 0.0
+            c = factors[k, j + 2] if j + 2 <= last else 0.0
+            d = factors[k, j + 3] if j + 3 <= last else 0.0
+            for i in range(len(target)):
+                target[i] += a * ra[i] + b * rb[i] + c * rc[i] + d * rd[i]
 
 
 @kernel

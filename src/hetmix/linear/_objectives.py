@@ -5,7 +5,6 @@ It is computed from the rows or, for the squared loss, from sums that merge acro
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from itertools import combinations_with_replacement
 from typing import Any
 
 import numpy as np
@@ -97,19 +96,19 @@ class RowObjective(Objective):
             "Raise alpha, lower n_bins, or select columns first.",
         )
         places = (np.cumsum(np.append(True, np.isin(self._owners, blocks))) - 1)[rows]
-
-        def gram(curvature: FloatVector) -> FloatMatrix:
-            return np.asarray(design.gram(self.weights * curvature)[places][:, places])
-
         k = point.theta.shape[1]
         if not isinstance(self.loss, Multinomial) or len(rows) * k > _MOST_COUPLED:
-            return gram(self.loss.curvature(point.slopes))
-        whole = np.empty((len(rows), k, len(rows), k))
-        for a, b in combinations_with_replacement(range(k), 2):
-            whole[:, a, :, b] = whole[:, b, :, a] = gram(
-                self.loss.mixed_curvature(point.slopes, a, b)
-            )
-        return whole.reshape(len(rows) * k, -1)
+            return _submatrix(design.gram(self.weights * self.loss.curvature(point.slopes)), places)
+        directions, curvatures = self.loss.pair_curvatures(point.slopes)
+        grams = design.grams(self.weights * curvatures)[:, places[:, None], places]
+        whole = np.tensordot(grams, directions[:, :, None] * directions[:, None, :], (0, 0))
+        return whole.transpose(0, 2, 1, 3).reshape(len(rows) * k, -1)
+
+
+def _submatrix(matrix: FloatMatrix, rows: IntVector) -> FloatMatrix:
+    """Some rows and the same columns. It is no copy if those are all."""
+    is_all = np.array_equal(rows, np.arange(len(matrix)))
+    return matrix if is_all else matrix.take(rows, 0).take(rows, 1)
 
 
 @dataclass(frozen=True)
@@ -164,7 +163,7 @@ class GramObjective(Objective):
         return Point(theta, *self.sums.mean_loss(theta), held_out)
 
     def hessian(self, point: Point, rows: IntVector) -> FloatMatrix:
-        return np.asarray(self.sums.gram.take(rows, 0).take(rows, 1) / self.sums.weight)
+        return np.asarray(_submatrix(self.sums.gram, rows) / self.sums.weight)
 
 
 class PartialGramObjective(Objective):

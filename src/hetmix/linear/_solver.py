@@ -47,11 +47,12 @@ class _Model:
         self.is_exact = m == point.theta.shape[1] or objective.is_quadratic
         self._inverse = np.linalg.inv(hessian[:m, :m] + 1e-13 * np.eye(m))
         self._slope = self._inverse @ hessian[:m, m:]
-        self._hessian = hessian[m:, m:] - hessian[m:, :m] @ self._slope
+        explained = np.dot(hessian[m:, :m], self._slope)
+        self._hessian = np.subtract(hessian[m:, m:], explained, out=explained)
         self._quadratic = None
         if terms.quadratic is not None:
-            part = terms.quadratic[coordinates][:, coordinates].toarray()
-            self._quadratic = np.kron(part, np.eye(m)) if m > 1 else part
+            part = terms.quadratic[coordinates][:, coordinates]
+            self._quadratic = sparse.kron(part, sparse.eye_array(m), "csr") if m > 1 else part
         self._descent: tuple[float, Descent] | None = None
 
     def step(

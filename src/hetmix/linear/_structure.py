@@ -11,10 +11,10 @@ import pandas as pd
 from scipy import sparse
 from sklearn.base import clone
 
+from hetmix.encode._blocks import cells_of
 from hetmix.encode._space import Space
 from hetmix.graph._base import GraphEstimator
 from hetmix.graph._feature_graph import FeatureGraph
-from hetmix.linear._design import cells_of
 from hetmix.table._checks import check_real
 from hetmix.table._errors import HetmixError, quote, suggest, warn
 from hetmix.table._names import unique_names

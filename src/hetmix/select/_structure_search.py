@@ -11,7 +11,7 @@ from hetmix.encode._space import Space
 from hetmix.linear._norms import GroupNorm
 from hetmix.linear._objectives import GramObjective, Objective, Sums
 from hetmix.linear._solver import Solver, Terms
-from hetmix.select._structure_evidence import Sweep, p_value
+from hetmix.select._structure_sweep import Sweep, p_value
 from hetmix.table._progress import track
 from hetmix.table._types import BoolArray, FloatMatrix, FloatVector, IntVector
 
@@ -101,13 +101,13 @@ class Search:
         slices = self.space.slices
         parts = [np.arange(slices[block].start, slices[block].stop) for block in listed]
         used = np.concatenate(parts)
-        smooth = self.smooth[used][:, used].toarray() / n_rows
-        plain = Sweep.of(sums, parts)
-        penalised, total = plain.plus(smooth), max(plain.residual, 1e-300)
+        smooth = (self.smooth[used][:, used] / n_rows).toarray()
+        plain, penalised = Sweep(sums, parts), Sweep(sums, parts, smooth)
+        total = max(plain.residual, 1e-300)
         left, taken = list(range(len(listed))), list[int]()
         n_passed, is_open, is_negligible = 0, True, False
         while left and (is_open or len(taken) < (wanted or _SHORTEST_LIST)):
-            gains = penalised.gains(smooth, n_rows)[left] / total
+            gains = penalised.gains(n_rows)[left] / total
             # Rounding settles ties, such as between copies of a column, by the table's order.
             by_gain = [left[place] for place in np.lexsort((listed[left], -gains.round(9)))]
             best, explained = None, 1 - plain.residual / total
