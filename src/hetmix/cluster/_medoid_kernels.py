@@ -5,6 +5,9 @@ import numpy as np
 from hetmix.table._jit import kernel
 from hetmix.table._types import FloatMatrix, FloatVector, IntVector
 
+# Each medoid has this many sums, so that no addition waits for the one before it.
+_N_LANES = 8
+
 
 @kernel
 def swap_medoids(
@@ -24,6 +27,7 @@ def swap_medoids(
     for row in range(n_rows):
         nearest[row], first[row], second[row] = _two_nearest(distances, medoids, row)
     cost, removals = (weights * first).sum(), np.empty(len(medoids))
+    lanes = np.empty((len(medoids), _N_LANES))
     n_tried, n_failed = 0, 0
     while n_failed < len(candidates) and n_tried < max_iter * len(candidates):
         candidate = candidates[n_tried % len(candidates)]
@@ -35,9 +39,11 @@ def swap_medoids(
             kept = min(offered[row], first[row])
             gain += weights[row] * (first[row] - kept)
             losses[row] = weights[row] * (min(offered[row], second[row]) - kept)
-        removals[:] = 0
-        for row in range(n_rows):
-            removals[nearest[row]] += losses[row]
+        lanes[:] = 0
+        for row in range(np.uint64(n_rows)):
+            lanes[nearest[row], row % np.uint64(_N_LANES)] += losses[row]
+        for slot in range(len(medoids)):
+            removals[slot] = lanes[slot].sum()
         slot = removals.argmin()
         if gain - removals[slot] <= 1e-10 * cost:  # rounding must decide nothing
             continue
