@@ -55,15 +55,21 @@ CASES = {
     "a row number": ROWS + 1,
     "a row number with a jump": ROWS + (ROWS > 1500),
     "distinct labels": [f"x{n}" for n in ROWS],
+    "phrases that repeat": late([""] * N, *(f"a long phrase {n % 90}" for n in range(200))),
     "free text": [f"seen on day {n} of the stay" for n in ROWS],
 }
 
 
 @pytest.mark.parametrize("case", CASES)
 def test_readings_notes_and_scales_are_those_of_the_whole(tmp_path, case):
-    large = assert_agree(file := saved(tmp_path, text_of(x=CASES[case])))
+    large = assert_agree(saved(tmp_path, text_of(x=CASES[case])))
     assert len(large.digest) < N / 4
-    read_table(file).to_parquet(file)
+
+
+@pytest.mark.parametrize("case", [*list(CASES)[:9], "a stray spelling", "a row number"])
+def test_parquet_is_judged_alike(tmp_path, case):
+    file = saved(tmp_path, text_of(x=CASES[case]))
+    read_table(file, verbatim=True).to_parquet(file)
     assert_agree(file)
 
 

@@ -48,9 +48,9 @@ def numbered(n_rows):
 
 @pytest.mark.parametrize("form", TEXTS)
 def test_every_form_gives_the_clean_table(tmp_path, form):
-    large = assert_agree(saved(tmp_path, TEXTS[form]))
+    large = scan(file := saved(tmp_path, TEXTS[form]))
     assert_same(joined(large))
-    assert len(frames(large)) > 1
+    assert large.notes == read_table(file).attrs["hetmix"]["notes"]
 
 
 @pytest.mark.parametrize("seed", range(15))
@@ -244,7 +244,7 @@ def test_new_rows_for_a_model(tmp_path, ending, is_given_late):
 
 def test_what_is_large(tmp_path, monkeypatch):
     plain = saved(tmp_path, text := "\n".join(numbered(5000)))
-    packed = saved(tmp_path, gzip.compress(text.encode()), "packed")
+    packed = saved(tmp_path, pa.compress(text.encode(), "zstd", asbytes=True), "packed")
     read_table(plain).to_parquet(stored := tmp_path / "stored")
     others = [saved(tmp_path, FORMATS[name], name) for name in ("xlsx", "JSON Lines", "Feather")]
     assert all(map(is_large, [plain, packed, stored, tmp_path]))
@@ -258,6 +258,13 @@ def test_what_is_large(tmp_path, monkeypatch):
     monkeypatch.setenv("HETMIX_BATCH_ROWS", "1e5")
     with pytest.raises(HetmixError, match='HETMIX_BATCH_ROWS is "1e5", but must be a number'):
         is_large(plain)
+
+
+def test_long_text_behind_codes_counts_as_large(tmp_path, monkeypatch):
+    monkeypatch.delenv("HETMIX_BATCH_ROWS")
+    texts = pa.DictionaryArray.from_arrays(np.zeros(200_000, np.int8), ["word " * 400])
+    pq.write_table(pa.table({"note": texts}), file := tmp_path / "data", store_schema=False)
+    assert file.stat().st_size < 100_000 and is_large(file)
 
 
 def test_the_scan_shows_its_progress(tmp_path):

@@ -93,8 +93,7 @@ def unpacked(file: IO[bytes], name: str) -> Iterator[bytes]:
         return
     n_bytes = start = 0
     try:
-        stream = packing[1](file)  # closing it would close the caller's file
-        for block in _blocks(stream):
+        for block in _blocks(packing[1](file)):
             n_bytes += len(block)
             check_unpacked(n_bytes, file.tell() - start, name)
             if n_bytes > _STRETCH:

@@ -87,13 +87,15 @@ class Digest:
 
     def extent(self, recipe: Recipe, values: pa.ChunkedArray) -> Extent:
         """What inference must know of the whole column, of which these are the digest's values."""
-        tally, n_present = self.tallies[recipe.position], None
-        if tally.is_shown:
+        tally, counts = self.tallies[recipe.position], None
+        if tally.is_shown or (tally.is_complete and recipe.reading.kind == "label"):
             distinct = recipe.read(RawColumn(recipe.name, pa.chunked_array([tally.values]), str))
-            n_present = int(tally.counts[~np.asarray(distinct.is_null(nan_is_null=True))].sum())
+            is_present = ~np.asarray(distinct.is_null(nan_is_null=True))
+            n_distinct = len(pc.unique(distinct.filter(is_present)))
+            counts = n_distinct, int(tally.counts[is_present].sum())
         if not is_numeric(values) or values.null_count:
-            return Extent(n_present)
+            return Extent(counts)
         low, high = pc.min_max(values).as_py().values()
         spans_rows = low in (0, 1) and high == low + self.n_rows - 1
         sampled = values[: len(self.rows)]
-        return Extent(n_present, spans_rows and np.array_equal(sampled, self.rows + low))
+        return Extent(counts, spans_rows and np.array_equal(sampled, self.rows + low))

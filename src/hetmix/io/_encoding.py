@@ -86,7 +86,7 @@ class Decoder:
                 _check_is_text(chunk, self._source)
                 self.n_skipped = len(codecs.BOM_UTF8) * chunk.startswith(codecs.BOM_UTF8)
                 chunk = chunk[self.n_skipped :]
-            n_lines += np.count_nonzero(np.frombuffer(chunk, np.uint8) == ord("\n"))
+            n_lines += int(np.count_nonzero(np.frombuffer(chunk, np.uint8) == ord("\n")))
             yield chunk
 
     def _settle(self, chunk: bytes) -> None:

@@ -58,7 +58,7 @@ def is_large(path: Any) -> bool:
         if kind == "text":
             return _text_bytes(file) > _LARGE_BYTES
         stored = ParquetFile(file, Options())
-        return stored.n_bytes + 8 * stored.n_rows * len(stored.schema) > _LARGE_BYTES
+        return stored.n_rows * (stored.row_bytes + 8 * len(stored.schema)) > _LARGE_BYTES
     except (HetmixError, OSError):
         return False
 
@@ -69,9 +69,9 @@ def _text_bytes(file: File) -> float:
         head, blocks = b"", unpacked(stream, file.name)
         while len(head) < _PROBED_BYTES and (block := next(blocks, b"")):
             head += block
-        share = min(1, stream.tell() / max(file.stamp[0], 1))
+        share = 1 if len(head) < _PROBED_BYTES else stream.tell() / file.stamp[0]
     n_separators = max(head.count(mark) for mark in b",;\t|") or head.count(b" ")
-    return (len(head) + 8 * (n_separators + head.count(b"\n"))) / (share or 1)
+    return (len(head) + 8 * (n_separators + head.count(b"\n"))) / share
 
 
 @dataclass(frozen=True)
@@ -121,7 +121,7 @@ class LargeFile:
         """Pass over the whole, and settle how each column is read."""
         if fitted is not None and fitted is not self._fitted:
             return LargeFile(self._path, self._options, (), fitted).scan(schema)
-        stack, known = self._stack, self._fitted and schema_as_fitted(self._fitted)
+        stack, known = self._stack, schema_as_fitted(self._fitted) if self._fitted else None
         judged = self._judged(schema) if known and stack.is_typed else None
         digest, last = self._surveyed(stack.scan(judged))
         keep, names, notes = self._named(digest.table)

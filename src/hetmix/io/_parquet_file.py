@@ -20,6 +20,7 @@ from hetmix.table._threads import n_threads
 _BLOCK_BYTES = 48 << 20
 # Text that is stored cell by cell takes at least this for each length.
 _PLAIN_BYTES = 4
+_PROBED_ROWS = 500
 
 
 @lru_cache(maxsize=2)
@@ -27,6 +28,14 @@ def _metadata(file: File) -> pq.FileMetaData:
     """The footer, which is long where the row groups are many."""
     with file.opened() as stream, damage_named(file.name, "Parquet"):
         return pq.read_metadata(stream)
+
+
+def _opened(file: File, encoded: Collection[str]) -> pq.ParquetFile:
+    # Unless it is buffered, each column of a row group is loaded whole.
+    about = _metadata(file)
+    buffer_size = min(1 << 16, max(1 << 12, (1 << 24) // about.num_columns))
+    options = {"read_dictionary": list(encoded), "buffer_size": buffer_size, "pre_buffer": False}
+    return pq.ParquetFile(file.path, metadata=about, **options)
 
 
 @dataclass(frozen=True)
@@ -53,22 +62,17 @@ class ParquetPiece:
             table, start = as_noted(table, start, about.num_rows), start + table.num_rows
             return Block(table, self.file.number * PLACES_PER_FILE + rows)
 
-        with self.file.opened(), damage_named(self.file.name, "Parquet"):
-            # Unless it is buffered, each column of a row group is loaded whole.
-            buffer_size = min(1 << 16, max(1 << 12, (1 << 24) // about.num_columns))
-            with pq.ParquetFile(
-                self.file.path,
-                metadata=about,
-                read_dictionary=list(self.encoded),
-                buffer_size=buffer_size,
-                pre_buffer=False,
-            ) as file:
-                stored = file.schema_arrow
-                if only is None or len(set(stored.names)) < len(stored):
-                    yield from map(as_block, self._tables(file, None))
-                else:
-                    tables = self._tables(file, [name for name in stored.names if name in only])
-                    yield from (as_block(_padded(table, stored)) for table in tables)
+        with (
+            self.file.opened(),
+            damage_named(self.file.name, "Parquet"),
+            _opened(self.file, self.encoded) as file,
+        ):
+            stored = file.schema_arrow
+            if only is None or len(set(stored.names)) < len(stored):
+                yield from map(as_block, self._tables(file, None))
+            else:
+                tables = self._tables(file, [name for name in stored.names if name in only])
+                yield from (as_block(_padded(table, stored)) for table in tables)
 
     def _tables(self, file: pq.ParquetFile, columns: list[str] | None) -> Iterator[pa.Table]:
         groups, use_threads = list(self.groups), n_threads() > 1
@@ -115,10 +119,18 @@ class ParquetFile:
             self._sizes = [
                 (g.num_rows, max(g.total_byte_size, 8 * g.num_rows * g.num_columns)) for g in groups
             ]
-        self.n_bytes = sum(n_bytes for _, n_bytes in self._sizes)
-        self.row_bytes = self.n_bytes / max(self.n_rows, 1)
-        self.batch_rows = batch_rows(about.num_columns, self.row_bytes, _BLOCK_BYTES)
+        self._stored_bytes = sum(n_bytes for _, n_bytes in self._sizes) / max(self.n_rows, 1)
+        self.batch_rows = batch_rows(about.num_columns, self._stored_bytes, _BLOCK_BYTES)
         self.encoded: Collection[str] = ()
+
+    @property
+    def row_bytes(self) -> float:
+        """A row's size in memory. The footer does not tell how long the text behind codes is."""
+        if not (self.repetitive and self.n_rows):
+            return self._stored_bytes
+        with damage_named(self.file.name, "Parquet"), _opened(self.file, ()) as file:
+            head = next(file.iter_batches(_PROBED_ROWS, columns=list(self.repetitive)))
+        return float(self._stored_bytes + head.nbytes / len(head) - 8 * head.num_columns)
 
     @property
     def pieces(self) -> list[ParquetPiece]:

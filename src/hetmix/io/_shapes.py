@@ -87,7 +87,7 @@ def _shape(text: Any, start: int, stop: int) -> tuple[Any, float]:
     shape, digits, n_digits, n_leading, n_runs = np.uint64(1), 0, 0, 0, 0
     at = start
     while at < stop:
-        mark, first, value = np.int64(text[at]), at + 0, 0
+        mark, first, value = int(text[at]), at + 0, 0
         while at < stop and 48 <= text[at] <= 57:
             value = min(10 * value + text[at] - 48, 100)
             if n_digits < 14:

@@ -56,7 +56,7 @@ class Stack:
 
     def _common_schema(self) -> pa.Schema:
         kinds: list[dict[pa.DataType, str]] = [{} for _ in self._keys]
-        for member in self._parquet or [self._first]:
+        for member in [self._first, *self._parquet[1:]]:
             types = member.schema.types
             for sources, at in zip(kinds, self._positions(member), strict=True):
                 sources.setdefault(types[at], member.file.name)

@@ -16,7 +16,7 @@ from hetmix.table._types import BoolArray, IntVector
 _SAMPLE_ROWS = 100_000
 _FEW_VALUES = 1000
 _SAMPLE_CELLS = 2_000_000
-_SAMPLE_BYTES = 1 << 25
+_SAMPLE_BYTES = 1 << 24
 _LEAST_ROWS, _LEAST_VALUES = 500, 64
 
 

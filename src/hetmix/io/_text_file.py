@@ -128,13 +128,9 @@ class TextFile:
         with long_cells():
             plan = plan_text(head, file.name, _shifted(options, n_elided), expected)
         outline = replace(plan.outline, first_line=plan.outline.first_line + n_elided)
-        self._plan, self.header, self.separator = (
-            replace(plan, outline=outline, footer=()),
-            outline.header,
-            plan.dialect.separator,
-        )
-        rows = head[plan.start : plan.stop]
-        self.row_bytes = max(len(rows) / (count_lines(rows) + 1), outline.width)
+        self._plan = replace(plan, outline=outline, footer=())
+        self.header, self.separator = outline.header, plan.dialect.separator
+        self.row_bytes = max(_row_bytes(head[plan.start : plan.stop], plan), outline.width)
         self.batch_rows = batch_rows(outline.width, self.row_bytes, _BLOCK_BYTES)
         self.schema = pa.schema([("", pa.string())] * outline.width)
         self.pieces: list[TextPiece] = []
@@ -209,10 +205,19 @@ class TextFile:
         whole = TextPiece(self.file, plan, spans, sum(sizes), verbatim, decoder.encoding, False)
         if self.file.is_packed or not decoder.is_as_stored:
             return [whole] if spans else []
+        direct = replace(whole, is_direct=True)
         return [
-            replace(whole, spans=[(start + decoder.n_skipped, *rest)], n_rows=n, is_direct=True)
-            for (start, *rest), n in zip(spans, sizes, strict=True)
+            replace(direct, spans=[(start + decoder.n_skipped, n_bytes, line)], n_rows=n)
+            for (start, n_bytes, line), n in zip(spans, sizes, strict=True)
         ]
+
+
+def _row_bytes(rows: bytes, plan: Plan) -> float:
+    """The mean size of the first records, which may have several lines each."""
+    lines = head_of_text(rows, len(rows), Options())
+    with long_cells():
+        n_records = sum(1 for _ in plan.dialect.records(lines))
+    return len(rows) / (count_lines(rows) + 1) * len(lines) / max(n_records, 1)
 
 
 def _shifted(options: Options, n_lines: int) -> Options:

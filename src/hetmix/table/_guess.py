@@ -39,11 +39,11 @@ class Guess:
 class Extent:
     """What is known of a whole column, of which the rows at hand are a digest.
 
-    If they show all its values, `n_present` rows have one. It `is_running` if it numbers the
-    rows.
+    `counts` are its distinct values and the rows that have one, unless the values were too many
+    to count. It `is_running` if it numbers the rows.
     """
 
-    n_present: int | None = None
+    counts: tuple[int, int] | None = None
     is_running: bool = False
 
 
@@ -60,7 +60,7 @@ def guess_scale(
         seconds = raw.dates((), guess.format)
         if doubt := date_sentinel_warning(raw.name, seconds, whole is not None):
             warn(doubt)
-    elif whole and whole.n_present is None and raw.kind in ("number", "label"):
+    elif whole and whole.counts is None and raw.kind in ("number", "label"):
         guess = replace(guess, reason=f"{guess.reason} (in a sample)")
     if declared == "numeric" and raw.kind == "number" and guess.scale in ("nominal", "ordinal"):
         return replace(_quantity(raw.numbers(missing)), reason="declared numeric in the file")
@@ -90,8 +90,8 @@ def _guess(
     return guess or _guess_labels(raw.name, labels, whole)
 
 
-def _n_present(n_at_hand: int, whole: Extent | None) -> int:
-    return n_at_hand if whole is None or whole.n_present is None else whole.n_present
+def _counts(n_distinct: int, n_present: int, whole: Extent | None) -> tuple[int, int]:
+    return (whole and whole.counts) or (n_distinct, n_present)
 
 
 def _identifier(name: str, n_distinct: int, n_present: int) -> Guess | None:
@@ -127,7 +127,7 @@ def _guess_numbers(
 def _guess_codes(name: str, present: FloatVector, whole: Extent | None) -> Guess | None:
     """The guess for whole numbers that are not plain quantities."""
     distinct = np.sort(pd.unique(present))
-    n_distinct, n_present = len(distinct), _n_present(len(present), whole)
+    n_distinct, n_present = _counts(len(distinct), len(present), whole)
     if hints.names_clinical_code(name):
         return Guess("nominal", _CLINICAL)
     if guess := _identifier(name, n_distinct, n_present):
@@ -183,7 +183,7 @@ def _guess_written(column: Written, given: str | None, whole: Extent | None) -> 
 
 def _guess_labels(name: str, labels: Labels, whole: Extent | None) -> Guess:
     texts, counts = [str(value) for value in labels.values], labels.counts()[:-1]
-    n_distinct, n_present = len(texts), _n_present(int(counts.sum()), whole)
+    n_distinct, n_present = _counts(len(texts), int(counts.sum()), whole)
     has_gaps = counts.sum() < len(labels.codes)
     described = count(n_distinct, "distinct label")
     if hints.names_clinical_code(name) and all(re.search(r"^\S*\d\S*$", t) for t in texts):
@@ -192,7 +192,7 @@ def _guess_labels(name: str, labels: Labels, whole: Extent | None) -> Guess:
         return guess
     if hints.names_persons_name(name):
         return Guess("ignore", "named like a person's name")
-    if 2 * sum(_EMAIL.fullmatch(text) is not None for text in texts[:100]) > min(n_distinct, 100):
+    if 2 * sum(_EMAIL.fullmatch(text) is not None for text in texts[:100]) > min(len(texts), 100):
         return Guess("id" if n_distinct == n_present else "ignore", "e-mail addresses")
     if hints.names_postcode(name):
         return Guess("nominal", "named like a postcode")
