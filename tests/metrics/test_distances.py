@@ -156,6 +156,17 @@ def test_neighbours_are_the_least_distances_in_row_order(n_neighbors, columns):
     assert_array_equal(distances[rows], np.sort(every)[:, :n_neighbors])
 
 
+@pytest.mark.parametrize("metric", ["gower", "heom"])
+def test_passing_over_far_rows_loses_no_neighbour(metric):
+    table, new = planted(3000)[0], planted(300, seed=1, gaps=0.2)[0]
+    table.iloc[::1000, 0] = None
+    options = {"metric": metric, "column_weights": {table.columns[0]: 5, table.columns[1]: 0.1}}
+    distances, indices = nearest_neighbors(new, table, n_neighbors=9, **options)
+    every = pairwise_distances(new, table, **options)
+    assert_allclose(distances, np.sort(every)[:, :9], atol=1e-14)
+    assert_allclose(distances, np.take_along_axis(every, indices, 1), atol=1e-14)
+
+
 def test_neighbours_in_another_table():
     new = pd.DataFrame({"c": ["b", "a"], "x": [5.2, 0.09]})
     distances, indices = nearest_neighbors(new, six_rows(), n_neighbors=2)

@@ -3,15 +3,10 @@
 from collections.abc import Mapping
 from typing import Any
 
-import numpy as np
-
-from hetmix.metrics._kernels import keep_nearest
 from hetmix.metrics._reading import Distance
-from hetmix.metrics._ruler import BLOCK_ROWS, Others
+from hetmix.metrics._search import Index
 from hetmix.table._checks import check_int, check_memory
 from hetmix.table._errors import HetmixError, count
-from hetmix.table._progress import track
-from hetmix.table._threads import in_threads, spans
 from hetmix.table._types import FloatMatrix, IntMatrix
 
 
@@ -82,7 +77,8 @@ def nearest_neighbors(
 ) -> tuple[FloatMatrix, IntMatrix]:
     """For each row of X, the nearest rows of Y, by the distances of `pairwise_distances`.
 
-    The search is exact. It compares all pairs, but holds only a small block of them at a time.
+    The search is exact, and holds only a small block of distances at a time. It passes over rows
+    that are certainly too far. With many columns or many gaps few are, and all pairs are compared.
 
     Parameters
     ----------
@@ -110,25 +106,11 @@ def nearest_neighbors(
     """
     check_int("n_neighbors", n_neighbors, 1)
     ruler, values, searched = Distance(metric, column_weights, schema).between(X, Y, reference)
-    others = Others.of(values if searched is None else searched)
-    if n_neighbors > (n_offered := others.n_rows - (Y is None)):
+    others = values if searched is None else searched
+    if n_neighbors > (n_offered := len(others) - (Y is None)):
         raise HetmixError(
             f"Cannot find {count(n_neighbors, 'neighbour')} among {count(n_offered, 'other row')}. "
             "Lower n_neighbors."
         )
-    shape = (len(values), n_neighbors)
     check_memory(16 * len(values) * n_neighbors, "The neighbours", "Lower n_neighbors.")
-    distances, indices = np.full(shape, np.inf), np.zeros(shape, np.int64)
-
-    def search(rows: slice) -> None:
-        least, found = distances[rows], indices[rows]
-        own = np.arange(rows.start, rows.stop) if Y is None else None
-        for span, block in ruler.blocks(values[rows], others, own, np.inf):
-            keep_nearest(block, span.start, least, found)
-        order = np.lexsort((found, least))
-        least[:], found[:] = (np.take_along_axis(part, order, 1) for part in (least, found))
-
-    pieces = spans(len(values), BLOCK_ROWS)
-    searches = in_threads(search, pieces, worth=others.n_rows > 1000)
-    list(track(searches, "Finding neighbours", len(pieces)))
-    return distances, indices
+    return Index.of(ruler, others).nearest(values, n_neighbors, are_own=Y is None)

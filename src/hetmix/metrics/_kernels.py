@@ -3,7 +3,7 @@
 import numpy as np
 
 from hetmix.table._jit import kernel
-from hetmix.table._types import BoolArray, FloatMatrix, FloatVector, IntMatrix
+from hetmix.table._types import BoolArray, FloatMatrix, FloatVector, IntMatrix, IntVector
 
 # Rows are compared with this many others at a time, which then stay in the cache.
 TILE = 256
@@ -21,9 +21,10 @@ def fill_distances(
 ) -> None:
     """Fill `out[i, j]` with the weighted mean difference over the columns that both rows hold.
 
-    The other rows are `tiles[tile, column, position]`, and `has_gaps[tile, column]` says where
-    they hold NaN. Values already carry their column's weight, so a column adds its absolute
-    difference, cut off at its cap, or the square of that. Rows that share no column get 1.
+    The other rows are `tiles[tile, column, position]`, and `has_gaps` says in which columns any
+    holds NaN. So all tiles are added in one way, and equal rows are at exactly equal distances.
+    Values already carry their column's weight, so a column adds its absolute difference, cut off
+    at its cap, or the square of that. Rows that share no column get 1.
     """
     sums, shared = np.empty(TILE), np.empty(TILE)
     whole = np.empty(len(caps), np.int64)
@@ -35,7 +36,7 @@ def fill_distances(
             for c in range(len(caps)):
                 if np.isnan(row[c]):
                     continue
-                if not has_gaps[t, c]:
+                if not has_gaps[c]:
                     whole[n_whole], n_whole, common = c, n_whole + 1, common + weights[c]
                     continue
                 if not any_gaps:
@@ -93,28 +94,69 @@ def _term(first: float, second: float, cap: float, squared: bool) -> float:
 
 
 @kernel
-def keep_nearest(block: FloatMatrix, start: int, least: FloatMatrix, found: IntMatrix) -> None:
-    """Offer the rows from `start` on, at the distances of `block`, to each row's nearest so far.
+def keep_nearest(
+    rows: FloatMatrix,
+    own: IntVector,
+    tiles: np.ndarray,
+    has_gaps: BoolArray,
+    lows: FloatMatrix,
+    highs: FloatMatrix,
+    positions: IntVector,
+    caps: FloatVector,
+    weights: FloatVector,
+    squared: bool,
+    least: FloatMatrix,
+    found: IntMatrix,
+) -> None:
+    """Fill `least` and `found` with each row's nearest, apart from that at its `own` position.
 
-    A line of `least` and `found` is a heap with its worst entry first. Among equal distances,
-    the later row is the worse.
+    Their lines are heaps. The box around a tile bounds its distances from below, which spares
+    comparing with the tiles that are far.
     """
-    size = least.shape[1]
-    for i in range(len(block)):
-        offered, distances, rows = block[i], least[i], found[i]
-        worst = distances[0]
-        for j in range(len(offered)):
-            distance = offered[j]
-            if distance >= worst:
-                continue
-            at, child = 0, 1
-            while child < size:
-                right = min(child + 1, size - 1)
-                if (distances[right], rows[right]) > (distances[child], rows[child]):
-                    child = right
-                if distances[child] <= distance:
-                    break
-                distances[at], rows[at] = distances[child], rows[child]
-                at, child = child, 2 * child + 1
-            distances[at], rows[at] = distance, start + j
-            worst = distances[0]
+    total, bounds = weights.sum(), np.zeros((len(rows), len(tiles)))
+    for i in range(len(rows)):
+        for c in range(len(caps)):
+            value, cap = rows[i, c], caps[c]
+            for t in range(0 if np.isnan(value) else len(tiles)):
+                bounds[i, t] += _term(value, min(max(value, lows[c, t]), highs[c, t]), cap, squared)
+    # Rounding must not put a bound above a distance that ties with the worst.
+    scale = (1 - 1e-10) / (1.0 if squared else total)
+    some, chosen = np.empty_like(rows), np.empty(len(rows), np.int64)
+    block = np.empty((len(rows), TILE))
+    for t in np.argsort(bounds[len(rows) // 2]):
+        n_chosen, members = 0, positions[t * TILE : (t + 1) * TILE]
+        for i in range(len(rows)):
+            if bounds[i, t] * scale <= (least[i, 0] ** 2 if squared else least[i, 0]):
+                for c in range(len(caps)):
+                    some[n_chosen, c] = rows[i, c]
+                chosen[n_chosen], n_chosen = i, n_chosen + 1
+        if n_chosen == 0:
+            continue
+        fill_distances(some[:n_chosen], tiles[t : t + 1], has_gaps, caps, weights, squared, block)
+        for place in range(n_chosen):
+            i, offered = chosen[place], block[place]
+            worst, n_near = least[i, 0], 0
+            reach = worst**2 / total * (1 + 1e-10) if squared else worst
+            for j in range(len(members)):
+                n_near += offered[j] <= reach
+            for j in range(len(members) if n_near else 0):
+                if offered[j] <= reach and members[j] != own[i]:
+                    distance = np.sqrt(offered[j] * total) if squared else offered[j]
+                    _offer(least[i], found[i], distance, members[j])
+
+
+@kernel
+def _offer(distances: FloatVector, rows: IntVector, distance: float, row: int) -> None:
+    """Put a row in a heap in the place of its first and worst, if it is nearer or else earlier."""
+    if (distance, row) >= (distances[0], rows[0]):
+        return
+    at, child, size = 0, 1, len(rows)
+    while child < size:
+        right = min(child + 1, size - 1)
+        if (distances[right], rows[right]) > (distances[child], rows[child]):
+            child = right
+        if (distances[child], rows[child]) <= (distance, row):
+            break
+        distances[at], rows[at] = distances[child], rows[child]
+        at, child = child, 2 * child + 1
+    distances[at], rows[at] = distance, row

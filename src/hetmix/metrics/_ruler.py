@@ -30,7 +30,7 @@ class Others:
         n_tiles = -(-len(values) // TILE)
         padded = np.pad(values, ((0, n_tiles * TILE - len(values)), (0, 0)))
         tiles = padded.reshape(n_tiles, TILE, values.shape[1]).transpose(0, 2, 1).copy()
-        return cls(tiles, np.asarray(np.isnan(tiles).any(2)), len(values))
+        return cls(tiles, np.asarray(np.isnan(values).any(0)), len(values))
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,7 @@ class Ruler:
         return cls(metric, tuple(c.name for c in columns), lows.copy(), widths.copy(), weights)
 
     @property
-    def _caps(self) -> FloatVector:
+    def caps(self) -> FloatVector:
         return np.sqrt(self.weights) if self.metric == "heom" else self.weights
 
     def values(self, table: Table) -> FloatMatrix:
@@ -68,7 +68,7 @@ class Ruler:
                 cells = np.clip(cells, -1e200, 1e200) * 1e100
             # Steps of 1 are doubled, which takes them safely beyond the cap.
             values[:, index] = (cells - low) / (width or 0.5)
-        values *= self._caps
+        values *= self.caps
         return values
 
     def matrix(self, values: FloatMatrix, other_values: FloatMatrix | None = None) -> FloatMatrix:
@@ -85,24 +85,23 @@ class Ruler:
         return out
 
     def blocks(
-        self, values: FloatMatrix, others: Others, own: IntVector | None, to_self: float
+        self, values: FloatMatrix, others: Others, own: IntVector
     ) -> Iterator[tuple[slice, FloatMatrix]]:
         """Each span of the others, with the distances to it from a few rows.
 
-        If the rows are among the others, at the positions `own`, they lie `to_self` from there.
+        The rows are among the others, at the positions `own`.
         """
         for span in spans(others.n_rows, _BLOCK_TILES * TILE):
             block = np.empty((len(values), span.stop - span.start))
             first = span.start // TILE
             self._fill(values, others, slice(first, first + _BLOCK_TILES), block)
-            if own is not None:
-                inside = np.flatnonzero((span.start <= own) & (own < span.stop))
-                block[inside, own[inside] - span.start] = to_self
+            inside = np.flatnonzero((span.start <= own) & (own < span.stop))
+            block[inside, own[inside] - span.start] = 0
             yield span, block
 
     def _fill(self, values: FloatMatrix, others: Others, tiles: slice, out: FloatMatrix) -> None:
-        squared, gaps = self.metric == "heom", others.has_gaps[tiles]
-        fill_distances(values, others.tiles[tiles], gaps, self._caps, self.weights, squared, out)
+        squared, gaps = self.metric == "heom", others.has_gaps
+        fill_distances(values, others.tiles[tiles], gaps, self.caps, self.weights, squared, out)
         if squared:
             np.sqrt(out * self.weights.sum(), out=out)
 

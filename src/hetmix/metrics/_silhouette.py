@@ -73,7 +73,7 @@ def silhouette_score(
     def score(piece: slice) -> FloatVector:
         rows = scored[piece]
         totals = np.zeros((len(rows), len(sizes)))
-        for span, block in ruler.blocks(values[rows], others, rows, 0):
+        for span, block in ruler.blocks(values[rows], others, rows):
             block *= weights[span]
             starts = np.flatnonzero(np.diff(codes[span], prepend=-1))
             totals[:, codes[span][starts]] += np.add.reduceat(block, starts, axis=1)

@@ -1,0 +1,79 @@
+"""Find each row's nearest, passing over the tiles of rows that are certainly too far."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from hetmix.metrics._kernels import TILE, keep_nearest
+from hetmix.metrics._ruler import BLOCK_ROWS, Others, Ruler
+from hetmix.table._progress import track
+from hetmix.table._threads import in_threads, spans
+from hetmix.table._types import FloatMatrix, FloatVector, IntMatrix, IntVector
+
+# The column that splits some rows is chosen on about this many of them.
+_SAMPLE_ROWS = 128
+
+
+@dataclass(frozen=True)
+class Index:
+    """Rows in tiles of similar ones, with their `positions` in the table.
+
+    `lows[column, tile]` and `highs` bound a tile's values. With a gap, they are infinite.
+    """
+
+    ruler: Ruler
+    others: Others
+    positions: IntVector
+    lows: FloatMatrix
+    highs: FloatMatrix
+
+    @classmethod
+    def of(cls, ruler: Ruler, values: FloatMatrix) -> "Index":
+        order = _alike_together(values, ruler.caps)
+        values, starts = values[order], np.arange(0, len(values), TILE)
+        lows, highs = np.minimum.reduceat(values, starts), np.maximum.reduceat(values, starts)
+        lows[np.isnan(lows)], highs[np.isnan(highs)] = -np.inf, np.inf
+        return cls(ruler, Others.of(values), order, lows.T.copy(), highs.T.copy())
+
+    def nearest(
+        self, values: FloatMatrix, n: int, *, are_own: bool
+    ) -> tuple[FloatMatrix, IntMatrix]:
+        """The distances and positions of each row's `n` nearest. `are_own`: apart from itself."""
+        ruler, others = self.ruler, self.others
+        distances, indices = np.empty((len(values), n)), np.empty((len(values), n), np.int64)
+        # Similar rows need the same tiles, and so share them in the cache.
+        order = self.positions if are_own else _alike_together(values, ruler.caps)
+        tiles = (others.tiles, others.has_gaps, self.lows, self.highs, self.positions)
+        metric = (ruler.caps, ruler.weights, ruler.metric == "heom")
+
+        def search(piece: slice) -> None:
+            rows = order[piece]
+            least, found = np.full((len(rows), n), np.inf), np.zeros((len(rows), n), np.int64)
+            own = rows if are_own else np.full(len(rows), -1)
+            keep_nearest(values[rows], own, *tiles, *metric, least, found)
+            ranks = np.lexsort((found, least))
+            distances[rows], indices[rows] = (
+                np.take_along_axis(a, ranks, 1) for a in (least, found)
+            )
+
+        pieces = spans(len(values), BLOCK_ROWS)
+        searches = in_threads(search, pieces, worth=others.n_rows > 1000)
+        list(track(searches, "Finding neighbours", len(pieces)))
+        return distances, indices
+
+
+def _alike_together(values: FloatMatrix, caps: FloatVector) -> IntVector:
+    """The order of a k-d tree whose leaves are tiles."""
+    order, waiting = np.arange(len(values)), [(0, len(values))]
+    while waiting:
+        start, stop = waiting.pop()
+        if stop - start <= TILE:
+            continue
+        rows, half = order[start:stop], -(-(stop - start) // TILE) // 2 * TILE
+        sample = np.sort(values[rows[:: len(rows) // _SAMPLE_ROWS]], axis=0)
+        # The best cut leaves the rows, on average, farthest from the other side.
+        apart = np.minimum(np.abs(sample - sample[len(sample) * half // len(rows)]), caps)
+        column = np.nan_to_num(apart).sum(0).argmax()
+        rows[:] = rows[np.argpartition(values[rows, column], half)]
+        waiting += [(start, start + half), (start + half, stop)]
+    return order
