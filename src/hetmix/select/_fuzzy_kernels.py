@@ -124,10 +124,10 @@ def _part_groups(related: FloatVector, groups: IntVector, row: int, start: int) 
 @kernel
 def _pack(kept: IntVector, buffers: FloatMatrix, n_buffers: int, size: int) -> int:
     """If the first buffer is mostly 0, move the rest to the front. Returns the size left."""
-    related, number = buffers[0, :size], 0
+    related, n_above = buffers[0, :size], np.int32(0)
     for j in range(size):
-        number += related[j] > _ZERO
-    if number * _SPARSE > size:
+        n_above = np.int32(n_above + np.int32(related[j] > _ZERO))
+    if n_above * _SPARSE > size:
         return size
     number = 0
     for j in range(size):
@@ -176,13 +176,19 @@ def fill_rows(
             _relate(flags, spare, version, label_shapes, label_columns, row, start, _ONE, False)
             if is_additive:
                 flags *= top
-        if not is_additive:
+        if len(chosen) and not is_additive:
             size = _pack(kept, buffers, 3 if len(label_columns) else 1, size)
         base, same, mixed = buffers[0, :size], buffers[1, :size], buffers[2, :size]
         gathered = buffers[5, :size]
 
         for place in range(len(candidates)):
             first, last = candidates[place, 0], candidates[place, 1]
+            if last == first + 1 and size == stop - start and len(ks) == 0:
+                # The commonest case, without the counting of references that the rest needs.
+                rule = (values[first, row], shapes[first, 0], shapes[first, 1], is_additive)
+                sums = _sizes(base, values[first, start:stop], rule, same, mixed)
+                out[row, place, 0], out[row, place, 1], out[row, place, 2] = sums
+                continue
             related, column, rule = base, gathered, (_ZERO, _ANY, _ZERO, is_additive)
             # The last column is applied inside the sums, which saves a pass over memory.
             for c in range(first, last):
