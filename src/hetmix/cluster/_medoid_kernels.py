@@ -42,8 +42,8 @@ def swap_medoids(
         lanes[:] = 0
         for row in range(np.uint64(n_rows)):
             lanes[nearest[row], row % np.uint64(_N_LANES)] += losses[row]
-        for slot in range(len(medoids)):
-            removals[slot] = lanes[slot].sum()
+        for medoid in range(len(medoids)):
+            removals[medoid] = lanes[medoid].sum()
         slot = removals.argmin()
         if gain - removals[slot] <= 1e-10 * cost:  # rounding must decide nothing
             continue

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from scipy.linalg import lapack
 from scipy.sparse.csgraph import connected_components
 
 from hetmix.encode._moments import add_transpose
@@ -86,7 +87,15 @@ class MarkovGraph(GraphEstimator):
 
 
 def _precision(covariance: FloatMatrix, alpha: float) -> FloatMatrix:
-    return np.asarray(np.linalg.inv(covariance + alpha * np.eye(len(covariance))))
+    """(C + αI)⁻¹, by Cholesky's factor, which takes three eighths of the work of LU."""
+    shifted = covariance.copy()
+    shifted.flat[:: len(shifted) + 1] += alpha
+    factor, failed = lapack.dpotrf(shifted.T, overwrite_a=True)
+    if failed or not len(factor):  # a tiny α may not outweigh rounding
+        return np.asarray(np.linalg.inv(covariance + alpha * np.eye(len(covariance))))
+    half = lapack.dpotri(factor, overwrite_c=True)[0].T
+    half.flat[:: len(half) + 1] /= 2
+    return add_transpose(half)
 
 
 def _regress(nodes: Nodes, precision: FloatMatrix) -> FloatMatrix:

@@ -102,8 +102,10 @@ def cross_moments(
     widths: IntVector,
 ) -> FloatVector:
     """For each pair (s, t), E[v_s v_tᵀ] row by row, where v_j is `values[cell, :widths[j]]`."""
-    out, place = np.zeros((widths[first] * widths[second]).sum()), 0
-    given = np.empty(values.shape[1])
+    size = 0
+    for k in range(len(first)):
+        size += widths[first[k]] * widths[second[k]]
+    out, place, given = np.zeros(size), 0, np.empty(values.shape[1])
     for k in range(len(first)):
         s, t, read = first[k], second[k], offsets[k]
         for a in range(starts[s], starts[s + 1]):

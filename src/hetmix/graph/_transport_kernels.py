@@ -49,7 +49,9 @@ def dependences(
             for a in range(height):
                 for b in range(width):
                     table[a, b] = joint[offsets[k] + a * down + b * across]
-            out[k, side] = _dependence(table, slopes, s, t, cells, n_rows, level, known)
+            found = _dependence(table, slopes, s, t, cells, n_rows, level, known)
+            # Assigning them as one would take seconds to compile.
+            out[k, side, 0], out[k, side, 1], out[k, side, 2] = found
             s, t, height, width = t, s, width, height
     return out
 
