@@ -25,15 +25,18 @@ _N_PARTITIONS, _SIZES = 16, (25_000, 100_000, 400_000)
 
 
 def _sent(dask_worker: Any) -> int:
-    return int(dask_worker.transfer_outgoing_bytes_total)
+    """The bytes on the wire since the last call."""
+    n_bytes = sum(entry["compressed"] or 0 for entry in dask_worker.transfer_outgoing_log)
+    dask_worker.transfer_outgoing_log.clear()
+    return int(n_bytes)
 
 
 def _measure(client: Any, folder: Path) -> tuple[float, float, GraphSpectralEmbedding]:
     frame, model = dd.read_parquet(folder), GraphSpectralEmbedding()
     model.fit(frame)
-    before = sum(client.run(_sent).values())
+    client.run(_sent)
     taken = seconds(lambda: model.fit(frame))
-    return taken, (sum(client.run(_sent).values()) - before) / 3e6, model
+    return taken, sum(client.run(_sent).values()) / 3e6, model
 
 
 def run() -> Iterator[str]:

@@ -19,7 +19,7 @@ import hetmix
 from benchmarks._data import planted
 from benchmarks._measure import megabytes, seconds
 from benchmarks._page import table
-from hetmix.io._write import write_table
+from hetmix.io._write import write_tables
 
 PEERS = ("pyarrow",)
 SHAPES = ((100_000, 20), (1_000_000, 20), (10_000, 200), (10_000, 2_000))
@@ -39,7 +39,7 @@ def run() -> Iterator[str]:
         for n_rows, n_columns in SHAPES:
             data = planted(n_rows)[0]
             copies = [data.add_suffix(f"_{copy}") for copy in range(n_columns // 20)]
-            write_table(pd.concat(copies, axis=1), file)
+            write_tables([pd.concat(copies, axis=1)], file)
             own, peer = _timed(file)
             size, memory = file.stat().st_size / 1e6, megabytes(_reading, file)[0]
             shape = [f"{number:,.0f}" for number in (n_rows, n_columns, size)]

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 import hetmix
 from hetmix import HetmixError
-from hetmix.io._write import check_outputs, write_table, write_tables
+from hetmix.io._write import check_outputs, write_tables
 from tests.io.files import CLEAN, assert_same, values
 
 FORMULAS = ["=1+1", "+SUM(A1)", "-2+3", "@cmd", " =1", "\t=1", "\r=1", "-A1"]
@@ -27,13 +27,13 @@ def test_no_text_becomes_a_formula(tmp_path):
     frame = pd.DataFrame(
         {"=name": FORMULAS, "kind": pd.Categorical(FORMULAS), "mixed": [1, *FORMULAS[1:]]}
     )
-    write_table(frame, file := tmp_path / "out.csv")
+    write_tables([frame], file := tmp_path / "out.csv")
     assert not any(cell.lstrip()[0] in "=+-@" for row in cells(file) for cell in row)
 
 
 def test_signs_and_negative_numbers_are_written_as_they_are(tmp_path):
     frame = pd.DataFrame({"class": ["+", "-", "+/-", "-1"], "z": [-1.5, np.nan, 1e-300, 0.1 + 0.2]})
-    write_table(frame, file := tmp_path / "out.csv")
+    write_tables([frame], file := tmp_path / "out.csv")
     assert file.read_text().splitlines()[:3] == ["class,z", "+,-1.5", "-,"]
     assert_same(hetmix.read_table(file), frame)
 
@@ -45,13 +45,13 @@ def test_signs_and_negative_numbers_are_written_as_they_are(tmp_path):
 )
 def test_any_labels_survive_a_round_trip(tmp_path, labels):
     frame = pd.DataFrame({"row": range(len(labels)), "-x": labels})
-    write_table(frame, file := tmp_path / "out.csv")
+    write_tables([frame], file := tmp_path / "out.csv")
     assert_same(hetmix.read_table(file, verbatim=True), frame)
 
 
 @pytest.mark.parametrize("ending", [".csv", ".parquet"])
 def test_numbers_dates_and_gaps_survive_a_round_trip(tmp_path, ending):
-    write_table(CLEAN, tmp_path / "out", ending)
+    write_tables([CLEAN], tmp_path / "out", ending)
     assert_same(hetmix.read_table(tmp_path / "out"))
 
 

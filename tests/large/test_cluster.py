@@ -13,12 +13,12 @@ from numpy.testing import assert_allclose
 from sklearn.base import clone
 
 from hetmix import HetmixError
+from hetmix.cli import _scheduler
 from hetmix.cluster import EmbeddingClustering, KPrototypes
 from hetmix.embed import GraphSpectralEmbedding
 from hetmix.encode import BinEncoder, OccurrenceEncoder, TableEncoder, TargetEncoder
 from hetmix.graph import MarkovGraph, WassersteinGraph
 from hetmix.select import PenalizedSelector, StructureSelector
-from hetmix.table import _dask
 from tests.contract.cases import results
 from tests.encode.tables import RICH, rich
 from tests.large.tables import awkward, partitioned
@@ -78,21 +78,20 @@ def test_a_long_iteration_on_a_persisted_frame(client):
 
 
 def test_what_crosses_between_workers_does_not_grow_with_the_rows(client):
-    def traffic():
-        def sent(dask_worker):
-            return dask_worker.transfer_outgoing_bytes_total
+    def sent(dask_worker):
+        n_bytes = sum(entry["compressed"] or 0 for entry in dask_worker.transfer_outgoing_log)
+        dask_worker.transfer_outgoing_log.clear()
+        return n_bytes
 
+    def crossing(n_rows, work):
+        client.run(sent)
+        work(dd.from_map(lambda seed: planted(n_rows, seed=seed)[0], range(4)))
         return sum(client.run(sent).values())
 
-    def crossing(n_rows):
-        lazy = dd.from_map(lambda seed: planted(n_rows, seed=seed)[0], range(4))
-        before = traffic()
-        GraphSpectralEmbedding().fit(lazy)
-        return traffic() - before
-
-    # Each of three partitions may send two sketches of 4,100 points. One holds 4 MB of rows.
-    assert 0 < crossing(10_000) < 600_000
-    assert 0 < crossing(100_000) < 600_000
+    # A summary holds two sketches of 4,100 points, and which worker merges them is Dask's choice.
+    assert 0 < crossing(10_000, GraphSpectralEmbedding().fit) < 700_000
+    assert 0 < crossing(100_000, GraphSpectralEmbedding().fit) < 700_000
+    assert crossing(100_000, lambda lazy: lazy["age"].compute()) > 3_000_000
 
 
 def test_an_error_on_a_worker_comes_back_as_it_is(client):
@@ -131,12 +130,15 @@ def test_analyze_takes_a_scheduler_and_other_methods_refuse_it(client, hetmix_co
 
 
 def test_an_absent_scheduler_is_a_plain_error(hetmix_command, monkeypatch):
-    monkeypatch.setattr(_dask, "_SECONDS_TO_CONNECT", 0.2)
+    monkeypatch.setattr(_scheduler, "_SECONDS_TO_CONNECT", 0.2)
+    X.to_csv("t.csv", index=False)
     with socket.socket() as silent:
         silent.bind(("127.0.0.1", 0))
         address = f"tcp://127.0.0.1:{silent.getsockname()[1]}"
         result = hetmix_command("embed", "t.csv", "-o", "o.csv", "--scheduler", address, status=2)
+        piped = hetmix_command("embed", "-", "-o", "o.csv", "--scheduler", address, status=2)
     assert "No Dask scheduler answers" in result.stderr
+    assert "takes a CSV or Parquet file" in piped.stderr
 
 
 def test_a_worker_killed_during_the_fit_changes_nothing(client, tmp_path):

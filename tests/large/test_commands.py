@@ -101,9 +101,10 @@ def test_an_output_inside_the_input_folder_is_refused(hetmix_command, table):
     assert "lies in the input folder" in result.stderr
 
 
-def test_ordered_target_codes_are_refused_in_batches(hetmix_command, table):
+def test_ordered_target_codes_take_a_folder_into_memory(hetmix_command, table):
     arguments = ["encode", "folder", "-o", "o.csv", "--method", "ordered-target"]
-    assert "Use --method target" in hetmix_command(*arguments, "--target", "cost", status=2).stderr
+    assert "batches" not in hetmix_command(*arguments, "--target", "cost").stderr
+    assert pd.read_csv("o.csv")["city_target"].nunique() > 300
 
 
 def test_analyze_counts_all_rows_and_describes_a_sample_of_the_whole(

@@ -1,5 +1,7 @@
 """Fits and lazy results on Dask, computed in this process. test_cluster.py has real workers."""
 
+import pickle
+
 import dask
 import dask.dataframe as dd
 import numpy as np
@@ -11,13 +13,14 @@ from sklearn.model_selection import KFold
 from sklearn.pipeline import make_pipeline
 
 import hetmix
-from hetmix import HetmixError, Schema
+from hetmix import HetmixError, HetmixWarning, Schema
 from hetmix.cluster import EmbeddingClustering, KPrototypes
 from hetmix.embed import GraphSpectralEmbedding
-from hetmix.encode import OneHotEncoder, TableEncoder, TargetEncoder, TextEncoder
+from hetmix.encode import DatetimeEncoder, OneHotEncoder, TableEncoder, TargetEncoder, TextEncoder
 from hetmix.graph import FactorizedGraph
+from hetmix.linear import OccurrenceClassifier
 from hetmix.metrics import pairwise_distances
-from hetmix.select import PenalizedSelector, StructureSelector
+from hetmix.select import PenalizedSelector, StructureSelector, _structure_problem
 from tests.large.tables import awkward, partitioned
 from tests.tables import planted
 
@@ -57,7 +60,7 @@ def test_training_labels_are_lazy_and_left_out_of_the_model_file(kind, tmp_path)
         assert_allclose(model.confidence_.compute(), expected.confidence_, atol=1e-9)
     hetmix.save(model, tmp_path / "m.hetmix")
     loaded = hetmix.load(tmp_path / "m.hetmix")
-    assert loaded.labels_ is None
+    assert loaded.labels_ is None and pickle.loads(pickle.dumps(model)).labels_ is None
     assert_array_equal(loaded.predict(X), expected.labels_)
 
 
@@ -98,13 +101,55 @@ def test_training_codes_leave_out_a_row_s_own_group(is_sparse):
     model = TableEncoder({"twin": target, "ward": target}, schema=Schema(group="patient"))
     model.set_params(sparse_output=is_sparse)
     codes = model.fit_transform(*with_target(table, y)).compute()
-    codes = codes.toarray() if is_sparse else codes.to_numpy()
+    codes = codes.toarray() if is_sparse else codes
     # A patient's rows are all in one fold, so no other fold knows the patient.
     assert len(np.unique(codes[:, 0].round(9))) == 5
     for fold in np.unique(codes[:, 0].round(9)):
         inside = codes[:, 0].round(9) == fold
         means = pd.Series(y[~inside]).groupby(GROUP[~inside]).mean()
         assert_allclose(codes[inside, 1], means[GROUP[inside]])
+
+
+def test_fit_transform_can_be_assigned_to_a_frame_whose_index_repeats():
+    lazy = partitioned(X[["age", "city"]].assign(y=GROUP))
+    plain = TableEncoder().fit_transform(lazy)["age"]
+    target = TargetEncoder(smooth=0, target_type="continuous")
+    by_fold = target.fit_transform(lazy[["y"]], lazy["y"])[:, 0]
+    found = lazy.assign(plain=plain, by_fold=by_fold).compute().dropna()
+    assert found["plain"].corr(found["age"]) == pytest.approx(1)
+    assert_allclose(found["by_fold"], found["y"], atol=1e-12)
+
+
+def test_rows_that_change_places_are_refused_where_places_matter():
+    def shuffled(part):
+        return part.sample(frac=1, random_state=next(seeds))
+
+    seeds, lazy = iter(range(10**6)), partitioned(X.assign(y=GROUP))
+    lazy = lazy.map_partitions(lambda part: shuffled(part), meta=lazy._meta)
+    table, y = lazy[["city"]], lazy["y"]
+    expected = TargetEncoder().fit(X[["city"]], GROUP).transform(X)
+    assert_allclose(TargetEncoder().fit(table, y).transform(X), expected)
+    with pytest.raises(HetmixError, match="another order"):
+        TargetEncoder().fit_transform(table, y)
+    with pytest.raises(HetmixError, match="another order"):
+        TargetEncoder().fit(table, GROUP)
+
+
+def test_predictions_can_be_written_to_parquet(tmp_path):
+    model, lazy = OccurrenceClassifier().fit(X, np.array([*"abc"])[GROUP]), partitioned(X)
+    model.predict_proba(lazy).assign(label=model.predict(lazy)).to_parquet(tmp_path)
+    found = pd.read_parquet(tmp_path)
+    assert found.columns.tolist() == ["proba_a", "proba_b", "proba_c", "label"]
+    assert found["label"].tolist() == model.predict(X).tolist()
+
+
+def test_a_wide_table_is_screened_on_a_sample(monkeypatch):
+    monkeypatch.setattr(_structure_problem, "_POOL", (20, 20))
+    monkeypatch.setattr(_structure_problem, "_SCREENED_CELLS", 0)
+    table = pd.DataFrame(np.random.default_rng(1).normal(size=(1500, 30))).add_prefix("c")
+    with pytest.warns(HetmixWarning, match="screened on a sample of 1,000"):
+        found = StructureSelector(2).fit(*with_target(table, 2 * table["c23"] + table["c6"]))
+    assert found.order_.tolist() == ["c23", "c6"]
 
 
 def test_cross_validation_finds_the_planted_columns():
@@ -121,6 +166,8 @@ def test_a_column_s_type_is_taken_from_where_it_has_values():
         model = TextEncoder().fit(partitioned(table))
     assert model.schema_ == TextEncoder().fit(table).schema_
     assert model.schema_.interval == ["kg"] and model.schema_.text == ["note"]
+    days = pd.DataFrame({"day": ["NA"] * 300 + ["2024-01-05", "2024-03-07"] * 150})
+    assert DatetimeEncoder().fit(partitioned(days, [0, 200])).schema_.datetime == ["day"]
 
 
 def test_many_distinct_numbers_agree_within_the_stated_tolerance():
@@ -137,15 +184,19 @@ def test_errors_name_the_row_in_the_whole_table_or_the_partition():
     table = X.assign(age=X["age"].where(X.index != 425, np.inf))
     with pytest.raises(HetmixError, match=r'Row 425 .*"age": the value is infinite'):
         KPrototypes(3).fit(partitioned(table))
-    with pytest.raises(HetmixError, match=r"In partition 5: Row 5 "):
+    with pytest.raises(HetmixError, match=r"Within a partition: Row 5 "):
         KPrototypes(3).fit(X).predict(partitioned(table)).compute()
     with pytest.raises(HetmixError, match='no column "age"'):
         KPrototypes(3).fit(X).predict(partitioned(X.drop(columns="age")))
 
 
-def other_categories():
-    parts = [pd.DataFrame({"size": pd.Categorical([*s], [*s], True)}) for s in ("ab", "bc")]
-    return dd.from_map(lambda at: parts[at], [0, 1], meta=parts[0][:0])
+def ordered(levels):
+    return {"size": pd.Categorical([*levels], [*levels], True)}
+
+
+def in_two(*columns):
+    parts = list(map(pd.DataFrame, columns))
+    return dd.from_map(lambda at: parts[at], [0, 1], meta=parts[0][:0], enforce_metadata=False)
 
 
 LAZY, Y = with_target(X, GROUP)
@@ -162,7 +213,9 @@ REFUSED = {
     "y is on Dask": lambda: TargetEncoder().fit(X, Y),
     "sample_weight is on Dask": lambda: OneHotEncoder().fit(X, sample_weight=Y),
     "no rows": lambda: OneHotEncoder().fit(LAZY[LAZY["age"] > 999]),
-    'first lacks "c"': lambda: TableEncoder().fit(other_categories()),
+    'ordered categories of "size"': lambda: TableEncoder().fit(in_two(*map(ordered, ["ab", "ba"]))),
+    'type or .* of "size"': lambda: OneHotEncoder().fit(in_two({"size": [1]}, {"size": ["1"]})),
+    "takes rows in memory": lambda: GraphSpectralEmbedding(2).fit(X).inverse_transform(LAZY),
     "not a Dask DataFrame. Call compute": lambda: pairwise_distances(LAZY),
     "not a Dask DataFrame": lambda: hetmix.analyze(LAZY),
     "not a Dask Array": lambda: OneHotEncoder().fit(LAZY[["age"]].values),

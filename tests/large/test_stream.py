@@ -31,7 +31,7 @@ def test_few_batches_are_read_ahead_on_many_cores(monkeypatch):
             yield part
 
     for n_used, _ in enumerate(Batches(range(20), read).each(), 1):
-        assert len(made) - n_used <= 5
+        assert len(made) - n_used <= 4
     assert len(made) == 200
 
 

@@ -123,7 +123,9 @@ def _describe(
         target, figures = compare_target(table, outcome, labels, k, n_missing[outcome.name])
     for message in (*_cluster_warnings(clusters), *column_warnings(columns, opened.n_rows)):
         warn(message)
-    found = find(model._layout, table, outcome, seed)
+    n_cautions, found = len(cautions), find(model._layout, table, outcome, seed)
+    if len(cautions) > n_cautions and frame.n_rows < opened.n_rows:
+        warn(f"Warnings on the target or the treatment count a sample of {frame.n_rows:,} rows.")
     coordinates = rows[embedding.get_feature_names_out()[:2]].to_numpy()
     report = Report(
         title=str(opened.digest.origin.get("source", "Table")),

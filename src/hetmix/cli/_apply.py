@@ -38,7 +38,7 @@ def apply(
 
     Example: `hetmix apply results/model.hetmix new-visits.csv -o clusters.csv`
     """
-    with on_cluster(scheduler):
+    with on_cluster(scheduler, source.file):
         with stage(f"Reading {source.file.name}"):
             from hetmix.analysis._outputs import check_applies
             from hetmix.io._model import load

@@ -101,7 +101,8 @@ def encode(
         return
     check_table_ending(out)
     source.check_outputs(out, save)
-    with source.inferred(target, scheduler) as (table, schema):
+    may_batch = all(option is not _METHODS["ordered-target"] for _, option in chosen)
+    with source.inferred(target, scheduler, may_batch=may_batch) as (table, schema):
         columns = {name: _built(option) for name, option in chosen if name is not None}
         by_kind = _by_kind([option for name, option in chosen if name is None], schema)
         model = TableEncoder(columns or None, **by_kind, random_state=seed, schema=schema)
@@ -110,11 +111,6 @@ def encode(
                 rows = result_rows(model.fit(table.frames), table.frames)
             elif schema.target is None:
                 raise HetmixError("This method learns from an outcome. Name it with --target COL.")
-            elif table.is_batched and any(o is _METHODS["ordered-target"] for _, o in chosen):
-                raise HetmixError(
-                    "ordered-target needs all rows in memory, and this table is read in batches. "
-                    "Use --method target."
-                )
             else:
                 rows = training_codes(model, table)
         write_results(rows.each(), out, model, save)

@@ -1,12 +1,19 @@
 """`--scheduler`: run a command's passes over the rows on a Dask cluster."""
 
-from contextlib import AbstractContextManager, nullcontext
+import logging
+from collections.abc import Iterator
+from concurrent.futures import CancelledError
+from contextlib import contextmanager
 from importlib.util import find_spec
-from typing import Annotated
+from pathlib import Path
+from typing import Annotated, Any
 
 import typer
 
-from hetmix.table._errors import HetmixError
+from hetmix.table._errors import HetmixError, quote
+from hetmix.table._version import __version__
+
+_SECONDS_TO_CONNECT = 10
 
 Scheduler = Annotated[
     str | None,
@@ -17,11 +24,68 @@ Scheduler = Annotated[
 ]
 
 
-def on_cluster(address: str | None) -> AbstractContextManager[None]:
+@contextmanager
+def on_cluster(address: str | None, file: Path) -> Iterator[None]:
+    """Send the tasks that are computed inside to the scheduler at `address`, if there is one."""
     if address is None:
-        return nullcontext()
+        yield
+        return
     if not (find_spec("dask") and find_spec("distributed")):
-        raise HetmixError('--scheduler needs Dask. Install it with: pip install "hetmix[dask]"')
-    from hetmix.table._dask import connected
+        raise HetmixError('--scheduler needs Dask. Run: pip install "hetmix[dask]"')
+    from distributed import KilledWorker
+    from distributed.comm import CommClosedError
 
-    return connected(address)
+    from hetmix.io._large import can_batch
+
+    if not can_batch(file):
+        raise HetmixError(
+            "--scheduler takes a CSV or Parquet file, or a folder of them, which the workers read "
+            f"themselves. {file} is not one."
+        )
+    with _connected(address) as client:
+        try:
+            _check_workers(client, address, file.expanduser().absolute())
+            yield
+        except KilledWorker:
+            raise HetmixError(
+                "Dask's workers died several times on one part of the table. Give them more "
+                "memory, or see their logs."
+            ) from None
+        except (CancelledError, CommClosedError):
+            raise HetmixError(f"The scheduler at {quote(address)} was lost. Run again.") from None
+
+
+def _connected(address: str) -> Any:
+    from distributed import Client
+
+    logging.getLogger("distributed").setLevel(logging.CRITICAL)
+    try:
+        return Client(address, timeout=_SECONDS_TO_CONNECT)
+    except (OSError, TypeError, ValueError) as error:
+        raise HetmixError(
+            f"No Dask scheduler answers at {quote(address)}: {str(error).rstrip('.')}. Give the "
+            "address that `dask scheduler` prints."
+        ) from None
+
+
+def _check_workers(client: Any, address: str, file: Path) -> None:
+    def look() -> tuple[str | None, bool]:  # local, so that a worker without hetmix can run it
+        try:
+            return __import__("hetmix").__version__, file.exists()
+        except ImportError:
+            return None, False
+
+    try:
+        client.wait_for_workers(1, timeout=_SECONDS_TO_CONNECT)
+    except TimeoutError:
+        raise HetmixError(
+            f"The scheduler at {quote(address)} has no workers. Start some with `dask worker`."
+        ) from None
+    for worker, (version, sees_file) in client.run(look).items():
+        if version != __version__:
+            raise HetmixError(
+                f"The worker {worker} has {f'hetmix {version}' if version else 'no hetmix'}. "
+                f"Install hetmix {__version__} on every worker."
+            )
+        if not sees_file:
+            raise HetmixError(f"The worker {worker} does not see {file}. Put it on a shared disk.")

@@ -51,7 +51,7 @@ class Source(InputFile):
         self, scheduler: str | None = None, *, may_batch: bool = True, show_notes: bool = True
     ) -> Iterator[tuple["Opened", "Schema"]]:
         """The table, and the schema file with the quick overrides on top."""
-        with on_cluster(scheduler):
+        with on_cluster(scheduler, self.file):
             with stage(f"Reading {self.file.name}"):
                 from hetmix.io._opened import open_file
                 from hetmix.io._read import names_in

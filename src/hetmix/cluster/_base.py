@@ -11,7 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 from hetmix.table._checks import check_int
 from hetmix.table._errors import HetmixError, count, warn
 from hetmix.table._estimator import TableTransformer
-from hetmix.table._frame import is_dask_frame
+from hetmix.table._frame import is_dask, is_dask_frame
 from hetmix.table._restore import to_pandas
 from hetmix.table._table import Table
 from hetmix.table._types import FloatMatrix, IntVector
@@ -31,6 +31,10 @@ class Clusterer(ClusterMixin, TableTransformer):
     _centres: Mapping[str, np.ndarray]
     _result_name = "cluster"
     _per_row = ("labels_", "confidence_")
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Lazy labels hold the way to the whole table, and perhaps the table."""
+        return {k: None if is_dask(v) else v for k, v in super().__getstate__().items()}
 
     def predict(self, X: Any) -> IntVector:
         """Each row's cluster, from 0."""

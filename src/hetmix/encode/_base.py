@@ -1,6 +1,7 @@
 """What the encoders share: reading, routing columns, gaps, names and the way back."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+import operator
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, ClassVar, Self, TypeAlias
@@ -24,7 +25,6 @@ from hetmix.table._estimator import TableTransformer
 from hetmix.table._frame import Frame
 from hetmix.table._input import frames_of, head_of
 from hetmix.table._layout import Layout
-from hetmix.table._lazy import lazy_result
 from hetmix.table._raw import RawColumn
 from hetmix.table._restore import to_pandas
 from hetmix.table._rows import Rows, fit_rows
@@ -166,12 +166,18 @@ class Encoder(TableTransformer):
     def _fit_transform_lazily(
         self, X: Any, y: Any = None, sample_weight: Any = None, groups: Any = None
     ) -> Any:
+        """Codes that go by a row's place come as an array, which Dask does not align by index."""
+        from hetmix.table._dask import stacked
+
         rows, code = self._fit_for_training(X, y, sample_weight, groups)
-        return lazy_result(rows.tables.map(code), X, like=self.transform(X))
+        if all(map(operator.is_, code.args[0], self._fitted)):
+            return self.transform(X)
+        blocks = rows.tables.pinned().map(code).tasks(next)  # type: ignore[attr-defined]
+        return stacked(blocks, code(self._read(X._meta)))
 
     def _fit_for_training(
         self, X: Any, y: Any, sample_weight: Any, groups: Any = None
-    ) -> tuple[Rows, Callable[[Table], Any]]:
+    ) -> tuple[Rows, partial[Any]]:
         """The training rows, and the function that codes a batch of them."""
         training, shares = self._fit(X, y, sample_weight, groups)
         codes = {code.column: code for code in self._fitted}

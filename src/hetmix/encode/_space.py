@@ -12,6 +12,7 @@ from hetmix.encode._blocks import Block, cells_of
 from hetmix.encode._code import filled, rows_in_cache
 from hetmix.table._checks import check_memory
 from hetmix.table._errors import HetmixError
+from hetmix.table._frame import is_dask
 from hetmix.table._table import Table
 from hetmix.table._threads import in_threads, spans
 from hetmix.table._types import FloatMatrix, FloatVector, IntVector
@@ -99,6 +100,8 @@ class Space:
 
 def as_coordinates(values: Any, width: int, *, as_given: bool = False) -> Any:
     """Check what a user hands to `inverse_transform`. `as_given`, it may be sparse or hold NaN."""
+    if is_dask(values):
+        raise HetmixError("inverse_transform takes rows in memory. Call compute() on them.")
     try:
         if sparse.issparse(values):
             matrix = sparse.csr_array(values, dtype=np.float64, copy=True)

@@ -190,7 +190,7 @@ class TargetEncoder(TakesGroups, ForLevels):
         if self.method == "greedy":
             return codes
         (rows, rule), smoother = training.labelled(self.target_type), self._smoother(training)
-        seed, tables = seed_from(self.random_state), rows.tables
+        seed, tables = seed_from(self.random_state), rows.tables.pinned()
         is_by_folds = self.method == "out_of_fold" and isinstance(self.cv, Integral)
         if isinstance(tables, Whole):
             groups = tables.value.groups if training.groups is None else training.groups

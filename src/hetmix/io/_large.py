@@ -44,18 +44,27 @@ _LARGE_BYTES = 320 * 10**6
 _PROBED_BYTES = 1 << 22
 
 
-def is_large(path: Any) -> bool:
-    """Whether to read in batches. What is wrong with a file is left for its reader to say."""
-    forced = forced_rows()
-    if forced == 0 or not isinstance(path, str | os.PathLike) or str(path) == STANDARD_INPUT:
+def can_batch(path: Any) -> bool:
+    """What is wrong with a file is left for its reader to say."""
+    if not isinstance(path, str | os.PathLike) or str(path) == STANDARD_INPUT:
         return False
     try:
         if not Path(path).expanduser().is_file():
             return is_folder(path)
+        return find_files(path)[0][0].kind(Options()) is not None
+    except (HetmixError, OSError):
+        return False
+
+
+def is_large(path: Any) -> bool:
+    """Whether to read in batches."""
+    if (forced := forced_rows()) == 0 or not can_batch(path):
+        return False
+    if forced or is_folder(path):
+        return True
+    try:
         (file,), _ = find_files(path)
-        if (kind := file.kind(Options())) is None or forced:
-            return kind is not None
-        if kind == "text":
+        if file.kind(Options()) == "text":
             return _text_bytes(file) > _LARGE_BYTES
         stored = ParquetFile(file, Options())
         return stored.n_rows * (stored.row_bytes + 8 * len(stored.schema)) > _LARGE_BYTES

@@ -15,7 +15,6 @@ from hetmix.io._files import File
 from hetmix.io._options import BOUNDS, Options
 from hetmix.table._limits import check_width
 from hetmix.table._raw import is_text
-from hetmix.table._threads import n_threads
 
 _BLOCK_BYTES = 48 << 20
 # Text that is stored cell by cell takes at least this for each length.
@@ -75,12 +74,13 @@ class ParquetPiece:
                 yield from (as_block(_padded(table, stored)) for table in tables)
 
     def _tables(self, file: pq.ParquetFile, columns: list[str] | None) -> Iterator[pa.Table]:
-        groups, use_threads = list(self.groups), n_threads() > 1
+        # Each of Arrow's threads would keep the memory that it frees: 500 MB on 16 cores.
+        groups = list(self.groups)
         size = math.ceil(self.n_rows / max(1, round(self.n_rows / self.batch_rows + 0.3)))
         if size == self.n_rows:
-            yield file.read_row_groups(groups, columns, use_threads)
+            yield file.read_row_groups(groups, columns, use_threads=False)
         else:
-            yield from map(pa.table, file.iter_batches(size, groups, columns, use_threads))
+            yield from map(pa.table, file.iter_batches(size, groups, columns, use_threads=False))
 
 
 def _padded(table: pa.Table, schema: pa.Schema) -> pa.Table:

@@ -56,10 +56,6 @@ def check_table_ending(path: Path) -> None:
         raise HetmixError(f"The output {path} must end in {' or '.join(_ENDINGS)}.")
 
 
-def write_table(frame: pd.DataFrame, path: Path, ending: str = ".csv") -> None:
-    write_tables([frame], path, ending)
-
-
 def write_tables(frames: Iterable[pd.DataFrame], path: Path, ending: str = ".csv") -> int:
     """Write batches as one file in the format that the ending names, and count their rows.
 

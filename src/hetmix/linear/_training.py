@@ -108,7 +108,7 @@ class Training:
             check_memory(
                 8 * (4 + 4 * folds.n_folds) * space.width**2,
                 f"The sums of {space.width:,} levels and bins",
-                "Leave out columns, or lower n_bins.",
+                "Leave out columns, or fit in memory (for a command, set HETMIX_BATCH_ROWS=0).",
             )
             tested = self.sums(space, folds.rows)
             found = _from_folds(tested if len(tested) > 1 else [], merge_all(tested))

@@ -17,6 +17,7 @@ from hetmix.select._base import Selector, block_features, reached, wanted_count
 from hetmix.select._structure_evidence import Inflation
 from hetmix.select._structure_problem import (
     block_weights,
+    in_memory,
     pool_of,
     pool_size,
     selection_bins,
@@ -152,9 +153,9 @@ class StructureSelector(Selector):
         training = squared_training(*with_outcome(rows, y))
         ranked, most = np.arange(len(space.blocks)), pool_size(rows)
         if space.width > most:
-            ranked = Shortlist.of(
-                training.objectives(space)[0], space, None, rows.count.effective
-            ).ranked
+            held = in_memory(training)
+            n_rows = held.rows.count.effective
+            ranked = Shortlist.of(held.objectives(space)[0], space, None, n_rows).ranked
         pool = pool_of(space, ranked, most, fewest)
         names = [name for block in pool for name in space.blocks[block].inputs]
         self._learn_graph(rows.select(names), space)

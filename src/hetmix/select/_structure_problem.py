@@ -10,14 +10,19 @@ from hetmix.graph._feature_graph import FeatureGraph
 from hetmix.linear._objectives import Sums
 from hetmix.linear._structure import Edges, Structure
 from hetmix.linear._training import Training, class_weights
+from hetmix.table._errors import warn
 from hetmix.table._outcome import Outcome
 from hetmix.table._rows import Rows
+from hetmix.table._sample import sample_rows
+from hetmix.table._stream import Whole
+from hetmix.table._summaries import RowCount
 from hetmix.table._types import FloatMatrix, FloatVector, IntVector
 
 # Like the other two smooth penalties, the ridge is measured in rows' worth of evidence.
 _RIDGE = 10.0
 # The pool has a coordinate for every four rows of the table, within these limits.
 _POOL = 1000, 2400
+_SCREENED_CELLS = 10_000_000
 _MOST_COMPONENTS = 8
 # A spectral coordinate is left out if its eigenvalue is below this share of the first.
 _LEAST_EIGENVALUE = 0.1
@@ -33,6 +38,18 @@ def squared_training(rows: Rows, outcome: Outcome) -> Training:
     corners -= shares @ corners
     corners /= np.sqrt(shares @ (corners**2).sum(1))
     return replace(training, targets=lambda table: corners[table.outcome])
+
+
+def in_memory(training: Training) -> Training:
+    """For screening a wide table, whose sums would be too large: its rows, or a sample of them."""
+    rows = training.rows
+    if isinstance(rows.tables, Whole):
+        return training
+    sample = sample_rows(rows.tables, max(_SCREENED_CELLS // len(rows.layout.columns), 1000), 0)
+    if sample.n_rows < rows.count.n_rows:
+        warn(f"The columns are first screened on a sample of {sample.n_rows:,} rows.")
+    count = RowCount.of(sample.n_rows, sample.weights)
+    return replace(training, rows=replace(rows, tables=Whole(sample), count=count))
 
 
 def pool_size(rows: Rows) -> int:

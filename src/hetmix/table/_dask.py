@@ -1,27 +1,27 @@
 """The driver that passes over the batches on Dask. Only a Dask input or a scheduler imports it."""
 
-import logging
+import hashlib
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from operator import itemgetter
 from typing import Any, NoReturn, TypeVar
 
 import dask
+import dask.array as da
 import numpy as np
 from dask.delayed import Delayed
+from dask.sizeof import sizeof
 
-from hetmix.table._errors import HetmixError, quote
+from hetmix.table._errors import HetmixError
 from hetmix.table._frame import Frame, as_frame, is_dask
 from hetmix.table._progress import stage
 from hetmix.table._stream import Batches, S, collect, merge_all
-from hetmix.table._version import __version__
 
 T = TypeVar("T")
 
 _MERGED_AT_ONCE = 8
-_SECONDS_TO_CONNECT = 10
+_FINGERPRINT_ROWS = 64
 
 
 class OnDask(Batches[T]):
@@ -55,12 +55,15 @@ class OnDask(Batches[T]):
 
     def kept(self) -> Batches[T]:
         """Only a cluster's workers move to disk what their memory cannot hold."""
-        return self if _client() is None else OnDask(dask.persist(*self.tasks(list)), iter)
+        return self if _client() is None else OnDask(dask.persist(*self.tasks(_Kept)), iter)
 
     def paired(self, values: Any, name: str) -> Batches[tuple[T, Any]]:
         if is_dask(values):
-            values = OnDask(_partitions(values), lambda part: [part])
-        return super().paired(values, name)
+            return super().paired(OnDask(_partitions(values), lambda part: [part]), name)
+        return Batches.paired(self if isinstance(values, Batches) else self.pinned(), values, name)
+
+    def pinned(self) -> "OnDask[T]":
+        return OnDask(list(map(_pinned, self.parts)), self.read)
 
     def tasks(self, finish: Callable[[Iterator[T]], Any]) -> list[Any]:
         """For each part, what `finish` makes of its batches, as a delayed value."""
@@ -112,15 +115,61 @@ def _partitions(data: Any) -> list[Any]:
     return list(parts.flat if isinstance(parts, np.ndarray) else parts)
 
 
+@dataclass(frozen=True)
+class _Place:
+    """Where a partition's rows lie in the table, and what they were when they were counted."""
+
+    offset: int
+    n_rows: int
+    fingerprint: str
+    is_pinned: bool = False
+
+
 def frames_on_dask(data: Any) -> OnDask[Frame]:
     """A Dask DataFrame's partitions. Numbering their rows takes one pass."""
-    parts = _partitions(data)
-    offsets = np.cumsum([0, *collect(OnDask(parts, lambda part: [part]), len)]).tolist()
-    return OnDask(list(zip(parts, offsets, strict=False)), _as_frames)
+    parts, places, offset = _partitions(data), [], 0
+    seen = collect(OnDask(parts, lambda part: [part]), lambda rows: (len(rows), _fingerprint(rows)))
+    for n_rows, fingerprint in seen:
+        places.append(_Place(offset, n_rows, fingerprint))
+        offset += n_rows
+    return OnDask(list(zip(parts, places, strict=True)), _as_frames)
 
 
-def _as_frames(part: tuple[Any, int]) -> list[Frame]:
-    return [replace(as_frame(part[0]), offset=part[1])]
+def _fingerprint(rows: Any) -> str:
+    some = rows.iloc[:: max(len(rows) // _FINGERPRINT_ROWS, 1)].to_numpy(object)
+    return hashlib.sha256(repr(some.tolist()).encode()).hexdigest()
+
+
+def _as_frames(part: tuple[Any, _Place]) -> list[Frame]:
+    rows, place = part
+    if len(rows) != place.n_rows or (place.is_pinned and _fingerprint(rows) != place.fingerprint):
+        raise HetmixError(
+            "The Dask DataFrame gives other rows, or another order, each time that it is computed, "
+            "as it may after a merge or a shuffle. Call persist() on it, or write it to Parquet."
+        )
+    return [replace(as_frame(rows), offset=place.offset)]
+
+
+def _pinned(part: Any) -> Any:
+    if isinstance(part, tuple):
+        return tuple(map(_pinned, part))
+    return replace(part, is_pinned=True) if isinstance(part, _Place) else part
+
+
+class _Kept(list[Any]):
+    """A part's batches, whose size Dask must know to move them to disk in time."""
+
+
+@sizeof.register(_Kept)
+def _kept_bytes(batches: _Kept) -> int:
+    return sum(getattr(value, "nbytes", 0) for batch in batches for value in vars(batch).values())
+
+
+def stacked(blocks: Sequence[Any], empty: Any) -> Any:
+    """Delayed matrices like `empty`, dense or sparse, as one Dask array."""
+    shape = (np.nan, empty.shape[1])
+    arrays = [da.from_delayed(block, shape, meta=empty) for block in blocks]
+    return da.concatenate(arrays, allow_unknown_chunksizes=True)
 
 
 def _client() -> Any:
@@ -130,48 +179,3 @@ def _client() -> Any:
         return get_client()
     except (ImportError, ValueError):
         return None
-
-
-def _check_workers(client: Any) -> None:
-    def version() -> str | None:  # local, so that it is sent whole to a worker without hetmix
-        try:
-            return str(__import__("hetmix").__version__)
-        except ImportError:
-            return None
-
-    for worker, found in client.run(version).items():
-        if found != __version__:
-            raise HetmixError(
-                f"The worker {worker} has {f'hetmix {found}' if found else 'no hetmix'}. Install "
-                f"hetmix {__version__} on every worker."
-            )
-
-
-@contextmanager
-def connected(address: str) -> Iterator[None]:
-    """Send the tasks that are computed inside to the scheduler at `address`."""
-    from distributed import Client, KilledWorker
-
-    logging.getLogger("distributed").setLevel(logging.CRITICAL)
-    try:
-        client = Client(address, timeout=_SECONDS_TO_CONNECT)
-    except (OSError, ValueError) as error:
-        raise HetmixError(
-            f"No Dask scheduler answers at {quote(address)}: {str(error).rstrip('.')}. Give the "
-            "address that `dask scheduler` prints."
-        ) from None
-    with client:
-        try:
-            client.wait_for_workers(1, timeout=_SECONDS_TO_CONNECT)
-        except TimeoutError:
-            raise HetmixError(
-                f"The scheduler at {quote(address)} has no workers. Start some with `dask worker`."
-            ) from None
-        _check_workers(client)
-        try:
-            yield
-        except KilledWorker:
-            raise HetmixError(
-                "Dask's workers died several times on one part of the table. Give them more "
-                "memory, or see their logs."
-            ) from None

@@ -6,11 +6,13 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 
 from hetmix.table._errors import HetmixError
 from hetmix.table._frame import Frame, as_frame, check_not_empty, is_dask_frame
+from hetmix.table._raw import RawColumn
+from hetmix.table._spelling import is_gap_word
 from hetmix.table._stream import Stream, Whole
+from hetmix.table._types import IntVector
 
 _HEAD_ROWS = 1000
 
@@ -32,10 +34,8 @@ def is_on_dask(data: Any) -> bool:
 
 def not_on_dask(method: str) -> HetmixError:
     return HetmixError(
-        f"{method} does not fit on Dask. Fit it on a sample in memory; the fitted model then takes "
-        "a Dask DataFrame. These do fit on Dask: the encoders, MarkovGraph, WassersteinGraph, "
-        "GraphSpectralEmbedding, EmbeddingClustering with k-means, KPrototypes, StructureSelector, "
-        "and PenalizedSelector for a number."
+        f"{method} does not fit on Dask. Fit it in memory (for a command, without --scheduler), on "
+        "a sample if need be. Every fitted model takes a Dask DataFrame."
     )
 
 
@@ -45,7 +45,7 @@ def head_of(frames: Stream[Frame], settled: Collection[str]) -> Frame:
         check_not_empty(frames.value)
         return frames.value  # type: ignore[no-any-return]
     head = frames.map(lambda frame: frame.take(np.arange(min(frame.n_rows, _HEAD_ROWS)))).first()
-    unknown = [name for name in head.names if name not in settled and _is_blank(head, name)]
+    unknown = [n for n in head.names if n not in settled and not len(_rows_with_values(head[n]))]
     if not unknown:
         return head
     found = frames.reduce(partial(_FirstValues.of, names=unknown)).cells
@@ -53,10 +53,11 @@ def head_of(frames: Stream[Frame], settled: Collection[str]) -> Frame:
     return replace(head, fetch=columns.__getitem__, origin={})
 
 
-def _is_blank(frame: Frame, name: str) -> bool:
-    """An all-missing column of numbers or dates still has its type."""
-    raw = frame[name]
-    return raw.kind not in ("number", "date") and raw.array.null_count == len(raw.array)
+def _rows_with_values(raw: RawColumn) -> IntVector:
+    if raw.kind != "label":
+        return np.flatnonzero(~np.asarray(raw.array.is_null(nan_is_null=True)))
+    labels = raw.labels()
+    return np.flatnonzero(labels.spread([not is_gap_word(v) for v in labels.values], False))
 
 
 @dataclass(frozen=True)
@@ -69,7 +70,7 @@ class _FirstValues:
     def of(cls, frame: Frame, names: list[str]) -> "_FirstValues":
         cells = {}
         for name in names:
-            rows = np.flatnonzero(pa.ChunkedArray.is_valid(frame[name].array))[:_HEAD_ROWS]
+            rows = _rows_with_values(frame[name])[:_HEAD_ROWS]
             if len(rows):
                 cells[name] = frame.take(rows).fetch(frame.names.index(name))
         return cls(cells)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from hetmix.table._agreement import check_columns, check_levels, ordinal_order
-from hetmix.table._errors import HetmixError, listing, quote, warn
+from hetmix.table._errors import HetmixError, quote, warn
 from hetmix.table._frame import Frame, is_dask
 from hetmix.table._input import frames_of, head_of
 from hetmix.table._layout import Layout, read_cells, read_groups
@@ -50,12 +50,20 @@ class Rows:
 class _Profile:
     count: RowCount
     columns: dict[str, Any]
+    # For each column whose levels are taken from its values: their kind, and any order.
+    types: dict[str, tuple[Any, ...]]
 
     def merge(self, other: "_Profile") -> "_Profile":
+        for name in self.types.keys() & other.types.keys():
+            if self.types[name] != other.types[name]:
+                raise HetmixError(
+                    f"Partitions differ in the type or the ordered categories of {quote(name)}. "
+                    "Give it one type, or list its levels in the schema."
+                )
         columns = {name: part.merge(other.columns[name]) for name, part in self.columns.items()}
         for name, part in columns.items():
             _check_n_levels(name, part, "at least ")
-        return _Profile(self.count.merge(other.count), columns)
+        return _Profile(self.count.merge(other.count), columns, self.types | other.types)
 
 
 def fit_rows(
@@ -157,7 +165,13 @@ def _profile(frame: Frame, schema: Schema, scales: Mapping[str, str]) -> _Profil
 
     summaries = list(in_threads(summarize, scales, worth=frame.is_large))
     count = RowCount.of(frame.n_rows, frame.weights)
-    return _Profile(count, dict(zip(scales, summaries, strict=True)))
+    columns, types = dict(zip(scales, summaries, strict=True)), {}
+    for name, seen in columns.items():
+        if isinstance(seen, LevelCounts) and seen.counts and levels_of(schema, name) is None:
+            is_ordered = scales[name] == "ordinal" and frame[name].kind == "ordered"
+            order = tuple(frame[name].labels().values) if is_ordered else ()
+            types[name] = (isinstance(next(iter(seen.counts)), str), *order)
+    return _Profile(count, columns, types)
 
 
 def _levels(raw: RawColumn, schema: Schema, scale: str, seen: LevelCounts) -> tuple[Level, ...]:
@@ -165,17 +179,8 @@ def _levels(raw: RawColumn, schema: Schema, scale: str, seen: LevelCounts) -> tu
         return tuple(declared)
     _check_n_levels(raw.name, seen)
     if scale == "ordinal":
-        order = ordinal_order(raw, list(seen.counts), missing_of(schema, raw.name))
-        if strays := seen.counts.keys() - set(order):
-            raise HetmixError(
-                f"The partitions differ in the ordered categories of {quote(raw.name)}: the first "
-                f"lacks {listing(strays)}. List its levels from low to high in the schema."
-            )
-        return tuple(order)
-    try:
-        return tuple(sorted(seen.counts))  # type: ignore[type-var]
-    except TypeError:  # batches that differ in type
-        return tuple(sorted(seen.counts, key=str))
+        return tuple(ordinal_order(raw, list(seen.counts), missing_of(schema, raw.name)))
+    return tuple(sorted(seen.counts))  # type: ignore[type-var]
 
 
 def _check_n_levels(name: str, seen: Any, qualifier: str = "") -> None:

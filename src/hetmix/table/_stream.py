@@ -21,7 +21,7 @@ from hetmix.table._spool import Spool
 from hetmix.table._threads import n_threads, thread_pool
 
 # Each part that is being read holds a batch, so this bounds the memory on any number of cores.
-_MOST_AT_ONCE = 4
+_MOST_AT_ONCE = 3
 # An iteration that needs more passes than this is likely to need many, and keeps its batches.
 PASSES_UNKEPT = 3
 _END: Any = object()
@@ -69,6 +69,10 @@ class Stream(ABC, Generic[T]):
 
     def kept(self) -> "Stream[T]":
         """The same batches, stored for many more passes."""
+        return self
+
+    def pinned(self) -> "Stream[T]":
+        """The same batches, with an error if their rows change places between passes."""
         return self
 
     def whole(self) -> T:
