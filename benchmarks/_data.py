@@ -98,3 +98,18 @@ def planted(n_rows: int = 1_000_000, seed: int = 0) -> tuple[pd.DataFrame, np.nd
         levels = pd.Series([f"level{level}" for level in range(n_levels)])
         columns[f"label{index}"] = levels.take(codes).reset_index(drop=True)
     return pd.DataFrame(columns), group
+
+
+def one_factor(n_rows: int, n_columns: int) -> tuple[pd.DataFrame, np.ndarray]:
+    """Numbers and labels in turn. Ten columns follow a hidden factor, as does the binary target."""
+    random = np.random.default_rng(0)
+    factor, columns = random.normal(size=n_rows), {}
+    for index in range(n_columns):
+        name, values = f"noise{index}", random.normal(size=n_rows)
+        if index < 10:
+            name, values = f"signal{index}", values + 1.5 * factor
+        if index % 2:
+            codes = pd.qcut(values, 2 + index // 2 % 19, labels=False)
+            values = pd.Series([f"level{code}" for code in range(20)]).take(codes).array
+        columns[name] = values
+    return pd.DataFrame(columns), factor + 0.5 * random.normal(size=n_rows) > 0

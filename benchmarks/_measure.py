@@ -9,13 +9,15 @@ from pathlib import Path
 from typing import Any
 
 
-def seconds(work: Callable[[], object], repeats: int = 3) -> float:
-    """The least wall time of some runs. Compile kernels first, or repeat at least twice."""
+def seconds(
+    work: Callable[[], object], repeats: int = 3, clock: Callable[[], float] = time.perf_counter
+) -> float:
+    """The least time of some runs. Compile kernels first, or repeat at least twice."""
     times = []
     for _ in range(repeats):
-        start = time.perf_counter()
+        start = clock()
         work()
-        times.append(time.perf_counter() - start)
+        times.append(clock() - start)
     return min(times)
 
 

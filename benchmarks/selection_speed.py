@@ -20,6 +20,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from benchmarks._data import one_factor
 from benchmarks._measure import megabytes, seconds
 from benchmarks._page import table
 from hetmix import Schema
@@ -132,25 +133,11 @@ def _skglm(X: np.ndarray, y: np.ndarray, alphas: np.ndarray) -> Timed:
     return time.perf_counter() - start, weights
 
 
-def _mixed(n_rows: int, n_columns: int) -> tuple[pd.DataFrame, np.ndarray]:
-    random = np.random.default_rng(0)
-    factor, columns = random.normal(size=n_rows), {}
-    for index in range(n_columns):
-        name, values = f"noise{index}", random.normal(size=n_rows)
-        if index < 10:
-            name, values = f"signal{index}", values + 1.5 * factor
-        if index % 2:
-            codes = pd.qcut(values, 2 + index // 2 % 19, labels=False)
-            values = pd.Series([f"level{code}" for code in range(20)]).take(codes).array
-        columns[name] = values
-    return pd.DataFrame(columns), factor + 0.5 * random.normal(size=n_rows) > 0
-
-
 def _prepare(n_rows: int, n_columns: int, has_target: bool) -> Callable[[], StructureSelector]:
     for use in (True, False):
-        X, y = _mixed(600, 300)
+        X, y = one_factor(600, 300)
         StructureSelector(n_resamples=0).fit(X, y if use else None)
-    X, y = _mixed(n_rows, n_columns)
+    X, y = one_factor(n_rows, n_columns)
     return lambda: StructureSelector().fit(X, y if has_target else None)
 
 
