@@ -1,34 +1,40 @@
-"""`python -m benchmarks [NAME ...]`: run benchmarks and rewrite their pages."""
+"""`python -m benchmarks [NAME ...]`: run benchmarks, and rewrite their pages and the figures."""
 
 import argparse
-import pkgutil
-import warnings
-from importlib import import_module
-from pathlib import Path
+import subprocess
+import sys
+import time
+from collections.abc import Sequence
 
-from benchmarks._page import PAGES, footer
-from hetmix import HetmixWarning
+from benchmarks import _figures
+from benchmarks._page import ROOT, benchmark_names
 
 
-def main() -> None:
-    found = pkgutil.iter_modules([str(Path(__file__).parent)])
-    known = [module.name for module in found if not module.name.startswith("_")]
-    parser = argparse.ArgumentParser(prog="python -m benchmarks")
+def main(arguments: Sequence[str] | None = None) -> None:
+    known = benchmark_names()
+    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=_figures.DURATION)
     parser.add_argument("names", nargs="*", metavar="NAME", help=f"all, or: {', '.join(known)}")
-    names = parser.parse_args().names or known
+    names = parser.parse_args(arguments).names or known
     if unknown := set(names) - set(known):
         parser.error(f"no benchmark is called {unknown.pop()}; choose from {', '.join(known)}")
-    warnings.simplefilter("ignore", HetmixWarning)
-    PAGES.mkdir(parents=True, exist_ok=True)
-    for name in names:
-        module = import_module(f"benchmarks.{name}")
-        parts = [f"# {str(module.__doc__).strip()}"]
-        print(parts[0].splitlines()[0], flush=True)
-        for part in module.run():
-            print(part, end="\n\n", flush=True)
-            parts.append(part)
-        parts.append(footer(name, getattr(module, "PEERS", ())))
-        (PAGES / f"{name}.md").write_text("\n\n".join(parts) + "\n", encoding="utf-8")
+    if names == known:
+        print(_figures.DURATION, flush=True)
+    try:
+        failed = [name for place, name in enumerate(names, 1) if not _run(name, place, len(names))]
+    finally:
+        _figures.write()
+    if failed:
+        sys.exit(f"These benchmarks failed, and their pages are as before: {', '.join(failed)}")
+
+
+def _run(name: str, place: int, total: int) -> bool:
+    """In a process of its own, so that neither its settings nor its crash reach the next."""
+    print(f"[{place}/{total}] {name}", flush=True)
+    start = time.monotonic()
+    status = subprocess.run([sys.executable, "-m", "benchmarks._run", name], cwd=ROOT).returncode
+    minutes = (time.monotonic() - start) / 60
+    print(f"{name} {'failed after' if status else 'took'} {minutes:.1f} minutes.\n", flush=True)
+    return status == 0
 
 
 if __name__ == "__main__":

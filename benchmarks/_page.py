@@ -9,7 +9,12 @@ from pathlib import Path
 
 import joblib
 
-PAGES = Path(__file__).parents[1] / "docs" / "benchmarks"
+ROOT = Path(__file__).parents[1]
+PAGES = ROOT / "docs" / "benchmarks"
+
+
+def benchmark_names() -> list[str]:
+    return sorted(file.stem for file in (ROOT / "benchmarks").glob("[!_]*.py"))
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:

@@ -1,0 +1,108 @@
+"""The figures page, made from the other pages. `python -m benchmarks._figures` rewrites it."""
+
+import re
+from collections import defaultdict
+
+from benchmarks._page import PAGES, table
+
+DURATION = "All benchmarks together take about two hours on two cores."
+
+# {row|column} is the first cell on the benchmark's page that is in a column of that name, and in a
+# row with that text.
+HEADLINES = {
+    "analyze_speed": "Adult in {adult|with its schema} s; 650 columns in {mfeat|with its schema} s",
+    "floors": "From {Gower|times the floor} times the floor for Gower distances to "
+    "{`analyze`|times the floor} for `analyze`",
+    "large_tables": "30 million rows clustered in {30,000,000|seconds} s and "
+    "{30,000,000|peak GB} GB",
+    "dask_scaling": "Two workers are {400,000|speed-up} times as fast as one",
+    "reading_speed": "A million rows in {1,000,000|hetmix (s)} s; "
+    "pyarrow {1,000,000|pyarrow (s)} s",
+    "encoder_speed": "A million rows one-hot in {one-hot|hetmix (s)} s; "
+    "scikit-learn {one-hot|peer (s)} s",
+    "embedding_speed": "A million rows in {hetmix|seconds} s; prince {prince|seconds} s",
+    "distance_speed": "5,000 rows in {hetmix|seconds} s; gower {gower|seconds} s",
+    "cluster_speed": "k-prototypes on 10,000 rows in {kmodes|hetmix's seconds} s; "
+    "kmodes {kmodes|peer's seconds} s",
+    "selection_speed": "A group lasso path in {from coordinates|seconds} s, or "
+    "{from a frame|seconds} s from a frame; adelie {adelie|seconds} s",
+    "fuzzy_speed": "`entropy` is {`entropy`|times as fast as FRFS} times as fast as FRFS, and "
+    "`mutual_information` {mutual|times as fast as FRFS} times",
+    "inference": "Of Ames's columns, {ames|strict} are of the right kind; "
+    "of mfeat's, {mfeat|strict}",
+    "encoders": "On 2,000 levels, ROC-AUC {out_of_fold|linear} with target encoding; "
+    "scikit-learn's {scikit-learn|linear}",
+    "graph_recovery": "Edge AUC {plain|`MarkovGraph()`} on 5,000 rows and "
+    "{plain | 500|`MarkovGraph()`} on 500; mutual information {plain|mutual information} and "
+    "{plain | 500|mutual information}",
+    "cluster_quality": "Mean NMI {mean|hetmix}; Gower + PAM {mean|Gower + PAM}",
+    "cluster_cost": "On Adult, k-prototypes costs at most {adult|greatest ratio} times "
+    "what kmodes does",
+    "slides": "NMI on Adult {adult|default, k = 2} by default, and {adult|their protocol} by "
+    "their protocol; published {adult|published}",
+    "selection_quality": "Mean score {mean|`StructureSelector`}; "
+    "LightGBM's gain {mean|LightGBM gain}",
+    "selectors": "Mean score {`StructureSelector`|mean} for the default and "
+    "{fuzzy `entropy`|mean} for fuzzy `entropy`; mutual information {(peer)|mean}",
+    "mfeat": "NMI {MVFS|mean NMI} with 50 columns by MVFS; {all 649|mean NMI} with all",
+    "prediction_quality": "Mean score {mean|mean}",
+    "network_quality": "Mean score {all|HetMLP}; CatBoost {all|CatBoost}",
+    "survey": "PR-AUC {HetMLP, 8 bins|PR-AUC} for the survey's HetMLP on bins; "
+    "CatBoost {CatBoost|PR-AUC}",
+    "trial_quality": "With no real effect, one is found in {none|effect found} of {none|runs} runs",
+}
+
+_METHOD = f"""\
+`make bench` runs every benchmark and rewrites its page and this one; `make bench NAME=floors` runs
+one. {DURATION} Run nothing else meanwhile.
+
+- Each benchmark runs in a process of its own. If one fails, as it does without a peer or a table,
+  the rest go on, its page stays as it was, and the command ends with an error that lists it.
+- Peers run on the same machine in the same run, and each page ends with their versions.
+- Unless a page says otherwise, a time is wall time with all cores allowed and kernels compiled,
+  and the least of a few runs where the work is short.
+- The public tables are read from the folder that `HETMIX_DATA` names. hetmix's defaults were chosen
+  partly on them, so expect smaller margins on others. The made-up tables have fixed seeds."""
+
+
+def page() -> str:
+    pages = {name: PAGES / f"{name}.md" for name in HEADLINES}
+    texts = {name: file.read_text("utf-8") for name, file in pages.items() if file.exists()}
+    lines, machines = [], defaultdict(list)
+    for name, text in texts.items():
+        title = text.splitlines()[0].removeprefix("# ")
+        lines.append([f"[{name}]({name}.md)", title, _headline(name, text)])
+        machines[re.findall(r"^Written by .*? on (.*?), numpy", text, re.M)[0]].append(name)
+    usual = max(machines, key=lambda machine: len(machines[machine]))
+    others = [f"For {', '.join(v)}: {k}." for k, v in machines.items() if k != usual]
+    parts = [
+        "# Benchmarks",
+        "These figures are read off the linked pages, which give each method, and the losses too.",
+        table(["benchmark", "what it measures", "headline"], lines),
+        "## Hardware",
+        " ".join([f"{usual}.", *others]),
+        "## Method",
+        _METHOD,
+    ]
+    return "\n\n".join(parts) + "\n"
+
+
+def write() -> None:
+    (PAGES / "README.md").write_text(page(), encoding="utf-8")
+
+
+def _headline(name: str, text: str) -> str:
+    def cell(place: re.Match[str]) -> str:
+        row, _, column = place[1].rpartition("|")
+        for lines in re.findall(r"(?:^\|.*\n)+", text, re.M):
+            header, _, *body = (line[2:-2].split(" | ") for line in lines.splitlines())
+            for cells in body:
+                if column in header and row in " | ".join(cells):
+                    return cells[header.index(column)].strip("*")
+        raise SystemExit(f"{name}.md has no cell {place[0]}. Correct HEADLINES in {__file__}.")
+
+    return re.sub(r"\{(.*?)\}", cell, HEADLINES[name])
+
+
+if __name__ == "__main__":
+    write()
