@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from scipy import stats
 
 from hetmix.analysis._shown import LEAST_ROWS
 from hetmix.table._errors import count, quote, warn
@@ -61,7 +60,7 @@ class Labelled:
 
 
 def _auc(is_event: Any, predicted: FloatVector, weights: FloatVector) -> float:
-    place = stats.rankdata(predicted, "dense")
+    place = np.unique(predicted, return_inverse=True)[1]
     events, others = (np.bincount(place, weights * side) for side in (is_event, ~is_event))
     return float(events @ (others.cumsum() - others / 2) / events.sum() / others.sum())
 

@@ -75,9 +75,9 @@ def held_out(data: Labelled, n_selected: int, seed: int) -> HeldOut:
 
 def _ranked(selector: StructureSelector, names: Sequence[str]) -> list[str]:
     """The chosen columns, and then the runners-up."""
-    places = selector.ranking_
+    places, features = selector.ranking_, set(selector._layout.features)
     rest = [i for i in np.argsort(places, kind="stable") if places[i] > 1]
-    return [*selector.order_, *(names[i] for i in rest if names[i] in selector._layout.features)]
+    return [*selector.order_, *(names[i] for i in rest if names[i] in features)]
 
 
 def _predict(

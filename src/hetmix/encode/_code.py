@@ -59,7 +59,7 @@ def filled(table: Table, codes: Sequence[Code], starts: Sequence[int], width: in
         for code, start in zip(codes, starts, strict=True):
             code.add_to(target, start, piece)
 
-    run_in_threads(fill, spans(table.n_rows, rows_in_cache(width)), worth=table.n_rows >= 20_000)
+    run_in_threads(fill, spans(table.n_rows, rows_in_cache(width)), worth=table.is_large)
     return out
 
 

@@ -45,7 +45,7 @@ def out_of_fold(
             sums = own.sums(numbers * np.int32(n_cells) + code.rows(table), n_folds * n_cells)
             return sums.reshape(n_folds, n_cells, -1)
 
-        sums = in_threads(column_sums, codes, worth=table.n_rows >= 20_000)
+        sums = in_threads(column_sums, codes, worth=table.is_large)
         return TargetSums(tuple(sums), np.bincount(numbers, own.squares(), n_folds))
 
     found = tables.reduce(summarize)

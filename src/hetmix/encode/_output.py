@@ -38,7 +38,7 @@ def dense_output(codes: Sequence[Code], table: Table, *, may_be_sparse: bool) ->
 def sparse_output(codes: Sequence[Code], table: Table) -> sparse.csr_matrix:
     """Count each row's entries first, so that the result is allocated once and at its size."""
     *starts, width = bounds_of(codes)
-    is_large, pieces = table.n_rows >= 20_000, spans(table.n_rows, 8192)
+    is_large, pieces = table.is_large, spans(table.n_rows, 8192)
     pointers = np.zeros(table.n_rows + 1, np.int64)
 
     def look_up(rows: slice) -> list[tuple[IntVector, Any]]:

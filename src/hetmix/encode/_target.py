@@ -169,7 +169,7 @@ class TargetEncoder(TakesGroups, ForLevels):
             def column_sums(column: Column) -> FloatMatrix:
                 return own.sums(table[column.name], len(column.levels) + 2)
 
-            sums = in_threads(column_sums, columns, worth=table.n_rows >= 20_000)
+            sums = in_threads(column_sums, columns, worth=table.is_large)
             return TargetSums(tuple(sums), float(own.squares().sum()))
 
         total = rows.tables.reduce(summarize)
@@ -224,7 +224,7 @@ class TargetEncoder(TakesGroups, ForLevels):
                 values[table.is_missing(code.column)] = np.nan
             return _Given(code.column, code.suffixes, values)
 
-        return list(in_threads(given, codes, worth=table.n_rows >= 20_000))
+        return list(in_threads(given, codes, worth=table.is_large))
 
 
 @dataclass(frozen=True)

@@ -29,7 +29,7 @@ def tree_cuts(rows: Rows, rule: TargetRule, names: Sequence[str], n_bins: int) -
             cells = np.searchsorted(cuts, table[name], side="right")
             return own.sums(np.where(table.is_missing(name), gap, cells), gap + 1)[:gap]
 
-        return TargetSums(tuple(in_threads(column_sums, names, worth=table.n_rows >= 20_000)), 0)
+        return TargetSums(tuple(in_threads(column_sums, names, worth=table.is_large)), 0)
 
     sums = rows.tables.reduce(summarize).columns
     return [options[name][_grow(part, n_bins)] for name, part in zip(names, sums, strict=True)]

@@ -139,7 +139,7 @@ def _code(table: Table, cutters: list[_Cutter]) -> Coded:
     def fill(index: int) -> None:
         codes[index] = cutters[index](table)
 
-    run_in_threads(fill, range(len(cutters)), worth=table.n_rows >= 20_000)
+    run_in_threads(fill, range(len(cutters)), worth=table.is_large)
     return Coded(codes, None if table.weights is None else table.weights.copy())
 
 
@@ -157,7 +157,7 @@ def _sum_cells(table: Table, coded: Coded, cutters: list[_Cutter], starts: IntVe
             add_by_cell(total, coded.codes[index, span], nodes, piece.row_weights().copy())
         return total
 
-    parts = in_threads(column_sums, range(len(cutters)), worth=table.n_rows >= 20_000)
+    parts = in_threads(column_sums, range(len(cutters)), worth=table.is_large)
     for start, part in zip(starts, parts, strict=False):
         sums[start : start + len(part), : part.shape[1]] = part
     return _Sums(sums)

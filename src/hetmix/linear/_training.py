@@ -25,6 +25,7 @@ from hetmix.table._outcome import Outcome
 from hetmix.table._rows import Rows
 from hetmix.table._stream import Whole, collect, merge_all, total
 from hetmix.table._table import Table
+from hetmix.table._threads import in_threads
 from hetmix.table._types import FloatMatrix, FloatVector, IntVector
 
 # Beyond this width, the Gram matrix costs more than the passes over the rows that it saves.
@@ -120,8 +121,11 @@ class Training:
         assert targets is not None
 
         def summarize(table: Table) -> _Parts:
-            pieces = (_take(table, rows) for rows in parts(table))
-            return _Parts([Sums.of(space, piece, targets(piece)) for piece in pieces])
+            def sums_of(rows: IntVector) -> Sums:
+                piece = _take(table, rows)
+                return Sums.of(space, piece, targets(piece))
+
+            return _Parts(list(in_threads(sums_of, parts(table), worth=table.is_large)))
 
         return self.rows.tables.reduce(summarize).sums
 

@@ -14,7 +14,7 @@ from hetmix.linear._objectives import Sums
 from hetmix.linear._structure import Structure
 from hetmix.linear._training import Training
 from hetmix.select._base import Selector, block_features, reached, wanted_count
-from hetmix.select._structure_evidence import Inflation
+from hetmix.select._structure_inflation import Inflation
 from hetmix.select._structure_problem import (
     block_weights,
     in_memory,

@@ -14,6 +14,7 @@ from scipy import sparse
 
 from hetmix.table._errors import HetmixError, quote, suggest
 from hetmix.table._raw import RawColumn
+from hetmix.table._threads import ROWS_WORTH_THREADS
 from hetmix.table._types import FloatVector, IntVector
 
 # The key in `DataFrame.attrs` under which `read_table` leaves what it knows about the file:
@@ -63,8 +64,7 @@ class Frame:
 
     @property
     def is_large(self) -> bool:
-        """Whether work on its columns repays starting threads."""
-        return self.n_rows >= 20_000
+        return self.n_rows >= ROWS_WORTH_THREADS
 
     def take(self, rows: IntVector) -> "Frame":
         """A copy of some rows, which holds on to no others. Errors name their own places."""

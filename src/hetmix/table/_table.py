@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from hetmix.table._raw import Labels
+from hetmix.table._threads import ROWS_WORTH_THREADS
 from hetmix.table._types import MISSING, BoolArray, FloatVector, IntVector, Level
 
 
@@ -59,6 +60,10 @@ class Table:
 
     def __getitem__(self, name: str) -> Any:
         return self.data[name]
+
+    @property
+    def is_large(self) -> bool:
+        return self.n_rows >= ROWS_WORTH_THREADS
 
     def is_missing(self, name: str) -> BoolArray:
         values = self.data[name]

@@ -19,6 +19,9 @@ from threadpoolctl import ThreadpoolController
 T = TypeVar("T")
 U = TypeVar("U")
 
+# Work on the columns of this many rows repays starting threads.
+ROWS_WORTH_THREADS = 20_000
+
 _local = threading.local()
 
 

@@ -1,15 +1,13 @@
-"""What a column adds to those already chosen, and whether chance could explain it."""
+"""How far groups and outliers widen the chance gain of a column."""
 
-from dataclasses import dataclass, replace
-from itertools import pairwise
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from scipy import sparse, special
+from scipy import sparse
 
+from hetmix.encode._blocks import cells_of
 from hetmix.encode._space import Space
-from hetmix.linear._design import cells_of
-from hetmix.linear._objectives import Sums
 from hetmix.linear._training import Training
 from hetmix.table._sample import joined, random_keys, row_numbers, units_of
 from hetmix.table._table import Table
@@ -17,88 +15,6 @@ from hetmix.table._types import FloatMatrix, FloatVector, IntVector
 
 _SAMPLE_ROWS, _MOST_ROWS = 20_000, 500_000
 _FEWEST_GROUPS = 200
-# Directions of a block with less variance than this are already explained.
-_TINY = 1e-9
-
-
-@dataclass
-class Sweep:
-    """The covariance of some blocks and then the targets, given the blocks taken so far."""
-
-    matrix: FloatMatrix
-    parts: list[slice]
-    rank: int = 0
-
-    @classmethod
-    def of(cls, sums: Sums, blocks: list[IntVector]) -> "Sweep":
-        rows = np.concatenate([[0], *(block + 1 for block in blocks)])
-        cross = sums.cross[rows]
-        raw = np.block([[sums.gram[rows][:, rows], cross], [cross.T, sums.squares]]) / sums.weight
-        bounds = np.cumsum([0, *map(len, blocks)]).tolist()
-        parts = [slice(start, stop) for start, stop in pairwise(bounds)]
-        return cls(raw[1:, 1:] - np.outer(raw[0, 1:], raw[0, 1:]), parts)
-
-    @property
-    def targets(self) -> slice:
-        return slice(self.parts[-1].stop, None)
-
-    @property
-    def residual(self) -> float:
-        return max(float(self.matrix[self.targets, self.targets].trace()), 0.0)
-
-    def plus(self, penalty: FloatMatrix) -> "Sweep":
-        matrix = self.matrix.copy()
-        matrix[: len(penalty), : len(penalty)] += penalty
-        return replace(self, matrix=matrix)
-
-    def take(self, place: int) -> None:
-        factor = self.matrix[:, self.parts[place]] @ self._whitening(place)
-        self.matrix -= factor @ factor.T
-        self.rank += factor.shape[1]
-
-    def gain(self, place: int) -> float:
-        """How far the residual variance would fall."""
-        pull = self.matrix[self.targets, self.parts[place]]
-        return float(((pull @ self._whitening(place)) ** 2).sum())
-
-    def gains(self, penalty: FloatMatrix, n_rows: float) -> FloatVector:
-        """Each block's gain under the penalty that was added, less what noise would gain."""
-        starts, sizes = np.array([(part.start, part.stop - part.start) for part in self.parts]).T
-        gains = np.empty(len(sizes))
-        for size in np.unique(sizes):
-            rows = starts[sizes == size, None] + np.arange(size)
-            own = rows[:, :, None], rows[:, None, :]
-            inverse = np.linalg.inv(self.matrix[own] + _TINY * np.eye(size))
-            pull = self.matrix[:, self.targets][rows]
-            freedom = size - (inverse * penalty[own]).sum((1, 2))
-            chance = freedom * self.residual / n_rows
-            gains[sizes == size] = (pull * (inverse @ pull)).sum((1, 2)) - chance
-        return gains
-
-    def _whitening(self, place: int) -> FloatMatrix:
-        values, axes = np.linalg.eigh(self.matrix[self.parts[place], self.parts[place]])
-        return np.asarray(axes[:, values > _TINY] / np.sqrt(values[values > _TINY]))
-
-
-def p_value(
-    sweep: Sweep, penalty: FloatMatrix, place: int, n_rows: float, inflation: float
-) -> float:
-    """The chance that a block of noise would lower the penalised residual as much.
-
-    That gain is a weighted sum of χ² variables, whose tail is matched on three cumulants.
-    """
-    part, n_free = sweep.parts[place], n_rows - sweep.rank - 1
-    own, pull = sweep.matrix[part, part], sweep.matrix[part, sweep.targets]
-    if n_free < 1 or own.trace() < _TINY or sweep.residual < _TINY:
-        return 1.0
-    inverse = np.linalg.inv(own + penalty[part, part])
-    observed = n_free * np.vdot(pull, inverse @ pull) / inflation
-    sides = inverse @ own, sweep.matrix[sweep.targets, sweep.targets]
-    first, second, third = np.prod(
-        [(m.trace(), np.vdot(m.T, m), np.vdot(m.T, m @ m)) for m in sides], 0
-    )
-    freedom = second**3 / third**2
-    return float(special.chdtrc(freedom, max(freedom + (observed - first) * second / third, 0)))
 
 
 @dataclass(frozen=True)
