@@ -123,7 +123,9 @@ class TableTransformer(TransformerMixin, TableEstimator):
         super().__init_subclass__(**kwargs)
         make_lazy(cls, ("transform", "fit_transform"))
 
-    fit_transform: Any = TransformerMixin.fit_transform
+    def fit_transform(self, X: Any, y: Any = None, *args: Any, **kwargs: Any) -> Any:
+        """`fit`, then `transform`."""
+        return self.fit(X, y, *args, **kwargs).transform(X)
 
     def _fit_transform_lazily(self, X: Any, *args: Any, **kwargs: Any) -> Any:
         return self.fit(X, *args, **kwargs).transform(X)
