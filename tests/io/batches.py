@@ -8,7 +8,7 @@ import pandas as pd
 import pyarrow as pa
 
 from hetmix import HetmixError, Schema, read_table
-from hetmix.io._large import open_large
+from hetmix.io._large import LargeFile
 from hetmix.io._options import Options
 from hetmix.io._read import as_pandas, names_in
 from hetmix.table._schema import as_schema
@@ -17,7 +17,7 @@ from tests.io.files import assert_same
 
 def scan(path, schema=None, **options):
     schema = as_schema(schema)
-    return open_large(path, Options(**options), names_in(schema)).scan(schema)
+    return LargeFile(path, Options(**options), names_in(schema)).scan(schema)
 
 
 def frames(large):
@@ -32,7 +32,7 @@ def joined(large):
         offset += frame.n_rows
         tables.append(pa.table([frame.fetch(at) for at in range(len(frame.names))], frame.names))
     assert offset == large.n_rows
-    table = as_pandas(pa.concat_tables(tables), {"source": large.title})
+    table = as_pandas(pa.concat_tables(tables), {"source": "data"})
     for name in table.select_dtypes("category"):
         if not isinstance(large.digest[name].dtype, pd.CategoricalDtype):
             table[name] = table[name].astype(large.digest[name].dtype)

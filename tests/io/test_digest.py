@@ -2,10 +2,14 @@
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 from hetmix import HetmixError, HetmixWarning, Schema, read_table
 from hetmix.io import _survey
+from hetmix.io._distinct import Distinct
+from hetmix.table import _guess
 from tests.io.batches import assert_agree, frames, joined, saved, scan
 from tests.io.files import written
 
@@ -113,15 +117,61 @@ def test_a_rare_class_of_the_target(tmp_path):
     assert Schema.infer(digest, target="y").task == "multiclass"
 
 
+@pytest.mark.parametrize("ending", ["csv", "parquet"])
+@pytest.mark.parametrize("spelled", [int, "c{}".format])
+def test_an_identifier_may_have_gaps_but_no_repeats(tmp_path, ending, spelled):
+    repeating = [spelled(7 * (n - (n % 20 == 1))) for n in range(N)]
+    distinct = [spelled(7 * n) if n < 1800 else None for n in range(N)]
+    table = pd.DataFrame({"policy_id": repeating, "claim_id": pd.array(distinct)})
+    getattr(table, f"to_{ending}")(file := tmp_path / "data", index=False)
+    schema = Schema.infer(assert_agree(file).digest)
+    assert (schema.id, list(schema.ignore)) == ("claim_id", ["policy_id"])
+
+
+@pytest.mark.parametrize("kind", [pa.int64(), pa.uint64(), pa.decimal128(38)])
+def test_an_identifier_has_more_digits_than_a_float(tmp_path, kind):
+    cells = pa.array([*range(10**18, 10**18 + N), None], kind)
+    pq.write_table(pa.table({"claim_id": cells}), file := tmp_path / "data")
+    assert Schema.infer(scan(file).digest).id == Schema.infer(read_table(file)).id == "claim_id"
+
+
+@pytest.mark.parametrize("kind", [pa.int64(), pa.float64(), pa.string()])
+def test_distinct_values_are_counted_within_the_expected_error(kind):
+    numbers = np.random.default_rng(0).integers(0, 30_000, 60_000)
+    cells = pa.chunked_array(np.split(numbers, 4)).cast(kind)
+    roomy, tight = Distinct(30_000), Distinct(2500)
+    for start in range(0, len(cells), 25_000):
+        roomy.add(cells[start : start + 25_000])
+        tight.add(cells[start : start + 25_000])
+    expected = np.unique(numbers[numbers != numbers[0]], return_counts=True)[1]
+    assert roomy.share == 1 and sorted(roomy.counts(cells[:1])) == sorted(expected)
+    kept = tight.counts(cells[:0])
+    assert len(kept) / tight.share == pytest.approx(len(expected), rel=3 / 2500**0.5)
+    assert kept.mean() == pytest.approx(expected.mean(), rel=0.05)
+
+
+@pytest.mark.parametrize(
+    ("n_labels", "most", "scale"), [(500, N, "nominal"), (500, 300, "ignore"), (1900, N, "ignore")]
+)
+def test_labels_that_seldom_repeat_in_the_sample(tmp_path, monkeypatch, n_labels, most, scale):
+    monkeypatch.setattr(_guess, "MOST_LEVELS", most)
+    file = saved(tmp_path, text_of(x=[f"k{n % n_labels}" for n in ROWS]))
+    for table in (scan(file).digest, read_table(file)):
+        assert "x" in getattr(Schema.infer(table), scale)
+
+
+def test_gap_words_among_numbers_in_typed_text_are_no_values(tmp_path):
+    pd.DataFrame({"x": ["0", "1", "NA", "1"] * 500}).to_parquet(file := tmp_path / "data")
+    assert list(Schema.infer(assert_agree(file).digest).nominal) == ["x"]
+
+
 def test_what_comes_from_the_sample_says_so(tmp_path):
     labels = [f"town {n % 400}" for n in ROWS]
     large = scan(saved(tmp_path, text_of(x=late(ROWS / 4, -999, -999), y=labels)))
-    assert (
-        'so many labels in "y" that stray spellings were looked for in a sample' in large.notes[0]
-    )
+    assert 'so many labels in "y" that some stray spellings may have been missed' in large.notes[0]
     with pytest.warns(HetmixWarning, match="holds -999 in at least 1 row"):
         reasons = Schema.infer(large.digest).reasons
-    assert [reasons[name].endswith("(in a sample)") for name in "kxy"] == [False, True, True]
+    assert [reasons[name].endswith("(from a sample)") for name in "kxy"] == [False, True, True]
 
 
 @pytest.mark.parametrize(("excess", "n_rows"), [(0, N), (1000, N + 1)])

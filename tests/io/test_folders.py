@@ -71,6 +71,39 @@ def test_parquet_files_of_differing_types(folder):
     assert '"x" is int64 in visits/1, but double in visits/2, but' in assert_agree(folder)
 
 
+def test_the_type_of_a_column_of_gaps_does_not_count(folder):
+    pd.DataFrame({"x": [1], "y": float("nan")}).to_parquet(folder / "1")
+    pd.DataFrame({"x": [2], "y": "word"}).to_parquet(folder / "2")
+    assert values(read(folder)["y"]) == [None, "word"]
+
+
+@pytest.mark.parametrize("ending", ["csv", "parquet"])
+def test_an_index_that_starts_anew_in_each_file_is_no_column(folder, ending):
+    for at in (0, 3):
+        part = CLEAN[at : at + 3].reset_index(drop=True)
+        if ending == "csv":
+            part.to_csv(folder / f"{at}.part")
+        else:
+            part.rename_axis("__null_dask_index__").to_parquet(folder / f"{at}.part", index=True)
+    assert_same(table := read(folder))
+    if ending == "csv":
+        assert "as a saved index" in notes(table)
+        assert values(read(folder, verbatim=True)["column_1"]) == [0, 1, 2] * 2
+
+
+def test_a_short_file_keeps_a_last_label_that_could_name_a_statistic(folder):
+    saved(folder, "rating,cost,age\nGood,,40\nAverage,12,50", "a.csv")
+    assert values(read(folder)["rating"]) == ["Good", "Average"]
+
+
+def test_no_rows_are_read_twice(folder):
+    for name in ("a.csv", "a.csv.bak", "a.csv~"):
+        saved(folder, [HEADER, *LINES], name)
+    assert_same(read(folder))
+    saved(folder, "{}", "_delta_log/0.json")
+    assert "is a Delta Lake table" in assert_agree(folder)
+
+
 @pytest.mark.parametrize(
     ("second", "order"), [(["low", "mid", "high"], ["low", "mid", "high"]), (["mid"], None)]
 )

@@ -22,7 +22,7 @@ import pytest
 from hetmix import HetmixError, Schema, read_table
 from hetmix.encode import TableEncoder
 from hetmix.io import _content, _large, _text_file
-from hetmix.io._large import is_large, open_large
+from hetmix.io._large import LargeFile, is_large
 from hetmix.io._options import Options
 from hetmix.io._read import schema_as_fitted
 from hetmix.table import _limits, _progress
@@ -32,7 +32,7 @@ from tests.io.files import CLEAN, HEADER, LINES, TEXT, assert_same, typed_rows, 
 from tests.io.test_formats import FORMATS
 from tests.io.test_properties import PATTERNS, SPELLINGS, damaged, random_table, spelled
 
-TEXTS = {name: form for name, form in test_dialects.FORMS.items() if name != "zip"}
+TEXTS = dict(test_dialects.FORMS)
 TEXTS |= {name: written(rows) for name, (rows, _) in test_outline.FORMS.items()}
 
 
@@ -228,13 +228,12 @@ def test_no_rows(tmp_path):
 
 
 @pytest.mark.parametrize("ending", ["csv", "parquet"])
-@pytest.mark.parametrize("is_given_late", [False, True])
-def test_new_rows_for_a_model(tmp_path, ending, is_given_late):
+def test_new_rows_for_a_model(tmp_path, ending):
     layout = TableEncoder(schema={"id": "patient"}).fit(CLEAN)._layout
     new = CLEAN.assign(city=CLEAN["city"].str.upper(), seen=20240131).rename(columns=str.title)
     getattr(new, f"to_{ending}")(file := tmp_path / "data", index=False)
-    opened = open_large(file, Options(), (), fitted=None if is_given_late else layout)
-    large = opened.scan(replace(schema_as_fitted(layout), formats=None), fitted=layout)
+    schema = replace(schema_as_fitted(layout), formats=None)
+    large = LargeFile(file, Options(), (), layout).scan(schema)
     tables = [pa.table([f[name].array for name in f.names], f.names) for f in frames(large)]
     found = pa.concat_tables(tables).to_pandas()
     assert list(found) == list(large.digest) == list(CLEAN)

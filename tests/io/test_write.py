@@ -31,6 +31,12 @@ def test_no_text_becomes_a_formula(tmp_path):
     assert not any(cell.lstrip()[0] in "=+-@" for row in cells(file) for cell in row)
 
 
+def test_bytes_are_written_as_text_or_in_hexadecimal(tmp_path):
+    frame = pd.DataFrame({"id": [b"C1", b"\x00\x01", b"\xff", None], "row": range(4)})
+    write_tables([frame], file := tmp_path / "out.csv")
+    assert [row[0] for row in cells(file)] == ["id", "C1", "0001", "ff", ""]
+
+
 def test_signs_and_negative_numbers_are_written_as_they_are(tmp_path):
     frame = pd.DataFrame({"class": ["+", "-", "+/-", "-1"], "z": [-1.5, np.nan, 1e-300, 0.1 + 0.2]})
     write_tables([frame], file := tmp_path / "out.csv")

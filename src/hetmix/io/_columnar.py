@@ -21,6 +21,8 @@ from hetmix.table._errors import HetmixError, listing
 from hetmix.table._limits import check_width
 
 _STATA = re.compile(rb"<stata_dta>|[\x69\x6c\x6e\x6f\x71-\x73][\x01\x02]\x01\x00")
+# What pandas and Dask call an index that has no name.
+_NAMELESS_INDEX = ("__index_level_", "__null_dask_index__")
 
 
 def columnar_kind(head: bytes) -> str | None:
@@ -100,7 +102,7 @@ def as_noted(table: pa.Table, start: int, n_rows: int) -> pa.Table:
     pairs = [
         (name, _plain(column, categories.get(name)))
         for name, column in zip(table.column_names, table.columns, strict=True)
-        if not name.startswith("__index_level_")
+        if not name.startswith(_NAMELESS_INDEX)
     ]
     # A named index holds data, usually the identifier.
     pairs.sort(key=lambda pair: pair[0] not in index)

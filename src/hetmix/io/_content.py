@@ -29,6 +29,7 @@ _STRETCH = 1 << 30
 _ZIP = b"PK\x03\x04"
 _WORKBOOK_PARTS = {"xl/workbook.xml", "xl/workbook.bin", "content.xml"}
 _PACKINGS: dict[bytes, tuple[str, Callable[[Any], Any]]] = {
+    _ZIP: ("zip", lambda file: _only_member(file)),
     rb"\x1f\x8b": ("gzip", gzip.open),
     rb"BZh[1-9]1AY&SY": ("bzip2", bz2.open),
     rb"\xfd7zXZ\x00": ("xz", lzma.open),
@@ -134,10 +135,23 @@ def _read(source: Any, name: str) -> bytes:
     return file.read_bytes()
 
 
+def _members(archive: zipfile.ZipFile) -> list[str]:
+    return [name for name in archive.namelist() if not re.search(r"/$|(^|/)(\.|__MACOSX)", name)]
+
+
+def _only_member(file: IO[bytes]) -> IO[bytes]:
+    """The one file in a zip. Any other zip, such as a workbook, stays as it is."""
+    archive = zipfile.ZipFile(file)
+    if len(names := _members(archive)) == 1:
+        return archive.open(names[0])
+    file.seek(0)
+    return file
+
+
 def _from_zip(content: bytes, name: str) -> bytes:
     with zipfile.ZipFile(io.BytesIO(content)) as archive:
         check_unpacked(sum(member.file_size for member in archive.infolist()), len(content), name)
-        names = [n for n in archive.namelist() if not re.search(r"/$|(^|/)(\.|__MACOSX)", n)]
+        names = _members(archive)
         if _WORKBOOK_PARTS & set(names):
             return content
         if "model.json" in names:

@@ -17,7 +17,7 @@ from hetmix.io._tally import Tally
 from hetmix.table._guess import Extent
 from hetmix.table._raw import RawColumn, is_text
 from hetmix.table._schema import Schema, missing_of
-from hetmix.table._types import IntVector, Level
+from hetmix.table._types import BoolArray, IntVector, Level
 from hetmix.table._written import Written
 
 
@@ -87,15 +87,39 @@ class Digest:
 
     def extent(self, recipe: Recipe, values: pa.ChunkedArray) -> Extent:
         """What inference must know of the whole column, of which these are the digest's values."""
-        tally, counts = self.tallies[recipe.position], None
-        if tally.is_shown or (tally.is_complete and recipe.reading.kind == "label"):
-            distinct = recipe.read(RawColumn(recipe.name, pa.chunked_array([tally.values]), str))
-            is_present = ~np.asarray(distinct.is_null(nan_is_null=True))
-            n_distinct = len(pc.unique(distinct.filter(is_present)))
-            counts = n_distinct, int(tally.counts[is_present].sum())
+        tally = self.tallies[recipe.position]
+        is_exact = tally.is_shown or (tally.is_complete and recipe.reading.kind == "label")
+        counts = _counted(tally, recipe) if is_exact else self._estimated(recipe, values)
+        return Extent(counts, is_exact, self._numbers_rows(values))
+
+    def _estimated(self, recipe: Recipe, values: pa.ChunkedArray) -> tuple[int, int] | None:
+        """The distinct values and the rows that have one, which differ if any repeat was seen."""
+        tally, is_gap = self.tallies[recipe.position], _are_gaps(values)
+        if tally.is_complete:
+            return None if recipe.reading.kind == "date" else _counted(tally, recipe)
+        if tally.distinct is None:
+            return None
+        kept = tally.distinct.counts(self.table.column(recipe.position).filter(is_gap))
+        if tally.distinct.share == 1:
+            return len(kept), int(kept.sum())
+        n_present = max(round(self.n_rows * np.mean(~is_gap[: len(self.rows)])), int(kept.sum()))
+        if kept.sum() == len(kept) and len(pc.unique(values.filter(~is_gap))) == (~is_gap).sum():
+            return n_present, n_present
+        return min(round(len(kept) / tally.distinct.share), n_present - 1), n_present
+
+    def _numbers_rows(self, values: pa.ChunkedArray) -> bool:
         if not is_numeric(values) or values.null_count:
-            return Extent(counts)
+            return False
         low, high = pc.min_max(values).as_py().values()
         spans_rows = low in (0, 1) and high == low + self.n_rows - 1
-        sampled = values[: len(self.rows)]
-        return Extent(counts, spans_rows and np.array_equal(sampled, self.rows + low))
+        return spans_rows and np.array_equal(values[: len(self.rows)], self.rows + low)
+
+
+def _counted(tally: Tally, recipe: Recipe) -> tuple[int, int]:
+    values = recipe.read(RawColumn(recipe.name, pa.chunked_array([tally.values]), str))
+    is_present = ~_are_gaps(values)
+    return len(pc.unique(values.filter(is_present))), int(tally.counts[is_present].sum())
+
+
+def _are_gaps(values: pa.ChunkedArray) -> BoolArray:
+    return np.asarray(values.is_null(nan_is_null=True))

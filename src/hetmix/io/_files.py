@@ -20,7 +20,10 @@ from hetmix.table._errors import HetmixError, count, listing, quote
 _NO_TABLE = re.compile(
     r"(?i)(?:.*/)?(?:readme|licen[cs]e)(?:\.txt)?"
     r"|.*\.(?:md|rst|json|ya?ml|toml|xml|html?|pdf|png|log|py|sql|hetmix|md5|sha256)"
+    r"|.*(?:\.(?:bak|old|orig|tmp)|~)"
 )
+# Such a table keeps the files of its earlier versions, and only its log says which ones count.
+_LOGS = {"_delta_log": "Delta Lake", ".hoodie": "Hudi"}
 _HEAD_BYTES = 1 << 16
 _NO_VALUE = ("", "__HIVE_DEFAULT_PARTITION__")
 
@@ -128,11 +131,17 @@ def _walk(folder: Path, seen: set[Path]) -> Iterator[Path]:
         return
     seen.add(folder.resolve())
     try:
-        entries = [entry for entry in folder.iterdir() if not is_hidden(entry.name)]
+        entries = sorted(folder.iterdir(), key=_natural)
     except OSError as error:
         raise _unreadable(folder, error) from error
-    for entry in sorted(entries, key=_natural):
-        yield from _walk(entry, seen) if entry.is_dir() else [entry]
+    for entry in entries:
+        if entry.name in _LOGS:
+            raise HetmixError(
+                f"{folder} is a {_LOGS[entry.name]} table, whose files may hold deleted rows and "
+                "old copies of others. Export it as plain Parquet."
+            )
+        if not is_hidden(entry.name):
+            yield from _walk(entry, seen) if entry.is_dir() else [entry]
 
 
 def _natural(path: Path) -> tuple[list[Any], str]:

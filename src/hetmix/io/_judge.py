@@ -38,7 +38,7 @@ _MIXED_LABELS = (
     "Numbers stand beside other text in {}, so all are taken as labels. If the text stands for "
     "gaps, give it with --missing."
 )
-_SAMPLED = "There are so many labels in {} that stray spellings were looked for in a sample only."
+_SAMPLED = "There are so many labels in {} that some stray spellings may have been missed."
 _MIXED_DATES = (
     "Some dates in {} are spelled unlike the rest. If a spreadsheet converted those, check that "
     "it did not swap their days and months."

@@ -91,7 +91,6 @@ class LargeTable:
     `is_text` is slow to parse again.
     """
 
-    title: str
     names: tuple[str, ...]
     n_rows: int
     notes: list[str]
@@ -100,18 +99,14 @@ class LargeTable:
     is_text: bool
 
 
-def open_large(
-    path: Any, options: Options, expected: Collection[str], *, fitted: Layout | None = None
-) -> "LargeFile":
-    """Find the files, the dialect and the header. `fitted` is for new rows of a model."""
-    return LargeFile(path, options, expected, fitted)
-
-
 class LargeFile:
-    """`names` are those that the first rows suggest."""
+    """The files, the dialect and the header, with the `names` that the first rows suggest.
+
+    `fitted` is the layout of a model that the rows are for.
+    """
 
     def __init__(
-        self, path: Any, options: Options, expected: Collection[str], fitted: Layout | None
+        self, path: Any, options: Options, expected: Collection[str], fitted: Layout | None = None
     ) -> None:
         self._path, self._options, self._fitted = path, options, fitted
         if fitted is not None:
@@ -126,10 +121,8 @@ class LargeFile:
         names, renamed = names_as_fitted(names, self._fitted)
         return keep, names, [*notes, *renamed]
 
-    def scan(self, schema: Schema, *, fitted: Layout | None = None) -> LargeTable:
+    def scan(self, schema: Schema) -> LargeTable:
         """Pass over the whole, and settle how each column is read."""
-        if fitted is not None and fitted is not self._fitted:
-            return LargeFile(self._path, self._options, (), fitted).scan(schema)
         stack, known = self._stack, schema_as_fitted(self._fitted) if self._fitted else None
         judged = self._judged(schema) if known and stack.is_typed else None
         digest, last = self._surveyed(stack.scan(judged))
@@ -153,7 +146,7 @@ class LargeFile:
         origin |= {"n_rows": len(table), "notes": notes, "locate": digest.locator(recipes)}
         frame, is_slow = as_pandas(table, origin), not stack.is_typed
         pa.default_memory_pool().release_unused()
-        return LargeTable(stack.title, tuple(names), digest.n_rows, notes, parts, frame, is_slow)
+        return LargeTable(tuple(names), digest.n_rows, notes, parts, frame, is_slow)
 
     def _judged(self, schema: Schema) -> set[int]:
         """The typed columns whose reading depends on their cells: labels, and numbers as dates."""
@@ -170,6 +163,7 @@ class LargeFile:
     def _surveyed(self, blocks: Iterable[Block]) -> tuple[Digest, Block]:
         """The digest of the rows, and the last of them."""
         survey = Survey(self._stack)
+        # A loop's variable would hold one block while the next is read.
         deque(map(survey.add, self._tracked(blocks, "Scanning")), maxlen=0)
         return survey.digest(), survey.last
 

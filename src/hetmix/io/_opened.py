@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 from hetmix.io._formats import read_cells
-from hetmix.io._large import LargeTable, is_large, open_large
+from hetmix.io._large import LargeFile, LargeTable, is_large
 from hetmix.io._options import Options
 from hetmix.io._read import as_pandas, cells_as_fitted, interpret, schema_as_fitted
 from hetmix.table._errors import count
@@ -49,7 +49,7 @@ def open_file(
     layout of a model that the rows are for.
     """
     if driver == "dask" or (driver == "auto" and is_large(path)):
-        file = open_large(path, options, expected, fitted=fitted)
+        file = LargeFile(path, options, expected, fitted)
         schema = schema_for(file.names)
         return _in_batches(file.scan(schema), driver == "dask", fitted is None), schema
     if fitted is None:

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 import numpy as np
 import pyarrow as pa
@@ -131,6 +131,19 @@ class ParquetFile:
         with damage_named(self.file.name, "Parquet"), _opened(self.file, ()) as file:
             head = next(file.iter_batches(_PROBED_ROWS, columns=list(self.repetitive)))
         return float(self._stored_bytes + head.nbytes / len(head) - 8 * head.num_columns)
+
+    @cached_property
+    def empty(self) -> set[str]:
+        """The columns that hold only gaps, as far as the footer tells."""
+        about = _metadata(self.file)
+        groups = [about.row_group(at) for at in range(about.num_row_groups)]
+
+        def is_empty(group: pq.RowGroupMetaData, at: int) -> bool:
+            found = group.column(at).statistics
+            return not group.num_rows or (found is not None and found.null_count == group.num_rows)
+
+        empty = (at for at in range(about.num_columns) if all(is_empty(g, at) for g in groups))
+        return {about.schema.column(at).path for at in empty}
 
     @property
     def pieces(self) -> list[ParquetPiece]:

@@ -176,8 +176,11 @@ def as_pandas(table: pa.Table, origin: dict[str, Any]) -> pd.DataFrame:
 
 def _nullable(table: pa.Table) -> dict[pa.DataType, Any]:
     """Keep whole numbers exact where a gap would turn long ones into rounded floats."""
-    for column in table.columns:
-        has_gaps = column.type == pa.int64() and 0 < column.null_count < len(column)
-        if has_gaps and max(map(abs, pc.min_max(column).as_py().values())) > 2**53:
-            return {pa.int64(): pd.Int64Dtype()}
-    return {}
+    kinds = {pa.int64(): pd.Int64Dtype(), pa.uint64(): pd.UInt64Dtype()}
+    return {
+        column.type: kinds[column.type]
+        for column in table.columns
+        if column.type in kinds
+        and 0 < column.null_count < len(column)
+        and max(map(abs, pc.min_max(column).as_py().values())) > 2**53
+    }

@@ -136,7 +136,7 @@ class Sample:
         if all(_TOTAL.fullmatch(cell) for _, cell in words):
             return True
         # "Average" may be a rating, so the rest of the line must be unlike data too.
-        n_label_columns = sum(not column.holds_values for column in self._columns)
+        n_label_columns = sum(not column.holds_values for column in self._columns if column.cells)
         is_odd = words[0][0].holds_values or n_label_columns > 1
         return len(words) == 1 and is_odd and bool(_STATISTIC.fullmatch(words[0][1]))
 

@@ -34,18 +34,22 @@ class Shapes:
     def add(self, cells: pa.ChunkedArray, places: IntVector) -> None:
         state = self._slots, self._hashes, self._sizes, self._places
         for chunk in cells.chunks:
-            kind = np.int64 if pa.types.is_large_string(chunk.type) else np.int32
             if len(chunk):
-                _, bounds, text = chunk.buffers()
-                ends = np.frombuffer(bounds, kind)[chunk.offset : chunk.offset + len(chunk) + 1]
-                # Copies have one type whatever the buffers are, so the kernel compiles once.
-                content = np.frombuffer(text or b"", np.uint8)
-                content.flags.writeable = False
                 own = np.array(places[: len(chunk)], np.int64)
                 self._n_found = _sort_cells(
-                    content, ends.astype(np.int64), own, *state, self._n_found, self._most
+                    *bytes_and_ends(chunk), own, *state, self._n_found, self._most
                 )
             places = places[len(chunk) :]
+
+
+def bytes_and_ends(cells: pa.Array) -> tuple[np.ndarray, IntVector]:
+    """Text for a kernel. The types are the same whatever the buffers are, so it compiles once."""
+    _, bounds, text = cells.buffers()
+    kind = np.int64 if pa.types.is_large_string(cells.type) else np.int32
+    ends = np.frombuffer(bounds, kind)[cells.offset : cells.offset + len(cells) + 1]
+    content = np.frombuffer(text or b"", np.uint8)
+    content.flags.writeable = False
+    return content, ends.astype(np.int64)
 
 
 @kernel

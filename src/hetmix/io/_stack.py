@@ -1,12 +1,12 @@
 """One or more files as one table, in blocks of cells that are not yet read as values."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, TypeAlias
 
 import pyarrow as pa
 
-from hetmix.io._blocks import Block, Locator, Sources, concatenated, regrouped
+from hetmix.io._blocks import PLACES_PER_FILE, Block, Locator, Sources, concatenated, regrouped
 from hetmix.io._cells import Cells, check_size, name_columns
 from hetmix.io._columns import Alignment, Categories, Levels, common_type, keys_of, positions
 from hetmix.io._content import TOO_LARGE, source_name
@@ -21,6 +21,10 @@ from hetmix.table._spelling import as_level
 Piece: TypeAlias = tuple[TextPiece | ParquetPiece, Alignment]
 _MOST_NOTES = 20
 _HEAD_BYTES = 1 << 18
+_INDEX_NOTE = (
+    "The first column is left out, as a saved index: it has no name, and starts at 0 in every "
+    "file. --verbatim keeps it."
+)
 
 
 class Stack:
@@ -45,6 +49,7 @@ class Stack:
         self.pieces: list[Piece] = []
         self.levels: dict[int, Levels] = {}
         self.notes: list[str] = []
+        self._is_restarted = False
 
     @property
     def expected_rows(self) -> int | None:
@@ -55,12 +60,13 @@ class Stack:
         return None if self.files[0].is_packed else int(n_bytes / self.row_bytes)
 
     def _common_schema(self) -> pa.Schema:
-        kinds: list[dict[pa.DataType, str]] = [{} for _ in self._keys]
+        holders: list[dict[pa.DataType, list[Any]]] = [{} for _ in self._keys]
         for member in [self._first, *self._parquet[1:]]:
             types = member.schema.types
-            for sources, at in zip(kinds, self._positions(member), strict=True):
-                sources.setdefault(types[at], member.file.name)
-        fields = [(key, common_type(key, s)) for key, s in zip(self._keys, kinds, strict=True)]
+            for by_type, at in zip(holders, self._positions(member), strict=True):
+                by_type.setdefault(types[at], []).append((member, at))
+        pairs = zip(self._keys, holders, strict=True)
+        fields = [(key, common_type(key, _examples(by_type))) for key, by_type in pairs]
         for key in self._folder_keys:
             values = [as_level(value) for file in self.files if (value := file.keys[key])]
             are_whole = self.is_typed and all(isinstance(value, int) for value in values)
@@ -113,8 +119,12 @@ class Stack:
         """`name_columns` for some rows, which show a value of each column that has any."""
         header, width = self._first.header, len(self._keys)
         tidies = not (self._options.verbatim or self.is_typed)
-        keep, names, notes = name_columns(table.select(range(width)), header, tidies)
-        return [*keep, *range(width, len(self.schema))], [*names, *self._folder_keys], notes
+        # pandas and Dask write an index without a name, which may start anew in each file.
+        start = int(bool(tidies and header and not header[0] and self._is_restarted))
+        own = table.select(range(start, width))
+        keep, names, notes = name_columns(own, header and header[start:], tidies)
+        keep = [*(start + at for at in keep), *range(width, len(self.schema))]
+        return keep, [*names, *self._folder_keys], [*[_INDEX_NOTE] * start, *notes]
 
     def scan(self, only: Collection[int] | None = None) -> Iterator[Block]:
         """All the rows, once. Parquet can leave gaps for all but `only` some columns."""
@@ -147,6 +157,15 @@ class Stack:
 
     def _blocks(self, only: Collection[int] | None) -> Iterator[Block]:
         schema, notes, self.pieces = self._stored_schema(), list[str](), []
+        first_cells: dict[int, str] = {}
+
+        def noted(block: Block) -> Block:
+            if len(block.places) and not self.is_typed:
+                first_cells.setdefault(
+                    block.places[0] // PLACES_PER_FILE, block.table[0][0].as_py()
+                )
+            return block
+
         for member in self._members():
             alignment = self._alignment(member, schema)
             if only is not None and isinstance(member, ParquetFile):
@@ -154,10 +173,11 @@ class Stack:
                 blocks = member.scan({member.header[order[at]] for at in only if at < len(order)})
             else:
                 blocks = member.scan()
-            yield from map(alignment.apply, blocks)
+            yield from map(noted, map(alignment.apply, blocks))
             self.pieces += [(piece, alignment) for piece in member.pieces]
             is_alone = member.file.name == self.title
             notes += [note if is_alone else f"{member.file.name}: {note}" for note in member.notes]
+        self._is_restarted = len(first_cells) > 1 and all(c == "0" for c in first_cells.values())
         if (n_more := len(notes) - _MOST_NOTES) > 0:
             notes[_MOST_NOTES:] = [f"Later files have {count(n_more, 'more note')} on their lines."]
         self.notes = [*self._notes_on_files, *notes]
@@ -168,6 +188,16 @@ class Stack:
             return self.levels[at].encode(column)
         kind = self.schema.field(at).type
         return column if column.type == kind else column.cast(kind)
+
+
+def _examples(holders: Mapping[pa.DataType, Sequence[Any]]) -> dict[pa.DataType, str]:
+    """A file for each type of a column. That of gaps alone says nothing: pandas makes it floats."""
+    examples = {}
+    for kind, columns in holders.items():
+        telling = (m for m, at in columns if len(holders) == 1 or m.header[at] not in m.empty)
+        if (member := next(telling, None)) is not None:
+            examples[kind] = member.file.name
+    return examples
 
 
 def _common_kind(files: Sequence[File], options: Options) -> str:

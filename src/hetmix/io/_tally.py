@@ -4,6 +4,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from hetmix.io._distinct import Distinct
 from hetmix.io._shapes import Shapes
 from hetmix.table._raw import RawColumn, _floats, is_text
 from hetmix.table._types import FloatVector, IntVector
@@ -14,8 +15,9 @@ class Tally:
     """A column's distinct values, and its witnesses: the cells that a sample might miss.
 
     The `values` with their `counts` and first `places` are complete until there are more than
-    `most`. The witnesses are the first `few` values, the first gap, the extremes, the first
-    fraction, and the cells that `Shapes` picks from text. None depends on the blocks' bounds.
+    `most`. Then `distinct` takes over, for text and whole numbers. The witnesses are the first
+    `few` values, the first gap, the extremes, the first fraction, and the cells that `Shapes` picks
+    from text. None depends on the blocks' bounds.
     """
 
     def __init__(self, kind: pa.DataType, few: int, most: int) -> None:
@@ -24,6 +26,8 @@ class Tally:
         self.values = pa.nulls(0, self.kind)
         self.counts = self.places = np.zeros(0, np.int64)
         self.is_complete = True
+        tests = (is_text, pa.types.is_integer, pa.types.is_float32, pa.types.is_float64)
+        self.distinct = Distinct(most) if any(test(self.kind) for test in tests) else None
         self._shapes = Shapes(few // 2) if is_text(self.kind) else None
         self._marks: dict[str, tuple[float, int]] = {}
         self._cells, self._held = self.values, self.places
@@ -50,12 +54,17 @@ class Tally:
     def _add_values(self, column: pa.ChunkedArray, places: IntVector) -> None:
         if not len(places):
             return
-        # A value that was seen before has nothing new to show.
-        cells, own = self._count(column, places) if self.is_complete else (column, places)
+        if self.is_complete:
+            # A value that was seen before has nothing new to show.
+            cells, places = self._count(column, places)
+        else:
+            cells = plain(column)
+            if self.distinct is not None:
+                self.distinct.add(cells)
         if self._shapes is not None:
-            self._shapes.add(plain(cells), own)
-        elif len(cells) and (numbers := _as_numbers(plain(cells))) is not None:
-            self._mark_numbers(numbers, own)
+            self._shapes.add(cells, places)
+        elif len(cells) and (numbers := _as_numbers(cells)) is not None:
+            self._mark_numbers(numbers, places)
 
     def _count(
         self, column: pa.ChunkedArray, places: IntVector
@@ -75,6 +84,9 @@ class Tally:
             # Codes are given in the order in which the values first stand.
             firsts = places[np.diff(np.maximum.accumulate(codes), prepend=-1) > 0][is_new]
             self.is_complete = len(self.values) + len(new) <= self._most
+            if not self.is_complete and self.distinct is not None:
+                repeats = np.append(self.counts, counts[is_new])
+                self.distinct.add(pa.chunked_array([self.values, new]), repeats)
             kept = slice(None if self.is_complete else self._few)
             self.values = pa.concat_arrays([self.values[kept], new[kept]])
             self.counts = np.append(self.counts[kept], counts[is_new][kept])
@@ -87,6 +99,7 @@ class Tally:
                 self._mark(name, sign * end, places[np.argmax(numbers == end)])
         if "fraction" not in self._marks and (found := numbers > np.floor(numbers)).any():
             self._mark("fraction", 0, places[found.argmax()])
+            self.distinct = None
 
     def _mark(self, name: str, score: float, place: int) -> None:
         self._marks[name] = min(self._marks.get(name, (score, place)), (score, place))

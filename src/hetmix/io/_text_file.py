@@ -57,11 +57,13 @@ class _Window:
 
     def line_end(self, n_bytes: int) -> int:
         """The length of the fewest whole lines that have so many bytes."""
+        start = n_bytes - 1
         for extra in range(EDGE_BYTES, _LONGEST_LINE, 1 << 23):
             self.fill(n_bytes + extra)
-            found = _LINE_END.search(self.text, n_bytes - 1)
+            found = _LINE_END.search(self.text, start)
             if self.is_last or (found and found.end() < len(self.text)):
                 return found.end() if found else len(self.text)
+            start = found.start() if found else len(self.text)
         raise HetmixError(
             f"{self._source} has a line of more than {_LONGEST_LINE >> 20} MB, so it is no table."
         )

@@ -104,8 +104,20 @@ def _cells(values: pd.Series) -> pa.Array:
     if isinstance(values.dtype, pd.CategoricalDtype):
         codes = values.cat.codes.to_numpy()
         return _cells(values.cat.categories.to_series()).take(pa.array(codes, mask=codes < 0))
+    if values.dtype == object:
+        values = values.map(_as_text, na_action="ignore")
     texts = values.astype(str).to_numpy(object)
     return _guarded(pa.array(texts, pa.large_string(), mask=values.isna().to_numpy()))
+
+
+def _as_text(cell: object) -> str:
+    """Bytes that spell no text, as in a binary identifier, are written in hexadecimal."""
+    if not isinstance(cell, bytes):
+        return str(cell)
+    with suppress(UnicodeError):
+        if (text := cell.decode()).isprintable():
+            return text
+    return cell.hex()
 
 
 def _guarded(texts: pa.Array) -> pa.Array:

@@ -9,10 +9,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from hetmix.table import _hints as hints
 from hetmix.table._dates import ISO
 from hetmix.table._errors import count, warn
+from hetmix.table._limits import MOST_LEVELS
 from hetmix.table._numbers import PLAIN
 from hetmix.table._ordered import find_order
 from hetmix.table._raw import Labels, RawColumn
@@ -39,12 +42,13 @@ class Guess:
 class Extent:
     """What is known of a whole column, of which the rows at hand are a digest.
 
-    `counts` are its distinct values and the rows that have one, unless the values were too many
-    to count. It `is_running` if it numbers the rows.
+    `counts` are its distinct values and the rows that have one. Unless it `is_exact`, they are
+    estimates or absent. It `is_running` if it numbers the rows.
     """
 
-    counts: tuple[int, int] | None = None
-    is_running: bool = False
+    counts: tuple[int, int] | None
+    is_exact: bool
+    is_running: bool
 
 
 def guess_scale(
@@ -60,8 +64,8 @@ def guess_scale(
         seconds = raw.dates((), guess.format)
         if doubt := date_sentinel_warning(raw.name, seconds, whole is not None):
             warn(doubt)
-    elif whole and whole.counts is None and raw.kind in ("number", "label"):
-        guess = replace(guess, reason=f"{guess.reason} (in a sample)")
+    elif whole and not whole.is_exact and raw.kind in ("number", "label"):
+        guess = replace(guess, reason=f"{guess.reason} (from a sample)")
     if declared == "numeric" and raw.kind == "number" and guess.scale in ("nominal", "ordinal"):
         return replace(_quantity(raw.numbers(missing)), reason="declared numeric in the file")
     if declared == "nominal" and raw.kind == "label" and guess.scale not in ("id", "nominal"):
@@ -77,7 +81,9 @@ def _guess(
     if raw.kind == "date":
         return Guess("datetime", "every value is a date")
     if raw.kind == "number":
-        return _guess_numbers(raw.name, raw.numbers(missing), missing, whole)
+        numbers = raw.numbers(missing)
+        guess = _long_identifier(raw, numbers, whole)
+        return guess or _guess_numbers(raw.name, numbers, missing, whole)
     labels = raw.labels(missing)
     if raw.kind == "ordered":
         return Guess("ordinal", "its type is an ordered category", labels.values)
@@ -108,6 +114,14 @@ def _identifier(name: str, n_distinct: int, n_present: int) -> Guess | None:
     ):
         return Guess("ignore", "named like an identifier; if its rows belong together, set group")
     return Guess("nominal", f"named like an identifier, but with only {count(n_distinct, 'value')}")
+
+
+def _long_identifier(raw: RawColumn, numbers: FloatVector, whole: Extent | None) -> Guess | None:
+    """The same for whole numbers that differ in more digits than a float holds."""
+    if pa.types.is_floating(raw.array.type) or not (np.abs(numbers) >= 2**53).any():
+        return None
+    present = raw.array.filter(~np.isnan(numbers))
+    return _identifier(raw.name, *_counts(len(pc.unique(present)), len(present), whole))
 
 
 def _guess_numbers(
@@ -175,6 +189,8 @@ def _guess_written(column: Written, given: str | None, whole: Extent | None) -> 
         guess = Guess("datetime", "every value is a date")
     else:
         numbers = column.raw.numbers(column.missing, spelling)
+        if whole and column.is_gap_word.any():
+            whole = replace(whole, counts=None)  # they take such words for values
         guess = _guess_numbers(column.name, numbers, column.missing, whole)
         if guess.scale == "ordinal" and (spelling != PLAIN or column.is_gap_word.any()):
             guess = _quantity(numbers)  # as levels, the cells would have to match as written
@@ -207,7 +223,7 @@ def _guess_labels(name: str, labels: Labels, whole: Extent | None) -> Guess:
         return Guess("text", f"free text: {n_words:.0f} words a cell, and few repeats")
     if n_distinct == n_present >= 10 and not has_gaps:
         return Guess("id", "a different label in every row")
-    if is_varied and n_distinct > 50:
+    if (is_varied and n_distinct > 50) or n_distinct > MOST_LEVELS:
         return Guess("ignore", f"{described} in {count(n_present, 'row')}, like an identifier")
     if are_codes and any(len(text) > 1 and text[0] == "0" for text in texts):
         return Guess("nominal", f"{count(n_distinct, 'code')} with leading zeros")
