@@ -1,5 +1,7 @@
 """A sample with its witnesses is judged as the whole table is, whatever the sample misses."""
 
+import uuid
+
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -11,7 +13,7 @@ from hetmix.io import _survey
 from hetmix.io._distinct import Distinct
 from hetmix.table import _guess
 from tests.io.batches import assert_agree, frames, joined, saved, scan
-from tests.io.files import written
+from tests.io.files import values, written
 
 N = 2000
 ROWS = np.arange(N)
@@ -87,6 +89,7 @@ def test_one_cell_that_does_not_fit_is_refused_with_its_line(tmp_path, cells):
     with pytest.raises(HetmixError) as batched:
         scan(file)
     assert str(batched.value).split(", as ")[0] == str(whole.value).split(", as ")[0]
+    assert str(batched.value) == str(whole.value) or ", as at least " in str(batched.value)
 
 
 def test_a_day_that_does_not_exist_is_refused_by_its_batch(tmp_path):
@@ -133,6 +136,18 @@ def test_an_identifier_has_more_digits_than_a_float(tmp_path, kind):
     cells = pa.array([*range(10**18, 10**18 + N), None], kind)
     pq.write_table(pa.table({"claim_id": cells}), file := tmp_path / "data")
     assert Schema.infer(scan(file).digest).id == Schema.infer(read_table(file)).id == "claim_id"
+
+
+def test_a_missing_code_hides_no_negative_number(tmp_path):
+    pd.DataFrame({"x": late(ROWS / 8, -99, -0.5)}).to_parquet(file := tmp_path / "data")
+    assert_agree(file, schema={"missing": [-99]})
+
+
+def test_uuids_are_spelled_out(tmp_path):
+    keys = [uuid.UUID(int=n * 10**34) for n in range(N)]
+    cells = pa.array([None, *(key.bytes for key in keys)], pa.binary(16)).cast(pa.uuid())
+    pq.write_table(pa.table({"id": cells}), file := tmp_path / "data")
+    assert values(joined(assert_agree(file))["id"]) == [None, *map(str, keys)]
 
 
 @pytest.mark.parametrize("kind", [pa.int64(), pa.float64(), pa.string()])

@@ -120,6 +120,14 @@ def test_the_bounds_of_the_data(tmp_path, monkeypatch, options, first, last):
     assert values(joined(large)["n"]) == list(range(first, last + 1))
 
 
+@pytest.mark.parametrize("rest", [[], [7]])
+@pytest.mark.parametrize("notes", [["Flat\n# 4", "a, b", "paid"], ["seen", "paid", "Flat\n# 4"]])
+def test_a_cell_ends_in_a_line_like_a_comment(tmp_path, notes, rest):
+    rows = [[3 * n, note, *rest] for n, note in enumerate(notes)]
+    large = assert_agree(saved(tmp_path, written([["n", "note", "age"][: len(rows[0])], *rows])))
+    assert values(joined(large)["note"]) == notes
+
+
 def test_a_last_line_without_its_end(tmp_path):
     assert scan(saved(tmp_path, "a,b\n1,x")).n_rows == 1
 

@@ -119,6 +119,10 @@ def _plain(column: pa.ChunkedArray, is_ordered: bool | None) -> pa.ChunkedArray:
     kind = column.type
     if pa.types.is_string_view(kind):
         return column.cast(pa.large_string())
+    if getattr(kind, "extension_name", "") == "arrow.uuid":
+        return pa.chunked_array(
+            [_spelled_uuids(chunk.storage) for chunk in column.chunks], pa.string()
+        )
     if pa.types.is_dictionary(kind):
         labels = pa.large_string() if pa.types.is_string_view(kind.value_type) else kind.value_type
         return column.cast(pa.dictionary(pa.int32(), labels, kind.ordered))
@@ -128,6 +132,16 @@ def _plain(column: pa.ChunkedArray, is_ordered: bool | None) -> pa.ChunkedArray:
     levels = pc.unique(column).drop_null().sort()
     codes = pc.index_in(column, levels).combine_chunks()
     return pa.chunked_array([pa.DictionaryArray.from_arrays(codes, levels, ordered=is_ordered)])
+
+
+def _spelled_uuids(cells: pa.Array) -> pa.Array:
+    digits = b"".join(cells.fill_null(bytes(16)).to_pylist()).hex().encode()
+    rows = np.insert(np.frombuffer(digits, "S1").reshape(-1, 32), [8, 12, 16, 20], b"-", axis=1)
+    return pa.array(
+        np.ascontiguousarray(rows).view("S36").ravel(),
+        pa.string(),
+        mask=np.asarray(cells.is_null()),
+    )
 
 
 def _stata(content: bytes, source: str) -> Cells:

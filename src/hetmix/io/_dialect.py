@@ -46,9 +46,12 @@ class Dialect:
 
     def records(self, lines: Sequence[str]) -> Iterator[Record]:
         """Trimmed records, with lines counted from 1. It stops where the text cannot be split."""
-        # A quote in a comment opens nothing.
-        lines = [line.replace('"', "") if _COMMENT_LINE.match(line) else line for line in lines]
-        reader, line = self.reader(lines), 1
+        line = 1
+        # A quote in a comment opens nothing. A line inside a cell is no comment.
+        reader = self.reader(
+            text.replace('"', "") if number == line and _COMMENT_LINE.match(text) else text
+            for number, text in enumerate(lines, 1)
+        )
         try:
             for cells in reader:
                 is_sep_line = line == 1 and _SEP_LINE.fullmatch(lines[0])

@@ -10,9 +10,10 @@ import numpy as np
 import pyarrow as pa
 from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
-from hetmix.io._cells import Cells, as_text, column_of, named
+from hetmix.io._cells import Cells, named
 from hetmix.io._options import Options
 from hetmix.io._outline import N_EDGE_LINES, Record, find_footer, find_outline, footer_notes
+from hetmix.io._typed_cells import as_text, column_of
 from hetmix.table._errors import HetmixError, count, quote, suggest
 from hetmix.table._limits import MOST_SHEET_CELLS
 from hetmix.table._written import PADDING

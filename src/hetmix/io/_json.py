@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from hetmix.io._cells import Cells, column_of, lines_are, named
+from hetmix.io._cells import Cells, lines_are, named
+from hetmix.io._typed_cells import column_of
 from hetmix.table._checks import check_memory
 from hetmix.table._errors import HetmixError, listing
 from hetmix.table._limits import check_width

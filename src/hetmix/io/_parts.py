@@ -36,7 +36,7 @@ class Recipe:
     def read(self, raw: RawColumn) -> pa.ChunkedArray:
         if self.levels is not None:
             return self.levels.encode(raw.array)
-        column = Written(raw, self.missing)
+        column = Written(raw, self.missing, is_sample=True)
         if self.reading.kind == "label" and pa.types.is_dictionary(self.kind):
             values = self.reading.read_encoded(column)
         else:

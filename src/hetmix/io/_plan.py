@@ -135,7 +135,8 @@ def cut_footer(
     tail: list[Record] = []
     for found in reversed(lines):
         text = _decoded(found[0])
-        if text.count(dialect.quote) % 2 and not text.startswith("#"):
+        closes = f"{dialect.quote}{dialect.separator}" in text or text[-2:-1] == dialect.quote
+        if text.count(dialect.quote) % 2 and (closes or not text.startswith("#")):
             # This may end a cell of several lines, of which those before it are part.
             break
         tail.insert(0, next(dialect.records([text]), Record(1, [text])))

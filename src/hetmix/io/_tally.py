@@ -16,8 +16,8 @@ class Tally:
 
     The `values` with their `counts` and first `places` are complete until there are more than
     `most`. Then `distinct` takes over, for text and whole numbers. The witnesses are the first
-    `few` values, the first gap, the extremes, the first fraction, and the cells that `Shapes` picks
-    from text. None depends on the blocks' bounds.
+    `few` values, the first gap, the extremes, the greatest negative number, the first fraction, and
+    the cells that `Shapes` picks from text. None depends on the blocks' bounds.
     """
 
     def __init__(self, kind: pa.DataType, few: int, most: int) -> None:
@@ -97,6 +97,10 @@ class Tally:
         for name, sign, find in (("least", 1, np.fmin), ("greatest", -1, np.fmax)):
             if not np.isnan(end := find.reduce(numbers)):
                 self._mark(name, sign * end, places[np.argmax(numbers == end)])
+        # The least value may be a missing code, and hide that others are negative too.
+        if len(negative := np.flatnonzero(numbers < 0)):
+            at = negative[numbers[negative].argmax()]
+            self._mark("negative", -numbers[at], places[at])
         if "fraction" not in self._marks and (found := numbers > np.floor(numbers)).any():
             self._mark("fraction", 0, places[found.argmax()])
             self.distinct = None

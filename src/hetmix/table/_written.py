@@ -27,7 +27,7 @@ class Written:
     """Text cells. What is worked out to judge the column is kept for reading it.
 
     A long column can be judged by a few cells: all its distinct ones, with their `repeats`, or
-    else a sample.
+    else a sample. A batch `is_sample` too.
     """
 
     def __init__(
@@ -180,7 +180,8 @@ class Written:
         """The error for the first cell that is neither a gap nor what the others are."""
         n_fitting = self.counts[fits & ~self.is_gap].sum()
         verb = "is" if n_fitting == 1 else "are"
-        others = f", as {count(n_fitting, 'other value')} in the column {verb}" if n_fitting else ""
+        counted = "at least " * self.is_sample + count(n_fitting, "other value")
+        others = f", as {counted} in the column {verb}" if n_fitting else ""
         spelled = "" if spelling == PLAIN else f" in the format {quote(spelling)}"
         return self.error(
             ~(fits | self.is_gap),
