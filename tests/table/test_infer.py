@@ -1,12 +1,16 @@
+import uuid
+
 """Inference gives sensible scales, and keeps and checks those that are given."""
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 
 import hetmix
 from hetmix import HetmixError, HetmixWarning, Schema
 from hetmix.embed import GraphSpectralEmbedding
+from hetmix.table._rows import fit_rows
 from hetmix.table._schema import held_out, roles_of, scales_of
 
 RANDOM = np.random.default_rng(0)
@@ -179,3 +183,10 @@ def test_a_target_is_one_columns_name():
     with pytest.raises(HetmixError, match="name of one column, not a list"):
         Schema.infer(TABLE, target=["sex"])
     assert Schema.infer(TABLE.set_axis([0, 1], axis=1), target=1).target == "x1"
+
+
+def test_uuids_in_memory_are_labels():
+    keys = [uuid.UUID(int=number % 3) for number in range(60)]
+    column = pa.array([key.bytes for key in keys], pa.uuid())
+    for table in (pa.table({"key": column}), pd.DataFrame({"key": keys})):
+        assert fit_rows(table, Schema()).layout.columns[0].levels == tuple(map(str, keys[:3]))

@@ -19,6 +19,7 @@ from hetmix.io._content import TOO_LARGE
 from hetmix.table._checks import check_memory
 from hetmix.table._errors import HetmixError, listing
 from hetmix.table._limits import check_width
+from hetmix.table._raw import as_usual_text
 
 _STATA = re.compile(rb"<stata_dta>|[\x69\x6c\x6e\x6f\x71-\x73][\x01\x02]\x01\x00")
 # What pandas and Dask call an index that has no name.
@@ -117,12 +118,8 @@ def as_noted(table: pa.Table, start: int, n_rows: int) -> pa.Table:
 
 def _plain(column: pa.ChunkedArray, is_ordered: bool | None) -> pa.ChunkedArray:
     kind = column.type
-    if pa.types.is_string_view(kind):
-        return column.cast(pa.large_string())
-    if getattr(kind, "extension_name", "") == "arrow.uuid":
-        return pa.chunked_array(
-            [_spelled_uuids(chunk.storage) for chunk in column.chunks], pa.string()
-        )
+    if (text := as_usual_text(column)) is not column:
+        return text
     if pa.types.is_dictionary(kind):
         labels = pa.large_string() if pa.types.is_string_view(kind.value_type) else kind.value_type
         return column.cast(pa.dictionary(pa.int32(), labels, kind.ordered))
@@ -132,16 +129,6 @@ def _plain(column: pa.ChunkedArray, is_ordered: bool | None) -> pa.ChunkedArray:
     levels = pc.unique(column).drop_null().sort()
     codes = pc.index_in(column, levels).combine_chunks()
     return pa.chunked_array([pa.DictionaryArray.from_arrays(codes, levels, ordered=is_ordered)])
-
-
-def _spelled_uuids(cells: pa.Array) -> pa.Array:
-    digits = b"".join(cells.fill_null(bytes(16)).to_pylist()).hex().encode()
-    rows = np.insert(np.frombuffer(digits, "S1").reshape(-1, 32), [8, 12, 16, 20], b"-", axis=1)
-    return pa.array(
-        np.ascontiguousarray(rows).view("S36").ravel(),
-        pa.string(),
-        mask=np.asarray(cells.is_null()),
-    )
 
 
 def _stata(content: bytes, source: str) -> Cells:

@@ -17,7 +17,7 @@ from hetmix.table._hints import names_birth, names_date, names_identifier
 from hetmix.table._numbers import PLAIN
 from hetmix.table._schema import Schema, format_of, levels_of, roles_of, scales_of
 from hetmix.table._spelled import LABELS, Spelled, what_is_spelled
-from hetmix.table._threads import in_threads
+from hetmix.table._threads import ROWS_WORTH_THREADS, in_threads
 from hetmix.table._written import Written
 
 _TYPED = Spelled("typed")
@@ -64,7 +64,7 @@ class Judge:
         return [note.replace("{}", listing(at, 20)) for note, at in self._columns_of.items()]
 
     def readings(self, columns: Sequence[Written]) -> list[Reading]:
-        is_large = self._cells.table.num_rows >= 20_000
+        is_large = self._cells.table.num_rows >= ROWS_WORTH_THREADS
         spelled = list(in_threads(self._spelled, columns, worth=is_large))
         pairs = list(zip(columns, spelled, strict=True))
         conventions = Conventions(pairs, self._cells.separator, self._fitted)

@@ -15,7 +15,7 @@ from hetmix.io._readings import Reading
 from hetmix.io._stack import Piece, Stack
 from hetmix.table._frame import Frame, locator
 from hetmix.table._raw import RawColumn
-from hetmix.table._threads import in_threads
+from hetmix.table._threads import ROWS_WORTH_THREADS, in_threads
 from hetmix.table._types import Level
 from hetmix.table._written import Written
 
@@ -60,7 +60,7 @@ def read_columns(
         locate = locator(origin, offset, recipe.name)
         return recipe.read(RawColumn(recipe.name, table.column(recipe.position), locate))
 
-    columns = list(in_threads(read, recipes, worth=table.num_rows >= 20_000))
+    columns = list(in_threads(read, recipes, worth=table.num_rows >= ROWS_WORTH_THREADS))
     return pa.table(columns, [recipe.name for recipe in recipes])
 
 

@@ -25,7 +25,7 @@ from hetmix.table._numbers import PLAIN
 from hetmix.table._schema import Schema, as_schema, missing_of, roles_of, scales_of, with_scales
 from hetmix.table._sentinels import sentinel_warning
 from hetmix.table._spelled import convention_of
-from hetmix.table._threads import in_threads
+from hetmix.table._threads import ROWS_WORTH_THREADS, in_threads
 from hetmix.table._written import Written
 
 
@@ -141,7 +141,10 @@ def interpret(
     columns = [Written(cells.column(at, n), missing_of(schema, n)) for at, n in enumerate(names)]
     judge = Judge(cells, schema, verbatim=verbatim, fitted=fitted)
     readings = judge.readings(columns)
-    pairs, is_large = zip(readings, columns, strict=True), cells.table.num_rows >= 20_000
+    pairs, is_large = (
+        zip(readings, columns, strict=True),
+        cells.table.num_rows >= ROWS_WORTH_THREADS,
+    )
     table = pa.table(list(in_threads(lambda p: p[0].read(p[1]), pairs, worth=is_large)), names)
     cells = replace(cells, table=table, notes=[*cells.notes, *judge.notes()])
     if cells.may_end_in_sums and are_sums(table.slice(len(table) - 1), [table[:-1]]):

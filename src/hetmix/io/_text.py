@@ -20,7 +20,7 @@ from hetmix.io._outline import Record, footer_notes
 from hetmix.io._plan import EDGE_BYTES, Plan, check_quotes, plan_text, too_long, unclosed
 from hetmix.table._errors import HetmixError, count
 from hetmix.table._limits import LONGEST_CELL
-from hetmix.table._threads import in_threads, n_threads
+from hetmix.table._threads import ROWS_WORTH_THREADS, in_threads, n_threads
 
 _CELLS_PER_CHUNK = 1 << 17
 _readers: list[int] = []
@@ -102,7 +102,7 @@ def _read_quickly(rows: memoryview, dialect: Dialect, width: int) -> pa.Table | 
         )
     except pa.ArrowInvalid:
         return None
-    if any(in_threads(_breaks_lines, table.columns, worth=table.num_rows >= 20_000)):
+    if any(in_threads(_breaks_lines, table.columns, worth=table.num_rows >= ROWS_WORTH_THREADS)):
         return None
     # Arrow accepts a quote that is still open where the text ends.
     last = bytes(rows[-EDGE_BYTES:]).rstrip(b"\r\n").splitlines()[-1:]

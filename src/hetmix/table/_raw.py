@@ -193,9 +193,26 @@ def _to_arrow(data: Any) -> tuple[pa.ChunkedArray, bool]:
             except (pa.ArrowException, OverflowError, TypeError):
                 data, is_mixed = _from_objects(np.asarray(data, dtype=object))
     array = data if isinstance(data, pa.ChunkedArray) else pa.chunked_array([data])
+    return as_usual_text(array), is_mixed
+
+
+def as_usual_text(array: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Few of Arrow's functions take string views or UUIDs. Any other array is given back."""
     if pa.types.is_string_view(array.type):
-        array = array.cast(pa.large_string())
-    return array, is_mixed
+        return array.cast(pa.large_string())
+    if getattr(array.type, "extension_name", "") == "arrow.uuid":
+        return pa.chunked_array([_spelled_uuids(c.storage) for c in array.chunks], pa.string())
+    return array
+
+
+def _spelled_uuids(cells: pa.Array) -> pa.Array:
+    digits = b"".join(cells.fill_null(bytes(16)).to_pylist()).hex().encode()
+    rows = np.insert(np.frombuffer(digits, "S1").reshape(-1, 32), [8, 12, 16, 20], b"-", axis=1)
+    return pa.array(
+        np.ascontiguousarray(rows).view("S36").ravel(),
+        pa.string(),
+        mask=np.asarray(cells.is_null()),
+    )
 
 
 def _from_categorical(data: pd.Categorical) -> pa.DictionaryArray:
@@ -228,8 +245,7 @@ def _kind(array: pa.ChunkedArray) -> str:
     if any(test(kind) for test in numeric) and not types.is_interval(kind):
         return "number"
     labelled = (types.is_boolean, types.is_binary, types.is_large_binary, is_text)
-    is_uuid = getattr(kind, "extension_name", "") == "arrow.uuid"
-    return "label" if is_uuid or any(test(kind) for test in labelled) else "other"
+    return "label" if any(test(kind) for test in labelled) else "other"
 
 
 def _floats(array: pa.ChunkedArray) -> FloatVector:
