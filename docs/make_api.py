@@ -33,7 +33,7 @@ Every estimator follows scikit-learn's conventions, and the pages do not repeat 
 
 | Name | Meaning |
 | --- | --- |
-| `X` | A pandas, polars or Arrow table, or a 2-D array. Many take a [Dask frame](../large-tables.md). |
+| `X` | A pandas, polars or Arrow table, a 2-D array, or for many [Dask](../large-tables.md). |
 | `schema` | A `Schema`, a dict or a file's path: see [schemas](../schema.md). |
 | `random_state` | 0 by default, so fits repeat. None, a `RandomState` or a `Generator` work too. |
 | `schema_` | The schema as fitted, with a scale for every feature. |

@@ -1,6 +1,6 @@
-import uuid
-
 """Inference gives sensible scales, and keeps and checks those that are given."""
+
+import uuid
 
 import numpy as np
 import pandas as pd
