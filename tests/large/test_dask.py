@@ -3,12 +3,14 @@
 import pickle
 
 import dask
+import dask.array as da
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
+from sklearn.metrics import adjusted_rand_score
 from sklearn.model_selection import KFold
 from sklearn.pipeline import make_pipeline
 
@@ -69,6 +71,28 @@ def test_a_pipeline_stays_lazy():
     lazy, y = with_target(X, GROUP)
     found = clone(steps).fit(lazy, y).predict(lazy)
     assert_array_equal(found.compute(), steps.fit(X, GROUP).predict(X))
+
+
+def test_a_pipeline_goes_on_from_out_of_fold_codes():
+    lazy, y = with_target(X.assign(ward=GROUP.astype(str))[["size", "ward"]], 10.0 * GROUP + 0.5)
+    steps = make_pipeline(TargetEncoder(), StructureSelector(1), KPrototypes(3)).fit(lazy, y)
+    assert steps[1].get_support().tolist() == [False, True]
+    assert adjusted_rand_score(GROUP, steps.predict(lazy).compute()) == 1
+    # A Series would be matched to the frame by an index that the array has lost.
+    assert isinstance(steps[-1].labels_, da.Array)
+    assert adjusted_rand_score(GROUP, lazy.assign(found=steps[-1].labels_)["found"].compute()) == 1
+
+
+def test_an_array_gives_arrays_of_known_size_however_it_is_chunked():
+    values = np.random.default_rng(0).normal(size=(600, 4)) + 4 * GROUP[:, None]
+    lazy = da.from_array(values, ((0, 1, 299, 300), (3, 1)))
+    found, expected = EmbeddingClustering(3).fit(lazy), EmbeddingClustering(3).fit(values)
+    assert not hasattr(found, "feature_names_in_")
+    assert found.labels_.shape == (600,) and found.transform(lazy).shape == (600, 3)
+    assert_array_equal(found.labels_.compute(), expected.labels_)
+    assert_allclose(found.confidence_.compute(), expected.confidence_, atol=1e-9)
+    model = OccurrenceClassifier().fit(values, np.array([*"abc"])[GROUP])
+    assert model.predict(lazy).compute().tolist() == model.predict(values).tolist()
 
 
 @pytest.mark.parametrize("form", ["lazy", "in memory"])
@@ -218,7 +242,10 @@ REFUSED = {
     "takes rows in memory": lambda: GraphSpectralEmbedding(2).fit(X).inverse_transform(LAZY),
     "not a Dask DataFrame. Call compute": lambda: pairwise_distances(LAZY),
     "not a Dask DataFrame": lambda: hetmix.analyze(LAZY),
-    "not a Dask Array": lambda: OneHotEncoder().fit(LAZY[["age"]].values),
+    "not a Dask Array": lambda: OneHotEncoder().fit(LAZY["age"].values),
+    "Sparse input": lambda: KPrototypes(3).fit(
+        OneHotEncoder(sparse_output=True).fit_transform(LAZY)
+    ),
 }
 
 

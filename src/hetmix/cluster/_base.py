@@ -11,7 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 from hetmix.table._checks import check_int
 from hetmix.table._errors import HetmixError, count, warn
 from hetmix.table._estimator import TableTransformer
-from hetmix.table._frame import is_dask, is_dask_frame
+from hetmix.table._frame import is_dask, is_dask_table
 from hetmix.table._restore import to_pandas
 from hetmix.table._table import Table
 from hetmix.table._types import FloatMatrix, IntVector
@@ -59,7 +59,7 @@ class Clusterer(ClusterMixin, TableTransformer):
         return pd.DataFrame({"cluster": self._labels(table)})
 
     def _lazy_labels(self, X: Any) -> Any:
-        return self.predict(X) if is_dask_frame(X) else None
+        return self.predict(X) if is_dask_table(X) else None
 
     def _check_search(self) -> None:
         check_int("n_clusters", self.n_clusters, 1, also=("auto",))

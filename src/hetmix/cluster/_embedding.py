@@ -18,7 +18,7 @@ from hetmix.cluster._placing import Placed, largest_first
 from hetmix.embed._base import Embedding
 from hetmix.table._checks import check_choice, check_int, check_memory, check_real, seed_from
 from hetmix.table._errors import warn
-from hetmix.table._frame import is_dask_frame
+from hetmix.table._frame import is_dask_table
 from hetmix.table._input import is_on_dask, not_on_dask
 from hetmix.table._progress import stage
 from hetmix.table._rows import Rows
@@ -57,7 +57,7 @@ class EmbeddingClustering(Clusterer):
     Attributes
     ----------
     labels_ : ndarray of shape (n_rows,)
-        After a fit on Dask, this and `confidence_` are lazy Series.
+        After a fit on Dask, this and `confidence_` are lazy.
     confidence_ : ndarray of shape (n_rows,)
         The probability that `predict_proba` gives each row's own cluster.
     n_clusters_ : int
@@ -142,7 +142,7 @@ class EmbeddingClustering(Clusterer):
             self.confidence_: Any = np.concatenate(placed.confidences)
         else:
             self.labels_ = self._lazy_labels(X)
-            self.confidence_ = self.predict_proba(X).max(axis=1) if is_dask_frame(X) else None
+            self.confidence_ = self.predict_proba(X).max(axis=1) if is_dask_table(X) else None
         return self
 
     def predict_proba(self, X: Any) -> FloatMatrix:

@@ -167,13 +167,13 @@ class Encoder(TableTransformer):
         self, X: Any, y: Any = None, sample_weight: Any = None, groups: Any = None
     ) -> Any:
         """Codes that go by a row's place come as an array, which Dask does not align by index."""
-        from hetmix.table._dask import stacked
+        from hetmix.table._dask import no_rows, stacked
 
         rows, code = self._fit_for_training(X, y, sample_weight, groups)
         if all(map(operator.is_, code.args[0], self._fitted)):
             return self.transform(X)
         blocks = rows.tables.pinned().map(code).tasks(next)  # type: ignore[attr-defined]
-        return stacked(blocks, code(self._read(X._meta)))
+        return stacked(blocks, code(self._read(no_rows(X))), X)
 
     def _fit_for_training(
         self, X: Any, y: Any, sample_weight: Any, groups: Any = None

@@ -10,11 +10,12 @@ from typing import Any, NoReturn, TypeVar
 import dask
 import dask.array as da
 import numpy as np
+import pandas as pd
 from dask.delayed import Delayed
 from dask.sizeof import sizeof
 
 from hetmix.table._errors import HetmixError
-from hetmix.table._frame import Frame, as_frame, is_dask
+from hetmix.table._frame import Frame, as_frame, check_dense, is_dask
 from hetmix.table._progress import stage
 from hetmix.table._stream import Batches, S, collect, merge_all
 
@@ -59,7 +60,7 @@ class OnDask(Batches[T]):
 
     def paired(self, values: Any, name: str) -> Batches[tuple[T, Any]]:
         if is_dask(values):
-            return super().paired(OnDask(_partitions(values), lambda part: [part]), name)
+            return super().paired(OnDask(partitions(values), lambda part: [part]), name)
         return Batches.paired(self if isinstance(values, Batches) else self.pinned(), values, name)
 
     def pinned(self) -> "OnDask[T]":
@@ -109,10 +110,24 @@ def _merged(*summaries: S) -> S:
     return merge_all(summaries)
 
 
-def _partitions(data: Any) -> list[Any]:
-    # Optimising X and y apart could join or shuffle their partitions differently.
+def partitions(data: Any) -> list[Any]:
+    """Whole rows. Optimising X and y apart could join or shuffle their partitions differently."""
+    if isinstance(data, da.Array) and data.ndim == 2:
+        data = data.rechunk({1: -1})
     parts = data.to_delayed(optimize_graph=False)
     return list(parts.flat if isinstance(parts, np.ndarray) else parts)
+
+
+def no_rows(data: Any) -> pd.DataFrame:
+    """A Dask table's columns and their types."""
+    if not isinstance(data, da.Array):
+        return data._meta
+    check_dense(data._meta)
+    return pd.DataFrame(np.empty((0, data.shape[1]), data.dtype))
+
+
+def as_rows(part: Any) -> pd.DataFrame:
+    return part if isinstance(part, pd.DataFrame) else pd.DataFrame(part, copy=False)
 
 
 @dataclass(frozen=True)
@@ -126,8 +141,9 @@ class _Place:
 
 
 def frames_on_dask(data: Any) -> OnDask[Frame]:
-    """A Dask DataFrame's partitions. Numbering their rows takes one pass."""
-    parts, places, offset = _partitions(data), [], 0
+    """A Dask table's partitions. Numbering their rows takes one pass."""
+    check_dense(data._meta)
+    parts, places, offset = partitions(data), [], 0
     seen = collect(OnDask(parts, lambda part: [part]), lambda rows: (len(rows), _fingerprint(rows)))
     for n_rows, fingerprint in seen:
         places.append(_Place(offset, n_rows, fingerprint))
@@ -136,7 +152,7 @@ def frames_on_dask(data: Any) -> OnDask[Frame]:
 
 
 def _fingerprint(rows: Any) -> str:
-    some = rows.iloc[:: max(len(rows) // _FINGERPRINT_ROWS, 1)].to_numpy(object)
+    some = as_rows(rows).iloc[:: max(len(rows) // _FINGERPRINT_ROWS, 1)].to_numpy(object)
     return hashlib.sha256(repr(some.tolist()).encode()).hexdigest()
 
 
@@ -165,10 +181,13 @@ def _kept_bytes(batches: _Kept) -> int:
     return sum(getattr(value, "nbytes", 0) for batch in batches for value in vars(batch).values())
 
 
-def stacked(blocks: Sequence[Any], empty: Any) -> Any:
-    """Delayed matrices like `empty`, dense or sparse, as one Dask array."""
-    shape = (np.nan, empty.shape[1])
-    arrays = [da.from_delayed(block, shape, meta=empty) for block in blocks]
+def stacked(blocks: Sequence[Any], empty: Any, source: Any) -> Any:
+    """Delayed arrays like `empty`, one for each partition of `source`, as one Dask array."""
+    heights = source.chunks[0] if isinstance(source, da.Array) else [np.nan] * len(blocks)
+    arrays = [
+        da.from_delayed(block, (height, *empty.shape[1:]), meta=empty)
+        for block, height in zip(blocks, heights, strict=True)
+    ]
     return da.concatenate(arrays, allow_unknown_chunksizes=True)
 
 

@@ -104,11 +104,13 @@ def _place_among(
 
 
 def is_dask(data: Any) -> bool:
-    return hasattr(type(data), "__dask_graph__")
+    """xarray's tables have the method too, even in memory."""
+    return hasattr(type(data), "__dask_graph__") and type(data).__module__.startswith("dask")
 
 
-def is_dask_frame(data: Any) -> bool:
-    return is_dask(data) and hasattr(type(data), "columns") and data.ndim == 2
+def is_dask_table(data: Any) -> bool:
+    """A Dask DataFrame, or a Dask array of rows and columns."""
+    return is_dask(data) and hasattr(type(data), "ndim") and data.ndim == 2
 
 
 def as_frame(data: Any) -> Frame:
@@ -117,8 +119,7 @@ def as_frame(data: Any) -> Frame:
         return data
     if isinstance(data, str | os.PathLike):
         raise HetmixError("Expected a table, not a path. Read it with hetmix.read_table first.")
-    if sparse.issparse(data):
-        raise HetmixError("Sparse input is not supported. Pass the table with its own columns.")
+    check_dense(data)
     if type(data).__name__ == "LazyFrame":
         raise HetmixError("Expected a table, not a LazyFrame. Call its collect() first.")
     if is_dask(data):
@@ -165,6 +166,11 @@ def _from_array(data: Any) -> Frame:
         )
     names = tuple(f"x{index}" for index in range(array.shape[1]))
     return Frame(names, len(array), lambda index: array[:, index], is_named=False)
+
+
+def check_dense(data: Any) -> None:
+    if sparse.issparse(data):
+        raise HetmixError("Sparse input is not supported. Pass the table with its own columns.")
 
 
 def check_not_empty(frame: Frame) -> None:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from hetmix.table._errors import HetmixError
-from hetmix.table._frame import Frame, as_frame, check_not_empty, is_dask_frame
+from hetmix.table._frame import Frame, as_frame, check_not_empty, is_dask_table
 from hetmix.table._raw import RawColumn
 from hetmix.table._spelling import is_gap_word
 from hetmix.table._stream import Stream, Whole
@@ -21,7 +21,7 @@ def frames_of(data: Any) -> Stream[Frame]:
     """Any table that an estimator takes. A stream holds frames already."""
     if isinstance(data, Stream):
         return data
-    if is_dask_frame(data):
+    if is_dask_table(data):
         from hetmix.table._dask import frames_on_dask
 
         return frames_on_dask(data)
@@ -29,7 +29,7 @@ def frames_of(data: Any) -> Stream[Frame]:
 
 
 def is_on_dask(data: Any) -> bool:
-    return data.is_on_dask if isinstance(data, Stream) else is_dask_frame(data)
+    return data.is_on_dask if isinstance(data, Stream) else is_dask_table(data)
 
 
 def not_on_dask(method: str) -> HetmixError:

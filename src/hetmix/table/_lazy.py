@@ -1,14 +1,15 @@
-"""Let a fitted model's methods take a Dask DataFrame, and give a lazy result."""
+"""Let a fitted model's methods take a Dask DataFrame or array, and give a lazy result."""
 
 import functools
 from collections.abc import Callable, Iterable
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from scipy import sparse
 
 from hetmix.table._errors import HetmixError
-from hetmix.table._frame import is_dask_frame
+from hetmix.table._frame import is_dask_table
 
 
 def make_lazy(cls: type, names: Iterable[str]) -> None:
@@ -21,7 +22,7 @@ def make_lazy(cls: type, names: Iterable[str]) -> None:
 def _lazy(name: str, method: Callable[..., Any]) -> Callable[..., Any]:
     @functools.wraps(method)
     def wrapped(self: Any, X: Any, *args: Any, **kwargs: Any) -> Any:
-        if not is_dask_frame(X):
+        if not is_dask_table(X):
             return method(self, X, *args, **kwargs)
         if name == "fit_transform":
             return self._fit_transform_lazily(X, *args, **kwargs)
@@ -34,14 +35,25 @@ def _by_partition(model: Any, name: str, data: Any) -> Any:
     """The result on no rows gives the types, and shows an absent column at once."""
     import dask
 
-    from hetmix.table._dask import stacked
+    from hetmix.table._dask import no_rows, partitions, stacked
 
     if hasattr(model, "set_output"):
         model._sklearn_output_config = {"transform": "default"}
-    empty, held = _result(data._meta, model, name), dask.delayed(model, traverse=False)
-    if sparse.issparse(empty):
-        return stacked([dask.delayed(_apply)(p, held, name) for p in data.to_delayed()], empty)
-    return data.map_partitions(_apply, held, name, meta=empty, enforce_metadata=False)
+    empty, held = _result(no_rows(data), model, name), dask.delayed(model, traverse=False)
+    if isinstance(data._meta, pd.DataFrame) and not sparse.issparse(empty):
+        return data.map_partitions(_apply, held, name, meta=empty, enforce_metadata=False)
+    blocks = [dask.delayed(_apply_to_block)(part, held, name) for part in partitions(data)]
+    return stacked(blocks, _unlabelled(empty), data)
+
+
+def _apply_to_block(part: Any, model: Any, name: str) -> Any:
+    from hetmix.table._dask import as_rows
+
+    return _unlabelled(_apply(as_rows(part), model, name))
+
+
+def _unlabelled(values: Any) -> Any:
+    return values if sparse.issparse(values) else np.asarray(values)
 
 
 def _apply(part: pd.DataFrame, model: Any, name: str) -> Any:
