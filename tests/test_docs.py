@@ -36,6 +36,8 @@ def penguins(hetmix_command):
 def test_python_runs(page, penguins):
     names = {}
     for code in blocks(page, "python"):
+        if "hetmix.nn" in code:
+            pytest.importorskip("torch")
         exec(compile(code, str(page), "exec"), names)
 
 

@@ -71,7 +71,8 @@ def test_an_input_is_never_overwritten(hetmix_command, visits):
 
 @pytest.mark.parametrize("name", _COMMANDS)
 def test_every_command_has_help(hetmix_command, name):
-    assert name == "demo" or f"Example: hetmix {name}" in hetmix_command(name, "--help").stdout
+    text = " ".join(hetmix_command(name, "--help").stdout.split())
+    assert name == "demo" or f"Example: hetmix {name}" in text
 
 
 def test_help_imports_nothing_slow():

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from pathlib import Path
 
 import numpy as np
@@ -30,6 +31,8 @@ def check(file):
 @pytest.mark.filterwarnings("ignore::hetmix.HetmixWarning")
 @pytest.mark.parametrize("file", MODELS, ids=lambda file: f"{file.parent.name}/{file.stem}")
 def test_a_stored_model_gives_its_stored_results(file):
+    if re.search("MLP|Transformer|Autoencoder", file.stem):
+        pytest.importorskip("torch")
     check(file)
 
 
