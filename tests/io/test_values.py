@@ -1,5 +1,6 @@
 """Numbers, dates, gaps and labels, each judged by the whole column."""
 
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -252,6 +253,13 @@ def test_nobody_is_born_in_the_future():
     raw = as_frame(pd.DataFrame({"date of birth": cells}))["date of birth"]
     assert raw.dates((), "%d/%m/%y").tolist() == [day.timestamp() for day in expected]
     assert column(cells, "expires")[0].year == 2065
+
+
+def test_far_off_dates_and_a_zone_that_holds_for_its_own_cell_only():
+    cells = ["1500-03-01", "9999-12-31T01:00+01:00", "2020-01-02T00:00:00.000000001", "02/01/2300"]
+    days = np.array(["1500-03-01", "9999-12-31", "2020-01-02", "2300-01-02"], "datetime64[s]")
+    raw = as_frame(pd.DataFrame({"x": cells}))["x"]
+    assert raw.dates((), "%d/%m/%Y").tolist() == days.astype(float).tolist()
 
 
 @pytest.mark.parametrize(

@@ -6,6 +6,7 @@ read under every format, and a time of day may follow a pattern that has none.
 
 import re
 from collections.abc import Sequence
+from datetime import datetime
 
 import numpy as np
 import pandas as pd
@@ -24,6 +25,7 @@ _LAST_SERIAL = 2_958_465
 _CENTURY = np.timedelta64(36_525, "D")
 
 _ZONE = r"(?: ?(?:Z|UTC|[+-]\d\d(?::?\d\d)?))?"
+_LOCAL_ISO = r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d+)?)?)?"
 _ISO = rf"\d{{4}}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d+)?)?{_ZONE})?"
 _TIME = (
     r"(?:(?:,? +|[T:])(?P<hour>\d\d?):(?P<minute>[0-5]\d)(?::(?P<second>[0-5]\d(?:\.\d+)?))?"
@@ -79,9 +81,11 @@ def read_dates(texts: pa.Array, pattern: str | None, name: str = "") -> np.ndarr
     In a column whose `name` speaks of birth, a year of two digits is never a future one.
     """
     moments = np.full(len(texts), np.datetime64("NaT", "us"))
-    is_iso = matches(texts, _ISO)
-    if is_iso.any():
-        moments[is_iso] = _parsed(pc.replace_substring(texts.filter(is_iso), "UTC", "Z"), "ISO8601")
+    is_local = matches(texts, _LOCAL_ISO)
+    is_iso = is_local if is_local.all() else matches(texts, _ISO)
+    # Apart, since pandas 2 gives a moment without a zone that of the one before it.
+    for rows in filter(np.any, (is_local, is_iso & ~is_local)):
+        moments[rows] = _parsed(pc.replace_substring(texts.filter(rows), "UTC", "Z"), "ISO8601")
     if is_iso.all() or (pattern is not None and not is_date_format(pattern)):
         return moments
     pattern = pattern or ISO
@@ -102,8 +106,21 @@ def _parsed(texts: pa.Array, pattern: str) -> np.ndarray:
     encoded = pc.if_else(matches(texts, ".*[0-9].*"), texts, "").dictionary_encode()
     distinct = pd.Series(encoded.dictionary.to_pylist(), dtype=object)
     moments = pd.to_datetime(distinct, format=pattern, errors="coerce", utc=True)
-    naive = moments.dt.tz_localize(None).to_numpy("datetime64[us]")
+    naive = moments.dt.tz_localize(None).to_numpy("datetime64[us]", copy=True)
+    if moments.dt.unit == "ns":  # as always in pandas 2, which then knows only 1677 to 2262
+        for at in np.flatnonzero(np.isnat(naive)):
+            naive[at] = _far_off(distinct[at], pattern)
     return np.asarray(naive[np.asarray(encoded.indices)])
+
+
+def _far_off(text: str, pattern: str) -> np.datetime64:
+    try:
+        is_iso = pattern == "ISO8601"
+        moment = datetime.fromisoformat(text) if is_iso else datetime.strptime(text, pattern)
+    except ValueError:
+        return np.datetime64("NaT", "us")
+    offset = np.timedelta64(moment.utcoffset() or 0, "us")
+    return np.datetime64(moment.replace(tzinfo=None), "us") - offset
 
 
 def _from_serials(days: FloatVector) -> np.ndarray:

@@ -69,8 +69,11 @@ class RawColumn:
 
     def to_pandas(self) -> pd.Series:
         """The cells as they are. Whole numbers stay whole beside gaps."""
-        has_gaps = self.array.null_count and pa.types.is_integer(self.array.type)
-        return self.array.to_pandas(types_mapper=pd.ArrowDtype if has_gaps else None)
+        array, kind = self.array, self.array.type
+        if pa.types.is_dictionary(kind):  # before version 23, Arrow refuses polars' unsigned codes
+            array = array.cast(pa.dictionary(pa.int32(), kind.value_type, kind.ordered))
+        has_gaps = array.null_count and pa.types.is_integer(kind)
+        return array.to_pandas(types_mapper=pd.ArrowDtype if has_gaps else None)
 
     def labels(self, missing: Sequence[Level] = ()) -> Labels:
         labels = self._labels
