@@ -19,6 +19,8 @@ from hetmix.embed import GraphSpectralEmbedding
 from hetmix.encode import BinEncoder, OccurrenceEncoder, TableEncoder, TargetEncoder
 from hetmix.graph import MarkovGraph, WassersteinGraph
 from hetmix.select import PenalizedSelector, StructureSelector
+from hetmix.table._dask import OnDask
+from hetmix.table._stream import collect
 from tests.contract.cases import results
 from tests.encode.tables import RICH, rich
 from tests.large.tables import awkward, partitioned
@@ -92,6 +94,23 @@ def test_what_crosses_between_workers_does_not_grow_with_the_rows(client):
     assert 0 < crossing(10_000, GraphSpectralEmbedding().fit) < 700_000
     assert 0 < crossing(100_000, GraphSpectralEmbedding().fit) < 700_000
     assert crossing(100_000, lambda lazy: lazy["age"].compute()) > 3_000_000
+
+
+def test_a_pass_pickles_its_function_once_for_all_parts(client, tmp_path):
+    tally = tmp_path / "tally"
+
+    class Square:
+        def __call__(self, value):
+            return value**2
+
+        def __reduce__(self):
+            with tally.open("a") as file:
+                file.write("|")
+            return type(self), ()
+
+    parts = OnDask(list(range(12)), lambda part: [part])
+    assert list(collect(parts, Square())) == [value**2 for value in range(12)]
+    assert tally.read_text() == "|"
 
 
 def test_an_error_on_a_worker_comes_back_as_it_is(client):

@@ -2,18 +2,17 @@
 
 import hashlib
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from operator import itemgetter
 from typing import Any, NoReturn, TypeVar
 
 import dask
 import dask.array as da
 import numpy as np
 import pandas as pd
-from dask.delayed import Delayed
 from dask.sizeof import sizeof
 
+from hetmix.table._dask_tasks import tasks_of
 from hetmix.table._errors import HetmixError
 from hetmix.table._frame import Frame, as_frame, check_dense, is_dask
 from hetmix.table._progress import stage
@@ -42,7 +41,7 @@ class OnDask(Batches[T]):
             return _computed(tasks[0])  # type: ignore[no-any-return]
 
     def first(self) -> T:
-        return _computed(_task(self.read, next, self.parts[0]))  # type: ignore[no-any-return]
+        return _computed(*tasks_of(self.parts[:1], self.read, next))  # type: ignore[no-any-return]
 
     def each(self) -> Iterator[T]:
         client = _client()
@@ -68,28 +67,7 @@ class OnDask(Batches[T]):
 
     def tasks(self, finish: Callable[[Iterator[T]], Any]) -> list[Any]:
         """For each part, what `finish` makes of its batches, as a delayed value."""
-        return [_task(self.read, finish, part) for part in self.parts]
-
-
-def _task(read: Callable[[Any], Iterable[T]], finish: Callable[..., Any], part: Any) -> Any:
-    """Delayed values go as plain arguments. Inside a tuple, Dask would compute each anew."""
-    inputs: list[Any] = []
-
-    def slotted(value: Any) -> Callable[[Sequence[Any]], Any]:
-        if isinstance(value, Delayed):
-            inputs.append(value)
-            return itemgetter(len(inputs) - 1)
-        if isinstance(value, tuple):
-            members = list(map(slotted, value))
-            return lambda given: tuple(member(given) for member in members)
-        return lambda given: value
-
-    filled = slotted(part)
-
-    def hetmix_part(*given: Any) -> Any:
-        return finish(iter(read(filled(given))))
-
-    return dask.delayed(hetmix_part)(*inputs)
+        return tasks_of(self.parts, self.read, finish)
 
 
 def _computed(task: Any) -> Any:
