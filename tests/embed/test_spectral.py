@@ -234,3 +234,13 @@ def test_a_wide_table_stays_within_the_memory_that_it_asks_for(n_values, monkeyp
 def test_bad_parameters_are_named(name, value):
     with pytest.raises(HetmixError, match=name):
         GraphSpectralEmbedding(**{name: value}).fit(six_rows())
+
+
+@graphs
+@methods
+def test_a_component_without_spread_is_zero_and_not_rounding(graph, method):
+    """A scaler, or an index that ignores units, would take rounding for a signal."""
+    table = planted()[0]
+    found = GraphSpectralEmbedding(None, graph=graph, method=method).fit_transform(table)
+    spreads = np.ptp(found, axis=0)
+    assert ((spreads == 0) | (spreads > 1e-9)).all(), np.sort(spreads)[:6]

@@ -27,6 +27,7 @@ _METHODS = {"adjacency": adjacency_spectrum, "laplacian": laplacian_spectrum}
 # "auto" keeps up to this many components, each with at least this share of the first eigenvalue.
 _MOST_COMPONENTS = 16
 _LEAST_SHARE = 0.05
+_ROUNDING = 1e-10
 
 
 class GraphSpectralEmbedding(Embedding):
@@ -112,7 +113,7 @@ class GraphSpectralEmbedding(Embedding):
         self.graph_ = learner.graph_
         spectrum = self._spectrum(nodes)
         n_kept = len(spectrum.values)
-        if self.n_components == "auto" and self.method == "adjacency":
+        if self._keeps_only_strong:
             n_kept = int(np.count_nonzero(spectrum.values >= _LEAST_SHARE * spectrum.values[0]))
 
         self.n_components_ = n_kept
@@ -120,6 +121,10 @@ class GraphSpectralEmbedding(Embedding):
         self.components_ = spectrum.projection[:, :n_kept].T.copy()
         self._shares = nodes.space.sum_by_column(spectrum.vectors[:, :n_kept] ** 2)
         self._inverse = _inverse(self.components_, nodes.covariance)
+
+    @property
+    def _keeps_only_strong(self) -> bool:
+        return self.n_components == "auto" and self.method == "adjacency"
 
     def _spectrum(self, nodes: Nodes) -> Spectrum:
         """The eigenpairs asked for. Those beyond the number of nodes are zero."""
@@ -157,7 +162,12 @@ class GraphSpectralEmbedding(Embedding):
         return pd.DataFrame(self._shares, self.graph_.columns, self.get_feature_names_out())
 
     def _embed(self, table: Table) -> FloatMatrix:
-        return self.graph_._space.project(table, self.components_.T)
+        coordinates = self.graph_._space.project(table, self.components_.T)
+        if not self._keeps_only_strong:
+            # Along some eigenvectors a column's levels cancel. Scaling would magnify what is left.
+            least = _ROUNDING * np.abs(self.components_).sum(1)
+            coordinates[(-least < coordinates) & (coordinates < least)] = 0
+        return coordinates
 
     def inverse_transform(self, X: Any) -> pd.DataFrame:
         """The valid rows that best fit these coordinates, in the input's names and units.
