@@ -5,14 +5,14 @@ from collections import defaultdict
 
 from benchmarks._page import PAGES, table
 
-DURATION = "All benchmarks together take about two hours on two cores."
+DURATION = "All benchmarks together take up to two hours on two cores."
 
 # {row|column} is the first cell on the benchmark's page that is in a column of that name, and in a
 # row with that text.
 HEADLINES = {
     "analyze_speed": "Adult in {adult|with its schema} s; 650 columns in {mfeat|with its schema} s",
-    "floors": "From {Gower|times the floor} times the floor for Gower distances to "
-    "{`analyze`|times the floor} for `analyze`",
+    "floors": "Gower distances take {Gower|times the floor} times their floor, and `analyze` "
+    "{`analyze`|times the floor} times",
     "large_tables": "30 million rows clustered in {30,000,000|seconds} s and "
     "{30,000,000|peak GB} GB",
     "dask_scaling": "Two workers are {400,000|speed-up} times as fast as one",
@@ -61,6 +61,8 @@ one. {DURATION} Run nothing else meanwhile.
 - Peers run on the same machine in the same run, and each page ends with their versions.
 - Unless a page says otherwise, a time is wall time with all cores allowed and kernels compiled,
   and the least of a few runs where the work is short.
+- The machine is a virtual one on shared hardware. A time, a peer's too, can differ by a factor of
+  two between runs, so a ratio is good to its first digit at best.
 - The public tables are read from the folder that `HETMIX_DATA` names. hetmix's defaults were chosen
   partly on them, so expect smaller margins on others. The made-up tables have fixed seeds."""
 
