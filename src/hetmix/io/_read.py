@@ -141,10 +141,8 @@ def interpret(
     columns = [Written(cells.column(at, n), missing_of(schema, n)) for at, n in enumerate(names)]
     judge = Judge(cells, schema, verbatim=verbatim, fitted=fitted)
     readings = judge.readings(columns)
-    pairs, is_large = (
-        zip(readings, columns, strict=True),
-        cells.table.num_rows >= ROWS_WORTH_THREADS,
-    )
+    pairs = zip(readings, columns, strict=True)
+    is_large = cells.table.num_rows >= ROWS_WORTH_THREADS
     table = pa.table(list(in_threads(lambda p: p[0].read(p[1]), pairs, worth=is_large)), names)
     cells = replace(cells, table=table, notes=[*cells.notes, *judge.notes()])
     if cells.may_end_in_sums and are_sums(table.slice(len(table) - 1), [table[:-1]]):

@@ -4,6 +4,7 @@ import hashlib
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, NoReturn, TypeVar
 
 import dask
@@ -12,7 +13,7 @@ import numpy as np
 import pandas as pd
 from dask.sizeof import sizeof
 
-from hetmix.table._dask_tasks import tasks_of
+from hetmix.table._dask_tasks import tasks_of, with_each
 from hetmix.table._errors import HetmixError
 from hetmix.table._frame import Frame, as_frame, check_dense, is_dask
 from hetmix.table._progress import stage
@@ -63,7 +64,8 @@ class OnDask(Batches[T]):
         return Batches.paired(self if isinstance(values, Batches) else self.pinned(), values, name)
 
     def pinned(self) -> "OnDask[T]":
-        return OnDask(list(map(_pinned, self.parts)), self.read)
+        pin = partial(replace, is_pinned=True)
+        return OnDask([with_each(part, _Place, pin) for part in self.parts], self.read)
 
     def tasks(self, finish: Callable[[Iterator[T]], Any]) -> list[Any]:
         """For each part, what `finish` makes of its batches, as a delayed value."""
@@ -142,12 +144,6 @@ def _as_frames(part: tuple[Any, _Place]) -> list[Frame]:
             "as it may after a merge or a shuffle. Call persist() on it, or write it to Parquet."
         )
     return [replace(as_frame(rows), offset=place.offset)]
-
-
-def _pinned(part: Any) -> Any:
-    if isinstance(part, tuple):
-        return tuple(map(_pinned, part))
-    return replace(part, is_pinned=True) if isinstance(part, _Place) else part
 
 
 class _Kept(list[Any]):

@@ -1,6 +1,6 @@
 """Dask tasks that are cheap for the scheduler, which pickles each anew to send it to a worker."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -17,11 +17,7 @@ def tasks_of(
 ) -> list[Any]:
     """For each part, what `finish` makes of the batches that `read` gives, as a delayed value."""
     job = _Job(lambda part: finish(iter(read(part))))
-    tasks = []
-    for part in parts:
-        inputs: list[Delayed] = []
-        tasks.append(dask.delayed(_Part(job, _slotted(part, inputs)), traverse=False)(*inputs))
-    return tasks
+    return [_task(job, part) for part in parts]
 
 
 class _Job:
@@ -58,7 +54,7 @@ class _Part:
         self.job, self.slotted = job, slotted
 
     def __call__(self, *given: Any) -> Any:
-        return self.job(_filled(self.slotted, given))
+        return self.job(with_each(self.slotted, _Slot, lambda slot: given[slot.place]))
 
 
 @dataclass(frozen=True)
@@ -66,17 +62,20 @@ class _Slot:
     place: int
 
 
-def _slotted(value: Any, inputs: list[Delayed]) -> Any:
+def _task(job: _Job, part: Any) -> Any:
     """Delayed values go as plain arguments. Inside a tuple, Dask would compute each anew."""
-    if isinstance(value, Delayed):
+    inputs: list[Delayed] = []
+
+    def slot(value: Delayed) -> _Slot:
         inputs.append(value)
         return _Slot(len(inputs) - 1)
-    if isinstance(value, tuple):
-        return tuple(_slotted(member, inputs) for member in value)
-    return value
+
+    slotted = with_each(part, Delayed, slot)
+    return dask.delayed(_Part(job, slotted), traverse=False)(*inputs)
 
 
-def _filled(value: Any, given: Sequence[Any]) -> Any:
-    if isinstance(value, tuple):
-        return tuple(_filled(member, given) for member in value)
-    return given[value.place] if isinstance(value, _Slot) else value
+def with_each(part: Any, kind: type, change: Callable[[Any], Any]) -> Any:
+    """A part, which may be nested tuples, with every value of this kind changed."""
+    if isinstance(part, tuple):
+        return tuple(with_each(member, kind, change) for member in part)
+    return change(part) if isinstance(part, kind) else part

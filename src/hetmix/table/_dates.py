@@ -25,8 +25,9 @@ _LAST_SERIAL = 2_958_465
 _CENTURY = np.timedelta64(36_525, "D")
 
 _ZONE = r"(?: ?(?:Z|UTC|[+-]\d\d(?::?\d\d)?))?"
-_LOCAL_ISO = r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d+)?)?)?"
-_ISO = rf"\d{{4}}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d+)?)?{_ZONE})?"
+_ISO_DAY, _ISO_TIME = r"\d{4}-\d\d-\d\d", r"[T ]\d\d:\d\d(?::\d\d(?:\.\d+)?)?"
+_LOCAL_ISO = rf"{_ISO_DAY}(?:{_ISO_TIME})?"
+_ISO = rf"{_ISO_DAY}(?:{_ISO_TIME}{_ZONE})?"
 _TIME = (
     r"(?:(?:,? +|[T:])(?P<hour>\d\d?):(?P<minute>[0-5]\d)(?::(?P<second>[0-5]\d(?:\.\d+)?))?"
     r" ?(?P<half>[AaPp][Mm])?)?"
