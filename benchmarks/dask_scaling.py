@@ -78,6 +78,6 @@ def run() -> Iterator[str]:
     header = ["rows in a partition", "seconds, one worker", "two workers", "speed-up", "its range"]
     yield table([*header, "traffic of two, MB", "difference from memory"], lines)
     yield (
-        "The difference is the root mean square distance between a row's coordinates after this "
-        "fit and after one in memory, over that of the rows from their mean."
+        "The difference is the root mean square distance between a row's coordinates after a fit "
+        "on Dask's local threads and after one in memory, over that of the rows from their mean."
     )
