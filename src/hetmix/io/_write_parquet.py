@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from hetmix.io._columns import common_type
+from hetmix.table._raw import with_int32_codes
 
 
 def write_parquet(frames: Iterable[pd.DataFrame], path: Path) -> int:
@@ -34,7 +35,7 @@ def _as_arrow(frame: pd.DataFrame) -> pa.Table:
     table = pa.Table.from_pandas(frame, preserve_index=False, nthreads=1)
     for at, field in enumerate(table.schema):
         if pa.types.is_dictionary(field.type):  # the codes' width follows the batch's categories
-            kind = pa.dictionary(pa.int32(), field.type.value_type, field.type.ordered)
+            kind = with_int32_codes(field.type)
             table = table.set_column(at, field.with_type(kind), table.column(at).cast(kind))
     return table
 

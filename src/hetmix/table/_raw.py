@@ -71,7 +71,7 @@ class RawColumn:
         """The cells as they are. Whole numbers stay whole beside gaps."""
         array, kind = self.array, self.array.type
         if pa.types.is_dictionary(kind):  # before version 23, Arrow refuses polars' unsigned codes
-            array = array.cast(pa.dictionary(pa.int32(), kind.value_type, kind.ordered))
+            array = array.cast(with_int32_codes(kind))
         has_gaps = array.null_count and pa.types.is_integer(kind)
         return array.to_pandas(types_mapper=pd.ArrowDtype if has_gaps else None)
 
@@ -169,6 +169,10 @@ def _level(value: Any) -> Level | None:
 
 def is_text(kind: pa.DataType) -> bool:
     return bool(pa.types.is_string(kind) or pa.types.is_large_string(kind))
+
+
+def with_int32_codes(kind: pa.DictionaryType) -> pa.DictionaryType:
+    return pa.dictionary(pa.int32(), kind.value_type, kind.ordered)
 
 
 def _to_arrow(data: Any) -> tuple[pa.ChunkedArray, bool]:
