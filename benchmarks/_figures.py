@@ -28,6 +28,9 @@ HEADLINES = {
     "{from a frame|seconds} s from a frame; adelie {adelie|seconds} s",
     "fuzzy_speed": "`entropy` is {`entropy`|times as fast as FRFS} times as fast as FRFS, and "
     "`mutual_information` {mutual|times as fast as FRFS} times",
+    "default_errors": "A trial's 95% interval holds the effect in {none|interval holds it} of "
+    "runs; a column is selected for a random outcome of repeated visits in "
+    "{visits|any column selected}",
     "inference": "Of Ames's columns, {ames|strict} are of the right kind; "
     "of mfeat's, {mfeat|strict}",
     "encoders": "On 2,000 levels, ROC-AUC {out_of_fold|linear} with target encoding; "

@@ -36,12 +36,13 @@ def make_trial(n: int, seed: int) -> pd.DataFrame:
 
 trial = make_trial(1200, seed=0)
 
-# Week 6 was measured after assignment. As a predictor, it would explain the effect away.
+# Only baseline columns adjust the effect. Week 6 came after assignment, and would explain it away.
 schema = hetmix.Schema(
     id="patient",
     treatment="arm",
     control="placebo",
     target="sbp_week_12",
+    baseline=["age", "sex", "diabetes", "smoking", "bmi", "sbp_start"],
     post_treatment=["sbp_week_6"],
 )
 model = TrialModel(schema=schema).fit(trial, trial["sbp_week_12"])

@@ -1,6 +1,7 @@
 """Small tables with a known structure."""
 
 from dataclasses import replace
+from importlib import resources
 from itertools import pairwise
 
 import numpy as np
@@ -47,7 +48,7 @@ def independent(n_rows, seed):
             "skewed": random.lognormal(size=n_rows),
             "count": random.poisson(2, n_rows),
             "two": random.choice(["a", "b"], n_rows),
-            "many": random.integers(30, size=n_rows).astype(str),
+            "many": pd.Categorical(random.integers(30, size=n_rows).astype(str)),
             **{f"rare{i}": random.random(n_rows) < 0.01 for i in range(4)},
         }
     )
@@ -60,3 +61,7 @@ def in_batches(table, bounds):
         yield replace(as_frame(table.iloc[slice(*span)]), offset=span[0])
 
     return Batches(list(pairwise([*bounds, len(table)])), read)
+
+
+def penguins():
+    return pd.read_csv(resources.files("hetmix.cli") / "_demo" / "penguins.csv")

@@ -32,7 +32,7 @@ def test_every_kind_of_input_gives_the_same(tmp_path):
     table.to_parquet(tmp_path / "table.parquet")
     expected = hetmix.analyze(table).rows
     for data in (pl.from_pandas(table), tmp_path / "table.parquet", table.set_axis(-table.index)):
-        pd.testing.assert_frame_equal(hetmix.analyze(data).rows, expected)
+        pd.testing.assert_frame_equal(hetmix.analyze(data).rows.reset_index(drop=True), expected)
 
 
 def test_a_target_is_held_out_and_compared():

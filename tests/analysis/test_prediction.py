@@ -71,7 +71,11 @@ def test_noise_scores_as_chance_however_many_columns():
     table = pd.DataFrame(random.normal(size=(100, 120))).add_prefix("gene")
     analysis = analyzed(table.assign(y=np.arange(100) % 2))
     figures = analysis.summary["prediction"]
-    assert max(figures["score"], *figures["score_by_count"].values()) < 0.66
+    assert (figures["score"], figures["score_by_count"], analysis.summary["selected"]) == (
+        0.5,
+        {},
+        [],
+    )
     assert warned(analysis, "no better than chance")
 
 
@@ -79,7 +83,8 @@ def test_a_patients_rows_stay_in_one_fold():
     random, patient = np.random.default_rng(0), np.arange(600) // 10
     table = pd.DataFrame(random.normal(size=(60, 6))[patient]).add_prefix("trait")
     table = table.assign(who=patient, y=random.permutation(60)[patient] % 2)
-    assert analyzed(table, ignore=["who"]).summary["prediction"]["score"] > 0.8
+    assert analyzed(table.drop(columns="who")).summary["prediction"]["score"] > 0.8
+    assert analyzed(table, ignore=["who"]).summary["group"] == "who"
     assert analyzed(table, group="who").summary["prediction"]["score"] < 0.65
 
 
@@ -88,12 +93,7 @@ def test_columns_that_give_the_target_away_are_named():
     high = table["y"] > 0
     table = table.assign(y=high, bill=np.where(high, 500, 0) + table["flat"])
     table["autopsy"] = table["skewed"].where(high & (table.index % 8 == 0))
-    assert [w.split()[1] for w in warned(analyzed(table), "away")] == ['"bill"', '"autopsy"']
-
-
-def test_titanics_boat_is_named(data_folder):
-    analysis = hetmix.analyze(data_folder / "titanic.csv", target="survived")
-    assert [w.split()[1] for w in warned(analysis, "away")] == ['"boat"', '"body"']
+    assert list(analyzed(table).summary["left_out"]) == ["bill", "autopsy"]
 
 
 def test_without_a_target_noise_is_not_selected():
@@ -119,7 +119,7 @@ def test_a_target_that_cannot_be_predicted_leaves_the_clusters(y, tmp_path):
 
 def test_a_treatment_gets_a_section(tmp_path):
     X, y, effect = trial(1200)
-    analysis = analyzed(X.assign(y=y, later=y), treatment="arm", post_treatment=["later"])
+    analysis = analyzed(X.assign(y=y, later=y), treatment="arm", baseline=["marker"])
     (line,) = analysis.summary["trial"]["effects"]
     assert line["arm"] == "drug" and line["low"] < effect.mean() < line["high"] and line["varies"]
     analysis.write(tmp_path)
@@ -173,4 +173,6 @@ def test_dates_of_any_century_are_drawn():
     table = with_signal(200)[["y"]]
     days = np.datetime64("2020-01-01") + np.arange(200)
     table["end"] = np.where(table["y"] > 0, np.datetime64("9999-12-31"), days)
-    assert [chart.title for chart in analyzed(table)._report.prediction.effects] == ["end"]
+    assert [chart.title for chart in analyzed(table, keep=["end"])._report.prediction.effects] == [
+        "end"
+    ]

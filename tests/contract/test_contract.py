@@ -21,6 +21,7 @@ from sklearn.utils.validation import has_fit_parameter
 
 import hetmix
 from hetmix import HetmixError, Schema
+from hetmix.table._errors import collected_warnings
 from tests.contract.cases import METHODS, all_cases, results
 from tests.tables import SIZES, planted
 
@@ -129,12 +130,97 @@ def test_every_kind_of_table_gives_the_same(case, X, y, model, form):
     assert_same(case, refit(case, FORMS[form](X), y, **params), results(model, X))
 
 
-def test_types_are_taken_at_their_word(case, X, y):
+def test_typed_columns_keep_their_kind(case, X, y):
     table = X.assign(code=np.arange(len(X)) % 3, flag=np.arange(len(X)) % 2 == 0)
     schema = case.new().fit(table, y).schema_
     assert {*schema.nominal} == {"city", "smoker", "flag"} & {*table}
     assert {*schema.ordinal} == {"size"} & {*table}
     assert {*schema.interval} == {"age", "income", "code"} & {*table}
+
+
+@pytest.fixture
+def whole_table_case(case):
+    if getattr(case.estimator, "_reads_by_type", False):
+        pytest.skip("a single-purpose encoder takes columns as their types say")
+    return case
+
+
+def test_values_are_read_as_inference_reads_them(whole_table_case, X, y):
+    rows = np.arange(len(X))
+    typed = X.assign(seen=pd.Timestamp("2024-01-13") + pd.to_timedelta(rows * 37 % 300, "D"))
+    typed = typed.assign(age=X["age"].round(2).mask(rows % 40 == 1), patient_id=rows % 7 * 1.0)
+    written = typed.assign(
+        age=typed["age"].where(rows % 40 != 1, -99).map("{:.2f}".format).str.replace(".", ","),
+        seen=typed["seen"].dt.strftime("%d/%m/%Y"),
+        size=typed["size"].astype(object),
+    )
+    model = whole_table_case.new().fit(written, y)
+    assert model.schema_.missing == {"age": [-99]} and "patient_id" in model.schema_.interval
+    assert_same(whole_table_case, results(model, written), refit(whole_table_case, typed, y))
+
+
+def test_free_text_is_text(whole_table_case, X, y):
+    remarks = [f"remark {number} on the {city} visit" for number, city in enumerate(X["city"])]
+    assert whole_table_case.new().fit(X.assign(remark=remarks), y).schema_.text == ["remark"]
+
+
+def test_a_schema_can_be_inferred(case, X, y):
+    table = X.assign(patient_id=np.arange(len(X)) + 1000)
+    with pytest.warns(hetmix.HetmixWarning, match='Left out "patient_id"'):
+        model = case.new(schema="infer").fit(table, y)
+    assert model.schema_.id == "patient_id"
+    assert_same(case, results(model, table), refit(case, table, y, schema=Schema.infer(table)))
+
+
+def test_a_schema_may_name_columns_that_a_step_lacks(case, X, y, model):
+    schema = Schema(nominal=["ward"], ratio=["kg"], missing={"kg": [0]}, vectors={"lab": "lab_"})
+    assert_same(case, refit(case, X, y, schema=schema), results(model, X))
+    with pytest.raises(HetmixError, match=f'Did you mean "{X.columns[0]}"'):
+        case.new(schema={"ignore": [X.columns[0].upper()]}).fit(X, y)
+
+
+def test_frames_that_come_back_keep_the_index(X, row_model):
+    shifted = X.set_axis(X.index[::-1] + 100)
+    if hasattr(row_model, "inverse_transform"):
+        codes = row_model.transform(X)
+        codes = codes.toarray() if hasattr(codes, "toarray") else codes
+        assert row_model.inverse_transform(pd.DataFrame(codes, shifted.index)).index.equals(
+            shifted.index
+        )
+    for method in filter(lambda name: hasattr(row_model, name), METHODS):
+        found = getattr(row_model, method)(shifted)
+        assert not isinstance(found, pd.DataFrame) or found.index.equals(shifted.index)
+
+
+def test_new_rows_are_matched_as_a_files_are(case, X, row_model):
+    sloppy = X.assign(**{name: X[name].str.upper() + " " for name in {"city", "smoker"} & {*X}})
+    assert_same(case, results(row_model, sloppy.rename(columns=str.title)), results(row_model, X))
+
+
+def test_drift_is_warned_of_as_by_the_command(X, row_model, hetmix_command):
+    moved = X.assign(**{name: X[name] * 1000 for name in X.select_dtypes("number")})
+    moved = moved.assign(**dict.fromkeys({"city", "smoker"} & {*X}, "Atlantis"))
+    with collected_warnings() as in_python:
+        results(row_model, moved)
+    hetmix.save(row_model, "m.hetmix")
+    moved.to_parquet("new.parquet")
+    printed = hetmix_command("apply", "m.hetmix", "new.parquet", "-o", "out.csv").stderr
+    assert in_python and printed.splitlines() == [f"warning: {line}" for line in in_python]
+
+
+def test_extreme_numbers_give_a_result_or_a_clear_error(case, X, y, model):
+    if "age" not in X:
+        pytest.skip("it takes no numbers")
+    tiny, huge = X.assign(age=X["age"] * 1e-309), (y + np.cos(X.index)) * 1e200
+    for attempt in (
+        lambda: refit(case, tiny, y),
+        lambda: refit(case, X, np.asarray(huge)),
+        lambda: results(model, X.assign(age=1e160)),
+    ):
+        try:
+            assert np.isfinite(attempt()).all(axis=None)
+        except HetmixError as error:
+            assert '"age"' in str(error) or "classes" in str(error)
 
 
 def test_tables_of_one_kind(case, y):

@@ -132,7 +132,7 @@ def test_tied_eigenvalues_depend_on_neither_order_nor_spelling(method, n_extra):
     # Columns without edges all have the eigenvalue 0.
     extra = pd.DataFrame(np.random.default_rng(0).gamma(2, size=(300, n_extra))).add_prefix("x")
     table = pd.concat([planted(300)[0], independent(300, 0).iloc[:, :6], extra], axis=1)
-    changed = table.assign(many=table.many.map(lambda level: str(99 - int(level))))
+    changed = table.assign(many=table.many.astype(str).map(lambda level: f"n{99 - int(level)}"))
     model = GraphSpectralEmbedding(12, method=method)
     found = model.fit_transform(changed[changed.columns[::-1]])
     assert_allclose(found, model.fit_transform(table), atol=1e-6)

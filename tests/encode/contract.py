@@ -4,9 +4,9 @@ from tests.contract.cases import Case
 LEVELS = ("city", "size", "smoker")
 NUMBERS = ("age", "income")
 
-AS_LEVELS = {"types_are_taken_at_their_word": "numbers that no schema speaks for are levels"}
+AS_LEVELS = {"typed_columns_keep_their_kind": "numbers that no schema speaks for are levels"}
 SPELLED = AS_LEVELS | {"spelling_does_not_matter": "the code follows the spelling or its order"}
-AS_TEXT = SPELLED | {"types_are_taken_at_their_word": "strings that no schema speaks for are text"}
+AS_TEXT = SPELLED | {"typed_columns_keep_their_kind": "strings that no schema speaks for are text"}
 HELD_OUT = dict.fromkeys(
     ["check_transformer_general", "check_transformer_data_not_an_array"],
     "fit_transform holds each row's target out, and so differs from transform",

@@ -207,7 +207,12 @@ def test_doubtful_readings_warn():
     with pytest.warns(HetmixWarning, match='"c" holds fractions'):
         encode.OneHotEncoder().fit(column(0.5, 1.5))
     with pytest.warns(HetmixWarning, match='ranked by its spelling.*"low", "medium", "high"'):
-        encode.RankHotEncoder().fit(column("low", "high", "medium"))
+        encode.RankHotEncoder(schema={"nominal": ["c"]}).fit(column("low", "high", "medium"))
+
+
+def test_known_words_are_ranked_by_their_meaning():
+    ranks = encode.OrdinalEncoder().fit_transform(column("low", "high", "medium"))
+    assert ranks.ravel().tolist() == [1, 3, 2]
 
 
 def test_rare_ranks_join_their_neighbours():

@@ -154,6 +154,6 @@ def test_it_says_when_it_samples_or_stops_short(table):
 
 
 def test_too_many_nodes_are_refused():
-    table = pd.DataFrame({f"c{index}": np.arange(60).astype(str) for index in range(26)})
+    table = pd.DataFrame({f"c{index}": pd.Categorical(np.arange(60)) for index in range(26)})
     with pytest.raises(HetmixError, match=r"has 1,560\. Use MarkovGraph"):
         FactorizedGraph().fit(table)

@@ -95,8 +95,8 @@ def test_text_dates_and_vectors_are_features(model):
 def test_a_column_of_very_many_levels_has_few_nodes(model):
     random = np.random.default_rng(0)
     codes = random.zipf(1.2, 5000)
-    table = pd.DataFrame({"code": codes.astype(str), "is_one": codes == 1})
-    graph = model.fit(table.assign(key=np.arange(5000).astype(str))).graph_
+    table = pd.DataFrame({"code": pd.Categorical(codes), "is_one": codes == 1})
+    graph = model.fit(table.assign(key=pd.Categorical(np.arange(5000)))).graph_
     assert len(graph.nodes) <= 66
     assert graph.connected_components() == [["code", "is_one"], ["key"]]
 

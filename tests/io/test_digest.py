@@ -184,7 +184,7 @@ def test_what_comes_from_the_sample_says_so(tmp_path):
     labels = [f"town {n % 400}" for n in ROWS]
     large = scan(saved(tmp_path, text_of(x=late(ROWS / 4, -999, -999), y=labels)))
     assert 'so many labels in "y" that some stray spellings may have been missed' in large.notes[0]
-    with pytest.warns(HetmixWarning, match="holds -999 in at least 1 row"):
+    with pytest.warns(HetmixWarning, match="-999 is taken as missing"):
         reasons = Schema.infer(large.digest).reasons
     assert [reasons[name].endswith("(from a sample)") for name in "kxy"] == [False, True, True]
 

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 from hetmix import HetmixError, read_table
-from hetmix.io._write import check_outputs
+from hetmix.io._outputs import Outputs
 from hetmix.table import _checks
 from tests.io.batches import assert_agree, frames, saved, scan
 from tests.io.files import CLEAN, HEADER, LINES, assert_same, notes, values
@@ -157,6 +157,6 @@ def test_a_folder_that_is_too_large_for_memory(folder, monkeypatch):
 
 
 def test_no_output_joins_the_input(folder):
-    check_outputs([folder / "_results" / "rows.csv", folder.parent / "visits.csv"], [folder])
+    Outputs([folder / "_results" / "rows.csv", folder.parent / "rows.csv"], [folder]).check()
     with pytest.raises(HetmixError, match="lies in the input folder"):
-        check_outputs([folder / "results" / "rows.csv"], [folder])
+        Outputs([folder / "results" / "rows.csv"], [folder]).check()

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from hetmix import HetmixError, HetmixWarning, Schema
+from hetmix import HetmixError, Schema
 from hetmix.table._frame import as_frame
 from tests.io.files import column, notes, read, values
 
@@ -89,9 +89,11 @@ def test_missing_codes_become_gaps():
 
 
 @pytest.mark.parametrize("code", ["-99", "999", "-9999", "999.9"])
-def test_a_code_far_from_the_rest_is_kept_with_a_warning(code):
-    with pytest.warns(HetmixWarning, match=f'"x" holds {code} in 2 rows.*missing key'):
-        assert column([*MEASURES, code, code]).iloc[-1] == float(code)
+def test_a_code_far_from_the_rest_is_missing(code):
+    cells = [*MEASURES, code, code]
+    assert values(column(cells))[-2:] == [None, None]
+    assert column(cells, verbatim=True).iloc[-1] == float(code)
+    assert column(cells, schema={"keep": ["x"]}).iloc[-1] == float(code)
 
 
 def test_a_code_among_its_like_is_a_number(no_warnings):
@@ -265,8 +267,8 @@ def test_far_off_dates_and_a_zone_that_holds_for_its_own_cell_only():
 @pytest.mark.parametrize(
     ("cell", "day"), [("31/12/9999", "9999-12-31"), ("01/01/1900", "1900-01-01")]
 )
-def test_a_placeholder_date_is_warned_of_until_it_is_declared(cell, day):
+def test_a_placeholder_date_is_missing(cell, day):
     cells = [*(f"{n}/03/2020" for n in range(13, 20)), cell]
-    with pytest.warns(HetmixWarning, match=f'--missing "x={day}"'):
-        Schema.infer(column(cells).to_frame())
+    assert values(column(cells))[-1] is None
+    assert Schema.infer(column(cells).to_frame(), schema={"keep": ["x"]}).datetime == ["x"]
     assert values(column(cells, schema={"missing": {"x": [day]}}))[-1] is None

@@ -12,7 +12,8 @@ from hypothesis import strategies as st
 
 import hetmix
 from hetmix import HetmixError
-from hetmix.io._write import check_outputs, write_tables
+from hetmix.io._outputs import Outputs
+from hetmix.io._write import write_tables
 from tests.io.files import CLEAN, assert_same, values
 
 FORMULAS = ["=1+1", "+SUM(A1)", "-2+3", "@cmd", " =1", "\t=1", "\r=1", "-A1"]
@@ -67,9 +68,9 @@ def test_an_input_is_recognised_under_any_name(tmp_path):
     (tmp_path / "hard.csv").hardlink_to(source)
     for name in ("in.csv", "soft.csv", "hard.csv", "absent/../in.csv"):
         with pytest.raises(HetmixError, match="is an input"):
-            check_outputs([tmp_path / name], [None, source])
+            Outputs([tmp_path / name], [source], force=True).check()
     with pytest.raises(HetmixError, match="two outputs"):
-        check_outputs([tmp_path / "a", tmp_path / "." / "a"], [source])
+        Outputs([tmp_path / "a", tmp_path / "." / "a"], [source]).check()
 
 
 @pytest.mark.parametrize("ending", [".csv", ".parquet"])

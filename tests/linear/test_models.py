@@ -104,7 +104,9 @@ def test_what_fitting_did_not_see_has_no_effect():
     X, score, _ = visits(300)
     schema = Schema(nominal={"ward": ["a", "b", "c", "declared"]})
     model = OccurrenceRegressor(schema=schema).fit(X[["ward"]], score)
-    assert_allclose(model.predict(pd.DataFrame({"ward": ["new", "declared", None]})), score.mean())
+    with pytest.warns(HetmixWarning, match="unseen levels in 1 row"):
+        predicted = model.predict(pd.DataFrame({"ward": ["new", "declared", None]}))
+    assert_allclose(predicted, score.mean())
 
 
 @pytest.mark.parametrize("unit", [1e-9, 1e12, 1e200])
@@ -140,7 +142,7 @@ def test_held_out_losses_are_those_of_separate_fits(route, monkeypatch):
 def test_folds_keep_groups_together():
     random = np.random.default_rng(0)
     patient = np.arange(60).repeat(5)
-    X, y = pd.DataFrame({"patient": patient.astype(str)}), random.normal(size=60)[patient]
+    X, y = pd.DataFrame({"patient": pd.Categorical(patient)}), random.normal(size=60)[patient]
     assert OccurrenceRegressor().fit(X, y).score(X, y) > 0.9
     grouped = OccurrenceRegressor(schema={"group": "patient", "nominal": ["patient"]})
     assert grouped.fit(X, y).score(X, y) < 0.2

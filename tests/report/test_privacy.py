@@ -3,6 +3,7 @@
 import html
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import hetmix
@@ -53,3 +54,50 @@ def test_a_notebook_shows_the_report_in_a_sandbox(tmp_path):
     frame = analysis._repr_html_()
     assert frame.startswith("<iframe") and " sandbox " in frame
     assert html.escape((tmp_path / "report.html").read_text()) in frame
+
+
+def people(n_people=60):
+    """Ten rows each. Everything but `reading` is the person's own."""
+    random, person = np.random.default_rng(0), np.arange(n_people).repeat(10)
+    made_up = ["".join(random.choice(list("aeioulmnrst"), 9)).title() for _ in range(n_people)]
+    own = {
+        "Nachname": made_up,
+        "contact": [f"+49 171 {number}" for number in random.integers(10**6, 10**7, n_people)],
+        "nhs": random.integers(4 * 10**9, 7 * 10**9, n_people),
+        "illness": ["Rarewort"] * 4 + ["Commonitis", "Usualosis"] * (n_people // 2 - 2),
+        "height": random.normal(170, 9, n_people).round(1),
+    }
+    table = pd.DataFrame(own).iloc[person].reset_index(drop=True)
+    return table.assign(reading=random.normal(table["height"] + 30 * (person < 4), 2))
+
+
+@pytest.mark.parametrize(
+    "personal",
+    [["Nachname", "contact", "nhs"], ["Nachname"], ["contact"], ["nhs"]],
+    ids=lambda names: "+".join(names),
+)
+@pytest.mark.parametrize("headings", [str, lambda name: f"c{len(name)}"], ids=["own", "neutral"])
+def test_a_label_is_shown_only_if_five_people_share_it(personal, headings):
+    table = people()[[*personal, "illness", "height", "reading"]]
+    renamed = table.rename(columns={name: headings(name) for name in personal})
+    page = hetmix.analyze(renamed, target="reading")._repr_html_().replace(",", "")
+    assert "Commonitis" in page and "Rarewort" not in page
+    assert not [cell for name in personal for cell in table[name].astype(str) if cell in page]
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["Müller", "Schmidt", "Schneider", "Fischer", "Obermoser", "Weber"],
+        ["Иванов", "Петрова", "Смирнов", "Жуковский"],
+        ["王芳", "李娜", "张伟", "欧阳明"],
+        ["(555) 010-2233", "555-010-9911", "020 7946 0018"],
+        [4_857_773_456, 4_857_773_457, 9_434_765_919],
+    ],
+)
+@pytest.mark.parametrize("schema", [None, {"nominal": ["x"]}])
+def test_names_and_numbers_stay_out_under_any_heading(cells, schema):
+    column = np.resize(cells, 240)
+    table = pd.DataFrame({"x": column, "y": pd.factorize(column)[0] + np.cos(np.arange(240))})
+    page = hetmix.analyze(table.assign(z=table["y"] > 2), schema=schema)._repr_html_()
+    assert not [cell for cell in cells if str(cell) in page]

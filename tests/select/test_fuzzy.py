@@ -102,7 +102,9 @@ def test_noise_alone_is_said_to_be_noise():
 def test_rows_of_a_group_do_not_vouch_for_each_other():
     random, patient = np.random.default_rng(0), np.arange(1000) // 10
     y = (random.random(100) < 0.5)[patient]
-    table = pd.DataFrame({"street": patient.astype(str), "sign": flipped(y, 0.25), "id": patient})
+    table = pd.DataFrame(
+        {"street": pd.Categorical(patient), "sign": flipped(y, 0.25), "id": patient}
+    )
     assert chosen(table, y, 1, schema=Schema(ignore=["id"])) == ["street"]
     assert chosen(table, y, schema=Schema(group="id")) == ["sign"]
 

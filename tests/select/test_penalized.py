@@ -38,8 +38,8 @@ def levels_and_noise(seed=0):
     signal = random.integers(4, size=300)
     X = pd.DataFrame(
         {
-            "signal": signal.astype(str),
-            "many": random.integers(30, size=300).astype(str),
+            "signal": pd.Categorical(signal),
+            "many": pd.Categorical(random.integers(30, size=300)),
             "number": random.normal(size=300),
         }
     )

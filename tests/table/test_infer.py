@@ -1,5 +1,6 @@
 """Inference gives sensible scales, and keeps and checks those that are given."""
 
+import json
 import uuid
 
 import numpy as np
@@ -8,10 +9,11 @@ import pyarrow as pa
 import pytest
 
 import hetmix
-from hetmix import HetmixError, HetmixWarning, Schema
+from hetmix import HetmixError, Schema
 from hetmix.embed import GraphSpectralEmbedding
 from hetmix.table._rows import fit_rows
 from hetmix.table._schema import held_out, roles_of, scales_of
+from hetmix.table._schema_rules import SCALES
 
 RANDOM = np.random.default_rng(0)
 N = 120
@@ -40,7 +42,7 @@ def taken_as(name, cells):
         ("x", ["007", "012", "120"], "nominal"),
         ("x", range(1, N + 1), "id"),
         ("PatientID", RANDOM.permutation(N) * 7, "id"),
-        ("patient number", range(500, 540), "ignore"),
+        ("patient number", range(500, 540), "group"),
         ("customer_order_number", [3, 9, 14, 2], "ratio"),
         ("3Ssn Porch", [0, 0, 0, *range(100, 130)], "ratio"),
         ("phone", RANDOM.integers(10**8, 10**9, N), "ignore"),
@@ -90,14 +92,6 @@ def test_text_in_a_frame_is_judged_as_in_a_file():
         Schema.infer(pd.DataFrame({"seen": ["01/02/2024", "03/04/2024"]}))
 
 
-def test_a_code_for_a_gap_is_warned_of_until_it_is_declared(recwarn):
-    table = pd.DataFrame({"age": [*range(20, 60), -99, 999]})
-    with pytest.warns(HetmixWarning, match="-99, 999 in 2 rows.*missing key"):
-        Schema.infer(table)
-    assert Schema.infer(table, schema={"missing": [-99, 999]}).ratio == ["age"]
-    assert not recwarn
-
-
 TABLE = pd.DataFrame({"kg": [61.5, 80, 72], "sex": ["f", "m", "x"]})
 
 
@@ -139,7 +133,8 @@ def test_adult_and_the_trial_without_their_schema_files(data_folder):
 @pytest.mark.filterwarnings("ignore::hetmix.HetmixWarning")
 def test_nine_in_ten_features_of_each_public_table_get_their_kind(data_folder):
     for schema_file in data_folder.glob("*.schema.json"):
-        labelled = Schema.load(schema_file)
+        keys = json.loads(schema_file.read_text())
+        labelled = Schema(**{key: keys[key] for key in SCALES if key in keys})
         data = hetmix.read_table(next(data_folder.glob(schema_file.name.split(".")[0] + ".csv*")))
         found = scales_of(Schema.infer(data))
         right = []
@@ -155,8 +150,8 @@ def test_nine_in_ten_features_of_each_public_table_get_their_kind(data_folder):
     ["id", "mrn", "USUBJID", "patientid", "patient_nbr", "NHS number", "Medical Record Number"],
 )
 @pytest.mark.parametrize("cells", [range(1001, 1013), [f"A{n}" for n in range(12)]])
-def test_a_few_people_with_many_rows_each_are_no_feature(name, cells):
-    assert taken_as(name, list(cells)) == "ignore"
+def test_a_few_people_with_many_rows_each_are_the_group(name, cells):
+    assert taken_as(name, list(cells)) == "group"
 
 
 @pytest.mark.parametrize(

@@ -11,11 +11,11 @@ from typing import Any
 import pandas as pd
 
 from hetmix.cluster._embedding import EmbeddingClustering
-from hetmix.io._model import save
-from hetmix.io._write import check_outputs, write_tables
+from hetmix.io._model import write_model
+from hetmix.io._outputs import Outputs, is_same_file
+from hetmix.io._write import write_tables
 from hetmix.report._content import Report
 from hetmix.report._page import render
-from hetmix.table._atomic import replacing_all
 from hetmix.table._checks import check_memory
 from hetmix.table._errors import count
 from hetmix.table._schema import Schema
@@ -32,7 +32,8 @@ class Analysis:
     ----------
     rows : DataFrame
         One line per input row, in order: `row`, the identifier if there is one, `cluster`,
-        `z1`, `z2`, ... and `confidence`. For a file in batches, the first use reads it again.
+        `z1`, `z2`, ... and `confidence`. It has a pandas input's index. For a file in batches,
+        the first use reads it again.
     summary : dict
         The figures, as `summary.json` holds them.
     schema : Schema
@@ -47,6 +48,7 @@ class Analysis:
     _results: Stream[pd.DataFrame]
     _report: Report
     _source: Path | None = None
+    _schema_file: Path | None = None
 
     @cached_property
     def rows(self) -> pd.DataFrame:
@@ -56,18 +58,26 @@ class Analysis:
         check_memory(16 * n_rows * width, f"Results for {n_rows:,} rows", "Use write instead.")
         return pd.concat(self._results.each(), ignore_index=True)
 
-    def write(self, folder: str | os.PathLike[str]) -> None:
-        """Write the report, the rows, the summary, the schema and the model: all, or none."""
-        paths = [Path(folder) / name for name in FILES]
-        check_outputs(paths, [self._source])
-        with replacing_all(paths) as drafts:
-            report, rows, summary, schema, model = drafts
-            report.write_text(render(self._report), "utf-8")
-            write_tables(self._results.each(), rows)
+    def write(self, folder: str | os.PathLike[str], *, force: bool = False) -> None:
+        """Write the report, the rows, the summary, the schema and the model: all, or none.
+
+        Parameters
+        ----------
+        folder : str or path
+            A schema file there that was the analysis's own input stays as it is.
+        force : bool, default False
+            Also replace files that were edited, or that hetmix did not write.
+        """
+        outputs = analysis_outputs(Path(folder), self._source, self._schema_file, force)
+        with outputs.drafts() as paths:
+            drafts = {path.name: draft for path, draft in zip(outputs.paths, paths, strict=True)}
+            drafts["report.html"].write_text(render(self._report), "utf-8")
+            write_tables(self._results.each(), drafts["rows.csv"])
             figures = json.dumps(self.summary, indent=2, ensure_ascii=False, allow_nan=False)
-            summary.write_text(figures + "\n", "utf-8")
-            self.schema.save(schema)
-            save(self.model, model)
+            drafts["summary.json"].write_text(figures + "\n", "utf-8")
+            write_model(self.model, drafts["model.hetmix"])
+            if "schema.json" in drafts:
+                self.schema.save(drafts["schema.json"])
 
     def __repr__(self) -> str:
         rows, clusters = self.summary["n_rows"], self.summary["n_clusters"]
@@ -78,3 +88,12 @@ class Analysis:
         page = html.escape(render(self._report))
         style = "width: 100%; height: 720px; border: 0"
         return f'<iframe title="hetmix report" sandbox style="{style}" srcdoc="{page}"></iframe>'
+
+
+def analysis_outputs(
+    folder: Path, source: Path | None, schema_file: Path | None, force: bool
+) -> Outputs:
+    """Passing back the schema of an earlier run in the same folder is the intended way to work."""
+    is_own = schema_file is not None and is_same_file(schema_file, folder / "schema.json")
+    paths = [folder / name for name in FILES if name != "schema.json" or not is_own]
+    return Outputs(paths, [path for path in (source, schema_file) if path is not None], force)

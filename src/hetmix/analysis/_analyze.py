@@ -1,9 +1,11 @@
 """The main job: from a raw table to an embedding, clusters and a report."""
 
 import os
+from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -13,7 +15,8 @@ from hetmix.analysis._census import take_census
 from hetmix.analysis._columns import column_lines, column_warnings
 from hetmix.analysis._contrasts import cluster_contrasts
 from hetmix.analysis._outputs import result_rows
-from hetmix.analysis._shown import LEAST_ROWS
+from hetmix.analysis._screening import screened, with_target
+from hetmix.analysis._shown import MIN_PEOPLE, has_enough_people
 from hetmix.analysis._supervised import find
 from hetmix.analysis._target import compare_target
 from hetmix.analysis._views import graph_view, map_view
@@ -24,13 +27,23 @@ from hetmix.io._options import Options
 from hetmix.io._read import names_in
 from hetmix.report._content import ClusterView, Report
 from hetmix.table._checks import seed_from
-from hetmix.table._errors import HetmixError, collected_warnings, count, warn
-from hetmix.table._frame import Frame
+from hetmix.table._errors import (
+    HetmixError,
+    collected_warnings,
+    count,
+    sending_notes,
+    silenced,
+    warn,
+)
+from hetmix.table._layout import Layout
 from hetmix.table._progress import stage
+from hetmix.table._roles import with_roles
 from hetmix.table._rows import fit_rows
-from hetmix.table._schema import Schema, as_schema
+from hetmix.table._schema import Schema, as_schema, left_out
 from hetmix.table._stream import Whole
-from hetmix.table._table import Table
+from hetmix.table._types import Level
+
+Columns: TypeAlias = str | Sequence[str] | None
 
 _UNSTABLE = 0.6
 
@@ -40,6 +53,16 @@ def analyze(
     *,
     target: str | None = None,
     schema: Any = None,
+    group: str | None = None,
+    id: str | None = None,
+    weight: str | None = None,
+    treatment: str | None = None,
+    control: Level | None = None,
+    positive_class: Level | None = None,
+    baseline: Columns = None,
+    post_treatment: Columns = None,
+    ignore: Columns = None,
+    keep: Columns = None,
     n_clusters: int | str = "auto",
     random_state: int | None = 0,
 ) -> Analysis:
@@ -51,10 +74,24 @@ def analyze(
         A pandas, polars or Arrow table, an array, or a file or folder for `read_table`. A large
         CSV or Parquet file is read in batches, and the report then describes a sample.
     target : str, optional
-        A column to hold out of the embedding, compare with the clusters, and predict. If the
-        schema names a `treatment`, its effect on this column is estimated.
+        A column to hold out of the embedding, compare with the clusters, and predict.
+        Columns that give it away are left out.
     schema : Schema, dict or path, optional
-        Columns that it does not name are inferred.
+        Columns that it does not name are inferred. The keywords below override it.
+    group : str, optional
+        The person or unit whose rows belong together. By default it is found from the data.
+    id, weight : str, optional
+        The identifier, which is copied to `rows`, and the row weights.
+    treatment : str, optional
+        A trial's arm, whose effect on the target is estimated.
+    control, positive_class : label, optional
+        The reference arm, and the target's event of interest.
+    baseline : list of str, optional
+        Columns that were measured before treatment. The effect is adjusted for these alone.
+    post_treatment, ignore : list of str, optional
+        Columns to leave out.
+    keep : list of str, optional
+        Columns that no guess may leave out.
     n_clusters : int or "auto", default "auto"
     random_state : int, default 0
 
@@ -69,39 +106,62 @@ def analyze(
     >>> analyze(pd.DataFrame({"kg": kg, "pet": ["cat", "dog"] * 40})).summary["cluster_sizes"]
     [40, 40]
     """
-    given = as_schema(schema)
-    if not isinstance(data, str | os.PathLike):
-        return analyze_opened(Opened.in_memory(data), target, given, n_clusters, random_state)
-    table = open_file(data, Options(), names_in(given), lambda names: given)[0]
+    roles = {"group": group, "id": id, "weight": weight, "treatment": treatment}
+    labels = {"control": control, "positive_class": positive_class}
+    lists = {"baseline": baseline, "post_treatment": post_treatment, "ignore": ignore, "keep": keep}
+    given = with_roles(as_schema(schema), {**roles, **labels, **lists})
+    if isinstance(data, str | os.PathLike):
+        table = open_file(data, Options(), names_in(given), lambda names: given)[0]
+    else:
+        table = Opened.in_memory(data)
     analysis = analyze_opened(table, target, given, n_clusters, random_state)
-    return replace(analysis, _source=Path(data).expanduser().absolute())
+    source = data if isinstance(data, str | os.PathLike) else table.digest.origin.get("path")
+    return replace(analysis, _source=_absolute(source), _schema_file=_absolute(schema))
+
+
+def _absolute(path: Any) -> Path | None:
+    return Path(path).expanduser().absolute() if isinstance(path, str | os.PathLike) else None
 
 
 def analyze_opened(
     table: Opened, target: str | None, given: Schema, n_clusters: int | str, random_state: Any
 ) -> Analysis:
-    with collected_warnings() as cautions:
+    notes = list(table.notes)
+    with collected_warnings() as cautions, sending_notes(notes.append):
         schema = Schema.infer(table.digest, target=target, schema=given)
         if table.n_rows < 2:
             raise HetmixError(
                 f"{table.digest.title} has only one row, and clustering needs several."
             )
-        model = EmbeddingClustering(n_clusters, schema=schema, random_state=random_state)
-        model.fit(table.frames)
+        schema = screened(table.digest, schema)
+        rows = fit_rows(table.frames, schema)
+        schema = replace(schema, missing=rows.layout.schema.missing)  # a sample may lack a code
+        is_empty = rows.layout.features == [schema.treatment]
+        model = EmbeddingClustering(
+            1 if is_empty else n_clusters, schema=schema, random_state=random_state
+        )
+        with silenced() if is_empty else nullcontext():
+            model.fit(rows)
         with stage("Describing the clusters"):
-            report, figures = _describe(table, schema, model, cautions)
+            report, figures = _describe(table, rows.layout, schema, model, cautions, notes)
     results = result_rows(model, table.frames)
     if not table.is_batched:  # the user may change the table afterwards
-        results = Whole(pd.concat(results.each(), ignore_index=True))
-    return Analysis(_summary(report, model, figures), schema, model, results, report)
+        lines = pd.concat(results.each(), ignore_index=True)
+        results = Whole(lines if table.index is None else lines.set_axis(table.index))
+    return Analysis(_summary(report, schema, model, figures), schema, model, results, report)
 
 
 def _describe(
-    opened: Opened, schema: Schema, model: EmbeddingClustering, cautions: list[str]
+    opened: Opened,
+    layout: Layout,
+    schema: Schema,
+    model: EmbeddingClustering,
+    cautions: list[str],
+    notes: list[str],
 ) -> tuple[Report, dict[str, Any]]:
     seed = seed_from(model.random_state)
     census, frame = take_census(opened, model, schema, seed)
-    table, embedding = _with_target(frame, schema), model.embedding_
+    table, embedding = with_target(frame, schema).tables.whole(), model.embedding_
     rows = model._results(model._read(frame))
     labels = rows["cluster"].to_numpy()
     k, graph = model.n_clusters_, graph_view(embedding.graph_)  # type: ignore[attr-defined]
@@ -113,8 +173,16 @@ def _describe(
     sizes, confidences = census.sizes, census.confidences / np.maximum(census.sizes, 1)
     composed = [block for block in blocks if isinstance(block, AxesBlock)]
     contrasts = cluster_contrasts(table, labels, k, described, composed)
+    are_described = [k == 1 or has_enough_people(table, labels == i, labels != i) for i in range(k)]
     clusters = [
-        ClusterView(i, int(sizes[i]), model.cluster_stability_[i], confidences[i], contrasts[i])
+        ClusterView(
+            i,
+            int(sizes[i]),
+            model.cluster_stability_[i],
+            confidences[i],
+            contrasts[i],
+            are_described[i],
+        )
         for i in range(k)
     ]
     outcome = next((column for column in table.columns if column.name == schema.target), None)
@@ -123,7 +191,7 @@ def _describe(
         target, figures = compare_target(table, outcome, labels, k, n_missing[outcome.name])
     for message in (*_cluster_warnings(clusters), *column_warnings(columns, opened.n_rows)):
         warn(message)
-    n_cautions, found = len(cautions), find(model._layout, table, outcome, seed)
+    n_cautions, found = len(cautions), find(layout, table, outcome, seed)
     if len(cautions) > n_cautions and frame.n_rows < opened.n_rows:
         warn(f"Warnings on the target or the treatment count a sample of {frame.n_rows:,} rows.")
     coordinates = rows[embedding.get_feature_names_out()[:2]].to_numpy()
@@ -144,18 +212,12 @@ def _describe(
         prediction=found.prediction,
         trial=found.trial,
         is_weighted=schema.weight is not None,
-        notes=list(opened.notes),
+        notes=list(notes),
         warnings=list(cautions),
-        least_rows=LEAST_ROWS,
+        least_rows=MIN_PEOPLE,
         seed=model.random_state if isinstance(model.random_state, int) else None,
     )
     return report, {"target": figures, **found.figures}
-
-
-def _with_target(frame: Frame, schema: Schema) -> Table:
-    """The features and the target as one typed table."""
-    later = [name for name in schema.post_treatment if name != schema.target]
-    return fit_rows(frame, replace(schema, target=None, post_treatment=later)).tables.whole()
 
 
 def _cluster_warnings(clusters: list[ClusterView]) -> list[str]:
@@ -168,7 +230,9 @@ def _cluster_warnings(clusters: list[ClusterView]) -> list[str]:
     ]
 
 
-def _summary(report: Report, model: EmbeddingClustering, figures: dict[str, Any]) -> dict[str, Any]:
+def _summary(
+    report: Report, schema: Schema, model: EmbeddingClustering, figures: dict[str, Any]
+) -> dict[str, Any]:
     return {
         "n_rows": report.n_rows,
         "n_sampled": report.n_sampled,
@@ -177,6 +241,8 @@ def _summary(report: Report, model: EmbeddingClustering, figures: dict[str, Any]
         "reasons": {line.name: line.reason for line in report.columns},
         "n_missing": {line.name: line.n_missing for line in report.columns},
         "features": model._layout.features,
+        "group": schema.group,
+        "left_out": left_out(schema),
         "unlinked": list(report.graph.unlinked),
         "n_components": model.embedding_.n_components_,
         "n_clusters": model.n_clusters_,

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from hetmix.analysis._shown import LEAST_ROWS, Pooled, shown_numbers
+from hetmix.analysis._shown import Pooled, has_enough_people, shown_numbers
 from hetmix.report._content import ColumnLine
 from hetmix.report._page import percent
 from hetmix.table._errors import count, listing
@@ -24,7 +24,7 @@ def column_lines(
     lines = []
     for name, n_missing in gaps.items():
         use = "unlinked" if name in unlinked else "feature"
-        if name in unused:
+        if name in unused or name == schema.treatment:
             use = _USES.get(roles[name], roles[name])
         is_shown = name in typed and name != schema.group
         summary = _summary(table, typed[name]) if is_shown else ""
@@ -36,7 +36,7 @@ def column_lines(
 def _summary(table: Table, column: Column) -> str:
     """Quartiles rather than extremes, which belong to single rows."""
     weights = table.row_weights() * ~table.is_missing(column.name)
-    if column.scale == "text" or np.count_nonzero(weights) < LEAST_ROWS:
+    if column.scale == "text" or not has_enough_people(table, weights):
         return ""
     if column.has_numbers:
         quartiles = Distribution.of(table[column.name], weights).quantiles(np.arange(1, 4) / 4)

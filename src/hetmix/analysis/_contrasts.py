@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator
 
 import numpy as np
 
-from hetmix.analysis._shown import LEAST_ROWS, Pooled, shown_numbers
+from hetmix.analysis._shown import Pooled, has_enough_people, shown_numbers
 from hetmix.encode import _calendar as calendar
 from hetmix.encode._axes import AxesBlock
 from hetmix.encode._text_block import TextBlock
@@ -44,7 +44,7 @@ def cluster_contrasts(
     for block in composed:
         scores = block.values(table)
         for contrasts, side in zip(found, sides, strict=True):
-            contrasts += _whole(block, scores, side * table.row_weights())
+            contrasts += _whole(table, block, scores, side * table.row_weights())
     for column in table.columns:
         if column.name not in names or column.name in inside or column.scale == "text":
             continue
@@ -62,9 +62,9 @@ def _options(
     table: Table, column: Column, pooled: Pooled | None, sides: BoolArray
 ) -> Iterator[Contrast]:
     weights, gaps = sides * table.row_weights(), table.is_missing(column.name)
-    if np.count_nonzero(weights, axis=1).min() < LEAST_ROWS:
+    if not has_enough_people(table, *weights):
         return
-    if gaps.sum() >= LEAST_ROWS:
+    if has_enough_people(table, gaps):
         yield _share(column, ["is missing"], (weights @ gaps / weights.sum(1))[:, None])
     if pooled is not None and pooled.n_named:
         shares = np.array([pooled.shares(side) for side in weights])[:, : pooled.n_named]
@@ -72,11 +72,7 @@ def _options(
         if column.scale == "ordinal" and pooled.n_named > 2:
             yield _ranks(table, column, pooled, weights)
     present = weights * ~gaps
-    if (
-        column.has_numbers
-        and column.sd > 0
-        and np.count_nonzero(present, axis=1).min() >= LEAST_ROWS
-    ):
+    if column.has_numbers and column.sd > 0 and has_enough_people(table, *present):
         scores = np.where(gaps, 0, (table[column.name] - column.mean) / column.sd)
         means = present @ scores / present.sum(1)
         variances = np.maximum(present @ scores**2 / present.sum(1) - means**2, 0)
@@ -87,10 +83,12 @@ def _options(
             yield from _calendar_parts(table, column, present)
 
 
-def _whole(block: AxesBlock, scores: FloatMatrix, weights: FloatMatrix) -> list[Contrast]:
+def _whole(
+    table: Table, block: AxesBlock, scores: FloatMatrix, weights: FloatMatrix
+) -> list[Contrast]:
     """The largest difference on one of its components, which have no units to show."""
     weights, scores = weights * ~np.isnan(scores).any(1), np.nan_to_num(scores)
-    if np.count_nonzero(weights, axis=1).min() < LEAST_ROWS:
+    if not has_enough_people(table, *weights):
         return []
     means, squares = (weights @ scores**power / weights.sum(1)[:, None] for power in (1, 2))
     sizes = np.abs(standardised_difference(means, np.maximum(squares - means**2, 0)))

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from hetmix.analysis._shown import LEAST_ROWS, shown_numbers
+from hetmix.analysis._shown import MIN_PEOPLE, has_enough_people, may_be_shown, shown_numbers
 from hetmix.report._content import Axis, Chart, Series
 from hetmix.table._table import Column, Table
-from hetmix.table._types import FloatMatrix
+from hetmix.table._types import FloatMatrix, FloatVector
 
 _MOST_CHARTS = 9
 _MOST_LEVELS = 10
@@ -42,8 +42,9 @@ def _levels(
 ) -> Chart | None:
     codes, n_levels = table[column.name], len(column.levels)
     sizes = np.bincount(np.where(codes >= 0, codes, n_levels), minlength=len(frame))[: len(frame)]
-    shown = np.sort(np.argsort(-sizes, kind="stable")[:_MOST_LEVELS])
-    shown = shown[sizes[shown] >= LEAST_ROWS]
+    allowed = np.append(may_be_shown(table, column), has_enough_people(table, codes < 0))
+    shown = np.argsort(-sizes, kind="stable")
+    shown = np.sort(shown[allowed[shown]][:_MOST_LEVELS])
     if len(shown) == 0:
         return None
     if column.scale == "nominal":
@@ -57,12 +58,12 @@ def _levels(
 
 
 def _curve(table: Table, column: Column, frame: pd.DataFrame, effects: FloatMatrix) -> Chart | None:
-    values, gaps = np.sort(table[column.name]), table.is_missing(column.name)
-    n_present, known = int((~gaps).sum()), frame["value"].notna().to_numpy()
-    margin = max(LEAST_ROWS - 1, n_present // 100)
-    if n_present <= 2 * margin or values[margin] == values[n_present - 1 - margin]:
+    gaps, known = table.is_missing(column.name), frame["value"].notna().to_numpy()
+    if not has_enough_people(table, ~gaps):
         return None
-    low, high = values[[margin, n_present - 1 - margin]].tolist()
+    low, high = (sign * _near_end(table, sign * table[column.name]) for sign in (1, -1))
+    if low >= high:
+        return None
     knots = _as_numbers(frame["value"][known])
     xs = np.unique(np.clip([low, *knots, high], low, high)).tolist()
     curves = (np.interp(xs, knots, ys).tolist() for ys in effects[known].T)
@@ -72,11 +73,19 @@ def _curve(table: Table, column: Column, frame: pd.DataFrame, effects: FloatMatr
         places = [0.85 * low + 0.15 * high, 0.15 * low + 0.85 * high]
         ticks = list(zip(places, shown_numbers(column, places), strict=True))
     note = ""
-    if gaps.sum() >= LEAST_ROWS and not known.all():
+    if has_enough_people(table, gaps) and not known.all():
         sizes = (f"{x:+z,.{0 if abs(x) >= 100 else 2}f}".replace("-", "−") for x in effects[-1])
         note = f"If missing: {', '.join(sizes)}."
     guide = ((low, 0), (high, 0))
     return Chart(column.name, Axis(low, high, ticks=ticks), Axis(0, 0), series, guide, note)
+
+
+def _near_end(table: Table, values: FloatVector) -> float:
+    """The least value with enough people, and a hundredth of the rows, at or below it."""
+    order = np.argsort(values)[: np.count_nonzero(~np.isnan(values))]
+    people = order if table.groups is None else table.groups[order]
+    firsts = np.flatnonzero(~pd.Series(people).duplicated())
+    return float(values[order[max(firsts[MIN_PEOPLE - 1], len(order) // 100)]])
 
 
 def _as_numbers(values: pd.Series) -> Any:

@@ -6,15 +6,17 @@ from typing import Any
 
 import numpy as np
 
-from hetmix.analysis._shown import LEAST_ROWS
+from hetmix.analysis._shown import MIN_PEOPLE, people_by_code
 from hetmix.table._errors import count, quote, warn
+from hetmix.table._extremes import caps_for_tail
 from hetmix.table._layout import Layout
 from hetmix.table._outcome import Outcome
 from hetmix.table._refit import rows_of
 from hetmix.table._rows import Rows
 from hetmix.table._spelling import match_levels
+from hetmix.table._summaries import Distribution
 from hetmix.table._table import Column, Table
-from hetmix.table._types import FloatMatrix, FloatVector, IntVector
+from hetmix.table._types import BoolArray, FloatMatrix, FloatVector, IntVector
 
 _LEAST_LABELLED = 30
 _MOST_CLASSES = 20
@@ -22,12 +24,16 @@ _MOST_CLASSES = 20
 
 @dataclass(frozen=True)
 class Labelled:
-    """Features with an outcome. Models are given its codes, so their classes are 0, 1, ..."""
+    """Features with an outcome. Models are given its codes, so their classes are 0, 1, ...
+
+    `n_capped` counts the numbers that were moved in from a long tail.
+    """
 
     layout: Layout
     table: Table
     target: Column
     outcome: Outcome
+    n_capped: int = 0
 
     @property
     def is_numeric(self) -> bool:
@@ -36,6 +42,18 @@ class Labelled:
     @property
     def y(self) -> Any:
         return self.outcome.values
+
+    def n_units(self, rows: BoolArray) -> int:
+        """The independent rows or groups among some rows."""
+        return int(rows.sum()) if self.table.groups is None else len(set(self.table.groups[rows]))
+
+    def capped(self) -> "Labelled":
+        """With no long tail, whose few rows would decide both a fit and its score."""
+        caps = self.is_numeric and caps_for_tail(Distribution.of(self.y, self.table.weights))
+        if not caps:
+            return self
+        outcome = replace(self.outcome, values=caps(self.y))
+        return replace(self, outcome=outcome, n_capped=int((outcome.values != self.y).sum()))
 
     def take(self, rows: IntVector) -> "Labelled":
         outcome = replace(self.outcome, values=self.y[rows])
@@ -48,8 +66,10 @@ class Labelled:
         """R², or the mean ROC-AUC of each class against the rest. NaN if it is undefined."""
         weights = self.table.row_weights()
         if self.is_numeric:
-            total = weights @ (self.y - np.average(self.y, weights=weights)) ** 2
-            return float(1 - weights @ (self.y - predicted[:, 0]) ** 2 / total) if total else np.nan
+            size = np.abs(self.y).max() or 1  # squares of huge numbers would overflow
+            y, fitted = self.y / size, predicted[:, 0] / size
+            total = weights @ (y - np.average(y, weights=weights)) ** 2
+            return float(1 - weights @ (y - fitted) ** 2 / total) if total else np.nan
         present = np.unique(self.y)
         if len(present) < 2:
             return np.nan
@@ -72,10 +92,11 @@ def labelled_rows(layout: Layout, table: Table, target: Column) -> Labelled | No
     outcome = Outcome("regression", values)
     if target.has_levels:
         sizes = np.bincount(values[usable], minlength=len(target.levels))
-        codes = np.flatnonzero(sizes >= LEAST_ROWS)
+        people = people_by_code(table, np.where(usable, values, -1), len(target.levels))
+        codes = np.flatnonzero(people >= MIN_PEOPLE)
         if n_rare := sizes.sum() - sizes[codes].sum():
             warn(
-                f"Classes of {name} with fewer than {LEAST_ROWS} rows are left out of the "
+                f"Classes of {name} that fewer than {MIN_PEOPLE} people have are left out of the "
                 f"prediction: {count(n_rare, 'row')}."
             )
         usable &= np.isin(values, codes)

@@ -2,35 +2,42 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any
 
 import numpy as np
 from sklearn.metrics import average_precision_score
 
 from hetmix.analysis._labelled import Labelled
+from hetmix.encode._vector_block import features_of, vector_owners
 from hetmix.linear import OccurrenceClassifier, OccurrenceRegressor
 from hetmix.linear._basis import bins_for
 from hetmix.select import StructureSelector
+from hetmix.table._errors import HetmixError
 from hetmix.table._folds import splits
 from hetmix.table._progress import track
-from hetmix.table._types import FloatMatrix, FloatVector
+from hetmix.table._types import FloatMatrix
 
 _COUNTS = (1, 2, 3, 5, 8, 12, 20, 30, 50)
 # Above this many cells, three folds are as precise as five need be.
 _LARGE = 100_000
 # A fit's time grows with the cube of its weights, so many classes or columns get fewer bins.
 _MOST_WEIGHTS = 600
+# In standard errors. It is high because the best of several counts is taken.
+_CLEARLY = 3.5
 
 
 @dataclass(frozen=True)
 class HeldOut:
-    """`by_count` has a line for each fold, and a column for each of `counts`."""
+    """What each fold's best `counts` columns predict. The first count is 0.
 
-    scores: FloatVector
+    `scores` and `precisions` have a line for each fold and a column for each count.
+    """
+
     counts: Sequence[int]
-    by_count: FloatMatrix
-    predicted: FloatMatrix
-    precision: float | None
+    scores: FloatMatrix
+    precisions: FloatMatrix
+    predicted: Sequence[FloatMatrix]
 
 
 def fit_model(data: Labelled, names: Sequence[str], seed: int, alpha: Any = "auto") -> Any:
@@ -46,49 +53,71 @@ def _n_outputs(data: Labelled) -> int:
 
 
 def held_out(data: Labelled, n_selected: int, seed: int) -> HeldOut:
-    """Cross-validate. Each fold selects its own columns, and never sees its test rows."""
+    """Cross-validate. Each fold ranks the columns anew, and never sees its test rows."""
     table = data.table
     n_folds = 3 if table.n_rows * len(table.columns) > _LARGE else 5
-    most = min(len(table.columns), max(2 * n_selected, 8))
-    counts = sorted({count for count in (*_COUNTS, n_selected) if 0 < count <= most})
-    predicted = np.zeros((table.n_rows, max(len(data.outcome.classes), 1)))
-    scores, by_count, precisions = [], [], []
+    most = min(len(features_of(data.layout)), max(2 * n_selected, 8))
+    counts = sorted({count for count in (0, *_COUNTS, n_selected) if count <= most})
+    predicted = np.zeros((len(counts), table.n_rows, max(len(data.outcome.classes), 1)))
+    scores, precisions = [], []
     pairs = splits(n_folds, table.n_rows, seed, data.outcome, table.groups)
     for train_rows, test_rows in track(pairs, "Scoring on held-out rows", len(pairs)):
         train, test = data.take(train_rows), data.take(test_rows)
         selector = StructureSelector(n_resamples=0, random_state=seed).fit(train.rows(), train.y)
-        predicted[test_rows], alpha = _predict(train, test, list(selector.order_), seed, "auto")
-        scores.append(test.score(predicted[test_rows]))
-        ranked = _ranked(selector, data.layout.names)
-        by_count.append(
-            [test.score(_predict(train, test, ranked[:n], seed, alpha)[0]) for n in counts]
-        )
-        if data.outcome.task == "binary" and np.ptp(test.y):
-            weights = test.table.weights
-            precisions.append(
-                average_precision_score(test.y, predicted[test_rows, 1], sample_weight=weights)
-            )
-    known = ~np.isnan(scores)
-    precision = float(np.mean(precisions)) if precisions else None
-    return HeldOut(np.array(scores)[known], counts, np.array(by_count)[known], predicted, precision)
+        ranked, tuned = _ranked(selector, data.layout.names), n_selected or counts[-1]
+        first, alpha = _predict(train, test, ranked[:tuned], seed, "auto")
+        found = [
+            first if n == tuned else _predict(train, test, ranked[:n], seed, alpha)[0]
+            for n in counts
+        ]
+        predicted[:, test_rows] = found
+        if not np.isnan(line := list(map(test.score, found))).any():
+            scores.append(line)
+            precisions.append([_precision(test, values) for values in found])
+    if len(scores) < 2:
+        raise HetmixError("Too few groups hold more than one of its values.")
+    return HeldOut(counts, np.array(scores), np.array(precisions), list(predicted))
 
 
-def _ranked(selector: StructureSelector, names: Sequence[str]) -> list[str]:
-    """The chosen columns, and then the runners-up."""
+def supported_count(data: Labelled, found: HeldOut, n_selected: int) -> int:
+    """`n_selected`, unless more columns, each too weak to pass, clearly predict better together."""
+    n_units = data.n_units(np.ones(data.table.n_rows, bool))
+    error = 1 / np.sqrt(n_units)
+    if not data.is_numeric:  # that of the ROC-AUC of noise
+        n_fewest = min(data.n_units(data.y == code) for code in np.unique(data.y))
+        error = np.sqrt((1 / n_fewest + 1 / max(n_units - n_fewest, n_fewest)) / 12)
+    means, counts = found.scores.mean(0), np.array(found.counts)
+    is_better = (counts > n_selected) & (means > means[counts == n_selected] + _CLEARLY * error)
+    if not is_better.any():
+        return n_selected
+    return int(counts[is_better & (means >= means[is_better].max() - error)][0])
+
+
+def _precision(test: Labelled, predicted: FloatMatrix) -> float:
+    if test.outcome.task != "binary":
+        return np.nan
+    return float(average_precision_score(test.y, predicted[:, 1], sample_weight=test.table.weights))
+
+
+def _ranked(selector: StructureSelector, names: Sequence[str]) -> list[list[str]]:
+    """The chosen features and then the runners-up, each as its columns."""
     places, features = selector.ranking_, set(selector._layout.features)
     rest = [i for i in np.argsort(places, kind="stable") if places[i] > 1]
-    return [*selector.order_, *(names[i] for i in rest if names[i] in features)]
+    owners, ranked = vector_owners(selector._layout), dict[str, list[str]]()
+    for name in (*selector.order_, *(names[i] for i in rest if names[i] in features)):
+        ranked.setdefault(owners.get(name, name), []).append(name)
+    return list(ranked.values())
 
 
 def _predict(
-    train: Labelled, test: Labelled, names: Sequence[str], seed: int, alpha: Any
+    train: Labelled, test: Labelled, features: Sequence[list[str]], seed: int, alpha: Any
 ) -> tuple[FloatMatrix, Any]:
     """A column for each class, or one of numbers; and the strength that was used."""
     weights, n_classes = train.table.row_weights(), len(train.outcome.classes)
-    if not names:
+    if not features:
         shares = np.bincount(train.y, weights, n_classes) if n_classes else [weights @ train.y]
         return np.tile(shares / weights.sum(), (test.table.n_rows, 1)), alpha
-    model = fit_model(train, names, seed, alpha)
+    model = fit_model(train, list(chain(*features)), seed, alpha)
     if train.is_numeric:
         return model.predict(test.table)[:, None], model.alpha_
     predicted = np.zeros((test.table.n_rows, n_classes))

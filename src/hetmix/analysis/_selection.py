@@ -1,17 +1,17 @@
 """The report's section on the selected columns and what they predict."""
 
-import warnings
 from typing import Any
 
 import numpy as np
 
 from hetmix.analysis._effect_charts import effect_charts
 from hetmix.analysis._labelled import Labelled
-from hetmix.analysis._prediction import HeldOut, fit_model, held_out
-from hetmix.analysis._shown import LEAST_ROWS
+from hetmix.analysis._prediction import HeldOut, fit_model
+from hetmix.analysis._shown import MIN_PEOPLE
 from hetmix.report._content import Axis, Chart, PredictionView, SelectionView, Series
 from hetmix.select import StructureSelector
-from hetmix.table._errors import HetmixError, HetmixWarning, collected_warnings, count, quote, warn
+from hetmix.table._errors import count, quote, warn
+from hetmix.table._types import FloatMatrix
 
 _MOST_LISTED = 20
 
@@ -21,46 +21,50 @@ def selection_view(selector: StructureSelector) -> SelectionView:
         zip(selector._layout.names, np.asarray(selector.frequencies_).tolist(), strict=True)
     )
     listed = [(name, shares[name]) for name in selector.order_[:_MOST_LISTED]]
-    return SelectionView(listed, len(selector.order_) - len(listed), selector.stop_reason_)
+    reason = selector.stop_reason_
+    if selector.n_features_to_select != "auto":
+        reason = "Some are too weak to tell from chance alone, but held-out rows bear them out."
+    return SelectionView(listed, len(selector.order_) - len(listed), reason)
 
 
 def describe_prediction(
-    data: Labelled, selected: list[str], n_labelled: int, seed: int
+    data: Labelled, selected: list[str], found: HeldOut, n_features: int, n_labelled: int, seed: int
 ) -> tuple[PredictionView, dict[str, Any]]:
-    """The section, and the figures for `summary.json`. `data` may be a sample of `n_labelled`."""
-    # The folds' warnings are about fits that the user never sees.
-    with collected_warnings(), warnings.catch_warnings(action="ignore", category=HetmixWarning):
-        found = held_out(data, len(selected), seed)
-    if len(found.scores) < 2:
-        raise HetmixError("Too few groups hold more than one of its values.")
+    """The section, and the figures for `summary.json`. `data` may be a sample of `n_labelled`.
+
+    The headline is the chart's point at `n_features`, in which a vector's columns count once.
+    """
     metric, chance = ("R²", 0.0) if data.is_numeric else ("ROC-AUC", 0.5)
-    score, sd = float(found.scores.mean()), float(found.scores.std(ddof=1))
+    at, n_folds = found.counts.index(n_features), len(found.scores)
+    score, sd = float(found.scores[:, at].mean()), float(found.scores[:, at].std(ddof=1))
+    by_count = dict(zip(map(str, found.counts[1:]), found.scores.mean(0)[1:].tolist(), strict=True))
     tiles = [
         (f"{score:z.2f} ± {sd:.2f}", f"held-out {metric}"),
         (f"{chance:.2f}", f"{metric} by chance"),
     ]
     figures: dict[str, Any] = {
         **{"metric": "r2" if data.is_numeric else "roc_auc", "score": score, "sd": sd},
-        **{"chance": chance, "n_rows": data.table.n_rows, "n_folds": len(found.scores)},
-        "score_by_count": dict(
-            zip(map(str, found.counts), found.by_count.mean(0).tolist(), strict=True)
-        ),
+        **{"chance": chance, "n_rows": data.table.n_rows, "n_folds": n_folds},
+        "n_capped": data.n_capped,
+        "score_by_count": by_count if selected else {},
     }
-    if found.precision is not None:
+    if data.outcome.task == "binary":
+        precision = float(found.precisions[:, at].mean())
         share = float(np.average(data.y, weights=data.table.weights))
-        tiles += [
-            (f"{found.precision:.2f}", "held-out PR-AUC"),
-            (f"{share:.2f}", "PR-AUC by chance"),
-        ]
-        figures |= {"pr_auc": found.precision, "pr_auc_chance": share}
-    if score - chance <= 2 * sd / np.sqrt(len(found.scores)):
+        tiles += [(f"{precision:.2f}", "held-out PR-AUC"), (f"{share:.2f}", "PR-AUC by chance")]
+        figures |= {"pr_auc": precision, "pr_auc_chance": share}
+    if not selected:
         warn(f"The columns predict {quote(data.target.name)} no better than chance.")
+    elif score - chance <= 2 * sd / np.sqrt(n_folds):
+        warn(f"The selected columns go with {quote(data.target.name)}, but barely predict it.")
 
     shown = [name for name in selected if name != data.layout.schema.group]
     effects = effect_charts(fit_model(data, selected, seed), data.table, shown) if shown else []
-    checks = [_by_count(found, metric, chance), _calibration(data, found)]
+    checks = []
+    if selected:
+        checks = [_by_count(found, at, metric, chance), _calibration(data, found.predicted[at])]
     classes = [] if data.outcome.task != "multiclass" else list(map(str, data.outcome.classes))
-    method = _method(data, len(found.scores), n_labelled)
+    method = _method(data, n_folds, n_labelled)
     return PredictionView(tiles, method, checks, effects, _meaning(data), classes), figures
 
 
@@ -69,11 +73,15 @@ def _method(data: Labelled, n_folds: int, n_labelled: int) -> str:
     rows = f"a sample of {rows}" if data.table.n_rows < n_labelled else rows
     group = data.layout.schema.group
     together = "" if group is None else f", with each {group} kept in one fold"
+    capped = (
+        f" The {count(data.n_capped, 'most extreme value')} of {data.target.name} would decide the "
+        "score alone, so the model is fitted and scored with those capped."
+    )
     return (
         f"Scores are the mean and standard deviation over {n_folds} folds of {rows}{together}. "
-        "The columns were selected anew in each fold, so neither the selection nor the additive "
+        "Each fold chose as many columns anew, so neither the selection nor the additive "
         "model saw the rows that it is scored on."
-    )
+    ) + capped * bool(data.n_capped)
 
 
 def _meaning(data: Labelled) -> str:
@@ -83,13 +91,13 @@ def _meaning(data: Labelled) -> str:
     return f"What a value adds to {what}, with the other columns held fixed; 0 is the average."
 
 
-def _by_count(found: HeldOut, metric: str, chance: float) -> Chart:
-    means, spreads = found.by_count.mean(0), found.by_count.std(0, ddof=1)
-    places = np.sqrt(found.counts).tolist()
+def _by_count(found: HeldOut, at: int, metric: str, chance: float) -> Chart:
+    counts, scores = found.counts[1:], found.scores[:, 1:]
+    means, spreads, places = scores.mean(0), scores.std(0, ddof=1), np.sqrt(counts).tolist()
     points = list(zip(places, means.tolist(), strict=True))
     ranges = [((x, y - sd), (x, y + sd)) for (x, y), sd in zip(points, spreads, strict=True)]
     # Of two counts that lie close, only the first is named.
-    ticks = [(x, str(n)) for x, n in zip(places, found.counts, strict=True)]
+    ticks = [(x, str(n)) for x, n in zip(places, counts, strict=True)]
     ticks = [
         t
         for t, step in zip(ticks, np.diff(places, prepend=-9), strict=True)
@@ -102,21 +110,21 @@ def _by_count(found: HeldOut, metric: str, chance: float) -> Chart:
         "Score by number of columns",
         x,
         y,
-        [Series(points, points, ranges)],
+        [Series(points, points, ranges), Series(dots=[points[at - 1]])],
         guide,
-        "The dashed line is chance.",
+        "The orange dot is the score above. The dashed line is chance.",
     )
 
 
-def _calibration(data: Labelled, found: HeldOut) -> Chart:
+def _calibration(data: Labelled, held_out: FloatMatrix) -> Chart:
     """Mean predicted against mean observed, in up to ten groups of equal size."""
-    predicted, observed = found.predicted[:, -1], data.y
+    predicted, observed = held_out[:, -1], data.y
     titles = ("Predicted", "Observed")
     if data.outcome.task == "multiclass":
-        predicted, observed = found.predicted.max(1), found.predicted.argmax(1) == data.y
+        predicted, observed = held_out.max(1), held_out.argmax(1) == data.y
         titles = ("Probability of the predicted class", "Share correct")
     weights = data.table.row_weights()
-    parts = np.array_split(np.argsort(predicted), min(10, len(observed) // (3 * LEAST_ROWS)))
+    parts = np.array_split(np.argsort(predicted), min(10, len(observed) // (3 * MIN_PEOPLE)))
     points = [
         (
             float(np.average(predicted[p], weights=weights[p])),

@@ -1,15 +1,18 @@
 """The part of the main job that selects columns and, with a target, predicts it."""
 
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 from typing import Any
 
 from hetmix.analysis._labelled import Labelled, labelled_rows
-from hetmix.analysis._leaks import leak_warnings
+from hetmix.analysis._leaks import suspects
+from hetmix.analysis._prediction import held_out, supported_count
 from hetmix.analysis._selection import describe_prediction, selection_view
 from hetmix.analysis._trial import describe_trial
+from hetmix.encode._vector_block import features_of
 from hetmix.report._content import PredictionView, SelectionView, TrialView
 from hetmix.select import StructureSelector
-from hetmix.table._errors import HetmixError, quote, warn
+from hetmix.table._errors import HetmixError, quote, silenced, warn
 from hetmix.table._layout import Layout
 from hetmix.table._progress import stage
 from hetmix.table._refit import rows_of
@@ -37,24 +40,26 @@ def find(layout: Layout, table: Table, target: Column | None, seed: int) -> Find
     found = Findings()
     if target is None:
         try:
-            _select(found, rows_of(layout, table.select(layout.features)), None, seed)
+            names = [name for name in layout.features if name != layout.schema.treatment]
+            _select(found, rows_of(layout, table.select(names)), None, seed)
         except HetmixError as error:
             warn(f"No columns are selected. {error}")
         if layout.schema.treatment is not None:
             warn("The treatment's effect is not estimated, because no target is named.")
-    elif (data := labelled_rows(layout, table, target)) is not None:
+        return found
+    if layout.schema.treatment is not None:
+        found.trial, found.figures["trial"] = describe_trial(layout, table, target, seed)
+    if (data := labelled_rows(layout, table, target)) is not None:
         try:
             _predict(found, data, seed)
         except HetmixError as error:
             warn(f"{quote(target.name)} is not predicted. {error}")
-        if layout.schema.treatment is not None:
-            found.trial, found.figures["trial"] = describe_trial(data, layout.schema, seed)
     return found
 
 
-def _select(found: Findings, rows: Any, y: Any, seed: int) -> list[str]:
-    with stage("Selecting columns"):
-        selector = StructureSelector(random_state=seed).fit(rows, y)
+def _select(found: Findings, rows: Any, y: Any, seed: int, count: int | str = "auto") -> list[str]:
+    with stage("Selecting columns"), nullcontext() if y is None else silenced():
+        selector = StructureSelector(count, random_state=seed).fit(rows, y)
     found.selection, found.figures["selected"] = selection_view(selector), selector.order_.tolist()
     return list(selector.order_)
 
@@ -63,9 +68,16 @@ def _predict(found: Findings, data: Labelled, seed: int) -> None:
     n_rows = data.table.n_rows
     if n_rows > _MOST_ROWS:
         data = data.take(sampled_positions(n_rows, _MOST_ROWS, seed))
-    for message in leak_warnings(data, seed):
-        warn(message)
+    data, schema = data.capped(), data.layout.schema
     selected = _select(found, data.rows(), data.y, seed)
+    n_selected = len(features_of(data.layout.select(selected)))
+    with silenced():
+        scores = held_out(data, n_selected, seed)
+    if (count := supported_count(data, scores, n_selected)) > n_selected:
+        selected = _select(found, data.rows(), data.y, seed, count)
+    vouched = (*schema.keep, *schema.baseline, schema.treatment)
+    for message in suspects(data, [name for name in selected if name not in vouched], seed):
+        warn(message)
     found.prediction, found.figures["prediction"] = describe_prediction(
-        data, selected, n_rows, seed
+        data, selected, scores, count, n_rows, seed
     )

@@ -4,9 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from hetmix.analysis._shown import LEAST_ROWS, Pooled, shown_numbers
+from hetmix.analysis._shown import Pooled, has_enough_people, shown_numbers
 from hetmix.report._content import TargetView
 from hetmix.report._page import percent
+from hetmix.table._extremes import caps_for_tail
 from hetmix.table._summaries import Distribution
 from hetmix.table._table import Column, Table
 from hetmix.table._types import FloatVector, IntVector
@@ -35,9 +36,12 @@ def compare_target(
             return [percent(share) for share in pooled.shares(part)[:n_shown]]
     else:
         headings = ["Mean", "Lower quartile", "Median", "Upper quartile"]
-        score = _variance_explained(labels, np.nan_to_num(table[column.name]), weights)
+        caps = caps_for_tail(Distribution.of(table[column.name], weights))
+        numbers = np.nan_to_num(caps(table[column.name]) if caps else table[column.name])
+        score = _variance_explained(labels, numbers / (np.abs(numbers).max() or 1), weights)
         figures = {"variance_explained": score}
-        agreement = f"The clusters account for {percent(score)} of its variance."
+        agreement = f"The clusters account for {percent(score)} of its variance"
+        agreement += ", with its extreme values capped." if caps else "."
 
         def cells(part: FloatVector) -> list[str]:
             values = Distribution.of(table[column.name], part)
@@ -47,7 +51,7 @@ def compare_target(
     lines = []
     parts = {f"Cluster {label}": labels == label for label in range(n_clusters)}
     for name, rows in (parts | {"All": known}).items():
-        is_enough = np.count_nonzero(weights * rows) >= LEAST_ROWS
+        is_enough = has_enough_people(table, weights * rows)
         shown = cells(weights * rows) if is_enough else ["–"] * len(headings)
         lines.append((name, int((rows & known).sum()), shown))
     view = TargetView(column.name, headings, lines, agreement, n_missing)

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from scipy.cluster.hierarchy import leaves_list
 
-from hetmix.analysis._shown import LEAST_ROWS
+from hetmix.analysis._shown import MIN_PEOPLE
 from hetmix.graph._feature_graph import FeatureGraph
 from hetmix.report._content import Edge, GraphView, MapView
 from hetmix.table._types import FloatMatrix, IntVector
@@ -19,7 +19,7 @@ def graph_view(graph: FeatureGraph) -> GraphView:
     linked = np.flatnonzero(strength)
     unlinked = [name for name, value in zip(names, strength, strict=True) if value == 0]
     if len(linked) == 0:
-        return GraphView([], [], [], 0, 0, [])
+        return GraphView([], [], [], 0, 0, unlinked)
     drawn = set(linked[np.argsort(-strength[linked], kind="stable")[:_MOST_COLUMNS]].tolist())
     community = {name: i for i, members in enumerate(graph.communities()) for name in members}
     order = [index for index in leaves_list(graph.hierarchy()) if index in drawn]
@@ -43,7 +43,7 @@ def graph_view(graph: FeatureGraph) -> GraphView:
 def map_view(coordinates: FloatMatrix, labels: IntVector, loadings: pd.DataFrame) -> MapView:
     """A sample of the rows, sorted so that the order of the dots tells nothing of the file."""
     rows = np.random.default_rng(0).permutation(len(labels))[:_MOST_POINTS]
-    rows = rows[np.lexsort(coordinates[rows, :2].T)] if len(labels) >= LEAST_ROWS else rows[:0]
+    rows = rows[np.lexsort(coordinates[rows, :2].T)] if len(labels) >= MIN_PEOPLE else rows[:0]
     x, y = np.pad(coordinates[rows, :2], ((0, 0), (0, 1))).T[:2]
     leading = [_leading(loadings[name]) for name in loadings.columns[:2]] + [[]]
     return MapView(x.tolist(), y.tolist(), labels[rows].tolist(), leading[0], leading[1])

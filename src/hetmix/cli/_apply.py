@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from hetmix.cli._console import show
-from hetmix.cli._file import InputFile
+from hetmix.cli._file import InputFile, checked_outputs
 from hetmix.cli._options import Out
 from hetmix.cli._results import write_results
 from hetmix.cli._scheduler import Scheduler, on_cluster
@@ -44,10 +44,10 @@ def apply(
             from hetmix.io._model import load
             from hetmix.io._opened import open_file
             from hetmix.io._read import schema_as_fitted
-            from hetmix.io._write import check_outputs, check_table_ending
+            from hetmix.io._write import check_table_ending
 
             check_table_ending(out)
-            check_outputs([out], [model, source.file])
+            outputs = checked_outputs([out], [model, source.file], source.force)
             fitted = load(model)
             layout, driver = fitted._layout, "dask" if scheduler else "auto"
             known = replace(schema_as_fitted(layout), formats=None)
@@ -55,7 +55,7 @@ def apply(
             table, _ = open_file(source.file, source.options(), (), schema_for, driver, layout)
         show(table.notes)
         check_applies(fitted, table.digest.names)
-        write_results(_with_drift_warnings(fitted._without_rows(), table.frames), out)
+        write_results(_with_drift_warnings(fitted._without_rows(), table.frames), outputs)
 
 
 def _with_drift_warnings(model: Any, frames: "Stream[Frame]") -> Iterator[Any]:

@@ -9,7 +9,7 @@ from typing import Any
 
 import typer
 
-from hetmix.table._errors import HetmixError, HetmixWarning
+from hetmix.table._errors import HetmixError, HetmixWarning, printable, sending_notes
 from hetmix.table._progress import listening
 
 
@@ -21,6 +21,7 @@ def guarded(command: Callable[..., None]) -> Callable[..., None]:
         try:
             with ExitStack() as stack:
                 stack.enter_context(_plain_warnings())
+                stack.enter_context(sending_notes(_Once().show))
                 if sys.stderr.isatty():
                     stack.enter_context(listening(_Bars().open))
                 command(*args, **kwargs)
@@ -33,20 +34,26 @@ def guarded(command: Callable[..., None]) -> Callable[..., None]:
 
 def say(line: str) -> None:
     """Print a result. A user's names can neither steer the terminal nor fail to encode."""
-    safe = "".join(c if c.isprintable() else repr(c)[1:-1] for c in line)
+    safe = printable(line).replace("\n", "\\n")
     encoding = sys.stdout.encoding or "utf-8"
     print(safe.encode(encoding, "backslashreplace").decode(encoding))
 
 
 def show(notes: Iterable[str]) -> None:
     for note in notes:
-        print(f"note: {note}", file=sys.stderr)
+        print(f"note: {printable(note)}", file=sys.stderr)
+
+
+class _Once(set[str]):
+    def show(self, note: str) -> None:
+        show({note} - self)
+        self.add(note)
 
 
 @contextmanager
 def _plain_warnings() -> Iterator[None]:
     def plainly(message: Warning | str, *args: Any, **kwargs: Any) -> None:
-        print(f"warning: {message}", file=sys.stderr)
+        print(f"warning: {printable(str(message))}", file=sys.stderr)
 
     with warnings.catch_warnings():
         warnings.simplefilter("default", HetmixWarning)
@@ -74,7 +81,7 @@ class _Bars:
 
     @contextmanager
     def open(self, description: str, total: int | None) -> Iterator[Callable[[], None]]:
-        task = self._progress.add_task(description, total=total)
+        task = self._progress.add_task(printable(description), total=total)
         self._progress.start()
         try:
             yield lambda: self._progress.advance(task)

@@ -100,7 +100,7 @@ def encode(
         fit_and_write(OccurrenceEncoder(), source, target, seed, out, save, scheduler)
         return
     check_table_ending(out)
-    source.check_outputs(out, save)
+    outputs = source.outputs(out, save)
     may_batch = all(option is not _METHODS["ordered-target"] for _, option in chosen)
     with source.inferred(target, scheduler, may_batch=may_batch) as (table, schema):
         columns = {name: _built(option) for name, option in chosen if name is not None}
@@ -113,7 +113,7 @@ def encode(
                 raise HetmixError("This method learns from an outcome. Name it with --target COL.")
             else:
                 rows = training_codes(model, table)
-        write_results(rows.each(), out, model, save)
+        write_results(rows.each(), outputs, model)
 
 
 def _parsed(text: str) -> tuple[str | None, _Method]:

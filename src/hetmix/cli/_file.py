@@ -2,15 +2,17 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields, replace
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from hetmix.cli._options import File
+from hetmix.cli._options import File, Force
 from hetmix.table._errors import HetmixError, quote, suggest
 
 if TYPE_CHECKING:
     from hetmix.io._options import Options
+    from hetmix.io._outputs import Outputs
     from hetmix.table._schema import Schema
 
 
@@ -49,6 +51,7 @@ class InputFile:
     verbatim: Annotated[
         bool, _reading("--verbatim", None, "Keep empty rows and columns, and labels as written.")
     ] = False
+    force: Force = False
 
     def options(self) -> "Options":
         from hetmix.io._options import Options
@@ -80,6 +83,16 @@ class InputFile:
                 before = {**(others or {}), **own_formats}
             schema = replace(schema, formats=before)
         return schema
+
+
+def checked_outputs(
+    paths: Sequence[Path | None], inputs: Sequence[Path | None], force: bool
+) -> "Outputs":
+    from hetmix.io._outputs import Outputs
+
+    outputs = Outputs(list(filter(None, paths)), list(filter(None, inputs)), force)
+    outputs.check()
+    return outputs
 
 
 def _for_column(flag: str, text: str, names: Sequence[str]) -> tuple[str | None, str]:

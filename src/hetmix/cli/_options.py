@@ -25,6 +25,10 @@ Folder = Annotated[
 Save = Annotated[
     Path | None, typer.Option(metavar="MODEL", help="Also save the model, for `hetmix apply`.")
 ]
+Force = Annotated[
+    bool,
+    typer.Option("--force", help="Replace outputs that were edited, or that hetmix did not write."),
+]
 Seed = Annotated[int, typer.Option(metavar="N", help="The same seed gives the same result.")]
 Clusters = Annotated[
     str, typer.Option(metavar="N", help="How many clusters, or `auto` to choose from 2 to 10.")

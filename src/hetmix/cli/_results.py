@@ -6,12 +6,13 @@ from typing import TYPE_CHECKING, Any
 
 from hetmix.cli._console import say
 from hetmix.cli._source import Source
-from hetmix.table._atomic import replacing_all
 from hetmix.table._errors import count
 from hetmix.table._progress import stage
 
 if TYPE_CHECKING:
     import pandas as pd
+
+    from hetmix.io._outputs import Outputs
 
 
 def fit_and_write(
@@ -37,25 +38,32 @@ def fit_and_write(
             yield rows
 
     check_table_ending(out)
-    source.check_outputs(out, save)
+    outputs = source.outputs(out, save)
     with source.inferred(target, scheduler) as (table, schema):
         seeded = {"random_state": seed} if "random_state" in model.get_params() else {}
         with stage("Fitting"):
             model.set_params(schema=schema, **seeded).fit(table.frames)
-        write_results(watched(result_rows(model, table.frames).each()), out, model, save)
+        write_results(watched(result_rows(model, table.frames).each()), outputs, model)
     return table.n_rows
 
 
-def write_results(
-    batches: Iterable["pd.DataFrame"], out: Path, model: Any = None, save: Path | None = None
-) -> None:
-    from hetmix.io._model import save as save_model
+def write_results(batches: Iterable["pd.DataFrame"], outputs: "Outputs", model: Any = None) -> None:
+    """The first output takes the rows, and a second the model."""
+    from hetmix.io._model import write_model
     from hetmix.io._write import write_tables
 
-    with stage(f"Writing {out.name}"), replacing_all([out, save] if save else [out]) as drafts:
-        if save:
-            save_model(model, drafts[1])
+    out, *saved = outputs.paths
+    with stage(f"Writing {out.name}"), outputs.drafts() as drafts:
+        if saved:
+            write_model(model, drafts[1])
         n_rows = write_tables(batches, drafts[0], out.suffix)
     say(f"Wrote {count(n_rows, 'row')} to {out}.")
-    if save:
-        say(f"Saved the model to {save}.")
+    if saved:
+        say(f"Saved the model to {saved[0]}.")
+
+
+def write_only_model(model: Any, outputs: "Outputs") -> None:
+    from hetmix.io._model import write_model
+
+    with outputs.drafts() as (draft,):
+        write_model(model, draft)

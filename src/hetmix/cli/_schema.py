@@ -22,13 +22,19 @@ def schema(
 
     Example: `hetmix schema visits.csv -o schema.json`
     """
+    from hetmix.io._outputs import is_same_file
     from hetmix.table._schema import roles_of, scales_of
 
-    source.check_outputs(out, may_replace_schema=True)
+    # A schema file may be completed in place. Its edits go into the result, and stay the user's.
+    in_place = out is not None and source.schema is not None and is_same_file(out, source.schema)
+    outputs = source.outputs(None if in_place else out)
     with source.inferred(target, show_notes=False) as (table, inferred):
         notes = table.notes
-    if out is not None:
+    if out is not None and in_place:
         inferred.save(out)
+    elif out is not None:
+        with outputs.drafts() as (draft,):
+            inferred.save(draft)
     scales, roles = scales_of(inferred), roles_of(inferred)
     lines = [("column", "taken as", "why")]
     for name, reason in inferred.reasons.items():

@@ -9,7 +9,7 @@ import typer
 
 from hetmix.cli._console import say
 from hetmix.cli._options import Save, Seed, parse_count
-from hetmix.cli._results import write_results
+from hetmix.cli._results import write_only_model, write_results
 from hetmix.cli._scheduler import Scheduler
 from hetmix.cli._source import Source, takes_source
 from hetmix.table._errors import HetmixError, count, quote
@@ -82,15 +82,15 @@ def select(
     Example: `hetmix select visits.csv --target readmitted --features 5`
     """
     from hetmix.analysis._outputs import result_rows
+    from hetmix.analysis._screening import warn_of_leaks
     from hetmix.io._large import is_large
-    from hetmix.io._model import save as save_model
     from hetmix.io._write import check_table_ending
 
     model = _new_selector(method, view)
     model.set_params(n_features_to_select=parse_count("--features", features), random_state=seed)
     if out is not None:
         check_table_ending(out)
-    source.check_outputs(out, save)
+    outputs = source.outputs(out, save)
     # The penalties have the log loss for classes, which like the other methods needs all rows.
     may_batch = method is SelectMethod.structure
     if method in _PENALTIES and not scheduler and is_large(source.file):
@@ -100,15 +100,17 @@ def select(
         if schema.target is None and method in _PENALTIES:
             raise HetmixError(f"--method {method} needs a target. Name it with --target.")
         has_target = schema.target is not None and method is not SelectMethod.multi_source
+        if has_target:
+            warn_of_leaks(table.digest, schema)
         _choose(model.set_params(schema=schema), table, has_target)
         if not len(model.order_) and (out or save):
             raise HetmixError(
                 "No column was chosen, so nothing is written. Ask for some with --features."
             )
         if out is not None:
-            write_results(result_rows(model, table.frames).each(), out, model, save)
+            write_results(result_rows(model, table.frames).each(), outputs, model)
         elif save is not None:
-            save_model(model, save)
+            write_only_model(model, outputs)
             say(f"Saved the model to {save}.")
 
 

@@ -5,24 +5,29 @@ import inspect
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, fields
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from hetmix.cli._console import show
-from hetmix.cli._file import InputFile
+from hetmix.cli._file import InputFile, checked_outputs
 from hetmix.cli._scheduler import on_cluster
 from hetmix.table._errors import HetmixError, quote
 from hetmix.table._progress import stage
 
 if TYPE_CHECKING:
     from hetmix.io._opened import Opened
+    from hetmix.io._outputs import Outputs
     from hetmix.table._schema import Schema
 
 
-def _columns(text: str, metavar: str = "COL") -> Any:
-    return typer.Option(metavar=metavar, help=text, rich_help_panel="Columns")
+_TRIAL = "Columns of a trial"
+
+
+def _columns(text: str, metavar: str = "COL", panel: str = "Columns") -> Any:
+    return typer.Option(metavar=metavar, help=text, rich_help_panel=panel)
 
 
 @dataclass(frozen=True)
@@ -40,11 +45,24 @@ class Source(InputFile):
         list[str] | None,
         _columns("Take a column as ordered labels. `COL=low,mid,high` gives the order."),
     ] = None
+    keep: Annotated[list[str] | None, _columns("Let no guess leave a column out.")] = None
+    group: Annotated[str | None, _columns("The person or unit whose rows belong together.")] = None
+    id: Annotated[str | None, _columns("The identifier, which is copied to the output.")] = None
+    weight: Annotated[str | None, _columns("The row weights.")] = None
+    positive_class: Annotated[str | None, _columns("The target's event.", "LABEL")] = None
+    treatment: Annotated[str | None, _columns("The arm.", panel=_TRIAL)] = None
+    control: Annotated[str | None, _columns("The reference arm.", "LABEL", _TRIAL)] = None
+    baseline: Annotated[
+        list[str] | None,
+        _columns("Measured before treatment. Only these adjust the effect.", panel=_TRIAL),
+    ] = None
+    post_treatment: Annotated[
+        list[str] | None, _columns("Measured after treatment, and so left out.", panel=_TRIAL)
+    ] = None
 
-    def check_outputs(self, *outputs: Path | None, may_replace_schema: bool = False) -> None:
-        from hetmix.io._write import check_outputs
-
-        check_outputs(outputs, [self.file, None if may_replace_schema else self.schema])
+    def outputs(self, *paths: Path | None) -> "Outputs":
+        """The files to write, checked before any work."""
+        return checked_outputs(paths, [self.file, self.schema], self.force)
 
     @contextmanager
     def opened(
@@ -75,10 +93,17 @@ class Source(InputFile):
     ) -> Iterator[tuple["Opened", "Schema"]]:
         """The table and its complete schema."""
         with self.opened(scheduler, **how) as (table, given):
-            yield table, given.infer(table.digest, target=target, schema=given)
+            from hetmix.table._infer import note_left_out
+
+            schema = given.infer(table.digest, target=target, schema=given)
+            if how.get("show_notes", True):
+                note_left_out(schema)
+            yield table, schema
 
     def _overridden(self, schema: "Schema", names: Sequence[str]) -> "Schema":
-        from hetmix.table._schema import with_scales
+        from hetmix.table._roles import with_roles
+        from hetmix.table._schema import Schema, with_scales
+        from hetmix.table._spelling import as_level
 
         scales: dict[str, str] = {}
         levels: dict[str, Any] = {}
@@ -95,7 +120,18 @@ class Source(InputFile):
                         )
         freed = {r: None for r in ("target", "task") if scales.get(str(schema.target)) == "ignore"}
         reasons = {name: f"given by --{scale}" for name, scale in scales.items()}
-        return with_scales(schema, scales, levels, reasons=reasons, **freed)
+        schema = with_scales(schema, scales, levels, reasons=reasons, **freed)
+        roles = {key: getattr(self, key) for key in ("group", "id", "weight", "treatment")}
+        for key in ("positive_class", "control"):
+            roles[key] = None if getattr(self, key) is None else as_level(getattr(self, key))
+        for key in ("keep", "baseline", "post_treatment"):
+            listed = (
+                [text] if text in names else _split(text) for text in getattr(self, key) or ()
+            )
+            roles[key] = list(dict.fromkeys(chain.from_iterable(listed)))
+        ignored = [name for name, scale in scales.items() if scale == "ignore"]
+        with_roles(Schema(), {**roles, "ignore": ignored})  # the flags must agree with each other
+        return with_roles(schema, roles)
 
 
 def _split(text: str) -> list[str]:

@@ -9,6 +9,7 @@ import typer
 
 from hetmix.cli._console import say
 from hetmix.cli._options import Seed
+from hetmix.cli._results import write_only_model
 from hetmix.cli._source import Source, takes_source
 from hetmix.table._errors import HetmixError, count, listing, quote
 
@@ -54,17 +55,18 @@ def train(
 
     Example: `hetmix train visits.csv --target readmitted --save model.hetmix`
     """
+    from hetmix.analysis._screening import warn_of_leaks
     from hetmix.cli._labelled import labelled
-    from hetmix.io._model import save as save_model
 
-    source.check_outputs(save)
+    outputs = source.outputs(save)
     with source.inferred(target, may_batch=False) as (table, schema):
         if schema.target is None:
             raise HetmixError("Name the column to predict with --target, or in the schema.")
+        warn_of_leaks(table.digest, schema)
         model = _new_model(method, schema.task).set_params(schema=schema, random_state=seed)
         known, y = labelled(table.frames, schema)
         model.fit(known, y)
-    save_model(model, save)
+    write_only_model(model, outputs)
 
     name = quote(schema.target)
     what = "a number" if schema.task == "regression" else f"one of {listing(model.classes_)}"

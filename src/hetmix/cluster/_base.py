@@ -29,6 +29,7 @@ class Clusterer(ClusterMixin, TableTransformer):
     max_iter: int
     n_clusters_: int
     _centres: Mapping[str, np.ndarray]
+    _uses_treatment = False
     _result_name = "cluster"
     _per_row = ("labels_", "confidence_")
 

@@ -16,6 +16,7 @@ from hetmix.cluster._settle import Settled, settle
 from hetmix.cluster._starts import first_least, spread_rows, start_draws
 from hetmix.metrics._ruler import Ruler, comparable
 from hetmix.table._checks import check_memory, check_real, seed_from
+from hetmix.table._errors import HetmixError, quote
 from hetmix.table._progress import stage
 from hetmix.table._rows import Rows
 from hetmix.table._sample import sample_rows
@@ -147,6 +148,16 @@ class PrototypeClusterer(Clusterer):
             raise too_few_rows(self.n_clusters_, int((best.sums.sizes > 0).sum()), n_rows)
         self._prototypes, self.inertia_ = best.prototypes, best.sums.cost
         self._centres = self._coding.decode(best.sums.moments, best.sums.counts)
+
+    def _read(self, X: Any) -> Table:
+        table = super()._read(X)
+        for column in (column for column in table.columns if column.sd > 0):
+            if (is_far := np.abs(table[column.name]) / 1e150 > column.sd).any():
+                raise HetmixError(
+                    f"Row {table.offset + is_far.argmax():,} (counted from 0), column "
+                    f"{quote(column.name)}: the value is too large for a distance. Correct it."
+                )
+        return table
 
     def _labels(self, table: Table) -> IntVector:
         return self._prototypes.labels(self._coding.code(table))

@@ -178,7 +178,7 @@ class GraphSpectralEmbedding(Embedding):
         space = self.graph_._space
         nodes = as_coordinates(X, self.n_components_) @ self._inverse
         values = space.decode(nodes, gaps=self.n_components_ >= space.width)
-        return to_pandas(self._layout.columns, values)
+        return to_pandas(self._layout.columns, values, X)
 
 
 def _inverse(components: FloatMatrix, covariance: FloatMatrix) -> FloatMatrix:

@@ -60,6 +60,8 @@ class Encoder(TableTransformer):
 
     _scales: ClassVar[tuple[str, ...]]
     _fits_on_dask = True
+    # An encoder for one kind of column is given those that the user means it for.
+    _reads_by_type = True
 
     # The settings of those that do not take them as parameters.
     handle_unknown = "auto"
@@ -139,9 +141,11 @@ class Encoder(TableTransformer):
     ) -> tuple[Training, Shares]:
         self._check()
         if not isinstance(X, Rows):
-            frames, schema = frames_of(X), self._given_schema()
+            frames = frames_of(X)
+            schema = self._schema_for(frames)
             head = head_of(frames, {*scales_of(schema), *held_out(schema)})
-            X = fit_rows(frames, with_scales(schema, self._rescaled(head, schema)), sample_weight)
+            schema = with_scales(schema, self._rescaled(head, schema))
+            X = fit_rows(frames, schema, sample_weight, by_type=self._reads_by_type)
         training = Training(self._fit_rows(self._kept(X)), y, groups)
         layout, shares = self._layout, self._share_out(self._layout)
 
@@ -234,7 +238,7 @@ class Invertible(Encoder):
             warn(f"The codes of {listing(c.name for c in lost)} have no inverse, and give gaps.")
         for column in lost:
             data[column.name] = np.full(matrix.shape[0], MISSING if column.has_levels else np.nan)
-        return to_pandas(self._layout.columns, data)
+        return to_pandas(self._layout.columns, data, X)
 
 
 def _restored(code: Code, coordinates: Any) -> dict[str, Any]:

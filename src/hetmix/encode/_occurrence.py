@@ -129,7 +129,7 @@ class OccurrenceEncoder(TableTransformer):
         """
         check_is_fitted(self)
         coordinates = as_coordinates(X, self._space.width) / self.weights_
-        return to_pandas(self._layout.columns, self._space.decode(coordinates, gaps=True))
+        return to_pandas(self._layout.columns, self._space.decode(coordinates, gaps=True), X)
 
     def _output_names(self, rename: Mapping[str, str]) -> Iterable[str]:
         return self._space.names(rename)

@@ -8,6 +8,7 @@ from hetmix.encode._defaults import ranks
 from hetmix.encode._levels import CodebookEncoder, digit_suffixes, digits
 from hetmix.encode._pooling import Pooling
 from hetmix.table._errors import listing, quote, warn
+from hetmix.table._guess import known_order
 from hetmix.table._ordered import find_order
 from hetmix.table._raw import RawColumn
 from hetmix.table._schema import levels_of
@@ -17,9 +18,16 @@ from hetmix.table._types import FloatMatrix, FloatVector
 _MOST_WORDS = 30
 
 
+def _has_known_order(raw: RawColumn) -> bool:
+    return raw.kind == "label" and known_order(raw.labels().values) is not None
+
+
 class _ForRanks(CodebookEncoder, Invertible):
+    def _claims(self, raw: RawColumn) -> bool:
+        return super()._claims(raw) or _has_known_order(raw)
+
     def _scale_for(self, raw: RawColumn) -> str:
-        return "ordinal" if raw.kind == "number" else "nominal"
+        return "ordinal" if raw.kind == "number" or _has_known_order(raw) else "nominal"
 
     def _code(self, column: Column, training: Training) -> Code:
         is_sorted = levels_of(training.rows.layout.schema, column.name) is None
@@ -36,8 +44,8 @@ class _ForRanks(CodebookEncoder, Invertible):
 class OrdinalEncoder(_ForRanks):
     """Replace each level by its rank, from 1.
 
-    The order is that of the schema or of an ordered category, and otherwise the sorted one. The
-    parameters are those of `OneHotEncoder`.
+    The order is that of the schema or of an ordered category, or that of words such as low, medium
+    and high, and otherwise the sorted one. The parameters are those of `OneHotEncoder`.
 
     Examples
     --------

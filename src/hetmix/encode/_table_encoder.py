@@ -51,7 +51,7 @@ class TableEncoder(TakesGroups, Invertible):
     a vector up to 32 principal components, in [0, 1]
     ======== ==============================================================
 
-    Without a schema, strings are nominal. `Schema.infer` finds free text, dates and identifiers.
+    Without a schema every column is encoded. `schema="infer"` leaves out identifiers.
 
     Parameters
     ----------
@@ -84,6 +84,8 @@ class TableEncoder(TakesGroups, Invertible):
     0    1.0    0.0 -1.0         2.0
     1    0.0    1.0  1.0         2.0
     """
+
+    _reads_by_type = False
 
     def __init__(
         self,

@@ -82,7 +82,7 @@ class CollectiveFactorization(TableTransformer):
         """The valid rows nearest to the reconstruction W H, in the input's names and units."""
         check_is_fitted(self)
         nodes = as_coordinates(X, self.n_components_) @ self.components_
-        return to_pandas(self._layout.columns, self._space.decode(nodes, gaps=True))
+        return to_pandas(self._layout.columns, self._space.decode(nodes, gaps=True), X)
 
     def _output_names(self, rename: Mapping[str, str]) -> Iterable[str]:
         return (f"w{index + 1}" for index in range(self.n_components_))

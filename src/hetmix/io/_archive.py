@@ -6,6 +6,7 @@ import json
 import math
 import zipfile
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import IO, Any
 
@@ -68,6 +69,13 @@ class Archive:
         if dtype.kind in "OV" or math.prod(shape) * dtype.itemsize != len(content) - stream.tell():
             raise ValueError("not a plain array of its stated size")
         return np.load(io.BytesIO(content), allow_pickle=False)
+
+
+def is_archive(path: Path) -> bool:
+    """Whether this is a model file, of any version."""
+    with suppress(OSError, zipfile.BadZipFile), zipfile.ZipFile(path) as archive:
+        return {_MANIFEST, _CHECKSUMS} <= set(archive.namelist())
+    return False
 
 
 def _array_name(index: int) -> str:

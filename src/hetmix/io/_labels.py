@@ -1,17 +1,16 @@
 """Tell stray spellings of one label from labels that differ."""
 
-import re
 import unicodedata
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from hetmix.io._cells import GUARDED
 from hetmix.table._numbers import with_non_ascii
+from hetmix.table._spelling import are_one_label, label_key
 from hetmix.table._written import Written
 
-_SHORT_WORDS = {"y", "n", "no", "m", "f", "t", "ok", "na", "ja", "si"}
 # Columns with more labels than this, most of which stand once, are names, codes or prose.
 _MANY = 50
 
@@ -31,45 +30,19 @@ def stray_variants(column: Written, levels: Sequence[str]) -> dict[str, str]:
     if not levels and len(column.texts) > max(_MANY, column.n_rows / 2):
         return {}
     texts = label_texts(column).to_pylist()
-    if len(set(map(_key, spellings := {*texts, *levels}))) == len(spellings):
+    if len(set(map(label_key, spellings := {*texts, *levels}))) == len(spellings):
         return {}
     totals: dict[str, int] = dict.fromkeys(levels, 0)
     for text, n in zip(texts, column.counts.tolist(), strict=True):
         totals[text] = totals.get(text, 0) + n
     groups: dict[str, dict[str, int]] = {}
     for text, n in totals.items():
-        groups.setdefault(_key(text), {})[text] = n
+        groups.setdefault(label_key(text), {})[text] = n
     declared, merged = set(levels), dict[str, str]()
     for key, group in groups.items():
         standing = [text for text in group if text in declared] or [
             max(group, key=group.__getitem__)
         ]
-        if len(group) > 1 and len(standing) == 1 and _are_one_label(key, group, groups):
+        if len(group) > 1 and len(standing) == 1 and are_one_label(key, group, groups):
             merged |= {text: standing[0] for text in group if text != standing[0]}
     return merged
-
-
-def _spaced(text: str) -> str:
-    # Compatibility forms are folded for wide letters only: m² is not m2.
-    text = re.sub("[！-～]", lambda found: unicodedata.normalize("NFKC", found[0]), text)
-    return re.sub(r"(?<=[^\W\d]{2})\.$", "", " ".join(text.split()))
-
-
-def _key(text: str) -> str:
-    return text.lower() if text.isascii() and text.isalnum() else _spaced(text).casefold()
-
-
-def _are_one_label(key: str, group: Mapping[str, int], groups: Mapping[str, object]) -> bool:
-    spellings = set(map(_spaced, group))
-    if len(spellings) == 1:
-        return True
-    letters = re.sub(r"[\W\d_]", "", key)
-    if len(letters) > 1 and re.fullmatch(r"(?:(.)\1+)+", letters):
-        return False  # genotypes such as Aa or AaBb, and ratings such as Aaa
-    if len(letters) > 2:
-        return True
-    if key in _SHORT_WORDS and all(len(other) > 2 or other in _SHORT_WORDS for other in groups):
-        return len(groups) > 1 or len(key) > 1
-    # Case may be all that tells short codes apart, unless one spelling is rare.
-    *rare, usual = sorted(group.values())
-    return len(groups) > 1 and (sum(rare) <= max(1, usual / 20)) and usual >= 3

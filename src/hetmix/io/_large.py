@@ -143,6 +143,7 @@ class LargeFile:
             table = table[:0]
         elif not digest.is_whole:
             origin["extents"] = {r.name: digest.extent(r, table[r.name]) for r in recipes}
+            origin["n_sampled"] = len(digest.rows)
         origin |= {"n_rows": len(table), "notes": notes, "locate": digest.locator(recipes)}
         frame, is_slow = as_pandas(table, origin), not stack.is_typed
         pa.default_memory_pool().release_unused()

@@ -7,9 +7,9 @@ from typing import IO, Any
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import check_is_fitted
 
-from hetmix.io._archive import Archive, write_archive
+from hetmix.io._archive import Archive, is_archive, write_archive
 from hetmix.io._codec import decode, encode
-from hetmix.table._atomic import replacing
+from hetmix.io._outputs import Outputs
 from hetmix.table._errors import HetmixError, quote
 from hetmix.table._estimator import TableEstimator
 from hetmix.table._layout import Layout
@@ -19,7 +19,7 @@ FORMAT = "hetmix-model"
 FORMAT_VERSION = 1
 
 
-def save(model: Any, path: str | os.PathLike[str]) -> None:
+def save(model: Any, path: str | os.PathLike[str], *, force: bool = False) -> None:
     """Write a fitted hetmix estimator to a file, atomically and without pickle.
 
     Parameters
@@ -28,7 +28,14 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
         It may hold other hetmix estimators, but none from another library.
     path : str or path
         By custom it ends in ``.hetmix``.
+    force : bool, default False
+        Also replace a file that is read-only, or that is no model file.
     """
+    with Outputs([Path(path)], force=force, is_own=is_archive).drafts() as (draft,):
+        write_model(model, draft)
+
+
+def write_model(model: Any, draft: Path) -> None:
     arrays: list[Any] = []
     manifest = {
         "format": FORMAT,
@@ -40,11 +47,10 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
         check_is_fitted(model)
     except (NotFittedError, TypeError):
         raise HetmixError(f"Cannot save {type(model).__name__}: not a fitted model.") from None
-    with replacing(path) as draft:
-        try:
-            write_archive(draft, manifest, arrays)
-        except HetmixError as error:
-            raise HetmixError(f"Cannot save {type(model).__name__}: {error}.") from None
+    try:
+        write_archive(draft, manifest, arrays)
+    except HetmixError as error:
+        raise HetmixError(f"Cannot save {type(model).__name__}: {error}.") from None
 
 
 def load(path: str | os.PathLike[str]) -> Any:

@@ -2,8 +2,10 @@
 
 import operator
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, Self
+
+import pandas as pd
 
 from hetmix.io._formats import read_cells
 from hetmix.io._large import LargeFile, LargeTable, is_large
@@ -18,17 +20,22 @@ from hetmix.table._stream import Batches, Stream, Whole
 
 @dataclass(frozen=True)
 class Opened:
-    """`digest` has the rows to infer a schema from: all, or a sample with every rare value."""
+    """`digest` has the rows to infer a schema from: all, or a sample with every rare value.
+
+    `index` is that of the user's pandas frame.
+    """
 
     frames: Stream[Frame]
     digest: Frame
     n_rows: int
     notes: Sequence[str]
+    index: pd.Index | None = None
 
     @classmethod
     def in_memory(cls, data: Any) -> Self:
         frame = as_frame(data)
-        return cls(Whole(frame), frame, frame.n_rows, list(frame.origin.get("notes", ())))
+        index = data.index if isinstance(data, pd.DataFrame) else None
+        return cls(Whole(frame), frame, frame.n_rows, list(frame.origin.get("notes", ())), index)
 
     @property
     def is_batched(self) -> bool:
@@ -76,4 +83,4 @@ def _in_batches(table: LargeTable, on_dask: bool, is_for_fit: bool) -> Opened:
             "table with its rare values and extremes."
         )
     opened = Opened.in_memory(table.digest)
-    return replace(opened, frames=frames, n_rows=table.n_rows, notes=[*table.notes, note])
+    return Opened(frames, opened.digest, table.n_rows, [*table.notes, note])

@@ -1,9 +1,9 @@
 """`read_table`: from a user's file to a pandas frame."""
 
 import os
-import re
 from collections.abc import Collection, Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
@@ -15,15 +15,26 @@ from hetmix.io._cells import Cells
 from hetmix.io._formats import read_cells
 from hetmix.io._judge import Judge
 from hetmix.io._options import Options
-from hetmix.io._readings import Reading, is_numeric
+from hetmix.io._readings import Reading
 from hetmix.io._sums import are_sums, note_on_sums
 from hetmix.table._dates import ISO
-from hetmix.table._errors import HetmixError, listing, warn
-from hetmix.table._frame import ORIGIN
+from hetmix.table._errors import HetmixError, listing
+from hetmix.table._frame import ORIGIN, as_frame
+from hetmix.table._guess import Guess, guess_scale
+from hetmix.table._infer import missing_codes
 from hetmix.table._layout import Layout
+from hetmix.table._missing_codes import may_hold_codes, note_on_codes
+from hetmix.table._names import respelled
 from hetmix.table._numbers import PLAIN
-from hetmix.table._schema import Schema, as_schema, missing_of, roles_of, scales_of, with_scales
-from hetmix.table._sentinels import sentinel_warning
+from hetmix.table._schema import (
+    Schema,
+    as_schema,
+    held_out,
+    missing_of,
+    roles_of,
+    scales_of,
+    with_scales,
+)
 from hetmix.table._spelled import convention_of
 from hetmix.table._threads import ROWS_WORTH_THREADS, in_threads
 from hetmix.table._written import Written
@@ -69,7 +80,7 @@ def read_table(
         The first and the last line of data.
     verbatim : bool, default False
         Keep empty rows and columns, repeated headers, the empty parts of merged cells, and
-        labels such as ``?``, ``NA`` and ``MALE`` beside ``male``.
+        labels such as ``?``, ``NA`` and ``MALE`` beside ``male``, and codes such as -99.
 
     Returns
     -------
@@ -90,11 +101,26 @@ def read_table(
     schema = as_schema(schema)
     known = names_in(schema)
     table, origin = interpret(read_cells(path, options, known), schema, verbatim=verbatim)
-    for name, values in zip(table.column_names, table.columns, strict=True):
-        is_open = name not in known and not missing_of(schema, name)
-        if is_open and is_numeric(values) and (doubt := sentinel_warning(name, values)):
-            warn(doubt)
-    return as_pandas(table, origin)
+    if isinstance(path, str | os.PathLike):
+        origin["path"] = str(Path(path).expanduser().absolute())
+    return as_pandas(table if verbatim else _without_codes(table, schema, origin), origin)
+
+
+def _without_codes(table: pa.Table, schema: Schema, origin: dict[str, Any]) -> pa.Table:
+    """Empty the cells that hold a code for a missing value, and record those in `origin`."""
+    frame, scales, unused = as_frame(table), scales_of(schema), held_out(schema) - {schema.target}
+    for at, name in enumerate(frame.names):
+        raw = frame[name]
+        if raw.kind not in ("number", "date") or name in unused or not may_hold_codes(raw):
+            continue
+        scale = scales.get(name)
+        guess = Guess(scale, "") if scale else guess_scale(raw, (), None)
+        if codes := missing_codes(raw, schema, guess, is_declared=scale is not None):
+            cells = raw.dates(codes) if raw.kind == "date" else raw.numbers(codes)
+            table = table.set_column(at, name, pc.if_else(np.isnan(cells), None, table[name]))
+            origin.setdefault("missing", {})[name] = codes
+            origin["notes"].append(note_on_codes(name, codes))
+    return table
 
 
 def names_in(schema: Schema) -> Collection[str]:
@@ -116,13 +142,7 @@ def options_as_fitted(options: Options, layout: Layout) -> Options:
 
 def names_as_fitted(names: Sequence[str], layout: Layout) -> tuple[list[str], list[str]]:
     """The model's own spelling of each name, and a note if any differs."""
-
-    def key(name: str) -> str:
-        return re.sub(r"[\s_.-]+", "", name).casefold()
-
-    known = set(layout.names)
-    absent = {key(name): name for name in known - set(names)}
-    renamed = {n: absent.pop(key(n)) for n in names if n not in known and key(n) in absent}
+    renamed = respelled(names, set(layout.names))
     note = f"The columns {listing(renamed)} are taken for the model's {listing(renamed.values())}."
     return [renamed.get(name, name) for name in names], [note] if renamed else []
 

@@ -6,7 +6,7 @@ import pyarrow.compute as pc
 
 from hetmix.io._distinct import Distinct
 from hetmix.io._shapes import Shapes
-from hetmix.table._raw import RawColumn, _floats, is_text
+from hetmix.table._raw import RawColumn, floats, is_text
 from hetmix.table._types import FloatVector, IntVector
 from hetmix.table._written import distinct_cells
 
@@ -126,4 +126,4 @@ def plain(column: pa.ChunkedArray) -> pa.ChunkedArray:
 
 
 def _as_numbers(cells: pa.ChunkedArray) -> FloatVector | None:
-    return _floats(cells) if RawColumn("", cells, str).kind in ("number", "date") else None
+    return floats(cells) if RawColumn("", cells, str).kind in ("number", "date") else None

@@ -2,7 +2,6 @@
 
 import csv
 import io
-import os
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -12,7 +11,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv as arrow_csv
 
-from hetmix.io._content import STANDARD_INPUT, is_folder, is_hidden
 from hetmix.table._errors import HetmixError
 from hetmix.table._numbers import matches
 from hetmix.table._spelling import NUMBER
@@ -25,32 +23,6 @@ _FORMULA = r"(?s)'*\s*[-=+@].*"
 _HARMLESS = rf"{NUMBER}|[-+/]+"
 
 
-def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path | None]) -> None:
-    """Refuse, before any work, to write over or among the inputs, or to write one file twice."""
-    sources, folders = [], []
-    for path in filter(None, inputs):
-        if is_folder(path):
-            folders.append(Path(os.path.realpath(path.expanduser())))
-        with suppress(OSError):
-            is_piped = str(path) == STANDARD_INPUT
-            sources.append(os.fstat(0) if is_piped else path.expanduser().stat())
-    seen = set()
-    for output in (path.expanduser() for path in outputs if path is not None):
-        place = Path(os.path.realpath(output))
-        with suppress(OSError):
-            if any(os.path.samestat(place.stat(), source) for source in sources):
-                raise HetmixError(f"{output} is an input and would be overwritten. Choose another.")
-        for folder in filter(place.is_relative_to, folders):
-            if not any(map(is_hidden, place.relative_to(folder).parts)):
-                raise HetmixError(
-                    f"{output} lies in the input folder, where it would be read as a part of the "
-                    "table. Choose a place outside it."
-                )
-        if place in seen:
-            raise HetmixError(f"{output} is given for two outputs. Choose another for one.")
-        seen.add(place)
-
-
 def check_table_ending(path: Path) -> None:
     if path.suffix.lower() not in _ENDINGS:
         raise HetmixError(f"The output {path} must end in {' or '.join(_ENDINGS)}.")
@@ -59,7 +31,7 @@ def check_table_ending(path: Path) -> None:
 def write_tables(frames: Iterable[pd.DataFrame], path: Path, ending: str = ".csv") -> int:
     """Write batches as one file in the format that the ending names, and count their rows.
 
-    Callers give it a draft from `replacing`.
+    Callers give it a draft from `Outputs`.
     """
     if ending.lower() == ".parquet":
         from hetmix.io._write_parquet import write_parquet

@@ -1,7 +1,7 @@
 """The objectives of one fit: that of all the rows, and those of the folds."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -20,10 +20,12 @@ from hetmix.linear._objectives import (
 from hetmix.table._batch_folds import ONE_FOLD, Folds
 from hetmix.table._checks import check_memory, memory_limit
 from hetmix.table._errors import HetmixError
+from hetmix.table._extremes import Caps, caps_for_wild
 from hetmix.table._folds import Splits, splits
 from hetmix.table._outcome import Outcome
 from hetmix.table._rows import Rows
 from hetmix.table._stream import Whole, collect, merge_all, total
+from hetmix.table._summaries import Distribution
 from hetmix.table._table import Table
 from hetmix.table._threads import in_threads
 from hetmix.table._types import FloatMatrix, FloatVector, IntVector
@@ -34,6 +36,8 @@ _WIDEST_GRAM = 4096
 _NARROWEST_PARTIAL, _MOST_PARTIAL_BYTES = 256, 2**29
 # Rows, or groups, of which a fifth are outside the commonest class.
 _ENOUGH_HELD_OUT = 5000
+# Only a target with heavier tails than this is searched for wild values.
+_WILD_KURTOSIS = 10
 # A target with more classes than this, and fewer rows for each, is an identifier or a number.
 _MANY_CLASSES, _FEWEST_PER_CLASS = 100, 3
 
@@ -64,8 +68,12 @@ class Training:
         # Squares of huge numbers would overflow.
         size = max(collect(rows.tables, lambda t: np.abs(t.outcome).max(initial=0))) or 1.0
         mean = total(rows.tables, lambda t: t.row_weights() @ (t.outcome / size)) / rows.count.total
-        squares = total(rows.tables, lambda t: t.row_weights() @ (t.outcome / size - mean) ** 2)
+        squares, fourths = total(rows.tables, lambda t: _even_moments(t, size, mean))
         spread = np.sqrt(squares / rows.count.total)
+        if fourths * rows.count.total > _WILD_KURTOSIS * squares**2 and (
+            caps := caps_for_wild(target_distribution(rows), rows.count.effective)
+        ):
+            return cls.of(with_caps(rows, caps), outcome)
         spread = spread if spread > 1e-14 else 1.0
 
         def targets(table: Table) -> FloatMatrix:
@@ -178,6 +186,20 @@ class _Parts:
 
     def merge(self, other: "_Parts") -> "_Parts":
         return _Parts(list(map(Sums.merge, self.sums, other.sums)))
+
+
+def _even_moments(table: Table, size: float, mean: float) -> FloatVector:
+    squares = (table.outcome / size - mean) ** 2
+    return np.array([table.row_weights() @ squares, table.row_weights() @ squares**2])
+
+
+def target_distribution(rows: Rows) -> Distribution:
+    return rows.tables.reduce(lambda table: Distribution.of(table.outcome, table.weights))
+
+
+def with_caps(rows: Rows, caps: Caps) -> Rows:
+    tables = rows.tables.map(lambda table: replace(table, outcome=caps(table.outcome)))
+    return replace(rows, tables=tables)
 
 
 def class_weights(rows: Rows, outcome: Outcome) -> FloatVector:

@@ -128,7 +128,7 @@ class AutoencoderEmbedding(NetworkEstimator, Embedding):
         codes = torch.tensor(as_coordinates(X, self.n_components_))
         expected = network.loss.expected(network.decoder(codes)[0]).numpy()
         # A number has two blocks, its gap's indicator and then its value, so the value stays.
-        return to_pandas(self._layout.columns, network.space.decode(expected, gaps=False))
+        return to_pandas(self._layout.columns, network.space.decode(expected, gaps=False), X)
 
 
 def _rows_in_memory(rows: Rows, seed: int) -> Table:

@@ -15,9 +15,10 @@ from hetmix.nn._examples import Examples
 from hetmix.nn._loop import Epoch, Loss, Schedule, train
 from hetmix.nn._trained import Design, Trained
 from hetmix.table._checks import check_int, check_real, seed_from
-from hetmix.table._errors import HetmixError
+from hetmix.table._errors import HetmixError, quote
 from hetmix.table._estimator import TableEstimator
 from hetmix.table._progress import listening
+from hetmix.table._rows import Rows
 from hetmix.table._types import FloatVector
 
 
@@ -47,6 +48,16 @@ class NetworkEstimator(TableEstimator):
         for name, value in arguments.items():
             if name != "self":
                 setattr(self, name, value)
+
+    def _fit_rows(self, *args: Any, **kwargs: Any) -> Rows:
+        rows = super()._fit_rows(*args, **kwargs)
+        for column in rows.layout.columns:
+            if 0 < column.high - column.low < 1e-290:
+                raise HetmixError(
+                    f"The values of column {quote(column.name)} lie too close together for a "
+                    "network's arithmetic. Give them in a smaller unit."
+                )
+        return rows
 
     def _schedule(self) -> Schedule:
         """Check the training parameters, and start the clock."""

@@ -12,8 +12,10 @@ from hetmix.nn._inputs import FLOOR, Inputs, fit_inputs
 from hetmix.table._checks import check_int
 from hetmix.table._errors import HetmixError
 from hetmix.table._frame import as_frame
+from hetmix.table._infer import inferred_for_fit
+from hetmix.table._input import frames_of
 from hetmix.table._rows import fit_rows
-from hetmix.table._schema import as_schema
+from hetmix.table._schema import as_schema, is_inferred
 
 # The spread of the starting frequencies, in cycles per standard deviation of a column.
 _FREQUENCY_SD = 0.2
@@ -168,7 +170,8 @@ class OccurrenceEmbedding(Occurrences):
         schema: Any = None,
     ) -> None:
         check_int("d_token", d_token, 1, also=(None,))
-        rows = fit_rows(X, as_schema(schema))
+        frames, given = frames_of(X), as_schema(schema)
+        rows = fit_rows(frames, inferred_for_fit(frames, given) if is_inferred(schema) else given)
         inputs = fit_inputs(
             rows,
             numeric=numeric,

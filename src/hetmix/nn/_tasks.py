@@ -17,6 +17,7 @@ from hetmix.nn._supervised import SupervisedNetwork
 from hetmix.nn._trained import Design
 from hetmix.table._checks import check_real
 from hetmix.table._errors import HetmixError, listing, quote
+from hetmix.table._extremes import caps_for_wild
 from hetmix.table._outcome import Outcome
 from hetmix.table._spelling import match_levels
 from hetmix.table._summaries import Distribution
@@ -70,6 +71,8 @@ class NetworkRegressor(RegressorMixin, SupervisedNetwork):
     ) -> None:
         values: Any = examples.targets
         learned = examples.weights * (examples.folds != SET_ASIDE)
+        if caps := caps_for_wild(Distribution.of(values, examples.weights), len(values)):
+            values = caps(values)
         mean, sd = Distribution.of(values, learned).mean_and_sd()
         standardised = replace(examples, targets=(values - mean) / (sd or 1))
         self._train(design, standardised, np.zeros(1), schedule, _squared_error)

@@ -69,6 +69,7 @@ class ClusterView:
     stability: float
     confidence: float
     contrasts: Sequence[Contrast]
+    is_described: bool
 
 
 @dataclass(frozen=True)
@@ -152,6 +153,7 @@ class ArmView:
 class TrialView:
     treatment: str
     arms: Sequence[ArmView]
+    notes: Sequence[str]
 
 
 @dataclass(frozen=True)
@@ -176,3 +178,13 @@ class Report:
     warnings: Sequence[str]
     least_rows: int
     seed: int | None
+
+    @property
+    def has_features(self) -> bool:
+        return any(line.use in ("feature", "unlinked") for line in self.columns)
+
+    @property
+    def n_shaping(self) -> int:
+        """The columns that shape the clusters: the linked ones or, if none is, all features."""
+        uses = [line.use for line in self.columns]
+        return uses.count("feature") or uses.count("unlinked")

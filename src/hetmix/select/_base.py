@@ -17,7 +17,7 @@ from sklearn.utils.validation import check_is_fitted
 from hetmix.encode._space import Space
 from hetmix.encode._vector_block import features_of
 from hetmix.table._errors import HetmixError, count, warn
-from hetmix.table._estimator import TableTransformer
+from hetmix.table._estimator import TableTransformer, read_new_rows
 from hetmix.table._frame import Frame, as_frame
 from hetmix.table._rows import Rows
 from hetmix.table._table import Column, Table
@@ -145,7 +145,7 @@ class Selector(TableTransformer):
         check_is_fitted(self, "ranking_")
         if isinstance(X, Table):
             return X.select(self.order_.tolist())
-        return self._layout.select(self.order_.tolist()).read(self._aligned(X))
+        return read_new_rows(self._layout.select(self.order_.tolist()), self._aligned(X), X)
 
     def _aligned(self, X: Any) -> Frame:
         frame, layout = as_frame(X), self._layout

@@ -164,12 +164,14 @@ class MultiViewSelector(Selector):
             random_state=self.random_state,
         ).fit(rows, y)
         space = model_space(rows, n_bins)
-        found = dict(zip(space.columns, space.sum_by_column((lasso.coef_**2).sum(0)), strict=True))
+        size = np.abs(lasso.coef_).max(initial=0) or 1  # squares may overflow
+        weights = lasso.coef_ / size
+        found = dict(zip(space.columns, space.sum_by_column((weights**2).sum(0)), strict=True))
         squares = np.array([found.get(feature.name, 0.0) for feature in features])
         sizes = np.sqrt([squares[view].sum() for view in views.values()])
         shares = sizes / sizes.sum() if sizes.any() else sizes
         self.view_weights_ = dict(zip(views, shares.tolist(), strict=True))
-        self.scores_ = self._by_column(features, np.sqrt(squares), 0.0)
+        self.scores_ = self._by_column(features, size * np.sqrt(squares), 0.0)
         self.alpha_, self.n_iter_, self.objectives_ = lasso.alpha_, lasso.n_iter_, np.zeros(0)
         self.order_, self.ranking_ = lasso.order_, lasso.ranking_
         self.stop_reason_ = lasso.stop_reason_

@@ -1,20 +1,24 @@
-"""How far groups and outliers widen the chance gain of a column."""
+"""How far groups, outliers and rare events widen the chance gain of a column."""
 
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
+from scipy.optimize import minimize_scalar
+from scipy.special import logsumexp
 
 from hetmix.encode._blocks import cells_of
 from hetmix.encode._space import Space
 from hetmix.linear._training import Training
+from hetmix.select._structure_problem import RIDGE
 from hetmix.table._sample import joined, random_keys, row_numbers, units_of
 from hetmix.table._table import Table
 from hetmix.table._types import FloatMatrix, FloatVector, IntVector
 
 _SAMPLE_ROWS, _MOST_ROWS = 20_000, 500_000
 _FEWEST_GROUPS = 200
+_N_ATOMS = 48
 
 
 @dataclass(frozen=True)
@@ -23,7 +27,8 @@ class Inflation:
 
     Rows of one group repeat each other, and a rare level that meets an outlier is one event, not
     many. Both show in a sandwich estimate of the variance (Liang and Zeger 1986). It is taken
-    for the targets and for the residuals, since a fit can hide either.
+    for the targets and for the residuals, since a fit can hide either. Skewed
+    targets also make large gains likelier than their variance says.
     """
 
     space: Space
@@ -59,12 +64,12 @@ class Inflation:
             self.table.row_weights(),
         )
         shares, sizes = weights / weights.sum(), (cells**2).sum(1)
-        found = [1.0]
+        found, skew = [1.0], _skew(cells, self.errors[0], weights)
         for errors in self.errors:
             noise = (errors**2).sum(1)
             if (together := shares @ (sizes * noise)) > 0:
                 uneven = together / (shares @ sizes) / (shares @ noise)
-                found.append(uneven * self._repetition(cells, errors, shares))
+                found.append(max(uneven, skew) * self._repetition(cells, errors, shares))
         return max(found)
 
     def _repetition(self, cells: FloatMatrix, errors: FloatMatrix, shares: FloatVector) -> float:
@@ -77,6 +82,40 @@ class Inflation:
             by_group += ((self.members @ scores) ** 2).sum()
             by_row += self.table.row_weights() ** 2 @ (scores**2).sum(1)
         return 1 + max(by_group / by_row - 1, 0) / self.thinning if by_row > 0 else 1.0
+
+
+def _skew(cells: FloatMatrix, targets: FloatMatrix, weights: FloatVector) -> float:
+    """How far the normal law overstates the evidence for the block's own fit.
+
+    That is the ratio of two large-deviation rates: the normal one, and Chernoff's for targets that
+    are drawn at random from these. For an event it turns Pearson's χ² into the likelihood ratio.
+    """
+    shares = weights / weights.sum()
+    cells, targets = cells - shares @ cells, targets - shares @ targets
+    covariance = cells.T @ (cells * shares[:, None]) + np.eye(cells.shape[1]) * RIDGE / len(cells)
+    fitted = cells @ np.linalg.solve(covariance, cells.T @ (targets * shares[:, None]))
+    observed = np.vdot(fitted * shares[:, None], targets)
+    (fits, fit_shares), (draws, chances) = _atoms(fitted, shares), _atoms(targets, shares)
+    products = fits @ draws.T
+    if observed <= 0 or (variance := fit_shares @ products**2 @ chances) <= 0:
+        return 1.0
+
+    def negated_rate(step: float) -> float:
+        tilt = step * observed / variance
+        return float(fit_shares @ logsumexp(tilt * products, 1, chances) - tilt * observed)
+
+    best = minimize_scalar(negated_rate, bounds=(0, 1.5), options={"xatol": 0.02})
+    return float(observed**2 / (2 * variance) / max(-best.fun, 1e-300))
+
+
+def _atoms(values: FloatMatrix, shares: FloatVector) -> tuple[FloatMatrix, FloatVector]:
+    """The rows as the means of a few cells of a grid, and each cell's share."""
+    mixed = values @ np.cos(np.arange(values.shape[1]))
+    steps = _N_ATOMS * (1 if values.shape[1] == 1 else 8) / (np.ptp(mixed) or 1)
+    cells = np.unique(np.round((mixed - mixed.min()) * steps), return_inverse=True)[1]
+    totals = np.bincount(cells, shares)
+    sums = np.column_stack([np.bincount(cells, shares * column) for column in values.T])
+    return sums / totals[:, None], totals
 
 
 def _lots(numbers: IntVector, seed: int) -> FloatVector:

@@ -9,8 +9,9 @@ from hetmix.encode._space import Space
 from hetmix.graph._feature_graph import FeatureGraph
 from hetmix.linear._objectives import Sums
 from hetmix.linear._structure import Edges, Structure
-from hetmix.linear._training import Training, class_weights
+from hetmix.linear._training import Training, class_weights, target_distribution, with_caps
 from hetmix.table._errors import warn
+from hetmix.table._extremes import caps_for_tail
 from hetmix.table._outcome import Outcome
 from hetmix.table._rows import Rows
 from hetmix.table._sample import sample_rows
@@ -19,7 +20,7 @@ from hetmix.table._summaries import RowCount
 from hetmix.table._types import FloatMatrix, FloatVector, IntVector
 
 # Like the other two smooth penalties, the ridge is measured in rows' worth of evidence.
-_RIDGE = 10.0
+RIDGE = 10.0
 # The pool has a coordinate for every four rows of the table, within these limits.
 _POOL = 1000, 2400
 _SCREENED_CELLS = 10_000_000
@@ -30,6 +31,8 @@ _LEAST_EIGENVALUE = 0.1
 
 def squared_training(rows: Rows, outcome: Outcome) -> Training:
     """Least squares on the target, or on its classes' indicators, at a total variance of 1."""
+    if outcome.task == "regression" and (caps := caps_for_tail(target_distribution(rows))):
+        rows = with_caps(rows, caps)
     training = Training.of(rows, outcome)
     if training.targets is not None:
         return training
@@ -91,7 +94,7 @@ def smooth_penalties(
             lower.append(np.arange(part.start, part.stop - 1 - block.has_gaps))
     bins = np.concatenate(lower)
     neighbours = Edges(np.column_stack([bins, bins + 1]), np.full(len(bins), float(smoothness)))
-    matrix = _RIDGE * sparse.eye_array(space.width) + neighbours.laplacian(space.width)
+    matrix = RIDGE * sparse.eye_array(space.width) + neighbours.laplacian(space.width)
     if graph_weight > 0:
         matrix = matrix + graph_weight * structure.edges(graph).laplacian(space.width)
     return sparse.csr_array(matrix)

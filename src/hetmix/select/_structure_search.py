@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import reduce
+from functools import partial, reduce
 
 import numpy as np
 from scipy import sparse
@@ -21,6 +21,8 @@ _STEP, _MOST_STEPS = 0.6, 14
 _SHORTEST_LIST = 12
 # The expected share of chance findings among the columns that pass.
 FALSE_DISCOVERY = 0.05
+# Up to this many columns may pass together where none does alone (Benjamini and Hochberg 1995).
+_STEP_UP = 5
 # A column must add this share to the variance that those before it explain.
 LEAST_GAIN = 0.002
 
@@ -105,40 +107,64 @@ class Search:
         plain, penalised = Sweep(sums, parts), Sweep(sums, parts, smooth)
         total = max(plain.residual, 1e-300)
         left, taken = list(range(len(listed))), list[int]()
-        n_passed, is_open, is_negligible = 0, True, False
+        n_passed, explained, is_open, is_negligible = 0, 0.0, True, False
+        pending: list[float] = []
         while left and (is_open or len(taken) < (wanted or _SHORTEST_LIST)):
             gains = penalised.gains(n_rows)[left] / total
             # Rounding settles ties, such as between copies of a column, by the table's order.
             by_gain = [left[place] for place in np.lexsort((listed[left], -gains.round(9)))]
-            best, explained = None, 1 - plain.residual / total
-            if is_open and explained < self.enough:
-                level = FALSE_DISCOVERY * (n_passed + 1) / self.n_tests
-                real = (
-                    p for p in by_gain if self._is_real(plain, smooth, p, listed[p], n_rows, level)
-                )
-                best = next(real, None)
-                is_negligible = (
-                    best is not None and plain.gain(best) < LEAST_GAIN * explained * total
-                )
-            is_open = best is not None and not is_negligible
+            best = None
+            if is_open and explained < self.enough and len(pending) < _STEP_UP:
+                chance = partial(self._p_value, plain, smooth, listed, n_rows)
+                best, p = self._next(by_gain, chance, n_passed, len(pending))
+                least = LEAST_GAIN * explained * total
+                is_negligible = best is not None and plain.gain(best) < least
+                is_open = best is not None and not is_negligible
+                is_negligible = is_negligible and p <= self._level(n_passed + 1)
+            is_open = is_open and best is not None
             taken.append(by_gain[0] if best is None else best)
             left.remove(taken[-1])
             penalised.take(taken[-1])
             if is_open:
                 plain.take(taken[-1])
-                n_passed += 1
-            if n_passed == wanted:
+                pending.append(p)
+                if max(pending) <= self._level(len(taken)):
+                    n_passed, explained, pending = len(taken), 1 - plain.residual / total, []
+            if len(taken) == wanted:
                 break
         ranked = np.concatenate([listed[taken], listed[left], shortlist.ranked[len(listed) :]])
-        return Order(ranked, n_passed, 1 - plain.residual / total, is_negligible)
+        return Order(ranked, n_passed, explained, is_negligible)
 
-    def _is_real(
-        self, plain: Sweep, smooth: FloatMatrix, place: int, block: int, n_rows: float, level: float
-    ) -> bool:
+    def _level(self, n_found: int) -> float:
+        return FALSE_DISCOVERY * min(n_found / self.n_tests, 1)
+
+    def _next(
+        self,
+        by_gain: list[int],
+        chance: Callable[[int, float], float],
+        n_passed: int,
+        n_pending: int,
+    ) -> tuple[int | None, float]:
+        """The best that passes now or else may with those to come, and its p-value."""
+        for level in map(self._level, (n_passed + n_pending + 1, n_passed + _STEP_UP)):
+            for place in by_gain:
+                if (p := chance(place, level)) <= level:
+                    return place, p
+        return None, 1.0
+
+    def _p_value(
+        self,
+        plain: Sweep,
+        smooth: FloatMatrix,
+        listed: IntVector,
+        n_rows: float,
+        place: int,
+        level: float,
+    ) -> float:
         # The inflation takes a pass over rows, so it waits until it could matter.
-        if p_value(plain, smooth, place, n_rows, 1.0) > level:
-            return False
-        return p_value(plain, smooth, place, n_rows, self.inflation(int(block))) <= level
+        if (p := p_value(plain, smooth, place, n_rows, 1.0)) > level:
+            return p
+        return p_value(plain, smooth, place, n_rows, self.inflation(int(listed[place])))
 
 
 def frequencies_of(

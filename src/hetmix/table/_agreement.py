@@ -1,35 +1,72 @@
 """Check that a schema and a table agree."""
 
+import re
 from collections.abc import Mapping, Sequence
+from difflib import get_close_matches
 
-from hetmix.table._errors import HetmixError, listing, quote
+from hetmix.table._errors import HetmixError, listing, quote, warn
 from hetmix.table._frame import Frame
+from hetmix.table._names import name_key
 from hetmix.table._ordered import find_order
 from hetmix.table._raw import Labels, RawColumn
-from hetmix.table._schema import Schema, held_out, members, roles_of, scales_of
+from hetmix.table._schema import Schema, held_out, members, roles_of, scales_of, with_scales
 from hetmix.table._spelling import match_levels
 from hetmix.table._types import UNSEEN, Level
 
 
-def check_columns(schema: Schema, frame: Frame, *, every: bool = False) -> None:
-    """Require the schema's features or, with `every`, all the columns that it names.
-
-    An estimator's X usually comes without the target and the ignored columns.
-    """
-    named = scales_of(schema) | roles_of(schema)
-    for key in ("missing", "formats"):
-        if isinstance(by_column := getattr(schema, key), Mapping):
-            named = dict.fromkeys(by_column, key) | named
+def check_columns(schema: Schema, frame: Frame) -> None:
+    """Require all the columns that the schema names."""
     for key in ("views", "vectors"):
         for title, columns in getattr(schema, key).items():
-            found = members(columns, frame.names)
-            if not found:
+            if not members(columns, frame.names):
                 raise HetmixError(f"No column belongs to {quote(title)} in the schema's {key}.")
-            named = dict.fromkeys(found, key) | named
-    optional = set() if every else held_out(schema)
-    for name, key in named.items():
-        if name not in optional:
-            frame.require(name, f", which is given as {key}")
+    for name, key in _named(schema, frame).items():
+        frame.require(name, f", which is given as {key}")
+
+
+def for_columns(schema: Schema, frame: Frame) -> Schema:
+    """The schema without the features that a step of a pipeline does not receive.
+
+    A name that differs from an unnamed column's only by a slip is still an error.
+    """
+    named = _named(schema, frame)
+    if not (absent := [name for name in named if name not in frame]):
+        return schema
+    unnamed = {name_key(name): name for name in frame.names if name not in named}
+    for name in absent:
+        digits = re.findall(r"\d+", name)
+        alike = [key for key in unnamed if re.findall(r"\d+", key) == digits]
+        if name_key(name) in unnamed:
+            frame.require(name, f", which is given as {named[name]}")
+        elif near := get_close_matches(name_key(name), alike, 1, 0.8):
+            warn(
+                f"The table has no column {quote(name)}, which is given as {named[name]}. If "
+                f"{quote(unnamed[near[0]])} was meant, correct the schema."
+            )
+    if schema.group in absent:
+        warn(f"The group {quote(schema.group)} is not in this table, so rows count as independent.")
+    gone = set(absent) - held_out(schema) - {schema.treatment}
+    sets = {
+        key: {
+            title: columns if isinstance(columns, str) else found
+            for title, columns in getattr(schema, key).items()
+            if (found := [name for name in members(columns, frame.names) if name in frame])
+        }
+        for key in ("views", "vectors")
+    }
+    return with_scales(schema, dict.fromkeys(gone, "ignore"), **sets)
+
+
+def _named(schema: Schema, frame: Frame) -> dict[str, str]:
+    """Each column that the schema names, with one of the keys that do."""
+    named = {name: key for key in ("keep", "baseline") for name in getattr(schema, key)}
+    for key in ("missing", "formats"):
+        if isinstance(by_column := getattr(schema, key), Mapping):
+            named |= dict.fromkeys(by_column, key)
+    for key in ("views", "vectors"):
+        for columns in getattr(schema, key).values():
+            named |= dict.fromkeys(members(columns, frame.names), key)
+    return named | scales_of(schema) | roles_of(schema)
 
 
 def check_levels(raw: RawColumn, cells: Labels, declared: Sequence[Level] | None) -> None:

@@ -6,7 +6,7 @@ import numpy as np
 
 from hetmix.table._errors import count, listing, quote
 from hetmix.table._table import Column, Table
-from hetmix.table._types import UNSEEN, Level
+from hetmix.table._types import MISSING, UNSEEN, Level
 
 # A value is far out when it lies beyond the fitted range by this share of that range.
 _MARGIN = 0.25
@@ -26,19 +26,31 @@ class _Change:
 
     @classmethod
     def of(cls, table: Table, column: Column) -> "_Change":
-        values, gaps = table[column.name], table.is_missing(column.name)
-        n_missing = int(gaps.sum())
+        values = table[column.name]
         if column.has_levels:
+            n_missing = int(np.count_nonzero(values == MISSING))
+            if values.min(initial=0) != UNSEEN:
+                return cls(n_missing)
             cells, rows = table.labels[column.name], values == UNSEEN
             levels = (cells.values[code] for code in np.unique(cells.codes[rows])[:_MOST_LEVELS])
             return cls(n_missing, int(rows.sum()), unseen=tuple(levels))
+        is_missing = table.is_missing(column.name)
+        n_missing = int(np.count_nonzero(is_missing))
         if not (column.has_numbers and column.high > column.low):
             return cls(n_missing)
-        margin = _MARGIN * (column.high - column.low)
-        is_far = (values < column.low - margin) | (values > column.high + margin)
-        return cls(
-            n_missing, int(is_far.sum()), float((values[~gaps & ~is_far] - column.mean).sum())
-        )
+        values, span = values[~is_missing] if n_missing else values, column.high - column.low
+        # A small count may well be one or two larger than any so far.
+        is_count = span <= 8 and column.low in (0, 1) and span == round(span) > 1
+        margin = 2 if is_count else _MARGIN * span
+        # A long tail goes on beyond whatever was seen of it.
+        is_skewed = column.high - column.mean > 3 * (column.mean - column.low) and not is_count
+        low, high = column.low - margin, column.high + (2 * span if is_skewed else margin)
+        n_present = len(values)
+        if n_present and (values.min() < low or values.max() > high):
+            values = values[(low <= values) & (values <= high)]
+        with np.errstate(over="ignore", invalid="ignore"):
+            shift = float(values.sum() - len(values) * np.float64(column.mean))
+        return cls(n_missing, n_present - len(values), shift if np.isfinite(shift) else 0.0)
 
     def merge(self, other: "_Change") -> "_Change":
         unseen = tuple(dict.fromkeys(self.unseen + other.unseen))[:_MOST_LEVELS]

@@ -3,14 +3,18 @@
 import difflib
 import sys
 import warnings
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from types import FrameType
+from typing import Any
 
 
 class HetmixError(ValueError):
     """Bad input. The message gives the place, the cause and the way out."""
+
+    def __init__(self, message: str = "") -> None:
+        super().__init__(printable(message))
 
 
 class HetmixWarning(UserWarning):
@@ -18,21 +22,44 @@ class HetmixWarning(UserWarning):
 
 
 _collected: ContextVar[list[str] | None] = ContextVar("collected", default=None)
+_notes_to: ContextVar[Callable[[str], None] | None] = ContextVar("notes_to", default=None)
 
 
 @contextmanager
-def collected_warnings() -> Iterator[list[str]]:
-    """Keep a copy of each warning given inside, whatever the user's warning filters say."""
-    messages: list[str] = []
-    token = _collected.set(messages)
+def _set(variable: ContextVar[Any], value: Any) -> Iterator[Any]:
+    token = variable.set(value)
     try:
-        yield messages
+        yield value
     finally:
-        _collected.reset(token)
+        variable.reset(token)
+
+
+def collected_warnings() -> AbstractContextManager[list[str]]:
+    """Keep a copy of each warning given inside, whatever the user's warning filters say."""
+    return _set(_collected, [])
+
+
+def sending_notes(take: Callable[[str], None]) -> AbstractContextManager[object]:
+    """Send the notes given inside to a function that shows or keeps them."""
+    return _set(_notes_to, take)
+
+
+@contextmanager
+def silenced() -> Iterator[None]:
+    """Drop the warnings and notes of work that the user never sees."""
+    ignoring = warnings.catch_warnings(action="ignore", category=HetmixWarning)
+    with collected_warnings(), sending_notes(lambda message: None), ignoring:
+        yield
+
+
+def note(message: str) -> None:
+    """Say what was guessed. Where no result has a place for notes, it is a warning."""
+    (_notes_to.get() or warn)(message)
 
 
 def warn(message: str) -> None:
     """Warn at the first caller outside hetmix."""
+    message = printable(message)
     if (messages := _collected.get()) is not None:
         if message in messages:
             return
@@ -44,11 +71,16 @@ def warn(message: str) -> None:
     warnings.warn(message, HetmixWarning, stacklevel=level)
 
 
+def printable(text: str) -> str:
+    """Lines of text in which a user's names cannot steer a terminal."""
+    return "".join(c if c.isprintable() or c == "\n" else repr(c)[1:-1] for c in text)
+
+
 def quote(value: object) -> str:
     """A user's name or value, short and safe to print on a terminal."""
     text = str(value)
     text = text if len(text) <= 60 else text[:57] + "..."
-    return '"' + "".join(c if c.isprintable() else repr(c)[1:-1] for c in text) + '"'
+    return '"' + printable(text).replace("\n", "\\n") + '"'
 
 
 def listing(values: Iterable[object], most: int = 5) -> str:

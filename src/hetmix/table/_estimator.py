@@ -10,14 +10,17 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
 from hetmix.table._checks import check_real
-from hetmix.table._errors import HetmixError, quote, suggest
-from hetmix.table._frame import as_frame
+from hetmix.table._drift import Drift
+from hetmix.table._errors import HetmixError, quote, suggest, warn
+from hetmix.table._frame import Frame, as_frame
+from hetmix.table._infer import inferred_for_fit
 from hetmix.table._input import frames_of, is_on_dask, not_on_dask
 from hetmix.table._layout import Layout
 from hetmix.table._lazy import make_lazy
 from hetmix.table._names import unique_names
 from hetmix.table._rows import Rows, fit_rows
-from hetmix.table._schema import Schema, as_schema
+from hetmix.table._schema import Schema, as_schema, is_inferred
+from hetmix.table._stream import Stream
 from hetmix.table._table import Table
 
 
@@ -32,6 +35,8 @@ class TableEstimator(BaseEstimator):
     schema: Any
     _layout: Layout
     _fits_on_dask = False
+    # Whether a trial's arm is among its features.
+    _uses_treatment = True
     # The name of a lazy Series of results, and the attributes that have a value for each row.
     _result_name = "prediction"
     _per_row: tuple[str, ...] = ()
@@ -58,14 +63,15 @@ class TableEstimator(BaseEstimator):
         """Fit the layout. A column of weight 0 is left out before anything reads it."""
         if isinstance(X, Rows):
             self._check_driver(X.tables)
-            exclude = _weightless(column_weights, X.layout.names)
+            exclude = self._excluded(column_weights, X.layout.names, X.layout.schema)
             rows = X.select([n for n in X.layout.features if n not in exclude]) if exclude else X
         else:
             self._check_driver(X)
             frames = frames_of(X)
             names = frames.map(lambda frame: frame.names).first() if column_weights else ()
-            exclude = _weightless(column_weights, names)
-            rows = fit_rows(frames, self._given_schema(), sample_weight, exclude)
+            schema = self._schema_for(frames)
+            exclude = self._excluded(column_weights, names, schema)
+            rows = fit_rows(frames, schema, sample_weight, exclude)
         for name in self._per_row:
             self.__dict__.pop(name, None)
         self._layout = rows.layout
@@ -75,6 +81,10 @@ class TableEstimator(BaseEstimator):
         else:
             self.__dict__.pop("feature_names_in_", None)
         return rows
+
+    def _excluded(self, column_weights: Any, names: tuple[str, ...], schema: Schema) -> set[str]:
+        arm = () if self._uses_treatment or schema.treatment is None else (schema.treatment,)
+        return _weightless(column_weights, names).union(arm)
 
     def _check_driver(self, X: Any) -> None:
         if not self._fits_on_dask and is_on_dask(X):
@@ -96,11 +106,17 @@ class TableEstimator(BaseEstimator):
         names = [f"proba_{label}" for label in self.classes_]
         return results.join(pd.DataFrame(self.predict_proba(table), columns=names))
 
+    def _schema_for(self, frames: Stream[Frame]) -> Schema:
+        given = self._given_schema()
+        return inferred_for_fit(frames, given) if any(map(is_inferred, self._schemas())) else given
+
+    def _schemas(self) -> list[Any]:
+        params = self.get_params(deep=True)
+        return [v for k, v in params.items() if k.split("__")[-1] == "schema" and v is not None]
+
     def _given_schema(self) -> Schema:
         """The one schema of this estimator and of those inside it."""
-        params = self.get_params(deep=True)
-        given = [v for k, v in params.items() if k.split("__")[-1] == "schema" and v is not None]
-        schemas = [as_schema(schema) for schema in given] or [Schema()]
+        schemas = [as_schema(schema) for schema in self._schemas()] or [Schema()]
         if any(schema != schemas[0] for schema in schemas):
             raise HetmixError(
                 f"{type(self).__name__} and an estimator inside it have different schemas. "
@@ -112,7 +128,16 @@ class TableEstimator(BaseEstimator):
         check_is_fitted(self)
         if isinstance(X, Table):
             return X
-        return self._layout.read(self._layout.align(as_frame(X), type(self).__name__))
+        return read_new_rows(self._layout, self._layout.align(as_frame(X), type(self).__name__), X)
+
+
+def read_new_rows(layout: Layout, frame: Frame, X: Any) -> Table:
+    """Warn of drift in a user's table X. Whoever passes frames sums it over all batches."""
+    table = layout.read(frame)
+    if not isinstance(X, Frame):
+        for message in Drift.of(table).warnings():
+            warn(message)
+    return table
 
 
 class TableTransformer(TransformerMixin, TableEstimator):

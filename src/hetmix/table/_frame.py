@@ -20,8 +20,9 @@ from hetmix.table._types import FloatVector, IntVector
 # The key in `DataFrame.attrs` under which `read_table` leaves what it knows about the file:
 # "source" (its name), "n_rows", "notes", "first_line" (of the data, if it has lines), "jumps"
 # (each row whose line does not follow the last one's, with that line), and the "formats" and
-# "scales" of the columns that have them in the file. Rows of a large table have "locate" for
-# their lines, which takes a row and a column's name, and its digest has each column's "extents".
+# "scales" of the columns that have them in the file, the "missing" codes that were taken out, and
+# its "path". Rows of a large table have "locate" for their lines, which takes a row and a column's
+# name, and its digest has each column's "extents", and "n_sampled" whole rows.
 ORIGIN = "hetmix"
 
 
@@ -61,6 +62,11 @@ class Frame:
     @property
     def title(self) -> str:
         return str(self.origin.get("source", "The table"))
+
+    @property
+    def n_whole_rows(self) -> int:
+        """A digest's cells below these rows stand for their columns, and belong to no one row."""
+        return int(self.origin.get("n_sampled", self.n_rows))
 
     @property
     def is_large(self) -> bool:
@@ -143,7 +149,9 @@ def _from_pandas(data: pd.DataFrame) -> Frame:
     origin = data.attrs.get(ORIGIN, {})
     if origin.get("n_rows") != len(data) or not data.index.equals(pd.RangeIndex(len(data))):
         # attrs survive slicing and sorting, but line numbers do not.
-        origin = {key: origin[key] for key in ("formats", "scales") if key in origin}
+        origin = {
+            key: origin[key] for key in ("formats", "scales", "missing", "path") if key in origin
+        }
     if data.attrs:
         data = data.copy(deep=False)
         data.attrs = {}  # pandas would copy them for every column that is taken

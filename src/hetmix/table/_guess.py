@@ -14,28 +14,33 @@ import pyarrow.compute as pc
 
 from hetmix.table import _hints as hints
 from hetmix.table._dates import ISO
-from hetmix.table._errors import count, warn
+from hetmix.table._errors import count
 from hetmix.table._limits import MOST_LEVELS
 from hetmix.table._numbers import PLAIN
 from hetmix.table._ordered import find_order
+from hetmix.table._personal import NAMES, are_personal_numbers, personal_labels
 from hetmix.table._raw import Labels, RawColumn
-from hetmix.table._sentinels import date_sentinel_warning, sentinel_warning
-from hetmix.table._spelled import ambiguous, what_is_spelled
+from hetmix.table._spelled import ambiguous, is_value, what_is_spelled
 from hetmix.table._types import FloatVector, Level
-from hetmix.table._written import Written
+from hetmix.table._written import PADDING, Written
 
 _CLINICAL = "named like a clinical code, which is not a quantity"
-_EMAIL = re.compile(r"[^@\s]+@[^@\s]+\.[a-zA-Z]+")
+# Enough distinct labels to tell what they spell, or how many words they have.
+_N_PROBED = 2000
 
 
 @dataclass(frozen=True)
 class Guess:
-    """A scale, "ignore" or "id", with the reason for it, and the format of text that has one."""
+    """A scale, "ignore" or "id", with the reason for it, and the format of text that has one.
+
+    A column `identifies` a "person", a "thing", or people by a "name" that others may share.
+    """
 
     scale: str
     reason: str
     levels: Sequence[Level] | None = None
     format: str | None = None
+    identifies: str | None = None
 
 
 @dataclass(frozen=True)
@@ -60,17 +65,37 @@ def guess_scale(
 ) -> Guess:
     """`declared` is "numeric" or "nominal" if the file's format says so."""
     guess = _guess(raw, missing, spelling, whole)
-    if guess.scale == "datetime" and not missing:
-        seconds = raw.dates((), guess.format)
-        if doubt := date_sentinel_warning(raw.name, seconds, whole is not None):
-            warn(doubt)
-    elif whole and not whole.is_exact and raw.kind in ("number", "label"):
+    is_estimated = whole and not whole.is_exact and guess.scale != "datetime"
+    if is_estimated and raw.kind in ("number", "label"):
         guess = replace(guess, reason=f"{guess.reason} (from a sample)")
     if declared == "numeric" and raw.kind == "number" and guess.scale in ("nominal", "ordinal"):
         return replace(_quantity(raw.numbers(missing)), reason="declared numeric in the file")
     if declared == "nominal" and raw.kind == "label" and guess.scale not in ("id", "nominal"):
         return Guess("nominal", "declared as labels in the file")
     return guess
+
+
+def read_scale(raw: RawColumn, missing: Sequence[Level], spelling: str | None) -> Guess:
+    """The scale by the values alone: no rule about names applies, and no column is left out."""
+    if raw.kind != "label":
+        scales = {"number": "interval", "ordered": "ordinal", "date": "datetime"}
+        return Guess(scales.get(raw.kind, "nominal"), "its type says so")
+    labels = raw.labels(missing)
+    if found := _spelled(Written(raw, missing, is_named=False), labels, spelling):
+        scale = "datetime" if found[0] == "date" else "interval"
+        return Guess(scale, "its text spells values", format=_unless_usual(found[1]))
+    counts = labels.counts()[:-1]
+    if not counts.any() or not isinstance(labels.values[0], str):
+        return Guess("nominal", "its type is a category or a truth value")
+    n_distinct, n_present = int(np.count_nonzero(counts)), int(counts.sum())
+    return _free_text(labels, n_distinct, n_present) or Guess("nominal", "labels")
+
+
+def known_order(levels: Sequence[Level]) -> list[Level] | None:
+    """The order of labels that is sure enough to take them as ordinal unasked."""
+    are_words = all(isinstance(level, str) for level in levels)
+    is_open = 3 <= len(levels) <= 30 and are_words and not all(map(str.isdigit, map(str, levels)))
+    return find_order(levels) if is_open else None
 
 
 def _guess(
@@ -83,7 +108,7 @@ def _guess(
     if raw.kind == "number":
         numbers = raw.numbers(missing)
         guess = _long_identifier(raw, numbers, whole)
-        return guess or _guess_numbers(raw.name, numbers, missing, whole)
+        return guess or _guess_numbers(raw.name, numbers, whole)
     labels = raw.labels(missing)
     if raw.kind == "ordered":
         return Guess("ordinal", "its type is an ordered category", labels.values)
@@ -92,7 +117,7 @@ def _guess(
         return Guess("ignore", "every cell is empty")
     if not all(isinstance(value, str) for value in labels.values):
         return Guess("nominal", "its type is a category or a truth value")
-    guess = _guess_written(Written(raw, missing), spelling, whole) if raw.is_text else None
+    guess = _guess_written(Written(raw, missing), labels, spelling, whole)
     return guess or _guess_labels(raw.name, labels, whole)
 
 
@@ -107,13 +132,26 @@ def _identifier(name: str, n_distinct: int, n_present: int) -> Guess | None:
         return None
     if are_distinct:
         return Guess("id", "named like an identifier, and different in every row")
-    if (
-        n_distinct > 20
-        or 2 * n_distinct > n_present
-        or (n_distinct > 2 and hints.names_person(name))
-    ):
-        return Guess("ignore", "named like an identifier; if its rows belong together, set group")
-    return Guess("nominal", f"named like an identifier, but with only {count(n_distinct, 'value')}")
+    if n_distinct > 2 and hints.names_person(name):
+        return Guess("ignore", "named like a person's identifier", identifies="person")
+    return _numbered("named like an identifier", n_distinct, n_present)
+
+
+def _numbered(reason: str, n_distinct: int, n_present: int) -> Guess:
+    """The guess for the numbers or codes of things, such as stores or products."""
+    if n_distinct == n_present >= 10:
+        return Guess("id", f"{reason}, and different in every row")
+    if (2 * n_distinct > n_present and n_distinct > 20) or n_distinct > MOST_LEVELS:
+        return Guess("ignore", f"{reason}, and few rows share a value", identifies="thing")
+    return Guess("nominal", f"{reason}, with {count(n_distinct, 'value')}", identifies="thing")
+
+
+def _personal(what: str, n_distinct: int, n_present: int) -> Guess:
+    if n_distinct == n_present and what != NAMES:
+        return Guess("id" if what.startswith("e-mail") else "ignore", what)
+    # A few shared numbers are those of households. Namesakes are not one person.
+    is_key = what != NAMES and 1.2 * n_distinct <= n_present
+    return Guess("ignore", what, identifies="person" if is_key else "name")
 
 
 def _long_identifier(raw: RawColumn, numbers: FloatVector, whole: Extent | None) -> Guess | None:
@@ -124,18 +162,12 @@ def _long_identifier(raw: RawColumn, numbers: FloatVector, whole: Extent | None)
     return _identifier(raw.name, *_counts(len(pc.unique(present)), len(present), whole))
 
 
-def _guess_numbers(
-    name: str, numbers: FloatVector, missing: Sequence[Level], whole: Extent | None
-) -> Guess:
+def _guess_numbers(name: str, numbers: FloatVector, whole: Extent | None) -> Guess:
     present = numbers[~np.isnan(numbers)]
     if len(present) == 0:
         return Guess("ignore", "every cell is empty")
     is_whole = (present == np.round(present)).all()
-    guess = (is_whole and _guess_codes(name, present, whole)) or _quantity(present)
-    is_open = not missing and guess.scale not in ("id", "ignore")
-    if is_open and (doubt := sentinel_warning(name, present, whole is not None)):
-        warn(doubt)
-    return guess
+    return (is_whole and _guess_codes(name, present, whole)) or _quantity(present)
 
 
 def _guess_codes(name: str, present: FloatVector, whole: Extent | None) -> Guess | None:
@@ -155,17 +187,24 @@ def _guess_codes(name: str, present: FloatVector, whole: Extent | None) -> Guess
     if hints.names_postcode(name):
         return Guess("nominal", "named like a postcode, which is not a quantity")
     if hints.names_phone(name) and distinct[-1] > 1e5:
-        return Guess("ignore", "named like a telephone number")
+        return _personal("named like a telephone number", n_distinct, n_present)
+    if hints.names_numbered(name):
+        return _numbered("named like a code", n_distinct, n_present)
+    if are_personal_numbers(name, distinct):
+        return _personal("telephone or personal numbers", n_distinct, n_present)
+    is_flag = distinct[-1] == 1 and not hints.names_number_of(name)  # "children": 0 or 1
+    if hints.names_count(name) and distinct[0] >= 0 and not is_flag:
+        return Guess("ratio", "named like a count")
     if n_distinct == 2 and n_present > 4:
         return Guess("nominal", "only two values")
     if hints.names_year(name) and distinct[0] > 1000:
         return Guess("interval", "calendar years")
-    if 4 * n_distinct <= n_present:
-        if hints.names_category(name) and n_distinct <= 60:
-            return Guess("nominal", "whole numbers under a name that suggests codes")
-        if 2 < n_distinct <= 10 and (np.diff(distinct) == 1).all():
-            levels = [int(value) for value in distinct]
-            return Guess("ordinal", f"{n_distinct} consecutive whole numbers", levels)
+    if hints.names_category(name) and 2 * n_distinct <= n_present and n_distinct <= 60:
+        return Guess("nominal", "whole numbers under a name that suggests codes")
+    is_run = 2 < n_distinct <= 10 and (np.diff(distinct) == 1).all()
+    if is_run and 4 * n_distinct <= n_present:
+        levels = [int(value) for value in distinct]
+        return Guess("ordinal", f"{n_distinct} consecutive whole numbers", levels)
     return None
 
 
@@ -177,24 +216,55 @@ def _quantity(numbers: FloatVector) -> Guess:
     return Guess("ratio", f"{values}, none negative")
 
 
-def _guess_written(column: Written, given: str | None, whole: Extent | None) -> Guess | None:
-    """The guess for text that spells numbers or dates."""
+def _spelled(column: Written, labels: Labels, given: str | None) -> tuple[str, str] | None:
+    """For text that spells a "number" or a "date" in every cell: which, and in what format."""
+    if not column.raw.is_text:
+        return None
+    # Most columns are plain labels, and are spared a second pass over their rows.
+    firsts = (str(text).strip(PADDING) for text in labels.values[:_N_PROBED])
+    if given is None and not any(map(is_value, firsts)):
+        return None
     found = what_is_spelled(column, given)
     if found.kind not in ("number", "date"):
         return None
-    spelling = found.formats[0]
-    if len(found.formats) > 1 and spelling != PLAIN:
+    if len(found.formats) > 1 and found.formats[0] != PLAIN:
         raise ambiguous(column, found)
-    if found.kind == "date":
+    return found.kind, found.formats[0]
+
+
+def _unless_usual(spelling: str) -> str | None:
+    return None if spelling in (PLAIN, ISO) else spelling
+
+
+def _guess_written(
+    column: Written, labels: Labels, given: str | None, whole: Extent | None
+) -> Guess | None:
+    """The guess for text that spells numbers or dates."""
+    if (found := _spelled(column, labels, given)) is None:
+        return None
+    kind, spelling = found
+    if kind == "date":
         guess = Guess("datetime", "every value is a date")
     else:
         numbers = column.raw.numbers(column.missing, spelling)
         if whole and column.is_gap_word.any():
             whole = replace(whole, counts=None)  # they take such words for values
-        guess = _guess_numbers(column.name, numbers, column.missing, whole)
+        guess = _guess_numbers(column.name, numbers, whole)
         if guess.scale == "ordinal" and (spelling != PLAIN or column.is_gap_word.any()):
             guess = _quantity(numbers)  # as levels, the cells would have to match as written
-    return guess if spelling in (PLAIN, ISO) else replace(guess, format=spelling)
+    return replace(guess, format=_unless_usual(spelling))
+
+
+def _free_text(labels: Labels, n_distinct: int, n_present: int) -> Guess | None:
+    is_varied = n_distinct >= 10 and 2 * n_distinct > n_present
+    if not is_varied and n_distinct <= 50:
+        return None
+    counts = labels.counts()[:-1]
+    some = np.flatnonzero(counts)[:_N_PROBED]
+    n_words = np.average([len(str(labels.values[at]).split()) for at in some], weights=counts[some])
+    if n_words < (3 if is_varied else 6):
+        return None
+    return Guess("text", f"free text: {n_words:.0f} words a cell, and few repeats")
 
 
 def _guess_labels(name: str, labels: Labels, whole: Extent | None) -> Guess:
@@ -206,25 +276,26 @@ def _guess_labels(name: str, labels: Labels, whole: Extent | None) -> Guess:
         return Guess("nominal", _CLINICAL)
     if guess := _identifier(name, n_distinct, n_present):
         return guess
-    if hints.names_persons_name(name):
-        return Guess("ignore", "named like a person's name")
-    if 2 * sum(_EMAIL.fullmatch(text) is not None for text in texts[:100]) > min(len(texts), 100):
-        return Guess("id" if n_distinct == n_present else "ignore", "e-mail addresses")
     if hints.names_postcode(name):
         return Guess("nominal", "named like a postcode")
-    are_codes = all(text.isdigit() for text in texts)
-    if 3 <= n_distinct <= 30 and not are_codes and (order := find_order(labels.values)):
+    if n_distinct <= 30 and (order := known_order(labels.values)):
         return Guess("ordinal", f"{described} that form a known order", order)
+    if hints.names_numbered(name):
+        return _numbered("named like a code", n_distinct, n_present)
+    if what := personal_labels(name, texts):
+        return _personal(what, n_distinct, n_present)
     if hints.names_personal_detail(name) and (n_distinct > 20 or 2 * n_distinct > n_present):
-        return Guess("ignore", "named like a personal detail, with many different values")
-    n_words = np.average([len(text.split()) for text in texts], weights=counts)
+        reason = "named like a personal detail, with many different values"
+        return Guess("ignore", reason, identifies="name")
+    if guess := _free_text(labels, n_distinct, n_present):
+        return guess
     is_varied = n_distinct >= 10 and 2 * n_distinct > n_present
-    if (n_words >= 3 and is_varied) or (n_words >= 6 and n_distinct > 50):
-        return Guess("text", f"free text: {n_words:.0f} words a cell, and few repeats")
+    if is_varied and hints.names_title(name):
+        return Guess("text", "the names of things, with few repeats")
     if n_distinct == n_present >= 10 and not has_gaps:
         return Guess("id", "a different label in every row")
     if (is_varied and n_distinct > 50) or n_distinct > MOST_LEVELS:
         return Guess("ignore", f"{described} in {count(n_present, 'row')}, like an identifier")
-    if are_codes and any(len(text) > 1 and text[0] == "0" for text in texts):
+    if all(map(str.isdigit, texts)) and any(len(text) > 1 and text[0] == "0" for text in texts):
         return Guess("nominal", f"{count(n_distinct, 'code')} with leading zeros")
     return Guess("nominal", described)

@@ -1,6 +1,7 @@
 """What a column's name suggests."""
 
 import re
+import unicodedata
 
 _PERSON_IDS = {"pid", "uid", "mrn", "ssn", "subjid", "usubjid", "seqn", "ptid", "patid"}
 _ID_WORDS = {"id", "uuid", "guid", "identifier", "rowid"} | _PERSON_IDS
@@ -8,12 +9,37 @@ _REGISTER_WORDS = {"record", "nhs", "chart", "accession", "security", "insurance
 _KEY_WORDS = {"no", "nr", "nbr", "num", "number", "key", "code", "index", "idx", "ref"}
 _UNIT_WORDS = {"patient", "subject", "participant", "customer", "account", "record", "case", "row"}
 _UNIT_WORDS |= {"client", "user", "employee", "member", "respondent", "student", "person"}
-_PERSONAL_WORDS = {"name", "surname", "email", "phone", "telephone", "address"}
+_PEOPLE_WORDS = {"doctor", "physician", "nurse", "surgeon", "owner", "host", "contact", "author"}
+_PEOPLE_WORDS |= {"mother", "father", "parent", "child", "spouse", "guest", "passenger", "donor"}
+_PEOPLE_WORDS |= {"manager", "driver", "teacher", "applicant", "player", "staff", "guardian"}
+_PERSONAL_WORDS = {"email", "phone", "telephone", "address", "adresse", "anschrift", "direccion"}
 _NAME_PARTS = {"first", "last", "full", "given", "family", "middle", "maiden"}
+# Headings in other languages, in lower case, without accents and without spaces.
+_PERSONS_NAME = re.compile(
+    r"(vor|nach|familien|geburts|patienten|kunden|zu)name|prenom|nomdefamille|nomdupatient"
+    r"|nomcomplet|apellidos?|nombrecompleto|cognome|sobrenome|nomecompleto|(achter|voor)naam"
+    r"|(efter|etter|for)na(mn|vn)|(suku|etu)nimi|nazwisko|imie|prijmeni|vezeteknev|soyadi?|adsoyad"
+    r"|фамилия|имя|фио|отчество|прізвище|επωνυμο|姓名|氏名|名前|姓|성명|이름|الاسم|اسمالعايلة|שםמשפחה"
+)
+_NAME_WORDS = {"name", "names", "nom", "nombre", "nome", "naam", "namn", "navn", "nimi", "isim"}
+_PHONE = re.compile(
+    r"(tele|cell|mobile)?phone|fax|tel|mobile?|handy|celular|movil|telefo+n[eo]?(nummer|nr)?"
+    r"|телефон|电话|手机|電話(番号)?|전화(번호)?"
+)
+_THING_WORDS = {"product", "item", "brand", "model", "company", "title", "drug", "city", "town"}
+_THING_WORDS |= {"street", "station", "school", "team", "neighborhood", "neighbourhood", "borough"}
+_THING_WORDS |= {"province", "village", "ward", "area", "location", "place", "municipality"}
+_AMOUNT_WORDS = {"amount", "revenue", "sales", "price", "value", "total", "population", "bytes"}
+_AMOUNT_WORDS |= {"size", "cap", "income", "cost", "budget", "gdp", "volume", "time", "timestamp"}
+_COUNT_WORDS = {"count", "counts", "cnt", "times", "children", "kids", "siblings", "dependents"}
+_COUNT_WORDS |= {"rooms", "bedrooms", "bathrooms", "visits", "admissions", "calls", "orders"}
 _POSTCODE_WORDS = {"zip", "zipcode", "postcode", "postal", "postalcode", "plz", "fips"}
 _CODE_WORDS = {"code", "type", "category", "site", "hospital", "center", "centre", "clinic"}
 _CODE_WORDS |= {"region", "race", "ethnicity", "country", "state", "store", "subclass"}
 _CODE_WORDS |= {"occupation", "department", "district", "county", "species", "religion"}
+# What has a number that is a label, as in "Batch No".
+_NUMBERED_WORDS = _CODE_WORDS | _THING_WORDS | {"batch", "lot", "room", "bed", "branch", "route"}
+_NUMBERED_WORDS |= {"invoice", "ticket", "serial", "machine", "device", "shop", "plant", "unit"}
 _DATE_WORDS = {"date", "dob", "datum", "birthdate", "birthday", "datetime", "fecha"}
 _BIRTH_WORDS = {"dob", "birth", "birthdate", "birthday", "born", "dateofbirth", "brthdt"}
 _CLINICAL_CODE = re.compile(
@@ -36,7 +62,7 @@ def names_identifier(name: str, are_distinct: bool = False) -> bool:
         return True
     if len(words) > 1 and words[-2] in _REGISTER_WORDS and words[-1] in _KEY_WORDS - {"index"}:
         return True
-    if len(words) == 1 and words[0].endswith("id") and words[0][:-2] in _UNIT_WORDS:
+    if len(words) == 1 and _glued_identifier(words[0]):
         return True
     if words in (["patient"], ["subject"], ["participant"], ["customer"], ["record"]):
         return True
@@ -44,24 +70,73 @@ def names_identifier(name: str, are_distinct: bool = False) -> bool:
     return are_distinct and (is_key or words in (["index"], ["row"], ["case"], ["account"]))
 
 
+def _glued_identifier(word: str) -> bool:
+    """As "patientid", "pidnum" and "subjno" are."""
+    stems = _UNIT_WORDS | _PERSON_IDS | {"id", "subj", "pat", "pt", "patienten", "kunden"}
+    ends = ("id", "no", "nr", "num", "nbr", "number", "nummer")
+    return any(word.endswith(end) and word.removesuffix(end) in stems for end in ends)
+
+
 def names_person(name: str) -> bool:
     """Whether the name of an identifier speaks of a patient, a customer or the like."""
-    words = {word.removesuffix("id") for word in _words(name)} | set(_words(name))
-    return _words(name) == ["id"] or bool(words & (_UNIT_WORDS | _PERSON_IDS | _REGISTER_WORDS))
+    words = _words(name)
+    known = _UNIT_WORDS | _PERSON_IDS | _REGISTER_WORDS
+    return words == ["id"] or any(word in known or _glued_identifier(word) for word in words)
+
+
+def _folded(name: str) -> str:
+    plain = re.sub("[\u0300-\u036f\u0653-\u0655]", "", unicodedata.normalize("NFKD", name))
+    return re.sub(r"[\W\d_]", "", unicodedata.normalize("NFC", plain).casefold())
 
 
 def names_persons_name(name: str) -> bool:
     start, is_name, end = "".join(_words(name)).rpartition("name")
-    return bool(is_name) and not end and start in {"sur", "fore", *_NAME_PARTS, *_UNIT_WORDS}
+    whose = {"sur", "fore", *_NAME_PARTS, *_UNIT_WORDS, *_PEOPLE_WORDS}
+    is_english = bool(is_name) and not end and not whose.isdisjoint([start, *_words(name)[-2:-1]])
+    return is_english or _PERSONS_NAME.fullmatch(_folded(name)) is not None
+
+
+def names_name(name: str) -> bool:
+    """Whether it is called "name", which leaves open what of."""
+    return _folded(name) in _NAME_WORDS
+
+
+def names_title(name: str) -> bool:
+    """Whether it holds the names of things."""
+    return bool({*_words(name)[-1:]} & {"name", "title"})
+
+
+def names_thing(name: str) -> bool:
+    return bool(set(_words(name)) & (_THING_WORDS | _CODE_WORDS))
+
+
+def names_place_or_kind(name: str) -> bool:
+    is_place = names_postcode(name) or names_year(name)
+    return is_place or names_clinical_code(name) or names_thing(name)
 
 
 def names_personal_detail(name: str) -> bool:
-    return bool(set(_words(name)) & _PERSONAL_WORDS)
+    return bool(set(_words(name)) & _PERSONAL_WORDS) or names_phone(name)
 
 
 def names_phone(name: str) -> bool:
     words = [word for word in _words(name) if word not in _KEY_WORDS]
-    return words[-1:] in (["phone"], ["telephone"], ["fax"])
+    return any(map(_PHONE.fullmatch, [*words[-1:], _folded(name)]))
+
+
+def names_amount(name: str) -> bool:
+    return bool(set(_words(name)) & _AMOUNT_WORDS)
+
+
+def names_number_of(name: str) -> bool:
+    words = _words(name)
+    return len(words) > 1 and (
+        words[0] in ("n", "num", "nb") or (words[0] in _KEY_WORDS and words[1] == "of")
+    )
+
+
+def names_count(name: str) -> bool:
+    return names_number_of(name) or bool({*_words(name)[-1:]} & _COUNT_WORDS)
 
 
 def names_postcode(name: str) -> bool:
@@ -73,6 +148,13 @@ def names_postcode(name: str) -> bool:
 
 def names_category(name: str) -> bool:
     return bool({*_words(name)[-1:]} & _CODE_WORDS)
+
+
+def names_numbered(name: str) -> bool:
+    """Whether it holds the numbers that things are known by, as "Site Number" does."""
+    *_, thing, key = "", "", *_words(name)
+    is_key = key in _KEY_WORDS - {"index"} and thing in _NUMBERED_WORDS
+    return is_key and not names_count(name)
 
 
 def names_clinical_code(name: str) -> bool:

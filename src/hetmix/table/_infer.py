@@ -1,6 +1,8 @@
 """Complete a schema from a table."""
 
+from collections import defaultdict
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
 from numbers import Integral
 from typing import Any
@@ -8,24 +10,30 @@ from typing import Any
 import numpy as np
 
 from hetmix.table._agreement import check_columns, check_levels, ordinal_order
-from hetmix.table._errors import HetmixError, count, listing, quote
+from hetmix.table._errors import HetmixError, count, listing, note, quote
 from hetmix.table._frame import Frame, as_frame, check_not_empty
-from hetmix.table._guess import Guess, guess_scale
+from hetmix.table._groups import find_group
+from hetmix.table._guess import Guess, guess_scale, read_scale
+from hetmix.table._input import head_of
 from hetmix.table._layout import read_cells
 from hetmix.table._limits import check_width
-from hetmix.table._raw import Labels
+from hetmix.table._missing_codes import codes_among, note_on_codes
+from hetmix.table._raw import Labels, RawColumn
 from hetmix.table._schema import (
     Schema,
     format_of,
+    left_out,
     levels_of,
     members,
     missing_of,
     roles_of,
     scales_of,
+    with_missing,
     with_scales,
 )
 from hetmix.table._spelling import match_levels
-from hetmix.table._types import UNSEEN
+from hetmix.table._stream import Stream, Whole
+from hetmix.table._types import UNSEEN, Level
 
 _ROLE_REASONS = {
     "id": "given as the identifier",
@@ -51,24 +59,22 @@ def infer_schema(data: Any, given: Schema, target: Any) -> Schema:
     if target is not None and target != given.target:
         frame.require(target, " to use as the target")
         given = _retargeted(given, target)
-    check_columns(given, frame, every=True)
+    check_columns(given, frame)
 
-    declared, roles = scales_of(given), roles_of(given)
+    given = with_missing(given, _codes_in_file(frame, given), frame.names)
     in_vectors = {n for columns in given.vectors.values() for n in members(columns, frame.names)}
-    guesses, reasons, identifier, ignored = {}, {}, given.id, set(given.ignore)
+    declared, roles = scales_of(given), roles_of(given)
+    guesses, reasons, codes, identifier = {}, {}, {}, given.id
     for name in frame.names:
-        role = roles.get(name)
-        if name in declared:
-            guess = _confirmed(frame, given, name, declared[name])
-        elif role in _ROLE_REASONS or name in ignored:
-            reasons[name] = given.reasons.get(
-                name, _ROLE_REASONS.get(str(role), "given as ignored")
-            )
+        role, scale = roles.get(name), declared.get(name)
+        if scale is None and (role in _ROLE_REASONS or name in given.ignore):
+            reason = _ROLE_REASONS.get(str(role), _ROLE_REASONS["ignore"])
+            reasons[name] = given.reasons.get(name, reason)
             continue
-        elif name in in_vectors:
+        if scale is None and name in in_vectors:
             guess = replace(_confirmed(frame, given, name, "interval"), reason="part of a vector")
         else:
-            guess = _guessed(frame, given, name, role)
+            guess, codes[name] = _with_codes(frame, given, name, scale, role)
         if guess.scale == "id":
             if identifier is None:
                 identifier, reasons[name] = name, guess.reason
@@ -80,9 +86,100 @@ def infer_schema(data: Any, given: Schema, target: Any) -> Schema:
     levels = {name: guess.levels for name, guess in guesses.items()}
     formats = _formats(frame, given, guesses)
     schema = with_scales(given, scales, levels, id=identifier, reasons=reasons, formats=formats)
+    schema = with_missing(schema, codes, frame.names)
+    if given.group is None:
+        settled = {*declared, *roles, *in_vectors, *given.keep, *given.baseline}
+        open_columns = {name: guess for name, guess in guesses.items() if name not in settled}
+        schema = _with_group(frame, schema, open_columns | _unused(frame, given))
     _check_label(frame, schema, "control", schema.treatment)
     _check_label(frame, schema, "positive_class", schema.target)
     return schema if schema.target is None else replace(schema, task=_task(frame, schema))
+
+
+def inferred_for_fit(frames: Stream[Frame], given: Schema) -> Schema:
+    """What `schema="infer"` stands for. Rows that are not in memory are judged by the first."""
+    schema = infer_schema(head_of(frames, ()), given, None)
+    note_left_out(schema)
+    if isinstance(frames, Whole):
+        return schema
+    # Later rows may hold more levels.
+    return replace(schema, ordinal={name: levels_of(given, name) for name in schema.ordinal})
+
+
+def note_left_out(schema: Schema) -> None:
+    """Name the columns that reach no model, those with one reason together."""
+    by_reason = defaultdict(list)
+    for name, reason in left_out(schema).items():
+        by_reason[reason].append(name)
+    for reason, names in by_reason.items():
+        what = "The group is" if names == [schema.group] else "Left out"
+        note(f"{what} {listing(names, len(names))}: {reason}.")
+
+
+def _codes_in_file(frame: Frame, schema: Schema) -> dict[str, list[Level]]:
+    """Those that `read_table` took out, which later rows may hold again."""
+    found = frame.origin.get("missing", {})
+    return {name: found[name] for name in found if name in frame and name not in schema.keep}
+
+
+def _with_codes(
+    frame: Frame, schema: Schema, name: str, scale: str | None, role: str | None
+) -> tuple[Guess, list[Level]]:
+    """A column's guess and its codes for a missing value, which the guess does not count."""
+    guess = Guess(scale, "") if scale else _guessed(frame, schema, name, role)
+    codes = missing_codes(frame[name], schema, guess, is_declared=scale is not None)
+    if codes:
+        note(note_on_codes(name, codes))
+        schema = with_missing(schema, {name: codes}, [name])
+    if scale or codes:
+        guess = (
+            _confirmed(frame, schema, name, scale) if scale else _guessed(frame, schema, name, role)
+        )
+    return guess, codes
+
+
+def missing_codes(
+    raw: RawColumn, schema: Schema, guess: Guess, *, is_declared: bool
+) -> list[Level]:
+    """The codes in a column that has this scale, beyond those that the schema lists."""
+    name = raw.name
+    if name in (*schema.keep, schema.treatment, schema.group, schema.weight):
+        return []
+    missing, spelling = missing_of(schema, name), guess.format or format_of(schema, name)
+    if guess.scale == "datetime":
+        return codes_among(raw.dates(missing, spelling), are_dates=True)
+    if guess.scale in ("interval", "ratio"):
+        return codes_among(raw.numbers(missing, spelling))
+    if raw.kind != "number" or guess.scale not in ("nominal", "ordinal"):
+        return []
+    codes, listed = codes_among(raw.numbers(missing)), levels_of(schema, name)
+    if listed or guess.scale == "ordinal":
+        return [code for code in codes if code not in (listed or ())]
+    # Among labels, 99 is as good a number as any.
+    return [] if is_declared else [code for code in codes if float(code) < 0]
+
+
+def _unused(frame: Frame, given: Schema) -> dict[str, Guess]:
+    """Guesses for the columns that are no features, but may still tell which rows go together."""
+    found = {}
+    for name in (name for name in given.ignore if roles_of(given)[name] == "ignore"):
+        with suppress(HetmixError):
+            found[name] = _guessed(frame, given, name, None)
+    if given.id is not None:
+        found[given.id] = Guess("ignore", "", identifies="person")
+    return found
+
+
+def _with_group(frame: Frame, schema: Schema, open_columns: Mapping[str, Guess]) -> Schema:
+    if (group := find_group(frame, schema, open_columns)) is None:
+        return schema
+    aliases = [name for name in group.aliases if name in scales_of(schema)]
+    reasons = {**schema.reasons, group.name: group.reason}
+    reasons |= dict.fromkeys(aliases, f"another label for each {quote(group.name)}")
+    changed = with_scales(schema, dict.fromkeys([group.name, *aliases], "ignore"))
+    is_given = group.name in schema.ignore and schema.reasons[group.name].startswith("given")
+    ignore = [name for name in changed.ignore if name != group.name or is_given]
+    return replace(changed, group=group.name, ignore=ignore, reasons=reasons)
 
 
 def _formats(frame: Frame, given: Schema, guesses: Mapping[str, Guess]) -> Any:
@@ -106,7 +203,7 @@ def _retargeted(schema: Schema, target: str) -> Schema:
         role: None for role in ("id", "group", "weight", "treatment")
         if getattr(schema, role) == target
     }  # fmt: skip
-    for key in ("ignore", "post_treatment"):
+    for key in ("ignore", "post_treatment", "baseline"):
         freed[key] = [name for name in getattr(schema, key) if name != target]
     reasons = {name: reason for name, reason in schema.reasons.items() if name != target}
     if schema.target is None:
@@ -135,6 +232,11 @@ def _guessed(frame: Frame, schema: Schema, name: str, role: str | None) -> Guess
     declared, whole = (frame.origin.get(key, {}).get(name) for key in ("scales", "extents"))
     missing, spelling = missing_of(schema, name), format_of(schema, name)
     guess = guess_scale(frame[name], missing, spelling, declared, whole)
+    is_kept = name in (*schema.keep, *schema.baseline) and frame[name].kind != "other"
+    if is_kept and guess.scale in ("id", "ignore"):
+        guess = replace(read_scale(frame[name], missing, spelling), reason="kept as asked")
+    if role != "target" and guess.levels and guess.levels[0] == 0 and frame[name].kind != "ordered":
+        return Guess("ratio", "whole numbers from 0, like a count")
     if role == "target" and guess.scale in ("id", "ignore", "text", "datetime"):
         if frame[name].kind != "number":
             raise HetmixError(

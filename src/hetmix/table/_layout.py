@@ -9,22 +9,31 @@ import pandas as pd
 
 from hetmix.table._errors import HetmixError, listing
 from hetmix.table._frame import Frame
+from hetmix.table._missing_codes import without_new_codes
+from hetmix.table._names import respelled
+from hetmix.table._numbers import parse_numbers
 from hetmix.table._raw import Labels
 from hetmix.table._schema import Schema, format_of, missing_of
-from hetmix.table._spelling import match_levels
+from hetmix.table._spelling import match_levels, match_variants
 from hetmix.table._table import Column, Table
 from hetmix.table._threads import in_threads
-from hetmix.table._types import MISSING, FloatVector, IntVector
+from hetmix.table._types import MISSING, UNSEEN, FloatVector, IntVector, Level
 
 
 @dataclass(frozen=True)
 class Layout:
-    """The names of all input columns, the features among them, and the schema that says why."""
+    """The names of all input columns, the features among them, and the schema that says why.
+
+    New rows are read as a file's are if it `matches_variants` of names and labels. It
+    `finds_codes` for a missing value that fitting did not see. Older model files have neither.
+    """
 
     names: tuple[str, ...]
     is_named: bool
     columns: tuple[Column, ...]
     schema: Schema
+    matches_variants: bool = False
+    finds_codes: bool = False
 
     @property
     def features(self) -> list[str]:
@@ -46,6 +55,9 @@ class Layout:
                 f"X has {len(frame.names)} features, but {owner} is expecting "
                 f"{len(self.names)} features as input."
             )
+        if self.matches_variants and not has_all:
+            renamed = respelled(frame.names, set(self.names))
+            frame = replace(frame, names=tuple(renamed.get(name, name) for name in frame.names))
         absent = [name for name in self.features if name not in frame]
         if len(absent) > 1:
             raise HetmixError(
@@ -55,22 +67,46 @@ class Layout:
             frame.require(name, ", on which the model was fitted")
         return frame
 
-    def read(self, frame: Frame) -> Table:
+    def read(self, frame: Frame, *, are_new: bool = True) -> Table:
         """The frame's feature columns as codes and floats."""
+        match = match_variants if self.matches_variants and are_new else match_levels
 
         def read_column(column: Column) -> tuple[Any, Labels | None]:
             cells = read_cells(frame, self.schema, column.name, column.scale)
             if not isinstance(cells, Labels):
-                return cells, None
+                is_open = self.finds_codes and are_new and column.name not in self.schema.keep
+                return without_new_codes(cells, column) if is_open else cells, None
             if not column.has_levels:
                 return cells.codes, cells
-            return cells.spread(match_levels(cells.values, column.levels), MISSING), cells
+            codes = match(cells.values, column.levels)
+            if self.finds_codes and (codes == UNSEEN).any():
+                is_blank = [str(value).strip() in ("", "?", "NA") for value in cells.values]
+                codes = np.where((codes == UNSEEN) & is_blank, MISSING, codes)
+                codes = _beyond_ranks(codes, cells.values, column)
+            return cells.spread(codes, MISSING), cells
 
         results = list(in_threads(read_column, self.columns, worth=frame.is_large))
         pairs = list(zip(self.features, results, strict=True))
         data = {name: values for name, (values, _) in pairs}
         labels = {name: cells for name, (_, cells) in pairs if cells is not None}
         return Table(self.columns, data, frame.n_rows, labels, frame.weights, None, frame.offset)
+
+
+def _beyond_ranks(codes: IntVector, values: Sequence[Level], column: Column) -> IntVector:
+    """Where the ranks are rising numbers, one beyond them is the nearest rank, or a code."""
+    if column.scale != "ordinal" or any(isinstance(level, str | bool) for level in column.levels):
+        return codes
+    levels, numbers = np.array(column.levels, float), parse_numbers(values, None)
+    if len(levels) < 3 or (np.diff(levels) <= 0).any():
+        return codes
+    ends = replace(column, low=levels[0], high=levels[-1], mean=levels.mean())
+    is_code = np.isnan(without_new_codes(numbers, ends)) & ~np.isnan(numbers)
+    reach = levels[-1] - levels[0]
+    is_above = (levels[-1] < numbers) & (numbers <= levels[-1] + reach)
+    is_below = (max(levels[0] - reach, min(levels[0], 0)) <= numbers) & (numbers < levels[0])
+    return np.select([is_code, is_above, is_below], [MISSING, len(levels) - 1, 0], codes).astype(
+        np.int32
+    )
 
 
 def read_cells(frame: Frame, schema: Schema, name: str, scale: str) -> Labels | FloatVector:

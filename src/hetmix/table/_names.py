@@ -1,7 +1,8 @@
-"""Make names distinct."""
+"""Make names distinct, and match them across spellings."""
 
+import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Sequence
 
 
 def unique_names(names: Iterable[str]) -> list[str]:
@@ -17,3 +18,15 @@ def unique_names(names: Iterable[str]) -> list[str]:
             taken.add(name)
         result.append(name)
     return result
+
+
+def name_key(name: str) -> str:
+    """What is left of a name without case, spaces and separators."""
+    return re.sub(r"[\s_.-]+", "", name).casefold()
+
+
+def respelled(names: Sequence[str], known: Collection[str]) -> dict[str, str]:
+    """The names that stand for an absent one of `known`, each with that one."""
+    absent = {name_key(name): name for name in sorted(set(known) - set(names))}
+    others = (name for name in names if name not in known)
+    return {name: absent.pop(name_key(name)) for name in others if name_key(name) in absent}

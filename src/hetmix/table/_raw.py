@@ -88,7 +88,7 @@ class RawColumn:
         key = ("number", *missing, spelling)
         if key not in self._readings:
             if self.kind == "number":
-                numbers = _floats(self.array)
+                numbers = floats(self.array)
             else:
                 numbers = self._parsed(missing, lambda v: parse_numbers(v, spelling), "a number")
             if missing:
@@ -105,7 +105,7 @@ class RawColumn:
         key = ("date", *missing, pattern)
         if key not in self._readings:
             if self.kind == "date":
-                seconds = _floats(self.array)
+                seconds = floats(self.array)
                 seconds = np.where(np.isin(seconds, parse_dates(missing, pattern)), np.nan, seconds)
             else:
                 seconds = self._parsed(
@@ -255,7 +255,7 @@ def _kind(array: pa.ChunkedArray) -> str:
     return "label" if any(test(kind) for test in labelled) else "other"
 
 
-def _floats(array: pa.ChunkedArray) -> FloatVector:
+def floats(array: pa.ChunkedArray) -> FloatVector:
     """Numbers as they are; dates, times of day and durations in seconds."""
     ticks = 1.0
     if pa.types.is_date(array.type):

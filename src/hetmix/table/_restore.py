@@ -9,18 +9,19 @@ import pandas as pd
 from hetmix.table._table import Column
 
 
-def to_pandas(columns: Sequence[Column], data: Mapping[str, Any]) -> pd.DataFrame:
+def to_pandas(columns: Sequence[Column], data: Mapping[str, Any], like: Any = None) -> pd.DataFrame:
     """The columns that `data` holds. Integers stay integers where the values are whole.
 
     No model keeps free text, so such a column is always there, and all gaps. The frame is then
-    one that the model can read again.
+    one that the model can read again. It has the index of `like`, if that is a pandas frame.
     """
     n_rows = max(map(len, data.values()), default=0)
     no_text = pd.Series([None] * n_rows, dtype=object)
     held = (c for c in columns if c.name in data or c.scale == "text")
-    return pd.DataFrame(
+    frame = pd.DataFrame(
         {c.name: no_text if c.scale == "text" else _series(c, data[c.name]) for c in held}
     )
+    return frame.set_axis(like.index) if isinstance(like, pd.DataFrame) else frame
 
 
 def _series(column: Column, values: Any) -> pd.Series:

@@ -2,16 +2,19 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from hetmix.table._agreement import check_columns, check_levels, ordinal_order
-from hetmix.table._errors import HetmixError, quote, warn
+from hetmix.table._agreement import check_levels, for_columns, ordinal_order
+from hetmix.table._errors import HetmixError, note, quote, warn
 from hetmix.table._frame import Frame, is_dask
+from hetmix.table._guess import Guess, known_order, read_scale
 from hetmix.table._input import frames_of, head_of
 from hetmix.table._layout import Layout, read_cells, read_groups
 from hetmix.table._limits import MOST_LEVELS
+from hetmix.table._missing_codes import codes_in, note_on_codes
 from hetmix.table._raw import Labels, RawColumn
 from hetmix.table._schema import (
     Schema,
@@ -20,6 +23,8 @@ from hetmix.table._schema import (
     levels_of,
     missing_of,
     scales_of,
+    with_formats,
+    with_missing,
     with_scales,
 )
 from hetmix.table._spelling import match_levels
@@ -67,23 +72,42 @@ class _Profile:
 
 
 def fit_rows(
-    data: Any, schema: Schema, sample_weight: Any = None, exclude: Collection[str] = ()
+    data: Any,
+    schema: Schema,
+    sample_weight: Any = None,
+    exclude: Collection[str] = (),
+    *,
+    by_type: bool = False,
 ) -> Rows:
-    """Fit a layout. Columns that the schema leaves open are taken as their types say."""
-    declared, unused = scales_of(schema), held_out(schema) | set(exclude)
-    frames = frames_of(data)
-    head = head_of(frames, unused | set(declared))
-    frames = _weighted(frames, schema, sample_weight)
-    check_columns(schema, head)
+    """Fit a layout. Open columns are read by their values or, `by_type`, as their types say."""
+    frames, unused = frames_of(data), held_out(schema) | set(exclude)
+    head = head_of(frames, unused | set(scales_of(schema)))
+    schema = for_columns(schema, head)
+    frames, declared = _weighted(frames, schema, sample_weight, head), scales_of(schema)
     names = [name for name in head.names if name not in unused]
     if not names:
         raise HetmixError(
             "No column is left to work on: all are ignored, or have a role such as target or "
             "identifier. Give at least one a scale."
         )
-    scales = {name: declared.get(name) or _scale_at_its_word(head[name]) for name in names}
 
-    profile = frames.reduce(lambda frame: _profile(frame, schema, scales))
+    def read_open(name: str) -> Guess:
+        if by_type:
+            return Guess(_scale_at_its_word(head[name]), "")
+        return read_scale(head[name], missing_of(schema, name), format_of(schema, name))
+
+    is_open = [name for name in names if name not in declared]
+    found = dict(zip(is_open, in_threads(read_open, is_open, worth=head.is_large), strict=True))
+    schema = with_formats(schema, {n: g.format for n, g in found.items() if g.format}, head.names)
+    scales = {name: declared.get(name) or found[name].scale for name in names}
+
+    profile = frames.reduce(partial(_profile, schema=schema, scales=scales))
+    while not by_type and (codes := _missing_codes(profile, schema, scales)):
+        schema = with_missing(schema, codes, head.names)
+        profile = frames.reduce(partial(_profile, schema=schema, scales=scales))
+    for name in () if by_type else found:
+        if scales[name] == "nominal" and known_order(list(profile.columns[name].counts)):
+            scales[name] = "ordinal"
     if profile.count.total <= 0:
         raise HetmixError("The table has no rows, or all of its row weights are zero.")
     columns, distributions = [], {}
@@ -100,16 +124,37 @@ def fit_rows(
     orders = {column.name: column.levels for column in columns if column.scale == "ordinal"}
     ignored = {name: "ignore" for name in exclude if name in declared}
     fitted = with_scales(schema, scales | ignored, orders)
-    layout = Layout(head.names, head.is_named, tuple(columns), fitted)
+    layout = Layout(head.names, head.is_named, tuple(columns), fitted, True, not by_type)
     tables = frames.map(lambda frame: training_table(layout, frame))
     return Rows(layout, distributions, profile.count, tables)
 
 
 def training_table(layout: Layout, frame: Frame) -> Table:
-    return replace(layout.read(frame), groups=read_groups(frame, layout.schema))
+    return replace(layout.read(frame, are_new=False), groups=read_groups(frame, layout.schema))
 
 
-def _weighted(frames: Stream[Frame], schema: Schema, sample_weight: Any) -> Stream[Frame]:
+def _missing_codes(
+    profile: _Profile, schema: Schema, scales: Mapping[str, str]
+) -> dict[str, list[Level]]:
+    found, unit = (
+        {},
+        profile.count.total / (profile.count.effective if profile.count.total else 1) or 1.0,
+    )
+    for name, seen in profile.columns.items():
+        if isinstance(seen, Distribution) and name not in (*schema.keep, schema.group):
+            codes = codes_in(seen, are_dates=scales[name] == "datetime", unit=unit)
+            if codes := [code for code in codes if code not in missing_of(schema, name)]:
+                note(note_on_codes(name, codes))
+                found[name] = codes
+    return found
+
+
+def _weighted(
+    frames: Stream[Frame], schema: Schema, sample_weight: Any, head: Frame
+) -> Stream[Frame]:
+    if sample_weight is None and schema.weight is not None and schema.weight not in head:
+        warn(f"The weight {quote(schema.weight)} is not in this table, so rows count equally.")
+        return frames
     if is_dask(sample_weight) and not frames.is_on_dask:
         raise HetmixError("sample_weight is on Dask, but X is in memory. Call compute() on it.")
     if sample_weight is None:

@@ -14,6 +14,7 @@ from hetmix.table._schema_rules import KEYS, ROLES, SCALES, normalized
 from hetmix.table._types import Level
 
 FORMAT_VERSION = 1
+INFER = "infer"
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -28,6 +29,10 @@ class Schema:
         Columns on those scales.
     ignore, post_treatment : list of str
         Columns that reach no model.
+    baseline : list of str
+        Columns that were measured before treatment. Only these adjust a trial's effect.
+    keep : list of str
+        Columns that no guess may leave out, make the group, or find missing codes in.
     target, id, group, weight, treatment : str
         The outcome; the identifier, copied to outputs; the patient or customer whose rows stay
         together in every resample; row weights; a trial's arm.
@@ -66,7 +71,9 @@ class Schema:
     group: str | None = None
     weight: str | None = None
     treatment: str | None = None
+    baseline: Sequence[str] = ()
     post_treatment: Sequence[str] = ()
+    keep: Sequence[str] = ()
     positive_class: Level | None = None
     control: Level | None = None
     missing: Sequence[Level] | Mapping[str, Sequence[Level]] = ()
@@ -144,14 +151,23 @@ def from_dict(content: Any) -> Schema:
 
 
 def as_schema(schema: Any) -> Schema:
-    """A schema from any form that users may pass: None, a Schema, a dict or a file's path."""
-    if schema is None or isinstance(schema, Schema):
-        return schema or Schema()
+    """A schema from any form that users may pass: None, a Schema, a dict or a file's path.
+
+    "infer" gives nothing, as None does. An estimator that gets it then infers the rest.
+    """
+    if isinstance(schema, Schema):
+        return schema
+    if schema is None or is_inferred(schema):
+        return Schema()
     if isinstance(schema, str | os.PathLike):
         return Schema.load(schema)
     if isinstance(schema, Mapping):
         return from_dict(schema)
     raise HetmixError(f"schema must be a Schema, a dict or a path, not {type(schema).__name__}.")
+
+
+def is_inferred(schema: Any) -> bool:
+    return isinstance(schema, str) and schema == INFER
 
 
 def scales_of(schema: Schema) -> dict[str, str]:
@@ -184,6 +200,29 @@ def missing_of(schema: Schema, name: str) -> tuple[Level, ...]:
     return tuple(codes.get(name, ()) if isinstance(codes, Mapping) else codes)
 
 
+def with_missing(
+    schema: Schema, codes: Mapping[str, Sequence[Level]], names: Sequence[str]
+) -> Schema:
+    """A copy with more missing codes for some of the columns `names`."""
+    if not any(codes.values()):
+        return schema
+    before = schema.missing if isinstance(schema.missing, Mapping) else {}
+    merged = {
+        name: list(dict.fromkeys([*missing_of(schema, name), *codes.get(name, ())]))
+        for name in (*names, *before)
+    }
+    return dataclasses.replace(schema, missing={n: own for n, own in merged.items() if own})
+
+
+def with_formats(schema: Schema, formats: Mapping[str, str], names: Sequence[str]) -> Schema:
+    """A copy with these formats for some of the columns `names`."""
+    if all(format_of(schema, name) == spelling for name, spelling in formats.items()):
+        return schema
+    before = schema.formats or {}
+    before = dict.fromkeys(names, before) if isinstance(before, str) else before
+    return dataclasses.replace(schema, formats={**before, **formats})
+
+
 def format_of(schema: Schema, name: str) -> str | None:
     return schema.formats.get(name) if isinstance(schema.formats, Mapping) else schema.formats
 
@@ -207,6 +246,14 @@ def with_scales(
         fields[key] = names
         if key in ("nominal", "ordinal"):
             fields[key] = {n: (levels or {}).get(n) or levels_of(schema, n) for n in names}
+    for key in ("baseline", "keep"):
+        fields[key] = [name for name in getattr(schema, key) if scales.get(name) != "ignore"]
     if schema.id is not None and scales.get(schema.id, "ignore") != "ignore":
         fields["id"] = None
     return dataclasses.replace(schema, **{**fields, **changes})
+
+
+def left_out(schema: Schema) -> dict[str, str]:
+    """Each column of an inferred schema that is neither a feature nor the target, and why."""
+    unused = held_out(schema) - {schema.target}
+    return {name: reason for name, reason in schema.reasons.items() if name in unused}

@@ -14,6 +14,8 @@ from hetmix.table._types import Level
 
 SCALES = ("nominal", "ordinal", "interval", "ratio", "text", "datetime")
 ROLES = ("group", "id", "weight", "treatment", "target")
+# The roles that several columns can have.
+SHARED_ROLES = ("ignore", "post_treatment", "baseline", "keep")
 TASKS = ("binary", "multiclass", "regression")
 
 
@@ -108,7 +110,9 @@ KEYS: dict[str, Callable[[str, Any], Any]] = {
     "group": _optional(_name),
     "weight": _optional(_name),
     "treatment": _optional(_name),
+    "baseline": _names,
     "post_treatment": _names,
+    "keep": _names,
     "positive_class": _optional(_level),
     "control": _optional(_level),
     "missing": _missing,
@@ -121,21 +125,29 @@ KEYS: dict[str, Callable[[str, Any], Any]] = {
 _COMPATIBLE = {
     *(frozenset((role, scale)) for role in ("target", "treatment", "group") for scale in SCALES),
     *(frozenset((role, "ignore")) for role in ("id", "group", "weight", "treatment")),
+    *(frozenset(("baseline", scale)) for scale in SCALES),
     frozenset(("id", "group")),
     frozenset(("weight", "ratio")),
     frozenset(("target", "post_treatment")),
 }
 
 
+def are_compatible(key: str, other: str) -> bool:
+    """Whether one column may stand under both keys."""
+    return key == other or "keep" in (key, other) or frozenset((key, other)) in _COMPATIBLE
+
+
 def normalized(fields: Mapping[str, Any]) -> dict[str, Any]:
     """The fields as plain lists and dicts, after checking each and all together."""
     fields = {key: read(key, fields[key]) for key, read in KEYS.items()}
+    # Adding a column to `keep` is enough to bring it back into an inferred schema.
+    fields["ignore"] = [name for name in fields["ignore"] if name not in fields["keep"]]
     keys_of: dict[str, list[str]] = {}
-    for key in (*SCALES, "ignore", "post_treatment", *ROLES):
+    for key in (*SCALES, "ignore", "post_treatment", "baseline", *ROLES):
         names = [fields[key]] if key in ROLES else fields[key]
         for name in (name for name in names if name is not None):
             for other in keys_of.setdefault(name, []):
-                if frozenset((key, other)) not in _COMPATIBLE:
+                if not are_compatible(key, other):
                     raise HetmixError(
                         f"The schema has column {quote(name)} under both {other} and {key}. "
                         "Keep one."

@@ -9,7 +9,6 @@ import pyarrow.compute as pc
 
 from hetmix.table._dates import DATE_LIKE, ISO, is_date_format, patterns_for, read_dates
 from hetmix.table._errors import HetmixError
-from hetmix.table._hints import names_no_quantity
 from hetmix.table._numbers import (
     LOOKALIKES,
     MARKS,
@@ -71,7 +70,7 @@ def what_is_spelled(column: Written, given: str | None, kind: str | None = None)
     date_format = given if is_date_format(given) else None
     if kind != "date" and number_format is None and column.plain_numbers is not None:
         is_whole = pa.types.is_integer(column.plain_numbers.type)
-        if is_whole or kind or not names_no_quantity(column.name):
+        if is_whole or kind or not column.is_named_as_code:
             return Spelled("number", (PLAIN,)) if is_whole else _with_points(column)
     if kind != "number" and date_format is None and column.plain_dates is not None:
         return Spelled("date", (ISO,))
@@ -120,7 +119,7 @@ def _with_points(column: Written) -> Spelled:
 def _dates(column: Written, given: str | None, is_declared: bool) -> Spelled:
     texts, counts = column.texts, column.counts * ~column.is_gap
     is_like = matches(texts, DATE_LIKE) & ~column.is_gap
-    is_mostly = 2 * counts[is_like].sum() > counts.sum() and not names_no_quantity(column.name)
+    is_mostly = 2 * counts[is_like].sum() > counts.sum() and not column.is_named_as_code
     if not (is_mostly or is_declared or given):
         return LABELS
     patterns = [given] if given else _likely_patterns(texts.filter(is_like))
@@ -177,7 +176,7 @@ def _numbers(column: Written, given: str | None, is_declared: bool) -> Spelled:
 
 
 def _are_codes(column: Written, texts: pa.Array) -> bool:
-    if names_no_quantity(column.name):
+    if column.is_named_as_code:
         return not (matches(texts, r"(?:[1-9][0-9]{0,14}|0)(?:\.0)?") | column.is_gap).all()
     has_fractions = matches(texts, ".*[0-9][.,][0-9].*").any()
     return bool((matches(texts, _CODE) & ~column.is_gap).any() and not has_fractions)

@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 
 from hetmix.table._dates import read_dates
 from hetmix.table._errors import HetmixError, count, quote
+from hetmix.table._hints import names_no_quantity
 from hetmix.table._numbers import PLAIN, read_numbers
 from hetmix.table._raw import RawColumn, is_text
 from hetmix.table._spelling import GAP_WORDS
@@ -27,7 +28,7 @@ class Written:
     """Text cells. What is worked out to judge the column is kept for reading it.
 
     A long column can be judged by a few cells: all its distinct ones, with their `repeats`, or
-    else a sample. A batch `is_sample` too.
+    else a sample. A batch `is_sample` too. Unless it `is_named`, its name is no evidence.
     """
 
     def __init__(
@@ -37,9 +38,11 @@ class Written:
         *,
         repeats: IntVector | None = None,
         is_sample: bool = False,
+        is_named: bool = True,
     ) -> None:
         self.raw, self.name, self.missing = raw, raw.name, missing
         self._repeats, self.is_sample = repeats, is_sample
+        self.is_named_as_code = is_named and names_no_quantity(raw.name)
         self.n_rows = len(raw.array) if repeats is None else int(repeats.sum())
 
     @cached_property

@@ -1,5 +1,7 @@
 """The arms of a trial: which is the control, and whether they look randomised."""
 
+import re
+
 import numpy as np
 from scipy import stats
 
@@ -10,7 +12,8 @@ from hetmix.table._table import Column, Table
 from hetmix.table._types import UNSEEN, IntVector, Level
 
 _CONTROLS = {"0", "false", "no", "none", "control", "placebo", "sham", "untreated"}
-_CONTROLS |= {"standard", "standard care", "standard of care", "usual care"}
+_CONTROLS |= {"standard", "standard care", "standard of care", "usual care", "obs"}
+_CONTROLS |= {"observation", "no treatment", "waitlist", "ctrl", "pbo", "tau", "soc"}
 _MOST_ARMS = 20
 _LEAST_PER_ARM = 10
 # How often a properly randomised table gets the warning of imbalance.
@@ -46,32 +49,51 @@ def _control(column: Column, arms: list[Level], control: Level | None) -> int:
                 f"{quote(column.name)}. Choose from {listing(arms)}."
             )
         return index
-    words = [str(arm).casefold().replace("_", " ") for arm in arms]
-    likely = [index for index, word in enumerate(words) if word in _CONTROLS]
-    if len(likely) == 1:
-        return likely[0]
+    names = [" ".join(re.findall(r"[^\W_]+", str(arm).casefold())) for arm in arms]
+    # The whole name; the name after a code, as in "0_placebo"; a word, as in "placebo pill".
+    for is_control in (
+        _CONTROLS.__contains__,
+        lambda name: re.sub(r"^\w ", "", name) in _CONTROLS,
+        lambda name: not {"placebo", "control", "sham"}.isdisjoint(name.split()),
+    ):
+        if len(likely := [index for index, name in enumerate(names) if is_control(name)]) == 1:
+            return likely[0]
     warn(
         f"The arm {quote(arms[0])} is taken as the control, because it comes first. "
-        "Name the right one under the schema's control key."
+        "Name the right one with --control (in a schema: control)."
     )
     return 0
 
 
-def warn_of_imbalance(table: Table, arms: IntVector) -> None:
-    """Name the columns that differ between the arms more than random assignment allows."""
+def uneven_columns(table: Table, arms: IntVector) -> list[str]:
+    """The columns that differ between the arms more than random assignment allows."""
     if table.groups is not None:  # one row of each, since a group's rows are not independent
-        first = np.unique(table.groups, return_index=True)[1]
-        table, arms = table.take(first), arms[first]
+        order = np.random.default_rng(0).permutation(table.n_rows)
+        drawn = order[np.unique(table.groups[order], return_index=True)[1]]
+        table, arms = table.take(drawn), arms[drawn]
     columns = [column for column in table.columns if column.scale != "text"]
     limit = _FALSE_ALARMS / max(len(columns), 1)
-    p_values = (_p_of_independence(quantile_cells(table, c, _N_BINS), arms) for c in columns)
-    uneven = [column.name for column, p in zip(columns, p_values, strict=True) if p < limit]
-    if uneven:
+    return [column.name for column in columns if _p_of_balance(table, column, arms) < limit]
+
+
+def warn_of_imbalance(table: Table, arms: IntVector) -> None:
+    if uneven := uneven_columns(table, arms):
         warn(
             f"The arms differ in {listing(uneven)} more than random assignment would give. "
             "List a column that was measured after the treatment under post_treatment. If the "
             "treatment was not random, with the same chances for all, the effects are not causal."
         )
+
+
+def _p_of_balance(table: Table, column: Column, arms: IntVector) -> float:
+    """The lesser of two tests, doubled: of any difference, and of a shift in a number."""
+    p_value = _p_of_independence(quantile_cells(table, column, _N_BINS), arms)
+    known = ~table.is_missing(column.name)
+    values, arms = table[column.name][known], arms[known]
+    if not column.has_numbers or len(np.unique(values)) <= _N_BINS or np.ptp(arms) == 0:
+        return p_value
+    shift = stats.kruskal(*(values[arms == arm] for arm in np.unique(arms))).pvalue
+    return float(2 * min(p_value, shift))
 
 
 def _p_of_independence(cells: IntVector, arms: IntVector) -> float:

@@ -24,12 +24,16 @@ class Estimate:
 
 @dataclass(frozen=True)
 class Comparison:
-    """`slope` is the share of the predicted variation that held-out rows bore out, if any did."""
+    """`slope` is the share of the predicted variation that held-out rows bore out, if any did.
+
+    `average` is adjusted for any baseline columns. Early model files have no `unadjusted`.
+    """
 
     average: Estimate
     p_varies: float
     slope: float
     thirds: tuple[Estimate, ...]
+    unadjusted: Estimate | None = None
 
 
 @dataclass(frozen=True)
@@ -60,7 +64,8 @@ def difference(data: TwoArms, significance: float, n_tests: int = 1) -> Estimate
     effect = float(data.residuals[sides[0]].mean() - data.residuals[sides[1]].mean())
     if n_units == 1:
         return Estimate(n_rows, effect, np.nan, np.nan, np.nan)
-    error = float(np.sqrt(_variance(data)))
+    size = float(np.abs(data.residuals).max()) or 1.0  # squares of huge numbers would overflow
+    error = size * float(np.sqrt(_variance(replace(data, residuals=data.residuals / size))))
     t = stats.t(n_units - 1)
     reach = float(t.isf(significance / 2 / n_tests)) * error
     p_value = float(2 * t.sf(abs(effect) / error)) if error > 0 else float(effect == 0)
@@ -100,17 +105,18 @@ def compare(
     """
     scores, n_folds = data.scores(), int(data.folds.max()) + 1
     predicted, third = np.zeros(len(scores)), np.full(len(scores), -1)
-    z = np.zeros(n_folds)
+    z, size = np.zeros(n_folds), np.abs(scores).max() or 1.0  # squares may overflow
+    scaled = scores / size
     for fold in range(1, n_folds):
         train, test = np.flatnonzero(data.folds < fold), np.flatnonzero(data.folds == fold)
         if len(train) < 20 or len(test) < 2 or len(np.unique(data.units[train])) < 5:
             continue
-        guess = predict(train, scores[train], test)
-        if np.ptp(guess) <= 1e-9 * scores.std():
+        guess = predict(train, scores[train], test) / size
+        if np.ptp(guess) <= 1e-9 * scaled.std():
             continue
         predicted[test] = guess - guess.mean()
         third[test] = 3 * (stats.rankdata(guess) - 0.5) // len(test)
-        sums = np.bincount(data.units[test], predicted[test] * scores[test])
+        sums = np.bincount(data.units[test], predicted[test] * scaled[test])
         z[fold] = sums.sum() / (np.linalg.norm(sums) or 1)
     # Later folds have better models. The weights are fixed beforehand, as the test requires.
     weights = np.sqrt(np.arange(n_folds))
@@ -122,4 +128,4 @@ def compare(
         found = replace(found, thirds=tuple(parts))
     if p_varies >= significance:
         return found
-    return replace(found, slope=float(np.clip(predicted @ scores / (predicted @ predicted), 0, 1)))
+    return replace(found, slope=float(np.clip(predicted @ scaled / (predicted @ predicted), 0, 1)))

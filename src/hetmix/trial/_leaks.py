@@ -1,11 +1,8 @@
 """Columns that pass for pre-treatment ones, but would explain the treatment's effect away."""
 
-from difflib import get_close_matches
-
 import numpy as np
 
-from hetmix.table._errors import listing, quote, warn
-from hetmix.table._layout import Layout
+from hetmix.table._errors import listing, warn
 from hetmix.table._table import Column, Table
 from hetmix.table._types import FloatVector
 
@@ -14,21 +11,14 @@ _LEAST_ROWS = 5
 _MOST_LEVELS = 20
 
 
-def warn_of_leaks(layout: Layout, table: Table, outcome: FloatVector) -> None:
-    """Name the columns that give the outcome away, or were probably meant to be left out."""
+def warn_of_leaks(table: Table, outcome: FloatVector) -> None:
+    """Name the columns that give the outcome away."""
     if copies := [c.name for c in table.columns if _determines(table, c, outcome)]:
         warn(
             f"The outcome follows exactly from {listing(copies)}, which leaves nothing for the "
-            "treatment to explain, so the effects are wrongly near 0. Drop the outcome from X, "
-            "or list what was measured after the treatment under post_treatment."
+            "treatment to explain. Drop the outcome from X, or list what was measured after the "
+            "treatment under post_treatment."
         )
-    used = {name.casefold(): name for name in layout.features}
-    for name in layout.schema.post_treatment:
-        if name not in layout.names and (near := get_close_matches(name.casefold(), used, 1, 0.85)):
-            warn(
-                f"The table has no column {quote(name)}, which is listed under post_treatment. "
-                f"If {quote(used[near[0]])} was meant, correct it: it is used as pre-treatment."
-            )
 
 
 def _determines(table: Table, column: Column, outcome: FloatVector) -> bool:

@@ -1,6 +1,6 @@
 """Fit any classifier or regressor, hetmix's or foreign, on typed rows."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -18,6 +18,13 @@ from hetmix.table._table import Column, Table
 from hetmix.table._types import FloatVector
 
 
+@dataclass(frozen=True)
+class Mean:
+    """What is learned from no columns."""
+
+    value: float
+
+
 def task_of(estimator: Any) -> str:
     if hasattr(estimator, "__sklearn_tags__") and not isinstance(estimator, type):
         if is_regressor(estimator):
@@ -31,6 +38,8 @@ def task_of(estimator: Any) -> str:
 
 def fit_learner(estimator: Any, layout: Layout, table: Table, y: Any, seed: int) -> Any:
     """A fitted copy, seeded where the user left its seed open. `y` is numbers, or 0 and 1."""
+    if not table.columns:
+        return Mean(float(np.mean(y)))
     model = clone(estimator)
     for part in filter(has_open_seed, [model, *model.get_params().values()]):
         part.random_state = seed
@@ -57,6 +66,8 @@ def _fit_foreign(model: Any, table: Table, y: Any) -> Any:
 
 def expected(model: Any, table: Table) -> FloatVector:
     """The predicted number, or the probability of 1."""
+    if isinstance(model, Mean):
+        return np.full(table.n_rows, model.value)
     data = table if isinstance(model, TableEstimator) else _as_pandas(table)
     values = (
         np.asarray(model.predict_proba(data))[:, 1] if is_classifier(model) else model.predict(data)
@@ -64,11 +75,11 @@ def expected(model: Any, table: Table) -> FloatVector:
     return np.asarray(values, dtype=np.float64)
 
 
-def with_baseline(table: Table, baseline: FloatVector) -> Table:
+def with_expected(table: Table, outcomes: FloatVector) -> Table:
     """The table with one more column, since an effect often grows with the expected outcome."""
     name = unique_names([*table.data, "expected_outcome"])[-1]
     columns = (*table.columns, Column(name, "interval"))
-    return replace(table, columns=columns, data={**table.data, name: baseline})
+    return replace(table, columns=columns, data={**table.data, name: outcomes})
 
 
 def _as_pandas(table: Table) -> pd.DataFrame:

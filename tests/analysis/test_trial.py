@@ -1,0 +1,138 @@
+"""A trial's effect is the plain difference, unless baseline columns are named."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+
+import hetmix
+from benchmarks._planted import trial_with_follow_up
+from hetmix import HetmixError
+from hetmix.cluster import KPrototypes
+from hetmix.trial import TrialModel
+
+pytestmark = pytest.mark.filterwarnings("ignore::hetmix.HetmixWarning")
+TRIAL = trial_with_follow_up(np.random.default_rng(0))
+DRUG, PLACEBO = (TRIAL["week8"][TRIAL["arm"] == arm] for arm in ("drug", "placebo"))
+PLAIN = DRUG.mean() - PLACEBO.mean()
+
+
+def effect_of(table, target="week8", **roles):
+    (line,) = hetmix.analyze(table, target=target, treatment="arm", **roles).summary["trial"][
+        "effects"
+    ]
+    return line
+
+
+def test_a_follow_up_column_does_not_shrink_the_effect():
+    wk6, wk28 = [40, 45, 50, 55, 60, 50, 55, 60, 65, 70], [42, 43, 53, 52, 61, 49, 58, 58, 67, 69]
+    table = pd.DataFrame({"arm": ([0] * 5 + [1] * 5) * 4, "wk6": wk6 * 4, "wk28": wk28 * 4})
+    assert effect_of(table, "wk6")["effect"] == pytest.approx(10)
+    model = TrialModel(treatment="arm").fit(table.drop(columns="wk6"), table["wk6"])
+    assert model.effects_.loc[1, "effect"] == pytest.approx(10)
+
+
+@pytest.mark.parametrize("columns", [list(TRIAL), ["arm", "week8"]])
+def test_the_default_is_welchs_test(columns, tmp_path):
+    analysis = hetmix.analyze(TRIAL[columns], target="week8", treatment="arm")
+    (line,), welch = (
+        analysis.summary["trial"]["effects"],
+        stats.ttest_ind(DRUG, PLACEBO, equal_var=False),
+    )
+    assert line["effect"] == pytest.approx(PLAIN) and line["adjusted_for"] == []
+    assert [line["low"], line["high"]] == pytest.approx(
+        list(welch.confidence_interval()), abs=0.004
+    )
+    assert line["unadjusted"] == {key: line[key] for key in ("effect", "low", "high", "p_value")}
+    analysis.write(tmp_path)
+    assert "--baseline" in (tmp_path / "report.html").read_text()
+
+
+def test_baseline_columns_narrow_the_interval_and_are_named(hetmix_command):
+    TRIAL.to_csv("t.csv", index=False)
+    flags = [
+        "--target",
+        "week8",
+        "--treatment",
+        "arm",
+        "--baseline",
+        "x0,x1",
+        "--control",
+        "placebo",
+    ]
+    printed = hetmix_command("analyze", "t.csv", *flags).stdout
+    (line,) = json.loads(Path("hetmix-out/summary.json").read_text())["trial"]["effects"]
+    assert 'adjusted for "x0", "x1"' in printed and "Unadjusted, it is" in printed
+    assert line["adjusted_for"] == ["x0", "x1"]
+    assert line["unadjusted"]["effect"] == pytest.approx(PLAIN)
+    assert line["high"] - line["low"] < 0.9 * (
+        line["unadjusted"]["high"] - line["unadjusted"]["low"]
+    )
+    residuals = TRIAL["week8"] - 0.7 * TRIAL["x0"]
+    oracle = residuals[DRUG.index].mean() - residuals[PLACEBO.index].mean()
+    assert line["effect"] == pytest.approx(oracle, abs=0.04)
+
+
+def test_the_model_adjusts_for_its_baseline_and_predicts_from_all_columns(tmp_path):
+    X, y = TRIAL.drop(columns="week8"), TRIAL["week8"]
+    model = TrialModel(treatment="arm", baseline=["x0"]).fit(X, y)
+    narrow = TrialModel(treatment="arm", baseline=["x0"]).fit(X[["arm", "x0"]], y)
+    pd.testing.assert_frame_equal(model.effects_, narrow.effects_)
+    assert model.unadjusted_effects_.loc["drug", "effect"] == pytest.approx(PLAIN)
+    assert np.corrcoef(model.predict(X)["drug"], y)[0, 1] > 0.9
+    hetmix.save(model, tmp_path / "m")
+    assert hetmix.load(tmp_path / "m").predict(X).equals(model.predict(X))
+    with pytest.raises(HetmixError, match='no column "height"'):
+        TrialModel(treatment="arm", baseline=["height"]).fit(X, y)
+
+
+def test_codes_in_the_outcome_are_missing():
+    lost = TRIAL.index < 12
+    coded, blank = (TRIAL.assign(week8=TRIAL["week8"].mask(lost, code)) for code in (999, None))
+    assert effect_of(coded) == effect_of(blank)
+
+
+def test_a_small_trial_and_a_score_have_an_effect():
+    table = pd.DataFrame({"arm": ["placebo", "drug"] * 12, "pain": [5, 3, 4, 2, 3, 1] * 4})
+    assert effect_of(table, "pain")["effect"] == pytest.approx(-2)
+
+
+def test_neither_the_arm_nor_what_it_moves_shapes_a_cluster():
+    is_drug = TRIAL["arm"] == "drug"
+    table = TRIAL.drop(columns="week4").assign(
+        level=TRIAL["x0"] + 9 * is_drug, rash=is_drug & (TRIAL.index % 4 > 0)
+    )
+    analysis = hetmix.analyze(table, target="week8", treatment="arm")
+    assert {*analysis.summary["left_out"]} == {"level", "rash"}
+    assert analysis.rows.equals(hetmix.analyze(table.filter(regex="^x")).rows)
+    labels = KPrototypes(2, schema={"treatment": "arm"}).fit(table[["x0", "x1", "arm"]]).labels_
+    assert (labels == KPrototypes(2).fit(table[["x0", "x1"]]).labels_).all()
+
+
+def test_keywords_override_a_schema_and_must_agree():
+    schema = {"ignore": ["x0"], "post_treatment": ["x1"], "nominal": ["x3"]}
+    analysis = hetmix.analyze(TRIAL, schema=schema, baseline=["x0", "x1"], ignore="x3")
+    assert (analysis.schema.baseline, analysis.schema.ignore) == (["x0", "x1"], ["x3"])
+    with pytest.raises(HetmixError, match="both post_treatment and baseline"):
+        hetmix.analyze(TRIAL, baseline="x0", post_treatment="x0")
+    with pytest.raises(HetmixError, match='no column "x9", which is given as baseline'):
+        hetmix.analyze(TRIAL, baseline="x9")
+
+
+def test_the_indomethacin_trial(data_folder, hetmix_command):
+    file = data_folder.parent / "files" / "indomethacin.csv"
+    printed = hetmix_command("analyze", file, "--target", "outcome", "--treatment", "rx")
+    assert (
+        "−7.8 percentage points" in printed.stdout and "taken as the control" not in printed.stderr
+    )
+    assert "27 of 295 (9.2%) against 52 of 307 (16.9%)" in printed.stdout
+    summary = json.loads(Path("hetmix-out/summary.json").read_text())
+    figures = summary["prediction"]
+    assert "risk" in summary["selected"] and "better than chance" not in printed.stderr
+    assert figures["score"] == pytest.approx(
+        figures["score_by_count"][str(len(summary["selected"]))]
+    )
+    assert figures["score"] > max(figures["score_by_count"].values()) - 0.02 > 0.6
