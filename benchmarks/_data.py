@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 import hetmix
-from hetmix.table._schema import held_out, levels_of, scales_of, with_scales
+from hetmix._schema.queries import held_out, levels_of, scales_of, with_scales
 
 FOLDER = Path(os.environ.get("HETMIX_DATA", Path(__file__).parents[2] / "shared" / "data"))
 CLUSTERING = ("credit_approval", "adult", "german_credit", "heart_disease", "penguins", "titanic")

@@ -12,16 +12,16 @@ import pandas as pd
 
 import hetmix
 from benchmarks._data import one_factor, planted
+from hetmix._io.write import write_tables
+from hetmix._stream.stream import Whole
 from hetmix.cluster import KMedoids, KPrototypes
-from hetmix.cluster._kmeans import Points, lloyd
+from hetmix.cluster._embedding.kmeans import Points, lloyd
 from hetmix.embed import GraphSpectralEmbedding
 from hetmix.encode import OneHotEncoder, TargetEncoder
 from hetmix.graph import WassersteinGraph
-from hetmix.io._write import write_tables
 from hetmix.linear import GroupPenalty
 from hetmix.metrics import nearest_neighbors, pairwise_distances
 from hetmix.select import FuzzyRoughSelector, PenalizedSelector, StructureSelector
-from hetmix.table._stream import Whole
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
 from benchmarks._data import Public, load
-from hetmix.table._schema import levels_of
+from hetmix._schema.queries import levels_of
 
 Fit: TypeAlias = Callable[[Public, int], Any]
 

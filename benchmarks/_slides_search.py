@@ -11,8 +11,8 @@ from sklearn.metrics import normalized_mutual_info_score, rand_score
 from benchmarks._data import Public
 from benchmarks._slides_published import ALGORITHMS
 from hetmix.cluster import EmbeddingClustering
-from hetmix.cluster._algorithms import SEARCHES
-from hetmix.cluster._kmeans import Points
+from hetmix.cluster._embedding.algorithms import SEARCHES
+from hetmix.cluster._embedding.kmeans import Points
 from hetmix.embed import GraphSpectralEmbedding
 from hetmix.graph import FactorizedGraph, MarkovGraph, WassersteinGraph
 

@@ -23,9 +23,9 @@ from benchmarks._data import load, planted
 from benchmarks._measure import megabytes, seconds
 from benchmarks._page import table
 from hetmix import HetmixWarning, cluster
-from hetmix.cluster._basis import Basis
-from hetmix.cluster._costs import Sums
-from hetmix.table._stream import Whole
+from hetmix._stream.stream import Whole
+from hetmix.cluster._prototypes.costs import Sums
+from hetmix.cluster._prototypes.dissimilarity import Basis
 
 PEERS = ("kmodes", "FasterKModes")
 NOMINAL = list(range(10, 20))

@@ -17,10 +17,10 @@ import hetmix
 from benchmarks import _planted
 from benchmarks._data import FOLDER, paths
 from benchmarks._page import table
-from hetmix.analysis._screening import screened
+from hetmix._analysis.screening import screened
+from hetmix._parse.frame import as_frame
+from hetmix._schema.queries import left_out
 from hetmix.select import StructureSelector
-from hetmix.table._frame import as_frame
-from hetmix.table._schema import left_out
 
 N_RUNS = 200
 EFFECT = 0.3

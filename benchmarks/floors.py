@@ -29,7 +29,7 @@ from threadpoolctl import threadpool_limits
 from benchmarks._floor_jobs import Job, kernels, main_jobs
 from benchmarks._measure import seconds
 from benchmarks._page import table
-from hetmix.table._progress import listening
+from hetmix._utils.progress import listening
 
 _ELSEWHERE = "Inferring scales, and the rest"
 

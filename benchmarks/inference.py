@@ -13,7 +13,7 @@ from collections.abc import Iterator
 import hetmix
 from benchmarks._data import ALL, paths
 from benchmarks._page import table
-from hetmix.table._schema import held_out, scales_of
+from hetmix._schema.queries import held_out, scales_of
 
 PEERS = ()
 _KINDS = {"interval": "numeric", "ratio": "numeric", "nominal": "labels", "ordinal": "labels"}

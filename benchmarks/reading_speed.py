@@ -19,7 +19,7 @@ import hetmix
 from benchmarks._data import planted
 from benchmarks._measure import megabytes, seconds
 from benchmarks._page import table
-from hetmix.io._write import write_tables
+from hetmix._io.write import write_tables
 
 PEERS = ("pyarrow",)
 SHAPES = ((100_000, 20), (1_000_000, 20), (10_000, 200), (10_000, 2_000))

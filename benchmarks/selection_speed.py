@@ -24,14 +24,14 @@ from benchmarks._data import one_factor
 from benchmarks._measure import megabytes, seconds
 from benchmarks._page import table
 from hetmix import Schema
+from hetmix._space.basis import model_space
+from hetmix._table.training_data import fit_rows
+from hetmix._utils.threads import n_threads
 from hetmix.linear import GroupPenalty
-from hetmix.linear._basis import model_space
-from hetmix.linear._objectives import PartialGramObjective
-from hetmix.linear._solver import Solver
+from hetmix.linear._solver.newton import Solver
+from hetmix.linear._solver.objectives import PartialGramObjective
 from hetmix.linear._structure import Structure
 from hetmix.select import PenalizedSelector, StructureSelector
-from hetmix.table._rows import fit_rows
-from hetmix.table._threads import n_threads
 
 PEERS = ("skglm",)
 ADELIE = "adelie==1.1.52"

@@ -7,7 +7,7 @@ from hypothesis import HealthCheck, settings
 from typer.testing import CliRunner
 
 from hetmix import HetmixWarning
-from hetmix.cli._app import app
+from hetmix._cli.app import app
 
 settings.register_profile(
     "quick",

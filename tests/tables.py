@@ -7,8 +7,8 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 
-from hetmix.table._frame import as_frame
-from hetmix.table._stream import Batches
+from hetmix._parse.frame import as_frame
+from hetmix._stream.stream import Batches
 
 SIZES = ["small", "medium", "large"]
 
@@ -64,4 +64,4 @@ def in_batches(table, bounds):
 
 
 def penguins():
-    return pd.read_csv(resources.files("hetmix.cli") / "_demo" / "penguins.csv")
+    return pd.read_csv(resources.files("hetmix._cli") / "demo" / "penguins.csv")

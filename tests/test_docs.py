@@ -28,7 +28,7 @@ def pages(select=lambda page: True):
 
 @pytest.fixture
 def penguins(hetmix_command):
-    shutil.copy(resources.files("hetmix.cli") / "_demo" / "penguins.csv", ".")
+    shutil.copy(resources.files("hetmix._cli") / "demo" / "penguins.csv", ".")
 
 
 @pages(lambda page: blocks(page, "python"))

@@ -3,15 +3,13 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from hetmix.table._errors import HetmixError, HetmixWarning
-from hetmix.table._version import __version__
+from hetmix._utils import HetmixError, HetmixWarning, __version__, import_on_use
 
 if TYPE_CHECKING:
-    from hetmix.analysis._analysis import Analysis
-    from hetmix.analysis._analyze import analyze
-    from hetmix.io._model import load, save
-    from hetmix.io._read import read_table
-    from hetmix.table._schema import Schema
+    from hetmix._analysis import Analysis, analyze
+    from hetmix._io import read_table
+    from hetmix._persist import load, save
+    from hetmix._schema import Schema
 
 __all__ = [
     "Analysis",
@@ -26,23 +24,12 @@ __all__ = [
 ]
 
 # Imported on first use, so that `hetmix --help` does not wait for scikit-learn and numba.
-_HOMES = {
-    "Analysis": "analysis._analysis",
-    "Schema": "table._schema",
-    "analyze": "analysis._analyze",
-    "load": "io._model",
-    "read_table": "io._read",
-    "save": "io._model",
-}
+_named_above = import_on_use(__name__, __file__)
 _MODULES = ("cluster", "embed", "encode", "graph", "linear", "metrics", "nn", "select", "trial")
 
 
 def __getattr__(name: str) -> Any:
-    if name in _HOMES:
-        return getattr(import_module(f"hetmix.{_HOMES[name]}"), name)
-    if name in _MODULES:
-        return import_module(f"hetmix.{name}")
-    raise AttributeError(f"module 'hetmix' has no attribute {name!r}")
+    return import_module(f"hetmix.{name}") if name in _MODULES else _named_above(name)
 
 
 def __dir__() -> list[str]:

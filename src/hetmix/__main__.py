@@ -1,6 +1,6 @@
 """`python -m hetmix`."""
 
-from hetmix.cli._app import main
+from hetmix._cli import main
 
 if __name__ == "__main__":
     main()

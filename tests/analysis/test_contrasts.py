@@ -3,10 +3,10 @@ import pandas as pd
 import pytest
 
 from hetmix import Schema
-from hetmix.analysis._contrasts import cluster_contrasts
-from hetmix.analysis._shown import shown_numbers
-from hetmix.table._rows import fit_rows
-from hetmix.table._table import Column
+from hetmix._analysis.contrasts import cluster_contrasts
+from hetmix._analysis.privacy import shown_numbers
+from hetmix._table.table import Column
+from hetmix._table.training_data import fit_rows
 from tests.tables import planted
 
 

@@ -8,8 +8,8 @@ from sklearn.datasets import load_breast_cancer, load_iris, load_wine
 import hetmix
 from benchmarks._planted import homes
 from hetmix import Schema
-from hetmix.analysis._screening import screened
-from hetmix.table._frame import as_frame
+from hetmix._analysis.screening import screened
+from hetmix._parse.frame import as_frame
 from tests.tables import penguins
 
 pytestmark = pytest.mark.filterwarnings("ignore::hetmix.HetmixWarning")

@@ -7,7 +7,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from hetmix.cli._app import _COMMANDS
+from hetmix._cli.app import _COMMANDS
 from tests.tables import planted
 
 FILES = {"report.html", "rows.csv", "summary.json", "schema.json", "model.hetmix"}
@@ -77,7 +77,7 @@ def test_every_command_has_help(hetmix_command, name):
 
 def test_help_imports_nothing_slow():
     slow = "{'numpy', 'pandas', 'pyarrow', 'sklearn', 'numba'}"
-    script = f"import sys, hetmix.cli._app; print({slow} & set(sys.modules))"
+    script = f"import sys, hetmix._cli; print({slow} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "set()"
 
 

@@ -3,7 +3,7 @@ import pytest
 from sklearn.metrics import adjusted_rand_score
 
 import hetmix
-from hetmix.cli._cluster import ClusterMethod
+from hetmix._cli.cluster import ClusterMethod
 from tests.tables import planted
 
 CLASSES = {

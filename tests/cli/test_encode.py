@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose
 from sklearn.metrics import roc_auc_score
 
 from hetmix import Schema
-from hetmix.cli._encode import _HELP, _METHODS
+from hetmix._cli.encode import _HELP, _METHODS
 from hetmix.encode import TargetEncoder
 from tests.encode.tables import rich
 from tests.tables import planted

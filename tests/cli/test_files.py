@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from hetmix.cli._app import app
-from hetmix.io import _model
+from hetmix._cli.app import app
+from hetmix._persist import model_file as _model
 from tests.io.files import typed_rows, workbook
 from tests.tables import planted
 

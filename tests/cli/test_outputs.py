@@ -9,8 +9,8 @@ import pytest
 
 import hetmix
 from hetmix import HetmixError
-from hetmix.analysis._analysis import FILES
-from hetmix.table._atomic import replacing_all
+from hetmix._analysis.result import FILES
+from hetmix._utils.atomic import replacing_all
 from tests.tables import planted
 
 pytestmark = pytest.mark.filterwarnings("ignore::hetmix.HetmixWarning")

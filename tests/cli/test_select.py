@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import hetmix
-from hetmix.cli._select import SelectMethod
+from hetmix._cli.select import SelectMethod
 from tests.tables import independent
 
 pytestmark = pytest.mark.filterwarnings("ignore::hetmix.HetmixWarning")

@@ -10,13 +10,13 @@ from sklearn.cluster import AgglomerativeClustering, KMeans
 from sklearn.metrics import adjusted_rand_score, silhouette_score
 
 from hetmix import HetmixError, HetmixWarning
+from hetmix._stream.stream import Batches, Whole
 from hetmix.cluster import EmbeddingClustering
-from hetmix.cluster._algorithms import Anchors, ward_joins
-from hetmix.cluster._kmeans import Points, lloyd, nearest
-from hetmix.cluster._kmeans_kernels import spread_starts
+from hetmix.cluster._embedding.algorithms import Anchors, ward_joins
+from hetmix.cluster._embedding.kmeans import Points, lloyd, nearest
+from hetmix.cluster._embedding.kmeans_kernels import spread_starts
 from hetmix.cluster._starts import spread_rows, start_draws
 from hetmix.embed import GraphSpectralEmbedding
-from hetmix.table._stream import Batches, Whole
 from tests.tables import independent, planted
 
 ALGORITHMS = ["kmeans", "kmedoids", "agglomerative"]
@@ -140,7 +140,7 @@ def test_confidence_is_low_between_clusters(algorithm):
 
 @pytest.mark.parametrize("algorithm", ["kmedoids", "agglomerative"])
 def test_a_large_table_is_sampled_aloud(algorithm, monkeypatch):
-    from hetmix.cluster._algorithms import SEARCHES
+    from hetmix.cluster._embedding.algorithms import SEARCHES
 
     monkeypatch.setattr(SEARCHES[algorithm], "sample_rows", 200)
     table, groups = planted(900)

@@ -11,8 +11,10 @@ from scipy.spatial.distance import cdist
 from sklearn.metrics import adjusted_rand_score
 
 from hetmix import HetmixWarning
-from hetmix.cluster import EmbeddingClustering, KMedoids, _kmedoids
-from hetmix.cluster._pam import best_medoids
+from hetmix.cluster._embedding.clusterer import EmbeddingClustering
+from hetmix.cluster._medoids import kmedoids as _kmedoids
+from hetmix.cluster._medoids.kmedoids import KMedoids
+from hetmix.cluster._medoids.pam import best_medoids
 from hetmix.metrics import pairwise_distances
 from tests.tables import in_batches, planted
 

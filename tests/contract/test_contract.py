@@ -21,7 +21,7 @@ from sklearn.utils.validation import has_fit_parameter
 
 import hetmix
 from hetmix import HetmixError, Schema
-from hetmix.table._errors import collected_warnings
+from hetmix._utils.errors import collected_warnings
 from tests.contract.cases import METHODS, all_cases, results
 from tests.tables import SIZES, planted
 

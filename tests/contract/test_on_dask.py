@@ -9,7 +9,7 @@ from scipy import sparse
 
 from hetmix import HetmixError, encode
 from tests.contract.cases import all_cases, results
-from tests.large.tables import awkward, partitioned
+from tests.stream.tables import awkward, partitioned
 
 pytestmark = pytest.mark.filterwarnings("ignore::hetmix.HetmixWarning")
 METHODS = ("transform", "predict", "predict_proba", "predict_effect", "decision_function")

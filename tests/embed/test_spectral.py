@@ -12,9 +12,9 @@ from sklearn.cluster import KMeans
 from sklearn.metrics import adjusted_rand_score
 
 from hetmix import HetmixError, HetmixWarning, Schema
+from hetmix._utils import checks as _checks
 from hetmix.embed import GraphSpectralEmbedding
 from hetmix.graph import FactorizedGraph, MarkovGraph, WassersteinGraph
-from hetmix.table import _checks
 from tests.tables import in_batches, independent, planted, six_rows
 
 GRAPHS = [MarkovGraph(), WassersteinGraph(), FactorizedGraph()]

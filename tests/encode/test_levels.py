@@ -260,7 +260,7 @@ def test_memory_is_linear_in_rows_of_distinct_levels():
     [(encode.OneHotEncoder(), "sparse_output=True"), (encode.RankHotEncoder(), "max_categories")],
 )
 def test_what_cannot_fit_is_refused_with_the_alternative(encoder, way_out, monkeypatch):
-    monkeypatch.setattr("hetmix.table._checks.memory_limit", lambda: 10**9)
+    monkeypatch.setattr("hetmix._utils.checks.memory_limit", lambda: 10**9)
     with pytest.raises(HetmixError, match=f'"c".*GB.*{way_out}'):
         encoder.fit_transform(column(*(f"key{number}" for number in range(20_000))))
 

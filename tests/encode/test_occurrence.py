@@ -10,13 +10,13 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 from hetmix import HetmixError, Schema
+from hetmix._space.factory import occurrence_space
+from hetmix._space.kernels import add_interpolated, add_rows
+from hetmix._space.knots import natural_knots
+from hetmix._space.moments import Moments
+from hetmix._stream.summaries import Distribution
+from hetmix._table.training_data import fit_rows
 from hetmix.encode import OccurrenceEncoder
-from hetmix.encode._kernels import add_interpolated, add_rows
-from hetmix.encode._knots import natural_knots
-from hetmix.encode._moments import Moments
-from hetmix.encode._occurrences import occurrence_space
-from hetmix.table._rows import fit_rows
-from hetmix.table._summaries import Distribution
 from tests.encode.tables import RICH, rich
 from tests.tables import in_batches, planted, six_rows
 
@@ -120,7 +120,7 @@ def test_kernels_equal_numpy(n_knots, width, seed):
 @pytest.mark.parametrize("natural", [False, True])
 @pytest.mark.parametrize("is_weighted", [False, True])
 def test_moments_and_projections_equal_the_dense_matrix(natural, is_weighted, monkeypatch):
-    monkeypatch.setattr("hetmix.encode._moments._SHORT", 100)  # one half is counted, one multiplied
+    monkeypatch.setattr("hetmix._space.moments._SHORT", 100)  # one half is counted, one multiplied
     X, random = rich(240, gaps=0.05)[0].join(planted(gaps=0.05)[0]), np.random.default_rng(0)
     X["many"], weights = random.integers(30, size=240).astype(str), random.random(240)
     rows = fit_rows(X, RICH, weights if is_weighted else None)

@@ -14,9 +14,9 @@ from sklearn.pipeline import make_pipeline
 from sklearn.tree import DecisionTreeClassifier
 
 from hetmix import HetmixError, HetmixWarning, Schema
+from hetmix._table.folds import fold_numbers
+from hetmix._utils.checks import seed_from
 from hetmix.encode import TableEncoder, TargetEncoder
-from hetmix.table._checks import seed_from
-from hetmix.table._folds import fold_numbers
 
 
 def table(task="binary", n_rows=300, seed=0):

@@ -16,11 +16,11 @@ from sklearn.metrics import adjusted_rand_score
 
 import hetmix
 from hetmix import HetmixError, Schema
+from hetmix._space.axes import principal_axes
+from hetmix._space.text import N_BUCKETS, gram_counts
 from hetmix.cluster import EmbeddingClustering
 from hetmix.embed import GraphSpectralEmbedding
 from hetmix.encode import OccurrenceEncoder, TableEncoder, TextEncoder
-from hetmix.encode._axes import principal_axes
-from hetmix.encode._text_block import N_BUCKETS, gram_counts
 from hetmix.graph import MarkovGraph
 from tests.encode.tables import RICH, TOPICS, notes, rich
 from tests.tables import in_batches
@@ -186,7 +186,7 @@ def test_weights_count_as_repeated_rows():
 
 
 def test_a_text_that_few_rows_have_is_fitted_on_all_of_those(monkeypatch):
-    monkeypatch.setattr("hetmix.encode._sampled.SAMPLE_ROWS", 50)
+    monkeypatch.setattr("hetmix._space.sampled.SAMPLE_ROWS", 50)
     X = rich(40)[0][["note"]]
     among_gaps = TextEncoder().fit(X.reindex(range(5000)))
     assert_allclose(among_gaps.transform(X)[:, :-1], TextEncoder().fit_transform(X), atol=1e-9)

@@ -14,9 +14,9 @@ from scipy.cluster import hierarchy
 from sklearn.base import clone
 
 from hetmix import HetmixError, Schema
+from hetmix._utils import checks as _checks
 from hetmix.graph import FactorizedGraph, MarkovGraph, WassersteinGraph
 from hetmix.graph._communities import modularity_communities
-from hetmix.table import _checks
 from tests.tables import in_batches, planted
 
 

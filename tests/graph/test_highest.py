@@ -3,7 +3,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import linalg
 
-from hetmix.graph._highest import _iterated, highest
+from hetmix.graph._top_eigenpairs import _iterated, highest
 
 
 def with_spectrum(leading, size, seed=0):

@@ -10,12 +10,13 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 from hetmix import HetmixWarning, Schema
-from hetmix.graph import WassersteinGraph, _contingency, _wasserstein
+from hetmix._stream.summaries import Distribution
+from hetmix._table.training_data import fit_rows
+from hetmix.graph import _contingency, _wasserstein
 from hetmix.graph._cells import Coded, rank_cuts
 from hetmix.graph._nodes import NODE_BINS, fit_nodes, node_space
 from hetmix.graph._transport_kernels import _absolute_deviation
-from hetmix.table._rows import fit_rows
-from hetmix.table._summaries import Distribution
+from hetmix.graph._wasserstein import WassersteinGraph
 from tests.tables import planted
 
 

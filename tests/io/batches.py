@@ -8,10 +8,11 @@ import pandas as pd
 import pyarrow as pa
 
 from hetmix import HetmixError, Schema, read_table
-from hetmix.io._large import LargeFile
-from hetmix.io._options import Options
-from hetmix.io._read import as_pandas, names_in
-from hetmix.table._schema import as_schema
+from hetmix._io.batches.large_table import LargeFile
+from hetmix._io.convert.typed_table import as_pandas
+from hetmix._io.options import Options
+from hetmix._io.read import names_in
+from hetmix._schema.schema import as_schema
 from tests.io.files import assert_same
 
 

@@ -9,9 +9,9 @@ import pyarrow.parquet as pq
 import pytest
 
 from hetmix import HetmixError, HetmixWarning, Schema, read_table
-from hetmix.io import _survey
-from hetmix.io._distinct import Distinct
-from hetmix.table import _guess
+from hetmix._io.batches import scan as _survey
+from hetmix._io.batches.distinct import Distinct
+from hetmix._schema import guess as _guess
 from tests.io.batches import assert_agree, frames, joined, saved, scan
 from tests.io.files import values, written
 

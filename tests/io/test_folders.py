@@ -6,8 +6,8 @@ import pandas as pd
 import pytest
 
 from hetmix import HetmixError, read_table
-from hetmix.io._outputs import Outputs
-from hetmix.table import _checks
+from hetmix._utils import checks as _checks
+from hetmix._utils.outputs import Outputs
 from tests.io.batches import assert_agree, frames, saved, scan
 from tests.io.files import CLEAN, HEADER, LINES, assert_same, notes, values
 

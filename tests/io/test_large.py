@@ -20,12 +20,15 @@ import pyarrow.parquet as pq
 import pytest
 
 from hetmix import HetmixError, Schema, read_table
+from hetmix._io import compression as _content
+from hetmix._io.batches import large_table as _large
+from hetmix._io.batches import text_file as _text_file
+from hetmix._io.batches.large_table import LargeFile, is_large
+from hetmix._io.convert.as_fitted import schema_as_fitted
+from hetmix._io.options import Options
+from hetmix._utils import limits as _limits
+from hetmix._utils import progress as _progress
 from hetmix.encode import TableEncoder
-from hetmix.io import _content, _large, _text_file
-from hetmix.io._large import LargeFile, is_large
-from hetmix.io._options import Options
-from hetmix.io._read import schema_as_fitted
-from hetmix.table import _limits, _progress
 from tests.io import test_dialects, test_outline
 from tests.io.batches import assert_agree, frames, joined, saved, scan
 from tests.io.files import CLEAN, HEADER, LINES, TEXT, assert_same, typed_rows, values, written

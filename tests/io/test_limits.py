@@ -10,8 +10,10 @@ import pandas as pd
 import pytest
 
 from hetmix import HetmixError
+from hetmix._table import training_data as _rows
+from hetmix._utils import checks as _checks
+from hetmix._utils import limits as _limits
 from hetmix.embed import GraphSpectralEmbedding
-from hetmix.table import _checks, _limits, _rows
 from tests.io.files import TEXT, read
 from tests.io.test_dialects import zipped
 from tests.io.test_formats import FORMATS

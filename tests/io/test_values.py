@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from hetmix import HetmixError, Schema
-from hetmix.table._frame import as_frame
+from hetmix._parse.frame import as_frame
 from tests.io.files import column, notes, read, values
 
 MEASURES = [f"{n}.5" for n in range(60, 90)]

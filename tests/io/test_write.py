@@ -12,8 +12,8 @@ from hypothesis import strategies as st
 
 import hetmix
 from hetmix import HetmixError
-from hetmix.io._outputs import Outputs
-from hetmix.io._write import write_tables
+from hetmix._io.write import write_tables
+from hetmix._utils.outputs import Outputs
 from tests.io.files import CLEAN, assert_same, values
 
 FORMULAS = ["=1+1", "+SUM(A1)", "-2+3", "@cmd", " =1", "\t=1", "\r=1", "-A1"]

@@ -6,13 +6,14 @@ from scipy import special
 from sklearn.model_selection import GroupKFold, KFold
 
 from hetmix import HetmixError, HetmixWarning, Schema
-from hetmix.linear import OccurrenceClassifier, OccurrenceRegressor, _training
-from hetmix.linear._basis import model_space
+from hetmix._space.basis import model_space
+from hetmix._table.outcome import with_outcome
+from hetmix._table.training_data import fit_rows
+from hetmix.linear import _training
+from hetmix.linear._models import OccurrenceClassifier, OccurrenceRegressor
 from hetmix.linear._path import Path
 from hetmix.linear._penalties import GroupPenalty
 from hetmix.linear._training import Training
-from hetmix.table._outcome import with_outcome
-from hetmix.table._rows import fit_rows
 from tests.tables import SIZES, planted
 
 pytestmark = pytest.mark.usefixtures("no_warnings")

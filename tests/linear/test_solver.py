@@ -10,25 +10,25 @@ from numpy.testing import assert_allclose
 from sklearn.linear_model import ElasticNet, Lasso
 
 from hetmix import HetmixWarning, Schema
-from hetmix.linear import (
+from hetmix._parse.frame import as_frame
+from hetmix._space.basis import model_space
+from hetmix._table.outcome import with_outcome
+from hetmix._table.training_data import fit_rows
+from hetmix.linear import _training
+from hetmix.linear._models import OccurrenceClassifier
+from hetmix.linear._path import Path
+from hetmix.linear._penalties import (
     FusedGraphPenalty,
     GraphPenalty,
     GroupPenalty,
     L1Penalty,
-    OccurrenceClassifier,
     SparseGroupPenalty,
     TreePenalty,
-    _objectives,
-    _training,
 )
-from hetmix.linear._basis import model_space
-from hetmix.linear._design import Design
-from hetmix.linear._losses import Multinomial
-from hetmix.linear._path import Path
+from hetmix.linear._solver import objectives as _objectives
+from hetmix.linear._solver.design import Design
+from hetmix.linear._solver.losses import Multinomial
 from hetmix.linear._training import Training
-from hetmix.table._frame import as_frame
-from hetmix.table._outcome import with_outcome
-from hetmix.table._rows import fit_rows
 from tests.tables import planted
 
 pytestmark = pytest.mark.usefixtures("no_warnings")

@@ -7,7 +7,7 @@ from sklearn.model_selection import cross_val_predict, cross_val_score
 
 import hetmix
 from hetmix import HetmixError, nn
-from hetmix.nn._attention import Layer
+from hetmix.nn._modules.attention import Layer
 from tests.tables import planted, six_rows
 
 pytestmark = pytest.mark.filterwarnings("ignore::hetmix.HetmixWarning")

@@ -8,8 +8,8 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 from hetmix import HetmixError, HetmixWarning, Schema
+from hetmix._parse.frame import as_frame
 from hetmix.select._base import Selector, candidates, wanted_count
-from hetmix.table._frame import as_frame
 
 
 class Backwards(Selector):

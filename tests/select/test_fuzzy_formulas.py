@@ -11,9 +11,9 @@ from numpy.testing import assert_allclose
 from scipy.stats import rankdata
 
 from hetmix.select import FuzzyRoughSelector
-from hetmix.select._fuzzy_criteria import shuffles_within
-from hetmix.select._fuzzy_relations import Scaled, relations_of
-from hetmix.select._fuzzy_sums import nearest_means, row_sums
+from hetmix.select._fuzzy.criteria import shuffles_within
+from hetmix.select._fuzzy.relations import Scaled, relations_of
+from hetmix.select._fuzzy.sums import nearest_means, row_sums
 
 pytestmark = pytest.mark.filterwarnings("ignore::hetmix.HetmixWarning")
 RADII = {"hu": [0.25, 1], "yuan": [0.1, 0.9, 2], "zhang": [0, 0.25, 1], "wang": [0, 0.25]}

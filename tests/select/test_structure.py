@@ -6,9 +6,10 @@ from scipy import stats
 
 from hetmix import HetmixError, HetmixWarning, Schema
 from hetmix.graph import MarkovGraph
-from hetmix.linear._objectives import Sums
-from hetmix.select import StructureSelector, _structure_problem
-from hetmix.select._structure_sweep import Sweep, p_value
+from hetmix.linear._solver.objectives import Sums
+from hetmix.select._structure import problem as _structure_problem
+from hetmix.select._structure.selector import StructureSelector
+from hetmix.select._structure.sweep import Sweep, p_value
 from tests.tables import in_batches, independent, planted
 
 pytestmark = pytest.mark.filterwarnings("ignore:No column was chosen")

@@ -13,12 +13,12 @@ from sklearn.metrics import adjusted_rand_score
 from sklearn.neighbors import kneighbors_graph
 
 from hetmix import HetmixError, HetmixWarning, Schema
+from hetmix._space.standardised import Coordinates
 from hetmix.linear import SparseGroupPenalty
 from hetmix.select import MultiSourceSelector, MultiViewSelector, PenalizedSelector
-from hetmix.select._coordinates import Coordinates
-from hetmix.select._multi_source import sparse_pca
-from hetmix.select._pseudo_labels import Regression, minimize, normalized, spectral_labels
-from hetmix.select._views import neighbor_graph
+from hetmix.select._views.multi_source import sparse_pca
+from hetmix.select._views.neighbour_graphs import neighbor_graph
+from hetmix.select._views.pseudo_labels import Regression, minimize, normalized, spectral_labels
 from tests.tables import independent, planted
 
 SIGNAL = {"age", "city", "income", "size", "smoker"}

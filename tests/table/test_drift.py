@@ -4,9 +4,9 @@ import pandas as pd
 import pytest
 
 from hetmix import Schema
-from hetmix.table._drift import Drift
-from hetmix.table._frame import as_frame
-from hetmix.table._rows import fit_rows
+from hetmix._parse.frame import as_frame
+from hetmix._table.drift import Drift
+from hetmix._table.training_data import fit_rows
 from tests.tables import planted
 
 

@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 from sklearn.model_selection import GroupKFold
 
 from hetmix import HetmixError, Schema
-from hetmix.table._folds import fold_numbers, splits
-from hetmix.table._outcome import read_outcome
+from hetmix._table.folds import fold_numbers, splits
+from hetmix._table.outcome import read_outcome
 
 LABELS = ["well", "ill", "ill", "well"]
 

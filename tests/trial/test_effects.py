@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from hetmix.trial._effects import TwoArms, compare, difference
+from hetmix._stats.two_sample import TwoArms, difference
+from hetmix.trial._effects import compare
 
 
 def two_arms(seed, n_rows=400, group_size=1):

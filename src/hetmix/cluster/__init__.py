@@ -1,10 +1,11 @@
 """Clusterers for mixed tables."""
 
-from hetmix.cluster._embedding import EmbeddingClustering
-from hetmix.cluster._kmedoids import KMedoids
-from hetmix.cluster._kprototypes import KPrototypes
-from hetmix.cluster._ocil import OCIL
-from hetmix.cluster._weighted import EntropyWeightedKMeans, WeightedKMeans
+from hetmix.cluster._choose import SCORED_ROWS as SCORED_ROWS
+from hetmix.cluster._embedding.clusterer import EmbeddingClustering
+from hetmix.cluster._medoids.kmedoids import KMedoids
+from hetmix.cluster._prototypes.kprototypes import KPrototypes
+from hetmix.cluster._prototypes.ocil import OCIL
+from hetmix.cluster._prototypes.weighted import EntropyWeightedKMeans, WeightedKMeans
 
 __all__ = [
     "OCIL",

@@ -8,13 +8,9 @@ import pandas as pd
 from sklearn.base import ClusterMixin
 from sklearn.utils.validation import check_is_fitted
 
-from hetmix.table._checks import check_int
-from hetmix.table._errors import HetmixError, count, warn
-from hetmix.table._estimator import TableTransformer
-from hetmix.table._frame import is_dask, is_dask_table
-from hetmix.table._restore import to_pandas
-from hetmix.table._table import Table
-from hetmix.table._types import FloatMatrix, IntVector
+from hetmix._parse import is_dask, is_dask_table
+from hetmix._table import Table, TableTransformer, to_pandas
+from hetmix._utils import FloatMatrix, HetmixError, IntVector, check_int, count, warn
 
 
 class Clusterer(ClusterMixin, TableTransformer):

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hetmix.table._table import Column, Table
-from hetmix.table._types import MISSING, IntVector
+from hetmix._table import Column, Table
+from hetmix._utils import MISSING, IntVector
 
 
 @dataclass(frozen=True)

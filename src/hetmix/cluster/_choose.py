@@ -4,10 +4,8 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from hetmix.metrics._silhouette import silhouettes
-from hetmix.table._progress import stage
-from hetmix.table._threads import in_threads
-from hetmix.table._types import FloatMatrix, FloatVector, IntVector
+from hetmix._utils import FloatMatrix, FloatVector, IntVector, in_threads, stage
+from hetmix.metrics import silhouettes
 
 # The silhouette needs all distances, so it is scored on at most this many rows.
 SCORED_ROWS = 2000

@@ -6,8 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from hetmix.table._rows import Rows
-from hetmix.table._table import Column, Table
+from hetmix._table import Column, Rows, Table
 
 
 def varying_weights(

@@ -4,10 +4,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from hetmix.table._progress import track
-from hetmix.table._table import Table
-from hetmix.table._threads import in_threads
-from hetmix.table._types import FloatVector, IntVector
+from hetmix._table import Table
+from hetmix._utils import FloatVector, IntVector, in_threads, track
 
 N_RESAMPLES = 20
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from hetmix.table._types import FloatMatrix, FloatVector, IntVector
+from hetmix._utils import FloatMatrix, FloatVector, IntVector
 
 
 def start_draws(n_init: int, n_clusters: int, seed: int) -> np.ndarray:

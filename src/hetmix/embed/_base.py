@@ -3,10 +3,8 @@
 from collections.abc import Iterable, Mapping
 from typing import Any, Self
 
-from hetmix.table._estimator import TableTransformer
-from hetmix.table._rows import Rows
-from hetmix.table._table import Table
-from hetmix.table._types import FloatMatrix
+from hetmix._table import Rows, Table, TableTransformer
+from hetmix._utils import FloatMatrix
 
 
 class Embedding(TableTransformer):

@@ -5,15 +5,10 @@ from collections.abc import Mapping
 import numpy as np
 from scipy import special
 
-from hetmix.encode._space import Space
-from hetmix.graph._nodes import MAX_LEVELS, NODE_BINS, node_space
-from hetmix.table._errors import warn
-from hetmix.table._progress import stage, track
-from hetmix.table._rows import Rows
-from hetmix.table._sample import sample_rows
-from hetmix.table._table import Column
-from hetmix.table._threads import spans
-from hetmix.table._types import FloatVector, IntVector
+from hetmix._space import Space
+from hetmix._table import Column, Rows, sample_rows
+from hetmix._utils import FloatVector, IntVector, spans, stage, track, warn
+from hetmix.graph import MAX_LEVELS, NODE_BINS, node_space
 
 # The sample has about this many values, and each band of its covariance a tenth of that.
 _VALUES = 20_000_000

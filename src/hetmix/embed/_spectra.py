@@ -5,11 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from hetmix.encode._axes import AxesBlock
-from hetmix.graph._eigen import eigenpairs
-from hetmix.graph._feature_graph import FeatureGraph
-from hetmix.graph._nodes import Nodes
-from hetmix.table._types import FloatMatrix, FloatVector
+from hetmix._space import AxesBlock
+from hetmix._utils import FloatMatrix, FloatVector
+from hetmix.graph import FeatureGraph, Nodes, eigenpairs
 
 # An edge counts by this power of its strength, so that a pattern shared by many columns
 # outweighs a pair of near-duplicates.

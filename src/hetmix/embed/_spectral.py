@@ -8,20 +8,21 @@ import pandas as pd
 from sklearn.base import clone
 from sklearn.utils.validation import check_is_fitted
 
+from hetmix._space import as_coordinates
+from hetmix._table import Rows, Table, to_pandas
+from hetmix._utils import (
+    FloatMatrix,
+    HetmixError,
+    check_choice,
+    check_int,
+    check_memory,
+    stage,
+    warn,
+)
 from hetmix.embed._base import Embedding
 from hetmix.embed._screening import screened
 from hetmix.embed._spectra import Spectrum, adjacency_spectrum, laplacian_spectrum
-from hetmix.encode._space import as_coordinates
-from hetmix.graph._base import GraphEstimator
-from hetmix.graph._markov import MarkovGraph
-from hetmix.graph._nodes import Nodes
-from hetmix.table._checks import check_choice, check_int, check_memory
-from hetmix.table._errors import HetmixError, warn
-from hetmix.table._progress import stage
-from hetmix.table._restore import to_pandas
-from hetmix.table._rows import Rows
-from hetmix.table._table import Table
-from hetmix.table._types import FloatMatrix
+from hetmix.graph import GraphEstimator, MarkovGraph, Nodes
 
 _METHODS = {"adjacency": adjacency_spectrum, "laplacian": laplacian_spectrum}
 # "auto" keeps up to this many components, each with at least this share of the first eigenvalue.

@@ -11,27 +11,16 @@ import pandas as pd
 from scipy import sparse
 from sklearn.utils.validation import check_is_fitted
 
-from hetmix.encode._code import Code
+from hetmix._parse import Frame, RawColumn
+from hetmix._schema import Schema, held_out, members, scales_of, with_scales
+from hetmix._space import Code, Sampled, as_coordinates, features_of, vector_owners
+from hetmix._stream import collect, frames_of, head_of
+from hetmix._table import Column, Layout, Rows, Table, TableTransformer, fit_rows, to_pandas
+from hetmix._utils import MISSING, UNSEEN, HetmixError, check_choice, listing, quote, warn
 from hetmix.encode._defaults import Rules, default_code
 from hetmix.encode._lookup import LookupCode
 from hetmix.encode._output import bounds_of, dense_output, sparse_output
-from hetmix.encode._sampled import Sampled
-from hetmix.encode._space import as_coordinates
 from hetmix.encode._targets import TargetRule
-from hetmix.encode._vector_block import features_of, vector_owners
-from hetmix.table._checks import check_choice
-from hetmix.table._errors import HetmixError, listing, quote, warn
-from hetmix.table._estimator import TableTransformer
-from hetmix.table._frame import Frame
-from hetmix.table._input import frames_of, head_of
-from hetmix.table._layout import Layout
-from hetmix.table._raw import RawColumn
-from hetmix.table._restore import to_pandas
-from hetmix.table._rows import Rows, fit_rows
-from hetmix.table._schema import Schema, held_out, members, scales_of, with_scales
-from hetmix.table._stream import collect
-from hetmix.table._table import Column, Table
-from hetmix.table._types import MISSING, UNSEEN
 
 
 @dataclass(frozen=True)
@@ -171,7 +160,7 @@ class Encoder(TableTransformer):
         self, X: Any, y: Any = None, sample_weight: Any = None, groups: Any = None
     ) -> Any:
         """Codes that go by a row's place come as an array, which Dask does not align by index."""
-        from hetmix.table._dask import no_rows, stacked
+        from hetmix._stream import no_rows, stacked
 
         rows, code = self._fit_for_training(X, y, sample_weight, groups)
         if all(map(operator.is_, code.args[0], self._fitted)):

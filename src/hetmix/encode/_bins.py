@@ -6,17 +6,14 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from hetmix._space import Code, linear_block, quantile_cuts
+from hetmix._stream import Distribution
+from hetmix._table import Column
+from hetmix._utils import MISSING, FloatVector, check_choice, check_memory, check_real
 from hetmix.encode._base import Invertible
-from hetmix.encode._code import Code
 from hetmix.encode._formulas import BlobCode
-from hetmix.encode._knots import quantile_cuts
 from hetmix.encode._lookup import BinCode, completed
 from hetmix.encode._numbers import Binned, bin_suffixes
-from hetmix.encode._occurrences import linear_block
-from hetmix.table._checks import check_choice, check_memory, check_real
-from hetmix.table._summaries import Distribution
-from hetmix.table._table import Column
-from hetmix.table._types import MISSING, FloatVector
 
 
 class BinEncoder(Binned, Invertible):

@@ -3,15 +3,14 @@
 from collections.abc import Sequence
 from typing import Any
 
+from hetmix._parse import RawColumn
+from hetmix._space import Code
+from hetmix._table import Column
+from hetmix._utils import HetmixError, check_choice
 from hetmix.encode._base import Invertible, Training
-from hetmix.encode._code import Code
 from hetmix.encode._defaults import calendar_code
 from hetmix.encode._formulas import PARTS
 from hetmix.encode._numbers import some_texts
-from hetmix.table._checks import check_choice
-from hetmix.table._errors import HetmixError
-from hetmix.table._raw import RawColumn
-from hetmix.table._table import Column
 
 
 class DatetimeEncoder(Invertible):

@@ -7,18 +7,12 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from hetmix.encode import _calendar as calendar
-from hetmix.encode._code import Code
+from hetmix._space import NGRAM_RANGE, Code, Pooling, Sampled, TextAxes, calendar, vector_block
+from hetmix._stream import Distribution
+from hetmix._table import Column, Table
+from hetmix._utils import MISSING, FloatMatrix, quote, warn
 from hetmix.encode._formulas import CYCLES, CalendarCode, FormulaCode, LinearCode, Standard
 from hetmix.encode._lookup import LevelCode, completed, with_stand_ins
-from hetmix.encode._pooling import Pooling
-from hetmix.encode._sampled import Sampled
-from hetmix.encode._text_block import NGRAM_RANGE, TextAxes
-from hetmix.encode._vector_block import vector_block
-from hetmix.table._errors import quote, warn
-from hetmix.table._summaries import Distribution
-from hetmix.table._table import Column, Table
-from hetmix.table._types import MISSING, FloatMatrix
 
 _MOST_LEVELS = 64
 _VECTOR_COMPONENTS = 32

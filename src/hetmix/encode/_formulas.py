@@ -7,11 +7,10 @@ from typing import Any, Self
 import numpy as np
 from scipy import special
 
-from hetmix.encode import _calendar as calendar
-from hetmix.encode._code import GAP, Code
-from hetmix.table._summaries import Distribution
-from hetmix.table._table import Column, Table
-from hetmix.table._types import FloatMatrix, FloatVector
+from hetmix._space import GAP, Code, calendar
+from hetmix._stream import Distribution
+from hetmix._table import Column, Table
+from hetmix._utils import FloatMatrix, FloatVector
 
 
 @dataclass(frozen=True)

@@ -5,12 +5,12 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from hetmix._space import Code
+from hetmix._table import Column
+from hetmix._utils import check_int, check_memory
 from hetmix.encode._base import Training
-from hetmix.encode._code import Code
 from hetmix.encode._levels import ForLevels
 from hetmix.encode._lookup import HashCode, buckets, completed, with_stand_ins
-from hetmix.table._checks import check_int, check_memory
-from hetmix.table._table import Column
 
 
 class HashingEncoder(ForLevels):

@@ -7,19 +7,13 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
-from hetmix.encode._code import fixed
+from hetmix._space import fixed
+from hetmix._stream import Stream
+from hetmix._table import Folds, Outcome, Table, splits
+from hetmix._utils import FloatMatrix, HetmixError, IntVector, check_memory, count, in_threads, warn
 from hetmix.encode._lookup import LevelCode
 from hetmix.encode._target_kernels import means_without_own
 from hetmix.encode._targets import Smoother, TargetRule, Targets, TargetSums
-from hetmix.table._batch_folds import Folds
-from hetmix.table._checks import check_memory
-from hetmix.table._errors import HetmixError, count, warn
-from hetmix.table._folds import splits
-from hetmix.table._outcome import Outcome
-from hetmix.table._stream import Stream
-from hetmix.table._table import Table
-from hetmix.table._threads import in_threads
-from hetmix.table._types import FloatMatrix, IntVector
 
 # From each row's cell in one column, and the number of cells, to the rows' statistics.
 Statistics: TypeAlias = Callable[[IntVector, int], FloatMatrix]

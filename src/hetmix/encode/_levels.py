@@ -5,15 +5,12 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from hetmix._parse import RawColumn
+from hetmix._space import Code, Pooling
+from hetmix._table import Column
+from hetmix._utils import FloatMatrix, FloatVector, check_int, check_memory, check_real, quote, warn
 from hetmix.encode._base import Encoder, Training
-from hetmix.encode._code import Code
 from hetmix.encode._defaults import level_code
-from hetmix.encode._pooling import Pooling
-from hetmix.table._checks import check_int, check_memory, check_real
-from hetmix.table._errors import quote, warn
-from hetmix.table._raw import RawColumn
-from hetmix.table._table import Column
-from hetmix.table._types import FloatMatrix, FloatVector
 
 
 class ForLevels(Encoder):

@@ -10,12 +10,10 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils import murmurhash3_32
 
-from hetmix.encode._code import GAP, Code, fixed
-from hetmix.encode._kernels import add_rows, edges_reached
+from hetmix._space import GAP, Code, add_rows, edges_reached, fixed
+from hetmix._table import Table
+from hetmix._utils import MISSING, UNSEEN, FloatMatrix, FloatVector, IntVector, Level, spans
 from hetmix.encode._lookup_kernels import add_entries
-from hetmix.table._table import Table
-from hetmix.table._threads import spans
-from hetmix.table._types import MISSING, UNSEEN, FloatMatrix, FloatVector, IntVector, Level
 
 # In indicators wider than this, only the commonest holds the mean or the NaN that stands in for
 # a level. In all of them, it would make every such row of a sparse output dense.

@@ -1,7 +1,6 @@
 """Kernels that copy rows of a sparse codebook, given as `pointers`, `places` and `entries`."""
 
-from hetmix.table._jit import kernel
-from hetmix.table._types import FloatMatrix, FloatVector, IntVector
+from hetmix._utils import FloatMatrix, FloatVector, IntVector, kernel
 
 
 @kernel

@@ -5,12 +5,11 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from hetmix._space import Pooling
+from hetmix._table import Column
+from hetmix._utils import FloatMatrix, FloatVector, check_int
 from hetmix.encode._base import Invertible
 from hetmix.encode._levels import CodebookEncoder, digit_suffixes, digits
-from hetmix.encode._pooling import Pooling
-from hetmix.table._checks import check_int
-from hetmix.table._table import Column
-from hetmix.table._types import FloatMatrix, FloatVector
 
 
 class OneHotEncoder(CodebookEncoder, Invertible):

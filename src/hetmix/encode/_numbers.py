@@ -7,19 +7,21 @@ from typing import Any
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
+from hetmix._parse import RawColumn, is_gap_word, parse_numbers
+from hetmix._space import Code, edge_names, quantile_knots
+from hetmix._stream import Distribution
+from hetmix._table import Column
+from hetmix._utils import (
+    FloatVector,
+    HetmixError,
+    check_choice,
+    check_int,
+    check_memory,
+    quote,
+    suggest,
+)
 from hetmix.encode._base import Encoder, Training
-from hetmix.encode._code import Code
-from hetmix.encode._knots import quantile_knots
-from hetmix.encode._occurrences import edge_names
 from hetmix.encode._tree_cuts import tree_cuts
-from hetmix.table._checks import check_choice, check_int, check_memory
-from hetmix.table._errors import HetmixError, quote, suggest
-from hetmix.table._numbers import parse_numbers
-from hetmix.table._raw import RawColumn
-from hetmix.table._spelling import is_gap_word
-from hetmix.table._summaries import Distribution
-from hetmix.table._table import Column
-from hetmix.table._types import FloatVector
 
 
 class ForNumbers(Encoder):

@@ -8,12 +8,9 @@ import pandas as pd
 from scipy import sparse
 from sklearn.utils.validation import check_is_fitted
 
-from hetmix.encode._occurrences import occurrence_space
-from hetmix.encode._sampled import Sampled
-from hetmix.encode._space import Space, as_coordinates
-from hetmix.table._checks import check_choice, check_int, check_real
-from hetmix.table._estimator import TableTransformer
-from hetmix.table._restore import to_pandas
+from hetmix._space import Sampled, Space, as_coordinates, occurrence_space
+from hetmix._table import TableTransformer, to_pandas
+from hetmix._utils import check_choice, check_int, check_real
 
 
 class OccurrenceEncoder(TableTransformer):

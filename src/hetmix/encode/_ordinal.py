@@ -2,18 +2,14 @@
 
 import numpy as np
 
+from hetmix._parse import RawColumn, find_order
+from hetmix._schema import known_order, levels_of
+from hetmix._space import Code, Pooling
+from hetmix._table import Column
+from hetmix._utils import FloatMatrix, FloatVector, listing, quote, warn
 from hetmix.encode._base import Invertible, Training
-from hetmix.encode._code import Code
 from hetmix.encode._defaults import ranks
 from hetmix.encode._levels import CodebookEncoder, digit_suffixes, digits
-from hetmix.encode._pooling import Pooling
-from hetmix.table._errors import listing, quote, warn
-from hetmix.table._guess import known_order
-from hetmix.table._ordered import find_order
-from hetmix.table._raw import RawColumn
-from hetmix.table._schema import levels_of
-from hetmix.table._table import Column
-from hetmix.table._types import FloatMatrix, FloatVector
 
 _MOST_WORDS = 30
 

@@ -6,14 +6,19 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from hetmix.encode._code import Code, filled, rows_in_cache
+from hetmix._space import Code, filled, rows_in_cache
+from hetmix._table import Table
+from hetmix._utils import (
+    FloatMatrix,
+    IntVector,
+    check_memory,
+    in_threads,
+    quote,
+    run_in_threads,
+    spans,
+)
 from hetmix.encode._lookup import LookupCode, compact
 from hetmix.encode._lookup_kernels import append_entries, count_entries
-from hetmix.table._checks import check_memory
-from hetmix.table._errors import quote
-from hetmix.table._table import Table
-from hetmix.table._threads import in_threads, run_in_threads, spans
-from hetmix.table._types import FloatMatrix, IntVector
 
 
 def bounds_of(codes: Sequence[Code]) -> list[int]:

@@ -6,13 +6,12 @@ from typing import Any
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
+from hetmix._space import Code
+from hetmix._table import Column
+from hetmix._utils import FloatVector, check_int, check_real, seed_from
 from hetmix.encode._base import Training
-from hetmix.encode._code import Code
 from hetmix.encode._formulas import Standard, WaveCode
 from hetmix.encode._numbers import ForNumbers, by_column
-from hetmix.table._checks import check_int, check_real, seed_from
-from hetmix.table._table import Column
-from hetmix.table._types import FloatVector
 
 
 class PeriodicEncoder(ForNumbers):

@@ -5,18 +5,14 @@ from typing import Any
 
 from sklearn.base import clone
 
+from hetmix._parse import Frame
+from hetmix._schema import Schema, held_out, members, scales_of
+from hetmix._space import Code, vector_owners
+from hetmix._table import Column, Layout, Rows
+from hetmix._utils import HetmixError, has_open_seed, quote, suggest
 from hetmix.encode._base import Encoder, Invertible, Shares, Training
-from hetmix.encode._code import Code
 from hetmix.encode._formulas import LinearCode, Standard
 from hetmix.encode._target import TakesGroups
-from hetmix.encode._vector_block import vector_owners
-from hetmix.table._checks import has_open_seed
-from hetmix.table._errors import HetmixError, quote, suggest
-from hetmix.table._frame import Frame
-from hetmix.table._layout import Layout
-from hetmix.table._rows import Rows
-from hetmix.table._schema import Schema, held_out, members, scales_of
-from hetmix.table._table import Column
 
 # Each parameter that chooses an encoder, and the scales that it speaks for.
 _KINDS = {

@@ -9,19 +9,25 @@ import numpy as np
 import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
+from hetmix._space import Code
+from hetmix._stream import Whole
+from hetmix._table import Column, Folds, Table
+from hetmix._utils import (
+    MISSING,
+    FloatMatrix,
+    HetmixError,
+    check_choice,
+    check_int,
+    check_memory,
+    check_real,
+    in_threads,
+    seed_from,
+)
 from hetmix.encode._base import Encoder, Training
-from hetmix.encode._code import Code
 from hetmix.encode._held_out import HeldOut, numbered, out_of_fold
 from hetmix.encode._levels import ForLevels
 from hetmix.encode._lookup import LevelCode, compact, with_stand_ins
 from hetmix.encode._targets import TARGET_TYPES, Smoother, TargetSums
-from hetmix.table._batch_folds import Folds
-from hetmix.table._checks import check_choice, check_int, check_memory, check_real, seed_from
-from hetmix.table._errors import HetmixError
-from hetmix.table._stream import Whole
-from hetmix.table._table import Column, Table
-from hetmix.table._threads import in_threads
-from hetmix.table._types import MISSING, FloatMatrix
 
 _METHODS = ("out_of_fold", "ordered", "leave_one_out", "greedy")
 

@@ -3,8 +3,7 @@
 Row i of the table adds `values[i]` to its output `outputs[i]`, and 0 to the others.
 """
 
-from hetmix.table._jit import kernel
-from hetmix.table._types import FloatMatrix, FloatVector, IntVector
+from hetmix._utils import FloatMatrix, FloatVector, IntVector, kernel
 
 
 @kernel

@@ -5,14 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from hetmix.encode._code import fixed
+from hetmix._space import fixed
+from hetmix._stream import Distribution, RowCount
+from hetmix._table import Outcome, Rows, Table, with_outcome
+from hetmix._utils import FloatMatrix, FloatVector, HetmixError, IntVector, listing
 from hetmix.encode._target_kernels import add_targets
-from hetmix.table._errors import HetmixError, listing
-from hetmix.table._outcome import Outcome, with_outcome
-from hetmix.table._rows import Rows
-from hetmix.table._summaries import Distribution, RowCount
-from hetmix.table._table import Table
-from hetmix.table._types import FloatMatrix, FloatVector, IntVector
 
 TARGET_TYPES = {
     "auto": None,

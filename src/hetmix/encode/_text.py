@@ -2,15 +2,13 @@
 
 from typing import Any
 
+from hetmix._parse import RawColumn
+from hetmix._space import NGRAM_RANGE, Code
+from hetmix._table import Column
+from hetmix._utils import HetmixError, check_int
 from hetmix.encode._base import Encoder, Training
-from hetmix.encode._code import Code
 from hetmix.encode._defaults import TEXT_COMPONENTS, text_code
 from hetmix.encode._numbers import some_texts
-from hetmix.encode._text_block import NGRAM_RANGE
-from hetmix.table._checks import check_int
-from hetmix.table._errors import HetmixError
-from hetmix.table._raw import RawColumn
-from hetmix.table._table import Column
 
 
 class TextEncoder(Encoder):

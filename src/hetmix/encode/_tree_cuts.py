@@ -5,12 +5,10 @@ from itertools import pairwise
 
 import numpy as np
 
-from hetmix.encode._knots import between
+from hetmix._space import between
+from hetmix._table import Rows, Table
+from hetmix._utils import FloatMatrix, FloatVector, in_threads
 from hetmix.encode._targets import TargetRule, TargetSums
-from hetmix.table._rows import Rows
-from hetmix.table._table import Table
-from hetmix.table._threads import in_threads
-from hetmix.table._types import FloatMatrix, FloatVector
 
 # No bin gets less than this share of the rows, or outliers would take them all.
 LEAST_SHARE = 0.01

@@ -5,12 +5,10 @@ from typing import Any, Self
 import numpy as np
 from scipy import sparse
 
+from hetmix._table import Rows, TableEstimator
+from hetmix._utils import FloatMatrix, IntMatrix, check_real
 from hetmix.graph._feature_graph import FeatureGraph
 from hetmix.graph._nodes import Nodes
-from hetmix.table._checks import check_real
-from hetmix.table._estimator import TableEstimator
-from hetmix.table._rows import Rows
-from hetmix.table._types import FloatMatrix, IntMatrix
 
 
 class GraphEstimator(TableEstimator):

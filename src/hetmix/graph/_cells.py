@@ -7,18 +7,20 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hetmix.encode._axes import AxesBlock
-from hetmix.encode._blocks import Block, LevelBlock
-from hetmix.encode._code import fixed
-from hetmix.encode._kernels import edges_reached
-from hetmix.encode._space import Space
+from hetmix._space import AxesBlock, Block, LevelBlock, Space, edges_reached, fixed
+from hetmix._stream import Distribution, Stream
+from hetmix._table import Rows, Table
+from hetmix._utils import (
+    MISSING,
+    FloatMatrix,
+    FloatVector,
+    IntMatrix,
+    IntVector,
+    in_threads,
+    run_in_threads,
+    spans,
+)
 from hetmix.graph._table_kernels import add_by_cell
-from hetmix.table._rows import Rows
-from hetmix.table._stream import Stream
-from hetmix.table._summaries import Distribution
-from hetmix.table._table import Table
-from hetmix.table._threads import in_threads, run_in_threads, spans
-from hetmix.table._types import MISSING, FloatMatrix, FloatVector, IntMatrix, IntVector
 
 # A cell is stored in a byte, and one is for gaps.
 MOST_BINS = 255

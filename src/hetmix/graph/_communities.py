@@ -4,7 +4,7 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from hetmix.table._types import FloatMatrix, IntVector
+from hetmix._utils import FloatMatrix, IntVector
 
 
 def modularity_communities(weights: sparse.csr_array) -> IntVector:

@@ -9,9 +9,9 @@ from collections.abc import Callable
 import numpy as np
 from scipy import optimize, sparse
 
+from hetmix._stream import Distribution
+from hetmix._utils import FloatMatrix, FloatVector
 from hetmix.graph._cells import rank_cuts
-from hetmix.table._summaries import Distribution
-from hetmix.table._types import FloatMatrix, FloatVector
 
 SIMILARITIES: dict[str, Callable[..., FloatMatrix]] = {
     "product": np.multiply,

@@ -7,13 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from hetmix._stream import RowCount, Stream
+from hetmix._utils import FloatVector, IntVector, in_threads, run_in_threads, spans, track
 from hetmix.graph._cells import Cells, Coded
 from hetmix.graph._table_kernels import count_pairs, pearson_scores
-from hetmix.table._progress import track
-from hetmix.table._stream import Stream
-from hetmix.table._summaries import RowCount
-from hetmix.table._threads import in_threads, run_in_threads, spans
-from hetmix.table._types import FloatVector, IntVector
 
 # One pass over the rows fills up to about this many counts.
 _COUNTS_AT_ONCE = 2**23

@@ -3,9 +3,8 @@
 import numpy as np
 from scipy import special
 
+from hetmix._utils import FloatMatrix, spans
 from hetmix.graph._nodes import Nodes
-from hetmix.table._threads import spans
-from hetmix.table._types import FloatMatrix
 
 # The test has a dozen intermediate results for each pair, which should not all exist at once.
 _COLUMNS_AT_ONCE = 32

@@ -8,14 +8,11 @@ import numpy as np
 import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
-from hetmix.encode._space import as_coordinates
-from hetmix.graph._eigen import eigenpairs
+from hetmix._space import as_coordinates
+from hetmix._table import TableTransformer, to_pandas
+from hetmix._utils import FloatMatrix, FloatVector, HetmixError, unique_names
 from hetmix.graph._signed_nodes import SignedNodes, fit_signed_nodes
-from hetmix.table._errors import HetmixError
-from hetmix.table._estimator import TableTransformer
-from hetmix.table._names import unique_names
-from hetmix.table._restore import to_pandas
-from hetmix.table._types import FloatMatrix, FloatVector
+from hetmix.graph._top_eigenpairs import eigenpairs
 
 
 class CollectiveFactorization(TableTransformer):

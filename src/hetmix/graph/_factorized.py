@@ -7,6 +7,20 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from hetmix._table import Rows, Table, sample_rows
+from hetmix._utils import (
+    FloatMatrix,
+    HetmixError,
+    IntVector,
+    check_choice,
+    check_int,
+    check_memory,
+    check_real,
+    listing,
+    seed_from,
+    track,
+    warn,
+)
 from hetmix.graph._base import GraphEstimator, dense_graph
 from hetmix.graph._conditionals import (
     SIMILARITIES,
@@ -18,13 +32,6 @@ from hetmix.graph._factorization import factorize
 from hetmix.graph._feature_graph import FeatureGraph
 from hetmix.graph._nodes import Nodes
 from hetmix.graph._signed_nodes import SignedNodes, fit_signed_nodes
-from hetmix.table._checks import check_choice, check_int, check_memory, check_real, seed_from
-from hetmix.table._errors import HetmixError, listing, warn
-from hetmix.table._progress import track
-from hetmix.table._rows import Rows
-from hetmix.table._sample import sample_rows
-from hetmix.table._table import Table
-from hetmix.table._types import FloatMatrix, IntVector
 
 # The time grows with the cube of the number of nodes, and is many minutes here.
 _MOST_NODES = 1500

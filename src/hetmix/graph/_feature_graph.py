@@ -9,10 +9,9 @@ from scipy.cluster import hierarchy
 from scipy.sparse.csgraph import connected_components
 from scipy.spatial.distance import squareform
 
-from hetmix.encode._space import Space
+from hetmix._space import Space
+from hetmix._utils import FloatMatrix, FloatVector, IntMatrix, IntVector, unique_names
 from hetmix.graph._communities import modularity_communities
-from hetmix.table._names import unique_names
-from hetmix.table._types import FloatMatrix, FloatVector, IntMatrix, IntVector
 
 
 @dataclass(frozen=True, repr=False, eq=False)

@@ -6,14 +6,13 @@ import numpy as np
 from scipy.linalg import lapack
 from scipy.sparse.csgraph import connected_components
 
-from hetmix.encode._moments import add_transpose
+from hetmix._space import add_transpose
+from hetmix._table import Rows
+from hetmix._utils import FloatMatrix, check_int, check_memory, check_real
 from hetmix.graph._base import GraphEstimator, check_significance, dense_graph
 from hetmix.graph._evidence import block_squares, pair_evidence
 from hetmix.graph._feature_graph import FeatureGraph
 from hetmix.graph._nodes import Nodes, fit_nodes
-from hetmix.table._checks import check_int, check_memory, check_real
-from hetmix.table._rows import Rows
-from hetmix.table._types import FloatMatrix
 
 
 class MarkovGraph(GraphEstimator):

@@ -7,18 +7,19 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from hetmix.encode._axes import AxesBlock
-from hetmix.encode._blocks import Block, Support
-from hetmix.encode._moments import Moments
-from hetmix.encode._occurrences import occurrence_space
-from hetmix.encode._sampled import Sampled
-from hetmix.encode._space import Space
-from hetmix.encode._vector_block import features_of
-from hetmix.table._checks import check_memory
-from hetmix.table._rows import Rows
-from hetmix.table._stream import total
-from hetmix.table._threads import spans
-from hetmix.table._types import FloatMatrix, FloatVector, IntVector
+from hetmix._space import (
+    AxesBlock,
+    Block,
+    Moments,
+    Sampled,
+    Space,
+    Support,
+    features_of,
+    occurrence_space,
+)
+from hetmix._stream import total
+from hetmix._table import Rows
+from hetmix._utils import FloatMatrix, FloatVector, IntVector, check_memory, spans
 
 # MarkovGraph's default, which other graphs share so that any of them can carry an embedding.
 NODE_BINS = 3

@@ -4,18 +4,22 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hetmix.encode._blocks import Block, LevelBlock, Support
-from hetmix.encode._moments import Moments
-from hetmix.encode._occurrences import level_block, linear_block
-from hetmix.encode._sampled import Sampled
-from hetmix.encode._space import Space
-from hetmix.encode._text_block import text_block
-from hetmix.encode._vector_block import features_of, vector_block
+from hetmix._space import (
+    Block,
+    LevelBlock,
+    Moments,
+    Sampled,
+    Space,
+    Support,
+    features_of,
+    level_block,
+    linear_block,
+    text_block,
+    vector_block,
+)
+from hetmix._table import Column, Rows
+from hetmix._utils import BoolArray, FloatVector, check_memory
 from hetmix.graph._nodes import MAX_LEVELS, Nodes
-from hetmix.table._checks import check_memory
-from hetmix.table._rows import Rows
-from hetmix.table._table import Column
-from hetmix.table._types import BoolArray, FloatVector
 
 # A text or a vector enters as this many numbers: its leading principal components.
 _N_AXES = 8

@@ -6,8 +6,7 @@ for each cell of column `first[k]`. Column j's cells are those from `starts[j]` 
 
 import numpy as np
 
-from hetmix.table._jit import kernel
-from hetmix.table._types import FloatMatrix, FloatVector, IntMatrix, IntVector
+from hetmix._utils import FloatMatrix, FloatVector, IntMatrix, IntVector, kernel
 
 # So many counts fit in a core's first cache.
 _MOST_TRIPLES = 5000

@@ -14,9 +14,8 @@ import math
 
 import numpy as np
 
+from hetmix._utils import FloatMatrix, FloatVector, IntVector, kernel
 from hetmix.graph._cells import MOST_BINS, Cells
-from hetmix.table._jit import kernel
-from hetmix.table._types import FloatMatrix, FloatVector, IntVector
 
 _MEAN_ABS_Z = math.sqrt(2 / math.pi)
 _VARIANCE_ABS_Z = 1 - 2 / math.pi

@@ -5,8 +5,9 @@ from typing import Any, Self
 import numpy as np
 from scipy import sparse
 
-from hetmix.encode._space import Space
-from hetmix.encode._vector_block import features_of
+from hetmix._space import Space, features_of
+from hetmix._table import Rows
+from hetmix._utils import FloatVector, check_int, check_memory, check_real, count, warn
 from hetmix.graph._base import GraphEstimator, check_significance, trend_signs
 from hetmix.graph._cells import MOST_BINS, Cells, fit_cells
 from hetmix.graph._contingency import PairTables, Tabulator
@@ -14,10 +15,6 @@ from hetmix.graph._feature_graph import FeatureGraph
 from hetmix.graph._nodes import NODE_BINS, Nodes, fit_nodes, node_space
 from hetmix.graph._table_kernels import cross_moments
 from hetmix.graph._transport_kernels import dependences
-from hetmix.table._checks import check_int, check_memory, check_real
-from hetmix.table._errors import count, warn
-from hetmix.table._rows import Rows
-from hetmix.table._types import FloatVector
 
 # Up to this many pairs are all measured. A wider table measures each column's likeliest few.
 _MOST_PAIRS = 250_000

@@ -1,6 +1,11 @@
 """Penalised linear models on the occurrence space, and their penalties."""
 
 from hetmix.linear._models import OccurrenceClassifier, OccurrenceRegressor
+from hetmix.linear._noise import NoiseLevel as NoiseLevel
+from hetmix.linear._path import Path as Path
+from hetmix.linear._path import check_solver as check_solver
+from hetmix.linear._path import entry_order as entry_order
+from hetmix.linear._path import given_strengths as given_strengths
 from hetmix.linear._penalties import (
     FusedGraphPenalty,
     GraphPenalty,
@@ -9,6 +14,18 @@ from hetmix.linear._penalties import (
     SparseGroupPenalty,
     TreePenalty,
 )
+from hetmix.linear._solver.newton import Solver as Solver
+from hetmix.linear._solver.newton import Terms as Terms
+from hetmix.linear._solver.norms import GroupNorm as GroupNorm
+from hetmix.linear._solver.objectives import GramObjective as GramObjective
+from hetmix.linear._solver.objectives import Objective as Objective
+from hetmix.linear._solver.objectives import Sums as Sums
+from hetmix.linear._structure import Edges as Edges
+from hetmix.linear._structure import Structure as Structure
+from hetmix.linear._training import Training as Training
+from hetmix.linear._training import class_weights as class_weights
+from hetmix.linear._training import target_distribution as target_distribution
+from hetmix.linear._training import with_caps as with_caps
 
 __all__ = [
     "FusedGraphPenalty",

@@ -6,17 +6,13 @@ from typing import Any, Self
 import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
-from hetmix.encode._code import filled
-from hetmix.linear._basis import bins_for, model_space
+from hetmix._space import bins_for, filled, model_space
+from hetmix._table import Outcome, TableEstimator, with_outcome
+from hetmix._utils import FloatMatrix, seed_from, stage
 from hetmix.linear._effects import effect_frames, effect_space, effect_spreads, value_shares
 from hetmix.linear._path import Path, check_solver, given_strengths
 from hetmix.linear._penalties import GroupPenalty
 from hetmix.linear._training import Training
-from hetmix.table._checks import seed_from
-from hetmix.table._estimator import TableEstimator
-from hetmix.table._outcome import Outcome, with_outcome
-from hetmix.table._progress import stage
-from hetmix.table._types import FloatMatrix
 
 _DEFAULT_L1_RATIO = 0.25
 # Each strength that is tried is this share of the one before.

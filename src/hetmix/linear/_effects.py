@@ -6,15 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from hetmix.encode._blocks import Block, LevelBlock, NumberBlock
-from hetmix.encode._date_block import DateBlock
-from hetmix.encode._sampled import Sampled
-from hetmix.encode._space import Space
-from hetmix.table._layout import Layout
-from hetmix.table._restore import to_pandas
-from hetmix.table._rows import Rows
-from hetmix.table._table import Column
-from hetmix.table._types import MISSING, FloatMatrix, FloatVector
+from hetmix._space import Block, DateBlock, LevelBlock, NumberBlock, Sampled, Space
+from hetmix._table import Column, Layout, Rows, to_pandas
+from hetmix._utils import MISSING, FloatMatrix, FloatVector
 
 # The number of a cycle's first knot, and its length: months and weekdays from 1, hours from 0.
 _CYCLES = {"month": (1, 12), "weekday": (1, 7), "hour": (0, 24)}

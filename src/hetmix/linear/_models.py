@@ -6,9 +6,9 @@ import numpy as np
 from scipy import special
 from sklearn.base import ClassifierMixin, RegressorMixin
 
+from hetmix._table import Outcome
+from hetmix._utils import FloatMatrix, FloatVector
 from hetmix.linear._additive import AdditiveModel
-from hetmix.table._outcome import Outcome
-from hetmix.table._types import FloatMatrix, FloatVector
 
 
 class OccurrenceClassifier(ClassifierMixin, AdditiveModel):

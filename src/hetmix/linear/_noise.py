@@ -2,11 +2,10 @@
 
 import numpy as np
 
-from hetmix.encode._space import Space
-from hetmix.linear._design import Design
-from hetmix.linear._solver import Solver
-from hetmix.table._rows import Rows
-from hetmix.table._sample import sample_rows
+from hetmix._space import Space
+from hetmix._table import Rows, sample_rows
+from hetmix.linear._solver.design import Design
+from hetmix.linear._solver.newton import Solver
 
 _N_DRAWS, _SAMPLE_ROWS = 60, 2000
 _QUANTILE = 0.95

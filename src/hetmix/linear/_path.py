@@ -6,20 +6,26 @@ from typing import Any
 
 import numpy as np
 
-from hetmix.encode._space import Space
-from hetmix.linear._losses import Multinomial
-from hetmix.linear._norms import GroupNorm
-from hetmix.linear._penalty import Penalty
-from hetmix.linear._solver import Solver, Terms
+from hetmix._space import Space
+from hetmix._table import Folds, Splits
+from hetmix._utils import (
+    BoolArray,
+    FloatMatrix,
+    FloatVector,
+    HetmixError,
+    IntVector,
+    check_int,
+    check_real,
+    in_threads,
+    track,
+    warn,
+)
+from hetmix.linear._penalties import Penalty
+from hetmix.linear._solver.losses import Multinomial
+from hetmix.linear._solver.newton import Solver, Terms
+from hetmix.linear._solver.norms import GroupNorm
 from hetmix.linear._structure import Structure, is_list
 from hetmix.linear._training import Training
-from hetmix.table._batch_folds import Folds
-from hetmix.table._checks import check_int, check_real
-from hetmix.table._errors import HetmixError, warn
-from hetmix.table._folds import Splits
-from hetmix.table._progress import track
-from hetmix.table._threads import in_threads
-from hetmix.table._types import FloatMatrix, FloatVector
 
 # The strengths that are tried end at this share of the least that keeps no column.
 _SMALLEST = 1e-4
@@ -153,3 +159,13 @@ class Path:
                 f"{type(owner).__name__} has not converged in max_iter={self.solver.max_iter} "
                 "steps at every strength. Raise max_iter, tol or alpha."
             )
+
+
+def entry_order(used: list[BoolArray], pulls: list[FloatVector]) -> IntVector:
+    """The blocks in use at the end of a path, as they entered, and then the rest.
+
+    `used` has an item for each strength. `pulls`, the sizes of the gradient, has one more in
+    front, and orders the blocks that enter together or never.
+    """
+    entry = np.where(used[-1], np.argmax(used, axis=0), len(used))
+    return np.lexsort((-np.array(pulls)[entry, np.arange(len(entry))], entry))

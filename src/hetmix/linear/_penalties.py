@@ -4,28 +4,108 @@ In each formula w_i is the weight of one coordinate: a level, a bin or a plain n
 than two classes it is a row of weights, one for each, and |w_i| is that row's Euclidean norm.
 """
 
-from collections.abc import Iterator
-from dataclasses import KW_ONLY, dataclass, replace
-from typing import Any
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from dataclasses import KW_ONLY, dataclass, fields, replace
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 
-from hetmix.graph._feature_graph import FeatureGraph
-from hetmix.graph._wasserstein import WassersteinGraph
-from hetmix.linear._norms import FusedNorm, TreeNorm
-from hetmix.linear._penalty import (
-    Groups,
-    Penalty,
-    column_groups,
-    group_norm,
-    l1_norm,
-    tree_norm,
-    weighted_groups,
-)
-from hetmix.linear._solver import Terms
+from hetmix._utils import HetmixError, check_real, count, listing, suggest
+from hetmix.graph import FeatureGraph, WassersteinGraph
+from hetmix.linear._solver.newton import Terms
+from hetmix.linear._solver.norms import FusedNorm, GroupNorm, TreeNorm
 from hetmix.linear._structure import Structure, is_list
-from hetmix.table._checks import check_real
-from hetmix.table._errors import HetmixError
+
+# Sets of blocks, each with its weight.
+Groups: TypeAlias = list[tuple[list[int], float]]
+
+
+@dataclass
+class Penalty(ABC):
+    """A parameter of an estimator. Its own can be searched over, as `penalty__l1_ratio`."""
+
+    @abstractmethod
+    def _terms(self, structure: Structure) -> Terms: ...
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """The parameters by name, and with `deep` those of a graph estimator among them."""
+        params = {field.name: getattr(self, field.name) for field in fields(self)}
+        for name, value in list(params.items()):
+            if deep and hasattr(value, "get_params") and not isinstance(value, type):
+                params |= {f"{name}__{key}": inner for key, inner in value.get_params().items()}
+        return params
+
+    def set_params(self, **params: Any) -> Self:
+        """Change parameters, by the names that `get_params` gives."""
+        for key in sorted(params, key=len):
+            if key not in (known := self.get_params()):
+                raise HetmixError(f"{self!r} has no parameter {key!r}. {suggest(key, known)}")
+            name, _, inner = key.partition("__")
+            if inner:
+                getattr(self, name).set_params(**{inner: params[key]})
+            else:
+                setattr(self, name, params[key])
+        return self
+
+
+def weighted_groups(structure: Structure, lists: Sequence[Any], weights: Any, what: str) -> Groups:
+    """The groups that hold a block. By default each weighs the root of how many it holds."""
+    groups = [structure.blocks(group, what) for group in lists]
+    if weights is None:
+        weights = [float(np.sqrt(max(len(group), 1))) for group in groups]
+    if not is_list(weights) or len(weights) != len(groups):
+        raise HetmixError(
+            f"weights must list one number for each of {count(len(groups), 'group')}."
+        )
+    for weight in weights:
+        check_real("A group's weight", weight, 0, above=True)
+    return [(group, float(weight)) for group, weight in zip(groups, weights, strict=True) if group]
+
+
+def column_groups(structure: Structure, groups: Any, weights: Any) -> Groups:
+    """Given or learned groups, and one for each column that they leave out."""
+    if (graph := structure.graph(groups)) is not None:
+        groups = graph.communities()
+    if weights is not None and (groups is None or graph is not None):
+        raise HetmixError("weights go with a list of groups. For columns, use column_weights.")
+    lists = [] if groups is None else structure.lists(groups, "groups")
+    found = weighted_groups(structure, lists, weights, "groups")
+    covered = {block for group, _ in found for block in group}
+    return found + [([b], 1.0) for b in range(len(structure.space.blocks)) if b not in covered]
+
+
+def group_norm(structure: Structure, groups: Groups) -> GroupNorm:
+    """Each group has variables of its own, which for overlapping groups is the latent form."""
+    parts = [structure.coordinates(group) for group, _ in groups]
+    starts = np.cumsum([0, *map(len, parts)])
+    return GroupNorm(np.concatenate(parts), starts, np.array([weight for _, weight in groups]))
+
+
+def l1_norm(width: int, weight: float) -> GroupNorm:
+    return GroupNorm(np.arange(width), np.arange(width + 1), np.full(width, float(weight)))
+
+
+def tree_norm(structure: Structure, nodes: Groups) -> TreeNorm:
+    """The norm of groups that nest, among them every single block."""
+    nodes = sorted(nodes, key=lambda node: -len(node[0]))
+    # Sorting the blocks by the nodes above them, from the top down, makes every node a run.
+    paths: list[list[int]] = [[] for _ in structure.space.blocks]
+    for index, (group, _) in enumerate(nodes):
+        if len({tuple(paths[block][-1:]) for block in group}) > 1:
+            raise HetmixError(
+                f"The tree's group {listing(structure.space.columns[b] for b in group)} overlaps "
+                "another, and neither holds the other. GroupPenalty takes overlapping groups."
+            )
+        for block in group:
+            paths[block].append(index)
+    order = sorted(range(len(paths)), key=paths.__getitem__)
+    widths = np.array([block.width for block in structure.space.blocks])
+    ends = np.empty_like(widths)
+    ends[order] = np.cumsum(widths[order])
+    ranges = [((ends[group] - widths[group]).min(), ends[group].max()) for group, _ in nodes[::-1]]
+    weights = np.array([weight for _, weight in nodes[::-1]])
+    return TreeNorm(structure.coordinates(order), np.array(ranges), weights)
 
 
 @dataclass

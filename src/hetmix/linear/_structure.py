@@ -11,18 +11,25 @@ import pandas as pd
 from scipy import sparse
 from sklearn.base import clone
 
-from hetmix.encode._blocks import cells_of
-from hetmix.encode._space import Space
-from hetmix.graph._base import GraphEstimator
-from hetmix.graph._feature_graph import FeatureGraph
-from hetmix.table._checks import check_real
-from hetmix.table._errors import HetmixError, quote, suggest, warn
-from hetmix.table._names import unique_names
-from hetmix.table._progress import stage
-from hetmix.table._rows import Rows
-from hetmix.table._sample import sample_rows
-from hetmix.table._schema import members
-from hetmix.table._types import MISSING, UNSEEN, FloatMatrix, FloatVector, IntMatrix, IntVector
+from hetmix._schema import members
+from hetmix._space import Space, cells_of
+from hetmix._table import Rows, sample_rows
+from hetmix._utils import (
+    MISSING,
+    UNSEEN,
+    FloatMatrix,
+    FloatVector,
+    HetmixError,
+    IntMatrix,
+    IntVector,
+    check_real,
+    quote,
+    stage,
+    suggest,
+    unique_names,
+    warn,
+)
+from hetmix.graph import FeatureGraph, GraphEstimator
 
 # Each column keeps its strongest few of a learned graph's edges.
 _NEIGHBOURS = 5

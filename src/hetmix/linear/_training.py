@@ -7,28 +7,28 @@ from typing import Any
 
 import numpy as np
 
-from hetmix.encode._space import Space
-from hetmix.linear._design import Design, bytes_per_row, is_plain
-from hetmix.linear._losses import Logistic, Loss, Multinomial, Squared
-from hetmix.linear._objectives import (
+from hetmix._space import Space
+from hetmix._stats import Caps, caps_for_wild
+from hetmix._stream import Distribution, Whole, collect, merge_all, total
+from hetmix._table import ONE_FOLD, Folds, Outcome, Rows, Splits, Table, splits
+from hetmix._utils import (
+    FloatMatrix,
+    FloatVector,
+    HetmixError,
+    IntVector,
+    check_memory,
+    in_threads,
+    memory_limit,
+)
+from hetmix.linear._solver.design import Design, bytes_per_row, is_plain
+from hetmix.linear._solver.losses import Logistic, Loss, Multinomial, Squared
+from hetmix.linear._solver.objectives import (
     GramObjective,
     Objective,
     PartialGramObjective,
     RowObjective,
     Sums,
 )
-from hetmix.table._batch_folds import ONE_FOLD, Folds
-from hetmix.table._checks import check_memory, memory_limit
-from hetmix.table._errors import HetmixError
-from hetmix.table._extremes import Caps, caps_for_wild
-from hetmix.table._folds import Splits, splits
-from hetmix.table._outcome import Outcome
-from hetmix.table._rows import Rows
-from hetmix.table._stream import Whole, collect, merge_all, total
-from hetmix.table._summaries import Distribution
-from hetmix.table._table import Table
-from hetmix.table._threads import in_threads
-from hetmix.table._types import FloatMatrix, FloatVector, IntVector
 
 # Beyond this width, the Gram matrix costs more than the passes over the rows that it saves.
 _WIDEST_GRAM = 4096

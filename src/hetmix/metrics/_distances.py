@@ -3,11 +3,9 @@
 from collections.abc import Mapping
 from typing import Any
 
+from hetmix._utils import FloatMatrix, HetmixError, IntMatrix, check_int, check_memory, count
 from hetmix.metrics._reading import Distance
 from hetmix.metrics._search import Index
-from hetmix.table._checks import check_int, check_memory
-from hetmix.table._errors import HetmixError, count
-from hetmix.table._types import FloatMatrix, IntMatrix
 
 
 def pairwise_distances(

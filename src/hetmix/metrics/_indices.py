@@ -4,9 +4,8 @@ from typing import Any
 
 import numpy as np
 
+from hetmix._utils import FloatMatrix, HetmixError
 from hetmix.metrics._labels import read_labels
-from hetmix.table._errors import HetmixError
-from hetmix.table._types import FloatMatrix
 
 # A direction with less than this share of the scatter holds only rounding.
 _ROUNDING = 1e-11

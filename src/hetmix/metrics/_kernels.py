@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from hetmix.table._jit import kernel
-from hetmix.table._types import BoolArray, FloatMatrix, FloatVector, IntMatrix, IntVector
+from hetmix._utils import BoolArray, FloatMatrix, FloatVector, IntMatrix, IntVector, kernel
 
 # Rows are compared with this many others at a time, which then stay in the cache.
 TILE = 256

@@ -5,8 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from hetmix.table._errors import HetmixError
-from hetmix.table._types import IntVector
+from hetmix._utils import HetmixError, IntVector
 
 
 def read_labels(labels: Any, n_rows: int) -> IntVector:

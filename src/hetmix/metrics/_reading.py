@@ -6,14 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from hetmix.metrics._ruler import METRICS, Ruler, comparable
-from hetmix.table._checks import check_choice
-from hetmix.table._errors import HetmixError, listing, quote
-from hetmix.table._estimator import TableEstimator
-from hetmix.table._frame import Frame, as_frame, check_not_empty
-from hetmix.table._rows import Rows
-from hetmix.table._table import Column, Table
-from hetmix.table._types import UNSEEN, FloatMatrix
+from hetmix._parse import Frame, as_frame, check_not_empty
+from hetmix._table import Column, Rows, Table, TableEstimator
+from hetmix._utils import UNSEEN, FloatMatrix, HetmixError, check_choice, listing, quote
+from hetmix.metrics._mixed_metric import METRICS, Ruler, comparable
 
 
 class Distance(TableEstimator):

@@ -4,11 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from hetmix._utils import FloatMatrix, FloatVector, IntMatrix, IntVector, in_threads, spans, track
 from hetmix.metrics._kernels import TILE, keep_nearest
-from hetmix.metrics._ruler import BLOCK_ROWS, Others, Ruler
-from hetmix.table._progress import track
-from hetmix.table._threads import in_threads, spans
-from hetmix.table._types import FloatMatrix, FloatVector, IntMatrix, IntVector
+from hetmix.metrics._mixed_metric import BLOCK_ROWS, Others, Ruler
 
 # The column that splits some rows is chosen on about this many of them.
 _SAMPLE_ROWS = 128

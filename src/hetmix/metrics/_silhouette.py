@@ -5,14 +5,20 @@ from typing import Any
 
 import numpy as np
 
+from hetmix._utils import (
+    FloatMatrix,
+    FloatVector,
+    HetmixError,
+    IntVector,
+    check_int,
+    in_threads,
+    seed_from,
+    spans,
+    track,
+)
 from hetmix.metrics._labels import read_labels
+from hetmix.metrics._mixed_metric import BLOCK_ROWS, Others
 from hetmix.metrics._reading import Distance
-from hetmix.metrics._ruler import BLOCK_ROWS, Others
-from hetmix.table._checks import check_int, seed_from
-from hetmix.table._errors import HetmixError
-from hetmix.table._progress import track
-from hetmix.table._threads import in_threads, spans
-from hetmix.table._types import FloatMatrix, FloatVector, IntVector
 
 
 def silhouette_score(

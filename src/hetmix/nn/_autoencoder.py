@@ -8,21 +8,16 @@ import pandas as pd
 import torch
 from sklearn.utils.validation import check_is_fitted
 
-from hetmix.embed._base import Embedding
-from hetmix.encode._space import as_coordinates
+from hetmix._space import as_coordinates
+from hetmix._stream import Whole
+from hetmix._table import Rows, Table, sample_rows, to_pandas
+from hetmix._utils import FloatMatrix, check_int, warn
+from hetmix.embed import Embedding
 from hetmix.nn._base import NetworkEstimator, layer_widths
 from hetmix.nn._examples import Examples, in_folds
 from hetmix.nn._inputs import fit_inputs
 from hetmix.nn._scores import clipped_score
 from hetmix.nn._trained import Design
-from hetmix.table._checks import check_int
-from hetmix.table._errors import warn
-from hetmix.table._restore import to_pandas
-from hetmix.table._rows import Rows
-from hetmix.table._sample import sample_rows
-from hetmix.table._stream import Whole
-from hetmix.table._table import Table
-from hetmix.table._types import FloatMatrix
 
 # A file that is read in batches is trained on a sample of this many cells.
 _SAMPLE_CELLS = 2_000_000

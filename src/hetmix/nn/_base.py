@@ -10,16 +10,20 @@ import numpy as np
 from rich import progress
 from rich.console import Console
 
+from hetmix._table import Rows, TableEstimator
+from hetmix._utils import (
+    FloatVector,
+    HetmixError,
+    check_int,
+    check_real,
+    listening,
+    quote,
+    seed_from,
+)
 from hetmix.nn._devices import isolated, training_device, without_subnormals
 from hetmix.nn._examples import Examples
 from hetmix.nn._loop import Epoch, Loss, Schedule, train
 from hetmix.nn._trained import Design, Trained
-from hetmix.table._checks import check_int, check_real, seed_from
-from hetmix.table._errors import HetmixError, quote
-from hetmix.table._estimator import TableEstimator
-from hetmix.table._progress import listening
-from hetmix.table._rows import Rows
-from hetmix.table._types import FloatVector
 
 
 class NetworkEstimator(TableEstimator):

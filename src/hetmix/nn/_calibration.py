@@ -4,7 +4,7 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import log_softmax
 
-from hetmix.table._types import FloatMatrix, FloatVector, IntVector
+from hetmix._utils import FloatMatrix, FloatVector, IntVector
 
 # The prior precision of the log of the scale, and of each shift. A few validation rows, or
 # rows that are all classified correctly, then change the logits little.

@@ -7,7 +7,7 @@ from typing import Any
 
 import torch
 
-from hetmix.table._errors import HetmixError
+from hetmix._utils import HetmixError
 
 CPU = torch.device("cpu")
 

@@ -8,14 +8,12 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from hetmix._parse import as_frame
+from hetmix._schema import as_schema, inferred_for_fit, is_inferred
+from hetmix._stream import frames_of
+from hetmix._table import fit_rows
+from hetmix._utils import HetmixError, check_int
 from hetmix.nn._inputs import FLOOR, Inputs, fit_inputs
-from hetmix.table._checks import check_int
-from hetmix.table._errors import HetmixError
-from hetmix.table._frame import as_frame
-from hetmix.table._infer import inferred_for_fit
-from hetmix.table._input import frames_of
-from hetmix.table._rows import fit_rows
-from hetmix.table._schema import as_schema, is_inferred
 
 # The spread of the starting frequencies, in cycles per standard deviation of a column.
 _FREQUENCY_SD = 0.2

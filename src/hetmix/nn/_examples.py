@@ -6,13 +6,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from hetmix.encode._space import Space
-from hetmix.table._errors import HetmixError
-from hetmix.table._folds import fold_numbers
-from hetmix.table._outcome import Outcome
-from hetmix.table._table import Table
-from hetmix.table._threads import spans
-from hetmix.table._types import FloatVector, IntVector
+from hetmix._space import Space
+from hetmix._table import Outcome, Table, fold_numbers
+from hetmix._utils import FloatVector, HetmixError, IntVector, spans
 
 N_FOLDS = 10
 # The fold of rows that the user set aside. The others are then in fold N_FOLDS, which no member

@@ -3,7 +3,7 @@
 from importlib import import_module
 from types import ModuleType
 
-from hetmix.table._errors import HetmixError
+from hetmix._utils import HetmixError
 
 
 class MissingExtraError(HetmixError, ModuleNotFoundError):

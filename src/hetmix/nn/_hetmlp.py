@@ -3,14 +3,14 @@
 from collections.abc import Sequence
 from typing import Any, ClassVar
 
-from hetmix.nn._additive import scores_and_steps
+from hetmix._table import Rows
+from hetmix._utils import check_choice, check_int
 from hetmix.nn._base import layer_widths
 from hetmix.nn._inputs import fit_inputs
+from hetmix.nn._modules.additive import scores_and_steps
 from hetmix.nn._survey import SETTING, SurveyNetwork
 from hetmix.nn._tasks import NetworkClassifier, NetworkRegressor
 from hetmix.nn._trained import Design
-from hetmix.table._checks import check_choice, check_int
-from hetmix.table._rows import Rows
 
 # Steps in a standardised target are smaller than steps in log odds.
 _REGRESSION_PACE = 0.3

@@ -4,15 +4,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from hetmix.encode._blocks import Block, NumberBlock
-from hetmix.encode._occurrences import level_block, occurrence_space
-from hetmix.encode._sampled import Sampled
-from hetmix.encode._space import Space
+from hetmix._space import Block, NumberBlock, Sampled, Space, level_block, occurrence_space
+from hetmix._table import Rows
+from hetmix._utils import BoolArray, FloatMatrix, HetmixError, check_choice, check_int, check_real
 from hetmix.nn._scores import Score, is_varied, normal_score, score_block
-from hetmix.table._checks import check_choice, check_int, check_real
-from hetmix.table._errors import HetmixError
-from hetmix.table._rows import Rows
-from hetmix.table._types import BoolArray, FloatMatrix
 
 MAX_LEVELS = 256
 FLOOR = 0.001

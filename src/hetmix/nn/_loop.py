@@ -11,12 +11,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from hetmix._utils import FloatMatrix, HetmixError, IntVector, count, spans, stage, warn
 from hetmix.nn._examples import N_FOLDS, Batches, Examples
-from hetmix.nn._network import Network
-from hetmix.table._errors import HetmixError, count, warn
-from hetmix.table._progress import stage
-from hetmix.table._threads import spans
-from hetmix.table._types import FloatMatrix, IntVector
+from hetmix.nn._modules.network import Network
 
 # From outputs of shape (n_members, n_rows, d_out) and the rows' targets, to (n_members, n_rows).
 Loss: TypeAlias = Callable[[Tensor, Tensor], Tensor]

@@ -6,11 +6,10 @@ from typing import TypeAlias
 import numpy as np
 from scipy.special import ndtri
 
-from hetmix.encode._blocks import Block, LevelBlock, NumberBlock, padded
-from hetmix.encode._knots import quantile_knots
-from hetmix.table._summaries import Distribution
-from hetmix.table._table import Column
-from hetmix.table._types import FloatVector
+from hetmix._space import Block, LevelBlock, NumberBlock, padded, quantile_knots
+from hetmix._stream import Distribution
+from hetmix._table import Column
+from hetmix._utils import FloatVector
 
 # An increasing function of a column's values, evaluated at some of them.
 Score: TypeAlias = Callable[[Distribution, FloatVector], FloatVector]

@@ -5,18 +5,14 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
+from hetmix._parse import as_frame, check_not_empty, match_levels
+from hetmix._schema import Schema
+from hetmix._table import Outcome, Rows, Table, read_outcome, with_weights
+from hetmix._utils import UNSEEN, FloatMatrix, FloatVector, HetmixError, quote
 from hetmix.nn._base import NetworkEstimator
 from hetmix.nn._examples import N_FOLDS, SET_ASIDE, Examples, in_folds
 from hetmix.nn._loop import Schedule
 from hetmix.nn._trained import Design
-from hetmix.table._errors import HetmixError, quote
-from hetmix.table._frame import as_frame, check_not_empty
-from hetmix.table._outcome import Outcome, read_outcome
-from hetmix.table._rows import Rows, with_weights
-from hetmix.table._schema import Schema
-from hetmix.table._spelling import match_levels
-from hetmix.table._table import Table
-from hetmix.table._types import UNSEEN, FloatMatrix, FloatVector
 
 
 class SupervisedNetwork(NetworkEstimator):

@@ -10,18 +10,16 @@ from sklearn.base import ClassifierMixin, RegressorMixin
 from torch import Tensor
 from torch.nn import functional
 
+from hetmix._parse import match_levels
+from hetmix._stats import caps_for_wild
+from hetmix._stream import Distribution
+from hetmix._table import Outcome
+from hetmix._utils import UNSEEN, FloatMatrix, FloatVector, HetmixError, check_real, listing, quote
 from hetmix.nn._calibration import all_logits, fit_calibration
 from hetmix.nn._examples import SET_ASIDE, Examples
 from hetmix.nn._loop import Schedule
 from hetmix.nn._supervised import SupervisedNetwork
 from hetmix.nn._trained import Design
-from hetmix.table._checks import check_real
-from hetmix.table._errors import HetmixError, listing, quote
-from hetmix.table._extremes import caps_for_wild
-from hetmix.table._outcome import Outcome
-from hetmix.table._spelling import match_levels
-from hetmix.table._summaries import Distribution
-from hetmix.table._types import UNSEEN, FloatMatrix, FloatVector
 
 
 class NetworkClassifier(ClassifierMixin, SupervisedNetwork):

@@ -7,14 +7,13 @@ from typing import Any
 import numpy as np
 import torch
 
-from hetmix.nn._attention import FTNetwork, TabNetwork
+from hetmix._table import Table
+from hetmix._utils import FloatMatrix, spans
 from hetmix.nn._devices import CPU, find_device, isolated
-from hetmix.nn._mlp_networks import GatedMLP, PlainMLP
-from hetmix.nn._network import Network
-from hetmix.nn._reconstruction import Autoencoder
-from hetmix.table._table import Table
-from hetmix.table._threads import spans
-from hetmix.table._types import FloatMatrix
+from hetmix.nn._modules.attention import FTNetwork, TabNetwork
+from hetmix.nn._modules.mlp import GatedMLP, PlainMLP
+from hetmix.nn._modules.network import Network
+from hetmix.nn._modules.reconstruction import Autoencoder
 
 # Model files hold these names, the classes' arguments and the names of their weights.
 _NETWORKS: dict[str, Callable[..., Network]] = {

@@ -2,13 +2,12 @@
 
 from typing import Any, ClassVar
 
+from hetmix._table import Rows
+from hetmix._utils import HetmixError, check_choice, check_int
 from hetmix.nn._inputs import fit_inputs
 from hetmix.nn._supervised import SupervisedNetwork
 from hetmix.nn._tasks import NetworkClassifier, NetworkRegressor
 from hetmix.nn._trained import Design
-from hetmix.table._checks import check_choice, check_int
-from hetmix.table._errors import HetmixError
-from hetmix.table._rows import Rows
 
 _TOKENIZERS: dict[str, dict[str, Any]] = {
     "occurrence": {"numeric": "piecewise_linear", "ordinal": "rank_hot"},

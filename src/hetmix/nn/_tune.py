@@ -10,12 +10,22 @@ from typing import Any, TypeVar
 
 from sklearn.base import clone
 
+from hetmix._utils import (
+    HetmixError,
+    HetmixWarning,
+    check_int,
+    check_real,
+    has_open_seed,
+    quote,
+    seed_from,
+    shared_seed,
+    stage,
+    suggest,
+    warn,
+)
 from hetmix.nn._base import NetworkEstimator
 from hetmix.nn._extra import require
 from hetmix.nn._loop import DivergedError
-from hetmix.table._checks import check_int, check_real, has_open_seed, seed_from, shared_seed
-from hetmix.table._errors import HetmixError, HetmixWarning, quote, suggest, warn
-from hetmix.table._progress import stage
 
 N = TypeVar("N", bound=NetworkEstimator)
 

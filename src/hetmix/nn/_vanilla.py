@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from typing import Any, ClassVar
 
+from hetmix._table import Rows
+from hetmix._utils import check_int
 from hetmix.nn._base import layer_widths
 from hetmix.nn._inputs import fit_inputs
 from hetmix.nn._survey import SurveyNetwork
 from hetmix.nn._tasks import NetworkClassifier, NetworkRegressor
 from hetmix.nn._trained import Design
-from hetmix.table._checks import check_int
-from hetmix.table._rows import Rows
 
 
 class _VanillaMLP(SurveyNetwork):

@@ -14,14 +14,10 @@ import pandas as pd
 from sklearn import get_config
 from sklearn.utils.validation import check_is_fitted
 
-from hetmix.encode._space import Space
-from hetmix.encode._vector_block import features_of
-from hetmix.table._errors import HetmixError, count, warn
-from hetmix.table._estimator import TableTransformer, read_new_rows
-from hetmix.table._frame import Frame, as_frame
-from hetmix.table._rows import Rows
-from hetmix.table._table import Column, Table
-from hetmix.table._types import FloatVector
+from hetmix._parse import Frame, as_frame
+from hetmix._space import Space, features_of
+from hetmix._table import Column, Rows, Table, TableTransformer, read_new_rows
+from hetmix._utils import FloatVector, HetmixError, count, warn
 
 
 @dataclass(frozen=True)

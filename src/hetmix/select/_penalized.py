@@ -5,21 +5,20 @@ from typing import Any, Self
 
 import numpy as np
 
-from hetmix.encode._space import Space
-from hetmix.linear._basis import bins_for, model_space
-from hetmix.linear._noise import NoiseLevel
-from hetmix.linear._path import Path, check_solver, given_strengths
-from hetmix.linear._penalties import GroupPenalty
-from hetmix.linear._training import Training
+from hetmix._space import Space, bins_for, model_space
+from hetmix._stream import Whole
+from hetmix._table import with_outcome
+from hetmix._utils import FloatVector, HetmixError, IntVector, seed_from, track, unique_names
+from hetmix.linear import (
+    GroupPenalty,
+    NoiseLevel,
+    Path,
+    Training,
+    check_solver,
+    entry_order,
+    given_strengths,
+)
 from hetmix.select._base import Selector, block_features, reached, wanted_count
-from hetmix.select._structure_search import entry_order
-from hetmix.table._checks import seed_from
-from hetmix.table._errors import HetmixError
-from hetmix.table._names import unique_names
-from hetmix.table._outcome import with_outcome
-from hetmix.table._progress import track
-from hetmix.table._stream import Whole
-from hetmix.table._types import FloatVector, IntVector
 
 # Each strength of the path is this share of the one before.
 _STEP = 0.75

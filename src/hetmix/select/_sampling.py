@@ -2,11 +2,8 @@
 
 import numpy as np
 
-from hetmix.table._errors import HetmixError, quote, warn
-from hetmix.table._rows import Rows
-from hetmix.table._sample import sampled_positions
-from hetmix.table._table import Table
-from hetmix.table._types import IntVector
+from hetmix._table import Rows, Table
+from hetmix._utils import HetmixError, IntVector, quote, sampled_positions, warn
 
 
 def refuse_weights(owner: object, rows: Rows) -> None:

@@ -7,15 +7,8 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone, is_classifier, is_regressor
 
-from hetmix.table._checks import has_open_seed
-from hetmix.table._errors import HetmixError
-from hetmix.table._estimator import TableEstimator
-from hetmix.table._layout import Layout
-from hetmix.table._names import unique_names
-from hetmix.table._refit import rows_of
-from hetmix.table._restore import to_pandas
-from hetmix.table._table import Column, Table
-from hetmix.table._types import FloatVector
+from hetmix._table import Column, Layout, Table, TableEstimator, rows_of, to_pandas
+from hetmix._utils import FloatVector, HetmixError, has_open_seed, unique_names
 
 
 @dataclass(frozen=True)

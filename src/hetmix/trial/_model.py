@@ -8,20 +8,27 @@ import numpy as np
 import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
+from hetmix._schema import Schema, with_roles, with_scales
+from hetmix._stats import Estimate, TwoArms, difference
+from hetmix._table import Outcome, Table, TableEstimator, fold_numbers, read_outcome
+from hetmix._utils import (
+    FloatVector,
+    HetmixError,
+    IntVector,
+    check_int,
+    check_real,
+    count,
+    listing,
+    quote,
+    seed_from,
+    shared_seed,
+    suggest,
+    track,
+    warn,
+)
 from hetmix.linear import OccurrenceClassifier, OccurrenceRegressor
-from hetmix.table._checks import check_int, check_real, seed_from, shared_seed
-from hetmix.table._errors import HetmixError, count, listing, quote, suggest, warn
-from hetmix.table._estimator import TableEstimator
-from hetmix.table._folds import fold_numbers
-from hetmix.table._outcome import Outcome, read_outcome
-from hetmix.table._progress import track
-from hetmix.table._roles import with_roles
-from hetmix.table._schema import Schema, with_scales
-from hetmix.table._table import Table
-from hetmix.table._types import FloatVector, IntVector
-from hetmix.trial._arms import arm_codes, warn_of_imbalance
-from hetmix.trial._effects import THIRDS, Comparison, Estimate, TwoArms, compare, difference
-from hetmix.trial._leaks import warn_of_leaks
+from hetmix.trial._arms import arm_codes, warn_of_imbalance, warn_of_leaks
+from hetmix.trial._effects import THIRDS, Comparison, compare
 from hetmix.trial._learners import expected, fit_learner, task_of, with_expected
 
 

@@ -1,0 +1,117 @@
+"""The rows that a supervised fit can use, and how predictions of them are scored."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from hetmix._analysis.privacy import MIN_PEOPLE, people_by_code
+from hetmix._parse import match_levels
+from hetmix._stats import caps_for_tail
+from hetmix._stream import Distribution
+from hetmix._table import Column, Layout, Outcome, Rows, Table, rows_of
+from hetmix._utils import BoolArray, FloatMatrix, FloatVector, IntVector, count, quote, warn
+
+_LEAST_LABELLED = 30
+_MOST_CLASSES = 20
+
+
+@dataclass(frozen=True)
+class Labelled:
+    """Features with an outcome. Models are given its codes, so their classes are 0, 1, ...
+
+    `n_capped` counts the numbers that were moved in from a long tail.
+    """
+
+    layout: Layout
+    table: Table
+    target: Column
+    outcome: Outcome
+    n_capped: int = 0
+
+    @property
+    def is_numeric(self) -> bool:
+        return self.outcome.task == "regression"
+
+    @property
+    def y(self) -> Any:
+        return self.outcome.values
+
+    def n_units(self, rows: BoolArray) -> int:
+        """The independent rows or groups among some rows."""
+        return int(rows.sum()) if self.table.groups is None else len(set(self.table.groups[rows]))
+
+    def capped(self) -> "Labelled":
+        """With no long tail, whose few rows would decide both a fit and its score."""
+        caps = self.is_numeric and caps_for_tail(Distribution.of(self.y, self.table.weights))
+        if not caps:
+            return self
+        outcome = replace(self.outcome, values=caps(self.y))
+        return replace(self, outcome=outcome, n_capped=int((outcome.values != self.y).sum()))
+
+    def take(self, rows: IntVector) -> "Labelled":
+        outcome = replace(self.outcome, values=self.y[rows])
+        return replace(self, table=self.table.take(rows), outcome=outcome)
+
+    def rows(self, names: Sequence[str] | None = None) -> Rows:
+        return rows_of(self.layout, self.table if names is None else self.table.select(names))
+
+    def score(self, predicted: FloatMatrix) -> float:
+        """R², or the mean ROC-AUC of each class against the rest. NaN if it is undefined."""
+        weights = self.table.row_weights()
+        if self.is_numeric:
+            size = np.abs(self.y).max() or 1  # squares of huge numbers would overflow
+            y, fitted = self.y / size, predicted[:, 0] / size
+            total = weights @ (y - np.average(y, weights=weights)) ** 2
+            return float(1 - weights @ (y - fitted) ** 2 / total) if total else np.nan
+        present = np.unique(self.y)
+        if len(present) < 2:
+            return np.nan
+        present = present[1:] if predicted.shape[1] == 2 else present
+        return float(
+            np.mean([_auc(self.y == code, predicted[:, code], weights) for code in present])
+        )
+
+
+def _auc(is_event: Any, predicted: FloatVector, weights: FloatVector) -> float:
+    place = np.unique(predicted, return_inverse=True)[1]
+    events, others = (np.bincount(place, weights * side) for side in (is_event, ~is_event))
+    return float(events @ (others.cumsum() - others / 2) / events.sum() / others.sum())
+
+
+def labelled_rows(layout: Layout, table: Table, target: Column) -> Labelled | None:
+    """The rows with a target and a weight. A binary outcome's event gets the code 1."""
+    values, name = table[target.name], quote(target.name)
+    usable = ~table.is_missing(target.name) & (table.row_weights() > 0)
+    outcome = Outcome("regression", values)
+    if target.has_levels:
+        sizes = np.bincount(values[usable], minlength=len(target.levels))
+        people = people_by_code(table, np.where(usable, values, -1), len(target.levels))
+        codes = np.flatnonzero(people >= MIN_PEOPLE)
+        if n_rare := sizes.sum() - sizes[codes].sum():
+            warn(
+                f"Classes of {name} that fewer than {MIN_PEOPLE} people have are left out of the "
+                f"prediction: {count(n_rare, 'row')}."
+            )
+        usable &= np.isin(values, codes)
+        if len(codes) == 2 and layout.schema.positive_class is not None:
+            is_event = codes == match_levels([layout.schema.positive_class], target.levels)
+            codes = codes[np.argsort(is_event, kind="stable")]
+        renumbered = np.zeros(len(target.levels), np.int64)
+        renumbered[codes] = np.arange(len(codes))
+        classes = np.array(target.levels, dtype=object)[codes]
+        outcome = Outcome(
+            "binary" if len(codes) == 2 else "multiclass", renumbered[values], classes
+        )
+
+    if usable.sum() < _LEAST_LABELLED or np.ptp(outcome.values[usable]) == 0:
+        warn(f"{name} is not predicted: that takes {_LEAST_LABELLED} rows and two common values.")
+        return None
+    if len(outcome.classes) > _MOST_CLASSES:
+        warn(f"{name} is not predicted here, as it has over {_MOST_CLASSES} classes. Use train.")
+        return None
+    # The codes of the classes must not be taken for the user's codes of gaps.
+    schema = replace(layout.schema, target=None, task=outcome.task, positive_class=None, missing=())
+    whole = Labelled(replace(layout, schema=schema), table.select(layout.features), target, outcome)
+    return whole.take(np.flatnonzero(usable))

@@ -1,0 +1,85 @@
+"""Say values as a shared report may: in the user's units, and with rare levels pooled."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from hetmix._schema import is_contact, personal_labels
+from hetmix._table import Column, Table
+from hetmix._utils import MISSING, BoolArray, FloatVector, IntVector
+
+# No level, cluster or statistic of fewer people than this is shown. A group is one person.
+MIN_PEOPLE = 5
+_LONGEST_LABEL = 80
+# From this size, a number could be somebody's own, and is rounded to three figures.
+_LONG_NUMBER = 1e8
+
+
+def has_enough_people(table: Table, *rows: Any) -> bool:
+    """Whether each mask, or each set of weights, covers enough people to be described."""
+    if table.groups is None:
+        return all(np.count_nonzero(mask) >= MIN_PEOPLE for mask in rows)
+    return all(len(pd.unique(table.groups[mask != 0])) >= MIN_PEOPLE for mask in rows)
+
+
+def people_by_code(table: Table, codes: IntVector, n_codes: int) -> IntVector:
+    """How many people have each of the codes from 0."""
+    known = codes >= 0
+    if table.groups is None:
+        return np.bincount(codes[known], minlength=n_codes)
+    pairs = pd.unique(pd.factorize(table.groups)[0][known] * n_codes + codes[known])
+    return np.bincount(pairs % n_codes, minlength=n_codes)
+
+
+def may_be_shown(table: Table, column: Column) -> BoolArray:
+    """For each level, whether enough people share it and it names none of them."""
+    is_shared = people_by_code(table, table[column.name], len(column.levels)) >= MIN_PEOPLE
+    if not is_shared.any() or personal_labels(column.name, list(map(str, column.levels))):
+        return np.zeros_like(is_shared)
+    shared = np.flatnonzero(is_shared)
+    is_shared[shared] = [not is_contact(str(column.levels[code])) for code in shared]
+    return is_shared
+
+
+@dataclass(frozen=True)
+class Pooled:
+    """A column of levels with its rare ones in one pool, and its gaps last."""
+
+    codes: IntVector
+    names: list[str]
+    n_named: int
+
+    @classmethod
+    def of(cls, table: Table, column: Column, most: int | None = None) -> "Pooled":
+        codes = table[column.name]
+        sizes = np.bincount(codes[codes >= 0], minlength=len(column.levels))
+        named = np.flatnonzero(may_be_shown(table, column))
+        named = np.sort(named[np.argsort(-sizes[named], kind="stable")[:most]])
+        slots = np.full(len(column.levels) + 2, len(named))
+        slots[named], slots[MISSING] = np.arange(len(named)), len(named) + 1
+        names = [str(column.levels[code]) for code in named]
+        names = [n if len(n) <= _LONGEST_LABEL else n[: _LONGEST_LABEL - 1] + "…" for n in names]
+        return cls(slots[codes], [*names, "(other levels)", "(missing)"], len(named))
+
+    def shares(self, weights: FloatVector) -> FloatVector:
+        return np.bincount(self.codes, weights, len(self.names)) / max(weights.sum(), 1e-300)
+
+
+def shown_numbers(column: Column, values: Iterable[float]) -> list[str]:
+    """Values to be read side by side: with equal decimals, about three figures of the spread."""
+    values = list(values)
+    if column.scale == "datetime":
+        return [str(np.datetime64(round(v), "s").astype("datetime64[D]")) for v in values]
+    values = [float(f"{value:.3g}") if abs(value) >= _LONG_NUMBER else value for value in values]
+    least = min((abs(value) for value in values if value), default=np.inf)
+    size = max(min(column.sd or np.inf, least), column.sd / 100)
+    digits = int(max(1 - np.floor(np.log10(size)) + (size >= 10), 0)) if size < np.inf else 0
+    if digits > 6 or max(map(abs, values)) >= 1e15:
+        return [f"{value:.3g}" for value in values]
+    while digits and all(round(v, digits) == round(v, digits - 1) for v in values):
+        digits -= 1
+    is_year = column.low > 1000 and column.high < 2300
+    return [f"{value:z{'' if is_year else ','}.{digits}f}".replace("-", "−") for value in values]

@@ -1,0 +1,96 @@
+"""The result of the main job."""
+
+import html
+import json
+import os
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from hetmix._io import write_tables
+from hetmix._persist import write_model
+from hetmix._report import Report, render
+from hetmix._schema import Schema
+from hetmix._stream import Stream, Whole
+from hetmix._utils import Outputs, check_memory, count, is_same_file
+from hetmix.cluster import EmbeddingClustering
+
+FILES = ("report.html", "rows.csv", "summary.json", "schema.json", "model.hetmix")
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Analysis:
+    """What `analyze` found. A notebook shows it as the report.
+
+    Attributes
+    ----------
+    rows : DataFrame
+        One line per input row, in order: `row`, the identifier if there is one, `cluster`,
+        `z1`, `z2`, ... and `confidence`. It has a pandas input's index. For a file in batches,
+        the first use reads it again.
+    summary : dict
+        The figures, as `summary.json` holds them.
+    schema : Schema
+        How each column was understood, with `reasons`.
+    model : EmbeddingClustering
+        The fitted model, for new rows.
+    """
+
+    summary: dict[str, Any]
+    schema: Schema
+    model: EmbeddingClustering
+    _results: Stream[pd.DataFrame]
+    _report: Report
+    _source: Path | None = None
+    _schema_file: Path | None = None
+
+    @cached_property
+    def rows(self) -> pd.DataFrame:
+        if isinstance(self._results, Whole):
+            return self._results.value
+        n_rows, width = self.summary["n_rows"], self.summary["n_components"] + 4
+        check_memory(16 * n_rows * width, f"Results for {n_rows:,} rows", "Use write instead.")
+        return pd.concat(self._results.each(), ignore_index=True)
+
+    def write(self, folder: str | os.PathLike[str], *, force: bool = False) -> None:
+        """Write the report, the rows, the summary, the schema and the model: all, or none.
+
+        Parameters
+        ----------
+        folder : str or path
+            A schema file there that was the analysis's own input stays as it is.
+        force : bool, default False
+            Also replace files that were edited, or that hetmix did not write.
+        """
+        outputs = analysis_outputs(Path(folder), self._source, self._schema_file, force)
+        with outputs.drafts() as paths:
+            drafts = {path.name: draft for path, draft in zip(outputs.paths, paths, strict=True)}
+            drafts["report.html"].write_text(render(self._report), "utf-8")
+            write_tables(self._results.each(), drafts["rows.csv"])
+            figures = json.dumps(self.summary, indent=2, ensure_ascii=False, allow_nan=False)
+            drafts["summary.json"].write_text(figures + "\n", "utf-8")
+            write_model(self.model, drafts["model.hetmix"])
+            if "schema.json" in drafts:
+                self.schema.save(drafts["schema.json"])
+
+    def __repr__(self) -> str:
+        rows, clusters = self.summary["n_rows"], self.summary["n_clusters"]
+        return f"<Analysis of {count(rows, 'row')} in {count(clusters, 'cluster')}>"
+
+    def _repr_html_(self) -> str:
+        # A frame keeps the page's styles and the notebook's apart.
+        page = html.escape(render(self._report))
+        style = "width: 100%; height: 720px; border: 0"
+        return f'<iframe title="hetmix report" sandbox style="{style}" srcdoc="{page}"></iframe>'
+
+
+def analysis_outputs(
+    folder: Path, source: Path | None, schema_file: Path | None, force: bool
+) -> Outputs:
+    """Passing back the schema of an earlier run in the same folder is the intended way to work."""
+    is_own = schema_file is not None and is_same_file(schema_file, folder / "schema.json")
+    paths = [folder / name for name in FILES if name != "schema.json" or not is_own]
+    return Outputs(paths, [path for path in (source, schema_file) if path is not None], force)

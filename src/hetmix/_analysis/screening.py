@@ -1,0 +1,73 @@
+"""Leave out, before anything is fitted, the columns that follow from the target or the arm."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from hetmix._analysis.labelled import labelled_rows
+from hetmix._analysis.leaks import find_leaks
+from hetmix._parse import Frame
+from hetmix._schema import Schema, held_out, left_out, members, scales_of, with_scales
+from hetmix._table import Rows, fit_rows
+from hetmix._utils import HetmixError, listing, quote, sampled_positions, silenced, warn
+from hetmix.trial import uneven_columns
+
+_MAX_ROWS = 20_000
+_WAY_BACK = " (--keep brings it back)"
+
+
+def with_target(frame: Frame, schema: Schema) -> Rows:
+    """The features and the target as one typed table, with the schema's missing codes only."""
+    later = [name for name in schema.post_treatment if name != schema.target]
+    return fit_rows(frame, replace(schema, target=None, post_treatment=later), by_type=True)
+
+
+def screened(frame: Frame, schema: Schema) -> Schema:
+    """The schema with leaks under `ignore`, and what the arm has moved under `post_treatment`."""
+    if schema.target is None and schema.treatment is None:
+        return schema
+    if (n_rows := frame.n_whole_rows) > _MAX_ROWS or n_rows < frame.n_rows:
+        frame = frame.take(sampled_positions(n_rows, _MAX_ROWS, 0))
+    rows = with_target(frame, schema)
+    table, columns = rows.tables.whole(), {column.name: column for column in rows.layout.columns}
+    settled = {schema.target, schema.treatment, schema.group, *schema.keep, *schema.baseline}
+    settled.update(n for listed in schema.vectors.values() for n in members(listed, frame.names))
+    names = [name for name in columns if name not in settled]
+
+    leaks: dict[str, str] = {}
+    if schema.target is not None:
+        layout = rows.layout.select(names)
+        with silenced():  # what cannot be predicted is said later
+            data = labelled_rows(layout, table, columns[schema.target])
+        leaks = {} if data is None else find_leaks(data, names)
+    moved: list[str] = []
+    if schema.treatment is not None and columns[schema.treatment].has_levels:
+        has_arm = np.flatnonzero(table[schema.treatment] >= 0)
+        others = table.select([name for name in names if name not in leaks]).take(has_arm)
+        moved = uneven_columns(others, table[schema.treatment][has_arm]) if len(has_arm) else []
+    if moved:
+        warn(
+            f"The arms differ in {listing(moved)} more than random assignment would give, so that "
+            "is taken as measured after the treatment. If it was measured before, the assignment "
+            "was not random, and a difference between the arms is no effect of the treatment."
+        )
+    reasons = {name: reason + _WAY_BACK for name, reason in leaks.items()}
+    reasons |= dict.fromkeys(moved, f"it differs between the arms of {quote(schema.treatment)}")
+    uses = dict.fromkeys(leaks, "ignore") | dict.fromkeys(moved, "post_treatment")
+    schema = with_scales(schema, uses, reasons={**schema.reasons, **reasons})
+    if leaks and not scales_of(schema).keys() - held_out(schema):
+        why = "; ".join(f"{quote(name)}: {reason}" for name, reason in left_out(schema).items())
+        raise HetmixError(f"No column is left to work on. {why}.")
+    return schema
+
+
+def warn_of_leaks(frame: Frame, schema: Schema) -> None:
+    """For a fit on all the columns that the user gave, say which `analyze` would leave out."""
+    try:
+        with silenced():
+            leaks = left_out(screened(frame, replace(schema, treatment=None)))
+    except HetmixError:  # no other column is left
+        return
+    for name in (name for name in leaks if name not in held_out(schema)):
+        reason = leaks[name].removesuffix(_WAY_BACK)
+        warn(f"Column {quote(name)} is used, but {reason}. Leave it out with --ignore.")

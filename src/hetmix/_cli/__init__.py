@@ -1,0 +1,7 @@
+"""The `hetmix` command: arguments, the console and the exit status.
+
+These modules import the library inside their functions, so that `--help` answers at once.
+"""
+
+from hetmix._cli.app import main
+from hetmix._cli.console import say

@@ -1,0 +1,73 @@
+"""`hetmix embed`."""
+
+from enum import StrEnum
+from typing import Annotated
+
+import typer
+
+from hetmix._cli.options import HeldOut, Out, Save, Seed, parse_count
+from hetmix._cli.results import fit_and_write
+from hetmix._cli.scheduler import Scheduler
+from hetmix._cli.source import Source, takes_source
+
+
+class EmbedMethod(StrEnum):
+    adjacency = "adjacency"
+    laplacian = "laplacian"
+    autoencoder = "autoencoder"
+
+
+class GraphKind(StrEnum):
+    markov = "markov"
+    wasserstein = "wasserstein"
+    factorized = "factorized"
+
+
+@takes_source
+def embed(
+    source: Source,
+    out: Out,
+    method: Annotated[
+        EmbedMethod,
+        typer.Option(
+            help="`laplacian` is the original, unweighted transform. `autoencoder` needs the "
+            "nn extra, and uses no graph."
+        ),
+    ] = EmbedMethod.adjacency,
+    graph: Annotated[
+        GraphKind,
+        typer.Option(
+            help="How columns are linked: `markov` given all the others, `wasserstein` pair by "
+            "pair, `factorized` by the original, slower model."
+        ),
+    ] = GraphKind.markov,
+    components: Annotated[
+        str, typer.Option(metavar="N", help="How many coordinates, or `auto` for up to 16.")
+    ] = "auto",
+    target: HeldOut = None,
+    save: Save = None,
+    seed: Seed = 0,
+    scheduler: Scheduler = None,
+) -> None:
+    """Give each row a few numbers, z1, z2, ..., that keep similar rows close.
+
+    Example: `hetmix embed visits.csv -o coordinates.csv --save embedding.hetmix`
+    """
+    n_components = parse_count("--components", components)
+    if method is EmbedMethod.autoencoder:
+        from hetmix.nn import AutoencoderEmbedding
+
+        size = {} if n_components == "auto" else {"n_components": n_components}
+        network = AutoencoderEmbedding().set_params(**size)
+        fit_and_write(network, source, target, seed, out, save, scheduler)
+        return
+    from hetmix.embed import GraphSpectralEmbedding
+    from hetmix.graph import FactorizedGraph, MarkovGraph, WassersteinGraph
+
+    learner = {
+        GraphKind.markov: MarkovGraph(),
+        GraphKind.wasserstein: WassersteinGraph(),
+        GraphKind.factorized: FactorizedGraph(random_state=seed),
+    }[graph]
+    model = GraphSpectralEmbedding(n_components, graph=learner, method=method.value)
+    fit_and_write(model, source, target, seed, out, save, scheduler)

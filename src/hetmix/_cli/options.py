@@ -1,0 +1,47 @@
+"""The arguments that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from hetmix._utils import HetmixError, quote
+
+File = Annotated[
+    Path,
+    typer.Argument(
+        metavar="FILE",
+        help="The table: CSV or other text, Excel, Parquet, Feather, JSON Lines, ARFF or Stata. "
+        "`-` is standard input, and a folder of CSV or Parquet files is one table.",
+    ),
+]
+Out = Annotated[
+    Path,
+    typer.Option("--out", "-o", metavar="OUT", help="Where to write: a .csv or .parquet file."),
+]
+Folder = Annotated[
+    Path, typer.Option("--out", "-o", metavar="DIR", help="The folder for the report and results.")
+]
+Save = Annotated[
+    Path | None, typer.Option(metavar="MODEL", help="Also save the model, for `hetmix apply`.")
+]
+Force = Annotated[
+    bool,
+    typer.Option("--force", help="Replace outputs that were edited, or that hetmix did not write."),
+]
+Seed = Annotated[int, typer.Option(metavar="N", help="The same seed gives the same result.")]
+Clusters = Annotated[
+    str, typer.Option(metavar="N", help="How many clusters, or `auto` to choose from 2 to 10.")
+]
+HeldOut = Annotated[
+    str | None, typer.Option("--target", metavar="COL", help="An outcome column to leave out.")
+]
+
+
+def parse_count(option: str, text: str) -> int | str:
+    """A whole number from 1 up, or "auto"."""
+    if text == "auto":
+        return text
+    if not text.isdecimal() or int(text) < 1:
+        raise HetmixError(f"{option} takes a whole number from 1 up, or auto, not {quote(text)}.")
+    return int(text)

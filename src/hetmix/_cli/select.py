@@ -1,0 +1,167 @@
+"""`hetmix select`."""
+
+from collections.abc import Iterator
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from hetmix._cli.console import say
+from hetmix._cli.options import Save, Seed, parse_count
+from hetmix._cli.results import write_only_model, write_results
+from hetmix._cli.scheduler import Scheduler
+from hetmix._cli.source import Source, takes_source
+from hetmix._utils import HetmixError, count, quote
+
+
+class SelectMethod(StrEnum):
+    structure = "structure"
+    lasso = "lasso"
+    group = "group"
+    sparse_group = "sparse-group"
+    tree = "tree"
+    graph = "graph"
+    fused = "fused"
+    fuzzy_rough = "fuzzy-rough"
+    multi_source = "multi-source"
+    multi_view = "multi-view"
+
+
+_PENALTIES = {
+    SelectMethod.lasso: "L1Penalty",
+    SelectMethod.group: "GroupPenalty",
+    SelectMethod.sparse_group: "SparseGroupPenalty",
+    SelectMethod.tree: "TreePenalty",
+    SelectMethod.graph: "GraphPenalty",
+    SelectMethod.fused: "FusedGraphPenalty",
+}
+# What a selector may know about each column: its heading, and how it is written.
+_EVIDENCE = {
+    "frequencies_": ("chosen in resamples", ".0%"),
+    "gains_": ("gain", ".3g"),
+    "scores_": ("weight", ".3g"),
+}
+
+
+@takes_source
+def select(
+    source: Source,
+    target: Annotated[
+        str | None, typer.Option(metavar="COL", help="The column to predict, if not the schema's.")
+    ] = None,
+    features: Annotated[
+        str, typer.Option(metavar="N", help="How many to choose, or `auto`.")
+    ] = "auto",
+    method: Annotated[
+        SelectMethod,
+        typer.Option(
+            metavar="M",
+            help="`structure`; a penalty, which needs a target: `lasso`, `group`, `sparse-group`, "
+            "`tree`, `graph` or `fused`; `fuzzy-rough`, which finds interactions; or, on the "
+            "schema's views, `multi-view` or `multi-source`.",
+        ),
+    ] = SelectMethod.structure,
+    view: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The view that `multi-source` chooses from.")
+    ] = None,
+    out: Annotated[
+        Path | None,
+        typer.Option(
+            "--out", "-o", metavar="OUT", help="Write the chosen columns: CSV or Parquet."
+        ),
+    ] = None,
+    save: Save = None,
+    seed: Seed = 0,
+    scheduler: Scheduler = None,
+) -> None:
+    """Choose the columns that best predict a target or, without one, stand for the table.
+
+    Rows without a target are left out of the choice, but not out of OUT.
+
+    Example: `hetmix select visits.csv --target readmitted --features 5`
+    """
+    from hetmix._analysis import result_rows, warn_of_leaks
+    from hetmix._io import check_table_ending, is_large
+
+    model = _new_selector(method, view)
+    model.set_params(n_features_to_select=parse_count("--features", features), random_state=seed)
+    if out is not None:
+        check_table_ending(out)
+    outputs = source.outputs(out, save)
+    # The penalties have the log loss for classes, which like the other methods needs all rows.
+    may_batch = method is SelectMethod.structure
+    if method in _PENALTIES and not scheduler and is_large(source.file):
+        with source.inferred(target, show_notes=False) as (_, schema):
+            may_batch = schema.task == "regression"
+    with source.inferred(target, scheduler, may_batch=may_batch) as (table, schema):
+        if schema.target is None and method in _PENALTIES:
+            raise HetmixError(f"--method {method} needs a target. Name it with --target.")
+        has_target = schema.target is not None and method is not SelectMethod.multi_source
+        if has_target:
+            warn_of_leaks(table.digest, schema)
+        _choose(model.set_params(schema=schema), table, has_target)
+        if not len(model.order_) and (out or save):
+            raise HetmixError(
+                "No column was chosen, so nothing is written. Ask for some with --features."
+            )
+        if out is not None:
+            write_results(result_rows(model, table.frames).each(), outputs, model)
+        elif save is not None:
+            write_only_model(model, outputs)
+            say(f"Saved the model to {save}.")
+
+
+def _choose(model: Any, table: Any, has_target: bool) -> None:
+    from hetmix._analysis import labelled, n_labelled
+
+    n_used, purpose, schema = table.n_rows, "without a target", model.schema
+    if has_target:
+        model.fit(*labelled(table.frames, schema))
+        n_used, purpose = n_labelled(table.frames, schema), f"to predict {quote(schema.target)}"
+    else:
+        model.fit(table.frames)
+    chosen = f"{len(model.order_):,} of {count(len(model._layout.columns), 'column')}"
+    say(f"Chose {chosen} {purpose}, from {count(n_used, 'row')}.")
+    if n_left_out := table.n_rows - n_used:
+        say(f"Left out {count(n_left_out, 'row')} without a value of {quote(schema.target)}.")
+    for line in _describe(model):
+        say(line)
+
+
+def _new_selector(method: SelectMethod, view: str | None) -> Any:
+    from hetmix import linear
+    from hetmix import select as selectors
+
+    if method is SelectMethod.multi_source:
+        return selectors.MultiSourceSelector(view=view)
+    if view is not None:
+        raise HetmixError("--view goes with --method multi-source.")
+    if method in _PENALTIES:
+        return selectors.PenalizedSelector(getattr(linear, _PENALTIES[method])())
+    return {
+        SelectMethod.structure: selectors.StructureSelector,
+        SelectMethod.fuzzy_rough: selectors.FuzzyRoughSelector,
+        SelectMethod.multi_view: selectors.MultiViewSelector,
+    }[method]()
+
+
+def _describe(model: Any) -> Iterator[str]:
+    """The chosen features, best first, with the evidence for each, and why there are no more."""
+    from hetmix._space import vector_owners
+
+    position = {name: index for index, name in enumerate(model._layout.names)}
+    owners = vector_owners(model._layout)
+    chosen = {owners.get(name, name): position[name] for name in model.order_}
+    width = max(map(len, ["column", *chosen]))
+    heading, cells = "", [""] * len(chosen)
+    for attribute, (title, form) in _EVIDENCE.items():
+        if (values := getattr(model, attribute, None)) is not None and not heading:
+            heading, cells = title, [format(values[index], form) for index in chosen.values()]
+    if chosen:
+        yield f"     {'column':{width}}  {heading}".rstrip()
+    for place, (name, cell) in enumerate(zip(chosen, cells, strict=True), 1):
+        yield f"{place:3}  {name:{width}}  {cell}".rstrip()
+    yield model.stop_reason_
+    if len(weights := getattr(model, "view_weights_", {})) > 1:
+        yield f"View weights: {', '.join(f'{name} {w:.2f}' for name, w in weights.items())}."

@@ -1,0 +1,155 @@
+"""The input table of a command: its options, and reading it under them."""
+
+import functools
+import inspect
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, fields
+from itertools import chain
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from hetmix._cli.console import show
+from hetmix._cli.file import InputFile, checked_outputs
+from hetmix._cli.scheduler import on_cluster
+from hetmix._utils import HetmixError, quote, stage
+
+if TYPE_CHECKING:
+    from hetmix._io import Opened
+    from hetmix._schema import Schema
+    from hetmix._utils import Outputs
+
+
+_TRIAL = "Columns of a trial"
+
+
+def _columns(text: str, metavar: str = "COL", panel: str = "Columns") -> Any:
+    return typer.Option(metavar=metavar, help=text, rich_help_panel=panel)
+
+
+@dataclass(frozen=True)
+class Source(InputFile):
+    """A table to fit on. Each field is an argument of every command that `takes_source`."""
+
+    schema: Annotated[
+        Path | None, _columns("A schema file, as `hetmix schema -o` writes it.", "FILE")
+    ] = None
+    ignore: Annotated[
+        list[str] | None, _columns("Leave a column out. Repeat it, or separate names by commas.")
+    ] = None
+    nominal: Annotated[list[str] | None, _columns("Take a column as unordered labels.")] = None
+    ordinal: Annotated[
+        list[str] | None,
+        _columns("Take a column as ordered labels. `COL=low,mid,high` gives the order."),
+    ] = None
+    keep: Annotated[list[str] | None, _columns("Let no guess leave a column out.")] = None
+    group: Annotated[str | None, _columns("The person or unit whose rows belong together.")] = None
+    id: Annotated[str | None, _columns("The identifier, which is copied to the output.")] = None
+    weight: Annotated[str | None, _columns("The row weights.")] = None
+    positive_class: Annotated[str | None, _columns("The target's event.", "LABEL")] = None
+    treatment: Annotated[str | None, _columns("The arm.", panel=_TRIAL)] = None
+    control: Annotated[str | None, _columns("The reference arm.", "LABEL", _TRIAL)] = None
+    baseline: Annotated[
+        list[str] | None,
+        _columns("Measured before treatment. Only these adjust the effect.", panel=_TRIAL),
+    ] = None
+    post_treatment: Annotated[
+        list[str] | None, _columns("Measured after treatment, and so left out.", panel=_TRIAL)
+    ] = None
+
+    def outputs(self, *paths: Path | None) -> "Outputs":
+        """The files to write, checked before any work."""
+        return checked_outputs(paths, [self.file, self.schema], self.force)
+
+    @contextmanager
+    def opened(
+        self, scheduler: str | None = None, *, may_batch: bool = True, show_notes: bool = True
+    ) -> Iterator[tuple["Opened", "Schema"]]:
+        """The table, and the schema file with the quick overrides on top."""
+        with on_cluster(scheduler, self.file):
+            with stage(f"Reading {self.file.name}"):
+                from hetmix._io import names_in, open_file
+                from hetmix._schema import as_schema
+
+                given = as_schema(self.schema)
+
+                # The file's own names decide whether a comma in an option separates two of them.
+                def schema_for(names: Sequence[str]) -> "Schema":
+                    return self.with_spellings(self._overridden(given, names), names)
+
+                driver = "dask" if scheduler else "auto" if may_batch else "memory"
+                found = open_file(self.file, self.options(), names_in(given), schema_for, driver)
+            if show_notes:
+                show(found[0].notes)
+            yield found
+
+    @contextmanager
+    def inferred(
+        self, target: str | None, scheduler: str | None = None, **how: bool
+    ) -> Iterator[tuple["Opened", "Schema"]]:
+        """The table and its complete schema."""
+        with self.opened(scheduler, **how) as (table, given):
+            from hetmix._schema import note_left_out
+
+            schema = given.infer(table.digest, target=target, schema=given)
+            if how.get("show_notes", True):
+                note_left_out(schema)
+            yield table, schema
+
+    def _overridden(self, schema: "Schema", names: Sequence[str]) -> "Schema":
+        from hetmix._parse import as_level
+        from hetmix._schema import Schema, with_roles, with_scales
+
+        scales: dict[str, str] = {}
+        levels: dict[str, Any] = {}
+        for scale in ("ignore", "nominal", "ordinal"):
+            for text in getattr(self, scale) or ():
+                columns: Iterable[str] = [text] if text in names else _split(text)
+                if scale == "ordinal" and "=" in text and text not in names:
+                    name, _, order = text.partition("=")
+                    columns, levels[name] = [name], _split(order)
+                for name in columns:
+                    if scales.setdefault(name, scale) != scale:
+                        raise HetmixError(
+                            f"Column {quote(name)} is given to both --{scales[name]} and --{scale}."
+                        )
+        freed = {r: None for r in ("target", "task") if scales.get(str(schema.target)) == "ignore"}
+        reasons = {name: f"given by --{scale}" for name, scale in scales.items()}
+        schema = with_scales(schema, scales, levels, reasons=reasons, **freed)
+        roles = {key: getattr(self, key) for key in ("group", "id", "weight", "treatment")}
+        for key in ("positive_class", "control"):
+            roles[key] = None if getattr(self, key) is None else as_level(getattr(self, key))
+        for key in ("keep", "baseline", "post_treatment"):
+            listed = (
+                [text] if text in names else _split(text) for text in getattr(self, key) or ()
+            )
+            roles[key] = list(dict.fromkeys(chain.from_iterable(listed)))
+        ignored = [name for name, scale in scales.items() if scale == "ignore"]
+        with_roles(Schema(), {**roles, "ignore": ignored})  # the flags must agree with each other
+        return with_roles(schema, roles)
+
+
+def _split(text: str) -> list[str]:
+    return [part.strip() for part in text.split(",") if part.strip()]
+
+
+def takes_source(command: Callable[..., None]) -> Callable[..., None]:
+    """Replace a command's parameter `source`, a `Source` or an `InputFile`, by its fields."""
+    own = inspect.signature(command).parameters
+    kind = own["source"].annotation
+    file, *shared = inspect.signature(kind).parameters.values()
+
+    @functools.wraps(command)
+    def run(**arguments: Any) -> None:
+        source = kind(**{field.name: arguments.pop(field.name) for field in fields(kind)})
+        command(source=source, **arguments)
+
+    # Help lists its panels in this order, and more users need the columns than the dialect.
+    shared.sort(key=lambda parameter: parameter.name in InputFile.__dataclass_fields__)
+    listed = [*(file if name == "source" else p for name, p in own.items()), *shared]
+    parameters = [parameter.replace(kind=parameter.KEYWORD_ONLY) for parameter in listed]
+    run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    run.__annotations__ = {p.name: p.annotation for p in parameters}
+    return run

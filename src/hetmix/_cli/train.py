@@ -1,0 +1,93 @@
+"""`hetmix train`."""
+
+from enum import StrEnum
+from importlib import import_module
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from hetmix._cli.console import say
+from hetmix._cli.options import Seed
+from hetmix._cli.results import write_only_model
+from hetmix._cli.source import Source, takes_source
+from hetmix._utils import HetmixError, count, listing, quote
+
+
+class TrainMethod(StrEnum):
+    linear = "linear"
+    hetmlp = "hetmlp"
+    mlp = "mlp"
+    ft_transformer = "ft-transformer"
+    tab_transformer = "tab-transformer"
+
+
+_STEMS = {
+    TrainMethod.linear: "Occurrence",
+    TrainMethod.hetmlp: "HetMLP",
+    TrainMethod.mlp: "VanillaMLP",
+    TrainMethod.ft_transformer: "FTTransformer",
+    TrainMethod.tab_transformer: "TabTransformer",
+}
+
+
+@takes_source
+def train(
+    source: Source,
+    save: Annotated[
+        Path, typer.Option(metavar="MODEL", help="Where to save the model, for `hetmix apply`.")
+    ],
+    target: Annotated[
+        str | None, typer.Option(metavar="COL", help="The column to predict, if not the schema's.")
+    ] = None,
+    method: Annotated[
+        TrainMethod,
+        typer.Option(
+            help="`linear` adds up one readable effect for each column. The others are "
+            "networks and need the nn extra; start with `hetmlp`."
+        ),
+    ] = TrainMethod.linear,
+    seed: Seed = 0,
+) -> None:
+    """Fit a model that predicts a class or a number from the other columns.
+
+    Rows without a target are left out.
+
+    Example: `hetmix train visits.csv --target readmitted --save model.hetmix`
+    """
+    from hetmix._analysis import labelled, warn_of_leaks
+
+    outputs = source.outputs(save)
+    with source.inferred(target, may_batch=False) as (table, schema):
+        if schema.target is None:
+            raise HetmixError("Name the column to predict with --target, or in the schema.")
+        warn_of_leaks(table.digest, schema)
+        model = _new_model(method, schema.task).set_params(schema=schema, random_state=seed)
+        known, y = labelled(table.frames, schema)
+        model.fit(known, y)
+    write_only_model(model, outputs)
+
+    name = quote(schema.target)
+    what = "a number" if schema.task == "regression" else f"one of {listing(model.classes_)}"
+    say(f"Trained on {count(len(y), 'row')} to predict {name}, {what}.")
+    if n_left_out := table.n_rows - len(y):
+        say(f"Left out {count(n_left_out, 'row')} without a value of {name}.")
+    if hasattr(model, "feature_importances_"):
+        say(_describe_columns(model))
+    say(f"Saved the model to {save}.")
+
+
+def _new_model(method: TrainMethod, task: str | None) -> Any:
+    module = import_module("hetmix.linear" if method is TrainMethod.linear else "hetmix.nn")
+    return getattr(
+        module, _STEMS[method] + ("Regressor" if task == "regression" else "Classifier")
+    )()
+
+
+def _describe_columns(model: Any) -> str:
+    sizes = dict(zip(model._layout.names, model.feature_importances_, strict=True))
+    used = sorted((name for name in sizes if sizes[name] > 0), key=lambda name: -sizes[name])
+    if not used:
+        return "No column helps to predict it, so every row gets the same prediction."
+    of_all = f"{len(used):,} of {count(len(model._layout.columns), 'column')}"
+    return f"It uses {of_all}. By the size of their effects: {listing(used)}."

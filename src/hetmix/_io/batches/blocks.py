@@ -1,0 +1,102 @@
+"""Blocks of rows from the files of a large table: their size, and where each row came from."""
+
+import os
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from hetmix._utils import HetmixError, IntVector, quote
+
+# A row's place is its file's number times this, plus its line or its row in the file.
+PLACES_PER_FILE = 1 << 40
+_SETTING = "HETMIX_BATCH_ROWS"
+_MOST_ROWS = 250_000
+_MOST_CELLS = 3_000_000
+
+
+class Block(NamedTuple):
+    table: pa.Table
+    places: IntVector
+
+    def take(self, rows: IntVector) -> "Block":
+        return Block(self.table.take(rows), self.places[rows])
+
+
+def forced_rows() -> int | None:
+    """The rows in a batch, if the user has set them. 0 turns batches off."""
+    text = os.environ.get(_SETTING, "").strip()
+    if text and not (text.isascii() and text.isdigit()):
+        raise HetmixError(
+            f"{_SETTING} is {quote(text)}, but must be a number of rows, such as 100000, or 0 to "
+            "read every table whole."
+        )
+    return int(text) if text else None
+
+
+def batch_rows(n_columns: int, row_bytes: float, most_bytes: int) -> int:
+    fitting = min(_MOST_ROWS, _MOST_CELLS // max(n_columns, 1), most_bytes / max(row_bytes, 1))
+    return forced_rows() or max(1, int(fitting))
+
+
+def concatenated(blocks: Sequence[Block]) -> Block:
+    if len(blocks) == 1:
+        return blocks[0]
+    tables, places = zip(*blocks, strict=True)
+    return Block(pa.concat_tables(tables), np.concatenate(places))
+
+
+def regrouped(blocks: Iterable[Block], n_rows: int) -> Iterator[Block]:
+    """Join the blocks of small files until they have half of `n_rows`. None is empty."""
+    waiting: list[Block] = []
+    n_waiting = n_bytes = 0
+    for block in blocks:
+        if len(block.places):
+            waiting.append(block)
+            n_waiting += len(block.places)
+            n_bytes += block.table.get_total_buffer_size()
+        del block
+        if 2 * n_waiting >= n_rows or n_bytes > 1 << 23:
+            waiting, n_waiting, n_bytes = [concatenated(waiting)], 0, 0
+            yield waiting.pop()
+    if waiting:
+        yield concatenated(waiting)
+
+
+@dataclass(frozen=True)
+class Sources:
+    """The files' names, by their numbers."""
+
+    names: Mapping[int, str]
+    have_lines: bool
+
+    def describe(self, place: int) -> str:
+        file, number = divmod(int(place), PLACES_PER_FILE)
+        where = f"line {number:,}" if self.have_lines else f"row {number:,} (counted from 0)"
+        return f"{self.names[file]}, {where}"
+
+
+class Locator:
+    """Names the places of the rows from `offset` on. After them come the `tails`, by column."""
+
+    def __init__(
+        self,
+        sources: Sources,
+        places: IntVector,
+        offset: int = 0,
+        tails: Mapping[str, IntVector] | None = None,
+    ) -> None:
+        self._sources, self._tails, self._stop = sources, tails or {}, offset + len(places)
+        jumps = np.flatnonzero(np.diff(places, prepend=-2) != 1)
+        self._rows, self._places = offset + jumps, places[jumps]
+
+    def __call__(self, row: int, column: str = "") -> str:
+        if row >= self._stop:
+            return self._sources.describe(self._tails[column][row - self._stop])
+        run = np.searchsorted(self._rows, row, "right") - 1
+        return self._sources.describe(self._places[run] + row - self._rows[run])
+
+    def __deepcopy__(self, memo: Any) -> "Locator":
+        return self  # pandas copies a frame's attrs at every step

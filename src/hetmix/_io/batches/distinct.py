@@ -1,0 +1,68 @@
+"""Count the distinct values of a column of any length, from those with the lowest hashes.
+
+Hashes are spread evenly, so the values that are kept are a fair sample of the distinct ones, and
+each is seen with all its repeats. A sample of rows would show few of those.
+"""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from hetmix._io.batches.text_patterns import bytes_and_ends
+from hetmix._parse import is_text
+from hetmix._utils import IntVector, kernel
+
+_HIGHEST = np.uint64(2**64 - 1)
+
+
+class Distinct:
+    """The lowest `most` hashes of text or numbers, and the rows that have each."""
+
+    def __init__(self, most: int) -> None:
+        self._most, self._bound = most, _HIGHEST
+        self._hashes, self._counts = np.zeros(0, np.uint64), np.zeros(0, np.int64)
+
+    @property
+    def share(self) -> float:
+        """The share of all distinct values that is kept."""
+        return float(self._bound) / float(_HIGHEST)
+
+    def add(self, cells: pa.ChunkedArray, repeats: IntVector | None = None) -> None:
+        hashes = _hashes(cells)
+        low = np.flatnonzero(hashes <= self._bound)
+        hashes, codes = np.unique(hashes[low], return_inverse=True)
+        counts = np.bincount(codes, None if repeats is None else repeats[low]).astype(np.int64)
+        at = np.searchsorted(self._hashes, hashes)
+        is_new = np.searchsorted(self._hashes, hashes, "right") == at
+        self._counts[at[~is_new]] += counts[~is_new]
+        self._hashes = np.insert(self._hashes, at[is_new], hashes[is_new])[: self._most].copy()
+        self._counts = np.insert(self._counts, at[is_new], counts[is_new])[: self._most].copy()
+        if len(self._hashes) == self._most:
+            self._bound = self._hashes[-1]
+
+    def counts(self, gaps: pa.ChunkedArray) -> IntVector:
+        """The rows of each value that is kept, apart from these cells."""
+        return self._counts[~np.isin(self._hashes, _hashes(gaps))]
+
+
+def _hashes(cells: pa.ChunkedArray) -> np.ndarray:
+    """One for each cell that is not null."""
+    present = cells.drop_null()
+    if not is_text(cells.type):
+        return np.asarray(pd.util.hash_array(present.to_numpy()))
+    folded = [_folded(*bytes_and_ends(chunk)) for chunk in present.chunks if len(chunk)]
+    return np.asarray(pd.util.hash_array(np.concatenate([np.zeros(0, np.uint64), *folded])))
+
+
+@kernel
+def _folded(text: Any, ends: Any) -> Any:
+    """Each cell's bytes as one number, by FNV-1a."""
+    folded = np.empty(len(ends) - 1, np.uint64)
+    for row in range(len(folded)):
+        state = np.uint64(0xCBF29CE484222325)
+        for at in range(ends[row], ends[row + 1]):
+            state = (state ^ np.uint64(text[at])) * np.uint64(0x100000001B3)
+        folded[row] = state
+    return folded

@@ -1,0 +1,199 @@
+"""Read a table that is too large for memory, in batches that add up to what `read_table` gives.
+
+One pass gathers a digest, by which the columns are judged as whole ones are. The readings that
+this settles are then applied to each batch, in as many further passes as the caller makes.
+"""
+
+import os
+from collections import deque
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from hetmix._io.batches.blocks import Block, Locator, forced_rows
+from hetmix._io.batches.files import File, find_files
+from hetmix._io.batches.multi_file import Stack
+from hetmix._io.batches.parquet_file import ParquetFile
+from hetmix._io.batches.parts import Recipe, parts_of, read_columns
+from hetmix._io.batches.sample import Digest
+from hetmix._io.batches.scan import Survey
+from hetmix._io.compression import unpacked
+from hetmix._io.convert.as_fitted import names_as_fitted, options_as_fitted, schema_as_fitted
+from hetmix._io.convert.totals import are_sums, may_be_sums, note_on_sums
+from hetmix._io.convert.typed_table import as_pandas, formats_found
+from hetmix._io.options import Options
+from hetmix._parse import Frame, is_text
+from hetmix._schema import Schema, format_of, scales_of
+from hetmix._table import Layout
+from hetmix._utils import STANDARD_INPUT, HetmixError, is_folder, stage
+
+# The bytes of a file and of its values together. Work in memory peaks at a few times this.
+_LARGE_BYTES = 320 * 10**6
+_PROBED_BYTES = 1 << 22
+
+
+def can_batch(path: Any) -> bool:
+    """What is wrong with a file is left for its reader to say."""
+    if not isinstance(path, str | os.PathLike) or str(path) == STANDARD_INPUT:
+        return False
+    try:
+        if not Path(path).expanduser().is_file():
+            return is_folder(path)
+        return find_files(path)[0][0].kind(Options()) is not None
+    except (HetmixError, OSError):
+        return False
+
+
+def is_large(path: Any) -> bool:
+    """Whether to read in batches."""
+    if (forced := forced_rows()) == 0 or not can_batch(path):
+        return False
+    if forced or is_folder(path):
+        return True
+    try:
+        (file,), _ = find_files(path)
+        if file.kind(Options()) == "text":
+            return _text_bytes(file) > _LARGE_BYTES
+        stored = ParquetFile(file, Options())
+        return stored.n_rows * (stored.row_bytes + 8 * len(stored.schema)) > _LARGE_BYTES
+    except (HetmixError, OSError):
+        return False
+
+
+def _text_bytes(file: File) -> float:
+    """The text with 8 bytes for each cell, if the whole is like its start."""
+    with file.opened() as stream:
+        head, blocks = b"", unpacked(stream, file.name)
+        while len(head) < _PROBED_BYTES and (block := next(blocks, b"")):
+            head += block
+        share = 1 if len(head) < _PROBED_BYTES else stream.tell() / file.stamp[0]
+    n_separators = max(head.count(mark) for mark in b",;\t|") or head.count(b" ")
+    return (len(head) + 8 * (n_separators + head.count(b"\n"))) / share
+
+
+@dataclass(frozen=True)
+class LargeTable:
+    """`parts` yield the batches in their order. `digest` stands for the table in `Schema.infer`.
+
+    New rows for a model need no inference, so from Parquet their digest is empty. A table that
+    `is_text` is slow to parse again.
+    """
+
+    names: tuple[str, ...]
+    n_rows: int
+    notes: list[str]
+    parts: tuple[Callable[[], Iterable[Frame]], ...]
+    digest: pd.DataFrame
+    is_text: bool
+
+
+class LargeFile:
+    """The files, the dialect and the header, with the `names` that the first rows suggest.
+
+    `fitted` is the layout of a model that the rows are for.
+    """
+
+    def __init__(
+        self, path: Any, options: Options, expected: Collection[str], fitted: Layout | None = None
+    ) -> None:
+        self._path, self._options, self._fitted = path, options, fitted
+        if fitted is not None:
+            options, expected = options_as_fitted(options, fitted), set(fitted.names)
+        self._stack = Stack(path, options, expected)
+        self.names = tuple(self._named(self._stack.head())[1])
+
+    def _named(self, table: pa.Table) -> tuple[list[int], list[str], list[str]]:
+        keep, names, notes = self._stack.name_columns(table)
+        if self._fitted is None:
+            return keep, names, notes
+        names, renamed = names_as_fitted(names, self._fitted)
+        return keep, names, [*notes, *renamed]
+
+    def scan(self, schema: Schema) -> LargeTable:
+        """Pass over the whole, and settle how each column is read."""
+        stack, known = self._stack, schema_as_fitted(self._fitted) if self._fitted else None
+        judged = self._judged(schema) if known and stack.is_typed else None
+        digest, last = self._surveyed(stack.scan(judged))
+        keep, names, notes = self._named(digest.table)
+        positions = dict(zip(names, keep, strict=True))
+        recipes, guesses = digest.recipes(positions, schema, self._options.verbatim, known)
+        notes, table = [*stack.notes, *notes, *guesses], digest.read(recipes)
+        if self._ends_in_sums(last, table, recipes, digest.is_whole):
+            notes.append(note_on_sums(last.places[0]))
+            digest, _ = self._surveyed(_before(last, stack.scan()))
+            table = digest.read(recipes)
+        origin: dict[str, Any] = {"source": stack.title}
+        if formats := formats_found(table, [recipe.reading for recipe in recipes]):
+            origin["formats"] = formats
+        encoding = [r if r.name == schema.id else digest.encoding(r) for r in recipes]
+        parts = tuple(parts_of(stack, digest.n_rows, encoding, dict(origin)))
+        if judged is not None:
+            table = table[:0]
+        elif not digest.is_whole:
+            origin["extents"] = {r.name: digest.extent(r, table[r.name]) for r in recipes}
+            origin["n_sampled"] = len(digest.rows)
+        origin |= {"n_rows": len(table), "notes": notes, "locate": digest.locator(recipes)}
+        frame, is_slow = as_pandas(table, origin), not stack.is_typed
+        pa.default_memory_pool().release_unused()
+        return LargeTable(tuple(names), digest.n_rows, notes, parts, frame, is_slow)
+
+    def _judged(self, schema: Schema) -> set[int]:
+        """The typed columns whose reading depends on their cells: labels, and numbers as dates."""
+        scales, kinds = scales_of(schema), self._stack.schema.types
+        return {
+            at
+            for at, (name, kind) in enumerate(zip(self.names, kinds, strict=True))
+            if is_text(kind)
+            or pa.types.is_dictionary(kind)
+            or scales.get(name) == "datetime"
+            or format_of(schema, name)
+        }
+
+    def _surveyed(self, blocks: Iterable[Block]) -> tuple[Digest, Block]:
+        """The digest of the rows, and the last of them."""
+        survey = Survey(self._stack)
+        # A loop's variable would hold one block while the next is read.
+        deque(map(survey.add, self._tracked(blocks, "Scanning")), maxlen=0)
+        return survey.digest(), survey.last
+
+    def _tracked(self, blocks: Iterable[Block], verb: str) -> Iterator[Block]:
+        """Show the share of the rows that has been read, if their number can be told."""
+        expected, n_rows, n_shown = self._stack.expected_rows, 0, 0
+        with stage(f"{verb} {self._stack.title}", 100 if expected else None) as advance:
+
+            def counted(block: Block) -> Block:
+                nonlocal n_rows, n_shown
+                n_rows += len(block.places)
+                while expected and n_shown < min(100, 100 * n_rows // expected):
+                    advance()
+                    n_shown += 1
+                return block
+
+            yield from map(counted, blocks)
+
+    def _ends_in_sums(
+        self, last: Block, digest: pa.Table, recipes: Sequence[Recipe], is_whole: bool
+    ) -> bool:
+        stack = self._stack
+        if stack.is_typed or is_folder(self._path) or self._options.last_line is not None:
+            return False
+
+        def read(block: Block) -> pa.Table:
+            locate = Locator(stack.sources, block.places)
+            return read_columns(block.table, recipes, {"locate": locate})
+
+        if is_whole:
+            return are_sums(digest[-1:], [digest[:-1]])
+        above = self._tracked(_before(last, stack.scan()), "Adding up")
+        return may_be_sums(row := read(last), digest) and are_sums(row, map(read, above))
+
+
+def _before(last: Block, blocks: Iterable[Block]) -> Iterator[Block]:
+    for table, places in blocks:
+        if n_rows := np.searchsorted(places, last.places[0]):
+            yield Block(table[:n_rows], places[:n_rows])

@@ -1,0 +1,166 @@
+"""Read a Parquet file of any length, by row groups or by parts of them."""
+
+import math
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from hetmix._io.batches.blocks import PLACES_PER_FILE, Block, batch_rows
+from hetmix._io.batches.files import File
+from hetmix._io.formats.columnar import as_noted, damage_named
+from hetmix._io.options import BOUNDS, Options
+from hetmix._parse import is_text
+from hetmix._utils import check_width
+
+_BLOCK_BYTES = 48 << 20
+# Text that is stored cell by cell takes at least this for each length.
+_PLAIN_BYTES = 4
+_PROBED_ROWS = 500
+
+
+@lru_cache(maxsize=2)
+def _metadata(file: File) -> pq.FileMetaData:
+    """The footer, which is long where the row groups are many."""
+    with file.opened() as stream, damage_named(file.name, "Parquet"):
+        return pq.read_metadata(stream)
+
+
+def _opened(file: File, encoded: Collection[str]) -> pq.ParquetFile:
+    # Unless it is buffered, each column of a row group is loaded whole.
+    about = _metadata(file)
+    buffer_size = min(1 << 16, max(1 << 12, (1 << 24) // about.num_columns))
+    options = {"read_dictionary": list(encoded), "buffer_size": buffer_size, "pre_buffer": False}
+    return pq.ParquetFile(file.path, metadata=about, **options)
+
+
+@dataclass(frozen=True)
+class ParquetPiece:
+    """Row groups, whose rows begin at `start`. The `encoded` columns are read as dictionaries."""
+
+    file: File
+    groups: range
+    start: int
+    n_rows: int
+    n_bytes: int
+    batch_rows: int
+    encoded: Collection[str] = ()
+
+    def blocks(self, checks: bool = False, only: Collection[str] | None = None) -> Iterator[Block]:
+        """The rows, with gaps for all but `only` some columns."""
+        about, start = _metadata(self.file), self.start
+
+        def as_block(table: pa.Table) -> Block:
+            nonlocal start
+            self.file.check()
+            table.validate(full=checks)
+            rows = np.arange(start, start + table.num_rows)
+            table, start = as_noted(table, start, about.num_rows), start + table.num_rows
+            return Block(table, self.file.number * PLACES_PER_FILE + rows)
+
+        with (
+            self.file.opened(),
+            damage_named(self.file.name, "Parquet"),
+            _opened(self.file, self.encoded) as file,
+        ):
+            stored = file.schema_arrow
+            if only is None or len(set(stored.names)) < len(stored):
+                yield from map(as_block, self._tables(file, None))
+            else:
+                tables = self._tables(file, [name for name in stored.names if name in only])
+                yield from (as_block(_padded(table, stored)) for table in tables)
+
+    def _tables(self, file: pq.ParquetFile, columns: list[str] | None) -> Iterator[pa.Table]:
+        # Each of Arrow's threads would keep the memory that it frees: 500 MB on 16 cores.
+        groups = list(self.groups)
+        size = math.ceil(self.n_rows / max(1, round(self.n_rows / self.batch_rows + 0.3)))
+        if size == self.n_rows:
+            yield file.read_row_groups(groups, columns, use_threads=False)
+        else:
+            yield from map(pa.table, file.iter_batches(size, groups, columns, use_threads=False))
+
+
+def _padded(table: pa.Table, schema: pa.Schema) -> pa.Table:
+    read = dict(zip(table.column_names, table.columns, strict=True))
+    columns = [read[f.name] if f.name in read else pa.nulls(len(table), f.type) for f in schema]
+    return pa.table(columns, schema.names, metadata=schema.metadata)
+
+
+class ParquetFile:
+    """Planned from its footer. `repetitive` are the columns of text that it stores as codes."""
+
+    separator = None
+    notes: Collection[str] = ()
+
+    def __init__(self, file: File, options: Options) -> None:
+        options.refuse(("sheet",), file.name, "not a workbook")
+        options.refuse(("separator", "encoding", *BOUNDS), file.name, "a binary table")
+        self.file, about = file, _metadata(file)
+        check_width(about.num_columns, file.name)
+        with damage_named(file.name, "Parquet"):
+            stored = about.schema.to_arrow_schema()
+            if b"pandas" in (noted := about.metadata or {}):
+                stored = stored.with_metadata({b"pandas": noted[b"pandas"]})
+            self.schema = as_noted(stored.empty_table(), 0, about.num_rows).schema
+            groups = [about.row_group(at) for at in range(about.num_row_groups)]
+            self.header, self.n_rows = self.schema.names, about.num_rows
+            texts = {field.name for field in stored if is_text(field.type)}
+            paths = [about.schema.column(at).path for at in range(about.num_columns)]
+            self.repetitive = {
+                name
+                for at, name in enumerate(paths)
+                if name in texts
+                and sum(group.column(at).total_uncompressed_size for group in groups)
+                <= _PLAIN_BYTES * self.n_rows
+            }
+            self._sizes = [
+                (g.num_rows, max(g.total_byte_size, 8 * g.num_rows * g.num_columns)) for g in groups
+            ]
+        self._stored_bytes = sum(n_bytes for _, n_bytes in self._sizes) / max(self.n_rows, 1)
+        self.batch_rows = batch_rows(about.num_columns, self._stored_bytes, _BLOCK_BYTES)
+        self.encoded: Collection[str] = ()
+
+    @property
+    def row_bytes(self) -> float:
+        """A row's size in memory. The footer does not tell how long the text behind codes is."""
+        if not (self.repetitive and self.n_rows):
+            return self._stored_bytes
+        with damage_named(self.file.name, "Parquet"), _opened(self.file, ()) as file:
+            head = next(file.iter_batches(_PROBED_ROWS, columns=list(self.repetitive)))
+        return float(self._stored_bytes + head.nbytes / len(head) - 8 * head.num_columns)
+
+    @cached_property
+    def empty(self) -> set[str]:
+        """The columns that hold only gaps, as far as the footer tells."""
+        about = _metadata(self.file)
+        groups = [about.row_group(at) for at in range(about.num_row_groups)]
+
+        def is_empty(group: pq.RowGroupMetaData, at: int) -> bool:
+            found = group.column(at).statistics
+            return not group.num_rows or (found is not None and found.null_count == group.num_rows)
+
+        empty = (at for at in range(about.num_columns) if all(is_empty(g, at) for g in groups))
+        return {about.schema.column(at).path for at in empty}
+
+    @property
+    def pieces(self) -> list[ParquetPiece]:
+        pieces: list[ParquetPiece] = []
+        start = 0
+        for at, (n_rows, n_bytes) in enumerate(self._sizes):
+            size = batch_rows(len(self.header), n_bytes / max(n_rows, 1), _BLOCK_BYTES)
+            new = ParquetPiece(self.file, range(at, at + 1), start, n_rows, n_bytes, size)
+            start += n_rows
+            if pieces and pieces[-1].n_rows + n_rows <= min(size, pieces[-1].batch_rows):
+                old = pieces.pop()
+                n_rows, n_bytes = old.n_rows + n_rows, old.n_bytes + n_bytes
+                groups = range(old.groups.start, at + 1)
+                new = replace(old, groups=groups, n_rows=n_rows, n_bytes=n_bytes)
+            pieces.append(new)
+        return [replace(piece, encoded=self.encoded) for piece in pieces if piece.n_rows]
+
+    def scan(self, only: Collection[str] | None = None) -> Iterator[Block]:
+        for piece in self.pieces:
+            yield from piece.blocks(checks=True, only=only)

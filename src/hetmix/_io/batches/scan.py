@@ -1,0 +1,103 @@
+"""Gather, in one pass over a large table, the few cells that it is judged by."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from hetmix._io.batches.blocks import Block, concatenated
+from hetmix._io.batches.column_stats import Tally, plain
+from hetmix._io.batches.multi_file import Stack
+from hetmix._io.batches.sample import Digest
+from hetmix._utils import BoolArray, IntVector, run_in_threads
+
+_SAMPLE_ROWS = 100_000
+_FEW_VALUES = 1000
+_SAMPLE_CELLS = 2_000_000
+_SAMPLE_BYTES = 1 << 24
+_LEAST_ROWS, _LEAST_VALUES = 500, 64
+
+
+class Survey:
+    """The rows with the lowest random keys so far, and a tally of each column."""
+
+    def __init__(self, stack: Stack) -> None:
+        self._stack, schema, row_bytes = stack, stack.schema, stack.row_bytes
+        fitting = min(_SAMPLE_CELLS / max(len(schema), 1), _SAMPLE_BYTES / max(row_bytes, 1))
+        self._n_sampled = min(_SAMPLE_ROWS, max(_LEAST_ROWS, int(fitting)))
+        few = min(_FEW_VALUES, max(_LEAST_VALUES, self._n_sampled // 20))
+        self.tallies = [Tally(kind, few, max(few, self._n_sampled // 2)) for kind in schema.types]
+        # Spare rows fill up the columns that have fewer witnesses than others.
+        self._n_kept = self._n_sampled + 3 * few + 100
+        self._blocks: list[Block] = []
+        self._rows: list[IntVector] = []
+        self._highest_key = np.uint64(2**64 - 1)
+        self.n_rows = self._n_held = 0
+
+    def add(self, block: Block) -> None:
+        table, places = block
+        pairs = zip(self.tallies, table.columns, strict=True)
+        run_in_threads(lambda p: p[0].add(p[1], places), pairs, worth=len(places) >= 5000)
+        self.last = _picked(block, np.array([len(places) - 1]))
+        rows = np.arange(self.n_rows, self.n_rows + len(places))
+        self.n_rows += len(places)
+        chosen = _lowest(rows, self._n_kept, self._highest_key)
+        self._blocks.append(_picked(block, chosen))
+        self._rows.append(rows[chosen])
+        self._n_held += len(chosen)
+        if self._n_held > 1.5 * self._n_kept or len(self._blocks) > 50:
+            self._compact()
+
+    def _compact(self) -> None:
+        rows = np.concatenate(self._rows)
+        chosen = _lowest(rows, self._n_kept, self._highest_key)
+        self._blocks, self._rows = [concatenated(self._blocks).take(chosen)], [rows[chosen]]
+        self._n_held = len(chosen)
+        if self._n_held == self._n_kept:
+            self._highest_key = _keys(rows[chosen]).max()
+
+    def digest(self) -> Digest:
+        """The whole table, if that is short."""
+        self._compact()
+        (table, places), rows = self._blocks[0], self._rows[0]
+        tails = [places[:0]] * table.num_columns
+        whole = Digest(self._stack, table, places, rows, tails, self.tallies, self.n_rows)
+        if whole.is_whole:
+            return whole
+        order = np.argsort(_keys(rows))
+        sample, spare = np.sort(order[: self._n_sampled]), order[self._n_sampled :]
+        sampled = places[sample]
+        witnesses = [tally.witnesses() for tally in self.tallies]
+        are_lacking = [~_are_among(own, sampled) for _, own in witnesses]
+        n_under = max(map(np.count_nonzero, are_lacking))
+        columns, tails = [], []
+        for column, (cells, own), lacks in zip(table.columns, witnesses, are_lacking, strict=True):
+            filling = spare[~_are_among(places[spare], own)][: n_under - np.count_nonzero(lacks)]
+            chunks = [*column.take(np.r_[sample, filling]).chunks, cells.filter(lacks)]
+            columns.append(pa.concat_arrays(chunks))
+            tails.append(np.r_[places[filling], own[lacks]])
+        table = pa.table(columns, table.column_names)
+        return replace(whole, table=table, places=sampled, rows=rows[sample], tails=tails)
+
+
+def _are_among(places: IntVector, rising: IntVector) -> BoolArray:
+    return np.searchsorted(rising, places, "right") > np.searchsorted(rising, places)
+
+
+def _keys(rows: IntVector) -> np.ndarray:
+    return np.asarray(pd.util.hash_array(rows + 1))
+
+
+def _lowest(rows: IntVector, size: int, highest: np.uint64) -> IntVector:
+    """The positions of the rows with the lowest keys, in their order."""
+    keys = _keys(rows)
+    chosen = np.flatnonzero(keys <= highest)
+    if len(chosen) > size:
+        chosen = np.sort(chosen[np.argpartition(keys[chosen], size)[:size]])
+    return chosen
+
+
+def _picked(block: Block, rows: IntVector) -> Block:
+    table, places = block.take(rows)
+    return Block(pa.table(list(map(plain, table.columns)), table.column_names), places)

@@ -1,0 +1,234 @@
+"""Read delimited text of any length, in blocks of whole records."""
+
+import re
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pyarrow as pa
+
+from hetmix._io.batches.blocks import PLACES_PER_FILE, Block, batch_rows
+from hetmix._io.batches.files import File
+from hetmix._io.cells import Cells, Filler, Lines
+from hetmix._io.decoding import Decoder
+from hetmix._io.formats.csv_layout import (
+    EDGE_BYTES,
+    Plan,
+    count_lines,
+    cut_footer,
+    end_of_text,
+    head_of_text,
+    line_start,
+    plan_text,
+)
+from hetmix._io.formats.delimited import long_cells, notes_on_lines, read_rows
+from hetmix._io.formats.line_kinds import Sample
+from hetmix._io.options import Options
+from hetmix._utils import HetmixError
+
+# Text takes several times its size while it is parsed and converted.
+_BLOCK_BYTES = 1 << 24
+_LONGEST_LINE = 1 << 28
+_TOP_LINES = 2000
+_LINE_END = re.compile(rb"\r+\n?|\n")
+
+
+class _Window:
+    """The bytes of a text from `start` on, as far as they have been asked for."""
+
+    def __init__(self, chunks: Iterable[bytes], source: str) -> None:
+        self._chunks, self._source = iter(chunks), source
+        self.text, self.start, self.is_last = bytearray(), 0, False
+
+    def fill(self, n_bytes: int) -> None:
+        while len(self.text) < n_bytes and not self.is_last:
+            chunk = next(self._chunks, None)
+            self.text += chunk or b""
+            self.is_last = chunk is None
+
+    def peek(self, n_bytes: int) -> bytes:
+        self.fill(n_bytes)
+        return bytes(memoryview(self.text)[:n_bytes])
+
+    def drop(self, n_bytes: int) -> None:
+        self.fill(n_bytes)
+        del self.text[:n_bytes]
+        self.start += n_bytes
+
+    def line_end(self, n_bytes: int) -> int:
+        """The length of the fewest whole lines that have so many bytes."""
+        start = n_bytes - 1
+        for extra in range(EDGE_BYTES, _LONGEST_LINE, 1 << 23):
+            self.fill(n_bytes + extra)
+            found = _LINE_END.search(self.text, start)
+            if self.is_last or (found and found.end() < len(self.text)):
+                return found.end() if found else len(self.text)
+            start = found.start() if found else len(self.text)
+        raise HetmixError(
+            f"{self._source} has a line of more than {_LONGEST_LINE >> 20} MB, so it is no table."
+        )
+
+    def drop_lines(self, n_lines: int) -> None:
+        while n_lines > 0 and (text := self.peek(self.line_end(EDGE_BYTES))):
+            n_here = count_lines(text)
+            self.drop(len(text) if n_here < n_lines else line_start(text, n_lines + 1))
+            n_lines -= n_here
+
+
+@dataclass(frozen=True)
+class TextPiece:
+    """`spans` are each block's first byte, bytes and first line.
+
+    The bytes are the file's own if it `is_direct`, and else those of its text in UTF-8.
+    """
+
+    file: File
+    plan: Plan
+    spans: Sequence[tuple[int, int, int]]
+    n_rows: int
+    verbatim: bool
+    encoding: str | None
+    is_direct: bool
+
+    @property
+    def n_bytes(self) -> int:
+        return sum(n_bytes for _, n_bytes, _ in self.spans)
+
+    def blocks(self) -> Iterator[Block]:
+        filler, texts = None if self.verbatim else Filler(self.plan.outline.header), self._texts()
+        for _, _, line in self.spans:
+            yield _block(self.file, self._cells(texts, line), filler)
+
+    def _cells(self, texts: Iterator[bytes], line: int) -> Cells:
+        text = next(texts)
+        self.file.check()
+        return read_rows(memoryview(text), self.plan, line).cells
+
+    def _texts(self) -> Iterator[bytes]:
+        if self.is_direct:
+            with self.file.opened() as stream:
+                for start, n_bytes, _ in self.spans:
+                    stream.seek(start)
+                    yield stream.read(n_bytes)
+            return
+        name = self.file.name
+        window = _Window(Decoder(self.file.chunks, self.encoding, name).chunks(), name)
+        for start, n_bytes, _ in self.spans:
+            while window.start < start:
+                window.drop(min(start - window.start, _BLOCK_BYTES))
+            yield window.peek(n_bytes)
+
+
+class TextFile:
+    """Planned from its first lines. `pieces` and `notes` are complete after a `scan`."""
+
+    def __init__(self, file: File, options: Options, expected: Collection[str]) -> None:
+        options.refuse(("sheet",), file.name, "not a workbook")
+        self.file, self._options = file, options
+        self._decoder = Decoder(file.chunks, options.encoding, file.name)
+        head, n_elided = self._head()
+        with long_cells():
+            plan = plan_text(head, file.name, _shifted(options, n_elided), expected)
+        outline = replace(plan.outline, first_line=plan.outline.first_line + n_elided)
+        self._plan = replace(plan, outline=outline, footer=())
+        self.header, self.separator = outline.header, plan.dialect.separator
+        self.row_bytes = max(_row_bytes(head[plan.start : plan.stop], plan), outline.width)
+        self.batch_rows = batch_rows(outline.width, self.row_bytes, _BLOCK_BYTES)
+        self.schema = pa.schema([("", pa.string())] * outline.width)
+        self.pieces: list[TextPiece] = []
+        self.notes: list[str] = []
+
+    def _head(self) -> tuple[bytes, int]:
+        """Enough text to plan by, without most of the lines that `first_line` passes over."""
+        window, options, top = self._window(), self._options, b""
+        n_top = (options.header or 0) + _TOP_LINES
+        if n_elided := max(0, (options.first_line or 0) - 1 - n_top):
+            (above := self._window()).drop_lines(n_top)
+            top = window.peek(above.start)
+            window.drop_lines(n_top + n_elided)
+        n_bytes = 2 * EDGE_BYTES
+        while True:
+            head = top + window.peek(stop := window.line_end(n_bytes))
+            n_lines = len(head_of_text(head, end_of_text(head), _shifted(options, n_elided)))
+            if stop == len(window.text) or line_start(head, n_lines + 1) < end_of_text(head):
+                return head, n_elided
+            n_bytes *= 2
+
+    def _window(self) -> _Window:
+        return _Window(self._decoder.chunks(), self.file.name)
+
+    def scan(self, most_bytes: int = _LONGEST_LINE) -> Iterator[Block]:
+        """The rows. The last bytes are held back until it is known which of them are remarks."""
+        window, plan, last_line = self._window(), self._plan, self._options.last_line
+        line, comments, spans, sizes = plan.outline.first_line, Lines(), [], []
+        filler = None if self._options.verbatim else Filler(self.header)
+        window.drop_lines(line - 1)
+        n_bytes = usual = min(int(self.batch_rows * self.row_bytes), most_bytes)
+        is_cut = False
+        while last_line is None or line <= last_line:
+            window.fill(window.line_end(n_bytes) + 2 * EDGE_BYTES)
+            if window.is_last and not is_cut:
+                plan, is_cut = self._without_footer(window), True
+            if not (text := window.peek(window.line_end(n_bytes))):
+                break
+            goes_on = len(text) < len(window.text)
+            if last_line is not None and count_lines(text) > last_line - line:
+                text, goes_on = text[: line_start(text, last_line - line + 2)], False
+            rows = read_rows(memoryview(text), plan, line, goes_on=goes_on)
+            n_read = line_start(text, rows.next_line - line + 1) if rows.is_open else len(text)
+            n_bytes = usual if n_read else 2 * len(text)
+            comments.add(np.array(rows.comments, np.int64))
+            block = _block(self.file, rows.cells, filler)
+            if len(block.places):
+                spans.append((window.start, n_read, line))
+                sizes.append(len(block.places))
+            window.drop(n_read)
+            line = rows.next_line
+            del text, rows
+            yield block
+        self.notes = [*self._decoder.notes, *notes_on_lines(plan, comments, line)]
+        self.notes += filler.notes() if filler else ()
+        self.pieces = self._pieces(spans, sizes)
+
+    def _without_footer(self, window: _Window) -> Plan:
+        plan, start = self._plan, max(0, len(window.text) - 4 * EDGE_BYTES)
+        tail, footer = bytes(window.text[start:]), list[str]()
+        stop = end_of_text(tail)
+        if self._options.last_line is None:
+            with long_cells():
+                stop, footer = cut_footer(tail, 0, stop, plan.dialect, plan.outline)
+        del window.text[start + stop :]
+        return replace(plan, footer=footer)
+
+    def _pieces(self, spans: list[tuple[int, int, int]], sizes: list[int]) -> list[TextPiece]:
+        decoder, verbatim = self._decoder, self._options.verbatim
+        outline = replace(self._plan.outline, sample=Sample([], 0), notes=())
+        plan = replace(self._plan, outline=outline)
+        whole = TextPiece(self.file, plan, spans, sum(sizes), verbatim, decoder.encoding, False)
+        if self.file.is_packed or not decoder.is_as_stored:
+            return [whole] if spans else []
+        direct = replace(whole, is_direct=True)
+        return [
+            replace(direct, spans=[(start + decoder.n_skipped, n_bytes, line)], n_rows=n)
+            for (start, n_bytes, line), n in zip(spans, sizes, strict=True)
+        ]
+
+
+def _row_bytes(rows: bytes, plan: Plan) -> float:
+    """The mean size of the first records, which may have several lines each."""
+    lines = head_of_text(rows, len(rows), Options())
+    with long_cells():
+        n_records = sum(1 for _ in plan.dialect.records(lines))
+    return len(rows) / (count_lines(rows) + 1) * len(lines) / max(n_records, 1)
+
+
+def _shifted(options: Options, n_lines: int) -> Options:
+    """The options for a text that lacks so many lines before its first line of data."""
+    first, last = (line and line - n_lines for line in (options.first_line, options.last_line))
+    return replace(options, first_line=first, last_line=last)
+
+
+def _block(file: File, cells: Cells, filler: Filler | None) -> Block:
+    cells = filler.removed_from(cells) if filler else cells
+    assert cells.lines is not None
+    return Block(cells.table, file.number * PLACES_PER_FILE + cells.lines)

@@ -1,0 +1,201 @@
+"""A file's table before its text is read as numbers, dates or labels."""
+
+import re
+import unicodedata
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from hetmix._parse import GUARDED, PADDING, RawColumn, is_text, locator
+from hetmix._utils import LONGEST_CELL, IntVector, check_width, count, listing, unique_names
+
+_MOST_JUMPS = 100
+_MOST_RUNS = 20
+
+
+@dataclass(frozen=True)
+class Cells:
+    """Columns of text, or of the types that the format gives them.
+
+    `lines` holds each row's line in the file. Where the format `is_typed`, text is always
+    labels, and `scales` are those that it declares. The last row `may_end_in_sums` where nobody
+    has said that it is data. Rows from several files have a function to `locate` them.
+    """
+
+    source: str
+    table: pa.Table
+    lines: IntVector | None = None
+    notes: Sequence[str] = ()
+    separator: str | None = None
+    is_typed: bool = False
+    may_end_in_sums: bool = False
+    scales: Mapping[str, str] = field(default_factory=dict)
+    locate: Callable[[int], str] | None = None
+
+    def column(self, position: int, name: str) -> RawColumn:
+        source, lines = self.source, self.lines
+
+        def locate(row: int) -> str:
+            if lines is None:
+                return locator({"source": source}, 0)(row)
+            return f"{source}, line {lines[row]:,}"
+
+        return RawColumn(name, self.table.column(position), self.locate or locate)
+
+    def without_rows(self, rows: IntVector, *notes: str) -> "Cells":
+        keep = np.ones(self.table.num_rows, dtype=bool)
+        keep[rows] = False
+        lines = None if self.lines is None else self.lines[keep]
+        table = self.table.filter(keep)
+        return replace(self, table=table, lines=lines, notes=[*self.notes, *notes])
+
+    def origin(self) -> dict[str, Any]:
+        """Where the rows came from, in the form that `Frame` documents."""
+        origin: dict[str, Any] = {"source": self.source, "n_rows": self.table.num_rows}
+        if self.lines is not None:
+            jumps = np.flatnonzero(np.diff(self.lines) != 1) + 1
+            if len(jumps) <= _MOST_JUMPS:
+                origin["first_line"] = int(self.lines[0])
+                origin["jumps"] = [[int(row), int(self.lines[row])] for row in jumps]
+        return origin
+
+
+class Lines:
+    """Line numbers for a note, added in rising order. Only those that it shows are kept."""
+
+    def __init__(self) -> None:
+        self._runs: list[list[int]] = []
+        self._n_more = 0
+
+    def __bool__(self) -> bool:
+        return bool(self._runs)
+
+    def add(self, lines: IntVector) -> None:
+        starts = np.flatnonzero(np.diff(lines, prepend=-1) > 1)
+        for start, stop in pairwise([*starts[: _MOST_RUNS + 2], len(lines)]):
+            if self._runs and self._runs[-1][1] + 1 == lines[start]:
+                self._runs[-1][1] = lines[stop - 1]
+            elif len(self._runs) < _MOST_RUNS:
+                self._runs.append([lines[start], lines[stop - 1]])
+            else:
+                self._n_more += stop - start
+
+    def are(self) -> str:
+        """`Line 3 is`, `Lines 1-3, 7 are`."""
+        runs = ", ".join(f"{a}" if a == b else f"{a}-{b}" for a, b in self._runs)
+        rest = f" and {self._n_more:,} more" if self._n_more else ""
+        return f"Line {runs} is" if runs.isdigit() else f"Lines {runs}{rest} are"
+
+
+def lines_are(lines: Iterable[int]) -> str:
+    found = Lines()
+    found.add(np.unique(np.fromiter(lines, np.int64)))
+    return found.are()
+
+
+def tidy_name(name: str) -> str:
+    """A header cell on one line, without padding."""
+    name = re.sub(r"\s*[\r\n]\s*|\u00a0", " ", name.strip(PADDING))
+    return unicodedata.normalize("NFC", re.sub(GUARDED, r"\1", name))
+
+
+def named(cells: Cells, header: Sequence[str] | None, verbatim: bool) -> Cells:
+    """Give unique names, and leave out empty rows, repeated headers and nameless empty columns."""
+    tidies = not verbatim and not cells.is_typed
+    keep, names, notes = name_columns(cells.table, header, tidies)
+    if tidies:
+        filler = Filler(header)
+        cells = filler.removed_from(cells)
+        notes = [*filler.notes(), *notes]
+    table = cells.table.select(keep).rename_columns(names)
+    return replace(cells, table=table, notes=[*cells.notes, *notes])
+
+
+def name_columns(
+    table: pa.Table, header: Sequence[str] | None, drops_empty: bool
+) -> tuple[list[int], list[str], list[str]]:
+    """The positions of the columns to keep, their names, and notes."""
+    written = [tidy_name(name) for name in header or [""] * table.num_columns]
+    nameless = [at for at, name in enumerate(written) if not name and drops_empty]
+    empty, notes = {at for at in nameless if _is_blank(table.column(at)).all()}, []
+    keep = [at for at in range(table.num_columns) if at not in empty]
+    if empty:
+        places = ", ".join(str(at + 1) for at in sorted(empty)[:20])
+        notes.append(
+            f"Left out {count(len(empty), 'column')} with no name and no values, at position "
+            f"{places}. --verbatim keeps such columns."
+        )
+    names = unique_names(written[at] or f"column_{rank + 1}" for rank, at in enumerate(keep))
+    changed = [new for at, new in zip(keep, names, strict=True) if written[at] != new]
+    if header is not None and changed:
+        notes.append(f"Columns whose names are empty or taken are called {listing(changed)}.")
+    return keep, names, notes
+
+
+class Filler:
+    """The empty rows and repeated headers of a file, whose rows may come in several blocks."""
+
+    def __init__(self, header: Sequence[str] | None) -> None:
+        self._header = header
+        self._found = {"empty": Lines(), "repeating the header": Lines()}
+
+    def removed_from(self, cells: Cells) -> Cells:
+        if cells.table.num_columns < 2 or cells.lines is None:
+            return cells
+        kinds = {"empty": [""] * cells.table.num_columns}
+        if self._header is not None and any(self._header):
+            kinds["repeating the header"] = [name.strip(PADDING) for name in self._header]
+        for kind, texts in kinds.items():
+            if len(rows := _rows_of(cells.table, texts)):
+                assert cells.lines is not None
+                self._found[kind].add(cells.lines[rows])
+                cells = cells.without_rows(rows)
+        return cells
+
+    def notes(self) -> Iterator[str]:
+        for kind, lines in self._found.items():
+            if lines:
+                yield f"{lines.are()} left out, as {kind}. --verbatim keeps such lines."
+
+
+def _rows_of(table: pa.Table, texts: Sequence[str]) -> IntVector:
+    """The rows that hold exactly these texts. The first column usually rules out all."""
+    rows = None
+    for position, text in enumerate(texts):
+        column = table.column(position) if rows is None else table.column(position).take(rows)
+        if not text:
+            found = _is_blank(column)
+        elif is_text(column.type):
+            found = np.asarray(pc.equal(pc.utf8_trim(column, PADDING), text).fill_null(False))
+        else:
+            found = np.zeros(len(column), dtype=bool)
+        rows = np.flatnonzero(found) if rows is None else rows[found]
+        if len(rows) == 0:
+            break
+    return np.asarray(rows)
+
+
+def _is_blank(column: pa.ChunkedArray) -> np.ndarray:
+    if not is_text(column.type):
+        return np.asarray(column.is_null())
+    is_empty = pc.equal(pc.binary_length(column), 0)
+    return np.asarray(pc.or_(is_empty, pc.utf8_is_space(column)).fill_null(True))
+
+
+def check_size(cells: Cells) -> None:
+    check_width(cells.table.num_columns, cells.source)
+    for position, name in enumerate(cells.table.column_names):
+        column = cells.table.column(position)
+        if not is_text(column.type) or column.nbytes <= LONGEST_CELL:
+            continue
+        if (pc.max(pc.binary_length(column)).as_py() or 0) > LONGEST_CELL:
+            row = pc.index(pc.greater(pc.utf8_length(column), LONGEST_CELL), True).as_py()
+            if row >= 0:
+                raise cells.column(position, name).error(
+                    row, f"the cell is longer than the limit of {LONGEST_CELL:,} characters."
+                )

@@ -1,0 +1,56 @@
+"""Notice a last row that has no label, and only adds up the others."""
+
+import math
+from collections.abc import Iterable
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from hetmix._schema import is_numeric
+
+
+def are_sums(last: pa.Table, above: Iterable[pa.Table]) -> bool:
+    """Whether a row has no labels, and its numbers are the sums of those above."""
+    filled = [at for at, column in enumerate(last.columns) if not column.null_count]
+    if not all(is_numeric(last.column(at)) for at in filled):
+        return False
+    sums, n_terms = np.zeros(len(filled)), np.zeros(len(filled))
+    for table in above:
+        for index, at in enumerate(filled):
+            numbers = _floats(table.column(at))
+            sums[index] += pc.sum(numbers, min_count=0).as_py()
+            n_terms[index] += np.count_nonzero(numbers.drop_null())
+    stated = [last.column(at)[0].as_py() for at in filled]
+    if not all(math.isclose(a, b, rel_tol=1e-6) for a, b in zip(sums, stated, strict=True)):
+        return False
+    n_sums = np.count_nonzero((n_terms >= 3) & np.not_equal(stated, 0))
+    return bool(n_sums >= (2 if all(map(is_numeric, last.columns)) else 1))
+
+
+def may_be_sums(last: pa.Table, digest: pa.Table) -> bool:
+    """Whether `are_sums` is worth a pass over a long table, going by its digest."""
+    stands_out = False
+    for cell, column in zip(last.columns, digest.columns, strict=True):
+        if cell.null_count:
+            continue
+        if not is_numeric(cell):
+            return False
+        stated, numbers = cell[0].as_py(), _floats(column)
+        low, high = pc.min_max(numbers).as_py().values()
+        # The digest may hold the row itself, and a sum of terms of one sign only grows.
+        if low * high >= 0 and abs(pc.sum(numbers).as_py()) > 2.001 * abs(stated):
+            return False
+        stands_out = stands_out or not low < stated < high
+    return stands_out
+
+
+def note_on_sums(line: int) -> str:
+    return (
+        f"Line {line} is left out, as the sum of the others. If the data end there, pass "
+        f"--last-line {line}."
+    )
+
+
+def _floats(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    return column.cast(pa.float64(), safe=False)

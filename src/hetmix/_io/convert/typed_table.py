@@ -1,0 +1,72 @@
+"""Convert a file's cells as the schema's rules decide."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from hetmix._io.cells import Cells
+from hetmix._io.convert.totals import are_sums, note_on_sums
+from hetmix._parse import ISO, ORIGIN, PLAIN, Written, convention_of
+from hetmix._schema import Judge, Reading, Schema, missing_of
+from hetmix._utils import ROWS_WORTH_THREADS, HetmixError, in_threads
+
+
+def interpret(
+    cells: Cells, schema: Schema, *, verbatim: bool = False, fitted: Schema | None = None
+) -> tuple[pa.Table, dict[str, Any]]:
+    """Typed columns, and their origin. `fitted` is a model's schema, if they are new rows."""
+    names = cells.table.column_names
+    columns = [Written(cells.column(at, n), missing_of(schema, n)) for at, n in enumerate(names)]
+    judge = Judge(
+        schema, separator=cells.separator, is_typed=cells.is_typed, verbatim=verbatim, fitted=fitted
+    )
+    readings = judge.readings(columns)
+    pairs = zip(readings, columns, strict=True)
+    is_large = cells.table.num_rows >= ROWS_WORTH_THREADS
+    table = pa.table(list(in_threads(lambda p: p[0].read(p[1]), pairs, worth=is_large)), names)
+    cells = replace(cells, table=table, notes=[*cells.notes, *judge.notes()])
+    if cells.may_end_in_sums and are_sums(table.slice(len(table) - 1), [table[:-1]]):
+        assert cells.lines is not None
+        cells = cells.without_rows(np.array([-1]), note_on_sums(cells.lines[-1]))
+    origin = cells.origin() | {"notes": [*cells.notes]}
+    found = {"formats": formats_found(table, readings), "scales": dict(cells.scales)}
+    return cells.table, origin | {key: value for key, value in found.items() if value}
+
+
+def formats_found(table: pa.Table, readings: Sequence[Reading]) -> dict[str, str]:
+    """The formats that a later file, which may have too few rows to tell, is likely to share."""
+    pairs = zip(table.column_names, readings, strict=True)
+    formats = {name: r.format for name, r in pairs if r.kind in ("number", "date")}
+    has_comma = any(convention_of(spelling) == "comma" for spelling in formats.values())
+    return {
+        name: spelling
+        for name, spelling in formats.items()
+        if spelling not in (PLAIN, ISO)
+        or (has_comma and spelling == PLAIN and pa.types.is_floating(table[name].type))
+    }
+
+
+def as_pandas(table: pa.Table, origin: dict[str, Any]) -> pd.DataFrame:
+    try:
+        frame = table.to_pandas(types_mapper=_nullable(table).get, date_as_object=False)
+    except (pa.ArrowException, ValueError, KeyError, OverflowError) as error:
+        raise HetmixError(f"{origin['source']} has a column that cannot be read: {error}") from None
+    frame.attrs[ORIGIN] = origin
+    return frame
+
+
+def _nullable(table: pa.Table) -> dict[pa.DataType, Any]:
+    """Keep whole numbers exact where a gap would turn long ones into rounded floats."""
+    kinds = {pa.int64(): pd.Int64Dtype(), pa.uint64(): pd.UInt64Dtype()}
+    return {
+        column.type: kinds[column.type]
+        for column in table.columns
+        if column.type in kinds
+        and 0 < column.null_count < len(column)
+        and max(map(abs, pc.min_max(column).as_py().values())) > 2**53
+    }

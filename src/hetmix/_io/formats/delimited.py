@@ -1,0 +1,190 @@
+"""Read the cells of delimited text. `read_rows` takes any block of whole records."""
+
+import csv
+import io
+import re
+import threading
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.csv as arrow_csv
+
+from hetmix._io.cells import Cells, Lines, named
+from hetmix._io.formats.csv_layout import (
+    EDGE_BYTES,
+    Plan,
+    check_quotes,
+    plan_text,
+    too_long,
+    unclosed,
+)
+from hetmix._io.formats.dialect import Dialect
+from hetmix._io.formats.header_footer import Record, footer_notes
+from hetmix._io.options import SPACES, Options
+from hetmix._utils import (
+    LONGEST_CELL,
+    ROWS_WORTH_THREADS,
+    HetmixError,
+    count,
+    in_threads,
+    n_threads,
+)
+
+_CELLS_PER_CHUNK = 1 << 17
+_readers: list[int] = []
+_readers_lock = threading.Lock()
+
+
+class Rows(NamedTuple):
+    """Records as columns of text, the lines of the comments among them, and the line after.
+
+    A record `is_open` if it starts on that line, and the text ended inside it.
+    """
+
+    cells: Cells
+    comments: Sequence[int]
+    next_line: int
+    is_open: bool = False
+
+
+def read_text(content: bytes, source: str, options: Options, expected: Collection[str]) -> Cells:
+    """The table in UTF-8 text."""
+    with long_cells():
+        plan = plan_text(content, source, options, expected)
+    rows = read_rows(memoryview(content)[plan.start : plan.stop], plan, plan.outline.first_line)
+    (comments := Lines()).add(np.array(rows.comments, np.int64))
+    notes = notes_on_lines(plan, comments, rows.next_line)
+    cells = replace(rows.cells, notes=notes, may_end_in_sums=options.last_line is None)
+    return named(cells, plan.outline.header, options.verbatim)
+
+
+def notes_on_lines(plan: Plan, comments: Lines, next_line: int) -> list[str]:
+    """What was left out above, among and below the rows, which end before `next_line`."""
+    among = [f"{comments.are()} left out, as comments."] if comments else []
+    return [*plan.outline.notes, *among, *footer_notes(list(enumerate(plan.footer, next_line)))]
+
+
+@contextmanager
+def long_cells() -> Iterator[None]:
+    """Raise the csv module's limit, which all threads share, until the last reader is done."""
+    with _readers_lock:
+        _readers.append(csv.field_size_limit(max(csv.field_size_limit(), LONGEST_CELL)))
+    try:
+        yield
+    finally:
+        with _readers_lock:
+            csv.field_size_limit(_readers.pop())
+
+
+def read_rows(rows: memoryview, plan: Plan, first_line: int, *, goes_on: bool = False) -> Rows:
+    """Read whole lines. If the text `goes_on`, a record that they leave open is left unread."""
+    table = _read_quickly(rows, plan.dialect, plan.outline.width)
+    if table is None:
+        with long_cells():
+            return _read_carefully(rows, plan, first_line, goes_on)
+    lines = np.arange(first_line, first_line + table.num_rows)
+    cells = Cells(plan.source, table, lines, separator=plan.dialect.separator)
+    return Rows(cells, (), first_line + table.num_rows)
+
+
+def _read_quickly(rows: memoryview, dialect: Dialect, width: int) -> pa.Table | None:
+    """By Arrow's parser, or None unless each line is one complete row."""
+    if dialect.is_padded or re.search(rb"\r\r\n", rows[:EDGE_BYTES]):
+        return None
+    keys = [str(index) for index in range(width)]
+    try:
+        table = arrow_csv.read_csv(
+            pa.BufferReader(pa.py_buffer(rows)),
+            # Each block makes a chunk of every column, so wide tables need large blocks.
+            arrow_csv.ReadOptions(
+                use_threads=n_threads() > 1, column_names=keys, block_size=max(1 << 22, width << 13)
+            ),
+            arrow_csv.ParseOptions(
+                delimiter=dialect.separator,
+                escape_char=dialect.escape or False,
+                ignore_empty_lines=False,
+            ),
+            arrow_csv.ConvertOptions(
+                column_types=dict.fromkeys(keys, pa.string()), check_utf8=False
+            ),
+        )
+    except pa.ArrowInvalid:
+        return None
+    if any(in_threads(_breaks_lines, table.columns, worth=table.num_rows >= ROWS_WORTH_THREADS)):
+        return None
+    # Arrow accepts a quote that is still open where the text ends.
+    last = bytes(rows[-EDGE_BYTES:]).rstrip(b"\r\n").splitlines()[-1:]
+    return None if last and last[0].count(b'"') % 2 else table
+
+
+def _breaks_lines(column: pa.ChunkedArray) -> bool:
+    for chunk in column.chunks:
+        text = np.frombuffer(chunk.buffers()[2] or b"", np.uint8)
+        if text.min(initial=255) <= ord("\r") and np.isin(text, (10, 13)).any():
+            return True
+    return False
+
+
+def _read_carefully(rows: memoryview, plan: Plan, first_line: int, goes_on: bool) -> Rows:
+    """Line by line, for what Arrow's parser does not take and for naming what is wrong."""
+    width, pending, is_spent = plan.outline.width, list[str](), False
+
+    def lines() -> Iterator[str]:
+        nonlocal is_spent
+        text = bytes(rows).replace(b"\r\r\n", b"\n").rstrip(b" \t")
+        ending = b"" if not text or text.endswith((b"\r", b"\n")) else b"\n"
+        for text_line in io.TextIOWrapper(io.BytesIO(text + ending), "utf-8"):
+            pending.append(text_line)
+            yield text_line
+        is_spent = True
+
+    tables, chunk, numbers, comments, line = [], [], [], [], first_line
+    try:
+        for cells in plan.dialect.reader(lines()):
+            if is_spent and goes_on:
+                break
+            if len(pending) > 1 or (cells and cells[-1].endswith("\n")):
+                check_quotes(pending, plan.dialect, width, plan.source, line)
+            if len(cells) != width and Record(line, cells).is_comment(width):
+                comments.append(line)
+            else:
+                chunk.append(cells if len(cells) == width else _squared(cells, plan, line))
+                numbers.append(line)
+            line += len(pending)
+            pending.clear()
+            if len(chunk) * width >= _CELLS_PER_CHUNK:
+                tables.append(_as_table(chunk, width))
+                chunk = []
+    except csv.Error:
+        raise (unclosed if len(pending) > 1 else too_long)(plan.source, line) from None
+    table = pa.concat_tables([*tables, _as_table(chunk, width)])
+    found = Cells(plan.source, table, np.array(numbers, np.int64), separator=plan.dialect.separator)
+    return Rows(found, comments, line, bool(pending))
+
+
+def _as_table(rows: Sequence[Sequence[str]], width: int) -> pa.Table:
+    columns = zip(*rows, strict=True) if rows else [()] * width
+    return pa.table([pa.array(cells, pa.string()) for cells in columns], [""] * width)
+
+
+def _squared(cells: list[str], plan: Plan, line: int) -> list[str]:
+    """A row that lacks or adds only empty cells at its end. Any other width is an error."""
+    width, header = plan.outline.width, plan.outline.header
+    lacks_nameless = header is not None and not any(header[len(cells) :])
+    if not "".join(cells[width:]).strip() and (
+        len(cells) > width or lacks_nameless or not "".join(cells).strip()
+    ):
+        return [*cells, *[""] * width][:width]
+    others = "the other lines have" if header is None else "the header has"
+    cure = "Put quotes around a cell that holds the separator"
+    if len(cells) < width:
+        spaced = plan.dialect.separator.startswith(SPACES)
+        cure = "Write NA in its empty cells" if spaced else "Complete the line"
+    raise HetmixError(
+        f"{plan.source}, line {line:,}: {count(len(cells), 'cell')}, but {others} {width}.\n"
+        f"{cure}, or check --separator, --header and --last-line."
+    )

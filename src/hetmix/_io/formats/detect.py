@@ -1,0 +1,58 @@
+"""Tell a file's format from its content, and read its cells."""
+
+import re
+from collections.abc import Collection
+from dataclasses import replace
+
+from hetmix._io.cells import Cells
+from hetmix._io.decoding import to_utf8
+from hetmix._io.formats.arff import is_arff, read_arff
+from hetmix._io.formats.columnar import columnar_kind, read_columnar
+from hetmix._io.formats.delimited import read_text
+from hetmix._io.formats.json_records import is_json, read_json
+from hetmix._io.options import BOUNDS, Options
+from hetmix._utils import HetmixError
+
+_WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_UNSUPPORTED = {
+    rb"\$FL[23]@": "an SPSS file",
+    rb"\0{12}\xc2\xea\x81\x60|HEADER RECORD\*{7}": "a SAS file",
+    rb"RD[AX][23]\n|X\n\0\0\0[\x02\x03]": "an R file",
+    rb"\x80[\x02-\x05][\x95c(\]}]": "a Python pickle",
+    rb"SQLite format 3\0": "an SQLite database",
+    rb"%PDF-": "a PDF document",
+    rb"(?i)(?:\xef\xbb\xbf)?\s*<(?:!doctype|html|\?xml|table[ >])": "an HTML or XML document",
+}
+
+
+def is_other_format(head: bytes) -> bool:
+    """Whether a file that starts so is known not to be text."""
+    is_unsupported = any(re.match(magic, head) for magic in _UNSUPPORTED)
+    return is_unsupported or head.startswith(_WORKBOOKS) or columnar_kind(head) is not None
+
+
+def read_by_format(
+    content: bytes, source: str, options: Options, expected: Collection[str]
+) -> Cells:
+    if content.startswith(_WORKBOOKS):
+        from hetmix._io.formats.excel import read_workbook
+
+        options.refuse(("separator", "encoding"), source, "a workbook")
+        return read_workbook(content, source, options, expected)
+    options.refuse(("sheet",), source, "not a workbook")
+    if (cells := read_columnar(content, source)) is not None:
+        options.refuse(("separator", "encoding", *BOUNDS), source, "a binary table")
+        return cells
+    for magic, what in _UNSUPPORTED.items():
+        if re.match(magic, content):
+            raise HetmixError(f"{source} is {what}. Export the table as CSV, Excel or Parquet.")
+    content, notes = to_utf8(content, options.encoding, source)
+    if options.separator is None and is_arff(content):
+        options.refuse(BOUNDS, source, "an ARFF file")
+        cells = read_arff(content, source)
+    elif options.separator is None and is_json(content):
+        options.refuse(BOUNDS, source, "a JSON file")
+        cells = read_json(content, source, options.verbatim)
+    else:
+        cells = read_text(content, source, options, expected)
+    return replace(cells, notes=[*notes, *cells.notes])

@@ -1,0 +1,233 @@
+"""Find the header and the first and last lines of data, in text files and sheets alike."""
+
+import re
+from collections import Counter
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import NamedTuple
+
+from hetmix._io.cells import lines_are, tidy_name
+from hetmix._io.formats.line_kinds import Sample
+from hetmix._io.options import Options
+from hetmix._parse import is_value
+from hetmix._utils import HetmixError
+
+# The header lies within this many lines of the top, and remarks within as many of the end.
+N_EDGE_LINES = 200
+_COMMENT = re.compile(r"#[\s#]|#$|//|```|%\s|sep=.?$")
+
+
+class Record(NamedTuple):
+    """A row's trimmed cells, and the line on which it starts."""
+
+    line: int
+    cells: Sequence[str]
+
+    @property
+    def n_filled(self) -> int:
+        return sum(map(bool, self.cells))
+
+    def is_comment(self, width: int | None = None) -> bool:
+        first = self.cells[0] if self.cells else ""
+        if first == "#" and self.n_filled == len(self.cells) == width:
+            return False  # the name of a column of row numbers
+        is_short = width is not None and len(self.cells) != width
+        return bool(_COMMENT.match(first)) or (is_short and first.startswith("#"))
+
+
+@dataclass(frozen=True)
+class Outline:
+    """The top of a table. `sample` is some of its rows, for judging the lines at its end."""
+
+    width: int
+    header: Sequence[str] | None
+    first_line: int
+    sample: Sample
+    notes: Sequence[str]
+
+
+def usual_width(records: Sequence[Record]) -> int:
+    """The commonest number of cells; in a tie, that of the upper line with several."""
+    widths = Counter(len(r.cells) for r in records if r.n_filled and not r.is_comment())
+    return max(widths, key=lambda width: (widths[width], width > 1), default=1)
+
+
+def find_outline(
+    records: Sequence[Record], options: Options, expected: Collection[str], source: str
+) -> Outline:
+    """Judge the first records of a file. `expected` are names that a schema knows."""
+    filled = [r for r in records if r.n_filled and r.line <= (options.last_line or r.line)]
+    if not filled:
+        raise HetmixError(f"{source} is empty.")
+    start = max(options.header or 0, options.first_line or 0)
+    width = _width([r for r in filled if r.line >= start] or filled)
+    if options.header:
+        header = next((r for r in filled if r.line == options.header), None)
+        if header is None:
+            raise HetmixError(f"{source} has no names on line {options.header}, given as --header.")
+        top = header
+    else:
+        header, top = _find_header(filled, width, options, expected)
+    below = [r for r in filled if r.line > top.line or (r is top and header is None)]
+    notes = []
+    if skipped := [r.line for r in records if r.line < top.line and r.cells != ["sep="]]:
+        notes.append(
+            f"{lines_are(skipped)} left out, as standing above the table. --header LINE names "
+            "the header's line."
+        )
+    if header is None and options.header is None:
+        notes.append(
+            f"Line {top.line} looks like data, so the columns are called column_1, column_2, ... "
+            f"If it holds their names, pass --header {top.line}."
+        )
+    elif options.header is None and 2 * sum(map(is_value, top.cells)) >= top.n_filled:
+        notes.append(
+            f"Line {top.line} is taken as the header, although it holds numbers. If it is data, "
+            "pass --header 0."
+        )
+    following = [r.line for r in records if r.line > top.line]
+    first_line = top.line if header is None else (following or [top.line + 1])[0]
+    if options.first_line is not None:
+        first_line = options.first_line
+    elif header is not None:
+        n_annotations = 0
+        while n_annotations < min(2, len(below) - 1):
+            line, *rest = below[n_annotations:]
+            if not _sample(rest, width, line).is_annotation(line.cells):
+                break
+            n_annotations, first_line = n_annotations + 1, rest[0].line
+        if n_annotations:
+            notes.append(
+                f"{lines_are(r.line for r in below[:n_annotations])} left out, as units or a "
+                f"second header. If the data start there, pass --first-line {below[0].line}."
+            )
+    rows = [r for r in below if r.line >= first_line]
+    names = None if header is None else _names(header, filled, width)
+    return Outline(width, names, first_line, _sample(rows[:-3] or rows[:1], width), notes)
+
+
+def _width(filled: Sequence[Record]) -> int:
+    """The table's width. A long preamble may outnumber a short table, but is narrower."""
+    usual, last = usual_width(filled), usual_width(filled[-3:])
+    is_table = sum(len(r.cells) == last for r in filled[-3:]) >= 2
+    return last if usual <= 2 < last and is_table else usual
+
+
+def _sample(rows: Sequence[Record], width: int, judged: Record | None = None) -> Sample:
+    others = [r.cells for r in rows if judged is None or r.cells != judged.cells]
+    return Sample(others[:60], width)
+
+
+def _find_header(
+    filled: Sequence[Record], width: int, options: Options, expected: Collection[str]
+) -> tuple[Record | None, Record]:
+    """The header, if there is one, and the table's top line."""
+    upper = [r for r in filled if options.first_line is None or r.line < options.first_line]
+    if options.header is None and expected:
+        for record in upper[:50]:
+            n_known = sum(tidy_name(cell) in expected for cell in record.cells)
+            if 2 * n_known > max(record.n_filled, width):
+                return record, record
+    at = _after_preamble(upper, filled, width) or _first_full(filled, width)
+    top, sample = filled[at], _sample(filled[at + 1 :], width, filled[at])
+    if options.header is None and top in upper and sample.score(top.cells) <= 0:
+        # Names of groups, each repeated over its columns, may stand above the real names.
+        for lower in upper[at + 1 : at + 2]:
+            is_finer = len({*lower.cells} - {""}) > len({*top.cells} - {""})
+            if is_finer and _sample(filled[at + 2 :], width).is_annotation(lower.cells):
+                return lower, lower
+        return top, top
+    while at > 0 and filled[at - 1].line == filled[at].line - 1:
+        above = filled[at - 1]
+        if sample.score(above.cells) > 0 and not above.is_comment() and above.n_filled > 1:
+            at -= 1  # a row of data with gaps, or a ragged one
+        elif options.header is None and _may_name(above, width):
+            return above, above
+        else:
+            break
+    return None, filled[at]
+
+
+def _after_preamble(upper: Sequence[Record], filled: Sequence[Record], width: int) -> int:
+    """The position of a full line of names under an empty line, or 0. What is above may be wide."""
+    for at, (above, record) in enumerate(pairwise(upper[:30]), 1):
+        is_apart = record.line > above.line + 1 and record.n_filled == len(record.cells) == width
+        is_new = all(record.cells != other.cells for other in upper[:at])
+        if is_apart and is_new and len(filled) > 2 * at:
+            sample = _sample(filled[at + 1 :], width)
+            if sample.stands_out(record.cells) and not sample.is_units(record.cells):
+                return at if sum(sample.score(r.cells) > 0 for r in upper[1:at]) <= at / 2 else 0
+    return 0
+
+
+def _first_full(filled: Sequence[Record], width: int) -> int:
+    """The first line that fills nearly all the columns in use. Titles and details do not."""
+    rows = [r for r in filled if len(r.cells) == width and not r.is_comment(width)]
+    used = {at for r in rows[len(rows) // 2 :] for at, cell in enumerate(r.cells) if cell}
+    needed = len(used) if len(used) <= 3 else 0.75 * len(used)
+    counts = [0 if r.is_comment(width) else r.n_filled for r in filled]
+    needed = min(needed, max(counts))
+    for at, record in enumerate(filled):
+        is_open_corner = len(record.cells) == width and not record.cells[0]
+        if counts[at] and counts[at] + is_open_corner >= needed:
+            is_prose = len(record.cells) != width and any(
+                len(r.cells) == width and _sample(filled[at + 2 :], width).stands_out(r.cells)
+                for r in filled[at + 1 : at + 2]
+            )
+            if not is_prose:
+                return at
+    return 0
+
+
+def _may_name(record: Record, width: int) -> bool:
+    """Whether a sparse or commented line just above the data can be its header."""
+    if record.is_comment(width):
+        return len(_uncommented(record.cells, width)) == width and width > 1
+    return record.n_filled > 1 or not record.cells[0]
+
+
+def _uncommented(cells: Sequence[str], width: int) -> Sequence[str]:
+    if cells[0] == "#" and len(cells) > width:
+        return cells[1:]
+    return [re.sub(r"^#+ +(?!of )", "", cells[0]), *cells[1:]]
+
+
+def _names(header: Record, filled: Sequence[Record], width: int) -> Sequence[str]:
+    names = _uncommented(header.cells, width)
+    above = next((r for r in filled if r.line == header.line - 1), None)
+    if above is None or above.n_filled < 2 or len(above.cells) != len(names):
+        return names
+    # Under a line of group names, a column outside all groups has its name in the upper line.
+    return [name or upper for name, upper in zip(names, above.cells, strict=True)]
+
+
+def find_footer(tail: Sequence[Record], outline: Outline) -> list[tuple[int, str]]:
+    """The position in `tail` and the kind of each last line that is not data, from the end up."""
+    found = []
+    for at in reversed(range(len(tail))):
+        record = tail[at]
+        is_set_apart = any(not r.n_filled for r in tail[max(at - 5, 0) : at])
+        if not record.n_filled:
+            found.append((at, "empty"))
+        elif record.is_comment(outline.width) and record.n_filled < max(outline.width, 2):
+            found.append((at, "remarks"))
+        elif outline.sample.is_total(record.cells):
+            found.append((at, "totals"))
+        elif outline.sample.is_remark(record.cells, outline.width, is_set_apart):
+            found.append((at, "remarks"))
+        else:
+            break
+    return found
+
+
+def footer_notes(lines: Sequence[tuple[int, str]]) -> list[str]:
+    """Notes on the lines at the end that were left out, given with their kinds."""
+    notes = []
+    for kind in ("empty", "totals", "remarks"):
+        if found := [line for line, other in lines if other == kind]:
+            notes.append(
+                f"{lines_are(found)} left out, as {kind}. If the data end there, pass "
+                f"--last-line {max(found)}."
+            )
+    return notes

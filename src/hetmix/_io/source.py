@@ -1,0 +1,87 @@
+"""A table as the commands and `analyze` take it: in memory or, if it is large, in batches."""
+
+import operator
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import pandas as pd
+
+from hetmix._io.batches.large_table import LargeFile, LargeTable, is_large
+from hetmix._io.convert.as_fitted import schema_as_fitted
+from hetmix._io.convert.typed_table import as_pandas, interpret
+from hetmix._io.options import Options
+from hetmix._io.read import cells_as_fitted, read_cells
+from hetmix._parse import Frame, as_frame
+from hetmix._schema import Schema
+from hetmix._stream import Batches, Stream, Whole
+from hetmix._table import Layout
+from hetmix._utils import count
+
+
+@dataclass(frozen=True)
+class Opened:
+    """`digest` has the rows to infer a schema from: all, or a sample with every rare value.
+
+    `index` is that of the user's pandas frame.
+    """
+
+    frames: Stream[Frame]
+    digest: Frame
+    n_rows: int
+    notes: Sequence[str]
+    index: pd.Index | None = None
+
+    @classmethod
+    def in_memory(cls, data: Any) -> Self:
+        frame = as_frame(data)
+        index = data.index if isinstance(data, pd.DataFrame) else None
+        return cls(Whole(frame), frame, frame.n_rows, list(frame.origin.get("notes", ())), index)
+
+    @property
+    def is_batched(self) -> bool:
+        return not isinstance(self.frames, Whole)
+
+
+def open_file(
+    path: Any,
+    options: Options,
+    expected: Collection[str],
+    schema_for: Callable[[Sequence[str]], Schema],
+    driver: str = "auto",
+    fitted: Layout | None = None,
+) -> tuple[Opened, Schema]:
+    """The table, and the schema that `schema_for` gave for its columns' names.
+
+    `driver` is "memory", "dask", or "auto" for batches if the table is large. `fitted` is the
+    layout of a model that the rows are for.
+    """
+    if driver == "dask" or (driver == "auto" and is_large(path)):
+        file = LargeFile(path, options, expected, fitted)
+        schema = schema_for(file.names)
+        return _in_batches(file.scan(schema), driver == "dask", fitted is None), schema
+    if fitted is None:
+        cells, known = read_cells(path, options, expected), None
+    else:
+        cells, known = cells_as_fitted(path, options, fitted), schema_as_fitted(fitted)
+    schema = schema_for(cells.table.column_names)
+    table, origin = interpret(cells, schema, verbatim=options.verbatim, fitted=known)
+    return Opened.in_memory(as_pandas(table, origin)), schema
+
+
+def _in_batches(table: LargeTable, on_dask: bool, is_for_fit: bool) -> Opened:
+    frames: Stream[Frame] = Batches(table.parts, operator.call)
+    if on_dask:
+        from hetmix._stream import OnDask
+
+        frames = OnDask(table.parts, operator.call)
+    elif table.is_text and is_for_fit:
+        frames = frames.kept()
+    note = f"The {count(table.n_rows, 'row')} are read in batches{' on Dask' * on_dask}."
+    if is_for_fit and len(table.digest) < table.n_rows:
+        note += (
+            f" Scales are inferred from a sample of {len(table.digest):,}, drawn from the whole "
+            "table with its rare values and extremes."
+        )
+    opened = Opened.in_memory(table.digest)
+    return Opened(frames, opened.digest, table.n_rows, [*table.notes, note])

@@ -1,0 +1,53 @@
+"""From frames and text to values: numbers, dates and levels."""
+
+from hetmix._parse import name_heuristics
+from hetmix._parse.dates import ISO, SERIAL, is_date_format, parse_dates
+from hetmix._parse.detect_format import (
+    LABELS,
+    Spelled,
+    ambiguous,
+    convention_of,
+    is_value,
+    what_is_spelled,
+)
+from hetmix._parse.frame import (
+    ORIGIN,
+    Frame,
+    as_frame,
+    check_dense,
+    check_not_empty,
+    is_dask,
+    is_dask_table,
+    locator,
+)
+from hetmix._parse.level_matching import (
+    NUMBER,
+    are_one_label,
+    as_level,
+    is_gap_word,
+    label_key,
+    match_levels,
+    match_variants,
+)
+from hetmix._parse.level_order import find_order
+from hetmix._parse.name_heuristics import names_birth, names_date, names_identifier
+from hetmix._parse.numbers import (
+    CURRENCY,
+    MARKS,
+    PLAIN,
+    QUANTITY,
+    UNIT,
+    matches,
+    parse_numbers,
+    split_format,
+    with_non_ascii,
+)
+from hetmix._parse.raw_column import (
+    Labels,
+    RawColumn,
+    as_usual_text,
+    floats,
+    is_text,
+    with_int32_codes,
+)
+from hetmix._parse.string_column import GUARDED, PADDING, Written, are_whole, distinct_cells

@@ -1,0 +1,202 @@
+"""Judge, from all of its cells, whether a column of text spells numbers or dates, and how."""
+
+import re
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from hetmix._parse.dates import DATE_LIKE, ISO, is_date_format, patterns_for, read_dates
+from hetmix._parse.level_order import find_order
+from hetmix._parse.numbers import (
+    LOOKALIKES,
+    MARKS,
+    PLAIN,
+    QUANTITY,
+    common_unit,
+    in_ascii,
+    matches,
+    read_numbers,
+    split_format,
+)
+from hetmix._parse.string_column import Written, are_whole
+from hetmix._utils import BoolArray, FloatVector, HetmixError
+
+# Leading zeros, or more digits than a float holds, mark a code whose spelling matters.
+_CODE = r"\+?0[0-9]+|[+-]?[0-9]{16,}"
+# A cell whose point may stand between thousands, or which has none.
+_OPEN = r"[+-]?(?:[1-9][0-9]{0,2}\.[0-9]{3}|[0-9]+)|[^0-9]*"
+_FEW = 12
+_COMPILING_PAYS = 500
+_VALUE = re.compile(rf"{QUANTITY}|{DATE_LIKE}|\d\d?:\d\d(?::\d\d)?|[+-]?[Ii]nf")
+
+
+@dataclass(frozen=True)
+class Spelled:
+    """`kind` is "number", "date", "label", or "mixed" for labels that are mostly numbers.
+
+    Several `formats` mean that all of them fit, with different results. `proves` is the
+    convention that the cells rule in, for settling other columns of the file.
+    """
+
+    kind: str
+    formats: tuple[str, ...] = ()
+    proves: str | None = None
+
+
+LABELS = Spelled("label")
+
+
+def is_value(text: str) -> bool:
+    """Whether a text is a number, a date or a time, in any spelling."""
+    return len(text) < 80 and _VALUE.fullmatch(text.translate(LOOKALIKES)) is not None
+
+
+def convention_of(spelling: str) -> str | None:
+    """What a format has in common with others: its decimal mark, or which field is first."""
+    if (number := split_format(spelling)) is not None:
+        return {".": "point", ",": "comma"}[MARKS[number[0]][1]]
+    return {"%d": "day", "%m": "month"}.get(spelling[:2]) if "%m" in spelling else None
+
+
+def what_is_spelled(column: Written, given: str | None, kind: str | None = None) -> Spelled:
+    """Judge a column under the format that the schema gives, and as the `kind` that it gives.
+
+    A few cells that do not fit the rest are an error.
+    """
+    number_format = given if split_format(given) else None
+    date_format = given if is_date_format(given) else None
+    if kind != "date" and number_format is None and column.plain_numbers is not None:
+        is_whole = pa.types.is_integer(column.plain_numbers.type)
+        if is_whole or kind or not column.is_named_as_code:
+            return Spelled("number", (PLAIN,)) if is_whole else _with_points(column)
+    if kind != "number" and date_format is None and column.plain_dates is not None:
+        return Spelled("date", (ISO,))
+    if kind is None and given is None and not _has_values(column.texts):
+        return LABELS
+    if kind != "number":
+        spelled = _dates(column, date_format, kind == "date")
+        if spelled is not LABELS:
+            return spelled
+    return _numbers(column, number_format, kind == "number")
+
+
+def ambiguous(column: Written, spelled: Spelled) -> HetmixError:
+    """The error that asks which of several formats is meant."""
+    read = read_dates if spelled.kind == "date" else read_numbers
+    first, second, *_ = (read(column.texts, spelling) for spelling in spelled.formats)
+    differs = (first != second) & ~column.is_gap
+    at = int(differs.argmax())
+    if spelled.kind == "date":
+        one, other = (f"{m[at].item().day} {m[at].item():%B %Y}" for m in (first, second))
+        cause = "the dates fit both the day first and the month first"
+    else:
+        one, other = (f"{numbers[at]:.15g}" for numbers in (first, second))
+        cause = "no cell shows which mark is the decimal one"
+    options = " or ".join(f'--format "{column.name}={option}"' for option in spelled.formats)
+    return column.error(
+        differs,
+        f"may be {one} or {other}: {cause}.\nSay which with {options} (in a schema: formats).",
+    )
+
+
+def _has_values(texts: pa.Array) -> bool:
+    # Arrow compiles a pattern anew at each call, which a wide table of labels would pay dearly.
+    if len(texts) <= _COMPILING_PAYS:
+        return any(map(is_value, texts.to_pylist()))
+    return bool(matches(in_ascii(texts), _VALUE.pattern).any())
+
+
+def _with_points(column: Written) -> Spelled:
+    is_open = all(re.fullmatch(_OPEN, cell) for cell in column.first_cells)
+    if is_open and matches(column.cells.drop_null(), _OPEN).all():
+        return Spelled("number", (PLAIN, "1.234,5"))
+    return Spelled("number", (PLAIN,), "point")
+
+
+def _dates(column: Written, given: str | None, is_declared: bool) -> Spelled:
+    texts, counts = column.texts, column.counts * ~column.is_gap
+    is_like = matches(texts, DATE_LIKE) & ~column.is_gap
+    is_mostly = 2 * counts[is_like].sum() > counts.sum() and not column.is_named_as_code
+    if not (is_mostly or is_declared or given):
+        return LABELS
+    patterns = [given] if given else _likely_patterns(texts.filter(is_like))
+    moments = {pattern: read_dates(texts, pattern) for pattern in patterns}
+    best = max(patterns, key=lambda pattern: counts[~np.isnat(moments[pattern])].sum())
+    fits = ~np.isnat(moments[best])
+    if not (fits | column.is_gap).all():
+        # Triples such as 45-67-89 have the shape of a date, and are none.
+        if is_declared or (is_mostly and (given or 4 * counts[fits].sum() > counts.sum())):
+            raise column.stray(fits, "a date", best)
+        return LABELS
+    if not (is_declared or counts.any()):
+        return LABELS
+    results = {moments[p][fits].tobytes(): p for p in reversed(patterns)}
+    fitting = [
+        p for p in patterns if p in results.values() and not np.isnat(moments[p][fits]).any()
+    ]
+    is_proof = sum(not np.isnat(found[fits]).any() for found in moments.values()) == 1
+    return Spelled("date", tuple(fitting), convention_of(best) if is_proof else None)
+
+
+def _likely_patterns(dates: pa.Array) -> list[str]:
+    shapes = np.asarray(pc.replace_substring_regex(dates, "[0-9]", "0").dictionary_encode().indices)
+    _, firsts, sizes = np.unique(shapes, return_index=True, return_counts=True)
+    examples = dates.take(firsts[np.argsort(-sizes, kind="stable")[:_FEW]]).to_pylist()
+    return list(dict.fromkeys(p for text in examples for p in patterns_for(text))) or [ISO]
+
+
+def _numbers(column: Written, given: str | None, is_declared: bool) -> Spelled:
+    texts, counts = in_ascii(column.texts), column.counts * ~column.is_gap
+    is_like = matches(texts, QUANTITY) | matches(texts, "[+-]?(?i:inf|infinity)")
+    if not is_declared:
+        if not counts.any() or (not given and 2 * counts[is_like].sum() < counts.sum()):
+            return LABELS
+        if _are_codes(column, texts):
+            return LABELS
+    unit = "" if given else common_unit(texts, counts)
+    formats = [given] if given else [f"{marks} {unit}".strip() for marks in MARKS]
+    numbers = {spelling: read_numbers(texts, spelling) for spelling in formats}
+    sizes = {spelling: counts[~np.isnan(found)].sum() for spelling, found in numbers.items()}
+    best = max(formats, key=sizes.__getitem__)
+    fits = ~np.isnan(numbers[best]) & ~column.is_gap
+    if sizes[best] < counts.sum():
+        is_misspelled = given and 2 * counts[is_like].sum() > counts.sum()
+        if is_declared or is_misspelled or _are_strays(column, numbers[best], is_like, unit):
+            raise column.stray(fits, "a number", best)
+        return Spelled("mixed") if 2 * sizes[best] >= counts.sum() and not unit else LABELS
+    by_convention = {convention_of(s): s for s in reversed(formats) if sizes[s] == sizes[best]}
+    if len(by_convention) == 1:
+        return Spelled("number", (best,), convention_of(best))
+    point, comma = by_convention["point"], by_convention["comma"]
+    agree = np.array_equal(numbers[point][fits], numbers[comma][fits])
+    return Spelled("number", (point,) if agree else (point, comma))
+
+
+def _are_codes(column: Written, texts: pa.Array) -> bool:
+    if column.is_named_as_code:
+        return not (matches(texts, r"(?:[1-9][0-9]{0,14}|0)(?:\.0)?") | column.is_gap).all()
+    has_fractions = matches(texts, ".*[0-9][.,][0-9].*").any()
+    return bool((matches(texts, _CODE) & ~column.is_gap).any() and not has_fractions)
+
+
+def _are_strays(column: Written, numbers: FloatVector, is_like: BoolArray, unit: str) -> bool:
+    """Whether the cells that are not numbers are slips, rather than labels of equal standing."""
+    present = ~column.is_gap
+    fits, strays = present & ~np.isnan(numbers), present & np.isnan(numbers)
+    n_fitting, n_strays = column.counts[fits].sum(), column.counts[strays].sum()
+    n_distinct, are_counts = present.sum(), are_whole(numbers[fits])
+    repeats = n_fitting + n_strays >= 2 * n_distinct
+    if n_fitting < n_strays:
+        is_ordered = n_distinct <= 30 and find_order(column.texts.filter(present).to_pylist())
+        is_varied = n_distinct > _FEW or not repeats
+        return bool(is_like[strays].all() and fits.any() and is_varied and not is_ordered)
+    if are_counts and n_distinct <= 30:
+        is_scale = n_distinct <= _FEW and (repeats or np.ptp(numbers[fits]) < n_distinct)
+        if is_scale and (unit or find_order(column.texts.filter(present).to_pylist())):
+            return False  # "0", "1", "2", "3+"
+        if repeats and matches(column.texts.filter(strays), "[A-Z]{1,2}").all():
+            return False  # chromosomes, decks, grades
+    is_rare = n_strays <= max(0.05 * n_fitting, min(2, n_fitting / 2))
+    return bool(is_rare or is_like[strays].all() or (fits.sum() > 10 and strays.sum() <= 3))

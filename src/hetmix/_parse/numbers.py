@@ -1,0 +1,119 @@
+"""Numbers that are written as text.
+
+A number format is a spelling of 1234.5, optionally followed by a space and a unit that cells may
+carry: "1.234,5", "1234.5 kg", "1,234.5 $".
+"""
+
+import re
+from collections.abc import Callable, Sequence
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from hetmix._utils import FloatVector, Level
+
+PLAIN = "1234.5"
+# Each spelling, with its thousands mark and its decimal mark.
+MARKS = {
+    PLAIN: ("", "."),
+    "1,234.5": (",", "."),
+    "1 234.5": (" ", "."),
+    "1'234.5": ("'", "."),
+    "1.234,5": (".", ","),
+    "1 234,5": (" ", ","),
+    "1234,5": ("", ","),
+}
+CURRENCY = r"(?:(?:US|R|C|A)?\$|[€£¥₹₩₽]|USD|EUR|GBP|CHF|kr|zł)"
+_MEASURE = (
+    r"(?:[kmcdnµμu]?(?:g|m|l|L|mol|s|Pa|Hz|W|Wh|J|V)[23²³]?|lbs?|oz|ft|in|mi|mmHg|bpm|mph|k?cal"
+    r"|mEq|m?I?U|h|hrs?|min|sec|yrs?|(?:year|month|week|day|hour|minute|second)s?|[KMG]B)"
+)
+UNIT = rf"(?:%|‰|°[CF]?|℃|{_MEASURE}(?:/{_MEASURE})*)"
+# A number in any spelling, or something that a person would take for one, such as "<0.1".
+QUANTITY = (
+    rf"(?:(?:[<>≤≥~≈]=?|ca\.?|approx\.?|about) ?)?[-+(]?(?:{CURRENCY} ?)?[-+(]?[.,]?[0-9]+"
+    rf"(?:[.,][0-9]+|[' ][0-9]{{3}})*\.?(?:[eE][-+]?[0-9]+)?(?: ?(?:{UNIT}|{CURRENCY}))?[-)*+?]?"
+)
+LOOKALIKES = str.maketrans(
+    {"−": "-", "–": "-", "’": "'", "\u00a0": " ", "\u202f": " ", "\u2009": " "}
+    | {chr(ord(character) + 0xFEE0): character for character in "0123456789+-.,%$()"}
+)
+
+
+def split_format(spelling: str | None) -> tuple[str, str] | None:
+    """The spelling of 1234.5 and the unit, or None if this is not a number format."""
+    for marks in MARKS:
+        if spelling is not None and (spelling == marks or spelling.startswith(marks + " ")):
+            return marks, spelling[len(marks) :].strip()
+    return None
+
+
+def matches(texts: pa.Array, pattern: str) -> np.ndarray:
+    """Whether the whole of each text fits a pattern."""
+    found = pc.match_substring_regex(texts, f"^(?:{pattern})$")
+    return np.asarray(found.fill_null(False))
+
+
+def with_non_ascii(texts: pa.Array, change: Callable[[str], str]) -> pa.Array:
+    """Change the texts that are not ASCII, which are usually few."""
+    is_other = pc.invert(pc.string_is_ascii(texts))
+    if not is_other.true_count:
+        return texts
+    changed = [change(text) for text in texts.filter(is_other).to_pylist()]
+    return pc.replace_with_mask(texts, is_other, pa.array(changed, texts.type))
+
+
+def in_ascii(texts: pa.Array) -> pa.Array:
+    """The texts with typographic signs, special spaces and full-width digits made plain."""
+    return with_non_ascii(texts, lambda text: text.translate(LOOKALIKES))
+
+
+def read_numbers(texts: pa.Array, spelling: str | None) -> FloatVector:
+    """Each trimmed text as a number, or NaN where it is not one in that format."""
+    marks, unit = split_format(spelling) or (PLAIN, "")
+    thousands, decimal = MARKS[marks]
+    texts = in_ascii(texts)
+    if unit:
+        sign = re.escape(unit)
+        before = rf"^([-+(]?){sign} ?|" if re.fullmatch(CURRENCY, unit) else "()$^|"
+        texts = pc.replace_substring_regex(texts, rf"{before} ?{sign}([-)]?)$", r"\1\2")
+    # Accountants write -35 as (35) or 35-.
+    texts = pc.replace_substring_regex(texts, r"^\(([0-9.,].*)\)$|^([0-9].*)-$", r"-\1\2")
+    whole = "[0-9]+"
+    if thousands:
+        whole += rf"|[1-9][0-9]{{0,2}}(?:[{thousands}][0-9]{{3}})+"
+    if thousands == ",":
+        whole += "|[1-9][0-9]?(?:,[0-9]{2})+,[0-9]{3}"  # lakhs and crores
+    number = rf"(?:{whole})(?:[{decimal}][0-9]*)?|[{decimal}][0-9]+"
+    fits = matches(texts, rf"[+-]?(?:(?:{number})(?:[eE][+-]?[0-9]{{1,3}})?|(?i:inf|infinity))")
+    texts = pc.if_else(fits, texts, None)
+    if thousands:
+        texts = pc.replace_substring(texts, thousands, "")
+    if decimal != ".":
+        texts = pc.replace_substring(texts, decimal, ".")
+    return np.asarray(texts.cast(pa.float64()))
+
+
+def parse_numbers(values: Sequence[Level], spelling: str | None) -> FloatVector:
+    """Each value as a number, or NaN where it is not one in that format."""
+    own = np.array([np.nan if isinstance(v, str) else v for v in values], dtype=np.float64)
+    if not np.isnan(own).any():
+        return own
+    texts = pa.array([v.strip() if isinstance(v, str) else "" for v in values], pa.large_string())
+    return np.where(np.isnan(own), read_numbers(texts, spelling), own)
+
+
+def common_unit(texts: pa.Array, counts: FloatVector) -> str:
+    """The column's currency, or the unit that its cells carry if all but the zeros carry one."""
+    pattern = rf"^[-+(]?(?P<before>{CURRENCY})|[0-9] ?(?P<after>{UNIT}|{CURRENCY})[-)]?$"
+    found = pc.extract_regex(texts, pattern)
+    if found.null_count == len(found):
+        return ""
+    before, after = (part.cast(pa.string()) for part in found.flatten())
+    units = pc.binary_join_element_wise(before, after, "").dictionary_encode()
+    has_unit = np.asarray(found.is_valid())
+    totals = np.bincount(np.asarray(units.indices.drop_null()), counts[has_unit])
+    unit = str(units.dictionary[int(totals.argmax())].as_py())
+    is_bare = ~has_unit & matches(texts, QUANTITY) & ~matches(texts, r"0+(?:[.,]0*)?")
+    return unit if re.fullmatch(CURRENCY, unit) or not is_bare.any() else ""

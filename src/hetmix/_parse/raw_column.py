@@ -1,0 +1,268 @@
+"""One column of the user's table, in Arrow, before any scale is put on it."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from hetmix._parse.dates import parse_dates
+from hetmix._parse.level_matching import is_gap_word, match_levels
+from hetmix._parse.numbers import parse_numbers
+from hetmix._utils import MISSING, UNSEEN, FloatVector, HetmixError, IntVector, Level, quote
+
+_TICKS_PER_SECOND = {"s": 1.0, "ms": 1e3, "us": 1e6, "ns": 1e9}
+
+
+@dataclass(frozen=True)
+class Labels:
+    """A column as a dictionary: `values[codes[i]]` is row i, and a gap has the code MISSING."""
+
+    codes: IntVector
+    values: Sequence[Level]
+
+    def spread(self, per_value: Any, gap: Any) -> Any:
+        """Turn one entry per value into one per row."""
+        per_value = np.asarray(per_value)
+        return np.append(per_value, np.array([gap], dtype=per_value.dtype)).take(self.codes)
+
+    def without(self, drop: Any) -> "Labels":
+        """The same rows, with the values marked in `drop` turned into gaps."""
+        keep = ~np.asarray(drop, dtype=bool)
+        if keep.all():
+            return self
+        renumbered = np.where(keep, np.cumsum(keep) - 1, MISSING).astype(np.int32)
+        values = [value for value, kept in zip(self.values, keep, strict=True) if kept]
+        return Labels(self.spread(renumbered, MISSING), values)
+
+    def counts(self, weights: FloatVector | None = None) -> FloatVector:
+        """The rows of each value, and last the gaps."""
+        counts = np.bincount(self.codes + 1, weights, minlength=len(self.values) + 1)
+        return np.roll(counts, -1).astype(np.float64)
+
+
+class RawColumn:
+    """A column that can be read as labels, numbers or dates. Each reading is made once.
+
+    `kind` is what its type says: "number", "label", "ordered", "date", "empty" or "other".
+    """
+
+    def __init__(self, name: str, data: Any, locate: Callable[[int], str]) -> None:
+        self.name = name
+        self.dtype = str(data.dtype) if isinstance(data, pd.Series) else ""
+        self.array, self.is_mixed = _to_arrow(data)
+        self.kind = _kind(self.array)
+        if not self.dtype and getattr(self.array.type, "tz", None):  # the calendar needs the zone
+            self.dtype = f"datetime64[{self.array.type.unit}, {self.array.type.tz}]"
+        self.is_text = is_text(self.array.type)
+        self._locate = locate
+        self._readings: dict[tuple[Any, ...], FloatVector] = {}
+
+    def error(self, row: int, problem: str) -> HetmixError:
+        return HetmixError(f"{self._locate(row)}, column {quote(self.name)}: {problem}")
+
+    def to_pandas(self) -> pd.Series:
+        """The cells as they are. Whole numbers stay whole beside gaps."""
+        array, kind = self.array, self.array.type
+        if pa.types.is_dictionary(kind):  # before version 23, Arrow refuses polars' unsigned codes
+            array = array.cast(with_int32_codes(kind))
+        has_gaps = array.null_count and pa.types.is_integer(kind)
+        return array.to_pandas(types_mapper=pd.ArrowDtype if has_gaps else None)
+
+    def labels(self, missing: Sequence[Level] = ()) -> Labels:
+        labels = self._labels
+        return labels.without(match_levels(labels.values, missing) != UNSEEN) if missing else labels
+
+    def numbers(self, missing: Sequence[Level] = (), spelling: str | None = None) -> FloatVector:
+        """Finite floats, with NaN for gaps."""
+        if self.kind == "date":
+            raise HetmixError(
+                f"Column {quote(self.name)} holds dates, not numbers. List it under datetime."
+            )
+        key = ("number", *missing, spelling)
+        if key not in self._readings:
+            if self.kind == "number":
+                numbers = floats(self.array)
+            else:
+                numbers = self._parsed(missing, lambda v: parse_numbers(v, spelling), "a number")
+            if missing:
+                numbers = np.where(np.isin(numbers, parse_numbers(missing, None)), np.nan, numbers)
+            if (infinite := np.isinf(numbers)).any():
+                raise self.error(
+                    int(infinite.argmax()), "the value is infinite. Correct it, or leave it empty."
+                )
+            self._readings[key] = numbers
+        return self._readings[key]
+
+    def dates(self, missing: Sequence[Level] = (), pattern: str | None = None) -> FloatVector:
+        """Seconds since 1970 (in UTC, where there is a time zone), with NaN for gaps."""
+        key = ("date", *missing, pattern)
+        if key not in self._readings:
+            if self.kind == "date":
+                seconds = floats(self.array)
+                seconds = np.where(np.isin(seconds, parse_dates(missing, pattern)), np.nan, seconds)
+            else:
+                seconds = self._parsed(
+                    missing, lambda v: parse_dates(v, pattern, self.name), "a date"
+                )
+            self._readings[key] = seconds
+        return self._readings[key]
+
+    def _parsed(
+        self, missing: Sequence[Level], parse: Callable[[Sequence[Level]], FloatVector], what: str
+    ) -> FloatVector:
+        labels = self.labels(missing)
+        labels = labels.without([is_gap_word(value) for value in labels.values])
+        parsed = parse(labels.values)
+        if (unread := labels.spread(np.isnan(parsed), False)).any():
+            row = int(unread.argmax())
+            raise self.error(
+                row,
+                f"{quote(labels.values[labels.codes[row]])} is not {what}. Correct the cell, or "
+                "change the column's scale, missing codes or format in the schema.",
+            )
+        return np.asarray(labels.spread(parsed, np.nan))
+
+    @cached_property
+    def _labels(self) -> Labels:
+        array = self.array
+        if self.kind == "other":
+            raise HetmixError(
+                f"Column {quote(self.name)} holds {array.type}, but a cell must be one label, "
+                "number or date. Split the column, or list it under ignore."
+            )
+        if self.kind == "empty" or len(array) == 0:
+            return Labels(np.full(len(array), MISSING, np.int32), [])
+        if not pa.types.is_dictionary(array.type):
+            if pa.types.is_floating(array.type):
+                # Adding zero makes one value of 0.0 and -0.0.
+                array = pc.add(array.cast(pa.float64()), 0.0)
+            array = pc.dictionary_encode(array)
+        encoded = array.chunk(0) if array.num_chunks == 1 else array.combine_chunks()
+        codes = encoded.indices
+        codes = codes if codes.type == pa.int32() else codes.cast(pa.int32())
+        codes = (codes.fill_null(MISSING) if codes.null_count else codes).to_numpy()
+        values = encoded.dictionary.to_pylist()
+        if not is_text(encoded.dictionary.type) or encoded.dictionary.null_count:
+            values = [_level(value) for value in values]
+            return Labels(codes, values).without([value is None for value in values])
+        return Labels(codes, values)
+
+
+def _level(value: Any) -> Level | None:
+    """A cell as a plain value, such that 1 and 1.0 are one level."""
+    if value is None or isinstance(value, str | int):
+        return value
+    if isinstance(value, Real) or hasattr(value, "is_nan"):
+        number = float(value)  # type: ignore[arg-type]
+        return None if number != number else int(number) if number.is_integer() else number
+    if isinstance(value, bytes):
+        return value.decode("utf-8", "backslashreplace")
+    return str(value).removesuffix(" 00:00:00")
+
+
+def is_text(kind: pa.DataType) -> bool:
+    return bool(pa.types.is_string(kind) or pa.types.is_large_string(kind))
+
+
+def with_int32_codes(kind: pa.DictionaryType) -> pa.DictionaryType:
+    return pa.dictionary(pa.int32(), kind.value_type, kind.ordered)
+
+
+def _to_arrow(data: Any) -> tuple[pa.ChunkedArray, bool]:
+    """The column in Arrow, and whether it mixed text with other types and so became text."""
+    is_mixed = False
+    if not isinstance(data, pa.ChunkedArray):
+        if isinstance(data.dtype, pd.SparseDtype):
+            data = data.sparse.to_dense()
+        if data.dtype.kind == "c":
+            raise HetmixError("Complex data not supported. Split it into two real columns.")
+        if isinstance(data.dtype, pd.PeriodDtype):
+            data = data.dt.to_timestamp()
+        elif isinstance(data.dtype, pd.IntervalDtype):
+            data = data.astype("category")
+        if isinstance(data.dtype, pd.CategoricalDtype):
+            data = _from_categorical(data.array)
+        elif isinstance(data.dtype, np.dtype) and data.dtype.kind == "f":
+            data = data.to_numpy() if isinstance(data, pd.Series) else data
+            data = pa.array(np.ascontiguousarray(data, dtype=np.float64))
+        elif isinstance(getattr(data, "array", None), pd.arrays.ArrowExtensionArray):
+            data = data.array.__arrow_array__()
+        else:
+            try:
+                data = pa.array(data, from_pandas=True)
+            except (pa.ArrowException, OverflowError, TypeError):
+                data, is_mixed = _from_objects(np.asarray(data, dtype=object))
+    array = data if isinstance(data, pa.ChunkedArray) else pa.chunked_array([data])
+    return as_usual_text(array), is_mixed
+
+
+def as_usual_text(array: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Few of Arrow's functions take string views or UUIDs. Any other array is given back."""
+    if pa.types.is_string_view(array.type):
+        return array.cast(pa.large_string())
+    if getattr(array.type, "extension_name", "") == "arrow.uuid":
+        return pa.chunked_array([_spelled_uuids(c.storage) for c in array.chunks], pa.string())
+    return array
+
+
+def _spelled_uuids(cells: pa.Array) -> pa.Array:
+    digits = b"".join(cells.fill_null(bytes(16)).to_pylist()).hex().encode()
+    rows = np.insert(np.frombuffer(digits, "S1").reshape(-1, 32), [8, 12, 16, 20], b"-", axis=1)
+    return pa.array(
+        np.ascontiguousarray(rows).view("S36").ravel(),
+        pa.string(),
+        mask=np.asarray(cells.is_null()),
+    )
+
+
+def _from_categorical(data: pd.Categorical) -> pa.DictionaryArray:
+    levels, _ = _from_objects(np.asarray(data.categories, dtype=object), as_levels=True)
+    codes = pa.array(data.codes.astype(np.int32), mask=data.codes < 0)
+    return pa.DictionaryArray.from_arrays(codes, levels, ordered=bool(data.ordered))
+
+
+def _from_objects(cells: Any, *, as_levels: bool = False) -> tuple[pa.Array, bool]:
+    plain = [cell.item() if isinstance(cell, np.generic) else cell for cell in cells]
+    plain = [None if gap else cell for cell, gap in zip(plain, pd.isna(cells), strict=True)]
+    if as_levels:
+        plain = [_level(cell) for cell in plain]
+    try:
+        return pa.array(plain), False
+    except (pa.ArrowException, OverflowError, TypeError):
+        texts = [None if cell is None else str(_level(cell)) for cell in plain]
+        return pa.array(texts, pa.large_string()), True
+
+
+def _kind(array: pa.ChunkedArray) -> str:
+    kind, types = array.type, pa.types
+    if types.is_dictionary(kind):
+        return "ordered" if kind.ordered else "label"
+    if types.is_null(kind):
+        return "empty"
+    if types.is_timestamp(kind) or types.is_date(kind):
+        return "date"
+    numeric = (types.is_integer, types.is_floating, types.is_decimal, types.is_temporal)
+    if any(test(kind) for test in numeric) and not types.is_interval(kind):
+        return "number"
+    labelled = (types.is_boolean, types.is_binary, types.is_large_binary, is_text)
+    return "label" if any(test(kind) for test in labelled) else "other"
+
+
+def floats(array: pa.ChunkedArray) -> FloatVector:
+    """Numbers as they are; dates, times of day and durations in seconds."""
+    ticks = 1.0
+    if pa.types.is_date(array.type):
+        array = array.cast(pa.timestamp("ms"))
+    if pa.types.is_temporal(array.type):
+        ticks = _TICKS_PER_SECOND[array.type.unit]
+        array = array.cast(pa.int32() if pa.types.is_time32(array.type) else pa.int64())
+    if array.type != pa.float64():
+        array = array.cast(pa.float64(), safe=False)
+    numbers = (array.chunk(0) if array.num_chunks == 1 else array).to_numpy(zero_copy_only=False)
+    return np.asarray(numbers if ticks == 1 else numbers / ticks)

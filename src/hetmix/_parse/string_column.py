@@ -1,0 +1,219 @@
+"""A column of text, seen through its distinct values, and read under a given format."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from hetmix._parse.dates import read_dates
+from hetmix._parse.level_matching import GAP_WORDS
+from hetmix._parse.name_heuristics import names_no_quantity
+from hetmix._parse.numbers import PLAIN, read_numbers
+from hetmix._parse.raw_column import RawColumn, is_text
+from hetmix._utils import BoolArray, FloatVector, HetmixError, IntVector, Level, count, quote
+
+_GAP_WORDS = pa.array(sorted(GAP_WORDS))
+_USUAL_GAPS = pa.array(["", "NA", "?", "NaN", "nan", "N/A", "NULL", "null", "."])
+# Spaces of all kinds, and what copying from the web or a fixed-width export leaves.
+PADDING = " \t\r\n\v\f\0\u00a0\u2009\u202f\u3000\u200b\ufeff"
+_N_PROBED = 32
+_LONGEST_WHOLE = 15
+
+
+class Written:
+    """Text cells. What is worked out to judge the column is kept for reading it.
+
+    A long column can be judged by a few cells: all its distinct ones, with their `repeats`, or
+    else a sample. A batch `is_sample` too. Unless it `is_named`, its name is no evidence.
+    """
+
+    def __init__(
+        self,
+        raw: RawColumn,
+        missing: Sequence[Level] = (),
+        *,
+        repeats: IntVector | None = None,
+        is_sample: bool = False,
+        is_named: bool = True,
+    ) -> None:
+        self.raw, self.name, self.missing = raw, raw.name, missing
+        self._repeats, self.is_sample = repeats, is_sample
+        self.is_named_as_code = is_named and names_no_quantity(raw.name)
+        self.n_rows = len(raw.array) if repeats is None else int(repeats.sum())
+
+    @cached_property
+    def cells(self) -> pa.ChunkedArray:
+        array = self.raw.array
+        if pa.types.is_dictionary(array.type):
+            array = array.cast(array.type.value_type)
+        return array if is_text(array.type) else array.cast(pa.large_string())
+
+    @cached_property
+    def first_cells(self) -> list[str]:
+        """The first few cells that are not gaps, which rule out most readings at no cost."""
+        cells = self.cells.slice(0, _N_PROBED).to_pylist()
+        return [cell for cell in cells if cell is not None and cell.casefold() not in GAP_WORDS]
+
+    @cached_property
+    def _encoded(self) -> tuple[pa.Array, pa.ChunkedArray]:
+        is_encoded = pa.types.is_dictionary(self.raw.array.type)
+        return distinct_cells(self.raw.array if is_encoded else self.cells)
+
+    @cached_property
+    def texts(self) -> pa.Array:
+        """The distinct cells, trimmed, in the order in which they first stand."""
+        return pc.utf8_trim(self._encoded[0], PADDING)
+
+    @cached_property
+    def counts(self) -> IntVector:
+        codes, repeats = self._encoded[1], self._repeats
+        repeats = None if repeats is None else repeats[np.asarray(codes.is_valid())]
+        counts = np.bincount(codes.drop_null().to_numpy(), repeats, minlength=len(self.texts))
+        return counts.astype(np.int64, copy=False)
+
+    @cached_property
+    def is_gap_word(self) -> BoolArray:
+        return np.asarray(pc.is_in(pc.ascii_lower(self.texts), _GAP_WORDS))
+
+    @cached_property
+    def is_missing_code(self) -> BoolArray:
+        return self.is_among([str(code) for code in self.missing])
+
+    @property
+    def is_gap(self) -> BoolArray:
+        """Which distinct texts are gaps, if the column holds numbers or dates."""
+        return self.is_gap_word | self.is_missing_code
+
+    def is_among(self, texts: Sequence[str]) -> BoolArray:
+        if not texts:
+            return np.zeros(len(self.texts), dtype=bool)
+        return np.asarray(pc.is_in(self.texts, pa.array(texts, self.texts.type)))
+
+    def spread(self, per_text: pa.Array) -> pa.ChunkedArray:
+        """Turn one entry per distinct text into one per row."""
+        if per_text.type == self._encoded[0].type and per_text.equals(self._encoded[0]):
+            return self.cells
+        return pa.chunked_array([per_text]).take(self._encoded[1])
+
+    @cached_property
+    def plain_numbers(self) -> pa.ChunkedArray | None:
+        """The column by Arrow's fast conversion, if it is plain numbers and the usual gaps."""
+        try:
+            [float(cell) for cell in self.first_cells]
+        except ValueError:
+            return None
+        start_whole = all(cell.lstrip("-").isdigit() for cell in self.first_cells)
+        if start_whole and (whole := self._cast(pa.int64())) is not None:
+            return whole if self._are_quantities(whole) else None
+        numbers = self._cast(pa.float64())
+        if numbers is None or not pc.all(pc.is_finite(numbers)).as_py():
+            return None
+        # Whole numbers that failed above are signed or very long, and need a closer look.
+        has_point = any("." in cell for cell in self.first_cells)
+        return numbers if has_point or pc.any(pc.match_substring(self.cells, ".")).as_py() else None
+
+    def _are_quantities(self, whole: pa.ChunkedArray) -> bool:
+        """Whether no cell is a code: very long, with a leading zero, or in hexadecimal."""
+        lengths = pc.if_else(whole.is_valid(), pc.binary_length(self.cells), None)
+        if not 0 < (pc.max(lengths).as_py() or 0) <= _LONGEST_WHOLE:
+            return False
+        is_padded = pc.and_(pc.starts_with(self.cells, "0"), pc.greater(lengths, 1))
+        return not pc.any(is_padded).as_py()
+
+    @cached_property
+    def plain_dates(self) -> pa.ChunkedArray | None:
+        """The column by Arrow's fast conversion, if it is ISO dates and the usual gaps."""
+        if not self.first_cells or any(cell[4:5] != "-" for cell in self.first_cells):
+            return None
+        for zone in (None, "UTC"):
+            if (dates := self._cast(pa.timestamp("us", zone))) is not None:
+                return dates.cast(pa.timestamp("us"))
+        return None
+
+    def _cast(self, kind: pa.DataType) -> pa.ChunkedArray | None:
+        try:
+            return self.cells.cast(kind)
+        except pa.ArrowInvalid:
+            pass
+        try:
+            return pc.if_else(pc.is_in(self.cells, _USUAL_GAPS), None, self.cells).cast(kind)
+        except pa.ArrowInvalid:
+            return None
+
+    def gap_words(self) -> set[str]:
+        """The words that stand for gaps in a column of numbers or dates."""
+        plain = self.plain_numbers
+        if plain is None:
+            return set(self.texts.filter(self.is_gap_word).to_pylist()) - {""}
+        if not plain.null_count:
+            return set()
+        return set(pc.unique(self.cells.filter(plain.is_null())).to_pylist()) - {"", None}
+
+    def numbers(self, spelling: str) -> pa.ChunkedArray:
+        """Integers where all are written as such, and floats otherwise."""
+        if self.plain_numbers is not None and (
+            spelling == PLAIN or pa.types.is_integer(self.plain_numbers.type)
+        ):
+            return self.plain_numbers
+        numbers = read_numbers(self.texts, spelling)
+        self._require(~np.isnan(numbers), "a number", spelling)
+        decimal = "," if ",5" in spelling else "."
+        has_fraction = np.asarray(pc.match_substring(self.texts, decimal)) & ~self.is_gap
+        numbers = pa.array(numbers, mask=self.is_gap)
+        if not has_fraction.any() and are_whole(np.asarray(numbers.drop_null())):
+            numbers = numbers.cast(pa.int64())
+        return self.spread(numbers)
+
+    def dates(self, pattern: str) -> pa.ChunkedArray:
+        if self.plain_dates is not None and not self.missing and not pattern.startswith("%Y-%d"):
+            return self.plain_dates
+        moments = read_dates(self.texts, pattern, self.name)
+        self._require(~np.isnat(moments), "a date", pattern)
+        return self.spread(pa.array(moments, mask=self.is_gap))
+
+    def _require(self, fits: BoolArray, what: str, spelling: str) -> None:
+        if not (fits | self.is_gap).all():
+            raise self.stray(fits, what, spelling)
+
+    def stray(self, fits: BoolArray, what: str, spelling: str) -> HetmixError:
+        """The error for the first cell that is neither a gap nor what the others are."""
+        n_fitting = self.counts[fits & ~self.is_gap].sum()
+        verb = "is" if n_fitting == 1 else "are"
+        counted = "at least " * self.is_sample + count(n_fitting, "other value")
+        others = f", as {counted} in the column {verb}" if n_fitting else ""
+        spelled = "" if spelling == PLAIN else f" in the format {quote(spelling)}"
+        return self.error(
+            ~(fits | self.is_gap),
+            f"is not {what}{spelled}{others}.\nCorrect the cell, or pass --nominal "
+            f"{quote(self.name)}, --missing or --format (in a schema: nominal, missing, formats).",
+        )
+
+    def error(self, is_wrong: Any, problem: str) -> HetmixError:
+        """An error that gives the place and the value of the first wrong cell."""
+        row = pc.index(self.spread(pa.array(is_wrong)), True).as_py()
+        return self.raw.error(row, f"{quote(self.cells[row].as_py().strip())} {problem}")
+
+
+def distinct_cells(cells: pa.ChunkedArray) -> tuple[pa.Array, pa.ChunkedArray]:
+    """The distinct cells in the order in which they first stand, and each row's place in them."""
+    if pa.types.is_dictionary(cells.type):
+        # A file's dictionary has an order of its own, and may have entries that no row uses.
+        whole = cells.combine_chunks()
+        used, codes = distinct_cells(pa.chunked_array([whole.indices]))
+        return whole.dictionary.take(used), codes
+    chunks = pc.dictionary_encode(cells).chunks
+    if not chunks:
+        return pa.array([], cells.type), pa.chunked_array([], pa.int32())
+    return chunks[-1].dictionary, pa.chunked_array([chunk.indices for chunk in chunks])
+
+
+def are_whole(numbers: FloatVector) -> bool:
+    """Whether all are whole numbers that a float holds exactly."""
+    return bool(((np.abs(numbers) < 2**53) & (numbers == np.round(numbers))).all())
+
+
+# The apostrophe that `write_tables` puts before text which a spreadsheet would run.
+GUARDED = r"^'('*\s*[-=+@])"

@@ -1,0 +1,101 @@
+"""Model files: versioned JSON and plain arrays in a zip. docs/model-files.md has the format."""
+
+import os
+from pathlib import Path
+from typing import IO, Any
+
+from sklearn.exceptions import NotFittedError
+from sklearn.utils.validation import check_is_fitted
+
+from hetmix._persist.archive import Archive, is_archive, write_archive
+from hetmix._persist.codec import decode, encode
+from hetmix._table import Layout, TableEstimator
+from hetmix._utils import HetmixError, Outputs, __version__, quote
+
+FORMAT = "hetmix-model"
+FORMAT_VERSION = 1
+
+
+def save(model: Any, path: str | os.PathLike[str], *, force: bool = False) -> None:
+    """Write a fitted hetmix estimator to a file, atomically and without pickle.
+
+    Parameters
+    ----------
+    model : estimator
+        It may hold other hetmix estimators, but none from another library.
+    path : str or path
+        By custom it ends in ``.hetmix``.
+    force : bool, default False
+        Also replace a file that is read-only, or that is no model file.
+    """
+    with Outputs([Path(path)], force=force, is_own=is_archive).drafts() as (draft,):
+        write_model(model, draft)
+
+
+def write_model(model: Any, draft: Path) -> None:
+    arrays: list[Any] = []
+    manifest = {
+        "format": FORMAT,
+        "version": FORMAT_VERSION,
+        "written_by": __version__,
+        "model": encode(model, arrays),
+    }
+    try:
+        check_is_fitted(model)
+    except (NotFittedError, TypeError):
+        raise HetmixError(f"Cannot save {type(model).__name__}: not a fitted model.") from None
+    try:
+        write_archive(draft, manifest, arrays)
+    except HetmixError as error:
+        raise HetmixError(f"Cannot save {type(model).__name__}: {error}.") from None
+
+
+def load(path: str | os.PathLike[str]) -> Any:
+    """Read a model that `save` wrote. It runs no code from the file.
+
+    Parameters
+    ----------
+    path : str or path
+        A file that is cut off, altered, or of a newer format raises `HetmixError`.
+
+    Returns
+    -------
+    estimator
+        Fitted, and giving the same results as the one that was saved.
+    """
+    try:
+        with Path(path).expanduser().open("rb") as file:
+            return _load(file, path)
+    except OSError as error:
+        raise HetmixError(f"Cannot read {path}: {error.strerror or error}.") from error
+
+
+def _load(file: IO[bytes], path: object) -> Any:
+    try:
+        archive = Archive(file)
+        _check_version(archive.manifest)
+        archive.verify()
+        model = decode(archive.manifest["model"], archive.array)
+        check_is_fitted(model)
+        if isinstance(model, TableEstimator) and not isinstance(model._layout, Layout):
+            raise ValueError("no layout")
+        return model
+    except HetmixError as error:
+        raise HetmixError(f"Cannot load {path}: {str(error).rstrip('.')}.") from None
+    except ImportError as error:
+        raise HetmixError(f"Cannot load {path}: {error}") from error
+    except Exception as error:  # a damaged file can fail in any of zip, JSON or NumPy
+        raise HetmixError(
+            f"Cannot load {path}: it is not a hetmix model file, or it is damaged or cut off."
+        ) from error
+
+
+def _check_version(manifest: dict[str, Any]) -> None:
+    version = manifest["version"]
+    if manifest["format"] != FORMAT or type(version) is not int or version < 1:
+        raise HetmixError("it is not a hetmix model file")
+    if version > FORMAT_VERSION:
+        raise HetmixError(
+            f"it has format version {version}, from hetmix {quote(manifest.get('written_by'))}, "
+            f"and this hetmix reads up to version {FORMAT_VERSION}. Upgrade hetmix"
+        )

@@ -1,0 +1,62 @@
+"""Settle a column whose numbers or dates can be read in two ways, by the rest of the file."""
+
+import re
+from collections.abc import Sequence
+
+from hetmix._parse import CURRENCY, PLAIN, Spelled, Written, ambiguous, convention_of, split_format
+from hetmix._schema.queries import format_of
+from hetmix._schema.schema import Schema
+
+
+class Conventions:
+    """What a file's columns prove of its decimal mark and of the order of day and month."""
+
+    def __init__(
+        self,
+        columns: Sequence[tuple[Written, Spelled]],
+        separator: str | None,
+        fitted: Schema | None,
+    ) -> None:
+        self._separator = separator
+        self._proven = {found.proves for _, found in columns} - {None}
+        self._fitted: dict[str, str | None] = {}
+        if fitted is not None:
+            formats = {column.name: format_of(fitted, column.name) for column, _ in columns}
+            known = {
+                name: convention_of(spelling) for name, spelling in formats.items() if spelling
+            }
+            usual = "comma" if {*known.values()} & {"point", "comma"} == {"comma"} else "point"
+            before = {
+                column.name: known.get(column.name, usual if found.kind == "number" else None)
+                for column, found in columns
+            }
+            # A model's formats count only where nothing shows this file to be written otherwise.
+            changed = {f.kind for c, f in columns if f.proves not in (None, before[c.name])}
+            self._fitted = {c.name: before[c.name] for c, f in columns if f.kind not in changed}
+
+    def choose(self, column: Written, found: Spelled) -> str:
+        """The column's format. If nothing settles it, an error asks the user."""
+        if len(found.formats) == 1:
+            return found.formats[0]
+        by_convention = {convention_of(spelling): spelling for spelling in found.formats}
+        fitted = self._fitted.get(column.name)
+        is_new_spelling = fitted == "point" and found.formats[0] != PLAIN and self._separator == ";"
+        if fitted is not None and fitted in by_convention and not is_new_spelling:
+            return by_convention[fitted]
+        if len(shown := self._proven & by_convention.keys()) == 1:
+            return by_convention[shown.pop()]
+        if found.kind == "number" and "comma" not in self._proven:
+            point = by_convention["point"]
+            # Semicolons are the separator of the countries that write a decimal comma.
+            is_usual = point.startswith(PLAIN) and self._separator != ";"
+            if is_usual or self._separator == "," or point.endswith((" $", " £")):
+                return point
+        raise ambiguous(column, found)
+
+
+def has_same_unit(found: Spelled, fitted: str | None) -> bool:
+    """Whether numbers carry the unit that a model was fitted on, or none."""
+    if found.kind != "number":
+        return True
+    unit, before = ((split_format(s) or ("", ""))[1] for s in (found.formats[0], fitted))
+    return unit in ("", before) or (not before and bool(re.fullmatch(CURRENCY, unit)))

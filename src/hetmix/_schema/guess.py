@@ -1,0 +1,305 @@
+"""Guess one column's scale from its name and its values.
+
+Reasons go into reports that are shared, so they never quote a cell.
+"""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from hetmix._parse import (
+    ISO,
+    PADDING,
+    PLAIN,
+    Labels,
+    RawColumn,
+    Written,
+    ambiguous,
+    find_order,
+    is_value,
+    what_is_spelled,
+)
+from hetmix._parse import name_heuristics as hints
+from hetmix._schema.personal import NAMES, are_personal_numbers, personal_labels
+from hetmix._utils import MOST_LEVELS, FloatVector, Level, count
+
+_CLINICAL = "named like a clinical code, which is not a quantity"
+# Enough distinct labels to tell what they spell, or how many words they have.
+_N_PROBED = 2000
+
+
+@dataclass(frozen=True)
+class Guess:
+    """A scale, "ignore" or "id", with the reason for it, and the format of text that has one.
+
+    A column `identifies` a "person", a "thing", or people by a "name" that others may share.
+    """
+
+    scale: str
+    reason: str
+    levels: Sequence[Level] | None = None
+    format: str | None = None
+    identifies: str | None = None
+
+
+@dataclass(frozen=True)
+class Extent:
+    """What is known of a whole column, of which the rows at hand are a digest.
+
+    `counts` are its distinct values and the rows that have one. Unless it `is_exact`, they are
+    estimates or absent. It `is_running` if it numbers the rows.
+    """
+
+    counts: tuple[int, int] | None
+    is_exact: bool
+    is_running: bool
+
+
+def guess_scale(
+    raw: RawColumn,
+    missing: Sequence[Level],
+    spelling: str | None,
+    declared: str | None = None,
+    whole: Extent | None = None,
+) -> Guess:
+    """`declared` is "numeric" or "nominal" if the file's format says so."""
+    guess = _guess(raw, missing, spelling, whole)
+    is_estimated = whole and not whole.is_exact and guess.scale != "datetime"
+    if is_estimated and raw.kind in ("number", "label"):
+        guess = replace(guess, reason=f"{guess.reason} (from a sample)")
+    if declared == "numeric" and raw.kind == "number" and guess.scale in ("nominal", "ordinal"):
+        return replace(_quantity(raw.numbers(missing)), reason="declared numeric in the file")
+    if declared == "nominal" and raw.kind == "label" and guess.scale not in ("id", "nominal"):
+        return Guess("nominal", "declared as labels in the file")
+    return guess
+
+
+def read_scale(raw: RawColumn, missing: Sequence[Level], spelling: str | None) -> Guess:
+    """The scale by the values alone: no rule about names applies, and no column is left out."""
+    if raw.kind != "label":
+        scales = {"number": "interval", "ordered": "ordinal", "date": "datetime"}
+        return Guess(scales.get(raw.kind, "nominal"), "its type says so")
+    labels = raw.labels(missing)
+    if found := _spelled(Written(raw, missing, is_named=False), labels, spelling):
+        scale = "datetime" if found[0] == "date" else "interval"
+        return Guess(scale, "its text spells values", format=_unless_usual(found[1]))
+    counts = labels.counts()[:-1]
+    if not counts.any() or not isinstance(labels.values[0], str):
+        return Guess("nominal", "its type is a category or a truth value")
+    n_distinct, n_present = int(np.count_nonzero(counts)), int(counts.sum())
+    return _free_text(labels, n_distinct, n_present) or Guess("nominal", "labels")
+
+
+def known_order(levels: Sequence[Level]) -> list[Level] | None:
+    """The order of labels that is sure enough to take them as ordinal unasked."""
+    are_words = all(isinstance(level, str) for level in levels)
+    is_open = 3 <= len(levels) <= 30 and are_words and not all(map(str.isdigit, map(str, levels)))
+    return find_order(levels) if is_open else None
+
+
+def _guess(
+    raw: RawColumn, missing: Sequence[Level], spelling: str | None, whole: Extent | None
+) -> Guess:
+    if raw.kind == "other":
+        return Guess("ignore", "its cells are lists or records, not single values")
+    if raw.kind == "date":
+        return Guess("datetime", "every value is a date")
+    if raw.kind == "number":
+        numbers = raw.numbers(missing)
+        guess = _long_identifier(raw, numbers, whole)
+        return guess or _guess_numbers(raw.name, numbers, whole)
+    labels = raw.labels(missing)
+    if raw.kind == "ordered":
+        return Guess("ordinal", "its type is an ordered category", labels.values)
+    labels = labels.without(labels.counts()[:-1] == 0)
+    if not labels.values:
+        return Guess("ignore", "every cell is empty")
+    if not all(isinstance(value, str) for value in labels.values):
+        return Guess("nominal", "its type is a category or a truth value")
+    guess = _guess_written(Written(raw, missing), labels, spelling, whole)
+    return guess or _guess_labels(raw.name, labels, whole)
+
+
+def _counts(n_distinct: int, n_present: int, whole: Extent | None) -> tuple[int, int]:
+    return (whole and whole.counts) or (n_distinct, n_present)
+
+
+def _identifier(name: str, n_distinct: int, n_present: int) -> Guess | None:
+    """The guess for a column whose name says that it identifies something."""
+    are_distinct = n_distinct == n_present
+    if not hints.names_identifier(name, are_distinct):
+        return None
+    if are_distinct:
+        return Guess("id", "named like an identifier, and different in every row")
+    if n_distinct > 2 and hints.names_person(name):
+        return Guess("ignore", "named like a person's identifier", identifies="person")
+    return _numbered("named like an identifier", n_distinct, n_present)
+
+
+def _numbered(reason: str, n_distinct: int, n_present: int) -> Guess:
+    """The guess for the numbers or codes of things, such as stores or products."""
+    if n_distinct == n_present >= 10:
+        return Guess("id", f"{reason}, and different in every row")
+    if (2 * n_distinct > n_present and n_distinct > 20) or n_distinct > MOST_LEVELS:
+        return Guess("ignore", f"{reason}, and few rows share a value", identifies="thing")
+    return Guess("nominal", f"{reason}, with {count(n_distinct, 'value')}", identifies="thing")
+
+
+def _personal(what: str, n_distinct: int, n_present: int) -> Guess:
+    if n_distinct == n_present and what != NAMES:
+        return Guess("id" if what.startswith("e-mail") else "ignore", what)
+    # A few shared numbers are those of households. Namesakes are not one person.
+    is_key = what != NAMES and 1.2 * n_distinct <= n_present
+    return Guess("ignore", what, identifies="person" if is_key else "name")
+
+
+def _long_identifier(raw: RawColumn, numbers: FloatVector, whole: Extent | None) -> Guess | None:
+    """The same for whole numbers that differ in more digits than a float holds."""
+    if pa.types.is_floating(raw.array.type) or not (np.abs(numbers) >= 2**53).any():
+        return None
+    present = raw.array.filter(~np.isnan(numbers))
+    return _identifier(raw.name, *_counts(len(pc.unique(present)), len(present), whole))
+
+
+def _guess_numbers(name: str, numbers: FloatVector, whole: Extent | None) -> Guess:
+    present = numbers[~np.isnan(numbers)]
+    if len(present) == 0:
+        return Guess("ignore", "every cell is empty")
+    is_whole = (present == np.round(present)).all()
+    return (is_whole and _guess_codes(name, present, whole)) or _quantity(present)
+
+
+def _guess_codes(name: str, present: FloatVector, whole: Extent | None) -> Guess | None:
+    """The guess for whole numbers that are not plain quantities."""
+    distinct = np.sort(pd.unique(present))
+    n_distinct, n_present = _counts(len(distinct), len(present), whole)
+    if hints.names_clinical_code(name):
+        return Guess("nominal", _CLINICAL)
+    if guess := _identifier(name, n_distinct, n_present):
+        return guess
+    is_nameless = name in ("column_1", "Unnamed: 0") and n_present >= 3
+    is_running = present[0] in (0, 1) and (np.diff(present) == 1).all()
+    if (whole.is_running if whole else is_running) and (n_present >= 20 or is_nameless):
+        return Guess("id", "a running row number")
+    if name == "Unnamed: 0" and n_distinct == n_present:
+        return Guess("id", "a saved index, different in every row")
+    if hints.names_postcode(name):
+        return Guess("nominal", "named like a postcode, which is not a quantity")
+    if hints.names_phone(name) and distinct[-1] > 1e5:
+        return _personal("named like a telephone number", n_distinct, n_present)
+    if hints.names_numbered(name):
+        return _numbered("named like a code", n_distinct, n_present)
+    if are_personal_numbers(name, distinct):
+        return _personal("telephone or personal numbers", n_distinct, n_present)
+    is_flag = distinct[-1] == 1 and not hints.names_number_of(name)  # "children": 0 or 1
+    if hints.names_count(name) and distinct[0] >= 0 and not is_flag:
+        return Guess("ratio", "named like a count")
+    if n_distinct == 2 and n_present > 4:
+        return Guess("nominal", "only two values")
+    if hints.names_year(name) and distinct[0] > 1000:
+        return Guess("interval", "calendar years")
+    if hints.names_category(name) and 2 * n_distinct <= n_present and n_distinct <= 60:
+        return Guess("nominal", "whole numbers under a name that suggests codes")
+    is_run = 2 < n_distinct <= 10 and (np.diff(distinct) == 1).all()
+    if is_run and 4 * n_distinct <= n_present:
+        levels = [int(value) for value in distinct]
+        return Guess("ordinal", f"{n_distinct} consecutive whole numbers", levels)
+    return None
+
+
+def _quantity(numbers: FloatVector) -> Guess:
+    distinct = pd.unique(numbers[~np.isnan(numbers)])
+    values = count(len(distinct), "distinct number")
+    if distinct.min() < 0:
+        return Guess("interval", f"{values}, some negative")
+    return Guess("ratio", f"{values}, none negative")
+
+
+def _spelled(column: Written, labels: Labels, given: str | None) -> tuple[str, str] | None:
+    """For text that spells a "number" or a "date" in every cell: which, and in what format."""
+    if not column.raw.is_text:
+        return None
+    # Most columns are plain labels, and are spared a second pass over their rows.
+    firsts = (str(text).strip(PADDING) for text in labels.values[:_N_PROBED])
+    if given is None and not any(map(is_value, firsts)):
+        return None
+    found = what_is_spelled(column, given)
+    if found.kind not in ("number", "date"):
+        return None
+    if len(found.formats) > 1 and found.formats[0] != PLAIN:
+        raise ambiguous(column, found)
+    return found.kind, found.formats[0]
+
+
+def _unless_usual(spelling: str) -> str | None:
+    return None if spelling in (PLAIN, ISO) else spelling
+
+
+def _guess_written(
+    column: Written, labels: Labels, given: str | None, whole: Extent | None
+) -> Guess | None:
+    """The guess for text that spells numbers or dates."""
+    if (found := _spelled(column, labels, given)) is None:
+        return None
+    kind, spelling = found
+    if kind == "date":
+        guess = Guess("datetime", "every value is a date")
+    else:
+        numbers = column.raw.numbers(column.missing, spelling)
+        if whole and column.is_gap_word.any():
+            whole = replace(whole, counts=None)  # they take such words for values
+        guess = _guess_numbers(column.name, numbers, whole)
+        if guess.scale == "ordinal" and (spelling != PLAIN or column.is_gap_word.any()):
+            guess = _quantity(numbers)  # as levels, the cells would have to match as written
+    return replace(guess, format=_unless_usual(spelling))
+
+
+def _free_text(labels: Labels, n_distinct: int, n_present: int) -> Guess | None:
+    is_varied = n_distinct >= 10 and 2 * n_distinct > n_present
+    if not is_varied and n_distinct <= 50:
+        return None
+    counts = labels.counts()[:-1]
+    some = np.flatnonzero(counts)[:_N_PROBED]
+    n_words = np.average([len(str(labels.values[at]).split()) for at in some], weights=counts[some])
+    if n_words < (3 if is_varied else 6):
+        return None
+    return Guess("text", f"free text: {n_words:.0f} words a cell, and few repeats")
+
+
+def _guess_labels(name: str, labels: Labels, whole: Extent | None) -> Guess:
+    texts, counts = [str(value) for value in labels.values], labels.counts()[:-1]
+    n_distinct, n_present = _counts(len(texts), int(counts.sum()), whole)
+    has_gaps = counts.sum() < len(labels.codes)
+    described = count(n_distinct, "distinct label")
+    if hints.names_clinical_code(name) and all(re.search(r"^\S*\d\S*$", t) for t in texts):
+        return Guess("nominal", _CLINICAL)
+    if guess := _identifier(name, n_distinct, n_present):
+        return guess
+    if hints.names_postcode(name):
+        return Guess("nominal", "named like a postcode")
+    if n_distinct <= 30 and (order := known_order(labels.values)):
+        return Guess("ordinal", f"{described} that form a known order", order)
+    if hints.names_numbered(name):
+        return _numbered("named like a code", n_distinct, n_present)
+    if what := personal_labels(name, texts):
+        return _personal(what, n_distinct, n_present)
+    if hints.names_personal_detail(name) and (n_distinct > 20 or 2 * n_distinct > n_present):
+        reason = "named like a personal detail, with many different values"
+        return Guess("ignore", reason, identifies="name")
+    if guess := _free_text(labels, n_distinct, n_present):
+        return guess
+    is_varied = n_distinct >= 10 and 2 * n_distinct > n_present
+    if is_varied and hints.names_title(name):
+        return Guess("text", "the names of things, with few repeats")
+    if n_distinct == n_present >= 10 and not has_gaps:
+        return Guess("id", "a different label in every row")
+    if (is_varied and n_distinct > 50) or n_distinct > MOST_LEVELS:
+        return Guess("ignore", f"{described} in {count(n_present, 'row')}, like an identifier")
+    if all(map(str.isdigit, texts)) and any(len(text) > 1 and text[0] == "0" for text in texts):
+        return Guess("nominal", f"{count(n_distinct, 'code')} with leading zeros")
+    return Guess("nominal", described)

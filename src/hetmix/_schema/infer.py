@@ -1,0 +1,276 @@
+"""Complete a schema from a table."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import replace
+from numbers import Integral
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from hetmix._parse import Frame, Labels, RawColumn, as_frame, check_not_empty, match_levels
+from hetmix._schema.groups import find_group
+from hetmix._schema.guess import Guess, guess_scale, read_scale
+from hetmix._schema.missing_codes import codes_among, note_on_codes
+from hetmix._schema.queries import (
+    format_of,
+    left_out,
+    levels_of,
+    members,
+    missing_of,
+    read_column,
+    roles_of,
+    scales_of,
+    with_missing,
+    with_scales,
+)
+from hetmix._schema.validate_schema import check_columns, check_levels, ordinal_order
+from hetmix._stream import Stream, Whole, head_of
+from hetmix._utils import UNSEEN, HetmixError, Level, check_width, count, listing, note, quote
+
+if TYPE_CHECKING:
+    from hetmix._schema.schema import Schema
+
+_ROLE_REASONS = {
+    "id": "given as the identifier",
+    "group": "given as the group",
+    "weight": "given as the row weights",
+    "ignore": "given as ignored",
+    "post_treatment": "given as measured after treatment",
+}
+
+
+def infer_schema(data: Any, given: Schema, target: Any) -> Schema:
+    """Keep what is given, check it against the data, and guess the rest."""
+    frame = as_frame(data)
+    check_not_empty(frame)
+    check_width(len(frame.names), frame.title)
+    if isinstance(target, Integral):
+        target = f"x{target}"  # as the columns of an array are called
+    if not isinstance(target, str | None):
+        raise HetmixError(
+            f"target takes the name of one column, not a {type(target).__name__}. Put the outcome "
+            "in the table, and pass its name."
+        )
+    if target is not None and target != given.target:
+        frame.require(target, " to use as the target")
+        given = _retargeted(given, target)
+    check_columns(given, frame)
+
+    given = with_missing(given, _codes_in_file(frame, given), frame.names)
+    in_vectors = {n for columns in given.vectors.values() for n in members(columns, frame.names)}
+    declared, roles = scales_of(given), roles_of(given)
+    guesses, reasons, codes, identifier = {}, {}, {}, given.id
+    for name in frame.names:
+        role, scale = roles.get(name), declared.get(name)
+        if scale is None and (role in _ROLE_REASONS or name in given.ignore):
+            reason = _ROLE_REASONS.get(str(role), _ROLE_REASONS["ignore"])
+            reasons[name] = given.reasons.get(name, reason)
+            continue
+        if scale is None and name in in_vectors:
+            guess = replace(_confirmed(frame, given, name, "interval"), reason="part of a vector")
+        else:
+            guess, codes[name] = _with_codes(frame, given, name, scale, role)
+        if guess.scale == "id":
+            if identifier is None:
+                identifier, reasons[name] = name, guess.reason
+                continue
+            guess = replace(guess, scale="ignore")
+        guesses[name], reasons[name] = guess, guess.reason
+
+    scales = {name: guess.scale for name, guess in guesses.items()}
+    levels = {name: guess.levels for name, guess in guesses.items()}
+    formats = _formats(frame, given, guesses)
+    schema = with_scales(given, scales, levels, id=identifier, reasons=reasons, formats=formats)
+    schema = with_missing(schema, codes, frame.names)
+    if given.group is None:
+        settled = {*declared, *roles, *in_vectors, *given.keep, *given.baseline}
+        open_columns = {name: guess for name, guess in guesses.items() if name not in settled}
+        schema = _with_group(frame, schema, open_columns | _unused(frame, given))
+    _check_label(frame, schema, "control", schema.treatment)
+    _check_label(frame, schema, "positive_class", schema.target)
+    return schema if schema.target is None else replace(schema, task=_task(frame, schema))
+
+
+def inferred_for_fit(frames: Stream[Frame], given: Schema) -> Schema:
+    """What `schema="infer"` stands for. Rows that are not in memory are judged by the first."""
+    schema = infer_schema(head_of(frames, ()), given, None)
+    note_left_out(schema)
+    if isinstance(frames, Whole):
+        return schema
+    # Later rows may hold more levels.
+    return replace(schema, ordinal={name: levels_of(given, name) for name in schema.ordinal})
+
+
+def note_left_out(schema: Schema) -> None:
+    """Name the columns that reach no model, those with one reason together."""
+    by_reason = defaultdict(list)
+    for name, reason in left_out(schema).items():
+        by_reason[reason].append(name)
+    for reason, names in by_reason.items():
+        what = "The group is" if names == [schema.group] else "Left out"
+        note(f"{what} {listing(names, len(names))}: {reason}.")
+
+
+def _codes_in_file(frame: Frame, schema: Schema) -> dict[str, list[Level]]:
+    """Those that `read_table` took out, which later rows may hold again."""
+    found = frame.origin.get("missing", {})
+    return {name: found[name] for name in found if name in frame and name not in schema.keep}
+
+
+def _with_codes(
+    frame: Frame, schema: Schema, name: str, scale: str | None, role: str | None
+) -> tuple[Guess, list[Level]]:
+    """A column's guess and its codes for a missing value, which the guess does not count."""
+    guess = Guess(scale, "") if scale else _guessed(frame, schema, name, role)
+    codes = missing_codes(frame[name], schema, guess, is_declared=scale is not None)
+    if codes:
+        note(note_on_codes(name, codes))
+        schema = with_missing(schema, {name: codes}, [name])
+    if scale or codes:
+        guess = (
+            _confirmed(frame, schema, name, scale) if scale else _guessed(frame, schema, name, role)
+        )
+    return guess, codes
+
+
+def missing_codes(
+    raw: RawColumn, schema: Schema, guess: Guess, *, is_declared: bool
+) -> list[Level]:
+    """The codes in a column that has this scale, beyond those that the schema lists."""
+    name = raw.name
+    if name in (*schema.keep, schema.treatment, schema.group, schema.weight):
+        return []
+    missing, spelling = missing_of(schema, name), guess.format or format_of(schema, name)
+    if guess.scale == "datetime":
+        return codes_among(raw.dates(missing, spelling), are_dates=True)
+    if guess.scale in ("interval", "ratio"):
+        return codes_among(raw.numbers(missing, spelling))
+    if raw.kind != "number" or guess.scale not in ("nominal", "ordinal"):
+        return []
+    codes, listed = codes_among(raw.numbers(missing)), levels_of(schema, name)
+    if listed or guess.scale == "ordinal":
+        return [code for code in codes if code not in (listed or ())]
+    # Among labels, 99 is as good a number as any.
+    return [] if is_declared else [code for code in codes if float(code) < 0]
+
+
+def _unused(frame: Frame, given: Schema) -> dict[str, Guess]:
+    """Guesses for the columns that are no features, but may still tell which rows go together."""
+    found = {}
+    for name in (name for name in given.ignore if roles_of(given)[name] == "ignore"):
+        with suppress(HetmixError):
+            found[name] = _guessed(frame, given, name, None)
+    if given.id is not None:
+        found[given.id] = Guess("ignore", "", identifies="person")
+    return found
+
+
+def _with_group(frame: Frame, schema: Schema, open_columns: Mapping[str, Guess]) -> Schema:
+    if (group := find_group(frame, schema, open_columns)) is None:
+        return schema
+    aliases = [name for name in group.aliases if name in scales_of(schema)]
+    reasons = {**schema.reasons, group.name: group.reason}
+    reasons |= dict.fromkeys(aliases, f"another label for each {quote(group.name)}")
+    changed = with_scales(schema, dict.fromkeys([group.name, *aliases], "ignore"))
+    is_given = group.name in schema.ignore and schema.reasons[group.name].startswith("given")
+    ignore = [name for name in changed.ignore if name != group.name or is_given]
+    return replace(changed, group=group.name, ignore=ignore, reasons=reasons)
+
+
+def _formats(frame: Frame, given: Schema, guesses: Mapping[str, Guess]) -> Any:
+    """The given formats, and those that were found, so that a model reads new rows alike."""
+    in_file = frame.origin.get("formats", {})
+    in_file = {n: in_file[n] for n in guesses if n in in_file and frame[n].kind != "label"}
+    read = [name for name, guess in guesses.items() if guess.scale not in ("ignore", "text")]
+    found = {name: guesses[name].format or in_file.get(name) for name in read}
+    if all(spelling in (None, format_of(given, name)) for name, spelling in found.items()):
+        return given.formats
+    kept = [name for name in read if guesses[name].scale not in ("nominal", "ordinal")]
+    formats = {name: format_of(given, name) for name in kept} | {
+        n: f for n, f in found.items() if f
+    }
+    return {name: spelling for name, spelling in formats.items() if spelling is not None}
+
+
+def _retargeted(schema: Schema, target: str) -> Schema:
+    """The schema for another target. The old one is an outcome, so it stays out of the features."""
+    freed: dict[str, Any] = {
+        role: None for role in ("id", "group", "weight", "treatment")
+        if getattr(schema, role) == target
+    }  # fmt: skip
+    for key in ("ignore", "post_treatment", "baseline"):
+        freed[key] = [name for name in getattr(schema, key) if name != target]
+    reasons = {name: reason for name, reason in schema.reasons.items() if name != target}
+    if schema.target is None:
+        return replace(schema, target=target, reasons=reasons, **freed)
+    reasons[schema.target] = "the schema's own target, so it is not a feature"
+    changed = replace(schema, target=target, task=None, positive_class=None, **freed)
+    return with_scales(changed, {schema.target: "ignore"}, reasons=reasons)
+
+
+def _confirmed(frame: Frame, schema: Schema, name: str, scale: str) -> Guess:
+    """Read a column on its given scale, so that a contradiction shows now."""
+    cells, levels = read_column(frame, schema, name, scale), levels_of(schema, name)
+    if isinstance(cells, Labels):
+        check_levels(frame[name], cells, levels)
+        if scale == "ordinal" and levels is None:
+            levels = ordinal_order(frame[name], list(cells.values), missing_of(schema, name))
+    return Guess(scale, schema.reasons.get(name, f"given as {scale}"), levels)
+
+
+def _guessed(frame: Frame, schema: Schema, name: str, role: str | None) -> Guess:
+    if role == "treatment":
+        return Guess("nominal", "the arms of the treatment")
+    if role == "target" and schema.task is not None:
+        scale = "interval" if schema.task == "regression" else "nominal"
+        return replace(_confirmed(frame, schema, name, scale), reason=f"a {schema.task} target")
+    declared, whole = (frame.origin.get(key, {}).get(name) for key in ("scales", "extents"))
+    missing, spelling = missing_of(schema, name), format_of(schema, name)
+    guess = guess_scale(frame[name], missing, spelling, declared, whole)
+    is_kept = name in (*schema.keep, *schema.baseline) and frame[name].kind != "other"
+    if is_kept and guess.scale in ("id", "ignore"):
+        guess = replace(read_scale(frame[name], missing, spelling), reason="kept as asked")
+    if role != "target" and guess.levels and guess.levels[0] == 0 and frame[name].kind != "ordered":
+        return Guess("ratio", "whole numbers from 0, like a count")
+    if role == "target" and guess.scale in ("id", "ignore", "text", "datetime"):
+        if frame[name].kind != "number":
+            raise HetmixError(
+                f"Column {quote(name)} cannot be the target, which is a class or a number: "
+                f"{guess.reason}. If it holds classes, pass --nominal {quote(name)} (in a schema: "
+                "nominal)."
+            )
+        return Guess("interval", "a numeric target")
+    return guess
+
+
+def _task(frame: Frame, schema: Schema) -> str:
+    name = str(schema.target)
+    cells = read_column(frame, schema, name, scales_of(schema)[name])
+    if not isinstance(cells, Labels):
+        if np.isnan(cells).all():
+            raise HetmixError(f"The target {quote(name)} is empty in every row.")
+        return schema.task or "regression"
+    n_classes = int(np.count_nonzero(cells.counts()[:-1]))
+    if n_classes == 0:
+        raise HetmixError(f"The target {quote(name)} is empty in every row.")
+    if schema.task == "binary" and n_classes > 2:
+        raise HetmixError(
+            f"The schema's task is binary, but the target {quote(name)} has "
+            f"{count(n_classes, 'value')}: {listing(cells.values)}."
+        )
+    return schema.task or ("binary" if n_classes <= 2 else "multiclass")
+
+
+def _check_label(frame: Frame, schema: Schema, key: str, name: str | None) -> None:
+    label = getattr(schema, key)
+    if label is not None and name is not None:
+        values = frame[name].labels().values
+        if match_levels([label], values)[0] == UNSEEN:
+            raise HetmixError(
+                f"The schema's {key} is {quote(label)}, but column {quote(name)} holds "
+                f"{listing(values)}."
+            )

@@ -1,0 +1,241 @@
+"""Choose each column's reading from all of its cells, the schema and the other columns."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+
+import numpy as np
+import pyarrow.compute as pc
+
+from hetmix._parse import (
+    ISO,
+    LABELS,
+    PLAIN,
+    SERIAL,
+    Spelled,
+    Written,
+    is_date_format,
+    names_birth,
+    names_date,
+    names_identifier,
+    what_is_spelled,
+)
+from hetmix._schema.conventions import Conventions, has_same_unit
+from hetmix._schema.converters import Reading, is_numeric, stray_variants
+from hetmix._schema.queries import format_of, levels_of, roles_of, scales_of
+from hetmix._schema.schema import Schema
+from hetmix._utils import ROWS_WORTH_THREADS, HetmixError, count, in_threads, listing, quote
+
+_TYPED = Spelled("typed")
+_TOTALS = ("Total", "TOTAL", "Subtotal", "SUBTOTAL", "Sub-total", "Grand Total")
+_KINDS = {"interval": "number", "ratio": "number", "datetime": "date"}
+# Whole numbers that stand for the days from 1927 to 2050, and from 1900 to 2100.
+_DATES_AS_NUMBERS = {SERIAL: (10_000, 55_000), "%Y%m%d": (19_000_101, 21_001_231)}
+
+_NA_AS_GAP = (
+    '"NA" is taken as a gap, as in the file\'s numeric columns, in {}. --verbatim keeps it.'
+)
+_NA_AS_LABEL = '"NA" is taken as a label, not a gap, in {}. --missing NA makes it a gap.'
+_TOTALS_KEPT = (
+    "Some rows are labelled as totals in {}, and are kept. If they sum up other rows, delete "
+    "them from the file."
+)
+_MIXED_LABELS = (
+    "Numbers stand beside other text in {}, so all are taken as labels. If the text stands for "
+    "gaps, give it with --missing."
+)
+_SAMPLED = "There are so many labels in {} that some stray spellings may have been missed."
+_MIXED_DATES = (
+    "Some dates in {} are spelled unlike the rest. If a spreadsheet converted those, check that "
+    "it did not swap their days and months."
+)
+
+
+class Judge:
+    """The readings of a file's columns, with notes on what was guessed.
+
+    `fitted` is the schema of a model that the rows are for. Its formats describe another file,
+    so they only settle doubts. A file `is_typed` if its format tells text from numbers.
+    """
+
+    def __init__(
+        self,
+        schema: Schema,
+        *,
+        separator: str | None,
+        is_typed: bool,
+        verbatim: bool,
+        fitted: Schema | None,
+    ) -> None:
+        self._schema, self._separator, self._is_typed = schema, separator, is_typed
+        self._verbatim = verbatim
+        self._fitted = fitted
+        self._scales, self._roles = scales_of(schema), roles_of(schema)
+        self._columns_of: dict[str, list[str]] = defaultdict(list)
+
+    def notes(self) -> list[str]:
+        return [note.replace("{}", listing(at, 20)) for note, at in self._columns_of.items()]
+
+    def readings(self, columns: Sequence[Written]) -> list[Reading]:
+        is_large = (
+            max((len(column.raw.array) for column in columns), default=0) >= ROWS_WORTH_THREADS
+        )
+        spelled = list(in_threads(self._spelled, columns, worth=is_large))
+        pairs = list(zip(columns, spelled, strict=True))
+        conventions = Conventions(pairs, self._separator, self._fitted)
+        readings = {}
+        for column, found in pairs:
+            if found.kind in ("number", "date"):
+                try:
+                    readings[column.name] = self._values(column, found, conventions)
+                except HetmixError:
+                    if self._is_used(column.name):
+                        raise
+        numbers = [c for c in columns if c.name in readings and readings[c.name].kind == "number"]
+        gap_words = {column.name: column.gap_words() for column in numbers}
+        self._note_gaps(gap_words)
+        writes_na = any("NA" in words for words in gap_words.values())
+        for column, found in pairs:
+            if found is _TYPED:
+                readings[column.name] = Reading("typed")
+            elif column.name not in readings:
+                readings[column.name] = self._labels(column, found, writes_na)
+        return [self._with_dates(column, readings[column.name]) for column in columns]
+
+    def _is_used(self, name: str) -> bool:
+        role = self._roles.get(name)
+        if self._fitted is not None:
+            return name in self._scales and role != "target"
+        return role not in ("ignore", "post_treatment")
+
+    def _is_as_written(self, name: str) -> bool:
+        return name in (self._schema.id, self._schema.group) or self._scales.get(name) == "text"
+
+    def _spelled(self, column: Written) -> Spelled:
+        name, scale = column.name, self._scales.get(column.name)
+        if not column.raw.is_text:
+            return _TYPED
+        kind = _KINDS.get(str(scale), "number" if name == self._schema.weight else None)
+        if kind is None and (self._is_typed or self._is_as_written(name)):
+            return LABELS
+        if any(isinstance(level, str) for level in levels_of(self._schema, name) or ()):
+            return LABELS
+        given = format_of(self._schema, name)
+        try:
+            if kind == "date" and column.plain_numbers is not None and not is_date_format(given):
+                kind = "number" if _date_format_of(column.plain_numbers) else kind
+            found = self._under_format(column, given, kind)
+        except HetmixError:
+            if self._is_used(name) and scale not in ("nominal", "ordinal"):
+                raise
+            return LABELS
+        if scale not in ("nominal", "ordinal"):
+            return found
+        is_wanted = given or levels_of(self._schema, name) or found.formats[:1] == (PLAIN,)
+        if found.kind != "number" or not is_wanted or (self._verbatim and column.gap_words()):
+            return LABELS
+        return found if _stay_apart(column, found) else LABELS
+
+    def _under_format(self, column: Written, given: str | None, kind: str | None) -> Spelled:
+        if self._fitted is None or given is not None:
+            return what_is_spelled(column, given, kind)
+        given = format_of(self._fitted, column.name)
+        try:
+            found = what_is_spelled(column, None, kind)
+            if has_same_unit(found, given):
+                return found
+        except HetmixError:
+            if given is None:
+                raise
+        return what_is_spelled(column, given or PLAIN, kind)
+
+    def _note(self, name: str, note: str) -> None:
+        """Say something of a column. Those with the same note are listed together at its {}."""
+        self._columns_of[note].append(name)
+
+    def _values(self, column: Written, found: Spelled, conventions: Conventions) -> Reading:
+        name, spelling = column.name, conventions.choose(column, found)
+        known = [format_of(schema, name) for schema in (self._schema, self._fitted) if schema]
+        if spelling not in (PLAIN, ISO, *known):
+            what = f"{found.kind.title()}s in {{}} are read in the format {quote(spelling)}"
+            self._note(name, f"{what}. --format overrides this.")
+        if "%y" in spelling:
+            span = "the last hundred years" if names_birth(name) else "1969 to 2068"
+            self._note(name, f"Years in {{}} have two digits, which are read as {span}.")
+        if found.kind == "date" and spelling[:2] in ("%d", "%m") and _mixes_iso(column):
+            self._note(name, _MIXED_DATES)
+        return Reading(found.kind, spelling)
+
+    def _note_gaps(self, gap_words: Mapping[str, set[str]]) -> None:
+        words = listing(sorted(set().union(*gap_words.values())))
+        for name in filter(gap_words.get, gap_words):
+            what = f"Cells of {words} are taken as gaps among the numbers of {{}}"
+            self._note(name, f"{what}. --nominal with --verbatim keeps them.")
+
+    def _labels(self, column: Written, found: Spelled, writes_na: bool) -> Reading:
+        if self._verbatim:
+            return Reading("label")
+        name, declared = column.name, levels_of(self._schema, column.name) or ()
+        levels = [str(level) for level in declared]
+        is_na_gap = not self._is_typed and (writes_na or bool(levels))
+        gaps = tuple(gap for gap in ("", "?", *["NA"] * is_na_gap) if gap not in levels)
+        if declared and not any(isinstance(level, str | bool) for level in declared):
+            gaps += tuple(column.texts.filter(column.is_gap_word).to_pylist())
+        if not self._is_used(name):
+            return Reading("label", gaps=gaps)
+        if not levels and (column.is_among(["NA"]) & ~column.is_missing_code).any():
+            self._note(name, _NA_AS_GAP if is_na_gap else _NA_AS_LABEL)
+        if "?" in gaps and column.is_among(["?"]).any():
+            self._note(name, '"?" is taken as a gap in {}. --verbatim keeps it.')
+        if column.is_among(_TOTALS).any():
+            self._note(name, _TOTALS_KEPT)
+        if found.kind == "mixed":
+            self._note(name, _MIXED_LABELS)
+        if self._is_as_written(name) or (names_identifier(name) and not levels):
+            return Reading("label", gaps=gaps)
+        if column.is_sample and (levels or column.counts[~column.is_gap].max(initial=0) > 1):
+            self._note(name, _SAMPLED)
+        if merged := stray_variants(column, levels):
+            what = f"In {{}}, {count(len(merged), 'stray spelling')} joined the usual label"
+            self._note(name, f"{what} (by case, spaces or a full stop). --verbatim keeps all.")
+        return Reading("label", gaps=gaps, merged=merged)
+
+    def _with_dates(self, column: Written, reading: Reading) -> Reading:
+        """Take numbers as dates if the schema says so, or their name and their range both do."""
+        name, scale = column.name, self._scales.get(column.name)
+        given = format_of(self._schema, name)
+        has_own_format = isinstance(self._schema.formats, Mapping) and is_date_format(given)
+        is_suggested = has_own_format or (not self._is_typed and names_date(name))
+        is_wanted = scale == "datetime" or (scale is None and is_suggested)
+        if not (is_wanted and reading.kind in ("number", "typed")):
+            return reading
+        if not is_numeric(numbers := reading.read(column)):
+            return reading
+        for spelling in filter(is_date_format, (given, _date_format_of(numbers))):
+            as_dates = Reading("date", str(spelling))
+            with suppress(HetmixError):
+                as_dates.read(column)
+                if spelling != given:
+                    what = f"The numbers in {{}} are read as dates in the format {quote(spelling)}"
+                    self._note(name, f"{what}. The schema's interval key keeps them numbers.")
+                return as_dates
+        return reading
+
+
+def _date_format_of(numbers: object) -> str | None:
+    least, most = pc.min_max(numbers).as_py().values()
+    for spelling, (low, high) in _DATES_AS_NUMBERS.items():
+        if least is not None and low <= least <= most <= high:
+            return spelling
+    return None
+
+
+def _stay_apart(column: Written, found: Spelled) -> bool:
+    """Whether distinct labels are distinct numbers, as 1.1 and 1.10 are not."""
+    n_labels = len(pc.unique(column.texts.filter(~column.is_gap)))
+    return bool(pc.count_distinct(column.numbers(found.formats[0])).as_py() == n_labels)
+
+
+def _mixes_iso(column: Written) -> bool:
+    is_iso = np.asarray(pc.match_substring_regex(column.texts, r"^\d{4}-"))
+    return bool(is_iso.any() and not (is_iso | column.is_gap).all())

@@ -1,0 +1,164 @@
+"""Find values such as -99, 999 and 9999-12-31 that stand for a missing value.
+
+A code has a telling spelling, and lies far from all other values of its column.
+"""
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+
+from hetmix._parse import RawColumn, floats
+from hetmix._stream import Distribution
+from hetmix._utils import BoolArray, FloatVector, Level, quote, warn
+
+# One row is enough for these. The others may well be true values, so they must repeat.
+_PLAIN_CODES = re.compile(r"-?99+(\.9+)?|-9\.9+|-9+[78]|-(77+|88+|100+|999\.25|32768)|99+[78]")
+_OTHER_CODES = re.compile(r"-[1-9]|-(11+|66+|200)|9[78]?|77+|88+")
+# What spreadsheets and databases write for "no date" or "not yet".
+_NO_DATES = ["0001-01-01", "1753-01-01", "1800-01-01", "1899-12-30", "1899-12-31", "1900-01-01"]
+_NO_DATES += ["1970-01-01", "2099-12-31", "2999-12-31", "9999-01-01", "9999-09-09", "9999-12-31"]
+_DAY = 86_400
+_NO_DAYS = np.array(_NO_DATES, "datetime64[D]").astype(float)
+_TEN_YEARS = 3652 * _DAY
+_MIN_OTHER_ROWS = 4
+_MAX_CODES = 6
+# Beyond a long tail, a code must lie up to this many ranges away. Nearer, it may be a cap.
+_MAX_RANGES = 4
+
+
+def may_hold_codes(raw: RawColumn) -> bool:
+    """A quick look at the ends of a column of typed numbers or dates."""
+    cells = floats(raw.array)
+    return not np.isinf(cells).any() and _ends_in_code(cells, raw.kind == "date")
+
+
+def codes_among(cells: FloatVector, *, are_dates: bool = False) -> list[Level]:
+    """The codes in a column of numbers, or of seconds since 1970."""
+    if not _ends_in_code(cells, are_dates):
+        return []
+    return codes_in(Distribution.of(cells), are_dates=are_dates)
+
+
+def codes_in(seen: Distribution, *, are_dates: bool = False, unit: float = 1.0) -> list[Level]:
+    """The same from a column's distribution, in which one row weighs `unit`."""
+    values, counts, found = seen.values, seen.weights / unit, list[float]()
+    # A code at one end widens the range by which the other end is judged, so both are set aside.
+    while len(values) > 2:
+        n_low, n_high = (_n_like_codes(side, are_dates) for side in (values, values[::-1]))
+        n_low = n_low if are_dates else min(n_low, int((values < 0).sum()))
+        depths = [(low, high) for low in range(n_low + 1) for high in range(n_high + 1)]
+        for low, high in sorted(depths[1:], key=sum):
+            is_code = np.ones(len(values), bool)
+            is_code[low : max(len(values) - high, 0)] = False
+            if _are_codes(values, counts, is_code, are_dates):
+                found += values[is_code].tolist()
+                values, counts = values[~is_code], counts[~is_code]
+                break
+        else:
+            break
+    return [_as_level(code, are_dates) for code in sorted(found)]
+
+
+def without_new_codes(
+    cells: FloatVector, name: str, low: float, mean: float, high: float, *, are_dates: bool = False
+) -> FloatVector:
+    """New cells, with NaN for codes. Each is judged by the fitted range, whatever its company."""
+    if not high > low:
+        return cells
+    reach = _TEN_YEARS if are_dates else max(high - low, 2)
+    if not are_dates and high - mean > 2 * (mean - low):
+        reach *= _MAX_RANGES
+    floor = low - reach if low < 0 or are_dates else -76
+    far = np.unique(cells[(cells < floor) | (cells > high + reach)])
+    codes = [
+        value
+        for value in far[np.isin(far // _DAY, _NO_DAYS) if are_dates else abs(far) < 1e15].tolist()
+        if are_dates or (_fits(_PLAIN_CODES, value) and not 0 < value < 997)
+    ]
+    if codes:
+        shown = ", ".join(str(_as_level(code, are_dates)) for code in codes)
+        warn(
+            f"Column {quote(name)} has {shown}, far outside the fitted range and so taken "
+            "as missing."
+        )
+    return np.where(np.isin(cells, codes), np.nan, cells) if codes else cells
+
+
+def note_on_codes(name: str, codes: Sequence[Level]) -> str:
+    shown, verb = ", ".join(map(str, codes)), "is" if len(codes) == 1 else "are"
+    return (
+        f"In {quote(name)}, {shown} {verb} taken as missing, being far from its other values. "
+        f"--keep {quote(name)} (in a schema: keep) takes them as they are."
+    )
+
+
+def _ends_in_code(cells: FloatVector, are_dates: bool) -> bool:
+    ends = (end.reduce(cells, initial=np.nan) for end in (np.fmin, np.fmax))
+    return any(_looks_like_code(value, are_dates) for value in ends)
+
+
+def _fits(pattern: re.Pattern[str], value: float) -> bool:
+    # Seven digits undo the rounding of a 32-bit float, such as -999.9000244.
+    return pattern.fullmatch(f"{value:.{15 if value.is_integer() else 7}g}") is not None
+
+
+def _looks_like_code(value: float, is_date: bool) -> bool:
+    if is_date:
+        return bool(not np.isnan(value) and value // _DAY in _NO_DAYS)
+    return _fits(_PLAIN_CODES, float(value)) or _fits(_OTHER_CODES, float(value))
+
+
+def _n_like_codes(values: FloatVector, are_dates: bool) -> int:
+    """How many values at the start look like codes."""
+    are_like = [_looks_like_code(value, are_dates) for value in values[:_MAX_CODES].tolist()]
+    return [*are_like, False].index(False)
+
+
+def _are_codes(values: FloatVector, counts: FloatVector, is_code: BoolArray, dates: bool) -> bool:
+    rest, sizes = values[~is_code], counts[~is_code]
+    if len(rest) < 2 or sizes.sum() < _MIN_OTHER_ROWS:
+        return False
+    codes = values[is_code]
+    if dates:
+        return bool((np.maximum(rest[0] - codes, codes - rest[-1]) > _TEN_YEARS).all())
+    has_plain = any(_fits(_PLAIN_CODES, code) for code in codes.tolist())
+    if not has_plain and counts[is_code].max() < 2:
+        return False
+    n_negative = counts[is_code & (values < 0)].max(initial=0)
+    return all(
+        _is_out_of_place(code, n_negative, rest, sizes)
+        if code < 0 <= rest[0]
+        else _is_far(code, rest, sizes)
+        for code in codes.tolist()
+    )
+
+
+def _is_out_of_place(code: float, n_rows: float, rest: FloatVector, sizes: FloatVector) -> bool:
+    """For a negative code in a column that is otherwise never negative."""
+    if code <= -77:
+        return n_rows >= 2 or "99" in str(code) or -code > rest[-1] - rest[0]
+    if rest[0] - code > 2:
+        return n_rows >= 2
+    # -1 may be the lowest step of a scale, but not if it is a heap beside many small steps.
+    return len(rest) > 20 and n_rows >= max(5, 3 * sizes[rest < rest[0] + 1].max())
+
+
+def _is_far(code: float, rest: FloatVector, sizes: FloatVector) -> bool:
+    if code < rest[0]:
+        code, rest, sizes = -code, -rest[::-1], sizes[::-1]
+    elif np.mean([f"{value:.15g}".endswith("9") for value in rest[-20:].tolist()]) > 0.6:
+        return False  # prices
+    median = rest[np.searchsorted(sizes.cumsum(), sizes.sum() / 2)]
+    above, below = rest[-1] - median, median - rest[0]
+    # Many rows at the highest value mark the end of a scale, beyond which there is no tail.
+    is_bounded = sizes[-1] >= max(3, sizes.sum() / 50)
+    n_ranges = 1 if is_bounded else min(above / below, _MAX_RANGES) if below else _MAX_RANGES
+    distance = code - rest[-1]
+    return bool(distance > 2 and distance >= max(n_ranges, 1) * (above + below))
+
+
+def _as_level(code: float, is_date: bool) -> Level:
+    if is_date:
+        return str(np.datetime64(round(code * 1000) * 1000, "us").item()).removesuffix(" 00:00:00")
+    return int(code) if code.is_integer() else code

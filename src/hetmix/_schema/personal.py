@@ -1,0 +1,93 @@
+"""Recognise people's names, telephone numbers, e-mail addresses and personal numbers."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+from functools import cache
+from importlib import resources
+
+import numpy as np
+
+from hetmix._parse import name_heuristics as hints
+from hetmix._utils import FloatVector
+
+NAMES = "people's names"
+_EMAIL = re.compile(r"[^@\s]+@[^@\s]+\.[a-zA-Z]+")
+# Seven or more digits, as telephone, insurance and card numbers are grouped.
+_LONG_NUMBER = re.compile(
+    r"(?:(?i:tel|ph)\.?:? ?)?\+?(?:[ ()./-]*\d){9,}(?: ?(?i:x|ext\.?) ?\d+)?"
+    r"|\d{3}[ -]\d{4}|\+(?:[ ().-]*\d){7,}|\d\d(?: \d\d){3}"
+)
+_RANGE = re.compile(r"\d+00 ?- ?\d+(?:00|99)")
+_TITLE = re.compile(r"\b(?:Mrs?|Ms|Miss|Dr|Prof|Herr|Frau|Mme|Mlle|Sra?)\.? [^\W\d]")
+_N_PROBED = 200
+_MIN_DIGITS = 9
+# Seconds since 1970 from 1998 to 2039, which have ten digits.
+_EPOCH = (0.9e9, 2.2e9)
+
+
+def is_contact(text: str) -> bool:
+    """Whether a label is an e-mail address or a long number."""
+    text = text.strip()
+    return bool(
+        _EMAIL.fullmatch(text) or (_LONG_NUMBER.fullmatch(text) and not _RANGE.fullmatch(text))
+    )
+
+
+def personal_labels(name: str, labels: Sequence[str]) -> str | None:
+    """What a column's distinct labels are, if they point to single people."""
+    some = labels[:: max(len(labels) // _N_PROBED, 1)]
+    if 2 * sum(map(is_contact, some)) > len(some):
+        return "e-mail addresses" if "@" in "".join(some) else "telephone or personal numbers"
+    if hints.names_persons_name(name):
+        return NAMES
+    if hints.names_thing(name):
+        return None
+    words = [re.findall(r"[^\W\d_]+", text) for text in some]
+    if np.mean([len(parts) for parts in words]) > 5:
+        return None
+    is_known = [
+        bool(_TITLE.search(text)) or _has_known_name(parts)
+        for text, parts in zip(some, words, strict=True)
+    ]
+    is_short = np.mean([0 < len(parts) <= 3 for parts in words]) > 0.8
+    share = 0.15 if hints.names_name(name) else 0.25 if is_short else 0.6
+    if sum(is_known) >= max(share * len(some), 3):
+        return NAMES
+    # The words of titles and products recur, and are not all capitalised.
+    are_proper = np.mean([not any(word.islower() for word in parts) for parts in words]) > 0.8
+    is_bare = hints.names_name(name) and len(labels) > 20
+    n_words = np.mean([len(parts) for parts in words])
+    return NAMES if is_bare and are_proper and 0 < n_words < 2.6 else None
+
+
+def are_personal_numbers(name: str, distinct: FloatVector) -> bool:
+    """Whether sorted whole numbers are all long, and neither amounts nor moments."""
+    if distinct[0] < 10 ** (_MIN_DIGITS - 2) or hints.names_amount(name) or len(distinct) < 3:
+        return False
+    digits = np.floor(np.log10(distinct)) + 1
+    # A leading zero is lost from about one in ten.
+    is_long = np.mean(digits >= _MIN_DIGITS) > 0.8
+    is_even = np.mean(digits == np.median(digits)) > 0.8 or digits[0] > _MIN_DIGITS
+    are_moments = any(
+        _EPOCH[0] * unit < distinct[0] and distinct[-1] < _EPOCH[1] * unit for unit in (1, 1e3, 1e6)
+    )
+    return bool(is_long and is_even and not are_moments and np.mean(distinct % 100 == 0) < 0.5)
+
+
+def _has_known_name(words: Sequence[str]) -> bool:
+    known = _known_names()
+    for word in words:
+        plain = unicodedata.normalize("NFKD", word.casefold())
+        plain = unicodedata.normalize("NFC", re.sub("[\u0300-\u036f]", "", plain))
+        # Chinese, Japanese and Korean names start with the family's, and have no space.
+        starts = [plain[:1], plain[:2]] if plain >= "\u3040" and 2 <= len(plain) <= 4 else []
+        if plain in known or not known.isdisjoint(starts):
+            return True
+    return False
+
+
+@cache
+def _known_names() -> frozenset[str]:
+    text = resources.files(__package__).joinpath("common_names.txt").read_text("utf-8")
+    return frozenset(re.sub("#.*", "", text).split())

@@ -1,0 +1,119 @@
+"""Read and change what a schema says of its columns."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+from hetmix._parse import Frame, Labels
+from hetmix._schema.keys import KEYS, ROLES, SCALES
+from hetmix._utils import FloatVector, Level
+
+if TYPE_CHECKING:
+    from hetmix._schema.schema import Schema
+
+
+def as_dict(schema: Schema) -> dict[str, Any]:
+    """The fields that are set."""
+    fields = {key: getattr(schema, key) for key in KEYS}
+    return {key: value for key, value in fields.items() if value not in (None, [], {})}
+
+
+def scales_of(schema: Schema) -> dict[str, str]:
+    """The scale of every column that has one."""
+    return {name: scale for scale in SCALES for name in getattr(schema, scale)}
+
+
+def roles_of(schema: Schema) -> dict[str, str]:
+    """Each column with a role or without a use, and the key that says so."""
+    unused = {name: key for key in ("ignore", "post_treatment") for name in getattr(schema, key)}
+    return unused | {name: role for role in ROLES if (name := getattr(schema, role)) is not None}
+
+
+def held_out(schema: Schema) -> set[str]:
+    """The columns that are not features. A group is one only if it also has a scale."""
+    names = {name for name, role in roles_of(schema).items() if role != "treatment"}
+    return (names - ({schema.group} & scales_of(schema).keys())) | set(schema.ignore)
+
+
+def levels_of(schema: Schema, name: str) -> Sequence[Level] | None:
+    """The levels that the schema lists for a column, if it does."""
+    for columns in (schema.nominal, schema.ordinal):
+        if isinstance(columns, Mapping) and name in columns:
+            return columns[name]
+    return None
+
+
+def missing_of(schema: Schema, name: str) -> tuple[Level, ...]:
+    codes = schema.missing
+    return tuple(codes.get(name, ()) if isinstance(codes, Mapping) else codes)
+
+
+def with_missing(
+    schema: Schema, codes: Mapping[str, Sequence[Level]], names: Sequence[str]
+) -> Schema:
+    """A copy with more missing codes for some of the columns `names`."""
+    if not any(codes.values()):
+        return schema
+    before = schema.missing if isinstance(schema.missing, Mapping) else {}
+    merged = {
+        name: list(dict.fromkeys([*missing_of(schema, name), *codes.get(name, ())]))
+        for name in (*names, *before)
+    }
+    return dataclasses.replace(schema, missing={n: own for n, own in merged.items() if own})
+
+
+def with_formats(schema: Schema, formats: Mapping[str, str], names: Sequence[str]) -> Schema:
+    """A copy with these formats for some of the columns `names`."""
+    if all(format_of(schema, name) == spelling for name, spelling in formats.items()):
+        return schema
+    before = schema.formats or {}
+    before = dict.fromkeys(names, before) if isinstance(before, str) else before
+    return dataclasses.replace(schema, formats={**before, **formats})
+
+
+def format_of(schema: Schema, name: str) -> str | None:
+    return schema.formats.get(name) if isinstance(schema.formats, Mapping) else schema.formats
+
+
+def members(columns: Sequence[str] | str, names: Sequence[str]) -> list[str]:
+    """The columns of a view or a vector, which is a list or a prefix."""
+    return [n for n in names if n.startswith(columns)] if isinstance(columns, str) else [*columns]
+
+
+def with_scales(
+    schema: Schema,
+    scales: Mapping[str, str],
+    levels: Mapping[str, Sequence[Level] | None] | None = None,
+    **changes: Any,
+) -> Schema:
+    """A copy in which each column of `scales` has that scale, or "ignore", whatever it had."""
+    fields: dict[str, Any] = {}
+    for key in (*SCALES, "ignore", "post_treatment"):
+        names = [name for name in getattr(schema, key) if scales.get(name, key) == key]
+        names = list(dict.fromkeys(names + [name for name in scales if scales[name] == key]))
+        fields[key] = names
+        if key in ("nominal", "ordinal"):
+            fields[key] = {n: (levels or {}).get(n) or levels_of(schema, n) for n in names}
+    for key in ("baseline", "keep"):
+        fields[key] = [name for name in getattr(schema, key) if scales.get(name) != "ignore"]
+    if schema.id is not None and scales.get(schema.id, "ignore") != "ignore":
+        fields["id"] = None
+    return dataclasses.replace(schema, **{**fields, **changes})
+
+
+def left_out(schema: Schema) -> dict[str, str]:
+    """Each column of an inferred schema that is neither a feature nor the target, and why."""
+    unused = held_out(schema) - {schema.target}
+    return {name: reason for name, reason in schema.reasons.items() if name in unused}
+
+
+def read_column(frame: Frame, schema: Schema, name: str, scale: str) -> Labels | FloatVector:
+    """One column on a scale, under the schema's missing codes and formats."""
+    raw, missing = frame[name], missing_of(schema, name)
+    if scale in ("interval", "ratio"):
+        return raw.numbers(missing, format_of(schema, name))
+    if scale == "datetime":
+        return raw.dates(missing, format_of(schema, name))
+    return raw.labels(missing)

@@ -1,0 +1,71 @@
+"""The coordinates that weights multiply: occurrence blocks, centred and of total variance 1.
+
+Under that scaling a column of noise pulls on its weights equally hard, on average, however many
+levels or bins it has.
+"""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from hetmix._space.blocks import Block, LevelBlock, Support
+from hetmix._space.factory import occurrence_space
+from hetmix._space.sampled import Sampled
+from hetmix._space.space import Space
+from hetmix._table import Rows
+from hetmix._utils import MISSING, UNSEEN, check_int
+
+_MOST_LEVELS = 256
+_CONSTANT = 1e-14
+_MOST_BINS = 48
+# Bins grow fewer in a wide table, to keep its numbers' weights at about this many.
+_MOST_WEIGHTS = 2000
+
+
+def bins_for(n_bins: Any, rows: Rows, n_outputs: int) -> int:
+    """`n_bins`, where "auto" is a quarter of the root of the number of rows."""
+    check_int("n_bins", n_bins, 1, also=("auto",))
+    if n_bins != "auto":
+        return int(n_bins)
+    numbers = (rows.distributions[c.name] for c in rows.layout.columns if c.has_numbers)
+    n_curves = n_outputs * sum(len(seen.values) > 2 for seen in numbers)
+    most = np.clip(_MOST_WEIGHTS // max(n_curves, 1), 2, _MOST_BINS)
+    return int(np.clip(np.sqrt(rows.count.effective) / 4, 1, most))
+
+
+def model_space(
+    rows: Rows,
+    n_bins: int,
+    column_weights: Mapping[str, float] | None = None,
+    max_levels: int = _MOST_LEVELS,
+) -> Space:
+    """A block for each feature that varies. A column's weight multiplies its coordinates."""
+    data, weights = Sampled(rows), column_weights or {}
+    blocks = []
+    for block in occurrence_space(rows, n_bins=n_bins, max_levels=max_levels).blocks:
+        weight = np.mean([weights.get(name, 1.0) for name in block.inputs])
+        if (scaled := _scaled(block, data.support(block), float(weight))).width:
+            blocks.append(scaled)
+    return Space(tuple(blocks))
+
+
+def _scaled(block: Block, support: Support, weight: float) -> Block:
+    points, shares = support
+    mean = shares @ points
+    variances = shares @ (points - mean) ** 2
+    kept, gains = variances > _CONSTANT, np.ones(block.width)
+    codebook = block.codebook - mean
+    is_nominal = isinstance(block, LevelBlock) and not block.is_ordered
+    if isinstance(block, LevelBlock):
+        # What fitting did not see has no effect, beyond what its rank implies.
+        codebook[UNSEEN] = 0
+        codebook[:UNSEEN][(shares[:MISSING] == 0) & is_nominal] = 0
+    if is_nominal and kept.sum() == 2:
+        kept[kept.argmax()] = False  # either coordinate gives the other
+    elif block.has_gaps and not is_nominal and (rest := variances[:-1].sum()) > _CONSTANT:
+        # The indicator's part must not depend on the number of bins, nor on a number's skew.
+        gains[-1] = 2 * np.sqrt(rest)
+    suffixes = [suffix for suffix, is_kept in zip(block.suffixes, kept, strict=True) if is_kept]
+    spread = np.sqrt((variances * gains**2)[kept].sum()) or 1.0
+    return block.with_codebook((codebook * gains)[:, kept] * (weight / spread), suffixes)

@@ -1,0 +1,161 @@
+"""One feature's coordinates, as a codebook.
+
+A level picks a row of the codebook, and a number mixes the rows at the two knots around it. Dates,
+text and vectors mix rows too, always with weights that add up to 1. The last two rows are for an
+unseen level and for a gap. Any affine map of a block, such as centring it or projecting it on an
+embedding, is therefore again a block.
+"""
+
+from abc import abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, Self, TypeAlias
+
+import numpy as np
+
+from hetmix._space.code import GAP, Code, fixed
+from hetmix._space.kernels import add_interpolated, add_rows
+from hetmix._stream import Distribution
+from hetmix._table import Table
+from hetmix._utils import MISSING, UNSEEN, FloatMatrix, FloatVector, IntVector
+
+# Points of a block with their probabilities. The last point is the gap.
+Support: TypeAlias = tuple[FloatMatrix, FloatVector]
+
+
+@dataclass(frozen=True)
+class Block(Code):
+    """`has_gaps`: fitting saw some, and the last coordinate is their indicator."""
+
+    codebook: FloatMatrix
+    is_ordered: bool
+    has_gaps: bool
+
+    # Whether its support must come from rows, because no column's distribution settles it.
+    needs_rows: ClassVar[bool] = False
+
+    @property
+    def width(self) -> int:
+        return int(self.codebook.shape[1])
+
+    def values(self, table: Table) -> Any:
+        """What the block takes from each row: a code, a number or several numbers."""
+        return table[self.column]
+
+    def add_to(self, out: FloatMatrix, start: int, table: Table) -> None:
+        self._add(out, start, self.values(table))
+
+    @abstractmethod
+    def _add(self, out: FloatMatrix, start: int, values: Any) -> None: ...
+
+    @abstractmethod
+    def decode(self, coordinates: FloatMatrix, *, gaps: bool) -> Any:
+        """The `values` whose coordinates are nearest; gaps too, if allowed and seen."""
+
+    def restore(self, coordinates: FloatMatrix, *, gaps: bool) -> dict[str, Any]:
+        return {self.column: self.decode(coordinates, gaps=gaps)}
+
+    def parts(self) -> IntVector:
+        """Which coordinates measure the same thing, before any map. Part 0 is the main one."""
+        return np.zeros(self.width, np.intp)
+
+    def support(self, distribution: Distribution) -> Support:
+        """The coordinates of each value of the column and of a gap, with their probabilities."""
+        return self.support_at(distribution.values, distribution.weights, distribution.missing)
+
+    def support_at(self, values: Any, weights: FloatVector, missing: float) -> Support:
+        points = np.zeros((len(values), self.width))
+        self._add(points, 0, values)
+        weights = np.append(weights, missing)
+        return np.vstack([points, self.codebook[MISSING]]), weights / weights.sum()
+
+    def with_codebook(self, codebook: FloatMatrix, suffixes: Sequence[str] | None = None) -> Self:
+        names = self.suffixes if suffixes is None else tuple(suffixes)
+        return replace(self, codebook=np.ascontiguousarray(codebook, np.float64), suffixes=names)
+
+    def with_gaps(self, support: Support, *, seen: bool, as_level: bool = False) -> Self:
+        """Code a gap as the mean, with an indicator if any were `seen`.
+
+        Among unordered levels, a gap that was seen is simply one more, `as_level`.
+        """
+        points, weights = support
+        codebook, suffixes = self.codebook.copy(), self.suffixes
+        if weights[:-1].sum() > 0:
+            codebook[UNSEEN:] = np.average(points[:-1], axis=0, weights=weights[:-1])
+        if seen:
+            if as_level:
+                codebook[MISSING] = 0
+            codebook = np.column_stack([codebook, np.arange(len(codebook)) == len(codebook) - 1])
+            suffixes += (GAP,)
+        if not suffixes:  # a constant column keeps one coordinate, which stays zero
+            codebook, suffixes = np.zeros((len(codebook), 1)), ("",)
+        return replace(self.with_codebook(codebook, suffixes), has_gaps=seen)
+
+
+@dataclass(frozen=True)
+class LevelBlock(Block):
+    """`slots[code]` is a level's row of the codebook; pooled levels share one.
+
+    `typical[row]` is the most frequent level of that row.
+    """
+
+    slots: IntVector
+    typical: IntVector
+
+    def rows(self, codes: IntVector) -> IntVector:
+        """The codebook row of each code, counted from 0."""
+        n_rows = len(self.codebook)
+        return np.append(self.slots, [n_rows - 2, n_rows - 1]).astype(np.int32).take(codes)
+
+    def _add(self, out: FloatMatrix, start: int, values: Any) -> None:
+        codes = values.astype(np.int32, copy=False)
+        rows = codes if len(self.slots) == len(self.typical) else self.rows(codes)
+        add_rows(out, start, fixed(rows), self.codebook)
+
+    def support(self, distribution: Distribution) -> Support:
+        weights = np.bincount(self.slots, distribution.weights, len(self.typical))
+        return self.support_at(self.typical, weights, distribution.missing)
+
+    def decode(self, coordinates: FloatMatrix, *, gaps: bool) -> IntVector:
+        rows, codes = np.arange(len(self.typical)), self.typical
+        if (gaps and self.has_gaps) or len(rows) == 0:
+            rows, codes = np.append(rows, MISSING), np.append(codes, MISSING)
+        words = self.codebook[rows]
+        return np.asarray(codes[((words**2).sum(1) - 2 * coordinates @ words.T).argmin(1)])
+
+
+@dataclass(frozen=True)
+class NumberBlock(Block):
+    """Row b of the codebook holds the coordinates at `knots[b]`. They are flat beyond the ends."""
+
+    knots: FloatVector
+
+    def _add(self, out: FloatMatrix, start: int, values: Any) -> None:
+        add_interpolated(out, start, fixed(values), self.knots, self.codebook)
+
+    def decode(self, coordinates: FloatMatrix, *, gaps: bool) -> FloatVector:
+        values = np.full(len(coordinates), self.knots[0] if len(self.knots) else np.nan)
+        least = np.full(len(coordinates), np.inf)
+        for b in range(len(self.knots) - 1):
+            offsets, step = coordinates - self.codebook[b], self.codebook[b + 1] - self.codebook[b]
+            share = np.clip(offsets @ step / max(step @ step, 1e-300), 0, 1)
+            distance = ((offsets - share[:, None] * step) ** 2).sum(1)
+            found = self.knots[b] * (1 - share) + self.knots[b + 1] * share
+            values, least = np.where(distance < least, found, values), np.minimum(distance, least)
+        if len(self.knots) < 2:
+            least = ((coordinates - self.codebook[0]) ** 2).sum(1)
+        if gaps and self.has_gaps:
+            values[((coordinates - self.codebook[MISSING]) ** 2).sum(1) < least] = np.nan
+        return values
+
+
+def cells_of(block: Block, table: Table) -> FloatMatrix:
+    """One block's coordinates, at a cost that does not grow with the table's other columns."""
+    cells = np.zeros((table.n_rows, block.width))
+    block.add_to(cells, 0, table)
+    return cells
+
+
+def padded(codebook: FloatMatrix) -> FloatMatrix:
+    """The codebook with rows of zeros for an unseen level and a gap."""
+    return np.vstack([codebook, np.zeros((2, codebook.shape[1]))])

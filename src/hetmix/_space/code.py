@@ -1,0 +1,69 @@
+"""What every encoding of one feature offers, and putting several side by side."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from hetmix._table import Table
+from hetmix._utils import FloatMatrix, run_in_threads, spans
+
+# The suffix of a gap's indicator.
+GAP = "=(missing)"
+
+
+@dataclass(frozen=True)
+class Code(ABC):
+    """A feature's fitted encoding. `suffixes` name its outputs, after the feature's name.
+
+    A feature is a column or, for one of the schema's vectors, several: see `inputs`.
+    """
+
+    column: str
+    suffixes: tuple[str, ...]
+
+    @property
+    def inputs(self) -> tuple[str, ...]:
+        """The table's columns that it reads."""
+        return (self.column,)
+
+    @property
+    def width(self) -> int:
+        return len(self.suffixes)
+
+    @abstractmethod
+    def add_to(self, out: FloatMatrix, start: int, table: Table) -> None:
+        """Add the table's coordinates to the columns of `out` from `start` on."""
+
+    def restore(self, coordinates: FloatMatrix, *, gaps: bool) -> dict[str, Any]:
+        """For each input that can be recovered, the codes or numbers that fit best."""
+        return {}
+
+
+def rows_in_cache(width: int) -> int:
+    """How many rows to work on at once, so that they stay near a core's cache."""
+    return int(np.clip(2**17 // max(width, 1), 512, 16384))
+
+
+def filled(table: Table, codes: Sequence[Code], starts: Sequence[int], width: int) -> FloatMatrix:
+    """A matrix of shape (n_rows, width), to which each code has added from its start on."""
+    out = np.zeros((table.n_rows, width))
+    if len(codes) < len(table.columns):  # or each piece would slice the unused columns too
+        table = table.select([name for code in codes for name in code.inputs])
+
+    def fill(rows: slice) -> None:
+        piece, target = table.take(rows), out[rows]
+        for code, start in zip(codes, starts, strict=True):
+            code.add_to(target, start, piece)
+
+    run_in_threads(fill, spans(table.n_rows, rows_in_cache(width)), worth=table.is_large)
+    return out
+
+
+def fixed(values: Any) -> Any:
+    """A contiguous read-only view: numba compiles a kernel again for each kind of array."""
+    view = np.ascontiguousarray(values).view()
+    view.flags.writeable = False
+    return view

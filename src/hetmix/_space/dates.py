@@ -1,0 +1,101 @@
+"""A date's occurrences: its place in time, and in the year, the week and the day."""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+from scipy import linalg
+
+from hetmix._space import calendar
+from hetmix._space.blocks import NumberBlock, padded
+from hetmix._space.sampled import Sampled
+from hetmix._table import Column
+from hetmix._utils import UNSEEN, FloatMatrix, FloatVector, IntVector
+
+_MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
+_NAMES = {
+    "month": _MONTHS,
+    "weekday": ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"),
+    "hour": tuple(str(hour) for hour in range(0, 24, 2)),
+}
+_DAYS = {"month": 365.25, "weekday": 7, "hour": 1}
+
+
+@dataclass(frozen=True)
+class DateBlock(NumberBlock):
+    """A trend, as for any number, plus `cycles`: each a name and how many knots go round it.
+
+    After the knots' rows the codebook has an origin, and then a row for each knot of a cycle.
+    A date adds its mix of those rows, less the origin.
+    """
+
+    cycles: tuple[tuple[str, int], ...]
+    zone: str
+
+    needs_rows: ClassVar[bool] = True
+
+    @property
+    def _steps(self) -> FloatMatrix:
+        origin = len(self.knots)
+        return np.asarray(self.codebook[origin + 1 : UNSEEN] - self.codebook[origin])
+
+    def _add(self, out: FloatMatrix, start: int, values: Any) -> None:
+        super()._add(out, start, values)
+        seconds = calendar.on_the_clock(values, self.zone)
+        mix = np.hstack([_tents(_turns(name, seconds), size) for name, size in self.cycles])
+        mix[np.isnan(values)] = 0
+        out[:, start : start + self.width] += mix @ self._steps
+
+    def decode(self, coordinates: FloatMatrix, *, gaps: bool) -> FloatVector:
+        """The trend alone settles the date, so the cycles' directions are taken out first."""
+        _, sizes, directions = np.linalg.svd(self._steps)
+        rest = directions[np.sum(sizes > 1e-9 * np.abs(self.codebook).max(initial=0)) :].T
+        trend = self.with_codebook(self.codebook @ rest)
+        return NumberBlock.decode(trend, coordinates @ rest, gaps=gaps)
+
+    def parts(self) -> IntVector:
+        sizes = [size for _, size in self.cycles]
+        n_trend = self.width - sum(sizes) - self.has_gaps
+        return np.repeat([0, *range(1, len(sizes) + 1), 0], [n_trend, *sizes, self.has_gaps])
+
+
+def with_cycles(trend: NumberBlock, column: Column, data: Sampled, *, coarse: bool) -> NumberBlock:
+    """A date's trend with the cycles that its rows show. `coarse` halves their knots."""
+    zone = calendar.zone_of(column)
+    seconds = calendar.on_the_clock(data.present((column.name,))[column.name], zone)
+    names = {
+        cycle: knots[:: 2 if coarse and cycle != "weekday" else 1]
+        for cycle, knots in _NAMES.items()
+        if calendar.shows_cycle(seconds, _DAYS[cycle] * calendar.DAY)
+    }
+    n_trend = trend.width - trend.has_gaps
+    if not names or len(trend.knots) < 2:
+        return trend
+    suffixes = [f"_{cycle}={knot}" for cycle, knots in names.items() for knot in knots]
+    cycles = np.eye(len(suffixes) + 1, len(suffixes), k=-1)
+    codebook = padded(linalg.block_diag(trend.codebook[:UNSEEN, :n_trend], cycles))
+    sizes = tuple((cycle, len(knots)) for cycle, knots in names.items())
+    every = (*trend.suffixes[:n_trend], *suffixes)
+    return data.with_gaps(
+        DateBlock(column.name, every, codebook, True, False, trend.knots, sizes, zone)
+    )
+
+
+def _turns(cycle: str, seconds: FloatVector) -> FloatVector:
+    """The place in a cycle as a share of it, from the middle of January, Monday or midnight."""
+    if cycle == "weekday":
+        return calendar.weekday(seconds) / 7
+    if cycle == "hour":
+        return calendar.hour(seconds) / 24
+    days, length = calendar.days_into_month(seconds)
+    return np.asarray((calendar.month(seconds) + (days + 0.5) / length - 0.5) / 12)
+
+
+def _tents(turns: FloatVector, n_knots: int) -> FloatMatrix:
+    """Share 1 between the two knots around each place on a circle."""
+    places = np.round(turns * n_knots, 12)
+    below, rows = np.floor(places).astype(np.intp), np.arange(len(places))
+    tents = np.zeros((len(places), n_knots))
+    tents[rows, below % n_knots] = 1 - (places - below)
+    tents[rows, (below + 1) % n_knots] = places - below
+    return tents

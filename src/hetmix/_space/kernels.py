@@ -1,0 +1,89 @@
+"""Kernels that apply codebooks, and sum their products, without forming one-hot matrices.
+
+A codebook's last two rows are for an unseen level and a gap, which the codes -2 and -1 index.
+"""
+
+import numpy as np
+
+from hetmix._utils import FloatMatrix, FloatVector, IntMatrix, IntVector, kernel
+
+_MOST_COUNTED = 128
+
+
+@kernel
+def add_rows(out: FloatMatrix, start: int, codes: IntVector, codebook: FloatMatrix) -> None:
+    """out[i, start:] += codebook[codes[i]]"""
+    width = codebook.shape[1]
+    if width == 1:  # setting up the inner loop would cost more than its one step
+        for i in range(len(codes)):
+            out[i, start] += codebook[codes[i], 0]
+        return
+    for i in range(len(codes)):
+        source, target = codebook[codes[i]], out[i, start : start + width]
+        for k in range(width):
+            target[k] += source[k]
+
+
+@kernel
+def add_interpolated(
+    out: FloatMatrix, start: int, values: FloatVector, knots: FloatVector, codebook: FloatMatrix
+) -> None:
+    """out[i, start:] += the rows of `codebook` at the knots around values[i], mixed linearly."""
+    width, first = np.uint64(codebook.shape[1]), np.uint64(start)
+    gap, has_bins = np.uint64(len(codebook) - 1), len(knots) > 1
+    lows = edges_reached(values, knots[1:-1].copy())
+    for i in range(len(values)):
+        value, low = values[i], np.uint64(lows[i])
+        high, share = low, 0.0
+        if np.isnan(value):
+            low, high = gap, np.uint64(0)
+        elif has_bins:
+            high = low + np.uint64(1)
+            share = min(max((value - knots[low]) / (knots[high] - knots[low]), 0.0), 1.0)
+        if width == 1:  # setting up the inner loop would cost more than its one step
+            out[i, first] += codebook[low, 0] + share * (codebook[high, 0] - codebook[low, 0])
+            continue
+        for k in range(width):
+            out[i, first + k] += codebook[low, k] + share * (codebook[high, k] - codebook[low, k])
+
+
+@kernel
+def edges_reached(values: FloatVector, edges: FloatVector) -> IntVector:
+    """For each value, the number of the rising `edges` that are at most it; 0 for NaN."""
+    found = np.zeros(len(values), np.int32)
+    for start in range(0, len(values), 1024):
+        some, counts = values[start : start + 1024], found[start : start + 1024]
+        if len(edges) <= _MOST_COUNTED:  # counting has no branches to mispredict
+            for edge in edges:
+                for i in range(len(some)):
+                    counts[i] += some[i] >= edge
+            continue
+        for i in range(len(some)):
+            low, high = 0, len(edges)
+            while low < high:
+                middle = (low + high) // 2
+                low, high = (middle + 1, high) if some[i] >= edges[middle] else (low, middle)
+            counts[i] = low
+    return found
+
+
+@kernel
+def add_level_products(
+    gram: FloatMatrix, places: IntMatrix, dense: FloatMatrix, weights: FloatVector
+) -> None:
+    """Add the rows of XᵀWX that belong to one-hot columns, where X is [dense, one-hot].
+
+    places[j, i] is the column of X at which row i has the 1 of its j-th level. Only entries
+    left of the diagonal, and on it, are filled.
+    """
+    n_coded, n_dense = len(places), dense.shape[1]
+    for j in range(n_coded):
+        own = places[j]
+        for i in range(len(weights)):
+            source, target, weight = dense[i], gram[own[i]], weights[i]
+            for k in range(n_dense):
+                target[k] += weight * source[k]
+        for other in range(j + 1):
+            theirs = places[other]
+            for i in range(len(weights)):
+                gram[own[i], theirs[i]] += weights[i]

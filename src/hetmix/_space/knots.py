@@ -1,0 +1,90 @@
+"""Where to cut a numeric column."""
+
+import numpy as np
+
+from hetmix._stream import Distribution
+from hetmix._utils import FloatVector
+
+
+def quantile_knots(distribution: Distribution, n_bins: int) -> FloatVector:
+    """Edges of up to `n_bins` bins of equal weight, from the least value to the greatest."""
+    values, weights = distribution.values, distribution.weights
+    if len(values) <= n_bins + 1:
+        return values.copy()
+    cap = _bin_weight(weights, n_bins)
+    capped = Distribution(values, np.minimum(weights, cap), 0.0)
+    shares = np.arange(1, n_bins) / n_bins
+    if weights[0] >= cap:  # the least value is an edge already, so its bin would have no width
+        capped = Distribution(values[1:], capped.weights[1:], 0.0)
+    return np.unique(np.concatenate([values[[0, -1]], capped.quantiles(shares)]))
+
+
+def quantile_cuts(distribution: Distribution, n_bins: int) -> FloatVector:
+    """The inner edges of up to `n_bins` bins of equal weight, each closed below.
+
+    Unlike knots, they must part the values: with few of those, each has a bin to itself.
+    """
+    values, weights = distribution.values, distribution.weights
+    if len(values) <= n_bins:
+        return between(values[:-1], values[1:])
+    below = np.cumsum(np.minimum(weights, _bin_weight(weights, n_bins)))
+    marks = np.arange(1, n_bins) / n_bins * below[-1]
+    under, over = (np.searchsorted(below, marks * (1 + slack)) for slack in (-1e-12, 1e-12))
+    cuts = np.unique(between(values[under], values[over]))
+    return cuts[cuts > values[0]]
+
+
+def between(low: FloatVector, high: FloatVector) -> FloatVector:
+    """The middle of each pair, or its higher value if no float lies between them."""
+    middles = low / 2 + high / 2
+    return np.where(middles > low, middles, high)
+
+
+def _bin_weight(weights: FloatVector, n_bins: int) -> float:
+    """The weight of a bin, if no value counts for more than one.
+
+    A value that fills more than a bin, such as the zeros of an income, would swallow the edges
+    around it. Capping it leaves the other bins to the rest of the column.
+    """
+    heaviest = np.sort(weights)[::-1][:n_bins]
+    lighter = weights.sum() - np.append(0, np.cumsum(heaviest[:-1]))
+    return float((lighter / (n_bins - np.arange(n_bins))).min())
+
+
+def natural_knots(distribution: Distribution, n_knots: int) -> FloatVector:
+    """The centres of the best one-dimensional k-means (Fisher 1958), by dynamic programming.
+
+    Knots at the column's modes put the bins across its gaps, where quantiles would cut through
+    its clusters. The outer 1% on each side is pulled in first, so that outliers take no knot.
+    """
+    if len(distribution.values) <= n_knots:
+        return distribution.values.copy()
+    low, high = distribution.quantiles(np.array([0.01, 0.99]))
+    if low == high:
+        low, high = distribution.values[[0, -1]]
+    values = (np.clip(distribution.values, low, high) - low) / (high - low)
+    weights = distribution.weights / distribution.total
+
+    # At most 130 groups, none of them heavy or wide, keep the table of splits small.
+    cells = np.floor(np.round(np.stack([np.cumsum(weights) - weights / 2, values]) * 64, 9))
+    is_new = (np.diff(values) > 0) & (np.diff(cells).any(0) | (len(values) <= 128))
+    ends = np.concatenate([[0], np.flatnonzero(is_new) + 1, [len(values)]])
+    mass, moment = (np.append(0, np.cumsum(part))[ends] for part in (weights, weights * values))
+
+    # gain[j, i] is that of a group from i to j.
+    spans, gain = mass[:, None] - mass, moment[:, None] - moment
+    with np.errstate(divide="ignore", invalid="ignore"):
+        gain *= gain / spans
+    gain[spans <= 0] = -np.inf
+    best, choices, every = gain[:, 0], [], np.arange(len(mass))
+    for _ in range(min(n_knots, int(np.count_nonzero(np.diff(mass)))) - 1):
+        # Rounding settles ties by position, the same in any units.
+        options = np.rint((best + gain) * 1e11)
+        choices.append(options.argmax(1))
+        best = options[every, choices[-1]] / 1e11
+    cuts = [len(mass) - 1]
+    for choice in reversed(choices):
+        cuts.append(choice[cuts[-1]])
+    cuts = [0, *reversed(cuts)]
+    centres = np.round(np.diff(moment[cuts]) / np.diff(mass[cuts]), 13)
+    return np.unique(np.clip(low * (1 - centres) + high * centres, low, high))

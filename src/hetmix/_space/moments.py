@@ -1,0 +1,117 @@
+"""The mean and covariance of a space's coordinates, in one pass over the rows."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+
+from hetmix._space.blocks import LevelBlock
+from hetmix._space.code import rows_in_cache
+from hetmix._space.kernels import add_level_products
+from hetmix._space.space import Space
+from hetmix._stream import merge_all
+from hetmix._table import Table
+from hetmix._utils import FloatMatrix, FloatVector, in_threads, spans
+
+# Up to this width a block of levels is cheaper in a matrix product than counted by pairs.
+_NARROW = 3
+# Up to this many rows any block is, since turning counts into coordinates has a cost too.
+_SHORT = 500
+# Work on so many rows of a square matrix at a time stays in the cache, and needs no second one.
+_BAND = 64
+
+
+@dataclass(frozen=True)
+class Moments:
+    """XᵀWX, where X is a column of ones followed by the coordinates."""
+
+    gram: FloatMatrix
+
+    @classmethod
+    def of(cls, space: Space, table: Table) -> "Moments":
+        basis = _Basis(space, _NARROW if table.n_rows > _SHORT else space.width)
+        # A wide table has one large product, which BLAS spreads over the cores by itself.
+        pieces = spans(table.n_rows, 65536 if basis.size <= 1024 else max(table.n_rows, 1))
+        sums = in_threads(lambda rows: cls(basis.gram(table.take(rows))), pieces or [slice(0, 0)])
+        return cls(basis.to_coordinates(merge_all(sums).gram))
+
+    def merge(self, other: "Moments") -> "Moments":
+        return Moments(self.gram + other.gram)
+
+    @property
+    def mean(self) -> FloatVector:
+        return np.asarray(self.gram[0, 1:] / self.gram[0, 0])
+
+    @property
+    def covariance(self) -> FloatMatrix:
+        covariance, mean = self.gram[1:, 1:] / self.gram[0, 0], self.mean
+        for band in spans(len(mean), _BAND):
+            covariance[band] -= np.outer(mean[band], mean)
+        return np.asarray(covariance)
+
+
+class _Basis:
+    """What the pass works in: ones, narrow blocks' coordinates, and wide blocks' level counts."""
+
+    def __init__(self, space: Space, narrow: int) -> None:
+        self.space = space
+        self.coded = [b for b in space.blocks if isinstance(b, LevelBlock) and b.width > narrow]
+        counted = {block.column for block in self.coded}
+        self.dense = [block for block in space.blocks if block.column not in counted]
+        sizes = [1, *(b.width for b in self.dense), *(len(b.codebook) for b in self.coded)]
+        names = [block.column for block in (*self.dense, *self.coded)]
+        self.starts = dict(zip(names, np.cumsum(sizes).tolist(), strict=False))
+        self.n_dense, self.size = 1 + sum(block.width for block in self.dense), sum(sizes)
+
+    def gram(self, table: Table) -> FloatMatrix:
+        gram = np.zeros((self.size, self.size))
+        for rows in spans(table.n_rows, max(rows_in_cache(self.n_dense), self.n_dense)):
+            piece = table.take(rows)
+            dense, weights = np.zeros((piece.n_rows, self.n_dense)), piece.row_weights().copy()
+            dense[:, 0] = 1
+            for block in self.dense:
+                block.add_to(dense, self.starts[block.column], piece)
+            if self.coded:
+                places = [b.rows(piece[b.column]) + self.starts[b.column] for b in self.coded]
+                add_level_products(gram, np.stack(places).view(np.uint32), dense, weights)
+            if piece.weights is not None:
+                dense *= np.sqrt(weights)[:, None]
+            gram[: self.n_dense, : self.n_dense] += dense.T @ dense
+        return gram
+
+    def to_coordinates(self, gram: FloatMatrix) -> FloatMatrix:
+        if not self.coded:
+            return gram
+        counted = {block.column for block in self.coded}
+        maps = [
+            (self.starts[b.column], b.codebook if b.column in counted else np.eye(b.width))
+            for b in self.space.blocks
+        ]
+        gram[: self.n_dense, : self.n_dense] *= np.tri(self.n_dense)
+        return change_basis(gram, [(0, np.eye(1)), *maps])
+
+
+def change_basis(lower: FloatMatrix, maps: Sequence[tuple[int, FloatMatrix]]) -> FloatMatrix:
+    """CᵀSC, from the lower triangle of a symmetric S, which it overwrites.
+
+    Each of the `maps` is the next few columns of C: the first row that is not zero, and from
+    there the entries.
+    """
+    lower.flat[:: len(lower) + 1] /= 2
+    bounds = np.cumsum([0, *(entries.shape[1] for _, entries in maps)]).tolist()
+    half, out = np.zeros((bounds[-1], len(lower))), np.empty((bounds[-1], bounds[-1]))
+    for (start, entries), (low, high) in zip(maps, pairwise(bounds), strict=True):
+        stop = start + len(entries)
+        np.matmul(entries.T, lower[start:stop, :stop], out=half[low:high, :stop])
+    for (start, entries), (low, high) in zip(maps, pairwise(bounds), strict=True):
+        np.matmul(entries.T, half[:, start : start + len(entries)].T, out=out[low:high])
+    return add_transpose(out)
+
+
+def add_transpose(matrix: FloatMatrix) -> FloatMatrix:
+    """M + Mᵀ, in the place of M."""
+    for band in spans(len(matrix), _BAND):
+        both = matrix[band, : band.stop] + matrix[: band.stop, band].T
+        matrix[band, : band.stop], matrix[: band.stop, band] = both, both.T
+    return matrix

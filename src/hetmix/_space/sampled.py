@@ -1,0 +1,63 @@
+"""The rows from which dates, text and vectors are fitted."""
+
+from dataclasses import dataclass, field, replace
+from typing import TypeVar
+
+import numpy as np
+
+from hetmix._space.blocks import Block, Support
+from hetmix._stream import total
+from hetmix._table import Rows, Table, sample_rows
+from hetmix._utils import BoolArray
+
+B = TypeVar("B", bound=Block)
+
+SAMPLE_ROWS = 10_000
+
+
+@dataclass(frozen=True)
+class Sampled:
+    """Training rows, with samples that are drawn once, and only if they are needed."""
+
+    rows: Rows
+    _samples: dict[tuple[str, ...], Table] = field(default_factory=dict, init=False)
+
+    def present(self, inputs: tuple[str, ...]) -> Table:
+        """Sampled rows in which a feature is not a gap. Weights count the rows' evidence."""
+        # A feature that few rows have would be all but absent from a sample of any rows.
+        has_gaps = min(self.rows.distributions[name].missing for name in inputs) > 0
+        key = inputs if has_gaps else ()
+        if key not in self._samples:
+            tables = self.rows.tables
+            if has_gaps:
+                tables = tables.map(lambda table: _weighted_if_present(table, inputs))
+            self._samples[key] = sample_rows(tables, SAMPLE_ROWS, seed=0)
+        sample, count = self._samples[key].select(inputs), self.rows.count
+        return replace(sample, weights=sample.row_weights() * count.effective / count.total)
+
+    def gap_share(self, inputs: tuple[str, ...]) -> float:
+        """The share of all rows in which every one of these columns is missing."""
+        missing = min(self.rows.distributions[name].missing for name in inputs)
+        if missing > 0 and len(inputs) > 1:
+            missing = total(self.rows.tables, lambda t: t.row_weights()[_gaps(t, inputs)].sum())
+        return float(missing / self.rows.count.total)
+
+    def support(self, block: Block) -> Support:
+        """Any block's points with their probabilities, the gap last."""
+        if not block.needs_rows:
+            return block.support(self.rows.distributions[block.column])
+        sample, missing = self.present(block.inputs), self.gap_share(block.inputs)
+        weights = sample.row_weights() / (sample.row_weights().sum() or 1)
+        return block.support_at(block.values(sample), weights * (1 - missing), missing)
+
+    def with_gaps(self, block: B) -> B:
+        support = self.support(block)
+        return block.with_gaps(support, seen=bool(support[1][-1] > 0))
+
+
+def _gaps(table: Table, inputs: tuple[str, ...]) -> BoolArray:
+    return np.asarray(np.logical_and.reduce([table.is_missing(name) for name in inputs]))
+
+
+def _weighted_if_present(table: Table, inputs: tuple[str, ...]) -> Table:
+    return replace(table.select(inputs), weights=table.row_weights() * ~_gaps(table, inputs))

@@ -1,0 +1,87 @@
+"""Mixed features as one standardised matrix, for the methods that were made for numbers."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+
+from hetmix._space.blocks import Block, LevelBlock, NumberBlock
+from hetmix._space.factory import level_block, linear_block
+from hetmix._space.sampled import Sampled
+from hetmix._space.space import Space
+from hetmix._space.text import text_block
+from hetmix._space.vectors import features_of, vector_block
+from hetmix._table import Rows, Table
+from hetmix._utils import FloatMatrix, FloatVector, IntVector, check_memory
+
+_MAX_LEVELS = 32
+_N_AXES = 16
+# Numbers are pulled in to these quantiles, or one wild value would be all of a column's variance.
+_ENDS = np.array([0.005, 0.995])
+_CONSTANT = 1e-12
+# Below these, a block in [0, 1] is not scaled up to full variance: the rows with a rare flag
+# would lie so far out that they made a cluster. They are those of a 5% label and a normal number.
+_LEAST_VARIANCE: dict[type, float] = {LevelBlock: 0.1, NumberBlock: 0.035}
+
+
+@dataclass(frozen=True)
+class Coordinates:
+    """Centred columns of `matrix`, of which `starts[f]` to `starts[f + 1]` are feature f's.
+
+    A number is one coordinate, a nominal column one-hot and an ordinal one rank-hot. A text or a
+    vector is its principal axes, and gaps have an indicator. Each feature has a total variance of
+    1, however many coordinates it has, or less if few rows carry it.
+    """
+
+    matrix: FloatMatrix
+    starts: IntVector
+
+    @property
+    def slices(self) -> list[slice]:
+        return [slice(start, stop) for start, stop in pairwise(self.starts.tolist())]
+
+    @property
+    def owners(self) -> IntVector:
+        return np.repeat(np.arange(len(self.starts) - 1), np.diff(self.starts))
+
+    def sum_by_feature(self, values: FloatVector) -> FloatVector:
+        return np.add.reduceat(values, self.starts[:-1])
+
+    def take(self, features: IntVector) -> "Coordinates":
+        """Some features, given in increasing order."""
+        starts = np.append(0, np.cumsum(np.diff(self.starts)[features]))
+        return Coordinates(self.matrix[:, np.isin(self.owners, features)], starts)
+
+
+def coordinates(rows: Rows, table: Table, features: Sequence[str]) -> Coordinates:
+    space = Space(tuple(feature_blocks(rows, features, _N_AXES)))
+    check_memory(
+        4 * 8 * table.n_rows * space.width,
+        f"Selecting among {space.width:,} numbers and levels on {table.n_rows:,} rows",
+        "Lower max_samples.",
+    )
+    matrix = space.transform(table)
+    matrix -= matrix.mean(0)
+    variances = space.sum_by_column(matrix.var(0))
+    floors = [_LEAST_VARIANCE.get(type(block), _CONSTANT) for block in space.blocks]
+    matrix *= ((variances > _CONSTANT) / np.sqrt(np.maximum(variances, floors)))[space.owners]
+    return Coordinates(matrix, np.cumsum([0, *(block.width for block in space.blocks)]))
+
+
+def feature_blocks(rows: Rows, features: Sequence[str], n_axes: int) -> Iterator[Block]:
+    """Each feature's block. That of a text or a vector holds up to `n_axes` principal axes."""
+    data, held = Sampled(rows), dict(features_of(rows.layout))
+    for feature in features:
+        column = held[feature]
+        if isinstance(column, tuple):
+            yield vector_block(feature, column, data, n_axes)
+        elif column.scale == "text":
+            yield text_block(column.name, data, n_axes)
+        elif column.has_levels:
+            yield level_block(column, rows.distributions[column.name], _MAX_LEVELS)
+        else:
+            seen = rows.distributions[column.name]
+            inner = seen.quantiles(_ENDS)
+            knots = inner if inner[0] < inner[1] else np.unique(seen.values[[0, -1]])
+            yield linear_block(column, seen, knots)

@@ -1,0 +1,161 @@
+"""Small values that describe one column's rows, and that merge across batches."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from hetmix._parse import Labels
+from hetmix._utils import FloatVector, IntVector, Level
+
+# A sketch is exact up to this many distinct values. Above, it keeps about half as many points.
+EXACT_POINTS = 8192
+_SHARES = np.linspace(0, 1, EXACT_POINTS // 4 + 1)
+
+
+@dataclass(frozen=True)
+class LevelCounts:
+    """The weight of each level that occurs, and of the gaps."""
+
+    counts: dict[Level, float]
+    missing: float
+
+    @classmethod
+    def of(cls, labels: Labels, weights: FloatVector | None) -> "LevelCounts":
+        *counts, missing = labels.counts(weights).tolist()
+        return cls({v: n for v, n in zip(labels.values, counts, strict=True) if n > 0}, missing)
+
+    def merge(self, other: "LevelCounts") -> "LevelCounts":
+        counts = dict(self.counts)
+        for level, weight in other.counts.items():
+            counts[level] = counts.get(level, 0.0) + weight
+        return LevelCounts(counts, self.missing + other.missing)
+
+
+@dataclass(frozen=True)
+class Distribution:
+    """Increasing `values` with their `weights`, and the weight of the gaps.
+
+    For a column of levels the values are the codes 0, 1, ... For numbers it is a quantile
+    sketch: neighbouring values are replaced by their mean, in groups of about 1/2048 of the
+    weight. The least and greatest value, and any value heavier than that, stay exact. `blur`
+    is the spread within the groups, which in a heavy tail is much of the standard deviation.
+    """
+
+    values: FloatVector
+    weights: FloatVector
+    missing: float
+    blur: float = 0.0
+
+    @classmethod
+    def of(cls, numbers: FloatVector, weights: FloatVector | None = None) -> "Distribution":
+        if weights is None:
+            values = np.sort(numbers)
+        else:
+            order = np.flatnonzero(weights > 0)
+            order = order[np.argsort(numbers[order])]
+            values, weights = numbers[order], weights[order]
+        n_present = int(np.searchsorted(values, np.nan))
+        missing = len(values) - n_present if weights is None else weights[n_present:].sum()
+        if n_present == 0:
+            return cls(np.empty(0), np.empty(0), float(missing))
+        values = values[:n_present]
+        weights = None if weights is None else weights[:n_present]
+        starts, ends = _groups(values, weights)
+        totals = (ends - starts) * 1.0 if weights is None else np.add.reduceat(weights, starts)
+        sums = np.add.reduceat(values if weights is None else values * weights, starts)
+        # Clipping undoes rounding, so a group of one value keeps exactly that value.
+        points, blur = np.clip(sums / totals, values[starts], values[ends - 1]), 0.0
+        if (points != values[starts]).any():
+            errors = np.repeat(points, ends - starts)
+            blur = _root_mean_square(np.subtract(errors, values, out=errors), weights)
+        return cls(points, totals, float(missing), blur)
+
+    def merge(self, other: "Distribution") -> "Distribution":
+        merged = Distribution.of(
+            np.concatenate([self.values, other.values, [np.nan]]),
+            np.concatenate([self.weights, other.weights, [self.missing + other.missing]]),
+        )
+        blurs, totals = np.array([[self.blur, other.blur], [self.total, other.total]])
+        return replace(merged, blur=float(np.hypot(merged.blur, _root_mean_square(blurs, totals))))
+
+    @property
+    def total(self) -> float:
+        """The weight of the rows that are not gaps."""
+        return float(self.weights.sum())
+
+    def quantiles(self, shares: FloatVector) -> FloatVector:
+        """For each share, the least value with at least that share of the weight at or below it."""
+        below = np.cumsum(self.weights)
+        found = np.searchsorted(below, np.asarray(shares) * below[-1] * (1 - 1e-12))
+        return self.values[np.minimum(found, len(below) - 1)]
+
+    def mean_and_sd(self) -> tuple[float, float]:
+        size = float(np.abs(self.values).max()) or 1.0  # squares of huge numbers would overflow
+        values, total = self.values / size, self.total
+        mean = (values * self.weights).sum() / total
+        variance = ((values - mean) ** 2 * self.weights).sum() / total
+        return float(mean * size), float(np.hypot(np.sqrt(variance) * size, self.blur))
+
+
+def _root_mean_square(values: FloatVector, weights: FloatVector | None) -> float:
+    """It overwrites the values, whose squares could overflow unless scaled."""
+    if (size := max(values.max(), -values.min())) == 0:
+        return 0.0
+    values /= size
+    return float(size * np.sqrt(np.average(np.square(values, out=values), weights=weights)))
+
+
+def _groups(values: FloatVector, weights: FloatVector | None) -> tuple[IntVector, IntVector]:
+    """Bounds of the runs of sorted values that a sketch keeps as one point each."""
+    changes = values[1:] != values[:-1]
+    if (n_changes := np.count_nonzero(changes)) < EXACT_POINTS:
+        starts = np.append(0, np.flatnonzero(changes) + 1)
+    else:
+        if weights is None:
+            marks = (_SHARES * (len(values) - 1)).astype(np.intp)
+        else:
+            below = np.cumsum(weights)
+            marks = np.minimum(np.searchsorted(below, _SHARES * below[-1]), len(values) - 1)
+        sides = [marks, marks + 1]
+        if n_changes < len(changes):  # a mark in a run of ties takes the whole run
+            sides = [np.searchsorted(values, values[marks], side) for side in ("left", "right")]
+        edges = np.sort(np.concatenate(sides), kind="stable")
+        starts = edges[:-1][edges[1:] != edges[:-1]]
+    return starts, np.append(starts[1:], len(values))
+
+
+@dataclass(frozen=True)
+class RowCount:
+    """How many rows there are, and how much evidence their weights amount to."""
+
+    n_rows: int
+    total: float
+    squares: float
+    are_whole: bool
+    least: float
+
+    @classmethod
+    def of(cls, n_rows: int, weights: FloatVector | None) -> "RowCount":
+        if weights is None:
+            return cls(n_rows, n_rows, n_rows, True, 1.0)
+        least = float(weights[weights > 0].min(initial=np.inf))
+        are_whole = bool((weights == np.round(weights)).all())
+        return cls(n_rows, float(weights.sum()), float(weights @ weights), are_whole, least)
+
+    def merge(self, other: "RowCount") -> "RowCount":
+        return RowCount(
+            self.n_rows + other.n_rows,
+            self.total + other.total,
+            self.squares + other.squares,
+            self.are_whole and other.are_whole,
+            min(self.least, other.least),
+        )
+
+    @property
+    def effective(self) -> float:
+        """The sample size for tests.
+
+        Whole weights that start at 1 count repeated rows. Any others are relative, as survey
+        weights are, and give Kish's effective size, which does not depend on their unit.
+        """
+        return self.total if self.are_whole and self.least == 1 else self.total**2 / self.squares

@@ -1,0 +1,21 @@
+"""The typed table, outcomes, folds and the base of every estimator.
+
+The base is imported on first use, so that reading a file does not wait for scikit-learn.
+"""
+
+from typing import TYPE_CHECKING
+
+from hetmix._table.drift import Drift
+from hetmix._table.folds import ONE_FOLD, Folds, Splits, fold_numbers, splits
+from hetmix._table.layout import Layout
+from hetmix._table.outcome import Outcome, read_outcome, with_outcome
+from hetmix._table.restore import to_pandas
+from hetmix._table.sample import joined, row_numbers, sample_rows, units_of
+from hetmix._table.table import Column, Table
+from hetmix._table.training_data import Rows, fit_rows, rows_of, training_table, with_weights
+from hetmix._utils import import_on_use
+
+if TYPE_CHECKING:
+    from hetmix._table.estimator import TableEstimator, TableTransformer, read_new_rows
+else:
+    __getattr__ = import_on_use(__name__, __file__)

@@ -1,0 +1,192 @@
+"""The base of every estimator: reading input, names and tags live here once."""
+
+import copy
+from collections.abc import Iterable, Mapping
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.utils.validation import check_is_fitted
+
+from hetmix._parse import Frame, as_frame
+from hetmix._schema import Schema, as_schema, inferred_for_fit, is_inferred
+from hetmix._stream import Stream, frames_of, is_on_dask, not_on_dask
+from hetmix._table.dask_methods import make_lazy
+from hetmix._table.drift import Drift
+from hetmix._table.layout import Layout
+from hetmix._table.table import Table
+from hetmix._table.training_data import Rows, fit_rows
+from hetmix._utils import HetmixError, check_real, quote, suggest, unique_names, warn
+
+
+class TableEstimator(BaseEstimator):
+    """An estimator on typed tables.
+
+    `fit` starts with `_fit_rows`, and everything after it with `_read`. Both pass typed input
+    through, so an estimator can hand its rows to the estimators inside it. The methods that
+    give a result for each row are wrapped here, to take a Dask DataFrame lazily.
+    """
+
+    schema: Any
+    _layout: Layout
+    _fits_on_dask = False
+    # Whether a trial's arm is among its features.
+    _uses_treatment = True
+    # The name of a lazy Series of results, and the attributes that have a value for each row.
+    _result_name = "prediction"
+    _per_row: tuple[str, ...] = ()
+
+    def __init_subclass__(cls, **kwargs: Any) -> None:
+        super().__init_subclass__(**kwargs)
+        make_lazy(cls, ("predict", "predict_proba", "predict_effect", "decision_function"))
+
+    @property
+    def schema_(self) -> Schema:
+        """The schema as fitted, with a scale for every feature."""
+        check_is_fitted(self)
+        return self._layout.schema
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        tags.input_tags.string = True
+        return tags
+
+    def _fit_rows(
+        self, X: Any, sample_weight: Any = None, column_weights: Mapping[str, float] | None = None
+    ) -> Rows:
+        """Fit the layout. A column of weight 0 is left out before anything reads it."""
+        if isinstance(X, Rows):
+            self._check_driver(X.tables)
+            exclude = self._excluded(column_weights, X.layout.names, X.layout.schema)
+            rows = X.select([n for n in X.layout.features if n not in exclude]) if exclude else X
+        else:
+            self._check_driver(X)
+            frames = frames_of(X)
+            names = frames.map(lambda frame: frame.names).first() if column_weights else ()
+            schema = self._schema_for(frames)
+            exclude = self._excluded(column_weights, names, schema)
+            rows = fit_rows(frames, schema, sample_weight, exclude)
+        for name in self._per_row:
+            self.__dict__.pop(name, None)
+        self._layout = rows.layout
+        self.n_features_in_ = len(rows.layout.names)
+        if rows.layout.is_named:
+            self.feature_names_in_ = np.array(rows.layout.names, dtype=object)
+        else:
+            self.__dict__.pop("feature_names_in_", None)
+        return rows
+
+    def _excluded(self, column_weights: Any, names: tuple[str, ...], schema: Schema) -> set[str]:
+        arm = () if self._uses_treatment or schema.treatment is None else (schema.treatment,)
+        return _weightless(column_weights, names).union(arm)
+
+    def _check_driver(self, X: Any) -> None:
+        if not self._fits_on_dask and is_on_dask(X):
+            raise not_on_dask(type(self).__name__)
+
+    def _without_rows(self) -> Self:
+        """A copy to send to workers, which a later fit leaves alone."""
+        check_is_fitted(self)
+        model = copy.copy(self)
+        for name in self._per_row:
+            model.__dict__.pop(name, None)
+        return model
+
+    def _results(self, table: Table) -> pd.DataFrame:
+        """What the commands write for these rows."""
+        results = pd.DataFrame({self._result_name: self.predict(table)})
+        if not hasattr(self, "predict_proba"):
+            return results
+        names = [f"proba_{label}" for label in self.classes_]
+        return results.join(pd.DataFrame(self.predict_proba(table), columns=names))
+
+    def _schema_for(self, frames: Stream[Frame]) -> Schema:
+        given = self._given_schema()
+        return inferred_for_fit(frames, given) if any(map(is_inferred, self._schemas())) else given
+
+    def _schemas(self) -> list[Any]:
+        params = self.get_params(deep=True)
+        return [v for k, v in params.items() if k.split("__")[-1] == "schema" and v is not None]
+
+    def _given_schema(self) -> Schema:
+        """The one schema of this estimator and of those inside it."""
+        schemas = [as_schema(schema) for schema in self._schemas()] or [Schema()]
+        if any(schema != schemas[0] for schema in schemas):
+            raise HetmixError(
+                f"{type(self).__name__} and an estimator inside it have different schemas. "
+                "Give the schema to the outer one only."
+            )
+        return schemas[0]
+
+    def _read(self, X: Any) -> Table:
+        check_is_fitted(self)
+        if isinstance(X, Table):
+            return X
+        return read_new_rows(self._layout, self._layout.align(as_frame(X), type(self).__name__), X)
+
+
+def read_new_rows(layout: Layout, frame: Frame, X: Any) -> Table:
+    """Warn of drift in a user's table X. Whoever passes frames sums it over all batches."""
+    table = layout.read(frame)
+    if not isinstance(X, Frame):
+        for message in Drift.of(table).warnings():
+            warn(message)
+    return table
+
+
+class TableTransformer(TransformerMixin, TableEstimator):
+    """A table estimator with named output columns."""
+
+    def __init_subclass__(cls, **kwargs: Any) -> None:
+        # Outside scikit-learn's wrappers for `set_output`, which would compute a lazy result.
+        super().__init_subclass__(**kwargs)
+        make_lazy(cls, ("transform", "fit_transform"))
+
+    def fit_transform(self, X: Any, y: Any = None, *args: Any, **kwargs: Any) -> Any:
+        """`fit`, then `transform`."""
+        return self.fit(X, y, *args, **kwargs).transform(X)
+
+    def _fit_transform_lazily(self, X: Any, *args: Any, **kwargs: Any) -> Any:
+        return self.fit(X, *args, **kwargs).transform(X)
+
+    def _results(self, table: Table) -> pd.DataFrame:
+        values = self.transform(table)
+        values = values.toarray() if hasattr(values, "toarray") else np.asarray(values)
+        return pd.DataFrame(values, columns=self.get_feature_names_out(), copy=False)
+
+    def _output_names(self, rename: Mapping[str, str]) -> Iterable[str]:
+        """The output names, where input column `name` is to be called `rename[name]`."""
+        raise NotImplementedError
+
+    def get_feature_names_out(self, input_features: Any = None) -> Any:
+        """The names of the output columns, all different."""
+        check_is_fitted(self)
+        names = self._layout.names
+        given = names if input_features is None else tuple(map(str, input_features))
+        if len(given) != len(names):
+            raise HetmixError(
+                f"input_features should have length equal to the {len(names)} input columns."
+            )
+        if self._layout.is_named and given != names:
+            raise HetmixError("input_features is not equal to feature_names_in_.")
+        outputs = self._output_names(dict(zip(names, given, strict=True)))
+        return np.array(unique_names(outputs), dtype=object)
+
+
+make_lazy(TableTransformer, ("fit_transform",))
+
+
+def _weightless(column_weights: Any, names: tuple[str, ...]) -> set[str]:
+    if column_weights is None:
+        return set()
+    if not isinstance(column_weights, Mapping):
+        raise HetmixError('column_weights must map column names to numbers, as {"age": 2} does.')
+    for name, weight in column_weights.items():
+        if name not in names:
+            raise HetmixError(
+                f"column_weights names {quote(name)}, which is not a column. {suggest(name, names)}"
+            )
+        check_real(f"The weight of column {quote(name)}", weight, 0)
+    return {name for name, weight in column_weights.items() if weight == 0}

@@ -1,0 +1,229 @@
+"""The `y` of a supervised fit, read once for every estimator."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.utils.validation import column_or_1d
+
+from hetmix._parse import RawColumn, is_dask, locator, match_levels
+from hetmix._schema import Schema, format_of, levels_of, missing_of
+from hetmix._stream import LevelCounts, Stream, Whole, collect
+from hetmix._table.table import Table
+from hetmix._table.training_data import Rows
+from hetmix._utils import (
+    MISSING,
+    MOST_LEVELS,
+    UNSEEN,
+    BoolArray,
+    HetmixError,
+    count,
+    listing,
+    quote,
+)
+
+# Whole numbers are classes if there are at most this many, and rows repeat them.
+_MOST_NUMBERED_CLASSES = 10
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """`values` are floats for regression, and otherwise codes into the sorted `classes`.
+
+    They are None unless all rows are in memory. `positive` is the code of a binary outcome's
+    event: the schema's `positive_class`, or 1.
+    """
+
+    task: str
+    values: Any
+    classes: Any = field(default_factory=lambda: np.zeros(0))
+    positive: int = 1
+
+
+def read_outcome(y: Any, n_rows: int, schema: Schema, task: str | None = None) -> Outcome:
+    """Read `y` by position. `task` is "classification", "regression", or None to find out.
+
+    Left open, it is the schema's; failing that, labels and a few whole numbers are classes.
+    """
+    cells = _cells(_required(y), schema, 0)
+    if (n_values := len(cells.raw.array)) != n_rows:
+        raise HetmixError(f"y has {count(n_values, 'value')}, but X has {count(n_rows, 'row')}.")
+    outcome, values_of = _fit(Whole(cells), n_rows, cells.schema, task)
+    return replace(outcome, values=values_of(cells))
+
+
+def with_outcome(rows: Rows, y: Any, task: str | None = None) -> tuple[Rows, Outcome]:
+    """As `read_outcome`, for rows anywhere. Each batch then has its values as its `outcome`."""
+    schema, n_rows = rows.layout.schema, rows.count.n_rows
+    if isinstance(rows.tables, Whole):
+        outcome = read_outcome(y, n_rows, schema, task)
+        tables = Whole(replace(rows.tables.value, outcome=outcome.values))
+        return replace(rows, tables=tables), outcome
+    pairs = rows.tables.paired(_required(y), "y")
+
+    def cells_of(pair: tuple[Table, Any]) -> _Cells:
+        return _cells(pair[1], schema, pair[0].offset)
+
+    outcome, values_of = _fit(pairs.map(cells_of), n_rows, _of_outcome(schema), task)
+    labelled = pairs.map(lambda pair: replace(pair[0], outcome=values_of(cells_of(pair))))
+    return replace(rows, tables=labelled), outcome
+
+
+@dataclass(frozen=True)
+class _Cells:
+    """One batch of y."""
+
+    raw: RawColumn
+    schema: Schema
+    offset: int
+
+    def numbers(self) -> Any:
+        name = self.raw.name
+        return self.raw.numbers(missing_of(self.schema, name), format_of(self.schema, name))
+
+    def labels(self) -> Any:
+        return self.raw.labels(missing_of(self.schema, self.raw.name))
+
+
+@dataclass(frozen=True)
+class _Seen:
+    """The gaps and the values of y. Of numbers, only a few distinct ones are kept."""
+
+    n_gaps: int
+    first_gap: int
+    values: frozenset[Any]
+    is_whole: bool = True
+
+    @classmethod
+    def of_numbers(cls, cells: _Cells) -> "_Seen":
+        numbers = cells.numbers()
+        some = frozenset(pd.unique(numbers)[: _MOST_NUMBERED_CLASSES + 1].tolist())
+        is_whole = bool((numbers == np.round(numbers)).all())
+        return cls(*_gaps(np.isnan(numbers), cells.offset), some, is_whole)
+
+    @classmethod
+    def of_labels(cls, cells: _Cells) -> "_Seen":
+        labels = cells.labels()
+        seen = frozenset(LevelCounts.of(labels, None).counts)
+        return cls(*_gaps(labels.codes == MISSING, cells.offset), seen)
+
+    def merge(self, other: "_Seen") -> "_Seen":
+        values = self.values if len(self.values) > MOST_LEVELS else self.values | other.values
+        first = self.first_gap if self.n_gaps else other.first_gap
+        return _Seen(self.n_gaps + other.n_gaps, first, values, self.is_whole and other.is_whole)
+
+    def complete(self) -> "_Seen":
+        if self.n_gaps:
+            raise HetmixError(
+                f"y is missing (NaN) in {count(self.n_gaps, 'row')}, first in row "
+                f"{self.first_gap:,} (counted from 0). Leave those rows out."
+            )
+        return self
+
+
+def _gaps(is_gap: BoolArray, offset: int) -> tuple[int, int]:
+    rows = np.flatnonzero(is_gap)
+    return len(rows), offset + int(rows[0]) if len(rows) else 0
+
+
+def _fit(
+    cells: Stream[_Cells], n_rows: int, schema: Schema, task: str | None
+) -> tuple[Outcome, Callable[[_Cells], Any]]:
+    """The outcome without its values, and the function that gives them."""
+    if task is None and schema.task is not None:
+        task = "regression" if schema.task == "regression" else "classification"
+    if task == "regression" or (schema.task is None and _are_numbers(cells)):
+        seen = cells.reduce(_Seen.of_numbers).complete()
+        n_values = len(seen.values)
+        if task == "classification" and not seen.is_whole and n_values > 2:
+            raise HetmixError(
+                "Unknown label type: y is continuous, but classes are needed. Use a regressor, "
+                "or give the classes as strings."
+            )
+        most = min(_MOST_NUMBERED_CLASSES, n_rows / 2)
+        is_few = n_values == 2 or (seen.is_whole and n_values <= most)
+        if task == "regression" or (task is None and not is_few):
+            return Outcome("regression", None), _Cells.numbers
+
+    classes = _classes(cells.reduce(_Seen.of_labels).complete().values, schema)
+    code_of = {label: code for code, label in enumerate(classes)}
+
+    def codes(part: _Cells) -> Any:
+        labels = part.labels()
+        known = [code_of.get(value, 0) for value in labels.values]
+        return np.array(known, np.int64)[labels.codes]
+
+    kind = "binary" if len(classes) == 2 else "multiclass"
+    typed = np.array(classes, dtype=object if isinstance(classes[0], str) else None)
+    return Outcome(kind, None, typed, _positive(classes, schema)), codes
+
+
+def _are_numbers(cells: Stream[_Cells]) -> bool:
+    kinds = cells.map(lambda part: part.raw.kind)
+    kind = kinds.first()
+    return "number" in (collect(kinds, str) if kind == "empty" else [kind])
+
+
+def _classes(seen: frozenset[Any], schema: Schema) -> list[Any]:
+    if len({isinstance(label, str) for label in seen}) > 1:
+        raise HetmixError(
+            "y holds text in some partitions and numbers in others. Give it one type."
+        )
+    if len(seen) > MOST_LEVELS:
+        raise HetmixError(f"y has over {MOST_LEVELS:,} classes, which is the limit.")
+    classes = sorted(seen)
+    if len(classes) < 2:
+        raise HetmixError(f"y has one class only, {listing(classes)}. At least two are needed.")
+    if (declared := levels_of(schema, schema.target or "y")) is not None:
+        for stray in np.flatnonzero(match_levels(classes, declared) == UNSEEN):
+            raise HetmixError(f"y has the class {quote(classes[stray])}, which the schema lacks.")
+    return classes
+
+
+def _required(y: Any) -> Any:
+    if y is None:
+        raise HetmixError("This estimator requires y to be passed, but the target y is None.")
+    return y
+
+
+def _cells(y: Any, schema: Schema, offset: int) -> _Cells:
+    raw = RawColumn(schema.target or "y", _as_series(y), locator({}, offset))
+    return _Cells(raw, _of_outcome(schema), offset)
+
+
+def _of_outcome(schema: Schema) -> Schema:
+    """Without a target, what it says of columns is not about y: a feature may be called y too."""
+    if schema.target is not None:
+        return schema
+    return Schema(
+        task=schema.task,
+        positive_class=schema.positive_class,
+        missing=() if isinstance(schema.missing, Mapping) else schema.missing,
+        formats=None if isinstance(schema.formats, Mapping) else schema.formats,
+    )
+
+
+def _as_series(y: Any) -> pd.Series:
+    if is_dask(y):
+        raise HetmixError("y is on Dask, but X is in memory. Call compute() on y.")
+    if isinstance(y, pd.DataFrame) and y.shape[1] == 1:
+        y = y.iloc[:, 0]
+    if isinstance(y, pd.Series):
+        return y.reset_index(drop=True)
+    array = np.asarray(y, dtype=object if isinstance(y, list | tuple) else None)
+    if array.ndim != 1 and array.shape[1:] != (1,):
+        raise HetmixError(f"y should be a 1d array, one value a row, but has shape {array.shape}.")
+    return pd.Series(column_or_1d(array, warn=True) if array.ndim == 2 else array)
+
+
+def _positive(classes: list[Any], schema: Schema) -> int:
+    if schema.positive_class is None:
+        return 1
+    if (code := int(match_levels([schema.positive_class], classes)[0])) == UNSEEN:
+        raise HetmixError(
+            f"The schema's positive_class, {quote(schema.positive_class)}, is not among the "
+            f"target's classes: {listing(classes)}."
+        )
+    return code

@@ -1,0 +1,67 @@
+"""Give codes and floats back as a frame in the user's own names, labels and types."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from hetmix._table.table import Column
+
+
+def to_pandas(columns: Sequence[Column], data: Mapping[str, Any], like: Any = None) -> pd.DataFrame:
+    """The columns that `data` holds. Integers stay integers where the values are whole.
+
+    No model keeps free text, so such a column is always there, and all gaps. The frame is then
+    one that the model can read again. It has the index of `like`, if that is a pandas frame.
+    """
+    n_rows = max(map(len, data.values()), default=0)
+    no_text = pd.Series([None] * n_rows, dtype=object)
+    held = (c for c in columns if c.name in data or c.scale == "text")
+    frame = pd.DataFrame(
+        {c.name: no_text if c.scale == "text" else _series(c, data[c.name]) for c in held}
+    )
+    return frame.set_axis(like.index) if isinstance(like, pd.DataFrame) else frame
+
+
+def _series(column: Column, values: Any) -> pd.Series:
+    if column.has_levels:
+        cells = np.array([*column.levels, None, None], dtype=object)[values]
+        if column.dtype == "category":
+            ordered = column.scale == "ordinal"
+            return pd.Series(pd.Categorical(cells, categories=column.levels, ordered=ordered))
+        series = pd.Series(cells, dtype=object)
+        if column.dtype == "object":
+            return series
+        series = series.infer_objects()
+        return _as(series, column.dtype) if (values >= 0).all() or _takes_gaps(column) else series
+    if column.scale == "datetime":
+        series = pd.Series(_moments(values, "datetime64[us]"))
+        if "," in column.dtype:
+            series = series.dt.tz_localize("UTC")
+        return _as(series, column.dtype) if column.dtype.startswith("datetime") else series
+    if column.dtype.startswith("timedelta"):
+        return _as(pd.Series(_moments(values, "timedelta64[us]")), column.dtype)
+    if "int" in column.dtype.lower():
+        whole = np.round(values)
+        close = np.isclose(values, whole, rtol=1e-12, atol=1e-6, equal_nan=_takes_gaps(column))
+        return _as(pd.Series(whole), column.dtype) if close.all() else pd.Series(values)
+    is_float = column.dtype.lower().startswith(("float", "double"))
+    return _as(pd.Series(values), column.dtype) if is_float else pd.Series(values)
+
+
+def _takes_gaps(column: Column) -> bool:
+    return not (column.dtype == "bool" or column.dtype.lstrip("u")[3:].isdigit())
+
+
+def _moments(seconds: Any, unit: str) -> Any:
+    gaps = np.isnan(seconds)
+    ticks = np.round(np.where(gaps, 0, seconds) * 1e3).astype(np.int64) * 1000
+    return np.where(gaps, np.iinfo(np.int64).min, ticks).view(unit)
+
+
+def _as(series: pd.Series, dtype: str) -> pd.Series:
+    try:
+        return series.astype(dtype) if dtype else series
+    except (TypeError, ValueError, NotImplementedError):
+        return series

@@ -1,0 +1,132 @@
+"""The typed table that every method works on."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from hetmix._parse import Labels
+from hetmix._utils import MISSING, ROWS_WORTH_THREADS, BoolArray, FloatVector, IntVector, Level
+
+
+@dataclass(frozen=True)
+class Column:
+    """A feature column as fitting saw it.
+
+    `dtype` is its pandas type, if it had one, for giving results back. `low`, `high`, `mean`
+    and `sd` describe numbers and dates, for noticing new data that has moved.
+    """
+
+    name: str
+    scale: str
+    levels: tuple[Level, ...] = ()
+    dtype: str = ""
+    missing_share: float = 0.0
+    low: float = np.nan
+    high: float = np.nan
+    mean: float = np.nan
+    sd: float = np.nan
+
+    @property
+    def has_levels(self) -> bool:
+        return self.scale in ("nominal", "ordinal")
+
+    @property
+    def has_numbers(self) -> bool:
+        return self.scale in ("interval", "ratio", "datetime")
+
+
+@dataclass(frozen=True)
+class Table:
+    """Rows under a fitted layout.
+
+    `data` holds one array per feature column: int32 codes for levels (MISSING for a gap, UNSEEN
+    for a level that fitting did not see), and floats with NaN for numbers and dates. `labels`
+    keeps the cells of level and text columns as they were written; a text column's `data` are
+    the codes into those. `groups` is equal for rows of one patient or customer, and `offset`
+    counts the rows in earlier batches. `outcome` is y, where a fit has put it beside the rows.
+    """
+
+    columns: tuple[Column, ...]
+    data: Mapping[str, Any]
+    n_rows: int
+    labels: Mapping[str, Labels] = field(default_factory=dict)
+    weights: FloatVector | None = None
+    groups: IntVector | None = None
+    offset: int = 0
+    outcome: Any = None
+
+    def __getitem__(self, name: str) -> Any:
+        return self.data[name]
+
+    @property
+    def is_large(self) -> bool:
+        return self.n_rows >= ROWS_WORTH_THREADS
+
+    def is_missing(self, name: str) -> BoolArray:
+        values = self.data[name]
+        return np.asarray(np.isnan(values) if values.dtype.kind == "f" else values == MISSING)
+
+    def row_weights(self) -> FloatVector:
+        return np.ones(self.n_rows) if self.weights is None else self.weights
+
+    def take(self, rows: slice | IntVector) -> "Table":
+        """Some rows, by position. A slice copies nothing."""
+        span = range(self.n_rows)[rows] if isinstance(rows, slice) else None
+        return Table(
+            self.columns,
+            {name: values[rows] for name, values in self.data.items()},
+            len(rows if span is None else span),  # type: ignore[arg-type]
+            {name: Labels(cells.codes[rows], cells.values) for name, cells in self.labels.items()},
+            None if self.weights is None else self.weights[rows],
+            None if self.groups is None else self.groups[rows],
+            0 if span is None else self.offset + span.start,
+            None if self.outcome is None else self.outcome[rows],
+        )
+
+    def trimmed(self) -> "Table":
+        """Without the labels that none of its rows has, as after `take`."""
+        labels = {name: _trimmed(cells) for name, cells in self.labels.items()}
+        texts = {c.name: labels[c.name].codes for c in self.columns if c.scale == "text"}
+        return replace(self, data={**self.data, **texts}, labels=labels)
+
+    def select(self, names: Sequence[str]) -> "Table":
+        """Some columns, in the table's own order."""
+        wanted = set(names)
+        return replace(
+            self,
+            columns=tuple(column for column in self.columns if column.name in wanted),
+            data={name: values for name, values in self.data.items() if name in wanted},
+            labels={name: cells for name, cells in self.labels.items() if name in wanted},
+        )
+
+    def append(self, other: "Table") -> "Table":
+        """These rows, then the other's."""
+
+        def join(first: Any, second: Any) -> Any:
+            return None if first is None else np.concatenate([first, second])
+
+        labels = {name: _join(cells, other.labels[name]) for name, cells in self.labels.items()}
+        data = {
+            c.name: labels[c.name].codes if c.scale == "text" else join(self[c.name], other[c.name])
+            for c in self.columns
+        }
+        weights, groups = join(self.weights, other.weights), join(self.groups, other.groups)
+        n_rows, outcome = self.n_rows + other.n_rows, join(self.outcome, other.outcome)
+        return Table(self.columns, data, n_rows, labels, weights, groups, 0, outcome)
+
+
+def _trimmed(cells: Labels) -> Labels:
+    return cells.without(cells.counts()[:-1] == 0)
+
+
+def _join(first: Labels, second: Labels) -> Labels:
+    """Two columns end to end, over one dictionary of the values that they use."""
+    position: dict[Level, int] = {}
+    parts = []
+    for part in (first, second):
+        used = _trimmed(part)
+        codes = [position.setdefault(value, len(position)) for value in used.values]
+        parts.append(used.spread(np.array(codes, dtype=np.int32), MISSING))
+    return Labels(np.concatenate(parts), list(position))

@@ -1,0 +1,282 @@
+"""The first pass of every fit: check the schema against the data, and summarise each column."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from hetmix._parse import Frame, Labels, RawColumn, is_dask, match_levels
+from hetmix._schema import (
+    Guess,
+    Schema,
+    check_levels,
+    codes_in,
+    for_columns,
+    format_of,
+    held_out,
+    known_order,
+    levels_of,
+    missing_of,
+    note_on_codes,
+    ordinal_order,
+    read_column,
+    read_scale,
+    scales_of,
+    with_formats,
+    with_missing,
+    with_scales,
+)
+from hetmix._stream import Distribution, LevelCounts, RowCount, Stream, Whole, frames_of, head_of
+from hetmix._table.layout import Layout, read_groups
+from hetmix._table.table import Column, Table
+from hetmix._utils import (
+    MOST_LEVELS,
+    FloatVector,
+    HetmixError,
+    Level,
+    in_threads,
+    note,
+    quote,
+    warn,
+)
+
+_SCALE_OF_KIND = {"number": "interval", "ordered": "ordinal", "date": "datetime"}
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Training data: its layout, each feature's distribution, and the rows, wherever they are."""
+
+    layout: Layout
+    distributions: Mapping[str, Distribution]
+    count: RowCount
+    tables: Stream[Table]
+
+    def select(self, names: Sequence[str]) -> "Rows":
+        tables = self.tables.map(lambda table: table.select(names))
+        return replace(self, layout=self.layout.select(names), tables=tables)
+
+
+@dataclass(frozen=True)
+class _Profile:
+    count: RowCount
+    columns: dict[str, Any]
+    # For each column whose levels are taken from its values: their kind, and any order.
+    types: dict[str, tuple[Any, ...]]
+
+    def merge(self, other: "_Profile") -> "_Profile":
+        for name in self.types.keys() & other.types.keys():
+            if self.types[name] != other.types[name]:
+                raise HetmixError(
+                    f"Partitions differ in the type or the ordered categories of {quote(name)}. "
+                    "Give it one type, or list its levels in the schema."
+                )
+        columns = {name: part.merge(other.columns[name]) for name, part in self.columns.items()}
+        for name, part in columns.items():
+            _check_n_levels(name, part, "at least ")
+        return _Profile(self.count.merge(other.count), columns, self.types | other.types)
+
+
+def fit_rows(
+    data: Any,
+    schema: Schema,
+    sample_weight: Any = None,
+    exclude: Collection[str] = (),
+    *,
+    by_type: bool = False,
+) -> Rows:
+    """Fit a layout. Open columns are read by their values or, `by_type`, as their types say."""
+    frames, unused = frames_of(data), held_out(schema) | set(exclude)
+    head = head_of(frames, unused | set(scales_of(schema)))
+    schema = for_columns(schema, head)
+    frames, declared = _weighted(frames, schema, sample_weight, head), scales_of(schema)
+    names = [name for name in head.names if name not in unused]
+    if not names:
+        raise HetmixError(
+            "No column is left to work on: all are ignored, or have a role such as target or "
+            "identifier. Give at least one a scale."
+        )
+
+    def read_open(name: str) -> Guess:
+        if by_type:
+            return Guess(_scale_at_its_word(head[name]), "")
+        return read_scale(head[name], missing_of(schema, name), format_of(schema, name))
+
+    is_open = [name for name in names if name not in declared]
+    found = dict(zip(is_open, in_threads(read_open, is_open, worth=head.is_large), strict=True))
+    schema = with_formats(schema, {n: g.format for n, g in found.items() if g.format}, head.names)
+    scales = {name: declared.get(name) or found[name].scale for name in names}
+
+    profile = frames.reduce(partial(_profile, schema=schema, scales=scales))
+    while not by_type and (codes := _missing_codes(profile, schema, scales)):
+        schema = with_missing(schema, codes, head.names)
+        profile = frames.reduce(partial(_profile, schema=schema, scales=scales))
+    for name in () if by_type else found:
+        if scales[name] == "nominal" and known_order(list(profile.columns[name].counts)):
+            scales[name] = "ordinal"
+    if profile.count.total <= 0:
+        raise HetmixError("The table has no rows, or all of its row weights are zero.")
+    columns, distributions = [], {}
+    for name, scale in scales.items():
+        summary = profile.columns[name]
+        levels: tuple[Level, ...] = ()
+        if isinstance(summary, LevelCounts):
+            levels = () if scale == "text" else _levels(head[name], schema, scale, summary)
+            summary = _by_code(summary, levels)
+        distributions[name] = summary
+        share = summary.missing / profile.count.total
+        columns.append(with_range(Column(name, scale, levels, head[name].dtype, share), summary))
+
+    orders = {column.name: column.levels for column in columns if column.scale == "ordinal"}
+    ignored = {name: "ignore" for name in exclude if name in declared}
+    fitted = with_scales(schema, scales | ignored, orders)
+    layout = Layout(head.names, head.is_named, tuple(columns), fitted, True, not by_type)
+    tables = frames.map(lambda frame: training_table(layout, frame))
+    return Rows(layout, distributions, profile.count, tables)
+
+
+def training_table(layout: Layout, frame: Frame) -> Table:
+    return replace(layout.read(frame, are_new=False), groups=read_groups(frame, layout.schema))
+
+
+def _missing_codes(
+    profile: _Profile, schema: Schema, scales: Mapping[str, str]
+) -> dict[str, list[Level]]:
+    found, unit = (
+        {},
+        profile.count.total / (profile.count.effective if profile.count.total else 1) or 1.0,
+    )
+    for name, seen in profile.columns.items():
+        if isinstance(seen, Distribution) and name not in (*schema.keep, schema.group):
+            codes = codes_in(seen, are_dates=scales[name] == "datetime", unit=unit)
+            if codes := [code for code in codes if code not in missing_of(schema, name)]:
+                note(note_on_codes(name, codes))
+                found[name] = codes
+    return found
+
+
+def _weighted(
+    frames: Stream[Frame], schema: Schema, sample_weight: Any, head: Frame
+) -> Stream[Frame]:
+    if sample_weight is None and schema.weight is not None and schema.weight not in head:
+        warn(f"The weight {quote(schema.weight)} is not in this table, so rows count equally.")
+        return frames
+    if is_dask(sample_weight) and not frames.is_on_dask:
+        raise HetmixError("sample_weight is on Dask, but X is in memory. Call compute() on it.")
+    if sample_weight is None:
+        return frames.map(lambda frame: with_weights(frame, schema, None))
+    pairs = frames.paired(sample_weight, "sample_weight")
+    return pairs.map(lambda pair: with_weights(pair[0], schema, pair[1]))
+
+
+def with_weights(frame: Frame, schema: Schema, sample_weight: Any) -> Frame:
+    """The frame with `sample_weight` or, failing that, the schema's weight column."""
+    if sample_weight is not None:
+        return replace(frame, weights=_checked_weights(sample_weight, frame.n_rows))
+    if schema.weight is None:
+        return frame
+    frame.require(schema.weight, ", which the schema names as the weight")
+    raw = frame[schema.weight]
+    weights = raw.numbers(missing_of(schema, raw.name), format_of(schema, raw.name))
+    if (bad := ~(weights >= 0)).any():
+        raise raw.error(int(bad.argmax()), "a row's weight must be a number of at least 0.")
+    return replace(frame, weights=weights)
+
+
+def _checked_weights(sample_weight: Any, n_rows: int) -> FloatVector:
+    try:
+        weights = np.array(np.asarray(sample_weight), dtype=np.float64)
+    except (TypeError, ValueError):
+        raise HetmixError("sample_weight must hold one number for each row.") from None
+    if weights.shape != (n_rows,):
+        raise HetmixError(f"sample_weight has shape {weights.shape}, but X has {n_rows:,} rows.")
+    if not (np.isfinite(weights) & (weights >= 0)).all():
+        raise HetmixError("sample_weight must be finite and at least 0 in every row.")
+    return weights
+
+
+def _scale_at_its_word(raw: RawColumn) -> str:
+    if raw.is_mixed:
+        warn(
+            f"Column {quote(raw.name)} mixes values of several types, so it is taken as nominal. "
+            "If it is meant to be numeric, correct its cells; a schema settles it either way."
+        )
+    return _SCALE_OF_KIND.get(raw.kind, "nominal")
+
+
+def _profile(frame: Frame, schema: Schema, scales: Mapping[str, str]) -> _Profile:
+    def summarize(name: str) -> LevelCounts | Distribution:
+        cells = read_column(frame, schema, name, scales[name])
+        if not isinstance(cells, Labels):
+            return Distribution.of(cells, frame.weights)
+        check_levels(frame[name], cells, levels_of(schema, name))
+        if scales[name] == "text":
+            return LevelCounts({}, float(cells.counts(frame.weights)[-1]))
+        return LevelCounts.of(cells, frame.weights)
+
+    summaries = list(in_threads(summarize, scales, worth=frame.is_large))
+    count = RowCount.of(frame.n_rows, frame.weights)
+    columns, types = dict(zip(scales, summaries, strict=True)), {}
+    for name, seen in columns.items():
+        if isinstance(seen, LevelCounts) and seen.counts and levels_of(schema, name) is None:
+            is_ordered = scales[name] == "ordinal" and frame[name].kind == "ordered"
+            order = tuple(frame[name].labels().values) if is_ordered else ()
+            types[name] = (isinstance(next(iter(seen.counts)), str), *order)
+    return _Profile(count, columns, types)
+
+
+def _levels(raw: RawColumn, schema: Schema, scale: str, seen: LevelCounts) -> tuple[Level, ...]:
+    if (declared := levels_of(schema, raw.name)) is not None:
+        return tuple(declared)
+    _check_n_levels(raw.name, seen)
+    if scale == "ordinal":
+        return tuple(ordinal_order(raw, list(seen.counts), missing_of(schema, raw.name)))
+    return tuple(sorted(seen.counts))  # type: ignore[type-var]
+
+
+def _check_n_levels(name: str, seen: Any, qualifier: str = "") -> None:
+    if isinstance(seen, LevelCounts) and len(seen.counts) > MOST_LEVELS:
+        raise HetmixError(
+            f"Column {quote(name)} has {qualifier}{len(seen.counts):,} levels, and the limit is "
+            f"{MOST_LEVELS:,}. List it in the schema as id, text or ignore."
+        )
+
+
+def _by_code(seen: LevelCounts, levels: Sequence[Level]) -> Distribution:
+    codes = match_levels(list(seen.counts), levels)
+    weights = np.bincount(codes, list(seen.counts.values()), minlength=len(levels))
+    return Distribution(np.arange(len(levels), dtype=np.float64), weights * 1.0, seen.missing)
+
+
+def with_range(column: Column, distribution: Distribution) -> Column:
+    if not column.has_numbers or len(distribution.values) == 0:
+        return column
+    mean, sd = distribution.mean_and_sd()
+    low, high = distribution.values[[0, -1]].tolist()
+    return replace(column, low=low, high=high, mean=mean, sd=sd)
+
+
+def rows_of(layout: Layout, table: Table) -> Rows:
+    """The table under the layout's names and schema. Only its own rows are summarised."""
+    distributions = {column.name: _distribution(table, column) for column in table.columns}
+    count = RowCount.of(table.n_rows, table.weights)
+    columns = []
+    for column in table.columns:
+        seen = distributions[column.name]
+        column = replace(column, missing_share=seen.missing / count.total)
+        columns.append(with_range(column, seen))
+    fitted = replace(layout, columns=tuple(columns))
+    return Rows(fitted, distributions, count, Whole(replace(table, columns=fitted.columns)))
+
+
+def _distribution(table: Table, column: Column) -> Distribution:
+    values = table[column.name]
+    if column.has_numbers:
+        return Distribution.of(values, table.weights)
+    weights, n_levels = table.row_weights(), len(column.levels)
+    known = (values >= 0) & column.has_levels
+    counts = np.bincount(values[known], weights[known], n_levels).astype(np.float64)
+    missing = float(weights @ table.is_missing(column.name))
+    return Distribution(np.arange(n_levels, dtype=np.float64), counts, missing)

@@ -1,1 +1,0 @@
-"""Internal: the main job. Its public names are `hetmix.analyze` and `hetmix.Analysis`."""

@@ -1,4 +1,0 @@
-"""Internal: the `hetmix` command.
-
-These modules import the library inside their functions, so that `--help` answers at once.
-"""

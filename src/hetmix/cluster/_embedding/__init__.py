@@ -1,0 +1,1 @@
+"""Clustering in an embedding."""

@@ -1,0 +1,260 @@
+"""Cluster rows in an embedding."""
+
+from collections.abc import Mapping
+from functools import partial
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from hetmix._parse import is_dask_table
+from hetmix._stream import Stream, is_on_dask, not_on_dask
+from hetmix._table import Rows, Table, sample_rows
+from hetmix._utils import (
+    FloatMatrix,
+    FloatVector,
+    IntVector,
+    check_choice,
+    check_int,
+    check_memory,
+    check_real,
+    seed_from,
+    stage,
+    warn,
+)
+from hetmix.cluster._assign_labels import Placed, largest_first
+from hetmix.cluster._base import Clusterer, too_few_rows, warn_of_iterations, warn_of_sample
+from hetmix.cluster._choose import best_count, counts_to_try
+from hetmix.cluster._embedding.algorithms import SEARCHES, Anchors, Search
+from hetmix.cluster._embedding.confidence import memberships, spread_between
+from hetmix.cluster._embedding.diagnostics import (
+    doubt_of_clusters,
+    silhouette_by_count,
+    stabilities,
+)
+from hetmix.cluster._embedding.embedded import Embedded, new_embedding
+from hetmix.cluster._embedding.kmeans import DistinctPoints, Points, lloyd
+from hetmix.embed import Embedding
+
+
+class EmbeddingClustering(Clusterer):
+    """Cluster mixed rows in an embedding (Sahoo and Chakraborty 2020).
+
+    Clusters are numbered from the largest. It warns if they are only parts of one cloud.
+
+    Parameters
+    ----------
+    n_clusters : int or "auto", default "auto"
+        "auto" takes the k from 2 to `max_clusters` with the highest mean silhouette.
+    algorithm : {"kmeans", "kmedoids", "agglomerative"}, default "kmeans"
+        k-means, FasterPAM or Ward's linkage, on Euclidean distances. A row belongs to the
+        nearest mean, the nearest medoid, or the cluster of the nearest row in Ward's tree.
+    embedding : embedding estimator, default GraphSpectralEmbedding()
+    column_weights : dict of str to float, optional
+        How much each column counts; 1 if not named. 0 is the same as leaving it out.
+    max_clusters : int, default 10
+    n_init : int, default 10
+    max_iter : int, default 300
+    tol : float, default 1e-6
+        k-means stops when no squared move exceeds this share of the mean squared distance.
+    max_samples : int, "auto" or None, default "auto"
+        The most rows on which clusters are sought: 5,000 for k-medoids and otherwise 10,000.
+        k-means is then finished on all rows. None takes all.
+    schema : Schema, dict or path, optional
+    random_state : int, default 0
+
+    Attributes
+    ----------
+    labels_ : ndarray of shape (n_rows,)
+        After a fit on Dask, this and `confidence_` are lazy.
+    confidence_ : ndarray of shape (n_rows,)
+        The probability that `predict_proba` gives each row's own cluster.
+    n_clusters_ : int
+    cluster_centers_ : DataFrame of shape (n_clusters_, n_columns)
+        Means of numbers, medians of ordinal columns and modes of nominal ones.
+    scores_ : dict of int to float
+        The mean silhouette for each k tried.
+    cluster_stability_ : ndarray of shape (n_clusters_,)
+        Each cluster's mean Jaccard overlap with its match in 20 bootstrap refits of the
+        clustering. Above 0.75 is stable, and under 0.6 should not be trusted.
+    stability_ : float
+        Their mean.
+    has_clusters_ : bool
+        Whether a significant dip in density separates any clusters.
+    embedding_ : fitted embedding
+    inertia_ : float
+        The sum of distances to the medoids, or else of squared distances to the means.
+    n_iter_ : int
+
+    Examples
+    --------
+    >>> import numpy as np, pandas as pd
+    >>> age = np.random.default_rng(0).normal([10, 40, 70], 3, size=(50, 3)).ravel()
+    >>> table = pd.DataFrame({"age": age, "ward": ["children", "surgery", "geriatrics"] * 50})
+    >>> model = EmbeddingClustering(random_state=0).fit(table)
+    >>> model.cluster_centers_.sort_values("age").round(-1).to_numpy().tolist()
+    [[10.0, 'children'], [40.0, 'surgery'], [70.0, 'geriatrics']]
+    """
+
+    def __init__(
+        self,
+        n_clusters: int | str = "auto",
+        *,
+        algorithm: str = "kmeans",
+        embedding: Any = None,
+        column_weights: Mapping[str, float] | None = None,
+        max_clusters: int = 10,
+        n_init: int = 10,
+        max_iter: int = 300,
+        tol: float = 1e-6,
+        max_samples: int | str | None = "auto",
+        schema: Any = None,
+        random_state: Any = 0,
+    ) -> None:
+        self.n_clusters = n_clusters
+        self.algorithm = algorithm
+        self.embedding = embedding
+        self.column_weights = column_weights
+        self.max_clusters = max_clusters
+        self.n_init = n_init
+        self.max_iter = max_iter
+        self.tol = tol
+        self.max_samples = max_samples
+        self.schema = schema
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Embed and cluster the rows. `y` is not used."""
+        self._check_search()
+        check_choice("algorithm", self.algorithm, SEARCHES)
+        check_real("tol", self.tol, 0)
+        check_int("max_samples", self.max_samples, self._most_clusters, also=("auto", None))
+        seed = seed_from(self.random_state)
+        embedding = new_embedding(self.embedding, self.column_weights, self.random_state)
+        rows = self._fit_rows(X, sample_weight, getattr(embedding, "column_weights", None))
+        sample = self._sample(rows, seed)
+        embedded, sampled, distinct = self._fit_embedding(embedding, rows, sample)
+        search = SEARCHES[self.algorithm](sampled.including(distinct), self.max_iter, self.tol)
+
+        counts = counts_to_try(self.n_clusters, len(distinct))
+        scores = partial(silhouette_by_count, counts, search, self.n_init, seed)
+        self.scores_ = scores() if len(counts) > 1 else {}
+        self.n_clusters_ = best_count(self.scores_) if self.scores_ else counts[0]
+        with stage("Clustering"):
+            placed = self._place_rows(
+                embedded, sampled, *self._find_anchors(embedded, search, seed)
+            )
+        self.scores_ = self.scores_ or scores(self._anchors)
+        self._check_clusters(rows, sample, sampled, seed)
+        if placed.labels:
+            self.labels_: Any = np.concatenate(placed.labels)
+            self.confidence_: Any = np.concatenate(placed.confidences)
+        else:
+            self.labels_ = self._lazy_labels(X)
+            self.confidence_ = self.predict_proba(X).max(axis=1) if is_dask_table(X) else None
+        return self
+
+    def predict_proba(self, X: Any) -> FloatMatrix:
+        """Each row's membership of each cluster, under round Gaussians of one common spread."""
+        return memberships(self._squares(self._read(X)), self._variance)
+
+    def _check_driver(self, X: Any) -> None:
+        if self.algorithm != "kmeans" and is_on_dask(X):
+            raise not_on_dask(f'EmbeddingClustering(algorithm="{self.algorithm}")')
+
+    def _fit_embedding(
+        self, embedding: Embedding, rows: Rows, sample: Table
+    ) -> tuple[Stream[Embedded], Points, FloatMatrix]:
+        """All rows and the sample, embedded, and as many distinct ones as there may be clusters."""
+        most = self._most_clusters
+        self.embedding_ = embedding.fit(rows)
+        embedded, sampled = rows.tables.map(self._embedded), self._embedded(sample).points
+        found = DistinctPoints.of(sampled, most)
+        if len(found.coordinates) < most:
+            found = embedded.reduce(lambda part: DistinctPoints.of(part.points, most))
+        distinct = found.coordinates
+        if self.n_clusters == "auto" or len(distinct) == most:
+            return embedded, sampled, distinct
+        if getattr(embedding, "n_components", None) == "auto":
+            # The leading components merge rows that differ only in columns of no influence.
+            return self._fit_embedding(embedding.set_params(n_components=None), rows, sample)
+        raise too_few_rows(most, len(distinct), rows.count.n_rows)
+
+    def _sample(self, rows: Rows, seed: int) -> Table:
+        if self.max_samples != "auto":
+            return sample_rows(rows.tables, int(self.max_samples or rows.count.n_rows), seed)
+        size = SEARCHES[self.algorithm].sample_rows
+        sample = sample_rows(rows.tables, size, seed)
+        if self.algorithm != "kmeans" and sample.n_rows == size < rows.count.n_rows:
+            warn_of_sample(f'Algorithm "{self.algorithm}"', size, rows.count.n_rows)
+        return sample
+
+    def _find_anchors(
+        self, embedded: Stream[Embedded], search: Search, seed: int
+    ) -> tuple[Anchors, FloatVector]:
+        """The clusters, and the sizes that they are likely to have."""
+        found = search.run(self.n_clusters_, self.n_init, seed)
+        anchors, self.n_iter_, converged = found.anchors, found.n_iter, found.converged
+        points = search.points
+        sizes = np.bincount(anchors.labels(points.coordinates), points.weights, self.n_clusters_)
+        if self.algorithm == "kmeans":
+            final = lloyd(
+                embedded.map(lambda part: part.points), anchors.coordinates, self.max_iter, self.tol
+            )
+            anchors, sizes, converged = (
+                Anchors.of_centres(final.centres),
+                final.sizes,
+                final.converged,
+            )
+            self.n_iter_ = max(self.n_iter_, final.n_iter)
+        if not converged:
+            warn_of_iterations(f'Algorithm "{self.algorithm}"', self.max_iter)
+        # Clusters of equal size then have an order that does not depend on the start.
+        order = np.argsort(anchors.centres[:, 0], kind="stable")
+        return anchors.reordered(order), sizes[order]
+
+    def _place_rows(
+        self, embedded: Stream[Embedded], sampled: Points, anchors: Anchors, sizes: FloatVector
+    ) -> Placed:
+        sampled_labels = anchors.labels(sampled.coordinates)
+        self._variance = spread_between(sampled, sampled_labels, anchors.centres)
+
+        def place(part: Embedded, order: IntVector) -> Placed:
+            squares = anchors.reordered(order).squares(part.coordinates)
+            labels = np.sqrt(squares).argmin(1)  # as `predict` rounds
+            costs = ((part.coordinates - anchors.centres[order][labels]) ** 2).sum(1)
+            costs = np.sqrt(costs) if self.algorithm == "kmedoids" else costs
+            confidences = memberships(squares, self._variance).max(1)
+            return Placed.of(part.table, labels, costs, self.n_clusters_, confidences)
+
+        order, placed = largest_first(embedded, place, sizes)
+        self._anchors, self.inertia_ = anchors.reordered(order), placed.cost
+        self._centres = placed.centres.centres(self._layout.columns)
+        return placed
+
+    def _check_clusters(self, rows: Rows, sample: Table, sampled: Points, seed: int) -> None:
+        kind, anchors = SEARCHES[self.algorithm], self._anchors
+        self.cluster_stability_ = stabilities(kind, sample, sampled, anchors, self.n_init, seed)
+        self.stability_ = float(self.cluster_stability_.mean())
+        labels = anchors.labels(sampled.coordinates)
+        doubt = doubt_of_clusters(self.embedding_, rows, sample, labels, self.n_clusters_, seed)
+        self.has_clusters_ = doubt is None
+        if doubt is not None and self.n_clusters != 1:
+            warn(doubt)
+
+    def _results(self, table: Table) -> pd.DataFrame:
+        coordinates = self.embedding_._embed(table)
+        squares = self._anchors.squares(coordinates)
+        results = pd.DataFrame(coordinates, columns=self.embedding_.get_feature_names_out())
+        results.insert(0, "cluster", np.sqrt(squares).argmin(1))
+        return results.assign(confidence=memberships(squares, self._variance).max(1))
+
+    def _embedded(self, table: Table) -> Embedded:
+        return Embedded(table, self.embedding_._embed(table))
+
+    def _squares(self, table: Table) -> FloatMatrix:
+        check_memory(24 * table.n_rows * self.n_clusters_, "The distances", "Send fewer rows.")
+        return self._anchors.squares(self.embedding_._embed(table))
+
+    def _distances(self, table: Table) -> FloatMatrix:
+        return np.asarray(np.sqrt(self._squares(table)))

@@ -1,0 +1,24 @@
+"""How sure a row's cluster is, if clusters are round Gaussians of one common spread."""
+
+import numpy as np
+
+from hetmix._utils import FloatMatrix, IntVector
+from hetmix.cluster._embedding.kmeans import Points
+
+_MOST_CENTRES = 100
+
+
+def spread_between(points: Points, labels: IntVector, centres: FloatMatrix) -> float:
+    """The variance about the centres along the lines between them, where alone it can mislead."""
+    first, second = np.triu_indices(min(len(centres), _MOST_CENTRES), 1)
+    lines = centres[first] - centres[second]
+    lines /= np.maximum(np.linalg.norm(lines, axis=1, keepdims=True), 1e-300)
+    residuals = points.coordinates - centres[labels]
+    covariance = (residuals.T * points.weights) @ residuals / points.weights.sum()
+    return max(float(((lines @ covariance) * lines).sum()) / max(len(lines), 1), 1e-24)
+
+
+def memberships(squares: FloatMatrix, variance: float) -> FloatMatrix:
+    """The probability of each cluster, from a row's squared distance to each."""
+    odds = np.exp((squares.min(1, keepdims=True) - squares) / (2 * variance))
+    return np.asarray(odds / odds.sum(1, keepdims=True))

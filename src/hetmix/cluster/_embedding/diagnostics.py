@@ -1,0 +1,58 @@
+"""Judge clusters in an embedding on a sample: how many, how stable, and whether they are real."""
+
+import numpy as np
+from scipy.spatial.distance import cdist
+
+from hetmix._space import AxesBlock
+from hetmix._table import Rows, Table
+from hetmix._utils import FloatVector, IntVector
+from hetmix.cluster._choose import SCORED_ROWS, score_counts
+from hetmix.cluster._embedding.algorithms import Anchors, Search
+from hetmix.cluster._embedding.dip_test import has_valley, no_clusters_message
+from hetmix.cluster._embedding.kmeans import Points
+from hetmix.cluster._stability import cluster_stability
+from hetmix.embed import Embedding
+
+
+def silhouette_by_count(
+    counts: list[int], search: Search, n_init: int, seed: int, anchors: Anchors | None = None
+) -> dict[int, float]:
+    """The silhouette of `anchors`, or else of a trial with each of `counts` clusters."""
+    points = search.points
+    order = np.random.default_rng(seed).permutation(len(points))
+    scored = points.take(order[:SCORED_ROWS])
+    if search.trial_rows is not None:
+        search = type(search)(points.take(order[: search.trial_rows]))
+
+    def label(k: int) -> IntVector:
+        return (anchors or search.run(k, n_init, seed).anchors).labels(scored.coordinates)
+
+    distances = cdist(scored.coordinates, scored.coordinates)
+    return score_counts(counts, label, distances, scored.weights)
+
+
+def stabilities(
+    kind: type[Search], sample: Table, points: Points, anchors: Anchors, n_init: int, seed: int
+) -> FloatVector:
+    k, labels = len(anchors.centres), anchors.labels(points.coordinates)
+    some = np.sort(np.random.default_rng(seed).permutation(len(labels))[: kind.refit_rows])
+    search = kind(points.take(some))
+
+    def relabel(weights: FloatVector, seed: int) -> IntVector:
+        found = search.run(k, min(n_init, 4), seed, weights)
+        return found.anchors.labels(search.points.coordinates)
+
+    return cluster_stability(sample.take(some), labels[some], k, relabel, seed)
+
+
+def doubt_of_clusters(
+    embedding: Embedding, rows: Rows, sample: Table, labels: IntVector, k: int, seed: int
+) -> str | None:
+    """Why the clusters are only parts of one cloud, or None if a dip separates any."""
+    linked, composed = rows.layout.features, []
+    if (graph := getattr(embedding, "graph_", None)) is not None:
+        linked = [name for part in graph.connected_components() if len(part) > 1 for name in part]
+        composed = [block for block in graph._space.blocks if isinstance(block, AxesBlock)]
+    if k > 1 and has_valley(sample, labels, linked, rows.count.effective, seed, composed):
+        return None
+    return no_clusters_message(k, bool(linked), rows.count.effective)

@@ -1,0 +1,136 @@
+"""Weighted k-means on points in memory or in batches."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from hetmix._stream import PASSES_UNKEPT, Stream, Whole, merge_all
+from hetmix._utils import FloatMatrix, FloatVector, IntVector, in_threads, spans
+from hetmix.cluster._embedding.kmeans_kernels import assign, spread_starts
+from hetmix.cluster._starts import first_least, start_draws
+
+_CHUNK = 32768
+
+
+@dataclass(frozen=True)
+class Points:
+    """Embedded rows with their weights."""
+
+    coordinates: FloatMatrix
+    weights: FloatVector
+
+    def __len__(self) -> int:
+        return len(self.weights)
+
+    def take(self, rows: slice | IntVector) -> "Points":
+        return Points(self.coordinates[rows], self.weights[rows])
+
+    def including(self, distinct: FloatMatrix) -> "Points":
+        """With the `distinct` points added, if a sample has missed so many that it has fewer."""
+        if len(DistinctPoints.of(self, len(distinct)).coordinates) == len(distinct):
+            return self
+        weights = np.append(self.weights, np.full(len(distinct), self.weights.min()))
+        return Points(np.vstack([self.coordinates, distinct]), weights)
+
+
+def nearest(points: Points, centres: FloatMatrix) -> tuple[IntVector, FloatVector, FloatMatrix]:
+    """Each point's nearest centre and squared distance, and each centre's sums."""
+    labels, squares = np.empty(len(points), np.int64), np.empty(len(points))
+    sums = np.zeros((len(centres), centres.shape[1] + 1))
+    assign(points.coordinates, points.weights, centres, labels, squares, sums)
+    return labels, squares, sums
+
+
+@dataclass(frozen=True)
+class ClusterSums:
+    """One step of Lloyd's algorithm. `farthest` is the point that an empty cluster would take."""
+
+    sums: FloatMatrix
+    inertia: float
+    farthest: FloatVector
+    farthest_square: float
+
+    @classmethod
+    def of(cls, points: Points, centres: FloatMatrix) -> "ClusterSums":
+        if len(points) > _CHUNK:
+            pieces = (points.take(rows) for rows in spans(len(points), _CHUNK))
+            return merge_all(in_threads(lambda piece: cls.of(piece, centres), pieces))
+        _, squares, sums = nearest(points, centres)
+        inertia = float(squares @ points.weights)
+        if sums[:, -1].all() or len(points) == 0:
+            return cls(sums, inertia, centres[0], 0.0)
+        squares *= points.weights > 0
+        return cls(sums, inertia, points.coordinates[squares.argmax()], float(squares.max()))
+
+    def merge(self, other: "ClusterSums") -> "ClusterSums":
+        far = other if other.farthest_square > self.farthest_square else self
+        sums, inertia = self.sums + other.sums, self.inertia + other.inertia
+        return ClusterSums(sums, inertia, far.farthest, far.farthest_square)
+
+
+@dataclass(frozen=True)
+class Solution:
+    """Centres, with the weight and the inertia of the points nearest to them."""
+
+    centres: FloatMatrix
+    sizes: FloatVector
+    inertia: float
+    n_iter: int
+    converged: bool
+
+
+def lloyd(points: Stream[Points], centres: FloatMatrix, max_iter: int, tol: float) -> Solution:
+    """Move centres to their means until they shift by under `tol` of the mean squared distance."""
+    n_iter = 0
+    while True:
+        n_iter += 1
+        points = points.kept() if n_iter == PASSES_UNKEPT + 1 else points
+        step = points.reduce(lambda batch, at=centres: ClusterSums.of(batch, at))  # type: ignore[misc]
+        sizes = step.sums[:, -1]
+        is_empty = sizes == 0
+        moved = step.sums[:, :-1] / np.where(is_empty, 1, sizes)[:, None]
+        moved[is_empty] = centres[is_empty]
+        is_stuck = not is_empty.any() or step.farthest_square == 0
+        if not is_stuck:
+            moved[is_empty.argmax()] = step.farthest
+        shift = ((moved - centres) ** 2).sum(1).max()
+        converged = is_stuck and shift <= tol * step.inertia / sizes.sum() + 1e-28
+        if converged or n_iter >= max_iter:
+            return Solution(centres, sizes, step.inertia, n_iter, bool(converged))
+        centres = moved
+
+
+def best_of_starts(
+    points: Points, n_clusters: int, n_init: int, seed: int, max_iter: int = 100, tol: float = 1e-4
+) -> Solution:
+    """The lowest inertia from `n_init` k-means++ starts."""
+
+    def run(draw: FloatMatrix) -> Solution:
+        chosen = np.zeros(n_clusters, np.int64)
+        spread_starts(points.coordinates, points.weights, draw, chosen)
+        return lloyd(Whole(points), points.coordinates[chosen], max_iter, tol)
+
+    draws = start_draws(n_init, n_clusters, seed)
+    solutions = list(in_threads(run, draws, worth=len(points) >= 4000))
+    return solutions[first_least([solution.inertia for solution in solutions])]
+
+
+@dataclass(frozen=True)
+class DistinctPoints:
+    """Up to `most` different points of positive weight."""
+
+    coordinates: FloatMatrix
+    most: int
+
+    @classmethod
+    def of(cls, points: Points, most: int) -> "DistinctPoints":
+        counted = points.coordinates[points.weights > 0]
+        for rows in (counted[: 4 * most], counted):  # the first few are usually enough
+            first = np.unique(np.round(rows, 12) + 0.0, axis=0, return_index=True)[1]
+            if len(first) >= most:
+                break
+        return cls(rows[np.sort(first)[:most]], most)
+
+    def merge(self, other: "DistinctPoints") -> "DistinctPoints":
+        both = np.vstack([self.coordinates, other.coordinates])
+        return DistinctPoints.of(Points(both, np.ones(len(both))), self.most)

@@ -1,0 +1,68 @@
+"""The inner loops of weighted k-means."""
+
+import numpy as np
+
+from hetmix._utils import FloatMatrix, FloatVector, IntVector, kernel
+
+
+@kernel
+def assign(
+    points: FloatMatrix,
+    weights: FloatVector,
+    centres: FloatMatrix,
+    labels: IntVector,
+    squares: FloatVector,
+    sums: FloatMatrix,
+) -> None:
+    """Fill each point's nearest centre and squared distance, and add it to that centre's sums.
+
+    The last column of `sums` collects the weight.
+    """
+    width = points.shape[1]
+    for i in range(len(points)):
+        point, nearest, least = points[i], 0, np.inf
+        for c in range(len(centres)):
+            centre, square = centres[c], 0.0
+            for k in range(width):
+                square += (point[k] - centre[k]) ** 2
+            if square < least:
+                nearest, least = c, square
+        labels[i], squares[i] = nearest, least
+        target, weight = sums[nearest], weights[i]
+        for k in range(width):
+            target[k] += weight * point[k]
+        target[width] += weight
+
+
+@kernel
+def spread_starts(
+    points: FloatMatrix, weights: FloatVector, draws: FloatMatrix, chosen: IntVector
+) -> None:
+    """Greedy k-means++ (Arthur and Vassilvitskii 2007).
+
+    Row c of `draws` holds uniform numbers, one for each candidate for centre c.
+    """
+    n_points, width = points.shape
+    squares, trial, best = np.ones(n_points), np.empty(n_points), np.empty(n_points)
+    below = np.empty(n_points)
+    for c in range(len(draws)):
+        total = 0.0
+        for i in range(n_points):
+            total += weights[i] * squares[i]
+            below[i] = total
+        least = np.inf
+        for draw in draws[c, : 1 if c == 0 else draws.shape[1]]:
+            pick = 0
+            while pick < n_points - 1 and below[pick] <= draw * total:
+                pick += 1
+            cost = 0.0
+            for i in range(n_points):
+                square = 0.0
+                for k in range(width):
+                    square += (points[i, k] - points[pick, k]) ** 2
+                trial[i] = square if c == 0 else min(square, squares[i])
+                cost += weights[i] * trial[i]
+            if cost < least * (1 - 1e-10):
+                least, chosen[c] = cost, pick
+                best, trial = trial, best
+        squares, best = best, squares

@@ -1,0 +1,207 @@
+"""k-medoids on the distance between mixed rows."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import partial
+from typing import Any, Self
+
+import numpy as np
+
+from hetmix._table import Rows, Table, row_numbers, sample_rows
+from hetmix._utils import (
+    FloatMatrix,
+    FloatVector,
+    IntVector,
+    check_choice,
+    check_int,
+    check_memory,
+    seed_from,
+    stage,
+)
+from hetmix.cluster._assign_labels import Placed, largest_first
+from hetmix.cluster._base import Clusterer, too_few_rows, warn_of_iterations, warn_of_sample
+from hetmix.cluster._choose import SCORED_ROWS, best_count, counts_to_try, score_counts
+from hetmix.cluster._distinct import DistinctRows, varying_weights
+from hetmix.cluster._medoids.pam import MEDOID_ROWS, Medoids, best_medoids, check_matrix
+from hetmix.metrics import METRICS, Ruler, comparable
+
+# The trials of each k use at most this many starts.
+_TRIAL_STARTS = 3
+
+
+class KMedoids(Clusterer):
+    """Cluster mixed rows around real ones, by FasterPAM (Schubert and Rousseeuw 2021).
+
+    It picks k rows, the medoids, so that the weighted sum of each row's distance to the nearest
+    is low: no swap of a medoid for another row lowers it. Distances are those of
+    `hetmix.metrics.pairwise_distances`, over the columns that vary and their fitted ranges. An
+    unseen level differs from all. Clusters are numbered from the largest. A saved model holds
+    the medoids, which are rows of the table.
+
+    Parameters
+    ----------
+    n_clusters : int or "auto", default "auto"
+        "auto" takes the k from 2 to `max_clusters` with the highest mean silhouette.
+    metric : {"gower", "heom"}, default "gower"
+    column_weights : dict of str to float, optional
+        How much each column counts; 1 if not named. 0 is the same as leaving it out.
+    max_clusters : int, default 10
+    n_init : int, default 10
+    max_iter : int, default 100
+    max_samples : int, "auto" or None, default "auto"
+        The most rows among which medoids are sought. "auto" is 5,000, and warns if there are more.
+        None takes all.
+    schema : Schema, dict or path, optional
+    random_state : int, default 0
+
+    Attributes
+    ----------
+    labels_ : ndarray of shape (n_rows,)
+    n_clusters_ : int
+    cluster_centers_ : DataFrame of shape (n_clusters_, n_columns)
+        The medoids.
+    medoid_indices_ : ndarray of shape (n_clusters_,)
+        Their positions in the table.
+    scores_ : dict of int to float
+        The mean silhouette for each k tried. Empty unless k was chosen.
+    inertia_ : float
+        The weighted sum of all rows' distances to their medoids.
+    n_iter_ : int
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> table = pd.DataFrame({"kg": [3, 4, 9, 5, 6, 30, 31, 40], "pet": ["cat"] * 5 + ["dog"] * 3})
+    >>> KMedoids(2, random_state=0).fit(table).cluster_centers_
+       kg  pet
+    0   5  cat
+    1  31  dog
+    """
+
+    def __init__(
+        self,
+        n_clusters: int | str = "auto",
+        *,
+        metric: str = "gower",
+        column_weights: Mapping[str, float] | None = None,
+        max_clusters: int = 10,
+        n_init: int = 10,
+        max_iter: int = 100,
+        max_samples: int | str | None = "auto",
+        schema: Any = None,
+        random_state: Any = 0,
+    ) -> None:
+        self.n_clusters = n_clusters
+        self.metric = metric
+        self.column_weights = column_weights
+        self.max_clusters = max_clusters
+        self.n_init = n_init
+        self.max_iter = max_iter
+        self.max_samples = max_samples
+        self.schema = schema
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Cluster the rows. `y` is not used."""
+        self._check_search()
+        check_choice("metric", self.metric, METRICS)
+        check_int("max_samples", self.max_samples, self._most_clusters, also=("auto", None))
+        seed = seed_from(self.random_state)
+        rows = self._fit_rows(X, sample_weight, self.column_weights)
+        columns = comparable(rows.layout.columns)
+        varying = varying_weights(rows, columns, self.column_weights)
+        # If all rows are alike, the constant columns at least say so.
+        self._weights = varying or {column.name: 1.0 for column in columns}
+        self._metric = self.metric
+        sample, counts = self._sample(rows, tuple(varying), seed)
+        values, weights = self._ruler.values(sample), sample.row_weights()
+
+        self.scores_ = {}
+        if self.n_clusters == "auto":
+            self.scores_ = self._score_counts(counts, values, weights, seed)
+        self.n_clusters_ = best_count(self.scores_) if self.scores_ else counts[0]
+        with stage("Clustering"):
+            check_matrix(len(values))
+            distances = self._ruler.matrix(values)
+            found = self._search(values, distances, weights, self.n_clusters_, self.n_init, seed)
+            if not found.converged:
+                warn_of_iterations("KMedoids", self.max_iter)
+            self.n_iter_, medoids = found.n_iter, np.sort(found.rows)
+            sizes = np.bincount(distances[medoids].argmin(0), weights, self.n_clusters_)
+            self._place_rows(rows, sample.take(medoids), sizes)
+        return self
+
+    @property
+    def _ruler(self) -> Ruler:
+        measured = [column for column in self._layout.columns if column.name in self._weights]
+        return Ruler.of(measured, self._metric, self._weights)
+
+    def _sample(self, rows: Rows, names: tuple[str, ...], seed: int) -> tuple[Table, list[int]]:
+        """Rows with their positions in the place of their groups, and the counts they allow."""
+        size = int(
+            MEDOID_ROWS if self.max_samples == "auto" else self.max_samples or rows.count.n_rows
+        )
+        tables = rows.tables.map(lambda t: replace(t, groups=row_numbers(t)))
+        find_distinct = partial(DistinctRows.of, names=names, most=self._most_clusters)
+        distinct = tables.reduce(find_distinct).table
+        counts = counts_to_try(self.n_clusters, distinct.n_rows)
+        if counts[-1] > distinct.n_rows:
+            raise too_few_rows(counts[-1], distinct.n_rows, rows.count.n_rows)
+        sample = sample_rows(tables, size, seed)
+        if self.max_samples == "auto" and sample.n_rows == size < rows.count.n_rows:
+            warn_of_sample("KMedoids", size, rows.count.n_rows)
+        has_enough = find_distinct(sample).table.n_rows == distinct.n_rows
+        return sample if has_enough else sample.append(distinct), counts
+
+    def _score_counts(
+        self, counts: list[int], values: FloatMatrix, weights: FloatVector, seed: int
+    ) -> dict[int, float]:
+        scored = np.random.default_rng(seed).permutation(len(values))[:SCORED_ROWS]
+        values, weights = values[scored], weights[scored]
+        distances, n_init = self._ruler.matrix(values), min(self.n_init, _TRIAL_STARTS)
+
+        def label(k: int) -> IntVector:
+            medoids = self._search(values, distances, weights, k, n_init, seed).rows
+            return np.asarray(distances[medoids].argmin(0))
+
+        return score_counts(counts, label, distances, weights)
+
+    def _search(
+        self,
+        values: FloatMatrix,
+        distances: FloatMatrix,
+        weights: FloatVector,
+        k: int,
+        n_init: int,
+        seed: int,
+    ) -> Medoids:
+        # A row that is mostly gaps is near to many others only for want of evidence.
+        held = ~np.isnan(values) @ self._ruler.weights
+        full = np.flatnonzero(held > np.median(held) / 2)
+        has_enough = len(np.unique(np.nan_to_num(values[full], nan=np.inf), axis=0)) >= k
+        candidates = full if has_enough else None
+        return best_medoids(distances, weights, k, n_init, seed, self.max_iter, candidates)
+
+    def _place_rows(self, rows: Rows, medoids: Table, likely_sizes: FloatVector) -> None:
+        values = self._ruler.values(medoids)
+
+        def place(table: Table, order: IntVector) -> Placed:
+            distances = self._to(table, values[order])
+            return Placed.of(table, distances.argmin(1), distances.min(1), self.n_clusters_)
+
+        order, placed = largest_first(rows.tables, place, likely_sizes)
+        if not placed.sizes.all():  # some rows differ only by their gaps
+            raise too_few_rows(len(order), int((placed.sizes > 0).sum()), rows.count.n_rows)
+        medoids, self._medoids = medoids.take(order), values[order]
+        self.medoid_indices_ = medoids.groups
+        self._centres = {c.name: medoids[c.name] for c in medoids.columns if c.scale != "text"}
+        self.labels_ = np.concatenate(placed.labels) if placed.labels else None
+        self.inertia_ = placed.cost
+
+    def _distances(self, table: Table) -> FloatMatrix:
+        check_memory(16 * table.n_rows * self.n_clusters_, "The distances", "Send fewer rows.")
+        return self._to(table, self._medoids)
+
+    def _to(self, table: Table, medoids: FloatMatrix) -> FloatMatrix:
+        # Levels make exact ties common, and rounding must not decide them.
+        return np.round(self._ruler.matrix(medoids, self._ruler.values(table)).T, 12)

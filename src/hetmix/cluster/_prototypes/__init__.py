@@ -1,0 +1,1 @@
+"""Clustering around means and modes: k-prototypes and its weighted kin."""

@@ -1,0 +1,142 @@
+"""k-prototypes."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from hetmix._parse import as_frame
+from hetmix._stream import Whole
+from hetmix._utils import UNSEEN, HetmixError, check_real, count, quote
+from hetmix.cluster._assign_labels import by_size
+from hetmix.cluster._prototypes.base import PrototypeClusterer
+from hetmix.cluster._prototypes.coding import Coded
+from hetmix.cluster._prototypes.costs import Prototypes, Sums
+from hetmix.cluster._prototypes.dissimilarity import Basis
+from hetmix.cluster._prototypes.huang_kernels import move_rows
+from hetmix.cluster._prototypes.iterate import Settled
+
+
+class KPrototypes(PrototypeClusterer):
+    """Cluster mixed rows around means and modes: k-prototypes (Huang 1998).
+
+    With z-scores z of the numbers and ordinal ranks, and column weights u, it minimises the sum
+    over rows of the dissimilarity to their cluster's centre:
+
+        Σ_j u_j (z_j - mean_j)² + gamma · Σ_j u_j [level_j ≠ mode_j]
+
+    A gap adds nothing, and an unseen level matches no mode. On nominal columns alone this is
+    k-modes, and on numbers alone k-means. Clusters are numbered from the largest.
+
+    Parameters
+    ----------
+    n_clusters : int or "auto", default "auto"
+        "auto" takes the k from 2 to `max_clusters` with the highest mean Gower silhouette.
+    gamma : float, default 0.5
+        The cost of a mismatch, in variances of a number.
+    init : "k-means++" or table, default "k-means++"
+        A table gives the centres of one start, in the columns and units of X.
+    column_weights : dict of str to float, optional
+        How much each column counts; 1 if not named. 0 is the same as leaving it out.
+    max_clusters : int, default 10
+    n_init : int, default 10
+        The starts run on at most 10,000 rows, and the best is finished on all.
+    max_iter : int, default 100
+    tol : float, default 1e-6
+        Stop when an iteration changes the objective by at most this share.
+    schema : Schema, dict or path, optional
+    random_state : int, default 0
+
+    Attributes
+    ----------
+    labels_ : ndarray of shape (n_rows,)
+    n_clusters_ : int
+    cluster_centers_ : DataFrame of shape (n_clusters_, n_columns)
+        Means of numbers, the levels nearest to the mean ranks, and modes.
+    scores_ : dict of int to float
+        The mean silhouette for each k tried. Empty unless k was chosen.
+    inertia_ : float
+        The weighted sum of the rows' least dissimilarities, which `transform` gives.
+    n_iter_ : int
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> table = pd.DataFrame({"kg": [3, 4, 5, 30, 34], "pet": ["cat"] * 3 + ["dog"] * 2})
+    >>> KPrototypes(2, random_state=0).fit(table).cluster_centers_
+       kg  pet
+    0   4  cat
+    1  32  dog
+    """
+
+    _fits_on_dask = True
+
+    def __init__(
+        self,
+        n_clusters: int | str = "auto",
+        *,
+        gamma: float = 0.5,
+        init: Any = "k-means++",
+        column_weights: Mapping[str, float] | None = None,
+        max_clusters: int = 10,
+        n_init: int = 10,
+        max_iter: int = 100,
+        tol: float = 1e-6,
+        schema: Any = None,
+        random_state: Any = 0,
+    ) -> None:
+        self.n_clusters = n_clusters
+        self.gamma = gamma
+        self.init = init
+        self.column_weights = column_weights
+        self.max_clusters = max_clusters
+        self.n_init = n_init
+        self.max_iter = max_iter
+        self.tol = tol
+        self.schema = schema
+        self.random_state = random_state
+
+    def _check_own(self) -> None:
+        check_real("gamma", self.gamma, 0, above=True)
+        if isinstance(self.init, str | None) and self.init != "k-means++":
+            raise HetmixError(f"init must be 'k-means++' or a table of centres, not {self.init!r}.")
+
+    @property
+    def _mismatch_cost(self) -> float:
+        return self.gamma
+
+    def _update(self, sums: Sums, basis: Basis) -> Prototypes:
+        return basis.around(sums)
+
+    def _given_start(self) -> Coded | None:
+        if isinstance(self.init, str):
+            return None
+        try:
+            centres = self._layout.read(self._layout.align(as_frame(self.init), "KPrototypes"))
+        except HetmixError as error:
+            raise HetmixError(f"init: {error}") from None
+        if centres.n_rows == 0 or self.n_clusters not in ("auto", centres.n_rows):
+            raise HetmixError(
+                f"init has {count(centres.n_rows, 'row')}, but n_clusters is "
+                f"{self.n_clusters!r}. Give one row for each cluster."
+            )
+        for column in centres.columns:
+            if column.has_levels and (unseen := centres[column.name] == UNSEEN).any():
+                cells = centres.labels[column.name]
+                raise HetmixError(
+                    f"init, column {quote(column.name)}: X has no level "
+                    f"{quote(cells.values[cells.codes[unseen.argmax()]])}. Use one of its levels."
+                )
+        return self._coding.code(centres)
+
+    def _run(self, rows: Coded, start: Prototypes, basis: Basis) -> Settled:
+        """Huang's passes row by row, which need fewer than those by sums, and then the latter."""
+        labels = start.labels(rows)
+        sums = Sums.of_labels(rows, labels, len(start), self._coding.n_slots)
+        means, modes = basis.means(sums), basis.modes(sums)
+        data = rows.numbers, rows.cells, basis.units, self._coding.levels, rows.weights
+        n_passes = move_rows(*data, labels, sums.moments, sums.counts, means, modes, self.max_iter)
+        order = by_size(np.bincount(labels, rows.weights, len(start)))
+        settled = self._settle(Whole(rows), basis.at(means[order], modes[order]), basis)
+        return replace(settled, n_iter=max(settled.n_iter, n_passes))

@@ -1,0 +1,129 @@
+"""The highest eigenpairs of a symmetric matrix, without reducing all of it where it is large."""
+
+from collections.abc import Iterator
+from itertools import pairwise
+
+import numpy as np
+from scipy import linalg
+from scipy.sparse.linalg import ArpackError, LinearOperator, eigsh
+
+from hetmix._utils import FloatMatrix, FloatVector, IntVector
+from hetmix.graph._nodes import Nodes
+
+_SMALL = 500
+# Iterating pays from this many rows for each pair that is wanted, and is given up when its
+# products have cost about half of what the direct way does.
+_ROWS_PER_PAIR, _ROWS_PER_PRODUCT = 30, 5
+
+
+def highest(matrix: FloatMatrix, n: int, tolerance: float) -> tuple[FloatVector, FloatMatrix]:
+    """At least `n` eigenpairs, highest first, and with them all that tie with the n-th."""
+    if len(matrix) <= _SMALL or len(parts := list(_components(matrix))) == 1:
+        return _of_one(matrix, n, tolerance)
+    found = [_of_one(matrix[np.ix_(part, part)], n, tolerance) for part in parts]
+    values = np.concatenate([own for own, _ in found])
+    sources = [
+        (part, axis) for part, (_, axes) in zip(parts, found, strict=True) for axis in axes.T
+    ]
+    order = np.argsort(-values, kind="stable")
+    order = order[: max([n, *(tie.stop for tie in ties(values[order], tolerance, n))])]
+    vectors = np.zeros((len(matrix), len(order)))
+    for place, index in enumerate(order):
+        part, axis = sources[index]
+        vectors[part, place] = axis
+    return values[order], vectors
+
+
+def ties(values: FloatVector, tolerance: float, before: int) -> list[slice]:
+    """The runs of equal values that start before a position."""
+    ends = np.flatnonzero(-np.diff(values) > tolerance) + 1
+    runs = pairwise([0, *ends.tolist(), len(values)])
+    return [slice(start, stop) for start, stop in runs if stop - start > 1 and start < before]
+
+
+def _components(matrix: FloatMatrix) -> Iterator[IntVector]:
+    """The sets of rows that no entry joins to another. SciPy would first copy every entry."""
+    is_left = np.ones(len(matrix), bool)
+    for start in range(len(matrix)):
+        found = [start] if is_left[start] else []
+        is_left[start] = False
+        for row in found:
+            new = np.flatnonzero(is_left & (matrix[row] != 0))
+            is_left[new] = False
+            found += new.tolist()
+        if found:
+            yield np.sort(found)
+
+
+def _of_one(matrix: FloatMatrix, n: int, tolerance: float) -> tuple[FloatVector, FloatMatrix]:
+    size, found = len(matrix), None
+    if size > max(_SMALL, _ROWS_PER_PAIR * n):
+        found = _iterated(matrix, n, tolerance)
+    if found is None and size > max(_SMALL, n + 1):
+        found = linalg.eigh(matrix, subset_by_index=(size - n - 1, size - 1))
+        if found[0][1] - found[0][0] <= tolerance:  # a tie goes on beyond the cut
+            found = None
+    values, vectors = found or np.linalg.eigh(matrix)
+    return values[::-1], vectors[:, ::-1]
+
+
+def _iterated(
+    matrix: FloatMatrix, n: int, tolerance: float
+) -> tuple[FloatVector, FloatMatrix] | None:
+    """The `n` highest by Lanczos's method, if it finds them and no other comes near."""
+    size, n_kept = len(matrix), max(3 * n, 40)
+    # The product with a symmetric matrix needs to read only half of it.
+    by_columns = np.asfortranarray(matrix.T)
+    operator = LinearOperator(
+        matrix.shape, lambda vector: linalg.blas.dsymv(1.0, by_columns, vector), dtype=float
+    )
+    start, n_rounds = (
+        np.random.default_rng(0).normal(size=size),
+        size // _ROWS_PER_PRODUCT // (n_kept - n),
+    )
+    try:
+        values, vectors = eigsh(operator, n, which="LA", v0=start, ncv=n_kept, maxiter=n_rounds + 1)
+    except ArpackError:
+        return None
+    # Lanczos can miss a repeated value. It has not if, with those found moved down, all values
+    # lie below the least of them: then this matrix is positive definite.
+    rest = (vectors * (values - values[0] + np.abs(values).max())) @ vectors.T
+    rest -= matrix
+    rest.flat[:: size + 1] += values[0] - tolerance
+    is_complete = linalg.lapack.dpotrf(rest.T, overwrite_a=True, clean=False)[1] == 0
+    return (values, vectors) if is_complete else None
+
+
+# Eigenvalues are tied if they differ by less than this share of the matrix's size.
+_TIED = 1e-9
+
+
+def eigenpairs(matrix: FloatMatrix, n: int, nodes: Nodes) -> tuple[FloatVector, FloatMatrix]:
+    """The `n` highest eigenvalues of a symmetric matrix over `nodes`, and their vectors.
+
+    Any basis would do where eigenvalues tie. This takes the rows' principal axes within the
+    tie, most variance first, and among equal variances the axes of the nodes' keys. A vector's
+    sign makes it lean towards the keys.
+    """
+    tolerance = _TIED * linalg.norm(matrix, np.inf, check_finite=False)
+    values, vectors = highest(matrix, n, tolerance)
+    for tie in ties(values, tolerance, n):
+        axes = vectors[:, tie]
+        variances, axes = _principal(axes, nodes.covariance @ axes)
+        for inner in ties(variances, _TIED, n - tie.start):
+            axes[:, inner] = _principal(axes[:, inner], nodes.keys[:, None] * axes[:, inner])[1]
+        vectors[:, tie] = axes
+    return values[:n], _signed(vectors[:, :n], nodes.keys)
+
+
+def _principal(basis: FloatMatrix, image: FloatMatrix) -> tuple[FloatVector, FloatMatrix]:
+    """The eigenpairs, highest first, within a subspace of the matrix that maps it to `image`."""
+    values, turn = np.linalg.eigh(basis.T @ image)
+    return values[::-1], basis @ turn[:, ::-1]
+
+
+def _signed(vectors: FloatMatrix, keys: FloatVector) -> FloatMatrix:
+    leaning = keys @ vectors
+    first_large = (np.abs(vectors) > 0.999 * np.abs(vectors).max(0)).argmax(0)
+    fallback = vectors[first_large, np.arange(vectors.shape[1])]
+    return np.asarray(vectors * np.sign(np.where(np.abs(leaning) > 1e-9, leaning, fallback)))

@@ -1,1 +1,0 @@
-"""Internal: reading users' files, writing results, and model files."""

@@ -1,0 +1,1 @@
+"""Minimise a loss plus a penalty."""

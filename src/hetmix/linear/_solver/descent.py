@@ -1,0 +1,105 @@
+"""Minimise a quadratic plus a norm: the step that the solver takes again and again.
+
+A descent starts from some values and the quadratic's gradient there. Its Hessian is for each
+output alike, or else for all values in one flat column.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import TypeAlias
+
+import numpy as np
+from scipy import linalg
+
+from hetmix._utils import FloatMatrix, FloatVector, IntVector
+from hetmix.linear._solver.norm_kernels import sweep_groups
+
+# (values, gradient, alpha, precision) to better values.
+Descent: TypeAlias = Callable[[FloatMatrix, FloatMatrix, float, float], FloatMatrix]
+
+# How many steps an extrapolation combines.
+MEMORY = 5
+_MOST_EXTRAPOLATIONS = 200
+_MOST_GRADIENT_STEPS = 3000
+
+
+def anderson_mix(steps: Sequence[FloatMatrix] | FloatMatrix) -> FloatVector:
+    """Shares, adding up to 1, in which the steps of an iteration come nearest to cancelling.
+
+    The same mix of the points that they led to is close to the limit (Anderson 1965).
+    """
+    flat = np.reshape(steps, (len(steps), -1))
+    products = flat @ flat.T
+    products.flat[:: len(flat) + 1] += 1e-11 * products.diagonal() + 1e-290
+    mix = np.linalg.solve(products / products.max(), np.ones(len(flat)))
+    return np.asarray(mix / mix.sum())
+
+
+class BlockDescent:
+    """Exact block coordinate descent for disjoint groups, with Anderson extrapolation."""
+
+    def __init__(
+        self, hessian: FloatMatrix, starts: IntVector, weights: FloatVector, ridge: float
+    ) -> None:
+        self.hessian, self.starts, self.weights, self.ridge = hessian, starts, weights, ridge
+        sizes = np.diff(starts)
+        self.spectra, self.axes = np.empty(len(hessian)), np.zeros((len(hessian), sizes.max()))
+        for size in np.unique(sizes):
+            rows = starts[:-1][sizes == size, None] + np.arange(size)
+            values, vectors = np.linalg.eigh(hessian[rows[:, :, None], rows[:, None, :]])
+            # A floor only shortens steps along directions in which no row varies.
+            self.spectra[rows] = np.maximum(values, 1e-9 * values[:, -1:] + 1e-14)
+            self.axes[rows, :size] = vectors.transpose(0, 2, 1)
+
+    def __call__(
+        self, values: FloatMatrix, gradient: FloatMatrix, alpha: float, precision: float
+    ) -> FloatMatrix:
+        thresholds, ridge = alpha * self.weights, float(alpha * self.ridge)
+        blocks = (self.hessian, self.starts, self.spectra, self.axes, ridge, thresholds)
+        state = np.stack([part.reshape(len(self.hessian), -1).T for part in (values, gradient)])
+        state, history = np.ascontiguousarray(state), np.empty((MEMORY + 1, *state.shape))
+        for _ in range(_MOST_EXTRAPOLATIONS):
+            history[0] = state
+            for sweep in range(MEMORY):
+                if sweep_groups(*blocks, state[0], state[1]) <= precision:
+                    return state[0].T.reshape(values.shape)
+                history[sweep + 1] = state
+            # The gradient is linear in the values, so it mixes in the same shares.
+            mix = anderson_mix(history[1:, 0] - history[:-1, 0])
+            mixed = (mix @ history[1:].reshape(MEMORY, -1)).reshape(state.shape)
+            both = mixed + state
+            rise = np.vdot(mixed[0] - state[0], both[1] + ridge * both[0]) / 2
+            if rise + thresholds @ (self._norms(mixed[0]) - self._norms(state[0])) < 0:
+                state = mixed
+        return state[0].T.reshape(values.shape)
+
+    def _norms(self, values: FloatMatrix) -> FloatVector:
+        return np.asarray(np.sqrt(np.add.reduceat((values**2).sum(0), self.starts[:-1])))
+
+
+class ProximalDescent:
+    """Accelerated proximal gradient steps, with O'Donoghue and Candès's (2015) restart."""
+
+    def __init__(
+        self, hessian: FloatMatrix, prox: Callable[[FloatMatrix, float, float], FloatMatrix]
+    ) -> None:
+        self.hessian, self.prox = hessian, prox
+        last = len(hessian) - 1
+        self.step = 1 / max(linalg.eigvalsh(hessian, subset_by_index=[last, last])[0], 1e-14)
+
+    def __call__(
+        self, values: FloatMatrix, gradient: FloatMatrix, alpha: float, precision: float
+    ) -> FloatMatrix:
+        def times(point: FloatMatrix) -> FloatMatrix:
+            return (self.hessian @ point.reshape(len(self.hessian), -1)).reshape(point.shape)
+
+        at_zero, ahead, n_steps = gradient - times(values), values, 0
+        precision *= self.step
+        for _ in range(_MOST_GRADIENT_STEPS):
+            moved = ahead - self.step * (at_zero + times(ahead))
+            new = self.prox(moved, self.step * alpha, precision / 100)
+            back, change = ahead - new, new - values
+            if np.vdot(back, back) <= precision**2:
+                break
+            n_steps = 0 if np.vdot(back, change) > 0 else n_steps + 1
+            values, ahead = new, new + n_steps / (n_steps + 3) * change
+        return new

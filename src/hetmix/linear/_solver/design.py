@@ -1,0 +1,192 @@
+"""A table's coordinates as a matrix X, with a first column of ones, that is never formed.
+
+A level or a number touches one or two rows of its block's codebook, so a product with X costs
+the same for any number of bins. Narrow blocks are cheaper as plain columns, and are kept so.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from hetmix._space import (
+    Block,
+    LevelBlock,
+    NumberBlock,
+    Space,
+    cells_of,
+    change_basis,
+    edges_reached,
+    fixed,
+)
+from hetmix._table import Table
+from hetmix._utils import FloatMatrix, FloatVector, IntMatrix, IntVector, spans
+from hetmix.linear._solver.design_kernels import add_pairs, gather, scatter
+
+# A block is coded if it has more than this many coordinates for each entry that it then needs.
+_WIDTH_PER_ENTRY = 3
+_CELLS_AT_ONCE = 2**21
+# So many Gram matrices repay forming the products of pairs of columns, which they share.
+_FEWEST_TOGETHER = 10
+
+
+def _n_entries(block: Block) -> int:
+    """The codebook rows that one cell mixes, or 0 for a block that is kept as plain columns."""
+    needed = 1 if type(block) is LevelBlock else 2 if type(block) is NumberBlock else 0
+    return needed if block.width > _WIDTH_PER_ENTRY * needed else 0
+
+
+def is_plain(space: Space) -> bool:
+    return not any(map(_n_entries, space.blocks))
+
+
+def bytes_per_row(space: Space) -> int:
+    return 8 + sum(12 * _n_entries(block) or 8 * block.width for block in space.blocks)
+
+
+@dataclass(frozen=True)
+class Design:
+    """`plain` has a row for the ones and for each narrow coordinate. The rest is B of the kernels.
+
+    `n_entries` gives each block's columns of `places` and `shares`. B has a column for each row of
+    those blocks' codebooks.
+    """
+
+    space: Space
+    n_entries: IntVector
+    plain: FloatMatrix
+    places: IntMatrix
+    shares: FloatMatrix
+
+    @classmethod
+    def of(cls, space: Space, table: Table) -> "Design":
+        n_entries = np.array([_n_entries(block) for block in space.blocks], dtype=np.intp)
+        narrow = [block for block, n in zip(space.blocks, n_entries, strict=True) if n == 0]
+        plain = np.zeros((1 + sum(block.width for block in narrow), table.n_rows))
+        plain[0] = 1
+        start = 1
+        for block in narrow:
+            if block.width == 1:
+                block.add_to(plain[start].reshape(-1, 1), 0, table)
+            else:
+                plain[start : start + block.width] = cells_of(block, table).T
+            start += block.width
+        shape = (int(n_entries.sum()), table.n_rows)
+        places, shares = np.zeros(shape, np.uint32), np.ones(shape)
+        for block, n, stop in zip(space.blocks, n_entries, np.cumsum(n_entries), strict=True):
+            if n and isinstance(block, LevelBlock):
+                places[stop - 1] = block.rows(table[block.column])
+            elif n and isinstance(block, NumberBlock):
+                _locate(
+                    block, table[block.column], places[stop - 2 : stop], shares[stop - 2 : stop]
+                )
+        places += _offsets(space, n_entries)[:, None]
+        return cls(space, n_entries, plain, places.T.copy(), shares.T.copy())
+
+    def select(self, blocks: IntVector) -> "Design":
+        """The design of some blocks, given by their rising positions."""
+        if len(blocks) == len(self.space.blocks):
+            return self
+        is_kept = np.isin(np.arange(len(self.space.blocks)), blocks)
+        rows = np.append(True, is_kept[self.space.owners])[~self._is_coded]
+        entries = np.repeat(is_kept, self.n_entries)
+        space = Space(tuple(self.space.blocks[index] for index in blocks))
+        n_entries, places = self.n_entries[blocks], self.places.compress(entries, 1)
+        places -= _offsets(self.space, self.n_entries)[entries] - _offsets(space, n_entries)
+        return Design(space, n_entries, self.plain[rows], places, self.shares.compress(entries, 1))
+
+    def times(self, theta: FloatMatrix) -> FloatMatrix:
+        """X θ"""
+        out = np.ascontiguousarray((theta[~self._is_coded].T @ self.plain).T)
+        if self._codebooks:
+            gather(out, self.places, self.shares, self._change @ theta[self._is_coded])
+        return out
+
+    def transposed_times(self, rows: FloatMatrix) -> FloatMatrix:
+        """Xᵀ rows"""
+        out = np.empty((len(self._is_coded), rows.shape[1]))
+        out[~self._is_coded] = self.plain @ rows
+        if self._codebooks:
+            sums = np.zeros((self._change.shape[0], rows.shape[1]))
+            scatter(sums, self.places, self.shares, np.ascontiguousarray(rows))
+            out[self._is_coded] = self._change_back @ sums
+        return out
+
+    def gram(self, weights: FloatVector | None) -> FloatMatrix:
+        """Xᵀ diag(weights) X, for weights of at least 0."""
+        n_plain, n_rows = self.plain.shape
+        n_basis = sum(map(len, self._codebooks))
+        corner, side = np.zeros((n_plain, n_plain)), np.zeros((n_basis, n_plain))
+        for rows in spans(n_rows, max(_CELLS_AT_ONCE // n_plain, 2 * n_plain)):
+            piece = self.plain[:, rows]
+            # BLAS does half the work for the product of one array with its own transpose.
+            rooted = piece if weights is None else piece * np.sqrt(weights[rows])
+            corner += rooted @ rooted.T
+            if n_basis:
+                weighted = piece if weights is None else piece * weights[rows]
+                scatter(side, self.places[rows], self.shares[rows], weighted.T.copy())
+        if not n_basis:
+            return corner
+        lower = np.zeros((n_basis + n_plain, n_basis + n_plain))
+        add_pairs(lower, self.places, self.shares, np.ones(n_rows) if weights is None else weights)
+        lower[n_basis:, :n_basis], lower[n_basis:, n_basis:] = side.T, np.tril(corner)
+        return change_basis(lower, self._maps)
+
+    def grams(self, weights: FloatMatrix) -> np.ndarray:
+        """The `gram` of each row of `weights`."""
+        size = len(self.plain)
+        if self._codebooks or len(weights) < _FEWEST_TOGETHER:
+            return np.array(list(map(self.gram, weights)))
+        grams = np.empty((len(weights), size, size))
+        for a in range(size):
+            grams[:, a, a:] = grams[:, a:, a] = weights @ (self.plain[a:] * self.plain[a]).T
+        return grams
+
+    @cached_property
+    def _maps(self) -> list[tuple[int, FloatMatrix]]:
+        """X from the columns of B, followed by the plain ones."""
+        coded, plain = 0, sum(map(len, self._codebooks)) + 1
+        maps: list[tuple[int, FloatMatrix]] = [(plain - 1, np.eye(1))]
+        for block, n in zip(self.space.blocks, self.n_entries, strict=True):
+            if n:
+                maps.append((coded, block.codebook))
+                coded += len(block.codebook)
+            else:
+                maps.append((plain, np.eye(block.width)))
+                plain += block.width
+        return maps
+
+    @cached_property
+    def _is_coded(self) -> Any:
+        return np.append(False, self.n_entries[self.space.owners] > 0)
+
+    @cached_property
+    def _codebooks(self) -> list[FloatMatrix]:
+        return [self.space.blocks[index].codebook for index in np.flatnonzero(self.n_entries)]
+
+    @cached_property
+    def _change(self) -> sparse.csr_array:
+        """The coded coordinates are B times this."""
+        return sparse.csr_array(sparse.block_diag(self._codebooks, format="csr"))
+
+    @cached_property
+    def _change_back(self) -> sparse.csr_array:
+        return sparse.csr_array(self._change.T)
+
+
+def _offsets(space: Space, n_entries: IntVector) -> IntVector:
+    """For each entry, the column of B at which its block starts."""
+    sizes = np.array([len(block.codebook) for block in space.blocks]) * (n_entries > 0)
+    return np.repeat(np.cumsum(sizes) - sizes, n_entries).astype(np.uint32)
+
+
+def _locate(block: NumberBlock, values: FloatVector, places: Any, shares: Any) -> None:
+    """Fill in the two codebook rows around each value, and how it mixes them."""
+    knots, is_gap = block.knots, np.isnan(values)
+    low = edges_reached(fixed(values), knots[1:-1].copy())
+    above = np.clip((values - knots[low]) / np.diff(knots)[low], 0, 1)
+    # A gap is all on the codebook's last row.
+    low[is_gap], above[is_gap] = len(block.codebook) - 2, 1
+    places[0], places[1], shares[0], shares[1] = low, low + 1, 1 - above, above

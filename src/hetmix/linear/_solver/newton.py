@@ -1,0 +1,179 @@
+"""Minimise loss + α·penalty, by proximal Newton steps on a working set."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import chain
+
+import numpy as np
+from scipy import sparse
+
+from hetmix._utils import BoolArray, FloatMatrix
+from hetmix.linear._solver.descent import MEMORY, Descent, anderson_mix
+from hetmix.linear._solver.norms import Norm
+from hetmix.linear._solver.objectives import Objective, Point
+
+# The Hessian is computed anew when a step leaves more than this share of the violation.
+_SLOW = 0.25
+# The violation that is allowed stops falling with α below this share of the largest α.
+_SMALLEST_SCALE = 1e-4
+
+
+@dataclass(frozen=True)
+class Terms:
+    """α·norm(w) + wᵀQw / 2, where Q = α·`quadratic` if `is_scaled`, and else `quadratic`."""
+
+    norm: Norm
+    quadratic: sparse.csr_array | None = None
+    is_scaled: bool = True
+
+
+@dataclass(frozen=True)
+class _State:
+    """The norm's variables, the loss there, and `quadratic` times the weights."""
+
+    variables: FloatMatrix
+    point: Point
+    pull: FloatMatrix | float
+
+
+class _Model:
+    """The loss near one point as a quadratic in the working set, with the intercept solved out."""
+
+    def __init__(self, objective: Objective, terms: Terms, point: Point, kept: BoolArray) -> None:
+        self.kept, self.norm = kept, terms.norm.restricted(kept)
+        coordinates = self.norm.coordinates
+        hessian = objective.hessian(point, np.append(0, coordinates + 1))
+        self.stride = m = len(hessian) // (len(coordinates) + 1)
+        self.is_exact = m == point.theta.shape[1] or objective.is_quadratic
+        self._inverse = np.linalg.inv(hessian[:m, :m] + 1e-13 * np.eye(m))
+        self._slope = self._inverse @ hessian[:m, m:]
+        explained = np.dot(hessian[m:, :m], self._slope)
+        self._hessian = np.subtract(hessian[m:, m:], explained, out=explained)
+        self._quadratic = None
+        if terms.quadratic is not None:
+            part = terms.quadratic[coordinates][:, coordinates]
+            self._quadratic = sparse.kron(part, sparse.eye_array(m), "csr") if m > 1 else part
+        self._descent: tuple[float, Descent] | None = None
+
+    def step(
+        self, state: _State, gradient: FloatMatrix, alpha: float, factor: float, precision: float
+    ) -> tuple[FloatMatrix, FloatMatrix]:
+        """The changes of the variables and the intercept that minimise the model."""
+        if self._quadratic is None:
+            self._descent = self._descent or (factor, self.norm.descent(self._hessian))
+        elif self._descent is None or self._descent[0] != factor:
+            self._descent = factor, self.norm.descent(self._hessian + factor * self._quadratic)
+        own, values = state.point.gradient[0].reshape(self.stride, -1), state.variables[self.kept]
+        gradient = gradient[self.kept] - (self._slope.T @ own).reshape(values.shape)
+        change = np.zeros_like(state.variables)
+        change[self.kept] = moved = self._descent[1](values, gradient, alpha, precision) - values
+        shift = self._inverse @ own + self._slope @ moved.reshape(len(self._hessian), -1)
+        return change, -shift.ravel()
+
+
+class Solver:
+    """Holds the last solution, from which it starts at the next strength.
+
+    It stops when the optimality conditions hold for every variable, in the working set or not:
+    one proximal gradient step would move none by more than `tol`·α.
+    """
+
+    def __init__(self, objective: Objective, terms: Terms, tol: float, max_iter: int) -> None:
+        self.objective, self.terms, self.tol, self.max_iter = objective, terms, tol, max_iter
+        start = objective.start()
+        self._n_weights = len(start) - 1
+        self._state = self._at(np.zeros((len(terms.norm.coordinates), start.shape[1])), start[0])
+        self.alpha_max = terms.norm.dual(self._gradient(0.0))
+        self.n_iter, self.has_converged = 0, True
+        self._model: _Model | None = None
+
+    @property
+    def point(self) -> Point:
+        return self._state.point
+
+    @property
+    def solution(self) -> FloatMatrix:
+        """The intercept above the norm's variables."""
+        return np.vstack([self.point.theta[0], self._state.variables])
+
+    def start_from(self, solution: FloatMatrix) -> None:
+        self._state = self._at(solution[1:], solution[0])
+
+    def solve(self, alpha: float, tol: float | None = None) -> Point:
+        """Move to the solution at `alpha`. `has_converged` turns False if any call fails."""
+        allowed = (tol or self.tol) * max(alpha, _SMALLEST_SCALE * self.alpha_max) + 1e-14
+        factor, last = alpha if self.terms.is_scaled else 1.0, np.inf
+        steps: list[FloatMatrix] = []
+        for iteration in range(self.max_iter + 1):
+            values, gradient = self._state.variables, self._gradient(factor)
+            stepped = self.terms.norm.prox(values - gradient, alpha, allowed / 1000)
+            excess = np.abs(stepped - values).max(1, initial=0)
+            violation = max(excess.max(initial=0), np.abs(self.point.gradient[0]).max())
+            if violation <= allowed or iteration == self.max_iter:
+                break
+            model, is_slow = self._model, violation > _SLOW * last
+            if model is None or self._is_spent(model, excess > allowed, is_slow, len(steps)):
+                model, steps = self._new_model(gradient, alpha), []
+            share = 0 if self.objective.is_quadratic else 0.03 if model.is_exact else 0.1
+            precision = max(allowed / 3, share * violation)
+            self._advance(model.step(self._state, gradient, alpha, factor, precision), alpha, steps)
+            last, self.n_iter = violation, self.n_iter + 1
+        self.has_converged &= bool(violation <= allowed)
+        # A shortened or extrapolated step can leave a trace in a variable that belongs at zero.
+        if (traces := values.any(1) & ~stepped.any(1) & (excess <= allowed)).any():
+            self._state = self._at(np.where(traces[:, None], 0, values), self.point.theta[0])
+        return self.point
+
+    def _is_spent(self, model: _Model, is_off: BoolArray, is_slow: bool, n_steps: int) -> bool:
+        """Whether its working set lacks a variable, or its Hessian has gone stale."""
+        # A bound is slow however new it is, and extrapolation needs some steps with one.
+        is_stale = is_slow and (model.is_exact or n_steps >= 2 * MEMORY)
+        return bool(is_off[~model.kept].any()) or (is_stale and not self.objective.is_quadratic)
+
+    def _new_model(self, gradient: FloatMatrix, alpha: float) -> _Model:
+        values = self._state.variables
+        if self.objective.has_gram and self.terms.norm.skips_zeros:
+            kept = np.ones(len(values), dtype=bool)
+        else:
+            n_new = max(self.objective.fewest_new, int(values.any(1).sum()) // 2)
+            kept = self.terms.norm.likely(values, gradient, alpha, n_new)
+        self._model = _Model(self.objective, self.terms, self.point, kept)
+        return self._model
+
+    def _advance(
+        self, step: tuple[FloatMatrix, FloatMatrix], alpha: float, steps: list[FloatMatrix]
+    ) -> None:
+        """Take the step, or else a part of it, so that the objective does not rise."""
+        here, change, before = self.solution, np.vstack(step[::-1]), self.total(alpha)
+        steps.append(np.stack([change, here + change]))
+        trials: Iterator[FloatMatrix] = (here + 0.5**halvings * change for halvings in range(40))
+        if len(steps) > 1 and not self.objective.is_quadratic:
+            recent = np.stack(steps[-MEMORY:])
+            trials = chain([np.tensordot(anderson_mix(recent[:, 0]), recent[:, 1], 1)], trials)
+        for trial in trials:
+            state = self._at(trial[1:], trial[0])
+            if self._total(state, alpha) <= before + 1e-13 * (1 + before):
+                self._state = state
+                return
+
+    def _at(self, variables: FloatMatrix, intercept: FloatMatrix) -> _State:
+        theta, rows = np.empty((self._n_weights + 1, len(intercept))), self.terms.norm.coordinates
+        theta[0] = intercept
+        for k in range(len(intercept)):
+            theta[1:, k] = np.bincount(rows, variables[:, k], self._n_weights)
+        pull = 0.0 if self.terms.quadratic is None else self.terms.quadratic @ theta[1:]
+        return _State(variables, self.objective.at(theta), pull)
+
+    def _gradient(self, factor: float) -> FloatMatrix:
+        """That of the loss and the quadratic term, in the variables."""
+        gradient = self.point.gradient[1:] + factor * self._state.pull
+        return np.asarray(gradient[self.terms.norm.coordinates])
+
+    def _total(self, state: _State, alpha: float) -> float:
+        quadratic = float((state.point.theta[1:] * state.pull).sum()) / 2
+        quadratic *= alpha if self.terms.is_scaled else 1
+        return state.point.value + quadratic + alpha * self.terms.norm.value(state.variables)
+
+    def total(self, alpha: float) -> float:
+        """The objective at the present solution."""
+        return self._total(self._state, alpha)

@@ -1,0 +1,161 @@
+"""The inner loops of the penalties: block descent, and two proximal operators."""
+
+import numpy as np
+
+from hetmix._utils import FloatMatrix, FloatVector, IntMatrix, IntVector, kernel
+
+
+@kernel
+def _norm_of_best(
+    pull: FloatVector, spectrum: FloatVector, ridge: float, threshold: float
+) -> float:
+    """The h > 0 with Σ pull / ((spectrum + ridge)·h + threshold)² = 1.
+
+    The sum's inverse root is concave and almost linear in h, so Newton's method from 0 rises
+    to the answer in a few steps.
+    """
+    h = 0.0
+    for _ in range(100):
+        total, slope = 0.0, 0.0
+        for a in range(len(spectrum)):
+            inverse = 1 / ((spectrum[a] + ridge) * h + threshold)
+            total += pull[a] * inverse**2
+            slope += pull[a] * (spectrum[a] + ridge) * inverse**3
+        step = total * (np.sqrt(total) - 1) / slope
+        h += step
+        if step <= 1e-13 * h:
+            break
+    return h
+
+
+@kernel
+def sweep_groups(
+    hessian: FloatMatrix,
+    starts: IntVector,
+    spectra: FloatVector,
+    axes: FloatMatrix,
+    ridge: float,
+    thresholds: FloatVector,
+    values: FloatMatrix,
+    gradient: FloatMatrix,
+) -> float:
+    """Minimise a quadratic + ridge·‖values‖² / 2 + Σ threshold·‖group‖ in each group in turn.
+
+    `values` and `gradient` have a row per output, and are updated. A group's block of `hessian`
+    has the eigenvalues `spectra[group]` and the eigenvectors `axes[group, :size]`, as rows.
+    Returns the most that a group's own gradient changed.
+    """
+    n_outputs, widest, largest = len(values), axes.shape[1], 0.0
+    turned, pull, best = np.empty((n_outputs, widest)), np.empty(widest), np.empty(widest)
+    changes = np.empty((n_outputs, widest))
+    for group in range(len(thresholds)):
+        low, threshold = starts[group], thresholds[group]
+        size, is_zero, squares = starts[group + 1] - low, True, 0.0
+        for k in range(n_outputs):
+            for j in range(low, low + size):
+                is_zero &= values[k, j] == 0
+                squares += gradient[k, j] ** 2
+        if is_zero and squares <= threshold**2:
+            continue
+        spectrum = spectra[low : low + size]
+        pull[:size] = 0
+        for k in range(n_outputs):
+            own, slope = values[k, low : low + size], gradient[k, low : low + size]
+            for a in range(size):
+                total, axis = 0.0, axes[low + a]
+                for j in range(size):
+                    total += axis[j] * (spectrum[a] * own[j] - slope[j])
+                turned[k, a] = total
+                pull[a] += total**2
+        h = 1.0
+        if threshold > 0:
+            is_pulled = pull[:size].sum() > threshold**2 * (1 + 1e-13)
+            h = _norm_of_best(pull, spectrum, ridge, threshold) if is_pulled else 0.0
+        for k in range(n_outputs):
+            best[:size] = 0
+            for a in range(size):
+                amount = turned[k, a] * h / ((spectrum[a] + ridge) * h + threshold)
+                axis = axes[low + a]
+                for j in range(size):
+                    best[j] += amount * axis[j]
+            for j in range(size):
+                changes[k, j], values[k, low + j] = best[j] - values[k, low + j], best[j]
+                turned[k, j] = gradient[k, low + j]
+        _add_product(gradient, changes, hessian[low : low + size])
+        for k in range(n_outputs):
+            for j in range(size):
+                largest = max(largest, abs(gradient[k, low + j] - turned[k, j]))
+    return largest
+
+
+@kernel
+def _add_product(out: FloatMatrix, factors: FloatMatrix, rows: FloatMatrix) -> None:
+    """out += factors[:, :len(rows)] @ rows. Four rows at a time, since writing is the slow part."""
+    last = len(rows) - 1
+    for j in range(0, len(rows), 4):
+        ra, rb, rc, rd = (
+            rows[j],
+            rows[min(j + 1, last)],
+            rows[min(j + 2, last)],
+            rows[min(j + 3, last)],
+        )
+        for k in range(len(out)):
+            target, a = out[k], factors[k, j]
+            b = factors[k, j + 1] if j + 1 <= last else 0.0
+            c = factors[k, j + 2] if j + 2 <= last else 0.0
+            d = factors[k, j + 3] if j + 3 <= last else 0.0
+            for i in range(len(target)):
+                target[i] += a * ra[i] + b * rb[i] + c * rc[i] + d * rd[i]
+
+
+@kernel
+def shrink_ranges(values: FloatMatrix, ranges: IntMatrix, thresholds: FloatVector) -> None:
+    """Shrink each range of rows towards zero by its threshold, in the order given."""
+    flat, width = values.ravel(), values.shape[1]
+    for node in range(len(thresholds)):
+        part = flat[ranges[node, 0] * width : ranges[node, 1] * width]
+        squares = 0.0
+        for value in part:
+            squares += value**2
+        factor = 1 - thresholds[node] / np.sqrt(squares) if squares > thresholds[node] ** 2 else 0.0
+        for j in range(len(part)):
+            part[j] *= factor
+
+
+@kernel
+def fuse(
+    values: FloatMatrix,
+    ends: IntMatrix,
+    signs: FloatVector,
+    limits: FloatVector,
+    duals: FloatMatrix,
+    precision: float,
+) -> None:
+    """The proximal operator of Σ limit·‖v_i - sign·v_j‖, by coordinate ascent on its dual.
+
+    A sign of 0 gives a term of one row. `duals` holds each term's subgradient, of norm at most
+    1, and serves as the start of the next call.
+    """
+    width = values.shape[1]
+    wanted = np.empty(width)
+    for term in range(len(limits)):
+        for k in range(width):
+            values[ends[term, 0], k] -= limits[term] * duals[term, k]
+            values[ends[term, 1], k] += limits[term] * duals[term, k] * signs[term]
+    for _ in range(2000):
+        largest = 0.0
+        for term in range(len(limits)):
+            i, j, sign, limit = ends[term, 0], ends[term, 1], signs[term], limits[term]
+            squares, reach = 0.0, 1 / (limit * (1 + sign * sign))
+            for k in range(width):
+                wanted[k] = duals[term, k] + (values[i, k] - sign * values[j, k]) * reach
+                squares += wanted[k] ** 2
+            factor = 1 / np.sqrt(squares) if squares > 1 else 1.0
+            for k in range(width):
+                change = limit * (factor * wanted[k] - duals[term, k])
+                duals[term, k] = factor * wanted[k]
+                values[i, k] -= change
+                values[j, k] += change * sign
+                largest = max(largest, abs(change))
+        if largest <= precision:
+            break

@@ -1,1 +1,0 @@
-"""Internal: the HTML report, drawn from plain values."""

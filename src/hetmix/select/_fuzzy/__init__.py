@@ -1,0 +1,1 @@
+"""Selection by fuzzy rough sets."""

@@ -1,0 +1,1 @@
+"""Selection guided by the feature graph."""

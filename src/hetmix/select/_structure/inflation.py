@@ -1,0 +1,139 @@
+"""How far groups, outliers and rare events widen the chance gain of a column."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from scipy.optimize import minimize_scalar
+from scipy.special import logsumexp
+
+from hetmix._space import Space, cells_of
+from hetmix._table import Table, joined, row_numbers, units_of
+from hetmix._utils import FloatMatrix, FloatVector, IntVector, random_keys
+from hetmix.linear import Training
+from hetmix.select._structure.problem import RIDGE
+
+_SAMPLE_ROWS, _MOST_ROWS = 20_000, 500_000
+_FEWEST_GROUPS = 200
+_N_ATOMS = 48
+
+
+@dataclass(frozen=True)
+class Inflation:
+    """How much more a block's covariance with the errors varies than plain theory says.
+
+    Rows of one group repeat each other, and a rare level that meets an outlier is one event, not
+    many. Both show in a sandwich estimate of the variance (Liang and Zeger 1986). It is taken
+    for the targets and for the residuals, since a fit can hide either. Skewed
+    targets also make large gains likelier than their variance says.
+    """
+
+    space: Space
+    table: Table
+    errors: list[FloatMatrix]
+    members: sparse.csr_array | None
+    thinning: float
+
+    @classmethod
+    def of(cls, training: Training, space: Space, theta: FloatMatrix) -> "Inflation":
+        """From a sample of whole groups or, if those are huge, a share `thinning` of their rows."""
+        tables, n_rows = training.rows.tables, training.rows.count.n_rows
+        share = max(_SAMPLE_ROWS / n_rows, tables.reduce(_LowestLots.of).share)
+        thinning = min(_MOST_ROWS / (min(share, 1) * n_rows), 1)
+
+        def drawn(table: Table) -> Table:
+            is_drawn = (_lots(units_of(table), 0) <= share) & (table.row_weights() > 0)
+            is_drawn &= _lots(row_numbers(table), 1) <= thinning
+            return table.take(np.flatnonzero(is_drawn)).trimmed()
+
+        table = joined(tables, drawn)
+        assert training.targets is not None
+        targets, members = training.targets(table), None
+        errors = [targets, targets - space.project(table, theta[1:]) - theta[0]]
+        if table.groups is not None:
+            places = (pd.factorize(table.groups)[0], np.arange(table.n_rows))
+            members = sparse.csr_array((table.row_weights(), places))
+        return cls(space, table, errors, members, thinning)
+
+    def __call__(self, block: int) -> float:
+        cells, weights = (
+            cells_of(self.space.blocks[block], self.table),
+            self.table.row_weights(),
+        )
+        shares, sizes = weights / weights.sum(), (cells**2).sum(1)
+        found, skew = [1.0], _skew(cells, self.errors[0], weights)
+        for errors in self.errors:
+            noise = (errors**2).sum(1)
+            if (together := shares @ (sizes * noise)) > 0:
+                uneven = together / (shares @ sizes) / (shares @ noise)
+                found.append(max(uneven, skew) * self._repetition(cells, errors, shares))
+        return max(found)
+
+    def _repetition(self, cells: FloatMatrix, errors: FloatMatrix, shares: FloatVector) -> float:
+        if self.members is None:
+            return 1.0
+        by_group = by_row = 0.0
+        for column in errors.T:
+            scores = cells * column[:, None]
+            scores -= shares @ scores
+            by_group += ((self.members @ scores) ** 2).sum()
+            by_row += self.table.row_weights() ** 2 @ (scores**2).sum(1)
+        return 1 + max(by_group / by_row - 1, 0) / self.thinning if by_row > 0 else 1.0
+
+
+def _skew(cells: FloatMatrix, targets: FloatMatrix, weights: FloatVector) -> float:
+    """How far the normal law overstates the evidence for the block's own fit.
+
+    That is the ratio of two large-deviation rates: the normal one, and Chernoff's for targets that
+    are drawn at random from these. For an event it turns Pearson's χ² into the likelihood ratio.
+    """
+    shares = weights / weights.sum()
+    cells, targets = cells - shares @ cells, targets - shares @ targets
+    covariance = cells.T @ (cells * shares[:, None]) + np.eye(cells.shape[1]) * RIDGE / len(cells)
+    fitted = cells @ np.linalg.solve(covariance, cells.T @ (targets * shares[:, None]))
+    observed = np.vdot(fitted * shares[:, None], targets)
+    (fits, fit_shares), (draws, chances) = _atoms(fitted, shares), _atoms(targets, shares)
+    products = fits @ draws.T
+    if observed <= 0 or (variance := fit_shares @ products**2 @ chances) <= 0:
+        return 1.0
+
+    def negated_rate(step: float) -> float:
+        tilt = step * observed / variance
+        return float(fit_shares @ logsumexp(tilt * products, 1, chances) - tilt * observed)
+
+    best = minimize_scalar(negated_rate, bounds=(0, 1.5), options={"xatol": 0.02})
+    return float(observed**2 / (2 * variance) / max(-best.fun, 1e-300))
+
+
+def _atoms(values: FloatMatrix, shares: FloatVector) -> tuple[FloatMatrix, FloatVector]:
+    """The rows as the means of a few cells of a grid, and each cell's share."""
+    mixed = values @ np.cos(np.arange(values.shape[1]))
+    steps = _N_ATOMS * (1 if values.shape[1] == 1 else 8) / (np.ptp(mixed) or 1)
+    cells = np.unique(np.round((mixed - mixed.min()) * steps), return_inverse=True)[1]
+    totals = np.bincount(cells, shares)
+    sums = np.column_stack([np.bincount(cells, shares * column) for column in values.T])
+    return sums / totals[:, None], totals
+
+
+def _lots(numbers: IntVector, seed: int) -> FloatVector:
+    return np.asarray(random_keys(numbers, seed) / 2.0**64)
+
+
+@dataclass(frozen=True)
+class _LowestLots:
+    """Those of the groups that count, for finding the `share` that draws enough of them."""
+
+    lots: FloatVector
+
+    @classmethod
+    def of(cls, table: Table) -> "_LowestLots":
+        units = units_of(table)[table.row_weights() > 0]
+        return cls(np.unique(_lots(units, 0))[:_FEWEST_GROUPS])
+
+    def merge(self, other: "_LowestLots") -> "_LowestLots":
+        return _LowestLots(np.union1d(self.lots, other.lots)[:_FEWEST_GROUPS])
+
+    @property
+    def share(self) -> float:
+        return float(self.lots[-1]) if len(self.lots) == _FEWEST_GROUPS else 1.0

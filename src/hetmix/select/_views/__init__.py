@@ -1,0 +1,1 @@
+"""Selection across several views of the same rows."""

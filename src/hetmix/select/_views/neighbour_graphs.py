@@ -1,0 +1,94 @@
+"""The schema's views, and each one's graph of nearest rows."""
+
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+from scipy import sparse
+
+from hetmix._schema import members
+from hetmix._space import Coordinates
+from hetmix._table import Layout, Rows
+from hetmix._utils import (
+    FloatMatrix,
+    FloatVector,
+    HetmixError,
+    IntMatrix,
+    IntVector,
+    in_threads,
+    quote,
+    spans,
+    track,
+)
+from hetmix.graph import WassersteinGraph
+from hetmix.select._base import Feature
+
+OTHER = "(other)"
+# Squared distances are of the order of the number of features. Closer than this, they are tied.
+_TIED = 1e-7
+_LONE = 0.05
+
+
+def views_of(layout: Layout, features: Sequence[Feature]) -> dict[str, IntVector]:
+    """Each view's features, by position. Those in no view make up one more, called OTHER."""
+    position = {name: index for index, f in enumerate(features) for name in f.columns}
+    view_of: dict[int, str] = {}
+    for title, columns in layout.schema.views.items():
+        for index in (
+            position[name] for name in members(columns, layout.names) if name in position
+        ):
+            if view_of.setdefault(index, title) != title:
+                raise HetmixError(
+                    f"{quote(features[index].name)} is in both the views {quote(view_of[index])} "
+                    f"and {quote(title)}. Keep it in one."
+                )
+    titles = np.array([view_of.get(index, OTHER) for index in range(len(features))], dtype=object)
+    found = {title: np.flatnonzero(titles == title) for title in (*layout.schema.views, OTHER)}
+    return {title: indices for title, indices in found.items() if len(indices)}
+
+
+def view_graphs(
+    data: Coordinates,
+    emphasis: FloatVector,
+    views: Iterable[IntVector],
+    n_neighbors: int,
+    seed: int,
+) -> list[sparse.csr_array]:
+    """Each view's graph, in which feature f's distances are multiplied by `emphasis[f]`."""
+    graphs: list[sparse.csr_array] = []
+    for view in track(views, "Finding neighbours", None):
+        part = data.take(view)
+        points = part.matrix * emphasis[view][part.owners]
+        graphs.append(neighbor_graph(points, n_neighbors, [seed, len(graphs)]))
+    return graphs
+
+
+def emphasis_of(rows: Rows, features: Sequence[Feature]) -> FloatVector:
+    """1 for a feature that depends on another, in any view, and little for the rest.
+
+    Every column is smooth on a graph that was built from it, so noise would vouch for itself.
+    """
+    graph = WassersteinGraph().fit(rows).graph_
+    degrees = dict(zip(graph.columns, graph.weights.sum(1), strict=True))
+    return np.array([1.0 if degrees.get(feature.name, 0) > 0 else _LONE for feature in features])
+
+
+def neighbor_graph(points: FloatMatrix, n_neighbors: int, seed: list[int]) -> sparse.csr_array:
+    """(A + Aᵀ) / 2k, where A links each row to its k nearest others. The mean degree is 1.
+
+    Ties, which columns of labels are full of, are drawn by lot. Settled by position, they would
+    make hubs of the first rows, and the same hubs in every view.
+    """
+    n_rows = len(points)
+    k, halves = min(n_neighbors, n_rows - 1), (points**2).sum(1) / 2
+
+    def nearest(part: slice) -> IntMatrix:
+        distances = halves - points[part] @ points.T
+        distances += _TIED * np.random.default_rng([*seed, part.start]).random(distances.shape)
+        np.fill_diagonal(distances[:, part], np.inf)
+        return np.argpartition(distances, k - 1, axis=1)[:, :k].copy()
+
+    found = np.vstack(list(in_threads(nearest, spans(n_rows, 256), worth=n_rows > 2000)))
+    pointers, shape = np.arange(n_rows + 1) * k, (n_rows, n_rows)
+    links = sparse.csr_array((np.full(found.size, 0.5 / k), found.ravel(), pointers), shape)
+    links.sort_indices()
+    return links + links.T

@@ -1,0 +1,82 @@
+"""People with several rows are found from the data, and districts stay features."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import hetmix
+from benchmarks._planted import homes, mixed, visits
+from hetmix import Schema
+from hetmix._schema.queries import held_out
+from tests.tables import penguins
+
+pytestmark = pytest.mark.filterwarnings("ignore::hetmix.HetmixWarning")
+SPELLINGS = {
+    "codes": lambda number: f"K-{number:03}",
+    "from 1": lambda number: number + 1,
+    "scattered": lambda number: 10_000 + number * 7919 % 9973,
+    "words": lambda number: "".join("bakelodimu"[int(digit)] for digit in f"{number:03}"),
+}
+
+
+@pytest.mark.parametrize("spelling", SPELLINGS)
+@pytest.mark.parametrize("target", ["outcome", None])
+@pytest.mark.parametrize(("n_people", "n_visits"), [(100, 5), (200, 2), (30, 40)])
+def test_people_are_found_under_any_heading(spelling, target, n_people, n_visits):
+    table = visits(np.random.default_rng(0), n_people, n_visits, 0.85)
+    table["受试者"] = table.pop("patient_id").str[1:].astype(int).map(SPELLINGS[spelling])
+    schema = Schema.infer(table.sample(frac=1, random_state=0), target=target)
+    assert schema.group == "受试者" and held_out(schema) == {"受试者", target} - {None}
+    assert Schema.infer(table, schema=schema) == schema
+
+
+def test_a_few_constant_columns_are_enough():
+    random, person = np.random.default_rng(0), np.arange(400) // 4
+    table = mixed(random.normal(size=(400, 3))).assign(k=person, week=np.arange(400) % 4)
+    table = table.assign(
+        age=random.integers(20, 90, 100)[person], sex=random.random(100)[person] < 0.5
+    )
+    assert Schema.infer(table).group == "k"
+
+
+@given(st.integers(0, 1000), st.sampled_from([25, 60, 200]), st.booleans())
+def test_a_district_stays_a_feature(seed, n_districts, as_numbers):
+    table = homes(np.random.default_rng(seed), 1500, n_districts)
+    table = table.assign(zone=table["zone"].str[1:].astype(int)) if as_numbers else table
+    assert held_out(Schema.infer(table, target="rent")) == {"rent"}
+
+
+def test_a_quantity_that_goes_with_everything_stays_a_feature():
+    random = np.random.default_rng(0)
+    age = random.integers(1, 60, 600)
+    table = mixed(age[:, None] + random.normal(0, 2, (600, 6))).assign(months=age)
+    assert Schema.infer(table).group is None
+    assert Schema.infer(penguins().sample(2000, replace=True, random_state=0)).group is None
+
+
+def test_the_clinics_of_a_cluster_trial_are_its_group():
+    random, clinic = np.random.default_rng(0), np.arange(480) // 40
+    table = mixed(random.normal(size=(480, 4))).assign(clinic=clinic, arm=clinic % 2)
+    table["y"] = random.normal(random.normal(size=12)[clinic])
+    summary = hetmix.analyze(table, target="y", treatment="arm").summary
+    (line,), means = summary["trial"]["effects"], table.groupby("clinic")["y"].mean()
+    error = np.sqrt(means[::2].var() / 6 + means[1::2].var() / 6)
+    assert summary["group"] == "clinic"
+    assert line["high"] - line["effect"] == pytest.approx(2.571 * error, rel=1e-3)  # t with 5 df
+
+
+def test_the_user_has_the_last_word():
+    table = visits(np.random.default_rng(0)).assign(ward=np.arange(500) % 7)
+    kept = Schema.infer(table, schema={"keep": ["patient_id"]})
+    assert kept.group is None and "patient_id" in kept.nominal
+    assert Schema.infer(table, schema={"group": "ward"}).group == "ward"
+    assert Schema.infer(table, schema={"id": "patient_id"}).group == "patient_id"
+
+
+@pytest.mark.parametrize(("n_people", "n_visits"), [(100, 5), (150, 12)])
+def test_a_random_label_for_each_person_is_not_predicted(n_people, n_visits):
+    table = visits(np.random.default_rng(1), n_people, n_visits)
+    summary = hetmix.analyze(table, target="outcome").summary
+    assert (summary["group"], summary["selected"]) == ("patient_id", [])
+    assert summary["prediction"]["score"] == 0.5

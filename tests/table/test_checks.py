@@ -1,8 +1,0 @@
-from hetmix.encode import TargetEncoder
-from hetmix.table._checks import has_open_seed
-
-
-def test_a_seed_that_is_set_later_is_seen():
-    encoder = TargetEncoder()
-    assert has_open_seed(encoder)
-    assert not has_open_seed(encoder.set_params(random_state=7))
