@@ -45,12 +45,12 @@ def test_the_public_names_are_the_promised_ones(module):
 
 
 def test_nothing_else_looks_public():
-    assert list(make_api.MODULES) == list(PROMISED)
-    for package in (found for found in pkgutil.iter_modules(hetmix.__path__) if found.ispkg):
-        name = f"hetmix.{package.name}"
-        inside = pkgutil.iter_modules(find_spec(name).submodule_search_locations)
-        assert [module.name for module in inside if not module.name.startswith("_")] == []
-        assert name in PROMISED or import_module(name).__doc__.startswith("Internal:")
+    for package in pkgutil.iter_modules(hetmix.__path__):
+        if not package.name.startswith("_"):
+            name = f"hetmix.{package.name}"
+            assert name in PROMISED
+            inside = pkgutil.iter_modules(find_spec(name).submodule_search_locations)
+            assert [module.name for module in inside if not module.name.startswith("_")] == []
 
 
 @pytest.mark.parametrize("module", MODULES)

@@ -54,8 +54,21 @@ def test_what_restates_a_number(column):
         HOMES["age"].where(DEAR & (LOTS < 0.3)),
         HOMES["age"].where(~DEAR | (LOTS < 0.3)),
         pd.Series([f"closed after call number {n}" for n in range(600)]).where(DEAR),
+        DEAR * (LOTS < 0.6) * HOMES["age"],
     ],
-    ids=["renamed", "slips", "noisy", "source", "finer", "refund", "filled", "blank", "text"],
+    ids=[
+        "renamed",
+        "slips",
+        "noisy",
+        "source",
+        "finer",
+        "refund",
+        "filled",
+        "blank",
+        "text",
+        "word",
+        "some",
+    ],
 )
 def test_what_restates_an_event(column):
     assert leaks(EVENTS.assign(other=column), "y") == ["other"]
@@ -73,7 +86,13 @@ def test_a_strong_honest_predictor_stays(noise):
 
 
 @pytest.mark.parametrize(
-    "column", [DEAR * 6 + NOISE, DEAR ^ (LOTS < 0.1), HOMES["age"].where(LOTS < 0.2 + 0.5 * DEAR)]
+    "column",
+    [
+        DEAR * 6 + NOISE,
+        DEAR ^ (LOTS < 0.1),
+        HOMES["age"].where(LOTS < 0.2 + 0.5 * DEAR),
+        HOMES["age"].where(DEAR | (LOTS < 0.6)),
+    ],
 )
 def test_a_strong_honest_predictor_of_an_event_stays(column):
     assert leaks(EVENTS.assign(other=column), "y") == []
@@ -102,3 +121,9 @@ def test_titanic_is_scored_without_its_lifeboats(data_folder):
     assert {*summary["left_out"]} == {"name", "ticket", "cabin", "boat", "body"}
     assert "filled in" in summary["left_out"]["body"] and summary["group"] is None
     assert summary["prediction"]["score"] == pytest.approx(0.84, abs=0.015)
+
+
+def test_text_that_names_the_class_is_left_to_the_user():
+    notes = [f"deal was {'won' if won else 'lost'} after {n} days" for n, won in enumerate(DEAR)]
+    warnings = hetmix.analyze(EVENTS.assign(note=notes), target="y").summary["warnings"]
+    assert any('One word in column "note" tells "y"' in warning for warning in warnings)

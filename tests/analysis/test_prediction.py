@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from sklearn.metrics import roc_auc_score
 
 import hetmix
-from hetmix._analysis.labelled import _auc
+from hetmix._table.outcomes import _auc
 from hetmix.embed import GraphSpectralEmbedding
 from tests.tables import independent, planted
 from tests.trial.test_model import trial

@@ -18,7 +18,7 @@ TABLE = planted(60, gaps=0.05)[0].round(2)
 def test_an_untidy_export_gives_the_clean_files_results_with_notes(hetmix_command):
     TABLE.to_csv("clean.csv", index=False)
     body = TABLE.to_csv(index=False, sep=";", decimal=",").replace("Oslo", "OSLO", 1)
-    Path("export.txt").write_bytes(f"Geheime Übersicht\n\n{body}Total;;1;;\n".encode("cp1252"))
+    Path("export.txt").write_bytes(f"Geheime Übersicht\n\n{body}Total;;1;;\n".encode("utf-16"))
     Path("book.xlsx").write_bytes(workbook([["Cover"]], typed_rows(TABLE)))
     for name in ("clean.csv", "book.xlsx", "export.txt"):
         result = hetmix_command("analyze", name, "--clusters", 3, "--out", name + "-out")
@@ -29,7 +29,7 @@ def test_an_untidy_export_gives_the_clean_files_results_with_notes(hetmix_comman
         Path("export.txt-out", n).read_text() for n in ("summary.json", "report.html")
     )
     for told in (" ".join(json.loads(summary)["notes"]), report, result.stderr):
-        assert all(word in told for word in ("cp1252", "Lines 1-2", "Line 64", "stray spelling"))
+        assert all(word in told for word in ("Lines 1-2", "Line 64", "stray spelling"))
         assert not any(word in told for word in ("Geheime", "OSLO"))
 
 

@@ -59,10 +59,9 @@ FORMS = {
     "UTF-16 BE with a mark": ("\ufeff" + TEXT).encode("utf-16-be"),
     "UTF-16 without a mark": TEXT.encode("utf-16-le"),
     "UTF-32": TEXT.encode("utf-32"),
-    "Windows-1252": TEXT.encode("cp1252"),
     "separate accents": unicodedata.normalize("NFD", TEXT),
     "gzip": gzip.compress(TEXT.encode()),
-    "gzip of Windows-1252": gzip.compress(TEXT.encode("cp1252")),
+    "gzip of UTF-16": gzip.compress(TEXT.encode("utf-16")),
     "bzip2": bz2.compress(TEXT.encode()),
     "xz": lzma.compress(TEXT.encode()),
     "Zstandard": pa.compress(TEXT.encode(), "zstd", asbytes=True),
@@ -92,15 +91,16 @@ def test_a_clean_file_has_no_notes_whatever_its_ending(tmp_path, no_warnings):
         ("cp932", ["東京都", "大阪府", "さいたま市", "北海道", "つくば市", "神奈川県"]),
     ],
 )
-def test_a_legacy_encoding_is_found_and_noted(encoding, words):
-    table = read(written([["n", "city"], *enumerate(words * 3)]).encode(encoding))
-    assert table["city"].tolist() == words * 3
-    assert encoding in notes(table)
+def test_a_legacy_encoding_must_be_named(encoding, words):
+    content = written([["n", "city"], *enumerate(words * 3)]).encode(encoding)
+    with pytest.raises(HetmixError, match=f"line 2: .* --encoding .*{encoding}"):
+        read(content)
+    assert read(content, encoding=encoding)["city"].tolist() == words * 3
 
 
-def test_one_accent_far_down_decides_the_encoding():
-    table = read(("a,b\n" + "1,x\n" * 100_000 + "2,é\n").encode("cp1252"))
-    assert table["b"].iloc[-1] == "é"
+def test_one_accent_far_down_is_not_garbled():
+    with pytest.raises(HetmixError, match="line 100,002: the text is not valid utf-8"):
+        read(("a,b\n" + "1,x\n" * 100_000 + "2,é\n").encode("cp1252"))
 
 
 def test_options_override_the_guesses():
@@ -173,7 +173,7 @@ def test_row_names_as_r_writes_them():
         (b"%PDF-1.7 ...", "a PDF document"),
         (b"$FL2@(#) IBM SPSS", "an SPSS file"),
         ("<html><table><tr><td>1</td></tr></table>", "HTML"),
-        (gzip.compress(TEXT.encode())[:-20], "cut-off or locked gzip"),
+        (gzip.compress(TEXT.encode())[:-20], "cut-off or locked compressed"),
         (zipped(a=TEXT, b=TEXT), "zip of 2 files"),
         ([HEADER, *LINES[:2], "P09,Oslo,1", *LINES[2:]], "line 4: 3 cells, but the header has 5"),
         ([HEADER, *LINES, "P09,Os"], "line 8: 2 cells"),

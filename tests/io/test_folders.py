@@ -28,7 +28,7 @@ def test_text_files_in_their_natural_order(folder):
     saved(folder, ["Ward 1", "", HEADER, *LINES[:2], "Total,,1314.75,15,"], "part-2.csv")
     saved(folder, gzip.compress(f"{HEADER}\n{LINES[2]}".encode()), "part-9.csv.gz")
     saved(folder, [HEADER], "part-10.csv")
-    saved(folder, CLEAN[3:].iloc[:, ::-1].to_csv(index=False).encode("cp1252"), "z/part-1.csv")
+    saved(folder, CLEAN[3:].iloc[:, ::-1].to_csv(index=False).encode("utf-16"), "z/part-1.csv")
     for name in ("_SUCCESS", ".hidden", "part-2.csv.crc", "_log/0.csv", "README.md"):
         saved(folder, "not a table", name)
     saved(folder, "", "part-11.csv")

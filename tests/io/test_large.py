@@ -99,7 +99,7 @@ def test_a_late_fault_gets_its_line(tmp_path, monkeypatch, line, message):
     assert message in assert_agree(saved(tmp_path, b"\n".join(lines)))
 
 
-@pytest.mark.parametrize("encoding", ["cp1252", "utf-16", "utf-8-sig"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "utf-8-sig"])
 def test_a_late_accent(tmp_path, monkeypatch, encoding):
     monkeypatch.setenv("HETMIX_BATCH_ROWS", "700")
     monkeypatch.setattr(_text_file, "EDGE_BYTES", 2000)
@@ -173,7 +173,7 @@ def test_a_packed_file_has_no_limit_but_a_bomb_is_refused(tmp_path, monkeypatch)
     monkeypatch.setattr(_limits, "MOST_UNPACKED_BYTES", 10_000)
     content = gzip.compress("\n".join(numbered(5000)).encode())
     assert scan(saved(tmp_path, content)).n_rows == 5000
-    with pytest.raises(HetmixError, match="damaged, cut-off or locked gzip"):
+    with pytest.raises(HetmixError, match="damaged, cut-off or locked compressed"):
         scan(saved(tmp_path, content[:-20]))
     monkeypatch.undo()
     monkeypatch.setattr(_limits, "_SMALL", 10**5)

@@ -62,7 +62,7 @@ def test_a_random_table_in_a_random_dialect_is_read_back(seed):
     quoting = pick([csv.QUOTE_MINIMAL, csv.QUOTE_ALL])
     text = written([*above, *rows, *below], pick(",;\t|"), quoting=quoting)
     text = text.replace("\n", pick(["\n", "\r\n", "\r"]))
-    content = text.encode(pick(["utf-8", "utf-8-sig", "utf-16", "cp1252"]))
+    content = text.encode(pick(["utf-8", "utf-8-sig", "utf-16", "utf-32"]))
     assert_same(read(pick([content, gzip.compress(content)])), table)
 
 

@@ -7,7 +7,7 @@ from sklearn.model_selection import GroupKFold, KFold
 
 from hetmix import HetmixError, HetmixWarning, Schema
 from hetmix._space.basis import model_space
-from hetmix._table.outcome import with_outcome
+from hetmix._table.target import with_outcome
 from hetmix._table.training_data import fit_rows
 from hetmix.linear import _training
 from hetmix.linear._models import OccurrenceClassifier, OccurrenceRegressor

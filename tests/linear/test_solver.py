@@ -12,7 +12,7 @@ from sklearn.linear_model import ElasticNet, Lasso
 from hetmix import HetmixWarning, Schema
 from hetmix._parse.frame import as_frame
 from hetmix._space.basis import model_space
-from hetmix._table.outcome import with_outcome
+from hetmix._table.target import with_outcome
 from hetmix._table.training_data import fit_rows
 from hetmix.linear import _training
 from hetmix.linear._models import OccurrenceClassifier

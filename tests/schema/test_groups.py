@@ -80,3 +80,24 @@ def test_a_random_label_for_each_person_is_not_predicted(n_people, n_visits):
     summary = hetmix.analyze(table, target="outcome").summary
     assert (summary["group"], summary["selected"]) == ("patient_id", [])
     assert summary["prediction"]["score"] == 0.5
+
+
+@pytest.mark.parametrize("heading", ["hospital_number", "school_id", "Proband"])
+@pytest.mark.parametrize("n_people", [12, 60])
+def test_neither_a_heading_nor_scattered_numbers_hide_the_group(heading, n_people):
+    random = np.random.default_rng(0)
+    table = visits(random, n_people, 12).drop(columns="patient_id")
+    table[heading] = random.choice(99_999, n_people, replace=False).repeat(12)
+    assert Schema.infer(table, target="outcome").group == heading
+
+
+@pytest.mark.parametrize("heading", ["customer_segment_id", "insurance_code", "EAN"])
+def test_a_lookup_code_is_a_feature(heading):
+    table = homes(np.random.default_rng(0), 600, 6).drop(columns=["side"])
+    table[heading] = table.pop("zone").str[1:].astype(int) + 4_006_381_333_931 * (heading == "EAN")
+    assert heading in Schema.infer(table, target="rent").nominal
+
+
+def test_an_identifier_with_one_repeat_still_reaches_the_results():
+    table = homes(np.random.default_rng(0), 200, 6).assign(patient_id=[*range(199), 7])
+    assert hetmix.analyze(table).rows["patient_id"].equals(table["patient_id"])

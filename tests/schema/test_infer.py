@@ -10,8 +10,8 @@ import pytest
 
 import hetmix
 from hetmix import HetmixError, Schema
-from hetmix._schema.keys import SCALES
 from hetmix._schema.queries import held_out, roles_of, scales_of
+from hetmix._schema.scales import SCALES
 from hetmix._table.training_data import fit_rows
 from hetmix.embed import GraphSpectralEmbedding
 
@@ -52,6 +52,9 @@ def taken_as(name, cells):
         ("x", ["1.5", "2.5", "NA"], "ratio"),
         ("x", ["NA", "None", "-"], "nominal"),
         ("x", [None], "ignore"),
+        ("days_in_hospital", range(1, 30), "ratio"),
+        ("Umsatz", RANDOM.lognormal(20, 0.45, N).round(), "ratio"),
+        ("x", ["San José", "San Juan", "Smith Ltd", "Miller Inc", "Lima"], "nominal"),
     ],
 )
 def test_scales_of_columns(name, cells, expected):

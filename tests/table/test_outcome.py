@@ -6,9 +6,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.model_selection import GroupKFold
 
-from hetmix import HetmixError, Schema
+from hetmix import HetmixError, HetmixWarning, Schema
 from hetmix._table.folds import fold_numbers, splits
-from hetmix._table.outcome import read_outcome
+from hetmix._table.target import read_outcome
+from hetmix.linear import OccurrenceRegressor
+from hetmix.trial import TrialModel
 
 LABELS = ["well", "ill", "ill", "well"]
 
@@ -98,3 +100,16 @@ def test_any_splitter_gets_the_groups():
 def test_a_feature_called_y_says_nothing_of_the_outcome():
     schema = Schema(ordinal={"y": ["low", "high"]}, missing={"y": ["ill"]})
     assert read_outcome(LABELS, 4, schema).classes.tolist() == ["ill", "well"]
+
+
+def test_a_code_in_y_is_no_outcome():
+    random = np.random.default_rng(0)
+    X = pd.DataFrame({"x": random.normal(size=300), "arm": ["drug", "placebo"] * 150})
+    y = X["x"] + random.normal(size=300)
+    coded = y.mask(X.index < 12, 999)
+    with pytest.warns(HetmixWarning, match="y holds 999.*left out"):
+        assert OccurrenceRegressor().fit(X, coded).score(X, y) > 0.4
+        effects = TrialModel(treatment="arm").fit(X, coded).effects_
+    assert effects.equals(TrialModel(treatment="arm").fit(X[12:], y[12:]).effects_)
+    with pytest.raises(HetmixError, match=r"y holds 999.*Leave those rows out"):
+        read_outcome(coded, 300, Schema())

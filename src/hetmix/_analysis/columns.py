@@ -35,7 +35,7 @@ def column_lines(
 def _summary(table: Table, column: Column) -> str:
     """Quartiles rather than extremes, which belong to single rows."""
     weights = table.row_weights() * ~table.is_missing(column.name)
-    if column.scale == "text" or not has_enough_people(table, weights):
+    if column.has_items or not has_enough_people(table, weights):
         return ""
     if column.has_numbers:
         quartiles = Distribution.of(table[column.name], weights).quantiles(np.arange(1, 4) / 4)
@@ -45,7 +45,7 @@ def _summary(table: Table, column: Column) -> str:
     pooled = Pooled.of(table, column, 5 if n_occurring <= 5 else 3)
     shares = pooled.shares(weights)
     order = np.arange(pooled.n_named)
-    if column.scale == "nominal":
+    if column.is_nominal:
         order = np.argsort(-shares[order], kind="stable")
     parts = [f"{pooled.names[index]} ({percent(shares[index])})" for index in order]
     if n_occurring > pooled.n_named:

@@ -6,7 +6,7 @@ import numpy as np
 
 from hetmix._analysis.privacy import Pooled, has_enough_people, shown_numbers
 from hetmix._report import Contrast, percent
-from hetmix._space import AxesBlock, TextBlock, calendar
+from hetmix._space import AxesBlock, calendar
 from hetmix._table import Column, Table
 from hetmix._utils import BoolArray, FloatMatrix, FloatVector, IntVector
 
@@ -43,7 +43,7 @@ def cluster_contrasts(
         for contrasts, side in zip(found, sides, strict=True):
             contrasts += _whole(table, block, scores, side * table.row_weights())
     for column in table.columns:
-        if column.name not in names or column.name in inside or column.scale == "text":
+        if column.name not in names or column.name in inside or column.has_items:
             continue
         pooled = Pooled.of(table, column) if column.has_levels else None
         for contrasts, side in zip(found, sides, strict=True):
@@ -66,7 +66,7 @@ def _options(
     if pooled is not None and pooled.n_named:
         shares = np.array([pooled.shares(side) for side in weights])[:, : pooled.n_named]
         yield _share(column, [f"is {name}" for name in pooled.names], shares)
-        if column.scale == "ordinal" and pooled.n_named > 2:
+        if column.has_ranks and pooled.n_named > 2:
             yield _ranks(table, column, pooled, weights)
     present = weights * ~gaps
     if column.has_numbers and column.sd > 0 and has_enough_people(table, *present):
@@ -76,7 +76,7 @@ def _options(
         outside, inside = shown_numbers(column, column.mean + column.sd * means)
         difference = float(standardised_difference(means, variances))
         yield Contrast(column.name, "mean", inside, outside, difference)
-        if column.scale == "datetime":
+        if column.is_date:
             yield from _calendar_parts(table, column, present)
 
 
@@ -89,8 +89,7 @@ def _whole(
         return []
     means, squares = (weights @ scores**power / weights.sum(1)[:, None] for power in (1, 2))
     sizes = np.abs(standardised_difference(means, np.maximum(squares - means**2, 0)))
-    what = "differs in its wording" if isinstance(block, TextBlock) else "differs as a whole"
-    return [Contrast(block.column, what, "", "", float(sizes.max(initial=0)))]
+    return [Contrast(block.column, block.difference, "", "", float(sizes.max(initial=0)))]
 
 
 def _calendar_parts(table: Table, column: Column, weights: FloatMatrix) -> Iterator[Contrast]:

@@ -47,7 +47,7 @@ def _levels(
     shown = np.sort(shown[allowed[shown]][:_MOST_LEVELS])
     if len(shown) == 0:
         return None
-    if column.scale == "nominal":
+    if column.is_nominal:
         shown = shown[np.argsort(-effects[shown, 0], kind="stable")]
     names = [str(column.levels[code]) if code < n_levels else "(missing)" for code in shown]
     series = [Series(dots=[(x, -i) for i, x in enumerate(xs)]) for xs in effects[shown].T.tolist()]
@@ -69,7 +69,7 @@ def _curve(table: Table, column: Column, frame: pd.DataFrame, effects: FloatMatr
     curves = (np.interp(xs, knots, ys).tolist() for ys in effects[known].T)
     series = [Series(line=list(zip(xs, ys, strict=True))) for ys in curves]
     ticks = None
-    if column.scale == "datetime":
+    if column.is_date:
         places = [0.85 * low + 0.15 * high, 0.15 * low + 0.85 * high]
         ticks = list(zip(places, shown_numbers(column, places), strict=True))
     note = ""

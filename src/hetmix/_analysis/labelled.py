@@ -10,8 +10,17 @@ from hetmix._analysis.privacy import MIN_PEOPLE, people_by_code
 from hetmix._parse import match_levels
 from hetmix._stats import caps_for_tail
 from hetmix._stream import Distribution
-from hetmix._table import Column, Layout, Outcome, Rows, Table, rows_of
-from hetmix._utils import BoolArray, FloatMatrix, FloatVector, IntVector, count, quote, warn
+from hetmix._table import (
+    ClassOutcome,
+    Column,
+    Layout,
+    NumericOutcome,
+    Outcome,
+    Rows,
+    Table,
+    rows_of,
+)
+from hetmix._utils import BoolArray, FloatMatrix, IntVector, count, quote, warn
 
 _LEAST_LABELLED = 30
 _MOST_CLASSES = 20
@@ -32,7 +41,7 @@ class Labelled:
 
     @property
     def is_numeric(self) -> bool:
-        return self.outcome.task == "regression"
+        return self.outcome.is_numeric
 
     @property
     def y(self) -> Any:
@@ -58,33 +67,14 @@ class Labelled:
         return rows_of(self.layout, self.table if names is None else self.table.select(names))
 
     def score(self, predicted: FloatMatrix) -> float:
-        """R², or the mean ROC-AUC of each class against the rest. NaN if it is undefined."""
-        weights = self.table.row_weights()
-        if self.is_numeric:
-            size = np.abs(self.y).max() or 1  # squares of huge numbers would overflow
-            y, fitted = self.y / size, predicted[:, 0] / size
-            total = weights @ (y - np.average(y, weights=weights)) ** 2
-            return float(1 - weights @ (y - fitted) ** 2 / total) if total else np.nan
-        present = np.unique(self.y)
-        if len(present) < 2:
-            return np.nan
-        present = present[1:] if predicted.shape[1] == 2 else present
-        return float(
-            np.mean([_auc(self.y == code, predicted[:, code], weights) for code in present])
-        )
-
-
-def _auc(is_event: Any, predicted: FloatVector, weights: FloatVector) -> float:
-    place = np.unique(predicted, return_inverse=True)[1]
-    events, others = (np.bincount(place, weights * side) for side in (is_event, ~is_event))
-    return float(events @ (others.cumsum() - others / 2) / events.sum() / others.sum())
+        return self.outcome.score(predicted, self.table.row_weights())
 
 
 def labelled_rows(layout: Layout, table: Table, target: Column) -> Labelled | None:
     """The rows with a target and a weight. A binary outcome's event gets the code 1."""
     values, name = table[target.name], quote(target.name)
     usable = ~table.is_missing(target.name) & (table.row_weights() > 0)
-    outcome = Outcome("regression", values)
+    outcome: Outcome = NumericOutcome(values)
     if target.has_levels:
         sizes = np.bincount(values[usable], minlength=len(target.levels))
         people = people_by_code(table, np.where(usable, values, -1), len(target.levels))
@@ -101,9 +91,7 @@ def labelled_rows(layout: Layout, table: Table, target: Column) -> Labelled | No
         renumbered = np.zeros(len(target.levels), np.int64)
         renumbered[codes] = np.arange(len(codes))
         classes = np.array(target.levels, dtype=object)[codes]
-        outcome = Outcome(
-            "binary" if len(codes) == 2 else "multiclass", renumbered[values], classes
-        )
+        outcome = ClassOutcome.of(renumbered[values], classes)
 
     if usable.sum() < _LEAST_LABELLED or np.ptp(outcome.values[usable]) == 0:
         warn(f"{name} is not predicted: that takes {_LEAST_LABELLED} rows and two common values.")

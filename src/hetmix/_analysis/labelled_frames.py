@@ -1,4 +1,4 @@
-"""The rows that a command's supervised fit can use. Commands import it when they run."""
+"""The rows of a file that a supervised fit can use."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -7,18 +7,16 @@ import numpy as np
 import pandas as pd
 
 from hetmix._analysis.row_results import in_pieces
-from hetmix._cli import say
 from hetmix._io import Opened
 from hetmix._parse import Frame
-from hetmix._schema import Schema, read_column
+from hetmix._schema import Schema, read_column, target_scale
 from hetmix._stream import Stream, Whole, total
 from hetmix._table import training_table
-from hetmix._utils import MISSING, BoolArray, count
+from hetmix._utils import MISSING, BoolArray
 
 
 def has_target(frame: Frame, schema: Schema) -> BoolArray:
-    scale = "interval" if schema.task == "regression" else "nominal"
-    cells = read_column(frame, schema, str(schema.target), scale)
+    cells = read_column(frame, schema, str(schema.target), target_scale(schema))
     return ~np.isnan(cells) if isinstance(cells, np.ndarray) else cells.codes != MISSING
 
 
@@ -27,7 +25,7 @@ def only_labelled(frame: Frame, schema: Schema) -> Frame:
     return frame if known.all() else frame.take(np.flatnonzero(known))
 
 
-def labelled(frames: Stream[Frame], schema: Schema) -> tuple[Stream[Frame], Any]:
+def with_targets(frames: Stream[Frame], schema: Schema) -> tuple[Stream[Frame], Any]:
     """X and y."""
     known = frames.map(lambda frame: only_labelled(frame, schema))
     y = known.map(lambda frame: frame[str(schema.target)].to_pandas())
@@ -38,12 +36,13 @@ def n_labelled(frames: Stream[Frame], schema: Schema) -> int:
     return int(total(frames, lambda frame: has_target(frame, schema).sum()))
 
 
-def training_codes(encoder: Any, table: Opened) -> Stream[pd.DataFrame]:
-    """Fit, and code each row without its own target. One that has none is coded as a new row."""
+def training_codes(encoder: Any, table: Opened) -> tuple[Stream[pd.DataFrame], int]:
+    """Fit, and code each row without its own target. One that has none is coded as a new row.
+
+    It also counts the rows that were fitted.
+    """
     schema = encoder.schema
-    rows, code = encoder._fit_for_training(*labelled(table.frames, schema), None)
-    if n_left_out := table.n_rows - rows.count.n_rows:
-        say(f"Left {count(n_left_out, 'row')} without a target out of the fit.")
+    rows, code = encoder._fit_for_training(*with_targets(table.frames, schema), None)
     model, names = encoder._without_rows(), encoder.get_feature_names_out()
 
     def results(frame: Frame) -> Iterator[pd.DataFrame]:
@@ -60,4 +59,4 @@ def training_codes(encoder: Any, table: Opened) -> Stream[pd.DataFrame]:
 
         return in_pieces(coded, model, frame)
 
-    return table.frames.split(results)
+    return table.frames.split(results), rows.count.n_rows

@@ -4,6 +4,8 @@ A leak is the target in another form, or is filled in for one outcome only. Howe
 column predicts, it leaves a scatter that these rules see.
 """
 
+import re
+from collections import Counter
 from itertools import pairwise
 
 import numpy as np
@@ -17,7 +19,7 @@ from hetmix._utils import BoolArray, FloatMatrix, FloatVector, IntVector, listin
 # The share of the target that a copy may leave unexplained, through rounding or a few slips. Labels
 # that pair off with the classes are unlikely to be anything else, and may have more slips.
 _SLIPS, _PAIRED_SLIPS = 0.015, 0.1
-_RANK_CORRELATION = 0.995
+_RANK_CORRELATION = 0.998
 # Classes this many standard deviations apart are one value each, with a little noise.
 _FAR_APART = 9
 # How seldom a column of noise may pass for a leak.
@@ -35,7 +37,9 @@ def find_leaks(data: Labelled, names: list[str]) -> dict[str, str]:
     for column in columns:
         if _is_filled_by_outcome(data, ~data.table.is_missing(column.name)):
             found[column.name] = f"whether it is filled in gives {target} away"
-        elif column.scale != "text" and _restates(data, column):
+        elif column.has_numbers and _is_zero_otherwise(data, column):
+            found[column.name] = f"whether it is above zero gives {target} away"
+        elif not column.has_items and _restates(data, column):
             found[column.name] = f"it restates {target}"
     numbers = [c.name for c in columns if c.has_numbers and c.name not in found]
     parts = _parts(data, numbers) if data.is_numeric else []
@@ -47,12 +51,17 @@ def find_leaks(data: Labelled, names: list[str]) -> dict[str, str]:
 
 def suspects(data: Labelled, names: list[str], seed: int) -> list[str]:
     """A warning for each column that predicts so well that only the user can vouch for it."""
-    found, metric = [], "R²" if data.is_numeric else "ROC-AUC"
+    found, metric = [], data.outcome.metric
     folds = fold_numbers(_N_FOLDS, data.table.n_rows, seed, data.outcome, data.table.groups)
     n_bins = int(np.clip(np.sqrt(data.table.n_rows), 2, 64))
     for column in (column for column in data.table.columns if column.name in names):
         score = data.score(_held_out_means(data, quantile_cells(data.table, column, n_bins), folds))
-        if score >= _SUSPECT[metric]:
+        if column.has_items and _tells_in_words(data, column):
+            found.append(
+                f"One word in column {quote(column.name)} tells {quote(data.target.name)}. If the "
+                "text was written afterwards, leave it out with --ignore."
+            )
+        elif score >= _SUSPECT[metric]:
             found.append(
                 f"Column {quote(column.name)} alone predicts {quote(data.target.name)} with "
                 f"{metric} {score:.2f}. If it is known only afterwards, leave it out with --ignore."
@@ -66,15 +75,42 @@ def _is_filled_by_outcome(data: Labelled, is_filled: BoolArray) -> bool:
         return False
     if data.is_numeric and _is_cut(data.y, is_filled * 1):
         return True
+    # A question that is blank for those at no risk is honest, so blanks must mark a rarer outcome.
+    return _is_pure(data, is_filled, _SLIPS, _PAIRED_SLIPS) or _is_pure(
+        data, ~is_filled, None, _PAIRED_SLIPS
+    )
+
+
+def _is_zero_otherwise(data: Labelled, column: Column) -> bool:
+    """Whether it is an amount that only one outcome brings, with 0 for "none"."""
+    values = data.table[column.name]
+    is_amount = np.mean(values == 0) >= 0.5 and not (values < 0).any() and (values > 0).any()
+    return bool(is_amount) and _is_pure(data, values > 0, None, _SLIPS)
+
+
+def _is_pure(data: Labelled, rows: BoolArray, if_usual: float | None, if_rare: float) -> bool:
+    """Whether some rows have one outcome, with slips allowed by how common it is."""
     outcomes = np.unique(data.y, return_inverse=True)[1]
-    for side in (is_filled, ~is_filled):
-        is_usual = outcomes == np.bincount(outcomes[side]).argmax()
-        n_units = data.n_units(side)
-        n_others = np.mean(~is_usual[side]) * n_units
-        # A test that is ordered only for the sick is blank for the well, and may be honest.
-        slips = _PAIRED_SLIPS if side is is_filled or is_usual.mean() < 0.5 else _SLIPS
-        is_pure = n_others <= slips * n_units * np.mean(~is_usual)
-        if is_pure and stats.binom.cdf(np.ceil(n_others), n_units, np.mean(~is_usual)) < _CHANCE:
+    is_other = outcomes != np.bincount(outcomes[rows]).argmax()
+    if (slips := if_rare if is_other.mean() >= 0.45 else if_usual) is None:
+        return False
+    n_units = data.n_units(rows)
+    n_others = is_other[rows].mean() * n_units
+    chance = stats.binom.cdf(np.ceil(n_others), n_units, is_other.mean())
+    return bool(n_others <= slips * n_units * is_other.mean() and chance < _CHANCE)
+
+
+def _tells_in_words(data: Labelled, column: Column) -> bool:
+    """Whether a common word stands in the text of one class, and in no other."""
+    if data.is_numeric:
+        return False
+    cells = data.table.labels[column.name]
+    rows = np.flatnonzero(cells.codes >= 0)[:2000]
+    texts = [set(re.findall(r"\w+", str(cells.values[c]).casefold())) for c in cells.codes[rows]]
+    evidence = data.n_units(cells.codes >= 0) / max(int((cells.codes >= 0).sum()), 1)
+    for word, _ in Counter(word for text in texts for word in text).most_common(100):
+        has_word = np.array([word in text for text in texts]) * 1
+        if 0 < has_word.sum() < len(rows) and _follows(data.y[rows], has_word, evidence):
             return True
     return False
 
@@ -106,7 +142,7 @@ def _follows(y: FloatVector, codes: IntVector, evidence: float) -> bool:
     n_tested, usual = len(y) * evidence - n_levels, np.bincount(outcomes).max() / len(y)
     n_wrong = (len(y) - n_right.sum()) * evidence
     slips = _PAIRED_SLIPS if n_levels == n_outcomes else _SLIPS
-    if n_tested < len(y) * evidence / 2 or n_wrong > slips * n_tested * (1 - usual):
+    if usual == 1 or n_tested < len(y) * evidence / 2 or n_wrong > slips * n_tested * (1 - usual):
         return False
     return bool(stats.binom.cdf(np.ceil(n_wrong), int(n_tested), 1 - usual) < 100 * _CHANCE)
 

@@ -23,7 +23,6 @@ from hetmix._analysis.views import graph_view, map_view
 from hetmix._io import Opened, Options, names_in, open_file
 from hetmix._report import ClusterView, Report
 from hetmix._schema import Schema, as_schema, left_out, with_roles
-from hetmix._space import AxesBlock
 from hetmix._stream import Whole
 from hetmix._table import Layout, fit_rows
 from hetmix._utils import (
@@ -161,14 +160,15 @@ def _describe(
     rows = model._results(model._read(frame))
     labels = rows["cluster"].to_numpy()
     k, graph = model.n_clusters_, graph_view(embedding.graph_)  # type: ignore[attr-defined]
-    blocks = embedding.graph_._space.blocks  # type: ignore[attr-defined]
-    unlinked = {name for block in blocks if block.column in graph.unlinked for name in block.inputs}
+    space = embedding.graph_._space  # type: ignore[attr-defined]
+    unlinked = {
+        name for block in space.blocks if block.column in graph.unlinked for name in block.inputs
+    }
     n_missing = dict(zip(frame.names, census.n_missing.tolist(), strict=True))
     columns = column_lines(n_missing, schema, table, unlinked)
     described = set(model._layout.features) - {schema.group}
     sizes, confidences = census.sizes, census.confidences / np.maximum(census.sizes, 1)
-    composed = [block for block in blocks if isinstance(block, AxesBlock)]
-    contrasts = cluster_contrasts(table, labels, k, described, composed)
+    contrasts = cluster_contrasts(table, labels, k, described, space.composed)
     are_described = [k == 1 or has_enough_people(table, labels == i, labels != i) for i in range(k)]
     clusters = [
         ClusterView(

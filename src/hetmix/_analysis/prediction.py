@@ -40,13 +40,9 @@ class HeldOut:
 def fit_model(data: Labelled, names: Sequence[str], seed: int, alpha: Any = "auto") -> Any:
     kind = OccurrenceRegressor if data.is_numeric else OccurrenceClassifier
     rows = data.rows(names)
-    n_curves = _n_outputs(data) * sum(column.has_numbers for column in rows.layout.columns)
+    n_curves = data.outcome.n_outputs * sum(column.has_numbers for column in rows.layout.columns)
     n_bins = min(bins_for("auto", rows, 1), max(_MOST_WEIGHTS // max(n_curves, 1), 1))
     return kind(alpha=alpha, n_bins=n_bins, random_state=seed).fit(rows, data.y)
-
-
-def _n_outputs(data: Labelled) -> int:
-    return len(data.outcome.classes) if data.outcome.task == "multiclass" else 1
 
 
 def held_out(data: Labelled, n_selected: int, seed: int) -> HeldOut:
@@ -91,7 +87,7 @@ def supported_count(data: Labelled, found: HeldOut, n_selected: int) -> int:
 
 
 def _precision(test: Labelled, predicted: FloatMatrix) -> float:
-    if test.outcome.task != "binary":
+    if not test.outcome.is_binary:
         return np.nan
     return float(average_precision_score(test.y, predicted[:, 1], sample_weight=test.table.weights))
 
@@ -112,8 +108,7 @@ def _predict(
     """A column for each class, or one of numbers; and the strength that was used."""
     weights, n_classes = train.table.row_weights(), len(train.outcome.classes)
     if not features:
-        shares = np.bincount(train.y, weights, n_classes) if n_classes else [weights @ train.y]
-        return np.tile(shares / weights.sum(), (test.table.n_rows, 1)), alpha
+        return np.tile(train.outcome.average(weights), (test.table.n_rows, 1)), alpha
     model = fit_model(train, list(chain(*features)), seed, alpha)
     if train.is_numeric:
         return model.predict(test.table)[:, None], model.alpha_

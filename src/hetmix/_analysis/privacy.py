@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from hetmix._schema import is_contact, personal_labels
+from hetmix._schema import may_be_personal, personal_labels
 from hetmix._table import Column, Table
 from hetmix._utils import MISSING, BoolArray, FloatVector, IntVector
 
@@ -40,7 +40,7 @@ def may_be_shown(table: Table, column: Column) -> BoolArray:
     if not is_shared.any() or personal_labels(column.name, list(map(str, column.levels))):
         return np.zeros_like(is_shared)
     shared = np.flatnonzero(is_shared)
-    is_shared[shared] = [not is_contact(str(column.levels[code])) for code in shared]
+    is_shared[shared] = [not may_be_personal(str(column.levels[code])) for code in shared]
     return is_shared
 
 
@@ -71,7 +71,7 @@ class Pooled:
 def shown_numbers(column: Column, values: Iterable[float]) -> list[str]:
     """Values to be read side by side: with equal decimals, about three figures of the spread."""
     values = list(values)
-    if column.scale == "datetime":
+    if column.is_date:
         return [str(np.datetime64(round(v), "s").astype("datetime64[D]")) for v in values]
     values = [float(f"{value:.3g}") if abs(value) >= _LONG_NUMBER else value for value in values]
     least = min((abs(value) for value in values if value), default=np.inf)

@@ -10,7 +10,7 @@ import pandas as pd
 from hetmix._parse import Frame
 from hetmix._stream import Stream
 from hetmix._table import Table, TableTransformer
-from hetmix._utils import HetmixError, quote, spans, warn
+from hetmix._utils import spans
 
 # A wide result is made in pieces of about this many cells.
 _CELLS_AT_ONCE = 2**22
@@ -21,21 +21,10 @@ def result_rows(model: Any, frames: Stream[Frame]) -> Stream[pd.DataFrame]:
     return frames.split(partial(batch_results, model._without_rows()))
 
 
-def check_applies(model: Any, names: tuple[str, ...]) -> None:
-    if not isinstance(model, TableTransformer) and not hasattr(model, "predict"):
-        raise HetmixError(f"A {type(model).__name__} gives no results for rows.")
-    if (name := model.schema_.id) is not None and name not in names:
-        warn(f"The identifier {quote(name)} is not in this table, so the output has none.")
-
-
 def batch_results(model: Any, frame: Frame, table: Table | None = None) -> Iterator[pd.DataFrame]:
     """`table` is the frame as the model reads it, if that is at hand."""
     typed = model._read(frame) if table is None else table
-    if hasattr(model, "get_support"):  # a selector passes cells on as they are
-        cells = {name: frame[name].to_pandas() for name in model.get_feature_names_out()}
-        chosen = pd.DataFrame(cells, pd.RangeIndex(frame.n_rows))
-        return in_pieces(lambda rows: chosen.iloc[rows].reset_index(drop=True), model, frame)
-    return in_pieces(lambda rows: model._results(typed.take(rows)), model, frame)
+    return in_pieces(model._results_by_span(frame, typed), model, frame)
 
 
 def in_pieces(

@@ -33,7 +33,7 @@ def describe_prediction(
 
     The headline is the chart's point at `n_features`, in which a vector's columns count once.
     """
-    metric, chance = ("R²", 0.0) if data.is_numeric else ("ROC-AUC", 0.5)
+    metric, chance = data.outcome.metric, data.outcome.chance
     at, n_folds = found.counts.index(n_features), len(found.scores)
     score, sd = float(found.scores[:, at].mean()), float(found.scores[:, at].std(ddof=1))
     by_count = dict(zip(map(str, found.counts[1:]), found.scores.mean(0)[1:].tolist(), strict=True))
@@ -42,12 +42,12 @@ def describe_prediction(
         (f"{chance:.2f}", f"{metric} by chance"),
     ]
     figures: dict[str, Any] = {
-        **{"metric": "r2" if data.is_numeric else "roc_auc", "score": score, "sd": sd},
+        **{"metric": data.outcome.metric_key, "score": score, "sd": sd},
         **{"chance": chance, "n_rows": data.table.n_rows, "n_folds": n_folds},
         "n_capped": data.n_capped,
         "score_by_count": by_count if selected else {},
     }
-    if data.outcome.task == "binary":
+    if data.outcome.is_binary:
         precision = float(found.precisions[:, at].mean())
         share = float(np.average(data.y, weights=data.table.weights))
         tiles += [(f"{precision:.2f}", "held-out PR-AUC"), (f"{share:.2f}", "PR-AUC by chance")]
@@ -62,7 +62,7 @@ def describe_prediction(
     checks = []
     if selected:
         checks = [_by_count(found, at, metric, chance), _calibration(data, found.predicted[at])]
-    classes = [] if data.outcome.task != "multiclass" else list(map(str, data.outcome.classes))
+    classes = [] if data.outcome.n_outputs == 1 else list(map(str, data.outcome.classes))
     method = _method(data, n_folds, n_labelled)
     return PredictionView(tiles, method, checks, effects, _meaning(data), classes), figures
 
@@ -84,9 +84,7 @@ def _method(data: Labelled, n_folds: int, n_labelled: int) -> str:
 
 
 def _meaning(data: Labelled) -> str:
-    name = data.target.name
-    added = {"regression": f"the predicted {name}", "multiclass": "each class's log-odds"}
-    what = added.get(data.outcome.task) or f"the log-odds that {name} is {data.outcome.classes[1]}"
+    what = data.outcome.effect_scale(data.target.name)
     return f"What a value adds to {what}, with the other columns held fixed; 0 is the average."
 
 
@@ -119,7 +117,7 @@ def _calibration(data: Labelled, held_out: FloatMatrix) -> Chart:
     """Mean predicted against mean observed, in up to ten groups of equal size."""
     predicted, observed = held_out[:, -1], data.y
     titles = ("Predicted", "Observed")
-    if data.outcome.task == "multiclass":
+    if data.outcome.n_outputs > 1:
         predicted, observed = held_out.max(1), held_out.argmax(1) == data.y
         titles = ("Probability of the predicted class", "Share correct")
     weights = data.table.row_weights()

@@ -57,7 +57,7 @@ def _outcome(table: Table, target: Column, positive: Level | None) -> tuple[Any,
     if positive is not None or len(seen) == 2:
         code = seen[1] if positive is None else match_levels([positive], levels)[0]
         return (values == code) * 1, levels[code]
-    if target.scale == "ordinal" and not any(isinstance(level, str) for level in levels):
+    if target.has_ranks and not any(isinstance(level, str) for level in levels):
         return np.array(levels, float)[values], None  # a score
     raise HetmixError(
         f"The target has {len(seen)} classes. Name the event of interest with --positive-class "

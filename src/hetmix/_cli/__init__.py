@@ -4,4 +4,3 @@ These modules import the library inside their functions, so that `--help` answer
 """
 
 from hetmix._cli.app import main
-from hetmix._cli.console import say

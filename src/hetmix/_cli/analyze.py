@@ -3,7 +3,7 @@
 from dataclasses import replace
 from importlib import resources
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
@@ -82,22 +82,10 @@ def _run(
     if (figures := summary["prediction"]) is not None:
         metric = {"r2": "R²", "roc_auc": "ROC-AUC"}[figures["metric"]]
         say(f"Held-out {metric}: {figures['score']:.2f} (chance: {figures['chance']:.2f}).")
-    show(sampling_notes(analysis.model, table.n_rows))
+    show(analysis.model._sampling_notes(table.n_rows))
     if (n_sampled := summary["n_sampled"]) is not None:
         show([f"The report describes, selects and predicts from a sample of {n_sampled:,} rows."])
     say(f"Report: {out / 'report.html'}")
-
-
-def sampling_notes(model: Any, n_rows: int) -> list[str]:
-    """What a clusterer estimates from a sample without a warning, since its labels use all rows."""
-    from hetmix.cluster import SCORED_ROWS
-
-    estimates = ["The number of clusters"] * (model.n_clusters == "auto")
-    estimates += ["their stability" if estimates else "Stability"] * hasattr(model, "stability_")
-    if not estimates or n_rows <= SCORED_ROWS:
-        return []
-    verb = "come" if len(estimates) > 1 else "comes"
-    return [f"{' and '.join(estimates)} {verb} from a sample, drawn from the whole table."]
 
 
 def describe_clusters(sizes: list[int], stability: float | None) -> str:

@@ -6,15 +6,15 @@ from typing import Annotated
 
 import typer
 
-from hetmix._cli import analyze as _analyze
-from hetmix._cli import apply as _apply
-from hetmix._cli import cluster as _cluster
-from hetmix._cli import embed as _embed
-from hetmix._cli import encode as _encode
-from hetmix._cli import schema as _schema
-from hetmix._cli import select as _select
-from hetmix._cli import train as _train
+from hetmix._cli.analyze import analyze, demo
+from hetmix._cli.apply import apply
+from hetmix._cli.cluster import cluster
 from hetmix._cli.console import guarded
+from hetmix._cli.embed import embed
+from hetmix._cli.encode import encode
+from hetmix._cli.schema import schema
+from hetmix._cli.select import select
+from hetmix._cli.train import train
 from hetmix._utils import __version__
 
 app = typer.Typer(
@@ -26,15 +26,15 @@ app = typer.Typer(
 )
 
 _COMMANDS: dict[str, Callable[..., None]] = {
-    "analyze": _analyze.analyze,
-    "demo": _analyze.demo,
-    "schema": _schema.schema,
-    "encode": _encode.encode,
-    "embed": _embed.embed,
-    "cluster": _cluster.cluster,
-    "select": _select.select,
-    "train": _train.train,
-    "apply": _apply.apply,
+    "analyze": analyze,
+    "demo": demo,
+    "schema": schema,
+    "encode": encode,
+    "embed": embed,
+    "cluster": cluster,
+    "select": select,
+    "train": train,
+    "apply": apply,
 }
 for name, command in _COMMANDS.items():
     app.command(name)(guarded(command))

@@ -1,15 +1,14 @@
 """`hetmix cluster`."""
 
-from collections import Counter
 from enum import StrEnum
 from typing import Annotated, Any
 
 import typer
 
-from hetmix._cli.analyze import describe_clusters, sampling_notes
+from hetmix._cli.analyze import describe_clusters
 from hetmix._cli.console import say, show
 from hetmix._cli.options import Clusters, HeldOut, Out, Save, Seed, parse_count
-from hetmix._cli.results import fit_and_write
+from hetmix._cli.results import prepared, say_written
 from hetmix._cli.scheduler import Scheduler
 from hetmix._cli.source import Source, takes_source
 
@@ -53,15 +52,14 @@ def cluster(
 
     Example: `hetmix cluster visits.csv -o clusters.csv --clusters 4`
     """
-    model, sizes = _new_model(method, parse_count("--clusters", clusters)), Counter[int]()
+    from hetmix._analysis import cluster_and_write
 
-    def tally(rows: Any) -> None:
-        sizes.update(rows["cluster"].value_counts().to_dict())
-
-    n_rows = fit_and_write(model, source, target, seed, out, save, scheduler, tally)
-    listed = [sizes[label] for label in range(model.n_clusters_)]
-    say(describe_clusters(listed, getattr(model, "stability_", None)))
-    show(sampling_notes(model, n_rows))
+    model = _new_model(method, parse_count("--clusters", clusters))
+    with prepared(model, source, target, seed, out, save, scheduler) as (table, outputs):
+        found = cluster_and_write(model, table, outputs)
+    say_written(table.n_rows, outputs)
+    say(describe_clusters(found.sizes, found.stability))
+    show(found.notes)
 
 
 def _new_model(method: ClusterMethod, n_clusters: int | str) -> Any:

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from hetmix._cli.options import HeldOut, Out, Save, Seed, parse_count
-from hetmix._cli.results import fit_and_write
+from hetmix._cli.results import run_unsupervised
 from hetmix._cli.scheduler import Scheduler
 from hetmix._cli.source import Source, takes_source
 
@@ -59,7 +59,7 @@ def embed(
 
         size = {} if n_components == "auto" else {"n_components": n_components}
         network = AutoencoderEmbedding().set_params(**size)
-        fit_and_write(network, source, target, seed, out, save, scheduler)
+        run_unsupervised(network, source, target, seed, out, save, scheduler)
         return
     from hetmix.embed import GraphSpectralEmbedding
     from hetmix.graph import FactorizedGraph, MarkovGraph, WassersteinGraph
@@ -70,4 +70,4 @@ def embed(
         GraphKind.factorized: FactorizedGraph(random_state=seed),
     }[graph]
     model = GraphSpectralEmbedding(n_components, graph=learner, method=method.value)
-    fit_and_write(model, source, target, seed, out, save, scheduler)
+    run_unsupervised(model, source, target, seed, out, save, scheduler)

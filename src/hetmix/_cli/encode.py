@@ -6,11 +6,12 @@ from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 
 import typer
 
+from hetmix._cli.console import say
 from hetmix._cli.options import Out, Save, Seed
-from hetmix._cli.results import fit_and_write, write_results
+from hetmix._cli.results import run_unsupervised, say_written
 from hetmix._cli.scheduler import Scheduler
 from hetmix._cli.source import Source, takes_source
-from hetmix._utils import HetmixError, quote, stage, suggest, warn
+from hetmix._utils import HetmixError, count, quote, suggest, warn
 
 if TYPE_CHECKING:
     from hetmix._schema import Schema
@@ -88,14 +89,14 @@ def encode(
     Example: `hetmix encode visits.csv -o coded.csv --method ward=target --target died`
     """
     chosen = [_parsed(text) for text in method or ()]
-    from hetmix._analysis import result_rows, training_codes
+    from hetmix._analysis import encode_and_write, fit_and_write
     from hetmix._io import check_table_ending
     from hetmix.encode import OccurrenceEncoder, TableEncoder
 
     if any(option is _METHODS["occurrence"] for _, option in chosen):
         if len(chosen) > 1 or chosen[0][0] is not None:
             raise HetmixError("--method occurrence is for the whole table. Give it alone.")
-        fit_and_write(OccurrenceEncoder(), source, target, seed, out, save, scheduler)
+        run_unsupervised(OccurrenceEncoder(), source, target, seed, out, save, scheduler)
         return
     check_table_ending(out)
     outputs = source.outputs(out, save)
@@ -104,14 +105,13 @@ def encode(
         columns = {name: _built(option) for name, option in chosen if name is not None}
         by_kind = _by_kind([option for name, option in chosen if name is None], schema)
         model = TableEncoder(columns or None, **by_kind, random_state=seed, schema=schema)
-        with stage("Fitting"):
-            if not any(option.needs_target for _, option in chosen):
-                rows = result_rows(model.fit(table.frames), table.frames)
-            elif schema.target is None:
-                raise HetmixError("This method learns from an outcome. Name it with --target COL.")
-            else:
-                rows = training_codes(model, table)
-        write_results(rows.each(), outputs, model)
+        if any(option.needs_target for _, option in chosen):
+            n_rows, n_left_out = encode_and_write(model, table, outputs)
+            if n_left_out:
+                say(f"Left {count(n_left_out, 'row')} without a target out of the fit.")
+        else:
+            n_rows = fit_and_write(model, table, outputs)
+    say_written(n_rows, outputs)
 
 
 def _parsed(text: str) -> tuple[str | None, _Method]:

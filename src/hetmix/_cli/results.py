@@ -1,20 +1,21 @@
-"""Write a command's rows and its model together, or neither."""
+"""What the commands that write a table share."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from hetmix._cli.console import say
 from hetmix._cli.source import Source
-from hetmix._utils import count, stage
+from hetmix._utils import count
 
 if TYPE_CHECKING:
-    import pandas as pd
-
+    from hetmix._io import Opened
     from hetmix._utils import Outputs
 
 
-def fit_and_write(
+@contextmanager
+def prepared(
     model: Any,
     source: Source,
     target: str | None,
@@ -22,47 +23,28 @@ def fit_and_write(
     out: Path,
     save: Path | None,
     scheduler: str | None,
-    watch: Callable[["pd.DataFrame"], None] = lambda rows: None,
-) -> int:
-    """Fit a model that needs no target, and write its results, which `watch` sees go by.
-
-    It gives the number of rows.
-    """
-    from hetmix._analysis import result_rows
+) -> Iterator[tuple["Opened", "Outputs"]]:
+    """The table and the checked outputs, with the model given its schema and its seed."""
     from hetmix._io import check_table_ending
-
-    def watched(batches: Iterable["pd.DataFrame"]) -> Iterator["pd.DataFrame"]:
-        for rows in batches:
-            watch(rows)
-            yield rows
 
     check_table_ending(out)
     outputs = source.outputs(out, save)
     with source.inferred(target, scheduler) as (table, schema):
         seeded = {"random_state": seed} if "random_state" in model.get_params() else {}
-        with stage("Fitting"):
-            model.set_params(schema=schema, **seeded).fit(table.frames)
-        write_results(watched(result_rows(model, table.frames).each()), outputs, model)
-    return table.n_rows
+        model.set_params(schema=schema, **seeded)
+        yield table, outputs
 
 
-def write_results(batches: Iterable["pd.DataFrame"], outputs: "Outputs", model: Any = None) -> None:
-    """The first output takes the rows, and a second the model."""
-    from hetmix._io import write_tables
-    from hetmix._persist import write_model
+def run_unsupervised(model: Any, *arguments: Any) -> None:
+    """Fit and write, with the arguments of `prepared`."""
+    from hetmix._analysis import fit_and_write
 
+    with prepared(model, *arguments) as (table, outputs):
+        say_written(fit_and_write(model, table, outputs), outputs)
+
+
+def say_written(n_rows: int, outputs: "Outputs") -> None:
     out, *saved = outputs.paths
-    with stage(f"Writing {out.name}"), outputs.drafts() as drafts:
-        if saved:
-            write_model(model, drafts[1])
-        n_rows = write_tables(batches, drafts[0], out.suffix)
     say(f"Wrote {count(n_rows, 'row')} to {out}.")
-    if saved:
-        say(f"Saved the model to {saved[0]}.")
-
-
-def write_only_model(model: Any, outputs: "Outputs") -> None:
-    from hetmix._persist import write_model
-
-    with outputs.drafts() as (draft,):
-        write_model(model, draft)
+    for path in saved:
+        say(f"Saved the model to {path}.")

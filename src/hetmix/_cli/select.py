@@ -9,7 +9,7 @@ import typer
 
 from hetmix._cli.console import say
 from hetmix._cli.options import Save, Seed, parse_count
-from hetmix._cli.results import write_only_model, write_results
+from hetmix._cli.results import say_written
 from hetmix._cli.scheduler import Scheduler
 from hetmix._cli.source import Source, takes_source
 from hetmix._utils import HetmixError, count, quote
@@ -35,12 +35,6 @@ _PENALTIES = {
     SelectMethod.tree: "TreePenalty",
     SelectMethod.graph: "GraphPenalty",
     SelectMethod.fused: "FusedGraphPenalty",
-}
-# What a selector may know about each column: its heading, and how it is written.
-_EVIDENCE = {
-    "frequencies_": ("chosen in resamples", ".0%"),
-    "gains_": ("gain", ".3g"),
-    "scores_": ("weight", ".3g"),
 }
 
 
@@ -81,8 +75,9 @@ def select(
 
     Example: `hetmix select visits.csv --target readmitted --features 5`
     """
-    from hetmix._analysis import result_rows, warn_of_leaks
+    from hetmix._analysis import result_rows, save_only, write_results
     from hetmix._io import check_table_ending, is_large
+    from hetmix._schema import has_numeric_target
 
     model = _new_selector(method, view)
     model.set_params(n_features_to_select=parse_count("--features", features), random_state=seed)
@@ -93,32 +88,31 @@ def select(
     may_batch = method is SelectMethod.structure
     if method in _PENALTIES and not scheduler and is_large(source.file):
         with source.inferred(target, show_notes=False) as (_, schema):
-            may_batch = schema.task == "regression"
+            may_batch = has_numeric_target(schema)
     with source.inferred(target, scheduler, may_batch=may_batch) as (table, schema):
         if schema.target is None and method in _PENALTIES:
             raise HetmixError(f"--method {method} needs a target. Name it with --target.")
         has_target = schema.target is not None and method is not SelectMethod.multi_source
-        if has_target:
-            warn_of_leaks(table.digest, schema)
         _choose(model.set_params(schema=schema), table, has_target)
         if not len(model.order_) and (out or save):
             raise HetmixError(
                 "No column was chosen, so nothing is written. Ask for some with --features."
             )
         if out is not None:
-            write_results(result_rows(model, table.frames).each(), outputs, model)
+            rows = result_rows(model, table.frames).each()
+            say_written(write_results(rows, outputs, model), outputs)
         elif save is not None:
-            write_only_model(model, outputs)
+            save_only(model, outputs)
             say(f"Saved the model to {save}.")
 
 
 def _choose(model: Any, table: Any, has_target: bool) -> None:
-    from hetmix._analysis import labelled, n_labelled
+
+    from hetmix._analysis import fit_to_target
 
     n_used, purpose, schema = table.n_rows, "without a target", model.schema
     if has_target:
-        model.fit(*labelled(table.frames, schema))
-        n_used, purpose = n_labelled(table.frames, schema), f"to predict {quote(schema.target)}"
+        n_used, purpose = fit_to_target(model, table), f"to predict {quote(schema.target)}"
     else:
         model.fit(table.frames)
     chosen = f"{len(model.order_):,} of {count(len(model._layout.columns), 'column')}"
@@ -155,9 +149,9 @@ def _describe(model: Any) -> Iterator[str]:
     chosen = {owners.get(name, name): position[name] for name in model.order_}
     width = max(map(len, ["column", *chosen]))
     heading, cells = "", [""] * len(chosen)
-    for attribute, (title, form) in _EVIDENCE.items():
-        if (values := getattr(model, attribute, None)) is not None and not heading:
-            heading, cells = title, [format(values[index], form) for index in chosen.values()]
+    if model._evidence is not None:
+        attribute, heading, form = model._evidence
+        cells = [format(getattr(model, attribute)[index], form) for index in chosen.values()]
     if chosen:
         yield f"     {'column':{width}}  {heading}".rstrip()
     for place, (name, cell) in enumerate(zip(chosen, cells, strict=True), 1):

@@ -9,7 +9,6 @@ import typer
 
 from hetmix._cli.console import say
 from hetmix._cli.options import Seed
-from hetmix._cli.results import write_only_model
 from hetmix._cli.source import Source, takes_source
 from hetmix._utils import HetmixError, count, listing, quote
 
@@ -55,33 +54,32 @@ def train(
 
     Example: `hetmix train visits.csv --target readmitted --save model.hetmix`
     """
-    from hetmix._analysis import labelled, warn_of_leaks
+
+    from hetmix._analysis import fit_to_target, save_only
+    from hetmix._schema import has_numeric_target
 
     outputs = source.outputs(save)
     with source.inferred(target, may_batch=False) as (table, schema):
         if schema.target is None:
             raise HetmixError("Name the column to predict with --target, or in the schema.")
-        warn_of_leaks(table.digest, schema)
-        model = _new_model(method, schema.task).set_params(schema=schema, random_state=seed)
-        known, y = labelled(table.frames, schema)
-        model.fit(known, y)
-    write_only_model(model, outputs)
+        is_numeric = has_numeric_target(schema)
+        model = _new_model(method, is_numeric).set_params(schema=schema, random_state=seed)
+        n_used = fit_to_target(model, table)
+    save_only(model, outputs)
 
     name = quote(schema.target)
-    what = "a number" if schema.task == "regression" else f"one of {listing(model.classes_)}"
-    say(f"Trained on {count(len(y), 'row')} to predict {name}, {what}.")
-    if n_left_out := table.n_rows - len(y):
+    what = "a number" if is_numeric else f"one of {listing(model.classes_)}"
+    say(f"Trained on {count(n_used, 'row')} to predict {name}, {what}.")
+    if n_left_out := table.n_rows - n_used:
         say(f"Left out {count(n_left_out, 'row')} without a value of {name}.")
-    if hasattr(model, "feature_importances_"):
+    if method is TrainMethod.linear:
         say(_describe_columns(model))
     say(f"Saved the model to {save}.")
 
 
-def _new_model(method: TrainMethod, task: str | None) -> Any:
+def _new_model(method: TrainMethod, is_numeric: bool) -> Any:
     module = import_module("hetmix.linear" if method is TrainMethod.linear else "hetmix.nn")
-    return getattr(
-        module, _STEMS[method] + ("Regressor" if task == "regression" else "Classifier")
-    )()
+    return getattr(module, _STEMS[method] + ("Regressor" if is_numeric else "Classifier"))()
 
 
 def _describe_columns(model: Any) -> str:

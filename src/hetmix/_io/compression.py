@@ -1,19 +1,16 @@
-"""The bytes of a file, a pipe or standard input, unpacked."""
+"""The bytes of a file, a pipe or standard input, decompressed."""
 
-import bz2
-import gzip
 import io
-import lzma
 import os
 import re
 import sys
 import zipfile
-import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
 
-import pyarrow as pa
+from xopen import xopen
 
 from hetmix._utils import STANDARD_INPUT, HetmixError, check_memory, check_unpacked, count, listing
 
@@ -25,16 +22,6 @@ _BLOCK = 1 << 20
 _STRETCH = 1 << 30
 _ZIP = b"PK\x03\x04"
 _WORKBOOK_PARTS = {"xl/workbook.xml", "xl/workbook.bin", "content.xml"}
-_PACKINGS: dict[bytes, tuple[str, Callable[[Any], Any]]] = {
-    _ZIP: ("zip", lambda file: _only_member(file)),
-    rb"\x1f\x8b": ("gzip", gzip.open),
-    rb"BZh[1-9]1AY&SY": ("bzip2", bz2.open),
-    rb"\xfd7zXZ\x00": ("xz", lzma.open),
-    rb"\x28\xb5\x2f\xfd": ("Zstandard", lambda file: pa.CompressedInputStream(file, "zstd")),
-}
-# What a damaged archive raises. RuntimeError stands for a password, or an unknown method.
-DAMAGE = (OSError, EOFError, ValueError, RuntimeError, zipfile.BadZipFile, zlib.error)
-DAMAGE += (lzma.LZMAError,)  # type: ignore[assignment]
 
 
 def source_name(source: Any) -> str:
@@ -52,54 +39,70 @@ def read_content(source: Any) -> bytes:
     """All of the input, without gzip, bzip2, xz, Zstandard or a zip around one file."""
     name = source_name(source)
     try:
-        content = _read(source, name)
+        file = io.BytesIO(_read(source, name))
     except OSError as error:
         raise HetmixError(f"Cannot read {source}: {error.strerror or error}.") from error
-    if content.startswith(_ZIP):
-        try:
-            return _from_zip(content, name)
-        except HetmixError:
-            raise
-        except DAMAGE:
-            raise _damaged(name, "zip") from None
-    if packing_of(content) is None:
-        return content
-    packed = io.BytesIO(content)
-    return _joined(unpacked(packed, name), packed.tell, name)
+    if not is_compressed(file, name):
+        return file.getvalue()
+    with io.BytesIO() as whole:
+        for block in decompressed(file, name):
+            whole.write(block)
+            check_unpacked(whole.tell(), file.tell(), name)
+            check_memory(3 * whole.tell(), f"Reading {name}", TOO_LARGE)
+        if whole.getbuffer()[:4] == _ZIP:
+            raise HetmixError(f"{name} holds a workbook or another zip. Decompress it first.")
+        return whole.getvalue()
 
 
-def packing_of(head: bytes) -> tuple[str, Callable[[Any], Any]] | None:
-    return next((packing for magic, packing in _PACKINGS.items() if re.match(magic, head)), None)
+def is_compressed(file: IO[bytes], name: str) -> bool:
+    with _reporting_damage(name):
+        return _opened(file, name) is not file
 
 
-def unpacked(file: IO[bytes], name: str) -> Iterator[bytes]:
+def decompressed(file: IO[bytes], name: str) -> Iterator[bytes]:
     """A file's content in blocks. Its length has no limit, but each stretch may hide a bomb."""
-    packing = packing_of(file.read(16))
-    file.seek(0)
-    if packing is None:
-        yield from _blocks(file)
-        return
     n_bytes = start = 0
-    try:
-        for block in _blocks(packing[1](file)):
+    with _reporting_damage(name):
+        stream = _opened(file, name)
+        while block := stream.read(_BLOCK):
             n_bytes += len(block)
             check_unpacked(n_bytes, file.tell() - start, name)
             if n_bytes > _STRETCH:
                 n_bytes, start = 0, file.tell()
             yield block
-    except HetmixError:
+
+
+def _opened(file: IO[bytes], name: str) -> IO[bytes]:
+    """The content from its start. A workbook is a zip too, and stays as it is."""
+    file.seek(0)
+    is_zip = file.read(4) == _ZIP
+    file.seek(0)
+    if not is_zip:
+        return xopen(file, "rb", threads=0)
+    archive = zipfile.ZipFile(file)
+    names = [n for n in archive.namelist() if not re.search(r"/$|(^|/)(\.|__MACOSX)", n)]
+    if _WORKBOOK_PARTS & set(names):
+        check_unpacked(sum(part.file_size for part in archive.infolist()), file.seek(0, 2), name)
+        file.seek(0)
+        return file
+    if "model.json" in names:
+        raise HetmixError(f"{name} is a model file, not a table.")
+    if len(names) != 1:
+        raise HetmixError(
+            f"{name} is a zip of {count(len(names), 'file')} ({listing(names)}). Extract the one "
+            "with the table, and pass that."
+        )
+    return archive.open(names[0])
+
+
+@contextmanager
+def _reporting_damage(name: str) -> Iterator[None]:
+    try:
+        yield
+    except (HetmixError, MemoryError):
         raise
-    except DAMAGE:
-        raise _damaged(name, packing[0]) from None
-
-
-def _blocks(stream: Any) -> Iterator[bytes]:
-    while block := stream.read(_BLOCK):
-        yield block
-
-
-def _damaged(name: str, packing: str) -> HetmixError:
-    return HetmixError(f"{name} is a damaged, cut-off or locked {packing} file.")
+    except Exception:  # each decompressor has errors of its own
+        raise HetmixError(f"{name} is a damaged, cut-off or locked compressed file.") from None
 
 
 def _read(source: Any, name: str) -> bytes:
@@ -120,46 +123,3 @@ def _read(source: Any, name: str) -> bytes:
     # The text, its cells and the typed columns are in memory together.
     check_memory(3 * file.stat().st_size, f"Reading {name}", TOO_LARGE)
     return file.read_bytes()
-
-
-def _members(archive: zipfile.ZipFile) -> list[str]:
-    return [name for name in archive.namelist() if not re.search(r"/$|(^|/)(\.|__MACOSX)", name)]
-
-
-def _only_member(file: IO[bytes]) -> IO[bytes]:
-    """The one file in a zip. Any other zip, such as a workbook, stays as it is."""
-    archive = zipfile.ZipFile(file)
-    if len(names := _members(archive)) == 1:
-        return archive.open(names[0])
-    file.seek(0)
-    return file
-
-
-def _from_zip(content: bytes, name: str) -> bytes:
-    with zipfile.ZipFile(io.BytesIO(content)) as archive:
-        check_unpacked(sum(member.file_size for member in archive.infolist()), len(content), name)
-        names = _members(archive)
-        if _WORKBOOK_PARTS & set(names):
-            return content
-        if "model.json" in names:
-            raise HetmixError(f"{name} is a model file, not a table.")
-        if len(names) != 1:
-            raise HetmixError(
-                f"{name} is a zip of {count(len(names), 'file')} ({listing(names)}). Unpack it, "
-                "and pass the one with the table."
-            )
-        with archive.open(names[0]) as member:
-            inner = _joined(_blocks(member), lambda: len(content), name)
-    if inner.startswith(_ZIP):
-        raise HetmixError(f"{name} holds a workbook or another zip. Unpack it first.")
-    return inner
-
-
-def _joined(blocks: Iterator[bytes], n_packed: Callable[[], int], name: str) -> bytes:
-    """`n_packed` gives the bytes used so far, so that a bomb shows long before its end."""
-    with io.BytesIO() as whole:
-        for block in blocks:
-            whole.write(block)
-            check_unpacked(whole.tell(), n_packed(), name)
-            check_memory(3 * whole.tell(), f"Reading {name}", TOO_LARGE)
-        return whole.getvalue()

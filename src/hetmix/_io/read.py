@@ -23,10 +23,10 @@ from hetmix._schema import (
     Guess,
     Schema,
     as_schema,
+    codes_for,
     guess_scale,
     held_out,
     may_hold_codes,
-    missing_codes,
     note_on_codes,
     roles_of,
     scales_of,
@@ -110,7 +110,7 @@ def _without_codes(table: pa.Table, schema: Schema, origin: dict[str, Any]) -> p
             continue
         scale = scales.get(name)
         guess = Guess(scale, "") if scale else guess_scale(raw, (), None)
-        if codes := missing_codes(raw, schema, guess, is_declared=scale is not None):
+        if codes := codes_for(raw, schema, guess, is_declared=scale is not None):
             cells = raw.dates(codes) if raw.kind == "date" else raw.numbers(codes)
             table = table.set_column(at, name, pc.if_else(np.isnan(cells), None, table[name]))
             origin.setdefault("missing", {})[name] = codes

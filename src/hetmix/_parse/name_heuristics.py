@@ -21,6 +21,8 @@ _PERSONS_NAME = re.compile(
     r"|(efter|etter|for)na(mn|vn)|(suku|etu)nimi|nazwisko|imie|prijmeni|vezeteknev|soyadi?|adsoyad"
     r"|фамилия|имя|фио|отчество|прізвище|επωνυμο|姓名|氏名|名前|姓|성명|이름|الاسم|اسمالعايلة|שםמשפחה"
 )
+_PEOPLE_ABROAD = {"patientin", "teilnehmer", "teilnehmerin", "proband", "kunde", "mitarbeiter"}
+_PEOPLE_ABROAD |= {"paciente", "cliente", "paziente", "pacjent", "пациент", "клиент", "患者"}
 _NAME_WORDS = {"name", "names", "nom", "nombre", "nome", "naam", "namn", "navn", "nimi", "isim"}
 _PHONE = re.compile(
     r"(tele|cell|mobile)?phone|fax|tel|mobile?|handy|celular|movil|telefo+n[eo]?(nummer|nr)?"
@@ -29,6 +31,9 @@ _PHONE = re.compile(
 _THING_WORDS = {"product", "item", "brand", "model", "company", "title", "drug", "city", "town"}
 _THING_WORDS |= {"street", "station", "school", "team", "neighborhood", "neighbourhood", "borough"}
 _THING_WORDS |= {"province", "village", "ward", "area", "location", "place", "municipality"}
+_THING_WORDS |= {"ciudad", "stadt", "ville", "citta", "quartier", "barrio", "bezirk", "suburb"}
+_THING_WORDS |= {"supplier", "vendor", "firm", "manufacturer", "employer"}
+_BARCODES = {"ean", "upc", "gtin", "sku", "isbn", "ndc", "barcode"}
 _AMOUNT_WORDS = {"amount", "revenue", "sales", "price", "value", "total", "population", "bytes"}
 _AMOUNT_WORDS |= {"size", "cap", "income", "cost", "budget", "gdp", "volume", "time", "timestamp"}
 _COUNT_WORDS = {"count", "counts", "cnt", "times", "children", "kids", "siblings", "dependents"}
@@ -78,10 +83,12 @@ def _glued_identifier(word: str) -> bool:
 
 
 def names_person(name: str) -> bool:
-    """Whether the name of an identifier speaks of a patient, a customer or the like."""
+    """Whether an identifier is a patient's, a customer's or the like, and not their kind's."""
     words = _words(name)
-    known = _UNIT_WORDS | _PERSON_IDS | _REGISTER_WORDS
-    return words == ["id"] or any(word in known or _glued_identifier(word) for word in words)
+    whose = [word for word in words if word not in _KEY_WORDS | {"id", "uuid", "guid"}][-1:]
+    is_register = bool({*whose} & _REGISTER_WORDS) and words[-1] != "code"
+    is_person = any(word in _UNIT_WORDS | _PERSON_IDS or _glued_identifier(word) for word in whose)
+    return words == ["id"] or is_register or is_person
 
 
 def _folded(name: str) -> str:
@@ -99,6 +106,11 @@ def names_persons_name(name: str) -> bool:
 def names_name(name: str) -> bool:
     """Whether it is called "name", which leaves open what of."""
     return _folded(name) in _NAME_WORDS
+
+
+def names_people(name: str) -> bool:
+    """Whether it is called "client" or the like, and so may hold names."""
+    return _folded(name) in _UNIT_WORDS | _PEOPLE_WORDS | _PEOPLE_ABROAD
 
 
 def names_title(name: str) -> bool:
@@ -121,7 +133,8 @@ def names_personal_detail(name: str) -> bool:
 
 def names_phone(name: str) -> bool:
     words = [word for word in _words(name) if word not in _KEY_WORDS]
-    return any(map(_PHONE.fullmatch, [*words[-1:], _folded(name)]))
+    is_last = any(word.endswith(("phone", "fax")) for word in words[-1:])
+    return is_last or any(map(_PHONE.fullmatch, ["".join(words), _folded(name)]))
 
 
 def names_amount(name: str) -> bool:
@@ -147,14 +160,16 @@ def names_postcode(name: str) -> bool:
 
 
 def names_category(name: str) -> bool:
-    return bool({*_words(name)[-1:]} & _CODE_WORDS)
+    words = _words(name)
+    is_measure = {*words[:-1]} & {"in", "to", "per", "from", "at", "since"}  # "days in hospital"
+    return bool({*words[-1:]} & _CODE_WORDS) and not is_measure
 
 
 def names_numbered(name: str) -> bool:
     """Whether it holds the numbers that things are known by, as "Site Number" does."""
     *_, thing, key = "", "", *_words(name)
     is_key = key in _KEY_WORDS - {"index"} and thing in _NUMBERED_WORDS
-    return is_key and not names_count(name)
+    return (is_key and not names_count(name)) or not _BARCODES.isdisjoint((thing, key))
 
 
 def names_clinical_code(name: str) -> bool:
@@ -170,6 +185,10 @@ def names_no_quantity(name: str) -> bool:
 def names_birth(name: str) -> bool:
     words = set(_words(name))
     return bool(words & _BIRTH_WORDS) and not words & {"expected", "estimated", "due", "planned"}
+
+
+def names_coordinate(name: str) -> bool:
+    return bool(set(_words(name)) & {"lat", "latitude", "lon", "lng", "longitude"})
 
 
 def names_year(name: str) -> bool:

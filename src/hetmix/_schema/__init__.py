@@ -2,12 +2,20 @@
 
 from hetmix._schema.converters import Reading, is_numeric
 from hetmix._schema.guess import Extent, Guess, guess_scale, known_order, read_scale
-from hetmix._schema.infer import inferred_for_fit, missing_codes, note_left_out
+from hetmix._schema.infer import codes_for, inferred_for_fit, note_left_out
 from hetmix._schema.infer_types import Judge
-from hetmix._schema.missing_codes import codes_in, may_hold_codes, note_on_codes, without_new_codes
-from hetmix._schema.personal import is_contact, personal_labels
+from hetmix._schema.missing_codes import (
+    codes_among,
+    codes_in,
+    codes_in_target,
+    may_hold_codes,
+    note_on_codes,
+    without_new_codes,
+)
+from hetmix._schema.personal import may_be_personal, personal_labels
 from hetmix._schema.queries import (
     format_of,
+    has_numeric_target,
     held_out,
     left_out,
     levels_of,
@@ -16,10 +24,13 @@ from hetmix._schema.queries import (
     read_column,
     roles_of,
     scales_of,
+    target_scale,
     with_formats,
     with_missing,
     with_scales,
 )
 from hetmix._schema.roles import with_roles
+from hetmix._schema.scales import SCALES
+from hetmix._schema.scales.base import Items, Levels, Numbers, Scale
 from hetmix._schema.schema import Schema, as_schema, is_inferred
 from hetmix._schema.validate_schema import check_levels, for_columns, ordinal_order

@@ -15,7 +15,8 @@ import pandas as pd
 from hetmix._parse import Frame, Labels
 from hetmix._parse import name_heuristics as hints
 from hetmix._schema.guess import Guess
-from hetmix._schema.queries import missing_of, read_column
+from hetmix._schema.queries import missing_of, read_column, scales_of
+from hetmix._schema.scales import SCALES
 from hetmix._utils import FloatMatrix, FloatVector, IntVector, count, quote, sampled_positions
 
 if TYPE_CHECKING:
@@ -36,6 +37,7 @@ class Group:
     name: str
     reason: str
     aliases: tuple[str, ...]
+    seldom_repeats: bool
 
 
 def find_group(frame: Frame, schema: Schema, open_columns: Mapping[str, Guess]) -> Group | None:
@@ -65,7 +67,8 @@ def find_group(frame: Frame, schema: Schema, open_columns: Mapping[str, Guess]) 
         and (not other.are_numbers or other.are_dense)
         and other.n_units == best.n_units == len(np.unique(best.codes * len(rows) + other.codes))
     ]
-    return Group(best.name, f"it repeats, and {why}, so its rows stay together", tuple(aliases))
+    reason = f"it repeats, and {why}, so its rows stay together"
+    return Group(best.name, reason, tuple(aliases), best.rows_each < 1.1)
 
 
 @dataclass(frozen=True)
@@ -86,7 +89,9 @@ class _Units:
         cls, frame: Frame, schema: Schema, name: str, guess: Guess, rows: IntVector
     ) -> _Units | None:
         raw = frame[name]
-        if raw.kind not in ("number", "label") or guess.scale in ("datetime", "id"):
+        scale = SCALES.get(guess.scale)
+        is_spelled = raw.kind == "label" and scale is not None and scale.converts_to != "number"
+        if raw.kind not in ("number", "label") or (is_spelled and scale and scale.has_numbers):
             return None
         if raw.kind == "number":
             first = raw.numbers(missing_of(schema, name))[rows[:200]]
@@ -100,12 +105,12 @@ class _Units:
         whole = frame.origin.get("extents", {}).get(name)
         n_all, n_rows = (whole and whole.counts) or (n_units, n_present)
         rows_each = n_rows / n_all * (1 if whole else (frame.n_rows / len(rows)) ** 0.5)
-        are_numbers = guess.scale in ("interval", "ratio", "ordinal") and raw.kind == "number"
+        are_numbers = scale is not None and scale.is_ordered and raw.kind == "number"
         are_dense = False
         if are_numbers:
             low, high = float(values[0]), float(values[-1])
             are_dense = low >= 0 and n_units >= 0.7 * (high - low + 1)
-            if not are_dense and not 100 <= low < high < 30 * low:
+            if low < 0 or (not are_dense and high < 100):
                 return None
         has_digits = np.mean([any(map(str.isdigit, str(value))) for value in values[:100]]) > 0.8
         are_codes = bool(has_digits) or guess.identifies is not None
@@ -142,11 +147,7 @@ class _Others:
 
     @classmethod
     def of(cls, frame: Frame, schema: Schema, rows: IntVector) -> _Others:
-        scales = {
-            name: scale
-            for scale in ("nominal", "ordinal", "interval", "ratio", "datetime")
-            for name in getattr(schema, scale)
-        }
+        scales = {n: scale for n, scale in scales_of(schema).items() if not SCALES[scale].has_items}
         names = [name for name in frame.names if name in scales]
         names = names[:: -(-len(names) // _MAX_COLUMNS) or 1]
         names += [n for n in scales if n in (schema.target, schema.treatment) and n not in names]
@@ -203,8 +204,6 @@ def _judge(
     is_repeated = units.rows_each >= 1.5
     if is_repeated and _was_randomised(units, others, schema.treatment, alike):
         return 4 + 1 / units.n_units, f"all its rows are in one arm of {quote(schema.treatment)}"
-    if units.n_units < _MIN_UNITS or hints.names_place_or_kind(units.name):
-        return None
     # Another label for the same thing, such as a product's name beside its code, proves nothing.
     alike = {
         name: share
@@ -214,17 +213,28 @@ def _judge(
     shares = np.array(list(alike.values()))
     if not len(shares) or (units.are_numbers and not units.are_dense and shares.min() > _CONSTANT):
         return None  # copies of whole rows
-    is_likely = units.are_codes or shares.mean() >= 0.45
-    if is_repeated and is_likely and alike.get(str(schema.target), 0) >= _CONSTANT:
+    sizes = np.bincount(units.codes[units.codes >= 0])
+    is_even = sizes @ sizes / sizes.sum() <= 3 * sizes.mean()
+    is_place = hints.names_place_or_kind(units.name) or any(
+        share >= _CONSTANT and hints.names_coordinate(name) for name, share in alike.items()
+    )
+    is_likely = units.n_units >= _MIN_UNITS and not is_place
+    # With nothing else to show for it, such a column may only be the target in finer classes.
+    has_target = alike.get(str(schema.target), 0) >= _CONSTANT and sizes.max() <= sizes.sum() / 5
+    if (
+        is_repeated
+        and has_target
+        and ((is_likely and units.are_codes) or (shares >= 0.4).sum() > 1)
+    ):
         return 1 + shares.mean(), "the target is the same in all its rows"
+    if not is_likely:
+        return None
     if is_repeated and units.are_codes and shares.max() >= 0.3 and _is_panel(units, others, pairs):
         return 1 + shares.mean(), "each value is measured on the same occasions"
     # That a column goes with the target is what makes it a good feature.
     shares = np.array([share for name, share in alike.items() if name != schema.target] or [0])
     mean, n_alike = float(shares.mean()), int((shares >= 0.25).sum())
-    sizes = np.bincount(units.codes[units.codes >= 0])
-    is_even = sizes @ sizes / sizes.sum() <= 3 * sizes.mean()
-    needed = (0.25 if units.are_codes else 0.45) + 0.25 * (not is_even)
+    needed = (0.25 if units.are_codes else 0.35) + 0.25 * (not is_even)
     needed += 0.25 * (units.rows_each > _FEW_ROWS_EACH and units.identifies != "name")
     needed += 0.1 * (units.are_numbers and not units.are_dense)
     enough = 0.7 if units.identifies == "name" else 1.75
@@ -251,5 +261,5 @@ def _was_randomised(
     if len(n_by_arm) < 2 or n_by_arm.min() < 3 or pairs.shape[1] > len(np.unique(pairs[0])):
         return False
     # A quantity that the treatment moves far is nested in the arms too.
-    is_no_quantity = units.are_dense and units.rows_each >= 3 and units.codes.min() >= 0
-    return known.sum() - pairs.shape[1] >= 12 and (not units.are_numbers or is_no_quantity)
+    is_no_quantity = np.quantile(np.bincount(units.codes[known]), 0.2) >= 3
+    return bool(known.sum() - pairs.shape[1] >= 12 and (not units.are_numbers or is_no_quantity))

@@ -26,6 +26,7 @@ from hetmix._parse import (
 )
 from hetmix._parse import name_heuristics as hints
 from hetmix._schema.personal import NAMES, are_personal_numbers, personal_labels
+from hetmix._schema.scales import SCALES
 from hetmix._utils import MOST_LEVELS, FloatVector, Level, count
 
 _CLINICAL = "named like a clinical code, which is not a quantity"
@@ -85,6 +86,8 @@ def read_scale(raw: RawColumn, missing: Sequence[Level], spelling: str | None) -
         scales = {"number": "interval", "ordered": "ordinal", "date": "datetime"}
         return Guess(scales.get(raw.kind, "nominal"), "its type says so")
     labels = raw.labels(missing)
+    if guess := _recognised(labels):
+        return guess
     if found := _spelled(Written(raw, missing, is_named=False), labels, spelling):
         scale = "datetime" if found[0] == "date" else "interval"
         return Guess(scale, "its text spells values", format=_unless_usual(found[1]))
@@ -121,8 +124,16 @@ def _guess(
         return Guess("ignore", "every cell is empty")
     if not all(isinstance(value, str) for value in labels.values):
         return Guess("nominal", "its type is a category or a truth value")
-    guess = _guess_written(Written(raw, missing), labels, spelling, whole)
+    guess = _recognised(labels) or _guess_written(Written(raw, missing), labels, spelling, whole)
     return guess or _guess_labels(raw.name, labels, whole)
+
+
+def _recognised(labels: Labels) -> Guess | None:
+    if labels.values and isinstance(labels.values[0], str):
+        for name, scale in SCALES.items():
+            if reason := scale.recognise(labels.values):
+                return Guess(name, reason)
+    return None
 
 
 def _counts(n_distinct: int, n_present: int, whole: Extent | None) -> tuple[int, int]:
@@ -154,7 +165,7 @@ def _personal(what: str, n_distinct: int, n_present: int) -> Guess:
     if n_distinct == n_present and what != NAMES:
         return Guess("id" if what.startswith("e-mail") else "ignore", what)
     # A few shared numbers are those of households. Namesakes are not one person.
-    is_key = what != NAMES and 1.2 * n_distinct <= n_present
+    is_key = what != NAMES and 1.2 * n_distinct <= n_present <= 50 * n_distinct
     return Guess("ignore", what, identifies="person" if is_key else "name")
 
 

@@ -14,7 +14,7 @@ import numpy as np
 from hetmix._parse import Frame, Labels, RawColumn, as_frame, check_not_empty, match_levels
 from hetmix._schema.groups import find_group
 from hetmix._schema.guess import Guess, guess_scale, read_scale
-from hetmix._schema.missing_codes import codes_among, note_on_codes
+from hetmix._schema.missing_codes import codes_among, codes_in_target, note_on_codes
 from hetmix._schema.queries import (
     format_of,
     left_out,
@@ -24,9 +24,12 @@ from hetmix._schema.queries import (
     read_column,
     roles_of,
     scales_of,
+    target_scale,
     with_missing,
     with_scales,
 )
+from hetmix._schema.scales import SCALES
+from hetmix._schema.scales.base import Numbers
 from hetmix._schema.validate_schema import check_columns, check_levels, ordinal_order
 from hetmix._stream import Stream, Whole, head_of
 from hetmix._utils import UNSEEN, HetmixError, Level, check_width, count, listing, note, quote
@@ -126,7 +129,7 @@ def _with_codes(
 ) -> tuple[Guess, list[Level]]:
     """A column's guess and its codes for a missing value, which the guess does not count."""
     guess = Guess(scale, "") if scale else _guessed(frame, schema, name, role)
-    codes = missing_codes(frame[name], schema, guess, is_declared=scale is not None)
+    codes = codes_for(frame[name], schema, guess, is_declared=scale is not None)
     if codes:
         note(note_on_codes(name, codes))
         schema = with_missing(schema, {name: codes}, [name])
@@ -137,22 +140,21 @@ def _with_codes(
     return guess, codes
 
 
-def missing_codes(
-    raw: RawColumn, schema: Schema, guess: Guess, *, is_declared: bool
-) -> list[Level]:
+def codes_for(raw: RawColumn, schema: Schema, guess: Guess, *, is_declared: bool) -> list[Level]:
     """The codes in a column that has this scale, beyond those that the schema lists."""
     name = raw.name
     if name in (*schema.keep, schema.treatment, schema.group, schema.weight):
         return []
     missing, spelling = missing_of(schema, name), guess.format or format_of(schema, name)
-    if guess.scale == "datetime":
-        return codes_among(raw.dates(missing, spelling), are_dates=True)
-    if guess.scale in ("interval", "ratio"):
-        return codes_among(raw.numbers(missing, spelling))
-    if raw.kind != "number" or guess.scale not in ("nominal", "ordinal"):
+    if (scale := SCALES.get(guess.scale)) is None:
+        return []
+    if isinstance(scale, Numbers):
+        codes = codes_among(scale.read(raw, missing, spelling), are_dates=scale.is_date)
+        return codes_in_target(codes) if name == schema.target else codes
+    if raw.kind != "number" or not scale.has_levels:
         return []
     codes, listed = codes_among(raw.numbers(missing)), levels_of(schema, name)
-    if listed or guess.scale == "ordinal":
+    if listed or scale.is_ordered:
         return [code for code in codes if code not in (listed or ())]
     # Among labels, 99 is as good a number as any.
     return [] if is_declared else [code for code in codes if float(code) < 0]
@@ -178,18 +180,20 @@ def _with_group(frame: Frame, schema: Schema, open_columns: Mapping[str, Guess])
     changed = with_scales(schema, dict.fromkeys([group.name, *aliases], "ignore"))
     is_given = group.name in schema.ignore and schema.reasons[group.name].startswith("given")
     ignore = [name for name in changed.ignore if name != group.name or is_given]
-    return replace(changed, group=group.name, ignore=ignore, reasons=reasons)
+    identifier = schema.id or (group.name if group.seldom_repeats else None)
+    return replace(changed, group=group.name, id=identifier, ignore=ignore, reasons=reasons)
 
 
 def _formats(frame: Frame, given: Schema, guesses: Mapping[str, Guess]) -> Any:
     """The given formats, and those that were found, so that a model reads new rows alike."""
     in_file = frame.origin.get("formats", {})
     in_file = {n: in_file[n] for n in guesses if n in in_file and frame[n].kind != "label"}
-    read = [name for name, guess in guesses.items() if guess.scale not in ("ignore", "text")]
+    scales = {name: SCALES[guess.scale] for name, guess in guesses.items() if guess.scale in SCALES}
+    read = [name for name, scale in scales.items() if not scale.has_items]
     found = {name: guesses[name].format or in_file.get(name) for name in read}
     if all(spelling in (None, format_of(given, name)) for name, spelling in found.items()):
         return given.formats
-    kept = [name for name in read if guesses[name].scale not in ("nominal", "ordinal")]
+    kept = [name for name in read if scales[name].has_numbers]
     formats = {name: format_of(given, name) for name in kept} | {
         n: f for n, f in found.items() if f
     }
@@ -217,7 +221,7 @@ def _confirmed(frame: Frame, schema: Schema, name: str, scale: str) -> Guess:
     cells, levels = read_column(frame, schema, name, scale), levels_of(schema, name)
     if isinstance(cells, Labels):
         check_levels(frame[name], cells, levels)
-        if scale == "ordinal" and levels is None:
+        if SCALES[scale].is_ordered and levels is None:
             levels = ordinal_order(frame[name], list(cells.values), missing_of(schema, name))
     return Guess(scale, schema.reasons.get(name, f"given as {scale}"), levels)
 
@@ -226,8 +230,9 @@ def _guessed(frame: Frame, schema: Schema, name: str, role: str | None) -> Guess
     if role == "treatment":
         return Guess("nominal", "the arms of the treatment")
     if role == "target" and schema.task is not None:
-        scale = "interval" if schema.task == "regression" else "nominal"
-        return replace(_confirmed(frame, schema, name, scale), reason=f"a {schema.task} target")
+        return replace(
+            _confirmed(frame, schema, name, target_scale(schema)), reason=f"a {schema.task} target"
+        )
     declared, whole = (frame.origin.get(key, {}).get(name) for key in ("scales", "extents"))
     missing, spelling = missing_of(schema, name), format_of(schema, name)
     guess = guess_scale(frame[name], missing, spelling, declared, whole)
@@ -236,7 +241,8 @@ def _guessed(frame: Frame, schema: Schema, name: str, role: str | None) -> Guess
         guess = replace(read_scale(frame[name], missing, spelling), reason="kept as asked")
     if role != "target" and guess.levels and guess.levels[0] == 0 and frame[name].kind != "ordered":
         return Guess("ratio", "whole numbers from 0, like a count")
-    if role == "target" and guess.scale in ("id", "ignore", "text", "datetime"):
+    scale = SCALES.get(guess.scale)
+    if role == "target" and (scale is None or scale.has_items or scale.is_date):
         if frame[name].kind != "number":
             raise HetmixError(
                 f"Column {quote(name)} cannot be the target, which is a class or a number: "

@@ -23,12 +23,12 @@ from hetmix._parse import (
 from hetmix._schema.conventions import Conventions, has_same_unit
 from hetmix._schema.converters import Reading, is_numeric, stray_variants
 from hetmix._schema.queries import format_of, levels_of, roles_of, scales_of
+from hetmix._schema.scales import SCALES
 from hetmix._schema.schema import Schema
 from hetmix._utils import ROWS_WORTH_THREADS, HetmixError, count, in_threads, listing, quote
 
 _TYPED = Spelled("typed")
 _TOTALS = ("Total", "TOTAL", "Subtotal", "SUBTOTAL", "Sub-total", "Grand Total")
-_KINDS = {"interval": "number", "ratio": "number", "datetime": "date"}
 # Whole numbers that stand for the days from 1927 to 2050, and from 1900 to 2100.
 _DATES_AS_NUMBERS = {SERIAL: (10_000, 55_000), "%Y%m%d": (19_000_101, 21_001_231)}
 
@@ -70,7 +70,8 @@ class Judge:
         self._schema, self._separator, self._is_typed = schema, separator, is_typed
         self._verbatim = verbatim
         self._fitted = fitted
-        self._scales, self._roles = scales_of(schema), roles_of(schema)
+        self._roles = roles_of(schema)
+        self._kinds = {name: SCALES[scale].converts_to for name, scale in scales_of(schema).items()}
         self._columns_of: dict[str, list[str]] = defaultdict(list)
 
     def notes(self) -> list[str]:
@@ -105,17 +106,17 @@ class Judge:
     def _is_used(self, name: str) -> bool:
         role = self._roles.get(name)
         if self._fitted is not None:
-            return name in self._scales and role != "target"
+            return name in self._kinds and role != "target"
         return role not in ("ignore", "post_treatment")
 
     def _is_as_written(self, name: str) -> bool:
-        return name in (self._schema.id, self._schema.group) or self._scales.get(name) == "text"
+        return name in (self._schema.id, self._schema.group) or self._kinds.get(name, "") is None
 
     def _spelled(self, column: Written) -> Spelled:
-        name, scale = column.name, self._scales.get(column.name)
+        name, wanted = column.name, self._kinds.get(column.name)
         if not column.raw.is_text:
             return _TYPED
-        kind = _KINDS.get(str(scale), "number" if name == self._schema.weight else None)
+        kind = "number" if name == self._schema.weight else None if wanted == "label" else wanted
         if kind is None and (self._is_typed or self._is_as_written(name)):
             return LABELS
         if any(isinstance(level, str) for level in levels_of(self._schema, name) or ()):
@@ -126,10 +127,10 @@ class Judge:
                 kind = "number" if _date_format_of(column.plain_numbers) else kind
             found = self._under_format(column, given, kind)
         except HetmixError:
-            if self._is_used(name) and scale not in ("nominal", "ordinal"):
+            if self._is_used(name) and wanted != "label":
                 raise
             return LABELS
-        if scale not in ("nominal", "ordinal"):
+        if wanted != "label":
             return found
         is_wanted = given or levels_of(self._schema, name) or found.formats[:1] == (PLAIN,)
         if found.kind != "number" or not is_wanted or (self._verbatim and column.gap_words()):
@@ -202,11 +203,11 @@ class Judge:
 
     def _with_dates(self, column: Written, reading: Reading) -> Reading:
         """Take numbers as dates if the schema says so, or their name and their range both do."""
-        name, scale = column.name, self._scales.get(column.name)
+        name, wanted = column.name, self._kinds.get(column.name)
         given = format_of(self._schema, name)
         has_own_format = isinstance(self._schema.formats, Mapping) and is_date_format(given)
         is_suggested = has_own_format or (not self._is_typed and names_date(name))
-        is_wanted = scale == "datetime" or (scale is None and is_suggested)
+        is_wanted = wanted == "date" or (name not in self._kinds and is_suggested)
         if not (is_wanted and reading.kind in ("number", "typed")):
             return reading
         if not is_numeric(numbers := reading.read(column)):

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from hetmix._parse import MARKS, is_date_format, split_format
+from hetmix._schema.scales import SCALES
 from hetmix._utils import HetmixError, Level, quote
 
-SCALES = ("nominal", "ordinal", "interval", "ratio", "text", "datetime")
 ROLES = ("group", "id", "weight", "treatment", "target")
 # The roles that several columns can have.
 SHARED_ROLES = ("ignore", "post_treatment", "baseline", "keep")
@@ -97,12 +97,7 @@ def _optional(read: Callable[[str, Any], Any]) -> Callable[[str, Any], Any]:
 KEYS: dict[str, Callable[[str, Any], Any]] = {
     "target": _optional(_name),
     "task": _optional(_task),
-    "nominal": _labelled,
-    "ordinal": _labelled,
-    "interval": _names,
-    "ratio": _names,
-    "text": _names,
-    "datetime": _names,
+    **{name: _labelled if scale.has_levels else _names for name, scale in SCALES.items()},
     "ignore": _names,
     "id": _optional(_name),
     "group": _optional(_name),

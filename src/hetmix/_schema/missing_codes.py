@@ -60,6 +60,11 @@ def codes_in(seen: Distribution, *, are_dates: bool = False, unit: float = 1.0) 
     return [_as_level(code, are_dates) for code in sorted(found)]
 
 
+def codes_in_target(codes: list[Level]) -> list[Level]:
+    """Outcomes use a lone -1 for the worst of them, as days free of support do for a death."""
+    return [] if codes == [-1] else codes
+
+
 def without_new_codes(
     cells: FloatVector, name: str, low: float, mean: float, high: float, *, are_dates: bool = False
 ) -> FloatVector:
@@ -125,11 +130,13 @@ def _are_codes(values: FloatVector, counts: FloatVector, is_code: BoolArray, dat
     has_plain = any(_fits(_PLAIN_CODES, code) for code in codes.tolist())
     if not has_plain and counts[is_code].max() < 2:
         return False
+    if any(-7 < code < -1 for code in codes.tolist()) and -1 not in codes:
+        return False
     n_negative = counts[is_code & (values < 0)].max(initial=0)
     return all(
         _is_out_of_place(code, n_negative, rest, sizes)
         if code < 0 <= rest[0]
-        else _is_far(code, rest, sizes)
+        else _is_far(code, counts[values == code][0], rest, sizes)
         for code in codes.tolist()
     )
 
@@ -144,7 +151,11 @@ def _is_out_of_place(code: float, n_rows: float, rest: FloatVector, sizes: Float
     return len(rest) > 20 and n_rows >= max(5, 3 * sizes[rest < rest[0] + 1].max())
 
 
-def _is_far(code: float, rest: FloatVector, sizes: FloatVector) -> bool:
+def _is_far(code: float, n_rows: float, rest: FloatVector, sizes: FloatVector) -> bool:
+    if code == -100 and rest[0] < -10:
+        return False  # a total loss, in per cent
+    if 0 < code < 997 and len(rest) < 8 and np.diff(rest).min() > 2:
+        return False  # one of a few tiers
     if code < rest[0]:
         code, rest, sizes = -code, -rest[::-1], sizes[::-1]
     elif np.mean([f"{value:.15g}".endswith("9") for value in rest[-20:].tolist()]) > 0.6:
@@ -155,6 +166,9 @@ def _is_far(code: float, rest: FloatVector, sizes: FloatVector) -> bool:
     is_bounded = sizes[-1] >= max(3, sizes.sum() / 50)
     n_ranges = 1 if is_bounded else min(above / below, _MAX_RANGES) if below else _MAX_RANGES
     distance = code - rest[-1]
+    # Values lead up to a cap. Amounts that are mostly zero are too few to show that.
+    if code >= 997 and n_rows >= 5 and below > 0 and distance >= (above + below) / 2:
+        return True
     return bool(distance > 2 and distance >= max(n_ranges, 1) * (above + below))
 
 

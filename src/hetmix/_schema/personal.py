@@ -13,13 +13,17 @@ from hetmix._utils import FloatVector
 
 NAMES = "people's names"
 _EMAIL = re.compile(r"[^@\s]+@[^@\s]+\.[a-zA-Z]+")
-# Seven or more digits, as telephone, insurance and card numbers are grouped.
+# Seven or more digits, as telephone and card numbers are grouped; national and bank numbers.
 _LONG_NUMBER = re.compile(
-    r"(?:(?i:tel|ph)\.?:? ?)?\+?(?:[ ()./-]*\d){9,}(?: ?(?i:x|ext\.?) ?\d+)?"
+    r"(?:(?i:tel|ph)\.?:? ?)?\+?(?:[ ()./-]*\d){9,}(?: ?(?i:x|ext\.?) ?\d+| ?\(\w+\))?"
     r"|\d{3}[ -]\d{4}|\+(?:[ ().-]*\d){7,}|\d\d(?: \d\d){3}"
+    r"|\d{8}-?[A-Z]|[A-Z]{2}(?: ?\d\d){3} ?[A-D]|[A-Z]{2}\d\d(?: ?[A-Z\d]){11,30}"
 )
 _RANGE = re.compile(r"\d+00 ?- ?\d+(?:00|99)")
-_TITLE = re.compile(r"\b(?:Mrs?|Ms|Miss|Dr|Prof|Herr|Frau|Mme|Mlle|Sra?)\.? [^\W\d]")
+_TITLE = re.compile(
+    r"\b(?:Mrs?|Ms|Miss|Dr|Prof|Herr|Frau|Mme|Mlle|Sra?)\.? [^\W\d]|\w{3} \w\. ?\w\.$"
+)
+_NO_PERSON = re.compile(r"(?i)\b(?:san|santa|são|st|saint|fort|ltd|inc|llc|co|corp|gmbh|sons)\b")
 _N_PROBED = 200
 _MIN_DIGITS = 9
 # Seconds since 1970 from 1998 to 2039, which have ten digits.
@@ -32,6 +36,12 @@ def is_contact(text: str) -> bool:
     return bool(
         _EMAIL.fullmatch(text) or (_LONG_NUMBER.fullmatch(text) and not _RANGE.fullmatch(text))
     )
+
+
+def may_be_personal(text: str) -> bool:
+    """The wider test, for a label that would be shown: it has an @, or seven digits in a run."""
+    digits = re.sub(r"\d{4}-\d\d-\d\d|\d+[05]0 ?- ?\d+[09]{2}\b", "", text)  # dates and ranges
+    return is_contact(text) or re.search(r"\w@\w|(?:\d[ ()-]?){7}", digits) is not None
 
 
 def personal_labels(name: str, labels: Sequence[str]) -> str | None:
@@ -47,18 +57,22 @@ def personal_labels(name: str, labels: Sequence[str]) -> str | None:
     if np.mean([len(parts) for parts in words]) > 5:
         return None
     is_known = [
-        bool(_TITLE.search(text)) or _has_known_name(parts)
+        not _NO_PERSON.search(text) and (bool(_TITLE.search(text)) or _has_known_name(parts))
         for text, parts in zip(some, words, strict=True)
     ]
     is_short = np.mean([0 < len(parts) <= 3 for parts in words]) > 0.8
-    share = 0.15 if hints.names_name(name) else 0.25 if is_short else 0.6
+    share = (
+        0.15 if hints.names_name(name) or hints.names_people(name) else 0.25 if is_short else 0.6
+    )
     if sum(is_known) >= max(share * len(some), 3):
         return NAMES
     # The words of titles and products recur, and are not all capitalised.
     are_proper = np.mean([not any(word.islower() for word in parts) for parts in words]) > 0.8
-    is_bare = hints.names_name(name) and len(labels) > 20
+    # Under a heading such as "client", labels with digits are codes.
+    are_words = not any(map(str.isdigit, "".join(some)))
+    is_bare = hints.names_name(name) or (hints.names_people(name) and are_words)
     n_words = np.mean([len(parts) for parts in words])
-    return NAMES if is_bare and are_proper and 0 < n_words < 2.6 else None
+    return NAMES if is_bare and len(labels) >= 10 and are_proper and 0 < n_words < 2.6 else None
 
 
 def are_personal_numbers(name: str, distinct: FloatVector) -> bool:
@@ -66,13 +80,12 @@ def are_personal_numbers(name: str, distinct: FloatVector) -> bool:
     if distinct[0] < 10 ** (_MIN_DIGITS - 2) or hints.names_amount(name) or len(distinct) < 3:
         return False
     digits = np.floor(np.log10(distinct)) + 1
-    # A leading zero is lost from about one in ten.
-    is_long = np.mean(digits >= _MIN_DIGITS) > 0.8
-    is_even = np.mean(digits == np.median(digits)) > 0.8 or digits[0] > _MIN_DIGITS
+    # Amounts of this size spread over more than one power of ten.
+    is_even = np.median(digits) >= _MIN_DIGITS and np.mean(digits == np.median(digits)) > 0.98
     are_moments = any(
         _EPOCH[0] * unit < distinct[0] and distinct[-1] < _EPOCH[1] * unit for unit in (1, 1e3, 1e6)
     )
-    return bool(is_long and is_even and not are_moments and np.mean(distinct % 100 == 0) < 0.5)
+    return bool(is_even and not are_moments and np.mean(distinct % 100 == 0) < 0.5)
 
 
 def _has_known_name(words: Sequence[str]) -> bool:

@@ -7,7 +7,8 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from hetmix._parse import Frame, Labels
-from hetmix._schema.keys import KEYS, ROLES, SCALES
+from hetmix._schema.keys import KEYS, ROLES
+from hetmix._schema.scales import SCALES
 from hetmix._utils import FloatVector, Level
 
 if TYPE_CHECKING:
@@ -39,7 +40,7 @@ def held_out(schema: Schema) -> set[str]:
 
 def levels_of(schema: Schema, name: str) -> Sequence[Level] | None:
     """The levels that the schema lists for a column, if it does."""
-    for columns in (schema.nominal, schema.ordinal):
+    for columns in (getattr(schema, scale) for scale in SCALES):
         if isinstance(columns, Mapping) and name in columns:
             return columns[name]
     return None
@@ -94,7 +95,7 @@ def with_scales(
         names = [name for name in getattr(schema, key) if scales.get(name, key) == key]
         names = list(dict.fromkeys(names + [name for name in scales if scales[name] == key]))
         fields[key] = names
-        if key in ("nominal", "ordinal"):
+        if key in SCALES and SCALES[key].has_levels:
             fields[key] = {n: (levels or {}).get(n) or levels_of(schema, n) for n in names}
     for key in ("baseline", "keep"):
         fields[key] = [name for name in getattr(schema, key) if scales.get(name) != "ignore"]
@@ -111,9 +112,13 @@ def left_out(schema: Schema) -> dict[str, str]:
 
 def read_column(frame: Frame, schema: Schema, name: str, scale: str) -> Labels | FloatVector:
     """One column on a scale, under the schema's missing codes and formats."""
-    raw, missing = frame[name], missing_of(schema, name)
-    if scale in ("interval", "ratio"):
-        return raw.numbers(missing, format_of(schema, name))
-    if scale == "datetime":
-        return raw.dates(missing, format_of(schema, name))
-    return raw.labels(missing)
+    return SCALES[scale].read(frame[name], missing_of(schema, name), format_of(schema, name))
+
+
+def target_scale(schema: Schema) -> str:
+    """The scale on which the schema's task reads its target."""
+    return "interval" if has_numeric_target(schema) else "nominal"
+
+
+def has_numeric_target(schema: Schema) -> bool:
+    return schema.task == "regression"

@@ -3,8 +3,9 @@
 from collections.abc import Mapping
 from typing import Any
 
-from hetmix._schema.keys import ROLES, SCALES, SHARED_ROLES, are_compatible
+from hetmix._schema.keys import ROLES, SHARED_ROLES, are_compatible
 from hetmix._schema.queries import as_dict
+from hetmix._schema.scales import SCALES
 from hetmix._schema.schema import Schema
 from hetmix._utils import HetmixError, quote
 

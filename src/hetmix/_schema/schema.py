@@ -5,18 +5,30 @@ import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from hetmix._schema.infer import infer_schema
 from hetmix._schema.keys import KEYS, normalized
 from hetmix._schema.queries import as_dict
+from hetmix._schema.scales import SCALES
 from hetmix._utils import HetmixError, Level, quote, replacing, suggest
 
 FORMAT_VERSION = 1
 INFER = "infer"
 
+T = TypeVar("T")
+
+
+def _with_every_scale(cls: type[T]) -> type[T]:
+    """Give the class a field for each scale that it does not spell out."""
+    for name in (name for name in SCALES if name not in cls.__annotations__):
+        cls.__annotations__[name] = Sequence[str]
+        setattr(cls, name, ())
+    return cls
+
 
 @dataclass(frozen=True, kw_only=True, repr=False)
+@_with_every_scale
 class Schema:
     """The scale and role of a table's columns. Each parameter is optional, and an attribute too.
 

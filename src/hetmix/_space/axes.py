@@ -28,6 +28,9 @@ class AxesBlock(Block):
     high: FloatVector
 
     needs_rows: ClassVar[bool] = True
+    has_axes: ClassVar[bool] = True
+    # How a report says that two sets of rows differ in it.
+    difference: ClassVar[str] = "differs as a whole"
 
     @property
     def _steps(self) -> FloatMatrix:
@@ -72,16 +75,15 @@ def principal_axes(matrix: Any, weights: FloatVector, most: int) -> tuple[FloatV
     shares = weights / (weights.sum() or 1)
     mean = shares @ matrix
     if matrix.shape[0] > 1 and matrix.shape[1] > 0:
-        variances, axes = _eigenpairs(matrix, shares, mean, min(most, *matrix.shape))
+        variances, axes = _leading_variances(matrix, shares, mean, min(most, *matrix.shape))
         axes = axes[:, np.argsort(-variances, kind="stable")[: np.sum(variances > _FLAT)]]
         if axes.size:
-            first_large = (np.abs(axes) > 0.999 * np.abs(axes).max(0)).argmax(0)
-            signs = np.sign(axes[first_large, np.arange(axes.shape[1])])
+            signs = np.sign(largest_entries(axes))
             return mean, np.ascontiguousarray(axes * signs / np.linalg.norm(axes, axis=0))
     return mean, np.zeros((matrix.shape[1], 1))
 
 
-def _eigenpairs(
+def _leading_variances(
     matrix: Any, shares: FloatVector, mean: FloatVector, n: int
 ) -> tuple[FloatVector, FloatMatrix]:
     """The covariance's `n` highest. Centring is kept apart, so that sparse rows stay sparse."""
@@ -106,3 +108,9 @@ def _eigenpairs(
     start = np.random.default_rng(0).normal(size=size)
     shifted, axes = eigsh(LinearOperator((size, size), spread, dtype=float), n, v0=start, tol=1e-12)
     return shifted - 1, axes
+
+
+def largest_entries(vectors: FloatMatrix) -> FloatVector:
+    """Each column's first entry among the largest in size, whose sign no rounding can turn."""
+    first = (np.abs(vectors) > 0.999 * np.abs(vectors).max(0)).argmax(0)
+    return np.asarray(vectors[first, np.arange(vectors.shape[1])])

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from hetmix._space.blocks import Block, LevelBlock, Support
+from hetmix._space.blocks import Block, Support
 from hetmix._space.factory import occurrence_space
 from hetmix._space.sampled import Sampled
 from hetmix._space.space import Space
@@ -56,8 +56,8 @@ def _scaled(block: Block, support: Support, weight: float) -> Block:
     variances = shares @ (points - mean) ** 2
     kept, gains = variances > _CONSTANT, np.ones(block.width)
     codebook = block.codebook - mean
-    is_nominal = isinstance(block, LevelBlock) and not block.is_ordered
-    if isinstance(block, LevelBlock):
+    is_nominal = block.is_nominal
+    if block.has_levels:
         # What fitting did not see has no effect, beyond what its rank implies.
         codebook[UNSEEN] = 0
         codebook[:UNSEEN][(shares[:MISSING] == 0) & is_nominal] = 0

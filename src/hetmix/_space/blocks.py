@@ -14,10 +14,10 @@ from typing import Any, ClassVar, Self, TypeAlias
 import numpy as np
 
 from hetmix._space.code import GAP, Code, fixed
-from hetmix._space.kernels import add_interpolated, add_rows
+from hetmix._space.kernels import add_interpolated, add_rows, edges_reached
 from hetmix._stream import Distribution
-from hetmix._table import Table
-from hetmix._utils import MISSING, UNSEEN, FloatMatrix, FloatVector, IntVector
+from hetmix._table import Column, Table
+from hetmix._utils import MISSING, UNSEEN, FloatMatrix, FloatVector, IntMatrix, IntVector
 
 # Points of a block with their probabilities. The last point is the gap.
 Support: TypeAlias = tuple[FloatMatrix, FloatVector]
@@ -33,6 +33,17 @@ class Block(Code):
 
     # Whether its support must come from rows, because no column's distribution settles it.
     needs_rows: ClassVar[bool] = False
+    # What the rows of its codebook stand for: levels, knots on a line, or principal axes.
+    has_levels: ClassVar[bool] = False
+    has_knots: ClassVar[bool] = False
+    has_axes: ClassVar[bool] = False
+    is_vector: ClassVar[bool] = False
+    # How many of those rows one cell mixes, if that is always the same few.
+    n_entries: ClassVar[int] = 0
+
+    @property
+    def is_nominal(self) -> bool:
+        return self.has_levels and not self.is_ordered
 
     @property
     def width(self) -> int:
@@ -54,6 +65,22 @@ class Block(Code):
 
     def restore(self, coordinates: FloatMatrix, *, gaps: bool) -> dict[str, Any]:
         return {self.column: self.decode(coordinates, gaps=gaps)}
+
+    def locate(self, values: Any, places: IntMatrix, shares: FloatMatrix) -> None:
+        """Fill in the `n_entries` codebook rows that each value mixes, and their shares."""
+        raise NotImplementedError
+
+    def listed(self, column: Column) -> tuple[Any, IntVector]:
+        """Every level or knot and then a gap, and their rows of the codebook."""
+        raise NotImplementedError
+
+    def weights_at(self, distribution: Distribution) -> FloatVector:
+        """The weight of the rows at each level, or nearest to each knot."""
+        return distribution.weights
+
+    def cycle_steps(self) -> dict[str, FloatMatrix]:
+        """What each knot of each cycle adds."""
+        return {}
 
     def parts(self) -> IntVector:
         """Which coordinates measure the same thing, before any map. Part 0 is the main one."""
@@ -102,6 +129,9 @@ class LevelBlock(Block):
     slots: IntVector
     typical: IntVector
 
+    has_levels: ClassVar[bool] = True
+    n_entries: ClassVar[int] = 1
+
     def rows(self, codes: IntVector) -> IntVector:
         """The codebook row of each code, counted from 0."""
         n_rows = len(self.codebook)
@@ -111,6 +141,13 @@ class LevelBlock(Block):
         codes = values.astype(np.int32, copy=False)
         rows = codes if len(self.slots) == len(self.typical) else self.rows(codes)
         add_rows(out, start, fixed(rows), self.codebook)
+
+    def locate(self, values: Any, places: IntMatrix, shares: FloatMatrix) -> None:
+        places[0], shares[0] = self.rows(values), 1
+
+    def listed(self, column: Column) -> tuple[Any, IntVector]:
+        codes = np.append(np.arange(len(column.levels)), MISSING)
+        return codes, self.rows(codes)
 
     def support(self, distribution: Distribution) -> Support:
         weights = np.bincount(self.slots, distribution.weights, len(self.typical))
@@ -129,6 +166,24 @@ class NumberBlock(Block):
     """Row b of the codebook holds the coordinates at `knots[b]`. They are flat beyond the ends."""
 
     knots: FloatVector
+
+    has_knots: ClassVar[bool] = True
+    n_entries: ClassVar[int] = 2
+
+    def locate(self, values: Any, places: IntMatrix, shares: FloatMatrix) -> None:
+        knots, is_gap = self.knots, np.isnan(values)
+        low = edges_reached(fixed(values), knots[1:-1].copy())
+        above = np.clip((values - knots[low]) / np.diff(knots)[low], 0, 1)
+        # A gap is all on the codebook's last row.
+        low[is_gap], above[is_gap] = len(self.codebook) - 2, 1
+        places[0], places[1], shares[0], shares[1] = low, low + 1, 1 - above, above
+
+    def listed(self, column: Column) -> tuple[Any, IntVector]:
+        return np.append(self.knots, np.nan), np.append(np.arange(len(self.knots)), MISSING)
+
+    def weights_at(self, distribution: Distribution) -> FloatVector:
+        nearest = np.searchsorted(self.knots[:-1] / 2 + self.knots[1:] / 2, distribution.values)
+        return np.bincount(nearest, distribution.weights, len(self.knots)).astype(np.float64)
 
     def _add(self, out: FloatMatrix, start: int, values: Any) -> None:
         add_interpolated(out, start, fixed(values), self.knots, self.codebook)

@@ -33,6 +33,11 @@ class DateBlock(NumberBlock):
     zone: str
 
     needs_rows: ClassVar[bool] = True
+    n_entries: ClassVar[int] = 0
+
+    def cycle_steps(self) -> dict[str, FloatMatrix]:
+        names, sizes = zip(*self.cycles, strict=True)
+        return dict(zip(names, np.split(self._steps, np.cumsum(sizes)[:-1]), strict=True))
 
     @property
     def _steps(self) -> FloatMatrix:

@@ -1,10 +1,13 @@
-"""Build the occurrence space: a block of coordinates in [0, 1] for each feature."""
+"""The one factory of blocks, each with coordinates in [0, 1], and the space that they make."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import singledispatch
 from itertools import pairwise
 
 import numpy as np
 
+from hetmix._schema import Items, Levels, Numbers, Scale
 from hetmix._space.blocks import Block, LevelBlock, NumberBlock, padded
 from hetmix._space.dates import with_cycles
 from hetmix._space.knots import natural_knots, quantile_knots
@@ -22,39 +25,72 @@ from hetmix._utils import UNSEEN, FloatMatrix, FloatVector, check_memory, quote
 _TAIL = 0.05
 
 
+@dataclass(frozen=True)
+class Resolution:
+    """How fine blocks are: the most levels, the most principal axes, and how numbers are cut.
+
+    A date has no cycles if `cycles` is None, and otherwise "fine" or "coarse" ones.
+    """
+
+    max_levels: int
+    n_axes: int
+    number_block: Callable[[Column, Distribution], NumberBlock]
+    cycles: str | None = None
+
+
+def feature_blocks(
+    data: Sampled, resolution: Resolution, names: Sequence[str] | None = None
+) -> Iterator[Block]:
+    """The block of each feature, or of those named. `data.support` gives its distribution."""
+    features = dict(features_of(data.rows.layout))
+    for name in features if names is None else names:
+        if isinstance(column := features[name], Column):
+            yield column_block(column.kind, column, data, resolution)
+        else:
+            yield vector_block(name, column, data, resolution.n_axes)
+
+
+@singledispatch
+def column_block(scale: Scale, column: Column, data: Sampled, resolution: Resolution) -> Block:
+    """A scale without a block of its own gets that of the class it derives from."""
+    raise NotImplementedError(f"No block is registered for the scale {scale.name}.")
+
+
+@column_block.register
+def _(scale: Levels, column: Column, data: Sampled, resolution: Resolution) -> Block:
+    return level_block(column, data.rows.distributions[column.name], resolution.max_levels)
+
+
+@column_block.register
+def _(scale: Numbers, column: Column, data: Sampled, resolution: Resolution) -> Block:
+    block = resolution.number_block(column, data.rows.distributions[column.name])
+    if scale.is_date and resolution.cycles:
+        return with_cycles(block, column, data, coarse=resolution.cycles == "coarse")
+    return block
+
+
+@column_block.register
+def _(scale: Items, column: Column, data: Sampled, resolution: Resolution) -> Block:
+    return text_block(column.name, data, resolution.n_axes)
+
+
 def occurrence_space(
     rows: Rows, *, n_bins: int, max_levels: int, natural: bool = False, n_components: int = 32
 ) -> Space:
-    """A block for each feature, with knots at quantiles or at `natural` breaks.
+    """A block for each feature, with knots at quantiles or at `natural` breaks."""
 
-    A text or a vector has up to `n_components` coordinates. `Sampled(rows).support(block)` gives
-    the distribution of any block.
-    """
-    data, blocks = Sampled(rows), list[Block]()
-    for name, column in features_of(rows.layout):
-        if not isinstance(column, Column):
-            blocks.append(vector_block(name, column, data, n_components))
-        elif column.scale == "text":
-            blocks.append(text_block(name, data, n_components))
-        elif column.has_levels:
-            blocks.append(level_block(column, rows.distributions[name], max_levels))
-        else:
-            blocks.append(_numeric_block(column, data, n_bins, natural))
-    return Space(tuple(blocks))
+    def number_block(column: Column, seen: Distribution) -> NumberBlock:
+        if natural:
+            return natural_block(column, seen, n_bins)
+        return linear_block(column, seen, quantile_knots(seen, n_bins))
 
-
-def _numeric_block(column: Column, data: Sampled, n_bins: int, natural: bool) -> NumberBlock:
-    distribution = data.rows.distributions[column.name]
-    if natural:
-        block = natural_block(column, distribution, n_bins)
-    else:
-        block = linear_block(column, distribution, quantile_knots(distribution, n_bins))
-    return with_cycles(block, column, data, coarse=natural) if column.scale == "datetime" else block
+    resolution = Resolution(max_levels, n_components, number_block, "coarse" if natural else "fine")
+    return Space(tuple(feature_blocks(Sampled(rows), resolution)))
 
 
 def level_block(column: Column, distribution: Distribution, max_levels: int) -> LevelBlock:
     """One-hot for a nominal column, rank-hot for an ordinal one."""
-    is_ordered = column.scale == "ordinal"
+    is_ordered = column.has_ranks
     pooling = Pooling.of(column, distribution.weights, max_levels)
     n_slots = len(pooling.typical)
     check_memory(16 * n_slots**2, f"Encoding {quote(column.name)}", "Lower max_categories.")
@@ -116,7 +152,7 @@ def _number_block(
 
 def edge_names(column: Column, edges: FloatVector) -> Sequence[str]:
     """The shortest spellings that tell the edges apart."""
-    if column.scale == "datetime":
+    if column.is_date:
         moments = np.round(edges).astype(np.int64).view("datetime64[s]")
         spellings = (np.datetime_as_string(moments, unit).tolist() for unit in ("D", "m", "s"))  # type: ignore[arg-type]
     else:

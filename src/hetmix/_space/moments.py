@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import cast
 
 import numpy as np
 
@@ -56,7 +57,9 @@ class _Basis:
 
     def __init__(self, space: Space, narrow: int) -> None:
         self.space = space
-        self.coded = [b for b in space.blocks if isinstance(b, LevelBlock) and b.width > narrow]
+        self.coded = [
+            cast(LevelBlock, b) for b in space.blocks if b.has_levels and b.width > narrow
+        ]
         counted = {block.column for block in self.coded}
         self.dense = [block for block in space.blocks if block.column not in counted]
         sizes = [1, *(b.width for b in self.dense), *(len(b.codebook) for b in self.coded)]

@@ -25,7 +25,7 @@ class Pooling:
     ) -> "Pooling":
         """At most `most` slots, and none for a level alone whose weight is below `least`."""
         most, other = most or len(weights) + 1, None
-        if column.scale == "ordinal":
+        if column.has_ranks:
             slots = _join_light(weights, least)
             slots = _join_evenly(np.bincount(slots, weights), most)[slots]
         else:
@@ -41,7 +41,7 @@ class Pooling:
     def names(self, column: Column) -> list[str]:
         """Each slot's level. Joined ranks go by their lowest and highest."""
         levels = column.levels
-        if column.scale != "ordinal":
+        if not column.has_ranks:
             alone = [str(levels[code]) for code in self.typical[: self.other].tolist()]
             return alone if self.other is None else [*alone, "(other)"]
         ends = np.cumsum(np.bincount(self.slots)).tolist()

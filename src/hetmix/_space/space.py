@@ -3,12 +3,13 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from scipy import sparse
 
 from hetmix._parse import is_dask
+from hetmix._space.axes import AxesBlock
 from hetmix._space.blocks import Block, cells_of
 from hetmix._space.code import filled, rows_in_cache
 from hetmix._table import Table
@@ -31,6 +32,11 @@ class Space:
     def columns(self) -> list[str]:
         """The features' names. One that is a vector's is not a column of the table."""
         return [block.column for block in self.blocks]
+
+    @property
+    def composed(self) -> list[AxesBlock]:
+        """The blocks of principal axes, which stand for texts and vectors."""
+        return [cast(AxesBlock, block) for block in self.blocks if block.has_axes]
 
     @property
     def width(self) -> int:

@@ -6,13 +6,12 @@ from itertools import pairwise
 
 import numpy as np
 
-from hetmix._space.blocks import Block, LevelBlock, NumberBlock
-from hetmix._space.factory import level_block, linear_block
+from hetmix._space.blocks import Block, NumberBlock
+from hetmix._space.factory import Resolution, feature_blocks, linear_block
 from hetmix._space.sampled import Sampled
 from hetmix._space.space import Space
-from hetmix._space.text import text_block
-from hetmix._space.vectors import features_of, vector_block
-from hetmix._table import Rows, Table
+from hetmix._stream import Distribution
+from hetmix._table import Column, Rows, Table
 from hetmix._utils import FloatMatrix, FloatVector, IntVector, check_memory
 
 _MAX_LEVELS = 32
@@ -22,7 +21,7 @@ _ENDS = np.array([0.005, 0.995])
 _CONSTANT = 1e-12
 # Below these, a block in [0, 1] is not scaled up to full variance: the rows with a rare flag
 # would lie so far out that they made a cluster. They are those of a 5% label and a normal number.
-_LEAST_VARIANCE: dict[type, float] = {LevelBlock: 0.1, NumberBlock: 0.035}
+_MIN_LEVEL_VARIANCE, _MIN_NUMBER_VARIANCE = 0.1, 0.035
 
 
 @dataclass(frozen=True)
@@ -55,7 +54,7 @@ class Coordinates:
 
 
 def coordinates(rows: Rows, table: Table, features: Sequence[str]) -> Coordinates:
-    space = Space(tuple(feature_blocks(rows, features, _N_AXES)))
+    space = Space(tuple(plain_blocks(rows, features, _N_AXES)))
     check_memory(
         4 * 8 * table.n_rows * space.width,
         f"Selecting among {space.width:,} numbers and levels on {table.n_rows:,} rows",
@@ -64,24 +63,25 @@ def coordinates(rows: Rows, table: Table, features: Sequence[str]) -> Coordinate
     matrix = space.transform(table)
     matrix -= matrix.mean(0)
     variances = space.sum_by_column(matrix.var(0))
-    floors = [_LEAST_VARIANCE.get(type(block), _CONSTANT) for block in space.blocks]
+    floors = [
+        _MIN_LEVEL_VARIANCE
+        if block.has_levels
+        else _MIN_NUMBER_VARIANCE
+        if block.has_knots
+        else _CONSTANT
+        for block in space.blocks
+    ]
     matrix *= ((variances > _CONSTANT) / np.sqrt(np.maximum(variances, floors)))[space.owners]
     return Coordinates(matrix, np.cumsum([0, *(block.width for block in space.blocks)]))
 
 
-def feature_blocks(rows: Rows, features: Sequence[str], n_axes: int) -> Iterator[Block]:
-    """Each feature's block. That of a text or a vector holds up to `n_axes` principal axes."""
-    data, held = Sampled(rows), dict(features_of(rows.layout))
-    for feature in features:
-        column = held[feature]
-        if isinstance(column, tuple):
-            yield vector_block(feature, column, data, n_axes)
-        elif column.scale == "text":
-            yield text_block(column.name, data, n_axes)
-        elif column.has_levels:
-            yield level_block(column, rows.distributions[column.name], _MAX_LEVELS)
-        else:
-            seen = rows.distributions[column.name]
-            inner = seen.quantiles(_ENDS)
-            knots = inner if inner[0] < inner[1] else np.unique(seen.values[[0, -1]])
-            yield linear_block(column, seen, knots)
+def plain_blocks(rows: Rows, features: Sequence[str], n_axes: int) -> Iterator[Block]:
+    """Blocks in which a number is one coordinate, and a text or a vector up to `n_axes`."""
+    return feature_blocks(Sampled(rows), Resolution(_MAX_LEVELS, n_axes, _one_bin), features)
+
+
+def _one_bin(column: Column, seen: Distribution) -> NumberBlock:
+    inner = seen.quantiles(_ENDS)
+    return linear_block(
+        column, seen, inner if inner[0] < inner[1] else np.unique(seen.values[[0, -1]])
+    )

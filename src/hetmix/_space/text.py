@@ -3,7 +3,7 @@
 import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from scipy import sparse
@@ -57,6 +57,8 @@ class TextAxes:
 @dataclass(frozen=True)
 class TextBlock(AxesBlock):
     reader: TextAxes
+
+    difference: ClassVar[str] = "differs in its wording"
 
     def values(self, table: Table) -> FloatMatrix:
         return self.reader.scores(table, self.column)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -24,6 +24,8 @@ class VectorBlock(AxesBlock):
     means: FloatVector
     sds: FloatVector
     axes: FloatMatrix
+
+    is_vector: ClassVar[bool] = True
 
     @property
     def inputs(self) -> tuple[str, ...]:
@@ -86,7 +88,7 @@ def vector_owners(layout: Layout) -> dict[str, str]:
         for name in members(listed, layout.names):
             if name not in columns or (columns[name].has_levels and not columns[name].levels):
                 continue  # ignored, or empty and so without a type
-            if columns[name].scale not in ("interval", "ratio"):
+            if not columns[name].has_numbers or columns[name].is_date:
                 raise HetmixError(
                     f"Column {quote(name)} is {columns[name].scale}, but the vector "
                     f"{quote(vector)} takes only numbers. List the vector's columns without it."

@@ -114,6 +114,6 @@ def _emptied(column: Column, change: _Change, n_rows: int) -> str | None:
 
 
 def _shown(column: Column, value: float) -> str:
-    if column.scale == "datetime":
+    if column.is_date:
         return str(np.datetime64(round(value), "s").astype("datetime64[D]"))
     return f"{value:,.6g}"

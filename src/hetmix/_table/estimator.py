@@ -1,12 +1,13 @@
 """The base of every estimator: reading input, names and tags live here once."""
 
 import copy
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.base import BaseEstimator, TransformerMixin
+from scipy import sparse
+from sklearn.base import BaseEstimator, TransformerMixin, is_classifier
 from sklearn.utils.validation import check_is_fitted
 
 from hetmix._parse import Frame, as_frame
@@ -33,6 +34,7 @@ class TableEstimator(BaseEstimator):
     _fits_on_dask = False
     # Whether a trial's arm is among its features.
     _uses_treatment = True
+    _gives_results = True
     # The name of a lazy Series of results, and the attributes that have a value for each row.
     _result_name = "prediction"
     _per_row: tuple[str, ...] = ()
@@ -94,10 +96,14 @@ class TableEstimator(BaseEstimator):
             model.__dict__.pop(name, None)
         return model
 
+    def _results_by_span(self, frame: Frame, table: Table) -> Callable[[slice], pd.DataFrame]:
+        """The `_results` of any span of a batch, which is given as it came and as it is read."""
+        return lambda rows: self._results(table.take(rows))
+
     def _results(self, table: Table) -> pd.DataFrame:
         """What the commands write for these rows."""
         results = pd.DataFrame({self._result_name: self.predict(table)})
-        if not hasattr(self, "predict_proba"):
+        if not is_classifier(self):
             return results
         names = [f"proba_{label}" for label in self.classes_]
         return results.join(pd.DataFrame(self.predict_proba(table), columns=names))
@@ -153,7 +159,7 @@ class TableTransformer(TransformerMixin, TableEstimator):
 
     def _results(self, table: Table) -> pd.DataFrame:
         values = self.transform(table)
-        values = values.toarray() if hasattr(values, "toarray") else np.asarray(values)
+        values = values.toarray() if sparse.issparse(values) else np.asarray(values)
         return pd.DataFrame(values, columns=self.get_feature_names_out(), copy=False)
 
     def _output_names(self, rename: Mapping[str, str]) -> Iterable[str]:

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from hetmix._stream import Stream, Whole
-from hetmix._table.outcome import Outcome
+from hetmix._table.outcomes import Outcome
 from hetmix._table.sample import units_of
 from hetmix._table.table import Table
 from hetmix._utils import HetmixError, IntVector, check_int, count, random_keys
@@ -24,9 +24,7 @@ def fold_numbers(
 
     Rows, or whole groups, are shuffled within their class and dealt out in turn.
     """
-    classes = np.zeros(n_rows, np.int64)
-    if outcome is not None and outcome.task != "regression":
-        classes = outcome.values
+    classes = np.zeros(n_rows, np.int64) if outcome is None else outcome.strata
     unit = None
     if groups is not None:
         unit, classes = _groups_and_their_classes(groups, classes)

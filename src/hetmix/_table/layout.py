@@ -77,7 +77,7 @@ class Layout:
             cells = read_column(frame, self.schema, column.name, column.scale)
             if not isinstance(cells, Labels):
                 is_open = self.finds_codes and are_new and column.name not in self.schema.keep
-                seen, is_date = (column.low, column.mean, column.high), column.scale == "datetime"
+                seen, is_date = (column.low, column.mean, column.high), column.is_date
                 if is_open:
                     cells = without_new_codes(cells, column.name, *seen, are_dates=is_date)
                 return cells, None
@@ -99,7 +99,7 @@ class Layout:
 
 def _beyond_ranks(codes: IntVector, values: Sequence[Level], column: Column) -> IntVector:
     """Where the ranks are rising numbers, one beyond them is the nearest rank, or a code."""
-    if column.scale != "ordinal" or any(isinstance(level, str | bool) for level in column.levels):
+    if not column.has_ranks or any(isinstance(level, str | bool) for level in column.levels):
         return codes
     levels, numbers = np.array(column.levels, float), parse_numbers(values, None)
     if len(levels) < 3 or (np.diff(levels) <= 0).any():

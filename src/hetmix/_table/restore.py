@@ -17,9 +17,9 @@ def to_pandas(columns: Sequence[Column], data: Mapping[str, Any], like: Any = No
     """
     n_rows = max(map(len, data.values()), default=0)
     no_text = pd.Series([None] * n_rows, dtype=object)
-    held = (c for c in columns if c.name in data or c.scale == "text")
+    held = (c for c in columns if c.name in data or c.has_items)
     frame = pd.DataFrame(
-        {c.name: no_text if c.scale == "text" else _series(c, data[c.name]) for c in held}
+        {c.name: no_text if c.has_items else _series(c, data[c.name]) for c in held}
     )
     return frame.set_axis(like.index) if isinstance(like, pd.DataFrame) else frame
 
@@ -28,14 +28,14 @@ def _series(column: Column, values: Any) -> pd.Series:
     if column.has_levels:
         cells = np.array([*column.levels, None, None], dtype=object)[values]
         if column.dtype == "category":
-            ordered = column.scale == "ordinal"
+            ordered = column.has_ranks
             return pd.Series(pd.Categorical(cells, categories=column.levels, ordered=ordered))
         series = pd.Series(cells, dtype=object)
         if column.dtype == "object":
             return series
         series = series.infer_objects()
         return _as(series, column.dtype) if (values >= 0).all() or _takes_gaps(column) else series
-    if column.scale == "datetime":
+    if column.is_date:
         series = pd.Series(_moments(values, "datetime64[us]"))
         if "," in column.dtype:
             series = series.dt.tz_localize("UTC")

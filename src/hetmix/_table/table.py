@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from hetmix._parse import Labels
+from hetmix._schema import SCALES, Scale
 from hetmix._utils import MISSING, ROWS_WORTH_THREADS, BoolArray, FloatVector, IntVector, Level
 
 
@@ -29,12 +30,32 @@ class Column:
     sd: float = np.nan
 
     @property
+    def kind(self) -> Scale:
+        return SCALES[self.scale]
+
+    @property
     def has_levels(self) -> bool:
-        return self.scale in ("nominal", "ordinal")
+        return self.kind.has_levels
 
     @property
     def has_numbers(self) -> bool:
-        return self.scale in ("interval", "ratio", "datetime")
+        return self.kind.has_numbers
+
+    @property
+    def has_items(self) -> bool:
+        return self.kind.has_items
+
+    @property
+    def has_ranks(self) -> bool:
+        return self.kind.has_levels and self.kind.is_ordered
+
+    @property
+    def is_nominal(self) -> bool:
+        return self.kind.has_levels and not self.kind.is_ordered
+
+    @property
+    def is_date(self) -> bool:
+        return self.kind.is_date
 
 
 @dataclass(frozen=True)
@@ -88,7 +109,7 @@ class Table:
     def trimmed(self) -> "Table":
         """Without the labels that none of its rows has, as after `take`."""
         labels = {name: _trimmed(cells) for name, cells in self.labels.items()}
-        texts = {c.name: labels[c.name].codes for c in self.columns if c.scale == "text"}
+        texts = {c.name: labels[c.name].codes for c in self.columns if c.has_items}
         return replace(self, data={**self.data, **texts}, labels=labels)
 
     def select(self, names: Sequence[str]) -> "Table":
@@ -109,7 +130,7 @@ class Table:
 
         labels = {name: _join(cells, other.labels[name]) for name, cells in self.labels.items()}
         data = {
-            c.name: labels[c.name].codes if c.scale == "text" else join(self[c.name], other[c.name])
+            c.name: labels[c.name].codes if c.has_items else join(self[c.name], other[c.name])
             for c in self.columns
         }
         weights, groups = join(self.weights, other.weights), join(self.groups, other.groups)

@@ -9,6 +9,7 @@ import numpy as np
 
 from hetmix._parse import Frame, Labels, RawColumn, is_dask, match_levels
 from hetmix._schema import (
+    SCALES,
     Guess,
     Schema,
     check_levels,
@@ -123,13 +124,13 @@ def fit_rows(
         summary = profile.columns[name]
         levels: tuple[Level, ...] = ()
         if isinstance(summary, LevelCounts):
-            levels = () if scale == "text" else _levels(head[name], schema, scale, summary)
+            levels = () if SCALES[scale].has_items else _levels(head[name], schema, scale, summary)
             summary = _by_code(summary, levels)
         distributions[name] = summary
         share = summary.missing / profile.count.total
         columns.append(with_range(Column(name, scale, levels, head[name].dtype, share), summary))
 
-    orders = {column.name: column.levels for column in columns if column.scale == "ordinal"}
+    orders = {column.name: column.levels for column in columns if column.has_ranks}
     ignored = {name: "ignore" for name in exclude if name in declared}
     fitted = with_scales(schema, scales | ignored, orders)
     layout = Layout(head.names, head.is_named, tuple(columns), fitted, True, not by_type)
@@ -150,7 +151,7 @@ def _missing_codes(
     )
     for name, seen in profile.columns.items():
         if isinstance(seen, Distribution) and name not in (*schema.keep, schema.group):
-            codes = codes_in(seen, are_dates=scales[name] == "datetime", unit=unit)
+            codes = codes_in(seen, are_dates=SCALES[scales[name]].is_date, unit=unit)
             if codes := [code for code in codes if code not in missing_of(schema, name)]:
                 note(note_on_codes(name, codes))
                 found[name] = codes
@@ -212,7 +213,7 @@ def _profile(frame: Frame, schema: Schema, scales: Mapping[str, str]) -> _Profil
         if not isinstance(cells, Labels):
             return Distribution.of(cells, frame.weights)
         check_levels(frame[name], cells, levels_of(schema, name))
-        if scales[name] == "text":
+        if SCALES[scales[name]].has_items:
             return LevelCounts({}, float(cells.counts(frame.weights)[-1]))
         return LevelCounts.of(cells, frame.weights)
 
@@ -221,7 +222,7 @@ def _profile(frame: Frame, schema: Schema, scales: Mapping[str, str]) -> _Profil
     columns, types = dict(zip(scales, summaries, strict=True)), {}
     for name, seen in columns.items():
         if isinstance(seen, LevelCounts) and seen.counts and levels_of(schema, name) is None:
-            is_ordered = scales[name] == "ordinal" and frame[name].kind == "ordered"
+            is_ordered = SCALES[scales[name]].is_ordered and frame[name].kind == "ordered"
             order = tuple(frame[name].labels().values) if is_ordered else ()
             types[name] = (isinstance(next(iter(seen.counts)), str), *order)
     return _Profile(count, columns, types)
@@ -231,7 +232,7 @@ def _levels(raw: RawColumn, schema: Schema, scale: str, seen: LevelCounts) -> tu
     if (declared := levels_of(schema, raw.name)) is not None:
         return tuple(declared)
     _check_n_levels(raw.name, seen)
-    if scale == "ordinal":
+    if SCALES[scale].is_ordered:
         return tuple(ordinal_order(raw, list(seen.counts), missing_of(schema, raw.name)))
     return tuple(sorted(seen.counts))  # type: ignore[type-var]
 

@@ -1,8 +1,8 @@
 """Checks of parameters and sizes, with messages that name what is allowed."""
 
 import math
-import os
 from collections.abc import Collection
+from contextlib import suppress
 from functools import cache
 from numbers import Integral, Real
 from pathlib import Path
@@ -64,14 +64,14 @@ def shared_seed(random_state: Any) -> int:
 @cache
 def memory_limit() -> int:
     """The bytes that one result may take: half of the machine's or the container's memory."""
-    try:
-        total = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
-    except (AttributeError, ValueError, OSError):
-        total = 16 << 30
-    try:
-        return min(total, int(Path("/sys/fs/cgroup/memory.max").read_text())) // 2
-    except (OSError, ValueError):
-        return total // 2
+    import psutil
+
+    limits = [psutil.virtual_memory().total]
+    # psutil gives the host's memory. These are a container's, under cgroup v2 and v1.
+    for name in ("memory.max", "memory/memory.limit_in_bytes"):
+        with suppress(OSError, ValueError):
+            limits.append(int(Path("/sys/fs/cgroup", name).read_text()))
+    return int(min(limits)) // 2
 
 
 def check_memory(n_bytes: float, what: str, alternative: str) -> None:

@@ -1,6 +1,5 @@
 """Clusterers for mixed tables."""
 
-from hetmix.cluster._choose import SCORED_ROWS as SCORED_ROWS
 from hetmix.cluster._embedding.clusterer import EmbeddingClustering
 from hetmix.cluster._medoids.kmedoids import KMedoids
 from hetmix.cluster._prototypes.kprototypes import KPrototypes

@@ -11,6 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 from hetmix._parse import is_dask, is_dask_table
 from hetmix._table import Table, TableTransformer, to_pandas
 from hetmix._utils import FloatMatrix, HetmixError, IntVector, check_int, count, warn
+from hetmix.cluster._choose import SCORED_ROWS
 
 
 class Clusterer(ClusterMixin, TableTransformer):
@@ -54,6 +55,20 @@ class Clusterer(ClusterMixin, TableTransformer):
 
     def _results(self, table: Table) -> pd.DataFrame:
         return pd.DataFrame({"cluster": self._labels(table)})
+
+    @property
+    def _measured_stability(self) -> float | None:
+        return None
+
+    def _sampling_notes(self, n_rows: int) -> list[str]:
+        """What it estimates from a sample without a warning, since its labels use all rows."""
+        estimates = ["The number of clusters"] * (self.n_clusters == "auto")
+        if self._measured_stability is not None:
+            estimates.append("their stability" if estimates else "Stability")
+        if not estimates or n_rows <= SCORED_ROWS:
+            return []
+        verb = "come" if len(estimates) > 1 else "comes"
+        return [f"{' and '.join(estimates)} {verb} from a sample, drawn from the whole table."]
 
     def _lazy_labels(self, X: Any) -> Any:
         return self.predict(X) if is_dask_table(X) else None

@@ -43,5 +43,5 @@ def _centre(column: Column, sums: np.ndarray) -> np.ndarray:
     if column.has_numbers:
         return np.asarray(column.mean + sums[1] / np.where(sums[0] > 0, sums[0], np.nan))
     totals = sums.sum(1, keepdims=True)
-    scores = np.cumsum(sums, axis=1) >= totals / 2 if column.scale == "ordinal" else sums
+    scores = np.cumsum(sums, axis=1) >= totals / 2 if column.has_ranks else sums
     return np.where(totals[:, 0] > 0, scores.argmax(1), MISSING)

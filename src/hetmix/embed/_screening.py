@@ -52,7 +52,7 @@ def screened(rows: Rows, max_nodes: int, column_weights: Mapping[str, float]) ->
 
 def _most_nodes(column: Column) -> int:
     """A bound that spares most tables the count. A gap and the pooled levels are nodes too."""
-    if column.scale in ("text", "datetime"):
+    if column.has_items or column.is_date:
         return MAX_LEVELS
     return NODE_BINS + 1 if column.has_numbers else min(len(column.levels), MAX_LEVELS) + 2
 

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from hetmix._space import AxesBlock
 from hetmix._utils import FloatMatrix, FloatVector
 from hetmix.graph import FeatureGraph, Nodes, eigenpairs
 
@@ -51,9 +50,7 @@ def adjacency_spectrum(
         adjacency[part] *= factors[owners]
 
     strongest = norms.max(1) ** _EDGE_POWER
-    has_loop = np.array(
-        [(b.is_ordered or isinstance(b, AxesBlock)) and b.width > 1 for b in nodes.space.blocks]
-    )
+    has_loop = np.array([(b.is_ordered or b.has_axes) and b.width > 1 for b in nodes.space.blocks])
     # A column that the user stresses must show, even if nothing depends on it.
     stress = np.maximum(1 - 1 / emphasis, 0) + FLOOR * (strongest == 0)
     loops = _LOOP * has_loop * strongest + stress * strongest[strongest > 0].mean()

@@ -32,14 +32,14 @@ def default_code(name: str, column: Column | Sequence[Column], data: Sampled, ru
     if not isinstance(column, Column):
         return vector_block(name, column, data, _VECTOR_COMPONENTS)
     distribution = data.rows.distributions[name]
-    if column.scale == "nominal":
+    if column.is_nominal:
         return _one_hot(column, distribution, rules)
-    if column.scale == "ordinal":
+    if column.has_ranks:
         pooling = Pooling.of(column, distribution.weights, None)
         return level_code(name, distribution, pooling, ranks(len(column.levels)), [""], rules)
-    if column.scale == "text":
+    if column.has_items:
         return text_code(name, data, rules.missing)
-    if column.scale == "datetime":
+    if column.is_date:
         return calendar_code(column, data, rules.missing)
     return LinearCode(name, ("",), Standard.of(column)).with_gap(distribution, rules.missing)
 

@@ -166,7 +166,7 @@ class TableEncoder(TakesGroups, Invertible):
         by_scale = {
             column.name: getattr(self, _KIND_OF[column.scale])
             for column in layout.columns
-            if column.name not in in_vectors
+            if column.name not in in_vectors and column.scale in _KIND_OF
         }
         return {name: named.get(name, by_scale.get(name, "auto")) for name in layout.features}
 

@@ -35,12 +35,12 @@ class TargetRule:
     def read(cls, y: Any, rows: Rows, target_type: str) -> tuple[Rows, "TargetRule"]:
         """The rows with their outcomes, and the rule."""
         rows, outcome = with_outcome(rows, y, TARGET_TYPES[target_type])
-        if outcome.task == "regression":
+        if outcome.is_numeric:
             seen = rows.tables.reduce(lambda table: Distribution.of(table.outcome))
             low, high = seen.values[[0, -1]].tolist()
             origin = float(seen.quantiles(np.array([0.5]))[0])
             return rows, cls(outcome, 1, origin, (high / 2 - low / 2) or 1.0)
-        if outcome.task == "binary" and target_type != "multiclass":
+        if outcome.is_binary and target_type != "multiclass":
             return rows, cls(outcome, 1)
         if target_type == "binary":
             raise HetmixError(
@@ -52,7 +52,7 @@ class TargetRule:
         y, weights = table.outcome, table.row_weights()
         if self.n_outputs > 1:
             return Targets(self.n_outputs, y.astype(np.int32), np.ones(len(y)), weights)
-        is_number = self.outcome.task == "regression"
+        is_number = self.outcome.is_numeric
         values = (y - self.origin) / self.unit if is_number else (y == self.outcome.positive) * 1.0
         return Targets(1, np.zeros(len(y), np.int32), values, weights)
 

@@ -16,6 +16,8 @@ class GraphEstimator(TableEstimator):
 
     graph_: FeatureGraph
 
+    _gives_results = False
+
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Learn `graph_`. `y` is not used."""
         self._fit_nodes(X, sample_weight)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
+from functools import partial, singledispatch
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -100,14 +100,23 @@ def fit_cells(rows: Rows, space: Space, n_bins: int) -> tuple[Cells, Stream[Code
     return cells, both.map(lambda pair: pair[1])
 
 
+@singledispatch
 def _cutter(block: Block, rows: Rows, n_bins: int) -> _Cutter:
-    if isinstance(block, AxesBlock):
-        n_axes = min(len(block.low), n_bins.bit_length() - 1)
-        return _Cutter(block, 2**n_axes + block.has_gaps, partial(_orthants, n_axes))
-    if isinstance(block, LevelBlock) and not block.is_ordered:
-        return _Cutter(block, max(len(block.typical) + block.has_gaps, 1), block.rows)
     cuts = rank_cuts(rows.distributions[block.column], n_bins)
     return _Cutter(block, len(cuts) + 1 + block.has_gaps, partial(_bins, cuts), len(cuts) + 1)
+
+
+@_cutter.register
+def _(block: LevelBlock, rows: Rows, n_bins: int) -> _Cutter:
+    if block.is_ordered:
+        return _cutter.dispatch(Block)(block, rows, n_bins)
+    return _Cutter(block, max(len(block.typical) + block.has_gaps, 1), block.rows)
+
+
+@_cutter.register
+def _(block: AxesBlock, rows: Rows, n_bins: int) -> _Cutter:
+    n_axes = min(len(block.low), n_bins.bit_length() - 1)
+    return _Cutter(block, 2**n_axes + block.has_gaps, partial(_orthants, n_axes))
 
 
 def _orthants(n_axes: int, scores: FloatMatrix) -> IntVector:

@@ -7,16 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from hetmix._space import (
-    AxesBlock,
-    Block,
-    Moments,
-    Sampled,
-    Space,
-    Support,
-    features_of,
-    occurrence_space,
-)
+from hetmix._space import Block, Moments, Sampled, Space, Support, features_of, occurrence_space
 from hetmix._stream import total
 from hetmix._table import Rows
 from hetmix._utils import FloatMatrix, FloatVector, IntVector, check_memory, spans
@@ -86,7 +77,7 @@ def node_space(rows: Rows) -> Space:
     for part in spans(len(features), _COLUMNS_AT_ONCE):
         columns = [c for _, f in features[part] for c in (f if isinstance(f, tuple) else (f,))]
         names = [column.name for column in columns]
-        if any(column.scale == "datetime" for column in columns):
+        if any(column.is_date for column in columns):
             blocks |= {b.column: b for b in fit_nodes(rows.select(names), NODE_BINS).space.blocks}
         else:
             plain += names
@@ -143,7 +134,7 @@ def _idle_cycles(nodes: Nodes, parts: list[IntVector], rows: Rows) -> dict[int, 
     matched on two moments.
     """
     covariance, idle = nodes.covariance, dict[int, list[int]]()
-    dates = {column.name for column in rows.layout.columns if column.scale == "datetime"}
+    dates = {column.name for column in rows.layout.columns if column.is_date}
     others = [s for block, s in nodes.space if block.width and block.column not in dates]
     for index, (block, span) in enumerate(nodes.space):
         for part in np.unique(parts[index][parts[index] > 0]) if block.column in dates else ():
@@ -179,7 +170,7 @@ def _scaled(block: Block, support: Support, without: Sequence[int] = ()) -> _Sca
         variances, axes = np.linalg.eigh(covariance[cells])
         if part == 0:
             shape[cells] = covariance[cells] / variances[-1]
-        if part == 0 and (block.is_ordered or isinstance(block, AxesBlock)):
+        if part == 0 and (block.is_ordered or block.has_axes):
             gains = _gains(variances, shares @ ((inside @ axes) ** 2) ** 2, whiten=block.is_ordered)
             scaling[cells] = (axes * np.sqrt(gains)) @ axes.T
         else:  # whitened, the rarest levels would count as much as the commonest

@@ -6,17 +6,16 @@ import numpy as np
 
 from hetmix._space import (
     Block,
-    LevelBlock,
     Moments,
+    NumberBlock,
+    Resolution,
     Sampled,
     Space,
     Support,
-    features_of,
-    level_block,
+    feature_blocks,
     linear_block,
-    text_block,
-    vector_block,
 )
+from hetmix._stream import Distribution
 from hetmix._table import Column, Rows
 from hetmix._utils import BoolArray, FloatVector, check_memory
 from hetmix.graph._nodes import MAX_LEVELS, Nodes
@@ -41,7 +40,7 @@ class SignedNodes:
 
 def fit_signed_nodes(rows: Rows) -> SignedNodes:
     data = Sampled(rows)
-    blocks = [_occurrences(name, column, data) for name, column in features_of(rows.layout)]
+    blocks = list(feature_blocks(data, Resolution(MAX_LEVELS, _N_AXES, _whole_range)))
     space = Space(tuple(_signed(block, data.support(block)) for block in blocks))
     check_memory(
         8 * 8 * space.width**2,
@@ -54,7 +53,7 @@ def fit_signed_nodes(rows: Rows) -> SignedNodes:
     centred, shapes = [], []
     for block, part in space:
         values = slice(part.start, max(part.stop - block.has_gaps, part.start))
-        is_number[values] = not isinstance(block, LevelBlock)
+        is_number[values] = not block.has_levels
         is_ranked[values] = block.is_ordered
         centred.append(block.with_codebook(block.codebook - mean[part]))
         own = covariance[part, part]
@@ -64,15 +63,8 @@ def fit_signed_nodes(rows: Rows) -> SignedNodes:
     return SignedNodes(nodes, mean, is_number, is_number | is_ranked)
 
 
-def _occurrences(name: str, column: Column | tuple[Column, ...], data: Sampled) -> Block:
-    """A block in [0, 1], where a number or a date is one coordinate."""
-    if isinstance(column, tuple):
-        return vector_block(name, column, data, _N_AXES)
-    if column.scale == "text":
-        return text_block(name, data, _N_AXES)
-    distribution = data.rows.distributions[name]
-    if column.has_levels:
-        return level_block(column, distribution, MAX_LEVELS)
+def _whole_range(column: Column, distribution: Distribution) -> NumberBlock:
+    """A number or a date as one coordinate."""
     ends = np.concatenate([distribution.values[:1], distribution.values[-1:]])
     return linear_block(column, distribution, np.unique(ends))
 

@@ -7,6 +7,7 @@ import numpy as np
 from scipy import linalg
 from scipy.sparse.linalg import ArpackError, LinearOperator, eigsh
 
+from hetmix._space import largest_entries
 from hetmix._utils import FloatMatrix, FloatVector, IntVector
 from hetmix.graph._nodes import Nodes
 
@@ -124,6 +125,5 @@ def _principal(basis: FloatMatrix, image: FloatMatrix) -> tuple[FloatVector, Flo
 
 def _signed(vectors: FloatMatrix, keys: FloatVector) -> FloatMatrix:
     leaning = keys @ vectors
-    first_large = (np.abs(vectors) > 0.999 * np.abs(vectors).max(0)).argmax(0)
-    fallback = vectors[first_large, np.arange(vectors.shape[1])]
+    fallback = largest_entries(vectors)
     return np.asarray(vectors * np.sign(np.where(np.abs(leaning) > 1e-9, leaning, fallback)))

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from hetmix._space import Block, DateBlock, LevelBlock, NumberBlock, Sampled, Space
-from hetmix._table import Column, Layout, Rows, to_pandas
-from hetmix._utils import MISSING, FloatMatrix, FloatVector
+from hetmix._space import Block, Sampled, Space
+from hetmix._table import Layout, Rows, to_pandas
+from hetmix._utils import FloatMatrix, FloatVector
 
 # The number of a cycle's first knot, and its length: months and weekdays from 1, hours from 0.
 _CYCLES = {"month": (1, 12), "weekday": (1, 7), "hour": (0, 24)}
@@ -36,13 +36,10 @@ def value_shares(space: Space, rows: Rows) -> dict[str, FloatVector]:
     """The share of the rows at each level, or nearest to each knot, and last of the gaps."""
     shares = {}
     for block in space.blocks:
-        if isinstance(block, LevelBlock | NumberBlock):
+        if not block.has_axes:
             seen = rows.distributions[block.column]
-            weights = seen.weights
-            if isinstance(block, NumberBlock):
-                nearest = np.searchsorted(block.knots[:-1] / 2 + block.knots[1:] / 2, seen.values)
-                weights = np.bincount(nearest, weights, len(block.knots))
-            shares[block.column] = np.append(weights, seen.missing) / rows.count.total
+            weights = np.append(block.weights_at(seen), seen.missing)
+            shares[block.column] = weights / rows.count.total
     return shares
 
 
@@ -52,8 +49,8 @@ def effect_frames(
     """A frame for each column of levels, numbers or dates, and for each cycle of a date."""
     columns = {column.name: column for column in layout.columns}
     for block in (block for block in blocks if block.column in shares):
-        values, rows = _listed(block, columns[block.column])
-        cycles = dict(_cycles(block)) if isinstance(block, DateBlock) else {}
+        values, rows = block.listed(columns[block.column])
+        cycles = block.cycle_steps()
         # A cycle is shown around zero, and the trend takes its mean.
         amounts = block.codebook[rows]
         amounts[:-1] += sum(part.mean(0) for part in cycles.values())
@@ -67,23 +64,6 @@ def effect_frames(
             places = first + np.arange(len(part)) * length // len(part)
             frame = _frame(places, part - part.mean(0), names)
             yield f"{block.column} ({cycle})", frame.assign(share=np.nan)
-
-
-def _listed(block: Block, column: Column) -> tuple[Any, Any]:
-    """Every level or knot and then a gap, and their rows of the codebook."""
-    if isinstance(block, NumberBlock):
-        return np.append(block.knots, np.nan), np.append(np.arange(len(block.knots)), MISSING)
-    assert isinstance(block, LevelBlock)
-    codes = np.append(np.arange(len(column.levels)), MISSING)
-    return codes, block.rows(codes)
-
-
-def _cycles(block: DateBlock) -> Iterator[tuple[str, FloatMatrix]]:
-    origin = len(block.knots)
-    start = origin + 1
-    for cycle, size in block.cycles:
-        yield cycle, block.codebook[start : start + size] - block.codebook[origin]
-        start += size
 
 
 def _frame(values: Any, amounts: FloatMatrix, names: Sequence[str]) -> pd.DataFrame:

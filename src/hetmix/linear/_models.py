@@ -78,7 +78,7 @@ class OccurrenceClassifier(ClassifierMixin, AdditiveModel):
 
     def _as_reported(self, theta: FloatMatrix, outcome: Outcome) -> FloatMatrix:
         self.classes_, self._positive = outcome.classes, outcome.positive
-        return -theta if outcome.task == "binary" and outcome.positive == 0 else theta
+        return -theta if outcome.is_binary and outcome.positive == 0 else theta
 
     def _effect_names(self) -> list[str]:
         shown = self.classes_[[self._positive]] if len(self.classes_) == 2 else self.classes_

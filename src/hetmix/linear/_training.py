@@ -21,7 +21,7 @@ from hetmix._utils import (
     memory_limit,
 )
 from hetmix.linear._solver.design import Design, bytes_per_row, is_plain
-from hetmix.linear._solver.losses import Logistic, Loss, Multinomial, Squared
+from hetmix.linear._solver.losses import Logistic, Loss, Multinomial, Squared, loss_of
 from hetmix.linear._solver.objectives import (
     GramObjective,
     Objective,
@@ -58,7 +58,7 @@ class Training:
 
     @classmethod
     def of(cls, rows: Rows, outcome: Outcome) -> "Training":
-        if outcome.task != "regression":
+        if outcome.has_classes:
             if np.count_nonzero(class_weights(rows, outcome)) < 2:
                 raise HetmixError(
                     "The rows with a weight above 0 are of one class. Two are needed."
@@ -88,8 +88,7 @@ class Training:
         if self.targets is not None:
             return Squared(self.targets(table))
         assert self.outcome is not None
-        n_classes = len(self.outcome.classes)
-        return Logistic(table.outcome) if n_classes == 2 else Multinomial(table.outcome, n_classes)
+        return loss_of(replace(self.outcome, values=table.outcome))
 
     def splits(self, cv: Any, seed: int) -> Splits | Folds:
         """The splits of `cv`. "auto" is as many of five folds as it takes to compare strengths."""

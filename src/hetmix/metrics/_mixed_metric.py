@@ -118,14 +118,14 @@ class Ruler:
 
 def _span(column: Column) -> tuple[float, float]:
     """A column's least value and its range. Without a range, any difference counts in full."""
-    if column.scale == "ordinal":
+    if column.has_ranks:
         return 0.0, max(len(column.levels) - 1.0, 0.0)
     return (column.low, column.high - column.low) if column.high > column.low else (0.0, 0.0)
 
 
 def comparable(columns: Sequence[Column]) -> list[Column]:
     """The columns in which two rows can be compared, which are all but free text."""
-    texts = [column.name for column in columns if column.scale == "text"]
+    texts = [column.name for column in columns if column.has_items]
     if len(texts) == len(columns):
         raise HetmixError(
             f"The table has only free text ({listing(texts)}), which has no distance here. "
@@ -136,4 +136,4 @@ def comparable(columns: Sequence[Column]) -> list[Column]:
             f"Free text has no distance here, so it is left out: {listing(texts)}. Embed it with "
             "hetmix.encode.TextEncoder first, or list it under ignore."
         )
-    return [column for column in columns if column.scale != "text"]
+    return [column for column in columns if not column.has_items]

@@ -58,7 +58,7 @@ class Distance(TableEstimator):
             )
         table = layout.read(layout.align(frame, "the other table"))
         for column in layout.columns:
-            if column.scale == "ordinal" and (unseen := table[column.name] == UNSEEN).any():
+            if column.has_ranks and (unseen := table[column.name] == UNSEEN).any():
                 cells = table.labels[column.name]
                 raise HetmixError(
                     f"Column {quote(column.name)} is ordinal, but "

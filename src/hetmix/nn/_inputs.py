@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from hetmix._space import Block, NumberBlock, Sampled, Space, level_block, occurrence_space
+from hetmix._space import Block, Sampled, Space, level_block, occurrence_space
 from hetmix._table import Rows
 from hetmix._utils import BoolArray, FloatMatrix, HetmixError, check_choice, check_int, check_real
 from hetmix.nn._scores import Score, is_varied, normal_score, score_block
@@ -58,11 +58,11 @@ def fit_inputs(
         column, seen = columns.get(block.column), rows.distributions.get(block.column)
         if column is None or seen is None:  # a vector
             pass
-        elif column.scale == "ordinal" and ordinal == "one_hot":
+        elif column.has_ranks and ordinal == "one_hot":
             block = level_block(replace(column, scale="nominal"), seen, MAX_LEVELS)
-        elif column.scale == "ordinal" and ordinal == "rank" and is_varied(seen):
+        elif column.has_ranks and ordinal == "rank" and is_varied(seen):
             block = _as_rank(block)
-        elif isinstance(block, NumberBlock) and numeric != "piecewise_linear" and is_varied(seen):
+        elif block.has_knots and numeric != "piecewise_linear" and is_varied(seen):
             block = _keeping(block, ~steps_of(block))
             numbers.append(score_block(column, seen, score))
             grid = seen.quantiles((np.arange(_N_QUANTILES) + 0.5) / _N_QUANTILES)

@@ -40,7 +40,7 @@ class SupervisedNetwork(NetworkEstimator):
             raise HetmixError("Validation data needs both X_val and y_val.")
         rows = self._fit_rows(X, sample_weight)
         outcome = read_outcome(y, rows.count.n_rows, rows.layout.schema, self._task)
-        design = self._design(rows, len(outcome.classes) if outcome.task == "multiclass" else 1)
+        design = self._design(rows, outcome.n_outputs)
         table, values, weights = _weighted_rows(rows.tables.whole(), outcome.values)
         if X_val is None:
             folds = in_folds(table, replace(outcome, values=values), schedule.seed)
@@ -89,7 +89,7 @@ def _weighted_rows(table: Table, values: Any) -> tuple[Table, Any, FloatVector]:
 def _values_like(outcome: Outcome, y: Any, n_rows: int, schema: Schema) -> Any:
     """More targets, coded as the outcome's are."""
     cells = np.asarray(y, dtype=object).reshape(-1)
-    if outcome.task == "regression" or len(cells) != n_rows:
+    if outcome.is_numeric or len(cells) != n_rows:
         return read_outcome(y, n_rows, schema, "regression").values
     # These rows may hold a single class, which alone would be refused.
     cells = np.append(cells, outcome.classes.astype(object))

@@ -46,7 +46,7 @@ class NetworkClassifier(ClassifierMixin, SupervisedNetwork):
         class_weights = _class_weights(self.class_weight, outcome.classes, totals)
         class_weights /= np.average(class_weights, weights=totals)
         logs = np.log(totals * class_weights)
-        baseline = np.diff(logs) if outcome.task == "binary" else logs - logs.mean()
+        baseline = np.diff(logs) if outcome.is_binary else logs - logs.mean()
         weighted = replace(examples, weights=examples.weights * class_weights[codes])
         best = self._train(design, weighted, baseline, schedule, _cross_entropy)
 

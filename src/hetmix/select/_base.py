@@ -4,11 +4,12 @@ A subclass's `fit` calls `_fit_rows`, ranks some or all of `candidates` or `bloc
 ends with `_choose`. `wanted_count` reads `n_features_to_select`.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Integral, Real
 from typing import Any
 
+import narwhals as nw
 import numpy as np
 import pandas as pd
 from sklearn import get_config
@@ -55,7 +56,7 @@ def _at_least_one(features: list[Feature], rows: Rows) -> list[Feature]:
 def _varies(column: Column, rows: Rows) -> bool:
     """A gap counts as a value. Fitting keeps no count of different texts, so any text does."""
     seen = rows.distributions[column.name]
-    if column.scale == "text":
+    if column.has_items:
         return column.missing_share < 1
     return bool(np.count_nonzero(seen.weights) + (seen.missing > 0) > 1)
 
@@ -97,6 +98,15 @@ class Selector(TableTransformer):
     stop_reason_ : str
         Why no more were chosen, as a sentence.
     """
+
+    # The attribute that says most about each column, with its heading and its format.
+    _evidence: tuple[str, str, str] | None = None
+
+    def _results_by_span(self, frame: Frame, table: Table) -> Callable[[slice], pd.DataFrame]:
+        """The chosen cells, as they are."""
+        cells = {name: frame[name].to_pandas() for name in self.get_feature_names_out()}
+        chosen = pd.DataFrame(cells, pd.RangeIndex(frame.n_rows))
+        return lambda rows: chosen.iloc[rows].reset_index(drop=True)
 
     def _choose(self, ranked: Sequence[Feature], n_chosen: int, reason: str) -> None:
         """Keep the first `n_chosen` of `ranked`, which need not hold every feature."""
@@ -160,12 +170,10 @@ def _take_columns(X: Any, positions: list[int]) -> Any:
         return pd.DataFrame(columns, index=pd.RangeIndex(X.n_rows))
     if isinstance(X, Mapping) or getattr(getattr(X, "dtype", None), "names", None):
         X = pd.DataFrame(X)
-    if isinstance(X, pd.DataFrame):
+    if isinstance(X, pd.DataFrame):  # with no column chosen, narwhals would drop the index
         return X.iloc[:, positions]
-    if hasattr(X, "to_arrow"):  # polars
-        return X[:, positions]
-    if hasattr(X, "column_names"):  # Arrow
-        return X.select(positions)
+    if isinstance(frame := nw.from_native(X, eager_only=True, pass_through=True), nw.DataFrame):
+        return frame[:, positions].to_native()
     array = np.asanyarray(X)
     if isinstance(X, list | tuple) and array.dtype.kind not in "biuf":
         array = np.asarray(X, dtype=object)  # numbers beside strings stay numbers
@@ -173,10 +181,6 @@ def _take_columns(X: Any, positions: list[int]) -> Any:
 
 
 def _converted(table: Any, library: str) -> Any:
-    if library == "pandas":
-        return table.to_pandas() if hasattr(table, "to_pandas") else table
-    if library != "polars" or isinstance(table, np.ndarray):
+    if not isinstance(frame := nw.from_native(table, pass_through=True), nw.DataFrame):
         return table
-    import polars
-
-    return polars.DataFrame(table)
+    return frame.to_pandas() if library == "pandas" else frame.to_polars()

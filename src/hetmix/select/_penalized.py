@@ -115,7 +115,7 @@ class PenalizedSelector(Selector):
         given, seed = given_strengths(self.alpha), seed_from(self.random_state)
         rows = self._fit_rows(X, sample_weight, self.column_weights)
         rows, outcome = with_outcome(rows, y)
-        if outcome.task != "regression" and not isinstance(rows.tables, Whole):
+        if outcome.has_classes and not isinstance(rows.tables, Whole):
             raise HetmixError(
                 "For classes, PenalizedSelector has the log loss, which needs all rows in memory. "
                 "Use StructureSelector, or fit on a sample. If y is a quantity, set the schema's "

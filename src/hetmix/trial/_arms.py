@@ -80,7 +80,7 @@ def uneven_columns(table: Table, arms: IntVector) -> list[str]:
         order = np.random.default_rng(0).permutation(table.n_rows)
         drawn = order[np.unique(table.groups[order], return_index=True)[1]]
         table, arms = table.take(drawn), arms[drawn]
-    columns = [column for column in table.columns if column.scale != "text"]
+    columns = [column for column in table.columns if not column.has_items]
     limit = _FALSE_ALARMS / max(len(columns), 1)
     return [column.name for column in columns if _p_of_balance(table, column, arms) < limit]
 
@@ -130,7 +130,7 @@ def warn_of_leaks(table: Table, outcome: FloatVector) -> None:
 
 def _determines(table: Table, column: Column, outcome: FloatVector) -> bool:
     """Whether each value has one outcome, and those of many values only rise or only fall."""
-    if column.scale == "text":
+    if column.has_items:
         return False
     present = ~table.is_missing(column.name)
     values, outcome = table[column.name][present], outcome[present]

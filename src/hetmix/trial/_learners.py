@@ -39,7 +39,8 @@ def fit_learner(estimator: Any, layout: Layout, table: Table, y: Any, seed: int)
     if not isinstance(model, TableEstimator):
         return _fit_foreign(model, table, y)
     # What the schema says of the user's target does not hold for this `y`.
-    schema = replace(layout.schema, target=None, task=None, positive_class=None)
+    task = "binary" if is_classifier(model) else "regression"
+    schema = replace(layout.schema, target=None, task=task, positive_class=None)
     names = tuple(column.name for column in table.columns)
     return model.fit(rows_of(replace(layout, names=names, schema=schema), table), y)  # type: ignore[attr-defined]
 
@@ -76,8 +77,8 @@ def with_expected(table: Table, outcomes: FloatVector) -> Table:
 
 
 def _as_pandas(table: Table) -> pd.DataFrame:
-    frame = to_pandas([column for column in table.columns if column.scale != "text"], table.data)
-    for column in (column for column in table.columns if column.scale == "text"):
+    frame = to_pandas([column for column in table.columns if not column.has_items], table.data)
+    for column in (column for column in table.columns if column.has_items):
         cells = table.labels[column.name]
         frame[column.name] = cells.spread(np.array(cells.values, dtype=object), None)
     return frame[[column.name for column in table.columns]]

@@ -10,7 +10,17 @@ from sklearn.utils.validation import check_is_fitted
 
 from hetmix._schema import Schema, with_roles, with_scales
 from hetmix._stats import Estimate, TwoArms, difference
-from hetmix._table import Outcome, Table, TableEstimator, fold_numbers, read_outcome
+from hetmix._stream import Whole
+from hetmix._table import (
+    BinaryOutcome,
+    Outcome,
+    Table,
+    TableEstimator,
+    codes_in_y,
+    fold_numbers,
+    read_outcome,
+    warn_of_codes,
+)
 from hetmix._utils import (
     FloatVector,
     HetmixError,
@@ -148,6 +158,10 @@ class TrialModel(TableEstimator):
         if table.weights is not None:
             raise HetmixError("TrialModel cannot honour row weights. Remove the schema's weight.")
         estimator, outcome = self._outcome(y, table.n_rows)
+        if codes := codes_in_y(outcome, Whole(outcome.values), self._layout.schema):
+            warn_of_codes(codes)
+            known = np.flatnonzero(~np.isin(outcome.values, codes))
+            table, outcome = table.take(known), replace(outcome, values=outcome.values[known])
         table, arms, kept = self._fit_arms(table)
         outcome = replace(outcome, values=outcome.values[kept])
         warn_of_imbalance(table, arms)
@@ -179,7 +193,7 @@ class TrialModel(TableEstimator):
         found, n_folds = np.zeros(table.n_rows), folds.max() + 1 if table.columns else 0
         for fold in track(range(n_folds), "Predicting the outcome", n_folds):
             train, test = np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)
-            if len(train) == 0 or (outcome.task == "binary" and np.ptp(outcome.values[train]) == 0):
+            if len(train) == 0 or (outcome.is_binary and np.ptp(outcome.values[train]) == 0):
                 raise HetmixError("There are too few events, or groups, to hold any rows out.")
             model = fit_learner(
                 estimator, self._layout, table.take(train), outcome.values[train], seed
@@ -208,20 +222,20 @@ class TrialModel(TableEstimator):
         estimator, schema, task = self.estimator, self._layout.schema, None
         if estimator is not None:
             task = task_of(estimator)
-        outcome, self.positive_class_ = read_outcome(y, n_rows, schema, task), None
+        outcome, self.positive_class_ = read_outcome(y, n_rows, schema, task, keep_codes=True), None
         is_open = task is None and schema.task is None and schema.positive_class is None
         if is_open and _are_measurements(outcome.classes):
-            outcome = read_outcome(y, n_rows, schema, "regression")
-        if outcome.task == "regression":
+            outcome = read_outcome(y, n_rows, schema, "regression", keep_codes=True)
+        if outcome.is_numeric:
             return OccurrenceRegressor() if estimator is None else estimator, outcome
-        if outcome.task == "multiclass" and schema.positive_class is None:
+        if outcome.n_outputs > 1 and schema.positive_class is None:
             raise HetmixError(
                 f"The outcome has the classes {listing(outcome.classes)}. Name the event of "
                 "interest as the schema's positive_class or, for a score, set its task to "
                 "regression."
             )
         self.positive_class_ = outcome.classes.tolist()[outcome.positive]
-        events = Outcome("binary", (outcome.values == outcome.positive).astype(np.int64))
+        events = BinaryOutcome((outcome.values == outcome.positive).astype(np.int64), np.arange(2))
         return OccurrenceClassifier() if estimator is None else estimator, events
 
     def _fit_arms(self, table: Table) -> tuple[Table, IntVector, IntVector]:

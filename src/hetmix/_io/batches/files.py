@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import IO, Any
 from urllib.parse import unquote
 
-from hetmix._io.compression import packing_of, source_name, unpacked
-from hetmix._io.decoding import roughly_utf8
+from hetmix._io.compression import decompressed, is_compressed, source_name
+from hetmix._io.decoding import encoding_of
 from hetmix._io.formats.arff import is_arff
 from hetmix._io.formats.columnar import columnar_kind
 from hetmix._io.formats.detect import is_other_format
@@ -57,24 +57,26 @@ class File:
             raise changed(self.name)
 
     @property
-    def is_packed(self) -> bool:
+    def is_compressed(self) -> bool:
         with self.opened() as stream:
-            return packing_of(stream.read(16)) is not None
+            return is_compressed(stream, self.name)
 
     def chunks(self) -> Iterator[bytes]:
         with self.opened() as stream:
-            yield from unpacked(stream, self.name)
+            yield from decompressed(stream, self.name)
+
+    def head(self) -> bytes:
+        with closing(self.chunks()) as chunks:  # type: ignore[type-var]
+            return next(chunks, b"")
 
     def kind(self, options: Options) -> str | None:
         """Either "Parquet" or "text", if it is one of the formats that can be read in parts."""
         with self.opened() as stream:
             if columnar_kind(stream.read(4096)) == "Parquet":
                 return "Parquet"
-        with closing(self.chunks()) as chunks:  # type: ignore[type-var]
-            head = next(chunks, b"")
-        if is_other_format(head):
+        if is_other_format(head := self.head()):
             return None
-        text = roughly_utf8(head[:_HEAD_BYTES], options.encoding)
+        text = head[:_HEAD_BYTES].decode(encoding_of(head, options.encoding), "replace").encode()
         return None if options.separator is None and (is_arff(text) or is_json(text)) else "text"
 
 

@@ -22,7 +22,7 @@ from hetmix._io.batches.parquet_file import ParquetFile
 from hetmix._io.batches.parts import Recipe, parts_of, read_columns
 from hetmix._io.batches.sample import Digest
 from hetmix._io.batches.scan import Survey
-from hetmix._io.compression import unpacked
+from hetmix._io.compression import decompressed
 from hetmix._io.convert.as_fitted import names_as_fitted, options_as_fitted, schema_as_fitted
 from hetmix._io.convert.totals import are_sums, may_be_sums, note_on_sums
 from hetmix._io.convert.typed_table import as_pandas, formats_found
@@ -68,7 +68,7 @@ def is_large(path: Any) -> bool:
 def _text_bytes(file: File) -> float:
     """The text with 8 bytes for each cell, if the whole is like its start."""
     with file.opened() as stream:
-        head, blocks = b"", unpacked(stream, file.name)
+        head, blocks = b"", decompressed(stream, file.name)
         while len(head) < _PROBED_BYTES and (block := next(blocks, b"")):
             head += block
         share = 1 if len(head) < _PROBED_BYTES else stream.tell() / file.stamp[0]

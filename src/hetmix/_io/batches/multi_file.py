@@ -70,7 +70,7 @@ class Stack:
         if self.is_typed:
             return sum(file.n_rows for file in self._parquet)
         n_bytes = sum(file.stamp[0] for file in self.files)
-        return None if self.files[0].is_packed else int(n_bytes / self.row_bytes)
+        return None if self.files[0].is_compressed else int(n_bytes / self.row_bytes)
 
     def _common_schema(self) -> pa.Schema:
         holders: list[dict[pa.DataType, list[Any]]] = [{} for _ in self._keys]

@@ -1,5 +1,6 @@
 """Read delimited text of any length, in blocks of whole records."""
 
+import codecs
 import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -10,7 +11,7 @@ import pyarrow as pa
 from hetmix._io.batches.blocks import PLACES_PER_FILE, Block, batch_rows
 from hetmix._io.batches.files import File
 from hetmix._io.cells import Cells, Filler, Lines
-from hetmix._io.decoding import Decoder
+from hetmix._io.decoding import as_utf8, encoding_of
 from hetmix._io.formats.csv_layout import (
     EDGE_BYTES,
     Plan,
@@ -22,6 +23,7 @@ from hetmix._io.formats.csv_layout import (
     plan_text,
 )
 from hetmix._io.formats.delimited import long_cells, notes_on_lines, read_rows
+from hetmix._io.formats.detect import check_is_text
 from hetmix._io.formats.line_kinds import Sample
 from hetmix._io.options import Options
 from hetmix._utils import HetmixError
@@ -87,7 +89,7 @@ class TextPiece:
     spans: Sequence[tuple[int, int, int]]
     n_rows: int
     verbatim: bool
-    encoding: str | None
+    encoding: str
     is_direct: bool
 
     @property
@@ -112,7 +114,7 @@ class TextPiece:
                     yield stream.read(n_bytes)
             return
         name = self.file.name
-        window = _Window(Decoder(self.file.chunks, self.encoding, name).chunks(), name)
+        window = _Window(as_utf8(self.file.chunks(), self.encoding, name), name)
         for start, n_bytes, _ in self.spans:
             while window.start < start:
                 window.drop(min(start - window.start, _BLOCK_BYTES))
@@ -125,7 +127,10 @@ class TextFile:
     def __init__(self, file: File, options: Options, expected: Collection[str]) -> None:
         options.refuse(("sheet",), file.name, "not a workbook")
         self.file, self._options = file, options
-        self._decoder = Decoder(file.chunks, options.encoding, file.name)
+        start = file.head()
+        self._encoding = encoding_of(start, options.encoding)
+        self._n_skipped = len(codecs.BOM_UTF8) * start.startswith(codecs.BOM_UTF8)
+        check_is_text(start, self._encoding, file.name)
         head, n_elided = self._head()
         with long_cells():
             plan = plan_text(head, file.name, _shifted(options, n_elided), expected)
@@ -155,7 +160,7 @@ class TextFile:
             n_bytes *= 2
 
     def _window(self) -> _Window:
-        return _Window(self._decoder.chunks(), self.file.name)
+        return _Window(as_utf8(self.file.chunks(), self._encoding, self.file.name), self.file.name)
 
     def scan(self, most_bytes: int = _LONGEST_LINE) -> Iterator[Block]:
         """The rows. The last bytes are held back until it is known which of them are remarks."""
@@ -186,7 +191,7 @@ class TextFile:
             line = rows.next_line
             del text, rows
             yield block
-        self.notes = [*self._decoder.notes, *notes_on_lines(plan, comments, line)]
+        self.notes = notes_on_lines(plan, comments, line)
         self.notes += filler.notes() if filler else ()
         self.pieces = self._pieces(spans, sizes)
 
@@ -201,15 +206,15 @@ class TextFile:
         return replace(plan, footer=footer)
 
     def _pieces(self, spans: list[tuple[int, int, int]], sizes: list[int]) -> list[TextPiece]:
-        decoder, verbatim = self._decoder, self._options.verbatim
+        verbatim = self._options.verbatim
         outline = replace(self._plan.outline, sample=Sample([], 0), notes=())
         plan = replace(self._plan, outline=outline)
-        whole = TextPiece(self.file, plan, spans, sum(sizes), verbatim, decoder.encoding, False)
-        if self.file.is_packed or not decoder.is_as_stored:
+        whole = TextPiece(self.file, plan, spans, sum(sizes), verbatim, self._encoding, False)
+        if self.file.is_compressed or not self._encoding.startswith("utf-8"):
             return [whole] if spans else []
         direct = replace(whole, is_direct=True)
         return [
-            replace(direct, spans=[(start + decoder.n_skipped, n_bytes, line)], n_rows=n)
+            replace(direct, spans=[(start + self._n_skipped, n_bytes, line)], n_rows=n)
             for (start, n_bytes, line), n in zip(spans, sizes, strict=True)
         ]
 

@@ -2,10 +2,9 @@
 
 import re
 from collections.abc import Collection
-from dataclasses import replace
 
 from hetmix._io.cells import Cells
-from hetmix._io.decoding import to_utf8
+from hetmix._io.decoding import as_utf8, encoding_of
 from hetmix._io.formats.arff import is_arff, read_arff
 from hetmix._io.formats.columnar import columnar_kind, read_columnar
 from hetmix._io.formats.delimited import read_text
@@ -14,6 +13,7 @@ from hetmix._io.options import BOUNDS, Options
 from hetmix._utils import HetmixError
 
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_CONTROLS = re.compile(r"[\x00-\x08\x0e-\x19\x1c-\x1e]")
 _UNSUPPORTED = {
     rb"\$FL[23]@": "an SPSS file",
     rb"\0{12}\xc2\xea\x81\x60|HEADER RECORD\*{7}": "a SAS file",
@@ -46,13 +46,23 @@ def read_by_format(
     for magic, what in _UNSUPPORTED.items():
         if re.match(magic, content):
             raise HetmixError(f"{source} is {what}. Export the table as CSV, Excel or Parquet.")
-    content, notes = to_utf8(content, options.encoding, source)
+    encoding = encoding_of(content, options.encoding)
+    check_is_text(content, encoding, source)
+    content = b"".join(as_utf8([content], encoding, source))
     if options.separator is None and is_arff(content):
         options.refuse(BOUNDS, source, "an ARFF file")
-        cells = read_arff(content, source)
-    elif options.separator is None and is_json(content):
+        return read_arff(content, source)
+    if options.separator is None and is_json(content):
         options.refuse(BOUNDS, source, "a JSON file")
-        cells = read_json(content, source, options.verbatim)
-    else:
-        cells = read_text(content, source, options, expected)
-    return replace(cells, notes=[*notes, *cells.notes])
+        return read_json(content, source, options.verbatim)
+    return read_text(content, source, options, expected)
+
+
+def check_is_text(content: bytes, encoding: str, source: str) -> None:
+    head = content[:65536].decode(encoding, "replace")
+    n_odd = len(_CONTROLS.findall(head)) + head.count("\ufffd") * 2 * (b"\0" in content[:65536])
+    if n_odd > len(head) / 25:
+        raise HetmixError(
+            f"{source} is a binary file of no known kind. Save the table as CSV, Excel or "
+            "Parquet, or give the encoding of its text with --encoding."
+        )

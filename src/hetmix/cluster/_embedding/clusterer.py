@@ -158,6 +158,10 @@ class EmbeddingClustering(Clusterer):
         """Each row's membership of each cluster, under round Gaussians of one common spread."""
         return memberships(self._squares(self._read(X)), self._variance)
 
+    @property
+    def _measured_stability(self) -> float:
+        return self.stability_
+
     def _check_driver(self, X: Any) -> None:
         if self.algorithm != "kmeans" and is_on_dask(X):
             raise not_on_dask(f'EmbeddingClustering(algorithm="{self.algorithm}")')

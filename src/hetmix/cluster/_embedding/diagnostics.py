@@ -3,7 +3,6 @@
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from hetmix._space import AxesBlock
 from hetmix._table import Rows, Table
 from hetmix._utils import FloatVector, IntVector
 from hetmix.cluster._choose import SCORED_ROWS, score_counts
@@ -52,7 +51,7 @@ def doubt_of_clusters(
     linked, composed = rows.layout.features, []
     if (graph := getattr(embedding, "graph_", None)) is not None:
         linked = [name for part in graph.connected_components() if len(part) > 1 for name in part]
-        composed = [block for block in graph._space.blocks if isinstance(block, AxesBlock)]
+        composed = graph._space.composed
     if k > 1 and has_valley(sample, labels, linked, rows.count.effective, seed, composed):
         return None
     return no_clusters_message(k, bool(linked), rows.count.effective)

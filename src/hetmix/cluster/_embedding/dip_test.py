@@ -12,8 +12,8 @@ from itertools import combinations
 import numpy as np
 from scipy import special
 
-from hetmix._space import AxesBlock, VectorBlock
-from hetmix._table import Table
+from hetmix._space import AxesBlock
+from hetmix._table import Column, Table
 from hetmix._utils import FloatMatrix, FloatVector, IntVector
 
 _LEVEL = 0.05
@@ -42,10 +42,10 @@ def has_valley(
     random = np.random.default_rng(seed)
     taken = {name for block in composed for name in block.inputs}
     plain = [c for c in sample.columns if c.name not in taken]
-    parts = {c.name: _linear(sample, c.name, c.scale, random) for c in plain}
+    parts = {c.name: _linear(sample, c, random) for c in plain}
     parts |= {block.column: _components(block.values(sample), random) for block in composed}
     # A word is there or not, so a text has modes by its nature, as levels do.
-    vectors = [block.column for block in composed if isinstance(block, VectorBlock)]
+    vectors = [block.column for block in composed if block.is_vector]
     numeric = [c.name for c in plain if c.has_numbers] + vectors
     lines = [parts[name][:, 0] for name in numeric if not linked or name in linked]
     p_values = [_least_p_value([(line, weights) for line in lines])]
@@ -61,12 +61,12 @@ def _evidence_per_weight(sample: Table) -> float:
     return 1.0 if sample.n_rows < 1000 else float(weights.sum() / (weights @ weights))
 
 
-def _linear(sample: Table, name: str, scale: str, random: np.random.Generator) -> FloatMatrix:
+def _linear(sample: Table, column: Column, random: np.random.Generator) -> FloatMatrix:
     """A column as one-hot levels, or as z-scores with the steps of rounding or rank smoothed."""
-    values, gaps = sample[name], sample.is_missing(name)
-    if scale == "text" or gaps.all():
+    values, gaps = sample[column.name], sample.is_missing(column.name)
+    if column.has_items or gaps.all():
         return np.zeros((sample.n_rows, 1))
-    if scale == "nominal":
+    if column.is_nominal:
         codes, counts = np.unique(values, return_counts=True)
         common = codes[
             counts > (np.sort(counts)[-_MOST_LEVELS] if len(codes) > _MOST_LEVELS else 0)

@@ -194,7 +194,7 @@ class KMedoids(Clusterer):
             raise too_few_rows(len(order), int((placed.sizes > 0).sum()), rows.count.n_rows)
         medoids, self._medoids = medoids.take(order), values[order]
         self.medoid_indices_ = medoids.groups
-        self._centres = {c.name: medoids[c.name] for c in medoids.columns if c.scale != "text"}
+        self._centres = {c.name: medoids[c.name] for c in medoids.columns if not c.has_items}
         self.labels_ = np.concatenate(placed.labels) if placed.labels else None
         self.inertia_ = placed.cost
 

@@ -40,10 +40,10 @@ class Coding:
 
     @classmethod
     def of(cls, columns: Sequence[Column]) -> "Coding":
-        nominal = tuple(column for column in columns if column.scale == "nominal")
+        nominal = tuple(column for column in columns if column.is_nominal)
         sizes = np.array([max(len(column.levels), 1) for column in nominal], dtype=np.int64)
         ends = np.cumsum(sizes + _EXTRA_SLOTS)
-        numeric = tuple(column for column in columns if column.scale != "nominal")
+        numeric = tuple(column for column in columns if not column.is_nominal)
         return cls(numeric, nominal, np.column_stack([ends - sizes, ends]))
 
     @property

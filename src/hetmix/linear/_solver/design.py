@@ -11,16 +11,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from hetmix._space import (
-    Block,
-    LevelBlock,
-    NumberBlock,
-    Space,
-    cells_of,
-    change_basis,
-    edges_reached,
-    fixed,
-)
+from hetmix._space import Block, Space, cells_of, change_basis
 from hetmix._table import Table
 from hetmix._utils import FloatMatrix, FloatVector, IntMatrix, IntVector, spans
 from hetmix.linear._solver.design_kernels import add_pairs, gather, scatter
@@ -34,8 +25,7 @@ _FEWEST_TOGETHER = 10
 
 def _n_entries(block: Block) -> int:
     """The codebook rows that one cell mixes, or 0 for a block that is kept as plain columns."""
-    needed = 1 if type(block) is LevelBlock else 2 if type(block) is NumberBlock else 0
-    return needed if block.width > _WIDTH_PER_ENTRY * needed else 0
+    return block.n_entries if block.width > _WIDTH_PER_ENTRY * block.n_entries else 0
 
 
 def is_plain(space: Space) -> bool:
@@ -76,12 +66,8 @@ class Design:
         shape = (int(n_entries.sum()), table.n_rows)
         places, shares = np.zeros(shape, np.uint32), np.ones(shape)
         for block, n, stop in zip(space.blocks, n_entries, np.cumsum(n_entries), strict=True):
-            if n and isinstance(block, LevelBlock):
-                places[stop - 1] = block.rows(table[block.column])
-            elif n and isinstance(block, NumberBlock):
-                _locate(
-                    block, table[block.column], places[stop - 2 : stop], shares[stop - 2 : stop]
-                )
+            if n:
+                block.locate(table[block.column], places[stop - n : stop], shares[stop - n : stop])
         places += _offsets(space, n_entries)[:, None]
         return cls(space, n_entries, plain, places.T.copy(), shares.T.copy())
 
@@ -180,13 +166,3 @@ def _offsets(space: Space, n_entries: IntVector) -> IntVector:
     """For each entry, the column of B at which its block starts."""
     sizes = np.array([len(block.codebook) for block in space.blocks]) * (n_entries > 0)
     return np.repeat(np.cumsum(sizes) - sizes, n_entries).astype(np.uint32)
-
-
-def _locate(block: NumberBlock, values: FloatVector, places: Any, shares: Any) -> None:
-    """Fill in the two codebook rows around each value, and how it mixes them."""
-    knots, is_gap = block.knots, np.isnan(values)
-    low = edges_reached(fixed(values), knots[1:-1].copy())
-    above = np.clip((values - knots[low]) / np.diff(knots)[low], 0, 1)
-    # A gap is all on the codebook's last row.
-    low[is_gap], above[is_gap] = len(block.codebook) - 2, 1
-    places[0], places[1], shares[0], shares[1] = low, low + 1, 1 - above, above

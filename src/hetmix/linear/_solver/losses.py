@@ -2,11 +2,12 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, singledispatch
 
 import numpy as np
 from scipy import linalg
 
+from hetmix._table import BinaryOutcome, ClassOutcome, Outcome
 from hetmix._utils import FloatMatrix, FloatVector, IntVector
 
 
@@ -121,3 +122,19 @@ class Multinomial(Loss):
 def _log_shares(codes: IntVector, weights: FloatVector, n_classes: int) -> FloatVector:
     """A class that a fold lacks gets a share too small to move any gradient."""
     return np.log(np.maximum(np.bincount(codes, weights, n_classes) / weights.sum(), 1e-14))
+
+
+@singledispatch
+def loss_of(outcome: Outcome) -> Loss:
+    """The loss of an outcome that needs its rows. The squared error needs only their sums."""
+    raise NotImplementedError(f"No loss is registered for the task {outcome.task}.")
+
+
+@loss_of.register
+def _(outcome: BinaryOutcome) -> Loss:
+    return Logistic(outcome.values)
+
+
+@loss_of.register
+def _(outcome: ClassOutcome) -> Loss:
+    return Multinomial(outcome.values, len(outcome.classes))

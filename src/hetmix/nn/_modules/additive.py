@@ -1,14 +1,6 @@
 """What HetMLP's gated backbone reads besides the occurrences."""
 
-from hetmix._space import (
-    SAMPLE_ROWS,
-    Block,
-    NumberBlock,
-    Sampled,
-    Space,
-    linear_block,
-    quantile_knots,
-)
+from hetmix._space import SAMPLE_ROWS, Block, Sampled, Space, linear_block, quantile_knots
 from hetmix._table import Rows, sample_rows
 from hetmix.nn._inputs import varied_blocks
 from hetmix.nn._modules.contrasts import strong_contrasts
@@ -25,12 +17,12 @@ def scores_and_steps(rows: Rows, features: list[str], d_out: int) -> tuple[Space
         (column, rows.distributions[column.name])
         for column in rows.layout.columns
         if column.name in features
-        and (column.has_numbers or column.scale == "ordinal")
+        and column.kind.is_ordered
         and is_varied(rows.distributions[column.name])
     ]
     normal = [score_block(*seen, normal_score) for seen in ordered]
     scores: list[Block] = [*normal, *(score_block(*seen, clipped_score) for seen in ordered)]
-    numbers = Space(tuple(block for block in normal if isinstance(block, NumberBlock)))
+    numbers = Space(tuple(block for block in normal if block.has_knots))
     n_bins = min(max(_MOST_STEPS // max(numbers.width * d_out, 1), 4), _MOST_BINS)
     steps = varied_blocks(Sampled(rows), n_bins)
 

@@ -5,7 +5,6 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from hetmix._space import LevelBlock
 from hetmix.nn._embedding import Occurrences, Tokens
 from hetmix.nn._inputs import Inputs
 from hetmix.nn._modules.network import ALL, Network, Perceptrons
@@ -78,7 +77,7 @@ class TabNetwork(Network):
         super().__init__()
         self.embedding = Occurrences(inputs)
         self.space, widths = self.embedding._space, np.array(self.embedding.widths)
-        has_levels = np.array([isinstance(b, LevelBlock) for b in inputs.occurrences.blocks])
+        has_levels = np.array([b.has_levels for b in inputs.occurrences.blocks])
         for name, chosen in (("attended", has_levels), ("direct", ~has_levels)):
             positions = torch.tensor(np.flatnonzero(np.repeat(chosen, widths)))
             self.register_buffer(name, positions, persistent=False)

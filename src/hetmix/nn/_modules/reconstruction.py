@@ -7,7 +7,6 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from hetmix._space import LevelBlock
 from hetmix._utils import FloatVector
 from hetmix.nn._inputs import Inputs, steps_of
 from hetmix.nn._modules.network import ALL, Network, Perceptrons
@@ -34,7 +33,7 @@ class ScaleLosses(nn.Module):
         is_binary, weights, indicators = np.zeros(width, bool), np.zeros(width), np.full(width, -1)
         gaps = {block.column: part.stop - 1 for block, part in fixed if block.has_gaps}
         for index, (block, part) in enumerate(inputs.space):
-            weight, has_levels = weight_of[block.column], isinstance(block, LevelBlock)
+            weight, has_levels = weight_of[block.column], block.has_levels
             if has_levels and not block.is_ordered:
                 self.nominal.append((part, weight))
                 continue

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.stats import rankdata
 
-from hetmix._space import Block, Space, feature_blocks, quantile_knots
+from hetmix._space import Block, Space, plain_blocks, quantile_knots
 from hetmix._stream import Distribution
 from hetmix._table import Column, Outcome, Rows, Table
 from hetmix._utils import BoolArray, FloatMatrix, FloatVector, IntMatrix, IntVector
@@ -33,16 +33,16 @@ class Scaled:
 
 
 def scale_features(rows: Rows, table: Table, features: Sequence[Feature], scaling: str) -> Scaled:
-    plain = {column.name: column for column in table.columns if column.scale != "text"}
+    plain = {column.name: column for column in table.columns if not column.has_items}
     wide = [f for f in features if f.columns != (f.name,) or f.name not in plain]
-    blocks = dict(zip(wide, feature_blocks(rows, [f.name for f in wide], _N_AXES), strict=True))
+    blocks = dict(zip(wide, plain_blocks(rows, [f.name for f in wide], _N_AXES), strict=True))
     parts: list[list[tuple[FloatVector, bool]]] = []
     for feature in features:
         if feature in blocks:
             parts.append([(_unit(axis, scaling), True) for axis in _axes(blocks[feature], table)])
         else:
             column = plain[feature.name]
-            parts.append([(_scaled(table, column, scaling), column.scale != "nominal")])
+            parts.append([(_scaled(table, column, scaling), not column.is_nominal)])
     values, is_number = zip(*(column for part in parts for column in part), strict=True)
     ends = np.cumsum([0, *map(len, parts)])
     return Scaled(np.array(values), np.array(is_number), np.column_stack([ends[:-1], ends[1:]]))
@@ -58,9 +58,9 @@ def _axes(block: Block, table: Table) -> FloatMatrix:
 
 def _scaled(table: Table, column: Column, scaling: str) -> FloatVector:
     cells = np.where(table.is_missing(column.name), np.nan, table[column.name])
-    if column.scale == "nominal":
+    if column.is_nominal:
         return np.nan_to_num(cells, nan=_GAP)
-    return _unit(cells, "range" if column.scale == "ordinal" else scaling)
+    return _unit(cells, "range" if column.has_ranks else scaling)
 
 
 def _unit(numbers: FloatVector, scaling: str) -> FloatVector:
@@ -142,7 +142,7 @@ def relations_of(
 
 def target_relation(outcome: Outcome) -> Relations:
     """Rows agree if they have the same class or, for a numeric target, nearly the same rank."""
-    is_number = outcome.task == "regression"
+    is_number = outcome.is_numeric
     values = rankdata(outcome.values) / len(outcome.values) if is_number else outcome.values
     scaled = Scaled(values[None], np.array([is_number]), np.array([[0, 1]]))
     return relations_of(scaled, "zhang", _TARGET_REACH, None)

@@ -111,6 +111,8 @@ class FuzzyRoughSelector(Selector):
     (['dose'], 'No other feature brings a gain.')
     """
 
+    _evidence = ("gains_", "gain", ".3g")
+
     def __init__(
         self,
         n_features_to_select: int | float | str = "auto",

@@ -33,7 +33,7 @@ _LEAST_EIGENVALUE = 0.1
 
 def squared_training(rows: Rows, outcome: Outcome) -> Training:
     """Least squares on the target, or on its classes' indicators, at a total variance of 1."""
-    if outcome.task == "regression" and (caps := caps_for_tail(target_distribution(rows))):
+    if outcome.is_numeric and (caps := caps_for_tail(target_distribution(rows))):
         rows = with_caps(rows, caps)
     training = Training.of(rows, outcome)
     if training.targets is not None:

@@ -19,7 +19,8 @@ _SHORTEST_LIST = 12
 # The expected share of chance findings among the columns that pass.
 FALSE_DISCOVERY = 0.05
 # Up to this many columns may pass together where none does alone (Benjamini and Hochberg 1995).
-_STEP_UP = 5
+# Picking them greedily makes that rule a little liberal, so the tests spend only part of the rate.
+_STEP_UP, _SPENT = 5, 0.8
 # A column must add this share to the variance that those before it explain.
 LEAST_GAIN = 0.002
 
@@ -96,18 +97,23 @@ class Search:
         left, taken = list(range(len(listed))), list[int]()
         n_passed, explained, is_open, is_negligible = 0, 0.0, True, False
         pending: list[float] = []
+        # With a given count, the tests only put the columns in order.
+        n_together, rate = (1, FALSE_DISCOVERY) if wanted else (_STEP_UP, _SPENT * FALSE_DISCOVERY)
+        step = rate / self.n_tests
         while left and (is_open or len(taken) < (wanted or _SHORTEST_LIST)):
             gains = penalised.gains(n_rows)[left] / total
             # Rounding settles ties, such as between copies of a column, by the table's order.
             by_gain = [left[place] for place in np.lexsort((listed[left], -gains.round(9)))]
             best = None
-            if is_open and explained < self.enough and len(pending) < _STEP_UP:
+            if is_open and explained < self.enough and len(pending) < n_together:
                 chance = partial(self._p_value, plain, smooth, listed, n_rows)
-                best, p = self._next(by_gain, chance, n_passed, len(pending))
+                best, p = _next(
+                    by_gain, chance, step * (len(taken) + 1), step * (n_passed + n_together)
+                )
                 least = LEAST_GAIN * explained * total
                 is_negligible = best is not None and plain.gain(best) < least
                 is_open = best is not None and not is_negligible
-                is_negligible = is_negligible and p <= self._level(n_passed + 1)
+                is_negligible = is_negligible and p <= step * (n_passed + 1)
             is_open = is_open and best is not None
             taken.append(by_gain[0] if best is None else best)
             left.remove(taken[-1])
@@ -115,29 +121,12 @@ class Search:
             if is_open:
                 plain.take(taken[-1])
                 pending.append(p)
-                if max(pending) <= self._level(len(taken)):
+                if max(pending) <= step * len(taken):
                     n_passed, explained, pending = len(taken), 1 - plain.residual / total, []
             if len(taken) == wanted:
                 break
         ranked = np.concatenate([listed[taken], listed[left], shortlist.ranked[len(listed) :]])
         return Order(ranked, n_passed, explained, is_negligible)
-
-    def _level(self, n_found: int) -> float:
-        return FALSE_DISCOVERY * min(n_found / self.n_tests, 1)
-
-    def _next(
-        self,
-        by_gain: list[int],
-        chance: Callable[[int, float], float],
-        n_passed: int,
-        n_pending: int,
-    ) -> tuple[int | None, float]:
-        """The best that passes now or else may with those to come, and its p-value."""
-        for level in map(self._level, (n_passed + n_pending + 1, n_passed + _STEP_UP)):
-            for place in by_gain:
-                if (p := chance(place, level)) <= level:
-                    return place, p
-        return None, 1.0
 
     def _p_value(
         self,
@@ -152,6 +141,17 @@ class Search:
         if (p := p_value(plain, smooth, place, n_rows, 1.0)) > level:
             return p
         return p_value(plain, smooth, place, n_rows, self.inflation(int(listed[place])))
+
+
+def _next(
+    by_gain: list[int], chance: Callable[[int, float], float], *levels: float
+) -> tuple[int | None, float]:
+    """The best that passes now or else may with those to come, and its p-value."""
+    for level in levels:
+        for place in by_gain:
+            if (p := chance(place, level)) <= level:
+                return place, p
+    return None, 1.0
 
 
 def frequencies_of(

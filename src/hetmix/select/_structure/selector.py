@@ -104,6 +104,7 @@ class StructureSelector(Selector):
     """
 
     _fits_on_dask = True
+    _evidence = ("frequencies_", "chosen in resamples", ".0%")
 
     def __init__(
         self,

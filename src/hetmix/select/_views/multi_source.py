@@ -77,6 +77,8 @@ class MultiSourceSelector(Selector):
     ['gene2']
     """
 
+    _evidence = ("gains_", "gain", ".3g")
+
     def __init__(
         self,
         n_features_to_select: int | float | str = "auto",

@@ -87,6 +87,8 @@ class MultiViewSelector(Selector):
     (['a', 'c'], 'noise')
     """
 
+    _evidence = ("scores_", "weight", ".3g")
+
     def __init__(
         self,
         n_features_to_select: int | float | str = "auto",

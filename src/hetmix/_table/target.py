@@ -1,7 +1,7 @@
 """The `y` of a supervised fit, read once for every estimator."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -9,8 +9,18 @@ import pandas as pd
 from sklearn.utils.validation import column_or_1d
 
 from hetmix._parse import RawColumn, is_dask, locator, match_levels
-from hetmix._schema import Schema, format_of, levels_of, missing_of
-from hetmix._stream import LevelCounts, Stream, Whole, collect
+from hetmix._schema import (
+    Schema,
+    codes_among,
+    codes_in,
+    codes_in_target,
+    format_of,
+    has_numeric_target,
+    levels_of,
+    missing_of,
+)
+from hetmix._stream import Distribution, LevelCounts, RowCount, Stream, Whole, collect
+from hetmix._table.outcomes import ClassOutcome, NumericOutcome, Outcome
 from hetmix._table.table import Table
 from hetmix._table.training_data import Rows
 from hetmix._utils import (
@@ -19,30 +29,21 @@ from hetmix._utils import (
     UNSEEN,
     BoolArray,
     HetmixError,
+    Level,
     count,
     listing,
     quote,
+    warn,
 )
 
 # Whole numbers are classes if there are at most this many, and rows repeat them.
 _MOST_NUMBERED_CLASSES = 10
+_IF_TRUE = "If the values are true, set the schema's task to regression."
 
 
-@dataclass(frozen=True)
-class Outcome:
-    """`values` are floats for regression, and otherwise codes into the sorted `classes`.
-
-    They are None unless all rows are in memory. `positive` is the code of a binary outcome's
-    event: the schema's `positive_class`, or 1.
-    """
-
-    task: str
-    values: Any
-    classes: Any = field(default_factory=lambda: np.zeros(0))
-    positive: int = 1
-
-
-def read_outcome(y: Any, n_rows: int, schema: Schema, task: str | None = None) -> Outcome:
+def read_outcome(
+    y: Any, n_rows: int, schema: Schema, task: str | None = None, *, keep_codes: bool = False
+) -> Outcome:
     """Read `y` by position. `task` is "classification", "regression", or None to find out.
 
     Left open, it is the schema's; failing that, labels and a few whole numbers are classes.
@@ -51,14 +52,57 @@ def read_outcome(y: Any, n_rows: int, schema: Schema, task: str | None = None) -
     if (n_values := len(cells.raw.array)) != n_rows:
         raise HetmixError(f"y has {count(n_values, 'value')}, but X has {count(n_rows, 'row')}.")
     outcome, values_of = _fit(Whole(cells), n_rows, cells.schema, task)
-    return replace(outcome, values=values_of(cells))
+    outcome = replace(outcome, values=values_of(cells))
+    if not keep_codes and (codes := codes_in_y(outcome, Whole(outcome.values), schema)):
+        raise HetmixError(f"{_on_codes(codes)} Leave those rows out. {_IF_TRUE}")
+    return outcome
+
+
+def codes_in_y(outcome: Outcome, values: Stream[Any], schema: Schema) -> list[Level]:
+    """The codes for a missing value in numbers that no inference has seen."""
+    if not outcome.is_numeric or schema.task is not None:
+        return []
+    if isinstance(values, Whole):
+        return codes_in_target(codes_among(values.value))
+    return codes_in_target(codes_in(values.reduce(Distribution.of)))
+
+
+def warn_of_codes(codes: list[Level]) -> None:
+    warn(f"{_on_codes(codes)} Those rows are left out. {_IF_TRUE}")
+
+
+def _on_codes(codes: list[Level]) -> str:
+    return (
+        f"y holds {', '.join(map(str, codes))}, far from its other values, as if for missing ones."
+    )
 
 
 def with_outcome(rows: Rows, y: Any, task: str | None = None) -> tuple[Rows, Outcome]:
-    """As `read_outcome`, for rows anywhere. Each batch then has its values as its `outcome`."""
+    """As `read_outcome`, for rows anywhere. Each batch then has its values as its `outcome`.
+
+    Rows whose outcome is a code for a missing value get the weight 0.
+    """
+    rows, outcome = _with_values(rows, y, task)
+    if not (codes := codes_in_y(outcome, rows.tables.map(lambda t: t.outcome), rows.layout.schema)):
+        return rows, outcome
+    warn_of_codes(codes)
+    seen = rows.tables.reduce(lambda table: Distribution.of(table.outcome))
+    usual = np.median(seen.values[~np.isin(seen.values, codes)])
+
+    def without_codes(table: Table) -> Table:
+        is_code = np.isin(table.outcome, codes)
+        values = np.where(is_code, usual, table.outcome)
+        return replace(table, weights=table.row_weights() * ~is_code, outcome=values)
+
+    tables = rows.tables.map(without_codes)
+    counted = tables.reduce(lambda table: RowCount.of(table.n_rows, table.weights))
+    return replace(rows, tables=tables, count=counted), outcome
+
+
+def _with_values(rows: Rows, y: Any, task: str | None) -> tuple[Rows, Outcome]:
     schema, n_rows = rows.layout.schema, rows.count.n_rows
     if isinstance(rows.tables, Whole):
-        outcome = read_outcome(y, n_rows, schema, task)
+        outcome = read_outcome(y, n_rows, schema, task, keep_codes=True)
         tables = Whole(replace(rows.tables.value, outcome=outcome.values))
         return replace(rows, tables=tables), outcome
     pairs = rows.tables.paired(_required(y), "y")
@@ -133,7 +177,7 @@ def _fit(
 ) -> tuple[Outcome, Callable[[_Cells], Any]]:
     """The outcome without its values, and the function that gives them."""
     if task is None and schema.task is not None:
-        task = "regression" if schema.task == "regression" else "classification"
+        task = "regression" if has_numeric_target(schema) else "classification"
     if task == "regression" or (schema.task is None and _are_numbers(cells)):
         seen = cells.reduce(_Seen.of_numbers).complete()
         n_values = len(seen.values)
@@ -145,7 +189,7 @@ def _fit(
         most = min(_MOST_NUMBERED_CLASSES, n_rows / 2)
         is_few = n_values == 2 or (seen.is_whole and n_values <= most)
         if task == "regression" or (task is None and not is_few):
-            return Outcome("regression", None), _Cells.numbers
+            return NumericOutcome(None), _Cells.numbers
 
     classes = _classes(cells.reduce(_Seen.of_labels).complete().values, schema)
     code_of = {label: code for code, label in enumerate(classes)}
@@ -155,9 +199,8 @@ def _fit(
         known = [code_of.get(value, 0) for value in labels.values]
         return np.array(known, np.int64)[labels.codes]
 
-    kind = "binary" if len(classes) == 2 else "multiclass"
     typed = np.array(classes, dtype=object if isinstance(classes[0], str) else None)
-    return Outcome(kind, None, typed, _positive(classes, schema)), codes
+    return ClassOutcome.of(None, typed, _positive(classes, schema)), codes
 
 
 def _are_numbers(cells: Stream[_Cells]) -> bool:

@@ -1,0 +1,109 @@
+"""Fit one model on an opened table, and write what it gives."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+
+from hetmix._analysis.labelled_frames import n_labelled, training_codes, with_targets
+from hetmix._analysis.row_results import batch_results, result_rows
+from hetmix._analysis.screening import warn_of_leaks
+from hetmix._io import Opened, write_tables
+from hetmix._parse import Frame
+from hetmix._persist import write_model
+from hetmix._table import Drift
+from hetmix._utils import HetmixError, Outputs, quote, stage, warn
+
+
+@dataclass(frozen=True)
+class Clusters:
+    """`stability` is None for a method that does not measure it."""
+
+    sizes: list[int]
+    stability: float | None
+    notes: list[str]
+
+
+def write_results(batches: Iterable[pd.DataFrame], outputs: Outputs, model: Any = None) -> int:
+    """Write the rows to the first output and the model to any second. It counts the rows."""
+    out = outputs.paths[0]
+    with stage(f"Writing {out.name}"), outputs.drafts() as (rows, *saved):
+        for draft in saved:
+            write_model(model, draft)
+        return write_tables(batches, rows, out.suffix)
+
+
+def save_only(model: Any, outputs: Outputs) -> None:
+    with outputs.drafts() as (draft,):
+        write_model(model, draft)
+
+
+def fit_and_write(
+    model: Any,
+    table: Opened,
+    outputs: Outputs,
+    watch: Callable[[pd.DataFrame], None] = lambda rows: None,
+) -> int:
+    """Fit a model that needs no target, and write its results, which `watch` sees go by."""
+
+    def watched() -> Iterator[pd.DataFrame]:
+        for rows in result_rows(model, table.frames).each():
+            watch(rows)
+            yield rows
+
+    with stage("Fitting"):
+        model.fit(table.frames)
+    return write_results(watched(), outputs, model)
+
+
+def cluster_and_write(model: Any, table: Opened, outputs: Outputs) -> Clusters:
+    sizes = Counter[int]()
+    fit_and_write(
+        model, table, outputs, lambda r: sizes.update(r["cluster"].value_counts().to_dict())
+    )
+    listed = [sizes[label] for label in range(model.n_clusters_)]
+    return Clusters(listed, model._measured_stability, model._sampling_notes(table.n_rows))
+
+
+def encode_and_write(encoder: Any, table: Opened, outputs: Outputs) -> tuple[int, int]:
+    """For an encoder that learns from the target. It counts all rows, and those without one."""
+    if encoder.schema.target is None:
+        raise HetmixError("This method learns from an outcome. Name it with --target COL.")
+    with stage("Fitting"):
+        codes, n_fitted = training_codes(encoder, table)
+    return write_results(codes.each(), outputs, encoder), table.n_rows - n_fitted
+
+
+def fit_to_target(model: Any, table: Opened) -> int:
+    """Fit a model on the rows that have its schema's target, and count them."""
+    warn_of_leaks(table.digest, model.schema)
+    model.fit(*with_targets(table.frames, model.schema))
+    return n_labelled(table.frames, model.schema)
+
+
+def apply_and_write(model: Any, table: Opened, outputs: Outputs) -> int:
+    """Write a fitted model's results, and warn of what is unlike its own rows, in one pass."""
+    if not model._gives_results:
+        raise HetmixError(f"A {type(model).__name__} gives no results for rows.")
+    if (name := model.schema_.id) is not None and name not in table.digest.names:
+        warn(f"The identifier {quote(name)} is not in this table, so the output has none.")
+    model = model._without_rows()
+
+    def drift_and_results(frame: Frame) -> Iterator[Drift | pd.DataFrame]:
+        typed = model._read(frame)
+        yield Drift.of(typed)
+        yield from batch_results(model, frame, typed)
+
+    def results() -> Iterator[pd.DataFrame]:
+        drift = None
+        for found in table.frames.split(drift_and_results).each():
+            if isinstance(found, Drift):
+                drift = found if drift is None else drift.merge(found)
+            else:
+                yield found
+        for message in drift.warnings() if drift else ():
+            warn(message)
+
+    return write_results(results(), outputs)

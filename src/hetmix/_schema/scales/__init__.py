@@ -1,0 +1,8 @@
+"""The scales. Each is a key of the schema, and says how its columns are read and what they hold."""
+
+from hetmix._schema.scales.base import Scale as Scale
+from hetmix._schema.scales.standard import Datetime, Interval, Nominal, Ordinal, Ratio, Text
+
+SCALES: dict[str, Scale] = {
+    scale.name: scale for scale in (Nominal(), Ordinal(), Interval(), Ratio(), Text(), Datetime())
+}
