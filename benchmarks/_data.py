@@ -67,7 +67,7 @@ def with_shuffled_copies(table: Public, seed: int) -> Public:
 
 
 def for_peers(table: Public) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """Z-scored numbers and ordinal ranks with medians in gaps; labels with a level for gaps."""
+    """Z-scored numbers and ordinal ranks filled with medians; labels with a level for missing."""
     numbers, labels = {}, {}
     for name, values in table.X.items():
         if name in table.schema.nominal:

@@ -19,13 +19,13 @@ from benchmarks._prediction import is_regression, score, split
 Select: TypeAlias = Callable[[Public, int], Sequence[str]]
 
 N_COLUMNS = 5
-MOST_ROWS = 8000
+MAX_ROWS = 8000
 SEEDS = (0, 1, 2)
 
 
 @cache
 def _table(name: str) -> Public:
-    return load(name, MOST_ROWS)
+    return load(name, MAX_ROWS)
 
 
 @cache

@@ -1,8 +1,8 @@
 """k-prototypes and k-medoids: the cost reached
 
 Each public table is cut to at most 2,000 rows and prepared as the peers need it: z-scored numbers
-and ranks, medians in gaps, and a level for a missing label. Both tools get that same table. A
-ratio is hetmix's cost over the peer's, so below 1 is better.
+and ranks, medians in missing values, and a level for a missing label. Both tools get that same
+table. A ratio is hetmix's cost over the peer's, so below 1 is better.
 
 k-prototypes starts from the same k random rows in both, with gamma = 0.5, for k = 2, 4 and 6 and
 two seeds.

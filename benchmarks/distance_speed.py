@@ -23,14 +23,18 @@ def run() -> Iterator[str]:
     X = planted(5000)[0]
     objects = X.astype({name: object for name in X if name.startswith("label")})
     theirs = seconds(lambda: gower_matrix(objects), 1)
-    with_gaps = X.mask(np.random.default_rng(0).random(X.shape) < 0.05)
+    with_missing_values = X.mask(np.random.default_rng(0).random(X.shape) < 0.05)
     ours = seconds(lambda: pairwise_distances(X), 5)
     yield table(
         ["all Gower distances between 5,000 rows", "seconds", "times as fast"],
         [
             ["gower", f"{theirs:.3g}", ""],
             ["hetmix", f"{ours:.3g}", f"{theirs / ours:.0f}"],
-            ["hetmix, with 5% gaps", f"{seconds(lambda: pairwise_distances(with_gaps)):.3g}", ""],
+            [
+                "hetmix, with 5% missing values",
+                f"{seconds(lambda: pairwise_distances(with_missing_values)):.3g}",
+                "",
+            ],
         ],
     )
     lines = []

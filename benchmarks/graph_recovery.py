@@ -4,7 +4,7 @@ Each table has 20 columns (8 numeric, 8 nominal with 2 to 8 levels, 4 ordinal) a
 edges. Rows are drawn by Gibbs sampling from a pairwise Markov model, in which an edge's potential
 is ±0.15 to ±0.3 times the product of a standardised score of each column. A nominal column has
 new random scores for each edge. In the `curved` tables, a number's score is a U shape in half of
-its edges. In the `skewed` ones, numbers are reported as exp(x) and 5% of all cells are gaps.
+its edges. In the `skewed` ones, numbers are reported as exp(x) and 5% of all cells are missing.
 
 Edge AUC is the chance that a true edge outweighs a pair without one, as a mean of three tables.
 `WassersteinGraph` and mutual information (on 8 bins) judge pairs alone, so they also find columns

@@ -14,7 +14,7 @@ import numpy as np
 from benchmarks._data import CLUSTERING, PREDICTION, load, with_shuffled_copies
 from benchmarks._page import table
 from benchmarks._selection import (
-    MOST_ROWS,
+    MAX_ROWS,
     N_COLUMNS,
     SEEDS,
     Select,
@@ -84,7 +84,7 @@ def _copies_with_target() -> str:
 def _copies_without_target() -> str:
     rows = []
     for name in CLUSTERING:
-        tables = [with_shuffled_copies(load(name, MOST_ROWS), seed) for seed in SEEDS]
+        tables = [with_shuffled_copies(load(name, MAX_ROWS), seed) for seed in SEEDS]
         selector = StructureSelector(N_COLUMNS, n_resamples=0)
         tops = [selector.set_params(schema=t.schema).fit(t.X).order_ for t in tables]
         rows.append([name, sum(is_copy(c) for top in tops for c in top), ", ".join(tops[0])])

@@ -47,7 +47,8 @@ print("How each column is read:")
 for column, reason in schema.reasons.items():
     print(f"  {column}: {reason}")
 
-# No encoding, scaling or filling of gaps is needed, and it chooses the number of segments.
+# No encoding, scaling or filling of missing values is needed, and it chooses the number of
+# segments.
 model = EmbeddingClustering(schema=schema).fit(customers)
 print(f"\n{model.n_clusters_} segments. Really separate: {model.has_clusters_}.")
 

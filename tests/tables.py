@@ -17,7 +17,7 @@ def six_rows():
     return pd.DataFrame({"x": [0, 0.1, 0.2, 5, 5.1, 5.2], "c": list("aaabbb")})
 
 
-def planted(n_rows=240, *, seed=0, gaps=0.0):
+def planted(n_rows=240, *, seed=0, missing=0.0):
     """Three well separated groups of unequal size in five mixed columns, and each row's group."""
     random = np.random.default_rng(seed)
     group = random.choice(3, n_rows, p=[0.45, 0.33, 0.22])
@@ -35,7 +35,7 @@ def planted(n_rows=240, *, seed=0, gaps=0.0):
             "smoker": mostly(["yes", "no", "no"]),
         }
     )
-    return table.mask(random.random(table.shape) < gaps), group
+    return table.mask(random.random(table.shape) < missing), group
 
 
 def independent(n_rows, seed):

@@ -3,6 +3,9 @@
 from grimp import ImportGraph
 from importlinter import Contract, ContractCheck, output
 
+# Modules of small functions, which an interface gives whole.
+NAMESPACES = ("hetmix._parse.name_heuristics", "hetmix._space.calendar")
+
 
 def package_of(module: str) -> str:
     return ".".join(module.split(".")[:2])
@@ -16,6 +19,7 @@ class Interfaces(Contract):
             for imported in sorted(graph.find_modules_directly_imported_by(importer))
             if imported.startswith("hetmix.")
             and package_of(imported) not in (imported, package_of(importer))
+            and imported not in NAMESPACES
         ]
         return ContractCheck(kept=not reaches, metadata={"reaches": reaches})
 

@@ -17,7 +17,7 @@ TABLES += ["heart_disease", "penguins", "titanic"]
 
 
 def test_planted_groups_are_found():
-    table, group = planted(gaps=0.03)
+    table, group = planted(missing=0.03)
     analysis = hetmix.analyze(table)
     assert adjusted_rand_score(group, analysis.rows["cluster"]) > 0.95
     summary = analysis.summary
@@ -62,7 +62,7 @@ def test_a_table_without_clusters_is_said_to_have_none():
 
 
 def test_written_files_give_the_analysis_back(tmp_path):
-    table = planted(gaps=0.03)[0].assign(patient_id=[f"{i:05}" for i in range(240)])
+    table = planted(missing=0.03)[0].assign(patient_id=[f"{i:05}" for i in range(240)])
     analysis = hetmix.analyze(table)
     analysis.write(tmp_path / "out")
     rows = pd.read_csv(tmp_path / "out/rows.csv", dtype={"patient_id": str})

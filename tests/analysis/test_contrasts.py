@@ -22,7 +22,7 @@ def plain_difference(values, inside):
 
 
 def test_differences_follow_the_formula():
-    frame, group = planted(gaps=0.02)
+    frame, group = planted(missing=0.02)
     first = contrasts(frame, group)[0]
     assert first["age"].difference == pytest.approx(plain_difference(frame["age"], group == 0))
     assert float(first["age"].inside) == pytest.approx(frame["age"][group == 0].mean(), abs=0.05)
@@ -40,7 +40,7 @@ def test_weights_count_as_repeats():
         assert line.difference == pytest.approx(repeated[1][name].difference)
 
 
-def test_gaps_and_ranks_can_set_a_cluster_apart():
+def test_missing_values_and_ranks_can_set_a_cluster_apart():
     labels, grades = np.repeat([0, 1], 40), np.r_[np.arange(40) % 2, 2 + np.arange(40) % 2]
     frame = pd.DataFrame(
         {

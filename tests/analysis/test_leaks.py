@@ -66,7 +66,6 @@ def test_what_restates_a_number(column):
         "filled",
         "blank",
         "text",
-        "word",
         "some",
     ],
 )

@@ -151,7 +151,7 @@ def test_text_dates_and_vectors_reach_the_report(tmp_path):
 
 
 @pytest.mark.parametrize("schema", [{}, {"missing": [1]}])
-def test_an_ordinal_target_is_predicted_whatever_the_codes_for_gaps(schema):
+def test_an_ordinal_target_is_predicted_whatever_the_codes_for_missing_values(schema):
     table = with_signal(200)[["normal", "two", "y"]]
     table["y"] = pd.qcut(table["y"], 3, ["mild", "moderate", "severe"]).astype(str)
     assert analyzed(table, **schema).summary["prediction"]["score"] > 0.75

@@ -15,7 +15,7 @@ FILES = {"report.html", "rows.csv", "summary.json", "schema.json", "model.hetmix
 
 @pytest.fixture
 def visits(hetmix_command):
-    table, group = planted(gaps=0.02)
+    table, group = planted(missing=0.02)
     table.assign(outcome=group == 1).to_csv("visits.csv", index=False)
 
 

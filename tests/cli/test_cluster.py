@@ -17,7 +17,7 @@ CLASSES = {
 
 @pytest.fixture
 def groups(hetmix_command):
-    table, groups = planted(150, gaps=0.02)
+    table, groups = planted(150, missing=0.02)
     table.assign(patient=[f"P{row:03}" for row in range(150)]).to_csv("visits.csv", index=False)
     return groups
 

@@ -10,7 +10,7 @@ from tests.tables import planted
 
 @pytest.fixture
 def table(hetmix_command):
-    table = planted(gaps=0.03)[0].drop(columns="size")
+    table = planted(missing=0.03)[0].drop(columns="size")
     table.to_csv("table.csv", index=False)
     return table
 

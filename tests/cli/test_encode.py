@@ -19,7 +19,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::hetmix.HetmixWarning")
 
 @pytest.fixture
 def visits(hetmix_command):
-    X, group = planted(gaps=0.03)
+    X, group = planted(missing=0.03)
     X = X.join(rich(240)[0][["note", "when"]]).assign(died=np.where(group == 0, "yes", "no"))
     X.insert(0, "patient_id", [f"P{number:03}" for number in range(len(X))])
     X.to_csv("visits.csv", index=False)

@@ -12,7 +12,7 @@ from hetmix._persist import model_file as _model
 from tests.io.files import typed_rows, workbook
 from tests.tables import planted
 
-TABLE = planted(60, gaps=0.05)[0].round(2)
+TABLE = planted(60, missing=0.05)[0].round(2)
 
 
 def test_an_untidy_export_gives_the_clean_files_results_with_notes(hetmix_command):

@@ -113,7 +113,7 @@ def test_analyze_counts_all_rows_and_describes_a_sample_of_the_whole(
 ):
     expected = hetmix.analyze("t.csv", target="cost")
     monkeypatch.setenv("HETMIX_BATCH_ROWS", "70")
-    monkeypatch.setattr(_census, "_MOST_ROWS", 200)
+    monkeypatch.setattr(_census, "_MAX_ROWS", 200)
     result = hetmix_command("analyze", "t.csv", "--target", "cost", "--out", "out")
     summary = json.loads((tmp_path / "out" / "summary.json").read_text())
     for key in ("n_rows", "n_missing", "scales", "cluster_sizes"):

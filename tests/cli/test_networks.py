@@ -20,7 +20,7 @@ pytest.importorskip("torch")
     ],
 )
 def test_train_and_apply(hetmix_command, method, name):
-    table, group = planted(120, gaps=0.03)
+    table, group = planted(120, missing=0.03)
     table.assign(kind=[f"k{g}" for g in group]).to_csv("in.csv", index=False)
     hetmix_command("train", "in.csv", "--target", "kind", "--method", method, "--save", "m.hetmix")
     hetmix_command("apply", "m.hetmix", "in.csv", "-o", "out.csv")

@@ -107,7 +107,7 @@ def test_medoids_are_rows_and_the_inertia_sums_distances():
 
 @pytest.mark.parametrize("algorithm", ALGORITHMS)
 def test_planted_groups_are_real_stable_and_predicted(algorithm, no_warnings):
-    table, _ = planted(gaps=0.03)
+    table, _ = planted(missing=0.03)
     model = EmbeddingClustering(3, algorithm=algorithm, random_state=0).fit(table)
     assert model.has_clusters_
     assert model.cluster_stability_.min() > 0.95

@@ -37,7 +37,7 @@ def test_too_few_distinct_rows_give_both_counts(new):
         new(8).fit(pd.concat([six_rows()] * 3))
 
 
-def test_rows_with_gaps_get_labels(new):
+def test_rows_with_missing_values_get_labels(new):
     table = six_rows()
     table.loc[0, "x"], table.loc[4, "c"] = np.nan, None
     assert new(2).fit_predict(table).tolist() in ([0, 0, 0, 1, 1, 1], [1, 1, 1, 0, 0, 0])
@@ -66,7 +66,7 @@ def test_centres_are_in_the_users_columns(new):
 
 
 def test_a_column_of_weight_zero_is_left_out(new):
-    table = planted(gaps=0.05)[0]
+    table = planted(missing=0.05)[0]
     weightless = new(4, column_weights={"age": 0}).fit(table)
     rest = table.drop(columns="age")
     assert_allclose(weightless.transform(rest), new(4).fit(rest).transform(rest))
@@ -92,7 +92,7 @@ def test_row_weights_count_rows(new):
 
 
 def test_batches_equal_the_table_in_memory(new):
-    table = planted(400, gaps=0.05)[0]
+    table = planted(400, missing=0.05)[0]
     whole, batched = new(4).fit(table), new(4).fit(in_batches(table, [0, 1, 130, 399]))
     assert_array_equal(batched.predict(table), whole.labels_)
     assert_allclose(batched.transform(table), whole.transform(table), atol=1e-7)

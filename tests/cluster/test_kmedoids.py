@@ -52,7 +52,7 @@ def test_a_large_table_is_sampled_aloud_and_its_medoids_are_its_rows(monkeypatch
     pd.testing.assert_frame_equal(model.cluster_centers_, medoids)
 
 
-def test_a_row_of_mostly_gaps_is_no_medoid():
+def test_a_row_of_mostly_missing_values_is_no_medoid():
     table, groups = planted()
     table.loc[len(table)] = [np.nan, None, np.nan, None, "no"]
     model = KMedoids(3, random_state=0).fit(table)

@@ -22,7 +22,7 @@ def mixed(n_rows=200, **options):
 
 
 def terms(table, centres, gamma):
-    """The dissimilarity by row, cluster and column, with NaN for gaps."""
+    """The dissimilarity by row, cluster and column, with NaN for missing values."""
     parts = []
     for name in table:
         values, at = table[name].to_numpy()[:, None], centres[name].to_numpy()
@@ -55,7 +55,7 @@ def with_noise(seed=0, n_rows=600):
 @settings(max_examples=15)
 @given(seed=st.integers(0, 99), k=st.sampled_from([1, 3, 5, 9]), gamma=st.floats(0.1, 4))
 def test_k_prototypes_follows_the_formula(seed, k, gamma):
-    table, weights = mixed(seed=seed, gaps=0.05), {"age": 2, "city": 3}
+    table, weights = mixed(seed=seed, missing=0.05), {"age": 2, "city": 3}
     model = KPrototypes(k, gamma=gamma, column_weights=weights, n_init=1, random_state=0)
     centres = model.fit(table).cluster_centers_
     if centres.notna().all(axis=None):
@@ -103,10 +103,10 @@ def test_a_model_with_given_centres_can_be_saved(tmp_path):
     assert_array_equal(load(tmp_path / "model.hetmix").predict(six_rows()), model.labels_)
 
 
-def test_an_unseen_level_matches_nothing_and_a_gap_adds_nothing():
+def test_an_unseen_level_matches_nothing_and_a_missing_value_adds_nothing():
     model = KPrototypes(2, random_state=0).fit(six_rows())
-    unseen, gap = model.transform(pd.DataFrame({"x": [1, 1], "c": ["z", None]}))
-    assert_allclose(unseen - gap, 0.5)
+    unseen, blank = model.transform(pd.DataFrame({"x": [1, 1], "c": ["z", None]}))
+    assert_allclose(unseen - blank, 0.5)
 
 
 def test_ranks_count_as_numbers():
@@ -118,14 +118,14 @@ def test_ranks_count_as_numbers():
 
 
 def test_scores_are_gower_silhouettes():
-    table = planted(gaps=0.05)[0]
+    table = planted(missing=0.05)[0]
     model = KPrototypes(max_clusters=4, random_state=0).fit(table)
     assert model.scores_[3] == pytest.approx(silhouette_score(table, model.labels_))
 
 
 @pytest.mark.parametrize("cls", [KPrototypes, WeightedKMeans, EntropyWeightedKMeans, OCIL])
 def test_a_large_table_is_finished_on_all_rows_also_in_batches(cls):
-    table = mixed(70_000, gaps=0.02)
+    table = mixed(70_000, missing=0.02)
     whole = cls(3, n_init=1, tol=0, random_state=0).fit(table)
     means = table[NUMBERS].groupby(whole.labels_).mean()
     assert_allclose(whole.cluster_centers_[NUMBERS], means)
@@ -137,7 +137,7 @@ def test_a_large_table_is_finished_on_all_rows_also_in_batches(cls):
 
 @pytest.mark.parametrize("beta", [1.5, 2, 6])
 def test_weighted_k_means_follows_the_formula(beta):
-    table = mixed(gaps=0.05)
+    table = mixed(missing=0.05)
     model = WeightedKMeans(3, beta=beta, tol=0, random_state=0).fit(table)
     parts = np.nan_to_num(terms(table, model.cluster_centers_, 2))
     totals = np.nansum(overall_terms(table, 2), axis=0)
@@ -148,7 +148,7 @@ def test_weighted_k_means_follows_the_formula(beta):
 
 
 def test_entropy_weighted_k_means_follows_the_formula():
-    table = mixed(gaps=0.05)
+    table = mixed(missing=0.05)
     model = EntropyWeightedKMeans(3, temperature=0.7, tol=0, random_state=0).fit(table)
     typical = np.nanmean(overall_terms(table, 2), axis=0)
     parts, tau = terms(table, model.cluster_centers_, 2), 0.7 * typical.mean()
@@ -189,7 +189,7 @@ def test_each_cluster_finds_its_own_columns():
 
 
 def test_ocil_follows_the_formula():
-    table = mixed(gaps=0.05)
+    table = mixed(missing=0.05)
     model = OCIL(3, tol=0, random_state=0).fit(table)
     squares = np.nansum(terms(table, model.cluster_centers_, 1)[..., :2], axis=2)
     entropies = {c: entropy(table[c].value_counts()) / table[c].nunique() for c in LABELS}

@@ -37,7 +37,7 @@ def case(request):
 
 
 def data_for(case, **options):
-    table, group = planted(**{"gaps": 0.04, **options})
+    table, group = planted(**{"missing": 0.04, **options})
     return table[list(case.columns or table.columns)], case.target(group)
 
 
@@ -224,7 +224,7 @@ def test_extreme_numbers_give_a_result_or_a_clear_error(case, X, y, model):
 
 
 def test_tables_of_one_kind(case, y):
-    X = data_for(case, gaps=0)[0]
+    X = data_for(case, missing=0)[0]
     numbers = X.select_dtypes("number").round()
     for table in (X.select_dtypes(exclude="number").astype(str), numbers, X.iloc[:, :1]):
         if table.shape[1]:
@@ -233,9 +233,9 @@ def test_tables_of_one_kind(case, y):
         assert_same(case, refit(case, numbers.astype(int), y), refit(case, numbers, y))
 
 
-def test_all_kinds_of_gap_are_one(case, X, y):
-    gaps = np.array([None, np.nan, pd.NA, pd.NaT], dtype=object)[np.arange(len(X)) % 4]
-    cells = np.where(X.isna(), gaps[:, None], X.to_numpy())
+def test_all_kinds_of_missing_value_are_one(case, X, y):
+    missing = np.array([None, np.nan, pd.NA, pd.NaT], dtype=object)[np.arange(len(X)) % 4]
+    cells = np.where(X.isna(), missing[:, None], X.to_numpy())
     schema = Schema(ordinal={"size": SIZES}) if "size" in X else None
     mixed = refit(case, pd.DataFrame(cells, columns=X.columns, dtype=object), y, schema=schema)
     assert np.isfinite(mixed).all(axis=None)
@@ -248,13 +248,13 @@ def test_constant_and_empty_columns_are_harmless(case, X, y, model):
     assert_same(case, after[before.columns], before)
 
 
-def test_an_unseen_level_is_not_a_gap(case, X, row_model):
+def test_an_unseen_level_is_not_a_missing_value(case, X, row_model):
     if "city" not in X:
         pytest.skip("it takes no levels")
-    unseen, gap = (results(row_model, X.head(3).assign(city=cell)) for cell in ("Atlantis", None))
+    unseen, blank = (results(row_model, X.head(3).assign(city=cell)) for cell in ("Atlantis", None))
     assert np.isfinite(unseen).all(axis=None)
     if type(row_model).__module__.startswith("hetmix.encode"):
-        assert not np.allclose(unseen, gap)
+        assert not np.allclose(unseen, blank)
 
 
 def test_columns_are_matched_by_name(case, X, row_model):

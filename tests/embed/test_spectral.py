@@ -37,7 +37,7 @@ def test_the_original_transform_follows_its_formula():
 
 @graphs
 def test_fewer_components_are_the_lowest_of_the_laplacian(graph):
-    model = GraphSpectralEmbedding(4, graph=graph, method="laplacian").fit(planted(gaps=0.05)[0])
+    model = GraphSpectralEmbedding(4, graph=graph, method="laplacian").fit(planted(missing=0.05)[0])
     laplacian, vectors = model.graph_.laplacian().toarray(), model.components_.T
     assert_allclose(model.eigenvalues_, np.linalg.eigvalsh(laplacian)[:4], atol=1e-10)
     assert_allclose(laplacian @ vectors, vectors * model.eigenvalues_, atol=1e-10)
@@ -56,7 +56,7 @@ def test_a_row_alone_and_an_unseen_level(graph, method):
 
 @graphs
 @methods
-@pytest.mark.parametrize("table", [six_rows(), planted(gaps=0.05)[0]], ids=["six", "gaps"])
+@pytest.mark.parametrize("table", [six_rows(), planted(missing=0.05)[0]], ids=["six", "missing"])
 def test_all_components_give_the_rows_back_and_fewer_give_valid_rows(graph, method, table):
     model = GraphSpectralEmbedding(None, graph=graph, method=method)
     found = model.inverse_transform(model.fit_transform(table))
@@ -73,7 +73,7 @@ def test_all_components_give_the_rows_back_and_fewer_give_valid_rows(graph, meth
 
 @graphs
 def test_planted_groups_lie_apart(graph):
-    table, group = planted(600, gaps=0.02)
+    table, group = planted(600, missing=0.02)
     points = GraphSpectralEmbedding(graph=graph).fit_transform(table)
     assert (
         adjusted_rand_score(group, KMeans(3, n_init=3, random_state=0).fit_predict(points)) > 0.95
@@ -121,7 +121,7 @@ def test_without_edges_a_lone_number_keeps_its_order():
 @graphs
 @methods
 def test_batches_give_what_memory_gives(graph, method):
-    table, model = planted(600, gaps=0.05)[0], GraphSpectralEmbedding(graph=graph, method=method)
+    table, model = planted(600, missing=0.05)[0], GraphSpectralEmbedding(graph=graph, method=method)
     found = clone(model).fit(in_batches(table, [0, 1, 250])).transform(table)
     assert_allclose(found, model.fit_transform(table), atol=1e-5)
 

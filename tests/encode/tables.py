@@ -21,13 +21,13 @@ def notes(group, random):
     ]
 
 
-def rich(n_rows=300, *, seed=0, gaps=0.0):
+def rich(n_rows=300, *, seed=0, missing=0.0):
     """Three groups, which show in a note, a date's hour, a vector and a label, and the groups."""
     random = np.random.default_rng(seed)
     group = random.choice(3, n_rows, p=[0.45, 0.33, 0.22])
     hours = random.integers(730, size=n_rows) * 24 + group * 8 + random.uniform(0, 2, n_rows)
     scans = random.normal(size=(3, 24))[group] + random.normal(size=(n_rows, 24))
-    scans[random.random(n_rows) < gaps] = np.nan
+    scans[random.random(n_rows) < missing] = np.nan
     stray = random.random(n_rows) < 0.1
     table = pd.DataFrame(
         {
@@ -36,5 +36,5 @@ def rich(n_rows=300, *, seed=0, gaps=0.0):
             "ward": np.array(list("abc"))[np.where(stray, random.integers(3, size=n_rows), group)],
         }
     )
-    table = table.mask(random.random(table.shape) < gaps)
+    table = table.mask(random.random(table.shape) < missing)
     return table.join(pd.DataFrame(scans).add_prefix("scan_")), group

@@ -1,4 +1,4 @@
-"""The encoders of levels: the survey's table, the peers, gaps, pooling and size."""
+"""The encoders of levels: the survey's table, the peers, missing values, pooling and size."""
 
 import tracemalloc
 
@@ -131,10 +131,10 @@ def test_hashing_depends_on_no_process_or_machine():
 
 
 @pytest.mark.parametrize("encoder", EVERY, ids=repr)
-def test_a_gap_and_an_unseen_level_differ(encoder):
+def test_a_missing_value_and_an_unseen_level_differ(encoder):
     fitted = clone(encoder).fit(column(0, 1, 1), [0, 1, 0])
-    gap, unseen = fitted.transform(column(None, 7))
-    assert np.isnan(gap).all()
+    blank, unseen = fitted.transform(column(None, 7))
+    assert np.isnan(blank).all()
     assert np.isfinite(unseen).all()
 
 
@@ -149,7 +149,7 @@ def test_stand_ins_are_the_mean_code(encoder):
     assert not ignoring.transform(column("z")).any()
 
 
-def test_every_kind_of_gap_gets_one_indicator():
+def test_every_kind_of_missing_value_gets_one_indicator():
     X = pd.DataFrame({"c": pd.Series(["a", "b", None, np.nan, pd.NA], dtype=object)})
     encoder = encode.OneHotEncoder()
     assert_array_equal(encoder.fit_transform(X), np.eye(3)[[0, 1, 2, 2, 2]])

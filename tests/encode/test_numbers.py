@@ -52,7 +52,7 @@ def test_tree_bins_are_those_of_a_decision_tree(task):
     assert_allclose(edges[1:-1], np.sort(nodes.threshold[nodes.feature >= 0]), atol=1e-6)
 
 
-def test_tree_bins_stop_when_the_target_is_explained_and_skip_gaps():
+def test_tree_bins_stop_when_the_target_is_explained_and_skip_missing_values():
     X = column([*range(100), np.nan])
     encoder = BinEncoder(strategy="tree").fit(X, X["x"] > 30)
     assert encoder.get_feature_names_out().tolist() == ["x[0, 30.5)", "x[30.5, 99]", "x=(missing)"]
@@ -121,16 +121,16 @@ def test_a_known_period_wraps():
 
 
 @pytest.mark.parametrize("encoder", EVERY, ids=repr)
-def test_the_rules_for_gaps(encoder):
-    X, gap = column(skewed()[:, 0]), column([np.nan])
+def test_the_rules_for_missing_values(encoder):
+    X, blank = column(skewed()[:, 0]), column([np.nan])
     fitted = clone(encoder).fit(X)
     mean = fitted.transform(X).mean(0)
-    assert np.isnan(fitted.transform(gap)).all()
-    assert_allclose(fitted.set_params(handle_missing="impute").fit(X).transform(gap)[0], mean)
-    with_gap = pd.concat([X, gap])
+    assert np.isnan(fitted.transform(blank)).all()
+    assert_allclose(fitted.set_params(handle_missing="impute").fit(X).transform(blank)[0], mean)
+    with_missing_code = pd.concat([X, blank])
     stand_in = mean * (not isinstance(encoder, BinEncoder))
-    assert_allclose(clone(encoder).fit_transform(with_gap)[-1], [*stand_in, 1])
-    plain = clone(encoder).set_params(handle_missing="nan").fit_transform(with_gap)
+    assert_allclose(clone(encoder).fit_transform(with_missing_code)[-1], [*stand_in, 1])
+    plain = clone(encoder).set_params(handle_missing="nan").fit_transform(with_missing_code)
     assert plain.shape[1] == len(mean)
     assert np.isnan(plain).all(1).tolist() == [False] * len(X) + [True]
 

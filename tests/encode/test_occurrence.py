@@ -33,7 +33,7 @@ def test_the_surveys_patient():
 
 @pytest.mark.parametrize(("power", "floor"), [(1, 0.001), (0.5, 0.1), (0, 0.5)])
 def test_inverse_probability_weighting_is_its_formula(power, floor):
-    X, weights = planted(gaps=0.05)[0], np.random.default_rng(0).random(240)
+    X, weights = planted(missing=0.05)[0], np.random.default_rng(0).random(240)
     plain = OccurrenceEncoder().fit(X, sample_weight=weights).transform(X)
     shares = np.average(plain, axis=0, weights=weights)
     encoder = OccurrenceEncoder("inverse_probability", power=power, floor=floor)
@@ -57,7 +57,7 @@ def test_adults_capital_gain_gets_its_bins(data_folder):
     assert OccurrenceEncoder().fit_transform(gains).shape[1] == 8
 
 
-def test_gaps_and_unseen_levels():
+def test_missing_values_and_unseen_levels():
     sizes = pd.Categorical(list("ssml"), list("sml"), ordered=True)
     X = pd.DataFrame({"c": list("aaab"), "r": sizes, "x": [0, 0, 0, 4]})
     new = pd.DataFrame({"c": [None, "z"], "r": [None, "xl"], "x": [None, 99]})
@@ -76,13 +76,13 @@ def test_rare_levels_share_a_coordinate_and_ranks_join():
 
 
 def test_sparse_equals_dense():
-    X = planted(gaps=0.05)[0]
+    X = planted(missing=0.05)[0]
     found = OccurrenceEncoder(sparse_output=True).fit_transform(X)
     assert_array_equal(found.toarray(), OccurrenceEncoder().fit_transform(X))
 
 
 def test_batches_equal_memory():
-    X = planted(gaps=0.05)[0].sort_values("city", ignore_index=True)
+    X = planted(missing=0.05)[0].sort_values("city", ignore_index=True)
     whole, batched = (
         OccurrenceEncoder("inverse_probability"),
         OccurrenceEncoder("inverse_probability"),
@@ -121,7 +121,7 @@ def test_kernels_equal_numpy(n_knots, width, seed):
 @pytest.mark.parametrize("is_weighted", [False, True])
 def test_moments_and_projections_equal_the_dense_matrix(natural, is_weighted, monkeypatch):
     monkeypatch.setattr("hetmix._space.moments._SHORT", 100)  # one half is counted, one multiplied
-    X, random = rich(240, gaps=0.05)[0].join(planted(gaps=0.05)[0]), np.random.default_rng(0)
+    X, random = rich(240, missing=0.05)[0].join(planted(missing=0.05)[0]), np.random.default_rng(0)
     X["many"], weights = random.integers(30, size=240).astype(str), random.random(240)
     rows = fit_rows(X, RICH, weights if is_weighted else None)
     space, table = (

@@ -72,7 +72,7 @@ def test_very_many_levels_are_pooled_and_a_useless_pool_warns(no_warnings):
 
 
 def test_sparse_equals_dense_across_pieces():
-    X, y = planted(9000, gaps=0.05)
+    X, y = planted(9000, missing=0.05)
     columns = {"smoker": encode.TargetEncoder(), "age": encode.PiecewiseLinearEncoder()}
     dense = TableEncoder(columns, random_state=0).fit_transform(X, y)
     found = TableEncoder(columns, random_state=0, sparse_output=True).fit_transform(X, y)
@@ -82,12 +82,12 @@ def test_sparse_equals_dense_across_pieces():
 @pytest.mark.parametrize("is_sparse", [False, True])
 @pytest.mark.parametrize("handle_missing", ["auto", "nan"])
 def test_the_table_comes_back(is_sparse, handle_missing, no_warnings):
-    X = planted(gaps=0.05)[0]
+    X = planted(missing=0.05)[0]
     encoder = TableEncoder(sparse_output=is_sparse, handle_missing=handle_missing)
     pd.testing.assert_frame_equal(encoder.inverse_transform(encoder.fit_transform(X)), X)
 
 
-def test_a_code_without_an_inverse_gives_gaps_and_says_so():
+def test_a_code_without_an_inverse_gives_missing_values_and_says_so():
     encoder = TableEncoder({"city": encode.HashingEncoder(), "age": encode.PeriodicEncoder()})
     codes = encoder.fit_transform(planted()[0])
     with pytest.warns(HetmixWarning, match='"age", "city" have no inverse'):
@@ -106,7 +106,7 @@ def test_strictness_reaches_the_encoders_inside():
 
 
 def test_supervised_fits_in_batches_and_after_saving(tmp_path):
-    X, y = planted(gaps=0.05)
+    X, y = planted(missing=0.05)
     columns = {"age": encode.OneBlobEncoder(strategy="tree"), "city": encode.TargetEncoder()}
     expected = TableEncoder(columns).fit(X, y).transform(X)
     hetmix.save(TableEncoder(columns).fit(in_batches(X, [0, 50, 51]), y), tmp_path / "m.hetmix")
@@ -114,7 +114,7 @@ def test_supervised_fits_in_batches_and_after_saving(tmp_path):
 
 
 def test_inner_parameters_can_be_searched():
-    X, y = planted(gaps=0.02)
+    X, y = planted(missing=0.02)
     encoder = TableEncoder(numeric=encode.BinEncoder(), nominal="drop", ordinal="drop")
     pipeline = make_pipeline(
         encoder.set_params(numeric__handle_missing="impute"), LogisticRegression()

@@ -192,7 +192,7 @@ def test_the_schema_names_the_event():
     assert_allclose(flipped, 1 - TargetEncoder().fit(X, y).transform(X))
 
 
-def test_gaps_are_a_level_unless_they_are_to_stay():
+def test_missing_values_are_a_level_unless_they_are_to_stay():
     X, y = pd.DataFrame({"c": ["a", "a", None, None]}), [0, 0, 1, 1]
     assert TargetEncoder("greedy", smooth=0).fit_transform(X, y).ravel().tolist() == y
     kept = TargetEncoder(cv=2, handle_missing="nan").fit_transform(X, y)

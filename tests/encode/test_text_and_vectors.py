@@ -149,7 +149,7 @@ def test_impossible_vectors_are_refused(declared, message):
 
 
 def test_occurrences_stay_between_zero_and_one():
-    X, far = rich(gaps=0.05)[0], rich(seed=1)[0]
+    X, far = rich(missing=0.05)[0], rich(seed=1)[0]
     far[list(far.filter(like="scan"))] *= 50
     encoder = OccurrenceEncoder(schema=RICH).fit(X)
     codes = encoder.transform(pd.concat([X, far]))
@@ -159,7 +159,7 @@ def test_occurrences_stay_between_zero_and_one():
 
 @pytest.mark.parametrize("model", MODELS)
 def test_the_contract_holds_for_dates_text_and_vectors(model, tmp_path):
-    X = rich(gaps=0.05)[0]
+    X = rich(missing=0.05)[0]
     fitted = model(schema=RICH).fit(X)
     expected = fitted.transform(X)
 
@@ -179,7 +179,7 @@ def test_the_contract_holds_for_dates_text_and_vectors(model, tmp_path):
 
 
 def test_weights_count_as_repeated_rows():
-    X, weights = rich(120, gaps=0.05)[0], np.arange(120) % 3
+    X, weights = rich(120, missing=0.05)[0], np.arange(120) % 3
     weighted = OccurrenceEncoder(schema=RICH).fit(X, sample_weight=weights)
     repeated = OccurrenceEncoder(schema=RICH).fit(X.loc[X.index.repeat(weights)])
     assert_allclose(weighted.transform(X), repeated.transform(X), atol=1e-7)
@@ -188,12 +188,12 @@ def test_weights_count_as_repeated_rows():
 def test_a_text_that_few_rows_have_is_fitted_on_all_of_those(monkeypatch):
     monkeypatch.setattr("hetmix._space.sampled.SAMPLE_ROWS", 50)
     X = rich(40)[0][["note"]]
-    among_gaps = TextEncoder().fit(X.reindex(range(5000)))
-    assert_allclose(among_gaps.transform(X)[:, :-1], TextEncoder().fit_transform(X), atol=1e-9)
+    among_missing = TextEncoder().fit(X.reindex(range(5000)))
+    assert_allclose(among_missing.transform(X)[:, :-1], TextEncoder().fit_transform(X), atol=1e-9)
 
 
 def test_the_graph_joins_whole_features_and_leaves_noise_out():
-    X, random = rich(gaps=0.03)[0], np.random.default_rng(5)
+    X, random = rich(missing=0.03)[0], np.random.default_rng(5)
     noise = pd.DataFrame(random.normal(size=(len(X), 30))).add_prefix("noise_")
     X = X.join(noise).assign(chat=notes(random.integers(3, size=len(X)), random))
     schema = Schema(text=["note", "chat"], vectors={"scan": "scan_", "noise": "noise_"})

@@ -61,8 +61,8 @@ def test_a_share_is_met_for_numbers_and_for_levels(table, share):
     assert n_components == 1 or least_share(n_components - 1) < share
 
 
-def test_all_factors_give_the_rows_back_with_their_gaps():
-    table = planted(gaps=0.05)[0]
+def test_all_factors_give_the_rows_back_with_their_missing_values():
+    table = planted(missing=0.05)[0]
     model = CollectiveFactorization(None).fit(table)
     pd.testing.assert_frame_equal(model.inverse_transform(model.transform(table)), table)
 
@@ -76,7 +76,7 @@ def test_an_impossible_rank_is_refused(table, n_components):
 @similarities
 def test_the_gradient_matches_finite_differences(similarity):
     random = np.random.default_rng(0)
-    rows = FactorizedGraph()._fit_rows(planted(120, gaps=0.05)[0], random.random(120))
+    rows = FactorizedGraph()._fit_rows(planted(120, missing=0.05)[0], random.random(120))
     nodes = fit_signed_nodes(rows)
     terms = list(conditionals(nodes, factorize(nodes, 3)[1], rows.tables.first(), similarity))
     assert sorted(node for own, _, _ in terms for node in own) == list(range(len(nodes.mean)))

@@ -33,7 +33,7 @@ def assert_same_graph(first, second):
 
 
 def test_edges_are_symmetric_and_none_lies_inside_a_column(model):
-    graph = model.fit(planted(gaps=0.05)[0]).graph_
+    graph = model.fit(planted(missing=0.05)[0]).graph_
     theta, owners = graph.theta.toarray(), graph._space.owners
     assert theta.shape == (len(graph.nodes),) * 2
     for matrix in (theta, graph.weights, graph.signs):
@@ -60,13 +60,13 @@ def test_groups_and_tree_follow_planted_blocks(model):
 
 
 def test_batches_give_what_memory_gives(model):
-    table = planted(600, gaps=0.05)[0]
+    table = planted(600, missing=0.05)[0]
     found = clone(model).fit(in_batches(table, [0, 1, 250])).graph_
     assert_same_graph(found, model.fit(table).graph_)
 
 
 def test_whole_weights_repeat_rows(model):
-    table, weights = planted(gaps=0.05)[0], np.arange(240) % 3
+    table, weights = planted(missing=0.05)[0], np.arange(240) % 3
     table = table.astype({"city": object})
     table.loc[0, ["age", "city"]] = 1e6, "only in a row of no weight"
     found = clone(model).fit(table, sample_weight=weights).graph_

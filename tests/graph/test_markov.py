@@ -11,7 +11,7 @@ from tests.tables import independent, planted
 
 @pytest.mark.parametrize("alpha", [0.01, 0.3, 5])
 def test_theta_is_each_block_regressed_on_the_others(alpha):
-    table, weights = planted(gaps=0.05)[0], np.random.default_rng(0).random(240)
+    table, weights = planted(missing=0.05)[0], np.random.default_rng(0).random(240)
     model = MarkovGraph(alpha, significance=None).fit(table, sample_weight=weights)
     space = model.graph_._space
     nodes, slopes = space.transform(model._read(table)), np.zeros((space.width, space.width))

@@ -21,13 +21,13 @@ from tests.tables import planted
 
 
 def ground_cost(values):
-    """The distance between rows: of mean ranks, 1 between labels, and 1/2 from median to gap."""
+    """The distance between rows: of mean ranks, 1 between labels, 1/2 from median to missing."""
     if values.dtype != float:
         return (values[:, None] != values) * 1.0
-    is_gap = np.isnan(values)
-    ranks = (stats.rankdata(values, nan_policy="omit") - 0.5) / np.sum(~is_gap)
-    ranks[is_gap] = np.nanquantile(ranks, 0.5, method="inverted_cdf")
-    return np.abs(ranks[:, None] - ranks) + 0.5 * (is_gap[:, None] != is_gap)
+    is_missing = np.isnan(values)
+    ranks = (stats.rankdata(values, nan_policy="omit") - 0.5) / np.sum(~is_missing)
+    ranks[is_missing] = np.nanquantile(ranks, 0.5, method="inverted_cdf")
+    return np.abs(ranks[:, None] - ranks) + 0.5 * (is_missing[:, None] != is_missing)
 
 
 def adjusted_dependence(given_values, values):
@@ -48,7 +48,7 @@ COLUMNS = {
     "labels": np.array(list("aaabbcc")),
     "flag": np.array(list("xxxyyyy")),
     "ties": np.array([1.0, 1, 1, 5, 9, 9, 50]),
-    "gaps": np.array([np.nan, np.nan, 3, 2, 2, 1, 0]),
+    "missing": np.array([np.nan, np.nan, 3, 2, 2, 1, 0]),
 }
 
 
@@ -83,7 +83,7 @@ def test_it_finds_dependence_of_any_shape_and_signs_only_trends():
             "by_mean": ward + errors[2],
             "by_spread": np.where(ward < 2, 0.2, 3) * errors[3],
             "angle": angle,
-            "only_gaps": np.where(angle > 0, np.nan, errors[4]),
+            "only_missing": np.where(angle > 0, np.nan, errors[4]),
             "noise": noise,
         }
     )
@@ -127,7 +127,7 @@ def test_shuffled_columns_have_no_edges_whatever_their_levels(n_rows):
 
 
 def test_theta_is_the_covariance_of_the_nodes_scaled_to_the_weight():
-    table = planted(gaps=0.05)[0][["city", "size", "smoker"]]
+    table = planted(missing=0.05)[0][["city", "size", "smoker"]]
     model = WassersteinGraph().fit(table)
     graph, space = model.graph_, model.graph_._space
     covariance = np.cov(space.transform(model._read(table)).T)
@@ -147,7 +147,7 @@ def blocks_of_columns(n_columns, size):
 def test_screening_in_several_passes_finds_the_same_graph(monkeypatch, no_warnings):
     table = blocks_of_columns(80, 4).assign(constant=1)
     expected = WassersteinGraph().fit(table).graph_
-    monkeypatch.setattr(_wasserstein, "_MOST_PAIRS", 100)
+    monkeypatch.setattr(_wasserstein, "_MAX_PAIRS", 100)
     monkeypatch.setattr(_contingency, "_COUNTS_AT_ONCE", 2000)
     found = WassersteinGraph().fit(table).graph_
     assert len(found.edges()) == 20 * 6
@@ -156,7 +156,7 @@ def test_screening_in_several_passes_finds_the_same_graph(monkeypatch, no_warnin
 
 
 def test_screening_says_when_it_may_have_cost_edges(monkeypatch):
-    monkeypatch.setattr(_wasserstein, "_MOST_PAIRS", 100)
+    monkeypatch.setattr(_wasserstein, "_MAX_PAIRS", 100)
     with pytest.warns(HetmixWarning, match="only its 20 likeliest neighbours"):
         graph = WassersteinGraph().fit(blocks_of_columns(60, 30)).graph_
     assert list(map(len, graph.connected_components())) == [30, 30]
@@ -185,7 +185,7 @@ def test_pairs_are_counted_as_a_histogram_counts_them(is_weighted):
 
 
 def test_nodes_are_the_same_with_and_without_their_covariance():
-    parts = (planted(9000, seed=seed, gaps=0.05)[0].add_suffix(str(seed)) for seed in range(9))
+    parts = (planted(9000, seed=seed, missing=0.05)[0].add_suffix(str(seed)) for seed in range(9))
     table = pd.concat(parts, axis=1)
     table.insert(3, "day", pd.date_range("2001-01-01", periods=9000))
     rows = fit_rows(table, Schema())

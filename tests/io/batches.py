@@ -35,8 +35,8 @@ def joined(large):
     assert offset == large.n_rows
     table = as_pandas(pa.concat_tables(tables), {"source": "data"})
     for name in table.select_dtypes("category"):
-        if not isinstance(large.digest[name].dtype, pd.CategoricalDtype):
-            table[name] = table[name].astype(large.digest[name].dtype)
+        if not isinstance(large.sample[name].dtype, pd.CategoricalDtype):
+            table[name] = table[name].astype(large.sample[name].dtype)
     return table
 
 
@@ -58,7 +58,7 @@ def assert_agree(path: Path, **options):
     assert_same(joined(large), whole)
     assert large.notes == (notes := whole.attrs["hetmix"]["notes"]), (large.notes, notes)
     given = options.get("schema")
-    found, expected = (outcome(Schema.infer, t, schema=given) for t in (large.digest, whole))
+    found, expected = (outcome(Schema.infer, t, schema=given) for t in (large.sample, whole))
     assert found == expected
     return large
 

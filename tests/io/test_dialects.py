@@ -25,19 +25,19 @@ def zipped(**members):
     return content.getvalue()
 
 
-GAPS_AS_NA = [[cell or "NA" for cell in row] for row in CELLS]
+MISSING_AS_NA = [[cell or "NA" for cell in row] for row in CELLS]
 FORMS = {
     "plain": TEXT,
     "semicolons": written(separator=";"),
     "tabs": written(separator="\t"),
     "pipes": written(separator="|"),
-    "single spaces": written(GAPS_AS_NA, " "),
+    "single spaces": written(MISSING_AS_NA, " "),
     "runs of spaces": "\n".join(
         " " + "".join(f"{f'{chr(34)}{c}{chr(34)}' if ' ' in c else c:14}" for c in row)
-        for row in GAPS_AS_NA
+        for row in MISSING_AS_NA
     ),
-    "aligned without quotes": ["".join(f"{cell:14}" for cell in row) for row in GAPS_AS_NA],
-    "spaces and a tab": ["   ".join(row[:4]) + "\t" + row[4] for row in GAPS_AS_NA],
+    "aligned without quotes": ["".join(f"{cell:14}" for cell in row) for row in MISSING_AS_NA],
+    "spaces and a tab": ["   ".join(row[:4]) + "\t" + row[4] for row in MISSING_AS_NA],
     "space after comma": TEXT.replace(",", ", "),
     "space before quote": written(quoting=csv.QUOTE_ALL).replace(",", ", "),
     "spaces around pipes": TEXT.replace(",", " | "),
@@ -199,7 +199,7 @@ def test_a_broken_file_gets_its_cause_and_line(content, message):
         read(content)
 
 
-def test_lines_are_counted_past_titles_gaps_and_long_cells():
+def test_lines_are_counted_past_titles_missing_values_and_long_cells():
     lines = ["Title", "", "note,kg", '"a\nb",1.5', "", *(f"c,{n}.5" for n in range(9)), "d,-1"]
     with pytest.raises(HetmixError, match='line 17, column "kg": "<2"'):
         read([*lines, "e,<2"])

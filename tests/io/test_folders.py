@@ -71,7 +71,7 @@ def test_parquet_files_of_differing_types(folder):
     assert '"x" is int64 in visits/1, but double in visits/2, but' in assert_agree(folder)
 
 
-def test_the_type_of_a_column_of_gaps_does_not_count(folder):
+def test_the_type_of_a_column_of_missing_values_does_not_count(folder):
     pd.DataFrame({"x": [1], "y": float("nan")}).to_parquet(folder / "1")
     pd.DataFrame({"x": [2], "y": "word"}).to_parquet(folder / "2")
     assert values(read(folder)["y"]) == [None, "word"]

@@ -29,14 +29,14 @@ from hetmix._io.options import Options
 from hetmix._utils import limits as _limits
 from hetmix._utils import progress as _progress
 from hetmix.encode import TableEncoder
-from tests.io import test_dialects, test_outline
+from tests.io import test_dialects, test_header_footer
 from tests.io.batches import assert_agree, frames, joined, saved, scan
 from tests.io.files import CLEAN, HEADER, LINES, TEXT, assert_same, typed_rows, values, written
 from tests.io.test_formats import FORMATS
 from tests.io.test_properties import PATTERNS, SPELLINGS, damaged, random_table, spelled
 
 TEXTS = dict(test_dialects.FORMS)
-TEXTS |= {name: written(rows) for name, (rows, _) in test_outline.FORMS.items()}
+TEXTS |= {name: written(rows) for name, (rows, _) in test_header_footer.FORMS.items()}
 
 
 @pytest.fixture(autouse=True)
@@ -167,10 +167,10 @@ def test_a_file_that_changes_is_an_error(tmp_path, content):
         frames(large)
 
 
-def test_a_packed_file_has_no_limit_but_a_bomb_is_refused(tmp_path, monkeypatch):
+def test_a_compressed_file_has_no_limit_but_a_bomb_is_refused(tmp_path, monkeypatch):
     monkeypatch.setenv("HETMIX_BATCH_ROWS", "5000")
     monkeypatch.setattr(_content, "_STRETCH", 5000)
-    monkeypatch.setattr(_limits, "MOST_UNPACKED_BYTES", 10_000)
+    monkeypatch.setattr(_limits, "MAX_DECOMPRESSED_BYTES", 10_000)
     content = gzip.compress("\n".join(numbered(5000)).encode())
     assert scan(saved(tmp_path, content)).n_rows == 5000
     with pytest.raises(HetmixError, match="damaged, cut-off or locked compressed"):
@@ -226,7 +226,7 @@ def test_parquet_of_rarer_types(tmp_path):
     }
     pq.write_table(pa.table(columns), file := tmp_path / "data")
     large = scan(file)
-    assert Schema.infer(large.digest) == Schema.infer(read_table(file))
+    assert Schema.infer(large.sample) == Schema.infer(read_table(file))
     for name, cells in columns.items():
         found = [cell for frame in frames(large) for cell in frame[name].array.to_pylist()]
         assert found == pa.array(cells).to_pylist()
@@ -247,7 +247,7 @@ def test_new_rows_for_a_model(tmp_path, ending):
     large = LargeFile(file, Options(), (), layout).scan(schema)
     tables = [pa.table([f[name].array for name in f.names], f.names) for f in frames(large)]
     found = pa.concat_tables(tables).to_pandas()
-    assert list(found) == list(large.digest) == list(CLEAN)
+    assert list(found) == list(large.sample) == list(CLEAN)
     assert all(values(found[name]) == values(CLEAN[name]) for name in ("city", "cost", "visits"))
     assert set(found["seen"]) == {pd.Timestamp("2024-01-31")}
 

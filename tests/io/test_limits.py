@@ -22,7 +22,7 @@ from tests.io.test_formats import FORMATS
 def test_too_many_columns(monkeypatch):
     with pytest.raises(HetmixError, match="100,001 columns, and the limit is 100,000"):
         read([",".join(["a"] * 100_001), ",".join(["1"] * 100_001)])
-    monkeypatch.setattr(_limits, "MOST_COLUMNS", 4)
+    monkeypatch.setattr(_limits, "MAX_COLUMNS", 4)
     for content in FORMATS.values():
         with pytest.raises(HetmixError, match="columns, and the limit is 4"):
             read(content)
@@ -46,9 +46,9 @@ def test_too_much_to_unpack(monkeypatch):
     monkeypatch.setattr(_limits, "_SMALL", 10**5)
     with pytest.raises(HetmixError, match="800 times its size"):
         read(lzma.compress(b"0," * 10**6))
-    monkeypatch.setattr(_limits, "MOST_UNPACKED_BYTES", 100)
+    monkeypatch.setattr(_limits, "MAX_DECOMPRESSED_BYTES", 100)
     for content in (gzip.compress(TEXT.encode()), zipped(a=TEXT), FORMATS["xlsx"]):
-        with pytest.raises(HetmixError, match="unpacks to more than"):
+        with pytest.raises(HetmixError, match="decompresses to more than"):
             read(content)
 
 
@@ -75,6 +75,6 @@ def test_a_value_in_the_far_corner_of_a_sheet():
 
 
 def test_too_many_levels(monkeypatch):
-    monkeypatch.setattr(_rows, "MOST_LEVELS", 3)
+    monkeypatch.setattr(_rows, "MAX_LEVELS", 3)
     with pytest.raises(HetmixError, match='"c" has 4 levels, and the limit is 3'):
         GraphSpectralEmbedding().fit(pd.DataFrame({"c": list("abcd")}))

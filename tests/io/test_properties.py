@@ -43,12 +43,12 @@ def random_table(seed):
     )
 
 
-def spelled(cell, marks, pattern, gap):
+def spelled(cell, marks, pattern, blank):
     if isinstance(cell, float):
         return f"{cell:,.2f}".translate({ord(","): marks[0], ord("."): marks[1]})
     if isinstance(cell, pd.Timestamp):
         return cell.strftime(pattern)
-    return gap if cell is None else cell
+    return blank if cell is None else cell
 
 
 @settings(max_examples=200)
@@ -117,7 +117,7 @@ CELLS += ["Total", "kg", "5 kg", "$", "0001-01-01", "31 Feb 2024", "sep=,", "-",
             "verbatim": st.booleans(),
             "schema": st.sampled_from(
                 [{key: ["column_1"]} for key in ("ratio", "datetime", "nominal")]
-                + [{"formats": spelling} for spelling in ("1.234,5", "%d/%m/%y", "excel")]
+                + [{"formats": text_format} for text_format in ("1.234,5", "%d/%m/%y", "excel")]
             ),
         },
     ),

@@ -1,4 +1,4 @@
-"""Numbers, dates, gaps and labels, each judged by the whole column."""
+"""Numbers, dates, missing values and labels, each judged by the whole column."""
 
 import numpy as np
 import pandas as pd
@@ -60,15 +60,15 @@ def test_a_given_format_is_kept_to():
 
 
 @pytest.mark.parametrize(
-    "gap", ["", " ", "?", "NA", "N/A", "n/a", "null", "NULL", ".", "-", "#N/A", "NaN", "#DIV/0!"]
+    "blank", ["", " ", "?", "NA", "N/A", "n/a", "null", "NULL", ".", "-", "#N/A", "NaN", "#DIV/0!"]
 )
-def test_gaps_among_numbers(gap):
-    assert values(column([gap, "1.5", gap, "2"])) == [None, 1.5, None, 2]
-    assert values(column(["1", gap, "2"])) == [1, None, 2]
-    assert values(column(["1,5", gap, "2"])) == [1.5, None, 2]
+def test_missing_values_among_numbers(blank):
+    assert values(column([blank, "1.5", blank, "2"])) == [None, 1.5, None, 2]
+    assert values(column(["1", blank, "2"])) == [1, None, 2]
+    assert values(column(["1,5", blank, "2"])) == [1.5, None, 2]
 
 
-def test_gaps_among_labels():
+def test_missing_values_among_labels():
     assert values(column(["1", "none"], schema={"nominal": ["x"]})) == [1, None]
     assert values(column(["1", "none"], schema={"nominal": ["x"]}, verbatim=True)) == ["1", "none"]
     cells = ["NA", "None", "-", "+", "null", "?", ""]
@@ -77,12 +77,12 @@ def test_gaps_among_labels():
     assert values(column(cells, schema={"missing": ["None"]}))[:2] == ["NA", None]
     as_r_writes = ["n,x", "1,NA", "NA,None", "3,a"]
     assert values((table := read(as_r_writes))["x"]) == [None, "None", "a"]
-    assert '"NA" is taken as a gap' in notes(table)
+    assert '"NA" is taken as a missing value' in notes(table)
     schema = {"nominal": {"x": ["NA", "None", "a"]}}
     assert values(read(as_r_writes, schema=schema)["x"]) == ["NA", "None", "a"]
 
 
-def test_missing_codes_become_gaps():
+def test_missing_codes_become_missing_values():
     schema = {"missing": {"x": [-99, "refused"]}}
     assert values(column(["1.5", "-99.0", "refused"], schema=schema)) == [1.5, None, None]
     assert values(column(["1.5", "-99"], schema=schema)) == [1.5, None]

@@ -57,7 +57,7 @@ def test_any_labels_survive_a_round_trip(tmp_path, labels):
 
 
 @pytest.mark.parametrize("ending", [".csv", ".parquet"])
-def test_numbers_dates_and_gaps_survive_a_round_trip(tmp_path, ending):
+def test_numbers_dates_and_missing_values_survive_a_round_trip(tmp_path, ending):
     write_tables([CLEAN], tmp_path / "out", ending)
     assert_same(hetmix.read_table(tmp_path / "out"))
 

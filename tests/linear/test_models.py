@@ -36,13 +36,13 @@ def summed_effects(model, X):
     """A row's score, read off the frames as a user would."""
     total = np.tile(model.intercept_, (len(X), 1))
     for name, frame in model.effects_.items():
-        known, gap = frame[frame["value"].notna()], frame[frame["value"].isna()]
+        known, blank = frame[frame["value"].notna()], frame[frame["value"].isna()]
         for k, output in enumerate(frame.columns[1:-1]):
             if X[name].dtype.kind == "f":
                 part = np.interp(X[name], known["value"], known[output])
             else:
                 part = X[name].astype(object).map(known.set_index("value")[output].to_dict())
-            total[:, k] += np.where(X[name].isna(), gap[output].sum(), part).astype(float)
+            total[:, k] += np.where(X[name].isna(), blank[output].sum(), part).astype(float)
     return total
 
 
@@ -66,7 +66,7 @@ def test_probabilities_are_near_the_true_ones():
 
 @pytest.mark.parametrize("classes", [None, 2, 3])
 def test_effects_add_up_to_the_score(classes):
-    X, group = planted(gaps=0.1)
+    X, group = planted(missing=0.1)
     if classes is None:
         model = OccurrenceRegressor(alpha=0.01).fit(X, group)
     else:

@@ -152,7 +152,7 @@ def test_objective_matches_cvxpy(name, task):
 @pytest.mark.parametrize("name", ["group", "overlapping", "tree", "graph", "fused"])
 def test_the_routes_of_wide_tables_match_cvxpy(name, task, monkeypatch):
     monkeypatch.setattr(_objectives.Objective, "fewest_new", 1)
-    monkeypatch.setattr(_objectives, "_MOST_COUPLED", 0)
+    monkeypatch.setattr(_objectives, "_MAX_COUPLED", 0)
     monkeypatch.setattr(_training, "_WIDEST_GRAM", 0)
     assert_optimal(task, *problem(task, seed=1), *PENALTIES[name], shares=[0.1])
 
@@ -166,7 +166,7 @@ def test_a_gram_matrix_on_demand_matches_cvxpy(name, monkeypatch):
 
 @pytest.mark.parametrize("task", ["squared", "logistic", "multinomial"])
 def test_occurrence_blocks_match_cvxpy(task):
-    X, group = planted(90, gaps=0.1)
+    X, group = planted(90, missing=0.1)
     y = {"squared": group + np.cos(np.arange(90)), "logistic": group == 1, "multinomial": group}
     parts = model_space(fit_rows(X, Schema()), 8).slices
 
@@ -213,7 +213,7 @@ def test_stopping_short_warns():
 
 @given(st.integers(0, 1000), st.integers(1, 12), st.integers(1, 3))
 def test_the_design_is_the_dense_matrix(seed, n_bins, k):
-    random, table = np.random.default_rng(seed), planted(40, seed=seed, gaps=0.1)[0]
+    random, table = np.random.default_rng(seed), planted(40, seed=seed, missing=0.1)[0]
     table["day"] = pd.Timestamp("2020-01-01") + pd.to_timedelta(random.integers(900, size=40), "D")
     rows = fit_rows(table[:30], Schema())
     space, typed = model_space(rows, n_bins), rows.layout.read(as_frame(table))
@@ -229,7 +229,7 @@ def test_the_design_is_the_dense_matrix(seed, n_bins, k):
 
 
 def test_the_gram_matrix_of_a_design_of_several_tiles():
-    parts = (planted(1100, seed=seed, gaps=0.1)[0].add_suffix(str(seed)) for seed in range(9))
+    parts = (planted(1100, seed=seed, missing=0.1)[0].add_suffix(str(seed)) for seed in range(9))
     rows = fit_rows(pd.concat(parts, axis=1), Schema())
     space, table = model_space(rows, 8), rows.tables.first()
     design, X = Design.of(space, table), np.column_stack([np.ones(1100), space.transform(table)])

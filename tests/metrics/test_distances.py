@@ -24,8 +24,8 @@ def plain_distances(table, metric="gower", weights=None):
         else:
             values = pd.factorize(column)[0]
             term = values[:, None] != values
-        gaps = column.isna().to_numpy()
-        terms.append(np.where(gaps[:, None] | gaps, np.nan, term))
+        missing = column.isna().to_numpy()
+        terms.append(np.where(missing[:, None] | missing, np.nan, term))
     terms = np.stack(terms, -1) ** (2 if metric == "heom" else 1)
     w = np.array([(weights or {}).get(name, 1) for name in table])
     shared = ~np.isnan(terms) @ w
@@ -49,13 +49,13 @@ def test_a_worked_example():
 
 @given(
     n_rows=st.sampled_from([2, 7, 255, 257, 300]),
-    gaps=st.sampled_from([0, 0.002, 0.1, 0.6]),
+    missing=st.sampled_from([0, 0.002, 0.1, 0.6]),
     metric=st.sampled_from(["gower", "heom"]),
     weights=st.dictionaries(st.sampled_from(["age", "city", "size"]), st.floats(0.01, 50)),
     seed=st.integers(0, 99),
 )
-def test_distances_follow_the_formula(n_rows, gaps, metric, weights, seed):
-    table = planted(n_rows, seed=seed, gaps=gaps)[0]
+def test_distances_follow_the_formula(n_rows, missing, metric, weights, seed):
+    table = planted(n_rows, seed=seed, missing=missing)[0]
     found = pairwise_distances(table, metric=metric, column_weights=weights)
     assert_allclose(found, plain_distances(table, metric, weights), atol=1e-12)
 
@@ -75,13 +75,13 @@ def test_units_dates_and_libraries_do_not_matter():
 
 
 def test_a_column_of_weight_zero_is_left_out():
-    table = planted(40, gaps=0.1)[0]
+    table = planted(40, missing=0.1)[0]
     found = pairwise_distances(table, column_weights={"city": 0})
     assert_array_equal(found, pairwise_distances(table.drop(columns="city")))
 
 
 def test_two_tables_give_their_part_of_the_whole():
-    table = planted(60, gaps=0.05)[0]
+    table = planted(60, missing=0.05)[0]
     table.loc[0, ["age", "city"]] = [200, "Atlantis"]
     whole, few, rest = pairwise_distances(table), table[:3], table[3:][table.columns[::-1]]
     assert_allclose(pairwise_distances(few, rest), whole[:3, 3:], atol=1e-12)
@@ -92,7 +92,7 @@ def test_two_single_rows_agree_where_they_are_equal():
     assert pairwise_distances([["a", "x", 1, 2]], [["a", "y", 1, 2]]).tolist() == [[0.25]]
 
 
-def test_a_lone_row_of_gaps_does_not_decide_the_scales():
+def test_a_lone_row_of_missing_values_does_not_decide_the_scales():
     row = pd.DataFrame({"x": [None], "c": [np.nan]})
     assert_array_equal(pairwise_distances(row.assign(x=0), six_rows())[0, [0, 5]], [0, 1])
     assert_array_equal(pairwise_distances(row, six_rows()), np.ones((1, 6)))
@@ -147,7 +147,7 @@ def test_a_matrix_too_large_is_refused():
 @pytest.mark.parametrize("n_neighbors", [1, 2, 7, 300])
 @pytest.mark.parametrize("columns", [slice(None), slice(1, 2)], ids=["mixed", "all ties"])
 def test_neighbours_are_the_least_distances_in_row_order(n_neighbors, columns):
-    table = planted(2200, gaps=0.02)[0].iloc[:, columns]
+    table = planted(2200, missing=0.02)[0].iloc[:, columns]
     rows = np.r_[:40, 2030:2070]
     distances, indices = nearest_neighbors(table, n_neighbors=n_neighbors)
     every = pairwise_distances(table.iloc[rows], table)
@@ -158,7 +158,7 @@ def test_neighbours_are_the_least_distances_in_row_order(n_neighbors, columns):
 
 @pytest.mark.parametrize("metric", ["gower", "heom"])
 def test_passing_over_far_rows_loses_no_neighbour(metric):
-    table, new = planted(3000)[0], planted(300, seed=1, gaps=0.2)[0]
+    table, new = planted(3000)[0], planted(300, seed=1, missing=0.2)[0]
     table.iloc[::1000, 0] = None
     options = {"metric": metric, "column_weights": {table.columns[0]: 5, table.columns[1]: 0.1}}
     distances, indices = nearest_neighbors(new, table, n_neighbors=9, **options)
@@ -178,7 +178,7 @@ def test_neighbours_in_another_table():
 
 @pytest.mark.parametrize("metric", ["gower", "heom"])
 def test_silhouette_matches_scikit_learn(metric):
-    table, labels = planted(2300, gaps=0.2)
+    table, labels = planted(2300, missing=0.2)
     labels[5] = 9  # alone in its cluster
     distances = pairwise_distances(table, metric=metric)
     expected = metrics.silhouette_score(distances, labels, metric="precomputed")
@@ -205,7 +205,7 @@ def test_bad_labels_are_named(labels, message):
 
 
 def test_threads_change_nothing(monkeypatch):
-    table, labels = planted(1200, gaps=0.05)
+    table, labels = planted(1200, missing=0.05)
     both = []
     for n_threads in "12":
         monkeypatch.setenv("OMP_NUM_THREADS", n_threads)

@@ -10,7 +10,7 @@ from hetmix.nn import AutoencoderEmbedding
 from tests.tables import planted
 
 pytestmark = pytest.mark.filterwarnings("ignore::hetmix.HetmixWarning")
-X, GROUP = planted(gaps=0.03)
+X, GROUP = planted(missing=0.03)
 
 
 def test_ae_kmeans_finds_planted_groups():
@@ -40,7 +40,8 @@ def test_the_loss_of_each_scale_by_hand():
     model = AutoencoderEmbedding(max_iter=1, column_weights={"x": 3}).fit(table)
     network = model._trained.network()
     inputs = torch.tensor(network.space.transform(model._read(table)))
-    # Outputs of 0 give each of two levels, thresholds and gaps one half. The numbers are ±1.
+    # Outputs of 0 give each of two levels, thresholds and missing values one half. The numbers are
+    # ±1.
     found = network.loss(torch.zeros_like(inputs)[None], inputs)[0]
     assert_allclose(found, (1 + 1 + 3) * np.log(2) + 3 * np.array([0.5, 0.5, 0]), rtol=1e-6)
     outputs = torch.zeros_like(inputs)[None]

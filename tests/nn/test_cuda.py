@@ -12,7 +12,7 @@ from tests.tables import planted
 
 pytestmark = pytest.mark.filterwarnings("ignore::hetmix.HetmixWarning")
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
-X, GROUP = planted(gaps=0.05)
+X, GROUP = planted(missing=0.05)
 
 
 def test_auto_takes_a_gpu_if_there_is_one():

@@ -12,7 +12,7 @@ from hetmix.encode import OccurrenceEncoder
 from hetmix.nn import OccurrenceEmbedding
 from tests.tables import planted
 
-X, GROUP = planted(gaps=0.05)
+X, GROUP = planted(missing=0.05)
 
 
 def embedded(module, table):

@@ -24,7 +24,7 @@ def crossed(n_rows, seed):
 
 
 @pytest.mark.parametrize("kind", CLASSIFIERS)
-def test_gaps_and_string_labels_in_cross_validation(kind):
+def test_missing_values_and_string_labels_in_cross_validation(kind):
     X = pd.concat([six_rows()] * 20, ignore_index=True)
     y = np.where(X["x"] > 1, "high", "low")
     X = X.mask(np.random.default_rng(0).random(X.shape) < 0.1)
@@ -104,14 +104,14 @@ def test_the_surveys_setting():
 
 @pytest.mark.parametrize("kind", [*CLASSIFIERS, nn.AutoencoderEmbedding])
 def test_every_scale_and_awkward_columns_survive_a_model_file(kind, tmp_path):
-    X, group = planted(gaps=0.1)
+    X, group = planted(missing=0.1)
     random = np.random.default_rng(0)
     X = X.assign(
         when=pd.Timestamp("2020") + pd.to_timedelta(random.integers(20_000, size=len(X)), "h"),
         note=random.choice(["chest pain at rest", "mild cough", "pain in the knee", None], len(X)),
         v1=random.normal(size=len(X)),
         v2=random.normal(size=len(X)),
-        one_or_gap=np.where(group == 0, 1.0, np.nan),
+        one_or_missing=np.where(group == 0, 1.0, np.nan),
         one_rank=pd.Categorical(np.where(group == 1, "b", None), ["a", "b"], ordered=True),
         huge=random.normal(size=len(X)) * 1e200,
     )

@@ -17,7 +17,7 @@ from hetmix.nn._calibration import fit_calibration
 from tests.tables import planted
 
 pytestmark = pytest.mark.filterwarnings("ignore::hetmix.HetmixWarning")
-X, GROUP = planted(gaps=0.05)
+X, GROUP = planted(missing=0.05)
 
 
 def small(**params):
@@ -87,7 +87,7 @@ def test_validation_rows_are_never_learned_from():
 @pytest.mark.parametrize("n_estimators", [1, 3, 12])
 def test_no_member_is_validated_on_a_group_that_it_has_seen(n_estimators):
     subject = np.repeat(np.arange(100), 3)
-    y, table = subject % 2, pd.DataFrame({"name": subject.astype(str), "patient": subject})
+    y, table = subject % 2, pd.DataFrame({"name": pd.Categorical(subject), "patient": subject})
     params = {"n_estimators": n_estimators, "learning_rate": 0.03, "max_iter": 8}
     leaky = small(schema=Schema(ignore=["patient"]), **params).fit(table, y)
     grouped = small(schema=Schema(group="patient"), **params).fit(table, y)
@@ -139,7 +139,7 @@ def test_the_seed_settles_the_fit_and_torch_is_left_as_it_was():
 
 def test_tables_too_large_to_keep_encoded_give_the_same(monkeypatch):
     expected = small(max_iter=2).fit(X, GROUP).predict_proba(X)
-    monkeypatch.setattr(_examples, "_MOST_KEPT_BYTES", 0)
+    monkeypatch.setattr(_examples, "_MAX_KEPT_BYTES", 0)
     found = small(max_iter=2).fit(X, GROUP).predict_proba(X)
     assert_allclose(found, expected, atol=1e-6)
 

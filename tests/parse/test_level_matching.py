@@ -14,10 +14,10 @@ from hetmix._utils.types import UNSEEN
 
 
 @given(st.integers(-(10**13), 10**13), st.sampled_from(list(MARKS)))
-def test_a_number_is_read_back_in_each_spelling(cents, spelling):
-    thousands, decimal = MARKS[spelling]
+def test_a_number_is_read_back_in_each_spelling(cents, text_format):
+    thousands, decimal = MARKS[text_format]
     text = f"{cents / 100:,.2f}".translate({ord(","): thousands, ord("."): decimal})
-    assert parse_numbers([text], spelling) == cents / 100
+    assert parse_numbers([text], text_format) == cents / 100
 
 
 @pytest.mark.parametrize(
@@ -34,8 +34,8 @@ def test_a_misplaced_mark_makes_no_number(text):
 )
 def test_a_date_is_read_back_with_any_time_after_it(moment, pattern, time):
     expected = moment.replace(microsecond=0, tzinfo=UTC).timestamp()
-    for spelling in (pattern, pattern + time):
-        assert parse_dates([moment.strftime(pattern + time)], spelling) == expected
+    for text_format in (pattern, pattern + time):
+        assert parse_dates([moment.strftime(pattern + time)], text_format) == expected
 
 
 def test_what_is_no_date():
@@ -44,8 +44,10 @@ def test_what_is_no_date():
 
 
 @given(st.lists(st.text(), max_size=4), st.sampled_from([None, "1.234,5 €", "%d.%m.%y", "excel"]))
-def test_any_text_parses_without_an_error(texts, spelling):
-    assert len(parse_numbers(texts, spelling)) == len(parse_dates(texts, spelling)) == len(texts)
+def test_any_text_parses_without_an_error(texts, text_format):
+    assert (
+        len(parse_numbers(texts, text_format)) == len(parse_dates(texts, text_format)) == len(texts)
+    )
 
 
 def test_levels_match_by_meaning_only_across_types():

@@ -37,7 +37,7 @@ def make_fixtures(folder, cases):
     """Write what is absent, and give the names of the new models."""
     folder.mkdir(parents=True, exist_ok=True)
     if not (folder / "table.csv").exists():
-        table, group = planted(90, gaps=0.05)
+        table, group = planted(90, missing=0.05)
         days = pd.to_timedelta(group * 200 + table.index, "D")
         table = table.assign(seen=pd.Timestamp("2020-01-01") + days, group=group)
         table.round({"age": 1, "income": 0}).to_csv(folder / "table.csv", index=False)

@@ -28,7 +28,7 @@ from hetmix.linear import GroupPenalty, OccurrenceRegressor
 from tests.io.test_properties import damaged
 from tests.tables import planted
 
-X = planted(60, gaps=0.05)[0]
+X = planted(60, missing=0.05)[0]
 
 
 @pytest.fixture(scope="module")
@@ -193,7 +193,7 @@ def test_an_array_is_plain_and_of_its_stated_size(file):
             hetmix.load(rewrite(file, parts | {"arrays/0.npy": array.getvalue()}))
 
 
-@pytest.mark.parametrize("limit", ["MOST_MODEL_BYTES", "MOST_MANIFEST_BYTES"])
+@pytest.mark.parametrize("limit", ["MAX_MODEL_BYTES", "MAX_MANIFEST_BYTES"])
 def test_the_size_limits_hold_for_saving_and_loading(model, file, monkeypatch, limit):
     monkeypatch.setattr(_archive, limit, 100)
     for act in (lambda: hetmix.save(model, file), lambda: hetmix.load(file)):

@@ -77,7 +77,7 @@ def test_a_numeric_target_and_a_wild_value(criterion):
     assert {*chosen(table, y, criterion=criterion)} == {"normal", "flat"}
 
 
-def test_a_gap_can_be_the_signal():
+def test_a_missing_value_can_be_the_signal():
     table = independent(300, 7)
     y = np.arange(300) % 3 == 0
     assert chosen(table.assign(flat=table["flat"].mask(y)), y) == ["flat"]
@@ -85,7 +85,7 @@ def test_a_gap_can_be_the_signal():
 
 @pytest.mark.parametrize("relation", ["hu", "yuan", "zhang"])
 def test_without_a_target_noise_is_left_out(relation):
-    table = pd.concat([planted(300, gaps=0.03)[0], independent(300, 8)], axis=1)
+    table = pd.concat([planted(300, missing=0.03)[0], independent(300, 8)], axis=1)
     forwards, backwards = (
         FuzzyRoughSelector(3, relation=relation).fit(form) for form in (table, table.iloc[:, ::-1])
     )

@@ -21,9 +21,9 @@ AS_PUBLISHED = {"adjust": False, "scaling": "range"}
 
 
 def column_relation(cells, relation, radius):
-    gap = cells.isna().to_numpy()
+    blank = cells.isna().to_numpy()
     if cells.dtype.kind == "f" or isinstance(cells.dtype, pd.CategoricalDtype):
-        x = (cells if cells.dtype.kind == "f" else cells.cat.codes).where(~gap).to_numpy(float)
+        x = (cells if cells.dtype.kind == "f" else cells.cat.codes).where(~blank).to_numpy(float)
         x = (x - np.nanmin(x)) / ((np.nanmax(x) - np.nanmin(x)) or 1)
         d = np.abs(x[:, None] - x)
         if relation == "hu":
@@ -35,7 +35,7 @@ def column_relation(cells, relation, radius):
     else:
         x = cells.fillna("").to_numpy(object)
         r = x[:, None] == x
-    return np.where(gap[:, None] | gap, gap[:, None] & gap, r).astype(float)
+    return np.where(blank[:, None] | blank, blank[:, None] & blank, r).astype(float)
 
 
 def relation_of(table, names, relation, radius):
@@ -69,7 +69,7 @@ def merit(criterion, R, same, k):
     return measure(R) - measure(np.minimum(R, same))
 
 
-def mixed_table(seed, n_rows, gaps):
+def mixed_table(seed, n_rows, missing):
     random = np.random.default_rng(seed)
     table = pd.DataFrame(
         {
@@ -81,7 +81,7 @@ def mixed_table(seed, n_rows, gaps):
             "rank": pd.Categorical(random.integers(5, size=n_rows), range(5), ordered=True),
         }
     )
-    table = table.mask(random.random(table.shape) < gaps)
+    table = table.mask(random.random(table.shape) < missing)
     return table.loc[:, table.nunique(dropna=False) > 1], random
 
 

@@ -134,11 +134,11 @@ def test_edges_may_name_levels():
 
 
 @pytest.mark.parametrize("sign", [1, -1])
-@pytest.mark.parametrize("gaps", [0, 40])
-def test_a_given_edge_ties_the_curves_of_unrelated_numbers_by_its_sign(sign, gaps):
+@pytest.mark.parametrize("missing", [0, 40])
+def test_a_given_edge_ties_the_curves_of_unrelated_numbers_by_its_sign(sign, missing):
     X = normal(400, "ab")
     y = 3 * X["a"] + sign * X["b"]
-    X.iloc[:gaps, 0] = X.iloc[400 - gaps :, 1] = np.nan
+    X.iloc[:missing, 0] = X.iloc[400 - missing :, 1] = np.nan
     penalty = FusedGraphPenalty([("a", "b", 200 * sign)])
     first, second = PenalizedSelector(penalty, alpha=0.02).fit(X, y).coef_.reshape(2, -1)
     assert len(first) > 2

@@ -29,8 +29,8 @@ VIEWS = {
 }
 
 
-def viewed(seed, n_rows=300, gaps=0.03):
-    table, group = planted(n_rows, seed=seed, gaps=gaps)
+def viewed(seed, n_rows=300, missing=0.03):
+    table, group = planted(n_rows, seed=seed, missing=missing)
     return table.join(independent(n_rows, seed + 1).iloc[:, :6]), group
 
 

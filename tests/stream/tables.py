@@ -13,7 +13,7 @@ BOUNDS = [0, 0, 1, 130, 130, 420]
 
 def awkward(n_rows=600):
     """Sorted by group, with a level in the last rows only and a column that starts empty."""
-    table, group = planted(n_rows, gaps=0.04)
+    table, group = planted(n_rows, missing=0.04)
     order = np.argsort(group, kind="stable")
     table, group = table.iloc[order].reset_index(drop=True), group[order]
     table.loc[n_rows - 30 :, "city"] = "Baku"

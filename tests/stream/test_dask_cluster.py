@@ -65,7 +65,7 @@ def test_workers_give_what_memory_gives(client, model):
 
 
 def test_text_dates_and_vectors(client):
-    table = rich(gaps=0.05)[0]
+    table = rich(missing=0.05)[0]
     found = GraphSpectralEmbedding(schema=RICH).fit_transform(partitioned(table, [0, 0, 120]))
     expected = GraphSpectralEmbedding(schema=RICH).fit_transform(table)
     assert_allclose(found.compute(), expected, atol=1e-6)

@@ -71,7 +71,7 @@ def test_the_effective_size():
 
 @given(st.sets(st.integers(1, 239), max_size=4))
 def test_batches_give_the_same_layout_and_sample(cuts):
-    table = planted(gaps=0.1)[0].sort_values("city")
+    table = planted(missing=0.1)[0].sort_values("city")
     whole, cut = (
         fit_rows(data, Schema()) for data in (table, in_batches(table, [0, *sorted(cuts)]))
     )

@@ -11,11 +11,11 @@ from tests.tables import planted
 
 
 def warnings_for(new, fitted=None):
-    layout = fit_rows(planted(gaps=0.05)[0] if fitted is None else fitted, Schema()).layout
+    layout = fit_rows(planted(missing=0.05)[0] if fitted is None else fitted, Schema()).layout
     return Drift.of(layout.read(as_frame(new))).warnings()
 
 
-NEW = planted(seed=1, gaps=0.05)[0]
+NEW = planted(seed=1, missing=0.05)[0]
 
 
 def test_rows_from_the_same_source_give_no_warning():

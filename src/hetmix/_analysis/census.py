@@ -6,18 +6,18 @@ from functools import partial
 import numpy as np
 import pyarrow as pa
 
-from hetmix._io import Opened
+from hetmix._io import OpenTable
 from hetmix._parse import Frame, Labels, as_frame
 from hetmix._schema import Schema, missing_of, read_column, scales_of
 from hetmix._utils import MISSING, FloatVector, IntVector, sampled_positions
 from hetmix.cluster import EmbeddingClustering
 
-_MOST_ROWS, _FEWEST_ROWS, _MOST_CELLS = 100_000, 2000, 4_000_000
+_MAX_ROWS, _MIN_ROWS, _MAX_CELLS = 100_000, 2000, 4_000_000
 
 
 @dataclass(frozen=True)
 class Census:
-    """By cluster, the rows and the sum of their confidences. By column, the gaps."""
+    """By cluster, the rows and the sum of their confidences. By column, the missing values."""
 
     sizes: IntVector
     confidences: FloatVector
@@ -45,13 +45,13 @@ class Census:
 
 
 def take_census(
-    table: Opened, model: EmbeddingClustering, schema: Schema, seed: int
+    table: OpenTable, model: EmbeddingClustering, schema: Schema, seed: int
 ) -> tuple[Census, Frame]:
     """The counts, and the rows to describe: all that are in memory, or else a uniform sample."""
     counted = partial(Census.of, model=model._without_rows(), schema=schema)
     if not table.is_batched:
-        return counted(table.digest, sampled=None), table.digest
-    size = int(np.clip(_MOST_CELLS // len(table.digest.names), _FEWEST_ROWS, _MOST_ROWS))
+        return counted(table.sample, sampled=None), table.sample
+    size = int(np.clip(_MAX_CELLS // len(table.sample.names), _MIN_ROWS, _MAX_ROWS))
     sampled = sampled_positions(table.n_rows, size, seed)
     census = table.frames.reduce(partial(counted, sampled=sampled))
     return replace(census, drawn=()), as_frame(pa.concat_tables(census.drawn))

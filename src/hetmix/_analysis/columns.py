@@ -15,13 +15,13 @@ _USES = {"id": "identifier", "ignore": "ignored", "post_treatment": "post-treatm
 
 
 def column_lines(
-    gaps: Mapping[str, int], schema: Schema, table: Table, unlinked: set[str]
+    missing_counts: Mapping[str, int], schema: Schema, table: Table, unlinked: set[str]
 ) -> list[ColumnLine]:
-    """A line for each column that `gaps` counts. `table` holds the features and the target."""
+    """A line for each counted column. `table` holds the features and the target."""
     scales, roles, unused = scales_of(schema), roles_of(schema), held_out(schema)
     typed = {column.name: column for column in table.columns}
     lines = []
-    for name, n_missing in gaps.items():
+    for name, n_missing in missing_counts.items():
         use = "unlinked" if name in unlinked else "feature"
         if name in unused or name == schema.treatment:
             use = _USES.get(roles[name], roles[name])

@@ -10,8 +10,8 @@ from hetmix._space import AxesBlock, calendar
 from hetmix._table import Column, Table
 from hetmix._utils import BoolArray, FloatMatrix, FloatVector, IntVector
 
-_MOST_LINES = 8
-_LEAST_DIFFERENCE = 0.2
+_MAX_LINES = 8
+_MIN_DIFFERENCE = 0.2
 _SEASONS = ("Dec to Feb", "Mar to May", "Jun to Aug", "Sep to Nov")
 _DAYS = ("Mon", "Tues", "Wednes", "Thurs", "Fri", "Satur", "Sun")
 
@@ -19,9 +19,9 @@ _DAYS = ("Mon", "Tues", "Wednes", "Thurs", "Fri", "Satur", "Sun")
 def standardised_difference(means: FloatVector, variances: FloatVector) -> FloatVector:
     """(m1 - m0) / √((v1 + v0) / 2), as in a trial's baseline table. Row 1 is the cluster."""
     # The floor keeps a perfect split finite.
-    gap = means[1] - means[0]
-    spread = np.maximum(np.sqrt(variances.mean(0)), np.abs(gap) / 100)
-    return np.asarray(gap / np.where(spread > 0, spread, 1))
+    distance = means[1] - means[0]
+    spread = np.maximum(np.sqrt(variances.mean(0)), np.abs(distance) / 100)
+    return np.asarray(distance / np.where(spread > 0, spread, 1))
 
 
 def cluster_contrasts(
@@ -52,25 +52,25 @@ def cluster_contrasts(
                 # "Mostly this level" reads better than "seldom that one", so it wins near ties.
                 contrasts.append(max(options, key=lambda o: max(o.difference, -0.7 * o.difference)))
     found = [sorted(contrasts, key=lambda line: -abs(line.difference)) for contrasts in found]
-    return [[c for c in cs[:_MOST_LINES] if abs(c.difference) >= _LEAST_DIFFERENCE] for cs in found]
+    return [[c for c in cs[:_MAX_LINES] if abs(c.difference) >= _MIN_DIFFERENCE] for cs in found]
 
 
 def _options(
     table: Table, column: Column, pooled: Pooled | None, sides: BoolArray
 ) -> Iterator[Contrast]:
-    weights, gaps = sides * table.row_weights(), table.is_missing(column.name)
+    weights, are_missing = sides * table.row_weights(), table.is_missing(column.name)
     if not has_enough_people(table, *weights):
         return
-    if has_enough_people(table, gaps):
-        yield _share(column, ["is missing"], (weights @ gaps / weights.sum(1))[:, None])
+    if has_enough_people(table, are_missing):
+        yield _share(column, ["is missing"], (weights @ are_missing / weights.sum(1))[:, None])
     if pooled is not None and pooled.n_named:
         shares = np.array([pooled.shares(side) for side in weights])[:, : pooled.n_named]
         yield _share(column, [f"is {name}" for name in pooled.names], shares)
         if column.has_ranks and pooled.n_named > 2:
             yield _ranks(table, column, pooled, weights)
-    present = weights * ~gaps
+    present = weights * ~are_missing
     if column.has_numbers and column.sd > 0 and has_enough_people(table, *present):
-        scores = np.where(gaps, 0, (table[column.name] - column.mean) / column.sd)
+        scores = np.where(are_missing, 0, (table[column.name] - column.mean) / column.sd)
         means = present @ scores / present.sum(1)
         variances = np.maximum(present @ scores**2 / present.sum(1) - means**2, 0)
         outside, inside = shown_numbers(column, column.mean + column.sd * means)

@@ -12,8 +12,8 @@ from hetmix._report import Axis, Chart, Series
 from hetmix._table import Column, Table
 from hetmix._utils import FloatMatrix, FloatVector
 
-_MOST_CHARTS = 9
-_MOST_LEVELS = 10
+_MAX_CHARTS = 9
+_MAX_LEVELS = 10
 
 
 def effect_charts(model: Any, table: Table, names: Sequence[str]) -> list[Chart]:
@@ -24,7 +24,7 @@ def effect_charts(model: Any, table: Table, names: Sequence[str]) -> list[Chart]
         frame, column = frames[name], columns[name]
         effects = frame.filter(regex="^effect").to_numpy()
         draw = _levels if column.has_levels else _curve
-        if len(charts) < _MOST_CHARTS and (chart := draw(table, column, frame, effects)):
+        if len(charts) < _MAX_CHARTS and (chart := draw(table, column, frame, effects)):
             charts.append(chart)
     sizes = [0.0]
     for chart in charts:
@@ -44,7 +44,7 @@ def _levels(
     sizes = np.bincount(np.where(codes >= 0, codes, n_levels), minlength=len(frame))[: len(frame)]
     allowed = np.append(may_be_shown(table, column), has_enough_people(table, codes < 0))
     shown = np.argsort(-sizes, kind="stable")
-    shown = np.sort(shown[allowed[shown]][:_MOST_LEVELS])
+    shown = np.sort(shown[allowed[shown]][:_MAX_LEVELS])
     if len(shown) == 0:
         return None
     if column.is_nominal:
@@ -58,8 +58,8 @@ def _levels(
 
 
 def _curve(table: Table, column: Column, frame: pd.DataFrame, effects: FloatMatrix) -> Chart | None:
-    gaps, known = table.is_missing(column.name), frame["value"].notna().to_numpy()
-    if not has_enough_people(table, ~gaps):
+    are_missing, known = table.is_missing(column.name), frame["value"].notna().to_numpy()
+    if not has_enough_people(table, ~are_missing):
         return None
     low, high = (sign * _near_end(table, sign * table[column.name]) for sign in (1, -1))
     if low >= high:
@@ -73,7 +73,7 @@ def _curve(table: Table, column: Column, frame: pd.DataFrame, effects: FloatMatr
         places = [0.85 * low + 0.15 * high, 0.15 * low + 0.85 * high]
         ticks = list(zip(places, shown_numbers(column, places), strict=True))
     note = ""
-    if has_enough_people(table, gaps) and not known.all():
+    if has_enough_people(table, are_missing) and not known.all():
         sizes = (f"{x:+z,.{0 if abs(x) >= 100 else 2}f}".replace("-", "−") for x in effects[-1])
         note = f"If missing: {', '.join(sizes)}."
     guide = ((low, 0), (high, 0))

@@ -10,7 +10,7 @@ import pandas as pd
 from hetmix._analysis.labelled_frames import n_labelled, training_codes, with_targets
 from hetmix._analysis.row_results import batch_results, result_rows
 from hetmix._analysis.screening import warn_of_leaks
-from hetmix._io import Opened, write_tables
+from hetmix._io import OpenTable, write_tables
 from hetmix._parse import Frame
 from hetmix._persist import write_model
 from hetmix._table import Drift
@@ -42,7 +42,7 @@ def save_only(model: Any, outputs: Outputs) -> None:
 
 def fit_and_write(
     model: Any,
-    table: Opened,
+    table: OpenTable,
     outputs: Outputs,
     watch: Callable[[pd.DataFrame], None] = lambda rows: None,
 ) -> int:
@@ -58,7 +58,7 @@ def fit_and_write(
     return write_results(watched(), outputs, model)
 
 
-def cluster_and_write(model: Any, table: Opened, outputs: Outputs) -> Clusters:
+def cluster_and_write(model: Any, table: OpenTable, outputs: Outputs) -> Clusters:
     sizes = Counter[int]()
     fit_and_write(
         model, table, outputs, lambda r: sizes.update(r["cluster"].value_counts().to_dict())
@@ -67,7 +67,7 @@ def cluster_and_write(model: Any, table: Opened, outputs: Outputs) -> Clusters:
     return Clusters(listed, model._measured_stability, model._sampling_notes(table.n_rows))
 
 
-def encode_and_write(encoder: Any, table: Opened, outputs: Outputs) -> tuple[int, int]:
+def encode_and_write(encoder: Any, table: OpenTable, outputs: Outputs) -> tuple[int, int]:
     """For an encoder that learns from the target. It counts all rows, and those without one."""
     if encoder.schema.target is None:
         raise HetmixError("This method learns from an outcome. Name it with --target COL.")
@@ -76,18 +76,18 @@ def encode_and_write(encoder: Any, table: Opened, outputs: Outputs) -> tuple[int
     return write_results(codes.each(), outputs, encoder), table.n_rows - n_fitted
 
 
-def fit_to_target(model: Any, table: Opened) -> int:
+def fit_to_target(model: Any, table: OpenTable) -> int:
     """Fit a model on the rows that have its schema's target, and count them."""
-    warn_of_leaks(table.digest, model.schema)
+    warn_of_leaks(table.sample, model.schema)
     model.fit(*with_targets(table.frames, model.schema))
     return n_labelled(table.frames, model.schema)
 
 
-def apply_and_write(model: Any, table: Opened, outputs: Outputs) -> int:
+def apply_and_write(model: Any, table: OpenTable, outputs: Outputs) -> int:
     """Write a fitted model's results, and warn of what is unlike its own rows, in one pass."""
     if not model._gives_results:
         raise HetmixError(f"A {type(model).__name__} gives no results for rows.")
-    if (name := model.schema_.id) is not None and name not in table.digest.names:
+    if (name := model.schema_.id) is not None and name not in table.sample.names:
         warn(f"The identifier {quote(name)} is not in this table, so the output has none.")
     model = model._without_rows()
 

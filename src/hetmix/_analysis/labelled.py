@@ -16,14 +16,14 @@ from hetmix._table import (
     Layout,
     NumericOutcome,
     Outcome,
-    Rows,
     Table,
+    TrainingData,
     rows_of,
 )
 from hetmix._utils import BoolArray, FloatMatrix, IntVector, count, quote, warn
 
-_LEAST_LABELLED = 30
-_MOST_CLASSES = 20
+_MIN_LABELLED = 30
+_MAX_CLASSES = 20
 
 
 @dataclass(frozen=True)
@@ -63,7 +63,7 @@ class Labelled:
         outcome = replace(self.outcome, values=self.y[rows])
         return replace(self, table=self.table.take(rows), outcome=outcome)
 
-    def rows(self, names: Sequence[str] | None = None) -> Rows:
+    def rows(self, names: Sequence[str] | None = None) -> TrainingData:
         return rows_of(self.layout, self.table if names is None else self.table.select(names))
 
     def score(self, predicted: FloatMatrix) -> float:
@@ -93,13 +93,13 @@ def labelled_rows(layout: Layout, table: Table, target: Column) -> Labelled | No
         classes = np.array(target.levels, dtype=object)[codes]
         outcome = ClassOutcome.of(renumbered[values], classes)
 
-    if usable.sum() < _LEAST_LABELLED or np.ptp(outcome.values[usable]) == 0:
-        warn(f"{name} is not predicted: that takes {_LEAST_LABELLED} rows and two common values.")
+    if usable.sum() < _MIN_LABELLED or np.ptp(outcome.values[usable]) == 0:
+        warn(f"{name} is not predicted: that takes {_MIN_LABELLED} rows and two common values.")
         return None
-    if len(outcome.classes) > _MOST_CLASSES:
-        warn(f"{name} is not predicted here, as it has over {_MOST_CLASSES} classes. Use train.")
+    if len(outcome.classes) > _MAX_CLASSES:
+        warn(f"{name} is not predicted here, as it has over {_MAX_CLASSES} classes. Use train.")
         return None
-    # The codes of the classes must not be taken for the user's codes of gaps.
+    # The codes of the classes must not be taken for the user's codes of missing values.
     schema = replace(layout.schema, target=None, task=outcome.task, positive_class=None, missing=())
     whole = Labelled(replace(layout, schema=schema), table.select(layout.features), target, outcome)
     return whole.take(np.flatnonzero(usable))

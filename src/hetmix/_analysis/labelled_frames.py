@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from hetmix._analysis.row_results import in_pieces
-from hetmix._io import Opened
+from hetmix._io import OpenTable
 from hetmix._parse import Frame
 from hetmix._schema import Schema, read_column, target_scale
 from hetmix._stream import Stream, Whole, total
@@ -36,7 +36,7 @@ def n_labelled(frames: Stream[Frame], schema: Schema) -> int:
     return int(total(frames, lambda frame: has_target(frame, schema).sum()))
 
 
-def training_codes(encoder: Any, table: Opened) -> tuple[Stream[pd.DataFrame], int]:
+def training_codes(encoder: Any, table: OpenTable) -> tuple[Stream[pd.DataFrame], int]:
     """Fit, and code each row without its own target. One that has none is coded as a new row.
 
     It also counts the rows that were fitted.

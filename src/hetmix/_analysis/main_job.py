@@ -20,7 +20,7 @@ from hetmix._analysis.screening import screened, with_target
 from hetmix._analysis.supervised import find
 from hetmix._analysis.target import compare_target
 from hetmix._analysis.views import graph_view, map_view
-from hetmix._io import Opened, Options, names_in, open_file
+from hetmix._io import OpenTable, Options, names_in, open_file
 from hetmix._report import ClusterView, Report
 from hetmix._schema import Schema, as_schema, left_out, with_roles
 from hetmix._stream import Whole
@@ -108,9 +108,9 @@ def analyze(
     if isinstance(data, str | os.PathLike):
         table = open_file(data, Options(), names_in(given), lambda names: given)[0]
     else:
-        table = Opened.in_memory(data)
+        table = OpenTable.in_memory(data)
     analysis = analyze_opened(table, target, given, n_clusters, random_state)
-    source = data if isinstance(data, str | os.PathLike) else table.digest.origin.get("path")
+    source = data if isinstance(data, str | os.PathLike) else table.sample.origin.get("path")
     return replace(analysis, _source=_absolute(source), _schema_file=_absolute(schema))
 
 
@@ -119,16 +119,16 @@ def _absolute(path: Any) -> Path | None:
 
 
 def analyze_opened(
-    table: Opened, target: str | None, given: Schema, n_clusters: int | str, random_state: Any
+    table: OpenTable, target: str | None, given: Schema, n_clusters: int | str, random_state: Any
 ) -> Analysis:
     notes = list(table.notes)
     with collected_warnings() as cautions, sending_notes(notes.append):
-        schema = Schema.infer(table.digest, target=target, schema=given)
+        schema = Schema.infer(table.sample, target=target, schema=given)
         if table.n_rows < 2:
             raise HetmixError(
-                f"{table.digest.title} has only one row, and clustering needs several."
+                f"{table.sample.title} has only one row, and clustering needs several."
             )
-        schema = screened(table.digest, schema)
+        schema = screened(table.sample, schema)
         rows = fit_rows(table.frames, schema)
         schema = replace(schema, missing=rows.layout.schema.missing)  # a sample may lack a code
         is_empty = rows.layout.features == [schema.treatment]
@@ -147,7 +147,7 @@ def analyze_opened(
 
 
 def _describe(
-    opened: Opened,
+    opened: OpenTable,
     layout: Layout,
     schema: Schema,
     model: EmbeddingClustering,
@@ -192,7 +192,7 @@ def _describe(
         warn(f"Warnings on the target or the treatment count a sample of {frame.n_rows:,} rows.")
     coordinates = rows[embedding.get_feature_names_out()[:2]].to_numpy()
     report = Report(
-        title=str(opened.digest.origin.get("source", "Table")),
+        title=str(opened.sample.origin.get("source", "Table")),
         n_rows=opened.n_rows,
         n_sampled=frame.n_rows if frame.n_rows < opened.n_rows else None,
         columns=columns,

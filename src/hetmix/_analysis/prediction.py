@@ -19,7 +19,7 @@ _COUNTS = (1, 2, 3, 5, 8, 12, 20, 30, 50)
 # Above this many cells, three folds are as precise as five need be.
 _LARGE = 100_000
 # A fit's time grows with the cube of its weights, so many classes or columns get fewer bins.
-_MOST_WEIGHTS = 600
+_MAX_WEIGHTS = 600
 # In standard errors. It is high because the best of several counts is taken.
 _CLEARLY = 3.5
 
@@ -41,7 +41,7 @@ def fit_model(data: Labelled, names: Sequence[str], seed: int, alpha: Any = "aut
     kind = OccurrenceRegressor if data.is_numeric else OccurrenceClassifier
     rows = data.rows(names)
     n_curves = data.outcome.n_outputs * sum(column.has_numbers for column in rows.layout.columns)
-    n_bins = min(bins_for("auto", rows, 1), max(_MOST_WEIGHTS // max(n_curves, 1), 1))
+    n_bins = min(bins_for("auto", rows, 1), max(_MAX_WEIGHTS // max(n_curves, 1), 1))
     return kind(alpha=alpha, n_bins=n_bins, random_state=seed).fit(rows, data.y)
 
 

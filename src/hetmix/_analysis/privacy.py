@@ -46,7 +46,7 @@ def may_be_shown(table: Table, column: Column) -> BoolArray:
 
 @dataclass(frozen=True)
 class Pooled:
-    """A column of levels with its rare ones in one pool, and its gaps last."""
+    """A column of levels with its rare ones in one pool, and its missing values last."""
 
     codes: IntVector
     names: list[str]

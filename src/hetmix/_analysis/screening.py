@@ -8,7 +8,7 @@ from hetmix._analysis.labelled import labelled_rows
 from hetmix._analysis.leaks import find_leaks
 from hetmix._parse import Frame
 from hetmix._schema import Schema, held_out, left_out, members, scales_of, with_scales
-from hetmix._table import Rows, fit_rows
+from hetmix._table import TrainingData, fit_rows
 from hetmix._utils import HetmixError, listing, quote, sampled_positions, silenced, warn
 from hetmix.trial import uneven_columns
 
@@ -16,7 +16,7 @@ _MAX_ROWS = 20_000
 _WAY_BACK = " (--keep brings it back)"
 
 
-def with_target(frame: Frame, schema: Schema) -> Rows:
+def with_target(frame: Frame, schema: Schema) -> TrainingData:
     """The features and the target as one typed table, with the schema's missing codes only."""
     later = [name for name in schema.post_treatment if name != schema.target]
     return fit_rows(frame, replace(schema, target=None, post_treatment=later), by_type=True)

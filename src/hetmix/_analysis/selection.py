@@ -12,14 +12,14 @@ from hetmix._report import Axis, Chart, PredictionView, SelectionView, Series
 from hetmix._utils import FloatMatrix, count, quote, warn
 from hetmix.select import StructureSelector
 
-_MOST_LISTED = 20
+_MAX_LISTED = 20
 
 
 def selection_view(selector: StructureSelector) -> SelectionView:
     shares = dict(
         zip(selector._layout.names, np.asarray(selector.frequencies_).tolist(), strict=True)
     )
-    listed = [(name, shares[name]) for name in selector.order_[:_MOST_LISTED]]
+    listed = [(name, shares[name]) for name in selector.order_[:_MAX_LISTED]]
     reason = selector.stop_reason_
     if selector.n_features_to_select != "auto":
         reason = "Some are too weak to tell from chance alone, but held-out rows bear them out."

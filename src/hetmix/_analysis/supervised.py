@@ -16,7 +16,7 @@ from hetmix._utils import HetmixError, quote, sampled_positions, silenced, stage
 from hetmix.select import StructureSelector
 
 # Selection and its score use a sample of this many rows. A trial's effect uses all.
-_MOST_ROWS = 20_000
+_MAX_ROWS = 20_000
 
 
 @dataclass
@@ -62,8 +62,8 @@ def _select(found: Findings, rows: Any, y: Any, seed: int, count: int | str = "a
 
 def _predict(found: Findings, data: Labelled, seed: int) -> None:
     n_rows = data.table.n_rows
-    if n_rows > _MOST_ROWS:
-        data = data.take(sampled_positions(n_rows, _MOST_ROWS, seed))
+    if n_rows > _MAX_ROWS:
+        data = data.take(sampled_positions(n_rows, _MAX_ROWS, seed))
     data, schema = data.capped(), data.layout.schema
     selected = _select(found, data.rows(), data.y, seed)
     n_selected = len(features_of(data.layout.select(selected)))

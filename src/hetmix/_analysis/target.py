@@ -11,7 +11,7 @@ from hetmix._stream import Distribution
 from hetmix._table import Column, Table
 from hetmix._utils import FloatVector, IntVector
 
-_MOST_CLASSES = 10
+_MAX_CLASSES = 10
 
 
 def compare_target(
@@ -21,7 +21,7 @@ def compare_target(
     known = ~table.is_missing(column.name)
     weights = table.row_weights() * known
     if column.has_levels:
-        pooled = Pooled.of(table, column, _MOST_CLASSES)
+        pooled = Pooled.of(table, column, _MAX_CLASSES)
         n_shown = pooled.n_named + bool(pooled.shares(weights)[pooled.n_named])
         headings = pooled.names[:n_shown]
         score = _mutual_information(labels, np.maximum(table[column.name], 0), weights)

@@ -9,8 +9,8 @@ from hetmix._report import Edge, GraphView, MapView
 from hetmix._utils import FloatMatrix, IntVector
 from hetmix.graph import FeatureGraph
 
-_MOST_COLUMNS = 100
-_MOST_POINTS = 3000
+_MAX_COLUMNS = 100
+_MAX_POINTS = 3000
 
 
 def graph_view(graph: FeatureGraph) -> GraphView:
@@ -20,7 +20,7 @@ def graph_view(graph: FeatureGraph) -> GraphView:
     unlinked = [name for name, value in zip(names, strength, strict=True) if value == 0]
     if len(linked) == 0:
         return GraphView([], [], [], 0, 0, unlinked)
-    drawn = set(linked[np.argsort(-strength[linked], kind="stable")[:_MOST_COLUMNS]].tolist())
+    drawn = set(linked[np.argsort(-strength[linked], kind="stable")[:_MAX_COLUMNS]].tolist())
     community = {name: i for i, members in enumerate(graph.communities()) for name in members}
     order = [index for index in leaves_list(graph.hierarchy()) if index in drawn]
     order.sort(key=lambda index: community[names[index]])
@@ -42,7 +42,7 @@ def graph_view(graph: FeatureGraph) -> GraphView:
 
 def map_view(coordinates: FloatMatrix, labels: IntVector, loadings: pd.DataFrame) -> MapView:
     """A sample of the rows, sorted so that the order of the dots tells nothing of the file."""
-    rows = np.random.default_rng(0).permutation(len(labels))[:_MOST_POINTS]
+    rows = np.random.default_rng(0).permutation(len(labels))[:_MAX_POINTS]
     rows = rows[np.lexsort(coordinates[rows, :2].T)] if len(labels) >= MIN_PEOPLE else rows[:0]
     x, y = np.pad(coordinates[rows, :2], ((0, 0), (0, 1))).T[:2]
     leading = [_leading(loadings[name]) for name in loadings.columns[:2]] + [[]]

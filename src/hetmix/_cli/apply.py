@@ -43,7 +43,7 @@ def apply(
             fitted = load(model)
             layout, driver = fitted._layout, "dask" if scheduler else "auto"
             known = replace(schema_as_fitted(layout), formats=None)
-            schema_for = partial(source.with_spellings, known)
+            schema_for = partial(source.with_formats, known)
             table, _ = open_file(source.file, source.options(), (), schema_for, driver, layout)
         show(table.notes)
         say_written(apply_and_write(fitted, table, outputs), outputs)

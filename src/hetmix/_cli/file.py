@@ -26,7 +26,11 @@ class InputFile:
     file: File
     missing: Annotated[
         list[str] | None,
-        _reading("--missing", "[COL=]CODE", "A code for a gap, such as `-99`. Repeat it for more."),
+        _reading(
+            "--missing",
+            "[COL=]CODE",
+            "A code for a missing value, such as `-99`. Repeat it for more.",
+        ),
     ] = None
     formats: Annotated[
         list[str] | None,
@@ -58,7 +62,7 @@ class InputFile:
 
         return Options(**{field.name: getattr(self, field.name) for field in fields(Options)})
 
-    def with_spellings(self, schema: "Schema", names: Sequence[str]) -> "Schema":
+    def with_formats(self, schema: "Schema", names: Sequence[str]) -> "Schema":
         """The schema with --missing added to its codes, and --format in place of its formats."""
         from hetmix._parse import as_level
         from hetmix._schema import missing_of
@@ -74,11 +78,13 @@ class InputFile:
             schema = replace(schema, missing=by_column if is_by_column else codes[""])
         if self.formats:
             pairs = [_for_column("--format", text, names) for text in self.formats]
-            general = [spelling for name, spelling in pairs if name is None]
+            general = [text_format for name, text_format in pairs if name is None]
             if len(general) > 1:
                 raise HetmixError("Only one --format can be for all columns. Use COL=FORMAT.")
             before = general[0] if general else schema.formats
-            if own_formats := {name: spelling for name, spelling in pairs if name is not None}:
+            if own_formats := {
+                name: text_format for name, text_format in pairs if name is not None
+            }:
                 others = dict.fromkeys(names, before) if isinstance(before, str) else before
                 before = {**(others or {}), **own_formats}
             schema = replace(schema, formats=before)

@@ -10,7 +10,7 @@ from hetmix._cli.source import Source
 from hetmix._utils import count
 
 if TYPE_CHECKING:
-    from hetmix._io import Opened
+    from hetmix._io import OpenTable
     from hetmix._utils import Outputs
 
 
@@ -23,7 +23,7 @@ def prepared(
     out: Path,
     save: Path | None,
     scheduler: str | None,
-) -> Iterator[tuple["Opened", "Outputs"]]:
+) -> Iterator[tuple["OpenTable", "Outputs"]]:
     """The table and the checked outputs, with the model given its schema and its seed."""
     from hetmix._io import check_table_ending
 

@@ -17,7 +17,7 @@ from hetmix._cli.scheduler import on_cluster
 from hetmix._utils import HetmixError, quote, stage
 
 if TYPE_CHECKING:
-    from hetmix._io import Opened
+    from hetmix._io import OpenTable
     from hetmix._schema import Schema
     from hetmix._utils import Outputs
 
@@ -66,7 +66,7 @@ class Source(InputFile):
     @contextmanager
     def opened(
         self, scheduler: str | None = None, *, may_batch: bool = True, show_notes: bool = True
-    ) -> Iterator[tuple["Opened", "Schema"]]:
+    ) -> Iterator[tuple["OpenTable", "Schema"]]:
         """The table, and the schema file with the quick overrides on top."""
         with on_cluster(scheduler, self.file):
             with stage(f"Reading {self.file.name}"):
@@ -77,7 +77,7 @@ class Source(InputFile):
 
                 # The file's own names decide whether a comma in an option separates two of them.
                 def schema_for(names: Sequence[str]) -> "Schema":
-                    return self.with_spellings(self._overridden(given, names), names)
+                    return self.with_formats(self._overridden(given, names), names)
 
                 driver = "dask" if scheduler else "auto" if may_batch else "memory"
                 found = open_file(self.file, self.options(), names_in(given), schema_for, driver)
@@ -88,12 +88,12 @@ class Source(InputFile):
     @contextmanager
     def inferred(
         self, target: str | None, scheduler: str | None = None, **how: bool
-    ) -> Iterator[tuple["Opened", "Schema"]]:
+    ) -> Iterator[tuple["OpenTable", "Schema"]]:
         """The table and its complete schema."""
         with self.opened(scheduler, **how) as (table, given):
             from hetmix._schema import note_left_out
 
-            schema = given.infer(table.digest, target=target, schema=given)
+            schema = given.infer(table.sample, target=target, schema=given)
             if how.get("show_notes", True):
                 note_left_out(schema)
             yield table, schema

@@ -14,8 +14,8 @@ import pyarrow.compute as pc
 from hetmix._parse import GUARDED, PADDING, RawColumn, is_text, locator
 from hetmix._utils import LONGEST_CELL, IntVector, check_width, count, listing, unique_names
 
-_MOST_JUMPS = 100
-_MOST_RUNS = 20
+_MAX_JUMPS = 100
+_MAX_RUNS = 20
 
 
 @dataclass(frozen=True)
@@ -59,7 +59,7 @@ class Cells:
         origin: dict[str, Any] = {"source": self.source, "n_rows": self.table.num_rows}
         if self.lines is not None:
             jumps = np.flatnonzero(np.diff(self.lines) != 1) + 1
-            if len(jumps) <= _MOST_JUMPS:
+            if len(jumps) <= _MAX_JUMPS:
                 origin["first_line"] = int(self.lines[0])
                 origin["jumps"] = [[int(row), int(self.lines[row])] for row in jumps]
         return origin
@@ -77,10 +77,10 @@ class Lines:
 
     def add(self, lines: IntVector) -> None:
         starts = np.flatnonzero(np.diff(lines, prepend=-1) > 1)
-        for start, stop in pairwise([*starts[: _MOST_RUNS + 2], len(lines)]):
+        for start, stop in pairwise([*starts[: _MAX_RUNS + 2], len(lines)]):
             if self._runs and self._runs[-1][1] + 1 == lines[start]:
                 self._runs[-1][1] = lines[stop - 1]
-            elif len(self._runs) < _MOST_RUNS:
+            elif len(self._runs) < _MAX_RUNS:
                 self._runs.append([lines[start], lines[stop - 1]])
             else:
                 self._n_more += stop - start

@@ -12,7 +12,14 @@ from typing import IO, Any
 
 from xopen import xopen
 
-from hetmix._utils import STANDARD_INPUT, HetmixError, check_memory, check_unpacked, count, listing
+from hetmix._utils import (
+    STANDARD_INPUT,
+    HetmixError,
+    check_decompressed,
+    check_memory,
+    count,
+    listing,
+)
 
 TOO_LARGE = (
     "The commands analyze, encode, embed, cluster and apply read CSV and Parquet of any length in "
@@ -47,7 +54,7 @@ def read_content(source: Any) -> bytes:
     with io.BytesIO() as whole:
         for block in decompressed(file, name):
             whole.write(block)
-            check_unpacked(whole.tell(), file.tell(), name)
+            check_decompressed(whole.tell(), file.tell(), name)
             check_memory(3 * whole.tell(), f"Reading {name}", TOO_LARGE)
         if whole.getbuffer()[:4] == _ZIP:
             raise HetmixError(f"{name} holds a workbook or another zip. Decompress it first.")
@@ -66,7 +73,7 @@ def decompressed(file: IO[bytes], name: str) -> Iterator[bytes]:
         stream = _opened(file, name)
         while block := stream.read(_BLOCK):
             n_bytes += len(block)
-            check_unpacked(n_bytes, file.tell() - start, name)
+            check_decompressed(n_bytes, file.tell() - start, name)
             if n_bytes > _STRETCH:
                 n_bytes, start = 0, file.tell()
             yield block
@@ -82,7 +89,9 @@ def _opened(file: IO[bytes], name: str) -> IO[bytes]:
     archive = zipfile.ZipFile(file)
     names = [n for n in archive.namelist() if not re.search(r"/$|(^|/)(\.|__MACOSX)", n)]
     if _WORKBOOK_PARTS & set(names):
-        check_unpacked(sum(part.file_size for part in archive.infolist()), file.seek(0, 2), name)
+        check_decompressed(
+            sum(part.file_size for part in archive.infolist()), file.seek(0, 2), name
+        )
         file.seek(0)
         return file
     if "model.json" in names:

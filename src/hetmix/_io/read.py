@@ -47,7 +47,7 @@ def read_table(
     last_line: int | None = None,
     verbatim: bool = False,
 ) -> pd.DataFrame:
-    """Read delimited text, Excel, Parquet, Feather, JSON Lines, ARFF or Stata, packed or not.
+    """Read delimited text, Excel, Parquet, Feather, JSON Lines, ARFF or Stata, compressed or not.
 
     The separator, the encoding, the header and the spelling of numbers and dates are worked out
     from the content. Whatever is left out, merged or guessed is listed in
@@ -60,7 +60,7 @@ def read_table(
         ``"-"`` is standard input. The content, not the ending, decides the format. A folder's
         CSV or Parquet files are read as one table.
     schema : Schema, dict or path, optional
-        Its `missing` codes become gaps, and its `formats` say how numbers and dates are
+        Its `missing` codes become missing, and its `formats` say how numbers and dates are
         spelled. Columns that it gives as labels, text or identifiers are not converted.
     sheet : str or int, optional
         A workbook's sheet, by name or by number from 1. By default, the first with a table.
@@ -80,7 +80,7 @@ def read_table(
     Returns
     -------
     pandas.DataFrame
-        Numbers, dates and labels, with gaps as missing values.
+        Numbers, dates and labels, with missing values as missing values.
 
     Examples
     --------

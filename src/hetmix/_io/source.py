@@ -20,14 +20,14 @@ from hetmix._utils import count
 
 
 @dataclass(frozen=True)
-class Opened:
-    """`digest` has the rows to infer a schema from: all, or a sample with every rare value.
+class OpenTable:
+    """`sample` has the rows to infer a schema from: all, or a sample with every rare value.
 
     `index` is that of the user's pandas frame.
     """
 
     frames: Stream[Frame]
-    digest: Frame
+    sample: Frame
     n_rows: int
     notes: Sequence[str]
     index: pd.Index | None = None
@@ -50,7 +50,7 @@ def open_file(
     schema_for: Callable[[Sequence[str]], Schema],
     driver: str = "auto",
     fitted: Layout | None = None,
-) -> tuple[Opened, Schema]:
+) -> tuple[OpenTable, Schema]:
     """The table, and the schema that `schema_for` gave for its columns' names.
 
     `driver` is "memory", "dask", or "auto" for batches if the table is large. `fitted` is the
@@ -66,10 +66,10 @@ def open_file(
         cells, known = cells_as_fitted(path, options, fitted), schema_as_fitted(fitted)
     schema = schema_for(cells.table.column_names)
     table, origin = interpret(cells, schema, verbatim=options.verbatim, fitted=known)
-    return Opened.in_memory(as_pandas(table, origin)), schema
+    return OpenTable.in_memory(as_pandas(table, origin)), schema
 
 
-def _in_batches(table: LargeTable, on_dask: bool, is_for_fit: bool) -> Opened:
+def _in_batches(table: LargeTable, on_dask: bool, is_for_fit: bool) -> OpenTable:
     frames: Stream[Frame] = Batches(table.parts, operator.call)
     if on_dask:
         from hetmix._stream import OnDask
@@ -78,10 +78,10 @@ def _in_batches(table: LargeTable, on_dask: bool, is_for_fit: bool) -> Opened:
     elif table.is_text and is_for_fit:
         frames = frames.kept()
     note = f"The {count(table.n_rows, 'row')} are read in batches{' on Dask' * on_dask}."
-    if is_for_fit and len(table.digest) < table.n_rows:
+    if is_for_fit and len(table.sample) < table.n_rows:
         note += (
-            f" Scales are inferred from a sample of {len(table.digest):,}, drawn from the whole "
+            f" Scales are inferred from a sample of {len(table.sample):,}, drawn from the whole "
             "table with its rare values and extremes."
         )
-    opened = Opened.in_memory(table.digest)
-    return Opened(frames, opened.digest, table.n_rows, [*table.notes, note])
+    opened = OpenTable.in_memory(table.sample)
+    return OpenTable(frames, opened.sample, table.n_rows, [*table.notes, note])

@@ -57,7 +57,9 @@ def _widened(schema: pa.Schema, table: pa.Table, filled: set[int]) -> pa.Schema:
             continue
         if at in filled and pa.types.is_integer(field.type) and pa.types.is_floating(column.type):
             with suppress(pa.ArrowInvalid):
-                column.cast(field.type)  # pandas makes floats of whole numbers beside a gap
+                column.cast(
+                    field.type
+                )  # pandas makes floats of whole numbers beside a missing value
                 continue
         kinds = {field.type: "earlier rows"} if at in filled else {}
         kind = common_type(field.name, kinds | {column.type: "later rows"})

@@ -4,11 +4,11 @@ from hetmix._parse import name_heuristics
 from hetmix._parse.dates import ISO, SERIAL, is_date_format, parse_dates
 from hetmix._parse.detect_format import (
     LABELS,
-    Spelled,
+    TextFormat,
     ambiguous,
     convention_of,
+    detect_text_format,
     is_value,
-    what_is_spelled,
 )
 from hetmix._parse.frame import (
     ORIGIN,
@@ -24,7 +24,7 @@ from hetmix._parse.level_matching import (
     NUMBER,
     are_one_label,
     as_level,
-    is_gap_word,
+    is_missing_word,
     label_key,
     match_levels,
     match_variants,
@@ -50,4 +50,4 @@ from hetmix._parse.raw_column import (
     is_text,
     with_int32_codes,
 )
-from hetmix._parse.string_column import GUARDED, PADDING, Written, are_whole, distinct_cells
+from hetmix._parse.string_column import GUARDED, PADDING, StringColumn, are_whole, distinct_cells

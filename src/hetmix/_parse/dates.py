@@ -43,12 +43,12 @@ _DAY = (
 DATE_LIKE = rf"{_ISO}|(?:{_DAY}){_TIME}"
 
 
-def is_date_format(spelling: str | None) -> bool:
+def is_date_format(text_format: str | None) -> bool:
     """Whether this is "excel", or a pattern that `strptime` takes."""
-    if spelling is None or not re.search("%[a-zA-Z]", spelling):
-        return spelling == SERIAL
+    if text_format is None or not re.search("%[a-zA-Z]", text_format):
+        return text_format == SERIAL
     try:
-        pd.to_datetime(["?"], format=spelling, errors="coerce")
+        pd.to_datetime(["?"], format=text_format, errors="coerce")
     except (ValueError, re.error):
         return False
     return True

@@ -20,7 +20,7 @@ from hetmix._parse.numbers import (
     read_numbers,
     split_format,
 )
-from hetmix._parse.string_column import Written, are_whole
+from hetmix._parse.string_column import StringColumn, are_whole
 from hetmix._utils import BoolArray, FloatVector, HetmixError
 
 # Leading zeros, or more digits than a float holds, mark a code whose spelling matters.
@@ -33,7 +33,7 @@ _VALUE = re.compile(rf"{QUANTITY}|{DATE_LIKE}|\d\d?:\d\d(?::\d\d)?|[+-]?[Ii]nf")
 
 
 @dataclass(frozen=True)
-class Spelled:
+class TextFormat:
     """`kind` is "number", "date", "label", or "mixed" for labels that are mostly numbers.
 
     Several `formats` mean that all of them fit, with different results. `proves` is the
@@ -45,7 +45,7 @@ class Spelled:
     proves: str | None = None
 
 
-LABELS = Spelled("label")
+LABELS = TextFormat("label")
 
 
 def is_value(text: str) -> bool:
@@ -53,14 +53,16 @@ def is_value(text: str) -> bool:
     return len(text) < 80 and _VALUE.fullmatch(text.translate(LOOKALIKES)) is not None
 
 
-def convention_of(spelling: str) -> str | None:
+def convention_of(text_format: str) -> str | None:
     """What a format has in common with others: its decimal mark, or which field is first."""
-    if (number := split_format(spelling)) is not None:
+    if (number := split_format(text_format)) is not None:
         return {".": "point", ",": "comma"}[MARKS[number[0]][1]]
-    return {"%d": "day", "%m": "month"}.get(spelling[:2]) if "%m" in spelling else None
+    return {"%d": "day", "%m": "month"}.get(text_format[:2]) if "%m" in text_format else None
 
 
-def what_is_spelled(column: Written, given: str | None, kind: str | None = None) -> Spelled:
+def detect_text_format(
+    column: StringColumn, given: str | None, kind: str | None = None
+) -> TextFormat:
     """Judge a column under the format that the schema gives, and as the `kind` that it gives.
 
     A few cells that do not fit the rest are an error.
@@ -70,9 +72,9 @@ def what_is_spelled(column: Written, given: str | None, kind: str | None = None)
     if kind != "date" and number_format is None and column.plain_numbers is not None:
         is_whole = pa.types.is_integer(column.plain_numbers.type)
         if is_whole or kind or not column.is_named_as_code:
-            return Spelled("number", (PLAIN,)) if is_whole else _with_points(column)
+            return TextFormat("number", (PLAIN,)) if is_whole else _with_points(column)
     if kind != "number" and date_format is None and column.plain_dates is not None:
-        return Spelled("date", (ISO,))
+        return TextFormat("date", (ISO,))
     if kind is None and given is None and not _has_values(column.texts):
         return LABELS
     if kind != "number":
@@ -82,11 +84,11 @@ def what_is_spelled(column: Written, given: str | None, kind: str | None = None)
     return _numbers(column, number_format, kind == "number")
 
 
-def ambiguous(column: Written, spelled: Spelled) -> HetmixError:
+def ambiguous(column: StringColumn, spelled: TextFormat) -> HetmixError:
     """The error that asks which of several formats is meant."""
     read = read_dates if spelled.kind == "date" else read_numbers
-    first, second, *_ = (read(column.texts, spelling) for spelling in spelled.formats)
-    differs = (first != second) & ~column.is_gap
+    first, second, *_ = (read(column.texts, text_format) for text_format in spelled.formats)
+    differs = (first != second) & ~column.is_missing
     at = int(differs.argmax())
     if spelled.kind == "date":
         one, other = (f"{m[at].item().day} {m[at].item():%B %Y}" for m in (first, second))
@@ -108,16 +110,16 @@ def _has_values(texts: pa.Array) -> bool:
     return bool(matches(in_ascii(texts), _VALUE.pattern).any())
 
 
-def _with_points(column: Written) -> Spelled:
+def _with_points(column: StringColumn) -> TextFormat:
     is_open = all(re.fullmatch(_OPEN, cell) for cell in column.first_cells)
     if is_open and matches(column.cells.drop_null(), _OPEN).all():
-        return Spelled("number", (PLAIN, "1.234,5"))
-    return Spelled("number", (PLAIN,), "point")
+        return TextFormat("number", (PLAIN, "1.234,5"))
+    return TextFormat("number", (PLAIN,), "point")
 
 
-def _dates(column: Written, given: str | None, is_declared: bool) -> Spelled:
-    texts, counts = column.texts, column.counts * ~column.is_gap
-    is_like = matches(texts, DATE_LIKE) & ~column.is_gap
+def _dates(column: StringColumn, given: str | None, is_declared: bool) -> TextFormat:
+    texts, counts = column.texts, column.counts * ~column.is_missing
+    is_like = matches(texts, DATE_LIKE) & ~column.is_missing
     is_mostly = 2 * counts[is_like].sum() > counts.sum() and not column.is_named_as_code
     if not (is_mostly or is_declared or given):
         return LABELS
@@ -125,7 +127,7 @@ def _dates(column: Written, given: str | None, is_declared: bool) -> Spelled:
     moments = {pattern: read_dates(texts, pattern) for pattern in patterns}
     best = max(patterns, key=lambda pattern: counts[~np.isnat(moments[pattern])].sum())
     fits = ~np.isnat(moments[best])
-    if not (fits | column.is_gap).all():
+    if not (fits | column.is_missing).all():
         # Triples such as 45-67-89 have the shape of a date, and are none.
         if is_declared or (is_mostly and (given or 4 * counts[fits].sum() > counts.sum())):
             raise column.stray(fits, "a date", best)
@@ -137,7 +139,7 @@ def _dates(column: Written, given: str | None, is_declared: bool) -> Spelled:
         p for p in patterns if p in results.values() and not np.isnat(moments[p][fits]).any()
     ]
     is_proof = sum(not np.isnat(found[fits]).any() for found in moments.values()) == 1
-    return Spelled("date", tuple(fitting), convention_of(best) if is_proof else None)
+    return TextFormat("date", tuple(fitting), convention_of(best) if is_proof else None)
 
 
 def _likely_patterns(dates: pa.Array) -> list[str]:
@@ -147,8 +149,8 @@ def _likely_patterns(dates: pa.Array) -> list[str]:
     return list(dict.fromkeys(p for text in examples for p in patterns_for(text))) or [ISO]
 
 
-def _numbers(column: Written, given: str | None, is_declared: bool) -> Spelled:
-    texts, counts = in_ascii(column.texts), column.counts * ~column.is_gap
+def _numbers(column: StringColumn, given: str | None, is_declared: bool) -> TextFormat:
+    texts, counts = in_ascii(column.texts), column.counts * ~column.is_missing
     is_like = matches(texts, QUANTITY) | matches(texts, "[+-]?(?i:inf|infinity)")
     if not is_declared:
         if not counts.any() or (not given and 2 * counts[is_like].sum() < counts.sum()):
@@ -157,33 +159,33 @@ def _numbers(column: Written, given: str | None, is_declared: bool) -> Spelled:
             return LABELS
     unit = "" if given else common_unit(texts, counts)
     formats = [given] if given else [f"{marks} {unit}".strip() for marks in MARKS]
-    numbers = {spelling: read_numbers(texts, spelling) for spelling in formats}
-    sizes = {spelling: counts[~np.isnan(found)].sum() for spelling, found in numbers.items()}
+    numbers = {text_format: read_numbers(texts, text_format) for text_format in formats}
+    sizes = {text_format: counts[~np.isnan(found)].sum() for text_format, found in numbers.items()}
     best = max(formats, key=sizes.__getitem__)
-    fits = ~np.isnan(numbers[best]) & ~column.is_gap
+    fits = ~np.isnan(numbers[best]) & ~column.is_missing
     if sizes[best] < counts.sum():
         is_misspelled = given and 2 * counts[is_like].sum() > counts.sum()
         if is_declared or is_misspelled or _are_strays(column, numbers[best], is_like, unit):
             raise column.stray(fits, "a number", best)
-        return Spelled("mixed") if 2 * sizes[best] >= counts.sum() and not unit else LABELS
+        return TextFormat("mixed") if 2 * sizes[best] >= counts.sum() and not unit else LABELS
     by_convention = {convention_of(s): s for s in reversed(formats) if sizes[s] == sizes[best]}
     if len(by_convention) == 1:
-        return Spelled("number", (best,), convention_of(best))
+        return TextFormat("number", (best,), convention_of(best))
     point, comma = by_convention["point"], by_convention["comma"]
     agree = np.array_equal(numbers[point][fits], numbers[comma][fits])
-    return Spelled("number", (point,) if agree else (point, comma))
+    return TextFormat("number", (point,) if agree else (point, comma))
 
 
-def _are_codes(column: Written, texts: pa.Array) -> bool:
+def _are_codes(column: StringColumn, texts: pa.Array) -> bool:
     if column.is_named_as_code:
-        return not (matches(texts, r"(?:[1-9][0-9]{0,14}|0)(?:\.0)?") | column.is_gap).all()
+        return not (matches(texts, r"(?:[1-9][0-9]{0,14}|0)(?:\.0)?") | column.is_missing).all()
     has_fractions = matches(texts, ".*[0-9][.,][0-9].*").any()
-    return bool((matches(texts, _CODE) & ~column.is_gap).any() and not has_fractions)
+    return bool((matches(texts, _CODE) & ~column.is_missing).any() and not has_fractions)
 
 
-def _are_strays(column: Written, numbers: FloatVector, is_like: BoolArray, unit: str) -> bool:
+def _are_strays(column: StringColumn, numbers: FloatVector, is_like: BoolArray, unit: str) -> bool:
     """Whether the cells that are not numbers are slips, rather than labels of equal standing."""
-    present = ~column.is_gap
+    present = ~column.is_missing
     fits, strays = present & ~np.isnan(numbers), present & np.isnan(numbers)
     n_fitting, n_strays = column.counts[fits].sum(), column.counts[strays].sum()
     n_distinct, are_counts = present.sum(), are_whole(numbers[fits])

@@ -20,7 +20,7 @@ from hetmix._utils import ROWS_WORTH_THREADS, FloatVector, HetmixError, IntVecto
 # (each row whose line does not follow the last one's, with that line), and the "formats" and
 # "scales" of the columns that have them in the file, the "missing" codes that were taken out, and
 # its "path". Rows of a large table have "locate" for their lines, which takes a row and a column's
-# name, and its digest has each column's "extents", and "n_sampled" whole rows.
+# name, and its sample has each column's "extents", and "n_sampled" whole rows.
 ORIGIN = "hetmix"
 
 
@@ -63,7 +63,7 @@ class Frame:
 
     @property
     def n_whole_rows(self) -> int:
-        """A digest's cells below these rows stand for their columns, and belong to no one row."""
+        """A sample's cells below these rows stand for their columns, and belong to no one row."""
         return int(self.origin.get("n_sampled", self.n_rows))
 
     @property

@@ -1,4 +1,4 @@
-"""Gaps, and matching levels across their spellings."""
+"""Missing values, and matching levels across their spellings."""
 
 import re
 import unicodedata
@@ -9,8 +9,8 @@ import numpy as np
 
 from hetmix._utils import UNSEEN, IntVector, Level
 
-# What stands for a gap among numbers or dates. Among labels, most of these are labels.
-GAP_WORDS = frozenset(
+# What stands for a missing value among numbers or dates. Among labels, most of these are labels.
+MISSING_WORDS = frozenset(
     ("", "?", "na", "n/a", "n.a.", "nan", "nat", "null", "none", "missing", "<na>", "\\n", ".",
      "..", "-", "--", "–", "—", "#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!")
 )  # fmt: skip
@@ -19,8 +19,8 @@ _NUMBER = re.compile(NUMBER)
 _SHORT_WORDS = {"y", "n", "no", "m", "f", "t", "ok", "na", "ja", "si"}
 
 
-def is_gap_word(value: Level) -> bool:
-    return isinstance(value, str) and value.strip().casefold() in GAP_WORDS
+def is_missing_word(value: Level) -> bool:
+    return isinstance(value, str) and value.strip().casefold() in MISSING_WORDS
 
 
 def as_level(text: str) -> Level:

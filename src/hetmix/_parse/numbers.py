@@ -41,11 +41,13 @@ LOOKALIKES = str.maketrans(
 )
 
 
-def split_format(spelling: str | None) -> tuple[str, str] | None:
+def split_format(text_format: str | None) -> tuple[str, str] | None:
     """The spelling of 1234.5 and the unit, or None if this is not a number format."""
     for marks in MARKS:
-        if spelling is not None and (spelling == marks or spelling.startswith(marks + " ")):
-            return marks, spelling[len(marks) :].strip()
+        if text_format is not None and (
+            text_format == marks or text_format.startswith(marks + " ")
+        ):
+            return marks, text_format[len(marks) :].strip()
     return None
 
 
@@ -69,9 +71,9 @@ def in_ascii(texts: pa.Array) -> pa.Array:
     return with_non_ascii(texts, lambda text: text.translate(LOOKALIKES))
 
 
-def read_numbers(texts: pa.Array, spelling: str | None) -> FloatVector:
+def read_numbers(texts: pa.Array, text_format: str | None) -> FloatVector:
     """Each trimmed text as a number, or NaN where it is not one in that format."""
-    marks, unit = split_format(spelling) or (PLAIN, "")
+    marks, unit = split_format(text_format) or (PLAIN, "")
     thousands, decimal = MARKS[marks]
     texts = in_ascii(texts)
     if unit:
@@ -95,13 +97,13 @@ def read_numbers(texts: pa.Array, spelling: str | None) -> FloatVector:
     return np.asarray(texts.cast(pa.float64()))
 
 
-def parse_numbers(values: Sequence[Level], spelling: str | None) -> FloatVector:
+def parse_numbers(values: Sequence[Level], text_format: str | None) -> FloatVector:
     """Each value as a number, or NaN where it is not one in that format."""
     own = np.array([np.nan if isinstance(v, str) else v for v in values], dtype=np.float64)
     if not np.isnan(own).any():
         return own
     texts = pa.array([v.strip() if isinstance(v, str) else "" for v in values], pa.large_string())
-    return np.where(np.isnan(own), read_numbers(texts, spelling), own)
+    return np.where(np.isnan(own), read_numbers(texts, text_format), own)
 
 
 def common_unit(texts: pa.Array, counts: FloatVector) -> str:

@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from hetmix._parse.dates import parse_dates
-from hetmix._parse.level_matching import is_gap_word, match_levels
+from hetmix._parse.level_matching import is_missing_word, match_levels
 from hetmix._parse.numbers import parse_numbers
 from hetmix._utils import MISSING, UNSEEN, FloatVector, HetmixError, IntVector, Level, quote
 
@@ -21,18 +21,18 @@ _TICKS_PER_SECOND = {"s": 1.0, "ms": 1e3, "us": 1e6, "ns": 1e9}
 
 @dataclass(frozen=True)
 class Labels:
-    """A column as a dictionary: `values[codes[i]]` is row i, and a gap has the code MISSING."""
+    """A column as a dictionary: `values[codes[i]]` is row i, unless that code is MISSING."""
 
     codes: IntVector
     values: Sequence[Level]
 
-    def spread(self, per_value: Any, gap: Any) -> Any:
+    def spread(self, per_value: Any, if_missing: Any) -> Any:
         """Turn one entry per value into one per row."""
         per_value = np.asarray(per_value)
-        return np.append(per_value, np.array([gap], dtype=per_value.dtype)).take(self.codes)
+        return np.append(per_value, np.array([if_missing], dtype=per_value.dtype)).take(self.codes)
 
     def without(self, drop: Any) -> "Labels":
-        """The same rows, with the values marked in `drop` turned into gaps."""
+        """The same rows, with the values marked in `drop` turned into missing values."""
         keep = ~np.asarray(drop, dtype=bool)
         if keep.all():
             return self
@@ -41,7 +41,7 @@ class Labels:
         return Labels(self.spread(renumbered, MISSING), values)
 
     def counts(self, weights: FloatVector | None = None) -> FloatVector:
-        """The rows of each value, and last the gaps."""
+        """The rows of each value, and last the missing values."""
         counts = np.bincount(self.codes + 1, weights, minlength=len(self.values) + 1)
         return np.roll(counts, -1).astype(np.float64)
 
@@ -67,29 +67,29 @@ class RawColumn:
         return HetmixError(f"{self._locate(row)}, column {quote(self.name)}: {problem}")
 
     def to_pandas(self) -> pd.Series:
-        """The cells as they are. Whole numbers stay whole beside gaps."""
+        """The cells as they are. Whole numbers stay whole beside missing values."""
         array, kind = self.array, self.array.type
         if pa.types.is_dictionary(kind):  # before version 23, Arrow refuses polars' unsigned codes
             array = array.cast(with_int32_codes(kind))
-        has_gaps = array.null_count and pa.types.is_integer(kind)
-        return array.to_pandas(types_mapper=pd.ArrowDtype if has_gaps else None)
+        has_missing = array.null_count and pa.types.is_integer(kind)
+        return array.to_pandas(types_mapper=pd.ArrowDtype if has_missing else None)
 
     def labels(self, missing: Sequence[Level] = ()) -> Labels:
         labels = self._labels
         return labels.without(match_levels(labels.values, missing) != UNSEEN) if missing else labels
 
-    def numbers(self, missing: Sequence[Level] = (), spelling: str | None = None) -> FloatVector:
-        """Finite floats, with NaN for gaps."""
+    def numbers(self, missing: Sequence[Level] = (), text_format: str | None = None) -> FloatVector:
+        """Finite floats, with NaN for missing values."""
         if self.kind == "date":
             raise HetmixError(
                 f"Column {quote(self.name)} holds dates, not numbers. List it under datetime."
             )
-        key = ("number", *missing, spelling)
+        key = ("number", *missing, text_format)
         if key not in self._readings:
             if self.kind == "number":
                 numbers = floats(self.array)
             else:
-                numbers = self._parsed(missing, lambda v: parse_numbers(v, spelling), "a number")
+                numbers = self._parsed(missing, lambda v: parse_numbers(v, text_format), "a number")
             if missing:
                 numbers = np.where(np.isin(numbers, parse_numbers(missing, None)), np.nan, numbers)
             if (infinite := np.isinf(numbers)).any():
@@ -100,7 +100,7 @@ class RawColumn:
         return self._readings[key]
 
     def dates(self, missing: Sequence[Level] = (), pattern: str | None = None) -> FloatVector:
-        """Seconds since 1970 (in UTC, where there is a time zone), with NaN for gaps."""
+        """Seconds since 1970 (in UTC, where there is a time zone), with NaN for missing values."""
         key = ("date", *missing, pattern)
         if key not in self._readings:
             if self.kind == "date":
@@ -117,7 +117,7 @@ class RawColumn:
         self, missing: Sequence[Level], parse: Callable[[Sequence[Level]], FloatVector], what: str
     ) -> FloatVector:
         labels = self.labels(missing)
-        labels = labels.without([is_gap_word(value) for value in labels.values])
+        labels = labels.without([is_missing_word(value) for value in labels.values])
         parsed = parse(labels.values)
         if (unread := labels.spread(np.isnan(parsed), False)).any():
             row = int(unread.argmax())
@@ -229,7 +229,9 @@ def _from_categorical(data: pd.Categorical) -> pa.DictionaryArray:
 
 def _from_objects(cells: Any, *, as_levels: bool = False) -> tuple[pa.Array, bool]:
     plain = [cell.item() if isinstance(cell, np.generic) else cell for cell in cells]
-    plain = [None if gap else cell for cell, gap in zip(plain, pd.isna(cells), strict=True)]
+    plain = [
+        None if if_missing else cell for cell, if_missing in zip(plain, pd.isna(cells), strict=True)
+    ]
     if as_levels:
         plain = [_level(cell) for cell in plain]
     try:

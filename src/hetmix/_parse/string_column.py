@@ -9,21 +9,21 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from hetmix._parse.dates import read_dates
-from hetmix._parse.level_matching import GAP_WORDS
+from hetmix._parse.level_matching import MISSING_WORDS
 from hetmix._parse.name_heuristics import names_no_quantity
 from hetmix._parse.numbers import PLAIN, read_numbers
 from hetmix._parse.raw_column import RawColumn, is_text
 from hetmix._utils import BoolArray, FloatVector, HetmixError, IntVector, Level, count, quote
 
-_GAP_WORDS = pa.array(sorted(GAP_WORDS))
-_USUAL_GAPS = pa.array(["", "NA", "?", "NaN", "nan", "N/A", "NULL", "null", "."])
+_MISSING_WORDS = pa.array(sorted(MISSING_WORDS))
+_USUAL_MISSING = pa.array(["", "NA", "?", "NaN", "nan", "N/A", "NULL", "null", "."])
 # Spaces of all kinds, and what copying from the web or a fixed-width export leaves.
 PADDING = " \t\r\n\v\f\0\u00a0\u2009\u202f\u3000\u200b\ufeff"
 _N_PROBED = 32
 _LONGEST_WHOLE = 15
 
 
-class Written:
+class StringColumn:
     """Text cells. What is worked out to judge the column is kept for reading it.
 
     A long column can be judged by a few cells: all its distinct ones, with their `repeats`, or
@@ -53,9 +53,9 @@ class Written:
 
     @cached_property
     def first_cells(self) -> list[str]:
-        """The first few cells that are not gaps, which rule out most readings at no cost."""
+        """The first few cells that are not missing, which rule out most readings at no cost."""
         cells = self.cells.slice(0, _N_PROBED).to_pylist()
-        return [cell for cell in cells if cell is not None and cell.casefold() not in GAP_WORDS]
+        return [cell for cell in cells if cell is not None and cell.casefold() not in MISSING_WORDS]
 
     @cached_property
     def _encoded(self) -> tuple[pa.Array, pa.ChunkedArray]:
@@ -75,17 +75,17 @@ class Written:
         return counts.astype(np.int64, copy=False)
 
     @cached_property
-    def is_gap_word(self) -> BoolArray:
-        return np.asarray(pc.is_in(pc.ascii_lower(self.texts), _GAP_WORDS))
+    def is_missing_word(self) -> BoolArray:
+        return np.asarray(pc.is_in(pc.ascii_lower(self.texts), _MISSING_WORDS))
 
     @cached_property
     def is_missing_code(self) -> BoolArray:
         return self.is_among([str(code) for code in self.missing])
 
     @property
-    def is_gap(self) -> BoolArray:
-        """Which distinct texts are gaps, if the column holds numbers or dates."""
-        return self.is_gap_word | self.is_missing_code
+    def is_missing(self) -> BoolArray:
+        """Which distinct texts are missing, if the column holds numbers or dates."""
+        return self.is_missing_word | self.is_missing_code
 
     def is_among(self, texts: Sequence[str]) -> BoolArray:
         if not texts:
@@ -100,7 +100,7 @@ class Written:
 
     @cached_property
     def plain_numbers(self) -> pa.ChunkedArray | None:
-        """The column by Arrow's fast conversion, if it is plain numbers and the usual gaps."""
+        """The column by Arrow's fast conversion, if it is plain numbers and the usual blanks."""
         try:
             [float(cell) for cell in self.first_cells]
         except ValueError:
@@ -125,7 +125,7 @@ class Written:
 
     @cached_property
     def plain_dates(self) -> pa.ChunkedArray | None:
-        """The column by Arrow's fast conversion, if it is ISO dates and the usual gaps."""
+        """The column by Arrow's fast conversion, if it is ISO dates and the usual blanks."""
         if not self.first_cells or any(cell[4:5] != "-" for cell in self.first_cells):
             return None
         for zone in (None, "UTC"):
@@ -139,30 +139,30 @@ class Written:
         except pa.ArrowInvalid:
             pass
         try:
-            return pc.if_else(pc.is_in(self.cells, _USUAL_GAPS), None, self.cells).cast(kind)
+            return pc.if_else(pc.is_in(self.cells, _USUAL_MISSING), None, self.cells).cast(kind)
         except pa.ArrowInvalid:
             return None
 
-    def gap_words(self) -> set[str]:
-        """The words that stand for gaps in a column of numbers or dates."""
+    def missing_words(self) -> set[str]:
+        """The words that stand for missing values in a column of numbers or dates."""
         plain = self.plain_numbers
         if plain is None:
-            return set(self.texts.filter(self.is_gap_word).to_pylist()) - {""}
+            return set(self.texts.filter(self.is_missing_word).to_pylist()) - {""}
         if not plain.null_count:
             return set()
         return set(pc.unique(self.cells.filter(plain.is_null())).to_pylist()) - {"", None}
 
-    def numbers(self, spelling: str) -> pa.ChunkedArray:
+    def numbers(self, text_format: str) -> pa.ChunkedArray:
         """Integers where all are written as such, and floats otherwise."""
         if self.plain_numbers is not None and (
-            spelling == PLAIN or pa.types.is_integer(self.plain_numbers.type)
+            text_format == PLAIN or pa.types.is_integer(self.plain_numbers.type)
         ):
             return self.plain_numbers
-        numbers = read_numbers(self.texts, spelling)
-        self._require(~np.isnan(numbers), "a number", spelling)
-        decimal = "," if ",5" in spelling else "."
-        has_fraction = np.asarray(pc.match_substring(self.texts, decimal)) & ~self.is_gap
-        numbers = pa.array(numbers, mask=self.is_gap)
+        numbers = read_numbers(self.texts, text_format)
+        self._require(~np.isnan(numbers), "a number", text_format)
+        decimal = "," if ",5" in text_format else "."
+        has_fraction = np.asarray(pc.match_substring(self.texts, decimal)) & ~self.is_missing
+        numbers = pa.array(numbers, mask=self.is_missing)
         if not has_fraction.any() and are_whole(np.asarray(numbers.drop_null())):
             numbers = numbers.cast(pa.int64())
         return self.spread(numbers)
@@ -172,21 +172,21 @@ class Written:
             return self.plain_dates
         moments = read_dates(self.texts, pattern, self.name)
         self._require(~np.isnat(moments), "a date", pattern)
-        return self.spread(pa.array(moments, mask=self.is_gap))
+        return self.spread(pa.array(moments, mask=self.is_missing))
 
-    def _require(self, fits: BoolArray, what: str, spelling: str) -> None:
-        if not (fits | self.is_gap).all():
-            raise self.stray(fits, what, spelling)
+    def _require(self, fits: BoolArray, what: str, text_format: str) -> None:
+        if not (fits | self.is_missing).all():
+            raise self.stray(fits, what, text_format)
 
-    def stray(self, fits: BoolArray, what: str, spelling: str) -> HetmixError:
-        """The error for the first cell that is neither a gap nor what the others are."""
-        n_fitting = self.counts[fits & ~self.is_gap].sum()
+    def stray(self, fits: BoolArray, what: str, text_format: str) -> HetmixError:
+        """The error for the first cell that is neither a missing value nor what the others are."""
+        n_fitting = self.counts[fits & ~self.is_missing].sum()
         verb = "is" if n_fitting == 1 else "are"
         counted = "at least " * self.is_sample + count(n_fitting, "other value")
         others = f", as {counted} in the column {verb}" if n_fitting else ""
-        spelled = "" if spelling == PLAIN else f" in the format {quote(spelling)}"
+        spelled = "" if text_format == PLAIN else f" in the format {quote(text_format)}"
         return self.error(
-            ~(fits | self.is_gap),
+            ~(fits | self.is_missing),
             f"is not {what}{spelled}{others}.\nCorrect the cell, or pass --nominal "
             f"{quote(self.name)}, --missing or --format (in a schema: nominal, missing, formats).",
         )

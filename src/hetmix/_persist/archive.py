@@ -12,7 +12,7 @@ from typing import IO, Any
 
 import numpy as np
 
-from hetmix._utils import MOST_MANIFEST_BYTES, MOST_MODEL_BYTES, HetmixError
+from hetmix._utils import MAX_MANIFEST_BYTES, MAX_MODEL_BYTES, HetmixError
 
 _MANIFEST = "model.json"
 _CHECKSUMS = "checksums.json"
@@ -45,7 +45,7 @@ class Archive:
     def _read(self, name: str) -> bytes:
         member = self._zip.getinfo(name)
         if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
-            raise ValueError("only these unpack within a given size")
+            raise ValueError("only these decompress within a given size")
         with self._zip.open(member) as stream:
             return stream.read(member.file_size + 1)
 
@@ -88,10 +88,10 @@ def _digest(content: bytes) -> str:
 def _check_sizes(sizes: Mapping[str, int]) -> None:
     n_text = sum(sizes.get(name, 0) for name in (_MANIFEST, _CHECKSUMS))
     for what, size, limit in (
-        ("it takes", sum(sizes.values()), MOST_MODEL_BYTES),
-        ("its names and levels take", n_text, MOST_MANIFEST_BYTES),
+        ("it takes", sum(sizes.values()), MAX_MODEL_BYTES),
+        ("its names and levels take", n_text, MAX_MANIFEST_BYTES),
     ):
         if size > limit:
             raise HetmixError(
-                f"{what} {size / 1e6:,.0f} MB unpacked, and the limit is {limit / 1e6:,.0f} MB"
+                f"{what} {size / 1e6:,.0f} MB decompressed, and the limit is {limit / 1e6:,.0f} MB"
             )

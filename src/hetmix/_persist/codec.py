@@ -15,11 +15,12 @@ from scipy import sparse
 from sklearn.base import BaseEstimator
 
 from hetmix._parse import as_frame, is_dask
-from hetmix._persist.stored_names import class_of, name_of
+from hetmix._persist.stored_names import FIELDS, class_of, name_of
 from hetmix._utils import HetmixError, quote
 
 # scikit-learn's routing requests configure a session's pipeline, not the fitted model.
 _NOT_STORED = ("_metadata_request",)
+_FIELD_OF = {stored: name for name, stored in FIELDS.items()}
 
 
 def encode(value: Any, arrays: list[Any], place: str = "model", *, is_given: bool = False) -> Any:
@@ -60,7 +61,10 @@ def encode(value: Any, arrays: list[Any], place: str = "model", *, is_given: boo
         return None  # only fitting uses these
     if (name := name_of(type(value))) is not None:
         state = {key: item for key, item in _state(value).items() if key not in _NOT_STORED}
-        return {"class": name, "state": {key: inner(item, key) for key, item in state.items()}}
+        return {
+            "class": name,
+            "state": {FIELDS.get(key, key): inner(item, key) for key, item in state.items()},
+        }
     kind = f"{type(value).__module__.partition('.')[0]}'s {type(value).__name__}"
     raise HetmixError(
         f"Cannot save {place}: it is {kind}, and a model file holds only hetmix's own classes. "
@@ -121,7 +125,10 @@ def decode(node: Any, array: Callable[[int], Any]) -> Any:
             matrix.check_format(full_check=True)
             return matrix
         case {"class": str(name), "state": dict(state)}:
-            return _build(class_of(name), {key: decode(v, array) for key, v in state.items()})
+            return _build(
+                class_of(name),
+                {_FIELD_OF.get(str(key), str(key)): decode(v, array) for key, v in state.items()},
+            )
     raise HetmixError("it holds a value of an unknown kind")
 
 

@@ -95,6 +95,13 @@ CLASSES = {
     "trial.Estimate": "_stats.two_sample:Estimate",
     "trial.Mean": "trial._learners:Mean",
 }
+# The stored name of each field that has been renamed since, in any class.
+FIELDS = {
+    "has_missing": "has_gaps",
+    "if_missing": "gap",
+    "missing_costs": "gap_costs",
+    "_no_missing": "_no_gaps",
+}
 _NAMES = {f"hetmix.{place}": name for name, place in CLASSES.items()}
 
 

@@ -85,13 +85,13 @@ def ring(graph: GraphView) -> Ring:
     return Ring(f"{-wide} {-high} {2 * wide} {2 * high}", 2 * wide, font_size, nodes, chords)
 
 
-def _apart(points: list[tuple[float, float]], gap: float) -> list[float]:
-    """The heights of level labels, pushed toward the poles until each side's are `gap` apart."""
+def _apart(points: list[tuple[float, float]], distance: float) -> list[float]:
+    """The heights of level labels, pushed toward the poles to lie `distance` apart."""
     heights, last = [0.0] * len(points), dict[tuple[bool, bool], float]()
     for index in sorted(range(len(points)), key=lambda index: abs(points[index][1])):
         x, y = points[index]
         quarter = (x < 0, y < 0)
-        last[quarter] = max(abs(y), last.get(quarter, -gap) + gap)
+        last[quarter] = max(abs(y), last.get(quarter, -distance) + distance)
         heights[index] = math.copysign(last[quarter], y)
     return heights
 

@@ -1,9 +1,9 @@
 """Scales, roles and inference: the one place that decides what a column is."""
 
-from hetmix._schema.converters import Reading, is_numeric
+from hetmix._schema.converters import Converter, is_numeric
 from hetmix._schema.guess import Extent, Guess, guess_scale, known_order, read_scale
 from hetmix._schema.infer import codes_for, inferred_for_fit, note_left_out
-from hetmix._schema.infer_types import Judge
+from hetmix._schema.infer_types import TypeInference
 from hetmix._schema.missing_codes import (
     codes_among,
     codes_in,

@@ -3,7 +3,15 @@
 import re
 from collections.abc import Sequence
 
-from hetmix._parse import CURRENCY, PLAIN, Spelled, Written, ambiguous, convention_of, split_format
+from hetmix._parse import (
+    CURRENCY,
+    PLAIN,
+    StringColumn,
+    TextFormat,
+    ambiguous,
+    convention_of,
+    split_format,
+)
 from hetmix._schema.queries import format_of
 from hetmix._schema.schema import Schema
 
@@ -13,7 +21,7 @@ class Conventions:
 
     def __init__(
         self,
-        columns: Sequence[tuple[Written, Spelled]],
+        columns: Sequence[tuple[StringColumn, TextFormat]],
         separator: str | None,
         fitted: Schema | None,
     ) -> None:
@@ -23,7 +31,9 @@ class Conventions:
         if fitted is not None:
             formats = {column.name: format_of(fitted, column.name) for column, _ in columns}
             known = {
-                name: convention_of(spelling) for name, spelling in formats.items() if spelling
+                name: convention_of(text_format)
+                for name, text_format in formats.items()
+                if text_format
             }
             usual = "comma" if {*known.values()} & {"point", "comma"} == {"comma"} else "point"
             before = {
@@ -34,11 +44,11 @@ class Conventions:
             changed = {f.kind for c, f in columns if f.proves not in (None, before[c.name])}
             self._fitted = {c.name: before[c.name] for c, f in columns if f.kind not in changed}
 
-    def choose(self, column: Written, found: Spelled) -> str:
+    def choose(self, column: StringColumn, found: TextFormat) -> str:
         """The column's format. If nothing settles it, an error asks the user."""
         if len(found.formats) == 1:
             return found.formats[0]
-        by_convention = {convention_of(spelling): spelling for spelling in found.formats}
+        by_convention = {convention_of(text_format): text_format for text_format in found.formats}
         fitted = self._fitted.get(column.name)
         is_new_spelling = fitted == "point" and found.formats[0] != PLAIN and self._separator == ";"
         if fitted is not None and fitted in by_convention and not is_new_spelling:
@@ -54,7 +64,7 @@ class Conventions:
         raise ambiguous(column, found)
 
 
-def has_same_unit(found: Spelled, fitted: str | None) -> bool:
+def has_same_unit(found: TextFormat, fitted: str | None) -> bool:
     """Whether numbers carry the unit that a model was fitted on, or none."""
     if found.kind != "number":
         return True

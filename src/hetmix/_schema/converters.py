@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from hetmix._parse import (
     GUARDED,
     PLAIN,
-    Written,
+    StringColumn,
     are_one_label,
     label_key,
     parse_dates,
@@ -23,7 +23,7 @@ from hetmix._parse import (
 _MANY = 50
 
 
-def label_texts(column: Written) -> pa.Array:
+def label_texts(column: StringColumn) -> pa.Array:
     """The distinct cells, with accents joined to their letters and formula guards removed."""
     texts = column.texts
     if pc.starts_with(texts, '="').true_count:  # how exports keep Excel from dropping zeros
@@ -33,7 +33,7 @@ def label_texts(column: Written) -> pa.Array:
     return with_non_ascii(texts, lambda t: unicodedata.normalize("NFC", t).replace("\u00a0", " "))
 
 
-def stray_variants(column: Written, levels: Sequence[str]) -> dict[str, str]:
+def stray_variants(column: StringColumn, levels: Sequence[str]) -> dict[str, str]:
     """Each stray spelling, with the label that it stands for. `levels` are declared labels."""
     if not levels and len(column.texts) > max(_MANY, column.n_rows / 2):
         return {}
@@ -57,18 +57,18 @@ def stray_variants(column: Written, levels: Sequence[str]) -> dict[str, str]:
 
 
 @dataclass(frozen=True)
-class Reading:
+class Converter:
     """`kind` is "number", "date", "label", or "typed" for a column that is not text.
 
-    Labels have `gaps`, and `merged` maps each stray spelling to its label.
+    Labels have `blanks`, and `merged` maps each stray spelling to its label.
     """
 
     kind: str
     format: str = PLAIN
-    gaps: tuple[str, ...] = ("",)
+    blanks: tuple[str, ...] = ("",)
     merged: Mapping[str, str] = field(default_factory=dict)
 
-    def read(self, column: Written) -> pa.ChunkedArray:
+    def read(self, column: StringColumn) -> pa.ChunkedArray:
         if self.kind == "date":
             return self._dates(column)
         if self.kind == "label":
@@ -79,7 +79,7 @@ class Reading:
         codes = parse_numbers(column.missing, None)
         return pc.if_else(np.isin(np.asarray(values), codes), None, values)
 
-    def read_encoded(self, column: Written) -> pa.ChunkedArray:
+    def read_encoded(self, column: StringColumn) -> pa.ChunkedArray:
         """Labels as a dictionary of those that the rows use, which spares spelling out each."""
         labels = self._labels(column).dictionary_encode()
         codes = column.spread(labels.indices).combine_chunks()
@@ -87,7 +87,7 @@ class Reading:
             [pa.DictionaryArray.from_arrays(codes, labels.dictionary, safe=False)]
         )
 
-    def _dates(self, column: Written) -> pa.ChunkedArray:
+    def _dates(self, column: StringColumn) -> pa.ChunkedArray:
         """A missing code stands for its moment, however the cell spells that."""
         dates = column.dates(self.format)
         if not column.missing:
@@ -95,15 +95,15 @@ class Reading:
         seconds = (np.asarray(dates) - np.datetime64(0, "us")) / np.timedelta64(1, "s")
         return pc.if_else(np.isin(seconds, parse_dates(column.missing, None)), None, dates)
 
-    def _labels(self, column: Written) -> pa.Array:
+    def _labels(self, column: StringColumn) -> pa.Array:
         texts = label_texts(column)
         if self.merged:
             strays, labels = (
                 pa.array(part, texts.type) for part in zip(*self.merged.items(), strict=True)
             )
             texts = pc.coalesce(labels.take(pc.index_in(texts, strays)), texts)
-        is_gap = column.is_among(self.gaps) | column.is_missing_code
-        return pc.if_else(is_gap, None, texts) if is_gap.any() else texts
+        is_missing = column.is_among(self.blanks) | column.is_missing_code
+        return pc.if_else(is_missing, None, texts) if is_missing.any() else texts
 
 
 def is_numeric(values: pa.ChunkedArray) -> bool:

@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from hetmix._parse import Frame, Labels
-from hetmix._parse import name_heuristics as hints
+from hetmix._parse import name_heuristics as heuristics
 from hetmix._schema.guess import Guess
 from hetmix._schema.queries import missing_of, read_column, scales_of
 from hetmix._schema.scales import SCALES
@@ -215,8 +215,8 @@ def _judge(
         return None  # copies of whole rows
     sizes = np.bincount(units.codes[units.codes >= 0])
     is_even = sizes @ sizes / sizes.sum() <= 3 * sizes.mean()
-    is_place = hints.names_place_or_kind(units.name) or any(
-        share >= _CONSTANT and hints.names_coordinate(name) for name, share in alike.items()
+    is_place = heuristics.names_place_or_kind(units.name) or any(
+        share >= _CONSTANT and heuristics.names_coordinate(name) for name, share in alike.items()
     )
     is_likely = units.n_units >= _MIN_UNITS and not is_place
     # With nothing else to show for it, such a column may only be the target in finer classes.

@@ -18,16 +18,16 @@ from hetmix._parse import (
     PLAIN,
     Labels,
     RawColumn,
-    Written,
+    StringColumn,
     ambiguous,
+    detect_text_format,
     find_order,
     is_value,
-    what_is_spelled,
 )
-from hetmix._parse import name_heuristics as hints
+from hetmix._parse import name_heuristics as heuristics
 from hetmix._schema.personal import NAMES, are_personal_numbers, personal_labels
 from hetmix._schema.scales import SCALES
-from hetmix._utils import MOST_LEVELS, FloatVector, Level, count
+from hetmix._utils import MAX_LEVELS, FloatVector, Level, count
 
 _CLINICAL = "named like a clinical code, which is not a quantity"
 # Enough distinct labels to tell what they spell, or how many words they have.
@@ -50,7 +50,7 @@ class Guess:
 
 @dataclass(frozen=True)
 class Extent:
-    """What is known of a whole column, of which the rows at hand are a digest.
+    """What is known of a whole column, of which the rows at hand are a sample.
 
     `counts` are its distinct values and the rows that have one. Unless it `is_exact`, they are
     estimates or absent. It `is_running` if it numbers the rows.
@@ -64,12 +64,12 @@ class Extent:
 def guess_scale(
     raw: RawColumn,
     missing: Sequence[Level],
-    spelling: str | None,
+    text_format: str | None,
     declared: str | None = None,
     whole: Extent | None = None,
 ) -> Guess:
     """`declared` is "numeric" or "nominal" if the file's format says so."""
-    guess = _guess(raw, missing, spelling, whole)
+    guess = _guess(raw, missing, text_format, whole)
     is_estimated = whole and not whole.is_exact and guess.scale != "datetime"
     if is_estimated and raw.kind in ("number", "label"):
         guess = replace(guess, reason=f"{guess.reason} (from a sample)")
@@ -80,7 +80,7 @@ def guess_scale(
     return guess
 
 
-def read_scale(raw: RawColumn, missing: Sequence[Level], spelling: str | None) -> Guess:
+def read_scale(raw: RawColumn, missing: Sequence[Level], text_format: str | None) -> Guess:
     """The scale by the values alone: no rule about names applies, and no column is left out."""
     if raw.kind != "label":
         scales = {"number": "interval", "ordered": "ordinal", "date": "datetime"}
@@ -88,7 +88,7 @@ def read_scale(raw: RawColumn, missing: Sequence[Level], spelling: str | None) -
     labels = raw.labels(missing)
     if guess := _recognised(labels):
         return guess
-    if found := _spelled(Written(raw, missing, is_named=False), labels, spelling):
+    if found := _spelled(StringColumn(raw, missing, is_named=False), labels, text_format):
         scale = "datetime" if found[0] == "date" else "interval"
         return Guess(scale, "its text spells values", format=_unless_usual(found[1]))
     counts = labels.counts()[:-1]
@@ -106,7 +106,7 @@ def known_order(levels: Sequence[Level]) -> list[Level] | None:
 
 
 def _guess(
-    raw: RawColumn, missing: Sequence[Level], spelling: str | None, whole: Extent | None
+    raw: RawColumn, missing: Sequence[Level], text_format: str | None, whole: Extent | None
 ) -> Guess:
     if raw.kind == "other":
         return Guess("ignore", "its cells are lists or records, not single values")
@@ -124,7 +124,9 @@ def _guess(
         return Guess("ignore", "every cell is empty")
     if not all(isinstance(value, str) for value in labels.values):
         return Guess("nominal", "its type is a category or a truth value")
-    guess = _recognised(labels) or _guess_written(Written(raw, missing), labels, spelling, whole)
+    guess = _recognised(labels) or _guess_written(
+        StringColumn(raw, missing), labels, text_format, whole
+    )
     return guess or _guess_labels(raw.name, labels, whole)
 
 
@@ -143,11 +145,11 @@ def _counts(n_distinct: int, n_present: int, whole: Extent | None) -> tuple[int,
 def _identifier(name: str, n_distinct: int, n_present: int) -> Guess | None:
     """The guess for a column whose name says that it identifies something."""
     are_distinct = n_distinct == n_present
-    if not hints.names_identifier(name, are_distinct):
+    if not heuristics.names_identifier(name, are_distinct):
         return None
     if are_distinct:
         return Guess("id", "named like an identifier, and different in every row")
-    if n_distinct > 2 and hints.names_person(name):
+    if n_distinct > 2 and heuristics.names_person(name):
         return Guess("ignore", "named like a person's identifier", identifies="person")
     return _numbered("named like an identifier", n_distinct, n_present)
 
@@ -156,7 +158,7 @@ def _numbered(reason: str, n_distinct: int, n_present: int) -> Guess:
     """The guess for the numbers or codes of things, such as stores or products."""
     if n_distinct == n_present >= 10:
         return Guess("id", f"{reason}, and different in every row")
-    if (2 * n_distinct > n_present and n_distinct > 20) or n_distinct > MOST_LEVELS:
+    if (2 * n_distinct > n_present and n_distinct > 20) or n_distinct > MAX_LEVELS:
         return Guess("ignore", f"{reason}, and few rows share a value", identifies="thing")
     return Guess("nominal", f"{reason}, with {count(n_distinct, 'value')}", identifies="thing")
 
@@ -189,7 +191,7 @@ def _guess_codes(name: str, present: FloatVector, whole: Extent | None) -> Guess
     """The guess for whole numbers that are not plain quantities."""
     distinct = np.sort(pd.unique(present))
     n_distinct, n_present = _counts(len(distinct), len(present), whole)
-    if hints.names_clinical_code(name):
+    if heuristics.names_clinical_code(name):
         return Guess("nominal", _CLINICAL)
     if guess := _identifier(name, n_distinct, n_present):
         return guess
@@ -199,22 +201,22 @@ def _guess_codes(name: str, present: FloatVector, whole: Extent | None) -> Guess
         return Guess("id", "a running row number")
     if name == "Unnamed: 0" and n_distinct == n_present:
         return Guess("id", "a saved index, different in every row")
-    if hints.names_postcode(name):
+    if heuristics.names_postcode(name):
         return Guess("nominal", "named like a postcode, which is not a quantity")
-    if hints.names_phone(name) and distinct[-1] > 1e5:
+    if heuristics.names_phone(name) and distinct[-1] > 1e5:
         return _personal("named like a telephone number", n_distinct, n_present)
-    if hints.names_numbered(name):
+    if heuristics.names_numbered(name):
         return _numbered("named like a code", n_distinct, n_present)
     if are_personal_numbers(name, distinct):
         return _personal("telephone or personal numbers", n_distinct, n_present)
-    is_flag = distinct[-1] == 1 and not hints.names_number_of(name)  # "children": 0 or 1
-    if hints.names_count(name) and distinct[0] >= 0 and not is_flag:
+    is_flag = distinct[-1] == 1 and not heuristics.names_number_of(name)  # "children": 0 or 1
+    if heuristics.names_count(name) and distinct[0] >= 0 and not is_flag:
         return Guess("ratio", "named like a count")
     if n_distinct == 2 and n_present > 4:
         return Guess("nominal", "only two values")
-    if hints.names_year(name) and distinct[0] > 1000:
+    if heuristics.names_year(name) and distinct[0] > 1000:
         return Guess("interval", "calendar years")
-    if hints.names_category(name) and 2 * n_distinct <= n_present and n_distinct <= 60:
+    if heuristics.names_category(name) and 2 * n_distinct <= n_present and n_distinct <= 60:
         return Guess("nominal", "whole numbers under a name that suggests codes")
     is_run = 2 < n_distinct <= 10 and (np.diff(distinct) == 1).all()
     if is_run and 4 * n_distinct <= n_present:
@@ -231,7 +233,7 @@ def _quantity(numbers: FloatVector) -> Guess:
     return Guess("ratio", f"{values}, none negative")
 
 
-def _spelled(column: Written, labels: Labels, given: str | None) -> tuple[str, str] | None:
+def _spelled(column: StringColumn, labels: Labels, given: str | None) -> tuple[str, str] | None:
     """For text that spells a "number" or a "date" in every cell: which, and in what format."""
     if not column.raw.is_text:
         return None
@@ -239,7 +241,7 @@ def _spelled(column: Written, labels: Labels, given: str | None) -> tuple[str, s
     firsts = (str(text).strip(PADDING) for text in labels.values[:_N_PROBED])
     if given is None and not any(map(is_value, firsts)):
         return None
-    found = what_is_spelled(column, given)
+    found = detect_text_format(column, given)
     if found.kind not in ("number", "date"):
         return None
     if len(found.formats) > 1 and found.formats[0] != PLAIN:
@@ -247,27 +249,27 @@ def _spelled(column: Written, labels: Labels, given: str | None) -> tuple[str, s
     return found.kind, found.formats[0]
 
 
-def _unless_usual(spelling: str) -> str | None:
-    return None if spelling in (PLAIN, ISO) else spelling
+def _unless_usual(text_format: str) -> str | None:
+    return None if text_format in (PLAIN, ISO) else text_format
 
 
 def _guess_written(
-    column: Written, labels: Labels, given: str | None, whole: Extent | None
+    column: StringColumn, labels: Labels, given: str | None, whole: Extent | None
 ) -> Guess | None:
     """The guess for text that spells numbers or dates."""
     if (found := _spelled(column, labels, given)) is None:
         return None
-    kind, spelling = found
+    kind, text_format = found
     if kind == "date":
         guess = Guess("datetime", "every value is a date")
     else:
-        numbers = column.raw.numbers(column.missing, spelling)
-        if whole and column.is_gap_word.any():
+        numbers = column.raw.numbers(column.missing, text_format)
+        if whole and column.is_missing_word.any():
             whole = replace(whole, counts=None)  # they take such words for values
         guess = _guess_numbers(column.name, numbers, whole)
-        if guess.scale == "ordinal" and (spelling != PLAIN or column.is_gap_word.any()):
+        if guess.scale == "ordinal" and (text_format != PLAIN or column.is_missing_word.any()):
             guess = _quantity(numbers)  # as levels, the cells would have to match as written
-    return replace(guess, format=_unless_usual(spelling))
+    return replace(guess, format=_unless_usual(text_format))
 
 
 def _free_text(labels: Labels, n_distinct: int, n_present: int) -> Guess | None:
@@ -285,31 +287,31 @@ def _free_text(labels: Labels, n_distinct: int, n_present: int) -> Guess | None:
 def _guess_labels(name: str, labels: Labels, whole: Extent | None) -> Guess:
     texts, counts = [str(value) for value in labels.values], labels.counts()[:-1]
     n_distinct, n_present = _counts(len(texts), int(counts.sum()), whole)
-    has_gaps = counts.sum() < len(labels.codes)
+    has_missing = counts.sum() < len(labels.codes)
     described = count(n_distinct, "distinct label")
-    if hints.names_clinical_code(name) and all(re.search(r"^\S*\d\S*$", t) for t in texts):
+    if heuristics.names_clinical_code(name) and all(re.search(r"^\S*\d\S*$", t) for t in texts):
         return Guess("nominal", _CLINICAL)
     if guess := _identifier(name, n_distinct, n_present):
         return guess
-    if hints.names_postcode(name):
+    if heuristics.names_postcode(name):
         return Guess("nominal", "named like a postcode")
     if n_distinct <= 30 and (order := known_order(labels.values)):
         return Guess("ordinal", f"{described} that form a known order", order)
-    if hints.names_numbered(name):
+    if heuristics.names_numbered(name):
         return _numbered("named like a code", n_distinct, n_present)
     if what := personal_labels(name, texts):
         return _personal(what, n_distinct, n_present)
-    if hints.names_personal_detail(name) and (n_distinct > 20 or 2 * n_distinct > n_present):
+    if heuristics.names_personal_detail(name) and (n_distinct > 20 or 2 * n_distinct > n_present):
         reason = "named like a personal detail, with many different values"
         return Guess("ignore", reason, identifies="name")
     if guess := _free_text(labels, n_distinct, n_present):
         return guess
     is_varied = n_distinct >= 10 and 2 * n_distinct > n_present
-    if is_varied and hints.names_title(name):
+    if is_varied and heuristics.names_title(name):
         return Guess("text", "the names of things, with few repeats")
-    if n_distinct == n_present >= 10 and not has_gaps:
+    if n_distinct == n_present >= 10 and not has_missing:
         return Guess("id", "a different label in every row")
-    if (is_varied and n_distinct > 50) or n_distinct > MOST_LEVELS:
+    if (is_varied and n_distinct > 50) or n_distinct > MAX_LEVELS:
         return Guess("ignore", f"{described} in {count(n_present, 'row')}, like an identifier")
     if all(map(str.isdigit, texts)) and any(len(text) > 1 and text[0] == "0" for text in texts):
         return Guess("nominal", f"{count(n_distinct, 'code')} with leading zeros")

@@ -145,11 +145,11 @@ def codes_for(raw: RawColumn, schema: Schema, guess: Guess, *, is_declared: bool
     name = raw.name
     if name in (*schema.keep, schema.treatment, schema.group, schema.weight):
         return []
-    missing, spelling = missing_of(schema, name), guess.format or format_of(schema, name)
+    missing, text_format = missing_of(schema, name), guess.format or format_of(schema, name)
     if (scale := SCALES.get(guess.scale)) is None:
         return []
     if isinstance(scale, Numbers):
-        codes = codes_among(scale.read(raw, missing, spelling), are_dates=scale.is_date)
+        codes = codes_among(scale.read(raw, missing, text_format), are_dates=scale.is_date)
         return codes_in_target(codes) if name == schema.target else codes
     if raw.kind != "number" or not scale.has_levels:
         return []
@@ -191,13 +191,13 @@ def _formats(frame: Frame, given: Schema, guesses: Mapping[str, Guess]) -> Any:
     scales = {name: SCALES[guess.scale] for name, guess in guesses.items() if guess.scale in SCALES}
     read = [name for name, scale in scales.items() if not scale.has_items]
     found = {name: guesses[name].format or in_file.get(name) for name in read}
-    if all(spelling in (None, format_of(given, name)) for name, spelling in found.items()):
+    if all(text_format in (None, format_of(given, name)) for name, text_format in found.items()):
         return given.formats
     kept = [name for name in read if scales[name].has_numbers]
     formats = {name: format_of(given, name) for name in kept} | {
         n: f for n, f in found.items() if f
     }
-    return {name: spelling for name, spelling in formats.items() if spelling is not None}
+    return {name: text_format for name, text_format in formats.items() if text_format is not None}
 
 
 def _retargeted(schema: Schema, target: str) -> Schema:
@@ -234,11 +234,11 @@ def _guessed(frame: Frame, schema: Schema, name: str, role: str | None) -> Guess
             _confirmed(frame, schema, name, target_scale(schema)), reason=f"a {schema.task} target"
         )
     declared, whole = (frame.origin.get(key, {}).get(name) for key in ("scales", "extents"))
-    missing, spelling = missing_of(schema, name), format_of(schema, name)
-    guess = guess_scale(frame[name], missing, spelling, declared, whole)
+    missing, text_format = missing_of(schema, name), format_of(schema, name)
+    guess = guess_scale(frame[name], missing, text_format, declared, whole)
     is_kept = name in (*schema.keep, *schema.baseline) and frame[name].kind != "other"
     if is_kept and guess.scale in ("id", "ignore"):
-        guess = replace(read_scale(frame[name], missing, spelling), reason="kept as asked")
+        guess = replace(read_scale(frame[name], missing, text_format), reason="kept as asked")
     if role != "target" and guess.levels and guess.levels[0] == 0 and frame[name].kind != "ordered":
         return Guess("ratio", "whole numbers from 0, like a count")
     scale = SCALES.get(guess.scale)

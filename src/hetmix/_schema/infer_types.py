@@ -12,37 +12,37 @@ from hetmix._parse import (
     LABELS,
     PLAIN,
     SERIAL,
-    Spelled,
-    Written,
+    StringColumn,
+    TextFormat,
+    detect_text_format,
     is_date_format,
     names_birth,
     names_date,
     names_identifier,
-    what_is_spelled,
 )
 from hetmix._schema.conventions import Conventions, has_same_unit
-from hetmix._schema.converters import Reading, is_numeric, stray_variants
+from hetmix._schema.converters import Converter, is_numeric, stray_variants
 from hetmix._schema.queries import format_of, levels_of, roles_of, scales_of
 from hetmix._schema.scales import SCALES
 from hetmix._schema.schema import Schema
 from hetmix._utils import ROWS_WORTH_THREADS, HetmixError, count, in_threads, listing, quote
 
-_TYPED = Spelled("typed")
+_TYPED = TextFormat("typed")
 _TOTALS = ("Total", "TOTAL", "Subtotal", "SUBTOTAL", "Sub-total", "Grand Total")
 # Whole numbers that stand for the days from 1927 to 2050, and from 1900 to 2100.
 _DATES_AS_NUMBERS = {SERIAL: (10_000, 55_000), "%Y%m%d": (19_000_101, 21_001_231)}
 
-_NA_AS_GAP = (
-    '"NA" is taken as a gap, as in the file\'s numeric columns, in {}. --verbatim keeps it.'
+_NA_AS_MISSING = (
+    '"NA" is taken as missing, as in the file\'s numeric columns, in {}. --verbatim keeps it.'
 )
-_NA_AS_LABEL = '"NA" is taken as a label, not a gap, in {}. --missing NA makes it a gap.'
+_NA_AS_LABEL = '"NA" is taken as a label, not missing, in {}. --missing NA makes it missing.'
 _TOTALS_KEPT = (
     "Some rows are labelled as totals in {}, and are kept. If they sum up other rows, delete "
     "them from the file."
 )
 _MIXED_LABELS = (
     "Numbers stand beside other text in {}, so all are taken as labels. If the text stands for "
-    "gaps, give it with --missing."
+    "missing values, give it with --missing."
 )
 _SAMPLED = "There are so many labels in {} that some stray spellings may have been missed."
 _MIXED_DATES = (
@@ -51,7 +51,7 @@ _MIXED_DATES = (
 )
 
 
-class Judge:
+class TypeInference:
     """The readings of a file's columns, with notes on what was guessed.
 
     `fitted` is the schema of a model that the rows are for. Its formats describe another file,
@@ -77,31 +77,33 @@ class Judge:
     def notes(self) -> list[str]:
         return [note.replace("{}", listing(at, 20)) for note, at in self._columns_of.items()]
 
-    def readings(self, columns: Sequence[Written]) -> list[Reading]:
+    def converters(self, columns: Sequence[StringColumn]) -> list[Converter]:
         is_large = (
             max((len(column.raw.array) for column in columns), default=0) >= ROWS_WORTH_THREADS
         )
         spelled = list(in_threads(self._spelled, columns, worth=is_large))
         pairs = list(zip(columns, spelled, strict=True))
         conventions = Conventions(pairs, self._separator, self._fitted)
-        readings = {}
+        converters = {}
         for column, found in pairs:
             if found.kind in ("number", "date"):
                 try:
-                    readings[column.name] = self._values(column, found, conventions)
+                    converters[column.name] = self._values(column, found, conventions)
                 except HetmixError:
                     if self._is_used(column.name):
                         raise
-        numbers = [c for c in columns if c.name in readings and readings[c.name].kind == "number"]
-        gap_words = {column.name: column.gap_words() for column in numbers}
-        self._note_gaps(gap_words)
-        writes_na = any("NA" in words for words in gap_words.values())
+        numbers = [
+            c for c in columns if c.name in converters and converters[c.name].kind == "number"
+        ]
+        missing_words = {column.name: column.missing_words() for column in numbers}
+        self._note_missing(missing_words)
+        writes_na = any("NA" in words for words in missing_words.values())
         for column, found in pairs:
             if found is _TYPED:
-                readings[column.name] = Reading("typed")
-            elif column.name not in readings:
-                readings[column.name] = self._labels(column, found, writes_na)
-        return [self._with_dates(column, readings[column.name]) for column in columns]
+                converters[column.name] = Converter("typed")
+            elif column.name not in converters:
+                converters[column.name] = self._labels(column, found, writes_na)
+        return [self._with_dates(column, converters[column.name]) for column in columns]
 
     def _is_used(self, name: str) -> bool:
         role = self._roles.get(name)
@@ -112,7 +114,7 @@ class Judge:
     def _is_as_written(self, name: str) -> bool:
         return name in (self._schema.id, self._schema.group) or self._kinds.get(name, "") is None
 
-    def _spelled(self, column: Written) -> Spelled:
+    def _spelled(self, column: StringColumn) -> TextFormat:
         name, wanted = column.name, self._kinds.get(column.name)
         if not column.raw.is_text:
             return _TYPED
@@ -133,110 +135,116 @@ class Judge:
         if wanted != "label":
             return found
         is_wanted = given or levels_of(self._schema, name) or found.formats[:1] == (PLAIN,)
-        if found.kind != "number" or not is_wanted or (self._verbatim and column.gap_words()):
+        if found.kind != "number" or not is_wanted or (self._verbatim and column.missing_words()):
             return LABELS
         return found if _stay_apart(column, found) else LABELS
 
-    def _under_format(self, column: Written, given: str | None, kind: str | None) -> Spelled:
+    def _under_format(
+        self, column: StringColumn, given: str | None, kind: str | None
+    ) -> TextFormat:
         if self._fitted is None or given is not None:
-            return what_is_spelled(column, given, kind)
+            return detect_text_format(column, given, kind)
         given = format_of(self._fitted, column.name)
         try:
-            found = what_is_spelled(column, None, kind)
+            found = detect_text_format(column, None, kind)
             if has_same_unit(found, given):
                 return found
         except HetmixError:
             if given is None:
                 raise
-        return what_is_spelled(column, given or PLAIN, kind)
+        return detect_text_format(column, given or PLAIN, kind)
 
     def _note(self, name: str, note: str) -> None:
         """Say something of a column. Those with the same note are listed together at its {}."""
         self._columns_of[note].append(name)
 
-    def _values(self, column: Written, found: Spelled, conventions: Conventions) -> Reading:
-        name, spelling = column.name, conventions.choose(column, found)
+    def _values(
+        self, column: StringColumn, found: TextFormat, conventions: Conventions
+    ) -> Converter:
+        name, text_format = column.name, conventions.choose(column, found)
         known = [format_of(schema, name) for schema in (self._schema, self._fitted) if schema]
-        if spelling not in (PLAIN, ISO, *known):
-            what = f"{found.kind.title()}s in {{}} are read in the format {quote(spelling)}"
+        if text_format not in (PLAIN, ISO, *known):
+            what = f"{found.kind.title()}s in {{}} are read in the format {quote(text_format)}"
             self._note(name, f"{what}. --format overrides this.")
-        if "%y" in spelling:
+        if "%y" in text_format:
             span = "the last hundred years" if names_birth(name) else "1969 to 2068"
             self._note(name, f"Years in {{}} have two digits, which are read as {span}.")
-        if found.kind == "date" and spelling[:2] in ("%d", "%m") and _mixes_iso(column):
+        if found.kind == "date" and text_format[:2] in ("%d", "%m") and _mixes_iso(column):
             self._note(name, _MIXED_DATES)
-        return Reading(found.kind, spelling)
+        return Converter(found.kind, text_format)
 
-    def _note_gaps(self, gap_words: Mapping[str, set[str]]) -> None:
-        words = listing(sorted(set().union(*gap_words.values())))
-        for name in filter(gap_words.get, gap_words):
-            what = f"Cells of {words} are taken as gaps among the numbers of {{}}"
+    def _note_missing(self, missing_words: Mapping[str, set[str]]) -> None:
+        words = listing(sorted(set().union(*missing_words.values())))
+        for name in filter(missing_words.get, missing_words):
+            what = f"Cells of {words} are taken as missing among the numbers of {{}}"
             self._note(name, f"{what}. --nominal with --verbatim keeps them.")
 
-    def _labels(self, column: Written, found: Spelled, writes_na: bool) -> Reading:
+    def _labels(self, column: StringColumn, found: TextFormat, writes_na: bool) -> Converter:
         if self._verbatim:
-            return Reading("label")
+            return Converter("label")
         name, declared = column.name, levels_of(self._schema, column.name) or ()
         levels = [str(level) for level in declared]
-        is_na_gap = not self._is_typed and (writes_na or bool(levels))
-        gaps = tuple(gap for gap in ("", "?", *["NA"] * is_na_gap) if gap not in levels)
+        is_na_missing = not self._is_typed and (writes_na or bool(levels))
+        blanks = tuple(blank for blank in ("", "?", *["NA"] * is_na_missing) if blank not in levels)
         if declared and not any(isinstance(level, str | bool) for level in declared):
-            gaps += tuple(column.texts.filter(column.is_gap_word).to_pylist())
+            blanks += tuple(column.texts.filter(column.is_missing_word).to_pylist())
         if not self._is_used(name):
-            return Reading("label", gaps=gaps)
+            return Converter("label", blanks=blanks)
         if not levels and (column.is_among(["NA"]) & ~column.is_missing_code).any():
-            self._note(name, _NA_AS_GAP if is_na_gap else _NA_AS_LABEL)
-        if "?" in gaps and column.is_among(["?"]).any():
-            self._note(name, '"?" is taken as a gap in {}. --verbatim keeps it.')
+            self._note(name, _NA_AS_MISSING if is_na_missing else _NA_AS_LABEL)
+        if "?" in blanks and column.is_among(["?"]).any():
+            self._note(name, '"?" is taken as missing in {}. --verbatim keeps it.')
         if column.is_among(_TOTALS).any():
             self._note(name, _TOTALS_KEPT)
         if found.kind == "mixed":
             self._note(name, _MIXED_LABELS)
         if self._is_as_written(name) or (names_identifier(name) and not levels):
-            return Reading("label", gaps=gaps)
-        if column.is_sample and (levels or column.counts[~column.is_gap].max(initial=0) > 1):
+            return Converter("label", blanks=blanks)
+        if column.is_sample and (levels or column.counts[~column.is_missing].max(initial=0) > 1):
             self._note(name, _SAMPLED)
         if merged := stray_variants(column, levels):
             what = f"In {{}}, {count(len(merged), 'stray spelling')} joined the usual label"
             self._note(name, f"{what} (by case, spaces or a full stop). --verbatim keeps all.")
-        return Reading("label", gaps=gaps, merged=merged)
+        return Converter("label", blanks=blanks, merged=merged)
 
-    def _with_dates(self, column: Written, reading: Reading) -> Reading:
+    def _with_dates(self, column: StringColumn, converter: Converter) -> Converter:
         """Take numbers as dates if the schema says so, or their name and their range both do."""
         name, wanted = column.name, self._kinds.get(column.name)
         given = format_of(self._schema, name)
         has_own_format = isinstance(self._schema.formats, Mapping) and is_date_format(given)
         is_suggested = has_own_format or (not self._is_typed and names_date(name))
         is_wanted = wanted == "date" or (name not in self._kinds and is_suggested)
-        if not (is_wanted and reading.kind in ("number", "typed")):
-            return reading
-        if not is_numeric(numbers := reading.read(column)):
-            return reading
-        for spelling in filter(is_date_format, (given, _date_format_of(numbers))):
-            as_dates = Reading("date", str(spelling))
+        if not (is_wanted and converter.kind in ("number", "typed")):
+            return converter
+        if not is_numeric(numbers := converter.read(column)):
+            return converter
+        for text_format in filter(is_date_format, (given, _date_format_of(numbers))):
+            as_dates = Converter("date", str(text_format))
             with suppress(HetmixError):
                 as_dates.read(column)
-                if spelling != given:
-                    what = f"The numbers in {{}} are read as dates in the format {quote(spelling)}"
+                if text_format != given:
+                    what = (
+                        f"The numbers in {{}} are read as dates in the format {quote(text_format)}"
+                    )
                     self._note(name, f"{what}. The schema's interval key keeps them numbers.")
                 return as_dates
-        return reading
+        return converter
 
 
 def _date_format_of(numbers: object) -> str | None:
     least, most = pc.min_max(numbers).as_py().values()
-    for spelling, (low, high) in _DATES_AS_NUMBERS.items():
+    for text_format, (low, high) in _DATES_AS_NUMBERS.items():
         if least is not None and low <= least <= most <= high:
-            return spelling
+            return text_format
     return None
 
 
-def _stay_apart(column: Written, found: Spelled) -> bool:
+def _stay_apart(column: StringColumn, found: TextFormat) -> bool:
     """Whether distinct labels are distinct numbers, as 1.1 and 1.10 are not."""
-    n_labels = len(pc.unique(column.texts.filter(~column.is_gap)))
+    n_labels = len(pc.unique(column.texts.filter(~column.is_missing)))
     return bool(pc.count_distinct(column.numbers(found.formats[0])).as_py() == n_labels)
 
 
-def _mixes_iso(column: Written) -> bool:
+def _mixes_iso(column: StringColumn) -> bool:
     is_iso = np.asarray(pc.match_substring_regex(column.texts, r"^\d{4}-"))
-    return bool(is_iso.any() and not (is_iso | column.is_gap).all())
+    return bool(is_iso.any() and not (is_iso | column.is_missing).all())

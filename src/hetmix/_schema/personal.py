@@ -8,7 +8,7 @@ from importlib import resources
 
 import numpy as np
 
-from hetmix._parse import name_heuristics as hints
+from hetmix._parse import name_heuristics as heuristics
 from hetmix._utils import FloatVector
 
 NAMES = "people's names"
@@ -49,9 +49,9 @@ def personal_labels(name: str, labels: Sequence[str]) -> str | None:
     some = labels[:: max(len(labels) // _N_PROBED, 1)]
     if 2 * sum(map(is_contact, some)) > len(some):
         return "e-mail addresses" if "@" in "".join(some) else "telephone or personal numbers"
-    if hints.names_persons_name(name):
+    if heuristics.names_persons_name(name):
         return NAMES
-    if hints.names_thing(name):
+    if heuristics.names_thing(name):
         return None
     words = [re.findall(r"[^\W\d_]+", text) for text in some]
     if np.mean([len(parts) for parts in words]) > 5:
@@ -62,7 +62,11 @@ def personal_labels(name: str, labels: Sequence[str]) -> str | None:
     ]
     is_short = np.mean([0 < len(parts) <= 3 for parts in words]) > 0.8
     share = (
-        0.15 if hints.names_name(name) or hints.names_people(name) else 0.25 if is_short else 0.6
+        0.15
+        if heuristics.names_name(name) or heuristics.names_people(name)
+        else 0.25
+        if is_short
+        else 0.6
     )
     if sum(is_known) >= max(share * len(some), 3):
         return NAMES
@@ -70,14 +74,14 @@ def personal_labels(name: str, labels: Sequence[str]) -> str | None:
     are_proper = np.mean([not any(word.islower() for word in parts) for parts in words]) > 0.8
     # Under a heading such as "client", labels with digits are codes.
     are_words = not any(map(str.isdigit, "".join(some)))
-    is_bare = hints.names_name(name) or (hints.names_people(name) and are_words)
+    is_bare = heuristics.names_name(name) or (heuristics.names_people(name) and are_words)
     n_words = np.mean([len(parts) for parts in words])
     return NAMES if is_bare and len(labels) >= 10 and are_proper and 0 < n_words < 2.6 else None
 
 
 def are_personal_numbers(name: str, distinct: FloatVector) -> bool:
     """Whether sorted whole numbers are all long, and neither amounts nor moments."""
-    if distinct[0] < 10 ** (_MIN_DIGITS - 2) or hints.names_amount(name) or len(distinct) < 3:
+    if distinct[0] < 10 ** (_MIN_DIGITS - 2) or heuristics.names_amount(name) or len(distinct) < 3:
         return False
     digits = np.floor(np.log10(distinct)) + 1
     # Amounts of this size spread over more than one power of ten.

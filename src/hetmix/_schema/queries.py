@@ -67,7 +67,7 @@ def with_missing(
 
 def with_formats(schema: Schema, formats: Mapping[str, str], names: Sequence[str]) -> Schema:
     """A copy with these formats for some of the columns `names`."""
-    if all(format_of(schema, name) == spelling for name, spelling in formats.items()):
+    if all(format_of(schema, name) == text_format for name, text_format in formats.items()):
         return schema
     before = schema.formats or {}
     before = dict.fromkeys(names, before) if isinstance(before, str) else before

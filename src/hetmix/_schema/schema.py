@@ -52,7 +52,7 @@ class Schema:
     positive_class, control : label
         The event of interest, and the reference arm.
     missing : list, or dict of str to list
-        Codes for a gap, for all columns or by column.
+        Codes for a missing value, for all columns or by column.
     formats : str, or dict of str to str
         How numbers (such as ``"1.234,5"``) or dates (such as ``"%d/%m/%Y"``) are spelled.
     views, vectors : dict of str to list or str

@@ -18,7 +18,7 @@ _FLAT = 1e-10
 
 @dataclass(frozen=True)
 class AxesBlock(Block):
-    """A block whose `values` are a matrix: each row's scores on some axes, or NaN for a gap.
+    """A block whose `values` are a matrix: each row's scores on some axes, or NaN if missing.
 
     Row 0 of the codebook holds the coordinates of scores that are all 0, and row j + 1 those of
     a score of 1 on axis j alone. Scores are flat beyond `low` and `high`, the fitted range.
@@ -41,16 +41,16 @@ class AxesBlock(Block):
         coordinates[np.isnan(values[:, 0])] = self.codebook[MISSING]
         out[:, start : start + self.width] += coordinates
 
-    def decode(self, coordinates: FloatMatrix, *, gaps: bool) -> FloatMatrix:
+    def decode(self, coordinates: FloatMatrix, *, allow_missing: bool) -> FloatMatrix:
         offsets = coordinates - self.codebook[0]
         scores = np.clip(offsets @ np.linalg.pinv(self._steps), self.low, self.high)
-        if gaps and self.has_gaps:
+        if allow_missing and self.has_missing:
             misfit = ((offsets - scores @ self._steps) ** 2).sum(1)
             scores[((coordinates - self.codebook[MISSING]) ** 2).sum(1) < misfit] = np.nan
         return np.asarray(scores)
 
     def parts(self) -> IntVector:
-        return np.repeat([0, 1], [self.width - self.has_gaps, self.has_gaps])
+        return np.repeat([0, 1], [self.width - self.has_missing, self.has_missing])
 
 
 def unit_range(scores: FloatMatrix) -> dict[str, Any]:
@@ -63,7 +63,7 @@ def unit_range(scores: FloatMatrix) -> dict[str, Any]:
     margin = 1e-12 * (high > low)  # rounding must not cross 0 or 1
     codebook = padded((np.eye(n_axes + 1, n_axes, k=-1) - low) / span * (1 - 2 * margin) + margin)
     suffixes = tuple(f"_pc{axis + 1}" for axis in range(n_axes))
-    flags = {"is_ordered": False, "has_gaps": False}
+    flags = {"is_ordered": False, "has_missing": False}
     return {"suffixes": suffixes, "codebook": codebook, "low": low, "high": high, **flags}
 
 

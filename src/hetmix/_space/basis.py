@@ -13,32 +13,32 @@ from hetmix._space.blocks import Block, Support
 from hetmix._space.factory import occurrence_space
 from hetmix._space.sampled import Sampled
 from hetmix._space.space import Space
-from hetmix._table import Rows
+from hetmix._table import TrainingData
 from hetmix._utils import MISSING, UNSEEN, check_int
 
-_MOST_LEVELS = 256
+_MAX_LEVELS = 256
 _CONSTANT = 1e-14
-_MOST_BINS = 48
+_MAX_BINS = 48
 # Bins grow fewer in a wide table, to keep its numbers' weights at about this many.
-_MOST_WEIGHTS = 2000
+_MAX_WEIGHTS = 2000
 
 
-def bins_for(n_bins: Any, rows: Rows, n_outputs: int) -> int:
+def bins_for(n_bins: Any, rows: TrainingData, n_outputs: int) -> int:
     """`n_bins`, where "auto" is a quarter of the root of the number of rows."""
     check_int("n_bins", n_bins, 1, also=("auto",))
     if n_bins != "auto":
         return int(n_bins)
     numbers = (rows.distributions[c.name] for c in rows.layout.columns if c.has_numbers)
     n_curves = n_outputs * sum(len(seen.values) > 2 for seen in numbers)
-    most = np.clip(_MOST_WEIGHTS // max(n_curves, 1), 2, _MOST_BINS)
+    most = np.clip(_MAX_WEIGHTS // max(n_curves, 1), 2, _MAX_BINS)
     return int(np.clip(np.sqrt(rows.count.effective) / 4, 1, most))
 
 
 def model_space(
-    rows: Rows,
+    rows: TrainingData,
     n_bins: int,
     column_weights: Mapping[str, float] | None = None,
-    max_levels: int = _MOST_LEVELS,
+    max_levels: int = _MAX_LEVELS,
 ) -> Space:
     """A block for each feature that varies. A column's weight multiplies its coordinates."""
     data, weights = Sampled(rows), column_weights or {}
@@ -63,7 +63,7 @@ def _scaled(block: Block, support: Support, weight: float) -> Block:
         codebook[:UNSEEN][(shares[:MISSING] == 0) & is_nominal] = 0
     if is_nominal and kept.sum() == 2:
         kept[kept.argmax()] = False  # either coordinate gives the other
-    elif block.has_gaps and not is_nominal and (rest := variances[:-1].sum()) > _CONSTANT:
+    elif block.has_missing and not is_nominal and (rest := variances[:-1].sum()) > _CONSTANT:
         # The indicator's part must not depend on the number of bins, nor on a number's skew.
         gains[-1] = 2 * np.sqrt(rest)
     suffixes = [suffix for suffix, is_kept in zip(block.suffixes, kept, strict=True) if is_kept]

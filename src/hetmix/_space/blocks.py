@@ -2,8 +2,8 @@
 
 A level picks a row of the codebook, and a number mixes the rows at the two knots around it. Dates,
 text and vectors mix rows too, always with weights that add up to 1. The last two rows are for an
-unseen level and for a gap. Any affine map of a block, such as centring it or projecting it on an
-embedding, is therefore again a block.
+unseen level and for a missing value. Any affine map of a block, such as centring it or projecting
+it on an embedding, is therefore again a block.
 """
 
 from abc import abstractmethod
@@ -13,23 +13,23 @@ from typing import Any, ClassVar, Self, TypeAlias
 
 import numpy as np
 
-from hetmix._space.code import GAP, Code, fixed
+from hetmix._space.code import MISSING_SUFFIX, Code, fixed
 from hetmix._space.kernels import add_interpolated, add_rows, edges_reached
 from hetmix._stream import Distribution
 from hetmix._table import Column, Table
 from hetmix._utils import MISSING, UNSEEN, FloatMatrix, FloatVector, IntMatrix, IntVector
 
-# Points of a block with their probabilities. The last point is the gap.
+# Points of a block with their probabilities. The last point is the missing value.
 Support: TypeAlias = tuple[FloatMatrix, FloatVector]
 
 
 @dataclass(frozen=True)
 class Block(Code):
-    """`has_gaps`: fitting saw some, and the last coordinate is their indicator."""
+    """`has_missing`: fitting saw some, and the last coordinate is their indicator."""
 
     codebook: FloatMatrix
     is_ordered: bool
-    has_gaps: bool
+    has_missing: bool
 
     # Whether its support must come from rows, because no column's distribution settles it.
     needs_rows: ClassVar[bool] = False
@@ -60,18 +60,18 @@ class Block(Code):
     def _add(self, out: FloatMatrix, start: int, values: Any) -> None: ...
 
     @abstractmethod
-    def decode(self, coordinates: FloatMatrix, *, gaps: bool) -> Any:
-        """The `values` whose coordinates are nearest; gaps too, if allowed and seen."""
+    def decode(self, coordinates: FloatMatrix, *, allow_missing: bool) -> Any:
+        """The `values` whose coordinates are nearest; missing values too, if allowed and seen."""
 
-    def restore(self, coordinates: FloatMatrix, *, gaps: bool) -> dict[str, Any]:
-        return {self.column: self.decode(coordinates, gaps=gaps)}
+    def restore(self, coordinates: FloatMatrix, *, allow_missing: bool) -> dict[str, Any]:
+        return {self.column: self.decode(coordinates, allow_missing=allow_missing)}
 
     def locate(self, values: Any, places: IntMatrix, shares: FloatMatrix) -> None:
         """Fill in the `n_entries` codebook rows that each value mixes, and their shares."""
         raise NotImplementedError
 
     def listed(self, column: Column) -> tuple[Any, IntVector]:
-        """Every level or knot and then a gap, and their rows of the codebook."""
+        """Every level or knot and then a missing value, and their rows of the codebook."""
         raise NotImplementedError
 
     def weights_at(self, distribution: Distribution) -> FloatVector:
@@ -87,7 +87,7 @@ class Block(Code):
         return np.zeros(self.width, np.intp)
 
     def support(self, distribution: Distribution) -> Support:
-        """The coordinates of each value of the column and of a gap, with their probabilities."""
+        """The coordinates of each value and of a missing one, with their probabilities."""
         return self.support_at(distribution.values, distribution.weights, distribution.missing)
 
     def support_at(self, values: Any, weights: FloatVector, missing: float) -> Support:
@@ -100,10 +100,10 @@ class Block(Code):
         names = self.suffixes if suffixes is None else tuple(suffixes)
         return replace(self, codebook=np.ascontiguousarray(codebook, np.float64), suffixes=names)
 
-    def with_gaps(self, support: Support, *, seen: bool, as_level: bool = False) -> Self:
-        """Code a gap as the mean, with an indicator if any were `seen`.
+    def with_missing_values(self, support: Support, *, seen: bool, as_level: bool = False) -> Self:
+        """Code a missing value as the mean, with an indicator if any were `seen`.
 
-        Among unordered levels, a gap that was seen is simply one more, `as_level`.
+        Among unordered levels, a missing value that was seen is simply one more, `as_level`.
         """
         points, weights = support
         codebook, suffixes = self.codebook.copy(), self.suffixes
@@ -113,10 +113,10 @@ class Block(Code):
             if as_level:
                 codebook[MISSING] = 0
             codebook = np.column_stack([codebook, np.arange(len(codebook)) == len(codebook) - 1])
-            suffixes += (GAP,)
+            suffixes += (MISSING_SUFFIX,)
         if not suffixes:  # a constant column keeps one coordinate, which stays zero
             codebook, suffixes = np.zeros((len(codebook), 1)), ("",)
-        return replace(self.with_codebook(codebook, suffixes), has_gaps=seen)
+        return replace(self.with_codebook(codebook, suffixes), has_missing=seen)
 
 
 @dataclass(frozen=True)
@@ -153,9 +153,9 @@ class LevelBlock(Block):
         weights = np.bincount(self.slots, distribution.weights, len(self.typical))
         return self.support_at(self.typical, weights, distribution.missing)
 
-    def decode(self, coordinates: FloatMatrix, *, gaps: bool) -> IntVector:
+    def decode(self, coordinates: FloatMatrix, *, allow_missing: bool) -> IntVector:
         rows, codes = np.arange(len(self.typical)), self.typical
-        if (gaps and self.has_gaps) or len(rows) == 0:
+        if (allow_missing and self.has_missing) or len(rows) == 0:
             rows, codes = np.append(rows, MISSING), np.append(codes, MISSING)
         words = self.codebook[rows]
         return np.asarray(codes[((words**2).sum(1) - 2 * coordinates @ words.T).argmin(1)])
@@ -171,11 +171,11 @@ class NumberBlock(Block):
     n_entries: ClassVar[int] = 2
 
     def locate(self, values: Any, places: IntMatrix, shares: FloatMatrix) -> None:
-        knots, is_gap = self.knots, np.isnan(values)
+        knots, is_missing = self.knots, np.isnan(values)
         low = edges_reached(fixed(values), knots[1:-1].copy())
         above = np.clip((values - knots[low]) / np.diff(knots)[low], 0, 1)
-        # A gap is all on the codebook's last row.
-        low[is_gap], above[is_gap] = len(self.codebook) - 2, 1
+        # A missing value is all on the codebook's last row.
+        low[is_missing], above[is_missing] = len(self.codebook) - 2, 1
         places[0], places[1], shares[0], shares[1] = low, low + 1, 1 - above, above
 
     def listed(self, column: Column) -> tuple[Any, IntVector]:
@@ -188,7 +188,7 @@ class NumberBlock(Block):
     def _add(self, out: FloatMatrix, start: int, values: Any) -> None:
         add_interpolated(out, start, fixed(values), self.knots, self.codebook)
 
-    def decode(self, coordinates: FloatMatrix, *, gaps: bool) -> FloatVector:
+    def decode(self, coordinates: FloatMatrix, *, allow_missing: bool) -> FloatVector:
         values = np.full(len(coordinates), self.knots[0] if len(self.knots) else np.nan)
         least = np.full(len(coordinates), np.inf)
         for b in range(len(self.knots) - 1):
@@ -199,7 +199,7 @@ class NumberBlock(Block):
             values, least = np.where(distance < least, found, values), np.minimum(distance, least)
         if len(self.knots) < 2:
             least = ((coordinates - self.codebook[0]) ** 2).sum(1)
-        if gaps and self.has_gaps:
+        if allow_missing and self.has_missing:
             values[((coordinates - self.codebook[MISSING]) ** 2).sum(1) < least] = np.nan
         return values
 
@@ -212,5 +212,5 @@ def cells_of(block: Block, table: Table) -> FloatMatrix:
 
 
 def padded(codebook: FloatMatrix) -> FloatMatrix:
-    """The codebook with rows of zeros for an unseen level and a gap."""
+    """The codebook with rows of zeros for an unseen level and a missing value."""
     return np.vstack([codebook, np.zeros((2, codebook.shape[1]))])

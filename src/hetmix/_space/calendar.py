@@ -28,7 +28,7 @@ def zone_of(column: Column) -> str:
 
 
 def on_the_clock(seconds: FloatVector, zone: str) -> FloatVector:
-    """The seconds as a clock in that zone shows them. A gap becomes 0."""
+    """The seconds as a clock in that zone shows them. A missing value becomes 0."""
     seconds = np.nan_to_num(seconds)
     if not zone:
         return seconds

@@ -10,8 +10,8 @@ import numpy as np
 from hetmix._table import Table
 from hetmix._utils import FloatMatrix, run_in_threads, spans
 
-# The suffix of a gap's indicator.
-GAP = "=(missing)"
+# The suffix of a missing value's indicator.
+MISSING_SUFFIX = "=(missing)"
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ class Code(ABC):
     def add_to(self, out: FloatMatrix, start: int, table: Table) -> None:
         """Add the table's coordinates to the columns of `out` from `start` on."""
 
-    def restore(self, coordinates: FloatMatrix, *, gaps: bool) -> dict[str, Any]:
+    def restore(self, coordinates: FloatMatrix, *, allow_missing: bool) -> dict[str, Any]:
         """For each input that can be recovered, the codes or numbers that fit best."""
         return {}
 

@@ -51,17 +51,17 @@ class DateBlock(NumberBlock):
         mix[np.isnan(values)] = 0
         out[:, start : start + self.width] += mix @ self._steps
 
-    def decode(self, coordinates: FloatMatrix, *, gaps: bool) -> FloatVector:
+    def decode(self, coordinates: FloatMatrix, *, allow_missing: bool) -> FloatVector:
         """The trend alone settles the date, so the cycles' directions are taken out first."""
         _, sizes, directions = np.linalg.svd(self._steps)
         rest = directions[np.sum(sizes > 1e-9 * np.abs(self.codebook).max(initial=0)) :].T
         trend = self.with_codebook(self.codebook @ rest)
-        return NumberBlock.decode(trend, coordinates @ rest, gaps=gaps)
+        return NumberBlock.decode(trend, coordinates @ rest, allow_missing=allow_missing)
 
     def parts(self) -> IntVector:
         sizes = [size for _, size in self.cycles]
-        n_trend = self.width - sum(sizes) - self.has_gaps
-        return np.repeat([0, *range(1, len(sizes) + 1), 0], [n_trend, *sizes, self.has_gaps])
+        n_trend = self.width - sum(sizes) - self.has_missing
+        return np.repeat([0, *range(1, len(sizes) + 1), 0], [n_trend, *sizes, self.has_missing])
 
 
 def with_cycles(trend: NumberBlock, column: Column, data: Sampled, *, coarse: bool) -> NumberBlock:
@@ -73,7 +73,7 @@ def with_cycles(trend: NumberBlock, column: Column, data: Sampled, *, coarse: bo
         for cycle, knots in _NAMES.items()
         if calendar.shows_cycle(seconds, _DAYS[cycle] * calendar.DAY)
     }
-    n_trend = trend.width - trend.has_gaps
+    n_trend = trend.width - trend.has_missing
     if not names or len(trend.knots) < 2:
         return trend
     suffixes = [f"_{cycle}={knot}" for cycle, knots in names.items() for knot in knots]
@@ -81,7 +81,7 @@ def with_cycles(trend: NumberBlock, column: Column, data: Sampled, *, coarse: bo
     codebook = padded(linalg.block_diag(trend.codebook[:UNSEEN, :n_trend], cycles))
     sizes = tuple((cycle, len(knots)) for cycle, knots in names.items())
     every = (*trend.suffixes[:n_trend], *suffixes)
-    return data.with_gaps(
+    return data.with_missing_values(
         DateBlock(column.name, every, codebook, True, False, trend.knots, sizes, zone)
     )
 

@@ -17,7 +17,7 @@ from hetmix._space.space import Space
 from hetmix._space.text import text_block
 from hetmix._space.vectors import features_of, vector_block
 from hetmix._stream import Distribution
-from hetmix._table import Column, Rows
+from hetmix._table import Column, TrainingData
 from hetmix._utils import UNSEEN, FloatMatrix, FloatVector, check_memory, quote
 
 # The share of an outer natural bin that goes to the values beyond its knot. It keeps them in
@@ -75,7 +75,12 @@ def _(scale: Items, column: Column, data: Sampled, resolution: Resolution) -> Bl
 
 
 def occurrence_space(
-    rows: Rows, *, n_bins: int, max_levels: int, natural: bool = False, n_components: int = 32
+    rows: TrainingData,
+    *,
+    n_bins: int,
+    max_levels: int,
+    natural: bool = False,
+    n_components: int = 32,
 ) -> Space:
     """A block for each feature, with knots at quantiles or at `natural` breaks."""
 
@@ -103,7 +108,9 @@ def level_block(column: Column, distribution: Distribution, max_levels: int) -> 
         column.name, suffixes, codebook, is_ordered, False, pooling.slots, pooling.typical
     )
     support = block.support(distribution)
-    block = block.with_gaps(support, seen=distribution.missing > 0, as_level=not is_ordered)
+    block = block.with_missing_values(
+        support, seen=distribution.missing > 0, as_level=not is_ordered
+    )
     # An unseen level is none of the known ones. Among ranks, where zeros would mean "lowest",
     # it keeps the mean and lacks only the first coordinate, which every known rank has.
     if n_slots:
@@ -147,7 +154,7 @@ def _number_block(
     if len(knots) < 2:
         codebook, suffixes = np.zeros((1, 0)), []
     block = NumberBlock(column.name, tuple(suffixes), padded(codebook), True, False, knots)
-    return block.with_gaps(block.support(distribution), seen=distribution.missing > 0)
+    return block.with_missing_values(block.support(distribution), seen=distribution.missing > 0)
 
 
 def edge_names(column: Column, edges: FloatVector) -> Sequence[str]:

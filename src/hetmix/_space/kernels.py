@@ -1,13 +1,14 @@
 """Kernels that apply codebooks, and sum their products, without forming one-hot matrices.
 
-A codebook's last two rows are for an unseen level and a gap, which the codes -2 and -1 index.
+A codebook's last two rows are for an unseen level and a missing value, which the codes -2 and -1
+index.
 """
 
 import numpy as np
 
 from hetmix._utils import FloatMatrix, FloatVector, IntMatrix, IntVector, kernel
 
-_MOST_COUNTED = 128
+_MAX_COUNTED = 128
 
 
 @kernel
@@ -30,13 +31,13 @@ def add_interpolated(
 ) -> None:
     """out[i, start:] += the rows of `codebook` at the knots around values[i], mixed linearly."""
     width, first = np.uint64(codebook.shape[1]), np.uint64(start)
-    gap, has_bins = np.uint64(len(codebook) - 1), len(knots) > 1
+    if_missing, has_bins = np.uint64(len(codebook) - 1), len(knots) > 1
     lows = edges_reached(values, knots[1:-1].copy())
     for i in range(len(values)):
         value, low = values[i], np.uint64(lows[i])
         high, share = low, 0.0
         if np.isnan(value):
-            low, high = gap, np.uint64(0)
+            low, high = if_missing, np.uint64(0)
         elif has_bins:
             high = low + np.uint64(1)
             share = min(max((value - knots[low]) / (knots[high] - knots[low]), 0.0), 1.0)
@@ -53,7 +54,7 @@ def edges_reached(values: FloatVector, edges: FloatVector) -> IntVector:
     found = np.zeros(len(values), np.int32)
     for start in range(0, len(values), 1024):
         some, counts = values[start : start + 1024], found[start : start + 1024]
-        if len(edges) <= _MOST_COUNTED:  # counting has no branches to mispredict
+        if len(edges) <= _MAX_COUNTED:  # counting has no branches to mispredict
             for edge in edges:
                 for i in range(len(some)):
                     counts[i] += some[i] >= edge

@@ -7,7 +7,7 @@ import numpy as np
 
 from hetmix._space.blocks import Block, Support
 from hetmix._stream import total
-from hetmix._table import Rows, Table, sample_rows
+from hetmix._table import Table, TrainingData, sample_rows
 from hetmix._utils import BoolArray
 
 B = TypeVar("B", bound=Block)
@@ -19,45 +19,49 @@ SAMPLE_ROWS = 10_000
 class Sampled:
     """Training rows, with samples that are drawn once, and only if they are needed."""
 
-    rows: Rows
+    rows: TrainingData
     _samples: dict[tuple[str, ...], Table] = field(default_factory=dict, init=False)
 
     def present(self, inputs: tuple[str, ...]) -> Table:
-        """Sampled rows in which a feature is not a gap. Weights count the rows' evidence."""
+        """Sampled rows in which a feature is not missing. Weights count the rows' evidence."""
         # A feature that few rows have would be all but absent from a sample of any rows.
-        has_gaps = min(self.rows.distributions[name].missing for name in inputs) > 0
-        key = inputs if has_gaps else ()
+        has_missing = min(self.rows.distributions[name].missing for name in inputs) > 0
+        key = inputs if has_missing else ()
         if key not in self._samples:
             tables = self.rows.tables
-            if has_gaps:
+            if has_missing:
                 tables = tables.map(lambda table: _weighted_if_present(table, inputs))
             self._samples[key] = sample_rows(tables, SAMPLE_ROWS, seed=0)
         sample, count = self._samples[key].select(inputs), self.rows.count
         return replace(sample, weights=sample.row_weights() * count.effective / count.total)
 
-    def gap_share(self, inputs: tuple[str, ...]) -> float:
+    def missing_share(self, inputs: tuple[str, ...]) -> float:
         """The share of all rows in which every one of these columns is missing."""
         missing = min(self.rows.distributions[name].missing for name in inputs)
         if missing > 0 and len(inputs) > 1:
-            missing = total(self.rows.tables, lambda t: t.row_weights()[_gaps(t, inputs)].sum())
+            missing = total(
+                self.rows.tables, lambda t: t.row_weights()[_missing_rows(t, inputs)].sum()
+            )
         return float(missing / self.rows.count.total)
 
     def support(self, block: Block) -> Support:
-        """Any block's points with their probabilities, the gap last."""
+        """Any block's points with their probabilities, the missing value last."""
         if not block.needs_rows:
             return block.support(self.rows.distributions[block.column])
-        sample, missing = self.present(block.inputs), self.gap_share(block.inputs)
+        sample, missing = self.present(block.inputs), self.missing_share(block.inputs)
         weights = sample.row_weights() / (sample.row_weights().sum() or 1)
         return block.support_at(block.values(sample), weights * (1 - missing), missing)
 
-    def with_gaps(self, block: B) -> B:
+    def with_missing_values(self, block: B) -> B:
         support = self.support(block)
-        return block.with_gaps(support, seen=bool(support[1][-1] > 0))
+        return block.with_missing_values(support, seen=bool(support[1][-1] > 0))
 
 
-def _gaps(table: Table, inputs: tuple[str, ...]) -> BoolArray:
+def _missing_rows(table: Table, inputs: tuple[str, ...]) -> BoolArray:
     return np.asarray(np.logical_and.reduce([table.is_missing(name) for name in inputs]))
 
 
 def _weighted_if_present(table: Table, inputs: tuple[str, ...]) -> Table:
-    return replace(table.select(inputs), weights=table.row_weights() * ~_gaps(table, inputs))
+    return replace(
+        table.select(inputs), weights=table.row_weights() * ~_missing_rows(table, inputs)
+    )

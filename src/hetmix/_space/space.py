@@ -103,9 +103,11 @@ class Space:
         blocks = [block.with_codebook(block.codebook @ matrix[part]) for block, part in self]
         return filled(table, blocks, [0] * len(blocks), n_outputs)
 
-    def decode(self, coordinates: FloatMatrix, *, gaps: bool) -> dict[str, Any]:
+    def decode(self, coordinates: FloatMatrix, *, allow_missing: bool) -> dict[str, Any]:
         """Each column's nearest valid codes or numbers."""
-        restored = (block.restore(coordinates[:, part], gaps=gaps) for block, part in self)
+        restored = (
+            block.restore(coordinates[:, part], allow_missing=allow_missing) for block, part in self
+        )
         return {name: values for inputs in restored for name, values in inputs.items()}
 
 

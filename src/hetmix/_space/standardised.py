@@ -11,7 +11,7 @@ from hetmix._space.factory import Resolution, feature_blocks, linear_block
 from hetmix._space.sampled import Sampled
 from hetmix._space.space import Space
 from hetmix._stream import Distribution
-from hetmix._table import Column, Rows, Table
+from hetmix._table import Column, Table, TrainingData
 from hetmix._utils import FloatMatrix, FloatVector, IntVector, check_memory
 
 _MAX_LEVELS = 32
@@ -29,8 +29,8 @@ class Coordinates:
     """Centred columns of `matrix`, of which `starts[f]` to `starts[f + 1]` are feature f's.
 
     A number is one coordinate, a nominal column one-hot and an ordinal one rank-hot. A text or a
-    vector is its principal axes, and gaps have an indicator. Each feature has a total variance of
-    1, however many coordinates it has, or less if few rows carry it.
+    vector is its principal axes, and missing values have an indicator. Each feature has a total
+    variance of 1, however many coordinates it has, or less if few rows carry it.
     """
 
     matrix: FloatMatrix
@@ -53,7 +53,7 @@ class Coordinates:
         return Coordinates(self.matrix[:, np.isin(self.owners, features)], starts)
 
 
-def coordinates(rows: Rows, table: Table, features: Sequence[str]) -> Coordinates:
+def coordinates(rows: TrainingData, table: Table, features: Sequence[str]) -> Coordinates:
     space = Space(tuple(plain_blocks(rows, features, _N_AXES)))
     check_memory(
         4 * 8 * table.n_rows * space.width,
@@ -75,7 +75,7 @@ def coordinates(rows: Rows, table: Table, features: Sequence[str]) -> Coordinate
     return Coordinates(matrix, np.cumsum([0, *(block.width for block in space.blocks)]))
 
 
-def plain_blocks(rows: Rows, features: Sequence[str], n_axes: int) -> Iterator[Block]:
+def plain_blocks(rows: TrainingData, features: Sequence[str], n_axes: int) -> Iterator[Block]:
     """Blocks in which a number is one coordinate, and a text or a vector up to `n_axes`."""
     return feature_blocks(Sampled(rows), Resolution(_MAX_LEVELS, n_axes, _one_bin), features)
 

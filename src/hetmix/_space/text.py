@@ -47,7 +47,7 @@ class TextAxes:
         return cls(ngram_range, rarities, axes, mean @ found)
 
     def scores(self, table: Table, name: str) -> FloatMatrix:
-        """Of shape (n_rows, n_axes), with NaN for gaps."""
+        """Of shape (n_rows, n_axes), with NaN for missing values."""
         texts, rows = _distinct(table, name)
         counts = gram_counts(texts, self.ngram_range, len(self.rarities))
         parts = [_weighted(part, self.rarities) @ self.axes - self.centre for part in counts]
@@ -63,14 +63,14 @@ class TextBlock(AxesBlock):
     def values(self, table: Table) -> FloatMatrix:
         return self.reader.scores(table, self.column)
 
-    def restore(self, coordinates: FloatMatrix, *, gaps: bool) -> dict[str, Any]:
+    def restore(self, coordinates: FloatMatrix, *, allow_missing: bool) -> dict[str, Any]:
         return {self.column: np.full(len(coordinates), MISSING)}
 
 
 def text_block(name: str, data: Sampled, most: int) -> TextBlock:
     reader = TextAxes.fit(name, data, most)
     scores = reader.scores(data.present((name,)), name)
-    return data.with_gaps(TextBlock(name, **unit_range(scores), reader=reader))
+    return data.with_missing_values(TextBlock(name, **unit_range(scores), reader=reader))
 
 
 def gram_counts(
@@ -88,7 +88,7 @@ def gram_counts(
 
 
 def _distinct(table: Table, name: str) -> tuple[list[str], IntVector]:
-    """The texts that occur, and each row's place among them, or -1 for a gap."""
+    """The texts that occur, and each row's place among them, or -1 for a missing value."""
     cells = table.labels[name]
     used = np.unique(cells.codes[cells.codes != MISSING])
     rows = np.where(cells.codes == MISSING, MISSING, np.searchsorted(used, cells.codes))

@@ -17,7 +17,7 @@ from hetmix._utils import FloatMatrix, FloatVector, HetmixError, quote
 class VectorBlock(AxesBlock):
     """Principal components of the standardised `members`. `column` is the vector's name.
 
-    A row is a gap if all its members are. Any other missing cell counts as its column's mean.
+    A row is missing if all its members are. Any other missing cell counts as its column's mean.
     """
 
     members: tuple[str, ...]
@@ -33,13 +33,16 @@ class VectorBlock(AxesBlock):
 
     def values(self, table: Table) -> FloatMatrix:
         cells = _standardised(table, self.members, self.means, self.sds)
-        is_gap = np.isnan(cells).all(1)
+        is_missing = np.isnan(cells).all(1)
         scores = np.nan_to_num(cells, copy=False) @ self.axes
-        scores[is_gap] = np.nan
+        scores[is_missing] = np.nan
         return np.asarray(scores)
 
-    def restore(self, coordinates: FloatMatrix, *, gaps: bool) -> dict[str, Any]:
-        cells = self.decode(coordinates, gaps=gaps) @ self.axes.T * self.sds + self.means
+    def restore(self, coordinates: FloatMatrix, *, allow_missing: bool) -> dict[str, Any]:
+        cells = (
+            self.decode(coordinates, allow_missing=allow_missing) @ self.axes.T * self.sds
+            + self.means
+        )
         return dict(zip(self.members, cells.T, strict=True))
 
 
@@ -54,7 +57,7 @@ def vector_block(name: str, columns: Sequence[Column], data: Sampled, most: int)
     cells = np.nan_to_num(_standardised(sample, names, means, sds), copy=False)
     axes = principal_axes(cells, sample.row_weights(), most)[1]
     fields = unit_range(cells @ axes)
-    return data.with_gaps(
+    return data.with_missing_values(
         VectorBlock(name, **fields, members=names, means=means, sds=sds, axes=axes)
     )
 

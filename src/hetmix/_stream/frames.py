@@ -7,7 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from hetmix._parse import Frame, RawColumn, as_frame, check_not_empty, is_dask_table, is_gap_word
+from hetmix._parse import (
+    Frame,
+    RawColumn,
+    as_frame,
+    check_not_empty,
+    is_dask_table,
+    is_missing_word,
+)
 from hetmix._stream.stream import Stream, Whole
 from hetmix._utils import HetmixError, IntVector
 
@@ -54,7 +61,7 @@ def _rows_with_values(raw: RawColumn) -> IntVector:
     if raw.kind != "label":
         return np.flatnonzero(~np.asarray(raw.array.is_null(nan_is_null=True)))
     labels = raw.labels()
-    return np.flatnonzero(labels.spread([not is_gap_word(v) for v in labels.values], False))
+    return np.flatnonzero(labels.spread([not is_missing_word(v) for v in labels.values], False))
 
 
 @dataclass(frozen=True)

@@ -19,7 +19,7 @@ from hetmix._stream.spool import Spool
 from hetmix._utils import HetmixError, count, n_threads, stage, thread_pool
 
 # Each part that is being read holds a batch, so this bounds the memory on any number of cores.
-_MOST_AT_ONCE = 3
+_MAX_AT_ONCE = 3
 # An iteration that needs more passes than this is likely to need many, and keeps its batches.
 PASSES_UNKEPT = 3
 _END: Any = object()
@@ -128,7 +128,7 @@ class Batches(Stream[T]):
         return next(iter(self.read(self.parts[0])))
 
     def each(self) -> Iterator[T]:
-        n_workers = min(n_threads(), _MOST_AT_ONCE, len(self.parts))
+        n_workers = min(n_threads(), _MAX_AT_ONCE, len(self.parts))
         with stage("Reading rows", len(self.parts)) as advance:
             if n_workers == 1:
                 for part in self.parts:

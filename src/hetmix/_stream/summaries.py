@@ -14,7 +14,7 @@ _SHARES = np.linspace(0, 1, EXACT_POINTS // 4 + 1)
 
 @dataclass(frozen=True)
 class LevelCounts:
-    """The weight of each level that occurs, and of the gaps."""
+    """The weight of each level that occurs, and of the missing values."""
 
     counts: dict[Level, float]
     missing: float
@@ -33,7 +33,7 @@ class LevelCounts:
 
 @dataclass(frozen=True)
 class Distribution:
-    """Increasing `values` with their `weights`, and the weight of the gaps.
+    """Increasing `values` with their `weights`, and the weight of the missing values.
 
     For a column of levels the values are the codes 0, 1, ... For numbers it is a quantile
     sketch: neighbouring values are replaced by their mean, in groups of about 1/2048 of the
@@ -80,7 +80,7 @@ class Distribution:
 
     @property
     def total(self) -> float:
-        """The weight of the rows that are not gaps."""
+        """The weight of the rows that are not missing."""
         return float(self.weights.sum())
 
     def quantiles(self, shares: FloatVector) -> FloatVector:

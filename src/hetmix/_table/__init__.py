@@ -13,7 +13,13 @@ from hetmix._table.restore import to_pandas
 from hetmix._table.sample import joined, row_numbers, sample_rows, units_of
 from hetmix._table.table import Column, Table
 from hetmix._table.target import codes_in_y, read_outcome, warn_of_codes, with_outcome
-from hetmix._table.training_data import Rows, fit_rows, rows_of, training_table, with_weights
+from hetmix._table.training_data import (
+    TrainingData,
+    fit_rows,
+    rows_of,
+    training_table,
+    with_weights,
+)
 from hetmix._utils import import_on_use
 
 if TYPE_CHECKING:

@@ -9,9 +9,9 @@ from hetmix._utils import MISSING, UNSEEN, Level, count, listing, quote
 
 # A value is far out when it lies beyond the fitted range by this share of that range.
 _MARGIN = 0.25
-# Below this many rows, a mean or a share of gaps says little about a population.
+# Below this many rows, a mean or a share of missing values says little about a population.
 _ENOUGH_ROWS = 30
-_MOST_LEVELS = 1000
+_MAX_LEVELS = 1000
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ class _Change:
             if values.min(initial=0) != UNSEEN:
                 return cls(n_missing)
             cells, rows = table.labels[column.name], values == UNSEEN
-            levels = (cells.values[code] for code in np.unique(cells.codes[rows])[:_MOST_LEVELS])
+            levels = (cells.values[code] for code in np.unique(cells.codes[rows])[:_MAX_LEVELS])
             return cls(n_missing, int(rows.sum()), unseen=tuple(levels))
         is_missing = table.is_missing(column.name)
         n_missing = int(np.count_nonzero(is_missing))
@@ -52,7 +52,7 @@ class _Change:
         return cls(n_missing, n_present - len(values), shift if np.isfinite(shift) else 0.0)
 
     def merge(self, other: "_Change") -> "_Change":
-        unseen = tuple(dict.fromkeys(self.unseen + other.unseen))[:_MOST_LEVELS]
+        unseen = tuple(dict.fromkeys(self.unseen + other.unseen))[:_MAX_LEVELS]
         n_missing, n_odd = self.n_missing + other.n_missing, self.n_odd + other.n_odd
         return _Change(n_missing, n_odd, self.shift + other.shift, unseen)
 
@@ -84,7 +84,7 @@ class Drift:
 def _unseen(column: Column, change: _Change, n_rows: int) -> str | None:
     if not change.n_odd:
         return None
-    levels = listing(change.unseen) + " or more" * (len(change.unseen) == _MOST_LEVELS)
+    levels = listing(change.unseen) + " or more" * (len(change.unseen) == _MAX_LEVELS)
     return (
         f"has unseen levels in {count(change.n_odd, 'row')}: {levels}. They count as none of the "
         "fitted levels."

@@ -17,7 +17,7 @@ from hetmix._table.dask_methods import make_lazy
 from hetmix._table.drift import Drift
 from hetmix._table.layout import Layout
 from hetmix._table.table import Table
-from hetmix._table.training_data import Rows, fit_rows
+from hetmix._table.training_data import TrainingData, fit_rows
 from hetmix._utils import HetmixError, check_real, quote, suggest, unique_names, warn
 
 
@@ -57,9 +57,9 @@ class TableEstimator(BaseEstimator):
 
     def _fit_rows(
         self, X: Any, sample_weight: Any = None, column_weights: Mapping[str, float] | None = None
-    ) -> Rows:
+    ) -> TrainingData:
         """Fit the layout. A column of weight 0 is left out before anything reads it."""
-        if isinstance(X, Rows):
+        if isinstance(X, TrainingData):
             self._check_driver(X.tables)
             exclude = self._excluded(column_weights, X.layout.names, X.layout.schema)
             rows = X.select([n for n in X.layout.features if n not in exclude]) if exclude else X

@@ -115,7 +115,7 @@ def _beyond_ranks(codes: IntVector, values: Sequence[Level], column: Column) -> 
 
 
 def read_groups(frame: Frame, schema: Schema) -> IntVector | None:
-    """A number per row that is equal within a group, in any batch. A gap is its own group."""
+    """A number per row that is equal within a group, in any batch. A row without one is alone."""
     if schema.group is None or schema.group not in frame:
         return None
     labels = frame[schema.group].labels(missing_of(schema, schema.group))

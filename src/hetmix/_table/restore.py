@@ -12,8 +12,8 @@ from hetmix._table.table import Column
 def to_pandas(columns: Sequence[Column], data: Mapping[str, Any], like: Any = None) -> pd.DataFrame:
     """The columns that `data` holds. Integers stay integers where the values are whole.
 
-    No model keeps free text, so such a column is always there, and all gaps. The frame is then
-    one that the model can read again. It has the index of `like`, if that is a pandas frame.
+    No model keeps free text, so such a column is always there, and all missing values. The frame is
+    then one that the model can read again. It has the index of `like`, if that is a pandas frame.
     """
     n_rows = max(map(len, data.values()), default=0)
     no_text = pd.Series([None] * n_rows, dtype=object)
@@ -34,7 +34,7 @@ def _series(column: Column, values: Any) -> pd.Series:
         if column.dtype == "object":
             return series
         series = series.infer_objects()
-        return _as(series, column.dtype) if (values >= 0).all() or _takes_gaps(column) else series
+        return _as(series, column.dtype) if (values >= 0).all() or _is_nullable(column) else series
     if column.is_date:
         series = pd.Series(_moments(values, "datetime64[us]"))
         if "," in column.dtype:
@@ -44,20 +44,20 @@ def _series(column: Column, values: Any) -> pd.Series:
         return _as(pd.Series(_moments(values, "timedelta64[us]")), column.dtype)
     if "int" in column.dtype.lower():
         whole = np.round(values)
-        close = np.isclose(values, whole, rtol=1e-12, atol=1e-6, equal_nan=_takes_gaps(column))
+        close = np.isclose(values, whole, rtol=1e-12, atol=1e-6, equal_nan=_is_nullable(column))
         return _as(pd.Series(whole), column.dtype) if close.all() else pd.Series(values)
     is_float = column.dtype.lower().startswith(("float", "double"))
     return _as(pd.Series(values), column.dtype) if is_float else pd.Series(values)
 
 
-def _takes_gaps(column: Column) -> bool:
+def _is_nullable(column: Column) -> bool:
     return not (column.dtype == "bool" or column.dtype.lstrip("u")[3:].isdigit())
 
 
 def _moments(seconds: Any, unit: str) -> Any:
-    gaps = np.isnan(seconds)
-    ticks = np.round(np.where(gaps, 0, seconds) * 1e3).astype(np.int64) * 1000
-    return np.where(gaps, np.iinfo(np.int64).min, ticks).view(unit)
+    are_missing = np.isnan(seconds)
+    ticks = np.round(np.where(are_missing, 0, seconds) * 1e3).astype(np.int64) * 1000
+    return np.where(are_missing, np.iinfo(np.int64).min, ticks).view(unit)
 
 
 def _as(series: pd.Series, dtype: str) -> pd.Series:

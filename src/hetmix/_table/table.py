@@ -62,10 +62,10 @@ class Column:
 class Table:
     """Rows under a fitted layout.
 
-    `data` holds one array per feature column: int32 codes for levels (MISSING for a gap, UNSEEN
-    for a level that fitting did not see), and floats with NaN for numbers and dates. `labels`
-    keeps the cells of level and text columns as they were written; a text column's `data` are
-    the codes into those. `groups` is equal for rows of one patient or customer, and `offset`
+    `data` holds one array per feature column: int32 codes for levels (MISSING for a missing value,
+    UNSEEN for a level that fitting did not see), and floats with NaN for numbers and dates.
+    `labels` keeps the cells of level and text columns as they were written; a text column's `data`
+    are the codes into those. `groups` is equal for rows of one patient or customer, and `offset`
     counts the rows in earlier batches. `outcome` is y, where a fit has put it beside the rows.
     """
 

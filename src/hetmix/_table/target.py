@@ -22,10 +22,10 @@ from hetmix._schema import (
 from hetmix._stream import Distribution, LevelCounts, RowCount, Stream, Whole, collect
 from hetmix._table.outcomes import ClassOutcome, NumericOutcome, Outcome
 from hetmix._table.table import Table
-from hetmix._table.training_data import Rows
+from hetmix._table.training_data import TrainingData
 from hetmix._utils import (
+    MAX_LEVELS,
     MISSING,
-    MOST_LEVELS,
     UNSEEN,
     BoolArray,
     HetmixError,
@@ -37,7 +37,7 @@ from hetmix._utils import (
 )
 
 # Whole numbers are classes if there are at most this many, and rows repeat them.
-_MOST_NUMBERED_CLASSES = 10
+_MAX_NUMBERED_CLASSES = 10
 _IF_TRUE = "If the values are true, set the schema's task to regression."
 
 
@@ -77,7 +77,9 @@ def _on_codes(codes: list[Level]) -> str:
     )
 
 
-def with_outcome(rows: Rows, y: Any, task: str | None = None) -> tuple[Rows, Outcome]:
+def with_outcome(
+    rows: TrainingData, y: Any, task: str | None = None
+) -> tuple[TrainingData, Outcome]:
     """As `read_outcome`, for rows anywhere. Each batch then has its values as its `outcome`.
 
     Rows whose outcome is a code for a missing value get the weight 0.
@@ -99,7 +101,7 @@ def with_outcome(rows: Rows, y: Any, task: str | None = None) -> tuple[Rows, Out
     return replace(rows, tables=tables, count=counted), outcome
 
 
-def _with_values(rows: Rows, y: Any, task: str | None) -> tuple[Rows, Outcome]:
+def _with_values(rows: TrainingData, y: Any, task: str | None) -> tuple[TrainingData, Outcome]:
     schema, n_rows = rows.layout.schema, rows.count.n_rows
     if isinstance(rows.tables, Whole):
         outcome = read_outcome(y, n_rows, schema, task, keep_codes=True)
@@ -133,42 +135,44 @@ class _Cells:
 
 @dataclass(frozen=True)
 class _Seen:
-    """The gaps and the values of y. Of numbers, only a few distinct ones are kept."""
+    """The missing values and the values of y. Of numbers, only a few distinct ones are kept."""
 
-    n_gaps: int
-    first_gap: int
+    n_missing: int
+    first_missing: int
     values: frozenset[Any]
     is_whole: bool = True
 
     @classmethod
     def of_numbers(cls, cells: _Cells) -> "_Seen":
         numbers = cells.numbers()
-        some = frozenset(pd.unique(numbers)[: _MOST_NUMBERED_CLASSES + 1].tolist())
+        some = frozenset(pd.unique(numbers)[: _MAX_NUMBERED_CLASSES + 1].tolist())
         is_whole = bool((numbers == np.round(numbers)).all())
-        return cls(*_gaps(np.isnan(numbers), cells.offset), some, is_whole)
+        return cls(*_missing_rows(np.isnan(numbers), cells.offset), some, is_whole)
 
     @classmethod
     def of_labels(cls, cells: _Cells) -> "_Seen":
         labels = cells.labels()
         seen = frozenset(LevelCounts.of(labels, None).counts)
-        return cls(*_gaps(labels.codes == MISSING, cells.offset), seen)
+        return cls(*_missing_rows(labels.codes == MISSING, cells.offset), seen)
 
     def merge(self, other: "_Seen") -> "_Seen":
-        values = self.values if len(self.values) > MOST_LEVELS else self.values | other.values
-        first = self.first_gap if self.n_gaps else other.first_gap
-        return _Seen(self.n_gaps + other.n_gaps, first, values, self.is_whole and other.is_whole)
+        values = self.values if len(self.values) > MAX_LEVELS else self.values | other.values
+        first = self.first_missing if self.n_missing else other.first_missing
+        return _Seen(
+            self.n_missing + other.n_missing, first, values, self.is_whole and other.is_whole
+        )
 
     def complete(self) -> "_Seen":
-        if self.n_gaps:
+        if self.n_missing:
             raise HetmixError(
-                f"y is missing (NaN) in {count(self.n_gaps, 'row')}, first in row "
-                f"{self.first_gap:,} (counted from 0). Leave those rows out."
+                f"y is missing (NaN) in {count(self.n_missing, 'row')}, first in row "
+                f"{self.first_missing:,} (counted from 0). Leave those rows out."
             )
         return self
 
 
-def _gaps(is_gap: BoolArray, offset: int) -> tuple[int, int]:
-    rows = np.flatnonzero(is_gap)
+def _missing_rows(is_missing: BoolArray, offset: int) -> tuple[int, int]:
+    rows = np.flatnonzero(is_missing)
     return len(rows), offset + int(rows[0]) if len(rows) else 0
 
 
@@ -186,7 +190,7 @@ def _fit(
                 "Unknown label type: y is continuous, but classes are needed. Use a regressor, "
                 "or give the classes as strings."
             )
-        most = min(_MOST_NUMBERED_CLASSES, n_rows / 2)
+        most = min(_MAX_NUMBERED_CLASSES, n_rows / 2)
         is_few = n_values == 2 or (seen.is_whole and n_values <= most)
         if task == "regression" or (task is None and not is_few):
             return NumericOutcome(None), _Cells.numbers
@@ -214,8 +218,8 @@ def _classes(seen: frozenset[Any], schema: Schema) -> list[Any]:
         raise HetmixError(
             "y holds text in some partitions and numbers in others. Give it one type."
         )
-    if len(seen) > MOST_LEVELS:
-        raise HetmixError(f"y has over {MOST_LEVELS:,} classes, which is the limit.")
+    if len(seen) > MAX_LEVELS:
+        raise HetmixError(f"y has over {MAX_LEVELS:,} classes, which is the limit.")
     classes = sorted(seen)
     if len(classes) < 2:
         raise HetmixError(f"y has one class only, {listing(classes)}. At least two are needed.")

@@ -33,7 +33,7 @@ from hetmix._stream import Distribution, LevelCounts, RowCount, Stream, Whole, f
 from hetmix._table.layout import Layout, read_groups
 from hetmix._table.table import Column, Table
 from hetmix._utils import (
-    MOST_LEVELS,
+    MAX_LEVELS,
     FloatVector,
     HetmixError,
     Level,
@@ -47,7 +47,7 @@ _SCALE_OF_KIND = {"number": "interval", "ordered": "ordinal", "date": "datetime"
 
 
 @dataclass(frozen=True)
-class Rows:
+class TrainingData:
     """Training data: its layout, each feature's distribution, and the rows, wherever they are."""
 
     layout: Layout
@@ -55,7 +55,7 @@ class Rows:
     count: RowCount
     tables: Stream[Table]
 
-    def select(self, names: Sequence[str]) -> "Rows":
+    def select(self, names: Sequence[str]) -> "TrainingData":
         tables = self.tables.map(lambda table: table.select(names))
         return replace(self, layout=self.layout.select(names), tables=tables)
 
@@ -87,7 +87,7 @@ def fit_rows(
     exclude: Collection[str] = (),
     *,
     by_type: bool = False,
-) -> Rows:
+) -> TrainingData:
     """Fit a layout. Open columns are read by their values or, `by_type`, as their types say."""
     frames, unused = frames_of(data), held_out(schema) | set(exclude)
     head = head_of(frames, unused | set(scales_of(schema)))
@@ -135,7 +135,7 @@ def fit_rows(
     fitted = with_scales(schema, scales | ignored, orders)
     layout = Layout(head.names, head.is_named, tuple(columns), fitted, True, not by_type)
     tables = frames.map(lambda frame: training_table(layout, frame))
-    return Rows(layout, distributions, profile.count, tables)
+    return TrainingData(layout, distributions, profile.count, tables)
 
 
 def training_table(layout: Layout, frame: Frame) -> Table:
@@ -238,10 +238,10 @@ def _levels(raw: RawColumn, schema: Schema, scale: str, seen: LevelCounts) -> tu
 
 
 def _check_n_levels(name: str, seen: Any, qualifier: str = "") -> None:
-    if isinstance(seen, LevelCounts) and len(seen.counts) > MOST_LEVELS:
+    if isinstance(seen, LevelCounts) and len(seen.counts) > MAX_LEVELS:
         raise HetmixError(
             f"Column {quote(name)} has {qualifier}{len(seen.counts):,} levels, and the limit is "
-            f"{MOST_LEVELS:,}. List it in the schema as id, text or ignore."
+            f"{MAX_LEVELS:,}. List it in the schema as id, text or ignore."
         )
 
 
@@ -259,7 +259,7 @@ def with_range(column: Column, distribution: Distribution) -> Column:
     return replace(column, low=low, high=high, mean=mean, sd=sd)
 
 
-def rows_of(layout: Layout, table: Table) -> Rows:
+def rows_of(layout: Layout, table: Table) -> TrainingData:
     """The table under the layout's names and schema. Only its own rows are summarised."""
     distributions = {column.name: _distribution(table, column) for column in table.columns}
     count = RowCount.of(table.n_rows, table.weights)
@@ -269,7 +269,7 @@ def rows_of(layout: Layout, table: Table) -> Rows:
         column = replace(column, missing_share=seen.missing / count.total)
         columns.append(with_range(column, seen))
     fitted = replace(layout, columns=tuple(columns))
-    return Rows(fitted, distributions, count, Whole(replace(table, columns=fitted.columns)))
+    return TrainingData(fitted, distributions, count, Whole(replace(table, columns=fitted.columns)))
 
 
 def _distribution(table: Table, column: Column) -> Distribution:

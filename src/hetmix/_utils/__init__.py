@@ -38,11 +38,11 @@ if TYPE_CHECKING:
     from hetmix._utils.jit import kernel
     from hetmix._utils.limits import (
         LONGEST_CELL,
-        MOST_LEVELS,
-        MOST_MANIFEST_BYTES,
-        MOST_MODEL_BYTES,
-        MOST_SHEET_CELLS,
-        check_unpacked,
+        MAX_LEVELS,
+        MAX_MANIFEST_BYTES,
+        MAX_MODEL_BYTES,
+        MAX_SHEET_CELLS,
+        check_decompressed,
         check_width,
     )
     from hetmix._utils.names import name_key, respelled, unique_names

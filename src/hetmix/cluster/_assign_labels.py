@@ -13,7 +13,7 @@ from hetmix._utils import FloatVector, IntVector, in_threads, spans
 from hetmix.cluster._centres import CentreSums
 
 _CHUNK = 16_384
-_MOST_ROUNDS = 5
+_MAX_ROUNDS = 5
 
 
 class _Rows(Protocol):
@@ -69,7 +69,7 @@ def largest_first(
         return placed if is_whole else replace(placed, labels=(), confidences=())
 
     better = by_size(likely_sizes)
-    for _ in range(_MOST_ROUNDS):
+    for _ in range(_MAX_ROUNDS):
         order = better
         placed = batches.reduce(partial(in_chunks, order=order))
         if ((better := order[by_size(placed.sizes)]) == order).all():

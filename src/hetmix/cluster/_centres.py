@@ -18,10 +18,10 @@ class CentreSums:
     def of(cls, table: Table, labels: IntVector, n_clusters: int) -> "CentreSums":
         sums = {}
         for column in table.columns:
-            values, gaps = table[column.name], table.is_missing(column.name)
-            weights = table.row_weights() * ~gaps
+            values, are_missing = table[column.name], table.is_missing(column.name)
+            weights = table.row_weights() * ~are_missing
             if column.has_numbers:
-                offsets = np.where(gaps, 0, values - column.mean)
+                offsets = np.where(are_missing, 0, values - column.mean)
                 parts = [np.bincount(labels, w, n_clusters) for w in (weights, weights * offsets)]
                 sums[column.name] = np.array(parts)
             elif column.has_levels:
@@ -35,7 +35,7 @@ class CentreSums:
         return CentreSums({name: part + other.sums[name] for name, part in self.sums.items()})
 
     def centres(self, columns: tuple[Column, ...]) -> dict[str, np.ndarray]:
-        """Means of numbers, medians of ranks and modes of nominal levels; gaps where all are."""
+        """Means of numbers, medians of ranks and modes of nominal levels; missing where all are."""
         return {c.name: _centre(c, self.sums[c.name]) for c in columns if c.name in self.sums}
 
 

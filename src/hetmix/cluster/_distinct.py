@@ -6,11 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from hetmix._table import Column, Rows, Table
+from hetmix._table import Column, Table, TrainingData
 
 
 def varying_weights(
-    rows: Rows, columns: list[Column], given: Mapping[str, float] | None
+    rows: TrainingData, columns: list[Column], given: Mapping[str, float] | None
 ) -> dict[str, float]:
     """The weight of each of the columns that is not constant."""
     names = [c.name for c in columns if np.count_nonzero(rows.distributions[c.name].weights) > 1]

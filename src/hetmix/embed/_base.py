@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from typing import Any, Self
 
-from hetmix._table import Rows, Table, TableTransformer
+from hetmix._table import Table, TableTransformer, TrainingData
 from hetmix._utils import FloatMatrix
 
 
@@ -25,12 +25,12 @@ class Embedding(TableTransformer):
         """The rows' coordinates, of shape (n_rows, n_components_)."""
         return self._embed(self._read(X))
 
-    def _fit(self, X: Any, sample_weight: Any) -> Rows:
+    def _fit(self, X: Any, sample_weight: Any) -> TrainingData:
         rows = self._fit_rows(X, sample_weight, getattr(self, "column_weights", None))
         self._learn(rows)
         return rows
 
-    def _learn(self, rows: Rows) -> None:
+    def _learn(self, rows: TrainingData) -> None:
         raise NotImplementedError
 
     def _embed(self, table: Table) -> FloatMatrix:

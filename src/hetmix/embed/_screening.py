@@ -6,18 +6,20 @@ import numpy as np
 from scipy import special
 
 from hetmix._space import Space
-from hetmix._table import Column, Rows, sample_rows
+from hetmix._table import Column, TrainingData, sample_rows
 from hetmix._utils import FloatVector, IntVector, spans, stage, track, warn
 from hetmix.graph import MAX_LEVELS, NODE_BINS, node_space
 
 # The sample has about this many values, and each band of its covariance a tenth of that.
 _VALUES = 20_000_000
-_FEWEST_ROWS = 200
+_MIN_ROWS = 200
 # About the share of independent columns that pass for linked.
 _LEVEL = 0.01
 
 
-def screened(rows: Rows, max_nodes: int, column_weights: Mapping[str, float]) -> Rows:
+def screened(
+    rows: TrainingData, max_nodes: int, column_weights: Mapping[str, float]
+) -> TrainingData:
     """The rows with only so many columns as have `max_nodes` nodes, and at least one.
 
     Those that depend on another come first. Both they and the rest are thinned evenly: to keep
@@ -51,7 +53,7 @@ def screened(rows: Rows, max_nodes: int, column_weights: Mapping[str, float]) ->
 
 
 def _most_nodes(column: Column) -> int:
-    """A bound that spares most tables the count. A gap and the pooled levels are nodes too."""
+    """A bound that spares most tables the count. Missing and pooled levels are nodes too."""
     if column.has_items or column.is_date:
         return MAX_LEVELS
     return NODE_BINS + 1 if column.has_numbers else min(len(column.levels), MAX_LEVELS) + 2
@@ -63,13 +65,13 @@ def _spread(items: IntVector) -> IntVector:
     return items[np.argsort(np.arange(len(items)) * golden_ratio % 1)]
 
 
-def _links(space: Space, rows: Rows) -> tuple[FloatVector, FloatVector]:
+def _links(space: Space, rows: TrainingData) -> tuple[FloatVector, FloatVector]:
     """Each column's highest and mean normal score for dependence on another.
 
     Without dependence, n ‖C_st‖² is a weighted sum of χ² variables. It is matched on two moments
     and made normal by a cube root (Wilson and Hilferty 1931).
     """
-    sample = sample_rows(rows.tables, max(_VALUES // space.width, _FEWEST_ROWS), 0)
+    sample = sample_rows(rows.tables, max(_VALUES // space.width, _MIN_ROWS), 0)
     shares = sample.row_weights() / sample.row_weights().sum()
     is_whole = sample.n_rows == rows.count.n_rows
     n_rows = rows.count.effective if is_whole else 1 / (shares @ shares)

@@ -9,7 +9,7 @@ from sklearn.base import clone
 from sklearn.utils.validation import check_is_fitted
 
 from hetmix._space import as_coordinates
-from hetmix._table import Rows, Table, to_pandas
+from hetmix._table import Table, TrainingData, to_pandas
 from hetmix._utils import (
     FloatMatrix,
     HetmixError,
@@ -26,8 +26,8 @@ from hetmix.graph import GraphEstimator, MarkovGraph, Nodes
 
 _METHODS = {"adjacency": adjacency_spectrum, "laplacian": laplacian_spectrum}
 # "auto" keeps up to this many components, each with at least this share of the first eigenvalue.
-_MOST_COMPONENTS = 16
-_LEAST_SHARE = 0.05
+_MAX_COMPONENTS = 16
+_MIN_SHARE = 0.05
 _ROUNDING = 1e-10
 
 
@@ -39,8 +39,8 @@ class GraphSpectralEmbedding(Embedding):
     that is independent of all others plays no part. If no columns depend on each other, it
     gives their principal components.
 
-    A gap is a level of its own, or a number's mean with an indicator. An unseen level counts
-    as none of the known ones, and a number beyond the fitted range as the end of that range.
+    A missing value is a level of its own, or a number's mean with an indicator. An unseen level
+    counts as none of the known ones, and a number beyond the fitted range as the end of that range.
 
     Parameters
     ----------
@@ -99,7 +99,7 @@ class GraphSpectralEmbedding(Embedding):
         self.column_weights = column_weights
         self.schema = schema
 
-    def _learn(self, rows: Rows) -> None:
+    def _learn(self, rows: TrainingData) -> None:
         check_int("n_components", self.n_components, 1, also=("auto", None))
         check_choice("method", self.method, _METHODS)
         check_int("max_nodes", self.max_nodes, 1, also=(None,))
@@ -115,7 +115,7 @@ class GraphSpectralEmbedding(Embedding):
         spectrum = self._spectrum(nodes)
         n_kept = len(spectrum.values)
         if self._keeps_only_strong:
-            n_kept = int(np.count_nonzero(spectrum.values >= _LEAST_SHARE * spectrum.values[0]))
+            n_kept = int(np.count_nonzero(spectrum.values >= _MIN_SHARE * spectrum.values[0]))
 
         self.n_components_ = n_kept
         self.eigenvalues_ = spectrum.values[:n_kept].copy()
@@ -130,7 +130,7 @@ class GraphSpectralEmbedding(Embedding):
     def _spectrum(self, nodes: Nodes) -> Spectrum:
         """The eigenpairs asked for. Those beyond the number of nodes are zero."""
         width = nodes.space.width
-        wanted = {"auto": min(width, _MOST_COMPONENTS), None: width}.get(self.n_components)  # type: ignore[arg-type]
+        wanted = {"auto": min(width, _MAX_COMPONENTS), None: width}.get(self.n_components)  # type: ignore[arg-type]
         wanted = max(int(self.n_components if wanted is None else wanted), 1)  # type: ignore[arg-type]
         found = Spectrum(np.zeros(0), np.zeros((0, 0)), np.zeros((0, 0)))
         if width:
@@ -173,12 +173,12 @@ class GraphSpectralEmbedding(Embedding):
     def inverse_transform(self, X: Any) -> pd.DataFrame:
         """The valid rows that best fit these coordinates, in the input's names and units.
 
-        With all components it gives the rows back, gaps too, within the fitted ranges.
+        With all components it gives the rows back, missing values too, within the fitted ranges.
         """
         check_is_fitted(self)
         space = self.graph_._space
         nodes = as_coordinates(X, self.n_components_) @ self._inverse
-        values = space.decode(nodes, gaps=self.n_components_ >= space.width)
+        values = space.decode(nodes, allow_missing=self.n_components_ >= space.width)
         return to_pandas(self._layout.columns, values, X)
 
 

@@ -1,4 +1,4 @@
-"""What the encoders share: reading, routing columns, gaps, names and the way back."""
+"""What the encoders share: reading, routing columns, missing values, names and the way back."""
 
 import operator
 from collections.abc import Iterable, Mapping, Sequence
@@ -15,7 +15,7 @@ from hetmix._parse import Frame, RawColumn
 from hetmix._schema import Schema, held_out, members, scales_of, with_scales
 from hetmix._space import Code, Sampled, as_coordinates, features_of, vector_owners
 from hetmix._stream import collect, frames_of, head_of
-from hetmix._table import Column, Layout, Rows, Table, TableTransformer, fit_rows, to_pandas
+from hetmix._table import Column, Layout, Table, TableTransformer, TrainingData, fit_rows, to_pandas
 from hetmix._utils import MISSING, UNSEEN, HetmixError, check_choice, listing, quote, warn
 from hetmix.encode._defaults import Rules, default_code
 from hetmix.encode._lookup import LookupCode
@@ -29,9 +29,9 @@ class Training(Sampled):
 
     y: Any = None
     groups: Any = None
-    _labelled: dict[str, tuple[Rows, TargetRule]] = field(default_factory=dict, init=False)
+    _labelled: dict[str, tuple[TrainingData, TargetRule]] = field(default_factory=dict, init=False)
 
-    def labelled(self, target_type: str = "auto") -> tuple[Rows, TargetRule]:
+    def labelled(self, target_type: str = "auto") -> tuple[TrainingData, TargetRule]:
         if target_type not in self._labelled:
             self._labelled[target_type] = TargetRule.read(self.y, self.rows, target_type)
         return self._labelled[target_type]
@@ -112,7 +112,7 @@ class Encoder(TableTransformer):
         claimed = (n for n in head.names if n not in settled and self._claims(head[n]))
         return {name: self._scale_for(head[name]) for name in claimed}
 
-    def _kept(self, rows: Rows) -> Rows:
+    def _kept(self, rows: TrainingData) -> TrainingData:
         return rows
 
     def _share_out(self, layout: Layout) -> Shares:
@@ -129,7 +129,7 @@ class Encoder(TableTransformer):
         self, X: Any, y: Any, sample_weight: Any, groups: Any = None
     ) -> tuple[Training, Shares]:
         self._check()
-        if not isinstance(X, Rows):
+        if not isinstance(X, TrainingData):
             frames = frames_of(X)
             schema = self._schema_for(frames)
             head = head_of(frames, {*scales_of(schema), *held_out(schema)})
@@ -141,8 +141,8 @@ class Encoder(TableTransformer):
         owners = {column.name: encoder for encoder, columns in shares for column in columns}
         rules = {name: (self._rules, owners.get(name, self)._rules) for name in layout.features}
         self._no_unseen = [n for n in rules if "error" in (rule.unknown for rule in rules[n])]
-        self._no_gaps = [n for n in rules if "error" in (rule.missing for rule in rules[n])]
-        if any(training.rows.distributions[name].missing for name in self._no_gaps):
+        self._no_missing = [n for n in rules if "error" in (rule.missing for rule in rules[n])]
+        if any(training.rows.distributions[name].missing for name in self._no_missing):
             collect(training.rows.tables, self._refuse)
 
         codes = [code for encoder, columns in shares for code in encoder._codes(columns, training)]
@@ -170,7 +170,7 @@ class Encoder(TableTransformer):
 
     def _fit_for_training(
         self, X: Any, y: Any, sample_weight: Any, groups: Any = None
-    ) -> tuple[Rows, partial[Any]]:
+    ) -> tuple[TrainingData, partial[Any]]:
         """The training rows, and the function that codes a batch of them."""
         training, shares = self._fit(X, y, sample_weight, groups)
         codes = {code.column: code for code in self._fitted}
@@ -185,15 +185,16 @@ class Encoder(TableTransformer):
         return dense_output(codes, table, may_be_sparse="sparse_output" in vars(self))
 
     def _refuse(self, table: Table) -> None:
-        """Raise at the first gap or unseen level in a column that is strict about them."""
+        """Raise at the first missing value or unseen level in a strict column."""
 
         def place(name: str, row: int) -> str:
             return f"Row {table.offset + row:,} (counted from 0), column {quote(name)}"
 
-        for name in self._no_gaps:
-            if (gaps := table.is_missing(name)).any():
+        for name in self._no_missing:
+            if (are_missing := table.is_missing(name)).any():
                 raise HetmixError(
-                    f"{place(name, int(gaps.argmax()))}: the value is missing, and handle_missing "
+                    f"{place(name, int(are_missing.argmax()))}: the value is missing, and "
+                    "handle_missing "
                     'is "error". Fill it in, or choose another handle_missing.'
                 )
         for column in (c for c in table.columns if c.has_levels and c.name in self._no_unseen):
@@ -216,7 +217,7 @@ class Invertible(Encoder):
         """The rows whose codes are nearest, in the input's names and units.
 
         Pooled levels come back as the most frequent of them, and a bin as its middle. An unseen
-        level, free text and a code that does not tell values apart come back as gaps.
+        level, free text and a code that does not tell values apart come back as missing.
         """
         check_is_fitted(self)
         matrix = as_coordinates(X, bounds_of(self._fitted)[-1], as_given=True)
@@ -224,21 +225,21 @@ class Invertible(Encoder):
         for code, part in zip(self._fitted, self.blocks_.values(), strict=True):
             data |= _restored(code, matrix[:, part])
         if lost := [column for column in self._layout.columns if column.name not in data]:
-            warn(f"The codes of {listing(c.name for c in lost)} have no inverse, and give gaps.")
+            warn(f"The codes of {listing(c.name for c in lost)} have no inverse, and stay empty.")
         for column in lost:
             data[column.name] = np.full(matrix.shape[0], MISSING if column.has_levels else np.nan)
         return to_pandas(self._layout.columns, data, X)
 
 
 def _restored(code: Code, coordinates: Any) -> dict[str, Any]:
-    """A code's inputs, with gaps wherever the coordinates hold NaN."""
-    is_gap = np.isnan(coordinates @ np.ones(code.width))
+    """A code's inputs, with missing values wherever the coordinates hold NaN."""
+    is_missing = np.isnan(coordinates @ np.ones(code.width))
     if not sparse.issparse(coordinates):
         coordinates = np.nan_to_num(coordinates)
     else:
         coordinates.data = np.nan_to_num(coordinates.data)
         coordinates = coordinates if isinstance(code, LookupCode) else coordinates.toarray()
     return {
-        name: np.where(is_gap, np.nan if values.dtype.kind == "f" else MISSING, values)
-        for name, values in code.restore(coordinates, gaps=True).items()
+        name: np.where(is_missing, np.nan if values.dtype.kind == "f" else MISSING, values)
+        for name, values in code.restore(coordinates, allow_missing=True).items()
     }

@@ -73,7 +73,7 @@ class BinEncoder(Binned, Invertible):
             sparse.eye_array(len(names), format="csr"),
             names,
             np.bincount(bins, distribution.weights, len(names)),
-            has_gaps=distribution.missing > 0,
+            has_missing=distribution.missing > 0,
             handle_missing=self.handle_missing,
         )
         return BinCode(column.name, suffixes, codebook, edges)
@@ -112,7 +112,7 @@ class PiecewiseLinearEncoder(Binned, Invertible):
         if self.handle_missing == "nan" and distribution.total > 0:
             distribution = replace(distribution, missing=0.0)
         block = linear_block(column, distribution, np.unique(edges))
-        if not block.has_gaps and self.handle_missing != "impute":
+        if not block.has_missing and self.handle_missing != "impute":
             block.codebook[MISSING] = np.nan
         return block
 
@@ -174,4 +174,4 @@ class OneBlobEncoder(Binned):
             edges = np.unique(np.linspace(edges[0], edges[1], 3))
         suffixes = tuple(bin_suffixes(column, edges))
         code = BlobCode(column.name, suffixes, edges, self.kernel, float(self.bandwidth))
-        return code.with_gap(distribution, self.handle_missing)
+        return code.with_missing_code(distribution, self.handle_missing)

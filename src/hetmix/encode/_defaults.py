@@ -14,14 +14,14 @@ from hetmix._utils import MISSING, FloatMatrix, quote, warn
 from hetmix.encode._formulas import CYCLES, CalendarCode, FormulaCode, LinearCode, Standard
 from hetmix.encode._lookup import LevelCode, completed, with_stand_ins
 
-_MOST_LEVELS = 64
+_MAX_LEVELS = 64
 _VECTOR_COMPONENTS = 32
 TEXT_COMPONENTS = 16
 
 
 @dataclass(frozen=True)
 class Rules:
-    """What becomes of an unseen level and of a gap."""
+    """What becomes of an unseen level and of a missing value."""
 
     unknown: str
     missing: str
@@ -41,11 +41,13 @@ def default_code(name: str, column: Column | Sequence[Column], data: Sampled, ru
         return text_code(name, data, rules.missing)
     if column.is_date:
         return calendar_code(column, data, rules.missing)
-    return LinearCode(name, ("",), Standard.of(column)).with_gap(distribution, rules.missing)
+    return LinearCode(name, ("",), Standard.of(column)).with_missing_code(
+        distribution, rules.missing
+    )
 
 
 def _one_hot(column: Column, distribution: Distribution, rules: Rules) -> LevelCode:
-    pooling = Pooling.of(column, distribution.weights, _MOST_LEVELS)
+    pooling = Pooling.of(column, distribution.weights, _MAX_LEVELS)
     if 2 * distribution.weights[pooling.slots == pooling.other].sum() > distribution.total:
         warn(
             f"Column {quote(column.name)} has {len(column.levels):,} levels, and most of its rows "
@@ -77,7 +79,7 @@ def level_code(
         codebook,
         suffixes,
         sizes,
-        has_gaps=distribution.missing > 0,
+        has_missing=distribution.missing > 0,
         handle_missing=rules.missing,
         unseen_is_zero=is_ignored or are_counts,
     )
@@ -108,7 +110,7 @@ def calendar_code(
     # The column's own sketch averages neighbouring moments, which would invent times of day.
     missing = data.rows.distributions[column.name].missing
     sampled = Distribution(sample[column.name], sample.row_weights(), missing)
-    return code.with_gap(sampled, handle_missing)
+    return code.with_missing_code(sampled, handle_missing)
 
 
 @dataclass(frozen=True)
@@ -121,7 +123,7 @@ class TextCode(FormulaCode):
     def formula(self, values: FloatMatrix) -> FloatMatrix:
         return values
 
-    def restore(self, coordinates: FloatMatrix, *, gaps: bool) -> dict[str, Any]:
+    def restore(self, coordinates: FloatMatrix, *, allow_missing: bool) -> dict[str, Any]:
         return {self.column: np.full(len(coordinates), MISSING)}
 
 
@@ -137,4 +139,4 @@ def text_code(
     # The scores are centred, so one point at 0 has their mean.
     missing = data.rows.distributions[name].missing
     centre = Distribution(np.zeros((1, len(suffixes))), np.ones(1), missing)
-    return TextCode(name, suffixes, reader).with_gap(centre, handle_missing)
+    return TextCode(name, suffixes, reader).with_missing_code(centre, handle_missing)

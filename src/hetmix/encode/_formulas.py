@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 from scipy import special
 
-from hetmix._space import GAP, Code, calendar
+from hetmix._space import MISSING_SUFFIX, Code, calendar
 from hetmix._stream import Distribution
 from hetmix._table import Column, Table
 from hetmix._utils import FloatMatrix, FloatVector
@@ -15,13 +15,13 @@ from hetmix._utils import FloatMatrix, FloatVector
 
 @dataclass(frozen=True)
 class FormulaCode(Code):
-    """`gap` is a gap's code, with its indicator if there is one. By default it is NaN."""
+    """`if_missing` is a missing value's code, with any indicator. By default it is NaN."""
 
-    gap: FloatVector = field(default_factory=lambda: np.full(1, np.nan), kw_only=True)
+    if_missing: FloatVector = field(default_factory=lambda: np.full(1, np.nan), kw_only=True)
 
     @abstractmethod
     def formula(self, values: Any) -> FloatMatrix:
-        """The outputs but for the indicator. Those of a gap are not used."""
+        """The outputs but for the indicator. Those of a missing value are not used."""
 
     def values(self, table: Table) -> Any:
         return table[self.column]
@@ -29,20 +29,22 @@ class FormulaCode(Code):
     def add_to(self, out: FloatMatrix, start: int, table: Table) -> None:
         found = self.formula(self.values(table))
         out[:, start : start + found.shape[1]] += found
-        if (gaps := table.is_missing(self.column)).any():
-            out[gaps, start : start + self.width] = self.gap
+        if (are_missing := table.is_missing(self.column)).any():
+            out[are_missing, start : start + self.width] = self.if_missing
 
-    def with_gap(self, distribution: Distribution, handle_missing: str) -> Self:
-        """The code with the rule for gaps, under which the mean is that of `distribution`."""
+    def with_missing_code(self, distribution: Distribution, handle_missing: str) -> Self:
+        """The code with its rule for missing values, whose mean is that of `distribution`."""
         shares = distribution.weights / (distribution.total or 1)
         mean = shares @ self.formula(distribution.values)
         if distribution.missing > 0 and handle_missing != "nan":
-            return replace(self, suffixes=(*self.suffixes, GAP), gap=np.append(mean, 1))
-        return replace(self, gap=mean) if handle_missing == "impute" else self
+            return replace(
+                self, suffixes=(*self.suffixes, MISSING_SUFFIX), if_missing=np.append(mean, 1)
+            )
+        return replace(self, if_missing=mean) if handle_missing == "impute" else self
 
     def _restored(self, values: FloatVector, coordinates: FloatMatrix) -> dict[str, Any]:
-        is_gap = (coordinates[:, -1] > 0.5) & (self.suffixes[-1] == GAP)
-        return {self.column: np.where(is_gap, np.nan, values)}
+        is_missing = (coordinates[:, -1] > 0.5) & (self.suffixes[-1] == MISSING_SUFFIX)
+        return {self.column: np.where(is_missing, np.nan, values)}
 
 
 @dataclass(frozen=True)
@@ -70,7 +72,7 @@ class LinearCode(FormulaCode):
     def formula(self, values: FloatVector) -> FloatMatrix:
         return self.standard(values)[:, None]
 
-    def restore(self, coordinates: FloatMatrix, *, gaps: bool) -> dict[str, Any]:
+    def restore(self, coordinates: FloatMatrix, *, allow_missing: bool) -> dict[str, Any]:
         return self._restored(self.standard.undo(coordinates[:, 0]), coordinates)
 
 
@@ -129,7 +131,7 @@ class CalendarCode(FormulaCode):
                 outputs.append(place + CYCLES[part][1])
         return np.column_stack(outputs)
 
-    def restore(self, coordinates: FloatMatrix, *, gaps: bool) -> dict[str, Any]:
+    def restore(self, coordinates: FloatMatrix, *, allow_missing: bool) -> dict[str, Any]:
         if "time" not in self.parts:
             return {}
         scores = coordinates[:, self.suffixes.index("_time")]

@@ -57,7 +57,7 @@ class HashingEncoder(ForLevels):
             sparse.eye_array(n_buckets, format="csr"),
             [f"_hash{bucket}" for bucket in range(n_buckets)],
             np.bincount(slots, distribution.weights, n_buckets),
-            has_gaps=distribution.missing > 0,
+            has_missing=distribution.missing > 0,
             handle_missing=self.handle_missing,
         )
         return HashCode(column.name, suffixes, codebook, with_stand_ins(slots, n_buckets), None)

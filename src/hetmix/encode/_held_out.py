@@ -118,7 +118,7 @@ class HeldOut:
 
 
 def numbered(groups: Any, n_rows: int) -> IntVector | None:
-    """Groups as 0, 1, ... in the order in which they appear. A gap is a group of its own."""
+    """Groups as 0, 1, ... in the order in which they appear. A row without one is alone."""
     if groups is None:
         return None
     names = np.asarray(groups, dtype=object if isinstance(groups, list | tuple) else None).ravel()

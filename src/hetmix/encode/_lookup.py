@@ -10,7 +10,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils import murmurhash3_32
 
-from hetmix._space import GAP, Code, add_rows, edges_reached, fixed
+from hetmix._space import MISSING_SUFFIX, Code, add_rows, edges_reached, fixed
 from hetmix._table import Table
 from hetmix._utils import MISSING, UNSEEN, FloatMatrix, FloatVector, IntVector, Level, spans
 from hetmix.encode._lookup_kernels import add_entries
@@ -24,7 +24,7 @@ _NARROW = 8
 
 @dataclass(frozen=True)
 class LookupCode(Code):
-    """The codebook's last two rows are for an unseen level and a gap."""
+    """The codebook's last two rows are for an unseen level and a missing value."""
 
     codebook: Any
 
@@ -44,7 +44,7 @@ class LookupCode(Code):
         return np.asarray(self.codebook.toarray())
 
     def nearest(self, coordinates: Any) -> IntVector:
-        """The nearest row of the codebook, or MISSING for a gap or an unseen level."""
+        """The nearest row of the codebook, or MISSING for a missing value or an unseen level."""
         coordinates, book = sparse.csr_array(coordinates), self.codebook
         n_levels = book.shape[0] - 2
         # Codes as `transform` gave them are found by a fingerprint, without any distances.
@@ -54,8 +54,8 @@ class LookupCode(Code):
         places = np.minimum(np.searchsorted(known, marks), len(known) - 1)
         found, others = firsts[places], np.flatnonzero(known[places] != marks)
 
-        has_gap = (self.suffixes[-1] == GAP and book[-1, -1] == 1) or n_levels == 0
-        options = np.append(np.arange(n_levels), np.full(int(has_gap), n_levels + 1))
+        has_indicator = (self.suffixes[-1] == MISSING_SUFFIX and book[-1, -1] == 1) or n_levels == 0
+        options = np.append(np.arange(n_levels), np.full(int(has_indicator), n_levels + 1))
         words = book[options]
         lengths = words.multiply(words).sum(1)
         for some in spans(len(others), max(2**22 // len(options), 1)):
@@ -66,7 +66,7 @@ class LookupCode(Code):
 
 @dataclass(frozen=True)
 class LevelCode(LookupCode):
-    """`slots[code]` is a level's row, and ends with those of an unseen level and a gap.
+    """`slots[code]` is a level's row, and ends with those of an unseen level and a missing value.
 
     `typical[row]` is the row's most frequent level. It is None if codes do not tell levels apart.
     """
@@ -77,7 +77,7 @@ class LevelCode(LookupCode):
     def rows(self, table: Table) -> IntVector:
         return self.slots.take(table[self.column])
 
-    def restore(self, coordinates: FloatMatrix, *, gaps: bool) -> dict[str, Any]:
+    def restore(self, coordinates: FloatMatrix, *, allow_missing: bool) -> dict[str, Any]:
         if self.typical is None:
             return {}
         return {self.column: np.append(self.typical, MISSING)[self.nearest(coordinates)]}
@@ -114,7 +114,7 @@ class BinCode(LookupCode):
         bins = edges_reached(fixed(values), self.edges[1:-1].copy())
         return np.where(np.isnan(values), self.codebook.shape[0] - 1, bins).astype(np.int32)
 
-    def restore(self, coordinates: FloatMatrix, *, gaps: bool) -> dict[str, Any]:
+    def restore(self, coordinates: FloatMatrix, *, allow_missing: bool) -> dict[str, Any]:
         middles = np.append(self.edges[:-1] / 2 + self.edges[1:] / 2, np.nan)
         return {self.column: middles[self.nearest(coordinates)]}
 
@@ -124,30 +124,32 @@ def completed(
     suffixes: Sequence[str],
     sizes: FloatVector,
     *,
-    has_gaps: bool,
+    has_missing: bool,
     handle_missing: str,
     unseen_is_zero: bool = False,
 ) -> tuple[tuple[str, ...], sparse.csr_array]:
-    """The suffixes and the codebook, with what stands in for an unseen level and for a gap.
+    """The suffixes and the codebook, with stand-ins for an unseen level and a missing value.
 
     `sizes` are the weights of the codebook's rows. A sparse codebook is one of indicators, among
-    which a gap is simply one more level.
+    which a missing value is simply one more level.
     """
     are_indicators, book = sparse.issparse(codebook), sparse.csr_array(codebook, dtype=np.float64)
-    flagged = has_gaps and handle_missing != "nan"
+    flagged = has_missing and handle_missing != "nan"
     if not suffixes and not flagged:  # a constant column keeps one output, which stays zero
         suffixes, book = [""], sparse.csr_array((len(sizes), 1))
     mean, nothing = sizes @ book / (sizes.sum() or 1), np.zeros(len(suffixes))
     held = np.full(len(mean), True)
     if are_indicators and len(mean) > _WIDE:
         held = np.arange(len(mean)) == mean.argmax()
-    gap = np.where(held, mean if flagged or handle_missing == "impute" else np.nan, 0)
+    if_missing = np.where(held, mean if flagged or handle_missing == "impute" else np.nan, 0)
     unseen = nothing if unseen_is_zero else mean * held
-    last = sparse.csr_array(np.array([unseen, nothing if flagged and are_indicators else gap]))
+    last = sparse.csr_array(
+        np.array([unseen, nothing if flagged and are_indicators else if_missing])
+    )
     book = sparse.vstack([book, last], format="csr")
     if flagged:
         flag = sparse.csr_array(([1.0], ([len(sizes) + 1], [0])), shape=(len(sizes) + 2, 1))
-        suffixes, book = [*suffixes, GAP], sparse.hstack([book, flag], format="csr")
+        suffixes, book = [*suffixes, MISSING_SUFFIX], sparse.hstack([book, flag], format="csr")
     return tuple(suffixes), compact(book)
 
 
@@ -159,5 +161,5 @@ def compact(matrix: Any) -> sparse.csr_array:
 
 
 def with_stand_ins(slots: IntVector, n_slots: int, other: int | None = None) -> IntVector:
-    """`slots`, followed by the rows for an unseen level, which may be `other`, and for a gap."""
+    """`slots`, then the rows for an unseen level, which may be `other`, and a missing value."""
     return np.append(slots, [n_slots if other is None else other, n_slots + 1]).astype(np.int32)

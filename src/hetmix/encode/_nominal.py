@@ -30,8 +30,9 @@ class OneHotEncoder(CodebookEncoder, Invertible):
         "auto" puts an unseen level in the pool if there is one, and otherwise gives it the mean
         training code. "ignore" gives it zeros, and "error" raises an error that names it.
     handle_missing : {"auto", "impute", "nan", "error"}, default "auto"
-        With the first two, a column gets an indicator if fitting saw gaps in it. If fitting saw
-        none, "auto" gives NaN for a gap, and "impute" the mean code. "nan" always gives NaN.
+        With the first two, a column gets an indicator if fitting saw missing values in it. If
+        fitting saw none, "auto" gives NaN for a missing value, and "impute" the mean code. "nan"
+        always gives NaN.
     sparse_output : bool, default False
     schema : Schema, dict or path, optional
 
@@ -159,7 +160,7 @@ class CountEncoder(CodebookEncoder):
     Parameters
     ----------
     normalize : bool, default False
-        Give the level's share of the rows that are not gaps.
+        Give the level's share of the rows that are not missing.
     min_frequency, max_categories, handle_unknown, handle_missing, schema
         As for `OneHotEncoder`.
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from hetmix._parse import RawColumn, is_gap_word, parse_numbers
+from hetmix._parse import RawColumn, is_missing_word, parse_numbers
 from hetmix._space import Code, edge_names, quantile_knots
 from hetmix._stream import Distribution
 from hetmix._table import Column
@@ -35,9 +35,9 @@ class ForNumbers(Encoder):
 
 
 def some_texts(raw: RawColumn) -> list[str]:
-    """The first few distinct strings of a column, without the words for a gap."""
+    """The first few distinct strings of a column, without the words for a missing value."""
     values = raw.labels().values[:200] if raw.kind == "label" else []
-    return [value for value in values if isinstance(value, str) and not is_gap_word(value)]
+    return [value for value in values if isinstance(value, str) and not is_missing_word(value)]
 
 
 def by_column(name: str, setting: Any, columns: Sequence[Column]) -> list[Any]:

@@ -25,9 +25,10 @@ class OccurrenceEncoder(TableTransformer):
 
     where p_j is its mean in the training rows.
 
-    The output is always finite. If fitting saw gaps in a column, they get an indicator, beside
-    zeros (nominal) or the column's mean (ordered); otherwise a gap gets the mean alone. An
-    unseen nominal level gets zeros, and an unseen rank the mean with the first coordinate at 0.
+    The output is always finite. If fitting saw missing values in a column, they get an indicator,
+    beside zeros (nominal) or the column's mean (ordered); otherwise a missing value gets the mean
+    alone. An unseen nominal level gets zeros, and an unseen rank the mean with the first coordinate
+    at 0.
 
     Parameters
     ----------
@@ -122,11 +123,13 @@ class OccurrenceEncoder(TableTransformer):
     def inverse_transform(self, X: Any) -> pd.DataFrame:
         """The rows whose occurrences are nearest, in the input's names and units.
 
-        Free text comes back as gaps, and a vector as the part of it that the components hold.
+        Free text comes back as missing, and a vector as the part of it that the components hold.
         """
         check_is_fitted(self)
         coordinates = as_coordinates(X, self._space.width) / self.weights_
-        return to_pandas(self._layout.columns, self._space.decode(coordinates, gaps=True), X)
+        return to_pandas(
+            self._layout.columns, self._space.decode(coordinates, allow_missing=True), X
+        )
 
     def _output_names(self, rename: Mapping[str, str]) -> Iterable[str]:
         return self._space.names(rename)

@@ -11,7 +11,7 @@ from hetmix.encode._base import Invertible, Training
 from hetmix.encode._defaults import ranks
 from hetmix.encode._levels import CodebookEncoder, digit_suffixes, digits
 
-_MOST_WORDS = 30
+_MAX_WORDS = 30
 
 
 def _has_known_order(raw: RawColumn) -> bool:
@@ -27,7 +27,7 @@ class _ForRanks(CodebookEncoder, Invertible):
 
     def _code(self, column: Column, training: Training) -> Code:
         is_sorted = levels_of(training.rows.layout.schema, column.name) is None
-        if is_sorted and 3 <= len(column.levels) <= _MOST_WORDS:
+        if is_sorted and 3 <= len(column.levels) <= _MAX_WORDS:
             order = find_order(column.levels)
             if order is not None and tuple(order) != column.levels:
                 warn(

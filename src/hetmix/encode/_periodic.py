@@ -83,5 +83,5 @@ class PeriodicEncoder(ForNumbers):
                 check_real("period", period, 0, above=True)
                 code = WaveCode(column.name, suffixes, Standard(0.0, float(period)), harmonics)
             distribution = training.rows.distributions[column.name]
-            codes.append(code.with_gap(distribution, self.handle_missing))
+            codes.append(code.with_missing_code(distribution, self.handle_missing))
         return codes

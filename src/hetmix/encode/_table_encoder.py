@@ -8,7 +8,7 @@ from sklearn.base import clone
 from hetmix._parse import Frame
 from hetmix._schema import Schema, held_out, members, scales_of
 from hetmix._space import Code, vector_owners
-from hetmix._table import Column, Layout, Rows
+from hetmix._table import Column, Layout, TrainingData
 from hetmix._utils import HetmixError, has_open_seed, quote, suggest
 from hetmix.encode._base import Encoder, Invertible, Shares, Training
 from hetmix.encode._formulas import LinearCode, Standard
@@ -170,7 +170,7 @@ class TableEncoder(TakesGroups, Invertible):
         }
         return {name: named.get(name, by_scale.get(name, "auto")) for name in layout.features}
 
-    def _kept(self, rows: Rows) -> Rows:
+    def _kept(self, rows: TrainingData) -> TrainingData:
         kept = [name for name, choice in self._choices(rows.layout).items() if choice != "drop"]
         if not kept:
             raise HetmixError("Every column is dropped. Keep at least one.")

@@ -60,8 +60,9 @@ class TargetEncoder(TakesGroups, ForLevels):
     is an indicator: one for a binary target, and otherwise one for each class. `transform` uses
     all training rows, and `method` says which of them `fit_transform` uses.
 
-    An unseen level gets p. Gaps are one more level, if fitting saw any. Numbers are levels too,
-    unless the schema says otherwise. Other scales get the default code of `TableEncoder`.
+    An unseen level gets p. Missing values are one more level, if fitting saw any. Numbers are
+    levels too, unless the schema says otherwise. Other scales get the default code of
+    `TableEncoder`.
 
     Parameters
     ----------

@@ -7,7 +7,7 @@ import numpy as np
 
 from hetmix._space import fixed
 from hetmix._stream import Distribution, RowCount
-from hetmix._table import Outcome, Rows, Table, with_outcome
+from hetmix._table import Outcome, Table, TrainingData, with_outcome
 from hetmix._utils import FloatMatrix, FloatVector, HetmixError, IntVector, listing
 from hetmix.encode._target_kernels import add_targets
 
@@ -32,7 +32,9 @@ class TargetRule:
     unit: float = 1.0
 
     @classmethod
-    def read(cls, y: Any, rows: Rows, target_type: str) -> tuple[Rows, "TargetRule"]:
+    def read(
+        cls, y: Any, rows: TrainingData, target_type: str
+    ) -> tuple[TrainingData, "TargetRule"]:
         """The rows with their outcomes, and the rule."""
         rows, outcome = with_outcome(rows, y, TARGET_TYPES[target_type])
         if outcome.is_numeric:

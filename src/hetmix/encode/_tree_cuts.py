@@ -6,15 +6,17 @@ from itertools import pairwise
 import numpy as np
 
 from hetmix._space import between
-from hetmix._table import Rows, Table
+from hetmix._table import Table, TrainingData
 from hetmix._utils import FloatMatrix, FloatVector, in_threads
 from hetmix.encode._targets import TargetRule, TargetSums
 
 # No bin gets less than this share of the rows, or outliers would take them all.
-LEAST_SHARE = 0.01
+MIN_SHARE = 0.01
 
 
-def tree_cuts(rows: Rows, rule: TargetRule, names: Sequence[str], n_bins: int) -> list[FloatVector]:
+def tree_cuts(
+    rows: TrainingData, rule: TargetRule, names: Sequence[str], n_bins: int
+) -> list[FloatVector]:
     """Each column's inner edges, from one pass that sums the target between all candidates."""
     values = (rows.distributions[name].values for name in names)
     options = {name: between(v[:-1], v[1:]) for name, v in zip(names, values, strict=True)}
@@ -23,9 +25,11 @@ def tree_cuts(rows: Rows, rule: TargetRule, names: Sequence[str], n_bins: int) -
         own = rule.of(table)
 
         def column_sums(name: str) -> FloatMatrix:
-            cuts, gap = options[name], len(options[name]) + 1
+            cuts, if_missing = options[name], len(options[name]) + 1
             cells = np.searchsorted(cuts, table[name], side="right")
-            return own.sums(np.where(table.is_missing(name), gap, cells), gap + 1)[:gap]
+            return own.sums(np.where(table.is_missing(name), if_missing, cells), if_missing + 1)[
+                :if_missing
+            ]
 
         return TargetSums(tuple(in_threads(column_sums, names, worth=table.is_large)), 0)
 
@@ -50,7 +54,7 @@ def _grow(sums: FloatMatrix, n_bins: int) -> list[int]:
         for start, stop in pairwise(changed):
             left, right = below[start:stop] - below[start], below[stop] - below[start:stop]
             gain = explained(left) + explained(right) - explained(below[stop] - below[start])
-            is_allowed = np.minimum(left[:, 0], right[:, 0]) >= LEAST_SHARE * (1 - 1e-9)
+            is_allowed = np.minimum(left[:, 0], right[:, 0]) >= MIN_SHARE * (1 - 1e-9)
             gains[start:stop] = np.where(is_allowed, gain, 0)
         if gains.max() <= 1e-15:
             break

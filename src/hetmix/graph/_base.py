@@ -5,7 +5,7 @@ from typing import Any, Self
 import numpy as np
 from scipy import sparse
 
-from hetmix._table import Rows, TableEstimator
+from hetmix._table import TableEstimator, TrainingData
 from hetmix._utils import FloatMatrix, IntMatrix, check_real
 from hetmix.graph._feature_graph import FeatureGraph
 from hetmix.graph._nodes import Nodes
@@ -27,7 +27,7 @@ class GraphEstimator(TableEstimator):
         self.graph_, nodes = self._learn(self._fit_rows(X, sample_weight))
         return nodes
 
-    def _learn(self, rows: Rows) -> tuple[FeatureGraph, Nodes]:
+    def _learn(self, rows: TrainingData) -> tuple[FeatureGraph, Nodes]:
         raise NotImplementedError
 
 

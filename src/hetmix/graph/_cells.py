@@ -9,7 +9,7 @@ import numpy as np
 
 from hetmix._space import AxesBlock, Block, LevelBlock, Space, edges_reached, fixed
 from hetmix._stream import Distribution, Stream
-from hetmix._table import Rows, Table
+from hetmix._table import Table, TrainingData
 from hetmix._utils import (
     MISSING,
     FloatMatrix,
@@ -22,17 +22,17 @@ from hetmix._utils import (
 )
 from hetmix.graph._table_kernels import add_by_cell
 
-# A cell is stored in a byte, and one is for gaps.
-MOST_BINS = 255
+# A cell is stored in a byte, and one is for missing values.
+MAX_BINS = 255
 
 
 class Cells(NamedTuple):
     """The cells of all columns, end to end. Column j has those from `starts[j]` on.
 
-    A column's cells form a tree, along which mass is moved. Levels and the gap hang from the
-    root by an edge of length 1/2. Bins form a chain, as far apart as their mean ranks, with the
-    median bin at the root. `parents` and `order` (children first) count within the column, and
-    -1 is the root. `below` is the share of the rows in a cell and under it.
+    A column's cells form a tree, along which mass is moved. Levels and the missing value hang from
+    the root by an edge of length 1/2. Bins form a chain, as far apart as their mean ranks, with the
+    median bin at the root. `parents` and `order` (children first) count within the column, and -1
+    is the root. `below` is the share of the rows in a cell and under it.
 
     `ranks` are the bins' standardised mean ranks, and `means` the mean nodes of a cell's rows.
     `cell_overlap` and `branch_overlap` are, for each column, how much the correlation between
@@ -69,7 +69,7 @@ class _Cutter:
     n_ranked: int = 0
 
     def __call__(self, table: Table) -> IntVector:
-        """A gap, which any rule may code as -1 or beyond the end, is the last cell."""
+        """A missing value, which any rule may code as -1 or beyond the end, is the last cell."""
         return np.minimum(self.cell_of(self.block.values(table)).astype(np.uint8), self.size - 1)
 
 
@@ -83,7 +83,7 @@ class _Sums:
         return _Sums(self.values + other.values)
 
 
-def fit_cells(rows: Rows, space: Space, n_bins: int) -> tuple[Cells, Stream[Coded]]:
+def fit_cells(rows: TrainingData, space: Space, n_bins: int) -> tuple[Cells, Stream[Coded]]:
     """The cells of each block of `space`, and the rows in terms of them."""
     cutters = [_cutter(block, rows, n_bins) for block in space.blocks]
     starts = np.cumsum([0, *(cutter.size for cutter in cutters)])
@@ -101,22 +101,22 @@ def fit_cells(rows: Rows, space: Space, n_bins: int) -> tuple[Cells, Stream[Code
 
 
 @singledispatch
-def _cutter(block: Block, rows: Rows, n_bins: int) -> _Cutter:
+def _cutter(block: Block, rows: TrainingData, n_bins: int) -> _Cutter:
     cuts = rank_cuts(rows.distributions[block.column], n_bins)
-    return _Cutter(block, len(cuts) + 1 + block.has_gaps, partial(_bins, cuts), len(cuts) + 1)
+    return _Cutter(block, len(cuts) + 1 + block.has_missing, partial(_bins, cuts), len(cuts) + 1)
 
 
 @_cutter.register
-def _(block: LevelBlock, rows: Rows, n_bins: int) -> _Cutter:
+def _(block: LevelBlock, rows: TrainingData, n_bins: int) -> _Cutter:
     if block.is_ordered:
         return _cutter.dispatch(Block)(block, rows, n_bins)
-    return _Cutter(block, max(len(block.typical) + block.has_gaps, 1), block.rows)
+    return _Cutter(block, max(len(block.typical) + block.has_missing, 1), block.rows)
 
 
 @_cutter.register
-def _(block: AxesBlock, rows: Rows, n_bins: int) -> _Cutter:
+def _(block: AxesBlock, rows: TrainingData, n_bins: int) -> _Cutter:
     n_axes = min(len(block.low), n_bins.bit_length() - 1)
-    return _Cutter(block, 2**n_axes + block.has_gaps, partial(_orthants, n_axes))
+    return _Cutter(block, 2**n_axes + block.has_missing, partial(_orthants, n_axes))
 
 
 def _orthants(n_axes: int, scores: FloatMatrix) -> IntVector:

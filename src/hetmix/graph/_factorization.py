@@ -25,8 +25,8 @@ class CollectiveFactorization(TableTransformer):
 
     in one pass over the rows. A new row gets its factors w by least squares.
 
-    A gap is a level of its own, or a number's mean with an indicator. An unseen level is -1 on
-    all of its column's nodes, and a number beyond the fitted range counts as the end of it.
+    A missing value is a level of its own, or a number's mean with an indicator. An unseen level is
+    -1 on all of its column's nodes, and a number beyond the fitted range counts as the end of it.
 
     Parameters
     ----------
@@ -79,7 +79,7 @@ class CollectiveFactorization(TableTransformer):
         """The valid rows nearest to the reconstruction W H, in the input's names and units."""
         check_is_fitted(self)
         nodes = as_coordinates(X, self.n_components_) @ self.components_
-        return to_pandas(self._layout.columns, self._space.decode(nodes, gaps=True), X)
+        return to_pandas(self._layout.columns, self._space.decode(nodes, allow_missing=True), X)
 
     def _output_names(self, rename: Mapping[str, str]) -> Iterable[str]:
         return (f"w{index + 1}" for index in range(self.n_components_))

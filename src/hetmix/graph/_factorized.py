@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from hetmix._table import Rows, Table, sample_rows
+from hetmix._table import Table, TrainingData, sample_rows
 from hetmix._utils import (
     FloatMatrix,
     HetmixError,
@@ -34,7 +34,7 @@ from hetmix.graph._nodes import Nodes
 from hetmix.graph._signed_nodes import SignedNodes, fit_signed_nodes
 
 # The time grows with the cube of the number of nodes, and is many minutes here.
-_MOST_NODES = 1500
+_MAX_NODES = 1500
 
 
 class FactorizedGraph(GraphEstimator):
@@ -109,7 +109,7 @@ class FactorizedGraph(GraphEstimator):
         self.schema = schema
         self.random_state = random_state
 
-    def _learn(self, rows: Rows) -> tuple[FeatureGraph, Nodes]:
+    def _learn(self, rows: TrainingData) -> tuple[FeatureGraph, Nodes]:
         check_real("alpha", self.alpha, 1e-9)
         check_choice("similarity", self.similarity, SIMILARITIES)
         check_int("max_samples", self.max_samples, 1, also=(None,))
@@ -140,10 +140,10 @@ class FactorizedGraph(GraphEstimator):
         graph = dense_graph(nodes, theta, _strengths(nodes, theta), rows.count.effective)
         return replace(graph, _units=units), nodes
 
-    def _sample(self, rows: Rows, width: int) -> Table:
-        if width > _MOST_NODES:
+    def _sample(self, rows: TrainingData, width: int) -> Table:
+        if width > _MAX_NODES:
             raise HetmixError(
-                f"FactorizedGraph takes up to {_MOST_NODES:,} levels and numbers, and this table "
+                f"FactorizedGraph takes up to {_MAX_NODES:,} levels and numbers, and this table "
                 f"has {width:,}. Use MarkovGraph or WassersteinGraph, or select columns first."
             )
         size = min(self.max_samples or rows.count.n_rows, rows.count.n_rows)
@@ -183,12 +183,12 @@ def conditionals(
         rebuild = np.linalg.pinv(rest @ rest.T, 1e-9, hermitian=True) @ rest
         rebuilt = (latent - centred[:, own] @ factors[:, own].T) @ rebuild
         rebuilt = np.clip(rebuilt + signed.mean[others], -1, 1, out=rebuilt)
-        is_gap = np.logical_and.reduce([table.is_missing(name) for name in block.inputs])
+        is_missing = np.logical_and.reduce([table.is_missing(name) for name in block.inputs])
         if len(levels := own[~is_number[own]]):
             neighbours = np.where(is_number[others], rebuilt, values[:, others])
-            weights = shares[:, None] * ~(is_gap[:, None] & signed.is_measured[levels])
+            weights = shares[:, None] * ~(is_missing[:, None] & signed.is_measured[levels])
             yield levels, others, LevelConditional(values[:, levels], neighbours, weights)
-        if is_number[own].any() and (known := ~is_gap).any():
+        if is_number[own].any() and (known := ~is_missing).any():
             neighbours = np.where(is_number[others], values[:, others], rebuilt)[known]
             for node in own[is_number[own]]:
                 term = NumberConditional(values[known, node], neighbours, shares[known], similarity)

@@ -7,7 +7,7 @@ from scipy.linalg import lapack
 from scipy.sparse.csgraph import connected_components
 
 from hetmix._space import add_transpose
-from hetmix._table import Rows
+from hetmix._table import TrainingData
 from hetmix._utils import FloatMatrix, check_int, check_memory, check_real
 from hetmix.graph._base import GraphEstimator, check_significance, dense_graph
 from hetmix.graph._evidence import block_squares, pair_evidence
@@ -66,7 +66,7 @@ class MarkovGraph(GraphEstimator):
         self.n_bins = n_bins
         self.schema = schema
 
-    def _learn(self, rows: Rows) -> tuple[FeatureGraph, Nodes]:
+    def _learn(self, rows: TrainingData) -> tuple[FeatureGraph, Nodes]:
         check_real("alpha", self.alpha, 1e-9)
         check_int("n_bins", self.n_bins, 1)
         check_significance(self.significance)

@@ -9,7 +9,7 @@ from scipy import special
 
 from hetmix._space import Block, Moments, Sampled, Space, Support, features_of, occurrence_space
 from hetmix._stream import total
-from hetmix._table import Rows
+from hetmix._table import TrainingData
 from hetmix._utils import FloatMatrix, FloatVector, IntVector, check_memory, spans
 
 # MarkovGraph's default, which other graphs share so that any of them can carry an embedding.
@@ -48,7 +48,7 @@ class Nodes:
     keys: FloatVector
 
 
-def fit_nodes(rows: Rows, n_bins: int) -> Nodes:
+def fit_nodes(rows: TrainingData, n_bins: int) -> Nodes:
     """Scale each block from its own column's distribution, then pass over the rows."""
     occurrences = _occurrences(rows, n_bins)
     check_memory(
@@ -66,7 +66,7 @@ def fit_nodes(rows: Rows, n_bins: int) -> Nodes:
     return _nodes(scaled, rows) if idle else nodes
 
 
-def node_space(rows: Rows) -> Space:
+def node_space(rows: TrainingData) -> Space:
     """The nodes, without the covariance of all of them.
 
     Only a date needs any, to judge its cycles. It is fitted with the few columns around it.
@@ -86,13 +86,13 @@ def node_space(rows: Rows) -> Space:
     return Space(tuple(blocks[name] for name, _ in features))
 
 
-def _occurrences(rows: Rows, n_bins: int) -> Space:
+def _occurrences(rows: TrainingData, n_bins: int) -> Space:
     return occurrence_space(
         rows, n_bins=n_bins, max_levels=MAX_LEVELS, natural=True, n_components=_MAX_COMPONENTS
     )
 
 
-def _centred_blocks(rows: Rows) -> list[Block]:
+def _centred_blocks(rows: TrainingData) -> list[Block]:
     data = Sampled(rows)
     space = Space(
         tuple(_scaled(b, data.support(b)).block for b in _occurrences(rows, NODE_BINS).blocks)
@@ -112,7 +112,7 @@ class _Scaled(NamedTuple):
     parts: IntVector
 
 
-def _nodes(scaled: list[_Scaled], rows: Rows) -> Nodes:
+def _nodes(scaled: list[_Scaled], rows: TrainingData) -> Nodes:
     space = Space(tuple(one.block for one in scaled))
     moments = rows.tables.reduce(lambda table: Moments.of(space, table))
     centred = tuple(block.with_codebook(block.codebook - moments.mean[s]) for block, s in space)
@@ -126,7 +126,7 @@ def _nodes(scaled: list[_Scaled], rows: Rows) -> Nodes:
     )
 
 
-def _idle_cycles(nodes: Nodes, parts: list[IntVector], rows: Rows) -> dict[int, list[int]]:
+def _idle_cycles(nodes: Nodes, parts: list[IntVector], rows: TrainingData) -> dict[int, list[int]]:
     """By block, the cycles of a date on which no feature depends, other than a date.
 
     The weekday of a birth is noise that would dilute the age. The seasons of an admission and of
@@ -181,8 +181,8 @@ def _scaled(block: Block, support: Support, without: Sequence[int] = ()) -> _Sca
     squares = (points**2).sum(1)
     spread = shares @ (squares - shares @ squares) ** 2
     spikiness = np.sqrt(spread / (((points.T * shares) @ points) ** 2).sum())
-    is_gap = np.arange(block.width)[varies] == (block.width - 1 if block.has_gaps else -1)
-    trend = np.linalg.solve(scaling, (block.is_ordered & ~is_gap & (parts == 0)) * 1.0)
+    is_missing = np.arange(block.width)[varies] == (block.width - 1 if block.has_missing else -1)
+    trend = np.linalg.solve(scaling, (block.is_ordered & ~is_missing & (parts == 0)) * 1.0)
     scaled = block.with_codebook(codebook @ scaling, suffixes)
     return _Scaled(scaled, shape, trend, spikiness, mean[varies], parts)
 

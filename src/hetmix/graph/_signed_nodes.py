@@ -16,7 +16,7 @@ from hetmix._space import (
     linear_block,
 )
 from hetmix._stream import Distribution
-from hetmix._table import Column, Rows
+from hetmix._table import Column, TrainingData
 from hetmix._utils import BoolArray, FloatVector, check_memory
 from hetmix.graph._nodes import MAX_LEVELS, Nodes
 
@@ -29,7 +29,8 @@ class SignedNodes:
     """`nodes` are centred, and adding `mean` puts them back in [-1, 1].
 
     `is_number` marks the numbers among them. `is_measured` marks numbers and ranks, which a
-    gap leaves unknown; a nominal column's nodes and a gap's indicator are always known.
+    missing value leaves unknown; a nominal column's nodes and a missing value's indicator are
+    always known.
     """
 
     nodes: Nodes
@@ -38,7 +39,7 @@ class SignedNodes:
     is_measured: BoolArray
 
 
-def fit_signed_nodes(rows: Rows) -> SignedNodes:
+def fit_signed_nodes(rows: TrainingData) -> SignedNodes:
     data = Sampled(rows)
     blocks = list(feature_blocks(data, Resolution(MAX_LEVELS, _N_AXES, _whole_range)))
     space = Space(tuple(_signed(block, data.support(block)) for block in blocks))
@@ -52,7 +53,7 @@ def fit_signed_nodes(rows: Rows) -> SignedNodes:
     is_number, is_ranked = np.zeros((2, space.width), bool)
     centred, shapes = [], []
     for block, part in space:
-        values = slice(part.start, max(part.stop - block.has_gaps, part.start))
+        values = slice(part.start, max(part.stop - block.has_missing, part.start))
         is_number[values] = not block.has_levels
         is_ranked[values] = block.is_ordered
         centred.append(block.with_codebook(block.codebook - mean[part]))

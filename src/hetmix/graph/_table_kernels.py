@@ -9,7 +9,7 @@ import numpy as np
 from hetmix._utils import FloatMatrix, FloatVector, IntMatrix, IntVector, kernel
 
 # So many counts fit in a core's first cache.
-_MOST_TRIPLES = 5000
+_MAX_TRIPLES = 5000
 
 
 @kernel
@@ -34,7 +34,7 @@ def count_pairs(
     weights: FloatVector | None,
 ) -> None:
     """Add each row's weight, or 1, to its place in each pair's table."""
-    triples, n_rows, k = np.empty(_MOST_TRIPLES), codes.shape[1], 0
+    triples, n_rows, k = np.empty(_MAX_TRIPLES), codes.shape[1], 0
     while k < len(first):
         own, theirs, table = codes[first[k]], codes[second[k]], counts[offsets[k] :]
         after = min(k + 1, len(first) - 1)
@@ -42,7 +42,7 @@ def count_pairs(
         width = np.uint64(starts[second[k] + 1] - starts[second[k]])
         depth = np.uint64(starts[second[after] + 1] - starts[second[after]])
         size = height * np.int64(width * depth)
-        if after == k or first[after] != first[k] or size > min(_MOST_TRIPLES, n_rows // 4):
+        if after == k or first[after] != first[k] or size > min(_MAX_TRIPLES, n_rows // 4):
             for i in range(n_rows):
                 place = np.uint64(own[i]) * width + np.uint64(theirs[i])
                 table[place] += 1.0 if weights is None else weights[i]

@@ -15,7 +15,7 @@ import math
 import numpy as np
 
 from hetmix._utils import FloatMatrix, FloatVector, IntVector, kernel
-from hetmix.graph._cells import MOST_BINS, Cells
+from hetmix.graph._cells import MAX_BINS, Cells
 
 _MEAN_ABS_Z = math.sqrt(2 / math.pi)
 _VARIANCE_ABS_Z = 1 - 2 / math.pi
@@ -23,7 +23,7 @@ _VARIANCE_ABS_Z = 1 - 2 / math.pi
 _GAUSSIAN = 25.0
 # The same margins recur in many tables, so a hash table of this size keeps their deviations.
 _N_KNOWN = 16381
-_MOST_CELLS = MOST_BINS + 1
+_MAX_CELLS = MAX_BINS + 1
 
 
 @kernel
@@ -38,7 +38,7 @@ def dependences(
 ) -> FloatMatrix:
     """Of shape (n_pairs, 2, 3): `_dependence` of the second column on the first, and back."""
     out, starts = np.empty((len(first), 2, 3)), cells.starts
-    known, room = np.zeros((_N_KNOWN, 5)), np.empty((2, _MOST_CELLS**2))
+    known, room = np.zeros((_N_KNOWN, 5)), np.empty((2, _MAX_CELLS**2))
     for k in range(len(first)):
         s, t = first[k], second[k]
         height, width = starts[s + 1] - starts[s], starts[t + 1] - starts[t]

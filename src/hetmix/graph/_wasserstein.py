@@ -6,10 +6,10 @@ import numpy as np
 from scipy import sparse
 
 from hetmix._space import Space, features_of
-from hetmix._table import Rows
+from hetmix._table import TrainingData
 from hetmix._utils import FloatVector, check_int, check_memory, check_real, count, warn
 from hetmix.graph._base import GraphEstimator, check_significance, trend_signs
-from hetmix.graph._cells import MOST_BINS, Cells, fit_cells
+from hetmix.graph._cells import MAX_BINS, Cells, fit_cells
 from hetmix.graph._contingency import PairTables, Tabulator
 from hetmix.graph._feature_graph import FeatureGraph
 from hetmix.graph._nodes import NODE_BINS, Nodes, fit_nodes, node_space
@@ -17,8 +17,8 @@ from hetmix.graph._table_kernels import cross_moments
 from hetmix.graph._transport_kernels import dependences
 
 # Up to this many pairs are all measured. A wider table measures each column's likeliest few.
-_MOST_PAIRS = 250_000
-_FEWEST_NEIGHBOURS = 20
+_MAX_PAIRS = 250_000
+_MIN_NEIGHBOURS = 20
 
 
 class WassersteinGraph(GraphEstimator):
@@ -35,8 +35,8 @@ class WassersteinGraph(GraphEstimator):
     Wasserstein correlation.
 
     It needs only contingency tables, and scales to thousands of columns. Unlike `MarkovGraph`,
-    it also joins columns that are related only through a third. A gap is a level of its own.
-    A date counts by its place in time alone, and a text or a vector by its leading components.
+    it also joins columns that are related only through a third. A missing value is a level of its
+    own. A date counts by its place in time alone, and a text or a vector by its leading components.
 
     Parameters
     ----------
@@ -86,16 +86,16 @@ class WassersteinGraph(GraphEstimator):
         self.graph_ = self._graph(rows, node_space(rows))
         return self
 
-    def _learn(self, rows: Rows) -> tuple[FeatureGraph, Nodes]:
+    def _learn(self, rows: TrainingData) -> tuple[FeatureGraph, Nodes]:
         self._check(rows)
         nodes = fit_nodes(rows, NODE_BINS)
         return self._graph(rows, nodes.space), nodes
 
-    def _check(self, rows: Rows) -> None:
+    def _check(self, rows: TrainingData) -> None:
         check_significance(self.significance)
         check_int("n_bins", self.n_bins, 2, also=("auto",))
         if self.n_bins != "auto":
-            check_real("n_bins", self.n_bins, 2, MOST_BINS)
+            check_real("n_bins", self.n_bins, 2, MAX_BINS)
         n_columns = len(features_of(rows.layout))
         check_memory(
             32 * n_columns**2,
@@ -103,7 +103,7 @@ class WassersteinGraph(GraphEstimator):
             "Leave out or select columns first.",
         )
 
-    def _graph(self, rows: Rows, space: Space) -> FeatureGraph:
+    def _graph(self, rows: TrainingData, space: Space) -> FeatureGraph:
         n_columns, n_rows = len(space.blocks), float(rows.count.effective)
         weights, signs = np.zeros((n_columns, n_columns)), np.zeros((n_columns, n_columns), np.int8)
         upper = sparse.csr_array((space.width, space.width))
@@ -115,8 +115,8 @@ class WassersteinGraph(GraphEstimator):
 
         varying = np.flatnonzero([block.width for block in space.blocks])
         n_pairs = len(varying) * (len(varying) - 1) // 2
-        n_each = max(_MOST_PAIRS // n_columns, _FEWEST_NEIGHBOURS)
-        if is_screened := n_pairs > _MOST_PAIRS:
+        n_each = max(_MAX_PAIRS // n_columns, _MIN_NEIGHBOURS)
+        if is_screened := n_pairs > _MAX_PAIRS:
             first, second = tabulator.likeliest_pairs(n_each)
         else:
             first, second = (varying[side] for side in np.triu_indices(len(varying), 1))

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from hetmix._space import Block, Sampled, Space
-from hetmix._table import Layout, Rows, to_pandas
+from hetmix._table import Layout, TrainingData, to_pandas
 from hetmix._utils import FloatMatrix, FloatVector
 
 # The number of a cycle's first knot, and its length: months and weekdays from 1, hours from 0.
@@ -20,7 +20,7 @@ def effect_space(space: Space, weights: FloatMatrix) -> Space:
     return Space(tuple(b.with_codebook(b.codebook @ weights[part], suffixes) for b, part in space))
 
 
-def effect_spreads(effects: Space, rows: Rows) -> FloatVector:
+def effect_spreads(effects: Space, rows: TrainingData) -> FloatVector:
     """For each input column, the root mean square of its effect over the training rows."""
     data, spreads = Sampled(rows), dict[str, float]()
     for block in effects.blocks:
@@ -32,8 +32,8 @@ def effect_spreads(effects: Space, rows: Rows) -> FloatVector:
     return np.array([spreads.get(name, 0.0) for name in rows.layout.names])
 
 
-def value_shares(space: Space, rows: Rows) -> dict[str, FloatVector]:
-    """The share of the rows at each level, or nearest to each knot, and last of the gaps."""
+def value_shares(space: Space, rows: TrainingData) -> dict[str, FloatVector]:
+    """The share of the rows at each level, or nearest to each knot, and last the missing share."""
     shares = {}
     for block in space.blocks:
         if not block.has_axes:
@@ -55,7 +55,7 @@ def effect_frames(
         amounts = block.codebook[rows]
         amounts[:-1] += sum(part.mean(0) for part in cycles.values())
         cells = to_pandas(
-            [columns[block.column]], {block.column: values[: len(values) - 1 + block.has_gaps]}
+            [columns[block.column]], {block.column: values[: len(values) - 1 + block.has_missing]}
         )
         frame = _frame(cells[block.column], amounts[: len(cells)], names)
         yield block.column, frame.assign(share=shares[block.column][: len(cells)])

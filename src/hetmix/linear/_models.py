@@ -20,8 +20,8 @@ class OccurrenceClassifier(ClassifierMixin, AdditiveModel):
         mean(log loss) + alpha · penalty(w),
 
     with the multinomial loss for more than two classes. Curves are piecewise-linear between
-    quantiles, and flat beyond the fitted range. A gap has an effect of its own if fitting saw
-    gaps in that column. Otherwise it has none, like an unseen level.
+    quantiles, and flat beyond the fitted range. A missing value has an effect of its own if fitting
+    saw missing values in that column. Otherwise it has none, like an unseen level.
 
     Parameters
     ----------
@@ -51,10 +51,10 @@ class OccurrenceClassifier(ClassifierMixin, AdditiveModel):
     classes_ : ndarray of shape (n_classes,)
     effects_ : dict of str to DataFrame
         For each column that varies, largest effect first: a row for each level or knot, and last
-        for a gap if there were any. `value` is in the column's own units, `effect_<class>` is
-        added to that class's log-odds, and `share` is that of the training rows at or nearest to
-        the value. Of two classes, only the second or the schema's `positive_class` is given. A
-        date's cycles follow it, as "name (month)". Text and vectors have no frame.
+        for a missing value if there were any. `value` is in the column's own units,
+        `effect_<class>` is added to that class's log-odds, and `share` is that of the training rows
+        at or nearest to the value. Of two classes, only the second or the schema's `positive_class`
+        is given. A date's cycles follow it, as "name (month)". Text and vectors have no frame.
     intercept_ : ndarray of shape (1,) or (n_classes,)
         What the effects are added to. Each effect has a mean of 0 over the training rows.
     feature_importances_ : ndarray of shape (n_features_in_,)

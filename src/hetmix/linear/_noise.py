@@ -3,7 +3,7 @@
 import numpy as np
 
 from hetmix._space import Space
-from hetmix._table import Rows, sample_rows
+from hetmix._table import TrainingData, sample_rows
 from hetmix.linear._solver.design import Design
 from hetmix.linear._solver.newton import Solver
 
@@ -18,7 +18,7 @@ class NoiseLevel:
     noise. That is in proportion to the noise, for which the solver's present errors stand.
     """
 
-    def __init__(self, solver: Solver, rows: Rows, space: Space, seed: int) -> None:
+    def __init__(self, solver: Solver, rows: TrainingData, space: Space, seed: int) -> None:
         table, n_outputs = sample_rows(rows.tables, _SAMPLE_ROWS, seed), solver.point.theta.shape[1]
         weights, design = table.row_weights(), Design.of(space, table)
         roots = np.sqrt(weights / weights.sum() / rows.count.effective)[:, None]

@@ -33,7 +33,7 @@ _SMALLEST = 1e-4
 _ROUGH = 0.01
 # The search ends when this many more strengths have added less than this share to the gain,
 # and taken less than ten times that share off the loss.
-_PATIENCE, _LEAST_GAIN = 2, 3e-3
+_PATIENCE, _MIN_GAIN = 2, 3e-3
 _CELLS_WORTH_THREADS = 200_000
 
 
@@ -61,7 +61,7 @@ def _has_settled(losses: FloatVector) -> bool:
         return False
     best = np.minimum.accumulate(losses)
     lately, in_all = best[-1 - _PATIENCE] - best[-1], best[0] - best[-1]
-    return bool(lately <= _LEAST_GAIN * min(in_all, 10 * abs(best[-1])))
+    return bool(lately <= _MIN_GAIN * min(in_all, 10 * abs(best[-1])))
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from sklearn.base import clone
 
 from hetmix._schema import members
 from hetmix._space import Space, cells_of
-from hetmix._table import Rows, sample_rows
+from hetmix._table import TrainingData, sample_rows
 from hetmix._utils import (
     MISSING,
     UNSEEN,
@@ -57,7 +57,7 @@ class Edges:
 class Structure:
     """Training rows and their space, in which a block's position stands for its column."""
 
-    rows: Rows
+    rows: TrainingData
     space: Space
 
     def coordinates(self, blocks: Sequence[int]) -> IntVector:
@@ -133,14 +133,14 @@ class Structure:
         return _matches(np.maximum(1 - abs(first[:, None] - second), 0))[0]
 
     def _heights(self, coordinates: IntVector) -> FloatVector | None:
-        """The share of the rows below each step of an ordered column. A gap's is far from all."""
+        """The share of the rows below each step of a column. An indicator's is far from all."""
         index = self._owner(coordinates)
         block = self.space.blocks[index]
         if not block.is_ordered or block.needs_rows:
             return None
         steps = np.delete(block.codebook, [MISSING, UNSEEN], axis=0)
         heights = steps.max(0) / np.maximum(np.ptp(steps, axis=0), 1e-300)
-        if block.has_gaps:
+        if block.has_missing:
             heights[-1] = 3
         return np.asarray(heights[coordinates - self._starts[index]])
 

@@ -10,7 +10,7 @@ import numpy as np
 from hetmix._space import Space
 from hetmix._stats import Caps, caps_for_wild
 from hetmix._stream import Distribution, Whole, collect, merge_all, total
-from hetmix._table import ONE_FOLD, Folds, Outcome, Rows, Splits, Table, splits
+from hetmix._table import ONE_FOLD, Folds, Outcome, Splits, Table, TrainingData, splits
 from hetmix._utils import (
     FloatMatrix,
     FloatVector,
@@ -33,13 +33,13 @@ from hetmix.linear._solver.objectives import (
 # Beyond this width, the Gram matrix costs more than the passes over the rows that it saves.
 _WIDEST_GRAM = 4096
 # Between these limits, it pays to hold the coordinates and compute the Gram matrix on demand.
-_NARROWEST_PARTIAL, _MOST_PARTIAL_BYTES = 256, 2**29
+_NARROWEST_PARTIAL, _MAX_PARTIAL_BYTES = 256, 2**29
 # Rows, or groups, of which a fifth are outside the commonest class.
 _ENOUGH_HELD_OUT = 5000
 # Only a target with heavier tails than this is searched for wild values.
 _WILD_KURTOSIS = 10
 # A target with more classes than this, and fewer rows for each, is an identifier or a number.
-_MANY_CLASSES, _FEWEST_PER_CLASS = 100, 3
+_MANY_CLASSES, _MIN_PER_CLASS = 100, 3
 
 
 @dataclass(frozen=True)
@@ -50,14 +50,14 @@ class Training:
     of the rows than sums.
     """
 
-    rows: Rows
+    rows: TrainingData
     outcome: Outcome | None
     targets: Callable[[Table], FloatMatrix] | None
     centre: float = 0.0
     scale: float = 1.0
 
     @classmethod
-    def of(cls, rows: Rows, outcome: Outcome) -> "Training":
+    def of(cls, rows: TrainingData, outcome: Outcome) -> "Training":
         if outcome.has_classes:
             if np.count_nonzero(class_weights(rows, outcome)) < 2:
                 raise HetmixError(
@@ -192,16 +192,16 @@ def _even_moments(table: Table, size: float, mean: float) -> FloatVector:
     return np.array([table.row_weights() @ squares, table.row_weights() @ squares**2])
 
 
-def target_distribution(rows: Rows) -> Distribution:
+def target_distribution(rows: TrainingData) -> Distribution:
     return rows.tables.reduce(lambda table: Distribution.of(table.outcome, table.weights))
 
 
-def with_caps(rows: Rows, caps: Caps) -> Rows:
+def with_caps(rows: TrainingData, caps: Caps) -> TrainingData:
     tables = rows.tables.map(lambda table: replace(table, outcome=caps(table.outcome)))
     return replace(rows, tables=tables)
 
 
-def class_weights(rows: Rows, outcome: Outcome) -> FloatVector:
+def class_weights(rows: TrainingData, outcome: Outcome) -> FloatVector:
     n_classes = len(outcome.classes)
     return np.asarray(total(rows.tables, lambda t: np.bincount(t.outcome, t.weights, n_classes)))
 
@@ -211,10 +211,10 @@ def _from_folds(tested: Sequence[Sums], whole: Sums) -> list[Objective]:
     return [GramObjective(whole), *(GramObjective(*pair) for pair in pairs)]
 
 
-def _check_classes(n_classes: int, rows: Rows) -> None:
+def _check_classes(n_classes: int, rows: TrainingData) -> None:
     n_rows = rows.count.n_rows
     way_out = "If y is a number, use a regressor or the schema's task. Otherwise merge classes."
-    if n_classes > max(_MANY_CLASSES, n_rows / _FEWEST_PER_CLASS):
+    if n_classes > max(_MANY_CLASSES, n_rows / _MIN_PER_CLASS):
         raise HetmixError(
             f"y has {n_classes:,} classes in {n_rows:,} rows, too many to learn. {way_out}"
         )
@@ -224,7 +224,7 @@ def _check_classes(n_classes: int, rows: Rows) -> None:
 
 def _suits_partial_gram(space: Space, n_rows: int) -> bool:
     is_wide = space.width >= _NARROWEST_PARTIAL
-    return is_wide and is_plain(space) and bytes_per_row(space) * n_rows <= _MOST_PARTIAL_BYTES
+    return is_wide and is_plain(space) and bytes_per_row(space) * n_rows <= _MAX_PARTIAL_BYTES
 
 
 def _take(table: Table, rows: IntVector) -> Table:

@@ -26,8 +26,8 @@ def pairwise_distances(
         "gower" (Gower 1971)          Σ w_j d_j / Σ w_j
         "heom" (Zhang et al. 2022)    √(Σ w_j d_j²)
 
-    A column in which either row has a gap is left out of that pair, and the others are scaled up
-    to make good its weight. Rows that share no column are at the greatest distance.
+    A column in which either row has a missing value is left out of that pair, and the others are
+    scaled up to make good its weight. Rows that share no column are at the greatest distance.
 
     Parameters
     ----------
@@ -53,14 +53,14 @@ def pairwise_distances(
     >>> pairwise_distances(table).tolist()
     [[0.0, 0.125, 1.0], [0.125, 0.0, 0.875], [1.0, 0.875, 0.0]]
     """
-    ruler, values, others = Distance(metric, column_weights, schema).between(X, Y, reference)
+    mixed_metric, values, others = Distance(metric, column_weights, schema).between(X, Y, reference)
     n_others = len(values if others is None else others)
     check_memory(
         8 * len(values) * n_others,
         f"The distances from {len(values):,} rows to {n_others:,}",
         "nearest_neighbors and silhouette_score work without holding them all.",
     )
-    return ruler.matrix(values, others)
+    return mixed_metric.matrix(values, others)
 
 
 def nearest_neighbors(
@@ -76,7 +76,8 @@ def nearest_neighbors(
     """For each row of X, the nearest rows of Y, by the distances of `pairwise_distances`.
 
     The search is exact, and holds only a small block of distances at a time. It passes over rows
-    that are certainly too far. With many columns or many gaps few are, and all pairs are compared.
+    that are certainly too far. With many columns or many missing values few are, and all pairs are
+    compared.
 
     Parameters
     ----------
@@ -103,7 +104,9 @@ def nearest_neighbors(
     ([0.125, 0.125, 0.875], [1, 0, 1])
     """
     check_int("n_neighbors", n_neighbors, 1)
-    ruler, values, searched = Distance(metric, column_weights, schema).between(X, Y, reference)
+    mixed_metric, values, searched = Distance(metric, column_weights, schema).between(
+        X, Y, reference
+    )
     others = values if searched is None else searched
     if n_neighbors > (n_offered := len(others) - (Y is None)):
         raise HetmixError(
@@ -111,4 +114,4 @@ def nearest_neighbors(
             "Lower n_neighbors."
         )
     check_memory(16 * len(values) * n_neighbors, "The neighbours", "Lower n_neighbors.")
-    return Index.of(ruler, others).nearest(values, n_neighbors, are_own=Y is None)
+    return Index.of(mixed_metric, others).nearest(values, n_neighbors, are_own=Y is None)

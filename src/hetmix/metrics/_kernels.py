@@ -12,7 +12,7 @@ TILE = 256
 def fill_distances(
     rows: FloatMatrix,
     tiles: np.ndarray,
-    has_gaps: BoolArray,
+    has_missing: BoolArray,
     caps: FloatVector,
     weights: FloatVector,
     squared: bool,
@@ -20,7 +20,7 @@ def fill_distances(
 ) -> None:
     """Fill `out[i, j]` with the weighted mean difference over the columns that both rows hold.
 
-    The other rows are `tiles[tile, column, position]`, and `has_gaps` says in which columns any
+    The other rows are `tiles[tile, column, position]`, and `has_missing` says in which columns any
     holds NaN. So all tiles are added in one way, and equal rows are at exactly equal distances.
     Values already carry their column's weight, so a column adds its absolute difference, cut off
     at its cap, or the square of that. Rows that share no column get 1.
@@ -30,16 +30,16 @@ def fill_distances(
     for t in range(len(tiles)):
         tile = tiles[t]
         for i in range(len(rows)):
-            row, n_whole, common, any_gaps = rows[i], 0, 0.0, False
+            row, n_whole, common, any_missing = rows[i], 0, 0.0, False
             sums[:] = 0
             for c in range(len(caps)):
                 if np.isnan(row[c]):
                     continue
-                if not has_gaps[c]:
+                if not has_missing[c]:
                     whole[n_whole], n_whole, common = c, n_whole + 1, common + weights[c]
                     continue
-                if not any_gaps:
-                    shared[:], any_gaps = 0, True
+                if not any_missing:
+                    shared[:], any_missing = 0, True
                 value, cap, weight, others = row[c], caps[c], weights[c], tile[c]
                 for j in range(TILE):
                     # A product in the place of a branch, which would not vectorise as well.
@@ -48,9 +48,9 @@ def fill_distances(
                     shared[j] += is_there * weight
             _add_whole(row, tile, whole[:n_whole], caps, squared, sums)
             target = out[i, t * TILE : (t + 1) * TILE]
-            if any_gaps or n_whole == 0:
+            if any_missing or n_whole == 0:
                 for j in range(len(target)):
-                    total = common + shared[j] if any_gaps else 0.0
+                    total = common + shared[j] if any_missing else 0.0
                     target[j] = min(sums[j] / total, 1.0) if total > 0 else 1.0
             else:
                 scale = 1 / common
@@ -67,7 +67,7 @@ def _add_whole(
     squared: bool,
     sums: FloatVector,
 ) -> None:
-    """Add columns without gaps. Four at a time, since writing the sums is the slow part."""
+    """Add columns without missing values. Four at a time, since writing sums is slow."""
     n_fours = len(columns) // 4 * 4
     for at in range(0, n_fours, 4):
         a, b, c, d = columns[at], columns[at + 1], columns[at + 2], columns[at + 3]
@@ -97,7 +97,7 @@ def keep_nearest(
     rows: FloatMatrix,
     own: IntVector,
     tiles: np.ndarray,
-    has_gaps: BoolArray,
+    has_missing: BoolArray,
     lows: FloatMatrix,
     highs: FloatMatrix,
     positions: IntVector,
@@ -131,7 +131,9 @@ def keep_nearest(
                 chosen[n_chosen], n_chosen = i, n_chosen + 1
         if n_chosen == 0:
             continue
-        fill_distances(some[:n_chosen], tiles[t : t + 1], has_gaps, caps, weights, squared, block)
+        fill_distances(
+            some[:n_chosen], tiles[t : t + 1], has_missing, caps, weights, squared, block
+        )
         for place in range(n_chosen):
             i, offered = chosen[place], block[place]
             worst, n_near = least[i, 0], 0

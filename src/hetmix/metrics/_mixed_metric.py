@@ -32,7 +32,7 @@ class Others:
     """The rows to be compared with, laid out for the kernel."""
 
     tiles: np.ndarray
-    has_gaps: BoolArray
+    has_missing: BoolArray
     n_rows: int
 
     @classmethod
@@ -44,7 +44,7 @@ class Others:
 
 
 @dataclass(frozen=True)
-class Ruler:
+class MixedMetric:
     """A metric over some columns. A column's `width` is its range, and 0 if it is nominal."""
 
     metric: str
@@ -56,7 +56,7 @@ class Ruler:
     @classmethod
     def of(
         cls, columns: Sequence[Column], metric: str, column_weights: Mapping[str, float] | None
-    ) -> "Ruler":
+    ) -> "MixedMetric":
         lows, widths = np.array([_span(column) for column in columns]).reshape(-1, 2).T
         weights = np.array([float((column_weights or {}).get(c.name, 1)) for c in columns])
         return cls(metric, tuple(c.name for c in columns), lows.copy(), widths.copy(), weights)
@@ -110,8 +110,10 @@ class Ruler:
             yield span, block
 
     def _fill(self, values: FloatMatrix, others: Others, tiles: slice, out: FloatMatrix) -> None:
-        squared, gaps = self.metric == "heom", others.has_gaps
-        fill_distances(values, others.tiles[tiles], gaps, self.caps, self.weights, squared, out)
+        squared, are_missing = self.metric == "heom", others.has_missing
+        fill_distances(
+            values, others.tiles[tiles], are_missing, self.caps, self.weights, squared, out
+        )
         if squared:
             np.sqrt(out * self.weights.sum(), out=out)
 

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from hetmix._parse import Frame, as_frame, check_not_empty
-from hetmix._table import Column, Rows, Table, TableEstimator
+from hetmix._table import Column, Table, TableEstimator, TrainingData
 from hetmix._utils import UNSEEN, FloatMatrix, HetmixError, check_choice, listing, quote
-from hetmix.metrics._mixed_metric import METRICS, Ruler, comparable
+from hetmix.metrics._mixed_metric import METRICS, MixedMetric, comparable
 
 
 class Distance(TableEstimator):
@@ -23,15 +23,15 @@ class Distance(TableEstimator):
         self.column_weights = column_weights
         self.schema = schema
 
-    def within(self, X: Any, sample_weight: Any) -> tuple[Ruler, Table]:
-        """One table with its row weights, and the ruler of its rows that have weight."""
+    def within(self, X: Any, sample_weight: Any) -> tuple[MixedMetric, Table]:
+        """One table with its row weights, and the metric of its rows that have weight."""
         rows = self._fit_rows(X, sample_weight, self.column_weights)
-        return self._ruler(comparable(rows.layout.columns)), rows.tables.whole()
+        return self._mixed_metric(comparable(rows.layout.columns)), rows.tables.whole()
 
     def between(
         self, X: Any, Y: Any, reference: Any
-    ) -> tuple[Ruler, FloatMatrix, FloatMatrix | None]:
-        """A ruler, and its values of X and of Y."""
+    ) -> tuple[MixedMetric, FloatMatrix, FloatMatrix | None]:
+        """A metric, and its values of X and of Y."""
         frames = [as_frame(data) for data in (X, Y) if data is not None]
         for frame in frames:
             check_not_empty(frame)
@@ -41,13 +41,17 @@ class Distance(TableEstimator):
         tables = [rows.tables.whole() if f is longest else self._other(rows, f) for f in frames]
         spanning = tables if reference is None else [self._other(rows, as_frame(reference))]
         columns = [_spanning(column, spanning) for column in comparable(rows.layout.columns)]
-        ruler = self._ruler(columns)
-        return ruler, ruler.values(tables[0]), None if Y is None else ruler.values(tables[1])
+        mixed_metric = self._mixed_metric(columns)
+        return (
+            mixed_metric,
+            mixed_metric.values(tables[0]),
+            None if Y is None else mixed_metric.values(tables[1]),
+        )
 
-    def _ruler(self, columns: list[Column]) -> Ruler:
-        return Ruler.of(columns, self.metric, self.column_weights)
+    def _mixed_metric(self, columns: list[Column]) -> MixedMetric:
+        return MixedMetric.of(columns, self.metric, self.column_weights)
 
-    def _other(self, rows: Rows, frame: Frame) -> Table:
+    def _other(self, rows: TrainingData, frame: Frame) -> Table:
         layout = rows.layout
         if frame.is_named == layout.is_named and (
             absent := [name for name in layout.features if name not in frame]

@@ -6,7 +6,7 @@ import numpy as np
 
 from hetmix._utils import FloatMatrix, FloatVector, IntMatrix, IntVector, in_threads, spans, track
 from hetmix.metrics._kernels import TILE, keep_nearest
-from hetmix.metrics._mixed_metric import BLOCK_ROWS, Others, Ruler
+from hetmix.metrics._mixed_metric import BLOCK_ROWS, MixedMetric, Others
 
 # The column that splits some rows is chosen on about this many of them.
 _SAMPLE_ROWS = 128
@@ -16,33 +16,33 @@ _SAMPLE_ROWS = 128
 class Index:
     """Rows in tiles of similar ones, with their `positions` in the table.
 
-    `lows[column, tile]` and `highs` bound a tile's values. With a gap, they are infinite.
+    `lows[column, tile]` and `highs` bound a tile's values. With a missing value, they are infinite.
     """
 
-    ruler: Ruler
+    mixed_metric: MixedMetric
     others: Others
     positions: IntVector
     lows: FloatMatrix
     highs: FloatMatrix
 
     @classmethod
-    def of(cls, ruler: Ruler, values: FloatMatrix) -> "Index":
-        order = _alike_together(values, ruler.caps)
+    def of(cls, mixed_metric: MixedMetric, values: FloatMatrix) -> "Index":
+        order = _alike_together(values, mixed_metric.caps)
         values, starts = values[order], np.arange(0, len(values), TILE)
         lows, highs = np.minimum.reduceat(values, starts), np.maximum.reduceat(values, starts)
         lows[np.isnan(lows)], highs[np.isnan(highs)] = -np.inf, np.inf
-        return cls(ruler, Others.of(values), order, lows.T.copy(), highs.T.copy())
+        return cls(mixed_metric, Others.of(values), order, lows.T.copy(), highs.T.copy())
 
     def nearest(
         self, values: FloatMatrix, n: int, *, are_own: bool
     ) -> tuple[FloatMatrix, IntMatrix]:
         """The distances and positions of each row's `n` nearest. `are_own`: apart from itself."""
-        ruler, others = self.ruler, self.others
+        mixed_metric, others = self.mixed_metric, self.others
         distances, indices = np.empty((len(values), n)), np.empty((len(values), n), np.int64)
         # Similar rows need the same tiles, and so share them in the cache.
-        order = self.positions if are_own else _alike_together(values, ruler.caps)
-        tiles = (others.tiles, others.has_gaps, self.lows, self.highs, self.positions)
-        metric = (ruler.caps, ruler.weights, ruler.metric == "heom")
+        order = self.positions if are_own else _alike_together(values, mixed_metric.caps)
+        tiles = (others.tiles, others.has_missing, self.lows, self.highs, self.positions)
+        metric = (mixed_metric.caps, mixed_metric.weights, mixed_metric.metric == "heom")
 
         def search(piece: slice) -> None:
             rows = order[piece]

@@ -63,7 +63,7 @@ def silhouette_score(
     0.987
     """
     check_int("sample_size", sample_size, 1, also=(None,))
-    ruler, table = Distance(metric, column_weights, schema).within(X, sample_weight)
+    mixed_metric, table = Distance(metric, column_weights, schema).within(X, sample_weight)
     codes, weights = read_labels(labels, table.n_rows), table.row_weights()
     # In order of their labels, each cluster's rows are one run of every line of distances.
     order = np.flatnonzero(weights)
@@ -71,7 +71,7 @@ def silhouette_score(
     codes, weights = np.unique(codes[order], return_inverse=True)[1], weights[order]
     if codes[-1] == 0:
         raise HetmixError("All rows are in one cluster, and a silhouette needs at least two.")
-    values, sizes = ruler.values(table)[order], np.bincount(codes, weights)
+    values, sizes = mixed_metric.values(table)[order], np.bincount(codes, weights)
     others, unit, scored = Others.of(values), weights.min(), np.arange(len(codes))
     if sample_size is not None:
         scored = np.random.default_rng(seed_from(random_state)).permutation(scored)[:sample_size]
@@ -79,7 +79,7 @@ def silhouette_score(
     def score(piece: slice) -> FloatVector:
         rows = scored[piece]
         totals = np.zeros((len(rows), len(sizes)))
-        for span, block in ruler.blocks(values[rows], others, rows):
+        for span, block in mixed_metric.blocks(values[rows], others, rows):
             block *= weights[span]
             starts = np.flatnonzero(np.diff(codes[span], prepend=-1))
             totals[:, codes[span][starts]] += np.add.reduceat(block, starts, axis=1)

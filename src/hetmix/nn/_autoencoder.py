@@ -10,7 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from hetmix._space import as_coordinates
 from hetmix._stream import Whole
-from hetmix._table import Rows, Table, sample_rows, to_pandas
+from hetmix._table import Table, TrainingData, sample_rows, to_pandas
 from hetmix._utils import FloatMatrix, check_int, warn
 from hetmix.embed import Embedding
 from hetmix.nn._base import NetworkEstimator, layer_widths
@@ -28,8 +28,8 @@ class AutoencoderEmbedding(NetworkEstimator, Embedding):
 
     The network sees rows with some columns hidden, and minimises Σ_j weight_j · loss_j of the
     whole row. loss_j is the cross-entropy of a nominal column, the mean binary cross-entropy
-    over an ordinal one's thresholds, and half the squared error of a standardised number. A gap
-    has no value to rebuild, so only the fact that it is a gap counts.
+    over an ordinal one's thresholds, and half the squared error of a standardised number. A missing
+    value has no value to rebuild, so only the fact that it is missing counts.
 
     `EmbeddingClustering(embedding=AutoencoderEmbedding())` is Sahoo and Chakraborty's AE-KMeans.
 
@@ -88,7 +88,7 @@ class AutoencoderEmbedding(NetworkEstimator, Embedding):
     ) -> None:
         self._keep(locals())
 
-    def _learn(self, rows: Rows) -> None:
+    def _learn(self, rows: TrainingData) -> None:
         schedule = self._schedule()
         check_int("n_components", self.n_components, 1)
         inputs = fit_inputs(rows, numeric="linear", score=clipped_score)
@@ -114,7 +114,7 @@ class AutoencoderEmbedding(NetworkEstimator, Embedding):
         return self._trained.results(table, self.device)
 
     def inverse_transform(self, X: Any) -> pd.DataFrame:
-        """The decoder's rows for these codes, without gaps, in the input's names and units.
+        """The decoder's rows for these codes, complete and in the input's names and units.
 
         Columns that were the same in all training rows are left out.
         """
@@ -122,11 +122,14 @@ class AutoencoderEmbedding(NetworkEstimator, Embedding):
         network: Any = self._trained.network()
         codes = torch.tensor(as_coordinates(X, self.n_components_))
         expected = network.loss.expected(network.decoder(codes)[0]).numpy()
-        # A number has two blocks, its gap's indicator and then its value, so the value stays.
-        return to_pandas(self._layout.columns, network.space.decode(expected, gaps=False), X)
+        # A number has two blocks, its missing value's indicator and then its value, so the value
+        # stays.
+        return to_pandas(
+            self._layout.columns, network.space.decode(expected, allow_missing=False), X
+        )
 
 
-def _rows_in_memory(rows: Rows, seed: int) -> Table:
+def _rows_in_memory(rows: TrainingData, seed: int) -> Table:
     if isinstance(rows.tables, Whole):
         return rows.tables.value
     sample = sample_rows(rows.tables, max(_SAMPLE_CELLS // len(rows.layout.columns), 1000), seed)

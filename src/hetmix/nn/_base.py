@@ -10,7 +10,7 @@ import numpy as np
 from rich import progress
 from rich.console import Console
 
-from hetmix._table import Rows, TableEstimator
+from hetmix._table import TableEstimator, TrainingData
 from hetmix._utils import (
     FloatVector,
     HetmixError,
@@ -53,7 +53,7 @@ class NetworkEstimator(TableEstimator):
             if name != "self":
                 setattr(self, name, value)
 
-    def _fit_rows(self, *args: Any, **kwargs: Any) -> Rows:
+    def _fit_rows(self, *args: Any, **kwargs: Any) -> TrainingData:
         rows = super()._fit_rows(*args, **kwargs)
         for column in rows.layout.columns:
             if 0 < column.high - column.low < 1e-290:

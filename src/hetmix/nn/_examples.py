@@ -15,7 +15,7 @@ N_FOLDS = 10
 # has for its own.
 SET_ASIDE = -1
 # Coordinates beyond this size are not kept, but made again for each batch.
-_MOST_KEPT_BYTES = 2**30
+_MAX_KEPT_BYTES = 2**30
 _CHUNK_ROWS = 4096
 
 
@@ -65,7 +65,7 @@ class Batches:
         if (targets := examples.targets) is not None:
             dtype = torch.float32 if targets.dtype.kind == "f" else torch.int64
             self._targets = torch.tensor(targets, dtype=dtype, device=device)
-        if 4 * examples.table.n_rows * space.width <= _MOST_KEPT_BYTES:
+        if 4 * examples.table.n_rows * space.width <= _MAX_KEPT_BYTES:
             self._inputs = torch.empty(examples.table.n_rows, space.width, device=device)
             for rows in spans(examples.table.n_rows, _CHUNK_ROWS):
                 self._inputs[rows] = self._encode(rows)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any, ClassVar
 
-from hetmix._table import Rows
+from hetmix._table import TrainingData
 from hetmix._utils import check_choice, check_int
 from hetmix.nn._base import layer_widths
 from hetmix.nn._inputs import fit_inputs
@@ -51,7 +51,7 @@ class _HetMLP(SurveyNetwork):
     ) -> None:
         self._keep(locals())
 
-    def _design(self, rows: Rows, d_out: int) -> Design:
+    def _design(self, rows: TrainingData, d_out: int) -> Design:
         check_int("n_estimators", self.n_estimators, 1)
         check_choice("backbone", self.backbone, ("gated", "plain"))
         inputs = fit_inputs(

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from hetmix._space import Block, Sampled, Space, level_block, occurrence_space
-from hetmix._table import Rows
+from hetmix._table import TrainingData
 from hetmix._utils import BoolArray, FloatMatrix, HetmixError, check_choice, check_int, check_real
 from hetmix.nn._scores import Score, is_varied, normal_score, score_block
 
@@ -36,7 +36,7 @@ class Inputs:
 
 
 def fit_inputs(
-    rows: Rows,
+    rows: TrainingData,
     *,
     numeric: str = "piecewise_linear",
     ordinal: str = "rank_hot",
@@ -95,9 +95,9 @@ def varied_blocks(data: Sampled, n_bins: int) -> list[Block]:
 
 
 def steps_of(block: Block) -> BoolArray:
-    """Which coordinates climb one ordered scale: not a gap's indicator, nor a date's cycles."""
+    """Which coordinates climb one ordered scale: not an indicator, nor a date's cycles."""
     is_step = (block.parts() == 0) & block.is_ordered
-    is_step[block.width - block.has_gaps :] = False
+    is_step[block.width - block.has_missing :] = False
     return np.asarray(is_step)
 
 

@@ -36,7 +36,7 @@ def is_varied(distribution: Distribution) -> bool:
 
 
 def score_block(column: Column, distribution: Distribution, score: Score) -> Block:
-    """One coordinate of mean 0 and variance 1, for a varied column. A gap is 0."""
+    """One coordinate of mean 0 and variance 1, for a varied column. A missing value is 0."""
     block: Block
     if column.has_levels:
         codes = np.arange(len(column.levels), dtype=np.int32)

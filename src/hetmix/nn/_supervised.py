@@ -7,7 +7,7 @@ import numpy as np
 
 from hetmix._parse import as_frame, check_not_empty, match_levels
 from hetmix._schema import Schema
-from hetmix._table import Outcome, Rows, Table, read_outcome, with_weights
+from hetmix._table import Outcome, Table, TrainingData, read_outcome, with_weights
 from hetmix._utils import UNSEEN, FloatMatrix, FloatVector, HetmixError, quote
 from hetmix.nn._base import NetworkEstimator
 from hetmix.nn._examples import N_FOLDS, SET_ASIDE, Examples, in_folds
@@ -66,7 +66,7 @@ class SupervisedNetwork(NetworkEstimator):
         except HetmixError as error:
             raise HetmixError(f"In the validation data: {error}") from None
 
-    def _design(self, rows: Rows, d_out: int) -> Design:
+    def _design(self, rows: TrainingData, d_out: int) -> Design:
         raise NotImplementedError
 
     def _learn(

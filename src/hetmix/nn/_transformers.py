@@ -2,7 +2,7 @@
 
 from typing import Any, ClassVar
 
-from hetmix._table import Rows
+from hetmix._table import TrainingData
 from hetmix._utils import HetmixError, check_choice, check_int
 from hetmix.nn._inputs import fit_inputs
 from hetmix.nn._supervised import SupervisedNetwork
@@ -49,7 +49,7 @@ class _Transformer(SupervisedNetwork):
     ) -> None:
         self._keep(locals())
 
-    def _design(self, rows: Rows, d_out: int) -> Design:
+    def _design(self, rows: TrainingData, d_out: int) -> Design:
         sizes = {"d_token": self.d_token, "n_layers": self.n_layers, "n_heads": self.n_heads}
         for name, size in sizes.items():
             check_int(name, size, 1)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any, ClassVar
 
-from hetmix._table import Rows
+from hetmix._table import TrainingData
 from hetmix._utils import check_int
 from hetmix.nn._base import layer_widths
 from hetmix.nn._inputs import fit_inputs
@@ -44,7 +44,7 @@ class _VanillaMLP(SurveyNetwork):
     ) -> None:
         self._keep(locals())
 
-    def _design(self, rows: Rows, d_out: int) -> Design:
+    def _design(self, rows: TrainingData, d_out: int) -> Design:
         check_int("d_token", self.d_token, 1, also=(None,))
         inputs = fit_inputs(
             rows,

@@ -17,7 +17,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from hetmix._parse import Frame, as_frame
 from hetmix._space import Space, features_of
-from hetmix._table import Column, Rows, Table, TableTransformer, read_new_rows
+from hetmix._table import Column, Table, TableTransformer, TrainingData, read_new_rows
 from hetmix._utils import FloatVector, HetmixError, count, warn
 
 
@@ -29,7 +29,7 @@ class Feature:
     columns: tuple[str, ...]
 
 
-def candidates(rows: Rows) -> list[Feature]:
+def candidates(rows: TrainingData) -> list[Feature]:
     """The features that can be chosen: those with a column that varies."""
     found = []
     for name, held in features_of(rows.layout):
@@ -39,12 +39,12 @@ def candidates(rows: Rows) -> list[Feature]:
     return _at_least_one(found, rows)
 
 
-def block_features(space: Space, rows: Rows) -> list[Feature]:
+def block_features(space: Space, rows: TrainingData) -> list[Feature]:
     """The candidates of a selector that fits a model, which has a block for each."""
     return _at_least_one([Feature(block.column, block.inputs) for block in space.blocks], rows)
 
 
-def _at_least_one(features: list[Feature], rows: Rows) -> list[Feature]:
+def _at_least_one(features: list[Feature], rows: TrainingData) -> list[Feature]:
     if not features:
         raise HetmixError(
             f"No column varies over the {count(rows.count.n_rows, 'sample')}, so there is nothing "
@@ -53,8 +53,8 @@ def _at_least_one(features: list[Feature], rows: Rows) -> list[Feature]:
     return features
 
 
-def _varies(column: Column, rows: Rows) -> bool:
-    """A gap counts as a value. Fitting keeps no count of different texts, so any text does."""
+def _varies(column: Column, rows: TrainingData) -> bool:
+    """Missing counts as a value. Fitting keeps no count of different texts, so any text varies."""
     seen = rows.distributions[column.name]
     if column.has_items:
         return column.missing_share < 1

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from hetmix._table import Rows, Table
+from hetmix._table import Table, TrainingData
 from hetmix._utils import HetmixError, IntVector, quote, sampled_positions, warn
 
 
-def refuse_weights(owner: object, rows: Rows) -> None:
+def refuse_weights(owner: object, rows: TrainingData) -> None:
     if (column := rows.layout.schema.weight) is not None:
         raise HetmixError(
             f"{type(owner).__name__} cannot honour the row weights in {quote(column)}. List that "
@@ -15,7 +15,7 @@ def refuse_weights(owner: object, rows: Rows) -> None:
 
 
 def rows_to_compare(
-    owner: object, rows: Rows, most: int | None, seed: int
+    owner: object, rows: TrainingData, most: int | None, seed: int
 ) -> tuple[Table, IntVector]:
     """All rows or, with a warning, a sample of `most`; and their positions, for cutting `y`."""
     refuse_weights(owner, rows)

@@ -23,8 +23,8 @@ from hetmix._utils import (
 _CONTROLS = {"0", "false", "no", "none", "control", "placebo", "sham", "untreated"}
 _CONTROLS |= {"standard", "standard care", "standard of care", "usual care", "obs"}
 _CONTROLS |= {"observation", "no treatment", "waitlist", "ctrl", "pbo", "tau", "soc"}
-_MOST_ARMS = 20
-_LEAST_PER_ARM = 10
+_MAX_ARMS = 20
+_MIN_PER_ARM = 10
 # How often a properly randomised table gets the warning of imbalance.
 _FALSE_ALARMS = 0.001
 _N_BINS = 4
@@ -35,17 +35,17 @@ def arm_codes(column: Column, codes: IntVector, control: Level | None) -> list[i
     sizes = np.bincount(codes[codes >= 0], minlength=len(column.levels))
     found = np.flatnonzero(sizes).tolist()
     arms = [column.levels[code] for code in found]
-    if not 2 <= len(arms) <= _MOST_ARMS:
+    if not 2 <= len(arms) <= _MAX_ARMS:
         raise HetmixError(
             f"The treatment {quote(column.name)} has {count(len(arms), 'value')}, but a trial "
-            f"needs from 2 to {_MOST_ARMS} arms."
+            f"needs from 2 to {_MAX_ARMS} arms."
         )
     for arm, size in zip(arms, sizes[found], strict=True):
-        if size < _LEAST_PER_ARM:
+        if size < _MIN_PER_ARM:
             raise HetmixError(
                 f"The arm {quote(arm) if size >= 5 else 'with the fewest rows'} of "
                 f"{quote(column.name)} has {count(size, 'row')}, and each needs "
-                f"{_LEAST_PER_ARM}. Leave it out, or merge it with another."
+                f"{_MIN_PER_ARM}. Leave it out, or merge it with another."
             )
     return [found.pop(_control(column, arms, control)), *found]
 
@@ -114,8 +114,8 @@ def _p_of_independence(cells: IntVector, arms: IntVector) -> float:
 
 
 # With fewer rows off the commonest outcome, or more levels, a column may match it by chance.
-_LEAST_ROWS = 5
-_MOST_LEVELS = 20
+_MIN_ROWS = 5
+_MAX_LEVELS = 20
 
 
 def warn_of_leaks(table: Table, outcome: FloatVector) -> None:
@@ -139,6 +139,6 @@ def _determines(table: Table, column: Column, outcome: FloatVector) -> bool:
     if steps[~is_new].any() or 2 * len(outcome) < table.n_rows:
         return False
     is_monotone = (steps >= 0).all() or (steps <= 0).all()
-    if not is_monotone and is_new.sum() >= min(_MOST_LEVELS, len(outcome) / _LEAST_ROWS):
+    if not is_monotone and is_new.sum() >= min(_MAX_LEVELS, len(outcome) / _MIN_ROWS):
         return False
-    return bool(len(outcome) - np.unique(outcome, return_counts=True)[1].max() >= _LEAST_ROWS)
+    return bool(len(outcome) - np.unique(outcome, return_counts=True)[1].max() >= _MIN_ROWS)

@@ -54,7 +54,7 @@ def _fit_foreign(model: Any, table: Table, y: Any) -> Any:
         cause = str(error).partition("\n")[0].rstrip(".")
         raise HetmixError(
             f"{type(model).__name__} failed on the pre-treatment columns: {cause}. If it takes "
-            "only numbers without gaps, pass make_pipeline(OccurrenceEncoder(), estimator)."
+            "only complete numbers, pass make_pipeline(OccurrenceEncoder(), estimator)."
         ) from error
 
 

@@ -13,8 +13,8 @@ from hetmix._utils import HetmixError, IntVector, quote
 # A row's place is its file's number times this, plus its line or its row in the file.
 PLACES_PER_FILE = 1 << 40
 _SETTING = "HETMIX_BATCH_ROWS"
-_MOST_ROWS = 250_000
-_MOST_CELLS = 3_000_000
+_MAX_ROWS = 250_000
+_MAX_CELLS = 3_000_000
 
 
 class Block(NamedTuple):
@@ -37,7 +37,7 @@ def forced_rows() -> int | None:
 
 
 def batch_rows(n_columns: int, row_bytes: float, most_bytes: int) -> int:
-    fitting = min(_MOST_ROWS, _MOST_CELLS // max(n_columns, 1), most_bytes / max(row_bytes, 1))
+    fitting = min(_MAX_ROWS, _MAX_CELLS // max(n_columns, 1), most_bytes / max(row_bytes, 1))
     return forced_rows() or max(1, int(fitting))
 
 

@@ -5,18 +5,18 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from hetmix._io.batches.distinct import Distinct
-from hetmix._io.batches.text_patterns import Shapes
+from hetmix._io.batches.text_patterns import TextPatterns
 from hetmix._parse import RawColumn, distinct_cells, floats, is_text
 from hetmix._utils import FloatVector, IntVector
 
 
-class Tally:
+class ColumnStats:
     """A column's distinct values, and its witnesses: the cells that a sample might miss.
 
     The `values` with their `counts` and first `places` are complete until there are more than
     `most`. Then `distinct` takes over, for text and whole numbers. The witnesses are the first
-    `few` values, the first gap, the extremes, the greatest negative number, the first fraction, and
-    the cells that `Shapes` picks from text. None depends on the blocks' bounds.
+    `few` values, the first missing value, the extremes, the greatest negative number, the first
+    fraction, and the cells that `TextPatterns` picks from text. None depends on the blocks' bounds.
     """
 
     def __init__(self, kind: pa.DataType, few: int, most: int) -> None:
@@ -27,7 +27,7 @@ class Tally:
         self.is_complete = True
         tests = (is_text, pa.types.is_integer, pa.types.is_float32, pa.types.is_float64)
         self.distinct = Distinct(most) if any(test(self.kind) for test in tests) else None
-        self._shapes = Shapes(few // 2) if is_text(self.kind) else None
+        self._shapes = TextPatterns(few // 2) if is_text(self.kind) else None
         self._marks: dict[str, tuple[float, int]] = {}
         self._cells, self._held = self.values, self.places
 
@@ -41,8 +41,8 @@ class Tally:
         return self._cells, self._held
 
     def add(self, column: pa.ChunkedArray, places: IntVector) -> None:
-        if column.null_count and "gap" not in self._marks:
-            self._mark("gap", 0, places[pc.index(column.is_null(), True).as_py()])
+        if column.null_count and "missing" not in self._marks:
+            self._mark("missing", 0, places[pc.index(column.is_null(), True).as_py()])
         if column.null_count < len(column):
             # The first rows often show that the values are too many to count.
             n_first = 4 * self._most if self.is_complete and not len(self.values) else 0

@@ -42,9 +42,9 @@ class Distinct:
         if len(self._hashes) == self._most:
             self._bound = self._hashes[-1]
 
-    def counts(self, gaps: pa.ChunkedArray) -> IntVector:
+    def counts(self, are_missing: pa.ChunkedArray) -> IntVector:
         """The rows of each value that is kept, apart from these cells."""
-        return self._counts[~np.isin(self._hashes, _hashes(gaps))]
+        return self._counts[~np.isin(self._hashes, _hashes(are_missing))]
 
 
 def _hashes(cells: pa.ChunkedArray) -> np.ndarray:

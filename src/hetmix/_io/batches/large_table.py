@@ -1,6 +1,6 @@
 """Read a table that is too large for memory, in batches that add up to what `read_table` gives.
 
-One pass gathers a digest, by which the columns are judged as whole ones are. The readings that
+One pass gathers a sample, by which the columns are judged as whole ones are. The readings that
 this settles are then applied to each batch, in as many further passes as the caller makes.
 """
 
@@ -17,11 +17,11 @@ import pyarrow as pa
 
 from hetmix._io.batches.blocks import Block, Locator, forced_rows
 from hetmix._io.batches.files import File, find_files
-from hetmix._io.batches.multi_file import Stack
+from hetmix._io.batches.multi_file import MultiFile
 from hetmix._io.batches.parquet_file import ParquetFile
 from hetmix._io.batches.parts import Recipe, parts_of, read_columns
-from hetmix._io.batches.sample import Digest
-from hetmix._io.batches.scan import Survey
+from hetmix._io.batches.sample import TableSample
+from hetmix._io.batches.scan import Scan
 from hetmix._io.compression import decompressed
 from hetmix._io.convert.as_fitted import names_as_fitted, options_as_fitted, schema_as_fitted
 from hetmix._io.convert.totals import are_sums, may_be_sums, note_on_sums
@@ -78,9 +78,9 @@ def _text_bytes(file: File) -> float:
 
 @dataclass(frozen=True)
 class LargeTable:
-    """`parts` yield the batches in their order. `digest` stands for the table in `Schema.infer`.
+    """`parts` yield the batches in their order. `sample` stands for the table in `Schema.infer`.
 
-    New rows for a model need no inference, so from Parquet their digest is empty. A table that
+    New rows for a model need no inference, so from Parquet their sample is empty. A table that
     `is_text` is slow to parse again.
     """
 
@@ -88,7 +88,7 @@ class LargeTable:
     n_rows: int
     notes: list[str]
     parts: tuple[Callable[[], Iterable[Frame]], ...]
-    digest: pd.DataFrame
+    sample: pd.DataFrame
     is_text: bool
 
 
@@ -104,7 +104,7 @@ class LargeFile:
         self._path, self._options, self._fitted = path, options, fitted
         if fitted is not None:
             options, expected = options_as_fitted(options, fitted), set(fitted.names)
-        self._stack = Stack(path, options, expected)
+        self._stack = MultiFile(path, options, expected)
         self.names = tuple(self._named(self._stack.head())[1])
 
     def _named(self, table: pa.Table) -> tuple[list[int], list[str], list[str]]:
@@ -118,29 +118,29 @@ class LargeFile:
         """Pass over the whole, and settle how each column is read."""
         stack, known = self._stack, schema_as_fitted(self._fitted) if self._fitted else None
         judged = self._judged(schema) if known and stack.is_typed else None
-        digest, last = self._surveyed(stack.scan(judged))
-        keep, names, notes = self._named(digest.table)
+        sample, last = self._scanned(stack.scan(judged))
+        keep, names, notes = self._named(sample.table)
         positions = dict(zip(names, keep, strict=True))
-        recipes, guesses = digest.recipes(positions, schema, self._options.verbatim, known)
-        notes, table = [*stack.notes, *notes, *guesses], digest.read(recipes)
-        if self._ends_in_sums(last, table, recipes, digest.is_whole):
+        recipes, guesses = sample.recipes(positions, schema, self._options.verbatim, known)
+        notes, table = [*stack.notes, *notes, *guesses], sample.read(recipes)
+        if self._ends_in_sums(last, table, recipes, sample.is_whole):
             notes.append(note_on_sums(last.places[0]))
-            digest, _ = self._surveyed(_before(last, stack.scan()))
-            table = digest.read(recipes)
+            sample, _ = self._scanned(_before(last, stack.scan()))
+            table = sample.read(recipes)
         origin: dict[str, Any] = {"source": stack.title}
-        if formats := formats_found(table, [recipe.reading for recipe in recipes]):
+        if formats := formats_found(table, [recipe.converter for recipe in recipes]):
             origin["formats"] = formats
-        encoding = [r if r.name == schema.id else digest.encoding(r) for r in recipes]
-        parts = tuple(parts_of(stack, digest.n_rows, encoding, dict(origin)))
+        encoding = [r if r.name == schema.id else sample.encoding(r) for r in recipes]
+        parts = tuple(parts_of(stack, sample.n_rows, encoding, dict(origin)))
         if judged is not None:
             table = table[:0]
-        elif not digest.is_whole:
-            origin["extents"] = {r.name: digest.extent(r, table[r.name]) for r in recipes}
-            origin["n_sampled"] = len(digest.rows)
-        origin |= {"n_rows": len(table), "notes": notes, "locate": digest.locator(recipes)}
+        elif not sample.is_whole:
+            origin["extents"] = {r.name: sample.extent(r, table[r.name]) for r in recipes}
+            origin["n_sampled"] = len(sample.rows)
+        origin |= {"n_rows": len(table), "notes": notes, "locate": sample.locator(recipes)}
         frame, is_slow = as_pandas(table, origin), not stack.is_typed
         pa.default_memory_pool().release_unused()
-        return LargeTable(tuple(names), digest.n_rows, notes, parts, frame, is_slow)
+        return LargeTable(tuple(names), sample.n_rows, notes, parts, frame, is_slow)
 
     def _judged(self, schema: Schema) -> set[int]:
         """The typed columns whose reading depends on their cells: labels, and numbers as dates."""
@@ -154,12 +154,12 @@ class LargeFile:
             or format_of(schema, name)
         }
 
-    def _surveyed(self, blocks: Iterable[Block]) -> tuple[Digest, Block]:
-        """The digest of the rows, and the last of them."""
-        survey = Survey(self._stack)
+    def _scanned(self, blocks: Iterable[Block]) -> tuple[TableSample, Block]:
+        """The sample of the rows, and the last of them."""
+        scanner = Scan(self._stack)
         # A loop's variable would hold one block while the next is read.
-        deque(map(survey.add, self._tracked(blocks, "Scanning")), maxlen=0)
-        return survey.digest(), survey.last
+        deque(map(scanner.add, self._tracked(blocks, "Scanning")), maxlen=0)
+        return scanner.sample(), scanner.last
 
     def _tracked(self, blocks: Iterable[Block], verb: str) -> Iterator[Block]:
         """Show the share of the rows that has been read, if their number can be told."""
@@ -177,7 +177,7 @@ class LargeFile:
             yield from map(counted, blocks)
 
     def _ends_in_sums(
-        self, last: Block, digest: pa.Table, recipes: Sequence[Recipe], is_whole: bool
+        self, last: Block, sample: pa.Table, recipes: Sequence[Recipe], is_whole: bool
     ) -> bool:
         stack = self._stack
         if stack.is_typed or is_folder(self._path) or self._options.last_line is not None:
@@ -188,9 +188,9 @@ class LargeFile:
             return read_columns(block.table, recipes, {"locate": locate})
 
         if is_whole:
-            return are_sums(digest[-1:], [digest[:-1]])
+            return are_sums(sample[-1:], [sample[:-1]])
         above = self._tracked(_before(last, stack.scan()), "Adding up")
-        return may_be_sums(row := read(last), digest) and are_sums(row, map(read, above))
+        return may_be_sums(row := read(last), sample) and are_sums(row, map(read, above))
 
 
 def _before(last: Block, blocks: Iterable[Block]) -> Iterator[Block]:

@@ -32,7 +32,7 @@ from hetmix._parse import as_level
 from hetmix._utils import HetmixError, check_memory, count, listing
 
 Piece: TypeAlias = tuple[TextPiece | ParquetPiece, Alignment]
-_MOST_NOTES = 20
+_MAX_NOTES = 20
 _HEAD_BYTES = 1 << 18
 _INDEX_NOTE = (
     "The first column is left out, as a saved index: it has no name, and starts at 0 in every "
@@ -40,7 +40,7 @@ _INDEX_NOTE = (
 )
 
 
-class Stack:
+class MultiFile:
     """`schema` has the columns' own types. `pieces`, `levels` and `notes` follow from a `scan`."""
 
     def __init__(self, path: Any, options: Options, expected: Collection[str]) -> None:
@@ -66,7 +66,7 @@ class Stack:
 
     @property
     def expected_rows(self) -> int | None:
-        """Exact for Parquet, and a guess for text unless it is packed."""
+        """Exact for Parquet, and a guess for text unless it is compressed."""
         if self.is_typed:
             return sum(file.n_rows for file in self._parquet)
         n_bytes = sum(file.stamp[0] for file in self.files)
@@ -140,7 +140,7 @@ class Stack:
         return keep, [*names, *self._folder_keys], [*[_INDEX_NOTE] * start, *notes]
 
     def scan(self, only: Collection[int] | None = None) -> Iterator[Block]:
-        """All the rows, once. Parquet can leave gaps for all but `only` some columns."""
+        """All the rows, once. Parquet can leave missing values for all but `only` some columns."""
         categories = {
             at: Categories(kind)
             for at, kind in enumerate(self.schema.types)
@@ -191,8 +191,8 @@ class Stack:
             is_alone = member.file.name == self.title
             notes += [note if is_alone else f"{member.file.name}: {note}" for note in member.notes]
         self._is_restarted = len(first_cells) > 1 and all(c == "0" for c in first_cells.values())
-        if (n_more := len(notes) - _MOST_NOTES) > 0:
-            notes[_MOST_NOTES:] = [f"Later files have {count(n_more, 'more note')} on their lines."]
+        if (n_more := len(notes) - _MAX_NOTES) > 0:
+            notes[_MAX_NOTES:] = [f"Later files have {count(n_more, 'more note')} on their lines."]
         self.notes = [*self._notes_on_files, *notes]
 
     def as_stored(self, at: int, column: pa.ChunkedArray) -> pa.ChunkedArray:
@@ -204,7 +204,7 @@ class Stack:
 
 
 def _examples(holders: Mapping[pa.DataType, Sequence[Any]]) -> dict[pa.DataType, str]:
-    """A file for each type of a column. That of gaps alone says nothing: pandas makes it floats."""
+    """A file for each type of a column. An empty one says nothing: pandas makes it floats."""
     examples = {}
     for kind, columns in holders.items():
         telling = (m for m, at in columns if len(holders) == 1 or m.header[at] not in m.empty)
@@ -232,7 +232,7 @@ def _common_kind(files: Sequence[File], options: Options) -> str:
 
 def read_folder(path: Any, options: Options, expected: Collection[str]) -> Cells:
     """The files of a folder, end to end in memory."""
-    stack, blocks, n_bytes = Stack(path, options, expected), [], 0
+    stack, blocks, n_bytes = MultiFile(path, options, expected), [], 0
     for block in stack.scan():
         n_bytes += max(block.table.nbytes, 8 * block.table.num_rows * block.table.num_columns)
         check_memory(3 * n_bytes, f"Reading {stack.title}", TOO_LARGE)

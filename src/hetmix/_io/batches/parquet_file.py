@@ -50,7 +50,7 @@ class ParquetPiece:
     encoded: Collection[str] = ()
 
     def blocks(self, checks: bool = False, only: Collection[str] | None = None) -> Iterator[Block]:
-        """The rows, with gaps for all but `only` some columns."""
+        """The rows, with missing values for all but `only` some columns."""
         about, start = _metadata(self.file), self.start
 
         def as_block(table: pa.Table) -> Block:
@@ -134,7 +134,7 @@ class ParquetFile:
 
     @cached_property
     def empty(self) -> set[str]:
-        """The columns that hold only gaps, as far as the footer tells."""
+        """The columns that hold only missing values, as far as the footer tells."""
         about = _metadata(self.file)
         groups = [about.row_group(at) for at in range(about.num_row_groups)]
 

@@ -11,9 +11,9 @@ import pyarrow.compute as pc
 from hetmix._io.batches.alignment import Levels
 from hetmix._io.batches.blocks import Block, Locator, Sources, regrouped
 from hetmix._io.batches.files import changed
-from hetmix._io.batches.multi_file import Piece, Stack
-from hetmix._parse import Frame, RawColumn, Written, locator
-from hetmix._schema import Reading
+from hetmix._io.batches.multi_file import MultiFile, Piece
+from hetmix._parse import Frame, RawColumn, StringColumn, locator
+from hetmix._schema import Converter
 from hetmix._utils import ROWS_WORTH_THREADS, Level, in_threads
 
 _JOINED_BYTES = 1 << 24
@@ -25,7 +25,7 @@ class Recipe:
 
     name: str
     position: int
-    reading: Reading
+    converter: Converter
     missing: Sequence[Level]
     kind: pa.DataType
     levels: Levels | None
@@ -33,11 +33,11 @@ class Recipe:
     def read(self, raw: RawColumn) -> pa.ChunkedArray:
         if self.levels is not None:
             return self.levels.encode(raw.array)
-        column = Written(raw, self.missing, is_sample=True)
-        if self.reading.kind == "label" and pa.types.is_dictionary(self.kind):
-            values = self.reading.read_encoded(column)
+        column = StringColumn(raw, self.missing, is_sample=True)
+        if self.converter.kind == "label" and pa.types.is_dictionary(self.kind):
+            values = self.converter.read_encoded(column)
         else:
-            values = self.reading.read(column)
+            values = self.converter.read(column)
         if values.type == self.kind:
             return values
         try:
@@ -97,7 +97,7 @@ def _blocks(piece: Piece) -> Iterator[Block]:
 
 
 def parts_of(
-    stack: Stack, n_rows: int, recipes: Sequence[Recipe], origin: Mapping[str, Any]
+    stack: MultiFile, n_rows: int, recipes: Sequence[Recipe], origin: Mapping[str, Any]
 ) -> Iterator[Part]:
     start = 0
     for group in _grouped(stack.pieces, stack.batch_rows):

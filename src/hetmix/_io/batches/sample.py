@@ -8,16 +8,16 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from hetmix._io.batches.blocks import Locator
-from hetmix._io.batches.column_stats import Tally
-from hetmix._io.batches.multi_file import Stack
+from hetmix._io.batches.column_stats import ColumnStats
+from hetmix._io.batches.multi_file import MultiFile
 from hetmix._io.batches.parts import Recipe, read_columns
-from hetmix._parse import RawColumn, Written, is_text
-from hetmix._schema import Extent, Judge, Schema, is_numeric, missing_of
+from hetmix._parse import RawColumn, StringColumn, is_text
+from hetmix._schema import Extent, Schema, TypeInference, is_numeric, missing_of
 from hetmix._utils import BoolArray, IntVector, Level
 
 
 @dataclass(frozen=True)
-class Digest:
+class TableSample:
     """Rows of a uniform sample in their order, and under them each column's witnesses.
 
     The sample's rows have these `places`, and these numbers among the `n_rows` of the whole. The
@@ -25,12 +25,12 @@ class Digest:
     would grow with the square of the width. `tails` has their places, column by column.
     """
 
-    stack: Stack
+    stack: MultiFile
     table: pa.Table
     places: IntVector
     rows: IntVector
     tails: Sequence[IntVector]
-    tallies: Sequence[Tally]
+    column_stats: Sequence[ColumnStats]
     n_rows: int
 
     @property
@@ -40,10 +40,10 @@ class Digest:
     def recipes(
         self, positions: Mapping[str, int], schema: Schema, verbatim: bool, fitted: Schema | None
     ) -> tuple[list[Recipe], list[str]]:
-        """How to read the columns at these positions, and the judge's notes."""
+        """How to read the columns at these positions, and the inference's notes."""
         stack = self.stack
         columns = [self._written(n, at, missing_of(schema, n)) for n, at in positions.items()]
-        judge = Judge(
+        inference = TypeInference(
             schema,
             separator=stack.separator,
             is_typed=stack.is_typed,
@@ -51,30 +51,30 @@ class Digest:
             fitted=fitted,
         )
         recipes = []
-        for c, reading in zip(columns, judge.readings(columns), strict=True):
-            at, kind = positions[c.name], reading.read(c).type
-            recipes.append(Recipe(c.name, at, reading, c.missing, kind, stack.levels.get(at)))
-        return recipes, judge.notes()
+        for c, converter in zip(columns, inference.converters(columns), strict=True):
+            at, kind = positions[c.name], converter.read(c).type
+            recipes.append(Recipe(c.name, at, converter, c.missing, kind, stack.levels.get(at)))
+        return recipes, inference.notes()
 
-    def _written(self, name: str, at: int, missing: Sequence[Level]) -> Written:
+    def _written(self, name: str, at: int, missing: Sequence[Level]) -> StringColumn:
         """A column's distinct cells if all are known, and else those here, in the table's order."""
-        stack, tally = self.stack, self.tallies[at]
-        if tally.is_complete and not self.is_whole and is_text(stack.schema.field(at).type):
-            cells = pa.chunked_array([tally.values, pa.nulls(1, tally.kind)])
-            repeats = np.append(tally.counts, self.n_rows - tally.counts.sum())
-            raw = RawColumn(name, cells, Locator(stack.sources, tally.places))
-            return Written(raw, missing, repeats=repeats)
+        stack, stats = self.stack, self.column_stats[at]
+        if stats.is_complete and not self.is_whole and is_text(stack.schema.field(at).type):
+            cells = pa.chunked_array([stats.values, pa.nulls(1, stats.kind)])
+            repeats = np.append(stats.counts, self.n_rows - stats.counts.sum())
+            raw = RawColumn(name, cells, Locator(stack.sources, stats.places))
+            return StringColumn(raw, missing, repeats=repeats)
         places = np.append(self.places, self.tails[at])
         order = np.argsort(places, kind="stable")
         cells = stack.as_stored(at, self.table.column(at).take(order))
         raw = RawColumn(name, cells, Locator(stack.sources, places[order]))
-        return Written(raw, missing, is_sample=not self.is_whole)
+        return StringColumn(raw, missing, is_sample=not self.is_whole)
 
     def encoding(self, recipe: Recipe) -> Recipe:
         """Give labels that repeat as a dictionary, which is smaller and faster to match."""
-        tally = self.tallies[recipe.position]
-        repeats = tally.is_complete and 2 * len(tally.values) <= self.n_rows
-        if recipe.reading.kind == "label" and repeats:
+        stats = self.column_stats[recipe.position]
+        repeats = stats.is_complete and 2 * len(stats.values) <= self.n_rows
+        if recipe.converter.kind == "label" and repeats:
             return replace(recipe, kind=pa.dictionary(pa.int32(), recipe.kind))
         return recipe
 
@@ -86,26 +86,31 @@ class Digest:
         return read_columns(self.table, recipes, {"locate": self.locator(recipes)})
 
     def extent(self, recipe: Recipe, values: pa.ChunkedArray) -> Extent:
-        """What inference must know of the whole column, of which these are the digest's values."""
-        tally = self.tallies[recipe.position]
-        is_exact = tally.is_shown or (tally.is_complete and recipe.reading.kind == "label")
-        counts = _counted(tally, recipe) if is_exact else self._estimated(recipe, values)
+        """What inference must know of the whole column, of which these are the sample's values."""
+        stats = self.column_stats[recipe.position]
+        is_exact = stats.is_shown or (stats.is_complete and recipe.converter.kind == "label")
+        counts = _counted(stats, recipe) if is_exact else self._estimated(recipe, values)
         return Extent(counts, is_exact, self._numbers_rows(values))
 
     def _estimated(self, recipe: Recipe, values: pa.ChunkedArray) -> tuple[int, int] | None:
         """The distinct values and the rows that have one, which differ if any repeat was seen."""
-        tally, is_gap = self.tallies[recipe.position], _are_gaps(values)
-        if tally.is_complete:
-            return None if recipe.reading.kind == "date" else _counted(tally, recipe)
-        if tally.distinct is None:
+        stats, is_missing = self.column_stats[recipe.position], _are_missing(values)
+        if stats.is_complete:
+            return None if recipe.converter.kind == "date" else _counted(stats, recipe)
+        if stats.distinct is None:
             return None
-        kept = tally.distinct.counts(self.table.column(recipe.position).filter(is_gap))
-        if tally.distinct.share == 1:
+        kept = stats.distinct.counts(self.table.column(recipe.position).filter(is_missing))
+        if stats.distinct.share == 1:
             return len(kept), int(kept.sum())
-        n_present = max(round(self.n_rows * np.mean(~is_gap[: len(self.rows)])), int(kept.sum()))
-        if kept.sum() == len(kept) and len(pc.unique(values.filter(~is_gap))) == (~is_gap).sum():
+        n_present = max(
+            round(self.n_rows * np.mean(~is_missing[: len(self.rows)])), int(kept.sum())
+        )
+        if (
+            kept.sum() == len(kept)
+            and len(pc.unique(values.filter(~is_missing))) == (~is_missing).sum()
+        ):
             return n_present, n_present
-        return min(round(len(kept) / tally.distinct.share), n_present - 1), n_present
+        return min(round(len(kept) / stats.distinct.share), n_present - 1), n_present
 
     def _numbers_rows(self, values: pa.ChunkedArray) -> bool:
         if not is_numeric(values) or values.null_count:
@@ -115,11 +120,11 @@ class Digest:
         return spans_rows and np.array_equal(values[: len(self.rows)], self.rows + low)
 
 
-def _counted(tally: Tally, recipe: Recipe) -> tuple[int, int]:
-    values = recipe.read(RawColumn(recipe.name, pa.chunked_array([tally.values]), str))
-    is_present = ~_are_gaps(values)
-    return len(pc.unique(values.filter(is_present))), int(tally.counts[is_present].sum())
+def _counted(stats: ColumnStats, recipe: Recipe) -> tuple[int, int]:
+    values = recipe.read(RawColumn(recipe.name, pa.chunked_array([stats.values]), str))
+    is_present = ~_are_missing(values)
+    return len(pc.unique(values.filter(is_present))), int(stats.counts[is_present].sum())
 
 
-def _are_gaps(values: pa.ChunkedArray) -> BoolArray:
+def _are_missing(values: pa.ChunkedArray) -> BoolArray:
     return np.asarray(values.is_null(nan_is_null=True))

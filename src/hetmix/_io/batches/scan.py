@@ -7,27 +7,29 @@ import pandas as pd
 import pyarrow as pa
 
 from hetmix._io.batches.blocks import Block, concatenated
-from hetmix._io.batches.column_stats import Tally, plain
-from hetmix._io.batches.multi_file import Stack
-from hetmix._io.batches.sample import Digest
+from hetmix._io.batches.column_stats import ColumnStats, plain
+from hetmix._io.batches.multi_file import MultiFile
+from hetmix._io.batches.sample import TableSample
 from hetmix._utils import BoolArray, IntVector, run_in_threads
 
 _SAMPLE_ROWS = 100_000
 _FEW_VALUES = 1000
 _SAMPLE_CELLS = 2_000_000
 _SAMPLE_BYTES = 1 << 24
-_LEAST_ROWS, _LEAST_VALUES = 500, 64
+_MIN_ROWS, _MIN_VALUES = 500, 64
 
 
-class Survey:
+class Scan:
     """The rows with the lowest random keys so far, and a tally of each column."""
 
-    def __init__(self, stack: Stack) -> None:
+    def __init__(self, stack: MultiFile) -> None:
         self._stack, schema, row_bytes = stack, stack.schema, stack.row_bytes
         fitting = min(_SAMPLE_CELLS / max(len(schema), 1), _SAMPLE_BYTES / max(row_bytes, 1))
-        self._n_sampled = min(_SAMPLE_ROWS, max(_LEAST_ROWS, int(fitting)))
-        few = min(_FEW_VALUES, max(_LEAST_VALUES, self._n_sampled // 20))
-        self.tallies = [Tally(kind, few, max(few, self._n_sampled // 2)) for kind in schema.types]
+        self._n_sampled = min(_SAMPLE_ROWS, max(_MIN_ROWS, int(fitting)))
+        few = min(_FEW_VALUES, max(_MIN_VALUES, self._n_sampled // 20))
+        self.column_stats = [
+            ColumnStats(kind, few, max(few, self._n_sampled // 2)) for kind in schema.types
+        ]
         # Spare rows fill up the columns that have fewer witnesses than others.
         self._n_kept = self._n_sampled + 3 * few + 100
         self._blocks: list[Block] = []
@@ -37,7 +39,7 @@ class Survey:
 
     def add(self, block: Block) -> None:
         table, places = block
-        pairs = zip(self.tallies, table.columns, strict=True)
+        pairs = zip(self.column_stats, table.columns, strict=True)
         run_in_threads(lambda p: p[0].add(p[1], places), pairs, worth=len(places) >= 5000)
         self.last = _picked(block, np.array([len(places) - 1]))
         rows = np.arange(self.n_rows, self.n_rows + len(places))
@@ -57,18 +59,18 @@ class Survey:
         if self._n_held == self._n_kept:
             self._highest_key = _keys(rows[chosen]).max()
 
-    def digest(self) -> Digest:
+    def sample(self) -> TableSample:
         """The whole table, if that is short."""
         self._compact()
         (table, places), rows = self._blocks[0], self._rows[0]
         tails = [places[:0]] * table.num_columns
-        whole = Digest(self._stack, table, places, rows, tails, self.tallies, self.n_rows)
+        whole = TableSample(self._stack, table, places, rows, tails, self.column_stats, self.n_rows)
         if whole.is_whole:
             return whole
         order = np.argsort(_keys(rows))
         sample, spare = np.sort(order[: self._n_sampled]), order[self._n_sampled :]
         sampled = places[sample]
-        witnesses = [tally.witnesses() for tally in self.tallies]
+        witnesses = [stats.witnesses() for stats in self.column_stats]
         are_lacking = [~_are_among(own, sampled) for _, own in witnesses]
         n_under = max(map(np.count_nonzero, are_lacking))
         columns, tails = [], []

@@ -11,11 +11,11 @@ import pyarrow as pa
 
 from hetmix._utils import IntVector, kernel
 
-# Gaps such as "?" and "NA" find room even in a column whose every cell has a new shape.
+# Missing values such as "?" and "NA" find room even in a column whose every cell has a new shape.
 _SHORT, _ROOM_FOR_SHORT = 2, 32
 
 
-class Shapes:
+class TextPatterns:
     """The first `most` shapes of a column, whose cells are added in their order."""
 
     def __init__(self, most: int) -> None:

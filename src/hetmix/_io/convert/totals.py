@@ -28,17 +28,17 @@ def are_sums(last: pa.Table, above: Iterable[pa.Table]) -> bool:
     return bool(n_sums >= (2 if all(map(is_numeric, last.columns)) else 1))
 
 
-def may_be_sums(last: pa.Table, digest: pa.Table) -> bool:
-    """Whether `are_sums` is worth a pass over a long table, going by its digest."""
+def may_be_sums(last: pa.Table, sample: pa.Table) -> bool:
+    """Whether `are_sums` is worth a pass over a long table, going by its sample."""
     stands_out = False
-    for cell, column in zip(last.columns, digest.columns, strict=True):
+    for cell, column in zip(last.columns, sample.columns, strict=True):
         if cell.null_count:
             continue
         if not is_numeric(cell):
             return False
         stated, numbers = cell[0].as_py(), _floats(column)
         low, high = pc.min_max(numbers).as_py().values()
-        # The digest may hold the row itself, and a sum of terms of one sign only grows.
+        # The sample may hold the row itself, and a sum of terms of one sign only grows.
         if low * high >= 0 and abs(pc.sum(numbers).as_py()) > 2.001 * abs(stated):
             return False
         stands_out = stands_out or not low < stated < high

@@ -11,8 +11,8 @@ import pyarrow.compute as pc
 
 from hetmix._io.cells import Cells
 from hetmix._io.convert.totals import are_sums, note_on_sums
-from hetmix._parse import ISO, ORIGIN, PLAIN, Written, convention_of
-from hetmix._schema import Judge, Reading, Schema, missing_of
+from hetmix._parse import ISO, ORIGIN, PLAIN, StringColumn, convention_of
+from hetmix._schema import Converter, Schema, TypeInference, missing_of
 from hetmix._utils import ROWS_WORTH_THREADS, HetmixError, in_threads
 
 
@@ -21,33 +21,35 @@ def interpret(
 ) -> tuple[pa.Table, dict[str, Any]]:
     """Typed columns, and their origin. `fitted` is a model's schema, if they are new rows."""
     names = cells.table.column_names
-    columns = [Written(cells.column(at, n), missing_of(schema, n)) for at, n in enumerate(names)]
-    judge = Judge(
+    columns = [
+        StringColumn(cells.column(at, n), missing_of(schema, n)) for at, n in enumerate(names)
+    ]
+    inference = TypeInference(
         schema, separator=cells.separator, is_typed=cells.is_typed, verbatim=verbatim, fitted=fitted
     )
-    readings = judge.readings(columns)
-    pairs = zip(readings, columns, strict=True)
+    converters = inference.converters(columns)
+    pairs = zip(converters, columns, strict=True)
     is_large = cells.table.num_rows >= ROWS_WORTH_THREADS
     table = pa.table(list(in_threads(lambda p: p[0].read(p[1]), pairs, worth=is_large)), names)
-    cells = replace(cells, table=table, notes=[*cells.notes, *judge.notes()])
+    cells = replace(cells, table=table, notes=[*cells.notes, *inference.notes()])
     if cells.may_end_in_sums and are_sums(table.slice(len(table) - 1), [table[:-1]]):
         assert cells.lines is not None
         cells = cells.without_rows(np.array([-1]), note_on_sums(cells.lines[-1]))
     origin = cells.origin() | {"notes": [*cells.notes]}
-    found = {"formats": formats_found(table, readings), "scales": dict(cells.scales)}
+    found = {"formats": formats_found(table, converters), "scales": dict(cells.scales)}
     return cells.table, origin | {key: value for key, value in found.items() if value}
 
 
-def formats_found(table: pa.Table, readings: Sequence[Reading]) -> dict[str, str]:
+def formats_found(table: pa.Table, converters: Sequence[Converter]) -> dict[str, str]:
     """The formats that a later file, which may have too few rows to tell, is likely to share."""
-    pairs = zip(table.column_names, readings, strict=True)
+    pairs = zip(table.column_names, converters, strict=True)
     formats = {name: r.format for name, r in pairs if r.kind in ("number", "date")}
-    has_comma = any(convention_of(spelling) == "comma" for spelling in formats.values())
+    has_comma = any(convention_of(text_format) == "comma" for text_format in formats.values())
     return {
-        name: spelling
-        for name, spelling in formats.items()
-        if spelling not in (PLAIN, ISO)
-        or (has_comma and spelling == PLAIN and pa.types.is_floating(table[name].type))
+        name: text_format
+        for name, text_format in formats.items()
+        if text_format not in (PLAIN, ISO)
+        or (has_comma and text_format == PLAIN and pa.types.is_floating(table[name].type))
     }
 
 
@@ -61,7 +63,7 @@ def as_pandas(table: pa.Table, origin: dict[str, Any]) -> pd.DataFrame:
 
 
 def _nullable(table: pa.Table) -> dict[pa.DataType, Any]:
-    """Keep whole numbers exact where a gap would turn long ones into rounded floats."""
+    """Keep whole numbers exact where a missing value would turn long ones into rounded floats."""
     kinds = {pa.int64(): pd.Int64Dtype(), pa.uint64(): pd.UInt64Dtype()}
     return {
         column.type: kinds[column.type]

@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from hetmix._io.cells import Cells, named
-from hetmix._parse import ISO, PLAIN, Written, is_date_format
+from hetmix._parse import ISO, PLAIN, StringColumn, is_date_format
 from hetmix._utils import HetmixError, check_memory, check_width, count, listing, quote
 
 _START = re.compile(rb"(?:\s|%[^\r\n]*+)*+@(?:relation|attribute)\s", re.IGNORECASE)
@@ -60,7 +60,9 @@ def read_arff(content: bytes, source: str) -> Cells:
     table = pa.table([pa.array(cells, pa.string()) for cells in zip(*rows, strict=True)], names)
     cells = named(Cells(source, table, np.array(lines), is_typed=True), names, verbatim=True)
     names = cells.table.column_names
-    columns = [_typed(Written(cells.column(at, names[at])), a) for at, a in enumerate(attributes)]
+    columns = [
+        _typed(StringColumn(cells.column(at, names[at])), a) for at, a in enumerate(attributes)
+    ]
     kinds = {name: a.kind for name, a in zip(names, attributes, strict=True)}
     scales = {name: kind for name, kind in kinds.items() if kind in ("numeric", "nominal")}
     return replace(cells, table=pa.table(columns, names), scales=scales)
@@ -123,7 +125,7 @@ def _row(text: str, attributes: Sequence[_Attribute]) -> list[str | None]:
     return [None if value in ("?", "") else _unquoted(value) for value in values]
 
 
-def _typed(column: Written, attribute: _Attribute) -> pa.ChunkedArray:
+def _typed(column: StringColumn, attribute: _Attribute) -> pa.ChunkedArray:
     if attribute.kind == "numeric":
         return column.numbers(PLAIN)
     if attribute.kind == "date":

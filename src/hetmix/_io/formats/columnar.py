@@ -152,7 +152,7 @@ def _stata(content: bytes, source: str) -> Cells:
     if partly:
         notes.append(
             f"Only some values of {listing(partly)} have labels, so the numbers are kept. If the "
-            "labelled ones stand for gaps, give them with --missing."
+            "labelled ones stand for missing values, give them with --missing."
         )
     cells = _from_arrow(pa.Table.from_pandas(frame, preserve_index=False), source)
     return replace(cells, notes=notes, scales=scales)

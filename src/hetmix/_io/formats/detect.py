@@ -60,8 +60,9 @@ def read_by_format(
 
 def check_is_text(content: bytes, encoding: str, source: str) -> None:
     head = content[:65536].decode(encoding, "replace")
-    n_odd = len(_CONTROLS.findall(head)) + head.count("\ufffd") * 2 * (b"\0" in content[:65536])
-    if n_odd > len(head) / 25:
+    # Any bytes pass for UTF-16, but a table's text has line ends.
+    is_one_line = "\n" not in head and "\r" not in head and b"\n" in content[:65536]
+    if is_one_line or len(_CONTROLS.findall(head)) > len(head) / 25:
         raise HetmixError(
             f"{source} is a binary file of no known kind. Save the table as CSV, Excel or "
             "Parquet, or give the encoding of its text with --encoding."

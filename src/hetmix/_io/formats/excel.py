@@ -21,7 +21,7 @@ from hetmix._io.formats.header_footer import (
 from hetmix._io.formats.typed_cells import as_text, column_of
 from hetmix._io.options import Options
 from hetmix._parse import PADDING
-from hetmix._utils import MOST_SHEET_CELLS, HetmixError, count, quote, suggest
+from hetmix._utils import MAX_SHEET_CELLS, HetmixError, count, quote, suggest
 
 _DIMENSION = re.compile(rb'<(?:\w+:)?dimension ref="(?:[A-Z]+\d+:)([A-Z]{1,3})(\d+)"')
 _FILLED_CELL = re.compile(rb'<(?:\w+:)?c [^>]*?\br="([A-Z]{1,3})(\d+)"[^>]*(?<!/)><(?!/)')
@@ -86,12 +86,12 @@ def _check_extent(content: bytes, source: str) -> None:
             with archive.open(name) as sheet:
                 stated = _DIMENSION.findall(sheet.read(4096))
             # The stated extent also counts cells that have only a colour or a border.
-            if stated and _area(stated) <= MOST_SHEET_CELLS:
+            if stated and _area(stated) <= MAX_SHEET_CELLS:
                 continue
-            if (area := _area(_FILLED_CELL.findall(archive.read(name)))) > MOST_SHEET_CELLS:
+            if (area := _area(_FILLED_CELL.findall(archive.read(name)))) > MAX_SHEET_CELLS:
                 raise HetmixError(
                     f"A sheet of {source} spans {area:,} cells, and the limit is "
-                    f"{MOST_SHEET_CELLS:,}. Delete stray cells far from the table, or save as CSV."
+                    f"{MAX_SHEET_CELLS:,}. Delete stray cells far from the table, or save as CSV."
                 )
 
 

@@ -141,7 +141,7 @@ def _find_header(
     while at > 0 and filled[at - 1].line == filled[at].line - 1:
         above = filled[at - 1]
         if sample.score(above.cells) > 0 and not above.is_comment() and above.n_filled > 1:
-            at -= 1  # a row of data with gaps, or a ragged one
+            at -= 1  # a row of data with missing values, or a ragged one
         elif options.header is None and _may_name(above, width):
             return above, above
         else:

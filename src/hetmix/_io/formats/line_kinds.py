@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
-from hetmix._parse import CURRENCY, UNIT, is_gap_word, is_value
+from hetmix._parse import CURRENCY, UNIT, is_missing_word, is_value
 
 _UNIT = re.compile(
     rf"[(\[].*[)\]]|(?:in |per )?(?:{UNIT}|{CURRENCY})|\S{{1,8}}/\S{{1,10}}|[ymdYMD/.-]{{6,}}"
@@ -23,7 +23,7 @@ _REMARK = re.compile(
     r"|(?:generated|exported|printed|created|downloaded)\b|end of (?:file|report|data)|copyright"
 )
 # Enough to judge a line by, however wide the table is.
-_MOST_COLUMNS = 300
+_MAX_COLUMNS = 300
 
 
 def _shape(cell: str) -> str:
@@ -44,13 +44,13 @@ class _Column:
 
     @classmethod
     def of(cls, cells: Sequence[str]) -> "_Column":
-        counts = Counter(cell for cell in cells if not is_gap_word(cell))
+        counts = Counter(cell for cell in cells if not is_missing_word(cell))
         n_values = sum(n for cell, n in counts.items() if is_value(cell))
         return cls(counts, 2 * n_values > counts.total())
 
     def vote(self, cell: str) -> float:
         """Above 0 if the cell belongs among these, and below 0 if it stands out."""
-        if is_gap_word(cell) or not self.cells:
+        if is_missing_word(cell) or not self.cells:
             return 0
         if self.holds_values:
             return self._vote_among_values(cell) if is_value(cell) else -2
@@ -78,7 +78,7 @@ class Sample:
     def __init__(self, rows: Sequence[Sequence[str]], width: int) -> None:
         self._rows = [row for row in rows if len(row) == width]
         self._columns = [
-            _Column.of([row[at] for row in self._rows]) for at in range(min(width, _MOST_COLUMNS))
+            _Column.of([row[at] for row in self._rows]) for at in range(min(width, _MAX_COLUMNS))
         ]
 
     def _pairs(self, row: Sequence[str]) -> list[tuple[_Column, str]]:
@@ -99,7 +99,7 @@ class Sample:
 
     def is_units(self, row: Sequence[str]) -> bool:
         """Whether a line has words over the numbers, and nothing like data elsewhere."""
-        pairs = [(column, cell) for column, cell in self._pairs(row) if not is_gap_word(cell)]
+        pairs = [(column, cell) for column, cell in self._pairs(row) if not is_missing_word(cell)]
         words = [cell for column, cell in pairs if column.holds_values]
         labels = [cell for column, cell in pairs if not column.holds_values]
         if not (words and self.stands_out(row)):
@@ -127,7 +127,7 @@ class Sample:
         return "-" not in row or (has_values and len(columns) > 1 and not labels & {"-", "+"})
 
     def is_total(self, row: Sequence[str]) -> bool:
-        pairs = [(column, cell) for column, cell in self._pairs(row) if not is_gap_word(cell)]
+        pairs = [(column, cell) for column, cell in self._pairs(row) if not is_missing_word(cell)]
         words = [(column, cell) for column, cell in pairs if not is_value(cell)]
         if not words or len(self._columns) == 1 or any(cell in c.cells for c, cell in words):
             return False
@@ -157,7 +157,7 @@ class Sample:
 
 def _is_series(row: Sequence[str]) -> bool:
     """Whether the numbers run in even steps, as years, wavelengths and positions do."""
-    numbers = [number for number in map(_number, row[:_MOST_COLUMNS]) if number is not None]
+    numbers = [number for number in map(_number, row[:_MAX_COLUMNS]) if number is not None]
     steps = {round(b - a, 6) for a, b in pairwise(numbers)}
     is_long = len(numbers) >= 5 or (len(numbers) >= 3 and (numbers[0] == 0 or numbers[0] > 1800))
     return is_long and len(steps) == 1 and steps.pop() > 0

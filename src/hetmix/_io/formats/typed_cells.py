@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from hetmix._parse import QUANTITY, are_whole, is_gap_word
+from hetmix._parse import QUANTITY, are_whole, is_missing_word
 
 
 def as_text(value: Any) -> str:
@@ -24,8 +24,8 @@ def column_of(values: Sequence[Any]) -> pa.Array:
     if not kinds:
         return pa.array(values, pa.large_string())
     texts = {value for value in values if type(value) is str}
-    # "NA" stays text for now, since it tells how the file writes its gaps.
-    if all(map(is_gap_word, texts)) and "NA" not in texts:
+    # "NA" stays text for now, since it tells how the file writes its missing values.
+    if all(map(is_missing_word, texts)) and "NA" not in texts:
         present = [None if type(value) is str else value for value in values] if texts else values
         if kinds == {bool}:
             return pa.array(present, pa.bool_())

@@ -9,7 +9,7 @@ import pandas as pd
 
 from hetmix._parse import is_dask_table
 from hetmix._stream import Stream, is_on_dask, not_on_dask
-from hetmix._table import Rows, Table, sample_rows
+from hetmix._table import Table, TrainingData, sample_rows
 from hetmix._utils import (
     FloatMatrix,
     FloatVector,
@@ -167,7 +167,7 @@ class EmbeddingClustering(Clusterer):
             raise not_on_dask(f'EmbeddingClustering(algorithm="{self.algorithm}")')
 
     def _fit_embedding(
-        self, embedding: Embedding, rows: Rows, sample: Table
+        self, embedding: Embedding, rows: TrainingData, sample: Table
     ) -> tuple[Stream[Embedded], Points, FloatMatrix]:
         """All rows and the sample, embedded, and as many distinct ones as there may be clusters."""
         most = self._most_clusters
@@ -184,7 +184,7 @@ class EmbeddingClustering(Clusterer):
             return self._fit_embedding(embedding.set_params(n_components=None), rows, sample)
         raise too_few_rows(most, len(distinct), rows.count.n_rows)
 
-    def _sample(self, rows: Rows, seed: int) -> Table:
+    def _sample(self, rows: TrainingData, seed: int) -> Table:
         if self.max_samples != "auto":
             return sample_rows(rows.tables, int(self.max_samples or rows.count.n_rows), seed)
         size = SEARCHES[self.algorithm].sample_rows
@@ -236,7 +236,9 @@ class EmbeddingClustering(Clusterer):
         self._centres = placed.centres.centres(self._layout.columns)
         return placed
 
-    def _check_clusters(self, rows: Rows, sample: Table, sampled: Points, seed: int) -> None:
+    def _check_clusters(
+        self, rows: TrainingData, sample: Table, sampled: Points, seed: int
+    ) -> None:
         kind, anchors = SEARCHES[self.algorithm], self._anchors
         self.cluster_stability_ = stabilities(kind, sample, sampled, anchors, self.n_init, seed)
         self.stability_ = float(self.cluster_stability_.mean())

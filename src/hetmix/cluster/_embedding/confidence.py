@@ -5,12 +5,12 @@ import numpy as np
 from hetmix._utils import FloatMatrix, IntVector
 from hetmix.cluster._embedding.kmeans import Points
 
-_MOST_CENTRES = 100
+_MAX_CENTRES = 100
 
 
 def spread_between(points: Points, labels: IntVector, centres: FloatMatrix) -> float:
     """The variance about the centres along the lines between them, where alone it can mislead."""
-    first, second = np.triu_indices(min(len(centres), _MOST_CENTRES), 1)
+    first, second = np.triu_indices(min(len(centres), _MAX_CENTRES), 1)
     lines = centres[first] - centres[second]
     lines /= np.maximum(np.linalg.norm(lines, axis=1, keepdims=True), 1e-300)
     residuals = points.coordinates - centres[labels]

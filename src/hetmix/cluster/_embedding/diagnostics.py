@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from hetmix._table import Rows, Table
+from hetmix._table import Table, TrainingData
 from hetmix._utils import FloatVector, IntVector
 from hetmix.cluster._choose import SCORED_ROWS, score_counts
 from hetmix.cluster._embedding.algorithms import Anchors, Search
@@ -45,7 +45,7 @@ def stabilities(
 
 
 def doubt_of_clusters(
-    embedding: Embedding, rows: Rows, sample: Table, labels: IntVector, k: int, seed: int
+    embedding: Embedding, rows: TrainingData, sample: Table, labels: IntVector, k: int, seed: int
 ) -> str | None:
     """Why the clusters are only parts of one cloud, or None if a dip separates any."""
     linked, composed = rows.layout.features, []

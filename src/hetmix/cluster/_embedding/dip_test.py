@@ -19,8 +19,8 @@ from hetmix._utils import FloatMatrix, FloatVector, IntVector
 _LEVEL = 0.05
 # A dip counts if it has at most this share of the density at the lower of the peaks beside it.
 _DEPTH = 0.85
-_MOST_PAIRS = 45
-_MOST_LEVELS = 64
+_MAX_PAIRS = 45
+_MAX_LEVELS = 64
 
 
 def has_valley(
@@ -63,33 +63,33 @@ def _evidence_per_weight(sample: Table) -> float:
 
 def _linear(sample: Table, column: Column, random: np.random.Generator) -> FloatMatrix:
     """A column as one-hot levels, or as z-scores with the steps of rounding or rank smoothed."""
-    values, gaps = sample[column.name], sample.is_missing(column.name)
-    if column.has_items or gaps.all():
+    values, are_missing = sample[column.name], sample.is_missing(column.name)
+    if column.has_items or are_missing.all():
         return np.zeros((sample.n_rows, 1))
     if column.is_nominal:
         codes, counts = np.unique(values, return_counts=True)
-        common = codes[
-            counts > (np.sort(counts)[-_MOST_LEVELS] if len(codes) > _MOST_LEVELS else 0)
-        ]
+        common = codes[counts > (np.sort(counts)[-_MAX_LEVELS] if len(codes) > _MAX_LEVELS else 0)]
         return np.asarray(values[:, None] == common) * np.sqrt(2.0)
-    present = values[~gaps] / (np.abs(values[~gaps]).max() or 1)
+    present = values[~are_missing] / (np.abs(values[~are_missing]).max() or 1)
     present = np.clip(present, *np.quantile(present, [0.005, 0.995]))
     steps = np.diff(np.unique(present))
     if len(steps) == 0:
         return np.zeros((sample.n_rows, 1))
     line = np.empty(sample.n_rows)
-    line[~gaps] = present
-    line[gaps] = random.choice(present, gaps.sum())  # gaps at the mean would make a peak
+    line[~are_missing] = present
+    line[are_missing] = random.choice(
+        present, are_missing.sum()
+    )  # missing values at the mean would make a peak
     line += np.median(steps) * random.uniform(-0.5, 0.5, sample.n_rows)
     return np.asarray((line - line.mean()) / line.std())[:, None]
 
 
 def _components(scores: FloatMatrix, random: np.random.Generator) -> FloatMatrix:
-    """Scores with the first at a variance of 1. A gap takes another row's, and so makes no peak."""
-    gaps = np.isnan(scores[:, 0])
-    if gaps.all():
+    """Scores with the first at a variance of 1. Missing ones are drawn, to make no peak."""
+    are_missing = np.isnan(scores[:, 0])
+    if are_missing.all():
         return np.zeros((len(scores), 1))
-    scores[gaps] = random.choice(scores[~gaps], gaps.sum())
+    scores[are_missing] = random.choice(scores[~are_missing], are_missing.sum())
     return np.asarray(scores / (scores[:, 0].std() or 1))
 
 
@@ -108,7 +108,7 @@ def _between_means(
     # A row's own pull on its cluster's mean is taken out, or it would part them by itself.
     toward = points @ means.T - members * (points**2).sum(1)[:, None] / sizes
     nearness = toward - (means**2).sum(1) / 2
-    for a, b in list(combinations(np.argsort(-sizes, kind="stable"), 2))[:_MOST_PAIRS]:
+    for a, b in list(combinations(np.argsort(-sizes, kind="stable"), 2))[:_MAX_PAIRS]:
         line = toward[:, a] - toward[:, b]
         yield line, weights
         if len(sizes) > 2:

@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from hetmix._table import Rows, Table, row_numbers, sample_rows
+from hetmix._table import Table, TrainingData, row_numbers, sample_rows
 from hetmix._utils import (
     FloatMatrix,
     FloatVector,
@@ -23,7 +23,7 @@ from hetmix.cluster._base import Clusterer, too_few_rows, warn_of_iterations, wa
 from hetmix.cluster._choose import SCORED_ROWS, best_count, counts_to_try, score_counts
 from hetmix.cluster._distinct import DistinctRows, varying_weights
 from hetmix.cluster._medoids.pam import MEDOID_ROWS, Medoids, best_medoids, check_matrix
-from hetmix.metrics import METRICS, Ruler, comparable
+from hetmix.metrics import METRICS, MixedMetric, comparable
 
 # The trials of each k use at most this many starts.
 _TRIAL_STARTS = 3
@@ -114,7 +114,7 @@ class KMedoids(Clusterer):
         self._weights = varying or {column.name: 1.0 for column in columns}
         self._metric = self.metric
         sample, counts = self._sample(rows, tuple(varying), seed)
-        values, weights = self._ruler.values(sample), sample.row_weights()
+        values, weights = self._mixed_metric.values(sample), sample.row_weights()
 
         self.scores_ = {}
         if self.n_clusters == "auto":
@@ -122,7 +122,7 @@ class KMedoids(Clusterer):
         self.n_clusters_ = best_count(self.scores_) if self.scores_ else counts[0]
         with stage("Clustering"):
             check_matrix(len(values))
-            distances = self._ruler.matrix(values)
+            distances = self._mixed_metric.matrix(values)
             found = self._search(values, distances, weights, self.n_clusters_, self.n_init, seed)
             if not found.converged:
                 warn_of_iterations("KMedoids", self.max_iter)
@@ -132,11 +132,13 @@ class KMedoids(Clusterer):
         return self
 
     @property
-    def _ruler(self) -> Ruler:
+    def _mixed_metric(self) -> MixedMetric:
         measured = [column for column in self._layout.columns if column.name in self._weights]
-        return Ruler.of(measured, self._metric, self._weights)
+        return MixedMetric.of(measured, self._metric, self._weights)
 
-    def _sample(self, rows: Rows, names: tuple[str, ...], seed: int) -> tuple[Table, list[int]]:
+    def _sample(
+        self, rows: TrainingData, names: tuple[str, ...], seed: int
+    ) -> tuple[Table, list[int]]:
         """Rows with their positions in the place of their groups, and the counts they allow."""
         size = int(
             MEDOID_ROWS if self.max_samples == "auto" else self.max_samples or rows.count.n_rows
@@ -158,7 +160,7 @@ class KMedoids(Clusterer):
     ) -> dict[int, float]:
         scored = np.random.default_rng(seed).permutation(len(values))[:SCORED_ROWS]
         values, weights = values[scored], weights[scored]
-        distances, n_init = self._ruler.matrix(values), min(self.n_init, _TRIAL_STARTS)
+        distances, n_init = self._mixed_metric.matrix(values), min(self.n_init, _TRIAL_STARTS)
 
         def label(k: int) -> IntVector:
             medoids = self._search(values, distances, weights, k, n_init, seed).rows
@@ -175,22 +177,22 @@ class KMedoids(Clusterer):
         n_init: int,
         seed: int,
     ) -> Medoids:
-        # A row that is mostly gaps is near to many others only for want of evidence.
-        held = ~np.isnan(values) @ self._ruler.weights
+        # A row that is mostly missing values is near to many others only for want of evidence.
+        held = ~np.isnan(values) @ self._mixed_metric.weights
         full = np.flatnonzero(held > np.median(held) / 2)
         has_enough = len(np.unique(np.nan_to_num(values[full], nan=np.inf), axis=0)) >= k
         candidates = full if has_enough else None
         return best_medoids(distances, weights, k, n_init, seed, self.max_iter, candidates)
 
-    def _place_rows(self, rows: Rows, medoids: Table, likely_sizes: FloatVector) -> None:
-        values = self._ruler.values(medoids)
+    def _place_rows(self, rows: TrainingData, medoids: Table, likely_sizes: FloatVector) -> None:
+        values = self._mixed_metric.values(medoids)
 
         def place(table: Table, order: IntVector) -> Placed:
             distances = self._to(table, values[order])
             return Placed.of(table, distances.argmin(1), distances.min(1), self.n_clusters_)
 
         order, placed = largest_first(rows.tables, place, likely_sizes)
-        if not placed.sizes.all():  # some rows differ only by their gaps
+        if not placed.sizes.all():  # some rows differ only by their missing values
             raise too_few_rows(len(order), int((placed.sizes > 0).sum()), rows.count.n_rows)
         medoids, self._medoids = medoids.take(order), values[order]
         self.medoid_indices_ = medoids.groups
@@ -204,4 +206,4 @@ class KMedoids(Clusterer):
 
     def _to(self, table: Table, medoids: FloatMatrix) -> FloatMatrix:
         # Levels make exact ties common, and rounding must not decide them.
-        return np.round(self._ruler.matrix(medoids, self._ruler.values(table)).T, 12)
+        return np.round(self._mixed_metric.matrix(medoids, self._mixed_metric.values(table)).T, 12)

@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from hetmix._stream import Stream, Whole
-from hetmix._table import Rows, Table, sample_rows
+from hetmix._table import Table, TrainingData, sample_rows
 from hetmix._utils import (
     FloatMatrix,
     HetmixError,
@@ -27,7 +27,7 @@ from hetmix.cluster._prototypes.costs import Prototypes, Sums
 from hetmix.cluster._prototypes.dissimilarity import Basis
 from hetmix.cluster._prototypes.iterate import Settled, settle
 from hetmix.cluster._starts import first_least, spread_rows, start_draws
-from hetmix.metrics import Ruler, comparable
+from hetmix.metrics import MixedMetric, comparable
 
 # The starts run on a sample this large. The best is then finished on all rows.
 _SAMPLE_ROWS = 10_000
@@ -88,7 +88,7 @@ class PrototypeClusterer(Clusterer):
         return None
 
     def _counts(
-        self, rows: Rows, sample: Table, names: tuple[str, ...], n_clusters: int | str
+        self, rows: TrainingData, sample: Table, names: tuple[str, ...], n_clusters: int | str
     ) -> list[int]:
         most = self.max_clusters if n_clusters == "auto" else int(n_clusters)
         distinct = DistinctRows.of(sample, names, most)
@@ -101,7 +101,7 @@ class PrototypeClusterer(Clusterer):
         check_memory(64 * counts[-1] * self._coding.n_slots, "The counts of levels", advice)
         return counts
 
-    def _sample(self, rows: Rows, batches: Stream[Coded], seed: int) -> tuple[Table, Coded]:
+    def _sample(self, rows: TrainingData, batches: Stream[Coded], seed: int) -> tuple[Table, Coded]:
         is_small = rows.count.n_rows <= _SAMPLE_ROWS
         if is_small and isinstance(batches, Whole) and batches.value.weights.all():
             return rows.tables.whole(), batches.value
@@ -113,12 +113,16 @@ class PrototypeClusterer(Clusterer):
     ) -> dict[int, float]:
         scored = sample.take(np.random.default_rng(seed).permutation(sample.n_rows)[:SCORED_ROWS])
         rows = self._coding.code(scored)
-        ruler = Ruler.of([c for c in scored.columns if c.name in weights], "gower", weights)
+        mixed_metric = MixedMetric.of(
+            [c for c in scored.columns if c.name in weights], "gower", weights
+        )
 
         def label(k: int) -> IntVector:
             return self._best(rows, k, basis, seed).prototypes.labels(rows)
 
-        return score_counts(counts, label, ruler.matrix(ruler.values(scored)), rows.weights)
+        return score_counts(
+            counts, label, mixed_metric.matrix(mixed_metric.values(scored)), rows.weights
+        )
 
     def _best(
         self, rows: Coded, k: int, basis: Basis, seed: int, given: Coded | None = None
@@ -148,7 +152,7 @@ class PrototypeClusterer(Clusterer):
     def _keep(self, best: Settled, basis: Basis, n_rows: int) -> None:
         if not best.converged:
             warn_of_iterations(type(self).__name__, self.max_iter)
-        elif not best.sums.sizes.all():  # some rows differ only by their gaps
+        elif not best.sums.sizes.all():  # some rows differ only by their missing values
             raise too_few_rows(self.n_clusters_, int((best.sums.sizes > 0).sum()), n_rows)
         self._prototypes, self.inertia_ = best.prototypes, best.sums.cost
         self._centres = self._coding.decode(best.sums.moments, best.sums.counts)

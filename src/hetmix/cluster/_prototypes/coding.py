@@ -8,7 +8,7 @@ import numpy as np
 from hetmix._table import Column, Table
 from hetmix._utils import MISSING, FloatMatrix, FloatVector, IntMatrix, IntVector
 
-# Each nominal column's slots start with one for an unseen level and one for a gap.
+# Each nominal column's slots start with one for an unseen level and one for a missing value.
 _EXTRA_SLOTS = 2
 
 
@@ -55,7 +55,7 @@ class Coding:
         return int(self.levels.max(initial=0))
 
     @property
-    def gap_slots(self) -> IntVector:
+    def missing_slots(self) -> IntVector:
         return self.levels[:, 0] + MISSING
 
     def by_slot(self, by_column: FloatMatrix) -> FloatMatrix:
@@ -89,7 +89,7 @@ class Coding:
         return Coded(numbers, cells.view(np.uint32), np.array(table.row_weights()))
 
     def decode(self, moments: np.ndarray, counts: FloatMatrix) -> dict[str, np.ndarray]:
-        """Clusters' means and modes in the table's own codes and units; gaps where all are."""
+        """Clusters' means and modes in the table's own codes and units; missing where all are."""
         centres = {}
         means = moments[..., 1] / np.where(moments[..., 0] > 0, moments[..., 0], np.nan)
         for column, mean in zip(self.numeric, means.T, strict=True):

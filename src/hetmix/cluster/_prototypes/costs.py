@@ -21,14 +21,14 @@ class Prototypes:
 
         offsets[c] + Σ_j factors[c, j] (x_j - means[c, j])² + Σ_j slot_costs[c, slot_j]
 
-    with `gap_costs[c, j]` in the place of a missing number's term. If `soft_share` is positive,
+    with `missing_costs[c, j]` in place of a missing number's term. If `soft_share` is positive,
     the sum s_c over the numbers is replaced by soft_share · (1 - softmax(-s / 2)_c). `penalty` is
     the part of the objective that belongs to no row.
     """
 
     means: FloatMatrix
     factors: FloatMatrix
-    gap_costs: FloatMatrix
+    missing_costs: FloatMatrix
     slot_costs: FloatMatrix
     offsets: FloatVector
     soft_share: float = 0.0
@@ -65,7 +65,7 @@ class Prototypes:
 
     @property
     def _arrays(self) -> tuple[FloatMatrix, FloatMatrix, FloatMatrix, FloatMatrix, FloatVector]:
-        return self.means, self.factors, self.gap_costs, self.slot_costs, self.offsets
+        return self.means, self.factors, self.missing_costs, self.slot_costs, self.offsets
 
     def _tile(self, rows: Coded, span: slice) -> FloatMatrix:
         out = np.empty((len(self), span.stop - span.start))

@@ -48,7 +48,7 @@ class Basis:
 
     @cached_property
     def typical(self) -> FloatVector:
-        """The same, for each row without a gap."""
+        """The same, for each row without a missing value."""
         return np.asarray(self.totals / np.maximum(self.present(self.whole)[0], 1e-300))
 
     @cached_property
@@ -60,19 +60,19 @@ class Basis:
         return self.coding.modes(self.whole.counts)
 
     def means(self, sums: Sums) -> FloatMatrix:
-        """A cluster that has only gaps in a column takes the table's mean."""
+        """A cluster that has only missing values in a column takes the table's mean."""
         present = sums.moments[..., 0]
         means = sums.moments[..., 1] / np.where(present > 0, present, 1)
         return np.where(present > 0, means, self._overall_means)
 
     def modes(self, sums: Sums) -> IntMatrix:
-        """A cluster that has only gaps in a column takes the table's mode."""
+        """A cluster that has only missing values in a column takes the table's mode."""
         modes = self.coding.modes(sums.counts)
         is_seen = np.take_along_axis(sums.counts, modes, 1) > 0
         return np.where(is_seen, modes, self._overall_modes)
 
     def present(self, sums: Sums) -> FloatMatrix:
-        """The weight of the rows without a gap, by cluster and column."""
+        """The weight of the rows without a missing value, by cluster and column."""
         return np.hstack([sums.moments[..., 0], self.coding.by_column(sums.counts)])
 
     def dispersions(self, sums: Sums) -> FloatMatrix:
@@ -91,16 +91,18 @@ class Basis:
         n_clusters, n_numeric = means.shape
         factors = np.ones((n_clusters, 1)) * self.units * weights
         slot_costs = self.coding.by_slot(factors[:, n_numeric:])
-        slot_costs[:, self.coding.gap_slots] = 0
+        slot_costs[:, self.coding.missing_slots] = 0
         slot_costs[np.arange(n_clusters)[:, None], modes] = 0
         numeric = factors[:, :n_numeric].copy()
         return Prototypes(means, numeric, np.zeros_like(means), slot_costs, np.zeros(n_clusters))
 
     def at_rows(self, rows: Coded) -> Prototypes:
-        """Rows as prototypes, with the table's means and modes in their gaps."""
+        """Rows as prototypes, with the table's means and modes in their missing values."""
         numbers, slots = rows.numbers.T, rows.cells.T
         means = np.ascontiguousarray(np.where(np.isnan(numbers), self._overall_means, numbers))
-        return self.at(means, np.where(slots == self.coding.gap_slots, self._overall_modes, slots))
+        return self.at(
+            means, np.where(slots == self.coding.missing_slots, self._overall_modes, slots)
+        )
 
 
 def _squares(sums: Sums) -> FloatMatrix:

@@ -82,10 +82,10 @@ def _fill(
                 cost = unit * difference * difference
                 out[c, i] += cost if difference == difference else 0.0
         for j in range(len(cells)):
-            mode, gap, unit = modes[c, j], levels[j, 0] - 1, units[len(numbers) + j]
+            mode, if_missing, unit = modes[c, j], levels[j, 0] - 1, units[len(numbers) + j]
             for i in range(count):
                 slot = np.int64(cells[j, first + i])
-                out[c, i] += unit if (slot != mode) & (slot != gap) else 0.0
+                out[c, i] += unit if (slot != mode) & (slot != if_missing) else 0.0
 
 
 @kernel

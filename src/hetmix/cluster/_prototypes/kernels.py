@@ -1,6 +1,7 @@
 """The inner loops of the prototype methods.
 
-Rows are the columns of `numbers` (NaN for a gap) and of `cells`, which holds each level's slot.
+Rows are the columns of `numbers` (NaN for a missing value) and of `cells`, which holds each level's
+slot.
 """
 
 import numpy as np
@@ -18,7 +19,7 @@ def fill_costs(
     start: int,
     means: FloatMatrix,
     factors: FloatMatrix,
-    gap_costs: FloatMatrix,
+    missing_costs: FloatMatrix,
     slot_costs: FloatMatrix,
     offsets: FloatVector,
     soft_share: float,
@@ -30,11 +31,16 @@ def fill_costs(
     for j in range(len(numbers)):
         values = numbers[j, start:]
         for c in range(n_clusters):
-            costs, mean, factor, gap_cost = out[c], means[c, j], factors[c, j], gap_costs[c, j]
+            costs, mean, factor, missing_cost = (
+                out[c],
+                means[c, j],
+                factors[c, j],
+                missing_costs[c, j],
+            )
             for i in range(n_rows):
                 difference = values[i] - mean
                 cost = factor * difference * difference
-                costs[i] += cost if difference == difference else gap_cost
+                costs[i] += cost if difference == difference else missing_cost
     if soft_share > 0:
         for i in range(n_rows):
             least, total = out[:, i].min(), 0.0

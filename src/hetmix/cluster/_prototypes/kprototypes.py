@@ -26,8 +26,8 @@ class KPrototypes(PrototypeClusterer):
 
         Σ_j u_j (z_j - mean_j)² + gamma · Σ_j u_j [level_j ≠ mode_j]
 
-    A gap adds nothing, and an unseen level matches no mode. On nominal columns alone this is
-    k-modes, and on numbers alone k-means. Clusters are numbered from the largest.
+    A missing value adds nothing, and an unseen level matches no mode. On nominal columns alone this
+    is k-modes, and on numbers alone k-means. Clusters are numbered from the largest.
 
     Parameters
     ----------

@@ -20,8 +20,8 @@ class OCIL(PrototypeClusterer):
 
     Here f_cj is the share of cluster c that has the row's level in column j, and d_c is the
     distance to the cluster's mean in z-scores of the numbers and ordinal ranks. The w_j add up
-    to 1, in proportion to each column's entropy over its number of levels. A gap or an unseen
-    level is similar to nothing. `transform` gives 1 less the similarity.
+    to 1, in proportion to each column's entropy over its number of levels. A missing value or an
+    unseen level is similar to nothing. `transform` gives 1 less the similarity.
 
     Parameters
     ----------
@@ -85,8 +85,8 @@ class OCIL(PrototypeClusterer):
 
 
 def _level_shares(sums: Sums, basis: Basis) -> np.ndarray:
-    """By cluster and slot, the share of the rows without a gap that have that level."""
+    """By cluster and slot, the share of the rows without a missing value that have that level."""
     present = basis.coding.by_slot(basis.coding.by_column(sums.counts))
     shares = sums.counts / np.where(present > 0, present, 1)
-    shares[:, basis.coding.gap_slots] = 0
+    shares[:, basis.coding.missing_slots] = 0
     return np.asarray(shares)

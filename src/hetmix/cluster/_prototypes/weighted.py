@@ -120,7 +120,8 @@ class EntropyWeightedKMeans(_Weighing):
     Each cluster has weights w that add up to 1. With d_j the dissimilarity of `KPrototypes` in
     column j, a row costs Σ_j w_j d_j + τ Σ_j w_j log(w_j / p_j) in it. So w_j is proportional to
     exp((t_j - mean d_j) / τ), where t_j is the mean of d_j before clustering, which is also what
-    a gap costs. p is proportional to exp(t / τ), and τ is `temperature` times the mean t_j.
+    a missing value costs. p is proportional to exp(t / τ), and τ is `temperature` times the mean
+    t_j.
 
     Parameters
     ----------
@@ -193,9 +194,9 @@ class EntropyWeightedKMeans(_Weighing):
         shares, tau, n_columns = self._shares(sums, basis), self._tau(basis), basis.varies.sum()
         # Scaled so that even weights give the dissimilarity of k-prototypes.
         prototypes = basis.around(sums, shares * n_columns)
-        gap_costs, n_numeric = shares * n_columns * basis.typical, len(basis.coding.numeric)
-        prototypes.gap_costs[:] = gap_costs[:, :n_numeric]
-        prototypes.slot_costs[:, basis.coding.gap_slots] = gap_costs[:, n_numeric:]
+        missing_costs, n_numeric = shares * n_columns * basis.typical, len(basis.coding.numeric)
+        prototypes.missing_costs[:] = missing_costs[:, :n_numeric]
+        prototypes.slot_costs[:, basis.coding.missing_slots] = missing_costs[:, n_numeric:]
         scores = basis.typical / tau
         log_priors = scores - np.logaddexp.reduce(scores[basis.varies], initial=-1e300)
         divergences = (shares * (np.log(np.maximum(shares, 1e-300)) - log_priors)).sum(1)

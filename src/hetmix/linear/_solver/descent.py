@@ -18,8 +18,8 @@ Descent: TypeAlias = Callable[[FloatMatrix, FloatMatrix, float, float], FloatMat
 
 # How many steps an extrapolation combines.
 MEMORY = 5
-_MOST_EXTRAPOLATIONS = 200
-_MOST_GRADIENT_STEPS = 3000
+_MAX_EXTRAPOLATIONS = 200
+_MAX_GRADIENT_STEPS = 3000
 
 
 def anderson_mix(steps: Sequence[FloatMatrix] | FloatMatrix) -> FloatVector:
@@ -57,7 +57,7 @@ class BlockDescent:
         blocks = (self.hessian, self.starts, self.spectra, self.axes, ridge, thresholds)
         state = np.stack([part.reshape(len(self.hessian), -1).T for part in (values, gradient)])
         state, history = np.ascontiguousarray(state), np.empty((MEMORY + 1, *state.shape))
-        for _ in range(_MOST_EXTRAPOLATIONS):
+        for _ in range(_MAX_EXTRAPOLATIONS):
             history[0] = state
             for sweep in range(MEMORY):
                 if sweep_groups(*blocks, state[0], state[1]) <= precision:
@@ -94,7 +94,7 @@ class ProximalDescent:
 
         at_zero, ahead, n_steps = gradient - times(values), values, 0
         precision *= self.step
-        for _ in range(_MOST_GRADIENT_STEPS):
+        for _ in range(_MAX_GRADIENT_STEPS):
             moved = ahead - self.step * (at_zero + times(ahead))
             new = self.prox(moved, self.step * alpha, precision / 100)
             back, change = ahead - new, new - values

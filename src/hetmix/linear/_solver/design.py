@@ -20,7 +20,7 @@ from hetmix.linear._solver.design_kernels import add_pairs, gather, scatter
 _WIDTH_PER_ENTRY = 3
 _CELLS_AT_ONCE = 2**21
 # So many Gram matrices repay forming the products of pairs of columns, which they share.
-_FEWEST_TOGETHER = 10
+_MIN_TOGETHER = 10
 
 
 def _n_entries(block: Block) -> int:
@@ -123,7 +123,7 @@ class Design:
     def grams(self, weights: FloatMatrix) -> np.ndarray:
         """The `gram` of each row of `weights`."""
         size = len(self.plain)
-        if self._codebooks or len(weights) < _FEWEST_TOGETHER:
+        if self._codebooks or len(weights) < _MIN_TOGETHER:
             return np.array(list(map(self.gram, weights)))
         grams = np.empty((len(weights), size, size))
         for a in range(size):

@@ -17,7 +17,7 @@ from hetmix.linear._solver.design import Design, bytes_per_row
 from hetmix.linear._solver.losses import Loss, Multinomial
 
 # Up to this many weights, the multinomial loss has its whole Hessian. Beyond, it has a bound.
-_MOST_COUPLED = 700
+_MAX_COUPLED = 700
 _BYTES_AT_ONCE = 2**26
 
 
@@ -95,7 +95,7 @@ class RowObjective(Objective):
         )
         places = (np.cumsum(np.append(True, np.isin(self._owners, blocks))) - 1)[rows]
         k = point.theta.shape[1]
-        if not isinstance(self.loss, Multinomial) or len(rows) * k > _MOST_COUPLED:
+        if not isinstance(self.loss, Multinomial) or len(rows) * k > _MAX_COUPLED:
             return _submatrix(design.gram(self.weights * self.loss.curvature(point.slopes)), places)
         directions, curvatures = self.loss.pair_curvatures(point.slopes)
         grams = design.grams(self.weights * curvatures)[:, places[:, None], places]

@@ -1,17 +1,17 @@
 """What HetMLP's gated backbone reads besides the occurrences."""
 
 from hetmix._space import SAMPLE_ROWS, Block, Sampled, Space, linear_block, quantile_knots
-from hetmix._table import Rows, sample_rows
+from hetmix._table import TrainingData, sample_rows
 from hetmix.nn._inputs import varied_blocks
 from hetmix.nn._modules.contrasts import strong_contrasts
 from hetmix.nn._scores import clipped_score, is_varied, normal_score, score_block
 
 # The additive path has up to this many bins for a number, and about this many weights in all.
-_MOST_BINS, _MOST_STEPS = 128, 4096
+_MAX_BINS, _MAX_STEPS = 128, 4096
 _CONTRAST_BINS = 16
 
 
-def scores_and_steps(rows: Rows, features: list[str], d_out: int) -> tuple[Space, Space]:
+def scores_and_steps(rows: TrainingData, features: list[str], d_out: int) -> tuple[Space, Space]:
     """Ordered columns and contrasts as standardised numbers, and all features in fine bins."""
     ordered = [
         (column, rows.distributions[column.name])
@@ -23,7 +23,7 @@ def scores_and_steps(rows: Rows, features: list[str], d_out: int) -> tuple[Space
     normal = [score_block(*seen, normal_score) for seen in ordered]
     scores: list[Block] = [*normal, *(score_block(*seen, clipped_score) for seen in ordered)]
     numbers = Space(tuple(block for block in normal if block.has_knots))
-    n_bins = min(max(_MOST_STEPS // max(numbers.width * d_out, 1), 4), _MOST_BINS)
+    n_bins = min(max(_MAX_STEPS // max(numbers.width * d_out, 1), 4), _MAX_BINS)
     steps = varied_blocks(Sampled(rows), n_bins)
 
     sample = sample_rows(rows.tables, SAMPLE_ROWS, seed=0)

@@ -16,12 +16,12 @@ from hetmix._utils import FloatVector, check_memory
 
 # Pairs need a correlation of at least the first. Beyond the second, one repeats the other.
 _STRONG, _REPEATED = 0.7, 0.9999
-_MOST_PAIRS = 16
+_MAX_PAIRS = 16
 
 
 @dataclass(frozen=True)
 class Contrast:
-    """z₁ - sign·z₂, for the two scores in `pair`. It is a gap where either is."""
+    """z₁ - sign·z₂, for the two scores in `pair`. It is missing where either is."""
 
     pair: Space
     sign: float
@@ -32,8 +32,8 @@ class Contrast:
 
     def values(self, table: Table) -> FloatVector:
         first, second = self.pair.transform(table).T
-        is_gap = np.logical_or(*map(table.is_missing, self.pair.columns))
-        return np.where(is_gap, np.nan, first - self.sign * second)
+        is_missing = np.logical_or(*map(table.is_missing, self.pair.columns))
+        return np.where(is_missing, np.nan, first - self.sign * second)
 
     def distribution(self, table: Table) -> Distribution:
         # Rounding keeps equal differences equal in any units.
@@ -63,7 +63,7 @@ def strong_contrasts(scores: Space, sample: Table) -> list[Contrast]:
     correlations = products / norms / norms[:, None]
     sizes = np.triu(np.abs(correlations), 1).round(7)
     first, second = np.nonzero((sizes >= _STRONG) & (sizes < _REPEATED))
-    strongest = np.argsort(-sizes[first, second], kind="stable")[:_MOST_PAIRS]
+    strongest = np.argsort(-sizes[first, second], kind="stable")[:_MAX_PAIRS]
     return [
         Contrast(Space((scores.blocks[i], scores.blocks[j])), float(np.sign(correlations[i, j])))
         for i, j in zip(first[strongest], second[strongest], strict=True)

@@ -15,10 +15,10 @@ from hetmix.nn._modules.network import ALL, Network, Perceptrons
 class ScaleLosses(nn.Module):
     """The negative log-likelihood of a row's inputs, with a distribution that suits each scale.
 
-    A nominal column is categorical, and a gap in it is one more level. Each threshold of an
-    ordinal column is Bernoulli, and the column counts as their mean. A standardised number is
-    Gaussian of variance 1, and so is a text, a vector or a date's cycles as a whole. A gap in
-    any of these counts only through its indicator, which is Bernoulli.
+    A nominal column is categorical, and a missing value in it is one more level. Each threshold of
+    an ordinal column is Bernoulli, and the column counts as their mean. A standardised number is
+    Gaussian of variance 1, and so is a text, a vector or a date's cycles as a whole. A missing
+    value in any of these counts only through its indicator, which is Bernoulli.
     """
 
     is_binary: Tensor
@@ -31,20 +31,20 @@ class ScaleLosses(nn.Module):
         weight_of = dict(zip(fixed.columns, feature_weights.tolist(), strict=True))
         self.nominal: list[tuple[slice, float]] = []
         is_binary, weights, indicators = np.zeros(width, bool), np.zeros(width), np.full(width, -1)
-        gaps = {block.column: part.stop - 1 for block, part in fixed if block.has_gaps}
+        are_missing = {block.column: part.stop - 1 for block, part in fixed if block.has_missing}
         for index, (block, part) in enumerate(inputs.space):
             weight, has_levels = weight_of[block.column], block.has_levels
             if has_levels and not block.is_ordered:
                 self.nominal.append((part, weight))
                 continue
-            values = slice(part.start, part.stop - block.has_gaps)
-            indicators[values], is_binary[values] = gaps.get(block.column, -1), has_levels
+            values = slice(part.start, part.stop - block.has_missing)
+            indicators[values], is_binary[values] = are_missing.get(block.column, -1), has_levels
             weights[values] = weight
             if has_levels:
                 weights[values] /= max(steps_of(block).sum() - 1, 1)
                 weights[part.start] = 0  # every rank reaches the lowest
             elif index < len(fixed.blocks):  # coordinates in [0, 1], of a variance near 1/16
-                weights[values] *= 16 / max(block.width - block.has_gaps, 1)
+                weights[values] *= 16 / max(block.width - block.has_missing, 1)
             is_binary[values.stop : part.stop], weights[values.stop : part.stop] = True, weight
         self.register_buffer("is_binary", torch.tensor(is_binary), persistent=False)
         self.register_buffer("weights", torch.tensor(weights).float(), persistent=False)

@@ -14,7 +14,7 @@ Steps: TypeAlias = Iterator[tuple[int, float]]
 # Each row is compared under one of the shuffles only, so their number costs little.
 _N_SHUFFLES = 16
 # Fewer rows than this are too few to shuffle among themselves.
-_LEAST_STRATUM = 8
+_MIN_STRATUM = 8
 # With this many neighbours a row, a gain counts as much as the estimate from the step before.
 _TRUSTED_ROWS = 50.0
 # A gain below this share of what is left to gain is rounding.
@@ -115,7 +115,7 @@ def _refined(strata: IntVector, feature: Relations) -> IntVector:
         codes = np.unique(bins, return_inverse=True)[1] + 1
         base = strata * (codes.max() + 1)
         _, piece, sizes = np.unique(base + codes, return_inverse=True, return_counts=True)
-        keys = base + codes * (sizes[piece] >= _LEAST_STRATUM)
+        keys = base + codes * (sizes[piece] >= _MIN_STRATUM)
         strata = np.unique(keys, return_inverse=True)[1]
     return strata
 

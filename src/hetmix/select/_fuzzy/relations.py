@@ -8,12 +8,13 @@ from scipy.stats import rankdata
 
 from hetmix._space import Block, Space, plain_blocks, quantile_knots
 from hetmix._stream import Distribution
-from hetmix._table import Column, Outcome, Rows, Table
+from hetmix._table import Column, Outcome, Table, TrainingData
 from hetmix._utils import BoolArray, FloatMatrix, FloatVector, IntMatrix, IntVector
 from hetmix.select._base import Feature
 
-# Numbers lie in [0, 1] and no reach is above 1, so a gap here is related to gaps only.
-_GAP = -2.0
+# Numbers lie in [0, 1] and no reach is above 1, so a missing value here is related to missing
+# values only.
+_MISSING = -2.0
 # Values exactly a radius apart are related, whatever rounding did to them.
 _SLACK = 2.5e-7
 # The minimum over many columns relates no two rows, so a text or a vector has this many axes.
@@ -32,7 +33,9 @@ class Scaled:
     bounds: IntMatrix
 
 
-def scale_features(rows: Rows, table: Table, features: Sequence[Feature], scaling: str) -> Scaled:
+def scale_features(
+    rows: TrainingData, table: Table, features: Sequence[Feature], scaling: str
+) -> Scaled:
     plain = {column.name: column for column in table.columns if not column.has_items}
     wide = [f for f in features if f.columns != (f.name,) or f.name not in plain]
     blocks = dict(zip(wide, plain_blocks(rows, [f.name for f in wide], _N_AXES), strict=True))
@@ -49,17 +52,17 @@ def scale_features(rows: Rows, table: Table, features: Sequence[Feature], scalin
 
 
 def _axes(block: Block, table: Table) -> FloatMatrix:
-    """A text's or a vector's coordinates, one to a line, with NaN for a gap."""
+    """A text's or a vector's coordinates, one to a line, with NaN for a missing value."""
     # Rounding keeps equal rows equal.
-    axes = Space((block,)).transform(table).T[: max(block.width - block.has_gaps, 1)].round(9)
-    is_gap = np.logical_and.reduce([table.is_missing(name) for name in block.inputs])
-    return np.where(is_gap, np.nan, axes)
+    axes = Space((block,)).transform(table).T[: max(block.width - block.has_missing, 1)].round(9)
+    is_missing = np.logical_and.reduce([table.is_missing(name) for name in block.inputs])
+    return np.where(is_missing, np.nan, axes)
 
 
 def _scaled(table: Table, column: Column, scaling: str) -> FloatVector:
     cells = np.where(table.is_missing(column.name), np.nan, table[column.name])
     if column.is_nominal:
-        return np.nan_to_num(cells, nan=_GAP)
+        return np.nan_to_num(cells, nan=_MISSING)
     return _unit(cells, "range" if column.has_ranks else scaling)
 
 
@@ -68,9 +71,9 @@ def _unit(numbers: FloatVector, scaling: str) -> FloatVector:
     numbers = numbers / 2  # the range of huge numbers would overflow
     seen = Distribution.of(numbers)
     if len(seen.values) < 2:
-        return np.where(np.isnan(numbers), _GAP, 0.0)
+        return np.where(np.isnan(numbers), _MISSING, 0.0)
     knots = seen.values[[0, -1]] if scaling == "range" else quantile_knots(seen, _N_QUANTILES)
-    return np.nan_to_num(np.interp(numbers, knots, np.linspace(0, 1, len(knots))), nan=_GAP)
+    return np.nan_to_num(np.interp(numbers, knots, np.linspace(0, 1, len(knots))), nan=_MISSING)
 
 
 @dataclass(frozen=True)
@@ -123,7 +126,7 @@ def relations_of(
     values, is_number = scaled.values, scaled.is_number
     reach, slope = np.full(len(values), float(radius)), 0.0
     if relation == "yuan":
-        spreads = [np.std(seen) if len(seen := row[row != _GAP]) else 0.0 for row in values]
+        spreads = [np.std(seen) if len(seen := row[row != _MISSING]) else 0.0 for row in values]
         reach, slope = np.array(spreads) / radius, 1.0
     if relation == "hu":
         slope = 1 / radius  # the triangle ends at 0, so its edge needs no slack

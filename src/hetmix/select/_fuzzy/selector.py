@@ -35,9 +35,9 @@ _SUPERVISED = ("dependency", "entropy", "combination_entropy")
 _RADII = {"hu": 0.25, "wang": 0.2, "yuan": 1.0, "zhang": 0.25}
 _SEARCHED_SHARES = (0.05, 0.1, 0.15, 0.2, 0.25, 0.3, 0.4, 0.5)
 _SEARCHED_LAMBDAS = tuple(step / 10 for step in range(1, 21))
-_MOST_ROWS = 50_000
+_MAX_ROWS = 50_000
 # The most pairs of rows, times columns or pairs of columns, that one pass compares.
-_MOST_WORK = 2.6e11
+_MAX_WORK = 2.6e11
 
 
 class FuzzyRoughSelector(Selector):
@@ -46,7 +46,8 @@ class FuzzyRoughSelector(Selector):
     A relation R_B says how alike two rows are in the columns B, from 0 to 1, and |[x]_B| is the
     sum of row x in it. A candidate is judged together with the columns already chosen, so
     interactions are found and copies are passed over. Time is quadratic in the rows, and memory
-    linear. A gap is related to gaps only, and rows of one of the schema's groups not at all.
+    linear. A missing value is related to missing values only, and rows of one of the schema's
+    groups not at all.
 
     Parameters
     ----------
@@ -214,7 +215,7 @@ class FuzzyRoughSelector(Selector):
             return None if self.max_samples is None else int(self.max_samples)
         # A supervised search costs about five passes over all columns.
         n_passes = 5 * n_features if criterion in _SUPERVISED else n_features * (n_features + 1) / 2
-        return int(np.clip(np.sqrt(_MOST_WORK / n_passes), 200, _MOST_ROWS))
+        return int(np.clip(np.sqrt(_MAX_WORK / n_passes), 200, _MAX_ROWS))
 
 
 def _radii(radius: Any, relation: str) -> list[float]:

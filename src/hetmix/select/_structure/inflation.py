@@ -14,8 +14,8 @@ from hetmix._utils import FloatMatrix, FloatVector, IntVector, random_keys
 from hetmix.linear import Training
 from hetmix.select._structure.problem import RIDGE
 
-_SAMPLE_ROWS, _MOST_ROWS = 20_000, 500_000
-_FEWEST_GROUPS = 200
+_SAMPLE_ROWS, _MAX_ROWS = 20_000, 500_000
+_MIN_GROUPS = 200
 _N_ATOMS = 48
 
 
@@ -40,7 +40,7 @@ class Inflation:
         """From a sample of whole groups or, if those are huge, a share `thinning` of their rows."""
         tables, n_rows = training.rows.tables, training.rows.count.n_rows
         share = max(_SAMPLE_ROWS / n_rows, tables.reduce(_LowestLots.of).share)
-        thinning = min(_MOST_ROWS / (min(share, 1) * n_rows), 1)
+        thinning = min(_MAX_ROWS / (min(share, 1) * n_rows), 1)
 
         def drawn(table: Table) -> Table:
             is_drawn = (_lots(units_of(table), 0) <= share) & (table.row_weights() > 0)
@@ -129,11 +129,11 @@ class _LowestLots:
     @classmethod
     def of(cls, table: Table) -> "_LowestLots":
         units = units_of(table)[table.row_weights() > 0]
-        return cls(np.unique(_lots(units, 0))[:_FEWEST_GROUPS])
+        return cls(np.unique(_lots(units, 0))[:_MIN_GROUPS])
 
     def merge(self, other: "_LowestLots") -> "_LowestLots":
-        return _LowestLots(np.union1d(self.lots, other.lots)[:_FEWEST_GROUPS])
+        return _LowestLots(np.union1d(self.lots, other.lots)[:_MIN_GROUPS])
 
     @property
     def share(self) -> float:
-        return float(self.lots[-1]) if len(self.lots) == _FEWEST_GROUPS else 1.0
+        return float(self.lots[-1]) if len(self.lots) == _MIN_GROUPS else 1.0

@@ -8,7 +8,7 @@ from scipy import linalg, sparse
 from hetmix._space import Space
 from hetmix._stats import caps_for_tail
 from hetmix._stream import RowCount, Whole
-from hetmix._table import Outcome, Rows, sample_rows
+from hetmix._table import Outcome, TrainingData, sample_rows
 from hetmix._utils import FloatMatrix, FloatVector, IntVector, warn
 from hetmix.graph import FeatureGraph
 from hetmix.linear import (
@@ -26,12 +26,12 @@ RIDGE = 10.0
 # The pool has a coordinate for every four rows of the table, within these limits.
 _POOL = 1000, 2400
 _SCREENED_CELLS = 10_000_000
-_MOST_COMPONENTS = 8
+_MAX_COMPONENTS = 8
 # A spectral coordinate is left out if its eigenvalue is below this share of the first.
-_LEAST_EIGENVALUE = 0.1
+_MIN_EIGENVALUE = 0.1
 
 
-def squared_training(rows: Rows, outcome: Outcome) -> Training:
+def squared_training(rows: TrainingData, outcome: Outcome) -> Training:
     """Least squares on the target, or on its classes' indicators, at a total variance of 1."""
     if outcome.is_numeric and (caps := caps_for_tail(target_distribution(rows))):
         rows = with_caps(rows, caps)
@@ -57,11 +57,11 @@ def in_memory(training: Training) -> Training:
     return replace(training, rows=replace(rows, tables=Whole(sample), count=count))
 
 
-def pool_size(rows: Rows) -> int:
+def pool_size(rows: TrainingData) -> int:
     return int(np.clip(rows.count.effective / 4, *_POOL))
 
 
-def selection_bins(rows: Rows) -> int:
+def selection_bins(rows: TrainingData) -> int:
     """Fewer than a model has, since each bin costs a test some power."""
     n_numbers = sum(column.has_numbers for column in rows.layout.columns)
     most = np.clip(_POOL[0] // max(n_numbers, 1), 4, 16)
@@ -93,7 +93,7 @@ def smooth_penalties(
     for block, part in space:
         # A date's cycles follow its bins, and are not neighbours in that sense.
         if block.is_ordered and not block.needs_rows:
-            lower.append(np.arange(part.start, part.stop - 1 - block.has_gaps))
+            lower.append(np.arange(part.start, part.stop - 1 - block.has_missing))
     bins = np.concatenate(lower)
     neighbours = Edges(np.column_stack([bins, bins + 1]), np.full(len(bins), float(smoothness)))
     matrix = RIDGE * sparse.eye_array(space.width) + neighbours.laplacian(space.width)
@@ -112,9 +112,9 @@ def spectral_map(space: Space, sums: Sums, weights: FloatMatrix) -> FloatMatrix:
     owners = np.ix_(space.owners, space.owners)
     norms = np.sqrt(space.sum_by_column(space.sum_by_column(covariance**2).T))
     adjacency = covariance * (weights / np.maximum(norms, 1e-9))[owners]
-    first = max(space.width - _MOST_COMPONENTS, 0)
+    first = max(space.width - _MAX_COMPONENTS, 0)
     values, vectors = linalg.eigh(adjacency, subset_by_index=[first, space.width - 1])
-    is_kept = values >= _LEAST_EIGENVALUE * values[-1]
+    is_kept = values >= _MIN_EIGENVALUE * values[-1]
     values, vectors = np.maximum(values[is_kept], 1e-300), vectors[:, is_kept]
     variances = np.maximum((vectors * (covariance @ vectors)).sum(0), 1e-12)
     vectors = vectors * np.sqrt(values / values.sum() / variances)

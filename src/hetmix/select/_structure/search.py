@@ -14,7 +14,7 @@ from hetmix.select._structure.sweep import Sweep, p_value
 
 # A column of noise enters the path at about σ / √n. The path ends at this share of that.
 _DEPTH = 0.7
-_STEP, _MOST_STEPS = 0.6, 14
+_STEP, _MAX_STEPS = 0.6, 14
 _SHORTEST_LIST = 12
 # The expected share of chance findings among the columns that pass.
 FALSE_DISCOVERY = 0.05
@@ -22,7 +22,7 @@ FALSE_DISCOVERY = 0.05
 # Picking them greedily makes that rule a little liberal, so the tests spend only part of the rate.
 _STEP_UP, _SPENT = 5, 0.8
 # A column must add this share to the variance that those before it explain.
-LEAST_GAIN = 0.002
+MIN_GAIN = 0.002
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ class Shortlist:
         norm = GroupNorm(np.arange(space.width), starts, np.ones(len(space.blocks)))
         solver = Solver(objective, Terms(norm, smooth, is_scaled=False), tol=1e-3, max_iter=50)
         used, pulls = [], [norm.norms(solver.point.gradient[1:])]
-        for alpha in solver.alpha_max * _STEP ** np.arange(1, _MOST_STEPS + 1):
+        for alpha in solver.alpha_max * _STEP ** np.arange(1, _MAX_STEPS + 1):
             noise = _DEPTH * np.sqrt(2 * max(solver.point.value, 0) / n_rows)
             point = solver.solve(max(alpha, noise))
             used.append(norm.norms(point.theta[1:]) > 0)
@@ -110,7 +110,7 @@ class Search:
                 best, p = _next(
                     by_gain, chance, step * (len(taken) + 1), step * (n_passed + n_together)
                 )
-                least = LEAST_GAIN * explained * total
+                least = MIN_GAIN * explained * total
                 is_negligible = best is not None and plain.gain(best) < least
                 is_open = best is not None and not is_negligible
                 is_negligible = is_negligible and p <= step * (n_passed + 1)

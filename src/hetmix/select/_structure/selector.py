@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from hetmix._space import Space, model_space
-from hetmix._table import ONE_FOLD, Folds, Rows, with_outcome
+from hetmix._table import ONE_FOLD, Folds, TrainingData, with_outcome
 from hetmix._utils import (
     FloatVector,
     HetmixError,
@@ -35,14 +35,14 @@ from hetmix.select._structure.problem import (
 )
 from hetmix.select._structure.search import (
     FALSE_DISCOVERY,
-    LEAST_GAIN,
+    MIN_GAIN,
     Order,
     Search,
     Shortlist,
     frequencies_of,
 )
 
-_MOST_LEVELS = 64
+_MAX_LEVELS = 64
 # A resample is half of this many parts of the rows, whose sums are gathered once.
 _N_PARTS = 10
 # Without a target, columns are added until they explain this share of the spectral coordinates.
@@ -131,7 +131,7 @@ class StructureSelector(Selector):
         check_real("graph_weight", self.graph_weight, 0)
         check_int("n_resamples", self.n_resamples, 0)
         seed, rows = seed_from(self.random_state), self._fit_rows(X, sample_weight)
-        space = model_space(rows, selection_bins(rows), max_levels=_MOST_LEVELS)
+        space = model_space(rows, selection_bins(rows), max_levels=_MAX_LEVELS)
         features = block_features(space, rows)
         wanted = wanted_count(self.n_features_to_select, len(features))
 
@@ -148,7 +148,7 @@ class StructureSelector(Selector):
         return self
 
     def _screen_by_target(
-        self, rows: Rows, space: Space, y: Any, fewest: int
+        self, rows: TrainingData, space: Space, y: Any, fewest: int
     ) -> tuple[Training, IntVector, IntVector]:
         """The loss, all blocks in a first order, and the pool: those that get a full search."""
         training = squared_training(*with_outcome(rows, y))
@@ -163,7 +163,7 @@ class StructureSelector(Selector):
         return training, ranked, pool
 
     def _screen_by_graph(
-        self, rows: Rows, space: Space, y: None, fewest: int
+        self, rows: TrainingData, space: Space, y: None, fewest: int
     ) -> tuple[Training, IntVector, IntVector]:
         self._learn_graph(rows, space)
         degrees = block_weights(space, self.graph_).sum(1)
@@ -172,7 +172,7 @@ class StructureSelector(Selector):
         training = Training(rows, None, lambda table: np.zeros((table.n_rows, 1)))
         return training, ranked, pool_of(space, joined, most, fewest)
 
-    def _learn_graph(self, rows: Rows, space: Space) -> None:
+    def _learn_graph(self, rows: TrainingData, space: Space) -> None:
         source = WassersteinGraph() if self.graph is None else self.graph
         if (graph := Structure(rows, space).graph(source)) is None:
             raise HetmixError(
@@ -230,7 +230,7 @@ def _reason(order: Order, wanted: int | None, n_all: int, n_pool: int, *, has_ta
     if order.n_passed == n_all:
         return "Every column adds to those before it."
     if order.is_negligible:
-        return f"The next column adds less than {LEAST_GAIN:.1%} to what the chosen ones explain."
+        return f"The next column adds less than {MIN_GAIN:.1%} to what the chosen ones explain."
     if has_target:
         return (
             f"No {'further ' * bool(order.n_passed)}column tells more about the target than chance "

@@ -24,7 +24,7 @@ from hetmix.select._base import Selector, candidates, reached, wanted_count
 from hetmix.select._sampling import rows_to_compare
 from hetmix.select._views.neighbour_graphs import OTHER, emphasis_of, view_graphs, views_of
 
-_MOST_COMPONENTS = 16
+_MAX_COMPONENTS = 16
 
 
 class MultiSourceSelector(Selector):
@@ -163,7 +163,7 @@ class MultiSourceSelector(Selector):
         if self.n_components != "auto":
             return int(self.n_components)
         size = len(covariance)
-        most = min(_MOST_COMPONENTS, max(wanted // 2, 1))
+        most = min(_MAX_COMPONENTS, max(wanted // 2, 1))
         leading = linalg.eigvalsh(covariance, subset_by_index=(size - most, size - 1))
         return max(int(np.count_nonzero(leading > variances.max())), 1)
 

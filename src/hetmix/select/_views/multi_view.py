@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 
 from hetmix._space import bins_for, coordinates, model_space
-from hetmix._table import Rows, read_outcome
+from hetmix._table import TrainingData, read_outcome
 from hetmix._utils import (
     HetmixError,
     IntVector,
@@ -24,7 +24,7 @@ from hetmix.select._views.neighbour_graphs import emphasis_of, view_graphs, view
 from hetmix.select._views.pseudo_labels import Regression, minimize, normalized, spectral_labels
 
 # Reweighting leaves small weights where a sparse solver would leave zeros.
-_LEAST_SHARE, _NO_WEIGHT = 0.05, 1e-3
+_MIN_SHARE, _NO_WEIGHT = 0.05, 1e-3
 
 
 class MultiViewSelector(Selector):
@@ -150,7 +150,7 @@ class MultiViewSelector(Selector):
 
     def _fit_target(
         self,
-        rows: Rows,
+        rows: TrainingData,
         y: Any,
         features: Sequence[Feature],
         views: Mapping[str, IntVector],
@@ -184,7 +184,7 @@ class MultiViewSelector(Selector):
 
     def _fit_clusters(
         self,
-        rows: Rows,
+        rows: TrainingData,
         features: Sequence[Feature],
         views: Mapping[str, IntVector],
         wanted: int | None,
@@ -222,9 +222,9 @@ class MultiViewSelector(Selector):
                 f"No feature predicts the rows' clusters at alpha={self.alpha_:.3g}, so they are "
                 "ranked by how near they come. Lower alpha, or use more rows."
             )
-        reason = f"The other features have less than {_LEAST_SHARE:.0%} of the largest weight."
+        reason = f"The other features have less than {_MIN_SHARE:.0%} of the largest weight."
         if wanted is None:
-            wanted = int(np.count_nonzero(norms >= _LEAST_SHARE * norms.max()))
+            wanted = int(np.count_nonzero(norms >= _MIN_SHARE * norms.max()))
             reason = reason if wanted < len(features) else "No feature is left."
         else:
             reason = reached(wanted)

@@ -7,7 +7,7 @@ from scipy import sparse
 
 from hetmix._schema import members
 from hetmix._space import Coordinates
-from hetmix._table import Layout, Rows
+from hetmix._table import Layout, TrainingData
 from hetmix._utils import (
     FloatMatrix,
     FloatVector,
@@ -62,7 +62,7 @@ def view_graphs(
     return graphs
 
 
-def emphasis_of(rows: Rows, features: Sequence[Feature]) -> FloatVector:
+def emphasis_of(rows: TrainingData, features: Sequence[Feature]) -> FloatVector:
     """1 for a feature that depends on another, in any view, and little for the rest.
 
     Every column is smooth on a graph that was built from it, so noise would vouch for itself.

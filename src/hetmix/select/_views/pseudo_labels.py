@@ -28,7 +28,7 @@ from hetmix._utils import FloatMatrix, FloatVector, IntVector, track
 _POWER = 2
 # Norms are √(‖·‖² + ε²), so that the reweighting never divides by zero.
 _EPSILON_ROWS, _EPSILON_FEATURES = 1e-3, 1e-6
-_MOST_CLUSTERS = 16
+_MAX_CLUSTERS = 16
 # Rows that move at once can undo each other's gain. These shares of them are tried in turn.
 _MOVED = (1, 1 / 4, 1 / 16)
 
@@ -99,7 +99,7 @@ def normalized(graph: sparse.csr_array) -> sparse.csr_array:
 def spectral_labels(graph: sparse.csr_array, n_clusters: int | None, seed: int) -> FloatMatrix:
     """A first F, by spectral clustering. Left open, the count is at the widest eigengap."""
     n_rows = graph.shape[0]
-    n_vectors = min((n_clusters or _MOST_CLUSTERS) + 1, n_rows)
+    n_vectors = min((n_clusters or _MAX_CLUSTERS) + 1, n_rows)
     if n_rows <= max(500, 10 * n_vectors):
         values, vectors = linalg.eigh(graph.toarray())
     else:
@@ -110,8 +110,10 @@ def spectral_labels(graph: sparse.csr_array, n_clusters: int | None, seed: int) 
             values, vectors = lobpcg(graph, start, tol=1e-4, maxiter=100)
     leading = np.argsort(-values)[:n_vectors]
     if n_clusters is None:
-        gaps = -np.diff(values[leading])[1:].round(9)
-        n_clusters = len(gaps) + 1 - int(gaps[::-1].argmax()) if len(gaps) else 2
+        are_missing = -np.diff(values[leading])[1:].round(9)
+        n_clusters = (
+            len(are_missing) + 1 - int(are_missing[::-1].argmax()) if len(are_missing) else 2
+        )
     points = vectors[:, leading[:n_clusters]]
     points = points / np.maximum(np.linalg.norm(points, axis=1, keepdims=True), 1e-12)
     with warnings.catch_warnings():

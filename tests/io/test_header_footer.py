@@ -19,7 +19,7 @@ from tests.io.files import (
 TOP, *ROWS = CELLS
 FORMS = {
     "title": ([["Visits in 2024"], TOP, *ROWS], "Line 1 is"),
-    "title and gap": ([["Visits, by patient"], [], TOP, *ROWS], "Lines 1-2 are"),
+    "title and missing value": ([["Visits, by patient"], [], TOP, *ROWS], "Lines 1-2 are"),
     "details": ([["Exported", "2024-08-01"], ["Rows", "6"], [], TOP, *ROWS], "Lines 1-3 are"),
     "many details": ([*([f"Key {n}", "v"] for n in range(20)), TOP, *ROWS], "Lines 1-20 are"),
     "comments": ([["# a, b, c, d, e"], ["# from the registry"], TOP, *ROWS], "Lines 1-2 are"),

@@ -48,7 +48,7 @@ CASES = {
     "sparse and distinct": late([""] * N, *(f"code{n}" for n in range(55))),
     "a late fraction": late(ROWS * 3, 0.5),
     "a late negative": late(ROWS * 3, -2),
-    "a late gap word": late(ROWS / 8, "n/a"),
+    "a late missing value word": late(ROWS / 8, "n/a"),
     "a late leading zero": late(ROWS * 3, "007"),
     "a very long number": late(ROWS * 3, "12345678901234567890"),
     "the decimal mark": late([f"{1 + n % 9},{n % 999:03}" for n in ROWS], "2,5"),
@@ -69,7 +69,7 @@ CASES = {
 @pytest.mark.parametrize("case", CASES)
 def test_readings_notes_and_scales_are_those_of_the_whole(tmp_path, case):
     large = assert_agree(saved(tmp_path, text_of(x=CASES[case])))
-    assert len(large.digest) < N / 4
+    assert len(large.sample) < N / 4
 
 
 @pytest.mark.parametrize("case", [*list(CASES)[:9], "a stray spelling", "a row number"])
@@ -100,34 +100,34 @@ def test_a_day_that_does_not_exist_is_refused_by_its_batch(tmp_path):
 
 def test_the_sample_is_uniform_and_does_not_depend_on_the_batches(tmp_path, monkeypatch):
     file = saved(tmp_path, text_of(x=ROWS, y=np.sin(ROWS).round(3), z=late(DAYS, "13/01/2001")))
-    digest = scan(file).digest
+    sample = scan(file).sample
     monkeypatch.setenv("HETMIX_BATCH_ROWS", "130")
-    pd.testing.assert_frame_equal(scan(file).digest, digest)
-    assert digest["x"][:200].is_monotonic_increasing
-    assert not {1777, 1778} & set(digest["x"][:200])
-    assert np.histogram(digest["x"][:200], 4, (0, N))[0].min() > 35
-    assert (digest["y"].min(), digest["y"].max()) == (-1, 1)
+    pd.testing.assert_frame_equal(scan(file).sample, sample)
+    assert sample["x"][:200].is_monotonic_increasing
+    assert not {1777, 1778} & set(sample["x"][:200])
+    assert np.histogram(sample["x"][:200], 4, (0, N))[0].min() > 35
+    assert (sample["y"].min(), sample["y"].max()) == (-1, 1)
 
 
 def test_inference_names_the_line_of_a_witness(tmp_path):
-    digest = scan(saved(tmp_path, text_of(y=ROWS, x=late(["a", "b"] * 1000, "c")))).digest
+    sample = scan(saved(tmp_path, text_of(y=ROWS, x=late(["a", "b"] * 1000, "c")))).sample
     with pytest.raises(HetmixError, match='data, line 1,779, column "x": "c" is not among'):
-        Schema.infer(digest, schema={"nominal": {"x": ["a", "b"]}})
+        Schema.infer(sample, schema={"nominal": {"x": ["a", "b"]}})
 
 
 def test_a_rare_class_of_the_target(tmp_path):
-    digest = scan(saved(tmp_path, text_of(y=late(["a", "b"] * 1000, "c")))).digest
-    assert Schema.infer(digest, target="y").task == "multiclass"
+    sample = scan(saved(tmp_path, text_of(y=late(["a", "b"] * 1000, "c")))).sample
+    assert Schema.infer(sample, target="y").task == "multiclass"
 
 
 @pytest.mark.parametrize("ending", ["csv", "parquet"])
 @pytest.mark.parametrize("spelled", [int, "c{}".format])
-def test_an_identifier_may_have_gaps_but_no_repeats(tmp_path, ending, spelled):
+def test_an_identifier_may_have_missing_values_but_no_repeats(tmp_path, ending, spelled):
     repeating = [spelled(7 * (n - (n % 20 == 1))) for n in range(N)]
     distinct = [spelled(7 * n) if n < 1800 else None for n in range(N)]
     table = pd.DataFrame({"policy_id": repeating, "claim_id": pd.array(distinct)})
     getattr(table, f"to_{ending}")(file := tmp_path / "data", index=False)
-    schema = Schema.infer(assert_agree(file).digest)
+    schema = Schema.infer(assert_agree(file).sample)
     assert (schema.id, list(schema.ignore)) == ("claim_id", ["policy_id"])
 
 
@@ -135,7 +135,7 @@ def test_an_identifier_may_have_gaps_but_no_repeats(tmp_path, ending, spelled):
 def test_an_identifier_has_more_digits_than_a_float(tmp_path, kind):
     cells = pa.array([*range(10**18, 10**18 + N), None], kind)
     pq.write_table(pa.table({"claim_id": cells}), file := tmp_path / "data")
-    assert Schema.infer(scan(file).digest).id == Schema.infer(read_table(file)).id == "claim_id"
+    assert Schema.infer(scan(file).sample).id == Schema.infer(read_table(file)).id == "claim_id"
 
 
 def test_a_missing_code_hides_no_negative_number(tmp_path):
@@ -169,15 +169,15 @@ def test_distinct_values_are_counted_within_the_expected_error(kind):
     ("n_labels", "most", "scale"), [(500, N, "nominal"), (500, 300, "ignore"), (1900, N, "ignore")]
 )
 def test_labels_that_seldom_repeat_in_the_sample(tmp_path, monkeypatch, n_labels, most, scale):
-    monkeypatch.setattr(_guess, "MOST_LEVELS", most)
+    monkeypatch.setattr(_guess, "MAX_LEVELS", most)
     file = saved(tmp_path, text_of(x=[f"k{n % n_labels}" for n in ROWS]))
-    for table in (scan(file).digest, read_table(file)):
+    for table in (scan(file).sample, read_table(file)):
         assert "x" in getattr(Schema.infer(table), scale)
 
 
-def test_gap_words_among_numbers_in_typed_text_are_no_values(tmp_path):
+def test_missing_value_words_among_numbers_in_typed_text_are_no_values(tmp_path):
     pd.DataFrame({"x": ["0", "1", "NA", "1"] * 500}).to_parquet(file := tmp_path / "data")
-    assert list(Schema.infer(assert_agree(file).digest).nominal) == ["x"]
+    assert list(Schema.infer(assert_agree(file).sample).nominal) == ["x"]
 
 
 def test_what_comes_from_the_sample_says_so(tmp_path):
@@ -185,7 +185,7 @@ def test_what_comes_from_the_sample_says_so(tmp_path):
     large = scan(saved(tmp_path, text_of(x=late(ROWS / 4, -999, -999), y=labels)))
     assert 'so many labels in "y" that some stray spellings may have been missed' in large.notes[0]
     with pytest.warns(HetmixWarning, match="-999 is taken as missing"):
-        reasons = Schema.infer(large.digest).reasons
+        reasons = Schema.infer(large.sample).reasons
     assert [reasons[name].endswith("(from a sample)") for name in "kxy"] == [False, True, True]
 
 
@@ -193,4 +193,4 @@ def test_what_comes_from_the_sample_says_so(tmp_path):
 def test_a_last_row_of_sums(tmp_path, excess, n_rows):
     text = text_of(x=ROWS % 5, y=ROWS - 900) + f",{4000 + excess},{(ROWS - 900).sum()}\n"
     large = assert_agree(saved(tmp_path, text))
-    assert len(joined(large)) == n_rows and large.digest["x"].max() == (5000 if excess else 4)
+    assert len(joined(large)) == n_rows and large.sample["x"].max() == (5000 if excess else 4)
