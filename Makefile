@@ -16,9 +16,9 @@ lint: $(VENV)/.lint
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-# Rewrites the API reference from the docstrings.
-docs: $(VENV)/.nn
-	$(BIN)/python -m docs.make_api
+# Builds the site in docs/_build/html. Without the nn extra, it lacks the networks' API pages.
+docs: $(VENV)/.docs
+	$(BIN)/sphinx-build -q -W --keep-going -d docs/_build/doctrees docs docs/_build/html
 
 # make bench NAME=embedding_speed runs one; without NAME, all.
 bench: $(VENV)/.bench

@@ -1,4 +1,8 @@
-"""Estimate a drug's average effect in a randomised trial, and test whether it differs by patient.
+"""
+Analyse a trial
+===============
+
+Estimate a drug's average effect in a randomised trial, and test whether it differs by patient.
 
 The table is synthetic. The drug lowers blood pressure by 10 mmHg in patients with diabetes, and by
 2 mmHg in the others.
@@ -36,6 +40,7 @@ def make_trial(n: int, seed: int) -> pd.DataFrame:
 
 trial = make_trial(1200, seed=0)
 
+# %%
 # Only baseline columns adjust the effect. Week 6 came after assignment, and would explain it away.
 schema = hetmix.Schema(
     id="patient",
@@ -54,6 +59,7 @@ print(f"Differs between patients: {result.varies} (p = {result.p_varies:.1g}).")
 print("\nThe effect observed in held-out patients, by third of their predicted effect:")
 print(model.subgroups_.round(1).to_string(index=False))
 
+# %%
 # Predicted effects are shrunk towards the average, and equal it unless they are shown to differ.
 if result.varies:
     modifiers = list(model.effect_estimators_["drug"].effects_)

@@ -1,7 +1,14 @@
-"""Segment customers, describe each segment, and place new customers in one.
+"""
+Segment customers
+=================
+
+Segment customers, describe each segment, and place new customers in one.
 
 The table is synthetic. It has three planted segments, which the clustering is never shown.
 """
+
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 import pandas as pd
@@ -41,30 +48,38 @@ def make_customers(n: int, seed: int) -> tuple[pd.DataFrame, pd.Series]:
 
 customers, planted = make_customers(3000, seed=0)
 
+# %%
 # Inference finds the identifier, and the order of never, sometimes, often. Read it before use.
 schema = hetmix.Schema.infer(customers)
 print("How each column is read:")
 for column, reason in schema.reasons.items():
     print(f"  {column}: {reason}")
 
+# %%
 # No encoding, scaling or filling of missing values is needed, and it chooses the number of
 # segments.
 model = EmbeddingClustering(schema=schema).fit(customers)
 print(f"\n{model.n_clusters_} segments. Really separate: {model.has_clusters_}.")
 
+# %%
 # A stability above 0.75 means that a segment comes back when the customers are resampled.
 segments = model.cluster_centers_.assign(
     customers=np.bincount(model.labels_), stability=model.cluster_stability_
 )
 print(segments.round(1).to_string())
 
+# %%
+# The loadings say which columns the segments rest on.
 shares = model.embedding_.loadings_[["z1", "z2"]].mean(axis="columns").sort_values(ascending=False)
 print("\nEach column's share in the two main directions:")
 print(shares.round(2).to_string())
 
-# A saved model serves `hetmix apply segments.hetmix new.csv -o placed.csv` too.
-hetmix.save(model, "segments.hetmix")
+# %%
+# A saved model serves ``hetmix apply segments.hetmix new.csv -o placed.csv`` too.
+with TemporaryDirectory() as folder:
+    hetmix.save(model, Path(folder, "segments.hetmix"))
+    loaded = hetmix.load(Path(folder, "segments.hetmix"))
 newcomers, planted_new = make_customers(500, seed=1)
-placed = hetmix.load("segments.hetmix").predict(newcomers)
+placed = loaded.predict(newcomers)
 print("\nNew customers, by planted and found segment:")
 print(pd.crosstab(planted_new, placed, colnames=["found"]))

@@ -1,4 +1,8 @@
-"""Find the few columns that predict churn, score the choice honestly, and read the effects.
+"""
+Select features
+===============
+
+Find the few columns that predict churn, score the choice honestly, and read the effects.
 
 The table is synthetic. Four of its 30 columns drive churn, one repeats a driver with errors, and
 the rest are noise.
@@ -43,6 +47,7 @@ def make_subscribers(n: int, seed: int) -> tuple[pd.DataFrame, pd.Series]:
 
 X, y = make_subscribers(3000, seed=0)
 
+# %%
 # It keeps or drops whole columns, and decides how many.
 selector = StructureSelector().fit(X, y)
 frequencies = pd.Series(selector.frequencies_, X.columns)
@@ -50,12 +55,15 @@ print("The chosen columns, best first, and the share of resamples that chose eac
 print(frequencies[selector.order_].to_string())
 print(selector.stop_reason_)
 
+# %%
 # In a pipeline, each fold makes its own choice, so the score includes the luck of choosing.
 pipeline = make_pipeline(StructureSelector(n_resamples=0), OccurrenceClassifier())
 auc_chosen = cross_val_score(pipeline, X, y, cv=3, scoring="roc_auc").mean()
 auc_all = cross_val_score(OccurrenceClassifier(), X, y, cv=3, scoring="roc_auc").mean()
 print(f"\nHeld-out ROC-AUC: {auc_chosen:.3f} with the chosen columns, {auc_all:.3f} with all.")
 
+# %%
+# An additive model on the chosen columns shows what each does.
 model = OccurrenceClassifier().fit(selector.transform(X), y)
 for column in ("contract", "age"):
     print(f"\nWhat {column} adds to the log-odds of leaving:")

@@ -1,4 +1,7 @@
-"""Model files: versioned JSON and plain arrays in a zip. docs/model-files.md has the format."""
+"""Model files: versioned JSON and plain arrays in a zip.
+
+docs/reference/model-files.md has the format.
+"""
 
 import os
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""The sizes past which input is refused. docs/files.md states them."""
+"""The sizes past which input is refused. docs/reference/files.md states them."""
 
 from hetmix._utils.errors import HetmixError
 
