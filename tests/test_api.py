@@ -8,9 +8,10 @@ from importlib import import_module
 from importlib.util import find_spec
 
 import pytest
+from numpydoc.docscrape import NumpyDocString
 
 import hetmix
-from docs import make_api
+from docs.public_api import methods, modules, public
 
 # A name may join these lists. None may leave them.
 PROMISED = {
@@ -36,7 +37,8 @@ PROMISED = {
     "hetmix.trial": "TrialModel",
 }
 MODULES = [module for module in PROMISED if module != "hetmix.nn" or find_spec("torch")]
-PUBLIC = {name: thing for module in MODULES for name, thing in make_api.public(module).items()}
+PUBLIC = {name: thing for module in MODULES for name, thing in public(module).items()}
+CLASSES = [name for name in PUBLIC if inspect.isclass(PUBLIC[name])]
 
 
 @pytest.mark.parametrize("module", MODULES)
@@ -53,55 +55,78 @@ def test_nothing_else_looks_public():
             assert [module.name for module in inside if not module.name.startswith("_")] == []
 
 
-@pytest.mark.parametrize("module", MODULES)
-def test_the_reference_is_current(module):
-    written = (make_api.FOLDER / f"{module}.md").read_text("utf-8")
-    assert written == make_api.module_page(module), "run make docs"
+def test_the_reference_covers_every_public_module():
+    assert sorted(modules()) == sorted(MODULES)
 
 
-def test_the_index_of_the_reference_is_current():
-    pytest.importorskip("torch")
-    written = (make_api.FOLDER / "README.md").read_text("utf-8")
-    assert written == make_api.index_page(), "run make docs"
+def parameters(thing):
+    """There are none for an exception, or for a result whose constructor is not for users."""
+    if isinstance(thing, type) and issubclass(thing, Exception):
+        return []
+    found = [p for p in inspect.signature(thing).parameters.values() if p.name != "self"]
+    return [] if any(p.name.startswith("_") for p in found) else found
+
+
+def entries(thing):
+    listed = NumpyDocString(inspect.getdoc(thing))["Parameters"]
+    return {name.strip("* "): entry for entry in listed for name in entry.name.split(",")}
 
 
 def documented(thing, name):
     """A parameter's entry, wherever the docstring sends the reader for it."""
-    found = make_api.sections(thing)
-    for entry in make_api.entries(found.get("Parameters", "")):
-        if name in (each.lstrip("*") for each in entry.names):
-            other = re.match(r"As for `(?:[\w.]+\.)?(\w+)`", entry.text)
-            return documented(PUBLIC[other[1]], name) if other and not entry.kind else entry
-    other = re.search(r"parameters are those of `(\w+)`", " ".join(found[""].split()))
-    assert other, f"{thing.__name__} does not document {name}"
-    return documented(PUBLIC[other[1]], name)
+    entry = entries(thing).get(name)
+    assert entry and entry.desc, f"{thing.__qualname__} does not describe {name}"
+    if other := re.match(r"As for `(?:[\w.]+\.)?(\w+)`", entry.desc[0]):
+        shared = documented(PUBLIC[other[1]], name)
+        return entry if entry.type else shared
+    return entry
 
 
 def stated_default(entry):
     """None stands for "optional", and for a default in words, such as another estimator."""
     try:
-        return ast.literal_eval(entry.kind.partition(", default ")[2])
+        return ast.literal_eval(entry.type.partition(", default ")[2])
     except (SyntaxError, ValueError):
         return None
 
 
-@pytest.mark.parametrize("name", PUBLIC)
-def test_every_parameter_is_documented_with_its_default(name):
-    parameters = make_api.parameters(PUBLIC[name])
-    for parameter in parameters:
-        stated = stated_default(documented(PUBLIC[name], parameter.name))
+def check_parameters(thing):
+    for parameter in parameters(thing):
+        stated = stated_default(documented(thing, parameter.name))
         is_empty = (
             parameter.default in (parameter.empty, ()) or repr(parameter.default) == "<factory>"
         )
         assert stated == (None if is_empty else parameter.default), parameter.name
-    listed = make_api.entries(make_api.sections(PUBLIC[name]).get("Parameters", ""))
-    assert {n.lstrip("*") for entry in listed for n in entry.names} <= {p.name for p in parameters}
+    assert set(entries(thing)) <= {parameter.name for parameter in parameters(thing)}
 
 
-@pytest.mark.parametrize("name", [name for name in PUBLIC if inspect.isclass(PUBLIC[name])])
+@pytest.mark.parametrize("name", PUBLIC)
+def test_every_parameter_is_described_with_its_default(name):
+    check_parameters(PUBLIC[name])
+
+
+@pytest.mark.parametrize("name", CLASSES)
+def test_every_method_is_described_with_its_arguments(name):
+    for method in methods(PUBLIC[name]).values():
+        assert method.__doc__, method.__qualname__
+        check_parameters(method)
+
+
+def test_a_parameter_without_words_is_caught():
+    def scale(factor=2):
+        """Scale.
+
+        Parameters
+        ----------
+        factor : int, default 2
+        """
+
+    with pytest.raises(AssertionError, match="does not describe factor"):
+        check_parameters(scale)
+
+
+@pytest.mark.parametrize("name", CLASSES)
 def test_every_class_keeps_the_conventions(name):
-    parameters = make_api.parameters(PUBLIC[name])
-    assert all(parameter.kind is parameter.KEYWORD_ONLY for parameter in parameters[1:])
-    assert all(p.default == 0 for p in parameters if p.name == "random_state")
-    methods = make_api.methods(PUBLIC[name])
-    assert [name for name, method in methods.items() if not method.__doc__] == []
+    found = parameters(PUBLIC[name])
+    assert all(parameter.kind is parameter.KEYWORD_ONLY for parameter in found[1:])
+    assert all(p.default == 0 for p in found if p.name == "random_state")

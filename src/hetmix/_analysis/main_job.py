@@ -88,11 +88,18 @@ def analyze(
     keep : list of str, optional
         Columns that no guess may leave out.
     n_clusters : int or "auto", default "auto"
+        The number of clusters. "auto" takes the one with the highest silhouette.
     random_state : int, default 0
+        The seed of every sample, start and fold.
 
     Returns
     -------
     Analysis
+
+    See Also
+    --------
+    Analysis : What it returns.
+    EmbeddingClustering, StructureSelector, TrialModel : Its parts, with more settings.
 
     Examples
     --------

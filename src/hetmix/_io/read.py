@@ -80,7 +80,11 @@ def read_table(
     Returns
     -------
     pandas.DataFrame
-        Numbers, dates and labels, with missing values as missing values.
+        Numbers, dates and labels, with missing values marked as pandas marks them.
+
+    See Also
+    --------
+    Schema : Say how the columns are to be understood.
 
     Examples
     --------

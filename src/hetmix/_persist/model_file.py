@@ -30,6 +30,10 @@ def save(model: Any, path: str | os.PathLike[str], *, force: bool = False) -> No
         By custom it ends in ``.hetmix``.
     force : bool, default False
         Also replace a file that is read-only, or that is no model file.
+
+    See Also
+    --------
+    load : Read the file back.
     """
     with Outputs([Path(path)], force=force, is_own=is_archive).drafts() as (draft,):
         write_model(model, draft)
@@ -65,6 +69,10 @@ def load(path: str | os.PathLike[str]) -> Any:
     -------
     estimator
         Fitted, and giving the same results as the one that was saved.
+
+    See Also
+    --------
+    save : Write a model file.
     """
     try:
         with Path(path).expanduser().open("rb") as file:

@@ -102,12 +102,28 @@ class Schema:
 
     @classmethod
     def infer(cls, data: Any, *, target: str | None = None, schema: Any = None) -> "Schema":
-        """Guess the scale of each column of `data` that `schema` leaves open, with a reason."""
+        """Guess the scale of each column of `data` that `schema` leaves open, with a reason.
+
+        Parameters
+        ----------
+        data : table
+            The rows to judge the columns by.
+        target : str, optional
+            The column to predict.
+        schema : Schema, dict or path, optional
+            What is known already, and is not guessed.
+        """
         return infer_schema(data, as_schema(schema), target)
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> "Schema":
-        """Read a schema file."""
+        """Read a schema file.
+
+        Parameters
+        ----------
+        path : str or path
+            The schema file, in JSON.
+        """
         try:
             text = Path(path).expanduser().read_bytes()
             return from_dict(json.loads(text, object_pairs_hook=_without_repeats))
@@ -123,7 +139,13 @@ class Schema:
             raise HetmixError(f"{path} is not a schema file, which is JSON text.") from None
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write a schema file, atomically."""
+        """Write a schema file, atomically.
+
+        Parameters
+        ----------
+        path : str or path
+            The schema file, in JSON.
+        """
         content = {"version": FORMAT_VERSION, **as_dict(self)}
         with replacing(path) as draft:
             draft.write_text(json.dumps(content, indent=2, ensure_ascii=False) + "\n", "utf-8")

@@ -151,7 +151,19 @@ class TableTransformer(TransformerMixin, TableEstimator):
         make_lazy(cls, ("transform", "fit_transform"))
 
     def fit_transform(self, X: Any, y: Any = None, *args: Any, **kwargs: Any) -> Any:
-        """`fit`, then `transform`."""
+        """`fit`, then `transform`.
+
+        Parameters
+        ----------
+        X : table
+            The training rows, with columns of any scale.
+        y : array of shape (n_rows,), optional
+            Passed on to `fit`.
+        *args
+            Passed on to `fit`.
+        **kwargs
+            Passed on to `fit`.
+        """
         return self.fit(X, y, *args, **kwargs).transform(X)
 
     def _fit_transform_lazily(self, X: Any, *args: Any, **kwargs: Any) -> Any:
@@ -167,7 +179,13 @@ class TableTransformer(TransformerMixin, TableEstimator):
         raise NotImplementedError
 
     def get_feature_names_out(self, input_features: Any = None) -> Any:
-        """The names of the output columns, all different."""
+        """The names of the output columns, all different.
+
+        Parameters
+        ----------
+        input_features : sequence of str, optional
+            The input's column names, as scikit-learn's pipelines pass them.
+        """
         check_is_fitted(self)
         names = self._layout.names
         given = names if input_features is None else tuple(map(str, input_features))

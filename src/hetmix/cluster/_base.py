@@ -35,11 +35,23 @@ class Clusterer(ClusterMixin, TableTransformer):
         return {k: None if is_dask(v) else v for k, v in super().__getstate__().items()}
 
     def predict(self, X: Any) -> IntVector:
-        """Each row's cluster, from 0."""
+        """Each row's cluster, from 0.
+
+        Parameters
+        ----------
+        X : table
+            Rows with the columns that `fit` saw.
+        """
         return self._labels(self._read(X))
 
     def transform(self, X: Any) -> Any:
-        """Each row's distance to each cluster. `predict` gives the least."""
+        """Each row's distance to each cluster. `predict` gives the least.
+
+        Parameters
+        ----------
+        X : table
+            Rows with the columns that `fit` saw.
+        """
         return self._distances(self._read(X))
 
     @property

@@ -13,16 +13,42 @@ class Embedding(TableTransformer):
     n_components_: int
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
-        """Learn the embedding. `y` is not used."""
+        """Learn the embedding.
+
+        Parameters
+        ----------
+        X : table
+            The training rows, with columns of any scale.
+        y : ignored
+            Accepted so that the estimator fits in a pipeline.
+        sample_weight : array of shape (n_rows,), optional
+            How much each row counts. By default the schema's `weight` column, if it names one.
+        """
         self._fit(X, sample_weight)
         return self
 
     def fit_transform(self, X: Any, y: Any = None, sample_weight: Any = None) -> Any:
-        """`fit`, then `transform`, reading the table once."""
+        """`fit`, then `transform`, reading the table once.
+
+        Parameters
+        ----------
+        X : table
+            The training rows, with columns of any scale.
+        y : ignored
+            Accepted so that the estimator fits in a pipeline.
+        sample_weight : array of shape (n_rows,), optional
+            How much each row counts. By default the schema's `weight` column, if it names one.
+        """
         return self._embed(self._fit(X, sample_weight).tables.whole())
 
     def transform(self, X: Any) -> Any:
-        """The rows' coordinates, of shape (n_rows, n_components_)."""
+        """The rows' coordinates, of shape (n_rows, n_components_).
+
+        Parameters
+        ----------
+        X : table
+            Rows with the columns that `fit` saw.
+        """
         return self._embed(self._read(X))
 
     def _fit(self, X: Any, sample_weight: Any) -> TrainingData:

@@ -48,6 +48,7 @@ class GraphSpectralEmbedding(Embedding):
         "auto" keeps those with at least 5% of the first eigenvalue, up to 16. None keeps all,
         which `inverse_transform` undoes exactly.
     graph : graph estimator, default MarkovGraph()
+        What learns the graph: a `MarkovGraph`, `WassersteinGraph` or `FactorizedGraph`.
     method : {"adjacency", "laplacian"}, default "adjacency"
         "adjacency" takes the highest eigenvectors of the evened adjacency, each weighted by
         the root of its eigenvalue. "laplacian" is the original transform: the lowest
@@ -58,6 +59,7 @@ class GraphSpectralEmbedding(Embedding):
     column_weights : dict of str to float, optional
         How much each column counts; 1 if not named. 0 is the same as leaving it out.
     schema : Schema, dict or path, optional
+        The columns' scales and roles. What it leaves open is read from the table.
 
     Attributes
     ----------
@@ -68,6 +70,15 @@ class GraphSpectralEmbedding(Embedding):
         The embedding is the row's nodes times the transpose of this.
     loadings_ : DataFrame of shape (n_columns, n_components_)
         Each input column's share of each eigenvector. A component's shares add up to 1.
+
+    See Also
+    --------
+    EmbeddingClustering : Clusters in this embedding.
+
+    References
+    ----------
+    S. Sahoo and S. Chakraborty, "Graph Spectral Feature Learning for Mixed Data of Categorical and
+    Numerical Type".
 
     Examples
     --------
@@ -174,6 +185,11 @@ class GraphSpectralEmbedding(Embedding):
         """The valid rows that best fit these coordinates, in the input's names and units.
 
         With all components it gives the rows back, missing values too, within the fitted ranges.
+
+        Parameters
+        ----------
+        X : array of shape (n_rows, n_outputs)
+            Rows as `transform` gives them.
         """
         check_is_fitted(self)
         space = self.graph_._space

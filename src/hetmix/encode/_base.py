@@ -58,16 +58,42 @@ class Encoder(TableTransformer):
     sparse_output = False
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
-        """Learn each column's code."""
+        """Learn each column's code.
+
+        Parameters
+        ----------
+        X : table
+            The training rows, with columns of any scale.
+        y : array of shape (n_rows,), optional
+            Each row's target. Only target statistics and tree bins need it.
+        sample_weight : array of shape (n_rows,), optional
+            How much each row counts. By default the schema's `weight` column, if it names one.
+        """
         self._fit(X, y, sample_weight)
         return self
 
     def fit_transform(self, X: Any, y: Any = None, sample_weight: Any = None) -> Any:
-        """`fit`, then `transform`, reading the table once."""
+        """`fit`, then `transform`, reading the table once.
+
+        Parameters
+        ----------
+        X : table
+            The training rows, with columns of any scale.
+        y : array of shape (n_rows,), optional
+            Each row's target. Only target statistics and tree bins need it.
+        sample_weight : array of shape (n_rows,), optional
+            How much each row counts. By default the schema's `weight` column, if it names one.
+        """
         return self._fit_transform(X, y, sample_weight)
 
     def transform(self, X: Any) -> Any:
-        """The codes, of shape (n_rows, n_outputs)."""
+        """The codes, of shape (n_rows, n_outputs).
+
+        Parameters
+        ----------
+        X : table
+            Rows with the columns that `fit` saw.
+        """
         table = self._read(X)
         self._refuse(table)
         return self._output(self._fitted, table)
@@ -218,6 +244,11 @@ class Invertible(Encoder):
 
         Pooled levels come back as the most frequent of them, and a bin as its middle. An unseen
         level, free text and a code that does not tell values apart come back as missing.
+
+        Parameters
+        ----------
+        X : array of shape (n_rows, n_outputs)
+            Rows as `transform` gives them.
         """
         check_is_fitted(self)
         matrix = as_coordinates(X, bounds_of(self._fitted)[-1], as_given=True)

@@ -39,6 +39,11 @@ class BinEncoder(Binned, Invertible):
     bin_edges_ : dict of str to ndarray
     blocks_ : dict of str to slice
 
+    See Also
+    --------
+    PiecewiseLinearEncoder : Keeps the place within a bin.
+    OneBlobEncoder : Spreads a value over neighbouring bins.
+
     Examples
     --------
     >>> BinEncoder(3).fit_transform([[0.11], [0.22], [0.31]]).tolist()
@@ -129,7 +134,9 @@ class OneBlobEncoder(Binned):
     Parameters
     ----------
     n_bins : int, default 8
+        The most bins for a column, each of which gives one output.
     kernel : {"gaussian", "laplace"}, default "gaussian"
+        The shape of the blob that spreads a value over the bins.
     bandwidth : float, default 1
         The kernel's scale, in bins.
     strategy, edges, handle_missing, schema

@@ -34,12 +34,19 @@ class OneHotEncoder(CodebookEncoder, Invertible):
         fitting saw none, "auto" gives NaN for a missing value, and "impute" the mean code. "nan"
         always gives NaN.
     sparse_output : bool, default False
+        Return a SciPy sparse matrix in place of a dense array.
     schema : Schema, dict or path, optional
+        The columns' scales and roles. What it leaves open is read from the table.
 
     Attributes
     ----------
     blocks_ : dict of str to slice
         Where each input column lies in the output.
+
+    See Also
+    --------
+    DummyEncoder : One output fewer, for a regression without a penalty.
+    TargetEncoder, HashingEncoder : Few outputs for many levels.
 
     Examples
     --------
@@ -54,8 +61,12 @@ class OneHotEncoder(CodebookEncoder, Invertible):
 class DummyEncoder(CodebookEncoder, Invertible):
     """One-hot without the last level, which is the reference and is all zeros.
 
-    To choose the reference, list the levels in the schema with it last. The parameters are those
-    of `OneHotEncoder`.
+    To choose the reference, list the levels in the schema with it last.
+
+    Parameters
+    ----------
+    min_frequency, max_categories, handle_unknown, handle_missing, sparse_output, schema
+        As for `OneHotEncoder`.
 
     Examples
     --------
@@ -70,7 +81,10 @@ class DummyEncoder(CodebookEncoder, Invertible):
 class SimpleEncoder(CodebookEncoder, Invertible):
     """One-hot less 1/n: a level has (n - 1)/n at its own place, and -1/n at the others.
 
-    The parameters are those of `OneHotEncoder`.
+    Parameters
+    ----------
+    min_frequency, max_categories, handle_unknown, handle_missing, sparse_output, schema
+        As for `OneHotEncoder`.
 
     Examples
     --------
@@ -87,7 +101,10 @@ class SimpleEncoder(CodebookEncoder, Invertible):
 class BinaryEncoder(CodebookEncoder, Invertible):
     """Write each level's number, from 0, in ⌈log₂ n⌉ bits, the highest first.
 
-    The parameters are those of `OneHotEncoder`.
+    Parameters
+    ----------
+    min_frequency, max_categories, handle_unknown, handle_missing, sparse_output, schema
+        As for `OneHotEncoder`.
 
     Examples
     --------

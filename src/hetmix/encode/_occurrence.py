@@ -33,6 +33,7 @@ class OccurrenceEncoder(TableTransformer):
     Parameters
     ----------
     weighting : {None, "inverse_probability"}, default None
+        Whether to leave the occurrences in [0, 1], or to multiply them by the w_j.
     power : float, default 1
         1 is the survey's weighting, and 0 is none.
     floor : float, default 0.001
@@ -45,7 +46,9 @@ class OccurrenceEncoder(TableTransformer):
     n_components : int, default 32
         The most coordinates for a text or a vector.
     sparse_output : bool, default False
+        Return a SciPy sparse matrix in place of a dense array.
     schema : Schema, dict or path, optional
+        The columns' scales and roles. What it leaves open is read from the table.
 
     Attributes
     ----------
@@ -53,6 +56,14 @@ class OccurrenceEncoder(TableTransformer):
         Where each input column, or vector, lies in the output.
     occurrence_, weights_ : ndarray of shape (n_outputs,)
         The p_j and the w_j.
+
+    See Also
+    --------
+    TableEncoder : An encoder of your choice for each scale or column.
+
+    References
+    ----------
+    H. Yan, "A Survey of Task-driven Heterogeneous Feature Embedding and Selection".
 
     Examples
     --------
@@ -89,7 +100,17 @@ class OccurrenceEncoder(TableTransformer):
         self.schema = schema
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
-        """Learn the levels, the bins and the weights. `y` is not used."""
+        """Learn the levels, the bins and the weights.
+
+        Parameters
+        ----------
+        X : table
+            The training rows, with columns of any scale.
+        y : ignored
+            Accepted so that the estimator fits in a pipeline.
+        sample_weight : array of shape (n_rows,), optional
+            How much each row counts. By default the schema's `weight` column, if it names one.
+        """
         check_choice("weighting", self.weighting, (None, "inverse_probability"))
         check_real("power", self.power, 0)
         check_real("floor", self.floor, 0, 1, above=True)
@@ -113,7 +134,13 @@ class OccurrenceEncoder(TableTransformer):
         return {block.column: part for block, part in self._space}
 
     def transform(self, X: Any) -> Any:
-        """The occurrences, of shape (n_rows, n_outputs)."""
+        """The occurrences, of shape (n_rows, n_outputs).
+
+        Parameters
+        ----------
+        X : table
+            Rows with the columns that `fit` saw.
+        """
         table = self._read(X)
         space = Space(tuple(b.with_codebook(b.codebook * self.weights_[s]) for b, s in self._space))
         if self.sparse_output:
@@ -124,6 +151,11 @@ class OccurrenceEncoder(TableTransformer):
         """The rows whose occurrences are nearest, in the input's names and units.
 
         Free text comes back as missing, and a vector as the part of it that the components hold.
+
+        Parameters
+        ----------
+        X : array of shape (n_rows, n_outputs)
+            Rows as `transform` gives them.
         """
         check_is_fitted(self)
         coordinates = as_coordinates(X, self._space.width) / self.weights_

@@ -41,7 +41,16 @@ class OrdinalEncoder(_ForRanks):
     """Replace each level by its rank, from 1.
 
     The order is that of the schema or of an ordered category, or that of words such as low, medium
-    and high, and otherwise the sorted one. The parameters are those of `OneHotEncoder`.
+    and high, and otherwise the sorted one.
+
+    Parameters
+    ----------
+    min_frequency, max_categories, handle_unknown, handle_missing, sparse_output, schema
+        As for `OneHotEncoder`.
+
+    See Also
+    --------
+    RankHotEncoder : An output for each step, for linear models.
 
     Examples
     --------
@@ -60,7 +69,12 @@ class OrdinalEncoder(_ForRanks):
 class RankHotEncoder(_ForRanks):
     """The thermometer code: rank r of n becomes r ones, then n - r zeros.
 
-    The order is as for `OrdinalEncoder`, and the parameters are those of `OneHotEncoder`.
+    The order is as for `OrdinalEncoder`.
+
+    Parameters
+    ----------
+    min_frequency, max_categories, handle_unknown, handle_missing, sparse_output, schema
+        As for `OneHotEncoder`.
 
     Examples
     --------
@@ -80,7 +94,12 @@ class RankHotEncoder(_ForRanks):
 class GrayEncoder(_ForRanks):
     """The bits of r xor (r >> 1), for rank r from 0. Neighbouring ranks differ in one bit.
 
-    The order is as for `OrdinalEncoder`, and the parameters are those of `OneHotEncoder`.
+    The order is as for `OrdinalEncoder`.
+
+    Parameters
+    ----------
+    min_frequency, max_categories, handle_unknown, handle_missing, sparse_output, schema
+        As for `OneHotEncoder`.
 
     Examples
     --------

@@ -23,6 +23,7 @@ class PeriodicEncoder(ForNumbers):
     Parameters
     ----------
     n_frequencies : int, default 8
+        The number of frequencies for a column. Each gives a cosine and a sine.
     frequency_scale : float, default 0.3
         Higher values resolve finer detail, and overfit sooner.
     period : float, or dict of str to float, optional
@@ -30,6 +31,7 @@ class PeriodicEncoder(ForNumbers):
     handle_missing, schema
         As for `OneHotEncoder`.
     random_state : int, default 0
+        The seed of the random frequencies.
 
     Attributes
     ----------

@@ -60,14 +60,20 @@ class TableEncoder(TakesGroups, Invertible):
     handle_unknown, handle_missing
         As for `OneHotEncoder`. They govern the codes above, and "error" governs every column.
     sparse_output : bool, default False
+        Return a SciPy sparse matrix in place of a dense array.
     random_state : int, default 0
         For the encoders inside whose own is None or 0.
     schema : Schema, dict or path, optional
+        The columns' scales and roles. What it leaves open is read from the table.
 
     Attributes
     ----------
     blocks_ : dict of str to slice
         Where each input column, or vector, lies in the output.
+
+    See Also
+    --------
+    OccurrenceEncoder : Every column in [0, 1], as hetmix's own models read it.
 
     Examples
     --------

@@ -36,7 +36,20 @@ class TakesGroups(Encoder):
     """An encoder whose training rows may be coded from other rows' targets."""
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None, groups: Any = None) -> Self:
-        """Learn each column's code from all rows. `groups` matters to `fit_transform` only."""
+        """Learn each column's code from all rows. `groups` matters to `fit_transform` only.
+
+        Parameters
+        ----------
+        X : table
+            The training rows, with columns of any scale.
+        y : array of shape (n_rows,), optional
+            Each row's target. Only target statistics and tree bins need it.
+        sample_weight : array of shape (n_rows,), optional
+            How much each row counts. By default the schema's `weight` column, if it names one.
+        groups : array of shape (n_rows,), optional
+            A label for each row, shared by the rows of one subject. By default the schema's
+            `group`.
+        """
         self._fit(X, y, sample_weight, groups)
         return self
 
@@ -47,6 +60,18 @@ class TakesGroups(Encoder):
 
         `groups` has a label for each row, and defaults to the schema's `group`. For target
         statistics the result differs from `fit(X, y).transform(X)`, which leaks.
+
+        Parameters
+        ----------
+        X : table
+            The training rows, with columns of any scale.
+        y : array of shape (n_rows,), optional
+            Each row's target. Only target statistics and tree bins need it.
+        sample_weight : array of shape (n_rows,), optional
+            How much each row counts. By default the schema's `weight` column, if it names one.
+        groups : array of shape (n_rows,), optional
+            A label for each row, shared by the rows of one subject. By default the schema's
+            `group`.
         """
         return self._fit_transform(X, y, sample_weight, groups)
 
@@ -78,9 +103,11 @@ class TargetEncoder(TakesGroups, ForLevels):
     target_type : {"auto", "binary", "multiclass", "continuous"}, default "auto"
         "auto" is the schema's task or else, for labels or up to ten whole numbers, classes.
     handle_unknown : {"auto", "error"}, default "auto"
+        Whether an unseen level gets the target's overall mean, or is an error.
     handle_missing, schema
         As for `OneHotEncoder`.
     random_state : int, default 0
+        The seed of the folds, and of the ordered method's shuffle.
 
     Attributes
     ----------
@@ -89,6 +116,10 @@ class TargetEncoder(TakesGroups, ForLevels):
     smooth_ : dict of str to float
         Each column's a.
     blocks_ : dict of str to slice
+
+    See Also
+    --------
+    CountEncoder : One output for a column, without a target.
 
     Examples
     --------

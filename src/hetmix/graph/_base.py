@@ -19,7 +19,17 @@ class GraphEstimator(TableEstimator):
     _gives_results = False
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
-        """Learn `graph_`. `y` is not used."""
+        """Learn `graph_`.
+
+        Parameters
+        ----------
+        X : table
+            The training rows, with columns of any scale.
+        y : ignored
+            Accepted so that the estimator fits in a pipeline.
+        sample_weight : array of shape (n_rows,), optional
+            How much each row counts. By default the schema's `weight` column, if it names one.
+        """
         self._fit_nodes(X, sample_weight)
         return self
 

@@ -34,6 +34,7 @@ class CollectiveFactorization(TableTransformer):
         The number of factors. A share between 0 and 1 takes the fewest that explain that much
         of the numbers' variance, and of the levels' too. None keeps all.
     schema : Schema, dict or path, optional
+        The columns' scales and roles. What it leaves open is read from the table.
 
     Attributes
     ----------
@@ -42,6 +43,11 @@ class CollectiveFactorization(TableTransformer):
         H₁ and H₂ together, in the order of `nodes_`. Its rows are orthonormal.
     explained_variance_ratio_ : ndarray of shape (n_components_,)
     nodes_ : list of str
+
+    References
+    ----------
+    S. Sahoo and S. Chakraborty, "Graph Spectral Feature Learning for Mixed Data of Categorical and
+    Numerical Type".
 
     Examples
     --------
@@ -57,7 +63,17 @@ class CollectiveFactorization(TableTransformer):
         self.schema = schema
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
-        """Learn `components_`. `y` is not used."""
+        """Learn `components_`.
+
+        Parameters
+        ----------
+        X : table
+            The training rows, with columns of any scale.
+        y : ignored
+            Accepted so that the estimator fits in a pipeline.
+        sample_weight : array of shape (n_rows,), optional
+            How much each row counts. By default the schema's `weight` column, if it names one.
+        """
         signed = fit_signed_nodes(self._fit_rows(X, sample_weight))
         variances, self.components_ = factorize(signed, self.n_components)
         self.n_components_ = len(variances)
@@ -71,12 +87,24 @@ class CollectiveFactorization(TableTransformer):
         return unique_names(self._space.names())
 
     def transform(self, X: Any) -> Any:
-        """The rows' factors W, of shape (n_rows, n_components_)."""
+        """The rows' factors W, of shape (n_rows, n_components_).
+
+        Parameters
+        ----------
+        X : table
+            Rows with the columns that `fit` saw.
+        """
         table = self._read(X)
         return self._space.project(table, self.components_.T)
 
     def inverse_transform(self, X: Any) -> pd.DataFrame:
-        """The valid rows nearest to the reconstruction W H, in the input's names and units."""
+        """The valid rows nearest to the reconstruction W H, in the input's names and units.
+
+        Parameters
+        ----------
+        X : array of shape (n_rows, n_outputs)
+            Rows as `transform` gives them.
+        """
         check_is_fitted(self)
         nodes = as_coordinates(X, self.n_components_) @ self.components_
         return to_pandas(self._layout.columns, self._space.decode(nodes, allow_missing=True), X)

@@ -63,9 +63,11 @@ class FactorizedGraph(GraphEstimator):
     max_samples : int or None, default 50000
         A longer table's edges are fitted on this many random rows, with a warning.
     max_iter : int, default 500
+        The most iterations for one column's edges. A fit that reaches it warns.
     tol : float, default 1e-6
         Stop when no entry of the preconditioned gradient exceeds this.
     schema : Schema, dict or path, optional
+        The columns' scales and roles. What it leaves open is read from the table.
     random_state : int, default 0
         For the sample of rows only.
 
@@ -77,6 +79,16 @@ class FactorizedGraph(GraphEstimator):
     n_components_ : int
     n_iter_ : int
         The most iterations that any conditional took.
+
+    See Also
+    --------
+    CollectiveFactorization : Its first step.
+    MarkovGraph : The default graph.
+
+    References
+    ----------
+    S. Sahoo and S. Chakraborty, "Graph Spectral Feature Learning for Mixed Data of Categorical and
+    Numerical Type".
 
     Examples
     --------

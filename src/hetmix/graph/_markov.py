@@ -36,10 +36,16 @@ class MarkovGraph(GraphEstimator):
     n_bins : int, default 3
         The bins of a numeric column, which lie between its natural breaks.
     schema : Schema, dict or path, optional
+        The columns' scales and roles. What it leaves open is read from the table.
 
     Attributes
     ----------
     graph_ : FeatureGraph
+
+    See Also
+    --------
+    WassersteinGraph : Each pair's own link, for thousands of columns.
+    FeatureGraph : The fitted graph.
 
     Examples
     --------

@@ -47,12 +47,18 @@ class WassersteinGraph(GraphEstimator):
         The bins of equal weight in an ordered column. "auto" is two thirds of the cube root of
         the number of rows, from 3 to 16.
     schema : Schema, dict or path, optional
+        The columns' scales and roles. What it leaves open is read from the table.
 
     Attributes
     ----------
     graph_ : FeatureGraph
         An edge's block of `theta` is the covariance of its columns' nodes, scaled so that its
         Frobenius norm is the edge's weight.
+
+    See Also
+    --------
+    MarkovGraph : Tells direct links from indirect ones.
+    FeatureGraph : The fitted graph.
 
     Notes
     -----
@@ -80,7 +86,17 @@ class WassersteinGraph(GraphEstimator):
         self.schema = schema
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
-        """Learn `graph_`. `y` is not used."""
+        """Learn `graph_`.
+
+        Parameters
+        ----------
+        X : table
+            The training rows, with columns of any scale.
+        y : ignored
+            Accepted so that the estimator fits in a pipeline.
+        sample_weight : array of shape (n_rows,), optional
+            How much each row counts. By default the schema's `weight` column, if it names one.
+        """
         rows = self._fit_rows(X, sample_weight)
         self._check(rows)
         self.graph_ = self._graph(rows, node_space(rows))

@@ -48,7 +48,17 @@ class AdditiveModel(TableEstimator):
         self.schema = schema
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Choose the strength, unless `alpha` is one number, and fit all rows at it."""
+        """Choose the strength, unless `alpha` is one number, and fit all rows at it.
+
+        Parameters
+        ----------
+        X : table
+            The training rows, with columns of any scale.
+        y : array of shape (n_rows,)
+            Each row's target: a class or a number.
+        sample_weight : array of shape (n_rows,), optional
+            How much each row counts. By default the schema's `weight` column, if it names one.
+        """
         check_solver(self.penalty, self.tol, self.max_iter)
         alphas, seed = given_strengths(self.alpha), seed_from(self.random_state)
         rows = self._fit_rows(X, sample_weight, self.column_weights)

@@ -45,6 +45,7 @@ class OccurrenceClassifier(ClassifierMixin, AdditiveModel):
     random_state : int, default 0
         It cuts the folds.
     schema : Schema, dict or path, optional
+        The columns' scales and roles. What it leaves open is read from the table.
 
     Attributes
     ----------
@@ -61,6 +62,11 @@ class OccurrenceClassifier(ClassifierMixin, AdditiveModel):
         The standard deviation of each column's effect, which is 0 for a dropped column.
     alpha_ : float
     n_iter_ : int
+
+    See Also
+    --------
+    OccurrenceRegressor : The same for a number.
+    PenalizedSelector : Chooses columns under the same penalties.
 
     Examples
     --------
@@ -85,19 +91,37 @@ class OccurrenceClassifier(ClassifierMixin, AdditiveModel):
         return [f"effect_{label}" for label in shown]
 
     def decision_function(self, X: Any) -> Any:
-        """The log-odds of `classes_[1]` or, for more classes, a logit for each."""
+        """The log-odds of `classes_[1]` or, for more classes, a logit for each.
+
+        Parameters
+        ----------
+        X : table
+            Rows with the columns that `fit` saw.
+        """
         scores = self._scores(X)
         return scores if len(self.classes_) > 2 else scores[:, 0] * (2 * self._positive - 1)
 
     def predict_proba(self, X: Any) -> FloatMatrix:
-        """Probabilities of shape (n_rows, n_classes), in the order of `classes_`."""
+        """Probabilities of shape (n_rows, n_classes), in the order of `classes_`.
+
+        Parameters
+        ----------
+        X : table
+            Rows with the columns that `fit` saw.
+        """
         scores = self.decision_function(X)
         if scores.ndim == 1:
             return np.asarray(special.expit(np.column_stack([-scores, scores])))
         return np.asarray(special.softmax(scores, axis=1))
 
     def predict(self, X: Any) -> Any:
-        """The likeliest class of each row."""
+        """The likeliest class of each row.
+
+        Parameters
+        ----------
+        X : table
+            Rows with the columns that `fit` saw.
+        """
         scores = self.decision_function(X)
         return self.classes_[(scores > 0).astype(np.intp) if scores.ndim == 1 else scores.argmax(1)]
 
@@ -127,6 +151,10 @@ class OccurrenceRegressor(RegressorMixin, AdditiveModel):
     alpha_ : float
     n_iter_ : int
 
+    See Also
+    --------
+    OccurrenceClassifier : The same for classes.
+
     Examples
     --------
     >>> import pandas as pd
@@ -141,5 +169,11 @@ class OccurrenceRegressor(RegressorMixin, AdditiveModel):
     _task = "regression"
 
     def predict(self, X: Any) -> FloatVector:
-        """The predicted number of each row."""
+        """The predicted number of each row.
+
+        Parameters
+        ----------
+        X : table
+            Rows with the columns that `fit` saw.
+        """
         return self._scores(X)[:, 0]

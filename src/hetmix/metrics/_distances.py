@@ -32,19 +32,26 @@ def pairwise_distances(
     Parameters
     ----------
     X : table of n_x rows
+        The rows, with columns of any scale.
     Y : table of n_y rows, default X
         Columns are matched by name.
     metric : {"gower", "heom"}, default "gower"
+        Gower's mean of the columns' differences, or the root of their summed squares.
     column_weights : dict of str to float, optional
         How much each column counts; 1 if not named. 0 is the same as leaving it out.
     reference : table, default X and Y together
         The rows that give the numbers' ranges. With a fixed one, a pair's distance does not
         depend on the rows sent with it.
     schema : Schema, dict or path, optional
+        The columns' scales and roles. What it leaves open is read from the table.
 
     Returns
     -------
     ndarray of shape (n_x, n_y)
+
+    See Also
+    --------
+    nearest_neighbors, silhouette_score : The same distances, without holding the matrix.
 
     Examples
     --------
@@ -82,11 +89,13 @@ def nearest_neighbors(
     Parameters
     ----------
     X : table of n_x rows
+        The rows whose neighbours are sought.
     Y : table, optional
         The rows to search. Without it, the other rows of X: no row is its own neighbour.
     metric, column_weights, reference, schema
         As for `pairwise_distances`.
     n_neighbors : int, default 5
+        How many neighbours to find for each row.
 
     Returns
     -------

@@ -27,6 +27,11 @@ def eigen_diffusion(X: Any) -> float:
     -------
     float
 
+    References
+    ----------
+    S. Sahoo and S. Chakraborty, "Graph Spectral Feature Learning for Mixed Data of Categorical and
+    Numerical Type".
+
     Examples
     --------
     >>> eigen_diffusion([[1, 0], [-1, 0], [0, 1], [0, -1]])
@@ -57,10 +62,16 @@ def cluster_separability(X: Any, labels: Any) -> float:
     X : array of shape (n_rows, d)
         Coordinates, as an embedding's `transform` gives them.
     labels : array of shape (n_rows,)
+        Each row's cluster.
 
     Returns
     -------
     float
+
+    References
+    ----------
+    S. Sahoo and S. Chakraborty, "Graph Spectral Feature Learning for Mixed Data of Categorical and
+    Numerical Type".
 
     Examples
     --------

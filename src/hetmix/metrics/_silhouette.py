@@ -41,7 +41,9 @@ def silhouette_score(
     Parameters
     ----------
     X : table
+        The rows, with columns of any scale.
     labels : array of shape (n_rows,)
+        Each row's cluster.
     metric, column_weights, schema
         As for `pairwise_distances`.
     sample_weight : array of shape (n_rows,), optional
@@ -49,6 +51,7 @@ def silhouette_score(
     sample_size : int, optional
         Score only this many rows, drawn at random. Each is still compared with all rows.
     random_state : int, default 0
+        The seed of the sample of rows that are scored.
 
     Returns
     -------

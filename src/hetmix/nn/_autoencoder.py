@@ -36,6 +36,7 @@ class AutoencoderEmbedding(NetworkEstimator, Embedding):
     Parameters
     ----------
     n_components : int, default 8
+        The width of a row's code.
     hidden_layer_sizes : sequence of int, default (64,)
         The encoder's. The decoder mirrors them.
     column_weights : dict of str to float, optional
@@ -43,7 +44,9 @@ class AutoencoderEmbedding(NetworkEstimator, Embedding):
     dropout : float, default 0.2
         The share of cells that are hidden in training.
     learning_rate : float, default 0.005
+        The optimiser's step size.
     weight_decay : float, default 0.01
+        How strongly each step shrinks the weights towards zero.
     batch_size, max_iter, n_iter_no_change, time_limit, device, verbose, schema, random_state
         As for `HetMLPClassifier`.
 
@@ -117,6 +120,11 @@ class AutoencoderEmbedding(NetworkEstimator, Embedding):
         """The decoder's rows for these codes, complete and in the input's names and units.
 
         Columns that were the same in all training rows are left out.
+
+        Parameters
+        ----------
+        X : array of shape (n_rows, n_outputs)
+            Rows as `transform` gives them.
         """
         check_is_fitted(self)
         network: Any = self._trained.network()

@@ -133,6 +133,7 @@ class OccurrenceEmbedding(Occurrences):
     d_token : int, optional
         Map each column's coordinates linearly to a token of this width.
     schema : Schema, dict or path, optional
+        The columns' scales and roles. What it leaves open is read from the table.
 
     Attributes
     ----------
@@ -182,12 +183,24 @@ class OccurrenceEmbedding(Occurrences):
         self._layout = rows.layout
 
     def prepare(self, X: Any) -> Tensor:
-        """A table as the module's input: a CPU tensor with a row for each of its rows."""
+        """A table as the module's input: a CPU tensor with a row for each of its rows.
+
+        Parameters
+        ----------
+        X : table
+            Rows with the columns that the module was built with.
+        """
         table = self._layout.read(self._layout.align(as_frame(X), type(self).__name__))
         return torch.from_numpy(self._space.transform(table)).to(torch.get_default_dtype())
 
     def forward(self, prepared: Tensor) -> Tensor:
-        """The occurrences, or the tokens, of rows from `prepare`."""
+        """The occurrences, or the tokens, of rows from `prepare`.
+
+        Parameters
+        ----------
+        prepared : torch.Tensor
+            Rows of the tensor that `prepare` gives.
+        """
         if not isinstance(prepared, Tensor) or prepared.shape[1:] != (self._space.width,):
             raise HetmixError(
                 f"OccurrenceEmbedding takes a tensor of shape (n_rows, {self._space.width}). "

@@ -93,6 +93,7 @@ class HetMLPClassifier(NetworkClassifier, _HetMLP):
     Parameters
     ----------
     hidden_layer_sizes : sequence of int, default (64, 64)
+        The width of each hidden layer.
     n_estimators : int, default 10
         The members, which are trained together.
     backbone : {"gated", "plain"}, default "gated"
@@ -102,7 +103,9 @@ class HetMLPClassifier(NetworkClassifier, _HetMLP):
     n_bins, n_frequencies, power
         As for `OccurrenceEmbedding`.
     dropout : float, default 0.1
+        The share of hidden units that each training step leaves out.
     learning_rate : float, default 0.003
+        The optimiser's step size.
     weight_decay : float, default 0.05
         As in AdamW, which is the optimiser.
     batch_size : int or "auto", default "auto"
@@ -116,10 +119,13 @@ class HetMLPClassifier(NetworkClassifier, _HetMLP):
     time_limit : float, optional
         Stop training this many seconds after `fit` began, and keep the best epoch so far.
     device : {"auto", "cpu", "cuda", "cuda:N"}, default "auto"
+        Where to train and predict. "auto" takes a CUDA GPU if there is one.
     verbose : bool, default False
         Show a progress bar on standard error.
     schema : Schema, dict or path, optional
+        The columns' scales and roles. What it leaves open is read from the table.
     random_state : int, default 0
+        The seed of the validation split, the starting weights, the batches and dropout.
 
     Attributes
     ----------
@@ -129,6 +135,15 @@ class HetMLPClassifier(NetworkClassifier, _HetMLP):
     validation_losses_ : ndarray of shape (n_iter_,)
     best_loss_ : float
         The least of those, at the epoch that was kept.
+
+    See Also
+    --------
+    tune : Search for its settings.
+    OccurrenceClassifier : An additive model that can be read.
+
+    References
+    ----------
+    H. Yan, "A Survey of Task-driven Heterogeneous Feature Embedding and Selection".
 
     Examples
     --------
@@ -168,7 +183,16 @@ class HetMLPClassifier(NetworkClassifier, _HetMLP):
 class HetMLPRegressor(NetworkRegressor, _HetMLP):
     """`HetMLPClassifier`'s network, with squared error on the standardised target.
 
-    Its attributes and parameters are those of `HetMLPClassifier`, less those about classes.
+    Its attributes are those of `HetMLPClassifier`, less those about classes.
+
+    Parameters
+    ----------
+    hidden_layer_sizes, n_estimators, backbone, numeric, n_bins, n_frequencies, power, dropout
+        As for `HetMLPClassifier`.
+    learning_rate, weight_decay, batch_size, max_iter, n_iter_no_change, time_limit, device
+        As for `HetMLPClassifier`.
+    verbose, schema, random_state
+        As for `HetMLPClassifier`.
 
     Examples
     --------

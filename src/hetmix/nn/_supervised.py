@@ -34,6 +34,21 @@ class SupervisedNetwork(NetworkEstimator):
 
         Without `X_val` and `y_val`, each network is validated on a tenth of the rows, from which
         it does not learn. That split keeps the schema's groups together, and classes in proportion.
+
+        Parameters
+        ----------
+        X : table
+            The training rows, with columns of any scale.
+        y : array of shape (n_rows,)
+            Each row's target: a class or a number.
+        sample_weight : array of shape (n_rows,), optional
+            How much each row counts. By default the schema's `weight` column, if it names one.
+        X_val : table, optional
+            Rows to validate on, with the columns of `X`.
+        y_val : array of shape (n_validation_rows,), optional
+            The target of each row of `X_val`.
+        sample_weight_val : array of shape (n_validation_rows,), optional
+            How much each row of `X_val` counts.
         """
         schedule = self._schedule()
         if (X_val is None) != (y_val is None) or (X_val is None and sample_weight_val is not None):

@@ -28,6 +28,11 @@ class SurveyNetwork(SupervisedNetwork):
         It is one plain network of 1024, 512 and 256 units on 200 Fourier frequencies a number,
         with dropout 0.1, learning rate 0.001, weight decay 1e-6, a patience of 20 epochs and
         balanced class weights. HetMLP's inputs are weighted by their inverse probability.
+
+        Parameters
+        ----------
+        **params
+            Parameters of the constructor, which override the survey's.
         """
         model = cls().set_params(**cls._setting)
         if is_classifier(model):

@@ -27,12 +27,24 @@ class NetworkClassifier(ClassifierMixin, SupervisedNetwork):
     class_weight: Any
 
     def predict_proba(self, X: Any) -> FloatMatrix:
-        """Calibrated probabilities of shape (n_rows, n_classes), in the order of `classes_`."""
+        """Calibrated probabilities of shape (n_rows, n_classes), in the order of `classes_`.
+
+        Parameters
+        ----------
+        X : table
+            Rows with the columns that `fit` saw.
+        """
         logits = all_logits(self._outputs(X)) * self._logit_scale + self._logit_shifts
         return np.asarray(softmax(logits, axis=1)) if len(logits) else logits
 
     def predict(self, X: Any) -> Any:
-        """The likeliest class of each row."""
+        """The likeliest class of each row.
+
+        Parameters
+        ----------
+        X : table
+            Rows with the columns that `fit` saw.
+        """
         likeliest = self.predict_proba(X).argmax(1)
         return self.classes_[likeliest]
 
@@ -61,7 +73,13 @@ class NetworkRegressor(RegressorMixin, SupervisedNetwork):
     _task = "regression"
 
     def predict(self, X: Any) -> FloatVector:
-        """The predicted number of each row."""
+        """The predicted number of each row.
+
+        Parameters
+        ----------
+        X : table
+            Rows with the columns that `fit` saw.
+        """
         return self._outputs(X)[:, 0] * self._target_sd + self._target_mean
 
     def _learn(

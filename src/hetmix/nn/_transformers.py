@@ -102,15 +102,20 @@ class FTTransformerClassifier(_TransformerClassifier):
     d_token : int, default 32
         The width of a token, which must be a multiple of `n_heads`.
     n_layers : int, default 2
+        The number of transformer layers.
     n_heads : int, default 4
+        The number of attention heads in a layer.
     tokenizer : {"occurrence", "original"}, default "occurrence"
         x_j are the column's occurrences or, as in the paper, a one-hot level or a number's
         normal score.
     n_bins : int, default 16
         The most bins of a number's occurrences.
     learning_rate : float, default 0.002
+        The optimiser's step size.
     weight_decay : float, default 0.01
+        How strongly each step shrinks the weights towards zero.
     dropout, batch_size, max_iter, n_iter_no_change, class_weight
+        As for `HetMLPClassifier`.
     time_limit, device, verbose, schema, random_state
         As for `HetMLPClassifier`.
 
@@ -134,7 +139,14 @@ class FTTransformerClassifier(_TransformerClassifier):
 class FTTransformerRegressor(NetworkRegressor, _Transformer):
     """`FTTransformerClassifier`'s network, with squared error on the standardised target.
 
-    Its attributes and parameters are those of `FTTransformerClassifier`, less those about classes.
+    Its attributes are those of `FTTransformerClassifier`, less those about classes.
+
+    Parameters
+    ----------
+    d_token, n_layers, n_heads, tokenizer, n_bins, dropout, learning_rate, weight_decay
+        As for `FTTransformerClassifier`.
+    batch_size, max_iter, n_iter_no_change, time_limit, device, verbose, schema, random_state
+        As for `FTTransformerClassifier`.
 
     Examples
     --------
@@ -154,7 +166,16 @@ class TabTransformerClassifier(_TransformerClassifier):
     The logits are MLP([their tokens after attention, the other columns' coordinates]), with
     hidden layers of 128 and 64 units.
 
-    Its attributes and parameters are those of `FTTransformerClassifier`.
+    Its attributes are those of `FTTransformerClassifier`.
+
+    Parameters
+    ----------
+    d_token, n_layers, n_heads, tokenizer, n_bins, dropout, learning_rate, weight_decay
+        As for `FTTransformerClassifier`.
+    batch_size, max_iter, n_iter_no_change, class_weight, time_limit, device, verbose, schema
+        As for `FTTransformerClassifier`.
+    random_state
+        As for `FTTransformerClassifier`.
 
     Examples
     --------
@@ -171,7 +192,14 @@ class TabTransformerClassifier(_TransformerClassifier):
 class TabTransformerRegressor(NetworkRegressor, _Transformer):
     """`TabTransformerClassifier`'s network, with squared error on the standardised target.
 
-    Its attributes and parameters are those of `FTTransformerClassifier`, less those about classes.
+    Its attributes are those of `FTTransformerClassifier`, less those about classes.
+
+    Parameters
+    ----------
+    d_token, n_layers, n_heads, tokenizer, n_bins, dropout, learning_rate, weight_decay
+        As for `FTTransformerClassifier`.
+    batch_size, max_iter, n_iter_no_change, time_limit, device, verbose, schema, random_state
+        As for `FTTransformerClassifier`.
 
     Examples
     --------

@@ -54,7 +54,9 @@ def tune(
     estimator : a classifier, regressor or embedding of `hetmix.nn`
         It is not changed.
     X : table
+        The training rows.
     y : array of shape (n_rows,), optional
+        Each row's target. An autoencoder needs none.
     time_limit : float, default 60
         The seconds for all trials. The one that is running then stops early.
     n_trials : int, optional

@@ -73,13 +73,17 @@ class VanillaMLPClassifier(NetworkClassifier, _VanillaMLP):
     Parameters
     ----------
     hidden_layer_sizes : sequence of int, default (256, 128)
+        The width of each hidden layer.
     numeric : {"fourier", "piecewise_linear", "linear"}, default "fourier"
+        How a number enters: as sines and cosines, by piecewise-linear bins, or as one value.
     n_bins, n_frequencies : int, default 16
         As in `OccurrenceEmbedding`.
     d_token : int, optional
         The width to which each column is mapped first.
     learning_rate : float, default 0.001
+        The optimiser's step size.
     weight_decay : float, default 1e-6
+        How strongly each step shrinks the weights towards zero.
     n_iter_no_change : int, default 12
         Stop after this many epochs without a lower validation loss.
     dropout, batch_size, max_iter, class_weight, time_limit, device, verbose, schema, random_state
@@ -126,7 +130,16 @@ class VanillaMLPClassifier(NetworkClassifier, _VanillaMLP):
 class VanillaMLPRegressor(NetworkRegressor, _VanillaMLP):
     """`VanillaMLPClassifier`'s network, with squared error on the standardised target.
 
-    Its attributes and parameters are those of `VanillaMLPClassifier`, less those about classes.
+    Its attributes are those of `VanillaMLPClassifier`, less those about classes.
+
+    Parameters
+    ----------
+    hidden_layer_sizes, numeric, n_bins, n_frequencies, d_token, dropout, learning_rate
+        As for `VanillaMLPClassifier`.
+    weight_decay, batch_size, max_iter, n_iter_no_change, time_limit, device, verbose, schema
+        As for `VanillaMLPClassifier`.
+    random_state
+        As for `VanillaMLPClassifier`.
 
     Examples
     --------

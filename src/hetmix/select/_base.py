@@ -124,7 +124,13 @@ class Selector(TableTransformer):
         return np.array([found.get(name, fill) for name in self._layout.names], dtype=np.float64)
 
     def get_support(self, indices: bool = False) -> Any:
-        """A mask of the chosen input columns or, with `indices`, their positions."""
+        """A mask of the chosen input columns or, with `indices`, their positions.
+
+        Parameters
+        ----------
+        indices : bool, default False
+            Give positions in place of a mask.
+        """
         check_is_fitted(self, "ranking_")
         mask = self.ranking_ == 1
         return np.flatnonzero(mask) if indices else mask
@@ -134,6 +140,11 @@ class Selector(TableTransformer):
 
         The result is the same kind of table as `X`, unless `set_output` names another. Where
         columns have names, those that were dropped may be absent.
+
+        Parameters
+        ----------
+        X : table
+            Rows with the columns that `fit` saw.
         """
         table = self._read(X)  # an unreadable cell is an error here, as everywhere
         if isinstance(X, Table):

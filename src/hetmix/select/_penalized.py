@@ -67,6 +67,15 @@ class PenalizedSelector(Selector):
     coef_path_ : ndarray of shape (n_alphas, n_outputs, n_coordinates)
     n_iter_ : int
 
+    See Also
+    --------
+    StructureSelector : The default, which needs no settings.
+    GroupPenalty, TreePenalty, GraphPenalty : Some of the penalties.
+
+    References
+    ----------
+    H. Yan, "A Survey of Task-driven Heterogeneous Feature Embedding and Selection".
+
     Examples
     --------
     >>> import numpy as np, pandas as pd
@@ -110,7 +119,17 @@ class PenalizedSelector(Selector):
         return tags
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Follow the path, and choose the columns."""
+        """Follow the path, and choose the columns.
+
+        Parameters
+        ----------
+        X : table
+            The training rows, with columns of any scale.
+        y : array of shape (n_rows,)
+            Each row's target: a class or a number.
+        sample_weight : array of shape (n_rows,), optional
+            How much each row counts. By default the schema's `weight` column, if it names one.
+        """
         check_solver(self.penalty, self.tol, self.max_iter)
         given, seed = given_strengths(self.alpha), seed_from(self.random_state)
         rows = self._fit_rows(X, sample_weight, self.column_weights)

@@ -148,7 +148,15 @@ class TrialModel(TableEstimator):
         return tags
 
     def fit(self, X: Any, y: Any) -> "TrialModel":
-        """Learn from a trial's rows. X holds the treatment and the pre-treatment columns."""
+        """Learn from a trial's rows. X holds the treatment and the pre-treatment columns.
+
+        Parameters
+        ----------
+        X : table
+            The training rows, with columns of any scale.
+        y : array of shape (n_rows,)
+            Each row's outcome: a number, or a class.
+        """
         check_int("cv", self.cv, 2)
         if self.effect_estimator is not None and task_of(self.effect_estimator) != "regression":
             raise HetmixError("effect_estimator must be a regressor, even for classes.")
@@ -316,7 +324,13 @@ class TrialModel(TableEstimator):
         return pd.DataFrame(lines, columns=["arm", "third", "n_rows", "effect", "low", "high"])
 
     def predict(self, X: Any) -> pd.DataFrame:
-        """Each row's expected outcome, with a column for each arm. X needs no treatment."""
+        """Each row's expected outcome, with a column for each arm. X needs no treatment.
+
+        Parameters
+        ----------
+        X : table
+            Rows with the columns that `fit` saw.
+        """
         table = self._read(X)
         mean = from_baseline = expected(self.estimator_, table)
         if self._baseline_estimator is not None:
@@ -341,7 +355,13 @@ class TrialModel(TableEstimator):
         return self.predict(table).add_prefix("outcome_")
 
     def predict_effect(self, X: Any) -> pd.DataFrame:
-        """Each row's outcome under each other arm, less that under the control."""
+        """Each row's outcome under each other arm, less that under the control.
+
+        Parameters
+        ----------
+        X : table
+            Rows with the columns that `fit` saw.
+        """
         outcomes = self.predict(X)
         return outcomes.iloc[:, 1:].sub(outcomes.iloc[:, 0], axis=0)
 

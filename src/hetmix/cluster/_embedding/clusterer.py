@@ -50,18 +50,25 @@ class EmbeddingClustering(Clusterer):
         k-means, FasterPAM or Ward's linkage, on Euclidean distances. A row belongs to the
         nearest mean, the nearest medoid, or the cluster of the nearest row in Ward's tree.
     embedding : embedding estimator, default GraphSpectralEmbedding()
+        What gives the rows their coordinates, such as a `GraphSpectralEmbedding` or an
+        `AutoencoderEmbedding`.
     column_weights : dict of str to float, optional
         How much each column counts; 1 if not named. 0 is the same as leaving it out.
     max_clusters : int, default 10
+        The largest number of clusters that "auto" tries.
     n_init : int, default 10
+        The number of starts, of which the one of least cost is kept.
     max_iter : int, default 300
+        The most iterations of one start.
     tol : float, default 1e-6
         k-means stops when no squared move exceeds this share of the mean squared distance.
     max_samples : int, "auto" or None, default "auto"
         The most rows on which clusters are sought: 5,000 for k-medoids and otherwise 10,000.
         k-means is then finished on all rows. None takes all.
     schema : Schema, dict or path, optional
+        The columns' scales and roles. What it leaves open is read from the table.
     random_state : int, default 0
+        The seed of the starts, the samples and the resampling.
 
     Attributes
     ----------
@@ -85,6 +92,11 @@ class EmbeddingClustering(Clusterer):
     inertia_ : float
         The sum of distances to the medoids, or else of squared distances to the means.
     n_iter_ : int
+
+    See Also
+    --------
+    KPrototypes : Means and modes, by a simpler rule.
+    KMedoids : Real rows as centres.
 
     Examples
     --------
@@ -124,7 +136,17 @@ class EmbeddingClustering(Clusterer):
         self.random_state = random_state
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
-        """Embed and cluster the rows. `y` is not used."""
+        """Embed and cluster the rows.
+
+        Parameters
+        ----------
+        X : table
+            The training rows, with columns of any scale.
+        y : ignored
+            Accepted so that the estimator fits in a pipeline.
+        sample_weight : array of shape (n_rows,), optional
+            How much each row counts. By default the schema's `weight` column, if it names one.
+        """
         self._check_search()
         check_choice("algorithm", self.algorithm, SEARCHES)
         check_real("tol", self.tol, 0)
@@ -155,7 +177,13 @@ class EmbeddingClustering(Clusterer):
         return self
 
     def predict_proba(self, X: Any) -> FloatMatrix:
-        """Each row's membership of each cluster, under round Gaussians of one common spread."""
+        """Each row's membership of each cluster, under round Gaussians of one common spread.
+
+        Parameters
+        ----------
+        X : table
+            Rows with the columns that `fit` saw.
+        """
         return memberships(self._squares(self._read(X)), self._variance)
 
     @property

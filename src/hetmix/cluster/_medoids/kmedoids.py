@@ -43,16 +43,22 @@ class KMedoids(Clusterer):
     n_clusters : int or "auto", default "auto"
         "auto" takes the k from 2 to `max_clusters` with the highest mean silhouette.
     metric : {"gower", "heom"}, default "gower"
+        Gower's mean of the columns' differences, or the root of their summed squares.
     column_weights : dict of str to float, optional
         How much each column counts; 1 if not named. 0 is the same as leaving it out.
     max_clusters : int, default 10
+        The largest number of clusters that "auto" tries.
     n_init : int, default 10
+        The number of starts, of which the one of least cost is kept.
     max_iter : int, default 100
+        The most passes over the candidates for a swap, in one start.
     max_samples : int, "auto" or None, default "auto"
         The most rows among which medoids are sought. "auto" is 5,000, and warns if there are more.
         None takes all.
     schema : Schema, dict or path, optional
+        The columns' scales and roles. What it leaves open is read from the table.
     random_state : int, default 0
+        The seed of the starts, and of any sample of the rows.
 
     Attributes
     ----------
@@ -67,6 +73,10 @@ class KMedoids(Clusterer):
     inertia_ : float
         The weighted sum of all rows' distances to their medoids.
     n_iter_ : int
+
+    See Also
+    --------
+    pairwise_distances : The distances that it works on.
 
     Examples
     --------
@@ -102,7 +112,17 @@ class KMedoids(Clusterer):
         self.random_state = random_state
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
-        """Cluster the rows. `y` is not used."""
+        """Cluster the rows.
+
+        Parameters
+        ----------
+        X : table
+            The training rows, with columns of any scale.
+        y : ignored
+            Accepted so that the estimator fits in a pipeline.
+        sample_weight : array of shape (n_rows,), optional
+            How much each row counts. By default the schema's `weight` column, if it names one.
+        """
         self._check_search()
         check_choice("metric", self.metric, METRICS)
         check_int("max_samples", self.max_samples, self._most_clusters, also=("auto", None))

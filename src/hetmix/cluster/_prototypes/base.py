@@ -41,7 +41,17 @@ class PrototypeClusterer(Clusterer):
     random_state: Any
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
-        """Cluster the rows. `y` is not used."""
+        """Cluster the rows.
+
+        Parameters
+        ----------
+        X : table
+            The training rows, with columns of any scale.
+        y : ignored
+            Accepted so that the estimator fits in a pipeline.
+        sample_weight : array of shape (n_rows,), optional
+            How much each row counts. By default the schema's `weight` column, if it names one.
+        """
         self._check_search()
         check_real("tol", self.tol, 0)
         self._check_own()

@@ -40,13 +40,17 @@ class KPrototypes(PrototypeClusterer):
     column_weights : dict of str to float, optional
         How much each column counts; 1 if not named. 0 is the same as leaving it out.
     max_clusters : int, default 10
+        The largest number of clusters that "auto" tries.
     n_init : int, default 10
         The starts run on at most 10,000 rows, and the best is finished on all.
     max_iter : int, default 100
+        The most iterations of one start.
     tol : float, default 1e-6
         Stop when an iteration changes the objective by at most this share.
     schema : Schema, dict or path, optional
+        The columns' scales and roles. What it leaves open is read from the table.
     random_state : int, default 0
+        The seed of the starts, and of any sample of the rows.
 
     Attributes
     ----------
@@ -59,6 +63,11 @@ class KPrototypes(PrototypeClusterer):
     inertia_ : float
         The weighted sum of the rows' least dissimilarities, which `transform` gives.
     n_iter_ : int
+
+    See Also
+    --------
+    WeightedKMeans, EntropyWeightedKMeans : Learn the columns' weights.
+    OCIL : Compares a row with a cluster's shares of levels.
 
     Examples
     --------

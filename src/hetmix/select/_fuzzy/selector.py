@@ -46,7 +46,7 @@ class FuzzyRoughSelector(Selector):
     A relation R_B says how alike two rows are in the columns B, from 0 to 1, and |[x]_B| is the
     sum of row x in it. A candidate is judged together with the columns already chosen, so
     interactions are found and copies are passed over. Time is quadratic in the rows, and memory
-    linear. A missing value is related to missing values only, and rows of one of the schema's
+    linear. Missing values are related only to each other, and rows of one of the schema's
     groups not at all.
 
     Parameters
@@ -90,7 +90,9 @@ class FuzzyRoughSelector(Selector):
         More rows than this are sampled, with a warning. "auto" is 50,000, or fewer for a wide
         table. None uses all.
     random_state : int, default 0
+        The seed of the folds, and of any sample of the rows.
     schema : Schema, dict or path, optional
+        The columns' scales and roles. What it leaves open is read from the table.
 
     Attributes
     ----------
@@ -102,6 +104,14 @@ class FuzzyRoughSelector(Selector):
         The held-out log score of each prefix, in bits above that of no column. It is empty unless
         the count or the radius was searched.
     radius_ : float
+
+    See Also
+    --------
+    StructureSelector : The default, for additive effects.
+
+    References
+    ----------
+    H. Yan, "A Survey of Task-driven Heterogeneous Feature Embedding and Selection".
 
     Examples
     --------
@@ -149,7 +159,15 @@ class FuzzyRoughSelector(Selector):
         return tags
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        """Choose the columns. `y` holds classes or numbers."""
+        """Choose the columns.
+
+        Parameters
+        ----------
+        X : table
+            The training rows, with columns of any scale.
+        y : array of shape (n_rows,), optional
+            Each row's target: a class or a number.
+        """
         criterion, relation = self._method(y)
         radii, n_neighbors = _radii(self.radius, relation), _neighbors(self.n_neighbors)
         rows, seed = self._fit_rows(X), seed_from(self.random_state)

@@ -92,6 +92,11 @@ class StructureSelector(Selector):
     graph_ : FeatureGraph
         With a target and a very wide table, it covers only that pool.
 
+    See Also
+    --------
+    PenalizedSelector : For known groups, trees or graphs of columns.
+    FuzzyRoughSelector : For columns that matter only together.
+
     Examples
     --------
     >>> import numpy as np, pandas as pd
@@ -126,7 +131,17 @@ class StructureSelector(Selector):
         self.schema = schema
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
-        """Choose the columns that best predict `y` or, without it, best stand for the table."""
+        """Choose the columns that best predict `y` or, without it, best stand for the table.
+
+        Parameters
+        ----------
+        X : table
+            The training rows, with columns of any scale.
+        y : array of shape (n_rows,), optional
+            Each row's target: a class or a number.
+        sample_weight : array of shape (n_rows,), optional
+            How much each row counts. By default the schema's `weight` column, if it names one.
+        """
         check_real("smoothness", self.smoothness, 0)
         check_real("graph_weight", self.graph_weight, 0)
         check_int("n_resamples", self.n_resamples, 0)

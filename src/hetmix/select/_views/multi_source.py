@@ -55,10 +55,13 @@ class MultiSourceSelector(Selector):
         For "sparse_pca". "auto" counts C's eigenvalues above any one feature's variance, up to 16
         and to half of the features chosen.
     n_neighbors : int, default 10
+        How many nearest rows each row is joined to in the graphs of rows.
     max_samples : int or None, default 10000
         More rows than this are sampled, with a warning.
     random_state : int, default 0
+        The seed of the sample of a large table's rows.
     schema : Schema, dict or path, optional
+        The columns' scales and roles. What it leaves open is read from the table.
 
     Attributes
     ----------
@@ -66,6 +69,14 @@ class MultiSourceSelector(Selector):
         As for `StructureSelector`.
     gains_ : ndarray of shape (n_features_in_,)
         The variance that each ranked column adds; NaN for the others.
+
+    See Also
+    --------
+    MultiViewSelector : Chooses from all views.
+
+    References
+    ----------
+    H. Yan, "A Survey of Task-driven Heterogeneous Feature Embedding and Selection".
 
     Examples
     --------
@@ -103,7 +114,15 @@ class MultiSourceSelector(Selector):
         self.schema = schema
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        """Choose the columns. `y` is not used."""
+        """Choose the columns.
+
+        Parameters
+        ----------
+        X : table
+            The training rows, with columns of any scale.
+        y : ignored
+            Accepted so that the estimator fits in a pipeline.
+        """
         check_choice("method", self.method, ("variance", "sparse_pca"))
         check_int("n_components", self.n_components, 1, also=("auto",))
         check_int("n_neighbors", self.n_neighbors, 1)

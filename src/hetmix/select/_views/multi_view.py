@@ -55,13 +55,17 @@ class MultiViewSelector(Selector):
     n_clusters : int or "auto", default "auto"
         The columns of F. "auto" takes the widest gap in the joint graph's spectrum, from 2 to 16.
     n_neighbors : int, default 10
+        How many nearest rows each row is joined to in the graphs of rows.
     max_samples : int or None, default 10000
         Without a target, more rows than this are sampled, with a warning.
     max_iter : int, default 300
+        The most iterations of the solver.
     tol : float, default 1e-5
         Stop when the objective falls by less than this share.
     random_state : int, default 0
+        The seed of the starts, and of any sample of the rows.
     schema : Schema, dict or path, optional
+        The columns' scales and roles. What it leaves open is read from the table.
 
     Attributes
     ----------
@@ -75,6 +79,14 @@ class MultiViewSelector(Selector):
     objectives_ : ndarray of shape (n_iter_,)
         The objective after each iteration; with a target, it is empty.
     n_iter_ : int
+
+    See Also
+    --------
+    MultiSourceSelector : Chooses from one view only.
+
+    References
+    ----------
+    H. Yan, "A Survey of Task-driven Heterogeneous Feature Embedding and Selection".
 
     Examples
     --------
@@ -124,7 +136,15 @@ class MultiViewSelector(Selector):
         return tags
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        """Choose the columns. `y` holds classes or numbers."""
+        """Choose the columns.
+
+        Parameters
+        ----------
+        X : table
+            The training rows, with columns of any scale.
+        y : array of shape (n_rows,), optional
+            Each row's target: a class or a number.
+        """
         self._check_parameters()
         rows = self._fit_rows(X)
         features = candidates(rows)
