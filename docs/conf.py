@@ -33,6 +33,8 @@ html_title = "hetmix"
 html_show_copyright = False
 html_copy_source = False
 
+# Quoted values, such as "auto", must stay fit to paste.
+smartquotes = False
 myst_heading_anchors = 4
 default_role = "py:obj"
 autodoc_typehints = "none"
@@ -127,6 +129,23 @@ def adapt_markdown(app: Sphinx, name: str, source: list[str]) -> None:
         source[0] += f"\n\n```{{toctree}}\n:glob:\n{shown}\n\n*\n```\n"
 
 
+def keep_formulas(app: Sphinx, what: str, name: str, thing: Any, _: Any, lines: list[str]) -> None:
+    """Show an indented paragraph of a docstring as it stands, line by line."""
+    text = re.sub(r"(?m)^(\S.*\n\n)(?=    \S)", r"\1::\n\n", "\n".join(lines))
+    lines[:] = text.split("\n")
+
+
+def escape_signs(app: Sphinx, what: str, name: str, thing: Any, _: Any, lines: list[str]) -> None:
+    """Docstrings write |w| and n_iter_ plainly, for `help`. To reST, those would be references."""
+    kept = r"^::\n\n(?: .*\n|\n)*|^ *>>>.*\n(?:.+\n)*|^ *\.\. .*|`+[^`]+`+_*"
+
+    def escaped(match: re.Match[str]) -> str:
+        return match[1] or f"\\{match[0]}"
+
+    text = re.sub(rf"(?m)({kept})|\||(?<=\w)_(?![\w*])", escaped, "\n".join(lines) + "\n")
+    lines[:] = text.split("\n")
+
+
 def link_public_name(app: Sphinx, env: Any, node: Any, text: Any) -> Any:
     """Let a docstring link to a class of another module by its bare name."""
     name = node.get("reftarget", "")
@@ -141,4 +160,7 @@ def link_public_name(app: Sphinx, env: Any, node: Any, text: Any) -> Any:
 def setup(app: Sphinx) -> None:
     app.connect("config-inited", write_pages)
     app.connect("source-read", adapt_markdown)
+    # numpydoc runs between these two, at priority 500.
+    app.connect("autodoc-process-docstring", keep_formulas, priority=400)
+    app.connect("autodoc-process-docstring", escape_signs, priority=600)
     app.connect("missing-reference", link_public_name)
