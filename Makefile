@@ -18,7 +18,7 @@ lint: $(VENV)/.lint
 
 # Builds the site in docs/_build/html. Without the nn extra, it lacks the networks' API pages.
 docs: $(VENV)/.docs
-	$(BIN)/sphinx-build -q -j auto -W --keep-going -d docs/_build/doctrees docs docs/_build/html
+	$(BIN)/sphinx-build -q -W --keep-going -d docs/_build/doctrees docs docs/_build/html
 
 # make bench NAME=embedding_speed runs one; without NAME, all.
 bench: $(VENV)/.bench
