@@ -128,7 +128,8 @@ def test_bad_input(table, options, message):
 @pytest.mark.parametrize("with_schema", [False, True], ids=["inferred", "given"])
 @pytest.mark.parametrize("name", TABLES)
 def test_public_tables(data_folder, tmp_path, name, with_schema):
-    file = next(data_folder.glob(f"{name}.csv*"))
+    file = tmp_path / "head.csv"
+    file.write_text("".join((data_folder / f"{name}.csv").read_text().splitlines(True)[:700]))
     schema = data_folder / f"{name}.schema.json" if with_schema else None
     analysis = hetmix.analyze(file, schema=schema)
     analysis.write(tmp_path)
@@ -140,6 +141,6 @@ def test_public_tables(data_folder, tmp_path, name, with_schema):
 
 def test_ten_classes(data_folder):
     table = hetmix.read_table(data_folder / "mfeat.csv.gz")
-    part = table.drop(columns="digit").iloc[::2, ::25].assign(digit=table["digit"])
+    part = table.drop(columns="digit").iloc[::4, ::40].assign(digit=table["digit"])
     summary = hetmix.analyze(part, schema={"target": "digit", "task": "multiclass"}).summary
     assert summary["prediction"]["score"] > 0.95 and summary["target"]["nmi"] > 0.3

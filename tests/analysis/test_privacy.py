@@ -40,7 +40,7 @@ def clinic():
 def test_no_identifier_text_or_rare_level_is_shown(tmp_path, schema, from_file):
     clinic().to_csv(tmp_path / "clinic.csv", index=False)
     data = tmp_path / "clinic.csv" if from_file else clinic()
-    hetmix.analyze(data, target="outcome", schema=schema).write(tmp_path)
+    hetmix.analyze(data, target="outcome", schema=schema, n_clusters=3).write(tmp_path)
     page = (tmp_path / "report.html").read_text()
     assert "Oslo" in page
     assert "secret" not in page.lower()

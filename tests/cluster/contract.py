@@ -17,7 +17,7 @@ ORDER = {
 PROTOTYPES = (KPrototypes, WeightedKMeans, EntropyWeightedKMeans, OCIL)
 
 CASES = [
-    Case(EmbeddingClustering()),
+    Case(EmbeddingClustering(**QUICK)),
     Case(EmbeddingClustering(algorithm="kmedoids", max_samples=1000, **QUICK), "kmedoids"),
     Case(EmbeddingClustering(algorithm="agglomerative", max_samples=1000, **QUICK), "ward"),
     Case(KMedoids(max_samples=1500, **QUICK), sklearn_failures=ORDER),

@@ -31,6 +31,8 @@ class Case:
     exempt: dict[str, str] = field(default_factory=dict)
     sklearn_failures: dict[str, str] = field(default_factory=dict)
     tolerance: float = 1e-7
+    # More than one piece of a kernel's work, where that is quick.
+    n_rows_in_threads: int = 17_000
 
     @property
     def name(self):

@@ -1,10 +1,12 @@
 """The contract that every public estimator keeps."""
 
+import copy
 import inspect
 import os
 import pickle
 import subprocess
 import sys
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -29,15 +31,22 @@ pytestmark = pytest.mark.filterwarnings("ignore::hetmix.HetmixWarning")
 CASES = all_cases()
 
 
-@pytest.fixture(params=CASES, ids=lambda case: case.name)
-def case(request):
+# One worker takes all tests of a case, and so fits its model once.
+@pytest.fixture(
+    params=[pytest.param(c, id=c.name, marks=pytest.mark.xdist_group(c.name)) for c in CASES]
+)
+def case(request, monkeypatch):
+    monkeypatch.setattr("hetmix.cluster._stability.N_RESAMPLES", 2)  # no contract is about them
     if reason := request.param.exempt.get(request.node.originalname.removeprefix("test_")):
         pytest.skip(reason)
     return request.param
 
 
+_planted, _models = cache(planted), {}
+
+
 def data_for(case, **options):
-    table, group = planted(**{"missing": 0.04, **options})
+    table, group = (part.copy() for part in _planted(**{"missing": 0.04, **options}))
     return table[list(case.columns or table.columns)], case.target(group)
 
 
@@ -53,7 +62,9 @@ def y(case):
 
 @pytest.fixture
 def model(case, X, y):
-    return case.new().fit(X, y)
+    if case.name not in _models:
+        _models[case.name] = case.new().fit(X, y)
+    return copy.deepcopy(_models[case.name])
 
 
 @pytest.fixture
@@ -306,7 +317,10 @@ def test_column_order_does_not_matter(case, X, y, model):
 
 
 def test_thread_count_does_not_matter(case, monkeypatch):
-    X, y = data_for(case, n_rows=21_000)
+    for module in [module for name, module in sys.modules.items() if name.startswith("hetmix.")]:
+        if "ROWS_WORTH_THREADS" in vars(module):
+            monkeypatch.setattr(module, "ROWS_WORTH_THREADS", 1000)
+    X, y = data_for(case, n_rows=case.n_rows_in_threads)
     both = []
     for n_threads in ("1", "2"):
         monkeypatch.setenv("OMP_NUM_THREADS", n_threads)

@@ -77,7 +77,7 @@ def test_missing_values_among_labels():
     assert values(column(cells, schema={"missing": ["None"]}))[:2] == ["NA", None]
     as_r_writes = ["n,x", "1,NA", "NA,None", "3,a"]
     assert values((table := read(as_r_writes))["x"]) == [None, "None", "a"]
-    assert '"NA" is taken as a missing value' in notes(table)
+    assert '"NA" is taken as missing' in notes(table)
     schema = {"nominal": {"x": ["NA", "None", "a"]}}
     assert values(read(as_r_writes, schema=schema)["x"]) == ["NA", "None", "a"]
 

@@ -22,6 +22,7 @@ def case(kind, size, **params):
         estimator,
         exempt={"spelling_does_not_matter": START, "column_order_does_not_matter": START},
         sklearn_failures=failures,
+        n_rows_in_threads=3000,
         tolerance=1e-4,  # training is in single precision
     )
 

@@ -2,9 +2,10 @@ from hetmix.linear import OccurrenceRegressor
 from hetmix.trial import TrialModel
 from tests.contract.cases import Case
 
+QUICK = OccurrenceRegressor(alpha=0.01)
 CASES = [
     Case(
-        TrialModel(OccurrenceRegressor(), treatment="smoker", cv=2),
+        TrialModel(QUICK, treatment="smoker", effect_estimator=QUICK, cv=2),
         exempt={
             "sklearn_checks": "scikit-learn's test tables have no treatment column",
             "tables_of_one_kind": "it needs the treatment and one more column",
