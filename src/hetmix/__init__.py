@@ -25,7 +25,20 @@ __all__ = [
 
 # Imported on first use, so that `hetmix --help` does not wait for scikit-learn and numba.
 _named_above = import_on_use(__name__, __file__)
-_MODULES = ("cluster", "embed", "encode", "graph", "linear", "metrics", "nn", "select", "trial")
+_MODULES = (
+    "cluster",
+    "embed",
+    "encode",
+    "graph",
+    "impute",
+    "linear",
+    "metrics",
+    "nn",
+    "plot",
+    "select",
+    "survival",
+    "trial",
+)
 
 
 def __getattr__(name: str) -> Any:

@@ -217,6 +217,7 @@ def _describe(
         is_weighted=schema.weight is not None,
         notes=list(notes),
         warnings=list(cautions),
+        sections=found.sections,
         least_rows=MIN_PEOPLE,
         seed=model.random_state if isinstance(model.random_state, int) else None,
     )

@@ -12,7 +12,7 @@ import pandas as pd
 
 from hetmix._io import write_tables
 from hetmix._persist import write_model
-from hetmix._report import Report, render
+from hetmix._report import Report, render, tables_of
 from hetmix._schema import Schema
 from hetmix._stream import Stream, Whole
 from hetmix._utils import Outputs, check_memory, count, is_same_file
@@ -33,6 +33,8 @@ class Analysis:
         the first use reads it again.
     summary : dict
         The figures, as `summary.json` holds them.
+    tables : dict of str to DataFrame
+        Every table of the report, unrounded.
     schema : Schema
         How each column was understood, with `reasons`.
     model : EmbeddingClustering
@@ -54,6 +56,10 @@ class Analysis:
         n_rows, width = self.summary["n_rows"], self.summary["n_components"] + 4
         check_memory(16 * n_rows * width, f"Results for {n_rows:,} rows", "Use write instead.")
         return pd.concat(self._results.each(), ignore_index=True)
+
+    @cached_property
+    def tables(self) -> dict[str, pd.DataFrame]:
+        return tables_of(self._report.sections)
 
     def write(self, folder: str | os.PathLike[str], *, force: bool = False) -> None:
         """Write the report, the rows, the summary, the schema and the model: all, or none.

@@ -9,7 +9,7 @@ from hetmix._analysis.leaks import suspects
 from hetmix._analysis.prediction import held_out, supported_count
 from hetmix._analysis.selection import describe_prediction, selection_view
 from hetmix._analysis.trial import describe_trial
-from hetmix._report import PredictionView, SelectionView, TrialView
+from hetmix._report import PredictionView, Section, SelectionView, TrialView
 from hetmix._space import features_of
 from hetmix._table import Column, Layout, Table, rows_of
 from hetmix._utils import HetmixError, quote, sampled_positions, silenced, stage, warn
@@ -26,6 +26,7 @@ class Findings:
     selection: SelectionView | None = None
     prediction: PredictionView | None = None
     trial: TrialView | None = None
+    sections: list[Section] = field(default_factory=list)
     figures: dict[str, Any] = field(
         default_factory=lambda: {"selected": [], "prediction": None, "trial": None}
     )

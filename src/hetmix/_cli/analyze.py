@@ -68,6 +68,9 @@ def _run(
     say(f"Read {count(summary['n_rows'], 'row')} and {count(summary['n_columns'], 'column')}.")
     with sending_notes(say):
         note_left_out(analysis.schema)
+    for section in analysis._report.sections:
+        for line in section.findings:
+            say(line)
     if (trial := analysis._report.trial) is not None:
         for line in (*(arm.average for arm in trial.arms), *trial.notes):
             say(line)

@@ -17,4 +17,16 @@ from hetmix._report.content import (
     TargetView,
     TrialView,
 )
-from hetmix._report.page import percent, render
+from hetmix._report.page import percent, render, render_page
+from hetmix._report.section import (
+    Figure,
+    Heading,
+    KeyFigures,
+    Listing,
+    Note,
+    Panels,
+    Paragraph,
+    Part,
+    Section,
+    tables_of,
+)

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from hetmix._report.section import Section
+
 Point = tuple[float, float]
 
 
@@ -178,6 +180,7 @@ class Report:
     warnings: Sequence[str]
     least_rows: int
     seed: int | None
+    sections: Sequence[Section] = ()
 
     @property
     def has_features(self) -> bool:

@@ -1,17 +1,24 @@
 """Fill the report's template."""
 
+import re
+from collections.abc import Sequence
 from functools import cache
 
 import jinja2
+import pandas as pd
 
 from hetmix._report import charts as _charts
 from hetmix._report import figures as _figures
 from hetmix._report.content import Report
+from hetmix._report.section import Section
+from hetmix._report.svg import as_svg
 from hetmix._utils import __version__, count
+
+_FIGURE = re.compile(r"(?:[-−–+<>≤≥=±/%.,:()\[\]\d\s]|to)+")
 
 
 @cache
-def _template() -> jinja2.Template:
+def _environment() -> jinja2.Environment:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("hetmix._report", "templates"),
         autoescape=True,  # users' names and labels stay text
@@ -26,8 +33,19 @@ def _template() -> jinja2.Template:
         counted=count,
         thousands="{:,}".format,
         percent=percent,
+        svg=as_svg,
+        numeric_columns=_numeric_columns,
     )
-    return environment.get_template("page.html")
+    return environment
+
+
+def _numeric_columns(shown: pd.DataFrame) -> list[bool]:
+    """Which columns to set flush right: those after the first whose cells are mostly figures."""
+    columns = ([str(cell) for cell in cells if cell != ""] for cells in shown.to_numpy(object).T)
+    return [
+        at > 0 and 2 * sum(bool(_FIGURE.fullmatch(cell)) for cell in cells) > len(cells)
+        for at, cells in enumerate(columns)
+    ]
 
 
 def percent(share: float) -> str:
@@ -39,4 +57,14 @@ def render(report: Report) -> str:
     """One page that needs no network and runs no script."""
     ring = _figures.ring(report.graph) if report.graph.edges else None
     scatter = _figures.scatter(report.map)
-    return _template().render(report=report, ring=ring, scatter=scatter, version=__version__)
+    return (
+        _environment()
+        .get_template("page.html")
+        .render(report=report, ring=ring, scatter=scatter, version=__version__)
+    )
+
+
+def render_page(title: str, sections: Sequence[Section], warnings: Sequence[str] = ()) -> str:
+    """One page that needs no network and runs no script."""
+    template = _environment().get_template("document.html")
+    return template.render(title=title, sections=sections, warnings=warnings, version=__version__)

@@ -1,0 +1,34 @@
+"""A figure as SVG that stands in a page."""
+
+import io
+import warnings
+
+import matplotlib
+from markupsafe import Markup, escape
+from matplotlib.figure import Figure as Canvas
+
+from hetmix._report.section import Figure
+
+_STYLE = {
+    "svg.fonttype": "none",  # text stays text, which the browser draws in any script
+    "svg.hashsalt": "hetmix",
+    "font.size": 10,
+    "axes.edgecolor": "#8892a0",
+    "legend.frameon": False,
+}
+_NO_METADATA = dict.fromkeys(("Creator", "Date", "Format", "Type"))
+
+
+def as_svg(figure: Figure) -> Markup:
+    text = io.StringIO()
+    with matplotlib.rc_context(), warnings.catch_warnings():
+        matplotlib.rcdefaults()
+        matplotlib.rcParams.update(_STYLE)
+        warnings.filterwarnings("ignore", "Glyph .* missing from|Matplotlib currently does not")
+        canvas = Canvas(figsize=figure.size, layout="constrained")
+        figure.draw(ax=canvas.add_subplot())
+        canvas.savefig(text, format="svg", metadata=_NO_METADATA)
+    drawing = text.getvalue().partition("<svg")[2]
+    width = round(100 * figure.size[0])
+    start = f'<svg role="img" aria-label="{escape(figure.title)}" style="max-width: {width}px"'
+    return Markup(start + drawing)

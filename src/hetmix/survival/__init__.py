@@ -1,0 +1,3 @@
+"""Models, curves and tests for a censored time."""
+
+__all__: list[str] = []
