@@ -47,6 +47,7 @@ def analyze(
     data: Any,
     *,
     target: str | None = None,
+    event: str | None = None,
     schema: Any = None,
     group: str | None = None,
     id: str | None = None,
@@ -55,6 +56,7 @@ def analyze(
     control: Level | None = None,
     positive_class: Level | None = None,
     baseline: Columns = None,
+    subgroups: Columns = None,
     post_treatment: Columns = None,
     ignore: Columns = None,
     keep: Columns = None,
@@ -71,6 +73,8 @@ def analyze(
     target : str, optional
         A column to hold out of the embedding, compare with the clusters, and predict.
         Columns that give it away are left out.
+    event : str, optional
+        Whether follow-up ended in the event. It makes the target a censored time.
     schema : Schema, dict or path, optional
         Columns that it does not name are inferred. The keywords below override it.
     group : str, optional
@@ -83,6 +87,8 @@ def analyze(
         The reference arm, and the target's event of interest.
     baseline : list of str, optional
         Columns that were measured before treatment. The effect is adjusted for these alone.
+    subgroups : list of str, optional
+        Columns, measured before treatment, within whose levels the effect is shown.
     post_treatment, ignore : list of str, optional
         Columns to leave out.
     keep : list of str, optional
@@ -108,7 +114,14 @@ def analyze(
     >>> analyze(pd.DataFrame({"kg": kg, "pet": ["cat", "dog"] * 40})).summary["cluster_sizes"]
     [40, 40]
     """
-    roles = {"group": group, "id": id, "weight": weight, "treatment": treatment}
+    roles = {
+        "event": event,
+        "subgroups": subgroups,
+        "group": group,
+        "id": id,
+        "weight": weight,
+        "treatment": treatment,
+    }
     labels = {"control": control, "positive_class": positive_class}
     lists = {"baseline": baseline, "post_treatment": post_treatment, "ignore": ignore, "keep": keep}
     given = with_roles(as_schema(schema), {**roles, **labels, **lists})

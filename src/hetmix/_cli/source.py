@@ -48,12 +48,18 @@ class Source(InputFile):
     group: Annotated[str | None, _columns("The person or unit whose rows belong together.")] = None
     id: Annotated[str | None, _columns("The identifier, which is copied to the output.")] = None
     weight: Annotated[str | None, _columns("The row weights.")] = None
+    event: Annotated[
+        str | None, _columns("Whether the event happened. It makes the target a censored time.")
+    ] = None
     positive_class: Annotated[str | None, _columns("The target's event.", "LABEL")] = None
     treatment: Annotated[str | None, _columns("The arm.", panel=_TRIAL)] = None
     control: Annotated[str | None, _columns("The reference arm.", "LABEL", _TRIAL)] = None
     baseline: Annotated[
         list[str] | None,
         _columns("Measured before treatment. Only these adjust the effect.", panel=_TRIAL),
+    ] = None
+    subgroups: Annotated[
+        list[str] | None, _columns("Show the effect within this column's levels.", panel=_TRIAL)
     ] = None
     post_treatment: Annotated[
         list[str] | None, _columns("Measured after treatment, and so left out.", panel=_TRIAL)
@@ -115,13 +121,17 @@ class Source(InputFile):
                         raise HetmixError(
                             f"Column {quote(name)} is given to both --{scales[name]} and --{scale}."
                         )
-        freed = {r: None for r in ("target", "task") if scales.get(str(schema.target)) == "ignore"}
+        freed = {
+            r: None
+            for r in ("target", "task", "event")
+            if scales.get(str(schema.target)) == "ignore"
+        }
         reasons = {name: f"given by --{scale}" for name, scale in scales.items()}
         schema = with_scales(schema, scales, levels, reasons=reasons, **freed)
-        roles = {key: getattr(self, key) for key in ("group", "id", "weight", "treatment")}
+        roles = {key: getattr(self, key) for key in ("group", "id", "weight", "treatment", "event")}
         for key in ("positive_class", "control"):
             roles[key] = None if getattr(self, key) is None else as_level(getattr(self, key))
-        for key in ("keep", "baseline", "post_treatment"):
+        for key in ("keep", "baseline", "subgroups", "post_treatment"):
             listed = (
                 [text] if text in names else _split(text) for text in getattr(self, key) or ()
             )

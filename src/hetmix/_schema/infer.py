@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from hetmix._parse import Frame, Labels, RawColumn, as_frame, check_not_empty, match_levels
+from hetmix._schema.follow_up import check_follow_up, read_times
 from hetmix._schema.groups import find_group
 from hetmix._schema.guess import Guess, guess_scale, read_scale
 from hetmix._schema.missing_codes import codes_among, codes_in_target, note_on_codes
@@ -41,6 +42,7 @@ _ROLE_REASONS = {
     "id": "given as the identifier",
     "group": "given as the group",
     "weight": "given as the row weights",
+    "event": "given as the event that ends the target's time",
     "ignore": "given as ignored",
     "post_treatment": "given as measured after treatment",
 }
@@ -62,6 +64,8 @@ def infer_schema(data: Any, given: Schema, target: Any) -> Schema:
         frame.require(target, " to use as the target")
         given = _retargeted(given, target)
     check_columns(given, frame)
+    if given.event is not None and given.task is None:
+        given = replace(given, task="survival")
 
     given = with_missing(given, _codes_in_file(frame, given), frame.names)
     in_vectors = {n for columns in given.vectors.values() for n in members(columns, frame.names)}
@@ -90,11 +94,12 @@ def infer_schema(data: Any, given: Schema, target: Any) -> Schema:
     schema = with_scales(given, scales, levels, id=identifier, reasons=reasons, formats=formats)
     schema = with_missing(schema, codes, frame.names)
     if given.group is None:
-        settled = {*declared, *roles, *in_vectors, *given.keep, *given.baseline}
+        settled = {*declared, *roles, *in_vectors, *given.keep, *given.baseline, *given.subgroups}
         open_columns = {name: guess for name, guess in guesses.items() if name not in settled}
         schema = _with_group(frame, schema, open_columns | _unused(frame, given))
     _check_label(frame, schema, "control", schema.treatment)
-    _check_label(frame, schema, "positive_class", schema.target)
+    _check_label(frame, schema, "positive_class", schema.event or schema.target)
+    check_follow_up(frame, schema)
     return schema if schema.target is None else replace(schema, task=_task(frame, schema))
 
 
@@ -206,12 +211,16 @@ def _retargeted(schema: Schema, target: str) -> Schema:
         role: None for role in ("id", "group", "weight", "treatment")
         if getattr(schema, role) == target
     }  # fmt: skip
-    for key in ("ignore", "post_treatment", "baseline"):
+    for key in ("ignore", "post_treatment", "baseline", "subgroups"):
         freed[key] = [name for name in getattr(schema, key) if name != target]
     reasons = {name: reason for name, reason in schema.reasons.items() if name != target}
     if schema.target is None:
         return replace(schema, target=target, reasons=reasons, **freed)
     reasons[schema.target] = "the schema's own target, so it is not a feature"
+    if schema.event is not None and (schema.task == "survival" or schema.event == target):
+        reasons[schema.event] = "the event of the schema's own target"
+        freed["ignore"] = [name for name in (*freed["ignore"], schema.event) if name != target]
+        freed["event"] = None
     changed = replace(schema, target=target, task=None, positive_class=None, **freed)
     return with_scales(changed, {schema.target: "ignore"}, reasons=reasons)
 
@@ -230,13 +239,17 @@ def _guessed(frame: Frame, schema: Schema, name: str, role: str | None) -> Guess
     if role == "treatment":
         return Guess("nominal", "the arms of the treatment")
     if role == "target" and schema.task is not None:
+        if schema.task == "survival":
+            read_times(frame[name], schema)
         return replace(
             _confirmed(frame, schema, name, target_scale(schema)), reason=f"a {schema.task} target"
         )
     declared, whole = (frame.origin.get(key, {}).get(name) for key in ("scales", "extents"))
     missing, text_format = missing_of(schema, name), format_of(schema, name)
     guess = guess_scale(frame[name], missing, text_format, declared, whole)
-    is_kept = name in (*schema.keep, *schema.baseline) and frame[name].kind != "other"
+    is_kept = (
+        name in (*schema.keep, *schema.baseline, *schema.subgroups) and frame[name].kind != "other"
+    )
     if is_kept and guess.scale in ("id", "ignore"):
         guess = replace(read_scale(frame[name], missing, text_format), reason="kept as asked")
     if role != "target" and guess.levels and guess.levels[0] == 0 and frame[name].kind != "ordered":

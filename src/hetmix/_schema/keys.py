@@ -11,10 +11,10 @@ from hetmix._parse import MARKS, is_date_format, split_format
 from hetmix._schema.scales import SCALES
 from hetmix._utils import HetmixError, Level, quote
 
-ROLES = ("group", "id", "weight", "treatment", "target")
+ROLES = ("group", "id", "weight", "treatment", "target", "event")
 # The roles that several columns can have.
-SHARED_ROLES = ("ignore", "post_treatment", "baseline", "keep")
-TASKS = ("binary", "multiclass", "regression")
+SHARED_ROLES = ("ignore", "post_treatment", "baseline", "subgroups", "keep")
+TASKS = ("binary", "multiclass", "regression", "survival")
 
 
 def _wrong(key: str, form: str, value: object) -> HetmixError:
@@ -82,7 +82,7 @@ def _formats(key: str, value: Any) -> Any:
 
 def _task(key: str, value: Any) -> str:
     if value not in TASKS:
-        raise _wrong(key, "binary, multiclass or regression", value)
+        raise _wrong(key, "binary, multiclass, regression or survival", value)
     return str(value)
 
 
@@ -96,6 +96,7 @@ def _optional(read: Callable[[str, Any], Any]) -> Callable[[str, Any], Any]:
 
 KEYS: dict[str, Callable[[str, Any], Any]] = {
     "target": _optional(_name),
+    "event": _optional(_name),
     "task": _optional(_task),
     **{name: _labelled if scale.has_levels else _names for name, scale in SCALES.items()},
     "ignore": _names,
@@ -104,6 +105,7 @@ KEYS: dict[str, Callable[[str, Any], Any]] = {
     "weight": _optional(_name),
     "treatment": _optional(_name),
     "baseline": _names,
+    "subgroups": _names,
     "post_treatment": _names,
     "keep": _names,
     "positive_class": _optional(_level),
@@ -119,6 +121,10 @@ _COMPATIBLE = {
     *(frozenset((role, scale)) for role in ("target", "treatment", "group") for scale in SCALES),
     *(frozenset((role, "ignore")) for role in ("id", "group", "weight", "treatment")),
     *(frozenset(("baseline", scale)) for scale in SCALES),
+    *(frozenset((role, scale)) for role in ("event", "subgroups") for scale in SCALES),
+    frozenset(("baseline", "subgroups")),
+    frozenset(("event", "post_treatment")),
+    frozenset(("event", "ignore")),
     frozenset(("id", "group")),
     frozenset(("weight", "ratio")),
     frozenset(("target", "post_treatment")),
@@ -136,7 +142,7 @@ def normalized(fields: Mapping[str, Any]) -> dict[str, Any]:
     # Adding a column to `keep` is enough to bring it back into an inferred schema.
     fields["ignore"] = [name for name in fields["ignore"] if name not in fields["keep"]]
     keys_of: dict[str, list[str]] = {}
-    for key in (*SCALES, "ignore", "post_treatment", "baseline", *ROLES):
+    for key in (*SCALES, "ignore", "post_treatment", "baseline", "subgroups", *ROLES):
         names = [fields[key]] if key in ROLES else fields[key]
         for name in (name for name in names if name is not None):
             for other in keys_of.setdefault(name, []):

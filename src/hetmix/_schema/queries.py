@@ -97,7 +97,7 @@ def with_scales(
         fields[key] = names
         if key in SCALES and SCALES[key].has_levels:
             fields[key] = {n: (levels or {}).get(n) or levels_of(schema, n) for n in names}
-    for key in ("baseline", "keep"):
+    for key in ("baseline", "subgroups", "keep"):
         fields[key] = [name for name in getattr(schema, key) if scales.get(name) != "ignore"]
     if schema.id is not None and scales.get(schema.id, "ignore") != "ignore":
         fields["id"] = None
@@ -106,7 +106,7 @@ def with_scales(
 
 def left_out(schema: Schema) -> dict[str, str]:
     """Each column of an inferred schema that is neither a feature nor the target, and why."""
-    unused = held_out(schema) - {schema.target}
+    unused = held_out(schema) - {schema.target, schema.event}
     return {name: reason for name, reason in schema.reasons.items() if name in unused}
 
 
@@ -117,7 +117,7 @@ def read_column(frame: Frame, schema: Schema, name: str, scale: str) -> Labels |
 
 def target_scale(schema: Schema) -> str:
     """The scale on which the schema's task reads its target."""
-    return "interval" if has_numeric_target(schema) else "nominal"
+    return "interval" if schema.task in ("regression", "survival") else "nominal"
 
 
 def has_numeric_target(schema: Schema) -> bool:

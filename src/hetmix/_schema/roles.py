@@ -27,7 +27,9 @@ def with_roles(schema: Schema, roles: Mapping[str, Any]) -> Schema:
                 if name in _columns(fields, key) and _gives_way(key, role):
                     fields[key] = _without(fields[key], name)
     if fields.get("target") is None and schema.target is not None:
-        fields |= {"task": None, "positive_class": None}
+        fields |= {"task": None, "positive_class": None, "event": None}
+    if "event" in new and fields.get("task") != "survival":
+        fields["task"] = None
     if schema.treatment not in (None, new.get("treatment", fields.get("treatment"))):
         fields["control"] = None
     for key in new.keys() & SHARED_ROLES:
@@ -36,7 +38,7 @@ def with_roles(schema: Schema, roles: Mapping[str, Any]) -> Schema:
 
 
 def _gives_way(key: str, role: str) -> bool:
-    if role in ("keep", "baseline"):
+    if role in ("keep", "baseline", "subgroups"):
         return key in ("ignore", "post_treatment", "id", "group") or not are_compatible(key, role)
     # A group that kept its scale would be a feature too.
     is_undone = (role, key) in (("ignore", "keep"), ("treatment", "ignore"))

@@ -42,12 +42,17 @@ class Schema:
         Columns that reach no model.
     baseline : list of str
         Columns that were measured before treatment. Only these adjust a trial's effect.
+    subgroups : list of str
+        Columns, measured before treatment, within whose levels a trial's effect is shown.
     keep : list of str
         Columns that no guess may leave out, make the group, or find missing codes in.
     target, id, group, weight, treatment : str
         The outcome; the identifier, copied to outputs; the patient or customer whose rows stay
         together in every resample; row weights; a trial's arm.
-    task : {"binary", "multiclass", "regression"}
+    event : str
+        Whether follow-up ended in the event, which makes the target a censored time. It is never
+        a feature. Unless it holds 0 and 1 or the like, `positive_class` names the event.
+    task : {"binary", "multiclass", "regression", "survival"}
         What kind of outcome the target is.
     positive_class, control : label
         The event of interest, and the reference arm.
@@ -70,6 +75,7 @@ class Schema:
     """
 
     target: str | None = None
+    event: str | None = None
     task: str | None = None
     nominal: Sequence[str] | Mapping[str, Sequence[Level] | None] = ()
     ordinal: Sequence[str] | Mapping[str, Sequence[Level] | None] = ()
@@ -83,6 +89,7 @@ class Schema:
     weight: str | None = None
     treatment: str | None = None
     baseline: Sequence[str] = ()
+    subgroups: Sequence[str] = ()
     post_treatment: Sequence[str] = ()
     keep: Sequence[str] = ()
     positive_class: Level | None = None

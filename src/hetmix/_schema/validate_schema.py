@@ -60,7 +60,9 @@ def for_columns(schema: Schema, frame: Frame) -> Schema:
 
 def _named(schema: Schema, frame: Frame) -> dict[str, str]:
     """Each column that the schema names, with one of the keys that do."""
-    named = {name: key for key in ("keep", "baseline") for name in getattr(schema, key)}
+    named = {
+        name: key for key in ("keep", "baseline", "subgroups") for name in getattr(schema, key)
+    }
     for key in ("missing", "formats"):
         if isinstance(by_column := getattr(schema, key), Mapping):
             named |= dict.fromkeys(by_column, key)

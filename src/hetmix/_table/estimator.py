@@ -17,6 +17,7 @@ from hetmix._table.dask_methods import make_lazy
 from hetmix._table.drift import Drift
 from hetmix._table.layout import Layout
 from hetmix._table.table import Table
+from hetmix._table.target import censored_columns
 from hetmix._table.training_data import TrainingData, fit_rows
 from hetmix._utils import HetmixError, check_real, quote, suggest, unique_names, warn
 
@@ -56,9 +57,14 @@ class TableEstimator(BaseEstimator):
         return tags
 
     def _fit_rows(
-        self, X: Any, sample_weight: Any = None, column_weights: Mapping[str, float] | None = None
+        self,
+        X: Any,
+        sample_weight: Any = None,
+        column_weights: Mapping[str, float] | None = None,
+        *,
+        y: Any = None,
     ) -> TrainingData:
-        """Fit the layout. A column of weight 0 is left out before anything reads it."""
+        """Fit the layout. A column of weight 0 is left out unread, as are those of a censored y."""
         if isinstance(X, TrainingData):
             self._check_driver(X.tables)
             exclude = self._excluded(column_weights, X.layout.names, X.layout.schema)
@@ -69,7 +75,7 @@ class TableEstimator(BaseEstimator):
             names = frames.map(lambda frame: frame.names).first() if column_weights else ()
             schema = self._schema_for(frames)
             exclude = self._excluded(column_weights, names, schema)
-            rows = fit_rows(frames, schema, sample_weight, exclude)
+            rows = fit_rows(frames, schema, sample_weight, exclude.union(censored_columns(y)))
         for name in self._per_row:
             self.__dict__.pop(name, None)
         self._layout = rows.layout

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from sklearn.utils.validation import column_or_1d
 
-from hetmix._parse import RawColumn, is_dask, locator, match_levels
+from hetmix._parse import Frame, RawColumn, as_frame, is_dask, locator, match_levels
 from hetmix._schema import (
     Schema,
     codes_among,
@@ -18,8 +18,11 @@ from hetmix._schema import (
     has_numeric_target,
     levels_of,
     missing_of,
+    read_events,
+    read_times,
 )
 from hetmix._stream import Distribution, LevelCounts, RowCount, Stream, Whole, collect
+from hetmix._table.censored import CensoredOutcome, censored_times
 from hetmix._table.outcomes import ClassOutcome, NumericOutcome, Outcome
 from hetmix._table.table import Table
 from hetmix._table.training_data import TrainingData
@@ -28,6 +31,7 @@ from hetmix._utils import (
     MISSING,
     UNSEEN,
     BoolArray,
+    FloatVector,
     HetmixError,
     Level,
     count,
@@ -46,16 +50,79 @@ def read_outcome(
 ) -> Outcome:
     """Read `y` by position. `task` is "classification", "regression", or None to find out.
 
-    Left open, it is the schema's; failing that, labels and a few whole numbers are classes.
+    Left open, it is the schema's; failing that, labels and a few whole numbers are classes. A
+    censored time stays one for the task "survival", and is otherwise given as its residuals.
     """
+    if task == "survival" or is_censored(y, schema, task):
+        return _censored(y, schema, task, np.ones(n_rows))
     cells = _cells(_required(y), schema, 0)
-    if (n_values := len(cells.raw.array)) != n_rows:
-        raise HetmixError(f"y has {count(n_values, 'value')}, but X has {count(n_rows, 'row')}.")
+    _check_length(len(cells.raw.array), n_rows)
     outcome, values_of = _fit(Whole(cells), n_rows, cells.schema, task)
     outcome = replace(outcome, values=values_of(cells))
     if not keep_codes and (codes := codes_in_y(outcome, Whole(outcome.values), schema)):
         raise HetmixError(f"{_on_codes(codes)} Leave those rows out. {_IF_TRUE}")
     return outcome
+
+
+def is_censored(y: Any, schema: Schema, task: str | None = None) -> bool:
+    """Whether `y` is an event and a time, or the schema says that it should be."""
+    is_declared = schema.task == "survival" or (schema.task is None and schema.event is not None)
+    return bool(censored_columns(y)) or (is_declared and task != "classification")
+
+
+def censored_columns(y: Any) -> tuple[str, ...]:
+    """The two names of a `y` that may be an event and a time. No model takes them as features."""
+    names = getattr(getattr(y, "dtype", None), "names", None)
+    names = names or getattr(y, "column_names", getattr(y, "columns", ()))
+    return tuple(map(str, names)) if len(names) == 2 else ()
+
+
+def read_censored(y: Any, schema: Schema) -> Any:
+    """`y` as `censored_times`, with the time NaN where it or the event is missing."""
+    if isinstance(y, Frame):
+        frame, names = y, (str(schema.event), str(schema.target))
+    elif not censored_columns(_required(y)) or is_dask(y):
+        raise HetmixError(
+            "A censored time takes two columns in memory. Give y as a frame of the event and the "
+            'time, such as table[["status", "time"]], or as scikit-survival\'s record array.'
+        )
+    else:
+        frame = as_frame(pd.DataFrame(y) if isinstance(y, np.ndarray) else y)
+        names = _event_and_time(frame, schema)
+    events, times = read_events(frame[names[0]], schema), read_times(frame[names[1]], schema)
+    return censored_times(events == 1, np.where(np.isnan(events), np.nan, times))
+
+
+def _event_and_time(frame: Frame, schema: Schema) -> tuple[str, str]:
+    """The event is the schema's, or else the column with fewer values, or else the first."""
+
+    def is_time(name: str) -> tuple[bool, bool, int]:
+        cells = frame[name]
+        n_values = len(cells.labels().values) if cells.kind == "number" else 0
+        return name != schema.event, name == schema.target, n_values
+
+    event, time = sorted(frame.names, key=is_time)
+    return event, time
+
+
+def _censored(y: Any, schema: Schema, task: str | None, weights: FloatVector) -> Outcome:
+    if task not in (None, "survival"):
+        raise HetmixError(
+            "This model takes one number or class a row, and y is a censored time or has two "
+            "columns. For a censored time, use hetmix.survival.OccurrenceCox."
+        )
+    values = read_censored(y, schema)
+    _check_length(len(values), len(weights))
+    _Seen(*_missing_rows(np.isnan(values["time"]), 0), frozenset()).complete()
+    if not weights @ values["event"]:
+        raise HetmixError("No row with a weight above 0 has the event.")
+    outcome = CensoredOutcome(values)
+    return outcome if task == "survival" else outcome.residuals(weights)
+
+
+def _check_length(n_values: int, n_rows: int) -> None:
+    if n_values != n_rows:
+        raise HetmixError(f"y has {count(n_values, 'value')}, but X has {count(n_rows, 'row')}.")
 
 
 def codes_in_y(outcome: Outcome, values: Stream[Any], schema: Schema) -> list[Level]:
@@ -84,6 +151,14 @@ def with_outcome(
 
     Rows whose outcome is a code for a missing value get the weight 0.
     """
+    if task == "survival" or is_censored(y, rows.layout.schema, task):
+        if not isinstance(rows.tables, Whole):
+            raise HetmixError(
+                "A censored time needs all rows in memory. Call compute() on X and y."
+            )
+        table = rows.tables.value
+        outcome = _censored(y, rows.layout.schema, task, table.row_weights())
+        return replace(rows, tables=Whole(replace(table, outcome=outcome.values))), outcome
     rows, outcome = _with_values(rows, y, task)
     if not (codes := codes_in_y(outcome, rows.tables.map(lambda t: t.outcome), rows.layout.schema)):
         return rows, outcome
