@@ -28,6 +28,7 @@ class Outcome(ABC):
     is_numeric: ClassVar[bool] = False
     has_classes: ClassVar[bool] = False
     is_binary: ClassVar[bool] = False
+    is_censored: ClassVar[bool] = False
 
     @property
     def n_outputs(self) -> int:

@@ -1,0 +1,95 @@
+"""A censored time as an outcome, and the risk sets that every method for it counts."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from hetmix._table.outcomes import NumericOutcome, Outcome
+from hetmix._utils import BoolArray, FloatMatrix, FloatVector, IntVector
+
+
+def censored_times(event: Any, time: Any) -> Any:
+    """The record array that scikit-survival uses."""
+    values = np.empty(len(time), [("event", bool), ("time", np.float64)])
+    values["event"], values["time"] = event, time
+    return values
+
+
+@dataclass(frozen=True)
+class RiskSets:
+    """The rising `times` of the events. A row is at risk at as many of them as `reach` says."""
+
+    times: FloatVector
+    reach: IntVector
+    is_event: BoolArray
+
+    @classmethod
+    def of(cls, y: Any) -> "RiskSets":
+        times = np.unique(y["time"][y["event"]])
+        return cls(times, np.searchsorted(times, y["time"], "right"), y["event"].copy())
+
+    def at_risk(self, values: Any) -> FloatVector:
+        """At each time, the sum over the rows that are still followed."""
+        return np.bincount(self.reach, values, len(self.times) + 1)[:0:-1].cumsum()[::-1] * 1.0
+
+    def events(self, values: Any) -> FloatVector:
+        """At each time, the sum over the rows whose event it is."""
+        return np.bincount(self.reach, values * self.is_event, len(self.times) + 1)[1:] * 1.0
+
+    def hazards(self, weights: FloatVector) -> FloatVector:
+        """At each time, the share of those at risk who have the event."""
+        return np.asarray(self.events(weights) / np.maximum(self.at_risk(weights), 1e-300))
+
+    def accumulated(self, per_time: FloatVector) -> FloatVector:
+        """For each row, the sum over the times at which it is at risk."""
+        return np.append(0.0, np.cumsum(per_time))[self.reach]
+
+    def at_event(self, per_time: FloatVector) -> FloatVector:
+        """For each row, the value at the time of its event, or 0."""
+        return np.asarray(np.append(0.0, per_time)[self.reach] * self.is_event)
+
+
+class CensoredOutcome(Outcome):
+    """`values` are `censored_times`. What is predicted is a risk, which is higher if sooner."""
+
+    task, metric, metric_key, chance = "survival", "concordance", "concordance", 0.5
+    is_censored = True
+
+    @property
+    def strata(self) -> IntVector:
+        return np.asarray(self.values["event"], np.int64)
+
+    def average(self, weights: FloatVector) -> FloatVector:
+        return np.zeros(1)
+
+    def score(self, predicted: FloatMatrix, weights: FloatVector) -> float:
+        """Harrell's C: how often the row that has its event first has the higher risk."""
+        is_event, ranks = self.values["event"], np.unique(predicted[:, 0], return_inverse=True)[1]
+        # A row that is censored at the time of an event has outlasted it.
+        order = np.unique(self.values["time"], return_inverse=True)[1] * 2 + ~is_event
+        right = pairs = 0.0
+        # Each pair is counted at the highest bit in which its two places in that order differ.
+        for bit in range(int(order.max(initial=0)).bit_length()):
+            is_later, start = (order >> bit) % 2 == 1, (order >> bit + 1) * len(ranks)
+            first, keys = is_event & ~is_later, start + ranks
+            later = np.flatnonzero(is_later)[np.argsort(keys[is_later])]
+            sums = np.append(0, weights[later].cumsum())
+            least, lower, tied, every = (
+                weights[first] @ sums[np.searchsorted(keys[later], bound[first])]
+                for bound in (start, keys, keys + 1, start + len(ranks))
+            )
+            right, pairs = right + (lower + tied) / 2 - least, pairs + every - least
+        return float(right / pairs) if pairs > 0 else np.nan
+
+    def effect_scale(self, name: str) -> str:
+        return "the log of the hazard"
+
+    def residuals(self, weights: FloatVector) -> NumericOutcome:
+        """Each row's events less those expected in its time: its martingale residual.
+
+        A column's covariance with them is its log-rank score, so they stand in for a censored time
+        in every method that takes a number.
+        """
+        sets = RiskSets.of(self.values)
+        return NumericOutcome(sets.is_event - sets.accumulated(sets.hazards(weights)))

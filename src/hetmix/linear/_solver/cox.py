@@ -1,0 +1,114 @@
+"""Cox's partial likelihood, with Efron's rule for ties. It is not a sum over rows."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from hetmix._table import CensoredOutcome, RiskSets
+from hetmix._utils import FloatMatrix, FloatVector, IntVector
+from hetmix.linear._solver.design import Design
+from hetmix.linear._solver.losses import Loss, loss_of
+from hetmix.linear._solver.objectives import Point, RowObjective
+
+# The Hessian treats the risk set as fixed within each of this many periods.
+_N_PERIODS = 8
+
+
+@dataclass(frozen=True)
+class Cox(Loss):
+    """Σ_t Σ_l<d log(Σ_at risk e^η - l/d Σ_events e^η) - Σ_events η, with d events at time t.
+
+    A row's loss depends on who else is at risk, so the loss holds the rows' `weights`.
+    """
+
+    sets: RiskSets
+    weights: FloatVector
+
+    def best_constant(self, weights: FloatVector) -> FloatVector:
+        return np.zeros(1)
+
+    def evaluate(self, eta: FloatMatrix) -> tuple[FloatVector, FloatMatrix]:
+        """A row's slope is the events expected of it, less those that it had."""
+        sets, (rows, times, gone, share) = self.sets, self._ties
+        scores = np.maximum(eta[:, 0] - eta.max(), -600)
+        risks = np.exp(scores)
+        sums, n_times = self._denominators(risks), len(sets.times)
+        every, spared = (np.bincount(times, share * part / sums, n_times) for part in (1, gone))
+        losses = np.zeros(len(risks))
+        losses[rows] = np.log(sums) * share / self.weights[rows] - scores[rows]
+        expected = risks * (sets.accumulated(every) - sets.at_event(spared))
+        return losses, (expected - sets.is_event)[:, None]
+
+    def curvature(self, slopes: FloatMatrix) -> FloatVector:
+        return np.asarray(np.maximum(slopes[:, 0] + self.sets.is_event, 0))
+
+    def hazards(self, eta: FloatVector) -> FloatVector:
+        """At each time, the rise of the cumulative hazard of a row whose η is 0."""
+        _, times, _, share = self._ties
+        steps = share / self._denominators(np.exp(eta))
+        return np.bincount(times, steps, len(self.sets.times)) * 1.0
+
+    def _denominators(self, risks: FloatVector) -> FloatVector:
+        _, times, gone, _ = self._ties
+        risks = risks * self.weights
+        return np.asarray(self.sets.at_risk(risks)[times] - gone * self.sets.events(risks)[times])
+
+    @cached_property
+    def _ties(self) -> tuple[IntVector, IntVector, FloatVector, FloatVector]:
+        """For each event: its row, its time, its l/d, and the mean weight of its ties."""
+        rows = np.flatnonzero(self.sets.is_event & (self.weights > 0))
+        rows = rows[np.argsort(self.sets.reach[rows], kind="stable")]
+        times = self.sets.reach[rows] - 1
+        n_tied, before = np.bincount(times)[times], np.searchsorted(times, times)
+        share = self.sets.events(self.weights)[times] / n_tied
+        return rows, times, (np.arange(len(rows)) - before) / n_tied, share
+
+
+@loss_of.register
+def _(outcome: CensoredOutcome) -> Loss:
+    return Cox(RiskSets.of(outcome.values), np.ones(len(outcome.values)))
+
+
+class CoxObjective(RowObjective):
+    """The intercept stays at 0.
+
+    The held-out loss is what the test rows add to that of the training rows, so that they are
+    compared with whole risk sets (Verweij and van Houwelingen 1993).
+    """
+
+    def __init__(
+        self, design: Design, loss: Cox, weights: FloatVector, test_weights: Any = None
+    ) -> None:
+        # The solver expects a loss of at least 0, which it is if no weight is below 1.
+        self._cox = Cox(loss.sets, weights / weights[weights > 0].min())
+        super().__init__(design, self._cox, weights, test_weights)
+        if self.test_weight:
+            self._both = Cox(loss.sets, (weights + test_weights) / weights[weights > 0].min())
+            self._shares = (weights + test_weights) / self.test_weight, weights / self.test_weight
+
+    def at(self, theta: FloatMatrix) -> Point:
+        eta = self.design.times(theta)
+        losses, slopes = self._cox.evaluate(eta)
+        gradient = self.design.transposed_times(slopes * self.weights[:, None])
+        gradient[0], value, held_out = 0, float(self.weights @ losses), 0.0
+        if self.test_weight:
+            both, own = self._shares
+            held_out = float(both @ self._both.evaluate(eta)[0] - own @ losses)
+        return Point(theta, value, gradient, held_out, slopes)
+
+    def hessian(self, point: Point, rows: IntVector) -> FloatMatrix:
+        """That of a model with a free hazard in each period, which is a close upper bound."""
+        sets, eta = self._cox.sets, self.design.times(point.theta)[:, 0]
+        eta = np.maximum(eta - eta.max(), -600)
+        events = np.cumsum(sets.events(self.weights))
+        hazard = np.append(0, self._cox.hazards(eta).cumsum())
+        cuts = np.searchsorted(events, events[-1] * np.arange(1, _N_PERIODS) / _N_PERIODS)
+        expected = self._cox.curvature(point.slopes)
+        until = np.minimum(np.exp(eta)[:, None] * hazard[cuts], expected[:, None])
+        periods = np.diff(until, prepend=0, append=expected[:, None]) * self.weights[:, None]
+        sums = self.design.transposed_times(periods)[rows]
+        hessian = super().hessian(point, rows) - sums / np.maximum(sums[0], 1e-300) @ sums.T
+        hessian[0], hessian[:, 0], hessian[0, 0] = 0, 0, 1
+        return np.asarray(hessian)
