@@ -35,6 +35,9 @@ PROMISED = {
         HetMLPClassifier HetMLPRegressor OccurrenceEmbedding TabTransformerClassifier
         TabTransformerRegressor VanillaMLPClassifier VanillaMLPRegressor tune""",
     "hetmix.trial": "TrialModel",
+    "hetmix.survival": "",
+    "hetmix.impute": "",
+    "hetmix.plot": "feature_graph",
 }
 MODULES = [module for module in PROMISED if module != "hetmix.nn" or find_spec("torch")]
 PUBLIC = {name: thing for module in MODULES for name, thing in public(module).items()}

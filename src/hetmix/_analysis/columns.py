@@ -1,28 +1,45 @@
 """Describe each input column, and warn of those that need a second look."""
 
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 
 from hetmix._analysis.privacy import Pooled, has_enough_people, shown_numbers
-from hetmix._report import ColumnLine, percent
-from hetmix._schema import Schema, held_out, roles_of, scales_of
+from hetmix._report import Listing, Paragraph, Part, Points, Section, percent
+from hetmix._schema import Schema, held_out, left_out, roles_of, scales_of
 from hetmix._stream import Distribution
 from hetmix._table import Column, Table
-from hetmix._utils import count, listing
+from hetmix._utils import count, listing, quote
 
 _USES = {"id": "identifier", "ignore": "ignored", "post_treatment": "post-treatment"}
+_MAX_LINES = 150
+_MAX_REASONS = 4
+
+
+@dataclass(frozen=True)
+class ColumnLine:
+    """How one input column was understood. `use` is "feature" or a role."""
+
+    name: str
+    scale: str
+    use: str
+    reason: str
+    n_missing: int
+    summary: str
 
 
 def column_lines(
-    missing_counts: Mapping[str, int], schema: Schema, table: Table, unlinked: set[str]
+    missing_counts: Mapping[str, int], schema: Schema, table: Table
 ) -> list[ColumnLine]:
     """A line for each counted column. `table` holds the features and the target."""
     scales, roles, unused = scales_of(schema), roles_of(schema), held_out(schema)
     typed = {column.name: column for column in table.columns}
     lines = []
     for name, n_missing in missing_counts.items():
-        use = "unlinked" if name in unlinked else "feature"
+        use = "feature"
         if name in unused or name == schema.treatment:
             use = _USES.get(roles[name], roles[name])
         is_shown = name in typed and name != schema.group
@@ -30,6 +47,44 @@ def column_lines(
         scale = scales.get(name, "ignore")
         lines.append(ColumnLine(name, scale, use, schema.reasons[name], n_missing, summary))
     return lines
+
+
+def columns_section(lines: list[ColumnLine], schema: Schema, notes: Sequence[str]) -> Section:
+    values = pd.DataFrame(map(vars, lines)).rename(columns={"name": "column"})
+    is_feature = values["use"] == "feature"
+    shown = pd.DataFrame(
+        {
+            "Column": values["column"],
+            "Taken as": values["scale"].where(is_feature, values["use"]),
+            "Why": values["reason"],
+            "Missing": [f"{line.n_missing:,}" if line.n_missing else "–" for line in lines],
+            "Values": values["summary"],
+        }
+    )
+    advice = "If a column was misunderstood, correct schema.json and pass it back with --schema."
+    parts: list[Part] = [Paragraph(advice), *([Points(notes)] if notes else [])]
+    caption = ""
+    if len(lines) > _MAX_LINES:
+        shown = shown.iloc[np.sort(np.argsort(is_feature.to_numpy(), kind="stable")[:_MAX_LINES])]
+        caption = f"{_MAX_LINES} of {len(lines):,} columns. All are in tables/columns.csv."
+    parts.append(Listing("columns", values, shown, caption))
+    return Section("columns", "What was read", _left_out(schema), parts)
+
+
+def _left_out(schema: Schema) -> list[str]:
+    """The columns that reach no model, those with one reason together."""
+    by_reason = defaultdict(list)
+    for name, reason in left_out(schema).items():
+        if name != schema.group:
+            by_reason[reason].append(name)
+    said = [f"Left out {listing(names, 6)}: {reason}." for reason, names in by_reason.items()]
+    if len(said) > _MAX_REASONS:
+        rest = [name for names in list(by_reason.values())[_MAX_REASONS - 1 :] for name in names]
+        said[_MAX_REASONS - 1 :] = [f"Also left out: {listing(rest, 12)}."]
+    if schema.group is not None:
+        reason = schema.reasons[schema.group]
+        said.insert(0, f"The group is {quote(schema.group)}: {reason}.")
+    return said
 
 
 def _summary(table: Table, column: Column) -> str:
@@ -55,7 +110,7 @@ def _summary(table: Table, column: Column) -> str:
 
 
 def column_warnings(lines: list[ColumnLine], n_rows: int) -> list[str]:
-    used = [line for line in lines if line.use in ("feature", "unlinked")]
+    used = [line for line in lines if line.use == "feature"]
     sparse = [line.name for line in used if line.n_missing > n_rows / 2]
     if not sparse:
         return []

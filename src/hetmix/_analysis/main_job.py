@@ -11,15 +11,16 @@ import numpy as np
 import pandas as pd
 
 from hetmix._analysis.census import take_census
-from hetmix._analysis.columns import column_lines, column_warnings
+from hetmix._analysis.columns import column_lines, column_warnings, columns_section
 from hetmix._analysis.contrasts import cluster_contrasts
+from hetmix._analysis.dependence import dependence_section, unlinked_columns
 from hetmix._analysis.privacy import MIN_PEOPLE, has_enough_people
 from hetmix._analysis.result import Analysis
 from hetmix._analysis.row_results import result_rows
 from hetmix._analysis.screening import screened, with_target
 from hetmix._analysis.supervised import find
 from hetmix._analysis.target import compare_target
-from hetmix._analysis.views import graph_view, map_view
+from hetmix._analysis.views import map_view
 from hetmix._io import OpenTable, Options, names_in, open_file
 from hetmix._report import ClusterView, Report
 from hetmix._schema import Schema, as_schema, left_out, with_roles
@@ -179,13 +180,10 @@ def _describe(
     table, embedding = with_target(frame, schema).tables.whole(), model.embedding_
     rows = model._results(model._read(frame))
     labels = rows["cluster"].to_numpy()
-    k, graph = model.n_clusters_, graph_view(embedding.graph_)  # type: ignore[attr-defined]
-    space = embedding.graph_._space  # type: ignore[attr-defined]
-    unlinked = {
-        name for block in space.blocks if block.column in graph.unlinked for name in block.inputs
-    }
+    k, graph = model.n_clusters_, embedding.graph_  # type: ignore[attr-defined]
+    space = graph._space
     n_missing = dict(zip(frame.names, census.n_missing.tolist(), strict=True))
-    columns = column_lines(n_missing, schema, table, unlinked)
+    columns = column_lines(n_missing, schema, table)
     described = set(model._layout.features) - {schema.group}
     sizes, confidences = census.sizes, census.confidences / np.maximum(census.sizes, 1)
     contrasts = cluster_contrasts(table, labels, k, described, space.composed)
@@ -211,12 +209,15 @@ def _describe(
     if len(cautions) > n_cautions and frame.n_rows < opened.n_rows:
         warn(f"Warnings on the target or the treatment count a sample of {frame.n_rows:,} rows.")
     coordinates = rows[embedding.get_feature_names_out()[:2]].to_numpy()
+    has_features = any(line.use == "feature" for line in columns)
+    sections = [*found.sections, *([dependence_section(graph)] if has_features else [])]
+    sections.append(columns_section(columns, schema, notes))
     report = Report(
         title=str(opened.sample.origin.get("source", "Table")),
         n_rows=opened.n_rows,
         n_sampled=frame.n_rows if frame.n_rows < opened.n_rows else None,
-        columns=columns,
-        graph=graph,
+        n_columns=len(columns),
+        has_features=has_features,
         map=map_view(coordinates, labels, embedding.loadings_),  # type: ignore[attr-defined]
         clusters=clusters,
         scores=model.scores_,
@@ -228,13 +229,18 @@ def _describe(
         prediction=found.prediction,
         trial=found.trial,
         is_weighted=schema.weight is not None,
-        notes=list(notes),
         warnings=list(cautions),
-        sections=found.sections,
+        sections=sections,
         least_rows=MIN_PEOPLE,
         seed=model.random_state if isinstance(model.random_state, int) else None,
     )
-    return report, {"target": figures, **found.figures}
+    read = {
+        "scales": {line.name: line.scale for line in columns},
+        "reasons": {line.name: line.reason for line in columns},
+        "n_missing": {line.name: line.n_missing for line in columns},
+        "unlinked": unlinked_columns(graph),
+    }
+    return report, {**read, "target": figures, **found.figures, "notes": list(notes)}
 
 
 def _cluster_warnings(clusters: list[ClusterView]) -> list[str]:
@@ -253,14 +259,10 @@ def _summary(
     return {
         "n_rows": report.n_rows,
         "n_sampled": report.n_sampled,
-        "n_columns": len(report.columns),
-        "scales": {line.name: line.scale for line in report.columns},
-        "reasons": {line.name: line.reason for line in report.columns},
-        "n_missing": {line.name: line.n_missing for line in report.columns},
+        "n_columns": report.n_columns,
         "features": model._layout.features,
         "group": schema.group,
         "left_out": left_out(schema),
-        "unlinked": list(report.graph.unlinked),
         "n_components": model.embedding_.n_components_,
         "n_clusters": model.n_clusters_,
         "cluster_sizes": [cluster.size for cluster in report.clusters],
@@ -269,6 +271,5 @@ def _summary(
         "stability": model.stability_,
         "cluster_stability": model.cluster_stability_.tolist(),
         **figures,
-        "notes": list(report.notes),
         "warnings": list(report.warnings),
     }

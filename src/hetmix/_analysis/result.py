@@ -3,6 +3,7 @@
 import html
 import json
 import os
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -19,6 +20,7 @@ from hetmix._utils import Outputs, check_memory, count, is_same_file
 from hetmix.cluster import EmbeddingClustering
 
 FILES = ("report.html", "rows.csv", "summary.json", "schema.json", "model.hetmix")
+_OPTIONAL = ("predictor.hetmix", "tables/*.csv")
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -62,7 +64,9 @@ class Analysis:
         return tables_of(self._report.sections)
 
     def write(self, folder: str | os.PathLike[str], *, force: bool = False) -> None:
-        """Write the report, the rows, the summary, the schema and the model: all, or none.
+        """Write the report, the rows, the summary, the schema, the models and `tables`.
+
+        All are written, or none.
 
         Parameters
         ----------
@@ -71,9 +75,13 @@ class Analysis:
         force : bool, default False
             Also replace files that were edited, or that hetmix did not write.
         """
-        outputs = analysis_outputs(Path(folder), self._source, self._schema_file, force)
+        tables = {f"tables/{name}.csv": table for name, table in self.tables.items()}
+        outputs = analysis_outputs(Path(folder), self._source, self._schema_file, force, tables)
         with outputs.drafts() as paths:
-            drafts = {path.name: draft for path, draft in zip(outputs.paths, paths, strict=True)}
+            names = (path.relative_to(folder).as_posix() for path in outputs.paths)
+            drafts = dict(zip(names, paths, strict=True))
+            for name, table in tables.items():
+                write_tables([table], drafts[name])
             drafts["report.html"].write_text(render(self._report), "utf-8")
             write_tables(self._results.each(), drafts["rows.csv"])
             figures = json.dumps(self.summary, indent=2, ensure_ascii=False, allow_nan=False)
@@ -94,9 +102,15 @@ class Analysis:
 
 
 def analysis_outputs(
-    folder: Path, source: Path | None, schema_file: Path | None, force: bool
+    folder: Path,
+    source: Path | None,
+    schema_file: Path | None,
+    force: bool,
+    more: Iterable[str] = (),
 ) -> Outputs:
     """Passing back the schema of an earlier run in the same folder is the intended way to work."""
     is_own = schema_file is not None and is_same_file(schema_file, folder / "schema.json")
-    paths = [folder / name for name in FILES if name != "schema.json" or not is_own]
-    return Outputs(paths, [path for path in (source, schema_file) if path is not None], force)
+    paths = [folder / name for name in (*FILES, *more) if name != "schema.json" or not is_own]
+    inputs = [path for path in (source, schema_file) if path is not None]
+    earlier = [path for pattern in _OPTIONAL for path in folder.expanduser().glob(pattern)]
+    return Outputs(paths, inputs, force, outdated=earlier)

@@ -11,7 +11,7 @@ from hetmix._cli.console import say, show
 from hetmix._cli.options import Clusters, Folder, Force, Seed, parse_count
 from hetmix._cli.scheduler import Scheduler
 from hetmix._cli.source import Source, takes_source
-from hetmix._utils import HetmixError, count, listing, sending_notes, stage
+from hetmix._utils import HetmixError, count, listing, stage
 
 
 @takes_source
@@ -55,7 +55,6 @@ def _run(
         raise HetmixError(f"--out takes a folder, but {out} is a file.")
     with stage("Starting"):
         from hetmix._analysis import analysis_outputs, analyze_opened
-        from hetmix._schema import note_left_out
 
     analysis_outputs(out, source.file, source.schema, source.force).check()
     with source.opened(scheduler) as (table, schema):
@@ -66,8 +65,6 @@ def _run(
     summary = analysis.summary
     show(summary["notes"][len(table.notes) :])
     say(f"Read {count(summary['n_rows'], 'row')} and {count(summary['n_columns'], 'column')}.")
-    with sending_notes(say):
-        note_left_out(analysis.schema)
     for section in analysis._report.sections:
         for line in section.findings:
             say(line)

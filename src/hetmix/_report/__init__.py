@@ -5,10 +5,7 @@ from hetmix._report.content import (
     Axis,
     Chart,
     ClusterView,
-    ColumnLine,
     Contrast,
-    Edge,
-    GraphView,
     MapView,
     PredictionView,
     Report,
@@ -27,6 +24,7 @@ from hetmix._report.section import (
     Panels,
     Paragraph,
     Part,
+    Points,
     Section,
     tables_of,
 )

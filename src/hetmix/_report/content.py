@@ -9,40 +9,6 @@ Point = tuple[float, float]
 
 
 @dataclass(frozen=True)
-class ColumnLine:
-    """How one input column was understood. `use` is "feature", "unlinked" or a role."""
-
-    name: str
-    scale: str
-    use: str
-    reason: str
-    n_missing: int
-    summary: str
-
-
-@dataclass(frozen=True)
-class Edge:
-    """Two positions in the graph's columns."""
-
-    source: int
-    target: int
-    weight: float
-    sign: int
-
-
-@dataclass(frozen=True)
-class GraphView:
-    """The strongest edges among `columns`, which stand in drawing order, by community."""
-
-    columns: Sequence[str]
-    communities: Sequence[int]
-    edges: Sequence[Edge]
-    n_linked: int
-    n_edges: int
-    unlinked: Sequence[str]
-
-
-@dataclass(frozen=True)
 class MapView:
     """A sample of rows on two components, and the columns that make up each of those."""
 
@@ -163,8 +129,8 @@ class Report:
     title: str
     n_rows: int
     n_sampled: int | None
-    columns: Sequence[ColumnLine]
-    graph: GraphView
+    n_columns: int
+    has_features: bool
     map: MapView
     clusters: Sequence[ClusterView]
     scores: dict[int, float]
@@ -176,18 +142,7 @@ class Report:
     prediction: PredictionView | None
     trial: TrialView | None
     is_weighted: bool
-    notes: Sequence[str]
     warnings: Sequence[str]
     least_rows: int
     seed: int | None
     sections: Sequence[Section] = ()
-
-    @property
-    def has_features(self) -> bool:
-        return any(line.use in ("feature", "unlinked") for line in self.columns)
-
-    @property
-    def n_shaping(self) -> int:
-        """The columns that shape the clusters: the linked ones or, if none is, all features."""
-        uses = [line.use for line in self.columns]
-        return uses.count("feature") or uses.count("unlinked")

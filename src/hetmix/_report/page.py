@@ -13,6 +13,7 @@ from hetmix._report.content import Report
 from hetmix._report.section import Section
 from hetmix._report.svg import as_svg
 from hetmix._utils import __version__, count
+from hetmix.plot import colour
 
 _FIGURE = re.compile(r"(?:[-−–+<>≤≥=±/%.,:()\[\]\d\s]|to)+")
 
@@ -27,7 +28,7 @@ def _environment() -> jinja2.Environment:
         lstrip_blocks=True,
     )
     environment.filters.update(
-        colour=_figures.colour,
+        colour=colour,
         geometry=_charts.geometry,
         shortened=_figures.shortened,
         counted=count,
@@ -55,12 +56,11 @@ def percent(share: float) -> str:
 
 def render(report: Report) -> str:
     """One page that needs no network and runs no script."""
-    ring = _figures.ring(report.graph) if report.graph.edges else None
     scatter = _figures.scatter(report.map)
     return (
         _environment()
         .get_template("page.html")
-        .render(report=report, ring=ring, scatter=scatter, version=__version__)
+        .render(report=report, scatter=scatter, version=__version__)
     )
 
 

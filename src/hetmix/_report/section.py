@@ -20,6 +20,13 @@ class Note:
 
 
 @dataclass(frozen=True)
+class Points:
+    """A list with bullets."""
+
+    points: Sequence[str]
+
+
+@dataclass(frozen=True)
 class Heading:
     """`colour` is the position of the cluster or arm whose key stands before it."""
 
@@ -51,12 +58,15 @@ class Listing:
 
 @dataclass(frozen=True)
 class Figure:
-    """`draw(ax=...)` is a `functools.partial` of a function of `hetmix.plot`. Sizes are inches."""
+    """`draw(ax=...)` is a `functools.partial` of a function of `hetmix.plot`.
+
+    Sizes are inches. Up to a width of 5.2, a phone shows the figure whole and legible.
+    """
 
     title: str
     draw: Callable[..., Any]
     caption: str = ""
-    size: tuple[float, float] = (6.4, 3.8)
+    size: tuple[float, float] = (5.2, 3.4)
 
 
 @dataclass(frozen=True)
@@ -66,7 +76,7 @@ class Panels:
     figures: Sequence[Figure]
 
 
-Part = Paragraph | Note | Heading | KeyFigures | Listing | Figure | Panels
+Part = Paragraph | Note | Points | Heading | KeyFigures | Listing | Figure | Panels
 
 
 @dataclass(frozen=True)

@@ -23,13 +23,15 @@ _WAY_OUT = "Choose another place, or pass --force (in Python: force=True) to rep
 class Outputs:
     """The files of one result. `force` lets it replace any but the `inputs`.
 
-    `is_own` recognises files that may be replaced without a record.
+    `is_own` recognises files that may be replaced without a record. `outdated` may hold files of an
+    earlier result that this one lacks. Those that nobody has edited are removed.
     """
 
     paths: Sequence[Path]
     inputs: Sequence[Path] = ()
     force: bool = False
     is_own: Callable[[Path], bool] = lambda path: False
+    outdated: Sequence[Path] = ()
 
     def check(self) -> None:
         """Refuse, before any work, what `drafts` would refuse after it."""
@@ -51,6 +53,11 @@ class Outputs:
                 with suppress(OSError, RuntimeError):
                     (record := _record(draft)).parent.mkdir(0o700, parents=True, exist_ok=True)
                     record.touch()
+        for path in self.outdated:
+            is_needed = any(is_same_file(path, other) for other in (*self.paths, *self.inputs))
+            if not is_needed and _is_recorded(path):
+                with suppress(OSError):
+                    path.unlink()
 
 
 def is_same_file(first: Path, second: Path) -> bool:
