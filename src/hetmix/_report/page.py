@@ -36,6 +36,7 @@ def _environment() -> jinja2.Environment:
         percent=percent,
         svg=as_svg,
         numeric_columns=_numeric_columns,
+        is_prose=_is_prose,
     )
     return environment
 
@@ -47,6 +48,13 @@ def _numeric_columns(shown: pd.DataFrame) -> list[bool]:
         at > 0 and 2 * sum(bool(_FIGURE.fullmatch(cell)) for cell in cells) > len(cells)
         for at, cells in enumerate(columns)
     ]
+
+
+def _is_prose(shown: pd.DataFrame) -> bool:
+    """Whether a table is too wordy for a phone, which then shows each line as a short list."""
+    words = shown.loc[:, [not is_numeric for is_numeric in _numeric_columns(shown)]]
+    lengths = [max(map(len, map(str, cells)), default=0) for cells in words.to_numpy(object).T]
+    return len(lengths) >= 3 and sum(lengths) > 60
 
 
 def percent(share: float) -> str:
@@ -64,7 +72,23 @@ def render(report: Report) -> str:
     )
 
 
-def render_page(title: str, sections: Sequence[Section], warnings: Sequence[str] = ()) -> str:
-    """One page that needs no network and runs no script."""
-    template = _environment().get_template("document.html")
-    return template.render(title=title, sections=sections, warnings=warnings, version=__version__)
+def render_page(
+    title: str,
+    sections: Sequence[Section],
+    warnings: Sequence[str] = (),
+    subtitle: str = "",
+    footer: str = "",
+) -> str:
+    """One page that needs no network and runs no script. The first section's findings lead."""
+    return (
+        _environment()
+        .get_template("document.html")
+        .render(
+            title=title,
+            subtitle=subtitle,
+            sections=sections,
+            warnings=warnings,
+            footer=footer,
+            version=__version__,
+        )
+    )
