@@ -11,6 +11,8 @@ from hetmix._parse import match_levels
 from hetmix._stats import caps_for_tail
 from hetmix._stream import Distribution
 from hetmix._table import (
+    BinaryOutcome,
+    CensoredOutcome,
     ClassOutcome,
     Column,
     Layout,
@@ -59,6 +61,22 @@ class Labelled:
         outcome = replace(self.outcome, values=caps(self.y))
         return replace(self, outcome=outcome, n_capped=int((outcome.values != self.y).sum()))
 
+    def as_numbers(self) -> "Labelled":
+        """With a censored time as each row's events less those expected."""
+        if not isinstance(self.outcome, CensoredOutcome):
+            return self
+        layout = replace(self.layout, schema=replace(self.layout.schema, task="regression"))
+        outcome = self.outcome.residuals(self.table.row_weights())
+        return replace(self, layout=layout, outcome=outcome)
+
+    def parts(self) -> list["Labelled"]:
+        """A censored time's event as a class, and its time as a number. Other outcomes are one."""
+        if not self.outcome.is_censored:
+            return [self]
+        events, times = BinaryOutcome(self.outcome.strata, np.arange(2)), self.y["time"]
+        parts = [events] * bool(np.ptp(events.values)) + [NumericOutcome(times)]
+        return [replace(self, outcome=part) for part in parts]
+
     def take(self, rows: IntVector) -> "Labelled":
         outcome = replace(self.outcome, values=self.y[rows])
         return replace(self, table=self.table.take(rows), outcome=outcome)
@@ -75,7 +93,12 @@ def labelled_rows(layout: Layout, table: Table, target: Column) -> Labelled | No
     values, name = table[target.name], quote(target.name)
     usable = ~table.is_missing(target.name) & (table.row_weights() > 0)
     outcome: Outcome = NumericOutcome(values)
-    if target.has_levels:
+    if layout.schema.event is not None:
+        outcome = CensoredOutcome(table.outcome)
+        if outcome.strata[usable].sum() < MIN_PEOPLE:
+            warn(f"{name} is not predicted: that takes {MIN_PEOPLE} events.")
+            return None
+    elif target.has_levels:
         sizes = np.bincount(values[usable], minlength=len(target.levels))
         people = people_by_code(table, np.where(usable, values, -1), len(target.levels))
         codes = np.flatnonzero(people >= MIN_PEOPLE)
@@ -93,13 +116,15 @@ def labelled_rows(layout: Layout, table: Table, target: Column) -> Labelled | No
         classes = np.array(target.levels, dtype=object)[codes]
         outcome = ClassOutcome.of(renumbered[values], classes)
 
-    if usable.sum() < _MIN_LABELLED or np.ptp(outcome.values[usable]) == 0:
+    if usable.sum() < _MIN_LABELLED or np.ptp(values[usable]) == 0:
         warn(f"{name} is not predicted: that takes {_MIN_LABELLED} rows and two common values.")
         return None
     if len(outcome.classes) > _MAX_CLASSES:
         warn(f"{name} is not predicted here, as it has over {_MAX_CLASSES} classes. Use train.")
         return None
     # The codes of the classes must not be taken for the user's codes of missing values.
-    schema = replace(layout.schema, target=None, task=outcome.task, positive_class=None, missing=())
-    whole = Labelled(replace(layout, schema=schema), table.select(layout.features), target, outcome)
+    unset: dict[str, Any] = {"target": None, "event": None, "positive_class": None, "missing": ()}
+    schema = replace(layout.schema, task=outcome.task, **unset)
+    features = replace(table.select(layout.features), outcome=None)
+    whole = Labelled(replace(layout, schema=schema), features, target, outcome)
     return whole.take(np.flatnonzero(usable))

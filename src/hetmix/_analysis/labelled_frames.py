@@ -9,7 +9,7 @@ import pandas as pd
 from hetmix._analysis.row_results import in_pieces
 from hetmix._io import OpenTable
 from hetmix._parse import Frame
-from hetmix._schema import Schema, read_column, target_scale
+from hetmix._schema import Schema, read_column, read_events, target_scale
 from hetmix._stream import Stream, Whole, total
 from hetmix._table import training_table
 from hetmix._utils import MISSING, BoolArray
@@ -17,6 +17,8 @@ from hetmix._utils import MISSING, BoolArray
 
 def has_target(frame: Frame, schema: Schema) -> BoolArray:
     cells = read_column(frame, schema, str(schema.target), target_scale(schema))
+    if schema.event is not None:
+        cells = cells + read_events(frame[schema.event], schema)
     return ~np.isnan(cells) if isinstance(cells, np.ndarray) else cells.codes != MISSING
 
 
@@ -28,6 +30,8 @@ def only_labelled(frame: Frame, schema: Schema) -> Frame:
 def with_targets(frames: Stream[Frame], schema: Schema) -> tuple[Stream[Frame], Any]:
     """X and y."""
     known = frames.map(lambda frame: only_labelled(frame, schema))
+    if schema.event is not None:
+        return known, known.whole()
     y = known.map(lambda frame: frame[str(schema.target)].to_pandas())
     return known, y.value if isinstance(y, Whole) else y
 

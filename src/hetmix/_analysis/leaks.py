@@ -26,12 +26,16 @@ _FAR_APART = 9
 _CHANCE = 1e-6
 _MAX_CLASSES, _MAX_PARTS = 20, 4
 # One column alone seldom scores this much unless it follows from the outcome.
-_SUSPECT = {"ROC-AUC": 0.95, "R²": 0.9}
+_SUSPECT = {"ROC-AUC": 0.95, "R²": 0.9, "concordance": 0.88}
 _N_FOLDS = 5
 
 
 def find_leaks(data: Labelled, names: list[str]) -> dict[str, str]:
     """Those of the named columns that give the target away, each with the reason."""
+    return {name: why for part in data.parts() for name, why in _leaks(part, names).items()}
+
+
+def _leaks(data: Labelled, names: list[str]) -> dict[str, str]:
     target, found = quote(data.target.name), {}
     columns = [column for column in data.table.columns if column.name in names]
     for column in columns:
@@ -55,8 +59,9 @@ def suspects(data: Labelled, names: list[str], seed: int) -> list[str]:
     folds = fold_numbers(_N_FOLDS, data.table.n_rows, seed, data.outcome, data.table.groups)
     n_bins = int(np.clip(np.sqrt(data.table.n_rows), 2, 64))
     for column in (column for column in data.table.columns if column.name in names):
-        score = data.score(_held_out_means(data, quantile_cells(data.table, column, n_bins), folds))
-        if column.has_items and _tells_in_words(data, column):
+        cells = quantile_cells(data.table, column, n_bins)
+        score = data.score(_held_out_means(data.as_numbers(), cells, folds))
+        if column.has_items and _tells_in_words(data.parts()[0], column):
             found.append(
                 f"One word in column {quote(column.name)} tells {quote(data.target.name)}. If the "
                 "text was written afterwards, leave it out with --ignore."

@@ -8,7 +8,8 @@ from hetmix._analysis.labelled import labelled_rows
 from hetmix._analysis.leaks import find_leaks
 from hetmix._parse import Frame
 from hetmix._schema import Schema, held_out, left_out, members, scales_of, with_scales
-from hetmix._table import TrainingData, fit_rows
+from hetmix._stream import Whole
+from hetmix._table import TrainingData, fit_rows, read_censored
 from hetmix._utils import HetmixError, listing, quote, sampled_positions, silenced, warn
 from hetmix.trial import uneven_columns
 
@@ -17,9 +18,17 @@ _WAY_BACK = " (--keep brings it back)"
 
 
 def with_target(frame: Frame, schema: Schema) -> TrainingData:
-    """The features and the target as one typed table, with the schema's missing codes only."""
+    """The features and the target as one typed table, with the schema's missing codes only.
+
+    A censored time is also the table's `outcome`, with its event.
+    """
     later = [name for name in schema.post_treatment if name != schema.target]
-    return fit_rows(frame, replace(schema, target=None, post_treatment=later), by_type=True)
+    rows = fit_rows(frame, replace(schema, target=None, post_treatment=later), by_type=True)
+    if schema.event is None:
+        return rows
+    table, outcome = rows.tables.whole(), read_censored(frame, schema)
+    data = {**table.data, str(schema.target): outcome["time"].copy()}
+    return replace(rows, tables=Whole(replace(table, data=data, outcome=outcome)))
 
 
 def screened(frame: Frame, schema: Schema) -> Schema:

@@ -28,6 +28,8 @@ _STEMS = {
     TrainMethod.ft_transformer: "FTTransformer",
     TrainMethod.tab_transformer: "TabTransformer",
 }
+_ENDINGS = {"regression": "Regressor", "survival": "Cox"}
+_TARGETS = {"regression": "a number", "survival": "a censored time"}
 
 
 @takes_source
@@ -48,27 +50,26 @@ def train(
     ] = TrainMethod.linear,
     seed: Seed = 0,
 ) -> None:
-    """Fit a model that predicts a class or a number from the other columns.
+    """Fit a model that predicts a class, a number or a censored time from the other columns.
 
-    Rows without a target are left out.
+    With `--event`, the target is a time of follow-up, and the model is Cox's. Rows without a
+    target are left out.
 
     Example: `hetmix train visits.csv --target readmitted --save model.hetmix`
     """
 
     from hetmix._analysis import fit_to_target, save_only
-    from hetmix._schema import has_numeric_target
 
     outputs = source.outputs(save)
     with source.inferred(target, may_batch=False) as (table, schema):
         if schema.target is None:
             raise HetmixError("Name the column to predict with --target, or in the schema.")
-        is_numeric = has_numeric_target(schema)
-        model = _new_model(method, is_numeric).set_params(schema=schema, random_state=seed)
+        model = _new_model(method, str(schema.task)).set_params(schema=schema, random_state=seed)
         n_used = fit_to_target(model, table)
     save_only(model, outputs)
 
     name = quote(schema.target)
-    what = "a number" if is_numeric else f"one of {listing(model.classes_)}"
+    what = _TARGETS.get(str(schema.task)) or f"one of {listing(model.classes_)}"
     say(f"Trained on {count(n_used, 'row')} to predict {name}, {what}.")
     if n_left_out := table.n_rows - n_used:
         say(f"Left out {count(n_left_out, 'row')} without a value of {name}.")
@@ -77,9 +78,14 @@ def train(
     say(f"Saved the model to {save}.")
 
 
-def _new_model(method: TrainMethod, is_numeric: bool) -> Any:
-    module = import_module("hetmix.linear" if method is TrainMethod.linear else "hetmix.nn")
-    return getattr(module, _STEMS[method] + ("Regressor" if is_numeric else "Classifier"))()
+def _new_model(method: TrainMethod, task: str) -> Any:
+    package = "linear" if method is TrainMethod.linear else "nn"
+    if task == "survival":
+        if method is not TrainMethod.linear:
+            raise HetmixError("The networks take no censored time. Use --method linear.")
+        package = "survival"
+    name = _STEMS[method] + _ENDINGS.get(task, "Classifier")
+    return getattr(import_module(f"hetmix.{package}"), name)()
 
 
 def _describe_columns(model: Any) -> str:

@@ -87,6 +87,7 @@ CLASSES = {
     "select.MultiViewSelector": "select._views.multi_view:MultiViewSelector",
     "select.PenalizedSelector": "select._penalized:PenalizedSelector",
     "select.StructureSelector": "select._structure.selector:StructureSelector",
+    "survival.OccurrenceCox": "survival._model:OccurrenceCox",
     "table.Column": "_table.table:Column",
     "table.Layout": "_table.layout:Layout",
     "table.Schema": "_schema.schema:Schema",

@@ -1,5 +1,6 @@
 """Penalised linear models on the occurrence space, and their penalties."""
 
+from hetmix.linear._additive import AdditiveModel as AdditiveModel
 from hetmix.linear._models import OccurrenceClassifier, OccurrenceRegressor
 from hetmix.linear._noise import NoiseLevel as NoiseLevel
 from hetmix.linear._path import Path as Path
@@ -14,6 +15,7 @@ from hetmix.linear._penalties import (
     SparseGroupPenalty,
     TreePenalty,
 )
+from hetmix.linear._solver.cox import Cox as Cox
 from hetmix.linear._solver.newton import Solver as Solver
 from hetmix.linear._solver.newton import Terms as Terms
 from hetmix.linear._solver.norms import GroupNorm as GroupNorm

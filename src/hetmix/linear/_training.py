@@ -20,6 +20,7 @@ from hetmix._utils import (
     in_threads,
     memory_limit,
 )
+from hetmix.linear._solver.cox import Cox, CoxObjective
 from hetmix.linear._solver.design import Design, bytes_per_row, is_plain
 from hetmix.linear._solver.losses import Logistic, Loss, Multinomial, Squared, loss_of
 from hetmix.linear._solver.objectives import (
@@ -58,6 +59,8 @@ class Training:
 
     @classmethod
     def of(cls, rows: TrainingData, outcome: Outcome) -> "Training":
+        if outcome.is_censored:
+            return cls(rows, outcome, None)
         if outcome.has_classes:
             if np.count_nonzero(class_weights(rows, outcome)) < 2:
                 raise HetmixError(
@@ -103,8 +106,12 @@ class Training:
         evidence = min(float(np.count_nonzero(table.row_weights())), self.rows.count.effective)
         if table.groups is not None:
             evidence = min(evidence, len(np.unique(table.groups)))
-        if self.targets is None:
-            evidence *= min(1, 5 * (1 - np.bincount(table.outcome).max() / n_rows))
+        if self.targets is None and self.outcome is not None:
+            strata = replace(self.outcome, values=table.outcome).strata
+            n_telling = (
+                strata.sum() if self.outcome.is_censored else n_rows - np.bincount(strata).max()
+            )
+            evidence *= min(1, 5 * n_telling / n_rows)
         return found[: int(np.ceil(5 * _ENOUGH_HELD_OUT / evidence))]
 
     def objectives(self, space: Space, splits: Splits | Folds = ()) -> list[Objective]:
@@ -169,13 +176,14 @@ class Training:
 
     def _from_rows(self, space: Space, splits: Splits) -> list[Objective]:
         design, weights = self._design(space), self.rows.tables.whole().row_weights()
-        found: list[Objective] = [RowObjective(design, self.loss, weights)]
+        kind: Any = CoxObjective if isinstance(self.loss, Cox) else RowObjective
+        found: list[Objective] = [kind(design, self.loss, weights)]
         for split in splits:
             train, test = (weights * np.bincount(side, minlength=len(weights)) for side in split)
             if isinstance(self.loss, Logistic | Multinomial):
                 # No strength can predict a class that the fold has not seen.
                 test = test * (np.bincount(self.loss.codes, train) > 0)[self.loss.codes]
-            found.append(RowObjective(design, self.loss, train, test))
+            found.append(kind(design, self.loss, train, test))
         return found
 
 

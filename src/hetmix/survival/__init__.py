@@ -1,3 +1,5 @@
 """Models, curves and tests for a censored time."""
 
-__all__: list[str] = []
+from hetmix.survival._model import OccurrenceCox
+
+__all__ = ["OccurrenceCox"]

@@ -145,7 +145,7 @@ class StructureSelector(Selector):
         check_real("smoothness", self.smoothness, 0)
         check_real("graph_weight", self.graph_weight, 0)
         check_int("n_resamples", self.n_resamples, 0)
-        seed, rows = seed_from(self.random_state), self._fit_rows(X, sample_weight)
+        seed, rows = seed_from(self.random_state), self._fit_rows(X, sample_weight, y=y)
         space = model_space(rows, selection_bins(rows), max_levels=_MAX_LEVELS)
         features = block_features(space, rows)
         wanted = wanted_count(self.n_features_to_select, len(features))
