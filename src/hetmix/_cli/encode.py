@@ -134,11 +134,11 @@ def _built(option: _Method) -> Any:
 
 
 def _by_kind(options: Sequence[_Method], schema: "Schema") -> dict[str, Any]:
-    from hetmix._schema import held_out, scales_of
+    from hetmix._schema import QUANTITIES, held_out, scales_of
 
     unused = held_out(schema)
     scales = {scale for name, scale in scales_of(schema).items() if name not in unused}
-    present = {"numeric" if scale in ("interval", "ratio") else scale for scale in scales}
+    present = {"numeric" if scale in QUANTITIES else scale for scale in scales}
     first: dict[str, _Method] = {}
     for option in (option for option in options if option.kinds):
         if first.setdefault(option.kinds[0], option) != option:

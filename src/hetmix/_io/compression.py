@@ -42,6 +42,12 @@ def source_name(source: Any) -> str:
     return name.encode("utf-8", "replace").decode()
 
 
+def path_origin(source: Any) -> dict[str, str]:
+    """The part of a frame's origin that says where its file lies, if it has a place."""
+    has_path = isinstance(source, str | os.PathLike) and str(source) != STANDARD_INPUT
+    return {"path": str(Path(source).expanduser().absolute())} if has_path else {}
+
+
 def read_content(source: Any) -> bytes:
     """All of the input, without gzip, bzip2, xz, Zstandard or a zip around one file."""
     name = source_name(source)

@@ -3,7 +3,6 @@
 import os
 from collections.abc import Collection
 from dataclasses import replace
-from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
@@ -13,7 +12,7 @@ import pyarrow.compute as pc
 
 from hetmix._io.batches.multi_file import read_folder
 from hetmix._io.cells import Cells, check_size
-from hetmix._io.compression import read_content, source_name
+from hetmix._io.compression import path_origin, read_content, source_name
 from hetmix._io.convert.as_fitted import names_as_fitted, options_as_fitted
 from hetmix._io.convert.typed_table import as_pandas, interpret
 from hetmix._io.formats.detect import read_by_format
@@ -100,8 +99,7 @@ def read_table(
     schema = as_schema(schema)
     known = names_in(schema)
     table, origin = interpret(read_cells(path, options, known), schema, verbatim=verbatim)
-    if isinstance(path, str | os.PathLike):
-        origin["path"] = str(Path(path).expanduser().absolute())
+    origin |= path_origin(path)
     return as_pandas(table if verbatim else _without_codes(table, schema, origin), origin)
 
 

@@ -8,6 +8,7 @@ from typing import Any, Self
 import pandas as pd
 
 from hetmix._io.batches.large_table import LargeFile, LargeTable, is_large
+from hetmix._io.compression import path_origin
 from hetmix._io.convert.as_fitted import schema_as_fitted
 from hetmix._io.convert.typed_table import as_pandas, interpret
 from hetmix._io.options import Options
@@ -66,7 +67,7 @@ def open_file(
         cells, known = cells_as_fitted(path, options, fitted), schema_as_fitted(fitted)
     schema = schema_for(cells.table.column_names)
     table, origin = interpret(cells, schema, verbatim=options.verbatim, fitted=known)
-    return OpenTable.in_memory(as_pandas(table, origin)), schema
+    return OpenTable.in_memory(as_pandas(table, origin | path_origin(path))), schema
 
 
 def _in_batches(table: LargeTable, on_dask: bool, is_for_fit: bool) -> OpenTable:

@@ -51,3 +51,4 @@ from hetmix._parse.raw_column import (
     with_int32_codes,
 )
 from hetmix._parse.string_column import GUARDED, PADDING, StringColumn, are_whole, distinct_cells
+from hetmix._parse.tags import are_tags, are_ticked_codes, separator_of, split_tags

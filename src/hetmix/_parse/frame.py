@@ -17,10 +17,10 @@ from hetmix._utils import ROWS_WORTH_THREADS, FloatVector, HetmixError, IntVecto
 
 # The key in `DataFrame.attrs` under which `read_table` leaves what it knows about the file:
 # "source" (its name), "n_rows", "notes", "first_line" (of the data, if it has lines), "jumps"
-# (each row whose line does not follow the last one's, with that line), and the "formats" and
-# "scales" of the columns that have them in the file, the "missing" codes that were taken out, and
-# its "path". Rows of a large table have "locate" for their lines, which takes a row and a column's
-# name, and its sample has each column's "extents", and "n_sampled" whole rows.
+# (each row whose line does not follow the last one's, with that line), and the "formats",
+# "scales" and "labels" of the columns that have them in the file, the "missing" codes that were
+# taken out, and its "path". Rows of a large table have "locate" for their lines, which takes a row
+# and a column's name, and its sample has each column's "extents", and "n_sampled" whole rows.
 ORIGIN = "hetmix"
 
 
@@ -147,9 +147,8 @@ def _from_pandas(data: pd.DataFrame) -> Frame:
     origin = data.attrs.get(ORIGIN, {})
     if origin.get("n_rows") != len(data) or not data.index.equals(pd.RangeIndex(len(data))):
         # attrs survive slicing and sorting, but line numbers do not.
-        origin = {
-            key: origin[key] for key in ("formats", "scales", "missing", "path") if key in origin
-        }
+        kept = ("formats", "scales", "labels", "missing", "path")
+        origin = {key: origin[key] for key in kept if key in origin}
     if data.attrs:
         data = data.copy(deep=False)
         data.attrs = {}  # pandas would copy them for every column that is taken

@@ -14,6 +14,7 @@ import pyarrow.compute as pc
 from hetmix._parse.dates import parse_dates
 from hetmix._parse.level_matching import is_missing_word, match_levels
 from hetmix._parse.numbers import parse_numbers
+from hetmix._parse.tags import LIST_END
 from hetmix._utils import MISSING, UNSEEN, FloatVector, HetmixError, IntVector, Level, quote
 
 _TICKS_PER_SECOND = {"s": 1.0, "ms": 1e3, "us": 1e6, "ns": 1e9}
@@ -74,6 +75,15 @@ class RawColumn:
         has_missing = array.null_count and pa.types.is_integer(kind)
         return array.to_pandas(types_mapper=pd.ArrowDtype if has_missing else None)
 
+    def joined_lists(self) -> "RawColumn":
+        """A column of lists of labels as text, with `LIST_END` after each. Any other as it is."""
+        item = getattr(self.array.type, "value_type", None) if self.kind == "other" else None
+        if item is None or pa.types.is_nested(item) or pa.types.is_floating(item):
+            return self
+        cells = self.array.cast(pa.large_list(pa.large_string())).to_pylist()
+        texts = [c if c is None else LIST_END.join(filter(None, c)) + LIST_END for c in cells]
+        return RawColumn(self.name, pa.chunked_array([texts], pa.large_string()), self._locate)
+
     def labels(self, missing: Sequence[Level] = ()) -> Labels:
         labels = self._labels
         return labels.without(match_levels(labels.values, missing) != UNSEEN) if missing else labels
@@ -89,7 +99,7 @@ class RawColumn:
             if self.kind == "number":
                 numbers = floats(self.array)
             else:
-                numbers = self._parsed(missing, lambda v: parse_numbers(v, text_format), "a number")
+                numbers = self.parsed(missing, lambda v: parse_numbers(v, text_format), "a number")
             if missing:
                 numbers = np.where(np.isin(numbers, parse_numbers(missing, None)), np.nan, numbers)
             if (infinite := np.isinf(numbers)).any():
@@ -107,18 +117,19 @@ class RawColumn:
                 seconds = floats(self.array)
                 seconds = np.where(np.isin(seconds, parse_dates(missing, pattern)), np.nan, seconds)
             else:
-                seconds = self._parsed(
+                seconds = self.parsed(
                     missing, lambda v: parse_dates(v, pattern, self.name), "a date"
                 )
             self._readings[key] = seconds
         return self._readings[key]
 
-    def _parsed(
-        self, missing: Sequence[Level], parse: Callable[[Sequence[Level]], FloatVector], what: str
+    def parsed(
+        self, missing: Sequence[Level], parse: Callable[[Sequence[Level]], Any], what: str
     ) -> FloatVector:
+        """The rows as `parse` reads the distinct cells. One that it makes NaN is an error."""
         labels = self.labels(missing)
         labels = labels.without([is_missing_word(value) for value in labels.values])
-        parsed = parse(labels.values)
+        parsed = np.asarray(parse(labels.values), np.float64)
         if (unread := labels.spread(np.isnan(parsed), False)).any():
             row = int(unread.argmax())
             raise self.error(

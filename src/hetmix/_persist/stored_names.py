@@ -49,6 +49,7 @@ CLASSES = {
     "encode.NumberBlock": "_space.blocks:NumberBlock",
     "encode.Space": "_space.space:Space",
     "encode.Standard": "encode._formulas:Standard",
+    "encode.TagsBlock": "_space.tags:TagsBlock",
     "encode.TargetCode": "encode._target:TargetCode",
     "encode.TextAxes": "_space.text:TextAxes",
     "encode.TextBlock": "_space.text:TextBlock",

@@ -31,7 +31,7 @@ from hetmix._schema.queries import (
     with_scales,
 )
 from hetmix._schema.roles import with_roles
-from hetmix._schema.scales import SCALES
+from hetmix._schema.scales import QUANTITIES, SCALES, Tags
 from hetmix._schema.scales.base import Items, Levels, Numbers, Scale
 from hetmix._schema.schema import Schema, as_schema, is_inferred
 from hetmix._schema.validate_schema import check_levels, for_columns, ordinal_order

@@ -22,6 +22,7 @@ from hetmix._parse import (
     ambiguous,
     detect_text_format,
     find_order,
+    is_missing_word,
     is_value,
 )
 from hetmix._parse import name_heuristics as heuristics
@@ -84,7 +85,7 @@ def read_scale(raw: RawColumn, missing: Sequence[Level], text_format: str | None
     """The scale by the values alone: no rule about names applies, and no column is left out."""
     if raw.kind != "label":
         scales = {"number": "interval", "ordered": "ordinal", "date": "datetime"}
-        return Guess(scales.get(raw.kind, "nominal"), "its type says so")
+        return _of_lists(raw) or Guess(scales.get(raw.kind, "nominal"), "its type says so")
     labels = raw.labels(missing)
     if guess := _recognised(labels):
         return guess
@@ -109,7 +110,9 @@ def _guess(
     raw: RawColumn, missing: Sequence[Level], text_format: str | None, whole: Extent | None
 ) -> Guess:
     if raw.kind == "other":
-        return Guess("ignore", "its cells are lists or records, not single values")
+        return _of_lists(raw) or Guess(
+            "ignore", "its cells are lists or records, not single values"
+        )
     if raw.kind == "date":
         return Guess("datetime", "every value is a date")
     if raw.kind == "number":
@@ -131,11 +134,18 @@ def _guess(
 
 
 def _recognised(labels: Labels) -> Guess | None:
-    if labels.values and isinstance(labels.values[0], str):
+    probed = (str(value).strip(PADDING) for value in labels.values[:_N_PROBED])
+    texts = list(dict.fromkeys(text for text in probed if not is_missing_word(text)))
+    if texts and isinstance(labels.values[0], str):
         for name, scale in SCALES.items():
-            if reason := scale.recognise(labels.values):
+            if reason := scale.recognise(texts):
                 return Guess(name, reason)
     return None
+
+
+def _of_lists(raw: RawColumn) -> Guess | None:
+    joined = raw.joined_lists()
+    return None if joined is raw else _recognised(joined.labels())
 
 
 def _counts(n_distinct: int, n_present: int, whole: Extent | None) -> tuple[int, int]:

@@ -93,6 +93,8 @@ def infer_schema(data: Any, given: Schema, target: Any) -> Schema:
     formats = _formats(frame, given, guesses)
     schema = with_scales(given, scales, levels, id=identifier, reasons=reasons, formats=formats)
     schema = with_missing(schema, codes, frame.names)
+    if in_file := {n: text for n, text in frame.origin.get("labels", {}).items() if n in frame}:
+        schema = replace(schema, column_labels=in_file | dict(given.column_labels))
     if given.group is None:
         settled = {*declared, *roles, *in_vectors, *given.keep, *given.baseline, *given.subgroups}
         open_columns = {name: guess for name, guess in guesses.items() if name not in settled}

@@ -27,6 +27,12 @@ def _name(key: str, value: Any) -> str:
     return str(value)
 
 
+def _text(key: str, value: Any) -> str:
+    if not isinstance(value, str):
+        raise _wrong(key, "text", value)
+    return str(value)
+
+
 def _level(key: str, value: Any) -> Level:
     value = value.item() if isinstance(value, np.generic) else value
     if not (isinstance(value, str | int) or (isinstance(value, float) and math.isfinite(value))):
@@ -114,6 +120,7 @@ KEYS: dict[str, Callable[[str, Any], Any]] = {
     "formats": _optional(_formats),
     "views": _sets,
     "vectors": _sets,
+    "column_labels": lambda key, value: _by_name(key, value or {}, _text),
 }
 
 # Pairs of keys that may name the same column. A target's scale says how to read it.

@@ -38,6 +38,8 @@ class Schema:
         Columns of labels, or a map from each to its levels (from low to high for `ordinal`).
     interval, ratio, text, datetime : list of str
         Columns on those scales.
+    tags : list of str
+        Columns with several labels in a cell, such as ``"Bus, Train"``.
     ignore, post_treatment : list of str
         Columns that reach no model.
     baseline : list of str
@@ -63,6 +65,8 @@ class Schema:
     views, vectors : dict of str to list or str
         Named sets of columns, each a list or a prefix. A selector picks columns inside a view,
         whereas a vector's columns are one feature.
+    column_labels : dict of str to str
+        What each column is called in full: a file's variable label, or a question's wording.
     reasons : dict of str to str
         Why `infer` took each column as it did. Not stored in schema files.
 
@@ -83,6 +87,7 @@ class Schema:
     ratio: Sequence[str] = ()
     text: Sequence[str] = ()
     datetime: Sequence[str] = ()
+    tags: Sequence[str] = ()
     ignore: Sequence[str] = ()
     id: str | None = None
     group: str | None = None
@@ -98,6 +103,7 @@ class Schema:
     formats: str | Mapping[str, str] | None = None
     views: Mapping[str, Sequence[str] | str] = field(default_factory=dict)
     vectors: Mapping[str, Sequence[str] | str] = field(default_factory=dict)
+    column_labels: Mapping[str, str] = field(default_factory=dict)
     reasons: Mapping[str, str] = field(default_factory=dict, compare=False)
 
     def __post_init__(self) -> None:

@@ -20,5 +20,6 @@ from hetmix._space.pooling import Pooling
 from hetmix._space.sampled import SAMPLE_ROWS, Sampled
 from hetmix._space.space import Space, as_coordinates
 from hetmix._space.standardised import Coordinates, coordinates, plain_blocks
+from hetmix._space.tags import TagsBlock, tags_block
 from hetmix._space.text import NGRAM_RANGE, TextAxes
 from hetmix._space.vectors import features_of, vector_block, vector_owners

@@ -8,6 +8,7 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from hetmix._parse import RawColumn, is_missing_word, parse_numbers
+from hetmix._schema import QUANTITIES
 from hetmix._space import Code, edge_names, quantile_knots
 from hetmix._stream import Distribution
 from hetmix._table import Column
@@ -27,7 +28,7 @@ from hetmix.encode._tree_cuts import tree_cuts
 class ForNumbers(Encoder):
     """Text that mostly spells numbers is read as numbers, so that a stray cell is an error."""
 
-    _scales = ("interval", "ratio")
+    _scales = QUANTITIES
 
     def _claims(self, raw: RawColumn) -> bool:
         texts = some_texts(raw)

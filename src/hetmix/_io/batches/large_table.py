@@ -22,7 +22,7 @@ from hetmix._io.batches.parquet_file import ParquetFile
 from hetmix._io.batches.parts import Recipe, parts_of, read_columns
 from hetmix._io.batches.sample import TableSample
 from hetmix._io.batches.scan import Scan
-from hetmix._io.compression import decompressed
+from hetmix._io.compression import decompressed, path_origin
 from hetmix._io.convert.as_fitted import names_as_fitted, options_as_fitted, schema_as_fitted
 from hetmix._io.convert.totals import are_sums, may_be_sums, note_on_sums
 from hetmix._io.convert.typed_table import as_pandas, formats_found
@@ -127,7 +127,7 @@ class LargeFile:
             notes.append(note_on_sums(last.places[0]))
             sample, _ = self._scanned(_before(last, stack.scan()))
             table = sample.read(recipes)
-        origin: dict[str, Any] = {"source": stack.title}
+        origin: dict[str, Any] = {"source": stack.title, **path_origin(self._path)}
         if formats := formats_found(table, [recipe.converter for recipe in recipes]):
             origin["formats"] = formats
         encoding = [r if r.name == schema.id else sample.encoding(r) for r in recipes]

@@ -2,7 +2,11 @@
 
 from hetmix._schema.scales.base import Scale as Scale
 from hetmix._schema.scales.standard import Datetime, Interval, Nominal, Ordinal, Ratio, Text
+from hetmix._schema.scales.tags import Tags as Tags
 
 SCALES: dict[str, Scale] = {
-    scale.name: scale for scale in (Nominal(), Ordinal(), Interval(), Ratio(), Text(), Datetime())
+    scale.name: scale
+    for scale in (Nominal(), Ordinal(), Interval(), Ratio(), Text(), Datetime(), Tags())
 }
+# The scales of numbers that are not dates.
+QUANTITIES = tuple(name for name, s in SCALES.items() if s.has_numbers and not s.is_date)

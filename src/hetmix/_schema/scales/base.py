@@ -1,7 +1,7 @@
 """What a scale is asked. A new one derives from `Levels`, `Numbers` or `Items`."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import ClassVar
 
 from hetmix._parse import Labels, RawColumn
@@ -30,11 +30,11 @@ class Scale(ABC):
     ) -> Labels | FloatVector:
         """The cells, without the `missing` codes. `raw.error` names one that does not fit."""
 
-    def recognise(self, values: Sequence[Level]) -> str | None:
+    def recognise(self, values: Sequence[str]) -> str | None:
         """Why a column with these distinct texts is on this scale, if it is.
 
-        Inference asks before it tries its own rules, which find the standard scales. The reason
-        goes into shared reports, so it quotes no cell.
+        The texts are trimmed, and none is a word for a missing value. Inference asks before it
+        tries its own rules. The reason goes into shared reports, so it quotes no cell.
         """
         return None
 
@@ -49,12 +49,21 @@ class Levels(Scale):
 
 
 class Numbers(Scale):
-    """Values on a line. A table holds floats, with NaN for a missing one."""
+    """Values on a line. A table holds floats, with NaN for a missing one.
+
+    A scale with a notation of its own defines `parse(text)`, which gives NaN for text that is not
+    `what` it takes.
+    """
 
     has_numbers = is_ordered = True
+    parse: Callable[[str], float] | None = None
+    what: ClassVar[str] = "a value of its scale"
 
     def read(self, raw: RawColumn, missing: Sequence[Level], format: str | None) -> FloatVector:
-        return raw.numbers(missing, format)
+        if self.parse is None:
+            return raw.numbers(missing, format)
+        parse = self.parse
+        return raw.parsed(missing, lambda cells: [parse(str(c).strip()) for c in cells], self.what)
 
 
 class Items(Scale):

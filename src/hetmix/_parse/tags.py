@@ -1,0 +1,91 @@
+"""Several labels in one cell, as a survey writes the options that were ticked."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from itertools import pairwise
+
+from hetmix._parse.level_matching import label_key
+
+# Ends each item of a cell that was a list, whose items may hold any other separator.
+LIST_END = "\x1f"
+# An option's own wording is likeliest to hold the last.
+_SEPARATORS = "|;\n,"
+_ITEMS = {mark: re.compile(rf"(?:\([^()]{{0,200}}\)|[^{mark}])+") for mark in _SEPARATORS}
+_PRINTED_LIST = re.compile(r"""(?s)[\[{] ?(?:['"].*['"])? ?[\]}]""")
+_QUOTED = re.compile(r"""'([^']*)'|"([^"]*)\"""")
+_CODES = re.compile(r"[1-9][0-9]?(?:,[1-9][0-9]?)*")
+_N_PROBED = 2000
+_LONGEST_TAG = 200
+
+
+def separator_of(texts: Sequence[str]) -> str:
+    """The mark between the tags of these distinct cells. A rare one is part of some wording."""
+    found = {mark: sum(mark in text for text in texts) for mark in _SEPARATORS}
+    most = max(found.values())
+    return next(mark for mark, n in found.items() if 10 * n >= most) if most else ","
+
+
+def split_tags(text: str, separator: str) -> list[str]:
+    """A cell's tags. A separator inside brackets, as in "Rail (tram, metro)", parts nothing."""
+    if text.endswith(LIST_END):
+        items = text.split(LIST_END)
+    elif _PRINTED_LIST.fullmatch(text):
+        items = [single or double for single, double in _QUOTED.findall(text)]
+    else:
+        items = _ITEMS[separator].findall(text)
+    return [tag for item in items if (tag := item.strip())]
+
+
+def are_tags(texts: Sequence[str]) -> bool:
+    """Whether these distinct cells combine a few labels freely.
+
+    Names, places and phrases have commas too, but each of their parts keeps to one position.
+    """
+    texts = texts[:_N_PROBED]
+    if not any(mark in "".join(texts) for mark in (LIST_END, *_SEPARATORS, "['", '["')):
+        return False
+    if all(re.fullmatch(r"[-+\d.,' ]+", text) and ", " not in text for text in texts):
+        return are_ticked_codes(texts)
+    separator = separator_of(texts)
+    cells = [split_tags(text, separator) for text in texts]
+    keys = [[label_key(tag) for tag in cell] for cell in cells]
+    uses = Counter(key for cell in keys for key in cell)
+    if not uses or max(map(len, uses)) > _LONGEST_TAG:
+        return False
+    is_few = len(uses) <= 12 or sum(n for n in uses.values() if n > 1) >= 0.6 * uses.total()
+    if all(text.endswith(LIST_END) or _PRINTED_LIST.fullmatch(text) for text in texts):
+        return is_few
+    several = [cell for cell in keys if len(cell) > 1]
+    repeats = sum(len({*cell}) < len(cell) for cell in several)
+    if not (several and is_few) or 20 * repeats > len(several):
+        return False
+    firsts = {cell[0] for cell in keys if cell}
+    lasts = {cell[-1] for cell in keys if cell}
+    free = (firsts & lasts) | {key for cell in several for key in cell[1:-1] if key in firsts}
+    n_free, n_all = sum(key in free for cell in several for key in cell), sum(map(len, several))
+    if n_free < n_all / 2 or (len(several) > 6 and n_free < 0.6 * n_all):
+        return False
+    return separator != "," or not _are_phrases(cells)
+
+
+def _are_phrases(cells: Sequence[Sequence[str]]) -> bool:
+    """As in "Yes, always": what follows a comma starts in lower case, and nothing else does."""
+    later = [tag for cell in cells for tag in cell[1:]]
+    is_capitalised = not any(cell[0][0].islower() for cell in cells if cell)
+    return is_capitalised and 2 * sum(tag[0].islower() for tag in later) > len(later)
+
+
+def are_ticked_codes(texts: Sequence[str]) -> bool:
+    """Whether cells such as "1,3" list the numbers of options, which rise, and are no decimals."""
+    if not all(_CODES.fullmatch(text) for text in texts):
+        return False
+    cells = [[int(code) for code in text.split(",")] for text in texts]
+    if any(len(cell) > 2 for cell in cells):
+        return True
+    pairs, codes = [cell for cell in cells if len(cell) == 2], {c for cell in cells for c in cell}
+    if not all(a < b for cell in pairs for a, b in pairwise(cell)):
+        return False
+    are_halves = {second for _, second in pairs} <= {5, 25, 75}
+    is_dense = sum(code <= 2 * len(codes) for code in codes) >= len(codes) - (len(codes) > 4)
+    return is_dense and not are_halves and len(codes) < sum(map(len, cells))
