@@ -28,6 +28,7 @@ from hetmix.linear._training import Training as Training
 from hetmix.linear._training import class_weights as class_weights
 from hetmix.linear._training import target_distribution as target_distribution
 from hetmix.linear._training import with_caps as with_caps
+from hetmix.linear._words import with_word_scores as with_word_scores
 
 __all__ = [
     "FusedGraphPenalty",

@@ -13,6 +13,7 @@ from hetmix.linear._effects import effect_frames, effect_space, effect_spreads, 
 from hetmix.linear._path import Path, check_solver, given_strengths
 from hetmix.linear._penalties import GroupPenalty
 from hetmix.linear._training import Training
+from hetmix.linear._words import with_word_scores, word_frames
 
 _DEFAULT_L1_RATIO = 0.25
 # Each strength that is tried is this share of the one before.
@@ -63,6 +64,7 @@ class AdditiveModel(TableEstimator):
         alphas, seed = given_strengths(self.alpha), seed_from(self.random_state)
         rows = self._fit_rows(X, sample_weight, self.column_weights)
         rows, outcome = with_outcome(rows, y, self._task)
+        rows = with_word_scores(rows, outcome, seed)
         n_bins = bins_for(self.n_bins, rows, max(len(outcome.classes) - 1, 1))
         space, training = model_space(rows, n_bins, self.column_weights), Training.of(rows, outcome)
         splits = training.splits(self.cv, seed) if alphas is None or len(alphas) > 1 else ()
@@ -86,7 +88,10 @@ class AdditiveModel(TableEstimator):
         check_is_fitted(self)
         sizes = dict(zip(self._layout.names, self.feature_importances_, strict=True))
         blocks = sorted(self._effects.blocks, key=lambda block: -sizes[block.inputs[0]])
-        return dict(effect_frames(blocks, self._layout, self._shares, self._effect_names()))
+        names = self._effect_names()
+        return dict(effect_frames(blocks, self._layout, self._shares, names)) | word_frames(
+            blocks, names
+        )
 
     def _as_reported(self, theta: FloatMatrix, outcome: Outcome) -> FloatMatrix:
         return theta
