@@ -1,7 +1,9 @@
 """From frames and text to values: numbers, dates and levels."""
 
 from hetmix._parse import name_heuristics
-from hetmix._parse.dates import ISO, SERIAL, is_date_format, parse_dates
+from hetmix._parse.bad_cells import BadCells, bad_cells, raise_together
+from hetmix._parse.dates import ISO, LOCAL, is_date_format, parse_dates
+from hetmix._parse.day_counts import COUNTS, are_midnights, from_counts, plausible_counts
 from hetmix._parse.detect_format import (
     LABELS,
     TextFormat,
@@ -9,7 +11,10 @@ from hetmix._parse.detect_format import (
     convention_of,
     detect_text_format,
     is_value,
+    may_be_value,
 )
+from hetmix._parse.detect_time import are_times_of_day
+from hetmix._parse.durations import HOURS, MINUTES, TIME_OF_DAY
 from hetmix._parse.frame import (
     ORIGIN,
     Frame,
@@ -22,6 +27,7 @@ from hetmix._parse.frame import (
 )
 from hetmix._parse.level_matching import (
     NUMBER,
+    SPECIAL_MISSING,
     are_one_label,
     as_level,
     is_missing_word,
@@ -30,13 +36,16 @@ from hetmix._parse.level_matching import (
     match_variants,
 )
 from hetmix._parse.level_order import find_order
-from hetmix._parse.name_heuristics import names_birth, names_date, names_identifier
+from hetmix._parse.name_heuristics import names_birth, names_date, names_identifier, names_moment
 from hetmix._parse.numbers import (
     CURRENCY,
+    DURATIONS,
+    LIMIT_RULES,
     MARKS,
     PLAIN,
     QUANTITY,
     UNIT,
+    limit_rule,
     matches,
     parse_numbers,
     split_format,

@@ -1,7 +1,7 @@
 """Dates that are written as text.
 
-A date format is a `strptime` pattern, or "excel" for a spreadsheet's count of days. ISO 8601 is
-read under every format, and a time of day may follow a pattern that has none.
+A date format is a `strptime` pattern, the name of a count of days or seconds, "local" or "time".
+ISO 8601 is read under every format, and a time of day may follow a pattern that has none.
 """
 
 import re
@@ -13,14 +13,15 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from hetmix._parse.day_counts import COUNTS, from_counts
+from hetmix._parse.durations import TIME_OF_DAY, read_times
 from hetmix._parse.name_heuristics import names_birth
 from hetmix._parse.numbers import matches, read_numbers
 from hetmix._utils import FloatVector, Level
 
 ISO = "%Y-%m-%d"
-SERIAL = "excel"
-_SERIAL_OF_1970 = 25_569
-_LAST_SERIAL = 2_958_465
+# ISO 8601 as the clock showed it: an offset is dropped, where other formats move to UTC.
+LOCAL = "local"
 # From any day of 1901 to 1999 to the same day a hundred years on.
 _CENTURY = np.timedelta64(36_525, "D")
 
@@ -41,12 +42,54 @@ _DAY = (
 )
 # Text in the shape of a date, whether or not the day exists.
 DATE_LIKE = rf"{_ISO}|(?:{_DAY}){_TIME}"
+HAS_OFFSET = r".*:\d\d(?:\.\d+)? ?(?:GMT|UTC)?[+-]\d\d?(?::?\d\d)?\b.*"
+
+_YEAR, _MONTH_NUMBER = r"(?:1[89]|20)\d\d", "(?:0?[1-9]|1[0-2])"
+_MONTHS = {
+    **{f"%b{mark}%Y": f"{_MONTH}{mark}{_YEAR}" for mark in ("-", " ", "/", ", ", "")},
+    **{f"%Y{mark}%b": f"{_YEAR}{mark}{_MONTH}" for mark in "- /"},
+    **{f"%Y{mark}%m": f"{_YEAR}{mark}(?:0[1-9]|1[0-2])" for mark in "-/"},
+    **{f"%m{mark}%Y": f"{_MONTH_NUMBER}{mark}{_YEAR}" for mark in "-/"},
+    "%YM%m": f"{_YEAR}[Mm]{_MONTH_NUMBER}",
+    "%b-%y": rf"{_SHORT_MONTH}-\d\d",
+}
+MONTH_LIKE = "|".join(_MONTHS.values())
+
+_WEEKDAY = r"^(?i:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? +"
+_ANY_ZONE = (
+    r"(?: ?(?:GMT|UTC)?[+-]\d\d?(?::?\d\d)?| ?Z| (?:UTC|[A-Z]{1,4}T))"
+    r"(?: [A-Z]{3,5}| \([^()]*\)|\[[^\]]*\])?"
+)
+_CLOCK = r"\d\d?:\d\d(?::\d\d(?:\.\d+)?)?(?: ?[AaPp][Mm])?"
+# A date with more than `DATE_LIKE` takes, as a quick first test.
+STAMP_LIKE = rf"{_WEEKDAY[1:]}.*\d.*|.*\d.*[ T:]{_CLOCK}(?:{_ANY_ZONE}|(?:{_ANY_ZONE})? \d{{4}})"
+
+
+def without_zones(texts: pa.Array) -> pa.Array:
+    """Dates without their weekday and zone, and with the year before the time."""
+    texts = pc.replace_substring_regex(texts, _WEEKDAY, "")
+    texts = pc.replace_substring_regex(texts, rf"({_CLOCK}){_ANY_ZONE}( \d{{4}})?$", r"\1\2")
+    return pc.replace_substring_regex(
+        texts, rf"^({_MONTH}) +(\d\d?) ({_CLOCK}) (\d{{4}})$", r"\1 \2 \4 \3"
+    )
+
+
+def month_pattern(texts: pa.Array) -> str | None:
+    """The pattern of texts that are all months. Seasons such as 2010-11 and 2011-12 are not."""
+    first = texts[0].as_py()
+    for pattern, shape in _MONTHS.items():
+        if re.fullmatch(shape, first) and matches(texts, shape).all():
+            is_season = pattern in ("%Y-%m", "%Y/%m")
+            if is_season and all(t[5:] == str(int(t[:4]) + 1)[2:] for t in texts.to_pylist()):
+                return None
+            return pattern
+    return None
 
 
 def is_date_format(text_format: str | None) -> bool:
-    """Whether this is "excel", or a pattern that `strptime` takes."""
+    """Whether this is a named format, or a pattern that `strptime` takes."""
     if text_format is None or not re.search("%[a-zA-Z]", text_format):
-        return text_format == SERIAL
+        return text_format in (*COUNTS, LOCAL, TIME_OF_DAY)
     try:
         pd.to_datetime(["?"], format=text_format, errors="coerce")
     except (ValueError, re.error):
@@ -77,29 +120,39 @@ def patterns_for(text: str) -> list[str]:
 
 
 def read_dates(texts: pa.Array, pattern: str | None, name: str = "") -> np.ndarray:
-    """Each trimmed text as a moment (in UTC, where it has a zone), or NaT where it is none.
+    """Each trimmed text as a moment, or NaT where it is none. A time of day falls on 1970-01-01.
 
     In a column whose `name` speaks of birth, a year of two digits is never a future one.
     """
+    if pattern == TIME_OF_DAY:
+        return np.datetime64(0, "us") + np.round(read_times(texts) * 1e6).astype("timedelta64[us]")
+    pattern = pattern if pattern is not None and is_date_format(pattern) else ISO
+    if pattern == LOCAL:
+        texts, pattern = without_zones(texts), ISO
     moments = np.full(len(texts), np.datetime64("NaT", "us"))
-    is_local = matches(texts, _LOCAL_ISO)
-    is_iso = is_local if is_local.all() else matches(texts, _ISO)
-    # Apart, since pandas 2 gives a moment without a zone that of the one before it.
-    for rows in filter(np.any, (is_local, is_iso & ~is_local)):
-        moments[rows] = _parsed(pc.replace_substring(texts.filter(rows), "UTC", "Z"), "ISO8601")
-    if is_iso.all() or (pattern is not None and not is_date_format(pattern)):
-        return moments
-    pattern = pattern or ISO
-    if pattern == SERIAL:
-        own = _from_serials(read_numbers(texts, None))
-    elif re.search("%[HIX]", pattern):
+    if not contradicts_iso(pattern):
+        is_local = matches(texts, _LOCAL_ISO)
+        is_iso = is_local if is_local.all() else matches(texts, _ISO)
+        # Apart, since pandas 2 gives a moment without a zone that of the one before it.
+        for rows in filter(np.any, (is_local, is_iso & ~is_local)):
+            moments[rows] = _parsed(pc.replace_substring(texts.filter(rows), "UTC", "Z"), "ISO8601")
+        if is_iso.all():
+            return moments
+    if pattern in COUNTS:
+        own = from_counts(read_numbers(texts, None), pattern)
+    elif re.search("%[HIXaA]", pattern):
         own = _parsed(texts, pattern)
     else:
-        own = _with_time(texts, pattern)
+        own = _with_time(without_zones(texts), pattern)
+        own = np.where(np.isnat(moments) | (pattern != ISO), own, moments)
     if "%y" in pattern and names_birth(name):
         is_future = own.astype("datetime64[Y]") > np.datetime64("now", "Y")
         own = np.where(is_future, own - _CENTURY, own)
     return np.where(np.isnat(own), moments, own)
+
+
+def contradicts_iso(pattern: str) -> bool:
+    return pattern.startswith("%Y-%d")
 
 
 def _parsed(texts: pa.Array, pattern: str) -> np.ndarray:
@@ -122,11 +175,6 @@ def _far_off(text: str, pattern: str) -> np.datetime64:
         return np.datetime64("NaT", "us")
     offset = np.timedelta64(moment.utcoffset() or 0, "us")
     return np.datetime64(moment.replace(tzinfo=None), "us") - offset
-
-
-def _from_serials(days: FloatVector) -> np.ndarray:
-    days = np.where((days > 0) & (days <= _LAST_SERIAL), days - _SERIAL_OF_1970, np.nan)
-    return np.datetime64(0, "us") + np.round(days * 86_400).astype("timedelta64[s]")
 
 
 def _with_time(texts: pa.Array, pattern: str) -> np.ndarray:

@@ -1,17 +1,38 @@
 """Judge, from all of its cells, whether a column of text spells numbers or dates, and how."""
 
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from hetmix._parse.dates import DATE_LIKE, ISO, is_date_format, patterns_for, read_dates
+from hetmix._parse.bad_cells import BadCells, bad_cells
+from hetmix._parse.dates import (
+    DATE_LIKE,
+    HAS_OFFSET,
+    ISO,
+    LOCAL,
+    MONTH_LIKE,
+    STAMP_LIKE,
+    is_date_format,
+    patterns_for,
+    read_dates,
+    without_zones,
+)
+from hetmix._parse.day_counts import COUNTS
+from hetmix._parse.detect_time import time_format
+from hetmix._parse.durations import TIME_LIKE
 from hetmix._parse.level_order import find_order
+from hetmix._parse.name_heuristics import names_numbered
 from hetmix._parse.numbers import (
+    ABBREVIATED,
+    CURRENCY,
+    DURATIONS,
     LOOKALIKES,
     MARKS,
+    PAST_LIMIT,
     PLAIN,
     QUANTITY,
     common_unit,
@@ -21,7 +42,7 @@ from hetmix._parse.numbers import (
     split_format,
 )
 from hetmix._parse.string_column import StringColumn, are_whole
-from hetmix._utils import BoolArray, FloatVector, HetmixError
+from hetmix._utils import BoolArray, FloatVector
 
 # Leading zeros, or more digits than a float holds, mark a code whose spelling matters.
 _CODE = r"\+?0[0-9]+|[+-]?[0-9]{16,}"
@@ -30,6 +51,9 @@ _OPEN = r"[+-]?(?:[1-9][0-9]{0,2}\.[0-9]{3}|[0-9]+)|[^0-9]*"
 _FEW = 12
 _COMPILING_PAYS = 500
 _VALUE = re.compile(rf"{QUANTITY}|{DATE_LIKE}|\d\d?:\d\d(?::\d\d)?|[+-]?[Ii]nf")
+_ANY_VALUE = re.compile("|".join([_VALUE.pattern, ABBREVIATED, MONTH_LIKE, STAMP_LIKE, TIME_LIKE]))
+# A number with a series' letter, such as a cancelled invoice's.
+_LETTERED = r"[A-Z]{1,3}[-/]?[0-9]{4,}[A-Z]?|[0-9]{4,}[-/]?[A-Z]{1,2}"
 
 
 @dataclass(frozen=True)
@@ -53,6 +77,11 @@ def is_value(text: str) -> bool:
     return len(text) < 80 and _VALUE.fullmatch(text.translate(LOOKALIKES)) is not None
 
 
+def may_be_value(text: str) -> bool:
+    """The same for the looser spellings that only a whole column can confirm, as a month's."""
+    return len(text) < 100 and _ANY_VALUE.fullmatch(text.translate(LOOKALIKES)) is not None
+
+
 def convention_of(text_format: str) -> str | None:
     """What a format has in common with others: its decimal mark, or which field is first."""
     if (number := split_format(text_format)) is not None:
@@ -61,11 +90,11 @@ def convention_of(text_format: str) -> str | None:
 
 
 def detect_text_format(
-    column: StringColumn, given: str | None, kind: str | None = None
+    column: StringColumn, given: str | None, kind: str | None = None, limits: str | None = None
 ) -> TextFormat:
     """Judge a column under the format that the schema gives, and as the `kind` that it gives.
 
-    A few cells that do not fit the rest are an error.
+    A few cells that do not fit the rest are an error. `limits` is a rule for those like "<0.1".
     """
     number_format = given if split_format(given) else None
     date_format = given if is_date_format(given) else None
@@ -77,37 +106,46 @@ def detect_text_format(
         return TextFormat("date", (ISO,))
     if kind is None and given is None and not _has_values(column.texts):
         return LABELS
+    is_own = kind == "date" and date_format is not None
+    if not is_own and number_format not in DURATIONS and (found := time_format(column, kind)):
+        return TextFormat("number" if found in DURATIONS else "date", (found,))
     if kind != "number":
         spelled = _dates(column, date_format, kind == "date")
         if spelled is not LABELS:
             return spelled
-    return _numbers(column, number_format, kind == "number")
+    if limits is None or not matches(column.texts, f"{PAST_LIMIT}.*").any():
+        return _numbers(column, number_format, kind == "number")
+    with suppress(BadCells):  # ordered labels, such as 1, 2 and >2, stay so
+        if (spelled := _numbers(column, number_format, kind == "number")).kind != "mixed":
+            return spelled
+    return _numbers(column, number_format, kind == "number", f" <{limits}")
 
 
-def ambiguous(column: StringColumn, spelled: TextFormat) -> HetmixError:
+def ambiguous(column: StringColumn, spelled: TextFormat) -> BadCells:
     """The error that asks which of several formats is meant."""
     read = read_dates if spelled.kind == "date" else read_numbers
-    first, second, *_ = (read(column.texts, text_format) for text_format in spelled.formats)
-    differs = (first != second) & ~column.is_missing
-    at = int(differs.argmax())
-    if spelled.kind == "date":
-        one, other = (f"{m[at].item().day} {m[at].item():%B %Y}" for m in (first, second))
-        cause = "the dates fit both the day first and the month first"
-    else:
-        one, other = (f"{numbers[at]:.15g}" for numbers in (first, second))
+    readings = [read(column.texts, text_format) for text_format in spelled.formats]
+    differs = (readings[0] != readings[1]) & ~column.is_missing
+    at, options = int(differs.argmax()), list(spelled.formats)
+    if spelled.kind == "number":
+        shown = [f"{numbers[at]:.15g}" for numbers in readings[:2]]
         cause = "no cell shows which mark is the decimal one"
-    options = " or ".join(f'--format "{column.name}={option}"' for option in spelled.formats)
-    return column.error(
-        differs,
-        f"may be {one} or {other}: {cause}.\nSay which with {options} (in a schema: formats).",
-    )
+    else:
+        shown = [f"{m[at].item().day} {m[at].item():%B %Y}" for m in readings]
+        cause = "the dates fit both the day first and the month first"
+    if options[0] in COUNTS:
+        cause = "the origin of days is 1900 in Excel, 1960 in Stata and SAS, and 1970 in R"
+        options.append(PLAIN)
+    flags = " or ".join(f'--format "{column.name}={option}"' for option in options)
+    finding = column.error(differs, f"may be {' or '.join(shown)}: {cause}.")
+    return bad_cells(column.name, str(finding), f"Say which with {flags} (in a schema: formats).")
 
 
 def _has_values(texts: pa.Array) -> bool:
     # Arrow compiles a pattern anew at each call, which a wide table of labels would pay dearly.
     if len(texts) <= _COMPILING_PAYS:
-        return any(map(is_value, texts.to_pylist()))
-    return bool(matches(in_ascii(texts), _VALUE.pattern).any())
+        return any(map(may_be_value, texts.to_pylist()))
+    return bool(matches(in_ascii(texts), _ANY_VALUE.pattern).any())
 
 
 def _with_points(column: StringColumn) -> TextFormat:
@@ -119,11 +157,14 @@ def _with_points(column: StringColumn) -> TextFormat:
 
 def _dates(column: StringColumn, given: str | None, is_declared: bool) -> TextFormat:
     texts, counts = column.texts, column.counts * ~column.is_missing
-    is_like = matches(texts, DATE_LIKE) & ~column.is_missing
+    bare = without_zones(texts) if matches(texts, STAMP_LIKE).any() else texts
+    is_like = matches(bare, DATE_LIKE) & ~column.is_missing
     is_mostly = 2 * counts[is_like].sum() > counts.sum() and not column.is_named_as_code
     if not (is_mostly or is_declared or given):
         return LABELS
-    patterns = [given] if given else _likely_patterns(texts.filter(is_like))
+    patterns = [given] if given else _likely_patterns(bare.filter(is_like))
+    if not given and patterns == [ISO] and matches(texts, HAS_OFFSET).any():
+        patterns = [LOCAL]
     moments = {pattern: read_dates(texts, pattern) for pattern in patterns}
     best = max(patterns, key=lambda pattern: counts[~np.isnat(moments[pattern])].sum())
     fits = ~np.isnat(moments[best])
@@ -149,16 +190,25 @@ def _likely_patterns(dates: pa.Array) -> list[str]:
     return list(dict.fromkeys(p for text in examples for p in patterns_for(text))) or [ISO]
 
 
-def _numbers(column: StringColumn, given: str | None, is_declared: bool) -> TextFormat:
+def _numbers(
+    column: StringColumn, given: str | None, is_declared: bool, rule: str = ""
+) -> TextFormat:
     texts, counts = in_ascii(column.texts), column.counts * ~column.is_missing
     is_like = matches(texts, QUANTITY) | matches(texts, "[+-]?(?i:inf|infinity)")
+    if given in DURATIONS:
+        is_like = matches(texts, TIME_LIKE)
+    if is_abbreviated := _are_abbreviated(texts, is_like | column.is_missing):
+        is_like = ~column.is_missing
     if not is_declared:
         if not counts.any() or (not given and 2 * counts[is_like].sum() < counts.sum()):
             return LABELS
         if _are_codes(column, texts):
             return LABELS
     unit = "" if given else common_unit(texts, counts)
+    if is_abbreviated:
+        unit = f"{unit if re.fullmatch(CURRENCY, unit) else ''}k"
     formats = [given] if given else [f"{marks} {unit}".strip() for marks in MARKS]
+    formats = [text_format + rule for text_format in formats]
     numbers = {text_format: read_numbers(texts, text_format) for text_format in formats}
     sizes = {text_format: counts[~np.isnan(found)].sum() for text_format, found in numbers.items()}
     best = max(formats, key=sizes.__getitem__)
@@ -176,6 +226,13 @@ def _numbers(column: StringColumn, given: str | None, is_declared: bool) -> Text
     return TextFormat("number", (point,) if agree else (point, comma))
 
 
+def _are_abbreviated(texts: pa.Array, are_others: BoolArray) -> bool:
+    """Whether some cells are like 36.9k, and all others numbers. Alone, 1B and 2B are labels."""
+    if are_others.all() or not (matches(texts, ABBREVIATED) | are_others).all():
+        return False
+    return bool(matches(texts.filter(~are_others), f".*(?:[k.,]|[0-9]0K|{CURRENCY}).*").any())
+
+
 def _are_codes(column: StringColumn, texts: pa.Array) -> bool:
     if column.is_named_as_code:
         return not (matches(texts, r"(?:[1-9][0-9]{0,14}|0)(?:\.0)?") | column.is_missing).all()
@@ -190,6 +247,9 @@ def _are_strays(column: StringColumn, numbers: FloatVector, is_like: BoolArray, 
     n_fitting, n_strays = column.counts[fits].sum(), column.counts[strays].sum()
     n_distinct, are_counts = present.sum(), are_whole(numbers[fits])
     repeats = n_fitting + n_strays >= 2 * n_distinct
+    n_lettered = column.counts[strays & matches(column.texts, _LETTERED)].sum()
+    if are_counts and (2 * n_lettered > n_strays or names_numbered(column.name)):
+        return False
     if n_fitting < n_strays:
         is_ordered = n_distinct <= 30 and find_order(column.texts.filter(present).to_pylist())
         is_varied = n_distinct > _FEW or not repeats

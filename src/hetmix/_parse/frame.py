@@ -136,9 +136,19 @@ def as_frame(data: Any) -> Frame:
     if isinstance(data, pd.DataFrame):
         return _from_pandas(data)
     if hasattr(data, "__arrow_c_stream__") and len(getattr(data, "shape", ())) == 2:
-        table = data.to_arrow() if hasattr(data, "to_arrow") else pa.table(data)
+        table = _from_polars(data) if hasattr(data, "to_arrow") else pa.table(data)
         return Frame(tuple(table.column_names), table.num_rows, table.column)
     return _from_array(data)
+
+
+def _from_polars(data: Any) -> pa.Table:
+    """Arrow has no integers of 128 bits, which polars gives for large sums."""
+    for name, kind in dict(getattr(data, "schema", {})).items():
+        if str(kind).endswith("Int128"):
+            short = data[name].cast(int, strict=False)
+            fits = short.null_count() == data[name].null_count()
+            data = data.with_columns(short if fits else data[name].cast(float))
+    return data.to_arrow()
 
 
 def _from_pandas(data: pd.DataFrame) -> Frame:

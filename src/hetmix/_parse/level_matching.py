@@ -9,10 +9,13 @@ import numpy as np
 
 from hetmix._utils import UNSEEN, IntVector, Level
 
+# Stata and SAS tell the reasons for a missing value apart.
+SPECIAL_MISSING = tuple(f".{letter}" for letter in "abcdefghijklmnopqrstuvwxyz_")
 # What stands for a missing value among numbers or dates. Among labels, most of these are labels.
 MISSING_WORDS = frozenset(
     ("", "?", "na", "n/a", "n.a.", "nan", "nat", "null", "none", "missing", "<na>", "\\n", ".",
-     "..", "-", "--", "–", "—", "#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!")
+     "..", "-", "--", "–", "—", "#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!",
+     *SPECIAL_MISSING)
 )  # fmt: skip
 NUMBER = r"[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]{1,3})?"
 _NUMBER = re.compile(NUMBER)

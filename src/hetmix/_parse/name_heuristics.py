@@ -47,6 +47,13 @@ _NUMBERED_WORDS = _CODE_WORDS | _THING_WORDS | {"batch", "lot", "room", "bed", "
 _NUMBERED_WORDS |= {"invoice", "ticket", "serial", "machine", "device", "shop", "plant", "unit"}
 _DATE_WORDS = {"date", "dob", "datum", "birthdate", "birthday", "datetime", "fecha"}
 _BIRTH_WORDS = {"dob", "birth", "birthdate", "birthday", "born", "dateofbirth", "brthdt"}
+_MOMENT_WORDS = {"timestamp", "time", "ts", "epoch", "unix", "unixtime", "utc", "at", "when", "dt"}
+_MOMENT_WORDS |= {"created", "updated", "modified", "start", "end", "started", "ended", "posted"}
+_DURATION_WORDS = {"duration", "dur", "elapsed", "length", "spent", "taken", "wait", "waiting"}
+_DURATION_WORDS |= {"total", "runtime", "hours", "delay", "travel", "gap", "split", "net", "chip"}
+_BRIEF_WORDS = {"pace", "lap", "song", "track", "sec", "secs", "seconds", "mmss", "ss", "call"}
+_CLOCK_WORDS = {"start", "end", "arrival", "departure", "arrived", "bedtime", "bed", "wake"}
+_CLOCK_WORDS |= {"clock", "tod", "hour", "at", "onset", "uhrzeit", "heure", "hora", "opens", "day"}
 _CLINICAL_CODE = re.compile(
     r"(.* )?((icd ?(9|10|11)( ?cm)?|snomed)( code)?"
     r"|(icd|cpt|drg|dx|diag|diagnosis|procedure) ?code) ?\d*|(dx|diag|diagnosis) ?\d+"
@@ -199,3 +206,21 @@ def names_date(name: str) -> bool:
     words = _words(name)
     is_amount = {"to", "since", "from", "days"} & set(words)  # "sales to date"
     return bool({*words[:1], *words[-1:]} & _DATE_WORDS) and not is_amount
+
+
+def names_moment(name: str) -> bool:
+    words = _words(name)
+    return bool({*words[:1], *words[-1:]} & _MOMENT_WORDS) and not names_duration(name)
+
+
+def names_duration(name: str) -> bool:
+    return bool(set(_words(name)) & (_DURATION_WORDS | _BRIEF_WORDS - {"call"}))
+
+
+def names_brief(name: str) -> bool:
+    """Whether it is a duration that people write in minutes and seconds."""
+    return bool(set(_words(name)) & _BRIEF_WORDS)
+
+
+def names_clock(name: str) -> bool:
+    return bool(set(_words(name)) & _CLOCK_WORDS) and not names_duration(name)

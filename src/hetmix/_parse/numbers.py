@@ -1,7 +1,8 @@
 """Numbers that are written as text.
 
 A number format is a spelling of 1234.5, optionally followed by a space and a unit that cells may
-carry: "1.234,5", "1234.5 kg", "1,234.5 $".
+carry: "1.234,5", "1234.5 kg", "1,234.5 $". The unit "k" stands for any of k, M and B. Last may
+come a rule for values past a detection limit: "1234.5 <half". A duration's format is one too.
 """
 
 import re
@@ -11,6 +12,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from hetmix._parse.durations import HOURS, MINUTES, read_durations
 from hetmix._utils import FloatVector, Level
 
 PLAIN = "1234.5"
@@ -35,6 +37,12 @@ QUANTITY = (
     rf"(?:(?:[<>≤≥~≈]=?|ca\.?|approx\.?|about) ?)?[-+(]?(?:{CURRENCY} ?)?[-+(]?[.,]?[0-9]+"
     rf"(?:[.,][0-9]+|[' ][0-9]{{3}})*\.?(?:[eE][-+]?[0-9]+)?(?: ?(?:{UNIT}|{CURRENCY}))?[-)*+?]?"
 )
+DURATIONS = (HOURS, MINUTES)
+# What a value below a detection limit is taken for, as a share of it. One above is the limit.
+LIMIT_RULES = {"limit": 1.0, "half": 0.5}
+PAST_LIMIT = r"[<>≤≥]=? ?"
+ABBREVIATED = rf"[-+(]?(?:{CURRENCY} ?)?[-+]?[0-9][0-9.,]* ?(?:[kKMB]|bn|mn)(?: ?{CURRENCY})?\)?"
+_POWERS = {"[kK]": "e3", "M|mn": "e6", "B|bn": "e9"}
 LOOKALIKES = str.maketrans(
     {"−": "-", "–": "-", "’": "'", "\u00a0": " ", "\u202f": " ", "\u2009": " "}
     | {chr(ord(character) + 0xFEE0): character for character in "0123456789+-.,%$()"}
@@ -43,12 +51,17 @@ LOOKALIKES = str.maketrans(
 
 def split_format(text_format: str | None) -> tuple[str, str] | None:
     """The spelling of 1234.5 and the unit, or None if this is not a number format."""
+    if text_format in DURATIONS:
+        return PLAIN, str(text_format)
+    spelling = (text_format or "").removesuffix(f" <{limit_rule(text_format)}")
     for marks in MARKS:
-        if text_format is not None and (
-            text_format == marks or text_format.startswith(marks + " ")
-        ):
-            return marks, text_format[len(marks) :].strip()
+        if spelling == marks or spelling.startswith(marks + " "):
+            return marks, spelling[len(marks) :].strip()
     return None
+
+
+def limit_rule(text_format: str | None) -> str | None:
+    return next((rule for rule in LIMIT_RULES if (text_format or "").endswith(f" <{rule}")), None)
 
 
 def matches(texts: pa.Array, pattern: str) -> np.ndarray:
@@ -75,7 +88,16 @@ def read_numbers(texts: pa.Array, text_format: str | None) -> FloatVector:
     """Each trimmed text as a number, or NaN where it is not one in that format."""
     marks, unit = split_format(text_format) or (PLAIN, "")
     thousands, decimal = MARKS[marks]
-    texts = in_ascii(texts)
+    texts, shares = in_ascii(texts), None
+    if unit in DURATIONS:
+        return read_durations(texts, unit)
+    if rule := limit_rule(text_format):
+        shares = np.where(matches(texts, "[<≤][^-]*"), LIMIT_RULES[rule], 1)
+        texts = pc.replace_substring_regex(texts, f"^{PAST_LIMIT}", "")
+    if re.fullmatch(f"{CURRENCY}?k", unit):
+        unit = unit.removesuffix("k")
+        for letters, power in _POWERS.items():
+            texts = pc.replace_substring_regex(texts, rf"([0-9]) ?(?:{letters})\b", rf"\1{power}")
     if unit:
         sign = re.escape(unit)
         before = rf"^([-+(]?){sign} ?|" if re.fullmatch(CURRENCY, unit) else "()$^|"
@@ -94,7 +116,8 @@ def read_numbers(texts: pa.Array, text_format: str | None) -> FloatVector:
         texts = pc.replace_substring(texts, thousands, "")
     if decimal != ".":
         texts = pc.replace_substring(texts, decimal, ".")
-    return np.asarray(texts.cast(pa.float64()))
+    numbers = np.asarray(texts.cast(pa.float64()))
+    return numbers if shares is None else numbers * shares
 
 
 def parse_numbers(values: Sequence[Level], text_format: str | None) -> FloatVector:

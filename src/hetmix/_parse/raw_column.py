@@ -11,7 +11,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from hetmix._parse.dates import parse_dates
+from hetmix._parse.dates import LOCAL, parse_dates
 from hetmix._parse.level_matching import is_missing_word, match_levels
 from hetmix._parse.numbers import parse_numbers
 from hetmix._parse.tags import LIST_END
@@ -110,11 +110,15 @@ class RawColumn:
         return self._readings[key]
 
     def dates(self, missing: Sequence[Level] = (), pattern: str | None = None) -> FloatVector:
-        """Seconds since 1970 (in UTC, where there is a time zone), with NaN for missing values."""
+        """Seconds since 1970, or since midnight, with NaN for missing values.
+
+        Where there is a time zone they are in UTC, unless the format is "local".
+        """
         key = ("date", *missing, pattern)
         if key not in self._readings:
-            if self.kind == "date":
-                seconds = floats(self.array)
+            if self.kind == "date" or pa.types.is_temporal(self.array.type):
+                is_local = pattern == LOCAL and getattr(self.array.type, "tz", None)
+                seconds = floats(pc.local_timestamp(self.array) if is_local else self.array)
                 seconds = np.where(np.isin(seconds, parse_dates(missing, pattern)), np.nan, seconds)
             else:
                 seconds = self.parsed(
@@ -196,7 +200,7 @@ def _to_arrow(data: Any) -> tuple[pa.ChunkedArray, bool]:
         if isinstance(data.dtype, pd.PeriodDtype):
             data = data.dt.to_timestamp()
         elif isinstance(data.dtype, pd.IntervalDtype):
-            data = data.astype("category")
+            data = data.astype("category").cat.as_ordered()
         if isinstance(data.dtype, pd.CategoricalDtype):
             data = _from_categorical(data.array)
         elif isinstance(data.dtype, np.dtype) and data.dtype.kind == "f":

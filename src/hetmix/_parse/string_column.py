@@ -8,12 +8,23 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from hetmix._parse.dates import read_dates
+from hetmix._parse.bad_cells import BadCells, bad_cells
+from hetmix._parse.dates import contradicts_iso, read_dates
+from hetmix._parse.durations import TIME_OF_DAY
 from hetmix._parse.level_matching import MISSING_WORDS
 from hetmix._parse.name_heuristics import names_no_quantity
-from hetmix._parse.numbers import PLAIN, read_numbers
+from hetmix._parse.numbers import DURATIONS, PAST_LIMIT, PLAIN, limit_rule, matches, read_numbers
 from hetmix._parse.raw_column import RawColumn, is_text
-from hetmix._utils import BoolArray, FloatVector, HetmixError, IntVector, Level, count, quote
+from hetmix._utils import (
+    BoolArray,
+    FloatVector,
+    HetmixError,
+    IntVector,
+    Level,
+    count,
+    listing,
+    quote,
+)
 
 _MISSING_WORDS = pa.array(sorted(MISSING_WORDS))
 _USUAL_MISSING = pa.array(["", "NA", "?", "NaN", "nan", "N/A", "NULL", "null", "."])
@@ -125,13 +136,18 @@ class StringColumn:
 
     @cached_property
     def plain_dates(self) -> pa.ChunkedArray | None:
-        """The column by Arrow's fast conversion, if it is ISO dates and the usual blanks."""
+        """The column by Arrow's fast conversion, if it is ISO dates without offsets, or blanks."""
         if not self.first_cells or any(cell[4:5] != "-" for cell in self.first_cells):
             return None
-        for zone in (None, "UTC"):
-            if (dates := self._cast(pa.timestamp("us", zone))) is not None:
-                return dates.cast(pa.timestamp("us"))
-        return None
+        if (dates := self._cast(pa.timestamp("us"))) is not None:
+            return dates
+        dates = self._cast(pa.timestamp("us", "UTC"))
+        if (
+            dates is None
+            or not pc.all(pc.ends_with(self.cells.filter(dates.is_valid()), "Z")).as_py()
+        ):
+            return None
+        return dates.cast(pa.timestamp("us"))
 
     def _cast(self, kind: pa.DataType) -> pa.ChunkedArray | None:
         try:
@@ -153,7 +169,12 @@ class StringColumn:
         return set(pc.unique(self.cells.filter(plain.is_null())).to_pylist()) - {"", None}
 
     def numbers(self, text_format: str) -> pa.ChunkedArray:
-        """Integers where all are written as such, and floats otherwise."""
+        """Integers where all are written as such, durations as such, and floats otherwise."""
+        if text_format in DURATIONS:
+            seconds = read_numbers(self.texts, text_format)
+            self._require(np.abs(seconds) < 1e12, "a duration", text_format)
+            ticks = np.round(np.where(self.is_missing, np.nan, seconds) * 1e6)
+            return self.spread(pa.array(ticks.astype("timedelta64[us]")))
         if self.plain_numbers is not None and (
             text_format == PLAIN or pa.types.is_integer(self.plain_numbers.type)
         ):
@@ -162,34 +183,41 @@ class StringColumn:
         self._require(~np.isnan(numbers), "a number", text_format)
         decimal = "," if ",5" in text_format else "."
         has_fraction = np.asarray(pc.match_substring(self.texts, decimal)) & ~self.is_missing
+        has_fraction |= limit_rule(text_format) is not None  # half of a later limit may have one
         numbers = pa.array(numbers, mask=self.is_missing)
         if not has_fraction.any() and are_whole(np.asarray(numbers.drop_null())):
             numbers = numbers.cast(pa.int64())
         return self.spread(numbers)
 
     def dates(self, pattern: str) -> pa.ChunkedArray:
-        if self.plain_dates is not None and not self.missing and not pattern.startswith("%Y-%d"):
+        is_plain = pattern != TIME_OF_DAY and not contradicts_iso(pattern)
+        if is_plain and not self.missing and self.plain_dates is not None:
             return self.plain_dates
         moments = read_dates(self.texts, pattern, self.name)
         self._require(~np.isnat(moments), "a date", pattern)
-        return self.spread(pa.array(moments, mask=self.is_missing))
+        dates = pa.array(moments, mask=self.is_missing)
+        return self.spread(dates.cast(pa.time64("us")) if pattern == TIME_OF_DAY else dates)
 
     def _require(self, fits: BoolArray, what: str, text_format: str) -> None:
         if not (fits | self.is_missing).all():
             raise self.stray(fits, what, text_format)
 
-    def stray(self, fits: BoolArray, what: str, text_format: str) -> HetmixError:
-        """The error for the first cell that is neither a missing value nor what the others are."""
-        n_fitting = self.counts[fits & ~self.is_missing].sum()
-        verb = "is" if n_fitting == 1 else "are"
-        counted = "at least " * self.is_sample + count(n_fitting, "other value")
+    def stray(self, fits: BoolArray, what: str, text_format: str) -> BadCells:
+        """The error for the cells that are neither missing values nor what the others are."""
+        n_fitting, is_bad = self.counts[fits & ~self.is_missing].sum(), ~(fits | self.is_missing)
+        verb, at_least = "is" if n_fitting == 1 else "are", "at least " * self.is_sample
+        counted = at_least + count(n_fitting, "other value")
         others = f", as {counted} in the column {verb}" if n_fitting else ""
-        spelled = "" if text_format == PLAIN else f" in the format {quote(text_format)}"
-        return self.error(
-            ~(fits | self.is_missing),
-            f"is not {what}{spelled}{others}.\nCorrect the cell, or pass --nominal "
-            f"{quote(self.name)}, --missing or --format (in a schema: nominal, missing, formats).",
-        )
+        what = "a time of day" if text_format == TIME_OF_DAY else what
+        is_usual = text_format in (PLAIN, TIME_OF_DAY)
+        spelled = "" if is_usual else f" in the format {quote(text_format)}"
+        finding = str(self.error(is_bad, f"is not {what}{spelled}{others}."))
+        bad = self.texts.filter(is_bad)
+        if (n_bad := self.counts[is_bad].sum()) > 1:
+            shown = listing(pc.unique(bad).to_pylist(), 8)
+            finding += f" In all, {at_least}{n_bad:,} cells are not: {shown}."
+        are_past_limit = what == "a number" and matches(bad, f"{PAST_LIMIT}[-.,0-9].*").any()
+        return bad_cells(self.name, finding, are_past_limit=bool(are_past_limit))
 
     def error(self, is_wrong: Any, problem: str) -> HetmixError:
         """An error that gives the place and the value of the first wrong cell."""

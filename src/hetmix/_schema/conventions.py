@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from hetmix._parse import (
     CURRENCY,
+    DURATIONS,
     PLAIN,
     StringColumn,
     TextFormat,
@@ -59,7 +60,7 @@ class Conventions:
             point = by_convention["point"]
             # Semicolons are the separator of the countries that write a decimal comma.
             is_usual = point.startswith(PLAIN) and self._separator != ";"
-            if is_usual or self._separator == "," or point.endswith((" $", " £")):
+            if is_usual or self._separator == "," or re.search(" [$£]", point):
                 return point
         raise ambiguous(column, found)
 
@@ -69,4 +70,7 @@ def has_same_unit(found: TextFormat, fitted: str | None) -> bool:
     if found.kind != "number":
         return True
     unit, before = ((split_format(s) or ("", ""))[1] for s in (found.formats[0], fitted))
-    return unit in ("", before) or (not before and bool(re.fullmatch(CURRENCY, unit)))
+    if unit in DURATIONS:
+        return before in ("", unit)
+    is_same = unit in ("", before, before.removesuffix("k"))
+    return is_same or (not before and bool(re.fullmatch(CURRENCY, unit)))

@@ -90,7 +90,7 @@ class Converter:
     def _dates(self, column: StringColumn) -> pa.ChunkedArray:
         """A missing code stands for its moment, however the cell spells that."""
         dates = column.dates(self.format)
-        if not column.missing:
+        if not column.missing or pa.types.is_time(dates.type):
             return dates
         seconds = (np.asarray(dates) - np.datetime64(0, "us")) / np.timedelta64(1, "s")
         return pc.if_else(np.isin(seconds, parse_dates(column.missing, None)), None, dates)

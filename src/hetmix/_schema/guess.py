@@ -13,9 +13,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from hetmix._parse import (
+    DURATIONS,
     ISO,
     PADDING,
     PLAIN,
+    TIME_OF_DAY,
     Labels,
     RawColumn,
     StringColumn,
@@ -24,6 +26,7 @@ from hetmix._parse import (
     find_order,
     is_missing_word,
     is_value,
+    may_be_value,
 )
 from hetmix._parse import name_heuristics as heuristics
 from hetmix._schema.personal import NAMES, are_personal_numbers, personal_labels
@@ -49,6 +52,9 @@ class Guess:
     identifies: str | None = None
 
 
+_TIMES = Guess("datetime", "every value is a time of day")
+
+
 @dataclass(frozen=True)
 class Extent:
     """What is known of a whole column, of which the rows at hand are a sample.
@@ -69,25 +75,42 @@ def guess_scale(
     declared: str | None = None,
     whole: Extent | None = None,
 ) -> Guess:
-    """`declared` is "numeric" or "nominal" if the file's format says so."""
+    """`declared` is what the file's format says: "numeric", "nominal", "ordinal", or "labels"."""
     guess = _guess(raw, missing, text_format, whole)
     is_estimated = whole and not whole.is_exact and guess.scale != "datetime"
     if is_estimated and raw.kind in ("number", "label"):
         guess = replace(guess, reason=f"{guess.reason} (from a sample)")
-    if declared == "numeric" and raw.kind == "number" and guess.scale in ("nominal", "ordinal"):
-        return replace(_quantity(raw.numbers(missing)), reason="declared numeric in the file")
-    if declared == "nominal" and raw.kind == "label" and guess.scale not in ("id", "nominal"):
-        return Guess("nominal", "declared as labels in the file")
-    return guess
+    return guess if declared is None else _as_declared(guess, raw, missing, declared)
+
+
+def _as_declared(guess: Guess, raw: RawColumn, missing: Sequence[Level], declared: str) -> Guess:
+    if raw.kind == "number" and guess.scale not in ("id", "ignore"):
+        if declared == "numeric" and guess.scale in ("nominal", "ordinal"):
+            return replace(_quantity(raw.numbers(missing)), reason="declared numeric in the file")
+        if declared == "ordinal":
+            ranks = sorted(raw.labels(missing).values, key=float)
+            return Guess("ordinal", "declared ordinal in the file", ranks)
+        if declared == "nominal":
+            return replace(
+                guess, scale="nominal", reason="declared nominal in the file", levels=None
+            )
+    if raw.kind != "label" or declared == "numeric" or guess.scale in ("id", "nominal"):
+        return guess
+    if declared == "labels" and guess.scale == "ordinal":
+        stored = [label for label in raw.labels(missing).values if label in (guess.levels or ())]
+        return replace(guess, levels=stored) if stored[::-1] == guess.levels else guess
+    return Guess("nominal", "declared as labels in the file")
 
 
 def read_scale(raw: RawColumn, missing: Sequence[Level], text_format: str | None) -> Guess:
     """The scale by the values alone: no rule about names applies, and no column is left out."""
+    if pa.types.is_time(raw.array.type):
+        return _TIMES
     if raw.kind != "label":
         scales = {"number": "interval", "ordered": "ordinal", "date": "datetime"}
         return _of_lists(raw) or Guess(scales.get(raw.kind, "nominal"), "its type says so")
     labels = raw.labels(missing)
-    if guess := _recognised(labels):
+    if guess := _recognised(labels, text_format):
         return guess
     if found := _spelled(StringColumn(raw, missing, is_named=False), labels, text_format):
         scale = "datetime" if found[0] == "date" else "interval"
@@ -115,6 +138,10 @@ def _guess(
         )
     if raw.kind == "date":
         return Guess("datetime", "every value is a date")
+    if pa.types.is_time(raw.array.type) and raw.array.null_count < len(raw.array):
+        return _TIMES
+    if pa.types.is_duration(raw.array.type) and raw.array.null_count < len(raw.array):
+        return _durations(raw.numbers(missing))
     if raw.kind == "number":
         numbers = raw.numbers(missing)
         guess = _long_identifier(raw, numbers, whole)
@@ -127,16 +154,17 @@ def _guess(
         return Guess("ignore", "every cell is empty")
     if not all(isinstance(value, str) for value in labels.values):
         return Guess("nominal", "its type is a category or a truth value")
-    guess = _recognised(labels) or _guess_written(
+    guess = _recognised(labels, text_format) or _guess_written(
         StringColumn(raw, missing), labels, text_format, whole
     )
     return guess or _guess_labels(raw.name, labels, whole)
 
 
-def _recognised(labels: Labels) -> Guess | None:
+def _recognised(labels: Labels, text_format: str | None = None) -> Guess | None:
     probed = (str(value).strip(PADDING) for value in labels.values[:_N_PROBED])
     texts = list(dict.fromkeys(text for text in probed if not is_missing_word(text)))
-    if texts and isinstance(labels.values[0], str):
+    is_spelled = text_format is not None and all(map(is_value, texts))
+    if texts and isinstance(labels.values[0], str) and not is_spelled:
         for name, scale in SCALES.items():
             if reason := scale.recognise(texts):
                 return Guess(name, reason)
@@ -243,13 +271,17 @@ def _quantity(numbers: FloatVector) -> Guess:
     return Guess("ratio", f"{values}, none negative")
 
 
+def _durations(seconds: FloatVector) -> Guess:
+    return replace(_quantity(seconds), reason="durations, in seconds")
+
+
 def _spelled(column: StringColumn, labels: Labels, given: str | None) -> tuple[str, str] | None:
     """For text that spells a "number" or a "date" in every cell: which, and in what format."""
     if not column.raw.is_text:
         return None
     # Most columns are plain labels, and are spared a second pass over their rows.
     firsts = (str(text).strip(PADDING) for text in labels.values[:_N_PROBED])
-    if given is None and not any(map(is_value, firsts)):
+    if given is None and not any(map(may_be_value, firsts)):
         return None
     found = detect_text_format(column, given)
     if found.kind not in ("number", "date"):
@@ -271,7 +303,9 @@ def _guess_written(
         return None
     kind, text_format = found
     if kind == "date":
-        guess = Guess("datetime", "every value is a date")
+        guess = _TIMES if text_format == TIME_OF_DAY else Guess("datetime", "every value is a date")
+    elif text_format in DURATIONS:
+        guess = _durations(column.raw.numbers(column.missing, text_format))
     else:
         numbers = column.raw.numbers(column.missing, text_format)
         if whole and column.is_missing_word.any():

@@ -11,13 +11,29 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from hetmix._parse import Frame, Labels, RawColumn, as_frame, check_not_empty, match_levels
+from hetmix._parse import (
+    BadCells,
+    Frame,
+    Labels,
+    RawColumn,
+    as_frame,
+    check_not_empty,
+    match_levels,
+    raise_together,
+)
 from hetmix._schema.follow_up import check_follow_up, read_times
 from hetmix._schema.groups import find_group
 from hetmix._schema.guess import Guess, guess_scale, read_scale
-from hetmix._schema.missing_codes import codes_among, codes_in_target, note_on_codes
+from hetmix._schema.missing_codes import (
+    codes_among,
+    codes_among_labels,
+    codes_in_target,
+    note_on_codes,
+    note_on_label_codes,
+)
 from hetmix._schema.queries import (
     format_of,
+    held_out,
     left_out,
     levels_of,
     members,
@@ -70,7 +86,9 @@ def infer_schema(data: Any, given: Schema, target: Any) -> Schema:
     given = with_missing(given, _codes_in_file(frame, given), frame.names)
     in_vectors = {n for columns in given.vectors.values() for n in members(columns, frame.names)}
     declared, roles = scales_of(given), roles_of(given)
-    guesses, reasons, codes, identifier = {}, {}, {}, given.id
+    if not frame.origin.get("verbatim"):
+        given = with_missing(given, label_codes(frame, given), frame.names)
+    guesses, reasons, codes, identifier, errors = {}, {}, {}, given.id, []
     for name in frame.names:
         role, scale = roles.get(name), declared.get(name)
         if scale is None and (role in _ROLE_REASONS or name in given.ignore):
@@ -80,13 +98,18 @@ def infer_schema(data: Any, given: Schema, target: Any) -> Schema:
         if scale is None and name in in_vectors:
             guess = replace(_confirmed(frame, given, name, "interval"), reason="part of a vector")
         else:
-            guess, codes[name] = _with_codes(frame, given, name, scale, role)
+            try:
+                guess, codes[name] = _with_codes(frame, given, name, scale, role)
+            except BadCells as error:
+                errors.append(error)
+                continue
         if guess.scale == "id":
             if identifier is None:
                 identifier, reasons[name] = name, guess.reason
                 continue
             guess = replace(guess, scale="ignore")
         guesses[name], reasons[name] = guess, guess.reason
+    raise_together(errors)
 
     scales = {name: guess.scale for name, guess in guesses.items()}
     levels = {name: guess.levels for name, guess in guesses.items()}
@@ -129,6 +152,28 @@ def _codes_in_file(frame: Frame, schema: Schema) -> dict[str, list[Level]]:
     """Those that `read_table` took out, which later rows may hold again."""
     found = frame.origin.get("missing", {})
     return {name: found[name] for name in found if name in frame and name not in schema.keep}
+
+
+def label_codes(frame: Frame, schema: Schema) -> dict[str, list[Level]]:
+    """The text that stands for a missing label in each column, beyond what the schema lists.
+
+    In a feature whose scale is given, only blanks do. Numbers and dates know their own words.
+    """
+    scales, found = scales_of(schema), {}
+    outcomes = (schema.treatment, schema.target, schema.event)
+    unused = (held_out(schema) - {*outcomes}) | {*schema.keep}
+    for name in (name for name in frame.names if name not in unused):
+        if frame[name].kind != "label" or not SCALES[scales.get(name, "nominal")].has_levels:
+            continue
+        labels, listed = frame[name].labels(missing_of(schema, name)), levels_of(schema, name) or ()
+        codes = [code for code in codes_among_labels(labels.values) if code not in listed]
+        if name in scales and name not in outcomes:
+            codes = [code for code in codes if not str(code).strip()]
+        if codes:
+            found[name] = codes
+            if said := note_on_label_codes(name, codes):
+                note(said)
+    return found
 
 
 def _with_codes(
@@ -254,7 +299,8 @@ def _guessed(frame: Frame, schema: Schema, name: str, role: str | None) -> Guess
     )
     if is_kept and guess.scale in ("id", "ignore"):
         guess = replace(read_scale(frame[name], missing, text_format), reason="kept as asked")
-    if role != "target" and guess.levels and guess.levels[0] == 0 and frame[name].kind != "ordered":
+    is_ranked = frame[name].kind == "ordered" or declared == "ordinal"
+    if role != "target" and guess.levels and guess.levels[0] == 0 and not is_ranked:
         return Guess("ratio", "whole numbers from 0, like a count")
     scale = SCALES.get(guess.scale)
     if role == "target" and (scale is None or scale.has_items or scale.is_date):

@@ -1,27 +1,44 @@
 """Choose each column's reading from all of its cells, the schema and the other columns."""
 
+import re
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from hetmix._parse import (
+    COUNTS,
+    HOURS,
     ISO,
     LABELS,
+    LOCAL,
+    MINUTES,
     PLAIN,
-    SERIAL,
+    TIME_OF_DAY,
+    BadCells,
     StringColumn,
     TextFormat,
+    ambiguous,
+    are_midnights,
+    are_ticked_codes,
     detect_text_format,
+    floats,
     is_date_format,
+    limit_rule,
+    matches,
     names_birth,
     names_date,
     names_identifier,
+    names_moment,
+    plausible_counts,
+    raise_together,
 )
 from hetmix._schema.conventions import Conventions, has_same_unit
 from hetmix._schema.converters import Converter, is_numeric, stray_variants
+from hetmix._schema.missing_codes import codes_among_labels
 from hetmix._schema.queries import format_of, levels_of, roles_of, scales_of
 from hetmix._schema.scales import SCALES
 from hetmix._schema.schema import Schema
@@ -29,12 +46,20 @@ from hetmix._utils import ROWS_WORTH_THREADS, HetmixError, count, in_threads, li
 
 _TYPED = TextFormat("typed")
 _TOTALS = ("Total", "TOTAL", "Subtotal", "SUBTOTAL", "Sub-total", "Grand Total")
-# Whole numbers that stand for the days from 1927 to 2050, and from 1900 to 2100.
-_DATES_AS_NUMBERS = {SERIAL: (10_000, 55_000), "%Y%m%d": (19_000_101, 21_001_231)}
+# Among labels, these are missing only where something else shows it.
+_DOUBTFUL = ("NA", "NULL", "null")
+_FEW_TEXTS = 2000
 
-_NA_AS_MISSING = (
-    '"NA" is taken as missing, as in the file\'s numeric columns, in {}. --verbatim keeps it.'
-)
+_ON_FORMATS = {
+    LOCAL: "Times in {} are read as the local clock showed them, without their offsets",
+    TIME_OF_DAY: "The values of {} are read as times of day",
+    HOURS: "The values of {} are read as durations, with 1:30 for an hour and a half",
+    MINUTES: "The values of {} are read as durations, with 1:30 for a minute and a half",
+}
+_ON_LIMITS = {
+    "limit": "Values past a detection limit in {} are taken as that limit.",
+    "half": "Values below a detection limit in {} are taken as half of it, and those above as it.",
+}
 _NA_AS_LABEL = '"NA" is taken as a label, not missing, in {}. --missing NA makes it missing.'
 _TOTALS_KEPT = (
     "Some rows are labelled as totals in {}, and are kept. If they sum up other rows, delete "
@@ -56,6 +81,7 @@ class TypeInference:
 
     `fitted` is the schema of a model that the rows are for. Its formats describe another file,
     so they only settle doubts. A file `is_typed` if its format tells text from numbers.
+    `limits` is the rule for values past a detection limit.
     """
 
     def __init__(
@@ -66,9 +92,11 @@ class TypeInference:
         is_typed: bool,
         verbatim: bool,
         fitted: Schema | None,
+        limits: str | None = None,
     ) -> None:
         self._schema, self._separator, self._is_typed = schema, separator, is_typed
-        self._verbatim = verbatim
+        self._verbatim, self._limits = verbatim, limits
+        self._errors: dict[str, BadCells] = {}
         self._fitted = fitted
         self._roles = roles_of(schema)
         self._kinds = {name: SCALES[scale].converts_to for name, scale in scales_of(schema).items()}
@@ -82,28 +110,56 @@ class TypeInference:
             max((len(column.raw.array) for column in columns), default=0) >= ROWS_WORTH_THREADS
         )
         spelled = list(in_threads(self._spelled, columns, worth=is_large))
-        pairs = list(zip(columns, spelled, strict=True))
+        pairs = self._with_ticked(list(zip(columns, spelled, strict=True)))
         conventions = Conventions(pairs, self._separator, self._fitted)
         converters = {}
         for column, found in pairs:
             if found.kind in ("number", "date"):
-                try:
+                with self._collecting(column.name):
                     converters[column.name] = self._values(column, found, conventions)
-                except HetmixError:
-                    if self._is_used(column.name):
-                        raise
         numbers = [
             c for c in columns if c.name in converters and converters[c.name].kind == "number"
         ]
         missing_words = {column.name: column.missing_words() for column in numbers}
         self._note_missing(missing_words)
-        writes_na = any("NA" in words for words in missing_words.values())
+        written = set[str]().union(*missing_words.values())
         for column, found in pairs:
             if found is _TYPED:
                 converters[column.name] = Converter("typed")
             elif column.name not in converters:
-                converters[column.name] = self._labels(column, found, writes_na)
-        return [self._with_dates(column, converters[column.name]) for column in columns]
+                converters[column.name] = self._labels(column, found, written)
+            with self._collecting(column.name):
+                converters[column.name] = self._with_dates(column, converters[column.name])
+        raise_together([self._errors[c.name] for c in columns if c.name in self._errors])
+        return [converters[column.name] for column in columns]
+
+    @contextmanager
+    def _collecting(self, name: str) -> Iterator[None]:
+        """Keep a column's error for the one message, unless nothing uses the column."""
+        try:
+            yield
+        except BadCells as error:
+            if self._is_used(name) and self._kinds.get(name) != "label":
+                self._errors[name] = error
+
+    def _with_ticked(
+        self, pairs: list[tuple[StringColumn, TextFormat]]
+    ) -> list[tuple[StringColumn, TextFormat]]:
+        """Cells such as "1,3" list options, unless the file shows a decimal comma elsewhere."""
+
+        def is_ticked(column: StringColumn, found: TextFormat) -> bool:
+            is_open = column.name not in self._kinds and not format_of(self._schema, column.name)
+            if found.proves != "comma" or not is_open or len(column.texts) > _FEW_TEXTS:
+                return False
+            return are_ticked_codes(column.texts.filter(~column.is_missing).to_pylist())
+
+        ticked = [is_ticked(*pair) for pair in pairs]
+        commas = sum(found.proves == "comma" for _, found in pairs)
+        if self._separator == ";" or commas > sum(ticked):
+            return pairs
+        return [
+            (c, LABELS if is_tags else f) for (c, f), is_tags in zip(pairs, ticked, strict=True)
+        ]
 
     def _is_used(self, name: str) -> bool:
         role = self._roles.get(name)
@@ -124,14 +180,14 @@ class TypeInference:
         if any(isinstance(level, str) for level in levels_of(self._schema, name) or ()):
             return LABELS
         given = format_of(self._schema, name)
-        try:
-            if kind == "date" and column.plain_numbers is not None and not is_date_format(given):
-                kind = "number" if _date_format_of(column.plain_numbers) else kind
-            found = self._under_format(column, given, kind)
-        except HetmixError:
-            if self._is_used(name) and wanted != "label":
-                raise
+        if kind is None and _lists_codes(column):
             return LABELS
+        if kind == "date" and column.plain_numbers is not None and not is_date_format(given):
+            counts = self._count_formats(name, column.plain_numbers, are_dates=True)
+            kind = "number" if counts else kind
+        found = LABELS
+        with self._collecting(name):
+            found = self._under_format(column, given, kind)
         if wanted != "label":
             return found
         is_wanted = given or levels_of(self._schema, name) or found.formats[:1] == (PLAIN,)
@@ -143,16 +199,19 @@ class TypeInference:
         self, column: StringColumn, given: str | None, kind: str | None
     ) -> TextFormat:
         if self._fitted is None or given is not None:
-            return detect_text_format(column, given, kind)
+            return detect_text_format(column, given, kind, self._limits)
         given = format_of(self._fitted, column.name)
+        limits = self._limits or limit_rule(given)
         try:
-            found = detect_text_format(column, None, kind)
+            found = detect_text_format(column, None, kind, limits)
+            if found.formats == (LOCAL,) and given != LOCAL:
+                return TextFormat("date", (ISO,))  # the model's own moments were in UTC
             if has_same_unit(found, given):
                 return found
         except HetmixError:
             if given is None:
                 raise
-        return detect_text_format(column, given or PLAIN, kind)
+        return detect_text_format(column, given or PLAIN, kind, self._limits)
 
     def _note(self, name: str, note: str) -> None:
         """Say something of a column. Those with the same note are listed together at its {}."""
@@ -163,9 +222,11 @@ class TypeInference:
     ) -> Converter:
         name, text_format = column.name, conventions.choose(column, found)
         known = [format_of(schema, name) for schema in (self._schema, self._fitted) if schema]
-        if text_format not in (PLAIN, ISO, *known):
-            what = f"{found.kind.title()}s in {{}} are read in the format {quote(text_format)}"
-            self._note(name, f"{what}. --format overrides this.")
+        if rule := limit_rule(text_format):
+            self._note(name, _ON_LIMITS[rule])
+        if (spelling := text_format.removesuffix(f" <{rule}")) not in (PLAIN, ISO, *known):
+            what = f"{found.kind.title()}s in {{}} are read in the format {quote(spelling)}"
+            self._note(name, f"{_ON_FORMATS.get(spelling, what)}. --format overrides this.")
         if "%y" in text_format:
             span = "the last hundred years" if names_birth(name) else "1969 to 2068"
             self._note(name, f"Years in {{}} have two digits, which are read as {span}.")
@@ -179,21 +240,37 @@ class TypeInference:
             what = f"Cells of {words} are taken as missing among the numbers of {{}}"
             self._note(name, f"{what}. --nominal with --verbatim keeps them.")
 
-    def _labels(self, column: StringColumn, found: TextFormat, writes_na: bool) -> Converter:
+    def _blanks(self, column: StringColumn, written: set[str]) -> tuple[str, ...]:
+        """The texts that are missing among labels. Numeric columns have `written` such words."""
+        name, declared = column.name, levels_of(self._schema, column.name) or ()
+        levels, blanks = [str(level) for level in declared], ["", "?"]
+        words = column.texts.filter(column.is_missing_word).to_pylist()
+        if declared and not any(isinstance(level, str | bool) for level in declared):
+            return (*blanks, *words)
+        if not self._is_typed:
+            blanks += [word for word in _DOUBTFUL if word in written]
+            # Beside words, "NA" is no abbreviation. An arm or an outcome never has that name.
+            labels = column.texts.filter(~column.is_missing)
+            is_outcome = self._roles.get(name) in ("treatment", "target", "event")
+            if "NA" in words and (levels or is_outcome or matches(labels, ".*[a-z].*").sum() > 1):
+                blanks.append("NA")
+            if name not in self._schema.keep:
+                is_few = len(column.texts) <= _FEW_TEXTS and not self._is_as_written(name)
+                texts = column.texts.to_pylist() if is_few else words
+                blanks += map(str, codes_among_labels(list(dict.fromkeys([*levels, *texts]))))
+        return tuple(blank for blank in dict.fromkeys(blanks) if blank not in levels)
+
+    def _labels(self, column: StringColumn, found: TextFormat, written: set[str]) -> Converter:
         if self._verbatim:
             return Converter("label")
-        name, declared = column.name, levels_of(self._schema, column.name) or ()
-        levels = [str(level) for level in declared]
-        is_na_missing = not self._is_typed and (writes_na or bool(levels))
-        blanks = tuple(blank for blank in ("", "?", *["NA"] * is_na_missing) if blank not in levels)
-        if declared and not any(isinstance(level, str | bool) for level in declared):
-            blanks += tuple(column.texts.filter(column.is_missing_word).to_pylist())
+        name, blanks = column.name, self._blanks(column, written)
+        levels = [str(level) for level in levels_of(self._schema, name) or ()]
         if not self._is_used(name):
             return Converter("label", blanks=blanks)
-        if not levels and (column.is_among(["NA"]) & ~column.is_missing_code).any():
-            self._note(name, _NA_AS_MISSING if is_na_missing else _NA_AS_LABEL)
-        if "?" in blanks and column.is_among(["?"]).any():
-            self._note(name, '"?" is taken as missing in {}. --verbatim keeps it.')
+        open_texts = column.texts.filter(column.is_among([*blanks, "NA"]) & ~column.is_missing_code)
+        for text in sorted({*open_texts.to_pylist()} - {"", *levels}):
+            as_missing = f"{quote(text)} is taken as missing in {{}}. --verbatim keeps it."
+            self._note(name, as_missing if text in blanks else _NA_AS_LABEL)
         if column.is_among(_TOTALS).any():
             self._note(name, _TOTALS_KEPT)
         if found.kind == "mixed":
@@ -211,32 +288,60 @@ class TypeInference:
         """Take numbers as dates if the schema says so, or their name and their range both do."""
         name, wanted = column.name, self._kinds.get(column.name)
         given = format_of(self._schema, name)
-        has_own_format = isinstance(self._schema.formats, Mapping) and is_date_format(given)
-        is_suggested = has_own_format or (not self._is_typed and names_date(name))
-        is_wanted = wanted == "date" or (name not in self._kinds and is_suggested)
-        if not (is_wanted and converter.kind in ("number", "typed")):
+        is_own = given is not None and isinstance(self._schema.formats, Mapping)
+        is_open = name not in self._kinds and name not in self._roles
+        is_wanted = wanted == "date" or (
+            name not in self._kinds and is_own and is_date_format(given)
+        )
+        may_be = is_open and not is_own and not self._is_typed and _may_count_time(column)
+        if not ((is_wanted or may_be) and converter.kind in ("number", "typed")):
             return converter
         if not is_numeric(numbers := converter.read(column)):
             return converter
-        for text_format in filter(is_date_format, (given, _date_format_of(numbers))):
-            as_dates = Converter("date", str(text_format))
-            with suppress(HetmixError):
-                as_dates.read(column)
-                if text_format != given:
-                    what = (
-                        f"The numbers in {{}} are read as dates in the format {quote(text_format)}"
-                    )
-                    self._note(name, f"{what}. The schema's interval key keeps them numbers.")
-                return as_dates
-        return converter
+        found = self._count_formats(name, numbers, are_dates=is_wanted)
+        if is_date_format(given) and (is_wanted or found) and _reads(column, str(given)):
+            return Converter("date", str(given))
+        if len(found := [option for option in found if _reads(column, option)]) > 1:
+            raise ambiguous(column, TextFormat("date", tuple(found)))
+        for text_format in found:
+            what = f"The numbers in {{}} are read as dates in the format {quote(text_format)}"
+            self._note(
+                name, f"{what}. --format overrides this, and with {PLAIN} they stay numbers."
+            )
+        return Converter("date", found[0]) if found else converter
+
+    def _count_formats(self, name: str, values: pa.ChunkedArray, *, are_dates: bool) -> list[str]:
+        """The formats in which numbers may be dates. A model's own settles it."""
+        if self._fitted and (fitted := format_of(self._fitted, name)) in COUNTS:
+            return [str(fitted)]
+        numbers, are_dates = floats(values), are_dates or names_date(name)
+        found = plausible_counts(numbers, name, are_dates=are_dates)
+        if are_dates or names_moment(name):
+            return found
+        return [option for option in found if are_midnights(numbers, option)]
 
 
-def _date_format_of(numbers: object) -> str | None:
-    least, most = pc.min_max(numbers).as_py().values()
-    for text_format, (low, high) in _DATES_AS_NUMBERS.items():
-        if least is not None and low <= least <= most <= high:
-            return text_format
-    return None
+def _may_count_time(column: StringColumn) -> bool:
+    """Under any name, milliseconds that all fall at midnight do."""
+    if names_date(column.name) or names_moment(column.name):
+        return True
+    firsts = column.raw.array.slice(0, 8).drop_null().to_pylist()
+    return bool(firsts) and all(re.fullmatch(r"\d{7,14}0{5}(\.0)?", str(cell)) for cell in firsts)
+
+
+def _reads(column: StringColumn, text_format: str) -> bool:
+    with suppress(HetmixError):
+        return Converter("date", text_format).read(column) is not None
+    return False
+
+
+def _lists_codes(column: StringColumn) -> bool:
+    """Whether cells such as "1,2,5" can only be ticked options."""
+    if not all(re.fullmatch("[0-9,]+", cell) for cell in column.first_cells):
+        return False
+    if column.plain_numbers is not None or not matches(column.texts, r"(\d\d?,){2}.*").any():
+        return False
+    return are_ticked_codes(column.texts.filter(~column.is_missing)[:_FEW_TEXTS].to_pylist())
 
 
 def _stay_apart(column: StringColumn, found: TextFormat) -> bool:

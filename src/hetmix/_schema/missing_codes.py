@@ -8,9 +8,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from hetmix._parse import RawColumn, floats
+from hetmix._parse import NUMBER, SPECIAL_MISSING, RawColumn, floats
 from hetmix._stream import Distribution
-from hetmix._utils import BoolArray, FloatVector, Level, quote, warn
+from hetmix._utils import BoolArray, FloatVector, Level, listing, quote, warn
 
 # One row is enough for these. The others may well be true values, so they must repeat.
 _PLAIN_CODES = re.compile(r"-?99+(\.9+)?|-9\.9+|-9+[78]|-(77+|88+|100+|999\.25|32768)|99+[78]")
@@ -18,6 +18,11 @@ _OTHER_CODES = re.compile(r"-[1-9]|-(11+|66+|200)|9[78]?|77+|88+")
 # What spreadsheets and databases write for "no date" or "not yet".
 _NO_DATES = ["0001-01-01", "1753-01-01", "1800-01-01", "1899-12-30", "1899-12-31", "1900-01-01"]
 _NO_DATES += ["1970-01-01", "2099-12-31", "2999-12-31", "9999-01-01", "9999-09-09", "9999-12-31"]
+# What programs write for a missing label. "NA", "None" and "-" may be labels of their own.
+_NO_LABELS = re.compile(
+    r"\.|(?i:n/a|n\.a\.|<na>|#n/a|#(div/0|value|ref|num|null)!|#name\?)|NaN|nan|NaT|\\N"
+)
+_MAX_LABELS = 1000
 _DAY = 86_400
 _NO_DAYS = np.array(_NO_DATES, "datetime64[D]").astype(float)
 _TEN_YEARS = 3652 * _DAY
@@ -58,6 +63,41 @@ def codes_in(seen: Distribution, *, are_dates: bool = False, unit: float = 1.0) 
         else:
             break
     return [_as_level(code, are_dates) for code in sorted(found)]
+
+
+def codes_among_labels(labels: Sequence[Level]) -> list[Level]:
+    """Blanks, marks such as "." and "n/a", and numbers such as -99 where all else is words."""
+    texts = [label for label in labels if isinstance(label, str)]
+    blanks = [text for text in texts if not text.strip()]
+    marks = [text for text in texts if len(text) < 12 and _NO_LABELS.fullmatch(text.strip())]
+    if len(texts) > _MAX_LABELS:
+        return [*blanks, *marks]
+    rest = [text for text in texts if text not in (*blanks, *marks)]
+    dotted = [text for text in rest if text.startswith(".")]
+    if len(dotted) < len(rest) and all(text.lower() in SPECIAL_MISSING for text in dotted):
+        marks += dotted
+    numbers = [text for text in rest if re.fullmatch(NUMBER, text.strip())]
+    words = [text for text in rest if text not in (*numbers, *marks)]
+    has_digits = any(character.isdigit() for text in words for character in text)
+    are_codes = (
+        _fits(_PLAIN_CODES, value) if value > 0 and not has_digits else _is_negative_code(value)
+        for value in map(float, numbers)
+    )
+    return [*blanks, *marks, *(numbers if len(words) > 1 and all(are_codes) else ())]
+
+
+def _is_negative_code(value: float) -> bool:
+    return value < 0 and _looks_like_code(value, False)
+
+
+def note_on_label_codes(name: str, codes: Sequence[Level]) -> str | None:
+    """None if they are only blanks, which need no note."""
+    if not (shown := [code for code in codes if str(code).strip()]):
+        return None
+    return (
+        f"Among the labels of {quote(name)}, {listing(shown)} {'is' if len(shown) == 1 else 'are'} "
+        f"taken as missing. --keep {quote(name)} (in a schema: keep) takes them as they are."
+    )
 
 
 def codes_in_target(codes: list[Level]) -> list[Level]:

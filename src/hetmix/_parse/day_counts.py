@@ -1,0 +1,72 @@
+"""Dates that are written as a count of days or seconds since some origin."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from hetmix._parse.name_heuristics import names_date
+from hetmix._utils import FloatVector
+
+SERIAL = "excel"
+COMPACT = "%Y%m%d"
+_DAY = 86_400
+
+
+class _Count(NamedTuple):
+    """Counts of `unit` seconds. They are taken for dates unasked only from `low` to `high`."""
+
+    origin: str
+    unit: float
+    low: float = np.inf
+    high: float = -np.inf
+
+
+# Unasked, Excel's days run from 1927 to 2050, the other days from 1900 to 2035, and seconds
+# from 1980 to 2050.
+COUNTS = {
+    SERIAL: _Count("1899-12-30", _DAY, 10_000, 55_000),
+    "stata": _Count("1960-01-01", _DAY, -21_914, 27_394),
+    "sas": _Count("1960-01-01", _DAY),
+    "unix-days": _Count("1970-01-01", _DAY, -25_567, 23_741),
+    "unix": _Count("1970-01-01", 1, 3.2e8, 2.5e9),
+    "unix-ms": _Count("1970-01-01", 1e-3, 3.2e11, 2.5e12),
+    "unix-us": _Count("1970-01-01", 1e-6, 3.2e14, 2.5e15),
+    "unix-ns": _Count("1970-01-01", 1e-9, 3.2e17, 2.5e18),
+    "spss": _Count("1582-10-14", 1, 1e10, 1.48e10),
+    "sas-seconds": _Count("1960-01-01", 1),
+    "stata-ms": _Count("1960-01-01", 1e-3),
+}
+_FIRST, _LAST = (np.datetime64(day, "s").astype(float) for day in ("0001-01-01", "10000-01-01"))
+
+
+def from_counts(numbers: FloatVector, text_format: str) -> np.ndarray:
+    """The moments, with NaT for a missing number and for one beyond the years 1 to 9999."""
+    origin, unit, *_ = COUNTS[text_format]
+    with np.errstate(over="ignore"):
+        seconds = numbers * unit + np.datetime64(origin, "s").astype(float)
+    fits = (seconds >= _FIRST) & (seconds < _LAST) & ((numbers > 0) | (text_format != SERIAL))
+    # A float holds a fraction of a day to a second, and one of a second to a millisecond.
+    step = 1 if unit == _DAY else 1000
+    ticks = np.round(np.where(fits, seconds, np.nan) * step)
+    return np.asarray(
+        np.datetime64(0, "us") + ticks.astype(f"timedelta64[{'s' if step == 1 else 'ms'}]")
+    )
+
+
+def plausible_counts(numbers: FloatVector, name: str, *, are_dates: bool) -> list[str]:
+    """The formats in which these are likely moments. Days count only if they `are_dates`."""
+    low, high = (end.reduce(numbers, initial=np.nan) for end in (np.fmin, np.fmax))
+    if are_dates and 19_000_101 <= low <= high <= 21_001_231:
+        return [COMPACT]
+    found = [key for key, count in COUNTS.items() if count.low <= low <= high <= count.high]
+    if not found and names_date(name) and 3.2e8 < high < 2.5e12 and abs(low) < 2.3e12:
+        # Dates of birth lie on both sides of 1970.
+        for key in ("unix", "unix-ms"):
+            if high < COUNTS[key].high and are_midnights(numbers, key):
+                return [key]
+    return [key for key in found if COUNTS[key].unit < _DAY or (are_dates and high >= 10_000)]
+
+
+def are_midnights(numbers: FloatVector, text_format: str) -> bool:
+    present = numbers[~np.isnan(numbers)]
+    return not (present % round(_DAY / COUNTS[text_format].unit)).any()

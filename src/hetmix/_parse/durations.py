@@ -1,0 +1,91 @@
+"""Durations and times of day that are written as text, as seconds."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from hetmix._utils import FloatVector
+
+# The formats of a duration, which differ in what two fields such as 5:40 are.
+HOURS, MINUTES = "h:mm:ss", "m:ss"
+TIME_OF_DAY = "time"
+DAY = 86_400
+
+_AMOUNT = r"\d+(?:[.,]\d+)?"
+_CLOCK = (
+    r"(?P<sign>-?)(?:(?P<days>\d+)(?: ?d(?:ays?)?,? \+?|[. ]))?"
+    r"(?P<first>\d+):(?P<second>[0-5]\d)(?::(?P<third>[0-5]\d))?(?P<fraction>[.,]\d+)?"
+)
+_UNITS = {
+    "w(?:ks?|eeks?)?": 7 * DAY,
+    "d(?:ays?)?": DAY,
+    "h(?:rs?|ours?)?": 3600,
+    "m(?:ins?|inutes?)?": 60,
+    "s(?:ecs?|econds?)?": 1,
+    "ms": 1e-3,
+}
+# ISO 8601's PT1H30M is these words between a P and a T.
+_WORDS = "(?P<sign>-?)P?" + "".join(
+    rf"{'T?' * (size == 3600)}(?:(?P<n{at}>{_AMOUNT}) ?{unit}\.?,? ?(?:and )?)?"
+    for at, (unit, size) in enumerate(_UNITS.items())
+)
+_TIME = (
+    r"(?P<hour>\d\d?)(?:[:.](?P<minute>[0-5]\d)(?::(?P<second>[0-5]\d(?:\.\d+)?))?)?"
+    r" ?(?:(?P<half>[ap])\.?m\.?)?"
+)
+# Text that may be either, as a quick first test.
+TIME_LIKE = r"(?i:-?(?:PT?)?\d[\d.,]*(?::\d\d| ?[wdhms]| \d+:| ?[ap]\.?m).*)"
+
+
+def read_durations(texts: pa.Array, text_format: str) -> FloatVector:
+    """Each trimmed text in seconds, or NaN where it is no duration."""
+    sign, days, first, second, third, fraction = _fields(texts, _CLOCK)
+    is_short = _is_empty(third) & _is_empty(days) & (text_format == MINUTES)
+    hours = 3600 * _amount(first) + 60 * _amount(second) + _amount(third)
+    clock = np.where(is_short, hours / 60, hours) + _amount(fraction)
+    # Python and pandas write minus one hour as "-1 day, 23:00:00".
+    counts_back = _fits(texts, r"-\d+ days?(?:, | \+).*")
+    whole = DAY * _amount(days)
+    seconds = np.where(counts_back, clock - whole, _signs(sign) * (whole + clock))
+    if not (rest := np.isnan(seconds)).any():
+        return seconds
+    words = pc.replace_substring_regex(texts.filter(rest), r"(?i)(\d ?h ?[0-5]\d)$", r"\1m")
+    words = pc.replace_substring_regex(words, "^0$", "0s")
+    sign, *amounts = _fields(words, _WORDS)
+    total = sum(_amount(part) * size for part, size in zip(amounts, _UNITS.values(), strict=True))
+    # Without a T before it, ISO's M is for months.
+    is_duration = _fits(words, r".*\d.*") & ~_fits(words, "-?P[^T]*M.*")
+    seconds[rest] = np.where(is_duration, _signs(sign) * total, np.nan)
+    return seconds
+
+
+def read_times(texts: pa.Array) -> FloatVector:
+    """Each trimmed text in seconds since midnight, or NaN where it is no time of day."""
+    hour, minute, second, half = _fields(texts, _TIME)
+    hours, has_half = _amount(hour), ~_is_empty(half)
+    on_the_day = np.where(has_half, hours % 12 + 12 * _fits(half, "p"), hours)
+    seconds = 3600 * on_the_day + 60 * _amount(minute) + _amount(second)
+    fits = np.where(has_half, hours <= 12, _fits(texts, ".*:.*") & (seconds <= DAY))
+    return np.where(fits, seconds % DAY, np.nan)
+
+
+def _fields(texts: pa.Array, pattern: str) -> list[pa.Array]:
+    return list(pc.extract_regex(texts, f"(?i)^{pattern}$").flatten())
+
+
+def _fits(texts: pa.Array, pattern: str) -> np.ndarray:
+    return np.asarray(pc.match_substring_regex(texts, f"(?i)^{pattern}$").fill_null(False))
+
+
+def _is_empty(field: pa.Array) -> np.ndarray:
+    return np.asarray(pc.equal(field, "").fill_null(True))
+
+
+def _signs(field: pa.Array) -> np.ndarray:
+    return np.where(_is_empty(field), 1, -1)
+
+
+def _amount(field: pa.Array) -> FloatVector:
+    """0 for a field that is left out, and NaN where the text did not fit at all."""
+    written = pc.replace_substring(pc.if_else(pc.equal(field, ""), "0", field), ",", ".")
+    return np.asarray(written.cast(pa.float64()))
