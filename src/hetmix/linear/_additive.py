@@ -3,13 +3,26 @@
 from collections.abc import Mapping
 from typing import Any, Self
 
+import numpy as np
 import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
 from hetmix._space import bins_for, filled, model_space
-from hetmix._table import Outcome, TableEstimator, with_outcome
-from hetmix._utils import FloatMatrix, seed_from, stage
-from hetmix.linear._effects import effect_frames, effect_space, effect_spreads, value_shares
+from hetmix._table import Outcome, Table, TableEstimator, with_outcome
+from hetmix._utils import FloatMatrix, seed_from, stage, unique_names
+from hetmix.linear._curves import smooth_space
+from hetmix.linear._effects import (
+    centred_pairs,
+    effect_frames,
+    effect_space,
+    effect_spreads,
+    pair_frame,
+    value_shares,
+)
+from hetmix.linear._held_out import HeldOut, n_units
+from hetmix.linear._interactions import check_interactions, with_pairs
+from hetmix.linear._intervals import Spread
+from hetmix.linear._pairs import PairBlock
 from hetmix.linear._path import Path, check_solver, given_strengths
 from hetmix.linear._penalties import GroupPenalty
 from hetmix.linear._training import Training
@@ -21,9 +34,13 @@ _STEP = 0.6
 
 
 class AdditiveModel(TableEstimator):
-    """A score that is an intercept plus one effect for each column."""
+    """A score that is an intercept plus one effect for each column, and for a few pairs."""
 
     _task: str
+    # Files from before there were pairs have none.
+    _pairs: tuple[PairBlock, ...] = ()
+    _spread: Spread | None = None
+    _gives_intervals = False
 
     def __init__(
         self,
@@ -31,6 +48,7 @@ class AdditiveModel(TableEstimator):
         *,
         alpha: Any = "auto",
         n_bins: int | str = "auto",
+        interactions: Any = "auto",
         cv: Any = "auto",
         tol: float = 1e-6,
         max_iter: int = 200,
@@ -41,6 +59,7 @@ class AdditiveModel(TableEstimator):
         self.penalty = penalty
         self.alpha = alpha
         self.n_bins = n_bins
+        self.interactions = interactions
         self.cv = cv
         self.tol = tol
         self.max_iter = max_iter
@@ -65,22 +84,47 @@ class AdditiveModel(TableEstimator):
         rows = self._fit_rows(X, sample_weight, self.column_weights)
         rows, outcome = with_outcome(rows, y, self._task)
         rows = with_word_scores(rows, outcome, seed)
-        n_bins = bins_for(self.n_bins, rows, max(len(outcome.classes) - 1, 1))
-        space, training = model_space(rows, n_bins, self.column_weights), Training.of(rows, outcome)
-        splits = training.splits(self.cv, seed) if alphas is None or len(alphas) > 1 else ()
+        wanted = check_interactions(self.interactions, rows.layout.features)
         penalty = self.penalty or GroupPenalty(l1_ratio=_DEFAULT_L1_RATIO)
+        n_bins = bins_for(self.n_bins, rows, max(len(outcome.classes) - 1, 1))
+        make_space = smooth_space if isinstance(penalty, GroupPenalty) else model_space
+        space, training = make_space(rows, n_bins, self.column_weights), Training.of(rows, outcome)
+        must_choose = alphas is None or len(alphas) > 1
+        may_hold_out = self.cv is not None and n_units(rows.tables.whole()) > 1
+        needs_folds = must_choose or (may_hold_out and (wanted or self._gives_intervals))
+        splits = training.splits(self.cv, seed) if needs_folds else ()
         with stage("Fitting the model"):
             path = Path(training, space, penalty, splits, self.tol, self.max_iter)
             tried = path.strengths(_STEP) if alphas is None else alphas
             self.alpha_ = path.validate(tried, may_stop=alphas is None).best()
             theta = self._as_reported(next(path.fits([self.alpha_])), outcome)
         path.warn_if_unfinished(self)
+        pairs: list[PairBlock] = []
+        if wanted or self._gives_intervals:
+            with stage("Looking for pairs of columns"):
+                held = HeldOut.of(path, space, self.alpha_, seed)
+                pairs, shift, held = with_pairs(held, wanted)
+            theta[0] += self._as_reported(
+                training.in_units(0 * theta[:1, : held.whole.scores.shape[1]] + shift), outcome
+            )[0]
+            self._spread = Spread.of(held) if self._gives_intervals else None
 
         self.n_iter_ = max(path.solver.n_iter, 1)
-        self.intercept_ = theta[0]
         self._effects = effect_space(space, theta[1:])
         self._shares = value_shares(space, rows)
-        self.feature_importances_ = effect_spreads(self._effects, rows)
+        pairs = [
+            pair.with_codebook(self._as_reported(training.in_units(pair.codebook), outcome))
+            for pair in pairs
+        ]
+        self._pairs, means, sizes, shares = centred_pairs(pairs, rows)
+        self.intercept_, self._shares = theta[0] + means, self._shares | shares
+        squares = np.array(
+            [[name in pair.inputs for pair in self._pairs] for name in rows.layout.names]
+        )
+        own = effect_spreads(self._effects, rows)
+        self.feature_importances_ = np.hypot.reduce(
+            np.column_stack([own, squares * sizes / 2**0.5]), 1
+        )
         return self
 
     @property
@@ -89,9 +133,49 @@ class AdditiveModel(TableEstimator):
         sizes = dict(zip(self._layout.names, self.feature_importances_, strict=True))
         blocks = sorted(self._effects.blocks, key=lambda block: -sizes[block.inputs[0]])
         names = self._effect_names()
-        return dict(effect_frames(blocks, self._layout, self._shares, names)) | word_frames(
-            blocks, names
-        )
+        frames = dict(effect_frames(blocks, self._layout, self._shares, names))
+        pairs = {
+            p.column: pair_frame(p, self._layout, self._shares[p.column], names)
+            for p in self._pairs
+        }
+        return frames | word_frames(blocks, names) | pairs
+
+    @property
+    def interactions_(self) -> list[tuple[str, ...]]:
+        check_is_fitted(self)
+        return [pair.inputs for pair in self._pairs]
+
+    def explain(self, X: Any) -> pd.DataFrame:
+        """What each column and each pair adds to each row's score.
+
+        A row adds up to its prediction or, for classes, to the log-odds that `effects_` describes.
+
+        Parameters
+        ----------
+        X : table
+            Rows with the columns that `fit` saw.
+
+        Returns
+        -------
+        DataFrame
+            A column for each feature that varied, then one for each pair, and last "intercept".
+            For more than two classes those stand under each class, so that `explain(X)[label]`
+            adds up to that class's logit. It has a pandas input's index.
+        """
+        table = self._read(X)
+        names, parts = self._contributions(table)
+        parts = np.concatenate([parts, np.tile(self.intercept_, (table.n_rows, 1, 1))], axis=1)
+        columns: Any = unique_names([*names, "intercept"])
+        if len(self.intercept_) > 1:
+            columns = pd.MultiIndex.from_product([self.classes_, columns])
+        values = parts.transpose(0, 2, 1).reshape(table.n_rows, len(columns))
+        return pd.DataFrame(values, X.index if isinstance(X, pd.DataFrame) else None, columns)
+
+    def _contributions(self, table: Table) -> tuple[list[str], Any]:
+        """The terms' names, and what each adds: of shape (n_rows, n_terms, n_outputs)."""
+        blocks, k = [*self._effects.blocks, *self._pairs], len(self.intercept_)
+        parts = filled(table, blocks, range(0, k * len(blocks), k), k * len(blocks))
+        return [block.column for block in blocks], parts.reshape(table.n_rows, len(blocks), k)
 
     def _as_reported(self, theta: FloatMatrix, outcome: Outcome) -> FloatMatrix:
         return theta
@@ -100,5 +184,5 @@ class AdditiveModel(TableEstimator):
         return ["effect"]
 
     def _scores(self, X: Any) -> FloatMatrix:
-        table, blocks = self._read(X), self._effects.blocks
+        table, blocks = self._read(X), [*self._effects.blocks, *self._pairs]
         return filled(table, blocks, [0] * len(blocks), len(self.intercept_)) + self.intercept_

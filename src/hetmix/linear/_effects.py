@@ -1,14 +1,16 @@
 """What each column adds to a model's score, in the user's own levels and units."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from hetmix._space import Block, Sampled, Space
-from hetmix._table import Layout, TrainingData, to_pandas
-from hetmix._utils import FloatMatrix, FloatVector
+from hetmix._table import Column, Layout, TrainingData, to_pandas
+from hetmix._utils import FloatMatrix, FloatVector, IntVector, unique_names
+from hetmix.linear._pairs import PairBlock
 
 # The number of a cycle's first knot, and its length: months and weekdays from 1, hours from 0.
 _CYCLES = {"month": (1, 12), "weekday": (1, 7), "hour": (0, 24)}
@@ -68,3 +70,58 @@ def effect_frames(
 
 def _frame(values: Any, amounts: FloatMatrix, names: Sequence[str]) -> pd.DataFrame:
     return pd.DataFrame({"value": values, **dict(zip(names, amounts.T + 0.0, strict=True))})
+
+
+def centred_pairs(
+    pairs: Sequence[PairBlock], rows: TrainingData
+) -> tuple[tuple[PairBlock, ...], Any, FloatVector, dict[str, FloatVector]]:
+    """The pairs with a mean of 0, largest first, under names that no column has.
+
+    With them come the sum of their means, their standard deviations, and the share of the rows
+    that is nearest to each row of their codebooks.
+    """
+    table, found, total = rows.tables.whole(), [], 0.0
+    weights = table.row_weights() / rows.count.total
+    names = unique_names([*rows.layout.names, *(pair.column for pair in pairs)])
+    for pair, name in zip(pairs, names[len(rows.layout.names) :], strict=True):
+        size, (places, shares) = np.abs(pair.codebook).max(), pair.values(table)
+        cells = np.einsum("ie,iek->ik", shares, pair.codebook[places] / size)
+        mean = weights @ cells
+        nearest = places[np.arange(len(places)), shares.argmax(1)]
+        codebook = pair.codebook - size * mean * pair.codebook.any(1, keepdims=True)
+        block = replace(pair.with_codebook(codebook, [""] * len(mean)), column=name)
+        spread = size * np.sqrt(weights @ ((cells - mean) ** 2).mean(1))
+        found.append((block, spread, np.bincount(nearest, weights, len(codebook))))
+        total += size * mean
+    found.sort(key=lambda item: -item[1])
+    blocks, spreads = tuple(item[0] for item in found), np.array([item[1] for item in found])
+    return blocks, total, spreads, {block.column: shares for block, _, shares in found}
+
+
+def pair_frame(
+    pair: PairBlock, layout: Layout, shares: FloatVector, names: Sequence[str]
+) -> pd.DataFrame:
+    """A row for each level or knot of the first column with each of the second."""
+    columns = {column.name: column for column in layout.columns}
+    (first, across), (second, down) = (
+        _axis(side, columns[side.column]) for side in (pair.first, pair.second)
+    )
+    left, right = np.divmod(np.arange(len(first) * len(second)), len(second))
+    places = across[left] * len(pair.second.codebook) + down[right]
+    values = {"value_1": first.take(left), "value_2": second.take(right)}
+    values = {name: cells.reset_index(drop=True) for name, cells in values.items()}
+    effects = dict(zip(names, pair.codebook[places].T + 0.0, strict=True))
+    return pd.DataFrame({**values, **effects, "share": shares[places]})
+
+
+def _axis(side: Block, column: Column) -> tuple[pd.Series, IntVector]:
+    """A side's values and their rows. Levels that were pooled are listed once, as "(other)"."""
+    values, rows = side.listed(column)
+    rows, firsts, sizes = np.unique(
+        rows % len(side.codebook), return_index=True, return_counts=True
+    )
+    n_listed = len(rows) - 1 + side.has_missing
+    cells = to_pandas([column], {column.name: values[firsts[:n_listed]]})[column.name]
+    if side.is_nominal and (sizes > 1).any():
+        cells = cells.astype(object).mask(sizes[:n_listed] > 1, "(other)")
+    return cells, rows[:n_listed]

@@ -7,7 +7,7 @@ from scipy import special
 from sklearn.base import ClassifierMixin, RegressorMixin
 
 from hetmix._table import Outcome
-from hetmix._utils import FloatMatrix, FloatVector
+from hetmix._utils import FloatMatrix, FloatVector, HetmixError, check_real
 from hetmix.linear._additive import AdditiveModel
 
 
@@ -167,6 +167,7 @@ class OccurrenceRegressor(RegressorMixin, AdditiveModel):
     """
 
     _task = "regression"
+    _gives_intervals = True
 
     def predict(self, X: Any) -> FloatVector:
         """The predicted number of each row.
@@ -177,3 +178,26 @@ class OccurrenceRegressor(RegressorMixin, AdditiveModel):
             Rows with the columns that `fit` saw.
         """
         return self._scores(X)[:, 0]
+
+    def predict_interval(self, X: Any, coverage: float = 0.9) -> FloatMatrix:
+        """The lower and upper end of a conformal interval, of shape (n_rows, 2).
+
+        The errors of the rows that cross-validation held out set its width, which is larger for
+        rows like those with large errors. With the schema's `group`, it is for a new group's rows.
+        It is unbounded if fewer than coverage / (1 - coverage) rows or groups were held out.
+
+        Parameters
+        ----------
+        X : table
+            Rows with the columns that `fit` saw.
+        coverage : float, default 0.9
+            The share of new rows whose target it should hold.
+        """
+        table = self._read(X)
+        check_real("coverage", coverage, 0, 1, above=True)
+        if self._spread is None:
+            raise HetmixError(
+                "Intervals come from held-out rows, and this model was fitted without any, or by "
+                "an older hetmix. Fit it again, with folds in cv and on more than one group."
+            )
+        return self._spread.intervals(table, self.predict(table), coverage)

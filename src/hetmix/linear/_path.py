@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -21,7 +22,6 @@ from hetmix._utils import (
     warn,
 )
 from hetmix.linear._penalties import Penalty
-from hetmix.linear._solver.losses import Multinomial
 from hetmix.linear._solver.newton import Solver, Terms
 from hetmix.linear._solver.norms import GroupNorm
 from hetmix.linear._structure import Structure, is_list
@@ -94,7 +94,7 @@ class Path:
         tol: float,
         max_iter: int,
     ) -> None:
-        self.training = training
+        self.training, self._splits = training, splits
         nothing = GroupNorm(np.zeros(0, np.intp), np.zeros(1, np.intp), np.zeros(0))
         terms = penalty._terms(Structure(training.rows, space)) if space.width else Terms(nothing)
         whole, *folds = training.objectives(space, splits)
@@ -106,7 +106,15 @@ class Path:
         self.solver = Solver(whole, terms, tol, max_iter)
         self._folds = [Solver(fold, terms, max(tol, _ROUGH), max_iter) for fold in folds]
         self._starts: dict[float, FloatMatrix] = {}
+        # At each strength that was validated, the folds' θ in the loss's units.
+        self.in_folds: dict[float, list[FloatMatrix]] = {}
         self._is_large = training.rows.count.n_rows * len(space.blocks) >= _CELLS_WORTH_THREADS
+
+    @cached_property
+    def sides(self) -> list[tuple[FloatVector, FloatVector]]:
+        """The weights of each fold's training and test rows, which must be in memory."""
+        assert not isinstance(self._splits, Folds)
+        return self.training.sides(self._splits)
 
     def strengths(self, ratio: float) -> FloatVector:
         """From the least strength that keeps no column, each `ratio` times the one before."""
@@ -122,6 +130,7 @@ class Path:
         shares, found = weights / weights.sum(), []
         for alpha in track(alphas, "Choosing the strength of the penalty", None):
             found.append(self._held_out(alpha))
+            self.in_folds[alpha] = [fold.point.theta for fold in self._folds]
             # Where zero is the answer, starting from it keeps it exact.
             if alpha < self.solver.alpha_max * self.training.scale:
                 self._starts[alpha] = self._folds[0].solution
@@ -148,10 +157,8 @@ class Path:
                 self.solver.solve(alpha / self.training.scale, 10 * _ROUGH)
             self.solver.has_converged = True
         for alpha in alphas:
-            theta = self.solver.solve(alpha / self.training.scale).theta * self.training.scale
-            theta[0] += self.training.centre
-            loss = None if self.training.targets else self.training.loss
-            yield theta @ loss.contrasts if isinstance(loss, Multinomial) else theta
+            theta = self.solver.solve(alpha / self.training.scale).theta
+            yield self.training.in_units(theta, has_intercept=True)
 
     def warn_if_unfinished(self, owner: object) -> None:
         if not all(solver.has_converged for solver in (self.solver, *self._folds)):

@@ -33,6 +33,8 @@ from hetmix.linear._solver.objectives import (
 
 # Beyond this width, the Gram matrix costs more than the passes over the rows that it saves.
 _WIDEST_GRAM = 4096
+# Its cost grows with the square of the columns, and that of working sets with those in use.
+_MAX_GRAM_BLOCKS = 120
 # Between these limits, it pays to hold the coordinates and compute the Gram matrix on demand.
 _NARROWEST_PARTIAL, _MAX_PARTIAL_BYTES = 256, 2**29
 # Rows, or groups, of which a fifth are outside the commonest class.
@@ -92,6 +94,13 @@ class Training:
             return Squared(self.targets(table))
         assert self.outcome is not None
         return loss_of(replace(self.outcome, values=table.outcome))
+
+    def in_units(self, theta: FloatMatrix, *, has_intercept: bool = False) -> FloatMatrix:
+        """Weights in the loss's units as those in y's, or with a column for each class's logit."""
+        theta = theta * self.scale
+        theta[0] += self.centre * has_intercept
+        loss = None if self.targets else self.loss
+        return theta @ loss.contrasts if isinstance(loss, Multinomial) else theta
 
     def splits(self, cv: Any, seed: int) -> Splits | Folds:
         """The splits of `cv`. "auto" is as many of five folds as it takes to compare strengths."""
@@ -154,6 +163,7 @@ class Training:
 
     def _has_gram(self, space: Space, n_parts: int) -> bool:
         fits = 8 * (4 + 2 * n_parts) * space.width**2 < memory_limit()
+        fits &= is_plain(space) or len(space.blocks) <= _MAX_GRAM_BLOCKS or not n_parts
         return fits and space.width <= min(max(self.rows.count.n_rows, 256), _WIDEST_GRAM)
 
     def _design(self, space: Space) -> Design:
@@ -176,15 +186,26 @@ class Training:
 
     def _from_rows(self, space: Space, splits: Splits) -> list[Objective]:
         design, weights = self._design(space), self.rows.tables.whole().row_weights()
-        kind: Any = CoxObjective if isinstance(self.loss, Cox) else RowObjective
-        found: list[Objective] = [kind(design, self.loss, weights)]
+        return [
+            on_rows(design, self.loss, *side) for side in ((weights, None), *self.sides(splits))
+        ]
+
+    def sides(self, splits: Splits) -> list[tuple[FloatVector, FloatVector]]:
+        """The rows' weights in training and in testing, for each split that has some of both."""
+        weights, found = self.rows.tables.whole().row_weights(), []
         for split in splits:
             train, test = (weights * np.bincount(side, minlength=len(weights)) for side in split)
             if isinstance(self.loss, Logistic | Multinomial):
                 # No strength can predict a class that the fold has not seen.
                 test = test * (np.bincount(self.loss.codes, train) > 0)[self.loss.codes]
-            found.append(kind(design, self.loss, train, test))
+            if train.any() and test.any():
+                found.append((train, test))
         return found
+
+
+def on_rows(design: Design, loss: Loss, weights: FloatVector, test_weights: Any) -> Objective:
+    kind: Any = CoxObjective if isinstance(loss, Cox) else RowObjective
+    return kind(design, loss, weights, test_weights)  # type: ignore[no-any-return]
 
 
 @dataclass(frozen=True)

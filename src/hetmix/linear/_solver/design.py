@@ -49,6 +49,7 @@ class Design:
     plain: FloatMatrix
     places: IntMatrix
     shares: FloatMatrix
+    offset: FloatMatrix | None = None
 
     @classmethod
     def of(cls, space: Space, table: Table) -> "Design":
@@ -84,11 +85,11 @@ class Design:
         return Design(space, n_entries, self.plain[rows], places, self.shares.compress(entries, 1))
 
     def times(self, theta: FloatMatrix) -> FloatMatrix:
-        """X θ"""
+        """X θ, plus any `offset`."""
         out = np.ascontiguousarray((theta[~self._is_coded].T @ self.plain).T)
         if self._codebooks:
             gather(out, self.places, self.shares, self._change @ theta[self._is_coded])
-        return out
+        return out if self.offset is None else out + self.offset
 
     def transposed_times(self, rows: FloatMatrix) -> FloatMatrix:
         """Xᵀ rows"""

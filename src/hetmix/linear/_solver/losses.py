@@ -48,6 +48,25 @@ class Squared(Loss):
 
 
 @dataclass(frozen=True)
+class Huber(Loss):
+    """(y - η)² / 2 for errors up to `limit`, and a straight line beyond."""
+
+    targets: FloatMatrix
+    limit: float
+
+    def best_constant(self, weights: FloatVector) -> FloatVector:
+        return Squared(self.targets).best_constant(weights)
+
+    def evaluate(self, eta: FloatMatrix) -> tuple[FloatVector, FloatMatrix]:
+        errors = eta - self.targets
+        slopes = errors.clip(-self.limit, self.limit)
+        return (slopes * (errors - slopes / 2))[:, 0], slopes
+
+    def curvature(self, slopes: FloatMatrix) -> FloatVector:
+        return np.where(np.abs(slopes[:, 0]) < self.limit, 1.0, 0.2)
+
+
+@dataclass(frozen=True)
 class Logistic(Loss):
     """log(1 + exp(-sη)), where s is 1 for class 1 and -1 for class 0."""
 

@@ -73,7 +73,7 @@ class RowObjective(Objective):
         self._test_shares = test_weights / self.test_weight if self.test_weight else None
 
     def start(self) -> FloatMatrix:
-        constant = self.loss.best_constant(self.weights)
+        constant = self.loss.best_constant(self.weights) * (self.design.offset is None)
         return np.vstack([constant, np.zeros((len(self._owners), len(constant)))])
 
     def at(self, theta: FloatMatrix) -> Point:

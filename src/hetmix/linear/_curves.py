@@ -1,0 +1,98 @@
+"""Coordinates under which a penalty on a column's whole weights favours a smooth curve."""
+
+from collections.abc import Mapping
+
+import numpy as np
+from scipy import special
+
+from hetmix._space import Block, Space, linear_block, model_space, padded, quantile_knots
+from hetmix._stream import Distribution
+from hetmix._table import TrainingData
+from hetmix._utils import FloatMatrix, FloatVector
+
+# The prior variance of a line in the values, a line in their normal scores, bends, and steps.
+_SHARES = np.array([0.2, 0.2, 0.1, 0.5])
+# A bend is about this many standard deviations long.
+_BEND = 1.5
+# Each outer bin is cut again at these shares of its rows, if so many rows lie beyond.
+_TAIL_CUTS, _MIN_TAIL_ROWS = np.array([1 / 3, 1 / 10]), 3
+_OUTER = 0.002
+
+
+def smooth_space(
+    rows: TrainingData, n_bins: int, column_weights: Mapping[str, float] | None = None
+) -> Space:
+    """`model_space`, with each ordered column in the principal axes of a prior on its curve."""
+    space = model_space(rows, n_bins, column_weights)
+    if n_bins == 1:
+        return space
+    columns, blocks = {column.name: column for column in rows.layout.columns}, []
+    for block in space.blocks:
+        if block.is_ordered and not block.needs_rows and block.width > 1 + block.has_missing:
+            seen = rows.distributions[block.column]
+            if block.has_knots:
+                n_seen = seen.total * rows.count.effective / rows.count.total
+                block = linear_block(columns[block.column], seen, _knots(seen, n_bins, n_seen))
+            block = _smoothed(block, seen, (column_weights or {}).get(block.column, 1.0))
+        blocks.append(block)
+    return Space(tuple(blocks))
+
+
+def _knots(seen: Distribution, n_bins: int, n_rows: float) -> FloatVector:
+    """One straight piece from the last quantile to the greatest value would miss a long tail."""
+    tails = _TAIL_CUTS / n_bins
+    tails = tails[tails * n_rows >= _MIN_TAIL_ROWS]
+    return np.union1d(quantile_knots(seen, n_bins), seen.quantiles(np.append(tails, 1 - tails)))
+
+
+def node_values(block: Block) -> FloatVector:
+    """The knots of an ordered block, or its ranks."""
+    return np.asarray(block.knots if block.has_knots else block.typical, np.float64)  # type: ignore[attr-defined]
+
+
+def normal_scores(values: FloatVector, seen: Distribution) -> FloatVector:
+    below = (np.cumsum(seen.weights) - seen.weights / 2) / seen.total
+    places = np.minimum(np.searchsorted(seen.values, values), len(below) - 1)
+    return np.asarray(special.ndtri(below[places].clip(_OUTER, 1 - _OUTER)))
+
+
+def _smoothed(block: Block, seen: Distribution, weight: float) -> Block:
+    nodes, shares = node_values(block), node_shares(block, seen)[:-2]
+    missing, shares = seen.missing / (seen.missing + seen.total), shares / shares.sum()
+    low, high = seen.quantiles(np.array([_OUTER, 1 - _OUTER]))
+    inner = nodes.clip(low, high) if low < high else nodes
+
+    def standard(kernel: FloatMatrix) -> FloatMatrix:
+        kernel = kernel - shares @ kernel
+        kernel = kernel - (kernel @ shares)[:, None]
+        return np.asarray(kernel / max(shares @ kernel.diagonal(), 1e-12))
+
+    lines = np.stack([inner / 2 - inner[0] / 2, normal_scores(nodes, seen)])
+    lines /= np.maximum(np.abs(lines).max(1, keepdims=True), 5e-324)
+    lines -= (lines @ shares)[:, None]
+    lines /= np.sqrt(np.maximum(lines**2 @ shares, 1e-12))[:, None]
+    place, steps = lines.mean(0), np.arange(len(nodes))
+    kernels = (
+        *(np.outer(line, line) for line in lines),
+        np.exp(-(((place[:, None] - place) / _BEND) ** 2) / 2),
+        np.minimum.outer(steps, steps) * 1.0,
+    )
+    variances, axes = np.linalg.eigh(np.tensordot(_SHARES, list(map(standard, kernels)), 1))
+    codebook = padded((axes * np.sqrt(variances.clip(0)))[:, :0:-1])
+    if block.has_missing:
+        # As in `model_space`, the indicator counts as much as a step at the median.
+        is_missing = np.arange(len(codebook)) == len(codebook) - 1
+        codebook = np.column_stack([codebook, 2 * np.sqrt(1 - missing) * (is_missing - missing)])
+        codebook[-2] = 0
+    spread = np.sqrt((1 - missing) * (1 + 4 * missing * (1 - missing)))
+    return block.with_codebook(codebook * (weight / spread), [""] * codebook.shape[1])
+
+
+def node_shares(block: Block, seen: Distribution) -> FloatVector:
+    """The mean share that a row has in each row of the codebook."""
+    shape = (block.n_entries, len(seen.values))
+    places, shares = np.zeros(shape, np.intp), np.zeros(shape)
+    block.locate(seen.values if block.has_knots else seen.values.astype(np.int32), places, shares)
+    found = np.bincount(places.ravel(), (shares * seen.weights).ravel(), len(block.codebook)) * 1.0
+    found[-1] = seen.missing
+    return np.asarray(found / found.sum())

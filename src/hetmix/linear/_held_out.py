@@ -1,0 +1,104 @@
+"""What the folds of a fit say of their rows, on which pairs and intervals are built."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from hetmix._space import Block, Space
+from hetmix._stream import Whole
+from hetmix._table import Table
+from hetmix._utils import FloatMatrix, FloatVector, IntVector, sampled_positions
+from hetmix.linear._curves import node_shares
+from hetmix.linear._pairs import can_pair, directions
+from hetmix.linear._path import Path
+from hetmix.linear._solver.losses import Huber, Loss, Squared
+from hetmix.linear._training import Training
+
+_MAX_ROWS = 50_000
+# Errors beyond this many times their root mean square count in proportion, and not squared.
+_HUBER = 2.0
+
+
+@dataclass(frozen=True)
+class Fit:
+    """A model's scores of all rows, in the loss's units. It learned from those with `weights`."""
+
+    scores: FloatMatrix
+    weights: FloatVector
+    test_weights: Any = None
+
+
+@dataclass(frozen=True)
+class HeldOut:
+    """The rows, or a sample of them, with the fit to all of them and that of each fold.
+
+    `directions` has a block for each column of levels or numbers, whose effects have the standard
+    deviations `importances`.
+    """
+
+    training: Training
+    loss: Loss
+    whole: Fit
+    folds: list[Fit]
+    directions: list[Block]
+    importances: FloatVector
+    seed: int
+
+    @classmethod
+    def of(cls, path: Path, space: Space, alpha: float, seed: int) -> "HeldOut":
+        """After the path has been validated, and has been fitted at `alpha`."""
+        training, theta = path.training, path.solver.point.theta
+        table = training.rows.tables.whole()
+        rows = np.flatnonzero(table.row_weights())
+        if len(rows) > _MAX_ROWS:
+            rows = rows[sampled_positions(len(rows), _MAX_ROWS, seed)]
+        if len(rows) < table.n_rows:
+            table = table.take(rows)
+            training = replace(training, rows=replace(training.rows, tables=Whole(table)))
+        thetas = np.hstack([theta, *path.in_folds.get(alpha, ())])
+        whole, *scores = np.hsplit(
+            space.project(table, thetas[1:]) + thetas[0], 1 + len(path.sides)
+        )
+        folds = [
+            Fit(own.copy(), train[rows], test[rows])
+            for own, (train, test) in zip(scores, path.sides, strict=True)
+            if train[rows].any() and test[rows].any()
+        ]
+        blocks, sizes = [], []
+        for block, part in space:
+            if can_pair(block):
+                seen, weights = training.rows.distributions[block.column], theta[1:][part]
+                if (found := directions(block, seen, weights)).width:
+                    effects = block.codebook[[*range(len(found.codebook) - 1), -1]] @ weights
+                    blocks.append(found)
+                    sizes.append(np.sqrt(node_shares(found, seen) @ (effects**2).sum(1)))
+        fit = Fit(whole.copy(), table.row_weights())
+        loss = training.loss
+        if isinstance(loss, Squared) and folds:
+            errors = [
+                np.average((f.scores - loss.targets)[:, 0] ** 2, weights=f.test_weights)
+                for f in folds
+            ]
+            loss = Huber(loss.targets, _HUBER * float(np.sqrt(np.mean(errors))) + 1e-12)
+        return cls(training, loss, fit, folds, blocks, np.array(sizes), seed)
+
+    @property
+    def table(self) -> Table:
+        return self.training.rows.tables.whole()
+
+    def slopes(self, fit: Fit) -> FloatMatrix:
+        return self.loss.evaluate(fit.scores)[1]
+
+    @property
+    def units(self) -> IntVector:
+        """A number from 0 for each row, which the rows of a group share."""
+        groups = self.table.groups
+        return np.arange(self.table.n_rows) if groups is None else pd.factorize(groups)[0]
+
+
+def n_units(table: Table) -> int:
+    """The rows with a weight, or their groups."""
+    rows = table.row_weights() > 0
+    return int(rows.sum()) if table.groups is None else len(pd.unique(table.groups[rows]))

@@ -1,0 +1,107 @@
+"""Conformal intervals from the errors of held-out rows, scaled by a model of their size."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from hetmix._space import NumberBlock, Space, filled, padded
+from hetmix._stream import Distribution, RowCount, Whole
+from hetmix._table import Table
+from hetmix._utils import FloatMatrix, FloatVector, sampled_positions
+from hetmix.linear._effects import effect_space
+from hetmix.linear._held_out import HeldOut, n_units
+from hetmix.linear._pairs import directions
+from hetmix.linear._path import Path
+from hetmix.linear._penalties import GroupPenalty
+from hetmix.linear._training import Training
+
+# The prediction's name among the columns, which no column has.
+_PREDICTION = "\0prediction"
+_MAX_ROWS, _N_BINS = 10_000, 8
+# This share of the mean error is added before taking logs, whose lower tail is all noise.
+_FLOOR = 0.25
+# The prediction is so much likelier than a column to tell the size of the error.
+_PREDICTION_WEIGHT = 3.0
+
+
+@dataclass(frozen=True)
+class Spread:
+    """The log of an error's size, as the sum of `effects`; and the held-out errors over that.
+
+    `errors` rise, `shares` are the cumulative shares of the rows, and `n_units` counts the
+    independent rows or groups behind them (Papadopoulos, Gammerman and Vovk 2008).
+    """
+
+    effects: Space
+    centre: float
+    scale: float
+    errors: FloatVector
+    shares: FloatVector
+    n_units: float
+
+    @classmethod
+    def of(cls, held: HeldOut) -> "Spread | None":
+        """None if no row was held out."""
+        training, predicted = held.training, np.full(held.table.n_rows, np.nan)
+        for fit in held.folds:
+            predicted = np.where(fit.test_weights > 0, fit.scores[:, 0], predicted)
+        if len(rows := np.flatnonzero(~np.isnan(predicted))) == 0:
+            return None
+        rows = rows[sampled_positions(len(rows), _MAX_ROWS, held.seed)]
+        table, predicted = held.table.take(rows), predicted[rows]
+        assert training.targets is not None
+        errors, weights = np.abs(training.targets(table)[:, 0] - predicted), table.row_weights()
+        logs = np.log(errors + _FLOOR * np.average(errors, weights=weights) + 1e-12)
+        table = replace(_with_prediction(table, predicted), outcome=logs)
+        count = RowCount.of(table.n_rows, table.weights)
+        blocks = [*held.directions, *_curve(predicted, weights)]
+        effects, sizes = Space(()), np.zeros(table.n_rows)
+        if blocks and n_units(table) > 1:
+            sample = replace(training.rows, tables=Whole(table), count=count)
+            effects, sizes = _fit_sizes(
+                Training(sample, None, _logs), Space(tuple(blocks)), held.seed
+            )
+        seen = Distribution.of(errors / np.exp(sizes), weights)
+        shares = np.cumsum(seen.weights) / seen.total
+        evidence = float(count.effective if table.groups is None else n_units(table))
+        return cls(effects, training.centre, training.scale, seen.values, shares, evidence)
+
+    def intervals(self, table: Table, predicted: FloatVector, coverage: float) -> FloatMatrix:
+        """Unbounded if too few rows were held out to vouch for this coverage."""
+        place = np.searchsorted(self.shares, coverage * (1 + 1 / self.n_units) - 1e-9)
+        table, blocks = (
+            _with_prediction(table, (predicted - self.centre) / self.scale),
+            self.effects.blocks,
+        )
+        sizes = np.exp(filled(table, blocks, [0] * len(blocks), 1)) * self.scale
+        return predicted[:, None] + np.append(self.errors, np.inf)[place] * sizes * [-1, 1]
+
+
+def _logs(table: Table) -> FloatMatrix:
+    return np.asarray(table.outcome[:, None])
+
+
+def _with_prediction(table: Table, predicted: FloatVector) -> Table:
+    return replace(table, data={**table.data, _PREDICTION: predicted})
+
+
+def _curve(predicted: FloatVector, weights: FloatVector) -> list[NumberBlock]:
+    seen = Distribution.of(predicted, weights)
+    knots = np.unique(seen.quantiles(np.linspace(0.005, 0.995, _N_BINS + 1)).round(9))
+    if len(knots) < 2:
+        return []
+    steps = padded(np.tri(len(knots), k=-1)[:, :-1] * np.sqrt(np.diff(knots)))
+    block = directions(NumberBlock(_PREDICTION, (), steps, True, False, knots), seen)
+    return [block.with_codebook(block.codebook * _PREDICTION_WEIGHT)]  # type: ignore[list-item]
+
+
+def _fit_sizes(training: Training, space: Space, seed: int) -> tuple[Space, FloatVector]:
+    """The effects on the log of an error, and their sum in each row from folds that lack it."""
+    table = training.rows.tables.whole()
+    path = Path(training, space, GroupPenalty(), training.splits(3, seed), 1e-4, 50)
+    alpha = path.validate(path.strengths(0.5), may_stop=True).best()
+    sizes = np.zeros(table.n_rows)
+    for theta, (_, test) in zip(path.in_folds[alpha], path.sides, strict=True):
+        sizes[test > 0] = space.project(table, theta[1:])[test > 0, 0]
+    effects = effect_space(space, next(path.fits([alpha]))[1:])
+    return Space(tuple(block for block in effects.blocks if block.codebook.any())), sizes

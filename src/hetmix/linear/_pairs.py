@@ -1,0 +1,176 @@
+"""Two columns that act together, as one block whose codebook is a table over both."""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+
+from hetmix._space import Block, NumberBlock, cells_of
+from hetmix._stream import Distribution
+from hetmix._table import Table
+from hetmix._utils import MISSING, UNSEEN, BoolArray, FloatMatrix, FloatVector, IntMatrix
+from hetmix.linear._curves import node_shares, node_values, normal_scores
+from hetmix.linear._solver.design_kernels import gather
+
+# A column enters a pair by this many directions, of which a nominal one has more.
+_N_DIRECTIONS, _N_NOMINAL_DIRECTIONS = 4, 7
+# The share of their variance that goes to the column's own effect.
+_EFFECT_SHARE = 0.3
+# No value lies further out than this many standard deviations, as products would square it.
+_FURTHEST = 3.0
+_MAX_PRODUCTS, _CONTRAST_BINS = 16, 12
+
+
+@dataclass(frozen=True)
+class PairBlock(Block):
+    """The codebook has a row for each row of `first`'s with each of `second`'s.
+
+    Between knots it is bilinear. Only the knots and levels of those two blocks count.
+    """
+
+    first: Block
+    second: Block
+
+    needs_rows: ClassVar[bool] = True
+
+    @property
+    def inputs(self) -> tuple[str, ...]:
+        return self.first.column, self.second.column
+
+    @property
+    def grid(self) -> Any:
+        return self.codebook.reshape(len(self.first.codebook), len(self.second.codebook), -1)
+
+    def values(self, table: Table) -> tuple[IntMatrix, FloatMatrix]:
+        """The rows of the codebook that each row mixes, and their shares."""
+        (rows, across), (columns, down) = _located(self.first, table), _located(self.second, table)
+        places = rows[:, None] * np.uint32(len(self.second.codebook)) + columns
+        shape = (len(rows) * len(columns), table.n_rows)
+        return places.reshape(shape).T.copy(), (across[:, None] * down).reshape(shape).T.copy()
+
+    def _add(self, out: FloatMatrix, start: int, values: Any) -> None:
+        cells = np.zeros((len(out), self.width))
+        gather(cells, *values, self.codebook)
+        out[:, start : start + self.width] += cells
+
+    def decode(self, coordinates: FloatMatrix, *, allow_missing: bool) -> Any:
+        raise NotImplementedError("A pair's coordinates do not settle its columns.")
+
+
+def _located(block: Block, table: Table) -> tuple[IntMatrix, FloatMatrix]:
+    shape = (block.n_entries, table.n_rows)
+    places, shares = np.zeros(shape, np.uint32), np.zeros(shape)
+    block.locate(table[block.column], places, shares)
+    return places, shares
+
+
+def can_pair(block: Block) -> bool:
+    return block.has_levels or (block.has_knots and len(node_values(block)) > 1)
+
+
+def directions(block: Block, seen: Distribution, weights: FloatMatrix | None = None) -> Block:
+    """A column's few broadest directions and that of its `weights`, broadest first.
+
+    They are centred, with a total variance of 1. A date keeps its trend only.
+    """
+    if block.has_knots:
+        knots = node_values(block)
+        codebook = block.codebook[[*range(len(knots)), UNSEEN, MISSING]]
+        block = NumberBlock(block.column, block.suffixes, codebook, True, block.has_missing, knots)
+    shares = node_shares(block, seen)
+
+    def broadest(codebook: FloatMatrix, most: int) -> FloatMatrix:
+        codebook = codebook - shares @ codebook
+        variances, axes = np.linalg.eigh(codebook.T @ (codebook * shares[:, None]))
+        kept = np.flatnonzero(variances > 1e-7 * variances[-1])[::-1][:most]
+        return np.asarray(codebook @ axes[:, kept] / np.sqrt(variances[kept].sum() or 1))
+
+    most = _N_NOMINAL_DIRECTIONS if block.is_nominal else _N_DIRECTIONS
+    codebook = broadest(block.codebook, most)
+    if weights is not None and weights.any():
+        effect = broadest(block.codebook @ (weights / np.abs(weights).max()), 1)
+        codebook = np.hstack([codebook * (1 - _EFFECT_SHARE) ** 0.5, effect * _EFFECT_SHARE**0.5])
+    sizes = np.linalg.norm(codebook, axis=1, keepdims=True)
+    codebook = broadest(codebook * (_FURTHEST / np.maximum(sizes, _FURTHEST)), most + 1)
+    codebook *= _is_seen(block, shares)[:, None]
+    return block.with_codebook(codebook, [""] * codebook.shape[1])
+
+
+@dataclass(frozen=True)
+class Side:
+    """A column's `directions`, and their cells and their variances in a sample of rows."""
+
+    block: Block
+    seen: Distribution
+    cells: FloatMatrix
+    variances: FloatVector
+    is_seen: BoolArray
+
+    @classmethod
+    def of(cls, block: Block, seen: Distribution, sample: Table) -> "Side":
+        shares = node_shares(block, seen)
+        cells, variances = cells_of(block, sample), shares @ block.codebook**2
+        return cls(block, seen, cells, variances, _is_seen(block, shares))
+
+    def scores(self) -> Block:
+        """An ordered column's normal scores."""
+        scores = normal_scores(node_values(self.block), self.seen)
+        return self.block.with_codebook(np.append(scores, [0.0, 0.0])[:, None], [""])
+
+
+def product(first: Side, second: Side, weights: FloatVector) -> PairBlock:
+    """The products of two columns' directions, less what either column explains alone."""
+    sizes = np.outer(first.variances, second.variances)
+    order = np.argsort(-sizes.round(12), axis=None, kind="stable")[:_MAX_PRODUCTS]
+    left, right = np.unravel_index(order, sizes.shape)
+    grid = first.block.codebook[:, None, left] * second.block.codebook[:, right]
+    cells = first.cells[:, left] * second.cells[:, right]
+    return _purified(_pair(first, second, grid), cells, first, second, weights)
+
+
+def contrast(
+    first: Side, second: Side, sign: float, sample: Table, weights: FloatVector
+) -> PairBlock:
+    """A curve over the difference of two correlated numbers' normal scores.
+
+    What matters in such a pair is often how far one is from the other, as with a laboratory value
+    and its baseline. That direction has too little variance for products to find it.
+    """
+    gaps = first.scores().codebook[:, None] - sign * second.scores().codebook
+    gaps[UNSEEN:], gaps[:, UNSEEN:] = 0, 0
+    seen = Distribution.of(cells_of(_pair(first, second, gaps), sample)[:, 0].round(9), weights)
+    knots = np.unique(seen.quantiles(np.linspace(0.005, 0.995, _CONTRAST_BINS + 1)))
+    knots = knots if len(knots) > 1 else knots + np.array([-1, 1])
+    block = _pair(first, second, ((gaps - knots[:-1]) / np.diff(knots)).clip(0, 1))
+    cells = cells_of(block, sample)
+    spread = np.sqrt(weights @ ((cells - weights @ cells) ** 2).sum(1)) or 1.0
+    block = block.with_codebook(block.codebook / spread)
+    return _purified(block, cells / spread, first, second, weights)
+
+
+def _pair(first: Side, second: Side, grid: Any) -> PairBlock:
+    name, width = f"{first.block.column} × {second.block.column}", grid.shape[2]
+    codebook = np.ascontiguousarray(grid.reshape(-1, width))
+    return PairBlock(name, ("",) * width, codebook, False, False, first.block, second.block)
+
+
+def _purified(
+    block: PairBlock, cells: FloatMatrix, first: Side, second: Side, weights: FloatVector
+) -> PairBlock:
+    """Regress the columns' own directions out, under `weights` that add up to 1."""
+    own = np.column_stack([np.ones(len(cells)), first.cells, second.cells])
+    weighted = own.T * weights
+    ridge = 1e-4 * np.diag(np.arange(own.shape[1]) > 0)
+    slopes = np.linalg.solve(weighted @ own + ridge, weighted @ cells)
+    spread = np.sqrt(weights @ ((cells - own @ slopes) ** 2).sum(1))
+    mean, across, down = np.split(slopes, [1, 1 + first.block.width])
+    grid = block.grid - mean - (first.block.codebook @ across)[:, None]
+    # A pair that its columns all but explain is not scaled up to full size.
+    grid = (grid - second.block.codebook @ down) / max(spread, 0.5)
+    grid *= np.outer(first.is_seen, second.is_seen)[..., None]
+    return block.with_codebook(grid.reshape(-1, block.width))
+
+
+def _is_seen(block: Block, shares: FloatVector) -> BoolArray:
+    """The rows of the codebook that may have an effect: those seen, and the ranks between."""
+    return np.asarray((shares > 0) | (block.is_ordered & (np.arange(len(shares)) < len(shares) - 2)))

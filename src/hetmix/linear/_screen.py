@@ -1,0 +1,58 @@
+"""Score every pair of columns against a model's errors, by one matrix product."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from hetmix._utils import FloatMatrix, FloatVector
+from hetmix.linear._pairs import Side
+
+# Columns get fewer directions to keep about this many in all, and those beyond it are left out.
+MAX_SCREENED = 600
+# Rows are sampled to keep the product at this many multiplications.
+_WORK, _MIN_ROWS, _MAX_ROWS = 1e9, 2000, 20_000
+
+
+def rows_to_screen(n_columns: int, n_outputs: int) -> int:
+    width = min(5 * max(n_columns, 1), MAX_SCREENED)
+    return int(np.clip(_WORK / width**2 / n_outputs, _MIN_ROWS, _MAX_ROWS))
+
+
+@dataclass(frozen=True)
+class Screen:
+    """The sampled cells of all columns, where each column starts, and its rows' squared norms."""
+
+    cells: FloatMatrix
+    starts: FloatVector
+    sizes: FloatMatrix
+
+    @classmethod
+    def of(cls, sides: Sequence[Side]) -> "Screen":
+        parts = [side.cells[:, : max(MAX_SCREENED // len(sides), 2)] for side in sides]
+        starts = np.cumsum([0, *(part.shape[1] for part in parts[:-1])])
+        cells = np.hstack(parts, dtype=np.float32)
+        return cls(cells, starts, np.add.reduceat(cells**2, starts, axis=1))
+
+    def scores(self, errors: FloatMatrix, weights: FloatVector) -> FloatMatrix:
+        """Above the diagonal: ‖Σ w e a⊗b‖² over what chance gives, so about 1 for noise."""
+        pulls, noise = pulls_and_noise(errors, weights)
+        squares = np.zeros((self.cells.shape[1],) * 2, np.float32)
+        for pull in pulls.T.astype(np.float32):
+            squares += (self.cells.T @ (self.cells * pull[:, None])) ** 2
+        squares = np.add.reduceat(np.add.reduceat(squares, self.starts), self.starts, axis=1)
+        chance = self.sizes.T @ (self.sizes * noise[:, None].astype(np.float32))
+        return np.triu(squares / (chance + 0.1), 1).astype(np.float64)
+
+
+def pulls_and_noise(errors: FloatMatrix, weights: FloatVector) -> tuple[FloatMatrix, FloatVector]:
+    """Each row's centred and weighted error, and its variance. Those variances add up to 1.
+
+    A variance is halfway between the row's own square and the mean one: the first follows uneven
+    noise, and the second holds where a few rows all happen to fit.
+    """
+    errors = errors - weights @ errors / (weights.sum() or 1)
+    squares = (errors**2).sum(1)
+    noise = weights**2 * (squares + weights @ squares / (weights.sum() or 1)) / 2
+    total = noise.sum() or 1.0
+    return errors * (weights / np.sqrt(total))[:, None], noise / total
