@@ -38,19 +38,23 @@ def laplacian_spectrum(
 def adjacency_spectrum(
     graph: FeatureGraph, nodes: Nodes, emphasis: FloatVector, n: int
 ) -> Spectrum:
-    """The `n` highest eigenvectors of the graph with its edges evened out and loops added."""
-    owners = nodes.space.owners
-    if not graph.weights.any():
+    """The `n` highest eigenvectors of the graph with its edges evened out and loops added.
+
+    A column without emphasis plays no part, nor does any indicator of a missing value.
+    """
+    owners, norms = nodes.space.owners, graph.weights * np.outer(emphasis > 0, emphasis > 0)
+    if not norms.any():
         return _variance_spectrum(nodes, emphasis, n)
-    norms = graph.weights
     units = np.ones(len(norms)) if graph._units is None else graph._units
-    evened = np.where(norms > 0, norms, 1) ** (_EDGE_POWER - 1) * np.outer(units, units)
-    adjacency = graph.theta.toarray()
+    evened = np.where(norms > 0, norms, np.inf) ** (_EDGE_POWER - 1) * np.outer(units, units)
+    adjacency, emphasis = graph.theta.toarray(), np.where(emphasis > 0, emphasis, 1)
     for part, factors in zip(nodes.space.slices, evened, strict=True):
         adjacency[part] *= factors[owners]
 
     strongest = norms.max(1) ** _EDGE_POWER
-    has_loop = np.array([(b.is_ordered or b.has_axes) and b.width > 1 for b in nodes.space.blocks])
+    has_loop = np.array(
+        [(b.is_ordered or b.has_axes) and b.width > 1 + b.has_missing for b in nodes.space.blocks]
+    )
     # A column that the user stresses must show, even if nothing depends on it.
     stress = np.maximum(1 - 1 / emphasis, 0) + FLOOR * (strongest == 0)
     loops = _LOOP * has_loop * strongest + stress * strongest[strongest > 0].mean()
@@ -58,7 +62,11 @@ def adjacency_spectrum(
         adjacency[part, part] = loop * shape
 
     # A column that varies in many directions would otherwise count once for each.
-    n_directions = np.array([(nodes.covariance[s, s] ** 2).sum() for s in nodes.space.slices])
+    is_value = ~nodes.is_indicator
+    adjacency[~is_value] = adjacency[:, ~is_value] = 0
+    n_directions = np.array(
+        [(nodes.covariance[s, s][is_value[s]] ** 2).sum() for s in nodes.space.slices]
+    )
     scale = np.sqrt(emphasis * np.maximum(n_directions / units**4, 1) ** -0.25)[owners, None]
     adjacency *= scale
     adjacency *= scale.T
@@ -75,6 +83,30 @@ def _variance_spectrum(nodes: Nodes, emphasis: FloatVector, n: int) -> Spectrum:
         # This undoes the whitening of ordered blocks.
         gains = np.maximum(values, FLOOR) if block.is_ordered else np.ones(len(values))
         roots.append((axes * np.sqrt(weight * gains)) @ axes.T)
+        if block.has_missing and block.width:
+            roots[-1][-1, -1] = np.sqrt(weight) * FLOOR
     root = sparse.csr_array(sparse.block_diag(roots))
     values, vectors = eigenpairs(root @ (root @ nodes.covariance).T, n, nodes)
     return Spectrum(values, vectors, root @ vectors)
+
+
+def with_own_axes(spectrum: Spectrum, nodes: Nodes, variances: FloatVector) -> Spectrum:
+    """One more component for each column with a variance above 0: its own main axis.
+
+    It stands second, since a column is given one only where it matters as much as the graph.
+    """
+    axes = np.zeros((nodes.space.width, np.count_nonzero(variances)))
+    for axis, j in zip(axes.T, np.flatnonzero(variances), strict=True):
+        part = nodes.space.slices[j]
+        axis[part] = np.linalg.eigh(nodes.shapes[j])[1][:, -1]
+        axis *= np.sign(axis @ nodes.keys) or 1
+    parts = (
+        np.full(axes.shape[1], spectrum.values[0]),
+        axes,
+        axes * np.sqrt(variances[variances > 0]),
+    )
+    joined = (
+        np.concatenate([old[..., :1], new, old[..., 1:]], axis=-1)
+        for old, new in zip(vars(spectrum).values(), parts, strict=True)
+    )
+    return Spectrum(*joined)

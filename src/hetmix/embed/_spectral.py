@@ -1,6 +1,7 @@
 """Embed rows by the spectrum of the feature graph."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from hetmix._space import as_coordinates
 from hetmix._table import Table, TrainingData, to_pandas
 from hetmix._utils import (
     FloatMatrix,
+    FloatVector,
     HetmixError,
     check_choice,
     check_int,
@@ -20,15 +22,25 @@ from hetmix._utils import (
     warn,
 )
 from hetmix.embed._base import Embedding
+from hetmix.embed._prorating import missing_rows, prorated
 from hetmix.embed._screening import screened
-from hetmix.embed._spectra import Spectrum, adjacency_spectrum, laplacian_spectrum
-from hetmix.graph import GraphEstimator, MarkovGraph, Nodes
+from hetmix.embed._spectra import Spectrum, adjacency_spectrum, laplacian_spectrum, with_own_axes
+from hetmix.graph import FeatureGraph, GraphEstimator, MarkovGraph, Nodes
 
 _METHODS = {"adjacency": adjacency_spectrum, "laplacian": laplacian_spectrum}
 # "auto" keeps up to this many components, each with at least this share of the first eigenvalue.
 _MAX_COMPONENTS = 16
 _MIN_SHARE = 0.05
 _ROUNDING = 1e-10
+
+
+@dataclass(frozen=True)
+class Learned:
+    """The graph whose spectrum is taken, its nodes, and the weight of each of its columns."""
+
+    graph: FeatureGraph
+    nodes: Nodes
+    emphasis: FloatVector
 
 
 class GraphSpectralEmbedding(Embedding):
@@ -39,8 +51,8 @@ class GraphSpectralEmbedding(Embedding):
     that is independent of all others plays no part. If no columns depend on each other, it
     gives their principal components.
 
-    A missing value is a level of its own, or a number's mean with an indicator. An unseen level
-    counts as none of the known ones, and a number beyond the fitted range as the end of that range.
+    A missing value lies at its column's mean, and by default its indicator plays no part. An unseen
+    level counts as none of the known ones, and a number beyond the fitted range as the end of it.
 
     Parameters
     ----------
@@ -92,6 +104,10 @@ class GraphSpectralEmbedding(Embedding):
     """
 
     _fits_on_dask = True
+    # A clusterer sets these: what hides the cells that only repeat others, and each column's
+    # share in each component, by which a row with missing values is scaled up.
+    _hide: Callable[[Table], Table] | None = None
+    _prorating: FloatMatrix | None = None
 
     def __init__(
         self,
@@ -111,36 +127,47 @@ class GraphSpectralEmbedding(Embedding):
         self.schema = schema
 
     def _learn(self, rows: TrainingData) -> None:
+        learned = self._learn_graph(rows)
+        self._keep(learned, self._spectrum(learned))
+
+    def _learn_graph(self, rows: TrainingData) -> Learned:
         check_int("n_components", self.n_components, 1, also=("auto", None))
         check_choice("method", self.method, _METHODS)
         check_int("max_nodes", self.max_nodes, 1, also=(None,))
         if not isinstance(self.graph, GraphEstimator | None):
             raise HetmixError(f"graph must be an estimator of hetmix.graph, not {self.graph!r}.")
+        given = self.column_weights or {}
         if self.max_nodes is not None:
-            rows = screened(rows, self.max_nodes, self.column_weights or {})
+            rows = screened(rows, self.max_nodes, given)
             self._layout = self._layout.select(rows.layout.features)
         learner = MarkovGraph() if self.graph is None else clone(self.graph)
         with stage("Learning the feature graph"):
-            nodes = learner._fit_nodes(rows)
+            dense, nodes = learner._fit_nodes(rows)
         self.graph_ = learner.graph_
-        spectrum = self._spectrum(nodes)
-        n_kept = len(spectrum.values)
-        if self._keeps_only_strong:
-            n_kept = int(np.count_nonzero(spectrum.values >= _MIN_SHARE * spectrum.values[0]))
+        emphasis = [np.mean([given.get(name, 1) for name in b.inputs]) for b in nodes.space.blocks]
+        graph = dense if self.method == "adjacency" else self.graph_
+        return Learned(graph, nodes, np.array(emphasis) / np.median(emphasis or 1))
 
-        self.n_components_ = n_kept
-        self.eigenvalues_ = spectrum.values[:n_kept].copy()
-        self.components_ = spectrum.projection[:, :n_kept].T.copy()
-        self._shares = nodes.space.sum_by_column(spectrum.vectors[:, :n_kept] ** 2)
-        self._inverse = _inverse(self.components_, nodes.covariance)
+    def _keep(self, learned: Learned, spectrum: Spectrum) -> None:
+        self.n_components_ = len(spectrum.values)
+        self.eigenvalues_ = spectrum.values.copy()
+        self.components_ = spectrum.projection.T.copy()
+        self._shares = learned.nodes.space.sum_by_column(spectrum.vectors**2)
+        self._inverse = _inverse(self.components_, learned.nodes.covariance)
 
     @property
     def _keeps_only_strong(self) -> bool:
         return self.n_components == "auto" and self.method == "adjacency"
 
-    def _spectrum(self, nodes: Nodes) -> Spectrum:
-        """The eigenpairs asked for. Those beyond the number of nodes are zero."""
-        width = nodes.space.width
+    def _spectrum(
+        self, learned: Learned, kept: Any = True, own: FloatVector | None = None
+    ) -> Spectrum:
+        """The eigenpairs asked for, of the `kept` columns. Those beyond the nodes are zero.
+
+        A column with a share above 0 in `own` gets a component to itself, with that share of the
+        first one's variance.
+        """
+        nodes, width = learned.nodes, learned.nodes.space.width
         wanted = {"auto": min(width, _MAX_COMPONENTS), None: width}.get(self.n_components)  # type: ignore[arg-type]
         wanted = max(int(self.n_components if wanted is None else wanted), 1)  # type: ignore[arg-type]
         found = Spectrum(np.zeros(0), np.zeros((0, 0)), np.zeros((0, 0)))
@@ -150,16 +177,15 @@ class GraphSpectralEmbedding(Embedding):
                 f"An embedding of {width:,} levels and bins in {wanted:,} components",
                 "Ask for fewer components, or leave out or select columns first.",
             )
-            given = self.column_weights or {}
-            emphasis = np.array(
-                [
-                    np.mean([given.get(name, 1) for name in block.inputs])
-                    for block in nodes.space.blocks
-                ]
-            )
-            emphasis /= np.median(emphasis)
-            found = _METHODS[self.method](self.graph_, nodes, emphasis, min(wanted, width))
-        if wanted > max(width, 1):
+            emphasis = learned.emphasis * kept
+            found = _METHODS[self.method](learned.graph, nodes, emphasis, min(wanted, width))
+            if own is not None and own.any():
+                first = found.projection[:, 0] @ nodes.covariance @ found.projection[:, 0]
+                found = with_own_axes(found, nodes, own * first * learned.emphasis)
+            if self._keeps_only_strong:
+                wanted = int(np.count_nonzero(found.values >= _MIN_SHARE * found.values[0]))
+            found = Spectrum(*(part[..., :wanted] for part in vars(found).values()))
+        if wanted > max(width, 1) and not self._keeps_only_strong:
             warn(
                 f"The table has only {width} levels and bins that vary, so the last "
                 f"{wanted - width} of the {wanted} components are zero."
@@ -174,7 +200,11 @@ class GraphSpectralEmbedding(Embedding):
         return pd.DataFrame(self._shares, self.graph_.columns, self.get_feature_names_out())
 
     def _embed(self, table: Table) -> FloatMatrix:
-        coordinates = self.graph_._space.project(table, self.components_.T)
+        space, table = self.graph_._space, table if self._hide is None else self._hide(table)
+        coordinates = space.project(table, self.components_.T)
+        if self._prorating is not None:
+            are_missing = np.array([missing_rows(block, table) for block in space.blocks])
+            coordinates = prorated(coordinates, are_missing, self._prorating)
         if not self._keeps_only_strong:
             # Along some eigenvectors a column's levels cancel. Scaling would magnify what is left.
             least = _ROUNDING * np.abs(self.components_).sum(1)

@@ -33,12 +33,18 @@ class GraphEstimator(TableEstimator):
         self._fit_nodes(X, sample_weight)
         return self
 
-    def _fit_nodes(self, X: Any, sample_weight: Any = None) -> Nodes:
-        self.graph_, nodes = self._learn(self._fit_rows(X, sample_weight))
-        return nodes
+    def _fit_nodes(self, X: Any, sample_weight: Any = None) -> tuple[FeatureGraph, Nodes]:
+        """Set `graph_`, and give the graph with its indirect edges too."""
+        rows = self._fit_rows(X, sample_weight)
+        dense, nodes = self._learn(rows)
+        self.graph_ = self._direct(dense, nodes, rows)
+        return dense, nodes
 
     def _learn(self, rows: TrainingData) -> tuple[FeatureGraph, Nodes]:
         raise NotImplementedError
+
+    def _direct(self, dense: FeatureGraph, nodes: Nodes, rows: TrainingData) -> FeatureGraph:
+        return dense
 
 
 def check_significance(significance: float | None) -> None:

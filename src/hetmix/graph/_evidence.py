@@ -19,7 +19,7 @@ def block_squares(nodes: Nodes, matrix: FloatMatrix) -> FloatMatrix:
 
 
 def pair_evidence(
-    nodes: Nodes, estimate: FloatMatrix, spreads: list[FloatMatrix], n_rows: float
+    nodes: Nodes, estimate: FloatMatrix, spreads: list[FloatMatrix], n_rows: FloatMatrix
 ) -> tuple[FloatMatrix, FloatMatrix]:
     """P-values for the blocks of `estimate`, and the share of each that noise would explain.
 
@@ -38,9 +38,9 @@ def pair_evidence(
     p_values, noise = np.ones_like(squares), np.empty_like(squares)
     for band in spans(len(squares), _COLUMNS_AT_ONCE):
         first, second, third = (np.outer(part[band], part) for part in sums)
-        observed = np.maximum(n_rows * squares[band], first)
+        observed = np.maximum(n_rows[band] * squares[band], first)
         excess, noise[band] = observed - first, first / observed
-        correlation = np.sqrt(excess / n_rows / np.outer(largest[band], largest))
+        correlation = np.sqrt(excess / n_rows[band] / np.outer(largest[band], largest))
         u = np.maximum(np.outer(nodes.spikiness[band], nodes.spikiness) * correlation, 1e-4)
         excess *= 2 * ((1 + u) * np.log1p(u) - u) / u**2
 

@@ -1,6 +1,6 @@
 """The value that every graph estimator learns."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -10,7 +10,7 @@ from scipy.sparse.csgraph import connected_components
 from scipy.spatial.distance import squareform
 
 from hetmix._space import Space
-from hetmix._utils import FloatMatrix, FloatVector, IntMatrix, IntVector, unique_names
+from hetmix._utils import BoolArray, FloatMatrix, FloatVector, IntMatrix, IntVector, unique_names
 from hetmix.graph._communities import modularity_communities
 
 
@@ -89,6 +89,13 @@ class FeatureGraph:
     def laplacian(self) -> sparse.csr_array:
         """The signed Laplacian between nodes: Δ = D - Θ, with D = diag(Σ_t |θ_st|)."""
         return sparse.csr_array(sparse.diags_array(abs(self.theta).sum(1)) - self.theta)
+
+    def _with_edges(self, kept: BoolArray) -> "FeatureGraph":
+        """Only the edges between the pairs of columns that are `kept`."""
+        theta, owners = self.theta.copy(), self._space.owners
+        theta.data *= kept[owners.repeat(np.diff(theta.indptr)), owners[theta.indices]]
+        theta.eliminate_zeros()
+        return replace(self, theta=theta, weights=self.weights * kept, signs=self.signs * kept)
 
     def _sets(self, labels: IntVector) -> list[list[str]]:
         sets: dict[int, list[str]] = {}

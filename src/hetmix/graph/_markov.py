@@ -10,13 +10,14 @@ from hetmix._space import add_transpose
 from hetmix._table import TrainingData
 from hetmix._utils import FloatMatrix, check_int, check_memory, check_real
 from hetmix.graph._base import GraphEstimator, check_significance, dense_graph
+from hetmix.graph._direct import design_effects, direct_edges, graph_sample
 from hetmix.graph._evidence import block_squares, pair_evidence
 from hetmix.graph._feature_graph import FeatureGraph
 from hetmix.graph._nodes import Nodes, fit_nodes
 
 
 class MarkovGraph(GraphEstimator):
-    """Learn which columns depend on which, given all the others, in one pass over the rows.
+    """Learn which columns depend on which, given all the others.
 
     It maximises Besag's pseudo-likelihood with Gaussian conditionals. Each column's block x_s
     of centred, scaled occurrences is regressed on all other blocks,
@@ -25,14 +26,19 @@ class MarkovGraph(GraphEstimator):
 
     which needs only their covariance. An edge's weight is the Frobenius norm of its block of Θ.
 
+    An edge stays only if it holds given the other columns, with a partial correlation of at
+    least 0.08. Where near-copies hide each other's edges, the strongest stays, so that no column
+    is cut off from those that it depends on. The tests allow for rows that share the schema's
+    `group`, and edges join values: being blank in the same rows makes none.
+
     Parameters
     ----------
     alpha : float, default 0.3
         The ridge penalty. A block's largest variance is 1.
     significance : float or None, default 0.01
         Columns are fitted together only if a chain of pairwise tests joins them, at this level
-        for the whole table. Among those, an edge stays if its own test passes, and is shrunk by
-        the share that noise would explain. None keeps Θ as the formula gives it.
+        for the whole table. Among those, it is the expected share of false edges. An edge is
+        shrunk by the share that noise would explain. None keeps Θ as the formula gives it.
     n_bins : int, default 3
         The bins of a numeric column, which lie between its natural breaks.
     schema : Schema, dict or path, optional
@@ -41,6 +47,9 @@ class MarkovGraph(GraphEstimator):
     Attributes
     ----------
     graph_ : FeatureGraph
+    missing_together_ : list of list of str
+        Sets of columns that tend to be missing in the same rows: their indicators have a
+        correlation above 0.5, and beyond chance.
 
     See Also
     --------
@@ -86,9 +95,41 @@ class MarkovGraph(GraphEstimator):
         if self.significance is None or nodes.space.width == 0:
             theta = _regress(nodes, _precision(nodes.covariance, self.alpha))
         else:
-            theta = _tested_theta(nodes, self.alpha, self.significance, rows.count.effective)
+            theta = _tested_theta(nodes, self.alpha, self.significance, _evidence(nodes, rows))
         weights = np.sqrt(block_squares(nodes, theta))
+        self.missing_together_ = _missing_together(nodes, rows.count.effective)
         return dense_graph(nodes, theta, weights, rows.count.effective), nodes
+
+    def _direct(self, dense: FeatureGraph, nodes: Nodes, rows: TrainingData) -> FeatureGraph:
+        if self.significance is None or not dense.weights.any():
+            return dense
+        return dense._with_edges(direct_edges(dense.weights, nodes, rows, self.significance))
+
+
+def _evidence(nodes: Nodes, rows: TrainingData) -> FloatMatrix:
+    """For each pair of columns, the number of complete, independent rows that would tell as much.
+
+    Values that are missing together vary together in size, which widens their covariance.
+    """
+    both = nodes.presence()
+    n_rows = rows.count.effective * np.outer(*[both.diagonal()] * 2) / np.maximum(both, 1e-9)
+    n_rows = np.minimum(n_rows, rows.count.effective)
+    if (
+        rows.layout.schema.group is not None
+        and (sample := graph_sample(rows, nodes)).groups is not None
+    ):
+        points = nodes.space.transform(sample) * ~nodes.is_indicator
+        parts = [points[:, part] for part in nodes.space.slices]
+        n_rows /= design_effects(parts, sample.groups, sample.n_rows / rows.count.n_rows)
+    return np.asarray(n_rows)
+
+
+def _missing_together(nodes: Nodes, n_rows: float) -> list[list[str]]:
+    at = np.flatnonzero(nodes.is_indicator)
+    covariance, names = nodes.covariance[np.ix_(at, at)], np.array(nodes.space.columns, object)
+    least = max(0.5, 4 / np.sqrt(n_rows)) * np.sqrt(np.outer(*[covariance.diagonal()] * 2))
+    labels, names = connected_components(covariance > least)[1], names[nodes.space.owners[at]]
+    return [names[labels == label].tolist() for label in np.flatnonzero(np.bincount(labels) > 1)]
 
 
 def _precision(covariance: FloatMatrix, alpha: float) -> FloatMatrix:
@@ -111,10 +152,12 @@ def _regress(nodes: Nodes, precision: FloatMatrix) -> FloatMatrix:
     return add_transpose(precision)
 
 
-def _tested_theta(nodes: Nodes, alpha: float, level: float, n_rows: float) -> FloatMatrix:
+def _tested_theta(nodes: Nodes, alpha: float, level: float, n_rows: FloatMatrix) -> FloatMatrix:
     owners, n_columns = nodes.space.owners, len(nodes.space.blocks)
     table_level = level / max(len(set(owners)) * (len(set(owners)) - 1) / 2, 1)
     slices, covariance = nodes.space.slices, nodes.covariance
+    if (is_indicator := nodes.is_indicator).any():
+        covariance = covariance * np.outer(~is_indicator, ~is_indicator)
     p_values, noise = pair_evidence(nodes, covariance, [covariance[s, s] for s in slices], n_rows)
 
     # Independent sets of columns are fitted apart, so noise columns change nothing for the rest.

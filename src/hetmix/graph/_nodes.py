@@ -10,7 +10,15 @@ from scipy import special
 from hetmix._space import Block, Moments, Sampled, Space, Support, features_of, occurrence_space
 from hetmix._stream import total
 from hetmix._table import TrainingData
-from hetmix._utils import FloatMatrix, FloatVector, IntVector, check_memory, spans
+from hetmix._utils import (
+    MISSING,
+    BoolArray,
+    FloatMatrix,
+    FloatVector,
+    IntVector,
+    check_memory,
+    spans,
+)
 
 # MarkovGraph's default, which other graphs share so that any of them can carry an embedding.
 NODE_BINS = 3
@@ -24,6 +32,7 @@ _WHITENING_FLOOR = 0.003
 # Otherwise a few rows with a rare flag would lie so far out that they took a cluster.
 _RARE = 0.05
 _CONSTANT = 1e-14
+_INDICATOR = -1
 # The chance that a date keeps a cycle on which nothing depends.
 _CYCLE_LEVEL = 0.01
 _COLUMNS_AT_ONCE = 32
@@ -46,6 +55,27 @@ class Nodes:
     trend: FloatVector
     spikiness: FloatVector
     keys: FloatVector
+
+    @property
+    def is_indicator(self) -> BoolArray:
+        """The nodes that say whether a value is missing, and nothing about the value."""
+        marks = np.zeros(self.space.width, bool)
+        marks[
+            [part.stop - 1 for block, part in self.space if block.has_missing and block.width]
+        ] = True
+        return marks
+
+    def presence(self) -> FloatMatrix:
+        """The share of the rows in which both of two columns have a value."""
+        at, owners = np.flatnonzero(self.is_indicator), self.space.owners[self.is_indicator]
+        ends = np.array([self.space.blocks[j].codebook[[0, MISSING], -1] for j in owners]).reshape(
+            -1, 2
+        )
+        steps, shares = ends[:, 1] - ends[:, 0], np.ones(len(self.space.blocks))
+        shares[owners] = ends[:, 1] / steps
+        both = np.outer(shares, shares)
+        both[np.ix_(owners, owners)] += self.covariance[np.ix_(at, at)] / np.outer(steps, steps)
+        return both
 
 
 def fit_nodes(rows: TrainingData, n_bins: int) -> Nodes:
@@ -152,18 +182,30 @@ def _idle_cycles(nodes: Nodes, parts: list[IntVector], rows: TrainingData) -> di
 
 
 def _scaled(block: Block, support: Support, without: Sequence[int] = ()) -> _Scaled:
-    """The block with a largest variance of at most 1, and `without` some of its parts."""
+    """The block with a largest variance of at most 1, and `without` some of its parts.
+
+    A missing value lies at the mean of the others, so only its indicator tells of it.
+    """
     points, shares = support
+    all_parts, present = block.parts().copy(), shares
+    if block.has_missing and shares[:-1].any():
+        points, codebook, present = points.copy(), block.codebook.copy(), np.append(shares[:-1], 0)
+        present /= present.sum()
+        points[-1, :-1] = codebook[MISSING, :-1] = present @ points[:, :-1]
+        block, all_parts[-1] = block.with_codebook(codebook), _INDICATOR
     mean = shares @ points
     varies = shares @ (points - mean) ** 2 > _CONSTANT
     for part in without:
-        varies &= block.parts() != part
+        varies &= all_parts != part
     suffixes = [suffix for suffix, kept in zip(block.suffixes, varies, strict=True) if kept]
     codebook, points = (block.codebook - mean)[:, varies], (points - mean)[:, varies]
     if not suffixes:
         none = np.zeros(0)
         return _Scaled(block.with_codebook(codebook, ()), np.zeros((0, 0)), none, 0.0, none, none)
-    parts, covariance = block.parts()[varies], (points.T * shares) @ points
+    # Values are scaled among the rows that have one, so a column with few counts little.
+    parts, covariance = all_parts[varies], (points.T * shares) @ points
+    is_value = parts != _INDICATOR
+    covariance[np.ix_(is_value, is_value)] = (points[:, is_value].T * present) @ points[:, is_value]
     scaling, shape = np.zeros_like(covariance), np.zeros_like(covariance)
     for part in np.unique(parts):
         inside, cells = points[:, parts == part], np.ix_(parts == part, parts == part)
@@ -171,18 +213,20 @@ def _scaled(block: Block, support: Support, without: Sequence[int] = ()) -> _Sca
         if part == 0:
             shape[cells] = covariance[cells] / variances[-1]
         if part == 0 and (block.is_ordered or block.has_axes):
-            gains = _gains(variances, shares @ ((inside @ axes) ** 2) ** 2, whiten=block.is_ordered)
+            gains = _gains(
+                variances, present @ ((inside @ axes) ** 2) ** 2, whiten=block.is_ordered
+            )
             scaling[cells] = (axes * np.sqrt(gains)) @ axes.T
         else:  # whitened, the rarest levels would count as much as the commonest
             scaling[cells] = np.eye(len(axes)) / np.sqrt(max(variances[-1], 2 * _RARE))
-    if parts.any():  # parts can overlap, as the months of a single year do with the trend
+    if (parts > 0).any():  # parts can overlap, as the months of a single year do with the trend
         scaling /= np.sqrt(max(np.linalg.eigvalsh(scaling @ covariance @ scaling)[-1], 1))
     points = points @ scaling
+    points = points[:, is_value] if is_value.any() else points
     squares = (points**2).sum(1)
     spread = shares @ (squares - shares @ squares) ** 2
     spikiness = np.sqrt(spread / (((points.T * shares) @ points) ** 2).sum())
-    is_missing = np.arange(block.width)[varies] == (block.width - 1 if block.has_missing else -1)
-    trend = np.linalg.solve(scaling, (block.is_ordered & ~is_missing & (parts == 0)) * 1.0)
+    trend = np.linalg.solve(scaling, (block.is_ordered & (parts == 0)) * 1.0)
     scaled = block.with_codebook(codebook @ scaling, suffixes)
     return _Scaled(scaled, shape, trend, spikiness, mean[varies], parts)
 

@@ -1,0 +1,137 @@
+"""Test each edge given all other columns, on a sample of the rows."""
+
+import numpy as np
+from scipy import linalg, sparse, special
+from scipy.sparse.csgraph import connected_components, minimum_spanning_tree
+from scipy.stats import false_discovery_control
+
+from hetmix._space import Block, cells_of
+from hetmix._table import Table, TrainingData, sample_rows
+from hetmix._utils import BoolArray, FloatMatrix, FloatVector, IntVector
+from hetmix.graph._nodes import Nodes
+
+_MAX_ROWS, _MIN_ROWS, _MAX_CELLS = 10_000, 1000, 10_000_000
+# In a large table every pair passes a test, so an edge also needs this partial correlation.
+_MIN_CORRELATION = 0.08
+
+
+def graph_sample(rows: TrainingData, nodes: Nodes) -> Table:
+    size = np.clip(_MAX_CELLS // max(nodes.space.width, 1), _MIN_ROWS, _MAX_ROWS)
+    return sample_rows(rows.tables, int(size), 0)
+
+
+def direct_edges(dense: FloatMatrix, nodes: Nodes, rows: TrainingData, level: float) -> BoolArray:
+    """Which edges of the weights `dense` hold given the other columns, at a false share of `level`.
+
+    Near-copies hide each other's edges. So where that would cut a column off from all that it
+    depends on, the strongest edge across the cut stays.
+    """
+    kept, sample = np.zeros(dense.shape, bool), graph_sample(rows, nodes)
+    weights = sample.row_weights() * rows.count.effective / rows.count.total
+    component = connected_components(sparse.csr_array(dense), directed=False)[1]
+    for label in np.flatnonzero(np.bincount(component) > 2):
+        inside = np.flatnonzero(component == label)
+        bases = [_basis(nodes.space.blocks[j], sample, weights) for j in inside]
+        p_values, sizes = _partial_tests(bases, weights, sample.groups)
+        first, second = np.nonzero(np.triu(dense[np.ix_(inside, inside)]))
+        passes = false_discovery_control(p_values[first, second]) <= level
+        passes &= sizes[first, second] >= _MIN_CORRELATION
+        kept[inside[first[passes]], inside[second[passes]]] = True
+    costs = np.where(kept, 1, np.triu(dense > 0) * (3 - dense / (dense.max() or 1)))
+    kept |= minimum_spanning_tree(sparse.csr_array(costs)).toarray() > 0
+    return np.asarray(kept | kept.T)
+
+
+def design_effects(parts: list[FloatMatrix], groups: IntVector, sampled: float = 1) -> FloatMatrix:
+    """The factor by which groups widen the variance of two centred blocks' covariance.
+
+    It is 1 + m ρ_s ρ_t (Moulton 1990), where a row has m others in its group, and ρ is a block's
+    largest correlation between two such rows. The rows are the share `sampled` of the table.
+    """
+    codes, n_rows = np.unique(groups, return_inverse=True)[1], len(groups)
+    if (n_pairs := (np.bincount(codes) ** 2).sum() - n_rows) == 0:
+        return np.ones((len(parts), len(parts)))
+    members, alike = sparse.csr_array((np.ones(n_rows), (codes, np.arange(n_rows)))), []
+    for part in parts:
+        sums, own = members @ part, part.T @ part
+        between, whole = (np.linalg.eigvalsh(m).max(initial=0) for m in (sums.T @ sums - own, own))
+        alike.append(min(between / n_pairs / max(whole / n_rows, 1e-300), 1))
+    return np.asarray(1 + n_pairs / n_rows / sampled * np.outer(alike, alike))
+
+
+def _basis(block: Block, sample: Table, weights: FloatVector) -> tuple[FloatMatrix, BoolArray]:
+    """Uncorrelated functions of a column's value, which are 0 where it is missing, and where not.
+
+    Nodes are flat in a number's tails, and what they lose there would pass for a direct edge. So
+    a number is a cubic in its normal score.
+    """
+    cells = cells_of(block, sample)
+    present = np.ones(sample.n_rows, bool)
+    if block.has_missing:
+        present, cells = cells[:, -1] < 0, cells[:, :-1]
+    own, cells = weights[present] / (weights[present].sum() or 1), cells[present]
+    if block.has_knots:
+        codes = np.unique(sample[block.column][present], return_inverse=True)[1]
+        shares = np.bincount(codes, own)
+        scores = special.ndtri(np.cumsum(shares) - shares / 2)[codes]
+        powers = np.array([scores, scores * scores, scores * scores * scores]).T
+        has_cycles = block.parts().any()
+        cells = np.column_stack([cells, scores]) if has_cycles else powers
+    cells = cells - own @ cells
+    variances, axes = np.linalg.eigh((cells.T * own) @ cells)
+    varies = variances > 1e-9 * max(variances.max(initial=0), 1e-3)
+    basis = np.zeros((sample.n_rows, max(varies.sum(), 1)))
+    basis[present, : varies.sum()] = cells @ (axes[:, varies] / np.sqrt(variances[varies]))
+    return basis, present
+
+
+def _partial_tests(
+    bases: list[tuple[FloatMatrix, BoolArray]], weights: FloatVector, groups: IntVector | None
+) -> tuple[FloatMatrix, FloatMatrix]:
+    """For each pair, a p-value and the root of its summed squared partial canonical correlations.
+
+    Each entry is divided by a variance that is taken from the residuals' products, so that rare
+    levels and unequal spread give no false edges.
+    """
+    widths = np.array([basis.shape[1] for basis, _ in bases])
+    starts, n_rows = np.cumsum(widths) - widths, weights.sum()
+    slices = [slice(start, start + width) for start, width in zip(starts, widths, strict=True)]
+    roots = np.sqrt(weights / n_rows)
+    points, present = np.hstack([b for b, _ in bases]), np.array([p * roots for _, p in bases])
+    # Each covariance is over the rows that have both values, so that a column with missing values
+    # still accounts for all that passes through it.
+    both = np.maximum(present @ present.T, 1 / n_rows).repeat(widths, 0).repeat(widths, 1)
+    points *= roots[:, None]
+    precision = _ridge_inverse(points.T @ points / both, 1e-4 + (len(both) / n_rows) ** 2)
+    whiteners = [_inverse_root(precision[part, part]) for part in slices]
+    for part, whitener in zip(slices, whiteners, strict=True):
+        precision[:, part] = precision[:, part] @ whitener
+    residuals = points / both.diagonal() @ precision
+    for part, whitener in zip(slices, whiteners, strict=True):
+        precision[part] = whitener @ precision[part]
+
+    squares = residuals**2
+    variances = np.maximum(squares.T / roots**2 @ squares, np.outer(*[squares.sum(0)] * 2)) + 1e-300
+    variances /= max(n_rows - len(both), n_rows / 2)
+
+    def by_pair(cells: FloatMatrix) -> FloatMatrix:
+        return np.asarray(np.add.reduceat(np.add.reduceat(cells, starts), starts, axis=1))
+
+    statistics = by_pair(precision**2 / variances)
+    if groups is not None:
+        statistics /= design_effects([residuals[:, part] for part in slices], groups)
+    sizes = np.sqrt(np.maximum(by_pair(precision**2 - variances), 0))
+    return special.chdtrc(np.outer(widths, widths), statistics), sizes
+
+
+def _ridge_inverse(covariance: FloatMatrix, ridge: float) -> FloatMatrix:
+    """Covariances over different rows need not be positive definite, and then take more ridge."""
+    identity = np.eye(len(covariance))
+    while linalg.lapack.dpotrf(covariance + ridge / 2 * identity, overwrite_a=True)[1]:
+        ridge *= 4
+    return np.asarray(np.linalg.inv(covariance + ridge * identity))
+
+
+def _inverse_root(matrix: FloatMatrix) -> FloatMatrix:
+    values, axes = np.linalg.eigh(matrix)
+    return np.asarray((axes / np.sqrt(values)) @ axes.T)
