@@ -15,7 +15,8 @@ from docs.public_api import methods, modules, public
 
 # A name may join these lists. None may leave them.
 PROMISED = {
-    "hetmix": "Analysis HetmixError HetmixWarning Schema __version__ analyze load read_table save",
+    "hetmix": """Analysis HetmixError HetmixWarning Schema __version__ analyze describe load
+        read_table save""",
     "hetmix.encode": """BaseNEncoder BinEncoder BinaryEncoder CountEncoder DatetimeEncoder
         DummyEncoder GrayEncoder HashingEncoder OccurrenceEncoder OneBlobEncoder OneHotEncoder
         OrdinalEncoder PeriodicEncoder PiecewiseLinearEncoder RankHotEncoder SimpleEncoder
@@ -34,10 +35,11 @@ PROMISED = {
     "hetmix.nn": """AutoencoderEmbedding FTTransformerClassifier FTTransformerRegressor
         HetMLPClassifier HetMLPRegressor OccurrenceEmbedding TabTransformerClassifier
         TabTransformerRegressor VanillaMLPClassifier VanillaMLPRegressor tune""",
+    "hetmix.survival": "OccurrenceCox kaplan_meier logrank",
     "hetmix.trial": "TrialModel",
     "hetmix.survival": "",
-    "hetmix.impute": "",
-    "hetmix.plot": "feature_graph",
+    "hetmix.impute": "ChainedImputer pool",
+    "hetmix.plot": "cluster_map cluster_profiles feature_graph forest survival_curves",
 }
 MODULES = [module for module in PROMISED if module != "hetmix.nn" or find_spec("torch")]
 PUBLIC = {name: thing for module in MODULES for name, thing in public(module).items()}

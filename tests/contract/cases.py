@@ -14,7 +14,20 @@ import pandas as pd
 from scipy import sparse
 from sklearn.base import BaseEstimator, clone, is_regressor
 
-PACKAGES = ("encode", "graph", "embed", "linear", "cluster", "select", "nn", "trial")
+from hetmix._parse import as_frame
+
+PACKAGES = (
+    "encode",
+    "graph",
+    "embed",
+    "linear",
+    "cluster",
+    "select",
+    "impute",
+    "nn",
+    "survival",
+    "trial",
+)
 METHODS = ("predict", "predict_proba", "transform")
 
 
@@ -44,6 +57,9 @@ class Case:
         return estimator.set_params(**seeds)
 
     def target(self, group):
+        if getattr(self.estimator, "_task", None) == "survival":
+            rows = np.arange(len(group))
+            return np.rec.fromarrays([rows % 4 > 0, np.exp(group + np.cos(rows))], names="died,day")
         return (
             group * 1.5 + np.cos(np.arange(len(group))) if is_regressor(self.estimator) else group
         )
@@ -68,6 +84,8 @@ def results(model, table):
         chosen = pd.Series(model.get_support() * 1.0, model._layout.names)
         assert model.transform(table).shape == (len(table), chosen.sum())
         return pd.DataFrame([chosen] * len(table))
+    if hasattr(model, "draw"):
+        return _completed(model, table)
     parts = []
     for method in filter(lambda name: hasattr(model, name), METHODS):
         values = getattr(model, method)(table)
@@ -82,3 +100,14 @@ def results(model, table):
         return pd.concat(parts, axis=1)
     graph = model.graph_
     return pd.DataFrame([dict(zip(graph.columns, graph.weights.sum(1), strict=True))] * len(table))
+
+
+def _completed(imputer, table):
+    """The completed table in standard scores, and each level as its position."""
+    rows = imputer._read(as_frame(imputer.transform(table)))
+    numbers = {
+        c.name: rows[c.name] * 1.0 if c.has_levels else (rows[c.name] - c.mean) / (c.sd or 1)
+        for c in rows.columns
+        if c.missing_share < 1 and not c.has_items
+    }
+    return pd.DataFrame(numbers)

@@ -7,12 +7,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from hetmix._schema import may_be_personal, personal_labels
-from hetmix._table import Column, Table
-from hetmix._utils import MISSING, BoolArray, FloatVector, IntVector
+from hetmix._table import MIN_PEOPLE, Column, Table, may_be_shown
+from hetmix._table import people_by_code as people_by_code
+from hetmix._utils import MISSING, FloatVector, IntVector
 
-# No level, cluster or statistic of fewer people than this is shown. A group is one person.
-MIN_PEOPLE = 5
 _LONGEST_LABEL = 80
 # From this size, a number could be somebody's own, and is rounded to three figures.
 _LONG_NUMBER = 1e8
@@ -23,25 +21,6 @@ def has_enough_people(table: Table, *rows: Any) -> bool:
     if table.groups is None:
         return all(np.count_nonzero(mask) >= MIN_PEOPLE for mask in rows)
     return all(len(pd.unique(table.groups[mask != 0])) >= MIN_PEOPLE for mask in rows)
-
-
-def people_by_code(table: Table, codes: IntVector, n_codes: int) -> IntVector:
-    """How many people have each of the codes from 0."""
-    known = codes >= 0
-    if table.groups is None:
-        return np.bincount(codes[known], minlength=n_codes)
-    pairs = pd.unique(pd.factorize(table.groups)[0][known] * n_codes + codes[known])
-    return np.bincount(pairs % n_codes, minlength=n_codes)
-
-
-def may_be_shown(table: Table, column: Column) -> BoolArray:
-    """For each level, whether enough people share it and it names none of them."""
-    is_shared = people_by_code(table, table[column.name], len(column.levels)) >= MIN_PEOPLE
-    if not is_shared.any() or personal_labels(column.name, list(map(str, column.levels))):
-        return np.zeros_like(is_shared)
-    shared = np.flatnonzero(is_shared)
-    is_shared[shared] = [not may_be_personal(str(column.levels[code])) for code in shared]
-    return is_shared
 
 
 @dataclass(frozen=True)
@@ -71,6 +50,8 @@ class Pooled:
 def shown_numbers(column: Column, values: Iterable[float]) -> list[str]:
     """Values to be read side by side: with equal decimals, about three figures of the spread."""
     values = list(values)
+    if column.is_time_of_day or column.dtype.startswith("timedelta"):
+        return [_on_a_clock(value, column.is_time_of_day or column.sd >= 3600) for value in values]
     if column.is_date:
         return [str(np.datetime64(round(v), "s").astype("datetime64[D]")) for v in values]
     values = [float(f"{value:.3g}") if abs(value) >= _LONG_NUMBER else value for value in values]
@@ -83,3 +64,11 @@ def shown_numbers(column: Column, values: Iterable[float]) -> list[str]:
         digits -= 1
     is_year = column.low > 1000 and column.high < 2300
     return [f"{value:z{'' if is_year else ','}.{digits}f}".replace("-", "−") for value in values]
+
+
+def _on_a_clock(seconds: float, in_minutes: bool) -> str:
+    minutes, rest = divmod(round(abs(seconds), 1), 60)
+    if in_minutes:
+        minutes, rest = round(abs(seconds) / 60), 0
+    ending = "" if in_minutes else f":{rest:04.1f}".removesuffix(".0")
+    return f"{'−' * (seconds < 0)}{minutes // 60:.0f}:{minutes % 60:02.0f}{ending}"

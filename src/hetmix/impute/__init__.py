@@ -1,3 +1,12 @@
 """Fill in missing values, once or several times, and pool the estimates."""
 
-__all__: list[str] = []
+from hetmix.impute._base import Imputer as Imputer
+from hetmix.impute._chained import ChainedImputer
+from hetmix.impute._matrix import as_matrix as as_matrix
+from hetmix.impute._matrix import with_values as with_values
+from hetmix.impute._pool import pool
+from hetmix.impute._possible import PossibleValues as PossibleValues
+from hetmix.impute._possible import nearest as nearest
+from hetmix.impute._release import Release as Release
+
+__all__ = ["ChainedImputer", "pool"]

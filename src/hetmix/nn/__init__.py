@@ -6,6 +6,8 @@ require("torch")
 
 # ruff: noqa: E402
 from hetmix.nn._autoencoder import AutoencoderEmbedding
+from hetmix.nn._diffusion import TableDiffusion
+from hetmix.nn._diffusion_embedding import DiffusionEmbedding
 from hetmix.nn._embedding import OccurrenceEmbedding
 from hetmix.nn._hetmlp import HetMLPClassifier, HetMLPRegressor
 from hetmix.nn._transformers import (
@@ -19,6 +21,7 @@ from hetmix.nn._vanilla import VanillaMLPClassifier, VanillaMLPRegressor
 
 __all__ = [
     "AutoencoderEmbedding",
+    "DiffusionEmbedding",
     "FTTransformerClassifier",
     "FTTransformerRegressor",
     "HetMLPClassifier",
@@ -26,6 +29,7 @@ __all__ = [
     "OccurrenceEmbedding",
     "TabTransformerClassifier",
     "TabTransformerRegressor",
+    "TableDiffusion",
     "VanillaMLPClassifier",
     "VanillaMLPRegressor",
     "tune",

@@ -9,18 +9,14 @@ import torch
 from sklearn.utils.validation import check_is_fitted
 
 from hetmix._space import as_coordinates
-from hetmix._stream import Whole
-from hetmix._table import Table, TrainingData, sample_rows, to_pandas
-from hetmix._utils import FloatMatrix, check_int, warn
+from hetmix._table import Table, TrainingData, to_pandas
+from hetmix._utils import FloatMatrix, check_int
 from hetmix.embed import Embedding
-from hetmix.nn._base import NetworkEstimator, layer_widths
+from hetmix.nn._base import NetworkEstimator, layer_widths, rows_in_memory
 from hetmix.nn._examples import Examples, in_folds
 from hetmix.nn._inputs import fit_inputs
 from hetmix.nn._scores import clipped_score
 from hetmix.nn._trained import Design
-
-# A file that is read in batches is trained on a sample of this many cells.
-_SAMPLE_CELLS = 2_000_000
 
 
 class AutoencoderEmbedding(NetworkEstimator, Embedding):
@@ -106,8 +102,7 @@ class AutoencoderEmbedding(NetworkEstimator, Embedding):
             "d_code": self.n_components,
             "dropout": self.dropout,
         }
-        table = _rows_in_memory(rows, schedule.seed)
-        table = table.take(np.flatnonzero(table.row_weights()))
+        table = rows_in_memory(rows, schedule.seed)
         row_weights = table.row_weights() / table.row_weights().mean()
         examples = Examples(table, None, row_weights, in_folds(table, None, schedule.seed))
         self._train(Design("autoencoder", arguments), examples, np.zeros(0), schedule)
@@ -135,12 +130,3 @@ class AutoencoderEmbedding(NetworkEstimator, Embedding):
         return to_pandas(
             self._layout.columns, network.space.decode(expected, allow_missing=False), X
         )
-
-
-def _rows_in_memory(rows: TrainingData, seed: int) -> Table:
-    if isinstance(rows.tables, Whole):
-        return rows.tables.value
-    sample = sample_rows(rows.tables, max(_SAMPLE_CELLS // len(rows.layout.columns), 1000), seed)
-    if sample.n_rows < rows.count.n_rows:
-        warn(f"The autoencoder is trained on {sample.n_rows:,} of the {rows.count.n_rows:,} rows.")
-    return sample

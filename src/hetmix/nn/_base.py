@@ -10,7 +10,8 @@ import numpy as np
 from rich import progress
 from rich.console import Console
 
-from hetmix._table import TableEstimator, TrainingData
+from hetmix._stream import Whole
+from hetmix._table import Table, TableEstimator, TrainingData, sample_rows
 from hetmix._utils import (
     FloatVector,
     HetmixError,
@@ -19,11 +20,15 @@ from hetmix._utils import (
     listening,
     quote,
     seed_from,
+    warn,
 )
 from hetmix.nn._devices import isolated, training_device, without_subnormals
 from hetmix.nn._examples import Examples
 from hetmix.nn._loop import Epoch, Loss, Schedule, train
 from hetmix.nn._trained import Design, Trained
+
+# A file that is read in batches is trained on a sample of this many cells.
+_SAMPLE_CELLS = 2_000_000
 
 
 class NetworkEstimator(TableEstimator):
@@ -103,6 +108,17 @@ class NetworkEstimator(TableEstimator):
         if hasattr(self, "trials_"):  # they describe the search that gave an earlier fit
             del self.trials_
         return best
+
+
+def rows_in_memory(rows: TrainingData, seed: int) -> Table:
+    """The rows of positive weight or, of a file that is read in batches, a sample."""
+    if isinstance(rows.tables, Whole):
+        table: Table = rows.tables.value
+        return table.take(np.flatnonzero(table.row_weights()))
+    sample = sample_rows(rows.tables, max(_SAMPLE_CELLS // len(rows.layout.columns), 1000), seed)
+    if sample.n_rows < rows.count.n_rows:
+        warn(f"The network is trained on {sample.n_rows:,} of the {rows.count.n_rows:,} rows.")
+    return sample
 
 
 def layer_widths(hidden_layer_sizes: Any) -> tuple[int, ...]:

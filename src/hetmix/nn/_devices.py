@@ -36,9 +36,14 @@ def training_device(device: Any) -> torch.device:
 
 @contextmanager
 def isolated(seed: int, device: torch.device = CPU) -> Iterator[None]:
-    """Seed torch and make float32 its default. Its earlier state comes back afterwards."""
+    """Seed torch and make it plain float32 with gradients. Its earlier state comes back afterwards."""
     gpus, dtype = [device.index] * (device.type == "cuda"), torch.get_default_dtype()
-    with torch.random.fork_rng(gpus, device_type="cuda"), torch.enable_grad():
+    with (
+        torch.random.fork_rng(gpus, device_type="cuda"),
+        torch.inference_mode(False),
+        torch.enable_grad(),
+        torch.autocast(device.type, enabled=False),
+    ):
         torch.default_generator.manual_seed(seed)
         for index in gpus:
             torch.cuda.default_generators[index].manual_seed(seed)
@@ -53,6 +58,8 @@ def isolated(seed: int, device: torch.device = CPU) -> Iterator[None]:
 def without_subnormals() -> Iterator[None]:
     """Adam's moments for a dead unit decay into subnormal floats, on which a CPU crawls."""
     was_flushing = float(torch.tensor(1e-30, dtype=torch.float32) * 1e-10) == 0
+    # Workers that start while the flag is set would keep it for good.
+    torch.ones(2**16 * torch.get_num_threads()).sum()
     torch.set_flush_denormal(True)
     try:
         yield

@@ -11,6 +11,7 @@ from hetmix._table import Table
 from hetmix._utils import FloatMatrix, spans
 from hetmix.nn._devices import CPU, find_device, isolated
 from hetmix.nn._modules.attention import FTNetwork, TabNetwork
+from hetmix.nn._modules.denoiser import Denoiser
 from hetmix.nn._modules.mlp import GatedMLP, PlainMLP
 from hetmix.nn._modules.network import Network
 from hetmix.nn._modules.reconstruction import Autoencoder
@@ -18,6 +19,7 @@ from hetmix.nn._modules.reconstruction import Autoencoder
 # Model files hold these names, the classes' arguments and the names of their weights.
 _NETWORKS: dict[str, Callable[..., Network]] = {
     "autoencoder": Autoencoder,
+    "denoiser": Denoiser,
     "ft_transformer": FTNetwork,
     "gated": GatedMLP,
     "plain": PlainMLP,
@@ -55,5 +57,6 @@ class Trained:
         network, parts = self.network().to(where), []
         for rows in spans(table.n_rows, _BATCH_ROWS) or [slice(0)]:
             inputs = torch.from_numpy(network.space.transform(table.take(rows))).to(where)
-            parts.append(network.results(inputs).cpu().numpy())
+            with torch.autocast(where.type, enabled=False):
+                parts.append(network.results(inputs).cpu().numpy())
         return np.concatenate(parts)

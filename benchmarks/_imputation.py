@@ -1,0 +1,116 @@
+"""The protocols of imputation and synthesis, and their peers: missForest and CART."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
+from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
+
+import hetmix
+from benchmarks._data import load
+from hetmix._schema import levels_of, with_scales
+from hetmix.impute._quality import detection, nearer, taught_score
+
+
+@dataclass(frozen=True)
+class Whole:
+    """A public table with its target as one more column."""
+
+    rows: pd.DataFrame
+    target: str
+    schema: hetmix.Schema
+
+    @property
+    def labels(self) -> list[str]:
+        return [name for name in self.rows if name in (*self.schema.nominal, *self.schema.ordinal)]
+
+    def levels(self, name: str) -> list[object]:
+        return list(levels_of(self.schema, name) or sorted(self.rows[name].dropna().unique()))
+
+    def as_numbers(self, rows: pd.DataFrame) -> pd.DataFrame:
+        """Labels as their positions, with NaN for a missing one."""
+        codes = {
+            name: rows[name].astype(object).map({v: at for at, v in enumerate(self.levels(name))})
+            for name in self.labels
+        }
+        return rows.assign(**codes).astype(float)
+
+    def from_numbers(self, numbers: pd.DataFrame) -> pd.DataFrame:
+        labels = {
+            name: numbers[name].map(dict(enumerate(self.levels(name)))) for name in self.labels
+        }
+        return numbers.assign(**labels)
+
+
+def whole(name: str, most_rows: int | None = None) -> Whole:
+    public = load(name, most_rows)
+    target = str(public.y.name)
+    schema = with_scales(public.schema, {target: "nominal"})
+    return Whole(public.X.assign(**{target: public.y}), target, schema)
+
+
+def with_holes(table: Whole, seed: int) -> pd.DataFrame:
+    return table.rows.mask(np.random.default_rng(seed).random(table.rows.shape) < 0.2)
+
+
+def column_errors(table: Whole, holed: pd.DataFrame, filled: pd.DataFrame) -> pd.Series:
+    """Errors on the hidden cells, over those of the means and modes. A blank gets those."""
+    truth, seen, guess = (table.as_numbers(rows) for rows in (table.rows, holed, filled))
+    hidden, labels = seen.isna() & truth.notna(), table.labels
+    plain = seen.mean().mask(seen.columns.isin(labels), seen.mode().iloc[0])
+    guess = guess.fillna(plain)
+    errors = (((guess - truth)[hidden] ** 2).mean() / ((plain - truth)[hidden] ** 2).mean()) ** 0.5
+    wrong, wrong_modes = ((truth.ne(one) & hidden)[labels].sum().sum() for one in (guess, plain))
+    return errors.mask(errors.index.isin(labels), wrong / wrong_modes)
+
+
+def miss_forest(table: Whole, holed: pd.DataFrame, seed: int) -> pd.DataFrame:
+    """Stekhoven and Bühlmann's method: three rounds of 100 trees, which try √p columns a split."""
+    seen = table.as_numbers(holed)
+    filled = seen.fillna(seen.mean().mask(seen.columns.isin(table.labels), seen.mode().iloc[0]))
+    for name in 3 * list(seen.isna().sum().sort_values().index):
+        kind = RandomForestClassifier if name in table.labels else RandomForestRegressor
+        others, blank = filled.drop(columns=name).to_numpy(), seen[name].isna().to_numpy()
+        forest = kind(100, max_features="sqrt", random_state=seed)
+        forest.fit(others[~blank], seen[name][~blank])
+        filled.loc[blank, name] = forest.predict(others[blank])
+    return table.from_numbers(filled)
+
+
+def cart(table: Whole, training: pd.DataFrame, n_rows: int, seed: int) -> pd.DataFrame:
+    """As synthpop: each column is copied from a real row in the leaf that those before it reach."""
+    random, real = np.random.default_rng(seed), table.as_numbers(training)
+    known = real.fillna(real.min() - 1).to_numpy()
+    donors = [random.integers(len(real), size=n_rows)]
+    for at, name in list(enumerate(real))[1:]:
+        kind = DecisionTreeClassifier if name in table.labels else DecisionTreeRegressor
+        tree = kind(min_samples_leaf=5, random_state=seed).fit(known[:, :at], known[:, at])
+        leaves = tree.apply(known[:, :at])
+        reached = tree.apply(np.column_stack([known[rows, j] for j, rows in enumerate(donors)]))
+        order = leaves.argsort(kind="stable")
+        first, last = (np.searchsorted(leaves[order], reached, side) for side in ("left", "right"))
+        donors.append(order[random.integers(first, last)])
+    columns = zip(training.items(), donors, strict=True)
+    return pd.DataFrame(
+        {n: cells.iloc[rows].reset_index(drop=True) for (n, cells), rows in columns}
+    )
+
+
+def halves(table: Whole, seed: int) -> tuple[pd.DataFrame, pd.DataFrame]:
+    rows = table.rows.sample(frac=1, random_state=seed).reset_index(drop=True)
+    return rows[: len(rows) // 2], rows[len(rows) // 2 :]
+
+
+def judged(
+    table: Whole, training: pd.DataFrame, held_out: pd.DataFrame, drawn: pd.DataFrame, seed: int
+) -> tuple[float, float, float]:
+    """Detection, lost score and nearer. `drawn` has 2,000 rows, or more if `training` has."""
+    training, held_out, drawn = map(table.as_numbers, (training, held_out, drawn))
+    labels, as_many = list(table.schema.nominal), drawn[: len(training)]
+    real, synthetic = (
+        taught_score(rows, held_out, table.target, labels, True, seed)
+        for rows in (training, as_many)
+    )
+    found = detection(held_out, as_many, labels, seed)
+    return found, real - synthetic, nearer(training, held_out, drawn, labels)

@@ -1,0 +1,270 @@
+"""What both imputers share: reading the table, and giving it back with possible values."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any, ClassVar
+
+import numpy as np
+import pandas as pd
+from sklearn import get_config
+from sklearn.utils.validation import check_is_fitted
+
+from hetmix._parse import Frame, as_frame
+from hetmix._schema import (
+    Schema,
+    format_of,
+    guess_scale,
+    missing_of,
+    personal_labels,
+    scales_of,
+    target_scale,
+    with_scales,
+)
+from hetmix._stream import frames_of, head_of
+from hetmix._table import (
+    Column,
+    Table,
+    TableTransformer,
+    TrainingData,
+    read_new_rows,
+    rows_of,
+    sample_rows,
+    training_table,
+)
+from hetmix._utils import (
+    BoolArray,
+    FloatMatrix,
+    HetmixError,
+    check_int,
+    listing,
+    note,
+    quote,
+    seed_from,
+)
+from hetmix.impute._find_rules import find_families
+from hetmix.impute._matrix import as_matrix, people_of
+from hetmix.impute._notation import Notation, library_of, with_changes
+from hetmix.impute._possible import PossibleValues
+from hetmix.impute._rules import Rules
+
+# A larger table is fitted on a sample of its rows.
+_MAX_CELLS = 4_000_000
+
+
+class Imputer(TableTransformer):
+    """A subclass implements `fit`, which starts with `_prepare`, `_guesses` and `_draws`.
+
+    They work on the `_columns` that hold levels or numbers, as a matrix of codes and numbers with
+    NaN for what is not known. The table beside it has the texts and other items, which inform a
+    guess but are never filled in.
+    """
+
+    _min_rows: ClassVar[int]
+    random_state: Any
+
+    def _prepare(self, X: Any) -> tuple[TrainingData, FloatMatrix, Frame]:
+        """Find the possible values and the rules. It gives the rows to learn from, and their head."""
+        rows = self._fit_rows(X)
+        if (n_rows := rows.count.n_rows) < self._min_rows:
+            raise HetmixError(
+                f"{type(self).__name__} needs at least {self._min_rows} rows to learn from, but "
+                f"the table has {'1 sample' if n_rows == 1 else n_rows}."
+            )
+        self._seed, self._library = seed_from(self.random_state), library_of(X)
+        size = max(_MAX_CELLS // len(rows.layout.columns), 1000)
+        if (table := sample_rows(rows.tables, size, self._seed)).n_rows < n_rows:
+            note(f"The model is fitted on {table.n_rows:,} of the {n_rows:,} rows.")
+        head, schema = head_of(frames_of(X), ()), rows.layout.schema
+        fillable = [column for column in table.columns if not column.has_items]
+        if empty := [c.name for c in fillable if table.is_missing(c.name).all()]:
+            note(f"No value is known of {listing(empty)}, so none will be filled in.")
+        fillable = [column for column in fillable if column.name not in empty]
+        self._identifying = _identifying(head, fillable, self._given_schema(), schema)
+        # Nobody's name or address is a guess at somebody else's.
+        unused = {
+            *empty,
+            *(c.name for c in fillable if c.has_levels and c.name in self._identifying),
+        }
+        # In the order of their names, so that the table's own order changes nothing.
+        self._columns = sorted((c for c in fillable if c.name not in unused), key=lambda c: c.name)
+        if not self._columns:
+            raise HetmixError("No column holds labels, numbers or dates to learn from.")
+
+        first = as_matrix(training_table(rows.layout, head), self._columns)
+        self._notations = [
+            Notation.of(column, head[column.name], first[:, at], format_of(schema, column.name))
+            for at, column in enumerate(self._columns)
+        ]
+        values = as_matrix(table, self._columns)
+        possible = [
+            PossibleValues.of(n.column, own[~np.isnan(own)], only_seen=bool(n.cells))
+            for n, own in zip(self._notations, values.T, strict=True)
+        ]
+        families = find_families(
+            self._columns, values, people_of(table), self._identifying, schema.keep
+        )
+        self._rules = Rules(possible, families)
+        self._note_skips()
+        used = [column.name for column in table.columns if column.name not in unused]
+        return rows_of(rows.layout.select(used), table.select(used)), values, head
+
+    def transform(self, X: Any) -> Any:
+        """The table with the best guess in each missing cell.
+
+        A guess is the likeliest level, or the possible value nearest to the mean. It is 0 where a
+        spike at zero is likelier than not. Guesses vary less than real values, so use `draw` for
+        estimates and tests.
+
+        Parameters
+        ----------
+        X : table
+            Rows with the columns that `fit` saw. The schema's outcomes may be absent: they are
+            neither read nor filled in.
+
+        Returns
+        -------
+        table
+            Of the kind, columns, types and index of `X`. Observed cells are untouched, and cells
+            that do not apply stay empty.
+        """
+        frame, table = self._frame_and_table(X)
+        completed = self._guessed(X, frame, table)
+        wanted = getattr(self, "_sklearn_output_config", {}).get("transform")
+        is_renamed = (wanted or get_config()["transform_output"]) != "default"
+        if is_renamed and self._library != "numpy" and library_of(X) == "pandas":
+            # scikit-learn puts the fitted names on the columns by position.
+            return completed.set_axis(frame.names, axis=1).reindex(columns=self._layout.names)
+        return completed
+
+    def draw(self, X: Any, n_imputations: int = 20, *, random_state: Any = None) -> list[Any]:
+        """Several completed tables, whose missing cells are drawn at random.
+
+        Unlike `transform`, it reads and fills in the schema's outcomes, since an analysis of the
+        completed tables would otherwise find their links to the other columns weakened.
+
+        Parameters
+        ----------
+        X : table
+            Rows with the columns that `fit` saw.
+        n_imputations : int, default 20
+            How many tables. A common rule is one for each percent of the rows that is incomplete.
+        random_state : int, optional
+            The seed of the draws. By default it is the model's, so a call repeats.
+
+        Returns
+        -------
+        list of tables
+            Each as `transform` gives it.
+        """
+        check_int("n_imputations", n_imputations, 1)
+        frame, table = self._frame_and_table(X)
+        values, is_blank = self._known(table, ())
+        tables = []
+        for random in self._random(random_state).spawn(n_imputations):
+            drawn = self._draws(table, values, is_blank, random) if is_blank.any() else values
+            drawn = self._rules.enforced(drawn, ~np.isnan(values), is_blank, random)
+            tables.append(self._written(X, frame, drawn, is_blank))
+        return tables
+
+    def _guesses(self, table: Table, values: FloatMatrix, is_blank: BoolArray) -> FloatMatrix:
+        """The values with a possible one in place of each NaN."""
+        raise NotImplementedError
+
+    def _draws(
+        self, table: Table, values: FloatMatrix, is_blank: BoolArray, random: np.random.Generator
+    ) -> FloatMatrix:
+        raise NotImplementedError
+
+    def _random(self, random_state: Any) -> np.random.Generator:
+        return np.random.default_rng(
+            self._seed if random_state is None else seed_from(random_state)
+        )
+
+    def _schema_for(self, frames: Any) -> Schema:
+        """Outcomes and row weights are columns like the others, and so are a vector's."""
+        schema = super()._schema_for(frames)
+        roles = (schema.target, schema.event, schema.weight, *schema.post_treatment)
+        self._outcomes = [name for name in roles if name not in (None, *schema.ignore)]
+        if schema.task is not None and schema.target not in (None, *scales_of(schema)):
+            schema = with_scales(schema, {str(schema.target): target_scale(schema)})
+        freed: dict[str, Any] = dict.fromkeys(("target", "task", "event", "weight"))
+        return replace(schema, positive_class=None, post_treatment=(), vectors={}, **freed)
+
+    def _aligned(self, X: Any) -> Frame:
+        needed = [name for name in self._layout.features if name not in self._outcomes]
+        return self._layout.select(needed).align(as_frame(X), type(self).__name__)
+
+    def _frame_and_table(self, X: Any) -> tuple[Frame, Table]:
+        check_is_fitted(self)
+        frame = self._aligned(X)
+        return frame, read_new_rows(self._layout.select(frame.names), frame, X)
+
+    def _read(self, X: Any) -> Table:
+        return X if isinstance(X, Table) else self._frame_and_table(X)[1]
+
+    def _known(self, table: Table, unread: Iterable[str]) -> tuple[FloatMatrix, BoolArray]:
+        """What is observed or follows from it, and the empty cells. An unseen level is neither."""
+        values, unread = as_matrix(table, self._columns), set(unread)
+        is_blank = np.zeros(values.shape, bool)
+        for at, column in enumerate(self._columns):
+            if column.name in unread:
+                values[:, at] = np.nan
+            elif column.name in table.data:
+                is_blank[:, at] = table.is_missing(column.name)
+        return self._rules.deduced(values), is_blank
+
+    def _guessed(self, X: Any, frame: Frame, table: Table) -> Any:
+        values, is_blank = self._known(table, self._outcomes)
+        guesses = self._guesses(table, values, is_blank) if is_blank.any() else values
+        guesses = self._rules.enforced(guesses, ~np.isnan(values), is_blank)
+        return self._written(X, frame, guesses, is_blank)
+
+    def _written(self, X: Any, frame: Frame, values: FloatMatrix, is_blank: BoolArray) -> Any:
+        changes = {}
+        for at, notation in enumerate(self._notations):
+            if len(rows := np.flatnonzero(is_blank[:, at] & ~np.isnan(values[:, at]))):
+                changes[notation.column.name] = (notation, rows, values[rows, at])
+        return with_changes(X, frame, changes)
+
+    def _note_skips(self) -> None:
+        parents: dict[str, list[str]] = {}
+        for family in self._rules.families:
+            for rule in family.skips:
+                own = parents.setdefault(self._columns[family.parent].name, [])
+                own.append(self._columns[rule.child].name)
+        for parent, children in parents.items():
+            note(
+                f"For some values of {quote(parent)}, no row has a value of {listing(children)}. "
+                "Those cells do not apply, and stay empty. To fill them, pass --keep with the "
+                "column (in a schema: keep)."
+            )
+
+    def _results_by_span(self, frame: Frame, table: Table) -> Callable[[slice], pd.DataFrame]:
+        frame = self._aligned(frame)
+        completed = self._guessed(frame, frame, table)
+        completed = completed.drop(columns=self._layout.schema.id or [], errors="ignore")
+        return lambda rows: completed.iloc[rows].reset_index(drop=True)
+
+    def _output_names(self, rename: Mapping[str, str]) -> Iterable[str]:
+        return (rename[name] for name in self._layout.names)
+
+
+def _identifying(
+    head: Frame, columns: Sequence[Column], given: Schema, fitted: Schema
+) -> dict[str, tuple[bool, str]]:
+    """The columns that point to single people: whether each is a row's identifier, and the reason.
+
+    A scale that the user gave overrules a guess, except about labels that are personal.
+    """
+    found = {}
+    for column in columns:
+        name = column.name
+        if column.has_levels and (what := personal_labels(name, list(map(str, column.levels)))):
+            found[name] = (False, what)
+        elif name == fitted.group:
+            found[name] = (True, "it names the group")
+        elif name not in (*scales_of(given), *given.keep):
+            guess = guess_scale(head[name], missing_of(fitted, name), format_of(fitted, name))
+            if guess.scale in ("id", "ignore"):
+                found[name] = (guess.scale == "id", guess.reason)
+    return found

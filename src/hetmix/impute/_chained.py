@@ -1,0 +1,267 @@
+"""Imputation by chained equations."""
+
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from hetmix._space import Space, cells_of, occurrence_space
+from hetmix._table import Table, TrainingData, fold_numbers
+from hetmix._utils import BoolArray, FloatMatrix, FloatVector, IntVector, check_int, spans, track
+from hetmix.impute._base import Imputer
+from hetmix.impute._conditional import Conditional, Response, standard_scores
+from hetmix.impute._gaussian import conditioned, precisions, standardised
+from hetmix.impute._matrix import people_of, with_values
+from hetmix.impute._trees import Tree
+
+_N_FOLDS = 5
+# The columns share about this many coordinates, and each has at most the second number.
+_WIDTH, _MAX_AXES = 400, 16
+# Trees are trained on rows in which their column was hidden. Wide tables hide several at once.
+_MAX_PASSES = 24
+# Of the features that a split tries, this share are axes of the linear prediction.
+_LINEAR_SHARE = 0.3
+_FOREST_ROWS = 20_000
+_CHUNK_ROWS = 20_000
+# A drawn value that this share of the rows have is a heap, and is not shifted.
+_HEAP = 0.05
+
+
+class ChainedImputer(Imputer):
+    """Fill in missing values from a model of each column given the others.
+
+    Each model is a ridge regression on the occurrence space, followed by extremely randomised trees
+    that may split on its prediction. `transform` blends the two, by their errors on rows that they
+    did not see.
+
+    `draw` gives proper multiple imputations. For each table it weights the people anew (a Bayesian
+    bootstrap) and goes round the incomplete columns, refitting each one's regression and one tree.
+    A missing cell takes the value of a random row in its leaf, shifted by the difference between
+    their predictions. The fitted model therefore holds its training rows.
+
+    Parameters
+    ----------
+    n_estimators : int, default 50
+        The trees behind each column's best guess.
+    n_rounds : int, default 5
+        How often `draw` goes round the columns, from a start that is drawn from a joint Gaussian.
+    schema : Schema, dict or path, optional
+        The columns' scales and roles. What it leaves open is read from the table.
+    random_state : int, default 0
+        The seed of the trees and the draws.
+
+    Attributes
+    ----------
+    schema_ : Schema
+        As fitted. Outcomes are columns like any other in it.
+
+    See Also
+    --------
+    pool : Combine the analyses of several completed tables.
+    hetmix.nn.TableDiffusion : A network that also draws synthetic tables.
+
+    References
+    ----------
+    S. van Buuren, "Flexible Imputation of Missing Data", 2018.
+
+    P. Geurts, D. Ernst and L. Wehenkel, "Extremely randomized trees", Machine Learning 63, 2006.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> table = pd.DataFrame({"age": [8, 9, 70, 80] * 10, "ward": list("aabb") * 10})
+    >>> imputer = ChainedImputer().fit(table)
+    >>> imputer.transform(pd.DataFrame({"age": [7, 75], "ward": [None, None]}))
+       age ward
+    0    7    a
+    1   75    b
+    """
+
+    _min_rows: ClassVar = 5
+
+    def __init__(
+        self,
+        n_estimators: int = 50,
+        *,
+        n_rounds: int = 5,
+        schema: Any = None,
+        random_state: Any = 0,
+    ) -> None:
+        self.n_estimators = n_estimators
+        self.n_rounds = n_rounds
+        self.schema = schema
+        self.random_state = random_state
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "_conditionals")
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Learn how each column depends on the others, and which values are possible.
+
+        Parameters
+        ----------
+        X : table
+            The training rows, with columns of any scale and missing values anywhere.
+        y : ignored
+            Accepted so that the imputer fits in a pipeline, whose target it must not see.
+        """
+        check_int("n_estimators", self.n_estimators, 1)
+        check_int("n_rounds", self.n_rounds, 1)
+        rows, values, _ = self._prepare(X)
+        table, is_blank = rows.tables.whole(), np.isnan(values)
+        self._values, self._people = self._rules.deduced(values), people_of(table)
+        self._space = self._fit_space(rows, values)
+        x, is_unknown = self._coordinates(table, self._values)
+        parts, n_columns = self._space.slices, len(self._columns)
+        self._items, self._is_blank = x[:, parts[n_columns - 1].stop :].copy(), is_blank
+        numbers = fold_numbers(_N_FOLDS, len(x), self._seed, None, table.groups)
+        folds = [numbers == fold for fold in range(numbers.max() + 1)]
+        self._precision, *held_out = precisions(x, is_unknown, parts, folds)
+
+        random, conditionals = np.random.default_rng(self._seed), {}
+        n_passes = min(n_columns, _MAX_PASSES)
+        for first in track(range(n_passes), "Fitting the columns", n_passes):
+            hidden = range(first, n_columns, _MAX_PASSES)
+            used = np.flatnonzero(~is_blank[:, hidden].all(1))
+            used = np.sort(random.permutation(used)[:_FOREST_ROWS])
+            is_hidden = is_unknown[used] | np.isin(self._space.owners, hidden)
+            filled = np.empty(is_hidden.shape)
+            for fold, precision in zip(folds, held_out, strict=True):
+                inside = fold[used]
+                filled[inside] = conditioned(x[used[inside]], is_hidden[inside], precision)
+            for at in hidden:
+                is_seen = ~is_blank[used, at]
+                seen, own = used[is_seen], filled[is_seen, parts[at]]
+                response = self._response(at, values[seen, at], x[seen, parts[at]])
+                features = self._features(filled[is_seen], is_blank[seen])
+                conditionals[at] = Conditional.fitted(
+                    response, own, features, self._menu(at), self.n_estimators, random
+                )
+        self._conditionals = [conditionals[at] for at in range(n_columns)]
+        return self
+
+    def _fit_space(self, rows: TrainingData, values: FloatMatrix) -> Space:
+        """A block for each modelled column, in their order, and then those of the items."""
+        table = rows.tables.whole()
+        most = int(np.clip(_WIDTH // len(table.columns), 1, _MAX_AXES))
+        space = occurrence_space(rows, n_bins=4, max_levels=4 * _MAX_AXES, n_components=8)
+        blocks, ordered = {block.column: block for block in space.blocks}, []
+        for column, own in zip(self._columns, values.T, strict=True):
+            seen = np.flatnonzero(~np.isnan(own))
+            line = standard_scores(own[seen])[0] if column.kind.is_ordered else None
+            part = table.select([column.name]).take(seen)
+            n_axes = most if line is not None else max(most, 4)
+            ordered.append(standardised(blocks.pop(column.name), part, line, n_axes))
+        return Space((*ordered, *(standardised(b, table, None, most) for b in blocks.values())))
+
+    def _coordinates(self, table: Table, values: FloatMatrix) -> tuple[FloatMatrix, BoolArray]:
+        x = self._space.transform(with_values(table, self._columns, values))
+        return x, self._unknown(values)
+
+    def _unknown(self, values: FloatMatrix) -> BoolArray:
+        n_items = len(self._space.blocks) - len(self._columns)
+        return np.pad(np.isnan(values), ((0, 0), (0, n_items)))[:, self._space.owners]
+
+    def _response(self, at: int, values: FloatVector, own: FloatMatrix) -> Response:
+        return Response.of(self._columns[at], values, own, self._rules.possible[at])
+
+    def _features(self, x: FloatMatrix, is_blank: BoolArray) -> FloatMatrix:
+        """A row for each coordinate, and for the blanks of each column that may not apply."""
+        return np.ascontiguousarray(np.hstack([x, is_blank[:, self._rules.skipped_columns]]).T)
+
+    def _menu(self, at: int) -> IntVector:
+        """Features to split on, with repeats such that each other column is as likely as any."""
+        turns, width = np.arange(8), self._space.width
+        choices = [
+            part.start + turns % (1 if block.n_entries and block.is_ordered else block.width)
+            for block, part in self._space
+            if block.width
+        ]
+        blanks = width + np.arange(len(self._rules.skipped_columns)).repeat(len(turns))
+        own = np.arange(width)[self._space.slices[at]]
+        others = np.concatenate([*choices, blanks, [0]])
+        others = others[~np.isin(others, own)]
+        own = own[: 4 if self._columns[at].has_levels else 2]
+        n_own = round(len(others) * _LINEAR_SHARE / (1 - _LINEAR_SHARE)) + 1
+        return np.concatenate([others, np.resize(own, n_own)]).astype(np.int64)
+
+    def _guesses(self, table: Table, values: FloatMatrix, is_blank: BoolArray) -> FloatMatrix:
+        guesses, incomplete = values.copy(), np.flatnonzero(np.isnan(values).any(1))
+        for span in spans(len(incomplete), _CHUNK_ROWS):
+            rows = incomplete[span]
+            x = conditioned(*self._coordinates(table.take(rows), values[rows]), self._precision)
+            for at, model in enumerate(self._conditionals):
+                if (is_open := np.isnan(values[rows, at])).any():
+                    own = x[is_open, self._space.slices[at]]
+                    features = self._features(x[is_open], is_blank[rows[is_open]])
+                    possible = self._rules.possible[at]
+                    guesses[rows[is_open], at] = model.guesses(own, features, possible)
+        return guesses
+
+    def _draws(
+        self, table: Table, values: FloatMatrix, is_blank: BoolArray, random: np.random.Generator
+    ) -> FloatMatrix:
+        """The incomplete rows join the chain of the training rows, with no weight in its fits."""
+        rows, n_fitted = np.flatnonzero(np.isnan(values).any(1)), len(self._values)
+        chain = np.vstack([self._values, values[rows]])
+        fitted = [self._cells(at, own) for at, own in enumerate(self._values.T)]
+        x = np.hstack([*fitted, self._items])
+        x = np.vstack([x, self._coordinates(table.take(rows), values[rows])[0]])
+        x = conditioned(x, self._unknown(chain), self._precision, random)
+        weights = random.exponential(size=self._people.max() + 1)[self._people]
+        is_open, blanks = np.isnan(chain), np.vstack([self._is_blank, is_blank[rows]])
+        incomplete = np.flatnonzero(is_open.any(0)).tolist()
+        for at in incomplete * (self.n_rounds if len(incomplete) > 1 else 1):
+            seen, unseen = np.flatnonzero(~is_open[:n_fitted, at]), np.flatnonzero(is_open[:, at])
+            seen = np.sort(random.permutation(seen)[: 5 * _FOREST_ROWS])
+            both = np.append(seen, unseen)
+            drawn = self._drawn(at, chain[seen, at], x[both], blanks[both], weights[seen], random)
+            chain[unseen, at], x[unseen, self._space.slices[at]] = drawn, self._cells(at, drawn)
+        values = values.copy()
+        values[rows] = chain[n_fitted:]
+        return values
+
+    def _cells(self, at: int, values: FloatVector) -> FloatMatrix:
+        table = with_values(Table((), {}, len(values)), [self._columns[at]], values[:, None])
+        return cells_of(self._space.blocks[at], table)
+
+    def _drawn(
+        self,
+        at: int,
+        observed: FloatVector,
+        x: FloatMatrix,
+        is_blank: BoolArray,
+        weights: FloatVector,
+        random: np.random.Generator,
+    ) -> FloatVector:
+        """Draws of one column for the rows of `x` after the `observed` ones, which have weights."""
+        part, n_seen, possible = self._space.slices[at], len(observed), self._rules.possible[at]
+        if part.start == part.stop:
+            return random.choice(observed, len(x) - n_seen, p=weights / weights.sum())
+        response = self._response(at, observed, x[:n_seen, part])
+        x[:, part] = _ridge_predictions(x, part, weights)
+        features = self._features(x, is_blank)
+        tree = Tree.grown(features, response.targets, np.arange(n_seen), self._menu(at), random)
+        donors = tree.donors(np.ascontiguousarray(features[:, n_seen:]), weights, random)
+        drawn = observed[donors]
+        if len(response.levels):
+            return drawn
+        predictions = response.linear(x[:, part])[:, 0] * response.scale
+        shifted = drawn + predictions[n_seen:] - predictions[donors]
+        distinct, counts = np.unique(observed, return_counts=True)
+        is_heap = np.isin(drawn, distinct[counts >= max(_HEAP * n_seen, 5)])
+        moved = possible.nearest(shifted)
+        is_odd = (shifted < possible.low) | (shifted > possible.high)
+        return np.where(is_heap | is_odd | (len(possible.spike) > 0) & (moved == 0), drawn, moved)
+
+
+def _ridge_predictions(x: FloatMatrix, part: slice, weights: FloatVector) -> FloatMatrix:
+    """Of the coordinates in `part` from the others, as fitted on the first rows."""
+    fitted, is_other = x[: len(weights)], np.ones(x.shape[1], bool)
+    is_other[part] = False
+    mean = weights @ fitted / weights.sum()
+    scaled = (fitted - mean) * np.sqrt(weights)[:, None]
+    gram = scaled.T @ scaled
+    ridge = (1 + is_other.sum() / 4) * np.eye(is_other.sum())
+    slopes = np.zeros((x.shape[1], part.stop - part.start))
+    slopes[is_other] = np.linalg.solve(gram[is_other][:, is_other] + ridge, gram[is_other, part])
+    return np.asarray(x @ slopes + (mean[part] - mean @ slopes))

@@ -1,0 +1,122 @@
+"""One column given the others: a linear prediction, and trees that start from it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.optimize import nnls
+
+from hetmix._table import Column
+from hetmix._utils import FloatMatrix, FloatVector, IntVector
+from hetmix.impute._possible import PossibleValues
+from hetmix.impute._trees import Targets, Tree
+
+_TREE_SHARE, _TREE_ROWS = 0.65, 4000
+# A best guess is one of the commonest levels.
+_MAX_LEVELS = 256
+# Even weights for the two predictions count as this many rows.
+_PRIOR_ROWS = 10.0
+
+
+def standard_scores(values: FloatVector) -> tuple[FloatVector, float, float]:
+    """With the mean and the standard deviation. Neither huge nor tiny values overflow."""
+    size = float(np.abs(values).max()) or 1.0
+    mean, sd = float((values / size).mean()), float((values / size).std()) or 1.0
+    return (values / size - mean) / sd, mean * size, sd * size
+
+
+@dataclass(frozen=True)
+class Response:
+    """A column's observed values as vectors to average.
+
+    A level is one-hot among `levels`, with a last slot for any others. A number is its standard
+    score, and whether it is the spike at zero. `readout` maps the column's coordinates to those.
+    """
+
+    targets: Targets
+    levels: FloatVector
+    centre: float
+    scale: float
+    means: FloatVector
+    readout: FloatMatrix
+
+    @classmethod
+    def of(
+        cls, column: Column, values: FloatVector, own: FloatMatrix, possible: PossibleValues
+    ) -> "Response":
+        levels, centre, scale = np.empty(0), 0.0, 1.0
+        if column.has_levels:
+            distinct, codes, counts = np.unique(values, return_inverse=True, return_counts=True)
+            order = np.argsort(-counts, kind="stable")
+            slots = np.argsort(order)[codes].clip(max=_MAX_LEVELS)[:, None]
+            levels = distinct[order[:_MAX_LEVELS]]
+            targets = Targets(slots, np.ones(slots.shape), int(slots.max()) + 1)
+        else:
+            scores, centre, scale = standard_scores(values)
+            amounts = np.column_stack([scores, values == 0][: 1 + bool(len(possible.spike))])
+            slots = np.tile(np.arange(amounts.shape[1]), (len(values), 1))
+            targets = Targets(slots, amounts, amounts.shape[1])
+        dense = targets.mixed(np.eye(targets.width))
+        readout = np.linalg.lstsq(own, dense - dense.mean(0), 1e-8)[0]
+        return cls(targets, levels, centre, scale, dense.mean(0), readout)
+
+    def linear(self, own: FloatMatrix) -> FloatMatrix:
+        """The mean vectors that the column's predicted coordinates stand for."""
+        found = own @ self.readout + self.means
+        return found.clip(0, 1) if len(self.levels) else found
+
+
+@dataclass(frozen=True)
+class Conditional:
+    """`blend` weighs the linear and the trees' departures from the response's mean."""
+
+    response: Response
+    trees: tuple[Tree, ...]
+    blend: FloatVector
+
+    @classmethod
+    def fitted(
+        cls,
+        response: Response,
+        own: FloatMatrix,
+        features: FloatMatrix,
+        menu: IntVector,
+        n_trees: int,
+        random: np.random.Generator,
+    ) -> "Conditional":
+        """`own` holds each row's linear prediction, from a fit without that row."""
+        targets, n_rows, trees = response.targets, len(own), []
+        sums, counts = np.zeros((n_rows, targets.width)), np.zeros(n_rows)
+        size = min(max(round(_TREE_SHARE * n_rows), 1), _TREE_ROWS)
+        for _ in range(n_trees):
+            rows = np.sort(random.choice(n_rows, size, replace=False))
+            trees.append(tree := Tree.grown(features, targets, rows, menu, random))
+            leaves = tree.leaves(features)
+            leaves[rows] = -1
+            tree.add_means(sums, leaves, targets)
+            counts += leaves >= 0
+        is_out = counts > 0
+        truth, *predictions = (
+            (values[is_out] - response.means).ravel()
+            for values in (
+                targets.mixed(np.eye(targets.width)),
+                response.linear(own),
+                sums / counts.clip(1)[:, None],
+            )
+        )
+        design = np.column_stack(predictions)
+        prior = np.sqrt(_PRIOR_ROWS * np.square(design).sum() / (2 * n_rows) + 1e-12)
+        truth, design = np.append(truth, [prior / 2] * 2), np.vstack([design, prior * np.eye(2)])
+        return cls(response, tuple(trees), nnls(design, truth)[0])
+
+    def guesses(
+        self, own: FloatMatrix, features: FloatMatrix, possible: PossibleValues
+    ) -> FloatVector:
+        response = self.response
+        sums = np.zeros((len(own), response.targets.width))
+        for tree in self.trees:
+            tree.add_means(sums, tree.leaves(features), response.targets)
+        both = np.stack([response.linear(own), sums / len(self.trees)], 2)
+        means = response.means + (both - response.means[:, None]) @ self.blend
+        if len(response.levels):
+            return np.asarray(response.levels[means[:, : len(response.levels)].round(9).argmax(1)])
+        return possible.best_guess(response.centre + response.scale * means[:, 0], means[:, -1])

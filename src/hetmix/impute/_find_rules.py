@@ -1,0 +1,124 @@
+"""Find the columns that are functions of others, and the answers that do not apply."""
+
+from collections.abc import Collection, Sequence
+
+import numpy as np
+from scipy.special import entr
+
+from hetmix._table import MIN_PEOPLE, Column
+from hetmix._utils import BoolArray, FloatMatrix, FloatVector, IntVector
+from hetmix.impute._rules import Family, Function, Skip
+
+# A rule needs rows that would keep it by chance with at most these negative log probabilities,
+# to which the number of pairs of columns is added.
+_FUNCTION_EVIDENCE, _SKIP_EVIDENCE = 15.0, 8.0
+# A parent's values are a list to look things up in if most rows share theirs with other people.
+_SHARED_BY, _MOST_ROWS = 3, 0.8
+# A skipped column has at most this share of blanks where it does apply.
+_MAX_OTHER_BLANKS = 0.5
+
+
+def find_families(
+    columns: Sequence[Column],
+    values: FloatMatrix,
+    people: IntVector,
+    unruled: Collection[str],
+    never_skipped: Collection[str],
+) -> list[Family]:
+    """`people` numbers the person of each row. `unruled` columns are neither parent nor child."""
+    is_open = np.array([column.name not in unruled for column in columns], bool)
+    may_skip = is_open & [column.name not in never_skipped for column in columns]
+    # The rows of one person, and repeated rows, are not fresh evidence.
+    worth, n_pairs = (people.max() + 1) / len(people), np.log(len(columns) ** 2 or 1)
+    families = []
+    for at in np.flatnonzero(is_open).tolist():
+        rows = np.argsort(values[:, at], kind="stable")[: (~np.isnan(values[:, at])).sum()]
+        keys, starts, key_of, counts = np.unique(values[rows, at], True, True, True)
+        if len(keys) < 2:
+            continue
+        owners = np.unique(key_of * len(people) + people[rows]) // len(people)
+        is_list = counts[np.bincount(owners) >= _SHARED_BY].sum() >= _MOST_ROWS * len(rows)
+        own, is_other = values[rows], is_open & (np.arange(len(columns)) != at)
+        least, most = np.fmin.reduceat(own, starts), np.fmax.reduceat(own, starts)
+        n_seen = np.add.reduceat(~np.isnan(own), starts, dtype=np.int64)
+        functions, skips = [], []
+        for child in np.flatnonzero(is_other & ~(least < most).any(0)).tolist():
+            results = least[:, child].copy()
+            is_curve = columns[at].has_numbers and _is_monotone(results, columns[child])
+            n_keys = np.count_nonzero(n_seen[:, child])
+            checks = is_curve * n_keys + is_list * (n_seen[:, child].sum() - n_keys)
+            evidence = worth * checks * _entropy(results, n_seen[:, child])
+            if evidence >= _FUNCTION_EVIDENCE + n_pairs:
+                is_number = is_curve and columns[child].has_numbers
+                line = _line(keys, results) if is_number else np.empty(0)
+                functions.append(Function(child, results, bool(is_curve), line))
+        for child in np.flatnonzero(is_other & may_skip & (n_seen == 0).any(0)).tolist():
+            evidence = (_SKIP_EVIDENCE + n_pairs) / worth
+            skipped = _skipped(columns[at], keys, counts, n_seen[:, child], is_list, evidence)
+            if skipped.any():
+                is_exact = (n_seen[:, child] == counts)[~skipped].all()
+                skips.append(Skip(child, skipped, bool(is_exact)))
+        if functions or skips:
+            is_ordered = columns[at].kind.is_ordered
+            families.append(Family(at, is_ordered, keys, counts, tuple(functions), tuple(skips)))
+    return sorted(families, key=lambda family: (not family.functions, -len(family.keys)))
+
+
+def _is_monotone(results: FloatVector, child: Column) -> bool:
+    """Labels without an order are so if each of them takes one unbroken run."""
+    results = results[~np.isnan(results)]
+    changes = np.sign(np.diff(results))
+    if child.is_nominal:
+        return bool(np.count_nonzero(changes) == len(np.unique(results)) - 1)
+    return bool((changes >= 0).all() or (changes <= 0).all())
+
+
+def _entropy(results: FloatVector, counts: IntVector) -> float:
+    totals = np.bincount(np.unique(results[counts > 0], return_inverse=True)[1], counts[counts > 0])
+    return float(entr(totals / max(totals.sum(), 1)).sum())
+
+
+def _line(keys: FloatVector, results: FloatVector) -> FloatVector:
+    keys, results = keys[~np.isnan(results)], results[~np.isnan(results)]
+    with np.errstate(all="ignore"):
+        slope = (results[-1] - results[0]) / (keys[-1] - keys[0])
+        intercept = results[0] - slope * keys[0]
+        error = np.abs(keys * slope + intercept - results).max()
+    is_straight = len(keys) > 2 and error <= 1e-10 * np.ptp(results)
+    return np.array([slope, intercept]) if is_straight else np.empty(0)
+
+
+def _skipped(
+    parent: Column,
+    keys: FloatVector,
+    counts: IntVector,
+    n_seen: IntVector,
+    is_list: bool,
+    evidence: float,
+) -> BoolArray:
+    """The keys at which a column is always blank, and too often for chance.
+
+    On an ordered parent they lie at one end, and the blanks must stop short at their edge: where
+    they only thin out, the values are missing at random.
+    """
+    is_empty, found = n_seen == 0, np.zeros(len(keys), bool)
+
+    def is_beyond_chance(inside: BoolArray, outside: BoolArray) -> bool:
+        size, n_outside = counts[inside].sum(), counts[outside].sum()
+        rate = (n_outside - n_seen[outside].sum() + 1) / (n_outside + 2)
+        is_sharp = rate <= _MAX_OTHER_BLANKS and -size * np.log(rate) >= evidence
+        return bool(size >= MIN_PEOPLE and is_sharp)
+
+    if not parent.kind.is_ordered:
+        for key in np.flatnonzero(is_empty & (counts >= MIN_PEOPLE)):
+            found[key] = is_beyond_chance(np.arange(len(keys)) == key, ~is_empty)
+        # Small levels that are blank throughout join the large ones.
+        return is_empty & (found | (found.any() & (counts >= 2)))
+    for way in (slice(None), slice(None, None, -1)):
+        inside = np.logical_and.accumulate(is_empty[way])[way]
+        if not is_list:  # of a measurement, only a zero can stand for "none"
+            inside = inside & (keys == 0)
+        before = (np.cumsum((counts * ~inside)[way])[way] - counts) < max(counts[inside].sum(), 20)
+        if is_beyond_chance(inside, ~inside) and is_beyond_chance(inside, before & ~inside):
+            found |= inside
+    return found

@@ -1,0 +1,150 @@
+"""Compiled loops: a Gaussian's conditional means, and extremely randomised trees."""
+
+import numpy as np
+
+from hetmix._utils import BoolArray, FloatMatrix, FloatVector, IntMatrix, IntVector, kernel
+
+
+@kernel
+def condition(x: FloatMatrix, is_unknown: BoolArray, precision: FloatMatrix) -> None:
+    """Replace the unknown entries of each row by a draw from N(0, precision⁻¹) given the others.
+
+    They hold its standard normal noise on entry. Zeros give the conditional mean.
+    """
+    width = x.shape[1]
+    at, factor = np.empty(width, np.int64), np.empty((width, width))
+    solved, noise = np.empty(width), np.empty(width)
+    for row in range(len(x)):
+        own, m = x[row], 0
+        for j in range(width):
+            if is_unknown[row, j]:
+                at[m], noise[m], own[j] = j, own[j], 0.0
+                m += 1
+        for a in range(m):  # Cholesky's factor of the unknown block, and the forward solve with it
+            line, lower = precision[at[a]], factor[a]
+            for b in range(a + 1):
+                total, upper = line[at[b]], factor[b]
+                for c in range(b):
+                    total -= lower[c] * upper[c]
+                lower[b] = np.sqrt(total) if a == b else total / upper[b]
+            total = 0.0
+            for j in range(width):
+                total -= line[j] * own[j]
+            for c in range(a):
+                total -= lower[c] * solved[c]
+            solved[a] = total / lower[a]
+        for a in range(m - 1, -1, -1):
+            value = (solved[a] + noise[a]) / factor[a, a]
+            own[at[a]] = value
+            for c in range(a):
+                solved[c] -= factor[a, c] * value
+
+
+@kernel
+def grow(
+    features: FloatMatrix,
+    targets: FloatMatrix,
+    rows: IntVector,
+    menu: IntVector,
+    n_tries: int,
+    min_leaf: int,
+    seed: int,
+    nodes: IntMatrix,
+    thresholds: FloatVector,
+) -> int:
+    """Grow one tree, and count its nodes. `features` has a row for each feature.
+
+    Each split is the best of `n_tries`, by squared error: a feature from the `menu`, cut halfway
+    between two of the node's rows. A node is its feature (-1 in a leaf), its first child, and
+    the bounds of its part of `rows`, which are put in that order.
+    """
+    state = np.uint64(seed)
+    d = targets.shape[1]
+    total, left = np.empty(d), np.empty(d)
+    own, goes_left = np.empty((d, len(rows))), np.empty(len(rows))
+    nodes[0, 2], nodes[0, 3] = 0, len(rows)
+    node, n_nodes = 0, 1
+    while node < n_nodes:
+        start, stop = nodes[node, 2], nodes[node, 3]
+        part, size = rows[start:stop], stop - start
+        best, feature, threshold = 1e-9, -1, 0.0
+        if size >= 2 * min_leaf:
+            for k in range(d):
+                total[k] = 0.0
+                for i in range(size):
+                    own[k, i] = targets[part[i], k]
+                    total[k] += own[k, i]
+            n_tried = 0
+            for _ in range(4 * n_tries):
+                state = state * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
+                choice = menu[np.int64(state >> np.uint64(48)) % len(menu)]
+                column = features[choice]
+                first = column[part[np.int64(state >> np.uint64(32)) % 65536 * size >> 16]]
+                second = column[part[np.int64(state >> np.uint64(16)) % 65536 * size >> 16]]
+                if abs(first - second) < 1e-6:
+                    continue
+                cut, n_left = 0.499 * first + 0.501 * second, 0.0
+                for i in range(size):
+                    goes_left[i] = column[part[i]] < cut
+                    n_left += goes_left[i]
+                if min(n_left, size - n_left) < min_leaf:
+                    continue
+                gain = 0.0
+                for k in range(d):
+                    line, summed = own[k], 0.0
+                    for i in range(size):
+                        summed += line[i] * goes_left[i]
+                    left[k] = summed - total[k] * n_left / size
+                    gain += left[k] ** 2
+                gain *= size / (n_left * (size - n_left))
+                if gain > best * (1 + 1e-6):
+                    best, feature, threshold = gain, choice, cut
+                n_tried += 1
+                if n_tried == n_tries:
+                    break
+        nodes[node, 0], nodes[node, 1], thresholds[node] = feature, n_nodes, threshold
+        if feature >= 0:
+            middle = 0
+            for i in range(size):
+                if features[feature, part[i]] < threshold:
+                    part[i], part[middle] = part[middle], part[i]
+                    middle += 1
+            nodes[n_nodes, 2], nodes[n_nodes, 3] = start, start + middle
+            nodes[n_nodes + 1, 2], nodes[n_nodes + 1, 3] = start + middle, stop
+            n_nodes += 2
+        node += 1
+    return n_nodes
+
+
+@kernel
+def descend(
+    features: FloatMatrix, nodes: IntMatrix, thresholds: FloatVector, leaves: IntVector
+) -> None:
+    """Fill in the leaf that each row reaches."""
+    for row in range(len(leaves)):
+        node = 0
+        while nodes[node, 0] >= 0:
+            node = nodes[node, 1] + (features[nodes[node, 0], row] >= thresholds[node])
+        leaves[row] = node
+
+
+@kernel
+def add_leaf_means(
+    out: FloatMatrix,
+    leaves: IntVector,
+    nodes: IntMatrix,
+    rows: IntVector,
+    slots: IntMatrix,
+    amounts: FloatMatrix,
+) -> None:
+    """Add each leaf's mean of sparse vectors, which have `amounts` in their `slots`.
+
+    A row whose leaf is -1 gets nothing.
+    """
+    for row in range(len(leaves)):
+        if leaves[row] >= 0:
+            start, stop = nodes[leaves[row], 2], nodes[leaves[row], 3]
+            share = 1 / (stop - start)
+            for i in range(start, stop):
+                for k in range(slots.shape[1]):
+                    out[row, slots[rows[i], k]] += share * amounts[rows[i], k]

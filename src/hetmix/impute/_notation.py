@@ -1,0 +1,182 @@
+"""Write codes and numbers as the user's table writes them."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import narwhals as nw
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from hetmix._parse import Frame, RawColumn
+from hetmix._table import Column, to_pandas
+from hetmix._utils import MISSING, FloatVector, IntVector, Level
+from hetmix.impute._possible import nearest
+
+_TICKS = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
+_DATE_PATTERNS = ("%Y-%m-%d", "%Y-%m-%d %H:%M:%S", "%Y-%m-%dT%H:%M:%S", "%Y-%m-%d %H:%M")
+_NUMBER_PATTERNS = tuple(
+    f"{grouping}.{digits}{marks}"
+    for digits in ("0f", "1f", "2f", "3f", "4f", "15g")
+    for grouping in ("", ",")
+    for marks in (",.", ".,")
+)
+
+
+@dataclass(frozen=True)
+class Notation:
+    """How one column is written.
+
+    Each of `values` is spelled as its entry of `cells`: so are levels, and numbers or dates that
+    came as text which no `pattern` reproduces. `categories` are those of a categorical type, and `clock` is the Arrow type of
+    days or times that are no time stamps.
+    """
+
+    column: Column
+    values: FloatVector
+    cells: tuple[Level, ...]
+    categories: tuple[Level, ...] = ()
+    is_ordered: bool = False
+    clock: str = ""
+    pattern: str = ""
+
+    @classmethod
+    def of(
+        cls, column: Column, raw: RawColumn, values: FloatVector, text_format: str | None
+    ) -> "Notation":
+        kind, pandas = raw.array.type, raw.array.slice(0, 0).to_pandas()
+        column = replace(column, dtype=column.dtype or str(pandas.dtype))
+        if not column.has_levels and (raw.kind in ("number", "date") or raw.is_mixed):
+            is_clock = pa.types.is_temporal(kind) and not pa.types.is_timestamp(kind)
+            is_clock = is_clock and not column.dtype.startswith("timedelta")
+            if column.dtype == "object" and pa.types.is_integer(kind):
+                column = replace(column, dtype="Int64")
+            return cls(column, np.empty(0), (), clock=str(kind) if is_clock else "")
+        labels, rows = raw.labels(), np.flatnonzero(~np.isnan(values))
+        distinct, first = np.unique(values[rows], return_index=True)
+        cells = tuple(labels.values[code] for code in labels.codes[rows[first]])
+        if column.has_numbers and raw.is_text:
+            for pattern in (text_format, *_DATE_PATTERNS) if column.is_date else _NUMBER_PATTERNS:
+                if pattern and _spelled(column, distinct[:200], pattern) == list(cells[:200]):
+                    return cls(column, np.empty(0), (), pattern=pattern)
+        categories = tuple(labels.values) if pa.types.is_dictionary(kind) else ()
+        return cls(column, distinct, cells, categories, raw.kind == "ordered")
+
+    def without(self, codes: IntVector) -> "Notation":
+        """Without the categories of these levels, or any that no row had."""
+        kept = {c for v, c in zip(self.values, self.cells, strict=True) if v not in codes}
+        return replace(self, categories=tuple(c for c in self.categories if c in kept))
+
+    def written(self, values: FloatVector) -> pd.Series:
+        """NaN gives an empty cell."""
+        if self.pattern:
+            texts = _spelled(self.column, np.nan_to_num(values), self.pattern)
+            return pd.Series(texts, dtype=self.column.dtype).mask(np.isnan(values))
+        if not self.cells:
+            return self.typed(values)
+        codes = np.where(np.isnan(values), MISSING, nearest(self.values, values))
+        if self.categories:
+            cells = np.array([*self.cells, None], object)[codes]
+            return pd.Series(pd.Categorical(cells, list(self.categories), self.is_ordered))
+        spelled = replace(self.column, scale="nominal", levels=self.cells)
+        return to_pandas([spelled], {spelled.name: codes})[spelled.name]
+
+    def typed(self, values: FloatVector) -> pd.Series:
+        """Numbers or dates in a type of their own, however they came."""
+        if self.clock:
+            kind = pa.type_for_alias(self.clock)
+            ticks = np.round(values * _TICKS[getattr(kind, "unit", "ms")])
+            whole = pa.array(np.nan_to_num(ticks).astype(np.int64), mask=np.isnan(values))
+            if pa.types.is_date(kind):
+                whole = whole.cast(pa.timestamp("ms"))
+            elif kind.bit_width == 32:
+                whole = whole.cast(pa.int32())
+            return pd.Series(whole.cast(kind, safe=False).to_pylist(), dtype=object)
+        series = to_pandas([self.column], {self.column.name: values})[self.column.name]
+        return series.astype(self.column.dtype) if "period" in self.column.dtype else series
+
+    def put(self, old: pd.Series, raw: RawColumn, rows: IntVector, values: Any) -> pd.Series:
+        """`old` with new values in some rows. Its type stays, if it can hold them."""
+        is_typed = self.column.has_numbers and raw.kind in ("number", "date")
+        new = self.typed(values) if is_typed else self.written(values)
+        if old.isna().all() and (old.dtype == object or old.dtype.kind == "f"):
+            if not (old.dtype.kind == "f" and new.dtype.kind in "iuf"):
+                return new.set_axis(rows).reindex(range(len(old))).set_axis(old.index)
+        cells = new.astype(object).to_numpy()
+        if raw.is_text and not raw.is_mixed:
+            cells = np.array([str(cell) for cell in cells], object)
+        elif raw.kind == "number" and self.column.has_levels and old.dtype.kind in "iuf":
+            cells = pd.to_numeric(cells)
+        if isinstance(old.dtype, pd.CategoricalDtype):
+            known = {str(category): category for category in old.cat.categories}
+            cells = np.array([known.get(str(cell), cell) for cell in cells], object)
+            old = old.cat.add_categories(
+                [c for c in pd.unique(cells) if c not in old.cat.categories]
+            )
+        merged = old.to_numpy(object, copy=True)
+        merged[rows] = cells
+        filled = pd.Series(merged, old.index, object)
+        if old.dtype.kind in "iu" and (pd.to_numeric(cells) % 1).any():
+            return filled.astype("Float64" if filled.isna().any() else float)
+        if isinstance(old.dtype, np.dtype) and old.dtype.kind == "f":
+            return pd.to_numeric(filled).astype(old.dtype)
+        return filled.astype(old.dtype)
+
+
+def _spelled(column: Column, values: FloatVector, pattern: str) -> list[str]:
+    """A number's pattern is a format, and then its marks for thousands and decimals."""
+    if column.is_date:
+        return list(pd.DatetimeIndex(values.round().astype("datetime64[s]")).strftime(pattern))
+    marks = str.maketrans(",.", pattern[-2:])
+    return [format(value, pattern[:-2]).translate(marks) for value in values.tolist()]
+
+
+Changes = Mapping[str, tuple[Notation, IntVector, FloatVector]]
+
+
+def with_changes(X: Any, frame: Frame, changes: Changes) -> Any:
+    """A copy of the user's table, of its own kind, with new values in some rows of some columns.
+
+    `frame` is X under the model's names. A `Frame` as X gives a pandas frame.
+    """
+
+    def changed(name: str, old: pd.Series) -> pd.Series:
+        if name not in changes:
+            return old
+        notation, rows, values = changes[name]
+        return notation.put(old, frame[name], rows, values)
+
+    if isinstance(X, Frame):
+        return pd.DataFrame({name: changed(name, frame[name].to_pandas()) for name in frame.names})
+    if library_of(X) in ("pandas", "numpy"):
+        is_frame = isinstance(X, pd.DataFrame | Mapping | np.ma.MaskedArray)
+        plain = X if is_frame else np.asarray(X, object if isinstance(X, list | tuple) else None)
+        table = pd.DataFrame(plain, copy=True) if not isinstance(X, pd.DataFrame) else X.copy()
+        for at, name in enumerate(frame.names):
+            if name in changes:
+                table.isetitem(at, changed(name, table.iloc[:, at]))
+        return table if library_of(X) == "pandas" else table.to_numpy()
+    given = nw.from_native(X, eager_only=True)
+    for own, name in zip(given.columns, frame.names, strict=True):
+        if name in changes:
+            raw = frame[name]
+            cells = pa.array(changed(name, raw.to_pandas()), from_pandas=True)
+            cells = cells if raw.kind == "empty" else cells.cast(raw.array.type)
+            new = nw.from_arrow(pa.table({own: cells}), backend=given.implementation)[own]
+            is_alike = new.dtype == given.schema[own] or raw.kind == "empty"
+            given = given.with_columns(new if is_alike else new.cast(given.schema[own]))
+    return given.to_native()
+
+
+def library_of(X: Any) -> str:
+    if isinstance(X, pd.DataFrame | Mapping | Frame):
+        return "pandas"
+    found = nw.from_native(X, eager_only=True, pass_through=True)
+    return str(found.implementation.value) if isinstance(found, nw.DataFrame) else "numpy"
+
+
+def in_library(table: pd.DataFrame, library: str) -> Any:
+    if library in ("pandas", "numpy"):
+        return table if library == "pandas" else table.to_numpy()
+    return nw.from_arrow(pa.table(table), backend=library).to_native()

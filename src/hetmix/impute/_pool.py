@@ -1,0 +1,98 @@
+"""Rubin's rules."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from hetmix._utils import FloatMatrix, HetmixError, check_real
+
+
+def pool(
+    estimates: Any, variances: Any, *, df: float | None = None, coverage: float = 0.95
+) -> pd.DataFrame:
+    """Combine one analysis of m completed tables into one estimate and interval.
+
+    The estimate is the mean of the m estimates. Its variance is T = W + (1 + 1/m) B, where W is
+    the mean of the variances and B the variance between the estimates. The interval uses
+    Student's t with Barnard and Rubin's degrees of freedom.
+
+    Parameters
+    ----------
+    estimates : array of shape (m,) or (m, n_terms), frame, or list of Series
+        A row for each completed table. Named terms keep their names. Pool a ratio as its logarithm.
+    variances : like `estimates`
+        The squared standard errors. A covariance matrix for each table will also do.
+    df : float, optional
+        The analysis's degrees of freedom on a complete table, such as the rows less the terms.
+        Without it they are infinite, which is right for all but small tables.
+    coverage : float, default 0.95
+        The interval's.
+
+    Returns
+    -------
+    pandas.DataFrame
+        A row for each term: `estimate`, `low`, `high`, `p_value` (of the term being 0),
+        `std_error`, `df`, and `missing_share`, the share of T that the missing values cause.
+
+    See Also
+    --------
+    ChainedImputer : Its `draw` gives the completed tables.
+
+    References
+    ----------
+    J. Barnard and D. B. Rubin, "Small-sample degrees of freedom with multiple imputation",
+    Biometrika 86, 1999.
+
+    Examples
+    --------
+    >>> pool([1.0, 1.2, 1.4], [0.04, 0.05, 0.06])[["estimate", "low", "high"]].round(2)
+       estimate   low  high
+    0       1.2  0.45  1.95
+    """
+    check_real("coverage", coverage, 0, 1 - 1e-12, above=True)
+    if df is not None and df != np.inf:
+        check_real("df", df, 0, above=True)
+    found, within = _by_table("estimates", estimates), _by_table("variances", variances)
+    if found.shape != within.shape or len(found) < 2:
+        raise HetmixError(
+            "pool takes an estimate and a variance of each term from each of at least two tables, "
+            f"but got the shapes {found.shape} and {within.shape}."
+        )
+    if set(within.columns) == set(found.columns):
+        within = within[found.columns]
+    if (within.to_numpy() < 0).any():
+        raise HetmixError("variances are squared standard errors, so none can be negative.")
+
+    m, estimate = len(found), found.to_numpy().mean(0)
+    between = (1 + 1 / m) * found.to_numpy().var(0, ddof=1)
+    total = within.to_numpy().mean(0) + between
+    with np.errstate(divide="ignore", invalid="ignore"):
+        share = np.where(total > 0, between / total, 0.0)
+        inverse = share**2 / (m - 1)
+        if df is not None and df != np.inf:
+            inverse = inverse + (df + 3) / (df * (df + 1) * (1 - share))
+        freedom, error = np.maximum(1 / inverse, 0.1), np.sqrt(total)
+        ratio = np.where(estimate == 0, 0.0, np.abs(estimate) / error)
+    reach = special.stdtrit(freedom.clip(max=1e12), (1 + coverage) / 2) * error
+    columns = {"estimate": estimate, "low": estimate - reach, "high": estimate + reach}
+    columns["p_value"] = 2 * special.stdtr(freedom.clip(max=1e12), -ratio)
+    columns |= {"std_error": error, "df": freedom, "missing_share": share}
+    return pd.DataFrame(columns, index=found.columns)
+
+
+def _by_table(name: str, values: Any) -> pd.DataFrame:
+    try:
+        if not isinstance(values, pd.DataFrame):
+            values = [_diagonal(one) if np.ndim(one) == 2 else one for one in values]
+        frame = pd.DataFrame(values).astype(float)
+    except (TypeError, ValueError):
+        raise HetmixError(f"{name} must hold numbers, with a row for each table.") from None
+    if not np.isfinite(frame.to_numpy()).all():
+        raise HetmixError(f"{name} must be finite, and have the same terms for each table.")
+    return frame
+
+
+def _diagonal(matrix: FloatMatrix) -> pd.Series:
+    return pd.Series(np.diag(matrix), getattr(matrix, "columns", None))

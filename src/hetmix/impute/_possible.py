@@ -1,0 +1,115 @@
+"""The values that a column can take: its rounding, its range, its spike at zero, its days."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+
+from hetmix._space import calendar
+from hetmix._table import Column
+from hetmix._utils import FloatVector, IntVector
+
+_DAY = 86_400
+_MAX_DAYS = 200_000
+_MAX_DECIMALS = 8
+# A column keeps to the values that it has if they are no more than these, and nearly all recur.
+_FEW_VALUES = 20
+# A rounding holds if this share of the values follow it.
+_NEARLY_ALL = 0.95
+
+
+@dataclass(frozen=True)
+class PossibleValues:
+    """Those `listed` or, if none are, the steps from `low` to `high`.
+
+    `steps` is an origin and a stride, both in units of the last of `decimals`; a stride of 0 is no
+    rounding. `spike` holds 0 between its nearest neighbours, if many rows are exactly 0.
+    """
+
+    low: float
+    high: float
+    listed: FloatVector = field(default_factory=lambda: np.empty(0))
+    decimals: int = 0
+    steps: tuple[float, float] = (0.0, 0.0)
+    spike: FloatVector = field(default_factory=lambda: np.empty(0))
+
+    @classmethod
+    def of(cls, column: Column, values: FloatVector, *, only_seen: bool) -> "PossibleValues":
+        """From a column's observed values, which for levels are their codes."""
+        distinct, counts = np.unique(values, return_counts=True)
+        low, high = float(distinct[0]), float(distinct[-1])
+        recur = np.count_nonzero(counts == 1) <= 0.02 * len(values)
+        if column.has_levels or (len(distinct) <= _FEW_VALUES and recur) or low == high:
+            return cls(low, high, distinct)
+        spike = _spike(distinct, counts)
+        if only_seen:
+            return cls(low, high, distinct, spike=spike)
+        if column.is_date and len(days := _days(distinct, calendar.zone_of(column))):
+            return cls(low, high, days)
+        # The commonest value says nothing of how the others are rounded.
+        counts[counts.argmax()] = 1
+        tolerance = 2e-7 if "32" in column.dtype and "loat" in column.dtype else 1e-13
+        return cls(low, high, np.empty(0), *_rounding(distinct, counts, tolerance), spike)
+
+    def nearest(self, values: FloatVector) -> FloatVector:
+        """The possible value that is nearest to each. NaN stays."""
+        if len(self.listed):
+            return np.where(np.isnan(values), np.nan, self.listed[nearest(self.listed, values)])
+        values, (origin, stride) = np.clip(values, self.low, self.high), self.steps
+        if stride:
+            unit = 10.0**self.decimals
+            values = (origin + stride * np.round((values * unit - origin) / stride)) / unit
+            values = np.clip(values, self.low, self.high) + 0.0
+        if len(self.spike):
+            in_gap = (self.spike[0] < values) & (values < self.spike[-1])
+            values = np.where(in_gap, self.spike[nearest(self.spike, values)], values)
+        return values
+
+    def best_guess(self, means: FloatVector, zero_chances: FloatVector) -> FloatVector:
+        """The mean, unless the spike is likelier than not."""
+        return self.nearest(np.where((zero_chances > 0.5) & bool(len(self.spike)), 0.0, means))
+
+
+def nearest(points: FloatVector, values: FloatVector) -> IntVector:
+    """The position of each value's nearest among increasing points."""
+    return np.searchsorted(points[:-1] / 2 + points[1:] / 2, values)
+
+
+def _spike(distinct: FloatVector, counts: IntVector) -> FloatVector:
+    at = int(counts.argmax())
+    is_heavy = counts[at] >= max(0.1 * counts.sum(), 3 * np.delete(counts, at).max(), 5)
+    return distinct[max(at - 1, 0) : at + 2] if distinct[at] == 0 and is_heavy else np.empty(0)
+
+
+def _rounding(
+    distinct: FloatVector, counts: IntVector, tolerance: float
+) -> tuple[int, tuple[float, float]]:
+    for decimals in range(_MAX_DECIMALS + 1):
+        if np.abs(distinct).max() >= 2**53 / 10**decimals:
+            break
+        scaled = distinct * 10.0**decimals
+        fits = np.abs(scaled - scaled.round()) <= tolerance * np.abs(scaled)
+        if np.average(fits, weights=counts) >= _NEARLY_ALL:
+            whole = scaled[fits].round().astype(np.int64)
+            # A few values may share a divisor by chance.
+            stride = np.gcd.reduce(whole - whole[0]) if len(whole) >= 10 else 1
+            return decimals, (float(whole[0]), float(max(stride, 1)))
+    return 0, (0.0, 0.0)
+
+
+def _days(distinct: FloatVector, zone: str) -> FloatVector:
+    """For dates without a time: the days in their range that keep to their calendar."""
+    local = calendar.on_the_clock(distinct, zone)
+    if np.ptp(local % _DAY) > 0 or np.ptp(local) > _MAX_DAYS * _DAY:
+        return np.empty(0)
+    seen, days = (
+        pd.DatetimeIndex(seconds.astype("datetime64[s]"))
+        for seconds in (local.astype(np.int64), np.arange(local[0], local[-1] + 1, _DAY, np.int64))
+    )
+    for part in ("is_month_end", "day", "month", "dayofweek"):
+        is_like = np.isin(getattr(days, part), getattr(seen, part))
+        if is_like.mean() ** len(seen) < 1e-4:
+            days = days[is_like]
+    if zone:
+        days = days.tz_localize(zone, np.ones(len(days), bool), "shift_forward")
+    return np.asarray(days.as_unit("s").asi8, np.float64)

@@ -1,0 +1,187 @@
+"""What a synthetic table may carry, and how it is given back.
+
+It carries no identifier, personal detail, free text, rare level or real row.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from hetmix._parse import Frame, as_frame
+from hetmix._schema import left_out
+from hetmix._table import MIN_PEOPLE, Table, may_be_shown, people_by_code
+from hetmix._utils import (
+    BoolArray,
+    FloatMatrix,
+    HetmixError,
+    IntVector,
+    listing,
+    quote,
+    suggest,
+)
+from hetmix.impute._base import Imputer
+from hetmix.impute._matrix import as_matrix
+from hetmix.impute._notation import in_library
+
+# If more people than this have a double in the table, rows coincide by chance. To avoid the real
+# ones would then both distort the draws and give those rows away by their absence.
+_MAX_DOUBLES = 0.25
+
+
+@dataclass(frozen=True)
+class Release:
+    """`withheld` has the reason for each column that is not drawn, and `dtypes` its type.
+
+    Those in `numbered` get new identifiers: from that number on, or as text if it is 0. Each
+    modelled column `is_drawn` or not, and has the codes of its `rare` levels. `hashes` are those of
+    the real rows that few people share.
+    """
+
+    withheld: Mapping[str, str]
+    dtypes: Mapping[str, str]
+    numbered: Mapping[str, int]
+    is_drawn: BoolArray
+    rare: tuple[IntVector, ...]
+    hashes: IntVector
+
+    @classmethod
+    def of(cls, model: Imputer, table: Table, values: FloatMatrix, head: Frame) -> "Release":
+        layout, rare = model._layout, []
+        reasons = dict.fromkeys(layout.names, "it is left out of the model")
+        reasons |= left_out(layout.schema)
+        for column in layout.columns:
+            reasons[column.name] = (
+                "its cells are people's own" if column.has_items else "it is empty"
+            )
+        for column in model._columns:
+            is_rare = ~may_be_shown(table, column) if column.has_levels else np.zeros(0, bool)
+            rare.append(np.flatnonzero(is_rare))
+            reasons[column.name] = "five people share none of its levels"
+            if not (column.has_levels and is_rare.all()):
+                del reasons[column.name]
+        reasons |= {name: reason for name, (_, reason) in model._identifying.items()}
+        keys = [name for name, (is_key, _) in model._identifying.items() if is_key]
+        keys += [name for name in (layout.schema.id, layout.schema.group) if name in head]
+        reasons |= dict.fromkeys(keys, "it identifies rows or people, so it gets new values")
+        withheld = {name: reasons[name] for name in layout.names if name in reasons}
+        is_drawn = np.array([column.name not in withheld for column in model._columns])
+
+        codes, hashes = pd.factorize(_hashes(values[:, is_drawn]))
+        n_people = people_by_code(table, codes, len(hashes))
+        is_coarse = n_people[n_people > 1].sum() > _MAX_DOUBLES * n_people.sum()
+        return cls(
+            withheld,
+            {name: _nullable(head[name].dtype) for name in withheld},
+            {name: _first_number(head, name) for name in keys},
+            is_drawn,
+            tuple(rare),
+            hashes[(n_people < MIN_PEOPLE) & (not is_coarse)],
+        )
+
+    def avoiding(self, values: FloatMatrix) -> "Release":
+        """Also these rows, which the model never saw, and which a draw equals only by chance."""
+        more = _hashes(values[:, self.is_drawn]) if len(self.hashes) else self.hashes
+        return replace(self, hashes=np.append(self.hashes, more))
+
+    def gives_away(self, values: FloatMatrix) -> BoolArray:
+        """Which rows equal a real one, or hold a rare level."""
+        found = np.isin(_hashes(values[:, self.is_drawn]), self.hashes)
+        for at in np.flatnonzero(self.is_drawn):
+            found |= np.isin(values[:, at], self.rare[at])
+        return found
+
+    def read_given(self, given: Any, n_rows: int, model: Imputer) -> tuple[FloatMatrix, BoolArray]:
+        """The values that are held fixed, and the cells that are held empty."""
+        if not self.is_drawn.any():
+            name, reason = next(iter(self.withheld.items()))
+            raise HetmixError(f"No column can be drawn. {quote(name)}, for one: {reason}.")
+        shape = (n_rows, len(model._columns))
+        if given is None:
+            return np.full(shape, np.nan), np.zeros(shape, bool)
+        frame, layout = _as_rows(given, n_rows), model._layout
+        for name in frame.names:
+            if name not in layout.names:
+                hint = suggest(name, layout.names)
+                raise HetmixError(f"given names {quote(name)}, which is not a column. {hint}")
+            if name in self.withheld:
+                raise HetmixError(f"{quote(name)} cannot be given: {self.withheld[name]}.")
+        table = replace(layout.select(frame.names), finds_codes=False).read(frame)
+        values, is_blank = as_matrix(table, model._columns), np.zeros(shape, bool)
+        for at, column in enumerate(model._columns):
+            if column.name not in frame:
+                continue
+            own, possible = values[:, at], model._rules.possible[at]
+            is_blank[:, at] = table.is_missing(column.name)
+            if column.has_levels:
+                shared = np.setdiff1d(np.arange(len(column.levels)), self.rare[at])
+                is_fine = np.isin(own, shared)
+                levels = listing((column.levels[code] for code in shared), 12)
+                rule = f"the model was not fitted on five people with it. Choose from {levels}"
+            else:
+                is_fine = (possible.low <= own) & (own <= possible.high)
+                low, high = model._notations[at].written(np.array([possible.low, possible.high]))
+                rule = f"the model has seen only values from {low} to {high}"
+            for row in np.flatnonzero(~is_fine & ~is_blank[:, at])[:1]:
+                value = frame[column.name].to_pandas().iloc[row]
+                raise HetmixError(f"given has {quote(value)} for {quote(column.name)}, but {rule}.")
+        return values, is_blank
+
+    def table(self, values: FloatMatrix, model: Imputer) -> Any:
+        """The drawn rows, with all the columns of the real table."""
+        columns, numbers = {}, np.arange(len(values))
+        for at in np.flatnonzero(self.is_drawn):
+            notation = model._notations[at].without(self.rare[at])
+            columns[notation.column.name] = notation.written(values[:, at])
+        for name, dtype in self.dtypes.items():
+            if name not in self.numbered:
+                columns[name] = pd.Series([None] * len(values), dtype=dtype)
+            elif first := self.numbered[name]:
+                columns[name] = pd.Series(first + numbers)
+            else:
+                columns[name] = "synthetic-" + pd.Series(numbers + 1).astype(str)
+        table = pd.DataFrame({name: columns[name] for name in model._layout.names})
+        if not model._layout.is_named:
+            table.columns = range(table.shape[1])
+        return in_library(table, model._library)
+
+
+def _as_rows(given: Any, n_rows: int) -> Frame:
+    if not isinstance(given, Mapping | pd.DataFrame):
+        raise HetmixError('given must map column names to values, as {"sex": "f"} does.')
+    columns = {}
+    for name, cells in given.items():
+        is_one = np.ndim(cells) == 0
+        if not is_one and len(cells) != n_rows:
+            raise HetmixError(
+                f"given has {len(cells):,} values for {quote(name)}. Give one, or one for each of "
+                f"the {n_rows:,} rows."
+            )
+        columns[name] = pd.Series([cells] * n_rows if is_one else cells).reset_index(drop=True)
+    return as_frame(pd.DataFrame(columns, range(n_rows)))
+
+
+def _first_number(head: Frame, name: str) -> int:
+    """The power of ten above a column's numbers, so that no new one is a real one. 0 for text."""
+    if head[name].kind != "number":
+        return 0
+    largest = np.nanmax(np.abs(head[name].numbers()), initial=1)
+    return 10 ** len(str(int(largest))) if largest < 1e17 else 1
+
+
+def _nullable(dtype: str) -> str:
+    """A type like this one that holds empty cells, and no category's name."""
+    if dtype.lower().lstrip("u").removeprefix("int").isdigit():
+        return "Int64"
+    is_kept = dtype.startswith(("float", "Float", "str", "datetime64", "timedelta64", "category"))
+    return dtype if is_kept and "tzfile" not in dtype else "object"
+
+
+def _hashes(values: FloatMatrix) -> IntVector:
+    hashes = np.zeros(len(values), np.uint64)
+    for own in values.T:
+        cells = np.where(np.isnan(own), np.inf, own + 0.0)
+        hashes = pd.util.hash_array(hashes) ^ pd.util.hash_array(cells)
+    return hashes.view(np.int64)

@@ -1,0 +1,203 @@
+"""A diffusion model of a whole table."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import torch
+from sklearn.utils.validation import check_is_fitted
+
+from hetmix._table import Table
+from hetmix._utils import BoolArray, FloatMatrix, FloatVector, HetmixError, check_int, check_memory
+from hetmix.impute import Imputer, Release
+from hetmix.nn._diffusion_base import DiffusionNetwork
+from hetmix.nn._revealing import Revealer
+
+_MAX_ROUNDS = 50
+
+
+class TableDiffusion(DiffusionNetwork, Imputer):
+    """A masked diffusion model of a table, which fills in missing values and draws new rows.
+
+    Each number is cut into bins, with one for each heavy value. Training hides k of a row's p cells,
+    with k uniform from 1 to p, and minimises
+
+        -(1 / k) Σ_hidden j log P(x_j | the visible cells).
+
+    A cell that is truly missing adds only the loss of that fact. To draw, the network reveals one
+    column at a time, in random order.
+
+    `draw` varies the missing cells but not the model, so its pooled intervals are too narrow. For
+    inference, use `ChainedImputer`.
+
+    Parameters
+    ----------
+    hidden_layer_sizes : sequence of int or "auto", default "auto"
+        "auto" is (64, 64), and (256, 256) from 5,000 rows.
+    n_estimators : int or "auto", default "auto"
+        The networks, which are trained together and averaged. "auto" is 5, and 1 from 5,000 rows.
+    dropout : float, default 0
+        The share of hidden units that each training step leaves out.
+    learning_rate : float, default 0.005
+        The optimiser's step size.
+    weight_decay : float, default 0.01
+        As in AdamW, which is the optimiser.
+    batch_size, max_iter, n_iter_no_change, time_limit, device, verbose, schema, random_state
+        As for `HetMLPClassifier`. In an epoch a small table is repeated, up to about 4,000 rows.
+
+    Attributes
+    ----------
+    withheld_ : dict of str to str
+        Each column whose values `sample` does not draw, and why.
+    n_iter_, validation_losses_, best_loss_
+        As for `HetMLPClassifier`.
+
+    See Also
+    --------
+    hetmix.impute.ChainedImputer : Proper multiple imputations, without torch.
+    DiffusionEmbedding : The same network's hidden state.
+
+    References
+    ----------
+    H. Yan, "A Survey of Task-driven Heterogeneous Feature Embedding and Selection", section 4.
+
+    E. Hoogeboom et al., "Autoregressive diffusion models", ICLR 2022.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> table = pd.DataFrame({"age": [8, 9, 70, 80] * 10, "ward": list("aabb") * 10})
+    >>> model = TableDiffusion(n_estimators=1).fit(table)
+    >>> model.transform(pd.DataFrame({"age": [8, 80], "ward": [None, None]}))["ward"].tolist()
+    ['a', 'b']
+    >>> sorted(set(model.sample(20, given={"ward": "b"})["age"]))
+    [70, 80]
+    """
+
+    _min_rows: ClassVar = 10
+
+    def __init__(
+        self,
+        hidden_layer_sizes: Sequence[int] | str = "auto",
+        *,
+        n_estimators: int | str = "auto",
+        dropout: float = 0.0,
+        learning_rate: float = 0.005,
+        weight_decay: float = 0.01,
+        batch_size: int | str = "auto",
+        max_iter: int = 300,
+        n_iter_no_change: int = 8,
+        time_limit: float | None = None,
+        device: str = "auto",
+        verbose: bool = False,
+        schema: Any = None,
+        random_state: Any = 0,
+    ) -> None:
+        self._keep(locals())
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Train until the loss on held-out rows stops falling, and keep the best epoch.
+
+        Parameters
+        ----------
+        X : table
+            The training rows, with columns of any scale and missing values anywhere.
+        y : ignored
+            Accepted so that the model fits in a pipeline, whose target it must not see.
+        """
+        schedule = self._schedule()
+        rows, values, head = self._prepare(X)
+        self._train_diffusion(rows, self._columns, values, schedule)
+        self._release = Release.of(self, rows.tables.whole(), values, head)
+        self.withheld_ = dict(self._release.withheld)
+        return self
+
+    def sample(
+        self, n: int, given: Mapping[str, Any] | None = None, *, random_state: Any = None
+    ) -> Any:
+        """Draw a synthetic table, with missing values where the real one would have them.
+
+        It holds no real identifier, personal detail or free text, and no level that fewer than five
+        people share. A draw that equals a real row is drawn again, unless the columns are so coarse
+        that real rows often equal each other. This is not differential privacy.
+
+        Parameters
+        ----------
+        n : int
+            How many rows.
+        given : dict of str to value, optional
+            Columns to hold fixed, each at one value or at `n` of them. The others are drawn to
+            match. A level that was not seen or that few people share is an error, and so is a
+            number outside the fitted range.
+        random_state : int, optional
+            The seed of the draws. By default it is the model's, so a call repeats.
+
+        Returns
+        -------
+        table
+            Of the kind, columns and types that `fit` saw. Identifiers are new ones, and the other
+            columns of `withheld_` are empty.
+        """
+        check_is_fitted(self)
+        check_int("n", n, 1)
+        check_memory(
+            48 * n * len(self._layout.names), f"A table of {n:,} rows", "Draw it in parts."
+        )
+        release, rules, random = self._release, self._rules, self._random(random_state)
+        fixed, is_blank = release.read_given(given, n, self)
+        revealer, drawn, pending = self._revealer(torch.float32), fixed.copy(), np.arange(n)
+        for _ in range(_MAX_ROUNDS):
+            values, blank = rules.deduced(fixed[pending]), is_blank[pending]
+            table, is_fixed = Table((), {}, len(values)), ~np.isnan(values) | blank
+            is_open = ~is_fixed & release.is_drawn
+            for may_be_missing in (True, False):
+                values = revealer.draws(
+                    table,
+                    values,
+                    blank,
+                    is_open,
+                    random,
+                    only_shared=True,
+                    may_be_missing=may_be_missing,
+                )
+                values = rules.enforced(values, is_fixed, blank, random)
+                is_open = rules.unanswered(values) & ~is_fixed & release.is_drawn
+                if not is_open.any():
+                    break
+            drawn[pending] = values
+            if not len(pending := pending[release.gives_away(values)]):
+                return release.table(drawn, self)
+        raise HetmixError(
+            "The model keeps drawing real rows or rare levels, because too little is left to chance. "
+            "Fit it on more rows or columns, or put fewer columns in given."
+        )
+
+    def score_samples(self, X: Any) -> FloatVector:
+        """The log probability of each row's observed cells. Lower is more unusual.
+
+        Numbers count by their bins, and lose more the further they lie beyond their column's usual
+        range. A missing cell adds nothing, so compare rows that lack about as many.
+
+        Parameters
+        ----------
+        X : table
+            Rows with the columns that `fit` saw.
+        """
+        table = self._read(X)
+        values, is_blank = self._known(table, ())
+        values[is_blank] = np.nan
+        is_unseen = np.isnan(values) & ~is_blank & [c.name in table.data for c in self._columns]
+        return self._revealer().log_probabilities(table, values, is_blank, is_unseen)
+
+    def _revealer(self, dtype: torch.dtype = torch.float64) -> Revealer:
+        return Revealer(self._trained, self._columns, self._rules.possible, self.device, dtype)
+
+    def _guesses(self, table: Table, values: FloatMatrix, is_blank: BoolArray) -> FloatMatrix:
+        return self._revealer().guesses(table, values, is_blank)
+
+    def _draws(
+        self, table: Table, values: FloatMatrix, is_blank: BoolArray, random: np.random.Generator
+    ) -> FloatMatrix:
+        is_open = np.isnan(values)
+        skipped = is_open & self._rules.not_applicable(values)
+        return self._revealer().draws(table, values, is_blank, is_open & ~skipped, random)

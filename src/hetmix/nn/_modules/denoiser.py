@@ -1,0 +1,168 @@
+"""The network of a masked diffusion model: the distribution of hidden cells, given the visible."""
+
+import math
+from collections.abc import Sequence
+from itertools import pairwise
+
+import numpy as np
+import torch
+from scipy.linalg import block_diag
+from torch import Tensor, nn
+from torch.nn import functional
+
+from hetmix._space import Space
+from hetmix._utils import spans
+from hetmix.nn._bins import Bins
+from hetmix.nn._modules.network import ALL, Network, Perceptrons, of_members
+
+# A head's matrices grow with the square of its columns.
+_HEAD_COLUMNS = 12
+# Logits beyond this would overflow in single precision, and no conditional is narrower than the
+# second number's share of its margin.
+_MAX_LOGIT, _NARROWEST = 60.0, 0.05
+# The priors of the weights: the slope of the direct path's lasso, and the layers' precision.
+_LASSO, _RIDGE = 3.0, 2.0
+_DIRECT_RATE = 1.0
+
+
+class Head(nn.Module):
+    """From the outputs for some columns to the logits of their bins.
+
+    A column's outputs are a mean μ, the logarithm of a precision τ, and weights w of its shapes:
+
+        logit(b) = log share(b) + z_b² / 2 - τ (z_b - μ)² / 2 + w·shapes_b.
+
+    Zeros give the margin. Whether a cell is missing is one more variable, with two bins.
+    """
+
+    means: Tensor
+    basis: Tensor
+    margins: Tensor
+    variables: Tensor
+    starts: Tensor
+
+    def __init__(self, columns: Sequence[Bins]) -> None:
+        super().__init__()
+        linear, bells, margins = [], [], []
+        for bins in columns:
+            z, share = bins.scores, bins.missing_share
+            flag = np.eye(2)[1:] if share else np.zeros((0, 0))
+            shapes = block_diag(bins.shapes.T, flag)
+            linear.append(np.pad(shapes, ((2, 0), (0, 0))))
+            bell = np.stack([z, z**2, np.full(len(z), z.any())])
+            bells.append(np.pad(bell, ((0, 0), (0, flag.shape[1]))))
+            margins += [bins.shares, *([np.array([1 - share, share])] if share else [])]
+        self.widths = [len(part) for part in linear]
+        sizes = [len(part) for part in margins]
+        terms = [block_diag(*(bell[k : k + 1] for bell in bells)) for k in range(3)]
+        buffers = {
+            "means": np.cumsum([0, *self.widths[:-1]]),
+            "basis": np.vstack([block_diag(*linear), *terms]).astype(np.float32),
+            "margins": np.log(np.concatenate(margins)).astype(np.float32),
+            "variables": np.eye(len(sizes), dtype=np.float32).repeat(sizes, 0),
+            "starts": np.cumsum([0, *sizes[:-1]]),
+        }
+        for name, values in buffers.items():
+            self.register_buffer(name, torch.tensor(values), persistent=False)
+
+    def forward(self, outputs: Tensor) -> Tensor:
+        mean, limit = outputs.index_select(-1, self.means), -2 * math.log(_NARROWEST)
+        precision = outputs.index_select(-1, self.means + 1).clamp(max=limit).exp()
+        slope = precision * mean
+        terms = torch.cat([outputs, slope, (1 - precision) / 2, slope * mean / -2], -1)
+        return terms @ self.basis + self.margins
+
+    def losses(self, outputs: Tensor, targets: Tensor) -> Tensor:
+        """The negative log probability of each variable's bin."""
+        logits = self(outputs)
+        totals = logits.clamp(-_MAX_LOGIT, _MAX_LOGIT).exp() @ self.variables
+        places = (targets.clamp(min=0) + self.starts).expand(len(logits), -1, -1)
+        return totals.log() - logits.gather(2, places).clamp(max=_MAX_LOGIT)
+
+
+class Denoiser(Network):
+    """Members that each add ReLU layers to a direct linear path.
+
+    The first blocks of `space` are those of the `columns`. A hidden cell's coordinates are zeros.
+    `forward` hides cells itself, and appends to its outputs which columns those are.
+    """
+
+    owners: Tensor
+    column_of: Tensor
+
+    def __init__(
+        self,
+        space: Space,
+        columns: Sequence[Bins],
+        widths: Sequence[int],
+        dropout: float,
+        n_members: int,
+        n_rows: float,
+    ) -> None:
+        super().__init__()
+        self.space, self.n_members, self.dropout = space, n_members, dropout
+        self.n_columns, self.n_cells = len(columns), n_rows * len(columns)
+        self.heads = nn.ModuleList(Head(columns[s]) for s in spans(len(columns), _HEAD_COLUMNS))
+        bounds = np.cumsum([0, *(width for head in self.heads for width in head.widths)]).tolist()
+        self.parts = [slice(start, stop) for start, stop in pairwise(bounds)]
+        column_of = np.repeat(np.arange(len(columns)), [1 + (b.missing_share > 0) for b in columns])
+        self.register_buffer("owners", torch.tensor(space.owners), persistent=False)
+        self.register_buffer("column_of", torch.tensor(column_of), persistent=False)
+        self.layers = Perceptrons([space.width, *widths], dropout, n_members)
+        self.last = nn.Parameter(torch.zeros(n_members, widths[-1], bounds[-1]))
+        self.direct = nn.Parameter(torch.zeros(n_members, space.width, bounds[-1]))
+        self.bias = nn.Parameter(torch.zeros(n_members, 1, bounds[-1]))
+
+    def parameter_groups(self, learning_rate: float, weight_decay: float) -> list[dict]:
+        groups = [
+            ([*self.layers.weights, self.last], 1.0, weight_decay),
+            ([self.direct], _DIRECT_RATE, weight_decay),
+            ([*self.layers.biases, self.bias], 1.0, 0.0),
+        ]
+        return [
+            {"params": members, "lr": learning_rate * rate, "weight_decay": decay}
+            for members, rate, decay in groups
+        ]
+
+    def penalty(self, n_rows: int) -> Tensor:
+        squares = sum(weights.square().sum() for weights in (*self.layers.weights, self.last))
+        return (_LASSO * self.direct.abs().sum() + _RIDGE / 2 * squares) / self.n_cells
+
+    def states(self, visible: Tensor, members: slice = ALL) -> Tensor:
+        """The last hidden layer, of shape (n_members, n_rows, width)."""
+        return self.layers(visible, members).relu()
+
+    def outputs(
+        self, visible: Tensor, states: Tensor, members: slice = ALL, part: slice = ALL
+    ) -> Tensor:
+        last, direct, bias = (
+            of_members(values, members) if part == ALL else values[members, :, part]
+            for values in (self.last, self.direct, self.bias)
+        )
+        return bias.baddbmm(states, last).baddbmm(visible.expand(len(last), -1, -1), direct)
+
+    def results(self, inputs: Tensor) -> Tensor:
+        return self.states(inputs).transpose(0, 1).flatten(1)
+
+    def forward(self, inputs: Tensor, members: slice = ALL) -> Tensor:
+        # Validation hides the same cells every time, so that its losses can be compared.
+        source = None if self.training else torch.Generator().manual_seed(0)
+        keys = torch.rand(len(inputs), len(self.space.blocks), generator=source).to(inputs)
+        # Those up to one column's key are hidden: from one to all of them, each count as often.
+        chosen = torch.randint(self.n_columns, (len(inputs), 1), generator=source)
+        is_hidden = keys <= keys.gather(1, chosen.to(inputs.device))
+        visible = inputs * ~is_hidden.index_select(1, self.owners)
+        states = self.states(visible, members)
+        if self.training and self.dropout:
+            states = states * functional.dropout(torch.ones_like(states[0]), self.dropout)
+        hidden = is_hidden[:, : self.n_columns].to(inputs).expand(len(states), -1, -1)
+        return torch.cat([self.outputs(visible, states, members), hidden], 2)
+
+    def loss(self, outputs: Tensor, targets: Tensor) -> Tensor:
+        """The mean loss of a row's hidden cells. A target of -1, a missing value, adds none."""
+        *parts, hidden = outputs.split([*(sum(h.widths) for h in self.heads), self.n_columns], 2)
+        own = targets.split([len(head.starts) for head in self.heads], 1)
+        each = [head.losses(*pair) for head, *pair in zip(self.heads, parts, own, strict=True)]
+        hidden = hidden[0].detach()
+        weights = hidden.index_select(1, self.column_of) * (targets >= 0)
+        return (torch.cat(each, 2) * (weights / hidden.sum(1, keepdim=True))).sum(2)
