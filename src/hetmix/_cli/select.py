@@ -1,6 +1,6 @@
 """`hetmix select`."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any
@@ -12,7 +12,7 @@ from hetmix._cli.options import Save, Seed, parse_count
 from hetmix._cli.results import say_written
 from hetmix._cli.scheduler import Scheduler
 from hetmix._cli.source import Source, takes_source
-from hetmix._utils import HetmixError, count, quote
+from hetmix._utils import HetmixError, count, listing, quote
 
 
 class SelectMethod(StrEnum):
@@ -37,6 +37,16 @@ _PENALTIES = {
     SelectMethod.fused: "FusedGraphPenalty",
 }
 
+# The columns of `evidence_` that are printed, each with its heading and its format.
+_EVIDENCE: dict[str, tuple[str, Callable[[Any], str]]] = {
+    "q_value": ("q-value", lambda q: "<0.001" if q < 0.001 else f"{q:.3f}"),
+    "frequency": ("chosen in resamples", "{:.0%}".format),
+    "gain": ("gain", "{:.3g}".format),
+    "weight": ("weight", "{:.3g}".format),
+    "stand_ins": ("stand-ins", lambda names: listing(names) if names else ""),
+    "together_with": ("together with", lambda names: listing(names) if names else ""),
+}
+
 
 @takes_source
 def select(
@@ -52,10 +62,14 @@ def select(
         typer.Option(
             metavar="M",
             help="`structure`; a penalty, which needs a target: `lasso`, `group`, `sparse-group`, "
-            "`tree`, `graph` or `fused`; `fuzzy-rough`, which finds interactions; or, on the "
+            "`tree`, `graph` or `fused`; `fuzzy-rough`; or, on the "
             "schema's views, `multi-view` or `multi-source`.",
         ),
     ] = SelectMethod.structure,
+    always: Annotated[
+        list[str] | None,
+        typer.Option(metavar="COL", help="A column that `structure` chooses whatever it adds."),
+    ] = None,
     view: Annotated[
         str | None, typer.Option(metavar="NAME", help="The view that `multi-source` chooses from.")
     ] = None,
@@ -81,6 +95,10 @@ def select(
 
     model = _new_selector(method, view)
     model.set_params(n_features_to_select=parse_count("--features", features), random_state=seed)
+    if always:
+        if method is not SelectMethod.structure:
+            raise HetmixError("--always goes with --method structure.")
+        model.set_params(keep=always)
     if out is not None:
         check_table_ending(out)
     outputs = source.outputs(out, save)
@@ -144,18 +162,17 @@ def _describe(model: Any) -> Iterator[str]:
     """The chosen features, best first, with the evidence for each, and why there are no more."""
     from hetmix._space import vector_owners
 
-    position = {name: index for index, name in enumerate(model._layout.names)}
-    owners = vector_owners(model._layout)
-    chosen = {owners.get(name, name): position[name] for name in model.order_}
-    width = max(map(len, ["column", *chosen]))
-    heading, cells = "", [""] * len(chosen)
-    if model._evidence is not None:
-        attribute, heading, form = model._evidence
-        cells = [format(getattr(model, attribute)[index], form) for index in chosen.values()]
-    if chosen:
-        yield f"     {'column':{width}}  {heading}".rstrip()
-    for place, (name, cell) in enumerate(zip(chosen, cells, strict=True), 1):
-        yield f"{place:3}  {name:{width}}  {cell}".rstrip()
+    owners, evidence = vector_owners(model._layout), model.evidence_
+    chosen = {owners.get(name, name): name for name in model.order_}
+    columns = [["", *map(str, range(1, len(chosen) + 1))], ["column", *chosen]]
+    for key, (heading, form) in _EVIDENCE.items():
+        values = evidence.loc[list(chosen.values()), key].dropna() if key in evidence else ()
+        if len(values) == len(chosen) and any(cells := list(map(form, values))):
+            columns.append([heading, *cells])
+    widths = [max(map(len, column)) for column in columns]
+    for place, *cells in zip(*columns, strict=True) if chosen else ():
+        padded = (cell.ljust(width) for cell, width in zip(cells, widths[1:], strict=True))
+        yield f"{place:>3}  {'  '.join(padded)}".rstrip()
     yield model.stop_reason_
     if len(weights := getattr(model, "view_weights_", {})) > 1:
         yield f"View weights: {', '.join(f'{name} {w:.2f}' for name, w in weights.items())}."

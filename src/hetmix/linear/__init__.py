@@ -3,6 +3,11 @@
 from hetmix.linear._additive import AdditiveModel as AdditiveModel
 from hetmix.linear._models import OccurrenceClassifier, OccurrenceRegressor
 from hetmix.linear._noise import NoiseLevel as NoiseLevel
+from hetmix.linear._pairs import PairBlock as PairBlock
+from hetmix.linear._pairs import Side as Side
+from hetmix.linear._pairs import can_pair as can_pair
+from hetmix.linear._pairs import directions as directions
+from hetmix.linear._pairs import product as product
 from hetmix.linear._path import Path as Path
 from hetmix.linear._path import check_solver as check_solver
 from hetmix.linear._path import entry_order as entry_order
@@ -15,6 +20,8 @@ from hetmix.linear._penalties import (
     SparseGroupPenalty,
     TreePenalty,
 )
+from hetmix.linear._screen import Screen as Screen
+from hetmix.linear._screen import rows_to_screen as rows_to_screen
 from hetmix.linear._solver.cox import Cox as Cox
 from hetmix.linear._solver.newton import Solver as Solver
 from hetmix.linear._solver.newton import Terms as Terms
@@ -24,6 +31,7 @@ from hetmix.linear._solver.objectives import Objective as Objective
 from hetmix.linear._solver.objectives import Sums as Sums
 from hetmix.linear._structure import Edges as Edges
 from hetmix.linear._structure import Structure as Structure
+from hetmix.linear._structure import is_list as is_list
 from hetmix.linear._training import Training as Training
 from hetmix.linear._training import class_weights as class_weights
 from hetmix.linear._training import target_distribution as target_distribution

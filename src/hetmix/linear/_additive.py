@@ -10,7 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 from hetmix._space import bins_for, filled, model_space
 from hetmix._table import Outcome, Table, TableEstimator, with_outcome
 from hetmix._utils import FloatMatrix, seed_from, stage, unique_names
-from hetmix.linear._curves import smooth_space
+from hetmix.linear._curves import smooth_bins, smooth_space
 from hetmix.linear._effects import (
     centred_pairs,
     effect_frames,
@@ -86,8 +86,12 @@ class AdditiveModel(TableEstimator):
         rows = with_word_scores(rows, outcome, seed)
         wanted = check_interactions(self.interactions, rows.layout.features)
         penalty = self.penalty or GroupPenalty(l1_ratio=_DEFAULT_L1_RATIO)
-        n_bins = bins_for(self.n_bins, rows, max(len(outcome.classes) - 1, 1))
-        make_space = smooth_space if isinstance(penalty, GroupPenalty) else model_space
+        # Other penalties speak of single bins, which the smooth coordinates mix.
+        is_smooth = isinstance(penalty, GroupPenalty)
+        count_bins, make_space = (
+            (smooth_bins, smooth_space) if is_smooth else (bins_for, model_space)
+        )
+        n_bins = count_bins(self.n_bins, rows, max(len(outcome.classes) - 1, 1))
         space, training = make_space(rows, n_bins, self.column_weights), Training.of(rows, outcome)
         must_choose = alphas is None or len(alphas) > 1
         may_hold_out = self.cv is not None and n_units(rows.tables.whole()) > 1

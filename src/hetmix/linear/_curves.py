@@ -1,6 +1,7 @@
 """Coordinates under which a penalty on a column's whole weights favours a smooth curve."""
 
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 from scipy import special
@@ -8,7 +9,7 @@ from scipy import special
 from hetmix._space import Block, Space, linear_block, model_space, padded, quantile_knots
 from hetmix._stream import Distribution
 from hetmix._table import TrainingData
-from hetmix._utils import FloatMatrix, FloatVector
+from hetmix._utils import FloatMatrix, FloatVector, check_int
 
 # The prior variance of a line in the values, a line in their normal scores, bends, and steps.
 _SHARES = np.array([0.2, 0.2, 0.1, 0.5])
@@ -17,6 +18,19 @@ _BEND = 1.5
 # Each outer bin is cut again at these shares of its rows, if so many rows lie beyond.
 _TAIL_CUTS, _MIN_TAIL_ROWS = np.array([1 / 3, 1 / 10]), 3
 _OUTER = 0.002
+# Bins grow fewer in a wide table, to keep its numbers' weights at about this many.
+_MAX_BINS, _MAX_WEIGHTS = 96, 800
+
+
+def smooth_bins(n_bins: Any, rows: TrainingData, n_outputs: int) -> int:
+    """`n_bins`, where "auto" is half the root of the rows: the prior keeps fine bins smooth."""
+    check_int("n_bins", n_bins, 1, also=("auto",))
+    if n_bins != "auto":
+        return int(n_bins)
+    numbers = (rows.distributions[c.name] for c in rows.layout.columns if c.has_numbers)
+    n_curves = max(n_outputs * sum(len(seen.values) > 2 for seen in numbers), 1)
+    most = np.clip(_MAX_WEIGHTS // n_curves, 2, _MAX_BINS)
+    return int(np.clip(np.sqrt(rows.count.effective) / 2, 1, most))
 
 
 def smooth_space(

@@ -44,8 +44,7 @@ _LEAST_EFFECT, _HEREDITY = 0.05, 0.25
 _L1_RATIO, _STEP, _MAX_STEPS = 0.5, 0.5, 12
 _ADAPT = 0.25
 # The pairs together must lower the held-out loss by this many standard errors.
-_SURE = 1.0
-_MIN_SHARE = 0.005
+_SURE = 0.5
 
 
 def check_interactions(value: Any, names: Sequence[str]) -> int | list[tuple[str, str]]:
@@ -247,7 +246,7 @@ class _Problem:
             )
             / total
         )
-        return np.asarray((gain > _SURE * error) & (gains > _MIN_SHARE * gain * total))
+        return np.asarray((gain > _SURE * error) & (gains > 0))
 
     def added(self, fit: Fit, theta: FloatMatrix) -> Fit:
         return replace(fit, scores=fit.scores + self.design.times(theta))

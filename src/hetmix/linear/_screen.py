@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -21,18 +22,24 @@ def rows_to_screen(n_columns: int, n_outputs: int) -> int:
 
 @dataclass(frozen=True)
 class Screen:
-    """The sampled cells of all columns, where each column starts, and its rows' squared norms."""
+    """The sampled cells of all columns, where each column starts, and its rows' squared norms.
+
+    `freedom` is how many directions of equal size each column's are worth.
+    """
 
     cells: FloatMatrix
-    starts: FloatVector
+    starts: Any
     sizes: FloatMatrix
+    freedom: FloatVector
 
     @classmethod
     def of(cls, sides: Sequence[Side]) -> "Screen":
         parts = [side.cells[:, : max(MAX_SCREENED // len(sides), 2)] for side in sides]
         starts = np.cumsum([0, *(part.shape[1] for part in parts[:-1])])
         cells = np.hstack(parts, dtype=np.float32)
-        return cls(cells, starts, np.add.reduceat(cells**2, starts, axis=1))
+        sizes = [side.variances[: part.shape[1]] for side, part in zip(sides, parts, strict=True)]
+        freedom = np.array([size.sum() ** 2 / max(size @ size, 1e-300) for size in sizes])
+        return cls(cells, starts, np.add.reduceat(cells**2, starts, axis=1), freedom)
 
     def scores(self, errors: FloatMatrix, weights: FloatVector) -> FloatMatrix:
         """Above the diagonal: ‖Σ w e a⊗b‖² over what chance gives, so about 1 for noise."""

@@ -190,6 +190,10 @@ class Training:
             on_rows(design, self.loss, *side) for side in ((weights, None), *self.sides(splits))
         ]
 
+    def row_objective(self, space: Space) -> Objective:
+        """That of all rows in memory, which forms no more of the Gram matrix than a fit needs."""
+        return self._from_rows(space, ())[0]
+
     def sides(self, splits: Splits) -> list[tuple[FloatVector, FloatVector]]:
         """The rows' weights in training and in testing, for each split that has some of both."""
         weights, found = self.rows.tables.whole().row_weights(), []

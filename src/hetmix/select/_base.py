@@ -97,10 +97,21 @@ class Selector(TableTransformer):
         share the last place.
     stop_reason_ : str
         Why no more were chosen, as a sentence.
+    evidence_ : DataFrame
+        By column name: `selected`, `rank` (as in `ranking_`), and what the method measured.
     """
 
-    # The attribute that says most about each column, with its heading and its format.
-    _evidence: tuple[str, str, str] | None = None
+    @property
+    def evidence_(self) -> pd.DataFrame:
+        check_is_fitted(self, "ranking_")
+        names = pd.Index(self._layout.names, name="column")
+        return pd.DataFrame(
+            {"selected": self.get_support(), "rank": self.ranking_, **self._evidence()}, names
+        )
+
+    def _evidence(self) -> dict[str, Any]:
+        """What the method says of each input column, the most telling first."""
+        raise NotImplementedError
 
     def _results_by_span(self, frame: Frame, table: Table) -> Callable[[slice], pd.DataFrame]:
         """The chosen cells, as they are."""

@@ -17,6 +17,7 @@ from hetmix.linear import (
     check_solver,
     entry_order,
     given_strengths,
+    with_word_scores,
 )
 from hetmix.select._base import Selector, block_features, reached, wanted_count
 
@@ -56,6 +57,9 @@ class PenalizedSelector(Selector):
     order_, ranking_, stop_reason_
         The chosen columns in the order in which they entered, every column's rank, and why no
         more were chosen.
+    evidence_ : DataFrame
+        By column: `selected`, `rank`, the norm of its weights as `weight`, and `entry_alpha`, the
+        strength at which it entered the path.
     alpha_ : float
     coordinates_ : array of str
         The names of the levels and bins.
@@ -87,6 +91,9 @@ class PenalizedSelector(Selector):
     """
 
     _fits_on_dask = True
+    # Files from before there was `evidence_` have neither.
+    _weights: Any = np.nan
+    _entries: Any = np.nan
 
     def __init__(
         self,
@@ -118,6 +125,9 @@ class PenalizedSelector(Selector):
         tags.target_tags.required = True
         return tags
 
+    def _evidence(self) -> dict[str, Any]:
+        return {"weight": self._weights, "entry_alpha": self._entries}
+
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Follow the path, and choose the columns.
 
@@ -134,6 +144,7 @@ class PenalizedSelector(Selector):
         given, seed = given_strengths(self.alpha), seed_from(self.random_state)
         rows = self._fit_rows(X, sample_weight, self.column_weights)
         rows, outcome = with_outcome(rows, y)
+        rows = with_word_scores(rows, outcome, seed)
         if outcome.has_classes and not isinstance(rows.tables, Whole):
             raise HetmixError(
                 "For classes, PenalizedSelector has the log loss, which needs all rows in memory. "
@@ -171,6 +182,12 @@ class PenalizedSelector(Selector):
             reason = reached(wanted)
         if wanted is not None and n_used < wanted:
             reason += f" Only {n_used:,} entered the path; the rest came nearest to entering."
+        used = space.sum_by_column(self.coef_path_.any(1).T * 1.0) > 0
+        entries = np.where(used.any(1), self.alphas_[used.argmax(1)], np.nan)
+        size = np.abs(self.coef_).max() or 1.0  # squares of huge numbers would overflow
+        weights = size * np.sqrt(space.sum_by_column(((self.coef_ / size) ** 2).sum(0)))
+        self._weights = self._by_column(features, weights, 0)
+        self._entries = self._by_column(features, entries, np.nan)
         self._choose([features[b] for b in ranked], wanted or n_used, reason)
         return self
 

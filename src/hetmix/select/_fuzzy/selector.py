@@ -122,8 +122,6 @@ class FuzzyRoughSelector(Selector):
     (['dose'], 'No other feature brings a gain.')
     """
 
-    _evidence = ("gains_", "gain", ".3g")
-
     def __init__(
         self,
         n_features_to_select: int | float | str = "auto",
@@ -157,6 +155,9 @@ class FuzzyRoughSelector(Selector):
         tags = super().__sklearn_tags__()
         tags.target_tags.required = self.criterion in _SUPERVISED
         return tags
+
+    def _evidence(self) -> dict[str, Any]:
+        return {"gain": self.gains_}
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Choose the columns.

@@ -1,52 +1,23 @@
 """The default selector, which learns the structure that it uses."""
 
-from dataclasses import replace
-from functools import cache, reduce
+from collections.abc import Mapping
+from types import MappingProxyType
 from typing import Any, Self
 
 import numpy as np
 
 from hetmix._space import Space, model_space
-from hetmix._table import ONE_FOLD, Folds, TrainingData, with_outcome
-from hetmix._utils import (
-    FloatVector,
-    HetmixError,
-    IntVector,
-    check_int,
-    check_memory,
-    check_real,
-    seed_from,
-    stage,
-)
+from hetmix._table import TrainingData, with_outcome
+from hetmix._utils import HetmixError, IntVector, check_int, check_real, quote, seed_from, stage, suggest
 from hetmix.graph import FeatureGraph, WassersteinGraph
-from hetmix.linear import Structure, Sums, Training
-from hetmix.select._base import Selector, block_features, reached, wanted_count
-from hetmix.select._structure.inflation import Inflation
-from hetmix.select._structure.problem import (
-    block_weights,
-    in_memory,
-    pool_of,
-    pool_size,
-    selection_bins,
-    smooth_penalties,
-    spectral_map,
-    squared_training,
-    with_targets,
-)
-from hetmix.select._structure.search import (
-    FALSE_DISCOVERY,
-    MIN_GAIN,
-    Order,
-    Search,
-    Shortlist,
-    frequencies_of,
-)
+from hetmix.linear import Structure, Training, is_list, with_word_scores
+from hetmix.select._base import Feature, Selector, block_features, reached, wanted_count
+from hetmix.select._structure.discovery import FALSE_DISCOVERY
+from hetmix.select._structure.pool import Found, Pool, Settings, find
+from hetmix.select._structure.problem import block_weights, pool_of, pool_size, selection_bins, squared_training
+from hetmix.select._structure.search import ENOUGH, MIN_GAIN, MIN_POOL, screened
 
 _MAX_LEVELS = 64
-# A resample is half of this many parts of the rows, whose sums are gathered once.
-_N_PARTS = 10
-# Without a target, columns are added until they explain this share of the spectral coordinates.
-_ENOUGH = 0.9
 
 
 class StructureSelector(Selector):
@@ -109,12 +80,16 @@ class StructureSelector(Selector):
     """
 
     _fits_on_dask = True
-    _evidence = ("frequencies_", "chosen in resamples", ".0%")
+    # Files from before there were tests have no such evidence.
+    _q_values: Any = np.nan
+    _stand_ins: Mapping[str, list[str]] = MappingProxyType({})
+    _partners: Mapping[str, list[str]] = MappingProxyType({})
 
     def __init__(
         self,
         n_features_to_select: int | float | str = "auto",
         *,
+        keep: Any = None,
         graph: Any = None,
         smoothness: float = 10.0,
         graph_weight: float = 10.0,
@@ -123,6 +98,7 @@ class StructureSelector(Selector):
         schema: Any = None,
     ) -> None:
         self.n_features_to_select = n_features_to_select
+        self.keep = keep
         self.graph = graph
         self.smoothness = smoothness
         self.graph_weight = graph_weight
@@ -146,46 +122,73 @@ class StructureSelector(Selector):
         check_real("graph_weight", self.graph_weight, 0)
         check_int("n_resamples", self.n_resamples, 0)
         seed, rows = seed_from(self.random_state), self._fit_rows(X, sample_weight, y=y)
+        outcome = None
+        if y is not None:
+            rows, outcome = with_outcome(rows, y)
+            rows = with_word_scores(rows, outcome, seed)
         space = model_space(rows, selection_bins(rows), max_levels=_MAX_LEVELS)
         features = block_features(space, rows)
         wanted = wanted_count(self.n_features_to_select, len(features))
+        kept = _kept(self.keep, features, rows, wanted)
 
         with stage("Choosing columns"):
-            screen = self._screen_by_graph if y is None else self._screen_by_target
-            training, ranked, pool = screen(rows, space, y, wanted or 1)
-            order, frequencies = Order(pool, 0, 0.0, False), np.zeros(len(features))
+            if outcome is None:
+                training, ranked, pool = self._screen_by_graph(rows, space, wanted or 1, kept)
+            else:
+                training = squared_training(rows, outcome)
+                ranked, pool = self._screen_by_target(training, space, wanted or 1, kept)
+            found = Found.nothing(len(features))
             if len(pool):
-                order, frequencies[pool] = self._search(training, space, pool, wanted, seed)
-        ranked = np.append(pool[order.ranked], ranked[~np.isin(ranked, pool)])
-        reason = _reason(order, wanted, len(features), len(pool), has_target=y is not None)
-        self._choose([features[block] for block in ranked], wanted or order.n_passed, reason)
-        self.frequencies_ = self._by_column(features, frequencies, 0) if self.n_resamples else None
+                settings = Settings(self.smoothness, self.graph_weight, self.n_resamples, seed)
+                found = find(Pool(training, space, pool, self.graph_, settings), ranked, kept, wanted)
+        ranked = np.append(found.ranked, ranked[~np.isin(ranked, found.ranked)])
+        reason = _reason(found, wanted, len(features), len(pool), has_target=y is not None)
+        self._choose([features[block] for block in ranked], wanted or found.n_passed, reason)
+        self.frequencies_ = self._by_column(features, found.frequencies, 0) if self.n_resamples else None
+        self._q_values = self._by_column(features, found.q_values, np.nan)
+        self._stand_ins, self._partners = (
+            {
+                name: [other for block in others for other in features[block].columns]
+                for block, others in lists.items()
+                for name in features[block].columns
+            }
+            for lists in (found.stand_ins, found.partners)
+        )
         return self
 
+    def _evidence(self) -> dict[str, Any]:
+        names = self._layout.names
+        found = {
+            "q_value": self._q_values,
+            "stand_ins": [list(self._stand_ins.get(name, ())) for name in names],
+            "together_with": [list(self._partners.get(name, ())) for name in names],
+        }
+        return found | {"frequency": np.nan if self.frequencies_ is None else self.frequencies_}
+
     def _screen_by_target(
-        self, rows: TrainingData, space: Space, y: Any, fewest: int
-    ) -> tuple[Training, IntVector, IntVector]:
-        """The loss, all blocks in a first order, and the pool: those that get a full search."""
-        training = squared_training(*with_outcome(rows, y))
+        self, training: Training, space: Space, fewest: int, kept: list[int]
+    ) -> tuple[IntVector, IntVector]:
+        """All blocks in a first order, and the pool: those that get a full search."""
+        rows = training.rows
         ranked, most = np.arange(len(space.blocks)), pool_size(rows)
-        if space.width > most:
-            held = in_memory(training)
-            n_rows = held.rows.count.effective
-            ranked = Shortlist.of(held.objectives(space)[0], space, None, n_rows).ranked
-        pool = pool_of(space, ranked, most, fewest)
+        n_likely = len(ranked)
+        if space.width > most or len(ranked) > MIN_POOL:
+            ranked, n_likely = screened(training, space, most)
+        pool = np.union1d(pool_of(space, ranked[: max(n_likely, fewest)], most, fewest), kept)
+        pool = pool.astype(np.intp)
         names = [name for block in pool for name in space.blocks[block].inputs]
         self._learn_graph(rows.select(names), space)
-        return training, ranked, pool
+        return ranked, pool
 
     def _screen_by_graph(
-        self, rows: TrainingData, space: Space, y: None, fewest: int
+        self, rows: TrainingData, space: Space, fewest: int, kept: list[int]
     ) -> tuple[Training, IntVector, IntVector]:
         self._learn_graph(rows, space)
         degrees = block_weights(space, self.graph_).sum(1)
         ranked = np.argsort(-degrees, kind="stable")
         joined, most = ranked[degrees[ranked] > 0], pool_size(rows)
         training = Training(rows, None, lambda table: np.zeros((table.n_rows, 1)))
-        return training, ranked, pool_of(space, joined, most, fewest)
+        return training, ranked, np.union1d(pool_of(space, joined, most, fewest), kept).astype(np.intp)
 
     def _learn_graph(self, rows: TrainingData, space: Space) -> None:
         source = WassersteinGraph() if self.graph is None else self.graph
@@ -195,62 +198,37 @@ class StructureSelector(Selector):
             )
         self.graph_: FeatureGraph = graph
 
-    def _search(
-        self, training: Training, whole: Space, pool: IntVector, wanted: int | None, seed: int
-    ) -> tuple[Order, FloatVector]:
-        """The order of the pool's blocks, and how often each is chosen."""
-        space, rows = Space(tuple(whole.blocks[block] for block in pool)), training.rows
-        n_rows, n_parts = rows.count.effective, _N_PARTS if self.n_resamples else 1
-        check_memory(
-            8 * (10 + n_parts) * space.width**2,
-            f"Refitting {len(pool):,} columns",
-            "Lower n_features_to_select, or use PenalizedSelector.",
+
+def _kept(keep: Any, features: list[Feature], rows: TrainingData, wanted: int | None) -> list[int]:
+    """The positions of the features that `keep` names."""
+    places = {name: at for at, f in enumerate(features) for name in (f.name, *f.columns)}
+    names = [] if keep is None else keep if is_list(keep) else [keep]
+    for name in (name for name in names if not isinstance(name, str) or name not in places):
+        why = "does not vary or is no feature." if name in rows.layout.names else "is not a column."
+        raise HetmixError(f"keep names {quote(name)}, which {why} {suggest(str(name), places)}".strip())
+    kept = sorted({places[name] for name in names})
+    if wanted is not None and wanted < len(kept):
+        raise HetmixError(
+            f"keep names {len(kept)} features, but n_features_to_select, which counts them, is {wanted}."
         )
-        folds = Folds.of(rows.tables, n_parts, seed, training.outcome) if n_parts > 1 else ONE_FOLD
-        parts = [part for part in training.sums(space, folds.rows) if part.weight > 0]
-        sums = reduce(Sums.merge, parts)
-        smooth = smooth_penalties(
-            Structure(rows, space), self.graph_, self.smoothness, self.graph_weight
-        )
-        search = Search(space, smooth, len(whole.blocks), 1.0, lambda block: 1.0)
-        if training.outcome is None:
-            theta = spectral_map(space, sums, block_weights(space, self.graph_).toarray())
-            sums, *parts = (with_targets(part, theta) for part in (sums, *parts))
-            search = replace(search, enough=_ENOUGH)
-        shortlist = search.shortlist(sums, n_rows)
-        if training.outcome is not None:
-            search = replace(
-                search, inflation=cache(Inflation.of(training, space, shortlist.theta))
-            )
-        order = search.order(sums, n_rows, shortlist, wanted)
-        n_chosen = wanted or order.n_passed
-
-        def choose(half: Sums) -> IntVector:
-            n_half = n_rows * half.weight / sums.weight
-            return search.order(half, n_half, search.shortlist(half, n_half), n_chosen).ranked[
-                :n_chosen
-            ]
-
-        return order, frequencies_of(
-            choose, parts, self.n_resamples * (n_chosen > 0), len(pool), seed
-        )
+    return kept
 
 
-def _reason(order: Order, wanted: int | None, n_all: int, n_pool: int, *, has_target: bool) -> str:
+def _reason(found: Found, wanted: int | None, n_all: int, n_pool: int, *, has_target: bool) -> str:
     if wanted is not None:
         reason = reached(wanted)
         if wanted > n_pool:
             reason += f" Only {n_pool:,} depend on another; the rest are in the table's order."
         return reason
-    if order.n_passed == n_all:
+    if found.n_passed == n_all:
         return "Every column adds to those before it."
-    if order.is_negligible:
-        return f"The next column adds less than {MIN_GAIN:.1%} to what the chosen ones explain."
     if has_target:
         return (
-            f"No {'further ' * bool(order.n_passed)}column tells more about the target than chance "
+            f"No {'further ' * bool(found.n_passed)}column tells more about the target than chance "
             f"would, at a false discovery rate of {FALSE_DISCOVERY:.0%}."
         )
     if n_pool == 0:
         return "No two columns depend on each other, so none stands for another."
-    return f"The chosen columns explain {order.explained:.0%} of the structure that columns share."
+    if found.explained < ENOUGH:
+        return f"The next column adds less than {MIN_GAIN:.1%} to what the chosen ones explain."
+    return f"The chosen columns explain {found.explained:.0%} of the structure that columns share."

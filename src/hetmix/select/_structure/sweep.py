@@ -1,5 +1,8 @@
 """What a column adds to those already chosen, and the chance that noise would add as much."""
 
+import copy
+from collections.abc import Iterator
+from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
@@ -13,7 +16,7 @@ _TINY = 1e-9
 
 
 class Sweep:
-    """The covariances of some blocks and the targets, given the blocks taken so far.
+    """The covariances of some blocks and the targets, given the blocks `taken` so far.
 
     `pulls` are those of coordinates with targets, and `errors` those among the targets. Those
     between two blocks are formed only once one is taken, as in a Cholesky factorisation, so a
@@ -30,54 +33,69 @@ class Sweep:
         sizes = np.array(list(map(len, blocks)))
         bounds = np.append(0, np.cumsum(sizes))
         self.parts = [slice(start, stop) for start, stop in pairwise(bounds.tolist())]
-        self._factors = np.zeros((0, bounds[-1]))
+        self.taken, self.rank, self.total = list[int](), 0, self.residual
+        # A row for each direction that is taken: its covariances with coordinates, then targets.
+        self._factors = np.zeros((0, bounds[-1] + len(self.errors)))
         # Blocks of one size are worked on together: their places, coordinates and covariances.
-        self._stacks = []
-        for size in np.unique(sizes) if penalty is not None else ():
+        self.stacks = []
+        for size in np.unique(sizes):
             at = bounds[:-1][sizes == size, None] + np.arange(size)
-            cells = at[:, :, None], at[:, None, :]
-            self._stacks.append((sizes == size, at, self._at_first(*cells), penalty[cells]))  # type: ignore[index]
-
-    @property
-    def rank(self) -> int:
-        return len(self._factors)
+            owns = self._at_first(at[:, :, None], at[:, None, :])
+            self.stacks.append((np.flatnonzero(sizes == size), at, owns))
 
     @property
     def residual(self) -> float:
         return max(float(self.errors.trace()), 0.0)
 
-    def own(self, place: int) -> FloatMatrix:
-        """The covariance within a block."""
-        return self._between(self.parts[place], self.parts[place])
-
     def take(self, place: int) -> None:
-        whitening, part = self._whitening(place), self.parts[place]
-        factor, pull = whitening @ self._between(part, slice(None)), whitening @ self.pulls[part]
-        self.pulls -= factor.T @ pull
-        self.errors -= pull.T @ pull
-        self._factors = np.vstack([self._factors, factor])
-        for _, at, owns, _ in self._stacks:
-            pieces = factor.T[at]
-            owns -= pieces @ pieces.transpose(0, 2, 1)
+        every, part = np.arange(len(self._rows)), self.parts[place]
+        between = self._at_first(every[part, None], every)
+        between -= self._factors[:, part].T @ self._factors[:, : len(every)]
+        values, axes = np.linalg.eigh(between[:, part])
+        whitening = (axes[:, values > _TINY] / np.sqrt(values[values > _TINY])).T
+        factor = whitening @ np.hstack([between, self.pulls[part]])
+        self._factors, self.taken = np.vstack([self._factors, factor]), [*self.taken, place]
+        self._explain(factor, 1)
 
-    def gain(self, place: int) -> float:
-        """How far the residual variance would fall."""
-        return float(((self._whitening(place) @ self.pulls[self.parts[place]]) ** 2).sum())
+    def each_dropped(self) -> Iterator[tuple[int, "Sweep"]]:
+        """Each taken block, with the sweep of all the others."""
+        if not self.taken:
+            return
+        parts = [self.parts[place] for place in self.taken]
+        left, values, right = np.linalg.svd(np.hstack([self._factors[:, p] for p in parts]), False)
+        left, right = (left / np.maximum(values, 1e-300))[:, : self.rank], right[: self.rank]
+        ends = np.cumsum([part.stop - part.start for part in parts])
+        for place, own in zip(self.taken, np.split(right, ends[:-1], axis=1), strict=True):
+            # A direction with a leverage of 1 is one that no other block can stand in for.
+            leverages, axes = np.linalg.eigh(own.T @ own)
+            unique = np.linalg.qr(left @ (own @ axes[:, leverages > 1 - 1e-6]))[0]
+            other, factor = copy.copy(self), unique.T @ self._factors
+            other._factors = self._factors - unique @ factor
+            other.taken = [block for block in self.taken if block != place]
+            other._explain(factor, -1)
+            yield place, other
 
     def gains(self, n_rows: float) -> FloatVector:
         """Each block's gain under the penalty, less what noise would gain."""
         gains = np.full(len(self.parts), np.nan)
-        for places, at, owns, penalties in self._stacks:
+        for places, at, owns in self.stacks:
             size, pulls = at.shape[1], self.pulls[at]
+            penalties = 0 if self._penalty is None else self._penalty[at[:, :, None], at[:, None]]
             inverse = np.linalg.inv(owns + _TINY * np.eye(size))
             chance = (size - (inverse * penalties).sum((1, 2))) * self.residual / n_rows
             gains[places] = (pulls * (inverse @ pulls)).sum((1, 2)) - chance
         return gains
 
-    def _between(self, left: slice, right: slice) -> FloatMatrix:
-        every = np.arange(len(self._rows))
-        first = self._at_first(every[left, None], every[right])
-        return np.asarray(first - self._factors[:, left].T @ self._factors[:, right])
+    def _explain(self, factor: FloatMatrix, sign: int) -> None:
+        """Take these directions out or, with a sign of -1, put them back. No array is changed."""
+        cells, targets = np.hsplit(factor, [len(self._rows)])
+        self.rank += sign * len(factor)
+        self.pulls = self.pulls - sign * cells.T @ targets
+        self.errors = self.errors - sign * targets.T @ targets
+        self.stacks = [
+            (places, at, owns - sign * (piece := cells.T[at]) @ piece.transpose(0, 2, 1))
+            for places, at, owns in self.stacks
+        ]
 
     def _at_first(self, left: IntVector, right: IntVector) -> FloatMatrix:
         """The covariances of coordinates before any block was taken."""
@@ -85,27 +103,50 @@ class Sweep:
         plain = products - self._means[left] * self._means[right]
         return np.asarray(plain if self._penalty is None else plain + self._penalty[left, right])
 
-    def _whitening(self, place: int) -> FloatMatrix:
-        values, axes = np.linalg.eigh(self.own(place))
-        return np.asarray(axes[:, values > _TINY] / np.sqrt(values[values > _TINY])).T
 
+@dataclass(frozen=True)
+class Gains:
+    """For each block: how far it would lower the residual under a prior, times the free rows.
 
-def p_value(
-    sweep: Sweep, penalty: FloatMatrix, place: int, n_rows: float, inflation: float
-) -> float:
-    """The chance that a block of noise would lower the penalised residual as much.
-
-    That gain is a weighted sum of χ² variables, whose tail is matched on three cumulants.
+    For noise that is a weighted sum of χ² variables, with the three `cumulants`. `costs` is the
+    log determinant that a Bayes factor charges, and `variances` what is left of the block itself.
+    A block that is not asked about has no gain.
     """
-    part, n_free = sweep.parts[place], n_rows - sweep.rank - 1
-    own, pull = sweep.own(place), sweep.pulls[part]
-    if n_free < 1 or own.trace() < _TINY or sweep.residual < _TINY:
-        return 1.0
-    inverse = np.linalg.inv(own + penalty[part, part])
-    observed = n_free * np.vdot(pull, inverse @ pull) / inflation
-    sides = inverse @ own, sweep.errors
-    first, second, third = np.prod(
-        [(m.trace(), np.vdot(m.T, m), np.vdot(m.T, m @ m)) for m in sides], 0
-    )
-    freedom = second**3 / third**2
-    return float(special.chdtrc(freedom, max(freedom + (observed - first) * second / third, 0)))
+
+    observed: FloatVector
+    cumulants: FloatMatrix
+    costs: FloatVector
+    variances: FloatVector
+
+    @classmethod
+    def of(
+        cls, sweep: Sweep, precision: FloatMatrix, n_rows: float, asked: IntVector | None = None
+    ) -> "Gains":
+        """Only each block's own part of the prior's `precision` counts."""
+        found, n_free = np.zeros((6, len(sweep.parts))), max(n_rows - sweep.rank - 1, 0)
+        for places, at, owns in sweep.stacks:
+            if asked is not None:
+                kept = np.isin(places, asked)
+                places, at, owns = places[kept], at[kept], owns[kept]
+            inverse = np.linalg.inv(owns + precision[at[:, :, None], at[:, None]])
+            pulls, shrunk = sweep.pulls[at], inverse @ owns
+            found[0, places] = n_free * (pulls * (inverse @ pulls)).sum((1, 2))
+            found[1:4, places] = _traces(shrunk) * _traces(sweep.errors[None])
+            found[4, places] = -np.linalg.slogdet(np.eye(at.shape[1]) - shrunk)[1]
+            found[5, places] = np.einsum("bii->b", owns)
+        found[0] *= (found[5] > _TINY) & (sweep.residual > _TINY)
+        return cls(found[0], found[1:4], found[4], found[5])
+
+    def p_values(self, inflation: FloatVector | float = 1.0) -> FloatVector:
+        """The tail of the χ² law that matches the cumulants (Pearson 1959)."""
+        first, second, third = np.maximum(self.cumulants, 1e-100)
+        freedom = second**3 / third**2
+        matched = np.maximum(freedom + (self.observed / inflation - first) * second / third, 0)
+        return np.where(self.observed > 0, special.chdtrc(freedom, matched), 1.0)
+
+
+def _traces(stack: FloatMatrix) -> FloatMatrix:
+    """Those of each matrix, of its square and of its cube."""
+    square = stack @ stack
+    cube = np.einsum("bij,bji->b", square, stack)
+    return np.stack([np.einsum("bii->b", stack), np.einsum("bii->b", square), cube])

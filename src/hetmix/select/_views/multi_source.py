@@ -88,8 +88,6 @@ class MultiSourceSelector(Selector):
     ['gene2']
     """
 
-    _evidence = ("gains_", "gain", ".3g")
-
     def __init__(
         self,
         n_features_to_select: int | float | str = "auto",
@@ -112,6 +110,9 @@ class MultiSourceSelector(Selector):
         self.max_samples = max_samples
         self.random_state = random_state
         self.schema = schema
+
+    def _evidence(self) -> dict[str, Any]:
+        return {"gain": self.gains_}
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Choose the columns.

@@ -99,8 +99,6 @@ class MultiViewSelector(Selector):
     (['a', 'c'], 'noise')
     """
 
-    _evidence = ("scores_", "weight", ".3g")
-
     def __init__(
         self,
         n_features_to_select: int | float | str = "auto",
@@ -134,6 +132,9 @@ class MultiViewSelector(Selector):
         tags = super().__sklearn_tags__()
         tags.target_tags.required = self.method == "sparse_group"
         return tags
+
+    def _evidence(self) -> dict[str, Any]:
+        return {"weight": self.scores_}
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Choose the columns.

@@ -1,0 +1,196 @@
+"""Find the columns that each tell more than chance given the others, and their stand-ins."""
+
+import copy
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from scipy import sparse, stats
+
+from hetmix._utils import BoolArray, FloatMatrix, FloatVector, IntVector
+from hetmix.select._structure.sweep import Gains, Sweep
+
+# The expected share of chance findings among the columns that pass.
+FALSE_DISCOVERY = 0.05
+# The parts of that rate that columns alone and in pairs spend. The rest pays for the search.
+_SPENT_ALONE, _SPENT_IN_PAIRS = 0.7, 0.1
+# Up to this many columns may pass together where none does alone.
+_STEP_UP = 5
+# Bins fit a curve only so well. A column that depends on the chosen ones may pick up about this
+# share of what they explain, however many rows there are.
+_MISFIT = 1e-4
+# A stand-in's Bayes factor is at least this share of the chosen column's.
+_STAND_IN_ODDS = 0.005
+_MAX_ROUNDS = 6
+
+
+@dataclass(frozen=True)
+class Discovery:
+    """The terms that pass, each column's q-value, and each chosen term's stand-ins, best first."""
+
+    terms: list[int]
+    q_values: FloatVector
+    stand_ins: dict[int, list[int]]
+
+
+@dataclass
+class Tests:
+    """A term is a column or a pair, and its row of `members` has its one or two columns.
+
+    `precision` is that of the prior under which a term is tested. `inflation(term)` is how much
+    more its covariance with the targets varies by chance than independent, equally noisy rows
+    would let it. `edges` joins the terms of columns that the graph joins.
+    """
+
+    start: Sweep
+    precision: FloatMatrix
+    n_rows: float
+    members: Any
+    n_columns: int
+    inflation: Callable[[int], float]
+    edges: sparse.csr_array
+    kept: list[int]
+    _inflations: FloatVector = field(init=False)
+
+    def __post_init__(self) -> None:
+        self._inflations = np.full(len(self.members), np.nan)
+        self._is_pair = self.members[:, 0] != self.members[:, 1]
+        partners = max(self.n_columns - 1, 1)
+        self._factors = np.where(self._is_pair, partners / _SPENT_IN_PAIRS, 1 / _SPENT_ALONE)
+        self._variances = Gains.of(self.start, self.precision, self.n_rows).variances
+
+    def run(self) -> Discovery:
+        """Add the best term while one may pass, trade terms for better ones, and drop the weak."""
+        sweep, step = self.start, FALSE_DISCOVERY / self.n_columns
+        for term in self.kept:
+            sweep = _with(sweep, term)
+        seen = set[frozenset[int]]()
+        while len(seen) < _MAX_ROUNDS and frozenset(sweep.taken) not in seen:
+            seen.add(frozenset(sweep.taken))
+            sweep, own = self._pruned(self._traded(self._grown(sweep, step)), step)
+        level = step * (self._n_passed(sweep) + 1)
+        # The search has turned these down, so none may pass after all.
+        found = np.maximum(self._p_values(sweep), level * (1 + 1e-9))
+        found[sweep.taken] = own
+        is_counted = ~self._is_pair | np.isin(np.arange(len(found)), sweep.taken)
+        by_column = np.ones(self.n_columns)
+        np.minimum.at(by_column, self.members[is_counted], found[is_counted, None])
+        q_values, is_chosen = stats.false_discovery_control(by_column), self._columns(sweep)
+        q_values[~is_chosen] = np.maximum(q_values[~is_chosen], FALSE_DISCOVERY * (1 + 1e-9))
+        stand_ins = {t: self._stand_ins(t, rest, sweep) for t, rest in sweep.each_dropped()}
+        return Discovery(sweep.taken, q_values, stand_ins)
+
+    def _grown(self, sweep: Sweep, step: float) -> Sweep:
+        n_sure = self._n_passed(sweep)
+        while self._n_passed(sweep) < n_sure + _STEP_UP:
+            gains, level = self._gains(sweep), step * (n_sure + _STEP_UP)
+            by_evidence = _best_first(self._evidence(gains, sweep))
+            hopeful = by_evidence[self._adjusted(gains, sweep)[by_evidence] <= level]
+            passing = (t for t in hopeful if self._inflated(gains, sweep, [t])[t] <= level)
+            if (term := next(passing, None)) is None:
+                break
+            p, sweep = self._adjusted(gains, sweep)[term], _with(sweep, int(term))
+            n_sure = self._n_passed(sweep) if p <= step * self._n_passed(sweep) else n_sure
+        return sweep
+
+    def _traded(self, sweep: Sweep) -> Sweep:
+        """A greedy search first takes a column that lies between two true ones."""
+        for _ in range(len(sweep.taken) + 1):
+            for term, rest in sweep.each_dropped():
+                rivals = np.setdiff1d(self._near(term), sweep.taken)
+                if term in self.kept or not len(rivals):
+                    continue
+                gains = self._gains(rest, np.append(rivals, term))
+                evidence = self._evidence(gains, sweep)
+                best = int(rivals[_best_first(evidence[rivals])[0]])
+                if evidence[best] > evidence[term] + 1e-6 * (1 + abs(evidence[term])):
+                    p = self._inflated(gains, rest, [term, best])
+                    if p[best] <= max(p[term], FALSE_DISCOVERY / self.n_columns):
+                        sweep = _with(rest, best)
+                        break
+            else:
+                break
+        return sweep
+
+    def _pruned(self, sweep: Sweep, step: float) -> tuple[Sweep, list[float]]:
+        """Without the terms that fail given the others; and the p-values of the rest."""
+        while True:
+            found, worst = [], (step * self._n_passed(sweep), sweep)
+            for term, rest in sweep.each_dropped():
+                found.append(
+                    self._inflated(self._gains(rest, np.array([term])), rest, [term])[term]
+                )
+                if term not in self.kept and found[-1] >= worst[0]:
+                    worst = found[-1], rest
+            if worst[1] is sweep:
+                return sweep, found
+            sweep = worst[1]
+
+    def _stand_ins(self, term: int, rest: Sweep, sweep: Sweep) -> list[int]:
+        """The columns near it in the graph that would fit about as well in its place."""
+        rivals = np.setdiff1d(self._near(term), sweep.taken)
+        rivals = rivals[~self._columns(sweep)[self.members[rivals, 0]]]
+        if self._is_pair[term] or not len(rivals):
+            return []
+        gains = self._gains(rest, np.append(rivals, term))
+        doubt = self._inflations[term] * (1 + self._misfit(sweep))
+        evidence = self._evidence(gains, sweep, doubt)
+        is_close = evidence[rivals] >= evidence[term] + np.log(_STAND_IN_ODDS)
+        rivals = rivals[is_close & (gains.p_values(self._inflations[term])[rivals] <= 0.05)]
+        return rivals[_best_first(evidence[rivals])].tolist()  # type: ignore[no-any-return]
+
+    def _near(self, term: int) -> IntVector:
+        """The terms that at most two edges lead to."""
+        pointers, ends = self.edges.indptr, self.edges.indices
+        first = ends[pointers[term] : pointers[term + 1]]
+        return np.unique(
+            np.concatenate([first, *(ends[pointers[t] : pointers[t + 1]] for t in first)])
+        )
+
+    def _columns(self, sweep: Sweep) -> BoolArray:
+        return np.bincount(self.members[sweep.taken].ravel(), minlength=self.n_columns) > 0
+
+    def _n_passed(self, sweep: Sweep) -> int:
+        return int(self._columns(sweep).sum()) - len(self.kept)
+
+    def _gains(self, sweep: Sweep, asked: IntVector | None = None) -> Gains:
+        return Gains.of(sweep, self.precision, self.n_rows, asked)
+
+    def _evidence(self, gains: Gains, sweep: Sweep, doubt: float = 1.0) -> FloatVector:
+        """Log Bayes factors, for noise of the size that `sweep` leaves and alike in all targets."""
+        noise = max(sweep.residual, 1e-9) / len(sweep.errors)
+        odds = (gains.observed / noise / doubt - len(sweep.errors) * gains.costs) / 2
+        return np.asarray(odds - np.log(self._factors))
+
+    def _misfit(self, sweep: Sweep) -> float:
+        return _MISFIT * self.n_rows * (sweep.total - sweep.residual) / max(sweep.residual, 1e-9)
+
+    def _adjusted(self, gains: Gains, sweep: Sweep) -> FloatVector:
+        """p-values over their share of the rate, with the inflations that are known so far."""
+        explained = np.where(self._is_pair, 1, 1 - gains.variances / self._variances.clip(1e-12))
+        inflation = np.nan_to_num(self._inflations, nan=1) + self._misfit(sweep) * explained
+        return np.asarray(np.minimum(gains.p_values(inflation) * self._factors, 1))
+
+    def _inflated(self, gains: Gains, sweep: Sweep, terms: Any) -> FloatVector:
+        # An inflation takes a pass over rows, so it waits until it could matter.
+        for term in terms:
+            if np.isnan(self._inflations[term]):
+                self._inflations[term] = self.inflation(int(term))
+        return self._adjusted(gains, sweep)
+
+    def _p_values(self, sweep: Sweep) -> FloatVector:
+        gains = self._gains(sweep)
+        low = np.flatnonzero(self._adjusted(gains, sweep) <= FALSE_DISCOVERY)
+        return self._inflated(gains, sweep, low)
+
+
+def _with(sweep: Sweep, term: int) -> Sweep:
+    sweep = copy.copy(sweep)
+    sweep.take(term)
+    return sweep
+
+
+def _best_first(values: FloatVector) -> IntVector:
+    """Rounding settles ties, such as between copies of a column, by the table's order."""
+    return np.argsort(-values.astype(np.float32), kind="stable")

@@ -1,0 +1,187 @@
+"""The full search among the pool of likely columns, from sums that are gathered once."""
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property, reduce
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from hetmix._space import Space
+from hetmix._table import ONE_FOLD, Folds
+from hetmix._utils import FloatVector, IntVector, check_memory
+from hetmix.graph import FeatureGraph
+from hetmix.linear import PairBlock, Structure, Sums, Training
+from hetmix.select._structure.discovery import Discovery, Tests
+from hetmix.select._structure.inflation import Inflation
+from hetmix.select._structure.problem import (
+    RIDGE,
+    block_weights,
+    smooth_penalties,
+    spectral_map,
+    with_targets,
+)
+from hetmix.select._structure.search import Search, Shortlist, frequencies_of
+from hetmix.select._structure.together import likely_pairs
+
+# A resample is half of this many parts of the rows.
+_N_PARTS = 10
+# Tests have the most power against effects that are barely visible, whose prior is this much
+# tighter than the fit's.
+_TEST_PRIOR = 3.0
+# So many runners-up are ordered by refits, and the rest as they entered the path.
+_MIN_ORDERED = 12
+
+
+@dataclass(frozen=True)
+class Settings:
+    smoothness: float
+    graph_weight: float
+    n_resamples: int
+    seed: int
+
+
+@dataclass(frozen=True)
+class Found:
+    """Blocks of the whole space, best first, of which `n_passed` earned their places.
+
+    `explained`, without a target, is the share of the spectral coordinates that those account for.
+    """
+
+    ranked: IntVector
+    n_passed: int
+    frequencies: FloatVector
+    q_values: FloatVector
+    explained: float = 0.0
+    stand_ins: dict[int, list[int]] = field(default_factory=dict)
+    partners: dict[int, list[int]] = field(default_factory=dict)
+
+    @classmethod
+    def nothing(cls, n_blocks: int) -> "Found":
+        return cls(np.zeros(0, np.intp), 0, np.zeros(n_blocks), np.full(n_blocks, np.nan))
+
+
+@dataclass(frozen=True)
+class Pool:
+    """Its terms are the `blocks` of the `whole` space, and then any `pairs` of that space's."""
+
+    training: Training
+    whole: Space
+    blocks: IntVector
+    graph: FeatureGraph
+    settings: Settings
+    pairs: dict[tuple[int, int], PairBlock] = field(default_factory=dict)
+
+    @cached_property
+    def singles(self) -> Space:
+        return Space(tuple(self.whole.blocks[block] for block in self.blocks))
+
+    @cached_property
+    def space(self) -> Space:
+        return Space((*self.singles.blocks, *self.pairs.values()))
+
+    @cached_property
+    def members(self) -> Any:
+        """Each term's two blocks, which for a single column are the same."""
+        return np.array([*((block, block) for block in self.blocks), *self.pairs], np.intp)
+
+    @cached_property
+    def parts(self) -> list[Sums]:
+        training, n_parts = self.training, _N_PARTS if self.settings.n_resamples else 1
+        check_memory(
+            8 * (10 + n_parts) * self.space.width**2,
+            f"Refitting {len(self.blocks):,} columns",
+            "Lower n_features_to_select, or use PenalizedSelector.",
+        )
+        folds = ONE_FOLD
+        if n_parts > 1:
+            folds = Folds.of(training.rows.tables, n_parts, self.settings.seed, training.outcome)
+        parts = [part for part in training.sums(self.space, folds.rows) if part.weight > 0]
+        if training.outcome is not None:
+            return parts
+        weights = block_weights(self.space, self.graph).toarray()
+        theta = spectral_map(self.space, reduce(Sums.merge, parts), weights)
+        return [with_targets(part, theta) for part in parts]
+
+    @cached_property
+    def sums(self) -> Sums:
+        return reduce(Sums.merge, self.parts)
+
+    def penalties(self, graph_weight: float) -> sparse.csr_array:
+        structure = Structure(self.training.rows, self.singles)
+        smooth = smooth_penalties(structure, self.graph, self.settings.smoothness, graph_weight)
+        ridge = RIDGE * sparse.eye_array(self.space.width - self.singles.width)
+        return sparse.csr_array(sparse.block_diag([smooth, ridge])) if self.pairs else smooth
+
+    def columns(self, terms: Any) -> IntVector:
+        """The blocks of some terms, each once and in their order."""
+        return np.asarray(pd.unique(self.members[terms].ravel()))
+
+    def tested(self, search: Search, inflation: Inflation) -> Discovery:
+        n_rows, n_terms = self.training.rows.count.effective, len(self.members)
+        edges = block_weights(self.space, self.graph)
+        precision = (self.penalties(0) * (_TEST_PRIOR / n_rows)).toarray()
+        sweep, n_columns = search.sweep(self.sums, range(n_terms)), len(self.whole.blocks)
+        return Tests(
+            sweep, precision, n_rows, self.members, n_columns, inflation, edges, search.kept
+        ).run()
+
+
+def find(pool: Pool, ranked: IntVector, kept: list[int], wanted: int | None) -> Found:
+    """`ranked` holds all the blocks of the whole space, in a first order."""
+    training, settings, n_rows = pool.training, pool.settings, pool.training.rows.count.effective
+    places = np.searchsorted(pool.blocks, kept).tolist()
+
+    def shortlisted(pool: Pool) -> tuple[Search, Shortlist]:
+        search = Search(pool.space, pool.penalties(settings.graph_weight), places)
+        return search, search.shortlist(pool.sums, n_rows)
+
+    (search, shortlist), found = shortlisted(pool), Found.nothing(len(ranked))
+    if training.outcome is None:
+        terms = search.order(
+            pool.sums, n_rows, shortlist, wanted or max(shortlist.n_taken, _MIN_ORDERED)
+        )
+        n_passed, explained = (wanted, 0.0) if wanted else search.sufficient(pool.sums, terms)
+        found = replace(found, n_passed=n_passed, explained=explained)
+    else:
+        inflation = Inflation.of(training, pool.space, shortlist.theta)
+        discovery = pool.tested(search, inflation)
+        chosen = set(pool.columns(discovery.terms))
+        table, errors = inflation.table, inflation.errors[1]
+        pairs = likely_pairs(training.rows, pool.whole, ranked, table, errors, settings.seed)
+        if not all(chosen.issuperset(pair) for pair in pairs):
+            pool = replace(pool, pairs=pairs)
+            search, shortlist = shortlisted(pool)
+            discovery = pool.tested(search, replace(inflation, space=pool.space))
+        terms = search.order(pool.sums, n_rows, shortlist, wanted or _MIN_ORDERED, discovery.terms)
+        # A pair that has not passed gives its columns no place.
+        terms = terms[(terms < len(pool.blocks)) | np.isin(terms, discovery.terms)]
+        found = _with_evidence(found, pool, discovery)
+    n_chosen = wanted or found.n_passed
+
+    def choose(half: Sums) -> IntVector:
+        n_half = n_rows * half.weight / pool.sums.weight
+        order = search.order(half, n_half, search.shortlist(half, n_half), n_chosen)
+        return pool.columns(order)[:n_chosen]
+
+    n_resamples = settings.n_resamples * (n_chosen > 0)
+    frequencies = frequencies_of(choose, pool.parts, n_resamples, len(ranked), settings.seed)
+    return replace(found, ranked=pool.columns(terms), frequencies=frequencies)
+
+
+def _with_evidence(found: Found, pool: Pool, discovery: Discovery) -> Found:
+    blocks, partners = pool.members[:, 0].tolist(), dict[int, list[int]]()
+    for first, second in pool.members[discovery.terms].tolist():
+        if first != second:
+            partners.setdefault(first, []).append(second)
+            partners.setdefault(second, []).append(first)
+    stand_ins = {
+        blocks[term]: [blocks[other] for other in others]
+        for term, others in discovery.stand_ins.items()
+        if others
+    }
+    n_passed, q_values = len(pool.columns(discovery.terms)), discovery.q_values
+    return replace(
+        found, n_passed=n_passed, q_values=q_values, stand_ins=stand_ins, partners=partners
+    )
