@@ -2,13 +2,22 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint docs bench
+.PHONY: demo test test-lowest lint docs bench
 
 demo: $(VENV)/.base
 	$(BIN)/hetmix demo
 
 test: $(VENV)/.test
 	OMP_NUM_THREADS=1 $(BIN)/pytest -q -n auto --dist loadgroup
+
+# The tests on the lowest versions that pyproject.toml allows. TESTS=tests/io runs a part.
+LOWEST ?= .venv-lowest
+test-lowest: $(VENV)/.lowest
+	$(BIN)/uv venv -q --clear --python $(BIN)/python $(LOWEST)
+	$(BIN)/uv pip compile -q --python $(LOWEST) --resolution lowest-direct --extra dask --no-deps \
+		-o $(LOWEST)/lowest.txt pyproject.toml
+	$(BIN)/uv pip install -q --python $(LOWEST) -c $(LOWEST)/lowest.txt -e '.[test]'
+	OMP_NUM_THREADS=1 $(LOWEST)/bin/pytest -q $(or $(TESTS),-n auto --dist loadgroup)
 
 lint: $(VENV)/.lint
 	$(BIN)/ruff check .

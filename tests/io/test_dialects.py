@@ -171,7 +171,7 @@ def test_row_names_as_r_writes_them():
         (HEADER, "a header but no rows"),
         (bytes(range(256)) * 4, "binary file"),
         (b"%PDF-1.7 ...", "a PDF document"),
-        (b"$FL2@(#) IBM SPSS", "an SPSS file"),
+        (b"$FL2@(#) IBM SPSS", "cut-off SPSS file"),
         ("<html><table><tr><td>1</td></tr></table>", "HTML"),
         (gzip.compress(TEXT.encode())[:-20], "cut-off or locked compressed"),
         (zipped(a=TEXT, b=TEXT), "zip of 2 files"),

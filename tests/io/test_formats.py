@@ -152,7 +152,7 @@ def test_declared_scales_are_kept():
     frame = pd.DataFrame({"pain": [1, 2, 3] * 8, "age": [1, 40, 55] * 8})
     table = read(saved(lambda file: frame.to_stata(file, write_index=False, value_labels=labels)))
     assert table.loc[0].tolist() == ["low", 1]
-    assert Schema.infer(table) == Schema(nominal=["pain"], ratio=["age"])
+    assert Schema.infer(table) == Schema(ordinal={"pain": ["low", "medium", "high"]}, ratio=["age"])
     assert 'Only some values of "age"' in notes(table)
     header = ["@relation r", "@attribute a {10,20,50}", "@attribute b numeric", "@data"]
     table = read([*header, *["10,0", "20,1", "50,1"] * 8])

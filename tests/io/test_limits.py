@@ -69,7 +69,7 @@ def test_a_value_in_the_far_corner_of_a_sheet():
         book.save(content)
         return content.getvalue()
 
-    with pytest.raises(HetmixError, match="the limit is 100,000,000"):
+    with pytest.raises(HetmixError, match="the limit is 3,000,000 cells"):
         read(sheet(value=1))
     assert read(sheet(number_format="0.0")).shape == (1, 2)
 

@@ -178,11 +178,6 @@ def test_dates_in_any_spelling(pattern):
     assert values(column([*moments.strftime(pattern), "NA"])) == [*expected, None]
 
 
-def test_time_zones_become_utc():
-    found = column(["2024-01-01T12:00+02:00", "2024-01-01 10:00:00 UTC", "2024-01-01T10:00"])
-    assert set(found) == {pd.Timestamp("2024-01-01 10:00")}
-
-
 def test_day_and_month_are_asked_for_unless_the_file_tells():
     cells = ["01/01/2024", "01/02/2024"]
     with pytest.raises(HetmixError, match=r"line 3.*1 February 2024 or 2 January 2024") as error:

@@ -37,7 +37,8 @@ class InputFile:
         _reading("--format", "[COL=]FORMAT", "A spelling, such as `1.234,5` or `%d/%m/%Y`."),
     ] = None
     sheet: Annotated[
-        str | None, _reading("--sheet", "NAME", "A workbook's sheet, by name or number.")
+        str | None,
+        _reading("--sheet", "NAME", "A workbook's sheet or an R file's table, by name or number."),
     ] = None
     separator: Annotated[
         str | None, _reading("--separator", "CHAR", "One character, `tab` or `spaces`.")
@@ -55,6 +56,18 @@ class InputFile:
     verbatim: Annotated[
         bool, _reading("--verbatim", None, "Keep empty rows and columns, and labels as written.")
     ] = False
+    limits: Annotated[
+        str | None,
+        _reading(
+            "--limits",
+            "RULE",
+            "Read values such as `<0.01` as the `limit`, or those below one as `half` of it.",
+        ),
+    ] = None
+    fill_down: Annotated[
+        list[str] | None,
+        _reading("--fill-down", "COL", "Give this column's empty cells the value above them."),
+    ] = None
     force: Force = False
 
     def options(self) -> "Options":

@@ -44,7 +44,20 @@ class Source(InputFile):
         list[str] | None,
         _columns("Take a column as ordered labels. `COL=low,mid,high` gives the order."),
     ] = None
+    tags: Annotated[list[str] | None, _columns("Take a column as several labels in a cell.")] = None
+    describe: Annotated[
+        list[str] | None,
+        _columns("Show a column in the clusters' profiles, but shape nothing by it."),
+    ] = None
     keep: Annotated[list[str] | None, _columns("Let no guess leave a column out.")] = None
+    pretrained: Annotated[
+        list[str] | None,
+        _columns(
+            "Read a column of images or text with a model from Hugging Face or a folder, as in "
+            "`photo=facebook/dinov2-small`.",
+            "COL=MODEL",
+        ),
+    ] = None
     group: Annotated[str | None, _columns("The person or unit whose rows belong together.")] = None
     id: Annotated[str | None, _columns("The identifier, which is copied to the output.")] = None
     weight: Annotated[str | None, _columns("The row weights.")] = None
@@ -60,6 +73,9 @@ class Source(InputFile):
     ] = None
     subgroups: Annotated[
         list[str] | None, _columns("Show the effect within this column's levels.", panel=_TRIAL)
+    ] = None
+    horizon: Annotated[
+        float | None, _columns("Compare mean survival up to this time.", "TIME", _TRIAL)
     ] = None
     post_treatment: Annotated[
         list[str] | None, _columns("Measured after treatment, and so left out.", panel=_TRIAL)
@@ -110,7 +126,7 @@ class Source(InputFile):
 
         scales: dict[str, str] = {}
         levels: dict[str, Any] = {}
-        for scale in ("ignore", "nominal", "ordinal"):
+        for scale in ("ignore", "nominal", "ordinal", "tags"):
             for text in getattr(self, scale) or ():
                 columns: Iterable[str] = [text] if text in names else _split(text)
                 if scale == "ordinal" and "=" in text and text not in names:
@@ -129,16 +145,28 @@ class Source(InputFile):
         reasons = {name: f"given by --{scale}" for name, scale in scales.items()}
         schema = with_scales(schema, scales, levels, reasons=reasons, **freed)
         roles = {key: getattr(self, key) for key in ("group", "id", "weight", "treatment", "event")}
+        roles["horizon"] = self.horizon
         for key in ("positive_class", "control"):
             roles[key] = None if getattr(self, key) is None else as_level(getattr(self, key))
-        for key in ("keep", "baseline", "subgroups", "post_treatment"):
+        for key in ("keep", "describe", "baseline", "subgroups", "post_treatment"):
             listed = (
                 [text] if text in names else _split(text) for text in getattr(self, key) or ()
             )
             roles[key] = list(dict.fromkeys(chain.from_iterable(listed)))
         ignored = [name for name, scale in scales.items() if scale == "ignore"]
         with_roles(Schema(), {**roles, "ignore": ignored})  # the flags must agree with each other
-        return with_roles(schema, roles)
+        return with_roles(
+            schema, {**roles, "models": dict(map(_named_model, self.pretrained or ()))}
+        )
+
+
+def _named_model(text: str) -> tuple[str, str]:
+    name, _, model = text.rpartition("=")
+    if not name or not model:
+        raise HetmixError(
+            f"--pretrained takes COL=MODEL, as in photo=facebook/dinov2-small, not {quote(text)}."
+        )
+    return name, model
 
 
 def _split(text: str) -> list[str]:

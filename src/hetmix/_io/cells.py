@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from typing import Any
@@ -23,8 +23,9 @@ class Cells:
     """Columns of text, or of the types that the format gives them.
 
     `lines` holds each row's line in the file. Where the format `is_typed`, text is always
-    labels, and `scales` are those that it declares. The last row `may_end_in_sums` where nobody
-    has said that it is data. Rows from several files have a function to `locate` them.
+    labels, and `scales` are those that it declares. `labels` say in full what columns are. The last
+    row `may_end_in_sums` where nobody has said that it is data. Rows from several files have a
+    function to `locate` them. The columns `texts` could have stored numbers, and hold none.
     """
 
     source: str
@@ -36,6 +37,8 @@ class Cells:
     may_end_in_sums: bool = False
     scales: Mapping[str, str] = field(default_factory=dict)
     locate: Callable[[int], str] | None = None
+    labels: Mapping[str, str] = field(default_factory=dict)
+    texts: Collection[str] = ()
 
     def column(self, position: int, name: str) -> RawColumn:
         source, lines = self.source, self.lines
@@ -104,7 +107,9 @@ def tidy_name(name: str) -> str:
     return unicodedata.normalize("NFC", re.sub(GUARDED, r"\1", name))
 
 
-def named(cells: Cells, header: Sequence[str] | None, verbatim: bool) -> Cells:
+def named(
+    cells: Cells, header: Sequence[str] | None, verbatim: bool, labels: Sequence[str] = ()
+) -> Cells:
     """Give unique names, and leave out empty rows, repeated headers and nameless empty columns."""
     tidies = not verbatim and not cells.is_typed
     keep, names, notes = name_columns(cells.table, header, tidies)
@@ -113,7 +118,16 @@ def named(cells: Cells, header: Sequence[str] | None, verbatim: bool) -> Cells:
         cells = filler.removed_from(cells)
         notes = [*filler.notes(), *notes]
     table = cells.table.select(keep).rename_columns(names)
-    return replace(cells, table=table, notes=[*cells.notes, *notes])
+    found = labels_by_name(labels, keep, names)
+    return replace(cells, table=table, notes=[*cells.notes, *notes], labels=found)
+
+
+def labels_by_name(
+    labels: Sequence[str], keep: Sequence[int], names: Sequence[str]
+) -> dict[str, str]:
+    """From a label or "" for each position, those that say more than the kept columns' names."""
+    pairs = ((name, labels[at]) for at, name in zip(keep, names, strict=True) if at < len(labels))
+    return {name: text for name, label in pairs if (text := tidy_name(label)) not in ("", name)}
 
 
 def name_columns(

@@ -4,6 +4,7 @@ import io
 import os
 import re
 import sys
+import tarfile
 import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,6 +13,7 @@ from typing import IO, Any
 
 from xopen import xopen
 
+from hetmix._io.content import TOO_LARGE, Content, damage_named
 from hetmix._utils import (
     STANDARD_INPUT,
     HetmixError,
@@ -21,14 +23,11 @@ from hetmix._utils import (
     listing,
 )
 
-TOO_LARGE = (
-    "The commands analyze, encode, embed, cluster and apply read CSV and Parquet of any length in "
-    "batches. For anything else, take a sample of the rows."
-)
 _BLOCK = 1 << 20
 _STRETCH = 1 << 30
 _ZIP = b"PK\x03\x04"
-_WORKBOOK_PARTS = {"xl/workbook.xml", "xl/workbook.bin", "content.xml"}
+_WORKBOOK_PARTS = {"[Content_Types].xml", "xl/workbook.xml", "xl/workbook.bin", "content.xml"}
+_HIDDEN = re.compile(r"/$|(^|/)(\.[^./]|__MACOSX)")
 
 
 def source_name(source: Any) -> str:
@@ -48,23 +47,45 @@ def path_origin(source: Any) -> dict[str, str]:
     return {"path": str(Path(source).expanduser().absolute())} if has_path else {}
 
 
-def read_content(source: Any) -> bytes:
-    """All of the input, without gzip, bzip2, xz, Zstandard or a zip around one file."""
-    name = source_name(source)
+def read_content(source: Any) -> Content:
+    """All of the input, without gzip, bzip2, xz, Zstandard, or a zip or tar around one file."""
+    name, path = source_name(source), path_origin(source).get("path")
     try:
-        file = io.BytesIO(_read(source, name))
+        stored = data = _read(source, name)
     except OSError as error:
         raise HetmixError(f"Cannot read {source}: {error.strerror or error}.") from error
-    if not is_compressed(file, name):
-        return file.getvalue()
-    with io.BytesIO() as whole:
-        for block in decompressed(file, name):
-            whole.write(block)
-            check_decompressed(whole.tell(), file.tell(), name)
-            check_memory(3 * whole.tell(), f"Reading {name}", TOO_LARGE)
-        if whole.getbuffer()[:4] == _ZIP:
-            raise HetmixError(f"{name} holds a workbook or another zip. Decompress it first.")
-        return whole.getvalue()
+    if is_compressed(file := io.BytesIO(stored), name):
+        with io.BytesIO() as whole:
+            for block in decompressed(file, name):
+                whole.write(block)
+                check_decompressed(whole.tell(), file.tell(), name)
+                check_memory(3 * whole.tell(), f"Reading {name}", TOO_LARGE)
+            data = whole.getvalue()
+    data = _untarred(data, name) if is_tar(data) else data
+    if data is not stored and data.startswith(_ZIP):
+        raise HetmixError(f"{name} holds a workbook or another zip. Decompress it first.")
+    return Content(data, name, len(stored), Path(path) if path else None)
+
+
+def is_tar(head: bytes) -> bool:
+    return head[257:263] in (b"ustar\0", b"ustar ") and b"\0" in head[:257]
+
+
+def _untarred(data: bytes, name: str) -> bytes:
+    with damage_named(name, "tar"), tarfile.open(fileobj=io.BytesIO(data), mode="r:") as archive:
+        files = {m.name: m for m in archive if m.isfile() and not _HIDDEN.search(m.name)}
+        member = files[_only(list(files), name, "tar")]
+        check_decompressed(member.size, len(data), name)
+        return archive.extractfile(member).read()  # type: ignore[union-attr]
+
+
+def _only(names: list[str], name: str, kind: str) -> str:
+    if len(names) != 1:
+        raise HetmixError(
+            f"{name} is a {kind} of {count(len(names), 'file')} ({listing(names)}). Extract the "
+            "one with the table, and pass that."
+        )
+    return names[0]
 
 
 def is_compressed(file: IO[bytes], name: str) -> bool:
@@ -93,7 +114,7 @@ def _opened(file: IO[bytes], name: str) -> IO[bytes]:
     if not is_zip:
         return xopen(file, "rb", threads=0)
     archive = zipfile.ZipFile(file)
-    names = [n for n in archive.namelist() if not re.search(r"/$|(^|/)(\.|__MACOSX)", n)]
+    names = [n for n in archive.namelist() if not _HIDDEN.search(n)]
     if _WORKBOOK_PARTS & set(names):
         check_decompressed(
             sum(part.file_size for part in archive.infolist()), file.seek(0, 2), name
@@ -102,12 +123,7 @@ def _opened(file: IO[bytes], name: str) -> IO[bytes]:
         return file
     if "model.json" in names:
         raise HetmixError(f"{name} is a model file, not a table.")
-    if len(names) != 1:
-        raise HetmixError(
-            f"{name} is a zip of {count(len(names), 'file')} ({listing(names)}). Extract the one "
-            "with the table, and pass that."
-        )
-    return archive.open(names[0])
+    return archive.open(_only(names, name, "zip"))
 
 
 @contextmanager

@@ -16,6 +16,11 @@ def encoding_of(head: bytes, given: str | None) -> str:
     return codecs.lookup(given or json.detect_encoding(head)).name
 
 
+def whole_as_utf8(data: bytes, encoding: str, source: str) -> bytes:
+    is_ready = encoding == "utf-8" and data.isascii()
+    return data if is_ready else b"".join(as_utf8([data], encoding, source))
+
+
 def as_utf8(chunks: Iterable[bytes], encoding: str, source: str) -> Iterator[bytes]:
     """The text without a byte-order mark."""
     n_lines = 1

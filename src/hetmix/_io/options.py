@@ -1,9 +1,11 @@
 """The choices that override what the reader would work out."""
 
 import codecs
+from collections.abc import Sequence
 from dataclasses import dataclass
 
-from hetmix._utils import HetmixError, quote
+from hetmix._parse import LIMIT_RULES
+from hetmix._utils import HetmixError, check_choice, count, listing, quote, suggest
 
 SPACES = " "
 BOUNDS = ("header", "first_line", "last_line")
@@ -29,6 +31,8 @@ class Options:
     first_line: int | None = None
     last_line: int | None = None
     verbatim: bool = False
+    limits: str | None = None
+    fill_down: Sequence[str] | None = None
 
     def __post_init__(self) -> None:
         for name, low in (("header", 0), ("first_line", 1), ("last_line", 1)):
@@ -40,6 +44,10 @@ class Options:
             raise HetmixError("The first line of data must come after the header.")
         if self.last_line is not None and self.last_line < (self.first_line or 1):
             raise HetmixError("The last line of data cannot come before the first.")
+        if self.limits is not None:
+            check_choice("limits", self.limits, tuple(LIMIT_RULES))
+        if isinstance(self.fill_down, str):
+            object.__setattr__(self, "fill_down", [self.fill_down])
         if self.separator is not None:
             mark = _SEPARATOR_NAMES.get(str(self.separator), str(self.separator))
             if len(mark) != 1 or not mark.isascii() or mark in '"\r\n\0':
@@ -56,6 +64,24 @@ class Options:
                     f"No encoding is called {quote(self.encoding)}. Common ones are utf-8, "
                     "utf-16, cp1252, cp1250, cp1251, gb18030 and shift_jis."
                 ) from None
+
+    def chosen(self, names: Sequence[str], source: str, what: str) -> int:
+        """The position of the sheet or table that `sheet` names. Without it, there must be one."""
+        if self.sheet is None and len(names) > 1:
+            raise HetmixError(
+                f"{source} holds {count(len(names), what)}: {listing(names, 20)}.\nSay which, as "
+                f"with --sheet {quote(names[0])} (in Python: sheet=)."
+            )
+        wanted = str(1 if self.sheet is None else self.sheet).strip()
+        for spelling in (str.strip, lambda name: name.strip().casefold()):
+            if isinstance(self.sheet, str) and spelling(wanted) in map(spelling, names):
+                return list(map(spelling, names)).index(spelling(wanted))
+        if wanted.isdecimal() and 1 <= int(wanted) <= len(names):
+            return int(wanted) - 1
+        raise HetmixError(
+            f"{source} has no {what} {quote(wanted)}. {what.title()}s count from 1. "
+            f"{suggest(wanted, names)}"
+        )
 
     def refuse(self, names: tuple[str, ...], source: str, what: str) -> None:
         """Raise if an option is given that this kind of file has no use for."""

@@ -1,7 +1,7 @@
 """`read_table`: from a user's file to a pandas frame."""
 
 import os
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from typing import IO, Any
 
@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 
 from hetmix._io.batches.multi_file import read_folder
 from hetmix._io.cells import Cells, check_size
-from hetmix._io.compression import path_origin, read_content, source_name
+from hetmix._io.compression import path_origin, read_content
 from hetmix._io.convert.as_fitted import names_as_fitted, options_as_fitted
 from hetmix._io.convert.typed_table import as_pandas, interpret
 from hetmix._io.formats.detect import read_by_format
@@ -45,13 +45,16 @@ def read_table(
     first_line: int | None = None,
     last_line: int | None = None,
     verbatim: bool = False,
+    limits: str | None = None,
+    fill_down: Sequence[str] | None = None,
 ) -> pd.DataFrame:
-    """Read delimited text, Excel, Parquet, Feather, JSON Lines, ARFF or Stata, compressed or not.
+    """Read delimited text, Excel, SPSS, SAS, Stata, R, Parquet, Feather, JSON or ARFF.
 
     The separator, the encoding, the header and the spelling of numbers and dates are worked out
     from the content. Whatever is left out, merged or guessed is listed in
     ``frame.attrs["hetmix"]["notes"]``. A file that is ambiguous raises an error that names the
-    parameter or schema key which settles it.
+    parameter or schema key which settles it. Variable labels and the wordings of a survey's
+    questions are in ``frame.attrs["hetmix"]["labels"]``, from where `Schema.infer` takes them.
 
     Parameters
     ----------
@@ -62,7 +65,8 @@ def read_table(
         Its `missing` codes become missing, and its `formats` say how numbers and dates are
         spelled. Columns that it gives as labels, text or identifiers are not converted.
     sheet : str or int, optional
-        A workbook's sheet, by name or by number from 1. By default, the first with a table.
+        A workbook's sheet, or a table of an R or SAS file, by name or by number from 1. A
+        workbook's default is the first sheet with a table.
     separator : str, optional
         One character, ``"tab"``, or ``"spaces"`` for runs of spaces.
     encoding : str, optional
@@ -75,6 +79,11 @@ def read_table(
     verbatim : bool, default False
         Keep empty rows and columns, repeated headers, the empty parts of merged cells, and
         labels such as ``?``, ``NA`` and ``MALE`` beside ``male``, and codes such as -99.
+    limits : {"limit", "half"}, optional
+        Read values past a detection limit, such as ``<0.01`` and ``>500``, as that limit, or
+        those below one as half of it.
+    fill_down : list of str, optional
+        Columns in which an empty cell stands for the value above it.
 
     Returns
     -------
@@ -95,10 +104,12 @@ def read_table(
     >>> table.attrs["hetmix"]["notes"][0][:48]
     'Lines 1-2 are left out, as standing above the ta'
     """
-    options = Options(sheet, separator, encoding, header, first_line, last_line, verbatim)
+    options = Options(
+        sheet, separator, encoding, header, first_line, last_line, verbatim, limits, fill_down
+    )
     schema = as_schema(schema)
     known = names_in(schema)
-    table, origin = interpret(read_cells(path, options, known), schema, verbatim=verbatim)
+    table, origin = interpret(read_cells(path, options, known), schema, options)
     origin |= path_origin(path)
     return as_pandas(table if verbatim else _without_codes(table, schema, origin), origin)
 
@@ -135,7 +146,7 @@ def read_cells(path: Any, options: Options, expected: Collection[str]) -> Cells:
     """The table in a file. `expected` are column names that help to find its header."""
     if is_folder(path):
         return read_folder(path, options, expected)
-    cells = read_by_format(read_content(path), source_name(path), options, expected)
+    cells = read_by_format(read_content(path), options, expected)
     if cells.table.num_rows == 0 or cells.table.num_columns == 0:
         raise HetmixError(f"{cells.source} has a header but no rows.")
     check_size(cells)

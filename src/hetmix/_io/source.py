@@ -57,7 +57,7 @@ def open_file(
     `driver` is "memory", "dask", or "auto" for batches if the table is large. `fitted` is the
     layout of a model that the rows are for.
     """
-    if driver == "dask" or (driver == "auto" and is_large(path)):
+    if driver == "dask" or (driver == "auto" and not options.fill_down and is_large(path)):
         file = LargeFile(path, options, expected, fitted)
         schema = schema_for(file.names)
         return _in_batches(file.scan(schema), driver == "dask", fitted is None), schema
@@ -66,7 +66,7 @@ def open_file(
     else:
         cells, known = cells_as_fitted(path, options, fitted), schema_as_fitted(fitted)
     schema = schema_for(cells.table.column_names)
-    table, origin = interpret(cells, schema, verbatim=options.verbatim, fitted=known)
+    table, origin = interpret(cells, schema, options, known)
     return OpenTable.in_memory(as_pandas(table, origin | path_origin(path))), schema
 
 

@@ -67,11 +67,14 @@ STAMP_LIKE = rf"{_WEEKDAY[1:]}.*\d.*|.*\d.*[ T:]{_CLOCK}(?:{_ANY_ZONE}|(?:{_ANY_
 
 def without_zones(texts: pa.Array) -> pa.Array:
     """Dates without their weekday and zone, and with the year before the time."""
-    texts = pc.replace_substring_regex(texts, _WEEKDAY, "")
-    texts = pc.replace_substring_regex(texts, rf"({_CLOCK}){_ANY_ZONE}( \d{{4}})?$", r"\1\2")
+    texts = _zoneless(pc.replace_substring_regex(texts, _WEEKDAY, ""))
     return pc.replace_substring_regex(
         texts, rf"^({_MONTH}) +(\d\d?) ({_CLOCK}) (\d{{4}})$", r"\1 \2 \4 \3"
     )
+
+
+def _zoneless(texts: pa.Array) -> pa.Array:
+    return pc.replace_substring_regex(texts, rf"({_CLOCK}){_ANY_ZONE}( \d{{4}})?$", r"\1\2")
 
 
 def month_pattern(texts: pa.Array) -> str | None:
@@ -142,6 +145,8 @@ def read_dates(texts: pa.Array, pattern: str | None, name: str = "") -> np.ndarr
         own = from_counts(read_numbers(texts, None), pattern)
     elif re.search("%[HIXaA]", pattern):
         own = _parsed(texts, pattern)
+        if np.isnat(own).any():
+            own = np.where(np.isnat(own), _parsed(_zoneless(texts), pattern), own)
     else:
         own = _with_time(without_zones(texts), pattern)
         own = np.where(np.isnat(moments) | (pattern != ISO), own, moments)
@@ -189,6 +194,8 @@ def _with_time(texts: pa.Array, pattern: str) -> np.ndarray:
     hour = np.where(has_half, hour % 12 + 12 * is_afternoon, hour)
     time = np.round((hour * 3600 + minute * 60 + second) * 1e6).astype("timedelta64[us]")
     days = parts[0]
+    if "%B" in pattern:
+        pattern = pattern.replace("%B", "%b")
     if "%b" in pattern:  # Sep, Sept and September alike
         days = pc.replace_substring_regex(days, f"({_SHORT_MONTH})[a-zA-Z]+", r"\1")
     return np.asarray(_parsed(days, pattern) + time)

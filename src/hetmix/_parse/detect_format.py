@@ -106,18 +106,28 @@ def detect_text_format(
         return TextFormat("date", (ISO,))
     if kind is None and given is None and not _has_values(column.texts):
         return LABELS
-    is_own = kind == "date" and date_format is not None
-    if not is_own and number_format not in DURATIONS and (found := time_format(column, kind)):
+    may_be_dates = kind != "number"
+    if (
+        may_be_dates
+        and date_format
+        and (spelled := _dates(column, date_format, kind == "date")) is not LABELS
+    ):
+        return spelled
+    if number_format not in DURATIONS and (found := time_format(column, kind)):
         return TextFormat("number" if found in DURATIONS else "date", (found,))
-    if kind != "number":
-        spelled = _dates(column, date_format, kind == "date")
-        if spelled is not LABELS:
-            return spelled
+    if (
+        may_be_dates
+        and not date_format
+        and (spelled := _dates(column, None, kind == "date")) is not LABELS
+    ):
+        return spelled
     if limits is None or not matches(column.texts, f"{PAST_LIMIT}.*").any():
         return _numbers(column, number_format, kind == "number")
-    with suppress(BadCells):  # ordered labels, such as 1, 2 and >2, stay so
-        if (spelled := _numbers(column, number_format, kind == "number")).kind != "mixed":
-            return spelled
+    with suppress(BadCells):
+        spelled = _numbers(column, number_format, kind == "number")
+        present = column.texts.filter(~column.is_missing)
+        if spelled.kind != "mixed" or (len(present) <= _FEW and find_order(present.to_pylist())):
+            return spelled  # ordered labels, such as 1, 2 and >2
     return _numbers(column, number_format, kind == "number", f" <{limits}")
 
 
@@ -247,6 +257,8 @@ def _are_strays(column: StringColumn, numbers: FloatVector, is_like: BoolArray, 
     n_fitting, n_strays = column.counts[fits].sum(), column.counts[strays].sum()
     n_distinct, are_counts = present.sum(), are_whole(numbers[fits])
     repeats = n_fitting + n_strays >= 2 * n_distinct
+    if column.is_stored and not matches(column.texts.filter(strays), ".*[0-9].*").any():
+        return False
     n_lettered = column.counts[strays & matches(column.texts, _LETTERED)].sum()
     if are_counts and (2 * n_lettered > n_strays or names_numbered(column.name)):
         return False

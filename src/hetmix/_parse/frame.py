@@ -19,8 +19,9 @@ from hetmix._utils import ROWS_WORTH_THREADS, FloatVector, HetmixError, IntVecto
 # "source" (its name), "n_rows", "notes", "first_line" (of the data, if it has lines), "jumps"
 # (each row whose line does not follow the last one's, with that line), and the "formats",
 # "scales" and "labels" of the columns that have them in the file, the "missing" codes that were
-# taken out, and its "path". Rows of a large table have "locate" for their lines, which takes a row
-# and a column's name, and its sample has each column's "extents", and "n_sampled" whole rows.
+# taken out, its "path", and whether it was read "verbatim". Rows of a large table have "locate"
+# for their lines, which takes a row and a column's name, and its sample has each column's
+# "extents", and "n_sampled" whole rows.
 ORIGIN = "hetmix"
 
 
@@ -157,7 +158,7 @@ def _from_pandas(data: pd.DataFrame) -> Frame:
     origin = data.attrs.get(ORIGIN, {})
     if origin.get("n_rows") != len(data) or not data.index.equals(pd.RangeIndex(len(data))):
         # attrs survive slicing and sorting, but line numbers do not.
-        kept = ("formats", "scales", "labels", "missing", "path")
+        kept = ("formats", "scales", "labels", "missing", "path", "verbatim")
         origin = {key: origin[key] for key in kept if key in origin}
     if data.attrs:
         data = data.copy(deep=False)

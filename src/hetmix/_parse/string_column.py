@@ -38,7 +38,8 @@ class StringColumn:
     """Text cells. What is worked out to judge the column is kept for reading it.
 
     A long column can be judged by a few cells: all its distinct ones, with their `repeats`, or
-    else a sample. A batch `is_sample` too. Unless it `is_named`, its name is no evidence.
+    else a sample. A batch `is_sample` too. Unless it `is_named`, its name is no evidence. It
+    `is_stored` as text if its format could have held numbers.
     """
 
     def __init__(
@@ -49,9 +50,10 @@ class StringColumn:
         repeats: IntVector | None = None,
         is_sample: bool = False,
         is_named: bool = True,
+        is_stored: bool = False,
     ) -> None:
         self.raw, self.name, self.missing = raw, raw.name, missing
-        self._repeats, self.is_sample = repeats, is_sample
+        self._repeats, self.is_sample, self.is_stored = repeats, is_sample, is_stored
         self.is_named_as_code = is_named and names_no_quantity(raw.name)
         self.n_rows = len(raw.array) if repeats is None else int(repeats.sum())
 

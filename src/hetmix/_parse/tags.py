@@ -55,7 +55,7 @@ def are_tags(texts: Sequence[str]) -> bool:
         return False
     is_few = len(uses) <= 12 or sum(n for n in uses.values() if n > 1) >= 0.6 * uses.total()
     if all(text.endswith(LIST_END) or _PRINTED_LIST.fullmatch(text) for text in texts):
-        return is_few
+        return is_few and max(uses.values()) > 1
     several = [cell for cell in keys if len(cell) > 1]
     repeats = sum(len({*cell}) < len(cell) for cell in several)
     if not (several and is_few) or 20 * repeats > len(several):

@@ -3,7 +3,7 @@
 from hetmix._schema.converters import Converter, is_numeric
 from hetmix._schema.follow_up import read_events, read_times
 from hetmix._schema.guess import Extent, Guess, guess_scale, known_order, read_scale
-from hetmix._schema.infer import codes_for, inferred_for_fit, note_left_out
+from hetmix._schema.infer import codes_for, inferred_for_fit, label_codes, note_left_out
 from hetmix._schema.infer_types import TypeInference
 from hetmix._schema.missing_codes import (
     codes_among,
@@ -33,5 +33,6 @@ from hetmix._schema.queries import (
 from hetmix._schema.roles import with_roles
 from hetmix._schema.scales import QUANTITIES, SCALES, Tags
 from hetmix._schema.scales.base import Items, Levels, Numbers, Scale
+from hetmix._schema.scales.image import needs_model, scale_for_model
 from hetmix._schema.schema import Schema, as_schema, is_inferred
 from hetmix._schema.validate_schema import check_levels, for_columns, ordinal_order

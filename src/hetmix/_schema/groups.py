@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from hetmix._parse import Frame, Labels
 from hetmix._parse import name_heuristics as heuristics
@@ -92,6 +93,8 @@ class _Units:
         scale = SCALES.get(guess.scale)
         is_spelled = raw.kind == "label" and scale is not None and scale.converts_to != "number"
         if raw.kind not in ("number", "label") or (is_spelled and scale and scale.has_numbers):
+            return None
+        if pa.types.is_temporal(raw.array.type):
             return None
         if raw.kind == "number":
             first = raw.numbers(missing_of(schema, name))[rows[:200]]

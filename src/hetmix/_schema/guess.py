@@ -75,12 +75,13 @@ def guess_scale(
     declared: str | None = None,
     whole: Extent | None = None,
 ) -> Guess:
-    """`declared` is what the file's format says: "numeric", "nominal", "ordinal", or "labels"."""
-    guess = _guess(raw, missing, text_format, whole)
+    """A file has `declared` it "numeric", "nominal", "ordinal", "labels" or "stored text"."""
+    is_stored = declared == "stored text"
+    guess = _guess(raw, missing, text_format, whole, is_stored)
     is_estimated = whole and not whole.is_exact and guess.scale != "datetime"
     if is_estimated and raw.kind in ("number", "label"):
         guess = replace(guess, reason=f"{guess.reason} (from a sample)")
-    return guess if declared is None else _as_declared(guess, raw, missing, declared)
+    return guess if declared is None or is_stored else _as_declared(guess, raw, missing, declared)
 
 
 def _as_declared(guess: Guess, raw: RawColumn, missing: Sequence[Level], declared: str) -> Guess:
@@ -130,7 +131,11 @@ def known_order(levels: Sequence[Level]) -> list[Level] | None:
 
 
 def _guess(
-    raw: RawColumn, missing: Sequence[Level], text_format: str | None, whole: Extent | None
+    raw: RawColumn,
+    missing: Sequence[Level],
+    text_format: str | None,
+    whole: Extent | None,
+    is_stored: bool,
 ) -> Guess:
     if raw.kind == "other":
         return _of_lists(raw) or Guess(
@@ -155,7 +160,7 @@ def _guess(
     if not all(isinstance(value, str) for value in labels.values):
         return Guess("nominal", "its type is a category or a truth value")
     guess = _recognised(labels, text_format) or _guess_written(
-        StringColumn(raw, missing), labels, text_format, whole
+        StringColumn(raw, missing, is_stored=is_stored), labels, text_format, whole
     )
     return guess or _guess_labels(raw.name, labels, whole)
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from numbers import Integral
@@ -18,7 +18,9 @@ from hetmix._parse import (
     RawColumn,
     as_frame,
     check_not_empty,
+    is_missing_word,
     match_levels,
+    may_be_value,
     raise_together,
 )
 from hetmix._schema.follow_up import check_follow_up, read_times
@@ -47,6 +49,7 @@ from hetmix._schema.queries import (
 )
 from hetmix._schema.scales import SCALES
 from hetmix._schema.scales.base import Numbers
+from hetmix._schema.scales.image import needs_model, scale_for_model
 from hetmix._schema.validate_schema import check_columns, check_levels, ordinal_order
 from hetmix._stream import Stream, Whole, head_of
 from hetmix._utils import UNSEEN, HetmixError, Level, check_width, count, listing, note, quote
@@ -54,6 +57,8 @@ from hetmix._utils import UNSEEN, HetmixError, Level, check_width, count, listin
 if TYPE_CHECKING:
     from hetmix._schema.schema import Schema
 
+# More distinct cells than this are text or identifiers.
+_MANY = 100_000
 _ROLE_REASONS = {
     "id": "given as the identifier",
     "group": "given as the group",
@@ -80,14 +85,23 @@ def infer_schema(data: Any, given: Schema, target: Any) -> Schema:
         frame.require(target, " to use as the target")
         given = _retargeted(given, target)
     check_columns(given, frame)
+    for name, declared in frame.origin.get("scales", {}).items():
+        is_free = (
+            name in frame
+            and declared == "weight"
+            and name not in scales_of(given) | roles_of(given)
+        )
+        if is_free and given.weight is None:
+            given = replace(given, weight=name)
     if given.event is not None and given.task is None:
         given = replace(given, task="survival")
 
     given = with_missing(given, _codes_in_file(frame, given), frame.names)
     in_vectors = {n for columns in given.vectors.values() for n in members(columns, frame.names)}
     declared, roles = scales_of(given), roles_of(given)
-    if not frame.origin.get("verbatim"):
-        given = with_missing(given, label_codes(frame, given), frame.names)
+    given = with_missing(
+        given, label_codes(frame, given, held_out(given) - {given.target, given.event}), frame.names
+    )
     guesses, reasons, codes, identifier, errors = {}, {}, {}, given.id, []
     for name in frame.names:
         role, scale = roles.get(name), declared.get(name)
@@ -108,6 +122,8 @@ def infer_schema(data: Any, given: Schema, target: Any) -> Schema:
                 identifier, reasons[name] = name, guess.reason
                 continue
             guess = replace(guess, scale="ignore")
+        if guess.scale == "image" and name not in given.models:
+            guess = replace(guess, reason=needs_model(name))
         guesses[name], reasons[name] = guess, guess.reason
     raise_together(errors)
 
@@ -154,18 +170,22 @@ def _codes_in_file(frame: Frame, schema: Schema) -> dict[str, list[Level]]:
     return {name: found[name] for name in found if name in frame and name not in schema.keep}
 
 
-def label_codes(frame: Frame, schema: Schema) -> dict[str, list[Level]]:
+def label_codes(frame: Frame, schema: Schema, unused: Collection[str]) -> dict[str, list[Level]]:
     """The text that stands for a missing label in each column, beyond what the schema lists.
 
     In a feature whose scale is given, only blanks do. Numbers and dates know their own words.
     """
     scales, found = scales_of(schema), {}
     outcomes = (schema.treatment, schema.target, schema.event)
-    unused = (held_out(schema) - {*outcomes}) | {*schema.keep}
-    for name in (name for name in frame.names if name not in unused):
-        if frame[name].kind != "label" or not SCALES[scales.get(name, "nominal")].has_levels:
+    unused = {*unused, *schema.keep}
+    for name in () if frame.origin.get("verbatim") else frame.names:
+        is_open = name not in unused and SCALES[scales.get(name, "nominal")].has_levels
+        if not is_open or frame[name].kind != "label":
             continue
         labels, listed = frame[name].labels(missing_of(schema, name)), levels_of(schema, name) or ()
+        some = (str(text).strip() for text in labels.values[:50] if not is_missing_word(text))
+        if len(labels.values) > _MANY or (name not in scales and all(map(may_be_value, some))):
+            continue
         codes = [code for code in codes_among_labels(labels.values) if code not in listed]
         if name in scales and name not in outcomes:
             codes = [code for code in codes if not str(code).strip()]
@@ -258,7 +278,7 @@ def _retargeted(schema: Schema, target: str) -> Schema:
         role: None for role in ("id", "group", "weight", "treatment")
         if getattr(schema, role) == target
     }  # fmt: skip
-    for key in ("ignore", "post_treatment", "baseline", "subgroups"):
+    for key in ("ignore", "post_treatment", "baseline", "subgroups", "describe"):
         freed[key] = [name for name in getattr(schema, key) if name != target]
     reasons = {name: reason for name, reason in schema.reasons.items() if name != target}
     if schema.target is None:
@@ -285,6 +305,9 @@ def _confirmed(frame: Frame, schema: Schema, name: str, scale: str) -> Guess:
 def _guessed(frame: Frame, schema: Schema, name: str, role: str | None) -> Guess:
     if role == "treatment":
         return Guess("nominal", "the arms of the treatment")
+    if role is None and name in schema.models:
+        scale_read = scale_for_model(frame[name], missing_of(schema, name))
+        return replace(_confirmed(frame, schema, name, scale_read), reason="given a model")
     if role == "target" and schema.task is not None:
         if schema.task == "survival":
             read_times(frame[name], schema)

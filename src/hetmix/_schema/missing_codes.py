@@ -78,12 +78,13 @@ def codes_among_labels(labels: Sequence[Level]) -> list[Level]:
         marks += dotted
     numbers = [text for text in rest if re.fullmatch(NUMBER, text.strip())]
     words = [text for text in rest if text not in (*numbers, *marks)]
+    are_words = sum(any(map(str.isalnum, text)) for text in words) > 1
     has_digits = any(character.isdigit() for text in words for character in text)
     are_codes = (
         _fits(_PLAIN_CODES, value) if value > 0 and not has_digits else _is_negative_code(value)
         for value in map(float, numbers)
     )
-    return [*blanks, *marks, *(numbers if len(words) > 1 and all(are_codes) else ())]
+    return [*blanks, *marks, *(numbers if are_words and all(are_codes) else ())]
 
 
 def _is_negative_code(value: float) -> bool:

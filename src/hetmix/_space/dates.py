@@ -66,6 +66,8 @@ class DateBlock(NumberBlock):
 
 def with_cycles(trend: NumberBlock, column: Column, data: Sampled, *, coarse: bool) -> NumberBlock:
     """A date's trend with the cycles that its rows show. `coarse` halves their knots."""
+    if column.is_time_of_day:
+        return _clock_block(column.name, data, _NAMES["hour"][:: 1 + coarse])
     zone = calendar.zone_of(column)
     seconds = calendar.on_the_clock(data.present((column.name,))[column.name], zone)
     names = {
@@ -84,6 +86,14 @@ def with_cycles(trend: NumberBlock, column: Column, data: Sampled, *, coarse: bo
     return data.with_missing_values(
         DateBlock(column.name, every, codebook, True, False, trend.knots, sizes, zone)
     )
+
+
+def _clock_block(name: str, data: Sampled, hours: tuple[str, ...]) -> NumberBlock:
+    """A time of day has no trend: its last knot, at midnight, is its first again."""
+    n_knots, suffixes = len(hours), tuple(f"_hour={hour}" for hour in hours)
+    codebook = padded(np.eye(n_knots)[np.arange(n_knots + 1) % n_knots])
+    knots = np.linspace(0, calendar.DAY, n_knots + 1)
+    return data.with_missing_values(NumberBlock(name, suffixes, codebook, False, False, knots))
 
 
 def _turns(cycle: str, seconds: FloatVector) -> FloatVector:

@@ -57,6 +57,11 @@ class Column:
     def is_date(self) -> bool:
         return self.kind.is_date
 
+    @property
+    def is_time_of_day(self) -> bool:
+        """Such a column holds seconds since midnight."""
+        return self.is_date and 0 <= self.low < self.high < 86_400
+
 
 @dataclass(frozen=True)
 class Table:

@@ -18,12 +18,15 @@ from hetmix._schema import (
     format_of,
     held_out,
     known_order,
+    label_codes,
     levels_of,
     missing_of,
+    needs_model,
     note_on_codes,
     ordinal_order,
     read_column,
     read_scale,
+    scale_for_model,
     scales_of,
     with_formats,
     with_missing,
@@ -87,20 +90,31 @@ def fit_rows(
     exclude: Collection[str] = (),
     *,
     by_type: bool = False,
+    describing: bool = False,
 ) -> TrainingData:
-    """Fit a layout. Open columns are read by their values or, `by_type`, as their types say."""
+    """Fit a layout. Open columns are read by their values or, `by_type`, as their types say.
+
+    If `describing`, the schema's `describe` columns are read as well.
+    """
     frames, unused = frames_of(data), held_out(schema) | set(exclude)
+    if describing:
+        unused -= set(schema.describe) - {schema.id}
     head = head_of(frames, unused | set(scales_of(schema)))
     schema = for_columns(schema, head)
+    if not by_type:
+        schema = with_missing(schema, label_codes(head, schema, unused), head.names)
     frames, declared = _weighted(frames, schema, sample_weight, head), scales_of(schema)
     names = [name for name in head.names if name not in unused]
     if not names:
+        _check_for_images(schema.image)
         raise HetmixError(
             "No column is left to work on: all are ignored, or have a role such as target or "
             "identifier. Give at least one a scale."
         )
 
     def read_open(name: str) -> Guess:
+        if name in schema.models:
+            return Guess(scale_for_model(head[name], missing_of(schema, name)), "")
         if by_type:
             return Guess(_scale_at_its_word(head[name]), "")
         return read_scale(head[name], missing_of(schema, name), format_of(schema, name))
@@ -109,6 +123,14 @@ def fit_rows(
     found = dict(zip(is_open, in_threads(read_open, is_open, worth=head.is_large), strict=True))
     schema = with_formats(schema, {n: g.format for n, g in found.items() if g.format}, head.names)
     scales = {name: declared.get(name) or found[name].scale for name in names}
+    images = [name for name in names if scales[name] == "image" and name not in schema.models]
+    if images == names:
+        _check_for_images(images)
+    for name in images + [n for n in schema.image if n not in (*schema.models, *schema.reasons)]:
+        note(f"Left out {quote(name)}: {needs_model(name)}.")
+    found = {name: guess for name, guess in found.items() if name not in images}
+    scales = {name: scale for name, scale in scales.items() if name not in images}
+    schema = with_scales(schema, dict.fromkeys(images, "image")) if images else schema
 
     profile = frames.reduce(partial(_profile, schema=schema, scales=scales))
     while not by_type and (codes := _missing_codes(profile, schema, scales)):
@@ -136,6 +158,11 @@ def fit_rows(
     layout = Layout(head.names, head.is_named, tuple(columns), fitted, True, not by_type)
     tables = frames.map(lambda frame: training_table(layout, frame))
     return TrainingData(layout, distributions, profile.count, tables)
+
+
+def _check_for_images(names: Sequence[str]) -> None:
+    for name in names:
+        raise HetmixError(f"No column is left to work on. {quote(name)} holds {needs_model(name)}.")
 
 
 def training_table(layout: Layout, frame: Frame) -> Table:

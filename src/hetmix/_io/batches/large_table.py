@@ -22,7 +22,8 @@ from hetmix._io.batches.parquet_file import ParquetFile
 from hetmix._io.batches.parts import Recipe, parts_of, read_columns
 from hetmix._io.batches.sample import TableSample
 from hetmix._io.batches.scan import Scan
-from hetmix._io.compression import decompressed, path_origin
+from hetmix._io.cells import labels_by_name
+from hetmix._io.compression import decompressed, path_origin, source_name
 from hetmix._io.convert.as_fitted import names_as_fitted, options_as_fitted, schema_as_fitted
 from hetmix._io.convert.totals import are_sums, may_be_sums, note_on_sums
 from hetmix._io.convert.typed_table import as_pandas, formats_found
@@ -102,6 +103,7 @@ class LargeFile:
         self, path: Any, options: Options, expected: Collection[str], fitted: Layout | None = None
     ) -> None:
         self._path, self._options, self._fitted = path, options, fitted
+        options.refuse(("fill_down",), source_name(path), "read in batches")
         if fitted is not None:
             options, expected = options_as_fitted(options, fitted), set(fitted.names)
         self._stack = MultiFile(path, options, expected)
@@ -121,15 +123,19 @@ class LargeFile:
         sample, last = self._scanned(stack.scan(judged))
         keep, names, notes = self._named(sample.table)
         positions = dict(zip(names, keep, strict=True))
-        recipes, guesses = sample.recipes(positions, schema, self._options.verbatim, known)
+        recipes, guesses = sample.recipes(positions, schema, self._options, known)
         notes, table = [*stack.notes, *notes, *guesses], sample.read(recipes)
         if self._ends_in_sums(last, table, recipes, sample.is_whole):
             notes.append(note_on_sums(last.places[0]))
             sample, _ = self._scanned(_before(last, stack.scan()))
             table = sample.read(recipes)
         origin: dict[str, Any] = {"source": stack.title, **path_origin(self._path)}
-        if formats := formats_found(table, [recipe.converter for recipe in recipes]):
-            origin["formats"] = formats
+        found = {
+            "formats": formats_found(table, [recipe.converter for recipe in recipes]),
+            "labels": labels_by_name(stack.labels, keep, names),
+            "verbatim": self._options.verbatim,
+        }
+        origin |= {key: value for key, value in found.items() if value}
         encoding = [r if r.name == schema.id else sample.encoding(r) for r in recipes]
         parts = tuple(parts_of(stack, sample.n_rows, encoding, dict(origin)))
         if judged is not None:

@@ -25,8 +25,9 @@ from hetmix._io.batches.blocks import (
 from hetmix._io.batches.files import File, find_files
 from hetmix._io.batches.parquet_file import ParquetFile, ParquetPiece
 from hetmix._io.batches.text_file import TextFile, TextPiece
-from hetmix._io.cells import Cells, check_size, name_columns
-from hetmix._io.compression import TOO_LARGE, source_name
+from hetmix._io.cells import Cells, check_size, labels_by_name, name_columns
+from hetmix._io.compression import source_name
+from hetmix._io.content import TOO_LARGE
 from hetmix._io.options import Options
 from hetmix._parse import as_level
 from hetmix._utils import HetmixError, check_memory, count, listing
@@ -58,7 +59,7 @@ class MultiFile:
         self.schema = self._common_schema()
         self._encoded = set.intersection(*[file.repetitive for file in self._parquet] or [set()])
         self.separator, self.batch_rows = first.separator, first.batch_rows
-        self.row_bytes = first.row_bytes
+        self.row_bytes, self.labels = first.row_bytes, first.labels
         self.pieces: list[Piece] = []
         self.levels: dict[int, Levels] = {}
         self.notes: list[str] = []
@@ -246,4 +247,5 @@ def read_folder(path: Any, options: Options, expected: Collection[str]) -> Cells
         separator=stack.separator,
         is_typed=stack.is_typed,
         locate=Locator(stack.sources, places),
+        labels=labels_by_name(stack.labels, keep, names),
     )

@@ -1,7 +1,7 @@
 """Read a Parquet file of any length, by row groups or by parts of them."""
 
 import math
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 
@@ -11,15 +11,27 @@ import pyarrow.parquet as pq
 
 from hetmix._io.batches.blocks import PLACES_PER_FILE, Block, batch_rows
 from hetmix._io.batches.files import File
-from hetmix._io.formats.columnar import as_noted, damage_named
+from hetmix._io.content import check_expansion, damage_named
+from hetmix._io.formats.columnar import (
+    OLD_TIMESTAMPS,
+    as_noted,
+    coded_columns,
+    lost_orders,
+    spelled_bytes,
+    stated_bytes,
+    text_categories,
+    unwrapped,
+)
 from hetmix._io.options import BOUNDS, Options
 from hetmix._parse import is_text
-from hetmix._utils import check_width
+from hetmix._utils import HetmixError, check_width
 
 _BLOCK_BYTES = 48 << 20
 # Text that is stored cell by cell takes at least this for each length.
 _PLAIN_BYTES = 4
 _PROBED_ROWS = 500
+# A sample of rows is spelled out, however long the text behind its codes is.
+_LONGEST_CODED_ROW = 50_000
 
 
 @lru_cache(maxsize=2)
@@ -32,9 +44,9 @@ def _metadata(file: File) -> pq.FileMetaData:
 def _opened(file: File, encoded: Collection[str]) -> pq.ParquetFile:
     # Unless it is buffered, each column of a row group is loaded whole.
     about = _metadata(file)
-    buffer_size = min(1 << 16, max(1 << 12, (1 << 24) // about.num_columns))
+    buffer_size = min(1 << 16, max(1 << 12, (1 << 24) // max(about.num_columns, 1)))
     options = {"read_dictionary": list(encoded), "buffer_size": buffer_size, "pre_buffer": False}
-    return pq.ParquetFile(file.path, metadata=about, **options)
+    return pq.ParquetFile(file.path, metadata=about, **options, **OLD_TIMESTAMPS)
 
 
 @dataclass(frozen=True)
@@ -58,7 +70,10 @@ class ParquetPiece:
             self.file.check()
             table.validate(full=checks)
             rows = np.arange(start, start + table.num_rows)
-            table, start = as_noted(table, start, about.num_rows), start + table.num_rows
+            table, start = (
+                as_noted(unwrapped(table, about), start, about.num_rows),
+                start + table.num_rows,
+            )
             return Block(table, self.file.number * PLACES_PER_FILE + rows)
 
         with (
@@ -93,7 +108,7 @@ class ParquetFile:
     """Planned from its footer. `repetitive` are the columns of text that it stores as codes."""
 
     separator = None
-    notes: Collection[str] = ()
+    labels: Sequence[str] = ()
 
     def __init__(self, file: File, options: Options) -> None:
         options.refuse(("sheet",), file.name, "not a workbook")
@@ -101,10 +116,14 @@ class ParquetFile:
         self.file, about = file, _metadata(file)
         check_width(about.num_columns, file.name)
         with damage_named(file.name, "Parquet"):
-            stored = about.schema.to_arrow_schema()
-            if b"pandas" in (noted := about.metadata or {}):
-                stored = stored.with_metadata({b"pandas": noted[b"pandas"]})
+            with _opened(file, ()) as opened:
+                self._coded = coded_columns(about, opened.schema_arrow)
+                self._categories = text_categories(about, opened.schema_arrow)
+            with _opened(file, self._categories) as opened:
+                stored = opened.schema_arrow
+            check_expansion(stated_bytes(about), file.stamp[0], file.name, "Keep fewer rows.")
             self.schema = as_noted(stored.empty_table(), 0, about.num_rows).schema
+            self.notes = lost_orders(stored, self.schema)
             groups = [about.row_group(at) for at in range(about.num_row_groups)]
             self.header, self.n_rows = self.schema.names, about.num_rows
             texts = {field.name for field in stored if is_text(field.type)}
@@ -126,11 +145,17 @@ class ParquetFile:
     @property
     def row_bytes(self) -> float:
         """A row's size in memory. The footer does not tell how long the text behind codes is."""
-        if not (self.repetitive and self.n_rows):
+        if not (self._coded and self.n_rows):
             return self._stored_bytes
-        with damage_named(self.file.name, "Parquet"), _opened(self.file, ()) as file:
-            head = next(file.iter_batches(_PROBED_ROWS, columns=list(self.repetitive)))
-        return float(self._stored_bytes + head.nbytes / len(head) - 8 * head.num_columns)
+        with damage_named(self.file.name, "Parquet"), _opened(self.file, self._coded) as file:
+            head = pa.table(next(file.iter_batches(_PROBED_ROWS, columns=self._coded)))
+            spelled = sum(map(spelled_bytes, head.columns)) / len(head)
+        if spelled > _LONGEST_CODED_ROW:
+            raise HetmixError(
+                f"{self.file.name} repeats {spelled:,.0f} bytes of text in a row, and the limit "
+                f"for reading in batches is {_LONGEST_CODED_ROW:,}. Pass the file by itself."
+            )
+        return float(self._stored_bytes + spelled)
 
     @cached_property
     def empty(self) -> set[str]:
@@ -159,7 +184,8 @@ class ParquetFile:
                 groups = range(old.groups.start, at + 1)
                 new = replace(old, groups=groups, n_rows=n_rows, n_bytes=n_bytes)
             pieces.append(new)
-        return [replace(piece, encoded=self.encoded) for piece in pieces if piece.n_rows]
+        encoded = (*self.encoded, *self._categories)
+        return [replace(piece, encoded=encoded) for piece in pieces if piece.n_rows]
 
     def scan(self, only: Collection[str] | None = None) -> Iterator[Block]:
         for piece in self.pieces:

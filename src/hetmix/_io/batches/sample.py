@@ -11,6 +11,7 @@ from hetmix._io.batches.blocks import Locator
 from hetmix._io.batches.column_stats import ColumnStats
 from hetmix._io.batches.multi_file import MultiFile
 from hetmix._io.batches.parts import Recipe, read_columns
+from hetmix._io.options import Options
 from hetmix._parse import RawColumn, StringColumn, is_text
 from hetmix._schema import Extent, Schema, TypeInference, is_numeric, missing_of
 from hetmix._utils import BoolArray, IntVector, Level
@@ -38,7 +39,7 @@ class TableSample:
         return len(self.rows) == self.n_rows
 
     def recipes(
-        self, positions: Mapping[str, int], schema: Schema, verbatim: bool, fitted: Schema | None
+        self, positions: Mapping[str, int], schema: Schema, options: Options, fitted: Schema | None
     ) -> tuple[list[Recipe], list[str]]:
         """How to read the columns at these positions, and the inference's notes."""
         stack = self.stack
@@ -47,7 +48,8 @@ class TableSample:
             schema,
             separator=stack.separator,
             is_typed=stack.is_typed,
-            verbatim=verbatim,
+            verbatim=options.verbatim,
+            limits=options.limits,
             fitted=fitted,
         )
         recipes = []

@@ -137,6 +137,7 @@ class TextFile:
         outline = replace(plan.outline, first_line=plan.outline.first_line + n_elided)
         self._plan = replace(plan, outline=outline, footer=())
         self.header, self.separator = outline.header, plan.dialect.separator
+        self.labels = outline.labels
         self.row_bytes = max(_row_bytes(head[plan.start : plan.stop], plan), outline.width)
         self.batch_rows = batch_rows(outline.width, self.row_bytes, _BLOCK_BYTES)
         self.schema = pa.schema([("", pa.string())] * outline.width)
@@ -207,7 +208,7 @@ class TextFile:
 
     def _pieces(self, spans: list[tuple[int, int, int]], sizes: list[int]) -> list[TextPiece]:
         verbatim = self._options.verbatim
-        outline = replace(self._plan.outline, sample=Sample([], 0), notes=())
+        outline = replace(self._plan.outline, sample=Sample([], 0), notes=(), labels=())
         plan = replace(self._plan, outline=outline)
         whole = TextPiece(self.file, plan, spans, sum(sizes), verbatim, self._encoding, False)
         if self.file.is_compressed or not self._encoding.startswith("utf-8"):

@@ -10,33 +10,50 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from hetmix._io.cells import Cells
+from hetmix._io.convert.fill_down import check_filled, filled_down
 from hetmix._io.convert.totals import are_sums, note_on_sums
+from hetmix._io.options import Options
 from hetmix._parse import ISO, ORIGIN, PLAIN, StringColumn, convention_of
 from hetmix._schema import Converter, Schema, TypeInference, missing_of
 from hetmix._utils import ROWS_WORTH_THREADS, HetmixError, in_threads
 
 
 def interpret(
-    cells: Cells, schema: Schema, *, verbatim: bool = False, fitted: Schema | None = None
+    cells: Cells, schema: Schema, options: Options, fitted: Schema | None = None
 ) -> tuple[pa.Table, dict[str, Any]]:
     """Typed columns, and their origin. `fitted` is a model's schema, if they are new rows."""
     names = cells.table.column_names
     columns = [
-        StringColumn(cells.column(at, n), missing_of(schema, n)) for at, n in enumerate(names)
+        StringColumn(cells.column(at, n), missing_of(schema, n), is_stored=n in cells.texts)
+        for at, n in enumerate(names)
     ]
     inference = TypeInference(
-        schema, separator=cells.separator, is_typed=cells.is_typed, verbatim=verbatim, fitted=fitted
+        schema,
+        separator=cells.separator,
+        is_typed=cells.is_typed,
+        verbatim=options.verbatim,
+        fitted=fitted,
+        limits=options.limits,
     )
     converters = inference.converters(columns)
     pairs = zip(converters, columns, strict=True)
     is_large = cells.table.num_rows >= ROWS_WORTH_THREADS
     table = pa.table(list(in_threads(lambda p: p[0].read(p[1]), pairs, worth=is_large)), names)
+    written, table = cells.table, filled_down(table, options.fill_down or (), cells.source)
     cells = replace(cells, table=table, notes=[*cells.notes, *inference.notes()])
+    if not (cells.is_typed or options.verbatim or fitted):
+        check_filled(cells, written, schema)
     if cells.may_end_in_sums and are_sums(table.slice(len(table) - 1), [table[:-1]]):
         assert cells.lines is not None
         cells = cells.without_rows(np.array([-1]), note_on_sums(cells.lines[-1]))
+    texts = (n for n, c in zip(names, converters, strict=True) if c.kind == "label")
+    scales = {name: "stored text" for name in texts if name in cells.texts} | dict(cells.scales)
     origin = cells.origin() | {"notes": [*cells.notes]}
-    found = {"formats": formats_found(table, converters), "scales": dict(cells.scales)}
+    found: dict[str, Any] = {
+        "formats": formats_found(table, converters),
+        "scales": scales,
+    }
+    found |= {"labels": dict(cells.labels), "verbatim": options.verbatim}
     return cells.table, origin | {key: value for key, value in found.items() if value}
 
 

@@ -12,15 +12,24 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from hetmix._io.cells import Cells, named
-from hetmix._parse import ISO, PLAIN, StringColumn, is_date_format
-from hetmix._utils import HetmixError, check_memory, check_width, count, listing, quote
+from hetmix._io.content import Content
+from hetmix._parse import ISO, LOCAL, PLAIN, TIME_OF_DAY, StringColumn, is_date_format
+from hetmix._utils import HetmixError, check_width, count, listing, quote
 
 _START = re.compile(rb"(?:\s|%[^\r\n]*+)*+@(?:relation|attribute)\s", re.IGNORECASE)
 _QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
+# A line up to its comment. A quote inside a word opens nothing.
+_UNCOMMENTED = re.compile(rf"""(?:(?<![^\s,{{])(?:{_QUOTED})|[^%]|(?<=\S)%(?=[,}}]))*+""")
 _ATTRIBUTE = re.compile(rf"@attribute\s+({_QUOTED}|[^\s{{]+)\s*(\S.*)", re.IGNORECASE)
-_VALUE = re.compile(rf"""[ \t]*+((?:\d+[ \t]+)?(?:{_QUOTED})|(?!['"])[^,\t]*+) *+([,\t]|%.*|$)""")
-_JAVA_FIELDS = {"yyyy": "%Y", "yy": "%y", "MMM": "%b", "MM": "%m", "dd": "%d", "HH": "%H"}
-_JAVA_FIELDS |= {"mm": "%M", "ss": "%S", "SSS": "%f", "'": ""}
+_VALUE = re.compile(rf"""\s*+((?:\d+\s+)?(?:{_QUOTED})|(?!['"])[^,]*+)\s*+(,|$)""")
+_WORD = re.compile(rf"""{_QUOTED}|[^\s,'"][^\s,]*+|(['"])""")
+_WEIGHT = re.compile(r"[,\s]\{\s*([-+.\deE]+)\s*\}$")
+_ESCAPES = {"n": "\n", "t": "\t", "r": "\r"}
+# The letters of Java's SimpleDateFormat. Zones are dropped in reading, as from any other date.
+_JAVA_FIELD = re.compile(r"'((?:[^']|'')*)'|([a-zA-Z])\2*|%")
+_JAVA_FIELDS = {"y": "%Y", "yy": "%y", "Y": "%Y", "M": "%m", "MMM": "%b", "MMMM": "%B", "d": "%d"}
+_JAVA_FIELDS |= {"D": "%j", "H": "%H", "k": "%H", "h": "%I", "m": "%M", "s": "%S", "S": "%f"}
+_JAVA_FIELDS |= {"a": "%p", "E": "%a", "EEEE": "%A", "z": "", "Z": "", "X": ""}
 
 
 @dataclass(frozen=True)
@@ -35,37 +44,49 @@ def is_arff(content: bytes) -> bool:
     return _START.match(content) is not None
 
 
-def read_arff(content: bytes, source: str) -> Cells:
+def read_arff(content: Content) -> Cells:
     attributes: list[_Attribute] = []
     rows: list[list[str | None]] = []
-    lines, is_data, texts = [], False, content.splitlines()
-    for line, text in enumerate((text.decode().strip() for text in texts), 1):
+    lines, weights, omitted, source = [], {}, None, content.name
+    n_lines = content.data.count(b"\n") + 1
+    content.check_size(100 * n_lines)
+    for line, text in enumerate((text.decode() for text in content.data.splitlines()), 1):
+        text = (_UNCOMMENTED.match(text)[0] if "%" in text else text).strip()  # type: ignore[index]
+        if text.casefold().startswith("@data") and omitted is None:
+            check_width(len(attributes), source)
+            content.check_size(16 * n_lines * len(attributes))
+            omitted = [_omitted(attribute) for attribute in attributes]
+            continue
         try:
-            if not text or text.startswith("%"):
-                continue
-            if is_data:
-                rows.append(_row(text, attributes))
+            if text and omitted is not None:
+                if text.endswith("}") and (weight := _WEIGHT.search(text)):
+                    text, weights[len(rows)] = text[: weight.start()].rstrip(", \t"), weight[1]
+                rows.append(_row(text, omitted))
                 lines.append(line)
-            elif text.casefold().startswith("@data"):
-                is_data = True
-                check_width(len(attributes), "it")
-                check_memory(16 * len(texts) * len(attributes), "its cells", "Keep fewer rows.")
-            elif not text.casefold().startswith("@relation"):
+            elif text and not text.casefold().startswith("@relation"):
                 attributes.append(_attribute(text))
         except HetmixError as error:
             raise HetmixError(f"{source}, line {line:,}: {error}") from None
-    if not rows:
+    if not rows or not attributes:
         raise HetmixError(f"{source} has a header but no rows.")
+    columns = [pa.array(cells, pa.string()) for cells in zip(*rows, strict=True)]
+    if weights:
+        attributes.append(_Attribute("row_weight", "numeric"))
+        columns.append(pa.array([weights.get(row, "1") for row in range(len(rows))]))
     names = [attribute.name for attribute in attributes]
-    table = pa.table([pa.array(cells, pa.string()) for cells in zip(*rows, strict=True)], names)
-    cells = named(Cells(source, table, np.array(lines), is_typed=True), names, verbatim=True)
+    cells = Cells(source, pa.table(columns, names), np.array(lines), is_typed=True)
+    cells = named(cells, names, verbatim=True)
     names = cells.table.column_names
     columns = [
         _typed(StringColumn(cells.column(at, names[at])), a) for at, a in enumerate(attributes)
     ]
     kinds = {name: a.kind for name, a in zip(names, attributes, strict=True)}
     scales = {name: kind for name, kind in kinds.items() if kind in ("numeric", "nominal")}
-    return replace(cells, table=pa.table(columns, names), scales=scales)
+    notes = [f"The rows' weights are the column {quote(names[-1])}."] if weights else []
+    scales |= {names[-1]: "weight"} if weights else {}
+    return replace(
+        cells, table=pa.table(columns, names), scales=scales, notes=[*cells.notes, *notes]
+    )
 
 
 def _attribute(text: str) -> _Attribute:
@@ -73,43 +94,71 @@ def _attribute(text: str) -> _Attribute:
         raise HetmixError("expected @attribute with a name and a type, or @data.")
     name, declared = _unquoted(found[1]), found[2]
     if declared.startswith("{") and "}" in declared:
-        levels = map(_unquoted, filter(None, _values(declared[1 : declared.rindex("}")])))
-        return _Attribute(name, "nominal", list(dict.fromkeys(levels)))
+        listed = declared[1 : declared.rindex("}")]
+        levels = filter(None, _values(listed) if "," in listed else _words(listed))
+        return _Attribute(name, "nominal", list(dict.fromkeys(map(_unquoted, levels))))
     kind, *rest = declared.split(maxsplit=1)
     if kind.casefold().startswith(("numeric", "real", "integer")):
         return _Attribute(name, "numeric")
     if kind.casefold() == "string":
         return _Attribute(name, "string")
     if kind.casefold() == "date":
-        java = _unquoted(rest[0]) if rest else "yyyy-MM-dd"
-        pattern = re.sub("|".join(_JAVA_FIELDS), lambda field: _JAVA_FIELDS[field[0]], java)
-        return _Attribute(name, "date", pattern=pattern if is_date_format(pattern) else ISO)
+        return _Attribute(name, "date", pattern=_pattern(_unquoted(rest[0])) if rest else LOCAL)
     raise HetmixError(f"the type {quote(kind)} is not numeric, nominal, string or date.")
 
 
+def _pattern(java: str) -> str:
+    def field(found: re.Match[str]) -> str:
+        if found[2] is None:
+            return (
+                "%%" if found[1] is None else found[1].replace("''", "'").replace("%", "%%") or "'"
+            )
+        return _JAVA_FIELDS.get(found[0], _JAVA_FIELDS.get(found[2], "%?"))
+
+    pattern = " ".join(_JAVA_FIELD.sub(field, java).split())
+    if "%?" in pattern or not is_date_format(pattern):
+        raise HetmixError(f"the date pattern {quote(java)} has a field that cannot be read.")
+    if re.fullmatch("yyyy-MM-dd(?:'T'| )HH:mm.*[zZX]", java):
+        return LOCAL
+    return pattern if re.search("%[YymbBdj]", pattern) or ":" not in pattern else TIME_OF_DAY
+
+
 def _values(text: str) -> list[str]:
-    if not re.search("""['"\t]""", text):
+    """The values between commas. Many files leave labels with spaces unquoted."""
+    if "'" not in text and '"' not in text:
         return [value.strip() for value in text.split(",")]
     values, at = [], 0
     while found := _VALUE.match(text, at):
         values.append(found[1].strip())
-        if found[2] not in (",", "\t"):
+        if not found[2]:
             return values
         at = found.end()
-    raise HetmixError("a quote is not closed.")
+    return _words(text)
+
+
+def _words(text: str) -> list[str]:
+    """The values between any runs of commas, tabs and spaces, as Weka parts them."""
+    found = list(_WORD.finditer(text))
+    if any(word[1] for word in found):
+        raise HetmixError("a quote is not closed.")
+    return [word[0] for word in found]
 
 
 def _unquoted(value: str) -> str:
     if len(value) < 2 or value[0] not in "'\"":
         return value
-    escapes = {"n": "\n", "t": "\t", "r": "\r"}
-    return re.sub(r"\\(.)", lambda found: escapes.get(found[1], found[1]), value[1:-1])
+    return re.sub(r"\\(.)", lambda found: _ESCAPES.get(found[1], found[1]), value[1:-1])
 
 
-def _row(text: str, attributes: Sequence[_Attribute]) -> list[str | None]:
+def _omitted(attribute: _Attribute) -> str | None:
+    """A sparse row leaves out zeros. That is a label's first level, and no string of its own."""
+    zeros = {"numeric": "0", "date": "1970-01-01" if attribute.pattern != TIME_OF_DAY else "0:00"}
+    return attribute.levels[0] if attribute.levels else zeros.get(attribute.kind)
+
+
+def _row(text: str, omitted: Sequence[str | None]) -> list[str | None]:
     if text.startswith("{") and text.endswith("}"):
-        # What a sparse row leaves out is zero, which for labels means the first.
-        row: list[str | None] = [a.levels[0] if a.levels else "0" for a in attributes]
+        row = list(omitted)
         for entry in filter(None, _values(text[1:-1])):
             found = re.fullmatch(r"([0-9]{1,9})\s+(.*)", entry)
             if not found or int(found[1]) >= len(row):
@@ -117,10 +166,13 @@ def _row(text: str, attributes: Sequence[_Attribute]) -> list[str | None]:
             row[int(found[1])] = None if found[2] == "?" else _unquoted(found[2])
         return row
     values = _values(text)
-    if len(values) == len(attributes) + 1 and not values[-1]:
+    if len(values) == len(omitted) + 1 and not values[-1]:
         values.pop()
-    if len(values) != len(attributes):
-        declared = count(len(attributes), "attribute")
+    if len(values) != len(omitted):
+        parted = (_words(text), [value.strip() for value in re.split("[,\t]+", text)])
+        values = next((other for other in parted if len(other) == len(omitted)), values)
+    if len(values) != len(omitted):
+        declared = count(len(omitted), "attribute")
         raise HetmixError(f"{count(len(values), 'value')}, but the header has {declared}.")
     return [None if value in ("?", "") else _unquoted(value) for value in values]
 

@@ -1,12 +1,8 @@
-"""Read the formats that store typed columns: Parquet, Feather and Stata."""
+"""Read Parquet and Feather, and what pandas noted in them."""
 
-import io
 import json
 import re
-import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -15,75 +11,159 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from hetmix._io.cells import Cells, named
-from hetmix._io.compression import TOO_LARGE
-from hetmix._parse import as_usual_text
-from hetmix._utils import HetmixError, check_memory, check_width, listing
+from hetmix._io.content import Content, allowed_bytes, damage_named
+from hetmix._parse import as_usual_text, is_text
+from hetmix._utils import check_width, listing
 
-_STATA = re.compile(rb"<stata_dta>|[\x69\x6c\x6e\x6f\x71-\x73][\x01\x02]\x01\x00")
 # What pandas and Dask call an index that has no name.
 _NAMELESS_INDEX = ("__index_level_", "__null_dask_index__")
+# Nanoseconds, the default, end in the year 2262.
+OLD_TIMESTAMPS = {"coerce_int96_timestamp_unit": "us"}
+# A compressed buffer of Feather starts with its length, and then the mark of Zstandard or LZ4.
+_BUFFER = re.compile(rb"\0\0\0(?:\x28\xb5\x2f\xfd|\x04\x22\x4d\x18)")
+_PROBED_ROWS = 100
+_JULIAN_DAY_0 = -2_440_588 * 86_400 * 10**6
+_WRAP = (2**32 * 86_400 * 10**6 + 2**64 // 1000) % 2**64
 
 
 def columnar_kind(head: bytes) -> str | None:
     if head.startswith(b"PAR1") and b"\0" in head[:4096]:
         return "Parquet"
-    if head.startswith((b"ARROW1\0", b"FEA1\0", b"\xff\xff\xff\xff")):
-        return "Feather"
-    return "Stata" if _STATA.match(head) else None
+    return "Feather" if head.startswith((b"ARROW1\0", b"FEA1\0", b"\xff\xff\xff\xff")) else None
 
 
-def read_columnar(content: bytes, source: str) -> Cells | None:
-    """The table, or None if the content is in none of these formats."""
-    if (kind := columnar_kind(content)) is None:
-        return None
-    with damage_named(source, kind):
-        cells = {"Parquet": _parquet, "Feather": _feather, "Stata": _stata}[kind](content, source)
-        cells.table.validate(full=True)
-        return named(cells, cells.table.column_names, verbatim=True)
+def read_columnar(content: Content) -> Cells:
+    kind = str(columnar_kind(content.data))
+    with damage_named(content.name, kind):
+        stored = (_parquet if kind == "Parquet" else _feather)(content)
+        stored.validate(full=True)
+        table = as_noted(stored, 0, stored.num_rows)
+        cells = Cells(
+            content.name, table, notes=lost_orders(stored.schema, table.schema), is_typed=True
+        )
+        return named(cells, table.column_names, verbatim=True)
 
 
-@contextmanager
-def damage_named(source: str, kind: str) -> Iterator[None]:
-    try:
-        yield
-    except (HetmixError, MemoryError):
-        raise
-    except Exception as error:  # damage can fail anywhere in the parsers
-        raise HetmixError(f"{source} is a damaged or cut-off {kind} file.") from error
+def chunks_of(about: Any, at: int) -> Iterator[Any]:
+    return (about.row_group(group).column(at) for group in range(about.num_row_groups))
 
 
-def _parquet(content: bytes, source: str) -> Cells:
+def stated_bytes(about: Any) -> int:
+    """The size of a Parquet file's cells, apart from the text behind codes."""
+    chunks = (chunk for at in range(about.num_columns) for chunk in chunks_of(about, at))
+    return sum(max(chunk.total_uncompressed_size, 8 * chunk.num_values) for chunk in chunks)
+
+
+def coded_columns(about: Any, schema: pa.Schema) -> list[str]:
+    """The columns of text that are stored as little more than codes, whatever those stand for."""
+    kinds = (is_text, pa.types.is_binary, pa.types.is_large_binary)
+    texts = {field.name for field in schema if any(test(field.type) for test in kinds)}
+    return [
+        name
+        for at in range(about.num_columns)
+        if (name := about.schema.column(at).path) in texts
+        and all(chunk.has_dictionary_page for chunk in chunks_of(about, at))
+        and sum(c.total_compressed_size for c in chunks_of(about, at)) < 4 * about.num_rows + 2e6
+    ]
+
+
+def spelled_bytes(column: pa.ChunkedArray) -> int:
+    """The size of a column of codes, with the text of each spelled out."""
+    lengths = (pc.binary_length(chunk.dictionary).take(chunk.indices) for chunk in column.chunks)
+    return sum(pc.sum(own, min_count=0).as_py() for own in lengths)
+
+
+def _parquet(content: Content) -> pa.Table:
     import pyarrow.parquet as pq
 
-    with pq.ParquetFile(pa.BufferReader(content)) as file:
-        about = file.metadata
-        check_width(about.num_columns, source)
-        n_bytes = sum(about.row_group(at).total_byte_size for at in range(about.num_row_groups))
-        n_bytes = max(n_bytes, 8 * about.num_rows * about.num_columns)
-        check_memory(n_bytes, f"Reading {source}", TOO_LARGE)
-        return _from_arrow(file.read(), source)
+    file = pq.ParquetFile(pa.BufferReader(content.data), **OLD_TIMESTAMPS)
+    about, schema = file.metadata, file.schema_arrow
+    check_width(about.num_columns, content.name)
+    content.check_size(n_bytes := stated_bytes(about))
+    coded = coded_columns(about, schema) if len({*schema.names}) == len(schema) else []
+    _check_repeats(file, content, coded)
+    how = {"metadata": about, "read_dictionary": coded, **OLD_TIMESTAMPS}
+    table, categories = (
+        pq.ParquetFile(pa.BufferReader(content.data), **how).read(),
+        _categories(schema),
+    )
+    for name in (name for name in coded if name not in categories):
+        # Text that would outgrow the limit stays a category.
+        if n_bytes + (size := spelled_bytes(table[name])) <= allowed_bytes(content.n_stored):
+            kind = schema.field(name).type
+            kind = pa.large_string() if is_text(kind) else kind
+            table = table.set_column(schema.get_field_index(name), name, table[name].cast(kind))
+            n_bytes += size
+    content.check_size(n_bytes)
+    return unwrapped(table, about)
 
 
-def _feather(content: bytes, source: str) -> Cells:
+def unwrapped(table: pa.Table, about: Any) -> pa.Table:
+    """Spark writes the farthest moments as negative days, which Arrow takes as unsigned."""
+    for leaf in map(about.schema.column, range(about.num_columns)):
+        if leaf.physical_type == "INT96" and leaf.path in table.column_names:
+            ticks = table[leaf.path].cast(pa.int64())
+            ticks = pc.if_else(pc.less(ticks, _JULIAN_DAY_0), pc.subtract(ticks, _WRAP), ticks)
+            at = table.column_names.index(leaf.path)
+            table = table.set_column(at, leaf.path, ticks.cast(pa.timestamp("us")))
+    return table
+
+
+def _check_repeats(file: Any, content: Content, coded: list[str]) -> None:
+    """In a small file, measure the text that may repeat without being read as codes."""
+    about, n_bytes = file.metadata, 0
+    if len(content.data) > 1 << 23:
+        return
+    leaves = {at: about.schema.column(at) for at in range(about.num_columns)}
+    paths = [
+        leaf.path
+        for at, leaf in leaves.items()
+        if leaf.physical_type.endswith("BYTE_ARRAY")
+        and leaf.path not in coded
+        and (leaf.length <= 0 or leaf.length > 32)
+        and any(c.encodings != ("PLAIN", "RLE") for c in chunks_of(about, at))
+    ]
+    for batch in file.iter_batches(_PROBED_ROWS, columns=paths) if paths else ():
+        n_bytes += sum(c.nbytes for c in batch.columns if not pa.types.is_dictionary(c.type))
+        content.check_size(n_bytes)
+
+
+def _feather(content: Content) -> pa.Table:
     import pyarrow.feather as feather
 
-    if content.startswith(b"FEA1"):
-        return _from_arrow(feather.read_table(pa.BufferReader(content)), source)
-    if content.startswith(b"ARROW1"):
-        reader = pa.ipc.open_file(content)
-        batches = map(reader.get_batch, range(reader.num_record_batches))
+    data = content.data
+    if len(data) < 1 << 24:
+        starts = (found.start() - 5 for found in _BUFFER.finditer(data))
+        content.check_size(sum(int.from_bytes(data[at : at + 8], "little") for at in starts))
+    if data.startswith(b"\xff"):
+        table = pa.ipc.open_stream(data).read_all()
     else:
-        reader = batches = pa.ipc.open_stream(content)
-    kept, n_bytes = [], 0
-    for batch in batches:
-        kept.append(batch)
-        n_bytes += batch.nbytes
-        check_memory(n_bytes, f"Reading {source}", TOO_LARGE)
-    return _from_arrow(pa.Table.from_batches(kept, reader.schema), source)
+        table = feather.read_table(pa.BufferReader(data))
+    check_width(table.num_columns, content.name)
+    content.check_size(max(table.nbytes, 8 * table.num_rows * table.num_columns))
+    return table
 
 
-def _from_arrow(table: pa.Table, source: str) -> Cells:
-    return Cells(source, as_noted(table, 0, table.num_rows), is_typed=True)
+def _noted(schema: pa.Schema) -> dict[str, Any]:
+    return dict(json.loads((schema.metadata or {}).get(b"pandas", "{}")))
+
+
+def _categories(schema: pa.Schema) -> dict[str, dict[str, Any]]:
+    columns = _noted(schema).get("columns", ())
+    return {c["field_name"]: c["metadata"] for c in columns if c["pandas_type"] == "categorical"}
+
+
+def text_categories(about: Any, schema: pa.Schema) -> list[str]:
+    """The categories whose order only the file's dictionary holds, as fastparquet writes them."""
+    return [name for name in coded_columns(about, schema) if name in _categories(schema)]
+
+
+def lost_orders(stored: pa.Schema, read: pa.Schema) -> list[str]:
+    """A note on the ordered categories that come back without an order."""
+    ordered = {name for name, about in _categories(stored).items() if about["ordered"]}
+    lost = [f.name for f in read if f.name in ordered and not getattr(f.type, "ordered", True)]
+    note = f"The file does not hold the order of the categories of {listing(lost)}."
+    return [f"{note} --ordinal gives one."] if lost else []
 
 
 def as_noted(table: pa.Table, start: int, n_rows: int) -> pa.Table:
@@ -91,17 +171,12 @@ def as_noted(table: pa.Table, start: int, n_rows: int) -> pa.Table:
 
     The table holds the rows from `start` on, of a file that has `n_rows`.
     """
-    noted = json.loads((table.schema.metadata or {}).get(b"pandas", "{}"))
-    categories = {
-        about["field_name"]: bool(about["metadata"]["ordered"])
-        for about in noted.get("columns", ())
-        if about["pandas_type"] == "categorical"
-    }
+    noted, categories = _noted(table.schema), _categories(table.schema)
     index = [name for name in noted.get("index_columns", ()) if isinstance(name, str)]
     pairs = [
-        (name, _plain(column, categories.get(name)))
-        for name, column in zip(table.column_names, table.columns, strict=True)
-        if not name.startswith(_NAMELESS_INDEX)
+        (field.name, _plain(column, field, categories.get(field.name)))
+        for field, column in zip(table.schema, table.columns, strict=True)
+        if not field.name.startswith(_NAMELESS_INDEX)
     ]
     # A named index holds data, usually the identifier.
     pairs.sort(key=lambda pair: pair[0] not in index)
@@ -114,45 +189,55 @@ def as_noted(table: pa.Table, start: int, n_rows: int) -> pa.Table:
     return pa.table([column for _, column in pairs], [name for name, _ in pairs])
 
 
-def _plain(column: pa.ChunkedArray, is_ordered: bool | None) -> pa.ChunkedArray:
+def _plain(
+    column: pa.ChunkedArray, field: pa.Field, category: dict[str, Any] | None
+) -> pa.ChunkedArray:
     kind = column.type
     if (text := as_usual_text(column)) is not column:
         return text
+    if (special := _of_pandas(column, field, category)) is not None:
+        return special
     if pa.types.is_dictionary(kind):
         labels = pa.large_string() if pa.types.is_string_view(kind.value_type) else kind.value_type
-        return column.cast(pa.dictionary(pa.int32(), labels, kind.ordered))
-    if is_ordered is None or pa.types.is_nested(kind) or isinstance(kind, pa.ExtensionType):
+        column = column.cast(pa.dictionary(pa.int32(), labels, kind.ordered))
+        if kind.ordered or not (category and category["ordered"]):
+            return column
+        chunks = [(chunk.indices, chunk.dictionary) for chunk in column.chunks]
+        ordered = [pa.DictionaryArray.from_arrays(*parts, ordered=True) for parts in chunks]
+        return pa.chunked_array(ordered, pa.dictionary(pa.int32(), labels, True))
+    if category is None or pa.types.is_nested(kind) or isinstance(kind, pa.ExtensionType):
         return column
-    # Parquet keeps the categories of text only.
+    # Parquet keeps the categories of text only, so these have lost any order.
     levels = pc.unique(column).drop_null().sort()
     codes = pc.index_in(column, levels).combine_chunks()
-    return pa.chunked_array([pa.DictionaryArray.from_arrays(codes, levels, ordered=is_ordered)])
+    return pa.chunked_array([pa.DictionaryArray.from_arrays(codes, levels)])
 
 
-def _stata(content: bytes, source: str) -> Cells:
-    """Value labels become labels. Stata does not say whether they have an order."""
-
-    def read(**options: Any) -> pd.DataFrame:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            return pd.read_stata(io.BytesIO(content), order_categoricals=False, **options)
-
-    frame, notes = read(convert_categoricals=False), []
-    try:
-        labelled = read()
-    except ValueError:
-        labelled = frame
-        notes.append("The value labels are not used, because one label stands for several values.")
-    scales, partly = {}, []
-    for name in labelled.select_dtypes("category"):
-        if all(isinstance(label, str) for label in labelled[name].cat.categories):
-            frame[name], scales[name] = labelled[name], "nominal"
-        else:
-            partly.append(name)
-    if partly:
-        notes.append(
-            f"Only some values of {listing(partly)} have labels, so the numbers are kept. If the "
-            "labelled ones stand for missing values, give them with --missing."
-        )
-    cells = _from_arrow(pa.Table.from_pandas(frame, preserve_index=False), source)
-    return replace(cells, notes=notes, scales=scales)
+def _of_pandas(
+    column: pa.ChunkedArray, field: pa.Field, category: dict[str, Any] | None
+) -> pa.ChunkedArray | None:
+    """Periods as dates and intervals as ordered labels, whether or not Arrow knows their types."""
+    kind, noted = column.type, field.metadata or {}
+    name = noted.get(b"ARROW:extension:name", b"").decode()
+    about = noted.get(b"ARROW:extension:metadata", "{}")
+    if getattr(kind, "extension_name", "").startswith("pandas."):
+        name, about = kind.extension_name, kind.__arrow_ext_serialize__()
+        column = pa.chunked_array([chunk.storage for chunk in column.chunks], kind.storage_type)
+    if name == "pandas.period":
+        counts = np.asarray(column.fill_null(np.iinfo(np.int64).min))
+        periods = pd.PeriodIndex.from_ordinals(counts, freq=json.loads(about)["freq"])
+        return pa.chunked_array([pa.array(periods.to_timestamp())]).cast(pa.timestamp("us"), False)
+    ends = [f.name for f in column.type] if pa.types.is_struct(column.type) else []
+    if ends != ["left", "right"] or not (name == "pandas.interval" or category):
+        return None
+    left, right = (end.to_pandas() for end in column.filter(column.is_valid()).flatten())
+    spans = pd.arrays.IntervalArray.from_arrays(
+        left, right, json.loads(about).get("closed", "right")
+    )
+    codes, distinct = pd.factorize(spans, sort=True)
+    at = np.full(len(column), -1, np.int32)
+    at[np.asarray(column.is_valid())] = codes
+    levels = pa.array(map(str, distinct), pa.string())
+    return pa.chunked_array(
+        [pa.DictionaryArray.from_arrays(pa.array(at, mask=at < 0), levels, ordered=True)]
+    )

@@ -14,10 +14,12 @@ import pyarrow as pa
 import pyarrow.csv as arrow_csv
 
 from hetmix._io.cells import Cells, Lines, named
+from hetmix._io.content import Content, check_expansion
 from hetmix._io.formats.csv_layout import (
     EDGE_BYTES,
     Plan,
     check_quotes,
+    count_lines,
     plan_text,
     too_long,
     unclosed,
@@ -51,15 +53,19 @@ class Rows(NamedTuple):
     is_open: bool = False
 
 
-def read_text(content: bytes, source: str, options: Options, expected: Collection[str]) -> Cells:
+def read_text(content: Content, options: Options, expected: Collection[str]) -> Cells:
     """The table in UTF-8 text."""
     with long_cells():
-        plan = plan_text(content, source, options, expected)
-    rows = read_rows(memoryview(content)[plan.start : plan.stop], plan, plan.outline.first_line)
+        plan = plan_text(content.data, content.name, options, expected)
+    if content.n_stored < len(content.data) / 8:
+        content.check_size(16 * count_lines(content.data) * plan.outline.width)
+    rows = read_rows(
+        memoryview(content.data)[plan.start : plan.stop], plan, plan.outline.first_line
+    )
     (comments := Lines()).add(np.array(rows.comments, np.int64))
     notes = notes_on_lines(plan, comments, rows.next_line)
     cells = replace(rows.cells, notes=notes, may_end_in_sums=options.last_line is None)
-    return named(cells, plan.outline.header, options.verbatim)
+    return named(cells, plan.outline.header, options.verbatim, plan.outline.labels)
 
 
 def notes_on_lines(plan: Plan, comments: Lines, next_line: int) -> list[str]:
@@ -82,6 +88,8 @@ def long_cells() -> Iterator[None]:
 
 def read_rows(rows: memoryview, plan: Plan, first_line: int, *, goes_on: bool = False) -> Rows:
     """Read whole lines. If the text `goes_on`, a record that they leave open is left unread."""
+    if b"\\" in rows.obj:  # type: ignore[operator]
+        plan = replace(plan, dialect=plan.dialect.with_escapes_in(rows))
     table = _read_quickly(rows, plan.dialect, plan.outline.width)
     if table is None:
         with long_cells():
@@ -132,6 +140,8 @@ def _breaks_lines(column: pa.ChunkedArray) -> bool:
 def _read_carefully(rows: memoryview, plan: Plan, first_line: int, goes_on: bool) -> Rows:
     """Line by line, for what Arrow's parser does not take and for naming what is wrong."""
     width, pending, is_spent = plan.outline.width, list[str](), False
+    n_cells = count_lines(bytes(rows)) * width
+    check_expansion(16 * n_cells, len(rows), plan.source, "Delete its empty lines.")
 
     def lines() -> Iterator[str]:
         nonlocal is_spent

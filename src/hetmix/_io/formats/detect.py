@@ -2,22 +2,26 @@
 
 import re
 from collections.abc import Collection
+from dataclasses import replace
 
 from hetmix._io.cells import Cells
-from hetmix._io.decoding import as_utf8, encoding_of
+from hetmix._io.compression import is_tar
+from hetmix._io.content import Content
+from hetmix._io.decoding import encoding_of, whole_as_utf8
 from hetmix._io.formats.arff import is_arff, read_arff
 from hetmix._io.formats.columnar import columnar_kind, read_columnar
 from hetmix._io.formats.delimited import read_text
 from hetmix._io.formats.json_records import is_json, read_json
+from hetmix._io.formats.r_data import is_r, read_r
+from hetmix._io.formats.readstat import package_of, read_package
 from hetmix._io.options import BOUNDS, Options
 from hetmix._utils import HetmixError
 
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _CONTROLS = re.compile(r"[\x00-\x08\x0e-\x19\x1c-\x1e]")
 _UNSUPPORTED = {
-    rb"\$FL[23]@": "an SPSS file",
-    rb"\0{12}\xc2\xea\x81\x60|HEADER RECORD\*{7}": "a SAS file",
-    rb"RD[AX][23]\n|X\n\0\0\0[\x02\x03]": "an R file",
+    rb"\0{12}\xc2\xea\x81\x63": "a SAS catalogue of value labels, not the table beside it",
+    rb"(?:\*\*COMPRESSED\*\* ){2}": "a SAS CPORT file, which only SAS reads",
     rb"\x80[\x02-\x05][\x95c(\]}]": "a Python pickle",
     rb"SQLite format 3\0": "an SQLite database",
     rb"%PDF-": "a PDF document",
@@ -27,35 +31,37 @@ _UNSUPPORTED = {
 
 def is_other_format(head: bytes) -> bool:
     """Whether a file that starts so is known not to be text."""
-    is_unsupported = any(re.match(magic, head) for magic in _UNSUPPORTED)
-    return is_unsupported or head.startswith(_WORKBOOKS) or columnar_kind(head) is not None
+    is_table = head.startswith(_WORKBOOKS) or columnar_kind(head) or package_of(head) or is_r(head)
+    return bool(is_table or is_tar(head) or any(re.match(magic, head) for magic in _UNSUPPORTED))
 
 
-def read_by_format(
-    content: bytes, source: str, options: Options, expected: Collection[str]
-) -> Cells:
-    if content.startswith(_WORKBOOKS):
+def read_by_format(content: Content, options: Options, expected: Collection[str]) -> Cells:
+    data, source = content.data, content.name
+    if data.startswith(_WORKBOOKS):
         from hetmix._io.formats.excel import read_workbook
 
         options.refuse(("separator", "encoding"), source, "a workbook")
-        return read_workbook(content, source, options, expected)
+        return read_workbook(content, options, expected)
+    if is_r(data) or package_of(data):
+        options.refuse(("separator", *BOUNDS), source, "a binary table")
+        return (read_r if is_r(data) else read_package)(content, options)
     options.refuse(("sheet",), source, "not a workbook")
-    if (cells := read_columnar(content, source)) is not None:
+    if columnar_kind(data):
         options.refuse(("separator", "encoding", *BOUNDS), source, "a binary table")
-        return cells
+        return read_columnar(content)
     for magic, what in _UNSUPPORTED.items():
-        if re.match(magic, content):
+        if re.match(magic, data):
             raise HetmixError(f"{source} is {what}. Export the table as CSV, Excel or Parquet.")
-    encoding = encoding_of(content, options.encoding)
-    check_is_text(content, encoding, source)
-    content = b"".join(as_utf8([content], encoding, source))
-    if options.separator is None and is_arff(content):
+    encoding = encoding_of(data, options.encoding)
+    check_is_text(data, encoding, source)
+    content = replace(content, data=whole_as_utf8(data, encoding, source))
+    if options.separator is None and is_arff(content.data):
         options.refuse(BOUNDS, source, "an ARFF file")
-        return read_arff(content, source)
-    if options.separator is None and is_json(content):
+        return read_arff(content)
+    if options.separator is None and is_json(content.data):
         options.refuse(BOUNDS, source, "a JSON file")
-        return read_json(content, source, options.verbatim)
-    return read_text(content, source, options, expected)
+        return read_json(content, options.verbatim)
+    return read_text(content, options, expected)
 
 
 def check_is_text(content: bytes, encoding: str, source: str) -> None:

@@ -29,6 +29,12 @@ class Dialect:
     escape: str | None = None
     is_padded: bool = False
 
+    def with_escapes_in(self, text: bytes | memoryview) -> "Dialect":
+        """A backslash before a closing quote is more likely the end of a Windows path."""
+        escaped = rf'\\"(?!["\r\n]|{re.escape(self.separator)}|\Z)'.encode()
+        has_escapes = self.separator != "\\" and self.quote == '"' and re.search(escaped, text)
+        return replace(self, escape="\\") if has_escapes else self
+
     def reader(self, lines: Iterable[str], *, strict: bool = False) -> Iterator[list[str]]:
         if self.separator == SPACES:
             lines = (line.replace("\t", " ").strip(" \n") + "\n" for line in lines)
@@ -91,10 +97,7 @@ def _with_quoting(separator: str, text: str) -> Dialect:
         n_quoted = len(re.findall(rf"(?m)(?:^|{mark}) ?'[^'\n]*' ?(?={mark}|$)", text))
         if n_quoted > 1 and 2 * n_quoted >= 0.9 * text.count("'"):
             return replace(dialect, quote="'", is_padded=True)
-    # A backslash before a closing quote is more likely the end of a Windows path.
-    if separator != "\\" and re.search(rf'\\"(?!"|{mark}|\n)', text):
-        return replace(dialect, escape="\\")
-    return dialect
+    return dialect.with_escapes_in(text.encode())
 
 
 def _table(dialect: Dialect, lines: Sequence[str]) -> tuple[list[Record], int]:

@@ -1,9 +1,9 @@
 """Read a sheet of an Excel or OpenDocument workbook."""
 
 import io
-import re
-import zipfile
+from collections import Counter
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,7 @@ import pyarrow as pa
 from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from hetmix._io.cells import Cells, named
+from hetmix._io.content import Content
 from hetmix._io.formats.header_footer import (
     N_EDGE_LINES,
     Record,
@@ -18,23 +19,24 @@ from hetmix._io.formats.header_footer import (
     find_outline,
     footer_notes,
 )
-from hetmix._io.formats.typed_cells import as_text, column_of
+from hetmix._io.formats.sheet_xml import Hidden, Place, inspect
+from hetmix._io.formats.typed_cells import ALL_TEXT, as_text, column_of
 from hetmix._io.options import Options
 from hetmix._parse import PADDING
-from hetmix._utils import MAX_SHEET_CELLS, HetmixError, count, quote, suggest
-
-_DIMENSION = re.compile(rb'<(?:\w+:)?dimension ref="(?:[A-Z]+\d+:)([A-Z]{1,3})(\d+)"')
-_FILLED_CELL = re.compile(rb'<(?:\w+:)?c [^>]*?\br="([A-Z]{1,3})(\d+)"[^>]*(?<!/)><(?!/)')
+from hetmix._utils import HetmixError, count
 
 
-def read_workbook(
-    content: bytes, source: str, options: Options, expected: Collection[str]
-) -> Cells:
+def read_workbook(content: Content, options: Options, expected: Collection[str]) -> Cells:
+    source = content.name
     try:
-        _check_extent(content, source)
-        book = CalamineWorkbook.from_filelike(io.BytesIO(content))
-        sheet, notes = _chosen_sheet(book, options.sheet, source)
-        rows, merged = sheet.to_python(), sheet.merged_cell_ranges or []
+        unseen = inspect(content)
+        book = CalamineWorkbook.from_filelike(io.BytesIO(content.data))
+        at, sheet, notes = _chosen_sheet(book, options, source)
+        content.check_size(
+            16 * sheet.height * sheet.width, "Delete stray cells far from the table."
+        )
+        hidden = unseen.get(at, Hidden())
+        rows, merged = sheet.to_python(), sheet.merged_cell_ranges or hidden.merged
     except (HetmixError, KeyboardInterrupt, SystemExit):
         raise
     except BaseException:  # the parser's panics are not Exceptions
@@ -67,60 +69,49 @@ def read_workbook(
             f"Filled {count(n_filled, 'cell')} from the merged cells that cover them. --verbatim "
             "leaves them empty."
         )
+    if not options.verbatim:
+        notes += _on_formulas(hidden.formulas, range(top + start, top + stop), source)
     body = rows[start:stop]
     columns = [column_of([row[at] for row in body]) for at in range(outline.width)]
     lines = np.arange(start, start + len(body)) + top + 1
     table = pa.table(columns, [""] * len(columns))
     cells = Cells(source, table, lines, notes, may_end_in_sums=options.last_line is None)
-    return named(cells, outline.header, options.verbatim)
+    cells = named(cells, outline.header, options.verbatim, outline.labels)
+    return replace(cells, texts={f.name for f in cells.table.schema if f.type == ALL_TEXT})
 
 
-def _check_extent(content: bytes, source: str) -> None:
-    """Refuse a value in a far corner, for which the parser would allocate the whole sheet."""
-    if not content.startswith(b"PK"):
-        return
-    with zipfile.ZipFile(io.BytesIO(content)) as archive:
-        for name in archive.namelist():
-            if not re.fullmatch(r"xl/worksheets/[^/]+\.xml", name):
-                continue
-            with archive.open(name) as sheet:
-                stated = _DIMENSION.findall(sheet.read(4096))
-            # The stated extent also counts cells that have only a colour or a border.
-            if stated and _area(stated) <= MAX_SHEET_CELLS:
-                continue
-            if (area := _area(_FILLED_CELL.findall(archive.read(name)))) > MAX_SHEET_CELLS:
-                raise HetmixError(
-                    f"A sheet of {source} spans {area:,} cells, and the limit is "
-                    f"{MAX_SHEET_CELLS:,}. Delete stray cells far from the table, or save as CSV."
-                )
-
-
-def _area(places: Sequence[tuple[bytes, bytes]]) -> int:
-    if not places:
-        return 0
-    last = max({letters for letters, _ in places}, key=lambda letters: (len(letters), letters))
-    width = sum((letter - 64) * 26**power for power, letter in enumerate(reversed(last)))
-    return width * max(int(row) for _, row in places)
-
-
-def _chosen_sheet(book: Any, wanted: str | int | None, source: str) -> tuple[Any, list[str]]:
-    names = book.sheet_names
-    if wanted is not None:
-        folded = [name.strip().casefold() for name in names]
-        if isinstance(wanted, str) and wanted.strip().casefold() in folded:
-            return book.get_sheet_by_index(folded.index(wanted.strip().casefold())), []
-        if str(wanted).isdecimal() and 1 <= int(wanted) <= len(names):
-            return book.get_sheet_by_index(int(wanted) - 1), []
+def _on_formulas(formulas: Sequence[Place], rows: range, source: str) -> list[str]:
+    """A note on formulas without values among the rows, or an error if they fill a column."""
+    found = [place for place in formulas if place[0] in rows or not rows]
+    if not found:
+        return []
+    cause = (
+        "have no stored values, as when a program wrote the file. Open it in a spreadsheet and "
+        "save it again"
+    )
+    column, n_rows = Counter(column for _, column in found).most_common(1)[0]
+    if 2 * n_rows > len(rows):
         raise HetmixError(
-            f"{source} has no sheet {quote(wanted)}. Sheets count from 1. "
-            f"{suggest(str(wanted), names)}"
+            f"{source}, line {found[0][0] + 1:,}: the formulas in column {column + 1} {cause}, or "
+            "pass --verbatim to read those cells as they are."
         )
+    return [f"{count(len(found), 'formula')} from line {found[0][0] + 1:,} on {cause}."]
+
+
+def _chosen_sheet(book: Any, options: Options, source: str) -> tuple[int, Any, list[str]]:
+    if options.sheet is not None:
+        at = options.chosen(book.sheet_names, source, "sheet")
+        return at, book.get_sheet_by_index(at), []
     sheets = {
         at: book.get_sheet_by_index(at)
         for at, about in enumerate(book.sheets_metadata)
         if about.typ == SheetTypeEnum.WorkSheet and about.visible == SheetVisibleEnum.Visible
     }
-    sizes = {at: s.height * (s.width - 0.9) for at, s in sheets.items() if s.height}
+    sizes = {
+        at: (s.height > 1 or 1e-9) * s.height * (s.width - 0.9)
+        for at, s in sheets.items()
+        if s.height
+    }
     if not sizes:
         raise HetmixError(f"{source} is empty: no visible sheet has a value.")
     # A cover or a page of notes is much smaller than the table, and seldom has several columns.
@@ -129,7 +120,7 @@ def _chosen_sheet(book: Any, wanted: str | int | None, source: str) -> tuple[Any
         f"Sheet {chosen + 1} is read, and {count(len(sizes) - 1, 'other sheet')} with content "
         "left out. --sheet takes a sheet's name or number."
     )
-    return sheets[chosen], [note] * (len(sizes) > 1)
+    return chosen, sheets[chosen], [note] * (len(sizes) > 1)
 
 
 def _fill_merged(rows: list[list[Any]], merged: Any, top: int, left: int) -> list[int]:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from hetmix._io.cells import lines_are, tidy_name
 from hetmix._io.formats.line_kinds import Sample
+from hetmix._io.formats.survey_headers import survey_header
 from hetmix._io.options import Options
 from hetmix._parse import is_value
 from hetmix._utils import HetmixError
@@ -38,13 +39,17 @@ class Record(NamedTuple):
 
 @dataclass(frozen=True)
 class Outline:
-    """The top of a table. `sample` is some of its rows, for judging the lines at its end."""
+    """The top of a table. `sample` is some of its rows, for judging the lines at its end.
+
+    `labels` are the questions or descriptions under the names.
+    """
 
     width: int
     header: Sequence[str] | None
     first_line: int
     sample: Sample
     notes: Sequence[str]
+    labels: Sequence[str] = ()
 
 
 def usual_width(records: Sequence[Record]) -> int:
@@ -62,6 +67,8 @@ def find_outline(
         raise HetmixError(f"{source} is empty.")
     start = max(options.header or 0, options.first_line or 0)
     width = _width([r for r in filled if r.line >= start] or filled)
+    if (survey := _survey_outline(filled, width, options)) is not None:
+        return survey
     if options.header:
         header = next((r for r in filled if r.line == options.header), None)
         if header is None:
@@ -70,7 +77,7 @@ def find_outline(
     else:
         header, top = _find_header(filled, width, options, expected)
     below = [r for r in filled if r.line > top.line or (r is top and header is None)]
-    notes = []
+    notes, labels = [], list[str]()
     if skipped := [r.line for r in records if r.line < top.line and r.cells != ["sep="]]:
         notes.append(
             f"{lines_are(skipped)} left out, as standing above the table. --header LINE names "
@@ -94,8 +101,10 @@ def find_outline(
         n_annotations = 0
         while n_annotations < min(2, len(below) - 1):
             line, *rest = below[n_annotations:]
-            if not _sample(rest, width, line).is_annotation(line.cells):
+            if not (sample := _sample(rest, width, line)).is_annotation(line.cells):
                 break
+            if not labels and sample.is_description(line.cells):
+                labels = list(line.cells)
             n_annotations, first_line = n_annotations + 1, rest[0].line
         if n_annotations:
             notes.append(
@@ -104,7 +113,31 @@ def find_outline(
             )
     rows = [r for r in below if r.line >= first_line]
     names = None if header is None else _names(header, filled, width)
-    return Outline(width, names, first_line, _sample(rows[:-3] or rows[:1], width), notes)
+    return Outline(width, names, first_line, _sample(rows[:-3] or rows[:1], width), notes, labels)
+
+
+def _survey_outline(filled: Sequence[Record], width: int, options: Options) -> Outline | None:
+    top = [r for r in filled if r.line >= (options.header or 0)][:62]
+    if options.header == 0 or not top or top[0].line != (options.header or 1) or width < 2:
+        return None
+    # Some tools leave out the empty cells at the end of a header's line.
+    lines = [[*r.cells, *[""] * (width - len(r.cells))] for r in top if len(r.cells) <= width]
+    if len(lines) < len(top) or (found := survey_header(lines)) is None:
+        return None
+    last, rows = top[found.n_lines - 1], top[found.n_lines :]
+    first_line = rows[0].line if rows else last.line + 1
+    if options.first_line is not None and options.first_line < first_line:
+        return None
+    use = "with the columns' labels" if found.labels else "as in a survey"
+    first, second = top[0].line, top[1].line
+    note = (
+        f"{lines_are(r.line for r in top[1 : found.n_lines])} part of the header, {use}. If the "
+        f"data start on line {second}, pass --header {first} --first-line {second}."
+    )
+    sample = _sample(rows[:-3] or rows[:1], width)
+    return Outline(
+        width, found.names, options.first_line or first_line, sample, [note], found.labels
+    )
 
 
 def _width(filled: Sequence[Record]) -> int:
@@ -199,7 +232,8 @@ def _names(header: Record, filled: Sequence[Record], width: int) -> Sequence[str
     if above is None or above.n_filled < 2 or len(above.cells) != len(names):
         return names
     # Under a line of group names, a column outside all groups has its name in the upper line.
-    return [name or upper for name, upper in zip(names, above.cells, strict=True)]
+    used = {at for r in filled if r.line > header.line for at, cell in enumerate(r.cells) if cell}
+    return [name or (above.cells[at] if at in used else "") for at, name in enumerate(names)]
 
 
 def find_footer(tail: Sequence[Record], outline: Outline) -> list[tuple[int, str]]:

@@ -1,4 +1,4 @@
-"""Read JSON Lines, or one JSON array of records."""
+"""Read JSON Lines, one array of records, or a table as pandas writes it."""
 
 import json
 import re
@@ -10,10 +10,13 @@ import numpy as np
 import pyarrow as pa
 
 from hetmix._io.cells import Cells, lines_are, named
+from hetmix._io.content import Content
+from hetmix._io.formats.json_lines import read_regular_lines
 from hetmix._io.formats.typed_cells import column_of
-from hetmix._utils import HetmixError, check_memory, check_width, listing
+from hetmix._utils import HetmixError, check_width, listing, unique_names
 
 _DEEPEST = 10
+_RECORD_BYTES = 200
 _COMMENT = (b"//", b"#", b"```")
 _START = re.compile(
     rb'(?:\s|(?://|#|```)[^\r\n]*+)*+(?:(\[)\s*)?\{\s*(?:"(?:[^"\\\n]|\\.)*+"\s*:|\})'
@@ -24,15 +27,21 @@ def is_json(content: bytes) -> bool:
     return _START.match(content) is not None
 
 
-def read_json(content: bytes, source: str, verbatim: bool) -> Cells:
+def read_json(content: Content, verbatim: bool) -> Cells:
     """One row for each record. A record inside a record gives columns such as `address.city`."""
-    start = _START.match(content)
+    data, source = content.data, content.name
+    start = _START.match(data)
     assert start is not None
+    if not start[1] and (table := read_regular_lines(content)) is not None:
+        cells = Cells(source, table, np.arange(1, len(table) + 1))
+        return named(cells, table.column_names, verbatim)
+    content.check_size(_RECORD_BYTES * data.count(b"{") + 8 * data.count(b","))
     comments: list[int] = []
-    if start[1]:
-        numbered = [(0, record) for record in _parsed(content[start.start(1) :], source, 1)]
+    whole = _parsed(data[start.start(1) :], source, 1) if start[1] else _one_document(data)
+    if whole is not None:
+        numbered = [(0, record) for record in whole]
     else:
-        numbered = list(_lines(content, source, comments))
+        numbered = list(_lines(data, source, comments))
     records = []
     for row, (line, record) in enumerate(numbered):
         if not isinstance(record, dict):
@@ -41,16 +50,60 @@ def read_json(content: bytes, source: str, verbatim: bool) -> Cells:
         records.append(_flat(record, source) if dict in map(type, record.values()) else record)
     names = list(dict.fromkeys(chain.from_iterable(records)))
     check_width(len(names), source)
-    check_memory(16 * len(records) * len(names), f"Reading {source}", "Keep fewer keys.")
+    for name in {name.rpartition(".")[0] for name in names}.intersection(names):
+        if all(record.get(name) is None for record in records):
+            names.remove(name)  # a null in place of an inner record
+    content.check_size(16 * len(records) * len(names), "Give its records the same few keys.")
     try:
         table = pa.table(
             [_column([record.get(name) for record in records]) for name in names], names
         )
     except UnicodeError:
         raise HetmixError(f"{source} holds a \\u escape that is only half a character.") from None
-    lines = None if start[1] else np.array([line for line, _ in numbered])
+    lines = None if whole is not None else np.array([line for line, _ in numbered])
     notes = [f"{lines_are(comments)} left out, as comments."] if comments else []
     return named(Cells(source, table, lines, notes), names, verbatim)
+
+
+def _one_document(data: bytes) -> list[Any] | None:
+    """The records of a text that is one object, as a table or as an answer that holds one."""
+    if re.search(rb"\}[ \t]*,?\s*\n\{", data[: 1 << 20]):
+        return None
+    try:
+        whole = json.loads(data)
+    except (RecursionError, ValueError):
+        return None
+    parts = list(whole.values())
+    if isinstance(names := whole.get("columns"), list) and isinstance(whole.get("data"), list):
+        rows = whole["data"]
+        if all(isinstance(row, list) and len(row) == len(names) for row in rows):
+            return [dict(zip(unique_names(map(str, names)), row, strict=True)) for row in rows]
+    lists = [part for part in parts if isinstance(part, list) and part]
+    if len(tables := [rows for rows in lists if isinstance(rows[0], dict)]) == 1:
+        return tables[0]
+    if len(lists) == len(parts) and len({*map(len, lists)}) == 1:
+        return [dict(zip(whole, row, strict=True)) for row in zip(*parts, strict=True)]
+    if parts and all(isinstance(p, dict) and p and p.keys() == parts[0].keys() for p in parts):
+        return _of_nested(whole)
+    return [whole] if b"\n" in data.strip() else None
+
+
+def _of_nested(whole: dict[str, dict[str, Any]]) -> list[Any]:
+    """From pandas' map of columns to rows, or of rows to columns. A column has one type."""
+    inner = list(next(iter(whole.values())))
+    turned = {key: {name: part[key] for name, part in whole.items()} for key in inner}
+
+    def n_mixed(columns: dict[str, dict[str, Any]]) -> int:
+        return sum(
+            len({type(v) is str for v in c.values() if v is not None}) > 1 for c in columns.values()
+        )
+
+    are_numbered = [all(key.lstrip("-").isdigit() for key in keys) for keys in (whole, inner)]
+    is_by_row = not are_numbered[1] and (are_numbered[0] or n_mixed(whole) > n_mixed(turned))
+    rows = whole if is_by_row else turned
+    if are_numbered[not is_by_row] or "index" in next(iter(rows.values())):
+        return list(rows.values())
+    return [{"index": key, **row} for key, row in rows.items()]
 
 
 def _lines(content: bytes, source: str, comments: list[int]) -> Iterator[tuple[int, Any]]:
@@ -91,6 +144,6 @@ def _flat(record: dict[str, Any], source: str, depth: int = 0) -> dict[str, Any]
 def _column(values: list[Any]) -> pa.Array:
     if not {list, dict} & set(map(type, values)):
         return column_of(values)
-    # No scale takes lists, so their items are kept only for the user to look at.
+    # Lists of labels are tags. Any others are kept only for the user to look at.
     lists = [value if isinstance(value, list | None) else [value] for value in values]
     return pa.array([items and list(map(str, items)) for items in lists], pa.list_(pa.string()))

@@ -112,8 +112,11 @@ class Sample:
 
     def is_annotation(self, row: Sequence[str]) -> bool:
         """Whether a line under the header holds units, a rule, or a description of each column."""
+        return self.is_units(row) or self._is_rule(row) or self.is_description(row)
+
+    def is_description(self, row: Sequence[str]) -> bool:
         if self.is_units(row) or self._is_rule(row):
-            return True
+            return False
         words = {cell for column, cell in self._pairs(row) if column.vote(cell) < -1}
         return len(words) >= 3 and self.stands_out(row)
 

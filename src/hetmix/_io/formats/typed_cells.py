@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from datetime import timedelta
 from decimal import Decimal
 from typing import Any
 
@@ -9,6 +10,10 @@ import numpy as np
 import pyarrow as pa
 
 from hetmix._parse import QUANTITY, are_whole, is_missing_word
+
+# The type of a column in which every cell was stored as text.
+ALL_TEXT = pa.string()
+_OPEN = re.compile(r"-?[1-9][0-9]{0,2}\.[0-9]{3}")
 
 
 def as_text(value: Any) -> str:
@@ -22,7 +27,7 @@ def column_of(values: Sequence[Any]) -> pa.Array:
     """Typed cells as one column: of their type if they share one, and of text otherwise."""
     kinds = set(map(type, values)) - {str, type(None)}
     if not kinds:
-        return pa.array(values, pa.large_string())
+        return pa.array(values, ALL_TEXT)
     texts = {value for value in values if type(value) is str}
     # "NA" stays text for now, since it tells how the file writes its missing values.
     if all(map(is_missing_word, texts)) and "NA" not in texts:
@@ -31,9 +36,18 @@ def column_of(values: Sequence[Any]) -> pa.Array:
             return pa.array(present, pa.bool_())
         if kinds <= {int, float} and (column := _of_numbers(present, kinds)) is not None:
             return column
-    if any(re.search("[.,]", text) and re.fullmatch(QUANTITY, text.strip()) for text in texts):
-        # Beside numbers typed as text, true numbers must not count as using a decimal point.
-        values = [_without_mark(v) if type(v) is float else v for v in values]
+        if kinds == {timedelta}:
+            return pa.array(present, pa.duration("us"))
+    # A stored number must not be read again under the marks of the text around it.
+    is_among_numbers = all(map(is_missing_word, texts)) or any(
+        re.search("[.,]", text) and re.fullmatch(QUANTITY, text.strip()) for text in texts
+    )
+    values = [
+        _without_mark(v)
+        if type(v) is float and (is_among_numbers or _OPEN.fullmatch(repr(v)))
+        else v
+        for v in values
+    ]
     return pa.array([as_text(value) for value in values], pa.large_string())
 
 

@@ -1,0 +1,105 @@
+"""The columns of statistics packages: numbers that stand for labels, dates and times."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from hetmix._io.cells import Cells, named
+from hetmix._parse import are_times_of_day, are_whole, floats, is_text
+from hetmix._utils import FloatVector, listing
+
+# Some programs call every new variable nominal, so that counts only for this few whole numbers.
+_MAX_CODES = 30
+_NOTES = {
+    "partly": "Only some values of {} have labels, so the numbers are kept. If the labelled ones "
+    "stand for missing values, give them with --missing.",
+    "shared": "In {}, codes that share a label are one level.",
+}
+
+
+@dataclass(frozen=True)
+class Variable:
+    """`measure` is "nominal", "ordinal" or "scale" where the file declares one."""
+
+    name: str
+    values: pa.Array
+    label: str = ""
+    value_labels: Mapping[Any, str] = field(default_factory=dict)
+    measure: str | None = None
+
+
+def as_cells(variables: Iterable[Variable], source: str) -> Cells:
+    variables = list(variables)
+    columns, scales, kinds = zip(*map(_column, variables), strict=True) if variables else [()] * 3
+    header = [variable.name for variable in variables]
+    cells = Cells(source, pa.table(list(columns), header), is_typed=True)
+    cells = named(cells, header, verbatim=True, labels=[v.label for v in variables])
+    names, notes = cells.table.column_names, list(cells.notes)
+    for kind, note in _NOTES.items():
+        if found := [name for name, own in zip(names, kinds, strict=True) if own == kind]:
+            notes.append(note.format(listing(found)))
+    declared = {name: scale for name, scale in zip(names, scales, strict=True) if scale}
+    return replace(cells, notes=notes, scales=declared)
+
+
+def _column(variable: Variable) -> tuple[pa.Array, str | None, str | None]:
+    """The cells, the scale that the file declares, and the kind of note that they need."""
+    values, labels, measure = variable.values, variable.value_labels, variable.measure
+    if is_text(values.type):
+        values = pc.if_else(pc.equal(values, ""), None, values)
+    elif not (pa.types.is_floating(values.type) or pa.types.is_integer(values.type)):
+        return values, "labels" if pa.types.is_dictionary(values.type) else None, None
+    elif are_whole(np.asarray(values.drop_null())):
+        values = values.cast(pa.int64())
+    if not labels and (measure is None or is_text(values.type)):
+        return values, None, None
+    seen = pc.unique(values).drop_null().to_pylist()
+    n_labelled = sum(code in labels for code in seen)
+    is_coded = measure in ("nominal", "ordinal") and len(seen) <= _MAX_CODES
+    has_labels = n_labelled == len(seen) or is_text(values.type)
+    if n_labelled and (has_labels or (is_coded and 2 * n_labelled > len(seen))):
+        own = [code for code in labels if isinstance(code, str) == is_text(values.type)]
+        codes = sorted({*seen, *own})
+        texts = [labels.get(code, "").strip() or _spelled(code) for code in codes]
+        levels = pa.array(texts, pa.string()).dictionary_encode()
+        kind = values.type if is_text(values.type) else pa.float64()
+        at = levels.indices.take(pc.index_in(values.cast(kind), pa.array(codes, kind)))
+        column = pa.DictionaryArray.from_arrays(at, levels.dictionary, ordered=measure == "ordinal")
+        note = "shared" if len(levels.dictionary) < len(codes) else None
+        return column, "nominal" if measure == "nominal" else "labels", note
+    scale = "numeric" if measure == "scale" and len(seen) > 2 else None
+    if is_coded and pa.types.is_integer(values.type):
+        scale = measure
+    return values, scale, "partly" if n_labelled else None
+
+
+def _spelled(code: Any) -> str:
+    return code if isinstance(code, str) else f"{code:.15g}"
+
+
+def moments(counts: pa.Array, origin: str, unit: float, zone: str | None = None) -> pa.Array:
+    """Counts of `unit` seconds since a day, as dates."""
+    seconds = _numbers(counts) * unit + np.datetime64(origin, "s").astype(float)
+    return _ticks(seconds).cast(pa.timestamp("us", zone))
+
+
+def times(counts: pa.Array, unit: float, name: str | None) -> pa.Array:
+    """Counts of `unit` seconds as durations or, if the column has a `name`, maybe times of day."""
+    seconds = _numbers(counts) * unit
+    is_clock = name is not None and are_times_of_day(seconds, name)
+    return _ticks(seconds).cast(pa.time64("us") if is_clock else pa.duration("us"))
+
+
+def _numbers(counts: pa.Array) -> FloatVector:
+    return floats(pa.chunked_array([counts]))
+
+
+def _ticks(seconds: FloatVector) -> pa.Array:
+    """Microseconds, of which a float of seconds holds only thousands. R's Inf is missing."""
+    is_missing = ~(np.abs(seconds) < 9e12)
+    ticks = np.round(np.where(is_missing, 0, seconds) * 1e3).astype(np.int64) * 1000
+    return pa.array(ticks, mask=is_missing)

@@ -1,0 +1,187 @@
+"""Read the data frames in R's files, from the objects that rdata parses.
+
+Its own conversion drops the attributes of columns, and fails on the other objects of a workspace.
+"""
+
+import re
+import warnings
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+from zoneinfo import available_timezones
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from hetmix._io.cells import Cells
+from hetmix._io.content import Content, damage_named
+from hetmix._io.formats.labelled import Variable, as_cells, moments, times
+from hetmix._io.options import Options
+from hetmix._utils import HetmixError, check_width, listing
+
+_START = re.compile(
+    rb"RD[ABX][23]\n|X\n\0\0\0[\x02\x03]|B\n[\x02\x03]\0\0\0|A\n[23]\n\d{6}\n\d{6}\n"
+)
+_SECONDS = {"secs": 1, "mins": 60, "hours": 3600, "days": 86_400, "weeks": 604_800}
+_LATIN1, _UTF8 = 1 << 2, 1 << 3
+# The bytes that the parser takes for a string, and how a short string's record ends in the file.
+_STRING_BYTES, _STRING = 400, b"\x09\0\0\0"
+
+
+def is_r(head: bytes) -> bool:
+    return _START.match(head) is not None
+
+
+def read_r(content: Content, options: Options) -> Cells:
+    with damage_named(content.name, "R"), warnings.catch_warnings(action="ignore"):
+        parsed = _parsed(content)
+        reader = _Reader(options.encoding or parsed.extra.encoding or "utf-8", content.name)
+        top = parsed.object
+        objects = reader.pairs(top) if content.data.startswith(b"RD") else {"table": top}
+        frames = dict(reader.frames(objects))
+        if not frames:
+            raise HetmixError(
+                f"{content.name} holds no data frame. In R, convert the table with "
+                "as.data.frame(), and save it again."
+            )
+        frame = list(frames.values())[options.chosen(list(frames), content.name, "table")]
+        check_width(len(frame.value), content.name)
+        cells = as_cells(reader.variables(frame), content.name)
+    note = f"Left out {listing(reader.nested)}, whose cells are not single values."
+    return replace(cells, notes=[*cells.notes, *[note] * bool(reader.nested)])
+
+
+def _parsed(content: Content) -> Any:
+    from rdata.parser import DEFAULT_ALTREP_MAP, parse_data
+
+    n_bytes = _STRING_BYTES * content.data.count(_STRING) // 4
+    content.check_size(n_bytes)
+
+    def counted(kind: bytes) -> Any:
+        def expand(state: Any) -> Any:
+            nonlocal n_bytes
+            is_range = kind.startswith(b"compact")
+            n_bytes += 48 * state.value[0] if is_range else 400 * len(state.value[0].value)
+            content.check_size(n_bytes)
+            return DEFAULT_ALTREP_MAP[kind](state)
+
+        return expand
+
+    # A few bytes can stand for a range such as 1:2e9, or for its numbers as text.
+    kinds = (b"compact_intseq", b"compact_realseq", b"deferred_string")
+    expanders = {**DEFAULT_ALTREP_MAP, **{kind: counted(kind) for kind in kinds}}
+    try:
+        return parse_data(content.data, altrep_constructor_dict=expanders)
+    except (NotImplementedError, KeyError, RecursionError) as error:
+        raise HetmixError(
+            f"{content.name} is damaged, or holds an R object that cannot be read. In R, save "
+            "the data frame alone with saveRDS(), or as CSV."
+        ) from error
+
+
+class _Reader:
+    """`nested` gathers the names of the columns that it passes over."""
+
+    def __init__(self, encoding: str, source: str) -> None:
+        self._encoding, self._source, self.nested = encoding, source, list[str]()
+
+    def _text(self, node: Any) -> str | None:
+        if node.value is None:
+            return None
+        marked = "cp1252" if node.info.gp & _LATIN1 else "utf-8" if node.info.gp & _UTF8 else None
+        try:
+            return str(node.value.decode(marked or self._encoding))
+        except (UnicodeError, LookupError):
+            raise HetmixError(
+                f"{self._source} has text that is not valid {marked or self._encoding}. Give its "
+                "encoding with --encoding, such as cp1252 (in Python: encoding=)."
+            ) from None
+
+    def pairs(self, node: Any) -> dict[str, Any]:
+        """The items of a list of pairs, such as a workspace or an object's attributes."""
+        found = {}
+        while node is not None and node.info.type.name == "LIST":
+            symbol = node.tag.referenced_object or node.tag
+            found[self._text(symbol.value) or ""], node = node.value
+        return found
+
+    def _attribute(self, node: Any, name: str) -> list[Any]:
+        found = self.pairs(node.attributes).get(name)
+        values = None if found is None else self._values(found)
+        return [] if values is None else values.to_pylist()
+
+    def _values(self, node: Any) -> pa.Array | None:
+        if node.info.type.name == "STR":
+            return pa.array(list(map(self._text, node.value)), pa.large_string())
+        if node.info.type.name not in ("LGL", "INT", "REAL"):
+            return None
+        values = np.ma.getdata(node.value)
+        return pa.array(values, mask=np.ma.getmaskarray(node.value) | (values != values))
+
+    def frames(self, objects: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+        """The data frames, and those in plain lists."""
+        for name, node in objects.items():
+            if node.info.type.name != "VEC":
+                continue
+            if "data.frame" in (classes := self._attribute(node, "class")):
+                yield prefix + name, node
+            elif not classes:
+                names = self._attribute(node, "names") or [""] * len(node.value)
+                items = {n or str(at + 1): node.value[at] for at, n in enumerate(names)}
+                yield from self.frames(items, f"{prefix}{name}$" if len(objects) > 1 else prefix)
+
+    def variables(self, frame: Any) -> Iterator[Variable]:
+        rows = self._attribute(frame, "row.names")
+        n_rows = abs(rows[1]) if len(rows) == 2 and rows[0] is None else len(rows)
+        if rows and isinstance(rows[0], str) and not all(map(str.isdigit, rows)):
+            yield Variable("rownames", pa.array(rows, pa.large_string()))
+        labels = self._attribute(frame, "variable.labels") or self._attribute(frame, "var.labels")
+        for at, name in enumerate(name or "" for name in self._attribute(frame, "names")):
+            node = frame.value[at]
+            values = self._values(node)
+            if values is not None and len(values) == n_rows:
+                label = (self._attribute(node, "label") or labels[at:] or [""])[0]
+                yield replace(self._variable(name, node, values), label=str(label or ""))
+            elif "Surv" in self._attribute(node, "class") and len(node.value) == 2 * n_rows:
+                yield Variable(f"{name}.time", values[:n_rows])  # type: ignore[index]
+                yield Variable(f"{name}.status", values[n_rows:])  # type: ignore[index]
+            else:
+                self.nested.append(name)
+
+    def _variable(self, name: str, node: Any, values: pa.Array) -> Variable:
+        classes = set(self._attribute(node, "class"))
+        if "factor" in classes:
+            levels = pa.array(self._attribute(node, "levels"), pa.string()).dictionary_encode()
+            codes = levels.indices.take(pc.subtract(values.cast(pa.int32()), 1))
+            is_ordered = "ordered" in classes
+            values = pa.DictionaryArray.from_arrays(codes, levels.dictionary, ordered=is_ordered)
+        elif classes & {"Date", "POSIXct"}:
+            zone = next(map(_known_zone, self._attribute(node, "tzone")), None)
+            values = moments(values, "1970-01-01", 86_400 if "Date" in classes else 1, zone)
+        elif classes & {"difftime", "ITime"}:
+            unit = _SECONDS[(self._attribute(node, "units") or ["secs"])[0]]
+            values = times(values, unit, name if classes & {"hms", "ITime"} else None)
+        elif "integer64" in classes:
+            whole = np.ma.getdata(node.value).view(np.int64)
+            values = pa.array(whole, mask=whole == np.iinfo(np.int64).min)
+        elif (coded := self.pairs(node.attributes).get("labels")) is not None:
+            return self._labelled(name, node, values, coded)
+        return Variable(name, values)
+
+    def _labelled(self, name: str, node: Any, values: pa.Array, coded: Any) -> Variable:
+        """As haven keeps a column of SPSS or Stata."""
+        listed, span = self._attribute(node, "na_values"), self._attribute(node, "na_range")
+
+        def is_missing(code: Any) -> bool:
+            return code is None or code in listed or bool(span and span[0] <= code <= span[1])
+
+        codes = [code for code in pc.unique(values).to_pylist() if is_missing(code)]
+        values = pc.if_else(pc.is_in(values, pa.array(codes, values.type)), None, values)
+        pairs = zip(self._attribute(node, "labels"), self._attribute(coded, "names"), strict=False)
+        labels = {code: text or "" for code, text in pairs if not is_missing(code)}
+        return Variable(name, values, value_labels=labels)
+
+
+def _known_zone(zone: str | None) -> str | None:
+    return zone if zone not in ("UTC", "GMT") and zone in available_timezones() else None

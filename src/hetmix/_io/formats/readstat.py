@@ -1,0 +1,167 @@
+"""Read SPSS, SAS and Stata files, through pyreadstat."""
+
+import io
+import re
+import warnings
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from hetmix._io.cells import Cells
+from hetmix._io.content import Content, allowed_bytes, damage_named
+from hetmix._io.formats.labelled import Variable, as_cells, moments, times
+from hetmix._io.options import Options
+from hetmix._utils import HetmixError, check_width
+
+# The first bytes of each format, its package, and pyreadstat's name for it.
+_FORMATS = (
+    (rb"\$FL[23]@", "SPSS", "sav"),
+    (
+        rb"(?s)(?=.{0,40}ASCII SPSS PORT FILE|\xc1\xe2\xc3\xc9\xc9@).{456,480}SPSSPORT",
+        "SPSS",
+        "por",
+    ),
+    (rb"\0{12}\xc2\xea\x81\x60", "SAS", "sas7bdat"),
+    (rb"HEADER RECORD\*{7}LIB", "SAS", "xport"),
+    (rb"<stata_dta>|[\x69\x6c\x6e\x6f\x71-\x73][\x01\x02]\x01\x00", "Stata", "dta"),
+)
+_MEMBER = re.compile(rb"(?s)HEADER RECORD\*{7}MEMB(?:ER.{134}SAS {5}(.{8})|V8.{134}SAS {5}(.{32}))")
+_DAY = 86_400
+_SAS_DATES = (
+    r"DATE|DAY|DOWNAME|(DDMMYY|MMDDYY|YYMMDD|MMYY|YYMM|YYQR?)[BCDNPS]?|JUL(DAY|IAN)|MON(NAME|TH|YY)"
+    r"|QTRR?|WEEK(DATE|DATX|DAY|[UVW])|WORDDAT[EX]|YEAR|YYMON|([BE]|IS)8601DA|NLDATE\w*"
+    r"|EURDF(DD|DE|MY|WDX|WKX)"
+)
+_SAS_MOMENTS = r"DATETIME|DATEAMPM|MDYAMPM|DT[A-Z]+|([BE]|IS)8601(D[NTXZ]|LX)|NLDATM\w*|EURDFDT"
+# Each package's display formats for dates, with their origin and the seconds in their unit.
+_DATES = {
+    "SPSS": {"[AEJS]?DATE|DATETIME|YMDHMS|[QM]O?YR|WKYR": ("1582-10-14", 1.0)},
+    "SAS": {_SAS_DATES: ("1960-01-01", _DAY), _SAS_MOMENTS: ("1960-01-01", 1.0)},
+    "Stata": {"%-?t?d.*": ("1960-01-01", _DAY), "%-?t[cC].*": ("1960-01-01", 1e-3)},
+}
+_TIMES = {
+    "SPSS": "[DM]?TIME",
+    "SAS": r"TIME|TIMEAMPM|TOD|HHMM|HOUR|MMSS|([BE]|IS)8601(T[MXZ]|LZ)|NLTIM\w*",
+    "Stata": r"%-?t[cC](?:[Hh][Hh]|MM|SS|[ap]m|[AP]M|[:._s])+",
+}
+_STATA_MONTHS = {"m": 1, "q": 3, "h": 6}
+
+
+def package_of(head: bytes) -> tuple[str, str] | None:
+    return next(((package, key) for magic, package, key in _FORMATS if re.match(magic, head)), None)
+
+
+def read_package(content: Content, options: Options) -> Cells:
+    import pyreadstat
+
+    package, key = package_of(content.data) or ("", "")
+    data = _member(content, options) if key == "xport" else content.data
+    if key != "xport":
+        options.refuse(("sheet",), content.name, "one table")
+    if key == "por":
+        options.refuse(("encoding",), content.name, "a portable file")
+    given = {"encoding": options.encoding} if options.encoding else {}
+    reader = partial(getattr(pyreadstat, f"read_{key}"), disable_datetime_conversion=True, **given)
+
+    def read(**how: Any) -> tuple[Any, Any]:
+        try:
+            return reader(io.BytesIO(data), **how)
+        except (pyreadstat.ReadstatError, UnicodeError) as error:
+            if isinstance(error, UnicodeError) or re.search("encoding|character set", str(error)):
+                raise HetmixError(
+                    f"{content.name} has text that is not in the encoding which it states. Give "
+                    "the right one with --encoding, such as cp1252 (in Python: encoding=)."
+                ) from None
+            raise
+
+    with damage_named(content.name, package), warnings.catch_warnings(action="ignore"):
+        about = read(metadataonly=True, **({"user_missing": True} if key == "sav" else {}))[1]
+        check_width(about.number_columns, content.name)
+        row_bytes = sum(max(width, 16) for width in about.variable_storage_width.values()) or 16
+        n_rows = max(about.number_rows or 0, 0)
+        content.check_size(n_rows * 16 * about.number_columns)
+        # A compressed file need not state its rows.
+        most = allowed_bytes(content.n_stored) // row_bytes + 1
+        frame, found = read(row_limit=0 if n_rows or key != "sav" else most)
+        content.check_size(0 if n_rows else len(frame) * row_bytes)
+        labels = found.variable_value_labels | _catalogued(content, key, found)
+        return as_cells(
+            _variables(frame, found, package, labels, about.missing_ranges), content.name
+        )
+
+
+def _member(content: Content, options: Options) -> bytes:
+    """A transport file with only the chosen one of its tables."""
+    found = [m for m in _MEMBER.finditer(content.data) if m.start() % 80 == 0]
+    if not found:
+        return content.data
+    names = [(m[1] or m[2]).decode("latin-1").strip() for m in found]
+    at = options.chosen(names, content.name, "table")
+    bounds = [*(m.start() for m in found), len(content.data)]
+    return content.data[: bounds[0]] + content.data[bounds[at] : bounds[at + 1]]
+
+
+def _catalogued(content: Content, key: str, about: Any) -> dict[str, dict[Any, str]]:
+    """SAS keeps value labels in a catalogue beside its tables."""
+    import pyreadstat
+
+    if key != "sas7bdat" or content.path is None:
+        return {}
+    for path in (content.path.with_suffix(".sas7bcat"), content.path.with_name("formats.sas7bcat")):
+        if path.is_file():
+            with damage_named(path.name, "SAS"):
+                sets = pyreadstat.read_sas7bcat(path)[1].value_labels
+            used = {name: _bare(shown) for name, shown in about.variable_to_label.items()}
+            return {name: sets[shown] for name, shown in used.items() if shown in sets}
+    return {}
+
+
+def _variables(
+    frame: Any, about: Any, package: str, labels: dict[str, Any], missing: dict[str, Any]
+) -> Iterator[Variable]:
+    for name, cells in frame.items():
+        is_text = about.readstat_variable_types[name] == "string"
+        values = pa.array(cells, pa.large_string() if is_text else None, from_pandas=True)
+        if not is_text:
+            shown = about.original_variable_types.get(name) or ""
+            values = _timed(values.cast(pa.float64(), safe=False), package, shown, name)
+        own = {
+            code: text
+            for code, text in labels.get(name, {}).items()
+            if isinstance(code, str) == is_text
+            and code == code
+            and not any(span["lo"] <= code <= span["hi"] for span in missing.get(name, ()))
+        }
+        measure = about.variable_measure.get(name, "unknown")
+        label = about.column_names_to_labels.get(name) or ""
+        yield Variable(name, values, label, own, None if measure == "unknown" else measure)
+
+
+def _bare(shown: str) -> str:
+    """A display format without its width."""
+    return re.sub(r"\d*\.?\d*$", "", shown).upper()
+
+
+def _timed(values: pa.Array, package: str, shown: str, name: str) -> pa.Array:
+    """Numbers as the dates or times that their display format makes of them."""
+    shown = shown if package == "Stata" else _bare(shown)
+    if re.fullmatch(_TIMES[package], shown):
+        if package != "Stata":
+            return times(values, 1, name)
+        return times(pa.array(np.asarray(values) % (1000 * _DAY)), 1e-3, name)
+    for pattern, (origin, unit) in _DATES[package].items():
+        if re.fullmatch(pattern, shown):
+            return moments(values, origin, unit)
+    if package != "Stata" or not (period := re.match("%-?t([wmqh])", shown)):
+        return values
+    counts = np.asarray(values)
+    counts = np.where(np.abs(counts) < 1e6, counts, np.nan)
+    # Stata's year has 52 weeks, of which the last is longer.
+    is_week = period[1] == "w"
+    months = counts // 52 * 12 if is_week else counts * _STATA_MONTHS[period[1]]
+    firsts = (np.datetime64("1960-01") + months.astype("timedelta64[M]")).astype("datetime64[D]")
+    days = (firsts - np.datetime64(0, "D")) / np.timedelta64(1, "D") + is_week * 7 * (counts % 52)
+    return moments(pa.array(days), "1970-01-01", _DAY)

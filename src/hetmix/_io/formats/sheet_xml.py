@@ -1,0 +1,131 @@
+"""What a workbook's parser does not tell, read from the sheets' XML before it allocates them."""
+
+import io
+import re
+import zipfile
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from hetmix._io.content import Content
+from hetmix._utils import MAX_SHEET_CELLS, HetmixError
+
+Place = tuple[int, int]
+
+_FILLED_CELL = re.compile(rb'<(?:\w+:)?c [^<>]*?\br="([A-Z]{1,3})(\d+)"[^<>]*(?<!/)><(?!/)')
+_DIMENSION = re.compile(rb'<(?:\w+:)?dimension ref="(?:[A-Z]+\d+:)([A-Z]{1,3})(\d+)"')
+_FORMULA = re.compile(
+    rb'<(?:\w+:)?c (?![^<>]*t="str")[^<>]*?\br="([A-Z]{1,3})(\d+)"[^<>]*>'
+    rb"<(?:\w+:)?f\b[^<>]*(?:/>|>[^<>]*</(?:\w+:)?f>)(?:<(?:\w+:)?v>([^<>]*))?"
+)
+_SHARED = re.compile(rb't="s"[^<>]*><(?:\w+:)?v>(\d+)<')
+_ODS_TAG = re.compile(rb"<table:(table|table-row|(?:covered-)?table-cell)(?=[\s/>])([^<>]*)>")
+_ODS_COUNT = re.compile(rb'table:number-(rows|columns)-(repeated|spanned)="(\d{1,12})"')
+# A sheet may span this many cells, or this many times those that it fills.
+_SMALL, _SPARSEST = 3_000_000, 100
+_LARGE_XML = 1 << 25
+
+
+@dataclass
+class Hidden:
+    """Of one sheet: its merged cells, and the formulas whose values nobody has worked out."""
+
+    merged: list[tuple[Place, Place]] = field(default_factory=list)
+    formulas: list[Place] = field(default_factory=list)
+
+
+def inspect(content: Content) -> dict[int, Hidden]:
+    """Refuse sheets that would expand too far, and describe the others by their positions."""
+    if not content.data.startswith(b"PK"):
+        return {}
+    with zipfile.ZipFile(io.BytesIO(content.data)) as archive:
+        parts = {name.replace("\\", "/").lower(): name for name in archive.namelist()}
+
+        def read(ending: str) -> bytes:
+            found = (parts[key] for key in parts if f"/{key}".endswith(f"/{ending.lower()}"))
+            return next(map(archive.read, found), b"")
+
+        if "content.xml" in parts:
+            return dict(enumerate(_open_document(archive.read(parts["content.xml"]), content)))
+        book, links = (
+            read("workbook.xml"),
+            re.findall(rb"<[^<>]*Target=[^<>]*>", read("workbook.xml.rels")),
+        )
+        targets = {_attribute(link, "Id"): _attribute(link, "Target") for link in links}
+        lengths = [
+            len(text) for text in re.split(rb"<(?:\w+:)?si\b", read("sharedStrings.xml"))[1:]
+        ]
+        is_stale = b'fullCalcOnLoad="1"' in book
+        found = {}
+        for at, sheet in enumerate(re.findall(rb"<(?:\w+:)?sheet\s[^<>]*>", book)):
+            xml = read(targets.get(_attribute(sheet, ":id"), "?").lstrip("/"))
+            _check_sheet(xml, lengths, content)
+            found[at] = Hidden(formulas=_without_values(xml, is_stale))
+        return found
+
+
+def _attribute(tag: bytes, name: str) -> str:
+    found = re.search(rf"""{name}=["']([^"']*)""", tag.decode("utf-8", "replace"))
+    return found[1] if found else ""
+
+
+def _place(letters: bytes, row: bytes) -> Place:
+    return int(row) - 1, sum((c - 64) * 26**power for power, c in enumerate(reversed(letters))) - 1
+
+
+def _check_sheet(xml: bytes, lengths: list[int], content: Content) -> None:
+    stated = [_place(*end) for end in _DIMENSION.findall(xml[:4096])]
+    # The stated extent also counts cells that have only a colour, and it may be false.
+    is_plausible = stated and 20 * (stated[0][0] + 1) * (stated[0][1] + 1) < len(xml)
+    if not (is_plausible and len(xml) > _LARGE_XML) and (cells := _FILLED_CELL.findall(xml)):
+        last = max({letters for letters, _ in cells}, key=lambda letters: (len(letters), letters))
+        end = _place(last, max((row for _, row in cells), key=int))
+        check_span(end, len(cells), content.name)
+    if max(lengths, default=0) > 1000:
+        uses = Counter(map(int, _SHARED.findall(xml)))
+        content.check_size(2 * sum(n * lengths[at] for at, n in uses.items() if at < len(lengths)))
+
+
+def check_span(end: Place, n_filled: int, source: str) -> None:
+    """The parser allocates every cell up to the last row and the last column that have a value."""
+    n_rows, n_columns = end[0] + 1, end[1] + 1
+    limit = min(MAX_SHEET_CELLS, max(_SMALL, _SPARSEST * n_filled))
+    if n_rows * n_columns > limit:
+        raise HetmixError(
+            f"A sheet of {source} spans {n_rows:,} rows and {n_columns:,} columns, and the limit "
+            f"is {limit:,} cells for one that fills {n_filled:,}. Delete stray cells far from the "
+            "table, or save as CSV."
+        )
+
+
+def _without_values(xml: bytes, is_stale: bool) -> list[Place]:
+    """Programs that cannot calculate write no value, or a zero for every formula."""
+    found = _FORMULA.findall(xml) if b"<f" in xml or b":f>" in xml else []
+    are_zeros = is_stale and all(value == b"0" for *_, value in found)
+    return [_place(letters, row) for letters, row, value in found if are_zeros or not value]
+
+
+def _open_document(xml: bytes, content: Content) -> Iterator[Hidden]:
+    """Rows and cells stand for runs of their like, so their places have to be counted."""
+    hidden, row, column, n_rows, n_cells = None, 0, 0, 0, 0
+    end, n_filled = (0, 0), 0
+    for tag, attributes in _ODS_TAG.findall(xml):
+        counts = {(axis, how): int(n) for axis, how, n in _ODS_COUNT.findall(attributes)}
+        if tag == b"table":
+            yield from [hidden] if hidden else ()
+            hidden, row, n_rows, end, n_filled = Hidden(), 0, 0, (0, 0), 0
+        elif tag == b"table-row":
+            row, column, n_rows = row + n_rows, 0, counts.get((b"rows", b"repeated"), 1)
+        elif hidden is not None:
+            n_columns = counts.get((b"columns", b"repeated"), 1)
+            if b"office:value" in attributes:
+                end = max(end[0], row + n_rows - 1), max(end[1], column + n_columns - 1)
+                n_filled, n_cells = n_filled + 1, n_cells + n_rows * n_columns
+                check_span(end, max(n_filled, len(xml) // 1000), content.name)
+            elif b"table:formula" in attributes:
+                hidden.formulas.append((row, column))
+            if (n_spanned := counts.get((b"rows", b"spanned"), 1)) > 1:
+                hidden.merged.append(((row, column), (row + n_spanned - 1, column)))
+            column += n_columns
+    content.check_size(100 * n_cells)
+    yield from [hidden] if hidden else ()
