@@ -25,7 +25,7 @@ PROMISED = {
         WassersteinGraph""",
     "hetmix.embed": "GraphSpectralEmbedding",
     "hetmix.cluster": """EmbeddingClustering EntropyWeightedKMeans KMedoids KPrototypes OCIL
-        WeightedKMeans""",
+        MixtureClustering WeightedKMeans""",
     "hetmix.metrics": """cluster_separability eigen_diffusion nearest_neighbors pairwise_distances
         silhouette_score""",
     "hetmix.linear": """FusedGraphPenalty GraphPenalty GroupPenalty L1Penalty OccurrenceClassifier
@@ -34,10 +34,10 @@ PROMISED = {
         StructureSelector""",
     "hetmix.nn": """AutoencoderEmbedding FTTransformerClassifier FTTransformerRegressor
         HetMLPClassifier HetMLPRegressor OccurrenceEmbedding TabTransformerClassifier
-        TabTransformerRegressor VanillaMLPClassifier VanillaMLPRegressor tune""",
+        TabTransformerRegressor VanillaMLPClassifier VanillaMLPRegressor tune
+        DiffusionEmbedding TableDiffusion""",
     "hetmix.survival": "OccurrenceCox kaplan_meier logrank",
     "hetmix.trial": "TrialModel",
-    "hetmix.survival": "",
     "hetmix.impute": "ChainedImputer pool",
     "hetmix.plot": "cluster_map cluster_profiles feature_graph forest survival_curves",
 }

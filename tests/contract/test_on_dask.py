@@ -23,7 +23,7 @@ def fits_on_dask(model):
         return model.algorithm == "kmeans" and (inner is None or fits_on_dask(inner))
     if name == "GraphSpectralEmbedding":
         return model.graph is None or fits_on_dask(model.graph)
-    return name in FITTING or name == "PenalizedSelector"
+    return name in FITTING or name in ("PenalizedSelector", "MixtureClustering")
 
 
 def dense(values):

@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING
 from hetmix._utils import import_on_use
 
 if TYPE_CHECKING:
+    from hetmix._analysis.baseline_table import without_repeats
+    from hetmix._analysis.describing import by_column, describe, described
     from hetmix._analysis.fitting import (
         apply_and_write,
         cluster_and_write,
@@ -17,5 +19,6 @@ if TYPE_CHECKING:
     from hetmix._analysis.main_job import analyze, analyze_opened
     from hetmix._analysis.result import Analysis, analysis_outputs
     from hetmix._analysis.row_results import result_rows
+    from hetmix._analysis.segments import ClusterOptions
 else:
     __getattr__ = import_on_use(__name__, __file__)

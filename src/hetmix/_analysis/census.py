@@ -28,7 +28,7 @@ class Census:
     def of(
         cls, frame: Frame, model: EmbeddingClustering, schema: Schema, sampled: IntVector | None
     ) -> "Census":
-        results, k = model._results(model._read(frame)), model.n_clusters_
+        results, k = model._placing(model._read(frame)), model.n_clusters_
         sizes = np.bincount(results["cluster"], minlength=k)
         confidences = np.bincount(results["cluster"], results["confidence"], k)
         scales = scales_of(schema)

@@ -61,6 +61,10 @@ def columns_section(lines: list[ColumnLine], schema: Schema, notes: Sequence[str
             "Values": values["summary"],
         }
     )
+    if schema.column_labels:
+        labels = [schema.column_labels.get(line.name, "") for line in lines]
+        values.insert(1, "label", labels)
+        shown.insert(1, "Label", labels)
     advice = "If a column was misunderstood, correct schema.json and pass it back with --schema."
     parts: list[Part] = [Paragraph(advice), *([Points(notes)] if notes else [])]
     caption = ""
@@ -116,5 +120,5 @@ def column_warnings(lines: list[ColumnLine], n_rows: int) -> list[str]:
         return []
     return [
         f"More than half of the values are missing in {listing(sparse)}. Whether a value is "
-        "there counts as information, and can shape the clusters."
+        "there can count in a prediction, but does not shape the clusters."
     ]

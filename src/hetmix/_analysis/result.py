@@ -11,6 +11,7 @@ from typing import Any
 
 import pandas as pd
 
+from hetmix._analysis.trial_files import paper_files
 from hetmix._io import write_tables
 from hetmix._persist import write_model
 from hetmix._report import Report, render, tables_of
@@ -20,7 +21,7 @@ from hetmix._utils import Outputs, check_memory, count, is_same_file
 from hetmix.cluster import EmbeddingClustering
 
 FILES = ("report.html", "rows.csv", "summary.json", "schema.json", "model.hetmix")
-_OPTIONAL = ("predictor.hetmix", "tables/*.csv")
+_OPTIONAL = ("predictor.hetmix", "tables/*.csv", "paper/*")
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -31,8 +32,12 @@ class Analysis:
     ----------
     rows : DataFrame
         One line per input row, in order: `row`, the identifier if there is one, `cluster`,
-        `z1`, `z2`, ... and `confidence`. It has a pandas input's index. For a file in batches,
-        the first use reads it again.
+        `z1`, `z2`, ... `confidence` (empty without natural clusters), `cluster_name` and
+        `typicality` (the model's `score_samples`). It has a pandas input's index. For a file in
+        batches, the first use reads it again.
+    profiles : DataFrame
+        For each cluster and column: the typical value, the overall one and how far apart they
+        are. It is the model's `profiles_`, and names nothing that the report may not.
     summary : dict
         The figures, as `summary.json` holds them.
     tables : dict of str to DataFrame
@@ -59,6 +64,10 @@ class Analysis:
         check_memory(16 * n_rows * width, f"Results for {n_rows:,} rows", "Use write instead.")
         return pd.concat(self._results.each(), ignore_index=True)
 
+    @property
+    def profiles(self) -> pd.DataFrame:
+        return self.model.profiles_
+
     @cached_property
     def tables(self) -> dict[str, pd.DataFrame]:
         return tables_of(self._report.sections)
@@ -66,7 +75,8 @@ class Analysis:
     def write(self, folder: str | os.PathLike[str], *, force: bool = False) -> None:
         """Write the report, the rows, the summary, the schema, the models and `tables`.
 
-        All are written, or none.
+        A trial or a censored time adds `paper/`, with a workbook and figures. All are written, or
+        none.
 
         Parameters
         ----------
@@ -76,10 +86,15 @@ class Analysis:
             Also replace files that were edited, or that hetmix did not write.
         """
         tables = {f"tables/{name}.csv": table for name, table in self.tables.items()}
-        outputs = analysis_outputs(Path(folder), self._source, self._schema_file, force, tables)
+        paper = paper_files(self._report.sections)
+        outputs = analysis_outputs(
+            Path(folder), self._source, self._schema_file, force, [*tables, *paper]
+        )
         with outputs.drafts() as paths:
             names = (path.relative_to(folder).as_posix() for path in outputs.paths)
             drafts = dict(zip(names, paths, strict=True))
+            for name, write in paper.items():
+                write(drafts[name])
             for name, table in tables.items():
                 write_tables([table], drafts[name])
             drafts["report.html"].write_text(render(self._report), "utf-8")

@@ -23,7 +23,9 @@ def with_target(frame: Frame, schema: Schema) -> TrainingData:
     A censored time is also the table's `outcome`, with its event.
     """
     later = [name for name in schema.post_treatment if name != schema.target]
-    rows = fit_rows(frame, replace(schema, target=None, post_treatment=later), by_type=True)
+    rows = fit_rows(
+        frame, replace(schema, target=None, post_treatment=later), by_type=True, describing=True
+    )
     if schema.event is None:
         return rows
     table, outcome = rows.tables.whole(), read_censored(frame, schema)
@@ -40,6 +42,7 @@ def screened(frame: Frame, schema: Schema) -> Schema:
     rows = with_target(frame, schema)
     table, columns = rows.tables.whole(), {column.name: column for column in rows.layout.columns}
     settled = {schema.target, schema.treatment, schema.group, *schema.keep, *schema.baseline}
+    settled.update(schema.describe)
     settled.update(n for listed in schema.vectors.values() for n in members(listed, frame.names))
     names = [name for name in columns if name not in settled]
 

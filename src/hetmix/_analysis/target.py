@@ -1,23 +1,44 @@
 """Compare the clusters with a target that they were not made from."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from hetmix._analysis.privacy import Pooled, has_enough_people, shown_numbers
-from hetmix._report import TargetView, percent
+from hetmix._analysis.trial_survival import survival_by
+from hetmix._report import Listing, Paragraph, Part, percent
 from hetmix._stats import caps_for_tail
 from hetmix._stream import Distribution
 from hetmix._table import Column, Table
-from hetmix._utils import FloatVector, IntVector
+from hetmix._utils import FloatVector, IntVector, count, unique_names
 
 _MAX_CLASSES = 10
+_HELD_OUT = "The target was held out, and played no part in dividing the rows."
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """Parts of the report, one sentence for its first screen, and `figures` for the summary."""
+
+    parts: list[Part]
+    finding: str
+    figures: dict[str, Any]
+
+
+def compare_survival(
+    table: Table, column: Column, labels: IntVector, names: list[str], n_missing: int
+) -> Comparison:
+    titles = [f"{label}: {name}" for label, name in enumerate(names)]
+    parts, finding, figures = survival_by(table, labels, titles, label=column.name)
+    figures = {"name": column.name, "n_missing": n_missing, **figures}
+    return Comparison([Paragraph(f"{_HELD_OUT} {finding}"), *parts], finding, figures)
 
 
 def compare_target(
-    table: Table, column: Column, labels: IntVector, n_clusters: int, n_missing: int
-) -> tuple[TargetView, dict[str, Any]]:
-    """The report's section, and the figures for `summary.json`."""
+    table: Table, column: Column, labels: IntVector, names: list[str], n_missing: int
+) -> Comparison:
     known = ~table.is_missing(column.name)
     weights = table.row_weights() * known
     if column.has_levels:
@@ -25,36 +46,45 @@ def compare_target(
         n_shown = pooled.n_named + bool(pooled.shares(weights)[pooled.n_named])
         headings = pooled.names[:n_shown]
         score = _mutual_information(labels, np.maximum(table[column.name], 0), weights)
-        figures = {"nmi": score}
-        agreement = (
-            f"Its agreement with the clusters (normalised mutual information) is {score:.2f}, "
-            "where 0 means unrelated and 1 the same groups."
-        )
+        figures: dict[str, Any] = {"nmi": score}
+        finding = f"Agreement with {column.name}: {score:.2f} (normalised mutual information)."
 
-        def cells(part: FloatVector) -> list[str]:
-            return [percent(share) for share in pooled.shares(part)[:n_shown]]
+        def measure(part: FloatVector) -> tuple[Any, list[str]]:
+            shares = pooled.shares(part)[:n_shown]
+            return shares, list(map(percent, shares))
     else:
         headings = ["Mean", "Lower quartile", "Median", "Upper quartile"]
         caps = caps_for_tail(Distribution.of(table[column.name], weights))
         numbers = np.nan_to_num(caps(table[column.name]) if caps else table[column.name])
         score = _variance_explained(labels, numbers / (np.abs(numbers).max() or 1), weights)
         figures = {"variance_explained": score}
-        agreement = f"The clusters account for {percent(score)} of its variance"
-        agreement += ", with its extreme values capped." if caps else "."
+        finding = f"They account for {percent(score)} of the variance of {column.name}"
+        finding += ", with its extreme values capped." if caps else "."
 
-        def cells(part: FloatVector) -> list[str]:
+        def measure(part: FloatVector) -> tuple[Any, list[str]]:
             values = Distribution.of(table[column.name], part)
             numbers = [values.mean_and_sd()[0], *values.quantiles(np.arange(1, 4) / 4)]
-            return shown_numbers(column, numbers)
+            return numbers, shown_numbers(column, numbers)
 
-    lines = []
-    parts = {f"Cluster {label}": labels == label for label in range(n_clusters)}
-    for name, rows in (parts | {"All": known}).items():
-        is_enough = has_enough_people(table, weights * rows)
-        shown = cells(weights * rows) if is_enough else ["–"] * len(headings)
-        lines.append((name, int((rows & known).sum()), shown))
-    view = TargetView(column.name, headings, lines, agreement, n_missing)
-    return view, {"name": column.name, "n_missing": n_missing, **figures}
+    lines, shown = [], []
+    members = {f"{label}: {name}": labels == label for label, name in enumerate(names)}
+    for name, rows in (members | {"All": known}).items():
+        values, cells = [np.nan] * len(headings), ["–"] * len(headings)
+        if has_enough_people(table, weights * rows):
+            values, cells = measure(weights * rows)
+        size = int((rows & known).sum())
+        lines.append([name, size, *values])
+        shown.append([name, f"{size:,}", *cells])
+    text = f"{_HELD_OUT} {finding}"
+    if n_missing:
+        text += f" It is missing in {count(n_missing, 'row')}, left out here."
+    by_cluster = Listing(
+        "target_by_cluster",
+        pd.DataFrame(lines, columns=unique_names(["cluster", "rows", *headings])),
+        pd.DataFrame(shown, columns=unique_names(["", "Rows", *headings])),
+    )
+    figures = {"name": column.name, "n_missing": n_missing, **figures}
+    return Comparison([Paragraph(text), by_cluster], finding, figures)
 
 
 def _mutual_information(first: IntVector, second: IntVector, weights: FloatVector) -> float:

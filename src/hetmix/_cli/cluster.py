@@ -5,12 +5,22 @@ from typing import Annotated, Any
 
 import typer
 
-from hetmix._cli.analyze import describe_clusters
 from hetmix._cli.console import say, show
-from hetmix._cli.options import Clusters, HeldOut, Out, Save, Seed, parse_count
+from hetmix._cli.options import (
+    Clusters,
+    ColumnWeights,
+    HeldOut,
+    MinClusters,
+    Out,
+    Save,
+    Seed,
+    parse_count,
+    parse_weights,
+)
 from hetmix._cli.results import prepared, say_written
 from hetmix._cli.scheduler import Scheduler
 from hetmix._cli.source import Source, takes_source
+from hetmix._utils import count
 
 
 class ClusterMethod(StrEnum):
@@ -22,6 +32,7 @@ class ClusterMethod(StrEnum):
     wkm = "wkm"
     ewkm = "ewkm"
     ocil = "ocil"
+    mixture = "mixture"
 
 
 Method = Annotated[
@@ -29,8 +40,8 @@ Method = Annotated[
     typer.Option(
         metavar="M",
         help="In the graph spectral embedding: `kmeans`, `embedded-kmedoids` or `agglomerative` "
-        "(Ward). On the columns themselves: `kmedoids` (Gower distance), `kprototypes`, `wkm` and "
-        "`ewkm` (weighted and entropy-weighted k-means) or `ocil`.",
+        "(Ward). On the columns themselves: `mixture` (latent classes), `kmedoids` (Gower "
+        "distance), `kprototypes`, `wkm` and `ewkm` (weighted and entropy-weighted k-means) or `ocil`.",
     ),
 ]
 
@@ -40,6 +51,8 @@ def cluster(
     source: Source,
     out: Out,
     clusters: Clusters = "auto",
+    min_clusters: MinClusters = 2,
+    column_weight: ColumnWeights = None,
     method: Method = ClusterMethod.kmeans,
     target: HeldOut = None,
     save: Save = None,
@@ -48,17 +61,24 @@ def cluster(
 ) -> None:
     """Put each row in a cluster.
 
-    The methods that work in the embedding also write each row's coordinates and a confidence.
+    OUT has each row's cluster, its name, and how typical the row is. The mixture adds a
+    confidence, and the methods in the embedding add that and the coordinates.
 
     Example: `hetmix cluster visits.csv -o clusters.csv --clusters 4`
     """
     from hetmix._analysis import cluster_and_write
 
     model = _new_model(method, parse_count("--clusters", clusters))
+    model.set_params(min_clusters=min_clusters, column_weights=parse_weights(column_weight))
     with prepared(model, source, target, seed, out, save, scheduler) as (table, outputs):
         found = cluster_and_write(model, table, outputs)
     say_written(table.n_rows, outputs)
-    say(describe_clusters(found.sizes, found.stability))
+    sizes = ", ".join(f"{size:,}" for size in found.sizes[:12]) + ", ..." * (len(found.sizes) > 12)
+    steady = "" if found.stability is None else f" Stability: {found.stability:.2f}."
+    word = "segment" if getattr(model, "has_clusters_", None) is False else "cluster"
+    say(f"{count(len(found.sizes), word)} of {sizes} rows.{steady}")
+    for label, name in enumerate(model.names_[:12]):
+        say(f"  {label}: {name}")
     show(found.notes)
 
 
@@ -71,6 +91,7 @@ def _new_model(method: ClusterMethod, n_clusters: int | str) -> Any:
         ClusterMethod.wkm: cluster.WeightedKMeans,
         ClusterMethod.ewkm: cluster.EntropyWeightedKMeans,
         ClusterMethod.ocil: cluster.OCIL,
+        ClusterMethod.mixture: cluster.MixtureClustering,
     }
     if method in on_columns:
         return on_columns[method](n_clusters)

@@ -1,5 +1,6 @@
 """The arguments that several commands share."""
 
+import re
 from pathlib import Path
 from typing import Annotated
 
@@ -33,6 +34,13 @@ Seed = Annotated[int, typer.Option(metavar="N", help="The same seed gives the sa
 Clusters = Annotated[
     str, typer.Option(metavar="N", help="How many clusters, or `auto` to choose from 2 to 10.")
 ]
+MinClusters = Annotated[
+    int, typer.Option(metavar="N", help="The fewest clusters that `auto` takes.")
+]
+ColumnWeights = Annotated[
+    list[str] | None,
+    typer.Option(metavar="COL=W", help="Let a column or a vector count W times. Repeat it."),
+]
 HeldOut = Annotated[
     str | None, typer.Option("--target", metavar="COL", help="An outcome column to leave out.")
 ]
@@ -45,3 +53,15 @@ def parse_count(option: str, text: str) -> int | str:
     if not text.isdecimal() or int(text) < 1:
         raise HetmixError(f"{option} takes a whole number from 1 up, or auto, not {quote(text)}.")
     return int(text)
+
+
+def parse_weights(texts: list[str] | None) -> dict[str, float] | None:
+    weights = {}
+    for text in texts or ():
+        name, _, weight = text.rpartition("=")
+        if not name or not re.fullmatch(r"\d+\.?\d*|\.\d+", weight.strip()):
+            raise HetmixError(
+                f"--column-weight takes a column and a number, such as age=2, not {quote(text)}."
+            )
+        weights[name] = float(weight)
+    return weights or None

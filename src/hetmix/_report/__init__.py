@@ -1,18 +1,12 @@
 """The HTML report, drawn from plain values."""
 
 from hetmix._report.content import (
-    ArmView,
     Axis,
     Chart,
-    ClusterView,
-    Contrast,
-    MapView,
     PredictionView,
     Report,
     SelectionView,
     Series,
-    TargetView,
-    TrialView,
 )
 from hetmix._report.page import percent, render, render_page
 from hetmix._report.section import (
@@ -28,3 +22,4 @@ from hetmix._report.section import (
     Section,
     tables_of,
 )
+from hetmix._report.svg import save_figure

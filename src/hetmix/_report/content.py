@@ -9,49 +9,6 @@ Point = tuple[float, float]
 
 
 @dataclass(frozen=True)
-class MapView:
-    """A sample of rows on two components, and the columns that make up each of those."""
-
-    x: Sequence[float]
-    y: Sequence[float]
-    clusters: Sequence[int]
-    x_columns: Sequence[str]
-    y_columns: Sequence[str]
-
-
-@dataclass(frozen=True)
-class Contrast:
-    """One column inside a cluster and outside it. `what` names the level or the statistic."""
-
-    column: str
-    what: str
-    inside: str
-    outside: str
-    difference: float
-
-
-@dataclass(frozen=True)
-class ClusterView:
-    label: int
-    size: int
-    stability: float
-    confidence: float
-    contrasts: Sequence[Contrast]
-    is_described: bool
-
-
-@dataclass(frozen=True)
-class TargetView:
-    """The held-out target by cluster: a line of `cells` under `headings` for each."""
-
-    name: str
-    headings: Sequence[str]
-    lines: Sequence[tuple[str, int, Sequence[str]]]
-    agreement: str
-    n_missing: int
-
-
-@dataclass(frozen=True)
 class Axis:
     """A range, and labels at places in it. Without `ticks`, round numbers are chosen."""
 
@@ -111,37 +68,14 @@ class PredictionView:
 
 
 @dataclass(frozen=True)
-class ArmView:
-    average: str
-    variation: str
-    chart: Chart | None
-
-
-@dataclass(frozen=True)
-class TrialView:
-    treatment: str
-    arms: Sequence[ArmView]
-    notes: Sequence[str]
-
-
-@dataclass(frozen=True)
 class Report:
     title: str
     n_rows: int
     n_sampled: int | None
     n_columns: int
     has_features: bool
-    map: MapView
-    clusters: Sequence[ClusterView]
-    scores: dict[int, float]
-    chose_count: bool
-    has_clusters: bool
-    stability: float
-    target: TargetView | None
     selection: SelectionView | None
     prediction: PredictionView | None
-    trial: TrialView | None
-    is_weighted: bool
     warnings: Sequence[str]
     least_rows: int
     seed: int | None

@@ -64,12 +64,7 @@ def percent(share: float) -> str:
 
 def render(report: Report) -> str:
     """One page that needs no network and runs no script."""
-    scatter = _figures.scatter(report.map)
-    return (
-        _environment()
-        .get_template("page.html")
-        .render(report=report, scatter=scatter, version=__version__)
-    )
+    return _environment().get_template("page.html").render(report=report, version=__version__)
 
 
 def render_page(

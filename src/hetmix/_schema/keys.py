@@ -1,6 +1,7 @@
 """The form that each schema key takes, and the rules between keys."""
 
 import math
+import os
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
@@ -13,7 +14,7 @@ from hetmix._utils import HetmixError, Level, quote
 
 ROLES = ("group", "id", "weight", "treatment", "target", "event")
 # The roles that several columns can have.
-SHARED_ROLES = ("ignore", "post_treatment", "baseline", "subgroups", "keep")
+SHARED_ROLES = ("ignore", "post_treatment", "baseline", "subgroups", "describe", "keep")
 TASKS = ("binary", "multiclass", "regression", "survival")
 
 
@@ -92,6 +93,19 @@ def _task(key: str, value: Any) -> str:
     return str(value)
 
 
+def _time(key: str, value: Any) -> float:
+    time = _level(key, value)
+    if isinstance(time, str | bool) or time <= 0:
+        raise _wrong(key, "a time above 0", value)
+    return time
+
+
+def _model(key: str, value: Any) -> str:
+    if not isinstance(value, str | os.PathLike) or not os.fspath(value):
+        raise _wrong(key, "a pretrained model's name or folder", value)
+    return str(os.fspath(value))
+
+
 def _sets(key: str, value: Any) -> dict[str, Any]:
     return _by_name(key, value or {}, lambda k, v: v if isinstance(v, str) else _names(k, v))
 
@@ -113,13 +127,16 @@ KEYS: dict[str, Callable[[str, Any], Any]] = {
     "baseline": _names,
     "subgroups": _names,
     "post_treatment": _names,
+    "describe": _names,
     "keep": _names,
     "positive_class": _optional(_level),
     "control": _optional(_level),
+    "horizon": _optional(_time),
     "missing": _missing,
     "formats": _optional(_formats),
     "views": _sets,
     "vectors": _sets,
+    "models": lambda key, value: _by_name(key, value or {}, _model),
     "column_labels": lambda key, value: _by_name(key, value or {}, _text),
 }
 
@@ -128,11 +145,12 @@ _COMPATIBLE = {
     *(frozenset((role, scale)) for role in ("target", "treatment", "group") for scale in SCALES),
     *(frozenset((role, "ignore")) for role in ("id", "group", "weight", "treatment")),
     *(frozenset(("baseline", scale)) for scale in SCALES),
-    *(frozenset((role, scale)) for role in ("event", "subgroups") for scale in SCALES),
+    *(frozenset((role, scale)) for role in ("event", "subgroups", "describe") for scale in SCALES),
     frozenset(("baseline", "subgroups")),
     frozenset(("event", "post_treatment")),
     frozenset(("event", "ignore")),
     frozenset(("id", "group")),
+    frozenset(("id", "describe")),
     frozenset(("weight", "ratio")),
     frozenset(("target", "post_treatment")),
 }
@@ -149,7 +167,7 @@ def normalized(fields: Mapping[str, Any]) -> dict[str, Any]:
     # Adding a column to `keep` is enough to bring it back into an inferred schema.
     fields["ignore"] = [name for name in fields["ignore"] if name not in fields["keep"]]
     keys_of: dict[str, list[str]] = {}
-    for key in (*SCALES, "ignore", "post_treatment", "baseline", "subgroups", *ROLES):
+    for key in (*SCALES, "ignore", "post_treatment", "baseline", "subgroups", "describe", *ROLES):
         names = [fields[key]] if key in ROLES else fields[key]
         for name in (name for name in names if name is not None):
             for other in keys_of.setdefault(name, []):
@@ -159,4 +177,10 @@ def normalized(fields: Mapping[str, Any]) -> dict[str, Any]:
                         "Keep one."
                     )
             keys_of[name].append(key)
+    for name in fields["models"]:
+        for key in set(keys_of.get(name, ())) & set(SCALES) - {"text", "image"}:
+            raise HetmixError(
+                f"The schema has a model for column {quote(name)}, which is {key}. A pretrained "
+                "model reads text or images: list the column under text or image."
+            )
     return fields

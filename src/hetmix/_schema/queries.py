@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from hetmix._parse import Frame, Labels
 from hetmix._schema.keys import KEYS, ROLES
 from hetmix._schema.scales import SCALES
+from hetmix._schema.scales.image import image_files
 from hetmix._utils import FloatVector, Level
 
 if TYPE_CHECKING:
@@ -28,14 +29,16 @@ def scales_of(schema: Schema) -> dict[str, str]:
 
 def roles_of(schema: Schema) -> dict[str, str]:
     """Each column with a role or without a use, and the key that says so."""
-    unused = {name: key for key in ("ignore", "post_treatment") for name in getattr(schema, key)}
+    keys = ("ignore", "post_treatment", "describe")
+    unused = {name: key for key in keys for name in getattr(schema, key)}
     return unused | {name: role for role in ROLES if (name := getattr(schema, role)) is not None}
 
 
 def held_out(schema: Schema) -> set[str]:
     """The columns that are not features. A group is one only if it also has a scale."""
     names = {name for name, role in roles_of(schema).items() if role != "treatment"}
-    return (names - ({schema.group} & scales_of(schema).keys())) | set(schema.ignore)
+    names -= {schema.group} & scales_of(schema).keys()
+    return names | set(schema.ignore) | (set(schema.image) - schema.models.keys())
 
 
 def levels_of(schema: Schema, name: str) -> Sequence[Level] | None:
@@ -97,7 +100,7 @@ def with_scales(
         fields[key] = names
         if key in SCALES and SCALES[key].has_levels:
             fields[key] = {n: (levels or {}).get(n) or levels_of(schema, n) for n in names}
-    for key in ("baseline", "subgroups", "keep"):
+    for key in ("baseline", "subgroups", "describe", "keep"):
         fields[key] = [name for name in getattr(schema, key) if scales.get(name) != "ignore"]
     if schema.id is not None and scales.get(schema.id, "ignore") != "ignore":
         fields["id"] = None
@@ -106,13 +109,16 @@ def with_scales(
 
 def left_out(schema: Schema) -> dict[str, str]:
     """Each column of an inferred schema that is neither a feature nor the target, and why."""
-    unused = held_out(schema) - {schema.target, schema.event}
+    unused = held_out(schema) - {schema.target, schema.event, *schema.describe}
     return {name: reason for name, reason in schema.reasons.items() if name in unused}
 
 
 def read_column(frame: Frame, schema: Schema, name: str, scale: str) -> Labels | FloatVector:
     """One column on a scale, under the schema's missing codes and formats."""
-    return SCALES[scale].read(frame[name], missing_of(schema, name), format_of(schema, name))
+    cells = SCALES[scale].read(frame[name], missing_of(schema, name), format_of(schema, name))
+    if scale == "image" and name in schema.models and isinstance(cells, Labels):
+        return image_files(frame, name, cells)
+    return cells
 
 
 def target_scale(schema: Schema) -> str:

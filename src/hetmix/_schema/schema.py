@@ -38,6 +38,10 @@ class Schema:
         Columns of labels, or a map from each to its levels (from low to high for `ordinal`).
     interval, ratio, text, datetime : list of str
         Columns on those scales.
+    image : list of str
+        Columns of paths, relative to the table's file. Each is a feature if it has a model.
+    models : dict of str to str
+        A pretrained model for a column of text or images: its name on Hugging Face, or a folder.
     tags : list of str
         Columns with several labels in a cell, such as ``"Bus, Train"``.
     ignore, post_treatment : list of str
@@ -46,6 +50,8 @@ class Schema:
         Columns that were measured before treatment. Only these adjust a trial's effect.
     subgroups : list of str
         Columns, measured before treatment, within whose levels a trial's effect is shown.
+    describe : list of str
+        Columns that are shown in the clusters' profiles, and shape neither them nor any model.
     keep : list of str
         Columns that no guess may leave out, make the group, or find missing codes in.
     target, id, group, weight, treatment : str
@@ -58,6 +64,8 @@ class Schema:
         What kind of outcome the target is.
     positive_class, control : label
         The event of interest, and the reference arm.
+    horizon : float
+        For a trial with a censored time, the time up to which the arms' means are compared.
     missing : list, or dict of str to list
         Codes for a missing value, for all columns or by column.
     formats : str, or dict of str to str
@@ -88,6 +96,7 @@ class Schema:
     text: Sequence[str] = ()
     datetime: Sequence[str] = ()
     tags: Sequence[str] = ()
+    image: Sequence[str] = ()
     ignore: Sequence[str] = ()
     id: str | None = None
     group: str | None = None
@@ -96,13 +105,16 @@ class Schema:
     baseline: Sequence[str] = ()
     subgroups: Sequence[str] = ()
     post_treatment: Sequence[str] = ()
+    describe: Sequence[str] = ()
     keep: Sequence[str] = ()
     positive_class: Level | None = None
     control: Level | None = None
+    horizon: float | None = None
     missing: Sequence[Level] | Mapping[str, Sequence[Level]] = ()
     formats: str | Mapping[str, str] | None = None
     views: Mapping[str, Sequence[str] | str] = field(default_factory=dict)
     vectors: Mapping[str, Sequence[str] | str] = field(default_factory=dict)
+    models: Mapping[str, str] = field(default_factory=dict)
     column_labels: Mapping[str, str] = field(default_factory=dict)
     reasons: Mapping[str, str] = field(default_factory=dict, compare=False)
 

@@ -41,7 +41,7 @@ def model_space(
     max_levels: int = _MAX_LEVELS,
 ) -> Space:
     """A block for each feature that varies. A column's weight multiplies its coordinates."""
-    data, weights = Sampled(rows), column_weights or {}
+    data, weights = Sampled(rows), rows.layout.weights(column_weights)
     blocks = []
     for block in occurrence_space(rows, n_bins=n_bins, max_levels=max_levels).blocks:
         weight = np.mean([weights.get(name, 1.0) for name in block.inputs])

@@ -72,7 +72,9 @@ def _result(part: pd.DataFrame, model: Any, name: str) -> Any:
         return values
     if values.ndim == 1:
         dtype = "string" if values.dtype == object else None
-        return pd.Series(values, part.index, dtype, model._result_name)
+        return pd.Series(
+            values, part.index, dtype, "score" if name == "score_samples" else model._result_name
+        )
     if name == "transform":
         return pd.DataFrame(values, part.index, model.get_feature_names_out(), copy=False)
     stem = "proba" if name == "predict_proba" else "logit"

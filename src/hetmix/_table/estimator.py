@@ -15,7 +15,7 @@ from hetmix._schema import Schema, as_schema, inferred_for_fit, is_inferred
 from hetmix._stream import Stream, frames_of, is_on_dask, not_on_dask
 from hetmix._table.dask_methods import make_lazy
 from hetmix._table.drift import Drift
-from hetmix._table.layout import Layout
+from hetmix._table.layout import Layout, weights_by_column
 from hetmix._table.table import Table
 from hetmix._table.target import censored_columns
 from hetmix._table.training_data import TrainingData, fit_rows
@@ -35,6 +35,8 @@ class TableEstimator(BaseEstimator):
     _fits_on_dask = False
     # Whether a trial's arm is among its features.
     _uses_treatment = True
+    # Whether `_fit_rows` also reads the columns that only describe.
+    _describes = False
     _gives_results = True
     # The name of a lazy Series of results, and the attributes that have a value for each row.
     _result_name = "prediction"
@@ -43,6 +45,7 @@ class TableEstimator(BaseEstimator):
     def __init_subclass__(cls, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)
         make_lazy(cls, ("predict", "predict_proba", "predict_effect", "decision_function"))
+        make_lazy(cls, ("score_samples",))
 
     @property
     def schema_(self) -> Schema:
@@ -75,7 +78,8 @@ class TableEstimator(BaseEstimator):
             names = frames.map(lambda frame: frame.names).first() if column_weights else ()
             schema = self._schema_for(frames)
             exclude = self._excluded(column_weights, names, schema)
-            rows = fit_rows(frames, schema, sample_weight, exclude.union(censored_columns(y)))
+            exclude.update(censored_columns(y))
+            rows = fit_rows(frames, schema, sample_weight, exclude, describing=self._describes)
         for name in self._per_row:
             self.__dict__.pop(name, None)
         self._layout = rows.layout
@@ -88,7 +92,7 @@ class TableEstimator(BaseEstimator):
 
     def _excluded(self, column_weights: Any, names: tuple[str, ...], schema: Schema) -> set[str]:
         arm = () if self._uses_treatment or schema.treatment is None else (schema.treatment,)
-        return _weightless(column_weights, names).union(arm)
+        return _weightless(column_weights, names, schema).union(arm)
 
     def _check_driver(self, X: Any) -> None:
         if not self._fits_on_dask and is_on_dask(X):
@@ -208,15 +212,16 @@ class TableTransformer(TransformerMixin, TableEstimator):
 make_lazy(TableTransformer, ("fit_transform",))
 
 
-def _weightless(column_weights: Any, names: tuple[str, ...]) -> set[str]:
+def _weightless(column_weights: Any, names: tuple[str, ...], schema: Schema) -> set[str]:
     if column_weights is None:
         return set()
     if not isinstance(column_weights, Mapping):
         raise HetmixError('column_weights must map column names to numbers, as {"age": 2} does.')
     for name, weight in column_weights.items():
-        if name not in names:
+        if name not in names and name not in schema.vectors:
             raise HetmixError(
                 f"column_weights names {quote(name)}, which is not a column. {suggest(name, names)}"
             )
         check_real(f"The weight of column {quote(name)}", weight, 0)
-    return {name for name, weight in column_weights.items() if weight == 0}
+    weights = weights_by_column(column_weights, names, schema)
+    return {name for name, weight in weights.items() if weight == 0}

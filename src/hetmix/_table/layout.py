@@ -1,6 +1,6 @@
 """The fitted schema, which turns any frame into a typed table."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from hetmix._parse import Frame, Labels, match_levels, match_variants, parse_numbers
-from hetmix._schema import Schema, missing_of, read_column, without_new_codes
+from hetmix._schema import Schema, members, missing_of, read_column, without_new_codes
 from hetmix._table.table import Column, Table
 from hetmix._utils import (
     MISSING,
@@ -44,6 +44,9 @@ class Layout:
     def select(self, names: Sequence[str]) -> "Layout":
         wanted = set(names)
         return replace(self, columns=tuple(c for c in self.columns if c.name in wanted))
+
+    def weights(self, column_weights: Mapping[str, float] | None) -> dict[str, float]:
+        return weights_by_column(column_weights or {}, self.names, self.schema)
 
     def align(self, frame: Frame, owner: str) -> Frame:
         """Match columns by name or, where one side has no names, by position."""
@@ -95,6 +98,17 @@ class Layout:
         data = {name: values for name, (values, _) in pairs}
         labels = {name: cells for name, (_, cells) in pairs if cells is not None}
         return Table(self.columns, data, frame.n_rows, labels, frame.weights, None, frame.offset)
+
+
+def weights_by_column(
+    given: Mapping[str, float], names: Sequence[str], schema: Schema
+) -> dict[str, float]:
+    """The user's `column_weights`, with that of a vector given to each of its columns."""
+    weights = {name: weight for name, weight in given.items() if name not in schema.vectors}
+    for vector in (name for name in given if name in schema.vectors):
+        for name in members(schema.vectors[vector], names):
+            weights[name] = weights.get(name, 1) * given[vector]
+    return weights
 
 
 def _beyond_ranks(codes: IntVector, values: Sequence[Level], column: Column) -> IntVector:

@@ -2,6 +2,7 @@
 
 from hetmix.cluster._embedding.clusterer import EmbeddingClustering
 from hetmix.cluster._medoids.kmedoids import KMedoids
+from hetmix.cluster._mixture.clusterer import MixtureClustering
 from hetmix.cluster._prototypes.kprototypes import KPrototypes
 from hetmix.cluster._prototypes.ocil import OCIL
 from hetmix.cluster._prototypes.weighted import EntropyWeightedKMeans, WeightedKMeans
@@ -12,5 +13,6 @@ __all__ = [
     "EntropyWeightedKMeans",
     "KMedoids",
     "KPrototypes",
+    "MixtureClustering",
     "WeightedKMeans",
 ]

@@ -10,7 +10,7 @@ import numpy as np
 from hetmix._stream import Stream, Whole, merge_all
 from hetmix._table import Table
 from hetmix._utils import FloatVector, IntVector, in_threads, spans
-from hetmix.cluster._centres import CentreSums
+from hetmix.cluster._tally import Tally
 
 _CHUNK = 16_384
 _MAX_ROUNDS = 5
@@ -32,25 +32,26 @@ class Placed:
 
     labels: tuple[IntVector, ...]
     confidences: tuple[FloatVector, ...]
-    sizes: FloatVector
     cost: float
-    centres: CentreSums
+    tally: Tally
 
     @classmethod
     def of(
         cls, table: Table, labels: IntVector, costs: FloatVector, k: int, *confidences: FloatVector
     ) -> "Placed":
-        weights = table.row_weights()
-        sizes, centres = np.bincount(labels, weights, k), CentreSums.of(table, labels, k)
-        return cls((labels,), confidences, sizes, float(costs @ weights), centres)
+        cost = float(costs @ table.row_weights())
+        return cls((labels,), confidences, cost, Tally.of(table, labels, k))
+
+    @property
+    def sizes(self) -> FloatVector:
+        return self.tally.sizes
 
     def merge(self, other: "Placed") -> "Placed":
         return Placed(
             self.labels + other.labels,
             self.confidences + other.confidences,
-            self.sizes + other.sizes,
             self.cost + other.cost,
-            self.centres.merge(other.centres),
+            self.tally.merge(other.tally),
         )
 
 

@@ -1,6 +1,7 @@
 """What the clusterers share."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,24 +10,45 @@ from sklearn.base import ClusterMixin
 from sklearn.utils.validation import check_is_fitted
 
 from hetmix._parse import is_dask, is_dask_table
-from hetmix._table import Table, TableTransformer, to_pandas
-from hetmix._utils import FloatMatrix, HetmixError, IntVector, check_int, count, warn
+from hetmix._space import SAMPLE_ROWS, AxesBlock, Space, plain_blocks
+from hetmix._table import Table, TableTransformer, TrainingData, sample_rows, to_pandas
+from hetmix._utils import (
+    BoolArray,
+    FloatMatrix,
+    FloatVector,
+    HetmixError,
+    IntVector,
+    check_int,
+    count,
+    warn,
+)
 from hetmix.cluster._choose import SCORED_ROWS
+from hetmix.cluster._mixture.coding import MixtureCoding
+from hetmix.cluster._mixture.em import from_labels
+from hetmix.cluster._mixture.model import Mixture
+from hetmix.cluster._profile import Profile
+from hetmix.cluster._tally import Tally
 
 
 class Clusterer(ClusterMixin, TableTransformer):
     """A subclass implements `_distances`, and a `fit` that sets `labels_` and `_centres`.
 
-    Only rows in memory have their labels kept. Those of a Dask DataFrame are lazy.
+    That starts with `_fit_features` and ends with `_describe`. Only rows in memory have their
+    labels kept. Those of a Dask DataFrame are lazy.
     """
 
     n_clusters: int | str
+    min_clusters: int
     max_clusters: int
     n_init: int
     max_iter: int
     n_clusters_: int
     _centres: Mapping[str, np.ndarray]
+    # A model from an older file has none of these.
+    _profile: Profile | None = None
+    _density: Mixture | None = None
     _uses_treatment = False
+    _describes = True
     _result_name = "cluster"
     _per_row = ("labels_", "confidence_")
 
@@ -54,6 +76,37 @@ class Clusterer(ClusterMixin, TableTransformer):
         """
         return self._distances(self._read(X))
 
+    def score_samples(self, X: Any) -> FloatVector:
+        """How typical each row is. The lowest scores are those of the most unusual rows.
+
+        A score is the row's log-density under a mixture of the clusters, within each of which
+        the columns are independent. A missing value counts as a typical one.
+
+        Parameters
+        ----------
+        X : table
+            Rows with the columns that `fit` saw.
+        """
+        table = self._read(X)
+        if self._density is None:
+            raise HetmixError("This model was saved before hetmix scored rows. Fit it again.")
+        return self._density.log_densities(table)
+
+    @property
+    def profiles_(self) -> pd.DataFrame:
+        return self._fitted_profile.frame()
+
+    @property
+    def names_(self) -> list[str]:
+        return list(self._fitted_profile.names)
+
+    @property
+    def _fitted_profile(self) -> Profile:
+        check_is_fitted(self)
+        if self._profile is None:
+            raise AttributeError("This model was saved before hetmix kept profiles. Fit it again.")
+        return self._profile
+
     @property
     def cluster_centers_(self) -> pd.DataFrame:
         check_is_fitted(self)
@@ -66,7 +119,68 @@ class Clusterer(ClusterMixin, TableTransformer):
         return np.asarray(self._distances(table).argmin(1))
 
     def _results(self, table: Table) -> pd.DataFrame:
+        results = self._placing(table)
+        if self._density is not None:
+            if getattr(self, "has_clusters_", None) is False:
+                results["confidence"] = np.nan  # a border through one cloud could lie anywhere
+            results["cluster_name"] = np.array(self.names_, object)[results["cluster"]]
+            results["typicality"] = self._density.log_densities(table)
+        return results
+
+    def _placing(self, table: Table) -> pd.DataFrame:
+        """`cluster`, and what else the method knows of where each row lies."""
         return pd.DataFrame({"cluster": self._labels(table)})
+
+    def _fit_features(
+        self, X: Any, sample_weight: Any, column_weights: Any
+    ) -> tuple[TrainingData, TrainingData]:
+        """The columns that shape the clusters, and those with the ones that only describe them."""
+        rows = described = self._fit_rows(X, sample_weight, column_weights)
+        if only_describing := set(rows.layout.schema.describe) & set(rows.layout.features):
+            rows = rows.select([n for n in rows.layout.features if n not in only_describing])
+            if not rows.layout.features:
+                raise HetmixError("Every column only describes. Leave at least one to cluster by.")
+        self._layout = rows.layout
+        return rows, described
+
+    def _describe(
+        self,
+        described: TrainingData,
+        sample: Table,
+        labels: IntVector,
+        tally: Tally | None = None,
+        blocks: Sequence[AxesBlock] = (),
+    ) -> None:
+        """Keep the profiles and the density, given a labelled sample of the features.
+
+        `tally` is of all rows of the features, and `blocks` are their texts, tags and vectors.
+        """
+        k, features = self.n_clusters_, self._layout.features
+        rows = replace(described, layout=self._layout)
+        # Words say little about how unusual a row is, and take long to read.
+        is_plain = not all(column.has_items for column in sample.columns)
+        scored = [block for block in blocks if hasattr(block, "tags") or not is_plain]
+        coding, unit = (
+            MixtureCoding.of(rows, sample, scored),
+            rows.count.total / rows.count.effective,
+        )
+        self._density = from_labels(coding, coding.code(sample), labels, k, unit)
+
+        label = self._without_rows()._labels
+        if extra := [column for column in described.layout.columns if column.name not in features]:
+            sample, tally = sample_rows(described.tables, SAMPLE_ROWS, 0), None
+            items = [column.name for column in extra if column.has_items]
+            labels, blocks = (
+                label(sample),
+                [*blocks, *Space(tuple(plain_blocks(described, items, 16))).composed],
+            )
+        if tally is None:
+            tally = described.tables.reduce(lambda table: Tally.of(table, label(table), k))
+        self._profile = Profile.of(tally, sample, labels, blocks, features)
+
+    def _narrow(self, shown: Mapping[str, BoolArray], described: Mapping[str, BoolArray]) -> None:
+        """Keep the profiles and the names to these levels and clusters of each feature."""
+        self._profile = replace(self._fitted_profile, shown=shown, described=described)
 
     @property
     def _measured_stability(self) -> float | None:
@@ -87,13 +201,29 @@ class Clusterer(ClusterMixin, TableTransformer):
 
     def _check_search(self) -> None:
         check_int("n_clusters", self.n_clusters, 1, also=("auto",))
+        check_int("min_clusters", self.min_clusters, 2)
+        if self.n_clusters != "auto" and max(int(self.n_clusters), 2) < self.min_clusters:
+            raise HetmixError(
+                f"n_clusters is {self.n_clusters}, but min_clusters is {self.min_clusters}. "
+                "Give only one of them."
+            )
         check_int("max_clusters", self.max_clusters, 2)
         check_int("n_init", self.n_init, 1)
         check_int("max_iter", self.max_iter, 1)
 
     @property
     def _most_clusters(self) -> int:
-        return self.max_clusters if self.n_clusters == "auto" else int(self.n_clusters)
+        is_open = self.n_clusters == "auto"
+        return max(self.min_clusters, self.max_clusters) if is_open else int(self.n_clusters)
+
+    def _counts_to_try(self, n_distinct: int, n_rows: int) -> list[int]:
+        """The k given, or those that "auto" tries. Identical rows are one cluster."""
+        if self.n_clusters == "auto" and self.min_clusters == 2 and n_distinct < 2:
+            return [1]
+        least = self.min_clusters if self.n_clusters == "auto" else int(self.n_clusters)
+        if least > n_distinct:
+            raise too_few_rows(least, n_distinct, n_rows)
+        return list(range(least, min(self._most_clusters, n_distinct) + 1))
 
     def _output_names(self, rename: Mapping[str, str]) -> Iterable[str]:
         return (f"distance_{index}" for index in range(self.n_clusters_))

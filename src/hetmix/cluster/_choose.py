@@ -21,11 +21,6 @@ def silhouette(distances: FloatMatrix, labels: IntVector, weights: FloatVector) 
     return float(np.average(scores, weights=weights))
 
 
-def counts_to_try(n_clusters: int | str, most: int) -> list[int]:
-    """The k given or, for "auto", those from 2 to `most`. Identical rows are one cluster."""
-    return list(range(2, most + 1)) or [1] if n_clusters == "auto" else [int(n_clusters)]
-
-
 def score_counts(
     counts: Sequence[int],
     label: Callable[[int], IntVector],

@@ -14,7 +14,8 @@ def varying_weights(
 ) -> dict[str, float]:
     """The weight of each of the columns that is not constant."""
     names = [c.name for c in columns if np.count_nonzero(rows.distributions[c.name].weights) > 1]
-    return {name: float((given or {}).get(name, 1)) for name in names}
+    weights = rows.layout.weights(given)
+    return {name: float(weights.get(name, 1)) for name in names}
 
 
 @dataclass(frozen=True)

@@ -136,7 +136,7 @@ class GraphSpectralEmbedding(Embedding):
         check_int("max_nodes", self.max_nodes, 1, also=(None,))
         if not isinstance(self.graph, GraphEstimator | None):
             raise HetmixError(f"graph must be an estimator of hetmix.graph, not {self.graph!r}.")
-        given = self.column_weights or {}
+        given = rows.layout.weights(self.column_weights)
         if self.max_nodes is not None:
             rows = screened(rows, self.max_nodes, given)
             self._layout = self._layout.select(rows.layout.features)

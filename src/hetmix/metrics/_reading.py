@@ -49,7 +49,7 @@ class Distance(TableEstimator):
         )
 
     def _mixed_metric(self, columns: list[Column]) -> MixedMetric:
-        return MixedMetric.of(columns, self.metric, self.column_weights)
+        return MixedMetric.of(columns, self.metric, self._layout.weights(self.column_weights))
 
     def _other(self, rows: TrainingData, frame: Frame) -> Table:
         layout = rows.layout

@@ -23,18 +23,18 @@ from hetmix._utils import (
     warn,
 )
 from hetmix.cluster._assign_labels import Placed, largest_first
-from hetmix.cluster._base import Clusterer, too_few_rows, warn_of_iterations, warn_of_sample
-from hetmix.cluster._choose import best_count, counts_to_try
+from hetmix.cluster._base import Clusterer, warn_of_iterations, warn_of_sample
+from hetmix.cluster._choose import best_count
 from hetmix.cluster._embedding.algorithms import SEARCHES, Anchors, Search
 from hetmix.cluster._embedding.confidence import memberships, spread_between
 from hetmix.cluster._embedding.diagnostics import (
-    doubt_of_clusters,
     silhouette_by_count,
     stabilities,
 )
 from hetmix.cluster._embedding.embedded import Embedded, new_embedding
 from hetmix.cluster._embedding.kmeans import DistinctPoints, Points, lloyd
-from hetmix.embed import Embedding
+from hetmix.cluster._verdict.examined import Examined
+from hetmix.embed import Embedding, GraphSpectralEmbedding
 
 
 class EmbeddingClustering(Clusterer):
@@ -45,7 +45,7 @@ class EmbeddingClustering(Clusterer):
     Parameters
     ----------
     n_clusters : int or "auto", default "auto"
-        "auto" takes the k from 2 to `max_clusters` with the highest mean silhouette.
+        "auto" takes the k from `min_clusters` up with the highest mean silhouette.
     algorithm : {"kmeans", "kmedoids", "agglomerative"}, default "kmeans"
         k-means, FasterPAM or Ward's linkage, on Euclidean distances. A row belongs to the
         nearest mean, the nearest medoid, or the cluster of the nearest row in Ward's tree.
@@ -54,6 +54,8 @@ class EmbeddingClustering(Clusterer):
         `AutoencoderEmbedding`.
     column_weights : dict of str to float, optional
         How much each column counts; 1 if not named. 0 is the same as leaving it out.
+    min_clusters : int, default 2
+        The least number of clusters that "auto" takes.
     max_clusters : int, default 10
         The largest number of clusters that "auto" tries.
     n_init : int, default 10
@@ -79,6 +81,10 @@ class EmbeddingClustering(Clusterer):
     n_clusters_ : int
     cluster_centers_ : DataFrame of shape (n_clusters_, n_columns)
         Means of numbers, medians of ordinal columns and modes of nominal ones.
+    profiles_ : DataFrame
+        For each cluster and column: the `typical` value, the `overall` one and their `difference`.
+    names_ : list of str
+        A short name for each cluster, from what sets it apart.
     scores_ : dict of int to float
         The mean silhouette for each k tried.
     cluster_stability_ : ndarray of shape (n_clusters_,)
@@ -115,6 +121,7 @@ class EmbeddingClustering(Clusterer):
         algorithm: str = "kmeans",
         embedding: Any = None,
         column_weights: Mapping[str, float] | None = None,
+        min_clusters: int = 2,
         max_clusters: int = 10,
         n_init: int = 10,
         max_iter: int = 300,
@@ -127,6 +134,7 @@ class EmbeddingClustering(Clusterer):
         self.algorithm = algorithm
         self.embedding = embedding
         self.column_weights = column_weights
+        self.min_clusters = min_clusters
         self.max_clusters = max_clusters
         self.n_init = n_init
         self.max_iter = max_iter
@@ -153,21 +161,29 @@ class EmbeddingClustering(Clusterer):
         check_int("max_samples", self.max_samples, self._most_clusters, also=("auto", None))
         seed = seed_from(self.random_state)
         embedding = new_embedding(self.embedding, self.column_weights, self.random_state)
-        rows = self._fit_rows(X, sample_weight, getattr(embedding, "column_weights", None))
+        rows, described = self._fit_features(
+            X, sample_weight, getattr(embedding, "column_weights", None)
+        )
         sample = self._sample(rows, seed)
-        embedded, sampled, distinct = self._fit_embedding(embedding, rows, sample)
+        examined, chosen = self._fit_embedding(embedding, rows, sample, seed)
+        embedded, sampled, distinct = self._embed_rows(examined, rows, sample)
         search = SEARCHES[self.algorithm](sampled.including(distinct), self.max_iter, self.tol)
 
-        counts = counts_to_try(self.n_clusters, len(distinct))
+        counts = self._counts_to_try(len(distinct), rows.count.n_rows)
         scores = partial(silhouette_by_count, counts, search, self.n_init, seed)
         self.scores_ = scores() if len(counts) > 1 else {}
-        self.n_clusters_ = best_count(self.scores_) if self.scores_ else counts[0]
+        self.n_clusters_ = min(chosen or best_count(self.scores_ or {counts[0]: 0}), counts[-1])
         with stage("Clustering"):
             placed = self._place_rows(
                 embedded, sampled, *self._find_anchors(embedded, search, seed)
             )
         self.scores_ = self.scores_ or scores(self._anchors)
-        self._check_clusters(rows, sample, sampled, seed)
+        self._check_clusters(examined, sample, sampled, seed)
+        labels, blocks = (
+            self._anchors.labels(sampled.coordinates),
+            examined.learned.nodes.space.composed,
+        )
+        self._describe(described, sample, labels, placed.tally, blocks)
         if placed.labels:
             self.labels_: Any = np.concatenate(placed.labels)
             self.confidence_: Any = np.concatenate(placed.confidences)
@@ -187,30 +203,43 @@ class EmbeddingClustering(Clusterer):
         return memberships(self._squares(self._read(X)), self._variance)
 
     @property
-    def _measured_stability(self) -> float:
-        return self.stability_
+    def _measured_stability(self) -> float | None:
+        return self.stability_ if self.has_clusters_ else None
 
     def _check_driver(self, X: Any) -> None:
         if self.algorithm != "kmeans" and is_on_dask(X):
             raise not_on_dask(f'EmbeddingClustering(algorithm="{self.algorithm}")')
 
     def _fit_embedding(
-        self, embedding: Embedding, rows: TrainingData, sample: Table
+        self, embedding: Embedding, rows: TrainingData, sample: Table, seed: int
+    ) -> tuple[Examined, int | None]:
+        """The test, and the k that it chooses. Another kind of embedding leaves k open."""
+        self.embedding_, most = embedding, max(self.min_clusters, self.max_clusters)
+        if isinstance(embedding, GraphSpectralEmbedding) and embedding.method == "adjacency":
+            examined = Examined.of(embedding, rows, sample, most, seed)
+            return examined, examined.choose(self._counts_to_try(self._most_clusters, 0))
+        embedding.fit(rows)
+        return Examined.of(GraphSpectralEmbedding(), rows, sample, most, seed), None
+
+    def _embed_rows(
+        self, examined: Examined, rows: TrainingData, sample: Table
     ) -> tuple[Stream[Embedded], Points, FloatMatrix]:
         """All rows and the sample, embedded, and as many distinct ones as there may be clusters."""
-        most = self._most_clusters
-        self.embedding_ = embedding.fit(rows)
+        most, embedding = self._most_clusters, self.embedding_
         embedded, sampled = rows.tables.map(self._embedded), self._embedded(sample).points
         found = DistinctPoints.of(sampled, most)
         if len(found.coordinates) < most:
             found = embedded.reduce(lambda part: DistinctPoints.of(part.points, most))
-        distinct = found.coordinates
-        if self.n_clusters == "auto" or len(distinct) == most:
-            return embedded, sampled, distinct
-        if getattr(embedding, "n_components", None) == "auto":
-            # The leading components merge rows that differ only in columns of no influence.
-            return self._fit_embedding(embedding.set_params(n_components=None), rows, sample)
-        raise too_few_rows(most, len(distinct), rows.count.n_rows)
+        least = self.min_clusters if self.n_clusters == "auto" else most
+        if len(found.coordinates) >= least or getattr(embedding, "n_components", None) != "auto":
+            return embedded, sampled, found.coordinates
+        # The leading components merge rows that differ only in columns of no influence.
+        embedding.set_params(n_components=None)
+        if embedding is examined.embedding:
+            examined.embed(np.ones(len(examined.learned.emphasis)), None)
+        else:
+            embedding.fit(rows)
+        return self._embed_rows(examined, rows, sample)
 
     def _sample(self, rows: TrainingData, seed: int) -> Table:
         if self.max_samples != "auto":
@@ -261,22 +290,25 @@ class EmbeddingClustering(Clusterer):
 
         order, placed = largest_first(embedded, place, sizes)
         self._anchors, self.inertia_ = anchors.reordered(order), placed.cost
-        self._centres = placed.centres.centres(self._layout.columns)
+        self._centres = placed.tally.centres(self._layout.columns)
         return placed
 
     def _check_clusters(
-        self, rows: TrainingData, sample: Table, sampled: Points, seed: int
+        self, examined: Examined, sample: Table, sampled: Points, seed: int
     ) -> None:
         kind, anchors = SEARCHES[self.algorithm], self._anchors
         self.cluster_stability_ = stabilities(kind, sample, sampled, anchors, self.n_init, seed)
         self.stability_ = float(self.cluster_stability_.mean())
-        labels = anchors.labels(sampled.coordinates)
-        doubt = doubt_of_clusters(self.embedding_, rows, sample, labels, self.n_clusters_, seed)
-        self.has_clusters_ = doubt is None
+        doubt = examined.doubt(self.n_clusters_)
+        self.has_clusters_, self.p_value_ = doubt is None, examined.structure.p_value
+        self.repeated_ = (
+            dict(examined.echoes.sources) if examined.embedding is self.embedding_ else {}
+        )
+        self._evidence = examined.structure.evidence
         if doubt is not None and self.n_clusters != 1:
             warn(doubt)
 
-    def _results(self, table: Table) -> pd.DataFrame:
+    def _placing(self, table: Table) -> pd.DataFrame:
         coordinates = self.embedding_._embed(table)
         squares = self._anchors.squares(coordinates)
         results = pd.DataFrame(coordinates, columns=self.embedding_.get_feature_names_out())

@@ -1,16 +1,14 @@
-"""Judge clusters in an embedding on a sample: how many, how stable, and whether they are real."""
+"""Judge clusters in an embedding on a sample: how well apart they lie, and how stable they are."""
 
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from hetmix._table import Table, TrainingData
+from hetmix._table import Table
 from hetmix._utils import FloatVector, IntVector
 from hetmix.cluster._choose import SCORED_ROWS, score_counts
 from hetmix.cluster._embedding.algorithms import Anchors, Search
-from hetmix.cluster._embedding.dip_test import has_valley, no_clusters_message
 from hetmix.cluster._embedding.kmeans import Points
 from hetmix.cluster._stability import cluster_stability
-from hetmix.embed import Embedding
 
 
 def silhouette_by_count(
@@ -42,16 +40,3 @@ def stabilities(
         return found.anchors.labels(search.points.coordinates)
 
     return cluster_stability(sample.take(some), labels[some], k, relabel, seed)
-
-
-def doubt_of_clusters(
-    embedding: Embedding, rows: TrainingData, sample: Table, labels: IntVector, k: int, seed: int
-) -> str | None:
-    """Why the clusters are only parts of one cloud, or None if a dip separates any."""
-    linked, composed = rows.layout.features, []
-    if (graph := getattr(embedding, "graph_", None)) is not None:
-        linked = [name for part in graph.connected_components() if len(part) > 1 for name in part]
-        composed = graph._space.composed
-    if k > 1 and has_valley(sample, labels, linked, rows.count.effective, seed, composed):
-        return None
-    return no_clusters_message(k, bool(linked), rows.count.effective)

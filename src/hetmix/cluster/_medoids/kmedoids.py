@@ -20,9 +20,10 @@ from hetmix._utils import (
 )
 from hetmix.cluster._assign_labels import Placed, largest_first
 from hetmix.cluster._base import Clusterer, too_few_rows, warn_of_iterations, warn_of_sample
-from hetmix.cluster._choose import SCORED_ROWS, best_count, counts_to_try, score_counts
+from hetmix.cluster._choose import SCORED_ROWS, best_count, score_counts
 from hetmix.cluster._distinct import DistinctRows, varying_weights
 from hetmix.cluster._medoids.pam import MEDOID_ROWS, Medoids, best_medoids, check_matrix
+from hetmix.cluster._tally import Tally
 from hetmix.metrics import METRICS, MixedMetric, comparable
 
 # The trials of each k use at most this many starts.
@@ -41,11 +42,13 @@ class KMedoids(Clusterer):
     Parameters
     ----------
     n_clusters : int or "auto", default "auto"
-        "auto" takes the k from 2 to `max_clusters` with the highest mean silhouette.
+        "auto" takes the k from `min_clusters` up with the highest mean silhouette.
     metric : {"gower", "heom"}, default "gower"
         Gower's mean of the columns' differences, or the root of their summed squares.
     column_weights : dict of str to float, optional
         How much each column counts; 1 if not named. 0 is the same as leaving it out.
+    min_clusters : int, default 2
+        The least number of clusters that "auto" takes.
     max_clusters : int, default 10
         The largest number of clusters that "auto" tries.
     n_init : int, default 10
@@ -68,6 +71,10 @@ class KMedoids(Clusterer):
         The medoids.
     medoid_indices_ : ndarray of shape (n_clusters_,)
         Their positions in the table.
+    profiles_ : DataFrame
+        For each cluster and column: the `typical` value, the `overall` one and their `difference`.
+    names_ : list of str
+        A short name for each cluster, from what sets it apart.
     scores_ : dict of int to float
         The mean silhouette for each k tried. Empty unless k was chosen.
     inertia_ : float
@@ -94,6 +101,7 @@ class KMedoids(Clusterer):
         *,
         metric: str = "gower",
         column_weights: Mapping[str, float] | None = None,
+        min_clusters: int = 2,
         max_clusters: int = 10,
         n_init: int = 10,
         max_iter: int = 100,
@@ -104,6 +112,7 @@ class KMedoids(Clusterer):
         self.n_clusters = n_clusters
         self.metric = metric
         self.column_weights = column_weights
+        self.min_clusters = min_clusters
         self.max_clusters = max_clusters
         self.n_init = n_init
         self.max_iter = max_iter
@@ -127,7 +136,7 @@ class KMedoids(Clusterer):
         check_choice("metric", self.metric, METRICS)
         check_int("max_samples", self.max_samples, self._most_clusters, also=("auto", None))
         seed = seed_from(self.random_state)
-        rows = self._fit_rows(X, sample_weight, self.column_weights)
+        rows, described = self._fit_features(X, sample_weight, self.column_weights)
         columns = comparable(rows.layout.columns)
         varying = varying_weights(rows, columns, self.column_weights)
         # If all rows are alike, the constant columns at least say so.
@@ -148,7 +157,8 @@ class KMedoids(Clusterer):
                 warn_of_iterations("KMedoids", self.max_iter)
             self.n_iter_, medoids = found.n_iter, np.sort(found.rows)
             sizes = np.bincount(distances[medoids].argmin(0), weights, self.n_clusters_)
-            self._place_rows(rows, sample.take(medoids), sizes)
+            tally = self._place_rows(rows, sample.take(medoids), sizes)
+        self._describe(described, sample, self._labels(sample), tally)
         return self
 
     @property
@@ -166,9 +176,7 @@ class KMedoids(Clusterer):
         tables = rows.tables.map(lambda t: replace(t, groups=row_numbers(t)))
         find_distinct = partial(DistinctRows.of, names=names, most=self._most_clusters)
         distinct = tables.reduce(find_distinct).table
-        counts = counts_to_try(self.n_clusters, distinct.n_rows)
-        if counts[-1] > distinct.n_rows:
-            raise too_few_rows(counts[-1], distinct.n_rows, rows.count.n_rows)
+        counts = self._counts_to_try(distinct.n_rows, rows.count.n_rows)
         sample = sample_rows(tables, size, seed)
         if self.max_samples == "auto" and sample.n_rows == size < rows.count.n_rows:
             warn_of_sample("KMedoids", size, rows.count.n_rows)
@@ -204,7 +212,7 @@ class KMedoids(Clusterer):
         candidates = full if has_enough else None
         return best_medoids(distances, weights, k, n_init, seed, self.max_iter, candidates)
 
-    def _place_rows(self, rows: TrainingData, medoids: Table, likely_sizes: FloatVector) -> None:
+    def _place_rows(self, rows: TrainingData, medoids: Table, likely_sizes: FloatVector) -> Tally:
         values = self._mixed_metric.values(medoids)
 
         def place(table: Table, order: IntVector) -> Placed:
@@ -219,6 +227,7 @@ class KMedoids(Clusterer):
         self._centres = {c.name: medoids[c.name] for c in medoids.columns if not c.has_items}
         self.labels_ = np.concatenate(placed.labels) if placed.labels else None
         self.inertia_ = placed.cost
+        return placed.tally
 
     def _distances(self, table: Table) -> FloatMatrix:
         check_memory(16 * table.n_rows * self.n_clusters_, "The distances", "Send fewer rows.")

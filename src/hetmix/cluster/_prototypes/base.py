@@ -20,13 +20,14 @@ from hetmix._utils import (
     stage,
 )
 from hetmix.cluster._base import Clusterer, too_few_rows, warn_of_iterations
-from hetmix.cluster._choose import SCORED_ROWS, best_count, counts_to_try, score_counts
+from hetmix.cluster._choose import SCORED_ROWS, best_count, score_counts
 from hetmix.cluster._distinct import DistinctRows, varying_weights
 from hetmix.cluster._prototypes.coding import Coded, Coding
 from hetmix.cluster._prototypes.costs import Prototypes, Sums
 from hetmix.cluster._prototypes.dissimilarity import Basis
 from hetmix.cluster._prototypes.iterate import Settled, settle
 from hetmix.cluster._starts import first_least, spread_rows, start_draws
+from hetmix.cluster._tally import Tally
 from hetmix.metrics import MixedMetric, comparable
 
 # The starts run on a sample this large. The best is then finished on all rows.
@@ -56,7 +57,7 @@ class PrototypeClusterer(Clusterer):
         check_real("tol", self.tol, 0)
         self._check_own()
         seed = seed_from(self.random_state)
-        rows = self._fit_rows(X, sample_weight, self.column_weights)
+        rows, described = self._fit_features(X, sample_weight, self.column_weights)
         columns = comparable(rows.layout.columns)
         weights = varying_weights(rows, columns, self.column_weights)
         self._coding = Coding.of(columns)
@@ -78,10 +79,14 @@ class PrototypeClusterer(Clusterer):
                 best = self._settle(batches, best.prototypes, basis)
                 self.n_iter_ = max(self.n_iter_, best.n_iter)
             self._keep(best, basis, rows.count.n_rows)
-        is_whole = isinstance(batches, Whole)
-        self.labels_ = (
-            self._prototypes.labels(batches.whole()) if is_whole else self._lazy_labels(X)
-        )
+        if isinstance(batches, Whole):
+            self.labels_: Any = self._prototypes.labels(batches.value)
+            tally = Tally.of(rows.tables.whole(), self.labels_, self.n_clusters_)
+            labels = self.labels_ if sampled is batches.value else self._prototypes.labels(sampled)
+            self._describe(described, sample, labels, tally)
+        else:
+            self._describe(described, sample, self._prototypes.labels(sampled))
+            self.labels_ = self._lazy_labels(X)
         return self
 
     def _check_own(self) -> None:
@@ -100,11 +105,13 @@ class PrototypeClusterer(Clusterer):
     def _counts(
         self, rows: TrainingData, sample: Table, names: tuple[str, ...], n_clusters: int | str
     ) -> list[int]:
-        most = self.max_clusters if n_clusters == "auto" else int(n_clusters)
+        most = self._most_clusters if n_clusters == "auto" else int(n_clusters)
         distinct = DistinctRows.of(sample, names, most)
         if distinct.table.n_rows < most:
             distinct = rows.tables.reduce(partial(DistinctRows.of, names=names, most=most))
-        counts = counts_to_try(n_clusters, distinct.table.n_rows)
+        counts = [most]
+        if n_clusters == "auto":
+            counts = self._counts_to_try(distinct.table.n_rows, rows.count.n_rows)
         if counts[-1] > distinct.table.n_rows:
             raise too_few_rows(counts[-1], distinct.table.n_rows, rows.count.n_rows)
         advice = "Lower n_clusters, or leave out columns with very many levels."

@@ -32,13 +32,15 @@ class KPrototypes(PrototypeClusterer):
     Parameters
     ----------
     n_clusters : int or "auto", default "auto"
-        "auto" takes the k from 2 to `max_clusters` with the highest mean Gower silhouette.
+        "auto" takes the k from `min_clusters` up with the highest mean Gower silhouette.
     gamma : float, default 0.5
         The cost of a mismatch, in variances of a number.
     init : "k-means++" or table, default "k-means++"
         A table gives the centres of one start, in the columns and units of X.
     column_weights : dict of str to float, optional
         How much each column counts; 1 if not named. 0 is the same as leaving it out.
+    min_clusters : int, default 2
+        The least number of clusters that "auto" takes.
     max_clusters : int, default 10
         The largest number of clusters that "auto" tries.
     n_init : int, default 10
@@ -58,6 +60,10 @@ class KPrototypes(PrototypeClusterer):
     n_clusters_ : int
     cluster_centers_ : DataFrame of shape (n_clusters_, n_columns)
         Means of numbers, the levels nearest to the mean ranks, and modes.
+    profiles_ : DataFrame
+        For each cluster and column: the `typical` value, the `overall` one and their `difference`.
+    names_ : list of str
+        A short name for each cluster, from what sets it apart.
     scores_ : dict of int to float
         The mean silhouette for each k tried. Empty unless k was chosen.
     inertia_ : float
@@ -88,6 +94,7 @@ class KPrototypes(PrototypeClusterer):
         gamma: float = 0.5,
         init: Any = "k-means++",
         column_weights: Mapping[str, float] | None = None,
+        min_clusters: int = 2,
         max_clusters: int = 10,
         n_init: int = 10,
         max_iter: int = 100,
@@ -99,6 +106,7 @@ class KPrototypes(PrototypeClusterer):
         self.gamma = gamma
         self.init = init
         self.column_weights = column_weights
+        self.min_clusters = min_clusters
         self.max_clusters = max_clusters
         self.n_init = n_init
         self.max_iter = max_iter

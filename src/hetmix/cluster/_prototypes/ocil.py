@@ -25,7 +25,9 @@ class OCIL(PrototypeClusterer):
 
     Parameters
     ----------
-    n_clusters, column_weights, max_clusters, n_init, max_iter, tol, schema, random_state
+    n_clusters, column_weights, min_clusters, max_clusters
+        As for `KPrototypes`.
+    n_init, max_iter, tol, schema, random_state
         As for `KPrototypes`.
 
     Attributes
@@ -46,6 +48,7 @@ class OCIL(PrototypeClusterer):
         n_clusters: int | str = "auto",
         *,
         column_weights: Mapping[str, float] | None = None,
+        min_clusters: int = 2,
         max_clusters: int = 10,
         n_init: int = 10,
         max_iter: int = 100,
@@ -55,6 +58,7 @@ class OCIL(PrototypeClusterer):
     ) -> None:
         self.n_clusters = n_clusters
         self.column_weights = column_weights
+        self.min_clusters = min_clusters
         self.max_clusters = max_clusters
         self.n_init = n_init
         self.max_iter = max_iter

@@ -51,7 +51,9 @@ class WeightedKMeans(_Weighing):
         Above 1. The higher it is, the more even are the weights.
     gamma : float, default 2
         The cost of a mismatch. At 2, two equally common levels can earn as much as a number.
-    n_clusters, column_weights, max_clusters, n_init, max_iter, tol, schema, random_state
+    n_clusters, column_weights, min_clusters, max_clusters
+        As for `KPrototypes`.
+    n_init, max_iter, tol, schema, random_state
         As for `KPrototypes`.
 
     Attributes
@@ -77,6 +79,7 @@ class WeightedKMeans(_Weighing):
         beta: float = 2.0,
         gamma: float = 2.0,
         column_weights: Mapping[str, float] | None = None,
+        min_clusters: int = 2,
         max_clusters: int = 10,
         n_init: int = 10,
         max_iter: int = 100,
@@ -88,6 +91,7 @@ class WeightedKMeans(_Weighing):
         self.beta = beta
         self.gamma = gamma
         self.column_weights = column_weights
+        self.min_clusters = min_clusters
         self.max_clusters = max_clusters
         self.n_init = n_init
         self.max_iter = max_iter
@@ -129,7 +133,9 @@ class EntropyWeightedKMeans(_Weighing):
         The higher it is, the more even are the weights.
     gamma : float, default 2
         The cost of a mismatch. At 2, two equally common levels can earn as much as a number.
-    n_clusters, column_weights, max_clusters, n_init, max_iter, tol, schema, random_state
+    n_clusters, column_weights, min_clusters, max_clusters
+        As for `KPrototypes`.
+    n_init, max_iter, tol, schema, random_state
         As for `KPrototypes`.
 
     Attributes
@@ -156,6 +162,7 @@ class EntropyWeightedKMeans(_Weighing):
         temperature: float = 1.0,
         gamma: float = 2.0,
         column_weights: Mapping[str, float] | None = None,
+        min_clusters: int = 2,
         max_clusters: int = 10,
         n_init: int = 10,
         max_iter: int = 100,
@@ -167,6 +174,7 @@ class EntropyWeightedKMeans(_Weighing):
         self.temperature = temperature
         self.gamma = gamma
         self.column_weights = column_weights
+        self.min_clusters = min_clusters
         self.max_clusters = max_clusters
         self.n_init = n_init
         self.max_iter = max_iter

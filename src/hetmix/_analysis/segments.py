@@ -1,0 +1,129 @@
+"""The part of the main job that clusters the rows, and its section of the report."""
+
+from collections.abc import Mapping
+from contextlib import nullcontext
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from hetmix._analysis.census import Census
+from hetmix._analysis.privacy import MIN_PEOPLE, may_be_shown, people_by_code
+from hetmix._analysis.segments_section import clusters_section
+from hetmix._analysis.target import compare_survival, compare_target
+from hetmix._parse import Frame
+from hetmix._report import Section
+from hetmix._schema import Schema, may_be_personal
+from hetmix._stream import Stream
+from hetmix._table import Table, TrainingData
+from hetmix._utils import BoolArray, IntVector, count, silenced, warn
+from hetmix.cluster import EmbeddingClustering
+from hetmix.graph import FeatureGraph
+
+_UNSTABLE = 0.6
+
+
+@dataclass(frozen=True)
+class ClusterOptions:
+    """What `analyze` passes on to its clusterer."""
+
+    n_clusters: int | str = "auto"
+    min_clusters: int = 2
+    column_weights: Mapping[str, float] | None = None
+    random_state: Any = 0
+
+
+@dataclass(frozen=True)
+class Segments:
+    """The section, if any column is left to cluster, and `figures` for `summary.json`."""
+
+    sections: list[Section]
+    graph: FeatureGraph
+    figures: dict[str, Any]
+
+
+def fit_clusters(
+    rows: TrainingData, frames: Stream[Frame], schema: Schema, options: ClusterOptions
+) -> EmbeddingClustering:
+    """`rows` are the `frames` as features, and so lack the columns that only describe."""
+    model = EmbeddingClustering(schema=schema, **vars(options))
+    is_empty = rows.layout.features == [schema.treatment]
+    if is_empty:
+        model.set_params(n_clusters=1, min_clusters=2)
+    with silenced() if is_empty else nullcontext():
+        return model.fit(frames if schema.describe and not is_empty else rows)
+
+
+def describe_segments(
+    model: EmbeddingClustering, census: Census, frame: Frame, table: Table
+) -> Segments:
+    """`table` is the frame with its target. The model's profiles become fit to share."""
+    schema, k, embedded = model.schema_, model.n_clusters_, model._read(frame)
+    labels = model._labels(embedded)
+    model._narrow(*_shareable(model, table, labels))
+    n_missing = dict(zip(frame.names, census.n_missing.tolist(), strict=True))
+    outcome = next((column for column in table.columns if column.name == schema.target), None)
+    target = None
+    if outcome is not None:
+        compare = compare_target if schema.event is None else compare_survival
+        target = compare(table, outcome, labels, model.names_, n_missing[outcome.name])
+    is_evidence = model.has_clusters_
+    if is_evidence and len(unstable := np.flatnonzero(model.cluster_stability_ < _UNSTABLE)):
+        warn(
+            f"{count(len(unstable), 'cluster')} ({', '.join(map(str, unstable))}) changed much "
+            "when the rows were resampled, and may not come back in new data. Try fewer clusters."
+        )
+    figures = {
+        "n_components": model.embedding_.n_components_,
+        "n_clusters": k,
+        "cluster_sizes": census.sizes.tolist(),
+        "cluster_names": model.names_,
+        "cluster_scores": {str(n): score for n, score in model.scores_.items()},
+        "has_clusters": model.has_clusters_,
+        "stability": model.stability_ if is_evidence else None,
+        "cluster_stability": model.cluster_stability_.tolist() if is_evidence else None,
+        "target": None if target is None else target.figures,
+    }
+    shown = embedded if people_by_code(table, 0 * labels, 1)[0] >= MIN_PEOPLE else None
+    sections = [clusters_section(model, census, shown, target)] if model._layout.features else []
+    return Segments(sections, model.embedding_.graph_, figures)  # type: ignore[attr-defined]
+
+
+def _shareable(
+    model: EmbeddingClustering, table: Table, labels: IntVector
+) -> tuple[dict[str, BoolArray], dict[str, BoolArray]]:
+    """By feature, the levels that may be named and the clusters that may be described."""
+    k, profile = model.n_clusters_, model._fitted_profile
+
+    def is_enough(rows: BoolArray) -> bool:
+        return bool(people_by_code(table, rows - 1, 1)[0] >= MIN_PEOPLE)
+
+    def are_enough(rows: BoolArray) -> BoolArray:
+        """With the table's figure known, a cluster's also gives away that of the other rows."""
+        inside = people_by_code(table, np.where(rows, labels, -1), k)
+        others = np.maximum(people_by_code(table, rows - 1, 1) - inside, inside[::-1] * (k == 2))
+        return np.asarray((inside >= MIN_PEOPLE) & ((others >= MIN_PEOPLE) | (k == 1)))
+
+    of_all, shown = are_enough(np.ones(table.n_rows, bool)), {}
+    described = dict.fromkeys(profile.features, of_all)
+    described[str(model.schema_.group)] = np.zeros(k, bool)
+    for column in (column for column in table.columns if column.name in profile.features):
+        are_missing, levels = table.is_missing(column.name), np.zeros(0, bool)
+        if column.has_levels:
+            levels = may_be_shown(table, column)
+        elif column.has_items and column.name in profile.flags:
+            levels = _shared_tags(table, column.name, profile.flags[column.name][0])
+        elif are_missing.any() and column.name != model.schema_.group:
+            described[column.name] = are_enough(~are_missing)
+        shown[column.name] = np.append(levels, is_enough(are_missing))
+    return shown, described
+
+
+def _shared_tags(table: Table, name: str, traits: tuple[str, ...]) -> BoolArray:
+    cells = table.labels[name]
+    texts = pd.Series([*map(str, cells.values), ""]).str.casefold()
+    tags = [trait.removeprefix("has ") for trait in traits]
+    holders = (texts.str.contains(tag.casefold(), regex=False).to_numpy(int) for tag in tags)
+    people = np.array([people_by_code(table, own[cells.codes] - 1, 1)[0] for own in holders])
+    return np.asarray((people >= MIN_PEOPLE) & [not may_be_personal(tag) for tag in tags])

@@ -1,0 +1,1 @@
+"""A latent class model for mixed columns."""

@@ -1,0 +1,105 @@
+"""Fit a mixture by expectation and maximisation (Dempster, Laird and Rubin 1977)."""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from hetmix._stream import PASSES_UNKEPT, Stream, Whole, merge_all
+from hetmix._table import Table
+from hetmix._utils import FloatMatrix, IntVector, in_threads, spans
+from hetmix.cluster._mixture.coding import Coded, MixtureCoding
+from hetmix.cluster._mixture.model import CHUNK, Mixture, Sums
+from hetmix.cluster._starts import first_least, spread_rows, start_draws
+
+# Every start runs until the log-likelihood of a row gains less than this. The best goes on.
+_TRIAL_TOL, _TRIAL_ITER = 1e-3, 30
+
+
+@dataclass(frozen=True)
+class Fitted:
+    """A mixture, with the sums that it gives."""
+
+    mixture: Mixture
+    sums: Sums
+    n_iter: int
+    converged: bool
+
+    def bic(self, unit: float) -> float:
+        n_rows = self.sums.sizes.sum() / unit
+        return float(
+            self.mixture.n_parameters * np.log(n_rows) - 2 * self.sums.log_likelihood / unit
+        )
+
+
+def in_chunks(table: Table, coding: MixtureCoding) -> list[Coded]:
+    pieces = spans(table.n_rows, CHUNK) or [slice(0, 0)]
+    return list(in_threads(lambda rows: coding.code(table.take(rows)), pieces))
+
+
+def _expect(chunks: list[Coded], mixture: Mixture) -> Sums:
+    return merge_all(in_threads(mixture.expect, chunks))
+
+
+def iterate(
+    batches: Stream[list[Coded]], mixture: Mixture, unit: float, max_iter: int, tol: float
+) -> Fitted:
+    """Until the mean log-likelihood gains under `tol`, or a step would leave a class no row."""
+    before = None
+    for n_iter in range(1, max_iter + 1):
+        batches = batches.kept() if n_iter == PASSES_UNKEPT + 1 else batches
+        sums = batches.reduce(partial(_expect, mixture=mixture))
+        if before is not None:
+            if before.sums.wins.all() and not sums.wins.all():
+                return Fitted(before.mixture, before.sums, n_iter, True)
+            if sums.log_likelihood - before.sums.log_likelihood < tol * sums.sizes.sum():
+                return Fitted(mixture, sums, n_iter, True)
+        before, mixture = (
+            Fitted(mixture, sums, n_iter, False),
+            Mixture.of(mixture.coding, sums, unit),
+        )
+    assert before is not None
+    return before
+
+
+def from_labels(
+    coding: MixtureCoding, rows: Coded, labels: IntVector, k: int, unit: float
+) -> Mixture:
+    return Mixture.of(coding, Sums.of_labels(coding, rows, labels, k), unit)
+
+
+def best_of_starts(
+    coding: MixtureCoding, rows: Coded, k: int, n_init: int, seed: int, unit: float
+) -> Fitted:
+    """The likeliest of short runs from rows that lie far apart (Biernacki et al. 2003)."""
+
+    def costs_from(centres: IntVector) -> FloatMatrix:
+        return _costs(coding, rows, rows.take(centres))
+
+    def run(draws: FloatMatrix) -> Fitted:
+        start = _at_rows(coding, rows.take(spread_rows(costs_from, rows.weights, draws)))
+        return iterate(Whole([rows]), start, unit, _TRIAL_ITER, _TRIAL_TOL)
+
+    found = list(map(run, start_draws(n_init, k, seed)))
+    found = [fitted for fitted in found if fitted.sums.wins.all()] or found
+    return found[first_least([-fitted.sums.log_likelihood for fitted in found])]
+
+
+def _costs(coding: MixtureCoding, rows: Coded, centres: Coded) -> FloatMatrix:
+    """Squared differences and mismatches. A missing number is at the mean, which is 0."""
+    of_numbers, of_labels = np.split(coding.weights, [coding.n_numbers])
+    numbers, means = np.nan_to_num(rows.numbers), np.nan_to_num(centres.numbers)
+    costs = [
+        of_numbers @ (numbers - mean[:, None]) ** 2 + 2 * of_labels @ (rows.slots != own[:, None])
+        for mean, own in zip(means.T, centres.slots.T, strict=True)
+    ]
+    return np.array(costs)
+
+
+def _at_rows(coding: MixtureCoding, centres: Coded) -> Mixture:
+    """Equal, narrow classes, so that each row goes to the centre of the least `_costs`."""
+    k, means = centres.n_rows, np.nan_to_num(centres.numbers.T)
+    levels = np.full((k, coding.sizes.sum()), np.exp(-20.0))
+    np.put_along_axis(levels, centres.slots.T.astype(np.intp), 1, axis=1)
+    # This is no distribution, and its likelihood must lie below that of the first step.
+    return Mixture(coding, np.full(k, 1e-300), means, np.full(means.shape, 0.05), levels)

@@ -1,0 +1,66 @@
+"""The inner loops of EM. Rows lie along the last axis, so that the loops over them vectorise."""
+
+import numpy as np
+
+from hetmix._utils import FloatMatrix, FloatVector, IntMatrix, kernel
+
+# So many rows' terms stay in the cache while every column is added to them.
+_BAND = 512
+
+
+@kernel
+def add_log_densities(
+    numbers: FloatMatrix, slots: IntMatrix, terms: np.ndarray, logs: FloatMatrix, out: FloatMatrix
+) -> None:
+    """Add each row's log-density under class c to `out[c]`. A missing number adds nothing.
+
+    `terms[c, j]` is (m, a, b), by which number j adds b - a (x - m)². A slot s adds `logs[c, s]`.
+    """
+    for start in range(0, out.shape[1], _BAND):
+        stop = min(start + _BAND, out.shape[1])
+        for c in range(len(out)):
+            sums, own = out[c, start:stop], logs[c]
+            for j in range(len(numbers)):
+                values = numbers[j, start:stop]
+                mean, precision, height = terms[c, j, 0], terms[c, j, 1], terms[c, j, 2]
+                for i in range(len(sums)):
+                    term = height - precision * (values[i] - mean) ** 2
+                    sums[i] += term if term == term else 0.0
+            for j in range(len(slots)):
+                places = slots[j, start:stop]
+                for i in range(len(sums)):
+                    sums[i] += own[places[i]]
+
+
+@kernel
+def add_sums(
+    numbers: FloatMatrix,
+    slots: IntMatrix,
+    shares: FloatMatrix,
+    moments: np.ndarray,
+    counts: FloatVector,
+) -> None:
+    """Add the rows to each class c under the weights `shares[c]`.
+
+    `moments[c, j]` gains the weight, the sum and the sum of squares of number j where it is not
+    missing, and `counts[c, s]` the weight of slot s.
+    """
+    for start in range(0, shares.shape[1], _BAND):
+        stop = min(start + _BAND, shares.shape[1])
+        for c in range(len(shares)):
+            weights, own = shares[c, start:stop], counts[c]
+            for j in range(len(numbers)):
+                values, total, first, second = numbers[j, start:stop], 0.0, 0.0, 0.0
+                for i in range(len(weights)):
+                    is_present = values[i] == values[i]
+                    value = values[i] if is_present else 0.0
+                    total += weights[i] if is_present else 0.0
+                    first += weights[i] * value
+                    second += weights[i] * value * value
+                moments[c, j, 0] += total
+                moments[c, j, 1] += first
+                moments[c, j, 2] += second
+            for j in range(len(slots)):
+                places = slots[j, start:stop]
+                for i in range(len(weights)):
+                    own[places[i]] += weights[i]

@@ -1,0 +1,149 @@
+"""A mixture of classes, within each of which the columns are independent."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from hetmix._table import Table
+from hetmix._utils import FloatMatrix, FloatVector, IntVector, in_threads, spans
+from hetmix.cluster._mixture.coding import Coded, MixtureCoding
+from hetmix.cluster._mixture.kernels import add_log_densities, add_sums
+
+CHUNK = 8192
+# Each class starts with this many rows that are like the whole table, so no probability is 0.
+_PRIOR_ROWS = 0.1
+
+
+@dataclass(frozen=True)
+class Sums:
+    """By class: its weight, the numbers' moments and the slots' weights.
+
+    `wins` is the weight of the rows for which it is the likeliest.
+    """
+
+    sizes: FloatVector
+    moments: np.ndarray
+    counts: FloatMatrix
+    wins: FloatVector
+    log_likelihood: float = 0.0
+
+    @classmethod
+    def of(cls, coding: MixtureCoding, rows: Coded, shares: FloatMatrix) -> "Sums":
+        """`shares[c]` is each row's weight in class c."""
+        k = len(shares)
+        moments, counts = np.zeros((k, coding.n_numbers, 3)), np.zeros((k, coding.sizes.sum()))
+        add_sums(rows.numbers, rows.slots, shares, moments, counts)
+        return cls(shares.sum(1), moments, counts, np.bincount(shares.argmax(0), rows.weights, k))
+
+    @classmethod
+    def of_labels(cls, coding: MixtureCoding, rows: Coded, labels: IntVector, k: int) -> "Sums":
+        return cls.of(coding, rows, (labels == np.arange(k)[:, None]) * rows.weights)
+
+    def merge(self, other: "Sums") -> "Sums":
+        return Sums(*(own + getattr(other, name) for name, own in vars(self).items()))
+
+
+@dataclass(frozen=True)
+class Mixture:
+    """p(x) = Σ_c π_c Π_j p_cj(x_j)^w_j, over the columns that x has.
+
+    Numbers are normal, with `means` and `variances`. `levels` holds each slot's probability, which
+    for a missing value is 1.
+    """
+
+    coding: MixtureCoding
+    priors: FloatVector
+    means: FloatMatrix
+    variances: FloatMatrix
+    levels: FloatMatrix
+
+    @classmethod
+    def of(cls, coding: MixtureCoding, sums: Sums, unit: float) -> "Mixture":
+        """The M step. `unit` is the weight of one row."""
+        prior, k = _PRIOR_ROWS * unit, len(sums.sizes)
+        present, first, second = np.moveaxis(sums.moments, -1, 0)
+        means = first / np.maximum(present, 1e-9 * prior)
+        squares = np.maximum(second - first * means, 0)
+        pooled = (squares.sum(0) + 1e-9 * prior) / (present.sum(0) + 1e-9 * prior)
+        variances = (squares + prior * pooled) / (present + prior)
+
+        def by_label(counts: FloatMatrix) -> FloatMatrix:
+            totals = np.add.reduceat(counts, coding.starts, -1) if counts.size else counts
+            return np.asarray(counts / np.maximum(totals, 1e-300).repeat(coding.sizes, -1))
+
+        is_level = coding.is_level
+        counts = sums.counts * is_level
+        levels = by_label(counts + prior * by_label(counts.sum(0) + prior * is_level))
+        levels[:, coding.starts], levels[:, coding.starts + 1] = prior / sums.sizes.sum(), 1
+        priors = (sums.sizes + prior / k) / (sums.sizes.sum() + prior)
+        least = coding.of_numbers("least_variance")
+        return cls(coding, priors, means, np.maximum(variances, least), levels)
+
+    @property
+    def n_parameters(self) -> int:
+        per_class = 1 + 2 * self.coding.n_numbers + int((self.coding.sizes - 3).sum())
+        return len(self.priors) * per_class - 1
+
+    def reordered(self, order: IntVector) -> "Mixture":
+        parts = (self.priors, self.means, self.variances, self.levels)
+        return Mixture(self.coding, *(part[order] for part in parts))
+
+    @cached_property
+    def _terms(self) -> tuple[np.ndarray, FloatMatrix]:
+        of_numbers, of_labels = np.split(self.coding.weights, [self.coding.n_numbers])
+        heights = -of_numbers * np.log(2 * np.pi * self.variances) / 2
+        terms = np.stack([self.means, of_numbers / (2 * self.variances), heights], axis=-1)
+        return terms, np.log(self.levels) * of_labels.repeat(self.coding.sizes)
+
+    def posterior(self, rows: Coded) -> tuple[FloatMatrix, FloatVector]:
+        """log p(c | x), of shape (n_classes, n_rows), and log p(x)."""
+        logs, shares, total = self._joint(rows)
+        return logs - np.log(shares.sum(0)), total
+
+    def _joint(self, rows: Coded) -> tuple[FloatMatrix, FloatMatrix, FloatVector]:
+        """log p(c, x) less its largest, the exponential of that, and log p(x)."""
+        logs = np.repeat(np.log(self.priors)[:, None], rows.n_rows, axis=1)
+        add_log_densities(rows.numbers, rows.slots, *self._terms, logs)
+        largest = logs.max(0)
+        logs -= largest
+        shares = np.exp(np.maximum(logs, -300))  # smaller ones would be slow to multiply
+        return logs, shares, largest + np.log(shares.sum(0))
+
+    def expect(self, rows: Coded) -> Sums:
+        """The E step."""
+        _, shares, total = self._joint(rows)
+        shares *= rows.weights / shares.sum(0)
+        return replace(
+            Sums.of(self.coding, rows, shares), log_likelihood=float(total @ rows.weights)
+        )
+
+    def surprises(self, table: Table) -> FloatMatrix:
+        """-log p(c | x), of shape (n_rows, n_classes)."""
+
+        def of_span(rows: slice) -> FloatMatrix:
+            return 0.0 - self.posterior(self.coding.code(table.take(rows)))[0].T
+
+        return np.vstack(list(in_threads(of_span, spans(table.n_rows, CHUNK) or [slice(0, 0)])))
+
+    def log_densities(self, table: Table) -> FloatVector:
+        """log p(x) in the table's units, with every column at a weight of 1.
+
+        A cell without a number or a level adds what one typically does. Otherwise blank rows
+        would be the least or the most unusual, depending on the units.
+        """
+        coding = replace(self.coding, weights=np.ones(len(self.coding.weights)))
+        plain, is_level = replace(self, coding=coding), coding.is_level
+        of_numbers = -self.priors @ np.log(2 * np.pi * np.e * self.variances) / 2
+        of_numbers += coding.of_numbers("mean_log_slope")
+        of_slots = self.priors @ (self.levels * np.log(self.levels) * is_level)
+        of_labels = np.add.reduceat(of_slots, coding.starts) if len(of_slots) else of_slots
+
+        def of_span(span: slice) -> FloatVector:
+            piece = table.take(span)
+            rows = coding.code(piece, fenced=False)
+            typical = of_numbers @ np.isnan(rows.numbers)
+            typical += of_labels @ (rows.slots == coding.starts[:, None] + 1)
+            return np.asarray(plain._joint(rows)[2] + coding.log_slopes(piece) + typical)
+
+        return np.concatenate([[], *in_threads(of_span, spans(table.n_rows, CHUNK))])

@@ -1,0 +1,213 @@
+"""What sets each cluster apart from the whole table, column by column."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from itertools import chain, zip_longest
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from hetmix._space import AxesBlock, calendar
+from hetmix._table import Column, Table, to_pandas
+from hetmix._utils import MISSING, BoolArray, FloatMatrix, FloatVector, IntVector
+from hetmix.cluster._names import Line, cluster_names
+from hetmix.cluster._tally import Tally, typical
+
+_SEASONS = ("Dec to Feb", "Mar to May", "Jun to Aug", "Sep to Nov")
+_DAYS = ("Mon", "Tues", "Wednes", "Thurs", "Fri", "Satur", "Sun")
+# "Mostly this level" reads better than "seldom that one", so it wins near ties.
+_ABSENCE = 0.7
+
+
+@dataclass(frozen=True)
+class Profile:
+    """The sums from which clusters are described.
+
+    `flags` holds, for a date or for tags, some statements with each cluster's share of them.
+    `wholes` holds, for a text or a vector, a phrase and each cluster's difference. `features` are
+    in the table's order, and the `shaping` ones made the clusters.
+
+    A shared report narrows it. `shown[name]` marks the levels or tags that may be named, followed
+    by the missing value, and `described[name]` the clusters that may be described.
+    """
+
+    columns: tuple[Column, ...]
+    features: tuple[str, ...]
+    shaping: tuple[str, ...]
+    tally: Tally
+    flags: Mapping[str, tuple[tuple[str, ...], FloatMatrix]]
+    wholes: Mapping[str, tuple[str, FloatVector]]
+    shown: Mapping[str, BoolArray] = field(default_factory=dict)
+    described: Mapping[str, BoolArray] = field(default_factory=dict)
+
+    @classmethod
+    def of(
+        cls,
+        tally: Tally,
+        sample: Table,
+        labels: IntVector,
+        blocks: Sequence[AxesBlock],
+        shaping: Sequence[str],
+    ) -> "Profile":
+        """What needs more than the `tally` of all rows comes from a labelled sample."""
+        flags, wholes, k = {}, {}, len(tally.sizes)
+        dates = [column for column in sample.columns if column.is_date]
+        members = np.eye(k)[labels].T * sample.row_weights() if blocks or dates else np.empty(0)
+        for column in dates:
+            statements = _calendar_parts(sample, column)
+            holds = np.array(list(statements.values()), float).reshape(-1, sample.n_rows).T
+            holds[sample.is_missing(column.name)] = np.nan
+            flags[column.name] = tuple(statements), _means(members, holds)
+        for block in blocks:
+            scores = block.values(sample)
+            if tags := getattr(block, "tags", ()):
+                traits = tuple(f"has {tag}" for tag in tags)
+                flags[block.column] = traits, _means(members, scores[:, : len(tags)])
+            else:
+                wholes[block.column] = block.difference, _largest_difference(members, scores)
+        owners = {name: block.column for block in blocks for name in block.inputs}
+        names = [c.name for c in sample.columns if c.name in owners or not c.has_items]
+        features = tuple(dict.fromkeys(owners.get(name, name) for name in names))
+        made = tuple(dict.fromkeys(owners.get(name, name) for name in shaping))
+        return cls(sample.columns, features, made, tally, flags, wholes)
+
+    @cached_property
+    def names(self) -> list[str]:
+        telling = [[line for line in own if line.column in self.shaping] for own in self.lines()]
+        return cluster_names(telling, {column.name: column for column in self.columns})
+
+    def lines(self) -> list[list[Line]]:
+        """For each cluster, a line for each feature, from the largest difference."""
+        found: list[list[Line]] = [[] for _ in self.tally.sizes]
+        columns = {column.name: column for column in self.columns}
+        for name in self.features:
+            for line in self._lines(name, columns.get(name)):
+                if name not in self.described or self.described[name][line.cluster]:
+                    found[line.cluster].append(line)
+        return [sorted(own, key=lambda line: -round(abs(line.difference), 9)) for own in found]
+
+    def frame(self) -> pd.DataFrame:
+        lines = [line for own in self.lines() for line in own]
+        frame = pd.DataFrame(lines, columns=Line._fields, dtype=object)
+        kinds = dict.fromkeys(("difference", "share", "overall_share"), float)
+        return frame.astype({"cluster": int, "column": str, "trait": str, **kinds})
+
+    def grid(self, most: int) -> list[tuple[str, FloatVector, FloatVector | None]]:
+        """The traits that tell most, with each cluster's difference and, for a level, its share."""
+        columns, found = {column.name: column for column in self.columns}, {}
+        for line in chain.from_iterable(zip_longest(*self.lines())):  # each cluster's best first
+            if line is None or len(found) == most or line.column in self.wholes or not line.trait:
+                continue
+            column, is_shown = columns[line.column], self.described.get(line.column, True)
+            title, shares = f"{line.column} {line.trait}", None
+            if line.trait == "mean":
+                title, differences = line.column, self._typical(column)[1]
+            else:
+                traits, table = self._statements(column)
+                if len(column.levels) == 2 and any(f"{line.column} {t}" in found for t in traits):
+                    continue
+                own = table[:, traits.index(line.trait)]
+                shares, differences = own[:-1], _cohens_h(own)
+            found[title] = title, np.where(is_shown, differences, np.nan), shares
+        return list(found.values())
+
+    def _lines(self, name: str, column: Column | None) -> Iterator[Line]:
+        clusters = range(len(self.tally.sizes))
+        if name in self.wholes:
+            phrase, differences = self.wholes[name]
+            yield from (Line(c, name, None, None, differences[c], phrase) for c in clusters)
+            return
+        assert column is not None
+        values, differences = self._typical(column)
+        traits, shares = self._statements(column)
+        apart = np.nan_to_num(_cohens_h(shares))
+        merits = np.round(np.maximum(apart, -_ABSENCE * apart), 9)
+        for c in clusters:
+            line = Line(c, name, values[c], values[-1], differences[c], "mean" * column.has_numbers)
+            best = int(merits[c].argmax()) if traits else None
+            if best is not None and (not column.has_numbers or merits[c, best] > abs(line[4])):
+                line = Line(*line[:4], apart[c, best], traits[best], *shares[[c, -1], best])
+            yield line
+
+    def _typical(self, column: Column) -> tuple[list[Any], FloatVector]:
+        """Each cluster's value and then the table's, and how far apart a number's are."""
+        differences = np.zeros(len(self.tally.sizes))
+        if column.has_items:
+            return [None] * (len(differences) + 1), differences
+        sums = self.tally.sums[column.name]
+        values = typical(column, np.vstack([sums, sums.sum(0)]))
+        if column.has_numbers:
+            differences = np.nan_to_num((values[:-1] - values[-1]) / (column.sd or 1))
+        elif column.name in self.shown:
+            values[~self.shown[column.name][values]] = MISSING
+        # A narrow type, such as float32, would round a mean, and a missing level must stay None.
+        plain = (
+            column
+            if column.is_date or "timedelta" in column.dtype
+            else replace(column, dtype="object")
+        )
+        if column.has_numbers and plain is not column:
+            return values.tolist(), differences
+        return to_pandas([plain], {column.name: values})[column.name].tolist(), differences
+
+    def _statements(self, column: Column) -> tuple[list[str], FloatMatrix]:
+        """What may be said of a row, with its share in each cluster and then in the table."""
+        name, sizes = column.name, np.append(self.tally.sizes, self.tally.sizes.sum())
+        traits, shares = self.flags.get(name, ((), np.empty((len(sizes), 0))))
+        if column.has_items:
+            kept = np.flatnonzero(self.shown.get(name, np.ones(len(traits) + 1))[:-1])
+            return [traits[index] for index in kept], shares[:, kept]
+        sums = self.tally.sums[name]
+        counts = np.vstack([sums, sums.sum(0)]) / np.maximum(sizes, 1e-300)[:, None]
+        shown = self.shown.get(name, np.ones(len(column.levels) + 1, bool))
+        said, parts = list(traits), [shares]
+        missing = 1 - (counts[:, :1] if column.has_numbers else counts.sum(1, keepdims=True))
+        if column.has_levels:
+            named = np.flatnonzero(shown[:-1] & (counts[-1, : len(column.levels)] > 0))
+            said += [f"is {column.levels[code]}" for code in named]
+            parts.append(counts[:, named])
+            if column.has_ranks:
+                inner, up_to = named[1:-1], np.cumsum(counts, axis=1)
+                for side, own in (("lower", up_to), ("higher", up_to[:, -1:] - up_to + counts)):
+                    said += [f"is {column.levels[code]} or {side}" for code in inner]
+                    parts.append(own[:, inner])
+        if shown[MISSING] and missing[-1] > 1e-9:
+            said, parts = [*said, "is missing"], [*parts, missing]
+        return said, np.hstack(parts)
+
+
+def _cohens_h(shares: FloatMatrix) -> FloatMatrix:
+    """Between each line and the last. It is to shares what standard deviations are to means."""
+    angles = 2 * np.arcsin(np.sqrt(np.clip(shares, 0, 1)))
+    return np.asarray(angles[:-1] - angles[-1])
+
+
+def _means(members: FloatMatrix, values: FloatMatrix) -> FloatMatrix:
+    """Each cluster's means and then the table's, over the rows that are not missing."""
+    weights = np.vstack([members, members.sum(0)]) * ~np.isnan(values).any(1)
+    totals = weights.sum(1, keepdims=True)
+    return np.asarray(weights @ np.nan_to_num(values) / np.where(totals > 0, totals, np.nan))
+
+
+def _largest_difference(members: FloatMatrix, scores: FloatMatrix) -> FloatVector:
+    """In standard deviations, on any of the components, which have no units to show."""
+    means, squares = _means(members, scores), _means(members, scores**2)
+    spreads = np.sqrt(np.maximum(squares[-1] - means[-1] ** 2, 1e-24))
+    return np.asarray(np.nan_to_num(np.abs(means[:-1] - means[-1]) / spreads).max(1, initial=0))
+
+
+def _calendar_parts(table: Table, column: Column) -> dict[str, BoolArray]:
+    seconds = calendar.on_the_clock(table[column.name], calendar.zone_of(column))
+    known, day = seconds[~table.is_missing(column.name)], calendar.weekday(seconds)
+    season, watch = (calendar.month(seconds) + 1) % 12 // 3, calendar.hour(seconds) // 6
+    by_period = {
+        365.25: {f"is in {months}": season == i for i, months in enumerate(_SEASONS)},
+        7: {"is at a weekend": day >= 5} | {f"is a {d}day": day == i for i, d in enumerate(_DAYS)},
+        1: {f"is from {6 * i}:00 to {6 * i + 6}:00": watch == i for i in range(4)},
+    }
+    shown = (
+        own for days, own in by_period.items() if calendar.shows_cycle(known, days * calendar.DAY)
+    )
+    return {trait: holds for own in shown for trait, holds in own.items()}

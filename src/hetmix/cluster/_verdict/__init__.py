@@ -1,0 +1,1 @@
+"""Whether a table has natural clusters, in which columns, and how many."""

@@ -1,0 +1,221 @@
+"""One population with a table's margins and correlations: a Gaussian copula (Hennig and Lin 2015).
+
+A draw keeps each column's values, and deals them to the rows in the order of correlated normal
+numbers. So spikes, rounding, skew and the shares of levels all stay, and only the grouping goes.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from scipy import special
+
+from hetmix._space import Block, cells_of
+from hetmix._table import Table
+from hetmix._utils import BoolArray, FloatMatrix, FloatVector, IntVector
+from hetmix.embed import missing_rows, prorated
+from hetmix.graph import Nodes
+
+_N_TERMS = 16
+# Whether a value is missing follows another column, if that explains this share of it.
+_FOLLOWS = 0.5
+_MAX_LEVELS = 64
+
+
+class _Variable(NamedTuple):
+    """A column, or one axis of it. `keys` order its values, and are NaN where it is missing.
+
+    `parts` are what each row's value adds to the embedding, and `smooth` the same with one peak.
+    """
+
+    owner: int
+    keys: FloatVector
+    parts: FloatMatrix
+    smooth: FloatMatrix
+
+
+@dataclass(frozen=True)
+class Copula:
+    """`points` are the rows, embedded. `root` times itself is the hidden normals' correlation.
+
+    Variable j's missing values go with the value of variable `leaders[j]`, or stay in their rows
+    if that is -1.
+    """
+
+    points: FloatMatrix
+    variables: list[_Variable]
+    root: FloatMatrix
+    leaders: IntVector
+    shares: FloatMatrix
+
+    @classmethod
+    def of(
+        cls,
+        nodes: Nodes,
+        projection: FloatMatrix,
+        shares: FloatMatrix,
+        sample: Table,
+        has_groups: BoolArray,
+    ) -> "Copula":
+        """The columns that `has_groups` marks get a normal margin in the place of their own."""
+        variables = list(_variables(nodes, projection, sample, has_groups))
+        points = sum((v.parts for v in variables), np.zeros((sample.n_rows, projection.shape[1])))
+        # The draws must not depend on the order of the columns, or on the spelling of levels.
+        leanings = [
+            round(float(v.parts[:, 0] @ points[:, 0] + (v.parts**2).sum()), 6) for v in variables
+        ]
+        variables = [variables[index] for index in np.argsort(leanings, kind="stable")]
+        keys = np.array([variable.keys for variable in variables]).reshape(-1, sample.n_rows)
+        owners = np.array([variable.owner for variable in variables], int)
+        shares = shares[owners] / np.bincount(owners, minlength=len(shares))[owners, None]
+        values, axes = np.linalg.eigh(_hidden_correlations(keys))
+        root = (axes * np.sqrt(np.maximum(values, 1e-6))) @ axes.T
+        return cls(
+            prorated(points, np.isnan(keys), shares), variables, root, _leaders(keys), shares
+        )
+
+    def draws(self, n_draws: int, seed: int) -> Iterator[FloatMatrix]:
+        """Embedded tables. Each is given the rows' own covariance, so only its shape differs."""
+        n_rows, colour = len(self.points), _power(self.points, 0.5)
+        orders = [np.argsort(variable.keys, kind="stable") for variable in self.variables]
+        missing = np.array([np.isnan(variable.keys) for variable in self.variables])
+        ranked = [v.smooth[order] for v, order in zip(self.variables, orders, strict=True)]
+        for draw in range(n_draws):
+            hidden = self.root @ np.random.default_rng([seed, draw]).normal(size=missing.shape)
+            are_missing = missing.copy()
+            for j in np.flatnonzero(self.leaders >= 0):
+                leader = self.leaders[j]
+                are_missing[j, np.argsort(hidden[leader])] = missing[j, orders[leader]]
+            hidden[are_missing] = np.inf
+            points, ranks = np.zeros(self.points.shape), np.empty(n_rows, np.intp)
+            for order, parts in zip(np.argsort(hidden, axis=1), ranked, strict=True):
+                ranks[order] = np.arange(n_rows)
+                points += parts.take(ranks, axis=0)
+            points = prorated(points, are_missing, self.shares)
+            yield points @ (_power(points, -0.5) @ colour)
+
+
+def _power(points: FloatMatrix, power: float) -> FloatMatrix:
+    values, axes = np.linalg.eigh(np.atleast_2d(np.cov(points.T)))
+    varies = values > 1e-12 * values[-1]
+    return np.asarray((axes[:, varies] * values[varies] ** power) @ axes[:, varies].T)
+
+
+def _variables(
+    nodes: Nodes, projection: FloatMatrix, sample: Table, has_groups: BoolArray
+) -> Iterator[_Variable]:
+    projection = projection * ~nodes.is_indicator[:, None]
+    least = 1e-9 * np.abs(projection).max(initial=0)
+    used = [
+        j for j, part in enumerate(nodes.space.slices) if (np.abs(projection[part]) > least).any()
+    ]
+    slices, is_used = nodes.space.slices, np.isin(nodes.space.owners, used) & ~nodes.is_indicator
+    for j in used:
+        block, part = nodes.space.blocks[j], slices[j]
+        mapped = block.with_codebook(block.codebook @ projection[part])
+        if block.has_axes:
+            scores = block.values(sample)
+            for axis, (keys, step) in enumerate(zip(scores.T, mapped.codebook[1:], strict=False)):
+                step = step - mapped.codebook[0]
+                smooth = _normal(keys) if has_groups[j] and axis == 0 else keys
+                parts = (np.outer(_centred(own), step) for own in (keys, smooth))
+                yield _Variable(j, keys, *parts)
+            continue
+        parts = smooth = cells_of(mapped, sample)
+        if block.is_ordered:
+            keys = block.values(sample).astype(float)
+        else:
+            others = is_used & (nodes.space.owners != j)
+            keys = _best_order(block, sample, nodes.covariance[part], part, others)
+            keys *= np.sign(keys @ parts[:, 0]) or 1
+        keys[missing_rows(block, sample)] = np.nan
+        if has_groups[j]:
+            smooth = mapped.support_at(_normal(keys), np.ones(len(keys)), 0)[0][:-1]
+        yield _Variable(j, keys, parts, smooth)
+
+
+def _centred(values: FloatVector) -> FloatVector:
+    present = values[~np.isnan(values)]
+    return np.nan_to_num(values - (present.mean() if len(present) else 0))
+
+
+def _normal(values: FloatVector) -> FloatVector:
+    """Values in the same order, with the same mean and spread, that have one peak."""
+    order = np.argsort(values, kind="stable")[: np.count_nonzero(~np.isnan(values))]
+    present, normal = (
+        np.clip(values[order], *np.quantile(values[order], [0.01, 0.99])),
+        values.copy(),
+    )
+    unit = np.ptp(present) or 1
+    scores = special.ndtri((np.arange(len(order)) + 0.5) / len(order))
+    normal[order] = present.mean() + (present / unit).std() * unit * scores
+    return normal
+
+
+def _best_order(
+    block: Block, sample: Table, covariance: FloatMatrix, own: slice, others: BoolArray
+) -> FloatVector:
+    """A score for each row's level, such that it correlates most with the other columns."""
+    values, axes = np.linalg.eigh(covariance[:, own])
+    whitener = axes[:, values > 1e-9] / np.sqrt(values[values > 1e-9])
+    shared = whitener.T @ covariance[:, others]
+    direction = np.linalg.eigh(shared @ shared.T + 1e-6 * np.diag(values[values > 1e-9]))[1][:, -1]
+    return np.asarray(np.round(cells_of(block, sample) @ (whitener @ direction), 9))
+
+
+def _hidden_correlations(keys: FloatMatrix) -> FloatMatrix:
+    """Those of the normals that give the keys' normal scores their correlations.
+
+    Ties weaken a correlation. By Mehler's formula, rising functions of two normals with
+    correlation ρ have the covariance Σ a_m b_m ρ^m, in their Hermite coefficients a and b.
+    """
+    present, scores, terms = ~np.isnan(keys), np.zeros(keys.shape), np.zeros((_N_TERMS, len(keys)))
+    for j, has in enumerate(present):
+        _, codes, counts = np.unique(keys[j, has], return_inverse=True, return_counts=True)
+        if len(counts) < 2:
+            continue
+        shares = counts / counts.sum()
+        cuts = special.ndtri(np.cumsum(shares)[:-1])
+        heights = np.exp(-(cuts**2) / 2) / np.sqrt(2 * np.pi)
+        means = -np.diff(heights, prepend=0, append=0) / shares
+        means /= np.sqrt(shares @ means**2)
+        scores[j, has], jumps = means[codes], np.diff(means) * heights
+        before, polynomial = 0 * cuts, np.ones(len(cuts))
+        for m in range(_N_TERMS):
+            terms[m, j] = jumps @ polynomial / np.sqrt(m + 1)
+            before, polynomial = (
+                polynomial,
+                (cuts * polynomial - np.sqrt(m) * before) / np.sqrt(m + 1),
+            )
+    both = present * 1.0 @ present.T
+    observed = scores @ scores.T / np.maximum(both, 10)
+    first, second = np.triu_indices(len(keys), 1)
+    wanted, products = observed[first, second], terms[:, first] * terms[:, second]
+    found = np.zeros(len(wanted))
+    for step in 0.5 ** np.arange(1, 11):  # bisection
+        found += step * np.sign(
+            wanted - found * np.polynomial.polynomial.polyval(found, products, False)
+        )
+    correlations = np.eye(len(keys))
+    correlations[first, second] = correlations[second, first] = found
+    return correlations
+
+
+def _leaders(keys: FloatMatrix) -> IntVector:
+    """For each variable, the complete one whose values best say where it is missing, or -1."""
+    missing, leaders = np.isnan(keys), np.full(len(keys), -1)
+    if not len(blank := np.flatnonzero(missing.any(1) & ~missing.all(1))):
+        return leaders
+    marks, best = (
+        missing[blank] - missing[blank].mean(1, keepdims=True),
+        np.full(len(blank), _FOLLOWS),
+    )
+    for j in np.flatnonzero(~missing.any(1)):
+        order = np.argsort(keys[j], kind="stable")
+        starts = np.flatnonzero(np.diff(keys[j, order], prepend=-np.inf))
+        starts = starts[:: -(-len(starts) // min(_MAX_LEVELS, max(len(order) // 10, 2)))]
+        sums = np.add.reduceat(marks[:, order], starts, axis=1)
+        explained = (sums**2 / np.diff(starts, append=len(order))).sum(1) / (marks**2).sum(1)
+        leaders[blank[explained > best]], best = j, np.maximum(best, explained)
+    return leaders

@@ -1,0 +1,81 @@
+"""Learn a table's graph with each fact counted once, test it, and embed what has clusters."""
+
+from dataclasses import dataclass
+
+from hetmix._table import Table, TrainingData
+from hetmix._utils import BoolArray, FloatVector
+from hetmix.cluster._echoes import Echoes
+from hetmix.cluster._verdict.structure import (
+    MIN_ROWS,
+    Structure,
+    even_sample,
+    everything,
+    examine,
+    focus,
+    segment_count,
+)
+from hetmix.embed import GraphSpectralEmbedding, Learned, column_shares
+
+
+@dataclass(frozen=True)
+class Examined:
+    """`embedding` has its graph, and `embed` or `choose` completes it. `sample` was tested."""
+
+    embedding: GraphSpectralEmbedding
+    learned: Learned
+    echoes: Echoes
+    sample: Table
+    structure: Structure
+
+    @classmethod
+    def of(
+        cls,
+        embedding: GraphSpectralEmbedding,
+        rows: TrainingData,
+        sample: Table,
+        most: int,
+        seed: int,
+    ) -> "Examined":
+        echoes = Echoes.of(rows, sample, rows.layout.weights(embedding.column_weights))
+        once = embedding._fit_rows(echoes.without(rows), None, embedding.column_weights)
+        learned, sample = embedding._learn_graph(once), echoes(even_sample(rows, sample, seed))
+        embedding._hide = echoes if echoes.cells else None
+        return cls(
+            embedding, learned, echoes, sample, examine(embedding, learned, sample, most, seed)
+        )
+
+    def choose(self, counts: list[int]) -> int | None:
+        """Complete the embedding, and give the best of `counts`, unless there are too few rows."""
+        evidence, least, most = self.structure.evidence, counts[0], counts[-1]
+        if evidence is not None:
+            k = min(evidence.best_count(max(least, 2)), most)
+            self.embed(
+                *(focus if k <= evidence.best_count() else everything)(self.structure, self.learned)
+            )
+            return k
+        self.embed(*everything(self.structure, self.learned))
+        if least == most or self.sample.n_rows < MIN_ROWS:
+            return least if least == most else None
+        return segment_count(self.embedding._embed(self.sample), least, most)
+
+    def embed(self, kept: BoolArray | FloatVector, own: FloatVector | None) -> None:
+        spectrum, nodes = self.embedding._spectrum(self.learned, kept, own), self.learned.nodes
+        self.embedding._keep(self.learned, spectrum)
+        if nodes.is_indicator.any():
+            self.embedding._prorating = column_shares(nodes, spectrum.projection)
+
+    def doubt(self, k: int) -> str | None:
+        """Why the clusters are only parts of one cloud, or None if they are more."""
+        if k == 1:
+            return "The table shows no real clusters: its rows do not differ."
+        if self.structure.has_clusters:
+            return None
+        cause = "its columns do not depend on each other"
+        if self.sample.n_rows < MIN_ROWS:
+            cause = "there are too few rows to tell clusters from chance"
+        elif self.learned.graph.weights.any():
+            cause = "one population with the same margins and correlations divides as well"
+        return (
+            f"The table shows no real clusters: {cause}. Read the {k} clusters as segments, a way "
+            "to divide the rows, not as separate kinds."
+        )

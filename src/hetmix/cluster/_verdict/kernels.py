@@ -1,0 +1,101 @@
+"""The search that runs alike on the rows and on each draw from one population."""
+
+import numpy as np
+
+from hetmix._utils import FloatMatrix, FloatVector, IntVector, kernel
+
+_MAX_ITER = 10
+
+
+@kernel
+def split_in_turn(axes: FloatMatrix, costs: FloatVector, silhouettes: FloatVector) -> None:
+    """k-means for each k in turn, from the last with one cluster cut across its longest axis.
+
+    `axes` has a line for each coordinate. Entry k of `costs` becomes the sum of squares, and that
+    of `silhouettes` the mean of 1 - a / b for the distances a and b to the two nearest centres.
+    """
+    width, n_rows = axes.shape
+    centres, labels = np.zeros((len(costs), width)), np.zeros(n_rows, np.int64)
+    least, second, squares = np.empty(n_rows), np.empty(n_rows), np.empty(n_rows)
+    _move(axes, labels, centres, 1)
+    for k in range(2, len(costs)):
+        _split(axes, labels, centres, k - 1)
+        before = np.inf
+        for _ in range(_MAX_ITER):
+            for i in range(n_rows):
+                least[i] = second[i] = np.inf
+            for c in range(k):
+                for i in range(n_rows):
+                    squares[i] = 0
+                for j in range(width):
+                    axis, centre = axes[j], centres[c, j]
+                    for i in range(n_rows):
+                        squares[i] += (axis[i] - centre) ** 2
+                for i in range(n_rows):
+                    second[i] = min(second[i], max(squares[i], least[i]))
+                    labels[i] = c if squares[i] < least[i] else labels[i]
+                    least[i] = min(squares[i], least[i])
+            _move(axes, labels, centres, k)
+            cost = 0.0
+            for i in range(n_rows):
+                cost += least[i]
+            costs[k] = cost
+            if cost >= before * (1 - 2e-3):
+                break
+            before = cost
+        total = 0.0
+        for i in range(n_rows):
+            total += 1 - np.sqrt((least[i] + 1e-20) / (second[i] + 1e-20))
+        silhouettes[k] = total / n_rows
+
+
+@kernel
+def _move(axes: FloatMatrix, labels: IntVector, centres: FloatMatrix, k: int) -> None:
+    """Put each of the first k centres at the mean of its rows."""
+    sums = np.zeros((k, len(axes) + 1))
+    for i in range(len(labels)):
+        own = sums[labels[i]]
+        for j in range(len(axes)):
+            own[j] += axes[j, i]
+        own[-1] += 1
+    for c in range(k):
+        for j in range(len(axes) if sums[c, -1] else 0):
+            centres[c, j] = sums[c, j] / sums[c, -1]
+
+
+@kernel
+def _split(axes: FloatMatrix, labels: IntVector, centres: FloatMatrix, k: int) -> None:
+    """Make centre k by halving the cluster whose scatter has the highest eigenvalue."""
+    width = len(axes)
+    scatters, sizes = np.zeros((k, width, width)), np.zeros(k)
+    offsets, axis, image = np.empty(width), np.empty(width), np.empty(width)
+    for i in range(len(labels)):
+        c = labels[i]
+        sizes[c] += 1
+        for a in range(width):
+            offsets[a] = axes[a, i] - centres[c, a]
+        for a in range(width):
+            for b in range(width):
+                scatters[c, a, b] += offsets[a] * offsets[b]
+    best, highest = 0, -1.0
+    for c in range(k):
+        value = 0.0
+        for a in range(width):
+            axis[a] = 1 / (1 + a)
+        for _ in range(20):  # the power method
+            value = 0.0
+            for a in range(width):
+                image[a] = 0
+                for b in range(width):
+                    image[a] += scatters[c, a, b] * axis[b]
+                value += image[a] ** 2
+            value = np.sqrt(value) + 1e-100
+            for a in range(width):
+                axis[a] = image[a] / value
+        if value > highest:
+            best, highest = c, value
+            for a in range(width):
+                offsets[a] = 0.8 * axis[a] * np.sqrt(value / max(sizes[c], 1))
+    for a in range(width):
+        centres[k, a] = centres[best, a] + offsets[a]
+        centres[best, a] -= offsets[a]
