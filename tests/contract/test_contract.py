@@ -222,7 +222,8 @@ def test_drift_is_warned_of_as_by_the_command(X, row_model, hetmix_command):
 def test_extreme_numbers_give_a_result_or_a_clear_error(case, X, y, model):
     if "age" not in X:
         pytest.skip("it takes no numbers")
-    tiny, huge = X.assign(age=X["age"] * 1e-309), (y + np.cos(X.index)) * 1e200
+    tiny = X.assign(age=X["age"] * 1e-309)
+    huge = y if y.dtype.names else (y + np.cos(X.index)) * 1e200
     for attempt in (
         lambda: refit(case, tiny, y),
         lambda: refit(case, X, np.asarray(huge)),
@@ -284,7 +285,7 @@ def test_bad_columns_are_named(X, row_model):
 
 
 def test_x_and_y_pair_by_position(case, X, y, model):
-    backwards = pd.Series(y, index=X.index[::-1])
+    backwards = (pd.DataFrame if y.dtype.names else pd.Series)(y, index=X.index[::-1])
     assert_same(case, refit(case, X, backwards), results(model, X))
 
 
@@ -346,7 +347,10 @@ def test_output_names_are_unique(case, X, y):
 
 
 def test_only_columns_with_a_scale_are_features(case, X, y, model):
-    table = X.assign(outcome=y, patient=np.arange(len(X)), later=y * 2, notes=[[1]] * len(X))
+    plain = y["day"] if y.dtype.names else y
+    table = X.assign(
+        outcome=plain, patient=np.arange(len(X)), later=plain * 2, notes=[[1]] * len(X)
+    )
     schema = Schema(target="outcome", id="patient", post_treatment=["later"], ignore=["notes"])
     before = results(model, X)
     assert_same(case, results(case.new(schema=schema).fit(table, y), X)[before.columns], before)

@@ -61,7 +61,11 @@ def suspects(data: Labelled, names: list[str], seed: int) -> list[str]:
     for column in (column for column in data.table.columns if column.name in names):
         cells = quantile_cells(data.table, column, n_bins)
         score = data.score(_held_out_means(data.as_numbers(), cells, folds))
-        if column.has_items and _tells_in_words(data.parts()[0], column):
+        if (
+            column.has_items
+            and column.scale != "image"
+            and _tells_in_words(data.parts()[0], column)
+        ):
             found.append(
                 f"One word in column {quote(column.name)} tells {quote(data.target.name)}. If the "
                 "text was written afterwards, leave it out with --ignore."

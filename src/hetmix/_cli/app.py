@@ -10,6 +10,7 @@ from hetmix._cli.analyze import analyze, demo
 from hetmix._cli.apply import apply
 from hetmix._cli.cluster import cluster
 from hetmix._cli.console import guarded
+from hetmix._cli.describe import describe
 from hetmix._cli.embed import embed
 from hetmix._cli.encode import encode
 from hetmix._cli.schema import schema
@@ -29,6 +30,7 @@ _COMMANDS: dict[str, Callable[..., None]] = {
     "analyze": analyze,
     "demo": demo,
     "schema": schema,
+    "describe": describe,
     "encode": encode,
     "embed": embed,
     "cluster": cluster,

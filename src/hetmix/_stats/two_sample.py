@@ -1,22 +1,11 @@
 """The difference between two means, with an interval that is robust to groups."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
-from scipy import stats
 
-from hetmix._utils import BoolArray, FloatVector, IntVector
-
-
-@dataclass(frozen=True)
-class Estimate:
-    """A difference between two arms, with its interval and two-sided p-value."""
-
-    n_rows: int
-    effect: float
-    low: float
-    high: float
-    p_value: float
+from hetmix._stats.contrast import Contrast, Estimate
+from hetmix._utils import BoolArray, FloatMatrix, FloatVector, IntVector
 
 
 @dataclass(frozen=True)
@@ -40,36 +29,55 @@ class TwoArms:
 
 def difference(data: TwoArms, significance: float, n_tests: int = 1) -> Estimate:
     """The difference of mean residuals, with a t interval that is robust to groups."""
-    sides, n_rows = (data.treated, ~data.treated), len(data.treated)
-    n_units = min(len(np.unique(data.units[side])) for side in sides)
-    if n_units == 0:
-        return Estimate(n_rows, np.nan, np.nan, np.nan, np.nan)
-    effect = float(data.residuals[sides[0]].mean() - data.residuals[sides[1]].mean())
-    if n_units == 1:
-        return Estimate(n_rows, effect, np.nan, np.nan, np.nan)
-    size = float(np.abs(data.residuals).max()) or 1.0  # squares of huge numbers would overflow
-    error = size * float(np.sqrt(_variance(replace(data, residuals=data.residuals / size))))
-    t = stats.t(n_units - 1)
-    reach = float(t.isf(significance / 2 / n_tests)) * error
-    p_value = float(2 * t.sf(abs(effect) / error)) if error > 0 else float(effect == 0)
-    return Estimate(n_rows, effect, effect - reach, effect + reach, min(n_tests * p_value, 1.0))
+    contrast = mean_difference(data.residuals, data.treated, data.units)
+    return contrast.estimate(significance, n_tests)
 
 
-def _variance(data: TwoArms) -> float:
-    """The variance of the difference of means: Welch's, if rows are their own groups.
+def mean_difference(
+    values: FloatVector, treated: BoolArray, units: IntVector, added_error: float = 0.0
+) -> Contrast:
+    """Welch's, if rows are their own groups. `added_error` is that of an independent source.
 
-    It is a jackknife over groups, because a large group pulls the mean to itself and so has
-    residuals that are too small. A small arm often lacks the rare events or long tail that it
-    could have had, and then looks both different and precise. So whatever the pooled variance
-    of the rows has beyond Welch's is added, which is nothing if the arms are of equal size.
+    A small arm often lacks the long tail that it could have had, and then looks both different and
+    precise. So whatever the pooled variance of the rows has beyond Welch's is added, which is
+    nothing if the arms are of equal size.
     """
-    n_units = int(data.units.max()) + 1
-    moves, sizes, variances = np.zeros(n_units), np.zeros(2), np.zeros(2)
-    for arm, side in enumerate((~data.treated, data.treated)):
-        errors = data.residuals[side] - data.residuals[side].mean()
-        counts = np.bincount(data.units[side], minlength=n_units)
-        means = np.bincount(data.units[side], errors, n_units) / (len(errors) - counts)
-        moves += (2 * arm - 1) * means * np.sqrt(1 - 1 / np.count_nonzero(counts))
-        sizes[arm], variances[arm] = len(errors), errors.var(ddof=1)
-    pooled = np.average(variances, weights=sizes - 1)
-    return float(moves @ moves + max(((pooled - variances) / sizes).sum(), 0))
+    if (n_units := fewest_units(treated, units)) == 0:
+        return Contrast(len(values), np.nan)
+    effect = float(values[treated].mean() - values[~treated].mean())
+    if n_units == 1:
+        return Contrast(len(values), effect)
+    size = float(np.abs(values).max()) or 1.0  # squares of huge numbers would overflow
+    sides = values[~treated] / size, values[treated] / size
+    sizes, variances = np.array([(len(side), side.var(ddof=1)) for side in sides]).T
+    pooled, parts = np.average(variances, weights=sizes - 1), variances / sizes
+    moves = jackknife_moves(values / size, treated, units) @ [-1, 1]
+    variance = moves @ moves + max((pooled / sizes - parts).sum(), 0) + (added_error / size) ** 2
+    df = n_units - 1.0
+    if not are_grouped(units) and parts.any():
+        df = 1 / ((parts / parts.sum()) ** 2 / (sizes - 1)).sum()
+    return Contrast.wald(len(values), effect, size * float(np.sqrt(variance)), df)
+
+
+def jackknife_moves(values: FloatVector, treated: BoolArray, units: IntVector) -> FloatMatrix:
+    """How each unit moves the control's mean and the arm's. Their products are the covariance.
+
+    Each unit is left out in turn, because a large group pulls the mean to itself and so has
+    residuals that are too small.
+    """
+    moves = np.zeros((int(units.max()) + 1, 2))
+    for arm, side in enumerate((~treated, treated)):
+        errors = values[side] - values[side].mean()
+        counts = np.bincount(units[side], minlength=len(moves))
+        means = np.bincount(units[side], errors, len(moves)) / (len(errors) - counts)
+        moves[:, arm] = means * np.sqrt(1 - 1 / np.count_nonzero(counts))
+    return moves
+
+
+def fewest_units(treated: BoolArray, units: IntVector) -> int:
+    """The number of groups, or rows, in the arm that has fewer."""
+    return min(int(np.count_nonzero(np.bincount(units[side]))) for side in (treated, ~treated))
+
+
+def are_grouped(units: IntVector) -> bool:
+    return bool(np.bincount(units).max(initial=0) > 1)

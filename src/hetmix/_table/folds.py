@@ -52,7 +52,7 @@ def splits(
         return [(np.flatnonzero(~test), np.flatnonzero(test)) for test in tested]
     try:
         if hasattr(cv, "split"):
-            y = None if outcome is None else outcome.values
+            y = outcome and (outcome.strata if outcome.is_censored else outcome.values)
             cv = cv.split(np.zeros((n_rows, 1)), y, groups)
         found = [(np.asarray(train), np.asarray(test)) for train, test in cv]
     except (TypeError, ValueError) as error:

@@ -64,6 +64,22 @@ def read_outcome(
     return outcome
 
 
+def without_missing(
+    y: Any, n_rows: int, schema: Schema, task: str | None = None
+) -> tuple[Any, BoolArray]:
+    """The values that `y` has, for `read_outcome`, and which rows have one."""
+    if is_censored(y, schema, task):
+        values = read_censored(y, schema)
+        known = ~np.isnan(values["time"])
+    else:
+        values = _as_series(_required(y))
+        known = _cells(values, schema, 0).labels().codes != MISSING
+    _check_length(len(known), n_rows)
+    if not known.any():
+        raise HetmixError("y is missing in every row.")
+    return values[known], known
+
+
 def is_censored(y: Any, schema: Schema, task: str | None = None) -> bool:
     """Whether `y` is an event and a time, or the schema says that it should be."""
     is_declared = schema.task == "survival" or (schema.task is None and schema.event is not None)
@@ -86,6 +102,10 @@ def read_censored(y: Any, schema: Schema) -> Any:
             "A censored time takes two columns in memory. Give y as a frame of the event and the "
             'time, such as table[["status", "time"]], or as scikit-survival\'s record array.'
         )
+    elif isinstance(y, np.ndarray) and y.dtype[0].kind == "b":
+        # In scikit-survival's form, true is the event whatever the field is called.
+        times = as_frame(pd.DataFrame(y))[censored_columns(y)[1]]
+        return censored_times(y[censored_columns(y)[0]], read_times(times, schema))
     else:
         frame = as_frame(pd.DataFrame(y) if isinstance(y, np.ndarray) else y)
         names = _event_and_time(frame, schema)
@@ -115,7 +135,8 @@ def _censored(y: Any, schema: Schema, task: str | None, weights: FloatVector) ->
     _check_length(len(values), len(weights))
     _Seen(*_missing_rows(np.isnan(values["time"]), 0), frozenset()).complete()
     if not weights @ values["event"]:
-        raise HetmixError("No row with a weight above 0 has the event.")
+        which = "row" if weights.all() else "row with a weight above 0"
+        raise HetmixError(f"y has no events: the time of every {which} is censored.")
     outcome = CensoredOutcome(values)
     return outcome if task == "survival" else outcome.residuals(weights)
 

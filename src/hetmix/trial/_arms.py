@@ -58,6 +58,17 @@ def _control(column: Column, arms: list[Level], control: Level | None) -> int:
                 f"{quote(column.name)}. Choose from {listing(arms)}."
             )
         return index
+    if (likely := likely_control(arms)) is not None:
+        return likely
+    warn(
+        f"The arm {quote(arms[0])} is taken as the control, because it comes first. "
+        "Name the right one with --control (in a schema: control)."
+    )
+    return 0
+
+
+def likely_control(arms: list[Level]) -> int | None:
+    """The position of the one arm that is named like a control, if there is one."""
     names = [" ".join(re.findall(r"[^\W_]+", str(arm).casefold())) for arm in arms]
     # The whole name; the name after a code, as in "0_placebo"; a word, as in "placebo pill".
     for is_control in (
@@ -67,11 +78,7 @@ def _control(column: Column, arms: list[Level], control: Level | None) -> int:
     ):
         if len(likely := [index for index, name in enumerate(names) if is_control(name)]) == 1:
             return likely[0]
-    warn(
-        f"The arm {quote(arms[0])} is taken as the control, because it comes first. "
-        "Name the right one with --control (in a schema: control)."
-    )
-    return 0
+    return None
 
 
 def uneven_columns(table: Table, arms: IntVector) -> list[str]:

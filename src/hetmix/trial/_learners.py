@@ -13,7 +13,7 @@ from hetmix._utils import FloatVector, HetmixError, has_open_seed, unique_names
 
 @dataclass(frozen=True)
 class Mean:
-    """What is learned from no columns."""
+    """What is learned from no columns, or of an outcome that does not vary."""
 
     value: float
 
@@ -31,7 +31,7 @@ def task_of(estimator: Any) -> str:
 
 def fit_learner(estimator: Any, layout: Layout, table: Table, y: Any, seed: int) -> Any:
     """A fitted copy, seeded where the user left its seed open. `y` is numbers, or 0 and 1."""
-    if not table.columns:
+    if not table.columns or np.min(y) == np.max(y):
         return Mean(float(np.mean(y)))
     model = clone(estimator)
     for part in filter(has_open_seed, [model, *model.get_params().values()]):
@@ -40,7 +40,7 @@ def fit_learner(estimator: Any, layout: Layout, table: Table, y: Any, seed: int)
         return _fit_foreign(model, table, y)
     # What the schema says of the user's target does not hold for this `y`.
     task = "binary" if is_classifier(model) else "regression"
-    schema = replace(layout.schema, target=None, task=task, positive_class=None)
+    schema = replace(layout.schema, target=None, event=None, task=task, positive_class=None)
     names = tuple(column.name for column in table.columns)
     return model.fit(rows_of(replace(layout, names=names, schema=schema), table), y)  # type: ignore[attr-defined]
 

@@ -1,25 +1,21 @@
 """Predict each person's outcome under each arm of a randomised trial."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.utils.validation import check_is_fitted
 
 from hetmix._schema import Schema, with_roles, with_scales
-from hetmix._stats import Estimate, TwoArms, difference
-from hetmix._stream import Whole
+from hetmix._stats import TwoArms
 from hetmix._table import (
     BinaryOutcome,
+    NumericOutcome,
     Outcome,
     Table,
     TableEstimator,
-    codes_in_y,
     fold_numbers,
-    read_outcome,
-    warn_of_codes,
 )
 from hetmix._utils import (
     FloatVector,
@@ -28,7 +24,6 @@ from hetmix._utils import (
     check_int,
     check_real,
     count,
-    listing,
     quote,
     seed_from,
     shared_seed,
@@ -37,12 +32,18 @@ from hetmix._utils import (
     warn,
 )
 from hetmix.linear import OccurrenceClassifier, OccurrenceRegressor
+from hetmix.survival import curves
 from hetmix.trial._arms import arm_codes, warn_of_imbalance, warn_of_leaks
-from hetmix.trial._effects import THIRDS, Comparison, compare
+from hetmix.trial._effects import Comparison, compare
+from hetmix.trial._endpoints import FEW_EVENTS, Endpoint, Event, Survival
 from hetmix.trial._learners import expected, fit_learner, task_of, with_expected
+from hetmix.trial._outcome import read_observed
+from hetmix.trial._results import TrialResults
+from hetmix.trial._subgroups import subgroup_lines
+from hetmix.trial._tables import Trial
 
 
-class TrialModel(TableEstimator):
+class TrialModel(TrialResults, TableEstimator):
     """Each person's outcome under each arm of a randomised trial, and the evidence for it.
 
     The average effect is the plain difference between the arms, which randomisation alone
@@ -53,8 +54,9 @@ class TrialModel(TableEstimator):
     the control. That effect is the same for everyone unless held-out rows show that it varies.
 
     For classes, the outcome is the probability of the schema's `positive_class`, or of the
-    second of two. Every row must have had the same chance of each arm. Rows without an arm are
-    left out. Censored outcomes and row weights are not supported.
+    second of two. For a censored time, it is the restricted mean: the time without the event, up
+    to a horizon. Every row must have had the same chance of each arm. Rows without an arm are left
+    out, and those without an outcome are counted as lost. Row weights are not supported.
 
     Parameters
     ----------
@@ -66,13 +68,20 @@ class TrialModel(TableEstimator):
     baseline : list of str, optional
         Columns that were measured before treatment, beside the schema's `baseline`. They narrow
         the average effect's interval, and they alone are then searched for who benefits.
+    subgroups : list of str, optional
+        Columns from before treatment, beside the schema's `subgroups`, within whose levels the
+        effect is estimated. A number is cut at its median.
+    horizon : float, optional
+        The end of a restricted mean. By default the schema's `horizon`, or else the last round
+        time at which every arm has a tenth of its rows at risk.
     effect_estimator : regressor, default OccurrenceRegressor()
         Learns how the effect varies, from the columns and the "expected_outcome" that they give.
     cv : int, default 5
         The number of folds. The schema's `group` stays together.
     significance : float, default 0.05
         The rate of false claims for the average effect, and again for its variation, each over
-        all arms together (Bonferroni). Intervals and p-values are adjusted likewise.
+        all arms together (Bonferroni). `low`, `high` and `p_value` of `effects_` are adjusted
+        likewise. Every other interval is that of one comparison.
     schema : Schema, dict or path, optional
         It names the `control` arm and the `post_treatment` columns, which are not used.
     random_state : int, default 0
@@ -87,8 +96,27 @@ class TrialModel(TableEstimator):
     effects_ : DataFrame
         For each arm against the control: `n_rows`, the average `effect`, its interval `low` to
         `high` and `p_value`; whether it `varies` between people, and that test's `p_varies`.
+        A censored time adds `hazard_ratio`, `hazard_ratio_low`, `hazard_ratio_high`, the
+        statistic `logrank` with `p_logrank`, and `p_proportional`, which tests whether the
+        hazard ratio is the same at all times.
     unadjusted_effects_ : DataFrame
         `n_rows`, `effect`, `low`, `high` and `p_value` without adjustment.
+    outcomes_ : DataFrame
+        For each arm: `n_randomised`, `n_analysed`, `n_lost`, and its events or its mean.
+    measures_ : DataFrame
+        For each `arm` and `measure`, `adjusted` or not: `estimate`, `low`, `high`, `p_value`, and
+        `p_corrected` for the number of arms. An event has the risk difference, risk ratio, odds
+        ratio and number needed to treat; a number the mean difference; and a censored time the
+        hazard ratio and restricted mean difference.
+    subgroup_effects_ : DataFrame
+        For each `arm`, `column` and `level` of the `subgroups`: the unadjusted `estimate`, `low`,
+        `high`, the column's `p_interaction`, and `p_corrected` for the number of such tests.
+    bounds_ : DataFrame
+        For each comparison with lost outcomes: the `lowest` and `highest` effect that they allow,
+        an interval `low` to `high` around both, and whether the conclusion `could_change`.
+    curves_ : DataFrame
+        For a censored time, `kaplan_meier` by arm.
+    horizon_ : float or None
     baseline_ : list of str
         The columns that `effects_` is adjusted for.
     subgroups_ : DataFrame
@@ -97,6 +125,11 @@ class TrialModel(TableEstimator):
         The fitted m.
     effect_estimators_ : dict
         The fitted `effect_estimator` of each arm whose effect varies.
+
+    See Also
+    --------
+    hetmix.describe : The baseline table.
+    hetmix.plot.forest, hetmix.plot.survival_curves : The figures.
 
     Examples
     --------
@@ -121,6 +154,8 @@ class TrialModel(TableEstimator):
         *,
         treatment: str | None = None,
         baseline: Sequence[str] | None = None,
+        subgroups: Sequence[str] | None = None,
+        horizon: float | None = None,
         effect_estimator: Any = None,
         cv: int = 5,
         significance: float = 0.05,
@@ -130,6 +165,8 @@ class TrialModel(TableEstimator):
         self.estimator = estimator
         self.treatment = treatment
         self.baseline = baseline
+        self.subgroups = subgroups
+        self.horizon = horizon
         self.effect_estimator = effect_estimator
         self.cv = cv
         self.significance = significance
@@ -141,6 +178,8 @@ class TrialModel(TableEstimator):
         if "arms_" in state and "baseline_" not in state:
             # Before baseline columns could be named, a model adjusted for all of its columns.
             self.baseline_, self._baseline_estimator = self._layout.features, None
+        if "arms_" in state and "_tables" not in state:
+            self._tables, self.horizon_ = {}, None
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -154,45 +193,103 @@ class TrialModel(TableEstimator):
         ----------
         X : table
             The training rows, with columns of any scale.
-        y : array of shape (n_rows,)
-            Each row's outcome: a number, or a class.
+        y : array of shape (n_rows,), record array or frame
+            Each row's outcome: a number, a class, or an event and a time as for `OccurrenceCox`.
         """
         check_int("cv", self.cv, 2)
         if self.effect_estimator is not None and task_of(self.effect_estimator) != "regression":
             raise HetmixError("effect_estimator must be a regressor, even for classes.")
         check_real("significance", self.significance, 0, 0.5, above=True)
+        if self.horizon is not None:
+            check_real("horizon", self.horizon, 0, above=True)
         seed = shared_seed(self.random_state)
-        table = self._fit_rows(X).tables.whole()
-        if table.weights is not None:
-            raise HetmixError("TrialModel cannot honour row weights. Remove the schema's weight.")
-        estimator, outcome = self._outcome(y, table.n_rows)
-        if codes := codes_in_y(outcome, Whole(outcome.values), self._layout.schema):
-            warn_of_codes(codes)
-            known = np.flatnonzero(~np.isin(outcome.values, codes))
-            table, outcome = table.take(known), replace(outcome, values=outcome.values[known])
-        table, arms, kept = self._fit_arms(table)
-        outcome = replace(outcome, values=outcome.values[kept])
-        warn_of_imbalance(table, arms)
+        table, trial = self._fit_trial(self._fit_rows(X, y=y).tables.whole(), y)
+        endpoint, schema = trial.endpoint, self._layout.schema
+        estimator, outcome = self._learning(endpoint)
+        warn_of_imbalance(table, endpoint.arms)
         warn_of_leaks(table, outcome.values)
-        self.baseline_ = self._named_baseline()
+        subgroups = [c for name in schema.subgroups for c in table.columns if c.name == name]
+        named = replace(table, columns=tuple(subgroups))
+        self.baseline_ = [name for name in self._layout.features if name in schema.baseline]
+        if self.baseline_ and not endpoint.can_be_modelled:
+            warn(f"The effect is not adjusted: that takes {FEW_EVENTS} rows with each outcome.")
+            self.baseline_ = []
         self.estimator_ = fit_learner(estimator, self._layout, table, outcome.values, seed)
         self._baseline_estimator = None
         if self.baseline_ and len(self.baseline_) < len(table.columns):
             table = table.select(self.baseline_)
             model = fit_learner(estimator, self._layout, table, outcome.values, seed)
             self._baseline_estimator = model
+        table = table if endpoint.can_be_modelled else table.select([])
 
         # Folds ignore the arms, so that under no effect the arms are independent of m.
         folds = fold_numbers(self.cv, table.n_rows, seed_from(seed), outcome, table.groups)
-        units = np.arange(table.n_rows) if table.groups is None else pd.factorize(table.groups)[0]
-        plain = TwoArms(outcome.values * 1.0, arms > 0, units, folds)
         held_out = self._held_out(estimator, table, outcome, folds, seed)
-        self._fit_effects(table, plain, held_out, arms, seed)
+        if self.baseline_:
+            trial = replace(trial, expected=held_out, baseline=table)
+        self._fit_effects(table, trial, held_out, folds, seed)
+        self._fit_tables(trial, named)
         return self
 
-    def _named_baseline(self) -> list[str]:
-        named, features = self._layout.schema.baseline, self._layout.features
-        return [name for name in features if name in named]
+    def _fit_trial(self, table: Table, y: Any) -> tuple[Table, Trial]:
+        """The rows with an arm and an outcome, and all that were randomised as a `Trial`."""
+        if table.weights is not None:
+            raise HetmixError("TrialModel cannot honour row weights. Remove the schema's weight.")
+        task = None if self.estimator is None else task_of(self.estimator)
+        seen = read_observed(y, table.n_rows, self._layout.schema, task)
+        table, arms = self._fit_arms(table)
+        units = np.arange(table.n_rows) if table.groups is None else pd.factorize(table.groups)[0]
+        kept, lost = (np.flatnonzero((arms >= 0) & side) for side in (seen.known, ~seen.known))
+        sizes = np.bincount(arms[kept], minlength=len(self.arms_))
+        if sizes.min() < 2:
+            raise HetmixError(
+                f"The arm {quote(self.arms_[sizes.argmin()])} has an outcome in "
+                f"{count(sizes.min(), 'row')}, too few to compare."
+            )
+        values, own = seen.outcome.values[arms[seen.known] >= 0], (arms[kept], units[kept])
+        self._shares, self.positive_class_, self.horizon_ = (
+            sizes / len(kept),
+            seen.positive_class,
+            None,
+        )
+        if seen.outcome.is_censored:
+            survival = Survival.of(values, *own, self.horizon or self._layout.schema.horizon)
+            self.horizon_ = survival.horizon
+        kind = Event if seen.outcome.is_binary else Endpoint
+        endpoint = survival if seen.outcome.is_censored else kind(values * 1.0, *own)
+        return table.take(kept), Trial(
+            endpoint, self.arms_, arms[lost], units[lost], self.significance
+        )
+
+    def _learning(self, endpoint: Endpoint) -> tuple[Any, Outcome]:
+        """The estimator for m, and what it learns."""
+        default: Any = OccurrenceRegressor()
+        outcome: Outcome = NumericOutcome(endpoint.values)
+        if isinstance(endpoint, Event):
+            default = OccurrenceClassifier()
+            outcome = BinaryOutcome(endpoint.values.astype(np.int64), np.arange(2))
+        return default if self.estimator is None else self.estimator, outcome
+
+    def _fit_tables(self, trial: Trial, subgroups: Table) -> None:
+        endpoint = trial.endpoint
+        self._tables = {
+            "outcomes": list(trial.outcomes()),
+            "measures": list(trial.measures()),
+            "tests": list(trial.tests()),
+            "bounds": list(trial.bounds()),
+            "subgroups": subgroup_lines(endpoint, subgroups, self.arms_, self.significance),
+        }
+        if isinstance(endpoint, Survival):
+            codes = list(range(len(self.arms_)))
+            found = curves(
+                endpoint.follow_up, endpoint.arms, codes, self.significance, endpoint.units
+            )
+            self._tables["curves"] = {name: cells.to_numpy() for name, cells in found.items()}
+        if any(line["could_change"] for line in self._tables["bounds"]):
+            warn(
+                f"The outcome is missing in {count(len(trial.lost_arms), 'row')}, enough to change "
+                "the conclusion if those differ from the rest of their arms."
+            )
 
     def _held_out(
         self, estimator: Any, table: Table, outcome: Outcome, folds: IntVector, seed: int
@@ -223,34 +320,14 @@ class TrialModel(TableEstimator):
             )
         scale = "ordinal" if name in schema.ordinal else "nominal"
         schema = with_scales(schema, {name: scale}, treatment=name)
-        return with_roles(schema, {"baseline": self.baseline})
+        return with_roles(schema, {"baseline": self.baseline, "subgroups": self.subgroups})
 
-    def _outcome(self, y: Any, n_rows: int) -> tuple[Any, Outcome]:
-        """The estimator for m, and `y` as numbers or as 0 and 1."""
-        estimator, schema, task = self.estimator, self._layout.schema, None
-        if estimator is not None:
-            task = task_of(estimator)
-        outcome, self.positive_class_ = read_outcome(y, n_rows, schema, task, keep_codes=True), None
-        is_open = task is None and schema.task is None and schema.positive_class is None
-        if is_open and _are_measurements(outcome.classes):
-            outcome = read_outcome(y, n_rows, schema, "regression", keep_codes=True)
-        if outcome.is_numeric:
-            return OccurrenceRegressor() if estimator is None else estimator, outcome
-        if outcome.n_outputs > 1 and schema.positive_class is None:
-            raise HetmixError(
-                f"The outcome has the classes {listing(outcome.classes)}. Name the event of "
-                "interest as the schema's positive_class or, for a score, set its task to "
-                "regression."
-            )
-        self.positive_class_ = outcome.classes.tolist()[outcome.positive]
-        events = BinaryOutcome((outcome.values == outcome.positive).astype(np.int64), np.arange(2))
-        return OccurrenceClassifier() if estimator is None else estimator, events
-
-    def _fit_arms(self, table: Table) -> tuple[Table, IntVector, IntVector]:
-        """The rows that have an arm, without that column; their arms; and their positions."""
+    def _fit_arms(self, table: Table) -> tuple[Table, IntVector]:
+        """The table without the treatment, and each row's arm or -1."""
         schema = self._layout.schema
         name = str(schema.treatment)
-        for absent in (n for n in (name, *_listed(self.baseline)) if n not in self._layout.names):
+        named = (name, *_listed(self.baseline), *_listed(self.subgroups))
+        for absent in (n for n in named if n not in self._layout.names):
             hint = suggest(absent, self._layout.names)
             raise HetmixError(f"The table has no column {quote(absent)}. {hint}")
         if name not in self._layout.features:
@@ -262,24 +339,25 @@ class TrialModel(TableEstimator):
         codes = arm_codes(column, table[name], schema.control)
         self.arms_ = [column.levels[code] for code in codes]
         arms = np.select([table[name] == code for code in codes], range(len(codes)), -1)
-        kept = np.flatnonzero(arms >= 0)
-        if len(kept) < len(arms):
-            warn(f"{quote(name)} is missing in {count(len(arms) - len(kept), 'row')}, left out.")
-        self._shares = np.bincount(arms[kept]) / len(kept)
-        return table.select(self._layout.features).take(kept), arms[kept], kept
+        if n_without := np.count_nonzero(arms < 0):
+            warn(f"{quote(name)} is missing in {count(n_without, 'row')}, left out.")
+        return table.select(self._layout.features), arms
 
     def _fit_effects(
-        self, table: Table, plain: TwoArms, held_out: FloatVector, arms: IntVector, seed: int
+        self, table: Table, trial: Trial, held_out: FloatVector, folds: IntVector, seed: int
     ) -> None:
         learner = OccurrenceRegressor() if self.effect_estimator is None else self.effect_estimator
         self._comparisons, self._centres, self.effect_estimators_ = [], {}, {}
         n_others, has_columns = len(self.arms_) - 1, bool(table.columns)
         table = with_expected(table, held_out)
-        data = replace(plain, residuals=plain.residuals - held_out)
-        for index, arm in track(enumerate(self.arms_[1:], 1), "Testing the effect", n_others):
-            is_in = np.isin(arms, (0, index))
-            rows, pair = table.take(np.flatnonzero(is_in)), data.take(is_in)
-            unadjusted = difference(plain.take(is_in), self.significance, n_others)
+        for index, own in track(trial.pairs(), "Testing the effect", n_others):
+            arm, rows, endpoint = self.arms_[index], table.take(own), trial.endpoint.take(own)
+            residuals = endpoint.values - held_out[own]
+            pair = TwoArms(residuals, endpoint.treated, endpoint.units, folds[own])
+            unadjusted, average = (
+                endpoint.difference(offset).estimate(self.significance, n_others)
+                for offset in (None, trial.expected_of(own))
+            )
 
             def predict(
                 train: IntVector, scores: FloatVector, test: IntVector, rows: Table = rows
@@ -290,38 +368,11 @@ class TrialModel(TableEstimator):
             found = Comparison(unadjusted, 1.0, 0.0, ())
             if has_columns:
                 found = compare(pair, predict, self.significance, n_others)
-            average = found.average if self.baseline_ else unadjusted
             self._comparisons.append(replace(found, average=average, unadjusted=unadjusted))
             if found.slope > 0:
                 model = fit_learner(learner, self._layout, rows, pair.scores(), seed)
                 self.effect_estimators_[arm] = model
                 self._centres[arm] = float(expected(model, table).mean())
-
-    @property
-    def effects_(self) -> pd.DataFrame:
-        check_is_fitted(self)
-        lines = [
-            asdict(found.average) | {"varies": found.slope > 0, "p_varies": found.p_varies}
-            for found in self._comparisons
-        ]
-        return pd.DataFrame(lines, pd.Index(self.arms_[1:], name="arm"))
-
-    @property
-    def unadjusted_effects_(self) -> pd.DataFrame:
-        check_is_fitted(self)
-        unknown = Estimate(0, np.nan, np.nan, np.nan, np.nan)
-        lines = [asdict(found.unadjusted or unknown) for found in self._comparisons]
-        return pd.DataFrame(lines, pd.Index(self.arms_[1:], name="arm"))
-
-    @property
-    def subgroups_(self) -> pd.DataFrame:
-        check_is_fitted(self)
-        lines = [
-            (arm, third, part.n_rows, part.effect, part.low, part.high)
-            for arm, found in zip(self.arms_[1:], self._comparisons, strict=True)
-            for third, part in zip(THIRDS, found.thirds, strict=False)
-        ]
-        return pd.DataFrame(lines, columns=["arm", "third", "n_rows", "effect", "low", "high"])
 
     def predict(self, X: Any) -> pd.DataFrame:
         """Each row's expected outcome, with a column for each arm. X needs no treatment.
@@ -343,11 +394,11 @@ class TrialModel(TableEstimator):
             if (model := self.effect_estimators_.get(arm)) is not None:
                 effects[:, index + 1] += found.slope * (expected(model, table) - self._centres[arm])
         outcomes = (mean - effects @ self._shares)[:, None] + effects
-        if self.positive_class_ is not None:
-            # Moving all arms together into [0, 1] keeps the effects.
+        if (most := self.horizon_ if self.positive_class_ is None else 1) is not None:
+            # Moving all arms together into the outcome's range keeps the effects.
             outcomes -= np.minimum(outcomes.min(1), 0)[:, None]
-            outcomes -= np.maximum(outcomes.max(1) - 1, 0)[:, None]
-            outcomes = outcomes.clip(0, 1)
+            outcomes -= np.maximum(outcomes.max(1) - most, 0)[:, None]
+            outcomes = outcomes.clip(0, most)
         labels = X.index if isinstance(X, pd.DataFrame) else None
         return pd.DataFrame(outcomes, labels, self.arms_)
 
@@ -368,8 +419,3 @@ class TrialModel(TableEstimator):
 
 def _listed(names: Any) -> list[str]:
     return [] if names is None else [names] if isinstance(names, str) else list(names)
-
-
-def _are_measurements(classes: Any) -> bool:
-    """Whether a few whole numbers are not numbered as classes would be."""
-    return len(classes) > 2 and classes.dtype.kind in "iu" and bool(np.diff(classes).max() > 1)

@@ -50,6 +50,12 @@ class Cox(Loss):
         steps = share / self._denominators(np.exp(eta))
         return np.bincount(times, steps, len(self.sets.times)) * 1.0
 
+    def risk_set_means(self, eta: FloatVector, X: FloatMatrix) -> tuple[IntVector, FloatMatrix]:
+        """The rows of the events by time, and for each the mean of X in its risk set, by risk."""
+        risks = np.exp(np.maximum(eta - eta.max(), -600))
+        sums = np.column_stack([self._denominators(risks * column) for column in X.T])
+        return self._ties[0], sums / self._denominators(risks)[:, None]
+
     def _denominators(self, risks: FloatVector) -> FloatVector:
         _, times, gone, _ = self._ties
         risks = risks * self.weights

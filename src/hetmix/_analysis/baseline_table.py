@@ -1,0 +1,174 @@
+"""The baseline table of a paper: each column's figures in each arm."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from hetmix._analysis.privacy import Pooled, has_enough_people, shown_numbers
+from hetmix._stats import (
+    difference_of_means,
+    difference_of_shares,
+    p_of_counts,
+    p_of_numbers,
+    spelled_number,
+    spelled_p,
+)
+from hetmix._stream import Distribution
+from hetmix._table import Column, Table
+from hetmix._utils import BoolArray, FloatVector, IntVector, unique_names
+
+NO_VALUE = "(missing)"
+_MEAN, _MEDIAN = "mean (SD)", "median [Q1, Q3]"
+_FIGURES = ["mean", "sd", "median", "q1", "q3"]
+_MAX_LEVELS = 20
+# Beyond either, a mean and an SD no longer tell where most values lie.
+_MAX_SKEWNESS, _MAX_KURTOSIS = 1, 8
+
+
+@dataclass(frozen=True)
+class BaselineTable:
+    """`arms` are codes into `names`, with the reference first. A row without an arm has -1.
+
+    A table that `is_shared` gives no label or statistic of too few people.
+    """
+
+    table: Table
+    arms: IntVector
+    names: list[str]
+    labels: Mapping[str, str]
+    has_p_values: bool = False
+    is_shared: bool = False
+
+    @property
+    def parts(self) -> dict[str, BoolArray]:
+        """The rows under each heading."""
+        found = [(name, self.arms == code) for code, name in enumerate(self.names)]
+        if self.names and (self.arms < 0).any():
+            found.append((NO_VALUE, self.arms < 0))
+        names, rows = zip(*found, ("Overall", np.ones(len(self.arms), bool)), strict=True)
+        return dict(zip(unique_names(names), rows, strict=True))
+
+    def frames(self) -> tuple[pd.DataFrame, pd.DataFrame]:
+        """The unrounded figures, with a line for each column, level and arm; and the table."""
+        parts, values, shown = self.parts, [], []
+        shown.append(["n", "", *(f"{rows.sum():,}" for rows in parts.values())])
+        if (groups := self.table.groups) is not None:
+            shown.append(["groups", "", *(f"{len(set(groups[r])):,}" for r in parts.values())])
+        for column in self.table.columns:
+            known = ~self.table.is_missing(column.name)
+            describe = self._levels if column.has_levels else self._numbers
+            lines, cells, differences, p_value = describe(
+                column, [known & r for r in parts.values()]
+            )
+            n_missing = [int((rows & ~known).sum()) for rows in parts.values()]
+            for at, level, figures in lines:
+                name, n_rows = list(parts)[at], int((list(parts.values())[at] & known).sum())
+                line = {"column": column.name, "level": level, "arm": name, "n": n_rows}
+                smd = differences[at - 1] if 0 < at < len(self.names) else np.nan
+                values.append({**line, "missing": n_missing[at], **figures, "smd": smd})
+                values[-1] |= {"p_value": p_value} if self.has_p_values else {}
+            if not known.all():
+                cells.append([NO_VALUE, *(f"{number:,}" for number in n_missing)])
+            cells[0] += [spelled_number(abs(smd), 2) for smd in differences]
+            cells[0] += [spelled_p(p_value, is_bare=True)] * self.has_p_values
+            shown += [[self.labels.get(column.name, column.name), *line] for line in cells]
+        compared = ["SMD"] if len(self.names) == 2 else [f"SMD, {n}" for n in self.names[1:]]
+        headings = [*parts, *compared, *["p"] * self.has_p_values]
+        *headings, first, second = unique_names([*headings, "Characteristic", "Level"])
+        order = ["column", "level", "arm", "n", "missing", "count", "share", *_FIGURES, "smd"]
+        lines = [line + [""] * (len(headings) + 2 - len(line)) for line in shown]
+        return (
+            pd.DataFrame(values, columns=order + ["p_value"] * self.has_p_values),
+            pd.DataFrame(lines, columns=[first, second, *headings]),
+        )
+
+    def notes(self) -> list[str]:
+        """How to read it."""
+        notes = ["Levels are given as n (%), out of the rows that have a value."]
+        if self.table.weights is not None:
+            notes.append("Percentages and statistics use the row weights, and counts do not.")
+        if len(self.names) > 1:
+            notes.append(
+                f"SMD is the standardised difference from {self.names[0]}: that of the means in "
+                "standard deviations, or its counterpart for shares."
+            )
+        if self.has_p_values:
+            notes.append(
+                "p is that of Welch's test or an analysis of variance for a mean, the "
+                "Kruskal-Wallis test for a median, and the χ² or an exact test for levels."
+            )
+        return notes
+
+    def _levels(self, column: Column, parts: list[BoolArray]) -> tuple[Any, Any, Any, float]:
+        codes, names = self.table[column.name], list(map(str, column.levels))
+        if self.is_shared or len(names) > _MAX_LEVELS:
+            pooled = Pooled.of(self.table, column, _MAX_LEVELS)
+            codes, names = pooled.codes, pooled.names
+        weights, seen = self.table.row_weights(), np.unique(codes[parts[-1]])
+        counts = np.array([np.bincount(codes[rows], None, len(names))[seen] for rows in parts])
+        sums = np.array([np.bincount(codes[r], weights[r], len(names))[seen] for r in parts])
+        totals = sums.sum(1, keepdims=True)
+        shares, arms = sums / np.where(totals, totals, np.nan), range(1, len(self.names))
+        lines, cells = [], []
+        for code, numbers, own in zip(seen, counts.T, shares.T, strict=True):
+            pairs = list(zip(numbers, own, strict=True))
+            lines += [
+                (at, names[code], {"count": n, "share": s}) for at, (n, s) in enumerate(pairs)
+            ]
+            cells.append(
+                [names[code], *(f"{n:,} ({spelled_number(100 * s, 1)})" for n, s in pairs)]
+            )
+        p_value = p_of_counts(counts[: len(self.names)]) if self.has_p_values else np.nan
+        return lines, cells, [difference_of_shares(shares[0], shares[a]) for a in arms], p_value
+
+    def _numbers(self, column: Column, parts: list[BoolArray]) -> tuple[Any, Any, Any, float]:
+        values = self.table[column.name]
+        figures = np.array([self._figures(values, rows) for rows in parts])
+        is_skewed = column.is_date or _is_skewed(values[parts[-1]])
+        wanted = figures[:, 2:] if is_skewed else figures[:, :2]
+        is_known = ~np.isnan(wanted).any(1)
+        texts = iter(shown_numbers(column, wanted[is_known].ravel()) if is_known.any() else ())
+        cells = [_MEDIAN if is_skewed else _MEAN, *_filled(texts, is_known, is_skewed)]
+        lines = [(at, "", dict(zip(_FIGURES, own, strict=True))) for at, own in enumerate(figures)]
+        differences = [
+            difference_of_means(*figures[0, :2], *own[:2]) for own in figures[1 : len(self.names)]
+        ]
+        p_value = np.nan
+        if self.has_p_values:
+            p_value = p_of_numbers([values[rows] for rows in parts[: len(self.names)]], is_skewed)
+        return lines, [cells], differences, p_value
+
+    def _figures(self, values: FloatVector, rows: BoolArray) -> list[float]:
+        weights = self.table.row_weights() * rows
+        if not weights.any() or (self.is_shared and not has_enough_people(self.table, weights)):
+            return [np.nan] * len(_FIGURES)
+        seen, n_rows = Distribution.of(values[rows], weights[rows]), np.count_nonzero(weights)
+        mean, sd = seen.mean_and_sd()
+        shares = np.array([0.5, 0.25, 0.75])
+        is_plain = self.table.weights is None
+        quartiles = np.quantile(values[rows], shares) if is_plain else seen.quantiles(shares)
+        return [mean, sd * np.sqrt(n_rows / (n_rows - 1)) if n_rows > 1 else 0.0, *quartiles]
+
+
+def without_repeats(shown: pd.DataFrame) -> pd.DataFrame:
+    """With each characteristic named on its first line only, as on a printed page."""
+    names = shown.iloc[:, 0]
+    return shown.assign(**{names.name: names.mask(names == names.shift(), "")})
+
+
+def _filled(texts: Iterator[str], is_known: BoolArray, is_skewed: bool) -> list[str]:
+    pattern, n_figures = ("{} [{}, {}]", 3) if is_skewed else ("{} ({})", 2)
+    return [
+        pattern.format(*(next(texts) for _ in range(n_figures))) if own else "–" for own in is_known
+    ]
+
+
+def _is_skewed(values: FloatVector) -> bool:
+    if len(values) < 3 or values.min() == values.max():
+        return False
+    scaled = values / np.abs(values).max()
+    scores = (scaled - scaled.mean()) / scaled.std()
+    return bool(abs(np.mean(scores**3)) > _MAX_SKEWNESS or np.mean(scores**4) > _MAX_KURTOSIS)

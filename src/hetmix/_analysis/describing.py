@@ -1,0 +1,183 @@
+"""`describe`: the baseline table of a paper, as a frame or a file."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from hetmix._analysis.baseline_table import BaselineTable, without_repeats
+from hetmix._io import read_table, write_tables, write_workbook
+from hetmix._parse import Frame, as_frame, match_levels
+from hetmix._schema import Schema, as_schema, note_left_out, with_roles
+from hetmix._table import Table, fit_rows
+from hetmix._utils import HetmixError, IntVector, Level, Outputs, count, listing, note, quote
+from hetmix.trial import likely_control
+
+_ENDINGS = (".csv", ".html", ".xlsx")
+_MAX_ARMS = 20
+
+
+def describe(
+    X: Any,
+    by: str | None = None,
+    *,
+    columns: Sequence[str] | None = None,
+    control: Level | None = None,
+    p_values: bool = False,
+    formatted: bool = True,
+    schema: Any = None,
+    out: str | os.PathLike[str] | None = None,
+    force: bool = False,
+) -> pd.DataFrame:
+    """The baseline table of a paper: each column's figures, by arm and overall.
+
+    Levels get counts and percentages. A number gets its mean and SD or, if it is skewed, its median
+    and quartiles. Missing values are counted, and each arm is compared with the control by its
+    standardised difference (SMD). Identifiers, free text and the schema's target are left out.
+
+    Parameters
+    ----------
+    X : table or path
+        A pandas, polars or Arrow table, or a file for `read_table`.
+    by : str, optional
+        The column of the arms, by default the schema's `treatment`.
+    columns : list of str, optional
+        The columns to describe, in order. By default, all.
+    control : label, optional
+        The arm that comes first. By default the schema's, or one that is named like a control.
+    p_values : bool, default False
+        Also test each column. Between randomised arms, any difference is known to be chance.
+    formatted : bool, default True
+        False gives the unrounded figures instead, with a line for each column, level and arm.
+    schema : Schema, dict or path, optional
+        Columns that it does not name are inferred. Its `column_labels` name the lines, and its
+        `weight` is honoured.
+    out : str or path, optional
+        Also write the table, as .csv, .html or .xlsx. No text becomes a formula or markup.
+    force : bool, default False
+        Replace a file that was edited, or that hetmix did not write.
+
+    Returns
+    -------
+    DataFrame
+        Text, indexed by characteristic and level, with a column for each arm.
+
+    See Also
+    --------
+    analyze : Gives this table beside a trial's effects.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> trial = pd.DataFrame({"arm": ["placebo", "drug"] * 4, "kg": [61, 72, 80, 64.5] * 2})
+    >>> describe(trial, by="arm").loc["kg"]  # doctest: +NORMALIZE_WHITESPACE
+                   placebo        drug     Overall   SMD
+    Level
+    mean (SD)  70.5 (11.0)  68.2 (4.3)  69.4 (7.8)  0.27
+    """
+    given, is_file = as_schema(schema), isinstance(X, str | os.PathLike)
+    frame = as_frame(read_table(X, schema=given) if is_file else X)
+    inputs = [
+        Path(p) for p in (frame.origin.get("path"), schema) if isinstance(p, str | os.PathLike)
+    ]
+    outputs = None if out is None else Outputs([Path(out)], inputs, force)
+    given = with_roles(given, {"control": control}) if by is None else by_column(given, by, control)
+    return described(frame, given, columns, p_values, formatted, outputs)
+
+
+def by_column(schema: Schema, by: str, control: Level | None) -> Schema:
+    """The schema with that column as the arm, whatever its role was."""
+    if not isinstance(by, str):
+        raise HetmixError(f"by takes the name of one column, not a {type(by).__name__}.")
+    if by == schema.event:
+        schema = with_roles(schema, {"ignore": schema.target})
+    return with_roles(schema, {"treatment": by, "control": control})
+
+
+def described(
+    frame: Frame,
+    given: Schema,
+    columns: Sequence[str] | None,
+    has_p_values: bool,
+    is_formatted: bool,
+    outputs: Outputs | None,
+) -> pd.DataFrame:
+    """What `describe` returns, after writing any output."""
+    if outputs is not None and outputs.paths[0].suffix.lower() not in _ENDINGS:
+        raise HetmixError(f"The output {outputs.paths[0]} must end in .csv, .html or .xlsx.")
+    found = _baseline(frame, given, [columns] if isinstance(columns, str) else columns)
+    if has_p_values and len(found.names) < 2:
+        raise HetmixError("A p-value compares arms. Name their column with --by.")
+    if has_p_values and not (found.table.groups is None and found.table.weights is None):
+        raise HetmixError("The tests take rows as independent and unweighted, and these are not.")
+    found = replace(found, has_p_values=has_p_values)
+    values, shown = found.frames()
+    if outputs is not None:
+        _write(shown if is_formatted else values, found.notes(), frame.title, outputs, is_formatted)
+    return shown.set_index(list(shown.columns[:2])) if is_formatted else values
+
+
+def _baseline(frame: Frame, given: Schema, columns: Sequence[str] | None) -> BaselineTable:
+    for name in (*(columns or ()), *filter(None, [given.treatment])):
+        frame.require(name, "")
+    if columns is not None:
+        if given.target in columns or given.event in columns:
+            given = replace(given, target=None, event=None, task=None, positive_class=None)
+        given = with_roles(given, {"keep": list(dict.fromkeys(columns))})
+    schema = Schema.infer(frame, schema=given)
+    if columns is None:
+        note_left_out(schema)
+    table = fit_rows(frame, schema).tables.whole()
+    arms, names = arms_of(table, schema)
+    by_name = {c.name: c for c in table.columns if c.name != schema.treatment}
+    wanted = [by_name[name] for name in dict.fromkeys(columns or by_name) if name in by_name]
+    if others := [c.name for c in wanted if not (c.has_levels or c.has_numbers)]:
+        note(f"Left out {listing(others)}: only levels and numbers are described.")
+    table = replace(table, columns=tuple(c for c in wanted if c.name not in others))
+    return BaselineTable(table, arms, names, schema.column_labels)
+
+
+def arms_of(table: Table, schema: Schema) -> tuple[IntVector, list[str]]:
+    """Each row's arm or -1, and the arms' names, with the control first."""
+    if schema.treatment is None:
+        return np.full(table.n_rows, -1), []
+    column = next((c for c in table.columns if c.name == schema.treatment), None)
+    if column is None or not column.has_levels:
+        name = quote(schema.treatment)
+        raise HetmixError(f"The arms are labels, and {name} is not. Pass --nominal {name}.")
+    codes = table[column.name]
+    order = np.unique(codes[codes >= 0]).tolist()
+    if not 1 <= len(order) <= _MAX_ARMS:
+        raise HetmixError(
+            f"Column {quote(column.name)} has {count(len(order), 'value')}, but the table has "
+            f"room for 1 to {_MAX_ARMS} arms."
+        )
+    levels = [column.levels[code] for code in order]
+    first = likely_control(levels)
+    if schema.control is not None:
+        first = max(int(match_levels([schema.control], levels)[0]), 0)
+    order.insert(0, order.pop(first or 0))
+    arms = np.select([codes == code for code in order], range(len(order)), -1)
+    return arms, [str(column.levels[code]) for code in order]
+
+
+def _write(
+    table: pd.DataFrame, notes: list[str], title: str, outputs: Outputs, is_formatted: bool
+) -> None:
+    from hetmix._report import Listing, Note, Section, render_page
+
+    ending = outputs.paths[0].suffix.lower()
+    printed = without_repeats(table) if is_formatted else table
+    with outputs.drafts() as (draft,):
+        if ending == ".csv":
+            write_tables([table], draft)
+        elif ending == ".xlsx":
+            write_workbook({"baseline": [printed, *notes]}, draft)
+        else:
+            parts = [Listing("baseline", table, printed.fillna("")), Note(" ".join(notes))]
+            section = Section("baseline", "Baseline characteristics", [], parts)
+            draft.write_text(render_page(title, [section]), "utf-8")

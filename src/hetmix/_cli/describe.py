@@ -1,0 +1,56 @@
+"""`hetmix describe`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from hetmix._cli.console import say
+from hetmix._cli.source import Source, takes_source
+from hetmix._utils import printable
+
+
+@takes_source
+def describe(
+    source: Source,
+    by: Annotated[
+        str | None, typer.Option(metavar="COL", help="The arm, if not the schema's treatment.")
+    ] = None,
+    columns: Annotated[
+        list[str] | None,
+        typer.Option(metavar="COL", help="Only these, in order. Separate names by commas."),
+    ] = None,
+    p_values: Annotated[
+        bool, typer.Option("--p-values", help="Also test each column, if arms are not randomised.")
+    ] = False,
+    out: Annotated[
+        Path | None,
+        typer.Option("--out", "-o", metavar="OUT", help="Also write a .csv, .html or .xlsx file."),
+    ] = None,
+) -> None:
+    """Make the baseline table of a paper: each column's figures, by arm and overall.
+
+    It gives counts and percentages, means or medians, missing values, and each arm's standardised
+    difference from the control.
+
+    Example: `hetmix describe trial.csv --by arm -o table1.xlsx`
+    """
+    from hetmix._analysis import by_column, described, without_repeats
+    from hetmix._parse import as_level
+
+    outputs = None if out is None else source.outputs(out)
+    with source.opened(may_batch=False) as (table, schema):
+        frame = table.sample
+        if by is not None:
+            schema = by_column(schema, by, source.control and as_level(source.control))
+        listed = ([text] if text in frame else text.split(",") for text in columns or ())
+        names = [name if name in frame else name.strip() for own in listed for name in own]
+        found = described(frame, schema, names or None, p_values, True, outputs)
+    shown = without_repeats(found.reset_index())
+    lines = [[printable(cell) for cell in line] for line in (shown.columns, *shown.to_numpy())]
+    widths = [max(map(len, cells)) for cells in zip(*lines, strict=True)]
+    for line in lines:
+        cells = (f"{cell:{'<' if at < 2 else '>'}{widths[at]}}" for at, cell in enumerate(line))
+        say("  ".join(cells).rstrip())
+    if out is not None:
+        say(f"Wrote the table to {out}.")

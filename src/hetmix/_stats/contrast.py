@@ -1,0 +1,103 @@
+"""A comparison of two arms, known by its test of every value. Intervals invert that test."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import optimize, special
+
+from hetmix._utils import FloatVector
+
+# So many degrees of freedom make the t distribution normal.
+NORMAL = 1e12
+# A ratio beyond the exponential of this is taken for infinite.
+MAX_LOG_RATIO = 18.0
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """A difference or a ratio between two arms, with its interval and two-sided p-value."""
+
+    n_rows: int
+    effect: float
+    low: float
+    high: float
+    p_value: float
+
+
+@dataclass(frozen=True)
+class Contrast:
+    """`statistic(v)` falls as v rises, and has a t distribution if v is the true value.
+
+    Values lie within `limit` of zero, and a ratio's are its logarithms. `value` is NaN if the rows
+    say nothing, and `statistic` is None if they allow no test.
+    """
+
+    n_rows: int
+    value: float
+    statistic: Callable[[float], float] | None = None
+    df: float = NORMAL
+    limit: float = MAX_LOG_RATIO
+    is_ratio: bool = False
+
+    @classmethod
+    def wald(
+        cls, n_rows: int, value: float, error: float, df: float, *, is_ratio: bool = False
+    ) -> "Contrast":
+        error = max(error, 1e-15 * abs(value), 1e-300)
+        limit = MAX_LOG_RATIO if is_ratio else abs(value) + 1e4 * error
+        return cls(n_rows, value, lambda other: (value - other) / error, df, limit, is_ratio)
+
+    def estimate(self, significance: float, n_tests: int = 1) -> Estimate:
+        """With Bonferroni's correction for `n_tests`."""
+        ends, p_value = [np.nan, np.nan], np.nan
+        if self.statistic is not None:
+            critical = -special.stdtrit(self.df, significance / 2 / n_tests)
+            ends = [self._end(self.statistic, side, critical) for side in (-1, 1)]
+            p_value = min(n_tests * 2 * special.stdtr(self.df, -abs(self.statistic(0.0))), 1.0)
+        figures = np.array([self.value, *ends])
+        effect, low, high = (np.exp(figures) if self.is_ratio else figures).tolist()
+        return Estimate(self.n_rows, effect, low, high, float(p_value))
+
+    @property
+    def _centre(self) -> float:
+        return float(np.clip(np.nan_to_num(self.value), -self.limit, self.limit))
+
+    def _end(self, statistic: Callable[[float], float], side: int, critical: float) -> float:
+        def excess(value: float) -> float:
+            return -side * statistic(value) - critical
+
+        if excess(side * self.limit) <= 0:
+            return side * (np.inf if self.is_ratio else self.limit)
+        exact = {"xtol": 1e-15 * self.limit, "maxiter": 500}
+        return float(optimize.brentq(excess, self._centre, side * self.limit, **exact))
+
+
+def p_of_interaction(contrasts: Sequence[Contrast]) -> float:
+    """Whether one value fits them all: the least sum of their squared normal scores, as χ².
+
+    For estimates with normal errors it is Cochran's Q.
+    """
+    tests = [(c.statistic, c) for c in contrasts if c.statistic and not np.isnan(c.value)]
+    if len(tests) < 2:
+        return np.nan
+    low, high = (end(c._centre for _, c in tests) for end in (min, max))
+
+    def misfit(share: float) -> float:
+        value = low + share * (high - low)
+        tails = [special.stdtr(c.df, -abs(statistic(value))) for statistic, c in tests]
+        return float((special.ndtri(np.maximum(tails, 1e-300)) ** 2).sum())
+
+    # A t statistic's normal score is not convex far out, so the search starts from a grid.
+    start = min(np.linspace(0, 1, 21), key=misfit)
+    near = max(start - 0.05, 0), min(start + 0.05, 1)
+    least = optimize.minimize_scalar(misfit, bounds=near, method="bounded").fun
+    return float(special.chdtrc(len(tests) - 1, min(least, misfit(start))))
+
+
+def holm(p_values: FloatVector) -> FloatVector:
+    """Holm's correction for the number of tests. A NaN is no test."""
+    order = np.argsort(p_values)[: np.count_nonzero(~np.isnan(p_values))]
+    corrected = np.full(len(p_values), np.nan)
+    corrected[order] = np.maximum.accumulate(p_values[order] * np.arange(len(order), 0, -1))
+    return np.asarray(np.minimum(corrected, 1))

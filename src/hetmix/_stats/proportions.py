@@ -1,0 +1,137 @@
+"""Two risks compared by score tests, which hold for few events or none.
+
+The tests are Miettinen and Nurminen's (1985). Groups and adjustment scale their variance by a
+design effect.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from hetmix._stats.contrast import MAX_LOG_RATIO, NORMAL, Contrast
+from hetmix._stats.two_sample import are_grouped, fewest_units, jackknife_moves
+from hetmix._utils import BoolArray, FloatMatrix, FloatVector, IntVector
+
+# The design effect is at least this many over the number of events, unless that is above 1.
+_FEW_EVENTS = 10
+
+Pair = tuple[float, float]
+
+
+@dataclass(frozen=True)
+class TwoRisks:
+    """The control's figure, then the arm's. `df` is 0 if an arm has too few units for a test.
+
+    For independent rows without adjustment, `covariance` is None. Otherwise it is that of the
+    risks, and `binomial` holds the variances that such rows would have given.
+    """
+
+    sizes: Pair
+    risks: Pair
+    df: float = NORMAL
+    covariance: FloatMatrix | None = None
+    binomial: Pair = (0.0, 0.0)
+    min_design_effect: float = 1.0
+
+    @classmethod
+    def of(
+        cls,
+        events: FloatVector,
+        treated: BoolArray,
+        units: IntVector,
+        expected: FloatVector | None = None,
+    ) -> "TwoRisks":
+        """With `expected`, an arm's risk is the mean of that plus the arm's mean residual."""
+        sizes = np.bincount(treated, minlength=2) * 1.0
+        seen = np.bincount(treated, events, 2) / np.where(sizes, sizes, np.nan)
+        if (n_units := fewest_units(treated, units)) < 2:
+            return cls(_pair(sizes), _pair(seen), 0)
+        is_grouped, variances = are_grouped(units), seen * (1 - seen) / (sizes - 1)
+        if expected is None and not is_grouped:
+            return cls(_pair(sizes), _pair(seen))
+        centred = np.zeros(len(events)) if expected is None else expected - expected.mean()
+        risks = np.clip(seen - np.bincount(treated, centred) / sizes * (variances > 0), 0, 1)
+        moves = jackknife_moves(events - centred, treated, units)
+        moves += np.bincount(units, centred)[:, None] / len(events)
+        n_rarer = min(events.sum(), len(events) - events.sum())
+        # Where nothing varies, nothing shows that a group's rows are worth more than one.
+        least = min(1, _FEW_EVENTS / n_rarer) if variances.any() else sizes.min() / n_units
+        df = n_units - 1 if is_grouped else len(events) - 2
+        return cls(_pair(sizes), _pair(risks), df, moves.T @ moves, _pair(variances), float(least))
+
+    def difference(self) -> Contrast:
+        return self._contrast(self.risks[1] - self.risks[0], self._under_difference, False)
+
+    def ratio(self) -> Contrast:
+        return self._contrast(_log_ratio(self.risks[1], self.risks[0]), self._under_ratio, True)
+
+    def odds_ratio(self) -> Contrast:
+        p0, p1 = self.risks
+        return self._contrast(_log_ratio(p1 * (1 - p0), p0 * (1 - p1)), self._under_odds, True)
+
+    def _contrast(
+        self, value: float, under: Callable[[float], tuple[Pair, Pair]], is_ratio: bool
+    ) -> Contrast:
+        """`under(v)` gives the likeliest risks with that contrast, and its slopes in them."""
+        n_rows = round(sum(self.sizes))
+
+        def statistic(other: float) -> float:
+            fitted, slopes = under(other)
+            gap = variance = 0.0
+            for n, seen, risk, slope in zip(self.sizes, self.risks, fitted, slopes, strict=True):
+                gap += slope * (seen - risk)
+                variance += slope**2 * risk * (1 - risk) / n
+            variance *= self._design_effect(slopes) * n_rows / (n_rows - 1)
+            return gap / math.sqrt(variance) if variance > 0 else 0.0
+
+        limit = MAX_LOG_RATIO if is_ratio else 1 - 1e-9
+        return Contrast(n_rows, value, statistic if self.df else None, self.df, limit, is_ratio)
+
+    def _design_effect(self, slopes: Pair) -> float:
+        if self.covariance is None:
+            return 1.0
+        plain = float(np.square(slopes) @ self.binomial)
+        actual = float(slopes @ self.covariance @ slopes)
+        return max(actual / plain if plain > 0 else 0, self.min_design_effect)
+
+    def _under_difference(self, d: float) -> tuple[Pair, Pair]:
+        (n0, n1), (p0, p1) = self.sizes, self.risks
+        n = n0 + n1
+        # The control's risk is the middle root of x³ + bx² + cx + e.
+        b = ((n1 + 2 * n0) * d - n - n0 * p0 - n1 * p1) / n
+        c = ((n0 * d - n - 2 * n0 * p0) * d + n0 * p0 + n1 * p1) / n
+        e = n0 * p0 * d * (1 - d) / n
+        u = math.sqrt(max(b**2 / 9 - c / 3, 1e-100))
+        cosine = min(max((b**3 / 27 - b * c / 6 + e / 2) / u**3, -1), 1)
+        risk = 2 * u * math.cos((math.pi + math.acos(cosine)) / 3) - b / 3
+        risk = min(max(risk, 0, -d), 1, 1 - d)
+        return (risk, risk + d), (-1, 1)
+
+    def _under_ratio(self, log: float) -> tuple[Pair, Pair]:
+        (n0, n1), (p0, p1), ratio = self.sizes, self.risks, math.exp(log)
+        b, c = ratio * (n1 + n0 * p0) + n0 + n1 * p1, n0 * p0 + n1 * p1
+        risk = 2 * c / (b + math.sqrt(max(b**2 - 4 * (n0 + n1) * ratio * c, 0)))
+        return (min(risk, 1), min(ratio * risk, 1)), (-ratio, 1)
+
+    def _under_odds(self, log: float) -> tuple[Pair, Pair]:
+        (n0, n1), (p0, p1), ratio = self.sizes, self.risks, math.exp(log)
+        events = n0 * p0 + n1 * p1
+        if not 0 < events < n0 + n1:
+            return self.risks, (-1, 1)
+        # The control's odds are the positive root of ax² + bx - events.
+        a, b = ratio * (n0 + n1 - events), n0 - events + ratio * (n1 - events)
+        root = math.sqrt(b**2 + 4 * a * events)
+        odds = 2 * events / (b + root) if b > 0 else (root - b) / (2 * a)
+        r0, r1 = odds / (1 + odds), ratio * odds / (1 + ratio * odds)
+        return (r0, r1), (-r1 * (1 - r1), r0 * (1 - r0))
+
+
+def _pair(values: FloatVector) -> Pair:
+    return float(values[0]), float(values[1])
+
+
+def _log_ratio(above: float, below: float) -> float:
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return float(np.log(above) - np.log(below))

@@ -1,0 +1,101 @@
+"""Survival curves, with the numbers at risk."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator, PercentFormatter
+
+from hetmix._utils import HetmixError
+from hetmix.plot._style import INK, SOFT, axes, colour, plain
+
+_MAX_STEPS, _MAX_MARKS, _MAX_BANDS = 400, 80, 3
+_DASHES = ("solid", (0, (4, 1.2)), (0, (1, 1)), (0, (4, 1, 1, 1)))
+# In points: where the numbers at risk start below the axis, and the height of a line of them.
+_BELOW, _LINE = 40, 13
+
+
+def survival_curves(model: Any, *, label: str = "Time", ax: Axes | None = None) -> Axes:
+    """Draw Kaplan and Meier's curves, with the numbers at risk below them.
+
+    Up to three curves have their intervals shaded. Ticks mark censored times, where they are few.
+
+    Parameters
+    ----------
+    model : TrialModel or DataFrame
+        One that was fitted to a censored time, or what `kaplan_meier` returns.
+    label : str, default "Time"
+        The title of the time axis.
+    ax : Axes, optional
+        By default, a new figure. Give one with `layout="constrained"`, to make room below.
+
+    Returns
+    -------
+    Axes
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> from matplotlib.figure import Figure
+    >>> from hetmix.survival import kaplan_meier
+    >>> y = pd.DataFrame({"died": [1, 0, 1, 1], "months": [2, 3, 5, 8]})
+    >>> ax = survival_curves(kaplan_meier(y), ax=Figure().add_subplot())
+    >>> [text.get_text() for text in ax.texts]
+    ['Number at risk', '4', '4', '2', '1', '1']
+    """
+    frame = getattr(model, "curves_", model)
+    if not isinstance(frame, pd.DataFrame) or "at_risk" not in frame:
+        raise HetmixError(
+            "Pass what kaplan_meier returns, or a TrialModel that was fitted to a censored time."
+        )
+    lines = dict(list(frame.groupby("group", sort=False))) if "group" in frame else {"": frame}
+    ax, end = axes(ax, curves_size(len(lines))), frame["time"].max() or 1.0
+    ticks = MaxNLocator(6, steps=[1, 2, 5, 10]).tick_values(0, end)
+    ticks = ticks[(ticks >= 0) & (ticks <= end)]
+
+    def below(text: str, x: float, line: int, shift: float = 0, **look: Any) -> None:
+        place = {"xycoords": ("data", "axes fraction"), "textcoords": "offset points"}
+        ax.annotate(
+            text, (x, 0), (shift, -_BELOW - _LINE * line), size=9, va="top", **place, **look
+        )
+
+    below("Number at risk", 0, 0, -10, color=SOFT)
+    margin = 6 + 3 * len(f"{frame['at_risk'].max():,}")
+    for index, (name, line) in enumerate(lines.items()):
+        _curve(ax, line, index, plain(name, 28), has_band=len(lines) <= _MAX_BANDS)
+        if name != "":
+            below(plain(name, 14), 0, index + 1, -margin, ha="right", color=colour(index))
+        at_risk = np.append(line["at_risk"], 0)[np.searchsorted(line["time"], ticks)]
+        for tick, number in zip(ticks, at_risk, strict=True):
+            below(f"{number:,}", tick, index + 1, ha="center", color=INK)
+    # Rare events would leave the curves on top of each other.
+    drop = 1 - frame["survival"].min()
+    bottom = 0 if drop > 0.3 else 1 - max(1.6 * drop, 0.01)
+    ax.set(xlim=(0, end * 1.02), ylim=(bottom, 1 + 0.02 * (1 - bottom)), xticks=ticks)
+    ax.set(xlabel=plain(label, 60), ylabel="Free of the event")
+    ax.yaxis.set(
+        major_locator=MaxNLocator(5, steps=[1, 2, 5, 10]), major_formatter=PercentFormatter(1)
+    )
+    if len(lines) > 1:
+        is_low = frame["survival"][frame["time"] <= end / 3].min() < bottom + 0.4 * (1 - bottom)
+        ax.legend(loc="upper right" if is_low else "lower left", frameon=False, fontsize=9)
+    return ax
+
+
+def curves_size(n_curves: int) -> tuple[float, float]:
+    """The inches that leave room for the numbers at risk."""
+    return 5.2, 3.5 + n_curves * _LINE / 72
+
+
+def _curve(ax: Axes, line: pd.DataFrame, index: int, name: str, *, has_band: bool) -> None:
+    # Steps too small to see would only make the page large.
+    heights = (line["survival"] - 1) / (line["survival"].iloc[-1] - 1 or 1) * _MAX_STEPS
+    steps = pd.concat([line[~np.ceil(heights).duplicated()], line.tail(1)])
+    look = {"color": colour(index), "linestyle": _DASHES[index % len(_DASHES)], "linewidth": 1.6}
+    ax.step(steps["time"], steps["survival"], where="post", label=name, **look)
+    if has_band and steps["low"].notna().all():
+        ends = steps["time"], steps["low"], steps["high"]
+        ax.fill_between(*ends, step="post", color=colour(index), alpha=0.12, linewidth=0)
+    if len(marks := line[line["censored"] > 0]) <= _MAX_MARKS:
+        ax.plot(marks["time"], marks["survival"], "|", color=colour(index), markersize=5)

@@ -1,0 +1,124 @@
+"""The forest plot of a trial's subgroups."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator
+
+from hetmix._stats import spelled_interval, spelled_p
+from hetmix._utils import HetmixError, listing, quote
+from hetmix.plot._style import INK, SOFT, axes, colour, plain
+
+# The measures that subgroups have, each with its value for no effect.
+_NO_EFFECT = {"hazard ratio": 1, "risk ratio": 1, "mean difference": 0}
+_MAX_RATIO = 20
+
+
+def forest(model: Any, *, arm: Any = None, ax: Axes | None = None) -> Axes:
+    """Draw an arm's unadjusted effect in all rows and within each subgroup.
+
+    A square grows with its rows, and an arrow marks an interval that runs off the axis. Beside each
+    column stands its test of interaction, corrected for the number of such tests.
+
+    Parameters
+    ----------
+    model : TrialModel
+        Fitted with `subgroups`.
+    arm : label, optional
+        The arm to compare with the control. It may be left out if there is one only.
+    ax : Axes, optional
+        By default, a new figure as high as the subgroups need.
+
+    Returns
+    -------
+    Axes
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> from matplotlib.figure import Figure
+    >>> from hetmix.trial import TrialModel
+    >>> X = pd.DataFrame({"arm": ["placebo", "drug"] * 30, "sex": ["f", "f", "m", "m"] * 15})
+    >>> model = TrialModel(treatment="arm", subgroups=["sex"]).fit(X, [1, 0, 0, 0, 0] * 12)
+    >>> forest(model, ax=Figure().add_subplot()).get_xlabel()
+    'Risk ratio, drug against placebo'
+    """
+    if getattr(model, "measures_", pd.DataFrame()).empty:
+        raise HetmixError("Pass a fitted TrialModel. One from an earlier release must be refitted.")
+    control, *others = model.arms_
+    if (arm := others[0] if arm is None and len(others) == 1 else arm) not in others:
+        raise HetmixError(f"arm must be one of {listing(others)}, not {quote(arm)}.")
+    lines = _lines(model, arm)
+    ax, measure = axes(ax, forest_size(model, arm)), lines["measure"][0]
+    none, figures = _NO_EFFECT[measure], lines[["estimate", "low", "high"]].to_numpy(float)
+    with np.errstate(divide="ignore"):
+        places = np.log(figures) if none else figures
+    left, right = _limits(ax, places, is_ratio=bool(none))
+    rows, (middle, low, high) = np.arange(len(lines)), places.clip(left, right).T
+    ax.axvline(0, color=SOFT, linewidth=0.8)
+    ax.axvline(middle[0], color=colour(0), linewidth=0.8, linestyle=(0, (2, 2)))
+    ax.hlines(rows, low, high, color=INK, linewidth=1.1)
+    sizes, shown = 12 + 60 * lines["n"] / lines["n"][0], middle == places[:, 0]
+    for marker, own in (("D", shown & (rows == 0)), ("s", shown & (rows > 0))):
+        ax.scatter(middle[own], rows[own], sizes[own] * 0.7, colour(0), marker=marker, zorder=3)
+    for marker, end, is_cut in (("<", low, places[:, 1] < left), (">", high, places[:, 2] > right)):
+        ax.plot(end[is_cut], rows[is_cut], marker, color=INK, markersize=4, clip_on=False)
+
+    def beside(text: str, side: int, row: int, **look: Any) -> None:
+        place = {"xycoords": ("axes fraction", "data"), "textcoords": "offset points"}
+        look |= {"ha": "left" if side else "right", "va": "center", "size": 9}
+        ax.annotate(text, (side, row), (8 if side else -8, 0), **place, **look)
+
+    for row, line in enumerate(lines.itertuples()):
+        if np.isnan(line.n):
+            beside(plain(line.level, 22), 0, row, weight="bold", color=INK)
+            if not np.isnan(line.p_corrected):
+                beside(f"interaction {spelled_p(line.p_corrected)}", 1, row, color=SOFT)
+        else:
+            weight = "normal" if row else "bold"
+            beside(f"{plain(line.level, 16)} ({line.n:,.0f})", 0, row, weight=weight, color=INK)
+            beside(spelled_interval(*figures[row], is_ratio=bool(none)), 1, row, color=INK)
+    ax.spines["left"].set_visible(False)
+    ax.set(xlim=(left, right), ylim=(len(lines) - 0.4, -0.7), yticks=[])
+    ax.set_xlabel(f"{measure.capitalize()}, {plain(arm, 16)} against {plain(control, 16)}", size=9)
+    return ax
+
+
+def forest_size(model: Any, arm: Any) -> tuple[float, float]:
+    """The inches at which every subgroup has a line to itself."""
+    return 5.2, 0.7 + 0.22 * len(_lines(model, arm))
+
+
+def _lines(model: Any, arm: Any) -> pd.DataFrame:
+    """All rows, and then a heading for each column above its levels. A heading has no `n`."""
+    every, parts = model.measures_, model.subgroup_effects_
+    whole = every[(every["arm"] == arm) & every["measure"].isin(_NO_EFFECT)].iloc[0].to_dict()
+    n_rows = model.unadjusted_effects_["n_rows"].to_dict()[arm]
+    lines = [whole | {"level": "All", "n": n_rows}]
+    if not parts.empty:
+        for name, own in parts[parts["arm"] == arm].groupby("column", sort=False):
+            title = model.schema_.column_labels.get(name, name)
+            lines.append({"level": title, "p_corrected": own["p_corrected"].iloc[0]})
+            lines += own.assign(n=own["n"] + own["n_control"]).to_dict("records")
+    return pd.DataFrame(lines)
+
+
+def _limits(ax: Axes, places: Any, *, is_ratio: bool) -> tuple[float, float]:
+    """The ends of the axis, which gets its ticks. Ratios are placed by their logarithms."""
+    seen = np.append(places[np.isfinite(places)], 0)
+    if is_ratio:
+        seen = np.append(seen.clip(-np.log(_MAX_RATIO), np.log(_MAX_RATIO)), [-0.25, 0.25])
+    margin = 0.06 * (np.ptp(seen) or 1)
+    left, right = seen.min() - margin, seen.max() + margin
+    if not is_ratio:
+        ax.xaxis.set_major_locator(MaxNLocator(4))
+        return left, right
+    for steps in ((1.25, 1.5, 2), (1.5, 2, 3), (2, 4, 8), (3, 10), (10,)):
+        ratios = np.array([*(float(f"{1 / step:.2g}") for step in steps), 1, *steps])
+        ratios = ratios[(np.log(ratios) >= left) & (np.log(ratios) <= right)]
+        if np.diff(np.sort(np.log(ratios))).min(initial=np.inf) > (right - left) / 6:
+            break
+    ax.set_xticks(np.log(ratios), [f"{ratio:g}" for ratio in ratios])
+    return left, right

@@ -1,0 +1,141 @@
+"""An arm's hazard ratio from Cox's unpenalised model, and whether it holds over time."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy import special, stats
+
+from hetmix._stats import NORMAL, Contrast, are_grouped, fewest_units
+from hetmix._table import RiskSets
+from hetmix._utils import BoolArray, FloatMatrix, FloatVector, IntVector
+from hetmix.linear import Cox
+from hetmix.survival._logrank import score_residuals
+
+# Up to this many groups, each is left out in turn. The sandwich variance is too small for so few.
+_MAX_JACKKNIFE = 50
+# It keeps the weight of a level without events finite, and moves no other figure.
+_RIDGE = 1e-7
+_MAX_STEPS = 60
+
+
+@dataclass(frozen=True)
+class _Model:
+    """The arm is the first column of X."""
+
+    values: Any
+    X: FloatMatrix
+
+    @cached_property
+    def loss(self) -> Cox:
+        return Cox(RiskSets.of(self.values), np.ones(len(self.X)))
+
+    def at(self, beta: FloatVector) -> tuple[float, FloatVector, FloatMatrix]:
+        """The log of the partial likelihood, the score, and the information."""
+        eta = self.X @ beta
+        losses, slopes = self.loss.evaluate(eta[:, None])
+        means = self.loss.risk_set_means(eta, self.X)[1]
+        information = self.X.T * self.loss.curvature(slopes) @ self.X - means.T @ means
+        return -float(losses.sum()), -slopes[:, 0] @ self.X, information
+
+    def fit(self, start: FloatVector) -> tuple[FloatVector, FloatMatrix]:
+        """The weights and their covariance, by Newton's method."""
+        beta, here = start, self.at(start)
+        for _ in range(_MAX_STEPS):
+            covariance = np.linalg.inv(here[2] + _RIDGE * np.eye(len(beta)))
+            step = covariance @ (score := here[1] - _RIDGE * beta)
+            if step @ score < 1e-13:
+                break
+            step /= max(np.abs(step).max() / 3, 1)
+            while (there := self.at(beta + step))[0] < here[0] - 1e-6 * (1 + abs(here[0])):
+                step /= 2
+            beta, here = beta + step, there
+        return beta, covariance
+
+    def unit_scores(self, beta: FloatVector, direction: FloatVector, units: IntVector) -> Any:
+        """Each unit's part of the score, along a direction of the weights."""
+        sets, eta, x = self.loss.sets, self.X @ beta, self.X @ direction
+        risks = np.exp(np.maximum(eta - eta.max(), -600))
+        means = sets.at_risk(risks * x) / sets.at_risk(risks)
+        return np.bincount(units, score_residuals(sets, risks, x[:, None], means[:, None])[:, 0])
+
+
+@dataclass(frozen=True)
+class HazardRatio:
+    """`p_proportional` tests whether the ratio is the same at all times."""
+
+    contrast: Contrast
+    p_proportional: float = np.nan
+
+
+def hazard_ratio(
+    values: Any, treated: BoolArray, units: IntVector, covariates: FloatMatrix | None = None
+) -> HazardRatio:
+    """Wald's interval. If the ratio is 0 or infinite, the score test's, without the covariates."""
+    n_units, sets = fewest_units(treated, units), RiskSets.of(values)
+    if n_units == 0:
+        return HazardRatio(Contrast(len(values), np.nan, is_ratio=True))
+    df = n_units - 1.0 if are_grouped(units) else NORMAL
+    # An event says which arm is worse only while the other arm is at risk too.
+    n_control, n_arm = (
+        sets.events(side) @ (sets.at_risk(~side) > 0) for side in (~treated, treated)
+    )
+    if not (n_control and n_arm):
+        value = np.inf if n_arm else -np.inf if n_control else np.nan
+        test = _score_test(_Model(values, treated[:, None] * 1.0), units) if n_units > 1 else None
+        return HazardRatio(Contrast(len(values), value, test, df, is_ratio=True))
+    X = np.column_stack([treated * 1.0, *(() if covariates is None else _standardised(covariates))])
+    model = _Model(values, X)
+    beta, covariance = model.fit(np.zeros(X.shape[1]))
+    if n_units == 1:
+        return HazardRatio(Contrast(len(values), float(beta[0]), is_ratio=True))
+    variance = _group_variance(model, beta, covariance, units) if df < NORMAL else covariance[0, 0]
+    contrast = Contrast.wald(len(X), float(beta[0]), float(np.sqrt(variance)), df, is_ratio=True)
+    trend = _trend(model, beta, covariance[0]) / max(variance, covariance[0, 0])
+    return HazardRatio(contrast, float(special.chdtrc(1, trend)))
+
+
+def _standardised(covariates: FloatMatrix) -> FloatMatrix:
+    """The columns that vary, as rows."""
+    varying = covariates.T[np.ptp(covariates, axis=0) > 0]
+    scaled = (varying - varying.mean(1, keepdims=True)) / np.ptp(varying, axis=1)[:, None]
+    return np.asarray(scaled / scaled.std(1, keepdims=True))
+
+
+def _score_test(model: _Model, units: IntVector) -> Any:
+    inflation = 1.0
+    if are_grouped(units) and (information := model.at(np.zeros(1))[2][0, 0]) > 0:
+        inflation = max(
+            (model.unit_scores(np.zeros(1), np.ones(1), units) ** 2).sum() / information, 1
+        )
+
+    def statistic(value: float) -> float:
+        _, score, information = model.at(np.array([value]))
+        return float(score[0] / np.sqrt(inflation * max(information[0, 0], 1e-12)))
+
+    return statistic
+
+
+def _group_variance(
+    model: _Model, beta: FloatVector, covariance: FloatMatrix, units: IntVector
+) -> float:
+    names = np.unique(units)
+    if len(names) > _MAX_JACKKNIFE:
+        moves = model.unit_scores(beta, covariance[0], units)
+        return float(moves @ moves * len(names) / (len(names) - 1))
+    others = (_Model(model.values[units != name], model.X[units != name]) for name in names)
+    moves = np.array([other.fit(beta)[0][0] - beta[0] for other in others])
+    return float(max(moves @ moves * (1 - 1 / len(names)), covariance[0, 0]))
+
+
+def _trend(model: _Model, beta: FloatVector, scale: FloatVector) -> float:
+    """The squared trend of the arm's scaled Schoenfeld residuals in the ranks of their times.
+
+    Over the variance of the arm's weight, it is χ² (Grambsch and Therneau 1994).
+    """
+    rows, means = model.loss.risk_set_means(model.X @ beta, model.X)
+    ranks = stats.rankdata(model.values["time"][rows]) - (len(rows) + 1) / 2
+    if not ranks.any():
+        return np.nan
+    return float(len(rows) * (ranks @ (model.X[rows] - means) @ scale) ** 2 / (ranks @ ranks))

@@ -1,0 +1,93 @@
+"""The log-rank test."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import special
+
+from hetmix._stats import are_grouped
+from hetmix._table import RiskSets
+from hetmix._utils import FloatMatrix, HetmixError, IntVector, Level, listing
+from hetmix.survival._curves import read_follow_up, read_labels
+
+_MAX_CURVES = 200
+
+
+class LogRank(NamedTuple):
+    """The statistic, which is χ² with one degree of freedom fewer than there are curves."""
+
+    statistic: float
+    p_value: float
+
+
+def logrank(y: Any, by: Any, *, group: Any = None, positive_class: Level | None = None) -> LogRank:
+    """Test whether survival curves differ (Mantel 1966).
+
+    At each time it compares each curve's events with its share of those at risk.
+
+    Parameters
+    ----------
+    y : record array or frame
+        The event and the time, as for `OccurrenceCox`.
+    by : array of shape (n_rows,)
+        Each row's arm or other label. Rows without one are left out.
+    group : array of shape (n_rows,), optional
+        The patient or site whose rows belong together. The variance is then that between groups.
+    positive_class : label, optional
+        The value that marks the event, unless it is 1, true or yes.
+
+    Returns
+    -------
+    statistic : float
+        It is χ², with one degree of freedom fewer than there are labels.
+    p_value : float
+
+    See Also
+    --------
+    kaplan_meier : The curves.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> y = pd.DataFrame({"died": [1, 1, 1, 1, 1, 0], "months": [1, 2, 3, 4, 5, 6]})
+    >>> round(logrank(y, ["old"] * 3 + ["new"] * 3).p_value, 3)
+    0.025
+    """
+    values = read_follow_up(y, positive_class)
+    codes, labels = read_labels("by", by, len(values))
+    if not 2 <= len(labels) <= _MAX_CURVES:
+        raise HetmixError(
+            f"by holds {listing(labels)}, but the test takes 2 to {_MAX_CURVES} labels."
+        )
+    units = np.arange(len(values))
+    if group is not None:
+        found = read_labels("group", group, len(values))[0]
+        units = np.where(found < 0, len(values) + units, found)
+    return logrank_of(values[codes >= 0], codes[codes >= 0], units[codes >= 0])
+
+
+def logrank_of(values: Any, codes: IntVector, units: IntVector) -> LogRank:
+    sets, ones = RiskSets.of(values), np.ones(len(values))
+    members = [(codes == code) * 1.0 for code in np.unique(codes)]
+    at_risk, events = sets.at_risk(ones), sets.events(ones)
+    shares = np.array([sets.at_risk(own) / at_risk for own in members])
+    excess = np.array([own @ sets.is_event for own in members]) - shares @ events
+    spread = shares * events * (at_risk - events) / np.maximum(at_risk - 1, 1)
+    variance = np.diag(spread.sum(1)) - spread @ shares.T
+    if are_grouped(units):
+        rows = score_residuals(sets, ones, np.array(members).T, shares.T)
+        sums = np.array([np.bincount(units, column) for column in rows.T])
+        variance = sums @ sums.T
+    sizes, axes = np.linalg.eigh(variance)
+    if not (kept := sizes > 1e-10 * max(sizes.max(), 1e-3)).any():
+        return LogRank(0.0, 1.0)
+    statistic = float(((excess @ axes[:, kept]) ** 2 / sizes[kept]).sum())
+    return LogRank(statistic, float(special.chdtrc(kept.sum(), statistic)))
+
+
+def score_residuals(sets: RiskSets, risks: Any, X: FloatMatrix, means: FloatMatrix) -> FloatMatrix:
+    """Each row's part of the score. `means` has a line for each time: X's among those at risk."""
+    hazards = sets.events(np.ones(len(risks))) / sets.at_risk(risks)
+    surprise = sets.is_event - risks * sets.accumulated(hazards)
+    centres = [risks * sets.accumulated(hazards * mean) - sets.at_event(mean) for mean in means.T]
+    return np.asarray(X * surprise[:, None] + np.array(centres).T)

@@ -1,0 +1,83 @@
+"""A fitted trial's results, as frames."""
+
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.utils.validation import check_is_fitted
+
+from hetmix._stats import Estimate
+from hetmix._utils import Level
+from hetmix.trial._effects import THIRDS, Comparison
+
+
+class TrialResults:
+    """`_tables` holds each table as its lines or its columns. Early model files have none."""
+
+    arms_: list[Level]
+    _comparisons: list[Comparison]
+    _tables: dict[str, Any]
+
+    @property
+    def effects_(self) -> pd.DataFrame:
+        check_is_fitted(self)
+        lines = [
+            asdict(found.average) | {"varies": found.slope > 0, "p_varies": found.p_varies}
+            for found in self._comparisons
+        ]
+        effects = pd.DataFrame(lines, pd.Index(self.arms_[1:], name="arm"))
+        if (tests := self._table("tests")).empty:
+            return effects
+        ratios = self.measures_.query("measure == 'hazard ratio'").drop_duplicates(
+            "arm", keep="last"
+        )
+        names = ["hazard_ratio", "hazard_ratio_low", "hazard_ratio_high"]
+        effects[names] = ratios[["estimate", "low", "high"]].to_numpy()
+        return effects.join(tests.set_index("arm"))
+
+    @property
+    def unadjusted_effects_(self) -> pd.DataFrame:
+        check_is_fitted(self)
+        unknown = Estimate(0, np.nan, np.nan, np.nan, np.nan)
+        lines = [asdict(found.unadjusted or unknown) for found in self._comparisons]
+        return pd.DataFrame(lines, pd.Index(self.arms_[1:], name="arm"))
+
+    @property
+    def subgroups_(self) -> pd.DataFrame:
+        check_is_fitted(self)
+        lines = [
+            (arm, third, part.n_rows, part.effect, part.low, part.high)
+            for arm, found in zip(self.arms_[1:], self._comparisons, strict=True)
+            for third, part in zip(THIRDS, found.thirds, strict=False)
+        ]
+        return pd.DataFrame(lines, columns=["arm", "third", "n_rows", "effect", "low", "high"])
+
+    @property
+    def outcomes_(self) -> pd.DataFrame:
+        return self._by_arm("outcomes")
+
+    @property
+    def measures_(self) -> pd.DataFrame:
+        return self._table("measures")
+
+    @property
+    def subgroup_effects_(self) -> pd.DataFrame:
+        return self._table("subgroups")
+
+    @property
+    def bounds_(self) -> pd.DataFrame:
+        return self._by_arm("bounds")
+
+    @property
+    def curves_(self) -> pd.DataFrame:
+        if (found := self._table("curves")).empty:
+            return found
+        return found.assign(group=pd.Series(self.arms_).to_numpy()[found["group"]])
+
+    def _table(self, name: str) -> pd.DataFrame:
+        check_is_fitted(self)
+        return pd.DataFrame(self._tables.get(name))
+
+    def _by_arm(self, name: str) -> pd.DataFrame:
+        return found if (found := self._table(name)).empty else found.set_index("arm")

@@ -1,0 +1,126 @@
+"""A trial's tables as journals ask for them, as plain lines that a model file can hold."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from hetmix._stats import Estimate
+from hetmix._table import Table
+from hetmix._utils import FloatMatrix, FloatVector, IntVector, Level
+from hetmix.trial._endpoints import Endpoint
+
+Line = dict[str, Any]
+_MAX_DUMMIES = 50
+
+
+@dataclass(frozen=True)
+class Trial:
+    """The rows with an outcome, and the arms and units of those without one.
+
+    If the effect is adjusted, `expected` is what the `baseline` columns predict for each row.
+    """
+
+    endpoint: Endpoint
+    arms: list[Level]
+    lost_arms: IntVector
+    lost_units: IntVector
+    significance: float
+    expected: FloatVector | None = None
+    baseline: Table | None = None
+
+    def pairs(self) -> Iterator[tuple[int, IntVector]]:
+        """Each other arm's code, and the positions of its rows and the control's."""
+        for index in range(1, len(self.arms)):
+            yield index, np.flatnonzero(np.isin(self.endpoint.arms, (0, index)))
+
+    def expected_of(self, rows: IntVector) -> FloatVector | None:
+        return None if self.expected is None else self.expected[rows]
+
+    def outcomes(self) -> Iterator[Line]:
+        for index, arm in enumerate(self.arms):
+            own, n_lost = (
+                self.endpoint.take(self.endpoint.arms == index),
+                int((self.lost_arms == index).sum()),
+            )
+            sizes = {"n_randomised": len(own.arms) + n_lost, "n_analysed": len(own.arms)}
+            yield {"arm": arm, **sizes, "n_lost": n_lost, **own.summary(self.significance)}
+
+    def measures(self) -> Iterator[Line]:
+        for index, rows in self.pairs():
+            pair = self.endpoint.take(rows)
+            found = {False: pair.measures()}
+            if self.baseline is not None:
+                covariates = _plain_terms(self.baseline.take(rows))
+                found[True] = pair.measures(self.expected_of(rows), covariates)
+            for is_adjusted, contrasts in found.items():
+                estimates = {name: c.estimate(self.significance) for name, c in contrasts.items()}
+                if "risk difference" in estimates:
+                    estimates["number needed to treat"] = _inverse(estimates["risk difference"])
+                for name, own in estimates.items():
+                    yield {
+                        **{"arm": self.arms[index], "measure": name, "adjusted": is_adjusted},
+                        **{"estimate": own.effect, "low": own.low, "high": own.high},
+                        "p_value": own.p_value,
+                        "p_corrected": float(np.minimum(own.p_value * (len(self.arms) - 1), 1)),
+                    }
+
+    def tests(self) -> Iterator[Line]:
+        for index, rows in self.pairs():
+            if found := self.endpoint.take(rows).tests():
+                yield {"arm": self.arms[index], **found}
+
+    def bounds(self) -> Iterator[Line]:
+        """The effect if one arm's lost outcomes were all the least, and the other's the most."""
+        (least, most), level = self.endpoint.extremes, (self.significance, len(self.arms) - 1)
+        for index, rows in self.pairs():
+            if not (is_lost := np.isin(self.lost_arms, (0, index))).any():
+                continue
+            pair, expected = self.endpoint.take(rows), self.expected_of(rows)
+            arms, units = self.lost_arms[is_lost], self.lost_units[is_lost]
+            seen = pair.difference(expected).estimate(*level)
+            if expected is not None:
+                expected = np.append(expected, np.full(len(arms), expected.mean()))
+            lowest, highest = (
+                pair.with_rows(np.where(arms > 0, *ends), arms, units)
+                .difference(expected)
+                .estimate(*level)
+                for ends in ((least, most), (most, least))
+            )
+            yield {
+                **{"arm": self.arms[index], "lowest": lowest.effect, "highest": highest.effect},
+                **{"low": lowest.low, "high": highest.high},
+                "could_change": len(set(map(_conclusion, (lowest, seen, highest)))) > 1,
+            }
+
+
+def _conclusion(found: Estimate) -> int:
+    return int(found.low > 0) - int(found.high < 0)
+
+
+def _inverse(difference: Estimate) -> Estimate:
+    """How many are treated for one event more or fewer, in the direction that was observed.
+
+    If the difference may be 0, the interval has no upper end (Altman 1998).
+    """
+    sign = 1 if difference.effect > 0 else -1
+    near, far = sorted([sign * difference.low, sign * difference.high])
+    with np.errstate(divide="ignore"):
+        figures = 1 / np.maximum([abs(difference.effect), far, near], 0)
+    effect, low, high = np.abs(figures).tolist()
+    return Estimate(difference.n_rows, effect, low, high, difference.p_value)
+
+
+def _plain_terms(table: Table) -> FloatMatrix:
+    """A number as it is, and an indicator for all levels but one and for a missing value."""
+    terms = []
+    for column in table.columns:
+        values, is_missing = table[column.name], table.is_missing(column.name)
+        if column.has_levels:
+            codes, sizes = np.unique(values, return_counts=True)
+            terms += [values == code for code in codes[np.argsort(-sizes)[1:_MAX_DUMMIES]]]
+        elif column.has_numbers and not is_missing.all():
+            terms.append(np.where(is_missing, values[~is_missing].mean(), values))
+            terms += [is_missing] * bool(is_missing.any())
+    return np.array(terms, float).reshape(-1, table.n_rows).T
