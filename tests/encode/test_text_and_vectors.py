@@ -17,7 +17,8 @@ from sklearn.metrics import adjusted_rand_score
 import hetmix
 from hetmix import HetmixError, Schema
 from hetmix._space.axes import principal_axes
-from hetmix._space.text import N_BUCKETS, gram_counts
+from hetmix._space.text import N_BUCKETS
+from hetmix._space.words import gram_counts
 from hetmix.cluster import EmbeddingClustering
 from hetmix.embed import GraphSpectralEmbedding
 from hetmix.encode import OccurrenceEncoder, TableEncoder, TextEncoder
@@ -44,7 +45,7 @@ def bucket(gram):
 
 def test_counts_are_those_of_plain_python():
     texts = ["banana banana", "", "a", "東京 😀 tower"]
-    counts = next(gram_counts(texts, (2, 4), N_BUCKETS))
+    counts = gram_counts(texts, (2, 4), N_BUCKETS)
     for row, text in zip(counts.toarray(), texts, strict=True):
         text = f" {text} "
         grams = (text[i : i + n] for n in (2, 3, 4) for i in range(len(text) - n + 1))
@@ -53,7 +54,7 @@ def test_counts_are_those_of_plain_python():
 
 def test_text_codes_are_principal_components_of_tf_idf():
     texts = rich(80)[0]["note"].tolist() * 2
-    counts = next(gram_counts(texts, (3, 4), N_BUCKETS)).toarray()
+    counts = gram_counts(texts, (3, 4), N_BUCKETS).toarray()
     weighted = TfidfTransformer(sublinear_tf=True).fit_transform(counts[:, counts.any(0)])
     expected = PCA(5, svd_solver="full").fit_transform(weighted.toarray())
     found = TextEncoder(5).fit_transform(pd.DataFrame({"t": texts}))

@@ -34,6 +34,8 @@ def with_roles(schema: Schema, roles: Mapping[str, Any]) -> Schema:
         fields["control"] = None
     for key in new.keys() & SHARED_ROLES:
         new[key] = list(dict.fromkeys([*fields.get(key, ()), *getattr(given, key)]))
+    if "models" in new:
+        new["models"] = {**schema.models, **given.models}
     return Schema(**fields | new, reasons=reasons)
 
 

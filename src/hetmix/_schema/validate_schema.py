@@ -63,7 +63,7 @@ def _named(schema: Schema, frame: Frame) -> dict[str, str]:
     named = {
         name: key for key in ("keep", "baseline", "subgroups") for name in getattr(schema, key)
     }
-    for key in ("missing", "formats"):
+    for key in ("missing", "formats", "models"):
         if isinstance(by_column := getattr(schema, key), Mapping):
             named |= dict.fromkeys(by_column, key)
     for key in ("views", "vectors"):

@@ -21,5 +21,15 @@ from hetmix._space.sampled import SAMPLE_ROWS, Sampled
 from hetmix._space.space import Space, as_coordinates
 from hetmix._space.standardised import Coordinates, coordinates, plain_blocks
 from hetmix._space.tags import TagsBlock, tags_block
-from hetmix._space.text import NGRAM_RANGE, TextAxes
+from hetmix._space.text import (
+    NGRAM_RANGE,
+    EmbeddingAxes,
+    Reader,
+    TextAxes,
+    distinct_cells,
+    pretrained_for,
+    principal_reader,
+)
 from hetmix._space.vectors import features_of, vector_block, vector_owners
+from hetmix._space.word_scores import HeldOutCell, ScoredData, Scores, WordAxes
+from hetmix._space.words import Terms, Vocabulary

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import singledispatch
-from itertools import pairwise
+from itertools import islice, pairwise
 
 import numpy as np
 
@@ -14,8 +14,8 @@ from hetmix._space.knots import natural_knots, quantile_knots
 from hetmix._space.pooling import Pooling
 from hetmix._space.sampled import Sampled
 from hetmix._space.space import Space
-from hetmix._space.text import text_block
 from hetmix._space.vectors import features_of, vector_block
+from hetmix._space.word_scores import item_block
 from hetmix._stream import Distribution
 from hetmix._table import Column, TrainingData
 from hetmix._utils import UNSEEN, FloatMatrix, FloatVector, check_memory, quote
@@ -71,7 +71,7 @@ def _(scale: Numbers, column: Column, data: Sampled, resolution: Resolution) -> 
 
 @column_block.register
 def _(scale: Items, column: Column, data: Sampled, resolution: Resolution) -> Block:
-    return text_block(column.name, data, resolution.n_axes)
+    return item_block(column, data, resolution.n_axes)
 
 
 def occurrence_space(
@@ -162,6 +162,8 @@ def edge_names(column: Column, edges: FloatVector) -> Sequence[str]:
     if column.is_date:
         moments = np.round(edges).astype(np.int64).view("datetime64[s]")
         spellings = (np.datetime_as_string(moments, unit).tolist() for unit in ("D", "m", "s"))  # type: ignore[arg-type]
+        if column.is_time_of_day:
+            spellings = ([name[11:] for name in names] for names in islice(spellings, 1, None))
     else:
         spellings = ([f"{edge:.{digits}g}" for edge in edges] for digits in (6, 9, 12, 17))
     for names in spellings:

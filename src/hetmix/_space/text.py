@@ -1,6 +1,6 @@
-"""Free text as principal components of its hashed character n-grams."""
+"""Texts and images as scores on a few axes: by default, principal components."""
 
-import unicodedata
+from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
@@ -8,9 +8,11 @@ from typing import Any, ClassVar
 import numpy as np
 from scipy import sparse
 
-from hetmix._space.axes import AxesBlock, principal_axes, unit_range
-from hetmix._space.ngram_kernels import count_grams
+from hetmix._pretrained import Pretrained
+from hetmix._space.axes import AxesBlock, principal_axes
 from hetmix._space.sampled import Sampled
+from hetmix._space.words import folded, gram_counts, spaced, unit_rows
+from hetmix._stream import Whole
 from hetmix._table import Table
 from hetmix._utils import MISSING, FloatMatrix, FloatVector, IntVector, spans
 
@@ -19,24 +21,47 @@ NGRAM_RANGE = (3, 4)
 _TEXTS_AT_ONCE = 1024
 
 
+class Reader(ABC):
+    """The map from a text, or an image's path, to its scores."""
+
+    @property
+    @abstractmethod
+    def n_axes(self) -> int: ...
+
+    @abstractmethod
+    def project(self, cells: Sequence[Any]) -> FloatMatrix:
+        """The scores of one or more cells."""
+
+    def scores(self, table: Table, name: str) -> FloatMatrix:
+        """Of shape (n_rows, n_axes), with NaN for missing values."""
+        cells, rows = distinct_cells(table, name)
+        found = [self.project(cells)] if cells else []
+        return np.vstack([*found, np.full(self.n_axes, np.nan)])[rows]
+
+
 @dataclass(frozen=True)
-class TextAxes:
-    """The map from a text to its scores. It holds statistics of hashes, and no text."""
+class TextAxes(Reader):
+    """Axes among hashed character n-grams. It holds statistics of hashes, and no text.
+
+    If it `adds_spaces`, the n-grams of a script without any are its characters and their pairs.
+    """
 
     ngram_range: tuple[int, int]
     rarities: FloatVector
     axes: FloatMatrix
     centre: FloatVector
+    adds_spaces: bool = False
 
     @classmethod
     def fit(
         cls, name: str, data: Sampled, most: int, ngram_range: tuple[int, int] = NGRAM_RANGE
     ) -> "TextAxes":
         sample = data.present((name,))
-        texts, rows = _distinct(sample, name)
+        texts, rows = distinct_cells(sample, name)
         weights = np.bincount(rows, sample.row_weights(), len(texts))
-        empty = sparse.csr_array((0, N_BUCKETS))
-        counts = sparse.vstack([empty, *gram_counts(texts, ngram_range, N_BUCKETS)], format="csr")
+        empty, adds_spaces = sparse.csr_array((0, N_BUCKETS)), ngram_range == NGRAM_RANGE
+        parts = _counts(texts, ngram_range, N_BUCKETS, adds_spaces)
+        counts = sparse.vstack([empty, *parts], format="csr")
         holders = np.bincount(counts.indices, weights.repeat(np.diff(counts.indptr)), N_BUCKETS)
         # An n-gram that fitting did not see says nothing, and so must not dilute the others.
         rarities = (1 + np.log((1 + weights.sum()) / (1 + holders))) * (holders > 0)
@@ -44,19 +69,57 @@ class TextAxes:
         mean, found = principal_axes(_weighted(counts, rarities)[:, used], weights, most)
         axes = np.zeros((N_BUCKETS, found.shape[1]))
         axes[used] = found
-        return cls(ngram_range, rarities, axes, mean @ found)
+        return cls(ngram_range, rarities, axes, mean @ found, adds_spaces)
 
-    def scores(self, table: Table, name: str) -> FloatMatrix:
-        """Of shape (n_rows, n_axes), with NaN for missing values."""
-        texts, rows = _distinct(table, name)
-        counts = gram_counts(texts, self.ngram_range, len(self.rarities))
-        parts = [_weighted(part, self.rarities) @ self.axes - self.centre for part in counts]
-        return np.vstack([*parts, np.full(len(self.centre), np.nan)])[rows]
+    @property
+    def n_axes(self) -> int:
+        return len(self.centre)
+
+    def project(self, cells: Sequence[Any]) -> FloatMatrix:
+        counts = _counts(cells, self.ngram_range, len(self.rarities), self.adds_spaces)
+        return (
+            np.vstack([_weighted(part, self.rarities) @ self.axes for part in counts]) - self.centre
+        )
+
+
+@dataclass(frozen=True)
+class EmbeddingAxes(Reader):
+    """Axes in a pretrained model's embedding. With none, it gives the embedding, uncentred."""
+
+    model: Pretrained
+    axes: FloatMatrix | None
+    centre: FloatVector
+
+    @classmethod
+    def fit(cls, name: str, data: Sampled, most: int | None, model: Pretrained) -> "EmbeddingAxes":
+        sample = data.present((name,))
+        cells, rows = distinct_cells(sample, name)
+        if not cells:
+            return cls(model, np.zeros((0, 1)), np.zeros(1))
+        if isinstance(tables := data.rows.tables, Whole) and sample.n_rows < tables.value.n_rows:
+            # The rest is needed next, and is quicker, and has one progress bar, in a single run.
+            model.embed(list(map(str, distinct_cells(tables.value, name)[0])))
+        vectors = model.embed(list(map(str, cells))).astype(np.float64)
+        weights = np.bincount(rows, sample.row_weights())
+        if most is None:
+            return cls(model, None, np.average(vectors, 0, weights))
+        mean, axes = principal_axes(vectors, weights, most)
+        return cls(model, axes, mean @ axes)
+
+    @property
+    def n_axes(self) -> int:
+        return len(self.centre)
+
+    def project(self, cells: Sequence[Any]) -> FloatMatrix:
+        if self.axes is not None and not self.axes.any():
+            return np.zeros((len(cells), self.n_axes))
+        vectors = self.model.embed(list(map(str, cells))).astype(np.float64)
+        return np.asarray(vectors if self.axes is None else vectors @ self.axes - self.centre)
 
 
 @dataclass(frozen=True)
 class TextBlock(AxesBlock):
-    reader: TextAxes
+    reader: Reader
 
     difference: ClassVar[str] = "differs in its wording"
 
@@ -67,38 +130,43 @@ class TextBlock(AxesBlock):
         return {self.column: np.full(len(coordinates), MISSING)}
 
 
-def text_block(name: str, data: Sampled, most: int) -> TextBlock:
-    reader = TextAxes.fit(name, data, most)
-    scores = reader.scores(data.present((name,)), name)
-    return data.with_missing_values(TextBlock(name, **unit_range(scores), reader=reader))
+@dataclass(frozen=True)
+class ImageBlock(TextBlock):
+    difference: ClassVar[str] = "differs in what it shows"
 
 
-def gram_counts(
-    texts: Sequence[str], ngram_range: tuple[int, int], n_buckets: int
-) -> Iterator[sparse.csr_array]:
-    """Counts of texts by buckets, some texts at a time. Case and kinds of space do not matter."""
-    for some in spans(len(texts), _TEXTS_AT_ONCE):
-        folded = (unicodedata.normalize("NFKC", text).casefold() for text in texts[some])
-        # The outer spaces let n-grams mark the start of the first word and the end of the last.
-        spaced = [f" {' '.join(text.split())} " for text in folded]
-        characters = np.frombuffer("".join(spaced).encode("utf-32-le"), "<u4")
-        bounds = np.cumsum([0, *map(len, spaced)])
-        parts = count_grams(characters, bounds, *ngram_range, n_buckets)
-        yield sparse.csr_array(parts, shape=(len(spaced), n_buckets))
+def pretrained_for(name: str, data: Sampled) -> Pretrained | None:
+    """The model that the schema names for a column."""
+    schema = data.rows.layout.schema
+    if name not in schema.models:
+        return None
+    return Pretrained.named(schema.models[name], name, "image" if name in schema.image else "text")
 
 
-def _distinct(table: Table, name: str) -> tuple[list[str], IntVector]:
-    """The texts that occur, and each row's place among them, or -1 for a missing value."""
+def principal_reader(name: str, data: Sampled, most: int) -> Reader:
+    if (model := pretrained_for(name, data)) is None:
+        return TextAxes.fit(name, data, most)
+    return EmbeddingAxes.fit(name, data, most, model)
+
+
+def distinct_cells(table: Table, name: str) -> tuple[list[Any], IntVector]:
+    """The cells that occur, and each row's place among them, or -1 for a missing value."""
     cells = table.labels[name]
     used = np.unique(cells.codes[cells.codes != MISSING])
     rows = np.where(cells.codes == MISSING, MISSING, np.searchsorted(used, cells.codes))
-    return [str(cells.values[code]) for code in used.tolist()], rows
+    return [cells.values[code] for code in used.tolist()], rows
+
+
+def _counts(
+    cells: Sequence[Any], ngram_range: tuple[int, int], n_buckets: int, adds_spaces: bool
+) -> Iterator[sparse.csr_array]:
+    """Counts of texts by buckets, some texts at a time. Case and kinds of space do not matter."""
+    for some in spans(len(cells), _TEXTS_AT_ONCE):
+        texts = [folded(str(cell)) for cell in cells[some]]
+        yield gram_counts(spaced(texts) if adds_spaces else texts, ngram_range, n_buckets)
 
 
 def _weighted(counts: sparse.csr_array, rarities: FloatVector) -> sparse.csr_array:
     """Turn counts, in place, into rows of (1 + log count) × rarity that have length 1."""
     counts.data = (1 + np.log(counts.data)) * rarities[counts.indices]
-    squares = sparse.csr_array((counts.data**2, counts.indices, counts.indptr), counts.shape)
-    lengths = np.sqrt(squares @ np.ones(len(rarities)))
-    counts.data /= np.where(lengths > 0, lengths, 1).repeat(np.diff(counts.indptr))
-    return counts
+    return unit_rows(counts)

@@ -20,7 +20,7 @@ from hetmix._utils.errors import (
     warn,
 )
 from hetmix._utils.lazy import import_on_use
-from hetmix._utils.progress import listening, stage, track
+from hetmix._utils.progress import listening, stage, track, track_visibly
 from hetmix._utils.version import __version__
 
 if TYPE_CHECKING:

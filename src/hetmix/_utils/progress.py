@@ -1,6 +1,7 @@
-"""Tell whoever listens how long work is going. The library itself prints nothing."""
+"""Tell whoever listens how long work is going. The library itself prints next to nothing."""
 
-from collections.abc import Callable, Iterable, Iterator
+import threading
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
 from typing import TypeAlias, TypeVar
@@ -33,3 +34,14 @@ def track(items: Iterable[T], description: str, total: int | None) -> Iterator[T
         for item in items:
             yield item
             advance()
+
+
+def track_visibly(items: Sequence[T], description: str) -> Iterable[T]:
+    """`track`, for work so slow that a terminal or a notebook gets a bar without a listener."""
+    if _listener.get() or len(items) < 2 or threading.current_thread() != threading.main_thread():
+        return track(items, description, len(items))
+    from rich import console, progress
+
+    screen = console.Console(stderr=True)
+    is_seen = screen.is_terminal or screen.is_jupyter
+    return progress.track(items, description, console=screen, transient=True) if is_seen else items

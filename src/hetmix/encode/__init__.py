@@ -14,6 +14,7 @@ from hetmix.encode._nominal import (
 from hetmix.encode._occurrence import OccurrenceEncoder
 from hetmix.encode._ordinal import GrayEncoder, OrdinalEncoder, RankHotEncoder
 from hetmix.encode._periodic import PeriodicEncoder
+from hetmix.encode._pretrained import PretrainedEncoder
 from hetmix.encode._table_encoder import TableEncoder
 from hetmix.encode._target import TargetEncoder
 from hetmix.encode._text import TextEncoder
@@ -33,6 +34,7 @@ __all__ = [
     "OrdinalEncoder",
     "PeriodicEncoder",
     "PiecewiseLinearEncoder",
+    "PretrainedEncoder",
     "RankHotEncoder",
     "SimpleEncoder",
     "TableEncoder",

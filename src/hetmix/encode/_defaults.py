@@ -7,7 +7,18 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from hetmix._space import NGRAM_RANGE, Code, Pooling, Sampled, TextAxes, calendar, vector_block
+from hetmix._schema import Tags
+from hetmix._space import (
+    Code,
+    EmbeddingAxes,
+    Pooling,
+    Reader,
+    Sampled,
+    calendar,
+    principal_reader,
+    tags_block,
+    vector_block,
+)
 from hetmix._stream import Distribution
 from hetmix._table import Column, Table
 from hetmix._utils import MISSING, FloatMatrix, quote, warn
@@ -37,8 +48,10 @@ def default_code(name: str, column: Column | Sequence[Column], data: Sampled, ru
     if column.has_ranks:
         pooling = Pooling.of(column, distribution.weights, None)
         return level_code(name, distribution, pooling, ranks(len(column.levels)), [""], rules)
+    if isinstance(column.kind, Tags):
+        return tags_block(name, data, _MAX_LEVELS)
     if column.has_items:
-        return text_code(name, data, rules.missing)
+        return text_code(name, data, principal_reader(name, data, TEXT_COMPONENTS), rules.missing)
     if column.is_date:
         return calendar_code(column, data, rules.missing)
     return LinearCode(name, ("",), Standard.of(column)).with_missing_code(
@@ -97,7 +110,9 @@ def calendar_code(
 ) -> CalendarCode:
     """With no `parts`: the time, and each cycle that the training rows show."""
     sample, zone = data.present((column.name,)), calendar.zone_of(column)
-    if parts is None:
+    if parts is None and column.is_time_of_day:
+        parts = ["hour"]
+    elif parts is None:
         seconds = calendar.on_the_clock(sample[column.name], zone)
         days = {part: cycle[0] * calendar.DAY for part, cycle in CYCLES.items()}
         parts = ["time", *(part for part in days if calendar.shows_cycle(seconds, days[part]))]
@@ -115,7 +130,7 @@ def calendar_code(
 
 @dataclass(frozen=True)
 class TextCode(FormulaCode):
-    reader: TextAxes
+    reader: Reader
 
     def values(self, table: Table) -> FloatMatrix:
         return self.reader.scores(table, self.column)
@@ -127,16 +142,11 @@ class TextCode(FormulaCode):
         return {self.column: np.full(len(coordinates), MISSING)}
 
 
-def text_code(
-    name: str,
-    data: Sampled,
-    handle_missing: str,
-    n_components: int = TEXT_COMPONENTS,
-    ngram_range: tuple[int, int] = NGRAM_RANGE,
-) -> TextCode:
-    reader = TextAxes.fit(name, data, n_components, ngram_range)
-    suffixes = tuple(f"_pc{axis + 1}" for axis in range(len(reader.centre)))
-    # The scores are centred, so one point at 0 has their mean.
+def text_code(name: str, data: Sampled, reader: Reader, handle_missing: str) -> TextCode:
+    is_whole = isinstance(reader, EmbeddingAxes) and reader.axes is None
+    suffixes = tuple(f"_{'dim' if is_whole else 'pc'}{axis + 1}" for axis in range(reader.n_axes))
+    # Components are centred, so one point at 0 has their mean.
+    mean = reader.centre if is_whole else np.zeros(len(suffixes))  # type: ignore[attr-defined]
     missing = data.rows.distributions[name].missing
-    centre = Distribution(np.zeros((1, len(suffixes))), np.ones(1), missing)
+    centre = Distribution(mean[None], np.ones(1), missing)
     return TextCode(name, suffixes, reader).with_missing_code(centre, handle_missing)

@@ -6,20 +6,23 @@ from typing import Any
 from sklearn.base import clone
 
 from hetmix._parse import Frame
-from hetmix._schema import Schema, held_out, members, scales_of
+from hetmix._schema import QUANTITIES, Schema, held_out, members, scales_of
 from hetmix._space import Code, vector_owners
+from hetmix._stream import Stream, head_of
 from hetmix._table import Column, Layout, TrainingData
 from hetmix._utils import HetmixError, has_open_seed, quote, suggest
 from hetmix.encode._base import Encoder, Invertible, Shares, Training
 from hetmix.encode._formulas import LinearCode, Standard
+from hetmix.encode._pretrained import PretrainedEncoder, open_scales
 from hetmix.encode._target import TakesGroups
 
 # Each parameter that chooses an encoder, and the scales that it speaks for.
 _KINDS = {
     "nominal": ("nominal",),
     "ordinal": ("ordinal",),
-    "numeric": ("interval", "ratio"),
+    "numeric": QUANTITIES,
     "text": ("text",),
+    "image": ("image",),
     "datetime": ("datetime",),
 }
 _KIND_OF = {scale: kind for kind, scales in _KINDS.items() for scale in scales}
@@ -43,6 +46,8 @@ class TableEncoder(TakesGroups, Invertible):
     ordinal  ranks from 1
     numeric  z-scores
     text     16 components, as from `TextEncoder`
+    image    16 components of the embedding, if the schema names a model
+    tags     an indicator for each
     datetime the time and wrapped calendar parts, as from `DatetimeEncoder`
     a vector up to 32 principal components, in [0, 1]
     ======== ==============================================================
@@ -54,7 +59,7 @@ class TableEncoder(TakesGroups, Invertible):
     columns : dict of str to choice, optional
         A choice for some columns or vectors, by name. A column is read on the scale that its
         encoder needs.
-    nominal, ordinal, numeric, text, datetime : choice, default "auto"
+    nominal, ordinal, numeric, text, image, datetime : choice, default "auto"
         A choice is an encoder of this module, "auto" for the code above, "drop" or, for numbers,
         "passthrough".
     handle_unknown, handle_missing
@@ -97,6 +102,7 @@ class TableEncoder(TakesGroups, Invertible):
         ordinal: Any = "auto",
         numeric: Any = "auto",
         text: Any = "auto",
+        image: Any = "auto",
         datetime: Any = "auto",
         handle_unknown: str = "auto",
         handle_missing: str = "auto",
@@ -109,6 +115,7 @@ class TableEncoder(TakesGroups, Invertible):
         self.ordinal = ordinal
         self.numeric = numeric
         self.text = text
+        self.image = image
         self.datetime = datetime
         self.handle_unknown = handle_unknown
         self.handle_missing = handle_missing
@@ -134,6 +141,20 @@ class TableEncoder(TakesGroups, Invertible):
                     f"{kind} cannot be {getattr(self, kind)!r}, which is for "
                     f"{' or '.join(encoder._scales)} columns."
                 )
+
+    def _schema_for(self, frames: Stream[Frame]) -> Schema:
+        """Images are features only with a model, so the schema learns of those chosen here."""
+        schema, given = super()._schema_for(frames), self.columns or {}
+        if not any(isinstance(c, PretrainedEncoder) for c in (self.image, *given.values())):
+            return schema
+        head = head_of(frames, ())
+        for name, scale in open_scales(head, schema).items():
+            choice = given.get(name, self.image if scale == "image" else None)
+            if isinstance(choice, PretrainedEncoder):
+                is_declared = name in (*schema.text, *schema.image)
+                scale = scale if is_declared else choice._scale_for(head[name])
+                schema = choice._for_columns(schema, {name: scale})
+        return schema
 
     def _named(self, names: Sequence[str], schema: Schema) -> dict[str, Any]:
         """The choices by column. A vector's goes to each of its members."""

@@ -3,7 +3,7 @@
 from typing import Any
 
 from hetmix._parse import RawColumn
-from hetmix._space import NGRAM_RANGE, Code
+from hetmix._space import NGRAM_RANGE, Code, TextAxes
 from hetmix._table import Column
 from hetmix._utils import HetmixError, check_int
 from hetmix.encode._base import Encoder, Training
@@ -26,13 +26,18 @@ class TextEncoder(Encoder):
     n_components : int, default 16
         The most outputs for a column. n distinct texts give at most n - 1.
     ngram_range : (int, int), default (3, 4)
-        The least and the greatest length of an n-gram.
+        The least and the greatest length of an n-gram. In scripts without spaces, such as
+        Chinese, the default takes single characters and their pairs.
     handle_missing, schema
         As for `OneHotEncoder`.
 
     Attributes
     ----------
     blocks_ : dict of str to slice
+
+    See Also
+    --------
+    PretrainedEncoder : Knows what a text means.
 
     Examples
     --------
@@ -71,4 +76,5 @@ class TextEncoder(Encoder):
 
     def _code(self, column: Column, training: Training) -> Code:
         lengths = int(self.ngram_range[0]), int(self.ngram_range[1])
-        return text_code(column.name, training, self.handle_missing, self.n_components, lengths)
+        reader = TextAxes.fit(column.name, training, self.n_components, lengths)
+        return text_code(column.name, training, reader, self.handle_missing)

@@ -1,0 +1,89 @@
+"""A pretrained model as a fitted estimator holds it: by name, without its weights."""
+
+import hashlib
+import os
+import re
+import threading
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from hetmix._pretrained.cache import Cache
+from hetmix._pretrained.files import ModelFiles, model_files
+from hetmix._pretrained.images import image_digest
+from hetmix._pretrained.networks import found_device, network
+from hetmix._utils import HetmixError, count, quote, spans, track_visibly
+
+SUGGESTED = {"text": "sentence-transformers/all-MiniLM-L6-v2", "image": "facebook/dinov2-small"}
+# A network uses every core, and two threads must not embed the same value.
+_TURN = threading.Lock()
+
+
+@dataclass(frozen=True)
+class Pretrained:
+    """A hub's model at a `revision`, or a folder with none. It reads cells of one `scale`."""
+
+    name: str
+    revision: str
+    fingerprint: str
+    scale: str
+    device: str = "auto"
+    batch_size: int = 32
+
+    @classmethod
+    def named(
+        cls, name: Any, column: str, scale: str, device: Any = "auto", batch_size: int = 32
+    ) -> "Pretrained":
+        name, device = os.fspath(name), str(device)
+        if not re.fullmatch(r"auto|cpu|mps|cuda(:\d+)?", device):
+            raise HetmixError(f"device must be 'auto', 'cpu', 'cuda', 'cuda:N' or 'mps', not {device!r}.")
+        files = model_files(name)
+        if scale not in files.scales:
+            raise HetmixError(
+                f"Column {quote(column)} is on the scale {scale}, which the model {quote(name)} "
+                f"does not read. Name another, such as {SUGGESTED[scale]}."
+            )
+        if device not in ("auto", "cpu") and found_device(device) is None:
+            raise HetmixError(f"device is {device!r}, but torch finds none. Use 'auto' or 'cpu'.")
+        place = name.partition("@")[0] if files.revision else str(files.folder)
+        return cls(place, files.revision, files.fingerprint, scale, device, int(batch_size))
+
+    @staticmethod
+    def scales_of(name: Any) -> tuple[str, ...]:
+        return model_files(os.fspath(name)).scales
+
+    def embed(self, cells: Sequence[str]) -> Any:
+        """A vector of length 1 for each of one or more texts or paths."""
+        keys = [image_digest(c) if self.scale == "image" else _text_digest(c) for c in cells]
+        with _TURN:
+            files = self._files()
+            cache = Cache(f"{self.scale}-{files.digest[:32]}")
+            found = cache.find(list(set(keys)))
+            new = {key: cell for key, cell in zip(keys, cells, strict=True) if key not in found}
+            # Texts of like length need little padding.
+            order = sorted(new, key=lambda key: (-len(new[key]), key))
+            batches = [order[span] for span in spans(len(order), self.batch_size)]
+            title = f"Embedding {count(len(order), self.scale)}"
+            for batch in track_visibly(batches, title) if batches else ():
+                run = network(self.name, files, files.digest, self.scale, self.device)
+                vectors = run([new[key] for key in batch]).astype("<f4")
+                fresh = dict(zip(batch, map(np.ndarray.tobytes, vectors), strict=True))
+                cache.add(fresh.items())
+                found |= fresh
+        return np.frombuffer(b"".join(found[key] for key in keys), "<f4").reshape(len(keys), -1)
+
+    def _files(self) -> ModelFiles:
+        files = model_files(self.name, self.revision)
+        if files.fingerprint != self.fingerprint:
+            raise HetmixError(
+                f"The pretrained model {self.name} has other weights or settings than it had in "
+                "fitting, so its embeddings would mean something else. Put the earlier files "
+                "back, or fit again."
+            )
+        return files
+
+
+def _text_digest(text: str) -> bytes:
+    return hashlib.sha256(text.encode()).digest()

@@ -1,0 +1,252 @@
+"""Texts and images as a supervised model sees them: by the words themselves.
+
+A ridge regression on all words, beside the other columns, gives each text a score for each output.
+The model then takes that score as the text's block (stacking, Wolpert 1992). A training row's
+score comes from the folds that lack it, so the model learns how far a new row's can be trusted.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields, replace
+from functools import partial
+from itertools import islice
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from hetmix._parse import Labels
+from hetmix._space import (
+    Block,
+    EmbeddingAxes,
+    HeldOutCell,
+    Sampled,
+    ScoredData,
+    Scores,
+    Terms,
+    Vocabulary,
+    WordAxes,
+    cells_of,
+    distinct_cells,
+    model_space,
+    pretrained_for,
+)
+from hetmix._stream import Distribution
+from hetmix._table import CensoredOutcome, Outcome, Table, TrainingData, sample_rows, units_of
+from hetmix._utils import MISSING, FloatMatrix, FloatVector, IntVector, random_keys, stage
+from hetmix.linear._words_ridge import N_FOLDS, Features, Others, ridge
+
+# The words are fitted on a sample of at most so many rows, and so many rows times outputs.
+_MAX_ROWS, _MAX_CELLS = 200_000, 2_000_000
+_MIN_UNITS = 20
+# The other columns are only there to keep words from standing in for them, so they can be coarse.
+_OTHER_BINS, _OTHER_LEVELS, _OTHER_WIDTH = 6, 64, 300
+# The z statistic that held-out rows must reach. Noise does in about one table in 500.
+_CONFIRMED = 3.0
+# A word is named only if this many people used it, since a model file keeps it.
+_N_NAMED, _MIN_PEOPLE = 50, 5
+
+
+def with_word_scores(
+    rows: TrainingData, outcome: Outcome, seed: int, *, keep_axes: bool = False
+) -> TrainingData:
+    """The rows, from which the factory makes supervised blocks for texts and images.
+
+    A column whose scores are not confirmed keeps its principal components. With `keep_axes`, the
+    others have both.
+    """
+    names = [column.name for column in rows.layout.columns if column.scale in ("text", "image")]
+    if not names or isinstance(rows, ScoredData):
+        return rows
+    tables = rows.tables.map(lambda table: replace(table, groups=units_of(table)))
+    sample = sample_rows(tables, min(_MAX_ROWS, _MAX_CELLS // outcome.n_outputs), seed)
+    assert sample.groups is not None
+    units = np.unique(sample.groups, return_inverse=True)[1]
+    if units.max() + 1 < _MIN_UNITS:
+        return rows
+    with stage("Weighing the words"):
+        models = {name: model for name in names if (model := pretrained_for(name, Sampled(rows)))}
+        present = [name for name in names if not sample.is_missing(name).all()]
+        weights = sample.row_weights() / sample.row_weights().mean()
+        targets, folds = _targets(sample, outcome, weights), _folds(sample, seed)
+        given = _other_columns(rows, names, sample, targets * weights[:, None])
+        fitted: dict[str, list[_Fit]] = {}
+        # An embedding comes second, so it is kept only for what it adds to the words.
+        for columns in (
+            [_Words.of(sample, name) for name in present if name not in rows.layout.schema.image],
+            [_Embedding.of(sample, name, models[name]) for name in present if name in models],
+        ):
+            if not columns:
+                continue
+            others = Others(given, targets, weights, folds)
+            for column, slopes in zip(columns, ridge(columns, others), strict=True):
+                scores = column.times(slopes)
+                if others.evidence(scores, units) > _CONFIRMED:
+                    centres = column.means(scores, others.fitted)
+                    fitted.setdefault(column.name, []).append(column.fit(slopes, centres, units))
+                    held_out = others.held_out(scores - centres) * column.is_present[:, None]
+                    given = np.hstack([given, held_out * (3 / (held_out.std() or 1))])
+    if not fitted:
+        return rows
+    by_fold = {name: [fit.by_fold for fit in fits] for name, fits in fitted.items()}
+    rows = replace(rows, tables=rows.tables.map(partial(_held_out, by_fold, seed)))
+    found = {name: Scores(tuple(fit.whole for fit in fits)) for name, fits in fitted.items()}
+    inherited = {field.name: getattr(rows, field.name) for field in fields(rows)}
+    return ScoredData(**inherited, scores=found, keeps_axes=keep_axes)
+
+
+def word_frames(blocks: Sequence[Block], names: Sequence[str]) -> dict[str, pd.DataFrame]:
+    """For each text among the blocks of effects, the words that matter most."""
+    frames = {}
+    for block in blocks:
+        reader = getattr(block, "reader", None)
+        if isinstance(reader, Scores) and isinstance(words := reader.fitted[0], WordAxes):
+            steps = block.codebook[1 : 1 + words.n_axes] - block.codebook[0]
+            effects = dict(zip(names, (words.effects @ steps).T + 0.0, strict=True))
+            frames[block.column] = pd.DataFrame(
+                {"value": list(words.words), **effects, "share": words.shares}
+            )
+    return frames
+
+
+@dataclass(frozen=True)
+class _Fit:
+    """The reader of all rows' fit, and one whose axes are those of each fold in turn."""
+
+    whole: Any
+    by_fold: Any
+
+
+@dataclass(frozen=True)
+class _Column(Features):
+    name: str
+
+    @property
+    def is_present(self) -> Any:
+        return np.diff(self.factors[0].indptr) > 0
+
+    def means(self, scores: Any, fitted: Any) -> Any:
+        """Each fit's mean score. A missing value's 0 is no score."""
+        weights = fitted * self.is_present[:, None, None]
+        return (scores * weights).sum(0) / np.maximum(weights.sum(0), 1e-30)
+
+
+@dataclass(frozen=True)
+class _Words(_Column):
+    terms: Terms
+    vocabulary: Vocabulary
+
+    @classmethod
+    def of(cls, table: Table, name: str) -> "_Words":
+        cells, rows = distinct_cells(table, name)
+        terms = Terms.of(list(map(str, cells)))
+        vocabulary = Vocabulary.fit(terms, np.bincount(rows[rows != MISSING]) * 1.0)
+        return cls([_indicators(rows), *vocabulary.factors(terms)], name, terms, vocabulary)
+
+    def fit(self, slopes: Any, centres: Any, units: IntVector) -> _Fit:
+        rows, texts, terms = self.factors
+        n_rows = np.asarray(rows.sum(0), np.float64)
+        holders = self.terms.holders(n_rows)
+        effects = (terms @ slopes[:, -1]) * (n_rows @ texts / holders)[:, None]
+        # How far a term spreads the rows' scores, for which one that nearly all hold does little.
+        sizes = (effects**2).sum(1) * holders * (len(units) - holders) * (holders >= _MIN_PEOPLE)
+        likely = np.argsort(-sizes, kind="stable")[: min(8 * _N_NAMED, np.count_nonzero(sizes))]
+        n_people = np.diff((_indicators(units).T @ rows @ texts[:, likely]).tocsc().indptr)
+        written = ((term, self.terms.written(term)) for term in likely[n_people >= _MIN_PEOPLE])
+        named = dict(islice(((term, word) for term, word in written if word), _N_NAMED))
+        shown = tuple(named.values()), effects[list(named)], holders[list(named)] / len(units)
+        return _Fit(
+            WordAxes(self.vocabulary, *_of_whole(slopes, centres), *shown),
+            WordAxes(self.vocabulary, *_of_folds(slopes, centres)),
+        )
+
+
+@dataclass(frozen=True)
+class _Embedding(_Column):
+    """The embedding less its `mean`, times the `gain` that gives the rows a length of about 1."""
+
+    model: Any
+    mean: FloatVector
+    gain: float
+
+    @classmethod
+    def of(cls, table: Table, name: str, model: Any) -> "_Embedding":
+        cells, rows = distinct_cells(table, name)
+        vectors, n_rows = model.embed(list(map(str, cells))), np.bincount(rows[rows != MISSING])
+        mean = np.average(vectors, 0, n_rows).astype(np.float32)
+        gain = 1 / np.sqrt(max(np.average(((vectors - mean) ** 2).sum(1), 0, n_rows), 1e-8))
+        return cls([_indicators(rows), (vectors - mean) * float(gain)], name, model, mean, gain)
+
+    def fit(self, slopes: Any, centres: Any, units: IntVector) -> _Fit:
+        slopes = slopes * self.gain
+        centres = centres + np.tensordot(self.mean, slopes, 1)
+        return _Fit(
+            *(EmbeddingAxes(self.model, *of(slopes, centres)) for of in (_of_whole, _of_folds))
+        )
+
+
+def _of_whole(slopes: Any, centres: Any) -> tuple[FloatMatrix, FloatVector]:
+    return slopes[:, -1].copy(), centres[-1].astype(np.float64)
+
+
+def _of_folds(slopes: Any, centres: Any) -> tuple[FloatMatrix, FloatVector]:
+    return slopes[:, :-1].reshape(len(slopes), -1), centres[:-1].ravel().astype(np.float64)
+
+
+def _indicators(codes: IntVector) -> sparse.csr_array:
+    """Rows by codes. A missing value's row is empty."""
+    rows = np.flatnonzero(codes != MISSING)
+    entries = np.ones(len(rows), np.float32), (rows, codes[rows])
+    return sparse.csr_array(entries, (len(codes), codes.max() + 1))
+
+
+def _folds(table: Table, seed: int) -> IntVector:
+    return (random_keys(units_of(table), seed + 1) % np.uint64(N_FOLDS)).astype(np.intp)
+
+
+def _targets(table: Table, outcome: Outcome, weights: FloatVector) -> FloatMatrix:
+    """What least squares is to predict: centred, and with a total variance of 1."""
+    if outcome.has_classes:
+        targets = np.eye(len(outcome.classes))[table.outcome][:, int(outcome.is_binary) :]
+    elif isinstance(outcome, CensoredOutcome):
+        targets = replace(outcome, values=table.outcome).residuals(weights).values[:, None]
+    else:
+        values = table.outcome / (np.abs(table.outcome).max() or 1)
+        # One wild value must not decide every word that its row holds.
+        low, high = Distribution.of(values, weights).quantiles(np.array([0.01, 0.99]))
+        reach = 2 * (high - low) or np.inf
+        targets = np.clip(values, low - reach, high + reach)[:, None]
+    targets = targets - np.average(targets, 0, weights)
+    return np.asarray(targets / (np.sqrt(np.average((targets**2).sum(1), 0, weights)) or 1))
+
+
+def _other_columns(
+    rows: TrainingData, names: Sequence[str], sample: Table, pulls: FloatMatrix
+) -> FloatMatrix:
+    """The coordinates of the other features, or of those that go most with the target."""
+    rest = rows.select([name for name in rows.layout.features if name not in names])
+    blocks = model_space(rest, _OTHER_BINS, max_levels=_OTHER_LEVELS).blocks
+    if sum(block.width for block in blocks) > _OTHER_WIDTH:
+        ranked = sorted(blocks, key=lambda b: -np.linalg.norm(cells_of(b, sample).T @ pulls))
+        widths = np.cumsum([block.width for block in ranked])
+        blocks = tuple(ranked[: max(np.count_nonzero(widths <= _OTHER_WIDTH), 1)])
+    return np.hstack([np.zeros((sample.n_rows, 0)), *(cells_of(b, sample) for b in blocks)])
+
+
+def _held_out(readers: Mapping[str, Sequence[Any]], seed: int, table: Table) -> Table:
+    """The table with a cell for each text in each fold that it occurs in."""
+    folds, labels = _folds(table, seed), {}
+    for name, parts in readers.items():
+        texts, rows = distinct_cells(table, name)
+        is_present, codes = rows != MISSING, np.full(table.n_rows, MISSING, np.int32)
+        pairs, codes[is_present] = np.unique(
+            (rows * N_FOLDS + folds)[is_present], return_inverse=True
+        )
+        cells: list[Any] = []
+        if texts:
+            found = [part.project(texts).reshape(len(texts) * N_FOLDS, -1)[pairs] for part in parts]
+            written = (str(texts[at]) for at in (pairs // N_FOLDS).tolist())
+            cells = list(map(HeldOutCell, written, map(tuple, np.hstack(found).tolist())))
+        labels[name] = Labels(codes, cells)
+    data = {name: cells.codes for name, cells in labels.items()}
+    return replace(table, data={**table.data, **data}, labels={**table.labels, **labels})
