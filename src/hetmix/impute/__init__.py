@@ -2,6 +2,9 @@
 
 from hetmix.impute._base import Imputer as Imputer
 from hetmix.impute._chained import ChainedImputer
+from hetmix.impute._gaussian import conditioned as conditioned
+from hetmix.impute._gaussian import precisions as precisions
+from hetmix.impute._gaussian import standardised as standardised
 from hetmix.impute._matrix import as_matrix as as_matrix
 from hetmix.impute._matrix import with_values as with_values
 from hetmix.impute._pool import pool

@@ -16,7 +16,9 @@ _LEAST_VARIANCE = 0.05
 _RIDGE = 1.0
 
 
-def standardised(block: Block, table: Table, line: FloatVector | None, most: int) -> Block:
+def standardised(
+    block: Block, table: Table, line: FloatVector | None, most: int, bend: float = _BEND
+) -> Block:
     """The block on at most `most` centred, uncorrelated axes. The first follows any `line`."""
     cells = cells_of(block, table)
     mean = cells.mean(0)
@@ -31,7 +33,7 @@ def standardised(block: Block, table: Table, line: FloatVector | None, most: int
     kept = np.flatnonzero(variances > 1e-8)[::-1][: most - first.shape[1]]
     axes = axes[:, kept] * np.sign(largest_entries(axes[:, kept])) if len(kept) else axes[:, kept]
     if first.size:
-        scales = _BEND / np.sqrt(variances[kept] + _LEAST_VARIANCE / 10)
+        scales = bend / np.sqrt(variances[kept] + _LEAST_VARIANCE / 10)
     else:
         scales = 1 / np.sqrt(variances[kept] + _LEAST_VARIANCE)
     codebook = (block.codebook - mean) @ np.hstack([first, rest @ axes * scales])

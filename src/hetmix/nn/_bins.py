@@ -52,13 +52,22 @@ class Bins:
             bin_of = np.argsort(np.argsort(-weights, kind="stable")).clip(max=MAX_LEVELS - 1)
             scores, shapes = np.zeros(bin_of.max() + 1), np.eye(bin_of.max() + 1)
         else:
-            bin_of, scores, shapes = _ordered_bins(weights * table.n_rows / table.row_weights().sum())
+            bin_of, scores, shapes = _ordered_bins(
+                weights * table.n_rows / table.row_weights().sum()
+            )
         missing_share = seen.missing / (seen.missing + seen.total)
-        return cls(column.has_levels, values, weights, is_shared, bin_of, scores, shapes, missing_share)
+        return cls(
+            column.has_levels, values, weights, is_shared, bin_of, scores, shapes, missing_share
+        )
 
     @property
     def shares(self) -> FloatVector:
         return np.bincount(self.bin_of, self.weights) / self.weights.sum()
+
+    @property
+    def n_outputs(self) -> int:
+        """A mean, a precision, a weight for each shape, and any logit of being missing."""
+        return 2 + int(self.shapes.shape[1]) + (self.missing_share > 0)
 
     @property
     def centres(self) -> FloatVector:

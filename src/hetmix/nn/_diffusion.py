@@ -36,7 +36,7 @@ class TableDiffusion(DiffusionNetwork, Imputer):
         "auto" is (64, 64), and (256, 256) from 5,000 rows.
     n_estimators : int or "auto", default "auto"
         The networks, which are trained together and averaged. "auto" is 5, and 1 from 5,000 rows.
-    dropout : float, default 0
+    dropout : float, default 0.1
         The share of hidden units that each training step leaves out.
     learning_rate : float, default 0.005
         The optimiser's step size.
@@ -81,12 +81,12 @@ class TableDiffusion(DiffusionNetwork, Imputer):
         hidden_layer_sizes: Sequence[int] | str = "auto",
         *,
         n_estimators: int | str = "auto",
-        dropout: float = 0.0,
+        dropout: float = 0.1,
         learning_rate: float = 0.005,
         weight_decay: float = 0.01,
         batch_size: int | str = "auto",
         max_iter: int = 300,
-        n_iter_no_change: int = 8,
+        n_iter_no_change: int = 5,
         time_limit: float | None = None,
         device: str = "auto",
         verbose: bool = False,

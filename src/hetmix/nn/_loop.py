@@ -114,7 +114,8 @@ class _Learner:
     def step(self, inputs: Tensor, targets: Tensor, weights: Tensor, folds: Tensor) -> None:
         if not self._network.training:
             self._network.train()
-        losses = self._loss(self._network(inputs), targets) * weights * (folds != self._own_folds)
+        outputs = self._network.learning(inputs, folds)
+        losses = self._loss(outputs, targets) * weights * (folds != self._own_folds)
         self._optimiser.zero_grad()
         (losses.sum() / len(inputs) + self._network.penalty(self._n_rows)).backward()
         self._optimiser.step()
@@ -135,8 +136,8 @@ def _validate(
     total, weight, parts = 0.0, 0.0, []
     for members, rows in held_out:
         for span in spans(len(rows), _VALIDATION_ROWS):
-            inputs, targets, weights, _ = batches.take(rows[span])
-            outputs = network(inputs, members).mean(0, keepdim=True)
+            inputs, targets, weights, folds = batches.take(rows[span])
+            outputs = network.learning(inputs, folds, members).mean(0, keepdim=True)
             total += float(loss(outputs, targets)[0] @ weights)
             weight += float(weights.sum())
             if targets is not inputs:  # a reconstruction is as large as the table

@@ -123,7 +123,7 @@ class Revealer:
         visible[:, self._parts[at]] = 0
         network, n_bins = self._network, len(self._bins[at].scores)
         with torch.autocast(self._device.type, enabled=False):
-            outputs = network.outputs(visible, network.states(visible), part=network.parts[at])
+            outputs = network(visible, part=network.parts[at])
             logits = self._heads[at](outputs.mean(0)).double().cpu()
         missing = logits[:, n_bins:].softmax(1)[:, 1:].sum(1)
         return logits[:, :n_bins].softmax(1).numpy(), missing.numpy()

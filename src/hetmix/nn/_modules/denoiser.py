@@ -13,6 +13,7 @@ from torch.nn import functional
 from hetmix._space import Space
 from hetmix._utils import spans
 from hetmix.nn._bins import Bins
+from hetmix.nn._modules.linear_start import LinearStart
 from hetmix.nn._modules.network import ALL, Network, Perceptrons, of_members
 
 # A head's matrices grow with the square of its columns.
@@ -20,9 +21,10 @@ _HEAD_COLUMNS = 12
 # Logits beyond this would overflow in single precision, and no conditional is narrower than the
 # second number's share of its margin.
 _MAX_LOGIT, _NARROWEST = 60.0, 0.05
-# The priors of the weights: the slope of the direct path's lasso, and the layers' precision.
-_LASSO, _RIDGE = 3.0, 2.0
-_DIRECT_RATE = 1.0
+# The precision of the weights' prior.
+_RIDGE = 2.0
+# The learning rate of the gains and the last biases, as a multiple of the layers'.
+_GAIN_RATE = 3.0
 
 
 class Head(nn.Module):
@@ -81,14 +83,15 @@ class Head(nn.Module):
 
 
 class Denoiser(Network):
-    """Members that each add ReLU layers to a direct linear path.
+    """Members that each add ReLU layers to any `linear` start, whose expectations they read.
 
     The first blocks of `space` are those of the `columns`. A hidden cell's coordinates are zeros.
-    `forward` hides cells itself, and appends to its outputs which columns those are.
+    `learning` hides cells itself, and appends to its outputs which columns those are.
     """
 
     owners: Tensor
     column_of: Tensor
+    readout: Tensor
 
     def __init__(
         self,
@@ -98,6 +101,7 @@ class Denoiser(Network):
         dropout: float,
         n_members: int,
         n_rows: float,
+        linear: LinearStart | None,
     ) -> None:
         super().__init__()
         self.space, self.n_members, self.dropout = space, n_members, dropout
@@ -110,14 +114,18 @@ class Denoiser(Network):
         self.register_buffer("column_of", torch.tensor(column_of), persistent=False)
         self.layers = Perceptrons([space.width, *widths], dropout, n_members)
         self.last = nn.Parameter(torch.zeros(n_members, widths[-1], bounds[-1]))
-        self.direct = nn.Parameter(torch.zeros(n_members, space.width, bounds[-1]))
+        self.linear, readout = linear, np.zeros((space.width, bounds[-1]), np.float32)
+        if linear is not None:
+            readout[linear.places] = linear.readout
+        self.register_buffer("readout", torch.tensor(readout), persistent=False)
+        self.gains = nn.Parameter(torch.ones(n_members, 1, bounds[-1]))
         self.bias = nn.Parameter(torch.zeros(n_members, 1, bounds[-1]))
 
     def parameter_groups(self, learning_rate: float, weight_decay: float) -> list[dict]:
         groups = [
             ([*self.layers.weights, self.last], 1.0, weight_decay),
-            ([self.direct], _DIRECT_RATE, weight_decay),
-            ([*self.layers.biases, self.bias], 1.0, 0.0),
+            ([self.gains, self.bias], _GAIN_RATE, 0.0),
+            ([*self.layers.biases], 1.0, 0.0),
         ]
         return [
             {"params": members, "lr": learning_rate * rate, "weight_decay": decay}
@@ -126,37 +134,39 @@ class Denoiser(Network):
 
     def penalty(self, n_rows: int) -> Tensor:
         squares = sum(weights.square().sum() for weights in (*self.layers.weights, self.last))
-        return (_LASSO * self.direct.abs().sum() + _RIDGE / 2 * squares) / self.n_cells
+        return _RIDGE / 2 * squares / self.n_cells
 
-    def states(self, visible: Tensor, members: slice = ALL) -> Tensor:
-        """The last hidden layer, of shape (n_members, n_rows, width)."""
-        return self.layers(visible, members).relu()
-
-    def outputs(
-        self, visible: Tensor, states: Tensor, members: slice = ALL, part: slice = ALL
+    def forward(
+        self, inputs: Tensor, members: slice = ALL, part: slice = ALL, folds: Tensor | None = None
     ) -> Tensor:
-        last, direct, bias = (
+        """A `part` of the outputs, for inputs whose hidden cells are zeros."""
+        inputs = inputs if self.linear is None else self.linear.completed(inputs, folds)
+        states = self.layers(inputs, members).relu()
+        if self.training and self.dropout:
+            states = states * functional.dropout(torch.ones_like(states[0]), self.dropout)
+        last, gains, bias = (
             of_members(values, members) if part == ALL else values[members, :, part]
-            for values in (self.last, self.direct, self.bias)
+            for values in (self.last, self.gains, self.bias)
         )
-        return bias.baddbmm(states, last).baddbmm(visible.expand(len(last), -1, -1), direct)
+        if self.linear is not None:
+            bias = bias.addcmul(gains, inputs @ self.readout[:, part])
+        return bias.baddbmm(states, last)
 
     def results(self, inputs: Tensor) -> Tensor:
-        return self.states(inputs).transpose(0, 1).flatten(1)
+        """The members' last hidden layers, side by side."""
+        inputs = inputs if self.linear is None else self.linear.completed(inputs)
+        return self.layers(inputs).relu().transpose(0, 1).flatten(1)
 
-    def forward(self, inputs: Tensor, members: slice = ALL) -> Tensor:
+    def learning(self, inputs: Tensor, folds: Tensor, members: slice = ALL) -> Tensor:
         # Validation hides the same cells every time, so that its losses can be compared.
         source = None if self.training else torch.Generator().manual_seed(0)
         keys = torch.rand(len(inputs), len(self.space.blocks), generator=source).to(inputs)
         # Those up to one column's key are hidden: from one to all of them, each count as often.
         chosen = torch.randint(self.n_columns, (len(inputs), 1), generator=source)
         is_hidden = keys <= keys.gather(1, chosen.to(inputs.device))
-        visible = inputs * ~is_hidden.index_select(1, self.owners)
-        states = self.states(visible, members)
-        if self.training and self.dropout:
-            states = states * functional.dropout(torch.ones_like(states[0]), self.dropout)
-        hidden = is_hidden[:, : self.n_columns].to(inputs).expand(len(states), -1, -1)
-        return torch.cat([self.outputs(visible, states, members), hidden], 2)
+        outputs = self(inputs * ~is_hidden.index_select(1, self.owners), members, ALL, folds)
+        hidden = is_hidden[:, : self.n_columns].to(inputs).expand(len(outputs), -1, -1)
+        return torch.cat([outputs, hidden], 2)
 
     def loss(self, outputs: Tensor, targets: Tensor) -> Tensor:
         """The mean loss of a row's hidden cells. A target of -1, a missing value, adds none."""

@@ -44,6 +44,10 @@ class Network(nn.Module):
         """What to add to the sum of the members' mean losses."""
         return 0.0
 
+    def learning(self, inputs: Tensor, folds: Tensor, members: slice = ALL) -> Tensor:
+        """The outputs for training rows, of which it may need to know the folds."""
+        return self(inputs, members)
+
     def results(self, inputs: Tensor) -> Tensor:
         """What the fitted model gives for these rows."""
         return self(inputs).mean(0)
