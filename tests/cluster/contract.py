@@ -4,6 +4,7 @@ from hetmix.cluster import (
     EntropyWeightedKMeans,
     KMedoids,
     KPrototypes,
+    MixtureClustering,
     WeightedKMeans,
 )
 from tests.contract.cases import Case
@@ -20,6 +21,9 @@ CASES = [
     Case(EmbeddingClustering(**QUICK)),
     Case(EmbeddingClustering(algorithm="kmedoids", max_samples=1000, **QUICK), "kmedoids"),
     Case(EmbeddingClustering(algorithm="agglomerative", max_samples=1000, **QUICK), "ward"),
+    Case(EmbeddingClustering(algorithm="auto", **QUICK), "auto", n_rows_in_threads=9000),
+    Case(MixtureClustering(**QUICK), sklearn_failures=ORDER),
+    Case(MixtureClustering(3, covariance="shared", n_init=2), "shared", sklearn_failures=ORDER),
     Case(KMedoids(max_samples=1500, **QUICK), sklearn_failures=ORDER),
     *(Case(cls(**QUICK), sklearn_failures=ORDER) for cls in PROTOTYPES),
 ]

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 
 from hetmix._io import OpenTable
@@ -13,33 +14,42 @@ from hetmix._utils import MISSING, FloatVector, IntVector, sampled_positions
 from hetmix.cluster import EmbeddingClustering
 
 _MAX_ROWS, _MIN_ROWS, _MAX_CELLS = 100_000, 2000, 4_000_000
+_N_UNUSUAL = 5
 
 
 @dataclass(frozen=True)
 class Census:
-    """By cluster, the rows and the sum of their confidences. By column, the missing values."""
+    """By cluster, the rows and the sum of their confidences. By column, the missing values.
+
+    `unusual` holds the typicality of the least typical rows, by their positions.
+    """
 
     sizes: IntVector
     confidences: FloatVector
     n_missing: IntVector
+    unusual: pd.Series
     drawn: tuple[pa.Table, ...]
 
     @classmethod
     def of(
         cls, frame: Frame, model: EmbeddingClustering, schema: Schema, sampled: IntVector | None
     ) -> "Census":
-        results, k = model._placing(model._read(frame)), model.n_clusters_
+        results, k = model._results(model._read(frame)), model.n_clusters_
         sizes = np.bincount(results["cluster"], minlength=k)
         confidences = np.bincount(results["cluster"], results["confidence"], k)
         scales = scales_of(schema)
         n_missing = np.array([_n_missing(frame, schema, n, scales.get(n)) for n in frame.names])
-        return cls(sizes, confidences, n_missing, () if sampled is None else _drawn(frame, sampled))
+        unusual = results["typicality"].nsmallest(_N_UNUSUAL)
+        unusual.index += frame.offset
+        drawn = () if sampled is None else _drawn(frame, sampled)
+        return cls(sizes, confidences, n_missing, unusual, drawn)
 
     def merge(self, other: "Census") -> "Census":
         return Census(
             self.sizes + other.sizes,
             self.confidences + other.confidences,
             self.n_missing + other.n_missing,
+            pd.concat([self.unusual, other.unusual]).nsmallest(_N_UNUSUAL),
             self.drawn + other.drawn,
         )
 

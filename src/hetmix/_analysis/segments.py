@@ -16,10 +16,10 @@ from hetmix._parse import Frame
 from hetmix._report import Section
 from hetmix._schema import Schema, may_be_personal
 from hetmix._stream import Stream
-from hetmix._table import Table, TrainingData
+from hetmix._table import Table, TrainingData, rows_of
 from hetmix._utils import BoolArray, IntVector, count, silenced, warn
 from hetmix.cluster import EmbeddingClustering
-from hetmix.graph import FeatureGraph
+from hetmix.graph import FeatureGraph, MarkovGraph
 
 _UNSTABLE = 0.6
 
@@ -47,7 +47,7 @@ def fit_clusters(
     rows: TrainingData, frames: Stream[Frame], schema: Schema, options: ClusterOptions
 ) -> EmbeddingClustering:
     """`rows` are the `frames` as features, and so lack the columns that only describe."""
-    model = EmbeddingClustering(schema=schema, **vars(options))
+    model = EmbeddingClustering(algorithm="auto", schema=schema, **vars(options))
     is_empty = rows.layout.features == [schema.treatment]
     if is_empty:
         model.set_params(n_clusters=1, min_clusters=2)
@@ -80,14 +80,21 @@ def describe_segments(
         "cluster_sizes": census.sizes.tolist(),
         "cluster_names": model.names_,
         "cluster_scores": {str(n): score for n, score in model.scores_.items()},
+        "cluster_method": model.method_,
         "has_clusters": model.has_clusters_,
+        "cluster_p_value": model.p_value_,
+        "repeated": model.repeated_,
         "stability": model.stability_ if is_evidence else None,
         "cluster_stability": model.cluster_stability_.tolist() if is_evidence else None,
         "target": None if target is None else target.figures,
     }
     shown = embedded if people_by_code(table, 0 * labels, 1)[0] >= MIN_PEOPLE else None
     sections = [clusters_section(model, census, shown, target)] if model._layout.features else []
-    return Segments(sections, model.embedding_.graph_, figures)  # type: ignore[attr-defined]
+    graph: FeatureGraph = model.embedding_.graph_  # type: ignore[attr-defined]
+    if model.repeated_:  # the embedding's graph lacks the repetition, which a reader should see
+        names = [*model.embedding_._layout.features, *model.repeated_]
+        graph = MarkovGraph().fit(rows_of(model._layout, table.select(names))).graph_
+    return Segments(sections, graph, figures)
 
 
 def _shareable(

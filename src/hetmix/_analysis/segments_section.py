@@ -1,5 +1,6 @@
 """The report's section on the clusters: the verdict, the names, and what sets each apart."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from functools import partial
 from typing import Any
@@ -22,6 +23,11 @@ _MAX_POINTS = 1500
 _MAX_NAMED = 5
 _MAX_IN_GRID = 12
 _LONGEST_TRAIT = 80
+_PLACED = {
+    "kmeans": "The rows were placed by k-means in the embedding.",
+    "mixture": "The rows were placed by a latent class mixture, since its classes account for how "
+    "the columns depend on each other, also on held-out rows.",
+}
 
 
 def clusters_section(
@@ -50,6 +56,7 @@ def clusters_section(
             f"{word.title()}s that overlap here may part on later components."
         )
         parts.append(Figure("A map of the rows", partial(plot.cluster_map, model, rows), caption))
+        parts += _unusual(census)
     findings = [*_findings(model, census), *([] if target is None else [target.finding])]
     return Section("clusters", f"{word.title()}s", findings, parts, list(_method(model)))
 
@@ -58,11 +65,12 @@ def _findings(model: EmbeddingClustering, census: Census) -> list[str]:
     k, shares = model.n_clusters_, census.sizes / census.sizes.sum()
     if k == 1:
         return ["The rows are not divided."]
-    answer = (
-        f"The rows fall into {k} natural clusters (stability {model.stability_:.2f} of 1)."
-        if model.has_clusters_
-        else f"There are no natural clusters, so the rows are simply cut into {k} segments."
-    )
+    answer = f"There are no natural clusters, so the rows are simply cut into {k} segments."
+    if model.has_clusters_:
+        stability = f"(stability {model.stability_:.2f} of 1)"
+        answer = f"The rows fall into {k} natural clusters {stability}."
+        if (natural := _natural_count(model)) != k:
+            answer = f"The rows have {natural} natural clusters, and are cut into {k} {stability}."
     named = [f"{name} ({percent(share)})" for name, share in zip(model.names_, shares, strict=True)]
     if k > _MAX_NAMED:
         return [answer, f"The largest: {'; '.join(named[: _MAX_NAMED - 1])}."]
@@ -70,13 +78,27 @@ def _findings(model: EmbeddingClustering, census: Census) -> list[str]:
 
 
 def _verdict(model: EmbeddingClustering) -> str:
-    if model.has_clusters_:
-        return "The rows gather in groups, more than those of one population would."
-    return (
-        "The rows do not gather in groups any more than those of one population would. The "
-        "segments are one useful way to divide them: the borders could as well lie elsewhere, so "
-        "no stability or confidence is given."
-    )
+    reference = "one population with the same margins and correlations"
+    if not model.has_clusters_:
+        return (
+            f"The rows do not divide clearly better than those of {reference}. The segments are "
+            "one useful way to cut them. The borders could as well lie elsewhere, so no stability "
+            "or confidence is given."
+        )
+    chance = "p < 0.001" if model.p_value_ < 0.001 else f"p = {model.p_value_:.3f}"
+    text = f"The rows divide clearly better than those of {reference} ({chance})."
+    if model.n_clusters_ != (natural := _natural_count(model)):
+        text += f" They divide best into {natural}, but {model.n_clusters_} were asked for."
+    used, features = model._carrying, model._layout.features
+    if len(used) < len(set(features) - set(model.repeated_)):
+        text += f" The clusters lie in {listing(used, 12)}."
+    return text
+
+
+def _natural_count(model: EmbeddingClustering) -> int:
+    is_free = model.n_clusters == "auto" and model.n_clusters_ > model.min_clusters
+    is_free |= model.n_clusters == "auto" and model.min_clusters == 2
+    return model.n_clusters_ if is_free else model._best_count
 
 
 def _overview(model: EmbeddingClustering, census: Census, word: str) -> Listing:
@@ -108,7 +130,7 @@ def _profiles(model: EmbeddingClustering, census: Census) -> Iterator[Part]:
     for label, name in enumerate(model.names_):
         size, own = int(census.sizes[label]), frame[frame["cluster"] == label]
         yield Heading(f"{label}: {name}", count(size, "row"), label)
-        is_asked = ~own["column"].isin(profile.shaping)
+        is_asked = own["column"].isin(model.schema_.describe)
         is_telling = own["difference"].abs() >= _MIN_DIFFERENCE
         lines = own[is_asked | (is_telling & ((~is_asked).cumsum() <= _MAX_LINES))]
         cells = [_cells(line, columns.get(line.column)) for line in lines.itertuples()]
@@ -122,6 +144,15 @@ def _profiles(model: EmbeddingClustering, census: Census) -> Iterator[Part]:
         "The difference is in standard deviations, or Cohen's h for a share: 0.2 is small, 0.5 "
         "medium and 0.8 large. The rows were divided by these same columns, so it is no test."
     )
+
+
+def _unusual(census: Census) -> list[Part]:
+    values = pd.DataFrame({"row": census.unusual.index, "typicality": census.unusual.to_numpy()})
+    text = (
+        f"The most unusual rows are {', '.join(map(str, values['row']))}, counted from 0. Look "
+        "there first for slips. rows.csv gives every row's typicality: the lower, the more unusual."
+    )
+    return [Paragraph(text), Listing("unusual_rows", values, None)]
 
 
 def _cells(line: Any, column: Column | None) -> list[str]:
@@ -145,9 +176,15 @@ def _cells(line: Any, column: Column | None) -> list[str]:
 
 def _method(model: EmbeddingClustering) -> Iterator[str]:
     yield (
-        "The rows were projected on the leading eigenvectors of the feature graph, and k-means "
-        "grouped them there."
+        "The rows were projected on the leading eigenvectors of the feature graph. A k-means "
+        "search there was run alike on draws from one population (a Gaussian copula), to test for "
+        "clusters and count them. " + _PLACED[model.method_]
     )
+    by_source = defaultdict(list)
+    for name, source in model.repeated_.items():
+        by_source[source].append(name)
+    if facts := [f"{listing(names, 8)} (as {quote(s)})" for s, names in by_source.items()]:
+        yield f"A fact that these columns repeat counts once: {'; '.join(facts[:12])}."
     if describing := list(model.schema_.describe):
         yield f"Only to describe them, and shaping nothing: {listing(describing, 30)}."
     if weights := model.column_weights:

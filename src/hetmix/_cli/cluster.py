@@ -41,7 +41,8 @@ Method = Annotated[
         metavar="M",
         help="In the graph spectral embedding: `kmeans`, `embedded-kmedoids` or `agglomerative` "
         "(Ward). On the columns themselves: `mixture` (latent classes), `kmedoids` (Gower "
-        "distance), `kprototypes`, `wkm` and `ewkm` (weighted and entropy-weighted k-means) or `ocil`.",
+        "distance), `kprototypes`, `wkm` and `ewkm` (weighted and entropy-weighted k-means) or "
+        "`ocil`.",
     ),
 ]
 

@@ -176,7 +176,8 @@ class Clusterer(ClusterMixin, TableTransformer):
             )
         if tally is None:
             tally = described.tables.reduce(lambda table: Tally.of(table, label(table), k))
-        self._profile = Profile.of(tally, sample, labels, blocks, features)
+        naming = [name for name in features if name not in getattr(self, "repeated_", ())]
+        self._profile = Profile.of(tally, sample, labels, blocks, naming)
 
     def _narrow(self, shown: Mapping[str, BoolArray], described: Mapping[str, BoolArray]) -> None:
         """Keep the profiles and the names to these levels and clusters of each feature."""

@@ -26,6 +26,8 @@ _SAME_COLUMN = 0.99
 # Above this many levels, it is the coarser of two nested columns that is kept.
 _MAX_LEVELS = 32
 _MAX_MARKS = 2500
+# Of a number, only the commonest value can be a mark, from this share of the rows.
+_SPIKE = 0.04
 
 
 @dataclass(frozen=True)
@@ -56,7 +58,15 @@ class Echoes:
             if is_lighter and source not in sources:
                 sources.setdefault(echo, source)
         whole, cells = tuple(sources), dict[str, tuple[float, ...]]()
-        for (source, _), *others in marks.same_rows(set(whole)):
+        levels = {column.name: column.levels for column in columns}
+        for fact in marks.same_rows(set(whole)):
+            # The question that leads to the others is the one whose answer is worded unlike theirs.
+            words = [levels[name][int(value)] if levels[name] else None for name, value in fact]
+            ranks = [
+                (-weights.get(n, 1), not levels[n], words.count(w))
+                for (n, _), w in zip(fact, words, strict=True)
+            ]
+            source, others = fact.pop(ranks.index(min(ranks)))[0], fact
             for name, value in others:
                 cells[name] = (*cells.get(name, ()), value)
                 sources.setdefault(name, source)
@@ -137,7 +147,11 @@ class _Marks:
             present = ~sample.is_missing(column.name)
             values, codes = np.unique(sample[column.name][present], return_inverse=True)
             counts = np.bincount(codes, weights[present], len(values))
-            least = max(counts.max(initial=0), _MIN_ROWS) if column.has_numbers else _MIN_ROWS / 2
+            least = (
+                counts.max(initial=max(_MIN_ROWS, _SPIKE * weights.sum()))
+                if column.has_numbers
+                else _MIN_ROWS / 2
+            )
             found += [
                 (n, column.name, float(v))
                 for v, n in zip(values, counts, strict=True)

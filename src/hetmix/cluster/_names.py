@@ -1,16 +1,15 @@
 """A short name for each cluster, from what sets it apart."""
 
-from collections import Counter
 from collections.abc import Mapping
-from math import nan
+from math import isclose, nan
 from typing import Any, NamedTuple
 
 from hetmix._table import Column
 
-# A trait is named from this difference, which Cohen calls small to medium.
-_MIN_DIFFERENCE = 0.3
-# A name has this many traits, and more if it would otherwise be another cluster's too.
-_TRAITS, _MAX_TRAITS = 2, 4
+# A trait leads a name from the second of these differences, and settles a doubt from the first.
+_MIN_DIFFERENCE, _STRONG = 0.2, 0.3
+# A name has this many traits, and one more if it would otherwise fit another cluster too.
+_TRAITS, _MAX_TRAITS = 2, 3
 _LONGEST_LEVEL = 30
 _YES, _NO = ("yes", "y", "true", "t"), ("no", "n", "false", "f")
 
@@ -32,19 +31,41 @@ def cluster_names(by_cluster: list[list[Line]], columns: Mapping[str, Column]) -
     """Names such as "high tenure, Two year contract". All differ."""
     if len(by_cluster) == 1:
         return ["all rows"]
-    phrases = []
-    for lines in by_cluster:
-        found = (_phrase(line, columns.get(line.column)) for line in lines)
-        phrases.append(
-            list(filter(None, found)) or ["near the average" if lines else "small group"]
-        )
-    lengths = [_TRAITS] * len(phrases)
-    for _ in range(_TRAITS, _MAX_TRAITS):
-        starts = [frozenset(own[:n]) for own, n in zip(phrases, lengths, strict=True)]
-        uses = Counter(starts)
-        lengths = [n + (uses[start] > 1) for n, start in zip(lengths, starts, strict=True)]
-    names = [", ".join(own[:n]) for own, n in zip(phrases, lengths, strict=True)]
+    phrases = [
+        {
+            said: abs(line.difference)
+            for line in lines
+            if (said := _phrase(line, columns.get(line.column)))
+        }
+        for lines in by_cluster
+    ]
+    names = [
+        ", ".join(_chosen(own, phrases[:c] + phrases[c + 1 :]))
+        or ("near the average" if by_cluster[c] else "small group")
+        for c, own in enumerate(phrases)
+    ]
     return [f"{name} ({c})" if names.count(name) > 1 else name for c, name in enumerate(names)]
+
+
+def _chosen(own: dict[str, float], rivals: list[dict[str, float]]) -> list[str]:
+    """The strongest trait, and then those that tell the cluster from the others that have it."""
+    chosen: list[str] = []
+    while len(chosen) < _MAX_TRAITS:
+        left = [said for said in own if said not in chosen]
+        strong = [said for said in left if own[said] >= _STRONG and len(chosen) < _TRAITS]
+        merits = {
+            said: sum(
+                max(own[said] - other.get(said, 0), 0) * (other.get(said, 0) < own[said] / 2)
+                for other in rivals
+            )
+            for said in left
+        }
+        telling = [max(merits, key=merits.__getitem__)] if chosen and any(merits.values()) else []
+        if not telling + strong:
+            break
+        chosen.append(said := (telling + strong)[0])
+        rivals = [other for other in rivals if other.get(said, 0) >= own[said] / 2]
+    return chosen
 
 
 def _phrase(line: Line, column: Column | None) -> str | None:
@@ -54,6 +75,10 @@ def _phrase(line: Line, column: Column | None) -> str | None:
         return None
     if line.trait.startswith("differs") or column is None:
         return f"distinct {name}"
+    if line.trait == "mean" and (column.low, column.high) == (0, 1) and _is_flag(column):
+        if is_more == (line.typical > 0.5):
+            return name if is_more else f"no {name}"
+        return f"often {name}" if is_more else None
     if line.trait == "mean":
         return f"{(('low', 'high'), ('early', 'late'))[column.is_date][int(is_more)]} {name}"
     if not (line.share > 0.5 if is_more else line.share < 0.2 and line.overall_share > 0.4):
@@ -79,3 +104,8 @@ def _answer(level: str, column: Column) -> bool | None:
         if is_whole and level.casefold() in (yes, no):
             return level.casefold() == yes
     return None
+
+
+def _is_flag(column: Column) -> bool:
+    """Only a number that is always 0 or 1 has this variance in that range."""
+    return isclose(column.sd**2, column.mean * (1 - column.mean), rel_tol=1e-6)

@@ -27,7 +27,7 @@ class Profile:
 
     `flags` holds, for a date or for tags, some statements with each cluster's share of them.
     `wholes` holds, for a text or a vector, a phrase and each cluster's difference. `features` are
-    in the table's order, and the `shaping` ones made the clusters.
+    in the table's order, and names come from the `naming` ones.
 
     A shared report narrows it. `shown[name]` marks the levels or tags that may be named, followed
     by the missing value, and `described[name]` the clusters that may be described.
@@ -35,7 +35,7 @@ class Profile:
 
     columns: tuple[Column, ...]
     features: tuple[str, ...]
-    shaping: tuple[str, ...]
+    naming: tuple[str, ...]
     tally: Tally
     flags: Mapping[str, tuple[tuple[str, ...], FloatMatrix]]
     wholes: Mapping[str, tuple[str, FloatVector]]
@@ -49,7 +49,7 @@ class Profile:
         sample: Table,
         labels: IntVector,
         blocks: Sequence[AxesBlock],
-        shaping: Sequence[str],
+        naming: Sequence[str],
     ) -> "Profile":
         """What needs more than the `tally` of all rows comes from a labelled sample."""
         flags, wholes, k = {}, {}, len(tally.sizes)
@@ -70,12 +70,12 @@ class Profile:
         owners = {name: block.column for block in blocks for name in block.inputs}
         names = [c.name for c in sample.columns if c.name in owners or not c.has_items]
         features = tuple(dict.fromkeys(owners.get(name, name) for name in names))
-        made = tuple(dict.fromkeys(owners.get(name, name) for name in shaping))
+        made = tuple(dict.fromkeys(owners.get(name, name) for name in naming))
         return cls(sample.columns, features, made, tally, flags, wholes)
 
     @cached_property
     def names(self) -> list[str]:
-        telling = [[line for line in own if line.column in self.shaping] for own in self.lines()]
+        telling = [[line for line in own if line.column in self.naming] for own in self.lines()]
         return cluster_names(telling, {column.name: column for column in self.columns})
 
     def lines(self) -> list[list[Line]]:
@@ -123,7 +123,8 @@ class Profile:
         values, differences = self._typical(column)
         traits, shares = self._statements(column)
         apart = np.nan_to_num(_cohens_h(shares))
-        merits = np.round(np.maximum(apart, -_ABSENCE * apart), 9)
+        absence = 0 if len(column.levels) == 2 and len(traits) > 1 else _ABSENCE
+        merits = np.round(np.maximum(apart, -absence * apart), 9)
         for c in clusters:
             line = Line(c, name, values[c], values[-1], differences[c], "mean" * column.has_numbers)
             best = int(merits[c].argmax()) if traits else None

@@ -10,7 +10,7 @@ from hetmix._table import Table, TrainingData, sample_rows
 from hetmix._utils import BoolArray, FloatMatrix, FloatVector, IntVector
 from hetmix.graph._nodes import Nodes
 
-_MAX_ROWS, _MIN_ROWS, _MAX_CELLS = 10_000, 1000, 10_000_000
+_MAX_ROWS, _MIN_ROWS, _MAX_CELLS = 10_000, 4000, 1_000_000
 # In a large table every pair passes a test, so an edge also needs this partial correlation.
 _MIN_CORRELATION = 0.08
 
@@ -75,7 +75,7 @@ def _basis(block: Block, sample: Table, weights: FloatVector) -> tuple[FloatMatr
         shares = np.bincount(codes, own)
         scores = special.ndtri(np.cumsum(shares) - shares / 2)[codes]
         powers = np.array([scores, scores * scores, scores * scores * scores]).T
-        has_cycles = block.parts().any()
+        has_cycles = any(c.is_date and c.name == block.column for c in sample.columns)
         cells = np.column_stack([cells, scores]) if has_cycles else powers
     cells = cells - own @ cells
     variances, axes = np.linalg.eigh((cells.T * own) @ cells)

@@ -126,7 +126,7 @@ def _span(column: Column) -> tuple[float, float]:
 
 
 def comparable(columns: Sequence[Column]) -> list[Column]:
-    """The columns in which two rows can be compared, which are all but free text."""
+    """The columns in which two rows can be compared, which are all but text, tags and images."""
     texts = [column.name for column in columns if column.has_items]
     if len(texts) == len(columns):
         raise HetmixError(
@@ -135,7 +135,7 @@ def comparable(columns: Sequence[Column]) -> list[Column]:
         )
     if texts:
         warn(
-            f"Free text has no distance here, so it is left out: {listing(texts)}. Embed it with "
-            "hetmix.encode.TextEncoder first, or list it under ignore."
+            f"Free text has no distance here, nor have tags or images, so it is left out: "
+            f"{listing(texts)}. Use EmbeddingClustering, encode it first, or list it under ignore."
         )
     return [column for column in columns if not column.has_items]

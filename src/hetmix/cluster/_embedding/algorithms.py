@@ -80,7 +80,7 @@ class Search:
 
 class MeanSearch(Search):
     trial_rows = 4000
-    refit_rows = 10_000
+    refit_rows = 4000
 
     def run(self, k: int, n_init: int, seed: int, weights: FloatVector | None = None) -> Found:
         points = self.points if weights is None else Points(self.points.coordinates, weights)

@@ -1,7 +1,7 @@
 """Cluster rows in an embedding."""
 
 from collections.abc import Mapping
-from functools import partial
+from itertools import compress
 from typing import Any, Self
 
 import numpy as np
@@ -18,6 +18,7 @@ from hetmix._utils import (
     check_int,
     check_memory,
     check_real,
+    sampled_positions,
     seed_from,
     stage,
     warn,
@@ -25,35 +26,47 @@ from hetmix._utils import (
 from hetmix.cluster._assign_labels import Placed, largest_first
 from hetmix.cluster._base import Clusterer, warn_of_iterations, warn_of_sample
 from hetmix.cluster._choose import best_count
-from hetmix.cluster._embedding.algorithms import SEARCHES, Anchors, Search
+from hetmix.cluster._embedding.algorithms import SEARCHES, Anchors, MeanSearch, Search
 from hetmix.cluster._embedding.confidence import memberships, spread_between
 from hetmix.cluster._embedding.diagnostics import (
     silhouette_by_count,
+    silhouette_of,
     stabilities,
 )
 from hetmix.cluster._embedding.embedded import Embedded, new_embedding
 from hetmix.cluster._embedding.kmeans import DistinctPoints, Points, lloyd
+from hetmix.cluster._mixture.em import in_chunks, iterate, place_rows
+from hetmix.cluster._mixture.model import Mixture
+from hetmix.cluster._mixture.trial import TRIAL_ROWS, mixture_stability, try_mixtures
 from hetmix.cluster._verdict.examined import Examined
 from hetmix.embed import Embedding, GraphSpectralEmbedding
+
+_MIXTURE_TOL = 1e-4
 
 
 class EmbeddingClustering(Clusterer):
     """Cluster mixed rows in an embedding (Sahoo and Chakraborty 2020).
 
-    Clusters are numbered from the largest. It warns if they are only parts of one cloud.
+    A fact that several columns repeat counts once, and missing values shape nothing. Each set of
+    linked columns is tested against one population with the same margins and correlations, and
+    only those that have clusters are embedded. If none has, it warns, and cuts the rows into
+    segments. Clusters are numbered from the largest.
 
     Parameters
     ----------
     n_clusters : int or "auto", default "auto"
-        "auto" takes the k from `min_clusters` up with the highest mean silhouette.
-    algorithm : {"kmeans", "kmedoids", "agglomerative"}, default "kmeans"
+        "auto" takes the k that most exceeds that one population or, without clusters, three to
+        five segments. In any other embedding than the default kind, it takes the best silhouette.
+    algorithm : {"kmeans", "kmedoids", "agglomerative", "auto"}, default "kmeans"
         k-means, FasterPAM or Ward's linkage, on Euclidean distances. A row belongs to the
         nearest mean, the nearest medoid, or the cluster of the nearest row in Ward's tree.
+        "auto", which `analyze` uses, is k-means, and then a latent class mixture if its classes
+        account for the columns' dependence. `transform` then gives -log p(cluster | row).
     embedding : embedding estimator, default GraphSpectralEmbedding()
         What gives the rows their coordinates, such as a `GraphSpectralEmbedding` or an
         `AutoencoderEmbedding`.
     column_weights : dict of str to float, optional
-        How much each column counts; 1 if not named. 0 is the same as leaving it out.
+        How much each column or vector counts; 1 if not named. 0 is the same as leaving it out.
     min_clusters : int, default 2
         The least number of clusters that "auto" takes.
     max_clusters : int, default 10
@@ -93,14 +106,23 @@ class EmbeddingClustering(Clusterer):
     stability_ : float
         Their mean.
     has_clusters_ : bool
-        Whether a significant dip in density separates any clusters.
+        Whether the rows divide clearly better than those of one population. If not, stability
+        and confidence are no evidence.
+    p_value_ : float
+        Of that test. It is 1 if the difference is too small to matter.
+    method_ : str
+        What placed the rows: the algorithm, or "mixture".
+    repeated_ : dict of str to str
+        Each column that repeats a fact, wholly or in some values, and the one in which it counts.
     embedding_ : fitted embedding
     inertia_ : float
-        The sum of distances to the medoids, or else of squared distances to the means.
+        The sum of distances to the medoids, of squared distances to the means, or of the
+        mixture's -log p(row).
     n_iter_ : int
 
     See Also
     --------
+    MixtureClustering : The latent class model alone.
     KPrototypes : Means and modes, by a simpler rule.
     KMedoids : Real rows as centres.
 
@@ -113,6 +135,8 @@ class EmbeddingClustering(Clusterer):
     >>> model.cluster_centers_.sort_values("age").round(-1).to_numpy().tolist()
     [[10.0, 'children'], [40.0, 'surgery'], [70.0, 'geriatrics']]
     """
+
+    _mixture: Mixture | None = None
 
     def __init__(
         self,
@@ -156,7 +180,7 @@ class EmbeddingClustering(Clusterer):
             How much each row counts. By default the schema's `weight` column, if it names one.
         """
         self._check_search()
-        check_choice("algorithm", self.algorithm, SEARCHES)
+        check_choice("algorithm", self.algorithm, (*SEARCHES, "auto"))
         check_real("tol", self.tol, 0)
         check_int("max_samples", self.max_samples, self._most_clusters, also=("auto", None))
         seed = seed_from(self.random_state)
@@ -167,23 +191,27 @@ class EmbeddingClustering(Clusterer):
         sample = self._sample(rows, seed)
         examined, chosen = self._fit_embedding(embedding, rows, sample, seed)
         embedded, sampled, distinct = self._embed_rows(examined, rows, sample)
-        search = SEARCHES[self.algorithm](sampled.including(distinct), self.max_iter, self.tol)
+        search = SEARCHES[self._algorithm](sampled.including(distinct), self.max_iter, self.tol)
 
         counts = self._counts_to_try(len(distinct), rows.count.n_rows)
-        scores = partial(silhouette_by_count, counts, search, self.n_init, seed)
-        self.scores_ = scores() if len(counts) > 1 else {}
+        # If the test has chosen k, the scores only inform, and need few starts.
+        n_init = self.n_init if chosen is None else min(self.n_init, 2)
+        self.scores_ = silhouette_by_count(counts, search, n_init, seed) if len(counts) > 1 else {}
         self.n_clusters_ = min(chosen or best_count(self.scores_ or {counts[0]: 0}), counts[-1])
         with stage("Clustering"):
-            placed = self._place_rows(
-                embedded, sampled, *self._find_anchors(embedded, search, seed)
-            )
-        self.scores_ = self.scores_ or scores(self._anchors)
-        self._check_clusters(examined, sample, sampled, seed)
-        labels, blocks = (
-            self._anchors.labels(sampled.coordinates),
-            examined.learned.nodes.space.composed,
+            self._mixture, self.method_ = None, self._algorithm
+            placed = self._place_by_mixture(examined, rows, sample, sampled, counts, seed)
+            if placed is None:
+                placed = self._place_rows(
+                    embedded, sampled, *self._find_anchors(embedded, search, seed)
+                )
+        self.inertia_, self._centres = placed.cost, placed.tally.centres(self._layout.columns)
+        labels = self._labels(sample)
+        self.scores_ = self.scores_ or {self.n_clusters_: silhouette_of(sampled, labels, seed)}
+        self._check_clusters(examined, rows, sample, sampled, seed)
+        self._describe(
+            described, sample, labels, placed.tally, examined.learned.nodes.space.composed
         )
-        self._describe(described, sample, labels, placed.tally, blocks)
         if placed.labels:
             self.labels_: Any = np.concatenate(placed.labels)
             self.confidence_: Any = np.concatenate(placed.confidences)
@@ -193,21 +221,28 @@ class EmbeddingClustering(Clusterer):
         return self
 
     def predict_proba(self, X: Any) -> FloatMatrix:
-        """Each row's membership of each cluster, under round Gaussians of one common spread.
+        """Each row's membership of each cluster, under the mixture or round Gaussians.
 
         Parameters
         ----------
         X : table
             Rows with the columns that `fit` saw.
         """
-        return memberships(self._squares(self._read(X)), self._variance)
+        table = self._read(X)
+        if self._mixture is not None:
+            return np.asarray(np.exp(-self._distances(table)))
+        return memberships(self._squares(table), self._variance)
+
+    @property
+    def _algorithm(self) -> str:
+        return "kmeans" if self.algorithm == "auto" else self.algorithm
 
     @property
     def _measured_stability(self) -> float | None:
         return self.stability_ if self.has_clusters_ else None
 
     def _check_driver(self, X: Any) -> None:
-        if self.algorithm != "kmeans" and is_on_dask(X):
+        if self._algorithm != "kmeans" and is_on_dask(X):
             raise not_on_dask(f'EmbeddingClustering(algorithm="{self.algorithm}")')
 
     def _fit_embedding(
@@ -244,11 +279,51 @@ class EmbeddingClustering(Clusterer):
     def _sample(self, rows: TrainingData, seed: int) -> Table:
         if self.max_samples != "auto":
             return sample_rows(rows.tables, int(self.max_samples or rows.count.n_rows), seed)
-        size = SEARCHES[self.algorithm].sample_rows
+        size = SEARCHES[self._algorithm].sample_rows
         sample = sample_rows(rows.tables, size, seed)
-        if self.algorithm != "kmeans" and sample.n_rows == size < rows.count.n_rows:
+        if self._algorithm != "kmeans" and sample.n_rows == size < rows.count.n_rows:
             warn_of_sample(f'Algorithm "{self.algorithm}"', size, rows.count.n_rows)
         return sample
+
+    def _place_by_mixture(
+        self,
+        examined: Examined,
+        rows: TrainingData,
+        sample: Table,
+        sampled: Points,
+        counts: list[int],
+        seed: int,
+    ) -> Placed | None:
+        """If a mixture may be tried, and describes the clusters."""
+        is_open = self.algorithm == "auto" and examined.embedding is self.embedding_
+        if (
+            not is_open
+            or self.n_clusters_ == 1
+            or (coding := examined.mixture_coding(rows)) is None
+        ):
+            return None
+        some, echoes = sampled_positions(sample.n_rows, TRIAL_ROWS, seed), examined.echoes
+        search, unit = MeanSearch(sampled.take(some)), rows.count.total / rows.count.effective
+
+        def partition(k: int) -> IntVector:
+            return search.run(k, min(self.n_init, 4), seed).anchors.labels(
+                search.points.coordinates
+            )
+
+        trial, tried = (
+            coding.code(echoes(sample.take(some))),
+            range(self.n_clusters_, counts[-1] + 1),
+        )
+        if (start := try_mixtures(coding, trial, partition, tried, unit, seed)) is None:
+            return None
+        batches = rows.tables.map(lambda table: in_chunks(echoes(table), coding))
+        fitted = iterate(batches, start.mixture, unit, self.max_iter, _MIXTURE_TOL)
+        mixture, placed = place_rows(rows, fitted, echoes)
+        if not placed.sizes.all():
+            return None
+        self._mixture, self._echoes, self.method_ = mixture, echoes, "mixture"
+        self.n_clusters_, self.n_iter_ = len(placed.sizes), fitted.n_iter
+        return placed
 
     def _find_anchors(
         self, embedded: Stream[Embedded], search: Search, seed: int
@@ -258,7 +333,7 @@ class EmbeddingClustering(Clusterer):
         anchors, self.n_iter_, converged = found.anchors, found.n_iter, found.converged
         points = search.points
         sizes = np.bincount(anchors.labels(points.coordinates), points.weights, self.n_clusters_)
-        if self.algorithm == "kmeans":
+        if self._algorithm == "kmeans":
             final = lloyd(
                 embedded.map(lambda part: part.points), anchors.coordinates, self.max_iter, self.tol
             )
@@ -289,31 +364,51 @@ class EmbeddingClustering(Clusterer):
             return Placed.of(part.table, labels, costs, self.n_clusters_, confidences)
 
         order, placed = largest_first(embedded, place, sizes)
-        self._anchors, self.inertia_ = anchors.reordered(order), placed.cost
-        self._centres = placed.tally.centres(self._layout.columns)
+        self._anchors = anchors.reordered(order)
         return placed
 
     def _check_clusters(
-        self, examined: Examined, sample: Table, sampled: Points, seed: int
+        self, examined: Examined, rows: TrainingData, sample: Table, sampled: Points, seed: int
     ) -> None:
-        kind, anchors = SEARCHES[self.algorithm], self._anchors
-        self.cluster_stability_ = stabilities(kind, sample, sampled, anchors, self.n_init, seed)
+        if self._mixture is None:
+            # Without clusters it is no evidence, and not worth many starts.
+            kind, n_init = (
+                SEARCHES[self._algorithm],
+                self.n_init if examined.structure.has_clusters else 1,
+            )
+            self.cluster_stability_ = stabilities(
+                kind, sample, sampled, self._anchors, n_init, seed
+            )
+        else:
+            some = self._echoes(sample.take(sampled_positions(sample.n_rows, TRIAL_ROWS, seed)))
+            unit = rows.count.total / rows.count.effective
+            self.cluster_stability_ = mixture_stability(self._mixture, some, unit, seed)
         self.stability_ = float(self.cluster_stability_.mean())
         doubt = examined.doubt(self.n_clusters_)
         self.has_clusters_, self.p_value_ = doubt is None, examined.structure.p_value
         self.repeated_ = (
             dict(examined.echoes.sources) if examined.embedding is self.embedding_ else {}
         )
-        self._evidence = examined.structure.evidence
+        evidence, blocks = examined.structure.evidence, examined.learned.nodes.space.blocks
+        self._best_count = 1 if evidence is None else evidence.best_count()
+        self._carrying = [n for b in compress(blocks, examined.structure.carries) for n in b.inputs]
         if doubt is not None and self.n_clusters != 1:
             warn(doubt)
 
     def _placing(self, table: Table) -> pd.DataFrame:
         coordinates = self.embedding_._embed(table)
-        squares = self._anchors.squares(coordinates)
+        if self._mixture is None:
+            squares = self._anchors.squares(coordinates)
+            labels, confidence = (
+                np.sqrt(squares).argmin(1),
+                memberships(squares, self._variance).max(1),
+            )
+        else:
+            surprises = self._distances(table)
+            labels, confidence = surprises.argmin(1), np.exp(-surprises.min(1))
         results = pd.DataFrame(coordinates, columns=self.embedding_.get_feature_names_out())
-        results.insert(0, "cluster", np.sqrt(squares).argmin(1))
-        return results.assign(confidence=memberships(squares, self._variance).max(1))
+        results.insert(0, "cluster", labels)
+        return results.assign(confidence=confidence)
 
     def _embedded(self, table: Table) -> Embedded:
         return Embedded(table, self.embedding_._embed(table))
@@ -323,4 +418,6 @@ class EmbeddingClustering(Clusterer):
         return self._anchors.squares(self.embedding_._embed(table))
 
     def _distances(self, table: Table) -> FloatMatrix:
+        if self._mixture is not None:
+            return self._mixture.surprises(self._echoes(table))
         return np.asarray(np.sqrt(self._squares(table)))

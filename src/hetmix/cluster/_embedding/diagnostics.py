@@ -5,16 +5,16 @@ from scipy.spatial.distance import cdist
 
 from hetmix._table import Table
 from hetmix._utils import FloatVector, IntVector
-from hetmix.cluster._choose import SCORED_ROWS, score_counts
+from hetmix.cluster._choose import SCORED_ROWS, score_counts, silhouette
 from hetmix.cluster._embedding.algorithms import Anchors, Search
 from hetmix.cluster._embedding.kmeans import Points
 from hetmix.cluster._stability import cluster_stability
 
 
 def silhouette_by_count(
-    counts: list[int], search: Search, n_init: int, seed: int, anchors: Anchors | None = None
+    counts: list[int], search: Search, n_init: int, seed: int
 ) -> dict[int, float]:
-    """The silhouette of `anchors`, or else of a trial with each of `counts` clusters."""
+    """The silhouette of a trial with each of `counts` clusters."""
     points = search.points
     order = np.random.default_rng(seed).permutation(len(points))
     scored = points.take(order[:SCORED_ROWS])
@@ -22,10 +22,16 @@ def silhouette_by_count(
         search = type(search)(points.take(order[: search.trial_rows]))
 
     def label(k: int) -> IntVector:
-        return (anchors or search.run(k, n_init, seed).anchors).labels(scored.coordinates)
+        return search.run(k, n_init, seed).anchors.labels(scored.coordinates)
 
     distances = cdist(scored.coordinates, scored.coordinates)
     return score_counts(counts, label, distances, scored.weights)
+
+
+def silhouette_of(points: Points, labels: IntVector, seed: int) -> float:
+    some = np.random.default_rng(seed).permutation(len(points))[:SCORED_ROWS]
+    distances = cdist(points.coordinates[some], points.coordinates[some])
+    return silhouette(distances, labels[some], points.weights[some])
 
 
 def stabilities(

@@ -12,7 +12,8 @@ from hetmix._space import Space, features_of, plain_blocks
 from hetmix._table import Column, Table, TrainingData, sample_rows
 from hetmix._utils import (
     FloatMatrix,
-    IntVector,
+    HetmixError,
+    check_choice,
     check_memory,
     check_real,
     in_threads,
@@ -21,14 +22,13 @@ from hetmix._utils import (
     track,
     warn,
 )
-from hetmix.cluster._assign_labels import Placed, largest_first
+from hetmix.cluster._assign_labels import Placed
 from hetmix.cluster._base import Clusterer, too_few_rows, warn_of_iterations
 from hetmix.cluster._choose import best_count
 from hetmix.cluster._distinct import DistinctRows
 from hetmix.cluster._echoes import Echoes
 from hetmix.cluster._mixture.coding import Coded, MixtureCoding
-from hetmix.cluster._mixture.em import Fitted, best_of_starts, in_chunks, iterate
-from hetmix.cluster._mixture.model import Mixture
+from hetmix.cluster._mixture.em import Fitted, best_of_starts, in_chunks, iterate, place_rows
 from hetmix.cluster._verdict.examined import Examined
 from hetmix.embed import GraphSpectralEmbedding
 
@@ -50,12 +50,15 @@ class MixtureClustering(Clusterer):
     once. Clusters are numbered from the largest, and `transform` gives -log p(c | x).
 
     It finds classes that overlap, differ in spread or differ in one column only. But it takes
-    correlation within a class for more classes, which `EmbeddingClustering` does not.
+    correlation within a class for more classes, unless a shared `covariance` accounts for it.
 
     Parameters
     ----------
     n_clusters : int or "auto", default "auto"
         "auto" takes the k from `min_clusters` up with the least BIC, and tests for clusters.
+    covariance : {"diagonal", "shared"}, default "diagonal"
+        Whether the numbers are independent, with variances for each class, or have one
+        covariance matrix that all classes share.
     column_weights : dict of str to float, optional
         The power of a column's or a vector's probability; 1 if not named. 0 leaves it out.
     min_clusters : int, default 2
@@ -92,6 +95,8 @@ class MixtureClustering(Clusterer):
         -BIC on the sample for each k tried, so that the highest wins. Empty unless k was chosen.
     has_clusters_ : bool or None
         The verdict of `EmbeddingClustering`'s test. None unless k was chosen.
+    repeated_ : dict of str to str
+        Each column that repeats a fact, wholly or in some values, and the one in which it counts.
     log_likelihood_ : float
         Of all rows, in the table's own units. `inertia_` is its negative.
     n_iter_ : int
@@ -121,6 +126,7 @@ class MixtureClustering(Clusterer):
         self,
         n_clusters: int | str = "auto",
         *,
+        covariance: str = "diagonal",
         column_weights: Mapping[str, float] | None = None,
         min_clusters: int = 2,
         max_clusters: int = 10,
@@ -131,6 +137,7 @@ class MixtureClustering(Clusterer):
         random_state: Any = 0,
     ) -> None:
         self.n_clusters = n_clusters
+        self.covariance = covariance
         self.column_weights = column_weights
         self.min_clusters = min_clusters
         self.max_clusters = max_clusters
@@ -153,12 +160,14 @@ class MixtureClustering(Clusterer):
             How much each row counts. By default the schema's `weight` column, if it names one.
         """
         self._check_search()
+        check_choice("covariance", self.covariance, ("diagonal", "shared"))
         check_real("tol", self.tol, 0)
         seed = seed_from(self.random_state)
         rows, described = self._fit_features(X, sample_weight, self.column_weights)
         size = max(_SAMPLE_ROWS, _ROWS_PER_CLASS * self._most_clusters)
         sample, counts = self._sample(rows, size, seed)
         self._echoes = Echoes.of(rows, sample, rows.layout.weights(self.column_weights))
+        self.repeated_ = dict(self._echoes.sources)
         once, unit = self._echoes.without(rows), rows.count.total / rows.count.effective
         composed = [
             n for n, c in features_of(rows.layout) if not isinstance(c, Column) or c.has_items
@@ -172,7 +181,7 @@ class MixtureClustering(Clusterer):
             fitted = iterate(batches, start.mixture, unit, self.max_iter, self.tol)
             placed = self._place_rows(rows, fitted)
         self._describe(described, sample, self._labels(sample), placed.tally, blocks)
-        if not self._echoes.sources:
+        if not self.repeated_:
             self._density = self._mixture
         self.has_clusters_ = self._test(rows, sample, seed) if self.n_clusters == "auto" else None
         if placed.labels:
@@ -208,8 +217,14 @@ class MixtureClustering(Clusterer):
     def _best_start(
         self, coding: MixtureCoding, rows: Coded, counts: list[int], unit: float, seed: int
     ) -> Fitted:
+        shared = self.covariance == "shared" and coding.n_numbers > 0
+        if shared and (coding.weights[: coding.n_numbers] != 1).any():
+            raise HetmixError(
+                'covariance="shared" takes no column_weights for numbers, other than 0.'
+            )
+
         def run(k: int) -> Fitted:
-            return best_of_starts(coding, rows, k, self.n_init, seed, unit)
+            return best_of_starts(coding, rows, k, self.n_init, seed, unit, shared=shared)
 
         fits = track(in_threads(run, counts), "Choosing the number of clusters", len(counts))
         found = dict(zip(counts, fits, strict=True))
@@ -220,24 +235,14 @@ class MixtureClustering(Clusterer):
         return found[self.n_clusters_]
 
     def _place_rows(self, rows: TrainingData, fitted: Fitted) -> Placed:
-        echoes, k = self._echoes, self.n_clusters_
         if not fitted.converged:
             warn_of_iterations("MixtureClustering", self.max_iter)
-
-        def place(table: Table, order: IntVector) -> Placed:
-            table_once, mixture = echoes(table), fitted.mixture.reordered(order)
-            surprises = mixture.surprises(table_once)
-            slopes = mixture.coding.log_slopes(table_once)
-            return Placed.of(table, surprises.argmin(1), slopes, k, np.exp(-surprises.min(1)))
-
-        order, placed = largest_first(rows.tables, place, fitted.sums.wins)
+        self._mixture, placed = place_rows(rows, fitted, self._echoes)
         if not placed.sizes.all():  # some rows differ only by their missing values
-            raise too_few_rows(k, int((placed.sizes > 0).sum()), rows.count.n_rows)
-        self._mixture: Mixture = fitted.mixture.reordered(order)
+            raise too_few_rows(self.n_clusters_, int((placed.sizes > 0).sum()), rows.count.n_rows)
         self._centres = placed.tally.centres(self._layout.columns)
         self.weights_, self.n_iter_ = self._mixture.priors.copy(), fitted.n_iter
-        self.log_likelihood_ = fitted.sums.log_likelihood + placed.cost
-        self.inertia_ = -self.log_likelihood_
+        self.log_likelihood_, self.inertia_ = -placed.cost, placed.cost
         return placed
 
     def _test(self, rows: TrainingData, sample: Table, seed: int) -> bool:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -172,15 +173,19 @@ class MixtureCoding:
     def n_numbers(self) -> int:
         return len(self.weights) - len(self.sizes)
 
-    @property
+    @cached_property
     def starts(self) -> IntVector:
         """Each label's first slot, which is for an unseen level."""
         return np.asarray(np.cumsum(self.sizes) - self.sizes)
 
-    @property
+    @cached_property
     def is_level(self) -> BoolArray:
         """Which slots are neither for an unseen level nor for a missing value."""
         return np.asarray(np.arange(self.sizes.sum()) - self.starts.repeat(self.sizes) >= -UNSEEN)
+
+    @cached_property
+    def least_variances(self) -> FloatVector:
+        return self.of_numbers("least_variance")
 
     def of_numbers(self, field: str) -> FloatVector:
         """A field of `Ruler`, for every number."""

@@ -6,8 +6,10 @@ from functools import partial
 import numpy as np
 
 from hetmix._stream import PASSES_UNKEPT, Stream, Whole, merge_all
-from hetmix._table import Table
+from hetmix._table import Table, TrainingData
 from hetmix._utils import FloatMatrix, IntVector, in_threads, spans
+from hetmix.cluster._assign_labels import Placed, largest_first
+from hetmix.cluster._echoes import Echoes
 from hetmix.cluster._mixture.coding import Coded, MixtureCoding
 from hetmix.cluster._mixture.model import CHUNK, Mixture, Sums
 from hetmix.cluster._starts import first_least, spread_rows, start_draws
@@ -69,7 +71,14 @@ def from_labels(
 
 
 def best_of_starts(
-    coding: MixtureCoding, rows: Coded, k: int, n_init: int, seed: int, unit: float
+    coding: MixtureCoding,
+    rows: Coded,
+    k: int,
+    n_init: int,
+    seed: int,
+    unit: float,
+    *,
+    shared: bool = False,
 ) -> Fitted:
     """The likeliest of short runs from rows that lie far apart (Biernacki et al. 2003)."""
 
@@ -78,9 +87,19 @@ def best_of_starts(
 
     def run(draws: FloatMatrix) -> Fitted:
         start = _at_rows(coding, rows.take(spread_rows(costs_from, rows.weights, draws)))
-        return iterate(Whole([rows]), start, unit, _TRIAL_ITER, _TRIAL_TOL)
+        if shared and (sums := start.expect(rows)).wins.all():
+            start = Mixture.of(coding, sums, unit).sharing()
+        return short_run(rows, start, unit)
 
-    found = list(map(run, start_draws(n_init, k, seed)))
+    return likeliest(list(map(run, start_draws(n_init, k, seed))))
+
+
+def short_run(rows: Coded, start: Mixture, unit: float) -> Fitted:
+    return iterate(Whole([rows]), start, unit, _TRIAL_ITER, _TRIAL_TOL)
+
+
+def likeliest(found: list[Fitted]) -> Fitted:
+    """Among those in which every class has a row, if there are any."""
     found = [fitted for fitted in found if fitted.sums.wins.all()] or found
     return found[first_least([-fitted.sums.log_likelihood for fitted in found])]
 
@@ -103,3 +122,17 @@ def _at_rows(coding: MixtureCoding, centres: Coded) -> Mixture:
     np.put_along_axis(levels, centres.slots.T.astype(np.intp), 1, axis=1)
     # This is no distribution, and its likelihood must lie below that of the first step.
     return Mixture(coding, np.full(k, 1e-300), means, np.full(means.shape, 0.05), levels)
+
+
+def place_rows(rows: TrainingData, fitted: Fitted, echoes: Echoes) -> tuple[Mixture, Placed]:
+    """The classes from the largest, and the rows in them. Their cost is -log p(x)."""
+    k = len(fitted.mixture.priors)
+
+    def place(table: Table, order: IntVector) -> Placed:
+        once, mixture = echoes(table), fitted.mixture.reordered(order)
+        logs, total = mixture.posterior(mixture.coding.code(once))
+        costs = -total - mixture.coding.log_slopes(once)
+        return Placed.of(table, logs.argmax(0), costs, k, np.exp(logs.max(0)))
+
+    order, placed = largest_first(rows.tables, place, fitted.sums.wins)
+    return fitted.mixture.reordered(order), placed

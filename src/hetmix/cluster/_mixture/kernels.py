@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from hetmix._utils import FloatMatrix, FloatVector, IntMatrix, kernel
+from hetmix._utils import FloatMatrix, IntMatrix, kernel
 
 # So many rows' terms stay in the cache while every column is added to them.
 _BAND = 512
@@ -38,17 +38,18 @@ def add_sums(
     slots: IntMatrix,
     shares: FloatMatrix,
     moments: np.ndarray,
-    counts: FloatVector,
+    counts: FloatMatrix,
 ) -> None:
     """Add the rows to each class c under the weights `shares[c]`.
 
     `moments[c, j]` gains the weight, the sum and the sum of squares of number j where it is not
-    missing, and `counts[c, s]` the weight of slot s.
+    missing, and `counts[s, c]` the weight of slot s.
     """
+    band = np.empty((_BAND, len(shares)))
     for start in range(0, shares.shape[1], _BAND):
         stop = min(start + _BAND, shares.shape[1])
         for c in range(len(shares)):
-            weights, own = shares[c, start:stop], counts[c]
+            weights = shares[c, start:stop]
             for j in range(len(numbers)):
                 values, total, first, second = numbers[j, start:stop], 0.0, 0.0, 0.0
                 for i in range(len(weights)):
@@ -60,7 +61,12 @@ def add_sums(
                 moments[c, j, 0] += total
                 moments[c, j, 1] += first
                 moments[c, j, 2] += second
-            for j in range(len(slots)):
-                places = slots[j, start:stop]
-                for i in range(len(weights)):
-                    own[places[i]] += weights[i]
+        # Neighbouring rows often share a slot, so the classes go innermost, where no sum waits.
+        for i in range(start, stop):
+            for c in range(len(shares)):
+                band[i - start, c] = shares[c, i]
+        for j in range(len(slots)):
+            places = slots[j, start:stop]
+            for i in range(len(places)):
+                for c in range(len(shares)):
+                    counts[places[i], c] += band[i, c]

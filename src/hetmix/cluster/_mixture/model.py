@@ -1,6 +1,6 @@
-"""A mixture of classes, within each of which the columns are independent."""
+"""A mixture of classes, within each of which the labels are independent."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -9,6 +9,7 @@ from hetmix._table import Table
 from hetmix._utils import FloatMatrix, FloatVector, IntVector, in_threads, spans
 from hetmix.cluster._mixture.coding import Coded, MixtureCoding
 from hetmix.cluster._mixture.kernels import add_log_densities, add_sums
+from hetmix.cluster._mixture.shared import JointNormal
 
 CHUNK = 8192
 # Each class starts with this many rows that are like the whole table, so no probability is 0.
@@ -19,7 +20,8 @@ _PRIOR_ROWS = 0.1
 class Sums:
     """By class: its weight, the numbers' moments and the slots' weights.
 
-    `wins` is the weight of the rows for which it is the likeliest.
+    `wins` is the weight of the rows for which it is the likeliest. Under a shared covariance,
+    missing numbers count as expected, and `products` is the sum of all rows' outer products.
     """
 
     sizes: FloatVector
@@ -27,14 +29,15 @@ class Sums:
     counts: FloatMatrix
     wins: FloatVector
     log_likelihood: float = 0.0
+    products: FloatMatrix = field(default_factory=lambda: np.zeros((0, 0)))
 
     @classmethod
     def of(cls, coding: MixtureCoding, rows: Coded, shares: FloatMatrix) -> "Sums":
         """`shares[c]` is each row's weight in class c."""
         k = len(shares)
-        moments, counts = np.zeros((k, coding.n_numbers, 3)), np.zeros((k, coding.sizes.sum()))
+        moments, counts = np.zeros((k, coding.n_numbers, 3)), np.zeros((coding.sizes.sum(), k))
         add_sums(rows.numbers, rows.slots, shares, moments, counts)
-        return cls(shares.sum(1), moments, counts, np.bincount(shares.argmax(0), rows.weights, k))
+        return cls(shares.sum(1), moments, counts.T, np.bincount(shares.argmax(0), rows.weights, k))
 
     @classmethod
     def of_labels(cls, coding: MixtureCoding, rows: Coded, labels: IntVector, k: int) -> "Sums":
@@ -48,8 +51,8 @@ class Sums:
 class Mixture:
     """p(x) = Σ_c π_c Π_j p_cj(x_j)^w_j, over the columns that x has.
 
-    Numbers are normal, with `means` and `variances`. `levels` holds each slot's probability, which
-    for a missing value is 1.
+    Numbers are normal, with `means` and `variances`, or jointly so if there is a `covariance`.
+    `levels` holds each slot's probability, which for a missing value is 1.
     """
 
     coding: MixtureCoding
@@ -57,12 +60,13 @@ class Mixture:
     means: FloatMatrix
     variances: FloatMatrix
     levels: FloatMatrix
+    covariance: FloatMatrix | None = None
 
     @classmethod
     def of(cls, coding: MixtureCoding, sums: Sums, unit: float) -> "Mixture":
         """The M step. `unit` is the weight of one row."""
         prior, k = _PRIOR_ROWS * unit, len(sums.sizes)
-        present, first, second = np.moveaxis(sums.moments, -1, 0)
+        present, first, second = sums.moments.transpose(2, 0, 1)
         means = first / np.maximum(present, 1e-9 * prior)
         squares = np.maximum(second - first * means, 0)
         pooled = (squares.sum(0) + 1e-9 * prior) / (present.sum(0) + 1e-9 * prior)
@@ -77,33 +81,55 @@ class Mixture:
         levels = by_label(counts + prior * by_label(counts.sum(0) + prior * is_level))
         levels[:, coding.starts], levels[:, coding.starts + 1] = prior / sums.sizes.sum(), 1
         priors = (sums.sizes + prior / k) / (sums.sizes.sum() + prior)
-        least = coding.of_numbers("least_variance")
-        return cls(coding, priors, means, np.maximum(variances, least), levels)
+        least = coding.least_variances
+        if not sums.products.size:
+            return cls(coding, priors, means, np.maximum(variances, least), levels)
+        scatter = (sums.products - first.T @ means) / sums.sizes.sum()
+        # With few rows for its size, a covariance is drawn towards its diagonal.
+        covariance = scatter * sums.sizes.sum() / (sums.sizes.sum() + len(scatter) * unit)
+        np.fill_diagonal(covariance, np.maximum(scatter.diagonal(), 0) + least)
+        return cls(
+            coding, priors, means, np.tile(covariance.diagonal(), (k, 1)), levels, covariance
+        )
+
+    def sharing(self) -> "Mixture":
+        """A start for the same classes under one covariance."""
+        return replace(self, covariance=np.diag(self.priors @ self.variances / self.priors.sum()))
 
     @property
     def n_parameters(self) -> int:
-        per_class = 1 + 2 * self.coding.n_numbers + int((self.coding.sizes - 3).sum())
-        return len(self.priors) * per_class - 1
+        k, n = self.means.shape
+        spreads = k * n if self.covariance is None else n * (n + 1) // 2
+        return k * (1 + n + int((self.coding.sizes - 3).sum())) + spreads - 1
 
     def reordered(self, order: IntVector) -> "Mixture":
         parts = (self.priors, self.means, self.variances, self.levels)
-        return Mixture(self.coding, *(part[order] for part in parts))
+        return Mixture(self.coding, *(part[order] for part in parts), self.covariance)
 
     @cached_property
     def _terms(self) -> tuple[np.ndarray, FloatMatrix]:
-        of_numbers, of_labels = np.split(self.coding.weights, [self.coding.n_numbers])
+        n, weights = self.coding.n_numbers, self.coding.weights
+        of_numbers, of_labels = weights[:n], weights[n:]
         heights = -of_numbers * np.log(2 * np.pi * self.variances) / 2
         terms = np.stack([self.means, of_numbers / (2 * self.variances), heights], axis=-1)
         return terms, np.log(self.levels) * of_labels.repeat(self.coding.sizes)
 
     def posterior(self, rows: Coded) -> tuple[FloatMatrix, FloatVector]:
         """log p(c | x), of shape (n_classes, n_rows), and log p(x)."""
-        logs, shares, total = self._joint(rows)
+        logs, shares, total = self._joint(rows, self._normal(rows))
         return logs - np.log(shares.sum(0)), total
 
-    def _joint(self, rows: Coded) -> tuple[FloatMatrix, FloatMatrix, FloatVector]:
+    def _normal(self, rows: Coded) -> JointNormal | None:
+        is_shared = self.covariance is not None
+        return JointNormal.of(rows.numbers, self.means, self.covariance) if is_shared else None  # type: ignore[arg-type]
+
+    def _joint(
+        self, rows: Coded, normal: JointNormal | None
+    ) -> tuple[FloatMatrix, FloatMatrix, FloatVector]:
         """log p(c, x) less its largest, the exponential of that, and log p(x)."""
         logs = np.repeat(np.log(self.priors)[:, None], rows.n_rows, axis=1)
+        if normal is not None:
+            logs, rows = logs + normal.logs, replace(rows, numbers=rows.numbers[:0])
         add_log_densities(rows.numbers, rows.slots, *self._terms, logs)
         largest = logs.max(0)
         logs -= largest
@@ -112,11 +138,16 @@ class Mixture:
 
     def expect(self, rows: Coded) -> Sums:
         """The E step."""
-        _, shares, total = self._joint(rows)
+        _, shares, total = self._joint(rows, normal := self._normal(rows))
         shares *= rows.weights / shares.sum(0)
-        return replace(
+        sums = replace(
             Sums.of(self.coding, rows, shares), log_likelihood=float(total @ rows.weights)
         )
+        if normal is None:
+            return sums
+        sums.moments[..., 0] = sums.sizes[:, None]
+        sums.moments[..., 1], products = normal.sums(shares)
+        return replace(sums, products=products)
 
     def surprises(self, table: Table) -> FloatMatrix:
         """-log p(c | x), of shape (n_rows, n_classes)."""
@@ -144,6 +175,6 @@ class Mixture:
             rows = coding.code(piece, fenced=False)
             typical = of_numbers @ np.isnan(rows.numbers)
             typical += of_labels @ (rows.slots == coding.starts[:, None] + 1)
-            return np.asarray(plain._joint(rows)[2] + coding.log_slopes(piece) + typical)
+            return np.asarray(plain.posterior(rows)[1] + coding.log_slopes(piece) + typical)
 
         return np.concatenate([[], *in_threads(of_span, spans(table.n_rows, CHUNK))])

@@ -10,7 +10,8 @@ from hetmix._utils import FloatVector
 # and this share of the rows on each side.
 _DEPTH, _MIN_SIDE = 0.7, 0.05
 _N_CELLS = 48
-_MIN_VALUES = 6
+# With fewer values it is as good as a label, and levels are apart by their nature.
+_MIN_VALUES = 16
 
 
 def dip_p_value(numbers: FloatVector) -> float:

@@ -1,10 +1,13 @@
 """Learn a table's graph with each fact counted once, test it, and embed what has clusters."""
 
 from dataclasses import dataclass
+from itertools import compress
 
+from hetmix._space import Space
 from hetmix._table import Table, TrainingData
 from hetmix._utils import BoolArray, FloatVector
 from hetmix.cluster._echoes import Echoes
+from hetmix.cluster._mixture.coding import MixtureCoding
 from hetmix.cluster._verdict.structure import (
     MIN_ROWS,
     Structure,
@@ -63,6 +66,16 @@ class Examined:
         self.embedding._keep(self.learned, spectrum)
         if nodes.is_indicator.any():
             self.embedding._prorating = column_shares(nodes, spectrum.projection)
+
+    def mixture_coding(self, rows: TrainingData) -> MixtureCoding | None:
+        """Of the columns that have clusters. None if the user has weighed any, or one is a text."""
+        blocks = list(compress(self.learned.nodes.space.blocks, self.structure.carries))
+        composed = Space(tuple(blocks)).composed
+        has_words = any(not (block.is_vector or hasattr(block, "tags")) for block in composed)
+        if not blocks or has_words or (self.learned.emphasis != 1).any():
+            return None
+        names = [name for block in blocks for name in block.inputs]
+        return MixtureCoding.of(self.echoes.without(rows).select(names), self.sample, composed)
 
     def doubt(self, k: int) -> str | None:
         """Why the clusters are only parts of one cloud, or None if they are more."""

@@ -19,10 +19,15 @@ N_DRAWS = 20
 # The chances of a false alarm: from all sets of columns together, and from all single numbers.
 _LEVEL, _DIP_LEVEL = 0.03, 0.01
 _MAX_SETS = 6
+# A number's own peaks are clusters by themselves, unless they follow another column this much.
+_MAX_EXPLAINED = 0.2
 _MAX_COMPONENTS = 16
-# In a large sample any departure from the copula is significant, so the silhouette must also
-# exceed that of one population by this much.
-_MIN_EXCESS = 0.02
+# No real table is exactly a copula, and with enough rows any departure is significant. So k
+# clusters must also leave this much less of the sum of squares, and have a silhouette that exceeds
+# one population's by _MIN_EXCESS × (1 - 1.5 / k).
+_MIN_GAP, _MIN_EXCESS = 0.05, 0.1
+# What one more cluster must add to the silhouette and its excess together.
+_COST = 0.02
 _MIN_SPREAD = 0.003
 # Among at most this many linked columns, a number that depends on none still counts.
 _FEW_COLUMNS = 3
@@ -34,21 +39,34 @@ _SEGMENTS, _EXPLAINED = (3, 5), 0.5
 
 @dataclass(frozen=True)
 class Evidence:
-    """For k from 2: how far the silhouette exceeds that of one population, and the p-value."""
+    """For k from 2: the silhouette, its excess over one population's, and the test.
 
+    `gaps` are the logarithms of one population's sum of squares over that of the rows.
+    """
+
+    silhouettes: FloatVector
     excess: FloatVector
+    gaps: FloatVector
     p_values: FloatVector
 
     @property
+    def counts(self) -> IntVector:
+        return np.arange(len(self.excess)) + 2
+
+    @property
+    def is_large(self) -> BoolArray:
+        least = _MIN_EXCESS * (1 - 1.5 / self.counts)
+        return np.asarray((self.gaps >= _MIN_GAP) & (self.excess >= least))
+
+    @property
     def p_value(self) -> float:
-        return float(self.p_values[self.excess >= _MIN_EXCESS].min(initial=1))
+        return float(self.p_values[self.is_large].min(initial=1))
 
     def best_count(self, least: int = 2) -> int:
-        return (
-            least + int(self.excess[least - 2 :].argmax())
-            if least - 2 < len(self.excess)
-            else least
-        )
+        """A k that passes the test comes before any that does not."""
+        merits = self.silhouettes + self.excess - _COST * self.counts
+        merits += self.is_large & (self.p_values < _LEVEL)
+        return least + int(merits[least - 2 :].argmax()) if least <= self.counts[-1] else least
 
 
 @dataclass(frozen=True)
@@ -111,7 +129,8 @@ def examine(
         passed = [index for index, p_value in enumerate(p_values) if p_value < _LEVEL]
         carries = np.any([carries, *(sets[index] for index in passed)], axis=0)
         alone = has_groups & ~carries
-        p_value = float(min([1, *p_values, *dips[has_groups]]))
+        alone[alone] = [_explained(learned, j) < _MAX_EXPLAINED for j in np.flatnonzero(alone)]
+        p_value = float(min([1, *p_values, *dips[alone]]))
         structure = Structure(carries | alone, alone, None, p_value, n_rows)
         if not structure.has_clusters:
             return structure
@@ -135,12 +154,14 @@ def everything(structure: Structure, learned: Learned) -> tuple[FloatVector, Flo
     """What to embed for segments, or for more clusters than there are natural ones."""
     is_linked, blocks = learned.graph.weights.any(1), learned.nodes.space.blocks
     kept, own = np.ones(len(blocks)), structure.alone * 1.0
+    is_graded = np.array([b.is_ordered and b.width > 1 + b.has_missing for b in blocks], bool)
     if not is_linked.any():
-        return kept, own
+        # Segments by independent labels would only list their levels.
+        is_label = ~is_graded & (learned.emphasis <= 1) & (is_graded.sum() > 1)
+        return np.where(is_label, _BESIDE, kept), own
     if (structure.carries & ~structure.alone).any():
         return np.where(structure.carries | (learned.emphasis > 1), 1, _BESIDE), own
     if is_linked.sum() <= _FEW_COLUMNS:
-        is_graded = np.array([b.is_ordered and b.width > 1 + b.has_missing for b in blocks])
         joins = is_graded & ~is_linked & ~structure.alone & (learned.emphasis <= 1)
         own[joins] = 1 / max(is_linked.sum(), joins.sum())
     return kept, own
@@ -152,6 +173,15 @@ def segment_count(points: FloatMatrix, least: int, most: int) -> int:
     costs = _search(points, high)[0]
     is_enough = costs[low - 2 :] <= (1 - _EXPLAINED) * len(points) * points.var(0).sum()
     return low + int(is_enough.argmax()) if is_enough.any() else high
+
+
+def _explained(learned: Learned, j: int) -> float:
+    """The most that any one other column explains of column j, along its main axis."""
+    nodes = learned.nodes
+    part, axis = nodes.space.slices[j], np.linalg.eigh(nodes.shapes[j])[1][:, -1]
+    shared = axis @ nodes.covariance[part] * ~nodes.is_indicator
+    squares = nodes.space.sum_by_column(shared**2) / (shared[part] @ axis)
+    return float(squares[learned.graph.weights[j] > 0].max(initial=0))
 
 
 def _components(learned: Learned) -> IntVector:
@@ -185,11 +215,8 @@ def _against_draws(copula: Copula, most: int, seed: int) -> Evidence:
     costs, silhouettes = np.log(found[:, 0] + 1e-3 * found[0, 0, 0] + 1e-300), found[:, 1]
     # The rows are held against the draws by Student's interval for one more draw.
     spreads = np.maximum(costs[1:].std(0, ddof=1), _MIN_SPREAD) * np.sqrt(1 + 1 / N_DRAWS)
-    p_values = special.stdtr(N_DRAWS - 1, (costs[0] - costs[1:].mean(0)) / spreads)
+    gaps, excess = costs[1:].mean(0) - costs[0], silhouettes[0] - silhouettes[1:].mean(0)
+    p_values = special.stdtr(N_DRAWS - 1, -gaps / spreads)
     # Few clusters are likelier than many, and get more of the level.
     shares = 1 / np.arange(1, most) ** 2
-    DEBUG.append((costs, silhouettes))
-    return Evidence(silhouettes[0] - silhouettes[1:].mean(0), p_values * shares.sum() / shares)
-
-
-DEBUG = []
+    return Evidence(silhouettes[0], excess, gaps, p_values * shares.sum() / shares)

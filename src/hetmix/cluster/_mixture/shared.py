@@ -1,0 +1,64 @@
+"""Numbers that are jointly normal in each class, with one covariance for all classes."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from hetmix._utils import FloatMatrix, FloatVector, IntMatrix, IntVector
+
+
+@dataclass(frozen=True)
+class _Incomplete:
+    """Rows that lack equally many numbers, at `places`.
+
+    `fills[c]` are the expected values of those in class c, and `spreads` their covariances.
+    """
+
+    rows: IntVector
+    places: IntMatrix
+    fills: np.ndarray
+    spreads: np.ndarray
+
+
+@dataclass(frozen=True)
+class JointNormal:
+    """Rows under each class. `values` has 0 for a missing number, which `logs` integrates out."""
+
+    values: FloatMatrix
+    logs: FloatMatrix
+    incomplete: list[_Incomplete]
+
+    @classmethod
+    def of(cls, numbers: FloatMatrix, means: FloatMatrix, covariance: FloatMatrix) -> "JointNormal":
+        """With precision P and missing places m, the quadratic form loses (Pd)_m P_mm⁻¹ (Pd)_m."""
+        are_missing = np.isnan(numbers.T)
+        values, precision = np.where(are_missing, 0, numbers.T), np.linalg.inv(covariance)
+        pulled, pulled_means = values @ precision, means @ precision
+        costs = (pulled * values).sum(1) - 2 * pulled_means @ values.T
+        costs += (pulled_means * means).sum(1, keepdims=True) + np.linalg.slogdet(
+            2 * np.pi * covariance
+        )[1]
+        n_missing, incomplete = are_missing.sum(1), []
+        for size in np.flatnonzero(np.bincount(n_missing)[1:]) + 1:
+            rows = np.flatnonzero(n_missing == size)
+            places = np.nonzero(are_missing[rows])[1].reshape(-1, size)
+            spreads = np.linalg.inv(precision[places[:, :, None], places[:, None, :]])
+            pulls = pulled[rows[:, None], places] - pulled_means[:, places]
+            fills = -np.einsum("iab,cib->cia", spreads, pulls)
+            costs[:, rows] += (fills * pulls).sum(2) - np.linalg.slogdet(2 * np.pi * spreads)[1]
+            incomplete.append(_Incomplete(rows, places, fills, spreads))
+        return cls(values, -costs / 2, incomplete)
+
+    def sums(self, shares: FloatMatrix) -> tuple[FloatMatrix, FloatMatrix]:
+        """The expected sum in each class, and that of all rows' products, under `shares[c]`."""
+        weights: FloatVector = shares.sum(0)
+        sums, products = shares @ self.values, (self.values.T * weights) @ self.values
+        for rows, places, fills, spreads in (vars(part).values() for part in self.incomplete):
+            weighted = fills * shares[:, rows, None]
+            np.add.at(sums, (slice(None), places), weighted)
+            expected = np.zeros((len(rows), len(products)))
+            np.put_along_axis(expected, places, weighted.sum(0), axis=1)
+            products += (crossed := expected.T @ self.values[rows]) + crossed.T
+            own = np.einsum("cia,cib->iab", weighted, fills) + spreads * weights[rows, None, None]
+            np.add.at(products, (places[:, :, None], places[:, None, :]), own)
+        return sums, products
