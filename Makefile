@@ -16,7 +16,7 @@ test-lowest: $(VENV)/.lowest
 	$(BIN)/uv venv -q --clear --python $(BIN)/python $(LOWEST)
 	$(BIN)/uv pip compile -q --python $(LOWEST) --resolution lowest-direct --extra dask --no-deps \
 		-o $(LOWEST)/lowest.txt pyproject.toml
-	$(BIN)/uv pip install -q --python $(LOWEST) -c $(LOWEST)/lowest.txt -e '.[test]'
+	$(BIN)/uv pip install -q --python $(LOWEST) -c $(LOWEST)/lowest.txt -e '.[test]' lifelines
 	OMP_NUM_THREADS=1 $(LOWEST)/bin/pytest -q $(or $(TESTS),-n auto --dist loadgroup)
 
 lint: $(VENV)/.lint
@@ -40,4 +40,5 @@ $(VENV)/.base: pyproject.toml
 
 $(VENV)/.%: $(VENV)/.base
 	$(BIN)/pip install -q -e '.[$*]'
+	$(if $(filter test bench,$*),$(BIN)/pip install -q --no-deps lifelines) # its pin would hold pandas back
 	touch $@

@@ -19,8 +19,8 @@ PROMISED = {
         read_table save""",
     "hetmix.encode": """BaseNEncoder BinEncoder BinaryEncoder CountEncoder DatetimeEncoder
         DummyEncoder GrayEncoder HashingEncoder OccurrenceEncoder OneBlobEncoder OneHotEncoder
-        OrdinalEncoder PeriodicEncoder PiecewiseLinearEncoder RankHotEncoder SimpleEncoder
-        TableEncoder TargetEncoder TextEncoder""",
+        OrdinalEncoder PeriodicEncoder PiecewiseLinearEncoder PretrainedEncoder
+        RankHotEncoder SimpleEncoder TableEncoder TargetEncoder TextEncoder""",
     "hetmix.graph": """CollectiveFactorization FactorizedGraph FeatureGraph MarkovGraph
         WassersteinGraph""",
     "hetmix.embed": "GraphSpectralEmbedding",
@@ -39,7 +39,8 @@ PROMISED = {
     "hetmix.survival": "OccurrenceCox kaplan_meier logrank",
     "hetmix.trial": "TrialModel",
     "hetmix.impute": "ChainedImputer pool",
-    "hetmix.plot": "cluster_map cluster_profiles feature_graph forest survival_curves",
+    "hetmix.plot": """calibration cluster_map cluster_profiles effect explanation feature_graph
+        forest score_by_count survival_curves""",
 }
 MODULES = [module for module in PROMISED if module != "hetmix.nn" or find_spec("torch")]
 PUBLIC = {name: thing for module in MODULES for name, thing in public(module).items()}

@@ -41,7 +41,8 @@ def column_lines(
     for name, n_missing in missing_counts.items():
         use = "feature"
         if name in unused or name == schema.treatment:
-            use = _USES.get(roles[name], roles[name])
+            role = roles.get(name, "ignore")  # images without a model have none
+            use = _USES.get(role, role)
         is_shown = name in typed and name != schema.group
         summary = _summary(table, typed[name]) if is_shown else ""
         scale = scales.get(name, "ignore")

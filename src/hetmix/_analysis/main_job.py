@@ -1,5 +1,6 @@
 """The main job: from a raw table to an embedding, clusters and a report."""
 
+import copy
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -18,7 +19,7 @@ from hetmix._analysis.screening import screened, with_target
 from hetmix._analysis.segments import ClusterOptions, describe_segments, fit_clusters
 from hetmix._analysis.supervised import find
 from hetmix._io import OpenTable, Options, names_in, open_file
-from hetmix._report import Report
+from hetmix._report import Report, Section
 from hetmix._schema import Schema, as_schema, left_out, with_roles
 from hetmix._stream import Whole
 from hetmix._table import Layout, fit_rows
@@ -26,6 +27,7 @@ from hetmix._utils import (
     HetmixError,
     Level,
     collected_warnings,
+    count,
     seed_from,
     sending_notes,
     stage,
@@ -163,13 +165,23 @@ def analyze_opened(
         rows = fit_rows(table.frames, schema)
         schema = replace(schema, missing=rows.layout.schema.missing)  # a sample may lack a code
         model = fit_clusters(rows, table.frames, schema, options)
-        with stage("Describing the clusters"):
-            report, figures = _describe(table, rows.layout, schema, model, cautions, notes)
+        sections, figures, predictor = _describe(table, rows.layout, schema, model, cautions, notes)
+    summary = {
+        "n_rows": table.n_rows,
+        "features": model._layout.features,
+        "group": schema.group,
+        "left_out": left_out(schema),
+        **figures,
+        "notes": notes,
+        "warnings": cautions,
+    }
+    title = str(table.sample.origin.get("source", "Table"))
+    report = Report(title, sections, cautions, _subtitle(summary), _footer(model.random_state))
     results = result_rows(model, table.frames)
     if not table.is_batched:  # the user may change the table afterwards
         lines = pd.concat(results.each(), ignore_index=True)
         results = Whole(lines if table.index is None else lines.set_axis(table.index))
-    return Analysis(_summary(report, schema, model, figures), schema, model, results, report)
+    return Analysis(copy.deepcopy(summary), schema, model, predictor, results, report)
 
 
 def _describe(
@@ -179,55 +191,51 @@ def _describe(
     model: EmbeddingClustering,
     cautions: list[str],
     notes: list[str],
-) -> tuple[Report, dict[str, Any]]:
+) -> tuple[list[Section], dict[str, Any], Any]:
+    """The sections in the order of the user's question, their figures, and the predictor."""
     seed = seed_from(model.random_state)
-    census, frame = take_census(opened, model, schema, seed)
-    table = with_target(frame, schema).tables.whole()
-    n_missing = dict(zip(frame.names, census.n_missing.tolist(), strict=True))
-    columns = column_lines(n_missing, schema, table)
-    segments = describe_segments(model, census, frame, table)
+    with stage("Describing the clusters"):
+        census, frame = take_census(opened, model, schema, seed)
+        table = with_target(frame, schema).tables.whole()
+        n_missing = dict(zip(frame.names, census.n_missing.tolist(), strict=True))
+        columns = column_lines(n_missing, schema, table)
+        segments = describe_segments(model, census, frame, table)
     outcome = next((column for column in table.columns if column.name == schema.target), None)
     for message in column_warnings(columns, opened.n_rows):
         warn(message)
     n_cautions, found = len(cautions), find(layout, table, outcome, seed)
     if len(cautions) > n_cautions and frame.n_rows < opened.n_rows:
         warn(f"Warnings on the target or the treatment count a sample of {frame.n_rows:,} rows.")
-    has_features = any(line.use == "feature" for line in columns)
-    sections = [*found.sections, *segments.sections]
-    sections += [dependence_section(segments.graph)] if has_features else []
+    if outcome is None:
+        sections = [*segments.sections, *found.sections]
+    else:
+        sections = [*found.sections, *segments.sections]
+    if any(line.use == "feature" for line in columns):
+        sections.append(dependence_section(segments.graph))
     sections.append(columns_section(columns, schema, notes))
-    report = Report(
-        title=str(opened.sample.origin.get("source", "Table")),
-        n_rows=opened.n_rows,
-        n_sampled=frame.n_rows if frame.n_rows < opened.n_rows else None,
-        n_columns=len(columns),
-        has_features=has_features,
-        selection=found.selection,
-        prediction=found.prediction,
-        warnings=list(cautions),
-        sections=sections,
-        least_rows=MIN_PEOPLE,
-        seed=model.random_state if isinstance(model.random_state, int) else None,
-    )
     read = {
+        "n_sampled": frame.n_rows if frame.n_rows < opened.n_rows else None,
+        "n_columns": len(columns),
         "scales": {line.name: line.scale for line in columns},
         "reasons": {line.name: line.reason for line in columns},
         "n_missing": {line.name: line.n_missing for line in columns},
         "unlinked": unlinked_columns(segments.graph),
     }
-    return report, {**read, **segments.figures, **found.figures, "notes": list(notes)}
+    return sections, read | segments.figures | found.figures, found.predictor
 
 
-def _summary(
-    report: Report, schema: Schema, model: EmbeddingClustering, figures: dict[str, Any]
-) -> dict[str, Any]:
-    return {
-        "n_rows": report.n_rows,
-        "n_sampled": report.n_sampled,
-        "n_columns": report.n_columns,
-        "features": model._layout.features,
-        "group": schema.group,
-        "left_out": left_out(schema),
-        **figures,
-        "warnings": list(report.warnings),
-    }
+def _subtitle(summary: Mapping[str, Any]) -> str:
+    size = f"{count(summary['n_rows'], 'row')} and {count(summary['n_columns'], 'column')}."
+    if summary["n_sampled"] is None:
+        return size
+    return (
+        f"{size} The graph, the clusters, their sizes and the counts of missing values come from "
+        f"all rows, and every other figure from a random sample of {summary['n_sampled']:,}."
+    )
+
+
+def _footer(seed: Any) -> str:
+    return (f"The seed is {seed}. " if isinstance(seed, int) else "") + (
+        f"This page holds no identifiers or free text. Levels that fewer than {MIN_PEOPLE} people "
+        "share are pooled, and clusters that small are not described."
+    )

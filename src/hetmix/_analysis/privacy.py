@@ -51,7 +51,7 @@ def shown_numbers(column: Column, values: Iterable[float]) -> list[str]:
     """Values to be read side by side: with equal decimals, about three figures of the spread."""
     values = list(values)
     if column.is_time_of_day or column.dtype.startswith("timedelta"):
-        return [_on_a_clock(value, column.is_time_of_day or column.sd >= 3600) for value in values]
+        return [_on_a_clock(value, column.is_time_of_day) for value in values]
     if column.is_date:
         return [str(np.datetime64(round(v), "s").astype("datetime64[D]")) for v in values]
     values = [float(f"{value:.3g}") if abs(value) >= _LONG_NUMBER else value for value in values]
@@ -66,9 +66,9 @@ def shown_numbers(column: Column, values: Iterable[float]) -> list[str]:
     return [f"{value:z{'' if is_year else ','}.{digits}f}".replace("-", "−") for value in values]
 
 
-def _on_a_clock(seconds: float, in_minutes: bool) -> str:
+def _on_a_clock(seconds: float, is_time_of_day: bool) -> str:
+    if is_time_of_day:
+        return "{:02}:{:02}".format(*divmod(round(seconds / 60) % 1440, 60))
     minutes, rest = divmod(round(abs(seconds), 1), 60)
-    if in_minutes:
-        minutes, rest = round(abs(seconds) / 60), 0
-    ending = "" if in_minutes else f":{rest:04.1f}".removesuffix(".0")
-    return f"{'−' * (seconds < 0)}{minutes // 60:.0f}:{minutes % 60:02.0f}{ending}"
+    clock = f"{minutes // 60:.0f}:{minutes % 60:02.0f}:{rest:04.1f}".removesuffix(".0")
+    return f"−{clock}" if seconds < 0 else clock

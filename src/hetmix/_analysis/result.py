@@ -14,7 +14,7 @@ import pandas as pd
 from hetmix._analysis.trial_files import paper_files
 from hetmix._io import write_tables
 from hetmix._persist import write_model
-from hetmix._report import Report, render, tables_of
+from hetmix._report import Report, tables_of
 from hetmix._schema import Schema
 from hetmix._stream import Stream, Whole
 from hetmix._utils import Outputs, check_memory, count, is_same_file
@@ -46,11 +46,15 @@ class Analysis:
         How each column was understood, with `reasons`.
     model : EmbeddingClustering
         The fitted model, for new rows.
+    predictor : OccurrenceClassifier, OccurrenceRegressor, OccurrenceCox or None
+        It predicts the target of new rows from the selected columns, and is saved as
+        `predictor.hetmix`. It is None without a target, or if no column predicts it.
     """
 
     summary: dict[str, Any]
     schema: Schema
     model: EmbeddingClustering
+    predictor: Any
     _results: Stream[pd.DataFrame]
     _report: Report
     _source: Path | None = None
@@ -87,8 +91,9 @@ class Analysis:
         """
         tables = {f"tables/{name}.csv": table for name, table in self.tables.items()}
         paper = paper_files(self._report.sections)
+        models = {} if self.predictor is None else {"predictor.hetmix": self.predictor}
         outputs = analysis_outputs(
-            Path(folder), self._source, self._schema_file, force, [*tables, *paper]
+            Path(folder), self._source, self._schema_file, force, [*tables, *paper, *models]
         )
         with outputs.drafts() as paths:
             names = (path.relative_to(folder).as_posix() for path in outputs.paths)
@@ -97,11 +102,12 @@ class Analysis:
                 write(drafts[name])
             for name, table in tables.items():
                 write_tables([table], drafts[name])
-            drafts["report.html"].write_text(render(self._report), "utf-8")
+            drafts["report.html"].write_text(self._report.html(), "utf-8")
             write_tables(self._results.each(), drafts["rows.csv"])
             figures = json.dumps(self.summary, indent=2, ensure_ascii=False, allow_nan=False)
             drafts["summary.json"].write_text(figures + "\n", "utf-8")
-            write_model(self.model, drafts["model.hetmix"])
+            for name, model in {"model.hetmix": self.model, **models}.items():
+                write_model(model, drafts[name])
             if "schema.json" in drafts:
                 self.schema.save(drafts["schema.json"])
 
@@ -111,7 +117,7 @@ class Analysis:
 
     def _repr_html_(self) -> str:
         # A frame keeps the page's styles and the notebook's apart.
-        page = html.escape(render(self._report))
+        page = html.escape(self._report.html())
         style = "width: 100%; height: 720px; border: 0"
         return f'<iframe title="hetmix report" sandbox style="{style}" srcdoc="{page}"></iframe>'
 

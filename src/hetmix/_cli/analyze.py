@@ -20,7 +20,7 @@ from hetmix._cli.options import (
 )
 from hetmix._cli.scheduler import Scheduler
 from hetmix._cli.source import Source, takes_source
-from hetmix._utils import HetmixError, count, listing, stage
+from hetmix._utils import HetmixError, count, stage
 
 
 @takes_source
@@ -79,11 +79,8 @@ def _run(
     for section in analysis._report.sections:
         for line in section.findings:
             say(line)
-    if summary["selected"]:
-        say(f"Selected: {listing(summary['selected'], 8)}.")
-    if (figures := summary["prediction"]) is not None:
-        metric = {"r2": "R²", "roc_auc": "ROC-AUC"}[figures["metric"]]
-        say(f"Held-out {metric}: {figures['score']:.2f} (chance: {figures['chance']:.2f}).")
+    if analysis.predictor is not None:
+        say(f"To score new rows: hetmix apply {out / 'predictor.hetmix'} NEW -o OUT --explain")
     show(analysis.model._sampling_notes(table.n_rows))
     if (n_sampled := summary["n_sampled"]) is not None:
         show([f"The report describes, selects and predicts from a sample of {n_sampled:,} rows."])

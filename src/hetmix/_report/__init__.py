@@ -1,14 +1,6 @@
 """The HTML report, drawn from plain values."""
 
-from hetmix._report.content import (
-    Axis,
-    Chart,
-    PredictionView,
-    Report,
-    SelectionView,
-    Series,
-)
-from hetmix._report.page import percent, render, render_page
+from hetmix._report.page import Report, percent, render_page
 from hetmix._report.section import (
     Figure,
     Heading,

@@ -2,17 +2,15 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import cache
 
 import jinja2
 import pandas as pd
 
-from hetmix._report import charts as _charts
-from hetmix._report import figures as _figures
-from hetmix._report.content import Report
 from hetmix._report.section import Section
 from hetmix._report.svg import as_svg
-from hetmix._utils import __version__, count
+from hetmix._utils import __version__
 from hetmix.plot import colour
 
 _FIGURE = re.compile(r"(?:[-−–+<>≤≥=±/%.,:()\[\]\d\s]|to)+")
@@ -29,11 +27,6 @@ def _environment() -> jinja2.Environment:
     )
     environment.filters.update(
         colour=colour,
-        geometry=_charts.geometry,
-        shortened=_figures.shortened,
-        counted=count,
-        thousands="{:,}".format,
-        percent=percent,
         svg=as_svg,
         numeric_columns=_numeric_columns,
         is_prose=_is_prose,
@@ -62,28 +55,20 @@ def percent(share: float) -> str:
     return "<1%" if 0 < share < 0.005 else ">99%" if 0.995 <= share < 1 - 1e-9 else f"{share:.0%}"
 
 
-def render(report: Report) -> str:
-    """One page that needs no network and runs no script."""
-    return _environment().get_template("page.html").render(report=report, version=__version__)
+@dataclass(frozen=True)
+class Report:
+    """A page. The findings of its first section lead, and every section's method ends it."""
+
+    title: str
+    sections: Sequence[Section]
+    warnings: Sequence[str] = ()
+    subtitle: str = ""
+    footer: str = ""
+
+    def html(self) -> str:
+        """One file that needs no network and runs no script."""
+        return _environment().get_template("page.html").render(vars(self), version=__version__)
 
 
-def render_page(
-    title: str,
-    sections: Sequence[Section],
-    warnings: Sequence[str] = (),
-    subtitle: str = "",
-    footer: str = "",
-) -> str:
-    """One page that needs no network and runs no script. The first section's findings lead."""
-    return (
-        _environment()
-        .get_template("document.html")
-        .render(
-            title=title,
-            subtitle=subtitle,
-            sections=sections,
-            warnings=warnings,
-            footer=footer,
-            version=__version__,
-        )
-    )
+def render_page(title: str, sections: Sequence[Section], warnings: Sequence[str] = ()) -> str:
+    return Report(title, sections, warnings).html()

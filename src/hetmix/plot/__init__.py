@@ -2,8 +2,13 @@
 
 from hetmix.plot._clusters import cluster_map, cluster_profiles
 from hetmix.plot._clusters import profiles_size as profiles_size
+from hetmix.plot._effects import as_numbers as as_numbers
+from hetmix.plot._effects import effect, explanation
+from hetmix.plot._effects import effect_frames as effect_frames
 from hetmix.plot._graph import feature_graph
 from hetmix.plot._graph import graph_size as graph_size
+from hetmix.plot._prediction import calibration, score_by_count
+from hetmix.plot._prediction import calibration_table as calibration_table
 from hetmix.plot._style import colour as colour
 from hetmix.plot._survival import curves_size as curves_size
 from hetmix.plot._survival import survival_curves
@@ -11,9 +16,13 @@ from hetmix.plot._trial import forest
 from hetmix.plot._trial import forest_size as forest_size
 
 __all__ = [
+    "calibration",
     "cluster_map",
     "cluster_profiles",
+    "effect",
+    "explanation",
     "feature_graph",
     "forest",
+    "score_by_count",
     "survival_curves",
 ]
