@@ -69,6 +69,7 @@ def write_bombs(folder):
     far = {'r="A21"': 'r="CV999999"', 'r="21"': 'r="999999"'}
     pyreadstat.write_sav(pd.DataFrame({"a": [1.0]}), folder / "rows", compress=True)
     spss = (folder / "rows").read_bytes()
+    spss = spss[:80] + struct.pack("<i", 10**8) + spss[84:]
     repeated = 'table:number-columns-repeated="1000"'
     pair = struct.pack(">3i", 2, 1, 9)
     kind = pair + struct.pack(">i", 14) + b"compact_intseq" + struct.pack(">i", 254)
@@ -84,7 +85,7 @@ def write_bombs(folder):
         "sparse": ("@relation r\n" + attributes + "@data\n" + "{}\n" * 50_000).encode(),
         "blank": (",".join(map("c{}".format, range(5000))) + "\n" * 100_000 + "1," * 5000).encode(),
         "zeros": gzip.compress(b"a,b\n" + b"0,0\n" * 10**7, 6),
-        "rows": spss.replace(struct.pack("<2q", 1, 1), struct.pack("<2q", 1, 2 * 10**9)),
+        "rows": spss,
         "range": rds({"a": huge_range}, [None, -2 * 10**9]),
     }
     for name, content in contents.items():

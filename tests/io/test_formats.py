@@ -65,6 +65,7 @@ FORMATS = {
     "Arrow stream": saved(arrow_stream),
     "JSON Lines": CLEAN.to_json(orient="records", lines=True, date_format="iso").encode(),
     "JSON array": CLEAN.to_json(orient="records", date_format="iso", indent=2).encode(),
+    "JSON columns": CLEAN.to_json(date_format="iso").encode(),
     "Stata 10": saved(lambda file: CLEAN.to_stata(file, write_index=False, version=114)),
     "Stata 14": saved(lambda file: CLEAN.to_stata(file, write_index=False, version=118)),
     "ARFF": ARFF.encode(),

@@ -93,7 +93,9 @@ def survives(content, **options):
         Schema.infer(read(content, **options))
 
 
-@pytest.mark.parametrize("name", ["text", "ARFF", "JSON Lines", "xlsx", "Parquet", "Stata 14"])
+@pytest.mark.parametrize(
+    "name", ["text", "ARFF", "JSON Lines", "JSON columns", "xlsx", "Parquet", "Stata 14"]
+)
 def test_a_damaged_file_raises_nothing_but_hetmix_errors(name):
     draw = random.Random(0)
     for _ in range(120):
@@ -102,6 +104,8 @@ def test_a_damaged_file_raises_nothing_but_hetmix_errors(name):
 
 CELLS = ["", "a", "1", "1,5", "1.234", "(", "NA", "01/02/03", "2024-13-01", "1e999", "٣", '"', "#"]
 CELLS += ["Total", "kg", "5 kg", "$", "0001-01-01", "31 Feb 2024", "sep=,", "-", "9" * 400, "'=1"]
+CELLS += ["5:40", "9" * 20 + ":00", "1h", "Jan-2019", "3k", "<1", "1,2,3", "Why?", "Response", "Q1"]
+CELLS += ["1700000000", "21649", "date", "2024-01-01 09:00+01:00", "9 pm", ".d", "-99", "['a']"]
 
 
 @settings(max_examples=300)
@@ -115,9 +119,11 @@ CELLS += ["Total", "kg", "5 kg", "$", "0001-01-01", "31 Feb 2024", "sep=,", "-",
             "first_line": st.integers(1, 4),
             "last_line": st.integers(1, 7),
             "verbatim": st.booleans(),
+            "limits": st.just("half"),
             "schema": st.sampled_from(
-                [{key: ["column_1"]} for key in ("ratio", "datetime", "nominal")]
+                [{key: ["column_1"]} for key in ("ratio", "datetime", "nominal", "tags")]
                 + [{"formats": text_format} for text_format in ("1.234,5", "%d/%m/%y", "excel")]
+                + [{"formats": text_format} for text_format in ("time", "m:ss", "unix", "local")]
             ),
         },
     ),

@@ -11,6 +11,7 @@ TOO_LARGE = (
     "The commands analyze, encode, embed, cluster and apply read CSV and Parquet of any length in "
     "batches. For anything else, take a sample of the rows."
 )
+SAVE_PLAINLY = "If it is a real table, save it as plain CSV."
 # A file's cells may take this many times its size, or else this many bytes. Converting them takes
 # a few times as much.
 _MAX_EXPANSION = 800
@@ -26,7 +27,7 @@ class Content:
     n_stored: int
     path: Path | None = None
 
-    def check_size(self, n_bytes: float, cure: str = "Keep fewer rows or columns.") -> None:
+    def check_size(self, n_bytes: float, cure: str = SAVE_PLAINLY) -> None:
         """Refuse, before they are allocated, cells that would take so many bytes."""
         check_expansion(n_bytes, self.n_stored, self.name, cure)
         check_memory(n_bytes, f"Reading {self.name}", TOO_LARGE)
@@ -39,7 +40,7 @@ def allowed_bytes(n_stored: int) -> int:
 def check_expansion(n_bytes: float, n_stored: int, name: str, cure: str) -> None:
     if n_bytes > allowed_bytes(n_stored):
         raise HetmixError(
-            f"{name} would expand from {n_stored / 1e3:,.0f} kB to {n_bytes / 1e6:,.0f} MB, and "
+            f"{name} would expand from {n_stored:,} bytes to {n_bytes / 1e6:,.0f} MB, and "
             f"the limit is {_MAX_EXPANSION} times its size. {cure}"
         )
 
@@ -48,7 +49,9 @@ def check_expansion(n_bytes: float, n_stored: int, name: str, cure: str) -> None
 def damage_named(source: str, kind: str) -> Iterator[None]:
     try:
         yield
-    except (HetmixError, MemoryError):
+    except HetmixError:
         raise
+    except MemoryError:
+        raise HetmixError(f"{source} is a damaged {kind} file, or too large for memory.") from None
     except Exception as error:  # damage can fail anywhere in the parsers
         raise HetmixError(f"{source} is a damaged or cut-off {kind} file.") from error

@@ -100,8 +100,12 @@ class _Units:
             first = raw.numbers(missing_of(schema, name))[rows[:200]]
             if (first % 1 > 0).any():
                 return None
-        cells = raw.array.take(rows).to_numpy(zero_copy_only=False)
-        codes, values = pd.factorize(cells, sort=raw.kind == "number")
+            cells = raw.array.take(rows).to_numpy(zero_copy_only=False)
+            codes, values = pd.factorize(cells, sort=True)
+        else:
+            labels = raw.labels()
+            codes, used = pd.factorize(np.where(labels.codes < 0, np.nan, labels.codes)[rows])
+            values = [labels.values[int(code)] for code in used]
         n_units, n_present = len(values), int((codes >= 0).sum())
         if n_units < _MIN_NAMED_UNITS or n_units == n_present or n_present < 0.7 * len(rows):
             return None

@@ -52,7 +52,17 @@ from hetmix._schema.scales.base import Numbers
 from hetmix._schema.scales.image import needs_model, scale_for_model
 from hetmix._schema.validate_schema import check_columns, check_levels, ordinal_order
 from hetmix._stream import Stream, Whole, head_of
-from hetmix._utils import UNSEEN, HetmixError, Level, check_width, count, listing, note, quote
+from hetmix._utils import (
+    UNSEEN,
+    HetmixError,
+    Level,
+    check_width,
+    count,
+    in_threads,
+    listing,
+    note,
+    quote,
+)
 
 if TYPE_CHECKING:
     from hetmix._schema.schema import Schema
@@ -175,24 +185,24 @@ def label_codes(frame: Frame, schema: Schema, unused: Collection[str]) -> dict[s
 
     In a feature whose scale is given, only blanks do. Numbers and dates know their own words.
     """
-    scales, found = scales_of(schema), {}
-    outcomes = (schema.treatment, schema.target, schema.event)
-    unused = {*unused, *schema.keep}
-    for name in () if frame.origin.get("verbatim") else frame.names:
-        is_open = name not in unused and SCALES[scales.get(name, "nominal")].has_levels
-        if not is_open or frame[name].kind != "label":
-            continue
-        labels, listed = frame[name].labels(missing_of(schema, name)), levels_of(schema, name) or ()
-        some = (str(text).strip() for text in labels.values[:50] if not is_missing_word(text))
-        if len(labels.values) > _MANY or (name not in scales and all(map(may_be_value, some))):
-            continue
-        codes = [code for code in codes_among_labels(labels.values) if code not in listed]
-        if name in scales and name not in outcomes:
-            codes = [code for code in codes if not str(code).strip()]
-        if codes:
-            found[name] = codes
-            if said := note_on_label_codes(name, codes):
-                note(said)
+    scales, outcomes = scales_of(schema), (schema.treatment, schema.target, schema.event)
+
+    def codes_of(name: str) -> list[Level]:
+        if frame[name].kind != "label":
+            return []
+        labels = frame[name].labels(missing_of(schema, name)).values
+        some = (str(text).strip() for text in labels[:50] if not is_missing_word(text))
+        if len(labels) > _MANY or (name not in scales and all(map(may_be_value, some))):
+            return []
+        codes = [c for c in codes_among_labels(labels) if c not in (levels_of(schema, name) or ())]
+        is_given = name in scales and name not in outcomes
+        return [code for code in codes if not (is_given and str(code).strip())]
+
+    closed = {*unused, *schema.keep, *(n for n in scales if not SCALES[scales[n]].has_levels)}
+    names = [] if frame.origin.get("verbatim") else [n for n in frame.names if n not in closed]
+    found = dict(zip(names, in_threads(codes_of, names, worth=frame.is_large), strict=True))
+    for said in filter(None, map(note_on_label_codes, names, found.values())):
+        note(said)
     return found
 
 

@@ -123,6 +123,8 @@ class TypeInference:
         missing_words = {column.name: column.missing_words() for column in numbers}
         self._note_missing(missing_words)
         written = set[str]().union(*missing_words.values())
+        has_na = any(f.kind in ("label", "mixed") and c.is_among(["NA"]).any() for c, f in pairs)
+        written |= {""} if has_na and any(map(_has_empty_cells, columns)) else set()
         for column, found in pairs:
             if found is _TYPED:
                 converters[column.name] = Converter("typed")
@@ -241,7 +243,7 @@ class TypeInference:
             self._note(name, f"{what}. --nominal with --verbatim keeps them.")
 
     def _blanks(self, column: StringColumn, written: set[str]) -> tuple[str, ...]:
-        """The texts that are missing among labels. Numeric columns have `written` such words."""
+        """The texts that are missing among labels. Elsewhere, the file has `written` these."""
         name, declared = column.name, levels_of(self._schema, column.name) or ()
         levels, blanks = [str(level) for level in declared], ["", "?"]
         words = column.texts.filter(column.is_missing_word).to_pylist()
@@ -249,10 +251,11 @@ class TypeInference:
             return (*blanks, *words)
         if not self._is_typed:
             blanks += [word for word in _DOUBTFUL if word in written]
-            # Beside words, "NA" is no abbreviation. An arm or an outcome never has that name.
+            # Beside words "NA" is no abbreviation, but beside empty cells it may mean "has none".
             labels = column.texts.filter(~column.is_missing)
-            is_outcome = self._roles.get(name) in ("treatment", "target", "event")
-            if "NA" in words and (levels or is_outcome or matches(labels, ".*[a-z].*").sum() > 1):
+            is_sure = bool(levels) or self._roles.get(name) in ("treatment", "target", "event")
+            is_open = "NA" in words and "" not in written
+            if is_sure or (is_open and matches(labels, ".*[a-z].*").sum() > 1):
                 blanks.append("NA")
             if name not in self._schema.keep:
                 is_few = len(column.texts) <= _FEW_TEXTS and not self._is_as_written(name)
@@ -319,6 +322,12 @@ class TypeInference:
         if are_dates or names_moment(name):
             return found
         return [option for option in found if are_midnights(numbers, option)]
+
+
+def _has_empty_cells(column: StringColumn) -> bool:
+    if column.raw.array.null_count or not column.raw.is_text:
+        return bool(column.raw.array.null_count)
+    return bool(pc.min(pc.binary_length(column.cells)).as_py() == 0)
 
 
 def _may_count_time(column: StringColumn) -> bool:

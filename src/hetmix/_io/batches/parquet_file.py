@@ -11,7 +11,7 @@ import pyarrow.parquet as pq
 
 from hetmix._io.batches.blocks import PLACES_PER_FILE, Block, batch_rows
 from hetmix._io.batches.files import File
-from hetmix._io.content import check_expansion, damage_named
+from hetmix._io.content import SAVE_PLAINLY, check_expansion, damage_named
 from hetmix._io.formats.columnar import (
     OLD_TIMESTAMPS,
     as_noted,
@@ -121,7 +121,7 @@ class ParquetFile:
                 self._categories = text_categories(about, opened.schema_arrow)
             with _opened(file, self._categories) as opened:
                 stored = opened.schema_arrow
-            check_expansion(stated_bytes(about), file.stamp[0], file.name, "Keep fewer rows.")
+            check_expansion(stated_bytes(about), file.stamp[0], file.name, SAVE_PLAINLY)
             self.schema = as_noted(stored.empty_table(), 0, about.num_rows).schema
             self.notes = lost_orders(stored, self.schema)
             groups = [about.row_group(at) for at in range(about.num_row_groups)]

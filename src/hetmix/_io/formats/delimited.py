@@ -36,6 +36,7 @@ from hetmix._utils import (
     n_threads,
 )
 
+_NARROW = 50
 _CELLS_PER_CHUNK = 1 << 17
 _readers: list[int] = []
 _readers_lock = threading.Lock()
@@ -88,6 +89,9 @@ def long_cells() -> Iterator[None]:
 
 def read_rows(rows: memoryview, plan: Plan, first_line: int, *, goes_on: bool = False) -> Rows:
     """Read whole lines. If the text `goes_on`, a record that they leave open is left unread."""
+    if plan.outline.width > _NARROW:  # an empty line takes one byte, and fills a row
+        n_cells = count_lines(bytes(rows)) * plan.outline.width
+        check_expansion(16 * n_cells, len(rows), plan.source, "Delete its empty lines.")
     if b"\\" in rows.obj:  # type: ignore[operator]
         plan = replace(plan, dialect=plan.dialect.with_escapes_in(rows))
     table = _read_quickly(rows, plan.dialect, plan.outline.width)
@@ -140,8 +144,6 @@ def _breaks_lines(column: pa.ChunkedArray) -> bool:
 def _read_carefully(rows: memoryview, plan: Plan, first_line: int, goes_on: bool) -> Rows:
     """Line by line, for what Arrow's parser does not take and for naming what is wrong."""
     width, pending, is_spent = plan.outline.width, list[str](), False
-    n_cells = count_lines(bytes(rows)) * width
-    check_expansion(16 * n_cells, len(rows), plan.source, "Delete its empty lines.")
 
     def lines() -> Iterator[str]:
         nonlocal is_spent
