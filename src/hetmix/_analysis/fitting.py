@@ -3,18 +3,22 @@
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from hetmix._analysis.labelled_frames import n_labelled, training_codes, with_targets
-from hetmix._analysis.row_results import batch_results, result_rows
+from hetmix._analysis.row_results import batch_results, in_pieces, result_rows
 from hetmix._analysis.screening import warn_of_leaks
 from hetmix._io import OpenTable, write_tables
 from hetmix._parse import Frame
 from hetmix._persist import write_model
-from hetmix._table import Drift
+from hetmix._table import Drift, Table
 from hetmix._utils import HetmixError, Outputs, quote, stage, warn
+
+_N_REASONS = 3
 
 
 @dataclass(frozen=True)
@@ -83,10 +87,17 @@ def fit_to_target(model: Any, table: OpenTable) -> int:
     return n_labelled(table.frames, model.schema)
 
 
-def apply_and_write(model: Any, table: OpenTable, outputs: Outputs) -> int:
+def apply_and_write(
+    model: Any, table: OpenTable, outputs: Outputs, *, explain: bool = False
+) -> int:
     """Write a fitted model's results, and warn of what is unlike its own rows, in one pass."""
     if not model._gives_results:
         raise HetmixError(f"A {type(model).__name__} gives no results for rows.")
+    if explain and not hasattr(model, "_reasons"):
+        raise HetmixError(
+            f"--explain takes an additive model, and this is a {type(model).__name__}. Use "
+            "predictor.hetmix from `analyze`, or a model from `train --method linear`."
+        )
     if (name := model.schema_.id) is not None and name not in table.sample.names:
         warn(f"The identifier {quote(name)} is not in this table, so the output has none.")
     model = model._without_rows()
@@ -94,7 +105,10 @@ def apply_and_write(model: Any, table: OpenTable, outputs: Outputs) -> int:
     def drift_and_results(frame: Frame) -> Iterator[Drift | pd.DataFrame]:
         typed = model._read(frame)
         yield Drift.of(typed)
-        yield from batch_results(model, frame, typed)
+        if explain:
+            yield from in_pieces(partial(_with_reasons, model, frame, typed), model, frame)
+        else:
+            yield from batch_results(model, frame, typed)
 
     def results() -> Iterator[pd.DataFrame]:
         drift = None
@@ -107,3 +121,25 @@ def apply_and_write(model: Any, table: OpenTable, outputs: Outputs) -> int:
             warn(message)
 
     return write_results(results(), outputs)
+
+
+def _with_reasons(model: Any, frame: Frame, table: Table, rows: slice) -> pd.DataFrame:
+    """Each row's largest terms, with their cells and what they add to its score."""
+    results, frame = model._results(table.take(rows)), model._layout.align(frame, "")
+    terms, largest, effects = model._reasons(table.take(rows), _N_REASONS)
+    texts = {column.name for column in table.columns if column.has_items}
+    cells = np.full((len(results), len(terms)), None, object)
+    for index in np.unique(largest):
+        if len(inputs := terms[index].inputs) <= 2 and not texts & set(inputs):
+            own = [
+                frame[name].to_pandas().iloc[rows].astype("string").fillna("(missing)")
+                for name in inputs
+            ]
+            cells[:, index] = own[0] if len(own) == 1 else own[0] + " × " + own[1]
+    names = np.array([term.column for term in terms], object)
+    for place, (chosen, sizes) in enumerate(zip(largest.T, effects.T, strict=True), 1):
+        values = cells[np.arange(len(cells)), chosen]
+        results[f"reason_{place}"] = pd.array(np.where(sizes != 0, names[chosen], None), "string")
+        results[f"value_{place}"] = pd.array(np.where(sizes != 0, values, None), "string")
+        results[f"effect_{place}"] = np.where(sizes != 0, sizes, np.nan)
+    return results

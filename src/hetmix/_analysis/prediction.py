@@ -1,117 +1,155 @@
-"""Select columns for a target, and score selection and model together on held-out rows."""
+"""Fit a predictor on the selected columns, and score selection and model on held-out rows."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain
 from typing import Any
 
 import numpy as np
-from sklearn.metrics import average_precision_score
+import pandas as pd
 
 from hetmix._analysis.labelled import Labelled
-from hetmix._space import bins_for, features_of, vector_owners
-from hetmix._table import splits
-from hetmix._utils import FloatMatrix, HetmixError, track
-from hetmix.linear import OccurrenceClassifier, OccurrenceRegressor
+from hetmix._space import features_of, vector_owners
+from hetmix._table import Layout, TrainingData, rows_of, splits
+from hetmix._utils import FloatMatrix, HetmixError, IntVector, track
+from hetmix.linear import OccurrenceClassifier, OccurrenceRegressor, nested_predictions, smooth_bins
 from hetmix.select import StructureSelector
+from hetmix.survival import OccurrenceCox
 
 _COUNTS = (1, 2, 3, 5, 8, 12, 20, 30, 50)
 # Above this many cells, three folds are as precise as five need be.
 _LARGE = 100_000
 # A fit's time grows with the cube of its weights, so many classes or columns get fewer bins.
-_MAX_WEIGHTS = 600
+_MAX_WEIGHTS, _MAX_BINS, _MAX_PAIRS = 400, 32, 8
+_TOLERANCE = 1e-3
 # In standard errors. It is high because the best of several counts is taken.
 _CLEARLY = 3.5
 
 
 @dataclass(frozen=True)
 class HeldOut:
-    """What each fold's best `counts` columns predict. The first count is 0.
+    """What each fold's best `counts` columns predict without pairs, and last its predictor.
 
-    `scores` and `precisions` have a line for each fold and a column for each count.
+    The first count is 0. `scores` has a line for each of the `folds`, which are rows' positions.
     """
 
     counts: Sequence[int]
+    folds: Sequence[IntVector]
     scores: FloatMatrix
-    precisions: FloatMatrix
     predicted: Sequence[FloatMatrix]
 
-
-def fit_model(data: Labelled, names: Sequence[str], seed: int, alpha: Any = "auto") -> Any:
-    kind = OccurrenceRegressor if data.is_numeric else OccurrenceClassifier
-    rows = data.rows(names)
-    n_curves = data.outcome.n_outputs * sum(column.has_numbers for column in rows.layout.columns)
-    n_bins = min(bins_for("auto", rows, 1), max(_MAX_WEIGHTS // max(n_curves, 1), 1))
-    return kind(alpha=alpha, n_bins=n_bins, random_state=seed).fit(rows, data.y)
+    def with_count(self, count: int) -> "HeldOut":
+        """For a predictor of so many columns, and no pairs."""
+        order = [*range(len(self.counts)), self.counts.index(count)]
+        predicted = [self.predicted[at] for at in order]
+        return replace(self, scores=self.scores[:, order], predicted=predicted)
 
 
-def held_out(data: Labelled, n_selected: int, seed: int) -> HeldOut:
-    """Cross-validate. Each fold ranks the columns anew, and never sees its test rows."""
-    table = data.table
-    n_folds = 3 if table.n_rows * len(table.columns) > _LARGE else 5
-    most = min(len(features_of(data.layout)), max(2 * n_selected, 8))
-    counts = sorted({count for count in (0, *_COUNTS, n_selected) if count <= most})
-    predicted = np.zeros((len(counts), table.n_rows, max(len(data.outcome.classes), 1)))
-    scores, precisions = [], []
-    pairs = splits(n_folds, table.n_rows, seed, data.outcome, table.groups)
-    for train_rows, test_rows in track(pairs, "Scoring on held-out rows", len(pairs)):
-        train, test = data.take(train_rows), data.take(test_rows)
-        selector = StructureSelector(n_resamples=0, random_state=seed).fit(train.rows(), train.y)
-        ranked, tuned = _ranked(selector, data.layout.names), n_selected or counts[-1]
-        first, alpha = _predict(train, test, ranked[:tuned], seed, "auto")
-        found = [
-            first if n == tuned else _predict(train, test, ranked[:n], seed, alpha)[0]
-            for n in counts
-        ]
-        predicted[:, test_rows] = found
-        if not np.isnan(line := list(map(test.score, found))).any():
-            scores.append(line)
-            precisions.append([_precision(test, values) for values in found])
-    if len(scores) < 2:
-        raise HetmixError("Too few groups hold more than one of its values.")
-    return HeldOut(counts, np.array(scores), np.array(precisions), list(predicted))
-
-
-def supported_count(data: Labelled, found: HeldOut, n_selected: int) -> int:
-    """`n_selected`, unless more columns, each too weak to pass, clearly predict better together."""
-    n_units = data.n_units(np.ones(data.table.n_rows, bool))
-    error = 1 / np.sqrt(n_units)
-    if not data.is_numeric:  # that of the ROC-AUC of noise
-        n_fewest = min(data.n_units(data.y == code) for code in np.unique(data.y))
-        error = np.sqrt((1 / n_fewest + 1 / max(n_units - n_fewest, n_fewest)) / 12)
-    means, counts = found.scores.mean(0), np.array(found.counts)
-    is_better = (counts > n_selected) & (means > means[counts == n_selected] + _CLEARLY * error)
-    if not is_better.any():
-        return n_selected
-    return int(counts[is_better & (means >= means[is_better].max() - error)][0])
-
-
-def _precision(test: Labelled, predicted: FloatMatrix) -> float:
-    if not test.outcome.is_binary:
-        return np.nan
-    return float(average_precision_score(test.y, predicted[:, 1], sample_weight=test.table.weights))
-
-
-def _ranked(selector: StructureSelector, names: Sequence[str]) -> list[list[str]]:
+def ranked_features(selector: StructureSelector) -> list[list[str]]:
     """The chosen features and then the runners-up, each as its columns."""
-    places, features = selector.ranking_, set(selector._layout.features)
-    rest = [i for i in np.argsort(places, kind="stable") if places[i] > 1]
-    owners, ranked = vector_owners(selector._layout), dict[str, list[str]]()
-    for name in (*selector.order_, *(names[i] for i in rest if names[i] in features)):
+    layout, places = selector._layout, selector.ranking_
+    rest = [layout.names[i] for i in np.argsort(places, kind="stable") if places[i] > 1]
+    owners, features, ranked = vector_owners(layout), set(layout.features), dict[str, list[str]]()
+    for name in (*selector.order_, *(name for name in rest if name in features)):
         ranked.setdefault(owners.get(name, name), []).append(name)
     return list(ranked.values())
 
 
-def _predict(
-    train: Labelled, test: Labelled, features: Sequence[list[str]], seed: int, alpha: Any
-) -> tuple[FloatMatrix, Any]:
-    """A column for each class, or one of numbers; and the strength that was used."""
-    weights, n_classes = train.table.row_weights(), len(train.outcome.classes)
-    if not features:
-        return np.tile(train.outcome.average(weights), (test.table.n_rows, 1)), alpha
-    model = fit_model(train, list(chain(*features)), seed, alpha)
-    if train.is_numeric:
-        return model.predict(test.table)[:, None], model.alpha_
-    predicted = np.zeros((test.table.n_rows, n_classes))
-    predicted[:, model.classes_] = model.predict_proba(test.table)
-    return predicted, model.alpha_
+def new_model(data: Labelled, rows: TrainingData, seed: int, **settings: Any) -> Any:
+    kind: Any = OccurrenceRegressor if data.is_numeric else OccurrenceClassifier
+    kind = OccurrenceCox if data.outcome.is_censored else kind
+    n_curves = data.outcome.n_outputs * sum(column.has_numbers for column in rows.layout.columns)
+    n_bins = min(smooth_bins("auto", rows, 1), _MAX_BINS, max(_MAX_WEIGHTS // max(n_curves, 1), 1))
+    settings = {"n_bins": n_bins, "interactions": _MAX_PAIRS, "tol": _TOLERANCE} | settings
+    return kind(random_state=seed, **settings)
+
+
+def fit_predictor(
+    layout: Layout, data: Labelled, names: Sequence[str], seed: int, **settings: Any
+) -> Any:
+    """A model that reads new rows as the `layout` does, and answers in the target's own labels."""
+    y, classes, schema = data.y, data.outcome.classes, layout.schema
+    if data.outcome.has_classes:
+        y = pd.Series(classes).infer_objects().to_numpy()[y]
+        schema = replace(schema, positive_class=classes[1] if data.outcome.is_binary else None)
+    schema = replace(schema, task=data.outcome.task)
+    rows = rows_of(replace(layout, schema=schema), data.table.select(names))
+    return new_model(data, rows, seed, **settings).fit(rows, y)
+
+
+def counts_to_try(data: Labelled, n_selected: int) -> list[int]:
+    most = min(len(features_of(data.layout)), max(2 * n_selected, 8), max(_COUNTS[-1], n_selected))
+    return sorted({count for count in (0, *_COUNTS, n_selected) if count <= most})
+
+
+def held_out(data: Labelled, selector: StructureSelector, model: Any, seed: int) -> HeldOut:
+    """Cross-validate. Each fold ranks the columns and finds pairs anew, without its test rows.
+
+    The folds share the graph, which knows no target, and the strength of the model's penalty.
+    """
+    table, n_selected = data.table, len(features_of(data.layout.select(list(selector.order_))))
+    n_folds = 3 if table.n_rows * len(table.columns) > _LARGE else 5
+    counts = counts_to_try(data, n_selected)
+    pairs = splits(n_folds, table.n_rows, seed, data.outcome, table.groups)
+    # A graph of the likely columns alone would carry what all rows say of the target.
+    graph_weight = selector.graph_weight * (
+        len(selector.graph_.columns) == len(features_of(data.layout))
+    )
+    settings = {"graph": selector.graph_, "graph_weight": graph_weight, "n_resamples": 0}
+
+    def predict(split: tuple[IntVector, IntVector]) -> list[FloatMatrix]:
+        train, test = map(data.take, split)
+        rows = train.rows()
+        ranker = StructureSelector(counts[-1], random_state=seed, **settings)
+        ranker._has_tests = bool(selector._partners)
+        ranked = ranked_features(ranker.fit(rows, train.y))
+        chosen = [list(chain(*ranked[:count])) for count in counts]
+        rows = rows.select(chosen[-1])
+        own = new_model(train, rows, seed, alpha=model.alpha_, n_bins=model.n_bins)
+        found = nested_predictions(own, rows, train.y, test.table, chosen)
+        found.append(found[counts.index(n_selected)])
+        if n_selected and model.interactions_:
+            own._gives_intervals = False
+            own.fit(rows.select(chosen[counts.index(n_selected)]), train.y)
+            has_classes = data.outcome.has_classes
+            found[-1] = (
+                own.predict_proba(test.table) if has_classes else own.predict(test.table)[:, None]
+            )
+        return [_by_class(train, values) for values in found]
+
+    predicted = np.zeros((len(counts) + 1, table.n_rows, max(len(data.outcome.classes), 1)))
+    folds, scores = [], []
+    for (_, rows), found in zip(
+        pairs, track(map(predict, pairs), "Scoring on held-out rows", len(pairs)), strict=True
+    ):
+        predicted[:, rows] = found
+        if not np.isnan(line := list(map(data.take(rows).score, found))).any():
+            folds.append(rows)
+            scores.append(line)
+    if len(scores) < 2:
+        raise HetmixError("Too few groups hold more than one of its values.")
+    return HeldOut(counts, folds, np.array(scores), list(predicted))
+
+
+def _by_class(train: Labelled, values: FloatMatrix) -> FloatMatrix:
+    """With a probability of 0 for each class that the fold lacks."""
+    if not train.outcome.has_classes:
+        return values
+    every = np.zeros((len(values), len(train.outcome.classes)))
+    every[:, np.unique(train.y)] = values
+    return every
+
+
+def supported_count(data: Labelled, found: HeldOut, n_selected: int) -> int:
+    """`n_selected`, unless more columns, each too weak to pass, clearly predict better together."""
+    n_units, strata = data.n_units(np.ones(data.table.n_rows, bool)), data.outcome.strata
+    error = 1 / np.sqrt(n_units)
+    if not data.is_numeric:  # that of the ROC-AUC of noise
+        n_fewest = min(data.n_units(strata == code) for code in np.unique(strata))
+        error = np.sqrt((1 / n_fewest + 1 / max(n_units - n_fewest, n_fewest)) / 12)
+    (*others, own), counts = found.scores.mean(0), np.array(found.counts)
+    means = np.array(others)
+    is_better = (counts > n_selected) & (means > own + _CLEARLY * error)
+    if not is_better.any():
+        return n_selected
+    return int(counts[is_better & (means >= means[is_better].max() - error)][0])

@@ -31,7 +31,6 @@ class Findings:
     """The report's sections, `figures` for `summary.json`, and the model for new rows."""
 
     predictor: Any = None
-    selection = prediction = None
     sections: list[Section] = field(default_factory=list)
     figures: dict[str, Any] = field(default_factory=lambda: {"selected": [], "prediction": None})
 

@@ -23,6 +23,10 @@ def apply(
     ],
     source: InputFile,
     out: Out,
+    explain: Annotated[
+        bool,
+        typer.Option("--explain", help="Add each row's three main reasons, for an additive model."),
+    ] = False,
     scheduler: Scheduler = None,
 ) -> None:
     """Run a saved model on new rows.
@@ -46,4 +50,4 @@ def apply(
             schema_for = partial(source.with_formats, known)
             table, _ = open_file(source.file, source.options(), (), schema_for, driver, layout)
         show(table.notes)
-        say_written(apply_and_write(fitted, table, outputs), outputs)
+        say_written(apply_and_write(fitted, table, outputs, explain=explain), outputs)

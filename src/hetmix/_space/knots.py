@@ -11,6 +11,8 @@ def quantile_knots(distribution: Distribution, n_bins: int) -> FloatVector:
     values, weights = distribution.values, distribution.weights
     if len(values) <= n_bins + 1:
         return values.copy()
+    if n_bins == 1:
+        return values[[0, -1]]
     cap = _bin_weight(weights, n_bins)
     capped = Distribution(values, np.minimum(weights, cap), 0.0)
     shares = np.arange(1, n_bins) / n_bins

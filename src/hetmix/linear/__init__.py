@@ -1,7 +1,9 @@
 """Penalised linear models on the occurrence space, and their penalties."""
 
 from hetmix.linear._additive import AdditiveModel as AdditiveModel
+from hetmix.linear._curves import smooth_bins as smooth_bins
 from hetmix.linear._models import OccurrenceClassifier, OccurrenceRegressor
+from hetmix.linear._nested import nested_predictions as nested_predictions
 from hetmix.linear._noise import NoiseLevel as NoiseLevel
 from hetmix.linear._pairs import PairBlock as PairBlock
 from hetmix.linear._pairs import Side as Side

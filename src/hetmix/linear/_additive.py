@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
-from hetmix._space import bins_for, filled, model_space
+from hetmix._space import Block, bins_for, filled, model_space
 from hetmix._table import Outcome, Table, TableEstimator, with_outcome
-from hetmix._utils import FloatMatrix, seed_from, stage, unique_names
+from hetmix._utils import FloatMatrix, IntMatrix, seed_from, stage, unique_names
 from hetmix.linear._curves import smooth_bins, smooth_space
 from hetmix.linear._effects import (
     centred_pairs,
@@ -28,7 +28,7 @@ from hetmix.linear._penalties import GroupPenalty
 from hetmix.linear._training import Training
 from hetmix.linear._words import with_word_scores, word_frames
 
-_DEFAULT_L1_RATIO = 0.25
+DEFAULT_PENALTY = GroupPenalty(l1_ratio=0.25)
 # Each strength that is tried is this share of the one before.
 _STEP = 0.6
 
@@ -79,13 +79,18 @@ class AdditiveModel(TableEstimator):
         sample_weight : array of shape (n_rows,), optional
             How much each row counts. By default the schema's `weight` column, if it names one.
         """
+        self._fit(X, y, sample_weight)
+        return self
+
+    def _fit(self, X: Any, y: Any, sample_weight: Any) -> HeldOut | None:
+        """It returns what the folds say of their rows, if pairs or intervals called for that."""
         check_solver(self.penalty, self.tol, self.max_iter)
         alphas, seed = given_strengths(self.alpha), seed_from(self.random_state)
         rows = self._fit_rows(X, sample_weight, self.column_weights)
         rows, outcome = with_outcome(rows, y, self._task)
         rows = with_word_scores(rows, outcome, seed)
         wanted = check_interactions(self.interactions, rows.layout.features)
-        penalty = self.penalty or GroupPenalty(l1_ratio=_DEFAULT_L1_RATIO)
+        penalty = self.penalty or DEFAULT_PENALTY
         # Other penalties speak of single bins, which the smooth coordinates mix.
         is_smooth = isinstance(penalty, GroupPenalty)
         count_bins, make_space = (
@@ -103,7 +108,7 @@ class AdditiveModel(TableEstimator):
             self.alpha_ = path.validate(tried, may_stop=alphas is None).best()
             theta = self._as_reported(next(path.fits([self.alpha_])), outcome)
         path.warn_if_unfinished(self)
-        pairs: list[PairBlock] = []
+        pairs, held = list[PairBlock](), None
         if wanted or self._gives_intervals:
             with stage("Looking for pairs of columns"):
                 held = HeldOut.of(path, space, self.alpha_, seed)
@@ -129,7 +134,7 @@ class AdditiveModel(TableEstimator):
         self.feature_importances_ = np.hypot.reduce(
             np.column_stack([own, squares * sizes / 2**0.5]), 1
         )
-        return self
+        return held
 
     @property
     def effects_(self) -> dict[str, pd.DataFrame]:
@@ -180,6 +185,13 @@ class AdditiveModel(TableEstimator):
         blocks, k = [*self._effects.blocks, *self._pairs], len(self.intercept_)
         parts = filled(table, blocks, range(0, k * len(blocks), k), k * len(blocks))
         return [block.column for block in blocks], parts.reshape(table.n_rows, len(blocks), k)
+
+    def _reasons(self, table: Table, n: int) -> tuple[list[Block], IntMatrix, FloatMatrix]:
+        """The terms; and each row's `n` largest, with what they add to its (predicted) score."""
+        parts = self._contributions(table)[1]
+        parts = parts[np.arange(len(parts)), :, (parts.sum(1) + self.intercept_).argmax(1)]
+        largest = np.argsort(-np.abs(parts), kind="stable")[:, :n]
+        return [*self._effects.blocks, *self._pairs], largest, np.take_along_axis(parts, largest, 1)
 
     def _as_reported(self, theta: FloatMatrix, outcome: Outcome) -> FloatMatrix:
         return theta

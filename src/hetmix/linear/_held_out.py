@@ -32,7 +32,7 @@ class Fit:
 
 @dataclass(frozen=True)
 class HeldOut:
-    """The rows, or a sample of them, with the fit to all of them and that of each fold.
+    """The `rows`, all or a sample, with the fit to all of them and that of each fold.
 
     `directions` has a block for each column of levels or numbers, whose effects have the standard
     deviations `importances`.
@@ -44,6 +44,7 @@ class HeldOut:
     folds: list[Fit]
     directions: list[Block]
     importances: FloatVector
+    rows: IntVector
     seed: int
 
     @classmethod
@@ -82,11 +83,22 @@ class HeldOut:
                 for f in folds
             ]
             loss = Huber(loss.targets, _HUBER * float(np.sqrt(np.mean(errors))) + 1e-12)
-        return cls(training, loss, fit, folds, blocks, np.array(sizes), seed)
+        return cls(training, loss, fit, folds, blocks, np.array(sizes), rows, seed)
 
     @property
     def table(self) -> Table:
         return self.training.rows.tables.whole()
+
+    def predicted(self) -> FloatMatrix:
+        """Each row's scores from the fold that held it out, or NaN."""
+        found = np.full_like(self.whole.scores, np.nan)
+        for fit in self.folds:
+            found = np.where(fit.test_weights[:, None] > 0, fit.scores, found)
+        return found
+
+    def scores(self) -> FloatMatrix:
+        """The same in y's units, or as each class's logit."""
+        return self.training.in_units(self.predicted()) + self.training.centre
 
     def slopes(self, fit: Fit) -> FloatMatrix:
         return self.loss.evaluate(fit.scores)[1]

@@ -42,9 +42,7 @@ class Spread:
     @classmethod
     def of(cls, held: HeldOut) -> "Spread | None":
         """None if no row was held out."""
-        training, predicted = held.training, np.full(held.table.n_rows, np.nan)
-        for fit in held.folds:
-            predicted = np.where(fit.test_weights > 0, fit.scores[:, 0], predicted)
+        training, predicted = held.training, held.predicted()[:, 0]
         if len(rows := np.flatnonzero(~np.isnan(predicted))) == 0:
             return None
         rows = rows[sampled_positions(len(rows), _MAX_ROWS, held.seed)]

@@ -56,7 +56,10 @@ def given_strengths(alpha: Any) -> FloatVector | None:
     return np.unique(np.array(values, dtype=np.float64))[::-1]
 
 
-def _has_settled(losses: FloatVector) -> bool:
+def _has_settled(losses: FloatVector, *, is_large: bool) -> bool:
+    # Below the best strength noise floods in, and each step costs more than all before it.
+    if is_large and len(losses) > _PATIENCE and losses[-1] > losses[-2] == losses.min() < losses[0]:
+        return True
     if len(losses) <= 2 * _PATIENCE:
         return False
     best = np.minimum.accumulate(losses)
@@ -134,7 +137,7 @@ class Path:
             # Where zero is the answer, starting from it keeps it exact.
             if alpha < self.solver.alpha_max * self.training.scale:
                 self._starts[alpha] = self._folds[0].solution
-            if may_stop and _has_settled(np.array(found) @ shares):
+            if may_stop and _has_settled(np.array(found) @ shares, is_large=self._is_large):
                 break
         losses = np.array(found)
         means = losses @ shares

@@ -33,8 +33,6 @@ from hetmix.linear._solver.objectives import (
 
 # Beyond this width, the Gram matrix costs more than the passes over the rows that it saves.
 _WIDEST_GRAM = 4096
-# Its cost grows with the square of the columns, and that of working sets with those in use.
-_MAX_GRAM_BLOCKS = 120
 # Between these limits, it pays to hold the coordinates and compute the Gram matrix on demand.
 _NARROWEST_PARTIAL, _MAX_PARTIAL_BYTES = 256, 2**29
 # Rows, or groups, of which a fifth are outside the commonest class.
@@ -163,7 +161,6 @@ class Training:
 
     def _has_gram(self, space: Space, n_parts: int) -> bool:
         fits = 8 * (4 + 2 * n_parts) * space.width**2 < memory_limit()
-        fits &= is_plain(space) or len(space.blocks) <= _MAX_GRAM_BLOCKS or not n_parts
         return fits and space.width <= min(max(self.rows.count.n_rows, 256), _WIDEST_GRAM)
 
     def _design(self, space: Space) -> Design:

@@ -1,12 +1,18 @@
 """HetMLP: multilayer perceptrons on the occurrence space."""
 
+import time
 from collections.abc import Sequence
 from typing import Any, ClassVar
 
+from sklearn.utils.validation import check_is_fitted
+
 from hetmix._table import TrainingData
-from hetmix._utils import check_choice, check_int
+from hetmix._utils import FloatMatrix, FloatVector, check_choice, check_int
 from hetmix.nn._base import layer_widths
+from hetmix.nn._blend import Blend
+from hetmix.nn._examples import Examples
 from hetmix.nn._inputs import fit_inputs
+from hetmix.nn._loop import Epoch, Loss, Schedule
 from hetmix.nn._modules.additive import scores_and_steps
 from hetmix.nn._survey import SETTING, SurveyNetwork
 from hetmix.nn._tasks import NetworkClassifier, NetworkRegressor
@@ -14,9 +20,11 @@ from hetmix.nn._trained import Design
 
 # Steps in a standardised target are smaller than steps in log odds.
 _REGRESSION_PACE = 0.3
+_MAX_BLENDED_CLASSES = 20
 
 
 class _HetMLP(SurveyNetwork):
+    _blend: Blend | None = None
     _setting: ClassVar = SETTING | {"n_estimators": 1, "backbone": "plain", "power": 1.0}
     _search_space: ClassVar = {
         "hidden_layer_sizes": [(32, 32), (64, 64), (128, 128), (64, 64, 64), (128, 128, 128)],
@@ -33,6 +41,7 @@ class _HetMLP(SurveyNetwork):
         *,
         n_estimators: int = 10,
         backbone: str = "gated",
+        blend: bool = True,
         numeric: str = "piecewise_linear",
         n_bins: int = 8,
         n_frequencies: int = 16,
@@ -54,6 +63,7 @@ class _HetMLP(SurveyNetwork):
     def _design(self, rows: TrainingData, d_out: int) -> Design:
         check_int("n_estimators", self.n_estimators, 1)
         check_choice("backbone", self.backbone, ("gated", "plain"))
+        check_choice("blend", self.blend, (True, False))
         inputs = fit_inputs(
             rows,
             numeric=self.numeric,
@@ -73,6 +83,35 @@ class _HetMLP(SurveyNetwork):
             pace = _REGRESSION_PACE if self._task == "regression" else 1.0
             arguments |= {"scores": scores, "steps": steps, "pace": pace}
         return Design(self.backbone, arguments)
+
+    @property
+    def additive_share_(self) -> float:
+        check_is_fitted(self)
+        return 0.0 if self._blend is None else self._blend.share
+
+    def _train(
+        self,
+        design: Design,
+        examples: Examples,
+        baseline: FloatVector,
+        schedule: Schedule,
+        loss: Loss | None = None,
+    ) -> Epoch:
+        start, self._blend = time.monotonic(), None
+        best = super()._train(design, examples, baseline, schedule, loss)
+        # The additive model cannot stop early, so it needs as much time left as training took.
+        has_time = 2 * time.monotonic() - start < schedule.deadline
+        is_wanted = (
+            self.blend and self.backbone == "gated" and len(baseline) <= _MAX_BLENDED_CLASSES
+        )
+        if is_wanted and has_time and loss is not None:
+            self._blend, best = Blend.of(self._layout, examples, best, loss, schedule.seed)
+        return best
+
+    def _outputs(self, X: Any) -> FloatMatrix:
+        table = self._read(X)
+        outputs = super()._outputs(table)
+        return outputs if self._blend is None else self._blend(table, outputs)
 
 
 class HetMLPClassifier(NetworkClassifier, _HetMLP):
@@ -98,6 +137,10 @@ class HetMLPClassifier(NetworkClassifier, _HetMLP):
         The members, which are trained together.
     backbone : {"gated", "plain"}, default "gated"
         "plain" is MLP_m(h) alone.
+    blend : bool, default True
+        Mix the gated members' mean with a default `OccurrenceClassifier`, which has pairs of
+        columns and reads a text by its words. Held-out rows set the shares. It is left out with
+        over 20 classes, or when training has used over half of `time_limit`.
     numeric : {"piecewise_linear", "fourier", "linear"}, default "piecewise_linear"
         How numbers enter h, as in `OccurrenceEmbedding`.
     n_bins, n_frequencies, power
@@ -130,6 +173,8 @@ class HetMLPClassifier(NetworkClassifier, _HetMLP):
     Attributes
     ----------
     classes_ : ndarray of shape (n_classes,)
+    additive_share_ : float
+        The additive model's share of the logits.
     n_iter_ : int
         The epochs that were run.
     validation_losses_ : ndarray of shape (n_iter_,)
@@ -160,6 +205,7 @@ class HetMLPClassifier(NetworkClassifier, _HetMLP):
         *,
         n_estimators: int = 10,
         backbone: str = "gated",
+        blend: bool = True,
         numeric: str = "piecewise_linear",
         n_bins: int = 8,
         n_frequencies: int = 16,
@@ -191,7 +237,7 @@ class HetMLPRegressor(NetworkRegressor, _HetMLP):
         As for `HetMLPClassifier`.
     learning_rate, weight_decay, batch_size, max_iter, n_iter_no_change, time_limit, device
         As for `HetMLPClassifier`.
-    verbose, schema, random_state
+    blend, verbose, schema, random_state
         As for `HetMLPClassifier`.
 
     Examples

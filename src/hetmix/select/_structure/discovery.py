@@ -3,6 +3,7 @@
 import copy
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -22,7 +23,7 @@ _STEP_UP = 5
 _MISFIT = 1e-4
 # A stand-in's Bayes factor is at least this share of the chosen column's.
 _STAND_IN_ODDS = 0.005
-_MAX_ROUNDS = 6
+_MAX_ROUNDS = 4
 
 
 @dataclass(frozen=True)
@@ -78,7 +79,9 @@ class Tests:
         np.minimum.at(by_column, self.members[is_counted], found[is_counted, None])
         q_values, is_chosen = stats.false_discovery_control(by_column), self._columns(sweep)
         q_values[~is_chosen] = np.maximum(q_values[~is_chosen], FALSE_DISCOVERY * (1 + 1e-9))
-        stand_ins = {t: self._stand_ins(t, rest, sweep) for t, rest in sweep.each_dropped()}
+        stand_ins = {
+            t: self._stand_ins(t, rest, sweep) for t, rest, _ in sweep.each_dropped(self._near)
+        }
         return Discovery(sweep.taken, q_values, stand_ins)
 
     def _grown(self, sweep: Sweep, step: float) -> Sweep:
@@ -95,37 +98,39 @@ class Tests:
         return sweep
 
     def _traded(self, sweep: Sweep) -> Sweep:
-        """A greedy search first takes a column that lies between two true ones."""
-        for _ in range(len(sweep.taken) + 1):
-            for term, rest in sweep.each_dropped():
-                rivals = np.setdiff1d(self._near(term), sweep.taken)
-                if term in self.kept or not len(rivals):
-                    continue
-                gains = self._gains(rest, np.append(rivals, term))
-                evidence = self._evidence(gains, sweep)
-                best = int(rivals[_best_first(evidence[rivals])[0]])
-                if evidence[best] > evidence[term] + 1e-6 * (1 + abs(evidence[term])):
-                    p = self._inflated(gains, rest, [term, best])
-                    if p[best] <= max(p[term], FALSE_DISCOVERY / self.n_columns):
-                        sweep = _with(rest, best)
-                        break
-            else:
-                break
+        """Give each term one chance to be replaced: greed first takes one between two true ones."""
+        first, n_left = len(self.kept), len(sweep.taken) - len(self.kept)
+        while n_left:
+            for term, rest, whole in islice(sweep.each_dropped(self._near, first), n_left):
+                n_left -= 1
+                if (rival := self._better(term, rest, sweep)) is not None:
+                    sweep = _with(whole(), rival)
+                    break
+                first += 1
         return sweep
+
+    def _better(self, term: int, rest: Sweep, sweep: Sweep) -> int | None:
+        if not len(rivals := np.setdiff1d(self._near(term), sweep.taken)):
+            return None
+        gains = self._gains(rest)
+        evidence = self._evidence(gains, sweep)
+        best = int(rivals[_best_first(evidence[rivals])[0]])
+        if evidence[best] <= evidence[term] + 1e-6 * (1 + abs(evidence[term])):
+            return None
+        p = self._inflated(gains, rest, [term, best])
+        return best if p[best] <= max(p[term], FALSE_DISCOVERY / self.n_columns) else None
 
     def _pruned(self, sweep: Sweep, step: float) -> tuple[Sweep, list[float]]:
         """Without the terms that fail given the others; and the p-values of the rest."""
         while True:
-            found, worst = [], (step * self._n_passed(sweep), sweep)
-            for term, rest in sweep.each_dropped():
-                found.append(
-                    self._inflated(self._gains(rest, np.array([term])), rest, [term])[term]
-                )
-                if term not in self.kept and found[-1] >= worst[0]:
-                    worst = found[-1], rest
-            if worst[1] is sweep:
+            found, worst, level = [], None, step * self._n_passed(sweep)
+            for term, rest, whole in sweep.each_dropped(lambda term: term):
+                found.append(self._inflated(self._gains(rest), rest, [term])[term])
+                if term not in self.kept and found[-1] >= level:
+                    level, worst = found[-1], whole
+            if worst is None:
                 return sweep, found
-            sweep = worst[1]
+            sweep = worst()
 
     def _stand_ins(self, term: int, rest: Sweep, sweep: Sweep) -> list[int]:
         """The columns near it in the graph that would fit about as well in its place."""
@@ -133,7 +138,7 @@ class Tests:
         rivals = rivals[~self._columns(sweep)[self.members[rivals, 0]]]
         if self._is_pair[term] or not len(rivals):
             return []
-        gains = self._gains(rest, np.append(rivals, term))
+        gains = self._gains(rest)
         doubt = self._inflations[term] * (1 + self._misfit(sweep))
         evidence = self._evidence(gains, sweep, doubt)
         is_close = evidence[rivals] >= evidence[term] + np.log(_STAND_IN_ODDS)
@@ -141,11 +146,11 @@ class Tests:
         return rivals[_best_first(evidence[rivals])].tolist()  # type: ignore[no-any-return]
 
     def _near(self, term: int) -> IntVector:
-        """The terms that at most two edges lead to."""
+        """The term, and those that at most two edges lead to."""
         pointers, ends = self.edges.indptr, self.edges.indices
         first = ends[pointers[term] : pointers[term + 1]]
         return np.unique(
-            np.concatenate([first, *(ends[pointers[t] : pointers[t + 1]] for t in first)])
+            np.concatenate([[term], first, *(ends[pointers[t] : pointers[t + 1]] for t in first)])
         )
 
     def _columns(self, sweep: Sweep) -> BoolArray:
@@ -154,8 +159,8 @@ class Tests:
     def _n_passed(self, sweep: Sweep) -> int:
         return int(self._columns(sweep).sum()) - len(self.kept)
 
-    def _gains(self, sweep: Sweep, asked: IntVector | None = None) -> Gains:
-        return Gains.of(sweep, self.precision, self.n_rows, asked)
+    def _gains(self, sweep: Sweep) -> Gains:
+        return Gains.of(sweep, self.precision, self.n_rows)
 
     def _evidence(self, gains: Gains, sweep: Sweep, doubt: float = 1.0) -> FloatVector:
         """Log Bayes factors, for noise of the size that `sweep` leaves and alike in all targets."""

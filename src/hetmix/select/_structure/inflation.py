@@ -5,8 +5,6 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from scipy.optimize import minimize_scalar
-from scipy.special import logsumexp
 
 from hetmix._space import Space, cells_of
 from hetmix._table import Table, joined, row_numbers, units_of
@@ -17,6 +15,8 @@ from hetmix.select._structure.problem import RIDGE
 _SAMPLE_ROWS, _MAX_ROWS = 20_000, 500_000
 _MIN_GROUPS = 200
 _N_ATOMS = 48
+# Where Chernoff's bound is tried, as multiples of the best place for a normal law.
+_TILTS = 1.2 ** np.arange(-14, 3)
 
 
 @dataclass(frozen=True)
@@ -98,18 +98,18 @@ def _skew(cells: FloatMatrix, targets: FloatMatrix, weights: FloatVector) -> flo
     if observed <= 0 or (variance := fit_shares @ products**2 @ chances) <= 0:
         return 1.0
 
-    def negated_rate(step: float) -> float:
-        tilt = step * observed / variance
-        return float(fit_shares @ logsumexp(tilt * products, 1, chances) - tilt * observed)
-
-    best = minimize_scalar(negated_rate, bounds=(0, 1.5), options={"xatol": 0.02})
-    return float(observed**2 / (2 * variance) / max(-best.fun, 1e-300))
+    tilts = _TILTS * observed / variance
+    exponents = tilts[:, None, None] * products
+    tops = exponents.max(2)
+    logs = np.log(np.exp(exponents - tops[..., None]) @ chances) + tops
+    rate = (tilts * observed - logs @ fit_shares).max()
+    return float(observed**2 / (2 * variance) / max(rate, 1e-300))
 
 
 def _atoms(values: FloatMatrix, shares: FloatVector) -> tuple[FloatMatrix, FloatVector]:
     """The rows as the means of a few cells of a grid, and each cell's share."""
     mixed = values @ np.cos(np.arange(values.shape[1]))
-    steps = _N_ATOMS * (1 if values.shape[1] == 1 else 8) / (np.ptp(mixed) or 1)
+    steps = _N_ATOMS * (1 if values.shape[1] == 1 else 2) / (np.ptp(mixed) or 1)
     cells = np.unique(np.round((mixed - mixed.min()) * steps), return_inverse=True)[1]
     totals = np.bincount(cells, shares)
     sums = np.column_stack([np.bincount(cells, shares * column) for column in values.T])

@@ -40,6 +40,7 @@ class Settings:
     graph_weight: float
     n_resamples: int
     seed: int
+    has_tests: bool
 
 
 @dataclass(frozen=True)
@@ -138,7 +139,7 @@ def find(pool: Pool, ranked: IntVector, kept: list[int], wanted: int | None) -> 
         return search, search.shortlist(pool.sums, n_rows)
 
     (search, shortlist), found = shortlisted(pool), Found.nothing(len(ranked))
-    if training.outcome is None:
+    if training.outcome is None or not settings.has_tests:
         terms = search.order(
             pool.sums, n_rows, shortlist, wanted or max(shortlist.n_taken, _MIN_ORDERED)
         )

@@ -8,13 +8,28 @@ import numpy as np
 
 from hetmix._space import Space, model_space
 from hetmix._table import TrainingData, with_outcome
-from hetmix._utils import HetmixError, IntVector, check_int, check_real, quote, seed_from, stage, suggest
+from hetmix._utils import (
+    HetmixError,
+    IntVector,
+    check_int,
+    check_real,
+    quote,
+    seed_from,
+    stage,
+    suggest,
+)
 from hetmix.graph import FeatureGraph, WassersteinGraph
 from hetmix.linear import Structure, Training, is_list, with_word_scores
 from hetmix.select._base import Feature, Selector, block_features, reached, wanted_count
 from hetmix.select._structure.discovery import FALSE_DISCOVERY
 from hetmix.select._structure.pool import Found, Pool, Settings, find
-from hetmix.select._structure.problem import block_weights, pool_of, pool_size, selection_bins, squared_training
+from hetmix.select._structure.problem import (
+    block_weights,
+    pool_of,
+    pool_size,
+    selection_bins,
+    squared_training,
+)
 from hetmix.select._structure.search import ENOUGH, MIN_GAIN, MIN_POOL, screened
 
 _MAX_LEVELS = 64
@@ -80,6 +95,8 @@ class StructureSelector(Selector):
     """
 
     _fits_on_dask = True
+    # A caller that needs only the order of a given count can do without the tests.
+    _has_tests = True
     # Files from before there were tests have no such evidence.
     _q_values: Any = np.nan
     _stand_ins: Mapping[str, list[str]] = MappingProxyType({})
@@ -139,12 +156,18 @@ class StructureSelector(Selector):
                 ranked, pool = self._screen_by_target(training, space, wanted or 1, kept)
             found = Found.nothing(len(features))
             if len(pool):
-                settings = Settings(self.smoothness, self.graph_weight, self.n_resamples, seed)
-                found = find(Pool(training, space, pool, self.graph_, settings), ranked, kept, wanted)
+                settings = Settings(
+                    self.smoothness, self.graph_weight, self.n_resamples, seed, self._has_tests
+                )
+                found = find(
+                    Pool(training, space, pool, self.graph_, settings), ranked, kept, wanted
+                )
         ranked = np.append(found.ranked, ranked[~np.isin(ranked, found.ranked)])
         reason = _reason(found, wanted, len(features), len(pool), has_target=y is not None)
         self._choose([features[block] for block in ranked], wanted or found.n_passed, reason)
-        self.frequencies_ = self._by_column(features, found.frequencies, 0) if self.n_resamples else None
+        self.frequencies_ = (
+            self._by_column(features, found.frequencies, 0) if self.n_resamples else None
+        )
         self._q_values = self._by_column(features, found.q_values, np.nan)
         self._stand_ins, self._partners = (
             {
@@ -188,7 +211,11 @@ class StructureSelector(Selector):
         ranked = np.argsort(-degrees, kind="stable")
         joined, most = ranked[degrees[ranked] > 0], pool_size(rows)
         training = Training(rows, None, lambda table: np.zeros((table.n_rows, 1)))
-        return training, ranked, np.union1d(pool_of(space, joined, most, fewest), kept).astype(np.intp)
+        return (
+            training,
+            ranked,
+            np.union1d(pool_of(space, joined, most, fewest), kept).astype(np.intp),
+        )
 
     def _learn_graph(self, rows: TrainingData, space: Space) -> None:
         source = WassersteinGraph() if self.graph is None else self.graph
@@ -205,7 +232,9 @@ def _kept(keep: Any, features: list[Feature], rows: TrainingData, wanted: int | 
     names = [] if keep is None else keep if is_list(keep) else [keep]
     for name in (name for name in names if not isinstance(name, str) or name not in places):
         why = "does not vary or is no feature." if name in rows.layout.names else "is not a column."
-        raise HetmixError(f"keep names {quote(name)}, which {why} {suggest(str(name), places)}".strip())
+        raise HetmixError(
+            f"keep names {quote(name)}, which {why} {suggest(str(name), places)}".strip()
+        )
     kept = sorted({places[name] for name in names})
     if wanted is not None and wanted < len(kept):
         raise HetmixError(

@@ -1,9 +1,11 @@
 """What a column adds to those already chosen, and the chance that noise would add as much."""
 
 import copy
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 from scipy import special
@@ -57,23 +59,40 @@ class Sweep:
         self._factors, self.taken = np.vstack([self._factors, factor]), [*self.taken, place]
         self._explain(factor, 1)
 
-    def each_dropped(self) -> Iterator[tuple[int, "Sweep"]]:
-        """Each taken block, with the sweep of all the others."""
+    def each_dropped(
+        self, asked: Callable[[int], Any], first: int = 0
+    ) -> Iterator[tuple[int, "Sweep", Callable[[], "Sweep"]]]:
+        """Each taken block from the `first` on, with the sweep of the other taken ones.
+
+        That holds only the blocks that are `asked` about. A function for the whole one follows.
+        """
         if not self.taken:
             return
         parts = [self.parts[place] for place in self.taken]
         left, values, right = np.linalg.svd(np.hstack([self._factors[:, p] for p in parts]), False)
         left, right = (left / np.maximum(values, 1e-300))[:, : self.rank], right[: self.rank]
         ends = np.cumsum([part.stop - part.start for part in parts])
-        for place, own in zip(self.taken, np.split(right, ends[:-1], axis=1), strict=True):
+        owns = np.split(right, ends[:-1], axis=1)
+        for place, own in zip(self.taken[first:], owns[first:], strict=True):
             # A direction with a leverage of 1 is one that no other block can stand in for.
             leverages, axes = np.linalg.eigh(own.T @ own)
             unique = np.linalg.qr(left @ (own @ axes[:, leverages > 1 - 1e-6]))[0]
-            other, factor = copy.copy(self), unique.T @ self._factors
-            other._factors = self._factors - unique @ factor
-            other.taken = [block for block in self.taken if block != place]
-            other._explain(factor, -1)
-            yield place, other
+            view, is_asked = copy.copy(self), np.zeros(len(self.parts), bool)
+            is_asked[asked(place)] = True
+            view.stacks = [
+                (places[kept], at[kept], covariances[kept])
+                for places, at, covariances in self.stacks
+                if (kept := is_asked[places]).any()
+            ]
+            view._explain(unique.T @ self._factors, -1)
+            yield place, view, partial(self._without, place, unique)
+
+    def _without(self, place: int, unique: FloatMatrix) -> "Sweep":
+        other, factor = copy.copy(self), unique.T @ self._factors
+        other._factors = self._factors - unique @ factor
+        other.taken = [block for block in self.taken if block != place]
+        other._explain(factor, -1)
+        return other
 
     def gains(self, n_rows: float) -> FloatVector:
         """Each block's gain under the penalty, less what noise would gain."""
@@ -110,7 +129,6 @@ class Gains:
 
     For noise that is a weighted sum of χ² variables, with the three `cumulants`. `costs` is the
     log determinant that a Bayes factor charges, and `variances` what is left of the block itself.
-    A block that is not asked about has no gain.
     """
 
     observed: FloatVector
@@ -119,19 +137,15 @@ class Gains:
     variances: FloatVector
 
     @classmethod
-    def of(
-        cls, sweep: Sweep, precision: FloatMatrix, n_rows: float, asked: IntVector | None = None
-    ) -> "Gains":
+    def of(cls, sweep: Sweep, precision: FloatMatrix, n_rows: float) -> "Gains":
         """Only each block's own part of the prior's `precision` counts."""
+        of_errors = _traces(sweep.errors[None])
         found, n_free = np.zeros((6, len(sweep.parts))), max(n_rows - sweep.rank - 1, 0)
         for places, at, owns in sweep.stacks:
-            if asked is not None:
-                kept = np.isin(places, asked)
-                places, at, owns = places[kept], at[kept], owns[kept]
             inverse = np.linalg.inv(owns + precision[at[:, :, None], at[:, None]])
             pulls, shrunk = sweep.pulls[at], inverse @ owns
             found[0, places] = n_free * (pulls * (inverse @ pulls)).sum((1, 2))
-            found[1:4, places] = _traces(shrunk) * _traces(sweep.errors[None])
+            found[1:4, places] = _traces(shrunk) * of_errors
             found[4, places] = -np.linalg.slogdet(np.eye(at.shape[1]) - shrunk)[1]
             found[5, places] = np.einsum("bii->b", owns)
         found[0] *= (found[5] > _TINY) & (sweep.residual > _TINY)
@@ -142,7 +156,9 @@ class Gains:
         first, second, third = np.maximum(self.cumulants, 1e-100)
         freedom = second**3 / third**2
         matched = np.maximum(freedom + (self.observed / inflation - first) * second / third, 0)
-        return np.where(self.observed > 0, special.chdtrc(freedom, matched), 1.0)
+        return np.asarray(
+            special.chdtrc(freedom, matched, out=np.ones(len(first)), where=self.observed > 0)
+        )
 
 
 def _traces(stack: FloatMatrix) -> FloatMatrix:
