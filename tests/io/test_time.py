@@ -9,6 +9,7 @@ import pytest
 import hetmix
 from hetmix import HetmixError, Schema
 from hetmix.encode import DatetimeEncoder, OccurrenceEncoder
+from hetmix.metrics import pairwise_distances
 from tests.io.files import column, notes, read, values, workbook
 
 
@@ -65,6 +66,14 @@ def test_a_time_of_day_is_a_cycle(pattern):
         encoder = OccurrenceEncoder().fit(table)
         first, noon, last = encoder.transform(table.iloc[[0, 48, 95]])
         assert np.abs(first - last).sum() < np.abs(first - noon).sum() / 4
+
+
+def test_bedtimes_lie_on_one_line_across_midnight():
+    table = column(["22:30", "23:50", "00:10", "01:30", "23:00"]).to_frame()
+    assert Schema.infer(table).formats == {"x": "time from 12:00"}
+    distances = pairwise_distances(table)[1]
+    np.testing.assert_allclose(distances * 180, [80, 0, 20, 100, 50], rtol=1e-5)
+    assert Schema.infer(column(["9:00 am", "5:00 pm"]).to_frame()).formats == {"x": "time"}
 
 
 @pytest.mark.parametrize("pattern", ["%b-%Y", "%B %Y", "%Y-%m", "%m/%Y", "%YM%m", "%b-%y", "%Y %b"])

@@ -17,13 +17,13 @@ import numpy as np, torch
 from hetmix.nn import VanillaMLPRegressor
 torch.set_num_threads(2)
 X = np.random.default_rng(0).normal(size=(600, 80))
-VanillaMLPRegressor(max_epochs=1).fit(X, X[:, 0])
+VanillaMLPRegressor(max_iter=1).fit(X, X[:, 0])
 print(int((torch.full((1 << 20,), 1e-30) * 1e-10 == 0).sum()))
 """
 
 
 def predictions():
-    return HetMLPRegressor(max_epochs=2, random_state=0).fit(TABLE, TABLE["x"]).predict(TABLE)
+    return HetMLPRegressor(max_iter=2, random_state=0).fit(TABLE, TABLE["x"]).predict(TABLE)
 
 
 @pytest.mark.parametrize("mode", [torch.inference_mode, lambda: torch.autocast("cpu")])

@@ -9,10 +9,20 @@ import pandas as pd
 
 from hetmix._analysis.privacy import Pooled, has_enough_people, shown_numbers
 from hetmix._report import Listing, Paragraph, Part, Points, Section, percent
-from hetmix._schema import Schema, held_out, left_out, roles_of, scales_of
+from hetmix._schema import (
+    Schema,
+    Tags,
+    held_out,
+    left_out,
+    may_be_personal,
+    personal_labels,
+    roles_of,
+    scales_of,
+)
+from hetmix._space import common_tags
 from hetmix._stream import Distribution
 from hetmix._table import Column, Table
-from hetmix._utils import count, listing, quote
+from hetmix._utils import FloatVector, count, listing, quote
 
 _USES = {"id": "identifier", "ignore": "ignored", "post_treatment": "post-treatment"}
 _MAX_LINES = 150
@@ -95,6 +105,8 @@ def _left_out(schema: Schema) -> list[str]:
 def _summary(table: Table, column: Column) -> str:
     """Quartiles rather than extremes, which belong to single rows."""
     weights = table.row_weights() * ~table.is_missing(column.name)
+    if isinstance(column.kind, Tags):
+        return _common_tags(table, column.name, weights)
     if column.has_items or not has_enough_people(table, weights):
         return ""
     if column.has_numbers:
@@ -112,6 +124,16 @@ def _summary(table: Table, column: Column) -> str:
         others = count(n_occurring - pooled.n_named, "other level" if parts else "rare level")
         parts.append(f"{others} ({percent(shares[pooled.n_named])})")
     return ", ".join(parts)
+
+
+def _common_tags(table: Table, name: str, weights: FloatVector) -> str:
+    tags, ticks = common_tags(table, name, 5)
+    shown = (
+        f"{tag} ({percent(weights @ has / weights.sum())})"
+        for tag, has in zip(tags, ticks.T, strict=True)
+        if has_enough_people(table, has * weights) and not may_be_personal(tag)
+    )
+    return "" if personal_labels(name, tags) else ", ".join(shown)
 
 
 def column_warnings(lines: list[ColumnLine], n_rows: int) -> list[str]:

@@ -1,7 +1,8 @@
 """Dates that are written as text.
 
-A date format is a `strptime` pattern, the name of a count of days or seconds, "local" or "time".
-ISO 8601 is read under every format, and a time of day may follow a pattern that has none.
+A date format is a `strptime` pattern, the name of a count of days or seconds, "local", or
+"time" for a time of day. ISO 8601 is read under every format, and a time of day may follow a
+pattern that has none.
 """
 
 import re
@@ -14,7 +15,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from hetmix._parse.day_counts import COUNTS, from_counts
-from hetmix._parse.durations import TIME_OF_DAY, read_times
+from hetmix._parse.durations import day_start, read_times
 from hetmix._parse.name_heuristics import names_birth
 from hetmix._parse.numbers import matches, read_numbers
 from hetmix._utils import FloatVector, Level
@@ -92,7 +93,7 @@ def month_pattern(texts: pa.Array) -> str | None:
 def is_date_format(text_format: str | None) -> bool:
     """Whether this is a named format, or a pattern that `strptime` takes."""
     if text_format is None or not re.search("%[a-zA-Z]", text_format):
-        return text_format in (*COUNTS, LOCAL, TIME_OF_DAY)
+        return text_format in (*COUNTS, LOCAL) or day_start(text_format) is not None
     try:
         pd.to_datetime(["?"], format=text_format, errors="coerce")
     except (ValueError, re.error):
@@ -127,7 +128,7 @@ def read_dates(texts: pa.Array, pattern: str | None, name: str = "") -> np.ndarr
 
     In a column whose `name` speaks of birth, a year of two digits is never a future one.
     """
-    if pattern == TIME_OF_DAY:
+    if day_start(pattern) is not None:
         return np.datetime64(0, "us") + np.round(read_times(texts) * 1e6).astype("timedelta64[us]")
     pattern = pattern if pattern is not None and is_date_format(pattern) else ISO
     if pattern == LOCAL:

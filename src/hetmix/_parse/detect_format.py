@@ -23,7 +23,7 @@ from hetmix._parse.dates import (
 )
 from hetmix._parse.day_counts import COUNTS
 from hetmix._parse.detect_time import time_format
-from hetmix._parse.durations import TIME_LIKE
+from hetmix._parse.durations import TIME_LIKE, TIME_OF_DAY, day_start
 from hetmix._parse.level_order import find_order
 from hetmix._parse.name_heuristics import names_numbered
 from hetmix._parse.numbers import (
@@ -98,6 +98,7 @@ def detect_text_format(
     """
     number_format = given if split_format(given) else None
     date_format = given if is_date_format(given) else None
+    date_format = date_format if day_start(given) is None else TIME_OF_DAY
     if kind != "date" and number_format is None and column.plain_numbers is not None:
         is_whole = pa.types.is_integer(column.plain_numbers.type)
         if is_whole or kind or not column.is_named_as_code:

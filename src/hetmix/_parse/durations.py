@@ -1,5 +1,7 @@
 """Durations and times of day that are written as text, as seconds."""
 
+import re
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -67,6 +69,29 @@ def read_times(texts: pa.Array) -> FloatVector:
     seconds = 3600 * on_the_day + 60 * _amount(minute) + _amount(second)
     fits = np.where(has_half, hours <= 12, _fits(texts, ".*:.*") & (seconds <= DAY))
     return np.where(fits, seconds % DAY, np.nan)
+
+
+def day_start(text_format: str | None) -> int | None:
+    """For "time", 0. For "time from 12:00", the seconds at which its day starts. Otherwise None."""
+    found = re.fullmatch(rf"{TIME_OF_DAY}(?: from ([01]?\d|2[0-3]):00)?", text_format or "")
+    return None if found is None else 3600 * int(found[1] or 0)
+
+
+def quietest_format(seconds: FloatVector) -> str:
+    """The format under which these times lie on a line, with the fewest near its two ends.
+
+    Bedtimes of 23:50 and 00:10 are then close, even to a method that knows no cycles.
+    """
+    counts = np.bincount((seconds[~np.isnan(seconds)] // 3600).astype(int) % 24, minlength=24)
+    apart = np.abs((np.arange(24) + 0.5 - np.arange(24)[:, None] + 12) % 24 - 12)
+    crowds = np.exp(-apart) @ counts
+    hour = int(crowds.argmin())
+    moves_some = counts[:hour].any() and counts[hour:].any()
+    return (
+        f"{TIME_OF_DAY} from {hour}:00"
+        if moves_some and 2 * crowds[hour] < crowds[0]
+        else TIME_OF_DAY
+    )
 
 
 def _fields(texts: pa.Array, pattern: str) -> list[pa.Array]:

@@ -12,6 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from hetmix._parse.dates import LOCAL, parse_dates
+from hetmix._parse.durations import DAY, day_start
 from hetmix._parse.level_matching import is_missing_word, match_levels
 from hetmix._parse.numbers import parse_numbers
 from hetmix._parse.tags import LIST_END
@@ -124,6 +125,8 @@ class RawColumn:
                 seconds = self.parsed(
                     missing, lambda v: parse_dates(v, pattern, self.name), "a date"
                 )
+            if start := day_start(pattern):
+                seconds = np.where(seconds < start, seconds + DAY, seconds)
             self._readings[key] = seconds
         return self._readings[key]
 

@@ -22,11 +22,13 @@ from hetmix._parse import (
     RawColumn,
     StringColumn,
     ambiguous,
+    day_start,
     detect_text_format,
     find_order,
     is_missing_word,
     is_value,
     may_be_value,
+    quietest_format,
 )
 from hetmix._parse import name_heuristics as heuristics
 from hetmix._schema.personal import NAMES, are_personal_numbers, personal_labels
@@ -50,9 +52,6 @@ class Guess:
     levels: Sequence[Level] | None = None
     format: str | None = None
     identifies: str | None = None
-
-
-_TIMES = Guess("datetime", "every value is a time of day")
 
 
 @dataclass(frozen=True)
@@ -106,7 +105,7 @@ def _as_declared(guess: Guess, raw: RawColumn, missing: Sequence[Level], declare
 def read_scale(raw: RawColumn, missing: Sequence[Level], text_format: str | None) -> Guess:
     """The scale by the values alone: no rule about names applies, and no column is left out."""
     if pa.types.is_time(raw.array.type):
-        return _TIMES
+        return _times(raw, missing, text_format)
     if raw.kind != "label":
         scales = {"number": "interval", "ordered": "ordinal", "date": "datetime"}
         return _of_lists(raw) or Guess(scales.get(raw.kind, "nominal"), "its type says so")
@@ -114,6 +113,8 @@ def read_scale(raw: RawColumn, missing: Sequence[Level], text_format: str | None
     if guess := _recognised(labels, text_format):
         return guess
     if found := _spelled(StringColumn(raw, missing, is_named=False), labels, text_format):
+        if found[1] == TIME_OF_DAY:
+            return _times(raw, missing, text_format)
         scale = "datetime" if found[0] == "date" else "interval"
         return Guess(scale, "its text spells values", format=_unless_usual(found[1]))
     counts = labels.counts()[:-1]
@@ -144,7 +145,7 @@ def _guess(
     if raw.kind == "date":
         return Guess("datetime", "every value is a date")
     if pa.types.is_time(raw.array.type) and raw.array.null_count < len(raw.array):
-        return _TIMES
+        return _times(raw, missing, text_format)
     if pa.types.is_duration(raw.array.type) and raw.array.null_count < len(raw.array):
         return _durations(raw.numbers(missing))
     if raw.kind == "number":
@@ -276,6 +277,12 @@ def _quantity(numbers: FloatVector) -> Guess:
     return Guess("ratio", f"{values}, none negative")
 
 
+def _times(raw: RawColumn, missing: Sequence[Level], given: str | None) -> Guess:
+    if day_start(given) is None:
+        given = quietest_format(raw.dates(missing, TIME_OF_DAY))
+    return Guess("datetime", "every value is a time of day", format=given)
+
+
 def _durations(seconds: FloatVector) -> Guess:
     return replace(_quantity(seconds), reason="durations, in seconds")
 
@@ -307,8 +314,10 @@ def _guess_written(
     if (found := _spelled(column, labels, given)) is None:
         return None
     kind, text_format = found
+    if text_format == TIME_OF_DAY:
+        return _times(column.raw, column.missing, given)
     if kind == "date":
-        guess = _TIMES if text_format == TIME_OF_DAY else Guess("datetime", "every value is a date")
+        guess = Guess("datetime", "every value is a date")
     elif text_format in DURATIONS:
         guess = _durations(column.raw.numbers(column.missing, text_format))
     else:

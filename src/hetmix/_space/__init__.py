@@ -20,7 +20,7 @@ from hetmix._space.pooling import Pooling
 from hetmix._space.sampled import SAMPLE_ROWS, Sampled
 from hetmix._space.space import Space, as_coordinates
 from hetmix._space.standardised import Coordinates, coordinates, plain_blocks
-from hetmix._space.tags import TagsBlock, tags_block
+from hetmix._space.tags import TagsBlock, common_tags, tags_block
 from hetmix._space.text import (
     NGRAM_RANGE,
     EmbeddingAxes,

@@ -6,6 +6,8 @@ from typing import Any, ClassVar
 import numpy as np
 from scipy import linalg
 
+from hetmix._parse import day_start
+from hetmix._schema import format_of
 from hetmix._space import calendar
 from hetmix._space.blocks import NumberBlock, padded
 from hetmix._space.sampled import Sampled
@@ -67,7 +69,7 @@ class DateBlock(NumberBlock):
 def with_cycles(trend: NumberBlock, column: Column, data: Sampled, *, coarse: bool) -> NumberBlock:
     """A date's trend with the cycles that its rows show. `coarse` halves their knots."""
     if column.is_time_of_day:
-        return _clock_block(column.name, data, _NAMES["hour"][:: 1 + coarse])
+        return _clock_block(column.name, data, 4 if coarse else 2)
     zone = calendar.zone_of(column)
     seconds = calendar.on_the_clock(data.present((column.name,))[column.name], zone)
     names = {
@@ -88,11 +90,12 @@ def with_cycles(trend: NumberBlock, column: Column, data: Sampled, *, coarse: bo
     )
 
 
-def _clock_block(name: str, data: Sampled, hours: tuple[str, ...]) -> NumberBlock:
-    """A time of day has no trend: its last knot, at midnight, is its first again."""
-    n_knots, suffixes = len(hours), tuple(f"_hour={hour}" for hour in hours)
+def _clock_block(name: str, data: Sampled, step: int) -> NumberBlock:
+    """A time of day has no trend: after `step` hours each, its last knot is its first again."""
+    start = day_start(format_of(data.rows.layout.schema, name)) or 0
+    knots, n_knots = start + 3600.0 * np.arange(0, 25, step), 24 // step
+    suffixes = tuple(f"_hour={hour:.0f}" for hour in calendar.hour(knots[:-1]))
     codebook = padded(np.eye(n_knots)[np.arange(n_knots + 1) % n_knots])
-    knots = np.linspace(0, calendar.DAY, n_knots + 1)
     return data.with_missing_values(NumberBlock(name, suffixes, codebook, False, False, knots))
 
 

@@ -29,14 +29,7 @@ class TagsBlock(AxesBlock):
     difference: ClassVar[str] = "differs in its tags"
 
     def values(self, table: Table) -> FloatMatrix:
-        cells, n_axes = _used(table, self.column), len(self.low)
-        axes = {label_key(tag): axis for axis, tag in enumerate(self.tags)}
-        ticks = np.zeros((len(cells.values) + 1, len(axes) + 1))
-        for row, text in zip(ticks, cells.values, strict=False):
-            tags = split_tags(str(text), self.separator)
-            row[[axes.get(label_key(tag), -1) for tag in tags]] = 1
-        ticks[MISSING] = np.nan
-        return np.asarray(ticks[cells.codes, :n_axes])
+        return _ticks(_used(table, self.column), self.tags, self.separator)[:, : len(self.low)]
 
     def restore(self, coordinates: FloatMatrix, *, allow_missing: bool) -> dict[str, Any]:
         return {self.column: np.full(len(coordinates), MISSING)}
@@ -63,6 +56,26 @@ def tags_block(name: str, data: Sampled, most: int) -> TagsBlock:
     return data.with_missing_values(
         TagsBlock(name, tuple(suffixes), codebook, False, False, *ends, tuple(tags), separator)
     )
+
+
+def common_tags(table: Table, name: str, most: int) -> tuple[list[str], FloatMatrix]:
+    """The commonest tags, and a 1 for each in the rows that have it."""
+    cells = _used(table, name)
+    texts = [str(value) for value in cells.values]
+    separator = separator_of(texts)
+    weights = _tag_weights(texts, cells.counts(table.weights).tolist(), separator)
+    tags = sorted(weights, key=weights.__getitem__, reverse=True)[:most]
+    return tags, np.nan_to_num(_ticks(cells, tags, separator)[:, :-1])
+
+
+def _ticks(cells: Labels, tags: Sequence[str], separator: str) -> FloatMatrix:
+    """A column for each tag and one for all others, with NaN in the rows that are missing."""
+    axes = {label_key(tag): axis for axis, tag in enumerate(tags)}
+    ticks = np.zeros((len(cells.values) + 1, len(tags) + 1))
+    for row, text in zip(ticks, cells.values, strict=False):
+        row[[axes.get(label_key(tag), -1) for tag in split_tags(str(text), separator)]] = 1
+    ticks[MISSING] = np.nan
+    return np.asarray(ticks[cells.codes])
 
 
 def _tag_weights(

@@ -59,8 +59,8 @@ class Column:
 
     @property
     def is_time_of_day(self) -> bool:
-        """Such a column holds seconds since midnight."""
-        return self.is_date and 0 <= self.low < self.high < 86_400
+        """Such a column holds seconds since midnight. Its day may end after the next one."""
+        return self.is_date and 0 <= self.low < self.high < min(self.low, 86_400) + 86_400
 
 
 @dataclass(frozen=True)
