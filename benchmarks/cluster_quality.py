@@ -1,16 +1,18 @@
 """Clustering quality
 
-The default `EmbeddingClustering` and four peers on six public tables of at most 5,000 rows
-(`DataFrame.sample(random_state=0)`). k is the number of classes. The score is the normalised
-mutual information (NMI) with the held-out target, as a mean of seeds 0 to 2. The peers get
-z-scored numbers and ordinal ranks, medians in missing values, and a level for a missing label. FAMD
-keeps eight components.
+`analyze`, `MixtureClustering`, `EmbeddingClustering` and four peers on six public tables of at most
+5,000 rows (`DataFrame.sample(random_state=0)`). k is the number of classes. The score is the
+normalised mutual information (NMI) with the held-out target, as a mean of seeds 0 to 2. The peers
+get z-scored numbers and ordinal ranks, medians in missing values, and a level for a missing label.
+FAMD keeps eight components.
 
-hetmix uses one setting for all tables and sees no label. Its constants were chosen on these six
-tables among others (see the [method](../methods/graphs.md)), so they are not a held-out test.
+hetmix uses one setting for all tables and sees no label. The embedding's constants were chosen on
+these six tables among others (see the [method](../methods/graphs.md)), so they are not a held-out
+test. The constants of the test for clusters and of the mixture were chosen without them.
 """
 
 from collections.abc import Callable, Iterator
+from functools import partial
 
 import gower
 import kmedoids
@@ -23,7 +25,8 @@ from sklearn.metrics import adjusted_rand_score, normalized_mutual_info_score
 
 from benchmarks._data import CLUSTERING, Public, for_peers, load, with_shuffled_copies
 from benchmarks._page import table
-from hetmix.cluster import EmbeddingClustering
+from hetmix import analyze
+from hetmix.cluster import EmbeddingClustering, MixtureClustering
 
 PEERS = ("prince", "gower", "kmedoids", "kmodes")
 SEEDS = range(3)
@@ -32,11 +35,15 @@ SEEDS = range(3)
 Method = Callable[[Public], Callable[[int, int], np.ndarray]]
 
 
-def default(data: Public) -> Callable[[int, int], np.ndarray]:
+def analysed(data: Public) -> Callable[[int, int], np.ndarray]:
     def labels(k: int, seed: int) -> np.ndarray:
-        return EmbeddingClustering(k, schema=data.schema, random_state=seed).fit_predict(data.X)
+        return analyze(data.X, schema=data.schema, n_clusters=k, random_state=seed).model.labels_
 
     return labels
+
+
+def clusterer(kind: type, data: Public) -> Callable[[int, int], np.ndarray]:
+    return lambda k, seed: kind(k, schema=data.schema, random_state=seed).fit_predict(data.X)
 
 
 def one_hot(data: Public) -> Callable[[int, int], np.ndarray]:
@@ -68,7 +75,9 @@ def prototypes(data: Public) -> Callable[[int, int], np.ndarray]:
 
 
 METHODS: dict[str, Method] = {
-    "hetmix": default,
+    "`analyze`": analysed,
+    "mixture": partial(clusterer, MixtureClustering),
+    "embedding": partial(clusterer, EmbeddingClustering),
     "one-hot + k-means": one_hot,
     "FAMD + k-means": famd,
     "Gower + PAM": gower_pam,
@@ -106,4 +115,4 @@ def run() -> Iterator[str]:
         "Three shuffled copies of every column are added. The score is the adjusted Rand index "
         "between the clusters with and without them."
     )
-    yield with_mean(scores(agreement_under_noise, list(METHODS)[:3]))
+    yield with_mean(scores(agreement_under_noise, list(METHODS)[2:5]))

@@ -4,6 +4,8 @@ import pytest
 from numpy.testing import assert_allclose
 from sklearn.linear_model import Ridge
 
+from benchmarks._planted import visits
+from benchmarks._planted_clusters import chain, cloud
 from benchmarks.graph_recovery import KINDS, edge_auc, planted_graph
 from hetmix.graph import MarkovGraph
 from tests.tables import independent, planted
@@ -57,3 +59,43 @@ def test_signs_follow_trends_only():
     graph = MarkovGraph().fit(table).graph_
     assert graph.weights[0, 1:].all()
     assert graph.signs[0].tolist() == [0, 1, -1, 0, 0]
+
+
+def pairs(table, **params):
+    return {
+        "".join(sorted(edge[:2]))
+        for edge in MarkovGraph(**params).fit(table).graph_.edges().to_numpy()
+    }
+
+
+@pytest.mark.parametrize(("n_rows", "rho"), [(300, 0.7), (1000, 0.7), (1000, 0.9), (30_000, 0.7)])
+@pytest.mark.parametrize("change", ["none", "skewed", "missing"])
+def test_a_chain_has_only_its_own_edges(n_rows, rho, change):
+    random = np.random.default_rng(0)
+    table = chain(random, n_rows, rho)
+    if change == "missing":
+        table["B"] = table["B"].mask(random.random(n_rows) < 0.15)
+    assert pairs(np.exp(2 * table) if change == "skewed" else table) == {"AB", "BC"}
+
+
+def test_copies_cut_no_column_off():
+    table = chain(np.random.default_rng(0)).eval("D = B")
+    assert MarkovGraph().fit(table).graph_.connected_components() == [list("ABCD")]
+
+
+def test_shared_missingness_is_kept_apart():
+    random = np.random.default_rng(0)
+    for share in (0.25, 0.5, 0.85):
+        table = cloud(random, 1000, rho=0)
+        table.loc[random.random(1000) < share, ["x0", "x1", "x4", "x5"]] = None
+        model = MarkovGraph().fit(table)
+        assert not model.graph_.weights.any()
+        assert model.missing_together_ == [["x0", "x1", "x4", "x5"]]
+
+
+def test_rows_of_one_group_are_not_independent_evidence():
+    tables = [visits(np.random.default_rng(seed)).drop(columns="outcome") for seed in range(8)]
+    assert sum(bool(pairs(table.drop(columns="patient_id"))) for table in tables) >= 4
+    assert not any(pairs(table, schema={"group": "patient_id"}) for table in tables)
+    linked = tables[0].assign(x2=lambda table: table["x0"] + table["x2"])
+    assert pairs(linked, schema={"group": "patient_id"}) == {"x0x2"}

@@ -164,7 +164,8 @@ class Clusterer(ClusterMixin, TableTransformer):
             MixtureCoding.of(rows, sample, scored),
             rows.count.total / rows.count.effective,
         )
-        self._density = from_labels(coding, coding.code(sample), labels, k, unit)
+        mixture = from_labels(coding, coding.code(sample), labels, k, unit)
+        self._density = mixture.without_strays(sample.row_weights().sum() / unit)
 
         label = self._without_rows()._labels
         if extra := [column for column in described.layout.columns if column.name not in features]:

@@ -80,8 +80,11 @@ def _basis(block: Block, sample: Table, weights: FloatVector) -> tuple[FloatMatr
     cells = cells - own @ cells
     variances, axes = np.linalg.eigh((cells.T * own) @ cells)
     varies = variances > 1e-9 * max(variances.max(initial=0), 1e-3)
+    cells = cells @ (axes[:, varies] / np.sqrt(variances[varies]))
+    if block.has_knots and varies.any():  # the straight line comes first, unmixed with the bends
+        cells = cells @ np.linalg.svd((own * scores @ cells)[:, None])[0]
     basis = np.zeros((sample.n_rows, max(varies.sum(), 1)))
-    basis[present, : varies.sum()] = cells @ (axes[:, varies] / np.sqrt(variances[varies]))
+    basis[present, : varies.sum()] = cells
     return basis, present
 
 
@@ -97,22 +100,24 @@ def _partial_tests(
     starts, n_rows = np.cumsum(widths) - widths, weights.sum()
     slices = [slice(start, start + width) for start, width in zip(starts, widths, strict=True)]
     roots = np.sqrt(weights / n_rows)
-    points, present = np.hstack([b for b, _ in bases]), np.array([p * roots for _, p in bases])
-    # Each covariance is over the rows that have both values, so that a column with missing values
-    # still accounts for all that passes through it.
-    both = np.maximum(present @ present.T, 1 / n_rows).repeat(widths, 0).repeat(widths, 1)
+    points, present = np.hstack([b for b, _ in bases]), np.array([p for _, p in bases], float)
     points *= roots[:, None]
-    precision = _ridge_inverse(points.T @ points / both, 1e-4 + (len(both) / n_rows) ** 2)
+    # Each correlation is over the rows that have both values, so that a column with missing values
+    # still accounts for all that passes through it.
+    spreads = np.sqrt(np.maximum((present @ points**2).repeat(widths, 0), 1e-12))
+    shares = np.maximum(present @ roots**2, 1 / n_rows).repeat(widths)
+    correlations = points.T @ points / spreads / spreads.T
+    precision = _ridge_inverse(correlations, 1e-4 + (len(shares) / n_rows) ** 2)
     whiteners = [_inverse_root(precision[part, part]) for part in slices]
     for part, whitener in zip(slices, whiteners, strict=True):
         precision[:, part] = precision[:, part] @ whitener
-    residuals = points / both.diagonal() @ precision
+    residuals = points / shares @ precision
     for part, whitener in zip(slices, whiteners, strict=True):
         precision[part] = whitener @ precision[part]
 
     squares = residuals**2
     variances = np.maximum(squares.T / roots**2 @ squares, np.outer(*[squares.sum(0)] * 2)) + 1e-300
-    variances /= max(n_rows - len(both), n_rows / 2)
+    variances /= max(n_rows - len(shares), n_rows / 2)
 
     def by_pair(cells: FloatMatrix) -> FloatMatrix:
         return np.asarray(np.add.reduceat(np.add.reduceat(cells, starts), starts, axis=1))

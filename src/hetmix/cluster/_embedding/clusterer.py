@@ -37,7 +37,7 @@ from hetmix.cluster._embedding.embedded import Embedded, new_embedding
 from hetmix.cluster._embedding.kmeans import DistinctPoints, Points, lloyd
 from hetmix.cluster._mixture.em import in_chunks, iterate, place_rows
 from hetmix.cluster._mixture.model import Mixture
-from hetmix.cluster._mixture.trial import TRIAL_ROWS, mixture_stability, try_mixtures
+from hetmix.cluster._mixture.trial import TRIAL_ROWS, Trial, mixture_stability
 from hetmix.cluster._verdict.examined import Examined
 from hetmix.embed import Embedding, GraphSpectralEmbedding
 
@@ -310,11 +310,8 @@ class EmbeddingClustering(Clusterer):
                 search.points.coordinates
             )
 
-        trial, tried = (
-            coding.code(echoes(sample.take(some))),
-            range(self.n_clusters_, counts[-1] + 1),
-        )
-        if (start := try_mixtures(coding, trial, partition, tried, unit, seed)) is None:
+        trial = Trial(coding, coding.code(echoes(sample.take(some))), partition, unit, seed)
+        if (start := trial.best(self.n_clusters_, counts[0], counts[-1])) is None:
             return None
         batches = rows.tables.map(lambda table: in_chunks(echoes(table), coding))
         fitted = iterate(batches, start.mixture, unit, self.max_iter, _MIXTURE_TOL)

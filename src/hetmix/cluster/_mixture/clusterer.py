@@ -182,7 +182,7 @@ class MixtureClustering(Clusterer):
             placed = self._place_rows(rows, fitted)
         self._describe(described, sample, self._labels(sample), placed.tally, blocks)
         if not self.repeated_:
-            self._density = self._mixture
+            self._density = self._mixture.without_strays(rows.count.effective)
         self.has_clusters_ = self._test(rows, sample, seed) if self.n_clusters == "auto" else None
         if placed.labels:
             self.labels_: Any = np.concatenate(placed.labels)

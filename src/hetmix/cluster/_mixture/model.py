@@ -14,6 +14,7 @@ from hetmix.cluster._mixture.shared import JointNormal
 CHUNK = 8192
 # Each class starts with this many rows that are like the whole table, so no probability is 0.
 _PRIOR_ROWS = 0.1
+_STRAY_ROWS = 4.5
 
 
 @dataclass(frozen=True)
@@ -105,6 +106,13 @@ class Mixture:
     def reordered(self, order: IntVector) -> "Mixture":
         parts = (self.priors, self.means, self.variances, self.levels)
         return Mixture(self.coding, *(part[order] for part in parts), self.covariance)
+
+    def without_strays(self, n_rows: float) -> "Mixture":
+        """For scoring: a class of a few rows would vouch for the very rows that are unusual."""
+        kept = self.reordered(
+            np.flatnonzero(self.priors >= min(_STRAY_ROWS / n_rows, self.priors.max()))
+        )
+        return replace(kept, priors=kept.priors / kept.priors.sum())
 
     @cached_property
     def _terms(self) -> tuple[np.ndarray, FloatMatrix]:

@@ -5,7 +5,7 @@ they are not, it spends classes on correlation, and the embedding is safer.
 """
 
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -17,7 +17,7 @@ from hetmix.cluster._mixture.model import Mixture
 from hetmix.cluster._stability import cluster_stability
 
 TRIAL_ROWS = 2000
-_N_STARTS = 4
+_N_STARTS, _PATIENCE = 4, 2
 # The share of the columns' dependence that independent columns may leave within the classes, and
 # that a shared covariance may.
 _INDEPENDENT, _SHARED = 0.01, 0.15
@@ -26,51 +26,83 @@ _PROMISING = 0.1
 _MAX_SHARED, _MAX_WIDTH = 36, 400
 
 
-def try_mixtures(
-    coding: MixtureCoding,
-    rows: Coded,
-    partition: Callable[[int], IntVector],
-    counts: range,
-    unit: float,
-    seed: int,
-) -> Fitted | None:
-    """`partition(k)` labels the rows in the embedding. The first of `counts` is its own k."""
+@dataclass(frozen=True)
+class Trial:
+    """A sample of rows, which `partition(k)` labels in the embedding."""
 
-    def from_embedding(k: int) -> Fitted:
-        return short_run(rows, from_labels(coding, rows, partition(k), k, unit), unit)
+    coding: MixtureCoding
+    rows: Coded
+    partition: Callable[[int], IntVector]
+    unit: float
+    seed: int
 
-    def restarted(fitted: Fitted) -> Fitted:
+    def best(self, k: int, least: int, most: int) -> Fitted | None:
+        """The best mixture that holds, if any does. k is the embedding's number of clusters."""
+        if not 0 < self.coding.n_numbers + self.coding.sizes.sum() <= _MAX_WIDTH:
+            return None
+        start, found = self._start(self.partition(k), k), []
+        first = short_run(self.rows, start, self.unit)
+        if self._leaves(first.mixture) <= _PROMISING:
+            found.append(
+                (self._merged(self._grown(self._restarted(first), most), least), _INDEPENDENT)
+            )
+        may_share = 2 <= self.coding.n_numbers <= _MAX_SHARED
+        if may_share and self._leaves(first.mixture.sharing()) <= 2 * _SHARED:
+            shared = self._restarted(short_run(self.rows, start.sharing(), self.unit))
+            found.append((self._merged(shared, least), _SHARED))
+        held = [
+            fit
+            for fit, bound in found
+            if fit.sums.wins.all() and self._leaves(fit.mixture) <= bound
+        ]
+        return min(held, key=self._criterion, default=None)
+
+    def _start(self, labels: IntVector, k: int) -> Mixture:
+        return from_labels(self.coding, self.rows, labels, k, self.unit)
+
+    def _leaves(self, mixture: Mixture) -> float:
+        return unexplained(mixture, self.rows, self.seed)
+
+    def _criterion(self, fitted: Fitted) -> float:
+        """Halfway from BIC to ICL (Biernacki et al. 2000): a class that mends a shape overlaps."""
+        logs = fitted.mixture.posterior(self.rows)[0]
+        entropy = -float((np.exp(logs) * logs).sum(0) @ self.rows.weights) / self.unit
+        return fitted.bic(self.unit) + entropy if fitted.sums.wins.all() else np.inf
+
+    def _restarted(self, fitted: Fitted) -> Fitted:
         k, shared = len(fitted.sums.sizes), fitted.mixture.covariance is not None
-        return likeliest(
-            [fitted, best_of_starts(coding, rows, k, _N_STARTS, seed, unit, shared=shared)]
+        other = best_of_starts(
+            self.coding, self.rows, k, _N_STARTS, self.seed, self.unit, shared=shared
         )
+        return likeliest([fitted, other])
 
-    def holds(fitted: Fitted, bound: float) -> bool:
-        return bool(fitted.sums.wins.all()) and unexplained(fitted.mixture, rows, seed) <= bound
-
-    if not 0 < coding.n_numbers + coding.sizes.sum() <= _MAX_WIDTH:
-        return None
-    if holds(first := from_embedding(counts[0]), _PROMISING):
-        best = restarted(first)
-        for more in (restarted(from_embedding(k)) for k in counts[1:]):
-            if not more.sums.wins.all() or _criterion(more, rows, unit) >= _criterion(
-                best, rows, unit
-            ):
+    def _grown(self, best: Fitted, most: int) -> Fitted:
+        """k-means overlooks small classes that lie close to others."""
+        for k in range(len(best.sums.sizes) + 1, most + 1):
+            more = self._restarted(
+                short_run(self.rows, self._start(self.partition(k), k), self.unit)
+            )
+            if self._criterion(more) >= self._criterion(best):
                 break
             best = more
-        if holds(best, _INDEPENDENT):
-            return best
-    sharing = replace(first, mixture=first.mixture.sharing())
-    if not (2 <= coding.n_numbers <= _MAX_SHARED and holds(sharing, 2 * _SHARED)):
-        return None
-    start = from_labels(coding, rows, partition(counts[0]), counts[0], unit).sharing()
-    return best if holds(best := restarted(short_run(rows, start, unit)), _SHARED) else None
+        return best
 
-
-def _criterion(fitted: Fitted, rows: Coded, unit: float) -> float:
-    """Halfway from BIC to ICL (Biernacki et al. 2000): a class that only mends a shape overlaps."""
-    logs = fitted.mixture.posterior(rows)[0]
-    return fitted.bic(unit) - float((np.exp(logs) * logs).sum(0) @ rows.weights) / unit
+    def _merged(self, best: Fitted, least: int) -> Fitted:
+        """k-means cuts long classes into slices. The two that overlap most are joined in turn."""
+        last, n_worse = best, 0
+        while (k := len(last.sums.sizes)) > least and n_worse < _PATIENCE:
+            shares = np.exp(last.mixture.posterior(self.rows)[0])
+            overlaps = (shares * self.rows.weights) @ shares.T
+            overlaps /= np.sqrt(np.outer(*[overlaps.diagonal()] * 2)) + 1e-300
+            kept, joined = np.unravel_index((np.triu(overlaps + 1, 1)).argmax(), (k, k))
+            labels = np.insert(np.arange(k - 1), joined, kept)[shares.argmax(0)]
+            start = self._start(labels, k - 1)
+            last = short_run(
+                self.rows, start if best.mixture.covariance is None else start.sharing(), self.unit
+            )
+            is_better = self._criterion(last) < self._criterion(best)
+            best, n_worse = (last, 0) if is_better else (best, n_worse + 1)
+        return best
 
 
 def unexplained(mixture: Mixture, rows: Coded, seed: int) -> float:

@@ -10,15 +10,27 @@ from hetmix._utils import FloatVector
 # and this share of the rows on each side.
 _DEPTH, _MIN_SIDE = 0.7, 0.05
 _N_CELLS = 48
+# A number is skewed if its middle 80% are this many times as wide as its lowest tenth.
+_SKEWED = 20
 # With fewer values it is as good as a label, and levels are apart by their nature.
 _MIN_VALUES = 16
 
 
 def dip_p_value(numbers: FloatVector) -> float:
-    """For the emptiest window between two fuller ones, over a few widths of window."""
+    """Of the values and, if they have a long upper tail, of their logarithms too."""
     values, counts = np.unique(numbers[~np.isnan(numbers)], return_counts=True)
     if len(values) < _MIN_VALUES:
         return 1.0
+    low, lower, upper = values[0], *values[np.array([1, 9]) * len(values) // 10]
+    if upper - lower < _SKEWED * (lower - low):
+        return _emptiest_window(values, counts)
+    # The origin lies below the least value, so that neither units nor a zero matter.
+    logs = np.log1p((values - low) / (lower - low) / 2)
+    return 2 * min(_emptiest_window(values, counts), _emptiest_window(logs, counts))
+
+
+def _emptiest_window(values: FloatVector, counts: FloatVector) -> float:
+    """A p-value for the emptiest window between two fuller ones, over a few widths of window."""
     below, least = _rows_below(values, counts), 1.0
     side = _MIN_SIDE * counts.sum()
     for width in (3, 6, 12):
