@@ -99,3 +99,14 @@ def test_nothing_is_overwritten(tmp_path):
 def test_bad_input(options, message):
     with pytest.raises(HetmixError, match=message):
         hetmix.describe(TRIAL, **options)
+
+
+def test_each_tag_has_a_line():
+    drugs = np.resize(["statin; aspirin", "statin", "aspirin; insulin", "statin", None], 240)
+    found = hetmix.describe(TRIAL.assign(drugs=drugs), by="arm", schema={"tags": ["drugs"]})
+    assert found.loc["drugs"]["Overall"].to_dict() == {
+        "statin": "144 (75.0)",
+        "aspirin": "96 (50.0)",
+        "insulin": "48 (25.0)",
+        "(missing)": "48",
+    }

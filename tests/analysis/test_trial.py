@@ -1,18 +1,29 @@
 """A trial's effect is the plain difference, unless baseline columns are named."""
 
 import json
+import re
+import shutil
 from pathlib import Path
 
 import numpy as np
+import openpyxl
 import pandas as pd
 import pytest
+from lifelines import KaplanMeierFitter
 from scipy import stats
 
 import hetmix
 from benchmarks._planted import trial_with_follow_up
 from hetmix import HetmixError
+from hetmix._analysis.screening import screened, with_target
+from hetmix._analysis.trial import study_sections
+from hetmix._parse import as_frame
+from hetmix._report import Report
+from hetmix._table import fit_rows
+from hetmix._utils import collected_warnings
 from hetmix.cluster import KPrototypes
 from hetmix.trial import TrialModel
+from tests.survival.test_curves import study
 
 pytestmark = pytest.mark.filterwarnings("ignore::hetmix.HetmixWarning")
 TRIAL = trial_with_follow_up(np.random.default_rng(0))
@@ -129,6 +140,7 @@ def test_the_indomethacin_trial(data_folder, hetmix_command):
         "−7.8 percentage points" in printed.stdout and "taken as the control" not in printed.stderr
     )
     assert "27 of 295 (9.2%) against 52 of 307 (16.9%)" in printed.stdout
+    assert "risk ratio is 0.54 (0.35 to 0.83), and the number needed to treat 13" in printed.stdout
     summary = json.loads(Path("hetmix-out/summary.json").read_text())
     figures = summary["prediction"]
     assert "risk" in summary["selected"] and "better than chance" not in printed.stderr
@@ -136,3 +148,91 @@ def test_the_indomethacin_trial(data_folder, hetmix_command):
         figures["score_by_count"][str(len(summary["selected"]))]
     )
     assert figures["score"] > max(figures["score_by_count"].values()) - 0.02 > 0.6
+
+
+def test_the_colon_trial_from_file_to_paper(data_folder, hetmix_command):
+    guide = (Path(__file__).parents[2] / "docs" / "trials.md").read_text("utf-8")
+    command, shown = re.findall(r"```\w+\n(.*?)```", guide, re.S)[:2]
+    shutil.copy(data_folder / "colon.csv", ".")
+    printed = hetmix_command(*command.replace("\\", "").split()[1:]).stdout
+    assert " ".join(shown.split()) in " ".join(printed.split())
+    summary = json.loads(Path("colon/summary.json").read_text())
+    assert summary["trial"]["effects"][1]["logrank"] == pytest.approx(9.97, abs=0.005)
+    assert summary["prediction"]["metric"] == "concordance" and "status" not in summary["features"]
+    line = pd.read_csv("colon/tables/treatment_effects.csv").query("arm == 'Lev+5FU'").iloc[0]
+    assert line[["estimate", "low", "high"]].tolist() == pytest.approx(
+        [0.689, 0.546, 0.869], abs=5e-4
+    )
+    book = openpyxl.load_workbook("colon/paper/tables.xlsx")
+    assert book.sheetnames == ["baseline", "outcomes", "treatment_effects", "subgroups"]
+    assert "0.69 (0.55 to 0.87)" in [cell.value for cell in book["treatment_effects"]["B"]]
+    assert "Number at risk" in Path("colon/paper/survival_curves.svg").read_text()
+    assert Path("colon/paper/forest_2.pdf").read_bytes().startswith(b"%PDF")
+
+
+def sections_of(table, **roles):
+    """The study's own sections, without the rest of the main job."""
+    frame = as_frame(table)
+    schema = screened(frame, hetmix.Schema.infer(frame, schema=roles))
+    rows = with_target(frame, schema).tables.whole()
+    target = next(column for column in rows.columns if column.name == schema.target)
+    sections, figures = study_sections(fit_rows(frame, schema).layout, rows, target, 0)
+    json.dumps(figures, allow_nan=False)
+    return sections, figures
+
+
+def test_lost_outcomes_that_could_change_the_conclusion_are_a_finding():
+    table = pd.DataFrame(
+        {"arm": ["placebo", "drug"] * 100, "ill": ["yes", "no"] * 15 + ["no"] * 170}
+    )
+    table.loc[table.index[-39::2], "ill"] = None
+    (section,), figures = sections_of(table, target="ill", treatment="arm")
+    assert 'missing for 20 in "drug" and 0 in "placebo", which could change' in section.findings[1]
+    assert "between −15.0 and 5.0 percentage points" in section.findings[1]
+    assert figures["trial"]["effects"][0]["risk_ratio"] == 0
+
+
+def test_a_trial_without_events_gets_an_interval():
+    table = pd.DataFrame({"arm": ["placebo", "drug"] * 50, "died": 0})
+    (line,) = sections_of(table, target="died", treatment="arm")[1]["trial"]["effects"]
+    assert line["effect"] == 0 and line["high"] == pytest.approx(0.072, abs=0.001)
+
+
+def test_a_censored_time_without_arms_gets_its_curves():
+    table = study().rename(columns={"arm": "stage"})
+    (section,), figures = sections_of(table, target="time", event="died", subgroups=["stage"])
+    oracle = KaplanMeierFitter().fit(table["time"], table["died"])
+    assert figures["survival"]["median"] == oracle.median_survival_time_
+    assert "Survival differs by stage" in Report("", [section]).html()
+
+
+def test_a_cause_of_death_is_a_leak():
+    table = study().assign(months=lambda t: t["time"] / 30)
+    table["cause"] = table["arm"].map({0: "heart", 1: "lung"}).where(table["died"])
+    schema = hetmix.Schema.infer(table, schema={"target": "time", "event": "died"})
+    assert screened(as_frame(table), schema).ignore == ["months", "cause"]
+    as_event = hetmix.Schema.infer(table, target="died")
+    assert "time" in screened(as_frame(table), as_event).ignore
+
+
+@pytest.mark.parametrize(
+    ("time", "status", "answer"),
+    [
+        ("futime", "fustat", "error"),
+        ("OS_MONTHS", "OS_STATUS", "error"),
+        ("survival_days", "outcome", "warning"),
+        ("week", "arrest", "warning"),
+        ("delivery_time", "marital_status", None),
+    ],
+)
+def test_a_time_beside_its_status_is_not_averaged_in_silence(time, status, answer):
+    table = study()
+    if time == "week":  # everyone is followed to the same end
+        table = table.assign(died=table["time"] < 12, time=table["time"].clip(upper=12))
+    table = table.rename(columns={"time": time, "died": status})
+    if answer == "error":
+        with pytest.raises(HetmixError, match="--event"):
+            hetmix.Schema.infer(table, target=time)
+    with collected_warnings() as messages:
+        hetmix.Schema.infer(table, target=time, schema={"keep": [status] * (answer == "error")})
+    assert any("--event" in message for message in messages) == (answer == "warning")

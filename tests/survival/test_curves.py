@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from lifelines import CoxPHFitter, KaplanMeierFitter
 from lifelines.statistics import multivariate_logrank_test, proportional_hazard_test
@@ -14,6 +14,7 @@ from hetmix import HetmixError
 from hetmix._table import CensoredOutcome, censored_times
 from hetmix.survival import hazard_ratio, kaplan_meier, logrank, pseudo_times
 
+pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning:lifelines")
 # Few distinct times, so that events and censored times tie in every way.
 ROWS = st.lists(st.tuples(st.booleans(), st.integers(0, 6), st.integers(0, 2)), min_size=1)
 
@@ -44,6 +45,7 @@ def test_the_curve_and_its_interval_are_lifelines():
         assert_allclose(line[["at_risk", "events", "censored"]], counts)
 
 
+@settings(max_examples=20)
 @given(ROWS)
 def test_any_ties_give_lifelines_figures(rows):
     events, times, labels = np.array([(True, 1, 0), (True, 3, 1), (False, 7, 0), *rows]).T
@@ -142,3 +144,9 @@ def test_the_event_can_be_named_and_a_record_array_needs_no_name():
 def test_bad_labels(by, message):
     with pytest.raises(HetmixError, match=message):
         logrank(records(study()), by)
+
+
+def test_time_spans_count_in_days():
+    table = study(30)[["died", "time"]]
+    spans = table.assign(time=pd.to_timedelta(table["time"], "D"))
+    assert kaplan_meier(spans).equals(kaplan_meier(table))

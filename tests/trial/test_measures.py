@@ -34,7 +34,7 @@ def estimates(n_events, n_rows, n_control_events, n_control):
     return [own.estimate(0.05) for own in (risks.difference(), risks.ratio(), risks.odds_ratio())]
 
 
-@pytest.mark.parametrize("counts", [(27, 295, 52, 307), (1, 20, 7, 25)])
+@pytest.mark.parametrize("counts", [(27, 295, 52, 307), (5, 20, 9, 25)])
 def test_ratios_are_statsmodels(counts):
     found = measures(*events_of(*counts))
     for name, kind in {"risk ratio": "ratio", "odds ratio": "odds-ratio"}.items():
@@ -80,6 +80,10 @@ def test_intervals_cover_with_twenty_rows_an_arm():
         chances = np.outer(*(stats.binom.pmf(range(21), 20, p) for p in (risk, control))).ravel()
         truth = [risk - control, risk / control, risk / control * (1 - control) / (1 - risk)]
         assert (chances @ ((ends[..., 0] <= truth) & (truth <= ends[..., 1])) > 0.93).all()
+
+
+def test_one_event_in_a_small_arm_is_no_proof():
+    assert estimates(1, 20, 0, 100)[0].p_value > 0.05
 
 
 def test_no_events_at_all_still_bound_the_difference():
@@ -176,3 +180,14 @@ def test_crossing_hazards_are_noticed():
     y = pd.DataFrame({"died": True, "time": random.weibull(np.where(arm, 3, 0.8))})
     model = TrialModel(treatment="arm").fit(pd.DataFrame({"arm": arm}), y)
     assert model.effects_["p_proportional"][1] < 1e-6
+
+
+def test_a_lost_time_is_bounded_by_the_event_at_once_and_by_none():
+    table = study(200).assign(died=True)
+    y = table[["died", "time"]].assign(time=table["time"].mask(table.index == 1))
+    model = TrialModel(treatment="arm", horizon=10).fit(table[["arm"]], y)
+    ends = [
+        y["time"].fillna(time).clip(upper=10).groupby(table["arm"]).mean().diff()[1]
+        for time in (0, 10)
+    ]
+    assert model.bounds_.loc[1, ["lowest", "highest"]].tolist() == pytest.approx(ends)

@@ -1,6 +1,6 @@
 """The baseline table of a paper: each column's figures in each arm."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,6 +8,8 @@ import numpy as np
 import pandas as pd
 
 from hetmix._analysis.privacy import Pooled, has_enough_people, shown_numbers
+from hetmix._schema import Tags, may_be_personal
+from hetmix._space import common_tags
 from hetmix._stats import (
     difference_of_means,
     difference_of_shares,
@@ -26,6 +28,20 @@ _FIGURES = ["mean", "sd", "median", "q1", "q3"]
 _MAX_LEVELS = 20
 # Beyond either, a mean and an SD no longer tell where most values lie.
 _MAX_SKEWNESS, _MAX_KURTOSIS = 1, 8
+
+
+def can_describe(column: Column) -> bool:
+    return column.has_levels or column.has_numbers or isinstance(column.kind, Tags)
+
+
+@dataclass(frozen=True)
+class _Compared:
+    """A number, a column's levels, or one tag. Each of `lines` has its heading's position."""
+
+    lines: list[tuple[int, dict[str, Any]]]
+    cells: list[list[str]]
+    differences: list[float]
+    p_value: float
 
 
 @dataclass(frozen=True)
@@ -58,23 +74,25 @@ class BaselineTable:
         if (groups := self.table.groups) is not None:
             shown.append(["groups", "", *(f"{len(set(groups[r])):,}" for r in parts.values())])
         for column in self.table.columns:
-            known = ~self.table.is_missing(column.name)
-            describe = self._levels if column.has_levels else self._numbers
-            lines, cells, differences, p_value = describe(
-                column, [known & r for r in parts.values()]
+            known, label = (
+                ~self.table.is_missing(column.name),
+                self.labels.get(column.name, column.name),
             )
-            n_missing = [int((rows & ~known).sum()) for rows in parts.values()]
-            for at, level, figures in lines:
-                name, n_rows = list(parts)[at], int((list(parts.values())[at] & known).sum())
-                line = {"column": column.name, "level": level, "arm": name, "n": n_rows}
-                smd = differences[at - 1] if 0 < at < len(self.names) else np.nan
-                values.append({**line, "missing": n_missing[at], **figures, "smd": smd})
-                values[-1] |= {"p_value": p_value} if self.has_p_values else {}
+            sizes = [
+                {"arm": name, "n": (rows & known).sum(), "missing": (rows & ~known).sum()}
+                for name, rows in parts.items()
+            ]
+            for found in self._compared(column, [known & rows for rows in parts.values()]):
+                smds = dict(enumerate(found.differences, 1))
+                line = {"column": column.name, "p_value": found.p_value}
+                values += [
+                    line | sizes[at] | own | {"smd": smds.get(at)} for at, own in found.lines
+                ]
+                tests = [spelled_number(abs(smd), 2) for smd in found.differences]
+                tests += [spelled_p(found.p_value, is_bare=True)] * self.has_p_values
+                shown += [[label, *own, *tests * (not at)] for at, own in enumerate(found.cells)]
             if not known.all():
-                cells.append([NO_VALUE, *(f"{number:,}" for number in n_missing)])
-            cells[0] += [spelled_number(abs(smd), 2) for smd in differences]
-            cells[0] += [spelled_p(p_value, is_bare=True)] * self.has_p_values
-            shown += [[self.labels.get(column.name, column.name), *line] for line in cells]
+                shown.append([label, NO_VALUE, *(f"{own['missing']:,}" for own in sizes)])
         compared = ["SMD"] if len(self.names) == 2 else [f"SMD, {n}" for n in self.names[1:]]
         headings = [*parts, *compared, *["p"] * self.has_p_values]
         *headings, first, second = unique_names([*headings, "Characteristic", "Level"])
@@ -102,29 +120,45 @@ class BaselineTable:
             )
         return notes
 
-    def _levels(self, column: Column, parts: list[BoolArray]) -> tuple[Any, Any, Any, float]:
+    def _compared(self, column: Column, parts: list[BoolArray]) -> Iterator[_Compared]:
+        if column.has_numbers:
+            yield self._numbers(column, parts)
+        elif column.has_levels:
+            yield self._shares(*self._levels(column), parts)
+        else:
+            tags, ticks = common_tags(self.table, column.name, _MAX_LEVELS)
+            for tag, own in zip(tags, ticks.T, strict=True):
+                is_private = may_be_personal(tag) or not has_enough_people(self.table, own)
+                if not (self.is_shared and is_private):
+                    yield self._shares((own == 0) * 1, [tag, None], parts)
+
+    def _levels(self, column: Column) -> tuple[IntVector, Sequence[str]]:
         codes, names = self.table[column.name], list(map(str, column.levels))
         if self.is_shared or len(names) > _MAX_LEVELS:
             pooled = Pooled.of(self.table, column, _MAX_LEVELS)
             codes, names = pooled.codes, pooled.names
+        return codes, names
+
+    def _shares(
+        self, codes: IntVector, names: Sequence[str | None], parts: list[BoolArray]
+    ) -> _Compared:
+        """A level without a name is compared, but not shown."""
         weights, seen = self.table.row_weights(), np.unique(codes[parts[-1]])
         counts = np.array([np.bincount(codes[rows], None, len(names))[seen] for rows in parts])
         sums = np.array([np.bincount(codes[r], weights[r], len(names))[seen] for r in parts])
         totals = sums.sum(1, keepdims=True)
         shares, arms = sums / np.where(totals, totals, np.nan), range(1, len(self.names))
-        lines, cells = [], []
+        lines, cells = list[Any](), []
         for code, numbers, own in zip(seen, counts.T, shares.T, strict=True):
-            pairs = list(zip(numbers, own, strict=True))
-            lines += [
-                (at, names[code], {"count": n, "share": s}) for at, (n, s) in enumerate(pairs)
-            ]
-            cells.append(
-                [names[code], *(f"{n:,} ({spelled_number(100 * s, 1)})" for n, s in pairs)]
-            )
+            if (name := names[code]) is not None:
+                pairs = list(zip(numbers, own, strict=True))
+                lines += enumerate({"level": name, "count": n, "share": s} for n, s in pairs)
+                cells.append([name, *(f"{n:,} ({spelled_number(100 * s, 1)})" for n, s in pairs)])
         p_value = p_of_counts(counts[: len(self.names)]) if self.has_p_values else np.nan
-        return lines, cells, [difference_of_shares(shares[0], shares[a]) for a in arms], p_value
+        differences = [difference_of_shares(shares[0], shares[arm]) for arm in arms]
+        return _Compared(lines, cells, differences, p_value)
 
-    def _numbers(self, column: Column, parts: list[BoolArray]) -> tuple[Any, Any, Any, float]:
+    def _numbers(self, column: Column, parts: list[BoolArray]) -> _Compared:
         values = self.table[column.name]
         figures = np.array([self._figures(values, rows) for rows in parts])
         is_skewed = column.is_date or _is_skewed(values[parts[-1]])
@@ -132,14 +166,14 @@ class BaselineTable:
         is_known = ~np.isnan(wanted).any(1)
         texts = iter(shown_numbers(column, wanted[is_known].ravel()) if is_known.any() else ())
         cells = [_MEDIAN if is_skewed else _MEAN, *_filled(texts, is_known, is_skewed)]
-        lines = [(at, "", dict(zip(_FIGURES, own, strict=True))) for at, own in enumerate(figures)]
+        lines = [(at, dict(zip(_FIGURES, own, strict=True))) for at, own in enumerate(figures)]
         differences = [
             difference_of_means(*figures[0, :2], *own[:2]) for own in figures[1 : len(self.names)]
         ]
         p_value = np.nan
         if self.has_p_values:
             p_value = p_of_numbers([values[rows] for rows in parts[: len(self.names)]], is_skewed)
-        return lines, [cells], differences, p_value
+        return _Compared(lines, [cells], differences, p_value)
 
     def _figures(self, values: FloatVector, rows: BoolArray) -> list[float]:
         weights = self.table.row_weights() * rows

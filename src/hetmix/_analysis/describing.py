@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from hetmix._analysis.baseline_table import BaselineTable, without_repeats
+from hetmix._analysis.baseline_table import BaselineTable, can_describe, without_repeats
 from hetmix._io import read_table, write_tables, write_workbook
 from hetmix._parse import Frame, as_frame, match_levels
 from hetmix._schema import Schema, as_schema, note_left_out, with_roles
@@ -135,8 +135,8 @@ def _baseline(frame: Frame, given: Schema, columns: Sequence[str] | None) -> Bas
     arms, names = arms_of(table, schema)
     by_name = {c.name: c for c in table.columns if c.name != schema.treatment}
     wanted = [by_name[name] for name in dict.fromkeys(columns or by_name) if name in by_name]
-    if others := [c.name for c in wanted if not (c.has_levels or c.has_numbers)]:
-        note(f"Left out {listing(others)}: only levels and numbers are described.")
+    if others := [c.name for c in wanted if not can_describe(c)]:
+        note(f"Left out {listing(others)}: only levels, numbers and tags are described.")
     table = replace(table, columns=tuple(c for c in wanted if c.name not in others))
     return BaselineTable(table, arms, names, schema.column_labels)
 
@@ -168,7 +168,7 @@ def arms_of(table: Table, schema: Schema) -> tuple[IntVector, list[str]]:
 def _write(
     table: pd.DataFrame, notes: list[str], title: str, outputs: Outputs, is_formatted: bool
 ) -> None:
-    from hetmix._report import Listing, Note, Section, render_page
+    from hetmix._report import Listing, Note, Report, Section
 
     ending = outputs.paths[0].suffix.lower()
     printed = without_repeats(table) if is_formatted else table
@@ -180,4 +180,4 @@ def _write(
         else:
             parts = [Listing("baseline", table, printed.fillna("")), Note(" ".join(notes))]
             section = Section("baseline", "Baseline characteristics", [], parts)
-            draft.write_text(render_page(title, [section]), "utf-8")
+            draft.write_text(Report(title, [section]).html(), "utf-8")

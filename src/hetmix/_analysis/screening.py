@@ -7,7 +7,15 @@ import numpy as np
 from hetmix._analysis.labelled import labelled_rows
 from hetmix._analysis.leaks import find_leaks
 from hetmix._parse import Frame
-from hetmix._schema import Schema, held_out, left_out, members, scales_of, with_scales
+from hetmix._schema import (
+    Schema,
+    follow_up_times,
+    held_out,
+    left_out,
+    members,
+    scales_of,
+    with_scales,
+)
 from hetmix._stream import Whole
 from hetmix._table import TrainingData, fit_rows, read_censored
 from hetmix._utils import HetmixError, listing, quote, sampled_positions, silenced, warn
@@ -43,6 +51,7 @@ def screened(frame: Frame, schema: Schema) -> Schema:
     table, columns = rows.tables.whole(), {column.name: column for column in rows.layout.columns}
     settled = {schema.target, schema.treatment, schema.group, *schema.keep, *schema.baseline}
     settled.update(schema.describe)
+    settled.update(schema.subgroups)
     settled.update(n for listed in schema.vectors.values() for n in members(listed, frame.names))
     names = [name for name in columns if name not in settled]
 
@@ -52,6 +61,8 @@ def screened(frame: Frame, schema: Schema) -> Schema:
         with silenced():  # what cannot be predicted is said later
             data = labelled_rows(layout, table, columns[schema.target])
         leaks = {} if data is None else find_leaks(data, names)
+        why = f"it looks like the time of follow-up, which {quote(schema.target)} ends; see --event"
+        leaks |= {name: why for name in follow_up_times(frame, schema) if name in names}
     moved: list[str] = []
     if schema.treatment is not None and columns[schema.treatment].has_levels:
         has_arm = np.flatnonzero(table[schema.treatment] >= 0)

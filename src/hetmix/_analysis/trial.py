@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from hetmix._analysis.baseline_table import BaselineTable, without_repeats
+from hetmix._analysis.baseline_table import BaselineTable, can_describe, without_repeats
 from hetmix._analysis.describing import arms_of
 from hetmix._analysis.privacy import MIN_PEOPLE, may_be_shown, people_by_code
 from hetmix._analysis.trial_effects import Study, effects_section
@@ -127,7 +127,7 @@ def _baseline_section(table: Table, schema: Schema) -> list[Section]:
     except HetmixError:  # what is wrong with the arms has been said
         return []
     named, roles = (*schema.baseline, *schema.subgroups), (schema.treatment, schema.target)
-    columns = [c for c in table.columns if (c.has_levels or c.has_numbers) and c.name not in roles]
+    columns = [c for c in table.columns if can_describe(c) and c.name not in roles]
     columns.sort(key=lambda column: column.name not in named)
     if len(names) < 2 or not columns or np.bincount(arms[arms >= 0]).min() < MIN_PEOPLE:
         return []

@@ -14,7 +14,7 @@ from hetmix._utils import Level, count, listing, quote
 from hetmix.trial import TrialModel
 
 _NEEDED = "number needed to treat"
-_MAX_FINDINGS = 3
+_MAX_OTHERS = 2
 _HOW_TO_ADJUST = (
     "The effect is not adjusted. To adjust it and to search for who benefits, name the columns "
     "that were measured before treatment with --baseline."
@@ -69,14 +69,14 @@ def effects_section(study: Study) -> Section:
     clearest = sorted(
         by_arm, key=lambda arm: np.nan_to_num(_leading(by_arm[arm])["p_value"], nan=2)
     )
-    findings = [_finding(study, arm, by_arm[arm]) for arm in clearest[:_MAX_FINDINGS]]
-    if n_more := len(clearest) - len(findings):
-        findings.append(f"The tables give {count(n_more, 'more arm')}.")
+    findings = [_finding(study, clearest[0], by_arm[clearest[0]])]
+    if others := [_briefly(study, arm, by_arm[arm]) for arm in clearest[1:]]:
+        rest = [f"The tables give {count(len(others) - _MAX_OTHERS, 'more arm')}."]
+        findings.append(" ".join(others[:_MAX_OTHERS] + rest * (len(others) > _MAX_OTHERS)))
     parts: list[Part] = [_outcomes(study)]
     if study.is_censored:
-        caption = "Any shading is the 95% interval, and a tick marks a censored time."
         title = f"Time to the event, by {study.label(study.schema.treatment)}"
-        parts.append(curves_figure(model.curves_, title, study.label(study.schema.target), caption))
+        parts.append(curves_figure(model.curves_, title, study.label(study.schema.target)))
         parts.append(
             Listing("survival_curves", model.curves_.assign(column=study.schema.treatment), None)
         )
@@ -89,7 +89,7 @@ def effects_section(study: Study) -> Section:
     parts += [Paragraph(_bounds(study, line)) for line in bounds]
     parts += [Listing("lost_outcomes", pd.DataFrame(bounds), None)] if bounds else []
     if fragile := [line for line in bounds if line["could_change"]]:
-        findings.append(_bounds(study, fragile[0]))
+        findings.append(_bounds(study, min(fragile, key=lambda line: clearest.index(line["arm"]))))
     method = [_METHODS[measures["measure"][0]]]
     if model.baseline_:
         method.append(
@@ -122,8 +122,7 @@ def _finding(study: Study, arm: Level, measures: pd.DataFrame) -> str:
         value, _, interval = study.spelled(line).removesuffix(")").partition(" (")
         unit = " percentage points" * (study.event is not None)
         sign = "+" if line["estimate"] > 0 and not study.is_censored else ""
-        corrected = f", corrected for {n_others} comparisons" * (n_others > 1)
-        p_value = spelled_p(line["p_corrected"]) + corrected
+        p_value = "corrected " * (n_others > 1) + spelled_p(line["p_corrected"])
         return f"{sign}{value}{unit} (95% interval: {interval}; {p_value})"
 
     what = (
@@ -152,6 +151,16 @@ def _finding(study: Study, arm: Level, measures: pd.DataFrame) -> str:
             f"{study.spelled(_leading(measures, study.difference))}."
         )
     return text
+
+
+def _briefly(study: Study, arm: Level, measures: pd.DataFrame) -> str:
+    line = _leading(measures)
+    is_clear, unit = (
+        line["p_corrected"] < study.model.significance,
+        " points" * (study.event is not None),
+    )
+    verdict = "also has an effect" if is_clear else "shows no clear effect"
+    return f"The arm {quote(arm)} {verdict}: {line['measure']} {study.spelled(line)}{unit}."
 
 
 def _observed(study: Study, line: dict[str, Any]) -> str:
@@ -213,7 +222,7 @@ def _measures(study: Study, arm: Level, measures: pd.DataFrame) -> Listing:
     shown = pd.DataFrame(
         cells, columns=["", *(headings if is_adjusted else ["Estimate (95% interval)", "p"])]
     )
-    return Listing("effects", measures, shown, f"{arm} against {study.model.arms_[0]}")
+    return Listing("treatment_effects", measures, shown, f"{arm} against {study.model.arms_[0]}")
 
 
 def _survival_tests(line: dict[str, Any]) -> str:
@@ -236,8 +245,8 @@ def _notes(study: Study) -> list[str]:
         notes.append(_HOW_TO_ADJUST)
     if (n_others := len(model.arms_) - 1) > 1:
         notes.append(
-            f"Each interval and p-value is that of one comparison. For all {n_others} together, "
-            f"multiply p by {n_others}."
+            f"Each interval and p-value here is that of one comparison. A corrected p is "
+            f"{n_others} times as large."
         )
     needed = model.measures_[model.measures_["measure"] == _NEEDED]
     if np.isinf(needed["high"]).any():

@@ -29,7 +29,14 @@ def subgroups_section(study: Study) -> list[Section]:
             title = f"{arm} against {model.arms_[0]}, by subgroup"
             if index < _MAX_FORESTS:
                 draw = partial(forest, model, arm=arm)
-                parts.append(Figure(title, draw, "Rows are in brackets.", forest_size(model, arm)))
+                parts.append(
+                    Figure(
+                        title,
+                        draw,
+                        "Each level's number of rows is in brackets.",
+                        forest_size(model, arm),
+                    )
+                )
             parts.append(_listing(study, own, title))
         parts.append(
             Note(
@@ -56,8 +63,8 @@ def _finding(study: Study, found: pd.DataFrame) -> str:
     p_value += f", corrected for {count(len(tests), 'test')}" * (len(tests) > 1)
     clear = tests[tests["p_corrected"] < study.model.significance]
     if clear.empty:
-        names, least = listing(tests["column"].unique()), "least " * (len(tests) > 1)
-        return f"Nothing shows that the {measure} differs by {names} ({least}{p_value})."
+        names = listing(tests["column"].unique())
+        return f"Nothing shows that the {measure} differs by {names} ({p_value})."
     whose = f" of {quote(best['arm'])}" * (len(study.model.arms_) > 2)
     text = f"The {measure}{whose} differs by {quote(best['column'])} ({p_value})."
     others = [name for name in clear["column"].unique() if name != best["column"]]

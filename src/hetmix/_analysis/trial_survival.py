@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from hetmix._analysis.privacy import MIN_PEOPLE, people_by_code
-from hetmix._report import Figure, Heading, Listing, Note, Paragraph, Part, Section
+from hetmix._report import Figure, Heading, Listing, Paragraph, Part, Section
 from hetmix._schema import Schema
 from hetmix._stats import digits_for, spelled_number, spelled_p
 from hetmix._table import Table
@@ -29,13 +29,13 @@ def survival_section(table: Table, schema: Schema) -> tuple[Section, dict[str, A
     if found is None:
         return Section("survival", "Survival", [], [Paragraph("Too few people have a time.")]), {}
     (line,) = lines
-    middle = f"Half had it by {spelled_median(line)}."
+    middle = f"The median time to it is {spelled_median(line)}."
     if np.isinf(line["median"]):
         last = found.iloc[-1]
         middle = f"At {spelled_time(last['time'])}, {last['survival']:.0%} were still free of it."
     findings = [
-        f"{line['events']:,} of {count(line['n'], 'row')} had the event, {quote(schema.event)}, "
-        f"within their {quote(schema.target)}. {middle}"
+        f"{line['events']:,} of {count(line['n'], 'row')} had the event "
+        f"({quote(schema.event)}), and the rest are censored. {middle}"
     ]
     parts: list[Part] = [curves_figure(found, "Time to the event", label)]
     parts.append(Listing("survival_curves", found.assign(column=""), None))
@@ -44,7 +44,6 @@ def survival_section(table: Table, schema: Schema) -> tuple[Section, dict[str, A
         own, sentence, _ = survival_by(table, codes, names, column.name, label)
         parts += [Heading(f"By {schema.column_labels.get(column.name, column.name)}"), *own]
         parts.append(Paragraph(sentence))
-    parts.append(Note("Shading is the 95% interval, and a tick marks a censored time."))
     figures = {"time": schema.target, "event": schema.event, **line}
     del figures["group"]
     return Section("survival", "Survival", findings, parts, [_METHOD]), plain_values(figures)
@@ -77,8 +76,9 @@ def survival_by(
     return parts, sentence, plain_values({"logrank": statistic, "p_value": p_value})
 
 
-def curves_figure(found: pd.DataFrame, title: str, label: str, caption: str = "") -> Figure:
+def curves_figure(found: pd.DataFrame, title: str, label: str) -> Figure:
     size = curves_size(found["group"].nunique())
+    caption = "Any shading is the 95% interval. Censored times are ticked, unless they are many."
     return Figure(title, partial(survival_curves, found, label=label), caption, size)
 
 

@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
-import xlsxwriter
 
 _MAX_WIDTH = 50
 
@@ -17,6 +16,8 @@ def write_workbook(sheets: Mapping[str, Sequence[pd.DataFrame | str]], path: Pat
 
     Callers give it a draft from `Outputs`.
     """
+    import xlsxwriter  # slow to import
+
     with xlsxwriter.Workbook(path, {"in_memory": True}) as book:
         # With a fixed date, the same tables make the same file.
         book.set_properties({"created": datetime.datetime(2000, 1, 1)})

@@ -19,22 +19,31 @@ _MEANINGS = {"1": 1, "true": 1, "yes": 1, "y": 1, "0": 0, "false": 0, "no": 0, "
 _REVERSED = {"censor", "censored", "censoring", "cnsr", "alive", "living", "survived", "free"}
 _ENDPOINTS = {"os", "pfs", "dfs", "rfs", "efs", "dss", "surv", "survival", "overall", "fu"}
 _ENDPOINTS |= {"death", "event", "relapse", "recurrence", "progression", "failure"}
-_TIMES = {"time", "futime", "survtime", "stime", "rfstime", "tte", "followup", "follow", "lenfol"}
-_TIMES |= {"duration", "tenure", "day", "days", "week", "weeks", "month", "months", "years", "aval"}
-_EVENTS = {"status", "event", "death", "died", "dead", "deceased", "cens", "fustat", "fstat"}
-_EVENTS |= {"relapse", "recurrence", "failed", "failure", "churn", "churned", *_REVERSED} - {"free"}
+# A length of follow-up, whatever else its name says; words that may mean one; and units.
+_FOLLOW_UP = {"futime", "survtime", "stime", "rfstime", "tte", "followup", "follow", "lenfol"}
+_FOLLOW_UP |= {"survival", "surv", "os", "pfs", "dfs", "rfs", "efs", "fu"}
+_UNITS = {"day", "days", "week", "weeks", "month", "months", "year", "years", "yrs"}
+_TIMES = {"time", "duration", "tenure", "lifetime", "aval", *_FOLLOW_UP, *_UNITS} - {"year"}
+_DEATHS = {"status", "event", "death", "died", "dead", "deceased", "cens", "fustat", "fstat"}
+_DEATHS |= {"relapse", "relapsed", "recurrence", "recurred", "progression", "progressed"}
+_EVENTS = {"failed", "failure", "churn", "churned", "mortality", *_DEATHS, *_REVERSED} - {"free"}
 _FILLERS = {"to", "of", "in", "up", "is", "last", "vital", "observed", "indicator", "flag"}
+_FILLERS |= {"patient", "until", "till", "occurred", "mortality", "censoring"}
+_KNOWN = _TIMES | _UNITS | _EVENTS | _ENDPOINTS | _FILLERS
+# So many rows at the greatest time are where a study ended.
+_MIN_AT_END, _MIN_SHARE_AT_END = 10, 0.05
 _NAME_IT = "with --positive-class (in a schema: positive_class)"
 
 
 def read_times(raw: RawColumn, schema: Schema) -> FloatVector:
-    """The times of follow-up, with NaN for a missing one."""
+    """The times of follow-up, with NaN for a missing one. Time spans count in days."""
     if raw.kind == "date":
         raise HetmixError(
             f"Column {quote(raw.name)} holds dates, but a censored time is a length of follow-up. "
             "Subtract the date of entry."
         )
     times = raw.numbers(missing_of(schema, raw.name), format_of(schema, raw.name))
+    times = times / 86400 if raw.dtype.startswith(("timedelta", "duration")) else times
     for row in np.flatnonzero(times < 0):
         raise raw.error(
             int(row),
@@ -104,30 +113,59 @@ def check_follow_up(frame: Frame, schema: Schema) -> None:
 
 
 def _check_uncensored(frame: Frame, schema: Schema, target: str) -> None:
+    """Refuse where the names leave no doubt, and warn where they or the values suggest it."""
     words = _words(target)
-    if not words & (_TIMES | {"survival", "os", "pfs"}) or frame[target].kind != "number":
-        return
-    if len(frame[target].labels().values) <= 3:
+    if not words & _TIMES or not _has_times(frame[target]):
         return
     settled = {*roles_of(schema), *schema.keep, *schema.baseline}
-    names = [name for name in frame.names if name not in settled and _words(name) & _EVENTS]
-    names = [
-        n for n in names if frame[n].kind != "other" and 2 <= len(frame[n].labels().values) <= 3
-    ]
-    known = _TIMES | _EVENTS | _ENDPOINTS | _FILLERS
-    for name in sorted(
-        names, key=lambda name: (len(_words(name) - known), -len(_words(name) & words))
-    ):
+    names = [name for name in frame.names if name not in settled and _has_few(frame[name])]
+    times = frame[target].numbers(missing_of(schema, target))
+    for name in sorted(names, key=lambda n: (len(_words(n) - _KNOWN), -len(_words(n) & words))):
+        own = _words(name)
         message = (
             f"The target {quote(target)} looks like a time of follow-up, and {quote(name)} like "
             "whether it ended in the event. A mean of censored times is too short. Pass --event "
-            f"{quote(name)} or, if no time is censored, --keep {quote(name)} (in a schema: event, keep)."
+            f"{quote(name)} or, if no time is censored, --keep {quote(name)} (in a schema: event, "
+            "keep)."
         )
-        if _words(name) | words <= known:
+        if own & _EVENTS and own | words <= _KNOWN:
             raise HetmixError(message)
         # "delivery_time" beside "marital_status" is neither.
-        if (_words(name) - known) <= words:
+        is_named = own & _EVENTS and own - _KNOWN <= words
+        is_named = is_named or (words & (_FOLLOW_UP | {"to"}) and own & (_EVENTS | {"outcome"}))
+        if (is_named and "marital" not in own) or _marks_the_end(frame[name], times):
             return warn(message)
+
+
+def _marks_the_end(raw: RawColumn, times: FloatVector) -> bool:
+    """Whether all who reach the greatest time have one value, and few of the others do."""
+    at_end, codes = times == np.nanmax(times, initial=0), raw.labels().codes
+    if at_end.all() or at_end.sum() < max(_MIN_AT_END, _MIN_SHARE_AT_END * len(times)):
+        return False
+    is_same = codes == np.median(codes[at_end])
+    return bool(is_same[at_end].mean() >= 0.98 and is_same[~at_end].mean() <= 0.3)
+
+
+def follow_up_times(frame: Frame, schema: Schema) -> list[str]:
+    """If the target is whether an event happened, the columns that say how long that took."""
+    words = _words(schema.target or "")
+    if schema.task != "binary" or not words & _DEATHS or not words <= _KNOWN:
+        return []
+    return [
+        name
+        for name in frame.names
+        if (own := _words(name)) <= _KNOWN
+        and (own & _FOLLOW_UP or own - _UNITS == {"time"} or ("to" in own and own & words))
+        and _has_times(frame[name])
+    ]
+
+
+def _has_times(raw: RawColumn) -> bool:
+    return raw.kind == "number" and len(raw.labels().values) > 3
+
+
+def _has_few(raw: RawColumn) -> bool:
+    return raw.kind != "other" and 2 <= len(raw.labels().values) <= 3
 
 
 def _words(name: str) -> set[str]:

@@ -69,7 +69,7 @@ class Contrast:
 
         if excess(side * self.limit) <= 0:
             return side * (np.inf if self.is_ratio else self.limit)
-        exact = {"xtol": 1e-15 * self.limit, "maxiter": 500}
+        exact = {"xtol": 1e-14 * self.limit, "maxiter": 500}
         return float(optimize.brentq(excess, self._centre, side * self.limit, **exact))
 
 
@@ -89,9 +89,11 @@ def p_of_interaction(contrasts: Sequence[Contrast]) -> float:
         return float((special.ndtri(np.maximum(tails, 1e-300)) ** 2).sum())
 
     # A t statistic's normal score is not convex far out, so the search starts from a grid.
-    start = min(np.linspace(0, 1, 21), key=misfit)
-    near = max(start - 0.05, 0), min(start + 0.05, 1)
-    least = optimize.minimize_scalar(misfit, bounds=near, method="bounded").fun
+    start = min(np.linspace(0, 1, 9), key=misfit)
+    near = max(start - 1 / 8, 0), min(start + 1 / 8, 1)
+    least = optimize.minimize_scalar(
+        misfit, bounds=near, method="bounded", options={"xatol": 1e-4}
+    ).fun
     return float(special.chdtrc(len(tests) - 1, min(least, misfit(start))))
 
 

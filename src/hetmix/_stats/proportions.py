@@ -16,6 +16,7 @@ from hetmix._utils import BoolArray, FloatMatrix, FloatVector, IntVector
 
 # The design effect is at least this many over the number of events, unless that is above 1.
 _FEW_EVENTS = 10
+_FEW_EXPECTED = 2
 
 Pair = tuple[float, float]
 
@@ -79,11 +80,11 @@ class TwoRisks:
 
         def statistic(other: float) -> float:
             fitted, slopes = under(other)
-            gap = variance = 0.0
+            gap, variance, design_effect = 0.0, 0.0, self._design_effect(slopes)
             for n, seen, risk, slope in zip(self.sizes, self.risks, fitted, slopes, strict=True):
-                gap += slope * (seen - risk)
+                gap += slope * _excess(seen, risk, n / design_effect)
                 variance += slope**2 * risk * (1 - risk) / n
-            variance *= self._design_effect(slopes) * n_rows / (n_rows - 1)
+            variance *= design_effect * n_rows / (n_rows - 1)
             return gap / math.sqrt(variance) if variance > 0 else 0.0
 
         limit = MAX_LOG_RATIO if is_ratio else 1 - 1e-9
@@ -126,6 +127,17 @@ class TwoRisks:
         odds = 2 * events / (b + root) if b > 0 else (root - b) / (2 * a)
         r0, r1 = odds / (1 + odds), ratio * odds / (1 + ratio * odds)
         return (r0, r1), (-r1 * (1 - r1), r0 * (1 - r0))
+
+
+def _excess(seen: float, risk: float, n_rows: float) -> float:
+    """The observed risk less the fitted one, with a correction for continuity where it matters.
+
+    Where almost no event is expected, the normal tail makes too much of one or two. So up to half
+    an event is taken off, and likewise where almost every row is expected to have one.
+    """
+    expected = n_rows * (risk if seen > risk else 1 - risk)
+    correction = max(1 - expected / _FEW_EXPECTED, 0) / 2 / n_rows
+    return math.copysign(max(abs(seen - risk) - correction, 0), seen - risk)
 
 
 def _pair(values: FloatVector) -> Pair:

@@ -51,7 +51,7 @@ def survival_curves(model: Any, *, label: str = "Time", ax: Axes | None = None) 
         )
     lines = dict(list(frame.groupby("group", sort=False))) if "group" in frame else {"": frame}
     ax, end = axes(ax, curves_size(len(lines))), frame["time"].max() or 1.0
-    ticks = MaxNLocator(6, steps=[1, 2, 5, 10]).tick_values(0, end)
+    ticks = MaxNLocator(7, steps=[1, 2, 5, 10]).tick_values(0, end)
     ticks = ticks[(ticks >= 0) & (ticks <= end)]
 
     def below(text: str, x: float, line: int, shift: float = 0, **look: Any) -> None:
@@ -75,7 +75,7 @@ def survival_curves(model: Any, *, label: str = "Time", ax: Axes | None = None) 
     ax.set(xlim=(0, end * 1.02), ylim=(bottom, 1 + 0.02 * (1 - bottom)), xticks=ticks)
     ax.set(xlabel=plain(label, 60), ylabel="Free of the event")
     ax.yaxis.set(
-        major_locator=MaxNLocator(5, steps=[1, 2, 5, 10]), major_formatter=PercentFormatter(1)
+        major_locator=MaxNLocator(6, steps=[1, 2, 5, 10]), major_formatter=PercentFormatter(1)
     )
     if len(lines) > 1:
         is_low = frame["survival"][frame["time"] <= end / 3].min() < bottom + 0.4 * (1 - bottom)

@@ -13,7 +13,7 @@ from hetmix.plot._style import INK, SOFT, axes, colour, plain
 
 # The measures that subgroups have, each with its value for no effect.
 _NO_EFFECT = {"hazard ratio": 1, "risk ratio": 1, "mean difference": 0}
-_MAX_RATIO = 20
+_MAX_RATIO, _LARGE_SHARE = 20, 0.1
 
 
 def forest(model: Any, *, arm: Any = None, ax: Axes | None = None) -> Axes:
@@ -55,7 +55,9 @@ def forest(model: Any, *, arm: Any = None, ax: Axes | None = None) -> Axes:
     none, figures = _NO_EFFECT[measure], lines[["estimate", "low", "high"]].to_numpy(float)
     with np.errstate(divide="ignore"):
         places = np.log(figures) if none else figures
-    left, right = _limits(ax, places, is_ratio=bool(none))
+    # The wide interval of a small subgroup would leave no room for the others.
+    is_large = (lines["n"] >= _LARGE_SHARE * lines["n"][0]).to_numpy()
+    left, right = _limits(ax, np.append(places[is_large], places[:, 0]), is_ratio=bool(none))
     rows, (middle, low, high) = np.arange(len(lines)), places.clip(left, right).T
     ax.axvline(0, color=SOFT, linewidth=0.8)
     ax.axvline(middle[0], color=colour(0), linewidth=0.8, linestyle=(0, (2, 2)))
@@ -66,16 +68,22 @@ def forest(model: Any, *, arm: Any = None, ax: Axes | None = None) -> Axes:
     for marker, end, is_cut in (("<", low, places[:, 1] < left), (">", high, places[:, 2] > right)):
         ax.plot(end[is_cut], rows[is_cut], marker, color=INK, markersize=4, clip_on=False)
 
-    def beside(text: str, side: int, row: int, **look: Any) -> None:
+    def beside(text: str, side: int, row: float, **look: Any) -> None:
         place = {"xycoords": ("axes fraction", "data"), "textcoords": "offset points"}
         look |= {"ha": "left" if side else "right", "va": "center", "size": 9}
         ax.annotate(text, (side, row), (8 if side else -8, 0), **place, **look)
 
+    footnote = _footnote(model.subgroup_effects_)
     for row, line in enumerate(lines.itertuples()):
         if np.isnan(line.n):
             beside(plain(line.level, 22), 0, row, weight="bold", color=INK)
             if not np.isnan(line.p_corrected):
-                beside(f"interaction {spelled_p(line.p_corrected)}", 1, row, color=SOFT)
+                beside(
+                    f"interaction {spelled_p(line.p_corrected)}{'*' * bool(footnote)}",
+                    1,
+                    row,
+                    color=SOFT,
+                )
         else:
             weight = "normal" if row else "bold"
             beside(f"{plain(line.level, 16)} ({line.n:,.0f})", 0, row, weight=weight, color=INK)
@@ -83,7 +91,15 @@ def forest(model: Any, *, arm: Any = None, ax: Axes | None = None) -> Axes:
     ax.spines["left"].set_visible(False)
     ax.set(xlim=(left, right), ylim=(len(lines) - 0.4, -0.7), yticks=[])
     ax.set_xlabel(f"{measure.capitalize()}, {plain(arm, 16)} against {plain(control, 16)}", size=9)
+    beside(footnote, 1, len(lines) + 0.3, color=SOFT, annotation_clip=False)
     return ax
+
+
+def _footnote(subgroups: pd.DataFrame) -> str:
+    if subgroups.empty:
+        return ""
+    n_tests = subgroups.drop_duplicates(["arm", "column"])["p_corrected"].count()
+    return f"* corrected for {n_tests} tests" if n_tests > 1 else ""
 
 
 def forest_size(model: Any, arm: Any) -> tuple[float, float]:

@@ -39,14 +39,14 @@ class _Model:
         information = self.X.T * self.loss.curvature(slopes) @ self.X - means.T @ means
         return -float(losses.sum()), -slopes[:, 0] @ self.X, information
 
-    def fit(self, start: FloatVector) -> tuple[FloatVector, FloatMatrix]:
+    def fit(self, start: FloatVector, tol: float = 1e-13) -> tuple[FloatVector, FloatMatrix]:
         """The weights and their covariance, by Newton's method."""
         beta, here = start, self.at(start)
         for _ in range(_MAX_STEPS):
             covariance = np.linalg.inv(here[2] + _RIDGE * np.eye(len(beta)))
             step = covariance @ (score := here[1] - _RIDGE * beta)
-            if step @ score < 1e-13:
-                break
+            if step @ score < tol:
+                return beta + step, covariance
             step /= max(np.abs(step).max() / 3, 1)
             while (there := self.at(beta + step))[0] < here[0] - 1e-6 * (1 + abs(here[0])):
                 step /= 2
@@ -125,7 +125,7 @@ def _group_variance(
         moves = model.unit_scores(beta, covariance[0], units)
         return float(moves @ moves * len(names) / (len(names) - 1))
     others = (_Model(model.values[units != name], model.X[units != name]) for name in names)
-    moves = np.array([other.fit(beta)[0][0] - beta[0] for other in others])
+    moves = np.array([other.fit(beta, 1e-2)[0][0] - beta[0] for other in others])
     return float(max(moves @ moves * (1 - 1 / len(names)), covariance[0, 0]))
 
 

@@ -17,11 +17,11 @@ class OccurrenceCox(AdditiveModel):
 
         -log(partial likelihood) / n + alpha · penalty(w),
 
-    with Efron's rule for ties. Curves and missing values are as in `OccurrenceClassifier`.
+    with Efron's rule for ties. Curves, pairs and missing values are as in `OccurrenceClassifier`.
 
     Parameters
     ----------
-    penalty, alpha, n_bins, cv, tol, max_iter, column_weights, random_state, schema
+    penalty, alpha, n_bins, interactions, cv, tol, max_iter, column_weights, random_state, schema
         As for `OccurrenceClassifier`.
 
     Attributes
@@ -29,6 +29,7 @@ class OccurrenceCox(AdditiveModel):
     effects_ : dict of str to DataFrame
         As for `OccurrenceClassifier`, with one column `effect`, which is added to the log of the
         hazard. The hazard ratio of two values is the exponential of their difference.
+    interactions_ : list of pairs of str
     feature_importances_ : ndarray of shape (n_features_in_,)
         The standard deviation of each column's effect, which is 0 for a dropped column.
     alpha_ : float
@@ -104,8 +105,8 @@ class OccurrenceCox(AdditiveModel):
         X : table
             Rows with the columns that `fit` saw.
         times : float or array of shape (n_times,)
-            In the unit of the training times. Beyond the last of those the curves stay flat,
-            with a warning.
+            In the unit of the training times, which is days for time spans. Beyond the last of
+            those the curves stay flat, with a warning.
         """
         risks, times = np.exp(self.predict(X)), np.atleast_1d(times)
         if times.ndim > 1 or times.dtype.kind not in "iuf" or not (times >= 0).all():

@@ -6,12 +6,13 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from hetmix._stats import Contrast, TwoRisks, mean_difference
+from hetmix._table import censored_times
 from hetmix._utils import BoolArray, FloatMatrix, FloatVector, HetmixError, IntVector
 from hetmix.survival import curves, hazard_ratio, logrank_of, median_survival, pseudo_times
 
 # With fewer events, nothing is learned about who has them, and their variance is a poor guess.
-FEW_EVENTS = 10
-_EVENTS_PER_WEIGHT = 10
+_FEW_EVENTS = 10
+_EVENTS_PER_WEIGHT, _MIN_UNITS = 10, 4
 # The horizon is the last time at which every arm has this share of its rows at risk.
 _STILL_AT_RISK = 0.1
 
@@ -37,17 +38,23 @@ class Endpoint:
 
     @property
     def can_be_modelled(self) -> bool:
+        """Whether the outcome varies enough, in enough groups, to learn from the other folds."""
+        return self._varies and np.count_nonzero(np.bincount(self.units)) >= _MIN_UNITS
+
+    @property
+    def _varies(self) -> bool:
         return bool(self.values.min() < self.values.max())
 
     def take(self, rows: Any) -> Self:
         found = {field.name: getattr(self, field.name) for field in fields(self)}
         return replace(self, **{key: value[rows] for key, value in found.items() if np.ndim(value)})
 
-    def with_rows(self, values: FloatVector, arms: IntVector, units: IntVector) -> "Endpoint":
-        """These rows and some more, as far as `difference` needs them."""
-        kind = Event if isinstance(self, Event) else Endpoint
-        own, more = (self.values, self.arms, self.units), (values, arms, units)
-        return kind(*map(np.append, own, more))
+    def with_rows(self, values: FloatVector, arms: IntVector, units: IntVector) -> Self:
+        """These rows and some more, each of which has one of the `extremes`."""
+        more = {"values": values, "arms": arms, "units": units}
+        return replace(
+            self, **{key: np.append(getattr(self, key), own) for key, own in more.items()}
+        )
 
     def summary(self, significance: float) -> dict[str, float]:
         """The figures of these rows as one arm."""
@@ -86,8 +93,8 @@ class Event(Endpoint):
         return 0.0, 1.0
 
     @property
-    def can_be_modelled(self) -> bool:
-        return bool(min(self.values.sum(), (1 - self.values).sum()) >= FEW_EVENTS)
+    def _varies(self) -> bool:
+        return bool(min(self.values.sum(), (1 - self.values).sum()) >= _FEW_EVENTS)
 
     def summary(self, significance: float) -> dict[str, float]:
         return {**self.tally(), "risk": self.values.mean()}
@@ -135,12 +142,18 @@ class Survival(Endpoint):
         return 0.0, self.horizon
 
     @property
-    def can_be_modelled(self) -> bool:
-        return bool(self._is_early_event.sum() >= FEW_EVENTS)
+    def _varies(self) -> bool:
+        return bool(self._is_early_event.sum() >= _FEW_EVENTS)
 
     @property
     def _is_early_event(self) -> BoolArray:
         return np.asarray(self.follow_up["event"] & (self.follow_up["time"] < self.horizon))
+
+    def with_rows(self, values: FloatVector, arms: IntVector, units: IntVector) -> Self:
+        """The least is the event at once, and the most is to outlast everyone."""
+        last = max(self.follow_up["time"].max(), self.horizon)
+        follow_up = np.append(self.follow_up, censored_times(values == 0, last * (values > 0)))
+        return replace(super().with_rows(values, arms, units), follow_up=follow_up)
 
     def summary(self, significance: float) -> dict[str, float]:
         line = curves(self.follow_up, np.zeros_like(self.arms), [0], significance, self.units)
@@ -158,7 +171,7 @@ class Survival(Endpoint):
 
     def difference(self, expected: FloatVector | None = None) -> Contrast:
         """An arm with few events gets the variance of one more, as in Agresti and Caffo (2000)."""
-        is_few = np.bincount(self.treated, self._is_early_event) < FEW_EVENTS
+        is_few = np.bincount(self.treated, self._is_early_event) < _FEW_EVENTS
         added = self.horizon * np.sqrt(is_few @ np.bincount(self.treated) ** -2.0 / 3)
         residuals = self.values if expected is None else self.values - expected
         return mean_difference(residuals, self.treated, self.units, float(added))
@@ -167,10 +180,10 @@ class Survival(Endpoint):
         self, expected: FloatVector | None = None, covariates: FloatMatrix | None = None
     ) -> dict[str, Contrast]:
         """Columns that are too many for the events give way to the outcome that they predict."""
-        if expected is not None and covariates is not None:
-            n_weights = covariates.shape[1] + 1
-            if n_weights == 1 or _EVENTS_PER_WEIGHT * n_weights > self.tally()["events"]:
-                covariates = expected[:, None]
+        n_weights = 1 if covariates is None else covariates.shape[1] + 1
+        is_estimable = 1 < n_weights <= self.tally()["events"] / _EVENTS_PER_WEIGHT
+        if expected is not None and not is_estimable:
+            covariates = expected[:, None]
         found = hazard_ratio(self.follow_up, self.treated, self.units, covariates)
         return {
             "hazard ratio": found.contrast,

@@ -35,7 +35,7 @@ from hetmix.linear import OccurrenceClassifier, OccurrenceRegressor
 from hetmix.survival import curves
 from hetmix.trial._arms import arm_codes, warn_of_imbalance, warn_of_leaks
 from hetmix.trial._effects import Comparison, compare
-from hetmix.trial._endpoints import FEW_EVENTS, Endpoint, Event, Survival
+from hetmix.trial._endpoints import Endpoint, Event, Survival
 from hetmix.trial._learners import expected, fit_learner, task_of, with_expected
 from hetmix.trial._outcome import read_observed
 from hetmix.trial._results import TrialResults
@@ -61,8 +61,8 @@ class TrialModel(TrialResults, TableEstimator):
     Parameters
     ----------
     estimator : classifier or regressor, optional
-        By default `OccurrenceClassifier` or `OccurrenceRegressor`, as `y` requires. One from
-        another library gets the columns as a pandas frame.
+        By default `OccurrenceClassifier` or `OccurrenceRegressor` without pairs, as `y` requires.
+        A censored time takes a regressor. One from another library gets a pandas frame.
     treatment : str, optional
         The column of X that holds the arm; by default the schema's `treatment`.
     baseline : list of str, optional
@@ -74,7 +74,7 @@ class TrialModel(TrialResults, TableEstimator):
     horizon : float, optional
         The end of a restricted mean. By default the schema's `horizon`, or else the last round
         time at which every arm has a tenth of its rows at risk.
-    effect_estimator : regressor, default OccurrenceRegressor()
+    effect_estimator : regressor, default OccurrenceRegressor(interactions=0)
         Learns how the effect varies, from the columns and the "expected_outcome" that they give.
     cv : int, default 5
         The number of folds. The schema's `group` stays together.
@@ -212,7 +212,7 @@ class TrialModel(TrialResults, TableEstimator):
         named = replace(table, columns=tuple(subgroups))
         self.baseline_ = [name for name in self._layout.features if name in schema.baseline]
         if self.baseline_ and not endpoint.can_be_modelled:
-            warn(f"The effect is not adjusted: that takes {FEW_EVENTS} rows with each outcome.")
+            warn("The effect is not adjusted, as there are too few events or groups to learn from.")
             self.baseline_ = []
         self.estimator_ = fit_learner(estimator, self._layout, table, outcome.values, seed)
         self._baseline_estimator = None
@@ -263,10 +263,10 @@ class TrialModel(TrialResults, TableEstimator):
 
     def _learning(self, endpoint: Endpoint) -> tuple[Any, Outcome]:
         """The estimator for m, and what it learns."""
-        default: Any = OccurrenceRegressor()
+        default: Any = OccurrenceRegressor(interactions=0)
         outcome: Outcome = NumericOutcome(endpoint.values)
         if isinstance(endpoint, Event):
-            default = OccurrenceClassifier()
+            default = OccurrenceClassifier(interactions=0)
             outcome = BinaryOutcome(endpoint.values.astype(np.int64), np.arange(2))
         return default if self.estimator is None else self.estimator, outcome
 
@@ -346,7 +346,8 @@ class TrialModel(TrialResults, TableEstimator):
     def _fit_effects(
         self, table: Table, trial: Trial, held_out: FloatVector, folds: IntVector, seed: int
     ) -> None:
-        learner = OccurrenceRegressor() if self.effect_estimator is None else self.effect_estimator
+        learner = self.effect_estimator
+        learner = OccurrenceRegressor(interactions=0) if learner is None else learner
         self._comparisons, self._centres, self.effect_estimators_ = [], {}, {}
         n_others, has_columns = len(self.arms_) - 1, bool(table.columns)
         table = with_expected(table, held_out)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from hetmix._stats import Estimate
+from hetmix._stats import Contrast, Estimate
 from hetmix._table import Table
 from hetmix._utils import FloatMatrix, FloatVector, IntVector, Level
 from hetmix.trial._endpoints import Endpoint
@@ -79,24 +79,27 @@ class Trial:
                 continue
             pair, expected = self.endpoint.take(rows), self.expected_of(rows)
             arms, units = self.lost_arms[is_lost], self.lost_units[is_lost]
-            seen = pair.difference(expected).estimate(*level)
+            found = [pair.measures(expected)]
             if expected is not None:
                 expected = np.append(expected, np.full(len(arms), expected.mean()))
-            lowest, highest = (
-                pair.with_rows(np.where(arms > 0, *ends), arms, units)
-                .difference(expected)
-                .estimate(*level)
-                for ends in ((least, most), (most, least))
-            )
+            for ends in ((least, most), (most, least)):
+                found.append(
+                    pair.with_rows(np.where(arms > 0, *ends), arms, units).measures(expected)
+                )
+            (name,) = (name for name in found[0] if "difference" in name)
+            lowest, highest = (own[name].estimate(*level) for own in found[1:])
+            conclusions = {tuple(_conclusion(c, *level) for c in own.values()) for own in found}
             yield {
                 **{"arm": self.arms[index], "lowest": lowest.effect, "highest": highest.effect},
                 **{"low": lowest.low, "high": highest.high},
-                "could_change": len(set(map(_conclusion, (lowest, seen, highest)))) > 1,
+                "could_change": len(conclusions) > 1,
             }
 
 
-def _conclusion(found: Estimate) -> int:
-    return int(found.low > 0) - int(found.high < 0)
+def _conclusion(contrast: Contrast, significance: float, n_tests: int) -> float:
+    """The side on which the effect lies, or 0 if it may be none."""
+    is_clear = contrast.estimate(significance, n_tests).p_value < significance
+    return float(np.sign(contrast.value)) if is_clear else 0
 
 
 def _inverse(difference: Estimate) -> Estimate:
