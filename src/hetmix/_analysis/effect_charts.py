@@ -23,9 +23,9 @@ def shareable_effects(model: Any, table: Table, hidden: str | None) -> dict[str,
     pairs = dict(zip(list(frames)[::-1], model.interactions_[::-1], strict=False))
     for name, frame in frames.items():
         inputs = pairs.get(name, (name,))
-        if set(inputs) <= set(columns):
-            if (frame := _shareable(frame, table, [columns[own] for own in inputs])) is not None:
-                shown[name] = frame
+        own = [columns[column] for column in inputs if column in columns]
+        if len(own) == len(inputs) and (kept := _shareable(frame, table, own)) is not None:
+            shown[name] = kept
     return shown
 
 

@@ -9,11 +9,12 @@ import numpy as np
 import pandas as pd
 
 from hetmix._analysis.labelled import Labelled
-from hetmix._space import features_of, vector_owners
+from hetmix._space import Space, features_of, vector_owners
+from hetmix._stream import RowCount, Whole
 from hetmix._table import Layout, TrainingData, rows_of, splits
 from hetmix._utils import FloatMatrix, HetmixError, IntVector, track
 from hetmix.linear import OccurrenceClassifier, OccurrenceRegressor, nested_predictions, smooth_bins
-from hetmix.select import StructureSelector
+from hetmix.select import StructureSelector, selection_space
 from hetmix.survival import OccurrenceCox
 
 _COUNTS = (1, 2, 3, 5, 8, 12, 20, 30, 50)
@@ -22,6 +23,8 @@ _LARGE = 100_000
 # A fit's time grows with the cube of its weights, so many classes or columns get fewer bins.
 _MAX_WEIGHTS, _MAX_BINS, _MAX_PAIRS = 400, 32, 8
 _TOLERANCE = 1e-3
+# Pairs must add this share to what the columns gain alone, to be worth a reader's attention.
+_MIN_PAIR_GAIN = 0.02
 # In standard errors. It is high because the best of several counts is taken.
 _CLEARLY = 3.5
 
@@ -61,7 +64,9 @@ def new_model(data: Labelled, rows: TrainingData, seed: int, **settings: Any) ->
     n_curves = data.outcome.n_outputs * sum(column.has_numbers for column in rows.layout.columns)
     n_bins = min(smooth_bins("auto", rows, 1), _MAX_BINS, max(_MAX_WEIGHTS // max(n_curves, 1), 1))
     settings = {"n_bins": n_bins, "interactions": _MAX_PAIRS, "tol": _TOLERANCE} | settings
-    return kind(random_state=seed, **settings)
+    model = kind(random_state=seed, **settings)
+    model._min_pair_gain = _MIN_PAIR_GAIN
+    return model
 
 
 def fit_predictor(
@@ -78,14 +83,43 @@ def fit_predictor(
 
 
 def counts_to_try(data: Labelled, n_selected: int) -> list[int]:
-    most = min(len(features_of(data.layout)), max(2 * n_selected, 8), max(_COUNTS[-1], n_selected))
+    most = min(
+        len(features_of(data.layout)),
+        max(2 * n_selected, 8),
+        max(_MAX_WEIGHTS // data.outcome.n_outputs, n_selected),
+    )
     return sorted({count for count in (0, *_COUNTS, n_selected) if count <= most})
 
 
-def held_out(data: Labelled, selector: StructureSelector, model: Any, seed: int) -> HeldOut:
+@dataclass(frozen=True)
+class Shared:
+    """The columns' summaries and bins. They know no target, so every fold may use them."""
+
+    rows: TrainingData
+    space: Space | None
+
+    @classmethod
+    def of(cls, data: Labelled) -> "Shared":
+        rows = data.rows()
+        has_words = any(column.has_items for column in rows.layout.columns)
+        return cls(rows, None if has_words else selection_space(rows))
+
+    def of_part(self, part: Labelled) -> TrainingData:
+        count = RowCount.of(part.table.n_rows, part.table.weights)
+        return replace(self.rows, tables=Whole(part.table), count=count)
+
+    def selector(self, *count: int, **settings: Any) -> StructureSelector:
+        selector = StructureSelector(*count, n_resamples=0, **settings)
+        selector._space = self.space
+        return selector
+
+
+def held_out(
+    data: Labelled, shared: Shared, selector: StructureSelector, model: Any, seed: int
+) -> HeldOut:
     """Cross-validate. Each fold ranks the columns and finds pairs anew, without its test rows.
 
-    The folds share the graph, which knows no target, and the strength of the model's penalty.
+    The folds share the bins, the graph and the strength of the model's penalty.
     """
     table, n_selected = data.table, len(features_of(data.layout.select(list(selector.order_))))
     n_folds = 3 if table.n_rows * len(table.columns) > _LARGE else 5
@@ -95,17 +129,17 @@ def held_out(data: Labelled, selector: StructureSelector, model: Any, seed: int)
     graph_weight = selector.graph_weight * (
         len(selector.graph_.columns) == len(features_of(data.layout))
     )
-    settings = {"graph": selector.graph_, "graph_weight": graph_weight, "n_resamples": 0}
+    settings = {"graph": selector.graph_, "graph_weight": graph_weight}
 
     def predict(split: tuple[IntVector, IntVector]) -> list[FloatMatrix]:
         train, test = map(data.take, split)
-        rows = train.rows()
-        ranker = StructureSelector(counts[-1], random_state=seed, **settings)
+        rows = shared.of_part(train)
+        ranker = shared.selector(counts[-1], random_state=seed, **settings)
         ranker._has_tests = bool(selector._partners)
         ranked = ranked_features(ranker.fit(rows, train.y))
         chosen = [list(chain(*ranked[:count])) for count in counts]
         rows = rows.select(chosen[-1])
-        own = new_model(train, rows, seed, alpha=model.alpha_, n_bins=model.n_bins)
+        own = new_model(train, rows, seed, alpha=model.alpha_, cv=3, n_bins=model.n_bins)
         found = nested_predictions(own, rows, train.y, test.table, chosen)
         found.append(found[counts.index(n_selected)])
         if n_selected and model.interactions_:

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.metrics import average_precision_score
 
 from hetmix import plot
 from hetmix._analysis.effect_charts import effect_figures, effects_table, shareable_effects
@@ -55,7 +54,8 @@ def representative_section(selector: StructureSelector) -> Section:
         ]
     parts.append(
         Note(
-            f"{_more(len(chosen))}{selector.stop_reason_} A column that is left out may only repeat a chosen one."
+            f"{_more(len(chosen))}{selector.stop_reason_} A column that is left out "
+            "may only repeat a chosen one."
         )
     )
     return Section("selection", "The columns that say most", [], parts)
@@ -88,10 +88,7 @@ class Prediction:
         }
         if data.outcome.is_binary:
             y, weights, risks = data.y, data.table.row_weights(), found.predicted[-1][:, 1]
-            areas = [
-                average_precision_score(y[f], risks[f], sample_weight=weights[f])
-                for f in found.folds
-            ]
+            areas = [average_precision(y[f], risks[f], weights[f]) for f in found.folds]
             figures["pr_auc"] = float(np.mean(areas))
             figures["pr_auc_chance"] = float(np.average(y, weights=data.table.weights))
         return figures
@@ -126,7 +123,8 @@ class Prediction:
         chief_columns = " and ".join(filter(None, [", ".join(chief[:-1]), chief[-1]]))
         spread = f" (give or take {figures['sd']:.2f})" if figures["sd"] >= 0.005 else ""
         found = [
-            f"{name} can be predicted {how}, {'chiefly ' * (len(self.selected) > 3)}from {chief_columns}.",
+            f"{name} can be predicted {how}, {'chiefly ' * (len(self.selected) > 3)}"
+            f"from {chief_columns}.",
             f"On held-out rows the {outcome.metric} is {figures['score']:z.2f}{spread}, where "
             f"guessing gives {outcome.chance:g}.",
         ]
@@ -189,7 +187,10 @@ class Prediction:
         parts: list[Part] = [Listing("score_by_count", by_count, None)]
         if not data.outcome.is_censored:
             groups = plot.calibration_table(found.predicted[-1], data.y, weights)
-            caption = "Held-out rows in groups of equal size. On the dashed line, predictions mean what they say."
+            caption = (
+                "Held-out rows in groups of equal size. On the dashed line, predictions mean "
+                "what they say."
+            )
             figures.append(Figure("Calibration", partial(plot.calibration, groups), caption, _SIZE))
             parts.append(Listing("calibration", groups, None))
         parts.append(Panels(figures))
@@ -204,7 +205,8 @@ class Prediction:
                     "Where to draw the line",
                 ),
                 Note(
-                    f"Precision is the share of the flagged rows in which {event}. Recall is the share of all such rows that are flagged. Both count held-out rows."
+                    f"Precision is the share of the flagged rows in which {event}. Recall is "
+                    "the share of all such rows that are flagged. Both count held-out rows."
                 ),
             ]
         return parts
@@ -258,3 +260,9 @@ def _thresholds(data: Labelled, risks: FloatVector) -> pd.DataFrame:
         if has_enough_people(data.table, flagged) and share < (lines[-1][1] if lines else 0.9):
             lines.append([threshold, share, hits / flagged.sum(), hits / (weights @ data.y)])
     return pd.DataFrame(lines[-5:], columns=["threshold", "flagged", "precision", "recall"])
+
+
+def average_precision(is_event: Any, risks: FloatVector, weights: FloatVector) -> float:
+    place = np.unique(-risks, return_inverse=True)[1]
+    events, every = np.bincount(place, weights * is_event), np.bincount(place, weights)
+    return float(events @ (events.cumsum() / every.cumsum()) / events.sum())

@@ -8,6 +8,7 @@ from typing import Any
 from hetmix._analysis.labelled import Labelled, labelled_rows
 from hetmix._analysis.leaks import suspects
 from hetmix._analysis.prediction import (
+    Shared,
     counts_to_try,
     fit_predictor,
     held_out,
@@ -67,13 +68,14 @@ def _predict(found: Findings, layout: Layout, data: Labelled, seed: int) -> None
     as_given, data, schema = data, data.capped(), layout.schema
     with silenced():
         with stage("Selecting columns"):
-            selector = StructureSelector(n_resamples=0, random_state=seed).fit(data.rows(), data.y)
+            shared = Shared.of(data)
+            selector = shared.selector(random_state=seed).fit(shared.rows, data.y)
         ranked, selected = ranked_features(selector), list(selector.order_)
         count = len(features_of(layout.select(selected)))
         # With no column selected, this fit only sets the strength for the folds.
         tuned = selected or list(chain(*ranked[: counts_to_try(data, 0)[-1]]))
         model = fit_predictor(layout, data, tuned, seed)
-        scores = held_out(data, selector, model, seed)
+        scores = held_out(data, shared, selector, model, seed)
         if (supported := supported_count(data, scores, count)) > count:
             count, selected = supported, list(chain(*ranked[:supported]))
             model = fit_predictor(layout, data, selected, seed, interactions=0)

@@ -41,6 +41,8 @@ class AdditiveModel(TableEstimator):
     _pairs: tuple[PairBlock, ...] = ()
     _spread: Spread | None = None
     _gives_intervals = False
+    # Pairs are kept only if they add this share to what the columns gain alone.
+    _min_pair_gain = 0.0
 
     def __init__(
         self,
@@ -105,14 +107,15 @@ class AdditiveModel(TableEstimator):
         with stage("Fitting the model"):
             path = Path(training, space, penalty, splits, self.tol, self.max_iter)
             tried = path.strengths(_STEP) if alphas is None else alphas
-            self.alpha_ = path.validate(tried, may_stop=alphas is None).best()
+            validation = path.validate(tried, may_stop=alphas is None)
+            self.alpha_ = validation.best()
             theta = self._as_reported(next(path.fits([self.alpha_])), outcome)
         path.warn_if_unfinished(self)
         pairs, held = list[PairBlock](), None
         if wanted or self._gives_intervals:
             with stage("Looking for pairs of columns"):
-                held = HeldOut.of(path, space, self.alpha_, seed)
-                pairs, shift, held = with_pairs(held, wanted)
+                held = HeldOut.of(path, space, validation, seed)
+                pairs, shift, held = with_pairs(held, wanted, self._min_pair_gain)
             theta[0] += self._as_reported(
                 training.in_units(0 * theta[:1, : held.whole.scores.shape[1]] + shift), outcome
             )[0]

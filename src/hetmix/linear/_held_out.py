@@ -12,7 +12,7 @@ from hetmix._table import Table
 from hetmix._utils import FloatMatrix, FloatVector, IntVector, sampled_positions
 from hetmix.linear._curves import node_shares
 from hetmix.linear._pairs import can_pair, directions
-from hetmix.linear._path import Path
+from hetmix.linear._path import Path, Validation
 from hetmix.linear._solver.losses import Huber, Loss, Squared
 from hetmix.linear._training import Training
 
@@ -45,11 +45,12 @@ class HeldOut:
     directions: list[Block]
     importances: FloatVector
     rows: IntVector
+    validation: Validation
     seed: int
 
     @classmethod
-    def of(cls, path: Path, space: Space, alpha: float, seed: int) -> "HeldOut":
-        """After the path has been validated, and has been fitted at `alpha`."""
+    def of(cls, path: Path, space: Space, validation: Validation, seed: int) -> "HeldOut":
+        """After the path has been validated, and has been fitted at the best strength."""
         training, theta = path.training, path.solver.point.theta
         table = training.rows.tables.whole()
         rows = np.flatnonzero(table.row_weights())
@@ -58,7 +59,7 @@ class HeldOut:
         if len(rows) < table.n_rows:
             table = table.take(rows)
             training = replace(training, rows=replace(training.rows, tables=Whole(table)))
-        thetas = np.hstack([theta, *path.in_folds.get(alpha, ())])
+        thetas = np.hstack([theta, *path.in_folds.get(validation.best(), ())])
         whole, *scores = np.hsplit(
             space.project(table, thetas[1:]) + thetas[0], 1 + len(path.sides)
         )
@@ -83,7 +84,7 @@ class HeldOut:
                 for f in folds
             ]
             loss = Huber(loss.targets, _HUBER * float(np.sqrt(np.mean(errors))) + 1e-12)
-        return cls(training, loss, fit, folds, blocks, np.array(sizes), rows, seed)
+        return cls(training, loss, fit, folds, blocks, np.array(sizes), rows, validation, seed)
 
     @property
     def table(self) -> Table:

@@ -38,10 +38,13 @@ Key: TypeAlias = tuple[int, int, int]
 
 _MAX_PAIRS, _MAX_CONTRASTS = 20, 16
 _MIN_ROWS = 50
+# Pairs seldom take more than this share off the held-out loss.
+_MOST_CUT = 0.35
 _CORRELATED, _REPEATED = 0.6, 0.9999
 # A column without an effect counts as one with this share of the largest.
 _LEAST_EFFECT, _HEREDITY = 0.05, 0.25
 _L1_RATIO, _STEP, _MAX_STEPS = 0.5, 0.5, 12
+# A pair's prior grows with this power of its score, so that the strong are shrunk least.
 _ADAPT = 0.25
 # The pairs together must lower the held-out loss by this many standard errors.
 _SURE = 0.5
@@ -66,13 +69,15 @@ def check_interactions(value: Any, names: Sequence[str]) -> int | list[tuple[str
 
 
 def with_pairs(
-    held: HeldOut, wanted: int | list[tuple[str, str]]
+    held: HeldOut, wanted: int | list[tuple[str, str]], min_gain: float = 0.0
 ) -> tuple[list[PairBlock], Any, HeldOut]:
     """Blocks whose coordinates are each pair's effects, their intercept, and the fits with them."""
     if not wanted or not held.folds or len(held.directions) < 2:
         return [], 0.0, held
+    left = held.validation.losses.min()
+    least = min_gain * (held.validation.losses[0] - left)
     if isinstance(wanted, int):
-        if held.table.n_rows < _MIN_ROWS:
+        if held.table.n_rows < _MIN_ROWS or _MOST_CUT * left < least:
             return [], 0.0, held
         candidates = _Candidates(held, np.sort(_largest(held.importances, MAX_SCREENED // 2)))
         most = wanted if held.whole.scores.shape[1] < 3 else -(-wanted // 2)
@@ -86,7 +91,7 @@ def with_pairs(
     problem = _Problem(held, Design.of(Space(tuple(map(candidates.block, keys))), held.table))
     scales, *in_folds = (np.array([own.get(key, 0.0) for key in keys]) for own in chosen)
     alpha, thetas, gain = problem.validate(in_folds, must_fit=not isinstance(wanted, int))
-    if not thetas:
+    if not thetas or (isinstance(wanted, int) and gain < least):
         return [], 0.0, held
     if isinstance(wanted, int):
         scales = scales * problem.confirmed(thetas, gain)

@@ -23,7 +23,8 @@ _STEP_UP = 5
 _MISFIT = 1e-4
 # A stand-in's Bayes factor is at least this share of the chosen column's.
 _STAND_IN_ODDS = 0.005
-_MAX_ROUNDS = 4
+_N_NEIGHBOURS, _N_THEIRS = 20, 3
+_MAX_ROUNDS = 3
 
 
 @dataclass(frozen=True)
@@ -55,6 +56,7 @@ class Tests:
     _inflations: FloatVector = field(init=False)
 
     def __post_init__(self) -> None:
+        self._nearby: dict[int, IntVector] = {}
         self._inflations = np.full(len(self.members), np.nan)
         self._is_pair = self.members[:, 0] != self.members[:, 1]
         partners = max(self.n_columns - 1, 1)
@@ -146,12 +148,16 @@ class Tests:
         return rivals[_best_first(evidence[rivals])].tolist()  # type: ignore[no-any-return]
 
     def _near(self, term: int) -> IntVector:
-        """The term, and those that at most two edges lead to."""
-        pointers, ends = self.edges.indptr, self.edges.indices
-        first = ends[pointers[term] : pointers[term + 1]]
-        return np.unique(
-            np.concatenate([[term], first, *(ends[pointers[t] : pointers[t + 1]] for t in first)])
-        )
+        """The term, its closest neighbours in the graph, and the very closest of theirs."""
+        if term not in self._nearby:
+            first = self._joined(term, _N_NEIGHBOURS)
+            second = (self._joined(other, _N_THEIRS) for other in first)
+            self._nearby[term] = np.unique(np.concatenate([[term], first, *second]))
+        return self._nearby[term]
+
+    def _joined(self, term: int, most: int) -> IntVector:
+        own = slice(*self.edges.indptr[term : term + 2])
+        return np.asarray(self.edges.indices[own][_best_first(self.edges.data[own])[:most]])
 
     def _columns(self, sweep: Sweep) -> BoolArray:
         return np.bincount(self.members[sweep.taken].ravel(), minlength=self.n_columns) > 0

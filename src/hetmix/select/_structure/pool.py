@@ -148,10 +148,9 @@ def find(pool: Pool, ranked: IntVector, kept: list[int], wanted: int | None) -> 
     else:
         inflation = Inflation.of(training, pool.space, shortlist.theta)
         discovery = pool.tested(search, inflation)
-        chosen = set(pool.columns(discovery.terms))
-        table, errors = inflation.table, inflation.errors[1]
-        pairs = likely_pairs(training.rows, pool.whole, ranked, table, errors, settings.seed)
-        if not all(chosen.issuperset(pair) for pair in pairs):
+        chosen = pool.columns(discovery.terms)
+        pairs = likely_pairs(training.rows, pool.whole, ranked, chosen, inflation, settings.seed)
+        if not np.isin(list(pairs), chosen).all():
             pool = replace(pool, pairs=pairs)
             search, shortlist = shortlisted(pool)
             discovery = pool.tested(search, replace(inflation, space=pool.space))
@@ -173,8 +172,9 @@ def find(pool: Pool, ranked: IntVector, kept: list[int], wanted: int | None) -> 
 
 def _with_evidence(found: Found, pool: Pool, discovery: Discovery) -> Found:
     blocks, partners = pool.members[:, 0].tolist(), dict[int, list[int]]()
-    for first, second in pool.members[discovery.terms].tolist():
-        if first != second:
+    members = pool.members[discovery.terms].tolist()
+    for first, second in members:
+        if [first, first] not in members or [second, second] not in members:
             partners.setdefault(first, []).append(second)
             partners.setdefault(second, []).append(first)
     stand_ins = {

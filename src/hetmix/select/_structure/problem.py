@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 from scipy import linalg, sparse
 
-from hetmix._space import Space
+from hetmix._space import Space, model_space
 from hetmix._stats import caps_for_tail
 from hetmix._stream import RowCount, Whole
 from hetmix._table import Outcome, TrainingData, sample_rows
@@ -26,7 +26,7 @@ RIDGE = 10.0
 # The pool has a coordinate for every four rows of the table, within these limits.
 _POOL = 1000, 2400
 _SCREENED_CELLS = 10_000_000
-_MAX_COMPONENTS = 8
+_MAX_LEVELS, _MAX_COMPONENTS = 64, 8
 # A spectral coordinate is left out if its eigenvalue is below this share of the first.
 _MIN_EIGENVALUE = 0.1
 
@@ -61,11 +61,12 @@ def pool_size(rows: TrainingData) -> int:
     return int(np.clip(rows.count.effective / 4, *_POOL))
 
 
-def selection_bins(rows: TrainingData) -> int:
-    """Fewer than a model has, since each bin costs a test some power."""
+def selection_space(rows: TrainingData) -> Space:
+    """With fewer bins than a model has, since each bin costs a test some power."""
     n_numbers = sum(column.has_numbers for column in rows.layout.columns)
     most = np.clip(_POOL[0] // max(n_numbers, 1), 4, 16)
-    return int(np.clip(0.7 * np.cbrt(rows.count.effective), 2, most))
+    n_bins = int(np.clip(0.7 * np.cbrt(rows.count.effective), 2, most))
+    return model_space(rows, n_bins, max_levels=_MAX_LEVELS)
 
 
 def pool_of(space: Space, ranked: IntVector, most_coordinates: int, fewest: int) -> IntVector:

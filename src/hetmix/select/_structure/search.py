@@ -28,6 +28,8 @@ _DEPTH = 0.7
 MIN_POOL, _SCREEN_DEPTH = 100, 2.0
 _STEP, _MAX_STEPS = 0.6, 14
 _SHORTEST_LIST = 12
+# The path also ends once so many coordinates are in use.
+_MAX_LISTED = 400
 # Without a target, columns are added until they explain the first of these shares of the spectral
 # coordinates, or the next adds less than the second to what they explain.
 ENOUGH, MIN_GAIN = 0.9, 0.002
@@ -49,11 +51,11 @@ class Shortlist:
         smooth: sparse.csr_array | None,
         n_rows: float,
         depth: float = _DEPTH,
-        most_coordinates: float = np.inf,
+        most_coordinates: int = _MAX_LISTED,
     ) -> "Shortlist":
         starts = np.cumsum([0, *(block.width for block in space.blocks)])
         norm = GroupNorm(np.arange(space.width), starts, np.ones(len(space.blocks)))
-        solver = Solver(objective, Terms(norm, smooth, is_scaled=False), tol=1e-3, max_iter=50)
+        solver = Solver(objective, Terms(norm, smooth, is_scaled=False), tol=0.02, max_iter=50)
         used, pulls = [], [norm.norms(solver.point.gradient[1:])]
         for alpha in solver.alpha_max * _STEP ** np.arange(1, _MAX_STEPS + 1):
             noise = depth * np.sqrt(2 * max(solver.point.value, 0) / n_rows)
@@ -70,7 +72,7 @@ def screened(training: Training, space: Space, most_coordinates: int) -> tuple[I
     """All blocks, ranked by a path on the rows; and how many of them are likely to matter."""
     held = in_memory(training)
     objective, n_rows = held.row_objective(space), held.rows.count.effective
-    found = Shortlist.of(objective, space, None, n_rows, _SCREEN_DEPTH, most_coordinates // 2)
+    found = Shortlist.of(objective, space, None, n_rows, _SCREEN_DEPTH, most_coordinates // 3)
     return found.ranked, max(MIN_POOL, 3 * found.n_taken)
 
 

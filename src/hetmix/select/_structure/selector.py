@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from hetmix._space import Space, model_space
+from hetmix._space import Space
 from hetmix._table import TrainingData, with_outcome
 from hetmix._utils import (
     HetmixError,
@@ -27,12 +27,10 @@ from hetmix.select._structure.problem import (
     block_weights,
     pool_of,
     pool_size,
-    selection_bins,
+    selection_space,
     squared_training,
 )
 from hetmix.select._structure.search import ENOUGH, MIN_GAIN, MIN_POOL, screened
-
-_MAX_LEVELS = 64
 
 
 class StructureSelector(Selector):
@@ -97,6 +95,8 @@ class StructureSelector(Selector):
     _fits_on_dask = True
     # A caller that needs only the order of a given count can do without the tests.
     _has_tests = True
+    # One that fits several times on parts of a table can share its bins.
+    _space: Space | None = None
     # Files from before there were tests have no such evidence.
     _q_values: Any = np.nan
     _stand_ins: Mapping[str, list[str]] = MappingProxyType({})
@@ -143,7 +143,7 @@ class StructureSelector(Selector):
         if y is not None:
             rows, outcome = with_outcome(rows, y)
             rows = with_word_scores(rows, outcome, seed)
-        space = model_space(rows, selection_bins(rows), max_levels=_MAX_LEVELS)
+        space = self._space or selection_space(rows)
         features = block_features(space, rows)
         wanted = wanted_count(self.n_features_to_select, len(features))
         kept = _kept(self.keep, features, rows, wanted)
@@ -238,7 +238,8 @@ def _kept(keep: Any, features: list[Feature], rows: TrainingData, wanted: int | 
     kept = sorted({places[name] for name in names})
     if wanted is not None and wanted < len(kept):
         raise HetmixError(
-            f"keep names {len(kept)} features, but n_features_to_select, which counts them, is {wanted}."
+            f"keep names {len(kept)} features, but n_features_to_select, which counts them, "
+            f"is {wanted}."
         )
     return kept
 

@@ -4,19 +4,29 @@ import numpy as np
 from scipy import special
 
 from hetmix._space import Space
-from hetmix._table import Table, TrainingData
-from hetmix._utils import FloatMatrix, IntVector, sampled_positions
+from hetmix._table import TrainingData
+from hetmix._utils import FloatVector, IntVector, sampled_positions
 from hetmix.linear import PairBlock, Screen, Side, can_pair, directions, product, rows_to_screen
+from hetmix.select._structure.inflation import Inflation
 
 _MAX_COLUMNS, _MAX_PAIRS = 500, 10
 # A pair is tested in full if fewer than so many of all pairs would score as high by chance.
 _LIKELY = 0.02
+# A column that depends on the chosen ones picks up their pairs: about this share of what they
+# explain. One that they explain by half is left to them.
+_MISFIT, _REPEATS = 3e-3, 0.5
 
 
 def likely_pairs(
-    rows: TrainingData, space: Space, ranked: IntVector, table: Table, errors: FloatMatrix, seed: int
+    rows: TrainingData,
+    space: Space,
+    ranked: IntVector,
+    chosen: IntVector,
+    fit: Inflation,
+    seed: int,
 ) -> dict[tuple[int, int], PairBlock]:
-    """By the positions of their two blocks. `errors` are an additive fit's, in the `table`."""
+    """By the positions of their two blocks. `fit` has sampled rows and their errors."""
+    table, (targets, errors) = fit.table, fit.errors
     blocks = np.sort([b for b in ranked if can_pair(space.blocks[b])][:_MAX_COLUMNS])
     used = sampled_positions(table.n_rows, rows_to_screen(len(blocks), errors.shape[1]), seed)
     sample, sides = table.take(used), {}
@@ -24,14 +34,34 @@ def likely_pairs(
         seen = rows.distributions[space.blocks[index].column]
         if (block := directions(space.blocks[index], seen)).width:
             sides[int(index)] = Side.of(block, seen, sample)
-    if len(sides) < 2:
+    weights = sample.row_weights() / sample.row_weights().sum()
+    dependence = _dependence(sides, chosen, weights)
+    sides = {index: side for index, side in sides.items() if dependence[index] < _REPEATS}
+    if len(sides) < 2 or set(sides) <= set(chosen):
         return {}
-    weights, places = sample.row_weights() / sample.row_weights().sum(), list(sides)
+    places, shares = list(sides), np.array([dependence[index] for index in sides])
     screen = Screen.of(list(sides.values()))
     freedom = np.outer(screen.freedom, screen.freedom) * errors.shape[1]
-    scores = screen.scores(errors[used], weights)
+    signal = max(targets.var(0).sum() / max(errors.var(0).sum(), 1e-9) - 1, 0)
+    doubt = 1 + _MISFIT * len(used) * signal * np.maximum.outer(shares, shares)
+    scores = screen.scores(errors[used], weights) / doubt
     chances = special.chdtrc(freedom, scores * freedom) * len(sides) * (len(sides) - 1) / 2
     first, second = np.nonzero(np.triu(chances < _LIKELY, 1))
     best = np.lexsort((-scores[first, second], chances[first, second]))[:_MAX_PAIRS]
     pairs = [(places[first[at]], places[second[at]]) for at in best]
     return {(a, b): product(sides[a], sides[b], weights) for a, b in pairs}
+
+
+def _dependence(
+    sides: dict[int, Side], chosen: IntVector, weights: FloatVector
+) -> dict[int, float]:
+    """The share of each other column that the chosen ones explain, beyond chance."""
+    roots = np.sqrt(weights)[:, None]
+    given = np.hstack([roots, *(roots * sides[at].cells for at in chosen if at in sides)])
+    basis = np.linalg.qr(given)[0]
+    chance, found = min(basis.shape[1] * (weights @ weights), 0.99), dict.fromkeys(sides, 0.0)
+    for index in sides.keys() - set(chosen):
+        cells = roots * sides[index].cells
+        explained = ((basis.T @ cells) ** 2).sum() / max((cells**2).sum(), 1e-12)
+        found[index] = max((explained - chance) / (1 - chance), 0)
+    return found

@@ -18,7 +18,6 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import linalg, sparse
 from scipy.sparse.linalg import lobpcg
-from sklearn.cluster import KMeans
 from sklearn.exceptions import ConvergenceWarning
 
 from hetmix._space import Coordinates
@@ -118,6 +117,8 @@ def spectral_labels(graph: sparse.csr_array, n_clusters: int | None, seed: int) 
     points = points / np.maximum(np.linalg.norm(points, axis=1, keepdims=True), 1e-12)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)  # empty clusters are dropped below
+        from sklearn.cluster import KMeans  # slow to import
+
         found = KMeans(n_clusters, n_init=10, random_state=seed).fit_predict(points)
     return _indicators(found)
 
