@@ -10,7 +10,7 @@ DURATION = "All benchmarks together take up to two hours on two cores."
 # {row|column} is the first cell on the benchmark's page that is in a column of that name, and in a
 # row with that text.
 HEADLINES = {
-    "analyze_speed": "Adult in {adult|with its schema} s; 650 columns in {mfeat|with its schema} s",
+    "analyze_speed": "Adult in {adult|seconds} s; 650 columns in {mfeat|seconds} s",
     "floors": "Gower distances take {Gower|times the floor} times their floor, and `analyze` "
     "{`analyze`|times the floor} times",
     "large_tables": "30 million rows clustered in {30,000,000|seconds} s and "
@@ -52,6 +52,10 @@ HEADLINES = {
     "network_quality": "Mean score {all|HetMLP}; CatBoost {all|CatBoost}",
     "survey": "PR-AUC {HetMLP, 8 bins|PR-AUC} for the survey's HetMLP on bins; "
     "CatBoost {CatBoost|PR-AUC}",
+    "survival_quality": "Mean concordance {mean|`OccurrenceCox`}, against a random survival "
+    "forest's {mean|forest}; {100,000|times as fast} times as fast as lifelines",
+    "trial_coverage": "With 20 rows an arm, the risk ratio's interval covers in "
+    "{20 rows|risk ratio} of runs, and the hazard ratio's in {20 rows|hazard ratio}",
     "trial_quality": "With no real effect, one is found in {none|effect found} of {none|runs} runs",
 }
 

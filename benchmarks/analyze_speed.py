@@ -1,7 +1,9 @@
 """Speed of the main job
 
-Wall time of whole commands, each in a new process. The first run compiles the kernels into an
-empty cache; the others find them there. Without its schema file, a table is given only its target.
+Wall time of whole commands, each in a new process, with only the target named. The first run
+compiles the kernels into an empty cache; the others find them there. The last release is taken
+from the repository's history and run in turns with today's code. Growth is measured inside one
+process, without the imports, on a made-up table whose target follows five columns.
 """
 
 import json
@@ -9,40 +11,97 @@ import os
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator
+import warnings
+from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
+
+import hetmix
 from benchmarks._data import ALL, paths
-from benchmarks._measure import seconds
+from benchmarks._measure import megabytes, seconds
 from benchmarks._page import table
+
+RELEASE = "347b984"
+IMPORTS = "import pandas, numba, sklearn.base, matplotlib.figure"
 
 
 def run() -> Iterator[str]:
     with tempfile.TemporaryDirectory() as folder:
-        environment = os.environ | {"NUMBA_CACHE_DIR": folder}
-        environment.pop("PYTHONDONTWRITEBYTECODE", None)  # an installed package has its bytecode
-
-        def timed(*arguments: object, repeats: int = 1) -> float:
-            command = [sys.executable, "-m", "hetmix", *map(str, arguments)]
-            return seconds(
-                lambda: subprocess.run(command, env=environment, check=True, capture_output=True),
-                repeats,
-            )
-
-        adult = ("analyze", paths("adult")[0], "--target", "income", "--out", folder)
-        yield table(
-            ["command", "seconds"],
+        yield from _commands(Path(folder))
+    sizes = {"": (10_000, 20), "rows": (100_000, 20), "columns": (10_000, 200)}
+    costs = {
+        more: (seconds(_job(*size), 1), megabytes(_job, *size)[1]) for more, size in sizes.items()
+    }
+    yield table(
+        ["ten times the", "rows", "columns", "seconds", "peak MB", "time ratio", "memory ratio"],
+        [
             [
-                ["`hetmix analyze` on Adult, the first time", f"{timed(*adult):.1f}"],
-                ["`hetmix analyze` on Adult", f"{timed(*adult, repeats=3):.1f}"],
-                ["`hetmix --help`", f"{timed('--help', repeats=5):.2f}"],
-            ],
-        )
-        rows = []
-        for name in ALL:
-            file, schema = paths(name)
-            options = (("--target", json.loads(schema.read_text())["target"]), ("--schema", schema))
-            times = [f"{timed('analyze', file, *o, '--out', folder):.1f}" for o in options]
-            summary = json.loads(Path(folder, "summary.json").read_text())
-            rows.append([name, f"{summary['n_rows']:,}", summary["n_columns"], *times])
-        yield table(["table", "rows", "columns", "seconds, inferred", "with its schema"], rows)
+                more or "–",
+                f"{sizes[more][0]:,}",
+                sizes[more][1],
+                f"{cost[0]:.1f}",
+                f"{cost[1]:,.0f}",
+            ]
+            + [f"{own / base:.1f}" for own, base in zip(cost, costs[""], strict=True)]
+            for more, cost in costs.items()
+        ],
+    )
+
+
+def _commands(folder: Path) -> Iterator[str]:
+    environment = os.environ | {"NUMBA_CACHE_DIR": str(folder)}
+    environment.pop("PYTHONDONTWRITEBYTECODE", None)  # an installed package has its bytecode
+
+    def python(*arguments: object, **more: str) -> float:
+        command = [sys.executable, *map(str, arguments)]
+        options = {"env": environment | more, "check": True, "capture_output": True}
+        return seconds(lambda: subprocess.run(command, **options), 1)
+
+    def analyze(name: str, out: str = "new", **more: str) -> float:
+        file, schema = paths(name)
+        options = ("--target", json.loads(schema.read_text())["target"], "--out", folder / out)
+        return python("-m", "hetmix", "analyze", file, *options, **more)
+
+    def in_turns(*works: Callable[[], float]) -> list[float]:
+        return np.min([[work() for work in works] for _ in range(3)], axis=0).tolist()
+
+    archive = subprocess.check_output(["git", "archive", RELEASE, "src"])
+    subprocess.run(["tar", "-x", "-C", folder], input=archive, check=True)
+    released = partial(analyze, "adult", "old", PYTHONPATH=str(folder / "src"))
+    first = analyze("adult")
+    adult, before = in_turns(partial(analyze, "adult"), released)
+    penguins, imports = in_turns(partial(analyze, "penguins"), partial(python, "-c", IMPORTS))
+    times, rows = {"adult": adult, "penguins": penguins}, []
+    for name in ALL:
+        took = times[name] = min(analyze(name), times.get(name) or analyze(name))
+        summary = json.loads((folder / "new" / "summary.json").read_text())
+        rows.append([name, f"{summary['n_rows']:,}", summary["n_columns"], f"{took:.1f}"])
+    pairs = [
+        ("The penguins", penguins, "importing pandas, numba, scikit-learn and matplotlib", imports),
+        ("mfeat", times["mfeat"], "Adult", adult),
+        ("Adult", adult, f"the release at {RELEASE}", before),
+        ("Adult, the first time", first, "later runs", adult),
+    ]
+    yield table(
+        ["`hetmix analyze` on", "time (s)", "beside", "its time (s)", "ratio"],
+        [[what, f"{a:.1f}", other, f"{b:.1f}", f"{a / b:.2f}"] for what, a, other, b in pairs],
+    )
+    yield table(["table", "rows", "columns", "seconds"], rows)
+    yield f"`hetmix --help` takes {in_turns(partial(python, '-m', 'hetmix', '--help'))[0]:.2f} s."
+
+
+def _job(n_rows: int, n_columns: int) -> Callable[[], object]:
+    """Sets of five correlated columns, every other one cut into levels."""
+    warnings.simplefilter("ignore", hetmix.HetmixWarning)
+    random = np.random.default_rng(0)
+    values = random.normal(size=(n_rows, n_columns // 5)).repeat(5, axis=1)
+    values += random.normal(size=values.shape)
+    frame = pd.DataFrame(values).add_prefix("x")
+    for name in frame.columns[::2]:
+        frame[name] = pd.qcut(frame[name], 4, labels=list("abcd")).astype(str)
+    frame["y"] = values[:, :15:3].sum(1) + 2 * random.normal(size=n_rows) > 0
+    hetmix.analyze(frame.iloc[:500, -21:], target="y")
+    return lambda: hetmix.analyze(frame, target="y")._repr_html_()

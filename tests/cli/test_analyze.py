@@ -11,6 +11,7 @@ from hetmix._cli.app import _COMMANDS
 from tests.tables import planted
 
 FILES = {"report.html", "rows.csv", "summary.json", "schema.json", "model.hetmix"}
+FILES |= {"predictor.hetmix", "tables"}
 
 
 @pytest.fixture

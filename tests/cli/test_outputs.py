@@ -39,9 +39,22 @@ def test_an_edited_result_is_refused_before_the_work(run, name, monkeypatch):
     assert f"{name} was edited" in error and "--force" in error and contents() == before
     run("analyze", "t.csv", "-o", "out", "--force")
     assert (
-        sorted(path.name for path in Path("out").iterdir()) == sorted(FILES)
+        sorted(path.name for path in Path("out").iterdir()) == sorted([*FILES, "tables"])
         and contents() != before
     )
+
+
+def test_nothing_of_an_earlier_result_stays_but_what_the_user_changed(tmp_path):
+    table, group = planted()
+    hetmix.analyze(table.assign(y=group == 1), target="y").write(tmp_path)
+    mine = [tmp_path / "tables" / name for name in ("calibration.csv", "mine.csv")]
+    assert mine[0].exists() and (tmp_path / "predictor.hetmix").exists()
+    for path in mine:
+        path.write_text("edited")
+    (analysis := hetmix.analyze(table)).write(tmp_path)
+    assert not (tmp_path / "predictor.hetmix").exists()
+    assert {p.stem for p in tmp_path.glob("tables/*")} == {*analysis.tables, "calibration", "mine"}
+    assert [path.read_text() for path in mine] == ["edited", "edited"]
 
 
 def test_an_edited_schema_is_used_and_stays_as_it_is(run):

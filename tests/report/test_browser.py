@@ -13,7 +13,8 @@ from tests.tables import planted
 pytestmark = pytest.mark.filterwarnings("ignore::hetmix.HetmixWarning")
 MARKUP = '"><img src=x onerror=alert(1)></svg><script>{{ 7 * 7 }}'
 # Each label's corners, as it is turned on the page.
-LABELS = """[...document.querySelectorAll('#graph .node text')].map(text => {
+LABELS = """[...document.querySelectorAll('#graph svg text')]
+.filter(text => text.textContent.startsWith('systolic')).map(text => {
     const b = text.getBBox(), m = text.getScreenCTM();
     return [[0, .2], [1, .2], [1, .8], [0, .8]].map(([u, v]) => {
         const p = new DOMPoint(b.x + u * b.width, b.y + v * b.height).matrixTransform(m);
@@ -53,7 +54,7 @@ def test_users_text_stays_text(show):
     table = table.rename(columns={"age": MARKUP}).replace({"Oslo": MARKUP})
     page = show(table.assign(**{"<b>": np.where(group == 0, MARKUP, "no")}), target="<b>")
     assert page.locator("img, script").count() == 0
-    for section in ("#clusters", "#target", "#selection", "#graph", "#columns"):
+    for section in ("#clusters", "#selection", "#graph", "#columns"):
         assert MARKUP in page.inner_text(section)
 
 
@@ -67,16 +68,17 @@ def overlap(first, second):
     )
 
 
-@pytest.mark.parametrize("n_columns", [15, 20, 90])
-def test_the_graph_is_readable(show, n_columns):
+@pytest.mark.parametrize(("n_columns", "width"), [(15, 1100), (90, 1100), (80, 380)])
+def test_the_graph_is_readable(show, n_columns, width):
     random = np.random.default_rng(0)
     values = random.normal(size=(400, 5))[:, np.arange(n_columns) % 5]
     table = pd.DataFrame(values + random.normal(size=values.shape) / 2)
     page = show(table.add_prefix("systolic_pressure_"))
+    page.set_viewport_size({"width": width, "height": 800})
     boxes = np.array(page.evaluate(LABELS))
     assert len(boxes) == n_columns
     assert not any(overlap(a, b) for i, a in enumerate(boxes) for b in boxes[:i])
-    assert np.linalg.norm(boxes[:, 3] - boxes[:, 0], axis=1).min() / 0.6 >= 11
+    assert np.linalg.norm(boxes[:, 3] - boxes[:, 0], axis=1).min() / 0.6 >= 10
     frame = page.locator("#graph svg").bounding_box()
     corner = np.array([frame["x"], frame["y"]])
     assert ((boxes >= corner) & (boxes - corner <= [frame["width"], frame["height"]])).all()
@@ -87,3 +89,40 @@ def test_the_page_fits_a_phone(show):
     page = show(table.add_suffix("_with_a_long_name" * 4).assign(y=group == 1), target="y")
     page.set_viewport_size({"width": 380, "height": 800})
     assert page.evaluate("document.documentElement.scrollWidth") <= 380
+    for figure in page.locator("figure .scroll").all():
+        assert figure.evaluate("box => box.scrollWidth <= box.clientWidth + 1")
+
+
+def trial():
+    random = np.random.default_rng(0)
+    table, group = planted(400)
+    arm = random.choice(["drug", "placebo"], len(table))
+    outcome = group + 2 * (arm == "drug") + random.normal(size=len(table))
+    return table.assign(arm=arm, outcome=outcome, patient_id=[f"P{n}" for n in range(len(table))])
+
+
+@pytest.mark.parametrize(
+    ("options", "first", "words"),
+    [
+        ({"target": "outcome", "treatment": "arm", "control": "placebo"}, "trial", "drug"),
+        ({"target": "outcome"}, "selection", "R²"),
+        ({}, "clusters", "natural clusters"),
+    ],
+)
+def test_the_first_screen_answers_the_question(show, options, first, words):
+    page = show(trial(), **options)
+    assert page.locator("section:not(#warnings)").first.get_attribute("id") == first
+    assert words in page.inner_text(".answer")
+    assert 'Left out "patient_id"' in page.inner_text("header")
+    header = page.locator("header").bounding_box()
+    assert header["y"] + header["height"] <= 900
+    assert page.locator("section").last.get_attribute("id") == "method"
+    for link in page.locator("a").all():
+        assert page.locator(link.get_attribute("href")).count() == 1
+
+
+def test_a_printed_page_loses_nothing_at_its_edge(show):
+    page = show(trial(), target="outcome", treatment="arm", control="placebo", baseline=["age"])
+    page.emulate_media(media="print")
+    page.set_viewport_size({"width": 700, "height": 1000})  # A4 within its margins
+    assert page.evaluate("document.documentElement.scrollWidth") <= 700

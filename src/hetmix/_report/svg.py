@@ -8,6 +8,7 @@ from typing import Any
 import matplotlib
 from markupsafe import Markup, escape
 from matplotlib.figure import Figure as Canvas
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 
 from hetmix._report.section import Figure
 
@@ -29,8 +30,10 @@ def save_figure(figure: Figure, path: Path | io.StringIO, format: str) -> None:
         matplotlib.rcdefaults()
         matplotlib.rcParams.update(_STYLE)
         warnings.filterwarnings("ignore", "Glyph .* missing from|Matplotlib currently does not")
-        canvas = Canvas(figsize=figure.size, layout="constrained")
+        canvas = Canvas(figsize=figure.size, dpi=72)
         figure.draw(ax=canvas.add_subplot())
+        # Laid out once here, the figure is not drawn a second time to measure it.
+        ConstrainedLayoutEngine().execute(canvas)
         canvas.savefig(path, format=format, metadata=metadata)
 
 

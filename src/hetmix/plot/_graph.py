@@ -99,10 +99,11 @@ def _in_order(graph: FeatureGraph, max_columns: int) -> tuple[IntVector, IntVect
 
 
 def _arcs(ax: Axes, first: IntVector, second: IntVector, strengths: Any, signs: IntVector) -> None:
-    turn, spans = np.linspace(0, np.pi, 25), (second - first)[:, None]
-    across = (spans / spans.max()) ** 0.6 * np.sin(turn)
-    points = np.stack([across, first[:, None] + spans * (1 - np.cos(turn)) / 2], axis=2)
-    widths, keys = 0.6 + 3.4 * strengths / strengths.max(), []
+    # Parabolas, unlike half circles, leave a column in different directions.
+    along, spans = np.linspace(0, 1, 21), (second - first)[:, None]
+    across = (spans / max(spans.max(), 8)) ** 0.7 * 4 * along * (1 - along)
+    points = np.stack([across, first[:, None] + spans * along], axis=2)
+    widths, keys = 0.6 + 2.6 * strengths / strengths.max(), []
     for sign, (meaning, shade, dashes) in _LINES.items():
         if (own := signs == sign).any():
             look = {"color": shade, "linestyle": dashes}
