@@ -1,10 +1,10 @@
 """Clustering quality
 
-`analyze`, `MixtureClustering`, `EmbeddingClustering` and four peers on six public tables of at most
-5,000 rows (`DataFrame.sample(random_state=0)`). k is the number of classes. The score is the
-normalised mutual information (NMI) with the held-out target, as a mean of seeds 0 to 2. The peers
-get z-scored numbers and ordinal ranks, medians in missing values, and a level for a missing label.
-FAMD keeps eight components.
+hetmix's default, which is `analyze`, beside `MixtureClustering` and `EmbeddingClustering` alone
+and four peers, on six public tables of at most 5,000 rows (`DataFrame.sample(random_state=0)`). k
+is the number of classes. The score is the normalised mutual information (NMI) with the held-out
+target, as a mean of seeds 0 to 2. The peers get z-scored numbers and ordinal ranks, medians in
+missing values, and a level for a missing label. FAMD keeps eight components.
 
 hetmix uses one setting for all tables and sees no label. The embedding's constants were chosen on
 these six tables among others (see the [method](../methods/graphs.md)), so they are not a held-out
@@ -75,7 +75,7 @@ def prototypes(data: Public) -> Callable[[int, int], np.ndarray]:
 
 
 METHODS: dict[str, Method] = {
-    "`analyze`": analysed,
+    "hetmix": analysed,
     "mixture": partial(clusterer, MixtureClustering),
     "embedding": partial(clusterer, EmbeddingClustering),
     "one-hot + k-means": one_hot,

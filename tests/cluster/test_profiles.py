@@ -107,7 +107,7 @@ def test_names_say_what_sets_a_cluster_apart():
         "noise": random.normal(size=200),
     }
     names = [set(name.split(", ")) for name in cluster.MixtureClustering(2).fit(table).names_]
-    assert names == [{"low tenure", "monthly contract"}, {"high tenure", "two-year contract"}]
+    assert names == [{"short tenure", "monthly contract"}, {"long tenure", "two-year contract"}]
     answers = {"smoker": ["no"] * 3 + ["yes"] * 2, "insured": [1.0, 1, 1, 0, 0]}
     names = [set(name.split(", ")) for name in cluster.KPrototypes(2).fit(answers).names_]
     assert names == [{"no smoker", "insured"}, {"smoker", "no insured"}]

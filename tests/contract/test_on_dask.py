@@ -20,7 +20,7 @@ def fits_on_dask(model):
     name = type(model).__name__
     if name == "EmbeddingClustering":
         inner = model.embedding
-        return model.algorithm == "kmeans" and (inner is None or fits_on_dask(inner))
+        return model.algorithm in ("kmeans", "auto") and (inner is None or fits_on_dask(inner))
     if name == "GraphSpectralEmbedding":
         return model.graph is None or fits_on_dask(model.graph)
     return name in FITTING or name in ("PenalizedSelector", "MixtureClustering")

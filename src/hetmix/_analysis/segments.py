@@ -22,6 +22,7 @@ from hetmix.cluster import EmbeddingClustering
 from hetmix.graph import FeatureGraph, MarkovGraph
 
 _UNSTABLE = 0.6
+_MAX_DRAWN = 100
 
 
 @dataclass(frozen=True)
@@ -91,7 +92,8 @@ def describe_segments(
     shown = embedded if people_by_code(table, 0 * labels, 1)[0] >= MIN_PEOPLE else None
     sections = [clusters_section(model, census, shown, target)] if model._layout.features else []
     graph: FeatureGraph = model.embedding_.graph_  # type: ignore[attr-defined]
-    if model.repeated_:  # the embedding's graph lacks the repetition, which a reader should see
+    # The embedding's graph lacks the repetition, which a reader should see.
+    if model.repeated_ and len(graph.columns) <= _MAX_DRAWN:
         names = [*model.embedding_._layout.features, *model.repeated_]
         graph = MarkovGraph().fit(rows_of(model._layout, table.select(names))).graph_
     return Segments(sections, graph, figures)

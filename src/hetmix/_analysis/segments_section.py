@@ -89,9 +89,12 @@ def _verdict(model: EmbeddingClustering) -> str:
     text = f"The rows divide clearly better than those of {reference} ({chance})."
     if model.n_clusters_ != (natural := _natural_count(model)):
         text += f" They divide best into {natural}, but {model.n_clusters_} were asked for."
-    used, features = model._carrying, model._layout.features
-    if len(used) < len(set(features) - set(model.repeated_)):
+    used = model._carrying
+    unused = [name for name in model._layout.features if name not in (*used, *model.repeated_)]
+    if len(unused) > len(used):
         text += f" The clusters lie in {listing(used, 12)}."
+    elif unused:
+        text += f" No clusters lie in {listing(unused, 12)}."
     return text
 
 

@@ -23,6 +23,7 @@ from hetmix._utils import (
     warn,
 )
 from hetmix.cluster._choose import SCORED_ROWS
+from hetmix.cluster._echoes import Echoes
 from hetmix.cluster._mixture.coding import MixtureCoding
 from hetmix.cluster._mixture.em import from_labels
 from hetmix.cluster._mixture.model import Mixture
@@ -47,6 +48,7 @@ class Clusterer(ClusterMixin, TableTransformer):
     # A model from an older file has none of these.
     _profile: Profile | None = None
     _density: Mixture | None = None
+    _echoes = Echoes((), {}, {})
     _uses_treatment = False
     _describes = True
     _result_name = "cluster"
@@ -177,8 +179,8 @@ class Clusterer(ClusterMixin, TableTransformer):
             )
         if tally is None:
             tally = described.tables.reduce(lambda table: Tally.of(table, label(table), k))
-        naming = [name for name in features if name not in getattr(self, "repeated_", ())]
-        self._profile = Profile.of(tally, sample, labels, blocks, naming)
+        naming = [name for name in features if name not in self._echoes.columns]
+        self._profile = Profile.of(tally, sample, labels, blocks, naming, self._echoes.cells)
 
     def _narrow(self, shown: Mapping[str, BoolArray], described: Mapping[str, BoolArray]) -> None:
         """Keep the profiles and the names to these levels and clusters of each feature."""

@@ -1,5 +1,6 @@
 """A short name for each cluster, from what sets it apart."""
 
+import re
 from collections.abc import Mapping
 from math import isclose, nan
 from typing import Any, NamedTuple
@@ -11,6 +12,7 @@ _MIN_DIFFERENCE, _STRONG = 0.2, 0.3
 # A name has this many traits, and one more if it would otherwise fit another cluster too.
 _TRAITS, _MAX_TRAITS = 2, 3
 _LONGEST_LEVEL = 30
+_SPANS = re.compile(r"(?<![a-z])(tenure|term|duration|length|stay|distance)(?![a-z])", re.I)
 _YES, _NO = ("yes", "y", "true", "t"), ("no", "n", "false", "f")
 
 
@@ -28,7 +30,7 @@ class Line(NamedTuple):
 
 
 def cluster_names(by_cluster: list[list[Line]], columns: Mapping[str, Column]) -> list[str]:
-    """Names such as "high tenure, Two year contract". All differ."""
+    """Names such as "long tenure, Two year contract". All differ."""
     if len(by_cluster) == 1:
         return ["all rows"]
     phrases = [
@@ -80,12 +82,22 @@ def _phrase(line: Line, column: Column | None) -> str | None:
             return name if is_more else f"no {name}"
         return f"often {name}" if is_more else None
     if line.trait == "mean":
-        return f"{(('low', 'high'), ('early', 'late'))[column.is_date][int(is_more)]} {name}"
+        is_span = _SPANS.search(name) or column.dtype.startswith("timedelta")
+        less, more = (
+            ("early", "late")
+            if column.is_date
+            else ("short", "long")
+            if is_span
+            else ("low", "high")
+        )
+        return f"{more if is_more else less} {name}"
     if not (line.share > 0.5 if is_more else line.share < 0.2 and line.overall_share > 0.4):
         return None
     level = line.trait.partition(" ")[2]
     if column.has_levels and (answer := _answer(level, column)) is not None:
         return name if answer == is_more else f"no {name}"
+    if is_more and level.casefold() in ("no", "none"):
+        return f"no {name}"
     if len(level) > _LONGEST_LEVEL:
         level = level[: _LONGEST_LEVEL - 1] + "…"
     if not is_more:

@@ -27,7 +27,8 @@ class Profile:
 
     `flags` holds, for a date or for tags, some statements with each cluster's share of them.
     `wholes` holds, for a text or a vector, a phrase and each cluster's difference. `features` are
-    in the table's order, and names come from the `naming` ones.
+    in the table's order, and names come from the `naming` ones. `echoes` are the levels that only
+    repeat another column, and are no trait.
 
     A shared report narrows it. `shown[name]` marks the levels or tags that may be named, followed
     by the missing value, and `described[name]` the clusters that may be described.
@@ -39,6 +40,7 @@ class Profile:
     tally: Tally
     flags: Mapping[str, tuple[tuple[str, ...], FloatMatrix]]
     wholes: Mapping[str, tuple[str, FloatVector]]
+    echoes: Mapping[str, tuple[float, ...]]
     shown: Mapping[str, BoolArray] = field(default_factory=dict)
     described: Mapping[str, BoolArray] = field(default_factory=dict)
 
@@ -50,6 +52,7 @@ class Profile:
         labels: IntVector,
         blocks: Sequence[AxesBlock],
         naming: Sequence[str],
+        echoes: Mapping[str, tuple[float, ...]],
     ) -> "Profile":
         """What needs more than the `tally` of all rows comes from a labelled sample."""
         flags, wholes, k = {}, {}, len(tally.sizes)
@@ -71,7 +74,7 @@ class Profile:
         names = [c.name for c in sample.columns if c.name in owners or not c.has_items]
         features = tuple(dict.fromkeys(owners.get(name, name) for name in names))
         made = tuple(dict.fromkeys(owners.get(name, name) for name in naming))
-        return cls(sample.columns, features, made, tally, flags, wholes)
+        return cls(sample.columns, features, made, tally, flags, wholes, echoes)
 
     @cached_property
     def names(self) -> list[str]:
@@ -167,6 +170,7 @@ class Profile:
         missing = 1 - (counts[:, :1] if column.has_numbers else counts.sum(1, keepdims=True))
         if column.has_levels:
             named = np.flatnonzero(shown[:-1] & (counts[-1, : len(column.levels)] > 0))
+            named = np.setdiff1d(named, self.echoes.get(name, ()))
             said += [f"is {column.levels[code]}" for code in named]
             parts.append(counts[:, named])
             if column.has_ranks:

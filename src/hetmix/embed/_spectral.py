@@ -1,7 +1,7 @@
 """Embed rows by the spectrum of the feature graph."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -41,6 +41,14 @@ class Learned:
     graph: FeatureGraph
     nodes: Nodes
     emphasis: FloatVector
+    _found: dict[tuple[bytes, int], Spectrum] = field(default_factory=dict)
+
+    def spectrum(self, method: str, kept: Any, n: int) -> Spectrum:
+        """A clusterer asks for the same one twice: to test it, and to keep it."""
+        emphasis = self.emphasis * kept
+        if (key := (emphasis.tobytes(), n)) not in self._found:
+            self._found[key] = _METHODS[method](self.graph, self.nodes, emphasis, n)
+        return self._found[key]
 
 
 class GraphSpectralEmbedding(Embedding):
@@ -177,8 +185,7 @@ class GraphSpectralEmbedding(Embedding):
                 f"An embedding of {width:,} levels and bins in {wanted:,} components",
                 "Ask for fewer components, or leave out or select columns first.",
             )
-            emphasis = learned.emphasis * kept
-            found = _METHODS[self.method](learned.graph, nodes, emphasis, min(wanted, width))
+            found = learned.spectrum(self.method, kept, min(wanted, width))
             if own is not None and own.any():
                 first = found.projection[:, 0] @ nodes.covariance @ found.projection[:, 0]
                 found = with_own_axes(found, nodes, own * first * learned.emphasis)

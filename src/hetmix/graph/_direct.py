@@ -13,6 +13,8 @@ from hetmix.graph._nodes import Nodes
 _MAX_ROWS, _MIN_ROWS, _MAX_CELLS = 10_000, 4000, 1_000_000
 # In a large table every pair passes a test, so an edge also needs this partial correlation.
 _MIN_CORRELATION = 0.08
+# Among more nodes than this, bends would cost much time and most of the tests' power.
+_MAX_BENT = 600
 
 
 def graph_sample(rows: TrainingData, nodes: Nodes) -> Table:
@@ -31,7 +33,8 @@ def direct_edges(dense: FloatMatrix, nodes: Nodes, rows: TrainingData, level: fl
     component = connected_components(sparse.csr_array(dense), directed=False)[1]
     for label in np.flatnonzero(np.bincount(component) > 2):
         inside = np.flatnonzero(component == label)
-        bases = [_basis(nodes.space.blocks[j], sample, weights) for j in inside]
+        degree = 3 if np.isin(nodes.space.owners, inside).sum() <= _MAX_BENT else 1
+        bases = [_basis(nodes.space.blocks[j], sample, weights, degree) for j in inside]
         p_values, sizes = _partial_tests(bases, weights, sample.groups)
         first, second = np.nonzero(np.triu(dense[np.ix_(inside, inside)]))
         passes = false_discovery_control(p_values[first, second]) <= level
@@ -59,11 +62,13 @@ def design_effects(parts: list[FloatMatrix], groups: IntVector, sampled: float =
     return np.asarray(1 + n_pairs / n_rows / sampled * np.outer(alike, alike))
 
 
-def _basis(block: Block, sample: Table, weights: FloatVector) -> tuple[FloatMatrix, BoolArray]:
+def _basis(
+    block: Block, sample: Table, weights: FloatVector, degree: int
+) -> tuple[FloatMatrix, BoolArray]:
     """Uncorrelated functions of a column's value, which are 0 where it is missing, and where not.
 
     Nodes are flat in a number's tails, and what they lose there would pass for a direct edge. So
-    a number is a cubic in its normal score.
+    a number is a polynomial in its normal score.
     """
     cells = cells_of(block, sample)
     present = np.ones(sample.n_rows, bool)
@@ -74,7 +79,7 @@ def _basis(block: Block, sample: Table, weights: FloatVector) -> tuple[FloatMatr
         codes = np.unique(sample[block.column][present], return_inverse=True)[1]
         shares = np.bincount(codes, own)
         scores = special.ndtri(np.cumsum(shares) - shares / 2)[codes]
-        powers = np.array([scores, scores * scores, scores * scores * scores]).T
+        powers = np.cumprod([scores] * degree, axis=0).T
         has_cycles = any(c.is_date and c.name == block.column for c in sample.columns)
         cells = np.column_stack([cells, scores]) if has_cycles else powers
     cells = cells - own @ cells

@@ -110,7 +110,7 @@ def cluster_profiles(model: Any, *, max_columns: int = 12, ax: Axes | None = Non
         ax.text(label + 0.5, -0.2, str(label), ha="center", color=colour(label), weight="bold")
     for place, (title, differences, shares) in enumerate(lines):
         ax.text(
-            -0.02 * k, place + 0.5, plain(title, 30), ha="right", va="center", size=9, color=INK
+            -0.02 * k, place + 0.5, plain(title, 36), ha="right", va="center", size=9, color=INK
         )
         for label in np.flatnonzero(np.isfinite(differences)):
             text = f"{differences[label]:+z.1f}" if shares is None else f"{shares[label]:.0%}"

@@ -252,8 +252,10 @@ class EmbeddingClustering(Clusterer):
         self.embedding_, most = embedding, max(self.min_clusters, self.max_clusters)
         if isinstance(embedding, GraphSpectralEmbedding) and embedding.method == "adjacency":
             examined = Examined.of(embedding, rows, sample, most, seed)
+            self._echoes = examined.echoes
             return examined, examined.choose(self._counts_to_try(self._most_clusters, 0))
         embedding.fit(rows)
+        self._echoes = Clusterer._echoes
         return Examined.of(GraphSpectralEmbedding(), rows, sample, most, seed), None
 
     def _embed_rows(
@@ -318,7 +320,7 @@ class EmbeddingClustering(Clusterer):
         mixture, placed = place_rows(rows, fitted, echoes)
         if not placed.sizes.all():
             return None
-        self._mixture, self._echoes, self.method_ = mixture, echoes, "mixture"
+        self._mixture, self.method_ = mixture, "mixture"
         self.n_clusters_, self.n_iter_ = len(placed.sizes), fitted.n_iter
         return placed
 
@@ -383,9 +385,7 @@ class EmbeddingClustering(Clusterer):
         self.stability_ = float(self.cluster_stability_.mean())
         doubt = examined.doubt(self.n_clusters_)
         self.has_clusters_, self.p_value_ = doubt is None, examined.structure.p_value
-        self.repeated_ = (
-            dict(examined.echoes.sources) if examined.embedding is self.embedding_ else {}
-        )
+        self.repeated_ = dict(self._echoes.sources)
         evidence, blocks = examined.structure.evidence, examined.learned.nodes.space.blocks
         self._best_count = 1 if evidence is None else evidence.best_count()
         self._carrying = [n for b in compress(blocks, examined.structure.carries) for n in b.inputs]

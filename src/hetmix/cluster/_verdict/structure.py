@@ -15,6 +15,8 @@ from hetmix.cluster._verdict.kernels import split_in_turn
 from hetmix.embed import GraphSpectralEmbedding, Learned, column_shares
 
 MIN_ROWS, _MAX_ROWS = 30, 2000
+# A wide table is tested on fewer rows, which its many columns make up for.
+_MAX_CELLS, _WIDE_ROWS = 80_000, 400
 N_DRAWS = 20
 # The chances of a false alarm: from all sets of columns together, and from all single numbers.
 _LEVEL, _DIP_LEVEL = 0.03, 0.01
@@ -92,7 +94,8 @@ def even_sample(rows: TrainingData, sample: Table, seed: int) -> Table:
     """Rows that count equally and are independent: one of each group, drawn by their weights."""
     random, weights = np.random.default_rng(seed), sample.row_weights()
     order = random.permutation(sample.n_rows)
-    size = int(min(_MAX_ROWS, round(weights.sum() * rows.count.effective / rows.count.total)))
+    most = np.clip(_MAX_CELLS // max(len(sample.columns), 1), _WIDE_ROWS, _MAX_ROWS)
+    size = int(min(most, round(weights.sum() * rows.count.effective / rows.count.total)))
     below = np.cumsum(weights[order])
     drawn = order[np.searchsorted(below, (np.arange(size) + 0.5) / size * below[-1])]
     if rows.count.effective != rows.count.total:  # such weights do not count repeats
