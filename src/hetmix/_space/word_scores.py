@@ -2,13 +2,14 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from hetmix._space.axes import unit_range
 from hetmix._space.sampled import Sampled
-from hetmix._space.text import ImageBlock, Reader, TextBlock, principal_reader
+from hetmix._space.text import EmbeddingAxes, ImageBlock, Reader, TextBlock, principal_reader
 from hetmix._space.words import Terms, Vocabulary
 from hetmix._table import Column, TrainingData
 from hetmix._utils import FloatMatrix, FloatVector, spans
@@ -19,9 +20,13 @@ _REACH = 1.5
 
 
 class HeldOutCell(NamedTuple):
-    """A training row's cell, with its scores from a fit that has not seen the row."""
+    """A training row's cell, with its scores from a fit that has not seen the row.
+
+    They are for the `Scores` that have this `key`. To any other reader it is a plain text.
+    """
 
     text: str
+    key: int
     scores: tuple[float, ...]
 
     def __str__(self) -> str:
@@ -60,19 +65,25 @@ class WordAxes(Reader):
 class Scores(Reader):
     """The scores of the `fitted` readers side by side, and then those of any `components`."""
 
-    fitted: tuple[Reader, ...]
+    fitted: tuple[WordAxes | EmbeddingAxes, ...]
     components: Reader | None = None
+
+    @property
+    def key(self) -> int:
+        return hash(tuple(mean for part in self.fitted for mean in part.centre.tolist()))
 
     @property
     def n_axes(self) -> int:
         return sum(part.n_axes for part in (*self.fitted, self.components) if part)
 
     def project(self, cells: Sequence[Any]) -> FloatMatrix:
-        if isinstance(cells[0], HeldOutCell):
-            parts = [np.array([cell.scores for cell in cells])]
-        else:
-            parts = [part.project(cells) for part in self.fitted]
-        return np.hstack([*parts, self.components.project(cells)] if self.components else parts)
+        key, scores = self.key, np.empty((len(cells), sum(part.n_axes for part in self.fitted)))
+        is_held = np.array([isinstance(cell, HeldOutCell) and cell.key == key for cell in cells])
+        if is_held.any():
+            scores[is_held] = [cell.scores for cell in compress(cells, is_held)]
+        if new := list(compress(cells, ~is_held)):
+            scores[~is_held] = np.hstack([part.project(new) for part in self.fitted])
+        return np.hstack([scores, self.components.project(cells)]) if self.components else scores
 
 
 @dataclass(frozen=True)

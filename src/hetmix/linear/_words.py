@@ -8,7 +8,7 @@ score comes from the folds that lack it, so the model learns how far a new row's
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import partial
-from itertools import islice
+from itertools import islice, repeat
 from typing import Any
 
 import numpy as np
@@ -31,7 +31,7 @@ from hetmix._space import (
     model_space,
     pretrained_for,
 )
-from hetmix._stream import Distribution
+from hetmix._stream import Distribution, Whole
 from hetmix._table import CensoredOutcome, Outcome, Table, TrainingData, sample_rows, units_of
 from hetmix._utils import MISSING, FloatMatrix, FloatVector, IntVector, random_keys, stage
 from hetmix.linear._words_ridge import N_FOLDS, Features, Others, ridge
@@ -59,6 +59,8 @@ def with_word_scores(
     if not names or isinstance(rows, ScoredData):
         return rows
     tables = rows.tables.map(lambda table: replace(table, groups=units_of(table)))
+    if isinstance(tables, Whole) and tables.value.outcome is None:
+        tables = Whole(replace(tables.value, outcome=outcome.values))
     sample = sample_rows(tables, min(_MAX_ROWS, _MAX_CELLS // outcome.n_outputs), seed)
     assert sample.groups is not None
     units = np.unique(sample.groups, return_inverse=True)[1]
@@ -88,9 +90,9 @@ def with_word_scores(
                     given = np.hstack([given, held_out * (3 / (held_out.std() or 1))])
     if not fitted:
         return rows
-    by_fold = {name: [fit.by_fold for fit in fits] for name, fits in fitted.items()}
-    rows = replace(rows, tables=rows.tables.map(partial(_held_out, by_fold, seed)))
     found = {name: Scores(tuple(fit.whole for fit in fits)) for name, fits in fitted.items()}
+    by_fold = {name: (found[name].key, [fit.by_fold for fit in fitted[name]]) for name in fitted}
+    rows = replace(rows, tables=rows.tables.map(partial(_held_out, by_fold, seed)))
     inherited = {field.name: getattr(rows, field.name) for field in fields(rows)}
     return ScoredData(**inherited, scores=found, keeps_axes=keep_axes)
 
@@ -135,13 +137,16 @@ class _Column(Features):
 class _Words(_Column):
     terms: Terms
     vocabulary: Vocabulary
+    used: IntVector
 
     @classmethod
     def of(cls, table: Table, name: str) -> "_Words":
         cells, rows = distinct_cells(table, name)
         terms = Terms.of(list(map(str, cells)))
         vocabulary = Vocabulary.fit(terms, np.bincount(rows[rows != MISSING]) * 1.0)
-        return cls([_indicators(rows), *vocabulary.factors(terms)], name, terms, vocabulary)
+        texts, features = vocabulary.factors(terms)
+        used = np.flatnonzero(np.bincount(features.indices))
+        return cls([_indicators(rows), texts, features[:, used]], name, terms, vocabulary, used)
 
     def fit(self, slopes: Any, centres: Any, units: IntVector) -> _Fit:
         rows, texts, terms = self.factors
@@ -155,9 +160,11 @@ class _Words(_Column):
         written = ((term, self.terms.written(term)) for term in likely[n_people >= _MIN_PEOPLE])
         named = dict(islice(((term, word) for term, word in written if word), _N_NAMED))
         shown = tuple(named.values()), effects[list(named)], holders[list(named)] / len(units)
+        every = np.zeros((self.vocabulary.width, *slopes.shape[1:]), np.float32)
+        every[self.used] = slopes
         return _Fit(
-            WordAxes(self.vocabulary, *_of_whole(slopes, centres), *shown),
-            WordAxes(self.vocabulary, *_of_folds(slopes, centres)),
+            WordAxes(self.vocabulary, *_of_whole(every, centres), *shown),
+            WordAxes(self.vocabulary, *_of_folds(every, centres)),
         )
 
 
@@ -233,10 +240,10 @@ def _other_columns(
     return np.hstack([np.zeros((sample.n_rows, 0)), *(cells_of(b, sample) for b in blocks)])
 
 
-def _held_out(readers: Mapping[str, Sequence[Any]], seed: int, table: Table) -> Table:
+def _held_out(readers: Mapping[str, tuple[int, list[Any]]], seed: int, table: Table) -> Table:
     """The table with a cell for each text in each fold that it occurs in."""
     folds, labels = _folds(table, seed), {}
-    for name, parts in readers.items():
+    for name, (key, parts) in readers.items():
         texts, rows = distinct_cells(table, name)
         is_present, codes = rows != MISSING, np.full(table.n_rows, MISSING, np.int32)
         pairs, codes[is_present] = np.unique(
@@ -246,7 +253,9 @@ def _held_out(readers: Mapping[str, Sequence[Any]], seed: int, table: Table) -> 
         if texts:
             found = [part.project(texts).reshape(len(texts) * N_FOLDS, -1)[pairs] for part in parts]
             written = (str(texts[at]) for at in (pairs // N_FOLDS).tolist())
-            cells = list(map(HeldOutCell, written, map(tuple, np.hstack(found).tolist())))
+            cells = list(
+                map(HeldOutCell, written, repeat(key), map(tuple, np.hstack(found).tolist()))
+            )
         labels[name] = Labels(codes, cells)
     data = {name: cells.codes for name, cells in labels.items()}
     return replace(table, data={**table.data, **data}, labels={**table.labels, **labels})

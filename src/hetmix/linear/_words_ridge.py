@@ -7,7 +7,7 @@ leaves out nothing.
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -19,7 +19,9 @@ _STRENGTHS = 30 / 3.0 ** np.arange(9)
 _STRENGTHS_OF_OTHERS = 10.0 ** np.arange(-2, 4.1, 0.5)
 # The search ends when a weaker penalty takes less than this share off the held-out loss.
 _MIN_GAIN = 0.004
-_TOLERANCE, _MAX_STEPS = 0.1, 30
+_TOLERANCE, _MAX_STEPS = 0.1, 40
+# The share of the prior variance that the second search still spreads evenly.
+_EVEN_SHARE = 0.1
 
 
 class Others:
@@ -76,9 +78,13 @@ class Features:
 
     factors: Sequence[Any]
 
-    @property
-    def width(self) -> int:
-        return int(self.factors[-1].shape[1])
+    def sizes(self, weights: FloatVector) -> Any:
+        """About each feature's sum of squares: in all rows, and in those that repeat a cell."""
+        by_cell = self._transposed[0] @ weights
+        sizes = np.column_stack([by_cell, np.maximum(by_cell - 1, 0)])
+        for factor in self._transposed[1:]:
+            sizes = factor**2 @ sizes
+        return sizes.astype(np.float32)
 
     def times(self, values: Any) -> Any:
         for factor in reversed(self.factors):
@@ -96,46 +102,86 @@ class Features:
 
 
 def ridge(columns: Sequence[Features], others: Others) -> list[Any]:
-    """Each column's weights, at the strength with the least held-out loss.
+    """Each column's weights, under the penalty with the least held-out loss.
 
-    The strengths fall, and conjugate gradients start at each from the last one's answer. They
-    work on the dual, so that their vectors have an entry for each row and none for a feature.
+    A second search penalises each feature less the more weight it got in the first (the adaptive
+    ridge of Grandvalet 1998). That wins where a few words decide, and is given up at once if not.
+    """
+    joint = _Joint(columns)
+    both = np.concatenate([column.sizes(others.weights) for column in columns])
+    sizes, repeats = both.T[:, :, None, None]
+    even = _search(joint, repeats, 1.0, others, _STRENGTHS, np.inf)
+    squares = (even.slopes**2).sum(2, keepdims=True)
+    mean = (sizes * squares).sum(0) / sizes.sum()
+    gains = _EVEN_SHARE + (1 - _EVEN_SHARE) * squares / np.maximum(mean, 1e-20)
+    strengths = _STRENGTHS[10 * even.strength > _STRENGTHS]
+    adapted = _search(joint, repeats, gains, others, strengths, even.loss)
+    return joint.parts(min(even, adapted, key=lambda fit: fit.loss).slopes)
+
+
+class _Joint:
+    """Several columns' features side by side."""
+
+    def __init__(self, columns: Sequence[Features]) -> None:
+        self._columns = columns
+        self._bounds = np.cumsum([column.factors[-1].shape[1] for column in columns])[:-1]
+
+    def parts(self, slopes: Any) -> list[Any]:
+        return np.split(slopes, self._bounds)
+
+    def times(self, slopes: Any) -> Any:
+        return sum(map(Features.times, self._columns, self.parts(slopes)))
+
+    def transposed_times(self, values: Any) -> Any:
+        return np.concatenate([column.transposed_times(values) for column in self._columns])
+
+
+class _Fit(NamedTuple):
+    slopes: Any
+    strength: float
+    loss: float
+
+
+def _search(
+    joint: _Joint, repeats: Any, gains: Any, others: Others, strengths: FloatVector, to_beat: float
+) -> _Fit:
+    """A feature's penalty is the strength over its gain.
+
+    The strengths fall, and conjugate gradients start at each from the last one's answer. Repeated
+    cells make the problem stiff, and precondition it. Rare words must not, or a rough answer would
+    fit them first.
     """
 
-    def pulled(values: Any) -> Any:
-        return others.fitted * others.residuals(values)
+    def pull(values: Any) -> Any:
+        return joint.transposed_times(others.fitted * others.residuals(values))
 
-    def kernel(values: Any) -> Any:
-        return sum(column.times(column.transposed_times(values)) for column in columns)
-
-    # With K the kernel and P the map `pulled`, the dual is a = P u, where (K P + strength) u = y.
-    # K P is symmetric in the inner product that P gives.
-    solution = np.zeros((*others.fitted.shape[:2], others.targets.shape[2]), np.float32)
-    scores, best, least = solution, solution, np.inf
-    for strength in _STRENGTHS.tolist():
-        error = others.targets - scores - strength * solution
-        pull = pulled(error)
-        size = _inner(error, pull)
-        step, step_pull, enough = error, pull, _TOLERANCE**2 * size.sum(1)
+    descent = pull(others.targets)
+    slopes, scores = np.zeros_like(descent), np.float32(0)
+    best = _Fit(slopes, strengths[0], np.inf)
+    for strength in strengths.tolist():
+        penalties = strength / gains
+        scaling = 1 / (repeats + penalties)
+        error = descent - penalties * slopes
+        step = scaling * error
+        size = _inner(error, step)
+        enough = _TOLERANCE**2 * size.sum(1)
         for _ in range(_MAX_STEPS):
-            moved = kernel(step_pull)
-            change = moved + strength * step
-            length = _ratio(size, _inner(step_pull, change))
-            solution, scores = solution + length * step, scores + length * moved
-            error = error - length * change
-            pull = pulled(error)
-            size, before = _inner(error, pull), size
+            moved = joint.times(step)
+            change = pull(moved) + penalties * step
+            length = _ratio(size, _inner(step, change))
+            slopes, scores = slopes + length * step, scores + length * moved
+            error -= length * change
+            scaled = scaling * error
+            size, before = _inner(error, scaled), size
             if (size.sum(1) <= enough).all():
                 break
-            turn = _ratio(size, before)
-            step, step_pull = error + turn * step, pull + turn * step_pull
-        loss = others.loss(others.targets - scores)
-        if loss < least:
-            best = solution
-        if not loss < (1 - _MIN_GAIN) * least:
+            step = scaled + _ratio(size, before) * step
+        descent, loss = error + penalties * slopes, others.loss(others.targets - scores)
+        goes_on = loss < min((1 - _MIN_GAIN) * best.loss, to_beat)
+        best = _Fit(slopes, strength, loss) if loss < best.loss else best
+        if not goes_on:
             break
-        least = loss
-    return [column.transposed_times(pulled(best)) for column in columns]
+    return best
 
 
 def _times(matrix: Any, values: Any) -> Any:
