@@ -9,8 +9,10 @@ from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 import hetmix
 from benchmarks._data import load
+from benchmarks._planted import as_labels
+from hetmix._analysis.synthesis_quality import detection, nearer, taught_score
 from hetmix._schema import levels_of, with_scales
-from hetmix.impute._quality import detection, nearer, taught_score
+from hetmix.impute import ChainedImputer, pool
 
 
 @dataclass(frozen=True)
@@ -114,3 +116,29 @@ def judged(
     )
     found = detection(held_out, as_many, labels, seed)
     return found, real - synthetic, nearer(training, held_out, drawn, labels)
+
+
+def missing_at_random(seed: int, n_rows: int = 400) -> pd.DataFrame:
+    """y = 0.5 x + 0.5 z + 0.5 [g is "teal"] + noise. The higher y, the likelier x is missing."""
+    random = np.random.default_rng(seed)
+    z, g = random.normal(size=n_rows), as_labels(random.normal(size=n_rows))
+    x = random.normal(0.5 * z)
+    y = random.normal(0.5 * x + 0.5 * z + 0.5 * (g == "teal"))
+    is_missing = random.random(n_rows) < 1 / (1 + np.exp(0.7 - y))
+    return pd.DataFrame({"x": np.where(is_missing, np.nan, x), "z": z, "g": g, "y": y})
+
+
+def slope(rows: pd.DataFrame) -> tuple[float, float]:
+    """The least-squares slope of y on x, given z and g, and its variance."""
+    levels = rows["g"].to_numpy()[:, None] == rows["g"].unique().tolist()
+    design = np.column_stack([rows["x"], rows["z"], levels])
+    slopes, squares = np.linalg.lstsq(design, rows["y"].to_numpy())[:2]
+    variance = squares[0] / (len(rows) - design.shape[1]) * np.linalg.inv(design.T @ design)[0, 0]
+    return slopes[0], variance
+
+
+def pooled_slope(seed: int, n_imputations: int, n_rows: int = 400) -> pd.Series:
+    rows = missing_at_random(seed, n_rows)
+    # Draws use none of the trees behind the best guesses.
+    tables = ChainedImputer(1, random_state=seed).fit(rows).draw(rows, n_imputations)
+    return pool(*zip(*map(slope, tables), strict=True), df=n_rows - 5).iloc[0]

@@ -40,7 +40,7 @@ PROMISED = {
     "hetmix.trial": "TrialModel",
     "hetmix.impute": "ChainedImputer pool",
     "hetmix.plot": """calibration cluster_map cluster_profiles effect explanation feature_graph
-        forest score_by_count survival_curves""",
+        forest real_and_drawn score_by_count survival_curves""",
 }
 MODULES = [module for module in PROMISED if module != "hetmix.nn" or find_spec("torch")]
 PUBLIC = {name: thing for module in MODULES for name, thing in public(module).items()}

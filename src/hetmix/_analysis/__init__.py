@@ -16,9 +16,11 @@ if TYPE_CHECKING:
         save_only,
         write_results,
     )
+    from hetmix._analysis.imputing import Imputed, impute_and_write
     from hetmix._analysis.main_job import analyze, analyze_opened
     from hetmix._analysis.result import Analysis, analysis_outputs
     from hetmix._analysis.row_results import result_rows
     from hetmix._analysis.segments import ClusterOptions
+    from hetmix._analysis.synthesizing import synthesize_and_write
 else:
     __getattr__ = import_on_use(__name__, __file__)

@@ -13,8 +13,10 @@ from hetmix._cli.console import guarded
 from hetmix._cli.describe import describe
 from hetmix._cli.embed import embed
 from hetmix._cli.encode import encode
+from hetmix._cli.impute import impute
 from hetmix._cli.schema import schema
 from hetmix._cli.select import select
+from hetmix._cli.synthesize import synthesize
 from hetmix._cli.train import train
 from hetmix._utils import __version__
 
@@ -37,6 +39,8 @@ _COMMANDS: dict[str, Callable[..., None]] = {
     "select": select,
     "train": train,
     "apply": apply,
+    "impute": impute,
+    "synthesize": synthesize,
 }
 for name, command in _COMMANDS.items():
     app.command(name)(guarded(command))

@@ -15,6 +15,7 @@ class EmbedMethod(StrEnum):
     adjacency = "adjacency"
     laplacian = "laplacian"
     autoencoder = "autoencoder"
+    diffusion = "diffusion"
 
 
 class GraphKind(StrEnum):
@@ -30,8 +31,8 @@ def embed(
     method: Annotated[
         EmbedMethod,
         typer.Option(
-            help="`laplacian` is the original, unweighted transform. `autoencoder` needs the "
-            "nn extra, and uses no graph."
+            help="`laplacian` is the original, unweighted transform. `autoencoder` and "
+            "`diffusion` need the nn extra, and use no graph."
         ),
     ] = EmbedMethod.adjacency,
     graph: Annotated[
@@ -54,11 +55,12 @@ def embed(
     Example: `hetmix embed visits.csv -o coordinates.csv --save embedding.hetmix`
     """
     n_components = parse_count("--components", components)
-    if method is EmbedMethod.autoencoder:
-        from hetmix.nn import AutoencoderEmbedding
+    if method in (EmbedMethod.autoencoder, EmbedMethod.diffusion):
+        from hetmix.nn import AutoencoderEmbedding, DiffusionEmbedding
 
         size = {} if n_components == "auto" else {"n_components": n_components}
-        network = AutoencoderEmbedding().set_params(**size)
+        kind = DiffusionEmbedding if method is EmbedMethod.diffusion else AutoencoderEmbedding
+        network = kind().set_params(**size)
         run_unsupervised(network, source, target, seed, out, save, scheduler)
         return
     from hetmix.embed import GraphSpectralEmbedding

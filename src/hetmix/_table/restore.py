@@ -37,6 +37,8 @@ def _series(column: Column, values: Any) -> pd.Series:
         return _as(series, column.dtype) if (values >= 0).all() or _is_nullable(column) else series
     if column.is_date:
         series = pd.Series(_moments(values, "datetime64[us]"))
+        if column.is_time_of_day and not column.dtype.startswith("datetime"):
+            return series.dt.time
         if "," in column.dtype:
             series = series.dt.tz_localize("UTC")
         return _as(series, column.dtype) if column.dtype.startswith("datetime") else series

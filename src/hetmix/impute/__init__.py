@@ -2,7 +2,7 @@
 
 from hetmix.impute._base import Imputer as Imputer
 from hetmix.impute._chained import ChainedImputer
-from hetmix.impute._gaussian import conditioned as conditioned
+from hetmix.impute._gaussian import conditional_moments as conditional_moments
 from hetmix.impute._gaussian import precisions as precisions
 from hetmix.impute._gaussian import standardised as standardised
 from hetmix.impute._matrix import as_matrix as as_matrix

@@ -41,7 +41,7 @@ from hetmix._utils import (
     quote,
     seed_from,
 )
-from hetmix.impute._find_rules import find_families
+from hetmix.impute._find_rules import find_families, find_totals
 from hetmix.impute._matrix import as_matrix, people_of
 from hetmix.impute._notation import Notation, library_of, with_changes
 from hetmix.impute._possible import PossibleValues
@@ -103,7 +103,9 @@ class Imputer(TableTransformer):
         families = find_families(
             self._columns, values, people_of(table), self._identifying, schema.keep
         )
-        self._rules = Rules(possible, families)
+        self._rules = Rules(
+            possible, families, find_totals(self._columns, values, self._identifying)
+        )
         self._note_skips()
         used = [column.name for column in table.columns if column.name not in unused]
         return rows_of(rows.layout.select(used), table.select(used)), values, head
@@ -213,11 +215,14 @@ class Imputer(TableTransformer):
                 is_blank[:, at] = table.is_missing(column.name)
         return self._rules.deduced(values), is_blank
 
+    def _best_guesses(self, table: Table, unread: Iterable[str]) -> tuple[FloatMatrix, BoolArray]:
+        """The values with their guesses, and the cells that came empty."""
+        values, is_blank = self._known(table, unread)
+        guesses = self._guesses(table, values, is_blank)
+        return self._rules.enforced(guesses, ~np.isnan(values), is_blank), is_blank
+
     def _guessed(self, X: Any, frame: Frame, table: Table) -> Any:
-        values, is_blank = self._known(table, self._outcomes)
-        guesses = self._guesses(table, values, is_blank) if is_blank.any() else values
-        guesses = self._rules.enforced(guesses, ~np.isnan(values), is_blank)
-        return self._written(X, frame, guesses, is_blank)
+        return self._written(X, frame, *self._best_guesses(table, self._outcomes))
 
     def _written(self, X: Any, frame: Frame, values: FloatMatrix, is_blank: BoolArray) -> Any:
         changes = {}

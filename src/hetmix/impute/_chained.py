@@ -115,7 +115,7 @@ class ChainedImputer(Imputer):
         self._items, self._is_blank = x[:, parts[n_columns - 1].stop :].copy(), is_blank
         numbers = fold_numbers(_N_FOLDS, len(x), self._seed, None, table.groups)
         folds = [numbers == fold for fold in range(numbers.max() + 1)]
-        self._precision, *held_out = precisions(x, is_unknown, parts, folds)
+        self._precision, *held_out = precisions(x, is_unknown, self._space, folds)
 
         random, conditionals = np.random.default_rng(self._seed), {}
         n_passes = min(n_columns, _MAX_PASSES)

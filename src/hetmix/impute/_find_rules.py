@@ -1,4 +1,4 @@
-"""Find the columns that are functions of others, and the answers that do not apply."""
+"""Find the columns that are functions of others, totals, and the answers that do not apply."""
 
 from collections.abc import Collection, Sequence
 
@@ -7,7 +7,7 @@ from scipy.special import entr
 
 from hetmix._table import MIN_PEOPLE, Column
 from hetmix._utils import BoolArray, FloatMatrix, FloatVector, IntVector
-from hetmix.impute._rules import Family, Function, Skip
+from hetmix.impute._rules import Family, Function, Skip, Total
 
 # A rule needs rows that would keep it by chance with at most these negative log probabilities,
 # to which the number of pairs of columns is added.
@@ -16,6 +16,10 @@ _FUNCTION_EVIDENCE, _SKIP_EVIDENCE = 15.0, 8.0
 _SHARED_BY, _MOST_ROWS = 3, 0.8
 # A skipped column has at most this share of blanks where it does apply.
 _MAX_OTHER_BLANKS = 0.5
+# Totals are sought among at most this many numbers, in this many rows, with this many parts.
+_MAX_NUMBERS, _TOTAL_ROWS, _MAX_PARTS = 100, 2000, 12
+# Each part explains this share of what is left, and this many more distinct rows confirm a total.
+_MIN_GAIN, _SPARE_ROWS = 0.03, 15
 
 
 def find_families(
@@ -62,6 +66,68 @@ def find_families(
             is_ordered = columns[at].kind.is_ordered
             families.append(Family(at, is_ordered, keys, counts, tuple(functions), tuple(skips)))
     return sorted(families, key=lambda family: (not family.functions, -len(family.keys)))
+
+
+def find_totals(
+    columns: Sequence[Column], values: FloatMatrix, unruled: Collection[str]
+) -> list[Total]:
+    """Exact linear relations between three or more columns of numbers.
+
+    Each column is regressed on the few that best predict it, over the rows that have them all.
+    """
+    numbers = np.array(
+        [
+            at
+            for at, c in enumerate(columns)
+            if c.has_numbers and c.name not in unruled and c.sd > 0
+        ],
+        int,
+    )
+    if not 3 <= len(numbers) <= _MAX_NUMBERS:
+        return []
+    means, sds = np.array([(columns[at].mean, columns[at].sd) for at in numbers]).T
+    scores = values[:_TOTAL_ROWS, numbers] / sds - means / sds
+    totals: list[Total] = []
+    is_free = np.ones(len(numbers), bool)
+    for child in np.argsort(-sds, kind="stable").tolist():
+        is_free[child] = False
+        parents = _exact_parents(scores, child, is_free)
+        is_free[child] = len(parents) < 2
+        if is_free[child]:
+            continue
+        own = values[:, numbers[[child, *parents]]]
+        own = own[~np.isnan(own).any(1)]
+        slopes = np.linalg.lstsq(own[:, 1:] - own[0, 1:], own[:, 0] - own[0, 0])[0]
+        weights = np.append(1.0, [-float(f"{slope:.10g}") for slope in slopes])
+        sums = own @ weights
+        if np.ptp(sums) <= 1e-7 * sds[child]:
+            totals.append(Total(numbers[[child, *parents]], weights, float(np.median(sums))))
+    # A total that is part of another must be worked out first.
+    return totals[::-1]
+
+
+def _exact_parents(scores: FloatMatrix, child: int, is_free: BoolArray) -> list[int]:
+    """By forward selection. The list is empty unless they leave no residual."""
+    parents: list[int] = []
+    while len(parents) <= _MAX_PARTS:
+        own = scores[~np.isnan(scores[:, [child, *parents]]).any(1)]
+        if len(np.unique(own[:, [child, *parents]], axis=0)) < len(parents) + _SPARE_ROWS:
+            break
+        design, is_seen = np.column_stack([own[:, parents], np.ones(len(own))]), ~np.isnan(own)
+        filled = np.nan_to_num(own)
+        slopes = np.linalg.lstsq(design, filled)[0]
+        residuals = (filled - design @ slopes) * is_seen
+        if np.abs(residuals[:, child]).max() < 1e-8:
+            return [
+                at
+                for at, slope in zip(parents, slopes[:, child], strict=False)
+                if abs(slope) > 1e-7
+            ]
+        gains = (residuals[:, child] @ residuals) ** 2 / ((residuals**2).sum(0) + 1e-9) * is_free
+        parents.append(int(gains.argmax()))
+        if gains.max() < _MIN_GAIN * (residuals[:, child] ** 2).sum():
+            break
+    return []
 
 
 def _is_monotone(results: FloatVector, child: Column) -> bool:

@@ -6,10 +6,13 @@ from hetmix._utils import BoolArray, FloatMatrix, FloatVector, IntMatrix, IntVec
 
 
 @kernel
-def condition(x: FloatMatrix, is_unknown: BoolArray, precision: FloatMatrix) -> None:
+def condition(
+    x: FloatMatrix, is_unknown: BoolArray, precision: FloatMatrix, variances: FloatMatrix
+) -> None:
     """Replace the unknown entries of each row by a draw from N(0, precision⁻¹) given the others.
 
-    They hold its standard normal noise on entry. Zeros give the conditional mean.
+    They hold its standard normal noise on entry. Zeros give the conditional mean. Unless
+    `variances` has no rows, it gets those entries' conditional variances.
     """
     width = x.shape[1]
     at, factor = np.empty(width, np.int64), np.empty((width, width))
@@ -38,6 +41,15 @@ def condition(x: FloatMatrix, is_unknown: BoolArray, precision: FloatMatrix) -> 
             own[at[a]] = value
             for c in range(a):
                 solved[c] -= factor[a, c] * value
+        for a in range(m if len(variances) else 0):  # a column of the factor's inverse
+            total, column = 0.0, solved[a:]
+            for b in range(m - a):
+                lower, value = factor[a + b, a:], 1.0 * (b == 0)
+                for c in range(b):
+                    value -= lower[c] * column[c]
+                column[b] = value / lower[b]
+                total += column[b] ** 2
+            variances[row, at[a]] = total
 
 
 @kernel

@@ -15,7 +15,13 @@ from hetmix._utils import MISSING, FloatVector, IntVector, Level
 from hetmix.impute._possible import nearest
 
 _TICKS = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
-_DATE_PATTERNS = ("%Y-%m-%d", "%Y-%m-%d %H:%M:%S", "%Y-%m-%dT%H:%M:%S", "%Y-%m-%d %H:%M")
+_DATE_PATTERNS: tuple[str, ...] = (
+    "%Y-%m-%d",
+    "%Y-%m-%d %H:%M:%S",
+    "%Y-%m-%dT%H:%M:%S",
+    "%Y-%m-%d %H:%M",
+)
+_DATE_PATTERNS += ("%H:%M:%S", "%H:%M")
 _NUMBER_PATTERNS = tuple(
     f"{grouping}.{digits}{marks}"
     for digits in ("0f", "1f", "2f", "3f", "4f", "15g")
@@ -29,8 +35,8 @@ class Notation:
     """How one column is written.
 
     Each of `values` is spelled as its entry of `cells`: so are levels, and numbers or dates that
-    came as text which no `pattern` reproduces. `categories` are those of a categorical type, and `clock` is the Arrow type of
-    days or times that are no time stamps.
+    came as text which no `pattern` reproduces. `categories` are those of a categorical type, and
+    `clock` is the Arrow type of days or times that are no time stamps.
     """
 
     column: Column
@@ -86,6 +92,7 @@ class Notation:
         """Numbers or dates in a type of their own, however they came."""
         if self.clock:
             kind = pa.type_for_alias(self.clock)
+            values = values % 86_400 if pa.types.is_time(kind) else values
             ticks = np.round(values * _TICKS[getattr(kind, "unit", "ms")])
             whole = pa.array(np.nan_to_num(ticks).astype(np.int64), mask=np.isnan(values))
             if pa.types.is_date(kind):
@@ -100,9 +107,10 @@ class Notation:
         """`old` with new values in some rows. Its type stays, if it can hold them."""
         is_typed = self.column.has_numbers and raw.kind in ("number", "date")
         new = self.typed(values) if is_typed else self.written(values)
-        if old.isna().all() and (old.dtype == object or old.dtype.kind == "f"):
-            if not (old.dtype.kind == "f" and new.dtype.kind in "iuf"):
-                return new.set_axis(rows).reindex(range(len(old))).set_axis(old.index)
+        # A column without any value has a type only by accident.
+        is_open = old.dtype == object or (old.dtype.kind == "f" and new.dtype.kind not in "iuf")
+        if is_open and old.isna().all():
+            return new.set_axis(rows).reindex(range(len(old))).set_axis(old.index)
         cells = new.astype(object).to_numpy()
         if raw.is_text and not raw.is_mixed:
             cells = np.array([str(cell) for cell in cells], object)

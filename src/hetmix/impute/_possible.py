@@ -23,7 +23,8 @@ class PossibleValues:
     """Those `listed` or, if none are, the steps from `low` to `high`.
 
     `steps` is an origin and a stride, both in units of the last of `decimals`; a stride of 0 is no
-    rounding. `spike` holds 0 between its nearest neighbours, if many rows are exactly 0.
+    rounding. If the decimals take few forms, as twelfths and prices do, `endings` has them in those
+    units. `spike` holds 0 between its nearest neighbours, if many rows are exactly 0.
     """
 
     low: float
@@ -32,6 +33,7 @@ class PossibleValues:
     decimals: int = 0
     steps: tuple[float, float] = (0.0, 0.0)
     spike: FloatVector = field(default_factory=lambda: np.empty(0))
+    endings: FloatVector = field(default_factory=lambda: np.empty(0))
 
     @classmethod
     def of(cls, column: Column, values: FloatVector, *, only_seen: bool) -> "PossibleValues":
@@ -49,7 +51,9 @@ class PossibleValues:
         # The commonest value says nothing of how the others are rounded.
         counts[counts.argmax()] = 1
         tolerance = 2e-7 if "32" in column.dtype and "loat" in column.dtype else 1e-13
-        return cls(low, high, np.empty(0), *_rounding(distinct, counts, tolerance), spike)
+        decimals, steps = _rounding(distinct, counts, tolerance)
+        endings = _endings(distinct, 10.0**decimals, steps[1])
+        return cls(low, high, np.empty(0), decimals, steps, spike, endings)
 
     def nearest(self, values: FloatVector) -> FloatVector:
         """The possible value that is nearest to each. NaN stays."""
@@ -58,7 +62,12 @@ class PossibleValues:
         values, (origin, stride) = np.clip(values, self.low, self.high), self.steps
         if stride:
             unit = 10.0**self.decimals
-            values = (origin + stride * np.round((values * unit - origin) / stride)) / unit
+            if len(self.endings):
+                whole, rest = np.divmod(values * unit, unit)
+                near = np.concatenate([self.endings + turn * unit for turn in (-1, 0, 1)])
+                values = (whole * unit + near[nearest(near, rest)]) / unit
+            else:
+                values = (origin + stride * np.round((values * unit - origin) / stride)) / unit
             values = np.clip(values, self.low, self.high) + 0.0
         if len(self.spike):
             in_gap = (self.spike[0] < values) & (values < self.spike[-1])
@@ -95,6 +104,12 @@ def _rounding(
             stride = np.gcd.reduce(whole - whole[0]) if len(whole) >= 10 else 1
             return decimals, (float(whole[0]), float(max(stride, 1)))
     return 0, (0.0, 0.0)
+
+
+def _endings(distinct: FloatVector, unit: float, stride: float) -> FloatVector:
+    endings, counts = np.unique((distinct * unit).round() % unit, return_counts=True)
+    is_complete = np.count_nonzero(counts == 1) <= 0.1 * len(distinct)
+    return endings if is_complete and 0 < stride * len(endings) <= unit / 2 else np.empty(0)
 
 
 def _days(distinct: FloatVector, zone: str) -> FloatVector:

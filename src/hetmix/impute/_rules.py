@@ -120,11 +120,38 @@ class Family:
 
 
 @dataclass(frozen=True)
+class Total:
+    """Columns whose weighted sum is a `constant`, such as a total and its parts.
+
+    The first is the one to solve for, and the others follow in that order of preference.
+    """
+
+    columns: IntVector
+    weights: FloatVector
+    constant: float
+
+    def solved(self, values: FloatMatrix, place: int) -> FloatVector:
+        """What the column at this place must be, given the others."""
+        others = np.delete(values[:, self.columns], place, 1) @ np.delete(self.weights, place)
+        return np.asarray((self.constant - others) / self.weights[place])
+
+    def balance(
+        self, values: FloatMatrix, is_open: BoolArray, possible: Sequence[PossibleValues]
+    ) -> None:
+        """Move open cells until each row adds up. What one's range cannot take goes to the next."""
+        for place, at in enumerate(self.columns):
+            own, needed = possible[at], self.solved(values, place)
+            rows = is_open[:, at] & ~np.isnan(needed + values[:, at])
+            values[rows, at] = _tidied(needed[rows].clip(own.low, own.high), own)
+
+
+@dataclass(frozen=True)
 class Rules:
-    """Each column's possible values, and the families, the finest parent first."""
+    """Each column's possible values, the families with the finest parent first, and the totals."""
 
     possible: Sequence[PossibleValues]
     families: Sequence[Family]
+    totals: Sequence[Total]
 
     @property
     def skipped_columns(self) -> list[int]:
@@ -133,6 +160,10 @@ class Rules:
     def deduced(self, values: FloatMatrix) -> FloatMatrix:
         """A copy with the values that follow from the known ones."""
         values = values.copy()
+        for total in self.totals:
+            for place, at in enumerate(total.columns):
+                rows = np.isnan(values[:, at])
+                values[rows, at] = _tidied(total.solved(values[rows], place), self.possible[at])
         for family in self.families:
             parent, own = values[:, family.parent], self.possible[family.parent]
             for rule in family.functions:
@@ -157,6 +188,11 @@ class Rules:
         Those that do not apply become NaN. `is_blank` marks the cells that came empty.
         """
         values, is_settled = values.copy(), is_fixed.copy()
+        for total in self.totals:
+            total.balance(values, ~is_settled, self.possible)
+            is_settled[:, total.columns] |= ~np.isnan(values[:, total.columns]).any(
+                1, keepdims=True
+            )
         for family in self.families:
             parent = values[:, family.parent]
             rows = np.flatnonzero(~is_settled[:, family.parent] & ~np.isnan(parent))

@@ -3,18 +3,21 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.ndimage import median_filter
 from scipy.special import ndtri
 
 from hetmix._stream import Distribution
-from hetmix._table import MIN_PEOPLE, Column, Table, may_be_shown, people_by_code
-from hetmix._utils import BoolArray, FloatMatrix, FloatVector, IntVector
+from hetmix._table import Column, Table, may_be_shown, people_by_code
+from hetmix._utils import FloatMatrix, FloatVector, IntVector
 from hetmix.impute import PossibleValues, nearest
 from hetmix.nn._inputs import MAX_LEVELS
 
 # Bins are this wide in normal scores, so the tails get narrow shares. None lies beyond the second.
 _BIN_WIDTH, _REACH = 0.18, 2.8
-# A value is heavy, with a bin and a logit of its own, from this share of the rows and this many.
-_HEAVY_SHARE, _HEAVY_ROWS = 0.01, 25
+# A value is heavy, with a bin and a logit of its own, from this share of the rows, this many rows,
+# and this multiple of the values around it.
+_HEAVY_SHARE, _HEAVY_ROWS, _HEAVY_RATIO = 0.002, 10, 2.5
+_MAX_HEAVY = 24
 # In the normal scores no value counts for more than this share of the others.
 _MAX_SHARE = 0.25
 # The size of the departures from a bell shape, beside a shift of its mean.
@@ -25,14 +28,14 @@ _BUMP = 0.7
 class Bins:
     """A column's increasing `values`, their `weights`, and the bin of each.
 
-    A value `is_shared` if five people have it. `scores` are the bins' normal scores, or zeros if
+    `n_people` have each value, which is 0 for a level that may not be passed on. `scores` are the bins' normal scores, or zeros if
     they have no order, and `shapes` has a column for each further way in which their logits move.
     """
 
     has_levels: bool
     values: FloatVector
     weights: FloatVector
-    is_shared: BoolArray
+    n_people: IntVector
     bin_of: IntVector
     scores: FloatVector
     shapes: FloatMatrix
@@ -42,12 +45,10 @@ class Bins:
     def of(cls, table: Table, column: Column, cells: FloatVector) -> "Bins":
         seen = Distribution.of(cells, table.weights)
         values, weights = seen.values, seen.weights
+        at = nearest(values, cells)
+        n_people = people_by_code(table, np.where(values[at] == cells, at, -1), len(values))
         if column.has_levels:
-            is_shared = may_be_shown(table, column)[values.astype(int)]
-        else:
-            at = nearest(values, cells)
-            codes = np.where(values[at] == cells, at, -1)
-            is_shared = people_by_code(table, codes, len(values)) >= MIN_PEOPLE
+            n_people *= may_be_shown(table, column)[values.astype(int)]
         if column.is_nominal or len(values) <= 2:
             bin_of = np.argsort(np.argsort(-weights, kind="stable")).clip(max=MAX_LEVELS - 1)
             scores, shapes = np.zeros(bin_of.max() + 1), np.eye(bin_of.max() + 1)
@@ -57,7 +58,7 @@ class Bins:
             )
         missing_share = seen.missing / (seen.missing + seen.total)
         return cls(
-            column.has_levels, values, weights, is_shared, bin_of, scores, shapes, missing_share
+            column.has_levels, values, weights, n_people, bin_of, scores, shapes, missing_share
         )
 
     @property
@@ -90,37 +91,26 @@ class Bins:
         return possible.best_guess(chances @ self.centres, chances[:, self.codes(np.zeros(1))[0]])
 
     def drawn(
-        self,
-        chances: FloatMatrix,
-        possible: PossibleValues,
-        random: np.random.Generator,
-        *,
-        only_shared: bool,
-    ) -> tuple[IntVector, FloatVector]:
-        """A bin for each row of chances, and a value in it.
-
-        A number that few people have is spread out to halfway towards its neighbours. A level
-        that few have is never drawn if `only_shared`.
-        """
-        weights = self.weights * (self.is_shared | (not (only_shared and self.has_levels)))
+        self, chances: FloatMatrix, random: np.random.Generator, *, only_shared: bool
+    ) -> IntVector:
+        """The position of a value for each row of chances; of no rare level if `only_shared`."""
+        weights = self.weights * ((self.n_people > 0) | (not (only_shared and self.has_levels)))
         totals = np.bincount(self.bin_of, weights)
         below = np.cumsum((chances + 1e-30) * totals / self.shares, axis=1)
         bins = (below < (1 - random.random((len(below), 1))) * below[:, -1:]).sum(1)
         order = np.argsort(self.bin_of, kind="stable")
         order = order[weights[order] > 0]
         places = np.cumsum(totals)[bins] - totals[bins] * random.uniform(1e-9, 1 - 1e-9, len(bins))
-        at = order[np.searchsorted(np.cumsum(weights[order]), places).clip(max=len(order) - 1)]
-        if self.has_levels:
-            return bins, self.values[at]
-        shift = random.uniform(-0.5, 0.5, len(at))
-        spread = possible.nearest(np.interp(at + shift, np.arange(len(self.values)), self.values))
-        return bins, np.where(self.is_shared[at], self.values[at], spread)
+        at = np.searchsorted(np.cumsum(weights[order]), places)
+        return np.asarray(order[at.clip(max=len(order) - 1)])
 
 
 def _ordered_bins(counts: FloatVector) -> tuple[IntVector, FloatVector, FloatMatrix]:
     """Each value's bin, the bins' normal scores, and bumps along them and on heavy values."""
     n_rows = counts.sum()
-    is_heavy = counts >= max(_HEAVY_SHARE * n_rows, _HEAVY_ROWS)
+    around = median_filter(counts, 9, mode="mirror")
+    is_heavy = counts >= np.maximum(max(_HEAVY_SHARE * n_rows, _HEAVY_ROWS), _HEAVY_RATIO * around)
+    is_heavy[np.argsort(-counts * is_heavy, kind="stable")[_MAX_HEAVY:]] = False
     capped = np.minimum(counts, max(_MAX_SHARE * (n_rows - counts.max()), np.sort(counts)[-2]))
     normal = ndtri((np.cumsum(capped) - capped / 2) / capped.sum()).clip(-_REACH, _REACH)
     cell = np.floor(normal / _BIN_WIDTH + 0.4321)  # no round share falls on an edge
@@ -128,7 +118,7 @@ def _ordered_bins(counts: FloatVector) -> tuple[IntVector, FloatVector, FloatMat
     bin_of = np.append(0, np.cumsum(is_first))
     scores = np.bincount(bin_of, capped * normal) / np.bincount(bin_of, capped)
     n_bumps = int(np.clip(2 * np.log10(n_rows), 3, 10))
-    if len(scores) <= n_bumps + is_heavy.sum():
+    if len(counts) <= 2 * n_bumps:
         return bin_of, scores, _BUMP * np.eye(len(scores))
     centres, width = np.linspace(-1.8, 1.8, n_bumps, retstep=True)
     bumps = np.exp(-(((scores[:, None] - centres) / width) ** 2))

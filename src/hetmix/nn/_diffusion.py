@@ -19,13 +19,14 @@ _MAX_ROUNDS = 50
 class TableDiffusion(DiffusionNetwork, Imputer):
     """A masked diffusion model of a table, which fills in missing values and draws new rows.
 
-    Each number is cut into bins, with one for each heavy value. Training hides k of a row's p cells,
-    with k uniform from 1 to p, and minimises
+    Each number is cut into bins, with one for each heavy value. Training hides k of a row's p
+    cells, with k uniform from 1 to p, and minimises
 
         -(1 / k) Σ_hidden j log P(x_j | the visible cells).
 
     A cell that is truly missing adds only the loss of that fact. To draw, the network reveals one
-    column at a time, in random order.
+    column at a time: the labels in random order, and then the numbers. On a small table it starts
+    from what a joint Gaussian expects of the hidden cells.
 
     `draw` varies the missing cells but not the model, so its pooled intervals are too narrow. For
     inference, use `ChainedImputer`.
@@ -140,37 +141,7 @@ class TableDiffusion(DiffusionNetwork, Imputer):
         """
         check_is_fitted(self)
         check_int("n", n, 1)
-        check_memory(
-            48 * n * len(self._layout.names), f"A table of {n:,} rows", "Draw it in parts."
-        )
-        release, rules, random = self._release, self._rules, self._random(random_state)
-        fixed, is_blank = release.read_given(given, n, self)
-        revealer, drawn, pending = self._revealer(torch.float32), fixed.copy(), np.arange(n)
-        for _ in range(_MAX_ROUNDS):
-            values, blank = rules.deduced(fixed[pending]), is_blank[pending]
-            table, is_fixed = Table((), {}, len(values)), ~np.isnan(values) | blank
-            is_open = ~is_fixed & release.is_drawn
-            for may_be_missing in (True, False):
-                values = revealer.draws(
-                    table,
-                    values,
-                    blank,
-                    is_open,
-                    random,
-                    only_shared=True,
-                    may_be_missing=may_be_missing,
-                )
-                values = rules.enforced(values, is_fixed, blank, random)
-                is_open = rules.unanswered(values) & ~is_fixed & release.is_drawn
-                if not is_open.any():
-                    break
-            drawn[pending] = values
-            if not len(pending := pending[release.gives_away(values)]):
-                return release.table(drawn, self)
-        raise HetmixError(
-            "The model keeps drawing real rows or rare levels, because too little is left to chance. "
-            "Fit it on more rows or columns, or put fewer columns in given."
-        )
+        return self._release.table(self._drawn_values(n, given, self._random(random_state)), self)
 
     def score_samples(self, X: Any) -> FloatVector:
         """The log probability of each row's observed cells. Lower is more unusual.
@@ -188,6 +159,33 @@ class TableDiffusion(DiffusionNetwork, Imputer):
         values[is_blank] = np.nan
         is_unseen = np.isnan(values) & ~is_blank & [c.name in table.data for c in self._columns]
         return self._revealer().log_probabilities(table, values, is_blank, is_unseen)
+
+    def _drawn_values(self, n_rows: int, given: Any, random: np.random.Generator) -> FloatMatrix:
+        size = 48 * n_rows * len(self._layout.names)
+        check_memory(
+            size, f"A table of {n_rows:,} rows", "Draw it in parts, each with its own seed."
+        )
+        release, rules, revealer = self._release, self._rules, self._revealer(torch.float32)
+        fixed, is_blank = release.read_given(given, n_rows, self)
+        drawn, pending = fixed.copy(), np.arange(n_rows)
+        for _ in range(_MAX_ROUNDS):
+            values, blank = rules.deduced(fixed[pending]), is_blank[pending]
+            table, is_fixed = Table((), {}, len(values)), ~np.isnan(values) | blank
+            is_open = ~is_fixed & release.is_drawn
+            # The second pass answers what the first left blank although it applies.
+            for is_first in (True, False):
+                values = revealer.draws(
+                    table, values, blank, is_open, random, only_shared=True, may_be_missing=is_first
+                )
+                values = rules.enforced(values, is_fixed, blank, random)
+                is_open = rules.unanswered(values) & ~is_fixed & release.is_drawn
+            drawn[pending] = values
+            if not len(pending := pending[release.gives_away(values)]):
+                return drawn
+        raise HetmixError(
+            "The model keeps drawing real rows or rare levels, as too little is left to chance. "
+            "Fit it on more rows or columns, or hold fewer columns fixed."
+        )
 
     def _revealer(self, dtype: torch.dtype = torch.float64) -> Revealer:
         return Revealer(self._trained, self._columns, self._rules.possible, self.device, dtype)

@@ -6,12 +6,11 @@ from dataclasses import replace
 from typing import Any, ClassVar
 
 import numpy as np
-from scipy.linalg import block_diag
 
-from hetmix._space import Block, Space, occurrence_space
+from hetmix._space import SAMPLE_ROWS, Block, Space, occurrence_space
 from hetmix._table import Column, Table, TrainingData
-from hetmix._utils import MISSING, UNSEEN, FloatMatrix, IntVector, check_int
-from hetmix.impute import precisions, standardised
+from hetmix._utils import MISSING, UNSEEN, FloatMatrix, FloatVector, check_int
+from hetmix.impute import standardised
 from hetmix.nn._base import NetworkEstimator, layer_widths
 from hetmix.nn._bins import Bins
 from hetmix.nn._examples import Examples, in_folds
@@ -24,9 +23,11 @@ from hetmix.nn._trained import Design
 _EPOCH_ROWS = 4096
 # From this many rows, one wide network does better for its time than several narrow ones.
 _LARGE = 5000
-# The sizes of a cell's flags and of an ordered column's bends, beside a normal score's 1.
-_KNOWN, _MISSING, _BEND, _BEND_LARGE = 1.0, 0.5, 0.35, 0.6
-_N_BINS = 5
+# An ordered column's bins, its most axes and the size of its bends, in a small and a large table.
+_RESOLUTIONS = ((5, 16, (0.35, 0.005)), (16, 64, (1.0, 0.3)))
+# The flag of a missing value is large if another coordinate correlates with it by this many
+# standard errors, and otherwise small: chance would be all that it teaches.
+_TELLING, _LARGE_FLAG, _SMALL_FLAG = 5.0, 3.0, 0.3
 # Each level that this many rows have gets an axis.
 _AXIS_ROWS = 20
 # The time of a linear start grows with the cube of the coordinates.
@@ -58,9 +59,9 @@ class DiffusionNetwork(NetworkEstimator):
             in_folds(table, None, schedule.seed),
             _value_space(rows, columns, bins, values),
         )
-        space = Space(tuple(map(_flagged, plain.blocks)))
+        space = Space(tuple(map(_flagged, plain.blocks, _flag_sizes(plain, table))))
         has_start = not is_large and 0 < plain.width <= _MAX_LINEAR_WIDTH
-        linear = _linear_start(plain, space, bins, table, folds) if has_start else None
+        linear = LinearStart.of(plain, space, bins, table, folds) if has_start else None
         arguments = {
             "space": space,
             "linear": linear,
@@ -85,7 +86,9 @@ class DiffusionNetwork(NetworkEstimator):
         )
         self._train(Design("denoiser", arguments), examples, np.zeros(0), schedule)
         if linear is not None:  # only training needs the folds' Gaussians
-            arguments["linear"] = replace(linear, precisions=linear.precisions[:1])
+            arguments["linear"] = replace(
+                linear, precisions=linear.precisions[:1], variances=linear.variances[:1]
+            )
         return bins
 
 
@@ -97,7 +100,7 @@ def _value_space(
     The first axis of an ordered column follows its normal scores.
     """
     table = rows.tables.whole()
-    n_bins, most, bend = (16, 64, _BEND_LARGE) if table.n_rows >= _LARGE else (_N_BINS, 16, _BEND)
+    n_bins, most, bend = _RESOLUTIONS[table.n_rows >= _LARGE]
     space = occurrence_space(rows, n_bins=n_bins, max_levels=MAX_LEVELS, n_components=16)
     blocks, ordered = {block.column: block for block in space.blocks}, []
     for column, own, cells in zip(columns, bins, values.T, strict=True):
@@ -109,37 +112,20 @@ def _value_space(
     return Space((*ordered, *(standardised(b, table, None, most) for b in blocks.values())))
 
 
-def _flagged(block: Block) -> Block:
+def _flag_sizes(space: Space, table: Table) -> FloatVector:
+    sample = table.take(slice(None, None, table.n_rows // SAMPLE_ROWS + 1))
+    blanks = np.column_stack([sample.is_missing(block.inputs[0]) for block in space.blocks])
+    both = np.hstack([blanks, space.transform(sample)])
+    both = (both - both.mean(0)) / both.std(0).clip(1e-9)
+    scores = np.abs(both[:, : len(space.blocks)].T @ both) / np.sqrt(len(both))
+    columns = np.arange(len(space.blocks))
+    scores[columns[:, None] == np.append(columns, space.owners)] = 0
+    return np.where(scores.max(1) > _TELLING, _LARGE_FLAG, _SMALL_FLAG)
+
+
+def _flagged(block: Block, missing: float) -> Block:
     """With a flag for a known value, and any for a missing one. An unseen level is all zeros."""
     codebook = np.pad(block.codebook, ((0, 0), (0, 1 + block.has_missing)))
-    codebook[UNSEEN:], codebook[:UNSEEN, block.width] = 0, _KNOWN
-    codebook[MISSING, block.width + 1 :] = _MISSING
+    codebook[UNSEEN:], codebook[:UNSEEN, block.width] = 0, 1
+    codebook[MISSING, block.width + 1 :] = missing
     return block.with_codebook(codebook, [""] * codebook.shape[1])
-
-
-def _linear_start(
-    plain: Space, flagged: Space, bins: Sequence[Bins], table: Table, folds: IntVector
-) -> LinearStart:
-    starts = np.array([part.start for part in flagged.slices])
-    widths = np.array([block.width for block in plain.blocks])
-    places = np.concatenate([start + np.arange(w) for start, w in zip(starts, widths, strict=True)])
-    flags, rows = (starts + widths)[plain.owners], flagged.transform(table)
-    x, is_unknown = rows[:, places], rows[:, flags] == 0
-    held_out = [folds == fold for fold in range(folds.max() + 1)]
-    readouts = []
-    for (block, part), own in zip(plain, bins, strict=False):
-        readout = np.zeros((block.width, own.n_outputs))
-        codes = own.codes(table[block.column].astype(float))[~table.is_missing(block.column)]
-        cells = x[~table.is_missing(block.column), part]
-        if own.scores.any():
-            readout[:, 0] = np.linalg.lstsq(cells, own.scores[codes], 1e-8)[0]
-        else:
-            # As in a linear discriminant, a level's logit grows along its own coordinates.
-            sums = np.eye(len(own.scores))[codes].T @ cells
-            readout[:, 2 : 2 + len(sums)] = sums.T / np.bincount(codes, minlength=len(sums)).clip(1)
-        readouts.append(readout)
-    readout = block_diag(*readouts)
-    readout = np.pad(readout, ((0, plain.width - len(readout)), (0, 0)))
-    return LinearStart(
-        places, flags, tuple(precisions(x, is_unknown, plain.slices, held_out)), readout
-    )

@@ -20,8 +20,6 @@ Loss: TypeAlias = Callable[[Tensor, Tensor], Tensor]
 
 _START_ROWS = 4096
 _VALIDATION_ROWS = 512
-# The running mean of the weights looks back about this many epochs.
-_AVERAGED_EPOCHS = 2
 # A smaller fall of the validation loss does not count as progress.
 _TOLERANCE = 1e-4
 
@@ -121,7 +119,7 @@ class _Learner:
         self._optimiser.step()
         if self.kept is not self._network:
             # At first it looks back less far, so that the random start is soon forgotten.
-            share = 1 / min(_AVERAGED_EPOCHS * self.n_batches, 1 + self._n_steps / 4)
+            share = 1 / min(self.kept.n_averaged_epochs * self.n_batches, 1 + self._n_steps / 4)
             for mean, latest in zip(self._means, self._latest, strict=True):
                 mean.lerp_(latest, share)
         self._n_steps += 1

@@ -1,6 +1,7 @@
 """Use a trained diffusion model: guess, draw or score cells, one column at a time."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from hetmix._utils import BoolArray, FloatMatrix, FloatVector, IntVector, spans
 from hetmix.impute import PossibleValues, with_values
 from hetmix.nn._devices import CPU, find_device
 from hetmix.nn._modules.denoiser import Head
+from hetmix.nn._smoothing import Smoothing
 from hetmix.nn._trained import Trained
 
 # Rows are worked on this many at a time, and those share the order in which they are revealed.
@@ -61,21 +63,22 @@ class Revealer:
         only_shared: bool = False,
         may_be_missing: bool = False,
     ) -> FloatMatrix:
-        """The values with their open cells drawn, in a random order of the columns."""
+        """The values with their open cells drawn, a column at a time."""
         found, incomplete = values.copy(), np.flatnonzero(is_open.any(1))
-        codebooks = [self._codebook(at) for at in range(len(self._bins))]
         for rows in (incomplete[span] for span in spans(len(incomplete), _CHUNK_ROWS)):
             visible = self._visible(table.take(rows), values[rows], is_blank[rows])
-            for at in random.permutation(len(self._bins)).tolist():
+            for at in self._order(random):
                 if not len(own := np.flatnonzero(is_open[rows, at])):
                     continue
                 chances, missing = self._chances(visible[own], at)
-                bins, drawn = self._bins[at].drawn(
-                    chances, self._possible[at], random, only_shared=only_shared
+                places = self._bins[at].drawn(chances, random, only_shared=only_shared)
+                bins, drawn = (
+                    self._bins[at].bin_of[places],
+                    self._smoothings[at].drawn(places, random),
                 )
                 is_missing = may_be_missing & (random.random(len(own)) < missing)
                 found[rows[own], at] = np.where(is_missing, np.nan, drawn)
-                visible[own, self._parts[at]] = codebooks[at][np.where(is_missing, -1, bins)]
+                visible[own, self._parts[at]] = self._codebooks[at][np.where(is_missing, -1, bins)]
         return found
 
     def log_probabilities(
@@ -99,6 +102,22 @@ class Revealer:
             if not bins.has_levels:
                 totals -= _FAR * _beyond(bins.values, bins.weights, values[:, at])
         return totals
+
+    @cached_property
+    def _codebooks(self) -> list[Tensor]:
+        return [self._codebook(at) for at in range(len(self._bins))]
+
+    @cached_property
+    def _smoothings(self) -> list[Smoothing]:
+        return [
+            Smoothing.of(bins.values, bins.weights, bins.n_people, possible)
+            for bins, possible in zip(self._bins, self._possible, strict=True)
+        ]
+
+    def _order(self, random: np.random.Generator) -> list[int]:
+        """Labels come first: given its labels, a number more often has the one peak of a bell."""
+        shuffled = random.permutation(len(self._bins)).tolist()
+        return sorted(shuffled, key=lambda at: not self._bins[at].has_levels)
 
     def _visible(self, table: Table, values: FloatMatrix, is_blank: BoolArray) -> Tensor:
         space = self._network.space

@@ -12,6 +12,7 @@ from hetmix.plot._prediction import calibration_table as calibration_table
 from hetmix.plot._style import colour as colour
 from hetmix.plot._survival import curves_size as curves_size
 from hetmix.plot._survival import survival_curves
+from hetmix.plot._synthetic import real_and_drawn
 from hetmix.plot._trial import forest
 from hetmix.plot._trial import forest_size as forest_size
 
@@ -23,6 +24,7 @@ __all__ = [
     "explanation",
     "feature_graph",
     "forest",
+    "real_and_drawn",
     "score_by_count",
     "survival_curves",
 ]

@@ -89,9 +89,9 @@ class Denoiser(Network):
     `learning` hides cells itself, and appends to its outputs which columns those are.
     """
 
+    n_averaged_epochs = 6
     owners: Tensor
     column_of: Tensor
-    readout: Tensor
 
     def __init__(
         self,
@@ -114,10 +114,7 @@ class Denoiser(Network):
         self.register_buffer("column_of", torch.tensor(column_of), persistent=False)
         self.layers = Perceptrons([space.width, *widths], dropout, n_members)
         self.last = nn.Parameter(torch.zeros(n_members, widths[-1], bounds[-1]))
-        self.linear, readout = linear, np.zeros((space.width, bounds[-1]), np.float32)
-        if linear is not None:
-            readout[linear.places] = linear.readout
-        self.register_buffer("readout", torch.tensor(readout), persistent=False)
+        self.linear = linear
         self.gains = nn.Parameter(torch.ones(n_members, 1, bounds[-1]))
         self.bias = nn.Parameter(torch.zeros(n_members, 1, bounds[-1]))
 
@@ -140,7 +137,7 @@ class Denoiser(Network):
         self, inputs: Tensor, members: slice = ALL, part: slice = ALL, folds: Tensor | None = None
     ) -> Tensor:
         """A `part` of the outputs, for inputs whose hidden cells are zeros."""
-        inputs = inputs if self.linear is None else self.linear.completed(inputs, folds)
+        inputs, start = (inputs, None) if self.linear is None else self.linear(inputs, folds)
         states = self.layers(inputs, members).relu()
         if self.training and self.dropout:
             states = states * functional.dropout(torch.ones_like(states[0]), self.dropout)
@@ -148,13 +145,13 @@ class Denoiser(Network):
             of_members(values, members) if part == ALL else values[members, :, part]
             for values in (self.last, self.gains, self.bias)
         )
-        if self.linear is not None:
-            bias = bias.addcmul(gains, inputs @ self.readout[:, part])
+        if start is not None:
+            bias = bias.addcmul(gains, start[:, part])
         return bias.baddbmm(states, last)
 
     def results(self, inputs: Tensor) -> Tensor:
         """The members' last hidden layers, side by side."""
-        inputs = inputs if self.linear is None else self.linear.completed(inputs)
+        inputs = inputs if self.linear is None else self.linear(inputs)[0]
         return self.layers(inputs).relu().transpose(0, 1).flatten(1)
 
     def learning(self, inputs: Tensor, folds: Tensor, members: slice = ALL) -> Tensor:

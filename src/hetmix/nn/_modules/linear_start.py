@@ -1,36 +1,83 @@
 """What a joint Gaussian expects of hidden cells: the start from which the denoiser learns."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import torch
+from scipy import sparse
 from torch import Tensor
 
+from hetmix._space import Space
+from hetmix._table import Table
 from hetmix._utils import FloatMatrix, IntVector
-from hetmix.impute import conditioned
+from hetmix.impute import conditional_moments, precisions
+from hetmix.nn._bins import Bins
 
 
 @dataclass(frozen=True)
 class LinearStart:
-    """The Gaussian is over the coordinates at `places`, which are known where their `flags` are set.
+    """A Gaussian over the coordinates at `places`, each of which is known where its flag is set.
 
     `precisions` has its inverse covariance, and in training also that without each fold: a network
-    that learned from predictions of the rows that made them would trust them too far. `readout`
-    maps the coordinates to the network's outputs.
+    that learned from predictions of the rows that made them would trust them too far. `variances`
+    are the coordinates' own under each, and `readout` maps `_terms` to the network's outputs.
     """
 
     places: IntVector
     flags: IntVector
     precisions: tuple[FloatMatrix, ...]
-    readout: FloatMatrix
+    variances: tuple[FloatMatrix, ...]
+    readout: sparse.csr_array
 
-    def completed(self, visible: Tensor, folds: Tensor | None = None) -> Tensor:
-        """The rows with their hidden coordinates at the conditional mean."""
+    @classmethod
+    def of(
+        cls, plain: Space, flagged: Space, bins: Sequence[Bins], table: Table, folds: IntVector
+    ) -> "LinearStart":
+        """A block of `flagged` is that of `plain`, followed by its flags."""
+        starts = np.array([part.start for part in flagged.slices])[plain.owners]
+        firsts = np.array([part.start for part in plain.slices])[plain.owners]
+        places = starts + np.arange(plain.width) - firsts
+        flags = starts + np.bincount(plain.owners)[plain.owners]
+        rows = flagged.transform(table)
+        x, is_unknown = rows[:, places], rows[:, flags] == 0
+        readout = np.zeros((4, plain.width, sum(own.n_outputs for own in bins)))
+        first = 0
+        for (block, part), own in zip(plain, bins, strict=False):
+            is_seen = ~table.is_missing(block.column)
+            codes, cells = own.codes(table[block.column][is_seen] * 1.0), x[is_seen, part]
+            if own.scores.any() and block.width:
+                readout[0, part, first] = np.linalg.lstsq(cells, own.scores[codes], 1e-8)[0]
+                readout[1, part.start, first + 1] = 1
+            else:
+                members = np.eye(len(own.scores))[codes]
+                centres = cells.T @ members / members.sum(0).clip(1)
+                readout[2:, part, first + 2 : first + 2 + len(own.scores)] = centres, centres**2
+            first += own.n_outputs
+        held_out = [folds == fold for fold in range(folds.max() + 1)]
+        found = tuple(precisions(x, is_unknown, plain, held_out))
+        variances = tuple(np.linalg.inv(precision).diagonal().copy() for precision in found)
+        return cls(places, flags, found, variances, sparse.csr_array(np.vstack(readout)))
+
+    def __call__(self, visible: Tensor, folds: Tensor | None = None) -> tuple[Tensor, Tensor]:
+        """The rows with their hidden coordinates at the conditional mean, and the first outputs."""
         rows = visible.cpu().numpy().copy()
         x, is_unknown = rows[:, self.places].astype(np.float64), rows[:, self.flags] == 0
         choices = np.zeros(len(x), int) if folds is None else folds.cpu().numpy() + 1
+        shares, margins = np.empty_like(x), np.array(self.variances)[choices]
         for choice in np.unique(choices):
             own = choices == choice
-            x[own] = conditioned(x[own], is_unknown[own], self.precisions[choice])
+            x[own], shares[own] = conditional_moments(
+                x[own], is_unknown[own], self.precisions[choice]
+            )
         rows[:, self.places] = x
-        return torch.from_numpy(rows).to(visible)
+        outputs = _terms(x, np.where(is_unknown, shares, margins), margins) @ self.readout
+        return torch.from_numpy(rows).to(visible), torch.tensor(outputs).to(visible)
+
+
+def _terms(means: FloatMatrix, variances: FloatMatrix, margins: FloatMatrix) -> FloatMatrix:
+    """For an ordered column, the mean and the log precision of its normal score. For levels, the
+    factors of c and c² in log N(c; mean, variance) - log N(c; 0, margin), as in a discriminant."""
+    return np.hstack(
+        [means, np.log(margins / variances), means / variances, (1 / margins - 1 / variances) / 2]
+    )

@@ -21,6 +21,8 @@ class Network(nn.Module):
 
     # Whether to keep a running mean of the weights, in place of their last values.
     is_averaged: ClassVar[bool] = True
+    # That mean looks back about this many epochs.
+    n_averaged_epochs = 2
 
     space: Space
     # Only for a network whose loss follows from its inputs.

@@ -1,0 +1,112 @@
+"""`hetmix impute`."""
+
+from enum import StrEnum
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from hetmix._cli.console import say
+from hetmix._cli.options import Out, Save, Seed
+from hetmix._cli.results import say_written
+from hetmix._cli.source import Source, takes_source
+from hetmix._utils import count, listing, quote
+
+if TYPE_CHECKING:
+    from hetmix._analysis import Imputed
+
+
+class ImputeMethod(StrEnum):
+    chained = "chained"
+    diffusion = "diffusion"
+
+
+@takes_source
+def impute(
+    source: Source,
+    out: Out,
+    imputations: Annotated[
+        int | None,
+        typer.Option(
+            "--imputations",
+            "-m",
+            metavar="N",
+            min=1,
+            help="Write N completed tables, drawn at random, one below the other. Use this for "
+            "estimates and tests: best guesses vary less than real values.",
+        ),
+    ] = None,
+    method: Annotated[
+        ImputeMethod,
+        typer.Option(help="`diffusion` needs the nn extra. Only `chained` gives valid intervals."),
+    ] = ImputeMethod.chained,
+    target: Annotated[
+        str | None,
+        typer.Option(
+            metavar="COL",
+            help="An outcome to be predicted later. Best guesses neither read it nor fill it in.",
+        ),
+    ] = None,
+    save: Save = None,
+    seed: Seed = 0,
+) -> None:
+    """Fill in missing values, and say how good the guesses are.
+
+    Example: `hetmix impute visits.csv -o filled.csv`
+    """
+    from hetmix._analysis import impute_and_write
+    from hetmix._io import check_table_ending
+
+    if method is ImputeMethod.diffusion:
+        from hetmix.nn import TableDiffusion as Model
+    else:
+        from hetmix.impute import ChainedImputer as Model  # type: ignore[assignment]
+
+    check_table_ending(out)
+    outputs = source.outputs(out, save)
+    with source.inferred(target, may_batch=False) as (table, schema):
+        model = Model(schema=schema, random_state=seed)
+        imputed = impute_and_write(model, table.sample, imputations, outputs)
+    _say_errors(imputed, model)
+    outcomes = [name for name in model._outcomes if name in imputed.columns.index]
+    if not imputations and outcomes:
+        say(f"Neither read nor filled in, as outcomes: {listing(outcomes)}.")
+    if imputed.unfilled:
+        say(f"Not filled in, as identifiers, text or left out: {listing(imputed.unfilled, 12)}.")
+    say_written(imputed.n_rows, outputs)
+    if save and method is ImputeMethod.chained:
+        say("The model file holds the training rows, so guard it as you do the table.")
+
+
+def _say_errors(imputed: "Imputed", model: Any) -> None:
+    """A line for each column, with its error on hidden cells beside that of the mean or mode."""
+    columns, dates = imputed.columns, {c.name for c in model._columns if c.is_date}
+    say(f"Filled in {count(columns['filled'].sum(), 'cell')}.")
+    lines = [("column", "filled", "left empty", "hidden", "error", "mean or mode", "")]
+    for name, own in columns.iterrows():
+        counts = (quote(name)[1:-1], f"{own['filled']:,}", f"{own['left']:,}")
+        if own["hidden"] > 0:
+            unit, what = (86_400, "RMSE in days") if name in dates else (1, "RMSE")
+            errors = [
+                f"{error:.1%}" if own["has_levels"] else _figures(error / unit)
+                for error in (own["error"], own["plain"])
+            ]
+            lines.append(
+                (
+                    *counts,
+                    f"{own['hidden']:,.0f}",
+                    errors[0],
+                    errors[1],
+                    "wrong" if own["has_levels"] else what,
+                )
+            )
+        elif own["filled"] or own["left"]:
+            lines.append((*counts, "0", "-", "-", ""))
+    widths = [max(map(len, cells)) for cells in zip(*lines, strict=True)]
+    for name, *figures, what in lines:
+        cells = (figure.rjust(width) for figure, width in zip(figures, widths[1:], strict=False))
+        say("  ".join([name.ljust(widths[0]), *cells, what]).rstrip())
+    say("Errors are those of best guesses, on known cells that were hidden from a second fit.")
+
+
+def _figures(value: float) -> str:
+    return f"{value:,.0f}" if 100 <= value < 1e15 else f"{value:.3g}"

@@ -1,0 +1,96 @@
+"""From a real number of a column to a drawn one, which keeps its heaps and forgets its accidents."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.ndimage import gaussian_filter1d, median_filter
+from scipy.special import ndtr, ndtri
+
+from hetmix._utils import FloatVector, IntVector
+from hetmix.impute import PossibleValues
+
+_N_POINTS = 161
+# A value that this many people have is always kept.
+_CROWD = 30
+# The width of the smoothing in normal scores, times the fourth root of the rows.
+_WIDTH = 1.6
+# Smoothing moves no quantile by much more than its standard error.
+_MAX_MOVE = 2.5
+
+
+@dataclass(frozen=True)
+class Smoothing:
+    """Each of a column's `values` has a chance to be `kept`, if more people share it than its
+    neighbours explain. The rest of its weight has its place, between two `ranks`, on a smooth
+    quantile function: `quantiles` at the normal `scores`.
+    """
+
+    values: FloatVector
+    kept: FloatVector
+    ranks: FloatVector
+    scores: FloatVector
+    quantiles: FloatVector
+    possible: PossibleValues
+
+    @classmethod
+    def of(
+        cls,
+        values: FloatVector,
+        weights: FloatVector,
+        n_people: IntVector,
+        possible: PossibleValues,
+    ) -> "Smoothing":
+        kept = _chances_to_keep(values, n_people, possible)
+        fresh = weights * (1 - kept)
+        if np.count_nonzero(fresh) < 2:
+            return cls(
+                values, np.ones(len(values)), np.zeros(len(values) + 1), values, values, possible
+            )
+        n_rows = max(float(n_people.clip(1) @ (1 - kept)), 2.0)
+        ranks = np.append(0, np.cumsum(fresh)) / fresh.sum()
+        scores, step = np.linspace(-1, 1, _N_POINTS, retstep=True)
+        reach = -ndtri(0.5 / n_rows)
+        middles = (ranks[1:] + ranks[:-1]) / 2
+        rough = np.interp(ndtr(reach * scores), middles[fresh > 0], values[fresh > 0])
+        width = _WIDTH * n_rows**-0.25 / (reach * step)
+        # Smoothing what one smoothing left over takes out its bias where the function bends.
+        smooth = _smoothed(rough, width)
+        smooth += _smoothed(rough - smooth, width)
+        # The usual slope nearby bounds the move, so a real gap between two groups stays one.
+        slopes = median_filter(
+            np.gradient(rough), min(int(3 * width) | 1, _N_POINTS), mode="nearest"
+        )
+        bound = _MAX_MOVE / np.sqrt(n_rows) * slopes / (reach * step)
+        quantiles = np.sort(rough + (smooth - rough).clip(-bound, bound))
+        return cls(values, kept, ranks, reach * scores, quantiles, possible)
+
+    def drawn(self, at: IntVector, random: np.random.Generator) -> FloatVector:
+        """For each position among the values."""
+        ranks = random.uniform(self.ranks[at], self.ranks[at + 1])
+        # The outermost values are single people's, so draws stop a little short of them.
+        scores = ndtri(ranks.clip(1e-12, 1 - 1e-12))
+        inner = self.scores[-1] - random.uniform(0, 0.1, len(at))
+        fresh = self.possible.nearest(
+            np.interp(scores.clip(-inner, inner), self.scores, self.quantiles)
+        )
+        return np.where(random.random(len(at)) < self.kept[at], self.values[at], fresh)
+
+
+def _chances_to_keep(
+    values: FloatVector, n_people: IntVector, possible: PossibleValues
+) -> FloatVector:
+    if np.array_equal(possible.listed, values):
+        return np.ones(len(values))
+    step = possible.steps[1] / 10**possible.decimals
+    if len(possible.listed) > 1:
+        step = np.median(np.diff(possible.listed))
+    spacing = median_filter(np.gradient(values), 7, mode="mirror")
+    expected = median_filter(n_people, 7, mode="mirror") * step / spacing
+    kept = 1 - (0.7 + expected + np.sqrt(expected)) / n_people.clip(1)
+    return np.where(n_people >= _CROWD, 1.0, kept.clip(0) * (n_people > 1))
+
+
+def _smoothed(values: FloatVector, width: float) -> FloatVector:
+    """A Gaussian filter that leaves a straight line as it is, up to its ends."""
+    padded = np.pad(values, len(values) - 1, "reflect", reflect_type="odd")
+    return np.asarray(gaussian_filter1d(padded, width)[len(values) - 1 : 1 - len(values)])

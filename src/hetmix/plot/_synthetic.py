@@ -1,0 +1,122 @@
+"""One column of a real table beside the same column of a synthetic one."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
+from matplotlib.ticker import MaxNLocator, PercentFormatter
+
+from hetmix._table import Column, Table, may_be_shown
+from hetmix._utils import FloatVector, HetmixError, quote, silenced, suggest
+from hetmix.plot._style import axes, colour, plain
+
+_MAX_LEVELS, _N_BINS = 8, 16
+_REAL = "#b9c2cd"
+
+
+def real_and_drawn(
+    model: Any, real: Any, drawn: Any, column: str, *, ax: Axes | None = None
+) -> Axes:
+    """Draw a column's distribution in a real table and in a synthetic one.
+
+    Levels that fewer than five people share are pooled, and the outermost numbers count towards the
+    outer bars, so the figure points to no one.
+
+    Parameters
+    ----------
+    model : fitted TableDiffusion or ChainedImputer
+        What reads both tables.
+    real, drawn : table
+        Rows with the columns that the model was fitted on.
+    column : str
+        The name of a column of labels, numbers or dates.
+    ax : Axes, optional
+        By default, a new figure.
+
+    Returns
+    -------
+    Axes
+
+    Examples
+    --------
+    >>> from matplotlib.figure import Figure
+    >>> from hetmix.impute import ChainedImputer
+    >>> table = {"pet": ["cat", "dog", "dog", None] * 10, "kg": [4, 20, 30, 25] * 10}
+    >>> model = ChainedImputer().fit(table)
+    >>> ax = real_and_drawn(model, table, model.transform(table), "pet", ax=Figure().add_subplot())
+    >>> [label.get_text() for label in ax.get_yticklabels()]
+    ['dog', 'cat', '(missing)']
+    """
+    with silenced():
+        tables = model._read(real), model._read(drawn)
+    known = {c.name: c for c in tables[0].columns if not c.has_items}
+    if column not in known:
+        raise HetmixError(f"The model has no values of {quote(column)}. {suggest(column, known)}")
+    ax = axes(ax, (4.0, 2.8))
+    (_levels if known[column].has_levels else _numbers)(ax, known[column], *tables)
+    ax.tick_params(labelsize=9, length=2)
+    ax.legend(
+        loc="lower right",
+        bbox_to_anchor=(1, 1),
+        ncols=2,
+        fontsize=9,
+        frameon=False,
+        borderpad=0,
+        borderaxespad=0.2,
+    )
+    return ax
+
+
+def _levels(ax: Axes, column: Column, real: Table, drawn: Table) -> None:
+    n_levels = len(column.levels)
+    # Codes count from -2: an unseen level, and then a missing value.
+    counts = np.stack(
+        [np.bincount(t[column.name] + 2, minlength=n_levels + 2) for t in (real, drawn)]
+    )
+    shown = np.flatnonzero(may_be_shown(real, column))
+    shown = shown[np.argsort(-counts[0, shown + 2], kind="stable")[:_MAX_LEVELS]]
+    shown = np.sort(shown) if column.has_ranks else shown
+    others = counts.sum(1) - counts[:, 1] - counts[:, shown + 2].sum(1)
+    bars = np.column_stack([counts[:, shown + 2], others, counts[:, 1]])
+    names = [*(plain(column.levels[code], 18) for code in shown), "(others)", "(missing)"]
+    kept = np.flatnonzero(bars.any(0))
+    shares, places = bars[:, kept] / counts.sum(1, keepdims=True).clip(1), np.arange(len(kept))
+    ax.barh(places - 0.2, shares[0], 0.4, color=_REAL, label="real")
+    ax.barh(places + 0.2, shares[1], 0.4, color=colour(0), label="drawn")
+    ax.set_yticks(places, [names[at] for at in kept])
+    ax.set_ylim(len(kept) - 0.5, -0.5)
+    ax.xaxis.set(major_locator=MaxNLocator(3), major_formatter=PercentFormatter(1, 0))
+
+
+def _numbers(ax: Axes, column: Column, real: Table, drawn: Table) -> None:
+    cells = [table[column.name][~table.is_missing(column.name)] for table in (real, drawn)]
+    edges = _edges(np.concatenate(cells))
+    shares = [
+        np.histogram(own.clip(edges[0], edges[-1]), edges)[0] / max(table.n_rows, 1)
+        for own, table in zip(cells, (real, drawn), strict=True)
+    ]
+    if column.is_time_of_day:
+        edges = edges / 3600
+        ax.set_xlabel("hour", fontsize=9)
+    if column.is_date and not column.is_time_of_day:
+        edges, locator = edges / 86_400, AutoDateLocator(minticks=2, maxticks=4)
+        ax.xaxis.set(major_locator=locator, major_formatter=ConciseDateFormatter(locator))
+    else:
+        ax.xaxis.set_major_locator(MaxNLocator(4, integer=np.ptp(edges) > 2))
+        ax.ticklabel_format(axis="x", useOffset=False)
+    ax.stairs(shares[0], edges, fill=True, color=_REAL, label="real")
+    ax.stairs(shares[1], edges, color=colour(0), linewidth=1.6, label="drawn")
+    ax.yaxis.set(major_locator=MaxNLocator(3), major_formatter=PercentFormatter(1, 0))
+
+
+def _edges(values: FloatVector) -> FloatVector:
+    """Equal bins over all but the outermost values. Each holds equally many whole numbers."""
+    if not len(values):
+        return np.array([0.0, 1.0])
+    share = min(max(0.005, 10 / len(values)), 0.25)
+    low, high = np.quantile(values, [share, 1 - share], method="nearest")
+    if low == high or (values == values.round()).all():
+        width = np.ceil((high - low + 1) / _N_BINS)
+        return np.asarray(low - 0.5 + width * np.arange(np.ceil((high - low + 1) / width) + 1))
+    return np.linspace(low, high, _N_BINS + 1)
