@@ -5,11 +5,12 @@ the event. `OccurrenceCox` has its defaults. The peers are scikit-survival's Cox
 of 1, and its random survival forest of 100 trees with leaves of 15. They get standardised numbers
 and ranks, medians for missing values, and an indicator for each level.
 
-The times are for one strength on 100,000 made-up rows of ten numbers and ten columns of levels.
-lifelines gets the coordinates of the same model as a ready matrix, with the same ridge, and hetmix
-starts from the frame.
+The times are CPU seconds for one strength on 100,000 made-up rows, with ten numbers and ten columns
+of levels. lifelines gets the coordinates of the same model as a ready matrix, with the same
+ridge, and hetmix starts from the frame.
 """
 
+import time
 from collections.abc import Iterator
 
 import numpy as np
@@ -19,6 +20,7 @@ from sklearn.model_selection import train_test_split
 from sksurv.ensemble import RandomSurvivalForest
 from sksurv.linear_model import CoxPHSurvivalAnalysis
 from sksurv.metrics import concordance_index_censored
+from threadpoolctl import threadpool_limits
 
 import hetmix
 from benchmarks._data import for_peers, load, paths, planted
@@ -63,9 +65,9 @@ def speed(n_rows: int = 100_000) -> list[object]:
     times = random.exponential(np.exp(-0.4 * group - 0.3 * X["number0"]))
     ends = random.uniform(0, 2, n_rows)
     y = censored_times(times < ends, np.ceil(1000 * np.minimum(times, ends)))
-    ridge = GroupPenalty(l1_ratio=1e-9)
+    ridge = GroupPenalty(l1_ratio=1e-3)
     model = OccurrenceCox(ridge, alpha=ALPHA, n_bins=N_BINS, interactions=0)
-    own = seconds(lambda: model.fit(X, y))
+    own = seconds(lambda: model.fit(X, y), clock=time.process_time)
 
     rows = fit_rows(X, hetmix.Schema())
     blocks = smooth_space(rows, N_BINS).blocks
@@ -73,7 +75,7 @@ def speed(n_rows: int = 100_000) -> list[object]:
     # lifelines penalises the weights of standardised columns.
     peer = CoxPHFitter(penalizer=ALPHA / cells.var().to_numpy())
     frame = cells.assign(time=y["time"], event=y["event"])
-    other = seconds(lambda: peer.fit(frame, "time", "event"), 1)
+    other = seconds(lambda: peer.fit(frame, "time", "event"), 1, time.process_time)
     gap = np.ptp(model.predict(X) - peer.predict_log_partial_hazard(cells)) / 2
     return [
         f"{n_rows:,}",
@@ -91,4 +93,5 @@ def run() -> Iterator[str]:
     means = [f"{mean:.4f}" for mean in np.mean(scores, 0)]
     yield table(["table", "`OccurrenceCox`", "Cox", "forest"], [*lines, ["**mean**", *means]])
     headings = ["rows", "coordinates", "hetmix (s)", "lifelines (s)", "times as fast"]
-    yield table([*headings, "largest gap in log hazard"], [speed()])
+    with threadpool_limits(1):
+        yield table([*headings, "largest gap in log hazard"], [speed()])

@@ -210,7 +210,7 @@ def test_a_cause_of_death_is_a_leak():
     table = study().assign(months=lambda t: t["time"] / 30)
     table["cause"] = table["arm"].map({0: "heart", 1: "lung"}).where(table["died"])
     schema = hetmix.Schema.infer(table, schema={"target": "time", "event": "died"})
-    assert screened(as_frame(table), schema).ignore == ["months", "cause"]
+    assert screened(as_frame(table), schema).ignore == ["cause", "months"]
     as_event = hetmix.Schema.infer(table, target="died")
     assert "time" in screened(as_frame(table), as_event).ignore
 

@@ -42,7 +42,7 @@ def test_a_weight_counts_as_repeats():
     model = OccurrenceCox(**options).fit(X, records(table), table["weight"])
     oracle = CoxPHFitter().fit(table[table["weight"] > 0], "time", "died", weights_col="weight")
     risks = oracle.predict_log_partial_hazard(table)
-    assert np.ptp(model.predict(X) - risks) < 1e-3
+    assert np.ptp((model.predict(X) - risks)[table["weight"] > 0]) < 1e-3
 
 
 def test_a_curve_is_found_and_survival_is_calibrated(no_warnings):

@@ -5,7 +5,13 @@ The base is imported on first use, so that reading a file does not wait for scik
 
 from typing import TYPE_CHECKING
 
-from hetmix._table.censored import CensoredOutcome, RiskSets, censored_times
+from hetmix._table.censored import (
+    CensoredOutcome,
+    RiskSets,
+    censored_times,
+    is_censored,
+    read_censored,
+)
 from hetmix._table.drift import Drift
 from hetmix._table.folds import ONE_FOLD, Folds, Splits, fold_numbers, splits
 from hetmix._table.layout import Layout
@@ -15,10 +21,7 @@ from hetmix._table.restore import to_pandas
 from hetmix._table.sample import joined, row_numbers, sample_rows, units_of
 from hetmix._table.table import Column, Table
 from hetmix._table.target import (
-    censored_columns,
     codes_in_y,
-    is_censored,
-    read_censored,
     read_outcome,
     warn_of_codes,
     with_outcome,

@@ -1,12 +1,15 @@
-"""A censored time as an outcome, and the risk sets that every method for it counts."""
+"""A censored time: reading it, the risk sets that its methods count, and the outcome."""
 
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
+from hetmix._parse import Frame, as_frame, is_dask
+from hetmix._schema import Schema, read_events, read_times
 from hetmix._table.outcomes import NumericOutcome, Outcome
-from hetmix._utils import BoolArray, FloatMatrix, FloatVector, IntVector
+from hetmix._utils import BoolArray, FloatMatrix, FloatVector, HetmixError, IntVector
 
 
 def censored_times(event: Any, time: Any) -> Any:
@@ -14,6 +17,51 @@ def censored_times(event: Any, time: Any) -> Any:
     values = np.empty(len(time), [("event", bool), ("time", np.float64)])
     values["event"], values["time"] = event, time
     return values
+
+
+def is_censored(y: Any, schema: Schema, task: str | None = None) -> bool:
+    """Whether `y` is an event and a time, or the schema says that it should be."""
+    is_declared = schema.task == "survival" or (schema.task is None and schema.event is not None)
+    return bool(censored_columns(y)) or (is_declared and task != "classification")
+
+
+def censored_columns(y: Any) -> tuple[str, ...]:
+    """The two names of a `y` that may be an event and a time. No model takes them as features."""
+    names = getattr(getattr(y, "dtype", None), "names", None)
+    names = names or getattr(y, "column_names", getattr(y, "columns", ()))
+    return tuple(map(str, names)) if len(names) == 2 else ()
+
+
+def read_censored(y: Any, schema: Schema) -> Any:
+    """`y` as `censored_times`, with the time NaN where it or the event is missing."""
+    if isinstance(y, Frame):
+        frame, names = y, (str(schema.event), str(schema.target))
+    elif not censored_columns(y) or is_dask(y):
+        raise HetmixError(
+            "A censored time takes two columns in memory. Give y as a frame of the event and the "
+            'time, such as table[["status", "time"]], or as scikit-survival\'s record array.'
+        )
+    elif isinstance(y, np.ndarray) and y.dtype[0].kind == "b":
+        # In scikit-survival's form, true is the event whatever the field is called.
+        times = as_frame(pd.DataFrame(y))[censored_columns(y)[1]]
+        return censored_times(y[censored_columns(y)[0]], read_times(times, schema))
+    else:
+        frame = as_frame(pd.DataFrame(y) if isinstance(y, np.ndarray) else y)
+        names = _event_and_time(frame, schema)
+    events, times = read_events(frame[names[0]], schema), read_times(frame[names[1]], schema)
+    return censored_times(events == 1, np.where(np.isnan(events), np.nan, times))
+
+
+def _event_and_time(frame: Frame, schema: Schema) -> tuple[str, str]:
+    """The event is the schema's, or else the column with fewer values, or else the first."""
+
+    def is_time(name: str) -> tuple[bool, bool, int]:
+        cells = frame[name]
+        n_values = len(cells.labels().values) if cells.kind == "number" else 0
+        return name != schema.event, name == schema.target, n_values
+
+    event, time = sorted(frame.names, key=is_time)
+    return event, time
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from sklearn.utils.validation import column_or_1d
 
-from hetmix._parse import Frame, RawColumn, as_frame, is_dask, locator, match_levels
+from hetmix._parse import RawColumn, is_dask, locator, match_levels
 from hetmix._schema import (
     Schema,
     codes_among,
@@ -18,11 +18,9 @@ from hetmix._schema import (
     has_numeric_target,
     levels_of,
     missing_of,
-    read_events,
-    read_times,
 )
 from hetmix._stream import Distribution, LevelCounts, RowCount, Stream, Whole, collect
-from hetmix._table.censored import CensoredOutcome, censored_times
+from hetmix._table.censored import CensoredOutcome, is_censored, read_censored
 from hetmix._table.outcomes import ClassOutcome, NumericOutcome, Outcome
 from hetmix._table.table import Table
 from hetmix._table.training_data import TrainingData
@@ -80,58 +78,13 @@ def without_missing(
     return values[known], known
 
 
-def is_censored(y: Any, schema: Schema, task: str | None = None) -> bool:
-    """Whether `y` is an event and a time, or the schema says that it should be."""
-    is_declared = schema.task == "survival" or (schema.task is None and schema.event is not None)
-    return bool(censored_columns(y)) or (is_declared and task != "classification")
-
-
-def censored_columns(y: Any) -> tuple[str, ...]:
-    """The two names of a `y` that may be an event and a time. No model takes them as features."""
-    names = getattr(getattr(y, "dtype", None), "names", None)
-    names = names or getattr(y, "column_names", getattr(y, "columns", ()))
-    return tuple(map(str, names)) if len(names) == 2 else ()
-
-
-def read_censored(y: Any, schema: Schema) -> Any:
-    """`y` as `censored_times`, with the time NaN where it or the event is missing."""
-    if isinstance(y, Frame):
-        frame, names = y, (str(schema.event), str(schema.target))
-    elif not censored_columns(_required(y)) or is_dask(y):
-        raise HetmixError(
-            "A censored time takes two columns in memory. Give y as a frame of the event and the "
-            'time, such as table[["status", "time"]], or as scikit-survival\'s record array.'
-        )
-    elif isinstance(y, np.ndarray) and y.dtype[0].kind == "b":
-        # In scikit-survival's form, true is the event whatever the field is called.
-        times = as_frame(pd.DataFrame(y))[censored_columns(y)[1]]
-        return censored_times(y[censored_columns(y)[0]], read_times(times, schema))
-    else:
-        frame = as_frame(pd.DataFrame(y) if isinstance(y, np.ndarray) else y)
-        names = _event_and_time(frame, schema)
-    events, times = read_events(frame[names[0]], schema), read_times(frame[names[1]], schema)
-    return censored_times(events == 1, np.where(np.isnan(events), np.nan, times))
-
-
-def _event_and_time(frame: Frame, schema: Schema) -> tuple[str, str]:
-    """The event is the schema's, or else the column with fewer values, or else the first."""
-
-    def is_time(name: str) -> tuple[bool, bool, int]:
-        cells = frame[name]
-        n_values = len(cells.labels().values) if cells.kind == "number" else 0
-        return name != schema.event, name == schema.target, n_values
-
-    event, time = sorted(frame.names, key=is_time)
-    return event, time
-
-
 def _censored(y: Any, schema: Schema, task: str | None, weights: FloatVector) -> Outcome:
     if task not in (None, "survival"):
         raise HetmixError(
             "This model takes one number or class a row, and y is a censored time or has two "
             "columns. For a censored time, use hetmix.survival.OccurrenceCox."
         )
-    values = read_censored(y, schema)
+    values = read_censored(_required(y), schema)
     _check_length(len(values), len(weights))
     _Seen(*_missing_rows(np.isnan(values["time"]), 0), frozenset()).complete()
     if not weights @ values["event"]:

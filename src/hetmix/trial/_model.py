@@ -32,14 +32,12 @@ from hetmix._utils import (
     warn,
 )
 from hetmix.linear import OccurrenceClassifier, OccurrenceRegressor
-from hetmix.survival import curves
-from hetmix.trial._arms import arm_codes, warn_of_imbalance, warn_of_leaks
+from hetmix.trial._arms import warn_of_imbalance, warn_of_leaks
 from hetmix.trial._effects import Comparison, compare
 from hetmix.trial._endpoints import Endpoint, Event, Survival
 from hetmix.trial._learners import expected, fit_learner, task_of, with_expected
-from hetmix.trial._outcome import read_observed
+from hetmix.trial._reading import read_trial
 from hetmix.trial._results import TrialResults
-from hetmix.trial._subgroups import subgroup_lines
 from hetmix.trial._tables import Trial
 
 
@@ -203,7 +201,7 @@ class TrialModel(TrialResults, TableEstimator):
         if self.horizon is not None:
             check_real("horizon", self.horizon, 0, above=True)
         seed = shared_seed(self.random_state)
-        table, trial = self._fit_trial(self._fit_rows(X, y=y).tables.whole(), y)
+        table, trial = self._fit_trial(X, y)
         endpoint, schema = trial.endpoint, self._layout.schema
         estimator, outcome = self._learning(endpoint)
         warn_of_imbalance(table, endpoint.arms)
@@ -228,38 +226,27 @@ class TrialModel(TrialResults, TableEstimator):
         if self.baseline_:
             trial = replace(trial, expected=held_out, baseline=table)
         self._fit_effects(table, trial, held_out, folds, seed)
-        self._fit_tables(trial, named)
+        self._tables = trial.tables(named)
+        if any(line["could_change"] for line in self._tables["bounds"]):
+            warn(
+                f"The outcome is missing in {count(len(trial.lost_arms), 'row')}, enough to change "
+                "the conclusion if those differ from the rest of their arms."
+            )
         return self
 
-    def _fit_trial(self, table: Table, y: Any) -> tuple[Table, Trial]:
-        """The rows with an arm and an outcome, and all that were randomised as a `Trial`."""
-        if table.weights is not None:
-            raise HetmixError("TrialModel cannot honour row weights. Remove the schema's weight.")
+    def _fit_trial(self, X: Any, y: Any) -> tuple[Table, Trial]:
+        table, schema = self._fit_rows(X, y=y).tables.whole(), self._layout.schema
+        named = (str(schema.treatment), *_listed(self.baseline), *_listed(self.subgroups))
+        for absent in (n for n in named if n not in self._layout.names):
+            hint = suggest(absent, self._layout.names)
+            raise HetmixError(f"The table has no column {quote(absent)}. {hint}")
         task = None if self.estimator is None else task_of(self.estimator)
-        seen = read_observed(y, table.n_rows, self._layout.schema, task)
-        table, arms = self._fit_arms(table)
-        units = np.arange(table.n_rows) if table.groups is None else pd.factorize(table.groups)[0]
-        kept, lost = (np.flatnonzero((arms >= 0) & side) for side in (seen.known, ~seen.known))
-        sizes = np.bincount(arms[kept], minlength=len(self.arms_))
-        if sizes.min() < 2:
-            raise HetmixError(
-                f"The arm {quote(self.arms_[sizes.argmin()])} has an outcome in "
-                f"{count(sizes.min(), 'row')}, too few to compare."
-            )
-        values, own = seen.outcome.values[arms[seen.known] >= 0], (arms[kept], units[kept])
-        self._shares, self.positive_class_, self.horizon_ = (
-            sizes / len(kept),
-            seen.positive_class,
-            None,
-        )
-        if seen.outcome.is_censored:
-            survival = Survival.of(values, *own, self.horizon or self._layout.schema.horizon)
-            self.horizon_ = survival.horizon
-        kind = Event if seen.outcome.is_binary else Endpoint
-        endpoint = survival if seen.outcome.is_censored else kind(values * 1.0, *own)
-        return table.take(kept), Trial(
-            endpoint, self.arms_, arms[lost], units[lost], self.significance
-        )
+        schema = replace(schema, horizon=self.horizon or schema.horizon)
+        table, trial, self.positive_class_ = read_trial(table, y, schema, task, self.significance)
+        self._layout, self.arms_ = self._layout.select(list(table.data)), trial.arms
+        self._shares = np.bincount(trial.endpoint.arms) / table.n_rows
+        self.horizon_ = trial.endpoint.horizon if isinstance(trial.endpoint, Survival) else None
+        return table, trial
 
     def _learning(self, endpoint: Endpoint) -> tuple[Any, Outcome]:
         """The estimator for m, and what it learns."""
@@ -269,27 +256,6 @@ class TrialModel(TrialResults, TableEstimator):
             default = OccurrenceClassifier(interactions=0)
             outcome = BinaryOutcome(endpoint.values.astype(np.int64), np.arange(2))
         return default if self.estimator is None else self.estimator, outcome
-
-    def _fit_tables(self, trial: Trial, subgroups: Table) -> None:
-        endpoint = trial.endpoint
-        self._tables = {
-            "outcomes": list(trial.outcomes()),
-            "measures": list(trial.measures()),
-            "tests": list(trial.tests()),
-            "bounds": list(trial.bounds()),
-            "subgroups": subgroup_lines(endpoint, subgroups, self.arms_, self.significance),
-        }
-        if isinstance(endpoint, Survival):
-            codes = list(range(len(self.arms_)))
-            found = curves(
-                endpoint.follow_up, endpoint.arms, codes, self.significance, endpoint.units
-            )
-            self._tables["curves"] = {name: cells.to_numpy() for name, cells in found.items()}
-        if any(line["could_change"] for line in self._tables["bounds"]):
-            warn(
-                f"The outcome is missing in {count(len(trial.lost_arms), 'row')}, enough to change "
-                "the conclusion if those differ from the rest of their arms."
-            )
 
     def _held_out(
         self, estimator: Any, table: Table, outcome: Outcome, folds: IntVector, seed: int
@@ -321,27 +287,6 @@ class TrialModel(TrialResults, TableEstimator):
         scale = "ordinal" if name in schema.ordinal else "nominal"
         schema = with_scales(schema, {name: scale}, treatment=name)
         return with_roles(schema, {"baseline": self.baseline, "subgroups": self.subgroups})
-
-    def _fit_arms(self, table: Table) -> tuple[Table, IntVector]:
-        """The table without the treatment, and each row's arm or -1."""
-        schema = self._layout.schema
-        name = str(schema.treatment)
-        named = (name, *_listed(self.baseline), *_listed(self.subgroups))
-        for absent in (n for n in named if n not in self._layout.names):
-            hint = suggest(absent, self._layout.names)
-            raise HetmixError(f"The table has no column {quote(absent)}. {hint}")
-        if name not in self._layout.features:
-            raise HetmixError(f"The treatment {quote(name)} is listed under ignore.")
-        column = self._layout.select([name]).columns[0]
-        self._layout = self._layout.select([n for n in self._layout.features if n != name])
-        if not column.has_levels:
-            raise HetmixError(f"The treatment {quote(name)} must be nominal or ordinal.")
-        codes = arm_codes(column, table[name], schema.control)
-        self.arms_ = [column.levels[code] for code in codes]
-        arms = np.select([table[name] == code for code in codes], range(len(codes)), -1)
-        if n_without := np.count_nonzero(arms < 0):
-            warn(f"{quote(name)} is missing in {count(n_without, 'row')}, left out.")
-        return table.select(self._layout.features), arms
 
     def _fit_effects(
         self, table: Table, trial: Trial, held_out: FloatVector, folds: IntVector, seed: int

@@ -9,7 +9,9 @@ import numpy as np
 from hetmix._stats import Contrast, Estimate
 from hetmix._table import Table
 from hetmix._utils import FloatMatrix, FloatVector, IntVector, Level
-from hetmix.trial._endpoints import Endpoint
+from hetmix.survival import curves
+from hetmix.trial._endpoints import Endpoint, Survival
+from hetmix.trial._subgroups import subgroup_lines
 
 Line = dict[str, Any]
 _MAX_DUMMIES = 50
@@ -38,7 +40,22 @@ class Trial:
     def expected_of(self, rows: IntVector) -> FloatVector | None:
         return None if self.expected is None else self.expected[rows]
 
-    def outcomes(self) -> Iterator[Line]:
+    def tables(self, subgroups: Table) -> dict[str, Any]:
+        """Each as its lines or, for the long curves, its columns with the arms as codes."""
+        own, level = self.endpoint, self.significance
+        found: dict[str, Any] = {
+            "outcomes": list(self._outcomes()),
+            "measures": list(self._measures()),
+            "tests": list(self._tests()),
+            "bounds": list(self._bounds()),
+            "subgroups": subgroup_lines(own, subgroups, self.arms, level),
+        }
+        if isinstance(own, Survival):
+            lines = curves(own.follow_up, own.arms, list(range(len(self.arms))), level, own.units)
+            found["curves"] = {name: cells.to_numpy() for name, cells in lines.items()}
+        return found
+
+    def _outcomes(self) -> Iterator[Line]:
         for index, arm in enumerate(self.arms):
             own, n_lost = (
                 self.endpoint.take(self.endpoint.arms == index),
@@ -47,7 +64,7 @@ class Trial:
             sizes = {"n_randomised": len(own.arms) + n_lost, "n_analysed": len(own.arms)}
             yield {"arm": arm, **sizes, "n_lost": n_lost, **own.summary(self.significance)}
 
-    def measures(self) -> Iterator[Line]:
+    def _measures(self) -> Iterator[Line]:
         for index, rows in self.pairs():
             pair = self.endpoint.take(rows)
             found = {False: pair.measures()}
@@ -66,12 +83,12 @@ class Trial:
                         "p_corrected": float(np.minimum(own.p_value * (len(self.arms) - 1), 1)),
                     }
 
-    def tests(self) -> Iterator[Line]:
+    def _tests(self) -> Iterator[Line]:
         for index, rows in self.pairs():
             if found := self.endpoint.take(rows).tests():
                 yield {"arm": self.arms[index], **found}
 
-    def bounds(self) -> Iterator[Line]:
+    def _bounds(self) -> Iterator[Line]:
         """The effect if one arm's lost outcomes were all the least, and the other's the most."""
         (least, most), level = self.endpoint.extremes, (self.significance, len(self.arms) - 1)
         for index, rows in self.pairs():
