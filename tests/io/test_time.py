@@ -46,7 +46,16 @@ def test_the_name_tells_minutes_from_hours_and_a_duration_from_a_time():
 
 @pytest.mark.parametrize(
     "cells",
-    [["1:16", "1:32", "1:16"], ["2:1", "0:0"], ["2010-11", "2011-12"], ["5m", "3km"], ["1B", "2B"]],
+    [
+        ["1:16", "1:32", "1:16"],
+        ["2:1", "0:0"],
+        ["2010-11", "2011-12"],
+        ["5m", "3km"],
+        ["1B", "2B"],
+        ["60:40", "50:50"],
+        ["2D", "3D"],
+        ["2w", "3m"],
+    ],
 )
 def test_what_only_resembles_time_stays_text(cells):
     assert column(cells).tolist() == cells
@@ -89,6 +98,20 @@ def test_epoch_seconds_are_dates(unit, name):
     assert column(cells, name).tolist() == expected
     assert column(cells, "revenue").tolist() == cells
     assert column(cells, name, schema={"formats": {name: "1234.5"}}).tolist() == cells
+
+
+def test_many_recent_seconds_are_dates_unless_their_name_says_otherwise():
+    cells = list(range(1_700_000_000, 1_712_000_000, 1_000_003))
+    assert column(cells)[0] == pd.Timestamp("2023-11-14 22:13:20")
+    for name in ("revenue", "order_no", "user_id"):
+        assert column(cells, name).tolist() == cells
+
+
+@pytest.mark.parametrize("stray", ["DNF", "soon"])
+def test_a_slip_among_durations_or_months_is_an_error(stray):
+    for cells in ([f"3:{n}:10" for n in range(20, 40)], [f"Jan-{n}" for n in range(2000, 2020)]):
+        with pytest.raises(HetmixError, match=f'line 22, column "x": "{stray}" is not a'):
+            column([*cells, stray])
 
 
 @pytest.mark.parametrize(

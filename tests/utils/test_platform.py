@@ -41,3 +41,7 @@ def test_memory_is_the_machine_s_or_the_container_s(monkeypatch):
     assert memory_limit.__wrapped__() == 3000
     limits |= {"memory.max": "max\n", "memory.limit_in_bytes": "2000\n"}
     assert memory_limit.__wrapped__() == 1000
+
+
+def test_a_missing_argument_is_named(hetmix_command):
+    assert "Missing argument" in hetmix_command("analyze", status=2).output

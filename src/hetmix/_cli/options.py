@@ -12,7 +12,7 @@ File = Annotated[
     Path,
     typer.Argument(
         metavar="FILE",
-        help="The table: CSV or other text, Excel, Parquet, Feather, JSON Lines, ARFF or Stata. "
+        help="The table: CSV or other text, Excel, SPSS, SAS, Stata, R, Parquet, JSON or ARFF. "
         "`-` is standard input, and a folder of CSV or Parquet files is one table.",
     ),
 ]

@@ -3,7 +3,13 @@
 from hetmix._parse import name_heuristics
 from hetmix._parse.bad_cells import BadCells, bad_cells, raise_together
 from hetmix._parse.dates import ISO, LOCAL, is_date_format, parse_dates
-from hetmix._parse.day_counts import COUNTS, are_midnights, from_counts, plausible_counts
+from hetmix._parse.day_counts import (
+    COUNTS,
+    are_midnights,
+    are_recent,
+    from_counts,
+    plausible_counts,
+)
 from hetmix._parse.detect_format import (
     LABELS,
     TextFormat,
@@ -36,7 +42,13 @@ from hetmix._parse.level_matching import (
     match_variants,
 )
 from hetmix._parse.level_order import find_order
-from hetmix._parse.name_heuristics import names_birth, names_date, names_identifier, names_moment
+from hetmix._parse.name_heuristics import (
+    names_birth,
+    names_date,
+    names_identifier,
+    names_moment,
+    names_other_number,
+)
 from hetmix._parse.numbers import (
     CURRENCY,
     DURATIONS,

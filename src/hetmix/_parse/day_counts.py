@@ -70,3 +70,9 @@ def plausible_counts(numbers: FloatVector, name: str, *, are_dates: bool) -> lis
 def are_midnights(numbers: FloatVector, text_format: str) -> bool:
     present = numbers[~np.isnan(numbers)]
     return not (present % round(_DAY / COUNTS[text_format].unit)).any()
+
+
+def are_recent(numbers: FloatVector, text_format: str) -> bool:
+    """Whether many counts all fall in 2001 to 2030, and over more than a few days."""
+    seconds = np.unique(numbers[~np.isnan(numbers)]) * COUNTS[text_format].unit
+    return bool(len(seconds) >= 10 and 1e9 < seconds[0] < seconds[-1] - 1e6 < 1.9e9)

@@ -241,7 +241,8 @@ def _are_abbreviated(texts: pa.Array, are_others: BoolArray) -> bool:
     """Whether some cells are like 36.9k, and all others numbers. Alone, 1B and 2B are labels."""
     if are_others.all() or not (matches(texts, ABBREVIATED) | are_others).all():
         return False
-    return bool(matches(texts.filter(~are_others), f".*(?:[k.,]|[0-9]0K|{CURRENCY}).*").any())
+    short = texts.filter(~are_others)
+    return bool(matches(short, f".*(?:[k.,]|0K|{CURRENCY}).*").any() or matches(short, ".*K").all())
 
 
 def _are_codes(column: StringColumn, texts: pa.Array) -> bool:

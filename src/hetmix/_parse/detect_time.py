@@ -1,8 +1,9 @@
 """Judge whether a column holds durations, times of day or months."""
 
 import numpy as np
+import pyarrow as pa
 
-from hetmix._parse.dates import month_pattern, read_dates
+from hetmix._parse.dates import MONTH_LIKE, month_pattern, read_dates
 from hetmix._parse.durations import (
     DAY,
     HOURS,
@@ -15,7 +16,7 @@ from hetmix._parse.durations import (
 from hetmix._parse.name_heuristics import names_brief, names_clock, names_duration
 from hetmix._parse.numbers import common_unit, matches, read_numbers
 from hetmix._parse.string_column import StringColumn
-from hetmix._utils import FloatVector
+from hetmix._utils import BoolArray, FloatVector
 
 _EVENING = 18 * 3600
 # Among more distinct values than this, a few that do not fit are slips, not labels.
@@ -35,8 +36,14 @@ def time_format(column: StringColumn, kind: str | None) -> str | None:
     texts, counts = column.texts.filter(present), column.counts[present]
     if not len(texts) or (column.is_named_as_code and not kind):
         return None
-    if kind != "number" and (pattern := month_pattern(texts)):
-        return None if np.isnat(read_dates(texts, pattern)).any() else pattern
+    is_month = matches(texts, MONTH_LIKE)
+    if kind != "number" and is_month.any() and (pattern := month_pattern(texts.filter(is_month))):
+        fits = ~np.isnat(read_dates(column.texts, pattern))
+        if fits[present].all():
+            return pattern
+        # Digits alone may be codes, of which only some look like months.
+        if "%b" in pattern and _has_slips(column, fits):
+            raise column.stray(fits, "a date", pattern)
     is_like = matches(texts, TIME_LIKE)
     if counts[is_like].sum() < 0.8 * counts[~matches(texts, "0")].sum() or not is_like.any():
         return None
@@ -44,7 +51,7 @@ def time_format(column: StringColumn, kind: str | None) -> str | None:
     is_one_unit = (
         unit and not np.isnan(read_numbers(texts.filter(is_like), f"1,234.5 {unit}")).any()
     )
-    if is_one_unit or (kind is None and matches(texts, r"1:\d+").all()):  # titres are ratios
+    if is_one_unit or (kind is None and _are_labels(texts)):
         return None
     found, seconds = TIME_OF_DAY, read_times(column.texts)
     is_clock = matches(texts, r"(?i).*\d ?[ap]\.?m\.?").any() or (
@@ -57,6 +64,24 @@ def time_format(column: StringColumn, kind: str | None) -> str | None:
     fits = ~np.isnan(seconds)
     if fits[present].all():
         return found
-    if len(texts) > _MANY and counts[fits[present]].sum() >= 0.8 * counts.sum():
+    if _has_slips(column, fits):
         raise column.stray(fits, "a duration", found)
     return None
+
+
+def _are_labels(texts: pa.Array) -> bool:
+    """Titres and shares such as 60:40, codes such as 2D, and visits at 2w and 3m."""
+    if matches(texts, r"\d+:\d\d").all():
+        are_shares = len(texts) <= _MANY and all(
+            sum(map(int, t.split(":"))) == 100 for t in texts.to_pylist()
+        )
+        return are_shares or bool(matches(texts, "1:.*").all())
+    may_be_months = matches(texts, r"\d+ ?m").any() and not matches(texts, r".*\d ?[hs].*").any()
+    return bool(
+        matches(texts, r"\d+[A-Z]").all() or (may_be_months and matches(texts, r".*[dw].*").any())
+    )
+
+
+def _has_slips(column: StringColumn, fits: BoolArray) -> bool:
+    counts = column.counts * ~column.is_missing
+    return bool(np.count_nonzero(counts) > _MANY and counts[fits].sum() >= 0.8 * counts.sum())

@@ -46,7 +46,9 @@ _ABOVE = re.compile(rf"(?:>=?|≥|over|above|more than) ?{_AMOUNT}|{_AMOUNT} ?(?
 
 def find_order(levels: Sequence[Level]) -> list[Level] | None:
     """The levels from low to high, or None unless all of them fit one known order."""
-    may_be_numbers = all(re.search(r"(?i)\d|inf|^true$|^false$", str(level)) for level in levels)
+    may_be_numbers = all(
+        re.match(r"(?i)[^a-z]*(\d|inf|true$|false$)", str(level)) for level in levels
+    )
     if may_be_numbers and not np.isnan(numbers := parse_numbers(levels, None)).any():
         return [levels[index] for index in np.argsort(numbers, kind="stable")]
     texts = [" ".join(str(level).casefold().replace("_", " ").split()) for level in levels]

@@ -49,6 +49,7 @@ _DATE_WORDS = {"date", "dob", "datum", "birthdate", "birthday", "datetime", "fec
 _BIRTH_WORDS = {"dob", "birth", "birthdate", "birthday", "born", "dateofbirth", "brthdt"}
 _MOMENT_WORDS = {"timestamp", "time", "ts", "epoch", "unix", "unixtime", "utc", "at", "when", "dt"}
 _MOMENT_WORDS |= {"created", "updated", "modified", "start", "end", "started", "ended", "posted"}
+_MOMENT_WORDS |= {"login", "seen", "signup", "joined", "registered", "submitted", "published"}
 _DURATION_WORDS = {"duration", "dur", "elapsed", "length", "spent", "taken", "wait", "waiting"}
 _DURATION_WORDS |= {"total", "runtime", "hours", "delay", "travel", "gap", "split", "net", "chip"}
 _BRIEF_WORDS = {"pace", "lap", "song", "track", "sec", "secs", "seconds", "mmss", "ss", "call"}
@@ -209,8 +210,13 @@ def names_date(name: str) -> bool:
 
 
 def names_moment(name: str) -> bool:
-    words = _words(name)
-    return bool({*words[:1], *words[-1:]} & _MOMENT_WORDS) and not names_duration(name)
+    return bool(set(_words(name)) & _MOMENT_WORDS) and not names_duration(name)
+
+
+def names_other_number(name: str) -> bool:
+    """Whether long numbers under this name are amounts or codes, and so no moments."""
+    rules = (names_amount, names_count, names_numbered, names_no_quantity, names_duration)
+    return any(rule(name) for rule in rules) or bool(set(_words(name)) & _KEY_WORDS)
 
 
 def names_duration(name: str) -> bool:

@@ -88,4 +88,5 @@ def are_ticked_codes(texts: Sequence[str]) -> bool:
         return False
     are_halves = {second for _, second in pairs} <= {5, 25, 75}
     is_dense = sum(code <= 2 * len(codes) for code in codes) >= len(codes) - (len(codes) > 4)
-    return is_dense and not are_halves and len(codes) < sum(map(len, cells))
+    is_telling = len(pairs) < len(cells) or len(pairs) >= 6
+    return is_dense and is_telling and not are_halves and len(codes) < sum(map(len, cells))

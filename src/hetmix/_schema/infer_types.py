@@ -23,6 +23,7 @@ from hetmix._parse import (
     TextFormat,
     ambiguous,
     are_midnights,
+    are_recent,
     are_ticked_codes,
     detect_text_format,
     floats,
@@ -33,6 +34,7 @@ from hetmix._parse import (
     names_date,
     names_identifier,
     names_moment,
+    names_other_number,
     plausible_counts,
     raise_together,
 )
@@ -321,7 +323,11 @@ class TypeInference:
         found = plausible_counts(numbers, name, are_dates=are_dates)
         if are_dates or names_moment(name):
             return found
-        return [option for option in found if are_midnights(numbers, option)]
+        return [
+            option
+            for option in found
+            if are_midnights(numbers, option) or are_recent(numbers, option)
+        ]
 
 
 def _has_empty_cells(column: StringColumn) -> bool:
@@ -331,11 +337,12 @@ def _has_empty_cells(column: StringColumn) -> bool:
 
 
 def _may_count_time(column: StringColumn) -> bool:
-    """Under any name, milliseconds that all fall at midnight do."""
+    """A name that says nothing leaves it to long numbers, as of seconds since 1970."""
     if names_date(column.name) or names_moment(column.name):
         return True
     firsts = column.raw.array.slice(0, 8).drop_null().to_pylist()
-    return bool(firsts) and all(re.fullmatch(r"\d{7,14}0{5}(\.0)?", str(cell)) for cell in firsts)
+    are_long = any(re.fullmatch(r"\d{10,13}(\.\d+)?", str(cell)) for cell in firsts)
+    return are_long and not names_other_number(column.name)
 
 
 def _reads(column: StringColumn, text_format: str) -> bool:

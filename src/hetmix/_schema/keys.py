@@ -79,7 +79,8 @@ def _missing(key: str, value: Any) -> Any:
 def _format(key: str, value: Any) -> str:
     if not isinstance(value, str) or not (split_format(value) or is_date_format(value)):
         numbers = ", ".join(map(quote, MARKS))
-        raise _wrong(key, f'a date pattern such as "%d/%m/%Y", "excel", or one of {numbers}', value)
+        named = '"excel", "stata", "unix", "time", "h:mm:ss"'
+        raise _wrong(key, f'a date pattern such as "%d/%m/%Y", {named}, or one of {numbers}', value)
     return value
 
 

@@ -81,20 +81,22 @@ def _parquet(content: Content) -> pa.Table:
     check_width(about.num_columns, content.name)
     content.check_size(n_bytes := stated_bytes(about))
     coded = coded_columns(about, schema) if len({*schema.names}) == len(schema) else []
-    _check_repeats(file, content, coded)
+    _check_repeats(file, content, set(coded))
     how = {"metadata": about, "read_dictionary": coded, **OLD_TIMESTAMPS}
     table, categories = (
         pq.ParquetFile(pa.BufferReader(content.data), **how).read(),
         _categories(schema),
     )
-    for name in (name for name in coded if name not in categories):
+    columns, plain = table.columns, set(coded) - categories.keys()
+    for at, field in enumerate(schema):
         # Text that would outgrow the limit stays a category.
-        if n_bytes + (size := spelled_bytes(table[name])) <= allowed_bytes(content.n_stored):
-            kind = schema.field(name).type
-            kind = pa.large_string() if is_text(kind) else kind
-            table = table.set_column(schema.get_field_index(name), name, table[name].cast(kind))
+        size = spelled_bytes(columns[at]) if field.name in plain else None
+        if size is not None and n_bytes + size <= allowed_bytes(content.n_stored):
+            columns[at] = columns[at].cast(pa.large_string() if is_text(field.type) else field.type)
             n_bytes += size
     content.check_size(n_bytes)
+    fields = [field.with_type(own.type) for field, own in zip(table.schema, columns, strict=True)]
+    table = pa.Table.from_arrays(columns, schema=pa.schema(fields, table.schema.metadata))
     return unwrapped(table, about)
 
 
@@ -109,7 +111,7 @@ def unwrapped(table: pa.Table, about: Any) -> pa.Table:
     return table
 
 
-def _check_repeats(file: Any, content: Content, coded: list[str]) -> None:
+def _check_repeats(file: Any, content: Content, coded: set[str]) -> None:
     """In a small file, measure the text that may repeat without being read as codes."""
     about, n_bytes = file.metadata, 0
     if len(content.data) > 1 << 23:
@@ -155,7 +157,8 @@ def _categories(schema: pa.Schema) -> dict[str, dict[str, Any]]:
 
 def text_categories(about: Any, schema: pa.Schema) -> list[str]:
     """The categories whose order only the file's dictionary holds, as fastparquet writes them."""
-    return [name for name in coded_columns(about, schema) if name in _categories(schema)]
+    categories = _categories(schema)
+    return [name for name in coded_columns(about, schema) if name in categories]
 
 
 def lost_orders(stored: pa.Schema, read: pa.Schema) -> list[str]:

@@ -7,6 +7,7 @@ import re
 import warnings
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import cache
 from typing import Any
 from zoneinfo import available_timezones
 
@@ -183,5 +184,6 @@ class _Reader:
         return Variable(name, values, value_labels=labels)
 
 
+@cache
 def _known_zone(zone: str | None) -> str | None:
     return zone if zone not in ("UTC", "GMT") and zone in available_timezones() else None

@@ -44,7 +44,9 @@ def _are_options(upper: Line, lower: Line, rows: Sequence[Line]) -> bool:
     triples = list(zip(upper, lower, below, strict=True))
     if not upper[0] or any(is_value(low) and up and not seen <= {low} for up, low, seen in triples):
         return False
-    if "Open-Ended Response" in lower:
+    if "Open-Ended Response" in lower or (
+        _key(upper[0]) == "respondentid" and not lower[0] and "" in upper
+    ):
         return True
     is_sparse = "" in upper or "" in lower
     if any(low == "Response" and low not in seen for _, low, seen in triples):
@@ -52,7 +54,8 @@ def _are_options(upper: Line, lower: Line, rows: Sequence[Line]) -> bool:
     for (up, low, seen), (next_up, next_low, next_seen) in pairwise(triples):
         if up and low and next_low and not next_up:
             are_ticks = seen <= {low} and next_seen <= {next_low} and (seen or next_seen)
-            if (are_ticks and "" in lower) or _QUESTION.fullmatch(up):
+            has_gaps = any("" in row for row in rows)
+            if (are_ticks and has_gaps) or _QUESTION.fullmatch(up):
                 return True
     return False
 
