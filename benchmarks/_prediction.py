@@ -1,24 +1,31 @@
-"""The protocol for comparing predictors, and the peer.
+"""The protocol for comparing predictors, and the peers.
 
 A predictor is a function from training rows and a seed to a fitted model that takes a table's `X`.
 """
 
+import time
 from collections.abc import Callable, Sequence
+from importlib.metadata import version
 from typing import Any, TypeAlias
 
+import joblib
+import numpy as np
 import pandas as pd
 from sklearn.base import clone
 from sklearn.metrics import average_precision_score, r2_score, roc_auc_score
 from sklearn.model_selection import train_test_split
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
+from threadpoolctl import threadpool_limits
 
 from benchmarks._data import Public, load
+from benchmarks._page import ROOT
 from hetmix._schema.queries import levels_of
 
 Fit: TypeAlias = Callable[[Public, int], Any]
 
 SEEDS = (0, 1, 2, 3, 4)
+EBM_BOUNDS = {"outer_bags": 2, "interactions": 10, "learning_rate": 0.05, "max_rounds": 500}
 
 
 def is_regression(table: Public) -> bool:
@@ -52,6 +59,29 @@ def scores(name: str, fit: Fit, seeds: Sequence[int] = SEEDS) -> list[float]:
     return [score(name, fit(train, seed), test.X, test.y) for seed, train, test in splits]
 
 
+def measured(name: str, fit: Fit) -> tuple[np.ndarray, float]:
+    """The score on each split, and the CPU seconds of all the fits, on one thread."""
+    times = []
+
+    def timed(train: Public, seed: int) -> Any:
+        start = time.process_time()
+        model = fit(train, seed)
+        times.append(time.process_time() - start)
+        return model
+
+    with threadpool_limits(1):
+        return np.array(scores(name, timed)), sum(times)
+
+
+def peer(package: str, name: str) -> tuple[np.ndarray, float]:
+    """`measured`, once for each version of the peer. Delete `.peer_cache` to measure anew."""
+    file = ROOT / ".peer_cache" / f"{package}-{version(package)}-{name}"
+    if not file.exists():
+        file.parent.mkdir(exist_ok=True)
+        joblib.dump(measured(name, {"catboost": catboost, "interpret-core": ebm}[package]), file)
+    return joblib.load(file)
+
+
 def estimators(classifier: Any, regressor: Any) -> Fit:
     """A pair of hetmix's estimators, with the table's schema and the split's seed."""
 
@@ -62,25 +92,32 @@ def estimators(classifier: Any, regressor: Any) -> Fit:
     return fit
 
 
-def catboost(train: Public, seed: int, n_threads: int = -1) -> Any:
-    """CatBoost's defaults, on labels as labels and ordinal columns as ranks."""
+def _ranked(X: pd.DataFrame, schema: Any) -> pd.DataFrame:
+    """Labels as labels, and ordinal columns as ranks."""
+    columns = {name: X[name].astype(object).fillna("(missing)").map(str) for name in schema.nominal}
+    for name in schema.ordinal:
+        ranks = {level: rank for rank, level in enumerate(levels_of(schema, name) or ())}
+        columns[name] = X[name].astype(object).map(ranks).astype(float)
+    return X.assign(**columns)
+
+
+def _fitted(model: Any, train: Public) -> Any:
+    ranks = FunctionTransformer(_ranked, kw_args={"schema": train.schema})
+    return make_pipeline(ranks, model).fit(train.X, train.y)
+
+
+def catboost(train: Public, seed: int) -> Any:
     from catboost import CatBoostClassifier, CatBoostRegressor
 
-    nominal = list(train.schema.nominal)
-
-    def prepared(X: pd.DataFrame) -> pd.DataFrame:
-        columns = {name: X[name].astype(object).fillna("(missing)").map(str) for name in nominal}
-        for name in train.schema.ordinal:
-            ranks = {level: rank for rank, level in enumerate(levels_of(train.schema, name) or ())}
-            columns[name] = X[name].astype(object).map(ranks).astype(float)
-        return X.assign(**columns)
-
     kind = CatBoostRegressor if is_regression(train) else CatBoostClassifier
-    model = kind(
-        cat_features=nominal,
-        random_seed=seed,
-        verbose=False,
-        thread_count=n_threads,
-        allow_writing_files=False,
-    )
-    return make_pipeline(FunctionTransformer(prepared), model).fit(train.X, train.y)
+    quiet = {"verbose": False, "allow_writing_files": False}
+    labels = list(train.schema.nominal)
+    return _fitted(kind(cat_features=labels, random_seed=seed, thread_count=1, **quiet), train)
+
+
+def ebm(train: Public, seed: int) -> Any:
+    from interpret.glassbox import ExplainableBoostingClassifier, ExplainableBoostingRegressor
+
+    kind = ExplainableBoostingRegressor if is_regression(train) else ExplainableBoostingClassifier
+    types = ["nominal" if name in train.schema.nominal else "continuous" for name in train.X]
+    return _fitted(kind(feature_types=types, random_state=seed, n_jobs=1, **EBM_BOUNDS), train)

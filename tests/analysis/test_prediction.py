@@ -5,9 +5,11 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from sklearn.metrics import roc_auc_score
+from sklearn.metrics import average_precision_score, roc_auc_score
 
 import hetmix
+from benchmarks._planted_targets import exclusive_or
+from hetmix._analysis.selection import average_precision
 from hetmix._table.outcomes import _auc
 from hetmix.embed import GraphSpectralEmbedding
 from tests.tables import independent, planted
@@ -47,12 +49,15 @@ def test_planted_columns_are_selected_scored_and_drawn():
     assert (figures["metric"], figures["n_rows"], len(analysis.rows)) == ("r2", 750, 800)
     assert figures["score"] == pytest.approx(0.75, abs=0.05)
     assert figures["score_by_count"]["1"] == pytest.approx(0.5, abs=0.07)
-    curve, levels = analysis._report.prediction.effects
-    assert np.polyfit(*zip(*curve.series[0].line, strict=True), 1)[0] == pytest.approx(
-        1.41, abs=0.2
+    effects = analysis.tables["effects"].set_index("column")
+    curve, levels = effects.loc["normal"], effects.loc["two"]
+    slope = np.polyfit(curve["value"].astype(float), curve["effect"], 1)[0]
+    assert slope == pytest.approx(1.41, abs=0.2)
+    assert dict(zip(levels["value"], levels["effect"], strict=True)) == pytest.approx(
+        {"a": 1, "b": -1}, abs=0.15
     )
-    assert [label for _, label in levels.y.ticks] == ["a", "b"]
-    assert [x for x, _ in levels.series[0].dots] == pytest.approx([1, -1], abs=0.15)
+    groups = analysis.tables["calibration"]
+    assert (groups["predicted"] - groups["observed"]).abs().max() < 0.35
     assert not warned(analysis, "away")
 
 
@@ -62,8 +67,45 @@ def test_the_event_is_the_positive_class():
         table.assign(y=np.where(table["y"] > 1.5, "ill", "well")), positive_class="ill"
     )
     assert analysis.summary["prediction"]["pr_auc_chance"] == (table["y"] > 1.5).mean()
-    view = analysis._report.prediction
-    assert "y is ill" in view.effect_meaning and view.effects[0].series[0].line[-1][1] > 0
+    assert analysis.tables["effects"].query("column == 'normal'")["effect_ill"].iloc[-1] > 0
+    risks = analysis.predictor.predict_proba(table[["normal", "two"]])[:, 0]
+    assert analysis.predictor.classes_[0] == "ill"
+    line = analysis.tables["thresholds"].set_index("threshold").loc[0.5]
+    assert line["precision"] == pytest.approx((table["y"] > 1.5)[risks >= 0.5].mean(), abs=0.04)
+    assert line["recall"] == pytest.approx((risks >= 0.5)[table["y"] > 1.5].mean(), abs=0.04)
+
+
+def test_the_predictor_is_saved_and_apply_gives_its_reasons(hetmix_command):
+    X, y = exclusive_or(np.random.default_rng(0))
+    analysis = analyzed(X.assign(y=y == 1))
+    assert analysis.summary["prediction"]["score"] > 0.9
+    assert analysis.summary["prediction"]["interactions"] == [["x0", "x4"]]
+    analysis.write("out")
+    X[["x4", "x0"]].to_csv("new.csv", index=False)
+    hetmix_command("apply", "out/predictor.hetmix", "new.csv", "-o", "p.csv", "--explain")
+    found, parts = pd.read_csv("p.csv"), analysis.predictor.explain(X)
+    assert (found["prediction"] == analysis.predictor.predict(X)).all()
+    assert (found["reason_1"] == parts.drop(columns="intercept").abs().idxmax(axis=1)).all()
+    rows = found["reason_1"] == "x0 × x4"
+    assert np.allclose(found["effect_1"][rows], parts["x0 × x4"][rows])
+    assert found["value_1"][rows].str.split(" × ").str[1].tolist() == X["x4"][rows].tolist()
+
+
+def test_a_censored_time_is_predicted():
+    table = with_signal(400)
+    time = np.exp(-table["y"] / 2)
+    table = table.assign(y=time.clip(upper=2), died=time < 2)
+    analysis = analyzed(table, event="died", keep=["normal"])
+    assert analysis.summary["prediction"]["score"] > 0.75
+    assert np.corrcoef(analysis.predictor.predict(table), np.log(time))[0, 1] < -0.8
+
+
+@given(st.integers(0, 999))
+def test_average_precision_is_scikit_learns(seed):
+    random = np.random.default_rng(seed)
+    events, scores, weights = np.arange(30) < 9, random.integers(6, size=30), random.random(30)
+    expected = average_precision_score(events, scores, sample_weight=weights)
+    assert average_precision(events, scores, weights) == pytest.approx(expected)
 
 
 def test_noise_scores_as_chance_however_many_columns():
@@ -76,7 +118,7 @@ def test_noise_scores_as_chance_however_many_columns():
         {},
         [],
     )
-    assert warned(analysis, "no better than chance")
+    assert warned(analysis, "no better than chance") and analysis.predictor is None
 
 
 def test_a_patients_rows_stay_in_one_fold():
@@ -143,10 +185,7 @@ def test_text_dates_and_vectors_reach_the_report(tmp_path):
     )
     analysis.write(tmp_path)
     assert analysis.summary["n_clusters"] == 3 and analysis.summary["prediction"]["score"] > 0.95
-    assert set(analysis._report.graph.columns) == {"age", "note", "seen", "scan"}
-    lines = {line.column: line.what for line in analysis._report.clusters[0].contrasts}
-    assert (lines["note"], lines["scan"]) == ("differs in its wording", "differs as a whole")
-    assert "e0" not in lines
+    assert set(analysis.model.embedding_.graph_.columns) == {"age", "note", "seen", "scan"}
     assert "wrist" not in (tmp_path / "report.html").read_text()
 
 
@@ -169,10 +208,11 @@ def test_a_wide_table_is_clustered_on_some_columns_and_selected_from_whole(monke
     assert warned(analysis, "of the 30 columns")
 
 
-def test_dates_of_any_century_are_drawn():
+def test_dates_of_any_century_are_drawn(tmp_path):
     table = with_signal(200)[["y"]]
     days = np.datetime64("2020-01-01") + np.arange(200)
     table["end"] = np.where(table["y"] > 0, np.datetime64("9999-12-31"), days)
-    assert [chart.title for chart in analyzed(table, keep=["end"])._report.prediction.effects] == [
-        "end"
-    ]
+    analysis = analyzed(table, keep=["end"])
+    analysis.write(tmp_path)
+    assert "9999-12-31" in analysis.tables["effects"]["value"].iloc[-1]
+    assert analysis.summary["selected"] == ["end"]

@@ -68,9 +68,9 @@ def test_probabilities_are_near_the_true_ones():
 def test_effects_add_up_to_the_score(classes):
     X, group = planted(missing=0.1)
     if classes is None:
-        model = OccurrenceRegressor(alpha=0.01).fit(X, group)
+        model = OccurrenceRegressor(alpha=0.01, interactions=0).fit(X, group)
     else:
-        model = OccurrenceClassifier(alpha=0.01).fit(X, group % classes)
+        model = OccurrenceClassifier(alpha=0.01, interactions=0).fit(X, group % classes)
     expected = model.decision_function(X) if classes else model.predict(X)
     assert_allclose(summed_effects(model, X), expected.reshape(len(X), -1), atol=1e-9)
     assert_allclose(expected.mean(0), model.intercept_.squeeze(), atol=1e-9)

@@ -9,7 +9,7 @@ from hetmix.graph import MarkovGraph
 from hetmix.linear._solver.objectives import Sums
 from hetmix.select._structure import problem as _structure_problem
 from hetmix.select._structure.selector import StructureSelector
-from hetmix.select._structure.sweep import Sweep, p_value
+from hetmix.select._structure.sweep import Gains, Sweep
 from tests.tables import in_batches, independent, planted
 
 pytestmark = pytest.mark.filterwarnings("ignore:No column was chosen")
@@ -154,9 +154,9 @@ def test_sweeping_is_least_squares():
     X, Y = random.normal(size=(50, 6)), random.normal(size=(50, 2))
     sweep = Sweep(sums_of(X, Y), [np.arange(3), np.array([5]), np.array([3, 4])])
     sweep.take(2)
-    expected = sweep.residual - sweep.gain(1)
+    sweep.take(1)
     errors = np.linalg.lstsq(np.column_stack([np.ones(50), X[:, 3:]]), Y)[1]
-    assert expected == pytest.approx(errors.sum() / 50)
+    assert sweep.residual == pytest.approx(errors.sum() / 50)
 
 
 def test_penalised_gains_are_those_of_ridge_regressions():
@@ -182,5 +182,24 @@ def test_p_values_of_noise_are_uniform():
     for _ in range(300):
         X = random.normal(size=(100, 4)) * [1, 0.5, 0.2, 0.1]
         sweep = Sweep(sums_of(X, random.normal(size=(100, 2)) * [1, 0.3]), [np.arange(4)])
-        found.append(p_value(sweep, 0.1 * np.eye(4), 0, 100, 1.0))
+        found.append(Gains.of(sweep, 0.1 * np.eye(4), 100).p_values()[0])
     assert stats.kstest(found, "uniform").pvalue > 0.01
+
+
+def test_dropping_a_block_is_never_having_taken_it():
+    random = np.random.default_rng(0)
+    X, Y = random.normal(size=(50, 7)), random.normal(size=(50, 2))
+    X[:, 3] = X[:, 0] - X[:, 1]  # two blocks share a direction
+    blocks = [np.arange(2), np.array([2, 3]), np.array([4]), np.array([5, 6])]
+
+    def swept(*places):
+        sweep = Sweep(sums_of(X, Y), blocks)
+        for place in places:
+            sweep.take(place)
+        return sweep
+
+    for place, _, whole in swept(0, 1, 2).each_dropped(lambda place: place):
+        found, expected = whole(), swept(*{0, 1, 2} - {place})
+        assert found.rank == expected.rank
+        assert_allclose(found.pulls, expected.pulls, atol=1e-9)
+        assert_allclose(found.errors, expected.errors, atol=1e-9)

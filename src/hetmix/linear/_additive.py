@@ -145,12 +145,15 @@ class AdditiveModel(TableEstimator):
         sizes = dict(zip(self._layout.names, self.feature_importances_, strict=True))
         blocks = sorted(self._effects.blocks, key=lambda block: -sizes[block.inputs[0]])
         names = self._effect_names()
-        frames = dict(effect_frames(blocks, self._layout, self._shares, names))
+        frames: dict[str, pd.DataFrame] = {}
+        for block in blocks:
+            frames.update(effect_frames([block], self._layout, self._shares, names))
+            frames.update(word_frames([block], names))
         pairs = {
             p.column: pair_frame(p, self._layout, self._shares[p.column], names)
             for p in self._pairs
         }
-        return frames | word_frames(blocks, names) | pairs
+        return frames | pairs
 
     @property
     def interactions_(self) -> list[tuple[str, ...]]:

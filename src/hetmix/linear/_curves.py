@@ -11,10 +11,13 @@ from hetmix._stream import Distribution
 from hetmix._table import TrainingData
 from hetmix._utils import FloatMatrix, FloatVector, check_int
 
-# The prior variance of a line in the values, a line in their normal scores, bends, and steps.
-_SHARES = np.array([0.2, 0.2, 0.1, 0.5])
+# The prior variance of a line in the values, a line in their normal scores, bends, steps that grow
+# with their bins' widths, and steps alike in every bin: for few rows, and for very many.
+_FEW, _MANY = np.array([[0.2, 0.2, 0.35, 0.25, 0.0], [0.2, 0.2, 0.1, 0.0, 0.5]])
+# Only many rows can tell a jump between close values from noise. This many are halfway.
+_HALFWAY = 8000
 # A bend is about this many standard deviations long.
-_BEND = 1.5
+_BEND = 1.0
 # Each outer bin is cut again at these shares of its rows, if so many rows lie beyond.
 _TAIL_CUTS, _MIN_TAIL_ROWS = np.array([1 / 3, 1 / 10]), 3
 _OUTER = 0.002
@@ -41,13 +44,16 @@ def smooth_space(
     if n_bins == 1:
         return space
     columns, blocks = {column.name: column for column in rows.layout.columns}, []
+    prior = _MANY + (_FEW - _MANY) * _HALFWAY / (_HALFWAY + rows.count.effective)
     for block in space.blocks:
         if block.is_ordered and not block.needs_rows and block.width > 1 + block.has_missing:
             seen = rows.distributions[block.column]
             if block.has_knots:
                 n_seen = seen.total * rows.count.effective / rows.count.total
                 block = linear_block(columns[block.column], seen, _knots(seen, n_bins, n_seen))
-            block = _smoothed(block, seen, (column_weights or {}).get(block.column, 1.0))
+            block = _smoothed(block, seen, prior, (column_weights or {}).get(block.column, 1.0))
+        elif block.has_knots and block.is_ordered and len(node_values(block)) > 2:
+            block = _with_line(block, rows.distributions[block.column])
         blocks.append(block)
     return Space(tuple(blocks))
 
@@ -70,7 +76,7 @@ def normal_scores(values: FloatVector, seen: Distribution) -> FloatVector:
     return np.asarray(special.ndtri(below[places].clip(_OUTER, 1 - _OUTER)))
 
 
-def _smoothed(block: Block, seen: Distribution, weight: float) -> Block:
+def _smoothed(block: Block, seen: Distribution, prior: FloatVector, weight: float) -> Block:
     nodes, shares = node_values(block), node_shares(block, seen)[:-2]
     missing, shares = seen.missing / (seen.missing + seen.total), shares / shares.sum()
     low, high = seen.quantiles(np.array([_OUTER, 1 - _OUTER]))
@@ -85,13 +91,16 @@ def _smoothed(block: Block, seen: Distribution, weight: float) -> Block:
     lines /= np.maximum(np.abs(lines).max(1, keepdims=True), 5e-324)
     lines -= (lines @ shares)[:, None]
     lines /= np.sqrt(np.maximum(lines**2 @ shares, 1e-12))[:, None]
-    place, steps = lines.mean(0), np.arange(len(nodes))
+    place = lines.mean(0)
+    steps = np.arange(len(nodes))
+    distances = np.abs(place[:, None] - place) / _BEND
     kernels = (
         *(np.outer(line, line) for line in lines),
-        np.exp(-(((place[:, None] - place) / _BEND) ** 2) / 2),
+        (1 + distances) * np.exp(-distances),
+        np.minimum.outer(place, place),
         np.minimum.outer(steps, steps) * 1.0,
     )
-    variances, axes = np.linalg.eigh(np.tensordot(_SHARES, list(map(standard, kernels)), 1))
+    variances, axes = np.linalg.eigh(np.tensordot(prior, list(map(standard, kernels)), 1))
     codebook = padded((axes * np.sqrt(variances.clip(0)))[:, :0:-1])
     if block.has_missing:
         # As in `model_space`, the indicator counts as much as a step at the median.
@@ -110,3 +119,12 @@ def node_shares(block: Block, seen: Distribution) -> FloatVector:
     found = np.bincount(places.ravel(), (shares * seen.weights).ravel(), len(block.codebook)) * 1.0
     found[-1] = seen.missing
     return np.asarray(found / found.sum())
+
+
+def _with_line(block: Block, seen: Distribution) -> Block:
+    """A date, whose trend also gets a straight line. Its cycles stay as they are."""
+    knots, codebook = node_values(block), block.codebook
+    mean, sd = seen.mean_and_sd()
+    line = np.zeros(len(codebook))
+    line[: len(knots)] = (knots - mean) / sd * np.sqrt(_FEW[:2].sum())
+    return block.with_codebook(np.column_stack([line, codebook]), ("", *block.suffixes))

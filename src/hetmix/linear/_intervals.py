@@ -20,6 +20,7 @@ _PREDICTION = "\0prediction"
 _MAX_ROWS, _N_BINS = 10_000, 8
 # This share of the mean error is added before taking logs, whose lower tail is all noise.
 _FLOOR = 0.25
+_POWERS = np.linspace(1, 2.5, 16)
 # The prediction is so much likelier than a column to tell the size of the error.
 _PREDICTION_WEIGHT = 3.0
 
@@ -59,6 +60,11 @@ class Spread:
             effects, sizes = _fit_sizes(
                 Training(sample, None, _logs), Space(tuple(blocks)), held.seed
             )
+        # Shrinkage and the floor flatten the sizes. The likeliest power of them undoes that.
+        scaled = _POWERS[:, None] * (sizes - np.average(sizes, weights=weights))
+        power = _POWERS[np.argmin((errors * np.exp(-scaled)) @ weights)]
+        blocks = [block.with_codebook(power * block.codebook) for block in effects.blocks]
+        effects, sizes = Space(tuple(blocks)), power * sizes
         seen = Distribution.of(errors / np.exp(sizes), weights)
         shares = np.cumsum(seen.weights) / seen.total
         evidence = float(count.effective if table.groups is None else n_units(table))

@@ -15,11 +15,12 @@ class OccurrenceClassifier(ClassifierMixin, AdditiveModel):
     """Penalised logistic regression with a curve for each number and a value for each level.
 
     With x_j the centred occurrences of column j, scaled to a total variance of 1, the log-odds
-    are b + Σ_j x_j·w_j. They minimise
+    are b + Σ_j x_j·w_j, plus a table for each of a few pairs of columns. The w_j minimise
 
         mean(log loss) + alpha · penalty(w),
 
-    with the multinomial loss for more than two classes. Curves are piecewise-linear between
+    with the multinomial loss for more than two classes. The pairs are then fitted to what is
+    left. Curves are piecewise-linear between
     quantiles, and flat beyond the fitted range. A missing value has an effect of its own if fitting
     saw missing values in that column. Otherwise it has none, like an unseen level.
 
@@ -31,11 +32,16 @@ class OccurrenceClassifier(ClassifierMixin, AdditiveModel):
         The strength, or strengths among which cross-validation chooses. "auto" goes down from
         the one that keeps no column, for as long as the held-out loss falls.
     n_bins : int or "auto", default "auto"
-        The most bins for a number. 1 gives a straight line. "auto" is a quarter of the root of
-        the number of rows, at most 48, and fewer in a very wide table.
+        The most bins for a number. 1 gives a straight line. "auto" is half the root of the
+        number of rows, at most 96, and fewer in a wide table; or half as many under a penalty
+        other than `GroupPenalty`, which alone favours smooth curves.
+    interactions : "auto", int or list of pairs, default "auto"
+        The most pairs of columns to look for, where "auto" is 20 and 0 gives a purely additive
+        model. A pair is kept only if held-out rows confirm it. A list, such as
+        [("age", "sex")], names the pairs to fit.
     cv : "auto", int, splitter or list of splits, default "auto"
         Folds keep the schema's `group` together. "auto" cuts five, and in a large table uses only
-        as many as hold 5,000 rows.
+        as many as hold 5,000 rows. With one `alpha`, None fits once, with no pairs or intervals.
     tol : float, default 1e-6
         The largest violation of the optimality conditions, as a share of alpha.
     max_iter : int, default 200
@@ -55,11 +61,16 @@ class OccurrenceClassifier(ClassifierMixin, AdditiveModel):
         for a missing value if there were any. `value` is in the column's own units,
         `effect_<class>` is added to that class's log-odds, and `share` is that of the training rows
         at or nearest to the value. Of two classes, only the second or the schema's `positive_class`
-        is given. A date's cycles follow it, as "name (month)". Text and vectors have no frame.
+        is given. A date's cycles follow it, as "name (month)". A text lists the words that matter
+        most, and a vector has no frame. Last come the pairs, as "a × b", with a row for each
+        `value_1` of a with each `value_2` of b.
+    interactions_ : list of pairs of str
+        The columns of each pair, largest effect first.
     intercept_ : ndarray of shape (1,) or (n_classes,)
         What the effects are added to. Each effect has a mean of 0 over the training rows.
     feature_importances_ : ndarray of shape (n_features_in_,)
-        The standard deviation of each column's effect, which is 0 for a dropped column.
+        The standard deviation of each column's effect, which is 0 for a dropped column. The
+        variance of a pair is shared between its columns.
     alpha_ : float
     n_iter_ : int
 
@@ -130,7 +141,7 @@ class OccurrenceRegressor(RegressorMixin, AdditiveModel):
     """Penalised least squares with a curve for each number and a value for each level.
 
     With x_j the centred occurrences of column j, scaled to a total variance of 1, the prediction
-    is b + Σ_j x_j·w_j. It minimises
+    is b + Σ_j x_j·w_j, plus a table for each of a few pairs of columns. The w_j minimise
 
         mean((y - prediction)²) / 2 + alpha · penalty(w).
 
@@ -139,13 +150,14 @@ class OccurrenceRegressor(RegressorMixin, AdditiveModel):
 
     Parameters
     ----------
-    penalty, alpha, n_bins, cv, tol, max_iter, column_weights, random_state, schema
+    penalty, alpha, n_bins, interactions, cv, tol, max_iter, column_weights, random_state, schema
         As for `OccurrenceClassifier`.
 
     Attributes
     ----------
     effects_ : dict of str to DataFrame
         As for `OccurrenceClassifier`, with one column `effect`, in the target's unit.
+    interactions_ : list of pairs of str
     intercept_ : ndarray of shape (1,)
     feature_importances_ : ndarray of shape (n_features_in_,)
     alpha_ : float

@@ -74,7 +74,7 @@ def effect(
     if limits is not None and limits[0] < limits[1]:
         margin = 0.06 * (limits[1] - limits[0])
         ax.set(**{f"{scale.axis_name}lim": (limits[0] - margin, limits[1] + margin)})
-    scale.set_major_locator(MaxNLocator(3))
+    scale.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
     scale.set_major_formatter(FuncFormatter(_short))
     ax.tick_params(labelsize=9, length=2)
     if legend and lines.shape[1] > 1:
@@ -192,7 +192,7 @@ def _curves(ax: Axes, values: pd.Series, lines: pd.DataFrame, shares: pd.Series)
         ticks = np.array([[0.8, 0.2], [0.2, 0.8]]) @ places[known][[0, -1]]
         ax.set_xticks(ticks, [_spelled(values, tick) for tick in ticks])
     else:
-        ax.xaxis.set_major_locator(MaxNLocator(3))
+        ax.xaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
         ax.xaxis.set_major_formatter(FuncFormatter(lambda tick, _: _spelled(values, tick)))
     if not known.all() and lines.shape[1] == 1:
         note = f"If missing: {_short(float(f'{lines[~known].iloc[0, 0]:.2g}'))}"

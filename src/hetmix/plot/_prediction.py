@@ -60,7 +60,7 @@ def calibration(model: Any, X: Any = None, y: Any = None, *, ax: Axes | None = N
     ax.plot(predicted, observed, "o-", color=colour(0), markersize=4)
     for axis, key in zip((ax.xaxis, ax.yaxis), table.columns, strict=False):
         axis.set_label_text(key.replace("_", " ").capitalize())
-        axis.set_major_locator(MaxNLocator(3))
+        axis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
         if "probability" in table.columns[0]:
             axis.set_major_formatter(PercentFormatter(1))
     ax.tick_params(labelsize=9, length=2)
@@ -102,7 +102,7 @@ def score_by_count(analysis: Any, *, ax: Axes | None = None) -> Axes:
     for index in range(2, len(places)):
         named += [index] * bool(places[index] - places[named[-1]] > places[-1] / 7)
     ax.set_xticks(places[named], [str(count) for count in curve["n_columns"].iloc[named]])
-    ax.yaxis.set_major_locator(MaxNLocator(3))
+    ax.yaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
     ax.set(xlabel="Columns, best first", ylabel=f"Held-out {table['metric'].iloc[0]}")
     ax.tick_params(labelsize=9, length=2)
     return ax

@@ -142,7 +142,7 @@ class PenalizedSelector(Selector):
         """
         check_solver(self.penalty, self.tol, self.max_iter)
         given, seed = given_strengths(self.alpha), seed_from(self.random_state)
-        rows = self._fit_rows(X, sample_weight, self.column_weights)
+        rows = self._fit_rows(X, sample_weight, self.column_weights, y=y)
         rows, outcome = with_outcome(rows, y)
         rows = with_word_scores(rows, outcome, seed)
         if outcome.has_classes and not isinstance(rows.tables, Whole):

@@ -171,7 +171,7 @@ class FuzzyRoughSelector(Selector):
         """
         criterion, relation = self._method(y)
         radii, n_neighbors = _radii(self.radius, relation), _neighbors(self.n_neighbors)
-        rows, seed = self._fit_rows(X), seed_from(self.random_state)
+        rows, seed = self._fit_rows(X, y=y), seed_from(self.random_state)
         features = candidates(rows)
         keep = _positions(self.keep, features)
         wanted = wanted_count(self.n_features_to_select, len(features))

@@ -81,8 +81,10 @@ class Tests:
         np.minimum.at(by_column, self.members[is_counted], found[is_counted, None])
         q_values, is_chosen = stats.false_discovery_control(by_column), self._columns(sweep)
         q_values[~is_chosen] = np.maximum(q_values[~is_chosen], FALSE_DISCOVERY * (1 + 1e-9))
+        beside = self._gains(sweep).observed
         stand_ins = {
-            t: self._stand_ins(t, rest, sweep) for t, rest, _ in sweep.each_dropped(self._near)
+            t: self._stand_ins(t, rest, sweep, beside)
+            for t, rest, _ in sweep.each_dropped(self._near)
         }
         return Discovery(sweep.taken, q_values, stand_ins)
 
@@ -134,8 +136,11 @@ class Tests:
                 return sweep, found
             sweep = worst()
 
-    def _stand_ins(self, term: int, rest: Sweep, sweep: Sweep) -> list[int]:
-        """The columns near it in the graph that would fit about as well in its place."""
+    def _stand_ins(self, term: int, rest: Sweep, sweep: Sweep, beside: FloatVector) -> list[int]:
+        """The columns near it in the graph that would fit about as well in its place.
+
+        They must tell the same thing, and so gain less than half as much `beside` it.
+        """
         rivals = np.setdiff1d(self._near(term), sweep.taken)
         rivals = rivals[~self._columns(sweep)[self.members[rivals, 0]]]
         if self._is_pair[term] or not len(rivals):
@@ -144,6 +149,7 @@ class Tests:
         doubt = self._inflations[term] * (1 + self._misfit(sweep))
         evidence = self._evidence(gains, sweep, doubt)
         is_close = evidence[rivals] >= evidence[term] + np.log(_STAND_IN_ODDS)
+        is_close &= beside[rivals] < gains.observed[rivals] / 2
         rivals = rivals[is_close & (gains.p_values(self._inflations[term])[rivals] <= 0.05)]
         return rivals[_best_first(evidence[rivals])].tolist()  # type: ignore[no-any-return]
 

@@ -20,7 +20,7 @@ from hetmix.linear import (
     entry_order,
 )
 from hetmix.select._structure.problem import in_memory
-from hetmix.select._structure.sweep import Sweep
+from hetmix.select._structure.sweep import Gains, Sweep
 
 # A column of noise enters the path at about σ / √n. The path ends at this share of that.
 _DEPTH = 0.7
@@ -104,12 +104,16 @@ class Search:
         """
         n_listed = max(shortlist.n_taken, n, _SHORTEST_LIST)
         listed = np.unique([*shortlist.ranked[:n_listed], *passed, *self.kept])
-        sweep = self.sweep(sums, listed, n_rows)
+        sweep, plain = self.sweep(sums, listed, n_rows), self.sweep(sums, listed)
         tiers = 2 - np.isin(listed, [*passed, *self.kept]) - np.isin(listed, self.kept)
         for _ in range(min(max(n, np.count_nonzero(tiers < 2)), len(listed))):
+            # The penalties leave part of a chosen block's effect, which is no gain for its copy.
+            new = Gains.of(plain, sweep.penalty, n_rows)
+            gains = np.minimum(sweep.gains(n_rows), (new.observed - new.cumulants[0]) / n_rows)
             # Rounding settles ties, such as between copies of a column, by the table's order.
-            gains = (sweep.gains(n_rows) / max(sweep.total, 1e-300)).round(9)
-            sweep.take(best := int(np.lexsort((-gains, tiers))[0]))
+            best = int(np.lexsort((-(gains / max(sweep.total, 1e-300)).round(9), tiers))[0])
+            sweep.take(best)
+            plain.take(best)
             tiers[best] = 3
         taken = listed[sweep.taken]
         return np.append(taken, shortlist.ranked[~np.isin(shortlist.ranked, taken)])

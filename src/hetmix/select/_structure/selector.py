@@ -44,6 +44,9 @@ class StructureSelector(Selector):
     is the graph's signed Laplacian. The columns on the path are then refitted without the α term
     and added one at a time, so that a column that repeats an earlier one comes late.
 
+    With a target, each column is tested given the other chosen ones, alone and in pairs. The
+    graph says which columns may take each other's place.
+
     Y is the target or its classes' indicators. Without one, Y is the rows' leading spectral
     coordinates in the graph, and a column without an edge comes last. This is our answer to the
     problem in section 4 of Yan's survey.
@@ -51,9 +54,11 @@ class StructureSelector(Selector):
     Parameters
     ----------
     n_features_to_select : "auto", int or float, default "auto"
-        How many, or what share, to keep. "auto" goes on while a column adds more than chance
-        would, at a false discovery rate of 5%, and at least 0.2% to what is explained. Without a
-        target it also ends at 90% explained. It may choose none, with a warning.
+        How many, or what share, to keep. "auto" keeps those that pass a false discovery rate of
+        5%. Without a target it ends at 90% explained. It may choose none, with a warning.
+    keep : str or list of str, optional
+        Columns that are chosen whatever they add. They come first and count towards the number,
+        and the others are judged given them.
     graph : graph estimator or FeatureGraph, optional
         By default `WassersteinGraph()`.
     smoothness, graph_weight : float, default 10
@@ -70,16 +75,21 @@ class StructureSelector(Selector):
     ----------
     order_, ranking_, stop_reason_
         The chosen columns, best first; every column's rank; and why no more were chosen.
+    evidence_ : DataFrame
+        By column: `selected` and `rank`; `q_value`, the least false discovery rate at which it
+        passes given the other chosen columns (NaN without a target); `stand_ins`, the columns near
+        it in the graph that the data cannot tell from it; `together_with`, the partners of a
+        column that was chosen in a pair; and `frequency`, as in `frequencies_`.
     frequencies_ : ndarray of shape (n_features_in_,) or None
         The share of the halves in which each column was among as many as were chosen. The halves
         share the graph, the bins and, in a very wide table, the pool of likely columns.
     graph_ : FeatureGraph
-        With a target and a very wide table, it covers only that pool.
+        With a target and over 100 columns, it covers only that pool.
 
     See Also
     --------
     PenalizedSelector : For known groups, trees or graphs of columns.
-    FuzzyRoughSelector : For columns that matter only together.
+    FuzzyRoughSelector : For three or more columns that matter only together.
 
     Examples
     --------

@@ -25,10 +25,8 @@ class Sweep:
     step does not cost the square of the width. A `penalty` is added to the blocks' covariance.
     """
 
-    def __init__(
-        self, sums: Sums, blocks: list[IntVector], penalty: FloatMatrix | None = None
-    ) -> None:
-        self._sums, self._penalty, self._rows = sums, penalty, np.concatenate(blocks) + 1
+    def __init__(self, sums: Sums, blocks: list[IntVector], penalty: Any = None) -> None:
+        self._sums, self.penalty, self._rows = sums, penalty, np.concatenate(blocks) + 1
         self._means, centre = sums.gram[0, self._rows] / sums.weight, sums.cross[0] / sums.weight
         self.pulls = sums.cross[self._rows] / sums.weight - np.outer(self._means, centre)
         self.errors = sums.squares / sums.weight - np.outer(centre, centre)
@@ -99,7 +97,7 @@ class Sweep:
         gains = np.full(len(self.parts), np.nan)
         for places, at, owns in self.stacks:
             size, pulls = at.shape[1], self.pulls[at]
-            penalties = 0 if self._penalty is None else self._penalty[at[:, :, None], at[:, None]]
+            penalties = 0 if self.penalty is None else self.penalty[at[:, :, None], at[:, None]]
             inverse = np.linalg.inv(owns + _TINY * np.eye(size))
             chance = (size - (inverse * penalties).sum((1, 2))) * self.residual / n_rows
             gains[places] = (pulls * (inverse @ pulls)).sum((1, 2)) - chance
@@ -120,7 +118,7 @@ class Sweep:
         """The covariances of coordinates before any block was taken."""
         products = self._sums.gram[self._rows[left], self._rows[right]] / self._sums.weight
         plain = products - self._means[left] * self._means[right]
-        return np.asarray(plain if self._penalty is None else plain + self._penalty[left, right])
+        return np.asarray(plain if self.penalty is None else plain + self.penalty[left, right])
 
 
 @dataclass(frozen=True)

@@ -128,7 +128,7 @@ class MultiSourceSelector(Selector):
         check_int("n_components", self.n_components, 1, also=("auto",))
         check_int("n_neighbors", self.n_neighbors, 1)
         check_int("max_samples", self.max_samples, 2, also=(None,))
-        rows, seed = self._fit_rows(X), seed_from(self.random_state)
+        rows, seed = self._fit_rows(X, y=y), seed_from(self.random_state)
         features = candidates(rows)
         views = views_of(rows.layout, features)
         weights = self._weights(list(views))

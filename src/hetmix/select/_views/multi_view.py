@@ -147,7 +147,7 @@ class MultiViewSelector(Selector):
             Each row's target: a class or a number.
         """
         self._check_parameters()
-        rows = self._fit_rows(X)
+        rows = self._fit_rows(X, y=y)
         features = candidates(rows)
         views = views_of(rows.layout, features)
         wanted = wanted_count(self.n_features_to_select, len(features))
