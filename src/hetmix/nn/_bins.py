@@ -15,9 +15,10 @@ from hetmix.nn._inputs import MAX_LEVELS
 # Bins are this wide in normal scores, so the tails get narrow shares. None lies beyond the second.
 _BIN_WIDTH, _REACH = 0.18, 2.8
 # A value is heavy, with a bin and a logit of its own, from this share of the rows, this many rows,
-# and this multiple of the values around it.
-_HEAVY_SHARE, _HEAVY_ROWS, _HEAVY_RATIO = 0.002, 10, 2.5
-_MAX_HEAVY = 24
+# and this multiple of what the density around it gives one step of its column.
+_HEAVY_SHARE, _HEAVY_ROWS, _HEAVY_RATIO = 0.0004, 10, 2.5
+# A column has at most this many, and none unless together they hold this share.
+_MAX_HEAVY, _ALL_HEAVY = 48, 0.04
 # In the normal scores no value counts for more than this share of the others.
 _MAX_SHARE = 0.25
 # The size of the departures from a bell shape, beside a shift of its mean.
@@ -28,8 +29,9 @@ _BUMP = 0.7
 class Bins:
     """A column's increasing `values`, their `weights`, and the bin of each.
 
-    `n_people` have each value, which is 0 for a level that may not be passed on. `scores` are the bins' normal scores, or zeros if
-    they have no order, and `shapes` has a column for each further way in which their logits move.
+    `n_people` have each value; it is 0 for a level that may not be passed on. `scores` are the
+    bins' normal scores, or zeros if they have no order. `shapes` has a column for each further way
+    in which their logits move.
     """
 
     has_levels: bool
@@ -54,7 +56,7 @@ class Bins:
             scores, shapes = np.zeros(bin_of.max() + 1), np.eye(bin_of.max() + 1)
         else:
             bin_of, scores, shapes = _ordered_bins(
-                weights * table.n_rows / table.row_weights().sum()
+                values, weights * table.n_rows / table.row_weights().sum()
             )
         missing_share = seen.missing / (seen.missing + seen.total)
         return cls(
@@ -105,12 +107,16 @@ class Bins:
         return np.asarray(order[at.clip(max=len(order) - 1)])
 
 
-def _ordered_bins(counts: FloatVector) -> tuple[IntVector, FloatVector, FloatMatrix]:
+def _ordered_bins(
+    values: FloatVector, counts: FloatVector
+) -> tuple[IntVector, FloatVector, FloatMatrix]:
     """Each value's bin, the bins' normal scores, and bumps along them and on heavy values."""
     n_rows = counts.sum()
-    around = median_filter(counts, 9, mode="mirror")
+    steps = median_filter(np.gradient(values), 9, mode="mirror") / np.diff(values).min()
+    around = median_filter(counts, 9, mode="mirror") / steps
     is_heavy = counts >= np.maximum(max(_HEAVY_SHARE * n_rows, _HEAVY_ROWS), _HEAVY_RATIO * around)
     is_heavy[np.argsort(-counts * is_heavy, kind="stable")[_MAX_HEAVY:]] = False
+    is_heavy &= counts[is_heavy].sum() >= _ALL_HEAVY * n_rows
     capped = np.minimum(counts, max(_MAX_SHARE * (n_rows - counts.max()), np.sort(counts)[-2]))
     normal = ndtri((np.cumsum(capped) - capped / 2) / capped.sum()).clip(-_REACH, _REACH)
     cell = np.floor(normal / _BIN_WIDTH + 0.4321)  # no round share falls on an edge

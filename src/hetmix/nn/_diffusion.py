@@ -37,11 +37,11 @@ class TableDiffusion(DiffusionNetwork, Imputer):
         "auto" is (64, 64), and (256, 256) from 5,000 rows.
     n_estimators : int or "auto", default "auto"
         The networks, which are trained together and averaged. "auto" is 5, and 1 from 5,000 rows.
-    dropout : float, default 0.1
+    dropout : float, default 0
         The share of hidden units that each training step leaves out.
     learning_rate : float, default 0.005
         The optimiser's step size.
-    weight_decay : float, default 0.01
+    weight_decay : float, default 0.1
         As in AdamW, which is the optimiser.
     batch_size, max_iter, n_iter_no_change, time_limit, device, verbose, schema, random_state
         As for `HetMLPClassifier`. In an epoch a small table is repeated, up to about 4,000 rows.
@@ -82,9 +82,9 @@ class TableDiffusion(DiffusionNetwork, Imputer):
         hidden_layer_sizes: Sequence[int] | str = "auto",
         *,
         n_estimators: int | str = "auto",
-        dropout: float = 0.1,
+        dropout: float = 0.0,
         learning_rate: float = 0.005,
-        weight_decay: float = 0.01,
+        weight_decay: float = 0.1,
         batch_size: int | str = "auto",
         max_iter: int = 300,
         n_iter_no_change: int = 5,
@@ -110,6 +110,8 @@ class TableDiffusion(DiffusionNetwork, Imputer):
         rows, values, head = self._prepare(X)
         self._train_diffusion(rows, self._columns, values, schedule)
         self._release = Release.of(self, rows.tables.whole(), values, head)
+        revealer = self._revealer(torch.float32)
+        self._offsets = revealer.offsets(self._release.is_drawn, np.random.default_rng(self._seed))
         self.withheld_ = dict(self._release.withheld)
         return self
 
@@ -175,7 +177,14 @@ class TableDiffusion(DiffusionNetwork, Imputer):
             # The second pass answers what the first left blank although it applies.
             for is_first in (True, False):
                 values = revealer.draws(
-                    table, values, blank, is_open, random, only_shared=True, may_be_missing=is_first
+                    table,
+                    values,
+                    blank,
+                    is_open,
+                    random,
+                    only_shared=True,
+                    may_be_missing=is_first,
+                    offsets=self._offsets,
                 )
                 values = rules.enforced(values, is_fixed, blank, random)
                 is_open = rules.unanswered(values) & ~is_fixed & release.is_drawn

@@ -5,6 +5,7 @@ import math
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -104,6 +105,8 @@ class _Learner:
         self._network, self._loss, self._n_rows, self._n_steps = network, loss, n_rows, 0
         groups = network.parameter_groups(schedule.learning_rate, schedule.weight_decay)
         self._optimiser = torch.optim.AdamW(groups, betas=(0.9, 0.99), fused=True)
+        rate_at = partial(network.rate_at, n_batches=self.n_batches)
+        self._rates = torch.optim.lr_scheduler.LambdaLR(self._optimiser, rate_at)
         self._own_folds = torch.arange(network.n_members, device=schedule.device)[:, None] % N_FOLDS
         self._means, self._latest = (
             [values.detach() for values in owner.parameters()] for owner in (self.kept, network)
@@ -117,6 +120,7 @@ class _Learner:
         self._optimiser.zero_grad()
         (losses.sum() / len(inputs) + self._network.penalty(self._n_rows)).backward()
         self._optimiser.step()
+        self._rates.step()
         if self.kept is not self._network:
             # At first it looks back less far, so that the random start is soon forgotten.
             share = 1 / min(self.kept.n_averaged_epochs * self.n_batches, 1 + self._n_steps / 4)

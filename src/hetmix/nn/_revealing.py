@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from scipy.special import logit
 from torch import Tensor
 
 from hetmix._space import cells_of
@@ -20,6 +21,8 @@ from hetmix.nn._trained import Trained
 # Rows are worked on this many at a time, and those share the order in which they are revealed.
 _CHUNK_ROWS = 1024
 _N_ORDERS = 2
+# The margins are matched by this many trial draws of about this many cells.
+_N_TRIALS, _TRIAL_CELLS = 2, 60_000
 # What a number loses for each length of its column's usual range that it lies beyond that range.
 _FAR = 4.0
 
@@ -62,15 +65,22 @@ class Revealer:
         *,
         only_shared: bool = False,
         may_be_missing: bool = False,
+        offsets: Sequence[FloatVector] | None = None,
+        sums: Sequence[FloatVector] = (),
     ) -> FloatMatrix:
-        """The values with their open cells drawn, a column at a time."""
+        """The values with their open cells drawn, a column at a time.
+
+        `offsets` are added to each column's logits, and its chances are added to any `sums`.
+        """
         found, incomplete = values.copy(), np.flatnonzero(is_open.any(1))
         for rows in (incomplete[span] for span in spans(len(incomplete), _CHUNK_ROWS)):
             visible = self._visible(table.take(rows), values[rows], is_blank[rows])
             for at in self._order(random):
                 if not len(own := np.flatnonzero(is_open[rows, at])):
                     continue
-                chances, missing = self._chances(visible[own], at)
+                chances, missing = self._chances(visible[own], at, offsets and offsets[at])
+                if sums:
+                    sums[at][:] += [*((1 - missing) @ chances), missing.sum()]
                 places = self._bins[at].drawn(chances, random, only_shared=only_shared)
                 bins, drawn = (
                     self._bins[at].bin_of[places],
@@ -80,6 +90,33 @@ class Revealer:
                 found[rows[own], at] = np.where(is_missing, np.nan, drawn)
                 visible[own, self._parts[at]] = self._codebooks[at][np.where(is_missing, -1, bins)]
         return found
+
+    def offsets(self, is_drawn: BoolArray, random: np.random.Generator) -> list[FloatVector]:
+        """What to add to the logits of each column's bins, and last to that of its being missing,
+        so that rows drawn from nothing have the real margins. Small errors otherwise add up."""
+        n_rows = int(np.clip(_TRIAL_CELLS // len(is_drawn), _CHUNK_ROWS, 6 * _CHUNK_ROWS))
+        blank = np.full((n_rows, len(is_drawn)), np.nan)
+        table, is_open = Table((), {}, n_rows), np.tile(is_drawn, (n_rows, 1))
+        offsets = [np.zeros(len(bins.scores) + 1) for bins in self._bins]
+        for _ in range(_N_TRIALS):
+            sums = [np.zeros_like(own) for own in offsets]
+            self.draws(
+                table,
+                blank,
+                blank == 0,
+                is_open,
+                random,
+                may_be_missing=True,
+                offsets=offsets,
+                sums=sums,
+            )
+            for at in np.flatnonzero(is_drawn):
+                bins, (*found, missing) = self._bins[at], sums[at] + 1e-9
+                offsets[at][:-1] += np.log(bins.shares * sum(found) / found).clip(-2, 2)
+                if bins.missing_share:
+                    wanted = logit(bins.missing_share) - np.log(missing / sum(found))
+                    offsets[at][-1] += np.clip(wanted, -2, 2)
+        return offsets
 
     def log_probabilities(
         self, table: Table, values: FloatMatrix, is_blank: BoolArray, is_unseen: BoolArray
@@ -137,13 +174,18 @@ class Revealer:
         cells = cells_of(self._network.space.blocks[at], table)
         return torch.from_numpy(cells).to(self._device, self._dtype)
 
-    def _chances(self, visible: Tensor, at: int) -> tuple[FloatMatrix, FloatVector]:
+    def _chances(
+        self, visible: Tensor, at: int, offsets: Any = None
+    ) -> tuple[FloatMatrix, FloatVector]:
         """Of one column's bins, and of its being missing. It is hidden in `visible` for this."""
         visible[:, self._parts[at]] = 0
         network, n_bins = self._network, len(self._bins[at].scores)
         with torch.autocast(self._device.type, enabled=False):
             outputs = network(visible, part=network.parts[at])
             logits = self._heads[at](outputs.mean(0)).double().cpu()
+        if offsets is not None:
+            logits[:, :n_bins] += torch.from_numpy(offsets[:-1].copy())
+            logits[:, n_bins + 1 :] += offsets[-1]
         missing = logits[:, n_bins:].softmax(1)[:, 1:].sum(1)
         return logits[:, :n_bins].softmax(1).numpy(), missing.numpy()
 

@@ -21,10 +21,14 @@ _HEAD_COLUMNS = 12
 # Logits beyond this would overflow in single precision, and no conditional is narrower than the
 # second number's share of its margin.
 _MAX_LOGIT, _NARROWEST = 60.0, 0.05
-# The precision of the weights' prior.
-_RIDGE = 2.0
-# The learning rate of the gains and the last biases, as a multiple of the layers'.
-_GAIN_RATE = 3.0
+# The priors of the weights: the layers' precision, and the slope of the direct path's lasso.
+_RIDGE, _LASSO = 2.0, 2.0
+# In this share of the rows, cells are hidden as they are while a table is drawn: numbers first.
+_AS_DRAWN = 0.6
+# The learning rate of the direct path, as a multiple of the layers'.
+_DIRECT_RATE = 3.0
+# The learning rate has halved after this many steps and this many epochs.
+_HALF_STEPS, _HALF_EPOCHS = 500, 12
 
 
 class Head(nn.Module):
@@ -83,15 +87,19 @@ class Head(nn.Module):
 
 
 class Denoiser(Network):
-    """Members that each add ReLU layers to any `linear` start, whose expectations they read.
+    """Members that each add ReLU layers to a direct path.
+
+    That is a gain on each output of the `linear` start, whose expectations the layers then read.
+    Without one, it is a linear map of its own.
 
     The first blocks of `space` are those of the `columns`. A hidden cell's coordinates are zeros.
     `learning` hides cells itself, and appends to its outputs which columns those are.
     """
 
-    n_averaged_epochs = 6
+    n_averaged_epochs = 4
     owners: Tensor
     column_of: Tensor
+    is_label: Tensor
 
     def __init__(
         self,
@@ -115,13 +123,18 @@ class Denoiser(Network):
         self.layers = Perceptrons([space.width, *widths], dropout, n_members)
         self.last = nn.Parameter(torch.zeros(n_members, widths[-1], bounds[-1]))
         self.linear = linear
-        self.gains = nn.Parameter(torch.ones(n_members, 1, bounds[-1]))
+        if linear is None:
+            self.direct = nn.Parameter(torch.zeros(n_members, space.width, bounds[-1]))
+        else:
+            self.direct = nn.Parameter(torch.ones(n_members, 1, bounds[-1]))
+        is_label = [bins.has_levels for bins in columns] + [0] * (len(space.blocks) - len(columns))
+        self.register_buffer("is_label", torch.tensor(is_label).float(), persistent=False)
         self.bias = nn.Parameter(torch.zeros(n_members, 1, bounds[-1]))
 
     def parameter_groups(self, learning_rate: float, weight_decay: float) -> list[dict]:
         groups = [
             ([*self.layers.weights, self.last], 1.0, weight_decay),
-            ([self.gains, self.bias], _GAIN_RATE, 0.0),
+            ([self.direct, self.bias], _DIRECT_RATE, 0.0),
             ([*self.layers.biases], 1.0, 0.0),
         ]
         return [
@@ -129,9 +142,14 @@ class Denoiser(Network):
             for members, rate, decay in groups
         ]
 
+    def rate_at(self, n_steps: int, n_batches: int) -> float:
+        # The mean of noisy weights gives rare bins too little, so the noise must die down.
+        return 1 / (1 + (n_steps / max(_HALF_STEPS, _HALF_EPOCHS * n_batches)) ** 2)
+
     def penalty(self, n_rows: int) -> Tensor:
         squares = sum(weights.square().sum() for weights in (*self.layers.weights, self.last))
-        return _RIDGE / 2 * squares / self.n_cells
+        sizes = self.direct.abs().sum() if self.linear is None else 0.0
+        return (_RIDGE / 2 * squares + _LASSO * sizes) / self.n_cells
 
     def forward(
         self, inputs: Tensor, members: slice = ALL, part: slice = ALL, folds: Tensor | None = None
@@ -141,13 +159,13 @@ class Denoiser(Network):
         states = self.layers(inputs, members).relu()
         if self.training and self.dropout:
             states = states * functional.dropout(torch.ones_like(states[0]), self.dropout)
-        last, gains, bias = (
+        last, direct, bias = (
             of_members(values, members) if part == ALL else values[members, :, part]
-            for values in (self.last, self.gains, self.bias)
+            for values in (self.last, self.direct, self.bias)
         )
-        if start is not None:
-            bias = bias.addcmul(gains, start[:, part])
-        return bias.baddbmm(states, last)
+        if start is None:
+            return bias.baddbmm(inputs.expand(len(last), -1, -1), direct).baddbmm(states, last)
+        return bias.addcmul(direct, start[:, part]).baddbmm(states, last)
 
     def results(self, inputs: Tensor) -> Tensor:
         """The members' last hidden layers, side by side."""
@@ -158,6 +176,8 @@ class Denoiser(Network):
         # Validation hides the same cells every time, so that its losses can be compared.
         source = None if self.training else torch.Generator().manual_seed(0)
         keys = torch.rand(len(inputs), len(self.space.blocks), generator=source).to(inputs)
+        is_as_drawn = torch.rand(len(inputs), 1, generator=source).to(inputs) < _AS_DRAWN
+        keys = keys + is_as_drawn * self.is_label
         # Those up to one column's key are hidden: from one to all of them, each count as often.
         chosen = torch.randint(self.n_columns, (len(inputs), 1), generator=source)
         is_hidden = keys <= keys.gather(1, chosen.to(inputs.device))

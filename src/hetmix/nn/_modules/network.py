@@ -42,6 +42,10 @@ class Network(nn.Module):
             for decays, members in groups.items()
         ]
 
+    def rate_at(self, n_steps: int, n_batches: int) -> float:
+        """The share of the learning rate that is left after so many steps."""
+        return 1.0
+
     def penalty(self, n_rows: int) -> Tensor | float:
         """What to add to the sum of the members' mean losses."""
         return 0.0
