@@ -6,4 +6,4 @@ from hetmix._io.options import Options
 from hetmix._io.read import names_in, read_table
 from hetmix._io.source import OpenTable, open_file
 from hetmix._io.write import check_table_ending, write_tables
-from hetmix._io.write_workbook import write_workbook
+from hetmix._io.workbook import write_workbook
