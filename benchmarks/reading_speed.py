@@ -4,7 +4,8 @@
 made-up table with ten numeric and ten text columns. hetmix's time includes judging every column
 and building the pandas frame; pyarrow's ends at its own table. Times are the least of three
 runs. Memory is the peak above that of the process before reading. The wide files repeat the
-twenty columns. JSON Lines is set against `pyarrow.json.read_json` in the same way.
+twenty columns. JSON Lines is set against `pyarrow.json.read_json` in the same way; its times,
+and those of the other forms, are the least of two.
 """
 
 import tempfile
@@ -56,17 +57,17 @@ def _csv(**how: Any) -> Callable[[pd.DataFrame, Path], object]:
 
 
 FORMS: dict[str, tuple[int, Callable[[pd.DataFrame, Path], object]]] = {
-    "every label quoted": (10_000, _csv(quoting=2)),
-    "semicolons and decimal commas": (10_000, _csv(sep=";", decimal=",")),
-    "UTF-16": (10_000, _csv(encoding="utf-16")),
-    "gzip": (10_000, _csv(compression={"method": "gzip", "compresslevel": 1})),
-    "separated by spaces": (5_000, _csv(sep=" ")),
+    "every label quoted": (5_000, _csv(quoting=2)),
+    "semicolons and decimal commas": (5_000, _csv(sep=";", decimal=",")),
+    "UTF-16": (5_000, _csv(encoding="utf-16")),
+    "gzip": (5_000, _csv(compression={"method": "gzip", "compresslevel": 1})),
+    "separated by spaces": (2_000, _csv(sep=" ")),
     "Parquet": (10_000, pd.DataFrame.to_parquet),
-    "one JSON array": (2_000, lambda data, file: data.to_json(file, orient="records")),
-    "ARFF": (2_000, _arff),
-    "SPSS": (2_000, pyreadstat.write_sav),
-    "Stata": (2_000, pyreadstat.write_dta),
-    "Excel": (1_000, lambda data, file: data.to_excel(file, index=False, engine="xlsxwriter")),
+    "one JSON array": (1_000, lambda data, file: data.to_json(file, orient="records")),
+    "ARFF": (1_000, _arff),
+    "SPSS": (1_000, pyreadstat.write_sav),
+    "Stata": (1_000, pyreadstat.write_dta),
+    "Excel": (500, lambda data, file: data.to_excel(file, index=False, engine="xlsxwriter")),
 }
 
 
@@ -86,8 +87,8 @@ def run() -> Iterator[str]:
         yield table(header, rows)
 
         yield "JSON Lines, rounded to three decimals:"
-        planted(1_000_000)[0].round(3).to_json(file, orient="records", lines=True)
-        own, peer = seconds(_reading(file)), seconds(partial(pyarrow.json.read_json, file))
+        file.write_text(10 * planted(100_000)[0].round(3).to_json(orient="records", lines=True))
+        own, peer = seconds(_reading(file), 2), seconds(partial(pyarrow.json.read_json, file), 2)
         yield table(["rows", *header[3:6]], [["1,000,000", own, peer, f"{own / peer:.2f}"]])
 
         rows = []

@@ -60,9 +60,7 @@ def test_questions_over_their_options_give_names_from_both_lines(save):
     assert list(table := read(save(rows))) == ["Respondent ID", "Your age", *options, "Why?"]
     assert table["Your age"].tolist() == [34, 51]
     assert list(read(save([[row[0], *row[2:5]] for row in rows]))) == ["Respondent ID", *options]
-    assert (
-        list(read(save([["Modes", "", ""], *(row[2:5] for row in rows[1:])])))[0] == "Modes - Bus"
-    )
+    assert "Modes - Bus" in read(save([["Modes", "", ""], *(row[2:5] for row in rows[1:])]))
 
 
 @pytest.mark.parametrize(

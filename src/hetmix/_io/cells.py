@@ -12,7 +12,16 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from hetmix._parse import GUARDED, PADDING, RawColumn, is_text, locator
-from hetmix._utils import LONGEST_CELL, IntVector, check_width, count, listing, unique_names
+from hetmix._utils import (
+    LONGEST_CELL,
+    ROWS_WORTH_THREADS,
+    IntVector,
+    check_width,
+    count,
+    in_threads,
+    listing,
+    unique_names,
+)
 
 _MAX_JUMPS = 100
 _MAX_RUNS = 20
@@ -179,19 +188,41 @@ class Filler:
 
 def _rows_of(table: pa.Table, texts: Sequence[str]) -> IntVector:
     """The rows that hold exactly these texts. The first column usually rules out all."""
-    rows = None
+    rows = _may_start(table.column(0), texts[0])
     for position, text in enumerate(texts):
-        column = table.column(position) if rows is None else table.column(position).take(rows)
+        if len(rows) == 0:
+            break
+        column = table.column(position).take(rows)
         if not text:
             found = _is_blank(column)
         elif is_text(column.type):
             found = np.asarray(pc.equal(pc.utf8_trim(column, PADDING), text).fill_null(False))
         else:
             found = np.zeros(len(column), dtype=bool)
-        rows = np.flatnonzero(found) if rows is None else rows[found]
-        if len(rows) == 0:
-            break
-    return np.asarray(rows)
+        rows = rows[found]
+    return rows
+
+
+def _may_start(column: pa.ChunkedArray, text: str) -> IntVector:
+    """The rows whose first byte is that of this text, or may be padding."""
+    if not is_text(column.type) or column.null_count:
+        return np.arange(len(column))
+    firsts = [np.zeros(0, np.uint8)]
+    for content, ends in map(bytes_and_ends, filter(len, column.chunks)):
+        own = content.take(ends[:-1], mode="clip") if len(content) else np.zeros(len(ends) - 1)
+        firsts.append(np.where(ends[1:] > ends[:-1], own, 0).astype(np.uint8))
+    first = np.concatenate(firsts)
+    return np.flatnonzero((first <= 32) | (first >= 128) | (first == (text.encode() or b" ")[0]))
+
+
+def bytes_and_ends(cells: pa.Array) -> tuple[np.ndarray, IntVector]:
+    """Text as arrays, of the same types whatever the buffers are, so a kernel compiles once."""
+    _, bounds, text = cells.buffers()
+    kind = np.int64 if pa.types.is_large_string(cells.type) else np.int32
+    ends = np.frombuffer(bounds, kind)[cells.offset : cells.offset + len(cells) + 1]
+    content = np.frombuffer(text or b"", np.uint8)
+    content.flags.writeable = False
+    return content, ends.astype(np.int64)
 
 
 def _is_blank(column: pa.ChunkedArray) -> np.ndarray:
@@ -203,13 +234,18 @@ def _is_blank(column: pa.ChunkedArray) -> np.ndarray:
 
 def check_size(cells: Cells) -> None:
     check_width(cells.table.num_columns, cells.source)
-    for position, name in enumerate(cells.table.column_names):
-        column = cells.table.column(position)
-        if not is_text(column.type) or column.nbytes <= LONGEST_CELL:
-            continue
-        if (pc.max(pc.binary_length(column)).as_py() or 0) > LONGEST_CELL:
-            row = pc.index(pc.greater(pc.utf8_length(column), LONGEST_CELL), True).as_py()
-            if row >= 0:
-                raise cells.column(position, name).error(
-                    row, f"the cell is longer than the limit of {LONGEST_CELL:,} characters."
-                )
+    is_large = cells.table.num_rows >= ROWS_WORTH_THREADS
+    for position, row in enumerate(in_threads(_too_long, cells.table.columns, worth=is_large)):
+        if row >= 0:
+            raise cells.column(position, cells.table.field(position).name).error(
+                row, f"the cell is longer than the limit of {LONGEST_CELL:,} characters."
+            )
+
+
+def _too_long(column: pa.ChunkedArray) -> int:
+    """The first row whose cell is, or -1."""
+    if not is_text(column.type) or all(chunk.nbytes <= LONGEST_CELL for chunk in column.chunks):
+        return -1
+    if (pc.max(pc.binary_length(column)).as_py() or 0) <= LONGEST_CELL:
+        return -1
+    return int(pc.index(pc.greater(pc.utf8_length(column), LONGEST_CELL), True).as_py())

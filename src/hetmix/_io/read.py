@@ -31,7 +31,7 @@ from hetmix._schema import (
     scales_of,
 )
 from hetmix._table import Layout
-from hetmix._utils import HetmixError, is_folder
+from hetmix._utils import HetmixError, in_threads, is_folder
 
 
 def read_table(
@@ -117,10 +117,14 @@ def read_table(
 def _without_codes(table: pa.Table, schema: Schema, origin: dict[str, Any]) -> pa.Table:
     """Empty the cells that hold a code for a missing value, and record those in `origin`."""
     frame, scales, unused = as_frame(table), scales_of(schema), held_out(schema) - {schema.target}
-    for at, name in enumerate(frame.names):
+
+    def is_open(name: str) -> bool:
+        is_typed = name not in unused and frame[name].kind in ("number", "date")
+        return is_typed and may_hold_codes(frame[name])
+
+    for at in np.flatnonzero(list(in_threads(is_open, frame.names, worth=frame.is_large))).tolist():
+        name = frame.names[at]
         raw = frame[name]
-        if raw.kind not in ("number", "date") or name in unused or not may_hold_codes(raw):
-            continue
         scale = scales.get(name)
         guess = Guess(scale, "") if scale else guess_scale(raw, (), None)
         if codes := codes_for(raw, schema, guess, is_declared=scale is not None):

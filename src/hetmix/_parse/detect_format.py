@@ -74,12 +74,16 @@ LABELS = TextFormat("label")
 
 def is_value(text: str) -> bool:
     """Whether a text is a number, a date or a time, in any spelling."""
-    return len(text) < 80 and _VALUE.fullmatch(text.translate(LOOKALIKES)) is not None
+    return len(text) < 80 and _VALUE.fullmatch(_plain(text)) is not None
+
+
+def _plain(text: str) -> str:
+    return text if text.isascii() else text.translate(LOOKALIKES)
 
 
 def may_be_value(text: str) -> bool:
     """The same for the looser spellings that only a whole column can confirm, as a month's."""
-    return len(text) < 100 and _ANY_VALUE.fullmatch(text.translate(LOOKALIKES)) is not None
+    return len(text) < 100 and _ANY_VALUE.fullmatch(_plain(text)) is not None
 
 
 def convention_of(text_format: str) -> str | None:

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from numbers import Real
 from typing import Any
 
@@ -11,6 +10,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from hetmix._parse.cached import cached_property
 from hetmix._parse.dates import LOCAL, parse_dates
 from hetmix._parse.durations import DAY, day_start
 from hetmix._parse.level_matching import is_missing_word, match_levels

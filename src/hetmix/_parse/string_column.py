@@ -1,7 +1,6 @@
 """A column of text, seen through its distinct values, and read under a given format."""
 
 from collections.abc import Sequence
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -9,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from hetmix._parse.bad_cells import BadCells, bad_cells
+from hetmix._parse.cached import cached_property
 from hetmix._parse.dates import contradicts_iso, read_dates
 from hetmix._parse.durations import TIME_OF_DAY
 from hetmix._parse.level_matching import MISSING_WORDS

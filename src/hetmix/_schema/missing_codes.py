@@ -7,6 +7,8 @@ import re
 from collections.abc import Sequence
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from hetmix._parse import NUMBER, SPECIAL_MISSING, RawColumn, floats
 from hetmix._stream import Distribution
@@ -34,7 +36,10 @@ _MAX_RANGES = 4
 
 def may_hold_codes(raw: RawColumn) -> bool:
     """A quick look at the ends of a column of typed numbers or dates."""
-    cells = floats(raw.array)
+    if raw.array.type in (pa.float64(), pa.int64()):
+        cells = np.array([*pc.min_max(raw.array).as_py().values()], np.float64)
+    else:
+        cells = floats(raw.array)
     return not np.isinf(cells).any() and _ends_in_code(cells, raw.kind == "date")
 
 

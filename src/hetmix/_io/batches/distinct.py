@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from hetmix._io.batches.text_patterns import bytes_and_ends
+from hetmix._io.cells import bytes_and_ends
 from hetmix._parse import is_text
 from hetmix._utils import IntVector, kernel
 

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from hetmix._io.cells import bytes_and_ends
 from hetmix._utils import IntVector, kernel
 
 # Missing values such as "?" and "NA" find room even in a column whose every cell has a new shape.
@@ -39,16 +40,6 @@ class TextPatterns:
                     *bytes_and_ends(chunk), own, *state, self._n_found, self._most
                 )
             places = places[len(chunk) :]
-
-
-def bytes_and_ends(cells: pa.Array) -> tuple[np.ndarray, IntVector]:
-    """Text for a kernel. The types are the same whatever the buffers are, so it compiles once."""
-    _, bounds, text = cells.buffers()
-    kind = np.int64 if pa.types.is_large_string(cells.type) else np.int32
-    ends = np.frombuffer(bounds, kind)[cells.offset : cells.offset + len(cells) + 1]
-    content = np.frombuffer(text or b"", np.uint8)
-    content.flags.writeable = False
-    return content, ends.astype(np.int64)
 
 
 @kernel

@@ -126,7 +126,9 @@ def _read_quickly(rows: memoryview, dialect: Dialect, width: int) -> pa.Table | 
         )
     except pa.ArrowInvalid:
         return None
-    if any(in_threads(_breaks_lines, table.columns, worth=table.num_rows >= ROWS_WORTH_THREADS)):
+    may_break = dialect.escape or b'"' in rows.obj  # type: ignore[operator]
+    is_large = table.num_rows >= ROWS_WORTH_THREADS
+    if may_break and any(in_threads(_breaks_lines, table.columns, worth=is_large)):
         return None
     # Arrow accepts a quote that is still open where the text ends.
     last = bytes(rows[-EDGE_BYTES:]).rstrip(b"\r\n").splitlines()[-1:]
