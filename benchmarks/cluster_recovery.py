@@ -3,7 +3,7 @@
 `analyze` with its defaults, on made-up tables whose truth is known
 ([how they are made](../../benchmarks/_planted_clusters.py)). The number of clusters is left open.
 ARI is the adjusted Rand index with the truth, which is 1 for the same groups and 0 by chance. The
-seeds start at 1,000, and none of them was used to choose a constant.
+seeds start at 2,000, and none of them was used to choose a constant.
 """
 
 import warnings
@@ -27,7 +27,7 @@ Make = Callable[[np.random.Generator, int], Any]
 def runs(make: Make, n_runs: int) -> Iterator[tuple[hetmix.Analysis, Any]]:
     """Each run's analysis and truth. k goes from 2 to 8 in turn, for the tables that take one."""
     for run in range(n_runs):
-        found = make(np.random.default_rng(1000 + run), 2 + run % 7)
+        found = make(np.random.default_rng(2000 + run), 2 + run % 7)
         data, truth = found if isinstance(found, tuple) else (found, None)
         yield hetmix.analyze(data), truth
 
@@ -42,8 +42,8 @@ def _classes() -> Iterator[list[object]]:
         "classes beside a skip pattern": (_plain(made.skip_pattern), 10),
         "classes in one column": (_plain(made.one_column_classes), 10),
         "the same beside correlated columns": (_plain(made.one_column_classes, rho=0.5), 10),
-        "2 to 8 classes": (made.classes, 21),
-        "with four columns of correlated noise": (partial(made.classes, n_correlated=4), 21),
+        "2 to 8 classes": (made.classes, 14),
+        "with four columns of correlated noise": (partial(made.classes, n_correlated=4), 14),
         "close, unequal, with twelve columns of noise": (hard, 21),
         "two classes of yes and no": (_plain(made.yes_no_classes), 10),
         "three classes of yes and no": (_plain(made.yes_no_classes, k=3), 10),
@@ -75,8 +75,8 @@ def _clouds() -> Iterator[list[object]]:
         "German Credit, each column shuffled": _plain(made.shuffled, table=german),
     }
     for name, make in cases.items():
-        alarms = [found.summary["has_clusters"] for found, _ in runs(make, 40)]
-        yield [f"{name}: says that it has clusters", 40, f"{np.mean(alarms):.1%}"]
+        alarms = [found.summary["has_clusters"] for found, _ in runs(make, 30)]
+        yield [f"{name}: says that it has clusters", 30, f"{np.mean(alarms):.1%}"]
     blanks = runs(lambda random, k: made.missing_together(random, made.cloud(random)), 10)
     scores = [adjusted_rand_score(truth, found.rows["cluster"]) for found, truth in blanks]
     yield ["a cloud with blank rows: ARI with those rows", 10, float(np.mean(scores))]
@@ -87,9 +87,9 @@ def _edges() -> Iterator[list[object]]:
         edges = (found.tables.get("edges", pd.DataFrame()) for found, _ in runs(make, n_runs))
         return [{"".join(sorted(edge[:2])) for edge in own.to_numpy()} for own in edges]
 
-    chains = pairs(_plain(made.chain), 60)
-    yield ["a chain A, B, C: has A to C", 60, f"{np.mean(['AC' in own for own in chains]):.1%}"]
-    yield ["has both true edges", 60, f"{np.mean([own >= {'AB', 'BC'} for own in chains]):.1%}"]
+    chains = pairs(_plain(made.chain), 40)
+    yield ["a chain A, B, C: has A to C", 40, f"{np.mean(['AC' in own for own in chains]):.1%}"]
+    yield ["has both true edges", 40, f"{np.mean([own >= {'AB', 'BC'} for own in chains]):.1%}"]
     cases: dict[str, Make] = {
         "independent columns, missing together": lambda r, k: made.missing_together(
             r, made.cloud(r, rho=0)

@@ -1,6 +1,7 @@
 """Whether there are clusters, where they lie, and what must not make any."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from scipy.spatial.distance import cdist
@@ -78,6 +79,14 @@ def test_a_column_with_groups_counts_beside_other_classes(random):
         adjusted_rand_score(2 * truth + side, fit(table.assign(s=random.normal(7 * side))).labels_)
         > 0.9
     )
+
+
+def test_more_clusters_than_there_are_divide_them_by_other_columns(random):
+    table, truth = made.one_column_classes(random, 0.5)
+    model = fit(table, min_clusters=4)
+    assert model.method_ == "kmeans" and np.bincount(model.labels_).min() > 100
+    assert pd.crosstab(model.labels_, truth).max(axis=1).sum() > 0.98 * len(table)
+    assert np.ptp(model.cluster_centers_["x0"]) > 0.8
 
 
 def test_each_kind_of_repetition_counts_once(random):
@@ -171,6 +180,8 @@ def test_only_two_peaks_make_a_dip(random):
         random.exponential(size=2000),
         random.geometric(0.1, 2000) * 1.0,
     ]
+    months = random.gamma(3, 7, 2000)
+    single.append(np.where(random.random(2000) < 0.9, 6 * np.ceil(months / 6), months.round()))
     assert min(map(dip_p_value, single)) > 0.05
     assert dip_p_value(random.normal(5 * (np.arange(400) % 3 == 0))) < 1e-3
 

@@ -6,13 +6,12 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from hetmix._analysis.census import Census
 from hetmix._analysis.privacy import MIN_PEOPLE, may_be_shown, people_by_code
 from hetmix._analysis.segments_section import clusters_section
 from hetmix._analysis.target import compare_survival, compare_target
-from hetmix._parse import Frame
+from hetmix._parse import Frame, label_key, separator_of, split_tags
 from hetmix._report import Section
 from hetmix._schema import Schema, may_be_personal
 from hetmix._stream import Stream
@@ -131,8 +130,9 @@ def _shareable(
 
 def _shared_tags(table: Table, name: str, traits: tuple[str, ...]) -> BoolArray:
     cells = table.labels[name]
-    texts = pd.Series([*map(str, cells.values), ""]).str.casefold()
-    tags = [trait.removeprefix("has ") for trait in traits]
-    holders = (texts.str.contains(tag.casefold(), regex=False).to_numpy(int) for tag in tags)
+    texts, tags = list(map(str, cells.values)), [trait.removeprefix("has ") for trait in traits]
+    separator = separator_of(texts)
+    keys = [set(map(label_key, split_tags(text, separator))) for text in texts] + [set()]
+    holders = (np.array([label_key(tag) in own for own in keys], int) for tag in tags)
     people = np.array([people_by_code(table, own[cells.codes] - 1, 1)[0] for own in holders])
     return np.asarray((people >= MIN_PEOPLE) & [not may_be_personal(tag) for tag in tags])

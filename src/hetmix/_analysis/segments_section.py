@@ -136,7 +136,7 @@ def _profiles(model: EmbeddingClustering, census: Census) -> Iterator[Part]:
         is_asked = own["column"].isin(model.schema_.describe)
         is_telling = own["difference"].abs() >= _MIN_DIFFERENCE
         lines = own[is_asked | (is_telling & ((~is_asked).cumsum() <= _MAX_LINES))]
-        cells = [_cells(line, columns.get(line.column)) for line in lines.itertuples()]
+        cells = [_cells(model, line, columns.get(line.column)) for line in lines.itertuples()]
         shown = pd.DataFrame(cells, columns=["Column", "Here", "Overall", "Difference"])
         yield Listing("profiles", own, shown if cells else None)
         if own.empty:
@@ -158,15 +158,10 @@ def _unusual(census: Census) -> list[Part]:
     return [Paragraph(text), Listing("unusual_rows", values, None)]
 
 
-def _cells(line: Any, column: Column | None) -> list[str]:
+def _cells(model: EmbeddingClustering, line: Any, column: Column | None) -> list[str]:
     difference = f"{line.difference:+z.1f}".replace("-", "−")
     if column is not None and line.trait == "mean":
-        means = [line.typical, line.overall]
-        if column.is_date:
-            means = [mean.timestamp() for mean in means]
-        numbers = [
-            mean.total_seconds() if isinstance(mean, pd.Timedelta) else mean for mean in means
-        ]
+        numbers = model._fitted_profile.centres(column)[[line.cluster, -1]]
         return [f"{line.column} (mean)", *shown_numbers(column, numbers), difference]
     trait = (
         line.trait if len(line.trait) <= _LONGEST_TRAIT else line.trait[: _LONGEST_TRAIT - 1] + "…"

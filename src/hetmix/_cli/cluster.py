@@ -25,6 +25,7 @@ from hetmix._utils import count
 
 class ClusterMethod(StrEnum):
     kmeans = "kmeans"
+    auto = "auto"
     embedded_kmedoids = "embedded-kmedoids"
     agglomerative = "agglomerative"
     kmedoids = "kmedoids"
@@ -39,7 +40,8 @@ Method = Annotated[
     ClusterMethod,
     typer.Option(
         metavar="M",
-        help="In the graph spectral embedding: `kmeans`, `embedded-kmedoids` or `agglomerative` "
+        help="`auto` is what `analyze` uses: `kmeans`, and then a mixture where that fits. "
+        "In the graph spectral embedding: `kmeans`, `embedded-kmedoids` or `agglomerative` "
         "(Ward). On the columns themselves: `mixture` (latent classes), `kmedoids` (Gower "
         "distance), `kprototypes`, `wkm` and `ewkm` (weighted and entropy-weighted k-means) or "
         "`ocil`.",

@@ -162,18 +162,14 @@ class _Marks:
             found = [mark for mark in found if mark[0] > bound]
         holds = np.array([sample[name] == value for _, name, value in found], np.float32)
         holds = holds.reshape(len(found), sample.n_rows) * np.sqrt(weights, dtype=np.float32)
-        names, values = [name for _, name, _ in found], [value for _, _, value in found]
-        return cls(names, values, (holds @ holds.T).astype(float), float(weights.sum()))
+        names, marked = [name for _, name, _ in found], [value for _, _, value in found]
+        return cls(names, marked, (holds @ holds.T).astype(float), float(weights.sum()))
 
     def same_rows(self, left_out: set[str]) -> Iterator[list[tuple[str, float]]]:
         """Sets of values that mark the same rows, each in the order of the columns."""
         counts = self.together.diagonal()
         is_common = np.minimum(counts, self.n_rows - counts) >= _MIN_ROWS - 1e-3
-        kept = (
-            np.flatnonzero(is_common & [name not in left_out for name in self.names])
-            if self.names
-            else []
-        )
+        kept = np.flatnonzero(is_common & np.array([n not in left_out for n in self.names], bool))
         if len(kept) < 2:
             return
         shares = counts[kept] / self.n_rows

@@ -42,11 +42,18 @@ def cluster_names(by_cluster: list[list[Line]], columns: Mapping[str, Column]) -
         for lines in by_cluster
     ]
     names = [
-        ", ".join(_chosen(own, phrases[:c] + phrases[c + 1 :]))
-        or ("near the average" if by_cluster[c] else "small group")
+        ", ".join(_chosen(own, phrases[:c] + phrases[c + 1 :])) or _nameless(by_cluster[c])
         for c, own in enumerate(phrases)
     ]
     return [f"{name} ({c})" if names.count(name) > 1 else name for c, name in enumerate(names)]
+
+
+def _nameless(lines: list[Line]) -> str:
+    """A text or a vector has no words for how a cluster differs, and so comes last."""
+    if not lines:
+        return "small group"
+    is_distinct = lines[0].trait.startswith("differs") and lines[0].difference >= _STRONG
+    return f"distinct {lines[0].column}" if is_distinct else "near the average"
 
 
 def _chosen(own: dict[str, float], rivals: list[dict[str, float]]) -> list[str]:
@@ -76,7 +83,7 @@ def _phrase(line: Line, column: Column | None) -> str | None:
     if abs(line.difference) < _MIN_DIFFERENCE or line.trait == "is missing":
         return None
     if line.trait.startswith("differs") or column is None:
-        return f"distinct {name}"
+        return None
     if line.trait == "mean" and (column.low, column.high) == (0, 1) and _is_flag(column):
         if is_more == (line.typical > 0.5):
             return name if is_more else f"no {name}"
@@ -91,7 +98,8 @@ def _phrase(line: Line, column: Column | None) -> str | None:
             else ("low", "high")
         )
         return f"{more if is_more else less} {name}"
-    if not (line.share > 0.5 if is_more else line.share < 0.2 and line.overall_share > 0.4):
+    share, overall = line.share, line.overall_share
+    if not (share > max(0.5, overall + 0.12) if is_more else share < 0.2 and overall > 0.4):
         return None
     level = line.trait.partition(" ")[2]
     if column.has_levels and (answer := _answer(level, column)) is not None:

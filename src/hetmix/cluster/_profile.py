@@ -99,7 +99,8 @@ class Profile:
 
     def grid(self, most: int) -> list[tuple[str, FloatVector, FloatVector | None]]:
         """The traits that tell most, with each cluster's difference and, for a level, its share."""
-        columns, found = {column.name: column for column in self.columns}, {}
+        columns = {column.name: column for column in self.columns}
+        found: dict[str, tuple[str, FloatVector, FloatVector | None]] = {}
         for line in chain.from_iterable(zip_longest(*self.lines())):  # each cluster's best first
             if line is None or len(found) == most or line.column in self.wholes or not line.trait:
                 continue
@@ -135,13 +136,17 @@ class Profile:
                 line = Line(*line[:4], apart[c, best], traits[best], *shares[[c, -1], best])
             yield line
 
+    def centres(self, column: Column) -> np.ndarray:
+        """Each cluster's typical code or number, and then the table's."""
+        sums = self.tally.sums[column.name]
+        return typical(column, np.vstack([sums, sums.sum(0)]))
+
     def _typical(self, column: Column) -> tuple[list[Any], FloatVector]:
         """Each cluster's value and then the table's, and how far apart a number's are."""
         differences = np.zeros(len(self.tally.sizes))
         if column.has_items:
             return [None] * (len(differences) + 1), differences
-        sums = self.tally.sums[column.name]
-        values = typical(column, np.vstack([sums, sums.sum(0)]))
+        values = self.centres(column)
         if column.has_numbers:
             differences = np.nan_to_num((values[:-1] - values[-1]) / (column.sd or 1))
         elif column.name in self.shown:

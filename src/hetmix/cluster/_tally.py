@@ -32,7 +32,7 @@ class Tally:
             values = table[column.name]
             if column.has_numbers:
                 scores = (values - column.mean) / (column.sd or 1)
-                present = sizes
+                present: FloatVector = sizes
                 if (are_missing := np.isnan(scores)).any():
                     scores[are_missing] = 0
                     present = np.bincount(labels, table.row_weights() * ~are_missing, k)

@@ -215,7 +215,8 @@ class GraphSpectralEmbedding(Embedding):
         if not self._keeps_only_strong:
             # Along some eigenvectors a column's levels cancel. Scaling would magnify what is left.
             least = _ROUNDING * np.abs(self.components_).sum(1)
-            coordinates[(-least < coordinates) & (coordinates < least)] = 0
+            for axis in np.flatnonzero((np.abs(coordinates[:64]) < least).any(0)):
+                coordinates[np.abs(coordinates[:, axis]) < least[axis], axis] = 0
         return coordinates
 
     def inverse_transform(self, X: Any) -> pd.DataFrame:

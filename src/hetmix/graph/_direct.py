@@ -10,7 +10,7 @@ from hetmix._table import Table, TrainingData, sample_rows
 from hetmix._utils import BoolArray, FloatMatrix, FloatVector, IntVector
 from hetmix.graph._nodes import Nodes
 
-_MAX_ROWS, _MIN_ROWS, _MAX_CELLS = 10_000, 4000, 1_000_000
+_MAX_ROWS, _MIN_ROWS, _MAX_CELLS = 10_000, 4000, 500_000
 # In a large table every pair passes a test, so an edge also needs this partial correlation.
 _MIN_CORRELATION = 0.08
 # Among more nodes than this, bends would cost much time and most of the tests' power.
@@ -37,7 +37,7 @@ def direct_edges(dense: FloatMatrix, nodes: Nodes, rows: TrainingData, level: fl
         bases = [_basis(nodes.space.blocks[j], sample, weights, degree) for j in inside]
         p_values, sizes = _partial_tests(bases, weights, sample.groups)
         first, second = np.nonzero(np.triu(dense[np.ix_(inside, inside)]))
-        passes = false_discovery_control(p_values[first, second]) <= level
+        passes = false_discovery_control(p_values[first, second], method="by") <= level
         passes &= sizes[first, second] >= _MIN_CORRELATION
         kept[inside[first[passes]], inside[second[passes]]] = True
     costs = np.where(kept, 1, np.triu(dense > 0) * (3 - dense / (dense.max() or 1)))
@@ -68,7 +68,7 @@ def _basis(
     """Uncorrelated functions of a column's value, which are 0 where it is missing, and where not.
 
     Nodes are flat in a number's tails, and what they lose there would pass for a direct edge. So
-    a number is a polynomial in its normal score.
+    a number is its normal score, and bends by its rank, whose tails are too short to mislead.
     """
     cells = cells_of(block, sample)
     present = np.ones(sample.n_rows, bool)
@@ -78,8 +78,9 @@ def _basis(
     if block.has_knots:
         codes = np.unique(sample[block.column][present], return_inverse=True)[1]
         shares = np.bincount(codes, own)
-        scores = special.ndtri(np.cumsum(shares) - shares / 2)[codes]
-        powers = np.cumprod([scores] * degree, axis=0).T
+        ranks = np.cumsum(shares) - shares / 2
+        scores, ranks = special.ndtri(ranks)[codes], 2 * ranks[codes] - 1
+        powers = np.array([scores, ranks**2, ranks][:degree]).T
         has_cycles = any(c.is_date and c.name == block.column for c in sample.columns)
         cells = np.column_stack([cells, scores]) if has_cycles else powers
     cells = cells - own @ cells

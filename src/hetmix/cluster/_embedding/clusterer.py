@@ -18,7 +18,6 @@ from hetmix._utils import (
     check_int,
     check_memory,
     check_real,
-    sampled_positions,
     seed_from,
     stage,
     warn,
@@ -26,7 +25,8 @@ from hetmix._utils import (
 from hetmix.cluster._assign_labels import Placed, largest_first
 from hetmix.cluster._base import Clusterer, warn_of_iterations, warn_of_sample
 from hetmix.cluster._choose import best_count
-from hetmix.cluster._embedding.algorithms import SEARCHES, Anchors, MeanSearch, Search
+from hetmix.cluster._embedding.algorithms import SEARCHES, Anchors, Search
+from hetmix.cluster._embedding.by_mixture import by_mixture
 from hetmix.cluster._embedding.confidence import memberships, spread_between
 from hetmix.cluster._embedding.diagnostics import (
     silhouette_by_count,
@@ -35,13 +35,9 @@ from hetmix.cluster._embedding.diagnostics import (
 )
 from hetmix.cluster._embedding.embedded import Embedded, new_embedding
 from hetmix.cluster._embedding.kmeans import DistinctPoints, Points, lloyd
-from hetmix.cluster._mixture.em import in_chunks, iterate, place_rows
 from hetmix.cluster._mixture.model import Mixture
-from hetmix.cluster._mixture.trial import TRIAL_ROWS, Trial, mixture_stability
 from hetmix.cluster._verdict.examined import Examined
 from hetmix.embed import Embedding, GraphSpectralEmbedding
-
-_MIXTURE_TOL = 1e-4
 
 
 class EmbeddingClustering(Clusterer):
@@ -199,16 +195,24 @@ class EmbeddingClustering(Clusterer):
         self.scores_ = silhouette_by_count(counts, search, n_init, seed) if len(counts) > 1 else {}
         self.n_clusters_ = min(chosen or best_count(self.scores_ or {counts[0]: 0}), counts[-1])
         with stage("Clustering"):
-            self._mixture, self.method_ = None, self._algorithm
-            placed = self._place_by_mixture(examined, rows, sample, sampled, counts, seed)
-            if placed is None:
+            found, self._mixture, self.method_ = None, None, self._algorithm
+            if self.algorithm == "auto" and examined.embedding is embedding:
+                found = by_mixture(examined, rows, sample, sampled, self.n_clusters_, counts, seed)
+            if found is None:
                 placed = self._place_rows(
                     embedded, sampled, *self._find_anchors(embedded, search, seed)
                 )
+                # Without clusters, stability is no evidence, and not worth many starts.
+                n_init = self.n_init if examined.structure.has_clusters else 1
+                stability = stabilities(type(search), sample, sampled, self._anchors, n_init, seed)
+            else:
+                self._mixture, placed, stability, self.n_iter_ = vars(found).values()
+                self.n_clusters_, self.method_ = len(placed.sizes), "mixture"
+        self.cluster_stability_, self.stability_ = stability, float(stability.mean())
         self.inertia_, self._centres = placed.cost, placed.tally.centres(self._layout.columns)
         labels = self._labels(sample)
         self.scores_ = self.scores_ or {self.n_clusters_: silhouette_of(sampled, labels, seed)}
-        self._check_clusters(examined, rows, sample, sampled, seed)
+        self._keep_verdict(examined)
         self._describe(
             described, sample, labels, placed.tally, examined.learned.nodes.space.composed
         )
@@ -287,43 +291,6 @@ class EmbeddingClustering(Clusterer):
             warn_of_sample(f'Algorithm "{self.algorithm}"', size, rows.count.n_rows)
         return sample
 
-    def _place_by_mixture(
-        self,
-        examined: Examined,
-        rows: TrainingData,
-        sample: Table,
-        sampled: Points,
-        counts: list[int],
-        seed: int,
-    ) -> Placed | None:
-        """If a mixture may be tried, and describes the clusters."""
-        is_open = self.algorithm == "auto" and examined.embedding is self.embedding_
-        if (
-            not is_open
-            or self.n_clusters_ == 1
-            or (coding := examined.mixture_coding(rows)) is None
-        ):
-            return None
-        some, echoes = sampled_positions(sample.n_rows, TRIAL_ROWS, seed), examined.echoes
-        search, unit = MeanSearch(sampled.take(some)), rows.count.total / rows.count.effective
-
-        def partition(k: int) -> IntVector:
-            return search.run(k, min(self.n_init, 4), seed).anchors.labels(
-                search.points.coordinates
-            )
-
-        trial = Trial(coding, coding.code(echoes(sample.take(some))), partition, unit, seed)
-        if (start := trial.best(self.n_clusters_, counts[0], counts[-1])) is None:
-            return None
-        batches = rows.tables.map(lambda table: in_chunks(echoes(table), coding))
-        fitted = iterate(batches, start.mixture, unit, self.max_iter, _MIXTURE_TOL)
-        mixture, placed = place_rows(rows, fitted, echoes)
-        if not placed.sizes.all():
-            return None
-        self._mixture, self.method_ = mixture, "mixture"
-        self.n_clusters_, self.n_iter_ = len(placed.sizes), fitted.n_iter
-        return placed
-
     def _find_anchors(
         self, embedded: Stream[Embedded], search: Search, seed: int
     ) -> tuple[Anchors, FloatVector]:
@@ -366,23 +333,7 @@ class EmbeddingClustering(Clusterer):
         self._anchors = anchors.reordered(order)
         return placed
 
-    def _check_clusters(
-        self, examined: Examined, rows: TrainingData, sample: Table, sampled: Points, seed: int
-    ) -> None:
-        if self._mixture is None:
-            # Without clusters it is no evidence, and not worth many starts.
-            kind, n_init = (
-                SEARCHES[self._algorithm],
-                self.n_init if examined.structure.has_clusters else 1,
-            )
-            self.cluster_stability_ = stabilities(
-                kind, sample, sampled, self._anchors, n_init, seed
-            )
-        else:
-            some = self._echoes(sample.take(sampled_positions(sample.n_rows, TRIAL_ROWS, seed)))
-            unit = rows.count.total / rows.count.effective
-            self.cluster_stability_ = mixture_stability(self._mixture, some, unit, seed)
-        self.stability_ = float(self.cluster_stability_.mean())
+    def _keep_verdict(self, examined: Examined) -> None:
         doubt = examined.doubt(self.n_clusters_)
         self.has_clusters_, self.p_value_ = doubt is None, examined.structure.p_value
         self.repeated_ = dict(self._echoes.sources)

@@ -44,9 +44,9 @@ class Ruler(NamedTuple):
     def of(cls, seen: Distribution, unit: float) -> "Ruler":
         """`unit` is the weight of one row."""
         values, weights, spike = seen.values, seen.weights, np.nan
-        if len(values) > 2:
+        if len(values) > 2 and weights.max() >= _SPIKE_SHARE * seen.total:
             second, top = np.partition(weights, -2)[-2:]
-            if top >= max(_SPIKE_SHARE * seen.total, _SPIKE_RATIO * second, 10 * unit):
+            if top >= max(_SPIKE_RATIO * second, 10 * unit):
                 at = weights.argmax()
                 spike, values, weights = values[at], np.delete(values, at), np.delete(weights, at)
         shares, marks = (
@@ -60,18 +60,24 @@ class Ruler(NamedTuple):
         mean = shares @ scores
         sd = np.sqrt(shares @ (scores - mean) ** 2) or 1.0
         # A class on one value of a coarse scale would otherwise have a probability above 1.
-        step = np.median(np.diff(scores)) / sd if len(scores) > 1 else 1.0
+        steps = np.sort(np.diff(scores)[:: len(scores) // 256 + 1])
+        step = steps[len(steps) // 2] / sd if len(steps) else 1.0
         least = max(min(step, 1) ** 2 / (2 * np.pi), _MIN_VARIANCE)
-        fences = ((fence - mean) / sd for fence in (low - reach, high + reach))
-        ruler = cls(*ruler[:4], mean, sd, *fences, least)
-        return ruler._replace(mean_log_slope=float(shares @ ruler.log_slopes(values)))
+        fences = (np.array([low - reach, high + reach]) - mean) / sd
+        ruler = ruler._replace(
+            mean=mean, sd=sd, low=fences[0], high=fences[1], least_variance=least
+        )
+        slope = shares @ ruler.log_slopes(values) if ruler.is_log else ruler.log_slopes(marks)[0]
+        return ruler._replace(mean_log_slope=float(slope))
 
     def scores(self, values: FloatVector) -> FloatVector:
         with np.errstate(over="ignore"):
             scores = (values - self.origin) / self.unit
         if self.is_log:
             scores = np.log(np.maximum(scores, 1)) + np.minimum(scores, 1)
-        return np.asarray(np.clip((scores - self.mean) / self.sd, -_HUGE, _HUGE))
+        scores -= self.mean
+        scores /= self.sd
+        return np.asarray(scores.clip(-_HUGE, _HUGE, out=scores))
 
     def log_slopes(self, values: FloatVector) -> FloatVector:
         """log dz/dx, which turns a density of scores into one of values."""
@@ -152,7 +158,7 @@ class MixtureCoding:
         numbers = [given.get(name, 1) for name in rulers]
         labels, units = [given.get(name, 1) for name in (*pools, *spiked)], []
         for block in blocks:
-            weight = np.mean([given.get(name, 1) for name in block.inputs])
+            weight = float(np.mean([given.get(name, 1) for name in block.inputs]))
             if _is_tags(block):
                 labels += [weight] * len(block.low)
                 units.append(np.empty(0))

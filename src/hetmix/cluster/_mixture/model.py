@@ -104,8 +104,8 @@ class Mixture:
         return k * (1 + n + int((self.coding.sizes - 3).sum())) + spreads - 1
 
     def reordered(self, order: IntVector) -> "Mixture":
-        parts = (self.priors, self.means, self.variances, self.levels)
-        return Mixture(self.coding, *(part[order] for part in parts), self.covariance)
+        parts = ("priors", "means", "variances", "levels")
+        return replace(self, **{name: getattr(self, name)[order] for name in parts})
 
     def without_strays(self, n_rows: float) -> "Mixture":
         """For scoring: a class of a few rows would vouch for the very rows that are unusual."""

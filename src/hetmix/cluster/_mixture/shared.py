@@ -55,7 +55,7 @@ class JointNormal:
         sums, products = shares @ self.values, (self.values.T * weights) @ self.values
         for rows, places, fills, spreads in (vars(part).values() for part in self.incomplete):
             weighted = fills * shares[:, rows, None]
-            np.add.at(sums, (slice(None), places), weighted)
+            np.add.at(sums.T, places, weighted.transpose(1, 2, 0))
             expected = np.zeros((len(rows), len(products)))
             np.put_along_axis(expected, places, weighted.sum(0), axis=1)
             products += (crossed := expected.T @ self.values[rows]) + crossed.T

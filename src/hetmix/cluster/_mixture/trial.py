@@ -16,7 +16,6 @@ from hetmix.cluster._mixture.em import Fitted, best_of_starts, from_labels, like
 from hetmix.cluster._mixture.model import Mixture
 from hetmix.cluster._stability import cluster_stability
 
-TRIAL_ROWS = 2000
 _N_STARTS, _PATIENCE = 4, 2
 # The share of the columns' dependence that independent columns may leave within the classes, and
 # that a shared covariance may.
@@ -56,6 +55,9 @@ class Trial:
             if fit.sums.wins.all() and self._leaves(fit.mixture) <= bound
         ]
         return min(held, key=self._criterion, default=None)
+
+    def needs_all_classes(self, fitted: Fitted) -> bool:
+        return self._merged(fitted, len(fitted.sums.sizes) - 1) is fitted
 
     def _start(self, labels: IntVector, k: int) -> Mixture:
         return from_labels(self.coding, self.rows, labels, k, self.unit)

@@ -119,8 +119,7 @@ def _variables(
             for axis, (keys, step) in enumerate(zip(scores.T, mapped.codebook[1:], strict=False)):
                 step = step - mapped.codebook[0]
                 smooth = _normal(keys) if has_groups[j] and axis == 0 else keys
-                parts = (np.outer(_centred(own), step) for own in (keys, smooth))
-                yield _Variable(j, keys, *parts)
+                yield _Variable(j, keys, *(np.outer(_centred(own), step) for own in (keys, smooth)))
             continue
         parts = smooth = cells_of(mapped, sample)
         if block.is_ordered:

@@ -21,7 +21,7 @@ def dip_p_value(numbers: FloatVector) -> float:
     values, counts = np.unique(numbers[~np.isnan(numbers)], return_counts=True)
     if len(values) < _MIN_VALUES:
         return 1.0
-    low, lower, upper = values[0], *values[np.array([1, 9]) * len(values) // 10]
+    low, lower, upper = values[np.array([0, 1, 9]) * len(values) // 10]
     if upper - lower < _SKEWED * (lower - low):
         return _emptiest_window(values, counts)
     # The origin lies below the least value, so that neither units nor a zero matter.
@@ -31,31 +31,45 @@ def dip_p_value(numbers: FloatVector) -> float:
 
 def _emptiest_window(values: FloatVector, counts: FloatVector) -> float:
     """A p-value for the emptiest window between two fuller ones, over a few widths of window."""
-    below, least = _rows_below(values, counts), 1.0
-    side = _MIN_SIDE * counts.sum()
-    for width in (3, 6, 12):
-        inside = below[width:] - below[:-width]
-        left = np.maximum.accumulate(inside)[: -2 * width]
-        right = np.maximum.accumulate(inside[::-1])[::-1][2 * width :]
-        middle, peak = inside[width:-width], np.minimum(left, right)
+    values = (values / 2 - values[0] / 2) / (values[-1] / 2 - values[0] / 2)
+    # A value counts no more than its neighbours typically do, which takes away spikes and heaps.
+    capped = np.minimum(counts, np.median(sliding_window_view(np.pad(counts, 2, "reflect"), 5), 1))
+    edges, rows = _spread(values, capped)
+    marks = np.linspace(*np.interp(np.array([0.005, 0.995]) * rows[-1], rows, edges), _N_CELLS + 1)
+    below, all_below = np.interp(marks, edges, rows), np.interp(marks, *_spread(values, counts))
+    least, narrowest = 1.0, 1.5 * _heap_step(values, counts) / (marks[1] - marks[0])
+    for width in (width for width in (3, 6, 12) if width >= narrowest):
+        # Capping can leave a dip of its own, so there must be one without it too.
+        p_values = np.maximum(_p_values(below, width), _p_values(all_below, width))
         sides = np.minimum(below[width : -2 * width], below[-1] - below[2 * width : -width])
-        # Without a dip, the middle holds at least this share of its own and the peak's rows.
-        p_values = special.betainc(np.maximum(peak, 1e-9), middle + 1, 1 / (1 + _DEPTH))
-        least = min(least, p_values[sides >= side].min(initial=1) * (_N_CELLS / width - 2))
+        is_inner = sides >= _MIN_SIDE * counts.sum()
+        least = min(least, p_values[is_inner].min(initial=1) * (_N_CELLS / width - 2))
     return float(least)
 
 
-def _rows_below(values: FloatVector, counts: FloatVector) -> FloatVector:
-    """The rows below each of some even steps.
+def _p_values(below: FloatVector, width: int) -> FloatVector:
+    """For each window of this many cells, against the fullest on either side of it."""
+    inside = below[width:] - below[:-width]
+    left = np.maximum.accumulate(inside)[: -2 * width]
+    right = np.maximum.accumulate(inside[::-1])[::-1][2 * width :]
+    middle, peak = inside[width:-width], np.minimum(left, right)
+    # Without a dip, the middle holds at least this share of its own and the peak's rows.
+    return np.asarray(special.betainc(np.maximum(peak, 1e-9), middle + 1, 1 / (1 + _DEPTH)))
 
-    A value counts no more than its neighbours typically do, which takes away spikes and heaps at
-    round numbers. It is spread over the steps to them, unless a step is far wider than the other.
+
+def _heap_step(values: FloatVector, counts: FloatVector) -> float:
+    """The usual distance between the commonest values, which together have most of the rows."""
+    ordered = np.sort(counts)[::-1]
+    common = values[counts >= ordered[np.searchsorted(np.cumsum(ordered), 0.7 * counts.sum())]]
+    return float(np.median(np.diff(common))) if len(common) > 3 else 0.0
+
+
+def _spread(values: FloatVector, counts: FloatVector) -> tuple[FloatVector, FloatVector]:
+    """Points of the distribution function, with each value spread over the steps beside it.
+
+    A step that is far wider than the other is a gap, and stays empty.
     """
-    counts = np.minimum(counts, np.median(sliding_window_view(np.pad(counts, 2, "reflect"), 5), 1))
-    values = (values / 2 - values[0] / 2) / (values[-1] / 2 - values[0] / 2)
     steps = np.pad(np.diff(values), 1, "edge")
     before, after = steps[:-1], steps[1:]
     ends = values - np.minimum(before / 2, after), values + np.minimum(after / 2, before)
-    edges, rows = np.column_stack(ends).ravel(), np.append(0, np.cumsum(counts)).repeat(2)[1:-1]
-    low, high = np.interp(np.array([0.005, 0.995]) * rows[-1], rows, edges)
-    return np.asarray(np.interp(np.linspace(low, high, _N_CELLS + 1), edges, rows))
+    return np.column_stack(ends).ravel(), np.append(0, np.cumsum(counts)).repeat(2)[1:-1]

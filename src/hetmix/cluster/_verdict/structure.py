@@ -132,7 +132,7 @@ def examine(
         passed = [index for index, p_value in enumerate(p_values) if p_value < _LEVEL]
         carries = np.any([carries, *(sets[index] for index in passed)], axis=0)
         alone = has_groups & ~carries
-        alone[alone] = [_explained(learned, j) < _MAX_EXPLAINED for j in np.flatnonzero(alone)]
+        alone[alone] = [_explained(learned, int(j)) < _MAX_EXPLAINED for j in np.flatnonzero(alone)]
         p_value = float(min([1, *p_values, *dips[alone]]))
         structure = Structure(carries | alone, alone, None, p_value, n_rows)
         if not structure.has_clusters:
