@@ -39,6 +39,10 @@ HEADLINES = {
     "{plain | 500|`MarkovGraph()`} on 500; mutual information {plain|mutual information} and "
     "{plain | 500|mutual information}",
     "cluster_quality": "Mean NMI {mean|hetmix}; Gower + PAM {mean|Gower + PAM}",
+    "cluster_recovery": "ARI {2 to 8 classes|ARI} on planted classes; clusters are claimed for one "
+    "cloud in {one correlated cloud|result} of runs",
+    "mixture_speed": "Latent classes on 100,000 rows in {the default|seconds} s; "
+    "StepMix {StepMix|seconds} s",
     "cluster_cost": "On Adult, k-prototypes costs at most {adult|greatest ratio} times "
     "what kmodes does",
     "slides": "NMI on Adult {adult|default, k = 2} by default, and {adult|their protocol} by "
@@ -48,14 +52,21 @@ HEADLINES = {
     "selectors": "Mean score {`StructureSelector`|mean} for the default and "
     "{fuzzy `entropy`|mean} for fuzzy `entropy`; mutual information {(peer)|mean}",
     "mfeat": "NMI {MVFS|mean NMI} with 50 columns by MVFS; {all 649|mean NMI} with all",
-    "prediction_quality": "Mean score {mean|mean}",
+    "prediction_quality": "Mean score {mean|hetmix}; CatBoost {mean|CatBoost}",
     "network_quality": "Mean score {all|HetMLP}; CatBoost {all|CatBoost}",
+    "transformer_quality": "ROC-AUC {FTTransformer|ROC-AUC} for the FT-Transformer; "
+    "CatBoost {FTTransformer|CatBoost}",
+    "selection_errors": "With columns correlated at 0.9, a share of {rho 0.9|false} of the "
+    "selection is false",
     "survey": "PR-AUC {HetMLP, 8 bins|PR-AUC} for the survey's HetMLP on bins; "
     "CatBoost {CatBoost|PR-AUC}",
     "survival_quality": "Mean concordance {mean|`OccurrenceCox`}, against a random survival "
     "forest's {mean|forest}; {100,000|times as fast} times as fast as lifelines",
     "trial_coverage": "With 20 rows an arm, the risk ratio's interval covers in "
     "{20 rows|risk ratio} of runs, and the hazard ratio's in {20 rows|hazard ratio}",
+    "text_and_images": "Score {clothing_reviews | hetmix|score} on reviews and "
+    "{employee_salaries | hetmix|score} on job titles; skrub {clothing_reviews | skrub|score} and "
+    "{employee_salaries | skrub|score}",
     "trial_quality": "With no real effect, one is found in {none|effect found} of {none|runs} runs",
 }
 

@@ -5,42 +5,24 @@ Each score is the mean of five 80/20 splits (seeds 0 to 4, stratified for classe
 difference has its standard error over those splits.
 
 Times are the CPU seconds of the five fits, from a frame to a fitted model. Both libraries ran
-in this one process, on one thread each, on a machine that had other work. Wall time on several
-threads was not measured.
+on one thread, on a machine that had other work. HetMLP's times include its additive model.
 
 HetMLP has one setting for all tables. It was chosen on other splits of these tables and on other
 tables (see the [method](../methods/networks.md#how-the-defaults-were-chosen)). Those splits hold
 the same rows, so this is not a fully held-out test, least of all on the AKI trial.
 """
 
-import time
 from collections.abc import Iterator
-from functools import partial
-from typing import Any
 
 import numpy as np
 import torch
 
-from benchmarks._data import PREDICTION, Public
+from benchmarks._data import PREDICTION
 from benchmarks._page import table
-from benchmarks._prediction import Fit, catboost, estimators, measure, scores
+from benchmarks._prediction import estimators, measure, measured, peer
 from hetmix import nn
 
 PEERS = ("torch", "catboost")
-TRANSFORMER_EPOCHS = 4
-
-
-def measured(name: str, fit: Fit) -> tuple[np.ndarray, float]:
-    """The score on each split, and the CPU seconds of all the fits."""
-    times = []
-
-    def timed(train: Public, seed: int) -> Any:
-        start = time.process_time()
-        model = fit(train, seed)
-        times.append(time.process_time() - start)
-        return model
-
-    return np.array(scores(name, timed)), sum(times)
 
 
 def compared(ours: np.ndarray, theirs: np.ndarray) -> list[str]:
@@ -54,7 +36,7 @@ def run() -> Iterator[str]:
     torch.set_num_threads(1)
     hetmlp = estimators(nn.HetMLPClassifier(device="cpu"), nn.HetMLPRegressor(device="cpu"))
     ours = {name: measured(name, hetmlp) for name in PREDICTION}
-    theirs = {name: measured(name, partial(catboost, n_threads=1)) for name in PREDICTION}
+    theirs = {name: peer("catboost", name) for name in PREDICTION}
     for found in (ours, theirs):
         each, seconds = zip(*found.values(), strict=True)
         found["**all**"] = np.mean(each, axis=0), sum(seconds)
@@ -71,15 +53,4 @@ def run() -> Iterator[str]:
         ],
     )
 
-    yield (
-        "## The transformers on Adult\n\n"
-        f"The same splits and the default settings, but for `max_iter={TRANSFORMER_EPOCHS}`. That "
-        "keeps the benchmark short, and stops them before they converge."
-    )
-    rows = []
-    for kind in (nn.FTTransformerClassifier, nn.TabTransformerClassifier):
-        model = kind(max_iter=TRANSFORMER_EPOCHS, device="cpu")
-        each, seconds = measured("adult", estimators(model, None))
-        rows.append((f"`{kind.__name__}`", *compared(each, theirs["adult"][0]), f"{seconds:,.0f}"))
-    yield table(["model", "ROC-AUC", "CatBoost", "difference", "CPU seconds"], rows)
     torch.set_num_threads(n_threads)

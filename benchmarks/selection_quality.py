@@ -42,7 +42,8 @@ def run() -> Iterator[str]:
     yield (
         "## What the graph adds\n\nThe same protocol. Plain group lasso is "
         "`PenalizedSelector(n_features_to_select=5)`: the first five columns on the path. The "
-        "refit adds the ridge, the smoothness and the ordering by refits, with `graph_weight=0`."
+        "refit adds the ridge, the smoothness and the ordering by refits, with `graph_weight=0`. "
+        "The graph's other work is [naming stand-ins](selection_errors.md)."
     )
     steps = {
         "plain group lasso": supervised(PenalizedSelector(n_features_to_select=N_COLUMNS)),

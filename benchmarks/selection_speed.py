@@ -16,6 +16,7 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -23,11 +24,11 @@ import pandas as pd
 from benchmarks._data import one_factor
 from benchmarks._measure import megabytes, seconds
 from benchmarks._page import table
+from benchmarks._planted_targets import sparse_target
 from hetmix import Schema
-from hetmix._space.basis import model_space
 from hetmix._table.training_data import fit_rows
 from hetmix._utils.threads import n_threads
-from hetmix.linear import GroupPenalty
+from hetmix.linear import GroupPenalty, OccurrenceClassifier, OccurrenceRegressor, plain_space
 from hetmix.linear._solver.newton import Solver
 from hetmix.linear._solver.objectives import PartialGramObjective
 from hetmix.linear._structure import Structure
@@ -48,6 +49,12 @@ def run() -> Iterator[str]:
         [row for noise in (1, 3) for row in _paths(noise)],
     )
     yield (
+        "## Ten times the columns\n\n`sparse_target` with 10,000 rows, and default settings. "
+        "The classifier's target is the sign of the number."
+    )
+    kinds = (OccurrenceRegressor, OccurrenceClassifier, StructureSelector)
+    yield table(["estimator", "30 columns, s", "300 columns, s", "ratio"], map(_widths, kinds))
+    yield (
         "## StructureSelector\n\nDefault settings, so with 20 resamples. Half of the columns are "
         "numbers and half labels of 2 to 20 levels. Ten of them follow a hidden factor, as does "
         "the binary target. Memory is the whole process's peak, with the table."
@@ -56,12 +63,21 @@ def run() -> Iterator[str]:
     yield table(header, [_shape(*shape, use) for shape in SHAPES for use in (True, False)])
 
 
+def _widths(kind: Any) -> list[object]:
+    def timed(n_rows: int, n_columns: int) -> float:
+        X, y, _ = sparse_target(np.random.default_rng(0), n_rows, n_columns)
+        return seconds(lambda: kind().fit(X, y > 0 if kind is OccurrenceClassifier else y), 1)
+
+    _, narrow, wide = timed(500, 30), timed(10_000, 30), timed(10_000, 300)
+    return [f"`{kind.__name__}`", f"{narrow:.2f}", f"{wide:.2f}", f"{wide / narrow:.1f}"]
+
+
 def _paths(noise: float) -> Iterator[list[object]]:
     random = np.random.default_rng(0)
     X = random.normal(size=(N_ROWS, N_GROUPS, 1)) + random.normal(size=(N_ROWS, N_GROUPS, SIZE))
     frame = pd.DataFrame(X.reshape(N_ROWS, -1))
     rows = fit_rows(frame, Schema())
-    structure = Structure(rows, model_space(rows, 1))
+    structure = Structure(rows, plain_space(rows, 1))
     X = structure.space.transform(rows.tables.first())
     X -= X.mean(0)
     y = X[:, : 10 * SIZE] @ random.normal(size=10 * SIZE) + noise * random.normal(size=N_ROWS)

@@ -1,6 +1,7 @@
 """Penalised linear models on the occurrence space, and their penalties."""
 
 from hetmix.linear._additive import AdditiveModel as AdditiveModel
+from hetmix.linear._curves import plain_space as plain_space
 from hetmix.linear._curves import smooth_bins as smooth_bins
 from hetmix.linear._models import OccurrenceClassifier, OccurrenceRegressor
 from hetmix.linear._nested import nested_predictions as nested_predictions

@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
-from hetmix._space import Block, bins_for, filled, model_space
+from hetmix._space import Block, bins_for, filled
 from hetmix._table import Outcome, Table, TableEstimator, with_outcome
 from hetmix._utils import FloatMatrix, IntMatrix, seed_from, stage, unique_names
-from hetmix.linear._curves import smooth_bins, smooth_space
+from hetmix.linear._curves import plain_space, smooth_bins, smooth_space
 from hetmix.linear._effects import (
     centred_pairs,
     effect_frames,
@@ -96,7 +96,7 @@ class AdditiveModel(TableEstimator):
         # Other penalties speak of single bins, which the smooth coordinates mix.
         is_smooth = isinstance(penalty, GroupPenalty)
         count_bins, make_space = (
-            (smooth_bins, smooth_space) if is_smooth else (bins_for, model_space)
+            (smooth_bins, smooth_space) if is_smooth else (bins_for, plain_space)
         )
         n_bins = count_bins(self.n_bins, rows, max(len(outcome.classes) - 1, 1))
         space, training = make_space(rows, n_bins, self.column_weights), Training.of(rows, outcome)

@@ -6,9 +6,18 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from hetmix._space import Block, Space, linear_block, model_space, padded, quantile_knots
+from hetmix._space import (
+    Block,
+    NumberBlock,
+    Space,
+    edge_names,
+    features_of,
+    model_space,
+    padded,
+    quantile_knots,
+)
 from hetmix._stream import Distribution
-from hetmix._table import TrainingData
+from hetmix._table import Column, TrainingData
 from hetmix._utils import FloatMatrix, FloatVector, check_int
 
 # The prior variance of a line in the values, a line in their normal scores, bends, steps that grow
@@ -40,22 +49,63 @@ def smooth_space(
     rows: TrainingData, n_bins: int, column_weights: Mapping[str, float] | None = None
 ) -> Space:
     """`model_space`, with each ordered column in the principal axes of a prior on its curve."""
-    space = model_space(rows, n_bins, column_weights)
     if n_bins == 1:
-        return space
-    columns, blocks = {column.name: column for column in rows.layout.columns}, []
+        return plain_space(rows, n_bins, column_weights)
     prior = _MANY + (_FEW - _MANY) * _HALFWAY / (_HALFWAY + rows.count.effective)
-    for block in space.blocks:
-        if block.is_ordered and not block.needs_rows and block.width > 1 + block.has_missing:
-            seen = rows.distributions[block.column]
-            if block.has_knots:
-                n_seen = seen.total * rows.count.effective / rows.count.total
-                block = linear_block(columns[block.column], seen, _knots(seen, n_bins, n_seen))
-            block = _smoothed(block, seen, prior, (column_weights or {}).get(block.column, 1.0))
-        elif block.has_knots and block.is_ordered and len(node_values(block)) > 2:
-            block = _with_line(block, rows.distributions[block.column])
+    weights, curves = rows.layout.weights(column_weights), {}
+    for column in _numbers(rows):
+        seen = rows.distributions[column.name]
+        knots = _knots(seen, n_bins, seen.total * rows.count.effective / rows.count.total)
+        block = _number_block(column, knots, np.zeros((len(knots), 1)), seen.missing > 0)
+        curves[column.name] = _smoothed(block, seen, prior, weights.get(column.name, 1.0))
+    blocks = []
+    for block in _completed(curves, rows, n_bins, column_weights):
+        is_curved = block.is_ordered and block.width > 1 + block.has_missing
+        if is_curved and block.column not in curves and (block.has_levels or block.has_knots):
+            seen, weight = rows.distributions[block.column], weights.get(block.column, 1.0)
+            has_cycles = block.needs_rows
+            block = (
+                _with_line(block, seen, weight)
+                if has_cycles
+                else _smoothed(block, seen, prior, weight)
+            )
         blocks.append(block)
     return Space(tuple(blocks))
+
+
+def plain_space(
+    rows: TrainingData, n_bins: int, column_weights: Mapping[str, float] | None = None
+) -> Space:
+    """`model_space`, in which one bin makes a complete number its standard score at no cost."""
+    weights, lines = rows.layout.weights(column_weights), {}
+    for column in _numbers(rows) if n_bins == 1 else ():
+        if not column.missing_share:
+            knots = np.array([column.low, column.high])
+            line = (knots / column.sd - column.mean / column.sd) * weights.get(column.name, 1.0)
+            lines[column.name] = _number_block(column, knots, line[:, None], False)
+    return Space(tuple(_completed(lines, rows, n_bins, column_weights)))
+
+
+def _numbers(rows: TrainingData) -> list[Column]:
+    """The features that are one plain number, which varies."""
+    own = (held for _, held in features_of(rows.layout) if isinstance(held, Column))
+    return [c for c in own if c.has_numbers and not c.is_date and c.low < c.high and c.sd > 0]
+
+
+def _number_block(
+    column: Column, knots: FloatVector, rows: FloatMatrix, has_missing: bool
+) -> Block:
+    low, high = edge_names(column, knots[[0, -1]])
+    return NumberBlock(column.name, (f"[{low}, {high}]",), padded(rows), True, has_missing, knots)
+
+
+def _completed(
+    own: dict[str, Block], rows: TrainingData, n_bins: int, weights: Mapping[str, float] | None
+) -> list[Block]:
+    """These blocks, and those of `model_space` for the other features, in the table's order."""
+    rest = rows.select([name for name in rows.layout.features if name not in own]) if own else rows
+    found = own | {block.column: block for block in model_space(rest, n_bins, weights).blocks}
+    return [found[name] for name, _ in features_of(rows.layout) if name in found]
 
 
 def _knots(seen: Distribution, n_bins: int, n_rows: float) -> FloatVector:
@@ -121,10 +171,10 @@ def node_shares(block: Block, seen: Distribution) -> FloatVector:
     return np.asarray(found / found.sum())
 
 
-def _with_line(block: Block, seen: Distribution) -> Block:
+def _with_line(block: Block, seen: Distribution, weight: float) -> Block:
     """A date, whose trend also gets a straight line. Its cycles stay as they are."""
     knots, codebook = node_values(block), block.codebook
     mean, sd = seen.mean_and_sd()
     line = np.zeros(len(codebook))
-    line[: len(knots)] = (knots - mean) / sd * np.sqrt(_FEW[:2].sum())
+    line[: len(knots)] = (knots - mean) / (sd or 1) * weight * np.sqrt(_FEW[:2].sum())
     return block.with_codebook(np.column_stack([line, codebook]), ("", *block.suffixes))

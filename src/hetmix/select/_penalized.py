@@ -5,7 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from hetmix._space import Space, bins_for, model_space
+from hetmix._space import Space, bins_for
 from hetmix._stream import Whole
 from hetmix._table import with_outcome
 from hetmix._utils import FloatVector, HetmixError, IntVector, seed_from, track, unique_names
@@ -17,6 +17,7 @@ from hetmix.linear import (
     check_solver,
     entry_order,
     given_strengths,
+    plain_space,
     with_word_scores,
 )
 from hetmix.select._base import Selector, block_features, reached, wanted_count
@@ -152,7 +153,7 @@ class PenalizedSelector(Selector):
                 'task to "regression".'
             )
         n_bins = bins_for(self.n_bins, rows, max(len(outcome.classes) - 1, 1))
-        space, training = model_space(rows, n_bins, self.column_weights), Training.of(rows, outcome)
+        space, training = plain_space(rows, n_bins, self.column_weights), Training.of(rows, outcome)
         features = block_features(space, rows)
         wanted = wanted_count(self.n_features_to_select, len(features))
         if wanted is None and given is None and self.cv is None:
