@@ -54,7 +54,8 @@ class Trust:
         else:
             told = "are hard to tell" if self.detection < 0.7 else "are easy to tell"
         lines = [
-            f"Detection {self.detection:.2f} ± {doubt:.2f}: drawn rows {told} from real ones (0.5 is best, 1 is worst)."
+            f"Detection {self.detection:.2f} ± {doubt:.2f}: drawn rows {told} from real ones "
+            "(0.5 is best, 1 is worst)."
         ]
         if len(self.scores):
             names = (
@@ -64,13 +65,13 @@ class Trust:
             )
             real, drawn = self.scores[["real", "drawn"]].mean()
             lines.append(
-                f"Lost score {self.lost:z.3f}: a model of {names} scores {drawn:.3f} on real rows if "
-                f"it learns from drawn ones, and {real:.3f} if from real ones."
+                f"Lost score {self.lost:z.3f}: a model of {names} scores {drawn:.3f} on real rows "
+                f"if it learns from drawn ones, and {real:.3f} if from real ones."
             )
         lean = "lean towards" if self.nearer > 0.5 + near_doubt else "show no clear lean towards"
         lines.append(
-            f"Nearer {self.nearer:.2f} ± {near_doubt:.2f}: drawn rows {lean} the rows that the model "
-            "learned from (0.5 is best, 1 is copying)."
+            f"Nearer {self.nearer:.2f} ± {near_doubt:.2f}: drawn rows {lean} the rows that the "
+            "model learned from (0.5 is best, 1 is copying)."
         )
         return lines
 
@@ -173,12 +174,12 @@ def _overview(
     )
     method = [
         "The rows come from a masked diffusion model. Levels that fewer than five people share are "
-        "never drawn, and a draw that equals a real row is drawn again, unless real rows often equal "
-        "each other.",
+        "never drawn, and a draw that equals a real row is drawn again, unless real rows often "
+        "equal each other.",
         f"The figures compare {count(trust.n_held_out, 'held-out row')} with draws from {source}. "
         "Detection is the 3-fold ROC-AUC of boosted trees at telling the two apart. Nearer is the "
-        "share of drawn rows whose nearest real row, by Gower's distance, is a fitted one and not a "
-        "held-out one, among equally many of each. ± gives about two standard errors.",
+        "share of drawn rows whose nearest real row, by Gower's distance, is a fitted one and not "
+        "a held-out one, among equally many of each. ± gives about two standard errors.",
     ]
     return Section("trust", "How far to trust it", trust.findings(), parts, method)
 

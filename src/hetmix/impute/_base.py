@@ -63,7 +63,7 @@ class Imputer(TableTransformer):
     random_state: Any
 
     def _prepare(self, X: Any) -> tuple[TrainingData, FloatMatrix, Frame]:
-        """Find the possible values and the rules. It gives the rows to learn from, and their head."""
+        """Find the possible values and the rules, and give the rows to learn from."""
         rows = self._fit_rows(X)
         if (n_rows := rows.count.n_rows) < self._min_rows:
             raise HetmixError(

@@ -121,7 +121,7 @@ def _days(distinct: FloatVector, zone: str) -> FloatVector:
         pd.DatetimeIndex(seconds.astype("datetime64[s]"))
         for seconds in (local.astype(np.int64), np.arange(local[0], local[-1] + 1, _DAY, np.int64))
     )
-    for part in ("is_month_end", "day", "month", "dayofweek"):
+    for part in ("is_month_end", "day", "month", "day_of_week"):
         is_like = np.isin(getattr(days, part), getattr(seen, part))
         if is_like.mean() ** len(seen) < 1e-4:
             days = days[is_like]

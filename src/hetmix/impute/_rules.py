@@ -102,11 +102,11 @@ class Family:
             [*(f.results for f in self.functions), *(s.are_skipped for s in self.skips)]
         )
         values = values.copy()
-        wrong = np.flatnonzero(_differ(table[nearest(self.keys, values)], settled))
+        wrong = np.flatnonzero(_unmet(table[nearest(self.keys, values)], settled))
         cases = np.nan_to_num(settled[wrong], nan=np.inf)
         _, first, case_of = np.unique(cases, True, True, axis=0)
         for case, row in enumerate(wrong[first]):
-            fits, rows = ~_differ(table, settled[row]), wrong[case_of == case]
+            fits, rows = ~_unmet(table, settled[row]), wrong[case_of == case]
             if not fits.any():
                 continue
             keys, counts = self.keys[fits], self.counts[fits]
@@ -229,9 +229,9 @@ class Rules:
         return found & np.isnan(values) & ~self.not_applicable(values)
 
 
-def _differ(first: FloatMatrix, second: FloatMatrix) -> BoolArray:
-    """Whether each row holds a pair of known values that are not equal."""
-    return np.asarray(((first < second) | (first > second)).any(-1))
+def _unmet(results: FloatMatrix, settled: FloatMatrix) -> BoolArray:
+    """Whether each row of results fails to give some value that is settled."""
+    return np.asarray(((results != settled) & ~np.isnan(settled)).any(-1))
 
 
 def _tidied(values: FloatVector, possible: PossibleValues) -> FloatVector:

@@ -36,7 +36,7 @@ def training_device(device: Any) -> torch.device:
 
 @contextmanager
 def isolated(seed: int, device: torch.device = CPU) -> Iterator[None]:
-    """Seed torch and make it plain float32 with gradients. Its earlier state comes back afterwards."""
+    """Seed torch and make it plain float32 with gradients. Its state comes back afterwards."""
     gpus, dtype = [device.index] * (device.type == "cuda"), torch.get_default_dtype()
     with (
         torch.random.fork_rng(gpus, device_type="cuda"),

@@ -110,8 +110,7 @@ class TableDiffusion(DiffusionNetwork, Imputer):
         rows, values, head = self._prepare(X)
         self._train_diffusion(rows, self._columns, values, schedule)
         self._release = Release.of(self, rows.tables.whole(), values, head)
-        revealer = self._revealer(torch.float32)
-        self._offsets = revealer.offsets(self._release.is_drawn, np.random.default_rng(self._seed))
+        self._offsets: list[FloatVector] = []  # only `sample` needs them
         self.withheld_ = dict(self._release.withheld)
         return self
 
@@ -169,6 +168,8 @@ class TableDiffusion(DiffusionNetwork, Imputer):
         )
         release, rules, revealer = self._release, self._rules, self._revealer(torch.float32)
         fixed, is_blank = release.read_given(given, n_rows, self)
+        if not self._offsets:
+            self._offsets = revealer.offsets(release.is_drawn, np.random.default_rng(self._seed))
         drawn, pending = fixed.copy(), np.arange(n_rows)
         for _ in range(_MAX_ROUNDS):
             values, blank = rules.deduced(fixed[pending]), is_blank[pending]

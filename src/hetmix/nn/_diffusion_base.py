@@ -20,7 +20,7 @@ from hetmix.nn._modules.linear_start import LinearStart
 from hetmix.nn._trained import Design
 
 # A small table is repeated up to this many rows in an epoch, each with other cells hidden.
-_EPOCH_ROWS = 4096
+_EPOCH_ROWS, _MAX_REPEATS = 4096, 32
 # From this many rows, one wide network does better for its time than several narrow ones.
 _LARGE = 5000
 # An ordered column's bins, its most axes and the size of its bends, in a small and a large table.
@@ -77,7 +77,9 @@ class DiffusionNetwork(NetworkEstimator):
         for own, cells in zip(bins, values.T, strict=True):
             targets += [own.codes(cells), np.isnan(cells)][: 1 + (own.missing_share > 0)]
         weights = table.row_weights() / table.row_weights().mean()
-        repeated = np.tile(np.arange(table.n_rows), math.ceil(_EPOCH_ROWS / table.n_rows))
+        repeated = np.tile(
+            np.arange(table.n_rows), min(math.ceil(_EPOCH_ROWS / table.n_rows), _MAX_REPEATS)
+        )
         examples = Examples(
             table.take(repeated),
             np.column_stack(targets)[repeated],

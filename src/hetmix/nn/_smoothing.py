@@ -1,4 +1,4 @@
-"""From a real number of a column to a drawn one, which keeps its heaps and forgets its accidents."""
+"""From a column's real numbers to drawn ones, which keep its heaps and lose its accidents."""
 
 from dataclasses import dataclass
 
@@ -20,9 +20,10 @@ _MAX_MOVE = 2.5
 
 @dataclass(frozen=True)
 class Smoothing:
-    """Each of a column's `values` has a chance to be `kept`, if more people share it than its
-    neighbours explain. The rest of its weight has its place, between two `ranks`, on a smooth
-    quantile function: `quantiles` at the normal `scores`.
+    """Each of a column's `values` may be `kept`, if more people share it than its neighbours do.
+
+    The rest of its weight has its place, between two `ranks`, on a smooth quantile function:
+    `quantiles` at the normal `scores`.
     """
 
     values: FloatVector

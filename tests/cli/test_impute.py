@@ -1,0 +1,66 @@
+"""`hetmix impute` and `hetmix synthesize`."""
+
+import re
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from pandas.testing import assert_frame_equal
+
+from tests.impute.tables import clinic, with_holes
+
+
+@pytest.fixture
+def table(hetmix_command):
+    rows = with_holes(clinic(240)[["age", "kg", "city", "region"]]).reset_index(drop=True)
+    rows.insert(0, "patient_id", [f"P{number:03}" for number in range(240)])
+    rows.assign(**{"<b>$x$": ["=1+1", "b"] * 120}).to_csv("t.csv", index=False)
+    return pd.read_csv("t.csv")
+
+
+def test_best_guesses_with_their_errors(table, hetmix_command):
+    printed = hetmix_command("impute", "t.csv", "-o", "out.parquet", "--save", "m.hetmix").stdout
+    found = pd.read_parquet("out.parquet")
+    assert found.notna().all(axis=None)
+    assert_frame_equal(found.where(table.notna()), table, check_dtype=False)
+    filled, error, plain = re.search(r"kg +(\d+) +0 +\d+ +(\S+) +(\S+) +RMSE", printed).groups()
+    assert int(filled) == table["kg"].isna().sum() and 4 < float(error) < float(plain)
+    hetmix_command("apply", "m.hetmix", "t.csv", "-o", "again.parquet")
+    assert_frame_equal(pd.read_parquet("again.parquet").drop(columns="row"), found)
+
+
+def test_several_completed_tables_fill_the_target_too(table, hetmix_command):
+    hetmix_command("impute", "t.csv", "-o", "one.csv", "--target", "kg")
+    assert pd.read_csv("one.csv")["kg"].isna().equals(table["kg"].isna())
+    hetmix_command("impute", "t.csv", "-o", "out.csv", "--imputations", 3, "--target", "kg")
+    found = pd.read_csv("out.csv")
+    assert list(found) == ["imputation", "row", *table] and found.notna().all(axis=None)
+    assert ((found.groupby("row")["kg"].nunique() > 1) == table["kg"].isna()).all()
+
+
+@pytest.fixture
+def one_epoch(monkeypatch):
+    kind = pytest.importorskip("hetmix.nn", exc_type=ImportError).TableDiffusion
+    monkeypatch.setitem(kind.__init__.__kwdefaults__, "max_iter", 1)
+
+
+def test_a_synthetic_table_and_its_page(table, hetmix_command, one_epoch):
+    arguments = ("-o", "s.csv", "--rows", 50, "--given", "region=north", "--target", "kg")
+    printed = hetmix_command("synthesize", "t.csv", *arguments).stdout
+    drawn, page = pd.read_csv("s.csv"), Path("s.html").read_text("utf-8")
+    assert list(drawn) == list(table) and len(drawn) == 50 and set(drawn["region"]) == {"north"}
+    assert not drawn["patient_id"].isin(table["patient_id"]).any()
+    assert set(drawn["<b>$x$"]) == {"'=1+1", "b"}
+    assert 0.35 < float(re.search(r"Detection (\S+)", printed)[1]) < 0.75
+    assert all(words in printed for words in ("Lost score", "Nearer", "not differential privacy"))
+    assert page.count("<svg") == 5 and "<b>$x$" not in page and "P00" not in page
+
+
+def test_synthesis_refuses_too_few_rows(table, hetmix_command, one_epoch):
+    table.head(30).to_csv("few.csv", index=False)
+    assert "at least 40" in hetmix_command("synthesize", "few.csv", "-o", "s.csv", status=2).stderr
+
+
+def test_embedding_by_diffusion(table, hetmix_command, one_epoch):
+    hetmix_command("embed", "t.csv", "-o", "z.csv", "--method", "diffusion", "--components", 2)
+    assert list(pd.read_csv("z.csv")) == ["row", "patient_id", "z1", "z2"]
