@@ -7,6 +7,7 @@ from hetmix._cli.cluster import ClusterMethod
 from tests.tables import planted
 
 CLASSES = {
+    "mixture": "MixtureClustering",
     "kmedoids": "KMedoids",
     "kprototypes": "KPrototypes",
     "wkm": "WeightedKMeans",
@@ -30,7 +31,8 @@ def test_each_method_clusters_saves_and_applies(hetmix_command, groups, method):
     assert list(rows)[:3] == ["row", "patient", "cluster"]
     assert adjusted_rand_score(rows.cluster, groups) > 0.85
     assert f"3 clusters of {', '.join(map(str, rows.cluster.value_counts()))} rows" in said
-    assert ("confidence" in rows) == ("Stability" in said) == (method not in CLASSES)
+    assert ("Stability" in said) == (method not in CLASSES)
+    assert ("confidence" in rows) == (method not in CLASSES or method == "mixture")
     assert type(hetmix.load("model.hetmix")).__name__ == CLASSES.get(method, "EmbeddingClustering")
     hetmix_command("apply", "model.hetmix", "visits.csv", "-o", "again.csv")
     pd.testing.assert_frame_equal(pd.read_csv("again.csv"), rows)

@@ -127,5 +127,5 @@ def test_analyze_counts_all_rows_and_describes_a_sample_of_the_whole(
     analysis = hetmix.analyze("t.csv", target="cost")
     pd.testing.assert_frame_equal(analysis.rows, expected.rows, atol=1e-8)
     # The file is sorted by group, so its first 200 rows would all be of one cluster.
-    shares = np.bincount(analysis._report.map.clusters) / 200
+    shares = analysis.tables["target_by_cluster"]["rows"].to_numpy()[:-1] / 200
     assert_allclose(shares, np.array(summary["cluster_sizes"]) / 600, atol=0.08)

@@ -21,8 +21,11 @@ class _Lowest:
 
     @classmethod
     def of(cls, table: Table, keys: IntVector, size: int) -> "_Lowest":
-        rows = np.arange(table.n_rows) if table.weights is None else np.flatnonzero(table.weights)
-        if len(rows) > size:
+        is_open = np.ones(table.n_rows, bool) if table.weights is None else table.weights > 0
+        if table.n_rows > 4 * size:  # the keys are uniform, so most need no sorting
+            is_low = is_open & (keys < np.uint64(2**64 * 2 * size // table.n_rows))
+            is_open = is_low if np.count_nonzero(is_low) >= size else is_open
+        if len(rows := np.flatnonzero(is_open)) > size:
             rows = np.sort(rows[np.argpartition(keys[rows], size)[:size]])
         return cls(table.take(rows).trimmed(), keys[rows], size)
 

@@ -119,10 +119,11 @@ def _repeated_numbers(sample: Table, columns: list[Column]) -> Iterator[tuple[st
         changes = np.count_nonzero(np.diff(codes[:, order]), axis=1)
         for label, n_changes, expected in zip(labels, changes, by_chance, strict=True):
             slips = n_changes - (len(label.levels) - 1)
-            is_band = (
-                slips <= (1 - _SAME_COLUMN) * expected and expected >= 2 * _MIN_ROWS + 2 * n_changes
+            is_band = slips <= (1 - _SAME_COLUMN) * expected and expected >= 2 * (
+                _MIN_ROWS + n_changes
             )
-            if is_band:
+            # Where the number is missing, the label may still know its band.
+            if is_band and column.missing_share <= label.missing_share + 0.05:
                 yield label.name, column.name
     ranks /= np.maximum(np.linalg.norm(ranks, axis=1, keepdims=True), 1e-300)
     for first, second in zip(
