@@ -7,6 +7,9 @@ thread for fitting and predicting, as a mean of the splits.
 The peers are skrub's `tabular_pipeline`, and a linear model on TF-IDF of words and pairs beside
 the other columns, whose penalty is chosen by cross-validation. On `houses`, that model gets the
 photographs' embedding in place of TF-IDF.
+
+The method's settings were chosen on other text (Chinese reviews, tweets, film titles and a museum's
+catalogue), and on those rows of the first two tables that no split tests.
 """
 
 import os
@@ -191,6 +194,12 @@ def _seconds(work: Callable[[Any], object], given: Any) -> float:
     return time.process_time() - start
 
 
+COST = (
+    "`PretrainedEncoder.fit_transform` with an empty cache, against a loop that passes batches of "
+    "32 through the loaded model. hetmix also checks each file, and sorts texts by length."
+)
+
+
 def run() -> Iterator[str]:
     import torch
 
@@ -198,9 +207,5 @@ def run() -> Iterator[str]:
     with threadpool_limits(1):
         yield texts()
         yield photographs()
-        yield (
-            "`PretrainedEncoder.fit_transform` with an empty cache, against a loop that passes "
-            "batches of 32 through the loaded model. hetmix also checks each file, and sorts texts "
-            "by length."
-        )
+        yield COST
         yield cost()

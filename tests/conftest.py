@@ -29,8 +29,9 @@ def pytest_collection_finish():
 
 @pytest.fixture(scope="session", autouse=True)
 def state_folder(tmp_path_factory):
-    """The records of written files stay out of the developer's home."""
+    """Embeddings and the records of written files stay out of the developer's home."""
     with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("HETMIX_CACHE", str(tmp_path_factory.mktemp("embeddings")))
         patch.setenv("XDG_STATE_HOME", str(tmp_path_factory.mktemp("state")))
         yield
 

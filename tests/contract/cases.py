@@ -44,6 +44,8 @@ class Case:
     exempt: dict[str, str] = field(default_factory=dict)
     sklearn_failures: dict[str, str] = field(default_factory=dict)
     tolerance: float = 1e-7
+    # An optional package without which it is left out.
+    needs: str | None = None
     # More than one piece of a kernel's work, where that is quick.
     n_rows_in_threads: int = 17_000
 
@@ -75,7 +77,7 @@ def all_cases():
         public = [getattr(module, name) for name in module.__all__]
         estimators = [c for c in public if isinstance(c, type) and issubclass(c, BaseEstimator)]
         cases += [*listed, *(Case(cls()) for cls in estimators if cls not in covered)]
-    return cases
+    return [case for case in cases if case.needs is None or find_spec(case.needs)]
 
 
 def results(model, table):

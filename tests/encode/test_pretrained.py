@@ -1,10 +1,12 @@
 """Pretrained models, their cache, and columns of images."""
 
 import json
+import runpy
 import select
 import shutil
 import socket
 from contextlib import nullcontext
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -258,3 +260,15 @@ def test_errors_say_what_to_do(shop, tiny, monkeypatch):
     monkeypatch.setattr(files, "find_spec", lambda name: None)
     with pytest.raises(HetmixError, match=r'pip install "hetmix\[pretrained\]"'):
         PretrainedEncoder(tiny).fit(X)
+
+
+def test_the_example_measures_what_photographs_add(shop, tiny, tmp_path, monkeypatch):
+    X = pd.read_csv(shop)
+    log_price = 12 + (X["sold"] == "yes") + X["kg"] / 9
+    houses = {"zipcode": np.arange(90) // 30, "price": np.exp(log_price), "log_price": log_price}
+    X[["photo"]].assign(**houses).to_csv(shop.parent / "houses.csv", index=False)
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("sys.argv", ["", str(shop.parent / "houses.csv"), tiny])
+    found = runpy.run_path(str(Path(__file__).parents[2] / "examples" / "price_houses.py"))
+    assert found["with_photos"].mean() > 0.8 and found["without"].mean() < 0.1
+    assert found["result"].summary["selected"] == ["photo"]

@@ -8,11 +8,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
-from sklearn.metrics import r2_score, roc_auc_score
+from sklearn.metrics import adjusted_rand_score, r2_score, roc_auc_score
 
 import hetmix
 from hetmix._space import ScoredData, Terms, Vocabulary
 from hetmix._table import fit_rows, with_outcome
+from hetmix.cluster import EmbeddingClustering
 from hetmix.linear import OccurrenceClassifier, OccurrenceRegressor, with_word_scores
 from hetmix.linear._words_ridge import N_FOLDS, Features, Others, ridge
 from hetmix.select import StructureSelector
@@ -190,3 +191,13 @@ def test_a_texts_features_do_not_depend_on_the_other_texts(texts):
     vocabulary = Vocabulary.fit(Terms.of(texts), np.ones(len(texts)))
     together, alone = (vocabulary.factors(Terms.of(some)) for some in (texts, texts[-1:]))
     assert abs((together[0] @ together[1])[[-1]] - alone[0] @ alone[1]).max() < 1e-6
+
+
+@pytest.mark.parametrize(("words", "space"), [(LATIN, " "), (HAN, "")], ids=["latin", "han"])
+@pytest.mark.parametrize("length", [4, 20])
+def test_topics_are_found_without_a_target_in_labels_and_in_prose(words, space, length):
+    random, topic = np.random.default_rng(0), np.arange(240) % 3
+    codes = topic[:, None] * 8 + random.integers(8, size=(240, length))
+    X = pd.DataFrame({"note": [space.join(words[code] for code in row) for row in codes]})
+    model = EmbeddingClustering(3, schema=TEXT).fit(X[:180])
+    assert adjusted_rand_score(topic[180:], model.predict(X[180:])) > 0.95

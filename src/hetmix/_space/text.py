@@ -11,7 +11,7 @@ from scipy import sparse
 from hetmix._pretrained import Pretrained
 from hetmix._space.axes import AxesBlock, principal_axes
 from hetmix._space.sampled import Sampled
-from hetmix._space.words import folded, gram_counts, spaced, unit_rows
+from hetmix._space.words import Terms, Vocabulary, folded, gram_counts, spaced, unit_rows
 from hetmix._stream import Whole
 from hetmix._table import Table
 from hetmix._utils import MISSING, FloatMatrix, FloatVector, IntVector, spans
@@ -19,6 +19,8 @@ from hetmix._utils import MISSING, FloatMatrix, FloatVector, IntVector, spans
 N_BUCKETS = 2**15
 NGRAM_RANGE = (3, 4)
 _TEXTS_AT_ONCE = 1024
+# With more words than this in the average cell, a few misspelt ones no longer hide its topic.
+_PROSE = 15
 
 
 class Reader(ABC):
@@ -83,6 +85,44 @@ class TextAxes(Reader):
 
 
 @dataclass(frozen=True)
+class WordAxes(Reader):
+    """Axes among a vocabulary's first features, or all of them.
+
+    Of all texts it keeps only the few `words` that matter most to a target. Each adds its row of
+    `effects`, on average, to the scores of the `shares` of the rows that hold it.
+    """
+
+    vocabulary: Vocabulary
+    axes: FloatMatrix
+    centre: FloatVector
+    words: tuple[str, ...] = ()
+    effects: FloatMatrix | None = None
+    shares: FloatVector | None = None
+
+    @classmethod
+    def fit(cls, cells: Sequence[Any], weights: FloatVector, most: int) -> "WordAxes":
+        """The principal axes of the commonest terms, as in latent semantic analysis."""
+        terms = Terms.of(cells)
+        vocabulary = Vocabulary.fit(terms, weights, N_BUCKETS)
+        texts, features = vocabulary.factors(terms)
+        matrix = texts @ features[:, : len(vocabulary.keys)].astype(np.float64)
+        mean, axes = principal_axes(matrix, weights, most)
+        return cls(vocabulary, axes, mean @ axes)
+
+    @property
+    def n_axes(self) -> int:
+        return len(self.centre)
+
+    def project(self, cells: Sequence[Any]) -> FloatMatrix:
+        parts = []
+        for some in spans(len(cells), 16 * _TEXTS_AT_ONCE):
+            texts, terms = self.vocabulary.factors(Terms.of(cells[some]))
+            # Double precision keeps a text's scores from depending on the texts around it.
+            parts.append(texts @ (terms[:, : len(self.axes)].astype(np.float64) @ self.axes))
+        return np.vstack(parts) - self.centre
+
+
+@dataclass(frozen=True)
 class EmbeddingAxes(Reader):
     """Axes in a pretrained model's embedding. With none, it gives the embedding, uncentred."""
 
@@ -144,9 +184,16 @@ def pretrained_for(name: str, data: Sampled) -> Pretrained | None:
 
 
 def principal_reader(name: str, data: Sampled, most: int) -> Reader:
-    if (model := pretrained_for(name, data)) is None:
-        return TextAxes.fit(name, data, most)
-    return EmbeddingAxes.fit(name, data, most, model)
+    """Of the embedding if there is a model, of words for prose, and of n-grams for short labels."""
+    if (model := pretrained_for(name, data)) is not None:
+        return EmbeddingAxes.fit(name, data, most, model)
+    sample = data.present((name,))
+    cells, rows = distinct_cells(sample, name)
+    weights = np.bincount(rows, sample.row_weights(), len(cells))
+    lengths = [len(text.split()) for text in spaced(list(map(str, cells)))]
+    if weights @ lengths > _PROSE * weights.sum():
+        return WordAxes.fit(cells, weights, most)
+    return TextAxes.fit(name, data, most)
 
 
 def distinct_cells(table: Table, name: str) -> tuple[list[Any], IntVector]:

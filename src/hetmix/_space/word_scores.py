@@ -9,12 +9,17 @@ import numpy as np
 
 from hetmix._space.axes import unit_range
 from hetmix._space.sampled import Sampled
-from hetmix._space.text import EmbeddingAxes, ImageBlock, Reader, TextBlock, principal_reader
-from hetmix._space.words import Terms, Vocabulary
+from hetmix._space.text import (
+    EmbeddingAxes,
+    ImageBlock,
+    Reader,
+    TextBlock,
+    WordAxes,
+    principal_reader,
+)
 from hetmix._table import Column, TrainingData
-from hetmix._utils import FloatMatrix, FloatVector, spans
+from hetmix._utils import FloatMatrix
 
-_TEXTS_AT_ONCE = 16384
 # New rows' scores may go this much beyond the training rows', which were held out.
 _REACH = 1.5
 
@@ -31,34 +36,6 @@ class HeldOutCell(NamedTuple):
 
     def __str__(self) -> str:
         return self.text
-
-
-@dataclass(frozen=True)
-class WordAxes(Reader):
-    """Weights on a vocabulary's features.
-
-    Of all texts it keeps only the few `words` that matter most. Each adds its row of `effects`, on
-    average, to the scores of the `shares` of the rows that hold it.
-    """
-
-    vocabulary: Vocabulary
-    axes: FloatMatrix
-    centre: FloatVector
-    words: tuple[str, ...] = ()
-    effects: FloatMatrix | None = None
-    shares: FloatVector | None = None
-
-    @property
-    def n_axes(self) -> int:
-        return len(self.centre)
-
-    def project(self, cells: Sequence[Any]) -> FloatMatrix:
-        parts = []
-        for some in spans(len(cells), _TEXTS_AT_ONCE):
-            texts, terms = self.vocabulary.factors(Terms.of(list(map(str, cells[some]))))
-            # Double precision keeps a text's scores from depending on the texts around it.
-            parts.append(texts @ (terms.astype(np.float64) @ self.axes))
-        return np.vstack(parts) - self.centre
 
 
 @dataclass(frozen=True)

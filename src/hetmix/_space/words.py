@@ -4,6 +4,7 @@ import hashlib
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -22,6 +23,8 @@ _FEW_TERMS, _MAX_TERMS = 2**15, 2**17
 _N_BUCKETS, _GRAM_RANGE = 2**15, (3, 5)
 # How much a word's n-grams count beside the word itself.
 _SPELLING = 0.6
+# In characters.
+_MAX_REMEMBERED = 4_000_000
 
 
 @dataclass(frozen=True)
@@ -38,7 +41,15 @@ class Terms:
     counts: sparse.csr_array
 
     @classmethod
-    def of(cls, texts: Sequence[str]) -> "Terms":
+    def of(cls, texts: Sequence[Any]) -> "Terms":
+        """A fit reads the same texts several times, so the last few small lists are remembered."""
+        written = tuple(map(str, texts))
+        return (
+            _remembered(written) if sum(map(len, written)) <= _MAX_REMEMBERED else cls._of(written)
+        )
+
+    @classmethod
+    def _of(cls, texts: Sequence[str]) -> "Terms":
         words, found, owners = _split(texts)
         digests = b"".join(hashlib.blake2b(w.encode(), digest_size=8).digest() for w in words)
         keys = np.frombuffer(digests, "<u8")
@@ -75,23 +86,30 @@ class Terms:
         return ("" if pc.all(are_unspaced).as_py() else " ").join(words)
 
 
+_remembered = lru_cache(maxsize=8)(Terms._of)
+
+
 @dataclass(frozen=True)
 class Vocabulary:
-    """The rising `keys` of the known terms with their rarities, and last that of a new word."""
+    """The rising `keys` of the known terms with their rarities, and last that of any other.
+
+    If it `is_complete`, a training text's rarest pairs counted in its length, so a new text's do.
+    """
 
     keys: Any
     rarities: FloatVector
+    is_complete: bool
 
     @classmethod
-    def fit(cls, terms: Terms, n_rows: FloatVector) -> "Vocabulary":
+    def fit(cls, terms: Terms, n_rows: FloatVector, most: int = _MAX_TERMS) -> "Vocabulary":
         """`n_rows` counts the rows of each text."""
         holders = terms.holders(n_rows)
         is_word = np.arange(len(holders)) < len(terms.words)
         kept = np.flatnonzero((holders > 1) | is_word | (len(holders) <= _FEW_TERMS))
-        kept = kept[np.lexsort((terms.keys[kept], -holders[kept]))[:_MAX_TERMS]]
+        kept = kept[np.lexsort((terms.keys[kept], -holders[kept]))[:most]]
         keys, firsts = np.unique(terms.keys[kept], return_index=True)
-        rarities = 1 + np.log((1 + n_rows.sum()) / (1 + np.append(holders[kept[firsts]], 0)))
-        return cls(keys, rarities.astype(np.float32))
+        rarities = 1 + np.log((1 + n_rows.sum()) / (1 + np.append(holders[kept[firsts]], 1)))
+        return cls(keys, rarities.astype(np.float32), len(kept) == len(holders))
 
     @property
     def width(self) -> int:
@@ -104,11 +122,11 @@ class Vocabulary:
         feature of its own. A word is also its character n-grams, which it shares with its other
         forms and its misspellings, and which are all that a new word has.
         """
-        n_words, n_known = len(terms.words), len(self.keys)
+        n_known = len(self.keys)
         places = np.searchsorted(self.keys, terms.keys)
         is_known = (np.append(self.keys, np.uint64(0))[places] == terms.keys) & (places < n_known)
         rarities = self.rarities[np.where(is_known, places, n_known)]
-        rarities[n_words:] *= is_known[n_words:]
+        rarities[len(terms.words) :] *= is_known[len(terms.words) :] | self.is_complete
         weighted = terms.counts.copy()
         weighted.data = (1 + np.log(weighted.data)) * rarities[weighted.indices]
         weighted.eliminate_zeros()

@@ -45,7 +45,7 @@ class TableEncoder(TakesGroups, Invertible):
     nominal  one-hot; beyond 64 levels, the rarest are pooled
     ordinal  ranks from 1
     numeric  z-scores
-    text     16 components, as from `TextEncoder`
+    text     16 components: of words for prose, else as from `TextEncoder`
     image    16 components of the embedding, if the schema names a model
     tags     an indicator for each
     datetime the time and wrapped calendar parts, as from `DatetimeEncoder`

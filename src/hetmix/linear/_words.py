@@ -142,7 +142,7 @@ class _Words(_Column):
     @classmethod
     def of(cls, table: Table, name: str) -> "_Words":
         cells, rows = distinct_cells(table, name)
-        terms = Terms.of(list(map(str, cells)))
+        terms = Terms.of(cells)
         vocabulary = Vocabulary.fit(terms, np.bincount(rows[rows != MISSING]) * 1.0)
         texts, features = vocabulary.factors(terms)
         used = np.flatnonzero(np.bincount(features.indices))

@@ -86,6 +86,12 @@ class Features:
             sizes = factor**2 @ sizes
         return sizes.astype(np.float32)
 
+    def entry_squares(self) -> Any:
+        """For each feature, the mean square of its entries in the last factor, zeros aside."""
+        last = self.factors[-1]
+        means = (last**2).sum(0) / np.maximum((last != 0).sum(0), 1)
+        return np.maximum(means, 1e-12).astype(np.float32)
+
     def times(self, values: Any) -> Any:
         for factor in reversed(self.factors):
             values = _times(factor, values)
@@ -111,7 +117,9 @@ def ridge(columns: Sequence[Features], others: Others) -> list[Any]:
     both = np.concatenate([column.sizes(others.weights) for column in columns])
     sizes, repeats = both.T[:, :, None, None]
     even = _search(joint, repeats, 1.0, others, _STRENGTHS, np.inf)
-    squares = (even.slopes**2).sum(2, keepdims=True)
+    # Dividing by the typical entry keeps a word's many small n-grams in step with the word.
+    entries = np.concatenate([column.entry_squares() for column in columns])[:, None, None]
+    squares = (even.slopes**2).sum(2, keepdims=True) / entries
     mean = (sizes * squares).sum(0) / sizes.sum()
     gains = _EVEN_SHARE + (1 - _EVEN_SHARE) * squares / np.maximum(mean, 1e-20)
     strengths = _STRENGTHS[10 * even.strength > _STRENGTHS]
