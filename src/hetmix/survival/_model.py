@@ -126,7 +126,7 @@ class OccurrenceCox(AdditiveModel):
         X : table
             Rows with the columns that `fit` saw.
         y : record array or frame
-            As for `fit`.
+            The event and the time, in the form that `fit` takes.
         sample_weight : array of shape (n_rows,), optional
             A pair of rows counts as the product of their weights.
         """
