@@ -77,7 +77,7 @@ class Trust:
 
 
 def synthesize_and_write(
-    model: Any, frame: Frame, n_rows: int, given: Mapping[str, str] | None, outputs: Outputs
+    model: Any, frame: Frame, n_rows: int, given: Mapping[str, Any] | None, outputs: Outputs
 ) -> list[str]:
     """Write the table, the page and any model, in that order, and give the findings."""
     if frame.n_rows < _MIN_ROWS:
@@ -149,7 +149,7 @@ def _trust(model: Any, training: Frame, held_out: Frame) -> Trust:
 
 
 def _overview(
-    model: Any, trust: Trust, is_refitted: bool, given: Mapping[str, str] | None
+    model: Any, trust: Trust, is_refitted: bool, given: Mapping[str, Any] | None
 ) -> Section:
     figures = [(f"{trust.detection:.2f}", "detection"), (f"{trust.nearer:.2f}", "nearer")]
     parts: list[Any] = [KeyFigures(figures)]

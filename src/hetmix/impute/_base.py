@@ -186,7 +186,7 @@ class Imputer(TableTransformer):
         """Outcomes and row weights are columns like the others, and so are a vector's."""
         schema = super()._schema_for(frames)
         roles = (schema.target, schema.event, schema.weight, *schema.post_treatment)
-        self._outcomes = [name for name in roles if name not in (None, *schema.ignore)]
+        self._outcomes = [name for name in roles if name is not None and name not in schema.ignore]
         if schema.task is not None and schema.target not in (None, *scales_of(schema)):
             schema = with_scales(schema, {str(schema.target): target_scale(schema)})
         freed: dict[str, Any] = dict.fromkeys(("target", "task", "event", "weight"))

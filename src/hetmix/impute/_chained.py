@@ -24,6 +24,9 @@ _FOREST_ROWS = 20_000
 _CHUNK_ROWS = 20_000
 # A drawn value that this share of the rows have is a heap, and is not shifted.
 _HEAP = 0.05
+# Among a leaf's five or so rows, a bootstrap gives their mean only two thirds of its variance.
+# Weights to this power are uneven enough to restore it.
+_DONOR_POWER = 1.4
 
 
 class ChainedImputer(Imputer):
@@ -241,7 +244,7 @@ class ChainedImputer(Imputer):
         x[:, part] = _ridge_predictions(x, part, weights)
         features = self._features(x, is_blank)
         tree = Tree.grown(features, response.targets, np.arange(n_seen), self._menu(at), random)
-        donors = tree.donors(np.ascontiguousarray(features[:, n_seen:]), weights, random)
+        donors = tree.donors(features[:, n_seen:].copy(), weights**_DONOR_POWER, random)
         drawn = observed[donors]
         if len(response.levels):
             return drawn

@@ -16,6 +16,8 @@ _FUNCTION_EVIDENCE, _SKIP_EVIDENCE = 15.0, 8.0
 _SHARED_BY, _MOST_ROWS = 3, 0.8
 # A skipped column has at most this share of blanks where it does apply.
 _MAX_OTHER_BLANKS = 0.5
+# The rule explains this share of its blanks. One family's unknown ages make no rule.
+_MIN_EXPLAINED = 0.2
 # Totals are sought among at most this many numbers, in this many rows, with this many parts.
 _MAX_NUMBERS, _TOTAL_ROWS, _MAX_PARTS = 100, 2000, 12
 # Each part explains this share of what is left, and this many more distinct rows confirm a total.
@@ -59,7 +61,8 @@ def find_families(
         for child in np.flatnonzero(is_other & may_skip & (n_seen == 0).any(0)).tolist():
             evidence = (_SKIP_EVIDENCE + n_pairs) / worth
             skipped = _skipped(columns[at], keys, counts, n_seen[:, child], is_list, evidence)
-            if skipped.any():
+            n_blank = len(rows) - n_seen[:, child].sum()
+            if counts[skipped].sum() >= _MIN_EXPLAINED * n_blank:
                 is_exact = (n_seen[:, child] == counts)[~skipped].all()
                 skips.append(Skip(child, skipped, bool(is_exact)))
         if functions or skips:

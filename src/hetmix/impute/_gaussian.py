@@ -92,7 +92,7 @@ def precisions(
         fit = _graphical_lasso(filled.T @ filled / len(x) + spread, len(x), members, fit)
     gram, found = filled.T @ filled, [fit.precision]
     for fold in folds:
-        n_rows = max(np.count_nonzero(~fold), 1)
+        n_rows = max(int((~fold).sum()), 1)
         covariance = (gram - filled[fold].T @ filled[fold]) / n_rows + spread
         found.append(_graphical_lasso(covariance, n_rows, members, fit).precision)
     return found

@@ -164,6 +164,8 @@ def with_changes(X: Any, frame: Frame, changes: Changes) -> Any:
         for at, name in enumerate(frame.names):
             if name in changes:
                 table.isetitem(at, changed(name, table.iloc[:, at]))
+        if isinstance(X, list | tuple):
+            table = table.infer_objects()
         return table if library_of(X) == "pandas" else table.to_numpy()
     given = nw.from_native(X, eager_only=True)
     for own, name in zip(given.columns, frame.names, strict=True):
@@ -184,7 +186,7 @@ def library_of(X: Any) -> str:
     return str(found.implementation.value) if isinstance(found, nw.DataFrame) else "numpy"
 
 
-def in_library(table: pd.DataFrame, library: str) -> Any:
+def in_library(table: pd.DataFrame, library: Any) -> Any:
     if library in ("pandas", "numpy"):
         return table if library == "pandas" else table.to_numpy()
     return nw.from_arrow(pa.table(table), backend=library).to_native()

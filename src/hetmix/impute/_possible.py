@@ -119,7 +119,7 @@ def _days(distinct: FloatVector, zone: str) -> FloatVector:
         return np.empty(0)
     seen, days = (
         pd.DatetimeIndex(seconds.astype("datetime64[s]"))
-        for seconds in (local.astype(np.int64), np.arange(local[0], local[-1] + 1, _DAY, np.int64))
+        for seconds in (local.astype(np.int64), np.arange(int(local[0]), int(local[-1]) + 1, _DAY))
     )
     for part in ("is_month_end", "day", "month", "day_of_week"):
         is_like = np.isin(getattr(days, part), getattr(seen, part))

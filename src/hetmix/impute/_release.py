@@ -64,7 +64,7 @@ class Release:
                 del reasons[column.name]
         reasons |= {name: reason for name, (_, reason) in model._identifying.items()}
         keys = [name for name, (is_key, _) in model._identifying.items() if is_key]
-        keys += [name for name in (layout.schema.id, layout.schema.group) if name in head]
+        keys += [name for name in (layout.schema.id, layout.schema.group) if name and name in head]
         reasons |= dict.fromkeys(keys, "it identifies rows or people, so it gets new values")
         withheld = {name: reasons[name] for name in layout.names if name in reasons}
         is_drawn = np.array([column.name not in withheld for column in model._columns])

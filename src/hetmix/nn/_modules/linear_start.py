@@ -57,7 +57,7 @@ class LinearStart:
         held_out = [folds == fold for fold in range(folds.max() + 1)]
         found = tuple(precisions(x, is_unknown, plain, held_out))
         variances = tuple(np.linalg.inv(precision).diagonal().copy() for precision in found)
-        return cls(places, flags, found, variances, sparse.csr_array(np.vstack(readout)))
+        return cls(places, flags, found, variances, sparse.csr_array(readout.reshape(-1, first)))
 
     def __call__(self, visible: Tensor, folds: Tensor | None = None) -> tuple[Tensor, Tensor]:
         """The rows with their hidden coordinates at the conditional mean, and the first outputs."""
