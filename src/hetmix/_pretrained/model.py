@@ -38,7 +38,9 @@ class Pretrained:
     ) -> "Pretrained":
         name, device = os.fspath(name), str(device)
         if not re.fullmatch(r"auto|cpu|mps|cuda(:\d+)?", device):
-            raise HetmixError(f"device must be 'auto', 'cpu', 'cuda', 'cuda:N' or 'mps', not {device!r}.")
+            raise HetmixError(
+                f"device must be 'auto', 'cpu', 'cuda', 'cuda:N' or 'mps', not {device!r}."
+            )
         files = model_files(name)
         if scale not in files.scales:
             raise HetmixError(

@@ -60,7 +60,9 @@ class TextNetwork(Network):
         from transformers import AutoTokenizer
 
         super().__init__(files, device)
-        self._tokenizer = AutoTokenizer.from_pretrained(files.folder, padding_side="right", **_LOCAL)
+        self._tokenizer = AutoTokenizer.from_pretrained(
+            files.folder, padding_side="right", **_LOCAL
+        )
         self._tokenizer.pad_token = self._tokenizer.pad_token or self._tokenizer.eos_token
         self._pooling = files.settings("1_Pooling/config.json")
         config = self.model.config.get_text_config()

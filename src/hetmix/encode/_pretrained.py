@@ -110,7 +110,9 @@ class PretrainedEncoder(Encoder):
     def _for_columns(self, schema: Schema, scales: dict[str, str]) -> Schema:
         """The schema in which these columns have these scales, and this model."""
         schema = with_scales(schema, scales)
-        return replace(schema, models={**schema.models, **dict.fromkeys(scales, self.model)})
+        return replace(
+            schema, models={**schema.models, **dict.fromkeys(scales, os.fspath(self.model))}
+        )
 
     def _share_out(self, layout: Layout) -> Shares:
         scales = Pretrained.scales_of(self.model)

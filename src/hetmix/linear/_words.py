@@ -127,6 +127,9 @@ class _Column(Features):
     def is_present(self) -> Any:
         return np.diff(self.factors[0].indptr) > 0
 
+    def fit(self, slopes: Any, centres: Any, units: IntVector) -> _Fit:
+        raise NotImplementedError
+
     def means(self, scores: Any, fitted: Any) -> Any:
         """Each fit's mean score. A missing value's 0 is no score."""
         weights = fitted * self.is_present[:, None, None]
@@ -162,8 +165,9 @@ class _Words(_Column):
         shown = tuple(named.values()), effects[list(named)], holders[list(named)] / len(units)
         every = np.zeros((self.vocabulary.width, *slopes.shape[1:]), np.float32)
         every[self.used] = slopes
+        axes, centre = _of_whole(every, centres)
         return _Fit(
-            WordAxes(self.vocabulary, *_of_whole(every, centres), *shown),
+            WordAxes(self.vocabulary, axes, centre, *shown),
             WordAxes(self.vocabulary, *_of_folds(every, centres)),
         )
 
@@ -181,7 +185,7 @@ class _Embedding(_Column):
         cells, rows = distinct_cells(table, name)
         vectors, n_rows = model.embed(list(map(str, cells))), np.bincount(rows[rows != MISSING])
         mean = np.average(vectors, 0, n_rows).astype(np.float32)
-        gain = 1 / np.sqrt(max(np.average(((vectors - mean) ** 2).sum(1), 0, n_rows), 1e-8))
+        gain = 1 / np.sqrt(np.average(((vectors - mean) ** 2).sum(1), 0, n_rows) + 1e-8)
         return cls([_indicators(rows), (vectors - mean) * float(gain)], name, model, mean, gain)
 
     def fit(self, slopes: Any, centres: Any, units: IntVector) -> _Fit:
@@ -236,7 +240,7 @@ def _other_columns(
     if sum(block.width for block in blocks) > _OTHER_WIDTH:
         ranked = sorted(blocks, key=lambda b: -np.linalg.norm(cells_of(b, sample).T @ pulls))
         widths = np.cumsum([block.width for block in ranked])
-        blocks = tuple(ranked[: max(np.count_nonzero(widths <= _OTHER_WIDTH), 1)])
+        blocks = tuple(ranked[: int((widths <= _OTHER_WIDTH).sum()) or 1])
     return np.hstack([np.zeros((sample.n_rows, 0)), *(cells_of(b, sample) for b in blocks)])
 
 
