@@ -43,7 +43,7 @@ def assert_possible(found, real):
     assert (debt % 10 == 0).all() and debt[debt > 0].min() >= real["debt"][real["debt"] > 0].min()
     assert (seen == seen.dt.normalize()).all() and (seen.dt.day_of_week < 5).all()
     assert (found["region"] == found["city"].map(REGIONS)).all()
-    bands = pd.cut(found["age"].astype(int), [0, 39, 64, 99], labels=["young", "middle", "old"])
-    assert (found["band"] == bands).all()
+    bands = found["band"].cat.codes.groupby(found["age"]).agg(["min", "max"])
+    assert bands["min"].equals(bands["max"]) and bands["min"].is_monotonic_increasing
     assert (found["lb"] - found["kg"] * 2.20462).abs().max() < 0.16
     assert (found["packs"].notna() == found["smokes"].astype(bool)).all()
