@@ -5,5 +5,5 @@ from hetmix._io.convert.as_fitted import schema_as_fitted
 from hetmix._io.options import Options
 from hetmix._io.read import names_in, read_table
 from hetmix._io.source import OpenTable, open_file
-from hetmix._io.write import check_table_ending, write_tables
 from hetmix._io.workbook import write_workbook
+from hetmix._io.write import check_table_ending, write_tables
