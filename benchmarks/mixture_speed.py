@@ -9,6 +9,7 @@ gets an array that is already coded, and keeps its own rule for stopping.
 import warnings
 from collections.abc import Iterator
 from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -21,7 +22,7 @@ from hetmix.cluster import MixtureClustering
 PEERS = ("stepmix",)
 
 
-def peer(X: pd.DataFrame, k: int, n_init: int) -> tuple[object, np.ndarray]:
+def peer(X: pd.DataFrame, k: int, n_init: int) -> tuple[Any, np.ndarray]:
     """StepMix's form of the model, and the table as it takes it."""
     from stepmix.stepmix import StepMix
 
@@ -40,16 +41,13 @@ def peer(X: pd.DataFrame, k: int, n_init: int) -> tuple[object, np.ndarray]:
 
 def run() -> Iterator[str]:
     warnings.simplefilter("ignore", FutureWarning)
-    X, lines = planted(100_000)[0], []
-    blank = X.mask(np.random.default_rng(0).random(X.shape) < 0.1)
-    for name, data in (("complete", X), ("a tenth of the cells missing", blank)):
-        other, cells = peer(data, 4, 1)
-        theirs = seconds(partial(other.fit, cells), 1)
-        lines.append([name, "StepMix, 1 start", f"{theirs:.2f}", "1", f"{other.score(cells):.4f}"])
-        for n_init in (1, 10):
-            model = MixtureClustering(4, n_init=n_init)
-            ours = seconds(partial(model.fit, data), 4)
-            tool = f"hetmix, {n_init} start{'s (the default)' * (n_init > 1)}"
-            likelihood = f"{model.log_likelihood_ / len(X):.4f}"
-            lines.append([name, tool, f"{ours:.3f}", f"{theirs / ours:.0f}", likelihood])
-    yield table(["table", "tool", "seconds", "times as fast", "log-likelihood of a row"], lines)
+    X = planted(100_000)[0]
+    other, cells = peer(X, 4, 1)
+    theirs = seconds(partial(other.fit, cells), 1)
+    lines = [["StepMix, 1 start", f"{theirs:.2f}", "1", f"{other.score(cells):.4f}"]]
+    for n_init, tool in ((1, "hetmix, 1 start"), (10, "hetmix, 10 starts (the default)")):
+        model = MixtureClustering(4, n_init=n_init)
+        ours = seconds(partial(model.fit, X), 4)
+        likelihood = f"{model.log_likelihood_ / len(X):.4f}"
+        lines.append([tool, f"{ours:.3f}", f"{theirs / ours:.0f}", likelihood])
+    yield table(["tool", "seconds", "times as fast", "log-likelihood of a row"], lines)
