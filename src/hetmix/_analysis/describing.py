@@ -178,6 +178,9 @@ def _write(
         elif ending == ".xlsx":
             write_workbook({"baseline": [printed, *notes]}, draft)
         else:
-            parts = [Listing("baseline", table, printed.fillna("")), Note(" ".join(notes))]
+            parts: list[Any] = [
+                Listing("baseline", table, printed.fillna("")),
+                Note(" ".join(notes)),
+            ]
             section = Section("baseline", "Baseline characteristics", [], parts)
             draft.write_text(Report(title, [section]).html(), "utf-8")

@@ -13,7 +13,7 @@ from hetmix._analysis.trial_effects import Study, effects_section
 from hetmix._analysis.trial_subgroups import subgroups_section
 from hetmix._analysis.trial_survival import plain_values, survival_section
 from hetmix._parse import match_levels
-from hetmix._report import Listing, Note, Section
+from hetmix._report import Listing, Note, Part, Section
 from hetmix._schema import Schema
 from hetmix._table import Column, Layout, Table, rows_of
 from hetmix._utils import HetmixError, Level, quote, stage, warn
@@ -138,5 +138,5 @@ def _baseline_section(table: Table, schema: Schema) -> list[Section]:
         notes.append(f"These are the first {_MAX_DESCRIBED} columns. hetmix describe gives all.")
     if any(column.name not in named for column in columns):
         notes.append("A column from after assignment belongs under --post-treatment, not here.")
-    parts = [Listing("baseline", values, without_repeats(shown)), Note(" ".join(notes))]
+    parts: list[Part] = [Listing("baseline", values, without_repeats(shown)), Note(" ".join(notes))]
     return [Section("baseline", "Baseline characteristics", [], parts)]

@@ -41,6 +41,10 @@ class Study:
     def is_censored(self) -> bool:
         return self.model.horizon_ is not None
 
+    @property
+    def horizon(self) -> str:
+        return spelled_time(self.model.horizon_ or 0)
+
     def label(self, name: str | None) -> str:
         return self.schema.column_labels.get(str(name), str(name))
 
@@ -147,7 +151,7 @@ def _finding(study: Study, arm: Level, measures: pd.DataFrame) -> str:
     if study.is_censored and model.effects_["p_proportional"].to_dict()[arm] < model.significance:
         text += (
             f" The ratio changes over time, so read the mean time without the event up to "
-            f"{spelled_time(model.horizon_)}, which changes by "
+            f"{study.horizon}, which changes by "
             f"{study.spelled(_leading(measures, study.difference))}."
         )
     return text
@@ -211,7 +215,7 @@ def _measures(study: Study, arm: Level, measures: pd.DataFrame) -> Listing:
         if name == "risk difference":
             title += ", percentage points"
         elif name == "restricted mean difference":
-            title += f", up to {spelled_time(study.model.horizon_)}"
+            title += f", up to {study.horizon}"
         elif name == _NEEDED and (direction := _leading(measures)["estimate"]):
             title += f" for one event {'more' if direction > 0 else 'fewer'}"
         cells.append([title])

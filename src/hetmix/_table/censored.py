@@ -43,8 +43,8 @@ def read_censored(y: Any, schema: Schema) -> Any:
         )
     elif isinstance(y, np.ndarray) and y.dtype[0].kind == "b":
         # In scikit-survival's form, true is the event whatever the field is called.
-        times = as_frame(pd.DataFrame(y))[censored_columns(y)[1]]
-        return censored_times(y[censored_columns(y)[0]], read_times(times, schema))
+        cells = as_frame(pd.DataFrame(y))[censored_columns(y)[1]]
+        return censored_times(y[censored_columns(y)[0]], read_times(cells, schema))
     else:
         frame = as_frame(pd.DataFrame(y) if isinstance(y, np.ndarray) else y)
         names = _event_and_time(frame, schema)

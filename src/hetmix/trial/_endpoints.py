@@ -39,7 +39,7 @@ class Endpoint:
     @property
     def can_be_modelled(self) -> bool:
         """Whether the outcome varies enough, in enough groups, to learn from the other folds."""
-        return self._varies and np.count_nonzero(np.bincount(self.units)) >= _MIN_UNITS
+        return self._varies and len(np.unique(self.units)) >= _MIN_UNITS
 
     @property
     def _varies(self) -> bool:

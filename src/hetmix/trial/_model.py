@@ -145,6 +145,7 @@ class TrialModel(TrialResults, TableEstimator):
     """
 
     _baseline_estimator: Any
+    horizon_: float | None
 
     def __init__(
         self,

@@ -87,7 +87,7 @@ def _arms(table: Table, schema: Schema) -> tuple[IntVector, list[Level]]:
         raise HetmixError(f"The treatment {quote(name)} must be nominal or ordinal.")
     codes = arm_codes(column, table[name], schema.control)
     arms = np.select([table[name] == code for code in codes], range(len(codes)), -1)
-    if n_without := np.count_nonzero(arms < 0):
+    if n_without := int(np.count_nonzero(arms < 0)):
         warn(f"{quote(name)} is missing in {count(n_without, 'row')}, left out.")
     return arms, [column.levels[code] for code in codes]
 

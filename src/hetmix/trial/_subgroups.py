@@ -20,7 +20,7 @@ def subgroup_lines(
     endpoint: Endpoint, table: Table, arms: list[Level], significance: float
 ) -> list[dict[str, Any]]:
     """A line for each arm, column and level. Rows without a value are shown, but not tested."""
-    blocks, p_values = [], []
+    blocks, p_values = list[list[dict[str, Any]]](), []
     levels = {
         column.name: subgroup_levels(table, column, endpoint.units) for column in table.columns
     }
@@ -51,7 +51,7 @@ def subgroup_lines(
 
 def _tallies(pair: Endpoint) -> dict[str, float]:
     """The rows, and the events or the mean, of the arm and of the control."""
-    found = {}
+    found: dict[str, float] = {}
     for ending, side in (("", pair.take(pair.treated)), ("_control", pair.take(~pair.treated))):
         found |= {key + ending: n for key, n in {"n": len(side.arms), **side.tally()}.items()}
     return found
