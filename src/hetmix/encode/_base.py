@@ -161,7 +161,7 @@ class Encoder(TableTransformer):
             head = head_of(frames, {*scales_of(schema), *held_out(schema)})
             schema = with_scales(schema, self._rescaled(head, schema))
             X = fit_rows(frames, schema, sample_weight, by_type=self._reads_by_type)
-        training = Training(self._fit_rows(self._kept(X)), y, groups)
+        training = Training(self._fit_rows(self._kept(X), y=y), y, groups)
         layout, shares = self._layout, self._share_out(self._layout)
 
         owners = {column.name: encoder for encoder, columns in shares for column in columns}
