@@ -244,7 +244,7 @@ class _Problem:
                         own * (curvature[:, None] * own / 2 - slopes[rows])
                     ).sum(1)
         total = sum(fit.test_weights.sum() for fit in held.folds)
-        noise = np.bincount(held.units, noise)
+        noise = np.asarray(np.bincount(held.units, noise), np.float64)
         error = (
             np.sqrt(
                 ((noise - noise.sum() * (noise != 0) / max(np.count_nonzero(noise), 1)) ** 2).sum()

@@ -50,7 +50,7 @@ class PairBlock(Block):
 
     def _add(self, out: FloatMatrix, start: int, values: Any) -> None:
         cells = np.zeros((len(out), self.width))
-        gather(cells, *values, self.codebook)
+        gather(cells, values[0], values[1], self.codebook)
         out[:, start : start + self.width] += cells
 
     def decode(self, coordinates: FloatMatrix, *, allow_missing: bool) -> Any:
@@ -173,4 +173,5 @@ def _purified(
 
 def _is_seen(block: Block, shares: FloatVector) -> BoolArray:
     """The rows of the codebook that may have an effect: those seen, and the ranks between."""
-    return np.asarray((shares > 0) | (block.is_ordered & (np.arange(len(shares)) < len(shares) - 2)))
+    is_value = np.arange(len(shares)) < len(shares) - 2
+    return np.asarray((shares > 0) | (block.is_ordered & is_value))

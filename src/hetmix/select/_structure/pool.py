@@ -154,7 +154,10 @@ def find(pool: Pool, ranked: IntVector, kept: list[int], wanted: int | None) -> 
             pool = replace(pool, pairs=pairs)
             search, shortlist = shortlisted(pool)
             discovery = pool.tested(search, replace(inflation, space=pool.space))
-        terms = search.order(pool.sums, n_rows, shortlist, wanted or _MIN_ORDERED, discovery.terms)
+        # The best few need not be among the best many: one column may sum up several of those.
+        is_short = wanted is not None and wanted < len(pool.columns(discovery.terms))
+        passed = () if is_short else discovery.terms
+        terms = search.order(pool.sums, n_rows, shortlist, wanted or _MIN_ORDERED, passed)
         # A pair that has not passed gives its columns no place.
         terms = terms[(terms < len(pool.blocks)) | np.isin(terms, discovery.terms)]
         found = _with_evidence(found, pool, discovery)

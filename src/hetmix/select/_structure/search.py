@@ -106,7 +106,7 @@ class Search:
         listed = np.unique([*shortlist.ranked[:n_listed], *passed, *self.kept])
         sweep, plain = self.sweep(sums, listed, n_rows), self.sweep(sums, listed)
         tiers = 2 - np.isin(listed, [*passed, *self.kept]) - np.isin(listed, self.kept)
-        for _ in range(min(max(n, np.count_nonzero(tiers < 2)), len(listed))):
+        for _ in range(min(max(n, int(np.count_nonzero(tiers < 2))), len(listed))):
             # The penalties leave part of a chosen block's effect, which is no gain for its copy.
             new = Gains.of(plain, sweep.penalty, n_rows)
             gains = np.minimum(sweep.gains(n_rows), (new.observed - new.cumulants[0]) / n_rows)
