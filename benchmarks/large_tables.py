@@ -3,7 +3,8 @@
 Whole commands, each in a new process, on files of the planted table: four groups in ten numeric
 and ten nominal columns. The Parquet files have row groups of a million rows, in each of which the
 rows are sorted by group. `cluster` chooses the number of clusters, and writes each row's cluster,
-coordinates and confidence to Parquet. The adjusted Rand index (ARI) compares all rows' clusters
+its name, coordinates, confidence and typicality to Parquet.
+The adjusted Rand index (ARI) compares all rows' clusters
 with the planted groups. Peak is the process's resident memory. Kernels are compiled beforehand.
 """
 
@@ -29,7 +30,7 @@ _MILLION = 1_000_000
 # Linux carries a parent's peak over to its child, so the command reports its own.
 _COMMAND = """
 import atexit, re
-from hetmix.cli._app import main
+from hetmix._cli import main
 atexit.register(lambda: print(re.findall(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[0]))
 main()
 """

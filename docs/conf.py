@@ -44,7 +44,8 @@ toc_object_entries_show_parents = "hide"
 sphinx_gallery_conf = {
     "examples_dirs": "../examples",
     "gallery_dirs": "generated/examples",
-    "filename_pattern": r"\.py$",
+    # The houses need a table that is not in the repository, and minutes of a pretrained model.
+    "filename_pattern": r"(?<!price_houses)\.py$",
     "abort_on_example_error": True,
     "download_all_examples": False,
     "write_computation_times": False,

@@ -24,15 +24,17 @@ def check(file):
     found = results(model, checked_rows(stored_table(file.parent)[0], model))
     assert list(found.columns) == expected["columns"]
     # Networks compute in single precision, whose last digits differ between processors.
-    tolerance = 1e-4 if type(model).__module__.startswith("hetmix.nn") else 1e-6
+    tolerance = 1e-4 if re.search(r"hetmix\.nn|_pretrained", type(model).__module__) else 1e-6
     np.testing.assert_allclose(found.to_numpy(float), expected["rows"], tolerance, tolerance)
 
 
 @pytest.mark.filterwarnings("ignore::hetmix.HetmixWarning")
 @pytest.mark.parametrize("file", MODELS, ids=lambda file: f"{file.parent.name}/{file.stem}")
 def test_a_stored_model_gives_its_stored_results(file):
-    if re.search("MLP|Transformer|Autoencoder", file.stem):
+    if re.search("MLP|Transformer|Autoencoder|Diffusion", file.stem):
         pytest.importorskip("torch")
+    if "Pretrained" in file.stem:
+        pytest.importorskip("transformers")
     check(file)
 
 

@@ -1,7 +1,7 @@
 """Fill in a file's missing values, and measure the guesses on cells that were hidden for it."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -9,7 +9,7 @@ import pandas as pd
 from sklearn.base import clone
 
 from hetmix._analysis.fitting import write_results
-from hetmix._parse import Frame
+from hetmix._parse import Frame, as_frame
 from hetmix._table import fold_numbers
 from hetmix._utils import HetmixError, IntVector, Outputs, silenced, stage, unique_names
 from hetmix.impute import as_matrix
@@ -43,7 +43,10 @@ def impute_and_write(
     with stage("Filling in"):
         tables = model.draw(frame, n_imputations) if n_imputations else [model.transform(frame)]
     with silenced():
-        before, after = model._read(frame), model._read(tables[0])
+        before, after = (
+            model._read(frame),
+            model._read(replace(as_frame(tables[0]), origin=frame.origin)),
+        )
     lines = {}
     for column in model._columns:
         n_missing, left = (int(table.is_missing(column.name).sum()) for table in (before, after))
@@ -104,5 +107,5 @@ def _errors(model: Any, frame: Frame, columns: pd.DataFrame, uses_outcomes: bool
             if column.has_levels
             else np.hypot.reduce(misses, 1) / np.sqrt(len(rows))
         )
-        lines[column.name] = (len(rows), *np.abs(errors))
+        lines[column.name] = (len(rows), abs(errors[0]), abs(errors[1]))
     return pd.DataFrame.from_dict(lines, "index", float, ["hidden", "error", "plain"])

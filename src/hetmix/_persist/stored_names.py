@@ -17,7 +17,7 @@ CLASSES = {
     "cluster.KPrototypes": "cluster._prototypes.kprototypes:KPrototypes",
     "cluster.Echoes": "cluster._echoes:Echoes",
     "cluster.Mixture": "cluster._mixture.model:Mixture",
-    "cluster.MixtureClustering": "cluster._mixture.clusterer:MixtureClustering",
+    "cluster.MixtureClustering": "cluster._latent_classes:MixtureClustering",
     "cluster.MixtureCoding": "cluster._mixture.coding:MixtureCoding",
     "cluster.Profile": "cluster._profile:Profile",
     "cluster.Tally": "cluster._tally:Tally",

@@ -1,6 +1,6 @@
 """The HTML report, drawn from plain values."""
 
-from hetmix._report.page import Report, percent, render_page
+from hetmix._report.page import Report, percent
 from hetmix._report.section import (
     Figure,
     Heading,

@@ -68,7 +68,3 @@ class Report:
     def html(self) -> str:
         """One file that needs no network and runs no script."""
         return _environment().get_template("page.html").render(vars(self), version=__version__)
-
-
-def render_page(title: str, sections: Sequence[Section], warnings: Sequence[str] = ()) -> str:
-    return Report(title, sections, warnings).html()

@@ -1,8 +1,8 @@
 """Clusterers for mixed tables."""
 
 from hetmix.cluster._embedding.clusterer import EmbeddingClustering
+from hetmix.cluster._latent_classes import MixtureClustering
 from hetmix.cluster._medoids.kmedoids import KMedoids
-from hetmix.cluster._mixture.clusterer import MixtureClustering
 from hetmix.cluster._prototypes.kprototypes import KPrototypes
 from hetmix.cluster._prototypes.ocil import OCIL
 from hetmix.cluster._prototypes.weighted import EntropyWeightedKMeans, WeightedKMeans

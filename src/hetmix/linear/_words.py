@@ -185,8 +185,8 @@ class _Embedding(_Column):
         cells, rows = distinct_cells(table, name)
         vectors, n_rows = model.embed(list(map(str, cells))), np.bincount(rows[rows != MISSING])
         mean = np.average(vectors, 0, n_rows).astype(np.float32)
-        gain = 1 / np.sqrt(np.average(((vectors - mean) ** 2).sum(1), 0, n_rows) + 1e-8)
-        return cls([_indicators(rows), (vectors - mean) * float(gain)], name, model, mean, gain)
+        gain = float(1 / np.sqrt(np.average(((vectors - mean) ** 2).sum(1), 0, n_rows) + 1e-8))
+        return cls([_indicators(rows), (vectors - mean) * gain], name, model, mean, gain)
 
     def fit(self, slopes: Any, centres: Any, units: IntVector) -> _Fit:
         slopes = slopes * self.gain

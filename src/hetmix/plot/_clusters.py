@@ -112,7 +112,7 @@ def cluster_profiles(model: Any, *, max_columns: int = 12, ax: Axes | None = Non
         ax.text(
             -0.02 * k, place + 0.5, plain(title, 36), ha="right", va="center", size=9, color=INK
         )
-        for label in np.flatnonzero(np.isfinite(differences)):
+        for label in np.flatnonzero(np.isfinite(differences)).tolist():
             text = f"{differences[label]:+z.1f}" if shares is None else f"{shares[label]:.0%}"
             place_of = label + 0.5, place + 0.5
             ax.text(

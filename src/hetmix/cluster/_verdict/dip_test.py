@@ -35,7 +35,8 @@ def _emptiest_window(values: FloatVector, counts: FloatVector) -> float:
     # A value counts no more than its neighbours typically do, which takes away spikes and heaps.
     capped = np.minimum(counts, np.median(sliding_window_view(np.pad(counts, 2, "reflect"), 5), 1))
     edges, rows = _spread(values, capped)
-    marks = np.linspace(*np.interp(np.array([0.005, 0.995]) * rows[-1], rows, edges), _N_CELLS + 1)
+    low, high = np.interp(np.array([0.005, 0.995]) * rows[-1], rows, edges)
+    marks = np.linspace(low, high, _N_CELLS + 1)
     below, all_below = np.interp(marks, edges, rows), np.interp(marks, *_spread(values, counts))
     least, narrowest = 1.0, 1.5 * _heap_step(values, counts) / (marks[1] - marks[0])
     for width in (width for width in (3, 6, 12) if width >= narrowest):
