@@ -53,6 +53,13 @@ HEADLINES = {
     "{fuzzy `entropy`|mean} for fuzzy `entropy`; mutual information {(peer)|mean}",
     "mfeat": "NMI {MVFS|mean NMI} with 50 columns by MVFS; {all 649|mean NMI} with all",
     "prediction_quality": "Mean score {mean|hetmix}; CatBoost {mean|CatBoost}",
+    "imputation_quality": "Mean error {all|`ChainedImputer`} for `ChainedImputer` and "
+    "{all|`TableDiffusion`} for `TableDiffusion`; missForest {all|missForest}. Pooled 95% "
+    "intervals cover in {pooled|covers} of runs",
+    "synthesis_quality": "Detection {mean|detection}, lost score {mean|lost} and nearer "
+    "{mean|nearer}; CART {mean|CART: detection}, {mean|CART: lost} and {mean|CART: nearer}",
+    "diffusion_embedding": "With 50 labels, ROC-AUC {mean|embedding} from the embedding and "
+    "{mean|columns} from the columns",
     "network_quality": "Mean score {all|HetMLP}; CatBoost {all|CatBoost}",
     "transformer_quality": "ROC-AUC {FTTransformer|ROC-AUC} for the FT-Transformer; "
     "CatBoost {FTTransformer|CatBoost}",
@@ -92,7 +99,7 @@ def page() -> str:
     for name, text in texts.items():
         title = text.splitlines()[0].removeprefix("# ")
         lines.append([f"[{name}]({name}.md)", title, _headline(name, text)])
-        machines[re.findall(r"^Written by .*? on (.*?), numpy", text, re.M)[0]].append(name)
+        machines[re.findall(r"^(?:Written|Measured) by .*? on (.*?), numpy", text, re.M)[0]].append(name)
     usual = max(machines, key=lambda machine: len(machines[machine]))
     others = [f"For {', '.join(v)}: {k}." for k, v in machines.items() if k != usual]
     parts = [

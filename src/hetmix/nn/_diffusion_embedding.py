@@ -78,7 +78,9 @@ class DiffusionEmbedding(DiffusionNetwork, Embedding):
         columns = sorted((c for c in varied if not c.has_items), key=lambda column: column.name)
         if not columns:
             found = "1 sample" if table.n_rows == 1 else "no labels, numbers or dates that vary"
-            raise HetmixError(f"A diffusion model needs cells to predict, but the table has {found}.")
+            raise HetmixError(
+                f"A diffusion model needs cells to predict, but the table has {found}."
+            )
         rows = rows.select([column.name for column in varied])
         self._train_diffusion(rows, columns, as_matrix(table, columns), schedule)
 
@@ -92,7 +94,10 @@ class DiffusionEmbedding(DiffusionNetwork, Embedding):
         self._mean = np.average(states, 0, sample.row_weights())
         centred = (states - self._mean) * np.sqrt(sample.row_weights())[:, None]
         axes = np.linalg.eigh(centred.T @ centred)[1][:, ::-1][:, : self.n_components]
-        self._axes, self.n_components_ = axes * np.sign(largest_entries(axes)), int(self.n_components)
+        self._axes, self.n_components_ = (
+            axes * np.sign(largest_entries(axes)),
+            int(self.n_components),
+        )
 
     def _embed(self, table: Table) -> FloatMatrix:
         parts = (table.take(rows) for rows in spans(table.n_rows, SAMPLE_ROWS) or [slice(0)])
