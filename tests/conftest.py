@@ -65,3 +65,9 @@ def no_warnings():
     with warnings.catch_warnings():
         warnings.simplefilter("error", HetmixWarning)
         yield
+
+
+@pytest.fixture
+def without_figures(monkeypatch):
+    """For tests of anything but the page, whose figures take a second to draw."""
+    monkeypatch.setattr("hetmix._report.svg.save_figure", lambda *arguments: None)

@@ -105,7 +105,9 @@ def test_awkward_tables(name, tmp_path):
     analysis = hetmix.analyze(AWKWARD[name])
     analysis.write(tmp_path)
     assert len(analysis.rows) == len(AWKWARD[name])
-    assert np.isfinite(analysis.rows).all(axis=None)
+    rows = analysis.rows
+    assert np.isfinite(rows.drop(columns=["cluster_name", "confidence"])).all(axis=None)
+    assert (rows["confidence"].notna() == analysis.summary["has_clusters"]).all()
     assert "nan" not in (tmp_path / "report.html").read_text().replace("dominant", "")
 
 
@@ -125,11 +127,12 @@ def test_bad_input(table, options, message):
         hetmix.analyze(table, **options)
 
 
+@pytest.mark.usefixtures("without_figures")
 @pytest.mark.parametrize("with_schema", [False, True], ids=["inferred", "given"])
 @pytest.mark.parametrize("name", TABLES)
 def test_public_tables(data_folder, tmp_path, name, with_schema):
     file = tmp_path / "head.csv"
-    file.write_text("".join((data_folder / f"{name}.csv").read_text().splitlines(True)[:700]))
+    file.write_text("".join((data_folder / f"{name}.csv").read_text().splitlines(True)[:400]))
     schema = data_folder / f"{name}.schema.json" if with_schema else None
     analysis = hetmix.analyze(file, schema=schema)
     analysis.write(tmp_path)

@@ -121,7 +121,7 @@ def test_analyze_counts_all_rows_and_describes_a_sample_of_the_whole(
     assert (summary["n_sampled"], expected.summary["n_sampled"]) == (200, None)
     assert summary["target"]["n_missing"] == 67
     assert "a sample of 200 rows" in result.stderr
-    assert "sample of at most 200 rows" in (tmp_path / "out" / "report.html").read_text()
+    assert "a random sample of 200." in (tmp_path / "out" / "report.html").read_text()
     pd.testing.assert_frame_equal(pd.read_csv("out/rows.csv"), expected.rows, atol=1e-8)
 
     analysis = hetmix.analyze("t.csv", target="cost")

@@ -13,7 +13,10 @@ from hetmix._analysis.result import FILES
 from hetmix._utils.atomic import replacing_all
 from tests.tables import planted
 
-pytestmark = pytest.mark.filterwarnings("ignore::hetmix.HetmixWarning")
+pytestmark = [
+    pytest.mark.filterwarnings("ignore::hetmix.HetmixWarning"),
+    pytest.mark.usefixtures("without_figures"),
+]
 TABLE = planted(60)[0]
 
 

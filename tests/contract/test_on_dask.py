@@ -43,8 +43,11 @@ def test_on_dask(case):
         for method in (getattr(model, name) for name in METHODS if hasattr(model, name)):
             found, expected = dense(method(lazy).compute()), dense(method(X))
             if expected.dtype.kind == "O":
-                assert (pd.isna(found) == pd.isna(expected)).all()
-                assert (found[pd.notna(found)] == expected[pd.notna(expected)]).all()
+                found, expected = (
+                    pd.DataFrame(a).where(pd.DataFrame(a).notna()).infer_objects()
+                    for a in (found, expected)
+                )
+                pd.testing.assert_frame_equal(found, expected, rtol=case.tolerance)
             else:
                 assert_allclose(found, expected, case.tolerance, case.tolerance)
         if fits_on_dask(model):

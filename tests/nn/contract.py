@@ -28,7 +28,7 @@ def case(kind, size, **params):
 
 
 CASES = [
-    case(nn.HetMLPClassifier, (8,), n_estimators=2, learning_rate=0.02),
+    case(nn.HetMLPClassifier, (8,), n_estimators=2, blend=False, learning_rate=0.02),
     case(nn.HetMLPRegressor, (8,), n_estimators=2, learning_rate=0.02, max_iter=20),
     case(nn.VanillaMLPClassifier, (16,), n_frequencies=4),
     case(nn.VanillaMLPRegressor, (16,), numeric="linear"),

@@ -77,8 +77,9 @@ def test_the_best_epoch_is_kept_and_patience_ends_training(no_warnings):
 
 
 def test_validation_rows_are_never_learned_from():
+    """They choose the epoch and the share of the blend, so there is no choice of either here."""
     both = [
-        nn.HetMLPRegressor((8,), max_iter=1, random_state=0).fit(X, GROUP, X_val=X, y_val=y_val)
+        nn.HetMLPRegressor((8,), max_iter=1, blend=False).fit(X, GROUP, X_val=X, y_val=y_val)
         for y_val in (GROUP, -9.0 * GROUP)
     ]
     assert (both[0].predict(X) == both[1].predict(X)).all()

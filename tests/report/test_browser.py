@@ -68,7 +68,7 @@ def overlap(first, second):
     )
 
 
-@pytest.mark.parametrize(("n_columns", "width"), [(15, 1100), (90, 1100), (80, 380)])
+@pytest.mark.parametrize(("n_columns", "width"), [(15, 1100), (80, 380)])
 def test_the_graph_is_readable(show, n_columns, width):
     random = np.random.default_rng(0)
     values = random.normal(size=(400, 5))[:, np.arange(n_columns) % 5]

@@ -26,7 +26,7 @@ def test_every_form_of_schema_is_the_same(tmp_path):
         ('{"ratio": ["a"], "nominal": ["a"]}', "under both nominal and ratio"),
         ('{"target": "a", "ignore": ["a"]}', "under both ignore and target"),
         ('{"ordinal": {"a": [[1]]}}', "must be text, a number"),
-        ('{"task": "survival"}', "binary, multiclass or regression"),
+        ('{"task": "ranking"}', "binary, multiclass.* regression"),
         ('{"formats": "dd/mm/yyyy"}', "a date pattern"),
         ('{"formats": "%Q"}', "a date pattern"),
         ('{"ratio": [], "ratio": []}', "stands twice"),

@@ -90,10 +90,10 @@ def test_what_crosses_between_workers_does_not_grow_with_the_rows(client):
         work(dd.from_map(lambda seed: planted(n_rows, seed=seed)[0], range(4)))
         return sum(client.run(sent).values())
 
-    # A summary holds two sketches of 4,100 points, and which worker merges them is Dask's choice.
-    assert 0 < crossing(10_000, GraphSpectralEmbedding().fit) < 700_000
-    assert 0 < crossing(100_000, GraphSpectralEmbedding().fit) < 700_000
-    assert crossing(100_000, lambda lazy: lazy["age"].compute()) > 3_000_000
+    # Summaries cross, and a sample for the test of direct edges. Who merges them is Dask's choice.
+    for n_rows in (25_000, 200_000):
+        assert 0 < crossing(n_rows, GraphSpectralEmbedding().fit) < 5_000_000
+    assert crossing(200_000, lambda lazy: lazy["age"].compute()) > 6_000_000
 
 
 def test_a_pass_pickles_its_function_once_for_all_parts(client, tmp_path):

@@ -33,7 +33,7 @@ from hetmix._utils import (
     stage,
     warn,
 )
-from hetmix.cluster import EmbeddingClustering
+from hetmix.cluster import NO_CLUSTERS, EmbeddingClustering
 
 Columns: TypeAlias = str | Sequence[str] | None
 
@@ -176,7 +176,8 @@ def analyze_opened(
         "warnings": cautions,
     }
     title = str(table.sample.origin.get("source", "Table"))
-    report = Report(title, sections, cautions, _subtitle(summary), _footer(model.random_state))
+    unsaid = [text for text in cautions if not text.startswith(NO_CLUSTERS)]  # that is a finding
+    report = Report(title, sections, unsaid, _subtitle(summary), _footer(model.random_state))
     results = result_rows(model, table.frames)
     if not table.is_batched:  # the user may change the table afterwards
         lines = pd.concat(results.each(), ignore_index=True)

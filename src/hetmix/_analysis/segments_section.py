@@ -65,7 +65,7 @@ def _findings(model: EmbeddingClustering, census: Census) -> list[str]:
     k, shares = model.n_clusters_, census.sizes / census.sizes.sum()
     if k == 1:
         return ["The rows are not divided."]
-    answer = f"There are no natural clusters, so the rows are simply cut into {k} segments."
+    answer = f"The table shows no natural clusters, so the rows are simply cut into {k} segments."
     if model.has_clusters_:
         stability = f"(stability {model.stability_:.2f} of 1)"
         answer = f"The rows fall into {k} natural clusters {stability}."

@@ -6,6 +6,7 @@ from hetmix.cluster._medoids.kmedoids import KMedoids
 from hetmix.cluster._prototypes.kprototypes import KPrototypes
 from hetmix.cluster._prototypes.ocil import OCIL
 from hetmix.cluster._prototypes.weighted import EntropyWeightedKMeans, WeightedKMeans
+from hetmix.cluster._verdict.examined import NO_CLUSTERS as NO_CLUSTERS
 
 __all__ = [
     "OCIL",

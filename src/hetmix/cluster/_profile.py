@@ -78,9 +78,10 @@ class Profile:
 
     @cached_property
     def names(self) -> list[str]:
-        telling = [[line for line in own if line.column in self.naming] for own in self.lines()]
+        telling = [[line for line in own if line.column in self.naming] for own in self.lines]
         return cluster_names(telling, {column.name: column for column in self.columns})
 
+    @cached_property
     def lines(self) -> list[list[Line]]:
         """For each cluster, a line for each feature, from the largest difference."""
         found: list[list[Line]] = [[] for _ in self.tally.sizes]
@@ -92,7 +93,7 @@ class Profile:
         return [sorted(own, key=lambda line: -round(abs(line.difference), 9)) for own in found]
 
     def frame(self) -> pd.DataFrame:
-        lines = [line for own in self.lines() for line in own]
+        lines = [line for own in self.lines for line in own]
         frame = pd.DataFrame(lines, columns=Line._fields, dtype=object)
         kinds = dict.fromkeys(("difference", "share", "overall_share"), float)
         return frame.astype({"cluster": int, "column": str, "trait": str, **kinds})
@@ -101,7 +102,7 @@ class Profile:
         """The traits that tell most, with each cluster's difference and, for a level, its share."""
         columns = {column.name: column for column in self.columns}
         found: dict[str, tuple[str, FloatVector, FloatVector | None]] = {}
-        for line in chain.from_iterable(zip_longest(*self.lines())):  # each cluster's best first
+        for line in chain.from_iterable(zip_longest(*self.lines)):  # each cluster's best first
             if line is None or len(found) == most or line.column in self.wholes or not line.trait:
                 continue
             column, is_shown = columns[line.column], self.described.get(line.column, True)

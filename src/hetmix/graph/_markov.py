@@ -88,7 +88,7 @@ class MarkovGraph(GraphEstimator):
         nodes = fit_nodes(rows, self.n_bins)
         n_columns, width = len(nodes.space.blocks), nodes.space.width
         check_memory(
-            8 * (7 * width**2 + 7 * n_columns**2),
+            8 * (7 * width**2 + 9 * n_columns**2),
             f"A MarkovGraph of {n_columns:,} columns ({width:,} levels and bins)",
             "Leave out or select columns first. WassersteinGraph alone takes wider tables.",
         )

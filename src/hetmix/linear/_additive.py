@@ -8,6 +8,7 @@ import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
 from hetmix._space import Block, bins_for, filled
+from hetmix._stream import Whole
 from hetmix._table import Outcome, Table, TableEstimator, with_outcome
 from hetmix._utils import FloatMatrix, IntMatrix, seed_from, stage, unique_names
 from hetmix.linear._curves import plain_space, smooth_bins, smooth_space
@@ -101,8 +102,12 @@ class AdditiveModel(TableEstimator):
         n_bins = count_bins(self.n_bins, rows, max(len(outcome.classes) - 1, 1))
         space, training = make_space(rows, n_bins, self.column_weights), Training.of(rows, outcome)
         must_choose = alphas is None or len(alphas) > 1
-        may_hold_out = self.cv is not None and n_units(rows.tables.whole()) > 1
-        needs_folds = must_choose or (may_hold_out and (wanted or self._gives_intervals))
+        # Pairs and intervals need each row's held-out error, so rows in batches get neither.
+        goes_further = bool(wanted or self._gives_intervals) and (
+            isinstance(rows.tables, Whole) or isinstance(wanted, list)
+        )
+        may_hold_out = goes_further and self.cv is not None and n_units(rows.tables.whole()) > 1
+        needs_folds = must_choose or may_hold_out
         splits = training.splits(self.cv, seed) if needs_folds else ()
         with stage("Fitting the model"):
             path = Path(training, space, penalty, splits, self.tol, self.max_iter)
@@ -112,7 +117,7 @@ class AdditiveModel(TableEstimator):
             theta = self._as_reported(next(path.fits([self.alpha_])), outcome)
         path.warn_if_unfinished(self)
         pairs, held = list[PairBlock](), None
-        if wanted or self._gives_intervals:
+        if goes_further:
             with stage("Looking for pairs of columns"):
                 held = HeldOut.of(path, space, validation, seed)
                 pairs, shift, held = with_pairs(held, wanted, self._min_pair_gain)

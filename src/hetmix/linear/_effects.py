@@ -80,6 +80,8 @@ def centred_pairs(
     With them come the sum of their means, their standard deviations, and the share of the rows
     that is nearest to each row of their codebooks.
     """
+    if not pairs:
+        return (), 0.0, np.zeros(0), {}
     table, found, total = rows.tables.whole(), [], 0.0
     weights = table.row_weights() / rows.count.total
     names = unique_names([*rows.layout.names, *(pair.column for pair in pairs)])

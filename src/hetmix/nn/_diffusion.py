@@ -43,8 +43,10 @@ class TableDiffusion(DiffusionNetwork, Imputer):
         The optimiser's step size.
     weight_decay : float, default 0.1
         As in AdamW, which is the optimiser.
-    batch_size, max_iter, n_iter_no_change, time_limit, device, verbose, schema, random_state
-        As for `HetMLPClassifier`. In an epoch a small table is repeated, up to about 4,000 rows.
+    batch_size, n_iter_no_change, time_limit, device, verbose, schema, random_state
+        As for `HetMLPClassifier`.
+    max_iter : int, default 300
+        The most epochs. In an epoch a small table is repeated, up to about 4,000 rows.
 
     Attributes
     ----------

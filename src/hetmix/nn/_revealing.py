@@ -22,7 +22,7 @@ from hetmix.nn._trained import Trained
 _CHUNK_ROWS = 1024
 _N_ORDERS = 2
 # The margins are matched by this many trial draws of about this many cells.
-_N_TRIALS, _TRIAL_CELLS = 2, 60_000
+_N_TRIALS, _TRIAL_CELLS = 4, 60_000
 # What a number loses for each length of its column's usual range that it lies beyond that range.
 _FAR = 4.0
 
@@ -97,9 +97,10 @@ class Revealer:
         n_rows = int(np.clip(_TRIAL_CELLS // len(is_drawn), _CHUNK_ROWS, 6 * _CHUNK_ROWS))
         blank = np.full((n_rows, len(is_drawn)), np.nan)
         table, is_open = Table((), {}, n_rows), np.tile(is_drawn, (n_rows, 1))
-        offsets = [np.zeros(len(bins.scores) + 1) for bins in self._bins]
-        for _ in range(_N_TRIALS):
-            sums = [np.zeros_like(own) for own in offsets]
+
+        def correction(offsets: list[FloatVector]) -> tuple[list[FloatVector], float]:
+            """A step toward the real margins, and the total variation distance from them."""
+            sums, steps = ([np.zeros_like(own) for own in offsets] for _ in range(2))
             self.draws(
                 table,
                 blank,
@@ -110,13 +111,31 @@ class Revealer:
                 offsets=offsets,
                 sums=sums,
             )
+            distance = 0.0
             for at in np.flatnonzero(is_drawn):
                 bins, (*found, missing) = self._bins[at], sums[at] + 1e-9
-                offsets[at][:-1] += np.log(bins.shares * sum(found) / found).clip(-2, 2)
+                shares = np.divide(found, sum(found))
+                steps[at][:-1] = np.log(bins.shares / shares).clip(-2, 2)
                 if bins.missing_share:
                     wanted = logit(bins.missing_share) - np.log(missing / sum(found))
-                    offsets[at][-1] += np.clip(wanted, -2, 2)
-        return offsets
+                    steps[at][-1] = np.clip(wanted, -2, 2)
+                distance += abs(bins.shares - shares).sum() / 2 + abs(
+                    missing / n_rows - bins.missing_share
+                )
+            return steps, distance
+
+        # Columns that follow each other all correct the same error, so a step can overshoot.
+        # It is halved until it helps.
+        best, rate = [np.zeros(len(bins.scores) + 1) for bins in self._bins], 1.0
+        steps, least = correction(best)
+        for _ in range(_N_TRIALS):
+            tried = [own + rate * step for own, step in zip(best, steps, strict=True)]
+            further, distance = correction(tried)
+            if distance < least:
+                best, steps, least = tried, further, distance
+            else:
+                rate /= 2
+        return best
 
     def log_probabilities(
         self, table: Table, values: FloatMatrix, is_blank: BoolArray, is_unseen: BoolArray
