@@ -102,6 +102,6 @@ def _job(n_rows: int, n_columns: int) -> Callable[[], object]:
     frame = pd.DataFrame(values).add_prefix("x")
     for name in frame.columns[::2]:
         frame[name] = pd.qcut(frame[name], 4, labels=list("abcd")).astype(str)
-    frame["y"] = values[:, :15:3].sum(1) + 2 * random.normal(size=n_rows) > 0
+    frame = frame.copy().assign(y=values[:, :15:3].sum(1) + 2 * random.normal(size=n_rows) > 0)
     hetmix.analyze(frame.iloc[:500, -21:], target="y")
     return lambda: hetmix.analyze(frame, target="y")._repr_html_()
