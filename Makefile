@@ -38,7 +38,8 @@ $(VENV)/.base: pyproject.toml
 	$(BIN)/pip install -q -e .
 	touch $@
 
+# lifelines comes without its requirements, which would hold pandas back.
 $(VENV)/.%: $(VENV)/.base
 	$(BIN)/pip install -q -e '.[$*]'
-	$(if $(filter test bench,$*),$(BIN)/pip install -q --no-deps lifelines) # its pin would hold pandas back
+	$(if $(filter test bench,$*),$(BIN)/pip install -q --no-deps lifelines)
 	touch $@

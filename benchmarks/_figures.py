@@ -99,7 +99,9 @@ def page() -> str:
     for name, text in texts.items():
         title = text.splitlines()[0].removeprefix("# ")
         lines.append([f"[{name}]({name}.md)", title, _headline(name, text)])
-        machines[re.findall(r"^(?:Written|Measured) by .*? on (.*?), numpy", text, re.M)[0]].append(name)
+        machines[re.findall(r"^(?:Written|Measured) by .*? on (.*?), numpy", text, re.M)[0]].append(
+            name
+        )
     usual = max(machines, key=lambda machine: len(machines[machine]))
     others = [f"For {', '.join(v)}: {k}." for k, v in machines.items() if k != usual]
     parts = [

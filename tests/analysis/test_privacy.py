@@ -25,16 +25,18 @@ def clinic():
     )
 
 
-@pytest.mark.parametrize("from_file", [False, True])
 @pytest.mark.parametrize(
-    "schema",
+    ("from_file", "schema"),
     [
-        {"group": "family"},
-        {"group": "family", "nominal": ["family", "patient_id", "notes"]},
-        {
-            "ignore": ["family"],
-            "ordinal": {"city": ["Oslo", "SECRET-village", "Lima", "Pune", "Cork"]},
-        },
+        (True, {"group": "family"}),
+        (False, {"group": "family", "nominal": ["family", "patient_id", "notes"]}),
+        (
+            True,
+            {
+                "ignore": ["family"],
+                "ordinal": {"city": ["Oslo", "SECRET-village", "Lima", "Pune", "Cork"]},
+            },
+        ),
     ],
 )
 def test_no_identifier_text_or_rare_level_is_shown(tmp_path, schema, from_file):

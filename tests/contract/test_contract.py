@@ -134,6 +134,12 @@ FORMS = {
 
 @pytest.mark.parametrize("form", FORMS)
 def test_every_kind_of_table_gives_the_same(case, X, y, model, form):
+    # All estimators read tables in one place, so the slower ones are not refitted on each kind.
+    if form not in ("polars", "numpy") and not type(model).__module__.startswith("hetmix.encode"):
+        if not any(hasattr(model, method) for method in METHODS):
+            pytest.skip("it gives no results for rows")
+        assert_same(case, results(model, FORMS[form](X)), results(model, X))
+        return
     names = {name: f"x{index}" if form == "numpy" else name for index, name in enumerate(X)}
     params = {"schema": Schema(ordinal={names["size"]: SIZES}) if "size" in X else None}
     if "treatment" in model.get_params():

@@ -37,7 +37,12 @@ def nested_predictions(
     for names in subsets:
         is_used = np.array([block.inputs[0] in names for block in space.blocks], bool)[space.owners]
         if terms is not None and is_used.any():
-            solver = Solver(objective, replace(terms, norm=terms.norm.restricted(is_used)), _ROUGH, model.max_iter)
+            solver = Solver(
+                objective,
+                replace(terms, norm=terms.norm.restricted(is_used)),
+                _ROUGH,
+                model.max_iter,
+            )
             solver.start_from(theta[np.append(True, is_used)])
             theta = solver.solve(model.alpha / training.scale).theta
         scores = design.times(training.in_units(theta, has_intercept=True))
