@@ -2,12 +2,15 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test test-lowest lint docs bench
+.PHONY: demo test test-all test-lowest lint docs bench
 
 demo: $(VENV)/.base
 	$(BIN)/hetmix demo
 
 test: $(VENV)/.test
+	OMP_NUM_THREADS=1 $(BIN)/pytest -q -n auto --dist loadgroup -m "not slow"
+
+test-all: $(VENV)/.test
 	OMP_NUM_THREADS=1 $(BIN)/pytest -q -n auto --dist loadgroup
 
 # The tests on the lowest versions that pyproject.toml allows. TESTS=tests/io runs a part.

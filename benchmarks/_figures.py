@@ -83,7 +83,11 @@ one. {DURATION} Run nothing else meanwhile.
 
 - Each benchmark runs in a process of its own. If one fails, as it does without a peer or a table,
   the rest go on, its page stays as it was, and the command ends with an error that lists it.
-- Peers run on the same machine in the same run, and each page ends with their versions.
+- Unless a page says otherwise, peers run on the same machine in the same run. Each page ends with
+  their versions.
+- These pages are older than the code that they measure: floors, large_tables, dask_scaling,
+  embedding_speed, cluster_speed, graph_recovery, slides, default_errors, selectors, mfeat, survey
+  and trial_quality. The embedding and the clusterers now do more, so expect longer times.
 - Unless a page says otherwise, a time is wall time with all cores allowed and kernels compiled,
   and the least of a few runs where the work is short.
 - The machine is a virtual one on shared hardware. A time, a peer's too, can differ by a factor of

@@ -130,6 +130,7 @@ def test_bad_input(table, options, message):
 @pytest.mark.usefixtures("without_figures")
 @pytest.mark.parametrize("with_schema", [False, True], ids=["inferred", "given"])
 @pytest.mark.parametrize("name", TABLES)
+@pytest.mark.slow
 def test_public_tables(data_folder, tmp_path, name, with_schema):
     file = tmp_path / "head.csv"
     file.write_text("".join((data_folder / f"{name}.csv").read_text().splitlines(True)[:400]))
@@ -142,6 +143,7 @@ def test_public_tables(data_folder, tmp_path, name, with_schema):
     assert "id" not in analysis.summary["features"]
 
 
+@pytest.mark.slow
 def test_ten_classes(data_folder):
     table = hetmix.read_table(data_folder / "mfeat.csv.gz")
     part = table.drop(columns="digit").iloc[::4, ::40].assign(digit=table["digit"])

@@ -51,6 +51,7 @@ def test_a_regressor_keeps_the_mean_of_a_long_tail():
 
 
 @pytest.mark.parametrize("kind", ["lognormal", "rare"])
+@pytest.mark.slow
 def test_noise_is_seldom_selected_among_rare_levels(kind):
     random = np.random.default_rng(0)
     table = pd.DataFrame(np.minimum(random.zipf(2.5, (1000, 30)), 20)).astype("category")

@@ -82,6 +82,7 @@ def refit(case, table, y, **params):
     return results(case.new(**params).fit(table, y), table)
 
 
+@pytest.mark.slow
 def test_sklearn_checks(case):
     check_estimator(case.new(), expected_failed_checks=case.sklearn_failures, on_skip=None)
 

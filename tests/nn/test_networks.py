@@ -24,6 +24,7 @@ def crossed(n_rows, seed):
 
 
 @pytest.mark.parametrize("kind", CLASSIFIERS)
+@pytest.mark.slow
 def test_missing_values_and_string_labels_in_cross_validation(kind):
     X = pd.concat([six_rows()] * 20, ignore_index=True)
     y = np.where(X["x"] > 1, "high", "low")
@@ -56,6 +57,7 @@ def test_less_than_a_batch_and_a_last_batch_of_one_row(kind, n_rows, batch_size)
     ],
     ids=repr,
 )
+@pytest.mark.slow
 def test_an_interaction_is_learned_in_the_targets_units(model):
     (X, y), (X_new, y_new) = crossed(600, 0), crossed(300, 1)
     model.set_params(max_iter=10, learning_rate=0.005, random_state=0).fit(X, 1e6 + 1e3 * y)

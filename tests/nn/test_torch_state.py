@@ -33,6 +33,7 @@ def test_a_fit_inside_one_of_torch_s_modes(mode):
     np.testing.assert_allclose(inside, predictions())
 
 
+@pytest.mark.slow
 def test_no_worker_goes_on_flushing_subnormal_numbers():
     environment = os.environ | {"OMP_NUM_THREADS": "2"}
     assert int(subprocess.check_output([sys.executable, "-c", AFTER_A_FIT], env=environment)) == 0

@@ -134,6 +134,7 @@ def test_adult_and_the_trial_without_their_schema_files(data_folder):
 
 
 @pytest.mark.filterwarnings("ignore::hetmix.HetmixWarning")
+@pytest.mark.slow
 def test_nine_in_ten_features_of_each_public_table_get_their_kind(data_folder):
     for schema_file in data_folder.glob("*.schema.json"):
         keys = json.loads(schema_file.read_text())

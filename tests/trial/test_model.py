@@ -58,6 +58,7 @@ def test_one_effect_for_all_is_not_taken_for_a_subgroup():
     assert model.effects_["effect"]["pill"] == pytest.approx(0.5, abs=0.12)
 
 
+@pytest.mark.slow
 def test_a_shuffled_treatment_shows_nothing():
     X, y, _ = trial(300)
     lines = pd.concat(

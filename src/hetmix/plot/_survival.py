@@ -78,8 +78,7 @@ def survival_curves(model: Any, *, label: str = "Time", ax: Axes | None = None) 
         major_locator=MaxNLocator(6, steps=[1, 2, 5, 10]), major_formatter=PercentFormatter(1)
     )
     if len(lines) > 1:
-        is_low = frame["survival"][frame["time"] <= end / 3].min() < bottom + 0.4 * (1 - bottom)
-        ax.legend(loc="upper right" if is_low else "lower left", frameon=False, fontsize=9)
+        ax.legend(loc="best", frameon=True, edgecolor="none", framealpha=0.8, fontsize=9)
     return ax
 
 
