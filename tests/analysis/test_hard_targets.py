@@ -28,6 +28,7 @@ RENT = 100 * X["rooms"] + 50 * NOISE
     ],
     ids=["one wild", "three wild", "long tail", "mostly zero", "huge"],
 )
+@pytest.mark.slow
 def test_the_signal_is_found(y, least, tmp_path):
     analysis = hetmix.analyze(X.assign(y=y), target="y")
     assert analysis.summary["selected"][0] == "rooms"

@@ -100,6 +100,7 @@ def test_unfitted_use_is_an_error(case, X):
             getattr(case.new(), method)(X)
 
 
+@pytest.mark.slow
 def test_pipeline_search_and_pickle(case, X, y, model):
     step = type(model).__name__.lower()
     grid = {f"{step}__schema": [None, Schema()]}
@@ -226,6 +227,7 @@ def test_drift_is_warned_of_as_by_the_command(X, row_model, hetmix_command):
     assert in_python and printed.splitlines() == [f"warning: {line}" for line in in_python]
 
 
+@pytest.mark.slow
 def test_extreme_numbers_give_a_result_or_a_clear_error(case, X, y, model):
     if "age" not in X:
         pytest.skip("it takes no numbers")
@@ -242,6 +244,7 @@ def test_extreme_numbers_give_a_result_or_a_clear_error(case, X, y, model):
             assert '"age"' in str(error) or "classes" in str(error)
 
 
+@pytest.mark.slow
 def test_tables_of_one_kind(case, y):
     X = data_for(case, missing=0)[0]
     numbers = X.select_dtypes("number").round()
@@ -324,6 +327,7 @@ def test_column_order_does_not_matter(case, X, y, model):
     assert_same(case, refit(case, X[X.columns[::-1]], y)[before.columns], before)
 
 
+@pytest.mark.slow
 def test_thread_count_does_not_matter(case, monkeypatch):
     for module in [module for name, module in sys.modules.items() if name.startswith("hetmix.")]:
         if "ROWS_WORTH_THREADS" in vars(module):

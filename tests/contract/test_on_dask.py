@@ -31,6 +31,7 @@ def dense(values):
 
 
 @pytest.mark.parametrize("case", all_cases(), ids=lambda case: case.name)
+@pytest.mark.slow
 def test_on_dask(case):
     table, group = awkward()
     X, y = table[list(case.columns or table.columns)], case.target(group)

@@ -94,6 +94,7 @@ tables = st.builds(
 @pytest.mark.parametrize("criterion", ["dependency", "entropy", "combination_entropy"])
 @settings(max_examples=10)
 @given(made=tables, k=st.sampled_from([1, 3, 0.5, 1000]), n_classes=st.sampled_from([2, 3, None]))
+@pytest.mark.slow
 def test_each_step_takes_the_largest_gain_of_the_formula(criterion, relation, made, k, n_classes):
     table, random = made
     radius = float(random.choice(RADII[relation]))

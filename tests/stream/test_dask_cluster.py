@@ -29,6 +29,7 @@ from tests.tables import independent, planted
 pytestmark = [
     pytest.mark.filterwarnings("ignore::hetmix.HetmixWarning"),
     pytest.mark.xdist_group("dask"),
+    pytest.mark.slow,
 ]
 X, GROUP = awkward()
 
@@ -55,7 +56,6 @@ def client():
     ],
     ids=lambda model: type(model).__name__,
 )
-@pytest.mark.slow
 def test_workers_give_what_memory_gives(client, model):
     y = GROUP + np.cos(np.arange(len(X)))
     whole = partitioned(X.assign(y=y))
@@ -80,7 +80,6 @@ def test_a_long_iteration_on_a_persisted_frame(client):
     assert_allclose(found.transform(table), model.fit(table).transform(table), atol=1e-7)
 
 
-@pytest.mark.slow
 def test_what_crosses_between_workers_does_not_grow_with_the_rows(client):
     def sent(dask_worker):
         n_bytes = sum(entry["compressed"] or 0 for entry in dask_worker.transfer_outgoing_log)
