@@ -10,6 +10,7 @@ import pytest
 import hetmix
 from hetmix import HetmixError
 from hetmix._analysis.result import FILES
+from hetmix._utils import Outputs
 from hetmix._utils.atomic import replacing_all
 from tests.tables import planted
 
@@ -54,9 +55,13 @@ def test_nothing_of_an_earlier_result_stays_but_what_the_user_changed(tmp_path):
     assert mine[0].exists() and (tmp_path / "predictor.hetmix").exists()
     for path in mine:
         path.write_text("edited")
+    (tmp_path / "tables" / "selection.csv").rename(tmp_path / "tables" / "kept.csv")
+    with Outputs([tmp_path / "tables" / "effects.csv"]).drafts() as (draft,):
+        draft.write_text("another command's")
     (analysis := hetmix.analyze(table)).write(tmp_path)
     assert not (tmp_path / "predictor.hetmix").exists()
-    assert {p.stem for p in tmp_path.glob("tables/*")} == {*analysis.tables, "calibration", "mine"}
+    left = {path.stem for path in tmp_path.glob("tables/*")}
+    assert left == {*analysis.tables, "calibration", "mine", "kept", "effects"}
     assert [path.read_text() for path in mine] == ["edited", "edited"]
 
 

@@ -133,5 +133,4 @@ def analysis_outputs(
     is_own = schema_file is not None and is_same_file(schema_file, folder / "schema.json")
     paths = [folder / name for name in (*FILES, *more) if name != "schema.json" or not is_own]
     inputs = [path for path in (source, schema_file) if path is not None]
-    earlier = [path for pattern in _OPTIONAL for path in folder.expanduser().glob(pattern)]
-    return Outputs(paths, inputs, force, outdated=earlier)
+    return Outputs(paths, inputs, force, folder=folder, optional=_OPTIONAL)

@@ -23,15 +23,17 @@ _WAY_OUT = "Choose another place, or pass --force (in Python: force=True) to rep
 class Outputs:
     """The files of one result. `force` lets it replace any but the `inputs`.
 
-    `is_own` recognises files that may be replaced without a record. `outdated` may hold files of an
-    earlier result that this one lacks. Those that nobody has edited are removed.
+    `is_own` recognises files that may be replaced without a record. `optional` are patterns in
+    `folder`, for files that not every such result has. Those of an earlier result are removed,
+    unless they have been edited or renamed since.
     """
 
     paths: Sequence[Path]
     inputs: Sequence[Path] = ()
     force: bool = False
     is_own: Callable[[Path], bool] = lambda path: False
-    outdated: Sequence[Path] = ()
+    folder: Path = Path()
+    optional: Sequence[str] = ()
 
     def check(self) -> None:
         """Refuse, before any work, what `drafts` would refuse after it."""
@@ -48,16 +50,22 @@ class Outputs:
         self.check()
         with replacing_all(self.paths, self.check) as drafts:
             yield drafts
-            for draft in drafts:
+            for path, draft in zip(self.paths, drafts, strict=True):
                 # Without a record, the next run only asks for --force.
                 with suppress(OSError, RuntimeError):
                     (record := _record(draft)).parent.mkdir(0o700, parents=True, exist_ok=True)
                     record.touch()
-        for path in self.outdated:
-            is_needed = any(is_same_file(path, other) for other in (*self.paths, *self.inputs))
-            if not is_needed and _is_recorded(path):
-                with suppress(OSError):
-                    path.unlink()
+                    if self.optional:
+                        record.write_text(path.relative_to(self.folder).as_posix(), "utf-8")
+        self._remove_outdated()
+
+    def _remove_outdated(self) -> None:
+        folder, needed = self.folder.expanduser(), (*self.paths, *self.inputs)
+        for path in [path for pattern in self.optional for path in folder.glob(pattern)]:
+            if path.is_file() and not any(is_same_file(path, other) for other in needed):
+                with suppress(OSError, RuntimeError):
+                    if _record(path).read_text("utf-8") == path.relative_to(folder).as_posix():
+                        path.unlink()
 
 
 def is_same_file(first: Path, second: Path) -> bool:
