@@ -160,3 +160,9 @@ def test_no_output_joins_the_input(folder):
     Outputs([folder / "_results" / "rows.csv", folder.parent / "rows.csv"], [folder]).check()
     with pytest.raises(HetmixError, match="lies in the input folder"):
         Outputs([folder / "results" / "rows.csv"], [folder]).check()
+
+
+def test_the_content_says_whether_a_file_is_compressed(folder):
+    (folder / "a.csv.gz").write_text("x,y\n1,2\n")
+    (folder / "b.csv").write_bytes(gzip.compress(b"x,y\n3,4\n"))
+    assert read_table(folder)["x"].tolist() == [1, 3]

@@ -21,9 +21,10 @@ import pytest
 
 from hetmix import HetmixError, Schema, read_table
 from hetmix._io import compression as _content
-from hetmix._io.batches import large_table as _large
+from hetmix._io.batches import size as _size
 from hetmix._io.batches import text_file as _text_file
-from hetmix._io.batches.large_table import LargeFile, is_large
+from hetmix._io.batches.large_table import LargeFile
+from hetmix._io.batches.size import is_large
 from hetmix._io.convert.as_fitted import schema_as_fitted
 from hetmix._io.options import Options
 from hetmix._utils import limits as _limits
@@ -261,7 +262,7 @@ def test_what_is_large(tmp_path, monkeypatch):
     assert not any(map(is_large, [*others, "-", tmp_path / "absent", io.BytesIO()]))
     monkeypatch.delenv("HETMIX_BATCH_ROWS")
     for threshold, expected in ((100_000, True), (200_000, False)):
-        monkeypatch.setattr(_large, "_LARGE_BYTES", threshold)
+        monkeypatch.setattr(_size, "_LARGE_BYTES", threshold)
         assert [is_large(file) for file in (plain, packed, stored)] == [expected] * 3
     monkeypatch.setenv("HETMIX_BATCH_ROWS", "0")
     assert not is_large(tmp_path)

@@ -1,6 +1,6 @@
 """Users' files: reading them whole or in batches, and writing tables."""
 
-from hetmix._io.batches.large_table import can_batch, is_large
+from hetmix._io.batches.size import can_batch, is_large
 from hetmix._io.convert.as_fitted import schema_as_fitted
 from hetmix._io.options import Options
 from hetmix._io.read import names_in, read_table

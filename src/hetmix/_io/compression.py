@@ -4,14 +4,11 @@ import io
 import os
 import re
 import sys
-import tarfile
 import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
-
-from xopen import xopen
 
 from hetmix._io.content import TOO_LARGE, Content, damage_named
 from hetmix._utils import (
@@ -26,6 +23,7 @@ from hetmix._utils import (
 _BLOCK = 1 << 20
 _STRETCH = 1 << 30
 _ZIP = b"PK\x03\x04"
+_COMPRESSIONS = {b"\x1f\x8b": "gz", b"BZh": "bz2", b"\xfd7zXZ\0": "xz", b"(\xb5/\xfd": "zst"}
 _WORKBOOK_PARTS = {"[Content_Types].xml", "xl/workbook.xml", "xl/workbook.bin", "content.xml"}
 _HIDDEN = re.compile(r"/$|(^|/)(\.[^./]|__MACOSX)")
 
@@ -72,6 +70,8 @@ def is_tar(head: bytes) -> bool:
 
 
 def _untarred(data: bytes, name: str) -> bytes:
+    import tarfile
+
     with damage_named(name, "tar"), tarfile.open(fileobj=io.BytesIO(data), mode="r:") as archive:
         files = {m.name: m for m in archive if m.isfile() and not _HIDDEN.search(m.name)}
         member = files[_only(list(files), name, "tar")]
@@ -109,10 +109,15 @@ def decompressed(file: IO[bytes], name: str) -> Iterator[bytes]:
 def _opened(file: IO[bytes], name: str) -> IO[bytes]:
     """The content from its start. A workbook is a zip too, and stays as it is."""
     file.seek(0)
-    is_zip = file.read(4) == _ZIP
+    head = file.read(6)
     file.seek(0)
-    if not is_zip:
-        return xopen(file, "rb", threads=0)
+    for start, kind in _COMPRESSIONS.items():
+        if head.startswith(start):
+            from xopen import xopen
+
+            return xopen(file, "rb", threads=0, format=kind)
+    if not head.startswith(_ZIP):
+        return file
     archive = zipfile.ZipFile(file)
     names = [n for n in archive.namelist() if not _HIDDEN.search(n)]
     if _WORKBOOK_PARTS & set(names):

@@ -10,7 +10,6 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from hetmix._io.batches.multi_file import read_folder
 from hetmix._io.cells import Cells, check_size
 from hetmix._io.compression import path_origin, read_content
 from hetmix._io.convert.as_fitted import names_as_fitted, options_as_fitted
@@ -149,6 +148,8 @@ def cells_as_fitted(path: Any, options: Options, layout: Layout) -> Cells:
 def read_cells(path: Any, options: Options, expected: Collection[str]) -> Cells:
     """The table in a file. `expected` are column names that help to find its header."""
     if is_folder(path):
+        from hetmix._io.batches.multi_file import read_folder
+
         return read_folder(path, options, expected)
     cells = read_by_format(read_content(path), options, expected)
     if cells.table.num_rows == 0 or cells.table.num_columns == 0:

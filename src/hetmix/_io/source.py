@@ -3,11 +3,11 @@
 import operator
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import pandas as pd
 
-from hetmix._io.batches.large_table import LargeFile, LargeTable, is_large
+from hetmix._io.batches.size import is_large
 from hetmix._io.compression import path_origin
 from hetmix._io.convert.as_fitted import schema_as_fitted
 from hetmix._io.convert.typed_table import as_pandas, interpret
@@ -18,6 +18,9 @@ from hetmix._schema import Schema
 from hetmix._stream import Batches, Stream, Whole
 from hetmix._table import Layout
 from hetmix._utils import count
+
+if TYPE_CHECKING:
+    from hetmix._io.batches.large_table import LargeTable
 
 
 @dataclass(frozen=True)
@@ -58,6 +61,8 @@ def open_file(
     layout of a model that the rows are for.
     """
     if driver == "dask" or (driver == "auto" and not options.fill_down and is_large(path)):
+        from hetmix._io.batches.large_table import LargeFile
+
         file = LargeFile(path, options, expected, fitted)
         schema = schema_for(file.names)
         return _in_batches(file.scan(schema), driver == "dask", fitted is None), schema
@@ -70,7 +75,7 @@ def open_file(
     return OpenTable.in_memory(as_pandas(table, origin | path_origin(path))), schema
 
 
-def _in_batches(table: LargeTable, on_dask: bool, is_for_fit: bool) -> OpenTable:
+def _in_batches(table: "LargeTable", on_dask: bool, is_for_fit: bool) -> OpenTable:
     frames: Stream[Frame] = Batches(table.parts, operator.call)
     if on_dask:
         from hetmix._stream import OnDask

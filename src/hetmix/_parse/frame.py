@@ -1,6 +1,7 @@
 """The one way in for pandas, polars, Arrow and NumPy tables."""
 
 import os
+import sys
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -10,7 +11,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-from scipy import sparse
 
 from hetmix._parse.raw_column import RawColumn
 from hetmix._utils import ROWS_WORTH_THREADS, FloatVector, HetmixError, IntVector, quote, suggest
@@ -185,7 +185,8 @@ def _from_array(data: Any) -> Frame:
 
 
 def check_dense(data: Any) -> None:
-    if sparse.issparse(data):
+    sparse = sys.modules.get("scipy.sparse")  # slow to import, and loaded if there is such input
+    if sparse is not None and sparse.issparse(data):
         raise HetmixError("Sparse input is not supported. Pass the table with its own columns.")
 
 

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.utils.validation import column_or_1d
 
 from hetmix._parse import RawColumn, is_dask, locator, match_levels
 from hetmix._schema import (
@@ -311,7 +310,11 @@ def _as_series(y: Any) -> pd.Series:
     array = np.asarray(y, dtype=object if isinstance(y, list | tuple) else None)
     if array.ndim != 1 and array.shape[1:] != (1,):
         raise HetmixError(f"y should be a 1d array, one value a row, but has shape {array.shape}.")
-    return pd.Series(column_or_1d(array, warn=True) if array.ndim == 2 else array)
+    if array.ndim == 2:
+        from sklearn.utils.validation import column_or_1d  # reading a file does without it
+
+        array = column_or_1d(array, warn=True)
+    return pd.Series(array)
 
 
 def _positive(classes: list[Any], schema: Schema) -> int:

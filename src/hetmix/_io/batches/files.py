@@ -10,10 +10,7 @@ from urllib.parse import unquote
 
 from hetmix._io.compression import decompressed, is_compressed, source_name
 from hetmix._io.decoding import encoding_of
-from hetmix._io.formats.arff import is_arff
-from hetmix._io.formats.columnar import columnar_kind
-from hetmix._io.formats.detect import is_other_format
-from hetmix._io.formats.json_records import is_json
+from hetmix._io.formats.signatures import columnar_kind, is_arff, is_json, is_other_format
 from hetmix._io.options import Options
 from hetmix._utils import HetmixError, count, is_folder, is_hidden, listing, quote
 

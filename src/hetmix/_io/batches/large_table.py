@@ -4,26 +4,22 @@ One pass gathers a sample, by which the columns are judged as whole ones are. Th
 this settles are then applied to each batch, in as many further passes as the caller makes.
 """
 
-import os
 from collections import deque
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from hetmix._io.batches.blocks import Block, Locator, forced_rows
-from hetmix._io.batches.files import File, find_files
+from hetmix._io.batches.blocks import Block, Locator
 from hetmix._io.batches.multi_file import MultiFile
-from hetmix._io.batches.parquet_file import ParquetFile
 from hetmix._io.batches.parts import Recipe, parts_of, read_columns
 from hetmix._io.batches.sample import TableSample
 from hetmix._io.batches.scan import Scan
 from hetmix._io.cells import labels_by_name
-from hetmix._io.compression import decompressed, path_origin, source_name
+from hetmix._io.compression import path_origin, source_name
 from hetmix._io.convert.as_fitted import names_as_fitted, options_as_fitted, schema_as_fitted
 from hetmix._io.convert.totals import are_sums, may_be_sums, note_on_sums
 from hetmix._io.convert.typed_table import as_pandas, formats_found
@@ -31,50 +27,7 @@ from hetmix._io.options import Options
 from hetmix._parse import Frame, is_text
 from hetmix._schema import Schema, format_of, scales_of
 from hetmix._table import Layout
-from hetmix._utils import STANDARD_INPUT, HetmixError, is_folder, stage
-
-# The bytes of a file and of its values together. Work in memory peaks at a few times this.
-_LARGE_BYTES = 320 * 10**6
-_PROBED_BYTES = 1 << 22
-
-
-def can_batch(path: Any) -> bool:
-    """What is wrong with a file is left for its reader to say."""
-    if not isinstance(path, str | os.PathLike) or str(path) == STANDARD_INPUT:
-        return False
-    try:
-        if not Path(path).expanduser().is_file():
-            return is_folder(path)
-        return find_files(path)[0][0].kind(Options()) is not None
-    except (HetmixError, OSError):
-        return False
-
-
-def is_large(path: Any) -> bool:
-    """Whether to read in batches."""
-    if (forced := forced_rows()) == 0 or not can_batch(path):
-        return False
-    if forced or is_folder(path):
-        return True
-    try:
-        (file,), _ = find_files(path)
-        if file.kind(Options()) == "text":
-            return _text_bytes(file) > _LARGE_BYTES
-        stored = ParquetFile(file, Options())
-        return stored.n_rows * (stored.row_bytes + 8 * len(stored.schema)) > _LARGE_BYTES
-    except (HetmixError, OSError):
-        return False
-
-
-def _text_bytes(file: File) -> float:
-    """The text with 8 bytes for each cell, if the whole is like its start."""
-    with file.opened() as stream:
-        head, blocks = b"", decompressed(stream, file.name)
-        while len(head) < _PROBED_BYTES and (block := next(blocks, b"")):
-            head += block
-        share = 1 if len(head) < _PROBED_BYTES else stream.tell() / file.stamp[0]
-    n_separators = max(head.count(mark) for mark in b",;\t|") or head.count(b" ")
-    return (len(head) + 8 * (n_separators + head.count(b"\n"))) / share
+from hetmix._utils import is_folder, stage
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""Judge a large table by the few cells that its survey kept."""
+"""Judge a large table by the few cells that its scan kept."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace

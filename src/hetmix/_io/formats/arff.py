@@ -16,7 +16,6 @@ from hetmix._io.content import Content
 from hetmix._parse import ISO, LOCAL, PLAIN, TIME_OF_DAY, StringColumn, is_date_format
 from hetmix._utils import HetmixError, check_width, count, listing, quote
 
-_START = re.compile(rb"(?:\s|%[^\r\n]*+)*+@(?:relation|attribute)\s", re.IGNORECASE)
 _QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
 # A line up to its comment. A quote inside a word opens nothing.
 _UNCOMMENTED = re.compile(rf"""(?:(?<![^\s,{{])(?:{_QUOTED})|[^%]|(?<=\S)%(?=[,}}]))*+""")
@@ -38,10 +37,6 @@ class _Attribute:
     kind: str
     levels: Sequence[str] = ()
     pattern: str = ISO
-
-
-def is_arff(content: bytes) -> bool:
-    return _START.match(content) is not None
 
 
 def read_arff(content: Content) -> Cells:

@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 
 from hetmix._io.cells import Cells, named
 from hetmix._io.content import Content, allowed_bytes, damage_named
+from hetmix._io.formats.signatures import columnar_kind
 from hetmix._parse import as_usual_text, is_text
 from hetmix._utils import check_width, listing
 
@@ -24,12 +25,6 @@ _BUFFER = re.compile(rb"\0\0\0(?:\x28\xb5\x2f\xfd|\x04\x22\x4d\x18)")
 _PROBED_ROWS = 100
 _JULIAN_DAY_0 = -2_440_588 * 86_400 * 10**6
 _WRAP = (2**32 * 86_400 * 10**6 + 2**64 // 1000) % 2**64
-
-
-def columnar_kind(head: bytes) -> str | None:
-    if head.startswith(b"PAR1") and b"\0" in head[:4096]:
-        return "Parquet"
-    return "Feather" if head.startswith((b"ARROW1\0", b"FEA1\0", b"\xff\xff\xff\xff")) else None
 
 
 def read_columnar(content: Content) -> Cells:

@@ -12,25 +12,19 @@ import pyarrow as pa
 from hetmix._io.cells import Cells, lines_are, named
 from hetmix._io.content import Content
 from hetmix._io.formats.json_lines import read_regular_lines
+from hetmix._io.formats.signatures import JSON_START
 from hetmix._io.formats.typed_cells import column_of
 from hetmix._utils import HetmixError, check_width, listing, unique_names
 
 _DEEPEST = 10
 _RECORD_BYTES = 200
 _COMMENT = (b"//", b"#", b"```")
-_START = re.compile(
-    rb'(?:\s|(?://|#|```)[^\r\n]*+)*+(?:(\[)\s*)?\{\s*(?:"(?:[^"\\\n]|\\.)*+"\s*:|\})'
-)
-
-
-def is_json(content: bytes) -> bool:
-    return _START.match(content) is not None
 
 
 def read_json(content: Content, verbatim: bool) -> Cells:
     """One row for each record. A record inside a record gives columns such as `address.city`."""
     data, source = content.data, content.name
-    start = _START.match(data)
+    start = JSON_START.match(data)
     assert start is not None
     if not start[1] and (table := read_regular_lines(content)) is not None:
         cells = Cells(source, table, np.arange(1, len(table) + 1))

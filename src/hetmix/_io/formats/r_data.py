@@ -3,7 +3,6 @@
 Its own conversion drops the attributes of columns, and fails on the other objects of a workspace.
 """
 
-import re
 import warnings
 from collections.abc import Iterator
 from dataclasses import replace
@@ -21,17 +20,10 @@ from hetmix._io.formats.labelled import Variable, as_cells, moments, times
 from hetmix._io.options import Options
 from hetmix._utils import HetmixError, check_width, listing
 
-_START = re.compile(
-    rb"RD[ABX][23]\n|X\n\0\0\0[\x02\x03]|B\n[\x02\x03]\0\0\0|A\n[23]\n\d{6}\n\d{6}\n"
-)
 _SECONDS = {"secs": 1, "mins": 60, "hours": 3600, "days": 86_400, "weeks": 604_800}
 _LATIN1, _UTF8 = 1 << 2, 1 << 3
 # The bytes that the parser takes for a string, and how a short string's record ends in the file.
 _STRING_BYTES, _STRING = 400, b"\x09\0\0\0"
-
-
-def is_r(head: bytes) -> bool:
-    return _START.match(head) is not None
 
 
 def read_r(content: Content, options: Options) -> Cells:

@@ -13,21 +13,10 @@ import pyarrow as pa
 from hetmix._io.cells import Cells
 from hetmix._io.content import Content, allowed_bytes, damage_named
 from hetmix._io.formats.labelled import Variable, as_cells, moments, times
+from hetmix._io.formats.signatures import package_of
 from hetmix._io.options import Options
 from hetmix._utils import HetmixError, check_width
 
-# The first bytes of each format, its package, and pyreadstat's name for it.
-_FORMATS = (
-    (rb"\$FL[23]@", "SPSS", "sav"),
-    (
-        rb"(?s)(?=.{0,40}ASCII SPSS PORT FILE|\xc1\xe2\xc3\xc9\xc9@).{456,480}SPSSPORT",
-        "SPSS",
-        "por",
-    ),
-    (rb"\0{12}\xc2\xea\x81\x60", "SAS", "sas7bdat"),
-    (rb"HEADER RECORD\*{7}LIB", "SAS", "xport"),
-    (rb"<stata_dta>|[\x69\x6c\x6e\x6f\x71-\x73][\x01\x02]\x01\x00", "Stata", "dta"),
-)
 _MEMBER = re.compile(rb"(?s)HEADER RECORD\*{7}MEMB(?:ER.{134}SAS {5}(.{8})|V8.{134}SAS {5}(.{32}))")
 _DAY = 86_400
 _SAS_DATES = (
@@ -48,10 +37,6 @@ _TIMES = {
     "Stata": r"%-?t[cC](?:[Hh][Hh]|MM|SS|[ap]m|[AP]M|[:._s])+",
 }
 _STATA_MONTHS = {"m": 1, "q": 3, "h": 6}
-
-
-def package_of(head: bytes) -> tuple[str, str] | None:
-    return next(((package, key) for magic, package, key in _FORMATS if re.match(magic, head)), None)
 
 
 def read_package(content: Content, options: Options) -> Cells:
