@@ -2,6 +2,7 @@
 
 import json
 import uuid
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -189,3 +190,14 @@ def test_uuids_in_memory_are_labels():
     column = pa.array([key.bytes for key in keys], pa.uuid())
     for table in (pa.table({"key": column}), pd.DataFrame({"key": keys})):
         assert fit_rows(table, Schema()).layout.columns[0].levels == tuple(map(str, keys[:3]))
+
+
+def test_a_model_replaces_the_reason_why_images_were_left_out(tmp_path):
+    from PIL import Image
+
+    Image.new("RGB", (2, 2)).save(path := tmp_path / "scan.png")
+    table = pd.DataFrame({"scan": [str(path)] * 3, "kg": [61.5, 80.0, 72.3]})
+    before = Schema.infer(table)
+    assert "need a pretrained model" in before.reasons["scan"]
+    after = Schema.infer(table, schema=replace(before, models={"scan": "some/model"}))
+    assert after.reasons["scan"] == "given a model"

@@ -88,3 +88,10 @@ def test_a_sample_is_drawn_from_the_whole_table():
     assert len(set(drawn)) == 2000
     assert np.abs(np.bincount((drawn // 2000).astype(int)) - 200).max() < 50
     assert set(drawn) != set(sample_rows(tables, 2000, seed=1)["x0"])
+
+
+def test_rows_too_light_to_move_the_total_still_count():
+    values = np.arange(20_000.0)
+    weights = np.where(values < 19_990, 1.0, 1e-30)
+    mean, _ = Distribution.of(values, weights).mean_and_sd()
+    assert mean == pytest.approx(19_989 / 2)

@@ -42,13 +42,6 @@ from hetmix._parse.level_matching import (
     match_variants,
 )
 from hetmix._parse.level_order import find_order
-from hetmix._parse.name_heuristics import (
-    names_birth,
-    names_date,
-    names_identifier,
-    names_moment,
-    names_other_number,
-)
 from hetmix._parse.numbers import (
     CURRENCY,
     DURATIONS,

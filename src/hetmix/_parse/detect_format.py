@@ -3,6 +3,7 @@
 import re
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 import pyarrow as pa
@@ -50,8 +51,10 @@ _CODE = r"\+?0[0-9]+|[+-]?[0-9]{16,}"
 _OPEN = r"[+-]?(?:[1-9][0-9]{0,2}\.[0-9]{3}|[0-9]+)|[^0-9]*"
 _FEW = 12
 _COMPILING_PAYS = 500
-_VALUE = re.compile(rf"{QUANTITY}|{DATE_LIKE}|\d\d?:\d\d(?::\d\d)?|[+-]?[Ii]nf")
-_ANY_VALUE = re.compile("|".join([_VALUE.pattern, ABBREVIATED, MONTH_LIKE, STAMP_LIKE, TIME_LIKE]))
+_VALUE = rf"{QUANTITY}|{DATE_LIKE}|\d\d?:\d\d(?::\d\d)?|[+-]?[Ii]nf"
+_LOOSE_VALUE = "|".join([ABBREVIATED, MONTH_LIKE, STAMP_LIKE, TIME_LIKE])
+# These take long to compile, and a table of typed numbers needs neither.
+_compiled = cache(re.compile)
 # A number with a series' letter, such as a cancelled invoice's.
 _LETTERED = r"[A-Z]{1,3}[-/]?[0-9]{4,}[A-Z]?|[0-9]{4,}[-/]?[A-Z]{1,2}"
 
@@ -74,7 +77,7 @@ LABELS = TextFormat("label")
 
 def is_value(text: str) -> bool:
     """Whether a text is a number, a date or a time, in any spelling."""
-    return len(text) < 80 and _VALUE.fullmatch(_plain(text)) is not None
+    return len(text) < 80 and _compiled(_VALUE).fullmatch(_plain(text)) is not None
 
 
 def _plain(text: str) -> str:
@@ -83,7 +86,10 @@ def _plain(text: str) -> str:
 
 def may_be_value(text: str) -> bool:
     """The same for the looser spellings that only a whole column can confirm, as a month's."""
-    return len(text) < 100 and _ANY_VALUE.fullmatch(_plain(text)) is not None
+    if len(text) >= 100:
+        return False
+    text = _plain(text)
+    return bool(_compiled(_VALUE).fullmatch(text) or _compiled(_LOOSE_VALUE).fullmatch(text))
 
 
 def convention_of(text_format: str) -> str | None:
@@ -160,7 +166,7 @@ def _has_values(texts: pa.Array) -> bool:
     # Arrow compiles a pattern anew at each call, which a wide table of labels would pay dearly.
     if len(texts) <= _COMPILING_PAYS:
         return any(map(may_be_value, texts.to_pylist()))
-    return bool(matches(in_ascii(texts), _ANY_VALUE.pattern).any())
+    return bool(matches(in_ascii(texts), f"{_VALUE}|{_LOOSE_VALUE}").any())
 
 
 def _with_points(column: StringColumn) -> TextFormat:

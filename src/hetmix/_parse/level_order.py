@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from itertools import pairwise
+from itertools import pairwise, takewhile
 
 import numpy as np
 
@@ -38,6 +38,8 @@ _RANKS = [
     {word: rank for rank, step in enumerate(ladder.split(",")) for word in step.strip().split("/")}
     for ladder in _LADDERS
 ]
+_NUMBER_LIKE = re.compile(r"(?i)[^a-z]*(\d|inf|true$|false$)")
+_KIND_OF_RANK = re.compile("^(stage|grade|class) ")
 _AMOUNT = r"(\d+(?:\.\d+)?)"
 _BETWEEN = re.compile(rf"[\[(]?{_AMOUNT} ?(?:-|–|to|, |<=? ?[a-z]+ ?<=?) ?{_AMOUNT}[\])]?")
 _BELOW = re.compile(rf"(?:<=?|≤|under|below|less than|up to) ?{_AMOUNT}")
@@ -46,18 +48,16 @@ _ABOVE = re.compile(rf"(?:>=?|≥|over|above|more than) ?{_AMOUNT}|{_AMOUNT} ?(?
 
 def find_order(levels: Sequence[Level]) -> list[Level] | None:
     """The levels from low to high, or None unless all of them fit one known order."""
-    may_be_numbers = all(
-        re.match(r"(?i)[^a-z]*(\d|inf|true$|false$)", str(level)) for level in levels
-    )
+    may_be_numbers = all(_NUMBER_LIKE.match(str(level)) for level in levels)
     if may_be_numbers and not np.isnan(numbers := parse_numbers(levels, None)).any():
         return [levels[index] for index in np.argsort(numbers, kind="stable")]
     texts = [" ".join(str(level).casefold().replace("_", " ").split()) for level in levels]
-    words = [re.sub(r"^(stage|grade|class) ", "", text.replace("-", " ")) for text in texts]
+    words = [_KIND_OF_RANK.sub("", text.replace("-", " ")) for text in texts]
     for ranks in _RANKS:
-        found = [ranks.get(word, -1) for word in words]
-        if -1 not in found and len(set(found)) == len(found):
+        found = [ranks[word] for word in takewhile(ranks.__contains__, words)]
+        if len(set(found)) == len(words):
             return [levels[index] for index in np.argsort(found)]
-    ranges = [span for text in texts if (span := _range(text)) is not None]
+    ranges = [span for span in takewhile(bool, map(_range, texts)) if span]
     if len(ranges) == len(levels):
         order = sorted(range(len(levels)), key=ranges.__getitem__)
         if all(ranges[a][1] <= ranges[b][0] for a, b in pairwise(order)):

@@ -44,8 +44,20 @@ class Labels:
 
     def counts(self, weights: FloatVector | None = None) -> FloatVector:
         """The rows of each value, and last the missing values."""
-        counts = np.bincount(self.codes + 1, weights, minlength=len(self.values) + 1)
-        return np.roll(counts, -1).astype(np.float64)
+        if weights is None:
+            counts = self._tally
+        else:
+            counts = np.bincount(self.codes + 1, weights, minlength=len(self.values) + 1)
+        return np.concatenate([counts[1:], counts[:1]], dtype=np.float64)
+
+    @cached_property
+    def _tally(self) -> IntVector:
+        """In pieces that stay in the processor's cache, since counting copies the codes."""
+        tally = np.zeros(len(self.values) + 1, np.intp)
+        for start in range(0, len(self.codes), size := max(1 << 15, 8 * len(tally))):
+            places = np.add(self.codes[start : start + size], 1, dtype=np.intp)
+            tally += np.bincount(places, minlength=len(tally))
+        return tally
 
 
 class RawColumn:
@@ -56,7 +68,7 @@ class RawColumn:
 
     def __init__(self, name: str, data: Any, locate: Callable[[int], str]) -> None:
         self.name = name
-        self.dtype = str(data.dtype) if isinstance(data, pd.Series) else ""
+        self.dtype = _name_of(data.dtype) if isinstance(data, pd.Series) else ""
         self.array, self.is_mixed = _to_arrow(data)
         self.kind = _kind(self.array)
         if not self.dtype and getattr(self.array.type, "tz", None):  # the calendar needs the zone
@@ -170,6 +182,11 @@ class RawColumn:
             values = [_level(value) for value in values]
             return Labels(codes, values).without([value is None for value in values])
         return Labels(codes, values)
+
+
+def _name_of(dtype: Any) -> str:
+    """NumPy is slow to spell a type, and most columns of a wide table have this one."""
+    return "float64" if dtype is np.dtype(np.float64) else str(dtype)
 
 
 def _level(value: Any) -> Level | None:

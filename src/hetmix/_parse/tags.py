@@ -43,7 +43,8 @@ def are_tags(texts: Sequence[str]) -> bool:
     Names, places and phrases have commas too, but each of their parts keeps to one position.
     """
     texts = texts[:_N_PROBED]
-    if not any(mark in "".join(texts) for mark in (LIST_END, *_SEPARATORS, "['", '["')):
+    joined = "".join(texts)
+    if not any(mark in joined for mark in (LIST_END, *_SEPARATORS, "['", '["')):
         return False
     if all(re.fullmatch(r"[-+\d.,' ]+", text) and ", " not in text for text in texts):
         return are_ticked_codes(texts)

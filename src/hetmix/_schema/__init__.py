@@ -1,9 +1,11 @@
 """Scales, roles and inference: the one place that decides what a column is."""
 
+from hetmix._schema.by_values import Guess, known_order, read_scale, scale_of_type
+from hetmix._schema.column_codes import codes_for, label_codes
 from hetmix._schema.converters import Converter, is_numeric
 from hetmix._schema.follow_up import follow_up_times, read_events, read_times
-from hetmix._schema.guess import Extent, Guess, guess_scale, known_order, read_scale
-from hetmix._schema.infer import codes_for, inferred_for_fit, label_codes, note_left_out
+from hetmix._schema.guess import Extent, guess_scale
+from hetmix._schema.infer import inferred_for_fit, note_left_out
 from hetmix._schema.infer_types import TypeInference
 from hetmix._schema.missing_codes import (
     codes_among,

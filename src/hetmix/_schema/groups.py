@@ -15,7 +15,7 @@ import pyarrow as pa
 
 from hetmix._parse import Frame, Labels
 from hetmix._parse import name_heuristics as heuristics
-from hetmix._schema.guess import Guess
+from hetmix._schema.by_values import Guess
 from hetmix._schema.queries import missing_of, read_column, scales_of
 from hetmix._schema.scales import SCALES
 from hetmix._utils import FloatMatrix, FloatVector, IntVector, count, quote, sampled_positions

@@ -12,46 +12,22 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from hetmix._parse import (
-    DURATIONS,
-    ISO,
-    PADDING,
-    PLAIN,
-    TIME_OF_DAY,
-    Labels,
-    RawColumn,
-    StringColumn,
-    ambiguous,
-    day_start,
-    detect_text_format,
-    find_order,
-    is_missing_word,
-    is_value,
-    may_be_value,
-    quietest_format,
-)
+from hetmix._parse import DURATIONS, PLAIN, TIME_OF_DAY, Labels, RawColumn, StringColumn
 from hetmix._parse import name_heuristics as heuristics
+from hetmix._schema.by_values import (
+    Guess,
+    free_text,
+    known_order,
+    of_lists,
+    of_times,
+    recognised,
+    spelled_as,
+    unless_usual,
+)
 from hetmix._schema.personal import NAMES, are_personal_numbers, personal_labels
-from hetmix._schema.scales import SCALES
 from hetmix._utils import MAX_LEVELS, FloatVector, Level, count
 
 _CLINICAL = "named like a clinical code, which is not a quantity"
-# Enough distinct labels to tell what they spell, or how many words they have.
-_N_PROBED = 2000
-
-
-@dataclass(frozen=True)
-class Guess:
-    """A scale, "ignore" or "id", with the reason for it, and the format of text that has one.
-
-    A column `identifies` a "person", a "thing", or people by a "name" that others may share.
-    """
-
-    scale: str
-    reason: str
-    levels: Sequence[Level] | None = None
-    format: str | None = None
-    identifies: str | None = None
 
 
 @dataclass(frozen=True)
@@ -102,35 +78,6 @@ def _as_declared(guess: Guess, raw: RawColumn, missing: Sequence[Level], declare
     return Guess("nominal", "declared as labels in the file")
 
 
-def read_scale(raw: RawColumn, missing: Sequence[Level], text_format: str | None) -> Guess:
-    """The scale by the values alone: no rule about names applies, and no column is left out."""
-    if pa.types.is_time(raw.array.type):
-        return _times(raw, missing, text_format)
-    if raw.kind != "label":
-        scales = {"number": "interval", "ordered": "ordinal", "date": "datetime"}
-        return _of_lists(raw) or Guess(scales.get(raw.kind, "nominal"), "its type says so")
-    labels = raw.labels(missing)
-    if guess := _recognised(labels, text_format):
-        return guess
-    if found := _spelled(StringColumn(raw, missing, is_named=False), labels, text_format):
-        if found[1] == TIME_OF_DAY:
-            return _times(raw, missing, text_format)
-        scale = "datetime" if found[0] == "date" else "interval"
-        return Guess(scale, "its text spells values", format=_unless_usual(found[1]))
-    counts = labels.counts()[:-1]
-    if not counts.any() or not isinstance(labels.values[0], str):
-        return Guess("nominal", "its type is a category or a truth value")
-    n_distinct, n_present = int(np.count_nonzero(counts)), int(counts.sum())
-    return _free_text(labels, n_distinct, n_present) or Guess("nominal", "labels")
-
-
-def known_order(levels: Sequence[Level]) -> list[Level] | None:
-    """The order of labels that is sure enough to take them as ordinal unasked."""
-    are_words = all(isinstance(level, str) for level in levels)
-    is_open = 3 <= len(levels) <= 30 and are_words and not all(map(str.isdigit, map(str, levels)))
-    return find_order(levels) if is_open else None
-
-
 def _guess(
     raw: RawColumn,
     missing: Sequence[Level],
@@ -139,13 +86,11 @@ def _guess(
     is_stored: bool,
 ) -> Guess:
     if raw.kind == "other":
-        return _of_lists(raw) or Guess(
-            "ignore", "its cells are lists or records, not single values"
-        )
+        return of_lists(raw) or Guess("ignore", "its cells are lists or records, not single values")
     if raw.kind == "date":
         return Guess("datetime", "every value is a date")
     if pa.types.is_time(raw.array.type) and raw.array.null_count < len(raw.array):
-        return _times(raw, missing, text_format)
+        return of_times(raw, missing, text_format)
     if pa.types.is_duration(raw.array.type) and raw.array.null_count < len(raw.array):
         return _durations(raw.numbers(missing))
     if raw.kind == "number":
@@ -160,26 +105,10 @@ def _guess(
         return Guess("ignore", "every cell is empty")
     if not all(isinstance(value, str) for value in labels.values):
         return Guess("nominal", "its type is a category or a truth value")
-    guess = _recognised(labels, text_format) or _guess_written(
+    guess = recognised(labels, text_format) or _guess_written(
         StringColumn(raw, missing, is_stored=is_stored), labels, text_format, whole
     )
     return guess or _guess_labels(raw.name, labels, whole)
-
-
-def _recognised(labels: Labels, text_format: str | None = None) -> Guess | None:
-    probed = (str(value).strip(PADDING) for value in labels.values[:_N_PROBED])
-    texts = list(dict.fromkeys(text for text in probed if not is_missing_word(text)))
-    is_spelled = text_format is not None and all(map(is_value, texts))
-    if texts and isinstance(labels.values[0], str) and not is_spelled:
-        for name, scale in SCALES.items():
-            if reason := scale.recognise(texts):
-                return Guess(name, reason)
-    return None
-
-
-def _of_lists(raw: RawColumn) -> Guess | None:
-    joined = raw.joined_lists()
-    return None if joined is raw else _recognised(joined.labels())
 
 
 def _counts(n_distinct: int, n_present: int, whole: Extent | None) -> tuple[int, int]:
@@ -277,45 +206,19 @@ def _quantity(numbers: FloatVector) -> Guess:
     return Guess("ratio", f"{values}, none negative")
 
 
-def _times(raw: RawColumn, missing: Sequence[Level], given: str | None) -> Guess:
-    if day_start(given) is None:
-        given = quietest_format(raw.dates(missing, TIME_OF_DAY))
-    return Guess("datetime", "every value is a time of day", format=given)
-
-
 def _durations(seconds: FloatVector) -> Guess:
     return replace(_quantity(seconds), reason="durations, in seconds")
-
-
-def _spelled(column: StringColumn, labels: Labels, given: str | None) -> tuple[str, str] | None:
-    """For text that spells a "number" or a "date" in every cell: which, and in what format."""
-    if not column.raw.is_text:
-        return None
-    # Most columns are plain labels, and are spared a second pass over their rows.
-    firsts = (str(text).strip(PADDING) for text in labels.values[:_N_PROBED])
-    if given is None and not any(map(may_be_value, firsts)):
-        return None
-    found = detect_text_format(column, given)
-    if found.kind not in ("number", "date"):
-        return None
-    if len(found.formats) > 1 and found.formats[0] != PLAIN:
-        raise ambiguous(column, found)
-    return found.kind, found.formats[0]
-
-
-def _unless_usual(text_format: str) -> str | None:
-    return None if text_format in (PLAIN, ISO) else text_format
 
 
 def _guess_written(
     column: StringColumn, labels: Labels, given: str | None, whole: Extent | None
 ) -> Guess | None:
     """The guess for text that spells numbers or dates."""
-    if (found := _spelled(column, labels, given)) is None:
+    if (found := spelled_as(column, labels, given)) is None:
         return None
     kind, text_format = found
     if text_format == TIME_OF_DAY:
-        return _times(column.raw, column.missing, given)
+        return of_times(column.raw, column.missing, given)
     if kind == "date":
         guess = Guess("datetime", "every value is a date")
     elif text_format in DURATIONS:
@@ -327,19 +230,7 @@ def _guess_written(
         guess = _guess_numbers(column.name, numbers, whole)
         if guess.scale == "ordinal" and (text_format != PLAIN or column.is_missing_word.any()):
             guess = _quantity(numbers)  # as levels, the cells would have to match as written
-    return replace(guess, format=_unless_usual(text_format))
-
-
-def _free_text(labels: Labels, n_distinct: int, n_present: int) -> Guess | None:
-    is_varied = n_distinct >= 10 and 2 * n_distinct > n_present
-    if not is_varied and n_distinct <= 50:
-        return None
-    counts = labels.counts()[:-1]
-    some = np.flatnonzero(counts)[:_N_PROBED]
-    n_words = np.average([len(str(labels.values[at]).split()) for at in some], weights=counts[some])
-    if n_words < (3 if is_varied else 6):
-        return None
-    return Guess("text", f"free text: {n_words:.0f} words a cell, and few repeats")
+    return replace(guess, format=unless_usual(text_format))
 
 
 def _guess_labels(name: str, labels: Labels, whole: Extent | None) -> Guess:
@@ -362,7 +253,7 @@ def _guess_labels(name: str, labels: Labels, whole: Extent | None) -> Guess:
     if heuristics.names_personal_detail(name) and (n_distinct > 20 or 2 * n_distinct > n_present):
         reason = "named like a personal detail, with many different values"
         return Guess("ignore", reason, identifies="name")
-    if guess := _free_text(labels, n_distinct, n_present):
+    if guess := free_text(labels, n_distinct, n_present):
         return guess
     is_varied = n_distinct >= 10 and 2 * n_distinct > n_present
     if is_varied and heuristics.names_title(name):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
 from numbers import Integral
@@ -15,24 +15,17 @@ from hetmix._parse import (
     BadCells,
     Frame,
     Labels,
-    RawColumn,
     as_frame,
     check_not_empty,
-    is_missing_word,
     match_levels,
-    may_be_value,
     raise_together,
 )
+from hetmix._schema.by_values import Guess, read_scale
+from hetmix._schema.column_codes import codes_for, codes_in_file, label_codes
 from hetmix._schema.follow_up import check_follow_up, read_times
 from hetmix._schema.groups import find_group
-from hetmix._schema.guess import Guess, guess_scale, read_scale
-from hetmix._schema.missing_codes import (
-    codes_among,
-    codes_among_labels,
-    codes_in_target,
-    note_on_codes,
-    note_on_label_codes,
-)
+from hetmix._schema.guess import guess_scale
+from hetmix._schema.missing_codes import note_on_codes
 from hetmix._schema.queries import (
     format_of,
     held_out,
@@ -48,27 +41,15 @@ from hetmix._schema.queries import (
     with_scales,
 )
 from hetmix._schema.scales import SCALES
-from hetmix._schema.scales.base import Numbers
 from hetmix._schema.scales.image import needs_model, scale_for_model
 from hetmix._schema.validate_schema import check_columns, check_levels, ordinal_order
 from hetmix._stream import Stream, Whole, head_of
-from hetmix._utils import (
-    UNSEEN,
-    HetmixError,
-    Level,
-    check_width,
-    count,
-    in_threads,
-    listing,
-    note,
-    quote,
-)
+from hetmix._utils import UNSEEN, HetmixError, Level, check_width, count, listing, note, quote
 
 if TYPE_CHECKING:
     from hetmix._schema.schema import Schema
 
-# More distinct cells than this are text or identifiers.
-_MANY = 100_000
+_GIVEN_A_MODEL = "given a model"
 _ROLE_REASONS = {
     "id": "given as the identifier",
     "group": "given as the group",
@@ -106,7 +87,7 @@ def infer_schema(data: Any, given: Schema, target: Any) -> Schema:
     if given.event is not None and given.task is None:
         given = replace(given, task="survival")
 
-    given = with_missing(given, _codes_in_file(frame, given), frame.names)
+    given = with_missing(given, codes_in_file(frame, given), frame.names)
     in_vectors = {n for columns in given.vectors.values() for n in members(columns, frame.names)}
     declared, roles = scales_of(given), roles_of(given)
     given = with_missing(
@@ -134,6 +115,8 @@ def infer_schema(data: Any, given: Schema, target: Any) -> Schema:
             guess = replace(guess, scale="ignore")
         if guess.scale == "image" and name not in given.models:
             guess = replace(guess, reason=needs_model(name))
+        elif guess.reason == needs_model(name):  # from an inference before the model was given
+            guess = replace(guess, reason=_GIVEN_A_MODEL)
         guesses[name], reasons[name] = guess, guess.reason
     raise_together(errors)
 
@@ -174,38 +157,6 @@ def note_left_out(schema: Schema) -> None:
         note(f"{what} {listing(names, len(names))}: {reason}.")
 
 
-def _codes_in_file(frame: Frame, schema: Schema) -> dict[str, list[Level]]:
-    """Those that `read_table` took out, which later rows may hold again."""
-    found = frame.origin.get("missing", {})
-    return {name: found[name] for name in found if name in frame and name not in schema.keep}
-
-
-def label_codes(frame: Frame, schema: Schema, unused: Collection[str]) -> dict[str, list[Level]]:
-    """The text that stands for a missing label in each column, beyond what the schema lists.
-
-    In a feature whose scale is given, only blanks do. Numbers and dates know their own words.
-    """
-    scales, outcomes = scales_of(schema), (schema.treatment, schema.target, schema.event)
-
-    def codes_of(name: str) -> list[Level]:
-        if frame[name].kind != "label":
-            return []
-        labels = frame[name].labels(missing_of(schema, name)).values
-        some = (str(text).strip() for text in labels[:50] if not is_missing_word(text))
-        if len(labels) > _MANY or (name not in scales and all(map(may_be_value, some))):
-            return []
-        codes = [c for c in codes_among_labels(labels) if c not in (levels_of(schema, name) or ())]
-        is_given = name in scales and name not in outcomes
-        return [code for code in codes if not (is_given and str(code).strip())]
-
-    closed = {*unused, *schema.keep, *(n for n in scales if not SCALES[scales[n]].has_levels)}
-    names = [] if frame.origin.get("verbatim") else [n for n in frame.names if n not in closed]
-    found = dict(zip(names, in_threads(codes_of, names, worth=frame.is_large), strict=True))
-    for said in filter(None, map(note_on_label_codes, names, found.values())):
-        note(said)
-    return found
-
-
 def _with_codes(
     frame: Frame, schema: Schema, name: str, scale: str | None, role: str | None
 ) -> tuple[Guess, list[Level]]:
@@ -222,30 +173,10 @@ def _with_codes(
     return guess, codes
 
 
-def codes_for(raw: RawColumn, schema: Schema, guess: Guess, *, is_declared: bool) -> list[Level]:
-    """The codes in a column that has this scale, beyond those that the schema lists."""
-    name = raw.name
-    if name in (*schema.keep, schema.treatment, schema.group, schema.weight):
-        return []
-    missing, text_format = missing_of(schema, name), guess.format or format_of(schema, name)
-    if (scale := SCALES.get(guess.scale)) is None:
-        return []
-    if isinstance(scale, Numbers):
-        codes = codes_among(scale.read(raw, missing, text_format), are_dates=scale.is_date)
-        return codes_in_target(codes) if name == schema.target else codes
-    if raw.kind != "number" or not scale.has_levels:
-        return []
-    codes, listed = codes_among(raw.numbers(missing)), levels_of(schema, name)
-    if listed or scale.is_ordered:
-        return [code for code in codes if code not in (listed or ())]
-    # Among labels, 99 is as good a number as any.
-    return [] if is_declared else [code for code in codes if float(code) < 0]
-
-
 def _unused(frame: Frame, given: Schema) -> dict[str, Guess]:
     """Guesses for the columns that are no features, but may still tell which rows go together."""
-    found = {}
-    for name in (name for name in given.ignore if roles_of(given)[name] == "ignore"):
+    found, roles = {}, roles_of(given)
+    for name in (name for name in given.ignore if roles[name] == "ignore"):
         with suppress(HetmixError):
             found[name] = _guessed(frame, given, name, None)
     if given.id is not None:
@@ -317,7 +248,7 @@ def _guessed(frame: Frame, schema: Schema, name: str, role: str | None) -> Guess
         return Guess("nominal", "the arms of the treatment")
     if role is None and name in schema.models:
         scale_read = scale_for_model(frame[name], missing_of(schema, name))
-        return replace(_confirmed(frame, schema, name, scale_read), reason="given a model")
+        return replace(_confirmed(frame, schema, name, scale_read), reason=_GIVEN_A_MODEL)
     if role == "target" and schema.task is not None:
         if schema.task == "survival":
             read_times(frame[name], schema)

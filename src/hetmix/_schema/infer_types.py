@@ -30,14 +30,10 @@ from hetmix._parse import (
     is_date_format,
     limit_rule,
     matches,
-    names_birth,
-    names_date,
-    names_identifier,
-    names_moment,
-    names_other_number,
     plausible_counts,
     raise_together,
 )
+from hetmix._parse import name_heuristics as heuristics
 from hetmix._schema.conventions import Conventions, has_same_unit
 from hetmix._schema.converters import Converter, is_numeric, stray_variants
 from hetmix._schema.missing_codes import codes_among_labels
@@ -232,7 +228,7 @@ class TypeInference:
             what = f"{found.kind.title()}s in {{}} are read in the format {quote(spelling)}"
             self._note(name, f"{_ON_FORMATS.get(spelling, what)}. --format overrides this.")
         if "%y" in text_format:
-            span = "the last hundred years" if names_birth(name) else "1969 to 2068"
+            span = "the last hundred years" if heuristics.names_birth(name) else "1969 to 2068"
             self._note(name, f"Years in {{}} have two digits, which are read as {span}.")
         if found.kind == "date" and text_format[:2] in ("%d", "%m") and _mixes_iso(column):
             self._note(name, _MIXED_DATES)
@@ -280,7 +276,7 @@ class TypeInference:
             self._note(name, _TOTALS_KEPT)
         if found.kind == "mixed":
             self._note(name, _MIXED_LABELS)
-        if self._is_as_written(name) or (names_identifier(name) and not levels):
+        if self._is_as_written(name) or (heuristics.names_identifier(name) and not levels):
             return Converter("label", blanks=blanks)
         if column.is_sample and (levels or column.counts[~column.is_missing].max(initial=0) > 1):
             self._note(name, _SAMPLED)
@@ -319,9 +315,9 @@ class TypeInference:
         """The formats in which numbers may be dates. A model's own settles it."""
         if self._fitted and (fitted := format_of(self._fitted, name)) in COUNTS:
             return [str(fitted)]
-        numbers, are_dates = floats(values), are_dates or names_date(name)
+        numbers, are_dates = floats(values), are_dates or heuristics.names_date(name)
         found = plausible_counts(numbers, name, are_dates=are_dates)
-        if are_dates or names_moment(name):
+        if are_dates or heuristics.names_moment(name):
             return found
         return [
             option
@@ -338,11 +334,11 @@ def _has_empty_cells(column: StringColumn) -> bool:
 
 def _may_count_time(column: StringColumn) -> bool:
     """A name that says nothing leaves it to long numbers, as of seconds since 1970."""
-    if names_date(column.name) or names_moment(column.name):
+    if heuristics.names_date(column.name) or heuristics.names_moment(column.name):
         return True
     firsts = column.raw.array.slice(0, 8).drop_null().to_pylist()
     are_long = any(re.fullmatch(r"\d{10,13}(\.\d+)?", str(cell)) for cell in firsts)
-    return are_long and not names_other_number(column.name)
+    return are_long and not heuristics.names_other_number(column.name)
 
 
 def _reads(column: StringColumn, text_format: str) -> bool:

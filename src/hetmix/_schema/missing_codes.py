@@ -5,10 +5,10 @@ A code has a telling spelling, and lies far from all other values of its column.
 
 import re
 from collections.abc import Sequence
+from itertools import takewhile
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from hetmix._parse import NUMBER, SPECIAL_MISSING, RawColumn, floats
 from hetmix._stream import Distribution
@@ -24,6 +24,7 @@ _NO_DATES += ["1970-01-01", "2099-12-31", "2999-12-31", "9999-01-01", "9999-09-0
 _NO_LABELS = re.compile(
     r"\.|(?i:n/a|n\.a\.|<na>|#n/a|#(div/0|value|ref|num|null)!|#name\?)|NaN|nan|NaT|\\N"
 )
+_NUMBER = re.compile(NUMBER)
 _MAX_LABELS = 1000
 _DAY = 86_400
 _NO_DAYS = np.array(_NO_DATES, "datetime64[D]").astype(float)
@@ -36,22 +37,22 @@ _MAX_RANGES = 4
 
 def may_hold_codes(raw: RawColumn) -> bool:
     """A quick look at the ends of a column of typed numbers or dates."""
-    if raw.array.type in (pa.float64(), pa.int64()):
-        cells = np.array([*pc.min_max(raw.array).as_py().values()], np.float64)
-    else:
-        cells = floats(raw.array)
-    return not np.isinf(cells).any() and _ends_in_code(cells, raw.kind == "date")
+    by_chunk = [_ends(floats(pa.chunked_array([chunk]))) for chunk in raw.array.chunks]
+    ends = _ends(np.ravel(by_chunk))
+    return not np.isinf(ends).any() and _has_code(ends, raw.kind == "date")
 
 
 def codes_among(cells: FloatVector, *, are_dates: bool = False) -> list[Level]:
     """The codes in a column of numbers, or of seconds since 1970."""
-    if not _ends_in_code(cells, are_dates):
+    if not _has_code(_ends(cells), are_dates):
         return []
     return codes_in(Distribution.of(cells), are_dates=are_dates)
 
 
 def codes_in(seen: Distribution, *, are_dates: bool = False, unit: float = 1.0) -> list[Level]:
     """The same from a column's distribution, in which one row weighs `unit`."""
+    if len(seen.values) <= 2 or not _has_code(seen.values[[0, -1]].tolist(), are_dates):
+        return []
     values, counts, found = seen.values, seen.weights / unit, list[float]()
     # A code at one end widens the range by which the other end is judged, so both are set aside.
     while len(values) > 2:
@@ -77,11 +78,12 @@ def codes_among_labels(labels: Sequence[Level]) -> list[Level]:
     marks = [text for text in texts if len(text) < 12 and _NO_LABELS.fullmatch(text.strip())]
     if len(texts) > _MAX_LABELS:
         return [*blanks, *marks]
-    rest = [text for text in texts if text not in (*blanks, *marks)]
+    rest = [text for text in texts if text not in blanks and text not in marks]
     dotted = [text for text in rest if text.startswith(".")]
     if len(dotted) < len(rest) and all(text.lower() in SPECIAL_MISSING for text in dotted):
         marks += dotted
-    numbers = [text for text in rest if re.fullmatch(NUMBER, text.strip())]
+    if not (numbers := [text for text in rest if _NUMBER.fullmatch(text.strip())]):
+        return [*blanks, *marks]
     words = [text for text in rest if text not in (*numbers, *marks)]
     are_words = sum(any(map(str.isalnum, text)) for text in words) > 1
     has_digits = any(character.isdigit() for text in words for character in text)
@@ -144,9 +146,12 @@ def note_on_codes(name: str, codes: Sequence[Level]) -> str:
     )
 
 
-def _ends_in_code(cells: FloatVector, are_dates: bool) -> bool:
-    ends = (end.reduce(cells, initial=np.nan) for end in (np.fmin, np.fmax))
-    return any(_looks_like_code(value, are_dates) for value in ends)
+def _ends(cells: FloatVector) -> list[float]:
+    return [end.reduce(cells, initial=np.nan) for end in (np.fmin, np.fmax)]
+
+
+def _has_code(values: Sequence[float], are_dates: bool) -> bool:
+    return any(_looks_like_code(value, are_dates) for value in values)
 
 
 def _fits(pattern: re.Pattern[str], value: float) -> bool:
@@ -162,8 +167,8 @@ def _looks_like_code(value: float, is_date: bool) -> bool:
 
 def _n_like_codes(values: FloatVector, are_dates: bool) -> int:
     """How many values at the start look like codes."""
-    are_like = [_looks_like_code(value, are_dates) for value in values[:_MAX_CODES].tolist()]
-    return [*are_like, False].index(False)
+    firsts = values[:_MAX_CODES].tolist()
+    return len(list(takewhile(lambda value: _looks_like_code(value, are_dates), firsts)))
 
 
 def _are_codes(values: FloatVector, counts: FloatVector, is_code: BoolArray, dates: bool) -> bool:

@@ -43,9 +43,10 @@ def held_out(schema: Schema) -> set[str]:
 
 def levels_of(schema: Schema, name: str) -> Sequence[Level] | None:
     """The levels that the schema lists for a column, if it does."""
-    for columns in (getattr(schema, scale) for scale in SCALES):
-        if isinstance(columns, Mapping) and name in columns:
-            return columns[name]
+    for scale in SCALES:
+        columns = getattr(schema, scale)
+        if isinstance(columns, dict) and name in columns:
+            return columns[name]  # type: ignore[no-any-return]
     return None
 
 

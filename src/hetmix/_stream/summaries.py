@@ -1,6 +1,7 @@
 """Small values that describe one column's rows, and that merge across batches."""
 
 from dataclasses import dataclass, replace
+from functools import lru_cache
 
 import numpy as np
 
@@ -61,12 +62,14 @@ class Distribution:
         values = values[:n_present]
         weights = None if weights is None else weights[:n_present]
         starts, ends = _groups(values, weights)
-        totals = (ends - starts) * 1.0 if weights is None else np.add.reduceat(weights, starts)
+        sizes = ends - starts
+        totals = sizes * 1.0 if weights is None else np.add.reduceat(weights, starts)
         sums = np.add.reduceat(values if weights is None else values * weights, starts)
         # Clipping undoes rounding, so a group of one value keeps exactly that value.
-        points, blur = np.clip(sums / totals, values[starts], values[ends - 1]), 0.0
-        if (points != values[starts]).any():
-            errors = np.repeat(points, ends - starts)
+        lows = values[starts]
+        points, blur = np.clip(sums / totals, lows, values[ends - 1]), 0.0
+        if (points != lows).any():
+            errors = np.repeat(points, sizes)
             blur = _root_mean_square(np.subtract(errors, values, out=errors), weights)
         return cls(points, totals, float(missing), blur)
 
@@ -102,7 +105,9 @@ def _root_mean_square(values: FloatVector, weights: FloatVector | None) -> float
     if (size := max(values.max(), -values.min())) == 0:
         return 0.0
     values /= size
-    return float(size * np.sqrt(np.average(np.square(values, out=values), weights=weights)))
+    squares = np.square(values, out=values)
+    mean = squares.sum() / len(squares) if weights is None else np.average(squares, weights=weights)
+    return float(size * np.sqrt(mean))
 
 
 def _groups(values: FloatVector, weights: FloatVector | None) -> tuple[IntVector, IntVector]:
@@ -110,18 +115,36 @@ def _groups(values: FloatVector, weights: FloatVector | None) -> tuple[IntVector
     changes = values[1:] != values[:-1]
     if (n_changes := np.count_nonzero(changes)) < EXACT_POINTS:
         starts = np.append(0, np.flatnonzero(changes) + 1)
+        return starts, np.append(starts[1:], len(values))
+    has_ties = n_changes < len(changes)
+    if weights is None and not has_ties:
+        return _even_groups(len(values))
+    if weights is None:
+        marks = _even_marks(len(values))
     else:
-        if weights is None:
-            marks = (_SHARES * (len(values) - 1)).astype(np.intp)
-        else:
-            below = np.cumsum(weights)
-            marks = np.minimum(np.searchsorted(below, _SHARES * below[-1]), len(values) - 1)
-        sides = [marks, marks + 1]
-        if n_changes < len(changes):  # a mark in a run of ties takes the whole run
-            sides = [np.searchsorted(values, values[marks], side) for side in ("left", "right")]
-        edges = np.sort(np.concatenate(sides), kind="stable")
-        starts = edges[:-1][edges[1:] != edges[:-1]]
-    return starts, np.append(starts[1:], len(values))
+        below = np.cumsum(weights)
+        marks = np.minimum(np.searchsorted(below, _SHARES * below[-1]), len(values) - 1)
+    sides = [marks, marks + 1]
+    if has_ties:  # a mark in a run of ties takes the whole run
+        sides = [np.searchsorted(values, values[marks], side) for side in ("left", "right")]
+    return _between(sides, len(values))
+
+
+def _even_marks(n_values: int) -> IntVector:
+    return (_SHARES * (n_values - 1)).astype(np.intp)
+
+
+@lru_cache(maxsize=8)
+def _even_groups(n_values: int) -> tuple[IntVector, IntVector]:
+    """Without ties and weights, all columns of one length have the same groups."""
+    marks = _even_marks(n_values)
+    return _between([marks, marks + 1], n_values)
+
+
+def _between(sides: list[IntVector], n_values: int) -> tuple[IntVector, IntVector]:
+    edges = np.sort(np.concatenate(sides), kind="stable")
+    starts = edges[:-1][edges[1:] != edges[:-1]]
+    return starts, np.append(starts[1:], n_values)
 
 
 @dataclass(frozen=True)

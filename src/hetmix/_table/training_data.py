@@ -27,6 +27,7 @@ from hetmix._schema import (
     read_column,
     read_scale,
     scale_for_model,
+    scale_of_type,
     scales_of,
     with_formats,
     with_missing,
@@ -45,8 +46,6 @@ from hetmix._utils import (
     quote,
     warn,
 )
-
-_SCALE_OF_KIND = {"number": "interval", "ordered": "ordinal", "date": "datetime"}
 
 
 @dataclass(frozen=True)
@@ -135,7 +134,10 @@ def fit_rows(
     profile = frames.reduce(partial(_profile, schema=schema, scales=scales))
     while not by_type and (codes := _missing_codes(profile, schema, scales)):
         schema = with_missing(schema, codes, head.names)
-        profile = frames.reduce(partial(_profile, schema=schema, scales=scales))
+        again = frames.reduce(
+            partial(_profile, schema=schema, scales={n: scales[n] for n in codes})
+        )
+        profile = replace(profile, columns=profile.columns | again.columns)
     for name in () if by_type else found:
         if scales[name] == "nominal" and known_order(list(profile.columns[name].counts)):
             scales[name] = "ordinal"
@@ -172,10 +174,8 @@ def training_table(layout: Layout, frame: Frame) -> Table:
 def _missing_codes(
     profile: _Profile, schema: Schema, scales: Mapping[str, str]
 ) -> dict[str, list[Level]]:
-    found, unit = (
-        {},
-        profile.count.total / (profile.count.effective if profile.count.total else 1) or 1.0,
-    )
+    count, found = profile.count, {}
+    unit = count.total / count.effective if count.total else 1.0
     for name, seen in profile.columns.items():
         if isinstance(seen, Distribution) and name not in (*schema.keep, schema.group):
             codes = codes_in(seen, are_dates=SCALES[scales[name]].is_date, unit=unit)
@@ -231,7 +231,7 @@ def _scale_at_its_word(raw: RawColumn) -> str:
             f"Column {quote(raw.name)} mixes values of several types, so it is taken as nominal. "
             "If it is meant to be numeric, correct its cells; a schema settles it either way."
         )
-    return _SCALE_OF_KIND.get(raw.kind, "nominal")
+    return scale_of_type(raw)
 
 
 def _profile(frame: Frame, schema: Schema, scales: Mapping[str, str]) -> _Profile:
