@@ -2,8 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from hetmix._stats.two_sample import TwoArms, difference
-from hetmix.trial._effects import compare
+from hetmix.trial._effects import TwoArms, compare, difference
 
 
 def two_arms(seed, n_rows=400, group_size=1):

@@ -43,10 +43,8 @@ def impute_and_write(
     with stage("Filling in"):
         tables = model.draw(frame, n_imputations) if n_imputations else [model.transform(frame)]
     with silenced():
-        before, after = (
-            model._read(frame),
-            model._read(replace(as_frame(tables[0]), origin=frame.origin)),
-        )
+        before = model._read(frame)
+        after = model._read(replace(as_frame(tables[0]), origin=frame.origin))
     lines = {}
     for column in model._columns:
         n_missing, left = (int(table.is_missing(column.name).sum()) for table in (before, after))

@@ -6,11 +6,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from hetmix._analysis.privacy import MIN_PEOPLE, people_by_code
 from hetmix._report import Figure, Heading, Listing, Paragraph, Part, Section
 from hetmix._schema import Schema
-from hetmix._stats import digits_for, spelled_number, spelled_p
-from hetmix._table import Table
+from hetmix._stats import digits_for, spelled_number, spelled_p, unit_numbers
+from hetmix._table import MIN_PEOPLE, Table, people_by_code
 from hetmix._utils import IntVector, count, quote
 from hetmix.plot import curves_size, survival_curves
 from hetmix.survival import curves, logrank_of, median_survival
@@ -40,7 +39,7 @@ def survival_section(table: Table, schema: Schema) -> tuple[Section, dict[str, A
     parts: list[Part] = [curves_figure(found, "Time to the event", label)]
     parts.append(Listing("survival_curves", found.assign(column=""), None))
     for column in (c for c in table.columns if c.name in schema.subgroups):
-        codes, names = subgroup_levels(table, column, _units(table))
+        codes, names = subgroup_levels(table, column, unit_numbers(table))
         own, sentence, _ = survival_by(table, codes, names, column.name, label)
         parts += [Heading(f"By {schema.column_labels.get(column.name, column.name)}"), *own]
         parts.append(Paragraph(sentence))
@@ -57,7 +56,7 @@ def survival_by(
     if found is None or len(lines) < 2:
         return [], "There are no two curves to compare.", {"logrank": None, "p_value": None}
     rows = np.flatnonzero((codes >= 0) & ~np.isnan(table.outcome["time"]))
-    statistic, p_value = logrank_of(table.outcome[rows], codes[rows], _units(table)[rows])
+    statistic, p_value = logrank_of(table.outcome[rows], codes[rows], unit_numbers(table)[rows])
     verdict = "differs" if p_value < 0.05 else "does not clearly differ"
     sentence = f"Survival {verdict} by {column} (log-rank {spelled_p(p_value)}"
     sentence += ")." if table.weights is None else ", unweighted)."
@@ -109,10 +108,6 @@ def plain_values(value: Any) -> Any:
     return None if isinstance(value, float) and not np.isfinite(value) else value
 
 
-def _units(table: Table) -> IntVector:
-    return np.arange(table.n_rows) if table.groups is None else pd.factorize(table.groups)[0]
-
-
 def _curves(
     table: Table, codes: IntVector, names: list[str]
 ) -> tuple[pd.DataFrame | None, list[dict[str, Any]]]:
@@ -121,7 +116,7 @@ def _curves(
     codes[(people_by_code(table, codes, len(names)) < MIN_PEOPLE)[codes]] = -1
     if codes.max() < 0:
         return None, []
-    found = curves(table.outcome, codes, names, 0.05, _units(table), table.weights)
+    found = curves(table.outcome, codes, names, 0.05, unit_numbers(table), table.weights)
     return found, [
         {"group": name, "n": own["at_risk"].iloc[0], "events": own["events"].sum()}
         | median_survival(own)

@@ -11,4 +11,4 @@ from hetmix._stats.contrast import MAX_LOG_RATIO, NORMAL, Contrast, Estimate, ho
 from hetmix._stats.extremes import Caps, caps_for_tail, caps_for_wild
 from hetmix._stats.proportions import TwoRisks
 from hetmix._stats.spelling import digits_for, spelled_interval, spelled_number, spelled_p
-from hetmix._stats.two_sample import TwoArms, are_grouped, difference, fewest_units, mean_difference
+from hetmix._stats.two_sample import are_grouped, fewest_units, mean_difference, unit_numbers

@@ -1,36 +1,11 @@
 """The difference between two means, with an interval that is robust to groups."""
 
-from dataclasses import dataclass
-
 import numpy as np
+import pandas as pd
 
-from hetmix._stats.contrast import Contrast, Estimate
+from hetmix._stats.contrast import Contrast
+from hetmix._table import Table
 from hetmix._utils import BoolArray, FloatMatrix, FloatVector, IntVector
-
-
-@dataclass(frozen=True)
-class TwoArms:
-    """The rows of an arm and of the control. `units` numbers their groups, or the rows."""
-
-    residuals: FloatVector
-    treated: BoolArray
-    units: IntVector
-    folds: IntVector
-
-    def take(self, rows: BoolArray) -> "TwoArms":
-        return TwoArms(self.residuals[rows], self.treated[rows], self.units[rows], self.folds[rows])
-
-    def scores(self) -> FloatVector:
-        """For each row, a value whose expectation is its own effect less the average one."""
-        share, arm = self.treated.mean(), self.treated.astype(int)
-        means = np.bincount(arm, self.residuals) / np.bincount(arm)
-        return np.asarray((self.residuals - means[arm]) / np.where(arm, share, share - 1))
-
-
-def difference(data: TwoArms, significance: float, n_tests: int = 1) -> Estimate:
-    """The difference of mean residuals, with a t interval that is robust to groups."""
-    contrast = mean_difference(data.residuals, data.treated, data.units)
-    return contrast.estimate(significance, n_tests)
 
 
 def mean_difference(
@@ -81,3 +56,8 @@ def fewest_units(treated: BoolArray, units: IntVector) -> int:
 
 def are_grouped(units: IntVector) -> bool:
     return bool(np.bincount(units).max(initial=0) > 1)
+
+
+def unit_numbers(table: Table) -> IntVector:
+    """A number from 0 for each row's group or, without groups, for each row."""
+    return np.arange(table.n_rows) if table.groups is None else pd.factorize(table.groups)[0]

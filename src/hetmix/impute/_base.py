@@ -20,6 +20,7 @@ from hetmix._schema import (
     target_scale,
     with_scales,
 )
+from hetmix._stats import unit_numbers
 from hetmix._stream import frames_of, head_of
 from hetmix._table import (
     Column,
@@ -42,7 +43,7 @@ from hetmix._utils import (
     seed_from,
 )
 from hetmix.impute._find_rules import find_families, find_totals
-from hetmix.impute._matrix import as_matrix, people_of
+from hetmix.impute._matrix import as_matrix
 from hetmix.impute._notation import Notation, library_of, with_changes
 from hetmix.impute._possible import PossibleValues
 from hetmix.impute._rules import Rules
@@ -101,7 +102,7 @@ class Imputer(TableTransformer):
             for n, own in zip(self._notations, values.T, strict=True)
         ]
         families = find_families(
-            self._columns, values, people_of(table), self._identifying, schema.keep
+            self._columns, values, unit_numbers(table), self._identifying, schema.keep
         )
         self._rules = Rules(
             possible, families, find_totals(self._columns, values, self._identifying)

@@ -5,12 +5,13 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from hetmix._space import Space, cells_of, occurrence_space
+from hetmix._stats import unit_numbers
 from hetmix._table import Table, TrainingData, fold_numbers
 from hetmix._utils import BoolArray, FloatMatrix, FloatVector, IntVector, check_int, spans, track
 from hetmix.impute._base import Imputer
 from hetmix.impute._conditional import Conditional, Response, standard_scores
 from hetmix.impute._gaussian import conditioned, precisions, standardised
-from hetmix.impute._matrix import people_of, with_values
+from hetmix.impute._matrix import with_values
 from hetmix.impute._trees import Tree
 
 _N_FOLDS = 5
@@ -111,7 +112,7 @@ class ChainedImputer(Imputer):
         check_int("n_rounds", self.n_rounds, 1)
         rows, values, _ = self._prepare(X)
         table, is_blank = rows.tables.whole(), np.isnan(values)
-        self._values, self._people = self._rules.deduced(values), people_of(table)
+        self._values, self._people = self._rules.deduced(values), unit_numbers(table)
         self._space = self._fit_space(rows, values)
         x, is_unknown = self._coordinates(table, self._values)
         parts, n_columns = self._space.slices, len(self._columns)

@@ -4,10 +4,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
-import pandas as pd
 
 from hetmix._table import Column, Table
-from hetmix._utils import MISSING, FloatMatrix, IntVector
+from hetmix._utils import MISSING, FloatMatrix
 
 
 def as_matrix(table: Table, columns: Sequence[Column]) -> FloatMatrix:
@@ -27,8 +26,3 @@ def with_values(table: Table, columns: Sequence[Column], values: FloatMatrix) ->
         data[column.name] = np.ascontiguousarray(cells)
     items = (column for column in table.columns if column.has_items)
     return replace(table, columns=(*columns, *items), data=data)
-
-
-def people_of(table: Table) -> IntVector:
-    """A number from 0 for each row's group or, without groups, for each row."""
-    return np.arange(table.n_rows) if table.groups is None else pd.factorize(table.groups)[0]

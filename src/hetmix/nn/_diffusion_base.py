@@ -55,10 +55,8 @@ class DiffusionNetwork(NetworkEstimator):
         if isinstance(sizes, str) and sizes == "auto":
             sizes = (256, 256) if is_large else (64, 64)
         bins = [Bins.of(table, *pair) for pair in zip(columns, values.T, strict=True)]
-        folds, plain = (
-            in_folds(table, None, schedule.seed),
-            _value_space(rows, columns, bins, values),
-        )
+        folds = in_folds(table, None, schedule.seed)
+        plain = _value_space(rows, columns, bins, values)
         space = Space(tuple(map(_flagged, plain.blocks, _flag_sizes(plain, table))))
         has_start = not is_large and 0 < plain.width <= _MAX_LINEAR_WIDTH
         linear = LinearStart.of(plain, space, bins, table, folds) if has_start else None

@@ -94,10 +94,8 @@ class DiffusionEmbedding(DiffusionNetwork, Embedding):
         self._mean = np.average(states, 0, sample.row_weights())
         centred = (states - self._mean) * np.sqrt(sample.row_weights())[:, None]
         axes = np.linalg.eigh(centred.T @ centred)[1][:, ::-1][:, : self.n_components]
-        self._axes, self.n_components_ = (
-            axes * np.sign(largest_entries(axes)),
-            int(self.n_components),
-        )
+        self._axes = axes * np.sign(largest_entries(axes))
+        self.n_components_ = int(self.n_components)
 
     def _embed(self, table: Table) -> FloatMatrix:
         parts = (table.take(rows) for rows in spans(table.n_rows, SAMPLE_ROWS) or [slice(0)])

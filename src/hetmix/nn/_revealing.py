@@ -82,10 +82,8 @@ class Revealer:
                 if sums:
                     sums[at][:] += [*((1 - missing) @ chances), missing.sum()]
                 places = self._bins[at].drawn(chances, random, only_shared=only_shared)
-                bins, drawn = (
-                    self._bins[at].bin_of[places],
-                    self._smoothings[at].drawn(places, random),
-                )
+                bins = self._bins[at].bin_of[places]
+                drawn = self._smoothings[at].drawn(places, random)
                 is_missing = may_be_missing & (random.random(len(own)) < missing)
                 found[rows[own], at] = np.where(is_missing, np.nan, drawn)
                 visible[own, self._parts[at]] = self._codebooks[at][np.where(is_missing, -1, bins)]

@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import stats
 
-from hetmix._stats import Estimate, TwoArms, difference
-from hetmix._utils import FloatVector, IntVector
+from hetmix._stats import Estimate, mean_difference
+from hetmix._utils import BoolArray, FloatVector, IntVector
 
 THIRDS = ("lowest", "middle", "highest")
 
@@ -24,6 +24,31 @@ class Comparison:
     slope: float
     thirds: tuple[Estimate, ...]
     unadjusted: Estimate | None = None
+
+
+@dataclass(frozen=True)
+class TwoArms:
+    """The rows of an arm and of the control. `units` numbers their groups, or the rows."""
+
+    residuals: FloatVector
+    treated: BoolArray
+    units: IntVector
+    folds: IntVector
+
+    def take(self, rows: BoolArray) -> "TwoArms":
+        return TwoArms(self.residuals[rows], self.treated[rows], self.units[rows], self.folds[rows])
+
+    def scores(self) -> FloatVector:
+        """For each row, a value whose expectation is its own effect less the average one."""
+        share, arm = self.treated.mean(), self.treated.astype(int)
+        means = np.bincount(arm, self.residuals) / np.bincount(arm)
+        return np.asarray((self.residuals - means[arm]) / np.where(arm, share, share - 1))
+
+
+def difference(data: TwoArms, significance: float, n_tests: int = 1) -> Estimate:
+    """The difference of mean residuals, with a t interval that is robust to groups."""
+    contrast = mean_difference(data.residuals, data.treated, data.units)
+    return contrast.estimate(significance, n_tests)
 
 
 def compare(

@@ -1,4 +1,4 @@
-"""Fit any classifier or regressor, hetmix's or foreign, on typed rows."""
+"""Learn a trial's outcome with any classifier or regressor, hetmix's or foreign."""
 
 from dataclasses import dataclass, replace
 from typing import Any
@@ -7,8 +7,20 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone, is_classifier, is_regressor
 
-from hetmix._table import Column, Layout, Table, TableEstimator, rows_of, to_pandas
-from hetmix._utils import FloatVector, HetmixError, has_open_seed, unique_names
+from hetmix._table import (
+    BinaryOutcome,
+    Column,
+    Layout,
+    NumericOutcome,
+    Outcome,
+    Table,
+    TableEstimator,
+    rows_of,
+    to_pandas,
+)
+from hetmix._utils import FloatVector, HetmixError, IntVector, has_open_seed, track, unique_names
+from hetmix.linear import OccurrenceClassifier, OccurrenceRegressor
+from hetmix.trial._endpoints import Endpoint, Event
 
 
 @dataclass(frozen=True)
@@ -27,6 +39,16 @@ def task_of(estimator: Any) -> str:
     raise HetmixError(
         f"Expected a regressor, or a classifier with predict_proba, not {estimator!r}."
     )
+
+
+def learner_for(endpoint: Endpoint, given: Any) -> tuple[Any, Outcome]:
+    """The estimator of the outcome, unless one is `given`, and what it learns."""
+    default: Any = OccurrenceRegressor(interactions=0)
+    outcome: Outcome = NumericOutcome(endpoint.values)
+    if isinstance(endpoint, Event):
+        default = OccurrenceClassifier(interactions=0)
+        outcome = BinaryOutcome(endpoint.values.astype(np.int64), np.arange(2))
+    return default if given is None else given, outcome
 
 
 def fit_learner(estimator: Any, layout: Layout, table: Table, y: Any, seed: int) -> Any:
@@ -67,6 +89,20 @@ def expected(model: Any, table: Table) -> FloatVector:
         np.asarray(model.predict_proba(data))[:, 1] if is_classifier(model) else model.predict(data)
     )
     return np.asarray(values, dtype=np.float64)
+
+
+def expected_held_out(
+    estimator: Any, layout: Layout, table: Table, outcome: Outcome, folds: IntVector, seed: int
+) -> FloatVector:
+    """Each row's expected outcome, from the other folds."""
+    found, n_folds = np.zeros(table.n_rows), folds.max() + 1 if table.columns else 0
+    for fold in track(range(n_folds), "Predicting the outcome", n_folds):
+        train, test = np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)
+        if len(train) == 0 or (outcome.is_binary and np.ptp(outcome.values[train]) == 0):
+            raise HetmixError("There are too few events, or groups, to hold any rows out.")
+        model = fit_learner(estimator, layout, table.take(train), outcome.values[train], seed)
+        found[test] = expected(model, table.take(test))
+    return found
 
 
 def with_expected(table: Table, outcomes: FloatVector) -> Table:

@@ -8,11 +8,7 @@ import numpy as np
 import pandas as pd
 
 from hetmix._schema import Schema, with_roles, with_scales
-from hetmix._stats import TwoArms
 from hetmix._table import (
-    BinaryOutcome,
-    NumericOutcome,
-    Outcome,
     Table,
     TableEstimator,
     fold_numbers,
@@ -31,11 +27,18 @@ from hetmix._utils import (
     track,
     warn,
 )
-from hetmix.linear import OccurrenceClassifier, OccurrenceRegressor
-from hetmix.trial._arms import warn_of_imbalance, warn_of_leaks
-from hetmix.trial._effects import Comparison, compare
-from hetmix.trial._endpoints import Endpoint, Event, Survival
-from hetmix.trial._learners import expected, fit_learner, task_of, with_expected
+from hetmix.linear import OccurrenceRegressor
+from hetmix.trial._checks import warn_of_imbalance, warn_of_leaks
+from hetmix.trial._effects import Comparison, TwoArms, compare
+from hetmix.trial._endpoints import Survival
+from hetmix.trial._learners import (
+    expected,
+    expected_held_out,
+    fit_learner,
+    learner_for,
+    task_of,
+    with_expected,
+)
 from hetmix.trial._reading import read_trial
 from hetmix.trial._results import TrialResults
 from hetmix.trial._tables import Trial
@@ -118,7 +121,8 @@ class TrialModel(TrialResults, TableEstimator):
     baseline_ : list of str
         The columns that `effects_` is adjusted for.
     subgroups_ : DataFrame
-        The effect that was observed in held-out rows, by third of their predicted effect.
+        The effect that was observed in held-out rows, by third of their predicted effect. The
+        named `subgroups` are in `subgroup_effects_`.
     estimator_ : classifier or regressor
         The fitted m.
     effect_estimators_ : dict
@@ -204,7 +208,7 @@ class TrialModel(TrialResults, TableEstimator):
         seed = shared_seed(self.random_state)
         table, trial = self._fit_trial(X, y)
         endpoint, schema = trial.endpoint, self._layout.schema
-        estimator, outcome = self._learning(endpoint)
+        estimator, outcome = learner_for(endpoint, self.estimator)
         warn_of_imbalance(table, endpoint.arms)
         warn_of_leaks(table, outcome.values)
         subgroups = [c for name in schema.subgroups for c in table.columns if c.name == name]
@@ -223,7 +227,7 @@ class TrialModel(TrialResults, TableEstimator):
 
         # Folds ignore the arms, so that under no effect the arms are independent of m.
         folds = fold_numbers(self.cv, table.n_rows, seed_from(seed), outcome, table.groups)
-        held_out = self._held_out(estimator, table, outcome, folds, seed)
+        held_out = expected_held_out(estimator, self._layout, table, outcome, folds, seed)
         if self.baseline_:
             trial = replace(trial, expected=held_out, baseline=table)
         self._fit_effects(table, trial, held_out, folds, seed)
@@ -248,30 +252,6 @@ class TrialModel(TrialResults, TableEstimator):
         self._shares = np.bincount(trial.endpoint.arms) / table.n_rows
         self.horizon_ = trial.endpoint.horizon if isinstance(trial.endpoint, Survival) else None
         return table, trial
-
-    def _learning(self, endpoint: Endpoint) -> tuple[Any, Outcome]:
-        """The estimator for m, and what it learns."""
-        default: Any = OccurrenceRegressor(interactions=0)
-        outcome: Outcome = NumericOutcome(endpoint.values)
-        if isinstance(endpoint, Event):
-            default = OccurrenceClassifier(interactions=0)
-            outcome = BinaryOutcome(endpoint.values.astype(np.int64), np.arange(2))
-        return default if self.estimator is None else self.estimator, outcome
-
-    def _held_out(
-        self, estimator: Any, table: Table, outcome: Outcome, folds: IntVector, seed: int
-    ) -> FloatVector:
-        """Each row's expected outcome, from the other folds."""
-        found, n_folds = np.zeros(table.n_rows), folds.max() + 1 if table.columns else 0
-        for fold in track(range(n_folds), "Predicting the outcome", n_folds):
-            train, test = np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)
-            if len(train) == 0 or (outcome.is_binary and np.ptp(outcome.values[train]) == 0):
-                raise HetmixError("There are too few events, or groups, to hold any rows out.")
-            model = fit_learner(
-                estimator, self._layout, table.take(train), outcome.values[train], seed
-            )
-            found[test] = expected(model, table.take(test))
-        return found
 
     def _given_schema(self) -> Schema:
         schema = super()._given_schema()

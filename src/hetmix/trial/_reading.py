@@ -8,6 +8,7 @@ import pandas as pd
 
 from hetmix._parse import match_levels
 from hetmix._schema import Schema
+from hetmix._stats import unit_numbers
 from hetmix._stream import Whole
 from hetmix._table import (
     BinaryOutcome,
@@ -59,7 +60,7 @@ def read_trial(
         raise HetmixError("TrialModel cannot honour row weights. Remove the schema's weight.")
     seen = _observed(y, table.n_rows, schema, task)
     arms, names = _arms(table, schema)
-    units = np.arange(table.n_rows) if table.groups is None else pd.factorize(table.groups)[0]
+    units = unit_numbers(table)
     kept, lost = (np.flatnonzero((arms >= 0) & side) for side in (seen.known, ~seen.known))
     sizes = np.bincount(arms[kept], minlength=len(names))
     if sizes.min() < 2:

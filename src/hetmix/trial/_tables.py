@@ -57,10 +57,8 @@ class Trial:
 
     def _outcomes(self) -> Iterator[Line]:
         for index, arm in enumerate(self.arms):
-            own, n_lost = (
-                self.endpoint.take(self.endpoint.arms == index),
-                int((self.lost_arms == index).sum()),
-            )
+            own = self.endpoint.take(self.endpoint.arms == index)
+            n_lost = int((self.lost_arms == index).sum())
             sizes = {"n_randomised": len(own.arms) + n_lost, "n_analysed": len(own.arms)}
             yield {"arm": arm, **sizes, "n_lost": n_lost, **own.summary(self.significance)}
 

@@ -1,1 +1,1 @@
-"""The networks, as torch modules."""
+"""The networks as torch modules, and the fitted parts that they are built from."""
