@@ -71,7 +71,7 @@ def test_text_stays_text_in_every_file(hetmix_command):
     assert "=1+1" in printed.stdout and "patient_id" not in printed.stdout
     assert {"'=1+1", "'@ward"} <= {*pd.read_csv("one.csv").iloc[:, :2].to_numpy().ravel()}
     page = Path("one.html").read_text()
-    assert "&lt;script&gt;" in page and "<script" not in page
+    assert "&lt;script&gt;" in page and "<script" not in page and "240 rows, by arm" in page
     cells = [c for row in openpyxl.load_workbook("one.xlsx").active for c in row if c.value]
     assert {*labels.values()} <= {c.value for c in cells} and {c.data_type for c in cells} == {"s"}
 

@@ -21,6 +21,7 @@ def test_a_worked_example():
 
 def test_equal_estimates_give_the_normal_interval():
     assert pool([2, 2], [1, 1]).loc[0, "high"] == pytest.approx(2 + 1.959964)
+    assert pool([2, 2], [1, 1], significance=0.1).loc[0, "high"] == pytest.approx(2 + 1.644854)
 
 
 def test_terms_are_matched_by_name_and_covariances_will_do():

@@ -28,6 +28,10 @@ _FIGURES = ["mean", "sd", "median", "q1", "q3"]
 _MAX_LEVELS = 20
 # Beyond either, a mean and an SD no longer tell where most values lie.
 _MAX_SKEWNESS, _MAX_KURTOSIS = 1, 8
+METHOD = (
+    "A number is given by its mean and SD or, if it is a date, its skewness exceeds "
+    f"{_MAX_SKEWNESS} in size or its kurtosis {_MAX_KURTOSIS}, by its median and quartiles."
+)
 
 
 def can_describe(column: Column) -> bool:
@@ -74,10 +78,8 @@ class BaselineTable:
         if (groups := self.table.groups) is not None:
             shown.append(["groups", "", *(f"{len(set(groups[r])):,}" for r in parts.values())])
         for column in self.table.columns:
-            known, label = (
-                ~self.table.is_missing(column.name),
-                self.labels.get(column.name, column.name),
-            )
+            known = ~self.table.is_missing(column.name)
+            label = self.labels.get(column.name, column.name)
             sizes = [
                 {"arm": name, "n": (rows & known).sum(), "missing": (rows & ~known).sum()}
                 for name, rows in parts.items()

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from hetmix._analysis.baseline_table import BaselineTable, can_describe, without_repeats
+from hetmix._analysis.baseline_table import METHOD, BaselineTable, can_describe, without_repeats
 from hetmix._io import read_table, write_tables, write_workbook
 from hetmix._parse import Frame, as_frame, match_levels
 from hetmix._schema import Schema, as_schema, note_left_out, with_roles
@@ -22,7 +22,7 @@ _MAX_ARMS = 20
 
 
 def describe(
-    X: Any,
+    data: Any,
     by: str | None = None,
     *,
     columns: Sequence[str] | None = None,
@@ -41,7 +41,7 @@ def describe(
 
     Parameters
     ----------
-    X : table or path
+    data : table or path
         A pandas, polars or Arrow table, or a file for `read_table`.
     by : str, optional
         The column of the arms, by default the schema's `treatment`.
@@ -53,6 +53,7 @@ def describe(
         Also test each column. Between randomised arms, any difference is known to be chance.
     formatted : bool, default True
         False gives the unrounded figures instead, with a line for each column, level and arm.
+        Dates are then seconds since 1970.
     schema : Schema, dict or path, optional
         Columns that it does not name are inferred. Its `column_labels` name the lines, and its
         `weight` is honoured.
@@ -79,8 +80,8 @@ def describe(
     Level
     mean (SD)  70.5 (11.0)  68.2 (4.3)  69.4 (7.8)  0.27
     """
-    given, is_file = as_schema(schema), isinstance(X, str | os.PathLike)
-    frame = as_frame(read_table(X, schema=given) if is_file else X)
+    given, is_file = as_schema(schema), isinstance(data, str | os.PathLike)
+    frame = as_frame(read_table(data, schema=given) if is_file else data)
     inputs = [
         Path(p) for p in (frame.origin.get("path"), schema) if isinstance(p, str | os.PathLike)
     ]
@@ -111,13 +112,15 @@ def described(
         raise HetmixError(f"The output {outputs.paths[0]} must end in .csv, .html or .xlsx.")
     found = _baseline(frame, given, [columns] if isinstance(columns, str) else columns)
     if has_p_values and len(found.names) < 2:
-        raise HetmixError("A p-value compares arms. Name their column with --by.")
+        raise HetmixError("A p-value compares arms. Name their column with --by (in Python: by).")
     if has_p_values and not (found.table.groups is None and found.table.weights is None):
         raise HetmixError("The tests take rows as independent and unweighted, and these are not.")
     found = replace(found, has_p_values=has_p_values)
     values, shown = found.frames()
     if outputs is not None:
-        _write(shown if is_formatted else values, found.notes(), frame.title, outputs, is_formatted)
+        subtitle = count(found.table.n_rows, "row") + f", by {given.treatment}" * bool(found.names)
+        table = shown if is_formatted else values
+        _write(table, is_formatted, found.notes(), (frame.title, subtitle), outputs)
     return shown.set_index(list(shown.columns[:2])) if is_formatted else values
 
 
@@ -166,7 +169,11 @@ def arms_of(table: Table, schema: Schema) -> tuple[IntVector, list[str]]:
 
 
 def _write(
-    table: pd.DataFrame, notes: list[str], title: str, outputs: Outputs, is_formatted: bool
+    table: pd.DataFrame,
+    is_formatted: bool,
+    notes: list[str],
+    titles: tuple[str, str],
+    outputs: Outputs,
 ) -> None:
     from hetmix._report import Listing, Note, Report, Section
 
@@ -182,5 +189,6 @@ def _write(
                 Listing("baseline", table, printed.fillna("")),
                 Note(" ".join(notes)),
             ]
-            section = Section("baseline", "Baseline characteristics", [], parts)
-            draft.write_text(Report(title, [section]).html(), "utf-8")
+            section = Section("baseline", "Baseline characteristics", [], parts, [METHOD])
+            page = Report(titles[0], [section], subtitle=titles[1])
+            draft.write_text(page.html(), "utf-8")

@@ -10,7 +10,7 @@ from hetmix._utils import FloatMatrix, HetmixError, check_real
 
 
 def pool(
-    estimates: Any, variances: Any, *, df: float | None = None, coverage: float = 0.95
+    estimates: Any, variances: Any, *, df: float | None = None, significance: float = 0.05
 ) -> pd.DataFrame:
     """Combine one analysis of m completed tables into one estimate and interval.
 
@@ -27,8 +27,8 @@ def pool(
     df : float, optional
         The analysis's degrees of freedom on a complete table, such as the rows less the terms.
         Without it they are infinite, which is right for all but small tables.
-    coverage : float, default 0.95
-        The interval's.
+    significance : float, default 0.05
+        The share of intervals that may miss.
 
     Returns
     -------
@@ -51,7 +51,7 @@ def pool(
        estimate   low  high
     0       1.2  0.45  1.95
     """
-    check_real("coverage", coverage, 0, 1 - 1e-12, above=True)
+    check_real("significance", significance, 0, 0.5, above=True)
     if df is not None and df != np.inf:
         check_real("df", df, 0, above=True)
     found, within = _by_table("estimates", estimates), _by_table("variances", variances)
@@ -75,7 +75,7 @@ def pool(
             inverse = inverse + (df + 3) / (df * (df + 1) * (1 - share))
         freedom, error = np.maximum(1 / inverse, 0.1), np.sqrt(total)
         ratio = np.where(estimate == 0, 0.0, np.abs(estimate) / error)
-    reach = special.stdtrit(freedom.clip(max=1e12), (1 + coverage) / 2) * error
+    reach = special.stdtrit(freedom.clip(max=1e12), 1 - significance / 2) * error
     columns = {"estimate": estimate, "low": estimate - reach, "high": estimate + reach}
     columns["p_value"] = 2 * special.stdtr(freedom.clip(max=1e12), -ratio)
     columns |= {"std_error": error, "df": freedom, "missing_share": share}

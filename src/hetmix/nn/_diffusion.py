@@ -117,7 +117,7 @@ class TableDiffusion(DiffusionNetwork, Imputer):
         return self
 
     def sample(
-        self, n: int, given: Mapping[str, Any] | None = None, *, random_state: Any = None
+        self, n_rows: int, given: Mapping[str, Any] | None = None, *, random_state: Any = None
     ) -> Any:
         """Draw a synthetic table, with missing values where the real one would have them.
 
@@ -127,11 +127,11 @@ class TableDiffusion(DiffusionNetwork, Imputer):
 
         Parameters
         ----------
-        n : int
+        n_rows : int
             How many rows.
         given : dict of str to value, optional
-            Columns to hold fixed, each at one value or at `n` of them. The others are drawn to
-            match. A level that was not seen or that few people share is an error, and so is a
+            Columns to hold fixed, each at one value or at one for each row. The others are drawn
+            to match. A level that was not seen or that few people share is an error, and so is a
             number outside the fitted range.
         random_state : int, optional
             The seed of the draws. By default it is the model's, so a call repeats.
@@ -143,8 +143,9 @@ class TableDiffusion(DiffusionNetwork, Imputer):
             columns of `withheld_` are empty.
         """
         check_is_fitted(self)
-        check_int("n", n, 1)
-        return self._release.table(self._drawn_values(n, given, self._random(random_state)), self)
+        check_int("n_rows", n_rows, 1)
+        values = self._drawn_values(n_rows, given, self._random(random_state))
+        return self._release.table(values, self)
 
     def score_samples(self, X: Any) -> FloatVector:
         """The log probability of each row's observed cells. Lower is more unusual.
