@@ -236,3 +236,17 @@ def test_a_time_beside_its_status_is_not_averaged_in_silence(time, status, answe
     with collected_warnings() as messages:
         hetmix.Schema.infer(table, target=time, schema={"keep": [status] * (answer == "error")})
     assert any("--event" in message for message in messages) == (answer == "warning")
+
+
+def test_a_mean_of_few_rows_follows_from_nothing_that_is_shared():
+    site = np.where(
+        TRIAL.groupby("arm").cumcount() < np.where(TRIAL["arm"] == "drug", 2, 6), "b", "a"
+    )
+    roles = {"target": "week8", "treatment": "arm", "subgroups": ["site"]}
+    sections, figures = sections_of(TRIAL[["arm", "week8"]].assign(site=site), **roles)
+    large, small = figures["trial"]["subgroups"]
+    assert (small["n"], small["n_control"]) == (2, 6)
+    assert [small[key] for key in ("mean", "estimate", "low", "high")] == [None] * 4
+    assert small["mean_control"] == pytest.approx(PLACEBO[:6].mean())
+    assert large["estimate"] == pytest.approx(DRUG[2:].mean() - PLACEBO[6:].mean())
+    assert "is held back" in Report("", sections[1:2]).html()

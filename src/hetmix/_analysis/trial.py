@@ -6,16 +6,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from hetmix._analysis.baseline_table import BaselineTable, can_describe, without_repeats
+from hetmix._analysis.baseline_table import METHOD, BaselineTable, can_describe, without_repeats
 from hetmix._analysis.describing import arms_of
-from hetmix._analysis.privacy import MIN_PEOPLE, may_be_shown, people_by_code
 from hetmix._analysis.trial_effects import Study, effects_section
 from hetmix._analysis.trial_subgroups import subgroups_section
 from hetmix._analysis.trial_survival import plain_values, survival_section
 from hetmix._parse import match_levels
 from hetmix._report import Listing, Note, Part, Section
 from hetmix._schema import Schema
-from hetmix._table import Column, Layout, Table, rows_of
+from hetmix._table import MIN_PEOPLE, Column, Layout, Table, may_be_shown, people_by_code, rows_of
 from hetmix._utils import HetmixError, Level, quote, stage, warn
 from hetmix.trial import TrialModel
 
@@ -69,7 +68,17 @@ def _fitted(layout: Layout, table: Table, target: Column, seed: int) -> Study:
     own = replace(schema, target=None, event=None, task=task, positive_class=None, missing=())
     used = table.select([str(schema.treatment), *schema.baseline, *schema.subgroups])
     rows = rows_of(replace(layout, schema=own), replace(used, outcome=None))
-    return Study(TrialModel(schema=own, random_state=seed).fit(rows, y), schema, event)
+    model = TrialModel(schema=own, random_state=seed).fit(rows, y)
+    _hold_back_means(model._tables["subgroups"])
+    return Study(model, schema, event)
+
+
+def _hold_back_means(lines: list[dict[str, Any]]) -> None:
+    """A subgroup's mean of too few rows goes, with the difference that would give it away."""
+    for line in lines:
+        for ending in ("", "_control") if "mean" in line else ():
+            if line[f"n{ending}"] < MIN_PEOPLE:
+                line |= dict.fromkeys((f"mean{ending}", "estimate", "low", "high"), np.nan)
 
 
 def _outcome(table: Table, target: Column, positive: Level | None) -> tuple[Any, Level | None]:
@@ -139,4 +148,4 @@ def _baseline_section(table: Table, schema: Schema) -> list[Section]:
     if any(column.name not in named for column in columns):
         notes.append("A column from after assignment belongs under --post-treatment, not here.")
     parts: list[Part] = [Listing("baseline", values, without_repeats(shown)), Note(" ".join(notes))]
-    return [Section("baseline", "Baseline characteristics", [], parts)]
+    return [Section("baseline", "Baseline characteristics", [], parts, [METHOD])]

@@ -45,15 +45,18 @@ class Study:
     def horizon(self) -> str:
         return spelled_time(self.model.horizon_ or 0)
 
+    @property
+    def digits(self) -> int:
+        """The decimals of a numeric outcome's means."""
+        return digits_for(self.model.outcomes_["sd"].max() / 10)
+
     def label(self, name: str | None) -> str:
         return self.schema.column_labels.get(str(name), str(name))
 
     def spelled(self, line: Any, measure: str | None = None) -> str:
         """A line's `estimate` with its interval, as that measure is printed."""
-        measure, figures = (
-            measure or line["measure"],
-            [line[k] for k in ("estimate", "low", "high")],
-        )
+        measure = measure or line["measure"]
+        figures = [line[k] for k in ("estimate", "low", "high")]
         if measure == _NEEDED:
             return spelled_interval(*np.ceil(np.round(figures, 9)), digits=0)
         if measure == "risk difference":
@@ -159,26 +162,20 @@ def _finding(study: Study, arm: Level, measures: pd.DataFrame) -> str:
 
 def _briefly(study: Study, arm: Level, measures: pd.DataFrame) -> str:
     line = _leading(measures)
-    is_clear, unit = (
-        line["p_corrected"] < study.model.significance,
-        " points" * (study.event is not None),
-    )
+    is_clear = line["p_corrected"] < study.model.significance
+    unit = " points" * (study.event is not None)
     verdict = "also has an effect" if is_clear else "shows no clear effect"
     return f"The arm {quote(arm)} {verdict}: {line['measure']} {study.spelled(line)}{unit}."
 
 
 def _observed(study: Study, line: dict[str, Any]) -> str:
     if "events" not in line:
-        mean = spelled_number(line["mean"], _digits(study.model.outcomes_))
+        mean = spelled_number(line["mean"], study.digits)
         return f"{mean} in {count(line['n_analysed'], 'row')}"
     events, n_rows = line["events"], line["n_analysed"]
     if study.is_censored:
         return f"{count(events, 'event')} in {n_rows:,}"
     return f"{events:,} of {n_rows:,} ({line['risk']:.1%})"
-
-
-def _digits(outcomes: pd.DataFrame) -> int:
-    return digits_for(outcomes["sd"].max() / 10)
 
 
 def _outcomes(study: Study) -> Listing:
@@ -190,9 +187,8 @@ def _outcomes(study: Study) -> Listing:
         shares = outcomes["events"] / outcomes["n_analysed"]
         shown["Events, n (%)"] = list(map("{:,} ({:.1%})".format, outcomes["events"], shares))
     else:
-        digits = _digits(outcomes)
         shown["Mean (SD)"] = [
-            "{} ({})".format(*(spelled_number(line[key], digits) for key in ("mean", "sd")))
+            "{} ({})".format(*(spelled_number(line[key], study.digits) for key in ("mean", "sd")))
             for line in lines
         ]
     if horizon is not None:
@@ -259,11 +255,9 @@ def _notes(study: Study) -> list[str]:
 
 
 def _bounds(study: Study, line: dict[str, Any]) -> str:
-    arm, control, lost = (
-        line["arm"],
-        study.model.arms_[0],
-        study.model.outcomes_["n_lost"].to_dict(),
-    )
+    arm = line["arm"]
+    control = study.model.arms_[0]
+    lost = study.model.outcomes_["n_lost"].to_dict()
     scale, unit = (1, "") if study.event is None else (100, " percentage points")
     digits = max(digits_for(scale * (line["high"] - line["low"])), int(study.event is not None))
     lowest, highest, low, high = (

@@ -6,10 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from hetmix._analysis.privacy import MIN_PEOPLE
 from hetmix._analysis.trial_effects import Study
 from hetmix._report import Figure, Listing, Note, Paragraph, Part, Section
-from hetmix._stats import digits_for, spelled_number, spelled_p
+from hetmix._stats import spelled_number, spelled_p
 from hetmix._utils import Level, count, listing, quote
 from hetmix.plot import forest, forest_size
 
@@ -18,6 +17,11 @@ _METHOD = (
     "A subgroup's effect is unadjusted. A column's test of interaction asks whether one {} fits "
     "all of its levels, and Holm's method corrects for the number of those tests."
 )
+_HOW_TO_JUDGE = (
+    "Judge a difference by the corrected test of interaction, not by whether one level's interval "
+    "excludes no effect. Rows without a value are not tested."
+)
+_HELD_BACK = " A mean of fewer than five rows is held back, and so is its difference."
 
 
 def subgroups_section(study: Study) -> list[Section]:
@@ -29,21 +33,11 @@ def subgroups_section(study: Study) -> list[Section]:
             title = f"{arm} against {model.arms_[0]}, by subgroup"
             if index < _MAX_FORESTS:
                 draw = partial(forest, model, arm=arm)
-                parts.append(
-                    Figure(
-                        title,
-                        draw,
-                        "Each level's number of rows is in brackets.",
-                        forest_size(model, arm),
-                    )
-                )
+                caption = "Each level's number of rows is in brackets."
+                parts.append(Figure(title, draw, caption, forest_size(model, arm)))
             parts.append(_listing(study, own, title))
-        parts.append(
-            Note(
-                "Judge a difference by the corrected test of interaction, not by whether one "
-                "level's interval excludes no effect. Rows without a value are not tested."
-            )
-        )
+        is_held_back = "mean" in found and found["estimate"].isna().any()
+        parts.append(Note(_HOW_TO_JUDGE + _HELD_BACK * bool(is_held_back)))
         method.append(_METHOD.format(found["measure"][0]))
     for arm, line in model.effects_.to_dict("index").items() if model.baseline_ else ():
         sentence = _variation(study, arm, line)
@@ -73,15 +67,11 @@ def _finding(study: Study, found: pd.DataFrame) -> str:
 
 def _listing(study: Study, found: pd.DataFrame, caption: str) -> Listing:
     arms, measure = [found["arm"].iloc[0], study.model.arms_[0]], found["measure"].iloc[0]
-    for ending in ("", "_control") if "mean" in found else ():
-        is_few = found[f"n{ending}"] < MIN_PEOPLE
-        found = found.assign(**{f"mean{ending}": found[f"mean{ending}"].mask(is_few)})
 
     def tally(line: dict[str, Any], ending: str) -> str:
         if "events" in line:
             return f"{line[f'events{ending}']:,}/{line[f'n{ending}']:,}"
-        digits = digits_for(study.model.outcomes_["sd"].max() / 10)
-        return f"{spelled_number(line[f'mean{ending}'], digits)} ({line[f'n{ending}']:,})"
+        return f"{spelled_number(line[f'mean{ending}'], study.digits)} ({line[f'n{ending}']:,})"
 
     cells = []
     for line, is_later in zip(found.to_dict("records"), found.duplicated("column"), strict=True):
