@@ -96,3 +96,10 @@ def test_the_commands_train_apply_and_ask(hetmix_command):
     )
     assert_allclose(pd.read_csv("out.csv")["risk"], direct.predict(table), atol=1e-6)
     assert hetmix.load("m.hetmix").predict_survival(table[:2], 0.5).shape == (2, 1)
+
+
+def test_the_score_needs_a_weight_for_each_row():
+    X = pd.DataFrame({"stage": ["early", "late"] * 20})
+    y = pd.DataFrame({"died": [1, 1, 0, 1] * 10, "years": np.arange(40.0) + 1})
+    with pytest.raises(HetmixError, match="each of the 40 rows"):
+        OccurrenceCox(alpha=0.1).fit(X, y).score(X, y, np.ones(41))

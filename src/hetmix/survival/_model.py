@@ -132,5 +132,7 @@ class OccurrenceCox(AdditiveModel):
         """
         risks = self._scores(X)
         outcome = read_outcome(y, len(risks), self._layout.schema, self._task)
-        weights = np.ones(len(risks)) if sample_weight is None else sample_weight
-        return outcome.score(risks, np.asarray(weights, float))
+        weights = np.ones(len(risks)) if sample_weight is None else np.asarray(sample_weight, float)
+        if weights.shape != (len(risks),):
+            raise HetmixError(f"sample_weight needs a number for each of the {len(risks):,} rows.")
+        return outcome.score(risks, weights)
