@@ -115,7 +115,7 @@ def judged(
         for rows in (training, as_many)
     )
     found = detection(held_out, as_many, labels, seed)
-    return found, real - synthetic, nearer(training, held_out, drawn, labels)
+    return found, real - synthetic, nearer(training, held_out, drawn, labels)[0]
 
 
 def missing_at_random(seed: int, n_rows: int = 400) -> pd.DataFrame:

@@ -3,10 +3,12 @@
 import re
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 from pandas.testing import assert_frame_equal
 
+from hetmix._analysis.synthesis_quality import nearer
 from tests.impute.tables import clinic, with_holes
 
 
@@ -55,6 +57,7 @@ def test_a_synthetic_table_and_its_page(table, hetmix_command, one_epoch):
     assert 0.35 < float(re.search(r"Detection (\S+)", printed)[1]) < 0.75
     assert all(words in printed for words in ("Lost score", "Nearer", "not differential privacy"))
     assert page.count("<svg") == 5 and "<b>$x$" not in page and "P00" not in page
+    assert "held fixed, and the real ones do not" in page and "not differential privacy" in page
 
 
 def test_synthesis_refuses_too_few_rows(table, hetmix_command, one_epoch):
@@ -65,3 +68,12 @@ def test_synthesis_refuses_too_few_rows(table, hetmix_command, one_epoch):
 def test_embedding_by_diffusion(table, hetmix_command, one_epoch):
     hetmix_command("embed", "t.csv", "-o", "z.csv", "--method", "diffusion", "--components", 2)
     assert list(pd.read_csv("z.csv")) == ["row", "patient_id", "z1", "z2"]
+
+
+def test_the_doubt_about_copying_grows_if_one_real_row_attracts_many():
+    rows = pd.DataFrame(np.random.default_rng(0).random((600, 4)), columns=list("abcd"))
+    rows["kind"] = 0.0
+    training, held_out, drawn = rows[:100], rows[100:200].copy(), rows[200:]
+    assert nearer(training, held_out, drawn, ["kind"])[1] == pytest.approx(0.05, abs=0.005)
+    held_out.iloc[0, :4] = np.nan  # it now differs from no row
+    assert nearer(training, held_out, drawn, ["kind"]) == (0, 0.5)

@@ -64,20 +64,25 @@ def taught_score(
 
 def nearer(
     training: pd.DataFrame, held_out: pd.DataFrame, drawn: pd.DataFrame, labels: Collection[str]
-) -> float:
+) -> tuple[float, float]:
     """The share of drawn rows whose nearest real row, by Gower's distance, is a training row.
 
-    The two real tables are cut to one length, and a tie counts half. 0.5 is best.
+    The two real tables are cut to one length, and a tie counts half. 0.5 is best. With it comes
+    its standard error if nothing is copied. Each real row then falls on either side by chance, with
+    all the drawn rows that are nearest to it, and a row with many blanks can have very many.
     """
     size, real = min(len(training), len(held_out)), pd.concat([training, held_out])
     numbers = [name for name in real if name not in labels]
     schema = {"nominal": [name for name in real if name in labels], "interval": numbers}
     how = {"n_neighbors": 1, "reference": real, "schema": schema | {"keep": list(real)}}
-    own, other = (
-        nearest_neighbors(drawn[:N_NEAREST], rows[:size], **how)[0].round(9)  # type: ignore[arg-type]
+    (own, at_own), (other, at_other) = (
+        nearest_neighbors(drawn[:N_NEAREST], rows[:size], **how)  # type: ignore[arg-type]
         for rows in (training, held_out)
     )
-    return float(np.mean((own < other) + (own == other) / 2))
+    own, other = own.round(9), other.round(9)
+    pulls = np.bincount(np.where(own < other, at_own, size + at_other)[own != other]) / len(own)
+    error = max(float(np.linalg.norm(pulls)), size**-0.5) / 2
+    return float(np.mean((own < other) + (own == other) / 2)), error
 
 
 def _fitted(

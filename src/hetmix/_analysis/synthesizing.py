@@ -16,7 +16,16 @@ from hetmix._parse import Frame
 from hetmix._persist import write_model
 from hetmix._report import Figure, KeyFigures, Listing, Note, Panels, Report, Section
 from hetmix._table import Table, training_table
-from hetmix._utils import HetmixError, Outputs, collected_warnings, count, quote, silenced, stage
+from hetmix._utils import (
+    HetmixError,
+    Outputs,
+    collected_warnings,
+    count,
+    listing,
+    quote,
+    silenced,
+    stage,
+)
 from hetmix.impute import as_matrix, with_values
 from hetmix.plot import real_and_drawn
 
@@ -40,6 +49,7 @@ class Trust:
     n_held_out: int
     detection: float
     nearer: float
+    nearer_error: float
     scores: pd.DataFrame
 
     @property
@@ -48,7 +58,7 @@ class Trust:
 
     def findings(self) -> list[str]:
         # Twice the standard errors that the held-out rows leave, when nothing differs.
-        doubt, near_doubt = (2 * np.sqrt(share / self.n_held_out) for share in (1 / 6, 1 / 4))
+        doubt, near_doubt = 2 * np.sqrt(1 / 6 / self.n_held_out), 2 * self.nearer_error
         if self.detection <= 0.5 + doubt:
             told = "could not be told"
         else:
@@ -58,22 +68,20 @@ class Trust:
             "(0.5 is best, 1 is worst)."
         ]
         if len(self.scores):
-            names = (
-                quote(self.scores.index[0])
-                if len(self.scores) == 1
-                else f"{len(self.scores)} columns"
-            )
+            names = self.scores.index
+            what = quote(names[0]) if len(names) == 1 else f"each of {len(names)} columns in turn"
             real, drawn = self.scores[["real", "drawn"]].mean()
             lines.append(
-                f"Lost score {self.lost:z.3f}: a model of {names} scores {drawn:.3f} on real rows "
-                f"if it learns from drawn ones, and {real:.3f} if from real ones."
+                f"Lost score {self.lost:z.3f}: a model that predicts {what} scores {drawn:.3f} "
+                f"on real rows if it learns from drawn ones, and {real:.3f} if from real ones "
+                "(0 lost is best)."
             )
         lean = "lean towards" if self.nearer > 0.5 + near_doubt else "show no clear lean towards"
         lines.append(
             f"Nearer {self.nearer:.2f} ± {near_doubt:.2f}: drawn rows {lean} the rows that the "
             "model learned from (0.5 is best, 1 is copying)."
         )
-        return lines
+        return [*lines, _NOT_PRIVATE]
 
 
 def synthesize_and_write(
@@ -99,17 +107,16 @@ def synthesize_and_write(
     with stage("Checking on held-out rows"), silenced():
         trust = _trust(clone(model).fit(training) if is_small else model, training, held_out)
     drawn = with_values(Table((), {}, n_rows), model._columns, values)
-    sections = [_overview(model, trust, is_small, given), _distributions(model, real, drawn)]
-    page = Report(
-        f"A synthetic table after {frame.title}", sections, warnings, count(n_rows, "drawn row")
-    )
+    sections = [_overview(model, trust, is_small, given), _distributions(model, real, drawn, given)]
+    title = f"A synthetic stand-in for {frame.title}"
+    page = Report(title, sections, warnings, count(n_rows, "drawn row"))
     html = page.html()
     with stage("Writing"), outputs.drafts() as (rows, report, *saved):
         write_tables([model._release.table(values, model)], rows, outputs.paths[0].suffix)
         report.write_text(html, "utf-8")
         for draft in saved:
             write_model(model, draft)
-    return [*trust.findings(), _NOT_PRIVATE]
+    return trust.findings()
 
 
 def _trust(model: Any, training: Frame, held_out: Frame) -> Trust:
@@ -143,7 +150,7 @@ def _trust(model: Any, training: Frame, held_out: Frame) -> Trust:
     return Trust(
         len(real),
         detection(real, drawn[: len(real)], labels, seed),
-        nearer(fitted, real, drawn, labels),
+        *nearer(fitted, real, drawn, labels),
         pd.DataFrame.from_dict(scores, "index", columns=["measure", "real", "drawn"]).dropna(),
     )
 
@@ -151,10 +158,13 @@ def _trust(model: Any, training: Frame, held_out: Frame) -> Trust:
 def _overview(
     model: Any, trust: Trust, is_refitted: bool, given: Mapping[str, Any] | None
 ) -> Section:
-    figures = [(f"{trust.detection:.2f}", "detection"), (f"{trust.nearer:.2f}", "nearer")]
+    figures = [
+        (f"{trust.detection:.2f}", "detection (0.5 is best)"),
+        (f"{trust.nearer:.2f}", "nearer (0.5 is best)"),
+    ]
     parts: list[Any] = [KeyFigures(figures)]
     if len(trust.scores):
-        figures.insert(1, (f"{trust.lost:z.3f}", "lost score"))
+        figures.insert(1, (f"{trust.lost:z.3f}", "lost score (0 is best)"))
         scores = trust.scores.rename_axis("column").reset_index()
         shown = scores.assign(
             **{key: scores[key].map("{:.3f}".format) for key in ("real", "drawn")}
@@ -165,8 +175,7 @@ def _overview(
         withheld = pd.DataFrame(model.withheld_.items(), columns=["Column", "Why"])
         parts.append(Listing("withheld", withheld, withheld, "Columns whose values are not drawn"))
     if given:
-        parts.append(Note("The figures are those of rows drawn freely, with no column held fixed."))
-    parts.append(Note(_NOT_PRIVATE))
+        parts.append(Note("These measures are of rows drawn freely, with no column held fixed."))
     source = (
         "a second fit, on the others"
         if is_refitted
@@ -176,7 +185,7 @@ def _overview(
         "The rows come from a masked diffusion model. Levels that fewer than five people share are "
         "never drawn, and a draw that equals a real row is drawn again, unless real rows often "
         "equal each other.",
-        f"The figures compare {count(trust.n_held_out, 'held-out row')} with draws from {source}. "
+        f"The measures compare {count(trust.n_held_out, 'held-out row')} with draws from {source}. "
         "Detection is the 3-fold ROC-AUC of boosted trees at telling the two apart. Nearer is the "
         "share of drawn rows whose nearest real row, by Gower's distance, is a fitted one and not "
         "a held-out one, among equally many of each. ± gives about two standard errors.",
@@ -184,13 +193,25 @@ def _overview(
     return Section("trust", "How far to trust it", trust.findings(), parts, method)
 
 
-def _distributions(model: Any, real: Table, drawn: Table) -> Section:
+def _distributions(
+    model: Any, real: Table, drawn: Table, given: Mapping[str, Any] | None
+) -> Section:
     names = [name for name in model._layout.names if name not in model.withheld_]
     figures = [
         Figure(name, partial(real_and_drawn, model, real, drawn, name), size=(3.0, 2.2))
         for name in names[:_MAX_FIGURES]
     ]
-    parts: list[Any] = [Panels(figures)]
+    notes, release = ["Each bar is a share of all rows."], model._release
+    if given:
+        notes.append(f"The drawn rows have {listing(given)} held fixed, and the real ones do not.")
+    columns = zip(model._columns, release.rare, release.is_drawn, strict=True)
+    if thinned := [
+        c.name for c, rare, is_drawn in columns if is_drawn and np.isin(real[c.name], rare).any()
+    ]:
+        notes.append(
+            f"The rare levels of {listing(thinned)} are never drawn, so others gain their share."
+        )
+    parts: list[Any] = [Note(" ".join(notes)), Panels(figures)]
     if len(names) > _MAX_FIGURES:
         parts.append(Note(f"These are the first {_MAX_FIGURES} of {len(names):,} columns."))
     return Section("columns", "Real against drawn", (), parts)

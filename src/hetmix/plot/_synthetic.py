@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
-from matplotlib.ticker import MaxNLocator, PercentFormatter
+from matplotlib.ticker import MaxNLocator
 
 from hetmix._table import Column, Table, may_be_shown
 from hetmix._utils import FloatVector, HetmixError, quote, silenced, suggest
@@ -79,14 +79,14 @@ def _levels(ax: Axes, column: Column, real: Table, drawn: Table) -> None:
     shown = np.sort(shown) if column.has_ranks else shown
     others = counts.sum(1) - counts[:, 1] - counts[:, shown + 2].sum(1)
     bars = np.column_stack([counts[:, shown + 2], others, counts[:, 1]])
-    names = [*(plain(column.levels[code], 18) for code in shown), "(others)", "(missing)"]
+    names = [*(plain(column.levels[code], 18) for code in shown), "(other levels)", "(missing)"]
     kept = np.flatnonzero(bars.any(0))
     shares, places = bars[:, kept] / counts.sum(1, keepdims=True).clip(1), np.arange(len(kept))
     ax.barh(places - 0.2, shares[0], 0.4, color=_REAL, label="real")
     ax.barh(places + 0.2, shares[1], 0.4, color=colour(0), label="drawn")
     ax.set_yticks(places, [names[at] for at in kept])
     ax.set_ylim(len(kept) - 0.5, -0.5)
-    ax.xaxis.set(major_locator=MaxNLocator(3), major_formatter=PercentFormatter(1, 0))
+    ax.xaxis.set(major_locator=MaxNLocator(3), major_formatter=_percent)
 
 
 def _numbers(ax: Axes, column: Column, real: Table, drawn: Table) -> None:
@@ -96,9 +96,12 @@ def _numbers(ax: Axes, column: Column, real: Table, drawn: Table) -> None:
         np.histogram(own.clip(edges[0], edges[-1]), edges)[0] / max(table.n_rows, 1)
         for own, table in zip(cells, (real, drawn), strict=True)
     ]
+    label = ["hour"] * column.is_time_of_day
+    if any(missing := [table.is_missing(column.name).mean() for table in (real, drawn)]):
+        label.append("missing: {:.1%} real, {:.1%} drawn".format(*missing))
+    ax.set_xlabel("; ".join(label), fontsize=9)
     if column.is_time_of_day:
         edges = edges / 3600
-        ax.set_xlabel("hour", fontsize=9)
     if column.is_date and not column.is_time_of_day:
         edges, locator = edges / 86_400, AutoDateLocator(minticks=2, maxticks=4)
         ax.xaxis.set(major_locator=locator, major_formatter=ConciseDateFormatter(locator))
@@ -107,7 +110,11 @@ def _numbers(ax: Axes, column: Column, real: Table, drawn: Table) -> None:
         ax.ticklabel_format(axis="x", useOffset=False)
     ax.stairs(shares[0], edges, fill=True, color=_REAL, label="real")
     ax.stairs(shares[1], edges, color=colour(0), linewidth=1.6, label="drawn")
-    ax.yaxis.set(major_locator=MaxNLocator(3), major_formatter=PercentFormatter(1, 0))
+    ax.yaxis.set(major_locator=MaxNLocator(3), major_formatter=_percent)
+
+
+def _percent(share: float, position: Any = None) -> str:
+    return f"{100 * share:.3g}%"
 
 
 def _edges(values: FloatVector) -> FloatVector:
