@@ -57,17 +57,5 @@ looks = pd.DataFrame({"photo": X["photo"].iloc[test], "adds": parts["photo"]}).s
 print(pd.concat([looks.head(3), looks.tail(3)]).round(2).to_string(index=False))
 
 # %%
-# It prints, besides warnings that a fold holds a postcode which its training rows lack::
-#
-#    Selected: zipcode, area, photo, bathrooms
-#    Held-out R²: 0.808 without the photographs, 0.831 with.
-#    They help in 5 of 5 folds.
-#             photo  adds
-#    houses/356.jpg -0.55
-#    houses/405.jpg -0.48
-#    houses/381.jpg -0.46
-#    houses/221.jpg  0.37
-#      houses/2.jpg  0.40
-#     houses/91.jpg  0.48
-#
-# So the photographs remove an eighth of the squared error that the other columns leave.
+# Expect warnings that a fold holds a postcode which its training rows lack. What the photographs
+# add is measured in ``docs/benchmarks/text_and_images.md``.
