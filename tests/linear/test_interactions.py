@@ -10,7 +10,7 @@ from scipy.interpolate import RegularGridInterpolator
 import hetmix
 from benchmarks._planted import mixed
 from benchmarks._planted_targets import exclusive_or
-from hetmix import HetmixError, plot
+from hetmix import HetmixError, HetmixWarning, plot
 from hetmix.linear import OccurrenceClassifier, OccurrenceRegressor
 from tests.tables import planted
 
@@ -124,3 +124,10 @@ def test_too_few_rows_give_no_false_promise(model):
         OccurrenceRegressor(alpha=0.1, cv=None).fit(X, y).predict_interval(X)
     with pytest.raises(HetmixError, match="coverage"):
         model.predict_interval(X, 90)
+
+
+def test_a_named_pair_that_cannot_be_fitted_is_reported():
+    X, y = with_product(60)
+    model = OccurrenceRegressor(alpha=0.1, interactions=[("x0", "flat")])
+    with pytest.warns(HetmixWarning, match='"x0" and "flat" is left out'):
+        assert model.fit(X.assign(flat=1.0), y).interactions_ == []

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
-from sklearn.linear_model import ElasticNet, Lasso
+from sklearn.linear_model import ElasticNet, Lasso, Ridge
 
 from hetmix import HetmixWarning, Schema
 from hetmix._parse.frame import as_frame
@@ -15,7 +15,7 @@ from hetmix._space.basis import model_space
 from hetmix._table.target import with_outcome
 from hetmix._table.training_data import fit_rows
 from hetmix.linear import _training
-from hetmix.linear._models import OccurrenceClassifier
+from hetmix.linear._models import OccurrenceClassifier, OccurrenceRegressor
 from hetmix.linear._path import Path
 from hetmix.linear._penalties import (
     FusedGraphPenalty,
@@ -248,3 +248,22 @@ def test_the_multinomial_hessian_matches_finite_differences(n_bins, n_classes):
     ahead, behind = (objective.at(theta + size * step).gradient for size in (1e-5, -1e-5))
     hessian = objective.hessian(objective.at(theta), np.arange(len(theta)))
     assert_allclose(hessian @ step.ravel(), (ahead - behind).ravel() / 2e-5, atol=1e-7)
+
+
+@pytest.mark.parametrize("alpha", [0.3, "auto"])
+def test_a_tiny_l1_ratio_gives_the_ridge(alpha):
+    random = np.random.default_rng(0)
+    X = random.normal(size=(60, 4))
+    y = random.normal(X @ [1.0, -1.0, 0.5, 0.0])
+    model = OccurrenceRegressor(GroupPenalty(l1_ratio=1e-12), alpha=alpha, n_bins=1, interactions=0)
+    predicted, scores = model.fit(X, y).predict(X), (X - X.mean(0)) / X.std(0)
+    ridge = Ridge(len(y) * model.alpha_ / y.std()).fit(scores, y)
+    assert model.alpha_ < 1
+    assert_allclose(predicted, ridge.predict(scores), atol=1e-6)
+
+
+def test_a_graph_raises_an_l1_ratio_that_it_cannot_solve_for():
+    X = np.random.default_rng(0).normal(size=(60, 2))
+    model = OccurrenceRegressor(GraphPenalty([(0, 1)], l1_ratio=1e-12), n_bins=1, interactions=0)
+    with pytest.warns(HetmixWarning, match="0.0001 is used"):
+        assert model.fit(X, X.sum(1)).score(X, X.sum(1)) > 0.99

@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose
 from sklearn.metrics import adjusted_rand_score, r2_score, roc_auc_score
 
 import hetmix
-from hetmix._space import ScoredData, Terms, Vocabulary
+from hetmix._space import ScoredData, TermCounts, Vocabulary
 from hetmix._table import fit_rows, with_outcome
 from hetmix.cluster import EmbeddingClustering
 from hetmix.linear import OccurrenceClassifier, OccurrenceRegressor, with_word_scores
@@ -174,11 +174,11 @@ def test_each_fold_is_the_ridge_regression_of_the_formula(monkeypatch):
     ],
 )
 def test_words_are_split_in_any_script(text, words):
-    assert Terms.of([text]).words == words
+    assert TermCounts.of([text]).words == words
 
 
 def test_the_hashes_that_model_files_hold_never_change():
-    assert Terms.of(["a b"]).keys.tolist() == [
+    assert TermCounts.of(["a b"]).keys.tolist() == [
         3405396810240292928,
         8453121595177857668,
         8064652577661087557,
@@ -188,8 +188,8 @@ def test_the_hashes_that_model_files_hold_never_change():
 
 @given(st.lists(st.text(max_size=12), min_size=1, max_size=5))
 def test_a_texts_features_do_not_depend_on_the_other_texts(texts):
-    vocabulary = Vocabulary.fit(Terms.of(texts), np.ones(len(texts)))
-    together, alone = (vocabulary.factors(Terms.of(some)) for some in (texts, texts[-1:]))
+    vocabulary = Vocabulary.fit(TermCounts.of(texts), np.ones(len(texts)))
+    together, alone = (vocabulary.factors(TermCounts.of(some)) for some in (texts, texts[-1:]))
     assert abs((together[0] @ together[1])[[-1]] - alone[0] @ alone[1]).max() < 1e-6
 
 

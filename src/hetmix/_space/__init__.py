@@ -26,10 +26,11 @@ from hetmix._space.text import (
     EmbeddingAxes,
     Reader,
     TextAxes,
+    WordAxes,
     distinct_cells,
     pretrained_for,
     principal_reader,
 )
 from hetmix._space.vectors import features_of, vector_block, vector_owners
-from hetmix._space.word_scores import HeldOutCell, ScoredData, Scores, WordAxes
-from hetmix._space.words import Terms, Vocabulary
+from hetmix._space.word_scores import HeldOutCell, ScoredData, Scores
+from hetmix._space.words import TermCounts, Vocabulary

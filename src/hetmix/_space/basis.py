@@ -18,20 +18,28 @@ from hetmix._utils import MISSING, UNSEEN, check_int
 
 _MAX_LEVELS = 256
 _CONSTANT = 1e-14
-_MAX_BINS = 48
-# Bins grow fewer in a wide table, to keep its numbers' weights at about this many.
-_MAX_WEIGHTS = 2000
 
 
-def bins_for(n_bins: Any, rows: TrainingData, n_outputs: int) -> int:
-    """`n_bins`, where "auto" is a quarter of the root of the number of rows."""
+def bins_for(
+    n_bins: Any,
+    rows: TrainingData,
+    n_outputs: int,
+    *,
+    share_of_root: float = 0.25,
+    max_bins: int = 48,
+    max_weights: int = 2000,
+) -> int:
+    """`n_bins`, where "auto" is a share of the root of the number of rows.
+
+    Bins grow fewer in a wide table, to keep its numbers' weights at about `max_weights`.
+    """
     check_int("n_bins", n_bins, 1, also=("auto",))
     if n_bins != "auto":
         return int(n_bins)
     numbers = (rows.distributions[c.name] for c in rows.layout.columns if c.has_numbers)
     n_curves = n_outputs * sum(len(seen.values) > 2 for seen in numbers)
-    most = np.clip(_MAX_WEIGHTS // max(n_curves, 1), 2, _MAX_BINS)
-    return int(np.clip(np.sqrt(rows.count.effective) / 4, 1, most))
+    most = np.clip(max_weights // max(n_curves, 1), 2, max_bins)
+    return int(np.clip(np.sqrt(rows.count.effective) * share_of_root, 1, most))
 
 
 def model_space(

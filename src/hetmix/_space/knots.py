@@ -56,9 +56,8 @@ def _bin_weight(weights: FloatVector, n_bins: int) -> float:
 def natural_knots(distribution: Distribution, n_knots: int) -> FloatVector:
     """The centres of the best one-dimensional k-means (Fisher 1958), by dynamic programming.
 
-    Knots at the column's modes put the bins across its missing values, where quantiles would cut
-    through its clusters. The outer 1% on each side is pulled in first, so that outliers take no
-    knot.
+    Knots at the column's modes put the bins across its gaps, where quantiles would cut through its
+    clusters. The outer 1% on each side is pulled in first, so that outliers take no knot.
     """
     if len(distribution.values) <= n_knots:
         return distribution.values.copy()

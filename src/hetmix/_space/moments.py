@@ -96,25 +96,31 @@ class _Basis:
 
 
 def change_basis(lower: FloatMatrix, maps: Sequence[tuple[int, FloatMatrix]]) -> FloatMatrix:
-    """CᵀSC, from the lower triangle of a symmetric S, which it overwrites.
+    """CᵀSC, from the lower triangle of a symmetric S, which it overwrites. S may be a stack.
 
     Each of the `maps` is the next few columns of C: the first row that is not zero, and from
     there the entries.
     """
-    lower.flat[:: len(lower) + 1] /= 2
+    *stack, size, _ = lower.shape
+    diagonal = np.arange(size)
+    lower[..., diagonal, diagonal] /= 2
     bounds = np.cumsum([0, *(entries.shape[1] for _, entries in maps)]).tolist()
-    half, out = np.zeros((bounds[-1], len(lower))), np.empty((bounds[-1], bounds[-1]))
+    half, out = np.zeros((*stack, bounds[-1], size)), np.empty((*stack, bounds[-1], bounds[-1]))
     for (start, entries), (low, high) in zip(maps, pairwise(bounds), strict=True):
         stop = start + len(entries)
-        np.matmul(entries.T, lower[start:stop, :stop], out=half[low:high, :stop])
+        np.matmul(entries.T, lower[..., start:stop, :stop], out=half[..., low:high, :stop])
+    turned = half.swapaxes(-1, -2)
     for (start, entries), (low, high) in zip(maps, pairwise(bounds), strict=True):
-        np.matmul(entries.T, half[:, start : start + len(entries)].T, out=out[low:high])
+        np.matmul(
+            entries.T, turned[..., start : start + len(entries), :], out=out[..., low:high, :]
+        )
     return add_transpose(out)
 
 
 def add_transpose(matrix: FloatMatrix) -> FloatMatrix:
     """M + Mᵀ, in the place of M."""
-    for band in spans(len(matrix), _BAND):
-        both = matrix[band, : band.stop] + matrix[: band.stop, band].T
-        matrix[band, : band.stop], matrix[: band.stop, band] = both, both.T
+    turned = matrix.swapaxes(-1, -2)
+    for band in spans(matrix.shape[-1], _BAND):
+        part = ..., band, slice(band.stop)
+        matrix[part] = turned[part] = matrix[part] + turned[part]
     return matrix

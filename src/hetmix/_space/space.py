@@ -43,10 +43,14 @@ class Space:
         return sum(block.width for block in self.blocks)
 
     @property
+    def starts(self) -> IntVector:
+        """Where each block's coordinates start, and where the last one's end."""
+        return np.cumsum([0, *(block.width for block in self.blocks)])
+
+    @property
     def slices(self) -> list[slice]:
         """Where each block's coordinates lie."""
-        bounds = np.cumsum([0, *(block.width for block in self.blocks)]).tolist()
-        return [slice(start, stop) for start, stop in pairwise(bounds)]
+        return [slice(start, stop) for start, stop in pairwise(self.starts.tolist())]
 
     @property
     def owners(self) -> IntVector:

@@ -72,7 +72,7 @@ def coordinates(rows: TrainingData, table: Table, features: Sequence[str]) -> Co
         for block in space.blocks
     ]
     matrix *= ((variances > _CONSTANT) / np.sqrt(np.maximum(variances, floors)))[space.owners]
-    return Coordinates(matrix, np.cumsum([0, *(block.width for block in space.blocks)]))
+    return Coordinates(matrix, space.starts)
 
 
 def plain_blocks(rows: TrainingData, features: Sequence[str], n_axes: int) -> Iterator[Block]:

@@ -11,7 +11,7 @@ from scipy import sparse
 from hetmix._pretrained import Pretrained
 from hetmix._space.axes import AxesBlock, principal_axes
 from hetmix._space.sampled import Sampled
-from hetmix._space.words import Terms, Vocabulary, folded, gram_counts, spaced, unit_rows
+from hetmix._space.words import TermCounts, Vocabulary, folded, gram_counts, spaced, unit_rows
 from hetmix._stream import Whole
 from hetmix._table import Table
 from hetmix._utils import MISSING, FloatMatrix, FloatVector, IntVector, spans
@@ -102,7 +102,7 @@ class WordAxes(Reader):
     @classmethod
     def fit(cls, cells: Sequence[Any], weights: FloatVector, most: int) -> "WordAxes":
         """The principal axes of the commonest terms, as in latent semantic analysis."""
-        terms = Terms.of(cells)
+        terms = TermCounts.of(cells)
         vocabulary = Vocabulary.fit(terms, weights, N_BUCKETS)
         texts, features = vocabulary.factors(terms)
         matrix = texts @ features[:, : len(vocabulary.keys)].astype(np.float64)
@@ -116,7 +116,7 @@ class WordAxes(Reader):
     def project(self, cells: Sequence[Any]) -> FloatMatrix:
         parts = []
         for some in spans(len(cells), 16 * _TEXTS_AT_ONCE):
-            texts, terms = self.vocabulary.factors(Terms.of(cells[some]))
+            texts, terms = self.vocabulary.factors(TermCounts.of(cells[some]))
             # Double precision keeps a text's scores from depending on the texts around it.
             parts.append(texts @ (terms[:, : len(self.axes)].astype(np.float64) @ self.axes))
         return np.vstack(parts) - self.centre

@@ -28,7 +28,7 @@ _MAX_REMEMBERED = 4_000_000
 
 
 @dataclass(frozen=True)
-class Terms:
+class TermCounts:
     """`counts` is texts by terms. The first terms are the `words`, and the next the `pairs`.
 
     A pair is two places in `words`. `keys` are the terms' hashes, which model files hold, so the
@@ -41,7 +41,7 @@ class Terms:
     counts: sparse.csr_array
 
     @classmethod
-    def of(cls, texts: Sequence[Any]) -> "Terms":
+    def of(cls, texts: Sequence[Any]) -> "TermCounts":
         """A fit reads the same texts several times, so the last few small lists are remembered."""
         written = tuple(map(str, texts))
         return (
@@ -49,7 +49,7 @@ class Terms:
         )
 
     @classmethod
-    def _of(cls, texts: Sequence[str]) -> "Terms":
+    def _of(cls, texts: Sequence[str]) -> "TermCounts":
         words, found, owners = _split(texts)
         digests = b"".join(hashlib.blake2b(w.encode(), digest_size=8).digest() for w in words)
         keys = np.frombuffer(digests, "<u8")
@@ -86,7 +86,7 @@ class Terms:
         return ("" if pc.all(are_unspaced).as_py() else " ").join(words)
 
 
-_remembered = lru_cache(maxsize=8)(Terms._of)
+_remembered = lru_cache(maxsize=8)(TermCounts._of)
 
 
 @dataclass(frozen=True)
@@ -101,7 +101,7 @@ class Vocabulary:
     is_complete: bool
 
     @classmethod
-    def fit(cls, terms: Terms, n_rows: FloatVector, most: int = _MAX_TERMS) -> "Vocabulary":
+    def fit(cls, terms: TermCounts, n_rows: FloatVector, most: int = _MAX_TERMS) -> "Vocabulary":
         """`n_rows` counts the rows of each text."""
         holders = terms.holders(n_rows)
         is_word = np.arange(len(holders)) < len(terms.words)
@@ -115,7 +115,7 @@ class Vocabulary:
     def width(self) -> int:
         return len(self.keys) + _N_BUCKETS
 
-    def factors(self, terms: Terms) -> tuple[sparse.csr_array, sparse.csr_array]:
+    def factors(self, terms: TermCounts) -> tuple[sparse.csr_array, sparse.csr_array]:
         """Two matrices whose product is the features: texts by terms, and terms by `width`.
 
         A text is its terms, weighted by (1 + log count) × rarity to a length of 1. A term is a

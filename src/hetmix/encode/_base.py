@@ -220,8 +220,7 @@ class Encoder(TableTransformer):
             if (are_missing := table.is_missing(name)).any():
                 raise HetmixError(
                     f"{place(name, int(are_missing.argmax()))}: the value is missing, and "
-                    "handle_missing "
-                    'is "error". Fill it in, or choose another handle_missing.'
+                    'handle_missing is "error". Fill it in, or choose another handle_missing.'
                 )
         for column in (c for c in table.columns if c.has_levels and c.name in self._no_unseen):
             if (unseen := table[column.name] == UNSEEN).any():

@@ -27,9 +27,8 @@ def tree_cuts(
         def column_sums(name: str) -> FloatMatrix:
             cuts, if_missing = options[name], len(options[name]) + 1
             cells = np.searchsorted(cuts, table[name], side="right")
-            return own.sums(np.where(table.is_missing(name), if_missing, cells), if_missing + 1)[
-                :if_missing
-            ]
+            cells[table.is_missing(name)] = if_missing
+            return own.sums(cells, if_missing + 1)[:if_missing]
 
         return TargetSums(tuple(in_threads(column_sums, names, worth=table.is_large)), 0)
 

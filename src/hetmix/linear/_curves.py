@@ -10,6 +10,7 @@ from hetmix._space import (
     Block,
     NumberBlock,
     Space,
+    bins_for,
     edge_names,
     features_of,
     model_space,
@@ -18,7 +19,7 @@ from hetmix._space import (
 )
 from hetmix._stream import Distribution
 from hetmix._table import Column, TrainingData
-from hetmix._utils import FloatMatrix, FloatVector, check_int
+from hetmix._utils import FloatMatrix, FloatVector
 
 # The prior variance of a line in the values, a line in their normal scores, bends, steps that grow
 # with their bins' widths, and steps alike in every bin: for few rows, and for very many.
@@ -30,19 +31,11 @@ _BEND = 1.0
 # Each outer bin is cut again at these shares of its rows, if so many rows lie beyond.
 _TAIL_CUTS, _MIN_TAIL_ROWS = np.array([1 / 3, 1 / 10]), 3
 _OUTER = 0.002
-# Bins grow fewer in a wide table, to keep its numbers' weights at about this many.
-_MAX_BINS, _MAX_WEIGHTS = 96, 800
 
 
 def smooth_bins(n_bins: Any, rows: TrainingData, n_outputs: int) -> int:
-    """`n_bins`, where "auto" is half the root of the rows: the prior keeps fine bins smooth."""
-    check_int("n_bins", n_bins, 1, also=("auto",))
-    if n_bins != "auto":
-        return int(n_bins)
-    numbers = (rows.distributions[c.name] for c in rows.layout.columns if c.has_numbers)
-    n_curves = max(n_outputs * sum(len(seen.values) > 2 for seen in numbers), 1)
-    most = np.clip(_MAX_WEIGHTS // n_curves, 2, _MAX_BINS)
-    return int(np.clip(np.sqrt(rows.count.effective) / 2, 1, most))
+    """Twice as many as `bins_for` gives a narrow table: the prior keeps fine bins smooth."""
+    return bins_for(n_bins, rows, n_outputs, share_of_root=0.5, max_bins=96, max_weights=800)
 
 
 def smooth_space(

@@ -23,6 +23,7 @@ from hetmix._utils import (
     quote,
     sampled_positions,
     suggest,
+    warn,
 )
 from hetmix.linear._held_out import Fit, HeldOut
 from hetmix.linear._pairs import PairBlock, Side, contrast, product
@@ -72,6 +73,13 @@ def with_pairs(
     held: HeldOut, wanted: int | list[tuple[str, str]], min_gain: float = 0.0
 ) -> tuple[list[PairBlock], Any, HeldOut]:
     """Blocks whose coordinates are each pair's effects, their intercept, and the fits with them."""
+    if isinstance(wanted, list):
+        able = {block.column for block in held.directions}
+        for first, second in (pair for pair in wanted if not able.issuperset(pair)):
+            warn(
+                f"The pair of {quote(first)} and {quote(second)} is left out. Both columns must "
+                "vary, and hold levels, numbers or dates."
+            )
     if not wanted or not held.folds or len(held.directions) < 2:
         return [], 0.0, held
     left = held.validation.losses.min()

@@ -20,9 +20,9 @@ class OccurrenceClassifier(ClassifierMixin, AdditiveModel):
         mean(log loss) + alpha · penalty(w),
 
     with the multinomial loss for more than two classes. The pairs are then fitted to what is
-    left. Curves are piecewise-linear between
-    quantiles, and flat beyond the fitted range. A missing value has an effect of its own if fitting
-    saw missing values in that column. Otherwise it has none, like an unseen level.
+    left. Curves are piecewise-linear between quantiles, and flat beyond the fitted range. A missing
+    value has an effect of its own if fitting saw any in that column. Otherwise it has none, like an
+    unseen level.
 
     Parameters
     ----------
@@ -210,6 +210,7 @@ class OccurrenceRegressor(RegressorMixin, AdditiveModel):
         if self._spread is None:
             raise HetmixError(
                 "Intervals come from held-out rows, and this model was fitted without any, or by "
-                "an older hetmix. Fit it again, with folds in cv and on more than one group."
+                "an older hetmix. Fit it again, with folds in cv, on rows in memory and on more "
+                "than one group."
             )
         return self._spread.intervals(table, self.predict(table), coverage)

@@ -27,7 +27,8 @@ from hetmix.linear._solver.norms import GroupNorm
 from hetmix.linear._structure import Structure, is_list
 from hetmix.linear._training import Training
 
-# The strengths that are tried end at this share of the least that keeps no column.
+# The strengths that are tried end at this share of the least that keeps no column, times the
+# terms' `unit`.
 _SMALLEST = 1e-4
 # Enough to compare held-out losses, and to start the next fit from.
 _ROUGH = 0.01
@@ -121,9 +122,13 @@ class Path:
 
     def strengths(self, ratio: float) -> FloatVector:
         """From the least strength that keeps no column, each `ratio` times the one before."""
-        largest = self.solver.alpha_max * self.training.scale
-        n_steps = int(np.log(_SMALLEST) / np.log(ratio)) if self.solver.alpha_max > 1e-12 else 0
-        return np.asarray(largest * ratio ** np.arange(n_steps + 1))
+        depth = np.log(_SMALLEST * self.solver.terms.unit)
+        n_steps = int(depth / np.log(ratio)) if self.solver.alpha_max > 1e-12 else 0
+        return np.asarray(self._largest * ratio ** np.arange(n_steps + 1))
+
+    @property
+    def _largest(self) -> float:
+        return self.solver.alpha_max * self.training.scale
 
     def validate(self, alphas: FloatVector, *, may_stop: bool) -> Validation:
         """Run the folds side by side down the strengths, and end once that no longer pays."""
@@ -135,9 +140,11 @@ class Path:
             found.append(self._held_out(alpha))
             self.in_folds[alpha] = [fold.point.theta for fold in self._folds]
             # Where zero is the answer, starting from it keeps it exact.
-            if alpha < self.solver.alpha_max * self.training.scale:
+            if alpha < self._largest:
                 self._starts[alpha] = self._folds[0].solution
-            if may_stop and _has_settled(np.array(found) @ shares, is_large=self._is_large):
+            # Higher up, a penalty that is nearly all ridge keeps the loss flat.
+            is_low = may_stop and alpha <= self._largest * self.solver.terms.unit
+            if is_low and _has_settled(np.array(found) @ shares, is_large=self._is_large):
                 break
         losses = np.array(found)
         means = losses @ shares

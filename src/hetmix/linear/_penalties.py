@@ -5,20 +5,28 @@ than two classes it is a row of weights, one for each, and |w_i| is that row's E
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
 from dataclasses import KW_ONLY, dataclass, fields, replace
-from typing import Any, Self, TypeAlias
+from typing import Any, Self
 
 import numpy as np
 
-from hetmix._utils import HetmixError, check_real, count, listing, suggest
-from hetmix.graph import FeatureGraph, WassersteinGraph
+from hetmix._utils import HetmixError, check_real, suggest, warn
+from hetmix.graph import WassersteinGraph
+from hetmix.linear._groups import (
+    column_groups,
+    group_norm,
+    inner_lists,
+    l1_norm,
+    learned_nodes,
+    tree_norm,
+    weighted_groups,
+)
 from hetmix.linear._solver.newton import Terms
-from hetmix.linear._solver.norms import FusedNorm, GroupNorm, TreeNorm
-from hetmix.linear._structure import Structure, is_list
+from hetmix.linear._solver.norms import FusedNorm, TreeNorm
+from hetmix.linear._structure import Structure
 
-# Sets of blocks, each with its weight.
-Groups: TypeAlias = list[tuple[list[int], float]]
+# Below this, a graph's edges are so stiff at the first strengths that the solver cannot finish.
+_LEAST_RATIO = 1e-4
 
 
 @dataclass
@@ -47,65 +55,6 @@ class Penalty(ABC):
             else:
                 setattr(self, name, params[key])
         return self
-
-
-def weighted_groups(structure: Structure, lists: Sequence[Any], weights: Any, what: str) -> Groups:
-    """The groups that hold a block. By default each weighs the root of how many it holds."""
-    groups = [structure.blocks(group, what) for group in lists]
-    if weights is None:
-        weights = [float(np.sqrt(max(len(group), 1))) for group in groups]
-    if not is_list(weights) or len(weights) != len(groups):
-        raise HetmixError(
-            f"weights must list one number for each of {count(len(groups), 'group')}."
-        )
-    for weight in weights:
-        check_real("A group's weight", weight, 0, above=True)
-    return [(group, float(weight)) for group, weight in zip(groups, weights, strict=True) if group]
-
-
-def column_groups(structure: Structure, groups: Any, weights: Any) -> Groups:
-    """Given or learned groups, and one for each column that they leave out."""
-    if (graph := structure.graph(groups)) is not None:
-        groups = graph.communities()
-    if weights is not None and (groups is None or graph is not None):
-        raise HetmixError("weights go with a list of groups. For columns, use column_weights.")
-    lists = [] if groups is None else structure.lists(groups, "groups")
-    found = weighted_groups(structure, lists, weights, "groups")
-    covered = {block for group, _ in found for block in group}
-    return found + [([b], 1.0) for b in range(len(structure.space.blocks)) if b not in covered]
-
-
-def group_norm(structure: Structure, groups: Groups) -> GroupNorm:
-    """Each group has variables of its own, which for overlapping groups is the latent form."""
-    parts = [structure.coordinates(group) for group, _ in groups]
-    starts = np.cumsum([0, *map(len, parts)])
-    return GroupNorm(np.concatenate(parts), starts, np.array([weight for _, weight in groups]))
-
-
-def l1_norm(width: int, weight: float) -> GroupNorm:
-    return GroupNorm(np.arange(width), np.arange(width + 1), np.full(width, float(weight)))
-
-
-def tree_norm(structure: Structure, nodes: Groups) -> TreeNorm:
-    """The norm of groups that nest, among them every single block."""
-    nodes = sorted(nodes, key=lambda node: -len(node[0]))
-    # Sorting the blocks by the nodes above them, from the top down, makes every node a run.
-    paths: list[list[int]] = [[] for _ in structure.space.blocks]
-    for index, (group, _) in enumerate(nodes):
-        if len({tuple(paths[block][-1:]) for block in group}) > 1:
-            raise HetmixError(
-                f"The tree's group {listing(structure.space.columns[b] for b in group)} overlaps "
-                "another, and neither holds the other. GroupPenalty takes overlapping groups."
-            )
-        for block in group:
-            paths[block].append(index)
-    order = sorted(range(len(paths)), key=paths.__getitem__)
-    widths = np.array([block.width for block in structure.space.blocks])
-    ends = np.empty_like(widths)
-    ends[order] = np.cumsum(widths[order])
-    ranges = [((ends[group] - widths[group]).min(), ends[group].max()) for group, _ in nodes[::-1]]
-    weights = np.array([weight for _, weight in nodes[::-1]])
-    return TreeNorm(structure.coordinates(order), np.array(ranges), weights)
 
 
 @dataclass
@@ -156,7 +105,8 @@ class GroupPenalty(Penalty):
     def _terms(self, structure: Structure) -> Terms:
         check_real("l1_ratio", self.l1_ratio, 0, 1, above=True)
         norm = group_norm(structure, column_groups(structure, self.groups, self.weights))
-        return Terms(replace(norm, weights=self.l1_ratio * norm.weights, ridge=1 - self.l1_ratio))
+        norm = replace(norm, weights=self.l1_ratio * norm.weights, ridge=1 - self.l1_ratio)
+        return Terms(norm, unit=_unit(self.l1_ratio))
 
 
 @dataclass
@@ -224,10 +174,10 @@ class TreePenalty(Penalty):
         if (graph := structure.graph(_or_learned(self.tree))) is None:
             top = structure.lists(self.tree, "tree's groups")
             structure.blocks(top, "tree's groups")  # lone columns are leaves, but must exist
-            lists = list(_inner_lists(top))
+            lists = list(inner_lists(top))
             nodes = weighted_groups(structure, lists, self.weights, "tree's groups")
         elif self.weights is None:
-            nodes = _hierarchy(structure, graph)
+            nodes = learned_nodes(structure, graph)
         else:
             raise HetmixError("weights go with a given tree. For columns, use column_weights.")
         leaves = {group[0] for group, _ in nodes if len(group) == 1}
@@ -252,7 +202,7 @@ class GraphPenalty(Penalty):
         that are each other's most correlated, with the sign of that correlation. By default,
         `WassersteinGraph()`.
     l1_ratio : float, default 0.5
-        The ρ, above 0 and at most 1.
+        The ρ, above 0 and at most 1. One below 0.0001 is raised to that, with a warning.
 
     Examples
     --------
@@ -265,10 +215,11 @@ class GraphPenalty(Penalty):
     l1_ratio: float = 0.5
 
     def _terms(self, structure: Structure) -> Terms:
-        check_real("l1_ratio", self.l1_ratio, 0, 1, above=True)
+        ratio = _solvable(self.l1_ratio)
         width = structure.space.width
         laplacian = structure.edges(_or_learned(self.graph)).laplacian(width)
-        return Terms(l1_norm(width, self.l1_ratio), 2 * (1 - self.l1_ratio) * laplacian)
+        quadratic = 2 * (1 - ratio) * laplacian
+        return Terms(l1_norm(width, ratio), quadratic, unit=_unit(ratio))
 
 
 @dataclass
@@ -294,38 +245,27 @@ class FusedGraphPenalty(Penalty):
     l1_ratio: float = 0.5
 
     def _terms(self, structure: Structure) -> Terms:
-        check_real("l1_ratio", self.l1_ratio, 0, 1, above=True)
+        ratio = _solvable(self.l1_ratio)
         edges, every = structure.edges(_or_learned(self.graph)), np.arange(structure.space.width)
         # Single terms come last, where the proximal operator leaves exact zeros.
         ends = np.vstack([edges.ends, np.column_stack([every, every])])
         signs = np.append(np.sign(edges.weights), np.zeros(len(every)))
-        weights = np.append((1 - self.l1_ratio) * abs(edges.weights), [self.l1_ratio] * len(every))
-        return Terms(FusedNorm(every, *(part[weights > 0] for part in (ends, signs, weights))))
+        weights = np.append((1 - ratio) * abs(edges.weights), [ratio] * len(every))
+        norm = FusedNorm(every, *(part[weights > 0] for part in (ends, signs, weights)))
+        return Terms(norm, unit=_unit(ratio))
+
+
+def _solvable(l1_ratio: float) -> float:
+    check_real("l1_ratio", l1_ratio, 0, 1, above=True)
+    if l1_ratio < _LEAST_RATIO:
+        warn(f"l1_ratio={l1_ratio:g} is too small for a graph's penalty. {_LEAST_RATIO:g} is used.")
+    return max(l1_ratio, _LEAST_RATIO)
+
+
+def _unit(l1_ratio: float) -> float:
+    """The strength that keeps no column grows as 1 / ρ, and the tolerance must not grow with it."""
+    return min(4.0 * l1_ratio, 1.0)
 
 
 def _or_learned(source: Any) -> Any:
     return WassersteinGraph() if source is None else source
-
-
-def _inner_lists(items: Any) -> Iterator[Any]:
-    for item in filter(is_list, items):
-        yield item
-        yield from _inner_lists(item)
-
-
-def _hierarchy(structure: Structure, graph: FeatureGraph) -> Groups:
-    """Nodes weigh the lengths of their branches, as in Kim and Xing's (2010) tree.
-
-    From any leaf to the root those add up to 1. Half of it stays with the leaf, so that even
-    the two closest columns can part.
-    """
-    groups = [structure.blocks([name], "graph's columns") for name in graph.columns]
-    heights, tops = [0.0] * len(groups), np.ones(max(2 * len(groups) - 1, 0))
-    for first, second, distance, _ in graph.hierarchy():
-        groups.append(groups[int(first)] + groups[int(second)])
-        heights.append((1 + distance) / 2)
-        tops[[int(first), int(second)]] = heights[-1]
-    nodes = zip(groups, tops - heights, strict=True)
-    return [
-        (group, length * np.sqrt(len(group))) for group, length in nodes if group and length > 0
-    ]

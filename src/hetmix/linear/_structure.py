@@ -196,7 +196,7 @@ class Structure:
 
     @cached_property
     def _starts(self) -> IntVector:
-        return np.cumsum([0, *(block.width for block in self.space.blocks)])
+        return self.space.starts
 
     @cached_property
     def _positions(self) -> dict[str, int]:

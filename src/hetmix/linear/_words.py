@@ -23,7 +23,7 @@ from hetmix._space import (
     Sampled,
     ScoredData,
     Scores,
-    Terms,
+    TermCounts,
     Vocabulary,
     WordAxes,
     cells_of,
@@ -138,14 +138,14 @@ class _Column(Features):
 
 @dataclass(frozen=True)
 class _Words(_Column):
-    terms: Terms
+    terms: TermCounts
     vocabulary: Vocabulary
     used: IntVector
 
     @classmethod
     def of(cls, table: Table, name: str) -> "_Words":
         cells, rows = distinct_cells(table, name)
-        terms = Terms.of(cells)
+        terms = TermCounts.of(cells)
         vocabulary = Vocabulary.fit(terms, np.bincount(rows[rows != MISSING]) * 1.0)
         texts, features = vocabulary.factors(terms)
         used = np.flatnonzero(np.bincount(features.indices))

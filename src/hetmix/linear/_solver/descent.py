@@ -4,7 +4,7 @@ A descent starts from some values and the quadratic's gradient there. Its Hessia
 output alike, or else for all values in one flat column.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import TypeAlias
 
 import numpy as np
@@ -22,12 +22,12 @@ _MAX_EXTRAPOLATIONS = 200
 _MAX_GRADIENT_STEPS = 3000
 
 
-def anderson_mix(steps: Sequence[FloatMatrix] | FloatMatrix) -> FloatVector:
+def anderson_mix(steps: FloatMatrix) -> FloatVector:
     """Shares, adding up to 1, in which the steps of an iteration come nearest to cancelling.
 
     The same mix of the points that they led to is close to the limit (Anderson 1965).
     """
-    flat = np.reshape(steps, (len(steps), -1))
+    flat = steps.reshape(len(steps), -1)
     products = flat @ flat.T
     products.flat[:: len(flat) + 1] += 1e-11 * products.diagonal() + 1e-290
     mix = np.linalg.solve(products / products.max(), np.ones(len(flat)))
@@ -43,7 +43,7 @@ class BlockDescent:
         self.hessian, self.starts, self.weights, self.ridge = hessian, starts, weights, ridge
         sizes = np.diff(starts)
         self.spectra, self.axes = np.empty(len(hessian)), np.zeros((len(hessian), sizes.max()))
-        for size in np.unique(sizes):
+        for size in set(sizes.tolist()):
             rows = starts[:-1][sizes == size, None] + np.arange(size)
             values, vectors = np.linalg.eigh(hessian[rows[:, :, None], rows[:, None, :]])
             # A floor only shortens steps along directions in which no row varies.
@@ -54,9 +54,10 @@ class BlockDescent:
         self, values: FloatMatrix, gradient: FloatMatrix, alpha: float, precision: float
     ) -> FloatMatrix:
         thresholds, ridge = alpha * self.weights, float(alpha * self.ridge)
-        blocks = (self.hessian, self.starts, self.spectra, self.axes, ridge, thresholds)
-        state = np.stack([part.reshape(len(self.hessian), -1).T for part in (values, gradient)])
-        state, history = np.ascontiguousarray(state), np.empty((MEMORY + 1, *state.shape))
+        state = np.array([part.reshape(len(self.hessian), -1).T for part in (values, gradient)])
+        history = np.empty((MEMORY + 1, *state.shape))
+        work = np.empty((2 + 2 * state.shape[1], self.axes.shape[1]))
+        blocks = (self.hessian, self.starts, self.spectra, self.axes, ridge, thresholds, work)
         for _ in range(_MAX_EXTRAPOLATIONS):
             history[0] = state
             for sweep in range(MEMORY):

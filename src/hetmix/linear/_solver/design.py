@@ -76,7 +76,7 @@ class Design:
         """The design of some blocks, given by their rising positions."""
         if len(blocks) == len(self.space.blocks):
             return self
-        is_kept = np.isin(np.arange(len(self.space.blocks)), blocks)
+        is_kept = np.bincount(blocks, None, len(self.space.blocks)) > 0
         rows = np.append(True, is_kept[self.space.owners])[~self._is_coded]
         entries = np.repeat(is_kept, self.n_entries)
         space = Space(tuple(self.space.blocks[index] for index in blocks))
@@ -103,6 +103,22 @@ class Design:
 
     def gram(self, weights: FloatVector | None) -> FloatMatrix:
         """Xᵀ diag(weights) X, for weights of at least 0."""
+        basic = self._basic_gram(weights)
+        return change_basis(basic, self._maps) if self._codebooks else basic
+
+    def grams(self, weights: FloatMatrix) -> np.ndarray:
+        """The `gram` of each row of `weights`."""
+        size = len(self.plain)
+        if self._codebooks or len(weights) < _MIN_TOGETHER:
+            basic = np.array(list(map(self._basic_gram, weights)))
+            return change_basis(basic, self._maps) if self._codebooks else basic
+        grams = np.empty((len(weights), size, size))
+        for a in range(size):
+            grams[:, a, a:] = grams[:, a:, a] = weights @ (self.plain[a:] * self.plain[a]).T
+        return grams
+
+    def _basic_gram(self, weights: FloatVector | None) -> FloatMatrix:
+        """That of the plain columns. If B has any, they come first, and it is the lower half."""
         n_plain, n_rows = self.plain.shape
         n_basis = sum(map(len, self._codebooks))
         corner, side = np.zeros((n_plain, n_plain)), np.zeros((n_basis, n_plain))
@@ -119,17 +135,7 @@ class Design:
         lower = np.zeros((n_basis + n_plain, n_basis + n_plain))
         add_pairs(lower, self.places, self.shares, np.ones(n_rows) if weights is None else weights)
         lower[n_basis:, :n_basis], lower[n_basis:, n_basis:] = side.T, np.tril(corner)
-        return change_basis(lower, self._maps)
-
-    def grams(self, weights: FloatMatrix) -> np.ndarray:
-        """The `gram` of each row of `weights`."""
-        size = len(self.plain)
-        if self._codebooks or len(weights) < _MIN_TOGETHER:
-            return np.array(list(map(self.gram, weights)))
-        grams = np.empty((len(weights), size, size))
-        for a in range(size):
-            grams[:, a, a:] = grams[:, a:, a] = weights @ (self.plain[a:] * self.plain[a]).T
-        return grams
+        return lower
 
     @cached_property
     def _maps(self) -> list[tuple[int, FloatMatrix]]:

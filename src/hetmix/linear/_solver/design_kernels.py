@@ -16,11 +16,10 @@ def gather(out: FloatMatrix, places: IntMatrix, shares: FloatMatrix, table: Floa
     """out += B table"""
     n_rows, n_entries = places.shape
     if out.shape[1] == 1:
-        flat = table.ravel()
         for i in range(n_rows):
             total = 0.0
             for e in range(n_entries):
-                total += shares[i, e] * flat[places[i, e]]
+                total += shares[i, e] * table[places[i, e], 0]
             out[i, 0] += total
         return
     for i in range(n_rows):
@@ -35,12 +34,11 @@ def scatter(out: FloatMatrix, places: IntMatrix, shares: FloatMatrix, rows: Floa
     """out += Bᵀ rows"""
     n_rows, n_entries = places.shape
     if out.shape[1] == 1:
-        flat = out.ravel()
         for i in range(n_rows):
             value = rows[i, 0]
             if value != 0:
                 for e in range(n_entries):
-                    flat[places[i, e]] += shares[i, e] * value
+                    out[places[i, e], 0] += shares[i, e] * value
         return
     for i in range(n_rows):
         for e in range(n_entries):

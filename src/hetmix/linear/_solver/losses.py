@@ -127,8 +127,12 @@ class Multinomial(Loss):
 
         A row's matrix of second derivatives is the sum of w ddᵀ.
         """
-        shares, (a, b) = self._probabilities(slopes), np.triu_indices(self.n_classes, 1)
+        shares, (a, b) = self._probabilities(slopes), self._pairs
         return self.contrasts.T[a] - self.contrasts.T[b], shares[a] * shares[b]
+
+    @cached_property
+    def _pairs(self) -> tuple[IntVector, ...]:
+        return np.triu_indices(self.n_classes, 1)
 
     def _probabilities(self, slopes: FloatMatrix) -> FloatMatrix:
         return np.asarray(np.clip(self.contrasts.T @ slopes.T + self._one_hot, 0, 1))

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import chain
+from typing import TypeAlias
 
 import numpy as np
 from scipy import sparse
@@ -17,23 +18,32 @@ _SLOW = 0.25
 # The violation that is allowed stops falling with α below this share of the largest α.
 _SMALLEST_SCALE = 1e-4
 
+# A change of the solution, and where that leads.
+_Step: TypeAlias = tuple[FloatMatrix, FloatMatrix]
+
 
 @dataclass(frozen=True)
 class Terms:
-    """α·norm(w) + wᵀQw / 2, where Q = α·`quadratic` if `is_scaled`, and else `quadratic`."""
+    """α·norm(w) + wᵀQw / 2, where Q = α·`quadratic` if `is_scaled`, and else `quadratic`.
+
+    α·`unit` is about the gradient that moves a weight off zero.
+    """
 
     norm: Norm
     quadratic: sparse.csr_array | None = None
     is_scaled: bool = True
+    unit: float = 1.0
 
 
 @dataclass(frozen=True)
 class _State:
-    """The norm's variables, the loss there, and `quadratic` times the weights."""
+    """The norm's variables, the loss there, `quadratic` times the weights, and the two terms."""
 
     variables: FloatMatrix
     point: Point
     pull: FloatMatrix | float
+    norm: float
+    quadratic: float
 
 
 class _Model:
@@ -57,25 +67,28 @@ class _Model:
 
     def step(
         self, state: _State, gradient: FloatMatrix, alpha: float, factor: float, precision: float
-    ) -> tuple[FloatMatrix, FloatMatrix]:
-        """The changes of the variables and the intercept that minimise the model."""
+    ) -> FloatMatrix:
+        """The change of the intercept, above those of the variables, that minimises the model."""
         if self._quadratic is None:
             self._descent = self._descent or (factor, self.norm.descent(self._hessian))
         elif self._descent is None or self._descent[0] != factor:
             self._descent = factor, self.norm.descent(self._hessian + factor * self._quadratic)
         own, values = state.point.gradient[0].reshape(self.stride, -1), state.variables[self.kept]
         gradient = gradient[self.kept] - (self._slope.T @ own).reshape(values.shape)
-        change = np.zeros_like(state.variables)
-        change[self.kept] = moved = self._descent[1](values, gradient, alpha, precision) - values
+        change = np.zeros((1 + len(state.variables), values.shape[1]))
+        change[1:][self.kept] = moved = (
+            self._descent[1](values, gradient, alpha, precision) - values
+        )
         shift = self._inverse @ own + self._slope @ moved.reshape(len(self._hessian), -1)
-        return change, -shift.ravel()
+        change[0] = -shift.ravel()
+        return change
 
 
 class Solver:
     """Holds the last solution, from which it starts at the next strength.
 
     It stops when the optimality conditions hold for every variable, in the working set or not:
-    one proximal gradient step would move none by more than `tol`·α.
+    one proximal gradient step would move none by more than `tol`·α·`unit`.
     """
 
     def __init__(self, objective: Objective, terms: Terms, tol: float, max_iter: int) -> None:
@@ -94,20 +107,23 @@ class Solver:
     @property
     def solution(self) -> FloatMatrix:
         """The intercept above the norm's variables."""
-        return np.vstack([self.point.theta[0], self._state.variables])
+        return np.concatenate([self.point.theta[:1], self._state.variables])
 
     def start_from(self, solution: FloatMatrix) -> None:
         self._state = self._at(solution[1:], solution[0])
 
     def solve(self, alpha: float, tol: float | None = None) -> Point:
         """Move to the solution at `alpha`. `has_converged` turns False if any call fails."""
-        allowed = (tol or self.tol) * max(alpha, _SMALLEST_SCALE * self.alpha_max) + 1e-14
+        scale = self.terms.unit * max(alpha, _SMALLEST_SCALE * self.alpha_max)
+        allowed = (tol or self.tol) * scale + 1e-14
+        # A strong ridge shortens the proximal step, which must not pass for having arrived.
+        stiffness = 1 + alpha * self.terms.norm.ridge * (1 - self.terms.unit)
         factor, last = alpha if self.terms.is_scaled else 1.0, np.inf
-        steps: list[FloatMatrix] = []
+        steps: list[_Step] = []
         for iteration in range(self.max_iter + 1):
             values, gradient = self._state.variables, self._gradient(factor)
             stepped = self.terms.norm.prox(values - gradient, alpha, allowed / 1000)
-            excess = np.abs(stepped - values).max(1, initial=0)
+            excess = stiffness * np.abs(stepped - values).max(1, initial=0)
             violation = max(excess.max(initial=0), np.abs(self.point.gradient[0]).max())
             if violation <= allowed or iteration == self.max_iter:
                 break
@@ -140,16 +156,15 @@ class Solver:
         self._model = _Model(self.objective, self.terms, self.point, kept)
         return self._model
 
-    def _advance(
-        self, step: tuple[FloatMatrix, FloatMatrix], alpha: float, steps: list[FloatMatrix]
-    ) -> None:
+    def _advance(self, change: FloatMatrix, alpha: float, steps: list[_Step]) -> None:
         """Take the step, or else a part of it, so that the objective does not rise."""
-        here, change, before = self.solution, np.vstack(step[::-1]), self.total(alpha)
-        steps.append(np.stack([change, here + change]))
+        here, before = self.solution, self.total(alpha)
+        steps.append((change, here + change))
         trials: Iterator[FloatMatrix] = (here + 0.5**halvings * change for halvings in range(40))
         if len(steps) > 1 and not self.objective.is_quadratic:
-            recent = np.stack(steps[-MEMORY:])
-            trials = chain([np.tensordot(anderson_mix(recent[:, 0]), recent[:, 1], 1)], trials)
+            recent: FloatMatrix = np.array(steps[-MEMORY:])
+            mixed = np.dot(anderson_mix(recent[:, 0])[None], recent[:, 1].reshape(len(recent), -1))
+            trials = chain([mixed.reshape(here.shape)], trials)
         for trial in trials:
             state = self._at(trial[1:], trial[0])
             if self._total(state, alpha) <= before + 1e-13 * (1 + before):
@@ -161,8 +176,12 @@ class Solver:
         theta[0] = intercept
         for k in range(len(intercept)):
             theta[1:, k] = np.bincount(rows, variables[:, k], self._n_weights)
-        pull = 0.0 if self.terms.quadratic is None else self.terms.quadratic @ theta[1:]
-        return _State(variables, self.objective.at(theta), pull)
+        pull, quadratic = 0.0, 0.0
+        if self.terms.quadratic is not None:
+            pull = self.terms.quadratic @ theta[1:]
+            quadratic = float((theta[1:] * pull).sum()) / 2
+        norm = self.terms.norm.value(variables)
+        return _State(variables, self.objective.at(theta), pull, norm, quadratic)
 
     def _gradient(self, factor: float) -> FloatMatrix:
         """That of the loss and the quadratic term, in the variables."""
@@ -170,9 +189,8 @@ class Solver:
         return np.asarray(gradient[self.terms.norm.coordinates])
 
     def _total(self, state: _State, alpha: float) -> float:
-        quadratic = float((state.point.theta[1:] * state.pull).sum()) / 2
-        quadratic *= alpha if self.terms.is_scaled else 1
-        return state.point.value + quadratic + alpha * self.terms.norm.value(state.variables)
+        factor = alpha if self.terms.is_scaled else 1
+        return state.point.value + factor * state.quadratic + alpha * state.norm
 
     def total(self, alpha: float) -> float:
         """The objective at the present solution."""

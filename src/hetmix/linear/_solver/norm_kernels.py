@@ -9,12 +9,16 @@ from hetmix._utils import FloatMatrix, FloatVector, IntMatrix, IntVector, kernel
 def _norm_of_best(
     pull: FloatVector, spectrum: FloatVector, ridge: float, threshold: float
 ) -> float:
-    """The h > 0 with Σ pull / ((spectrum + ridge)·h + threshold)² = 1.
+    """The h > 0 with Σ pull / ((spectrum + ridge)·h + threshold)² = 1, or 0 if there is none.
 
     The sum's inverse root is concave and almost linear in h, so Newton's method from 0 rises
     to the answer in a few steps.
     """
-    h = 0.0
+    h, total = 0.0, 0.0
+    for a in range(len(spectrum)):
+        total += pull[a]
+    if not total > threshold**2 * (1 + 1e-13):
+        return h
     for _ in range(100):
         total, slope = 0.0, 0.0
         for a in range(len(spectrum)):
@@ -36,6 +40,7 @@ def sweep_groups(
     axes: FloatMatrix,
     ridge: float,
     thresholds: FloatVector,
+    work: FloatMatrix,
     values: FloatMatrix,
     gradient: FloatMatrix,
 ) -> float:
@@ -43,11 +48,11 @@ def sweep_groups(
 
     `values` and `gradient` have a row per output, and are updated. A group's block of `hessian`
     has the eigenvalues `spectra[group]` and the eigenvectors `axes[group, :size]`, as rows.
-    Returns the most that a group's own gradient changed.
+    `work` is as wide as `axes`, with two rows for each output and two more. Returns the most that
+    a group's own gradient changed.
     """
-    n_outputs, widest, largest = len(values), axes.shape[1], 0.0
-    turned, pull, best = np.empty((n_outputs, widest)), np.empty(widest), np.empty(widest)
-    changes = np.empty((n_outputs, widest))
+    n_outputs, largest = len(values), 0.0
+    pull, best, turned, changes = work[0], work[1], work[2:], work[2 + n_outputs :]
     for group in range(len(thresholds)):
         low, threshold = starts[group], thresholds[group]
         size, is_zero, squares = starts[group + 1] - low, True, 0.0
@@ -58,7 +63,8 @@ def sweep_groups(
         if is_zero and squares <= threshold**2:
             continue
         spectrum = spectra[low : low + size]
-        pull[:size] = 0
+        for a in range(size):
+            pull[a] = 0.0
         for k in range(n_outputs):
             own, slope = values[k, low : low + size], gradient[k, low : low + size]
             for a in range(size):
@@ -69,10 +75,10 @@ def sweep_groups(
                 pull[a] += total**2
         h = 1.0
         if threshold > 0:
-            is_pulled = pull[:size].sum() > threshold**2 * (1 + 1e-13)
-            h = _norm_of_best(pull, spectrum, ridge, threshold) if is_pulled else 0.0
+            h = _norm_of_best(pull, spectrum, ridge, threshold)
         for k in range(n_outputs):
-            best[:size] = 0
+            for j in range(size):
+                best[j] = 0.0
             for a in range(size):
                 amount = turned[k, a] * h / ((spectrum[a] + ridge) * h + threshold)
                 axis = axes[low + a]

@@ -23,10 +23,14 @@ def row_norms(values: FloatMatrix) -> FloatVector:
 
 @dataclass(frozen=True)
 class Norm(ABC):
-    """`skips_zeros`: its descent spends next to nothing on variables that stay at zero."""
+    """`skips_zeros`: its descent spends next to nothing on variables that stay at zero.
+
+    `ridge` is the weight of any ‖values‖² / 2 that it includes.
+    """
 
     coordinates: IntVector
     skips_zeros = False
+    ridge = 0.0
 
     @abstractmethod
     def value(self, values: FloatMatrix) -> float: ...

@@ -86,27 +86,27 @@ class RowObjective(Objective):
         return float(np.sqrt(self.weights @ (point.slopes**2).mean(1)))
 
     def hessian(self, point: Point, rows: IntVector) -> FloatMatrix:
-        blocks = np.unique(self._owners[rows[1:] - 1])
-        design = self.design.select(blocks)
+        is_used = np.bincount(self._owners[rows[1:] - 1], None, len(self.design.n_entries)) > 0
+        design = self.design.select(np.flatnonzero(is_used))
         check_memory(
             48 * design.space.width**2,
             f"A model with {design.space.width:,} levels and bins in use",
             "Raise alpha, lower n_bins, or select columns first.",
         )
-        places = (np.cumsum(np.append(True, np.isin(self._owners, blocks))) - 1)[rows]
+        places = np.append(0, is_used[self._owners].cumsum())[rows]
         k = point.theta.shape[1]
         if not isinstance(self.loss, Multinomial) or len(rows) * k > _MAX_COUPLED:
             return _submatrix(design.gram(self.weights * self.loss.curvature(point.slopes)), places)
         directions, curvatures = self.loss.pair_curvatures(point.slopes)
-        grams = design.grams(self.weights * curvatures)[:, places[:, None], places]
+        grams = _submatrix(design.grams(self.weights * curvatures), places)
         whole = np.tensordot(grams, directions[:, :, None] * directions[:, None, :], (0, 0))
         return whole.transpose(0, 2, 1, 3).reshape(len(rows) * k, -1)
 
 
 def _submatrix(matrix: FloatMatrix, rows: IntVector) -> FloatMatrix:
-    """Some rows and the same columns. It is no copy if those are all."""
-    is_all = np.array_equal(rows, np.arange(len(matrix)))
-    return matrix if is_all else matrix.take(rows, 0).take(rows, 1)
+    """Some rows and the same columns, also of a stack of matrices. No copy if those are all."""
+    is_all = np.array_equal(rows, np.arange(matrix.shape[-1]))
+    return matrix if is_all else matrix.take(rows, -2).take(rows, -1)
 
 
 @dataclass(frozen=True)
