@@ -88,3 +88,9 @@ def test_nothing_is_written_if_nothing_is_chosen(hetmix_command, table):
     result = hetmix_command("select", "visits.csv", "--target", "two", "-o", "kept.csv", status=2)
     assert "nothing is written" in result.stderr
     assert not Path("kept.csv").exists()
+
+
+@pytest.mark.parametrize("method", ["structure", "fuzzy-rough"])
+def test_always_puts_a_column_first(hetmix_command, table, method):
+    options = ("--target", "ill", "--method", method, "--features", 2, "--always", "two")
+    assert listed(hetmix_command("select", "visits.csv", *options)) == ["two", "skewed"]

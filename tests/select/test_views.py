@@ -234,3 +234,14 @@ def test_a_penalty_that_leaves_no_weight_warns():
 def test_bad_parameters(model, message):
     with pytest.raises(HetmixError, match=message):
         model.fit(viewed(0, 40)[0])
+
+
+def test_a_text_that_tells_the_target_gets_its_view_the_weight():
+    random = np.random.default_rng(0)
+    y = np.arange(80) % 2
+    notes = [f"{('well', 'fever')[ill]} on day {day}" for day, ill in enumerate(y)]
+    X = pd.DataFrame({"noise": random.normal(size=80), "note": notes})
+    schema = Schema(text=["note"], views={"notes": ["note"], "lab": ["noise"]})
+    selector = MultiViewSelector(1, schema=schema).fit(X, y)
+    assert selector.order_.tolist() == ["note"]
+    assert selector.view_weights_ == {"notes": 1, "lab": 0}

@@ -68,7 +68,10 @@ def select(
     ] = SelectMethod.structure,
     always: Annotated[
         list[str] | None,
-        typer.Option(metavar="COL", help="A column that `structure` chooses whatever it adds."),
+        typer.Option(
+            metavar="COL",
+            help="A column to choose whatever it adds, for `structure` or `fuzzy-rough`.",
+        ),
     ] = None,
     view: Annotated[
         str | None, typer.Option(metavar="NAME", help="The view that `multi-source` chooses from.")
@@ -96,8 +99,8 @@ def select(
     model = _new_selector(method, view)
     model.set_params(n_features_to_select=parse_count("--features", features), random_state=seed)
     if always:
-        if method is not SelectMethod.structure:
-            raise HetmixError("--always goes with --method structure.")
+        if "keep" not in model.get_params():
+            raise HetmixError("--always goes with --method structure or fuzzy-rough.")
         model.set_params(keep=always)
     if out is not None:
         check_table_ending(out)
@@ -125,7 +128,6 @@ def select(
 
 
 def _choose(model: Any, table: Any, has_target: bool) -> None:
-
     from hetmix._analysis import fit_to_target
 
     n_used, purpose, schema = table.n_rows, "without a target", model.schema

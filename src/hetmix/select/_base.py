@@ -1,7 +1,7 @@
 """What the selectors share. Everything that a selector tells follows from one order of choice.
 
 A subclass's `fit` calls `_fit_rows`, ranks some or all of `candidates` or `block_features`, and
-ends with `_choose`. `wanted_count` reads `n_features_to_select`.
+ends with `_choose`. `wanted_count` reads `n_features_to_select`, and `kept_positions` `keep`.
 """
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -18,7 +18,7 @@ from sklearn.utils.validation import check_is_fitted
 from hetmix._parse import Frame, as_frame
 from hetmix._space import Space, features_of
 from hetmix._table import Column, Table, TableTransformer, TrainingData, read_new_rows
-from hetmix._utils import FloatVector, HetmixError, count, warn
+from hetmix._utils import FloatVector, HetmixError, count, quote, suggest, warn
 
 
 @dataclass(frozen=True)
@@ -78,6 +78,28 @@ def wanted_count(value: Any, n_candidates: int) -> int | None:
         "n_features_to_select must be a whole number from 1 up, a share above 0.0 and at most "
         f"1.0 or 'auto', not {value!r}."
     )
+
+
+def kept_positions(
+    keep: Any, features: Sequence[Feature], rows: TrainingData, wanted: int | None
+) -> list[int]:
+    """The features that `keep` names, by their own names or by a column's, in its order."""
+    if isinstance(keep, set | frozenset):
+        raise HetmixError("keep must be a list of columns, not a set.")
+    places = {name: at for at, f in enumerate(features) for name in (f.name, *f.columns)}
+    names = [] if keep is None else list(keep) if pd.api.types.is_list_like(keep) else [keep]
+    for name in (name for name in names if not isinstance(name, str) or name not in places):
+        why = "does not vary or is no feature." if name in rows.layout.names else "is not a column."
+        raise HetmixError(
+            f"keep names {quote(name)}, which {why} {suggest(str(name), places)}".strip()
+        )
+    kept = list(dict.fromkeys(places[name] for name in names))
+    if wanted is not None and wanted < len(kept):
+        raise HetmixError(
+            f"keep names {len(kept)} features, but n_features_to_select, which counts them, "
+            f"is {wanted}."
+        )
+    return kept
 
 
 def reached(wanted: int) -> str:

@@ -45,7 +45,8 @@ class PenalizedSelector(Selector):
         whose loss is within one standard error of the least. "auto" also stays above the strength
         that keeps noise out in 95% of tables, since the best prediction takes in some noise.
     n_bins : int or "auto", default "auto"
-        As for `hetmix.linear.OccurrenceClassifier`.
+        The most bins for a number. 1 gives a straight line. "auto" is a quarter of the root of the
+        number of rows, at most 48, and fewer in a wide table.
     cv : int, splitter, list of splits or None, default 5
         Folds keep the schema's `group` together. None takes the least of the given strengths.
     tol, max_iter, column_weights, random_state

@@ -9,17 +9,13 @@ import numpy as np
 
 from hetmix._table import fold_numbers, read_outcome
 from hetmix._utils import (
-    HetmixError,
     check_choice,
     check_int,
     check_real,
-    count,
-    quote,
     seed_from,
-    suggest,
     warn,
 )
-from hetmix.select._base import Feature, Selector, candidates, wanted_count
+from hetmix.select._base import Selector, candidates, kept_positions, wanted_count
 from hetmix.select._fuzzy.criteria import supervised_steps, unsupervised_steps
 from hetmix.select._fuzzy.relations import relations_of, scale_features, target_relation
 from hetmix.select._fuzzy.search import Path, Scorer, follow_to_best, follow_to_count
@@ -82,7 +78,7 @@ class FuzzyRoughSelector(Selector):
         them. The papers use 1.
     adjust : bool, default True
         Take from each gain what shuffled labels give. The papers do not.
-    keep : list of str, optional
+    keep : str or list of str, optional
         Columns or vectors that are chosen first, in this order. They count towards the number.
     cv : int, default 5
         The number of folds.
@@ -132,7 +128,7 @@ class FuzzyRoughSelector(Selector):
         scaling: str = "quantile",
         n_neighbors: int | float = 0.5,
         adjust: bool = True,
-        keep: Sequence[str] | None = None,
+        keep: str | Sequence[str] | None = None,
         cv: int = 5,
         max_samples: int | str | None = "auto",
         random_state: Any = 0,
@@ -173,12 +169,8 @@ class FuzzyRoughSelector(Selector):
         radii, n_neighbors = _radii(self.radius, relation), _neighbors(self.n_neighbors)
         rows, seed = self._fit_rows(X, y=y), seed_from(self.random_state)
         features = candidates(rows)
-        keep = _positions(self.keep, features)
         wanted = wanted_count(self.n_features_to_select, len(features))
-        if wanted is not None and wanted < len(keep):
-            raise HetmixError(
-                f"keep names {count(len(keep), 'feature')}, but n_features_to_select is {wanted}."
-            )
+        keep = kept_positions(self.keep, features, rows, wanted)
         outcome = None
         if criterion in _SUPERVISED:
             outcome = read_outcome(y, rows.count.n_rows, rows.layout.schema)
@@ -256,19 +248,3 @@ def _neighbors(n_neighbors: Any) -> int | float:
         return int(n_neighbors)
     check_real("n_neighbors, as a share,", n_neighbors, 0, 1, above=True)
     return float(n_neighbors)
-
-
-def _positions(keep: Any, features: Sequence[Feature]) -> list[int]:
-    """The features that `keep` names, by their own names or by a column's."""
-    position = {feature.name: index for index, feature in enumerate(features)}
-    position |= {name: index for index, f in enumerate(features) for name in f.columns}
-    if isinstance(keep, set | frozenset):
-        raise HetmixError("keep must be a list, since its columns are chosen in that order.")
-    names = [] if keep is None else [keep] if np.ndim(keep) == 0 else list(keep)
-    for name in names:
-        if not isinstance(name, str) or name not in position:
-            raise HetmixError(
-                f"keep names {quote(name)}, which is not a feature that varies. "
-                f"{suggest(name, position)}"
-            )
-    return list(dict.fromkeys(position[name] for name in names))

@@ -109,9 +109,8 @@ def _windows(relations: Relations, columns: IntVector) -> tuple[IntVector, IntMa
             block = np.unique(pairs, return_inverse=True)[1].astype(np.float64)
         elif (size := np.diff(_runs(np.sort(values), own_reach)).sum()) < least:
             number, reach, least = values, own_reach, size
-    keys = (
-        8 * block + number
-    )  # numbers and missing values span less than 4, and no reach is above 1
+    # Numbers and missing values span less than 4, and no reach is above 1.
+    keys = 8 * block + number
     order = np.argsort(keys, kind="stable")
     return order, _runs(keys[order], reach)
 

@@ -53,8 +53,7 @@ class Shortlist:
         depth: float = _DEPTH,
         most_coordinates: int = _MAX_LISTED,
     ) -> "Shortlist":
-        starts = np.cumsum([0, *(block.width for block in space.blocks)])
-        norm = GroupNorm(np.arange(space.width), starts, np.ones(len(space.blocks)))
+        norm = GroupNorm(np.arange(space.width), space.starts, np.ones(len(space.blocks)))
         solver = Solver(objective, Terms(norm, smooth, is_scaled=False), tol=0.02, max_iter=50)
         used, pulls = [], [norm.norms(solver.point.gradient[1:])]
         for alpha in solver.alpha_max * _STEP ** np.arange(1, _MAX_STEPS + 1):
@@ -62,7 +61,7 @@ class Shortlist:
             point = solver.solve(max(alpha, noise))
             used.append(norm.norms(point.theta[1:]) > 0)
             pulls.append(norm.norms(point.gradient[1:]))
-            is_full = np.diff(starts) @ used[-1] >= most_coordinates
+            is_full = np.diff(norm.starts) @ used[-1] >= most_coordinates
             if alpha <= noise or is_full or used[-1].sum() >= max(n_rows / 4, _SHORTEST_LIST):
                 break
         return cls(entry_order(used, pulls), int(used[-1].sum()), point.theta)

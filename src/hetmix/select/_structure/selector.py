@@ -13,14 +13,18 @@ from hetmix._utils import (
     IntVector,
     check_int,
     check_real,
-    quote,
     seed_from,
     stage,
-    suggest,
 )
 from hetmix.graph import FeatureGraph, WassersteinGraph
-from hetmix.linear import Structure, Training, is_list, with_word_scores
-from hetmix.select._base import Feature, Selector, block_features, reached, wanted_count
+from hetmix.linear import Structure, Training, with_word_scores
+from hetmix.select._base import (
+    Selector,
+    block_features,
+    kept_positions,
+    reached,
+    wanted_count,
+)
 from hetmix.select._structure.discovery import FALSE_DISCOVERY
 from hetmix.select._structure.pool import Found, Pool, Settings, find
 from hetmix.select._structure.problem import (
@@ -156,7 +160,7 @@ class StructureSelector(Selector):
         space = self._space or selection_space(rows)
         features = block_features(space, rows)
         wanted = wanted_count(self.n_features_to_select, len(features))
-        kept = _kept(self.keep, features, rows, wanted)
+        kept = sorted(kept_positions(self.keep, features, rows, wanted))
 
         with stage("Choosing columns"):
             if outcome is None:
@@ -234,24 +238,6 @@ class StructureSelector(Selector):
                 f"graph must be an estimator of hetmix.graph or a FeatureGraph, not {source!r}."
             )
         self.graph_: FeatureGraph = graph
-
-
-def _kept(keep: Any, features: list[Feature], rows: TrainingData, wanted: int | None) -> list[int]:
-    """The positions of the features that `keep` names."""
-    places = {name: at for at, f in enumerate(features) for name in (f.name, *f.columns)}
-    names = [] if keep is None else keep if is_list(keep) else [keep]
-    for name in (name for name in names if not isinstance(name, str) or name not in places):
-        why = "does not vary or is no feature." if name in rows.layout.names else "is not a column."
-        raise HetmixError(
-            f"keep names {quote(name)}, which {why} {suggest(str(name), places)}".strip()
-        )
-    kept = sorted({places[name] for name in names})
-    if wanted is not None and wanted < len(kept):
-        raise HetmixError(
-            f"keep names {len(kept)} features, but n_features_to_select, which counts them, "
-            f"is {wanted}."
-        )
-    return kept
 
 
 def _reason(found: Found, wanted: int | None, n_all: int, n_pool: int, *, has_target: bool) -> str:

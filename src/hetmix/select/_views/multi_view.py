@@ -5,8 +5,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from hetmix._space import bins_for, coordinates, model_space
-from hetmix._table import TrainingData, read_outcome
+from hetmix._space import coordinates
+from hetmix._table import TrainingData
 from hetmix._utils import (
     HetmixError,
     IntVector,
@@ -178,27 +178,21 @@ class MultiViewSelector(Selector):
         wanted: int | None,
     ) -> None:
         refuse_weights(self, rows)
-        outcome = read_outcome(y, rows.count.n_rows, rows.layout.schema)
-        n_bins = bins_for("auto", rows, max(len(outcome.classes) - 1, 1))
         groups = [[features[index].name for index in view] for view in views.values()]
         lasso = PenalizedSelector(
             SparseGroupPenalty(groups, l1_ratio=self.l1_ratio),
             n_features_to_select=wanted or "auto",
             alpha=self.alpha,
-            n_bins=n_bins,
             tol=self.tol,
             max_iter=self.max_iter,
             random_state=self.random_state,
         ).fit(rows, y)
-        space = model_space(rows, n_bins)
-        size = np.abs(lasso.coef_).max(initial=0) or 1  # squares may overflow
-        weights = lasso.coef_ / size
-        found = dict(zip(space.columns, space.sum_by_column((weights**2).sum(0)), strict=True))
-        squares = np.array([found.get(feature.name, 0.0) for feature in features])
-        sizes = np.sqrt([squares[view].sum() for view in views.values()])
+        weights = lasso.evidence_["weight"]
+        norms = weights[[feature.columns[0] for feature in features]].to_numpy()
+        sizes = np.array([np.hypot.reduce(norms[view]) for view in views.values()])
         shares = sizes / sizes.sum() if sizes.any() else sizes
         self.view_weights_ = dict(zip(views, shares.tolist(), strict=True))
-        self.scores_ = self._by_column(features, size * np.sqrt(squares), 0.0)
+        self.scores_ = self._by_column(features, norms, 0.0)
         self.alpha_, self.n_iter_, self.objectives_ = lasso.alpha_, lasso.n_iter_, np.zeros(0)
         self.order_, self.ranking_ = lasso.order_, lasso.ranking_
         self.stop_reason_ = lasso.stop_reason_

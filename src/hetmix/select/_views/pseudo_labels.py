@@ -109,10 +109,8 @@ def spectral_labels(graph: sparse.csr_array, n_clusters: int | None, seed: int) 
             values, vectors = lobpcg(graph, start, tol=1e-4, maxiter=100)
     leading = np.argsort(-values)[:n_vectors]
     if n_clusters is None:
-        are_missing = -np.diff(values[leading])[1:].round(9)
-        n_clusters = (
-            len(are_missing) + 1 - int(are_missing[::-1].argmax()) if len(are_missing) else 2
-        )
+        gaps = -np.diff(values[leading])[1:].round(9)
+        n_clusters = len(gaps) + 1 - int(gaps[::-1].argmax()) if len(gaps) else 2
     points = vectors[:, leading[:n_clusters]]
     points = points / np.maximum(np.linalg.norm(points, axis=1, keepdims=True), 1e-12)
     with warnings.catch_warnings():
