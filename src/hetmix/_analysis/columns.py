@@ -1,21 +1,18 @@
 """Describe each input column, and warn of those that need a second look."""
 
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
-from hetmix._analysis.privacy import Pooled, has_enough_people, shown_numbers
+from hetmix._analysis.privacy import Pooled, has_enough_people, shown_numbers, tags_may_be_shown
 from hetmix._report import Listing, Paragraph, Part, Points, Section, percent
 from hetmix._schema import (
     Schema,
     Tags,
     held_out,
-    left_out,
-    may_be_personal,
-    personal_labels,
+    left_out_by_reason,
     roles_of,
     scales_of,
 )
@@ -88,10 +85,9 @@ def columns_section(lines: list[ColumnLine], schema: Schema, notes: Sequence[str
 
 def _left_out(schema: Schema) -> list[str]:
     """The columns that reach no model, those with one reason together."""
-    by_reason = defaultdict(list)
-    for name, reason in left_out(schema).items():
-        if name != schema.group:
-            by_reason[reason].append(name)
+    by_reason = {
+        r: names for r, names in left_out_by_reason(schema).items() if names != [schema.group]
+    }
     said = [f"Left out {listing(names, 6)}: {reason}." for reason, names in by_reason.items()]
     if len(said) > _MAX_REASONS:
         rest = [name for names in list(by_reason.values())[_MAX_REASONS - 1 :] for name in names]
@@ -128,12 +124,8 @@ def _summary(table: Table, column: Column) -> str:
 
 def _common_tags(table: Table, name: str, weights: FloatVector) -> str:
     tags, ticks = common_tags(table, name, 5)
-    shown = (
-        f"{tag} ({percent(weights @ has / weights.sum())})"
-        for tag, has in zip(tags, ticks.T, strict=True)
-        if has_enough_people(table, has * weights) and not may_be_personal(tag)
-    )
-    return "" if personal_labels(name, tags) else ", ".join(shown)
+    shares, are_shown = weights @ ticks / weights.sum(), tags_may_be_shown(table, name, tags)
+    return ", ".join(f"{tags[at]} ({percent(shares[at])})" for at in np.flatnonzero(are_shown))
 
 
 def column_warnings(lines: list[ColumnLine], n_rows: int) -> list[str]:

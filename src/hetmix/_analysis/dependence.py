@@ -12,7 +12,6 @@ from hetmix.graph import FeatureGraph
 
 _MAX_COLUMNS = 100
 _MAX_LINES = 8
-_TRENDS = {1: "rise together", -1: "one falls as the other rises", 0: "related"}
 
 
 def unlinked_columns(graph: FeatureGraph) -> list[str]:
@@ -36,7 +35,7 @@ def dependence_section(graph: FeatureGraph) -> Section:
         shown = {
             "Column": strongest["source"],
             "With": strongest["target"],
-            "Direction": strongest["sign"].map(_TRENDS),
+            "Direction": strongest["sign"].map(plot.TRENDS),
             "Strength": np.char.mod("%.2f", strongest["weight"]),
         }
         parts = [

@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from hetmix import plot
-from hetmix._analysis.privacy import MIN_PEOPLE, has_enough_people, may_be_shown
+from hetmix._analysis.privacy import has_enough_people
 from hetmix._report import Figure
-from hetmix._table import Column, Table
+from hetmix._table import MIN_PEOPLE, Column, Table, may_be_shown
 from hetmix._utils import BoolArray, FloatVector
 
 _MAX_COLUMNS = 4

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from hetmix._analysis.privacy import MIN_PEOPLE, people_by_code
 from hetmix._parse import match_levels
 from hetmix._stats import caps_for_tail
 from hetmix._stream import Distribution
 from hetmix._table import (
+    MIN_PEOPLE,
     BinaryOutcome,
     CensoredOutcome,
     ClassOutcome,
@@ -20,6 +20,7 @@ from hetmix._table import (
     Outcome,
     Table,
     TrainingData,
+    people_by_code,
     rows_of,
 )
 from hetmix._utils import BoolArray, FloatMatrix, IntVector, count, quote, warn

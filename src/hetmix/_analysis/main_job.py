@@ -12,7 +12,6 @@ import pandas as pd
 from hetmix._analysis.census import take_census
 from hetmix._analysis.columns import column_lines, column_warnings, columns_section
 from hetmix._analysis.dependence import dependence_section, unlinked_columns
-from hetmix._analysis.privacy import MIN_PEOPLE
 from hetmix._analysis.result import Analysis
 from hetmix._analysis.row_results import result_rows
 from hetmix._analysis.screening import screened, with_target
@@ -22,7 +21,7 @@ from hetmix._io import OpenTable, Options, names_in, open_file
 from hetmix._report import Report, Section
 from hetmix._schema import Schema, as_schema, left_out, with_roles
 from hetmix._stream import Whole
-from hetmix._table import Layout, fit_rows
+from hetmix._table import MIN_PEOPLE, Layout, fit_rows
 from hetmix._utils import (
     HetmixError,
     Level,

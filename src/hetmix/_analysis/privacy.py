@@ -1,15 +1,16 @@
 """Say values as a shared report may: in the user's units, and with rare levels pooled."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from hetmix._parse import label_key, separator_of, split_tags
+from hetmix._schema import may_be_personal, personal_labels
 from hetmix._table import MIN_PEOPLE, Column, Table, may_be_shown
-from hetmix._table import people_by_code as people_by_code
-from hetmix._utils import MISSING, FloatVector, IntVector
+from hetmix._utils import MISSING, BoolArray, FloatVector, IntVector
 
 _LONGEST_LABEL = 80
 # From this size, a number could be somebody's own, and is rounded to three figures.
@@ -21,6 +22,18 @@ def has_enough_people(table: Table, *rows: Any) -> bool:
     if table.groups is None:
         return all(np.count_nonzero(mask) >= MIN_PEOPLE for mask in rows)
     return all(len(pd.unique(table.groups[mask != 0])) >= MIN_PEOPLE for mask in rows)
+
+
+def tags_may_be_shown(table: Table, name: str, tags: Sequence[str]) -> BoolArray:
+    """For each of some tags, whether enough people share it and it names none of them."""
+    if not tags or personal_labels(name, tags):
+        return np.zeros(len(tags), bool)
+    cells, counts = table.labels[name], table.row_weights() > 0
+    separator = separator_of(texts := list(map(str, cells.values)))
+    keys = [set(map(label_key, split_tags(text, separator))) for text in texts] + [set()]
+    holders = (np.array([label_key(tag) in own for own in keys])[cells.codes] for tag in tags)
+    are_shared = np.array([has_enough_people(table, rows & counts) for rows in holders])
+    return np.asarray(are_shared & [not may_be_personal(tag) for tag in tags])
 
 
 @dataclass(frozen=True)

@@ -3,19 +3,20 @@
 from collections.abc import Mapping
 from contextlib import nullcontext
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from hetmix._analysis.census import Census
-from hetmix._analysis.privacy import MIN_PEOPLE, may_be_shown, people_by_code
-from hetmix._analysis.segments_section import clusters_section
+from hetmix._analysis.privacy import has_enough_people, tags_may_be_shown
+from hetmix._analysis.segments_section import clusters_section, word_for
 from hetmix._analysis.target import compare_survival, compare_target
-from hetmix._parse import Frame, label_key, separator_of, split_tags
+from hetmix._parse import Frame
 from hetmix._report import Section
-from hetmix._schema import Schema, may_be_personal
+from hetmix._schema import Schema
 from hetmix._stream import Stream
-from hetmix._table import Table, TrainingData, rows_of
+from hetmix._table import MIN_PEOPLE, Table, TrainingData, may_be_shown, people_by_code, rows_of
 from hetmix._utils import BoolArray, IntVector, count, silenced, warn
 from hetmix.cluster import EmbeddingClustering
 from hetmix.graph import FeatureGraph, MarkovGraph
@@ -66,7 +67,11 @@ def describe_segments(
     outcome = next((column for column in table.columns if column.name == schema.target), None)
     target = None
     if outcome is not None:
-        compare = compare_target if schema.event is None else compare_survival
+        compare = (
+            compare_target
+            if schema.event is None
+            else partial(compare_survival, word=word_for(model))
+        )
         target = compare(table, outcome, labels, model.names_, n_missing[outcome.name])
     is_evidence = model.has_clusters_
     if is_evidence and len(unstable := np.flatnonzero(model.cluster_stability_ < _UNSTABLE)):
@@ -88,7 +93,7 @@ def describe_segments(
         "cluster_stability": model.cluster_stability_.tolist() if is_evidence else None,
         "target": None if target is None else target.figures,
     }
-    shown = embedded if people_by_code(table, 0 * labels, 1)[0] >= MIN_PEOPLE else None
+    shown = embedded if has_enough_people(table, np.ones(table.n_rows)) else None
     sections = [clusters_section(model, census, shown, target)] if model._layout.features else []
     graph: FeatureGraph = model.embedding_.graph_  # type: ignore[attr-defined]
     # The embedding's graph lacks the repetition, which a reader should see.
@@ -104,9 +109,6 @@ def _shareable(
     """By feature, the levels that may be named and the clusters that may be described."""
     k, profile = model.n_clusters_, model._fitted_profile
 
-    def is_enough(rows: BoolArray) -> bool:
-        return bool(people_by_code(table, rows - 1, 1)[0] >= MIN_PEOPLE)
-
     def are_enough(rows: BoolArray) -> BoolArray:
         """With the table's figure known, a cluster's also gives away that of the other rows."""
         inside = people_by_code(table, np.where(rows, labels, -1), k)
@@ -121,18 +123,9 @@ def _shareable(
         if column.has_levels:
             levels = may_be_shown(table, column)
         elif column.has_items and column.name in profile.flags:
-            levels = _shared_tags(table, column.name, profile.flags[column.name][0])
+            tags = [trait.removeprefix("has ") for trait in profile.flags[column.name][0]]
+            levels = tags_may_be_shown(table, column.name, tags)
         elif are_missing.any() and column.name != model.schema_.group:
             described[column.name] = are_enough(~are_missing)
-        shown[column.name] = np.append(levels, is_enough(are_missing))
+        shown[column.name] = np.append(levels, has_enough_people(table, are_missing))
     return shown, described
-
-
-def _shared_tags(table: Table, name: str, traits: tuple[str, ...]) -> BoolArray:
-    cells = table.labels[name]
-    texts, tags = list(map(str, cells.values)), [trait.removeprefix("has ") for trait in traits]
-    separator = separator_of(texts)
-    keys = [set(map(label_key, split_tags(text, separator))) for text in texts] + [set()]
-    holders = (np.array([label_key(tag) in own for own in keys], int) for tag in tags)
-    people = np.array([people_by_code(table, own[cells.codes] - 1, 1)[0] for own in holders])
-    return np.asarray((people >= MIN_PEOPLE) & [not may_be_personal(tag) for tag in tags])

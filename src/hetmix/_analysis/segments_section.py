@@ -30,11 +30,15 @@ _PLACED = {
 }
 
 
+def word_for(model: EmbeddingClustering) -> str:
+    return "cluster" if model.has_clusters_ else "segment"
+
+
 def clusters_section(
     model: EmbeddingClustering, census: Census, rows: Table | None, target: Comparison | None
 ) -> Section:
     """`rows` are drawn on the map, if there are enough to hide among."""
-    word = "cluster" if model.has_clusters_ else "segment"
+    word = word_for(model)
     parts: list[Part] = [Paragraph(_verdict(model)), _overview(model, census, word)]
     if 1 < model.n_clusters_ <= _MAX_IN_GRID and (grid := model._fitted_profile.grid(12)):
         caption = (

@@ -28,10 +28,10 @@ class Comparison:
 
 
 def compare_survival(
-    table: Table, column: Column, labels: IntVector, names: list[str], n_missing: int
+    table: Table, column: Column, labels: IntVector, names: list[str], n_missing: int, word: str
 ) -> Comparison:
     titles = [f"{label}: {name}" for label, name in enumerate(names)]
-    parts, finding, figures = survival_by(table, labels, titles, label=column.name)
+    parts, finding, figures = survival_by(table, labels, titles, word, column.name)
     figures = {"name": column.name, "n_missing": n_missing, **figures}
     return Comparison([Paragraph(f"{_HELD_OUT} {finding}"), *parts], finding, figures)
 

@@ -40,7 +40,7 @@ def analyze(
     """Embed and cluster a table, select its columns, and write a report to share.
 
     DIR gets report.html, rows.csv (each row's cluster and coordinates), summary.json,
-    schema.json (edit it and pass it back with `--schema`) and model.hetmix.
+    schema.json (edit it and pass it back with `--schema`), the report's tables and the models.
 
     Example: `hetmix analyze visits.csv --target outcome --out results`
     """

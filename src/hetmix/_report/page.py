@@ -35,17 +35,22 @@ def _environment() -> jinja2.Environment:
 
 
 def _numeric_columns(shown: pd.DataFrame) -> list[bool]:
-    """Which columns to set flush right: those after the first whose cells are mostly figures."""
+    """Which columns to set flush right: those after the first whose cells are mostly figures.
+
+    Levels are labels, even if they are digits.
+    """
     columns = ([str(cell) for cell in cells if cell != ""] for cells in shown.to_numpy(object).T)
     return [
-        at > 0 and 2 * sum(bool(_FIGURE.fullmatch(cell)) for cell in cells) > len(cells)
+        at > 0
+        and shown.columns[at] != "Level"
+        and 2 * sum(bool(_FIGURE.fullmatch(cell)) for cell in cells) > len(cells)
         for at, cells in enumerate(columns)
     ]
 
 
-def _is_prose(shown: pd.DataFrame) -> bool:
+def _is_prose(shown: pd.DataFrame, are_numeric: list[bool]) -> bool:
     """Whether a table is too wordy for a phone, which then shows each line as a short list."""
-    words = shown.loc[:, [not is_numeric for is_numeric in _numeric_columns(shown)]]
+    words = shown.loc[:, [not is_numeric for is_numeric in are_numeric]]
     lengths = [max(map(len, map(str, cells)), default=0) for cells in words.to_numpy(object).T]
     return len(lengths) >= 3 and sum(lengths) > 60
 

@@ -21,6 +21,7 @@ from hetmix._schema.queries import (
     has_numeric_target,
     held_out,
     left_out,
+    left_out_by_reason,
     levels_of,
     members,
     missing_of,

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
@@ -29,7 +28,7 @@ from hetmix._schema.missing_codes import note_on_codes
 from hetmix._schema.queries import (
     format_of,
     held_out,
-    left_out,
+    left_out_by_reason,
     levels_of,
     members,
     missing_of,
@@ -149,10 +148,7 @@ def inferred_for_fit(frames: Stream[Frame], given: Schema) -> Schema:
 
 def note_left_out(schema: Schema) -> None:
     """Name the columns that reach no model, those with one reason together."""
-    by_reason = defaultdict(list)
-    for name, reason in left_out(schema).items():
-        by_reason[reason].append(name)
-    for reason, names in by_reason.items():
+    for reason, names in left_out_by_reason(schema).items():
         what = "The group is" if names == [schema.group] else "Left out"
         note(f"{what} {listing(names, len(names))}: {reason}.")
 

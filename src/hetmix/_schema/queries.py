@@ -114,6 +114,13 @@ def left_out(schema: Schema) -> dict[str, str]:
     return {name: reason for name, reason in schema.reasons.items() if name in unused}
 
 
+def left_out_by_reason(schema: Schema) -> dict[str, list[str]]:
+    by_reason: dict[str, list[str]] = {}
+    for name, reason in left_out(schema).items():
+        by_reason.setdefault(reason, []).append(name)
+    return by_reason
+
+
 def read_column(frame: Frame, schema: Schema, name: str, scale: str) -> Labels | FloatVector:
     """One column on a scale, under the schema's missing codes and formats."""
     cells = SCALES[scale].read(frame[name], missing_of(schema, name), format_of(schema, name))

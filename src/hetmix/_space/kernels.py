@@ -6,12 +6,12 @@ index.
 
 import numpy as np
 
-from hetmix._utils import FloatMatrix, FloatVector, IntMatrix, IntVector, kernel
+from hetmix._utils import FloatMatrix, FloatVector, IntMatrix, IntVector, bare_kernel
 
 _MAX_COUNTED = 128
 
 
-@kernel
+@bare_kernel
 def add_rows(out: FloatMatrix, start: int, codes: IntVector, codebook: FloatMatrix) -> None:
     """out[i, start:] += codebook[codes[i]]"""
     width = codebook.shape[1]
@@ -25,14 +25,24 @@ def add_rows(out: FloatMatrix, start: int, codes: IntVector, codebook: FloatMatr
             target[k] += source[k]
 
 
-@kernel
 def add_interpolated(
     out: FloatMatrix, start: int, values: FloatVector, knots: FloatVector, codebook: FloatMatrix
 ) -> None:
     """out[i, start:] += the rows of `codebook` at the knots around values[i], mixed linearly."""
+    _interpolate(out, start, values, edges_reached(values, knots[1:-1].copy()), knots, codebook)
+
+
+@bare_kernel
+def _interpolate(
+    out: FloatMatrix,
+    start: int,
+    values: FloatVector,
+    lows: IntVector,
+    knots: FloatVector,
+    codebook: FloatMatrix,
+) -> None:
     width, first = np.uint64(codebook.shape[1]), np.uint64(start)
     if_missing, has_bins = np.uint64(len(codebook) - 1), len(knots) > 1
-    lows = edges_reached(values, knots[1:-1].copy())
     for i in range(len(values)):
         value, low = values[i], np.uint64(lows[i])
         high, share = low, 0.0
@@ -48,10 +58,14 @@ def add_interpolated(
             out[i, first + k] += codebook[low, k] + share * (codebook[high, k] - codebook[low, k])
 
 
-@kernel
 def edges_reached(values: FloatVector, edges: FloatVector) -> IntVector:
     """For each value, the number of the rising `edges` that are at most it; 0 for NaN."""
-    found = np.zeros(len(values), np.int32)
+    _count_edges(values, edges, found := np.zeros(len(values), np.int32))
+    return found
+
+
+@bare_kernel
+def _count_edges(values: FloatVector, edges: FloatVector, found: IntVector) -> None:
     for start in range(0, len(values), 1024):
         some, counts = values[start : start + 1024], found[start : start + 1024]
         if len(edges) <= _MAX_COUNTED:  # counting has no branches to mispredict
@@ -65,10 +79,9 @@ def edges_reached(values: FloatVector, edges: FloatVector) -> IntVector:
                 middle = (low + high) // 2
                 low, high = (middle + 1, high) if some[i] >= edges[middle] else (low, middle)
             counts[i] = low
-    return found
 
 
-@kernel
+@bare_kernel
 def add_level_products(
     gram: FloatMatrix, places: IntMatrix, dense: FloatMatrix, weights: FloatVector
 ) -> None:

@@ -182,3 +182,8 @@ class RowCount:
         weights are, and give Kish's effective size, which does not depend on their unit.
         """
         return self.total if self.are_whole and self.least == 1 else self.total**2 / self.squares
+
+    @property
+    def unit(self) -> float:
+        """The weight that counts as one row."""
+        return self.total / self.effective if self.total else 1.0

@@ -175,7 +175,7 @@ def _missing_codes(
     profile: _Profile, schema: Schema, scales: Mapping[str, str]
 ) -> dict[str, list[Level]]:
     count, found = profile.count, {}
-    unit = count.total / count.effective if count.total else 1.0
+    unit = count.unit
     for name, seen in profile.columns.items():
         if isinstance(seen, Distribution) and name not in (*schema.keep, schema.group):
             codes = codes_in(seen, are_dates=SCALES[scales[name]].is_date, unit=unit)

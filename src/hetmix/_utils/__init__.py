@@ -35,7 +35,7 @@ if TYPE_CHECKING:
         seed_from,
         shared_seed,
     )
-    from hetmix._utils.jit import kernel
+    from hetmix._utils.jit import bare_kernel, kernel, subroutine
     from hetmix._utils.limits import (
         LONGEST_CELL,
         MAX_LEVELS,

@@ -1,33 +1,61 @@
-"""The one way that kernels are compiled."""
+"""The ways that kernels are compiled, chosen to keep the first run and every start short."""
 
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, TypeVar, cast
 
 import numba
-from numba.core.caching import FunctionCache
+from numba.core.caching import FunctionCache, NullCache
+from numba.core.runtime import rtsys
+from numba.extending import register_jitable
 
 F = TypeVar("F", bound=Callable[..., Any])
 
 # Sums may be reordered, which lets them vectorise. NaN and infinity keep their meaning.
-_OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "contract", "nsz"}}
+_OPTIONS = {
+    "error_model": "numpy",
+    "fastmath": {"reassoc", "contract", "nsz"},
+    "no_cfunc_wrapper": True,
+}
+# No counting of references to arrays, and no search for whole-array expressions.
+_BARE = {"_nrt": False, "no_rewrites": True}
 
 
-class _Cache(FunctionCache):
-    """A full disk, or another user's files, cost only the time to compile again."""
+class _Cache(NullCache):
+    """Looks for its folder on first use.
+
+    No writable folder, a full disk or another user's files cost only the time to compile again.
+    """
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self._function, self._files = function, cast(Any, None)
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
-        with suppress(OSError):
-            return super().load_overload(sig, target_context)
+        with suppress(OSError, RuntimeError):
+            self._files = self._files or FunctionCache(self._function)
+            # numba's own method first imports its whole compiler, which compiled code can spare
+            # as long as it uses no strings, dictionaries or sets.
+            rtsys.initialize(target_context)
+            return self._files._load_overload(sig, target_context)
 
-    def save_overload(self, sig: Any, data: Any) -> None:
-        with suppress(OSError):
-            super().save_overload(sig, data)
+    def save_overload(self, sig: Any, cres: Any) -> None:
+        if self._files is not None:
+            with suppress(OSError):
+                self._files.save_overload(sig, cres)
 
 
-def kernel(function: F) -> F:
+def kernel(function: F, **options: Any) -> F:
     """Compile on first call, without the GIL, and cache on disk where that is possible."""
-    compiled = numba.njit(**_OPTIONS)(function)
-    with suppress(RuntimeError):  # no writable cache folder, as in a read-only container
-        compiled._cache = _Cache(function)
+    compiled = numba.njit(nogil=True, **_OPTIONS, **options)(function)
+    compiled._cache = _Cache(function)
     return cast(F, compiled)
+
+
+def bare_kernel(function: F) -> F:
+    """A kernel that makes no array, and calls only subroutines. It compiles much sooner."""
+    return kernel(function, **_BARE)
+
+
+def subroutine(function: F) -> F:
+    """A part of a kernel, which makes no array. Called from Python, it is not compiled."""
+    return cast(F, register_jitable(**_OPTIONS, **_BARE)(function))

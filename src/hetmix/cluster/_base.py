@@ -22,6 +22,7 @@ from hetmix._utils import (
     count,
     warn,
 )
+from hetmix.cluster._assign_labels import Placed
 from hetmix.cluster._choose import SCORED_ROWS
 from hetmix.cluster._echoes import Echoes
 from hetmix.cluster._mixture.coding import MixtureCoding
@@ -44,6 +45,7 @@ class Clusterer(ClusterMixin, TableTransformer):
     n_init: int
     max_iter: int
     n_clusters_: int
+    labels_: Any
     _centres: Mapping[str, np.ndarray]
     # A model from an older file has none of these.
     _profile: Profile | None = None
@@ -164,7 +166,7 @@ class Clusterer(ClusterMixin, TableTransformer):
         scored = [block for block in blocks if hasattr(block, "tags") or not is_plain]
         coding, unit = (
             MixtureCoding.of(rows, sample, scored),
-            rows.count.total / rows.count.effective,
+            rows.count.unit,
         )
         mixture = from_labels(coding, coding.code(sample), labels, k, unit)
         self._density = mixture.without_strays(sample.row_weights().sum() / unit)
@@ -199,6 +201,15 @@ class Clusterer(ClusterMixin, TableTransformer):
             return []
         verb = "come" if len(estimates) > 1 else "comes"
         return [f"{' and '.join(estimates)} {verb} from a sample, drawn from the whole table."]
+
+    def _keep_rows(self: Any, X: Any, placed: Placed) -> None:
+        """`labels_` and `confidence_`, for a clusterer that has `predict_proba`."""
+        if placed.labels:
+            self.labels_ = np.concatenate(placed.labels)
+            self.confidence_ = np.concatenate(placed.confidences)
+        else:
+            self.labels_ = self._lazy_labels(X)
+            self.confidence_ = self.predict_proba(X).max(axis=1) if is_dask_table(X) else None
 
     def _lazy_labels(self, X: Any) -> Any:
         return self.predict(X) if is_dask_table(X) else None

@@ -44,7 +44,7 @@ class Echoes:
     @classmethod
     def of(cls, rows: TrainingData, sample: Table, weights: Mapping[str, float]) -> "Echoes":
         """A column that the user has weighed up is never the echo of a lighter one."""
-        unit, in_vectors = rows.count.total / rows.count.effective, vector_owners(rows.layout)
+        unit, in_vectors = rows.count.unit, vector_owners(rows.layout)
         # A fixed shuffle breaks ties among numbers, however the table is sorted.
         sample = sample.take(np.random.default_rng(0).permutation(sample.n_rows)[:_SAMPLE_ROWS])
         sample = replace(sample, weights=sample.row_weights() / unit)

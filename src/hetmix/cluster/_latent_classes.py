@@ -7,7 +7,6 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from hetmix._parse import is_dask_table
 from hetmix._space import Space, features_of, plain_blocks
 from hetmix._table import Column, Table, TrainingData, sample_rows
 from hetmix._utils import (
@@ -168,7 +167,7 @@ class MixtureClustering(Clusterer):
         sample, counts = self._sample(rows, size, seed)
         self._echoes = Echoes.of(rows, sample, rows.layout.weights(self.column_weights))
         self.repeated_ = dict(self._echoes.sources)
-        once, unit = self._echoes.without(rows), rows.count.total / rows.count.effective
+        once, unit = self._echoes.without(rows), rows.count.unit
         composed = [
             n for n, c in features_of(rows.layout) if not isinstance(c, Column) or c.has_items
         ]
@@ -184,12 +183,7 @@ class MixtureClustering(Clusterer):
         if not self.repeated_:
             self._density = self._mixture.without_strays(rows.count.effective)
         self.has_clusters_ = self._test(rows, sample, seed) if self.n_clusters == "auto" else None
-        if placed.labels:
-            self.labels_: Any = np.concatenate(placed.labels)
-            self.confidence_: Any = np.concatenate(placed.confidences)
-        else:
-            self.labels_ = self._lazy_labels(X)
-            self.confidence_ = self.predict_proba(X).max(axis=1) if is_dask_table(X) else None
+        self._keep_rows(X, placed)
         return self
 
     def predict_proba(self, X: Any) -> FloatMatrix:

@@ -110,8 +110,8 @@ def _phrase(line: Line, column: Column | None) -> str | None:
         level = level[: _LONGEST_LEVEL - 1] + "…"
     if not is_more:
         return f"{name} not {level}"
-    # "Two year contract" reads well, but "3 class" and "paid by card method" do not.
-    is_adjective = column.has_levels and level[:1].isalpha() and len(level) > 2
+    # "Two year contract" reads well, but "A11 status" and "paid by card method" do not.
+    is_adjective = column.has_levels and re.match(r"[^\W\d_]\D{2,}$", level) is not None
     is_adjective &= level.count(" ") < 2 and level.casefold() not in (*_YES, *_NO)
     return f"{level} {name}" if is_adjective else f"{name} {level}"
 

@@ -1,9 +1,9 @@
 """Kernels that copy rows of a sparse codebook, given as `pointers`, `places` and `entries`."""
 
-from hetmix._utils import FloatMatrix, FloatVector, IntVector, kernel
+from hetmix._utils import FloatMatrix, FloatVector, IntVector, bare_kernel
 
 
-@kernel
+@bare_kernel
 def add_entries(
     out: FloatMatrix,
     start: int,
@@ -18,14 +18,14 @@ def add_entries(
             out[i, start + places[k]] += entries[k]
 
 
-@kernel
+@bare_kernel
 def count_entries(counts: IntVector, rows: IntVector, pointers: IntVector) -> None:
     """counts[i] += the number of entries in codebook[rows[i]]"""
     for i in range(len(rows)):
         counts[i] += pointers[rows[i] + 1] - pointers[rows[i]]
 
 
-@kernel
+@bare_kernel
 def append_entries(
     data: FloatVector,
     indices: IntVector,

@@ -3,10 +3,10 @@
 Row i of the table adds `values[i]` to its output `outputs[i]`, and 0 to the others.
 """
 
-from hetmix._utils import FloatMatrix, FloatVector, IntVector, kernel
+from hetmix._utils import FloatMatrix, FloatVector, IntVector, bare_kernel
 
 
-@kernel
+@bare_kernel
 def add_targets(
     sums: FloatMatrix,
     cells: IntVector,
@@ -19,7 +19,7 @@ def add_targets(
         sums[cells[i], 1 + outputs[i]] += weights[i] * values[i]
 
 
-@kernel
+@bare_kernel
 def means_without_own(
     out: FloatMatrix,
     sums: FloatMatrix,

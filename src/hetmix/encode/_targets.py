@@ -123,7 +123,7 @@ class Smoother:
         """
         if self.smooth is not None:
             return self.smooth
-        row = self.count.total / self.count.effective
+        row = self.count.unit
         sums = sums[sums[:, 0] >= self.least] / row
         sizes, n_cells = sums[:, 0], len(sums)
         n = float(sizes.sum())

@@ -6,13 +6,13 @@ for each cell of column `first[k]`. Column j's cells are those from `starts[j]` 
 
 import numpy as np
 
-from hetmix._utils import FloatMatrix, FloatVector, IntMatrix, IntVector, kernel
+from hetmix._utils import FloatMatrix, FloatVector, IntMatrix, IntVector, bare_kernel, kernel
 
 # So many counts fit in a core's first cache.
 _MAX_TRIPLES = 5000
 
 
-@kernel
+@bare_kernel
 def add_by_cell(
     sums: FloatMatrix, codes: IntVector, values: FloatMatrix, weights: FloatVector
 ) -> None:
@@ -23,7 +23,6 @@ def add_by_cell(
             target[k] += weights[i] * source[k]
 
 
-@kernel
 def count_pairs(
     counts: FloatVector,
     offsets: IntVector,
@@ -34,7 +33,21 @@ def count_pairs(
     weights: FloatVector | None,
 ) -> None:
     """Add each row's weight, or 1, to its place in each pair's table."""
-    triples, n_rows, k = np.empty(_MAX_TRIPLES), codes.shape[1], 0
+    _count_pairs(counts, offsets, first, second, starts, codes, weights, np.empty(_MAX_TRIPLES))
+
+
+@bare_kernel
+def _count_pairs(
+    counts: FloatVector,
+    offsets: IntVector,
+    first: IntVector,
+    second: IntVector,
+    starts: IntVector,
+    codes: IntMatrix,
+    weights: FloatVector | None,
+    triples: FloatVector,
+) -> None:
+    n_rows, k = codes.shape[1], 0
     while k < len(first):
         own, theirs, table = codes[first[k]], codes[second[k]], counts[offsets[k] :]
         after = min(k + 1, len(first) - 1)
@@ -50,7 +63,8 @@ def count_pairs(
             continue
         # One table of three columns gives two pairs for one pass over the rows.
         third, other = codes[second[after]], counts[offsets[after] :]
-        triples[:size] = 0
+        for at in range(size):
+            triples[at] = 0
         for i in range(n_rows):
             place = (np.uint64(own[i]) * width + np.uint64(theirs[i])) * depth + np.uint64(third[i])
             triples[place] += 1.0 if weights is None else weights[i]
@@ -90,7 +104,6 @@ def pearson_scores(
     return scores
 
 
-@kernel
 def cross_moments(
     joint: FloatVector,
     offsets: IntVector,
@@ -101,14 +114,29 @@ def cross_moments(
     widths: IntVector,
 ) -> FloatVector:
     """For each pair (s, t), E[v_s v_tᵀ] row by row, where v_j is `values[cell, :widths[j]]`."""
-    size = 0
-    for k in range(len(first)):
-        size += widths[first[k]] * widths[second[k]]
-    out, place, given = np.zeros(size), 0, np.empty(values.shape[1])
+    out, given = np.zeros(widths[first] @ widths[second]), np.empty(values.shape[1])
+    _cross_moments(joint, offsets, first, second, starts, values, widths, out, given)
+    return out
+
+
+@bare_kernel
+def _cross_moments(
+    joint: FloatVector,
+    offsets: IntVector,
+    first: IntVector,
+    second: IntVector,
+    starts: IntVector,
+    values: FloatMatrix,
+    widths: IntVector,
+    out: FloatVector,
+    given: FloatVector,
+) -> None:
+    place = 0
     for k in range(len(first)):
         s, t, read = first[k], second[k], offsets[k]
         for a in range(starts[s], starts[s + 1]):
-            given[: widths[t]] = 0
+            for v in range(widths[t]):
+                given[v] = 0
             for b in range(starts[t], starts[t + 1]):
                 for v in range(widths[t]):
                     given[v] += joint[read] * values[b, v]
@@ -117,4 +145,3 @@ def cross_moments(
                 for v in range(widths[t]):
                     out[place + u * widths[t] + v] += values[a, u] * given[v]
         place += widths[s] * widths[t]
-    return out

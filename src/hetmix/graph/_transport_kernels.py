@@ -14,8 +14,8 @@ import math
 
 import numpy as np
 
-from hetmix._utils import FloatMatrix, FloatVector, IntVector, kernel
-from hetmix.graph._cells import MAX_BINS, Cells
+from hetmix._utils import FloatMatrix, FloatVector, IntVector, bare_kernel, subroutine
+from hetmix.graph._cells import Cells
 
 _MEAN_ABS_Z = math.sqrt(2 / math.pi)
 _VARIANCE_ABS_Z = 1 - 2 / math.pi
@@ -23,10 +23,8 @@ _VARIANCE_ABS_Z = 1 - 2 / math.pi
 _GAUSSIAN = 25.0
 # The same margins recur in many tables, so a hash table of this size keeps their deviations.
 _N_KNOWN = 16381
-_MAX_CELLS = MAX_BINS + 1
 
 
-@kernel
 def dependences(
     joint: FloatVector,
     offsets: IntVector,
@@ -37,25 +35,41 @@ def dependences(
     level: float,
 ) -> FloatMatrix:
     """Of shape (n_pairs, 2, 3): `_dependence` of the second column on the first, and back."""
-    out, starts = np.empty((len(first), 2, 3)), cells.starts
-    known, room = np.zeros((_N_KNOWN, 5)), np.empty((2, _MAX_CELLS**2))
+    out, widest = np.empty((len(first), 2, 3)), np.diff(cells.starts).max()
+    room = np.empty((widest, widest)), np.empty((widest, widest)), np.zeros((_N_KNOWN, 5))
+    _dependences(joint, offsets, first, second, cells, n_rows, level, out, *room)
+    return out
+
+
+@bare_kernel
+def _dependences(
+    joint: FloatVector,
+    offsets: IntVector,
+    first: IntVector,
+    second: IntVector,
+    cells: Cells,
+    n_rows: float,
+    level: float,
+    out: np.ndarray,
+    table: FloatMatrix,
+    slopes: FloatMatrix,
+    known: FloatMatrix,
+) -> None:
+    starts = cells.starts
     for k in range(len(first)):
         s, t = first[k], second[k]
-        height, width = starts[s + 1] - starts[s], starts[t + 1] - starts[t]
-        for side, (down, across) in enumerate(((width, 1), (1, width))):
-            table = room[0, : height * width].reshape(height, width)
-            slopes = room[1, : height * width].reshape(height, width)
-            for a in range(height):
-                for b in range(width):
+        down, across = starts[t + 1] - starts[t], 1
+        for side in range(2):
+            for a in range(starts[s + 1] - starts[s]):
+                for b in range(starts[t + 1] - starts[t]):
                     table[a, b] = joint[offsets[k] + a * down + b * across]
             found = _dependence(table, slopes, s, t, cells, n_rows, level, known)
             # Assigning them as one would take seconds to compile.
             out[k, side, 0], out[k, side, 1], out[k, side, 2] = found
-            s, t, height, width = t, s, width, height
-    return out
+            s, t, down, across = t, s, across, down
 
 
-@kernel
+@subroutine
 def _dependence(
     table: FloatMatrix,
     slopes: FloatMatrix,
@@ -98,7 +112,7 @@ def _dependence(
             expected += lengths[e] * mean
             remainder += lengths[e] ** 2 * variance
             slopes[a, e] = lengths[e] * slope
-            table[a, e] = lengths[e] * np.sign(deviation) if abs(deviation) > 1e-7 else 0.0
+            table[a, e] = math.copysign(lengths[e], deviation) if abs(deviation) > 1e-7 else 0.0
 
     # Half of what one swap of rows can change is held back, as Yates does for 2 × 2 tables.
     excess, p_value = observed - expected - 2 * longest, 1.0
@@ -116,13 +130,13 @@ def _dependence(
     return observed / greatest, expected / greatest, p_value
 
 
-@kernel
+@subroutine
 def _tail(score: float) -> float:
     """The chance that |Z| exceeds its mean by so much."""
     return math.erfc((_MEAN_ABS_Z + score) / math.sqrt(2))
 
 
-@kernel
+@subroutine
 def _absolute_deviation(n: float, p: float, q: float) -> tuple[float, float, float]:
     """For a hypergeometric count's deviation d: E|d|, the slope of |d| on d, and what is left."""
     variance = max(n * n / (n - 1) * p * (1 - p) * q * (1 - q), 0.0)
@@ -149,7 +163,7 @@ def _absolute_deviation(n: float, p: float, q: float) -> tuple[float, float, flo
     return absolute, slope, max((squared - slope * signed) / total - absolute**2, 0.0)
 
 
-@kernel
+@subroutine
 def _cumulants(
     terms: FloatMatrix,
     given: FloatVector,
@@ -161,7 +175,8 @@ def _cumulants(
     """The second and third cumulant of Σ terms_ae d_ae under independence. It overwrites terms."""
     for a in range(len(given)):
         mean = 0.0
-        for e in order[::-1]:
+        for at in range(len(order) - 1, -1, -1):
+            e = order[at]
             if parents[e] >= 0:
                 terms[a, e] += terms[a, parents[e]]
             mean += shares[e] * terms[a, e]

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from hetmix._space import Block, Space
+from hetmix._stats import unit_numbers
 from hetmix._stream import Whole
 from hetmix._table import Table
 from hetmix._utils import FloatMatrix, FloatVector, IntVector, sampled_positions
@@ -107,8 +108,7 @@ class HeldOut:
     @property
     def units(self) -> IntVector:
         """A number from 0 for each row, which the rows of a group share."""
-        groups = self.table.groups
-        return np.arange(self.table.n_rows) if groups is None else pd.factorize(groups)[0]
+        return unit_numbers(self.table)
 
 
 def n_units(table: Table) -> int:

@@ -2,7 +2,15 @@
 
 import numpy as np
 
-from hetmix._utils import BoolArray, FloatMatrix, FloatVector, IntMatrix, IntVector, kernel
+from hetmix._utils import (
+    BoolArray,
+    FloatMatrix,
+    FloatVector,
+    IntMatrix,
+    IntVector,
+    kernel,
+    subroutine,
+)
 
 # Rows are compared with this many others at a time, which then stay in the cache.
 TILE = 256
@@ -58,7 +66,7 @@ def fill_distances(
                     target[j] = min(sums[j] * scale, 1.0)
 
 
-@kernel
+@subroutine
 def _add_whole(
     row: FloatVector,
     tile: FloatMatrix,
@@ -84,7 +92,7 @@ def _add_whole(
             sums[j] += _term(xa, ya[j], ma, squared)
 
 
-@kernel
+@subroutine
 def _term(first: float, second: float, cap: float, squared: bool) -> float:
     """Finite even for NaN, which gives the cap."""
     difference = abs(first - second)
@@ -146,7 +154,7 @@ def keep_nearest(
                     _offer(least[i], found[i], distance, members[j])
 
 
-@kernel
+@subroutine
 def _offer(distances: FloatVector, rows: IntVector, distance: float, row: int) -> None:
     """Put a row in a heap in the place of its first and worst, if it is nearer or else earlier."""
     if (distance, row) >= (distances[0], rows[0]):

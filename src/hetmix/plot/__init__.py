@@ -5,6 +5,7 @@ from hetmix.plot._clusters import profiles_size as profiles_size
 from hetmix.plot._effects import as_numbers as as_numbers
 from hetmix.plot._effects import effect, explanation
 from hetmix.plot._effects import effect_frames as effect_frames
+from hetmix.plot._graph import TRENDS as TRENDS
 from hetmix.plot._graph import feature_graph
 from hetmix.plot._graph import graph_size as graph_size
 from hetmix.plot._prediction import calibration, score_by_count

@@ -12,11 +12,8 @@ from hetmix._utils import HetmixError, IntVector, check_int
 from hetmix.graph import FeatureGraph
 from hetmix.plot._style import INK, axes, colour, plain
 
-_LINES = {
-    1: ("rise together", "#0072b2", "solid"),
-    -1: ("one falls as the other rises", "#d55e00", (0, (2.5, 1))),
-    0: ("related", "#7d8794", "solid"),
-}
+TRENDS = {1: "rise together", -1: "one falls as the other rises", 0: "related"}
+_LINES = {1: ("#0072b2", "solid"), -1: ("#d55e00", (0, (2.5, 1))), 0: ("#7d8794", "solid")}
 
 
 def feature_graph(model: Any, *, max_columns: int = 100, ax: Axes | None = None) -> Axes:
@@ -104,13 +101,13 @@ def _arcs(ax: Axes, first: IntVector, second: IntVector, strengths: Any, signs: 
     across = (spans / max(spans.max(), 8)) ** 0.7 * 4 * along * (1 - along)
     points = np.stack([across, first[:, None] + spans * along], axis=2)
     widths, keys = 0.6 + 2.6 * strengths / strengths.max(), []
-    for sign, (meaning, shade, dashes) in _LINES.items():
+    for sign, (shade, dashes) in _LINES.items():
         if (own := signs == sign).any():
             look = {"color": shade, "linestyle": dashes}
             ax.add_collection(
                 LineCollection(points[own], linewidth=widths[own], alpha=0.75, **look)
             )
-            keys.append(Line2D([], [], linewidth=2.5, label=meaning, **look))
+            keys.append(Line2D([], [], linewidth=2.5, label=TRENDS[sign], **look))
     ax.legend(
         handles=keys,
         loc="lower left",

@@ -1,6 +1,6 @@
 """Let a mixture place the rows, where it describes the clusters that the embedding has found."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from hetmix._table import Table, TrainingData
 from hetmix._utils import FloatVector, IntVector, sampled_positions
@@ -17,8 +17,7 @@ _N_STARTS = 4
 _MAX_ITER, _TOL = 100, 1e-4
 
 
-@dataclass(frozen=True)
-class ByMixture:
+class ByMixture(NamedTuple):
     mixture: Mixture
     placed: Placed
     stability: FloatVector
@@ -39,7 +38,7 @@ def by_mixture(
         return None
     some, echoes = sampled_positions(sample.n_rows, _TRIAL_ROWS, seed), examined.echoes
     sample, search = echoes(sample.take(some)), MeanSearch(points.take(some))
-    unit = rows.count.total / rows.count.effective
+    unit = rows.count.unit
 
     def partition(k: int) -> IntVector:
         return search.run(k, _N_STARTS, seed).anchors.labels(search.points.coordinates)

@@ -7,7 +7,6 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from hetmix._parse import is_dask_table
 from hetmix._stream import Stream, is_on_dask, not_on_dask
 from hetmix._table import Table, TrainingData, sample_rows
 from hetmix._utils import (
@@ -206,7 +205,7 @@ class EmbeddingClustering(Clusterer):
                 n_init = self.n_init if examined.structure.has_clusters else 1
                 stability = stabilities(type(search), sample, sampled, self._anchors, n_init, seed)
             else:
-                self._mixture, placed, stability, self.n_iter_ = vars(found).values()
+                self._mixture, placed, stability, self.n_iter_ = found
                 self.n_clusters_, self.method_ = len(placed.sizes), "mixture"
         self.cluster_stability_, self.stability_ = stability, float(stability.mean())
         self.inertia_, self._centres = placed.cost, placed.tally.centres(self._layout.columns)
@@ -216,12 +215,7 @@ class EmbeddingClustering(Clusterer):
         self._describe(
             described, sample, labels, placed.tally, examined.learned.nodes.space.composed
         )
-        if placed.labels:
-            self.labels_: Any = np.concatenate(placed.labels)
-            self.confidence_: Any = np.concatenate(placed.confidences)
-        else:
-            self.labels_ = self._lazy_labels(X)
-            self.confidence_ = self.predict_proba(X).max(axis=1) if is_dask_table(X) else None
+        self._keep_rows(X, placed)
         return self
 
     def predict_proba(self, X: Any) -> FloatMatrix:

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from hetmix._utils import FloatMatrix, FloatVector, IntVector, kernel
+from hetmix._utils import FloatMatrix, FloatVector, IntVector, bare_kernel
 
 
-@kernel
+@bare_kernel
 def assign(
     points: FloatMatrix,
     weights: FloatVector,
@@ -34,7 +34,6 @@ def assign(
         target[width] += weight
 
 
-@kernel
 def spread_starts(
     points: FloatMatrix, weights: FloatVector, draws: FloatMatrix, chosen: IntVector
 ) -> None:
@@ -42,18 +41,28 @@ def spread_starts(
 
     Row c of `draws` holds uniform numbers, one for each candidate for centre c.
     """
+    _spread(points, weights, draws, chosen, np.ones((4, len(points))))
+
+
+@bare_kernel
+def _spread(
+    points: FloatMatrix,
+    weights: FloatVector,
+    draws: FloatMatrix,
+    chosen: IntVector,
+    room: FloatMatrix,
+) -> None:
     n_points, width = points.shape
-    squares, trial, best = np.ones(n_points), np.empty(n_points), np.empty(n_points)
-    below = np.empty(n_points)
+    squares, trial, best, below = room[0], room[1], room[2], room[3]
     for c in range(len(draws)):
         total = 0.0
         for i in range(n_points):
             total += weights[i] * squares[i]
             below[i] = total
         least = np.inf
-        for draw in draws[c, : 1 if c == 0 else draws.shape[1]]:
+        for candidate in range(1 if c == 0 else draws.shape[1]):
             pick = 0
-            while pick < n_points - 1 and below[pick] <= draw * total:
+            while pick < n_points - 1 and below[pick] <= draws[c, candidate] * total:
                 pick += 1
             cost = 0.0
             for i in range(n_points):

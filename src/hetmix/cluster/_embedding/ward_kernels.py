@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from hetmix._utils import FloatMatrix, FloatVector, IntMatrix, IntVector, kernel
+from hetmix._utils import FloatMatrix, FloatVector, IntMatrix, IntVector, kernel, subroutine
 
 # This many columns stay in the cache while every point is compared with them.
 _TILE = 512
@@ -76,7 +76,7 @@ def _squares(point: FloatVector, columns: FloatMatrix, start: int, out: FloatVec
             out[j] += (others[j] - value) ** 2
 
 
-@kernel
+@subroutine
 def _least(values: FloatVector) -> int:
     """`argmin`, without its slow care for NaN."""
     found, least = 0, np.inf

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from hetmix._utils import FloatMatrix, FloatVector, IntVector, kernel
+from hetmix._utils import FloatMatrix, FloatVector, IntVector, kernel, subroutine
 
 # Each medoid has this many sums, so that no addition waits for the one before it.
 _N_LANES = 8
@@ -54,7 +54,7 @@ def swap_medoids(
     return cost, -(-n_tried // len(candidates)), n_failed == len(candidates)
 
 
-@kernel
+@subroutine
 def _two_nearest(distances: FloatMatrix, medoids: IntVector, row: int) -> tuple[int, float, float]:
     nearest, first, second = 0, np.inf, np.inf
     for slot in range(len(medoids)):

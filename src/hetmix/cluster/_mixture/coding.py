@@ -143,7 +143,7 @@ class MixtureCoding:
     ) -> "MixtureCoding":
         """Constant columns are left out, and so are texts and tags without a block."""
         given, taken = rows.layout.weights(column_weights), {n for b in blocks for n in b.inputs}
-        rulers, pools, unit = {}, {}, rows.count.total / rows.count.effective
+        rulers, pools, unit = {}, {}, rows.count.unit
         for column in rows.layout.columns:
             seen = rows.distributions[column.name]
             if column.has_items or column.name in taken or np.count_nonzero(seen.weights) < 2:

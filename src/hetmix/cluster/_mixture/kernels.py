@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from hetmix._utils import FloatMatrix, IntMatrix, kernel
+from hetmix._utils import FloatMatrix, IntMatrix, bare_kernel
 
 # So many rows' terms stay in the cache while every column is added to them.
 _BAND = 512
 
 
-@kernel
+@bare_kernel
 def add_log_densities(
     numbers: FloatMatrix, slots: IntMatrix, terms: np.ndarray, logs: FloatMatrix, out: FloatMatrix
 ) -> None:
@@ -32,7 +32,6 @@ def add_log_densities(
                     sums[i] += own[places[i]]
 
 
-@kernel
 def add_sums(
     numbers: FloatMatrix,
     slots: IntMatrix,
@@ -45,7 +44,18 @@ def add_sums(
     `moments[c, j]` gains the weight, the sum and the sum of squares of number j where it is not
     missing, and `counts[s, c]` the weight of slot s.
     """
-    band = np.empty((_BAND, len(shares)))
+    _add_sums(numbers, slots, shares, moments, counts, np.empty((_BAND, len(shares))))
+
+
+@bare_kernel
+def _add_sums(
+    numbers: FloatMatrix,
+    slots: IntMatrix,
+    shares: FloatMatrix,
+    moments: np.ndarray,
+    counts: FloatMatrix,
+    band: FloatMatrix,
+) -> None:
     for start in range(0, shares.shape[1], _BAND):
         stop = min(start + _BAND, shares.shape[1])
         for c in range(len(shares)):

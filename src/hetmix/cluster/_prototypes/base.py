@@ -80,7 +80,7 @@ class PrototypeClusterer(Clusterer):
                 self.n_iter_ = max(self.n_iter_, best.n_iter)
             self._keep(best, basis, rows.count.n_rows)
         if isinstance(batches, Whole):
-            self.labels_: Any = self._prototypes.labels(batches.value)
+            self.labels_ = self._prototypes.labels(batches.value)
             tally = Tally.of(rows.tables.whole(), self.labels_, self.n_clusters_)
             labels = self.labels_ if sampled is batches.value else self._prototypes.labels(sampled)
             self._describe(described, sample, labels, tally)

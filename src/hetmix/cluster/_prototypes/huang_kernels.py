@@ -1,17 +1,23 @@
 """Huang's (1998) k-prototypes, which moves one row at a time.
 
-The arrays are those of `_prototype_kernels`. `units` has each column's factor, the numbers'
+The arrays are those of `kernels`. `units` has each column's factor, the numbers'
 first, and `levels[j]` the bounds of the slots of nominal column j's real levels.
 """
 
 import numpy as np
 
-from hetmix._utils import FloatMatrix, FloatVector, IntMatrix, IntVector, kernel
+from hetmix._utils import (
+    FloatMatrix,
+    FloatVector,
+    IntMatrix,
+    IntVector,
+    bare_kernel,
+    subroutine,
+)
 
 _TILE = 256
 
 
-@kernel
 def move_rows(
     numbers: FloatMatrix,
     cells: IntMatrix,
@@ -30,25 +36,53 @@ def move_rows(
     The arguments from `labels` to `modes` describe the clusters, and are kept up to date. Gives
     the number of passes.
     """
-    sizes = np.bincount(labels, minlength=len(means))
-    costs = np.empty((len(means), _TILE))
+    room = np.bincount(labels, minlength=len(means)), np.empty((len(means), _TILE))
+    safe = np.full(len(labels), -np.inf)
+    clusters = labels, moments, counts, means, modes
+    return _move_rows(numbers, cells, units, levels, weights, *clusters, max_iter, safe, *room)
+
+
+@bare_kernel
+def _move_rows(
+    numbers: FloatMatrix,
+    cells: IntMatrix,
+    units: FloatVector,
+    levels: IntMatrix,
+    weights: FloatVector,
+    labels: IntVector,
+    moments: np.ndarray,
+    counts: FloatMatrix,
+    means: FloatMatrix,
+    modes: IntMatrix,
+    max_iter: int,
+    safe: FloatVector,
+    sizes: IntVector,
+    costs: FloatMatrix,
+) -> int:
+    # The roots of costs obey the triangle inequality. So a row stays until the centres have gone
+    # as far as its margin: until `drift` reaches `safe`.
+    drift = 0.0
     for n_iter in range(1, max_iter + 1):
         n_moved = 0
         for start in range(0, len(labels), _TILE):
-            # Costs are far cheaper by the tile. Their roots obey the triangle inequality, so a
-            # row stays if its margin exceeds the way that the centres have gone since.
-            n_rows, drift = min(_TILE, len(labels) - start), 0.0
-            _fill(numbers, cells, units, levels, means, modes, start, n_rows, costs)
-            for i in range(start, start + n_rows):
-                old, other = labels[i], np.inf
-                for c in range(len(means)):
-                    other = min(other, np.inf if c == old else costs[c, i - start])
-                if np.sqrt(other) - np.sqrt(costs[old, i - start]) > drift or sizes[old] == 1:
+            stop, n_unsafe = min(start + _TILE, len(labels)), 0
+            for i in range(start, stop):
+                n_unsafe += safe[i] <= drift
+            if n_unsafe > _TILE // 4:  # costs are far cheaper by the tile
+                _fill(numbers, cells, units, levels, means, modes, start, stop - start, costs)
+                for i in range(start, stop):
+                    old, other = labels[i], np.inf
+                    for c in range(len(means)):
+                        other = min(other, np.inf if c == old else costs[c, i - start])
+                    safe[i] = drift + np.sqrt(other) - np.sqrt(costs[old, i - start])
+            for i in range(start, stop):
+                old = labels[i]
+                if safe[i] > drift or sizes[old] == 1:
                     continue
                 new = _nearest(numbers, cells, units, levels, means, modes, i)
                 if new == old:
                     continue
-                labels[i], n_moved = new, n_moved + 1
+                labels[i], safe[i], n_moved = new, -np.inf, n_moved + 1
                 for c, sign in ((new, 1), (old, -1)):
                     sizes[c] += sign
                     weight = sign * weights[i]
@@ -60,7 +94,7 @@ def move_rows(
     return max_iter
 
 
-@kernel
+@subroutine
 def _fill(
     numbers: FloatMatrix,
     cells: IntMatrix,
@@ -72,23 +106,24 @@ def _fill(
     n_rows: int,
     out: FloatMatrix,
 ) -> None:
-    first, count = np.uint64(start), np.uint64(n_rows)
-    out[:] = 0
     for c in range(len(means)):
+        costs = out[c, :n_rows]
+        for i in range(n_rows):
+            costs[i] = 0
         for j in range(len(numbers)):
-            mean, unit = means[c, j], units[j]
-            for i in range(count):
-                difference = numbers[j, first + i] - mean
+            values, mean, unit = numbers[j, start:], means[c, j], units[j]
+            for i in range(len(costs)):
+                difference = values[i] - mean
                 cost = unit * difference * difference
-                out[c, i] += cost if difference == difference else 0.0
+                costs[i] += cost if difference == difference else 0.0
         for j in range(len(cells)):
-            mode, if_missing, unit = modes[c, j], levels[j, 0] - 1, units[len(numbers) + j]
-            for i in range(count):
-                slot = np.int64(cells[j, first + i])
-                out[c, i] += unit if (slot != mode) & (slot != if_missing) else 0.0
+            slots, unit = cells[j, start:], units[len(numbers) + j]
+            mode, if_missing = np.uint32(modes[c, j]), np.uint32(levels[j, 0] - 1)
+            for i in range(len(costs)):
+                costs[i] += unit if (slots[i] != mode) & (slots[i] != if_missing) else 0.0
 
 
-@kernel
+@subroutine
 def _nearest(
     numbers: FloatMatrix,
     cells: IntMatrix,
@@ -112,7 +147,7 @@ def _nearest(
     return nearest
 
 
-@kernel
+@subroutine
 def _shift(
     row: FloatVector, units: FloatVector, weight: float, sums: FloatMatrix, means: FloatVector
 ) -> float:
@@ -128,7 +163,7 @@ def _shift(
     return way
 
 
-@kernel
+@subroutine
 def _recount(
     row: IntVector,
     units: FloatVector,

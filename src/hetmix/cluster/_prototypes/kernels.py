@@ -6,13 +6,13 @@ slot.
 
 import numpy as np
 
-from hetmix._utils import FloatMatrix, FloatVector, IntMatrix, IntVector, kernel
+from hetmix._utils import FloatMatrix, FloatVector, IntMatrix, IntVector, bare_kernel, kernel
 
 # Up to here, a vectorised sweep for each cluster beats one sweep that scatters.
 _FEW_CLUSTERS = 8
 
 
-@kernel
+@bare_kernel
 def fill_costs(
     numbers: FloatMatrix,
     cells: IntMatrix,
@@ -27,7 +27,9 @@ def fill_costs(
 ) -> None:
     """Fill `out[c, i]` with the cost of row `start + i` in cluster c. See `Prototypes`."""
     n_clusters, n_rows = out.shape
-    out[:] = 0
+    for c in range(n_clusters):
+        for i in range(n_rows):
+            out[c, i] = 0
     for j in range(len(numbers)):
         values = numbers[j, start:]
         for c in range(n_clusters):
@@ -43,7 +45,9 @@ def fill_costs(
                 costs[i] += cost if difference == difference else missing_cost
     if soft_share > 0:
         for i in range(n_rows):
-            least, total = out[:, i].min(), 0.0
+            least, total = np.inf, 0.0
+            for c in range(n_clusters):
+                least = min(least, out[c, i])
             for c in range(n_clusters):
                 out[c, i] = np.exp((least - out[c, i]) / 2)
                 total += out[c, i]
@@ -59,13 +63,15 @@ def fill_costs(
             last = cells[-1, start:]
             for i in range(n_rows):
                 costs[i] += of_slot[last[i]]
-        costs += offsets[c]
+        for i in range(n_rows):
+            costs[i] += offsets[c]
 
 
-@kernel
+@bare_kernel
 def take_least(costs: FloatMatrix, labels: IntVector, least: FloatVector) -> None:
     """Fill each row's first cluster of least cost, and that cost."""
-    labels[:], least[:] = 0, np.inf
+    for i in range(len(labels)):
+        labels[i], least[i] = 0, np.inf
     for c in range(len(costs)):
         offered = costs[c]
         for i in range(len(labels)):

@@ -2,24 +2,39 @@
 
 import numpy as np
 
-from hetmix._utils import FloatMatrix, FloatVector, IntVector, kernel
+from hetmix._utils import FloatMatrix, FloatVector, IntVector, bare_kernel, subroutine
 
 _MAX_ITER = 10
 
 
-@kernel
 def split_in_turn(axes: FloatMatrix, costs: FloatVector, silhouettes: FloatVector) -> None:
     """k-means for each k in turn, from the last with one cluster cut across its longest axis.
 
     `axes` has a line for each coordinate. Entry k of `costs` becomes the sum of squares, and that
     of `silhouettes` the mean of 1 - a / b for the distances a and b to the two nearest centres.
     """
-    width, n_rows = axes.shape
-    centres, labels = np.zeros((len(costs), width)), np.zeros(n_rows, np.int64)
-    least, second, squares = np.empty(n_rows), np.empty(n_rows), np.empty(n_rows)
-    _move(axes, labels, centres, 1)
+    (width, n_rows), most = axes.shape, len(costs)
+    centres, labels = np.zeros((most, width)), np.zeros(n_rows, np.int64)
+    room = np.empty((3, n_rows)), np.empty((most, width + 1)), np.empty((3, width))
+    _search(axes, costs, silhouettes, centres, labels, *room, np.empty((most, width, width)))
+
+
+@bare_kernel
+def _search(
+    axes: FloatMatrix,
+    costs: FloatVector,
+    silhouettes: FloatVector,
+    centres: FloatMatrix,
+    labels: IntVector,
+    by_row: FloatMatrix,
+    sums: FloatMatrix,
+    by_axis: FloatMatrix,
+    scatters: np.ndarray,
+) -> None:
+    (width, n_rows), least, second, squares = axes.shape, by_row[0], by_row[1], by_row[2]
+    _move(axes, labels, centres, sums, 1)
     for k in range(2, len(costs)):
-        _split(axes, labels, centres, k - 1)
+        _split(axes, labels, centres, sums, by_axis, scatters, k - 1)
         before = np.inf
         for _ in range(_MAX_ITER):
             for i in range(n_rows):
@@ -35,7 +50,7 @@ def split_in_turn(axes: FloatMatrix, costs: FloatVector, silhouettes: FloatVecto
                     second[i] = min(second[i], max(squares[i], least[i]))
                     labels[i] = c if squares[i] < least[i] else labels[i]
                     least[i] = min(squares[i], least[i])
-            _move(axes, labels, centres, k)
+            _move(axes, labels, centres, sums, k)
             cost = 0.0
             for i in range(n_rows):
                 cost += least[i]
@@ -49,10 +64,14 @@ def split_in_turn(axes: FloatMatrix, costs: FloatVector, silhouettes: FloatVecto
         silhouettes[k] = total / n_rows
 
 
-@kernel
-def _move(axes: FloatMatrix, labels: IntVector, centres: FloatMatrix, k: int) -> None:
-    """Put each of the first k centres at the mean of its rows."""
-    sums = np.zeros((k, len(axes) + 1))
+@subroutine
+def _move(
+    axes: FloatMatrix, labels: IntVector, centres: FloatMatrix, sums: FloatMatrix, k: int
+) -> None:
+    """Put each of the first k centres at the mean of its rows. `sums` ends in their count."""
+    for c in range(k):
+        for j in range(len(axes) + 1):
+            sums[c, j] = 0
     for i in range(len(labels)):
         own = sums[labels[i]]
         for j in range(len(axes)):
@@ -63,15 +82,24 @@ def _move(axes: FloatMatrix, labels: IntVector, centres: FloatMatrix, k: int) ->
             centres[c, j] = sums[c, j] / sums[c, -1]
 
 
-@kernel
-def _split(axes: FloatMatrix, labels: IntVector, centres: FloatMatrix, k: int) -> None:
+@subroutine
+def _split(
+    axes: FloatMatrix,
+    labels: IntVector,
+    centres: FloatMatrix,
+    sums: FloatMatrix,
+    room: FloatMatrix,
+    scatters: np.ndarray,
+    k: int,
+) -> None:
     """Make centre k by halving the cluster whose scatter has the highest eigenvalue."""
-    width = len(axes)
-    scatters, sizes = np.zeros((k, width, width)), np.zeros(k)
-    offsets, axis, image = np.empty(width), np.empty(width), np.empty(width)
+    width, offsets, axis, image = len(axes), room[0], room[1], room[2]
+    for c in range(k):
+        for a in range(width):
+            for b in range(width):
+                scatters[c, a, b] = 0
     for i in range(len(labels)):
         c = labels[i]
-        sizes[c] += 1
         for a in range(width):
             offsets[a] = axes[a, i] - centres[c, a]
         for a in range(width):
@@ -95,7 +123,7 @@ def _split(axes: FloatMatrix, labels: IntVector, centres: FloatMatrix, k: int) -
         if value > highest:
             best, highest = c, value
             for a in range(width):
-                offsets[a] = 0.8 * axis[a] * np.sqrt(value / max(sizes[c], 1))
+                offsets[a] = 0.8 * axis[a] * np.sqrt(value / max(sums[c, -1], 1.0))
     for a in range(width):
         centres[k, a] = centres[best, a] + offsets[a]
         centres[best, a] -= offsets[a]

@@ -5,13 +5,13 @@ Entry e of row i is `shares[i, e]`, in column `places[i, e]`.
 
 import numpy as np
 
-from hetmix._utils import FloatMatrix, FloatVector, IntMatrix, kernel
+from hetmix._utils import FloatMatrix, FloatVector, IntMatrix, bare_kernel
 
 # So many rows by so many entries stay in the cache, as do the sums that they add to.
 _TILE_ROWS, _TILE_ENTRIES = 1024, 32
 
 
-@kernel
+@bare_kernel
 def gather(out: FloatMatrix, places: IntMatrix, shares: FloatMatrix, table: FloatMatrix) -> None:
     """out += B table"""
     n_rows, n_entries = places.shape
@@ -29,7 +29,7 @@ def gather(out: FloatMatrix, places: IntMatrix, shares: FloatMatrix, table: Floa
                 out[i, k] += share * table[place, k]
 
 
-@kernel
+@bare_kernel
 def scatter(out: FloatMatrix, places: IntMatrix, shares: FloatMatrix, rows: FloatMatrix) -> None:
     """out += Bᵀ rows"""
     n_rows, n_entries = places.shape
@@ -47,7 +47,7 @@ def scatter(out: FloatMatrix, places: IntMatrix, shares: FloatMatrix, rows: Floa
                 out[place, k] += share * rows[i, k]
 
 
-@kernel
+@bare_kernel
 def add_pairs(out: FloatMatrix, places: IntMatrix, shares: FloatMatrix, w: FloatVector) -> None:
     """out += the lower triangle of Bᵀ diag(w) B. A row's entries lie in rising columns."""
     n_rows, n_entries = places.shape

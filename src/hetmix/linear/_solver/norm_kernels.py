@@ -2,10 +2,18 @@
 
 import numpy as np
 
-from hetmix._utils import FloatMatrix, FloatVector, IntMatrix, IntVector, kernel
+from hetmix._utils import (
+    FloatMatrix,
+    FloatVector,
+    IntMatrix,
+    IntVector,
+    bare_kernel,
+    kernel,
+    subroutine,
+)
 
 
-@kernel
+@subroutine
 def _norm_of_best(
     pull: FloatVector, spectrum: FloatVector, ridge: float, threshold: float
 ) -> float:
@@ -32,7 +40,7 @@ def _norm_of_best(
     return h
 
 
-@kernel
+@bare_kernel
 def sweep_groups(
     hessian: FloatMatrix,
     starts: IntVector,
@@ -94,7 +102,7 @@ def sweep_groups(
     return largest
 
 
-@kernel
+@subroutine
 def _add_product(out: FloatMatrix, factors: FloatMatrix, rows: FloatMatrix) -> None:
     """out += factors[:, :len(rows)] @ rows. Four rows at a time, since writing is the slow part."""
     last = len(rows) - 1
