@@ -57,7 +57,7 @@ def run() -> Iterator[str]:
 
     yield (
         "## The rules on the public tables\n\nWhat the group, leak and code rules find, given the "
-        "target and any treatment. By the tables' documentation, none has repeated subjects or "
+        "target, the treatment and the event. By their documentation, none has repeated subjects or "
         "codes for a missing value. A leak is false unless the table's schema file, which is "
         "model-labelled, keeps that column from the features too."
     )
@@ -103,11 +103,11 @@ def _noise(random: np.random.Generator, X: pd.DataFrame, schema: hetmix.Schema, 
 def _alarms(name: str) -> list[Any]:
     file, schema_file = paths(name)
     keys, data = json.loads(schema_file.read_text()), hetmix.read_table(file)
-    given = {"target": keys["target"], "treatment": keys.get("treatment")}
+    given = {role: keys.get(role) for role in ("target", "treatment", "event")}
     inferred = hetmix.Schema.infer(data, schema=given)
     schema = screened(as_frame(data), inferred)
     leaks = [column for column in schema.ignore if column not in left_out(inferred)]
-    no_features = {*keys.get("ignore", ()), *keys.get("post_treatment", ()), keys.get("event")}
+    no_features = {*keys.get("ignore", ()), *keys.get("post_treatment", ())}
     n_false = (schema.group is not None) + len(schema.missing) + len(set(leaks) - no_features)
     found = ([schema.group] if schema.group else [], leaks, schema.missing)
     shown = (", ".join(f"`{column}`" for column in columns) or "–" for columns in found)
