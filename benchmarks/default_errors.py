@@ -57,7 +57,7 @@ def run() -> Iterator[str]:
 
     yield (
         "## The rules on the public tables\n\nWhat the group, leak and code rules find, given the "
-        "target, the treatment and the event. By their documentation, none has repeated subjects or "
+        "target, the treatment and any event. By their documents, none has repeated subjects or "
         "codes for a missing value. A leak is false unless the table's schema file, which is "
         "model-labelled, keeps that column from the features too."
     )
