@@ -17,8 +17,6 @@ _OPTIONS = {
     "fastmath": {"reassoc", "contract", "nsz"},
     "no_cfunc_wrapper": True,
 }
-# No counting of references to arrays, and no search for whole-array expressions.
-_BARE = {"_nrt": False, "no_rewrites": True}
 
 
 class _Cache(NullCache):
@@ -52,10 +50,13 @@ def kernel(function: F, **options: Any) -> F:
 
 
 def bare_kernel(function: F) -> F:
-    """A kernel that makes no array, and calls only subroutines. It compiles much sooner."""
-    return kernel(function, **_BARE)
+    """A kernel that makes no array and calls only subroutines, so it need count no references.
+
+    It compiles much sooner.
+    """
+    return kernel(function, _nrt=False)
 
 
 def subroutine(function: F) -> F:
     """A part of a kernel, which makes no array. Called from Python, it is not compiled."""
-    return cast(F, register_jitable(**_OPTIONS, **_BARE)(function))
+    return cast(F, register_jitable(**_OPTIONS, _nrt=False)(function))
