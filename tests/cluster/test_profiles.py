@@ -113,6 +113,12 @@ def test_names_say_what_sets_a_cluster_apart():
     assert names == [{"no smoker", "insured"}, {"smoker", "no insured"}]
 
 
+def test_names_read_coded_answers_and_put_a_level_after_a_long_heading():
+    table = {"stent": ["0_no"] * 3 + ["1_yes"] * 2, "job_title": ["Driver"] * 3 + ["Clerk"] * 2}
+    names = [set(name.split(", ")) for name in cluster.KPrototypes(2).fit(table).names_]
+    assert names == [{"no stent", "job_title Driver"}, {"stent", "job_title Clerk"}]
+
+
 def test_missing_values_ranks_and_weekdays_can_set_a_cluster_apart():
     labels, grades = np.repeat([0, 1], [41, 39]), np.arange(80) % 2
     columns = {
@@ -186,3 +192,13 @@ def test_the_grid_shows_shares_and_keeps_labels_as_text():
 )
 def test_numbers_are_shown_in_their_units(column, values, expected):
     assert shown_numbers(column, values) == expected
+
+
+def test_the_grid_shows_a_repeated_fact_once():
+    table = planted()[0].assign(
+        site=lambda own: np.where(own["age"] > own["age"].median(), "N", "S")
+    )
+    table["site_name"] = table["site"].map({"N": "North", "S": "South"})
+    model = cluster.EmbeddingClustering(2).fit(table)
+    texts = plot.cluster_profiles(model, ax=Figure().add_subplot()).texts
+    assert sum(text.get_text().startswith("site") for text in texts) == 1

@@ -13,7 +13,6 @@ from hetmix._table import MIN_PEOPLE, Column, Table, may_be_shown
 from hetmix._utils import BoolArray, FloatVector
 
 _MAX_COLUMNS = 4
-_SIZE = (3.0, 2.1)
 
 
 def shareable_effects(model: Any, table: Table, hidden: str | None) -> dict[str, pd.DataFrame]:
@@ -37,16 +36,26 @@ def effect_figures(frames: dict[str, pd.DataFrame], n_pairs: int) -> list[Figure
     every = np.concatenate([[0.0], *effects])
     draw = partial(plot.effect, frames, limits=(every.min(), every.max()), label="")
     return [
-        Figure(name, partial(draw, name, legend=name in (*singles[:1], *pairs)), size=_SIZE)
+        Figure(
+            name,
+            partial(draw, name, legend=name in (*singles[:1], *pairs)),
+            size=_size(frames[name]),
+        )
         for name in singles + pairs
     ]
+
+
+def _size(frame: pd.DataFrame) -> tuple[float, float]:
+    """Long names of levels need a wide panel."""
+    is_wordy = any(isinstance(level, str) and len(level) > 18 for level in frame.get("value", ()))
+    return 5.2 if is_wordy else 3.0, 2.1
 
 
 def effects_table(frames: dict[str, pd.DataFrame]) -> pd.DataFrame:
     """The columns' frames, one under the other, with their values as text."""
 
     def spelled(values: pd.Series) -> pd.Series:
-        texts = values.map("{:.4g}".format) if values.dtype.kind in "iuf" else values.astype(str)
+        texts = values.map("{:.6g}".format) if values.dtype.kind in "iuf" else values.astype(str)
         return texts.where(values.notna(), "(missing)")
 
     own = {n: f.assign(value=spelled(f["value"])) for n, f in frames.items() if "value" in f}

@@ -15,6 +15,7 @@ from hetmix._table import Column, Table
 from hetmix._utils import FloatVector, IntVector, count, unique_names
 
 _MAX_CLASSES = 10
+_AMOUNTS = ((0.5, "much"), (0.1, "something"), (0.02, "little"), (0, "next to nothing"))
 _HELD_OUT = "The target was held out, and played no part in dividing the rows."
 
 
@@ -47,7 +48,9 @@ def compare_target(
         headings = pooled.names[:n_shown]
         score = _mutual_information(labels, np.maximum(table[column.name], 0), weights)
         figures: dict[str, Any] = {"nmi": score}
-        finding = f"Agreement with {column.name}: {score:.2f} (normalised mutual information)."
+        amount = next(words for least, words in _AMOUNTS if score >= least)
+        finding = f"They tell {amount} about {column.name} "
+        finding += f"(normalised mutual information {score:.2f} of 1)."
 
         def measure(part: FloatVector) -> tuple[Any, list[str]]:
             shares = pooled.shares(part)[:n_shown]

@@ -28,7 +28,8 @@ def survival_section(table: Table, schema: Schema) -> tuple[Section, dict[str, A
     if found is None:
         return Section("survival", "Survival", [], [Paragraph("Too few people have a time.")]), {}
     (line,) = lines
-    middle = f"The median time to it is {spelled_median(line)}."
+    median = spelled_median(line).replace("(", "(95% interval: ")
+    middle = f"The median time to the event is {median}."
     if np.isinf(line["median"]):
         last = found.iloc[-1]
         middle = f"At {spelled_time(last['time'])}, {last['survival']:.0%} were still free of it."

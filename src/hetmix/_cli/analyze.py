@@ -1,5 +1,6 @@
 """`hetmix analyze` and `hetmix demo`."""
 
+import warnings
 from dataclasses import replace
 from importlib import resources
 from pathlib import Path
@@ -37,7 +38,7 @@ def analyze(
     seed: Seed = 0,
     scheduler: Scheduler = None,
 ) -> None:
-    """Embed and cluster a table, select its columns, and write a report to share.
+    """Find a table's clusters, what predicts a column and a treatment's effect, as a report.
 
     DIR gets report.html, rows.csv (each row's cluster and coordinates), summary.json,
     schema.json (edit it and pass it back with `--schema`), the report's tables and the models.
@@ -66,8 +67,10 @@ def _run(
         raise HetmixError(f"--out takes a folder, but {out} is a file.")
     with stage("Starting"):
         from hetmix._analysis import ClusterOptions, analysis_outputs, analyze_opened
+        from hetmix.cluster import NO_CLUSTERS
 
     analysis_outputs(out, source.file, source.schema, source.force).check()
+    warnings.filterwarnings("ignore", NO_CLUSTERS)  # the findings say so
     with source.opened(scheduler) as (table, schema):
         analysis = analyze_opened(table, target, schema, ClusterOptions(*options))
         with stage("Writing"):

@@ -13,6 +13,7 @@ _MIN_DIFFERENCE, _STRONG = 0.2, 0.3
 _TRAITS, _MAX_TRAITS = 2, 3
 _LONGEST_LEVEL = 30
 _SPANS = re.compile(r"(?<![a-z])(tenure|term|duration|length|stay|distance)(?![a-z])", re.I)
+_CODE = re.compile(r"^\d+[\W_]+(?=[^\W\d_])")  # as in "1_yes" and "0 = No"
 _YES, _NO = ("yes", "y", "true", "t"), ("no", "n", "false", "f")
 
 
@@ -110,19 +111,21 @@ def _phrase(line: Line, column: Column | None) -> str | None:
         level = level[: _LONGEST_LEVEL - 1] + "…"
     if not is_more:
         return f"{name} not {level}"
-    # "Two year contract" reads well, but "A11 status" and "paid by card method" do not.
+    # "Two year contract" reads well, but "A11 status", "paid by card method" and "Driver
+    # job_title" do not.
     is_adjective = column.has_levels and re.match(r"[^\W\d_]\D{2,}$", level) is not None
     is_adjective &= level.count(" ") < 2 and level.casefold() not in (*_YES, *_NO)
+    is_adjective &= "_" not in name
     return f"{level} {name}" if is_adjective else f"{name} {level}"
 
 
 def _answer(level: str, column: Column) -> bool | None:
     """Whether the level means yes or no, in a column that holds both answers."""
-    levels = {str(own).casefold() for own in column.levels}
+    said, *levels = (_CODE.sub("", str(own)).casefold() for own in (level, *column.levels))
     for yes, no in (*zip(_YES, _NO, strict=True), ("1", "0"), ("1.0", "0.0")):
-        is_whole = levels == {yes, no} or (yes == "yes" and levels > {yes, no})
-        if is_whole and level.casefold() in (yes, no):
-            return level.casefold() == yes
+        is_whole = {*levels} == {yes, no} or (yes == "yes" and {*levels} > {yes, no})
+        if is_whole and said in (yes, no):
+            return said == yes
     return None
 
 

@@ -19,6 +19,7 @@ _SEASONS = ("Dec to Feb", "Mar to May", "Jun to Aug", "Sep to Nov")
 _DAYS = ("Mon", "Tues", "Wednes", "Thurs", "Fri", "Satur", "Sun")
 # "Mostly this level" reads better than "seldom that one", so it wins near ties.
 _ABSENCE = 0.7
+_SAME = 0.03  # shares this near each other look alike in a grid
 
 
 @dataclass(frozen=True)
@@ -99,7 +100,11 @@ class Profile:
         return frame.astype({"cluster": int, "column": str, "trait": str, **kinds})
 
     def grid(self, most: int) -> list[tuple[str, FloatVector, FloatVector | None]]:
-        """The traits that tell most, with each cluster's difference and, for a level, its share."""
+        """The traits that tell most, with each cluster's difference and, for a level, its share.
+
+        A trait gets no line if it repeats or mirrors an earlier one, unless it tells a fact of its
+        own.
+        """
         columns = {column.name: column for column in self.columns}
         found: dict[str, tuple[str, FloatVector, FloatVector | None]] = {}
         for line in chain.from_iterable(zip_longest(*self.lines)):  # each cluster's best first
@@ -111,10 +116,15 @@ class Profile:
                 title, differences = line.column, self._typical(column)[1]
             else:
                 traits, table = self._statements(column)
-                if len(column.levels) == 2 and any(f"{line.column} {t}" in found for t in traits):
+                is_seen = any(f"{line.column} {trait}" in found for trait in traits)
+                if is_seen and len(column.levels) == 2:
                     continue
                 own = table[:, traits.index(line.trait)]
                 shares, differences = own[:-1], _cohens_h(own)
+                earlier = [seen for _, _, seen in found.values() if seen is not None]
+                is_own_fact = line.column in self.naming and not is_seen
+                if not is_own_fact and any(_is_same_split(shares, seen) for seen in earlier):
+                    continue
             found[title] = title, np.where(is_shown, differences, np.nan), shares
         return list(found.values())
 
@@ -222,3 +232,7 @@ def _calendar_parts(table: Table, column: Column) -> dict[str, BoolArray]:
         own for days, own in by_period.items() if calendar.shows_cycle(known, days * calendar.DAY)
     )
     return {trait: holds for own in shown for trait, holds in own.items()}
+
+
+def _is_same_split(shares: FloatVector, others: FloatVector) -> bool:
+    return np.allclose(shares, others, 0, _SAME) or np.allclose(1 - shares, others, 0, _SAME)

@@ -6,12 +6,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.ticker import FuncFormatter, MaxNLocator
+from matplotlib.ticker import MaxNLocator
 
-from hetmix._utils import FloatVector, HetmixError, check_int, quote, suggest
-from hetmix.plot._style import FAINT, INK, SOFT, axes, colour, plain
+from hetmix._utils import FloatVector, HetmixError, IntVector, check_int, quote, suggest
+from hetmix.plot._style import FAINT, INK, SOFT, axes, colour, plain, round_ticks
 
 _MAX_LEVELS, _MAX_LINES = 10, 5
+_LETTERS_PER_INCH = 8  # of the axes' width, for a level's name
 # A pair of two numbers has a line at each of these quantiles of the second.
 _CUTS = np.array([0.1, 0.5, 0.9])
 
@@ -74,8 +75,7 @@ def effect(
     if limits is not None and limits[0] < limits[1]:
         margin = 0.06 * (limits[1] - limits[0])
         ax.set(**{f"{scale.axis_name}lim": (limits[0] - margin, limits[1] + margin)})
-    scale.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
-    scale.set_major_formatter(FuncFormatter(_short))
+    round_ticks(scale)
     ax.tick_params(labelsize=9, length=2)
     if legend and lines.shape[1] > 1:
         look = {"fontsize": 8, "title_fontsize": 8, "handlelength": 1, "labelspacing": 0.15}
@@ -169,8 +169,8 @@ def _is_number(values: pd.Series) -> bool:
     return values.dtype.kind in "iufMm" or pd.api.types.infer_dtype(values) == "time"
 
 
-def _short(value: float, _: Any = None) -> str:
-    text = f"{value:z,.0f}" if 1e3 <= abs(value) < 1e7 else f"{value:z.3g}"
+def _short(value: float, digits: int = 3) -> str:
+    text = f"{value:z,.0f}" if 10**digits <= abs(value) < 1e7 else f"{value:z,.{digits}g}"
     return text.replace("-", "−")
 
 
@@ -179,7 +179,11 @@ def _spelled(values: pd.Series, number: float) -> str:
         return str(np.datetime64(round(number), "s").astype("datetime64[D]"))
     if values.dtype.kind in "mO":
         return f"{number // 3600:.0f}:{number % 3600 // 60:02.0f}"
-    return f"{number:.0f}" if 1000 < number < 2300 else _short(number)
+    if 1000 < number < 2300:
+        return f"{number:.0f}"
+    # Latitudes, say, differ only in their fourth digit.
+    size = values.abs().max() / (values.max() - values.min() or np.inf)
+    return _short(number, 3 + int(np.log10(max(size, 1))))
 
 
 def _curves(ax: Axes, values: pd.Series, lines: pd.DataFrame, shares: pd.Series) -> Any:
@@ -188,21 +192,34 @@ def _curves(ax: Axes, values: pd.Series, lines: pd.DataFrame, shares: pd.Series)
     ax.axhline(0, color=FAINT, linewidth=1)
     for index, (key, line) in enumerate(lines.items()):
         ax.plot(places[known], line[known], color=colour(index), label=plain(key, 14))
-    if values.dtype.kind in "MmO":
+    if values.dtype.kind == "M" and len(years := _round_years(values)) > 1:
+        starts = (years - 1970).astype("datetime64[Y]").astype("datetime64[s]").astype(float)
+        ax.set_xticks(starts, map(str, years))
+    elif values.dtype.kind in "MmO":
         ticks = np.array([[0.8, 0.2], [0.2, 0.8]]) @ places[known][[0, -1]]
         ax.set_xticks(ticks, [_spelled(values, tick) for tick in ticks])
     else:
-        ax.xaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
-        ax.xaxis.set_major_formatter(FuncFormatter(lambda tick, _: _spelled(values, tick)))
+        round_ticks(ax.xaxis)
     if not known.all() and lines.shape[1] == 1:
         note = f"If missing: {_short(float(f'{lines[~known].iloc[0, 0]:.2g}'))}"
         ax.set_title(note, loc="right", size=8, color=SOFT, pad=2)
     return ax.yaxis
 
 
+def _round_years(dates: pd.Series) -> IntVector:
+    """A few years that begin among the dates."""
+    first, last = dates.min().year + 1, dates.max().year
+    years = np.asarray(MaxNLocator(4, steps=[1, 2, 5, 10], integer=True).tick_values(first, last))
+    return np.intersect1d(years, range(first, last + 1)).astype(np.intp)
+
+
 def _dots(ax: Axes, values: pd.Series, lines: pd.DataFrame, shares: pd.Series) -> Any:
     shown = np.sort(np.argsort(-shares.to_numpy(), kind="stable")[:_MAX_LEVELS])
-    names = ["(missing)" if pd.isna(value) else plain(value, 18) for value in values.iloc[shown]]
+    inches = ax.bbox.width / ax.figure.dpi
+    length = max(round(_LETTERS_PER_INCH * inches), 18)
+    names = ["(missing)" if pd.isna(v) else plain(v, length) for v in values.iloc[shown]]
+    if len(shown) < len(values):
+        ax.set_title(f"The {len(shown)} commonest", loc="right", size=8, color=SOFT, pad=2)
     ax.axvline(0, color=FAINT, linewidth=1)
     for index, (key, line) in enumerate(lines.items()):
         look = {"color": colour(index), "label": plain(key, 14), "markersize": 5}

@@ -5,10 +5,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from hetmix._utils import FloatMatrix, FloatVector, HetmixError
-from hetmix.plot._style import SOFT, axes, colour
+from hetmix.plot._style import SOFT, axes, colour, round_ticks
 
 _MAX_GROUPS, _MIN_GROUP_ROWS = 10, 15
 
@@ -60,9 +59,7 @@ def calibration(model: Any, X: Any = None, y: Any = None, *, ax: Axes | None = N
     ax.plot(predicted, observed, "o-", color=colour(0), markersize=4)
     for axis, key in zip((ax.xaxis, ax.yaxis), table.columns, strict=False):
         axis.set_label_text(key.replace("_", " ").capitalize())
-        axis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
-        if "probability" in table.columns[0]:
-            axis.set_major_formatter(PercentFormatter(1))
+        round_ticks(axis, as_percent="probability" in table.columns[0])
     ax.tick_params(labelsize=9, length=2)
     return ax
 
@@ -102,7 +99,7 @@ def score_by_count(analysis: Any, *, ax: Axes | None = None) -> Axes:
     for index in range(2, len(places)):
         named += [index] * bool(places[index] - places[named[-1]] > places[-1] / 7)
     ax.set_xticks(places[named], [str(count) for count in curve["n_columns"].iloc[named]])
-    ax.yaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
+    round_ticks(ax.yaxis)
     ax.set(xlabel="Columns, best first", ylabel=f"Held-out {table['metric'].iloc[0]}")
     ax.tick_params(labelsize=9, length=2)
     return ax

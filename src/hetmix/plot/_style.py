@@ -1,9 +1,11 @@
-"""What all figures share: their axes, their colours, and users' text as text."""
+"""What all figures share: their axes, their colours, their ticks, and users' text as text."""
 
 import colorsys
 from typing import Any
 
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
+from matplotlib.ticker import MaxNLocator
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart, and four more.
 _COLOURS = (
@@ -41,3 +43,16 @@ def plain(value: Any, length: int = 32) -> str:
         text = f"{text[: length - keep - 1]}…{text[-keep:]}"
     # A pair of dollar signs starts a formula, and a legend skips labels that start with "_".
     return "\u200b" * text.startswith("_") + text.replace("$", r"\$")
+
+
+def round_ticks(axis: Axis, *, as_percent: bool = False) -> None:
+    """A few ticks at round numbers, with all their digits. Years get no comma."""
+
+    def spelled(tick: float, _: Any) -> str:
+        low, high = sorted(axis.get_view_interval())
+        tick = 0 if abs(tick) < 1e-9 * (high - low) else tick
+        form = ".10g" if low > 1000 and high < 2300 else ",.10g" if abs(tick) < 1e7 else ".6g"
+        return (f"{100 * tick:g}%" if as_percent else format(tick, form)).replace("-", "−")
+
+    axis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
+    axis.set_major_formatter(spelled)
