@@ -15,7 +15,7 @@ from hetmix._table import Column, Table
 from hetmix._utils import FloatVector, IntVector, count, unique_names
 
 _MAX_CLASSES = 10
-_AMOUNTS = ((0.5, "much"), (0.1, "something"), (0.02, "little"), (0, "next to nothing"))
+_AMOUNTS = ((0.5, "a lot"), (0.1, "something"), (0.02, "little"), (0, "next to nothing"))
 _HELD_OUT = "The target was held out, and played no part in dividing the rows."
 
 
