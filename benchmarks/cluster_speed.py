@@ -2,7 +2,8 @@
 
 k-prototypes runs with k = 4 and one start on the planted table, which has ten numeric columns
 and ten of strings. hetmix is timed from the pandas frame to the labels, with compiled kernels.
-The peers get arrays that are already prepared, and each tool may use all cores.
+The peers get arrays that are already prepared, and each tool may use all cores. kmodes and
+hetmix take five turns, since the machine's pace drifts, and each one's least time counts.
 
 An iteration gives every row to its nearest centre and updates the centres. For FasterKModes it
 is the difference between fits of seven iterations and of one, divided by six.
@@ -65,9 +66,15 @@ def _against_kmodes() -> tuple[str, str, float, float]:
 
     X = planted(10_000)[0]
     cells, peer = X.to_numpy(object), KPrototypes(4, n_init=1, random_state=0)
-    theirs = seconds(lambda: peer.fit(cells, categorical=NOMINAL), 1)
     model = cluster.KPrototypes(4, n_init=1, random_state=0)
-    ours = seconds(lambda: model.fit(X), 20)
+    turns = [
+        (
+            seconds(lambda: peer.fit(cells, categorical=NOMINAL), 1),
+            seconds(lambda: model.fit(X), 20),
+        )
+        for _ in range(5)
+    ]
+    theirs, ours = np.min(turns, axis=0)
     work = f"10,000 rows, a fit ({peer.n_iter_} iterations; hetmix {model.n_iter_})"
     return work, "kmodes", theirs, ours
 

@@ -4,7 +4,7 @@ This remakes the results in their talk (the paper is arXiv 2005.02817) on its fo
 most 5,000 rows and two clusters. A pair of figures is the Rand index, then the NMI, against the
 class.
 
-**Their protocol** lets the labels pick the best setting, so it is a ceiling and not what a user
+**Their protocol** lets the labels pick the best setting, so it is optimistic and not what a user
 gets. Here it picks among four graphs (`MarkovGraph`, `WassersteinGraph`, and `FactorizedGraph`
 with each similarity), both methods of the embedding, and their dimensions plus 1, 2, 3, 4, 6, 8,
 12, 16, 24, 32 and all. That is some 400 settings a table, where they print 12, so luck favours us.
