@@ -5,7 +5,7 @@ from collections import defaultdict
 
 from benchmarks._page import PAGES, table
 
-DURATION = "All benchmarks together take up to two hours on two cores."
+DURATION = "All benchmarks together take about five hours on two cores."
 
 # {row|column} is the first cell on the benchmark's page that is in a column of that name, and in a
 # row with that text.
@@ -85,9 +85,7 @@ one. {DURATION} Run nothing else meanwhile.
   the rest go on, its page stays as it was, and the command ends with an error that lists it.
 - Unless a page says otherwise, peers run on the same machine in the same run. Each page ends with
   their versions.
-- These pages are older than the code that they measure: floors, large_tables, dask_scaling,
-  embedding_speed, cluster_speed, graph_recovery, slides, default_errors, selectors, mfeat, survey
-  and trial_quality. The embedding and the clusterers now do more, so expect longer times.
+- These pages are older than the code that they measure: floors, selectors and survey.
 - Unless a page says otherwise, a time is wall time with all cores allowed and kernels compiled,
   and the least of a few runs where the work is short.
 - The machine is a virtual one on shared hardware. A time, a peer's too, can differ by a factor of
