@@ -4,6 +4,7 @@ import io
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -31,12 +32,13 @@ def read_workbook(content: Content, options: Options, expected: Collection[str])
     try:
         unseen = inspect(content)
         book = CalamineWorkbook.from_filelike(io.BytesIO(content.data))
-        at, sheet, notes = _chosen_sheet(book, options, source)
+        is_excel = not any(hidden.is_open_document for hidden in unseen.values())
+        at, sheet, notes = _chosen_sheet(book, options, source, with_merged=is_excel)
         content.check_size(
             16 * sheet.height * sheet.width, "Delete stray cells far from the table."
         )
         hidden = unseen.get(at, Hidden())
-        rows, merged = sheet.to_python(), sheet.merged_cell_ranges or hidden.merged
+        rows, merged = sheet.to_python(), sheet.merged_cell_ranges if is_excel else hidden.merged
     except (HetmixError, KeyboardInterrupt, SystemExit):
         raise
     except BaseException:  # the parser's panics are not Exceptions
@@ -98,12 +100,15 @@ def _on_formulas(formulas: Sequence[Place], rows: range, source: str) -> list[st
     return [f"{count(len(found), 'formula')} from line {found[0][0] + 1:,} on {cause}."]
 
 
-def _chosen_sheet(book: Any, options: Options, source: str) -> tuple[int, Any, list[str]]:
+def _chosen_sheet(
+    book: Any, options: Options, source: str, with_merged: bool
+) -> tuple[int, Any, list[str]]:
+    load = partial(book.get_sheet_by_index, load_merged_cells=with_merged)
     if options.sheet is not None:
         at = options.chosen(book.sheet_names, source, "sheet")
-        return at, book.get_sheet_by_index(at), []
+        return at, load(at), []
     sheets = {
-        at: book.get_sheet_by_index(at)
+        at: load(at)
         for at, about in enumerate(book.sheets_metadata)
         if about.typ == SheetTypeEnum.WorkSheet and about.visible == SheetVisibleEnum.Visible
     }

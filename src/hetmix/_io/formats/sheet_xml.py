@@ -31,6 +31,7 @@ class Hidden:
     """Of one sheet: its merged cells, and the formulas whose values nobody has worked out."""
 
     merged: list[tuple[Place, Place]] = field(default_factory=list)
+    is_open_document: bool = False  # the parser finds merged cells in the other formats only
     formulas: list[Place] = field(default_factory=list)
 
 
@@ -113,7 +114,8 @@ def _open_document(xml: bytes, content: Content) -> Iterator[Hidden]:
         counts = {(axis, how): int(n) for axis, how, n in _ODS_COUNT.findall(attributes)}
         if tag == b"table":
             yield from [hidden] if hidden else ()
-            hidden, row, n_rows, end, n_filled = Hidden(), 0, 0, (0, 0), 0
+            hidden = Hidden(is_open_document=True)
+            row, n_rows, end, n_filled = 0, 0, (0, 0), 0
         elif tag == b"table-row":
             row, column, n_rows = row + n_rows, 0, counts.get((b"rows", b"repeated"), 1)
         elif hidden is not None:
