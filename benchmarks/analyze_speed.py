@@ -1,9 +1,10 @@
 """Speed of the main job
 
-Wall time of whole commands, each in a new process, with only the target named. The first run
+Wall time of whole commands, each in a new process, with only the target named. A first run
 compiles the kernels into an empty cache; the others find them there. The last release is taken
-from the repository's history and run in turns with today's code. Growth is measured inside one
-process, without the imports, on a made-up table whose target follows five columns.
+from the repository's history. Commands that are compared take three turns, and each one's least
+time counts. Growth is measured inside one process, without the imports, on a made-up table whose
+target follows five columns.
 """
 
 import json
@@ -65,15 +66,23 @@ def _commands(folder: Path) -> Iterator[str]:
         options = ("--target", json.loads(schema.read_text())["target"], "--out", folder / out)
         return python("-m", "hetmix", "analyze", file, *options, **more)
 
+    def analyze_first(name: str) -> float:
+        return analyze(name, NUMBA_CACHE_DIR=tempfile.mkdtemp(dir=folder))
+
     def in_turns(*works: Callable[[], float]) -> list[float]:
         return np.min([[work() for work in works] for _ in range(3)], axis=0).tolist()
 
     archive = subprocess.check_output(["git", "archive", RELEASE, "src"])
     subprocess.run(["tar", "-x", "-C", folder], input=archive, check=True)
     released = partial(analyze, "adult", "old", PYTHONPATH=str(folder / "src"))
-    first = analyze("adult")
-    adult, before = in_turns(partial(analyze, "adult"), released)
-    penguins, imports = in_turns(partial(analyze, "penguins"), partial(python, "-c", IMPORTS))
+    adult, first_adult, before = in_turns(
+        partial(analyze, "adult"), partial(analyze_first, "adult"), released
+    )
+    penguins, first_penguins, imports = in_turns(
+        partial(analyze, "penguins"),
+        partial(analyze_first, "penguins"),
+        partial(python, "-c", IMPORTS),
+    )
     times, rows = {"adult": adult, "penguins": penguins}, []
     for name in ALL:
         took = times[name] = min(analyze(name), times.get(name) or analyze(name))
@@ -83,7 +92,8 @@ def _commands(folder: Path) -> Iterator[str]:
         ("The penguins", penguins, "importing pandas, numba, scikit-learn and matplotlib", imports),
         ("mfeat", times["mfeat"], "Adult", adult),
         ("Adult", adult, f"the release at {RELEASE}", before),
-        ("Adult, the first time", first, "later runs", adult),
+        ("Adult, the first time", first_adult, "later runs", adult),
+        ("The penguins, the first time", first_penguins, "later runs", penguins),
     ]
     yield table(
         ["`hetmix analyze` on", "time (s)", "beside", "its time (s)", "ratio"],
