@@ -60,6 +60,13 @@ def test_a_row_of_mostly_missing_values_is_no_medoid():
     assert adjusted_rand_score(model.labels_[:-1], groups) > 0.9
 
 
+@pytest.mark.parametrize("seed", range(5))
+def test_rows_that_match_several_others_hide_no_cluster(seed):
+    table = pd.DataFrame({"x": [0, 0, 1, 0, 0, np.nan], "c": ["a", "b", "a", None, None, "a"]})
+    model = KMedoids(3, n_init=3, random_state=seed).fit(table)
+    assert sorted(model.medoid_indices_) == [0, 1, 2]
+
+
 def test_unseen_levels_and_far_numbers_differ_in_full():
     model = KMedoids(3, random_state=0).fit(planted()[0])
     row = {"age": [1e9], "city": ["?"], "income": [-1e9], "size": ["huge"], "smoker": ["ex"]}

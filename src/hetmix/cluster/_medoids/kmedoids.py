@@ -22,7 +22,7 @@ from hetmix.cluster._assign_labels import Placed, largest_first
 from hetmix.cluster._base import Clusterer, too_few_rows, warn_of_iterations, warn_of_sample
 from hetmix.cluster._choose import SCORED_ROWS, best_count, score_counts
 from hetmix.cluster._distinct import DistinctRows, varying_weights
-from hetmix.cluster._medoids.pam import MEDOID_ROWS, Medoids, best_medoids, check_matrix
+from hetmix.cluster._medoids.pam import MEDOID_ROWS, Medoids, best_medoids, check_matrix, rows_apart
 from hetmix.cluster._tally import Tally
 from hetmix.metrics import METRICS, MixedMetric, comparable
 
@@ -210,7 +210,13 @@ class KMedoids(Clusterer):
         full = np.flatnonzero(held > np.median(held) / 2)
         has_enough = len(np.unique(np.nan_to_num(values[full], nan=np.inf), axis=0)) >= k
         candidates = full if has_enough else None
-        return best_medoids(distances, weights, k, n_init, seed, self.max_iter, candidates)
+        search = partial(best_medoids, distances, weights, k, n_init, seed, self.max_iter)
+        found = search(candidates)
+        if len(rows_apart(distances, found.rows)) == k:
+            return found
+        # A row with missing values can be at no distance from several rows that differ.
+        apart = rows_apart(distances, np.argsort(-held, kind="stable"))
+        return search(apart) if len(apart) >= k else found
 
     def _place_rows(self, rows: TrainingData, medoids: Table, likely_sizes: FloatVector) -> Tally:
         values = self._mixed_metric.values(medoids)

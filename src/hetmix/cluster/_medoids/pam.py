@@ -44,5 +44,16 @@ def best_medoids(
     return found[first_least([medoids.cost for medoids in found])]
 
 
+def rows_apart(distances: FloatMatrix, rows: IntVector) -> IntVector:
+    """Each of `rows` that lies at some distance from all that were kept before it."""
+    kept: list[int] = []
+    is_apart = np.ones(len(distances), bool)
+    for row in rows:
+        if is_apart[row]:
+            kept.append(row)
+            is_apart &= distances[row] > 1e-12
+    return np.array(kept)
+
+
 def check_matrix(n_rows: int) -> None:
     check_memory(8 * n_rows**2, f"The distances between {n_rows:,} rows", "Lower max_samples.")
