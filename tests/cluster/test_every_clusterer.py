@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.metrics import adjusted_rand_score
@@ -138,6 +138,7 @@ CELLS = st.tuples(st.sampled_from([0, 1, 1.5, 90, None]), st.sampled_from(["a", 
 
 @settings(max_examples=25)
 @given(rows=st.lists(CELLS, min_size=2, max_size=12), k=st.integers(1, 5))
+@example(rows=[(0, "a"), (0, "b"), (1, "a"), (90, "a"), (None, "a")], k=4)
 def test_any_small_table_gives_k_clusters_or_says_why_not(new, rows, k):
     table = pd.DataFrame(rows, columns=["x", "c"]).astype({"x": float})
     try:

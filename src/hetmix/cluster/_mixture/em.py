@@ -121,7 +121,9 @@ def _at_rows(coding: MixtureCoding, centres: Coded) -> Mixture:
     levels = np.full((k, coding.sizes.sum()), np.exp(-20.0))
     np.put_along_axis(levels, centres.slots.T.astype(np.intp), 1, axis=1)
     # This is no distribution, and its likelihood must lie below that of the first step.
-    return Mixture(coding, np.full(k, 1e-300), means, np.full(means.shape, 0.05), levels)
+    # A centre that lacks numbers fits other classes as well as its own, so the prior decides.
+    priors = 1e-300 * (1 + 1e-6 * np.isnan(centres.numbers).sum(0))
+    return Mixture(coding, priors, means, np.full(means.shape, 0.05), levels)
 
 
 def place_rows(rows: TrainingData, fitted: Fitted, echoes: Echoes) -> tuple[Mixture, Placed]:
