@@ -3,7 +3,7 @@ import tracemalloc
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from scipy.spatial.distance import pdist
@@ -205,6 +205,7 @@ def test_components_beyond_the_nodes_are_zero():
     st.sampled_from([*GRAPHS, MarkovGraph(significance=None), WassersteinGraph(None)]),
     st.sampled_from(["adjacency", "laplacian"]),
 )
+@example([(0.0, 0.0, 0.0), (0.0, np.nan, 1.0)], FactorizedGraph(), "adjacency")
 def test_tiny_tables_have_finite_embeddings(cells, graph, method):
     table = pd.DataFrame(cells, columns=list("abc")).astype({"c": "category"})
     model = GraphSpectralEmbedding(graph=graph, method=method)

@@ -25,7 +25,7 @@ def random_table(seed):
     draw = np.random.default_rng(seed)
     n_rows = int(draw.integers(3, 40))
     makers = {
-        "whole": lambda: draw.integers(-50, 900, n_rows),
+        "whole": lambda: draw.integers(-5, 90, n_rows) * 10,  # none looks like a missing code
         "real": lambda: np.where(
             (draw.random(n_rows) < 0.2) & (np.arange(n_rows) != 1),
             np.nan,

@@ -47,7 +47,7 @@ def adjacency_spectrum(
         return _variance_spectrum(nodes, emphasis, n)
     units = np.ones(len(norms)) if graph._units is None else graph._units
     evened = np.where(norms > 0, norms, np.inf) ** (_EDGE_POWER - 1) * np.outer(units, units)
-    adjacency, emphasis = graph.theta.toarray(), np.where(emphasis > 0, emphasis, 1)
+    adjacency, counted = graph.theta.toarray(), np.where(emphasis > 0, emphasis, 1)
     for part, factors in zip(nodes.space.slices, evened, strict=True):
         adjacency[part] *= factors[owners]
 
@@ -56,7 +56,7 @@ def adjacency_spectrum(
         [(b.is_ordered or b.has_axes) and b.width > 1 + b.has_missing for b in nodes.space.blocks]
     )
     # A column that the user stresses must show, even if nothing depends on it.
-    stress = np.maximum(1 - 1 / emphasis, 0) + FLOOR * (strongest == 0)
+    stress = np.maximum(1 - 1 / counted, 0) + FLOOR * (strongest == 0)
     loops = _LOOP * has_loop * strongest + stress * strongest[strongest > 0].mean()
     for part, shape, loop in zip(nodes.space.slices, nodes.shapes, loops, strict=True):
         adjacency[part, part] = loop * shape
@@ -64,10 +64,12 @@ def adjacency_spectrum(
     # A column that varies in many directions would otherwise count once for each.
     is_value = ~nodes.is_indicator
     adjacency[~is_value] = adjacency[:, ~is_value] = 0
+    if not adjacency.any():  # every edge was one of missing values
+        return _variance_spectrum(nodes, emphasis, n)
     n_directions = np.array(
         [(nodes.covariance[s, s][is_value[s]] ** 2).sum() for s in nodes.space.slices]
     )
-    scale = np.sqrt(emphasis * np.maximum(n_directions / units**4, 1) ** -0.25)[owners, None]
+    scale = np.sqrt(counted * np.maximum(n_directions / units**4, 1) ** -0.25)[owners, None]
     adjacency *= scale
     adjacency *= scale.T
     values, vectors = eigenpairs(adjacency, n, nodes)
