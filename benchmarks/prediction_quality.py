@@ -2,7 +2,7 @@
 
 `OccurrenceClassifier` and `OccurrenceRegressor` with default settings, on all rows of each table,
 in five splits of 80% for training and 20% for testing (seeds 0 to 4, stratified for classes).
-Times are the CPU seconds of the five fits, on one thread, on a machine that had other work.
+Times are the CPU seconds of the five fits, on one thread.
 
 CatBoost has its defaults. The Explainable Boosting Machine does not: to keep the run short it has
 2 bags in place of 14, 10 pairs, and at most 500 rounds at a rate of 0.05, so its defaults may score
