@@ -85,7 +85,6 @@ one. {DURATION} Run nothing else meanwhile.
   the rest go on, its page stays as it was, and the command ends with an error that lists it.
 - Unless a page says otherwise, peers run on the same machine in the same run. Each page ends with
   their versions.
-- The survey page is older than the code that it measures.
 - Unless a page says otherwise, a time is wall time with all cores allowed and kernels compiled,
   and the least of a few runs where the work is short.
 - The machine is a virtual one on shared hardware. A time, a peer's too, can differ by a factor of
