@@ -2,13 +2,16 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test test-all test-lowest lint docs bench
+.PHONY: demo test test-slow test-all test-lowest lint docs bench
 
 demo: $(VENV)/.base
 	$(BIN)/hetmix demo
 
 test: $(VENV)/.test
 	OMP_NUM_THREADS=1 $(BIN)/pytest -q -n auto --dist loadgroup -m "not slow"
+
+test-slow: $(VENV)/.test
+	OMP_NUM_THREADS=1 $(BIN)/pytest -q -n auto --dist loadgroup -m slow
 
 test-all: $(VENV)/.test
 	OMP_NUM_THREADS=1 $(BIN)/pytest -q -n auto --dist loadgroup
