@@ -31,6 +31,8 @@ HEADLINES = {
     "default_errors": "A trial's 95% interval holds the effect in {none|interval holds it} of "
     "runs; a column is selected for a random outcome of repeated visits in "
     "{visits|any column selected}",
+    "missing_codes": "A true value is removed in {removed|tables in which a value is true} of "
+    "2,300 tables, and doubted in {doubtful|tables in which a value is true}",
     "inference": "Of Ames's columns, {ames|strict} are of the right kind; "
     "of mfeat's, {mfeat|strict}",
     "encoders": "On 2,000 levels, ROC-AUC {out_of_fold|linear} with target encoding; "

@@ -105,11 +105,13 @@ def test_a_feature_called_y_says_nothing_of_the_outcome():
 def test_a_code_in_y_is_no_outcome():
     random = np.random.default_rng(0)
     X = pd.DataFrame({"x": random.normal(size=300), "arm": ["drug", "placebo"] * 150})
-    y = X["x"] + random.normal(size=300)
-    coded = y.mask(X.index < 12, 999)
-    with pytest.warns(HetmixWarning, match="y holds 999.*left out"):
+    y = 10 + X["x"] + random.normal(size=300)
+    with pytest.raises(HetmixError, match="y holds 999, which stands apart"):
+        OccurrenceRegressor().fit(X, y.mask(X.index < 12, 999))
+    coded = y.mask(X.index < 12, -99)
+    with pytest.warns(HetmixWarning, match="y holds -99.*left out"):
         assert OccurrenceRegressor().fit(X, coded).score(X, y) > 0.4
         effects = TrialModel(treatment="arm").fit(X, coded).effects_
     assert effects.equals(TrialModel(treatment="arm").fit(X[12:], y[12:]).effects_)
-    with pytest.raises(HetmixError, match=r"y holds 999.*Leave those rows out"):
+    with pytest.raises(HetmixError, match=r"y holds -99.*Leave those rows out"):
         read_outcome(coded, 300, Schema())

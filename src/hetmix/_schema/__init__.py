@@ -1,19 +1,28 @@
 """Scales, roles and inference: the one place that decides what a column is."""
 
 from hetmix._schema.by_values import Guess, known_order, read_scale, scale_of_type
-from hetmix._schema.column_codes import codes_for, label_codes
-from hetmix._schema.converters import Converter, is_numeric
-from hetmix._schema.follow_up import follow_up_times, read_events, read_times
-from hetmix._schema.guess import Extent, guess_scale
-from hetmix._schema.infer import inferred_for_fit, note_left_out
-from hetmix._schema.infer_types import TypeInference
-from hetmix._schema.missing_codes import (
-    codes_among,
-    codes_in,
-    codes_in_target,
-    may_hold_codes,
+from hetmix._schema.column_codes import (
+    ask_about_codes,
+    codes_in_frame,
+    is_declared_missing,
+    missing_flags,
+    new_codes,
     note_on_codes,
+    note_on_doubt,
     without_new_codes,
+)
+from hetmix._schema.converters import Converter, is_numeric
+from hetmix._schema.follow_up import event_reading, follow_up_times, read_events, read_times
+from hetmix._schema.guess import Extent, guess_scale
+from hetmix._schema.infer import infer_with_doubts, inferred_for_fit, note_left_out
+from hetmix._schema.infer_types import TypeInference
+from hetmix._schema.label_codes import with_label_codes
+from hetmix._schema.missing_codes import (
+    Codes,
+    ends_of,
+    judge_codes,
+    may_hold_codes,
+    placeholder_dates,
 )
 from hetmix._schema.personal import may_be_personal, personal_labels
 from hetmix._schema.queries import (
@@ -30,8 +39,10 @@ from hetmix._schema.queries import (
     scales_of,
     target_scale,
     with_formats,
+    with_guessed,
     with_missing,
     with_scales,
+    without_guessed,
 )
 from hetmix._schema.roles import with_roles
 from hetmix._schema.scales import QUANTITIES, SCALES, Tags

@@ -1,77 +1,151 @@
-"""Which of the codes in `missing_codes` count in a column, given its scale and its role."""
+"""Apply the rule of `missing_codes` to a table's columns: note the codes, or ask about them."""
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
-from hetmix._parse import Frame, RawColumn, is_missing_word, may_be_value
+import numpy as np
+
+from hetmix._parse import Frame, Labels, is_missing_word
 from hetmix._schema.by_values import Guess
 from hetmix._schema.missing_codes import (
-    codes_among,
-    codes_among_labels,
-    codes_in_target,
-    note_on_label_codes,
+    TEN_YEARS,
+    Codes,
+    as_date_level,
+    is_placeholder_date,
+    is_strong_code,
+    judge_codes,
+    may_hold_codes,
+    placeholder_dates,
 )
-from hetmix._schema.queries import format_of, levels_of, missing_of, scales_of
+from hetmix._schema.queries import format_of, levels_of, missing_of, scales_of, without_guessed
 from hetmix._schema.scales import SCALES
 from hetmix._schema.scales.base import Numbers
-from hetmix._utils import Level, in_threads, note
+from hetmix._stream import Distribution
+from hetmix._utils import BoolArray, FloatVector, HetmixError, Level, quote, warn
 
 if TYPE_CHECKING:
     from hetmix._schema.schema import Schema
 
-# More distinct cells than this are text or identifiers.
-_MANY = 100_000
+# In new rows, one cell is all the evidence, so only codes such as -99 and below count.
+_HIGHEST_NEW_CODE = -99
+
+
+def codes_in_frame(frame: Frame, schema: Schema, guesses: Mapping[str, Guess]) -> dict[str, Codes]:
+    """The codes of the columns in `guesses`, beyond those that the schema lists.
+
+    Columns whose scale the schema declares have no doubtful codes, and nor have labels.
+    """
+    declared = scales_of(schema)
+    settled = (*schema.keep, schema.treatment, schema.group, schema.weight)
+    numbers: dict[str, Distribution] = {}
+    codes: dict[str, Codes] = {}
+    for name, guess in guesses.items():
+        scale = SCALES.get(guess.scale)
+        missing = missing_of(schema, name)
+        if scale is None or name in settled:
+            continue
+        if isinstance(scale, Numbers):
+            cells = scale.read(frame[name], missing, guess.format or format_of(schema, name))
+        elif scale.has_levels and frame[name].kind == "number":
+            cells = frame[name].numbers(missing)
+        else:
+            continue
+        if not may_hold_codes(cells, are_dates=scale.is_date):
+            continue
+        if scale.is_date:
+            codes[name] = Codes(certain=placeholder_dates(Distribution.of(cells)))
+        else:
+            numbers[name] = Distribution.of(cells)
+
+    # Ranks have no negative values either, unless the schema lists those.
+    scales = {name: "ratio" if scale == "ordinal" else scale for name, scale in declared.items()}
+    times = [schema.target] if schema.event is not None else []
+    for name, judged in judge_codes(numbers, scales=scales, times=times).items():
+        levels = levels_of(schema, name) or ()
+        certain = tuple(code for code in judged.certain if code not in levels)
+        is_open = name not in declared and SCALES[guesses[name].scale].is_ordered
+        codes[name] = Codes(certain, judged.doubtful if is_open else ())
+    return {name: codes[name] for name in guesses if codes.get(name, Codes()) != Codes()}
 
 
 def codes_in_file(frame: Frame, schema: Schema) -> dict[str, list[Level]]:
-    """Those that `read_table` took out, which later rows may hold again."""
-    found = frame.origin.get("missing", {})
-    return {name: found[name] for name in found if name in frame and name not in schema.keep}
+    """The codes that `read_table` took out, which later rows may hold again."""
+    removed = frame.origin.get("missing", {})
+    return {name: removed[name] for name in removed if name in frame and name not in schema.keep}
 
 
-def label_codes(frame: Frame, schema: Schema, unused: Collection[str]) -> dict[str, list[Level]]:
-    """The text that stands for a missing label in each column, beyond what the schema lists.
-
-    In a feature whose scale is given, only blanks do. Numbers and dates know their own words.
-    """
-    scales, outcomes = scales_of(schema), (schema.treatment, schema.target, schema.event)
-
-    def codes_of(name: str) -> list[Level]:
-        if frame[name].kind != "label":
-            return []
-        labels = frame[name].labels(missing_of(schema, name)).values
-        some = (str(text).strip() for text in labels[:50] if not is_missing_word(text))
-        if len(labels) > _MANY or (name not in scales and all(map(may_be_value, some))):
-            return []
-        codes = [c for c in codes_among_labels(labels) if c not in (levels_of(schema, name) or ())]
-        is_given = name in scales and name not in outcomes
-        return [code for code in codes if not (is_given and str(code).strip())]
-
-    closed = {*unused, *schema.keep, *(n for n in scales if not SCALES[scales[n]].has_levels)}
-    names = [] if frame.origin.get("verbatim") else [n for n in frame.names if n not in closed]
-    found = dict(zip(names, in_threads(codes_of, names, worth=frame.is_large), strict=True))
-    for said in filter(None, map(note_on_label_codes, names, found.values())):
-        note(said)
-    return found
+def is_declared_missing(frame: Frame, schema: Schema, name: str, scale: str) -> BoolArray:
+    """Which cells are empty, or spelled or declared as missing, and so hold no guessed code."""
+    cells = SCALES[scale].read(frame[name], without_guessed(schema, name), format_of(schema, name))
+    if isinstance(cells, Labels):
+        return np.asarray(
+            cells.spread([is_missing_word(value) for value in cells.values], True), bool
+        )
+    return np.isnan(cells)
 
 
-def codes_for(raw: RawColumn, schema: Schema, guess: Guess, *, is_declared: bool) -> list[Level]:
-    """The codes in a column that has this scale, beyond those that the schema lists."""
-    name = raw.name
-    if name in (*schema.keep, schema.treatment, schema.group, schema.weight):
-        return []
-    missing, text_format = missing_of(schema, name), guess.format or format_of(schema, name)
-    if (scale := SCALES.get(guess.scale)) is None:
-        return []
-    if isinstance(scale, Numbers):
-        codes = codes_among(scale.read(raw, missing, text_format), are_dates=scale.is_date)
-        return codes_in_target(codes) if name == schema.target else codes
-    if raw.kind != "number" or not scale.has_levels:
-        return []
-    codes, listed = codes_among(raw.numbers(missing)), levels_of(schema, name)
-    if listed or scale.is_ordered:
-        return [code for code in codes if code not in (listed or ())]
-    # Among labels, 99 is as good a number as any.
-    return [] if is_declared else [code for code in codes if float(code) < 0]
+def note_on_codes(name: str, codes: Sequence[Level]) -> str:
+    verb = "is" if len(codes) == 1 else "are"
+    return (
+        f"In {quote(name)}, {_listed(codes)} {verb} taken as missing, being far from its other "
+        f"values. --keep {quote(name)} (in a schema: keep) takes them as they are."
+    )
+
+
+def note_on_doubt(name: str, codes: Sequence[Level]) -> str:
+    return (
+        f"In {quote(name)}, {_listed(codes)} may be a true value or a code for a missing one. It "
+        f"stays a number, with a coordinate of its own. If it is a code, pass "
+        f"{missing_flags({name: codes})} (in a schema: missing)."
+    )
+
+
+def ask_about_codes(doubtful: Mapping[str, Sequence[Level]]) -> None:
+    """Raise one error for all the columns in which a doubtful code would change the answer."""
+    if not doubtful:
+        return
+    findings = "; ".join(
+        f"{quote(name)} holds {_listed(codes)}" for name, codes in doubtful.items()
+    )
+    keep_flags = " ".join(f"--keep {quote(name)}" for name in doubtful)
+    raise HetmixError(
+        f"Column {findings}. Such a number stands apart from the other values, and may be a true "
+        "value or a code for a missing one. The result depends on which.\n"
+        f"For codes, pass {missing_flags(doubtful)}. For true values, pass {keep_flags} (in a "
+        "schema: missing, keep)."
+    )
+
+
+def missing_flags(codes: Mapping[str, Sequence[Level]]) -> str:
+    """The options that declare these codes."""
+    pairs = (f"{name}={code}" for name, listed in codes.items() for code in listed)
+    return " ".join(f"--missing {quote(pair)}" for pair in pairs)
+
+
+def new_codes(cells: FloatVector, low: float, high: float, *, are_dates: bool) -> FloatVector:
+    """The codes in new cells that are beyond doubt, given the fitted range from `low` to `high`."""
+    if are_dates:
+        far = np.unique(cells[(cells < low - TEN_YEARS) | (cells > high + TEN_YEARS)])
+        return far[is_placeholder_date(far)]
+    negative = np.unique(cells[cells <= _HIGHEST_NEW_CODE]) if low >= 0 else np.empty(0)
+    return np.array([code for code in negative.tolist() if is_strong_code(code)])
+
+
+def without_new_codes(
+    cells: FloatVector, name: str, codes: FloatVector, *, are_dates: bool
+) -> FloatVector:
+    """New cells with NaN for these codes, and a warning if there are any."""
+    if not len(codes):
+        return cells
+    shown = [as_date_level(code) if are_dates else f"{code:.15g}" for code in codes.tolist()]
+    warn(
+        f"Column {quote(name)} has {_listed(shown)}, far outside the fitted range and so taken as "
+        "missing."
+    )
+    return np.where(np.isin(cells, codes), np.nan, cells)
+
+
+def _listed(codes: Sequence[Level]) -> str:
+    return ", ".join(map(str, codes))

@@ -13,9 +13,9 @@ from hetmix._parse import (
     PLAIN,
     StringColumn,
     are_one_label,
+    is_code,
     label_key,
     parse_dates,
-    parse_numbers,
     with_non_ascii,
 )
 
@@ -76,8 +76,7 @@ class Converter:
         values = column.raw.array if self.kind == "typed" else column.numbers(self.format)
         if not column.missing or not is_numeric(values):
             return values
-        codes = parse_numbers(column.missing, None)
-        return pc.if_else(np.isin(np.asarray(values), codes), None, values)
+        return pc.if_else(is_code(np.asarray(values), column.missing), None, values)
 
     def read_encoded(self, column: StringColumn) -> pa.ChunkedArray:
         """Labels as a dictionary of those that the rows use, which spares spelling out each."""

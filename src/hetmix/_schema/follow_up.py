@@ -9,7 +9,7 @@ import numpy as np
 
 from hetmix._parse import Frame, RawColumn, is_missing_word, match_levels
 from hetmix._schema.queries import format_of, missing_of, roles_of
-from hetmix._utils import UNSEEN, FloatVector, HetmixError, Level, listing, quote, warn
+from hetmix._utils import UNSEEN, FloatVector, HetmixError, Level, listing, note, quote, warn
 
 if TYPE_CHECKING:
     from hetmix._schema.schema import Schema
@@ -27,6 +27,8 @@ _TIMES = {"time", "duration", "tenure", "lifetime", "aval", *_FOLLOW_UP, *_UNITS
 _DEATHS = {"status", "event", "death", "died", "dead", "deceased", "cens", "fustat", "fstat"}
 _DEATHS |= {"relapse", "relapsed", "recurrence", "recurred", "progression", "progressed"}
 _EVENTS = {"failed", "failure", "churn", "churned", "mortality", *_DEATHS, *_REVERSED} - {"free"}
+_PLAIN_EVENTS = _EVENTS - _REVERSED - {"status", "cens", "fustat", "fstat"}
+_NEGATIONS = {"no", "not", "non", "without", "never"}
 _FILLERS = {"to", "of", "in", "up", "is", "last", "vital", "observed", "indicator", "flag"}
 _FILLERS |= {"patient", "until", "till", "occurred", "mortality", "censoring"}
 _KNOWN = _TIMES | _UNITS | _EVENTS | _ENDPOINTS | _FILLERS
@@ -76,6 +78,8 @@ def read_events(raw: RawColumn, schema: Schema) -> FloatVector:
         )
     else:
         is_event = _plainly_events(raw, values, schema.positive_class)
+        if reading := event_reading(raw, schema):
+            note(reading)
     if not np.any(is_event):
         raise HetmixError(
             f"Column {name} has no events: it holds {listing(values) or 'nothing'}, so every time "
@@ -94,6 +98,19 @@ def _plainly_events(raw: RawColumn, values: list[Level], positive: Level | None)
             f"marks the event, and not a censored time? Name it {_NAME_IT}."
         )
     return [meaning == 1 for meaning in meanings]
+
+
+def event_reading(raw: RawColumn, schema: Schema) -> str | None:
+    """How an event's column is read, unless the schema or the column's name plainly says so."""
+    words = _words(raw.name)
+    if schema.positive_class is not None or (words & _PLAIN_EVENTS and not words & _NEGATIONS):
+        return None
+    values = raw.labels().values
+    event = next((v for v in values if _MEANINGS.get(str(v).strip().casefold()) == 1), 1)
+    return (
+        f"In {quote(raw.name)}, {quote(event)} is taken as the event, and the other value as a "
+        f"censored time. If it is the other way round, name the event's value {_NAME_IT}."
+    )
 
 
 def check_follow_up(frame: Frame, schema: Schema) -> None:

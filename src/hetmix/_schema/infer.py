@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from numbers import Integral
@@ -20,11 +20,17 @@ from hetmix._parse import (
     raise_together,
 )
 from hetmix._schema.by_values import Guess, read_scale
-from hetmix._schema.column_codes import codes_for, codes_in_file, label_codes
+from hetmix._schema.column_codes import (
+    ask_about_codes,
+    codes_in_file,
+    codes_in_frame,
+    note_on_codes,
+    note_on_doubt,
+)
 from hetmix._schema.follow_up import check_follow_up, read_times
 from hetmix._schema.groups import find_group
 from hetmix._schema.guess import guess_scale
-from hetmix._schema.missing_codes import note_on_codes
+from hetmix._schema.label_codes import with_label_codes
 from hetmix._schema.queries import (
     format_of,
     held_out,
@@ -36,7 +42,7 @@ from hetmix._schema.queries import (
     roles_of,
     scales_of,
     target_scale,
-    with_missing,
+    with_guessed,
     with_scales,
 )
 from hetmix._schema.scales import SCALES
@@ -61,6 +67,17 @@ _ROLE_REASONS = {
 
 def infer_schema(data: Any, given: Schema, target: Any) -> Schema:
     """Keep what is given, check it against the data, and guess the rest."""
+    schema, doubtful = infer_with_doubts(data, given, target)
+    ask_about_codes({name: codes for name, codes in doubtful.items() if name == schema.target})
+    for name, codes in doubtful.items():
+        note(note_on_doubt(name, codes))
+    return schema
+
+
+def infer_with_doubts(
+    data: Any, given: Schema, target: Any
+) -> tuple[Schema, dict[str, Sequence[Level]]]:
+    """The complete schema, and the doubtful codes, for a caller that asks about them itself."""
     frame = as_frame(data)
     check_not_empty(frame)
     check_width(len(frame.names), frame.title)
@@ -86,27 +103,24 @@ def infer_schema(data: Any, given: Schema, target: Any) -> Schema:
     if given.event is not None and given.task is None:
         given = replace(given, task="survival")
 
-    given = with_missing(given, codes_in_file(frame, given), frame.names)
+    given = with_guessed(given, codes_in_file(frame, given), frame.names)
+    given = with_label_codes(frame, given, held_out(given) - {given.target, given.event})
     in_vectors = {n for columns in given.vectors.values() for n in members(columns, frame.names)}
     declared, roles = scales_of(given), roles_of(given)
-    given = with_missing(
-        given, label_codes(frame, given, held_out(given) - {given.target, given.event}), frame.names
-    )
-    guesses, reasons, codes, identifier, errors = {}, {}, {}, given.id, []
+    unused = {
+        name: given.reasons.get(name, _ROLE_REASONS.get(roles[name], _ROLE_REASONS["ignore"]))
+        for name in frame.names
+        if name not in declared and (roles.get(name) in _ROLE_REASONS or name in given.ignore)
+    }
+    judged = [n for n in frame.names if n not in unused and (n in declared or n not in in_vectors)]
+    given, judged_guesses, doubtful = _guesses_without_codes(frame, given, judged)
+    guesses, reasons, identifier = {}, {}, given.id
     for name in frame.names:
-        role, scale = roles.get(name), declared.get(name)
-        if scale is None and (role in _ROLE_REASONS or name in given.ignore):
-            reason = _ROLE_REASONS.get(str(role), _ROLE_REASONS["ignore"])
-            reasons[name] = given.reasons.get(name, reason)
+        if name in unused:
+            reasons[name] = unused[name]
             continue
-        if scale is None and name in in_vectors:
+        if (guess := judged_guesses.get(name)) is None:
             guess = replace(_confirmed(frame, given, name, "interval"), reason="part of a vector")
-        else:
-            try:
-                guess, codes[name] = _with_codes(frame, given, name, scale, role)
-            except BadCells as error:
-                errors.append(error)
-                continue
         if guess.scale == "id":
             if identifier is None:
                 identifier, reasons[name] = name, guess.reason
@@ -117,13 +131,11 @@ def infer_schema(data: Any, given: Schema, target: Any) -> Schema:
         elif guess.reason == needs_model(name):  # from an inference before the model was given
             guess = replace(guess, reason=_GIVEN_A_MODEL)
         guesses[name], reasons[name] = guess, guess.reason
-    raise_together(errors)
 
     scales = {name: guess.scale for name, guess in guesses.items()}
     levels = {name: guess.levels for name, guess in guesses.items()}
     formats = _formats(frame, given, guesses)
     schema = with_scales(given, scales, levels, id=identifier, reasons=reasons, formats=formats)
-    schema = with_missing(schema, codes, frame.names)
     if in_file := {n: text for n, text in frame.origin.get("labels", {}).items() if n in frame}:
         schema = replace(schema, column_labels=in_file | dict(given.column_labels))
     if given.group is None:
@@ -133,7 +145,9 @@ def infer_schema(data: Any, given: Schema, target: Any) -> Schema:
     _check_label(frame, schema, "control", schema.treatment)
     _check_label(frame, schema, "positive_class", schema.event or schema.target)
     check_follow_up(frame, schema)
-    return schema if schema.target is None else replace(schema, task=_task(frame, schema))
+    if schema.target is not None:
+        schema = replace(schema, task=_task(frame, schema))
+    return schema, {name: codes for name, codes in doubtful.items() if name in scales_of(schema)}
 
 
 def inferred_for_fit(frames: Stream[Frame], given: Schema) -> Schema:
@@ -153,20 +167,33 @@ def note_left_out(schema: Schema) -> None:
         note(f"{what} {listing(names, len(names))}: {reason}.")
 
 
-def _with_codes(
-    frame: Frame, schema: Schema, name: str, scale: str | None, role: str | None
-) -> tuple[Guess, list[Level]]:
-    """A column's guess and its codes for a missing value, which the guess does not count."""
-    guess = Guess(scale, "") if scale else _guessed(frame, schema, name, role)
-    codes = codes_for(frame[name], schema, guess, is_declared=scale is not None)
-    if codes:
-        note(note_on_codes(name, codes))
-        schema = with_missing(schema, {name: codes}, [name])
-    if scale or codes:
-        guess = (
-            _confirmed(frame, schema, name, scale) if scale else _guessed(frame, schema, name, role)
-        )
-    return guess, codes
+def _guesses_without_codes(
+    frame: Frame, given: Schema, names: Sequence[str]
+) -> tuple[Schema, dict[str, Guess], dict[str, Sequence[Level]]]:
+    """The schema with the certain codes, the guesses without them, and the doubtful codes."""
+    declared, roles = scales_of(given), roles_of(given)
+    guesses, errors = {}, []
+    for name in names:
+        try:
+            if name in declared:
+                guesses[name] = Guess(declared[name], "")
+            else:
+                guesses[name] = _guessed(frame, given, name, roles.get(name))
+        except BadCells as error:
+            errors.append(error)
+    raise_together(errors)
+
+    codes = codes_in_frame(frame, given, guesses)
+    certain = {name: codes[name].certain for name in codes if codes[name].certain}
+    given = with_guessed(given, certain, frame.names)
+    for name in names:
+        if name in certain:
+            note(note_on_codes(name, certain[name]))
+        if name in declared:
+            guesses[name] = _confirmed(frame, given, name, declared[name])
+        elif name in certain:
+            guesses[name] = _guessed(frame, given, name, roles.get(name))
+    return given, guesses, {name: codes[name].doubtful for name in codes if codes[name].doubtful}
 
 
 def _unused(frame: Frame, given: Schema) -> dict[str, Guess]:

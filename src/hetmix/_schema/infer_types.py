@@ -36,7 +36,7 @@ from hetmix._parse import (
 from hetmix._parse import name_heuristics as heuristics
 from hetmix._schema.conventions import Conventions, has_same_unit
 from hetmix._schema.converters import Converter, is_numeric, stray_variants
-from hetmix._schema.missing_codes import codes_among_labels
+from hetmix._schema.label_codes import codes_among_labels, marks_among_labels
 from hetmix._schema.queries import format_of, levels_of, roles_of, scales_of
 from hetmix._schema.scales import SCALES
 from hetmix._schema.schema import Schema
@@ -79,7 +79,8 @@ class TypeInference:
 
     `fitted` is the schema of a model that the rows are for. Its formats describe another file,
     so they only settle doubts. A file `is_typed` if its format tells text from numbers.
-    `limits` is the rule for values past a detection limit.
+    `limits` is the rule for values past a detection limit. If it `keeps_codes`, -99 among words
+    stays for inference to judge.
     """
 
     def __init__(
@@ -91,7 +92,9 @@ class TypeInference:
         verbatim: bool,
         fitted: Schema | None,
         limits: str | None = None,
+        keeps_codes: bool = False,
     ) -> None:
+        self._keeps_codes = keeps_codes
         self._schema, self._separator, self._is_typed = schema, separator, is_typed
         self._verbatim, self._limits = verbatim, limits
         self._errors: dict[str, BadCells] = {}
@@ -248,18 +251,34 @@ class TypeInference:
         if declared and not any(isinstance(level, str | bool) for level in declared):
             return (*blanks, *words)
         if not self._is_typed:
-            blanks += [word for word in _DOUBTFUL if word in written]
-            # Beside words "NA" is no abbreviation, but beside empty cells it may mean "has none".
-            labels = column.texts.filter(~column.is_missing)
-            is_sure = bool(levels) or self._roles.get(name) in ("treatment", "target", "event")
-            is_open = "NA" in words and "" not in written
-            if is_sure or (is_open and matches(labels, ".*[a-z].*").sum() > 1):
+            blanks += [word for word in _DOUBTFUL if word in written and word != "NA"]
+            is_open = "NA" in words and "NA" not in column.missing
+            if is_open and self._is_na_missing(column, written, has_levels=bool(levels)):
                 blanks.append("NA")
             if name not in self._schema.keep:
                 is_few = len(column.texts) <= _FEW_TEXTS and not self._is_as_written(name)
                 texts = column.texts.to_pylist() if is_few else words
-                blanks += map(str, codes_among_labels(list(dict.fromkeys([*levels, *texts]))))
+                texts = list(dict.fromkeys([*levels, *texts]))
+                blanks += marks_among_labels(texts)
+                blanks += [] if self._keeps_codes else codes_among_labels(texts)
         return tuple(blank for blank in dict.fromkeys(blanks) if blank not in levels)
+
+    def _is_na_missing(self, column: StringColumn, written: set[str], has_levels: bool) -> bool:
+        """Beside words "NA" is no abbreviation, but beside empty cells it may mean "has none"."""
+        labels = column.texts.filter(~column.is_missing)
+        has_role = self._roles.get(column.name) in ("treatment", "target", "event")
+        if has_levels:
+            return True
+        if len(labels) > 1 and matches(labels, "[A-Z]{2}").all():  # as Namibia among countries
+            if has_role and column.name not in self._schema.keep:
+                raise HetmixError(
+                    f'Column {quote(column.name)} holds "NA" among other codes of two letters. If '
+                    f"it is a label, pass --keep {quote(column.name)}, and if it is missing, "
+                    "--missing NA (in a schema: keep, missing)."
+                )
+            return False
+        is_beside_words = "" not in written and matches(labels, ".*[a-z].*").sum() > 1
+        return bool(has_role or "NA" in written or is_beside_words)
 
     def _labels(self, column: StringColumn, found: TextFormat, written: set[str]) -> Converter:
         if self._verbatim:

@@ -1,229 +1,243 @@
-"""Find values such as -99, 999 and 9999-12-31 that stand for a missing value.
+"""Judge numbers such as -99 and 999, and dates such as 9999-12-31, that may mean "missing".
 
-A code has a telling spelling, and lies far from all other values of its column.
+A suspect is a conventional code at one end of its column that stands apart from the other values.
+It is certain to be a code if the column's sign rules it out, or if it stands far out in several
+columns. Any other suspect is doubtful, and stays a number. `benchmarks/missing_codes.py` lists what
+the rule touches in 2,300 public tables.
 """
 
 import re
-from collections.abc import Sequence
-from itertools import takewhile
+from collections import Counter
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from itertools import product, takewhile
 
 import numpy as np
 import pyarrow as pa
 
-from hetmix._parse import NUMBER, SPECIAL_MISSING, RawColumn, floats
+from hetmix._parse import RawColumn, floats
 from hetmix._stream import Distribution
-from hetmix._utils import BoolArray, FloatVector, Level, listing, quote, warn
+from hetmix._utils import FloatVector, Level
 
-# One row is enough for these. The others may well be true values, so they must repeat.
-_PLAIN_CODES = re.compile(r"-?99+(\.9+)?|-9\.9+|-9+[78]|-(77+|88+|100+|999\.25|32768)|99+[78]")
-_OTHER_CODES = re.compile(r"-[1-9]|-(11+|66+|200)|9[78]?|77+|88+")
+# Spellings that chance seldom gives, so one row is evidence enough.
+_STRONG_CODES = re.compile(r"-?99+(\.9+)?|-9\.9+|-(999\.25|32768)|-?99+[78]")
+# Spellings that are common among true values too, so they must repeat.
+_WEAK_CODES = re.compile(r"-[1-9]|-(11+|66+|100+|200)|9|-?(9[78]|77+|88+)")
+# Small steps down, total losses in per cent and round refunds are never beyond doubt.
+_EVERYDAY_CODES = re.compile(r"-[1-6]|-100+")
 # What spreadsheets and databases write for "no date" or "not yet".
-_NO_DATES = ["0001-01-01", "1753-01-01", "1800-01-01", "1899-12-30", "1899-12-31", "1900-01-01"]
-_NO_DATES += ["1970-01-01", "2099-12-31", "2999-12-31", "9999-01-01", "9999-09-09", "9999-12-31"]
-# What programs write for a missing label. "NA", "None" and "-" may be labels of their own.
-_NO_LABELS = re.compile(
-    r"\.|(?i:n/a|n\.a\.|<na>|#n/a|#(div/0|value|ref|num|null)!|#name\?)|NaN|nan|NaT|\\N"
-)
-_NUMBER = re.compile(NUMBER)
-_MAX_LABELS = 1000
+_PLACEHOLDER_DATES = [
+    *("0001-01-01", "1753-01-01", "1800-01-01", "1899-12-30", "1899-12-31", "1900-01-01"),
+    *("1970-01-01", "2099-12-31", "2999-12-31", "9999-01-01", "9999-09-09", "9999-12-31"),
+]
+_PLACEHOLDER_DAYS = np.array(_PLACEHOLDER_DATES, "datetime64[D]").astype(float)
 _DAY = 86_400
-_NO_DAYS = np.array(_NO_DATES, "datetime64[D]").astype(float)
-_TEN_YEARS = 3652 * _DAY
+TEN_YEARS = 3652 * _DAY
+
+# Two columns often measure one thing twice, and then share their true extremes.
+_SEVERAL_COLUMNS = 3
+# Nearer to a long tail than this, a code may be a cap, such as the top of an assay.
+_MAX_TAIL_RANGES = 10
+_MAX_CODES_AT_AN_END = 6
 _MIN_OTHER_ROWS = 4
-_MAX_CODES = 6
-# Beyond a long tail, a code must lie up to this many ranges away. Nearer, it may be a cap.
-_MAX_RANGES = 4
+# A heap has at least this many rows, and this multiple of the rows of each value beside it.
+_HEAP_ROWS = 5
+_HEAP_RATIO = 3
+_N_NEIGHBOURS = 5
+# With fewer distinct values a column is a scale, any step of which may be a heap.
+_MIN_VALUES_BESIDE_HEAP = 20
 
 
-def may_hold_codes(raw: RawColumn) -> bool:
-    """A quick look at the ends of a column of typed numbers or dates."""
-    by_chunk = [_ends(floats(pa.chunked_array([chunk]))) for chunk in raw.array.chunks]
-    ends = _ends(np.ravel(by_chunk))
-    return not np.isinf(ends).any() and _has_code(ends, raw.kind == "date")
+@dataclass(frozen=True)
+class Codes:
+    """One column's codes: the `certain` ones are missing, and the `doubtful` ones stay numbers."""
+
+    certain: tuple[Level, ...] = ()
+    doubtful: tuple[Level, ...] = ()
 
 
-def codes_among(cells: FloatVector, *, are_dates: bool = False) -> list[Level]:
-    """The codes in a column of numbers, or of seconds since 1970."""
-    if not _has_code(_ends(cells), are_dates):
-        return []
-    return codes_in(Distribution.of(cells), are_dates=are_dates)
+@dataclass(frozen=True)
+class _Suspect:
+    """A code that stands apart. It `is_far` if no tail of the other values could reach it."""
+
+    value: float
+    is_ruled_out_by_sign: bool
+    is_far: bool
 
 
-def codes_in(seen: Distribution, *, are_dates: bool = False, unit: float = 1.0) -> list[Level]:
-    """The same from a column's distribution, in which one row weighs `unit`."""
-    if len(seen.values) <= 2 or not _has_code(seen.values[[0, -1]].tolist(), are_dates):
-        return []
-    values, counts, found = seen.values, seen.weights / unit, list[float]()
-    # A code at one end widens the range by which the other end is judged, so both are set aside.
-    while len(values) > 2:
-        n_low, n_high = (_n_like_codes(side, are_dates) for side in (values, values[::-1]))
-        n_low = n_low if are_dates else min(n_low, int((values < 0).sum()))
-        depths = [(low, high) for low in range(n_low + 1) for high in range(n_high + 1)]
-        for low, high in sorted(depths[1:], key=sum):
-            is_code = np.ones(len(values), bool)
-            is_code[low : max(len(values) - high, 0)] = False
-            if _are_codes(values, counts, is_code, are_dates):
-                found += values[is_code].tolist()
-                values, counts = values[~is_code], counts[~is_code]
-                break
-        else:
-            break
-    return [_as_level(code, are_dates) for code in sorted(found)]
+def judge_codes(
+    columns: Mapping[str, Distribution],
+    *,
+    scales: Mapping[str, str] | None = None,
+    times: Collection[str | None] = (),
+    unit: float = 1.0,
+) -> dict[str, Codes]:
+    """The codes of each numeric column that has any. One row weighs `unit`.
 
+    Declared `scales` are believed: only "ratio" says that a value is impossible, by its sign.
+    In `times` of follow-up, a heap far out may be the day on which the study ended.
+    """
+    scales = scales or {}
+    suspects = {name: _suspects(values, unit) for name, values in columns.items()}
+    n_far = Counter(s.value for listed in suspects.values() for s in listed if s.is_far)
 
-def codes_among_labels(labels: Sequence[Level]) -> list[Level]:
-    """Blanks, marks such as "." and "n/a", and numbers such as -99 where all else is words."""
-    texts = [label for label in labels if isinstance(label, str)]
-    blanks = [text for text in texts if not text.strip()]
-    marks = [text for text in texts if len(text) < 12 and _NO_LABELS.fullmatch(text.strip())]
-    if len(texts) > _MAX_LABELS:
-        return [*blanks, *marks]
-    rest = [text for text in texts if text not in blanks and text not in marks]
-    dotted = [text for text in rest if text.startswith(".")]
-    if len(dotted) < len(rest) and all(text.lower() in SPECIAL_MISSING for text in dotted):
-        marks += dotted
-    if not (numbers := [text for text in rest if _NUMBER.fullmatch(text.strip())]):
-        return [*blanks, *marks]
-    words = [text for text in rest if text not in (*numbers, *marks)]
-    are_words = sum(any(map(str.isalnum, text)) for text in words) > 1
-    has_digits = any(character.isdigit() for text in words for character in text)
-    are_codes = (
-        _fits(_PLAIN_CODES, value) if value > 0 and not has_digits else _is_negative_code(value)
-        for value in map(float, numbers)
-    )
-    return [*blanks, *marks, *(numbers if are_words and all(are_codes) else ())]
+    def is_certain(name: str, suspect: _Suspect) -> bool:
+        if _is_spelled(_EVERYDAY_CODES, suspect.value):
+            return False
+        if suspect.is_ruled_out_by_sign:
+            return scales.get(name, "ratio") == "ratio"
+        is_open = name not in scales and name not in times
+        return is_open and suspect.is_far and n_far[suspect.value] >= _SEVERAL_COLUMNS
 
-
-def _is_negative_code(value: float) -> bool:
-    return value < 0 and _looks_like_code(value, False)
-
-
-def note_on_label_codes(name: str, codes: Sequence[Level]) -> str | None:
-    """None if they are only blanks, which need no note."""
-    if not (shown := [code for code in codes if str(code).strip()]):
-        return None
-    return (
-        f"Among the labels of {quote(name)}, {listing(shown)} {'is' if len(shown) == 1 else 'are'} "
-        f"taken as missing. --keep {quote(name)} (in a schema: keep) takes them as they are."
-    )
-
-
-def codes_in_target(codes: list[Level]) -> list[Level]:
-    """Outcomes use a lone -1 for the worst of them, as days free of support do for a death."""
-    return [] if codes == [-1] else codes
-
-
-def without_new_codes(
-    cells: FloatVector, name: str, low: float, mean: float, high: float, *, are_dates: bool = False
-) -> FloatVector:
-    """New cells, with NaN for codes. Each is judged by the fitted range, whatever its company."""
-    if not high > low:
-        return cells
-    reach = _TEN_YEARS if are_dates else max(high - low, 2)
-    if not are_dates and high - mean > 2 * (mean - low):
-        reach *= _MAX_RANGES
-    floor = low - reach if low < 0 or are_dates else -76
-    far = np.unique(cells[(cells < floor) | (cells > high + reach)])
-    codes = [
-        value
-        for value in far[np.isin(far // _DAY, _NO_DAYS) if are_dates else abs(far) < 1e15].tolist()
-        if are_dates or (_fits(_PLAIN_CODES, value) and not 0 < value < 997)
-    ]
-    if codes:
-        shown = ", ".join(str(_as_level(code, are_dates)) for code in codes)
-        warn(
-            f"Column {quote(name)} has {shown}, far outside the fitted range and so taken "
-            "as missing."
+    return {
+        name: Codes(
+            certain=tuple(_as_level(s.value) for s in listed if is_certain(name, s)),
+            doubtful=tuple(_as_level(s.value) for s in listed if not is_certain(name, s)),
         )
-    return np.where(np.isin(cells, codes), np.nan, cells) if codes else cells
+        for name, listed in suspects.items()
+        if listed
+    }
 
 
-def note_on_codes(name: str, codes: Sequence[Level]) -> str:
-    shown, verb = ", ".join(map(str, codes)), "is" if len(codes) == 1 else "are"
-    return (
-        f"In {quote(name)}, {shown} {verb} taken as missing, being far from its other values. "
-        f"--keep {quote(name)} (in a schema: keep) takes them as they are."
-    )
+def placeholder_dates(seconds: Distribution) -> tuple[Level, ...]:
+    """The placeholders at a column's ends, if ten years and any gap of its own lie before them."""
+    values = seconds.values
+    is_placeholder = is_placeholder_date(values)
+    others = values[~is_placeholder]
+    if len(others) < 2:
+        return ()
+    reach = max(TEN_YEARS, 2 * np.diff(others).max())
+    is_apart = (values < others[0] - reach) | (values > others[-1] + reach)
+    return tuple(map(as_date_level, values[is_placeholder & is_apart].tolist()))
 
 
-def _ends(cells: FloatVector) -> list[float]:
-    return [end.reduce(cells, initial=np.nan) for end in (np.fmin, np.fmax)]
-
-
-def _has_code(values: Sequence[float], are_dates: bool) -> bool:
-    return any(_looks_like_code(value, are_dates) for value in values)
-
-
-def _fits(pattern: re.Pattern[str], value: float) -> bool:
-    # Seven digits undo the rounding of a 32-bit float, such as -999.9000244.
-    return pattern.fullmatch(f"{value:.{15 if value.is_integer() else 7}g}") is not None
-
-
-def _looks_like_code(value: float, is_date: bool) -> bool:
-    if is_date:
-        return bool(not np.isnan(value) and value // _DAY in _NO_DAYS)
-    return _fits(_PLAIN_CODES, float(value)) or _fits(_OTHER_CODES, float(value))
-
-
-def _n_like_codes(values: FloatVector, are_dates: bool) -> int:
-    """How many values at the start look like codes."""
-    firsts = values[:_MAX_CODES].tolist()
-    return len(list(takewhile(lambda value: _looks_like_code(value, are_dates), firsts)))
-
-
-def _are_codes(values: FloatVector, counts: FloatVector, is_code: BoolArray, dates: bool) -> bool:
-    rest, sizes = values[~is_code], counts[~is_code]
-    if len(rest) < 2 or sizes.sum() < _MIN_OTHER_ROWS:
+def may_hold_codes(cells: FloatVector, *, are_dates: bool = False) -> bool:
+    """Whether the least or the greatest cell is spelled like a code. It spares most a sort."""
+    ends = _ends(cells)
+    if np.isinf(ends).any():
         return False
-    codes = values[is_code]
-    if dates:
-        return bool((np.maximum(rest[0] - codes, codes - rest[-1]) > _TEN_YEARS).all())
-    has_plain = any(_fits(_PLAIN_CODES, code) for code in codes.tolist())
-    if not has_plain and counts[is_code].max() < 2:
-        return False
-    if any(-7 < code < -1 for code in codes.tolist()) and -1 not in codes:
-        return False
-    n_negative = counts[is_code & (values < 0)].max(initial=0)
-    return all(
-        _is_out_of_place(code, n_negative, rest, sizes)
-        if code < 0 <= rest[0]
-        else _is_far(code, counts[values == code][0], rest, sizes)
-        for code in codes.tolist()
-    )
+    return bool(is_placeholder_date(ends).any() if are_dates else any(map(is_conventional, ends)))
 
 
-def _is_out_of_place(code: float, n_rows: float, rest: FloatVector, sizes: FloatVector) -> bool:
-    """For a negative code in a column that is otherwise never negative."""
-    if code <= -77:
-        return n_rows >= 2 or "99" in str(code) or -code > rest[-1] - rest[0]
-    if rest[0] - code > 2:
-        return n_rows >= 2
-    # -1 may be the lowest step of a scale, but not if it is a heap beside many small steps.
-    return len(rest) > 20 and n_rows >= max(5, 3 * sizes[rest < rest[0] + 1].max())
+def ends_of(raw: RawColumn) -> FloatVector:
+    """The least and the greatest of typed numbers or dates, without a copy of the column."""
+    return _ends(np.ravel([_ends(floats(pa.chunked_array([chunk]))) for chunk in raw.array.chunks]))
 
 
-def _is_far(code: float, n_rows: float, rest: FloatVector, sizes: FloatVector) -> bool:
-    if code == -100 and rest[0] < -10:
-        return False  # a total loss, in per cent
-    if 0 < code < 997 and len(rest) < 8 and np.diff(rest).min() > 2:
-        return False  # one of a few tiers
-    if code < rest[0]:
-        code, rest, sizes = -code, -rest[::-1], sizes[::-1]
-    elif np.mean([f"{value:.15g}".endswith("9") for value in rest[-20:].tolist()]) > 0.6:
-        return False  # prices
-    median = rest[np.searchsorted(sizes.cumsum(), sizes.sum() / 2)]
-    above, below = rest[-1] - median, median - rest[0]
-    # Many rows at the highest value mark the end of a scale, beyond which there is no tail.
-    is_bounded = sizes[-1] >= max(3, sizes.sum() / 50)
-    n_ranges = 1 if is_bounded else min(above / below, _MAX_RANGES) if below else _MAX_RANGES
-    distance = code - rest[-1]
-    # Values lead up to a cap. Amounts that are mostly zero are too few to show that.
-    if code >= 997 and n_rows >= 5 and below > 0 and distance >= (above + below) / 2:
-        return True
-    return bool(distance > 2 and distance >= max(n_ranges, 1) * (above + below))
+def is_conventional(value: float) -> bool:
+    """Whether a number is spelled like a code."""
+    return is_strong_code(value) or _is_spelled(_WEAK_CODES, value)
 
 
-def _as_level(code: float, is_date: bool) -> Level:
-    if is_date:
-        return str(np.datetime64(round(code * 1000) * 1000, "us").item()).removesuffix(" 00:00:00")
+def is_strong_code(value: float) -> bool:
+    """Whether a number is spelled like a code that chance seldom gives."""
+    return _is_spelled(_STRONG_CODES, value)
+
+
+def is_placeholder_date(seconds: FloatVector) -> np.ndarray:
+    with np.errstate(invalid="ignore"):
+        return np.isin(seconds // _DAY, _PLACEHOLDER_DAYS)
+
+
+def as_date_level(seconds: float) -> str:
+    moment = np.datetime64(round(seconds * 1000) * 1000, "us")
+    return str(moment.item()).removesuffix(" 00:00:00")
+
+
+def _as_level(code: float) -> Level:
     return int(code) if code.is_integer() else code
+
+
+def _ends(cells: FloatVector) -> FloatVector:
+    return np.array([end.reduce(cells, initial=np.nan) for end in (np.fmin, np.fmax)])
+
+
+def _is_spelled(pattern: re.Pattern[str], value: float) -> bool:
+    # Seven digits undo the rounding of a 32-bit float, such as -999.9000244.
+    digits = 15 if float(value).is_integer() else 7
+    return pattern.fullmatch(f"{value:.{digits}g}") is not None
+
+
+def _suspects(column: Distribution, unit: float) -> list[_Suspect]:
+    """The most codes at both ends that stand apart from the values between them.
+
+    The ends are judged together, since a code at one widens the range by which the other is judged.
+    """
+    values = column.values
+    counts = column.weights / unit
+    most_low = _n_leading_codes(values[values < 0])
+    most_high = _n_leading_codes(values[values > 0][::-1])
+    depths = product(range(most_low + 1), range(most_high + 1))
+    for n_low, n_high in sorted(depths, key=sum, reverse=True)[:-1]:
+        stop = len(values) - n_high
+        if stop - n_low < 2 or counts[n_low:stop].sum() < _MIN_OTHER_ROWS:
+            continue
+        low = _apart_below(values[:stop], counts[:stop], n_low)
+        high = _apart_above(values[n_low:], counts[n_low:], n_high)
+        if len(low) == n_low and len(high) == n_high:
+            return low + high
+    return []
+
+
+def _n_leading_codes(values: FloatVector) -> int:
+    return len(list(takewhile(is_conventional, values[:_MAX_CODES_AT_AN_END].tolist())))
+
+
+def _apart_below(values: FloatVector, counts: FloatVector, n_codes: int) -> list[_Suspect]:
+    """The lowest `n_codes` values as suspects, or none if they run on from the others."""
+    codes, others = values[:n_codes], values[n_codes:]
+    if not _has_evidence(codes, counts[:n_codes]):
+        return []
+    gap = others[0] - codes[-1]
+    spread = others[-1] - others[0]
+    n_rows = counts[:n_codes].max()
+    is_ruled_out = bool(others[0] >= 0)
+    if not is_ruled_out:
+        is_apart = _is_beyond_tail(gap, spread, n_rows)
+    else:
+        usual_step = np.median(np.diff(others[: _N_NEIGHBOURS + 1]))
+        is_heap = _is_heap(n_rows, counts[n_codes:])
+        least_gap = max(2, min(2 * usual_step, 9))
+        # One skipped step may be chance, if a thin tail of small negative numbers follows it.
+        n_small = sum(_is_spelled(_EVERYDAY_CODES, code) for code in codes.tolist())
+        may_run_on = n_small > 0 and gap <= least_gap and not is_heap
+        is_apart = (gap >= least_gap or is_heap) and not (may_run_on and n_small > 1)
+        is_ruled_out = not may_run_on
+    if not is_apart:
+        return []
+    return [_Suspect(code, is_ruled_out, _is_far(-code, -others[::-1])) for code in codes.tolist()]
+
+
+def _apart_above(values: FloatVector, counts: FloatVector, n_codes: int) -> list[_Suspect]:
+    """The highest `n_codes` values as suspects, or none if they run on from the others."""
+    stop = len(values) - n_codes
+    codes, others = values[stop:], values[:stop]
+    if not _has_evidence(codes, counts[stop:]):
+        return []
+    spread = others[-1] - others[0]
+    if not _is_beyond_tail(codes[0] - others[-1], spread, counts[stop:].max()):
+        return []
+    return [_Suspect(code, False, _is_far(code, others)) for code in codes.tolist()]
+
+
+def _has_evidence(codes: FloatVector, counts: FloatVector) -> bool:
+    return any(map(is_strong_code, codes.tolist())) or bool(counts.max(initial=0) >= 2)
+
+
+def _is_beyond_tail(gap: float, spread: float, n_rows: float) -> bool:
+    """A few rows need a gap as wide as the range. A tail thins out, so a heap needs half."""
+    return bool(gap > 2 and gap >= (spread / 2 if n_rows >= _HEAP_ROWS else spread))
+
+
+def _is_far(code: float, others: FloatVector) -> bool:
+    """Whether a code lies a range above the others, or up to ten if their upper tail is long."""
+    middle = np.median(others)
+    skew = (others[-1] - middle) / (middle - others[0])
+    n_ranges = np.clip(skew, 1, _MAX_TAIL_RANGES)
+    return bool(code - others[-1] >= n_ranges * (others[-1] - others[0]))
+
+
+def _is_heap(n_rows: float, other_counts: FloatVector) -> bool:
+    """Whether a value has far more rows than the next ones of a column with many values."""
+    least = max(_HEAP_ROWS, _HEAP_RATIO * other_counts[:_N_NEIGHBOURS].max())
+    return bool(len(other_counts) > _MIN_VALUES_BESIDE_HEAP and n_rows >= least)

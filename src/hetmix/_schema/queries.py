@@ -69,6 +69,24 @@ def with_missing(
     return dataclasses.replace(schema, missing={n: own for n, own in merged.items() if own})
 
 
+def with_guessed(
+    schema: Schema, codes: Mapping[str, Sequence[Level]], names: Sequence[str]
+) -> Schema:
+    """As `with_missing`, for codes that nobody declared. No imputer overwrites those."""
+    more = {name: listed for name, listed in codes.items() if listed}
+    if not more:
+        return schema
+    before = schema.guessed_codes
+    guessed = {name: [*before.get(name, ()), *more.get(name, ())] for name in (*before, *more)}
+    return dataclasses.replace(with_missing(schema, more, names), guessed_codes=guessed)
+
+
+def without_guessed(schema: Schema, name: str) -> tuple[Level, ...]:
+    """The column's missing codes that are declared, or spelled as missing."""
+    guessed = schema.guessed_codes.get(name, ())
+    return tuple(code for code in missing_of(schema, name) if code not in guessed)
+
+
 def with_formats(schema: Schema, formats: Mapping[str, str], names: Sequence[str]) -> Schema:
     """A copy with these formats for some of the columns `names`."""
     if all(format_of(schema, name) == text_format for name, text_format in formats.items()):

@@ -36,7 +36,7 @@ def with_roles(schema: Schema, roles: Mapping[str, Any]) -> Schema:
         new[key] = list(dict.fromkeys([*fields.get(key, ()), *getattr(given, key)]))
     if "models" in new:
         new["models"] = {**schema.models, **given.models}
-    return Schema(**fields | new, reasons=reasons)
+    return Schema(**fields | new, reasons=reasons, guessed_codes=schema.guessed_codes)
 
 
 def _gives_way(key: str, role: str) -> bool:

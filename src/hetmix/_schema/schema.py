@@ -77,6 +77,9 @@ class Schema:
         What each column is called in full: a file's variable label, or a question's wording.
     reasons : dict of str to str
         Why `infer` took each column as it did. Not stored in schema files.
+    guessed_codes : dict of str to list
+        The `missing` codes that `infer` found, which imputers leave as they are. Not stored in
+        schema files, whose codes all count as declared.
 
     Examples
     --------
@@ -117,6 +120,7 @@ class Schema:
     models: Mapping[str, str] = field(default_factory=dict)
     column_labels: Mapping[str, str] = field(default_factory=dict)
     reasons: Mapping[str, str] = field(default_factory=dict, compare=False)
+    guessed_codes: Mapping[str, Sequence[Level]] = field(default_factory=dict, compare=False)
 
     def __post_init__(self) -> None:
         for key, value in normalized({key: getattr(self, key) for key in KEYS}).items():

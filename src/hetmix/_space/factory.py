@@ -10,7 +10,7 @@ import numpy as np
 from hetmix._schema import Items, Levels, Numbers, Scale
 from hetmix._space.blocks import Block, LevelBlock, NumberBlock, padded
 from hetmix._space.dates import with_cycles
-from hetmix._space.knots import natural_knots, quantile_knots
+from hetmix._space.knots import natural_knots, quantile_knots, split_doubtful
 from hetmix._space.pooling import Pooling
 from hetmix._space.sampled import Sampled
 from hetmix._space.space import Space
@@ -87,7 +87,9 @@ def occurrence_space(
     def number_block(column: Column, seen: Distribution) -> NumberBlock:
         if natural:
             return natural_block(column, seen, n_bins)
-        return linear_block(column, seen, quantile_knots(seen, n_bins))
+        ordinary, codes = split_doubtful(column, seen)
+        knots = quantile_knots(ordinary, max(n_bins - len(codes), 1))
+        return linear_block(column, seen, np.union1d(knots, codes))
 
     resolution = Resolution(max_levels, n_components, number_block, "coarse" if natural else "fine")
     return Space(tuple(feature_blocks(Sampled(rows), resolution)))
@@ -128,19 +130,32 @@ def natural_block(column: Column, distribution: Distribution, n_bins: int) -> Nu
 
     Each coordinate rises in proportion to its bin's width, so their sum follows the value.
     """
-    edges = natural_knots(distribution, n_bins + 1)
+    ordinary, codes = split_doubtful(column, distribution)
+    edges = natural_knots(ordinary, max(n_bins - len(codes), 1) + 1)
     if len(edges) < 2:
         return linear_block(column, distribution, edges)
     knots, widths = edges, np.diff(edges)
     codebook = np.tri(len(edges), k=-1)[:, :-1]
-    least, greatest = distribution.values[[0, -1]]
+    least, greatest = ordinary.values[[0, -1]]
     if (reach := min((edges[0] - least) / widths[0], 1)) > 1e-9:
         knots, codebook = np.append(least, knots), np.vstack([codebook[0], codebook])
         codebook[1, 0] = _TAIL * reach
     if (reach := min((greatest - edges[-1]) / widths[-1], 1)) > 1e-9:
         knots, codebook = np.append(knots, greatest), np.vstack([codebook, codebook[-1]])
         codebook[-2, -1] = 1 - _TAIL * reach
-    return _number_block(column, distribution, edges, knots, codebook * widths / widths.max())
+    codebook = codebook * widths / widths.max()
+    if len(codes):
+        codebook = _with_outer_steps(codebook, int((codes < knots[0]).sum()), len(codes))
+        edges, knots = np.union1d(edges, codes), np.union1d(knots, codes)
+    return _number_block(column, distribution, edges, knots, codebook)
+
+
+def _with_outer_steps(codebook: FloatMatrix, n_below: int, n_steps: int) -> FloatMatrix:
+    """The codebook with a knot and a full step for each code, `n_below` of them below the rest."""
+    n_above = n_steps - n_below
+    inner = np.pad(codebook, ((n_below, n_above), (0, 0)), mode="edge")
+    steps = np.tri(len(inner), k=-1)[:, :-1]
+    return np.hstack([steps[:, :n_below], inner, steps[:, steps.shape[1] - n_above :]])
 
 
 def _number_block(

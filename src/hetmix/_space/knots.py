@@ -3,6 +3,7 @@
 import numpy as np
 
 from hetmix._stream import Distribution
+from hetmix._table import Column
 from hetmix._utils import FloatVector
 
 
@@ -19,6 +20,17 @@ def quantile_knots(distribution: Distribution, n_bins: int) -> FloatVector:
     if weights[0] >= cap:  # the least value is an edge already, so its bin would have no width
         capped = Distribution(values[1:], capped.weights[1:], 0.0)
     return np.unique(np.concatenate([values[[0, -1]], capped.quantiles(shares)]))
+
+
+def split_doubtful(column: Column, distribution: Distribution) -> tuple[Distribution, FloatVector]:
+    """The distribution of a column's ordinary values, and the doubtful codes that these rows hold.
+
+    A knot at such a code, beyond the knot at the last ordinary value, is a coordinate of its own.
+    """
+    ordinary = distribution.without(column.doubtful)
+    if ordinary is distribution or len(ordinary.values) < 2:
+        return distribution, np.empty(0)
+    return ordinary, np.intersect1d(distribution.values, column.doubtful)
 
 
 def quantile_cuts(distribution: Distribution, n_bins: int) -> FloatVector:

@@ -1,5 +1,6 @@
 """Small values that describe one column's rows, and that merge across batches."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
@@ -85,6 +86,13 @@ class Distribution:
     def total(self) -> float:
         """The weight of the rows that are not missing."""
         return float(self.weights.sum())
+
+    def without(self, values: Sequence[float]) -> "Distribution":
+        """The distribution of the rows that hold none of these values."""
+        if not len(values):
+            return self
+        is_kept = ~np.isin(self.values, values)
+        return replace(self, values=self.values[is_kept], weights=self.weights[is_kept])
 
     def quantiles(self, shares: FloatVector) -> FloatVector:
         """For each share, the least value with at least that share of the weight at or below it."""

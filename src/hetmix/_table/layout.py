@@ -7,12 +7,23 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from hetmix._parse import Frame, Labels, match_levels, match_variants, parse_numbers
-from hetmix._schema import Schema, members, missing_of, read_column, without_new_codes
+from hetmix._parse import LOCAL, Frame, Labels, match_levels, match_variants, parse_numbers
+from hetmix._schema import (
+    Schema,
+    format_of,
+    members,
+    missing_of,
+    new_codes,
+    read_column,
+    without_new_codes,
+)
+from hetmix._table.older_codes import far_codes
 from hetmix._table.table import Column, Table
+from hetmix._table.value_labels import labelled_as_fitted
 from hetmix._utils import (
     MISSING,
     UNSEEN,
+    FloatVector,
     HetmixError,
     IntVector,
     Level,
@@ -27,7 +38,8 @@ class Layout:
     """The names of all input columns, the features among them, and the schema that says why.
 
     New rows are read as a file's are if it `matches_variants` of names and labels. It
-    `finds_codes` for a missing value that fitting did not see. Older model files have neither.
+    `finds_codes` for a missing value that fitting did not see: with `codes_by_sign`, only those
+    that are beyond doubt. Older model files lack these.
     """
 
     names: tuple[str, ...]
@@ -36,6 +48,7 @@ class Layout:
     schema: Schema
     matches_variants: bool = False
     finds_codes: bool = False
+    codes_by_sign: bool = False
 
     @property
     def features(self) -> list[str]:
@@ -75,14 +88,16 @@ class Layout:
     def read(self, frame: Frame, *, are_new: bool = True) -> Table:
         """The frame's feature columns as codes and floats."""
         match = match_variants if self.matches_variants and are_new else match_levels
+        if are_new and frame.origin.get("value_labels"):
+            frame = labelled_as_fitted(frame, self.columns)
 
         def read_one(column: Column) -> tuple[Any, Labels | None]:
             cells = read_column(frame, self.schema, column.name, column.scale)
             if not isinstance(cells, Labels):
-                is_open = self.finds_codes and are_new and column.name not in self.schema.keep
-                seen, is_date = (column.low, column.mean, column.high), column.is_date
-                if is_open:
-                    cells = without_new_codes(cells, column.name, *seen, are_dates=is_date)
+                if are_new and column.is_date and _lost_its_offsets(frame, self.schema, column):
+                    cells = _in_utc(cells, column)
+                if self.finds_codes and are_new and column.name not in self.schema.keep:
+                    cells = self._without_codes(cells, column)
                 return cells, None
             if not column.has_levels:
                 return cells.codes, cells
@@ -90,7 +105,7 @@ class Layout:
             if self.finds_codes and (codes == UNSEEN).any():
                 is_blank = [str(value).strip() in ("", "?", "NA") for value in cells.values]
                 codes = np.where((codes == UNSEEN) & is_blank, MISSING, codes)
-                codes = _beyond_ranks(codes, cells.values, column)
+                codes = self._beyond_ranks(codes, cells.values, column)
             return cells.spread(codes, MISSING), cells
 
         results = list(in_threads(read_one, self.columns, worth=frame.is_large))
@@ -98,6 +113,46 @@ class Layout:
         data = {name: values for name, (values, _) in pairs}
         labels = {name: cells for name, (_, cells) in pairs if cells is not None}
         return Table(self.columns, data, frame.n_rows, labels, frame.weights, None, frame.offset)
+
+    def _without_codes(self, cells: FloatVector, column: Column) -> FloatVector:
+        if not column.high > column.low:
+            return cells
+        if self.codes_by_sign or column.is_date:
+            codes = new_codes(cells, column.low, column.high, are_dates=column.is_date)
+        else:
+            codes = far_codes(cells, column.low, column.mean, column.high)
+        return without_new_codes(cells, column.name, codes, are_dates=column.is_date)
+
+    def _beyond_ranks(self, codes: IntVector, values: Sequence[Level], column: Column) -> IntVector:
+        """Where the ranks are rising numbers, one beyond them is the nearest rank, or a code."""
+        if not column.has_ranks or any(isinstance(level, str | bool) for level in column.levels):
+            return codes
+        levels = np.array(column.levels, float)
+        if len(levels) < 3 or (np.diff(levels) <= 0).any():
+            return codes
+        numbers = parse_numbers(values, None)
+        ranks = replace(column, low=levels[0], mean=levels.mean(), high=levels[-1])
+        is_code = np.isnan(self._without_codes(numbers, ranks)) & ~np.isnan(numbers)
+        reach = levels[-1] - levels[0]
+        is_above = (levels[-1] < numbers) & (numbers <= levels[-1] + reach)
+        is_below = (max(levels[0] - reach, min(levels[0], 0)) <= numbers) & (numbers < levels[0])
+        nearest = np.select([is_code, is_above, is_below], [MISSING, len(levels) - 1, 0], codes)
+        return nearest.astype(np.int32)
+
+
+def _lost_its_offsets(frame: Frame, schema: Schema, column: Column) -> bool:
+    """Whether `read_table` gave clock times, where the model was fitted with a time zone."""
+    is_local = frame.origin.get("formats", {}).get(column.name) == LOCAL
+    has_zone = "," in column.dtype and format_of(schema, column.name) != LOCAL
+    return is_local and has_zone and "," not in frame[column.name].dtype
+
+
+def _in_utc(seconds: FloatVector, column: Column) -> FloatVector:
+    """Of the hour that autumn repeats, a time's first appearance is taken as the summer one."""
+    clock = pd.to_datetime(seconds, unit="s")
+    zone = pd.api.types.pandas_dtype(column.dtype).tz
+    moments = clock.tz_localize(zone, ambiguous=~clock.duplicated(), nonexistent="shift_forward")
+    return np.asarray(seconds + (moments.tz_convert(None) - clock).total_seconds())
 
 
 def weights_by_column(
@@ -109,23 +164,6 @@ def weights_by_column(
         for name in members(schema.vectors[vector], names):
             weights[name] = weights.get(name, 1) * given[vector]
     return weights
-
-
-def _beyond_ranks(codes: IntVector, values: Sequence[Level], column: Column) -> IntVector:
-    """Where the ranks are rising numbers, one beyond them is the nearest rank, or a code."""
-    if not column.has_ranks or any(isinstance(level, str | bool) for level in column.levels):
-        return codes
-    levels, numbers = np.array(column.levels, float), parse_numbers(values, None)
-    if len(levels) < 3 or (np.diff(levels) <= 0).any():
-        return codes
-    kept = without_new_codes(numbers, column.name, levels[0], levels.mean(), levels[-1])
-    is_code = np.isnan(kept) & ~np.isnan(numbers)
-    reach = levels[-1] - levels[0]
-    is_above = (levels[-1] < numbers) & (numbers <= levels[-1] + reach)
-    is_below = (max(levels[0] - reach, min(levels[0], 0)) <= numbers) & (numbers < levels[0])
-    return np.select([is_code, is_above, is_below], [MISSING, len(levels) - 1, 0], codes).astype(
-        np.int32
-    )
 
 
 def read_groups(frame: Frame, schema: Schema) -> IntVector | None:

@@ -9,14 +9,15 @@ import pandas as pd
 
 from hetmix._parse import RawColumn, is_dask, locator, match_levels
 from hetmix._schema import (
+    Codes,
     Schema,
-    codes_among,
-    codes_in,
-    codes_in_target,
     format_of,
     has_numeric_target,
+    judge_codes,
     levels_of,
+    may_hold_codes,
     missing_of,
+    scales_of,
 )
 from hetmix._stream import Distribution, LevelCounts, RowCount, Stream, Whole, collect
 from hetmix._table.censored import CensoredOutcome, is_censored, read_censored
@@ -99,12 +100,24 @@ def _check_length(n_values: int, n_rows: int) -> None:
 
 
 def codes_in_y(outcome: Outcome, values: Stream[Any], schema: Schema) -> list[Level]:
-    """The codes for a missing value in numbers that no inference has seen."""
-    if not outcome.is_numeric or schema.task is not None:
+    """The certain codes for a missing value in a `y` that no inference has seen.
+
+    A doubtful code is an error, which asks what it means.
+    """
+    name = schema.target or "y"
+    if not outcome.is_numeric or schema.task is not None or name in schema.keep:
         return []
-    if isinstance(values, Whole):
-        return codes_in_target(codes_among(values.value))
-    return codes_in_target(codes_in(values.reduce(Distribution.of)))
+    if isinstance(values, Whole) and not may_hold_codes(values.value):
+        return []
+    declared = scales_of(_of_outcome(schema))
+    codes = judge_codes({name: values.reduce(Distribution.of)}, scales=declared).get(name, Codes())
+    if codes.doubtful and name not in declared:
+        raise HetmixError(
+            f"y holds {', '.join(map(str, codes.doubtful))}, which stands apart from its other "
+            "values, and may be a true value or a code for a missing one. If it is a code, leave "
+            f"those rows out. {_IF_TRUE}"
+        )
+    return list(codes.certain)
 
 
 def warn_of_codes(codes: list[Level]) -> None:

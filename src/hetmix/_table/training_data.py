@@ -10,27 +10,30 @@ import numpy as np
 from hetmix._parse import Frame, Labels, RawColumn, is_dask, match_levels
 from hetmix._schema import (
     SCALES,
+    Codes,
     Guess,
     Schema,
     check_levels,
-    codes_in,
     for_columns,
     format_of,
     held_out,
+    judge_codes,
     known_order,
-    label_codes,
     levels_of,
     missing_of,
     needs_model,
     note_on_codes,
+    note_on_doubt,
     ordinal_order,
+    placeholder_dates,
     read_column,
     read_scale,
     scale_for_model,
     scale_of_type,
     scales_of,
     with_formats,
-    with_missing,
+    with_guessed,
+    with_label_codes,
     with_scales,
 )
 from hetmix._stream import Distribution, LevelCounts, RowCount, Stream, Whole, frames_of, head_of
@@ -101,7 +104,7 @@ def fit_rows(
     head = head_of(frames, unused | set(scales_of(schema)))
     schema = for_columns(schema, head)
     if not by_type:
-        schema = with_missing(schema, label_codes(head, schema, unused), head.names)
+        schema = with_label_codes(head, schema, unused)
     frames, declared = _weighted(frames, schema, sample_weight, head), scales_of(schema)
     names = [name for name in head.names if name not in unused]
     if not names:
@@ -132,10 +135,17 @@ def fit_rows(
     schema = with_scales(schema, dict.fromkeys(images, "image")) if images else schema
 
     profile = frames.reduce(partial(_profile, schema=schema, scales=scales))
-    while not by_type and (codes := _missing_codes(profile, schema, scales)):
-        schema = with_missing(schema, codes, head.names)
+    codes = _codes(profile, schema, scales, believed=scales if by_type else declared)
+    certain = {name: codes[name].certain for name in codes if codes[name].certain and not by_type}
+    for name in codes:
+        if name in certain:
+            note(note_on_codes(name, certain[name]))
+        if codes[name].doubtful and name not in declared and not by_type:
+            note(note_on_doubt(name, codes[name].doubtful))
+    if certain:
+        schema = with_guessed(schema, certain, head.names)
         again = frames.reduce(
-            partial(_profile, schema=schema, scales={n: scales[n] for n in codes})
+            partial(_profile, schema=schema, scales={n: scales[n] for n in certain})
         )
         profile = replace(profile, columns=profile.columns | again.columns)
     for name in () if by_type else found:
@@ -152,12 +162,22 @@ def fit_rows(
             summary = _by_code(summary, levels)
         distributions[name] = summary
         share = summary.missing / profile.count.total
-        columns.append(with_range(Column(name, scale, levels, head[name].dtype, share), summary))
+        doubtful = tuple(map(float, codes.get(name, Codes()).doubtful))
+        column = Column(name, scale, levels, head[name].dtype, share, doubtful=doubtful)
+        columns.append(with_range(column, summary))
 
     orders = {column.name: column.levels for column in columns if column.has_ranks}
     ignored = {name: "ignore" for name in exclude if name in declared}
     fitted = with_scales(schema, scales | ignored, orders)
-    layout = Layout(head.names, head.is_named, tuple(columns), fitted, True, not by_type)
+    layout = Layout(
+        head.names,
+        head.is_named,
+        tuple(columns),
+        fitted,
+        matches_variants=True,
+        finds_codes=not by_type,
+        codes_by_sign=True,
+    )
     tables = frames.map(lambda frame: training_table(layout, frame))
     return TrainingData(layout, distributions, profile.count, tables)
 
@@ -171,18 +191,19 @@ def training_table(layout: Layout, frame: Frame) -> Table:
     return replace(layout.read(frame, are_new=False), groups=read_groups(frame, layout.schema))
 
 
-def _missing_codes(
-    profile: _Profile, schema: Schema, scales: Mapping[str, str]
-) -> dict[str, list[Level]]:
-    count, found = profile.count, {}
-    unit = count.unit
-    for name, seen in profile.columns.items():
-        if isinstance(seen, Distribution) and name not in (*schema.keep, schema.group):
-            codes = codes_in(seen, are_dates=SCALES[scales[name]].is_date, unit=unit)
-            if codes := [code for code in codes if code not in missing_of(schema, name)]:
-                note(note_on_codes(name, codes))
-                found[name] = codes
-    return found
+def _codes(
+    profile: _Profile, schema: Schema, scales: Mapping[str, str], believed: Mapping[str, str]
+) -> dict[str, Codes]:
+    """The codes in the numbers and dates. The `believed` scales are those that were declared."""
+    numbers, codes = {}, {}
+    for name, summary in profile.columns.items():
+        if not isinstance(summary, Distribution) or name in (*schema.keep, schema.group):
+            continue
+        if not SCALES[scales[name]].is_date:
+            numbers[name] = summary
+        elif placeholders := placeholder_dates(summary):
+            codes[name] = Codes(certain=placeholders)
+    return codes | judge_codes(numbers, scales=believed, unit=profile.count.unit)
 
 
 def _weighted(

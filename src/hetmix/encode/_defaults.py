@@ -54,9 +54,9 @@ def default_code(name: str, column: Column | Sequence[Column], data: Sampled, ru
         return text_code(name, data, principal_reader(name, data, TEXT_COMPONENTS), rules.missing)
     if column.is_date:
         return calendar_code(column, data, rules.missing)
-    return LinearCode(name, ("",), Standard.of(column)).with_missing_code(
-        distribution, rules.missing
-    )
+    suffixes = ("", *(f"={code:.15g}" for code in column.doubtful))
+    code = LinearCode(name, suffixes, Standard.of(column), column.doubtful)
+    return code.with_missing_code(distribution, rules.missing)
 
 
 def _one_hot(column: Column, distribution: Distribution, rules: Rules) -> LevelCode:

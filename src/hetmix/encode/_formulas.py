@@ -67,10 +67,14 @@ class Standard:
 
 @dataclass(frozen=True)
 class LinearCode(FormulaCode):
+    """A standardised number, and an indicator for each of its `doubtful` codes."""
+
     standard: Standard
+    doubtful: tuple[float, ...] = ()
 
     def formula(self, values: FloatVector) -> FloatMatrix:
-        return self.standard(values)[:, None]
+        scores = self.standard(values)[:, None]
+        return np.hstack([scores, values[:, None] == self.doubtful]) if self.doubtful else scores
 
     def restore(self, coordinates: FloatMatrix, *, allow_missing: bool) -> dict[str, Any]:
         return self._restored(self.standard.undo(coordinates[:, 0]), coordinates)

@@ -1,6 +1,7 @@
 """Coordinates under which a penalty on a column's whole weights favours a smooth curve."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,7 @@ from hetmix._space import (
     model_space,
     padded,
     quantile_knots,
+    split_doubtful,
 )
 from hetmix._stream import Distribution
 from hetmix._table import Column, TrainingData
@@ -48,9 +50,12 @@ def smooth_space(
     weights, curves = rows.layout.weights(column_weights), {}
     for column in _numbers(rows):
         seen = rows.distributions[column.name]
-        knots = _knots(seen, n_bins, seen.total * rows.count.effective / rows.count.total)
+        ordinary, codes = split_doubtful(column, seen)
+        weight = weights.get(column.name, 1.0)
+        knots = _knots(ordinary, n_bins, ordinary.total * rows.count.effective / rows.count.total)
         block = _number_block(column, knots, np.zeros((len(knots), 1)), seen.missing > 0)
-        curves[column.name] = _smoothed(block, seen, prior, weights.get(column.name, 1.0))
+        block = _smoothed(block, ordinary, prior, weight)
+        curves[column.name] = _with_indicators(block, seen, codes, weight) if len(codes) else block
     blocks = []
     for block in _completed(curves, rows, n_bins, column_weights):
         is_curved = block.is_ordered and block.width > 1 + block.has_missing
@@ -152,6 +157,21 @@ def _smoothed(block: Block, seen: Distribution, prior: FloatVector, weight: floa
         codebook[-2] = 0
     spread = np.sqrt((1 - missing) * (1 + 4 * missing * (1 - missing)))
     return block.with_codebook(codebook * (weight / spread), [""] * codebook.shape[1])
+
+
+def _with_indicators(block: Block, seen: Distribution, codes: FloatVector, weight: float) -> Block:
+    """The curve's block with a knot for each doubtful code, whose effect is free of the curve."""
+    knots = np.union1d(node_values(block), codes)
+    is_code = np.isin(knots, codes)
+    curve = np.zeros((len(knots) + 2, block.width))
+    curve[np.append(~is_code, [True, True])] = block.codebook
+    shares = seen.weights[np.isin(seen.values, codes)] / (seen.total + seen.missing)
+    indicators = np.append(knots, [np.nan, np.nan])[:, None] == codes
+    # Each counts as much as the indicator of a missing value, which stays the last coordinate.
+    indicators = 2 * weight * np.sqrt(1 - shares) * (indicators - shares)
+    stop = block.width - block.has_missing
+    codebook = np.hstack([curve[:, :stop], indicators, curve[:, stop:]])
+    return replace(block.with_codebook(codebook, [""] * codebook.shape[1]), knots=knots)  # type: ignore[call-arg]
 
 
 def node_shares(block: Block, seen: Distribution) -> FloatVector:

@@ -11,7 +11,6 @@ A column of F is constant on its cluster and 0 elsewhere, so F ≥ 0 and FᵀF =
 Free of that, F would shrink onto a few rows, where W = 0 fits it well.
 """
 
-import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -21,7 +20,7 @@ from scipy.sparse.linalg import lobpcg
 from sklearn.exceptions import ConvergenceWarning
 
 from hetmix._space import Coordinates
-from hetmix._utils import FloatMatrix, FloatVector, IntVector, track
+from hetmix._utils import FloatMatrix, FloatVector, IntVector, ignoring_warnings, track
 
 # The power r of the view weights. At 1, the smoothest view would take all.
 _POWER = 2
@@ -104,8 +103,7 @@ def spectral_labels(graph: sparse.csr_array, n_clusters: int | None, seed: int) 
     else:
         # Separate clusters repeat the eigenvalue 1, of which Lanczos's method finds only some.
         start = np.random.default_rng(seed).normal(size=(n_rows, n_vectors + 4))
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", UserWarning)  # rough vectors do for a start
+        with ignoring_warnings(UserWarning):  # rough vectors do for a start
             values, vectors = lobpcg(graph, start, tol=1e-4, maxiter=100)
     leading = np.argsort(-values)[:n_vectors]
     if n_clusters is None:
@@ -113,8 +111,7 @@ def spectral_labels(graph: sparse.csr_array, n_clusters: int | None, seed: int) 
         n_clusters = len(gaps) + 1 - int(gaps[::-1].argmax()) if len(gaps) else 2
     points = vectors[:, leading[:n_clusters]]
     points = points / np.maximum(np.linalg.norm(points, axis=1, keepdims=True), 1e-12)
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", ConvergenceWarning)  # empty clusters are dropped below
+    with ignoring_warnings(ConvergenceWarning):  # empty clusters are dropped below
         from sklearn.cluster import KMeans  # slow to import
 
         found = KMeans(n_clusters, n_init=10, random_state=seed).fit_predict(points)
