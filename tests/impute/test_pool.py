@@ -44,3 +44,11 @@ def test_terms_are_matched_by_name_and_covariances_will_do():
 def test_bad_input(estimates, variances, message):
     with pytest.raises(HetmixError, match=message):
         pool(estimates, variances)
+
+
+def test_a_frame_for_each_table_has_a_term_in_each_cell():
+    terms = {"index": ["const", "age", "kg"], "columns": ["mild", "severe"]}
+    estimates = [pd.DataFrame(np.arange(6).reshape(3, 2) + m / 10, **terms) for m in range(5)]
+    pooled = pool(estimates, [0 * frame + 0.04 for frame in estimates])
+    assert len(pooled) == 6 and pooled.loc[("severe", "age"), "estimate"] == pytest.approx(3.2)
+    assert pool(estimates, [0.04 * np.eye(6)] * 5).equals(pooled)

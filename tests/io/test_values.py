@@ -88,7 +88,7 @@ def test_missing_codes_become_missing_values():
     assert values(column(["1.5", "-99"], schema=schema)) == [1.5, None]
 
 
-@pytest.mark.parametrize("code", ["-99", "999", "-9999", "999.9"])
+@pytest.mark.parametrize("code", ["-99", "-9999", "-999.9"])
 def test_a_code_far_from_the_rest_is_missing(code):
     cells = [*MEASURES, code, code]
     assert values(column(cells))[-2:] == [None, None]
@@ -98,6 +98,7 @@ def test_a_code_far_from_the_rest_is_missing(code):
 
 def test_a_code_among_its_like_is_a_number(no_warnings):
     column([*MEASURES, "99"])
+    assert column([*MEASURES, "999", "999"]).iloc[-1] == 999
     column(["-120", "-99", "-5", "30", "999", "1200"])
     column(["-1", "0", "1", "0", "1", "0"])
     column([*MEASURES, "999"], schema={"ratio": ["x"]})

@@ -1,17 +1,19 @@
 """Fill in a file's missing values, and measure the guesses on cells that were hidden for it."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
-from hetmix._analysis.fitting import write_results
-from hetmix._parse import Frame, as_frame
-from hetmix._table import fold_numbers
-from hetmix._utils import HetmixError, IntVector, Outputs, silenced, stage, unique_names
+from hetmix._io import Fill, OpenTable, Original
+from hetmix._parse import Frame
+from hetmix._persist import write_model
+from hetmix._schema import format_of
+from hetmix._table import Table, fold_numbers, people_of, with_people
+from hetmix._utils import FloatVector, HetmixError, IntVector, Outputs, silenced, stage
 from hetmix.impute import as_matrix
 
 # The check hides each column in a quarter of the rows, and in at most this many.
@@ -26,52 +28,79 @@ class Imputed:
     how many were `hidden` to find the `error`, beside the `plain` error of the mean or the mode.
 
     An error is the share that is wrong if the column `has_levels`, and otherwise the RMSE.
-    `unfilled` counts the empty cells of the columns that no model fills.
+    `unfilled` counts the empty cells of the columns that no model fills. `codes` may stand for
+    missing values, but nobody has declared them, so they are left as they are.
     """
 
     n_rows: int
     columns: pd.DataFrame
     unfilled: dict[str, int]
+    codes: dict[str, Any]
 
 
 def impute_and_write(
-    model: Any, frame: Frame, n_imputations: int | None, outputs: Outputs
+    model: Any, opened: OpenTable, n_imputations: int | None, outputs: Outputs
 ) -> Imputed:
     """Write the best guesses or, one below the other, several completed tables."""
+    frame, original, out = opened.sample, opened.original, outputs.paths[0]
+    assert original is not None
+    original.check_ending(out, is_stacked=bool(n_imputations))
     with stage("Fitting"):
         model.fit(frame)
     with stage("Filling in"):
-        tables = model.draw(frame, n_imputations) if n_imputations else [model.transform(frame)]
-    with silenced():
-        before = model._read(frame)
-        after = model._read(replace(as_frame(tables[0]), origin=frame.origin))
+        table = model._read(frame)
+        if n_imputations:
+            known, is_blank = model._known(table, ())
+            completed = model._imputations(table, known, is_blank, n_imputations)
+        else:
+            guesses, is_blank = model._best_guesses(table, model._outcomes)
+            completed = [guesses]
+        fills = [
+            _in_file(model, table, original, model._fills(frame, values, is_blank))
+            for values in completed
+        ]
     lines = {}
     for column in model._columns:
-        n_missing, left = (int(table.is_missing(column.name).sum()) for table in (before, after))
-        lines[column.name] = {
-            "filled": n_missing - left,
-            "left": left,
-            "has_levels": column.has_levels,
-        }
+        n_filled = len(fills[0][column.name].rows) if column.name in fills[0] else 0
+        n_left = int(table.is_missing(column.name).sum()) - n_filled
+        lines[column.name] = {"filled": n_filled, "left": n_left, "has_levels": column.has_levels}
     columns = pd.DataFrame.from_dict(lines, "index").loc[[n for n in frame.names if n in lines]]
     with stage("Checking on hidden cells"), silenced():
         columns = columns.join(_errors(model, frame, columns, bool(n_imputations)))
+    with stage(f"Writing {out.name}"), outputs.drafts() as (rows, *saved):
+        for draft in saved:
+            write_model(model, draft)
+        if n_imputations:
+            original.write_stacked(fills, rows, out.suffix)
+        else:
+            original.write(fills[0], rows, out.suffix)
+    n_blanks = {name: original.typed[name].null_count for name in frame.names if name not in lines}
+    unfilled = {name: n_blank for name, n_blank in n_blanks.items() if n_blank}
+    codes = {c.name: c.doubtful for c in model._columns if c.doubtful}
+    codes = {name: [f"{code:.15g}" for code in listed] for name, listed in codes.items()}
+    for name, guessed in model.schema_.guessed_codes.items():
+        codes[name] = [*guessed, *codes.get(name, ())]
+    return Imputed(frame.n_rows * len(fills), columns, unfilled, codes)
 
-    def numbered() -> Iterator[pd.DataFrame]:
-        names = unique_names([*frame.names, "imputation", "row"])[-2:]
-        for number, table in enumerate(tables, 1):
-            front = pd.DataFrame(dict(zip(names, (number, np.arange(len(table))), strict=True)))
-            yield pd.concat([front, table], axis=1)
 
-    n_rows = write_results(numbered() if n_imputations else tables, outputs, model)
-    blanks = tables[0].drop(columns=list(lines)).isna().sum()
-    return Imputed(n_rows, columns, blanks[blanks > 0].to_dict())
+def _in_file(
+    model: Any, table: Table, original: Original, cells: Mapping[str, tuple[IntVector, FloatVector]]
+) -> dict[str, Fill]:
+    fills = {}
+    for column in (column for column in model._columns if column.name in cells):
+        observed = as_matrix(table, [column])[:, 0]
+        stored = original.cells.table[column.name][: table.n_rows]
+        text_format = format_of(model.schema_, column.name)
+        fills[column.name] = Fill(column, *cells[column.name], observed, stored, text_format)
+    return fills
 
 
 def split_rows(model: Any, frame: Frame, n_held_out: int) -> tuple[IntVector, IntVector]:
-    """Shuffled rows to fit on, and about so many to hold out. A group stays on one side."""
-    group, seed = model.schema.group, model.random_state
-    groups = None if group is None else frame[group].labels().codes
+    """Shuffled rows to fit on, and about so many to hold out. No group or person is split."""
+    seed, reader = model.random_state, clone(model)
+    with silenced():
+        table = with_people(reader._fit_rows(frame).tables.whole(), model.schema.group)
+    groups = people_of(table) if table.groups is None else table.groups
     n_folds = max(round(frame.n_rows / max(n_held_out, 1)), 2)
     order = np.random.default_rng(seed).permutation(frame.n_rows)
     is_held_out = (fold_numbers(n_folds, frame.n_rows, seed, None, groups) == 0)[order]

@@ -51,27 +51,33 @@ def impute(
 ) -> None:
     """Fill in missing values, and say how good the guesses are.
 
+    If OUT has the format of FILE, it is a copy in which only the filled cells differ.
+
     Example: `hetmix impute visits.csv -o filled.csv`
     """
     from hetmix._analysis import impute_and_write
-    from hetmix._io import check_table_ending
+    from hetmix._schema import missing_flags
 
     if method is ImputeMethod.diffusion:
         from hetmix.nn import TableDiffusion as Model
     else:
         from hetmix.impute import ChainedImputer as Model  # type: ignore[assignment]
 
-    check_table_ending(out)
     outputs = source.outputs(out, save)
-    with source.inferred(target, may_batch=False) as (table, schema):
+    with source.inferred(target, keeps_original=True) as (table, schema):
         model = Model(schema=schema, random_state=seed)
-        imputed = impute_and_write(model, table.sample, imputations, outputs)
+        imputed = impute_and_write(model, table, imputations, outputs)
     _say_errors(imputed, model)
     outcomes = [name for name in model._outcomes if name in imputed.columns.index]
     if not imputations and outcomes:
         say(f"Neither read nor filled in, as outcomes: {listing(outcomes)}.")
     if imputed.unfilled:
         say(f"Not filled in, as identifiers, text or left out: {listing(imputed.unfilled, 12)}.")
+    if imputed.codes:
+        say(
+            f"Possible codes for a missing value are left as they are in {listing(imputed.codes)}. "
+            f"To fill them in, pass {missing_flags(imputed.codes)}."
+        )
     say_written(imputed.n_rows, outputs)
     if save and method is ImputeMethod.chained:
         say("The model file holds the training rows, so guard it as you do the table.")

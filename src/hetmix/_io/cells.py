@@ -28,6 +28,14 @@ _MAX_RUNS = 20
 
 
 @dataclass(frozen=True)
+class WriteBack:
+    """How to copy a file with some cells filled in: its `format`, and what its reader found out."""
+
+    format: str
+    details: Any = None
+
+
+@dataclass(frozen=True)
 class Cells:
     """Columns of text, or of the types that the format gives them.
 
@@ -35,6 +43,7 @@ class Cells:
     labels, and `scales` are those that it declares. `labels` say in full what columns are. The last
     row `may_end_in_sums` where nobody has said that it is data. Rows from several files have a
     function to `locate` them. The columns `texts` could have stored numbers, and hold none.
+    `places` are the columns' positions in the file. Some formats allow a `write_back`.
     """
 
     source: str
@@ -48,6 +57,9 @@ class Cells:
     locate: Callable[[int], str] | None = None
     labels: Mapping[str, str] = field(default_factory=dict)
     texts: Collection[str] = ()
+    value_labels: Mapping[str, list[list[Any]]] = field(default_factory=dict)
+    places: Sequence[int] = ()
+    write_back: WriteBack | None = None
 
     def column(self, position: int, name: str) -> RawColumn:
         source, lines = self.source, self.lines
@@ -128,7 +140,7 @@ def named(
         notes = [*filler.notes(), *notes]
     table = cells.table.select(keep).rename_columns(names)
     found = labels_by_name(labels, keep, names)
-    return replace(cells, table=table, notes=[*cells.notes, *notes], labels=found)
+    return replace(cells, table=table, notes=[*cells.notes, *notes], labels=found, places=keep)
 
 
 def labels_by_name(

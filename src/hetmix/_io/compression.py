@@ -1,6 +1,8 @@
 """The bytes of a file, a pipe or standard input, decompressed."""
 
+import bz2
 import io
+import lzma
 import os
 import re
 import sys
@@ -23,7 +25,9 @@ from hetmix._utils import (
 _BLOCK = 1 << 20
 _STRETCH = 1 << 30
 _ZIP = b"PK\x03\x04"
-_COMPRESSIONS = {b"\x1f\x8b": "gz", b"BZh": "bz2", b"\xfd7zXZ\0": "xz", b"(\xb5/\xfd": "zst"}
+# Zstandard may start with a frame that is to be skipped.
+_COMPRESSIONS = {rb"\x1f\x8b": "gz", rb"\(\xb5/\xfd|[P-_]\*M\x18": "zst"}
+_IN_STREAMS = {b"BZh": bz2.BZ2Decompressor, b"\xfd7zXZ\0": lzma.LZMADecompressor}
 _WORKBOOK_PARTS = {"[Content_Types].xml", "xl/workbook.xml", "xl/workbook.bin", "content.xml"}
 _HIDDEN = re.compile(r"/$|(^|/)(\.[^./]|__MACOSX)")
 
@@ -106,16 +110,50 @@ def decompressed(file: IO[bytes], name: str) -> Iterator[bytes]:
             yield block
 
 
+class _Streams(io.RawIOBase):
+    """All streams of a bzip2 or xz file. Python's readers stop in silence at padding or damage."""
+
+    def __init__(self, file: IO[bytes], new_decompressor: Any) -> None:
+        self._file = file
+        self._new_decompressor = new_decompressor
+        self._decompressor = new_decompressor()
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        block = b""
+        while not block:
+            stored = b""
+            if self._decompressor.eof:
+                stored = self._decompressor.unused_data.lstrip(b"\0")
+                while not stored:
+                    if not (padded := self._file.read(io.DEFAULT_BUFFER_SIZE)):
+                        return 0
+                    stored = padded.lstrip(b"\0")
+                self._decompressor = self._new_decompressor()
+            elif self._decompressor.needs_input:
+                stored = self._file.read(io.DEFAULT_BUFFER_SIZE)
+                if not stored:
+                    raise EOFError
+            block = self._decompressor.decompress(stored, len(buffer))
+        buffer[: len(block)] = block
+        return len(block)
+
+
 def _opened(file: IO[bytes], name: str) -> IO[bytes]:
     """The content from its start. A workbook is a zip too, and stays as it is."""
     file.seek(0)
     head = file.read(6)
     file.seek(0)
     for start, kind in _COMPRESSIONS.items():
-        if head.startswith(start):
+        if re.match(start, head):
             from xopen import xopen
 
             return xopen(file, "rb", threads=0, format=kind)
+    for start, decompressor in _IN_STREAMS.items():
+        if head.startswith(start):
+            return io.BufferedReader(_Streams(file, decompressor))
     if not head.startswith(_ZIP):
         return file
     archive = zipfile.ZipFile(file)

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Collection, Sequence
 from dataclasses import replace
+from itertools import compress
 from typing import IO, Any
 
 import numpy as np
@@ -12,6 +13,7 @@ import pyarrow.compute as pc
 
 from hetmix._io.cells import Cells, check_size
 from hetmix._io.compression import path_origin, read_content
+from hetmix._io.content import Content
 from hetmix._io.convert.as_fitted import names_as_fitted, options_as_fitted
 from hetmix._io.convert.typed_table import as_pandas, interpret
 from hetmix._io.formats.detect import read_by_format
@@ -21,7 +23,8 @@ from hetmix._schema import (
     Guess,
     Schema,
     as_schema,
-    codes_for,
+    codes_in_frame,
+    ends_of,
     guess_scale,
     held_out,
     may_hold_codes,
@@ -118,19 +121,24 @@ def _without_codes(table: pa.Table, schema: Schema, origin: dict[str, Any]) -> p
     frame, scales, unused = as_frame(table), scales_of(schema), held_out(schema) - {schema.target}
 
     def is_open(name: str) -> bool:
-        is_typed = name not in unused and frame[name].kind in ("number", "date")
-        return is_typed and may_hold_codes(frame[name])
-
-    for at in np.flatnonzero(list(in_threads(is_open, frame.names, worth=frame.is_large))).tolist():
-        name = frame.names[at]
         raw = frame[name]
-        scale = scales.get(name)
-        guess = Guess(scale, "") if scale else guess_scale(raw, (), None)
-        if codes := codes_for(raw, schema, guess, is_declared=scale is not None):
-            cells = raw.dates(codes) if raw.kind == "date" else raw.numbers(codes)
-            table = table.set_column(at, name, pc.if_else(np.isnan(cells), None, table[name]))
-            origin.setdefault("missing", {})[name] = codes
-            origin["notes"].append(note_on_codes(name, codes))
+        is_typed = name not in unused and raw.kind in ("number", "date")
+        return is_typed and may_hold_codes(ends_of(raw), are_dates=raw.kind == "date")
+
+    names = compress(frame.names, in_threads(is_open, frame.names, worth=frame.is_large))
+    guesses = {
+        name: Guess(scales[name], "") if name in scales else guess_scale(frame[name], (), None)
+        for name in names
+    }
+    for name, codes in codes_in_frame(frame, schema, guesses).items():
+        if not codes.certain:
+            continue
+        raw = frame[name]
+        cells = raw.dates(codes.certain) if raw.kind == "date" else raw.numbers(codes.certain)
+        emptied = pc.if_else(np.isnan(cells), None, table[name])
+        table = table.set_column(frame.names.index(name), name, emptied)
+        origin.setdefault("missing", {})[name] = list(codes.certain)
+        origin["notes"].append(note_on_codes(name, codes.certain))
     return table
 
 
@@ -151,7 +159,11 @@ def read_cells(path: Any, options: Options, expected: Collection[str]) -> Cells:
         from hetmix._io.batches.multi_file import read_folder
 
         return read_folder(path, options, expected)
-    cells = read_by_format(read_content(path), options, expected)
+    return cells_in(read_content(path), options, expected)
+
+
+def cells_in(content: Content, options: Options, expected: Collection[str]) -> Cells:
+    cells = read_by_format(content, options, expected)
     if cells.table.num_rows == 0 or cells.table.num_columns == 0:
         raise HetmixError(f"{cells.source} has a header but no rows.")
     check_size(cells)

@@ -2,22 +2,23 @@
 
 import operator
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Self
 
 import pandas as pd
 
 from hetmix._io.batches.size import is_large
-from hetmix._io.compression import path_origin
+from hetmix._io.compression import path_origin, read_content
 from hetmix._io.convert.as_fitted import schema_as_fitted
 from hetmix._io.convert.typed_table import as_pandas, interpret
+from hetmix._io.fill.original import Original
 from hetmix._io.options import Options
-from hetmix._io.read import cells_as_fitted, read_cells
+from hetmix._io.read import cells_as_fitted, cells_in, read_cells
 from hetmix._parse import Frame, as_frame
 from hetmix._schema import Schema
 from hetmix._stream import Batches, Stream, Whole
 from hetmix._table import Layout
-from hetmix._utils import count
+from hetmix._utils import count, is_folder
 
 if TYPE_CHECKING:
     from hetmix._io.batches.large_table import LargeTable
@@ -27,7 +28,7 @@ if TYPE_CHECKING:
 class OpenTable:
     """`sample` has the rows to infer a schema from: all, or a sample with every rare value.
 
-    `index` is that of the user's pandas frame.
+    `index` is that of the user's pandas frame. `original` is kept for a filled-in copy.
     """
 
     frames: Stream[Frame]
@@ -35,6 +36,7 @@ class OpenTable:
     n_rows: int
     notes: Sequence[str]
     index: pd.Index | None = None
+    original: Original | None = None
 
     @classmethod
     def in_memory(cls, data: Any) -> Self:
@@ -57,8 +59,8 @@ def open_file(
 ) -> tuple[OpenTable, Schema]:
     """The table, and the schema that `schema_for` gave for its columns' names.
 
-    `driver` is "memory", "dask", or "auto" for batches if the table is large. `fitted` is the
-    layout of a model that the rows are for.
+    `driver` is "memory", "dask", "auto" for batches if the table is large, or "original" to keep
+    the file as it is too. `fitted` is the layout of a model that the rows are for.
     """
     if driver == "dask" or (driver == "auto" and not options.fill_down and is_large(path)):
         from hetmix._io.batches.large_table import LargeFile
@@ -66,13 +68,20 @@ def open_file(
         file = LargeFile(path, options, expected, fitted)
         schema = schema_for(file.names)
         return _in_batches(file.scan(schema), driver == "dask", fitted is None), schema
-    if fitted is None:
-        cells, known = read_cells(path, options, expected), None
+    content = read_content(path) if driver == "original" and not is_folder(path) else None
+    if fitted is not None:
+        cells = cells_as_fitted(path, options, fitted)
+    elif content is not None:
+        cells = cells_in(content, options, expected)
     else:
-        cells, known = cells_as_fitted(path, options, fitted), schema_as_fitted(fitted)
+        cells = read_cells(path, options, expected)
     schema = schema_for(cells.table.column_names)
-    table, origin = interpret(cells, schema, options, known)
-    return OpenTable.in_memory(as_pandas(table, origin | path_origin(path))), schema
+    known = None if fitted is None else schema_as_fitted(fitted)
+    table, origin = interpret(cells, schema, options, known, keeps_codes=driver == "original")
+    opened = OpenTable.in_memory(as_pandas(table, origin | path_origin(path)))
+    if driver == "original":
+        opened = replace(opened, original=Original(content, cells, table, options.encoding))
+    return opened, schema
 
 
 def _in_batches(table: "LargeTable", on_dask: bool, is_for_fit: bool) -> OpenTable:

@@ -1,14 +1,21 @@
 """Write tables as a workbook in which text stays text."""
 
 import datetime
+import io
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from decimal import Decimal
+from numbers import Real
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
+from hetmix._utils import HetmixError
+
 _MAX_WIDTH = 50
+_MAX_ROWS, _MAX_COLUMNS, _MAX_CHARACTERS = 1_048_575, 16_384, 32_767
 
 
 def write_workbook(sheets: Mapping[str, Sequence[pd.DataFrame | str]], path: Path) -> None:
@@ -16,11 +23,7 @@ def write_workbook(sheets: Mapping[str, Sequence[pd.DataFrame | str]], path: Pat
 
     Callers give it a draft from `Outputs`.
     """
-    import xlsxwriter  # slow to import
-
-    with xlsxwriter.Workbook(path, {"in_memory": True}) as book:
-        # With a fixed date, the same tables make the same file.
-        book.set_properties({"created": datetime.datetime(2000, 1, 1)})
+    with _new_workbook(path) as book:
         # A cell of the format "@" stays text when it is edited, too.
         text = book.add_format({"num_format": "@"})
         heading = book.add_format({"num_format": "@", "bold": True, "bottom": 1})
@@ -41,10 +44,57 @@ def write_workbook(sheets: Mapping[str, Sequence[pd.DataFrame | str]], path: Pat
                 sheet.set_column(place, place, min(width + 2, _MAX_WIDTH))
 
 
+def write_sheet(frame: pd.DataFrame, path: Path) -> None:
+    """One table, with numbers and dates in their own types."""
+    if len(frame) > _MAX_ROWS or frame.shape[1] > _MAX_COLUMNS:
+        raise HetmixError("The table is too large for a workbook. Write .csv or .parquet.")
+    with _new_workbook(path) as book:
+        sheet = book.add_worksheet()
+        text = book.add_format({"num_format": "@"})
+        patterns = {
+            datetime.datetime: "yyyy-mm-dd hh:mm:ss",
+            datetime.date: "yyyy-mm-dd",
+            datetime.time: "hh:mm:ss",
+            datetime.timedelta: "[h]:mm:ss",
+        }
+        looks = {kind: book.add_format({"num_format": shown}) for kind, shown in patterns.items()}
+        for place, (name, values) in enumerate(frame.items()):
+            if values.dtype.kind == "M":
+                is_days = (values.dropna() == values.dropna().dt.normalize()).all()
+                values = values.dt.date if is_days else values
+                sheet.set_column(place, place, 12 if is_days else 20)
+            _write(sheet, 0, place, str(name), text)
+            for row, cell in values.reset_index(drop=True).dropna().astype(object).items():
+                look = next((look for kind, look in looks.items() if isinstance(cell, kind)), None)
+                if look is not None:
+                    sheet.write_datetime(row + 1, place, cell, look)
+                elif isinstance(cell, bool):
+                    sheet.write_boolean(row + 1, place, cell)
+                else:
+                    # A spreadsheet keeps 15 digits.
+                    is_number = isinstance(cell, Real | Decimal) and abs(float(cell)) < 1e15
+                    _write(sheet, row + 1, place, float(cell) if is_number else str(cell), text)
+
+
+@contextmanager
+def _new_workbook(path: Path) -> Iterator[Any]:
+    """It is made in memory, so that a full disk is a plain OSError."""
+    import xlsxwriter  # slow to import
+
+    content = io.BytesIO()
+    with xlsxwriter.Workbook(content, {"in_memory": True, "remove_timezone": True}) as book:
+        # With a fixed date, the same tables make the same file.
+        book.set_properties({"created": datetime.datetime(2000, 1, 1)})
+        yield book
+    path.write_bytes(content.getvalue())
+
+
 def _write(sheet: Any, row: int, place: int, cell: Any, look: Any) -> None:
     if not isinstance(cell, str):
         if math.isfinite(cell):
             sheet.write_number(row, place, cell)
+    elif len(cell) > _MAX_CHARACTERS:
+        raise HetmixError("A text is too long for a workbook's cell. Write .csv or .parquet.")
     elif cell:
         # XlsxWriter would take text between these tags for its own markup.
         is_markup = cell.startswith("<r>") and cell.endswith("</r>")

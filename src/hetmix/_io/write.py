@@ -1,4 +1,4 @@
-"""Write a table of results as CSV or Parquet."""
+"""Write a table of results as CSV or Parquet, or for Excel, SPSS or Stata."""
 
 import csv
 import io
@@ -11,10 +11,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv as arrow_csv
 
+from hetmix._io.workbook import write_sheet
 from hetmix._parse import NUMBER, matches
 from hetmix._utils import HetmixError, in_threads, spans
 
-_ENDINGS = (".csv", ".parquet")
+_ENDINGS = (".csv", ".parquet", ".xlsx", ".sav", ".dta")
 _CELLS_PER_PIECE = 1 << 17
 # Apostrophes count too, so that removing one on reading gives back exactly what was written.
 _FORMULA = r"(?s)'*\s*[-=+@].*"
@@ -23,7 +24,7 @@ _HARMLESS = rf"{NUMBER}|[-+/]+"
 
 def check_table_ending(path: Path) -> None:
     if path.suffix.lower() not in _ENDINGS:
-        raise HetmixError(f"The output {path} must end in {' or '.join(_ENDINGS)}.")
+        raise HetmixError(f"The output {path} must end in one of {', '.join(_ENDINGS)}.")
 
 
 def write_tables(frames: Iterable[pd.DataFrame], path: Path, ending: str = ".csv") -> int:
@@ -35,6 +36,13 @@ def write_tables(frames: Iterable[pd.DataFrame], path: Path, ending: str = ".csv
         from hetmix._io.write_parquet import write_parquet
 
         return write_parquet(frames, path)
+    if ending.lower() != ".csv":
+        frame = pd.concat(frames, ignore_index=True)
+        if ending.lower() == ".xlsx":
+            write_sheet(frame, path)
+        else:
+            _write_for_package(frame, path, ending.lower())
+        return len(frame)
     n_rows = 0
     with path.open("wb") as file:
         for frame in frames:
@@ -43,6 +51,25 @@ def write_tables(frames: Iterable[pd.DataFrame], path: Path, ending: str = ".csv
             file.writelines(_lines(frame))
             n_rows += len(frame)
     return n_rows
+
+
+def _write_for_package(frame: pd.DataFrame, path: Path, ending: str) -> None:
+    import pyreadstat
+
+    # pyreadstat knows NumPy's types best.
+    columns = {name: values.infer_objects() for name, values in frame.items()}
+    for name, values in columns.items():
+        if isinstance(values.dtype, pd.ArrowDtype) and values.dtype.kind in "iu":
+            columns[name] = values.astype(float)
+        elif values.dtype.kind == "m":
+            columns[name] = values.dt.total_seconds()
+    write = pyreadstat.write_sav if ending == ".sav" else pyreadstat.write_dta
+    try:
+        write(pd.DataFrame(columns), str(path))
+    except (pyreadstat.PyreadstatError, pyreadstat.ReadstatError) as error:
+        raise HetmixError(
+            f"The table cannot be a {ending} file: {str(error).rstrip('.')}. Write .csv or .xlsx."
+        ) from None
 
 
 def _header(frame: pd.DataFrame) -> bytes:
@@ -70,7 +97,7 @@ def _lines(frame: pd.DataFrame) -> Iterator[pa.Buffer]:
 
 def _cells(values: pd.Series) -> pa.Array:
     if values.dtype.kind in "iuf" and not isinstance(values.dtype, pd.SparseDtype):
-        return pa.array(values, from_pandas=True)
+        return _without_exponents(pa.array(values, from_pandas=True))
     if isinstance(values.dtype, pd.CategoricalDtype):
         codes = values.cat.codes.to_numpy()
         return _cells(values.cat.categories.to_series()).take(pa.array(codes, mask=codes < 0))
@@ -78,6 +105,14 @@ def _cells(values: pd.Series) -> pa.Array:
         values = values.map(_as_text, na_action="ignore")
     texts = values.astype(str).to_numpy(object)
     return _guarded(pa.array(texts, pa.large_string(), mask=values.isna().to_numpy()))
+
+
+def _without_exponents(numbers: pa.Array) -> pa.Array:
+    """Long whole numbers, such as identifiers, are floats in pandas if one is missing."""
+    if pa.types.is_float64(numbers.type) and (pc.max(pc.abs(numbers)).as_py() or 0) >= 1e9:
+        with suppress(pa.ArrowInvalid):
+            return numbers.cast(pa.int64())
+    return numbers
 
 
 def _as_text(cell: object) -> str:

@@ -239,12 +239,27 @@ def _numbers(
         if is_declared or is_misspelled or _are_strays(column, numbers[best], is_like, unit):
             raise column.stray(fits, "a number", best)
         return TextFormat("mixed") if 2 * sizes[best] >= counts.sum() and not unit else LABELS
+    if not (is_declared or given) and _none_may_be_zero(column, numbers[best][fits], unit):
+        if fits.sum() <= _FEW:
+            return LABELS
+        is_none = np.asarray(pc.equal(pc.ascii_lower(texts), "none"))
+        word = texts.filter(is_none)[0].as_py()
+        finding = column.error(is_none, f"may mean 0 {unit}, or a missing value.")
+        cure = f'Write 0 there, or pass --missing "{column.name}={word}" (in a schema: missing).'
+        raise bad_cells(column.name, str(finding), cure)
     by_convention = {convention_of(s): s for s in reversed(formats) if sizes[s] == sizes[best]}
     if len(by_convention) == 1:
         return TextFormat("number", (best,), convention_of(best))
     point, comma = by_convention["point"], by_convention["comma"]
     agree = np.array_equal(numbers[point][fits], numbers[comma][fits])
     return TextFormat("number", (point,) if agree else (point, comma))
+
+
+def _none_may_be_zero(column: StringColumn, numbers: FloatVector, unit: str) -> bool:
+    """Whether "None" stands beside doses: positive numbers with a unit, or a few that recur."""
+    has_none = column.is_among(["None", "none", "NONE"]) & ~column.is_missing_code
+    is_short_list = len(numbers) <= _FEW and column.n_rows >= 4 * len(column.texts)
+    return bool(has_none.any() and (numbers > 0).all() and (unit or is_short_list))
 
 
 def _are_abbreviated(texts: pa.Array, are_others: BoolArray) -> bool:

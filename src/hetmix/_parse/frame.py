@@ -12,14 +12,15 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from hetmix._parse.raw_column import RawColumn
+from hetmix._parse.raw_column import RawColumn, broken_text
 from hetmix._utils import ROWS_WORTH_THREADS, FloatVector, HetmixError, IntVector, quote, suggest
 
 # The key in `DataFrame.attrs` under which `read_table` leaves what it knows about the file:
 # "source" (its name), "n_rows", "notes", "first_line" (of the data, if it has lines), "jumps"
 # (each row whose line does not follow the last one's, with that line), and the "formats",
-# "scales" and "labels" of the columns that have them in the file, the "missing" codes that were
-# taken out, its "path", and whether it was read "verbatim". Rows of a large table have "locate"
+# "scales", "labels" and "value_labels" (pairs of a code and its label) of the columns that have
+# them in the file, the "missing" codes that were taken out,
+# its "path", and whether it was read "verbatim". Rows of a large table have "locate"
 # for their lines, which takes a row and a column's name, and its sample has each column's
 # "extents", and "n_sampled" whole rows.
 ORIGIN = "hetmix"
@@ -47,6 +48,10 @@ class Frame:
         if len(self._positions) < len(self.names):
             name = Counter(self.names).most_common(1)[0][0]
             raise HetmixError(f"Several columns are called {quote(name)}. Rename all but one.")
+        try:
+            "".join(self.names).encode()
+        except UnicodeEncodeError as error:
+            raise broken_text("A column's name", error) from None
 
     def __contains__(self, name: object) -> bool:
         return name in self._positions
@@ -158,7 +163,7 @@ def _from_pandas(data: pd.DataFrame) -> Frame:
     origin = data.attrs.get(ORIGIN, {})
     if origin.get("n_rows") != len(data) or not data.index.equals(pd.RangeIndex(len(data))):
         # attrs survive slicing and sorting, but line numbers do not.
-        kept = ("formats", "scales", "labels", "missing", "path", "verbatim")
+        kept = ("formats", "scales", "labels", "value_labels", "missing", "path", "verbatim")
         origin = {key: origin[key] for key in kept if key in origin}
     if data.attrs:
         data = data.copy(deep=False)

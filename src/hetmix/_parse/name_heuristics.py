@@ -33,6 +33,9 @@ _THING_WORDS |= {"street", "station", "school", "team", "neighborhood", "neighbo
 _THING_WORDS |= {"province", "village", "ward", "area", "location", "place", "municipality"}
 _THING_WORDS |= {"ciudad", "stadt", "ville", "citta", "quartier", "barrio", "bezirk", "suburb"}
 _THING_WORDS |= {"supplier", "vendor", "firm", "manufacturer", "employer"}
+_PLACE_WORDS = {"site", "hospital", "center", "centre", "clinic", "practice", "ward", "school"}
+_PLACE_WORDS |= {"village", "town", "city", "district", "county", "region", "state", "country"}
+_PLACE_WORDS |= {"cluster", "community", "store", "branch"}
 _BARCODES = {"ean", "upc", "gtin", "sku", "isbn", "ndc", "barcode"}
 _AMOUNT_WORDS = {"amount", "revenue", "sales", "price", "value", "total", "population", "bytes"}
 _AMOUNT_WORDS |= {"size", "cap", "income", "cost", "budget", "gdp", "volume", "time", "timestamp"}
@@ -97,6 +100,12 @@ def names_person(name: str) -> bool:
     is_register = bool({*whose} & _REGISTER_WORDS) and words[-1] != "code"
     is_person = any(word in _UNIT_WORDS | _PERSON_IDS or _glued_identifier(word) for word in whose)
     return words == ["id"] or is_register or is_person
+
+
+def names_place(name: str) -> bool:
+    """Whether a group is a place with many people, as a clinic or a village is."""
+    whose = [word for word in _words(name) if word not in _KEY_WORDS | {"id", "name"}][-1:]
+    return not _PLACE_WORDS.isdisjoint(whose)
 
 
 def _folded(name: str) -> str:

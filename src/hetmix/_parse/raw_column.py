@@ -16,7 +16,16 @@ from hetmix._parse.durations import DAY, day_start
 from hetmix._parse.level_matching import is_missing_word, match_levels
 from hetmix._parse.numbers import parse_numbers
 from hetmix._parse.tags import LIST_END
-from hetmix._utils import MISSING, UNSEEN, FloatVector, HetmixError, IntVector, Level, quote
+from hetmix._utils import (
+    MISSING,
+    UNSEEN,
+    BoolArray,
+    FloatVector,
+    HetmixError,
+    IntVector,
+    Level,
+    quote,
+)
 
 _TICKS_PER_SECOND = {"s": 1.0, "ms": 1e3, "us": 1e6, "ns": 1e9}
 
@@ -69,7 +78,10 @@ class RawColumn:
     def __init__(self, name: str, data: Any, locate: Callable[[int], str]) -> None:
         self.name = name
         self.dtype = _name_of(data.dtype) if isinstance(data, pd.Series) else ""
-        self.array, self.is_mixed = _to_arrow(data)
+        try:
+            self.array, self.is_mixed = _to_arrow(data)
+        except UnicodeEncodeError as error:
+            raise broken_text(f"Column {quote(name)}", error) from None
         self.kind = _kind(self.array)
         if not self.dtype and getattr(self.array.type, "tz", None):  # the calendar needs the zone
             self.dtype = f"datetime64[{self.array.type.unit}, {self.array.type.tz}]"
@@ -114,7 +126,7 @@ class RawColumn:
             else:
                 numbers = self.parsed(missing, lambda v: parse_numbers(v, text_format), "a number")
             if missing:
-                numbers = np.where(np.isin(numbers, parse_numbers(missing, None)), np.nan, numbers)
+                numbers = np.where(is_code(numbers, missing), np.nan, numbers)
             if (infinite := np.isinf(numbers)).any():
                 raise self.error(
                     int(infinite.argmax()), "the value is infinite. Correct it, or leave it empty."
@@ -182,6 +194,21 @@ class RawColumn:
             values = [_level(value) for value in values]
             return Labels(codes, values).without([value is None for value in values])
         return Labels(codes, values)
+
+
+def broken_text(place: str, error: UnicodeEncodeError) -> HetmixError:
+    around = error.object[max(error.start - 20, 0) : error.end]
+    return HetmixError(
+        f"{place} holds half of a character, such as an emoji that was cut in two: "
+        f"{quote(around)}. Correct or remove it."
+    )
+
+
+def is_code(numbers: FloatVector, missing: Sequence[Level]) -> BoolArray:
+    """Which numbers are `missing` codes. As a 32-bit float, 99.9 is 99.90000153."""
+    codes = parse_numbers(missing, None)
+    fractions = codes[(np.abs(codes) < 1e7) & (codes != codes.round())]
+    return np.isin(numbers, np.append(codes, fractions.astype(np.float32)))
 
 
 def _name_of(dtype: Any) -> str:

@@ -1,6 +1,6 @@
 """What both imputers share: reading the table, and giving it back with possible values."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, ClassVar
 
@@ -14,6 +14,7 @@ from hetmix._schema import (
     Schema,
     format_of,
     guess_scale,
+    is_declared_missing,
     missing_of,
     personal_labels,
     scales_of,
@@ -27,15 +28,19 @@ from hetmix._table import (
     Table,
     TableTransformer,
     TrainingData,
+    people_of,
     read_new_rows,
     rows_of,
     sample_rows,
     training_table,
+    with_people,
 )
 from hetmix._utils import (
     BoolArray,
     FloatMatrix,
+    FloatVector,
     HetmixError,
+    IntVector,
     check_int,
     listing,
     note,
@@ -50,6 +55,9 @@ from hetmix.impute._rules import Rules
 
 # A larger table is fitted on a sample of its rows.
 _MAX_CELLS = 4_000_000
+
+# By column, some rows and their new codes or numbers.
+Fills = dict[str, tuple[IntVector, FloatVector]]
 
 
 class Imputer(TableTransformer):
@@ -91,6 +99,7 @@ class Imputer(TableTransformer):
         if not self._columns:
             raise HetmixError("No column holds labels, numbers or dates to learn from.")
 
+        table = self._with_people(table)
         first = as_matrix(training_table(rows.layout, head), self._columns)
         self._notations = [
             Notation.of(column, head[column.name], first[:, at], format_of(schema, column.name))
@@ -98,7 +107,7 @@ class Imputer(TableTransformer):
         ]
         values = as_matrix(table, self._columns)
         possible = [
-            PossibleValues.of(n.column, own[~np.isnan(own)], only_seen=bool(n.cells))
+            PossibleValues.of(n.column, _once_a_person(table, own), only_seen=bool(n.cells))
             for n, own in zip(self._notations, values.T, strict=True)
         ]
         families = find_families(
@@ -110,6 +119,13 @@ class Imputer(TableTransformer):
         self._note_skips()
         used = [column.name for column in table.columns if column.name not in unused]
         return rows_of(rows.layout.select(used), table.select(used)), values, head
+
+    def _with_people(self, table: Table) -> Table:
+        """Copies of a row are one person, whatever identifiers they have, and are never split."""
+        shared = table.select([name for name in table.data if name not in self._identifying])
+        people = with_people(shared, self._layout.schema.group).people
+        table = replace(table, people=people)
+        return replace(table, groups=people_of(table)) if table.groups is None else table
 
     def transform(self, X: Any) -> Any:
         """The table with the best guess in each missing cell.
@@ -127,8 +143,8 @@ class Imputer(TableTransformer):
         Returns
         -------
         table
-            Of the kind, columns, types and index of `X`. Observed cells are untouched, and cells
-            that do not apply stay empty.
+            Of the kind, columns, types and index of `X`. Observed cells are untouched, and so is
+            a code such as -99 unless the schema declares it. Cells that do not apply stay empty.
         """
         frame, table = self._frame_and_table(X)
         completed = self._guessed(X, frame, table)
@@ -162,12 +178,20 @@ class Imputer(TableTransformer):
         check_int("n_imputations", n_imputations, 1)
         frame, table = self._frame_and_table(X)
         values, is_blank = self._known(table, ())
-        tables = []
+        draws = self._imputations(table, values, is_blank, n_imputations, random_state)
+        return [self._written(X, frame, drawn, is_blank) for drawn in draws]
+
+    def _imputations(
+        self,
+        table: Table,
+        values: FloatMatrix,
+        is_blank: BoolArray,
+        n_imputations: int,
+        random_state: Any = None,
+    ) -> Iterator[FloatMatrix]:
         for random in self._random(random_state).spawn(n_imputations):
             drawn = self._draws(table, values, is_blank, random) if is_blank.any() else values
-            drawn = self._rules.enforced(drawn, ~np.isnan(values), is_blank, random)
-            tables.append(self._written(X, frame, drawn, is_blank))
-        return tables
+            yield self._rules.enforced(drawn, ~np.isnan(values), is_blank, random)
 
     def _guesses(self, table: Table, values: FloatMatrix, is_blank: BoolArray) -> FloatMatrix:
         """The values with a possible one in place of each NaN."""
@@ -226,11 +250,20 @@ class Imputer(TableTransformer):
         return self._written(X, frame, *self._best_guesses(table, self._outcomes))
 
     def _written(self, X: Any, frame: Frame, values: FloatMatrix, is_blank: BoolArray) -> Any:
-        changes = {}
-        for at, notation in enumerate(self._notations):
-            if len(rows := np.flatnonzero(is_blank[:, at] & ~np.isnan(values[:, at]))):
-                changes[notation.column.name] = (notation, rows, values[rows, at])
-        return with_changes(X, frame, changes)
+        notations = {notation.column.name: notation for notation in self._notations}
+        fills = self._fills(frame, values, is_blank)
+        return with_changes(X, frame, {n: (notations[n], *fill) for n, fill in fills.items()})
+
+    def _fills(self, frame: Frame, values: FloatMatrix, is_blank: BoolArray) -> Fills:
+        """The cells to write. A code that was only guessed stays as it is."""
+        fills = {}
+        for index, column in enumerate(self._columns):
+            is_filled = is_blank[:, index] & ~np.isnan(values[:, index])
+            if is_filled.any() and self._layout.codes_by_sign:
+                is_filled &= is_declared_missing(frame, self.schema_, column.name, column.scale)
+            if is_filled.any():
+                fills[column.name] = (np.flatnonzero(is_filled), values[is_filled, index])
+        return fills
 
     def _note_skips(self) -> None:
         parents: dict[str, list[str]] = {}
@@ -253,6 +286,14 @@ class Imputer(TableTransformer):
 
     def _output_names(self, rename: Mapping[str, str]) -> Iterable[str]:
         return (rename[name] for name in self._layout.names)
+
+
+def _once_a_person(table: Table, values: FloatVector) -> FloatVector:
+    """The known values, without a person's repeats of one."""
+    is_kept = ~np.isnan(values)
+    if (people := people_of(table)) is not None:
+        is_kept &= ~pd.DataFrame({"person": people, "value": values}).duplicated().to_numpy()
+    return values[is_kept]
 
 
 def _identifying(

@@ -134,6 +134,9 @@ class ChainedImputer(Imputer):
                 filled[inside] = conditioned(x[used[inside]], is_hidden[inside], precision)
             for at in hidden:
                 is_seen = ~is_blank[used, at]
+                # An ordinary value is a fair guess whether or not a doubtful one is a code.
+                is_ordinary = is_seen & ~np.isin(values[used, at], self._columns[at].doubtful)
+                is_seen = is_ordinary if is_ordinary.any() else is_seen
                 seen, own = used[is_seen], filled[is_seen, parts[at]]
                 response = self._response(at, values[seen, at], x[seen, parts[at]])
                 features = self._features(filled[is_seen], is_blank[seen])

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from decimal import Decimal
 from typing import Any
 
 import narwhals as nw
@@ -9,34 +10,21 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from hetmix._parse import Frame, RawColumn
+from hetmix._parse import Frame, RawColumn, Spelling
 from hetmix._table import Column, to_pandas
 from hetmix._utils import MISSING, FloatVector, IntVector, Level
 from hetmix.impute._possible import nearest
 
 _TICKS = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
-_DATE_PATTERNS: tuple[str, ...] = (
-    "%Y-%m-%d",
-    "%Y-%m-%d %H:%M:%S",
-    "%Y-%m-%dT%H:%M:%S",
-    "%Y-%m-%d %H:%M",
-)
-_DATE_PATTERNS += ("%H:%M:%S", "%H:%M")
-_NUMBER_PATTERNS = tuple(
-    f"{grouping}.{digits}{marks}"
-    for digits in ("0f", "1f", "2f", "3f", "4f", "15g")
-    for grouping in ("", ",")
-    for marks in (",.", ".,")
-)
 
 
 @dataclass(frozen=True)
 class Notation:
     """How one column is written.
 
-    Each of `values` is spelled as its entry of `cells`: so are levels, and numbers or dates that
-    came as text which no `pattern` reproduces. `categories` are those of a categorical type, and
-    `clock` is the Arrow type of days or times that are no time stamps.
+    A level is written as its entry of `cells`, by its code in `values`. Numbers and dates that came
+    as text have the `pattern`, `positive` and `negative` of a `Spelling`. `categories` are those of
+    a categorical type, and `clock` is the Arrow type of days or times that are no time stamps.
     """
 
     column: Column
@@ -46,6 +34,8 @@ class Notation:
     is_ordered: bool = False
     clock: str = ""
     pattern: str = ""
+    positive: str = "{}"
+    negative: str = "-{}"
 
     @classmethod
     def of(
@@ -62,10 +52,13 @@ class Notation:
         labels, rows = raw.labels(), np.flatnonzero(~np.isnan(values))
         distinct, first = np.unique(values[rows], return_index=True)
         cells = tuple(labels.values[code] for code in labels.codes[rows[first]])
-        if column.has_numbers and raw.is_text:
-            for pattern in (text_format, *_DATE_PATTERNS) if column.is_date else _NUMBER_PATTERNS:
-                if pattern and _spelled(column, distinct[:200], pattern) == list(cells[:200]):
-                    return cls(column, np.empty(0), (), pattern=pattern)
+        has_own_notation = getattr(column.kind, "parse", None) is not None
+        if column.has_numbers and raw.is_text and not has_own_notation:
+            spelling = Spelling.of(
+                list(map(str, cells)), distinct, text_format, is_date=column.is_date
+            )
+            signs = {"positive": spelling.positive, "negative": spelling.negative}
+            return cls(column, np.empty(0), (), (), False, "", spelling.pattern, **signs)
         categories = tuple(labels.values) if pa.types.is_dictionary(kind) else ()
         return cls(column, distinct, cells, categories, raw.kind == "ordered")
 
@@ -77,7 +70,8 @@ class Notation:
     def written(self, values: FloatVector) -> pd.Series:
         """NaN gives an empty cell."""
         if self.pattern:
-            texts = _spelled(self.column, np.nan_to_num(values), self.pattern)
+            spelling = Spelling(self.pattern, self.column.is_date, self.positive, self.negative)
+            texts = spelling.write(np.nan_to_num(values))
             return pd.Series(texts, dtype=self.column.dtype).mask(np.isnan(values))
         if not self.cells:
             return self.typed(values)
@@ -114,6 +108,8 @@ class Notation:
         cells = new.astype(object).to_numpy()
         if raw.is_text and not raw.is_mixed:
             cells = np.array([str(cell) for cell in cells], object)
+        elif pa.types.is_decimal(raw.array.type):
+            cells = np.array([Decimal(f"{c:.{raw.array.type.scale}f}") for c in cells], object)
         elif raw.kind == "number" and self.column.has_levels and old.dtype.kind in "iuf":
             cells = pd.to_numeric(cells)
         if isinstance(old.dtype, pd.CategoricalDtype):
@@ -130,14 +126,6 @@ class Notation:
         if isinstance(old.dtype, np.dtype) and old.dtype.kind == "f":
             return pd.to_numeric(filled).astype(old.dtype)
         return filled.astype(old.dtype)
-
-
-def _spelled(column: Column, values: FloatVector, pattern: str) -> list[str]:
-    """A number's pattern is a format, and then its marks for thousands and decimals."""
-    if column.is_date:
-        return list(pd.DatetimeIndex(values.round().astype("datetime64[s]")).strftime(pattern))
-    marks = str.maketrans(",.", pattern[-2:])
-    return [format(value, pattern[:-2]).translate(marks) for value in values.tolist()]
 
 
 Changes = Mapping[str, tuple[Notation, IntVector, FloatVector]]

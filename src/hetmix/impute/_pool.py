@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from hetmix._utils import FloatMatrix, HetmixError, check_real
+from hetmix._utils import HetmixError, check_real
 
 
 def pool(
@@ -22,6 +22,7 @@ def pool(
     ----------
     estimates : array of shape (m,) or (m, n_terms), frame, or list of Series
         A row for each completed table. Named terms keep their names. Pool a ratio as its logarithm.
+        A frame for each table, as from a multinomial model, has a term in each cell.
     variances : like `estimates`
         The squared standard errors. A covariance matrix for each table will also do.
     df : float, optional
@@ -54,7 +55,8 @@ def pool(
     check_real("significance", significance, 0, 0.5, above=True)
     if df is not None and df != np.inf:
         check_real("df", df, 0, above=True)
-    found, within = _by_table("estimates", estimates), _by_table("variances", variances)
+    found = _by_table("estimates", estimates)
+    within = _by_table("variances", variances, n_terms=found.shape[1])
     if found.shape != within.shape or len(found) < 2:
         raise HetmixError(
             "pool takes an estimate and a variance of each term from each of at least two tables, "
@@ -82,10 +84,10 @@ def pool(
     return pd.DataFrame(columns, index=found.columns)
 
 
-def _by_table(name: str, values: Any) -> pd.DataFrame:
+def _by_table(name: str, values: Any, n_terms: int = 0) -> pd.DataFrame:
     try:
         if not isinstance(values, pd.DataFrame):
-            values = [_diagonal(one) if np.ndim(one) == 2 else one for one in values]
+            values = [_terms(one, n_terms) if np.ndim(one) == 2 else one for one in values]
         frame = pd.DataFrame(values).astype(float)
     except (TypeError, ValueError):
         raise HetmixError(f"{name} must hold numbers, with a row for each table.") from None
@@ -94,5 +96,10 @@ def _by_table(name: str, values: Any) -> pd.DataFrame:
     return frame
 
 
-def _diagonal(matrix: FloatMatrix) -> pd.Series:
-    return pd.Series(np.diag(matrix), getattr(matrix, "columns", None))
+def _terms(matrix: Any, n_terms: int) -> pd.Series:
+    """The diagonal of a covariance matrix. Any other matrix has a term in each cell."""
+    if np.shape(matrix) == (n_terms, n_terms):
+        return pd.Series(np.diag(matrix), getattr(matrix, "columns", None))
+    frame = pd.DataFrame(matrix)
+    names = pd.MultiIndex.from_product([frame.columns, frame.index])
+    return pd.Series(frame.to_numpy().ravel(order="F"), names)

@@ -12,7 +12,7 @@ import pandas as pd
 
 from hetmix._parse import Frame, as_frame
 from hetmix._schema import left_out
-from hetmix._table import MIN_PEOPLE, Table, may_be_shown, people_by_code
+from hetmix._table import MIN_PEOPLE, Table, may_be_shown, n_people, people_by_code
 from hetmix._utils import (
     BoolArray,
     FloatMatrix,
@@ -25,10 +25,6 @@ from hetmix._utils import (
 from hetmix.impute._base import Imputer
 from hetmix.impute._matrix import as_matrix
 from hetmix.impute._notation import in_library
-
-# If more people than this have a double in the table, rows coincide by chance. To avoid the real
-# ones would then both distort the draws and give those rows away by their absence.
-_MAX_DOUBLES = 0.25
 
 
 @dataclass(frozen=True)
@@ -60,7 +56,10 @@ class Release:
             is_rare = ~may_be_shown(table, column) if column.has_levels else np.zeros(0, bool)
             rare.append(np.flatnonzero(is_rare))
             reasons[column.name] = "five people share none of its levels"
-            if not (column.has_levels and is_rare.all()):
+            if not column.has_levels:
+                reasons[column.name] = "fewer than five people have a value"
+            is_known = ~table.is_missing(column.name)
+            if not (is_rare.all() if column.has_levels else n_people(table, is_known) < MIN_PEOPLE):
                 del reasons[column.name]
         reasons |= {name: reason for name, (_, reason) in model._identifying.items()}
         keys = [name for name, (is_key, _) in model._identifying.items() if is_key]
@@ -69,26 +68,26 @@ class Release:
         withheld = {name: reasons[name] for name in layout.names if name in reasons}
         is_drawn = np.array([column.name not in withheld for column in model._columns])
 
-        codes, hashes = pd.factorize(_hashes(values[:, is_drawn]))
-        n_people = people_by_code(table, codes, len(hashes))
-        is_coarse = n_people[n_people > 1].sum() > _MAX_DOUBLES * n_people.sum()
         return cls(
             withheld,
             {name: _nullable(head[name].dtype) for name in withheld},
             {name: _first_number(head, name) for name in keys},
             is_drawn,
             tuple(rare),
-            hashes[(n_people < MIN_PEOPLE) & (not is_coarse)],
+            _rare_rows(table, values[:, is_drawn]),
         )
 
-    def avoiding(self, values: FloatMatrix) -> "Release":
-        """Also these rows, which the model never saw, and which a draw equals only by chance."""
-        more = _hashes(values[:, self.is_drawn]) if len(self.hashes) else self.hashes
-        return replace(self, hashes=np.append(self.hashes, more))
+    def avoiding(self, table: Table, values: FloatMatrix) -> "Release":
+        """With the real rows of a larger table than the fitted one."""
+        return replace(self, hashes=_rare_rows(table, values[:, self.is_drawn]))
+
+    def are_copies(self, values: FloatMatrix) -> BoolArray:
+        """Which rows equal a real one that few people share."""
+        return np.isin(_hashes(values[:, self.is_drawn]), self.hashes)
 
     def gives_away(self, values: FloatMatrix) -> BoolArray:
         """Which rows equal a real one, or hold a rare level."""
-        found = np.isin(_hashes(values[:, self.is_drawn]), self.hashes)
+        found = self.are_copies(values)
         for at in np.flatnonzero(self.is_drawn):
             found |= np.isin(values[:, at], self.rare[at])
         return found
@@ -177,6 +176,12 @@ def _nullable(dtype: str) -> str:
         return "Int64"
     is_kept = dtype.startswith(("float", "Float", "str", "datetime64", "timedelta64", "category"))
     return dtype if is_kept and "tzfile" not in dtype else "object"
+
+
+def _rare_rows(table: Table, values: FloatMatrix) -> IntVector:
+    """The hashes of the rows that fewer than five people share."""
+    codes, hashes = pd.factorize(_hashes(values))
+    return np.asarray(hashes[people_by_code(table, codes, len(hashes)) < MIN_PEOPLE])
 
 
 def _hashes(values: FloatMatrix) -> IntVector:

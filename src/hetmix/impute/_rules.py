@@ -81,14 +81,18 @@ class Family:
     def skipped(self, rule: Skip, values: FloatVector) -> BoolArray:
         return np.asarray(rule.are_skipped[nearest(self.keys, values)] & ~np.isnan(values))
 
-    def on_keys(self, values: FloatVector) -> FloatVector:
-        """Move values to the nearest key wherever a child's value would otherwise be in doubt."""
+    def on_keys(self, values: FloatVector, min_count: int) -> FloatVector:
+        """Move values to the nearest key wherever a child's value would otherwise be in doubt.
+
+        A key that fewer than `min_count` people have is no place to move to.
+        """
         above = np.searchsorted(self.keys, values).clip(1, len(self.keys) - 1)
         in_doubt = np.zeros(len(values), bool)
         for rule in self.functions:
             if not len(rule.line):
                 in_doubt |= (rule.results[above] != rule.results[above - 1]) | (not rule.is_curve)
-        return np.where(in_doubt, self.keys[nearest(self.keys, values)], values)
+        closest = nearest(self.keys, values)
+        return np.where(in_doubt & (self.counts[closest] >= min_count), self.keys[closest], values)
 
     def agreeing(
         self, values: FloatVector, settled: FloatMatrix, random: np.random.Generator | None
@@ -182,10 +186,12 @@ class Rules:
         is_fixed: BoolArray,
         is_blank: BoolArray,
         random: np.random.Generator | None = None,
+        min_count: int = 0,
     ) -> FloatMatrix:
         """A copy in which the cells that are not fixed keep every rule.
 
-        Those that do not apply become NaN. `is_blank` marks the cells that came empty.
+        Those that do not apply become NaN. `is_blank` marks the cells that came empty. No cell is
+        moved to a value that fewer than `min_count` people have, if it can be helped.
         """
         values, is_settled = values.copy(), is_fixed.copy()
         for total in self.totals:
@@ -203,7 +209,7 @@ class Rules:
             for skip in family.skips:
                 must = np.where(is_blank[rows, skip.child] & skip.is_exact, 1.0, np.nan)
                 settled.append(np.where((is_fixed & ~is_blank)[rows, skip.child], 0.0, must))
-            moved = family.on_keys(parent[rows])
+            moved = family.on_keys(parent[rows], min_count)
             parent[rows] = family.agreeing(moved, np.column_stack(settled), random)
             is_settled[rows, family.parent] = True
             for rule in family.functions:

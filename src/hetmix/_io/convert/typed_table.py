@@ -19,7 +19,12 @@ from hetmix._utils import ROWS_WORTH_THREADS, HetmixError, in_threads
 
 
 def interpret(
-    cells: Cells, schema: Schema, options: Options, fitted: Schema | None = None
+    cells: Cells,
+    schema: Schema,
+    options: Options,
+    fitted: Schema | None = None,
+    *,
+    keeps_codes: bool = False,
 ) -> tuple[pa.Table, dict[str, Any]]:
     """Typed columns, and their origin. `fitted` is a model's schema, if they are new rows."""
     names = cells.table.column_names
@@ -34,6 +39,7 @@ def interpret(
         verbatim=options.verbatim,
         fitted=fitted,
         limits=options.limits,
+        keeps_codes=keeps_codes,
     )
     converters = inference.converters(columns)
     pairs = zip(converters, columns, strict=True)
@@ -52,6 +58,7 @@ def interpret(
     found: dict[str, Any] = {
         "formats": formats_found(table, converters),
         "scales": scales,
+        "value_labels": dict(cells.value_labels),
     }
     found |= {"labels": dict(cells.labels), "verbatim": options.verbatim}
     return cells.table, origin | {key: value for key, value in found.items() if value}

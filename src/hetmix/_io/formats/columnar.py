@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from hetmix._io.cells import Cells, named
+from hetmix._io.cells import Cells, WriteBack, named
 from hetmix._io.content import Content, allowed_bytes, damage_named
 from hetmix._io.formats.signatures import columnar_kind
 from hetmix._parse import as_usual_text, is_text
@@ -36,7 +37,10 @@ def read_columnar(content: Content) -> Cells:
         cells = Cells(
             content.name, table, notes=lost_orders(stored.schema, table.schema), is_typed=True
         )
-        return named(cells, table.column_names, verbatim=True)
+        cells = named(cells, table.column_names, verbatim=True)
+        # An index that pandas noted as a range is not stored.
+        places = [stored.schema.get_field_index(name) for name in table.column_names]
+        return replace(cells, places=places, write_back=WriteBack(kind.lower()))
 
 
 def chunks_of(about: Any, at: int) -> Iterator[Any]:

@@ -13,7 +13,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.csv as arrow_csv
 
-from hetmix._io.cells import Cells, Lines, named
+from hetmix._io.cells import Cells, Lines, WriteBack, named
 from hetmix._io.content import Content, check_expansion
 from hetmix._io.formats.csv_layout import (
     EDGE_BYTES,
@@ -66,6 +66,7 @@ def read_text(content: Content, options: Options, expected: Collection[str]) -> 
     (comments := Lines()).add(np.array(rows.comments, np.int64))
     notes = notes_on_lines(plan, comments, rows.next_line)
     cells = replace(rows.cells, notes=notes, may_end_in_sums=options.last_line is None)
+    cells = replace(cells, write_back=WriteBack("text", plan.dialect))
     return named(cells, plan.outline.header, options.verbatim, plan.outline.labels)
 
 

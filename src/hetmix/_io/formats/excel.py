@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
-from hetmix._io.cells import Cells, named
+from hetmix._io.cells import Cells, WriteBack, named
 from hetmix._io.content import Content
 from hetmix._io.formats.header_footer import (
     N_EDGE_LINES,
@@ -78,6 +78,8 @@ def read_workbook(content: Content, options: Options, expected: Collection[str])
     lines = np.arange(start, start + len(body)) + top + 1
     table = pa.table(columns, [""] * len(columns))
     cells = Cells(source, table, lines, notes, may_end_in_sums=options.last_line is None)
+    if hidden.part:
+        cells = replace(cells, write_back=WriteBack("workbook", (hidden.part, left)))
     cells = named(cells, outline.header, options.verbatim, outline.labels)
     return replace(cells, texts={f.name for f in cells.table.schema if f.type == ALL_TEXT})
 

@@ -12,7 +12,7 @@ from hetmix._io.cells import Cells, named
 from hetmix._parse import are_times_of_day, are_whole, floats, is_text
 from hetmix._utils import FloatVector, listing
 
-# Some programs call every new variable nominal, so that counts only for this few whole numbers.
+# With more distinct numbers than this, a column is a measurement, whatever the file declares.
 _MAX_CODES = 30
 _NOTES = {
     "partly": "Only some values of {} have labels, so the numbers are kept. If the labelled ones "
@@ -43,7 +43,16 @@ def as_cells(variables: Iterable[Variable], source: str) -> Cells:
         if found := [name for name, own in zip(names, kinds, strict=True) if own == kind]:
             notes.append(note.format(listing(found)))
     declared = {name: scale for name, scale in zip(names, scales, strict=True) if scale}
-    return replace(cells, notes=notes, scales=declared)
+    value_labels = {
+        name: [
+            [float(code), text.strip()]
+            for code, text in variable.value_labels.items()
+            if text.strip()
+        ]
+        for name, variable in zip(names, variables, strict=True)
+        if variable.value_labels and not is_text(variable.values.type)
+    }
+    return replace(cells, notes=notes, scales=declared, value_labels=value_labels)
 
 
 def _column(variable: Variable) -> tuple[pa.Array, str | None, str | None]:
@@ -72,7 +81,8 @@ def _column(variable: Variable) -> tuple[pa.Array, str | None, str | None]:
         note = "shared" if len(levels.dictionary) < len(codes) else None
         return column, "nominal" if measure == "nominal" else "labels", note
     scale = "numeric" if measure == "scale" and len(seen) > 2 else None
-    if is_coded and pa.types.is_integer(values.type):
+    # SPSS calls many a measurement nominal by itself, so that alone says nothing.
+    if is_coded and pa.types.is_integer(values.type) and (labels or measure == "ordinal"):
         scale = measure
     return values, scale, "partly" if n_labelled else None
 

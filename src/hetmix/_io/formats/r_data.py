@@ -3,7 +3,6 @@
 Its own conversion drops the attributes of columns, and fails on the other objects of a workspace.
 """
 
-import warnings
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cache
@@ -18,16 +17,25 @@ from hetmix._io.cells import Cells
 from hetmix._io.content import Content, damage_named
 from hetmix._io.formats.labelled import Variable, as_cells, moments, times
 from hetmix._io.options import Options
-from hetmix._utils import HetmixError, check_width, listing
+from hetmix._utils import HetmixError, check_width, ignoring_warnings, listing, quote
 
 _SECONDS = {"secs": 1, "mins": 60, "hours": 3600, "days": 86_400, "weeks": 604_800}
 _LATIN1, _UTF8 = 1 << 2, 1 << 3
 # The bytes that the parser takes for a string, and how a short string's record ends in the file.
 _STRING_BYTES, _STRING = 400, b"\x09\0\0\0"
+# The records of NULL and of vectors with one item or none, each of which takes as much.
+_SMALL_OBJECTS = (
+    b"\0\0\0\xfe",
+    b"\xfe\0\0\0",
+    b"\n254",
+    *(bytes([0, 0, 0, kind, 0, 0, 0, n]) for kind in (10, 13, 14, 16, 19) for n in (0, 1)),
+)
+# A lubridate Period counts these beside its seconds, with an average year.
+_PERIOD = {"year": 31_557_600, "month": 2_629_800, "day": 86_400, "hour": 3600, "minute": 60}
 
 
 def read_r(content: Content, options: Options) -> Cells:
-    with damage_named(content.name, "R"), warnings.catch_warnings(action="ignore"):
+    with damage_named(content.name, "R"), ignoring_warnings():
         parsed = _parsed(content)
         reader = _Reader(options.encoding or parsed.extra.encoding or "utf-8", content.name)
         top = parsed.object
@@ -49,6 +57,7 @@ def _parsed(content: Content) -> Any:
     from rdata.parser import DEFAULT_ALTREP_MAP, parse_data
 
     n_bytes = _STRING_BYTES * content.data.count(_STRING) // 4
+    n_bytes += _STRING_BYTES * sum(map(content.data.count, _SMALL_OBJECTS)) // 2
     content.check_size(n_bytes)
 
     def counted(kind: bytes) -> Any:
@@ -57,7 +66,14 @@ def _parsed(content: Content) -> Any:
             is_range = kind.startswith(b"compact")
             n_bytes += 48 * state.value[0] if is_range else 400 * len(state.value[0].value)
             content.check_size(n_bytes)
-            return DEFAULT_ALTREP_MAP[kind](state)
+            info, values = DEFAULT_ALTREP_MAP[kind](state)
+            if kind == b"compact_intseq":  # rdata cuts a falling range short
+                length, start, step = map(int, state.value)
+                values = (start + step * np.arange(length)).astype(np.int32)
+            elif kind == b"deferred_string":  # rdata spells NA as a number
+                for index in np.flatnonzero(np.ma.filled(np.isnan(state.value[0].value), True)):
+                    values[index].value = None
+            return info, values
 
         return expand
 
@@ -65,7 +81,10 @@ def _parsed(content: Content) -> Any:
     kinds = (b"compact_intseq", b"compact_realseq", b"deferred_string")
     expanders = {**DEFAULT_ALTREP_MAP, **{kind: counted(kind) for kind in kinds}}
     try:
-        return parse_data(content.data, altrep_constructor_dict=expanders)
+        # R's text format escapes every carriage return that is data.
+        is_text = content.data.startswith((b"A\r", b"RDA2\r", b"RDA3\r"))
+        data = content.data.replace(b"\r\n", b"\n") if is_text else content.data
+        return parse_data(data, altrep_constructor_dict=expanders)
     except (NotImplementedError, KeyError, RecursionError) as error:
         raise HetmixError(
             f"{content.name} is damaged, or holds an R object that cannot be read. In R, save "
@@ -137,6 +156,12 @@ class _Reader:
                 label = (self._attribute(node, "label") or labels[at:] or [""])[0]
                 yield replace(self._variable(name, node, values), label=str(label or ""))
             elif "Surv" in self._attribute(node, "class") and len(node.value) == 2 * n_rows:
+                if (kind := self._attribute(node, "type")) != ["right"] and kind:
+                    raise HetmixError(
+                        f"{self._source}, column {quote(name)}: this Surv is of the type "
+                        f"{quote(kind[0])}, and hetmix analyses right-censored times with one kind "
+                        "of event. Save its time and status as plain columns, or leave it out."
+                    )
                 yield Variable(f"{name}.time", values[:n_rows])  # type: ignore[index]
                 yield Variable(f"{name}.status", values[n_rows:])  # type: ignore[index]
             else:
@@ -155,14 +180,18 @@ class _Reader:
         elif classes & {"difftime", "ITime"}:
             unit = _SECONDS[(self._attribute(node, "units") or ["secs"])[0]]
             values = times(values, unit, name if classes & {"hms", "ITime"} else None)
+        elif classes & {"Period", "Duration", "Interval"}:
+            parts = ((self._attribute(node, unit), size) for unit, size in _PERIOD.items())
+            longer = sum(np.array(part, float) * size for part, size in parts if part)
+            values = times(pa.array(np.asarray(values, float) + longer), 1, None)
         elif "integer64" in classes:
             whole = np.ma.getdata(node.value).view(np.int64)
             values = pa.array(whole, mask=whole == np.iinfo(np.int64).min)
-        elif (coded := self.pairs(node.attributes).get("labels")) is not None:
-            return self._labelled(name, node, values, coded)
+        elif self.pairs(node.attributes).keys() & {"labels", "na_values", "na_range"}:
+            return self._labelled(name, node, values)
         return Variable(name, values)
 
-    def _labelled(self, name: str, node: Any, values: pa.Array, coded: Any) -> Variable:
+    def _labelled(self, name: str, node: Any, values: pa.Array) -> Variable:
         """As haven keeps a column of SPSS or Stata."""
         listed, span = self._attribute(node, "na_values"), self._attribute(node, "na_range")
 
@@ -171,7 +200,9 @@ class _Reader:
 
         codes = [code for code in pc.unique(values).to_pylist() if is_missing(code)]
         values = pc.if_else(pc.is_in(values, pa.array(codes, values.type)), None, values)
-        pairs = zip(self._attribute(node, "labels"), self._attribute(coded, "names"), strict=False)
+        coded = self.pairs(node.attributes).get("labels")
+        names = [] if coded is None else self._attribute(coded, "names")
+        pairs = zip(self._attribute(node, "labels"), names, strict=False)
         labels = {code: text or "" for code, text in pairs if not is_missing(code)}
         return Variable(name, values, value_labels=labels)
 

@@ -1,21 +1,23 @@
 """Read SPSS, SAS and Stata files, through pyreadstat."""
 
+import codecs
 import io
 import re
-import warnings
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from hetmix._io.cells import Cells
+from hetmix._io.cells import Cells, WriteBack
 from hetmix._io.content import Content, allowed_bytes, damage_named
 from hetmix._io.formats.labelled import Variable, as_cells, moments, times
 from hetmix._io.formats.signatures import package_of
+from hetmix._io.formats.stata_records import long_string_bytes, stata_release
 from hetmix._io.options import Options
-from hetmix._utils import HetmixError, check_width
+from hetmix._utils import HetmixError, check_width, ignoring_warnings
 
 _MEMBER = re.compile(rb"(?s)HEADER RECORD\*{7}MEMB(?:ER.{134}SAS {5}(.{8})|V8.{134}SAS {5}(.{32}))")
 _DAY = 86_400
@@ -24,7 +26,10 @@ _SAS_DATES = (
     r"|QTRR?|WEEK(DATE|DATX|DAY|[UVW])|WORDDAT[EX]|YEAR|YYMON|([BE]|IS)8601DA|NLDATE\w*"
     r"|EURDF(DD|DE|MY|WDX|WKX)"
 )
-_SAS_MOMENTS = r"DATETIME|DATEAMPM|MDYAMPM|DT[A-Z]+|([BE]|IS)8601(D[NTXZ]|LX)|NLDATM\w*|EURDFDT"
+_SAS_MOMENTS = (
+    r"DATETIME|DATEAMPM|MDYAMPM|DT(DATE|MONYY|WKDATX|YEAR|YYQC)|([BE]|IS)8601(D[NTXZ]|LX)"
+    r"|NLDATM\w*|EURDFDT"
+)
 # Each package's display formats for dates, with their origin and the seconds in their unit.
 _DATES = {
     "SPSS": {"[AEJS]?DATE|DATETIME|YMDHMS|[QM]O?YR|WKYR": ("1582-10-14", 1.0)},
@@ -48,7 +53,11 @@ def read_package(content: Content, options: Options) -> Cells:
         options.refuse(("sheet",), content.name, "one table")
     if key == "por":
         options.refuse(("encoding",), content.name, "a portable file")
-    given = {"encoding": options.encoding} if options.encoding else {}
+    encoding = options.encoding and _iconv_name(options.encoding)
+    # Before version 14, Stata does not say which encoding it wrote.
+    if key == "dta" and stata_release(data) < 118:
+        encoding = encoding or "UTF-8"
+    given = {"encoding": encoding} if encoding else {}
     reader = partial(getattr(pyreadstat, f"read_{key}"), disable_datetime_conversion=True, **given)
 
     def read(**how: Any) -> tuple[Any, Any]:
@@ -57,25 +66,35 @@ def read_package(content: Content, options: Options) -> Cells:
         except (pyreadstat.ReadstatError, UnicodeError) as error:
             if isinstance(error, UnicodeError) or re.search("encoding|character set", str(error)):
                 raise HetmixError(
-                    f"{content.name} has text that is not in the encoding which it states. Give "
-                    "the right one with --encoding, such as cp1252 (in Python: encoding=)."
+                    f"{content.name} has text that is not in the encoding which it states, or "
+                    "states none. Give the right one with --encoding, such as cp1252 (in Python: "
+                    "encoding=)."
                 ) from None
             raise
 
-    with damage_named(content.name, package), warnings.catch_warnings(action="ignore"):
+    with damage_named(content.name, package), ignoring_warnings():
         about = read(metadataonly=True, **({"user_missing": True} if key == "sav" else {}))[1]
         check_width(about.number_columns, content.name)
         row_bytes = sum(max(width, 16) for width in about.variable_storage_width.values()) or 16
         n_rows = max(about.number_rows or 0, 0)
         content.check_size(n_rows * 16 * about.number_columns)
+        content.check_size(long_string_bytes(data) if key == "dta" else 0)
         # A compressed file need not state its rows.
         most = allowed_bytes(content.n_stored) // row_bytes + 1
         frame, found = read(row_limit=0 if n_rows or key != "sav" else most)
         content.check_size(0 if n_rows else len(frame) * row_bytes)
-        labels = found.variable_value_labels | _catalogued(content, key, found)
-        return as_cells(
-            _variables(frame, found, package, labels, about.missing_ranges), content.name
-        )
+        labels = found.variable_value_labels | _catalogued(content, key, found, encoding)
+        variables = _variables(frame, found, package, labels, about.missing_ranges)
+        cells = as_cells(variables, content.name)
+    can_be_filled = key == "sav" or (key == "dta" and stata_release(data) >= 113)
+    return replace(cells, write_back=WriteBack(key, encoding) if can_be_filled else None)
+
+
+def _iconv_name(encoding: str) -> str:
+    """pyreadstat wants the names of iconv, which differ from Python's in their punctuation."""
+    name = codecs.lookup(encoding).name.removesuffix("-sig").upper()
+    name = name.replace("ISO8859", "ISO-8859").replace("MAC-ROMAN", "MACINTOSH")
+    return name if name == "SHIFT_JIS" else name.replace("_", "-")
 
 
 def _member(content: Content, options: Options) -> bytes:
@@ -89,7 +108,9 @@ def _member(content: Content, options: Options) -> bytes:
     return content.data[: bounds[0]] + content.data[bounds[at] : bounds[at + 1]]
 
 
-def _catalogued(content: Content, key: str, about: Any) -> dict[str, dict[Any, str]]:
+def _catalogued(
+    content: Content, key: str, about: Any, encoding: str | None
+) -> dict[str, dict[Any, str]]:
     """SAS keeps value labels in a catalogue beside its tables."""
     import pyreadstat
 
@@ -98,7 +119,8 @@ def _catalogued(content: Content, key: str, about: Any) -> dict[str, dict[Any, s
     for path in (content.path.with_suffix(".sas7bcat"), content.path.with_name("formats.sas7bcat")):
         if path.is_file():
             with damage_named(path.name, "SAS"):
-                sets = pyreadstat.read_sas7bcat(path)[1].value_labels
+                stored = pyreadstat.read_sas7bcat(path, encoding or None)[1].value_labels
+            sets = {_bare(shown): labels for shown, labels in stored.items()}
             used = {name: _bare(shown) for name, shown in about.variable_to_label.items()}
             return {name: sets[shown] for name, shown in used.items() if shown in sets}
     return {}
@@ -111,8 +133,10 @@ def _variables(
         is_text = about.readstat_variable_types[name] == "string"
         values = pa.array(cells, pa.large_string() if is_text else None, from_pandas=True)
         if not is_text:
-            shown = about.original_variable_types.get(name) or ""
-            values = _timed(values.cast(pa.float64(), safe=False), package, shown, name)
+            values = values.cast(pa.float64(), safe=False)
+        # A format in a SAS catalogue is the user's own, whatever it is called.
+        if not is_text and not (package == "SAS" and name in labels):
+            values = _timed(values, package, about.original_variable_types.get(name) or "", name)
         own = {
             code: text
             for code, text in labels.get(name, {}).items()
@@ -136,7 +160,9 @@ def _timed(values: pa.Array, package: str, shown: str, name: str) -> pa.Array:
     if re.fullmatch(_TIMES[package], shown):
         if package != "Stata":
             return times(values, 1, name)
-        return times(pa.array(np.asarray(values) % (1000 * _DAY)), 1e-3, name)
+        days = np.asarray(values.drop_null()) // (1000 * _DAY)
+        if len(np.unique(days)) <= 1:  # otherwise the format only hides the date
+            return times(pa.array(np.asarray(values) % (1000 * _DAY)), 1e-3, name)
     for pattern, (origin, unit) in _DATES[package].items():
         if re.fullmatch(pattern, shown):
             return moments(values, origin, unit)

@@ -28,11 +28,15 @@ _LARGE_XML = 1 << 25
 
 @dataclass
 class Hidden:
-    """Of one sheet: its merged cells, and the formulas whose values nobody has worked out."""
+    """Of one sheet: its merged cells, and the formulas whose values nobody has worked out.
+
+    `part` is the sheet's name in the archive of an .xlsx file.
+    """
 
     merged: list[tuple[Place, Place]] = field(default_factory=list)
     is_open_document: bool = False  # the parser finds merged cells in the other formats only
     formulas: list[Place] = field(default_factory=list)
+    part: str = ""
 
 
 def inspect(content: Content) -> dict[int, Hidden]:
@@ -42,9 +46,12 @@ def inspect(content: Content) -> dict[int, Hidden]:
     with zipfile.ZipFile(io.BytesIO(content.data)) as archive:
         parts = {name.replace("\\", "/").lower(): name for name in archive.namelist()}
 
+        def find(ending: str) -> str:
+            names = (parts[key] for key in parts if f"/{key}".endswith(f"/{ending.lower()}"))
+            return next(names, "")
+
         def read(ending: str) -> bytes:
-            found = (parts[key] for key in parts if f"/{key}".endswith(f"/{ending.lower()}"))
-            return next(map(archive.read, found), b"")
+            return archive.read(part) if (part := find(ending)) else b""
 
         if "content.xml" in parts:
             return dict(enumerate(_open_document(archive.read(parts["content.xml"]), content)))
@@ -59,9 +66,10 @@ def inspect(content: Content) -> dict[int, Hidden]:
         is_stale = b'fullCalcOnLoad="1"' in book
         found = {}
         for at, sheet in enumerate(re.findall(rb"<(?:\w+:)?sheet\s[^<>]*>", book)):
-            xml = read(targets.get(_attribute(sheet, ":id"), "?").lstrip("/"))
+            target = targets.get(_attribute(sheet, ":id"), "?").lstrip("/")
+            xml = read(target)
             _check_sheet(xml, lengths, content)
-            found[at] = Hidden(formulas=_without_values(xml, is_stale))
+            found[at] = Hidden(formulas=_without_values(xml, is_stale), part=find(target))
         return found
 
 
@@ -70,17 +78,17 @@ def _attribute(tag: bytes, name: str) -> str:
     return found[1] if found else ""
 
 
-def _place(letters: bytes, row: bytes) -> Place:
+def place_of(letters: bytes, row: bytes) -> Place:
     return int(row) - 1, sum((c - 64) * 26**power for power, c in enumerate(reversed(letters))) - 1
 
 
 def _check_sheet(xml: bytes, lengths: list[int], content: Content) -> None:
-    stated = [_place(*end) for end in _DIMENSION.findall(xml[:4096])]
+    stated = [place_of(*end) for end in _DIMENSION.findall(xml[:4096])]
     # The stated extent also counts cells that have only a colour, and it may be false.
     is_plausible = stated and 20 * (stated[0][0] + 1) * (stated[0][1] + 1) < len(xml)
     if not (is_plausible and len(xml) > _LARGE_XML) and (cells := _FILLED_CELL.findall(xml)):
         last = max({letters for letters, _ in cells}, key=lambda letters: (len(letters), letters))
-        end = _place(last, max((row for _, row in cells), key=int))
+        end = place_of(last, max((row for _, row in cells), key=int))
         check_span(end, len(cells), content.name)
     if max(lengths, default=0) > 1000:
         uses = Counter(map(int, _SHARED.findall(xml)))
@@ -103,7 +111,7 @@ def _without_values(xml: bytes, is_stale: bool) -> list[Place]:
     """Programs that cannot calculate write no value, or a zero for every formula."""
     found = _FORMULA.findall(xml) if b"<f" in xml or b":f>" in xml else []
     are_zeros = is_stale and all(value == b"0" for *_, value in found)
-    return [_place(letters, row) for letters, row, value in found if are_zeros or not value]
+    return [place_of(letters, row) for letters, row, value in found if are_zeros or not value]
 
 
 def _open_document(xml: bytes, content: Content) -> Iterator[Hidden]:

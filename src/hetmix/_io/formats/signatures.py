@@ -9,7 +9,9 @@ _ARFF = re.compile(rb"(?:\s|%[^\r\n]*+)*+@(?:relation|attribute)\s", re.IGNORECA
 JSON_START = re.compile(
     rb'(?:\s|(?://|#|```)[^\r\n]*+)*+(?:(\[)\s*)?\{\s*(?:"(?:[^"\\\n]|\\.)*+"\s*:|\})'
 )
-_R = re.compile(rb"RD[ABX][23]\n|X\n\0\0\0[\x02\x03]|B\n[\x02\x03]\0\0\0|A\n[23]\n\d{6}\n\d{6}\n")
+_R = re.compile(
+    rb"RD[ABX][23]\r?\n|X\n\0\0\0[\x02\x03]|B\n[\x02\x03]\0\0\0|A\r?\n[23](\r?\n\d{6}){2}\r?\n"
+)
 # The first bytes of each statistics package's format, the package, and pyreadstat's name for it.
 _PACKAGES = (
     (rb"\$FL[23]@", "SPSS", "sav"),

@@ -1,0 +1,74 @@
+"""New values for some cells of a column, and how to store them as the column stores its own."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from hetmix._parse import Spelling, is_text
+from hetmix._table import Column
+from hetmix._utils import BoolArray, FloatVector, IntVector
+
+_DAY = 86_400
+
+
+@dataclass(frozen=True)
+class Fill:
+    """`values` for some `rows`. `observed` has every row's own code or number, or else NaN.
+
+    `stored` is the column as the file's reader gave it, and `text_format` reads its text.
+    """
+
+    column: Column
+    rows: IntVector
+    values: FloatVector
+    observed: FloatVector
+    stored: pa.ChunkedArray
+    text_format: str | None = None
+
+    @cached_property
+    def examples(self) -> IntVector:
+        """For each observed value in rising order, a row that has its commonest spelling."""
+        cells = pd.DataFrame({"value": self.observed, "text": ""})
+        if is_text(self.stored.type):
+            cells["text"] = self.stored.to_pandas().fillna("")
+            cells = cells[cells["text"].str.strip() != ""]  # as under --fill-down
+        cells = cells.dropna()
+        cells["n_rows"] = cells.groupby(["value", "text"])["value"].transform("size")
+        cells = cells.sort_values(["value", "n_rows"], ascending=[True, False], kind="stable")
+        return np.asarray(cells.drop_duplicates("value").index)
+
+    @cached_property
+    def donors(self) -> IntVector:
+        """For each new value, the row with the nearest observed one."""
+        values = self.observed[self.examples]
+        return self.examples[np.searchsorted(values[:-1] / 2 + values[1:] / 2, self.values)]
+
+    @property
+    def is_copy(self) -> BoolArray:
+        """Which new values equal their donor's, and so are best written as a copy of its cell."""
+        return np.asarray(self.observed[self.donors] == self.values)
+
+    def as_texts(self) -> list[str]:
+        """The new numbers or dates in the column's own spelling."""
+        texts = self.stored.take(self.examples).cast(pa.large_string()).to_pylist()
+        values = self.observed[self.examples]
+        spelling = Spelling.of(texts, values, self.text_format, is_date=self.column.is_date)
+        return spelling.write(self.values)
+
+    def as_numbers(self, stored: FloatVector) -> FloatVector:
+        """The new values as the file counts them, given each row's `stored` number.
+
+        Every format has its own origin and unit for dates, and the observed cells show which.
+        """
+        rows = self.examples[~np.isnan(stored[self.examples])]
+        observed, values = self.observed[rows], self.values
+        if np.allclose(stored[rows], observed, rtol=1e-7, atol=0):
+            return values
+        if self.column.is_time_of_day:
+            observed, values = observed % _DAY, values % _DAY
+        order = np.argsort(observed)
+        numbers = np.interp(values, observed[order], stored[rows][order])
+        return numbers.round() if (stored[rows] % 1 == 0).all() else numbers
