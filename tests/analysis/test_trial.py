@@ -100,10 +100,12 @@ def test_the_model_adjusts_for_its_baseline_and_predicts_from_all_columns(tmp_pa
         TrialModel(treatment="arm", baseline=["height"]).fit(X, y)
 
 
-def test_codes_in_the_outcome_are_missing():
+def test_codes_in_the_outcome_are_missing_once_declared():
     lost = TRIAL.index < 12
     coded, blank = (TRIAL.assign(week8=TRIAL["week8"].mask(lost, code)) for code in (999, None))
-    assert effect_of(coded) == effect_of(blank)
+    with pytest.raises(hetmix.HetmixError, match="--missing"):
+        effect_of(coded)
+    assert effect_of(coded, schema={"missing": [999]}) == effect_of(blank)
 
 
 def test_a_small_trial_and_a_score_have_an_effect():

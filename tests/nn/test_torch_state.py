@@ -3,13 +3,14 @@
 import os
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pandas as pd
 import pytest
 import torch
 
-from hetmix.nn import HetMLPRegressor
+from hetmix.nn import HetMLPRegressor, TableDiffusion
 
 TABLE = pd.DataFrame({"x": np.linspace(0, 1, 60), "kind": list("abc") * 20})
 AFTER_A_FIT = """
@@ -37,3 +38,17 @@ def test_a_fit_inside_one_of_torch_s_modes(mode):
 def test_no_worker_goes_on_flushing_subnormal_numbers():
     environment = os.environ | {"OMP_NUM_THREADS": "2"}
     assert int(subprocess.check_output([sys.executable, "-c", AFTER_A_FIT], env=environment)) == 0
+
+
+def test_a_fit_under_another_default_device():
+    with torch.device("meta"):
+        inside = predictions()
+    np.testing.assert_allclose(inside, predictions())
+
+
+def test_fits_in_threads_repeat_their_seed():
+    def drawn(_):
+        return TableDiffusion(n_estimators=1, max_iter=2).fit(TABLE).sample(20)
+
+    with ThreadPoolExecutor(3) as pool:
+        assert all(table.equals(drawn(0)) for table in list(pool.map(drawn, range(3))))

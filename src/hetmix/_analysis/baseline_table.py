@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from hetmix._analysis.privacy import Pooled, has_enough_people, shown_numbers
+from hetmix._analysis.privacy import Pooled, is_shared_flag, shown_numbers
 from hetmix._schema import Tags, may_be_personal
 from hetmix._space import common_tags
 from hetmix._stats import (
@@ -19,7 +19,7 @@ from hetmix._stats import (
     spelled_p,
 )
 from hetmix._stream import Distribution
-from hetmix._table import Column, Table
+from hetmix._table import MIN_PEOPLE, Column, Table, may_be_summarised, n_people
 from hetmix._utils import BoolArray, FloatVector, IntVector, unique_names
 
 NO_VALUE = "(missing)"
@@ -123,14 +123,19 @@ class BaselineTable:
         return notes
 
     def _compared(self, column: Column, parts: list[BoolArray]) -> Iterator[_Compared]:
-        if column.has_numbers:
+        if column.has_numbers and _is_constant_flag(self.table[column.name]):
+            value = int(np.nanmax(self.table[column.name]))
+            yield self._shares(np.zeros(self.table.n_rows, int), [str(value)], parts)
+        elif column.has_numbers:
             yield self._numbers(column, parts)
         elif column.has_levels:
             yield self._shares(*self._levels(column), parts)
         else:
             tags, ticks = common_tags(self.table, column.name, _MAX_LEVELS)
             for tag, own in zip(tags, ticks.T, strict=True):
-                is_private = may_be_personal(tag) or not has_enough_people(self.table, own)
+                is_private = may_be_personal(tag) or not is_shared_flag(
+                    self.table, own != 0, parts[-1]
+                )
                 if not (self.is_shared and is_private):
                     yield self._shares((own == 0) * 1, [tag, None], parts)
 
@@ -148,6 +153,12 @@ class BaselineTable:
         weights, seen = self.table.row_weights(), np.unique(codes[parts[-1]])
         counts = np.array([np.bincount(codes[rows], None, len(names))[seen] for rows in parts])
         sums = np.array([np.bincount(codes[r], weights[r], len(names))[seen] for r in parts])
+        is_hidden = ~self._are_shown(parts)
+        counts, sums = (
+            np.where(is_hidden[:, None], np.nan, [counts, sums])
+            if is_hidden.any()
+            else (counts, sums)
+        )
         totals = sums.sum(1, keepdims=True)
         shares, arms = sums / np.where(totals, totals, np.nan), range(1, len(self.names))
         lines, cells = list[Any](), []
@@ -155,38 +166,54 @@ class BaselineTable:
             if (name := names[code]) is not None:
                 pairs = list(zip(numbers, own, strict=True))
                 lines += enumerate({"level": name, "count": n, "share": s} for n, s in pairs)
-                cells.append([name, *(f"{n:,} ({spelled_number(100 * s, 1)})" for n, s in pairs)])
+                cells.append([name, *(_count_and_share(*pair) for pair in pairs)])
         p_value = p_of_counts(counts[: len(self.names)]) if self.has_p_values else np.nan
         differences = [difference_of_shares(shares[0], shares[arm]) for arm in arms]
         return _Compared(lines, cells, differences, p_value)
 
+    def _are_shown(self, parts: list[BoolArray]) -> BoolArray:
+        """Which parts have enough people. The last is the total, which would give a hidden one."""
+        sizes = np.array([n_people(self.table, rows) for rows in parts] if self.is_shared else [])
+        is_shown = np.ones(len(parts), bool)
+        if ((sizes > 0) & (sizes < MIN_PEOPLE)).any():
+            is_shown = (sizes >= MIN_PEOPLE) & (np.arange(len(parts)) < len(parts) - 1)
+        return is_shown
+
     def _numbers(self, column: Column, parts: list[BoolArray]) -> _Compared:
         values = self.table[column.name]
         figures = np.array([self._figures(values, rows) for rows in parts])
-        is_skewed = column.is_date or _is_skewed(values[parts[-1]])
-        wanted = figures[:, 2:] if is_skewed else figures[:, :2]
-        is_known = ~np.isnan(wanted).any(1)
-        texts = iter(shown_numbers(column, wanted[is_known].ravel()) if is_known.any() else ())
-        cells = [_MEDIAN if is_skewed else _MEAN, *_filled(texts, is_known, is_skewed)]
+        if self.is_shared:
+            is_shown = np.array([may_be_summarised(self.table, values, rows) for rows in parts])
+            is_shown[-1] &= all(
+                shown or not r.any() for shown, r in zip(is_shown, parts, strict=True)
+            )
+            figures[~is_shown] = np.nan
+        has_median = column.is_date or is_skewed(values[parts[-1]])
+        wanted = figures[:, 2:] if has_median else figures[:, :2]
+        texts = np.full(wanted.shape, "–", object)
+        if (is_known := ~np.isnan(wanted)).any():
+            texts[is_known] = shown_numbers(column, wanted[is_known])
+        pattern = "{} [{}, {}]" if has_median else "{} ({})"
+        cells = [pattern.format(*line) if line[0] != "–" else "–" for line in texts]
         lines = [(at, dict(zip(_FIGURES, own, strict=True))) for at, own in enumerate(figures)]
         differences = [
             difference_of_means(*figures[0, :2], *own[:2]) for own in figures[1 : len(self.names)]
         ]
         p_value = np.nan
         if self.has_p_values:
-            p_value = p_of_numbers([values[rows] for rows in parts[: len(self.names)]], is_skewed)
-        return _Compared(lines, [cells], differences, p_value)
+            p_value = p_of_numbers([values[rows] for rows in parts[: len(self.names)]], has_median)
+        return _Compared(lines, [[_MEDIAN if has_median else _MEAN, *cells]], differences, p_value)
 
     def _figures(self, values: FloatVector, rows: BoolArray) -> list[float]:
         weights = self.table.row_weights() * rows
-        if not weights.any() or (self.is_shared and not has_enough_people(self.table, weights)):
+        if not weights.any():
             return [np.nan] * len(_FIGURES)
         seen, n_rows = Distribution.of(values[rows], weights[rows]), np.count_nonzero(weights)
         mean, sd = seen.mean_and_sd()
         shares = np.array([0.5, 0.25, 0.75])
         is_plain = self.table.weights is None
         quartiles = np.quantile(values[rows], shares) if is_plain else seen.quantiles(shares)
-        return [mean, sd * np.sqrt(n_rows / (n_rows - 1)) if n_rows > 1 else 0.0, *quartiles]
+        return [mean, sd * np.sqrt(n_rows / (n_rows - 1)) if n_rows > 1 else np.nan, *quartiles]
 
 
 def without_repeats(shown: pd.DataFrame) -> pd.DataFrame:
@@ -195,14 +222,17 @@ def without_repeats(shown: pd.DataFrame) -> pd.DataFrame:
     return shown.assign(**{names.name: names.mask(names == names.shift(), "")})
 
 
-def _filled(texts: Iterator[str], is_known: BoolArray, is_skewed: bool) -> list[str]:
-    pattern, n_figures = ("{} [{}, {}]", 3) if is_skewed else ("{} ({})", 2)
-    return [
-        pattern.format(*(next(texts) for _ in range(n_figures))) if own else "–" for own in is_known
-    ]
+def _count_and_share(n_rows: float, share: float) -> str:
+    return "–" if np.isnan(n_rows) else f"{n_rows:,.0f} ({spelled_number(100 * share, 1)})"
 
 
-def _is_skewed(values: FloatVector) -> bool:
+def _is_constant_flag(values: FloatVector) -> bool:
+    """Whether all values are 0, or all are 1, as in a flag that nobody or everybody has."""
+    known = values[~np.isnan(values)]
+    return len(known) > 1 and bool((known == 0).all() or (known == 1).all())
+
+
+def is_skewed(values: FloatVector) -> bool:
     if len(values) < 3 or values.min() == values.max():
         return False
     scaled = values / np.abs(values).max()

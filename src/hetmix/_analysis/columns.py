@@ -18,7 +18,7 @@ from hetmix._schema import (
 )
 from hetmix._space import common_tags
 from hetmix._stream import Distribution
-from hetmix._table import Column, Table
+from hetmix._table import MIN_PEOPLE, Column, Table, may_be_summarised, n_people
 from hetmix._utils import FloatVector, count, listing, quote
 
 _USES = {"id": "identifier", "ignore": "ignored", "post_treatment": "post-treatment"}
@@ -106,6 +106,11 @@ def _summary(table: Table, column: Column) -> str:
     if column.has_items or not has_enough_people(table, weights):
         return ""
     if column.has_numbers:
+        if (
+            not may_be_summarised(table, table[column.name], weights)
+            and n_people(table, weights) < 4 * MIN_PEOPLE
+        ):
+            return ""  # among so few, a quartile may be the one odd value
         quartiles = Distribution.of(table[column.name], weights).quantiles(np.arange(1, 4) / 4)
         low, median, high = shown_numbers(column, quartiles)
         return f"median {median}; middle half {low} to {high}"
@@ -117,8 +122,8 @@ def _summary(table: Table, column: Column) -> str:
         order = np.argsort(-shares[order], kind="stable")
     parts = [f"{pooled.names[index]} ({percent(shares[index])})" for index in order]
     if n_occurring > pooled.n_named:
-        others = count(n_occurring - pooled.n_named, "other level" if parts else "rare level")
-        parts.append(f"{others} ({percent(shares[pooled.n_named])})")
+        others = count(n_occurring - pooled.n_named, "other level")
+        parts.append(f"{others} ({percent(shares[pooled.n_named])})" if parts else "not shown")
     return ", ".join(parts)
 
 

@@ -10,11 +10,22 @@ import numpy as np
 import pandas as pd
 
 from hetmix._analysis.baseline_table import METHOD, BaselineTable, can_describe, without_repeats
+from hetmix._analysis.doubtful_codes import inferred_for_summary
 from hetmix._io import read_table, write_tables, write_workbook
 from hetmix._parse import Frame, as_frame, match_levels
-from hetmix._schema import Schema, as_schema, note_left_out, with_roles
+from hetmix._schema import Schema, as_schema, infer_with_doubts, left_out, note_left_out, with_roles
 from hetmix._table import Table, fit_rows
-from hetmix._utils import HetmixError, IntVector, Level, Outputs, count, listing, note, quote
+from hetmix._utils import (
+    HetmixError,
+    IntVector,
+    Level,
+    Outputs,
+    count,
+    listing,
+    note,
+    quote,
+    silenced,
+)
 from hetmix.trial import likely_control
 
 _ENDINGS = (".csv", ".html", ".xlsx")
@@ -130,8 +141,13 @@ def _baseline(frame: Frame, given: Schema, columns: Sequence[str] | None) -> Bas
     if columns is not None:
         if given.target in columns or given.event in columns:
             given = replace(given, target=None, event=None, task=None, positive_class=None)
-        given = with_roles(given, {"keep": list(dict.fromkeys(columns))})
-    schema = Schema.infer(frame, schema=given)
+        # A named column is described even if a guess would leave it out.
+        with silenced():
+            unused = left_out(infer_with_doubts(frame, given, None)[0])
+        given = with_roles(
+            given, {"keep": [name for name in dict.fromkeys(columns) if name in unused]}
+        )
+    schema = inferred_for_summary(frame, given, None, columns or frame.names)
     if columns is None:
         note_left_out(schema)
     table = fit_rows(frame, schema).tables.whole()

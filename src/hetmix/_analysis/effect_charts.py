@@ -9,8 +9,8 @@ import pandas as pd
 from hetmix import plot
 from hetmix._analysis.privacy import has_enough_people
 from hetmix._report import Figure
-from hetmix._table import MIN_PEOPLE, Column, Table, may_be_shown
-from hetmix._utils import BoolArray, FloatVector
+from hetmix._table import Column, Table, inner_range, may_be_counted
+from hetmix._utils import BoolArray
 
 _MAX_COLUMNS = 4
 
@@ -66,7 +66,7 @@ def _shareable(frame: pd.DataFrame, table: Table, columns: list[Column]) -> pd.D
     for key, column in zip(frame.columns, columns, strict=False):
         are_missing, values = table.is_missing(column.name), frame[key]
         if column.has_levels:
-            allowed = np.array(column.levels, object)[may_be_shown(table, column)]
+            allowed = np.array(column.levels, object)[may_be_counted(table, column)]
             is_shown = values.isin(list(map(str, allowed))).to_numpy()
         elif has_enough_people(table, ~are_missing):
             is_shown = _are_inner(values, table, column)
@@ -79,14 +79,10 @@ def _shareable(frame: pd.DataFrame, table: Table, columns: list[Column]) -> pd.D
 
 
 def _are_inner(values: pd.Series, table: Table, column: Column) -> BoolArray:
-    low, high = (sign * _near_end(table, sign * table[column.name]) for sign in (1, -1))
+    """Which values have enough people, and a two-hundredth of the rows, on either side."""
+    cells = table[column.name]
+    low, high = inner_range(table, cells)
+    ordered = np.sort(cells[~np.isnan(cells)])
+    low, high = max(low, ordered[len(ordered) // 200]), min(high, ordered[-1 - len(ordered) // 200])
     numbers, slack = plot.as_numbers(values), 1e-3 * column.is_date
     return np.asarray((low - slack <= numbers) & (numbers <= high + slack))
-
-
-def _near_end(table: Table, values: FloatVector) -> float:
-    """The least value with enough people, and a two-hundredth of the rows, at or below it."""
-    order = np.argsort(values)[: np.count_nonzero(~np.isnan(values))]
-    people = order if table.groups is None else table.groups[order]
-    firsts = np.flatnonzero(~pd.Series(people).duplicated())
-    return float(values[order[max(firsts[MIN_PEOPLE - 1], len(order) // 200)]])

@@ -11,12 +11,13 @@ import pandas as pd
 
 from hetmix._analysis.labelled_frames import n_labelled, training_codes, with_targets
 from hetmix._analysis.row_results import batch_results, in_pieces, result_rows
-from hetmix._analysis.screening import warn_of_leaks
+from hetmix._analysis.screening import screened
 from hetmix._io import OpenTable, write_tables
 from hetmix._parse import Frame
 from hetmix._persist import write_model
+from hetmix._schema import left_out
 from hetmix._table import Drift, Table
-from hetmix._utils import HetmixError, Outputs, quote, stage, warn
+from hetmix._utils import HetmixError, Outputs, note, quote, stage, warn
 
 _N_REASONS = 3
 
@@ -81,8 +82,15 @@ def encode_and_write(encoder: Any, table: OpenTable, outputs: Outputs) -> tuple[
 
 
 def fit_to_target(model: Any, table: OpenTable) -> int:
-    """Fit a model on the rows that have its schema's target, and count them."""
-    warn_of_leaks(table.sample, model.schema)
+    """Fit a model on the rows that have its schema's target, and count them.
+
+    It leaves out the columns that `analyze` would, and says so.
+    """
+    unused = left_out(model.schema)
+    model.set_params(schema=screened(table.sample, model.schema))
+    for name, reason in left_out(model.schema).items():
+        if name not in unused:
+            note(f"Left out {quote(name)}: {reason}.")
     model.fit(*with_targets(table.frames, model.schema))
     return n_labelled(table.frames, model.schema)
 

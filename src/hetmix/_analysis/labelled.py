@@ -20,6 +20,7 @@ from hetmix._table import (
     Outcome,
     Table,
     TrainingData,
+    n_people,
     people_by_code,
     rows_of,
 )
@@ -117,7 +118,11 @@ def labelled_rows(layout: Layout, table: Table, target: Column) -> Labelled | No
         classes = np.array(target.levels, dtype=object)[codes]
         outcome = ClassOutcome.of(renumbered[values], classes)
 
-    if usable.sum() < _MIN_LABELLED or np.ptp(values[usable]) == 0:
+    if (
+        n_people(table, usable) < MIN_PEOPLE
+        or usable.sum() < _MIN_LABELLED
+        or np.ptp(values[usable]) == 0
+    ):
         warn(f"{name} is not predicted: that takes {_MIN_LABELLED} rows and two common values.")
         return None
     if len(outcome.classes) > _MAX_CLASSES:

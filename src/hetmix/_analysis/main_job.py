@@ -12,6 +12,7 @@ import pandas as pd
 from hetmix._analysis.census import take_census
 from hetmix._analysis.columns import column_lines, column_warnings, columns_section
 from hetmix._analysis.dependence import dependence_section, unlinked_columns
+from hetmix._analysis.doubtful_codes import inferred_for_summary
 from hetmix._analysis.result import Analysis
 from hetmix._analysis.row_results import result_rows
 from hetmix._analysis.screening import screened, with_target
@@ -19,9 +20,9 @@ from hetmix._analysis.segments import ClusterOptions, describe_segments, fit_clu
 from hetmix._analysis.supervised import find
 from hetmix._io import OpenTable, Options, names_in, open_file
 from hetmix._report import Report, Section
-from hetmix._schema import Schema, as_schema, left_out, with_roles
+from hetmix._schema import Schema, as_schema, event_reading, left_out, with_roles
 from hetmix._stream import Whole
-from hetmix._table import MIN_PEOPLE, Layout, fit_rows
+from hetmix._table import MIN_PEOPLE, Layout, fit_rows, with_people
 from hetmix._utils import (
     HetmixError,
     Level,
@@ -155,7 +156,7 @@ def analyze_opened(
 ) -> Analysis:
     notes = list(table.notes)
     with collected_warnings() as cautions, sending_notes(notes.append):
-        schema = Schema.infer(table.sample, target=target, schema=given)
+        schema = inferred_for_summary(table.sample, given, target)
         if table.n_rows < 2:
             raise HetmixError(
                 f"{table.sample.title} has only one row, and clustering needs several."
@@ -171,7 +172,7 @@ def analyze_opened(
         "group": schema.group,
         "left_out": left_out(schema),
         **figures,
-        "notes": notes,
+        "notes": list(dict.fromkeys(notes)),
         "warnings": cautions,
     }
     title = str(table.sample.origin.get("source", "Table"))
@@ -196,7 +197,7 @@ def _describe(
     seed = seed_from(model.random_state)
     with stage("Describing the clusters"):
         census, frame = take_census(opened, model, schema, seed)
-        table = with_target(frame, schema).tables.whole()
+        table = with_people(with_target(frame, schema).tables.whole(), schema.group)
         n_missing = dict(zip(frame.names, census.n_missing.tolist(), strict=True))
         columns = column_lines(n_missing, schema, table)
         segments = describe_segments(model, census, frame, table)
@@ -212,7 +213,9 @@ def _describe(
         sections = [*found.sections, *segments.sections]
     if any(line.use == "feature" for line in columns):
         sections.append(dependence_section(segments.graph))
-    sections.append(columns_section(columns, schema, notes))
+    sections.append(columns_section(columns, schema, list(dict.fromkeys(notes))))
+    if schema.event is not None and (reading := event_reading(frame[schema.event], schema)):
+        sections[0] = replace(sections[0], findings=[reading, *sections[0].findings])
     read = {
         "n_sampled": frame.n_rows if frame.n_rows < opened.n_rows else None,
         "n_columns": len(columns),

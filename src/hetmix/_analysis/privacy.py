@@ -5,11 +5,10 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from hetmix._parse import label_key, separator_of, split_tags
 from hetmix._schema import may_be_personal, personal_labels
-from hetmix._table import MIN_PEOPLE, Column, Table, may_be_shown
+from hetmix._table import MIN_PEOPLE, Column, Table, may_be_counted, n_people
 from hetmix._utils import MISSING, BoolArray, FloatVector, IntVector
 
 _LONGEST_LABEL = 80
@@ -19,9 +18,13 @@ _LONG_NUMBER = 1e8
 
 def has_enough_people(table: Table, *rows: Any) -> bool:
     """Whether each mask, or each set of weights, covers enough people to be described."""
-    if table.groups is None:
-        return all(np.count_nonzero(mask) >= MIN_PEOPLE for mask in rows)
-    return all(len(pd.unique(table.groups[mask != 0])) >= MIN_PEOPLE for mask in rows)
+    return all(n_people(table, mask) >= MIN_PEOPLE for mask in rows)
+
+
+def is_shared_flag(table: Table, holders: BoolArray, known: BoolArray) -> bool:
+    """Whether enough people have a trait, and either enough lack it or none do."""
+    n_without = n_people(table, known & ~holders)
+    return has_enough_people(table, known & holders) and not 0 < n_without < MIN_PEOPLE
 
 
 def tags_may_be_shown(table: Table, name: str, tags: Sequence[str]) -> BoolArray:
@@ -32,7 +35,9 @@ def tags_may_be_shown(table: Table, name: str, tags: Sequence[str]) -> BoolArray
     separator = separator_of(texts := list(map(str, cells.values)))
     keys = [set(map(label_key, split_tags(text, separator))) for text in texts] + [set()]
     holders = (np.array([label_key(tag) in own for own in keys])[cells.codes] for tag in tags)
-    are_shared = np.array([has_enough_people(table, rows & counts) for rows in holders])
+    are_shared = np.array(
+        [is_shared_flag(table, rows, counts & (cells.codes >= 0)) for rows in holders]
+    )
     return np.asarray(are_shared & [not may_be_personal(tag) for tag in tags])
 
 
@@ -48,13 +53,14 @@ class Pooled:
     def of(cls, table: Table, column: Column, most: int | None = None) -> "Pooled":
         codes = table[column.name]
         sizes = np.bincount(codes[codes >= 0], minlength=len(column.levels))
-        named = np.flatnonzero(may_be_shown(table, column))
+        named = np.flatnonzero(may_be_counted(table, column))
         named = np.sort(named[np.argsort(-sizes[named], kind="stable")[:most]])
         slots = np.full(len(column.levels) + 2, len(named))
         slots[named], slots[MISSING] = np.arange(len(named)), len(named) + 1
         names = [str(column.levels[code]) for code in named]
         names = [n if len(n) <= _LONGEST_LABEL else n[: _LONGEST_LABEL - 1] + "…" for n in names]
-        return cls(slots[codes], [*names, "(other levels)", "(missing)"], len(named))
+        others = "(other levels)" if names else "(not shown)"
+        return cls(slots[codes], [*names, others, "(missing)"], len(named))
 
     def shares(self, weights: FloatVector) -> FloatVector:
         return np.bincount(self.codes, weights, len(self.names)) / max(weights.sum(), 1e-300)

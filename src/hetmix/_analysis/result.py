@@ -21,7 +21,23 @@ from hetmix._utils import Outputs, check_memory, count, is_same_file
 from hetmix.cluster import EmbeddingClustering
 
 FILES = ("report.html", "rows.csv", "summary.json", "schema.json", "model.hetmix")
-_OPTIONAL = ("predictor.hetmix", "tables/*.csv", "paper/*")
+_TABLES = (
+    *("baseline", "calibration", "clusters", "columns", "edges", "effect_by_third", "effects"),
+    *("lost_outcomes", "outcomes", "profiles", "score_by_count", "selection", "subgroups"),
+    *("survival", "survival_curves", "target_by_cluster", "thresholds", "treatment_effects"),
+    "unusual_rows",
+)
+_OPTIONAL = (
+    "predictor.hetmix",
+    "paper/tables.xlsx",
+    *(f"tables/{name}.csv" for name in _TABLES),
+    *(
+        f"paper/{name}{number}.{ending}"
+        for name in ("forest", "survival_curves")
+        for number in ("", "_[0-9]")
+        for ending in ("pdf", "svg")
+    ),
+)
 
 
 @dataclass(frozen=True, repr=False, eq=False)

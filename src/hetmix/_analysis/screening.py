@@ -82,15 +82,3 @@ def screened(frame: Frame, schema: Schema) -> Schema:
         why = "; ".join(f"{quote(name)}: {reason}" for name, reason in left_out(schema).items())
         raise HetmixError(f"No column is left to work on. {why}.")
     return schema
-
-
-def warn_of_leaks(frame: Frame, schema: Schema) -> None:
-    """For a fit on all the columns that the user gave, say which `analyze` would leave out."""
-    try:
-        with silenced():
-            leaks = left_out(screened(frame, replace(schema, treatment=None)))
-    except HetmixError:  # no other column is left
-        return
-    for name in (name for name in leaks if name not in held_out(schema)):
-        reason = leaks[name].removesuffix(_WAY_BACK)
-        warn(f"Column {quote(name)} is used, but {reason}. Leave it out with --ignore.")

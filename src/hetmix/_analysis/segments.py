@@ -16,7 +16,14 @@ from hetmix._parse import Frame
 from hetmix._report import Section
 from hetmix._schema import Schema
 from hetmix._stream import Stream
-from hetmix._table import MIN_PEOPLE, Table, TrainingData, may_be_shown, people_by_code, rows_of
+from hetmix._table import (
+    Table,
+    TrainingData,
+    may_be_counted,
+    may_be_summarised,
+    rows_of,
+    safe_parts,
+)
 from hetmix._utils import BoolArray, IntVector, count, silenced, warn
 from hetmix.cluster import EmbeddingClustering
 from hetmix.graph import FeatureGraph, MarkovGraph
@@ -110,10 +117,7 @@ def _shareable(
     k, profile = model.n_clusters_, model._fitted_profile
 
     def are_enough(rows: BoolArray) -> BoolArray:
-        """With the table's figure known, a cluster's also gives away that of the other rows."""
-        inside = people_by_code(table, np.where(rows, labels, -1), k)
-        others = np.maximum(people_by_code(table, rows - 1, 1) - inside, inside[::-1] * (k == 2))
-        return np.asarray((inside >= MIN_PEOPLE) & ((others >= MIN_PEOPLE) | (k == 1)))
+        return safe_parts(table, np.where(rows, labels, -1), np.ones(k, bool))
 
     of_all, shown = are_enough(np.ones(table.n_rows, bool)), {}
     described = dict.fromkeys(profile.features, of_all)
@@ -121,11 +125,14 @@ def _shareable(
     for column in (column for column in table.columns if column.name in profile.features):
         are_missing, levels = table.is_missing(column.name), np.zeros(0, bool)
         if column.has_levels:
-            levels = may_be_shown(table, column)
+            levels = may_be_counted(table, column)
         elif column.has_items and column.name in profile.flags:
             tags = [trait.removeprefix("has ") for trait in profile.flags[column.name][0]]
             levels = tags_may_be_shown(table, column.name, tags)
-        elif are_missing.any() and column.name != model.schema_.group:
-            described[column.name] = are_enough(~are_missing)
+        elif column.has_numbers and column.name != model.schema_.group:
+            values = table[column.name]
+            is_fit = np.array([may_be_summarised(table, values, labels == c) for c in range(k)])
+            is_fit &= may_be_summarised(table, values, ~are_missing) & of_all
+            described[column.name] = safe_parts(table, np.where(are_missing, -1, labels), is_fit)
         shown[column.name] = np.append(levels, has_enough_people(table, are_missing))
     return shown, described

@@ -24,6 +24,7 @@ from hetmix._report import (
     Section,
     percent,
 )
+from hetmix._table import people_of
 from hetmix._utils import FloatVector, count, quote, warn
 from hetmix.select import StructureSelector
 
@@ -186,7 +187,9 @@ class Prediction:
         ]
         parts: list[Part] = [Listing("score_by_count", by_count, None)]
         if not data.outcome.is_censored:
-            groups = plot.calibration_table(found.predicted[-1], data.y, weights)
+            groups = plot.calibration_table(
+                found.predicted[-1], data.y, weights, people_of(data.table)
+            )
             caption = (
                 "Held-out rows in groups of equal size. On the dashed line, predictions mean "
                 "what they say."
@@ -257,7 +260,11 @@ def _thresholds(data: Labelled, risks: FloatVector) -> pd.DataFrame:
     for threshold in _THRESHOLDS:
         flagged = weights * (risks >= threshold)
         share, hits = flagged.sum() / weights.sum(), flagged @ data.y
-        if has_enough_people(data.table, flagged) and share < (lines[-1][1] if lines else 0.9):
+        # The difference between two lines tells of the rows between their thresholds.
+        between = weights * (risks < threshold) * (risks >= (lines[-1][0] if lines else 0))
+        if has_enough_people(data.table, flagged, between) and share < (
+            lines[-1][1] if lines else 0.9
+        ):
             lines.append([threshold, share, hits / flagged.sum(), hits / (weights @ data.y)])
     return pd.DataFrame(lines[-5:], columns=["threshold", "flagged", "precision", "recall"])
 

@@ -12,7 +12,7 @@ from sklearn.base import clone
 from hetmix._analysis.imputing import split_rows
 from hetmix._analysis.synthesis_quality import N_NEAREST, detection, nearer, taught_score
 from hetmix._io import write_tables
-from hetmix._parse import Frame
+from hetmix._parse import Frame, as_frame
 from hetmix._persist import write_model
 from hetmix._report import Figure, KeyFigures, Listing, Note, Panels, Report, Section
 from hetmix._table import Table, training_table
@@ -36,6 +36,7 @@ _MIN_ROWS = 40
 _TEACHING_ROWS = 20_000
 _N_TARGETS, _MAX_CLASSES = 4, 10
 _MAX_FIGURES = 48
+_NO_COPIES = "Copies: checked, and no drawn row equals a real one that under five people share."
 _NOT_PRIVATE = (
     "This is not differential privacy: the table keeps the real one's patterns, and nothing bounds "
     "what those tell of one person."
@@ -81,7 +82,7 @@ class Trust:
             f"Nearer {self.nearer:.2f} ± {near_doubt:.2f}: drawn rows {lean} the rows that the "
             "model learned from (0.5 is best, 1 is copying)."
         )
-        return [*lines, _NOT_PRIVATE]
+        return [*lines, _NO_COPIES, _NOT_PRIVATE]
 
 
 def synthesize_and_write(
@@ -99,12 +100,13 @@ def synthesize_and_write(
     with collected_warnings() as warnings:
         with stage("Fitting"):
             model.fit(frame if is_small else training)
-        real = training_table(model._layout, frame)
-        if not is_small:
-            model._release = model._release.avoiding(as_matrix(real, model._columns))
+        real = model._with_people(training_table(model._layout, frame))
+        model._release = model._release.avoiding(real, as_matrix(real, model._columns))
         with stage("Drawing"):
             values = model._drawn_values(n_rows, given, model._random(None))
+    output = model._release.table(values, model)
     with stage("Checking on held-out rows"), silenced():
+        _check_copies(model, output)
         trust = _trust(clone(model).fit(training) if is_small else model, training, held_out)
     drawn = with_values(Table((), {}, n_rows), model._columns, values)
     sections = [_overview(model, trust, is_small, given), _distributions(model, real, drawn, given)]
@@ -112,11 +114,22 @@ def synthesize_and_write(
     page = Report(title, sections, warnings, count(n_rows, "drawn row"))
     html = page.html()
     with stage("Writing"), outputs.drafts() as (rows, report, *saved):
-        write_tables([model._release.table(values, model)], rows, outputs.paths[0].suffix)
+        write_tables([output], rows, outputs.paths[0].suffix)
         report.write_text(html, "utf-8")
         for draft in saved:
             write_model(model, draft)
     return trust.findings()
+
+
+def _check_copies(model: Any, output: pd.DataFrame) -> None:
+    """Read the table as it will be written, and refuse if it holds a real person's row."""
+    layout = model._layout.select([c.name for c in model._columns if c.name not in model.withheld_])
+    written = as_matrix(layout.read(as_frame(output), are_new=False), model._columns)
+    if n_copies := int(model._release.are_copies(written).sum()):
+        raise HetmixError(
+            f"Nothing is written, since {count(n_copies, 'drawn row')} would equal a real one that "
+            "fewer than five people share. Try another --seed, or more columns."
+        )
 
 
 def _trust(model: Any, training: Frame, held_out: Frame) -> Trust:
@@ -183,8 +196,8 @@ def _overview(
     )
     method = [
         "The rows come from a masked diffusion model. Levels that fewer than five people share are "
-        "never drawn, and a draw that equals a real row is drawn again, unless real rows often "
-        "equal each other.",
+        "never drawn, numbers stop where five people remain, and a draw that equals a real row is "
+        "drawn again unless five people share that row.",
         f"The measures compare {count(trust.n_held_out, 'held-out row')} with draws from {source}. "
         "Detection is the 3-fold ROC-AUC of boosted trees at telling the two apart. Nearer is the "
         "share of drawn rows whose nearest real row, by Gower's distance, is a fitted one and not "

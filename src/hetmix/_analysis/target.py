@@ -11,7 +11,7 @@ from hetmix._analysis.trial_survival import survival_by
 from hetmix._report import Listing, Paragraph, Part, percent
 from hetmix._stats import caps_for_tail
 from hetmix._stream import Distribution
-from hetmix._table import Column, Table
+from hetmix._table import Column, Table, may_be_summarised, safe_parts
 from hetmix._utils import FloatVector, IntVector, count, unique_names
 
 _MAX_CLASSES = 10
@@ -71,9 +71,18 @@ def compare_target(
 
     lines, shown = [], []
     members = {f"{label}: {name}": labels == label for label, name in enumerate(names)}
-    for name, rows in (members | {"All": known}).items():
+    is_shown = np.array(
+        [has_enough_people(table, weights * rows) for rows in (*members.values(), known)]
+    )
+    if column.has_numbers:
+        is_shown &= [
+            may_be_summarised(table, table[column.name], weights * r)
+            for r in (*members.values(), known)
+        ]
+    is_shown[:-1] = safe_parts(table, np.where(weights > 0, labels, -1), is_shown[:-1])
+    for (name, rows), may_show in zip((members | {"All": known}).items(), is_shown, strict=True):
         values, cells = [np.nan] * len(headings), ["–"] * len(headings)
-        if has_enough_people(table, weights * rows):
+        if may_show:
             values, cells = measure(weights * rows)
         size = int((rows & known).sum())
         lines.append([name, size, *values])

@@ -14,9 +14,19 @@ from hetmix._analysis.trial_survival import plain_values, survival_section
 from hetmix._parse import match_levels
 from hetmix._report import Listing, Note, Part, Section
 from hetmix._schema import Schema
-from hetmix._table import MIN_PEOPLE, Column, Layout, Table, may_be_shown, people_by_code, rows_of
-from hetmix._utils import HetmixError, Level, quote, stage, warn
-from hetmix.trial import TrialModel
+from hetmix._stats import unit_numbers
+from hetmix._table import (
+    MIN_PEOPLE,
+    Column,
+    Layout,
+    Table,
+    may_be_shown,
+    people_by_code,
+    rows_of,
+    safe_parts,
+)
+from hetmix._utils import HetmixError, IntVector, Level, quote, stage, warn
+from hetmix.trial import TrialModel, subgroup_levels
 
 _FIGURES = ["effect", "low", "high", "p_value"]
 _MAX_DESCRIBED = 60
@@ -69,16 +79,39 @@ def _fitted(layout: Layout, table: Table, target: Column, seed: int) -> Study:
     used = table.select([str(schema.treatment), *schema.baseline, *schema.subgroups])
     rows = rows_of(replace(layout, schema=own), replace(used, outcome=None))
     model = TrialModel(schema=own, random_state=seed).fit(rows, y)
-    _hold_back_means(model._tables["subgroups"])
+    known = ~table.is_missing(target.name)
+    arms = match_levels(
+        next(c for c in table.columns if c.name == schema.treatment).levels, model.arms_
+    )
+    arms = np.where(
+        known & (table[str(schema.treatment)] >= 0), arms[table[str(schema.treatment)]], -1
+    )
+    if (sizes := people_by_code(table, arms, len(model.arms_))).min() < MIN_PEOPLE:
+        raise HetmixError(
+            f"The arm {quote(model.arms_[sizes.argmin()])} has the outcomes of fewer than "
+            f"{MIN_PEOPLE} people, which a report does not show. TrialModel gives the estimate."
+        )
+    _hold_back_subgroups(model, table.take(np.flatnonzero(arms >= 0)), arms[arms >= 0])
     return Study(model, schema, event)
 
 
-def _hold_back_means(lines: list[dict[str, Any]]) -> None:
-    """A subgroup's mean of too few rows goes, with the difference that would give it away."""
-    for line in lines:
-        for ending in ("", "_control") if "mean" in line else ():
-            if line[f"n{ending}"] < MIN_PEOPLE:
-                line |= dict.fromkeys((f"mean{ending}", "estimate", "low", "high"), np.nan)
+def _hold_back_subgroups(model: TrialModel, table: Table, arms: IntVector) -> None:
+    """A subgroup's outcome of too few people goes, with the difference that would give it away."""
+    for column in (c for c in table.columns if c.name in model.schema_.subgroups):
+        codes, labels = subgroup_levels(table, column, unit_numbers(table))
+        codes = codes % len(labels)
+        lines = [line for line in model._tables["subgroups"] if line["column"] == column.name]
+        listed = {(line["arm"], line["level"]) for line in lines}
+        is_shown = []
+        for index, arm in enumerate(model.arms_):
+            pairs = [arm] if index else model.arms_[1:]
+            is_listed = np.array([any((a, label) in listed for a in pairs) for label in labels])
+            is_shown.append(safe_parts(table, np.where(arms == index, codes, -1), is_listed))
+        for line in lines:
+            for ending, index in (("", model.arms_.index(line["arm"])), ("_control", 0)):
+                if line[f"n{ending}"] and not is_shown[index][labels.index(line["level"])]:
+                    outcome = f"{'mean' if 'mean' in line else 'events'}{ending}"
+                    line |= dict.fromkeys((outcome, "estimate", "low", "high"), np.nan)
 
 
 def _outcome(table: Table, target: Column, positive: Level | None) -> tuple[Any, Level | None]:
@@ -138,7 +171,7 @@ def _baseline_section(table: Table, schema: Schema) -> list[Section]:
     named, roles = (*schema.baseline, *schema.subgroups), (schema.treatment, schema.target)
     columns = [c for c in table.columns if can_describe(c) and c.name not in roles]
     columns.sort(key=lambda column: column.name not in named)
-    if len(names) < 2 or not columns or np.bincount(arms[arms >= 0]).min() < MIN_PEOPLE:
+    if len(names) < 2 or not columns or people_by_code(table, arms, len(names)).min() < MIN_PEOPLE:
         return []
     table = replace(table, columns=tuple(columns[:_MAX_DESCRIBED])).take(np.flatnonzero(arms >= 0))
     found = BaselineTable(table, arms[arms >= 0], names, schema.column_labels, is_shared=True)

@@ -21,7 +21,9 @@ _HOW_TO_JUDGE = (
     "Judge a difference by the corrected test of interaction, not by whether one level's interval "
     "excludes no effect. Rows without a value are not tested."
 )
-_HELD_BACK = " A mean of fewer than five rows is held back, and so is its difference."
+_HELD_BACK = (
+    " An outcome of fewer than five people is not shown, nor any figure that would give it away."
+)
 
 
 def subgroups_section(study: Study) -> list[Section]:
@@ -36,7 +38,7 @@ def subgroups_section(study: Study) -> list[Section]:
                 caption = "Each level's number of rows is in brackets."
                 parts.append(Figure(title, draw, caption, forest_size(model, arm)))
             parts.append(_listing(study, own, title))
-        is_held_back = "mean" in found and found["estimate"].isna().any()
+        is_held_back = found.filter(regex="^(mean|events)").isna().any(axis=None)
         parts.append(Note(_HOW_TO_JUDGE + _HELD_BACK * bool(is_held_back)))
         method.append(_METHOD.format(found["measure"][0]))
     for arm, line in model.effects_.to_dict("index").items() if model.baseline_ else ():
@@ -70,7 +72,7 @@ def _listing(study: Study, found: pd.DataFrame, caption: str) -> Listing:
 
     def tally(line: dict[str, Any], ending: str) -> str:
         if "events" in line:
-            return f"{line[f'events{ending}']:,}/{line[f'n{ending}']:,}"
+            return f"{spelled_number(line[f'events{ending}'], 0)}/{line[f'n{ending}']:,}"
         return f"{spelled_number(line[f'mean{ending}'], study.digits)} ({line[f'n{ending}']:,})"
 
     cells = []

@@ -9,7 +9,7 @@ import pandas as pd
 from hetmix._report import Figure, Heading, Listing, Paragraph, Part, Section
 from hetmix._schema import Schema
 from hetmix._stats import digits_for, spelled_number, spelled_p, unit_numbers
-from hetmix._table import MIN_PEOPLE, Table, people_by_code
+from hetmix._table import Table, safe_parts
 from hetmix._utils import IntVector, count, quote
 from hetmix.plot import curves_size, survival_curves
 from hetmix.survival import curves, logrank_of, median_survival
@@ -114,7 +114,7 @@ def _curves(
 ) -> tuple[pd.DataFrame | None, list[dict[str, Any]]]:
     """The curves of the codes that enough people have, and a line of figures for each."""
     codes = np.where(np.isnan(table.outcome["time"]) | (table.row_weights() == 0), -1, codes)
-    codes[(people_by_code(table, codes, len(names)) < MIN_PEOPLE)[codes]] = -1
+    codes[~safe_parts(table, codes, np.ones(len(names), bool))[codes]] = -1
     if codes.max() < 0:
         return None, []
     found = curves(table.outcome, codes, names, 0.05, unit_numbers(table), table.weights)

@@ -54,7 +54,7 @@ def synthesize(
 
     check_table_ending(out)
     page = report or out.with_suffix(".html")
-    outputs = source.outputs(out, page, save)
+    outputs = source.outputs(out, page, save, beside=None if report else page)
     with source.inferred(target, may_batch=False) as (table, schema):
         fixed = {}
         for text in given or ():

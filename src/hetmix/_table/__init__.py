@@ -16,7 +16,18 @@ from hetmix._table.drift import Drift
 from hetmix._table.folds import ONE_FOLD, Folds, Splits, fold_numbers, splits
 from hetmix._table.layout import Layout
 from hetmix._table.outcomes import BinaryOutcome, ClassOutcome, NumericOutcome, Outcome
-from hetmix._table.people import MIN_PEOPLE, may_be_shown, people_by_code
+from hetmix._table.people import (
+    MIN_PEOPLE,
+    inner_range,
+    may_be_counted,
+    may_be_shown,
+    may_be_summarised,
+    n_people,
+    people_by_code,
+    people_of,
+    safe_parts,
+    with_people,
+)
 from hetmix._table.restore import to_pandas
 from hetmix._table.sample import joined, row_numbers, sample_rows, units_of
 from hetmix._table.table import Column, Table

@@ -16,7 +16,8 @@ class Column:
     """A feature column as fitting saw it.
 
     `dtype` is its pandas type, if it had one, for giving results back. `low`, `high`, `mean`
-    and `sd` describe numbers and dates, for noticing new data that has moved.
+    and `sd` describe numbers and dates, for noticing new data that has moved. `doubtful` numbers
+    may be codes for a missing value, so each gets a coordinate of its own.
     """
 
     name: str
@@ -28,6 +29,7 @@ class Column:
     high: float = np.nan
     mean: float = np.nan
     sd: float = np.nan
+    doubtful: tuple[float, ...] = ()
 
     @property
     def kind(self) -> Scale:
@@ -72,6 +74,7 @@ class Table:
     `labels` keeps the cells of level and text columns as they were written; a text column's `data`
     are the codes into those. `groups` is equal for rows of one patient or customer, and `offset`
     counts the rows in earlier batches. `outcome` is y, where a fit has put it beside the rows.
+    `people` is equal for one person's rows and their copies, once `with_people` has found them.
     """
 
     columns: tuple[Column, ...]
@@ -82,6 +85,7 @@ class Table:
     groups: IntVector | None = None
     offset: int = 0
     outcome: Any = None
+    people: IntVector | None = None
 
     def __getitem__(self, name: str) -> Any:
         return self.data[name]
@@ -109,6 +113,7 @@ class Table:
             None if self.groups is None else self.groups[rows],
             0 if span is None else self.offset + span.start,
             None if self.outcome is None else self.outcome[rows],
+            None if self.people is None else self.people[rows],
         )
 
     def trimmed(self) -> "Table":

@@ -123,7 +123,7 @@ class AutoencoderEmbedding(NetworkEstimator, Embedding):
         """
         check_is_fitted(self)
         network: Any = self._trained.network()
-        codes = torch.tensor(as_coordinates(X, self.n_components_))
+        codes = torch.tensor(as_coordinates(X, self.n_components_), device="cpu")
         expected = network.loss.expected(network.decoder(codes)[0]).numpy()
         # A number has two blocks, its missing value's indicator and then its value, so the value
         # stays.

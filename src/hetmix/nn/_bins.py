@@ -1,5 +1,6 @@
 """A column as the few bins that a diffusion model predicts, and the way back to its values."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,7 +8,7 @@ from scipy.ndimage import median_filter
 from scipy.special import ndtri
 
 from hetmix._stream import Distribution
-from hetmix._table import Column, Table, may_be_shown, people_by_code
+from hetmix._table import MIN_PEOPLE, Column, Table, inner_range, may_be_shown, people_by_code
 from hetmix._utils import FloatMatrix, FloatVector, IntVector
 from hetmix.impute import PossibleValues, nearest
 from hetmix.nn._inputs import MAX_LEVELS
@@ -31,7 +32,8 @@ class Bins:
 
     `n_people` have each value; it is 0 for a level that may not be passed on. `scores` are the
     bins' normal scores, or zeros if they have no order. `shapes` has a column for each further way
-    in which their logits move.
+    in which their logits move. `tails` are the least values that five and ten people reach, and the
+    greatest that ten and five do. Early model files have none.
     """
 
     has_levels: bool
@@ -42,6 +44,7 @@ class Bins:
     scores: FloatVector
     shapes: FloatMatrix
     missing_share: float
+    tails: tuple[float, ...] = ()
 
     @classmethod
     def of(cls, table: Table, column: Column, cells: FloatVector) -> "Bins":
@@ -59,8 +62,20 @@ class Bins:
                 values, weights * table.n_rows / table.row_weights().sum()
             )
         missing_share = seen.missing / (seen.missing + seen.total)
+        tails: tuple[float, ...] = ()
+        if column.has_numbers:
+            low, high = inner_range(table, cells)
+            tails = (low, *inner_range(table, cells, 2 * MIN_PEOPLE), high)
         return cls(
-            column.has_levels, values, weights, n_people, bin_of, scores, shapes, missing_share
+            column.has_levels,
+            values,
+            weights,
+            n_people,
+            bin_of,
+            scores,
+            shapes,
+            missing_share,
+            tails,
         )
 
     @property
@@ -85,11 +100,18 @@ class Bins:
         """Each cell's bin, or -1 for NaN."""
         return np.where(np.isnan(cells), -1, self.bin_of[nearest(self.values, cells)])
 
-    def best_guesses(self, chances: FloatMatrix, possible: PossibleValues) -> FloatVector:
+    def best_guesses(
+        self, chances: FloatMatrix, possible: PossibleValues, doubtful: Sequence[float]
+    ) -> FloatVector:
+        """An ordinary value is a fair guess whether or not a `doubtful` one is a code."""
         if self.has_levels:
             # A bin may pool levels, of which the commonest has only a part of its chance.
             own = self.weights[nearest(self.values, self.centres)] / self.weights.sum()
             return np.asarray(self.centres[(chances * own / self.shares).argmax(1)])
+        if len(doubtful):
+            is_ordinary = ~np.isin(np.arange(chances.shape[1]), self.codes(np.array(doubtful)))
+            chances = (chances + 1e-30) * (is_ordinary | ~is_ordinary.any())
+            chances /= chances.sum(1, keepdims=True)
         return possible.best_guess(chances @ self.centres, chances[:, self.codes(np.zeros(1))[0]])
 
     def drawn(

@@ -55,7 +55,9 @@ class Blend:
         mixed = outputs + _SHARES[:, None, None] * (scores[rows] - outputs)
         weights = examples.weights[rows]
         means = (
-            loss(torch.tensor(mixed), torch.tensor(targets[rows])).numpy() @ weights / weights.sum()
+            loss(torch.from_numpy(mixed), torch.from_numpy(targets[rows])).numpy()
+            @ weights
+            / weights.sum()
         )
         n_rows = weights.sum() ** 2 / (weights @ weights)
         costs = n_rows * (means if has_classes else np.log(means + 1e-300) / 2)

@@ -1,8 +1,9 @@
 """Where networks run, and keeping torch's global state as the user left it."""
 
 import re
+import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any
 
 import torch
@@ -10,6 +11,13 @@ import torch
 from hetmix._utils import HetmixError
 
 CPU = torch.device("cpu")
+# All threads share torch's random generator, so one at a time seeds and uses it.
+_TURN = threading.RLock()
+
+
+def on_cpu() -> AbstractContextManager[Any]:
+    """Make new tensors on the CPU, whatever default the user has set. The mode costs time."""
+    return nullcontext() if torch.get_default_device() == CPU else CPU  # type: ignore[no-any-return]
 
 
 def find_device(device: Any) -> torch.device | None:
@@ -37,8 +45,10 @@ def training_device(device: Any) -> torch.device:
 @contextmanager
 def isolated(seed: int, device: torch.device = CPU) -> Iterator[None]:
     """Seed torch and make it plain float32 with gradients. Its state comes back afterwards."""
-    gpus, dtype = [device.index] * (device.type == "cuda"), torch.get_default_dtype()
+    gpus = [device.index] * (device.type == "cuda")
     with (
+        _TURN,
+        on_cpu(),
         torch.random.fork_rng(gpus, device_type="cuda"),
         torch.inference_mode(False),
         torch.enable_grad(),
@@ -47,6 +57,7 @@ def isolated(seed: int, device: torch.device = CPU) -> Iterator[None]:
         torch.default_generator.manual_seed(seed)
         for index in gpus:
             torch.cuda.default_generators[index].manual_seed(seed)
+        dtype = torch.get_default_dtype()
         torch.set_default_dtype(torch.float32)
         try:
             yield

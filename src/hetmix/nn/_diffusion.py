@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from sklearn.utils.validation import check_is_fitted
 
-from hetmix._table import Table
+from hetmix._table import MIN_PEOPLE, Table
 from hetmix._utils import BoolArray, FloatMatrix, FloatVector, HetmixError, check_int, check_memory
 from hetmix.impute import Imputer, Release
 from hetmix.nn._diffusion_base import DiffusionNetwork
@@ -122,8 +122,9 @@ class TableDiffusion(DiffusionNetwork, Imputer):
         """Draw a synthetic table, with missing values where the real one would have them.
 
         It holds no real identifier, personal detail or free text, and no level that fewer than five
-        people share. A draw that equals a real row is drawn again, unless the columns are so coarse
-        that real rows often equal each other. This is not differential privacy.
+        people share. A draw that equals a real row is drawn again, unless five people share that
+        row by chance; a row's copies are one person. Numbers stop where five people remain. This is
+        not differential privacy.
 
         Parameters
         ----------
@@ -190,7 +191,7 @@ class TableDiffusion(DiffusionNetwork, Imputer):
                     may_be_missing=is_first,
                     offsets=self._offsets,
                 )
-                values = rules.enforced(values, is_fixed, blank, random)
+                values = rules.enforced(values, is_fixed, blank, random, MIN_PEOPLE)
                 is_open = rules.unanswered(values) & ~is_fixed & release.is_drawn
             drawn[pending] = values
             if not len(pending := pending[release.gives_away(values)]):

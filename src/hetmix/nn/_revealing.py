@@ -15,7 +15,7 @@ from hetmix._utils import BoolArray, FloatMatrix, FloatVector, IntVector, spans
 from hetmix.impute import PossibleValues, with_values
 from hetmix.nn._devices import CPU, find_device
 from hetmix.nn._modules.denoiser import Head
-from hetmix.nn._smoothing import Smoothing
+from hetmix.nn._smoothing import Smoothing, without_own_values
 from hetmix.nn._trained import Trained
 
 # Rows are worked on this many at a time, and those share the order in which they are revealed.
@@ -52,7 +52,9 @@ class Revealer:
             for at, bins in enumerate(self._bins):
                 if len(own := np.flatnonzero(np.isnan(values[rows, at]))):
                     chances = self._chances(visible[own], at)[0]
-                    found[rows[own], at] = bins.best_guesses(chances, self._possible[at])
+                    found[rows[own], at] = bins.best_guesses(
+                        chances, self._possible[at], self._columns[at].doubtful
+                    )
         return found
 
     def draws(
@@ -84,6 +86,8 @@ class Revealer:
                 places = self._bins[at].drawn(chances, random, only_shared=only_shared)
                 bins = self._bins[at].bin_of[places]
                 drawn = self._smoothings[at].drawn(places, random)
+                if only_shared and self._bins[at].tails:
+                    drawn = without_own_values(drawn, self._bins[at], self._possible[at], random)
                 is_missing = may_be_missing & (random.random(len(own)) < missing)
                 found[rows[own], at] = np.where(is_missing, np.nan, drawn)
                 visible[own, self._parts[at]] = self._codebooks[at][np.where(is_missing, -1, bins)]
@@ -164,7 +168,7 @@ class Revealer:
     @cached_property
     def _smoothings(self) -> list[Smoothing]:
         return [
-            Smoothing.of(bins.values, bins.weights, bins.n_people, possible)
+            Smoothing.of(bins, possible)
             for bins, possible in zip(self._bins, self._possible, strict=True)
         ]
 

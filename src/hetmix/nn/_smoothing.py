@@ -6,10 +6,13 @@ import numpy as np
 from scipy.ndimage import gaussian_filter1d, median_filter
 from scipy.special import ndtr, ndtri
 
+from hetmix._table import MIN_PEOPLE
 from hetmix._utils import FloatVector, IntVector
-from hetmix.impute import PossibleValues
+from hetmix.impute import PossibleValues, nearest
+from hetmix.nn._bins import Bins
 
 _N_POINTS = 161
+_FEW_VALUES = 20
 # A value that this many people have is always kept.
 _CROWD = 30
 # The width of the smoothing in normal scores, times the fourth root of the rows.
@@ -34,14 +37,11 @@ class Smoothing:
     possible: PossibleValues
 
     @classmethod
-    def of(
-        cls,
-        values: FloatVector,
-        weights: FloatVector,
-        n_people: IntVector,
-        possible: PossibleValues,
-    ) -> "Smoothing":
+    def of(cls, bins: Bins, possible: PossibleValues) -> "Smoothing":
+        values, weights, n_people = bins.values, bins.weights, bins.n_people
         kept = _chances_to_keep(values, n_people, possible)
+        if bins.tails and not np.array_equal(possible.listed, values):
+            kept *= n_people >= MIN_PEOPLE
         fresh = weights * (1 - kept)
         if np.count_nonzero(fresh) < 2:
             return cls(
@@ -75,6 +75,29 @@ class Smoothing:
             np.interp(scores.clip(-inner, inner), self.scores, self.quantiles)
         )
         return np.where(random.random(len(at)) < self.kept[at], self.values[at], fresh)
+
+
+def without_own_values(
+    drawn: FloatVector, bins: Bins, possible: PossibleValues, random: np.random.Generator
+) -> FloatVector:
+    """Draws beyond the fifth person from either end move to between the fifth and the tenth.
+
+    In a column that keeps to a list of values, one of few people moves to the nearest shared one.
+    """
+    low, inner_low, inner_high, high = bins.tails
+    shares = random.random(len(drawn))
+    moved = np.where(
+        drawn < low, low + shares * (inner_low - low), high - shares * (high - inner_high)
+    )
+    drawn = np.where((drawn < low) | (drawn > high), possible.nearest(moved).clip(low, high), drawn)
+    shared = bins.values[bins.n_people >= MIN_PEOPLE]
+    if (
+        np.array_equal(possible.listed, bins.values)
+        and len(shared)
+        and len(bins.values) <= _FEW_VALUES
+    ):
+        return np.asarray(shared[nearest(shared, drawn)])
+    return drawn
 
 
 def _chances_to_keep(

@@ -9,7 +9,7 @@ import torch
 
 from hetmix._table import Table
 from hetmix._utils import FloatMatrix, spans
-from hetmix.nn._devices import CPU, find_device, isolated
+from hetmix.nn._devices import CPU, find_device, isolated, on_cpu
 from hetmix.nn._modules.attention import FTNetwork, TabNetwork
 from hetmix.nn._modules.denoiser import Denoiser
 from hetmix.nn._modules.mlp import GatedMLP, PlainMLP
@@ -48,7 +48,9 @@ class Trained:
         """In double precision: in single, a row's result would vary with the size of its batch."""
         with isolated(0):
             network = self.design.build()
-        network.load_state_dict({name: torch.tensor(v) for name, v in self.weights.items()})
+        network.load_state_dict(
+            {name: torch.tensor(v, device=CPU) for name, v in self.weights.items()}
+        )
         return network.double().eval().requires_grad_(False)
 
     def results(self, table: Table, device: Any) -> FloatMatrix:
@@ -57,6 +59,6 @@ class Trained:
         network, parts = self.network().to(where), []
         for rows in spans(table.n_rows, _BATCH_ROWS) or [slice(0)]:
             inputs = torch.from_numpy(network.space.transform(table.take(rows))).to(where)
-            with torch.autocast(where.type, enabled=False):
+            with on_cpu(), torch.autocast(where.type, enabled=False):
                 parts.append(network.results(inputs).cpu().numpy())
         return np.concatenate(parts)

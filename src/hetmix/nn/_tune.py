@@ -2,7 +2,6 @@
 
 import math
 import time
-import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from numbers import Integral, Real
@@ -12,13 +11,13 @@ from sklearn.base import clone
 
 from hetmix._utils import (
     HetmixError,
-    HetmixWarning,
     check_int,
     check_real,
     has_open_seed,
     quote,
     seed_from,
     shared_seed,
+    silenced,
     stage,
     suggest,
     warn,
@@ -110,8 +109,7 @@ def tune(
         advance()
         while time.monotonic() < deadline and len(trials) != n_trials:
             trial = study.ask()
-            with warnings.catch_warnings(), suppress(DivergedError):
-                warnings.simplefilter("ignore", HetmixWarning)  # the first trial gave the table's
+            with silenced(), suppress(DivergedError):  # the first trial gave the table's warnings
                 model = fitted({name: _draw(trial, name, space[name]) for name in space})
                 best = model if model.best_loss_ < best.best_loss_ else best
             study.tell(trial, trials[-1]["loss"])

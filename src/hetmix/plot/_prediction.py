@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from hetmix._utils import FloatMatrix, FloatVector, HetmixError
+from hetmix._table import MIN_PEOPLE
+from hetmix._utils import FloatMatrix, FloatVector, HetmixError, IntVector
 from hetmix.plot._style import SOFT, axes, colour, round_ticks
 
 _MAX_GROUPS, _MIN_GROUP_ROWS = 10, 15
@@ -105,8 +106,13 @@ def score_by_count(analysis: Any, *, ax: Axes | None = None) -> Axes:
     return ax
 
 
-def calibration_table(predicted: FloatMatrix, y: Any, weights: FloatVector) -> pd.DataFrame:
-    """`predicted` has one column of numbers, or one for each of the classes that `y` codes."""
+def calibration_table(
+    predicted: FloatMatrix, y: Any, weights: FloatVector, people: IntVector | None = None
+) -> pd.DataFrame:
+    """`predicted` has one column of numbers, or one for each of the classes that `y` codes.
+
+    Given the rows' `people`, it takes so few groups that each has enough of them.
+    """
     keys = (
         ("predicted", "observed")
         if predicted.shape[1] == 1
@@ -117,7 +123,14 @@ def calibration_table(predicted: FloatMatrix, y: Any, weights: FloatVector) -> p
         keys = ("probability_of_predicted_class", "share_correct")
         values, observed = predicted.max(1), predicted.argmax(1) == y
     n_groups = int(np.clip(len(y) // _MIN_GROUP_ROWS, 1, _MAX_GROUPS))
-    parts = np.array_split(np.argsort(values, kind="stable"), n_groups)
+    order = np.argsort(values, kind="stable")
+    parts = np.array_split(order, n_groups)
+    while (
+        people is not None
+        and len(parts) > 1
+        and min(len(set(people[p])) for p in parts) < MIN_PEOPLE
+    ):
+        parts = np.array_split(order, len(parts) - 1)
     means = [
         [np.average(v[part], weights=weights[part]) for v in (values, observed)] for part in parts
     ]

@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.ticker import MaxNLocator
 
-from hetmix._table import Column, Table, may_be_shown
+from hetmix._table import Column, Table, inner_range, may_be_counted, with_people
 from hetmix._utils import FloatVector, HetmixError, quote, silenced, suggest
 from hetmix.plot._style import axes, colour, plain
 
@@ -50,6 +50,8 @@ def real_and_drawn(
     """
     with silenced():
         tables = model._read(real), model._read(drawn)
+    if tables[0].people is None:
+        tables = with_people(tables[0], model.schema_.group), tables[1]
     known = {c.name: c for c in tables[0].columns if not c.has_items}
     if column not in known:
         raise HetmixError(f"The model has no values of {quote(column)}. {suggest(column, known)}")
@@ -74,7 +76,7 @@ def _levels(ax: Axes, column: Column, real: Table, drawn: Table) -> None:
     counts = np.stack(
         [np.bincount(t[column.name] + 2, minlength=n_levels + 2) for t in (real, drawn)]
     )
-    shown = np.flatnonzero(may_be_shown(real, column))
+    shown = np.flatnonzero(may_be_counted(real, column))
     shown = shown[np.argsort(-counts[0, shown + 2], kind="stable")[:_MAX_LEVELS]]
     shown = np.sort(shown) if column.has_ranks else shown
     others = counts.sum(1) - counts[:, 1] - counts[:, shown + 2].sum(1)
@@ -91,7 +93,8 @@ def _levels(ax: Axes, column: Column, real: Table, drawn: Table) -> None:
 
 def _numbers(ax: Axes, column: Column, real: Table, drawn: Table) -> None:
     cells = [table[column.name][~table.is_missing(column.name)] for table in (real, drawn)]
-    edges = _edges(np.concatenate(cells))
+    limits = inner_range(real, real[column.name]) if len(cells[0]) else (-np.inf, np.inf)
+    edges = _edges(np.concatenate(cells).clip(*limits))
     shares = [
         np.histogram(own.clip(edges[0], edges[-1]), edges)[0] / max(table.n_rows, 1)
         for own, table in zip(cells, (real, drawn), strict=True)
