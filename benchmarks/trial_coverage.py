@@ -23,6 +23,7 @@ from sklearn.dummy import DummyRegressor
 from benchmarks._page import table
 from hetmix._table import Column, Table, censored_times
 from hetmix.linear import OccurrenceClassifier, OccurrenceRegressor
+from hetmix.survival._hazard_ratio import hazard_ratio
 from hetmix.trial import TrialModel
 from hetmix.trial._endpoints import Endpoint, Event, Survival
 from hetmix.trial._subgroups import subgroup_lines
@@ -147,6 +148,17 @@ def shares(titles: Iterable[str], judge: Any, n_runs: int) -> Iterator[list[str]
         yield line
 
 
+def covers_under_ties(n_groups: int, seed: int) -> bool:
+    """Groups of five are assigned to no effect, and events are seen at four visits only."""
+    random = np.random.default_rng(seed)
+    group = np.arange(n_groups).repeat(5)
+    scales = 1.2 * random.lognormal(0, 0.6, n_groups)
+    visits = np.ceil(random.exponential(scales[group]))
+    y = censored_times(visits <= 4, np.minimum(visits, 4))
+    estimate = hazard_ratio(y, group % 2 == 1, group).contrast.estimate(0.05)
+    return estimate.low <= 1 <= estimate.high
+
+
 def run() -> Iterator[str]:
     names = [name for own in MEASURES.values() for name in own]
     yield f"Unadjusted, over {N_RUNS:,} runs, so that one standard error is half a point:"
@@ -160,3 +172,10 @@ def run() -> Iterator[str]:
         "outcome has straight lines and one fixed strength:"
     )
     yield table(["design", *names], shares(ADJUSTED, covers_adjusted, N_SLOW_RUNS))
+    yield f"Groups of five with nearly all events tied on four visits, over {N_SLOW_RUNS} runs:"
+    coverage = {
+        n: [covers_under_ties(n, seed) for seed in range(N_SLOW_RUNS)] for n in (20, 60, 200)
+    }
+    yield table(
+        ["groups", "tied hazard ratio"], [[n, f"{np.mean(c):.1%}"] for n, c in coverage.items()]
+    )

@@ -7,7 +7,8 @@ from sklearn.model_selection import StratifiedKFold, cross_val_score
 
 import hetmix
 from hetmix import HetmixError, HetmixWarning
-from hetmix.linear import OccurrenceRegressor
+from hetmix._table import RiskSets, censored_times
+from hetmix.linear import Cox, OccurrenceRegressor
 from hetmix.select import StructureSelector
 from hetmix.survival import OccurrenceCox
 from tests.survival.test_curves import records, study
@@ -103,3 +104,15 @@ def test_the_score_needs_a_weight_for_each_row():
     y = pd.DataFrame({"died": [1, 1, 0, 1] * 10, "years": np.arange(40.0) + 1})
     with pytest.raises(HetmixError, match="each of the 40 rows"):
         OccurrenceCox(alpha=0.1).fit(X, y).score(X, y, np.ones(41))
+
+
+def test_score_residuals_under_ties_are_each_rows_influence_on_the_score():
+    random = np.random.default_rng(0)
+    y, x = censored_times(random.random(40) < 0.7, random.integers(1, 4, 40)), random.random(40)
+
+    def score(weights):
+        return -Cox(RiskSets.of(y), weights).evaluate(0.8 * x[:, None])[1][:, 0] @ (weights * x)
+
+    influences = [(score(1 + 1e-6 * row) - score(np.ones(40))) / 1e-6 for row in np.eye(40)]
+    residuals = Cox(RiskSets.of(y), np.ones(40)).score_residuals(0.8 * x, x)
+    np.testing.assert_allclose(residuals, influences, atol=1e-4)

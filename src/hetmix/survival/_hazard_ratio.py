@@ -11,7 +11,6 @@ from hetmix._stats import NORMAL, Contrast, are_grouped, fewest_units
 from hetmix._table import RiskSets
 from hetmix._utils import BoolArray, FloatMatrix, FloatVector, IntVector
 from hetmix.linear import Cox
-from hetmix.survival._logrank import score_residuals
 
 # Up to this many groups, each is left out in turn. The sandwich variance is too small for so few.
 _MAX_JACKKNIFE = 50
@@ -55,10 +54,7 @@ class _Model:
 
     def unit_scores(self, beta: FloatVector, direction: FloatVector, units: IntVector) -> Any:
         """Each unit's part of the score, along a direction of the weights."""
-        sets, eta, x = self.loss.sets, self.X @ beta, self.X @ direction
-        risks = np.exp(np.maximum(eta - eta.max(), -600))
-        means = sets.at_risk(risks * x) / sets.at_risk(risks)
-        return np.bincount(units, score_residuals(sets, risks, x[:, None], means[:, None])[:, 0])
+        return np.bincount(units, self.loss.score_residuals(self.X @ beta, self.X @ direction))
 
 
 @dataclass(frozen=True)

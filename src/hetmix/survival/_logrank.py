@@ -75,7 +75,7 @@ def logrank_of(values: Any, codes: IntVector, units: IntVector) -> LogRank:
     spread = shares * events * (at_risk - events) / np.maximum(at_risk - 1, 1)
     variance = np.diag(spread.sum(1)) - spread @ shares.T
     if are_grouped(units):
-        rows = score_residuals(sets, ones, np.array(members).T, shares.T)
+        rows = _score_residuals(sets, np.array(members).T, shares.T)
         sums = np.array([np.bincount(units, column) for column in rows.T])
         variance = sums @ sums.T
     sizes, axes = np.linalg.eigh(variance)
@@ -85,9 +85,9 @@ def logrank_of(values: Any, codes: IntVector, units: IntVector) -> LogRank:
     return LogRank(statistic, float(special.chdtrc(kept.sum(), statistic)))
 
 
-def score_residuals(sets: RiskSets, risks: Any, X: FloatMatrix, means: FloatMatrix) -> FloatMatrix:
+def _score_residuals(sets: RiskSets, X: FloatMatrix, means: FloatMatrix) -> FloatMatrix:
     """Each row's part of the score. `means` has a line for each time: X's among those at risk."""
-    hazards = sets.events(np.ones(len(risks))) / sets.at_risk(risks)
-    surprise = sets.is_event - risks * sets.accumulated(hazards)
-    centres = [risks * sets.accumulated(hazards * mean) - sets.at_event(mean) for mean in means.T]
+    hazards = sets.hazards(np.ones(len(X)))
+    surprise: FloatMatrix = sets.is_event - sets.accumulated(hazards)
+    centres = [sets.accumulated(hazards * mean) - sets.at_event(mean) for mean in means.T]
     return np.asarray(X * surprise[:, None] + np.array(centres).T)

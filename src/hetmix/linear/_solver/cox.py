@@ -56,6 +56,24 @@ class Cox(Loss):
         sums = np.column_stack([self._denominators(risks * column) for column in X.T])
         return self._ties[0], sums / self._denominators(risks)[:, None]
 
+    def score_residuals(self, eta: FloatVector, x: FloatVector) -> FloatVector:
+        """Each row's part of the score for the weight of x (Therneau and Grambsch 2000, 4.5)."""
+        sets, (_, times, gone, share) = self.sets, self._ties
+        n_times = len(sets.times)
+        risks = np.exp(np.maximum(eta - eta.max(), -600))
+        sums = self._denominators(risks)
+        means = self._denominators(risks * x) / sums
+
+        def while_at_risk(steps: FloatVector) -> FloatVector:
+            """Each row's sum over the events. Among tied ones, it counts less if it is one."""
+            every = sets.accumulated(np.bincount(times, steps, n_times))
+            return every - sets.at_event(np.bincount(times, steps * gone, n_times))
+
+        hazards = share / sums
+        expected = risks * (x * while_at_risk(hazards) - while_at_risk(hazards * means))
+        centres = np.bincount(times, means, n_times) / np.bincount(times, None, n_times).clip(1)
+        return np.asarray(x * sets.is_event - sets.at_event(centres) - expected)
+
     def _denominators(self, risks: FloatVector) -> FloatVector:
         _, times, gone, _ = self._ties
         risks = risks * self.weights
