@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 import hetmix
-from hetmix import HetmixError
+from hetmix import HetmixError, HetmixWarning
 from hetmix._analysis.result import FILES
 from hetmix._utils import Outputs
 from hetmix._utils.atomic import replacing_all
@@ -58,7 +58,8 @@ def test_nothing_of_an_earlier_result_stays_but_what_the_user_changed(tmp_path):
     (tmp_path / "tables" / "selection.csv").rename(tmp_path / "tables" / "kept.csv")
     with Outputs([tmp_path / "tables" / "effects.csv"]).drafts() as (draft,):
         draft.write_text("another command's")
-    (analysis := hetmix.analyze(table)).write(tmp_path)
+    with pytest.warns(HetmixWarning, match="no part of the new result.*calibration.csv"):
+        (analysis := hetmix.analyze(table)).write(tmp_path)
     assert not (tmp_path / "predictor.hetmix").exists()
     left = {path.stem for path in tmp_path.glob("tables/*")}
     assert left == {*analysis.tables, "calibration", "mine", "kept", "effects"}
@@ -100,7 +101,8 @@ def test_python_guards_files_too(run):
     analysis = hetmix.analyze(TABLE)
     analysis.write("b")
     Path("b").rename("c")
-    analysis.write("c")
+    with pytest.raises(HetmixError, match="did not write it there"):
+        analysis.write("c")
     with pytest.raises(HetmixError, match="is an input"):
         hetmix.analyze(hetmix.read_table("c/rows.csv")[:50]).write("c", force=True)
     with pytest.raises(HetmixError, match="force=True"):
@@ -156,3 +158,30 @@ def test_names_cannot_steer_the_terminal(run):
     for arguments in (["a\x1b[31m.csv"], ["t\x1b[31m.csv", "--ordinal", "ci\x1b[2Jty"]):
         error = run("analyze", *arguments, status=2, color=True).stderr
         assert "\x1b" not in error and "\\x1b" in error
+
+
+def test_a_users_file_is_not_hetmixs_for_having_the_same_content(run):
+    run("impute", "t.csv", "-o", "filled.csv")
+    Path("raw.csv").write_bytes(Path("filled.csv").read_bytes())
+    assert "did not write" in run("impute", "t.csv", "-o", "raw.csv", status=2).stderr
+
+
+def test_no_command_replaces_a_file_that_the_user_did_not_name(run):
+    pytest.importorskip("hetmix.nn", exc_type=ImportError)
+    run("describe", "t.csv", "-o", "study.html")
+    run("encode", "t.csv", "-o", "out/rows.csv")
+    before = contents()
+    for force in ([], ["--force"]):
+        assert "--report" in run("synthesize", "t.csv", "-o", "study.csv", *force, status=2).stderr
+    assert "another command" in run("analyze", "t.csv", "-o", "out", status=2).stderr
+    assert contents() == before
+
+
+def test_a_forced_run_leaves_no_stale_result(run):
+    stale = ["predictor.hetmix", "paper/forest_2.pdf", "paper/tables.xlsx", "tables/outcomes.csv"]
+    for name in (*stale, "paper/mine.pdf"):
+        Path("out", name).parent.mkdir(parents=True, exist_ok=True)
+        Path("out", name).write_text("from another machine")
+    run("analyze", "t.csv", "-o", "out", "--force")
+    assert not any(Path("out", name).exists() for name in stale)
+    assert Path("out/paper/mine.pdf").exists()

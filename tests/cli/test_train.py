@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import hetmix
 from tests.tables import planted
 
 
@@ -46,3 +47,17 @@ def test_a_number_with_the_schemas_target_and_missing_code(hetmix_command, table
 def test_bad_arguments_write_nothing(hetmix_command, table, tmp_path, arguments, message):
     assert message in hetmix_command("train", "t.csv", *arguments, status=2).stderr
     assert not (tmp_path / "m.hetmix").exists()
+
+
+@pytest.mark.parametrize("command", ["train", "select"])
+def test_what_analyze_leaves_out_is_left_out(hetmix_command, command):
+    random = np.random.default_rng(0)
+    table = pd.DataFrame({"age": random.normal(40, 9, 300).round(1), "fare": random.random(300)})
+    table["survived"] = table["age"] + random.normal(0, 9, 300) < 36
+    table["boat"] = np.where(table["survived"], random.choice(list("ABC"), 300), None)
+    table.to_csv("t.csv", index=False)
+    arguments = (command, "t.csv", "--target", "survived", "--save", "m.hetmix")
+    assert 'Left out "boat"' in hetmix_command(*arguments).stderr
+    assert "boat" in hetmix.load("m.hetmix").schema_.ignore
+    assert '"boat"' not in hetmix_command(*arguments, "--keep", "boat").stderr
+    assert "boat" not in hetmix.load("m.hetmix").schema_.ignore

@@ -17,7 +17,7 @@ from sklearn.metrics import adjusted_rand_score
 
 import hetmix
 from hetmix import HetmixError, HetmixWarning, Schema
-from hetmix._pretrained import files, networks
+from hetmix._pretrained import Pretrained, files, networks
 from hetmix._pretrained.images import open_image
 from hetmix._utils import listening
 from hetmix.cluster import EmbeddingClustering
@@ -212,6 +212,7 @@ def test_images_are_opened_as_a_viewer_shows_them(tmp_path):
     turned = Image.Exif()
     turned[0x0112] = 6
     assert reopened(Image.new("L", (4, 2)), exif=turned).shape == (4, 2, 3)
+    assert reopened(Image.new("L", (4, 2)), exif=b"Exif\0\0MM\0*\xff\xff").shape == (2, 4, 3)
     assert (reopened(Image.new("RGBA", (2, 2))) == 255).all()
     deep = Image.fromarray(np.array([[0, 1000, 5000]], np.uint16))
     assert reopened(deep)[0, :, 0].tolist() == [0, 51, 255]
@@ -231,6 +232,17 @@ def test_a_saved_model_refuses_other_weights(shop, tmp_path):
     shutil.rmtree(folder)
     with pytest.raises(HetmixError, match="does not exist"):
         loaded.predict(X)
+
+
+def test_a_hub_cache_that_lacks_the_pooling_is_refused(tmp_path, monkeypatch):
+    folder = make_tiny(tmp_path / "abc123")
+    (folder / "1_Pooling").mkdir(exist_ok=True)
+    (pooling := folder / "1_Pooling" / "config.json").write_text('{"pooling_mode_cls_token": true}')
+    monkeypatch.setattr("hetmix._pretrained.files._downloaded", lambda *arguments: folder)
+    model = Pretrained.named("some/model", "photo", "image")
+    pooling.unlink()
+    with pytest.raises(HetmixError, match="other weights or settings"):
+        model.embed([])
 
 
 def test_no_code_and_no_pickle_of_a_model_is_run(shop, tiny, tmp_path):

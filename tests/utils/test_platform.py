@@ -4,6 +4,7 @@ import errno
 from pathlib import Path
 from types import SimpleNamespace
 
+import numba
 import numpy as np
 import polars as pl
 import psutil
@@ -21,6 +22,18 @@ def test_a_kernel_compiles_where_its_cache_cannot_be_used(monkeypatch):
     monkeypatch.setattr(IndexDataCacheFile, "load", refuse)
     monkeypatch.setattr(IndexDataCacheFile, "save", refuse)
     assert kernel(lambda number: number + 1)(1) == 2
+
+
+def doubled(number):
+    return 2 * number
+
+
+def test_a_kernel_compiles_again_if_its_cache_is_cut_short(tmp_path, monkeypatch):
+    monkeypatch.setattr(numba.config, "CACHE_DIR", str(tmp_path))
+    assert kernel(doubled)(1) == 2
+    (index,) = tmp_path.rglob("*.nbi")
+    index.write_bytes(b"")
+    assert kernel(doubled)(2) == 4 and index.stat().st_size
 
 
 def test_polars_widest_integers():

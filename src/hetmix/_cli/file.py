@@ -105,11 +105,14 @@ class InputFile:
 
 
 def checked_outputs(
-    paths: Sequence[Path | None], inputs: Sequence[Path | None], force: bool
+    paths: Sequence[Path | None],
+    inputs: Sequence[Path | None],
+    force: bool,
+    beside: Path | None = None,
 ) -> "Outputs":
     from hetmix._utils import Outputs
 
-    outputs = Outputs(list(filter(None, paths)), list(filter(None, inputs)), force)
+    outputs = Outputs(list(filter(None, paths)), list(filter(None, inputs)), force, beside=beside)
     outputs.check()
     return outputs
 

@@ -18,7 +18,9 @@ File = Annotated[
 ]
 Out = Annotated[
     Path,
-    typer.Option("--out", "-o", metavar="OUT", help="Where to write: a .csv or .parquet file."),
+    typer.Option(
+        "--out", "-o", metavar="OUT", help="Where to write: .csv, .parquet, .xlsx, .sav or .dta."
+    ),
 ]
 Folder = Annotated[
     Path, typer.Option("--out", "-o", metavar="DIR", help="The folder for the report and results.")

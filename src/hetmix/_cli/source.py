@@ -81,13 +81,18 @@ class Source(InputFile):
         list[str] | None, _columns("Measured after treatment, and so left out.", panel=_TRIAL)
     ] = None
 
-    def outputs(self, *paths: Path | None) -> "Outputs":
+    def outputs(self, *paths: Path | None, beside: Path | None = None) -> "Outputs":
         """The files to write, checked before any work."""
-        return checked_outputs(paths, [self.file, self.schema], self.force)
+        return checked_outputs(paths, [self.file, self.schema], self.force, beside)
 
     @contextmanager
     def opened(
-        self, scheduler: str | None = None, *, may_batch: bool = True, show_notes: bool = True
+        self,
+        scheduler: str | None = None,
+        *,
+        may_batch: bool = True,
+        keeps_original: bool = False,
+        show_notes: bool = True,
     ) -> Iterator[tuple["OpenTable", "Schema"]]:
         """The table, and the schema file with the quick overrides on top."""
         with on_cluster(scheduler, self.file):
@@ -102,6 +107,7 @@ class Source(InputFile):
                     return self.with_formats(self._overridden(given, names), names)
 
                 driver = "dask" if scheduler else "auto" if may_batch else "memory"
+                driver = "original" if keeps_original else driver
                 found = open_file(self.file, self.options(), names_in(given), schema_for, driver)
             if show_notes:
                 show(found[0].notes)

@@ -14,6 +14,7 @@ from hetmix._utils import HetmixError, quote
 # Neither code nor pickles are downloaded.
 _WEIGHTS = "model*.safetensors"
 _SETTINGS = ("*.json", "1_Pooling/config.json", "vocab.txt", "merges.txt", "*.model")
+_OPTIONAL_SETTINGS = ("1_Pooling/config.json", "sentence_bert_config.json", "tokenizer_config.json")
 _FILES_FOR = {
     "text": ("tokenizer.json", "tokenizer_config.json", "vocab.txt"),
     "image": ("preprocessor_config.json", "processor_config.json"),
@@ -36,6 +37,11 @@ class ModelFiles:
     def fingerprint(self) -> str:
         """A revision settles the other files, of which the hub's cache may hold only some."""
         return _joint_digest(self.folder, (_WEIGHTS,)) if self.revision else self.digest
+
+    @property
+    def settings_digest(self) -> str:
+        """Of the files whose absence changes the embeddings without an error."""
+        return _joint_digest(self.folder, _OPTIONAL_SETTINGS)
 
     @property
     def scales(self) -> tuple[str, ...]:

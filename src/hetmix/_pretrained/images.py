@@ -3,14 +3,14 @@
 import hashlib
 import re
 import stat
-import warnings
+from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from hetmix._utils import HetmixError, quote
+from hetmix._utils import HetmixError, ignoring_warnings, quote
 
 ENDINGS = (".jpg", ".jpeg", ".png", ".webp", ".gif", ".bmp", ".tif", ".tiff", ".avif")
 # Pillow reads some other formats by starting another program.
@@ -20,6 +20,9 @@ _MAX_PIXELS, _MAX_BYTES = 80_000_000, 2**30
 _SIDE = 1024
 # A model scales the shorter side up, which would turn a thin strip into a huge image.
 _MAX_ASPECT = 16
+# By the EXIF orientation.
+_TURNS = {2: "FLIP_LEFT_RIGHT", 3: "ROTATE_180", 4: "FLIP_TOP_BOTTOM", 5: "TRANSPOSE"}
+_TURNS |= {6: "ROTATE_270", 7: "TRANSVERSE", 8: "ROTATE_90"}
 _URL = re.compile(r"[a-z][a-z0-9+.-]+://|data:", re.IGNORECASE)
 
 
@@ -47,11 +50,11 @@ def image_digest(path: str) -> bytes:
 
 def open_image(path: str) -> Any:
     """The image as a viewer shows it: upright, in RGB, and on white where it is transparent."""
-    from PIL import Image, ImageOps
+    from PIL import Image
 
     with _opened(path) as file:
         file.draft("RGB", (_SIDE, _SIDE))
-        image = ImageOps.exif_transpose(file)
+        image = _upright(file)
     if image.mode.startswith(("I", "F")):  # converting would clip all but the darkest pixels
         pixels = np.nan_to_num(np.asarray(image, np.float32))
         pixels = (pixels - pixels.min()) * (255 / (np.ptp(pixels) or 1))
@@ -63,6 +66,17 @@ def open_image(path: str) -> Any:
     x, y = (max(side - _MAX_ASPECT * shorter, 0) // 2 for side in image.size)
     box = (x, y, image.width - x, image.height - y)
     return image.convert("RGB").reduce(max(shorter // _SIDE, 1), box)
+
+
+def _upright(image: Any) -> Any:
+    """Pillow's own function also rewrites the EXIF data, and fails on odd entries."""
+    from PIL import ExifTags, Image
+
+    image.load()  # a TIFF turns itself here
+    turn = None
+    with suppress(Exception), ignoring_warnings():  # a viewer too ignores what it cannot read
+        turn = _TURNS.get(image.getexif().get(ExifTags.Base.Orientation))
+    return image.transpose(Image.Transpose[turn]) if turn else image.copy()
 
 
 def _digest(path: str) -> bytes:
@@ -105,5 +119,5 @@ def _checked(path: str, *version: int) -> bytes:
 def _opened(path: str) -> Any:
     from PIL import Image
 
-    with warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning):
+    with ignoring_warnings(Image.DecompressionBombWarning):
         return Image.open(path, formats=_FORMATS)

@@ -23,7 +23,10 @@ _TURN = threading.Lock()
 
 @dataclass(frozen=True)
 class Pretrained:
-    """A hub's model at a `revision`, or a folder with none. It reads cells of one `scale`."""
+    """A hub's model at a `revision`, or a folder with none. It reads cells of one `scale`.
+
+    `settings` is a digest of the pooling and the length of texts. Early model files have none.
+    """
 
     name: str
     revision: str
@@ -31,6 +34,7 @@ class Pretrained:
     scale: str
     device: str = "auto"
     batch_size: int = 32
+    settings: str = ""
 
     @classmethod
     def named(
@@ -50,7 +54,8 @@ class Pretrained:
         if device not in ("auto", "cpu") and found_device(device) is None:
             raise HetmixError(f"device is {device!r}, but torch finds none. Use 'auto' or 'cpu'.")
         place = name.partition("@")[0] if files.revision else str(files.folder)
-        return cls(place, files.revision, files.fingerprint, scale, device, int(batch_size))
+        identity = (place, files.revision, files.fingerprint)
+        return cls(*identity, scale, device, int(batch_size), files.settings_digest)
 
     @staticmethod
     def scales_of(name: Any) -> tuple[str, ...]:
@@ -78,7 +83,10 @@ class Pretrained:
 
     def _files(self) -> ModelFiles:
         files = model_files(self.name, self.revision)
-        if files.fingerprint != self.fingerprint:
+        if files.fingerprint != self.fingerprint or self.settings not in (
+            "",
+            files.settings_digest,
+        ):
             raise HetmixError(
                 f"The pretrained model {self.name} has other weights or settings than it had in "
                 "fitting, so its embeddings would mean something else. Put the earlier files "

@@ -10,6 +10,7 @@ from hetmix._utils.errors import (
     HetmixWarning,
     collected_warnings,
     count,
+    ignoring_warnings,
     listing,
     note,
     printable,

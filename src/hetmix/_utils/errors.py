@@ -2,6 +2,7 @@
 
 import difflib
 import sys
+import threading
 import warnings
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
@@ -23,6 +24,8 @@ class HetmixWarning(UserWarning):
 
 _collected: ContextVar[list[str] | None] = ContextVar("collected", default=None)
 _notes_to: ContextVar[Callable[[str], None] | None] = ContextVar("notes_to", default=None)
+_is_silenced = ContextVar("is_silenced", default=False)
+_filters_lock = threading.RLock()
 
 
 @contextmanager
@@ -47,8 +50,15 @@ def sending_notes(take: Callable[[str], None]) -> AbstractContextManager[object]
 @contextmanager
 def silenced() -> Iterator[None]:
     """Drop the warnings and notes of work that the user never sees."""
-    ignoring = warnings.catch_warnings(action="ignore", category=HetmixWarning)
-    with collected_warnings(), sending_notes(lambda message: None), ignoring:
+    with collected_warnings(), sending_notes(lambda message: None), _set(_is_silenced, True):
+        yield
+
+
+@contextmanager
+def ignoring_warnings(category: type[Warning] = Warning, message: str = "") -> Iterator[None]:
+    """Ignore another library's warnings. All threads share the filters, so they take turns."""
+    with _filters_lock, warnings.catch_warnings():
+        warnings.filterwarnings("ignore", message, category)
         yield
 
 
@@ -64,6 +74,8 @@ def warn(message: str) -> None:
         if message in messages:
             return
         messages.append(message)
+    if _is_silenced.get():
+        return
     level = 1
     frame: FrameType | None = sys._getframe()
     while frame and frame.f_globals.get("__name__", "").startswith(("hetmix.", "sklearn.")):

@@ -1,5 +1,6 @@
 """The ways that kernels are compiled, chosen to keep the first run and every start short."""
 
+import pickle
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, TypeVar, cast
@@ -34,7 +35,10 @@ class _Cache(NullCache):
             # numba's own method first imports its whole compiler, which compiled code can spare
             # as long as it uses no strings, dictionaries or sets.
             rtsys.initialize(target_context)
-            return self._files._load_overload(sig, target_context)
+            try:
+                return self._files._load_overload(sig, target_context)
+            except (EOFError, pickle.UnpicklingError):  # a crash or a full disk cut a file short
+                self._files.flush()
 
     def save_overload(self, sig: Any, cres: Any) -> None:
         if self._files is not None:

@@ -1,7 +1,7 @@
 """Replace only what hetmix wrote and nobody has edited, and never an input.
 
-Each file that is written leaves its checksum in the user's state folder. Output folders then hold
-results only, and may be moved or renamed.
+Each file that is written leaves a record in the user's state folder, under a checksum of its place
+and its content together. Output folders then hold results only.
 """
 
 import hashlib
@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from hetmix._utils.atomic import replacing_all
-from hetmix._utils.errors import HetmixError
+from hetmix._utils.errors import HetmixError, listing, warn
 from hetmix._utils.paths import STANDARD_INPUT, is_folder, is_hidden
 
 _WAY_OUT = "Choose another place, or pass --force (in Python: force=True) to replace it."
@@ -23,16 +23,18 @@ _WAY_OUT = "Choose another place, or pass --force (in Python: force=True) to rep
 class Outputs:
     """The files of one result. `force` lets it replace any but the `inputs`.
 
-    `is_own` recognises files that may be replaced without a record. `optional` are patterns in
-    `folder`, for files that not every such result has. Those of an earlier result are removed,
-    unless they have been edited or renamed since.
+    `is_own` recognises files that may be replaced without a record. `beside` is one of the `paths`
+    that the user did not name, so only an earlier file of its kind gives way to it, even by force.
+    The files in a `folder` likewise replace only their kind, unless forced. `optional` are patterns
+    there, for files that not every such result has, and that must not outlive theirs.
     """
 
     paths: Sequence[Path]
     inputs: Sequence[Path] = ()
     force: bool = False
     is_own: Callable[[Path], bool] = lambda path: False
-    folder: Path = Path()
+    beside: Path | None = None
+    folder: Path | None = None
     optional: Sequence[str] = ()
 
     def check(self) -> None:
@@ -40,7 +42,7 @@ class Outputs:
         _check_apart(self.paths, self.inputs)
         for path in self.paths:
             try:
-                _check_place(path.expanduser(), self.force, self.is_own)
+                self._check_place(path)
             except OSError as error:
                 raise HetmixError(f"Cannot write {path}: {error.strerror or error}.") from error
 
@@ -53,19 +55,58 @@ class Outputs:
             for path, draft in zip(self.paths, drafts, strict=True):
                 # Without a record, the next run only asks for --force.
                 with suppress(OSError, RuntimeError):
-                    (record := _record(draft)).parent.mkdir(0o700, parents=True, exist_ok=True)
-                    record.touch()
-                    if self.optional:
-                        record.write_text(path.relative_to(self.folder).as_posix(), "utf-8")
+                    record = _record(path, draft)
+                    record.parent.mkdir(0o700, parents=True, exist_ok=True)
+                    record.write_text(self._kind(path), "utf-8")
         self._remove_outdated()
 
+    def _kind(self, path: Path) -> str:
+        return "beside" if path == self.beside else "named" if self.folder is None else "in folder"
+
+    def _check_place(self, path: Path) -> None:
+        real = _real(path)
+        folder = next(parent for parent in real.parents if parent.exists())
+        if not folder.is_dir() or not os.access(folder, os.W_OK):
+            raise HetmixError(
+                f"Cannot write {path}: {folder} is not a folder that you may write in."
+            )
+        if not real.exists():
+            return
+        if not real.is_file():
+            raise HetmixError(f"Cannot write {path}: it is a folder or a device, not a file.")
+        if self.force and path != self.beside:
+            return
+        kind, recorded = self._kind(path), _recorded_kind(real)
+        if kind == "beside" and recorded != kind:
+            raise HetmixError(f"The page would replace {path}. Name its place with --report.")
+        if not (real.stat().st_mode & stat.S_IWUSR and os.access(real, os.W_OK)):
+            raise HetmixError(f"{path} is read-only. {_WAY_OUT}")
+        if recorded is not None and kind not in (recorded, "named"):
+            raise HetmixError(f"{path} is the result of another command. {_WAY_OUT}")
+        if recorded is None and real.stat().st_size and not self.is_own(real):
+            edits = (
+                f" To use its edits, pass --schema {path}." if path.name == "schema.json" else ""
+            )
+            raise HetmixError(
+                f"{path} was edited, or hetmix did not write it there.{edits} {_WAY_OUT}"
+            )
+
     def _remove_outdated(self) -> None:
-        folder, needed = self.folder.expanduser(), (*self.paths, *self.inputs)
-        for path in [path for pattern in self.optional for path in folder.glob(pattern)]:
-            if path.is_file() and not any(is_same_file(path, other) for other in needed):
-                with suppress(OSError, RuntimeError):
-                    if _record(path).read_text("utf-8") == path.relative_to(folder).as_posix():
-                        path.unlink()
+        folder, needed = (self.folder or Path()).expanduser(), (*self.paths, *self.inputs)
+        kept = []
+        for path in sorted({path for pattern in self.optional for path in folder.glob(pattern)}):
+            if not path.is_file() or any(is_same_file(path, other) for other in needed):
+                continue
+            if self.force or _recorded_kind(path) == self._kind(path):
+                with suppress(OSError):
+                    path.unlink()
+            if path.exists():
+                kept.append(path.relative_to(folder).as_posix())
+        if kept:
+            warn(
+                f"These files in {folder} are no part of the new result: {listing(kept, 30)}. They "
+                "stay, as they were edited or written elsewhere. --force removes them."
+            )
 
 
 def is_same_file(first: Path, second: Path) -> bool:
@@ -74,35 +115,21 @@ def is_same_file(first: Path, second: Path) -> bool:
     return False
 
 
-def _record(path: Path) -> Path:
-    with path.open("rb") as file:
-        checksum = hashlib.file_digest(file, "sha256").hexdigest()
+def _real(path: Path) -> Path:
+    return Path(os.path.realpath(path.expanduser()))
+
+
+def _record(place: Path, content: Path) -> Path:
+    with content.open("rb") as file:
+        checksum = hashlib.file_digest(file, lambda: hashlib.sha256(bytes(_real(place)) + b"\0"))
     state = os.environ.get("XDG_STATE_HOME") or Path.home() / ".local" / "state"
-    return Path(state) / "hetmix" / "written" / checksum
+    return Path(state) / "hetmix" / "written" / checksum.hexdigest()
 
 
-def _check_place(path: Path, force: bool, is_own: Callable[[Path], bool]) -> None:
-    real = Path(os.path.realpath(path))
-    folder = next(parent for parent in real.parents if parent.exists())
-    if not folder.is_dir() or not os.access(folder, os.W_OK):
-        raise HetmixError(f"Cannot write {path}: {folder} is not a folder that you may write in.")
-    if not real.exists():
-        return
-    if not real.is_file():
-        raise HetmixError(f"Cannot write {path}: it is a folder or a device, not a file.")
-    if force:
-        return
-    if not (real.stat().st_mode & stat.S_IWUSR and os.access(real, os.W_OK)):
-        raise HetmixError(f"{path} is read-only. {_WAY_OUT}")
-    if real.stat().st_size and not is_own(real) and not _is_recorded(real):
-        edits = f" To use its edits, pass --schema {path}." if path.name == "schema.json" else ""
-        raise HetmixError(f"{path} was edited, or hetmix did not write it.{edits} {_WAY_OUT}")
-
-
-def _is_recorded(path: Path) -> bool:
+def _recorded_kind(path: Path) -> str | None:
     with suppress(OSError, RuntimeError):  # a user may have no home folder
-        return _record(path).exists()
-    return False
+        return _record(path, path).read_text("utf-8")
+    return None
 
 
 def _check_apart(outputs: Sequence[Path], inputs: Sequence[Path]) -> None:
@@ -110,13 +137,13 @@ def _check_apart(outputs: Sequence[Path], inputs: Sequence[Path]) -> None:
     sources, folders = [], []
     for path in inputs:
         if is_folder(path):
-            folders.append(Path(os.path.realpath(path.expanduser())))
+            folders.append(_real(path))
         with suppress(OSError):
             is_piped = str(path) == STANDARD_INPUT
             sources.append(os.fstat(0) if is_piped else path.expanduser().stat())
     seen = set()
     for output in (path.expanduser() for path in outputs):
-        place = Path(os.path.realpath(output))
+        place = _real(output)
         with suppress(OSError):
             if any(os.path.samestat(place.stat(), source) for source in sources):
                 raise HetmixError(f"{output} is an input and would be overwritten. Choose another.")

@@ -10,6 +10,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
+from contextvars import Context, copy_context
 from functools import cache
 from typing import Any, TypeVar
 
@@ -66,14 +67,18 @@ class _BlasGuard:
 _blas = _BlasGuard()
 
 
-def _become_worker() -> None:
+def _become_worker(context: Context) -> None:
+    """A worker's warnings and notes go where those of the thread that started it do."""
     _local.is_worker = True
+    for variable, value in context.items():
+        variable.set(value)
 
 
 @contextmanager
 def thread_pool(n_workers: int) -> Iterator[ThreadPoolExecutor]:
     """Threads that start no threads of their own."""
-    with _blas.held(), ThreadPoolExecutor(n_workers, initializer=_become_worker) as pool:
+    pool = ThreadPoolExecutor(n_workers, initializer=_become_worker, initargs=(copy_context(),))
+    with _blas.held(), pool:
         yield pool
 
 
