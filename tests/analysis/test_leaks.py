@@ -110,7 +110,7 @@ def test_keep_brings_a_leak_back_even_into_a_written_schema(hetmix_command):
     printed = hetmix_command("analyze", "t.csv", "--target", "rent", "-o", "a").stdout
     assert 'Left out "gross": it restates "rent"' in printed
     trained = hetmix_command("train", "t.csv", "--target", "rent", "--save", "m.hetmix")
-    assert '"gross" is used, but it restates "rent"' in trained.stderr
+    assert 'Left out "gross": it restates "rent"' in trained.stderr
     again = hetmix.analyze("t.csv", schema="a/schema.json", keep="gross").summary
     assert again["left_out"] == {} and again["selected"][0] == "gross"
 

@@ -83,7 +83,8 @@ def test_a_label_is_shown_only_if_five_people_share_it(personal, headings):
     table = people()[[*personal, "illness", "height", "reading"]]
     renamed = table.rename(columns={name: headings(name) for name in personal})
     page = hetmix.analyze(renamed, target="reading")._repr_html_().replace(",", "")
-    assert "Commonitis" in page and "Rarewort" not in page
+    # One common level is pooled with the rare one, whose count would follow by subtraction.
+    assert "Usualosis" in page and "Rarewort" not in page
     assert not [cell for name in personal for cell in table[name].astype(str) if cell in page]
 
 

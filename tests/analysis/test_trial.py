@@ -250,5 +250,6 @@ def test_a_mean_of_few_rows_follows_from_nothing_that_is_shared():
     assert (small["n"], small["n_control"]) == (2, 6)
     assert [small[key] for key in ("mean", "estimate", "low", "high")] == [None] * 4
     assert small["mean_control"] == pytest.approx(PLACEBO[:6].mean())
-    assert large["estimate"] == pytest.approx(DRUG[2:].mean() - PLACEBO[6:].mean())
-    assert "is held back" in Report("", sections[1:2]).html()
+    assert large["mean"] is None and large["estimate"] is None  # the arm's mean less this one
+    assert large["mean_control"] == pytest.approx(PLACEBO[6:].mean())
+    assert "is not shown" in Report("", sections[1:2]).html()

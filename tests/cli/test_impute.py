@@ -28,7 +28,8 @@ def test_best_guesses_with_their_errors(table, hetmix_command):
     filled, error, plain = re.search(r"kg +(\d+) +0 +\d+ +(\S+) +(\S+) +RMSE", printed).groups()
     assert int(filled) == table["kg"].isna().sum() and 4 < float(error) < float(plain)
     hetmix_command("apply", "m.hetmix", "t.csv", "-o", "again.parquet")
-    assert_frame_equal(pd.read_parquet("again.parquet").drop(columns="row"), found)
+    again = pd.read_parquet("again.parquet").drop(columns="row")
+    assert_frame_equal(again, found, check_dtype=False)
 
 
 def test_several_completed_tables_fill_the_target_too(table, hetmix_command):

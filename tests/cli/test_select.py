@@ -17,7 +17,8 @@ pytestmark = pytest.mark.filterwarnings("ignore::hetmix.HetmixWarning")
 def table(hetmix_command):
     table = independent(300, 0)[["normal", "flat", "skewed", "two"]].round(3)
     table["twin"] = (table["normal"] + table["flat"] / 10).round(3)
-    table["ill"] = (table["skewed"] > 1).map({True: "yes", False: "no"}).mask(table.index < 7)
+    is_ill = (table["skewed"] > 1) != (table.index % 12 == 0)  # an exact cut would be a leak
+    table["ill"] = is_ill.map({True: "yes", False: "no"}).mask(table.index < 7)
     table.insert(0, "patient", [f"P{number:04}" for number in range(300)])
     table.to_csv("visits.csv", index=False)
     return table

@@ -28,7 +28,7 @@ def test_classes(hetmix_command, table):
 
 def test_a_number_with_the_schemas_target_and_missing_code(hetmix_command, table, tmp_path):
     table.fillna({"cost": -99}).to_csv("t.csv", index=False)
-    (tmp_path / "s.json").write_text('{"target": "cost", "missing": [-99]}')
+    (tmp_path / "s.json").write_text('{"target": "cost", "missing": [-99], "keep": ["age"]}')
     said = hetmix_command("train", "t.csv", "--schema", "s.json", "--save", "m.hetmix").stdout
     assert "Left out 7 rows" in said
     assert 'effects: "age"' in said

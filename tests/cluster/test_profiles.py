@@ -164,8 +164,9 @@ def test_a_cluster_of_few_people_is_not_described():
         }
     )
     found = hetmix.analyze(table, n_clusters=3, column_weights={"desk": 50})
-    assert found.summary["cluster_sizes"][2] == 2 and found.model.names_[2] == "small group"
-    assert set(found.profiles["cluster"]) == {0, 1}
+    assert found.summary["cluster_sizes"][2] == 2 and found.model.names_[2] == "not described (2)"
+    # With the overall means, two described clusters would give the third by subtraction.
+    assert found.profiles["cluster"].nunique() == 1
 
 
 def test_the_grid_shows_shares_and_keeps_labels_as_text():

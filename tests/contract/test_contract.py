@@ -175,6 +175,8 @@ def test_values_are_read_as_inference_reads_them(whole_table_case, X, y):
     )
     model = whole_table_case.new().fit(written, y)
     assert model.schema_.missing == {"age": [-99]} and "patient_id" in model.schema_.interval
+    if hasattr(model, "draw"):  # an imputer fills in only the codes that are declared
+        model.set_params(schema={"missing": {"age": [-99]}}).fit(written, y)
     assert_same(whole_table_case, results(model, written), refit(whole_table_case, typed, y))
 
 

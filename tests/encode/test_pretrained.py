@@ -235,7 +235,7 @@ def test_a_saved_model_refuses_other_weights(shop, tmp_path):
 
 
 def test_a_hub_cache_that_lacks_the_pooling_is_refused(tmp_path, monkeypatch):
-    folder = make_tiny(tmp_path / "abc123")
+    make_tiny(folder := tmp_path / "abc123")
     (folder / "1_Pooling").mkdir(exist_ok=True)
     (pooling := folder / "1_Pooling" / "config.json").write_text('{"pooling_mode_cls_token": true}')
     monkeypatch.setattr("hetmix._pretrained.files._downloaded", lambda *arguments: folder)

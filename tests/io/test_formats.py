@@ -74,7 +74,7 @@ FORMATS = {
 
 @pytest.mark.parametrize("name", FORMATS)
 def test_every_format_gives_the_clean_table(name):
-    assert_same(table := read(FORMATS[name]))
+    assert_same(table := read(FORMATS[name], encoding="latin-1" if name == "Stata 10" else None))
     assert notes(table) == ""
 
 

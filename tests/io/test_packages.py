@@ -112,9 +112,9 @@ def test_spss_keeps_labels_scales_and_missing_values(package):
     assert list(table["arm"].cat.categories) == ["placebo", "drug"]
     assert values(table["score"][:4]) == [1, 2, 3, None]
     assert Schema.infer(table) == Schema(
-        nominal=["arm", "ward"],
+        nominal=["arm"],
         ordinal={"pain": ["awful", "bearable", "absent", "unheard of"], "grade": [0, 2, 5]},
-        ratio=["score"],
+        ratio=["ward", "score"],  # SPSS sets "nominal" by itself
         column_labels={"pain": "How bad is the pain?"},
     )
 

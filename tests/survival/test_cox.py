@@ -48,7 +48,7 @@ def test_a_weight_counts_as_repeats():
 
 def test_a_curve_is_found_and_survival_is_calibrated(no_warnings):
     table, _ = curved()
-    model = OccurrenceCox().fit(table, table[["time", "status"]])
+    model = OccurrenceCox(schema={"positive_class": 1}).fit(table, table[["time", "status"]])
     assert list(model.effects_)[:2] == ["dose", "stage"] and "status" not in model.effects_
     new, risk = curved(500, seed=1)
     assert np.corrcoef(model.predict(new), risk)[0, 1] > 0.95

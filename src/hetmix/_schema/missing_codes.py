@@ -22,7 +22,7 @@ from hetmix._utils import FloatVector, Level
 # Spellings that chance seldom gives, so one row is evidence enough.
 _STRONG_CODES = re.compile(r"-?99+(\.9+)?|-9\.9+|-(999\.25|32768)|-?99+[78]")
 # Spellings that are common among true values too, so they must repeat.
-_WEAK_CODES = re.compile(r"-[1-9]|-(11+|66+|100+|200)|9|-?(9[78]|77+|88+)")
+_WEAK_CODES = re.compile(r"-[1-9]|-(11+|66+|10{2,5}|200)|9|-?(9[78]|77+|88+)")
 # Small steps down, total losses in per cent and round refunds are never beyond doubt.
 _EVERYDAY_CODES = re.compile(r"-[1-6]|-100+")
 # What spreadsheets and databases write for "no date" or "not yet".

@@ -12,6 +12,8 @@ _FALSE_DISCOVERY_RATE = 0.05
 # If chance gives a row this many equals, any excess may come from dependence between the columns.
 _MAX_CHANCE_EQUALS = 0.5
 _MAX_NEIGHBOUR_COLUMNS = 40
+# In a column with so few values, none is taken to be rarer than an equal share.
+_MAX_COARSE_VALUES = 20
 
 
 def copy_numbers(table: Table) -> IntVector | None:
@@ -53,19 +55,25 @@ def _chance_equals(
     n_others = np.maximum(counts.sum() - counts[repeated], 1)
     if_independent = n_others * 1.0
     from_neighbours = np.zeros(len(repeated))
+    n_telling = np.zeros(len(repeated), int)
     for index, column in enumerate(distinct.columns):
         values = distinct[column.name]
         codes = pd.factorize(values, use_na_sentinel=False)[0]
         shares = (np.bincount(codes, counts)[codes[repeated]] - counts[repeated]) / n_others
+        if (n_values := codes.max() + 1) <= _MAX_COARSE_VALUES:
+            shares = np.maximum(shares, 1 / n_values)
         # Blanks and zeros come together, as when a part of a form does not apply.
         is_empty = distinct.is_missing(column.name) | ((values == 0) & column.has_numbers)
-        if_independent *= np.where(is_empty[repeated] | (shares > 0.5), 1, shares)
+        is_telling = ~is_empty[repeated] & (shares <= 0.5)
+        if_independent *= np.where(is_telling, shares, 1)
+        n_telling += is_telling
         if index < _MAX_NEIGHBOUR_COLUMNS:
             rest = pd.factorize(hashes - _cell_hashes(values, index))[0]
             n_neighbours = np.bincount(rest, counts)[rest[repeated]] - counts[repeated]
             odds = shares / np.maximum(1 - shares, 1 / n_others)
             from_neighbours = np.maximum(from_neighbours, n_neighbours * odds)
-    return np.asarray(np.maximum(if_independent, from_neighbours))
+    # Any one value may simply be common. It takes a second to show that a row was copied.
+    return np.where(n_telling > 1, np.maximum(if_independent, from_neighbours), np.inf)
 
 
 def _cell_hashes(values: np.ndarray, column_index: int) -> np.ndarray:

@@ -52,7 +52,7 @@ def cluster_names(by_cluster: list[list[Line]], columns: Mapping[str, Column]) -
 def _nameless(lines: list[Line]) -> str:
     """A text or a vector has no words for how a cluster differs, and so comes last."""
     if not lines:
-        return "small group"
+        return "not described"
     is_distinct = lines[0].trait.startswith("differs") and lines[0].difference >= _STRONG
     return f"distinct {lines[0].column}" if is_distinct else "near the average"
 

@@ -18,7 +18,8 @@ _OLD_HEADER_BYTES = 109
 
 
 def stata_release(data: bytes | bytearray) -> int:
-    return int(data[28:31]) if data.startswith(b"<stata_dta>") else data[0]
+    release = re.match(rb"<stata_dta><header><release>(\d+)", data)
+    return int(release[1]) if release else data[0]
 
 
 def stata_records(data: bytes | bytearray) -> np.ndarray:
