@@ -10,9 +10,9 @@ from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 import hetmix
 from benchmarks._data import load
 from benchmarks._planted import as_labels
-from hetmix._analysis.synthesis_quality import detection, nearer, taught_score
 from hetmix._schema import levels_of, with_scales
 from hetmix.impute import ChainedImputer, pool
+from hetmix.impute._synthesis_quality import detection, nearer, taught_score
 
 
 @dataclass(frozen=True)

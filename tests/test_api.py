@@ -15,8 +15,8 @@ from docs.public_api import methods, modules, public
 
 # A name may join these lists. None may leave them.
 PROMISED = {
-    "hetmix": """Analysis HetmixError HetmixWarning Schema __version__ analyze describe load
-        read_table save""",
+    "hetmix": """Analysis HetmixError HetmixWarning Schema __version__ analyze describe
+        find_leaks load read_table save""",
     "hetmix.encode": """BaseNEncoder BinEncoder BinaryEncoder CountEncoder DatetimeEncoder
         DummyEncoder GrayEncoder HashingEncoder OccurrenceEncoder OneBlobEncoder OneHotEncoder
         OrdinalEncoder PeriodicEncoder PiecewiseLinearEncoder PretrainedEncoder
@@ -38,7 +38,7 @@ PROMISED = {
         DiffusionEmbedding TableDiffusion""",
     "hetmix.survival": "OccurrenceCox kaplan_meier logrank",
     "hetmix.trial": "TrialModel",
-    "hetmix.impute": "ChainedImputer pool",
+    "hetmix.impute": "ChainedImputer imputation_quality pool synthesis_quality",
     "hetmix.plot": """calibration cluster_map cluster_profiles effect explanation feature_graph
         forest real_and_drawn score_by_count survival_curves""",
 }

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from hetmix._utils import HetmixError, HetmixWarning, __version__, import_on_use
 
 if TYPE_CHECKING:
-    from hetmix._analysis import Analysis, analyze, describe
+    from hetmix._analysis import Analysis, analyze, describe, find_leaks
     from hetmix._io import read_table
     from hetmix._persist import load, save
     from hetmix._schema import Schema
@@ -19,6 +19,7 @@ __all__ = [
     "__version__",
     "analyze",
     "describe",
+    "find_leaks",
     "load",
     "read_table",
     "save",

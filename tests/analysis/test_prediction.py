@@ -5,11 +5,10 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from sklearn.metrics import average_precision_score, roc_auc_score
+from sklearn.metrics import roc_auc_score
 
 import hetmix
 from benchmarks._planted_targets import exclusive_or
-from hetmix._analysis.selection import average_precision
 from hetmix._table.outcomes import _auc
 from hetmix.embed import GraphSpectralEmbedding
 from tests.tables import independent, planted
@@ -98,14 +97,6 @@ def test_a_censored_time_is_predicted():
     analysis = analyzed(table, event="died", keep=["normal"])
     assert analysis.summary["prediction"]["score"] > 0.75
     assert np.corrcoef(analysis.predictor.predict(table), np.log(time))[0, 1] < -0.8
-
-
-@given(st.integers(0, 999))
-def test_average_precision_is_scikit_learns(seed):
-    random = np.random.default_rng(seed)
-    events, scores, weights = np.arange(30) < 9, random.integers(6, size=30), random.random(30)
-    expected = average_precision_score(events, scores, sample_weight=weights)
-    assert average_precision(events, scores, weights) == pytest.approx(expected)
 
 
 def test_noise_scores_as_chance_however_many_columns():

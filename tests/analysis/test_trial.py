@@ -15,11 +15,9 @@ from scipy import stats
 import hetmix
 from benchmarks._planted import trial_with_follow_up
 from hetmix import HetmixError
-from hetmix._analysis.screening import screened, with_target
-from hetmix._analysis.trial import study_sections
+from hetmix._analysis.screening import screened
 from hetmix._parse import as_frame
 from hetmix._report import Report
-from hetmix._table import fit_rows
 from hetmix._utils import collected_warnings
 from hetmix.cluster import KPrototypes
 from hetmix.trial import TrialModel
@@ -173,12 +171,10 @@ def test_the_colon_trial_from_file_to_paper(data_folder, hetmix_command):
 
 
 def sections_of(table, **roles):
-    """The study's own sections, without the rest of the main job."""
-    frame = as_frame(table)
-    schema = screened(frame, hetmix.Schema.infer(frame, schema=roles))
-    rows = with_target(frame, schema).tables.whole()
-    target = next(column for column in rows.columns if column.name == schema.target)
-    sections, figures = study_sections(fit_rows(frame, schema).layout, rows, target, 0)
+    """The study's own sections, and the summary."""
+    analysis = hetmix.analyze(table, schema=roles, n_clusters=1)
+    ids = ("trial", "subgroups", "survival", "baseline")
+    sections, figures = [s for s in analysis._report.sections if s.id in ids], analysis.summary
     json.dumps(figures, allow_nan=False)
     return sections, figures
 

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 from pandas.testing import assert_frame_equal
 
-from hetmix._analysis.synthesis_quality import nearer
+from hetmix.impute._synthesis_quality import nearer
 from tests.impute.tables import clinic, with_holes
 
 

@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose
 
 import hetmix
 from hetmix._analysis import census as _census
-from hetmix._analysis import row_results as _outputs
+from hetmix._table import row_results as _outputs
 from tests.stream.tables import awkward
 
 pytestmark = pytest.mark.filterwarnings("ignore::hetmix.HetmixWarning")

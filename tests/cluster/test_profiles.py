@@ -10,7 +10,7 @@ from sklearn.metrics import adjusted_rand_score
 import hetmix
 from benchmarks import _planted_clusters as made
 from hetmix import HetmixError, cluster, plot
-from hetmix._analysis.privacy import shown_numbers
+from hetmix._report.values import format_values
 from hetmix._table import Column
 from tests.tables import in_batches, planted
 
@@ -192,7 +192,7 @@ def test_the_grid_shows_shares_and_keeps_labels_as_text():
     ],
 )
 def test_numbers_are_shown_in_their_units(column, values, expected):
-    assert shown_numbers(column, values) == expected
+    assert format_values(column, values) == expected
 
 
 def test_the_grid_shows_a_repeated_fact_once():

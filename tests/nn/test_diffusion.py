@@ -18,7 +18,7 @@ QUICK = {"hidden_layer_sizes": (16,), "n_estimators": 1, "max_iter": 2, "device"
 @pytest.fixture(scope="module", autouse=True)
 def short_trials():
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("hetmix.nn._revealing._TRIAL_CELLS", 1)
+        patch.setattr("hetmix.nn._diffusion.revealing._TRIAL_CELLS", 1)
         yield
 
 
@@ -118,7 +118,7 @@ def test_too_few_rows():
 
 
 def test_a_large_table_needs_no_linear_start(monkeypatch):
-    monkeypatch.setattr("hetmix.nn._diffusion_base._LARGE", 100)
+    monkeypatch.setattr("hetmix.nn._diffusion.base._LARGE", 100)
     table, _ = planted()
     model = TableDiffusion(**QUICK | {"max_iter": 12, "learning_rate": 0.03}).fit(table)
     assert (model.transform(table.assign(city=None))["city"] == table["city"]).mean() > 0.9

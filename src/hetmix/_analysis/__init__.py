@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING
 from hetmix._utils import import_on_use
 
 if TYPE_CHECKING:
-    from hetmix._analysis.baseline_table import without_repeats
     from hetmix._analysis.describing import by_column, describe, described
     from hetmix._analysis.fitting import (
         apply_and_write,
@@ -17,10 +16,9 @@ if TYPE_CHECKING:
         write_results,
     )
     from hetmix._analysis.imputing import Imputed, impute_and_write
-    from hetmix._analysis.main_job import analyze, analyze_opened
+    from hetmix._analysis.main_job import ClusterOptions, analyze, analyze_opened
     from hetmix._analysis.result import Analysis, analysis_outputs
-    from hetmix._analysis.row_results import result_rows
-    from hetmix._analysis.segments import ClusterOptions
+    from hetmix._analysis.screening import find_leaks
     from hetmix._analysis.synthesizing import synthesize_and_write
 else:
     __getattr__ = import_on_use(__name__, __file__)

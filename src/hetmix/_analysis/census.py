@@ -10,39 +10,53 @@ import pyarrow as pa
 from hetmix._io import OpenTable
 from hetmix._parse import Frame, Labels, as_frame
 from hetmix._schema import Schema, missing_of, read_column, scales_of
+from hetmix._table import for_workers
 from hetmix._utils import MISSING, FloatVector, IntVector, sampled_positions
 from hetmix.cluster import EmbeddingClustering
 
-_MAX_ROWS, _MIN_ROWS, _MAX_CELLS = 100_000, 2000, 4_000_000
+# The sample of a file in batches has about this many cells, within these limits on its rows.
+_MAX_CELLS = 4_000_000
+_MIN_ROWS = 2000
+_MAX_ROWS = 100_000
 _N_UNUSUAL = 5
 
 
 @dataclass(frozen=True)
 class Census:
-    """By cluster, the rows and the sum of their confidences. By column, the missing values.
+    """Counts over all rows, and the rows that were sampled.
 
-    `unusual` holds the typicality of the least typical rows, by their positions.
+    `sizes` and `confidences` are sums by cluster, and `n_missing` is by column. `unusual` holds the
+    typicality of the least typical rows, by position. `labels` are the sampled rows' clusters.
     """
 
     sizes: IntVector
     confidences: FloatVector
-    n_missing: IntVector
+    n_missing: pd.Series
     unusual: pd.Series
-    drawn: tuple[pa.Table, ...]
+    labels: IntVector
+    sampled: tuple[pa.Table, ...]
 
     @classmethod
     def of(
-        cls, frame: Frame, model: EmbeddingClustering, schema: Schema, sampled: IntVector | None
+        cls, frame: Frame, model: EmbeddingClustering, schema: Schema, positions: IntVector | None
     ) -> "Census":
-        results, k = model._results(model._read(frame)), model.n_clusters_
-        sizes = np.bincount(results["cluster"], minlength=k)
-        confidences = np.bincount(results["cluster"], results["confidence"], k)
+        """The census of one batch. `positions` are those of the sample, in the whole table."""
+        results = model.results(frame)
+        labels = results["cluster"].to_numpy()
+        sizes = np.bincount(labels, minlength=model.n_clusters_)
+        confidences = np.bincount(labels, results["confidence"], model.n_clusters_)
         scales = scales_of(schema)
-        n_missing = np.array([_n_missing(frame, schema, n, scales.get(n)) for n in frame.names])
+        n_missing = {
+            name: _n_missing(frame, schema, name, scales.get(name)) for name in frame.names
+        }
         unusual = results["typicality"].nsmallest(_N_UNUSUAL)
         unusual.index += frame.offset
-        drawn = () if sampled is None else _drawn(frame, sampled)
-        return cls(sizes, confidences, n_missing, unusual, drawn)
+        census = cls(sizes, confidences, pd.Series(n_missing), unusual, labels, ())
+        if positions is None:
+            return census
+        start, stop = np.searchsorted(positions, [frame.offset, frame.offset + frame.n_rows])
+        rows = positions[start:stop] - frame.offset
+        return replace(census, labels=labels[rows], sampled=(_as_arrow(frame.take(rows)),))
 
     def merge(self, other: "Census") -> "Census":
         return Census(
@@ -50,7 +64,8 @@ class Census:
             self.confidences + other.confidences,
             self.n_missing + other.n_missing,
             pd.concat([self.unusual, other.unusual]).nsmallest(_N_UNUSUAL),
-            self.drawn + other.drawn,
+            np.append(self.labels, other.labels),
+            self.sampled + other.sampled,
         )
 
 
@@ -58,22 +73,20 @@ def take_census(
     table: OpenTable, model: EmbeddingClustering, schema: Schema, seed: int
 ) -> tuple[Census, Frame]:
     """The counts, and the rows to describe: all that are in memory, or else a uniform sample."""
-    counted = partial(Census.of, model=model._without_rows(), schema=schema)
+    census_of = partial(Census.of, model=for_workers(model), schema=schema)
     if not table.is_batched:
-        return counted(table.sample, sampled=None), table.sample
+        return census_of(table.sample, positions=None), table.sample
     size = int(np.clip(_MAX_CELLS // len(table.sample.names), _MIN_ROWS, _MAX_ROWS))
-    sampled = sampled_positions(table.n_rows, size, seed)
-    census = table.frames.reduce(partial(counted, sampled=sampled))
-    return replace(census, drawn=()), as_frame(pa.concat_tables(census.drawn))
+    positions = sampled_positions(table.n_rows, size, seed)
+    census = table.frames.reduce(partial(census_of, positions=positions))
+    return replace(census, sampled=()), as_frame(pa.concat_tables(census.sampled))
 
 
-def _drawn(frame: Frame, sampled: IntVector) -> tuple[pa.Table]:
-    start, stop = np.searchsorted(sampled, [frame.offset, frame.offset + frame.n_rows])
-    some = frame.take(sampled[start:stop] - frame.offset)
-    columns = [some[name].array for name in frame.names]
+def _as_arrow(frame: Frame) -> pa.Table:
+    columns = [frame[name].array for name in frame.names]
     # A dictionary would keep the values of the whole batch.
     plain = [c.cast(c.type.value_type) if pa.types.is_dictionary(c.type) else c for c in columns]
-    return (pa.table(plain, list(frame.names)),)
+    return pa.table(plain, list(frame.names))
 
 
 def _n_missing(frame: Frame, schema: Schema, name: str, scale: str | None) -> int:

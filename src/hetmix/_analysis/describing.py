@@ -9,27 +9,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from hetmix._analysis.baseline_table import METHOD, BaselineTable, can_describe, without_repeats
 from hetmix._analysis.doubtful_codes import inferred_for_summary
+from hetmix._analysis.stages.baseline import MAX_LEVELS, Baseline, LevelTotals, can_describe
 from hetmix._io import read_table, write_tables, write_workbook
-from hetmix._parse import Frame, as_frame, match_levels
+from hetmix._parse import Frame, as_frame
+from hetmix._report import baseline_frames, baseline_notes, baseline_page, without_repeats
 from hetmix._schema import Schema, as_schema, infer_with_doubts, left_out, note_left_out, with_roles
-from hetmix._table import Table, fit_rows
-from hetmix._utils import (
-    HetmixError,
-    IntVector,
-    Level,
-    Outputs,
-    count,
-    listing,
-    note,
-    quote,
-    silenced,
-)
-from hetmix.trial import likely_control
+from hetmix._table import fit_rows, read_arms
+from hetmix._utils import HetmixError, Level, Outputs, listing, note, silenced
 
 _ENDINGS = (".csv", ".html", ".xlsx")
-_MAX_ARMS = 20
 
 
 def describe(
@@ -121,21 +110,29 @@ def described(
     """What `describe` returns, after writing any output."""
     if outputs is not None and outputs.paths[0].suffix.lower() not in _ENDINGS:
         raise HetmixError(f"The output {outputs.paths[0]} must end in .csv, .html or .xlsx.")
-    found = _baseline(frame, given, [columns] if isinstance(columns, str) else columns)
-    if has_p_values and len(found.names) < 2:
+    baseline = _baseline(frame, given, [columns] if isinstance(columns, str) else columns)
+    if has_p_values and baseline.n_arms < 2:
         raise HetmixError("A p-value compares arms. Name their column with --by (in Python: by).")
-    if has_p_values and not (found.table.groups is None and found.table.weights is None):
+    if has_p_values and not (baseline.table.groups is None and baseline.table.weights is None):
         raise HetmixError("The tests take rows as independent and unweighted, and these are not.")
-    found = replace(found, has_p_values=has_p_values)
-    values, shown = found.frames()
+    if has_p_values:
+        baseline = baseline.with_p_values()
+    values, shown = baseline_frames(baseline)
     if outputs is not None:
-        subtitle = count(found.table.n_rows, "row") + f", by {given.treatment}" * bool(found.names)
-        table = shown if is_formatted else values
-        _write(table, is_formatted, found.notes(), (frame.title, subtitle), outputs)
+        printed = without_repeats(shown) if is_formatted else values
+        ending = outputs.paths[0].suffix.lower()
+        with outputs.drafts() as (draft,):
+            if ending == ".csv":
+                write_tables([shown if is_formatted else values], draft)
+            elif ending == ".xlsx":
+                write_workbook({"baseline": [printed, *baseline_notes(baseline)]}, draft)
+            else:
+                page = baseline_page(baseline, printed, frame.title, given.treatment)
+                draft.write_text(page.html(), "utf-8")
     return shown.set_index(list(shown.columns[:2])) if is_formatted else values
 
 
-def _baseline(frame: Frame, given: Schema, columns: Sequence[str] | None) -> BaselineTable:
+def _baseline(frame: Frame, given: Schema, columns: Sequence[str] | None) -> Baseline:
     for name in (*(columns or ()), *filter(None, [given.treatment])):
         frame.require(name, "")
     if columns is not None:
@@ -151,60 +148,24 @@ def _baseline(frame: Frame, given: Schema, columns: Sequence[str] | None) -> Bas
     if columns is None:
         note_left_out(schema)
     table = fit_rows(frame, schema).tables.whole()
-    arms, names = arms_of(table, schema)
+    arms = None if schema.treatment is None else read_arms(table, schema)
     by_name = {c.name: c for c in table.columns if c.name != schema.treatment}
     wanted = [by_name[name] for name in dict.fromkeys(columns or by_name) if name in by_name]
     if others := [c.name for c in wanted if not can_describe(c)]:
         note(f"Left out {listing(others)}: only levels, numbers and tags are described.")
     table = replace(table, columns=tuple(c for c in wanted if c.name not in others))
-    return BaselineTable(table, arms, names, schema.column_labels)
+    baseline = Baseline.of(table, arms, schema.column_labels)
+    lines = [
+        replace(line, blocks=list(map(_commonest, line.blocks)))
+        for line in baseline.characteristics
+    ]
+    return replace(baseline, characteristics=lines)
 
 
-def arms_of(table: Table, schema: Schema) -> tuple[IntVector, list[str]]:
-    """Each row's arm or -1, and the arms' names, with the control first."""
-    if schema.treatment is None:
-        return np.full(table.n_rows, -1), []
-    column = next((c for c in table.columns if c.name == schema.treatment), None)
-    if column is None or not column.has_levels:
-        name = quote(schema.treatment)
-        raise HetmixError(f"The arms are labels, and {name} is not. Pass --nominal {name}.")
-    codes = table[column.name]
-    order = np.unique(codes[codes >= 0]).tolist()
-    if not 1 <= len(order) <= _MAX_ARMS:
-        raise HetmixError(
-            f"Column {quote(column.name)} has {count(len(order), 'value')}, but the table has "
-            f"room for 1 to {_MAX_ARMS} arms."
-        )
-    levels = [column.levels[code] for code in order]
-    first = likely_control(levels)
-    if schema.control is not None:
-        first = max(int(match_levels([schema.control], levels)[0]), 0)
-    order.insert(0, order.pop(first or 0))
-    arms = np.select([codes == code for code in order], range(len(order)), -1)
-    return arms, [str(column.levels[code]) for code in order]
-
-
-def _write(
-    table: pd.DataFrame,
-    is_formatted: bool,
-    notes: list[str],
-    titles: tuple[str, str],
-    outputs: Outputs,
-) -> None:
-    from hetmix._report import Listing, Note, Report, Section
-
-    ending = outputs.paths[0].suffix.lower()
-    printed = without_repeats(table) if is_formatted else table
-    with outputs.drafts() as (draft,):
-        if ending == ".csv":
-            write_tables([table], draft)
-        elif ending == ".xlsx":
-            write_workbook({"baseline": [printed, *notes]}, draft)
-        else:
-            parts: list[Any] = [
-                Listing("baseline", table, printed.fillna("")),
-                Note(" ".join(notes)),
-            ]
-            section = Section("baseline", "Baseline characteristics", [], parts, [METHOD])
-            page = Report(titles[0], [section], subtitle=titles[1])
-            draft.write_text(page.html(), "utf-8")
+def _commonest(block: Any) -> Any:
+    """Counts of the levels that occur, with those beyond the commonest pooled."""
+    if not isinstance(block, LevelTotals):
+        return block
+    if len(block.names) > MAX_LEVELS:
+        block = block.pooled(np.ones(len(block.names), bool))
+    return block.without(np.zeros(len(block.counts), bool))

@@ -4,7 +4,6 @@ from collections.abc import Collection, Sequence
 
 import numpy as np
 
-from hetmix._analysis.baseline_table import is_skewed
 from hetmix._parse import Frame, Labels
 from hetmix._schema import (
     Schema,
@@ -14,6 +13,7 @@ from hetmix._schema import (
     read_column,
     scales_of,
 )
+from hetmix._stats import is_skewed
 from hetmix._utils import Level, note
 
 

@@ -2,33 +2,18 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from hetmix._analysis.labelled_frames import n_labelled, training_codes, with_targets
-from hetmix._analysis.row_results import batch_results, in_pieces, result_rows
-from hetmix._analysis.screening import screened
 from hetmix._io import OpenTable, write_tables
 from hetmix._parse import Frame
 from hetmix._persist import write_model
 from hetmix._schema import left_out
-from hetmix._table import Drift, Table
+from hetmix._stream import total
+from hetmix._table import has_outcome, labelled_frames, new_result_rows, result_rows
 from hetmix._utils import HetmixError, Outputs, note, quote, stage, warn
-
-_N_REASONS = 3
-
-
-@dataclass(frozen=True)
-class Clusters:
-    """`stability` is None for a method that does not measure it."""
-
-    sizes: list[int]
-    stability: float | None
-    notes: list[str]
 
 
 def write_results(batches: Iterable[pd.DataFrame], outputs: Outputs, model: Any = None) -> int:
@@ -63,21 +48,25 @@ def fit_and_write(
     return write_results(watched(), outputs, model)
 
 
-def cluster_and_write(model: Any, table: OpenTable, outputs: Outputs) -> Clusters:
+def cluster_and_write(model: Any, table: OpenTable, outputs: Outputs) -> list[int]:
+    """Fit a clusterer and write its results. It returns the number of rows in each cluster."""
     sizes = Counter[int]()
-    fit_and_write(
-        model, table, outputs, lambda r: sizes.update(r["cluster"].value_counts().to_dict())
-    )
-    listed = [sizes[label] for label in range(model.n_clusters_)]
-    return Clusters(listed, model._measured_stability, model._sampling_notes(table.n_rows))
+
+    def count_rows(rows: pd.DataFrame) -> None:
+        sizes.update(rows["cluster"].value_counts().to_dict())
+
+    fit_and_write(model, table, outputs, count_rows)
+    return [sizes[label] for label in range(model.n_clusters_)]
 
 
 def encode_and_write(encoder: Any, table: OpenTable, outputs: Outputs) -> tuple[int, int]:
-    """For an encoder that learns from the target. It counts all rows, and those without one."""
+    """Fit an encoder that learns from the target. It counts all rows, and those without one."""
+    from hetmix.encode import training_codes
+
     if encoder.schema.target is None:
         raise HetmixError("This method learns from an outcome. Name it with --target COL.")
     with stage("Fitting"):
-        codes, n_fitted = training_codes(encoder, table)
+        codes, n_fitted = training_codes(encoder, table.frames)
     return write_results(codes.each(), outputs, encoder), table.n_rows - n_fitted
 
 
@@ -86,68 +75,32 @@ def fit_to_target(model: Any, table: OpenTable) -> int:
 
     It leaves out the columns that `analyze` would, and says so.
     """
+    from hetmix._analysis.screening import screened  # slow to import, and `apply` does without
+
     unused = left_out(model.schema)
-    model.set_params(schema=screened(table.sample, model.schema))
-    for name, reason in left_out(model.schema).items():
+    schema = screened(table.sample, model.schema)
+    for name, reason in left_out(schema).items():
         if name not in unused:
             note(f"Left out {quote(name)}: {reason}.")
-    model.fit(*with_targets(table.frames, model.schema))
-    return n_labelled(table.frames, model.schema)
+    model.set_params(schema=schema).fit(*labelled_frames(table.frames, schema))
+    return int(total(table.frames, lambda frame: has_outcome(frame, schema).sum()))
 
 
 def apply_and_write(
     model: Any, table: OpenTable, outputs: Outputs, *, explain: bool = False
 ) -> int:
     """Write a fitted model's results, and warn of what is unlike its own rows, in one pass."""
-    if not model._gives_results:
-        raise HetmixError(f"A {type(model).__name__} gives no results for rows.")
-    if explain and not hasattr(model, "_reasons"):
+    if explain and not hasattr(model, "reasons"):
         raise HetmixError(
             f"--explain takes an additive model, and this is a {type(model).__name__}. Use "
             "predictor.hetmix from `analyze`, or a model from `train --method linear`."
         )
-    if (name := model.schema_.id) is not None and name not in table.sample.names:
-        warn(f"The identifier {quote(name)} is not in this table, so the output has none.")
-    model = model._without_rows()
-
-    def drift_and_results(frame: Frame) -> Iterator[Drift | pd.DataFrame]:
-        typed = model._read(frame)
-        yield Drift.of(typed)
-        if explain:
-            yield from in_pieces(partial(_with_reasons, model, frame, typed), model, frame)
-        else:
-            yield from batch_results(model, frame, typed)
-
-    def results() -> Iterator[pd.DataFrame]:
-        drift = None
-        for found in table.frames.split(drift_and_results).each():
-            if isinstance(found, Drift):
-                drift = found if drift is None else drift.merge(found)
-            else:
-                yield found
-        for message in drift.warnings() if drift else ():
-            warn(message)
-
-    return write_results(results(), outputs)
+    identifier = model.schema_.id
+    if identifier is not None and identifier not in table.sample.names:
+        warn(f"The identifier {quote(identifier)} is not in this table, so the output has none.")
+    results = new_result_rows(model, table.frames, _reasons if explain else None)
+    return write_results(results, outputs)
 
 
-def _with_reasons(model: Any, frame: Frame, table: Table, rows: slice) -> pd.DataFrame:
-    """Each row's largest terms, with their cells and what they add to its score."""
-    results, frame = model._results(table.take(rows)), model._layout.align(frame, "")
-    terms, largest, effects = model._reasons(table.take(rows), _N_REASONS)
-    texts = {column.name for column in table.columns if column.has_items}
-    cells = np.full((len(results), len(terms)), None, object)
-    for index in np.unique(largest):
-        if len(inputs := terms[index].inputs) <= 2 and not texts & set(inputs):
-            own = [
-                frame[name].to_pandas().iloc[rows].astype("string").fillna("(missing)")
-                for name in inputs
-            ]
-            cells[:, index] = own[0] if len(own) == 1 else own[0] + " × " + own[1]
-    names = np.array([term.column for term in terms], object)
-    for place, (chosen, sizes) in enumerate(zip(largest.T, effects.T, strict=True), 1):
-        values = cells[np.arange(len(cells)), chosen]
-        results[f"reason_{place}"] = pd.array(np.where(sizes != 0, names[chosen], None), "string")
-        results[f"value_{place}"] = pd.array(np.where(sizes != 0, values, None), "string")
-        results[f"effect_{place}"] = np.where(sizes != 0, sizes, np.nan)
-    return results
+def _reasons(model: Any, frame: Frame, rows: slice) -> pd.DataFrame:
+    return model.reasons(frame.take(np.arange(rows.start, rows.stop)))

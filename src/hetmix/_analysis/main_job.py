@@ -1,41 +1,54 @@
 """The main job: from a raw table to an embedding, clusters and a report."""
 
-import copy
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from contextlib import nullcontext
+from dataclasses import dataclass, replace
+from importlib import import_module
 from pathlib import Path
 from typing import Any, TypeAlias
 
+import numpy as np
 import pandas as pd
 
 from hetmix._analysis.census import take_census
-from hetmix._analysis.columns import column_lines, column_warnings, columns_section
-from hetmix._analysis.dependence import dependence_section, unlinked_columns
+from hetmix._analysis.disclosure import disclose
 from hetmix._analysis.doubtful_codes import inferred_for_summary
+from hetmix._analysis.job import Job, described_table
+from hetmix._analysis.pipeline import STAGES
 from hetmix._analysis.result import Analysis
-from hetmix._analysis.row_results import result_rows
-from hetmix._analysis.screening import screened, with_target
-from hetmix._analysis.segments import ClusterOptions, describe_segments, fit_clusters
-from hetmix._analysis.supervised import find
+from hetmix._analysis.screening import screened
+from hetmix._analysis.stages.clusters import Clusters
+from hetmix._analysis.stages.prediction import Prediction
+from hetmix._checks import Finding
 from hetmix._io import OpenTable, Options, names_in, open_file
-from hetmix._report import Report, Section
+from hetmix._report import analysis_report, in_words
 from hetmix._schema import Schema, as_schema, event_reading, left_out, with_roles
 from hetmix._stream import Whole
-from hetmix._table import MIN_PEOPLE, Layout, fit_rows, with_people
+from hetmix._table import Study, TrainingData, fit_rows, result_rows, with_people
 from hetmix._utils import (
     HetmixError,
     Level,
     collected_warnings,
-    count,
     seed_from,
     sending_notes,
+    silenced,
     stage,
     warn,
 )
-from hetmix.cluster import NO_CLUSTERS, EmbeddingClustering
+from hetmix.cluster import EmbeddingClustering
 
 Columns: TypeAlias = str | Sequence[str] | None
+
+
+@dataclass(frozen=True)
+class ClusterOptions:
+    """What `analyze` passes on to its clusterer."""
+
+    n_clusters: int | str = "auto"
+    min_clusters: int = 2
+    column_weights: Mapping[str, float] | None = None
+    random_state: Any = 0
 
 
 def analyze(
@@ -142,9 +155,8 @@ def analyze(
     else:
         table = OpenTable.in_memory(data)
     options = ClusterOptions(n_clusters, min_clusters, column_weights, random_state)
-    analysis = analyze_opened(table, target, given, options)
     source = data if isinstance(data, str | os.PathLike) else table.sample.origin.get("path")
-    return replace(analysis, _source=_absolute(source), _schema_file=_absolute(schema))
+    return analyze_opened(table, target, given, options, (_absolute(source), _absolute(schema)))
 
 
 def _absolute(path: Any) -> Path | None:
@@ -152,93 +164,95 @@ def _absolute(path: Any) -> Path | None:
 
 
 def analyze_opened(
-    table: OpenTable, target: str | None, given: Schema, options: ClusterOptions
+    table: OpenTable,
+    target: str | None,
+    given: Schema,
+    options: ClusterOptions,
+    inputs: tuple[Path | None, Path | None],
 ) -> Analysis:
+    """Run every stage on a table. No output may replace the `inputs`: its file and its schema's."""
     notes = list(table.notes)
-    with collected_warnings() as cautions, sending_notes(notes.append):
-        schema = inferred_for_summary(table.sample, given, target)
-        if table.n_rows < 2:
-            raise HetmixError(
-                f"{table.sample.title} has only one row, and clustering needs several."
-            )
-        schema = screened(table.sample, schema)
-        rows = fit_rows(table.frames, schema)
-        schema = replace(schema, missing=rows.layout.schema.missing)  # a sample may lack a code
-        model = fit_clusters(rows, table.frames, schema, options)
-        sections, figures, predictor = _describe(table, rows.layout, schema, model, cautions, notes)
+    with collected_warnings() as warnings, sending_notes(notes.append):
+        job = _prepared(table, target, given, options)
+        n_warnings = len(warnings)
+        _run_stages(job)
+        n_sampled = job.frame.n_rows if job.frame.n_rows < table.n_rows else None
+        if n_sampled and len(warnings) > n_warnings and job.schema.target is not None:
+            job.warn(Finding("counted in a sample", figures={"n_rows": n_sampled}))
+
+    schema = job.schema
+    clusters = job.results["clusters"]
+    assert isinstance(clusters, Clusters)
+    prediction = job.results.get("prediction")
+    predictor = prediction.predictor if isinstance(prediction, Prediction) else None
     summary = {
         "n_rows": table.n_rows,
-        "features": model._layout.features,
+        "n_sampled": n_sampled,
+        "features": clusters.model.features_,
         "group": schema.group,
         "left_out": left_out(schema),
-        **figures,
-        "notes": list(dict.fromkeys(notes)),
-        "warnings": cautions,
+        "selected": [],
+        **dict.fromkeys(("prediction", "trial", "survival")),
     }
+    for result in job.results.values():
+        summary |= result.summary()
+    summary |= {"notes": list(dict.fromkeys(notes)), "warnings": list(warnings)}
+
     title = str(table.sample.origin.get("source", "Table"))
-    unsaid = [text for text in cautions if not text.startswith(NO_CLUSTERS)]  # that is a finding
-    report = Report(title, sections, unsaid, _subtitle(summary), _footer(model.random_state))
-    results = result_rows(model, table.frames)
+    reading = schema.event and event_reading(job.frame[schema.event], schema)
+    report = analysis_report(title, job.results, summary, warnings, reading, options.random_state)
+    rows = result_rows(clusters.model, table.frames)
     if not table.is_batched:  # the user may change the table afterwards
-        lines = pd.concat(results.each(), ignore_index=True)
-        results = Whole(lines if table.index is None else lines.set_axis(table.index))
-    return Analysis(copy.deepcopy(summary), schema, model, predictor, results, report)
+        lines = pd.concat(rows.each(), ignore_index=True)
+        rows = Whole(lines if table.index is None else lines.set_axis(table.index))
+    return Analysis(_as_json(summary), schema, clusters.model, predictor, rows, report, *inputs)
 
 
-def _describe(
-    opened: OpenTable,
-    layout: Layout,
-    schema: Schema,
-    model: EmbeddingClustering,
-    cautions: list[str],
-    notes: list[str],
-) -> tuple[list[Section], dict[str, Any], Any]:
-    """The sections in the order of the user's question, their figures, and the predictor."""
-    seed = seed_from(model.random_state)
+def _prepared(table: OpenTable, target: str | None, given: Schema, options: ClusterOptions) -> Job:
+    """Infer the schema, leave out leaks, and make the passes that need all rows."""
+    schema = inferred_for_summary(table.sample, given, target)
+    if table.n_rows < 2:
+        raise HetmixError(f"{table.sample.title} has only one row, and clustering needs several.")
+    schema = screened(table.sample, schema)
+    rows = fit_rows(table.frames, schema)
+    schema = replace(schema, missing=rows.layout.schema.missing)  # a sample may lack a code
+    clustering = _clustered(rows, table, schema, options)
+    seed = seed_from(options.random_state)
     with stage("Describing the clusters"):
-        census, frame = take_census(opened, model, schema, seed)
-        table = with_people(with_target(frame, schema).tables.whole(), schema.group)
-        n_missing = dict(zip(frame.names, census.n_missing.tolist(), strict=True))
-        columns = column_lines(n_missing, schema, table)
-        segments = describe_segments(model, census, frame, table)
-    outcome = next((column for column in table.columns if column.name == schema.target), None)
-    for message in column_warnings(columns, opened.n_rows):
-        warn(message)
-    n_cautions, found = len(cautions), find(layout, table, outcome, seed)
-    if len(cautions) > n_cautions and frame.n_rows < opened.n_rows:
-        warn(f"Warnings on the target or the treatment count a sample of {frame.n_rows:,} rows.")
-    if outcome is None:
-        sections = [*segments.sections, *found.sections]
-    else:
-        sections = [*found.sections, *segments.sections]
-    if any(line.use == "feature" for line in columns):
-        sections.append(dependence_section(segments.graph))
-    sections.append(columns_section(columns, schema, list(dict.fromkeys(notes))))
-    if schema.event is not None and (reading := event_reading(frame[schema.event], schema)):
-        sections[0] = replace(sections[0], findings=[reading, *sections[0].findings])
-    read = {
-        "n_sampled": frame.n_rows if frame.n_rows < opened.n_rows else None,
-        "n_columns": len(columns),
-        "scales": {line.name: line.scale for line in columns},
-        "reasons": {line.name: line.reason for line in columns},
-        "n_missing": {line.name: line.n_missing for line in columns},
-        "unlinked": unlinked_columns(segments.graph),
-    }
-    return sections, read | segments.figures | found.figures, found.predictor
+        census, frame = take_census(table, clustering, schema, seed)
+        study = Study(with_people(described_table(frame, schema), schema.group))
+
+    def warn_of(finding: Finding) -> None:
+        warn(in_words(finding, schema))
+
+    return Job(schema, rows.layout, frame, study, clustering, census, seed, warn_of)
 
 
-def _subtitle(summary: Mapping[str, Any]) -> str:
-    size = f"{count(summary['n_rows'], 'row')} and {count(summary['n_columns'], 'column')}."
-    if summary["n_sampled"] is None:
-        return size
-    return (
-        f"{size} The graph, the clusters, their sizes and the counts of missing values come from "
-        f"all rows, and every other figure from a random sample of {summary['n_sampled']:,}."
-    )
+def _clustered(
+    rows: TrainingData, table: OpenTable, schema: Schema, options: ClusterOptions
+) -> EmbeddingClustering:
+    """The fitted clusterer. `rows` lack the columns that only describe, so those are read anew."""
+    model = EmbeddingClustering(algorithm="auto", schema=schema, **vars(options))
+    has_no_features = rows.layout.features == [schema.treatment]
+    if has_no_features:
+        model.set_params(n_clusters=1, min_clusters=2)
+    with silenced() if has_no_features else nullcontext():
+        return model.fit(table.frames if schema.describe and not has_no_features else rows)
 
 
-def _footer(seed: Any) -> str:
-    return (f"The seed is {seed}. " if isinstance(seed, int) else "") + (
-        f"This page holds no identifiers or free text. Levels that fewer than {MIN_PEOPLE} people "
-        "share are pooled, and clusters that small are not described."
-    )
+def _run_stages(job: Job) -> None:
+    for name in STAGES:
+        result = import_module(f"hetmix._analysis.stages.{name}").run(job)
+        shareable = None if result is None else disclose(result, job)
+        if shareable is not None:
+            job.results[name] = shareable
+
+
+def _as_json(value: Any) -> Any:
+    """A copy in Python's own types, with None for a number that is not finite."""
+    if isinstance(value, dict):
+        return {key: _as_json(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return list(map(_as_json, value))
+    value = value.item() if isinstance(value, np.generic) else value
+    return None if isinstance(value, float) and not np.isfinite(value) else value

@@ -11,7 +11,8 @@ from typing import Any
 
 import pandas as pd
 
-from hetmix._analysis.trial_files import paper_files
+from hetmix._analysis.paper_files import paper_files
+from hetmix._analysis.predictor import Predictor
 from hetmix._io import write_tables
 from hetmix._persist import write_model
 from hetmix._report import Report, tables_of
@@ -56,6 +57,8 @@ class Analysis:
         are. It is the model's `profiles_`, and names nothing that the report may not.
     summary : dict
         The figures, as `summary.json` holds them.
+    findings : list of str
+        The sentences of the report's first screen, which the command prints.
     tables : dict of str to DataFrame
         Every table of the report, unrounded.
     schema : Schema
@@ -70,7 +73,7 @@ class Analysis:
     summary: dict[str, Any]
     schema: Schema
     model: EmbeddingClustering
-    predictor: Any
+    predictor: Predictor | None
     _results: Stream[pd.DataFrame]
     _report: Report
     _source: Path | None = None
@@ -87,6 +90,10 @@ class Analysis:
     @property
     def profiles(self) -> pd.DataFrame:
         return self.model.profiles_
+
+    @property
+    def findings(self) -> list[str]:
+        return [line for section in self._report.sections for line in section.findings]
 
     @cached_property
     def tables(self) -> dict[str, pd.DataFrame]:

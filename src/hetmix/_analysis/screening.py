@@ -1,14 +1,20 @@
 """Leave out, before anything is fitted, the columns that follow from the target or the arm."""
 
-from dataclasses import replace
+import os
+from contextlib import suppress
+from typing import Any
 
-import numpy as np
+import pandas as pd
 
-from hetmix._analysis.labelled import labelled_rows
-from hetmix._analysis.leaks import find_leaks
-from hetmix._parse import Frame
+from hetmix import _checks
+from hetmix._analysis.job import described_table, labelled_study
+from hetmix._checks import Finding, learnable_rows, unbalanced_columns
+from hetmix._io import read_table
+from hetmix._parse import Frame, as_frame
+from hetmix._report import in_words
 from hetmix._schema import (
     Schema,
+    as_schema,
     follow_up_times,
     held_out,
     left_out,
@@ -16,69 +22,113 @@ from hetmix._schema import (
     scales_of,
     with_scales,
 )
-from hetmix._stream import Whole
-from hetmix._table import TrainingData, fit_rows, read_censored
-from hetmix._utils import HetmixError, listing, quote, sampled_positions, silenced, warn
-from hetmix.trial import uneven_columns
+from hetmix._table import Study, Table, read_arms
+from hetmix._utils import HetmixError, quote, sampled_positions, warn
 
+# A leak shows as clearly in this many rows as in all.
 _MAX_ROWS = 20_000
-_WAY_BACK = " (--keep brings it back)"
 
 
-def with_target(frame: Frame, schema: Schema) -> TrainingData:
-    """The features and the target as one typed table, with the schema's missing codes only.
+def find_leaks(data: Any, target: str | None = None, *, schema: Any = None) -> pd.DataFrame:
+    """The columns that give the target away, which `analyze` and `hetmix train` leave out.
 
-    A censored time is also the table's `outcome`, with its event.
+    A leak restates the target, is filled in or above zero for one outcome only, is a term of a
+    formula for the target, or is the time of follow-up that the target ends. A column that was
+    recorded afterwards and is merely a strong predictor cannot be told from an honest one.
+
+    Parameters
+    ----------
+    data : table or path
+        A pandas, polars or Arrow table, or a file for `read_table`.
+    target : str, optional
+        The column to predict, by default the schema's.
+    schema : Schema, dict or path, optional
+        Columns that it does not name are inferred. Those under `keep` are not checked.
+
+    Returns
+    -------
+    DataFrame
+        By column: the `kind` of leak, and the `reason` in words.
+
+    See Also
+    --------
+    analyze : Leaves these columns out, and says so.
+
+    Examples
+    --------
+    >>> import numpy as np, pandas as pd
+    >>> net, age = np.random.default_rng(0).uniform(20, 90, size=(2, 100))
+    >>> table = pd.DataFrame({"net": net, "gross": 1.2 * net, "age": age})
+    >>> find_leaks(table, "net")["reason"].to_dict()
+    {'gross': 'it restates "net"'}
     """
-    later = [name for name in schema.post_treatment if name != schema.target]
-    rows = fit_rows(
-        frame, replace(schema, target=None, post_treatment=later), by_type=True, describing=True
+    given = as_schema(schema)
+    frame = as_frame(
+        read_table(data, schema=given) if isinstance(data, str | os.PathLike) else data
     )
-    if schema.event is None:
-        return rows
-    table, outcome = rows.tables.whole(), read_censored(frame, schema)
-    data = {**table.data, str(schema.target): outcome["time"].copy()}
-    return replace(rows, tables=Whole(replace(table, data=data, outcome=outcome)))
+    inferred = Schema.infer(frame, target=target, schema=given)
+    if inferred.target is None:
+        raise HetmixError("Name the column to predict with target, or in the schema.")
+    frame = _sampled(frame)
+    leaks = _leaks(frame, inferred, described_table(frame, inferred))
+    lines = [(leak.columns[0], leak.code, in_words(leak, inferred)) for leak in leaks]
+    return pd.DataFrame(lines, columns=["column", "kind", "reason"]).set_index("column")
 
 
 def screened(frame: Frame, schema: Schema) -> Schema:
     """The schema with leaks under `ignore`, and what the arm has moved under `post_treatment`."""
     if schema.target is None and schema.treatment is None:
         return schema
-    if (n_rows := frame.n_whole_rows) > _MAX_ROWS or n_rows < frame.n_rows:
-        frame = frame.take(sampled_positions(n_rows, _MAX_ROWS, 0))
-    rows = with_target(frame, schema)
-    table, columns = rows.tables.whole(), {column.name: column for column in rows.layout.columns}
-    settled = {schema.target, schema.treatment, schema.group, *schema.keep, *schema.baseline}
-    settled.update(schema.describe)
-    settled.update(schema.subgroups)
-    settled.update(n for listed in schema.vectors.values() for n in members(listed, frame.names))
-    names = [name for name in columns if name not in settled]
-
-    leaks: dict[str, str] = {}
-    if schema.target is not None:
-        layout = rows.layout.select(names)
-        with silenced():  # what cannot be predicted is said later
-            data = labelled_rows(layout, table, columns[schema.target])
-        leaks = {} if data is None else find_leaks(data, names)
-        why = f"it looks like the time of follow-up, which {quote(schema.target)} ends; see --event"
-        leaks |= {name: why for name in follow_up_times(frame, schema) if name in names}
-    moved: list[str] = []
-    if schema.treatment is not None and columns[schema.treatment].has_levels:
-        has_arm = np.flatnonzero(table[schema.treatment] >= 0)
-        others = table.select([name for name in names if name not in leaks]).take(has_arm)
-        moved = uneven_columns(others, table[schema.treatment][has_arm]) if len(has_arm) else []
+    frame = _sampled(frame)
+    table = described_table(frame, schema)
+    leaks = {leak.columns[0]: leak for leak in _leaks(frame, schema, table)}
+    others = [name for name in _unsettled(table, schema) if name not in leaks]
+    moved = _moved_by_treatment(table, schema, others)
     if moved:
-        warn(
-            f"The arms differ in {listing(moved)} more than random assignment would give, so that "
-            "is taken as measured after the treatment. If it was measured before, the assignment "
-            "was not random, and a difference between the arms is no effect of the treatment."
-        )
-    reasons = {name: reason + _WAY_BACK for name, reason in leaks.items()}
-    reasons |= dict.fromkeys(moved, f"it differs between the arms of {quote(schema.treatment)}")
+        warn(in_words(Finding("unbalanced arms", tuple(moved)), schema))
+
+    reasons = dict(schema.reasons)
+    for name, leak in leaks.items():
+        reasons[name] = in_words(leak, schema) + " (--keep brings it back)"
+    reasons |= dict.fromkeys(moved, in_words(Finding("moved by treatment"), schema))
     uses = dict.fromkeys(leaks, "ignore") | dict.fromkeys(moved, "post_treatment")
-    schema = with_scales(schema, uses, reasons={**schema.reasons, **reasons})
+    schema = with_scales(schema, uses, reasons=reasons)
     if leaks and not scales_of(schema).keys() - held_out(schema):
         why = "; ".join(f"{quote(name)}: {reason}" for name, reason in left_out(schema).items())
         raise HetmixError(f"No column is left to work on. {why}.")
     return schema
+
+
+def _sampled(frame: Frame) -> Frame:
+    n_rows = frame.n_whole_rows
+    if n_rows <= _MAX_ROWS and n_rows == frame.n_rows:
+        return frame
+    return frame.take(sampled_positions(n_rows, _MAX_ROWS, 0))
+
+
+def _unsettled(table: Table, schema: Schema) -> list[str]:
+    """The columns that the user has given no role, and that a check may therefore leave out."""
+    settled = {schema.target, schema.treatment, schema.group}
+    settled.update(schema.keep, schema.baseline, schema.describe, schema.subgroups)
+    for listed in schema.vectors.values():
+        settled.update(members(listed, list(table.data)))
+    return [column.name for column in table.columns if column.name not in settled]
+
+
+def _leaks(frame: Frame, schema: Schema, table: Table) -> list[Finding]:
+    if schema.target is None:
+        return []
+    names = _unsettled(table, schema)
+    study = learnable_rows(labelled_study(Study(table.select(names)), frame, schema)[0])[0]
+    leaks = {} if study is None else {leak.columns[0]: leak for leak in _checks.find_leaks(study)}
+    for name in follow_up_times(frame, schema):
+        if name in names:
+            leaks[name] = Finding("time of follow-up", (name,))
+    return list(leaks.values())
+
+
+def _moved_by_treatment(table: Table, schema: Schema, names: list[str]) -> list[str]:
+    if schema.treatment is not None:
+        with suppress(HetmixError):  # the treatment's own stage says what is wrong with the arms
+            return unbalanced_columns(Study(table.select(names), arms=read_arms(table, schema)))
+    return []

@@ -1,13 +1,13 @@
 """`hetmix analyze` and `hetmix demo`."""
 
 import warnings
-from dataclasses import replace
 from importlib import resources
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
+from hetmix._cli.cluster import sampling_notes
 from hetmix._cli.console import say, show
 from hetmix._cli.options import (
     Clusters,
@@ -21,7 +21,7 @@ from hetmix._cli.options import (
 )
 from hetmix._cli.scheduler import Scheduler
 from hetmix._cli.source import Source, takes_source
-from hetmix._utils import HetmixError, count, stage
+from hetmix._utils import HetmixError, NoClustersWarning, count, stage
 
 
 @takes_source
@@ -67,24 +67,22 @@ def _run(
         raise HetmixError(f"--out takes a folder, but {out} is a file.")
     with stage("Starting"):
         from hetmix._analysis import ClusterOptions, analysis_outputs, analyze_opened
-        from hetmix.cluster import NO_CLUSTERS
 
     analysis_outputs(out, source.file, source.schema, source.force).check()
-    warnings.filterwarnings("ignore", NO_CLUSTERS)  # the findings say so
+    warnings.filterwarnings("ignore", category=NoClustersWarning)  # the findings say so
     with source.opened(scheduler) as (table, schema):
-        analysis = analyze_opened(table, target, schema, ClusterOptions(*options))
+        inputs = (source.file, source.schema)
+        analysis = analyze_opened(table, target, schema, ClusterOptions(*options), inputs)
         with stage("Writing"):
-            analysis = replace(analysis, _source=source.file, _schema_file=source.schema)
             analysis.write(out, force=source.force)
     summary = analysis.summary
     show(summary["notes"][len(table.notes) :])
     say(f"Read {count(summary['n_rows'], 'row')} and {count(summary['n_columns'], 'column')}.")
-    for section in analysis._report.sections:
-        for line in section.findings:
-            say(line)
+    for line in analysis.findings:
+        say(line)
     if analysis.predictor is not None:
         say(f"To score new rows: hetmix apply {out / 'predictor.hetmix'} NEW -o OUT --explain")
-    show(analysis.model._sampling_notes(table.n_rows))
+    show(sampling_notes(analysis.model, table.n_rows))
     if (n_sampled := summary["n_sampled"]) is not None:
         show([f"The report describes, selects and predicts from a sample of {n_sampled:,} rows."])
     say(f"Report: {out / 'report.html'}")

@@ -41,11 +41,12 @@ def apply(
             from hetmix._analysis import apply_and_write
             from hetmix._io import check_table_ending, open_file, schema_as_fitted
             from hetmix._persist import load
+            from hetmix._table import layout_of
 
             check_table_ending(out)
             outputs = checked_outputs([out], [model, source.file], source.force)
             fitted = load(model)
-            layout, driver = fitted._layout, "dask" if scheduler else "auto"
+            layout, driver = layout_of(fitted), "dask" if scheduler else "auto"
             known = replace(schema_as_fitted(layout), formats=None)
             schema_for = partial(source.with_formats, known)
             table, _ = open_file(source.file, source.options(), (), schema_for, driver, layout)

@@ -74,15 +74,33 @@ def cluster(
     model = _new_model(method, parse_count("--clusters", clusters))
     model.set_params(min_clusters=min_clusters, column_weights=parse_weights(column_weight))
     with prepared(model, source, target, seed, out, save, scheduler) as (table, outputs):
-        found = cluster_and_write(model, table, outputs)
+        sizes = cluster_and_write(model, table, outputs)
     say_written(table.n_rows, outputs)
-    sizes = ", ".join(f"{size:,}" for size in found.sizes[:12]) + ", ..." * (len(found.sizes) > 12)
-    steady = "" if found.stability is None else f" Stability: {found.stability:.2f}."
+    listed = ", ".join(f"{size:,}" for size in sizes[:12]) + ", ..." * (len(sizes) > 12)
+    stability = f" Stability: {model.stability_:.2f}." if _has_stability(model) else ""
     word = "segment" if getattr(model, "has_clusters_", None) is False else "cluster"
-    say(f"{count(len(found.sizes), word)} of {sizes} rows.{steady}")
+    say(f"{count(len(sizes), word)} of {listed} rows.{stability}")
     for label, name in enumerate(model.names_[:12]):
         say(f"  {label}: {name}")
-    show(found.notes)
+    show(sampling_notes(model, table.n_rows))
+
+
+def sampling_notes(model: Any, n_rows: int) -> list[str]:
+    """What a clusterer estimates from a sample without a warning, since its labels use all rows."""
+    from hetmix.cluster import SCORED_ROWS
+
+    estimates = ["The number of clusters"] * (model.n_clusters == "auto")
+    if _has_stability(model):
+        estimates.append("their stability" if estimates else "Stability")
+    if not estimates or n_rows <= SCORED_ROWS:
+        return []
+    verb = "come" if len(estimates) > 1 else "comes"
+    return [f"{' and '.join(estimates)} {verb} from a sample, drawn from the whole table."]
+
+
+def _has_stability(model: Any) -> bool:
+    """Only the embedding's clusterer measures it, and without clusters it is no evidence."""
+    return hasattr(model, "embedding_") and model.has_clusters_
 
 
 def _new_model(method: ClusterMethod, n_clusters: int | str) -> Any:

@@ -35,8 +35,9 @@ def describe(
 
     Example: `hetmix describe trial.csv --by arm -o table1.xlsx`
     """
-    from hetmix._analysis import by_column, described, without_repeats
+    from hetmix._analysis import by_column, described
     from hetmix._parse import as_level
+    from hetmix._report import without_repeats
 
     outputs = None if out is None else source.outputs(out)
     with source.opened(may_batch=False) as (table, schema):

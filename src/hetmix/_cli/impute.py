@@ -1,7 +1,7 @@
 """`hetmix impute`."""
 
 from enum import StrEnum
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -12,7 +12,7 @@ from hetmix._cli.source import Source, takes_source
 from hetmix._utils import count, listing, quote
 
 if TYPE_CHECKING:
-    from hetmix._analysis import Imputed
+    import pandas as pd
 
 
 class ImputeMethod(StrEnum):
@@ -67,10 +67,9 @@ def impute(
     with source.inferred(target, keeps_original=True) as (table, schema):
         model = Model(schema=schema, random_state=seed)
         imputed = impute_and_write(model, table, imputations, outputs)
-    _say_errors(imputed, model)
-    outcomes = [name for name in model._outcomes if name in imputed.columns.index]
-    if not imputations and outcomes:
-        say(f"Neither read nor filled in, as outcomes: {listing(outcomes)}.")
+    _say_errors(imputed.columns)
+    if imputed.outcomes:
+        say(f"Neither read nor filled in, as outcomes: {listing(imputed.outcomes)}.")
     if imputed.unfilled:
         say(f"Not filled in, as identifiers, text or left out: {listing(imputed.unfilled, 12)}.")
     if imputed.codes:
@@ -83,15 +82,14 @@ def impute(
         say("The model file holds the training rows, so guard it as you do the table.")
 
 
-def _say_errors(imputed: "Imputed", model: Any) -> None:
+def _say_errors(columns: "pd.DataFrame") -> None:
     """A line for each column, with its error on hidden cells beside that of the mean or mode."""
-    columns, dates = imputed.columns, {c.name for c in model._columns if c.is_date}
     say(f"Filled in {count(columns['filled'].sum(), 'cell')}.")
     lines = [("column", "filled", "left empty", "hidden", "error", "mean or mode", "")]
     for name, own in columns.iterrows():
         counts = (quote(name)[1:-1], f"{own['filled']:,}", f"{own['left']:,}")
         if own["hidden"] > 0:
-            unit, what = (86_400, "RMSE in days") if name in dates else (1, "RMSE")
+            unit, what = (86_400, "RMSE in days") if own["is_date"] else (1, "RMSE")
             errors = [
                 f"{error:.1%}" if own["has_levels"] else _figures(error / unit)
                 for error in (own["error"], own["plain"])

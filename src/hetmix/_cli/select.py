@@ -12,7 +12,7 @@ from hetmix._cli.options import Save, Seed, parse_count
 from hetmix._cli.results import say_written
 from hetmix._cli.scheduler import Scheduler
 from hetmix._cli.source import Source, takes_source
-from hetmix._utils import HetmixError, count, listing, quote
+from hetmix._utils import HetmixError, count, format_p, listing, quote
 
 
 class SelectMethod(StrEnum):
@@ -39,7 +39,7 @@ _PENALTIES = {
 
 # The columns of `evidence_` that are printed, each with its heading and its format.
 _EVIDENCE: dict[str, tuple[str, Callable[[Any], str]]] = {
-    "q_value": ("q-value", lambda q: "<0.001" if q < 0.001 else f"{q:.3f}"),
+    "q_value": ("q-value", lambda q_value: format_p(q_value, is_bare=True)),
     "frequency": ("chosen in resamples", "{:.0%}".format),
     "gain": ("gain", "{:.3g}".format),
     "weight": ("weight", "{:.3g}".format),
@@ -92,9 +92,10 @@ def select(
 
     Example: `hetmix select visits.csv --target readmitted --features 5`
     """
-    from hetmix._analysis import result_rows, save_only, write_results
+    from hetmix._analysis import save_only, write_results
     from hetmix._io import check_table_ending, is_large
     from hetmix._schema import has_numeric_target
+    from hetmix._table import result_rows
 
     model = _new_selector(method, view)
     model.set_params(n_features_to_select=parse_count("--features", features), random_state=seed)
@@ -135,7 +136,7 @@ def _choose(model: Any, table: Any, has_target: bool) -> None:
         n_used, purpose = fit_to_target(model, table), f"to predict {quote(schema.target)}"
     else:
         model.fit(table.frames)
-    chosen = f"{len(model.order_):,} of {count(len(model._layout.columns), 'column')}"
+    chosen = f"{len(model.order_):,} of {count(len(model.features_), 'column')}"
     say(f"Chose {chosen} {purpose}, from {count(n_used, 'row')}.")
     if n_left_out := table.n_rows - n_used:
         say(f"Left out {count(n_left_out, 'row')} without a value of {quote(schema.target)}.")
@@ -163,8 +164,9 @@ def _new_selector(method: SelectMethod, view: str | None) -> Any:
 def _describe(model: Any) -> Iterator[str]:
     """The chosen features, best first, with the evidence for each, and why there are no more."""
     from hetmix._space import vector_owners
+    from hetmix._table import layout_of
 
-    owners, evidence = vector_owners(model._layout), model.evidence_
+    owners, evidence = vector_owners(layout_of(model)), model.evidence_
     chosen = {owners.get(name, name): name for name in model.order_}
     columns = [["", *map(str, range(1, len(chosen) + 1))], ["column", *chosen]]
     for key, (heading, form) in _EVIDENCE.items():

@@ -68,7 +68,7 @@ def synthesize(
         findings = synthesize_and_write(model, table.sample, n_rows, fixed or None, outputs)
     for line in findings:
         say(line)
-    if renumbered := list(model._release.numbered):
+    if renumbered := model.renumbered_:
         say(f"New identifiers stand in {listing(renumbered, 12)}.")
     if emptied := [name for name in model.withheld_ if name not in renumbered]:
         say(f"Left empty: {listing(emptied, 12)}. The page says why.")

@@ -89,9 +89,9 @@ def _new_model(method: TrainMethod, task: str) -> Any:
 
 
 def _describe_columns(model: Any) -> str:
-    sizes = dict(zip(model._layout.names, model.feature_importances_, strict=True))
+    sizes = dict(zip(model.feature_names_in_, model.feature_importances_, strict=True))
     used = sorted((name for name in sizes if sizes[name] > 0), key=lambda name: -sizes[name])
     if not used:
         return "No column helps to predict it, so every row gets the same prediction."
-    of_all = f"{len(used):,} of {count(len(model._layout.columns), 'column')}"
+    of_all = f"{len(used):,} of {count(len(model.features_), 'column')}"
     return f"It uses {of_all}. By the size of their effects: {listing(used)}."

@@ -55,11 +55,6 @@ def _is_prose(shown: pd.DataFrame, are_numeric: list[bool]) -> bool:
     return len(lengths) >= 3 and sum(lengths) > 60
 
 
-def percent(share: float) -> str:
-    """A whole percentage that never rounds "some" to none or to all."""
-    return "<1%" if 0 < share < 0.005 else ">99%" if 0.995 <= share < 1 - 1e-9 else f"{share:.0%}"
-
-
 @dataclass(frozen=True)
 class Report:
     """A page. The findings of its first section lead, and every section's method ends it."""

@@ -60,13 +60,15 @@ class Listing:
 class Figure:
     """`draw(ax=...)` is a `functools.partial` of a function of `hetmix.plot`.
 
-    Sizes are inches. Up to a width of 5.2, a phone shows the figure whole and legible.
+    Sizes are inches. Up to a width of 5.2, a phone shows the figure whole and legible. A trial's
+    figures are also saved for a paper, under their `file_name`.
     """
 
     title: str
     draw: Callable[..., Any]
     caption: str = ""
     size: tuple[float, float] = (5.2, 3.4)
+    file_name: str = "figure"
 
 
 @dataclass(frozen=True)

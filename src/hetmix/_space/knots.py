@@ -22,6 +22,11 @@ def quantile_knots(distribution: Distribution, n_bins: int) -> FloatVector:
     return np.unique(np.concatenate([values[[0, -1]], capped.quantiles(shares)]))
 
 
+def inner_knots(distribution: Distribution, n_bins: int) -> FloatVector:
+    """Edges of up to `n_bins` bins of equal weight over the central 99% of the values."""
+    return np.unique(distribution.quantiles(np.linspace(0.005, 0.995, n_bins + 1)))
+
+
 def split_doubtful(column: Column, distribution: Distribution) -> tuple[Distribution, FloatVector]:
     """The distribution of a column's ordinary values, and the doubtful codes that these rows hold.
 
@@ -73,9 +78,7 @@ def natural_knots(distribution: Distribution, n_knots: int) -> FloatVector:
     """
     if len(distribution.values) <= n_knots:
         return distribution.values.copy()
-    low, high = distribution.quantiles(np.array([0.01, 0.99]))
-    if low == high:
-        low, high = distribution.values[[0, -1]]
+    low, high = distribution.central_range(0.01)
     values = (np.clip(distribution.values, low, high) - low) / (high - low)
     weights = distribution.weights / distribution.total
 

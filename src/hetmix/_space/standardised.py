@@ -16,8 +16,8 @@ from hetmix._utils import FloatMatrix, FloatVector, IntVector, check_memory
 
 _MAX_LEVELS = 32
 _N_AXES = 16
-# Numbers are pulled in to these quantiles, or one wild value would be all of a column's variance.
-_ENDS = np.array([0.005, 0.995])
+# This share is winsorised at each end, or one wild value would be all of a column's variance.
+_TAIL_SHARE = 0.005
 _CONSTANT = 1e-12
 # Below these, a block in [0, 1] is not scaled up to full variance: the rows with a rare flag
 # would lie so far out that they made a cluster. They are those of a 5% label and a normal number.
@@ -81,7 +81,4 @@ def plain_blocks(rows: TrainingData, features: Sequence[str], n_axes: int) -> It
 
 
 def _one_bin(column: Column, seen: Distribution) -> NumberBlock:
-    inner = seen.quantiles(_ENDS)
-    return linear_block(
-        column, seen, inner if inner[0] < inner[1] else np.unique(seen.values[[0, -1]])
-    )
+    return linear_block(column, seen, np.unique(seen.central_range(_TAIL_SHARE)))

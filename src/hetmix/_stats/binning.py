@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from hetmix._space import quantile_cuts
+from hetmix._stream import Distribution
 from hetmix._table import Column, Table
 from hetmix._utils import IntVector
 
@@ -10,7 +12,6 @@ def quantile_cells(table: Table, column: Column, n_bins: int) -> IntVector:
     """Each row's level or quantile bin, numbered from 0. Missing values share a cell."""
     values, are_missing = table[column.name], table.is_missing(column.name)
     if column.has_numbers and not are_missing.all():
-        edges = np.unique(np.quantile(values[~are_missing], np.arange(1, n_bins) / n_bins))
-        # A value that is an edge, as a common one is, gets a cell of its own.
-        values = np.searchsorted(edges, values, "left") + np.searchsorted(edges, values, "right")
+        cuts = quantile_cuts(Distribution.of(values), n_bins)
+        values = np.searchsorted(cuts, values, "right")
     return np.unique(np.where(are_missing, -1, values), return_inverse=True)[1]

@@ -1,4 +1,4 @@
-"""Caps for a numeric target in which a few rows would otherwise decide a squared loss."""
+"""Long tails: whether a column has one, and caps that keep it from deciding a squared loss."""
 
 from dataclasses import dataclass
 
@@ -13,6 +13,9 @@ _TAIL_SHARE = 1 / 3
 # Wild values lie this many times the range of all the others away from them.
 _WILD_RANGES = 10
 _MAX_WILD_SHARE, _MIN_ROWS = 0.005, 30
+# Beyond either, a column is described by its median and quartiles.
+MAX_SKEWNESS = 1
+MAX_KURTOSIS = 8
 
 
 @dataclass(frozen=True)
@@ -64,3 +67,12 @@ def caps_for_wild(seen: Distribution, n_rows: float) -> Caps | None:
         f"{values[high]:,.6g}. The fit takes them as the nearest of those. Check them for slips."
     )
     return Caps(float(values[low]), float(values[high]))
+
+
+def is_skewed(values: FloatVector) -> bool:
+    """Whether a mean and an SD would fail to tell where most of the values lie."""
+    if len(values) < 3 or values.min() == values.max():
+        return False
+    scaled = values / np.abs(values).max()
+    scores = (scaled - scaled.mean()) / scaled.std()
+    return bool(abs(np.mean(scores**3)) > MAX_SKEWNESS or np.mean(scores**4) > MAX_KURTOSIS)

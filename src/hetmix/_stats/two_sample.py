@@ -1,10 +1,8 @@
 """The difference between two means, with an interval that is robust to groups."""
 
 import numpy as np
-import pandas as pd
 
 from hetmix._stats.contrast import Contrast
-from hetmix._table import Table
 from hetmix._utils import BoolArray, FloatMatrix, FloatVector, IntVector
 
 
@@ -56,8 +54,3 @@ def fewest_units(treated: BoolArray, units: IntVector) -> int:
 
 def are_grouped(units: IntVector) -> bool:
     return bool(np.bincount(units).max(initial=0) > 1)
-
-
-def unit_numbers(table: Table) -> IntVector:
-    """A number from 0 for each row's group or, without groups, for each row."""
-    return np.arange(table.n_rows) if table.groups is None else pd.factorize(table.groups)[0]

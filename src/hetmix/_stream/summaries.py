@@ -100,6 +100,21 @@ class Distribution:
         found = np.searchsorted(below, np.asarray(shares) * below[-1] * (1 - 1e-12))
         return self.values[np.minimum(found, len(below) - 1)]
 
+    def central_range(self, tail_share: float) -> tuple[float, float]:
+        """The limits for winsorising that share at each end; the whole range if they coincide."""
+        low, high = self.quantiles(np.array([tail_share, 1 - tail_share]))
+        if low == high:
+            low, high = self.values[[0, -1]]
+        return float(low), float(high)
+
+    def spike(self, min_ratio: float, min_weight: float) -> int | None:
+        """The position of a value with a tenth of the weight, and `min_ratio` times any other's."""
+        if len(self.values) < 2:
+            return None
+        second, top = np.partition(self.weights, -2)[-2:]
+        is_spike = top >= max(self.total / 10, min_ratio * second, min_weight)
+        return int(self.weights.argmax()) if is_spike else None
+
     def mean_and_sd(self) -> tuple[float, float]:
         size = float(np.abs(self.values).max()) or 1.0  # squares of huge numbers would overflow
         values, total = self.values / size, self.total

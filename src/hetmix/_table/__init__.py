@@ -1,10 +1,11 @@
-"""The typed table, outcomes, folds and the base of every estimator.
+"""The typed table, outcomes, the `Study` and the base of every estimator.
 
 The base is imported on first use, so that reading a file does not wait for scikit-learn.
 """
 
 from typing import TYPE_CHECKING
 
+from hetmix._table.arms import MAX_ARMS, Arms, read_arms
 from hetmix._table.censored import (
     CensoredOutcome,
     RiskSets,
@@ -13,9 +14,9 @@ from hetmix._table.censored import (
     read_censored,
 )
 from hetmix._table.drift import Drift
-from hetmix._table.folds import ONE_FOLD, Folds, Splits, fold_numbers, splits
+from hetmix._table.folds import ONE_FOLD, Folds, Splits
 from hetmix._table.layout import Layout
-from hetmix._table.outcomes import BinaryOutcome, ClassOutcome, NumericOutcome, Outcome
+from hetmix._table.outcomes import BinaryOutcome, ClassOutcome, NoOutcome, NumericOutcome, Outcome
 from hetmix._table.people import (
     MIN_PEOPLE,
     inner_range,
@@ -28,15 +29,24 @@ from hetmix._table.people import (
     safe_parts,
     with_people,
 )
+from hetmix._table.pooled_levels import (
+    NO_VALUE,
+    OTHER_LEVELS,
+    commonest_levels,
+    pool_columns,
+    pooled_labels,
+    shortened,
+)
 from hetmix._table.restore import to_pandas
 from hetmix._table.sample import joined, row_numbers, sample_rows, units_of
+from hetmix._table.study import Study
 from hetmix._table.table import Column, Table
 from hetmix._table.target import (
-    codes_in_y,
+    has_outcome,
+    labelled_frames,
+    observed_outcome,
     read_outcome,
-    warn_of_codes,
     with_outcome,
-    without_missing,
 )
 from hetmix._table.training_data import (
     TrainingData,
@@ -49,5 +59,12 @@ from hetmix._utils import import_on_use
 
 if TYPE_CHECKING:
     from hetmix._table.estimator import TableEstimator, TableTransformer, read_new_rows
+    from hetmix._table.row_results import (
+        for_workers,
+        in_pieces,
+        layout_of,
+        new_result_rows,
+        result_rows,
+    )
 else:
     __getattr__ = import_on_use(__name__, __file__)

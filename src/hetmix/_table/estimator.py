@@ -53,6 +53,25 @@ class TableEstimator(BaseEstimator):
         check_is_fitted(self)
         return self._layout.schema
 
+    @property
+    def features_(self) -> list[str]:
+        """The input columns that the model reads."""
+        check_is_fitted(self)
+        return self._layout.features
+
+    def results(self, X: Any) -> pd.DataFrame:
+        """All that the model says of each row, under the names that `hetmix apply` writes.
+
+        Parameters
+        ----------
+        X : table
+            Rows with the columns that `fit` saw.
+        """
+        check_gives_results(self)
+        table = self._read(X)
+        results = self._results_by_span(as_frame(X), table)(slice(0, table.n_rows))
+        return results.set_axis(X.index) if isinstance(X, pd.DataFrame) else results
+
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
@@ -79,7 +98,8 @@ class TableEstimator(BaseEstimator):
             schema = self._schema_for(frames)
             exclude = self._excluded(column_weights, names, schema)
             exclude.update(censored_columns(y))
-            rows = fit_rows(frames, schema, sample_weight, exclude, describing=self._describes)
+            described = schema.describe if self._describes else ()
+            rows = fit_rows(frames, schema, sample_weight, exclude, also=described)
         for name in self._per_row:
             self.__dict__.pop(name, None)
         self._layout = rows.layout
@@ -141,6 +161,11 @@ class TableEstimator(BaseEstimator):
         if isinstance(X, Table):
             return X
         return read_new_rows(self._layout, self._layout.align(as_frame(X), type(self).__name__), X)
+
+
+def check_gives_results(model: TableEstimator) -> None:
+    if not model._gives_results:
+        raise HetmixError(f"A {type(model).__name__} gives no results for rows.")
 
 
 def read_new_rows(layout: Layout, frame: Frame, X: Any) -> Table:

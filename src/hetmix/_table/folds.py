@@ -1,4 +1,4 @@
-"""Cross-validation folds that keep groups together and classes in proportion."""
+"""The folds behind `Study.splits`, and `Folds`, which gives them to rows in batches."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -108,8 +108,16 @@ class Folds:
             whole = tables.value
             dealt = fold_numbers(int(n_folds), whole.n_rows, seed, outcome, whole.groups)
             return cls(int(dealt.max()) + 1, lambda t: dealt[t.offset - whole.offset :][: t.n_rows])
-        n = np.uint64(int(n_folds))
-        return cls(int(n), lambda table: (random_keys(units_of(table), seed) % n).astype(np.int32))
+        return cls.by_lot(int(n_folds), seed)
+
+    @classmethod
+    def by_lot(cls, n_folds: int, seed: int) -> "Folds":
+        """Folds in which a unit's place follows from the seed, whatever batch it is in."""
+
+        def numbers(table: Table) -> IntVector:
+            return (random_keys(units_of(table), seed) % np.uint64(n_folds)).astype(np.int32)
+
+        return cls(n_folds, numbers)
 
     def rows(self, table: Table) -> list[IntVector]:
         """Each fold's positions in a batch."""

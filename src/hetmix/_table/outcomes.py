@@ -1,8 +1,8 @@
 """The kinds of outcome. Each supplies its strata and its score."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, field
-from typing import Any, ClassVar
+from dataclasses import dataclass, field, replace
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -40,6 +40,10 @@ class Outcome(ABC):
         """A code for each row. Folds keep each code in proportion."""
         return np.zeros(len(self.values), np.int64)
 
+    def take(self, rows: IntVector) -> Self:
+        """The outcome of some rows."""
+        return self if self.values is None else replace(self, values=self.values[rows])
+
     @abstractmethod
     def average(self, weights: FloatVector) -> FloatVector:
         """What is predicted from no columns: a number, or a probability for each class."""
@@ -51,6 +55,22 @@ class Outcome(ABC):
     @abstractmethod
     def effect_scale(self, name: str) -> str:
         """What a column's effect adds to, for a target of this name."""
+
+
+@dataclass(frozen=True)
+class NoOutcome(Outcome):
+    """The outcome of a study without a target."""
+
+    values: None = None
+
+    def average(self, weights: FloatVector) -> FloatVector:
+        return np.zeros(0)
+
+    def score(self, predicted: FloatMatrix, weights: FloatVector) -> float:
+        return np.nan
+
+    def effect_scale(self, name: str) -> str:
+        return name
 
 
 class NumericOutcome(Outcome):
@@ -81,6 +101,13 @@ class ClassOutcome(Outcome):
     @staticmethod
     def of(values: Any, classes: Any, positive: int = 1) -> "ClassOutcome":
         return (BinaryOutcome if len(classes) == 2 else ClassOutcome)(values, classes, positive)
+
+    def with_classes(self, codes: IntVector) -> "ClassOutcome":
+        """The outcome with only these classes, in this order. No row may have another."""
+        renumbered = np.ones(len(self.classes), np.int64)  # a lost event gives way to the second
+        renumbered[codes] = np.arange(len(codes))
+        positive = int(renumbered[self.positive])
+        return ClassOutcome.of(renumbered[self.values], self.classes[codes], positive)
 
     @property
     def n_outputs(self) -> int:
@@ -115,6 +142,7 @@ class BinaryOutcome(ClassOutcome):
 
 
 def _auc(is_event: Any, predicted: FloatVector, weights: FloatVector) -> float:
+    """As scikit-learn's `roc_auc_score`, whose checks cost too much for hundreds of calls."""
     place = np.unique(predicted, return_inverse=True)[1]
     events, others = (np.bincount(place, weights * side) for side in (is_event, ~is_event))
     return float(events @ (others.cumsum() - others / 2) / events.sum() / others.sum())

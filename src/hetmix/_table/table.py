@@ -90,6 +90,9 @@ class Table:
     def __getitem__(self, name: str) -> Any:
         return self.data[name]
 
+    def column(self, name: str) -> Column:
+        return next(column for column in self.columns if column.name == name)
+
     @property
     def is_large(self) -> bool:
         return self.n_rows >= ROWS_WORTH_THREADS

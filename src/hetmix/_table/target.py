@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from hetmix._parse import RawColumn, is_dask, locator, match_levels
+from hetmix._parse import Frame, RawColumn, is_dask, locator, match_levels
 from hetmix._schema import (
     Codes,
     Schema,
@@ -43,48 +43,101 @@ _MAX_NUMBERED_CLASSES = 10
 _IF_TRUE = "If the values are true, set the schema's task to regression."
 
 
-def read_outcome(
-    y: Any, n_rows: int, schema: Schema, task: str | None = None, *, keep_codes: bool = False
-) -> Outcome:
+def read_outcome(y: Any, n_rows: int, schema: Schema, task: str | None = None) -> Outcome:
     """Read `y` by position. `task` is "classification", "regression", or None to find out.
 
     Left open, it is the schema's; failing that, labels and a few whole numbers are classes. A
-    censored time stays one for the task "survival", and is otherwise given as its residuals.
+    censored time stays one for the task "survival", and is otherwise given as its residuals. `y`
+    may also be a frame that holds the schema's target, or an `Outcome`, which is taken as it is.
     """
-    if task == "survival" or is_censored(y, schema, task):
-        return _censored(y, schema, task, np.ones(n_rows))
-    cells = _cells(_required(y), schema, 0)
-    _check_length(len(cells.raw.array), n_rows)
-    outcome, values_of = _fit(Whole(cells), n_rows, cells.schema, task)
-    outcome = replace(outcome, values=values_of(cells))
-    if not keep_codes and (codes := codes_in_y(outcome, Whole(outcome.values), schema)):
+    outcome = _read(y, np.ones(n_rows), schema, task)
+    _check_classes(outcome)
+    if codes := _codes_in(y, outcome, Whole(outcome.values), schema):
         raise HetmixError(f"{_on_codes(codes)} Leave those rows out. {_IF_TRUE}")
     return outcome
 
 
-def without_missing(
+def observed_outcome(
     y: Any, n_rows: int, schema: Schema, task: str | None = None
-) -> tuple[Any, BoolArray]:
-    """The values that `y` has, for `read_outcome`, and which rows have one."""
-    if is_censored(y, schema, task):
-        values = read_censored(y, schema)
-        known = ~np.isnan(values["time"])
-    else:
-        values = _as_series(_required(y))
-        known = _cells(values, schema, 0).labels().codes != MISSING
-    _check_length(len(known), n_rows)
-    if not known.any():
+) -> tuple[Outcome, BoolArray]:
+    """As `read_outcome`, for a `y` with missing values: the outcome, and the rows that have one.
+
+    A censored time stays one, and a single class is allowed.
+    """
+    is_known = has_outcome(y, schema)
+    _check_length(len(is_known), n_rows)
+    if not is_known.any():
         raise HetmixError("y is missing in every row.")
-    return values[known], known
+    if is_censored(y, schema, task):
+        outcome = _censored(read_censored(y, schema)[is_known], schema, "survival", None)
+        return outcome, is_known
+    cells = _cells(y, schema, 0)
+    if not is_known.all():
+        cells = _cells(cells.raw.to_pandas()[is_known], schema, 0)
+    outcome = _from_cells(cells, int(is_known.sum()), task)
+    if codes := _codes_in(y, outcome, Whole(outcome.values), schema):
+        _warn_of_codes(codes)
+        is_true = ~np.isin(outcome.values, codes)
+        is_known[is_known] = is_true
+        outcome = outcome.take(np.flatnonzero(is_true))
+    return outcome, is_known
 
 
-def _censored(y: Any, schema: Schema, task: str | None, weights: FloatVector) -> Outcome:
+def has_outcome(y: Any, schema: Schema) -> BoolArray:
+    """Which rows of `y`, or of a frame that holds the schema's target, have a value."""
+    if is_censored(y, schema):
+        return np.asarray(~np.isnan(read_censored(y, schema)["time"]))
+    cells = _cells(_required(y), schema, 0)
+    if has_numeric_target(schema):
+        return ~np.isnan(cells.numbers())
+    return np.asarray(cells.labels().codes != MISSING)
+
+
+def labelled_frames(frames: Stream[Frame], schema: Schema) -> tuple[Stream[Frame], Any]:
+    """X and y for a fit, from the rows of a file that have the schema's target."""
+
+    def labelled(frame: Frame) -> Frame:
+        is_known = has_outcome(frame, schema)
+        return frame if is_known.all() else frame.take(np.flatnonzero(is_known))
+
+    X = frames.map(labelled)
+    if isinstance(X, Whole) or schema.event is not None:
+        return X, X.whole()
+    return X, X.map(lambda frame: frame[str(schema.target)].to_pandas())
+
+
+def _read(y: Any, weights: FloatVector, schema: Schema, task: str | None) -> Outcome:
+    if isinstance(y, CensoredOutcome):
+        return _censored(y.values, schema, task, weights)
+    if isinstance(y, Outcome):
+        return y
+    if task == "survival" or is_censored(y, schema, task):
+        return _censored(y, schema, task, weights)
+    cells = _cells(_required(y), schema, 0)
+    _check_length(len(cells.raw.array), len(weights))
+    return _from_cells(cells, len(weights), task)
+
+
+def _from_cells(cells: "_Cells", n_rows: int, task: str | None) -> Outcome:
+    outcome, values_of = _fit(Whole(cells), n_rows, cells.schema, task)
+    return replace(outcome, values=values_of(cells))
+
+
+def _check_classes(outcome: Outcome) -> None:
+    if outcome.has_classes and len(outcome.classes) < 2:
+        raise HetmixError(
+            f"y has one class only, {listing(outcome.classes)}. At least two are needed."
+        )
+
+
+def _censored(y: Any, schema: Schema, task: str | None, weights: FloatVector | None) -> Outcome:
     if task not in (None, "survival"):
         raise HetmixError(
             "This model takes one number or class a row, and y is a censored time or has two "
             "columns. For a censored time, use hetmix.survival.OccurrenceCox."
         )
     values = read_censored(_required(y), schema)
+    weights = np.ones(len(values)) if weights is None else weights
     _check_length(len(values), len(weights))
     _Seen(*_missing_rows(np.isnan(values["time"]), 0), frozenset()).complete()
     if not weights @ values["event"]:
@@ -99,13 +152,14 @@ def _check_length(n_values: int, n_rows: int) -> None:
         raise HetmixError(f"y has {count(n_values, 'value')}, but X has {count(n_rows, 'row')}.")
 
 
-def codes_in_y(outcome: Outcome, values: Stream[Any], schema: Schema) -> list[Level]:
+def _codes_in(y: Any, outcome: Outcome, values: Stream[Any], schema: Schema) -> list[Level]:
     """The certain codes for a missing value in a `y` that no inference has seen.
 
     A doubtful code is an error, which asks what it means.
     """
     name = schema.target or "y"
-    if not outcome.is_numeric or schema.task is not None or name in schema.keep:
+    is_settled = isinstance(y, Outcome) or schema.task is not None or name in schema.keep
+    if is_settled or not outcome.is_numeric or is_censored(y, schema):
         return []
     if isinstance(values, Whole) and not may_hold_codes(values.value):
         return []
@@ -120,7 +174,7 @@ def codes_in_y(outcome: Outcome, values: Stream[Any], schema: Schema) -> list[Le
     return list(codes.certain)
 
 
-def warn_of_codes(codes: list[Level]) -> None:
+def _warn_of_codes(codes: list[Level]) -> None:
     warn(f"{_on_codes(codes)} Those rows are left out. {_IF_TRUE}")
 
 
@@ -137,18 +191,12 @@ def with_outcome(
 
     Rows whose outcome is a code for a missing value get the weight 0.
     """
-    if task == "survival" or is_censored(y, rows.layout.schema, task):
-        if not isinstance(rows.tables, Whole):
-            raise HetmixError(
-                "A censored time needs all rows in memory. Call compute() on X and y."
-            )
-        table = rows.tables.value
-        outcome = _censored(y, rows.layout.schema, task, table.row_weights())
-        return replace(rows, tables=Whole(replace(table, outcome=outcome.values))), outcome
     rows, outcome = _with_values(rows, y, task)
-    if not (codes := codes_in_y(outcome, rows.tables.map(lambda t: t.outcome), rows.layout.schema)):
+    _check_classes(outcome)
+    codes = _codes_in(y, outcome, rows.tables.map(lambda table: table.outcome), rows.layout.schema)
+    if not codes:
         return rows, outcome
-    warn_of_codes(codes)
+    _warn_of_codes(codes)
     seen = rows.tables.reduce(lambda table: Distribution.of(table.outcome))
     usual = np.median(seen.values[~np.isin(seen.values, codes)])
 
@@ -165,9 +213,11 @@ def with_outcome(
 def _with_values(rows: TrainingData, y: Any, task: str | None) -> tuple[TrainingData, Outcome]:
     schema, n_rows = rows.layout.schema, rows.count.n_rows
     if isinstance(rows.tables, Whole):
-        outcome = read_outcome(y, n_rows, schema, task, keep_codes=True)
+        outcome = _read(y, rows.tables.value.row_weights(), schema, task)
         tables = Whole(replace(rows.tables.value, outcome=outcome.values))
         return replace(rows, tables=tables), outcome
+    if task == "survival" or is_censored(y, schema, task):
+        raise HetmixError("A censored time needs all rows in memory. Call compute() on X and y.")
     pairs = rows.tables.paired(_required(y), "y")
 
     def cells_of(pair: tuple[Table, Any]) -> _Cells:
@@ -282,8 +332,6 @@ def _classes(seen: frozenset[Any], schema: Schema) -> list[Any]:
     if len(seen) > MAX_LEVELS:
         raise HetmixError(f"y has over {MAX_LEVELS:,} classes, which is the limit.")
     classes = sorted(seen)
-    if len(classes) < 2:
-        raise HetmixError(f"y has one class only, {listing(classes)}. At least two are needed.")
     if (declared := levels_of(schema, schema.target or "y")) is not None:
         for stray in np.flatnonzero(match_levels(classes, declared) == UNSEEN):
             raise HetmixError(f"y has the class {quote(classes[stray])}, which the schema lacks.")
@@ -297,6 +345,8 @@ def _required(y: Any) -> Any:
 
 
 def _cells(y: Any, schema: Schema, offset: int) -> _Cells:
+    if isinstance(y, Frame):
+        return _Cells(y[str(schema.target)], schema, offset)
     raw = RawColumn(schema.target or "y", _as_series(y), locator({}, offset))
     return _Cells(raw, _of_outcome(schema), offset)
 
@@ -331,9 +381,13 @@ def _as_series(y: Any) -> pd.Series:
 
 
 def _positive(classes: list[Any], schema: Schema) -> int:
+    """The code of the event: the schema's, or else the later of two in the schema's order."""
     if schema.positive_class is None:
-        return 1
-    if (code := int(match_levels([schema.positive_class], classes)[0])) == UNSEEN:
+        declared = levels_of(schema, schema.target or "y")
+        is_ordered = declared is not None and len(classes) == 2
+        return int(match_levels(classes, declared or ()).argmax()) if is_ordered else 1
+    code = int(match_levels([schema.positive_class], classes)[0])
+    if code == UNSEEN and len(classes) > 1:
         raise HetmixError(
             f"The schema's positive_class, {quote(schema.positive_class)}, is not among the "
             f"target's classes: {listing(classes)}."

@@ -1,7 +1,7 @@
 """The first pass of every fit: check the schema against the data, and summarise each column."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
@@ -53,16 +53,27 @@ from hetmix._utils import (
 
 @dataclass(frozen=True)
 class TrainingData:
-    """Training data: its layout, each feature's distribution, and the rows, wherever they are."""
+    """Training data: its layout, each feature's distribution, and the rows, wherever they are.
+
+    The rows of a fold know the `whole`, and share what is learned from it without the target.
+    """
 
     layout: Layout
     distributions: Mapping[str, Distribution]
     count: RowCount
     tables: Stream[Table]
+    whole: "TrainingData | None" = field(default=None, kw_only=True)
 
     def select(self, names: Sequence[str]) -> "TrainingData":
+        """Some of the columns."""
         tables = self.tables.map(lambda table: table.select(names))
-        return replace(self, layout=self.layout.select(names), tables=tables)
+        whole = self.whole and self.whole.select(names)
+        return replace(self, layout=self.layout.select(names), tables=tables, whole=whole)
+
+    def fold(self, table: Table) -> "TrainingData":
+        """Some of these rows, which keep the columns' distributions and so their bins."""
+        count = RowCount.of(table.n_rows, table.weights)
+        return replace(self, tables=Whole(table), count=count, whole=self)
 
 
 @dataclass(frozen=True)
@@ -92,15 +103,14 @@ def fit_rows(
     exclude: Collection[str] = (),
     *,
     by_type: bool = False,
-    describing: bool = False,
+    also: Collection[str | None] = (),
 ) -> TrainingData:
     """Fit a layout. Open columns are read by their values or, `by_type`, as their types say.
 
-    If `describing`, the schema's `describe` columns are read as well.
+    The columns in `also` are read although their role keeps them from being features.
     """
-    frames, unused = frames_of(data), held_out(schema) | set(exclude)
-    if describing:
-        unused -= set(schema.describe) - {schema.id}
+    frames = frames_of(data)
+    unused = (held_out(schema) | set(exclude)) - (set(also) - {schema.id})
     head = head_of(frames, unused | set(scales_of(schema)))
     schema = for_columns(schema, head)
     if not by_type:

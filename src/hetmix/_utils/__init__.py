@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from hetmix._utils.errors import (
     HetmixError,
     HetmixWarning,
+    NoClustersWarning,
     collected_warnings,
     count,
     ignoring_warnings,
@@ -19,6 +20,14 @@ from hetmix._utils.errors import (
     silenced,
     suggest,
     warn,
+)
+from hetmix._utils.formatting import (
+    digits_for,
+    format_interval,
+    format_number,
+    format_p,
+    format_percent,
+    interval_parts,
 )
 from hetmix._utils.lazy import import_on_use
 from hetmix._utils.progress import listening, stage, track, track_visibly
@@ -36,6 +45,7 @@ if TYPE_CHECKING:
         seed_from,
         shared_seed,
     )
+    from hetmix._utils.dependence import n_exceptions
     from hetmix._utils.jit import bare_kernel, kernel, subroutine
     from hetmix._utils.limits import (
         LONGEST_CELL,

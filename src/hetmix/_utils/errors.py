@@ -22,7 +22,11 @@ class HetmixWarning(UserWarning):
     """A result that needs care, or a guess that the user should check."""
 
 
-_collected: ContextVar[list[str] | None] = ContextVar("collected", default=None)
+class NoClustersWarning(HetmixWarning):
+    """The rows form one population, so their clusters are only segments."""
+
+
+_collected: ContextVar[dict[str, type] | None] = ContextVar("collected", default=None)
 _notes_to: ContextVar[Callable[[str], None] | None] = ContextVar("notes_to", default=None)
 _is_silenced = ContextVar("is_silenced", default=False)
 _filters_lock = threading.RLock()
@@ -37,9 +41,9 @@ def _set(variable: ContextVar[Any], value: Any) -> Iterator[Any]:
         variable.reset(token)
 
 
-def collected_warnings() -> AbstractContextManager[list[str]]:
-    """Keep a copy of each warning given inside, whatever the user's warning filters say."""
-    return _set(_collected, [])
+def collected_warnings() -> AbstractContextManager[dict[str, type]]:
+    """Keep the text and category of each warning given inside, whatever the filters say."""
+    return _set(_collected, {})
 
 
 def sending_notes(take: Callable[[str], None]) -> AbstractContextManager[object]:
@@ -67,20 +71,20 @@ def note(message: str) -> None:
     (_notes_to.get() or warn)(message)
 
 
-def warn(message: str) -> None:
+def warn(message: str, category: type[HetmixWarning] = HetmixWarning) -> None:
     """Warn at the first caller outside hetmix."""
     message = printable(message)
     if (messages := _collected.get()) is not None:
         if message in messages:
             return
-        messages.append(message)
+        messages[message] = category
     if _is_silenced.get():
         return
     level = 1
     frame: FrameType | None = sys._getframe()
     while frame and frame.f_globals.get("__name__", "").startswith(("hetmix.", "sklearn.")):
         frame, level = frame.f_back, level + 1
-    warnings.warn(message, HetmixWarning, stacklevel=level)
+    warnings.warn(message, category, stacklevel=level)
 
 
 def printable(text: str) -> str:

@@ -1,12 +1,12 @@
 """Clusterers for mixed tables."""
 
+from hetmix.cluster._choose import SCORED_ROWS as SCORED_ROWS
 from hetmix.cluster._embedding.clusterer import EmbeddingClustering
 from hetmix.cluster._latent_classes import MixtureClustering
 from hetmix.cluster._medoids.kmedoids import KMedoids
 from hetmix.cluster._prototypes.kprototypes import KPrototypes
 from hetmix.cluster._prototypes.ocil import OCIL
 from hetmix.cluster._prototypes.weighted import EntropyWeightedKMeans, WeightedKMeans
-from hetmix.cluster._verdict.examined import NO_CLUSTERS as NO_CLUSTERS
 
 __all__ = [
     "OCIL",

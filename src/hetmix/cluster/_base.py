@@ -1,8 +1,9 @@
 """What the clusterers share."""
 
-from collections.abc import Iterable, Mapping, Sequence
+import copy
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -13,7 +14,6 @@ from hetmix._parse import is_dask, is_dask_table
 from hetmix._space import SAMPLE_ROWS, AxesBlock, Space, plain_blocks
 from hetmix._table import Table, TableTransformer, TrainingData, sample_rows, to_pandas
 from hetmix._utils import (
-    BoolArray,
     FloatMatrix,
     FloatVector,
     HetmixError,
@@ -23,7 +23,6 @@ from hetmix._utils import (
     warn,
 )
 from hetmix.cluster._assign_labels import Placed
-from hetmix.cluster._choose import SCORED_ROWS
 from hetmix.cluster._echoes import Echoes
 from hetmix.cluster._mixture.coding import MixtureCoding
 from hetmix.cluster._mixture.em import from_labels
@@ -95,6 +94,29 @@ class Clusterer(ClusterMixin, TableTransformer):
         if self._density is None:
             raise HetmixError("This model was saved before hetmix scored rows. Fit it again.")
         return self._density.log_densities(table)
+
+    def with_limited_profiles(
+        self,
+        clusters: Sequence[int],
+        clusters_by_column: Mapping[str, Sequence[int]] | None = None,
+        labels: Mapping[str, Collection[Any]] | None = None,
+    ) -> Self:
+        """A copy whose `profiles_` and `names_` tell only what may be shared.
+
+        Parameters
+        ----------
+        clusters : list of int
+            The clusters that may be described.
+        clusters_by_column : dict of str to list of int, optional
+            For some columns, the clusters that may be described in place of those.
+        labels : dict of str to collection, optional
+            For some columns, the levels or tags that may be named. None stands for a missing value.
+        """
+        model = copy.copy(self)
+        model._profile = self._fitted_profile.limited(
+            clusters, clusters_by_column or {}, labels or {}
+        )
+        return model
 
     @property
     def profiles_(self) -> pd.DataFrame:
@@ -183,24 +205,6 @@ class Clusterer(ClusterMixin, TableTransformer):
             tally = described.tables.reduce(lambda table: Tally.of(table, label(table), k))
         naming = [name for name in features if name not in self._echoes.columns]
         self._profile = Profile.of(tally, sample, labels, blocks, naming, self._echoes.cells)
-
-    def _narrow(self, shown: Mapping[str, BoolArray], described: Mapping[str, BoolArray]) -> None:
-        """Keep the profiles and the names to these levels and clusters of each feature."""
-        self._profile = replace(self._fitted_profile, shown=shown, described=described)
-
-    @property
-    def _measured_stability(self) -> float | None:
-        return None
-
-    def _sampling_notes(self, n_rows: int) -> list[str]:
-        """What it estimates from a sample without a warning, since its labels use all rows."""
-        estimates = ["The number of clusters"] * (self.n_clusters == "auto")
-        if self._measured_stability is not None:
-            estimates.append("their stability" if estimates else "Stability")
-        if not estimates or n_rows <= SCORED_ROWS:
-            return []
-        verb = "come" if len(estimates) > 1 else "comes"
-        return [f"{' and '.join(estimates)} {verb} from a sample, drawn from the whole table."]
 
     def _keep_rows(self: Any, X: Any, placed: Placed) -> None:
         """`labels_` and `confidence_`, for a clusterer that has `predict_proba`."""

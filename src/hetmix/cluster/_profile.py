@@ -1,6 +1,6 @@
 """What sets each cluster apart from the whole table, column by column."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import chain, zip_longest
@@ -67,7 +67,7 @@ class Profile:
         for block in blocks:
             scores = block.values(sample)
             if tags := getattr(block, "tags", ()):
-                traits = tuple(f"has {tag}" for tag in tags)
+                traits = tuple(map(_tag_trait, tags))
                 flags[block.column] = traits, _means(members, scores[:, : len(tags)])
             else:
                 wholes[block.column] = block.difference, _largest_difference(members, scores)
@@ -76,6 +76,29 @@ class Profile:
         features = tuple(dict.fromkeys(owners.get(name, name) for name in names))
         made = tuple(dict.fromkeys(owners.get(name, name) for name in naming))
         return cls(sample.columns, features, made, tally, flags, wholes, echoes)
+
+    def limited(
+        self,
+        clusters: Sequence[int],
+        clusters_by_column: Mapping[str, Sequence[int]],
+        labels: Mapping[str, Collection[Any]],
+    ) -> "Profile":
+        """The profile that describes only these clusters, and names only these levels and tags."""
+        every = np.arange(len(self.tally.sizes))
+        described = {
+            name: np.isin(every, clusters_by_column.get(name, clusters)) for name in self.features
+        }
+        shown = {}
+        for column in self.columns:
+            if column.name not in labels or column.name not in self.features:
+                continue
+            allowed = set(labels[column.name])
+            is_shown = [level in allowed for level in column.levels]
+            if column.has_items and column.name in self.flags:
+                traits = {_tag_trait(tag) for tag in allowed - {None}}
+                is_shown = [trait in traits for trait in self.flags[column.name][0]]
+            shown[column.name] = np.array([*is_shown, None in allowed])
+        return replace(self, shown=shown, described=described)
 
     @cached_property
     def names(self) -> list[str]:
@@ -197,6 +220,10 @@ class Profile:
         if shown[MISSING] and missing[-1] > 1e-9:
             said, parts = [*said, "is missing"], [*parts, missing]
         return said, np.hstack(parts)
+
+
+def _tag_trait(tag: str) -> str:
+    return f"has {tag}"
 
 
 def _cohens_h(shares: FloatMatrix) -> FloatMatrix:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from hetmix._table import Table
+from hetmix._table import Study, Table
 from hetmix._utils import FloatVector, IntVector, in_threads, track
 
 N_RESAMPLES = 20
@@ -22,14 +22,12 @@ def cluster_stability(
     `relabel(weights, seed)` fits on the sample under those row weights and labels all of it.
     The weights are those of the Bayesian bootstrap, with one draw for each group of rows.
     """
-    units = np.arange(sample.n_rows) if sample.groups is None else sample.groups
-    units = np.unique(units, return_inverse=True)[1]
-    weights = sample.row_weights()
+    study = Study(sample)
+    weights = study.weights
 
     def overlaps(resample: int) -> FloatVector:
         random = np.random.default_rng([seed, resample])
-        drawn = random.exponential(size=units.max() + 1)[units]
-        again = relabel(weights * drawn, int(random.integers(2**31)))
+        again = relabel(study.bootstrap_weights(random), int(random.integers(2**31)))
         shared = np.bincount(labels * n_clusters + again, weights, n_clusters**2)
         shared = shared.reshape(n_clusters, n_clusters)
         either = shared.sum(1)[:, None] + shared.sum(0) - shared

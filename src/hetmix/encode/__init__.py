@@ -16,7 +16,8 @@ from hetmix.encode._ordinal import GrayEncoder, OrdinalEncoder, RankHotEncoder
 from hetmix.encode._periodic import PeriodicEncoder
 from hetmix.encode._pretrained import PretrainedEncoder
 from hetmix.encode._table_encoder import TableEncoder
-from hetmix.encode._target import TargetEncoder
+from hetmix.encode._target.encoder import TargetEncoder
+from hetmix.encode._target.training_rows import training_codes as training_codes
 from hetmix.encode._text import TextEncoder
 
 __all__ = [

@@ -20,7 +20,7 @@ from hetmix._utils import MISSING, UNSEEN, HetmixError, check_choice, listing, q
 from hetmix.encode._defaults import Rules, default_code
 from hetmix.encode._lookup import LookupCode
 from hetmix.encode._output import bounds_of, dense_output, sparse_output
-from hetmix.encode._targets import TargetRule
+from hetmix.encode._target_sums import TargetRule
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ from hetmix._utils import HetmixError, has_open_seed, quote, suggest
 from hetmix.encode._base import Encoder, Invertible, Shares, Training
 from hetmix.encode._formulas import LinearCode, Standard
 from hetmix.encode._pretrained import PretrainedEncoder, open_scales
-from hetmix.encode._target import TakesGroups
+from hetmix.encode._target.encoder import TakesGroups
 
 # Each parameter that chooses an encoder, and the scales that it speaks for.
 _KINDS = {

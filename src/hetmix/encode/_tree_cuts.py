@@ -8,7 +8,7 @@ import numpy as np
 from hetmix._space import between
 from hetmix._table import Table, TrainingData
 from hetmix._utils import FloatMatrix, FloatVector, in_threads
-from hetmix.encode._targets import TargetRule, TargetSums
+from hetmix.encode._target_sums import TargetRule, TargetSums
 
 # No bin gets less than this share of the rows, or outliers would take them all.
 MIN_SHARE = 0.01

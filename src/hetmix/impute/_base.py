@@ -21,10 +21,10 @@ from hetmix._schema import (
     target_scale,
     with_scales,
 )
-from hetmix._stats import unit_numbers
 from hetmix._stream import frames_of, head_of
 from hetmix._table import (
     Column,
+    Study,
     Table,
     TableTransformer,
     TrainingData,
@@ -111,7 +111,7 @@ class Imputer(TableTransformer):
             for n, own in zip(self._notations, values.T, strict=True)
         ]
         families = find_families(
-            self._columns, values, unit_numbers(table), self._identifying, schema.keep
+            self._columns, values, Study(table).units, self._identifying, schema.keep
         )
         self._rules = Rules(
             possible, families, find_totals(self._columns, values, self._identifying)

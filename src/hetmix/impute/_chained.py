@@ -5,8 +5,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from hetmix._space import Space, cells_of, occurrence_space
-from hetmix._stats import unit_numbers
-from hetmix._table import Table, TrainingData, fold_numbers
+from hetmix._table import Study, Table, TrainingData
 from hetmix._utils import BoolArray, FloatMatrix, FloatVector, IntVector, check_int, spans, track
 from hetmix.impute._base import Imputer
 from hetmix.impute._conditional import Conditional, Response, standard_scores
@@ -112,12 +111,12 @@ class ChainedImputer(Imputer):
         check_int("n_rounds", self.n_rounds, 1)
         rows, values, _ = self._prepare(X)
         table, is_blank = rows.tables.whole(), np.isnan(values)
-        self._values, self._people = self._rules.deduced(values), unit_numbers(table)
+        self._values, self._people = self._rules.deduced(values), Study(table).units
         self._space = self._fit_space(rows, values)
         x, is_unknown = self._coordinates(table, self._values)
         parts, n_columns = self._space.slices, len(self._columns)
         self._items, self._is_blank = x[:, parts[n_columns - 1].stop :].copy(), is_blank
-        numbers = fold_numbers(_N_FOLDS, len(x), self._seed, None, table.groups)
+        numbers = Study(table).fold_numbers(_N_FOLDS, self._seed)
         folds = [numbers == fold for fold in range(numbers.max() + 1)]
         self._precision, *held_out = precisions(x, is_unknown, self._space, folds)
 

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from hetmix._space import calendar
+from hetmix._stream import Distribution
 from hetmix._table import Column
 from hetmix._utils import FloatVector, IntVector
 
@@ -85,9 +86,10 @@ def nearest(points: FloatVector, values: FloatVector) -> IntVector:
 
 
 def _spike(distinct: FloatVector, counts: IntVector) -> FloatVector:
-    at = int(counts.argmax())
-    is_heavy = counts[at] >= max(0.1 * counts.sum(), 3 * np.delete(counts, at).max(), 5)
-    return distinct[max(at - 1, 0) : at + 2] if distinct[at] == 0 and is_heavy else np.empty(0)
+    index = Distribution(distinct, counts * 1.0, 0).spike(min_ratio=3, min_weight=5)
+    if index is None or distinct[index] != 0:
+        return np.empty(0)
+    return distinct[max(index - 1, 0) : index + 2]
 
 
 def _rounding(

@@ -12,12 +12,13 @@ import pandas as pd
 
 from hetmix._parse import Frame, as_frame
 from hetmix._schema import left_out
-from hetmix._table import MIN_PEOPLE, Table, may_be_shown, n_people, people_by_code
+from hetmix._table import MIN_PEOPLE, Table, may_be_shown, n_people, people_by_code, training_table
 from hetmix._utils import (
     BoolArray,
     FloatMatrix,
     HetmixError,
     IntVector,
+    count,
     listing,
     quote,
     suggest,
@@ -77,9 +78,21 @@ class Release:
             _rare_rows(table, values[:, is_drawn]),
         )
 
-    def avoiding(self, table: Table, values: FloatMatrix) -> "Release":
-        """With the real rows of a larger table than the fitted one."""
+    def avoiding(self, real: Any, model: Imputer) -> "Release":
+        """The release that avoids the rows of a larger table than the fitted one."""
+        table = model._with_people(training_table(model._layout, model._aligned(real)))
+        values = as_matrix(table, model._columns)
         return replace(self, hashes=_rare_rows(table, values[:, self.is_drawn]))
+
+    def check_no_copies(self, synthetic: Any, model: Imputer) -> None:
+        """Read a drawn table as a file would be read, and refuse if it holds a person's row."""
+        drawn = [column.name for column in model._columns if column.name not in self.withheld]
+        table = model._layout.select(drawn).read(model._aligned(synthetic), are_new=False)
+        if n_copies := int(self.are_copies(as_matrix(table, model._columns)).sum()):
+            raise HetmixError(
+                f"Nothing is written, since {count(n_copies, 'drawn row')} would equal a real one "
+                "that fewer than five people share. Try another --seed, or more columns."
+            )
 
     def are_copies(self, values: FloatMatrix) -> BoolArray:
         """Which rows equal a real one that few people share."""

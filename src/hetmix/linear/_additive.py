@@ -7,10 +7,18 @@ import numpy as np
 import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
-from hetmix._space import Block, bins_for, filled
+from hetmix._parse import as_frame
+from hetmix._space import bins_for, filled
 from hetmix._stream import Whole
-from hetmix._table import Outcome, Table, TableEstimator, with_outcome
-from hetmix._utils import FloatMatrix, IntMatrix, seed_from, stage, unique_names
+from hetmix._table import Outcome, Study, Table, TableEstimator, with_outcome
+from hetmix._utils import (
+    FloatMatrix,
+    check_int,
+    check_real,
+    seed_from,
+    stage,
+    unique_names,
+)
 from hetmix.linear._curves import plain_space, smooth_bins, smooth_space
 from hetmix.linear._effects import (
     centred_pairs,
@@ -20,12 +28,13 @@ from hetmix.linear._effects import (
     pair_frame,
     value_shares,
 )
-from hetmix.linear._held_out import HeldOut, n_units
+from hetmix.linear._held_out import HeldOut
 from hetmix.linear._interactions import check_interactions, with_pairs
 from hetmix.linear._intervals import Spread
 from hetmix.linear._pairs import PairBlock
 from hetmix.linear._path import Path, check_solver, given_strengths
 from hetmix.linear._penalties import GroupPenalty
+from hetmix.linear._reasons import largest_parts
 from hetmix.linear._training import Training
 from hetmix.linear._words import with_word_scores, word_frames
 
@@ -41,9 +50,7 @@ class AdditiveModel(TableEstimator):
     # Files from before there were pairs have none.
     _pairs: tuple[PairBlock, ...] = ()
     _spread: Spread | None = None
-    _gives_intervals = False
-    # Pairs are kept only if they add this share to what the columns gain alone.
-    _min_pair_gain = 0.0
+    intervals = False
 
     def __init__(
         self,
@@ -52,6 +59,7 @@ class AdditiveModel(TableEstimator):
         alpha: Any = "auto",
         n_bins: int | str = "auto",
         interactions: Any = "auto",
+        min_pair_gain: float = 0.0,
         cv: Any = "auto",
         tol: float = 1e-6,
         max_iter: int = 200,
@@ -63,6 +71,7 @@ class AdditiveModel(TableEstimator):
         self.alpha = alpha
         self.n_bins = n_bins
         self.interactions = interactions
+        self.min_pair_gain = min_pair_gain
         self.cv = cv
         self.tol = tol
         self.max_iter = max_iter
@@ -88,6 +97,7 @@ class AdditiveModel(TableEstimator):
     def _fit(self, X: Any, y: Any, sample_weight: Any) -> HeldOut | None:
         """It returns what the folds say of their rows, if pairs or intervals called for that."""
         check_solver(self.penalty, self.tol, self.max_iter)
+        check_real("min_pair_gain", self.min_pair_gain, 0)
         alphas, seed = given_strengths(self.alpha), seed_from(self.random_state)
         rows = self._fit_rows(X, sample_weight, self.column_weights)
         rows, outcome = with_outcome(rows, y, self._task)
@@ -103,10 +113,12 @@ class AdditiveModel(TableEstimator):
         space, training = make_space(rows, n_bins, self.column_weights), Training.of(rows, outcome)
         must_choose = alphas is None or len(alphas) > 1
         # Pairs and intervals need each row's held-out error, so rows in batches get neither.
-        goes_further = bool(wanted or self._gives_intervals) and (
+        goes_further = bool(wanted or self.intervals) and (
             isinstance(rows.tables, Whole) or isinstance(wanted, list)
         )
-        may_hold_out = goes_further and self.cv is not None and n_units(rows.tables.whole()) > 1
+        may_hold_out = (
+            goes_further and self.cv is not None and Study(rows.tables.whole()).n_units() > 1
+        )
         needs_folds = must_choose or may_hold_out
         splits = training.splits(self.cv, seed) if needs_folds else ()
         with stage("Fitting the model"):
@@ -120,11 +132,11 @@ class AdditiveModel(TableEstimator):
         if goes_further:
             with stage("Looking for pairs of columns"):
                 held = HeldOut.of(path, space, validation, seed)
-                pairs, shift, held = with_pairs(held, wanted, self._min_pair_gain)
+                pairs, shift, held = with_pairs(held, wanted, self.min_pair_gain)
             theta[0] += self._as_reported(
                 training.in_units(0 * theta[:1, : held.whole.scores.shape[1]] + shift), outcome
             )[0]
-            self._spread = Spread.of(held) if self._gives_intervals else None
+            self._spread = Spread.of(held) if self.intervals else None
 
         self.n_iter_ = max(path.solver.n_iter, 1)
         self._effects = effect_space(space, theta[1:])
@@ -191,18 +203,41 @@ class AdditiveModel(TableEstimator):
         values = parts.transpose(0, 2, 1).reshape(table.n_rows, len(columns))
         return pd.DataFrame(values, X.index if isinstance(X, pd.DataFrame) else None, columns)
 
+    def reasons(self, X: Any, n_reasons: int = 3) -> pd.DataFrame:
+        """The columns and pairs that add most to each row's score, or take most from it.
+
+        Parameters
+        ----------
+        X : table
+            Rows with the columns that `fit` saw.
+        n_reasons : int, default 3
+            How many to give for each row.
+
+        Returns
+        -------
+        DataFrame
+            `reason_1` names the largest part of `explain`, `value_1` is the row's cell in that
+            column, and `effect_1` is the part itself; then the same for the second, and so on.
+            With more than two classes, they are those of the predicted class.
+        """
+        check_int("n_reasons", n_reasons, 1)
+        table = self._read(X)
+        parts = self._contributions(table)[1]
+        predicted = (parts.sum(1) + self.intercept_).argmax(1)
+        reasons = largest_parts(
+            parts[np.arange(len(parts)), :, predicted],
+            [*self._effects.blocks, *self._pairs],
+            self._layout.align(as_frame(X), type(self).__name__),
+            {column.name for column in table.columns if column.has_items},
+            n_reasons,
+        )
+        return reasons.set_axis(X.index) if isinstance(X, pd.DataFrame) else reasons
+
     def _contributions(self, table: Table) -> tuple[list[str], Any]:
         """The terms' names, and what each adds: of shape (n_rows, n_terms, n_outputs)."""
         blocks, k = [*self._effects.blocks, *self._pairs], len(self.intercept_)
         parts = filled(table, blocks, range(0, k * len(blocks), k), k * len(blocks))
         return [block.column for block in blocks], parts.reshape(table.n_rows, len(blocks), k)
-
-    def _reasons(self, table: Table, n: int) -> tuple[list[Block], IntMatrix, FloatMatrix]:
-        """The terms; and each row's `n` largest, with what they add to its (predicted) score."""
-        parts = self._contributions(table)[1]
-        parts = parts[np.arange(len(parts)), :, (parts.sum(1) + self.intercept_).argmax(1)]
-        largest = np.argsort(-np.abs(parts), kind="stable")[:, :n]
-        return [*self._effects.blocks, *self._pairs], largest, np.take_along_axis(parts, largest, 1)
 
     def _as_reported(self, theta: FloatMatrix, outcome: Outcome) -> FloatMatrix:
         return theta

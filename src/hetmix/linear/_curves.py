@@ -127,8 +127,7 @@ def normal_scores(values: FloatVector, seen: Distribution) -> FloatVector:
 def _smoothed(block: Block, seen: Distribution, prior: FloatVector, weight: float) -> Block:
     nodes, shares = node_values(block), node_shares(block, seen)[:-2]
     missing, shares = seen.missing / (seen.missing + seen.total), shares / shares.sum()
-    low, high = seen.quantiles(np.array([_OUTER, 1 - _OUTER]))
-    inner = nodes.clip(low, high) if low < high else nodes
+    inner = nodes.clip(*seen.central_range(_OUTER))
 
     def standard(kernel: FloatMatrix) -> FloatMatrix:
         kernel = kernel - shares @ kernel

@@ -4,12 +4,10 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from hetmix._space import Block, Space
-from hetmix._stats import unit_numbers
 from hetmix._stream import Whole
-from hetmix._table import Table
+from hetmix._table import Study, Table
 from hetmix._utils import FloatMatrix, FloatVector, IntVector, sampled_positions
 from hetmix.linear._curves import node_shares
 from hetmix.linear._pairs import can_pair, directions
@@ -108,10 +106,4 @@ class HeldOut:
     @property
     def units(self) -> IntVector:
         """A number from 0 for each row, which the rows of a group share."""
-        return unit_numbers(self.table)
-
-
-def n_units(table: Table) -> int:
-    """The rows with a weight, or their groups."""
-    rows = table.row_weights() > 0
-    return int(rows.sum()) if table.groups is None else len(pd.unique(table.groups[rows]))
+        return Study(self.table).units

@@ -4,12 +4,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from hetmix._space import NumberBlock, Space, filled, padded
+from hetmix._space import NumberBlock, Space, filled, inner_knots, padded
 from hetmix._stream import Distribution, RowCount, Whole
-from hetmix._table import Table
+from hetmix._table import Study, Table
 from hetmix._utils import FloatMatrix, FloatVector, sampled_positions
 from hetmix.linear._effects import effect_space
-from hetmix.linear._held_out import HeldOut, n_units
+from hetmix.linear._held_out import HeldOut
 from hetmix.linear._pairs import directions
 from hetmix.linear._path import Path
 from hetmix.linear._penalties import GroupPenalty
@@ -55,7 +55,7 @@ class Spread:
         count = RowCount.of(table.n_rows, table.weights)
         blocks = [*held.directions, *_curve(predicted, weights)]
         effects, sizes = Space(()), np.zeros(table.n_rows)
-        if blocks and n_units(table) > 1:
+        if blocks and Study(table).n_units() > 1:
             sample = replace(training.rows, tables=Whole(table), count=count)
             effects, sizes = _fit_sizes(
                 Training(sample, None, _logs), Space(tuple(blocks)), held.seed
@@ -67,7 +67,7 @@ class Spread:
         effects, sizes = Space(tuple(blocks)), power * sizes
         seen = Distribution.of(errors / np.exp(sizes), weights)
         shares = np.cumsum(seen.weights) / seen.total
-        evidence = float(count.effective if table.groups is None else n_units(table))
+        evidence = float(count.effective if table.groups is None else Study(table).n_units())
         return cls(effects, training.centre, training.scale, seen.values, shares, evidence)
 
     def intervals(self, table: Table, predicted: FloatVector, coverage: float) -> FloatMatrix:
@@ -91,7 +91,7 @@ def _with_prediction(table: Table, predicted: FloatVector) -> Table:
 
 def _curve(predicted: FloatVector, weights: FloatVector) -> list[NumberBlock]:
     seen = Distribution.of(predicted, weights)
-    knots = np.unique(seen.quantiles(np.linspace(0.005, 0.995, _N_BINS + 1)).round(9))
+    knots = np.unique(inner_knots(seen, _N_BINS).round(9))
     if len(knots) < 2:
         return []
     steps = padded(np.tri(len(knots), k=-1)[:, :-1] * np.sqrt(np.diff(knots)))

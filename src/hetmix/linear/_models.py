@@ -1,5 +1,6 @@
 """Additive models: one readable effect for each column."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -39,6 +40,8 @@ class OccurrenceClassifier(ClassifierMixin, AdditiveModel):
         The most pairs of columns to look for, where "auto" is 20 and 0 gives a purely additive
         model. A pair is kept only if held-out rows confirm it. A list, such as
         [("age", "sex")], names the pairs to fit.
+    min_pair_gain : float, default 0
+        Pairs are kept only if together they add this share to what the columns gain alone.
     cv : "auto", int, splitter or list of splits, default "auto"
         Folds keep the schema's `group` together. "auto" cuts five, and in a large table uses only
         as many as hold 5,000 rows. With one `alpha`, None fits once, with no pairs or intervals.
@@ -150,7 +153,11 @@ class OccurrenceRegressor(RegressorMixin, AdditiveModel):
 
     Parameters
     ----------
-    penalty, alpha, n_bins, interactions, cv, tol, max_iter, column_weights, random_state, schema
+    penalty, alpha, n_bins, interactions, min_pair_gain, cv
+        As for `OccurrenceClassifier`.
+    intervals : bool, default True
+        Prepare `predict_interval`. False saves that work.
+    tol, max_iter, column_weights, random_state, schema
         As for `OccurrenceClassifier`.
 
     Attributes
@@ -179,7 +186,37 @@ class OccurrenceRegressor(RegressorMixin, AdditiveModel):
     """
 
     _task = "regression"
-    _gives_intervals = True
+
+    def __init__(
+        self,
+        penalty: Any = None,
+        *,
+        alpha: Any = "auto",
+        n_bins: int | str = "auto",
+        interactions: Any = "auto",
+        min_pair_gain: float = 0.0,
+        cv: Any = "auto",
+        intervals: bool = True,
+        tol: float = 1e-6,
+        max_iter: int = 200,
+        column_weights: Mapping[str, float] | None = None,
+        random_state: Any = 0,
+        schema: Any = None,
+    ) -> None:
+        super().__init__(
+            penalty,
+            alpha=alpha,
+            n_bins=n_bins,
+            interactions=interactions,
+            min_pair_gain=min_pair_gain,
+            cv=cv,
+            tol=tol,
+            max_iter=max_iter,
+            column_weights=column_weights,
+            random_state=random_state,
+            schema=schema,
+        )
+        self.intervals = intervals
 
     def predict(self, X: Any) -> FloatVector:
         """The predicted number of each row.

@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from hetmix._space import Block, NumberBlock, cells_of
+from hetmix._space import Block, NumberBlock, cells_of, inner_knots
 from hetmix._stream import Distribution
 from hetmix._table import Table
 from hetmix._utils import MISSING, UNSEEN, BoolArray, FloatMatrix, FloatVector, IntMatrix
@@ -139,7 +139,7 @@ def contrast(
     gaps = first.scores().codebook[:, None] - sign * second.scores().codebook
     gaps[UNSEEN:], gaps[:, UNSEEN:] = 0, 0
     seen = Distribution.of(cells_of(_pair(first, second, gaps), sample)[:, 0].round(9), weights)
-    knots = np.unique(seen.quantiles(np.linspace(0.005, 0.995, _CONTRAST_BINS + 1)))
+    knots = inner_knots(seen, _CONTRAST_BINS)
     knots = knots if len(knots) > 1 else knots + np.array([-1, 1])
     block = _pair(first, second, ((gaps - knots[:-1]) / np.diff(knots)).clip(0, 1))
     cells = cells_of(block, sample)

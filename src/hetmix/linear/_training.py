@@ -10,7 +10,7 @@ import numpy as np
 from hetmix._space import Space
 from hetmix._stats import Caps, caps_for_wild
 from hetmix._stream import Distribution, Whole, collect, merge_all, total
-from hetmix._table import ONE_FOLD, Folds, Outcome, Splits, Table, TrainingData, splits
+from hetmix._table import ONE_FOLD, Folds, NoOutcome, Outcome, Splits, Study, Table, TrainingData
 from hetmix._utils import (
     FloatMatrix,
     FloatVector,
@@ -107,7 +107,7 @@ class Training:
         if not isinstance(self.rows.tables, Whole):
             return Folds.of(self.rows.tables, cv, seed, self.outcome)
         table = self.rows.tables.value
-        found = splits(cv, n_rows, seed, self.outcome, table.groups)
+        found = Study(table, self.outcome or NoOutcome()).splits(cv, seed)
         if not is_auto:
             return found
         evidence = min(float(np.count_nonzero(table.row_weights())), self.rows.count.effective)

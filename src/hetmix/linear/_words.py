@@ -32,8 +32,16 @@ from hetmix._space import (
     pretrained_for,
 )
 from hetmix._stream import Distribution, Whole
-from hetmix._table import CensoredOutcome, Outcome, Table, TrainingData, sample_rows, units_of
-from hetmix._utils import MISSING, FloatMatrix, FloatVector, IntVector, random_keys, stage
+from hetmix._table import (
+    CensoredOutcome,
+    Folds,
+    Outcome,
+    Table,
+    TrainingData,
+    sample_rows,
+    units_of,
+)
+from hetmix._utils import MISSING, FloatMatrix, FloatVector, IntVector, stage
 from hetmix.linear._words_ridge import N_FOLDS, Features, Others, ridge
 
 # The words are fitted on a sample of at most so many rows, and so many rows times outputs.
@@ -212,7 +220,7 @@ def _indicators(codes: IntVector) -> sparse.csr_array:
 
 
 def _folds(table: Table, seed: int) -> IntVector:
-    return (random_keys(units_of(table), seed + 1) % np.uint64(N_FOLDS)).astype(np.intp)
+    return Folds.by_lot(N_FOLDS, seed + 1).numbers(table).astype(np.intp)
 
 
 def _targets(table: Table, outcome: Outcome, weights: FloatVector) -> FloatMatrix:
@@ -224,8 +232,8 @@ def _targets(table: Table, outcome: Outcome, weights: FloatVector) -> FloatMatri
     else:
         values = table.outcome / (np.abs(table.outcome).max() or 1)
         # One wild value must not decide every word that its row holds.
-        low, high = Distribution.of(values, weights).quantiles(np.array([0.01, 0.99]))
-        reach = 2 * (high - low) or np.inf
+        low, high = Distribution.of(values, weights).central_range(0.01)
+        reach = 2 * (high - low)
         targets = np.clip(values, low - reach, high + reach)[:, None]
     targets = targets - np.average(targets, 0, weights)
     return np.asarray(targets / (np.sqrt(np.average((targets**2).sum(1), 0, weights)) or 1))

@@ -6,8 +6,8 @@ require("torch")
 
 # ruff: noqa: E402
 from hetmix.nn._autoencoder import AutoencoderEmbedding
-from hetmix.nn._diffusion import TableDiffusion
-from hetmix.nn._diffusion_embedding import DiffusionEmbedding
+from hetmix.nn._diffusion.embedding import DiffusionEmbedding
+from hetmix.nn._diffusion.model import TableDiffusion
 from hetmix.nn._embedding import OccurrenceEmbedding
 from hetmix.nn._hetmlp import HetMLPClassifier, HetMLPRegressor
 from hetmix.nn._transformers import (

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from hetmix._space import Space
-from hetmix._table import Outcome, Table, fold_numbers
+from hetmix._table import NoOutcome, Outcome, Study, Table
 from hetmix._utils import FloatVector, HetmixError, IntVector, spans
 
 N_FOLDS = 10
@@ -45,7 +45,7 @@ class Examples:
 
 
 def in_folds(table: Table, outcome: Outcome | None, seed: int) -> IntVector:
-    folds = fold_numbers(N_FOLDS, table.n_rows, seed, outcome, table.groups)
+    folds = Study(table, outcome or NoOutcome()).fold_numbers(N_FOLDS, seed)
     if folds.max() == 0:
         raise HetmixError(
             "A network holds out some rows to know when to stop, and keeps each group together, "

@@ -1,6 +1,7 @@
 """Each figure of the report, as a matplotlib function that takes `ax=`."""
 
 from hetmix.plot._clusters import cluster_map, cluster_profiles
+from hetmix.plot._clusters import n_profile_lines as n_profile_lines
 from hetmix.plot._clusters import profiles_size as profiles_size
 from hetmix.plot._effects import as_numbers as as_numbers
 from hetmix.plot._effects import effect, explanation
@@ -9,13 +10,13 @@ from hetmix.plot._graph import TRENDS as TRENDS
 from hetmix.plot._graph import feature_graph
 from hetmix.plot._graph import graph_size as graph_size
 from hetmix.plot._prediction import calibration, score_by_count
-from hetmix.plot._prediction import calibration_table as calibration_table
 from hetmix.plot._style import colour as colour
 from hetmix.plot._survival import curves_size as curves_size
 from hetmix.plot._survival import survival_curves
 from hetmix.plot._synthetic import real_and_drawn
+from hetmix.plot._trial import Forest as Forest
+from hetmix.plot._trial import draw_forest as draw_forest
 from hetmix.plot._trial import forest
-from hetmix.plot._trial import forest_size as forest_size
 
 __all__ = [
     "calibration",

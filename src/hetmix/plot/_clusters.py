@@ -125,5 +125,10 @@ def cluster_profiles(model: Any, *, max_columns: int = 12, ax: Axes | None = Non
     return ax
 
 
+def n_profile_lines(model: Any) -> int:
+    """The lines that `cluster_profiles` draws by default."""
+    return len(model._fitted_profile.grid(12))
+
+
 def profiles_size(n_lines: int) -> tuple[float, float]:
     return 5.2, 0.28 * (n_lines + 1.5)

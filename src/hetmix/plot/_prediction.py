@@ -6,11 +6,9 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from hetmix._table import MIN_PEOPLE
-from hetmix._utils import FloatMatrix, FloatVector, HetmixError, IntVector
+from hetmix._stats import calibration_table
+from hetmix._utils import HetmixError
 from hetmix.plot._style import SOFT, axes, colour, round_ticks
-
-_MAX_GROUPS, _MIN_GROUP_ROWS = 10, 15
 
 
 def calibration(model: Any, X: Any = None, y: Any = None, *, ax: Axes | None = None) -> Axes:
@@ -104,37 +102,6 @@ def score_by_count(analysis: Any, *, ax: Axes | None = None) -> Axes:
     ax.set(xlabel="Columns, best first", ylabel=f"Held-out {table['metric'].iloc[0]}")
     ax.tick_params(labelsize=9, length=2)
     return ax
-
-
-def calibration_table(
-    predicted: FloatMatrix, y: Any, weights: FloatVector, people: IntVector | None = None
-) -> pd.DataFrame:
-    """`predicted` has one column of numbers, or one for each of the classes that `y` codes.
-
-    Given the rows' `people`, it takes so few groups that each has enough of them.
-    """
-    keys = (
-        ("predicted", "observed")
-        if predicted.shape[1] == 1
-        else ("predicted_probability", "observed_share")
-    )
-    values, observed = predicted[:, -1], y
-    if predicted.shape[1] > 2:
-        keys = ("probability_of_predicted_class", "share_correct")
-        values, observed = predicted.max(1), predicted.argmax(1) == y
-    n_groups = int(np.clip(len(y) // _MIN_GROUP_ROWS, 1, _MAX_GROUPS))
-    order = np.argsort(values, kind="stable")
-    parts = np.array_split(order, n_groups)
-    while (
-        people is not None
-        and len(parts) > 1
-        and min(len(set(people[p])) for p in parts) < MIN_PEOPLE
-    ):
-        parts = np.array_split(order, len(parts) - 1)
-    means = [
-        [np.average(v[part], weights=weights[part]) for v in (values, observed)] for part in parts
-    ]
-    return pd.DataFrame(means, columns=keys).assign(n_rows=list(map(len, parts)))
 
 
 def _table(source: Any, name: str) -> pd.DataFrame:

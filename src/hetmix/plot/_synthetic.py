@@ -7,7 +7,16 @@ from matplotlib.axes import Axes
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.ticker import MaxNLocator
 
-from hetmix._table import Column, Table, inner_range, may_be_counted, with_people
+from hetmix._table import (
+    NO_VALUE,
+    OTHER_LEVELS,
+    Column,
+    Table,
+    commonest_levels,
+    inner_range,
+    may_be_counted,
+    with_people,
+)
 from hetmix._utils import FloatVector, HetmixError, quote, silenced, suggest
 from hetmix.plot._style import axes, colour, plain
 
@@ -76,12 +85,12 @@ def _levels(ax: Axes, column: Column, real: Table, drawn: Table) -> None:
     counts = np.stack(
         [np.bincount(t[column.name] + 2, minlength=n_levels + 2) for t in (real, drawn)]
     )
-    shown = np.flatnonzero(may_be_counted(real, column))
-    shown = shown[np.argsort(-counts[0, shown + 2], kind="stable")[:_MAX_LEVELS]]
-    shown = np.sort(shown) if column.has_ranks else shown
+    shown = commonest_levels(counts[0, 2:], may_be_counted(real, column), _MAX_LEVELS)
+    if not column.has_ranks:
+        shown = shown[np.argsort(-counts[0, shown + 2], kind="stable")]
     others = counts.sum(1) - counts[:, 1] - counts[:, shown + 2].sum(1)
     bars = np.column_stack([counts[:, shown + 2], others, counts[:, 1]])
-    names = [*(plain(column.levels[code], 18) for code in shown), "(other levels)", "(missing)"]
+    names = [*(plain(column.levels[code], 18) for code in shown), OTHER_LEVELS, NO_VALUE]
     kept = np.flatnonzero(bars.any(0))
     shares, places = bars[:, kept] / counts.sum(1, keepdims=True).clip(1), np.arange(len(kept))
     ax.barh(places - 0.2, shares[0], 0.4, color=_REAL, label="real")

@@ -1,5 +1,7 @@
 """The forest plot of a trial's subgroups."""
 
+from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -7,13 +9,41 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from hetmix._stats import spelled_interval, spelled_p
-from hetmix._utils import HetmixError, listing, quote
+from hetmix._utils import HetmixError, format_interval, format_p, listing, quote
 from hetmix.plot._style import INK, SOFT, axes, colour, plain
 
 # The measures that subgroups have, each with its value for no effect.
 _NO_EFFECT = {"hazard ratio": 1, "risk ratio": 1, "mean difference": 0}
 _MAX_RATIO, _LARGE_SHARE = 20, 0.1
+
+
+@dataclass(frozen=True)
+class Forest:
+    """What the forest plot of one arm shows. `measures` and `subgroups` are a `TrialModel`'s."""
+
+    arm: Any
+    control: Any
+    n_rows: int
+    measures: pd.DataFrame
+    subgroups: pd.DataFrame
+    column_labels: Mapping[str, str]
+
+    @property
+    def size(self) -> tuple[float, float]:
+        """The inches at which every subgroup has a line to itself."""
+        return 5.2, 0.7 + 0.22 * len(self.lines())
+
+    def lines(self) -> pd.DataFrame:
+        """All rows, and then a heading for each column above its levels. A heading has no `n`."""
+        is_shown = (self.measures["arm"] == self.arm) & self.measures["measure"].isin(_NO_EFFECT)
+        lines = [self.measures[is_shown].iloc[0].to_dict() | {"level": "All", "n": self.n_rows}]
+        if not self.subgroups.empty:
+            of_arm = self.subgroups[self.subgroups["arm"] == self.arm]
+            for name, levels in of_arm.groupby("column", sort=False):
+                title = self.column_labels.get(name, name)
+                lines.append({"level": title, "p_corrected": levels["p_corrected"].iloc[0]})
+                lines += levels.assign(n=levels["n"] + levels["n_control"]).to_dict("records")
+        return pd.DataFrame(lines)
 
 
 def forest(model: Any, *, arm: Any = None, ax: Axes | None = None) -> Axes:
@@ -50,8 +80,17 @@ def forest(model: Any, *, arm: Any = None, ax: Axes | None = None) -> Axes:
     control, *others = model.arms_
     if (arm := others[0] if arm is None and len(others) == 1 else arm) not in others:
         raise HetmixError(f"arm must be one of {listing(others)}, not {quote(arm)}.")
-    lines = _lines(model, arm)
-    ax, measure = axes(ax, forest_size(model, arm)), lines["measure"][0]
+    n_rows = model.unadjusted_effects_["n_rows"].to_dict()[arm]
+    labels = model.schema_.column_labels
+    return draw_forest(
+        Forest(arm, control, n_rows, model.measures_, model.subgroup_effects_, labels), ax=ax
+    )
+
+
+def draw_forest(data: Forest, *, ax: Axes | None = None) -> Axes:
+    lines = data.lines()
+    ax = axes(ax, data.size)
+    measure = lines["measure"][0]
     none, figures = _NO_EFFECT[measure], lines[["estimate", "low", "high"]].to_numpy(float)
     with np.errstate(divide="ignore"):
         places = np.log(figures) if none else figures
@@ -73,13 +112,13 @@ def forest(model: Any, *, arm: Any = None, ax: Axes | None = None) -> Axes:
         look |= {"ha": "left" if side else "right", "va": "center", "size": 9}
         ax.annotate(text, (side, row), (8 if side else -8, 0), **place, **look)
 
-    footnote = _footnote(model.subgroup_effects_)
+    footnote = _footnote(data.subgroups)
     for row, line in enumerate(lines.itertuples()):
         if np.isnan(line.n):
             beside(plain(line.level, 22), 0, row, weight="bold", color=INK)
             if not np.isnan(line.p_corrected):
                 beside(
-                    f"interaction {spelled_p(line.p_corrected)}{'*' * bool(footnote)}",
+                    f"interaction {format_p(line.p_corrected)}{'*' * bool(footnote)}",
                     1,
                     row,
                     color=SOFT,
@@ -87,10 +126,12 @@ def forest(model: Any, *, arm: Any = None, ax: Axes | None = None) -> Axes:
         else:
             weight = "normal" if row else "bold"
             beside(f"{plain(line.level, 16)} ({line.n:,.0f})", 0, row, weight=weight, color=INK)
-            beside(spelled_interval(*figures[row], is_ratio=bool(none)), 1, row, color=INK)
+            beside(format_interval(*figures[row], is_ratio=bool(none)), 1, row, color=INK)
     ax.spines["left"].set_visible(False)
     ax.set(xlim=(left, right), ylim=(len(lines) - 0.4, -0.7), yticks=[])
-    ax.set_xlabel(f"{measure.capitalize()}, {plain(arm, 16)} against {plain(control, 16)}", size=9)
+    ax.set_xlabel(
+        f"{measure.capitalize()}, {plain(data.arm, 16)} against {plain(data.control, 16)}", size=9
+    )
     beside(footnote, 1, len(lines) + 0.3, color=SOFT, annotation_clip=False)
     return ax
 
@@ -100,25 +141,6 @@ def _footnote(subgroups: pd.DataFrame) -> str:
         return ""
     n_tests = subgroups.drop_duplicates(["arm", "column"])["p_corrected"].count()
     return f"* corrected for {n_tests} tests" if n_tests > 1 else ""
-
-
-def forest_size(model: Any, arm: Any) -> tuple[float, float]:
-    """The inches at which every subgroup has a line to itself."""
-    return 5.2, 0.7 + 0.22 * len(_lines(model, arm))
-
-
-def _lines(model: Any, arm: Any) -> pd.DataFrame:
-    """All rows, and then a heading for each column above its levels. A heading has no `n`."""
-    every, parts = model.measures_, model.subgroup_effects_
-    whole = every[(every["arm"] == arm) & every["measure"].isin(_NO_EFFECT)].iloc[0].to_dict()
-    n_rows = model.unadjusted_effects_["n_rows"].to_dict()[arm]
-    lines = [whole | {"level": "All", "n": n_rows}]
-    if not parts.empty:
-        for name, own in parts[parts["arm"] == arm].groupby("column", sort=False):
-            title = model.schema_.column_labels.get(name, name)
-            lines.append({"level": title, "p_corrected": own["p_corrected"].iloc[0]})
-            lines += own.assign(n=own["n"] + own["n_control"]).to_dict("records")
-    return pd.DataFrame(lines)
 
 
 def _limits(ax: Axes, places: Any, *, is_ratio: bool) -> tuple[float, float]:

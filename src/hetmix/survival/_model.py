@@ -21,7 +21,9 @@ class OccurrenceCox(AdditiveModel):
 
     Parameters
     ----------
-    penalty, alpha, n_bins, interactions, cv, tol, max_iter, column_weights, random_state, schema
+    penalty, alpha, n_bins, interactions, min_pair_gain, cv
+        As for `OccurrenceClassifier`.
+    tol, max_iter, column_weights, random_state, schema
         As for `OccurrenceClassifier`.
 
     Attributes
@@ -80,8 +82,9 @@ class OccurrenceCox(AdditiveModel):
         """
         rows = self._fit_rows(X, sample_weight, self.column_weights, y=y)
         table = rows.tables.whole()
-        values = read_outcome(y, table.n_rows, self._layout.schema, self._task).values
-        super().fit(rows, values)
+        outcome = read_outcome(y, table.n_rows, self._layout.schema, self._task)
+        super().fit(rows, outcome)
+        values = outcome.values
         sets, weights = RiskSets.of(values), table.row_weights()
         self._times, self._last_time = sets.times, float(values["time"][weights > 0].max())
         self._hazards = np.append(0, Cox(sets, weights).hazards(self.predict(table)).cumsum())

@@ -60,11 +60,9 @@ def fit_learner(estimator: Any, layout: Layout, table: Table, y: Any, seed: int)
         part.random_state = seed
     if not isinstance(model, TableEstimator):
         return _fit_foreign(model, table, y)
-    # What the schema says of the user's target does not hold for this `y`.
-    task = "binary" if is_classifier(model) else "regression"
-    schema = replace(layout.schema, target=None, event=None, task=task, positive_class=None)
+    outcome = BinaryOutcome(y, np.arange(2)) if is_classifier(model) else NumericOutcome(y)
     names = tuple(column.name for column in table.columns)
-    return model.fit(rows_of(replace(layout, names=names, schema=schema), table), y)  # type: ignore[attr-defined]
+    return model.fit(rows_of(replace(layout, names=names), table), outcome)  # type: ignore[attr-defined]
 
 
 def _fit_foreign(model: Any, table: Table, y: Any) -> Any:

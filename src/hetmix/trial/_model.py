@@ -8,11 +8,7 @@ import numpy as np
 import pandas as pd
 
 from hetmix._schema import Schema, with_roles, with_scales
-from hetmix._table import (
-    Table,
-    TableEstimator,
-    fold_numbers,
-)
+from hetmix._table import Arms, Study, Table, TableEstimator
 from hetmix._utils import (
     FloatVector,
     HetmixError,
@@ -28,7 +24,6 @@ from hetmix._utils import (
     warn,
 )
 from hetmix.linear import OccurrenceRegressor
-from hetmix.trial._checks import warn_of_imbalance, warn_of_leaks
 from hetmix.trial._effects import Comparison, TwoArms, compare
 from hetmix.trial._endpoints import Survival
 from hetmix.trial._learners import (
@@ -39,7 +34,7 @@ from hetmix.trial._learners import (
     task_of,
     with_expected,
 )
-from hetmix.trial._reading import read_trial
+from hetmix.trial._reading import read_trial, warn_of_columns
 from hetmix.trial._results import TrialResults
 from hetmix.trial._tables import Trial
 
@@ -209,8 +204,8 @@ class TrialModel(TrialResults, TableEstimator):
         table, trial = self._fit_trial(X, y)
         endpoint, schema = trial.endpoint, self._layout.schema
         estimator, outcome = learner_for(endpoint, self.estimator)
-        warn_of_imbalance(table, endpoint.arms)
-        warn_of_leaks(table, outcome.values)
+        study = Study(table, outcome, Arms(endpoint.arms, trial.arms, is_control_known=True))
+        warn_of_columns(study)
         subgroups = [c for name in schema.subgroups for c in table.columns if c.name == name]
         named = replace(table, columns=tuple(subgroups))
         self.baseline_ = [name for name in self._layout.features if name in schema.baseline]
@@ -226,7 +221,7 @@ class TrialModel(TrialResults, TableEstimator):
         table = table if endpoint.can_be_modelled else table.select([])
 
         # Folds ignore the arms, so that under no effect the arms are independent of m.
-        folds = fold_numbers(self.cv, table.n_rows, seed_from(seed), outcome, table.groups)
+        folds = study.fold_numbers(self.cv, seed_from(seed))
         held_out = expected_held_out(estimator, self._layout, table, outcome, folds, seed)
         if self.baseline_:
             trial = replace(trial, expected=held_out, baseline=table)

@@ -1,52 +1,32 @@
 """Read a trial: each row's arm and its outcome, either of which it may lack."""
 
-from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
+from hetmix._checks import find_leaks, unbalanced_columns
 from hetmix._parse import match_levels
 from hetmix._schema import Schema
-from hetmix._stats import unit_numbers
-from hetmix._stream import Whole
 from hetmix._table import (
+    MAX_ARMS,
+    MIN_PEOPLE,
+    Arms,
     BinaryOutcome,
     Outcome,
+    Study,
     Table,
-    codes_in_y,
     is_censored,
-    read_outcome,
-    warn_of_codes,
-    without_missing,
+    observed_outcome,
+    read_arms,
 )
-from hetmix._utils import (
-    UNSEEN,
-    BoolArray,
-    HetmixError,
-    IntVector,
-    Level,
-    count,
-    listing,
-    quote,
-    warn,
-)
-from hetmix.trial._arms import arm_codes
+from hetmix._utils import UNSEEN, BoolArray, HetmixError, Level, count, listing, note, quote, warn
 from hetmix.trial._endpoints import Endpoint, Event, Survival
 from hetmix.trial._tables import Trial
 
+_MIN_PER_ARM = 10
 # The event, where every row has one of these values.
 _EVENT_OF: dict[str, Level] = {"0": 1, "1": 1, "false": True, "true": True}
 _EVENT_OF |= {"no": "yes", "yes": "yes"}
-
-
-@dataclass(frozen=True)
-class _Observed:
-    """The `outcome` of the rows that are `known`: numbers, a censored time, or 1 for the event."""
-
-    outcome: Outcome
-    known: BoolArray
-    positive_class: Level | None = None
 
 
 def read_trial(
@@ -58,80 +38,126 @@ def read_trial(
     """
     if table.weights is not None:
         raise HetmixError("TrialModel cannot honour row weights. Remove the schema's weight.")
-    seen = _observed(y, table.n_rows, schema, task)
-    arms, names = _arms(table, schema)
-    units = unit_numbers(table)
-    kept, lost = (np.flatnonzero((arms >= 0) & side) for side in (seen.known, ~seen.known))
-    sizes = np.bincount(arms[kept], minlength=len(names))
+    outcome, has_outcome, event = _read_endpoint(y, table.n_rows, schema, task)
+    arms = _checked_arms(table, schema)
+    has_arm = arms.codes >= 0
+    analysed = np.flatnonzero(has_arm & has_outcome)
+    lost = np.flatnonzero(has_arm & ~has_outcome)
+    sizes = np.bincount(arms.codes[analysed], minlength=len(arms.labels))
     if sizes.min() < 2:
         raise HetmixError(
-            f"The arm {quote(names[sizes.argmin()])} has an outcome in "
+            f"The arm {quote(arms.labels[sizes.argmin()])} has an outcome in "
             f"{count(sizes.min(), 'row')}, too few to compare."
         )
-    values = seen.outcome.values[arms[seen.known] >= 0]
-    if seen.outcome.is_censored:
-        endpoint: Endpoint = Survival.of(values, arms[kept], units[kept], schema.horizon)
+
+    values = outcome.values[has_arm[has_outcome]]
+    units = Study(table).units
+    codes = arms.codes[analysed]
+    if outcome.is_censored:
+        endpoint: Endpoint = Survival.of(values, codes, units[analysed], schema.horizon)
     else:
-        kind = Event if seen.outcome.is_binary else Endpoint
-        endpoint = kind(values * 1.0, arms[kept], units[kept])
+        kind = Event if outcome.is_binary else Endpoint
+        endpoint = kind(values * 1.0, codes, units[analysed])
     others = table.select([name for name in table.data if name != schema.treatment])
-    trial = Trial(endpoint, names, arms[lost], units[lost], significance)
-    return others.take(kept), trial, seen.positive_class
+    trial = Trial(endpoint, arms.labels, arms.codes[lost], units[lost], significance)
+    return others.take(analysed), trial, event
 
 
-def _arms(table: Table, schema: Schema) -> tuple[IntVector, list[Level]]:
-    """Each row's arm or -1, and the arms' labels, with the control first."""
-    name = str(schema.treatment)
-    if (column := next((c for c in table.columns if c.name == name), None)) is None:
-        raise HetmixError(f"The treatment {quote(name)} is listed under ignore.")
-    if not column.has_levels:
-        raise HetmixError(f"The treatment {quote(name)} must be nominal or ordinal.")
-    codes = arm_codes(column, table[name], schema.control)
-    arms = np.select([table[name] == code for code in codes], range(len(codes)), -1)
-    if n_without := int(np.count_nonzero(arms < 0)):
-        warn(f"{quote(name)} is missing in {count(n_without, 'row')}, left out.")
-    return arms, [column.levels[code] for code in codes]
-
-
-def _observed(y: Any, n_rows: int, schema: Schema, task: str | None) -> _Observed:
-    if is_censored(y, schema):
-        if task == "classification":
-            raise HetmixError("For a censored time, estimator must be a regressor.")
-        y, known = without_missing(y, n_rows, schema)
-        return _Observed(read_outcome(y, len(y), schema, "survival"), known)
-    y, known = without_missing(y, n_rows, schema)
-    if "regression" not in (task, schema.task) and (event := _event_of(y, schema)) is not None:
-        is_event = match_levels(y[:1].tolist(), [event])[0] != UNSEEN
-        is_event |= str(y.iloc[0]).casefold() == event
-        return _Observed(BinaryOutcome(np.full(len(y), int(is_event)), np.arange(2)), known, event)
-    outcome = read_outcome(y, len(y), schema, task, keep_codes=True)
-    is_open = task is None and schema.task is None and schema.positive_class is None
-    if is_open and _are_measurements(outcome.classes):
-        outcome = read_outcome(y, len(y), schema, "regression", keep_codes=True)
-    if outcome.is_numeric:
-        if codes := codes_in_y(outcome, Whole(outcome.values), schema):
-            warn_of_codes(codes)
-            known[known] = is_true = ~np.isin(outcome.values, codes)
-            outcome = replace(outcome, values=outcome.values[is_true])
-        return _Observed(outcome, known)
-    if outcome.n_outputs > 1 and schema.positive_class is None:
-        raise HetmixError(
-            f"The outcome has the classes {listing(outcome.classes)}. Name the event of "
-            "interest as the schema's positive_class or, for a score, set its task to "
-            "regression."
+def warn_of_columns(study: Study) -> None:
+    """Name the columns that differ between the arms, and those that give the outcome away."""
+    if unbalanced := unbalanced_columns(study):
+        warn(
+            f"The arms differ in {listing(unbalanced)} more than random assignment would give. "
+            "List a column that was measured after the treatment under post_treatment. If the "
+            "treatment was not random, with the same chances for all, the effects are not causal."
         )
-    events = BinaryOutcome((outcome.values == outcome.positive).astype(np.int64), np.arange(2))
-    return _Observed(events, known, outcome.classes.tolist()[outcome.positive])
+    if leaks := [finding.columns[0] for finding in find_leaks(study)]:
+        warn(
+            f"The outcome follows exactly from {listing(leaks)}, which leaves nothing for the "
+            "treatment to explain. Drop the outcome from X, or list what was measured after the "
+            "treatment under post_treatment."
+        )
 
 
-def _event_of(y: pd.Series, schema: Schema) -> Level | None:
-    """The event, if all rows have it or none has."""
-    if y.nunique() > 1:
-        return None
-    plain = _EVENT_OF.get(str(y.iloc[0]).casefold().removesuffix(".0"))
-    return plain if schema.positive_class is None else schema.positive_class
+def _checked_arms(table: Table, schema: Schema) -> Arms:
+    arms = read_arms(table, schema)
+    name = quote(schema.treatment)
+    if len(arms.labels) < 2:
+        raise HetmixError(
+            f"The treatment {name} has 1 value, but a trial needs from 2 to {MAX_ARMS} arms."
+        )
+    for label, size in zip(arms.labels, np.bincount(arms.codes[arms.codes >= 0]), strict=True):
+        if size < _MIN_PER_ARM:
+            raise HetmixError(
+                f"The arm {quote(label) if size >= MIN_PEOPLE else 'with the fewest rows'} of "
+                f"{name} has {count(size, 'row')}, and each needs {_MIN_PER_ARM}. Leave it out, or "
+                "merge it with another."
+            )
+    if not arms.is_control_known:
+        warn(
+            f"The arm {quote(arms.labels[0])} is taken as the control, because it comes first. "
+            "Name the right one with --control (in a schema: control)."
+        )
+    if n_without := int(np.count_nonzero(arms.codes < 0)):
+        warn(f"{name} is missing in {count(n_without, 'row')}, left out.")
+    return arms
 
 
-def _are_measurements(classes: Any) -> bool:
-    """Whether a few whole numbers are not numbered as classes would be."""
-    return len(classes) > 2 and classes.dtype.kind in "iu" and bool(np.diff(classes).max() > 1)
+def _read_endpoint(
+    y: Any, n_rows: int, schema: Schema, task: str | None
+) -> tuple[Outcome, BoolArray, Level | None]:
+    """Numbers, a censored time or 1 for the event; the rows that have one; the event's label."""
+    if is_censored(y, schema) and task == "classification":
+        raise HetmixError("For a censored time, estimator must be a regressor.")
+    outcome, has_outcome = observed_outcome(y, n_rows, schema, task)
+    if outcome.is_censored:
+        return outcome, has_outcome, None
+    if task != "regression" and np.ptp(outcome.values) == 0:
+        value = (outcome.classes if outcome.has_classes else outcome.values[:1]).tolist()[0]
+        if (event := _event_of(value, schema)) is not None:
+            is_event = match_levels([value], [event])[0] != UNSEEN or str(value).casefold() == event
+            events = np.full(len(outcome.values), int(is_event))
+            return BinaryOutcome(events, np.arange(2)), has_outcome, event
+    if task is None and _is_score(outcome, schema):
+        outcome, has_outcome = observed_outcome(y, n_rows, schema, "regression")
+    if outcome.is_numeric:
+        return outcome, has_outcome, None
+    if len(outcome.classes) < 2:
+        raise HetmixError(
+            f"The outcome does not vary: it has one class only, {listing(outcome.classes)}."
+        )
+    if len(outcome.classes) > 2 and schema.positive_class is None:
+        raise HetmixError(
+            f"The outcome has the classes {listing(outcome.classes)}. Name the event of interest "
+            "with --positive-class (in a schema: positive_class) or, for a score, set the "
+            "schema's task to regression."
+        )
+    events = (outcome.values == outcome.positive).astype(np.int64)
+    return (
+        BinaryOutcome(events, np.arange(2)),
+        has_outcome,
+        outcome.classes.tolist()[outcome.positive],
+    )
+
+
+def _event_of(value: Any, schema: Schema) -> Level | None:
+    """The label of the event, in a trial where every row has this value."""
+    if schema.positive_class is not None:
+        return schema.positive_class
+    return _EVENT_OF.get(str(value).casefold().removesuffix(".0"))
+
+
+def _is_score(outcome: Outcome, schema: Schema) -> bool:
+    """Whether three or more whole numbers are points on a scale, as they are unless declared."""
+    classes = outcome.classes
+    if len(classes) <= 2 or classes.dtype.kind not in "iu" or schema.positive_class is not None:
+        return False
+    if schema.target in schema.ordinal:
+        return True
+    is_open = schema.task is None and schema.target not in schema.nominal
+    if is_open and np.diff(classes).max() == 1:
+        note(
+            f"The outcome's values, {classes[0]} to {classes[-1]}, are taken as a score. If they "
+            "are classes, name the event of interest as the schema's positive_class."
+        )
+    return is_open

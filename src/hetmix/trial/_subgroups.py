@@ -6,14 +6,13 @@ import numpy as np
 
 from hetmix._space import edge_names
 from hetmix._stats import holm, p_of_interaction
-from hetmix._table import Column, Table
+from hetmix._table import NO_VALUE, OTHER_LEVELS, Column, Table, commonest_levels
 from hetmix._utils import MISSING, HetmixError, IntVector, Level, quote
 from hetmix.trial._endpoints import Endpoint
 
 _MAX_LEVELS = 12
 # A number with at most this many values is not cut. A level of fewer people is pooled.
 _FEW = 5
-OTHERS, NO_VALUE = "(other levels)", "(missing)"
 
 
 def subgroup_lines(
@@ -75,11 +74,11 @@ def subgroup_levels(table: Table, column: Column, units: IntVector) -> tuple[Int
         return codes, [f"≤ {name}", f"> {name}", NO_VALUE]
     n_units = int(units.max()) + 1
     sizes = np.bincount(np.unique(places * n_units + units[known]) // n_units)
-    named = np.sort(np.argsort(-sizes, kind="stable")[: min(_MAX_LEVELS, (sizes >= _FEW).sum())])
+    named = commonest_levels(sizes, sizes >= _FEW, _MAX_LEVELS)
     slots = np.full(len(distinct), len(named))
     slots[named] = np.arange(len(named))
     codes[known] = slots[places]
-    return codes, [*_names(column, distinct[named]), OTHERS, NO_VALUE]
+    return codes, [*_names(column, distinct[named]), OTHER_LEVELS, NO_VALUE]
 
 
 def _names(column: Column, values: Any) -> list[str]:

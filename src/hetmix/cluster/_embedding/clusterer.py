@@ -6,6 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from sklearn.utils.validation import check_is_fitted
 
 from hetmix._stream import Stream, is_on_dask, not_on_dask
 from hetmix._table import Table, TrainingData, sample_rows
@@ -13,6 +14,7 @@ from hetmix._utils import (
     FloatMatrix,
     FloatVector,
     IntVector,
+    NoClustersWarning,
     check_choice,
     check_int,
     check_memory,
@@ -105,6 +107,10 @@ class EmbeddingClustering(Clusterer):
         and confidence are no evidence.
     p_value_ : float
         Of that test. It is 1 if the difference is too small to matter.
+    natural_n_clusters_ : int
+        Where there are clusters, the number that fits best, whatever was asked for.
+    clustered_columns_ : list of str
+        The columns in which the test found clusters.
     method_ : str
         What placed the rows: the algorithm, or "mixture".
     repeated_ : dict of str to str
@@ -236,8 +242,15 @@ class EmbeddingClustering(Clusterer):
         return "kmeans" if self.algorithm == "auto" else self.algorithm
 
     @property
-    def _measured_stability(self) -> float | None:
-        return self.stability_ if self.has_clusters_ else None
+    def natural_n_clusters_(self) -> int:
+        check_is_fitted(self)
+        is_bound = self.min_clusters > 2 and self.n_clusters_ <= self.min_clusters
+        return self.n_clusters_ if self.n_clusters == "auto" and not is_bound else self._best_count
+
+    @property
+    def clustered_columns_(self) -> list[str]:
+        check_is_fitted(self)
+        return list(self._carrying)
 
     def _check_driver(self, X: Any) -> None:
         if self._algorithm != "kmeans" and is_on_dask(X):
@@ -335,7 +348,7 @@ class EmbeddingClustering(Clusterer):
         self._best_count = 1 if evidence is None else evidence.best_count()
         self._carrying = [n for b in compress(blocks, examined.structure.carries) for n in b.inputs]
         if doubt is not None and self.n_clusters != 1:
-            warn(doubt)
+            warn(doubt, NoClustersWarning)
 
     def _placing(self, table: Table) -> pd.DataFrame:
         coordinates = self.embedding_._embed(table)

@@ -15,8 +15,8 @@ from hetmix._utils import UNSEEN, BoolArray, FloatMatrix, FloatVector, IntMatrix
 _MAX_LEVELS = 256
 _MAX_AXES = 8
 _QUANTILES = np.array([0.01, 0.05, 0.1, 0.5, 0.9, 0.95, 0.99])
-# A value is a spike if it has this share of the rows, and this many times the next one's.
-_SPIKE_SHARE, _SPIKE_RATIO = 0.1, 5
+# A spike has this many times the rows of any other value.
+_SPIKE_RATIO = 5
 # In a fit, a number is pulled in to this many times the width of its middle 90% beyond those.
 _FENCE = 3
 _MIN_VARIANCE = 1e-6
@@ -44,11 +44,10 @@ class Ruler(NamedTuple):
     def of(cls, seen: Distribution, unit: float) -> "Ruler":
         """`unit` is the weight of one row."""
         values, weights, spike = seen.values, seen.weights, np.nan
-        if len(values) > 2 and weights.max() >= _SPIKE_SHARE * seen.total:
-            second, top = np.partition(weights, -2)[-2:]
-            if top >= max(_SPIKE_RATIO * second, 10 * unit):
-                at = weights.argmax()
-                spike, values, weights = values[at], np.delete(values, at), np.delete(weights, at)
+        index = seen.spike(_SPIKE_RATIO, min_weight=10 * unit)
+        if len(values) > 2 and index is not None:
+            spike = values[index]
+            values, weights = np.delete(values, index), np.delete(weights, index)
         shares, marks = (
             weights / weights.sum(),
             Distribution(values, weights, 0).quantiles(_QUANTILES),

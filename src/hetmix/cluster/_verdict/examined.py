@@ -19,7 +19,7 @@ from hetmix.cluster._verdict.structure import (
 )
 from hetmix.embed import GraphSpectralEmbedding, Learned, column_shares
 
-NO_CLUSTERS = "The table shows no real clusters"
+_NO_CLUSTERS = "The table shows no real clusters"
 
 
 @dataclass(frozen=True)
@@ -82,7 +82,7 @@ class Examined:
     def doubt(self, k: int) -> str | None:
         """Why the clusters are only parts of one cloud, or None if they are more."""
         if k == 1:
-            return f"{NO_CLUSTERS}: its rows do not differ."
+            return f"{_NO_CLUSTERS}: its rows do not differ."
         if self.structure.has_clusters:
             return None
         cause = "its columns do not depend on each other"
@@ -91,6 +91,6 @@ class Examined:
         elif self.learned.graph.weights.any():
             cause = "one population with the same margins and correlations divides as well"
         return (
-            f"{NO_CLUSTERS}: {cause}. Read the {k} clusters as segments, a way "
+            f"{_NO_CLUSTERS}: {cause}. Read the {k} clusters as segments, a way "
             "to divide the rows, not as separate kinds."
         )

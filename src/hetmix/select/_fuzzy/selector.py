@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from hetmix._table import fold_numbers, read_outcome
+from hetmix._table import NoOutcome, Study, read_outcome
 from hetmix._utils import (
     check_choice,
     check_int,
@@ -181,7 +181,7 @@ class FuzzyRoughSelector(Selector):
             target = relations_of(scaled, "zhang", _RADII["zhang"], None)
         else:
             target = target_relation(outcome)
-        folds = fold_numbers(self.cv, table.n_rows, seed, outcome, table.groups)
+        folds = Study(table, outcome or NoOutcome()).fold_numbers(self.cv, seed)
 
         def search(radius: float) -> Path:
             relations = relations_of(scaled, relation, radius, table.groups)

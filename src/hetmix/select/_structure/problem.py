@@ -63,6 +63,9 @@ def pool_size(rows: TrainingData) -> int:
 
 def selection_space(rows: TrainingData) -> Space:
     """With fewer bins than a model has, since each bin costs a test some power."""
+    # A fold takes the bins of all rows. The scores of words come from the target, so not those.
+    if rows.whole is not None and not any(column.has_items for column in rows.layout.columns):
+        rows = rows.whole
     n_numbers = sum(column.has_numbers for column in rows.layout.columns)
     most = np.clip(_POOL[0] // max(n_numbers, 1), 4, 16)
     n_bins = int(np.clip(0.7 * np.cbrt(rows.count.effective), 2, most))

@@ -70,6 +70,9 @@ class StructureSelector(Selector):
     n_resamples : int, default 20
         The random halves of the rows on which the choice is repeated for `frequencies_`. 0 saves
         that work, and changes no choice.
+    tests : bool, default True
+        With a given number of features, False skips the tests, and with them the q-values, the
+        stand-ins and the columns that matter only in pairs.
     random_state : int, default 0
         It draws the halves.
     schema : Schema, dict or path, optional
@@ -107,10 +110,6 @@ class StructureSelector(Selector):
     """
 
     _fits_on_dask = True
-    # A caller that needs only the order of a given count can do without the tests.
-    _has_tests = True
-    # One that fits several times on parts of a table can share its bins.
-    _space: Space | None = None
     # Files from before there were tests have no such evidence.
     _q_values: Any = np.nan
     _stand_ins: Mapping[str, list[str]] = MappingProxyType({})
@@ -125,6 +124,7 @@ class StructureSelector(Selector):
         smoothness: float = 10.0,
         graph_weight: float = 10.0,
         n_resamples: int = 20,
+        tests: bool = True,
         random_state: Any = 0,
         schema: Any = None,
     ) -> None:
@@ -134,6 +134,7 @@ class StructureSelector(Selector):
         self.smoothness = smoothness
         self.graph_weight = graph_weight
         self.n_resamples = n_resamples
+        self.tests = tests
         self.random_state = random_state
         self.schema = schema
 
@@ -157,7 +158,7 @@ class StructureSelector(Selector):
         if y is not None:
             rows, outcome = with_outcome(rows, y)
             rows = with_word_scores(rows, outcome, seed)
-        space = self._space or selection_space(rows)
+        space = selection_space(rows)
         features = block_features(space, rows)
         wanted = wanted_count(self.n_features_to_select, len(features))
         kept = sorted(kept_positions(self.keep, features, rows, wanted))
@@ -171,7 +172,11 @@ class StructureSelector(Selector):
             found = Found.nothing(len(features))
             if len(pool):
                 settings = Settings(
-                    self.smoothness, self.graph_weight, self.n_resamples, seed, self._has_tests
+                    self.smoothness,
+                    self.graph_weight,
+                    self.n_resamples,
+                    seed,
+                    self.tests or wanted is None,
                 )
                 found = find(
                     Pool(training, space, pool, self.graph_, settings), ranked, kept, wanted

@@ -1,0 +1,33 @@
+"""A study's tables and figures as files for a paper."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from hetmix._io import write_workbook
+from hetmix._report import Figure, Listing, Note, Section, save_figure
+from hetmix._utils import unique_names
+
+_SECTIONS = ("baseline", "trial", "survival", "subgroups")
+
+
+def paper_files(sections: Sequence[Section]) -> dict[str, Callable[[Path], None]]:
+    """Each file's name, and what writes it. A table that is no study has none."""
+    sheets: dict[str, list[Any]] = {}
+    figures, sheet = [], list[Any]()
+    for part in (part for id in _SECTIONS for s in sections if s.id == id for part in s.parts):
+        if isinstance(part, Listing) and part.shown is not None:
+            sheet = sheets.setdefault(part.name, [])
+            sheet += [part.caption] * bool(part.caption) + [part.shown]
+        elif isinstance(part, Note):
+            sheet.append(part.text)
+        elif isinstance(part, Figure):
+            figures.append(part)
+    names = unique_names(figure.file_name for figure in figures)
+    files: dict[str, Callable[[Path], None]] = {
+        f"paper/{name}.{format}": partial(save_figure, figure, format=format)
+        for name, figure in zip(names, figures, strict=True)
+        for format in ("pdf", "svg")
+    }
+    return files | ({"paper/tables.xlsx": partial(write_workbook, sheets)} if sheets else {})

@@ -1,0 +1,227 @@
+"""The baseline table of a paper: each column's figures in each arm."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from hetmix._analysis.job import Job
+from hetmix._schema import Tags
+from hetmix._space import common_tags
+from hetmix._stats import (
+    difference_of_means,
+    difference_of_shares,
+    is_skewed,
+    p_of_counts,
+    p_of_numbers,
+)
+from hetmix._stream import Distribution
+from hetmix._table import (
+    NO_VALUE,
+    Arms,
+    Column,
+    Table,
+    commonest_levels,
+    pool_columns,
+    pooled_labels,
+    read_arms,
+)
+from hetmix._utils import BoolArray, FloatMatrix, FloatVector, HetmixError, IntVector, unique_names
+
+MAX_LEVELS = 20
+# A longer table is no longer read. `describe` has no limit.
+_MAX_COLUMNS = 60
+
+
+@dataclass(frozen=True)
+class LevelTotals:
+    """The rows and their weight, for each part of the table by each level.
+
+    A tag has two levels, of which the second, for the rows without it, has no name.
+    """
+
+    names: list[str | None]
+    counts: FloatMatrix
+    weights: FloatMatrix
+
+    @property
+    def shares(self) -> FloatMatrix:
+        totals = self.weights.sum(1, keepdims=True)
+        return np.asarray(self.weights / np.where(totals, totals, np.nan))
+
+    def differences(self, n_arms: int) -> list[float]:
+        """Each other arm's standardised difference from the control."""
+        shares = self.shares
+        return [difference_of_shares(shares[0], shares[arm]) for arm in range(1, n_arms)]
+
+    def pooled(self, is_eligible: BoolArray) -> "LevelTotals":
+        """With the commonest eligible levels, and all others as one."""
+        named = commonest_levels(self.counts[-1], is_eligible, MAX_LEVELS)
+        counts, weights = (pool_columns(sums, named) for sums in (self.counts, self.weights))
+        return LevelTotals(list(pooled_labels(self.names, named)), counts, weights)
+
+    def without(self, is_hidden: BoolArray) -> "LevelTotals":
+        """With only the levels that occur, and no figures for the hidden parts."""
+        occurs = self.counts[-1] > 0
+        names = [name for name, is_kept in zip(self.names, occurs, strict=True) if is_kept]
+        counts = self.counts[:, occurs]
+        weights = self.weights[:, occurs]
+        if is_hidden.any():
+            counts, weights = np.where(is_hidden[:, None], np.nan, [counts, weights])
+        return LevelTotals(names, counts, weights)
+
+
+@dataclass(frozen=True)
+class NumberFigures:
+    """For each part of the table: the mean, the SD, the median and the two other quartiles."""
+
+    figures: FloatMatrix
+    has_median: bool
+
+    def differences(self, n_arms: int) -> list[float]:
+        """Each other arm's standardised difference from the control."""
+        control = self.figures[0, :2]
+        return [difference_of_means(*control, *arm[:2]) for arm in self.figures[1:n_arms]]
+
+
+@dataclass(frozen=True)
+class Characteristic:
+    """A column's figures: one block for a number or for its levels, or one for each tag."""
+
+    column: Column
+    n_known: IntVector
+    n_missing: IntVector
+    blocks: list[LevelTotals | NumberFigures]
+    p_values: list[float] | None = None
+
+
+@dataclass(frozen=True)
+class Baseline:
+    """The `parts` are the arms with the control first, any rows without an arm, and all rows.
+
+    `n_omitted` columns had no room. `has_unnamed` says if some may be from after the treatment.
+    """
+
+    table: Table
+    parts: dict[str, BoolArray]
+    n_arms: int
+    characteristics: list[Characteristic]
+    labels: Mapping[str, str]
+    n_omitted: int = 0
+    has_unnamed: bool = False
+
+    @classmethod
+    def of(cls, table: Table, arms: Arms | None, labels: Mapping[str, str]) -> "Baseline":
+        """The table of all of its columns, with no level pooled."""
+        names = [] if arms is None else list(map(str, arms.labels))
+        masks = [] if arms is None else [arms.codes == code for code in range(len(names))]
+        n_arms = len(names)
+        if arms is not None and (arms.codes < 0).any():
+            names.append(NO_VALUE)
+            masks.append(arms.codes < 0)
+        masks.append(np.ones(table.n_rows, bool))
+        parts = dict(zip(unique_names([*names, "Overall"]), masks, strict=True))
+        described = [_characteristic(table, column, masks) for column in table.columns]
+        return cls(table, parts, n_arms, described, labels)
+
+    def with_p_values(self) -> "Baseline":
+        arms = list(self.parts.values())[: self.n_arms]
+
+        def p_value(column: Column, block: LevelTotals | NumberFigures) -> float:
+            if isinstance(block, LevelTotals):
+                return p_of_counts(block.counts[: self.n_arms])
+            is_known = ~self.table.is_missing(column.name)
+            values = [self.table[column.name][rows & is_known] for rows in arms]
+            return p_of_numbers(values, block.has_median)
+
+        tested = [
+            replace(line, p_values=[p_value(line.column, block) for block in line.blocks])
+            for line in self.characteristics
+        ]
+        return replace(self, characteristics=tested)
+
+    def summary(self) -> dict[str, Any]:
+        return {}
+
+
+def run(job: Job) -> Baseline | None:
+    schema = job.schema
+    table = job.study.table
+    if schema.treatment is None:
+        return None
+    try:
+        arms = read_arms(table, schema)
+    except HetmixError:  # the treatment's stage has said what is wrong
+        return None
+    named = (*schema.baseline, *schema.subgroups)
+    roles = (schema.treatment, schema.target)
+    columns = [c for c in table.columns if can_describe(c) and c.name not in roles]
+    columns.sort(key=lambda column: column.name not in named)
+    if len(arms.labels) < 2 or not columns:
+        return None
+    rows = np.flatnonzero(arms.codes >= 0)
+    table = replace(table, columns=tuple(columns[:_MAX_COLUMNS])).take(rows)
+    return replace(
+        Baseline.of(table, replace(arms, codes=arms.codes[rows]), schema.column_labels),
+        n_omitted=max(len(columns) - _MAX_COLUMNS, 0),
+        has_unnamed=any(column.name not in named for column in columns),
+    )
+
+
+def can_describe(column: Column) -> bool:
+    return column.has_levels or column.has_numbers or isinstance(column.kind, Tags)
+
+
+def _characteristic(table: Table, column: Column, masks: list[BoolArray]) -> Characteristic:
+    is_known = ~table.is_missing(column.name)
+    parts = [rows & is_known for rows in masks]
+    n_known = np.array([rows.sum() for rows in parts])
+    n_missing = np.array([rows.sum() for rows in masks]) - n_known
+    return Characteristic(column, n_known, n_missing, list(_blocks(table, column, parts)))
+
+
+def _blocks(
+    table: Table, column: Column, parts: list[BoolArray]
+) -> Iterator[LevelTotals | NumberFigures]:
+    values = table[column.name]
+    if column.has_numbers and _is_constant_flag(values):
+        only = str(int(np.nanmax(values)))
+        yield _counted(table, np.zeros(table.n_rows, int), [only], parts)
+    elif column.has_numbers:
+        figures = np.array([_figures(table, values, rows) for rows in parts])
+        yield NumberFigures(figures, column.is_date or is_skewed(values[parts[-1]]))
+    elif column.has_levels:
+        yield _counted(table, values, list(map(str, column.levels)), parts)
+    else:
+        tags, ticks = common_tags(table, column.name, MAX_LEVELS)
+        for tag, has_tag in zip(tags, ticks.T != 0, strict=True):
+            yield _counted(table, ~has_tag * 1, [tag, None], parts)
+
+
+def _counted(
+    table: Table, codes: IntVector, names: list[Any], parts: list[BoolArray]
+) -> LevelTotals:
+    weights = table.row_weights()
+    counts = [np.bincount(codes[rows], None, len(names)) for rows in parts]
+    sums = [np.bincount(codes[rows], weights[rows], len(names)) for rows in parts]
+    return LevelTotals(names, np.array(counts), np.array(sums))
+
+
+def _figures(table: Table, values: FloatVector, rows: BoolArray) -> list[float]:
+    weights = table.row_weights() * rows
+    if not weights.any():
+        return [np.nan] * 5
+    distribution = Distribution.of(values[rows], weights[rows])
+    mean, sd = distribution.mean_and_sd()
+    n_rows = np.count_nonzero(weights)
+    shares = np.array([0.5, 0.25, 0.75])
+    is_weighted = table.weights is not None
+    quartiles = distribution.quantiles(shares) if is_weighted else np.quantile(values[rows], shares)
+    return [mean, sd * np.sqrt(n_rows / (n_rows - 1)) if n_rows > 1 else np.nan, *quartiles]
+
+
+def _is_constant_flag(values: FloatVector) -> bool:
+    """Whether all values are 0, or all are 1, as in a flag that nobody or everybody has."""
+    known = values[~np.isnan(values)]
+    return len(known) > 1 and bool((known == 0).all() or (known == 1).all())

@@ -1,0 +1,233 @@
+"""Select the columns that predict the target, fit a predictor, and score both on held-out rows."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import chain
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from hetmix._analysis.cross_validation import (
+    CrossValidation,
+    counts_to_try,
+    cross_validate,
+    new_model,
+    ranked_features,
+    supported_count,
+)
+from hetmix._analysis.job import Job
+from hetmix._analysis.predictor import ExplainedPredictor, Predictor
+from hetmix._checks import Finding, learnable_rows, suspiciously_strong
+from hetmix._schema import Schema, with_scales
+from hetmix._space import features_of
+from hetmix._stats import calibration_table, caps_for_tail
+from hetmix._stream import Distribution
+from hetmix._table import BinaryOutcome, Study, rows_of
+from hetmix._utils import FloatVector, HetmixError, silenced, stage
+from hetmix.plot import effect_frames
+from hetmix.select import StructureSelector
+
+# Selection and its score use a sample of this many rows, which keeps the main job quick.
+_MAX_ROWS = 20_000
+_THRESHOLDS = (0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.5, 0.7, 0.9)
+# A threshold that flags more than this share of the rows sorts nothing out.
+_MAX_FLAGGED = 0.9
+
+
+@dataclass(frozen=True)
+class Prediction:
+    """What predicts the target, and how well.
+
+    `study` holds the rows that were scored, which may be a sample of `n_labelled`. In it, a binary
+    event has the code 1, and `n_capped` extreme numbers are capped. `evidence` has a line for each
+    selected column; a vector's columns are one of the `n_features`, and `n_significant` columns
+    passed their own test. `effects` and `interactions` are those of the model that was scored.
+    """
+
+    schema: Schema
+    study: Study
+    n_labelled: int
+    n_capped: int
+    evidence: pd.DataFrame
+    n_features: int
+    n_significant: int
+    stop_reason: str
+    validation: CrossValidation
+    effects: dict[str, pd.DataFrame]
+    interactions: list[tuple[str, ...]]
+    calibration: pd.DataFrame | None
+    thresholds: pd.DataFrame | None
+    predictor: Predictor | None
+
+    @property
+    def selected(self) -> list[str]:
+        return list(self.evidence["column"])
+
+    @property
+    def score(self) -> float:
+        return float(self.validation.scores[:, -1].mean())
+
+    @property
+    def sd(self) -> float:
+        """The standard deviation of the score between the folds."""
+        return float(self.validation.scores[:, -1].std(ddof=1))
+
+    def precision_recall_areas(self) -> tuple[float, float]:
+        """For two classes, the mean held-out PR-AUC, and that of chance."""
+        from sklearn.metrics import average_precision_score  # slow to import
+
+        y = self.study.outcome.values
+        weights = self.study.weights
+        risks = self.validation.predictions[-1][:, 1]
+        areas = [
+            average_precision_score(y[test], risks[test], sample_weight=weights[test])
+            for test in self.validation.tests
+        ]
+        return float(np.mean(areas)), float(np.average(y, weights=weights))
+
+    def summary(self) -> dict[str, Any]:
+        outcome = self.study.outcome
+        means = self.validation.scores.mean(0).tolist()
+        by_count = dict(zip(map(str, self.validation.counts), means, strict=False))
+        by_count[str(self.n_features)] = self.score
+        del by_count["0"]
+        figures = {
+            "metric": outcome.metric_key,
+            "score": self.score,
+            "sd": self.sd,
+            "chance": outcome.chance,
+            "n_rows": self.study.n_rows,
+            "n_folds": len(self.validation.tests),
+            "n_capped": self.n_capped,
+            "score_by_count": by_count if self.selected else {},
+            "interactions": list(map(list, self.interactions)),
+        }
+        if outcome.is_binary:
+            figures["pr_auc"], figures["pr_auc_chance"] = self.precision_recall_areas()
+        return {"selected": self.selected, "prediction": figures}
+
+
+def run(job: Job) -> Prediction | None:
+    if job.schema.target is None:
+        return None
+    labelled = job.labelled[0]
+    features = labelled.table.select(job.layout.features)
+    study, findings = learnable_rows(replace(labelled, table=features))
+    for finding in findings:
+        job.warn(finding)
+    if study is None:
+        return None
+    try:
+        with silenced():
+            prediction = _predicted(job, study)
+    except HetmixError as error:
+        job.warn(Finding("no prediction", figures={"error": error}))
+        return None
+    for finding in _doubts(prediction, job.seed):
+        job.warn(finding)
+    return prediction
+
+
+def _predicted(job: Job, labelled: Study) -> Prediction:
+    as_given = labelled.sample(_MAX_ROWS, job.seed)
+    capped = _capped(as_given)
+    study = _with_event_last(capped)
+    outcome = study.outcome
+    rows = job.training_rows(study.table)
+    with stage("Selecting columns"):
+        selector = StructureSelector(n_resamples=0, random_state=job.seed).fit(rows, outcome)
+    ranked = ranked_features(selector, job.layout)
+    selected = list(selector.order_)
+    n_features = len(features_of(job.layout.select(selected)))
+
+    # With no column selected, this fit only sets the penalty for the folds.
+    runners_up = list(chain(*ranked[: counts_to_try(outcome, job.layout, 0)[-1]]))
+    model = _fitted(job, capped, selected or runners_up)
+    validation = cross_validate(study, rows, selector, model, job.seed)
+    n_supported = supported_count(study, validation, n_features)
+    if n_supported > n_features:
+        n_features = n_supported
+        selected = list(chain(*ranked[:n_supported]))
+        model = _fitted(job, capped, selected, interactions=0)
+        validation = validation.with_count(n_supported)
+
+    n_capped = int((capped.outcome.values != as_given.outcome.values).sum())
+    predictor = model if selected else None
+    if selected and n_capped:
+        predictor = _fitted(job, as_given, selected, interactions=model.interactions)
+    explained: ExplainedPredictor = model
+    predicted = validation.predictions[-1]
+    calibration = None
+    if not outcome.is_censored:
+        calibration = calibration_table(predicted, outcome.values, study.weights)
+    return Prediction(
+        schema=job.schema,
+        study=study,
+        n_labelled=labelled.n_rows,
+        n_capped=n_capped,
+        evidence=selector.evidence_.loc[selected].reset_index(),
+        n_features=n_features,
+        n_significant=len(selector.order_),
+        stop_reason=selector.stop_reason_,
+        validation=validation,
+        effects=effect_frames(explained) if selected else {},
+        interactions=explained.interactions_ if selected else [],
+        calibration=calibration,
+        thresholds=_thresholds(study, predicted[:, 1]) if outcome.is_binary else None,
+        predictor=predictor,
+    )
+
+
+def _capped(study: Study) -> Study:
+    """The study without a long tail, whose few rows would decide both a fit and its score."""
+    y = study.outcome.values
+    caps = study.outcome.is_numeric and caps_for_tail(Distribution.of(y, study.table.weights))
+    return replace(study, outcome=replace(study.outcome, values=caps(y))) if caps else study
+
+
+def _with_event_last(study: Study) -> Study:
+    outcome = study.outcome
+    if isinstance(outcome, BinaryOutcome) and outcome.positive == 0:
+        return replace(study, outcome=outcome.with_classes(np.array([1, 0])))
+    return study
+
+
+def _fitted(job: Job, study: Study, names: Sequence[str], **settings: Any) -> Any:
+    """A model of the named columns. Its parameters say so, so that a clone refits alike."""
+    outcome = study.outcome
+    schema = replace(job.layout.schema, task=outcome.task)
+    if outcome.has_classes:
+        event = outcome.classes.tolist()[outcome.positive] if outcome.is_binary else None
+        schema = replace(schema, positive_class=event)
+    rows = rows_of(replace(job.layout, schema=schema), study.table.select(names))
+    unused = dict.fromkeys((name for name in job.layout.features if name not in names), "ignore")
+    model = new_model(outcome, rows, job.seed, schema=with_scales(schema, unused), **settings)
+    return model.fit(rows, outcome)
+
+
+def _thresholds(study: Study, risks: FloatVector) -> pd.DataFrame:
+    """The share of rows flagged, the precision and the recall, from each round probability on."""
+    y = study.outcome.values
+    lines = []
+    for threshold in _THRESHOLDS:
+        flagged = study.weights * (risks >= threshold)
+        share = flagged.sum() / study.weights.sum()
+        if 0 < share < _MAX_FLAGGED:
+            hits = flagged @ y
+            lines.append([threshold, share, hits / flagged.sum(), hits / (study.weights @ y)])
+    return pd.DataFrame(lines, columns=["threshold", "flagged", "precision", "recall"])
+
+
+def _doubts(prediction: Prediction, seed: int) -> list[Finding]:
+    """Columns that predict too well, and a score that is hardly above chance."""
+    if not prediction.selected:
+        return [Finding("no better than chance")]
+    schema = prediction.schema
+    vouched = (*schema.keep, *schema.baseline, schema.treatment)
+    table = prediction.study.table.select([n for n in prediction.selected if n not in vouched])
+    findings = suspiciously_strong(replace(prediction.study, table=table), seed)
+    error = prediction.sd / np.sqrt(len(prediction.validation.tests))
+    if prediction.score - prediction.study.outcome.chance <= 2 * error:
+        findings.append(Finding("barely predicted"))
+    return findings

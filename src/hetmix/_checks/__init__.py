@@ -1,0 +1,6 @@
+"""Checks of a `Study`: leaks, imbalance, and too little to learn from. Each gives `Finding`s."""
+
+from hetmix._checks.balance import unbalanced_columns
+from hetmix._checks.finding import Finding
+from hetmix._checks.leaks import find_leaks, suspiciously_strong
+from hetmix._checks.learnable import learnable_rows

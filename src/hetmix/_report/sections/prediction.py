@@ -1,0 +1,203 @@
+"""What predicts the target, and how well."""
+
+from __future__ import annotations
+
+from functools import partial
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from hetmix import plot
+from hetmix._report.section import (
+    Figure,
+    Heading,
+    KeyFigures,
+    Listing,
+    Note,
+    Panels,
+    Paragraph,
+    Part,
+    Section,
+)
+from hetmix._report.sections.effects import effect_figures, effects_table
+from hetmix._report.sections.selection import MAX_LISTED, unlisted
+from hetmix._utils import (
+    count,
+    format_p,
+    format_percent,
+    quote,
+)
+
+if TYPE_CHECKING:
+    from hetmix._analysis.stages.prediction import Prediction
+
+_SIZE = (3.0, 2.5)
+_MAX_THRESHOLDS = 5
+# A difference in the score below this does not show in two decimals.
+_VISIBLE = 0.005
+# By the share of the way from chance to a perfect score.
+_HOW_WELL = (
+    (0.97, "almost perfectly"),
+    (0.65, "well"),
+    (0.3, "moderately well"),
+    (-np.inf, "only weakly"),
+)
+
+
+def sections(result: Prediction) -> list[Section]:
+    parts: list[Part] = [_key_figures(result), *_columns(result)]
+    if result.selected:
+        parts += [*_checks(result), *_thresholds(result), *_effects(result)]
+    title = f"What predicts {result.schema.target}"
+    return [Section("selection", title, _findings(result), parts, [_method(result)])]
+
+
+def _key_figures(result: Prediction) -> KeyFigures:
+    outcome = result.study.outcome
+    spread = f" ± {result.sd:.2f}" if result.sd >= _VISIBLE else ""
+    figures = [
+        (f"{result.score:z.2f}{spread}", f"held-out {outcome.metric}"),
+        (f"{outcome.chance:.2f}", f"{outcome.metric} by chance"),
+    ]
+    if outcome.is_binary:
+        area, by_chance = result.precision_recall_areas()
+        figures += [(f"{area:.2f}", "held-out PR-AUC"), (f"{by_chance:.2f}", "PR-AUC by chance")]
+    return KeyFigures(figures)
+
+
+def _findings(result: Prediction) -> list[str]:
+    outcome = result.study.outcome
+    target = quote(result.schema.target)
+    if not result.selected:
+        return [f"No column tells more about {target} than chance would."]
+    progress = (result.score - outcome.chance) / (1 - outcome.chance)
+    how_well = next(words for least, words in _HOW_WELL if progress >= least)
+    *leading, last = map(quote, result.selected[:3])
+    columns = f"{', '.join(leading)} and {last}" if leading else last
+    chiefly = "chiefly " if len(result.selected) > 3 else ""
+    spread = f" (give or take {result.sd:.2f})" if result.sd >= _VISIBLE else ""
+    findings = [
+        f"{target} can be predicted {how_well}, {chiefly}from {columns}.",
+        f"On held-out rows the {outcome.metric} is {result.score:z.2f}{spread}, where guessing "
+        f"gives {outcome.chance:g}.",
+    ]
+    for first, second in result.interactions[: _n_pairs_shown(result)]:
+        findings.append(f"The effect of {quote(first)} depends on {quote(second)}.")
+    return findings
+
+
+def _n_pairs_shown(result: Prediction) -> int:
+    """The largest pair is shown if the pairs make a visible difference to the score."""
+    means = result.validation.scores.mean(0)
+    return int(means[-1] - means[result.validation.counts.index(result.n_features)] >= _VISIBLE)
+
+
+def _columns(result: Prediction) -> list[Part]:
+    if not result.selected:
+        return [Paragraph("No column was selected."), Note(result.stop_reason)]
+    evidence = result.evidence
+    lists = {key: evidence[key].map(", ".join) for key in ("stand_ins", "together_with")}
+    values = evidence[["column", "q_value"]].assign(**lists)
+    cells = {
+        "Selected, best first": values["column"],
+        "q-value": [format_p(q_value, is_bare=True) for q_value in values["q_value"]],
+        "Stand-ins": [
+            ", ".join(names[:4]) + ", …" * (len(names) > 4) for names in evidence["stand_ins"]
+        ],
+        "Together with": values["together_with"],
+    }
+    shown = pd.DataFrame({heading: column for heading, column in cells.items() if any(column)})
+    note = (
+        "A q-value is the expected share of chance findings among the columns that are at least as "
+        "sure, each given the others."
+    )
+    if "Stand-ins" in shown:
+        note += " The data cannot tell a column from its stand-ins: any of them may be the one."
+    reason = result.stop_reason
+    if len(result.selected) > result.n_significant:
+        reason = "Some are too weak to tell from chance alone, but held-out rows bear them out."
+    return [
+        Listing("selection", values, shown[:MAX_LISTED]),
+        Note(f"{unlisted(len(values))}{note} {reason}"),
+    ]
+
+
+def _checks(result: Prediction) -> list[Part]:
+    """The score by the number of columns, and the calibration."""
+    counts = [*result.validation.counts, result.n_features]
+    by_count = pd.DataFrame(
+        {
+            "n_columns": counts,
+            "metric": result.study.outcome.metric,
+            "score": result.validation.scores.mean(0),
+            "sd": result.validation.scores.std(0, ddof=1),
+            "is_predictor": np.arange(len(counts)) == len(counts) - 1,
+        }
+    )
+    caption = "The diamond is the predictor, with any pairs. The dashed line is chance."
+    draw = partial(plot.score_by_count, by_count)
+    figures = [Figure("Score by number of columns", draw, caption, _SIZE)]
+    tables: list[Part] = [Listing("score_by_count", by_count, None)]
+    if result.calibration is not None:
+        caption = (
+            "Held-out rows in groups of equal size. On the dashed line, predictions mean what they "
+            "say."
+        )
+        draw = partial(plot.calibration, result.calibration)
+        figures.append(Figure("Calibration", draw, caption, _SIZE))
+        tables.append(Listing("calibration", result.calibration, None))
+    return [*tables, Panels(figures)]
+
+
+def _thresholds(result: Prediction) -> list[Part]:
+    if result.thresholds is None or result.thresholds.empty:
+        return []
+    values = result.thresholds[-_MAX_THRESHOLDS:]
+    headings = ["Probability from", "Rows flagged", "Precision", "Recall"]
+    shown = values.map(format_percent).set_axis(headings, axis=1)
+    event = f"{result.schema.target} is {result.study.outcome.classes[1]}"
+    note = (
+        f"Precision is the share of the flagged rows in which {event}. Recall is the share of all "
+        "such rows that are flagged. Both count held-out rows."
+    )
+    return [Listing("thresholds", values, shown, "Where to draw the line"), Note(note)]
+
+
+def _effects(result: Prediction) -> list[Part]:
+    n_pairs = _n_pairs_shown(result)
+    figures = effect_figures(result.effects, n_pairs)
+    if not figures:
+        return []
+    scale = result.study.outcome.effect_scale(str(result.schema.target))
+    note = (
+        f"What a value adds to {scale}, with the other columns held fixed; 0 is the average. All "
+        "panels share one scale. They show association, not cause."
+    )
+    if n_pairs:
+        note += " A pair's panel comes on top of its two columns' own."
+    parts: list[Part] = [Heading("The largest effects"), Note(note), Panels(figures)]
+    if any("value" in frame for frame in result.effects.values()):
+        parts.append(Listing("effects", effects_table(result.effects), None))
+    return parts
+
+
+def _method(result: Prediction) -> str:
+    rows = count(result.study.n_rows, "row")
+    if result.study.n_rows < result.n_labelled:
+        rows = f"a sample of {rows}"
+    group = result.schema.group
+    together = "" if group is None else f", with each {group} kept in one fold"
+    text = (
+        "Columns were selected at a false discovery rate of 5%, and an additive model was fitted "
+        "to them. Its scores are the mean and standard deviation over "
+        f"{len(result.validation.tests)} folds of {rows}{together}. Each fold chose as many "
+        "columns, and any pairs, without the rows that it is scored on."
+    )
+    if result.n_capped:
+        text += (
+            f" The {count(result.n_capped, 'most extreme value')} of {result.schema.target} would "
+            "decide the score alone, so the model is fitted and scored with those capped. The "
+            "saved predictor is fitted to the values as they are."
+        )
+    return text

@@ -1,0 +1,140 @@
+"""Who benefits: the named subgroups, and a search on held-out rows."""
+
+from __future__ import annotations
+
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from hetmix import plot
+from hetmix._report.section import (
+    Figure,
+    Listing,
+    Note,
+    Paragraph,
+    Part,
+    Section,
+)
+from hetmix._report.sections.measures import format_mean, format_measure, label_of
+from hetmix._utils import (
+    Level,
+    count,
+    format_number,
+    format_p,
+    listing,
+    quote,
+)
+
+if TYPE_CHECKING:
+    from hetmix._analysis.stages.treatment import Treatment
+
+_MAX_FORESTS = 4
+_METHOD = (
+    "A subgroup's effect is unadjusted. A column's test of interaction asks whether one {} fits "
+    "all of its levels, and Holm's method corrects for the number of those tests."
+)
+_HOW_TO_JUDGE = (
+    "Judge a difference by the corrected test of interaction, not by whether one level's interval "
+    "excludes no effect. Rows without a value are not tested."
+)
+_HELD_BACK = (
+    " An outcome of fewer than five people is not shown, nor any figure that would give it away."
+)
+
+
+def subgroups_section(result: Treatment) -> list[Section]:
+    lines = result.subgroups
+    findings, parts, method = list[str](), list[Part](), list[str]()
+    if len(lines):
+        findings.append(_finding(result, lines))
+        for index, (arm, of_arm) in enumerate(lines.groupby("arm", sort=False)):
+            title = f"{arm} against {result.arms[0]}, by subgroup"
+            if index < _MAX_FORESTS:
+                n_rows = result.unadjusted["n_rows"].to_dict()[arm]
+                labels = result.schema.column_labels
+                forest = plot.Forest(arm, result.arms[0], n_rows, result.measures, lines, labels)
+                draw = partial(plot.draw_forest, forest)
+                caption = "Each level's number of rows is in brackets."
+                parts.append(Figure(title, draw, caption, forest.size, "forest"))
+            parts.append(_listing(result, of_arm, title))
+        is_held_back = lines.filter(regex="^(mean|events)").isna().any(axis=None)
+        parts.append(Note(_HOW_TO_JUDGE + _HELD_BACK * bool(is_held_back)))
+        method.append(_METHOD.format(lines["measure"][0]))
+    for arm, line in result.effects.to_dict("index").items() if result.adjusted_for else ():
+        sentence = _variation(result, arm, line)
+        parts.append(Paragraph(sentence))
+        if line["varies"]:
+            findings.append(sentence)
+            parts.append(_thirds(result, arm))
+    return [Section("subgroups", "Who benefits", findings[:3], parts, method)] if parts else []
+
+
+def _finding(result: Treatment, lines: pd.DataFrame) -> str:
+    tests = lines.drop_duplicates(["arm", "column"]).dropna(subset="p_corrected")
+    if tests.empty:
+        return "The subgroups have too few rows or events for a test of interaction."
+    best, measure = tests.sort_values("p_interaction").iloc[0], tests["measure"].iloc[0]
+    p_value = format_p(best["p_corrected"])
+    p_value += f", corrected for {count(len(tests), 'test')}" * (len(tests) > 1)
+    clear = tests[tests["p_corrected"] < result.significance]
+    if clear.empty:
+        names = listing(tests["column"].unique())
+        return f"Nothing shows that the {measure} differs by {names} ({p_value})."
+    whose = f" of {quote(best['arm'])}" * (len(result.arms) > 2)
+    text = f"The {measure}{whose} differs by {quote(best['column'])} ({p_value})."
+    others = [name for name in clear["column"].unique() if name != best["column"]]
+    return text + f" An effect also differs by {listing(others)}." * bool(others)
+
+
+def _listing(result: Treatment, lines: pd.DataFrame, caption: str) -> Listing:
+    arms, measure = [lines["arm"].iloc[0], result.arms[0]], lines["measure"].iloc[0]
+
+    def tally(line: dict[str, Any], ending: str) -> str:
+        if "events" in line:
+            return f"{format_number(line[f'events{ending}'], 0)}/{line[f'n{ending}']:,}"
+        return f"{format_mean(result, line[f'mean{ending}'])} ({line[f'n{ending}']:,})"
+
+    cells = []
+    for line, is_later in zip(lines.to_dict("records"), lines.duplicated("column"), strict=True):
+        tests = [format_p(line[key], is_bare=True) for key in ("p_interaction", "p_corrected")]
+        name = f"{label_of(result, line['column'])}: {line['level']}"
+        figures = [tally(line, ""), tally(line, "_control"), format_measure(line)]
+        cells.append([name, *figures, *(["", ""] if is_later else tests)])
+    unit = "events/n" if "events" in lines else "mean (n)"
+    headings = [*(f"{arm}, {unit}" for arm in arms), f"{measure.capitalize()} (95% interval)"]
+    shown = pd.DataFrame(cells, columns=["", *headings, "Interaction p", "Corrected"])
+    return Listing("subgroups", lines, shown, caption)
+
+
+def _variation(result: Treatment, arm: Level, line: dict[str, Any]) -> str:
+    what, p_value = f"the {result.difference} of {quote(arm)}", format_p(line["p_varies"])
+    if not line["varies"]:
+        return (
+            f"Held-out rows do not show that {what} differs with the baseline columns ({p_value}), "
+            "so no further subgroup is claimed to benefit more."
+        )
+    modifiers = result.modifiers[arm]
+    names = ", ".join("the expected outcome" if n == "expected_outcome" else n for n in modifiers)
+    return f"On held-out rows, {what} differs between people ({p_value}), mostly with {names}."
+
+
+def _thirds(result: Treatment, arm: Level) -> Listing:
+    lines = result.thirds
+    lines = lines[(lines["arm"] == arm) & ~np.isnan(lines["low"])]
+    cells = [
+        [
+            f"{line['third'].capitalize()} third",
+            f"{line['n_rows']:,}",
+            format_measure(line, result.difference),
+        ]
+        for line in lines.rename(columns={"effect": "estimate"}).to_dict("records")
+    ]
+    unit = ", percentage points" * (result.event is not None)
+    shown = pd.DataFrame(
+        cells, columns=["Predicted effect", "Rows", f"Observed{unit} (95% interval)"]
+    )
+    return Listing(
+        "effect_by_third", lines, shown, f"{arm}: held-out rows, by their predicted effect"
+    )

@@ -1,0 +1,102 @@
+"""How the rows of a table relate. Every split, resample and count of people comes from here."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from hetmix._table import folds, people
+from hetmix._table.arms import Arms
+from hetmix._table.outcomes import NoOutcome, Outcome
+from hetmix._table.table import Table
+from hetmix._utils import BoolArray, FloatMatrix, FloatVector, IntVector, sampled_positions
+
+
+@dataclass(frozen=True)
+class Study:
+    """Rows in memory, with their `outcome` and their `arms`, if they have those.
+
+    A unit is a group of rows that are not independent, such as one patient's visits. Without a
+    group, each row is a unit. The weights, groups and people are held by the `table`, so that
+    they stay with the rows in an estimator.
+    """
+
+    table: Table
+    outcome: Outcome = field(default_factory=NoOutcome)
+    arms: Arms | None = None
+
+    @property
+    def n_rows(self) -> int:
+        return self.table.n_rows
+
+    @property
+    def weights(self) -> FloatVector:
+        return self.table.row_weights()
+
+    @property
+    def units(self) -> IntVector:
+        """Each row's unit, numbered from 0 in the order of appearance."""
+        groups = self.table.groups
+        return np.arange(self.n_rows) if groups is None else pd.factorize(groups)[0]
+
+    def n_units(self, rows: BoolArray | None = None) -> int:
+        """The number of units among some rows, by default those with a weight above 0."""
+        rows = self.weights > 0 if rows is None else rows
+        groups = self.table.groups
+        return int(rows.sum()) if groups is None else len(pd.unique(groups[rows]))
+
+    def n_people(self, rows: BoolArray | FloatVector | None = None) -> int:
+        """The number of people among some rows, which are given as a mask or as weights."""
+        return people.n_people(self.table, np.ones(self.n_rows) if rows is None else rows)
+
+    def take(self, rows: IntVector) -> "Study":
+        """Some rows, by position."""
+        arms = None if self.arms is None else replace(self.arms, codes=self.arms.codes[rows])
+        return Study(self.table.take(rows), self.outcome.take(rows), arms)
+
+    def sample(self, size: int, seed: int) -> "Study":
+        """At most `size` rows, drawn without replacement and kept in their order."""
+        if self.n_rows <= size:
+            return self
+        return self.take(sampled_positions(self.n_rows, size, seed))
+
+    def one_row_per_unit(self, seed: int) -> "Study":
+        """A random row of each unit, for a test that needs independent rows."""
+        if self.table.groups is None:
+            return self
+        order = np.random.default_rng(seed).permutation(self.n_rows)
+        firsts = np.unique(self.table.groups[order], return_index=True)[1]
+        return self.take(order[firsts])
+
+    def bootstrap_weights(self, random: np.random.Generator) -> FloatVector:
+        """The row weights of one Bayesian bootstrap resample of the units (Rubin 1981)."""
+        groups = self.table.groups
+        units = self.units if groups is None else np.unique(groups, return_inverse=True)[1]
+        return np.asarray(self.weights * random.exponential(size=units.max() + 1)[units])
+
+    def splits(self, cv: Any, seed: int) -> folds.Splits:
+        """Pairs of training and test rows. Units stay whole, and classes in proportion.
+
+        `cv` is a number of folds, a scikit-learn splitter, or pairs of positions or masks.
+        """
+        return folds.splits(cv, self.n_rows, seed, self._stratifier, self.table.groups)
+
+    def fold_numbers(self, n_folds: int, seed: int) -> IntVector:
+        """Each row's fold, for cross-fitting, in which every row must be held out once."""
+        return folds.fold_numbers(n_folds, self.n_rows, seed, self._stratifier, self.table.groups)
+
+    def holdout(self, n_rows: int, seed: int) -> tuple[IntVector, IntVector]:
+        """Training rows and about `n_rows` test rows, each in a random order."""
+        n_folds = max(round(self.n_rows / max(n_rows, 1)), 2)
+        order = np.random.default_rng(seed).permutation(self.n_rows)
+        is_test = (self.fold_numbers(n_folds, seed) == 0)[order]
+        return order[~is_test], order[is_test]
+
+    def score(self, predictions: FloatMatrix) -> float:
+        """The outcome's own score of these predictions, under the row weights."""
+        return self.outcome.score(predictions, self.weights)
+
+    @property
+    def _stratifier(self) -> Outcome | None:
+        return None if self.outcome.values is None else self.outcome

@@ -1,0 +1,62 @@
+"""Numbers, shares, intervals and p-values, as reports and commands print them."""
+
+import math
+
+
+def format_p(value: float, *, is_bare: bool = False) -> str:
+    """`p = 0.040` or, for a table, `0.040`."""
+    if math.isnan(value):
+        return "–" if is_bare else "no test"
+    if value < 0.001:
+        sign, digits = "<", "0.001"
+    elif value >= 0.995:
+        sign, digits = ">", "0.99"
+    else:
+        sign, digits = "=", f"{value:.{3 if value < 0.1 else 2}f}"
+    return sign.strip("=") + digits if is_bare else f"p {sign} {digits}"
+
+
+def format_number(value: float, digits: int) -> str:
+    """The value with `digits` decimals, thousands separators and a true minus sign."""
+    if math.isnan(value):
+        return "–"
+    is_extreme = digits > 6 or abs(value) >= 1e12
+    text = f"{value:.3g}" if is_extreme else f"{value:z,.{digits}f}"
+    return text.replace("inf", "∞").replace("-", "−")
+
+
+def format_percent(share: float) -> str:
+    """A whole percentage that never rounds "some" to none or to all."""
+    if 0 < share < 0.005:
+        return "<1%"
+    return ">99%" if 0.995 <= share < 1 - 1e-9 else f"{share:.0%}"
+
+
+def digits_for(spread: float) -> int:
+    """The decimals that give two figures of a spread, such as an interval's width."""
+    return max(1 - math.floor(math.log10(spread)), 0) if 0 < spread < math.inf else 2
+
+
+def interval_parts(
+    estimate: float, low: float, high: float, *, is_ratio: bool = False, digits: int | None = None
+) -> tuple[str, str]:
+    """`0.69` and `0.55 to 0.87`. A ratio has two decimals, or two figures if it is small."""
+
+    def formatted(value: float) -> str:
+        if digits is not None:
+            return format_number(value, digits)
+        if not is_ratio:
+            return format_number(value, digits_for(high - low))
+        return format_number(value, 2 if 0.1 <= value < 10 else digits_for(value) * (value > 0))
+
+    return formatted(estimate), f"{formatted(low)} to {formatted(high)}"
+
+
+def format_interval(
+    estimate: float, low: float, high: float, *, is_ratio: bool = False, digits: int | None = None
+) -> str:
+    """`0.69 (0.55 to 0.87)`, or the estimate alone if it has no interval."""
+    if math.isnan(estimate):
+        return "not estimable"
+    value, interval = interval_parts(estimate, low, high, is_ratio=is_ratio, digits=digits)
+    return value if math.isnan(low) else f"{value} ({interval})"

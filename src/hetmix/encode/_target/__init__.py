@@ -1,0 +1,1 @@
+"""Encoding by statistics of the target."""

@@ -1,0 +1,99 @@
+"""Measure an imputer's guesses on known cells that are hidden from it."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.base import clone
+
+from hetmix._parse import as_frame
+from hetmix._table import Study
+from hetmix._utils import FloatVector, HetmixError, IntVector, seed_from, silenced
+from hetmix.impute._base import Imputer
+from hetmix.impute._matrix import as_matrix
+
+# These bound the time of the check: the rows that are hidden, those that are fitted, and the
+# columns that are checked although they are complete.
+_MAX_HIDDEN_ROWS = 1000
+_MAX_FITTED_ROWS = 20_000
+_MAX_COMPLETE_COLUMNS = 40
+
+
+def imputation_quality(imputer: Any, X: Any, *, use_outcomes: bool = False) -> pd.DataFrame:
+    """The error of an imputer's best guesses in each column, beside that of the mean or the mode.
+
+    A copy of the imputer is fitted on three quarters of the rows. In the others, one column at a
+    time is hidden and guessed. A group's rows, and a row's copies, stay on one side.
+
+    Parameters
+    ----------
+    imputer : ChainedImputer or TableDiffusion
+        Its settings and seed are used. It need not be fitted.
+    X : table
+        Rows with columns of any scale and missing values anywhere.
+    use_outcomes : bool, default False
+        Read and guess the schema's outcomes too, as `draw` does and `transform` does not.
+
+    Returns
+    -------
+    DataFrame
+        By column: the number of cells that were `hidden`, the imputer's `error`, and the `plain`
+        error of the mean or the mode. An error is the share that is wrong for labels, and the
+        root mean square for numbers. It is empty if there are too few rows to fit on.
+
+    Examples
+    --------
+    >>> import numpy as np, pandas as pd
+    >>> from hetmix.impute import ChainedImputer
+    >>> cm = np.random.default_rng(0).normal(170, 10, 200)
+    >>> table = pd.DataFrame({"cm": cm, "size": np.where(cm > 170, "large", "small")})
+    >>> errors = imputation_quality(ChainedImputer(), table)
+    >>> bool((errors["error"] < errors["plain"]).all())
+    True
+    """
+    if not isinstance(imputer, Imputer):
+        raise HetmixError(f"imputer must be one of hetmix's, not a {type(imputer).__name__}.")
+    frame = as_frame(X)
+    with silenced():
+        train, test = people_holdout(imputer, frame, min(frame.n_rows // 4, _MAX_HIDDEN_ROWS))
+        training = frame.take(train[:_MAX_FITTED_ROWS])
+        try:
+            model = clone(imputer).fit(training)
+        except HetmixError:  # too few rows are left
+            return pd.DataFrame(columns=["hidden", "error", "plain"], dtype=float)
+        table = model._read(frame.take(test))
+        truth = as_matrix(table, model._columns)
+        fitted = as_matrix(model._read(training), model._columns)
+
+    unread = () if use_outcomes else model._outcomes
+    n_blank = {c.name: c.missing_share + table.is_missing(c.name).mean() for c in model._columns}
+    neediest = sorted((name for name in frame.names if name in n_blank), key=lambda n: -n_blank[n])
+    n_checked = max(sum(share > 0 for share in n_blank.values()), _MAX_COMPLETE_COLUMNS)
+    checked = set(neediest[:n_checked]) - set(unread)
+    lines = {}
+    for index, column in enumerate(model._columns):
+        rows = np.flatnonzero(~np.isnan(truth[:, index]))
+        if column.name not in checked or not len(rows):
+            continue
+        known = fitted[~np.isnan(fitted[:, index]), index]
+        plain = np.bincount(known.astype(int)).argmax() if column.has_levels else known.mean()
+        guesses = model._best_guesses(table.take(rows), [*unread, column.name])[0][:, index]
+        guesses = np.where(np.isnan(guesses), plain, guesses)
+        errors = [_error(g - truth[rows, index], column.has_levels) for g in (guesses, plain)]
+        lines[column.name] = (len(rows), *errors)
+    return pd.DataFrame.from_dict(lines, "index", float, ["hidden", "error", "plain"])
+
+
+def people_holdout(imputer: Imputer, X: Any, n_rows: int) -> tuple[IntVector, IntVector]:
+    """Training rows and about `n_rows` test rows, which share no group and no copies."""
+    reader = clone(imputer)
+    with silenced():
+        table = reader._fit_rows(X).tables.whole()
+    reader._identifying = {}
+    return Study(reader._with_people(table)).holdout(n_rows, seed_from(imputer.random_state))
+
+
+def _error(misses: FloatVector, are_labels: bool) -> float:
+    if are_labels:
+        return float((misses != 0).mean())
+    return float(abs(np.hypot.reduce(misses)) / np.sqrt(len(misses)))

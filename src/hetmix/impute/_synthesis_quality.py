@@ -1,0 +1,212 @@
+"""How far to trust a synthetic table: can it be told apart, does it teach, and does it copy?
+
+The measures take frames of floats, with levels as their codes. `labels` names the columns of levels
+without an order.
+"""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from hetmix._parse import as_frame
+from hetmix._schema import as_schema
+from hetmix._table import BinaryOutcome, Column, Study, Table, fit_rows
+from hetmix._utils import FloatMatrix, HetmixError, seed_from, silenced
+from hetmix.impute._matrix import as_matrix
+from hetmix.metrics import nearest_neighbors
+
+# These bound the time: the drawn rows whose nearest real row is sought, and the rows that teach.
+N_NEAREST = 2000
+N_TEACHING = 20_000
+_N_TARGETS = 4
+_MAX_CLASSES = 10
+_MAX_CATEGORIES = 255  # scikit-learn's limit
+# The model that learns from either table, as in `benchmarks/synthesis_quality.py`.
+_JUDGE = {"max_depth": 3, "learning_rate": 0.07}
+
+
+@dataclass(frozen=True)
+class SynthesisQuality:
+    """What `synthesis_quality` returns."""
+
+    n_held_out: int
+    detection: float
+    nearer: float
+    nearer_error: float
+    scores: pd.DataFrame
+
+    @property
+    def lost(self) -> float:
+        return float((self.scores["real"] - self.scores["drawn"]).mean())
+
+
+def synthesis_quality(
+    synthetic: Any,
+    training: Any,
+    held_out: Any,
+    *,
+    target: str | None = None,
+    schema: Any = None,
+    random_state: Any = 0,
+) -> SynthesisQuality:
+    """Compare a synthetic table, from any generator, with real rows that it has not seen.
+
+    Parameters
+    ----------
+    synthetic : table
+        The drawn rows. Only its columns of levels, numbers and dates that have values count.
+    training, held_out : table
+        The real rows that the generator learned from, and other real rows.
+    target : str, optional
+        The column whose lost score to measure. By default, four spread over the table.
+    schema : Schema, dict or path, optional
+        The columns' scales and roles. What it leaves open is read from `training`.
+    random_state : int, default 0
+        The seed of the folds and the trees.
+
+    Returns
+    -------
+    detection : float
+        The 3-fold ROC-AUC of boosted trees at telling drawn rows from held-out ones. 0.5 is best.
+    nearer, nearer_error : float
+        The share of drawn rows whose nearest real row is a training row, and its standard error.
+        0.5 is best, and 1 is copying.
+    scores : DataFrame
+        For each target: the `measure`, and a model's score on the held-out rows if it learns from
+        the `real` training rows or from the `drawn` ones.
+    lost : float
+        The mean difference of those two scores. 0 is best.
+
+    Examples
+    --------
+    >>> import numpy as np, pandas as pd
+    >>> real = pd.DataFrame(np.random.default_rng(0).normal(size=(200, 2)), columns=["a", "b"])
+    >>> synthesis_quality(real[:100], real[:100], real[100:]).nearer
+    1.0
+    """
+    seed = seed_from(random_state)
+    frames = [as_frame(table) for table in (training, held_out, synthetic)]
+    with silenced():
+        layout = fit_rows(frames[0], as_schema(schema), also=[target]).layout
+        layout = layout.select(
+            [c.name for c in layout.columns if not c.has_items and c.name in frames[2]]
+        )
+        tables = [layout.read(frame, are_new=False) for frame in frames]
+    columns = [c for c in layout.columns if not tables[2].is_missing(c.name).all()]
+    if not columns:
+        raise HetmixError("The synthetic table has values in none of the real table's columns.")
+    columns.sort(key=lambda column: column.name)
+    names = [column.name for column in columns]
+    fitted, real, drawn = (pd.DataFrame(as_matrix(t, columns), columns=names) for t in tables)
+    labels = [column.name for column in columns if column.is_nominal]
+
+    n_teaching = min(len(fitted), N_TEACHING)
+    scores = {}
+    for column in _targets(columns, target):
+        both = [
+            taught_score(rows[:n_teaching], real, column.name, labels, column.has_levels, seed)
+            for rows in (fitted, drawn)
+        ]
+        scores[column.name] = ("ROC-AUC" if column.has_levels else "R²", *both)
+    n_compared = min(len(real), len(drawn))
+    return SynthesisQuality(
+        n_compared,
+        detection(real[:n_compared], drawn[:n_compared], labels, seed),
+        *nearer(fitted, real, drawn, labels),
+        pd.DataFrame.from_dict(scores, "index", columns=["measure", "real", "drawn"]).dropna(),
+    )
+
+
+def _targets(columns: Sequence[Column], target: str | None) -> list[Column]:
+    """The named column if it can be predicted, or else a few that can."""
+    able = [c for c in columns if len(c.levels) <= _MAX_CLASSES and len(columns) > 1]
+    named = [column for column in able if column.name == target]
+    return named or able[:: max(len(able) // _N_TARGETS, 1)][:_N_TARGETS]
+
+
+def detection(real: pd.DataFrame, drawn: pd.DataFrame, labels: Collection[str], seed: int) -> float:
+    """The 3-fold ROC-AUC of boosted trees at telling the two apart. 0.5 is best."""
+    from sklearn.ensemble import HistGradientBoostingClassifier  # slow to import
+    from sklearn.metrics import roc_auc_score
+
+    X = pd.concat([real, drawn])
+    y = np.repeat([0, 1], [len(real), len(drawn)])
+    scores = []
+    for train, test in Study(Table((), {}, len(y)), BinaryOutcome(y, np.arange(2))).splits(3, seed):
+        model = HistGradientBoostingClassifier(random_state=seed)
+        inputs = _fitted(model, X.iloc[train], y[train], X.iloc[test], labels)
+        scores.append(roc_auc_score(y[test], model.predict_proba(inputs)[:, 1]))
+    return float(np.mean(scores))
+
+
+def taught_score(
+    teacher: pd.DataFrame,
+    real: pd.DataFrame,
+    target: str,
+    labels: Collection[str],
+    is_class: bool,
+    seed: int,
+) -> float:
+    """The ROC-AUC or R² on real rows of a model that learns a column from the teacher's rows.
+
+    Of several classes it is the mean of each against the rest. NaN means too few rows or classes.
+    """
+    from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
+    from sklearn.metrics import r2_score, roc_auc_score
+
+    teacher, real = (rows.dropna(subset=target) for rows in (teacher, real))
+    if min(teacher[target].nunique(), real[target].nunique()) < 2:
+        return np.nan
+    kind = HistGradientBoostingClassifier if is_class else HistGradientBoostingRegressor
+    can_stop = not is_class or teacher[target].value_counts().min() > 1
+    model = kind(**_JUDGE, early_stopping="auto" if can_stop else False, random_state=seed)
+    X, others = teacher.drop(columns=target), real.drop(columns=target)
+    inputs = _fitted(model, X, teacher[target], others, labels)
+    if not is_class:
+        return float(r2_score(real[target], model.predict(inputs)))
+    chances = dict(zip(model.classes_, model.predict_proba(inputs).T, strict=True))
+    each = [
+        roc_auc_score(real[target] == level, chances[level]) if level in chances else 0.5
+        for level in real[target].unique()
+    ]
+    return float(np.mean(each))
+
+
+def nearer(
+    training: pd.DataFrame, held_out: pd.DataFrame, drawn: pd.DataFrame, labels: Collection[str]
+) -> tuple[float, float]:
+    """The share of drawn rows whose nearest real row, by Gower's distance, is a training row.
+
+    The two real tables are cut to one length, and a tie counts half. 0.5 is best. With it comes
+    its standard error if nothing is copied. Each real row then falls on either side by chance, with
+    all the drawn rows that are nearest to it, and a row with many blanks can have very many.
+    """
+    size, real = min(len(training), len(held_out)), pd.concat([training, held_out])
+    numbers = [name for name in real if name not in labels]
+    schema = {"nominal": [name for name in real if name in labels], "interval": numbers}
+    how = {"n_neighbors": 1, "reference": real, "schema": schema | {"keep": list(real)}}
+    (own, at_own), (other, at_other) = (
+        nearest_neighbors(drawn[:N_NEAREST], rows[:size], **how)  # type: ignore[arg-type]
+        for rows in (training, held_out)
+    )
+    own, other = own.round(9), other.round(9)
+    pulls = np.bincount(np.where(own < other, at_own, size + at_other)[own != other]) / len(own)
+    error = max(float(np.linalg.norm(pulls)), size**-0.5) / 2
+    return float(np.mean((own < other) + (own == other) / 2)), error
+
+
+def _fitted(
+    model: Any,
+    X: pd.DataFrame,
+    y: object,
+    others: pd.DataFrame,
+    labels: Collection[str],
+) -> FloatMatrix:
+    """Fit the model, and give the other rows as it takes them."""
+    used = X.columns[X.notna().any()]
+    are_levels = [name in labels and X[name].nunique() <= _MAX_CATEGORIES for name in used]
+    model.set_params(categorical_features=np.array(are_levels)).fit(X[used].to_numpy(), y)
+    return np.asarray(others[used].to_numpy())

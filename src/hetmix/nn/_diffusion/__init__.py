@@ -1,0 +1,1 @@
+"""The masked diffusion model, which imputes, draws and embeds rows."""
