@@ -80,7 +80,8 @@ def describe(
     Level
     mean (SD)  70.5 (11.0)  68.2 (4.3)  69.4 (7.8)  0.27
     """
-    given, is_file = as_schema(schema), isinstance(data, str | os.PathLike)
+    given = as_schema(schema)
+    is_file = isinstance(data, str | os.PathLike)
     frame = as_frame(read_table(data, schema=given) if is_file else data)
     inputs = [
         Path(p) for p in (frame.origin.get("path"), schema) if isinstance(p, str | os.PathLike)

@@ -15,7 +15,8 @@ _SECTIONS = ("baseline", "trial", "survival", "subgroups")
 def paper_files(sections: Sequence[Section]) -> dict[str, Callable[[Path], None]]:
     """Each file's name, and what writes it. A table that is no study has none."""
     sheets: dict[str, list[Any]] = {}
-    figures, sheet = [], list[Any]()
+    figures = []
+    sheet = list[Any]()
     for part in (part for id in _SECTIONS for s in sections if s.id == id for part in s.parts):
         if isinstance(part, Listing) and part.shown is not None:
             sheet = sheets.setdefault(part.name, [])

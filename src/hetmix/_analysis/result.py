@@ -83,7 +83,8 @@ class Analysis:
     def rows(self) -> pd.DataFrame:
         if isinstance(self._results, Whole):
             return self._results.value
-        n_rows, width = self.summary["n_rows"], self.summary["n_components"] + 4
+        n_rows = self.summary["n_rows"]
+        width = self.summary["n_components"] + 4
         check_memory(16 * n_rows * width, f"Results for {n_rows:,} rows", "Use write instead.")
         return pd.concat(self._results.each(), ignore_index=True)
 
@@ -135,7 +136,8 @@ class Analysis:
                 self.schema.save(drafts["schema.json"])
 
     def __repr__(self) -> str:
-        rows, clusters = self.summary["n_rows"], self.summary["n_clusters"]
+        rows = self.summary["n_rows"]
+        clusters = self.summary["n_clusters"]
         return f"<Analysis of {count(rows, 'row')} in {count(clusters, 'cluster')}>"
 
     def _repr_html_(self) -> str:

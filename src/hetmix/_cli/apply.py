@@ -46,7 +46,8 @@ def apply(
             check_table_ending(out)
             outputs = checked_outputs([out], [model, source.file], source.force)
             fitted = load(model)
-            layout, driver = layout_of(fitted), "dask" if scheduler else "auto"
+            layout = layout_of(fitted)
+            driver = "dask" if scheduler else "auto"
             known = replace(schema_as_fitted(layout), formats=None)
             schema_for = partial(source.with_formats, known)
             table, _ = open_file(source.file, source.options(), (), schema_for, driver, layout)

@@ -29,7 +29,8 @@ class _Method(NamedTuple):
     needs_target: bool = False
 
 
-_LEVELS, _NUMBERS = ("nominal", "ordinal"), ("numeric",)
+_LEVELS = ("nominal", "ordinal")
+_NUMBERS = ("numeric",)
 _METHODS = {
     "auto": _Method("auto", ()),
     "one-hot": _Method("OneHotEncoder", _LEVELS),

@@ -35,7 +35,8 @@ def schema(
     elif out is not None:
         with outputs.drafts() as (draft,):
             inferred.save(draft)
-    scales, roles = scales_of(inferred), roles_of(inferred)
+    scales = scales_of(inferred)
+    roles = roles_of(inferred)
     lines = [("column", "taken as", "why")]
     for name, reason in inferred.reasons.items():
         lines.append((name, ", ".join(filter(None, [scales.get(name), roles.get(name)])), reason))

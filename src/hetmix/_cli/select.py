@@ -131,9 +131,12 @@ def select(
 def _choose(model: Any, table: Any, has_target: bool) -> None:
     from hetmix._analysis import fit_to_target
 
-    n_used, purpose, schema = table.n_rows, "without a target", model.schema
+    n_used = table.n_rows
+    purpose = "without a target"
+    schema = model.schema
     if has_target:
-        n_used, purpose = fit_to_target(model, table), f"to predict {quote(schema.target)}"
+        n_used = fit_to_target(model, table)
+        purpose = f"to predict {quote(schema.target)}"
     else:
         model.fit(table.frames)
     chosen = f"{len(model.order_):,} of {count(len(model.features_), 'column')}"
@@ -166,7 +169,8 @@ def _describe(model: Any) -> Iterator[str]:
     from hetmix._space import vector_owners
     from hetmix._table import layout_of
 
-    owners, evidence = vector_owners(layout_of(model)), model.evidence_
+    owners = vector_owners(layout_of(model))
+    evidence = model.evidence_
     chosen = {owners.get(name, name): name for name in model.order_}
     columns = [["", *map(str, range(1, len(chosen) + 1))], ["column", *chosen]]
     for key, (heading, form) in _EVIDENCE.items():

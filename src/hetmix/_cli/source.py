@@ -137,7 +137,8 @@ class Source(InputFile):
                 columns: Iterable[str] = [text] if text in names else _split(text)
                 if scale == "ordinal" and "=" in text and text not in names:
                     name, _, order = text.partition("=")
-                    columns, levels[name] = [name], _split(order)
+                    columns = [name]
+                    levels[name] = _split(order)
                 for name in columns:
                     if scales.setdefault(name, scale) != scale:
                         raise HetmixError(

@@ -62,7 +62,8 @@ class Cells:
     write_back: WriteBack | None = None
 
     def column(self, position: int, name: str) -> RawColumn:
-        source, lines = self.source, self.lines
+        source = self.source
+        lines = self.lines
 
         def locate(row: int) -> str:
             if lines is None:
@@ -157,7 +158,8 @@ def name_columns(
     """The positions of the columns to keep, their names, and notes."""
     written = [tidy_name(name) for name in header or [""] * table.num_columns]
     nameless = [at for at, name in enumerate(written) if not name and drops_empty]
-    empty, notes = {at for at in nameless if _is_blank(table.column(at)).all()}, []
+    empty = {at for at in nameless if _is_blank(table.column(at)).all()}
+    notes = []
     keep = [at for at in range(table.num_columns) if at not in empty]
     if empty:
         places = ", ".join(str(at + 1) for at in sorted(empty)[:20])

@@ -51,7 +51,8 @@ def path_origin(source: Any) -> dict[str, str]:
 
 def read_content(source: Any) -> Content:
     """All of the input, without gzip, bzip2, xz, Zstandard, or a zip or tar around one file."""
-    name, path = source_name(source), path_origin(source).get("path")
+    name = source_name(source)
+    path = path_origin(source).get("path")
     try:
         stored = data = _read(source, name)
     except OSError as error:
@@ -106,7 +107,8 @@ def decompressed(file: IO[bytes], name: str) -> Iterator[bytes]:
             n_bytes += len(block)
             check_decompressed(n_bytes, file.tell() - start, name)
             if n_bytes > _STRETCH:
-                n_bytes, start = 0, file.tell()
+                n_bytes = 0
+                start = file.tell()
             yield block
 
 

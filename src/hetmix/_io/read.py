@@ -118,7 +118,9 @@ def read_table(
 
 def _without_codes(table: pa.Table, schema: Schema, origin: dict[str, Any]) -> pa.Table:
     """Empty the cells that hold a code for a missing value, and record those in `origin`."""
-    frame, scales, unused = as_frame(table), scales_of(schema), held_out(schema) - {schema.target}
+    frame = as_frame(table)
+    scales = scales_of(schema)
+    unused = held_out(schema) - {schema.target}
 
     def is_open(name: str) -> bool:
         raw = frame[name]

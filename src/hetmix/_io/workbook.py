@@ -15,7 +15,9 @@ import pandas as pd
 from hetmix._utils import HetmixError
 
 _MAX_WIDTH = 50
-_MAX_ROWS, _MAX_COLUMNS, _MAX_CHARACTERS = 1_048_575, 16_384, 32_767
+_MAX_ROWS = 1_048_575
+_MAX_COLUMNS = 16_384
+_MAX_CHARACTERS = 32_767
 
 
 def write_workbook(sheets: Mapping[str, Sequence[pd.DataFrame | str]], path: Path) -> None:
@@ -28,7 +30,9 @@ def write_workbook(sheets: Mapping[str, Sequence[pd.DataFrame | str]], path: Pat
         text = book.add_format({"num_format": "@"})
         heading = book.add_format({"num_format": "@", "bold": True, "bottom": 1})
         for name, parts in sheets.items():
-            sheet, row, widths = book.add_worksheet(name), 0, dict[int, int]()
+            sheet = book.add_worksheet(name)
+            row = 0
+            widths = dict[int, int]()
             sheet.ignore_errors({"number_stored_as_text": "A1:XFD1048576"})
             for part in parts:
                 if isinstance(part, str):

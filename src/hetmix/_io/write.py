@@ -73,7 +73,8 @@ def _write_for_package(frame: pd.DataFrame, path: Path, ending: str) -> None:
 
 
 def _header(frame: pd.DataFrame) -> bytes:
-    names, line = _guarded(pa.array(map(str, frame.columns), pa.string())), io.StringIO()
+    names = _guarded(pa.array(map(str, frame.columns), pa.string()))
+    line = io.StringIO()
     csv.writer(line, lineterminator="\n").writerow(names.to_pylist())
     return line.getvalue().encode()
 

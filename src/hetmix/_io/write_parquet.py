@@ -13,7 +13,9 @@ from hetmix._parse import with_int32_codes
 
 
 def write_parquet(frames: Iterable[pd.DataFrame], path: Path) -> int:
-    n_rows, writer, filled = 0, None, set[int]()
+    n_rows = 0
+    writer = None
+    filled = set[int]()
     with ExitStack() as closing:
         for table in map(_as_arrow, frames):
             if writer is None or (len(table) and not n_rows):

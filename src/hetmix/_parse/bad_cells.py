@@ -14,7 +14,10 @@ _PAST_LIMIT = (
 class BadCells(HetmixError):
     """`finding` names the cells of a `column`. A question has its own `way_out`."""
 
-    column, finding, way_out, are_past_limit = "", "", "", False
+    column = ""
+    finding = ""
+    way_out = ""
+    are_past_limit = False
 
 
 def bad_cells(
@@ -22,7 +25,9 @@ def bad_cells(
 ) -> BadCells:
     ways = [way_out or _correct("cell", quote(column)), *[_PAST_LIMIT] * are_past_limit]
     error = BadCells("\n".join([finding, *ways]))
-    error.column, error.finding, error.way_out = column, finding, way_out
+    error.column = column
+    error.finding = finding
+    error.way_out = way_out
     error.are_past_limit = are_past_limit
     return error
 

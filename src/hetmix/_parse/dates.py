@@ -27,7 +27,8 @@ LOCAL = "local"
 _CENTURY = np.timedelta64(36_525, "D")
 
 _ZONE = r"(?: ?(?:Z|UTC|[+-]\d\d(?::?\d\d)?))?"
-_ISO_DAY, _ISO_TIME = r"\d{4}-\d\d-\d\d", r"[T ]\d\d:\d\d(?::\d\d(?:\.\d+)?)?"
+_ISO_DAY = r"\d{4}-\d\d-\d\d"
+_ISO_TIME = r"[T ]\d\d:\d\d(?::\d\d(?:\.\d+)?)?"
 _LOCAL_ISO = rf"{_ISO_DAY}(?:{_ISO_TIME})?"
 _ISO = rf"{_ISO_DAY}(?:{_ISO_TIME}{_ZONE})?"
 _TIME = (
@@ -45,7 +46,8 @@ _DAY = (
 DATE_LIKE = rf"{_ISO}|(?:{_DAY}){_TIME}"
 HAS_OFFSET = r".*:\d\d(?:\.\d+)? ?(?:GMT|UTC)?[+-]\d\d?(?::?\d\d)?\b.*"
 
-_YEAR, _MONTH_NUMBER = r"(?:1[89]|20)\d\d", "(?:0?[1-9]|1[0-2])"
+_YEAR = r"(?:1[89]|20)\d\d"
+_MONTH_NUMBER = "(?:0?[1-9]|1[0-2])"
 _MONTHS = {
     **{f"%b{mark}%Y": f"{_MONTH}{mark}{_YEAR}" for mark in ("-", " ", "/", ", ", "")},
     **{f"%Y{mark}%b": f"{_YEAR}{mark}{_MONTH}" for mark in "- /"},
@@ -108,7 +110,8 @@ def patterns_for(text: str) -> list[str]:
     if not found or re.fullmatch(_ISO, text):
         return [ISO]
     day = longest[1] if longest else found[0]
-    fields, frame = re.findall(r"\d+|[a-zA-Z]+", day), re.sub(r"\d+|[a-zA-Z]+", "{}", day)
+    fields = re.findall(r"\d+|[a-zA-Z]+", day)
+    frame = re.sub(r"\d+|[a-zA-Z]+", "{}", day)
     year = "%Y" if len(fields[2]) == 4 else "%y"
     if fields[0].isalpha():
         orders = [("%b", "%d", year)]
@@ -132,7 +135,8 @@ def read_dates(texts: pa.Array, pattern: str | None, name: str = "") -> np.ndarr
         return np.datetime64(0, "us") + np.round(read_times(texts) * 1e6).astype("timedelta64[us]")
     pattern = pattern if pattern is not None and is_date_format(pattern) else ISO
     if pattern == LOCAL:
-        texts, pattern = without_zones(texts), ISO
+        texts = without_zones(texts)
+        pattern = ISO
     moments = np.full(len(texts), np.datetime64("NaT", "us"))
     if not contradicts_iso(pattern):
         is_local = matches(texts, _LOCAL_ISO)
@@ -189,7 +193,8 @@ def _with_time(texts: pa.Array, pattern: str) -> np.ndarray:
         np.asarray(pc.if_else(pc.equal(part, ""), "0", part).cast(pa.float64()))
         for part in parts[1:4]
     )
-    is_morning, is_afternoon = matches(parts[4], "(?i)am"), matches(parts[4], "(?i)pm")
+    is_morning = matches(parts[4], "(?i)am")
+    is_afternoon = matches(parts[4], "(?i)pm")
     has_half = is_morning | is_afternoon
     hour = np.where(hour > np.where(has_half, 12, 23), np.nan, hour)
     hour = np.where(has_half, hour % 12 + 12 * is_afternoon, hour)

@@ -147,7 +147,8 @@ def ambiguous(column: StringColumn, spelled: TextFormat) -> BadCells:
     read = read_dates if spelled.kind == "date" else read_numbers
     readings = [read(column.texts, text_format) for text_format in spelled.formats]
     differs = (readings[0] != readings[1]) & ~column.is_missing
-    at, options = int(differs.argmax()), list(spelled.formats)
+    at = int(differs.argmax())
+    options = list(spelled.formats)
     if spelled.kind == "number":
         shown = [f"{numbers[at]:.15g}" for numbers in readings[:2]]
         cause = "no cell shows which mark is the decimal one"
@@ -177,7 +178,8 @@ def _with_points(column: StringColumn) -> TextFormat:
 
 
 def _dates(column: StringColumn, given: str | None, is_declared: bool) -> TextFormat:
-    texts, counts = column.texts, column.counts * ~column.is_missing
+    texts = column.texts
+    counts = column.counts * ~column.is_missing
     bare = without_zones(texts) if matches(texts, STAMP_LIKE).any() else texts
     is_like = matches(bare, DATE_LIKE) & ~column.is_missing
     is_mostly = 2 * counts[is_like].sum() > counts.sum() and not column.is_named_as_code
@@ -214,7 +216,8 @@ def _likely_patterns(dates: pa.Array) -> list[str]:
 def _numbers(
     column: StringColumn, given: str | None, is_declared: bool, rule: str = ""
 ) -> TextFormat:
-    texts, counts = in_ascii(column.texts), column.counts * ~column.is_missing
+    texts = in_ascii(column.texts)
+    counts = column.counts * ~column.is_missing
     is_like = matches(texts, QUANTITY) | matches(texts, "[+-]?(?i:inf|infinity)")
     if given in DURATIONS:
         is_like = matches(texts, TIME_LIKE)
@@ -250,7 +253,8 @@ def _numbers(
     by_convention = {convention_of(s): s for s in reversed(formats) if sizes[s] == sizes[best]}
     if len(by_convention) == 1:
         return TextFormat("number", (best,), convention_of(best))
-    point, comma = by_convention["point"], by_convention["comma"]
+    point = by_convention["point"]
+    comma = by_convention["comma"]
     agree = np.array_equal(numbers[point][fits], numbers[comma][fits])
     return TextFormat("number", (point,) if agree else (point, comma))
 
@@ -280,9 +284,12 @@ def _are_codes(column: StringColumn, texts: pa.Array) -> bool:
 def _are_strays(column: StringColumn, numbers: FloatVector, is_like: BoolArray, unit: str) -> bool:
     """Whether the cells that are not numbers are slips, rather than labels of equal standing."""
     present = ~column.is_missing
-    fits, strays = present & ~np.isnan(numbers), present & np.isnan(numbers)
-    n_fitting, n_strays = column.counts[fits].sum(), column.counts[strays].sum()
-    n_distinct, are_counts = present.sum(), are_whole(numbers[fits])
+    fits = present & ~np.isnan(numbers)
+    strays = present & np.isnan(numbers)
+    n_fitting = column.counts[fits].sum()
+    n_strays = column.counts[strays].sum()
+    n_distinct = present.sum()
+    are_counts = are_whole(numbers[fits])
     repeats = n_fitting + n_strays >= 2 * n_distinct
     if column.is_stored and not matches(column.texts.filter(strays), ".*[0-9].*").any():
         return False

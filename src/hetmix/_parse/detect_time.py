@@ -33,7 +33,8 @@ def are_times_of_day(seconds: FloatVector, name: str) -> bool:
 def time_format(column: StringColumn, kind: str | None) -> str | None:
     """The format of durations, times of day or months, as far as the `kind` allows them."""
     present = ~column.is_missing
-    texts, counts = column.texts.filter(present), column.counts[present]
+    texts = column.texts.filter(present)
+    counts = column.counts[present]
     if not len(texts) or (column.is_named_as_code and not kind):
         return None
     is_month = matches(texts, MONTH_LIKE)
@@ -53,7 +54,8 @@ def time_format(column: StringColumn, kind: str | None) -> str | None:
     )
     if is_one_unit or (kind is None and _are_labels(texts)):
         return None
-    found, seconds = TIME_OF_DAY, read_times(column.texts)
+    found = TIME_OF_DAY
+    seconds = read_times(column.texts)
     is_clock = matches(texts, r"(?i).*\d ?[ap]\.?m\.?").any() or (
         not np.isnan(seconds[present][is_like]).any() and are_times_of_day(seconds, column.name)
     )

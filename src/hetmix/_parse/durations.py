@@ -9,7 +9,8 @@ import pyarrow.compute as pc
 from hetmix._utils import FloatVector
 
 # The formats of a duration, which differ in what two fields such as 5:40 are.
-HOURS, MINUTES = "h:mm:ss", "m:ss"
+HOURS = "h:mm:ss"
+MINUTES = "m:ss"
 TIME_OF_DAY = "time"
 DAY = 86_400
 
@@ -64,7 +65,8 @@ def read_durations(texts: pa.Array, text_format: str) -> FloatVector:
 def read_times(texts: pa.Array) -> FloatVector:
     """Each trimmed text in seconds since midnight, or NaN where it is no time of day."""
     hour, minute, second, half = _fields(texts, _TIME)
-    hours, has_half = _amount(hour), ~_is_empty(half)
+    hours = _amount(hour)
+    has_half = ~_is_empty(half)
     on_the_day = np.where(has_half, hours % 12 + 12 * _fits(half, "p"), hours)
     seconds = 3600 * on_the_day + 60 * _amount(minute) + _amount(second)
     fits = np.where(has_half, hours <= 12, _fits(texts, ".*:.*") & (seconds <= DAY))

@@ -88,7 +88,8 @@ def read_numbers(texts: pa.Array, text_format: str | None) -> FloatVector:
     """Each trimmed text as a number, or NaN where it is not one in that format."""
     marks, unit = split_format(text_format) or (PLAIN, "")
     thousands, decimal = MARKS[marks]
-    texts, shares = in_ascii(texts), None
+    texts = in_ascii(texts)
+    shares = None
     if unit in DURATIONS:
         return read_durations(texts, unit)
     if rule := limit_rule(text_format):

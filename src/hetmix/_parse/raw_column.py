@@ -94,7 +94,8 @@ class RawColumn:
 
     def to_pandas(self) -> pd.Series:
         """The cells as they are. Whole numbers stay whole beside missing values."""
-        array, kind = self.array, self.array.type
+        array = self.array
+        kind = self.array.type
         if pa.types.is_dictionary(kind):  # before version 23, Arrow refuses polars' unsigned codes
             array = array.cast(with_int32_codes(kind))
         has_missing = array.null_count and pa.types.is_integer(kind)
@@ -304,7 +305,8 @@ def _from_objects(cells: Any, *, as_levels: bool = False) -> tuple[pa.Array, boo
 
 
 def _kind(array: pa.ChunkedArray) -> str:
-    kind, types = array.type, pa.types
+    kind = array.type
+    types = pa.types
     if types.is_dictionary(kind):
         return "ordered" if kind.ordered else "label"
     if types.is_null(kind):

@@ -52,8 +52,12 @@ class StringColumn:
         is_named: bool = True,
         is_stored: bool = False,
     ) -> None:
-        self.raw, self.name, self.missing = raw, raw.name, missing
-        self._repeats, self.is_sample, self.is_stored = repeats, is_sample, is_stored
+        self.raw = raw
+        self.name = raw.name
+        self.missing = missing
+        self._repeats = repeats
+        self.is_sample = is_sample
+        self.is_stored = is_stored
         self.is_named_as_code = is_named and names_no_quantity(raw.name)
         self.n_rows = len(raw.array) if repeats is None else int(repeats.sum())
 
@@ -82,7 +86,8 @@ class StringColumn:
 
     @cached_property
     def counts(self) -> IntVector:
-        codes, repeats = self._encoded[1], self._repeats
+        codes = self._encoded[1]
+        repeats = self._repeats
         repeats = None if repeats is None else repeats[np.asarray(codes.is_valid())]
         counts = np.bincount(codes.drop_null().to_numpy(), repeats, minlength=len(self.texts))
         return counts.astype(np.int64, copy=False)
@@ -206,8 +211,10 @@ class StringColumn:
 
     def stray(self, fits: BoolArray, what: str, text_format: str) -> BadCells:
         """The error for the cells that are neither missing values nor what the others are."""
-        n_fitting, is_bad = self.counts[fits & ~self.is_missing].sum(), ~(fits | self.is_missing)
-        verb, at_least = "is" if n_fitting == 1 else "are", "at least " * self.is_sample
+        n_fitting = self.counts[fits & ~self.is_missing].sum()
+        is_bad = ~(fits | self.is_missing)
+        verb = "is" if n_fitting == 1 else "are"
+        at_least = "at least " * self.is_sample
         counted = at_least + count(n_fitting, "other value")
         others = f", as {counted} in the column {verb}" if n_fitting else ""
         what = "a time of day" if text_format == TIME_OF_DAY else what

@@ -64,7 +64,8 @@ def are_tags(texts: Sequence[str]) -> bool:
     firsts = {cell[0] for cell in keys if cell}
     lasts = {cell[-1] for cell in keys if cell}
     free = (firsts & lasts) | {key for cell in several for key in cell[1:-1] if key in firsts}
-    n_free, n_all = sum(key in free for cell in several for key in cell), sum(map(len, several))
+    n_free = sum(key in free for cell in several for key in cell)
+    n_all = sum(map(len, several))
     if n_free < n_all / 2 or (len(several) > 6 and n_free < 0.6 * n_all):
         return False
     return separator != "," or not _are_phrases(cells)
@@ -84,7 +85,8 @@ def are_ticked_codes(texts: Sequence[str]) -> bool:
     cells = [[int(code) for code in text.split(",")] for text in texts]
     if any(len(cell) > 2 for cell in cells):
         return True
-    pairs, codes = [cell for cell in cells if len(cell) == 2], {c for cell in cells for c in cell}
+    pairs = [cell for cell in cells if len(cell) == 2]
+    codes = {c for cell in cells for c in cell}
     if not all(a < b for cell in pairs for a, b in pairwise(cell)):
         return False
     are_halves = {second for _, second in pairs} <= {5, 25, 75}

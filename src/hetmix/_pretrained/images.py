@@ -15,7 +15,8 @@ from hetmix._utils import HetmixError, ignoring_warnings, quote
 ENDINGS = (".jpg", ".jpeg", ".png", ".webp", ".gif", ".bmp", ".tif", ".tiff", ".avif")
 # Pillow reads some other formats by starting another program.
 _FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "BMP", "TIFF", "AVIF")
-_MAX_PIXELS, _MAX_BYTES = 80_000_000, 2**30
+_MAX_PIXELS = 80_000_000
+_MAX_BYTES = 2**30
 # Models see a few hundred pixels, so the shorter side is first brought down to about this.
 _SIDE = 1024
 # A model scales the shorter side up, which would turn a thin strip into a huge image.

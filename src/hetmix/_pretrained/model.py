@@ -40,7 +40,8 @@ class Pretrained:
     def named(
         cls, name: Any, column: str, scale: str, device: Any = "auto", batch_size: int = 32
     ) -> "Pretrained":
-        name, device = os.fspath(name), str(device)
+        name = os.fspath(name)
+        device = str(device)
         if not re.fullmatch(r"auto|cpu|mps|cuda(:\d+)?", device):
             raise HetmixError(
                 f"device must be 'auto', 'cpu', 'cuda', 'cuda:N' or 'mps', not {device!r}."

@@ -79,7 +79,8 @@ class TextNetwork(Network):
         if hasattr(self.model, "get_text_features"):
             return self.model.get_text_features(**tokens).pooler_output
         model = self.model.get_encoder() if self.model.config.is_encoder_decoder else self.model
-        states, mask = model(**tokens).last_hidden_state, tokens["attention_mask"]
+        states = model(**tokens).last_hidden_state
+        mask = tokens["attention_mask"]
         mode = self._pooling.get("pooling_mode")
         if mode == "cls" or self._pooling.get("pooling_mode_cls_token"):
             return states[:, 0]
@@ -130,7 +131,8 @@ def network(name: str, files: ModelFiles, digest: str, scale: str, device: str) 
 def _quiet() -> Iterator[None]:
     from transformers.utils import logging
 
-    level, has_bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
+    level = logging.get_verbosity()
+    has_bars = logging.is_progress_bar_enabled()
     logging.set_verbosity_error()
     logging.disable_progress_bar()
     try:

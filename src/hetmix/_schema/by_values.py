@@ -66,7 +66,8 @@ def read_scale(raw: RawColumn, missing: Sequence[Level], text_format: str | None
     counts = labels.counts()[:-1]
     if not counts.any() or not isinstance(labels.values[0], str):
         return Guess("nominal", "its type is a category or a truth value")
-    n_distinct, n_present = int(np.count_nonzero(counts)), int(counts.sum())
+    n_distinct = int(np.count_nonzero(counts))
+    n_present = int(counts.sum())
     return free_text(labels, n_distinct, n_present) or Guess("nominal", "labels")
 
 

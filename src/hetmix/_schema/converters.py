@@ -46,7 +46,8 @@ def stray_variants(column: StringColumn, levels: Sequence[str]) -> dict[str, str
     groups: dict[str, dict[str, int]] = {}
     for text, n in totals.items():
         groups.setdefault(label_key(text), {})[text] = n
-    declared, merged = set(levels), dict[str, str]()
+    declared = set(levels)
+    merged = dict[str, str]()
     for key, group in groups.items():
         standing = [text for text in group if text in declared] or [
             max(group, key=group.__getitem__)

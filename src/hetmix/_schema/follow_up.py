@@ -33,7 +33,8 @@ _FILLERS = {"to", "of", "in", "up", "is", "last", "vital", "observed", "indicato
 _FILLERS |= {"patient", "until", "till", "occurred", "mortality", "censoring"}
 _KNOWN = _TIMES | _UNITS | _EVENTS | _ENDPOINTS | _FILLERS
 # So many rows at the greatest time are where a study ended.
-_MIN_AT_END, _MIN_SHARE_AT_END = 10, 0.05
+_MIN_AT_END = 10
+_MIN_SHARE_AT_END = 0.05
 _NAME_IT = "with --positive-class (in a schema: positive_class)"
 
 
@@ -57,7 +58,8 @@ def read_times(raw: RawColumn, schema: Schema) -> FloatVector:
 
 def read_events(raw: RawColumn, schema: Schema) -> FloatVector:
     """1 where follow-up ended in the event, 0 where it was censored, and else NaN."""
-    cells, name = raw.labels(missing_of(schema, raw.name)), quote(raw.name)
+    cells = raw.labels(missing_of(schema, raw.name))
+    name = quote(raw.name)
     is_blank = [
         is_missing_word(value) and str(value).casefold() != "none" for value in cells.values
     ]
@@ -156,7 +158,8 @@ def _check_uncensored(frame: Frame, schema: Schema, target: str) -> None:
 
 def _marks_the_end(raw: RawColumn, times: FloatVector) -> bool:
     """Whether all who reach the greatest time have one value, and few of the others do."""
-    at_end, codes = times == np.nanmax(times, initial=0), raw.labels().codes
+    at_end = times == np.nanmax(times, initial=0)
+    codes = raw.labels().codes
     if at_end.all() or at_end.sum() < max(_MIN_AT_END, _MIN_SHARE_AT_END * len(times)):
         return False
     is_same = codes == np.median(codes[at_end])

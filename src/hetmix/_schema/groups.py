@@ -23,9 +23,12 @@ from hetmix._utils import FloatMatrix, FloatVector, IntVector, count, quote, sam
 if TYPE_CHECKING:
     from hetmix._schema.schema import Schema
 
-_MAX_ROWS, _MAX_PAIRS, _MAX_COLUMNS = 50_000, 4000, 30
+_MAX_ROWS = 50_000
+_MAX_PAIRS = 4000
+_MAX_COLUMNS = 30
 # The fewest units if something says that they are people, and if only the data does.
-_MIN_NAMED_UNITS, _MIN_UNITS = 5, 15
+_MIN_NAMED_UNITS = 5
+_MIN_UNITS = 15
 # Above this many rows each, levels are likelier to be places or kinds than people.
 _FEW_ROWS_EACH = 15
 _CONSTANT = 0.97
@@ -54,7 +57,8 @@ def find_group(frame: Frame, schema: Schema, open_columns: Mapping[str, Guess]) 
     ]
     if not candidates:
         return None
-    others, found = _Others.of(frame, schema, rows), []
+    others = _Others.of(frame, schema, rows)
+    found = []
     for units in candidates:
         if verdict := _judge(units, others, schema, random):
             found.append((verdict[0], -units.n_units, verdict[1], units))
@@ -106,7 +110,8 @@ class _Units:
             labels = raw.labels()
             codes, used = pd.factorize(np.where(labels.codes < 0, np.nan, labels.codes)[rows])
             values = [labels.values[int(code)] for code in used]
-        n_units, n_present = len(values), int((codes >= 0).sum())
+        n_units = len(values)
+        n_present = int((codes >= 0).sum())
         if n_units < _MIN_NAMED_UNITS or n_units == n_present or n_present < 0.7 * len(rows):
             return None
         whole = frame.origin.get("extents", {}).get(name)
@@ -158,7 +163,8 @@ class _Others:
         names = [name for name in frame.names if name in scales]
         names = names[:: -(-len(names) // _MAX_COLUMNS) or 1]
         names += [n for n in scales if n in (schema.target, schema.treatment) and n not in names]
-        values, are_labels = np.empty((len(names), len(rows))), np.zeros(len(names))
+        values = np.empty((len(names), len(rows)))
+        are_labels = np.zeros(len(names))
         for at, name in enumerate(names):
             cells = read_column(frame, schema, name, scales[name])
             if isinstance(cells, Labels):
@@ -177,7 +183,8 @@ class _Others:
             n_known = (~np.isnan(squares)).sum(1)
             return np.nansum(squares, axis=1) / np.maximum(n_known, 1), n_known
 
-        (inside, n_pairs), (outside, _) = differences(within), differences(between)
+        (inside, n_pairs) = differences(within)
+        (outside, _) = differences(between)
         # A column that is nearly constant anyway is so in every unit by chance.
         n_expected = n_pairs * outside * np.where(self.are_labels, 1, 6)
         return {
@@ -240,7 +247,8 @@ def _judge(
         return 1 + shares.mean(), "each value is measured on the same occasions"
     # That a column goes with the target is what makes it a good feature.
     shares = np.array([share for name, share in alike.items() if name != schema.target] or [0])
-    mean, n_alike = float(shares.mean()), int((shares >= 0.25).sum())
+    mean = float(shares.mean())
+    n_alike = int((shares >= 0.25).sum())
     needed = (0.25 if units.are_codes else 0.35) + 0.25 * (not is_even)
     needed += 0.25 * (units.rows_each > _FEW_ROWS_EACH and units.identifies != "name")
     needed += 0.1 * (units.are_numbers and not units.are_dense)

@@ -234,7 +234,8 @@ def _guess_written(
 
 
 def _guess_labels(name: str, labels: Labels, whole: Extent | None) -> Guess:
-    texts, counts = [str(value) for value in labels.values], labels.counts()[:-1]
+    texts = [str(value) for value in labels.values]
+    counts = labels.counts()[:-1]
     n_distinct, n_present = _counts(len(texts), int(counts.sum()), whole)
     has_missing = counts.sum() < len(labels.codes)
     described = count(n_distinct, "distinct label")

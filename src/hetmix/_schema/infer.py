@@ -106,7 +106,8 @@ def infer_with_doubts(
     given = with_guessed(given, codes_in_file(frame, given), frame.names)
     given = with_label_codes(frame, given, held_out(given) - {given.target, given.event})
     in_vectors = {n for columns in given.vectors.values() for n in members(columns, frame.names)}
-    declared, roles = scales_of(given), roles_of(given)
+    declared = scales_of(given)
+    roles = roles_of(given)
     unused = {
         name: given.reasons.get(name, _ROLE_REASONS.get(roles[name], _ROLE_REASONS["ignore"]))
         for name in frame.names
@@ -114,7 +115,9 @@ def infer_with_doubts(
     }
     judged = [n for n in frame.names if n not in unused and (n in declared or n not in in_vectors)]
     given, judged_guesses, doubtful = _guesses_without_codes(frame, given, judged)
-    guesses, reasons, identifier = {}, {}, given.id
+    guesses = {}
+    reasons = {}
+    identifier = given.id
     for name in frame.names:
         if name in unused:
             reasons[name] = unused[name]
@@ -123,14 +126,16 @@ def infer_with_doubts(
             guess = replace(_confirmed(frame, given, name, "interval"), reason="part of a vector")
         if guess.scale == "id":
             if identifier is None:
-                identifier, reasons[name] = name, guess.reason
+                identifier = name
+                reasons[name] = guess.reason
                 continue
             guess = replace(guess, scale="ignore")
         if guess.scale == "image" and name not in given.models:
             guess = replace(guess, reason=needs_model(name))
         elif guess.reason == needs_model(name):  # from an inference before the model was given
             guess = replace(guess, reason=_GIVEN_A_MODEL)
-        guesses[name], reasons[name] = guess, guess.reason
+        guesses[name] = guess
+        reasons[name] = guess.reason
 
     scales = {name: guess.scale for name, guess in guesses.items()}
     levels = {name: guess.levels for name, guess in guesses.items()}
@@ -171,8 +176,10 @@ def _guesses_without_codes(
     frame: Frame, given: Schema, names: Sequence[str]
 ) -> tuple[Schema, dict[str, Guess], dict[str, Sequence[Level]]]:
     """The schema with the certain codes, the guesses without them, and the doubtful codes."""
-    declared, roles = scales_of(given), roles_of(given)
-    guesses, errors = {}, []
+    declared = scales_of(given)
+    roles = roles_of(given)
+    guesses = {}
+    errors = []
     for name in names:
         try:
             if name in declared:
@@ -198,7 +205,8 @@ def _guesses_without_codes(
 
 def _unused(frame: Frame, given: Schema) -> dict[str, Guess]:
     """Guesses for the columns that are no features, but may still tell which rows go together."""
-    found, roles = {}, roles_of(given)
+    found = {}
+    roles = roles_of(given)
     for name in (name for name in given.ignore if roles[name] == "ignore"):
         with suppress(HetmixError):
             found[name] = _guessed(frame, given, name, None)
@@ -258,7 +266,8 @@ def _retargeted(schema: Schema, target: str) -> Schema:
 
 def _confirmed(frame: Frame, schema: Schema, name: str, scale: str) -> Guess:
     """Read a column on its given scale, so that a contradiction shows now."""
-    cells, levels = read_column(frame, schema, name, scale), levels_of(schema, name)
+    cells = read_column(frame, schema, name, scale)
+    levels = levels_of(schema, name)
     if isinstance(cells, Labels):
         check_levels(frame[name], cells, levels)
         if SCALES[scale].is_ordered and levels is None:
@@ -279,7 +288,8 @@ def _guessed(frame: Frame, schema: Schema, name: str, role: str | None) -> Guess
             _confirmed(frame, schema, name, target_scale(schema)), reason=f"a {schema.task} target"
         )
     declared, whole = (frame.origin.get(key, {}).get(name) for key in ("scales", "extents"))
-    missing, text_format = missing_of(schema, name), format_of(schema, name)
+    missing = missing_of(schema, name)
+    text_format = format_of(schema, name)
     guess = guess_scale(frame[name], missing, text_format, declared, whole)
     is_kept = (
         name in (*schema.keep, *schema.baseline, *schema.subgroups) and frame[name].kind != "other"

@@ -95,8 +95,11 @@ class TypeInference:
         keeps_codes: bool = False,
     ) -> None:
         self._keeps_codes = keeps_codes
-        self._schema, self._separator, self._is_typed = schema, separator, is_typed
-        self._verbatim, self._limits = verbatim, limits
+        self._schema = schema
+        self._separator = separator
+        self._is_typed = is_typed
+        self._verbatim = verbatim
+        self._limits = limits
         self._errors: dict[str, BadCells] = {}
         self._fitted = fitted
         self._roles = roles_of(schema)
@@ -174,7 +177,8 @@ class TypeInference:
         return name in (self._schema.id, self._schema.group) or self._kinds.get(name, "") is None
 
     def _spelled(self, column: StringColumn) -> TextFormat:
-        name, wanted = column.name, self._kinds.get(column.name)
+        name = column.name
+        wanted = self._kinds.get(column.name)
         if not column.raw.is_text:
             return _TYPED
         kind = "number" if name == self._schema.weight else None if wanted == "label" else wanted
@@ -223,7 +227,8 @@ class TypeInference:
     def _values(
         self, column: StringColumn, found: TextFormat, conventions: Conventions
     ) -> Converter:
-        name, text_format = column.name, conventions.choose(column, found)
+        name = column.name
+        text_format = conventions.choose(column, found)
         known = [format_of(schema, name) for schema in (self._schema, self._fitted) if schema]
         if rule := limit_rule(text_format):
             self._note(name, _ON_LIMITS[rule])
@@ -245,8 +250,10 @@ class TypeInference:
 
     def _blanks(self, column: StringColumn, written: set[str]) -> tuple[str, ...]:
         """The texts that are missing among labels. Elsewhere, the file has `written` these."""
-        name, declared = column.name, levels_of(self._schema, column.name) or ()
-        levels, blanks = [str(level) for level in declared], ["", "?"]
+        name = column.name
+        declared = levels_of(self._schema, column.name) or ()
+        levels = [str(level) for level in declared]
+        blanks = ["", "?"]
         words = column.texts.filter(column.is_missing_word).to_pylist()
         if declared and not any(isinstance(level, str | bool) for level in declared):
             return (*blanks, *words)
@@ -283,7 +290,8 @@ class TypeInference:
     def _labels(self, column: StringColumn, found: TextFormat, written: set[str]) -> Converter:
         if self._verbatim:
             return Converter("label")
-        name, blanks = column.name, self._blanks(column, written)
+        name = column.name
+        blanks = self._blanks(column, written)
         levels = [str(level) for level in levels_of(self._schema, name) or ()]
         if not self._is_used(name):
             return Converter("label", blanks=blanks)
@@ -306,7 +314,8 @@ class TypeInference:
 
     def _with_dates(self, column: StringColumn, converter: Converter) -> Converter:
         """Take numbers as dates if the schema says so, or their name and their range both do."""
-        name, wanted = column.name, self._kinds.get(column.name)
+        name = column.name
+        wanted = self._kinds.get(column.name)
         given = format_of(self._schema, name)
         is_own = given is not None and isinstance(self._schema.formats, Mapping)
         is_open = name not in self._kinds and name not in self._roles
@@ -334,7 +343,8 @@ class TypeInference:
         """The formats in which numbers may be dates. A model's own settles it."""
         if self._fitted and (fitted := format_of(self._fitted, name)) in COUNTS:
             return [str(fitted)]
-        numbers, are_dates = floats(values), are_dates or heuristics.names_date(name)
+        numbers = floats(values)
+        are_dates = are_dates or heuristics.names_date(name)
         found = plausible_counts(numbers, name, are_dates=are_dates)
         if are_dates or heuristics.names_moment(name):
             return found

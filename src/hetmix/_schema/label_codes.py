@@ -76,7 +76,8 @@ def with_label_codes(frame: Frame, schema: Schema, unused: Collection[str]) -> S
 
     closed = {*unused, *schema.keep, *(n for n in scales if not SCALES[scales[n]].has_levels)}
     names = [] if frame.origin.get("verbatim") else [n for n in frame.names if n not in closed]
-    marks, codes = {}, {}
+    marks = {}
+    codes = {}
     for name, both in zip(
         names, in_threads(marks_and_codes, names, worth=frame.is_large), strict=True
     ):

@@ -185,7 +185,8 @@ def _n_leading_codes(values: FloatVector) -> int:
 
 def _apart_below(values: FloatVector, counts: FloatVector, n_codes: int) -> list[_Suspect]:
     """The lowest `n_codes` values as suspects, or none if they run on from the others."""
-    codes, others = values[:n_codes], values[n_codes:]
+    codes = values[:n_codes]
+    others = values[n_codes:]
     if not _has_evidence(codes, counts[:n_codes]):
         return []
     gap = others[0] - codes[-1]
@@ -211,7 +212,8 @@ def _apart_below(values: FloatVector, counts: FloatVector, n_codes: int) -> list
 def _apart_above(values: FloatVector, counts: FloatVector, n_codes: int) -> list[_Suspect]:
     """The highest `n_codes` values as suspects, or none if they run on from the others."""
     stop = len(values) - n_codes
-    codes, others = values[stop:], values[:stop]
+    codes = values[stop:]
+    others = values[:stop]
     if not _has_evidence(codes, counts[stop:]):
         return []
     spread = others[-1] - others[0]

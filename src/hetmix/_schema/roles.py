@@ -17,7 +17,9 @@ def with_roles(schema: Schema, roles: Mapping[str, Any]) -> Schema:
     """
     new = {key: value for key, value in roles.items() if value is not None}
     new |= {key: [new[key]] for key in SHARED_ROLES if isinstance(new.get(key), str)}
-    given, fields, reasons = Schema(**new), as_dict(schema), dict(schema.reasons)
+    given = Schema(**new)
+    fields = as_dict(schema)
+    reasons = dict(schema.reasons)
     for name in set(given.keep) & set(new.get("ignore", ())):
         raise HetmixError(f"Column {quote(name)} is given to both ignore and keep.")
     for role in (*ROLES, *SHARED_ROLES):

@@ -59,7 +59,8 @@ def unit_range(scores: FloatMatrix) -> dict[str, Any]:
     All axes are divided by the widest range, which keeps the distances between rows in proportion.
     """
     low, high = scores.min(0, initial=0), scores.max(0, initial=0)
-    n_axes, span = len(low), (high - low).max() or 1
+    n_axes = len(low)
+    span = (high - low).max() or 1
     margin = 1e-12 * (high > low)  # rounding must not cross 0 or 1
     codebook = padded((np.eye(n_axes + 1, n_axes, k=-1) - low) / span * (1 - 2 * margin) + margin)
     suffixes = tuple(f"_pc{axis + 1}" for axis in range(n_axes))
@@ -93,7 +94,8 @@ def _leading_variances(
         centred = (matrix - mean) * roots[:, None]
         return linalg.eigh(centred.T @ centred, subset_by_index=(size - n, size - 1))  # type: ignore[no-any-return]
     if n_rows <= _SMALL or 2 * n >= min(n_rows, size):
-        inner, pull = matrix @ matrix.T, matrix @ mean
+        inner = matrix @ matrix.T
+        pull = matrix @ mean
         inner = inner.toarray() if sparse.issparse(inner) else inner
         inner = (inner - pull - pull[:, None] + mean @ mean) * np.outer(roots, roots)
         variances, mixes = linalg.eigh(inner, subset_by_index=(n_rows - n, n_rows - 1))

@@ -49,7 +49,8 @@ def model_space(
     max_levels: int = _MAX_LEVELS,
 ) -> Space:
     """A block for each feature that varies. A column's weight multiplies its coordinates."""
-    data, weights = Sampled(rows), rows.layout.weights(column_weights)
+    data = Sampled(rows)
+    weights = rows.layout.weights(column_weights)
     blocks = []
     for block in occurrence_space(rows, n_bins=n_bins, max_levels=max_levels).blocks:
         weight = np.mean([weights.get(name, 1.0) for name in block.inputs])
@@ -62,7 +63,8 @@ def _scaled(block: Block, support: Support, weight: float) -> Block:
     points, shares = support
     mean = shares @ points
     variances = shares @ (points - mean) ** 2
-    kept, gains = variances > _CONSTANT, np.ones(block.width)
+    kept = variances > _CONSTANT
+    gains = np.ones(block.width)
     codebook = block.codebook - mean
     is_nominal = block.is_nominal
     if block.has_levels:

@@ -106,7 +106,8 @@ class Block(Code):
         Among unordered levels, a missing value that was seen is simply one more, `as_level`.
         """
         points, weights = support
-        codebook, suffixes = self.codebook.copy(), self.suffixes
+        codebook = self.codebook.copy()
+        suffixes = self.suffixes
         if weights[:-1].sum() > 0:
             codebook[UNSEEN:] = np.average(points[:-1], axis=0, weights=weights[:-1])
         if seen:
@@ -115,7 +116,8 @@ class Block(Code):
             codebook = np.column_stack([codebook, np.arange(len(codebook)) == len(codebook) - 1])
             suffixes += (MISSING_SUFFIX,)
         if not suffixes:  # a constant column keeps one coordinate, which stays zero
-            codebook, suffixes = np.zeros((len(codebook), 1)), ("",)
+            codebook = np.zeros((len(codebook), 1))
+            suffixes = ("",)
         return replace(self.with_codebook(codebook, suffixes), has_missing=seen)
 
 
@@ -143,7 +145,8 @@ class LevelBlock(Block):
         add_rows(out, start, fixed(rows), self.codebook)
 
     def locate(self, values: Any, places: IntMatrix, shares: FloatMatrix) -> None:
-        places[0], shares[0] = self.rows(values), 1
+        places[0] = self.rows(values)
+        shares[0] = 1
 
     def listed(self, column: Column) -> tuple[Any, IntVector]:
         codes = np.append(np.arange(len(column.levels)), MISSING)
@@ -154,9 +157,11 @@ class LevelBlock(Block):
         return self.support_at(self.typical, weights, distribution.missing)
 
     def decode(self, coordinates: FloatMatrix, *, allow_missing: bool) -> IntVector:
-        rows, codes = np.arange(len(self.typical)), self.typical
+        rows = np.arange(len(self.typical))
+        codes = self.typical
         if (allow_missing and self.has_missing) or len(rows) == 0:
-            rows, codes = np.append(rows, MISSING), np.append(codes, MISSING)
+            rows = np.append(rows, MISSING)
+            codes = np.append(codes, MISSING)
         words = self.codebook[rows]
         return np.asarray(codes[((words**2).sum(1) - 2 * coordinates @ words.T).argmin(1)])
 
@@ -171,12 +176,17 @@ class NumberBlock(Block):
     n_entries: ClassVar[int] = 2
 
     def locate(self, values: Any, places: IntMatrix, shares: FloatMatrix) -> None:
-        knots, is_missing = self.knots, np.isnan(values)
+        knots = self.knots
+        is_missing = np.isnan(values)
         low = edges_reached(fixed(values), knots[1:-1].copy())
         above = np.clip((values - knots[low]) / np.diff(knots)[low], 0, 1)
         # A missing value is all on the codebook's last row.
-        low[is_missing], above[is_missing] = len(self.codebook) - 2, 1
-        places[0], places[1], shares[0], shares[1] = low, low + 1, 1 - above, above
+        low[is_missing] = len(self.codebook) - 2
+        above[is_missing] = 1
+        places[0] = low
+        places[1] = low + 1
+        shares[0] = 1 - above
+        shares[1] = above
 
     def listed(self, column: Column) -> tuple[Any, IntVector]:
         return np.append(self.knots, np.nan), np.append(np.arange(len(self.knots)), MISSING)
@@ -192,11 +202,13 @@ class NumberBlock(Block):
         values = np.full(len(coordinates), self.knots[0] if len(self.knots) else np.nan)
         least = np.full(len(coordinates), np.inf)
         for b in range(len(self.knots) - 1):
-            offsets, step = coordinates - self.codebook[b], self.codebook[b + 1] - self.codebook[b]
+            offsets = coordinates - self.codebook[b]
+            step = self.codebook[b + 1] - self.codebook[b]
             share = np.clip(offsets @ step / max(step @ step, 1e-300), 0, 1)
             distance = ((offsets - share[:, None] * step) ** 2).sum(1)
             found = self.knots[b] * (1 - share) + self.knots[b + 1] * share
-            values, least = np.where(distance < least, found, values), np.minimum(distance, least)
+            values = np.where(distance < least, found, values)
+            least = np.minimum(distance, least)
         if len(self.knots) < 2:
             least = ((coordinates - self.codebook[0]) ** 2).sum(1)
         if allow_missing and self.has_missing:

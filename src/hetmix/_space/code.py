@@ -54,7 +54,8 @@ def filled(table: Table, codes: Sequence[Code], starts: Sequence[int], width: in
         table = table.select([name for code in codes for name in code.inputs])
 
     def fill(rows: slice) -> None:
-        piece, target = table.take(rows), out[rows]
+        piece = table.take(rows)
+        target = out[rows]
         for code, start in zip(codes, starts, strict=True):
             code.add_to(target, start, piece)
 

@@ -93,7 +93,8 @@ def with_cycles(trend: NumberBlock, column: Column, data: Sampled, *, coarse: bo
 def _clock_block(name: str, data: Sampled, step: int) -> NumberBlock:
     """A time of day has no trend: after `step` hours each, its last knot is its first again."""
     start = day_start(format_of(data.rows.layout.schema, name)) or 0
-    knots, n_knots = start + 3600.0 * np.arange(0, 25, step), 24 // step
+    knots = start + 3600.0 * np.arange(0, 25, step)
+    n_knots = 24 // step
     suffixes = tuple(f"_hour={hour:.0f}" for hour in calendar.hour(knots[:-1]))
     codebook = padded(np.eye(n_knots)[np.arange(n_knots + 1) % n_knots])
     return data.with_missing_values(NumberBlock(name, suffixes, codebook, False, False, knots))
@@ -112,7 +113,8 @@ def _turns(cycle: str, seconds: FloatVector) -> FloatVector:
 def _tents(turns: FloatVector, n_knots: int) -> FloatMatrix:
     """Share 1 between the two knots around each place on a circle."""
     places = np.round(turns * n_knots, 12)
-    below, rows = np.floor(places).astype(np.intp), np.arange(len(places))
+    below = np.floor(places).astype(np.intp)
+    rows = np.arange(len(places))
     tents = np.zeros((len(places), n_knots))
     tents[rows, below % n_knots] = 1 - (places - below)
     tents[rows, (below + 1) % n_knots] = places - below

@@ -134,19 +134,23 @@ def natural_block(column: Column, distribution: Distribution, n_bins: int) -> Nu
     edges = natural_knots(ordinary, max(n_bins - len(codes), 1) + 1)
     if len(edges) < 2:
         return linear_block(column, distribution, edges)
-    knots, widths = edges, np.diff(edges)
+    knots = edges
+    widths = np.diff(edges)
     codebook = np.tri(len(edges), k=-1)[:, :-1]
     least, greatest = ordinary.values[[0, -1]]
     if (reach := min((edges[0] - least) / widths[0], 1)) > 1e-9:
-        knots, codebook = np.append(least, knots), np.vstack([codebook[0], codebook])
+        knots = np.append(least, knots)
+        codebook = np.vstack([codebook[0], codebook])
         codebook[1, 0] = _TAIL * reach
     if (reach := min((greatest - edges[-1]) / widths[-1], 1)) > 1e-9:
-        knots, codebook = np.append(knots, greatest), np.vstack([codebook, codebook[-1]])
+        knots = np.append(knots, greatest)
+        codebook = np.vstack([codebook, codebook[-1]])
         codebook[-2, -1] = 1 - _TAIL * reach
     codebook = codebook * widths / widths.max()
     if len(codes):
         codebook = _with_outer_steps(codebook, int((codes < knots[0]).sum()), len(codes))
-        edges, knots = np.union1d(edges, codes), np.union1d(knots, codes)
+        edges = np.union1d(edges, codes)
+        knots = np.union1d(knots, codes)
     return _number_block(column, distribution, edges, knots, codebook)
 
 
@@ -167,7 +171,8 @@ def _number_block(
 ) -> NumberBlock:
     suffixes = [f"[{low}, {high}]" for low, high in pairwise(edge_names(column, edges))]
     if len(knots) < 2:
-        codebook, suffixes = np.zeros((1, 0)), []
+        codebook = np.zeros((1, 0))
+        suffixes = []
     block = NumberBlock(column.name, tuple(suffixes), padded(codebook), True, False, knots)
     return block.with_missing_values(block.support(distribution), seen=distribution.missing > 0)
 

@@ -20,7 +20,8 @@ def add_rows(out: FloatMatrix, start: int, codes: IntVector, codebook: FloatMatr
             out[i, start] += codebook[codes[i], 0]
         return
     for i in range(len(codes)):
-        source, target = codebook[codes[i]], out[i, start : start + width]
+        source = codebook[codes[i]]
+        target = out[i, start : start + width]
         for k in range(width):
             target[k] += source[k]
 
@@ -41,11 +42,15 @@ def _interpolate(
     knots: FloatVector,
     codebook: FloatMatrix,
 ) -> None:
-    width, first = np.uint64(codebook.shape[1]), np.uint64(start)
-    if_missing, has_bins = np.uint64(len(codebook) - 1), len(knots) > 1
+    width = np.uint64(codebook.shape[1])
+    first = np.uint64(start)
+    if_missing = np.uint64(len(codebook) - 1)
+    has_bins = len(knots) > 1
     for i in range(len(values)):
-        value, low = values[i], np.uint64(lows[i])
-        high, share = low, 0.0
+        value = values[i]
+        low = np.uint64(lows[i])
+        high = low
+        share = 0.0
         if np.isnan(value):
             low, high = if_missing, np.uint64(0)
         elif has_bins:
@@ -67,7 +72,8 @@ def edges_reached(values: FloatVector, edges: FloatVector) -> IntVector:
 @bare_kernel
 def _count_edges(values: FloatVector, edges: FloatVector, found: IntVector) -> None:
     for start in range(0, len(values), 1024):
-        some, counts = values[start : start + 1024], found[start : start + 1024]
+        some = values[start : start + 1024]
+        counts = found[start : start + 1024]
         if len(edges) <= _MAX_COUNTED:  # counting has no branches to mispredict
             for edge in edges:
                 for i in range(len(some)):
@@ -90,11 +96,14 @@ def add_level_products(
     places[j, i] is the column of X at which row i has the 1 of its j-th level. Only entries
     left of the diagonal, and on it, are filled.
     """
-    n_coded, n_dense = len(places), dense.shape[1]
+    n_coded = len(places)
+    n_dense = dense.shape[1]
     for j in range(n_coded):
         own = places[j]
         for i in range(len(weights)):
-            source, target, weight = dense[i], gram[own[i]], weights[i]
+            source = dense[i]
+            target = gram[own[i]]
+            weight = weights[i]
             for k in range(n_dense):
                 target[k] += weight * source[k]
         for other in range(j + 1):

@@ -9,7 +9,8 @@ from hetmix._utils import FloatVector
 
 def quantile_knots(distribution: Distribution, n_bins: int) -> FloatVector:
     """Edges of up to `n_bins` bins of equal weight, from the least value to the greatest."""
-    values, weights = distribution.values, distribution.weights
+    values = distribution.values
+    weights = distribution.weights
     if len(values) <= n_bins + 1:
         return values.copy()
     if n_bins == 1:
@@ -43,7 +44,8 @@ def quantile_cuts(distribution: Distribution, n_bins: int) -> FloatVector:
 
     Unlike knots, they must part the values: with few of those, each has a bin to itself.
     """
-    values, weights = distribution.values, distribution.weights
+    values = distribution.values
+    weights = distribution.weights
     if len(values) <= n_bins:
         return between(values[:-1], values[1:])
     below = np.cumsum(np.minimum(weights, _bin_weight(weights, n_bins)))
@@ -89,11 +91,14 @@ def natural_knots(distribution: Distribution, n_knots: int) -> FloatVector:
     mass, moment = (np.append(0, np.cumsum(part))[ends] for part in (weights, weights * values))
 
     # gain[j, i] is that of a group from i to j.
-    spans, gain = mass[:, None] - mass, moment[:, None] - moment
+    spans = mass[:, None] - mass
+    gain = moment[:, None] - moment
     with np.errstate(divide="ignore", invalid="ignore"):
         gain *= gain / spans
     gain[spans <= 0] = -np.inf
-    best, choices, every = gain[:, 0], [], np.arange(len(mass))
+    best = gain[:, 0]
+    choices = []
+    every = np.arange(len(mass))
     for _ in range(min(n_knots, int(np.count_nonzero(np.diff(mass)))) - 1):
         # Rounding settles ties by position, the same in any units.
         options = np.rint((best + gain) * 1e11)

@@ -46,7 +46,8 @@ class Moments:
 
     @property
     def covariance(self) -> FloatMatrix:
-        covariance, mean = self.gram[1:, 1:] / self.gram[0, 0], self.mean
+        covariance = self.gram[1:, 1:] / self.gram[0, 0]
+        mean = self.mean
         for band in spans(len(mean), _BAND):
             covariance[band] -= np.outer(mean[band], mean)
         return np.asarray(covariance)
@@ -65,13 +66,15 @@ class _Basis:
         sizes = [1, *(b.width for b in self.dense), *(len(b.codebook) for b in self.coded)]
         names = [block.column for block in (*self.dense, *self.coded)]
         self.starts = dict(zip(names, np.cumsum(sizes).tolist(), strict=False))
-        self.n_dense, self.size = 1 + sum(block.width for block in self.dense), sum(sizes)
+        self.n_dense = 1 + sum(block.width for block in self.dense)
+        self.size = sum(sizes)
 
     def gram(self, table: Table) -> FloatMatrix:
         gram = np.zeros((self.size, self.size))
         for rows in spans(table.n_rows, max(rows_in_cache(self.n_dense), self.n_dense)):
             piece = table.take(rows)
-            dense, weights = np.zeros((piece.n_rows, self.n_dense)), piece.row_weights().copy()
+            dense = np.zeros((piece.n_rows, self.n_dense))
+            weights = piece.row_weights().copy()
             dense[:, 0] = 1
             for block in self.dense:
                 block.add_to(dense, self.starts[block.column], piece)
@@ -105,7 +108,8 @@ def change_basis(lower: FloatMatrix, maps: Sequence[tuple[int, FloatMatrix]]) ->
     diagonal = np.arange(size)
     lower[..., diagonal, diagonal] /= 2
     bounds = np.cumsum([0, *(entries.shape[1] for _, entries in maps)]).tolist()
-    half, out = np.zeros((*stack, bounds[-1], size)), np.empty((*stack, bounds[-1], bounds[-1]))
+    half = np.zeros((*stack, bounds[-1], size))
+    out = np.empty((*stack, bounds[-1], bounds[-1]))
     for (start, entries), (low, high) in zip(maps, pairwise(bounds), strict=True):
         stop = start + len(entries)
         np.matmul(entries.T, lower[..., start:stop, :stop], out=half[..., low:high, :stop])

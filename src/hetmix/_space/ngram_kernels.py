@@ -15,8 +15,10 @@ def count_grams(
     with its two halves combined. It is part of the model format, and must never change.
     """
     room = len(characters) * (longest - shortest + 1)
-    counts, buckets = np.zeros(room), np.empty(room, np.int32)
-    pointers, places = np.zeros(len(bounds), np.int64), np.full(n_buckets, -1)
+    counts = np.zeros(room)
+    buckets = np.empty(room, np.int32)
+    pointers = np.zeros(len(bounds), np.int64)
+    places = np.full(n_buckets, -1)
     size = 0
     for text in range(len(bounds) - 1):
         for first in range(bounds[text], bounds[text + 1]):
@@ -27,7 +29,8 @@ def count_grams(
                     continue
                 bucket = np.uint32(state ^ (state >> np.uint64(32))) % np.uint32(n_buckets)
                 if places[bucket] < pointers[text]:
-                    places[bucket], buckets[size] = size, bucket
+                    places[bucket] = size
+                    buckets[size] = bucket
                     size += 1
                 counts[places[bucket]] += 1
         pointers[text + 1] = size

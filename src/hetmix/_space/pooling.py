@@ -24,7 +24,8 @@ class Pooling:
         cls, column: Column, weights: FloatVector, most: int | None, least: float = 0
     ) -> "Pooling":
         """At most `most` slots, and none for a level alone whose weight is below `least`."""
-        most, other = most or len(weights) + 1, None
+        most = most or len(weights) + 1
+        other = None
         if column.has_ranks:
             slots = _join_light(weights, least)
             slots = _join_evenly(np.bincount(slots, weights), most)[slots]
@@ -62,11 +63,14 @@ def _join_light(weights: FloatVector, least: float) -> IntVector:
     slots = np.arange(len(weights), dtype=np.int32)
     if (weights >= least).all():
         return slots
-    slot, held = 0, 0.0
+    slot = 0
+    held = 0.0
     for rank, weight in enumerate(weights.tolist()):
-        slots[rank], held = slot, held + weight
+        slots[rank] = slot
+        held = held + weight
         if held >= least:
-            slot, held = slot + 1, 0.0
+            slot = slot + 1
+            held = 0.0
     return np.minimum(slots, max(slot - 1, 0))
 
 

@@ -32,7 +32,8 @@ class Sampled:
             if has_missing:
                 tables = tables.map(lambda table: _weighted_if_present(table, inputs))
             self._samples[key] = sample_rows(tables, SAMPLE_ROWS, seed=0)
-        sample, count = self._samples[key].select(inputs), self.rows.count
+        sample = self._samples[key].select(inputs)
+        count = self.rows.count
         return replace(sample, weights=sample.row_weights() * count.effective / count.total)
 
     def missing_share(self, inputs: tuple[str, ...]) -> float:
@@ -48,7 +49,8 @@ class Sampled:
         """Any block's points with their probabilities, the missing value last."""
         if not block.needs_rows:
             return block.support(self.rows.distributions[block.column])
-        sample, missing = self.present(block.inputs), self.missing_share(block.inputs)
+        sample = self.present(block.inputs)
+        missing = self.missing_share(block.inputs)
         weights = sample.row_weights() / (sample.row_weights().sum() or 1)
         return block.support_at(block.values(sample), weights * (1 - missing), missing)
 

@@ -66,7 +66,8 @@ class Space:
 
     def sum_by_column(self, values: Any) -> Any:
         """Sum the rows of an array, one per coordinate, into one per column."""
-        ones, shape = np.ones(self.width), (len(self.blocks), self.width)
+        ones = np.ones(self.width)
+        shape = (len(self.blocks), self.width)
         return sparse.csr_array((ones, (self.owners, np.arange(self.width))), shape) @ values
 
     def transform(self, table: Table) -> FloatMatrix:
@@ -88,7 +89,8 @@ class Space:
         """The weighted sum of the rows' coordinates, a block and a few rows at a time."""
 
         def add(rows: slice) -> FloatVector:
-            piece, sums = table.take(rows), np.empty(self.width)
+            piece = table.take(rows)
+            sums = np.empty(self.width)
             weights = piece.row_weights()
             for block, part in self:
                 sums[part] = weights @ cells_of(block, piece)

@@ -21,7 +21,8 @@ _TAIL_SHARE = 0.005
 _CONSTANT = 1e-12
 # Below these, a block in [0, 1] is not scaled up to full variance: the rows with a rare flag
 # would lie so far out that they made a cluster. They are those of a 5% label and a normal number.
-_MIN_LEVEL_VARIANCE, _MIN_NUMBER_VARIANCE = 0.1, 0.035
+_MIN_LEVEL_VARIANCE = 0.1
+_MIN_NUMBER_VARIANCE = 0.035
 
 
 @dataclass(frozen=True)

@@ -42,7 +42,8 @@ def _(scale: Tags, column: Column, data: Sampled, resolution: Resolution) -> Blo
 
 def tags_block(name: str, data: Sampled, most: int) -> TagsBlock:
     """Beyond `most` tags, the rarest share one coordinate."""
-    sample, most = data.present((name,)), min(most, _MAX_TAGS)
+    sample = data.present((name,))
+    most = min(most, _MAX_TAGS)
     cells = _used(sample, name)
     texts = [str(value) for value in cells.values]
     separator = separator_of(texts)
@@ -52,7 +53,8 @@ def tags_block(name: str, data: Sampled, most: int) -> TagsBlock:
     tags = tags if all(map(str.isdigit, tags)) else sorted(tags)
     suffixes = [f"={tag}" for tag in tags] + ["=(other)"] * (len(tags) < max(len(weights), 1))
     n_axes = len(suffixes)
-    codebook, ends = padded(np.eye(n_axes + 1, n_axes, k=-1)), (np.zeros(n_axes), np.ones(n_axes))
+    codebook = padded(np.eye(n_axes + 1, n_axes, k=-1))
+    ends = (np.zeros(n_axes), np.ones(n_axes))
     return data.with_missing_values(
         TagsBlock(name, tuple(suffixes), codebook, False, False, *ends, tuple(tags), separator)
     )

@@ -61,7 +61,8 @@ class TextAxes(Reader):
         sample = data.present((name,))
         texts, rows = distinct_cells(sample, name)
         weights = np.bincount(rows, sample.row_weights(), len(texts))
-        empty, adds_spaces = sparse.csr_array((0, N_BUCKETS)), ngram_range == NGRAM_RANGE
+        empty = sparse.csr_array((0, N_BUCKETS))
+        adds_spaces = ngram_range == NGRAM_RANGE
         parts = _counts(texts, ngram_range, N_BUCKETS, adds_spaces)
         counts = sparse.vstack([empty, *parts], format="csr")
         holders = np.bincount(counts.indices, weights.repeat(np.diff(counts.indptr)), N_BUCKETS)

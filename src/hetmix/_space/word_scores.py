@@ -54,7 +54,8 @@ class Scores(Reader):
         return sum(part.n_axes for part in (*self.fitted, self.components) if part)
 
     def project(self, cells: Sequence[Any]) -> FloatMatrix:
-        key, scores = self.key, np.empty((len(cells), sum(part.n_axes for part in self.fitted)))
+        key = self.key
+        scores = np.empty((len(cells), sum(part.n_axes for part in self.fitted)))
         is_held = np.array([isinstance(cell, HeldOutCell) and cell.key == key for cell in cells])
         if is_held.any():
             scores[is_held] = [cell.scores for cell in compress(cells, is_held)]
@@ -73,7 +74,9 @@ class ScoredData(TrainingData):
 
 def item_block(column: Column, data: Sampled, most: int) -> TextBlock:
     """A text's or an image's supervised scores if the rows have any, or its principal axes."""
-    name, rows, reach = column.name, data.rows, 1.0
+    name = column.name
+    rows = data.rows
+    reach = 1.0
     if isinstance(rows, ScoredData) and name in rows.scores:
         components = principal_reader(name, data, most) if rows.keeps_axes else None
         reader: Reader = replace(rows.scores[name], components=components)

@@ -19,8 +19,10 @@ from hetmix._utils import FloatVector, IntVector
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}ー"
 _ALONE = rf"([{_UNSPACED}]|[^\pL\pN\pM\s'])"
 # Terms that a single row holds are kept only while there are no more than the first number.
-_FEW_TERMS, _MAX_TERMS = 2**15, 2**17
-_N_BUCKETS, _GRAM_RANGE = 2**15, (3, 5)
+_FEW_TERMS = 2**15
+_MAX_TERMS = 2**17
+_N_BUCKETS = 2**15
+_GRAM_RANGE = (3, 5)
 # How much a word's n-grams count beside the word itself.
 _SPELLING = 0.6
 # In characters.

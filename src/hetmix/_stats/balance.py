@@ -7,7 +7,8 @@ from scipy import stats
 
 from hetmix._utils import FloatVector, IntMatrix
 
-_MIN_EXPECTED, _N_TABLES = 5, 9999
+_MIN_EXPECTED = 5
+_N_TABLES = 9999
 
 
 def difference_of_means(mean: float, sd: float, other_mean: float, other_sd: float) -> float:

@@ -10,7 +10,8 @@ from hetmix._utils import IntVector
 
 def quantile_cells(table: Table, column: Column, n_bins: int) -> IntVector:
     """Each row's level or quantile bin, numbered from 0. Missing values share a cell."""
-    values, are_missing = table[column.name], table.is_missing(column.name)
+    values = table[column.name]
+    are_missing = table.is_missing(column.name)
     if column.has_numbers and not are_missing.all():
         cuts = quantile_cuts(Distribution.of(values), n_bins)
         values = np.searchsorted(cuts, values, "right")

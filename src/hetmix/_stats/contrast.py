@@ -50,7 +50,8 @@ class Contrast:
 
     def estimate(self, significance: float, n_tests: int = 1) -> Estimate:
         """With Bonferroni's correction for `n_tests`."""
-        ends, p_value = [np.nan, np.nan], np.nan
+        ends = [np.nan, np.nan]
+        p_value = np.nan
         if self.statistic is not None:
             critical = -special.stdtrit(self.df, significance / 2 / n_tests)
             ends = [self._end(self.statistic, side, critical) for side in (-1, 1)]

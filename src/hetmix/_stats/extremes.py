@@ -12,7 +12,8 @@ _FENCE = 3
 _TAIL_SHARE = 1 / 3
 # Wild values lie this many times the range of all the others away from them.
 _WILD_RANGES = 10
-_MAX_WILD_SHARE, _MIN_ROWS = 0.005, 30
+_MAX_WILD_SHARE = 0.005
+_MIN_ROWS = 30
 # Beyond either, a column is described by its median and quartiles.
 MAX_SKEWNESS = 1
 MAX_KURTOSIS = 8
@@ -47,7 +48,8 @@ def caps_for_wild(seen: Distribution, n_rows: float) -> Caps | None:
     """The range of the values without the very few that lie far from all others, if any do."""
     if n_rows < _MIN_ROWS:
         return None
-    values, share = seen.values, max(_MAX_WILD_SHARE, 1 / n_rows) * (1 + 1e-9)
+    values = seen.values
+    share = max(_MAX_WILD_SHARE, 1 / n_rows) * (1 + 1e-9)
     low, high = np.searchsorted(values, seen.quantiles(np.array([share, 1 - share])))
     high = min(high, len(values) - 2) if seen.weights[-1] <= share * seen.total else high
     if high - low < 2:

@@ -49,7 +49,8 @@ class TwoRisks:
         seen = np.bincount(treated, events, 2) / np.where(sizes, sizes, np.nan)
         if (n_units := fewest_units(treated, units)) < 2:
             return cls(_pair(sizes), _pair(seen), 0)
-        is_grouped, variances = are_grouped(units), seen * (1 - seen) / (sizes - 1)
+        is_grouped = are_grouped(units)
+        variances = seen * (1 - seen) / (sizes - 1)
         if expected is None and not is_grouped:
             return cls(_pair(sizes), _pair(seen))
         centred = np.zeros(len(events)) if expected is None else expected - expected.mean()
@@ -80,7 +81,9 @@ class TwoRisks:
 
         def statistic(other: float) -> float:
             fitted, slopes = under(other)
-            gap, variance, design_effect = 0.0, 0.0, self._design_effect(slopes)
+            gap = 0.0
+            variance = 0.0
+            design_effect = self._design_effect(slopes)
             for n, seen, risk, slope in zip(self.sizes, self.risks, fitted, slopes, strict=True):
                 gap += slope * _excess(seen, risk, n / design_effect)
                 variance += slope**2 * risk * (1 - risk) / n
@@ -98,7 +101,8 @@ class TwoRisks:
         return max(actual / plain if plain > 0 else 0, self.min_design_effect)
 
     def _under_difference(self, d: float) -> tuple[Pair, Pair]:
-        (n0, n1), (p0, p1) = self.sizes, self.risks
+        (n0, n1) = self.sizes
+        (p0, p1) = self.risks
         n = n0 + n1
         # The control's risk is the middle root of x³ + bx² + cx + e.
         b = ((n1 + 2 * n0) * d - n - n0 * p0 - n1 * p1) / n
@@ -111,21 +115,28 @@ class TwoRisks:
         return (risk, risk + d), (-1, 1)
 
     def _under_ratio(self, log: float) -> tuple[Pair, Pair]:
-        (n0, n1), (p0, p1), ratio = self.sizes, self.risks, math.exp(log)
-        b, c = ratio * (n1 + n0 * p0) + n0 + n1 * p1, n0 * p0 + n1 * p1
+        (n0, n1) = self.sizes
+        (p0, p1) = self.risks
+        ratio = math.exp(log)
+        b = ratio * (n1 + n0 * p0) + n0 + n1 * p1
+        c = n0 * p0 + n1 * p1
         risk = 2 * c / (b + math.sqrt(max(b**2 - 4 * (n0 + n1) * ratio * c, 0)))
         return (min(risk, 1), min(ratio * risk, 1)), (-ratio, 1)
 
     def _under_odds(self, log: float) -> tuple[Pair, Pair]:
-        (n0, n1), (p0, p1), ratio = self.sizes, self.risks, math.exp(log)
+        (n0, n1) = self.sizes
+        (p0, p1) = self.risks
+        ratio = math.exp(log)
         events = n0 * p0 + n1 * p1
         if not 0 < events < n0 + n1:
             return self.risks, (-1, 1)
         # The control's odds are the positive root of ax² + bx - events.
-        a, b = ratio * (n0 + n1 - events), n0 - events + ratio * (n1 - events)
+        a = ratio * (n0 + n1 - events)
+        b = n0 - events + ratio * (n1 - events)
         root = math.sqrt(b**2 + 4 * a * events)
         odds = 2 * events / (b + root) if b > 0 else (root - b) / (2 * a)
-        r0, r1 = odds / (1 + odds), ratio * odds / (1 + ratio * odds)
+        r0 = odds / (1 + odds)
+        r1 = ratio * odds / (1 + ratio * odds)
         return (r0, r1), (-r1 * (1 - r1), r0 * (1 - r0))
 
 

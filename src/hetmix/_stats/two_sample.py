@@ -23,7 +23,8 @@ def mean_difference(
     size = float(np.abs(values).max()) or 1.0  # squares of huge numbers would overflow
     sides = values[~treated] / size, values[treated] / size
     sizes, variances = np.array([(len(side), side.var(ddof=1)) for side in sides]).T
-    pooled, parts = np.average(variances, weights=sizes - 1), variances / sizes
+    pooled = np.average(variances, weights=sizes - 1)
+    parts = variances / sizes
     moves = jackknife_moves(values / size, treated, units) @ [-1, 1]
     variance = moves @ moves + max((pooled / sizes - parts).sum(), 0) + (added_error / size) ** 2
     df = n_units - 1.0

@@ -61,7 +61,8 @@ class _Part:
     __name__ = "hetmix_part"
 
     def __init__(self, job: Callable[[Any], Any], slotted: Any) -> None:
-        self.job, self.slotted = job, slotted
+        self.job = job
+        self.slotted = slotted
 
     def __call__(self, *given: Any) -> Any:
         return self.job(with_each(self.slotted, _Slot, lambda slot: given[slot.place]))
@@ -118,7 +119,8 @@ class OnDask(Batches[T]):
 
     def each(self) -> Iterator[T]:
         client = _client()
-        unsent, sent = deque(self.tasks(list)), deque[Any]()
+        unsent = deque(self.tasks(list))
+        sent = deque[Any]()
         with stage("Reading rows on Dask", len(unsent)) as advance:
             while unsent or sent:
                 while unsent and len(sent) <= sum(client.nthreads().values()):
@@ -195,7 +197,9 @@ class _Place:
 def frames_on_dask(data: Any) -> OnDask[Frame]:
     """A Dask table's partitions. Numbering their rows takes one pass."""
     check_dense(data._meta)
-    parts, places, offset = partitions(data), [], 0
+    parts = partitions(data)
+    places = []
+    offset = 0
     seen = collect(OnDask(parts, lambda part: [part]), lambda rows: (len(rows), _fingerprint(rows)))
     for n_rows, fingerprint in seen:
         places.append(_Place(offset, n_rows, fingerprint))

@@ -20,9 +20,11 @@ class Spool(Generic[T]):
     """
 
     def __init__(self, parts: Sequence[Any], make: Callable[[Any], Iterable[T]]) -> None:
-        self._parts, self._make = parts, make
+        self._parts = parts
+        self._make = make
         self._spans: dict[int, list[tuple[int, int]]] = {}
-        self._lock, self._end = threading.Lock(), 0
+        self._lock = threading.Lock()
+        self._end = 0
         try:
             self._room = _SHARE_OF_FREE_SPACE * shutil.disk_usage(tempfile.gettempdir()).free
             self._file: IO[bytes] = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115

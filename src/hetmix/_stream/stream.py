@@ -143,7 +143,8 @@ class Batches(Stream[T]):
         def batches(part: Any) -> Iterator[T]:
             yield from self.read(part)
 
-        unopened, opened = deque(map(batches, self.parts)), deque[Any]()
+        unopened = deque(map(batches, self.parts))
+        opened = deque[Any]()
         with thread_pool(n_workers) as pool:
             while unopened or opened:
                 while unopened and len(opened) <= n_workers:
@@ -168,7 +169,8 @@ class Batches(Stream[T]):
             return self.map(lambda b: (b, cells[b.offset : b.offset + b.n_rows]))  # type: ignore[attr-defined]
         if len(values.parts) != len(self.parts):
             raise _unlike(name)
-        read, read_values = self.read, values.read
+        read = self.read
+        read_values = values.read
 
         def pairs(part: tuple[Any, Any]) -> Iterator[tuple[T, Any]]:
             for batch, cells in zip_longest(read(part[0]), read_values(part[1])):

@@ -55,7 +55,8 @@ class Distribution:
         else:
             order = np.flatnonzero(weights > 0)
             order = order[np.argsort(numbers[order])]
-            values, weights = numbers[order], weights[order]
+            values = numbers[order]
+            weights = weights[order]
         n_present = int(np.searchsorted(values, np.nan))
         missing = len(values) - n_present if weights is None else weights[n_present:].sum()
         if n_present == 0:
@@ -68,7 +69,8 @@ class Distribution:
         sums = np.add.reduceat(values if weights is None else values * weights, starts)
         # Clipping undoes rounding, so a group of one value keeps exactly that value.
         lows = values[starts]
-        points, blur = np.clip(sums / totals, lows, values[ends - 1]), 0.0
+        points = np.clip(sums / totals, lows, values[ends - 1])
+        blur = 0.0
         if (points != lows).any():
             errors = np.repeat(points, sizes)
             blur = _root_mean_square(np.subtract(errors, values, out=errors), weights)
@@ -117,7 +119,8 @@ class Distribution:
 
     def mean_and_sd(self) -> tuple[float, float]:
         size = float(np.abs(self.values).max()) or 1.0  # squares of huge numbers would overflow
-        values, total = self.values / size, self.total
+        values = self.values / size
+        total = self.total
         mean = (values * self.weights).sum() / total
         variance = ((values - mean) ** 2 * self.weights).sum() / total
         return float(mean * size), float(np.hypot(np.sqrt(variance) * size, self.blur))

@@ -15,7 +15,8 @@ from hetmix._utils import BoolArray, FloatMatrix, FloatVector, HetmixError, IntV
 def censored_times(event: Any, time: Any) -> Any:
     """The record array that scikit-survival uses."""
     values = np.empty(len(time), [("event", bool), ("time", np.float64)])
-    values["event"], values["time"] = event, time
+    values["event"] = event
+    values["time"] = time
     return values
 
 
@@ -35,7 +36,8 @@ def censored_columns(y: Any) -> tuple[str, ...]:
 def read_censored(y: Any, schema: Schema) -> Any:
     """`y` as `censored_times`, with the time NaN where it or the event is missing."""
     if isinstance(y, Frame):
-        frame, names = y, (str(schema.event), str(schema.target))
+        frame = y
+        names = (str(schema.event), str(schema.target))
     elif not censored_columns(y) or is_dask(y):
         raise HetmixError(
             "A censored time takes two columns in memory. Give y as a frame of the event and the "
@@ -48,7 +50,8 @@ def read_censored(y: Any, schema: Schema) -> Any:
     else:
         frame = as_frame(pd.DataFrame(y) if isinstance(y, np.ndarray) else y)
         names = _event_and_time(frame, schema)
-    events, times = read_events(frame[names[0]], schema), read_times(frame[names[1]], schema)
+    events = read_events(frame[names[0]], schema)
+    times = read_times(frame[names[1]], schema)
     return censored_times(events == 1, np.where(np.isnan(events), np.nan, times))
 
 
@@ -101,7 +104,10 @@ class RiskSets:
 class CensoredOutcome(Outcome):
     """`values` are `censored_times`. What is predicted is a risk, which is higher if sooner."""
 
-    task, metric, metric_key, chance = "survival", "concordance", "concordance", 0.5
+    task = "survival"
+    metric = "concordance"
+    metric_key = "concordance"
+    chance = 0.5
     is_censored = True
 
     @property
@@ -113,21 +119,25 @@ class CensoredOutcome(Outcome):
 
     def score(self, predicted: FloatMatrix, weights: FloatVector) -> float:
         """Harrell's C: how often the row that has its event first has the higher risk."""
-        is_event, ranks = self.values["event"], np.unique(predicted[:, 0], return_inverse=True)[1]
+        is_event = self.values["event"]
+        ranks = np.unique(predicted[:, 0], return_inverse=True)[1]
         # A row that is censored at the time of an event has outlasted it.
         order = np.unique(self.values["time"], return_inverse=True)[1] * 2 + ~is_event
         right = pairs = 0.0
         # Each pair is counted at the highest bit in which its two places in that order differ.
         for bit in range(int(order.max(initial=0)).bit_length()):
-            is_later, start = (order >> bit) % 2 == 1, (order >> bit + 1) * len(ranks)
-            first, keys = is_event & ~is_later, start + ranks
+            is_later = (order >> bit) % 2 == 1
+            start = (order >> bit + 1) * len(ranks)
+            first = is_event & ~is_later
+            keys = start + ranks
             later = np.flatnonzero(is_later)[np.argsort(keys[is_later])]
             sums = np.append(0, weights[later].cumsum())
             least, lower, tied, every = (
                 weights[first] @ sums[np.searchsorted(keys[later], bound[first])]
                 for bound in (start, keys, keys + 1, start + len(ranks))
             )
-            right, pairs = right + (lower + tied) / 2 - least, pairs + every - least
+            right = right + (lower + tied) / 2 - least
+            pairs = pairs + every - least
         return float(right / pairs) if pairs > 0 else np.nan
 
     def effect_scale(self, name: str) -> str:

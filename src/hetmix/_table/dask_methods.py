@@ -39,7 +39,8 @@ def _by_partition(model: Any, name: str, data: Any) -> Any:
 
     if hasattr(model, "set_output"):
         model._sklearn_output_config = {"transform": "default"}
-    empty, held = _result(no_rows(data), model, name), dask.delayed(model, traverse=False)
+    empty = _result(no_rows(data), model, name)
+    held = dask.delayed(model, traverse=False)
     if isinstance(data._meta, pd.DataFrame) and not sparse.issparse(empty):
         return data.map_partitions(_apply, held, name, meta=empty, enforce_metadata=False)
     blocks = [dask.delayed(_apply_to_block)(part, held, name) for part in partitions(data)]

@@ -30,14 +30,16 @@ class _Change:
             n_missing = int(np.count_nonzero(values == MISSING))
             if values.min(initial=0) != UNSEEN:
                 return cls(n_missing)
-            cells, rows = table.labels[column.name], values == UNSEEN
+            cells = table.labels[column.name]
+            rows = values == UNSEEN
             levels = (cells.values[code] for code in np.unique(cells.codes[rows])[:_MAX_LEVELS])
             return cls(n_missing, int(rows.sum()), unseen=tuple(levels))
         is_missing = table.is_missing(column.name)
         n_missing = int(np.count_nonzero(is_missing))
         if not (column.has_numbers and column.high > column.low):
             return cls(n_missing)
-        values, span = values[~is_missing] if n_missing else values, column.high - column.low
+        values = values[~is_missing] if n_missing else values
+        span = column.high - column.low
         # A small count may well be one or two larger than any so far.
         is_count = span <= 8 and column.low in (0, 1) and span == round(span) > 1
         margin = 2 if is_count else _MARGIN * span
@@ -53,7 +55,8 @@ class _Change:
 
     def merge(self, other: "_Change") -> "_Change":
         unseen = tuple(dict.fromkeys(self.unseen + other.unseen))[:_MAX_LEVELS]
-        n_missing, n_odd = self.n_missing + other.n_missing, self.n_odd + other.n_odd
+        n_missing = self.n_missing + other.n_missing
+        n_odd = self.n_odd + other.n_odd
         return _Change(n_missing, n_odd, self.shift + other.shift, unseen)
 
 

@@ -76,7 +76,10 @@ class NoOutcome(Outcome):
 class NumericOutcome(Outcome):
     """`values` are floats."""
 
-    task, metric, metric_key, chance = "regression", "R²", "r2", 0.0
+    task = "regression"
+    metric = "R²"
+    metric_key = "r2"
+    chance = 0.0
     is_numeric = True
 
     def average(self, weights: FloatVector) -> FloatVector:
@@ -84,7 +87,8 @@ class NumericOutcome(Outcome):
 
     def score(self, predicted: FloatMatrix, weights: FloatVector) -> float:
         size = np.abs(self.values).max() or 1  # squares of huge numbers would overflow
-        y, fitted = self.values / size, predicted[:, 0] / size
+        y = self.values / size
+        fitted = predicted[:, 0] / size
         total = weights @ (y - np.average(y, weights=weights)) ** 2
         return float(1 - weights @ (y - fitted) ** 2 / total) if total else np.nan
 
@@ -95,7 +99,10 @@ class NumericOutcome(Outcome):
 class ClassOutcome(Outcome):
     """`values` are codes into `classes`."""
 
-    task, metric, metric_key, chance = "multiclass", "ROC-AUC", "roc_auc", 0.5
+    task = "multiclass"
+    metric = "ROC-AUC"
+    metric_key = "roc_auc"
+    chance = 0.5
     has_classes = True
 
     @staticmethod

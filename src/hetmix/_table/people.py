@@ -49,7 +49,8 @@ def n_people(table: Table, rows: np.ndarray) -> int:
 
 def people_by_code(table: Table, codes: IntVector, n_codes: int) -> IntVector:
     """How many people have each of the codes from 0."""
-    known, people = codes >= 0, people_of(table)
+    known = codes >= 0
+    people = people_of(table)
     if people is None:
         return np.bincount(codes[known], minlength=n_codes)
     pairs = pd.unique(pd.factorize(people)[0][known] * n_codes + codes[known])

@@ -146,8 +146,10 @@ class Table:
             c.name: labels[c.name].codes if c.has_items else join(self[c.name], other[c.name])
             for c in self.columns
         }
-        weights, groups = join(self.weights, other.weights), join(self.groups, other.groups)
-        n_rows, outcome = self.n_rows + other.n_rows, join(self.outcome, other.outcome)
+        weights = join(self.weights, other.weights)
+        groups = join(self.groups, other.groups)
+        n_rows = self.n_rows + other.n_rows
+        outcome = join(self.outcome, other.outcome)
         return Table(self.columns, data, n_rows, labels, weights, groups, 0, outcome)
 
 

@@ -211,7 +211,8 @@ def with_outcome(
 
 
 def _with_values(rows: TrainingData, y: Any, task: str | None) -> tuple[TrainingData, Outcome]:
-    schema, n_rows = rows.layout.schema, rows.count.n_rows
+    schema = rows.layout.schema
+    n_rows = rows.count.n_rows
     if isinstance(rows.tables, Whole):
         outcome = _read(y, rows.tables.value.row_weights(), schema, task)
         tables = Whole(replace(rows.tables.value, outcome=outcome.values))

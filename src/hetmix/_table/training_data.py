@@ -115,7 +115,8 @@ def fit_rows(
     schema = for_columns(schema, head)
     if not by_type:
         schema = with_label_codes(head, schema, unused)
-    frames, declared = _weighted(frames, schema, sample_weight, head), scales_of(schema)
+    frames = _weighted(frames, schema, sample_weight, head)
+    declared = scales_of(schema)
     names = [name for name in head.names if name not in unused]
     if not names:
         _check_for_images(schema.image)
@@ -163,7 +164,8 @@ def fit_rows(
             scales[name] = "ordinal"
     if profile.count.total <= 0:
         raise HetmixError("The table has no rows, or all of its row weights are zero.")
-    columns, distributions = [], {}
+    columns = []
+    distributions = {}
     for name, scale in scales.items():
         summary = profile.columns[name]
         levels: tuple[Level, ...] = ()
@@ -205,7 +207,8 @@ def _codes(
     profile: _Profile, schema: Schema, scales: Mapping[str, str], believed: Mapping[str, str]
 ) -> dict[str, Codes]:
     """The codes in the numbers and dates. The `believed` scales are those that were declared."""
-    numbers, codes = {}, {}
+    numbers = {}
+    codes = {}
     for name, summary in profile.columns.items():
         if not isinstance(summary, Distribution) or name in (*schema.keep, schema.group):
             continue
@@ -277,7 +280,8 @@ def _profile(frame: Frame, schema: Schema, scales: Mapping[str, str]) -> _Profil
 
     summaries = list(in_threads(summarize, scales, worth=frame.is_large))
     count = RowCount.of(frame.n_rows, frame.weights)
-    columns, types = dict(zip(scales, summaries, strict=True)), {}
+    columns = dict(zip(scales, summaries, strict=True))
+    types = {}
     for name, seen in columns.items():
         if isinstance(seen, LevelCounts) and seen.counts and levels_of(schema, name) is None:
             is_ordered = SCALES[scales[name]].is_ordered and frame[name].kind == "ordered"
@@ -334,7 +338,8 @@ def _distribution(table: Table, column: Column) -> Distribution:
     values = table[column.name]
     if column.has_numbers:
         return Distribution.of(values, table.weights)
-    weights, n_levels = table.row_weights(), len(column.levels)
+    weights = table.row_weights()
+    n_levels = len(column.levels)
     known = (values >= 0) & column.has_levels
     counts = np.bincount(values[known], weights[known], n_levels).astype(np.float64)
     missing = float(weights @ table.is_missing(column.name))

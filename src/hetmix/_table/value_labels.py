@@ -22,7 +22,8 @@ def labelled_as_fitted(frame: Frame, columns: Sequence[Column]) -> Frame:
     for column in columns:
         if column.name not in value_labels or column.name not in frame:
             continue
-        raw, pairs = frame[column.name], value_labels[column.name]
+        raw = frame[column.name]
+        pairs = value_labels[column.name]
         wants_labels = any(isinstance(level, str) for level in column.levels)
         if wants_labels and raw.kind == "number":
             recoded[column.name] = _as_labels(raw, dict(map(tuple, pairs)))

@@ -83,7 +83,8 @@ def warn(message: str, category: type[HetmixWarning] = HetmixWarning) -> None:
     level = 1
     frame: FrameType | None = sys._getframe()
     while frame and frame.f_globals.get("__name__", "").startswith(("hetmix.", "sklearn.")):
-        frame, level = frame.f_back, level + 1
+        frame = frame.f_back
+        level = level + 1
     warnings.warn(message, category, stacklevel=level)
 
 

@@ -8,11 +8,14 @@ def format_p(value: float, *, is_bare: bool = False) -> str:
     if math.isnan(value):
         return "–" if is_bare else "no test"
     if value < 0.001:
-        sign, digits = "<", "0.001"
+        sign = "<"
+        digits = "0.001"
     elif value >= 0.995:
-        sign, digits = ">", "0.99"
+        sign = ">"
+        digits = "0.99"
     else:
-        sign, digits = "=", f"{value:.{3 if value < 0.1 else 2}f}"
+        sign = "="
+        digits = f"{value:.{3 if value < 0.1 else 2}f}"
     return sign.strip("=") + digits if is_bare else f"p {sign} {digits}"
 
 

@@ -27,7 +27,8 @@ class _Cache(NullCache):
     """
 
     def __init__(self, function: Callable[..., Any]) -> None:
-        self._function, self._files = function, cast(Any, None)
+        self._function = function
+        self._files = cast(Any, None)
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         with suppress(OSError, RuntimeError):

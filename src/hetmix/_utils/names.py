@@ -8,7 +8,9 @@ from collections.abc import Collection, Iterable, Sequence
 def unique_names(names: Iterable[str]) -> list[str]:
     """The names, with `_2`, `_3`, ... after those that repeat an earlier one."""
     names = list(names)
-    taken, seen, result = set(names), Counter[str](), []
+    taken = set(names)
+    seen = Counter[str]()
+    result = []
     for name in names:
         seen[name] += 1
         if seen[name] > 1:

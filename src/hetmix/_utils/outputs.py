@@ -76,7 +76,8 @@ class Outputs:
             raise HetmixError(f"Cannot write {path}: it is a folder or a device, not a file.")
         if self.force and path != self.beside:
             return
-        kind, recorded = self._kind(path), _recorded_kind(real)
+        kind = self._kind(path)
+        recorded = _recorded_kind(real)
         if kind == "beside" and recorded != kind:
             raise HetmixError(f"The page would replace {path}. Name its place with --report.")
         if not (real.stat().st_mode & stat.S_IWUSR and os.access(real, os.W_OK)):
@@ -92,7 +93,8 @@ class Outputs:
             )
 
     def _remove_outdated(self) -> None:
-        folder, needed = (self.folder or Path()).expanduser(), (*self.paths, *self.inputs)
+        folder = (self.folder or Path()).expanduser()
+        needed = (*self.paths, *self.inputs)
         kept = []
         for path in sorted({path for pattern in self.optional for path in folder.glob(pattern)}):
             if not path.is_file() or any(is_same_file(path, other) for other in needed):
@@ -134,7 +136,8 @@ def _recorded_kind(path: Path) -> str | None:
 
 def _check_apart(outputs: Sequence[Path], inputs: Sequence[Path]) -> None:
     """Refuse to write over or among the inputs, or to write one file twice."""
-    sources, folders = [], []
+    sources = []
+    folders = []
     for path in inputs:
         if is_folder(path):
             folders.append(_real(path))

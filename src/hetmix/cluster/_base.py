@@ -181,26 +181,24 @@ class Clusterer(ClusterMixin, TableTransformer):
 
         `tally` is of all rows of the features, and `blocks` are their texts, tags and vectors.
         """
-        k, features = self.n_clusters_, self._layout.features
+        k = self.n_clusters_
+        features = self._layout.features
         rows = replace(described, layout=self._layout)
         # Words say little about how unusual a row is, and take long to read.
         is_plain = not all(column.has_items for column in sample.columns)
         scored = [block for block in blocks if hasattr(block, "tags") or not is_plain]
-        coding, unit = (
-            MixtureCoding.of(rows, sample, scored),
-            rows.count.unit,
-        )
+        coding = MixtureCoding.of(rows, sample, scored)
+        unit = rows.count.unit
         mixture = from_labels(coding, coding.code(sample), labels, k, unit)
         self._density = mixture.without_strays(sample.row_weights().sum() / unit)
 
         label = self._without_rows()._labels
         if extra := [column for column in described.layout.columns if column.name not in features]:
-            sample, tally = sample_rows(described.tables, SAMPLE_ROWS, 0), None
+            sample = sample_rows(described.tables, SAMPLE_ROWS, 0)
+            tally = None
             items = [column.name for column in extra if column.has_items]
-            labels, blocks = (
-                label(sample),
-                [*blocks, *Space(tuple(plain_blocks(described, items, 16))).composed],
-            )
+            labels = label(sample)
+            blocks = [*blocks, *Space(tuple(plain_blocks(described, items, 16))).composed]
         if tally is None:
             tally = described.tables.reduce(lambda table: Tally.of(table, label(table), k))
         naming = [name for name in features if name not in self._echoes.columns]

@@ -19,7 +19,8 @@ from hetmix._utils import MISSING, FloatMatrix, FloatVector, IntVector
 _SAMPLE_ROWS = 2000
 # Two values mark the same rows if their indicators have this correlation, which allows for a few
 # slips. Each must be had, and lacked, by this many rows.
-_SAME_ROWS, _MIN_ROWS = 0.95, 10
+_SAME_ROWS = 0.95
+_MIN_ROWS = 10
 # A column repeats another if that takes away this share of the errors in guessing it or, between
 # numbers, if their ranks have this correlation.
 _SAME_COLUMN = 0.99
@@ -44,7 +45,8 @@ class Echoes:
     @classmethod
     def of(cls, rows: TrainingData, sample: Table, weights: Mapping[str, float]) -> "Echoes":
         """A column that the user has weighed up is never the echo of a lighter one."""
-        unit, in_vectors = rows.count.unit, vector_owners(rows.layout)
+        unit = rows.count.unit
+        in_vectors = vector_owners(rows.layout)
         # A fixed shuffle breaks ties among numbers, however the table is sorted.
         sample = sample.take(np.random.default_rng(0).permutation(sample.n_rows)[:_SAMPLE_ROWS])
         sample = replace(sample, weights=sample.row_weights() / unit)
@@ -52,12 +54,14 @@ class Echoes:
         columns.sort(
             key=lambda c: (-weights.get(c.name, 1), *_coarseness(rows.distributions[c.name]))
         )
-        marks, sources = _Marks.of(sample, columns), dict[str, str]()
+        marks = _Marks.of(sample, columns)
+        sources = dict[str, str]()
         for echo, source in (*_repeated_numbers(sample, columns), *marks.nested(columns)):
             is_lighter = weights.get(echo, 1) <= weights.get(source, 1)
             if is_lighter and source not in sources:
                 sources.setdefault(echo, source)
-        whole, cells = tuple(sources), dict[str, tuple[float, ...]]()
+        whole = tuple(sources)
+        cells = dict[str, tuple[float, ...]]()
         levels = {column.name: column.levels for column in columns}
         for fact in marks.same_rows(set(whole)):
             # The question that leads to the others is the one whose answer is worded unlike theirs.
@@ -66,7 +70,8 @@ class Echoes:
                 (-weights.get(n, 1), not levels[n], words.count(w))
                 for (n, _), w in zip(fact, words, strict=True)
             ]
-            source, others = fact.pop(ranks.index(min(ranks)))[0], fact
+            source = fact.pop(ranks.index(min(ranks)))[0]
+            others = fact
             for name, value in others:
                 cells[name] = (*cells.get(name, ()), value)
                 sources.setdefault(name, source)
@@ -86,8 +91,10 @@ class Echoes:
         for column in (column for column in rows.layout.columns if column.name in self.cells):
             seen = distributions[column.name]
             is_echo = np.isin(seen.values, self.cells[column.name])
-            kept, missing = ~is_echo | column.has_levels, seen.missing + seen.weights @ is_echo
-            values, weights = seen.values[kept], (seen.weights * ~is_echo)[kept]
+            kept = ~is_echo | column.has_levels
+            missing = seen.missing + seen.weights @ is_echo
+            values = seen.values[kept]
+            weights = (seen.weights * ~is_echo)[kept]
             distributions[column.name] = Distribution(values, weights, missing, seen.blur)
         if not self.cells:
             return rows
@@ -143,7 +150,8 @@ class _Marks:
 
     @classmethod
     def of(cls, sample: Table, columns: list[Column]) -> "_Marks":
-        weights, found = sample.row_weights(), []
+        weights = sample.row_weights()
+        found = []
         for column in columns:
             present = ~sample.is_missing(column.name)
             values, codes = np.unique(sample[column.name][present], return_inverse=True)
@@ -163,7 +171,8 @@ class _Marks:
             found = [mark for mark in found if mark[0] > bound]
         holds = np.array([sample[name] == value for _, name, value in found], np.float32)
         holds = holds.reshape(len(found), sample.n_rows) * np.sqrt(weights, dtype=np.float32)
-        names, marked = [name for _, name, _ in found], [value for _, _, value in found]
+        names = [name for _, name, _ in found]
+        marked = [value for _, _, value in found]
         return cls(names, marked, (holds @ holds.T).astype(float), float(weights.sum()))
 
     def same_rows(self, left_out: set[str]) -> Iterator[list[tuple[str, float]]]:
@@ -185,7 +194,8 @@ class _Marks:
         if not self.names:
             return
         names, starts = np.unique(self.names, return_index=True)
-        names, starts = names[np.argsort(starts)].tolist(), np.sort(starts)
+        names = names[np.argsort(starts)].tolist()
+        starts = np.sort(starts)
         by_name = {column.name: column for column in columns}
         sizes: IntVector = np.diff(starts, append=len(self.names))
         covered: FloatVector = np.add.reduceat(self.together.diagonal(), starts)[:, None]

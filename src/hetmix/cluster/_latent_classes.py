@@ -32,7 +32,8 @@ from hetmix.cluster._verdict.examined import Examined
 from hetmix.embed import GraphSpectralEmbedding
 
 # The starts run on a sample of this many rows, or of so many for each class if that is more.
-_SAMPLE_ROWS, _ROWS_PER_CLASS = 2000, 200
+_SAMPLE_ROWS = 2000
+_ROWS_PER_CLASS = 200
 _N_AXES = 16
 
 
@@ -167,7 +168,8 @@ class MixtureClustering(Clusterer):
         sample, counts = self._sample(rows, size, seed)
         self._echoes = Echoes.of(rows, sample, rows.layout.weights(self.column_weights))
         self.repeated_ = dict(self._echoes.sources)
-        once, unit = self._echoes.without(rows), rows.count.unit
+        once = self._echoes.without(rows)
+        unit = rows.count.unit
         composed = [
             n for n, c in features_of(rows.layout) if not isinstance(c, Column) or c.has_items
         ]
@@ -205,7 +207,8 @@ class MixtureClustering(Clusterer):
             n_distinct < self._most_clusters
             and (found := rows.tables.reduce(find).table).n_rows > n_distinct
         ):
-            sample, n_distinct = sample.append(found), found.n_rows
+            sample = sample.append(found)
+            n_distinct = found.n_rows
         return sample, self._counts_to_try(n_distinct, rows.count.n_rows)
 
     def _best_start(
@@ -235,8 +238,10 @@ class MixtureClustering(Clusterer):
         if not placed.sizes.all():  # some rows differ only by their missing values
             raise too_few_rows(self.n_clusters_, int((placed.sizes > 0).sum()), rows.count.n_rows)
         self._centres = placed.tally.centres(self._layout.columns)
-        self.weights_, self.n_iter_ = self._mixture.priors.copy(), fitted.n_iter
-        self.log_likelihood_, self.inertia_ = -placed.cost, placed.cost
+        self.weights_ = self._mixture.priors.copy()
+        self.n_iter_ = fitted.n_iter
+        self.log_likelihood_ = -placed.cost
+        self.inertia_ = placed.cost
         return placed
 
     def _test(self, rows: TrainingData, sample: Table, seed: int) -> bool:

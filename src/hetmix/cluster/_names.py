@@ -8,13 +8,16 @@ from typing import Any, NamedTuple
 from hetmix._table import Column
 
 # A trait leads a name from the second of these differences, and settles a doubt from the first.
-_MIN_DIFFERENCE, _STRONG = 0.2, 0.3
+_MIN_DIFFERENCE = 0.2
+_STRONG = 0.3
 # A name has this many traits, and one more if it would otherwise fit another cluster too.
-_TRAITS, _MAX_TRAITS = 2, 3
+_TRAITS = 2
+_MAX_TRAITS = 3
 _LONGEST_LEVEL = 30
 _SPANS = re.compile(r"(?<![a-z])(tenure|term|duration|length|stay|distance)(?![a-z])", re.I)
 _CODE = re.compile(r"^\d+[\W_]+(?=[^\W\d_])")  # as in "1_yes" and "0 = No"
-_YES, _NO = ("yes", "y", "true", "t"), ("no", "n", "false", "f")
+_YES = ("yes", "y", "true", "t")
+_NO = ("no", "n", "false", "f")
 
 
 class Line(NamedTuple):
@@ -80,7 +83,8 @@ def _chosen(own: dict[str, float], rivals: list[dict[str, float]]) -> list[str]:
 
 def _phrase(line: Line, column: Column | None) -> str | None:
     """A trait in a few words, if it is true of most of the cluster's rows."""
-    name, is_more = line.column, line.difference > 0
+    name = line.column
+    is_more = line.difference > 0
     if abs(line.difference) < _MIN_DIFFERENCE or line.trait == "is missing":
         return None
     if line.trait.startswith("differs") or column is None:
@@ -99,7 +103,8 @@ def _phrase(line: Line, column: Column | None) -> str | None:
             else ("low", "high")
         )
         return f"{more if is_more else less} {name}"
-    share, overall = line.share, line.overall_share
+    share = line.share
+    overall = line.overall_share
     if not (share > max(0.5, overall + 0.12) if is_more else share < 0.2 and overall > 0.4):
         return None
     level = line.trait.partition(" ")[2]

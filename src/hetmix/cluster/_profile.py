@@ -56,7 +56,9 @@ class Profile:
         echoes: Mapping[str, tuple[float, ...]],
     ) -> "Profile":
         """What needs more than the `tally` of all rows comes from a labelled sample."""
-        flags, wholes, k = {}, {}, len(tally.sizes)
+        flags = {}
+        wholes = {}
+        k = len(tally.sizes)
         dates = [column for column in sample.columns if column.is_date]
         members = np.eye(k)[labels].T * sample.row_weights() if blocks or dates else np.empty(0)
         for column in dates:
@@ -133,17 +135,21 @@ class Profile:
         for line in chain.from_iterable(zip_longest(*self.lines)):  # each cluster's best first
             if line is None or len(found) == most or line.column in self.wholes or not line.trait:
                 continue
-            column, is_shown = columns[line.column], self.described.get(line.column, True)
-            title, shares = f"{line.column} {line.trait}", None
+            column = columns[line.column]
+            is_shown = self.described.get(line.column, True)
+            title = f"{line.column} {line.trait}"
+            shares = None
             if line.trait == "mean":
-                title, differences = line.column, self._typical(column)[1]
+                title = line.column
+                differences = self._typical(column)[1]
             else:
                 traits, table = self._statements(column)
                 is_seen = any(f"{line.column} {trait}" in found for trait in traits)
                 if is_seen and len(column.levels) == 2:
                     continue
                 own = table[:, traits.index(line.trait)]
-                shares, differences = own[:-1], _cohens_h(own)
+                shares = own[:-1]
+                differences = _cohens_h(own)
                 earlier = [seen for _, _, seen in found.values() if seen is not None]
                 is_own_fact = line.column in self.naming and not is_seen
                 if not is_own_fact and any(_is_same_split(shares, seen) for seen in earlier):
@@ -197,7 +203,8 @@ class Profile:
 
     def _statements(self, column: Column) -> tuple[list[str], FloatMatrix]:
         """What may be said of a row, with its share in each cluster and then in the table."""
-        name, sizes = column.name, np.append(self.tally.sizes, self.tally.sizes.sum())
+        name = column.name
+        sizes = np.append(self.tally.sizes, self.tally.sizes.sum())
         traits, shares = self.flags.get(name, ((), np.empty((len(sizes), 0))))
         if column.has_items:
             kept = np.flatnonzero(self.shown.get(name, np.ones(len(traits) + 1))[:-1])
@@ -205,7 +212,8 @@ class Profile:
         sums = self.tally.sums[name]
         counts = np.vstack([sums, sums.sum(0)]) / np.maximum(sizes, 1e-300)[:, None]
         shown = self.shown.get(name, np.ones(len(column.levels) + 1, bool))
-        said, parts = list(traits), [shares]
+        said = list(traits)
+        parts = [shares]
         missing = 1 - (counts[:, :1] if column.has_numbers else counts.sum(1, keepdims=True))
         if column.has_levels:
             named = np.flatnonzero(shown[:-1] & (counts[-1, : len(column.levels)] > 0))
@@ -213,12 +221,14 @@ class Profile:
             said += [f"is {column.levels[code]}" for code in named]
             parts.append(counts[:, named])
             if column.has_ranks:
-                inner, up_to = named[1:-1], np.cumsum(counts, axis=1)
+                inner = named[1:-1]
+                up_to = np.cumsum(counts, axis=1)
                 for side, own in (("lower", up_to), ("higher", up_to[:, -1:] - up_to + counts)):
                     said += [f"is {column.levels[code]} or {side}" for code in inner]
                     parts.append(own[:, inner])
         if shown[MISSING] and missing[-1] > 1e-9:
-            said, parts = [*said, "is missing"], [*parts, missing]
+            said = [*said, "is missing"]
+            parts = [*parts, missing]
         return said, np.hstack(parts)
 
 
@@ -241,15 +251,18 @@ def _means(members: FloatMatrix, values: FloatMatrix) -> FloatMatrix:
 
 def _largest_difference(members: FloatMatrix, scores: FloatMatrix) -> FloatVector:
     """In standard deviations, on any of the components, which have no units to show."""
-    means, squares = _means(members, scores), _means(members, scores**2)
+    means = _means(members, scores)
+    squares = _means(members, scores**2)
     spreads = np.sqrt(np.maximum(squares[-1] - means[-1] ** 2, 1e-24))
     return np.asarray(np.nan_to_num(np.abs(means[:-1] - means[-1]) / spreads).max(1, initial=0))
 
 
 def _calendar_parts(table: Table, column: Column) -> dict[str, BoolArray]:
     seconds = calendar.on_the_clock(table[column.name], calendar.zone_of(column))
-    known, day = seconds[~table.is_missing(column.name)], calendar.weekday(seconds)
-    season, watch = (calendar.month(seconds) + 1) % 12 // 3, calendar.hour(seconds) // 6
+    known = seconds[~table.is_missing(column.name)]
+    day = calendar.weekday(seconds)
+    season = (calendar.month(seconds) + 1) % 12 // 3
+    watch = calendar.hour(seconds) // 6
     by_period = {
         365.25: {f"is in {months}": season == i for i, months in enumerate(_SEASONS)},
         7: {"is at a weekend": day >= 5} | {f"is a {d}day": day == i for i, d in enumerate(_DAYS)},

@@ -27,7 +27,8 @@ class Tally:
         if table.n_rows > _CHUNK:
             pieces = spans(table.n_rows, _CHUNK)
             return merge_all(in_threads(lambda at: cls.of(table.take(at), labels[at], k), pieces))
-        sizes, sums = np.bincount(labels, table.weights, k) * 1.0, {}
+        sizes = np.bincount(labels, table.weights, k) * 1.0
+        sums = {}
         for column in table.columns:
             values = table[column.name]
             if column.has_numbers:

@@ -75,19 +75,24 @@ def _links(space: Space, rows: TrainingData) -> tuple[FloatVector, FloatVector]:
     shares = sample.row_weights() / sample.row_weights().sum()
     is_whole = sample.n_rows == rows.count.n_rows
     n_rows = rows.count.effective if is_whole else 1 / (shares @ shares)
-    nodes, slices = space.transform(sample), space.slices
+    nodes = space.transform(sample)
+    slices = space.slices
     nodes -= shares @ nodes
     nodes *= np.sqrt(shares)[:, None]
     own = [nodes[:, part].T @ nodes[:, part] for part in slices]
     traces = np.array([max(np.trace(block), 1e-100) for block in own])
     freedoms = np.maximum(traces**2 / [max((block**2).sum(), 1e-200) for block in own], 1)
 
-    starts, n_columns = np.array([part.start for part in slices]), len(slices)
-    strongest, total = np.full(n_columns, -np.inf), np.zeros(n_columns)
+    starts = np.array([part.start for part in slices])
+    n_columns = len(slices)
+    strongest = np.full(n_columns, -np.inf)
+    total = np.zeros(n_columns)
     bands = spans(n_columns, max(_VALUES // 10 * n_columns // space.width**2, 16))
     for band in track(bands, "Screening the columns", len(bands)):
         # Scores are symmetric, so a band meets only the columns up to its own end.
-        first, last, met = starts[band.start], slices[band.stop - 1].stop, slice(band.stop)
+        first = starts[band.start]
+        last = slices[band.stop - 1].stop
+        met = slice(band.stop)
         squares = nodes[:, first:last].T @ nodes[:, :last]
         squares = Space(space.blocks[band]).sum_by_column(np.square(squares, out=squares))
         squares = np.add.reduceat(squares, starts[met], axis=1)

@@ -42,12 +42,14 @@ def adjacency_spectrum(
 
     A column without emphasis plays no part, nor does any indicator of a missing value.
     """
-    owners, norms = nodes.space.owners, graph.weights * np.outer(emphasis > 0, emphasis > 0)
+    owners = nodes.space.owners
+    norms = graph.weights * np.outer(emphasis > 0, emphasis > 0)
     if not norms.any():
         return _variance_spectrum(nodes, emphasis, n)
     units = np.ones(len(norms)) if graph._units is None else graph._units
     evened = np.where(norms > 0, norms, np.inf) ** (_EDGE_POWER - 1) * np.outer(units, units)
-    adjacency, counted = graph.theta.toarray(), np.where(emphasis > 0, emphasis, 1)
+    adjacency = graph.theta.toarray()
+    counted = np.where(emphasis > 0, emphasis, 1)
     for part, factors in zip(nodes.space.slices, evened, strict=True):
         adjacency[part] *= factors[owners]
 

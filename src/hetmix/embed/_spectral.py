@@ -175,7 +175,8 @@ class GraphSpectralEmbedding(Embedding):
         A column with a share above 0 in `own` gets a component to itself, with that share of the
         first one's variance.
         """
-        nodes, width = learned.nodes, learned.nodes.space.width
+        nodes = learned.nodes
+        width = learned.nodes.space.width
         wanted = {"auto": min(width, _MAX_COMPONENTS), None: width}.get(self.n_components)  # type: ignore[arg-type]
         wanted = max(int(self.n_components if wanted is None else wanted), 1)  # type: ignore[arg-type]
         found = Spectrum(np.zeros(0), np.zeros((0, 0)), np.zeros((0, 0)))
@@ -207,7 +208,8 @@ class GraphSpectralEmbedding(Embedding):
         return pd.DataFrame(self._shares, self.graph_.columns, self.get_feature_names_out())
 
     def _embed(self, table: Table) -> FloatMatrix:
-        space, table = self.graph_._space, table if self._hide is None else self._hide(table)
+        space = self.graph_._space
+        table = table if self._hide is None else self._hide(table)
         coordinates = space.project(table, self.components_.T)
         if self._prorating is not None:
             are_missing = np.array([missing_rows(block, table) for block in space.blocks])

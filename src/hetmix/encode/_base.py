@@ -162,7 +162,8 @@ class Encoder(TableTransformer):
             schema = with_scales(schema, self._rescaled(head, schema))
             X = fit_rows(frames, schema, sample_weight, by_type=self._reads_by_type)
         training = Training(self._fit_rows(self._kept(X), y=y), y, groups)
-        layout, shares = self._layout, self._share_out(self._layout)
+        layout = self._layout
+        shares = self._share_out(self._layout)
 
         owners = {column.name: encoder for encoder, columns in shares for column in columns}
         rules = {name: (self._rules, owners.get(name, self)._rules) for name in layout.features}
@@ -224,7 +225,8 @@ class Encoder(TableTransformer):
                 )
         for column in (c for c in table.columns if c.has_levels and c.name in self._no_unseen):
             if (unseen := table[column.name] == UNSEEN).any():
-                row, cells = int(unseen.argmax()), table.labels[column.name]
+                row = int(unseen.argmax())
+                cells = table.labels[column.name]
                 raise HetmixError(
                     f"{place(column.name, row)}: {quote(cells.values[cells.codes[row]])} is not "
                     f"among the fitted levels ({listing(column.levels)}), and handle_unknown is "

@@ -109,7 +109,8 @@ def calendar_code(
     periodic: bool = True,
 ) -> CalendarCode:
     """With no `parts`: the time, and each cycle that the training rows show."""
-    sample, zone = data.present((column.name,)), calendar.zone_of(column)
+    sample = data.present((column.name,))
+    zone = calendar.zone_of(column)
     if parts is None and column.is_time_of_day:
         parts = ["hour"]
     elif parts is None:

@@ -123,7 +123,8 @@ class CalendarCode(FormulaCode):
     zone: str
 
     def formula(self, values: FloatVector) -> FloatMatrix:
-        seconds, outputs = calendar.on_the_clock(values, self.zone), []
+        seconds = calendar.on_the_clock(values, self.zone)
+        outputs = []
         for part in self.parts:
             if part not in CYCLES:
                 outputs.append(self.standard(values) if part == "time" else calendar.year(seconds))

@@ -50,7 +50,8 @@ class HashingEncoder(ForLevels):
         check_int("n_features", self.n_features, 1)
 
     def _code(self, column: Column, training: Training) -> Code:
-        distribution, n_buckets = training.rows.distributions[column.name], int(self.n_features)
+        distribution = training.rows.distributions[column.name]
+        n_buckets = int(self.n_features)
         check_memory(160 * n_buckets, f"{n_buckets:,} buckets", "Lower n_features.")
         slots = buckets(column.levels, n_buckets)
         suffixes, codebook = completed(

@@ -67,7 +67,8 @@ class CodebookEncoder(ForLevels):
             check_real("min_frequency, as a share,", self.min_frequency, 0, 1)
 
     def _code(self, column: Column, training: Training) -> Code:
-        distribution, least = training.rows.distributions[column.name], self.min_frequency or 0
+        distribution = training.rows.distributions[column.name]
+        least = self.min_frequency or 0
         if not isinstance(least, Integral):
             least *= training.rows.count.total * (1 - 1e-12)
         pooling = Pooling.of(column, distribution.weights, self.max_categories, least)

@@ -33,7 +33,8 @@ class LookupCode(Code):
         """Each row's row of the codebook, counted from 0, as int32."""
 
     def add_to(self, out: FloatMatrix, start: int, table: Table) -> None:
-        rows, book = self.rows(table), self.codebook
+        rows = self.rows(table)
+        book = self.codebook
         if self.width <= _NARROW:
             add_rows(out, start, fixed(rows), self._dense)
         else:
@@ -45,14 +46,16 @@ class LookupCode(Code):
 
     def nearest(self, coordinates: Any) -> IntVector:
         """The nearest row of the codebook, or MISSING for a missing value or an unseen level."""
-        coordinates, book = sparse.csr_array(coordinates), self.codebook
+        coordinates = sparse.csr_array(coordinates)
+        book = self.codebook
         n_levels = book.shape[0] - 2
         # Codes as `transform` gave them are found by a fingerprint, without any distances.
         probe = np.random.default_rng(0).random(self.width)
         marks, examples, rows = np.unique(coordinates @ probe, True, True)
         known, firsts = np.unique(book @ probe, return_index=True)
         places = np.minimum(np.searchsorted(known, marks), len(known) - 1)
-        found, others = firsts[places], np.flatnonzero(known[places] != marks)
+        found = firsts[places]
+        others = np.flatnonzero(known[places] != marks)
 
         has_indicator = (self.suffixes[-1] == MISSING_SUFFIX and book[-1, -1] == 1) or n_levels == 0
         options = np.append(np.arange(n_levels), np.full(int(has_indicator), n_levels + 1))
@@ -88,7 +91,8 @@ class HashCode(LevelCode):
     """A level that fitting did not see is hashed like any other."""
 
     def rows(self, table: Table) -> IntVector:
-        rows, is_new = super().rows(table), table[self.column] == UNSEEN
+        rows = super().rows(table)
+        is_new = table[self.column] == UNSEEN
         if is_new.any():
             cells = table.labels[self.column]
             new, places = np.unique(cells.codes[is_new], return_inverse=True)
@@ -133,11 +137,14 @@ def completed(
     `sizes` are the weights of the codebook's rows. A sparse codebook is one of indicators, among
     which a missing value is simply one more level.
     """
-    are_indicators, book = sparse.issparse(codebook), sparse.csr_array(codebook, dtype=np.float64)
+    are_indicators = sparse.issparse(codebook)
+    book = sparse.csr_array(codebook, dtype=np.float64)
     flagged = has_missing and handle_missing != "nan"
     if not suffixes and not flagged:  # a constant column keeps one output, which stays zero
-        suffixes, book = [""], sparse.csr_array((len(sizes), 1))
-    mean, nothing = sizes @ book / (sizes.sum() or 1), np.zeros(len(suffixes))
+        suffixes = [""]
+        book = sparse.csr_array((len(sizes), 1))
+    mean = sizes @ book / (sizes.sum() or 1)
+    nothing = np.zeros(len(suffixes))
     held = np.full(len(mean), True)
     if are_indicators and len(mean) > _WIDE:
         held = np.arange(len(mean)) == mean.argmax()
@@ -149,7 +156,8 @@ def completed(
     book = sparse.vstack([book, last], format="csr")
     if flagged:
         flag = sparse.csr_array(([1.0], ([len(sizes) + 1], [0])), shape=(len(sizes) + 2, 1))
-        suffixes, book = [*suffixes, MISSING_SUFFIX], sparse.hstack([book, flag], format="csr")
+        suffixes = [*suffixes, MISSING_SUFFIX]
+        book = sparse.hstack([book, flag], format="csr")
     return tuple(suffixes), compact(book)
 
 

@@ -40,6 +40,7 @@ def append_entries(
     for i in range(len(rows)):
         end = ends[i]
         for k in range(pointers[rows[i]], pointers[rows[i] + 1]):
-            data[end], indices[end] = entries[k], start + places[k]
+            data[end] = entries[k]
+            indices[end] = start + places[k]
             end += 1
         ends[i] = end

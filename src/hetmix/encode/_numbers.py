@@ -98,7 +98,8 @@ class Binned(ForNumbers):
         check_choice("strategy", self.strategy, ("quantile", "uniform", "tree"))
 
     def _codes(self, columns: Sequence[Column], training: Training) -> list[Code]:
-        rows, given = training.rows, by_column("edges", self.edges, columns)
+        rows = training.rows
+        given = by_column("edges", self.edges, columns)
         edges = {c.name: _checked(e) for c, e in zip(columns, given, strict=True) if e is not None}
         names = [column.name for column in columns if column.name not in edges]
         cuts = {}

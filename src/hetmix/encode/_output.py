@@ -43,7 +43,8 @@ def dense_output(codes: Sequence[Code], table: Table, *, may_be_sparse: bool) ->
 def sparse_output(codes: Sequence[Code], table: Table) -> sparse.csr_matrix:
     """Count each row's entries first, so that the result is allocated once and at its size."""
     *starts, width = bounds_of(codes)
-    is_large, pieces = table.is_large, spans(table.n_rows, 8192)
+    is_large = table.is_large
+    pieces = spans(table.n_rows, 8192)
     pointers = np.zeros(table.n_rows + 1, np.int64)
 
     def look_up(rows: slice) -> list[tuple[IntVector, Any]]:
@@ -59,7 +60,8 @@ def sparse_output(codes: Sequence[Code], table: Table) -> sparse.csr_matrix:
     size = int(np.cumsum(pointers, out=pointers)[-1])
     _check_size(size)
     kind = np.int32 if max(size, width) < 2**31 else np.int64
-    data, indices = np.empty(size), np.empty(size, kind)
+    data = np.empty(size)
+    indices = np.empty(size, kind)
 
     def fill(index: int) -> None:
         ends = pointers[pieces[index]].copy()

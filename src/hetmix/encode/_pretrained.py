@@ -103,7 +103,8 @@ class PretrainedEncoder(Encoder):
         return scales[0] if len(scales) == 1 else scale_for_model(raw)
 
     def _schema_for(self, frames: Stream[Frame]) -> Schema:
-        schema, scales = super()._schema_for(frames), Pretrained.scales_of(self.model)
+        schema = super()._schema_for(frames)
+        scales = Pretrained.scales_of(self.model)
         found = open_scales(head_of(frames, ()), schema)
         return self._for_columns(schema, {n: s for n, s in found.items() if s in scales})
 
@@ -135,7 +136,8 @@ class PretrainedEncoder(Encoder):
 
 def open_scales(head: Frame, schema: Schema) -> dict[str, str]:
     """The scale of each column that the schema gives one, or that a pretrained model could read."""
-    declared, roles = scales_of(schema), roles_of(schema)
+    declared = scales_of(schema)
+    roles = roles_of(schema)
     return {
         name: declared.get(name) or scale_for_model(head[name], missing_of(schema, name))
         for name in head.names

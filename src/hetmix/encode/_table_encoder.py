@@ -144,7 +144,8 @@ class TableEncoder(TakesGroups, Invertible):
 
     def _schema_for(self, frames: Stream[Frame]) -> Schema:
         """Images are features only with a model, so the schema learns of those chosen here."""
-        schema, given = super()._schema_for(frames), self.columns or {}
+        schema = super()._schema_for(frames)
+        given = self.columns or {}
         if not any(isinstance(c, PretrainedEncoder) for c in (self.image, *given.values())):
             return schema
         head = head_of(frames, ())
@@ -158,7 +159,8 @@ class TableEncoder(TakesGroups, Invertible):
 
     def _named(self, names: Sequence[str], schema: Schema) -> dict[str, Any]:
         """The choices by column. A vector's goes to each of its members."""
-        unused, given = held_out(schema), dict(self.columns or {})
+        unused = held_out(schema)
+        given = dict(self.columns or {})
         chosen = {
             name: given[vector]
             for vector, listed in schema.vectors.items()
@@ -177,7 +179,8 @@ class TableEncoder(TakesGroups, Invertible):
         return chosen | {n: choice for n, choice in given.items() if n in names and n not in unused}
 
     def _rescaled(self, head: Frame, schema: Schema) -> dict[str, str]:
-        declared, scales = scales_of(schema), {}
+        declared = scales_of(schema)
+        scales = {}
         for name, choice in self._named(head.names, schema).items():
             encoder = _checked(name, choice)
             if choice == "drop":
@@ -189,7 +192,8 @@ class TableEncoder(TakesGroups, Invertible):
         return scales
 
     def _choices(self, layout: Layout) -> dict[str, Any]:
-        named, in_vectors = self._named(layout.names, layout.schema), vector_owners(layout)
+        named = self._named(layout.names, layout.schema)
+        in_vectors = vector_owners(layout)
         by_scale = {
             column.name: getattr(self, _KIND_OF[column.scale])
             for column in layout.columns
@@ -204,7 +208,8 @@ class TableEncoder(TakesGroups, Invertible):
         return rows.select(kept)
 
     def _share_out(self, layout: Layout) -> Shares:
-        choices, shares = self._choices(layout), dict[Encoder, list[Column]]()
+        choices = self._choices(layout)
+        shares = dict[Encoder, list[Column]]()
         for column in layout.columns:
             if (encoder := _checked(column.name, choices[column.name])) is not None:
                 shares.setdefault(encoder, []).append(column)

@@ -9,7 +9,7 @@ from hetmix._space import fixed
 from hetmix._stream import Distribution, RowCount
 from hetmix._table import Outcome, Table, TrainingData, with_outcome
 from hetmix._utils import FloatMatrix, FloatVector, HetmixError, IntVector, listing
-from hetmix.encode._target.kernels import add_targets
+from hetmix.encode._target_kernels import add_targets
 
 TARGET_TYPES = {
     "auto": None,
@@ -51,7 +51,8 @@ class TargetRule:
         return rows, cls(outcome, len(outcome.classes))
 
     def of(self, table: Table) -> "Targets":
-        y, weights = table.outcome, table.row_weights()
+        y = table.outcome
+        weights = table.row_weights()
         if self.n_outputs > 1:
             return Targets(self.n_outputs, y.astype(np.int32), np.ones(len(y)), weights)
         is_number = self.outcome.is_numeric
@@ -125,7 +126,8 @@ class Smoother:
             return self.smooth
         row = self.count.unit
         sums = sums[sums[:, 0] >= self.least] / row
-        sizes, n_cells = sums[:, 0], len(sums)
+        sizes = sums[:, 0]
+        n_cells = len(sums)
         n = float(sizes.sum())
         if n_cells < 2 or n - n_cells < 1:
             return max(n, 1) * row
@@ -137,6 +139,7 @@ class Smoother:
 
     def means(self, sums: FloatMatrix, squares: float) -> FloatMatrix:
         """(sum + a × prior) / (weight + a) for each cell, and the prior for an empty one."""
-        prior, smooth = self.prior(sums), self.strength(sums, squares)
+        prior = self.prior(sums)
+        smooth = self.strength(sums, squares)
         means = (sums[:, 1:] + smooth * prior) / np.maximum(sums[:, :1] + smooth, self.least)
         return np.where(sums[:, :1] >= self.least, means, prior)

@@ -25,7 +25,8 @@ def tree_cuts(
         own = rule.of(table)
 
         def column_sums(name: str) -> FloatMatrix:
-            cuts, if_missing = options[name], len(options[name]) + 1
+            cuts = options[name]
+            if_missing = len(options[name]) + 1
             cells = np.searchsorted(cuts, table[name], side="right")
             cells[table.is_missing(name)] = if_missing
             return own.sums(cells, if_missing + 1)[:if_missing]
@@ -47,7 +48,8 @@ def _grow(sums: FloatMatrix, n_bins: int) -> list[int]:
     def explained(parts: FloatMatrix) -> FloatVector:
         return np.asarray((parts[..., 1:] ** 2).sum(-1) / np.maximum(parts[..., 0], 1e-300))
 
-    bounds, gains = [0, len(sums)], np.zeros(len(below))
+    bounds = [0, len(sums)]
+    gains = np.zeros(len(below))
     changed = list(bounds)
     while len(bounds) <= n_bins:
         for start, stop in pairwise(changed):

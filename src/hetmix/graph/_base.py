@@ -57,7 +57,8 @@ def dense_graph(
 ) -> FeatureGraph:
     """The graph of these edges, with the signs of the columns' trends."""
     weights = np.maximum(weights, weights.T)
-    by_column, trend = nodes.space.sum_by_column, nodes.trend[:, None]
+    by_column = nodes.space.sum_by_column
+    trend = nodes.trend[:, None]
     together = by_column(by_column(nodes.covariance * trend).T * trend)
     spreads = np.sqrt(np.maximum(together.diagonal(), 1e-300))
     signs = trend_signs((together + together.T) / 2 / spreads / spreads[:, None], n_rows)

@@ -135,7 +135,8 @@ def _bins(cuts: FloatVector, values: Any) -> IntVector:
 def rank_cuts(distribution: Distribution, n_bins: int) -> FloatVector:
     """Cuts between up to `n_bins` bins of similar weight. A value goes by its mean rank."""
     occurs = distribution.weights > 0
-    values, weights = distribution.values[occurs], distribution.weights[occurs]
+    values = distribution.values[occurs]
+    weights = distribution.weights[occurs]
     bins = np.arange(len(values))
     if len(values) > n_bins:
         bins = np.floor(np.round((np.cumsum(weights) - weights / 2) / weights.sum() * n_bins, 9))
@@ -159,7 +160,8 @@ def _sum_cells(table: Table, coded: Coded, cutters: list[_Cutter], starts: IntVe
     pieces = [(span, table.take(span)) for span in spans(table.n_rows, 16384)]
 
     def column_sums(index: int) -> FloatMatrix:
-        block, size = cutters[index].block, cutters[index].size
+        block = cutters[index].block
+        size = cutters[index].size
         total = np.zeros((size, 1 + block.width))
         for span, piece in pieces:
             nodes = np.zeros((piece.n_rows, 1 + block.width))
@@ -176,9 +178,13 @@ def _sum_cells(table: Table, coded: Coded, cutters: list[_Cutter], starts: IntVe
 
 def _tree(shares: FloatVector, n_ranked: int) -> tuple[FloatVector | float, ...]:
     """One column's part of `Cells`, from `parents` to `branch_overlap`."""
-    size, place = len(shares), np.arange(n_ranked)
-    parents, lengths, ranks = np.full(size, -1), np.full(size, 0.5), np.zeros(size)
-    inside, depths = np.eye(size), np.zeros(size)
+    size = len(shares)
+    place = np.arange(n_ranked)
+    parents = np.full(size, -1)
+    lengths = np.full(size, 0.5)
+    ranks = np.zeros(size)
+    inside = np.eye(size)
+    depths = np.zeros(size)
     if (present := shares[:n_ranked].sum()) > 0:
         ranked = shares[:n_ranked] / present
         middles = np.cumsum(ranked) - ranked / 2

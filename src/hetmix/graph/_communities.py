@@ -25,7 +25,8 @@ def modularity_communities(weights: sparse.csr_array) -> IntVector:
 
 def _join_greedily(gain: FloatMatrix) -> IntVector:
     """Labels within one component, from its edges' shares of the whole graph's weight."""
-    labels, degrees = np.arange(len(gain)), gain.sum(1)
+    labels = np.arange(len(gain))
+    degrees = gain.sum(1)
     gain -= np.outer(degrees, degrees)
     np.fill_diagonal(gain, -np.inf)
     partner = gain.argmax(1)

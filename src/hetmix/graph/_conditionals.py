@@ -43,8 +43,10 @@ class Conditional(ABC):
         # L-BFGS works where the guessed curvature is the identity, and needs few steps there.
         roots = np.sqrt(penalties)[:, None]
         variances, axes = np.linalg.eigh(self.covariance / roots / roots.T)
-        axes, steps = axes / roots, (np.outer(np.maximum(variances, 0), self.gains) + 1) ** -0.5
-        own_steps, n_own = self.curvature**-0.5, len(self.own)
+        axes = axes / roots
+        steps = (np.outer(np.maximum(variances, 0), self.gains) + 1) ** -0.5
+        own_steps = self.curvature**-0.5
+        n_own = len(self.own)
 
         def parameters(point: FloatVector) -> tuple[FloatVector, FloatMatrix]:
             theta = axes @ (steps * point[n_own:].reshape(steps.shape))
@@ -70,11 +72,13 @@ class LevelConditional(Conditional):
     """
 
     def __init__(self, values: FloatMatrix, neighbours: FloatMatrix, weights: FloatMatrix) -> None:
-        self._values, self._weights = values, weights
+        self._values = values
+        self._weights = weights
         self._neighbours, self.covariance = _centred(neighbours, weights.mean(1))
         total = np.maximum(weights.sum(0), 1e-12)
         mean = np.clip((weights * values).sum(0) / total, 1e-9 - 1, 1 - 1e-9)
-        self.own, self.gains = np.arctanh(mean), total * (1 - mean**2)
+        self.own = np.arctanh(mean)
+        self.gains = total * (1 - mean**2)
         self.curvature = self.gains
 
     def loss(self, own: FloatVector, theta: FloatMatrix) -> tuple[float, FloatVector, FloatMatrix]:
@@ -102,7 +106,9 @@ class NumberConditional(Conditional):
         masses = np.bincount(self._bins, weights)
         self.points = np.bincount(self._bins, weights * values) / masses
         shares = masses / masses.sum()
-        self.own, self.curvature, self.gains = np.log(shares), masses, masses.sum(keepdims=True)
+        self.own = np.log(shares)
+        self.curvature = masses
+        self.gains = masses.sum(keepdims=True)
 
         # Between these knots g is linear in u, so interpolation gives it exactly. The sum over
         # neighbours is then taken once for each row, not once for each row and point.
@@ -114,7 +120,8 @@ class NumberConditional(Conditional):
         self._at_knots = at_knots[1:] if is_product else at_knots
 
         # Each neighbour's mean effect is left to f, which keeps the two kinds of term apart.
-        n_rows, n_knots = len(values), len(self._at_knots)
+        n_rows = len(values)
+        n_knots = len(self._at_knots)
         by_knot = sparse.kron(weights[None] / weights.sum(), sparse.eye_array(n_knots), "csr")
         self._mean_mix = by_knot @ self._mix
         offsets = self.points - shares @ self.points

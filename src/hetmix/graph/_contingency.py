@@ -77,7 +77,8 @@ class Tabulator:
 
     def likeliest_pairs(self, n_each: int) -> tuple[IntVector, IntVector]:
         """The pairs in which one column is among the other's `n_each` highest by Pearson's χ²."""
-        starts, shares = self.cells.starts, self.cells.shares
+        starts = self.cells.starts
+        shares = self.cells.shares
         n_columns = len(starts) - 1
         inverse = np.divide(1, shares, out=np.zeros_like(shares), where=shares > 0)
         scores = np.full((n_columns, n_columns), -np.inf, np.float32)

@@ -10,7 +10,9 @@ from hetmix._table import Table, TrainingData, sample_rows
 from hetmix._utils import BoolArray, FloatMatrix, FloatVector, IntVector
 from hetmix.graph._nodes import Nodes
 
-_MAX_ROWS, _MIN_ROWS, _MAX_CELLS = 10_000, 4000, 500_000
+_MAX_ROWS = 10_000
+_MIN_ROWS = 4000
+_MAX_CELLS = 500_000
 # In a large table every pair passes a test, so an edge also needs this partial correlation.
 _MIN_CORRELATION = 0.08
 # Among more nodes than this, bends would cost much time and most of the tests' power.
@@ -28,7 +30,8 @@ def direct_edges(dense: FloatMatrix, nodes: Nodes, rows: TrainingData, level: fl
     Near-copies hide each other's edges. So where that would cut a column off from all that it
     depends on, the strongest edge across the cut stays.
     """
-    kept, sample = np.zeros(dense.shape, bool), graph_sample(rows, nodes)
+    kept = np.zeros(dense.shape, bool)
+    sample = graph_sample(rows, nodes)
     weights = sample.row_weights() * rows.count.effective / rows.count.total
     component = connected_components(sparse.csr_array(dense), directed=False)[1]
     for label in np.flatnonzero(np.bincount(component) > 2):
@@ -51,12 +54,15 @@ def design_effects(parts: list[FloatMatrix], groups: IntVector, sampled: float =
     It is 1 + m ρ_s ρ_t (Moulton 1990), where a row has m others in its group, and ρ is a block's
     largest correlation between two such rows. The rows are the share `sampled` of the table.
     """
-    codes, n_rows = np.unique(groups, return_inverse=True)[1], len(groups)
+    codes = np.unique(groups, return_inverse=True)[1]
+    n_rows = len(groups)
     if (n_pairs := (np.bincount(codes) ** 2).sum() - n_rows) == 0:
         return np.ones((len(parts), len(parts)))
-    members, alike = sparse.csr_array((np.ones(n_rows), (codes, np.arange(n_rows)))), []
+    members = sparse.csr_array((np.ones(n_rows), (codes, np.arange(n_rows))))
+    alike = []
     for part in parts:
-        sums, own = members @ part, part.T @ part
+        sums = members @ part
+        own = part.T @ part
         between, whole = (np.linalg.eigvalsh(m).max(initial=0) for m in (sums.T @ sums - own, own))
         alike.append(min(between / n_pairs / max(whole / n_rows, 1e-300), 1))
     return np.asarray(1 + n_pairs / n_rows / sampled * np.outer(alike, alike))
@@ -73,13 +79,16 @@ def _basis(
     cells = cells_of(block, sample)
     present = np.ones(sample.n_rows, bool)
     if block.has_missing:
-        present, cells = cells[:, -1] < 0, cells[:, :-1]
-    own, cells = weights[present] / (weights[present].sum() or 1), cells[present]
+        present = cells[:, -1] < 0
+        cells = cells[:, :-1]
+    own = weights[present] / (weights[present].sum() or 1)
+    cells = cells[present]
     if block.has_knots:
         codes = np.unique(sample[block.column][present], return_inverse=True)[1]
         shares = np.bincount(codes, own)
         ranks = np.cumsum(shares) - shares / 2
-        scores, ranks = special.ndtri(ranks)[codes], 2 * ranks[codes] - 1
+        scores = special.ndtri(ranks)[codes]
+        ranks = 2 * ranks[codes] - 1
         powers = np.array([scores, ranks**2, ranks][:degree]).T
         has_cycles = any(c.is_date and c.name == block.column for c in sample.columns)
         cells = np.column_stack([cells, scores]) if has_cycles else powers
@@ -103,10 +112,12 @@ def _partial_tests(
     levels and unequal spread give no false edges.
     """
     widths = np.array([basis.shape[1] for basis, _ in bases])
-    starts, n_rows = np.cumsum(widths) - widths, weights.sum()
+    starts = np.cumsum(widths) - widths
+    n_rows = weights.sum()
     slices = [slice(start, start + width) for start, width in zip(starts, widths, strict=True)]
     roots = np.sqrt(weights / n_rows)
-    points, present = np.hstack([b for b, _ in bases]), np.array([p for _, p in bases], float)
+    points = np.hstack([b for b, _ in bases])
+    present = np.array([p for _, p in bases], float)
     points *= roots[:, None]
     # Each correlation is over the rows that have both values, so that a column with missing values
     # still accounts for all that passes through it.

@@ -35,16 +35,19 @@ def pair_evidence(
     largest = np.array([spectrum.max() for spectrum in spectra])
 
     squares = block_squares(nodes, estimate)
-    p_values, noise = np.ones_like(squares), np.empty_like(squares)
+    p_values = np.ones_like(squares)
+    noise = np.empty_like(squares)
     for band in spans(len(squares), _COLUMNS_AT_ONCE):
         first, second, third = (np.outer(part[band], part) for part in sums)
         observed = np.maximum(n_rows[band] * squares[band], first)
-        excess, noise[band] = observed - first, first / observed
+        excess = observed - first
+        noise[band] = first / observed
         correlation = np.sqrt(excess / n_rows[band] / np.outer(largest[band], largest))
         u = np.maximum(np.outer(nodes.spikiness[band], nodes.spikiness) * correlation, 1e-4)
         excess *= 2 * ((1 + u) * np.log1p(u) - u) / u**2
 
-        freedom, is_tested = second**3 / third**2, np.outer(is_live[band], is_live) & (excess > 0)
+        freedom = second**3 / third**2
+        is_tested = np.outer(is_live[band], is_live) & (excess > 0)
         statistic = freedom + excess * np.sqrt(freedom / second)
         p_values[band][is_tested] = special.chdtrc(freedom[is_tested], statistic[is_tested])
     np.fill_diagonal(p_values, 1)

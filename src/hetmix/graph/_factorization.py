@@ -115,7 +115,8 @@ class CollectiveFactorization(TableTransformer):
 
 def factorize(signed: SignedNodes, n_components: Any) -> tuple[FloatVector, FloatMatrix]:
     """The factors' variances, and H: the leading eigenvectors of the nodes' covariance."""
-    covariance, width = signed.nodes.covariance, signed.nodes.space.width
+    covariance = signed.nodes.covariance
+    width = signed.nodes.space.width
     is_count = isinstance(n_components, Integral) and not isinstance(n_components, bool)
     is_share = isinstance(n_components, Real) and 0 < float(n_components) < 1
     if not (is_share or n_components is None or (is_count and 0 < n_components <= max(width, 1))):

@@ -128,19 +128,23 @@ class FactorizedGraph(GraphEstimator):
         check_int("max_iter", self.max_iter, 1)
         check_real("tol", self.tol, 0)
         signed = fit_signed_nodes(rows)
-        nodes, width = signed.nodes, signed.nodes.space.width
+        nodes = signed.nodes
+        width = signed.nodes.space.width
         sample = self._sample(rows, width)
         factors = factorize(signed, self.n_components)[1]
-        self.n_components_, self.n_iter_ = len(factors), 1
+        self.n_components_ = len(factors)
+        self.n_iter_ = 1
 
         blocks = (nodes.covariance[part, part] for part in nodes.space.slices)
         units = np.sqrt([np.linalg.eigvalsh(block).max(initial=1e-12) for block in blocks])
         owners = nodes.space.owners
-        theta, unfinished = np.zeros((width, width)), {}
+        theta = np.zeros((width, width))
+        unfinished = {}
         for own, others, conditional in conditionals(signed, factors, sample, self.similarity):
             penalties = self.alpha * (units[owners[own[0]]] * units[owners[others]]) ** 2
             edges, n_iter, converged = conditional.solve(penalties, self.max_iter, self.tol)
-            theta[np.ix_(others, own)], self.n_iter_ = edges, max(self.n_iter_, n_iter)
+            theta[np.ix_(others, own)] = edges
+            self.n_iter_ = max(self.n_iter_, n_iter)
             if not converged:
                 unfinished[nodes.space.columns[owners[own[0]]]] = True
         if unfinished:
@@ -182,12 +186,16 @@ def conditionals(
     signed: SignedNodes, factors: FloatMatrix, table: Table, similarity: str
 ) -> Iterator[tuple[IntVector, IntVector, Conditional]]:
     """The terms of the pseudo-likelihood, each after the positions of its nodes and neighbours."""
-    space, is_number = signed.nodes.space, signed.is_number
+    space = signed.nodes.space
+    is_number = signed.is_number
     centred = space.transform(table)
-    values, latent = centred + signed.mean, centred @ factors.T
-    shares, owners = table.row_weights() / table.row_weights().sum(), space.owners
+    values = centred + signed.mean
+    latent = centred @ factors.T
+    shares = table.row_weights() / table.row_weights().sum()
+    owners = space.owners
     for index, block in enumerate(track(space.blocks, "Fitting edges", len(space.blocks))):
-        own, others = np.flatnonzero(owners == index), np.flatnonzero(owners != index)
+        own = np.flatnonzero(owners == index)
+        others = np.flatnonzero(owners != index)
         if len(own) == 0 or len(others) == 0:
             continue
         # Least squares for w on the other columns alone, or the reconstruction would carry x_s.

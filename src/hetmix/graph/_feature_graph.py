@@ -92,7 +92,8 @@ class FeatureGraph:
 
     def _with_edges(self, kept: BoolArray) -> "FeatureGraph":
         """Only the edges between the pairs of columns that are `kept`."""
-        theta, owners = self.theta.copy(), self._space.owners
+        theta = self.theta.copy()
+        owners = self._space.owners
         theta.data *= kept[owners.repeat(np.diff(theta.indptr)), owners[theta.indices]]
         theta.eliminate_zeros()
         return replace(self, theta=theta, weights=self.weights * kept, signs=self.signs * kept)

@@ -86,7 +86,8 @@ class MarkovGraph(GraphEstimator):
         check_int("n_bins", self.n_bins, 1)
         check_significance(self.significance)
         nodes = fit_nodes(rows, self.n_bins)
-        n_columns, width = len(nodes.space.blocks), nodes.space.width
+        n_columns = len(nodes.space.blocks)
+        width = nodes.space.width
         check_memory(
             8 * (7 * width**2 + 9 * n_columns**2),
             f"A MarkovGraph of {n_columns:,} columns ({width:,} levels and bins)",
@@ -126,9 +127,11 @@ def _evidence(nodes: Nodes, rows: TrainingData) -> FloatMatrix:
 
 def _missing_together(nodes: Nodes, n_rows: float) -> list[list[str]]:
     at = np.flatnonzero(nodes.is_indicator)
-    covariance, names = nodes.covariance[np.ix_(at, at)], np.array(nodes.space.columns, object)
+    covariance = nodes.covariance[np.ix_(at, at)]
+    names = np.array(nodes.space.columns, object)
     least = max(0.5, 4 / np.sqrt(n_rows)) * np.sqrt(np.outer(*[covariance.diagonal()] * 2))
-    labels, names = connected_components(covariance > least)[1], names[nodes.space.owners[at]]
+    labels = connected_components(covariance > least)[1]
+    names = names[nodes.space.owners[at]]
     return [names[labels == label].tolist() for label in np.flatnonzero(np.bincount(labels) > 1)]
 
 
@@ -153,9 +156,11 @@ def _regress(nodes: Nodes, precision: FloatMatrix) -> FloatMatrix:
 
 
 def _tested_theta(nodes: Nodes, alpha: float, level: float, n_rows: FloatMatrix) -> FloatMatrix:
-    owners, n_columns = nodes.space.owners, len(nodes.space.blocks)
+    owners = nodes.space.owners
+    n_columns = len(nodes.space.blocks)
     table_level = level / max(len(set(owners)) * (len(set(owners)) - 1) / 2, 1)
-    slices, covariance = nodes.space.slices, nodes.covariance
+    slices = nodes.space.slices
+    covariance = nodes.covariance
     if (is_indicator := nodes.is_indicator).any():
         covariance = covariance * np.outer(~is_indicator, ~is_indicator)
     p_values, noise = pair_evidence(nodes, covariance, [covariance[s, s] for s in slices], n_rows)

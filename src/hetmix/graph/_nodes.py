@@ -67,11 +67,13 @@ class Nodes:
 
     def presence(self) -> FloatMatrix:
         """The share of the rows in which both of two columns have a value."""
-        at, owners = np.flatnonzero(self.is_indicator), self.space.owners[self.is_indicator]
+        at = np.flatnonzero(self.is_indicator)
+        owners = self.space.owners[self.is_indicator]
         ends = np.array([self.space.blocks[j].codebook[[0, MISSING], -1] for j in owners]).reshape(
             -1, 2
         )
-        steps, shares = ends[:, 1] - ends[:, 0], np.ones(len(self.space.blocks))
+        steps = ends[:, 1] - ends[:, 0]
+        shares = np.ones(len(self.space.blocks))
         shares[owners] = ends[:, 1] / steps
         both = np.outer(shares, shares)
         both[np.ix_(owners, owners)] += self.covariance[np.ix_(at, at)] / np.outer(steps, steps)
@@ -163,13 +165,15 @@ def _idle_cycles(nodes: Nodes, parts: list[IntVector], rows: TrainingData) -> di
     a discharge agree, yet tell nothing. The test is that of a weighted sum of χ² variables,
     matched on two moments.
     """
-    covariance, idle = nodes.covariance, dict[int, list[int]]()
+    covariance = nodes.covariance
+    idle = dict[int, list[int]]()
     dates = {column.name for column in rows.layout.columns if column.is_date}
     others = [s for block, s in nodes.space if block.width and block.column not in dates]
     for index, (block, span) in enumerate(nodes.space):
         for part in np.unique(parts[index][parts[index] > 0]) if block.column in dates else ():
             own = covariance[span][parts[index] == part]
-            inner, p_values = own[:, span][:, parts[index] == part], [1.0]
+            inner = own[:, span][:, parts[index] == part]
+            p_values = [1.0]
             for other in others:
                 mean = np.trace(inner) * np.trace(covariance[other, other])
                 half_variance = (inner**2).sum() * (covariance[other, other] ** 2).sum()
@@ -187,28 +191,36 @@ def _scaled(block: Block, support: Support, without: Sequence[int] = ()) -> _Sca
     A missing value lies at the mean of the others, so only its indicator tells of it.
     """
     points, shares = support
-    all_parts, present = block.parts().copy(), shares
+    all_parts = block.parts().copy()
+    present = shares
     if block.has_missing and shares[:-1].any():
-        points, codebook, present = points.copy(), block.codebook.copy(), np.append(shares[:-1], 0)
+        points = points.copy()
+        codebook = block.codebook.copy()
+        present = np.append(shares[:-1], 0)
         present /= present.sum()
         points[-1, :-1] = codebook[MISSING, :-1] = present @ points[:, :-1]
-        block, all_parts[-1] = block.with_codebook(codebook), _INDICATOR
+        block = block.with_codebook(codebook)
+        all_parts[-1] = _INDICATOR
     mean = shares @ points
     varies = shares @ (points - mean) ** 2 > _CONSTANT
     for part in without:
         varies &= all_parts != part
     suffixes = [suffix for suffix, kept in zip(block.suffixes, varies, strict=True) if kept]
-    codebook, points = (block.codebook - mean)[:, varies], (points - mean)[:, varies]
+    codebook = (block.codebook - mean)[:, varies]
+    points = (points - mean)[:, varies]
     if not suffixes:
         none = np.zeros(0)
         return _Scaled(block.with_codebook(codebook, ()), np.zeros((0, 0)), none, 0.0, none, none)
     # Values are scaled among the rows that have one, so a column with few counts little.
-    parts, covariance = all_parts[varies], (points.T * shares) @ points
+    parts = all_parts[varies]
+    covariance = (points.T * shares) @ points
     is_value = parts != _INDICATOR
     covariance[np.ix_(is_value, is_value)] = (points[:, is_value].T * present) @ points[:, is_value]
-    scaling, shape = np.zeros_like(covariance), np.zeros_like(covariance)
+    scaling = np.zeros_like(covariance)
+    shape = np.zeros_like(covariance)
     for part in np.unique(parts):
-        inside, cells = points[:, parts == part], np.ix_(parts == part, parts == part)
+        inside = points[:, parts == part]
+        cells = np.ix_(parts == part, parts == part)
         variances, axes = np.linalg.eigh(covariance[cells])
         if part == 0:
             shape[cells] = covariance[cells] / variances[-1]

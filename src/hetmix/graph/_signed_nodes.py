@@ -49,9 +49,11 @@ def fit_signed_nodes(rows: TrainingData) -> SignedNodes:
         "Leave out or select columns first.",
     )
     moments = rows.tables.reduce(lambda table: Moments.of(space, table))
-    mean, covariance = moments.mean, moments.covariance
+    mean = moments.mean
+    covariance = moments.covariance
     is_number, is_ranked = np.zeros((2, space.width), bool)
-    centred, shapes = [], []
+    centred = []
+    shapes = []
     for block, part in space:
         values = slice(part.start, max(part.stop - block.has_missing, part.start))
         is_number[values] = not block.has_levels
@@ -59,7 +61,8 @@ def fit_signed_nodes(rows: TrainingData) -> SignedNodes:
         centred.append(block.with_codebook(block.codebook - mean[part]))
         own = covariance[part, part]
         shapes.append(own / np.linalg.eigvalsh(own).max(initial=1e-300))
-    spikiness, keys = np.ones(len(blocks)), (1 + mean) / 2
+    spikiness = np.ones(len(blocks))
+    keys = (1 + mean) / 2
     nodes = Nodes(Space(tuple(centred)), covariance, shapes, is_ranked * 1.0, spikiness, keys)
     return SignedNodes(nodes, mean, is_number, is_number | is_ranked)
 

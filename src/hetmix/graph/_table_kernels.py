@@ -18,7 +18,8 @@ def add_by_cell(
 ) -> None:
     """sums[codes[i]] += weights[i] * values[i]"""
     for i in range(len(codes)):
-        target, source = sums[codes[i]], values[i]
+        target = sums[codes[i]]
+        source = values[i]
         for k in range(len(source)):
             target[k] += weights[i] * source[k]
 
@@ -47,9 +48,12 @@ def _count_pairs(
     weights: FloatVector | None,
     triples: FloatVector,
 ) -> None:
-    n_rows, k = codes.shape[1], 0
+    n_rows = codes.shape[1]
+    k = 0
     while k < len(first):
-        own, theirs, table = codes[first[k]], codes[second[k]], counts[offsets[k] :]
+        own = codes[first[k]]
+        theirs = codes[second[k]]
+        table = counts[offsets[k] :]
         after = min(k + 1, len(first) - 1)
         height = starts[first[k] + 1] - starts[first[k]]
         width = np.uint64(starts[second[k] + 1] - starts[second[k]])
@@ -62,7 +66,8 @@ def _count_pairs(
             k += 1
             continue
         # One table of three columns gives two pairs for one pass over the rows.
-        third, other = codes[second[after]], counts[offsets[after] :]
+        third = codes[second[after]]
+        other = counts[offsets[after] :]
         for at in range(size):
             triples[at] = 0
         for i in range(n_rows):
@@ -89,9 +94,12 @@ def pearson_scores(
     """Each table's χ² statistic, as the normal score √(2χ²) - √(2 df)."""
     scores = np.empty(len(first))
     for k in range(len(first)):
-        top, left = starts[first[k]], starts[second[k]]
-        height, width = starts[first[k] + 1] - top, starts[second[k] + 1] - left
-        total, place = 0.0, offsets[k]
+        top = starts[first[k]]
+        left = starts[second[k]]
+        height = starts[first[k] + 1] - top
+        width = starts[second[k] + 1] - left
+        total = 0.0
+        place = offsets[k]
         for a in range(height):
             row = 0.0
             for b in range(width):
@@ -114,7 +122,8 @@ def cross_moments(
     widths: IntVector,
 ) -> FloatVector:
     """For each pair (s, t), E[v_s v_tᵀ] row by row, where v_j is `values[cell, :widths[j]]`."""
-    out, given = np.zeros(widths[first] @ widths[second]), np.empty(values.shape[1])
+    out = np.zeros(widths[first] @ widths[second])
+    given = np.empty(values.shape[1])
     _cross_moments(joint, offsets, first, second, starts, values, widths, out, given)
     return out
 
@@ -133,7 +142,9 @@ def _cross_moments(
 ) -> None:
     place = 0
     for k in range(len(first)):
-        s, t, read = first[k], second[k], offsets[k]
+        s = first[k]
+        t = second[k]
+        read = offsets[k]
         for a in range(starts[s], starts[s + 1]):
             for v in range(widths[t]):
                 given[v] = 0

@@ -14,7 +14,8 @@ from hetmix.graph._nodes import Nodes
 _SMALL = 500
 # Iterating pays from this many rows for each pair that is wanted, and is given up when its
 # products have cost about half of what the direct way does.
-_ROWS_PER_PAIR, _ROWS_PER_PRODUCT = 30, 5
+_ROWS_PER_PAIR = 30
+_ROWS_PER_PRODUCT = 5
 
 
 def highest(matrix: FloatMatrix, n: int, tolerance: float) -> tuple[FloatVector, FloatMatrix]:
@@ -57,7 +58,8 @@ def _components(matrix: FloatMatrix) -> Iterator[IntVector]:
 
 
 def _of_one(matrix: FloatMatrix, n: int, tolerance: float) -> tuple[FloatVector, FloatMatrix]:
-    size, found = len(matrix), None
+    size = len(matrix)
+    found = None
     if size > max(_SMALL, _ROWS_PER_PAIR * n):
         found = _iterated(matrix, n, tolerance)
     if found is None and size > max(_SMALL, n + 1):
@@ -72,16 +74,15 @@ def _iterated(
     matrix: FloatMatrix, n: int, tolerance: float
 ) -> tuple[FloatVector, FloatMatrix] | None:
     """The `n` highest by Lanczos's method, if it finds them and no other comes near."""
-    size, n_kept = len(matrix), max(3 * n, 40)
+    size = len(matrix)
+    n_kept = max(3 * n, 40)
     # The product with a symmetric matrix needs to read only half of it.
     by_columns = np.asfortranarray(matrix.T)
     operator = LinearOperator(
         matrix.shape, lambda vector: linalg.blas.dsymv(1.0, by_columns, vector), dtype=float
     )
-    start, n_rounds = (
-        np.random.default_rng(0).normal(size=size),
-        size // _ROWS_PER_PRODUCT // (n_kept - n),
-    )
+    start = np.random.default_rng(0).normal(size=size)
+    n_rounds = size // _ROWS_PER_PRODUCT // (n_kept - n)
     try:
         values, vectors = eigsh(operator, n, which="LA", v0=start, ncv=n_kept, maxiter=n_rounds + 1)
     except ArpackError:

@@ -35,7 +35,8 @@ def dependences(
     level: float,
 ) -> FloatMatrix:
     """Of shape (n_pairs, 2, 3): `_dependence` of the second column on the first, and back."""
-    out, widest = np.empty((len(first), 2, 3)), np.diff(cells.starts).max()
+    out = np.empty((len(first), 2, 3))
+    widest = np.diff(cells.starts).max()
     room = np.empty((widest, widest)), np.empty((widest, widest)), np.zeros((_N_KNOWN, 5))
     _dependences(joint, offsets, first, second, cells, n_rows, level, out, *room)
     return out
@@ -57,8 +58,10 @@ def _dependences(
 ) -> None:
     starts = cells.starts
     for k in range(len(first)):
-        s, t = first[k], second[k]
-        down, across = starts[t + 1] - starts[t], 1
+        s = first[k]
+        t = second[k]
+        down = starts[t + 1] - starts[t]
+        across = 1
         for side in range(2):
             for a in range(starts[s + 1] - starts[s]):
                 for b in range(starts[t + 1] - starts[t]):
@@ -86,8 +89,11 @@ def _dependence(
     the table of shares, and `slopes`.
     """
     own = slice(cells.starts[t], cells.starts[t + 1])
-    given, shares = cells.shares[cells.starts[s] : cells.starts[s + 1]], cells.shares[own]
-    parents, order, lengths = cells.parents[own], cells.order[own], cells.lengths[own]
+    given = cells.shares[cells.starts[s] : cells.starts[s + 1]]
+    shares = cells.shares[own]
+    parents = cells.parents[own]
+    order = cells.order[own]
+    lengths = cells.lengths[own]
     below = cells.below[own]
     greatest = longest = 0.0
     for e in range(len(below)):
@@ -102,12 +108,16 @@ def _dependence(
             if parents[e] >= 0:
                 table[a, parents[e]] += table[a, e]
             deviation = n * (table[a, e] - given[a] * below[e])
-            p, q = given[a], below[e]
+            p = given[a]
+            q = below[e]
             at = np.uint64(1e9 * (p + math.pi * q)) % np.uint64(_N_KNOWN)
             if known[at, 0] != p or known[at, 1] != q:
-                known[at, 0], known[at, 1] = p, q
+                known[at, 0] = p
+                known[at, 1] = q
                 known[at, 2], known[at, 3], known[at, 4] = _absolute_deviation(n, p, q)
-            mean, slope, variance = known[at, 2], known[at, 3], known[at, 4]
+            mean = known[at, 2]
+            slope = known[at, 3]
+            variance = known[at, 4]
             observed += lengths[e] * abs(deviation)
             expected += lengths[e] * mean
             remainder += lengths[e] ** 2 * variance
@@ -115,7 +125,8 @@ def _dependence(
             table[a, e] = math.copysign(lengths[e], deviation) if abs(deviation) > 1e-7 else 0.0
 
     # Half of what one swap of rows can change is held back, as Yates does for 2 × 2 tables.
-    excess, p_value = observed - expected - 2 * longest, 1.0
+    excess = observed - expected - 2 * longest
+    p_value = 1.0
     spread = remainder * cells.cell_overlap[s] * cells.branch_overlap[t] / _VARIANCE_ABS_Z
     # The rest can only raise the p-value, so most pairs are settled without it.
     if excess <= 0 or _tail(excess / math.sqrt(spread)) > level:
@@ -143,12 +154,18 @@ def _absolute_deviation(n: float, p: float, q: float) -> tuple[float, float, flo
     if variance > _GAUSSIAN:
         return _MEAN_ABS_Z * math.sqrt(variance), 0.0, _VARIANCE_ABS_Z * variance
     size = np.rint(n)
-    marked, drawn = np.rint(size * p + 1e-7), np.rint(size * q + 1e-7)
+    marked = np.rint(size * p + 1e-7)
+    drawn = np.rint(size * q + 1e-7)
     if min(marked, drawn) < 1 or max(marked, drawn) >= size:
         return 0.0, 0.0, 0.0
-    mean, reach = marked * drawn / size, 6 * math.sqrt(variance) + 6
+    mean = marked * drawn / size
+    reach = 6 * math.sqrt(variance) + 6
     count = max(0.0, marked + drawn - size, np.floor(mean - reach))
-    chance, total, absolute, squared, signed = 1.0, 0.0, 0.0, 0.0, 0.0
+    chance = 1.0
+    total = 0.0
+    absolute = 0.0
+    squared = 0.0
+    signed = 0.0
     while count <= min(marked, drawn, mean + reach):
         deviation = count - mean
         total += chance
@@ -159,7 +176,8 @@ def _absolute_deviation(n: float, p: float, q: float) -> tuple[float, float, flo
         chance *= (
             (marked - count + 1) * (drawn - count + 1) / (count * (size - marked - drawn + count))
         )
-    absolute, slope = absolute / total, signed / squared
+    absolute = absolute / total
+    slope = signed / squared
     return absolute, slope, max((squared - slope * signed) / total - absolute**2, 0.0)
 
 

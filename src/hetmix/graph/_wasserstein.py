@@ -120,8 +120,10 @@ class WassersteinGraph(GraphEstimator):
         )
 
     def _graph(self, rows: TrainingData, space: Space) -> FeatureGraph:
-        n_columns, n_rows = len(space.blocks), float(rows.count.effective)
-        weights, signs = np.zeros((n_columns, n_columns)), np.zeros((n_columns, n_columns), np.int8)
+        n_columns = len(space.blocks)
+        n_rows = float(rows.count.effective)
+        weights = np.zeros((n_columns, n_columns))
+        signs = np.zeros((n_columns, n_columns), np.int8)
         upper = sparse.csr_array((space.width, space.width))
         if space.width == 0:
             return FeatureGraph(space, upper, weights, signs)
@@ -140,11 +142,14 @@ class WassersteinGraph(GraphEstimator):
 
         for tables in tabulator.shares(first, second):
             strengths = _strengths(tables, cells, n_rows, level)
-            edges, strengths = tables.take(strengths > 0), strengths[strengths > 0]
-            ranks, ones = cells.ranks[:, None].copy(), np.ones(n_columns, np.intp)
+            edges = tables.take(strengths > 0)
+            strengths = strengths[strengths > 0]
+            ranks = cells.ranks[:, None].copy()
+            ones = np.ones(n_columns, np.intp)
             correlations = edges.apply(cross_moments, cells.starts, ranks, ones)
             for pairs in ((edges.first, edges.second), (edges.second, edges.first)):
-                weights[pairs], signs[pairs] = strengths, trend_signs(correlations, n_rows)
+                weights[pairs] = strengths
+                signs[pairs] = trend_signs(correlations, n_rows)
             upper += _node_edges(edges, strengths, cells, space, upper.nnz)
         if is_screened and (n_full := np.sum(np.count_nonzero(weights, 1) >= n_each)):
             warn(

@@ -79,11 +79,13 @@ class Imputer(TableTransformer):
                 f"{type(self).__name__} needs at least {self._min_rows} rows to learn from, but "
                 f"the table has {'1 sample' if n_rows == 1 else n_rows}."
             )
-        self._seed, self._library = seed_from(self.random_state), library_of(X)
+        self._seed = seed_from(self.random_state)
+        self._library = library_of(X)
         size = max(_MAX_CELLS // len(rows.layout.columns), 1000)
         if (table := sample_rows(rows.tables, size, self._seed)).n_rows < n_rows:
             note(f"The model is fitted on {table.n_rows:,} of the {n_rows:,} rows.")
-        head, schema = head_of(frames_of(X), ()), rows.layout.schema
+        head = head_of(frames_of(X), ())
+        schema = rows.layout.schema
         fillable = [column for column in table.columns if not column.has_items]
         if empty := [c.name for c in fillable if table.is_missing(c.name).all()]:
             note(f"No value is known of {listing(empty)}, so none will be filled in.")
@@ -231,7 +233,8 @@ class Imputer(TableTransformer):
 
     def _known(self, table: Table, unread: Iterable[str]) -> tuple[FloatMatrix, BoolArray]:
         """What is observed or follows from it, and the empty cells. An unseen level is neither."""
-        values, unread = as_matrix(table, self._columns), set(unread)
+        values = as_matrix(table, self._columns)
+        unread = set(unread)
         is_blank = np.zeros(values.shape, bool)
         for at, column in enumerate(self._columns):
             if column.name in unread:

@@ -15,7 +15,8 @@ from hetmix.impute._trees import Tree
 
 _N_FOLDS = 5
 # The columns share about this many coordinates, and each has at most the second number.
-_WIDTH, _MAX_AXES = 400, 16
+_WIDTH = 400
+_MAX_AXES = 16
 # Trees are trained on rows in which their column was hidden. Wide tables hide several at once.
 _MAX_PASSES = 24
 # Of the features that a split tries, this share are axes of the linear prediction.
@@ -110,17 +111,22 @@ class ChainedImputer(Imputer):
         check_int("n_estimators", self.n_estimators, 1)
         check_int("n_rounds", self.n_rounds, 1)
         rows, values, _ = self._prepare(X)
-        table, is_blank = rows.tables.whole(), np.isnan(values)
-        self._values, self._people = self._rules.deduced(values), Study(table).units
+        table = rows.tables.whole()
+        is_blank = np.isnan(values)
+        self._values = self._rules.deduced(values)
+        self._people = Study(table).units
         self._space = self._fit_space(rows, values)
         x, is_unknown = self._coordinates(table, self._values)
-        parts, n_columns = self._space.slices, len(self._columns)
-        self._items, self._is_blank = x[:, parts[n_columns - 1].stop :].copy(), is_blank
+        parts = self._space.slices
+        n_columns = len(self._columns)
+        self._items = x[:, parts[n_columns - 1].stop :].copy()
+        self._is_blank = is_blank
         numbers = Study(table).fold_numbers(_N_FOLDS, self._seed)
         folds = [numbers == fold for fold in range(numbers.max() + 1)]
         self._precision, *held_out = precisions(x, is_unknown, self._space, folds)
 
-        random, conditionals = np.random.default_rng(self._seed), {}
+        random = np.random.default_rng(self._seed)
+        conditionals = {}
         n_passes = min(n_columns, _MAX_PASSES)
         for first in track(range(n_passes), "Fitting the columns", n_passes):
             hidden = range(first, n_columns, _MAX_PASSES)
@@ -136,7 +142,8 @@ class ChainedImputer(Imputer):
                 # An ordinary value is a fair guess whether or not a doubtful one is a code.
                 is_ordinary = is_seen & ~np.isin(values[used, at], self._columns[at].doubtful)
                 is_seen = is_ordinary if is_ordinary.any() else is_seen
-                seen, own = used[is_seen], filled[is_seen, parts[at]]
+                seen = used[is_seen]
+                own = filled[is_seen, parts[at]]
                 response = self._response(at, values[seen, at], x[seen, parts[at]])
                 features = self._features(filled[is_seen], is_blank[seen])
                 conditionals[at] = Conditional.fitted(
@@ -150,7 +157,8 @@ class ChainedImputer(Imputer):
         table = rows.tables.whole()
         most = int(np.clip(_WIDTH // len(table.columns), 1, _MAX_AXES))
         space = occurrence_space(rows, n_bins=4, max_levels=4 * _MAX_AXES, n_components=8)
-        blocks, ordered = {block.column: block for block in space.blocks}, []
+        blocks = {block.column: block for block in space.blocks}
+        ordered = []
         for column, own in zip(self._columns, values.T, strict=True):
             seen = np.flatnonzero(~np.isnan(own))
             line = standard_scores(own[seen])[0] if column.kind.is_ordered else None
@@ -176,7 +184,8 @@ class ChainedImputer(Imputer):
 
     def _menu(self, at: int) -> IntVector:
         """Features to split on, with repeats such that each other column is as likely as any."""
-        turns, width = np.arange(8), self._space.width
+        turns = np.arange(8)
+        width = self._space.width
         choices = [
             part.start + turns % (1 if block.n_entries and block.is_ordered else block.width)
             for block, part in self._space
@@ -191,7 +200,8 @@ class ChainedImputer(Imputer):
         return np.concatenate([others, np.resize(own, n_own)]).astype(np.int64)
 
     def _guesses(self, table: Table, values: FloatMatrix, is_blank: BoolArray) -> FloatMatrix:
-        guesses, incomplete = values.copy(), np.flatnonzero(np.isnan(values).any(1))
+        guesses = values.copy()
+        incomplete = np.flatnonzero(np.isnan(values).any(1))
         for span in spans(len(incomplete), _CHUNK_ROWS):
             rows = incomplete[span]
             x = conditioned(*self._coordinates(table.take(rows), values[rows]), self._precision)
@@ -207,21 +217,25 @@ class ChainedImputer(Imputer):
         self, table: Table, values: FloatMatrix, is_blank: BoolArray, random: np.random.Generator
     ) -> FloatMatrix:
         """The incomplete rows join the chain of the training rows, with no weight in its fits."""
-        rows, n_fitted = np.flatnonzero(np.isnan(values).any(1)), len(self._values)
+        rows = np.flatnonzero(np.isnan(values).any(1))
+        n_fitted = len(self._values)
         chain = np.vstack([self._values, values[rows]])
         fitted = [self._cells(at, own) for at, own in enumerate(self._values.T)]
         x = np.hstack([*fitted, self._items])
         x = np.vstack([x, self._coordinates(table.take(rows), values[rows])[0]])
         x = conditioned(x, self._unknown(chain), self._precision, random)
         weights = random.exponential(size=self._people.max() + 1)[self._people]
-        is_open, blanks = np.isnan(chain), np.vstack([self._is_blank, is_blank[rows]])
+        is_open = np.isnan(chain)
+        blanks = np.vstack([self._is_blank, is_blank[rows]])
         incomplete = np.flatnonzero(is_open.any(0)).tolist()
         for at in incomplete * (self.n_rounds if len(incomplete) > 1 else 1):
-            seen, unseen = np.flatnonzero(~is_open[:n_fitted, at]), np.flatnonzero(is_open[:, at])
+            seen = np.flatnonzero(~is_open[:n_fitted, at])
+            unseen = np.flatnonzero(is_open[:, at])
             seen = np.sort(random.permutation(seen)[: 5 * _FOREST_ROWS])
             both = np.append(seen, unseen)
             drawn = self._drawn(at, chain[seen, at], x[both], blanks[both], weights[seen], random)
-            chain[unseen, at], x[unseen, self._space.slices[at]] = drawn, self._cells(at, drawn)
+            chain[unseen, at] = drawn
+            x[unseen, self._space.slices[at]] = self._cells(at, drawn)
         values = values.copy()
         values[rows] = chain[n_fitted:]
         return values
@@ -240,7 +254,9 @@ class ChainedImputer(Imputer):
         random: np.random.Generator,
     ) -> FloatVector:
         """Draws of one column for the rows of `x` after the `observed` ones, which have weights."""
-        part, n_seen, possible = self._space.slices[at], len(observed), self._rules.possible[at]
+        part = self._space.slices[at]
+        n_seen = len(observed)
+        possible = self._rules.possible[at]
         if part.start == part.stop:
             return random.choice(observed, len(x) - n_seen, p=weights / weights.sum())
         response = self._response(at, observed, x[:n_seen, part])
@@ -262,7 +278,8 @@ class ChainedImputer(Imputer):
 
 def _ridge_predictions(x: FloatMatrix, part: slice, weights: FloatVector) -> FloatMatrix:
     """Of the coordinates in `part` from the others, as fitted on the first rows."""
-    fitted, is_other = x[: len(weights)], np.ones(x.shape[1], bool)
+    fitted = x[: len(weights)]
+    is_other = np.ones(x.shape[1], bool)
     is_other[part] = False
     mean = weights @ fitted / weights.sum()
     scaled = (fitted - mean) * np.sqrt(weights)[:, None]

@@ -10,7 +10,8 @@ from hetmix._utils import FloatMatrix, FloatVector, IntVector
 from hetmix.impute._possible import PossibleValues
 from hetmix.impute._trees import Targets, Tree
 
-_TREE_SHARE, _TREE_ROWS = 0.65, 4000
+_TREE_SHARE = 0.65
+_TREE_ROWS = 4000
 # A best guess is one of the commonest levels.
 _MAX_LEVELS = 256
 # Even weights for the two predictions count as this many rows.
@@ -43,7 +44,9 @@ class Response:
     def of(
         cls, column: Column, values: FloatVector, own: FloatMatrix, possible: PossibleValues
     ) -> "Response":
-        levels, centre, scale = np.empty(0), 0.0, 1.0
+        levels = np.empty(0)
+        centre = 0.0
+        scale = 1.0
         if column.has_levels:
             distinct, codes, counts = np.unique(values, return_inverse=True, return_counts=True)
             order = np.argsort(-counts, kind="stable")
@@ -84,8 +87,11 @@ class Conditional:
         random: np.random.Generator,
     ) -> "Conditional":
         """`own` holds each row's linear prediction, from a fit without that row."""
-        targets, n_rows, trees = response.targets, len(own), []
-        sums, counts = np.zeros((n_rows, targets.width)), np.zeros(n_rows)
+        targets = response.targets
+        n_rows = len(own)
+        trees = []
+        sums = np.zeros((n_rows, targets.width))
+        counts = np.zeros(n_rows)
         size = min(max(round(_TREE_SHARE * n_rows), 1), _TREE_ROWS)
         for _ in range(n_trees):
             rows = np.sort(random.choice(n_rows, size, replace=False))
@@ -105,7 +111,8 @@ class Conditional:
         )
         design = np.column_stack(predictions)
         prior = np.sqrt(_PRIOR_ROWS * np.square(design).sum() / (2 * n_rows) + 1e-12)
-        truth, design = np.append(truth, [prior / 2] * 2), np.vstack([design, prior * np.eye(2)])
+        truth = np.append(truth, [prior / 2] * 2)
+        design = np.vstack([design, prior * np.eye(2)])
         return cls(response, tuple(trees), nnls(design, truth)[0])
 
     def guesses(

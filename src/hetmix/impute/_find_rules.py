@@ -11,17 +11,22 @@ from hetmix.impute._rules import Family, Function, Skip, Total
 
 # A rule needs rows that would keep it by chance with at most these negative log probabilities,
 # to which the number of pairs of columns is added.
-_FUNCTION_EVIDENCE, _SKIP_EVIDENCE = 15.0, 8.0
+_FUNCTION_EVIDENCE = 15.0
+_SKIP_EVIDENCE = 8.0
 # A parent's values are a list to look things up in if most rows share theirs with other people.
-_SHARED_BY, _MOST_ROWS = 3, 0.8
+_SHARED_BY = 3
+_MOST_ROWS = 0.8
 # A skipped column has at most this share of blanks where it does apply.
 _MAX_OTHER_BLANKS = 0.5
 # The rule explains this share of its blanks. One family's unknown ages make no rule.
 _MIN_EXPLAINED = 0.2
 # Totals are sought among at most this many numbers, in this many rows, with this many parts.
-_MAX_NUMBERS, _TOTAL_ROWS, _MAX_PARTS = 100, 2000, 12
+_MAX_NUMBERS = 100
+_TOTAL_ROWS = 2000
+_MAX_PARTS = 12
 # Each part explains this share of what is left, and this many more distinct rows confirm a total.
-_MIN_GAIN, _SPARE_ROWS = 0.03, 15
+_MIN_GAIN = 0.03
+_SPARE_ROWS = 15
 
 
 def find_families(
@@ -35,7 +40,8 @@ def find_families(
     is_open = np.array([column.name not in unruled for column in columns], bool)
     may_skip = is_open & [column.name not in never_skipped for column in columns]
     # The rows of one person, and repeated rows, are not fresh evidence.
-    worth, n_pairs = (people.max() + 1) / len(people), np.log(len(columns) ** 2 or 1)
+    worth = (people.max() + 1) / len(people)
+    n_pairs = np.log(len(columns) ** 2 or 1)
     families = []
     for at in np.flatnonzero(is_open).tolist():
         rows = np.argsort(values[:, at], kind="stable")[: (~np.isnan(values[:, at])).sum()]
@@ -44,10 +50,12 @@ def find_families(
             continue
         owners = np.unique(key_of * len(people) + people[rows]) // len(people)
         is_list = counts[np.bincount(owners) >= _SHARED_BY].sum() >= _MOST_ROWS * len(rows)
-        own, is_other = values[rows], is_open & (np.arange(len(columns)) != at)
+        own = values[rows]
+        is_other = is_open & (np.arange(len(columns)) != at)
         least, most = np.fmin.reduceat(own, starts), np.fmax.reduceat(own, starts)
         n_seen = np.add.reduceat(~np.isnan(own), starts, dtype=np.int64)
-        functions, skips = [], []
+        functions = []
+        skips = []
         for child in np.flatnonzero(is_other & ~(least < most).any(0)).tolist():
             results = least[:, child].copy()
             is_curve = columns[at].has_numbers and _is_monotone(results, columns[child])
@@ -116,7 +124,8 @@ def _exact_parents(scores: FloatMatrix, child: int, is_free: BoolArray) -> list[
         own = scores[~np.isnan(scores[:, [child, *parents]]).any(1)]
         if len(np.unique(own[:, [child, *parents]], axis=0)) < len(parents) + _SPARE_ROWS:
             break
-        design, is_seen = np.column_stack([own[:, parents], np.ones(len(own))]), ~np.isnan(own)
+        design = np.column_stack([own[:, parents], np.ones(len(own))])
+        is_seen = ~np.isnan(own)
         filled = np.nan_to_num(own)
         slopes = np.linalg.lstsq(design, filled)[0]
         residuals = (filled - design @ slopes) * is_seen
@@ -148,7 +157,8 @@ def _entropy(results: FloatVector, counts: IntVector) -> float:
 
 
 def _line(keys: FloatVector, results: FloatVector) -> FloatVector:
-    keys, results = keys[~np.isnan(results)], results[~np.isnan(results)]
+    keys = keys[~np.isnan(results)]
+    results = results[~np.isnan(results)]
     with np.errstate(all="ignore"):
         slope = (results[-1] - results[0]) / (keys[-1] - keys[0])
         intercept = results[0] - slope * keys[0]
@@ -170,10 +180,12 @@ def _skipped(
     On an ordered parent they lie at one end, and the blanks must stop short at their edge: where
     they only thin out, the values are missing at random.
     """
-    is_empty, found = n_seen == 0, np.zeros(len(keys), bool)
+    is_empty = n_seen == 0
+    found = np.zeros(len(keys), bool)
 
     def is_beyond_chance(inside: BoolArray, outside: BoolArray) -> bool:
-        size, n_outside = counts[inside].sum(), counts[outside].sum()
+        size = counts[inside].sum()
+        n_outside = counts[outside].sum()
         rate = (n_outside - n_seen[outside].sum() + 1) / (n_outside + 2)
         is_sharp = rate <= _MAX_OTHER_BLANKS and -size * np.log(rate) >= evidence
         return bool(size >= MIN_PEOPLE and is_sharp)

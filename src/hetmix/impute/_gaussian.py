@@ -15,9 +15,11 @@ _N_ROUNDS = 4
 _BENDS = (0.35, 0.005)
 # Rare levels are not scaled up beyond this variance's inverse root.
 _LEAST_VARIANCE = 0.05
-_RIDGE, _LASSO = 0.15, 1.25
+_RIDGE = 0.15
+_LASSO = 1.25
 # ADMM's steps from an earlier fit, and its weight on their agreement.
-_N_STEPS, _STIFFNESS = 8, 0.1
+_N_STEPS = 8
+_STIFFNESS = 0.1
 
 
 def standardised(
@@ -31,7 +33,8 @@ def standardised(
     cells = cells_of(block, table)
     mean = cells.mean(0)
     cells -= mean
-    covariance, first = cells.T @ cells / len(cells), np.zeros((block.width, 0))
+    covariance = cells.T @ cells / len(cells)
+    first = np.zeros((block.width, 0))
     rest = np.eye(block.width)
     if line is not None and line.any():
         first = np.linalg.lstsq(covariance, cells.T @ line / len(cells), 1e-10)[0][:, None]
@@ -56,7 +59,8 @@ def conditioned(
 ) -> FloatMatrix:
     """Rows with their unknown coordinates at the conditional mean or, with `random`, drawn."""
     x = np.where(is_unknown, 0.0 if random is None else random.normal(size=x.shape), x)
-    x, is_unknown = np.ascontiguousarray(x), np.ascontiguousarray(is_unknown)
+    x = np.ascontiguousarray(x)
+    is_unknown = np.ascontiguousarray(is_unknown)
     condition(x, is_unknown, precision, np.empty((0, 0)))
     return x
 
@@ -65,7 +69,8 @@ def conditional_moments(
     x: FloatMatrix, is_unknown: BoolArray, precision: FloatMatrix
 ) -> tuple[FloatMatrix, FloatMatrix]:
     """The mean and the variance of each coordinate, given its row's known ones."""
-    means, variances = np.ascontiguousarray(np.where(is_unknown, 0.0, x)), np.zeros(x.shape)
+    means = np.ascontiguousarray(np.where(is_unknown, 0.0, x))
+    variances = np.zeros(x.shape)
     condition(means, np.ascontiguousarray(is_unknown), precision, variances)
     return means, variances
 
@@ -77,8 +82,10 @@ def precisions(
 
     This is EM with each missing column's own conditional variance, and not those between columns.
     """
-    filled, spread = np.where(is_unknown, 0.0, x), np.zeros((x.shape[1], x.shape[1]))
-    shares, members = is_unknown.mean(0), np.eye(len(space.blocks))[space.owners]
+    filled = np.where(is_unknown, 0.0, x)
+    spread = np.zeros((x.shape[1], x.shape[1]))
+    shares = is_unknown.mean(0)
+    members = np.eye(len(space.blocks))[space.owners]
     for part in space.slices:
         own = filled[:, part]
         spread[part, part] = own.T @ own / len(x) * shares[part] / (1 - shares[part])
@@ -90,7 +97,8 @@ def precisions(
             ridge = _ridge(len(x), len(spread)) * np.eye(len(variance))
             spread[part, part] = (variance - ridge) * shares[part]
         fit = _graphical_lasso(filled.T @ filled / len(x) + spread, len(x), members, fit)
-    gram, found = filled.T @ filled, [fit.precision]
+    gram = filled.T @ filled
+    found = [fit.precision]
     for fold in folds:
         n_rows = max(int((~fold).sum()), 1)
         covariance = (gram - filled[fold].T @ filled[fold]) / n_rows + spread

@@ -15,18 +15,25 @@ def condition(
     `variances` has no rows, it gets those entries' conditional variances.
     """
     width = x.shape[1]
-    at, factor = np.empty(width, np.int64), np.empty((width, width))
-    solved, noise = np.empty(width), np.empty(width)
+    at = np.empty(width, np.int64)
+    factor = np.empty((width, width))
+    solved = np.empty(width)
+    noise = np.empty(width)
     for row in range(len(x)):
-        own, m = x[row], 0
+        own = x[row]
+        m = 0
         for j in range(width):
             if is_unknown[row, j]:
-                at[m], noise[m], own[j] = j, own[j], 0.0
+                at[m] = j
+                noise[m] = own[j]
+                own[j] = 0.0
                 m += 1
         for a in range(m):  # Cholesky's factor of the unknown block, and the forward solve with it
-            line, lower = precision[at[a]], factor[a]
+            line = precision[at[a]]
+            lower = factor[a]
             for b in range(a + 1):
-                total, upper = line[at[b]], factor[b]
+                total = line[at[b]]
+                upper = factor[b]
                 for c in range(b):
                     total -= lower[c] * upper[c]
                 lower[b] = np.sqrt(total) if a == b else total / upper[b]
@@ -42,9 +49,11 @@ def condition(
             for c in range(a):
                 solved[c] -= factor[a, c] * value
         for a in range(m if len(variances) else 0):  # a column of the factor's inverse
-            total, column = 0.0, solved[a:]
+            total = 0.0
+            column = solved[a:]
             for b in range(m - a):
-                lower, value = factor[a + b, a:], 1.0 * (b == 0)
+                lower = factor[a + b, a:]
+                value = 1.0 * (b == 0)
                 for c in range(b):
                     value -= lower[c] * column[c]
                 column[b] = value / lower[b]
@@ -72,14 +81,21 @@ def grow(
     """
     state = np.uint64(seed)
     d = targets.shape[1]
-    total, left = np.empty(d), np.empty(d)
-    own, goes_left = np.empty((d, len(rows))), np.empty(len(rows))
-    nodes[0, 2], nodes[0, 3] = 0, len(rows)
-    node, n_nodes = 0, 1
+    total = np.empty(d)
+    left = np.empty(d)
+    own = np.empty((d, len(rows)))
+    goes_left = np.empty(len(rows))
+    nodes[0, 2] = 0
+    nodes[0, 3] = len(rows)
+    node = 0
+    n_nodes = 1
     while node < n_nodes:
         start, stop = nodes[node, 2], nodes[node, 3]
-        part, size = rows[start:stop], stop - start
-        best, feature, threshold = 1e-9, -1, 0.0
+        part = rows[start:stop]
+        size = stop - start
+        best = 1e-9
+        feature = -1
+        threshold = 0.0
         if size >= 2 * min_leaf:
             for k in range(d):
                 total[k] = 0.0
@@ -95,7 +111,8 @@ def grow(
                 second = column[part[np.int64(state >> np.uint64(16)) % 65536 * size >> 16]]
                 if abs(first - second) < 1e-6:
                     continue
-                cut, n_left = 0.499 * first + 0.501 * second, 0.0
+                cut = 0.499 * first + 0.501 * second
+                n_left = 0.0
                 for i in range(size):
                     goes_left[i] = column[part[i]] < cut
                     n_left += goes_left[i]
@@ -103,26 +120,33 @@ def grow(
                     continue
                 gain = 0.0
                 for k in range(d):
-                    line, summed = own[k], 0.0
+                    line = own[k]
+                    summed = 0.0
                     for i in range(size):
                         summed += line[i] * goes_left[i]
                     left[k] = summed - total[k] * n_left / size
                     gain += left[k] ** 2
                 gain *= size / (n_left * (size - n_left))
                 if gain > best * (1 + 1e-6):
-                    best, feature, threshold = gain, choice, cut
+                    best = gain
+                    feature = choice
+                    threshold = cut
                 n_tried += 1
                 if n_tried == n_tries:
                     break
-        nodes[node, 0], nodes[node, 1], thresholds[node] = feature, n_nodes, threshold
+        nodes[node, 0] = feature
+        nodes[node, 1] = n_nodes
+        thresholds[node] = threshold
         if feature >= 0:
             middle = 0
             for i in range(size):
                 if features[feature, part[i]] < threshold:
                     part[i], part[middle] = part[middle], part[i]
                     middle += 1
-            nodes[n_nodes, 2], nodes[n_nodes, 3] = start, start + middle
-            nodes[n_nodes + 1, 2], nodes[n_nodes + 1, 3] = start + middle, stop
+            nodes[n_nodes, 2] = start
+            nodes[n_nodes, 3] = start + middle
+            nodes[n_nodes + 1, 2] = start + middle
+            nodes[n_nodes + 1, 3] = stop
             n_nodes += 2
         node += 1
     return n_nodes

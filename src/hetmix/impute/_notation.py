@@ -41,7 +41,8 @@ class Notation:
     def of(
         cls, column: Column, raw: RawColumn, values: FloatVector, text_format: str | None
     ) -> "Notation":
-        kind, pandas = raw.array.type, raw.array.slice(0, 0).to_pandas()
+        kind = raw.array.type
+        pandas = raw.array.slice(0, 0).to_pandas()
         column = replace(column, dtype=column.dtype or str(pandas.dtype))
         if not column.has_levels and (raw.kind in ("number", "date") or raw.is_mixed):
             is_clock = pa.types.is_temporal(kind) and not pa.types.is_timestamp(kind)
@@ -49,7 +50,8 @@ class Notation:
             if column.dtype == "object" and pa.types.is_integer(kind):
                 column = replace(column, dtype="Int64")
             return cls(column, np.empty(0), (), clock=str(kind) if is_clock else "")
-        labels, rows = raw.labels(), np.flatnonzero(~np.isnan(values))
+        labels = raw.labels()
+        rows = np.flatnonzero(~np.isnan(values))
         distinct, first = np.unique(values[rows], return_index=True)
         cells = tuple(labels.values[code] for code in labels.codes[rows[first]])
         has_own_notation = getattr(column.kind, "parse", None) is not None

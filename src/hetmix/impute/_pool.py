@@ -67,7 +67,8 @@ def pool(
     if (within.to_numpy() < 0).any():
         raise HetmixError("variances are squared standard errors, so none can be negative.")
 
-    m, estimate = len(found), found.to_numpy().mean(0)
+    m = len(found)
+    estimate = found.to_numpy().mean(0)
     between = (1 + 1 / m) * found.to_numpy().var(0, ddof=1)
     total = within.to_numpy().mean(0) + between
     with np.errstate(divide="ignore", invalid="ignore"):
@@ -75,7 +76,8 @@ def pool(
         inverse = share**2 / (m - 1)
         if df is not None and df != np.inf:
             inverse = inverse + (df + 3) / (df * (df + 1) * (1 - share))
-        freedom, error = np.maximum(1 / inverse, 0.1), np.sqrt(total)
+        freedom = np.maximum(1 / inverse, 0.1)
+        error = np.sqrt(total)
         ratio = np.where(estimate == 0, 0.0, np.abs(estimate) / error)
     reach = special.stdtrit(freedom.clip(max=1e12), 1 - significance / 2) * error
     columns = {"estimate": estimate, "low": estimate - reach, "high": estimate + reach}

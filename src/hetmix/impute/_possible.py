@@ -60,7 +60,8 @@ class PossibleValues:
         """The possible value that is nearest to each. NaN stays."""
         if len(self.listed):
             return np.where(np.isnan(values), np.nan, self.listed[nearest(self.listed, values)])
-        values, (origin, stride) = np.clip(values, self.low, self.high), self.steps
+        values = np.clip(values, self.low, self.high)
+        (origin, stride) = self.steps
         if stride:
             unit = 10.0**self.decimals
             if len(self.endings):

@@ -46,7 +46,8 @@ class Release:
 
     @classmethod
     def of(cls, model: Imputer, table: Table, values: FloatMatrix, head: Frame) -> "Release":
-        layout, rare = model._layout, []
+        layout = model._layout
+        rare = []
         reasons = dict.fromkeys(layout.names, "it is left out of the model")
         reasons |= left_out(layout.schema)
         for column in layout.columns:
@@ -113,7 +114,8 @@ class Release:
         shape = (n_rows, len(model._columns))
         if given is None:
             return np.full(shape, np.nan), np.zeros(shape, bool)
-        frame, layout = _as_rows(given, n_rows), model._layout
+        frame = _as_rows(given, n_rows)
+        layout = model._layout
         for name in frame.names:
             if name not in layout.names:
                 hint = suggest(name, layout.names)
@@ -121,11 +123,13 @@ class Release:
             if name in self.withheld:
                 raise HetmixError(f"{quote(name)} cannot be given: {self.withheld[name]}.")
         table = replace(layout.select(frame.names), finds_codes=False).read(frame)
-        values, is_blank = as_matrix(table, model._columns), np.zeros(shape, bool)
+        values = as_matrix(table, model._columns)
+        is_blank = np.zeros(shape, bool)
         for at, column in enumerate(model._columns):
             if column.name not in frame:
                 continue
-            own, possible = values[:, at], model._rules.possible[at]
+            own = values[:, at]
+            possible = model._rules.possible[at]
             is_blank[:, at] = table.is_missing(column.name)
             if column.has_levels:
                 shared = np.setdiff1d(np.arange(len(column.levels)), self.rare[at])
@@ -143,7 +147,8 @@ class Release:
 
     def table(self, values: FloatMatrix, model: Imputer) -> Any:
         """The drawn rows, with all the columns of the real table."""
-        columns, numbers = {}, np.arange(len(values))
+        columns = {}
+        numbers = np.arange(len(values))
         for at in np.flatnonzero(self.is_drawn):
             notation = model._notations[at].without(self.rare[at])
             columns[notation.column.name] = notation.written(values[:, at])

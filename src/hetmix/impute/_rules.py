@@ -55,7 +55,8 @@ class Family:
             between = _tidied(values * rule.line[0] + rule.line[1], possible)
         elif rule.is_curve:
             is_seen = ~np.isnan(rule.results)
-            keys, results = self.keys[is_seen], rule.results[is_seen]
+            keys = self.keys[is_seen]
+            results = rule.results[is_seen]
             if len(possible.listed):
                 between = np.where(np.isnan(values), np.nan, results[nearest(keys, values)])
             else:
@@ -70,7 +71,8 @@ class Family:
             return _tidied((values - rule.line[1]) / rule.line[0], possible)
         is_seen = ~np.isnan(rule.results)
         results, first, counts = np.unique(rule.results[is_seen], True, return_counts=True)
-        keys, at = self.keys[is_seen][first], nearest(results, values)
+        keys = self.keys[is_seen][first]
+        at = nearest(results, values)
         found = np.where((results[at] == values) & (counts[at] == 1), keys[at], np.nan)
         if rule.is_curve and 2 * len(results) > is_seen.sum():
             between = possible.nearest(np.interp(values, results, keys))
@@ -110,10 +112,12 @@ class Family:
         cases = np.nan_to_num(settled[wrong], nan=np.inf)
         _, first, case_of = np.unique(cases, True, True, axis=0)
         for case, row in enumerate(wrong[first]):
-            fits, rows = ~_unmet(table, settled[row]), wrong[case_of == case]
+            fits = ~_unmet(table, settled[row])
+            rows = wrong[case_of == case]
             if not fits.any():
                 continue
-            keys, counts = self.keys[fits], self.counts[fits]
+            keys = self.keys[fits]
+            counts = self.counts[fits]
             if random is not None:
                 values[rows] = random.choice(keys, len(rows), p=counts / counts.sum())
             elif self.is_ordered:
@@ -144,7 +148,8 @@ class Total:
     ) -> None:
         """Move open cells until each row adds up. What one's range cannot take goes to the next."""
         for place, at in enumerate(self.columns):
-            own, needed = possible[at], self.solved(values, place)
+            own = possible[at]
+            needed = self.solved(values, place)
             rows = is_open[:, at] & ~np.isnan(needed + values[:, at])
             values[rows, at] = _tidied(needed[rows].clip(own.low, own.high), own)
 
@@ -169,7 +174,8 @@ class Rules:
                 rows = np.isnan(values[:, at])
                 values[rows, at] = _tidied(total.solved(values[rows], place), self.possible[at])
         for family in self.families:
-            parent, own = values[:, family.parent], self.possible[family.parent]
+            parent = values[:, family.parent]
+            own = self.possible[family.parent]
             for rule in family.functions:
                 rows = np.isnan(parent)
                 parent[rows] = family.cause(rule, values[rows, rule.child], own)
@@ -193,7 +199,8 @@ class Rules:
         Those that do not apply become NaN. `is_blank` marks the cells that came empty. No cell is
         moved to a value that fewer than `min_count` people have, if it can be helped.
         """
-        values, is_settled = values.copy(), is_fixed.copy()
+        values = values.copy()
+        is_settled = is_fixed.copy()
         for total in self.totals:
             total.balance(values, ~is_settled, self.possible)
             is_settled[:, total.columns] |= ~np.isnan(values[:, total.columns]).any(
@@ -215,7 +222,8 @@ class Rules:
             for rule in family.functions:
                 found = family.result(rule, parent, self.possible[rule.child])
                 is_open = ~is_settled[:, rule.child] & ~np.isnan(found + values[:, rule.child])
-                values[is_open, rule.child], is_settled[is_open, rule.child] = found[is_open], True
+                values[is_open, rule.child] = found[is_open]
+                is_settled[is_open, rule.child] = True
         values[self.not_applicable(values) & (is_blank | ~is_fixed)] = np.nan
         return values
 

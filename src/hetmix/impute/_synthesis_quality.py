@@ -163,7 +163,8 @@ def taught_score(
     kind = HistGradientBoostingClassifier if is_class else HistGradientBoostingRegressor
     can_stop = not is_class or teacher[target].value_counts().min() > 1
     model = kind(**_JUDGE, early_stopping="auto" if can_stop else False, random_state=seed)
-    X, others = teacher.drop(columns=target), real.drop(columns=target)
+    X = teacher.drop(columns=target)
+    others = real.drop(columns=target)
     inputs = _fitted(model, X, teacher[target], others, labels)
     if not is_class:
         return float(r2_score(real[target], model.predict(inputs)))
@@ -184,7 +185,8 @@ def nearer(
     its standard error if nothing is copied. Each real row then falls on either side by chance, with
     all the drawn rows that are nearest to it, and a row with many blanks can have very many.
     """
-    size, real = min(len(training), len(held_out)), pd.concat([training, held_out])
+    size = min(len(training), len(held_out))
+    real = pd.concat([training, held_out])
     numbers = [name for name in real if name not in labels]
     schema = {"nominal": [name for name in real if name in labels], "interval": numbers}
     how = {"n_neighbors": 1, "reference": real, "schema": schema | {"keep": list(real)}}
@@ -192,7 +194,8 @@ def nearer(
         nearest_neighbors(drawn[:N_NEAREST], rows[:size], **how)  # type: ignore[arg-type]
         for rows in (training, held_out)
     )
-    own, other = own.round(9), other.round(9)
+    own = own.round(9)
+    other = other.round(9)
     pulls = np.bincount(np.where(own < other, at_own, size + at_other)[own != other]) / len(own)
     error = max(float(np.linalg.norm(pulls)), size**-0.5) / 2
     return float(np.mean((own < other) + (own == other) / 2)), error

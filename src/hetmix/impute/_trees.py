@@ -49,8 +49,10 @@ class Tree:
         random: np.random.Generator,
     ) -> "Tree":
         rows, most = rows.astype(np.int32), 2 * len(rows) // _MIN_LEAF + 1
-        nodes, thresholds = np.empty((most, 4), np.int32), np.empty(most)
-        split, seed = np.ascontiguousarray(targets.to_split(random)), int(random.integers(2**62))
+        nodes = np.empty((most, 4), np.int32)
+        thresholds = np.empty(most)
+        split = np.ascontiguousarray(targets.to_split(random))
+        seed = int(random.integers(2**62))
         size = grow(features, split, rows, menu, _N_TRIES, _MIN_LEAF, seed, nodes, thresholds)
         return cls(nodes[:size].copy(), thresholds[:size].copy(), rows)
 

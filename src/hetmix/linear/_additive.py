@@ -98,7 +98,8 @@ class AdditiveModel(TableEstimator):
         """It returns what the folds say of their rows, if pairs or intervals called for that."""
         check_solver(self.penalty, self.tol, self.max_iter)
         check_real("min_pair_gain", self.min_pair_gain, 0)
-        alphas, seed = given_strengths(self.alpha), seed_from(self.random_state)
+        alphas = given_strengths(self.alpha)
+        seed = seed_from(self.random_state)
         rows = self._fit_rows(X, sample_weight, self.column_weights)
         rows, outcome = with_outcome(rows, y, self._task)
         rows = with_word_scores(rows, outcome, seed)
@@ -110,7 +111,8 @@ class AdditiveModel(TableEstimator):
             (smooth_bins, smooth_space) if is_smooth else (bins_for, plain_space)
         )
         n_bins = count_bins(self.n_bins, rows, max(len(outcome.classes) - 1, 1))
-        space, training = make_space(rows, n_bins, self.column_weights), Training.of(rows, outcome)
+        space = make_space(rows, n_bins, self.column_weights)
+        training = Training.of(rows, outcome)
         must_choose = alphas is None or len(alphas) > 1
         # Pairs and intervals need each row's held-out error, so rows in batches get neither.
         goes_further = bool(wanted or self.intervals) and (
@@ -128,7 +130,8 @@ class AdditiveModel(TableEstimator):
             self.alpha_ = validation.best()
             theta = self._as_reported(next(path.fits([self.alpha_])), outcome)
         path.warn_if_unfinished(self)
-        pairs, held = list[PairBlock](), None
+        pairs = list[PairBlock]()
+        held = None
         if goes_further:
             with stage("Looking for pairs of columns"):
                 held = HeldOut.of(path, space, validation, seed)
@@ -235,7 +238,8 @@ class AdditiveModel(TableEstimator):
 
     def _contributions(self, table: Table) -> tuple[list[str], Any]:
         """The terms' names, and what each adds: of shape (n_rows, n_terms, n_outputs)."""
-        blocks, k = [*self._effects.blocks, *self._pairs], len(self.intercept_)
+        blocks = [*self._effects.blocks, *self._pairs]
+        k = len(self.intercept_)
         parts = filled(table, blocks, range(0, k * len(blocks), k), k * len(blocks))
         return [block.column for block in blocks], parts.reshape(table.n_rows, len(blocks), k)
 
@@ -246,5 +250,6 @@ class AdditiveModel(TableEstimator):
         return ["effect"]
 
     def _scores(self, X: Any) -> FloatMatrix:
-        table, blocks = self._read(X), [*self._effects.blocks, *self._pairs]
+        table = self._read(X)
+        blocks = [*self._effects.blocks, *self._pairs]
         return filled(table, blocks, [0] * len(blocks), len(self.intercept_)) + self.intercept_

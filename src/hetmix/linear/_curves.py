@@ -31,7 +31,8 @@ _HALFWAY = 8000
 # A bend is about this many standard deviations long.
 _BEND = 1.0
 # Each outer bin is cut again at these shares of its rows, if so many rows lie beyond.
-_TAIL_CUTS, _MIN_TAIL_ROWS = np.array([1 / 3, 1 / 10]), 3
+_TAIL_CUTS = np.array([1 / 3, 1 / 10])
+_MIN_TAIL_ROWS = 3
 _OUTER = 0.002
 
 
@@ -47,7 +48,8 @@ def smooth_space(
     if n_bins == 1:
         return plain_space(rows, n_bins, column_weights)
     prior = _MANY + (_FEW - _MANY) * _HALFWAY / (_HALFWAY + rows.count.effective)
-    weights, curves = rows.layout.weights(column_weights), {}
+    weights = rows.layout.weights(column_weights)
+    curves = {}
     for column in _numbers(rows):
         seen = rows.distributions[column.name]
         ordinary, codes = split_doubtful(column, seen)
@@ -60,7 +62,8 @@ def smooth_space(
     for block in _completed(curves, rows, n_bins, column_weights):
         is_curved = block.is_ordered and block.width > 1 + block.has_missing
         if is_curved and block.column not in curves and (block.has_levels or block.has_knots):
-            seen, weight = rows.distributions[block.column], weights.get(block.column, 1.0)
+            seen = rows.distributions[block.column]
+            weight = weights.get(block.column, 1.0)
             has_cycles = block.needs_rows
             block = (
                 _with_line(block, seen, weight)
@@ -75,7 +78,8 @@ def plain_space(
     rows: TrainingData, n_bins: int, column_weights: Mapping[str, float] | None = None
 ) -> Space:
     """`model_space`, in which one bin makes a complete number its standard score at no cost."""
-    weights, lines = rows.layout.weights(column_weights), {}
+    weights = rows.layout.weights(column_weights)
+    lines = {}
     for column in _numbers(rows) if n_bins == 1 else ():
         if not column.missing_share:
             knots = np.array([column.low, column.high])
@@ -125,8 +129,10 @@ def normal_scores(values: FloatVector, seen: Distribution) -> FloatVector:
 
 
 def _smoothed(block: Block, seen: Distribution, prior: FloatVector, weight: float) -> Block:
-    nodes, shares = node_values(block), node_shares(block, seen)[:-2]
-    missing, shares = seen.missing / (seen.missing + seen.total), shares / shares.sum()
+    nodes = node_values(block)
+    shares = node_shares(block, seen)[:-2]
+    missing = seen.missing / (seen.missing + seen.total)
+    shares = shares / shares.sum()
     inner = nodes.clip(*seen.central_range(_OUTER))
 
     def standard(kernel: FloatMatrix) -> FloatMatrix:
@@ -176,7 +182,8 @@ def _with_indicators(block: Block, seen: Distribution, codes: FloatVector, weigh
 def node_shares(block: Block, seen: Distribution) -> FloatVector:
     """The mean share that a row has in each row of the codebook."""
     shape = (block.n_entries, len(seen.values))
-    places, shares = np.zeros(shape, np.intp), np.zeros(shape)
+    places = np.zeros(shape, np.intp)
+    shares = np.zeros(shape)
     block.locate(seen.values if block.has_knots else seen.values.astype(np.int32), places, shares)
     found = np.bincount(places.ravel(), (shares * seen.weights).ravel(), len(block.codebook)) * 1.0
     found[-1] = seen.missing
@@ -185,7 +192,8 @@ def node_shares(block: Block, seen: Distribution) -> FloatVector:
 
 def _with_line(block: Block, seen: Distribution, weight: float) -> Block:
     """A date, whose trend also gets a straight line. Its cycles stay as they are."""
-    knots, codebook = node_values(block), block.codebook
+    knots = node_values(block)
+    codebook = block.codebook
     mean, sd = seen.mean_and_sd()
     line = np.zeros(len(codebook))
     line[: len(knots)] = (knots - mean) / (sd or 1) * weight * np.sqrt(_FEW[:2].sum())

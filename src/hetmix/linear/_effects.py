@@ -24,7 +24,8 @@ def effect_space(space: Space, weights: FloatMatrix) -> Space:
 
 def effect_spreads(effects: Space, rows: TrainingData) -> FloatVector:
     """For each input column, the root mean square of its effect over the training rows."""
-    data, spreads = Sampled(rows), dict[str, float]()
+    data = Sampled(rows)
+    spreads = dict[str, float]()
     for block in effects.blocks:
         size = np.abs(block.codebook).max()
         if size > 0:
@@ -82,11 +83,14 @@ def centred_pairs(
     """
     if not pairs:
         return (), 0.0, np.zeros(0), {}
-    table, found, total = rows.tables.whole(), [], 0.0
+    table = rows.tables.whole()
+    found = []
+    total = 0.0
     weights = table.row_weights() / rows.count.total
     names = unique_names([*rows.layout.names, *(pair.column for pair in pairs)])
     for pair, name in zip(pairs, names[len(rows.layout.names) :], strict=True):
-        size, (places, shares) = np.abs(pair.codebook).max(), pair.values(table)
+        size = np.abs(pair.codebook).max()
+        (places, shares) = pair.values(table)
         cells = np.einsum("ie,iek->ik", shares, pair.codebook[places] / size)
         mean = weights @ cells
         nearest = places[np.arange(len(places)), shares.argmax(1)]
@@ -96,7 +100,8 @@ def centred_pairs(
         found.append((block, spread, np.bincount(nearest, weights, len(codebook))))
         total += size * mean
     found.sort(key=lambda item: -item[1])
-    blocks, spreads = tuple(item[0] for item in found), np.array([item[1] for item in found])
+    blocks = tuple(item[0] for item in found)
+    spreads = np.array([item[1] for item in found])
     return blocks, total, spreads, {block.column: shares for block, _, shares in found}
 
 

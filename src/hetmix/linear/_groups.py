@@ -86,7 +86,8 @@ def learned_nodes(structure: Structure, graph: FeatureGraph) -> Groups:
     the two closest columns can part.
     """
     groups = [structure.blocks([name], "graph's columns") for name in graph.columns]
-    heights, tops = [0.0] * len(groups), np.ones(max(2 * len(groups) - 1, 0))
+    heights = [0.0] * len(groups)
+    tops = np.ones(max(2 * len(groups) - 1, 0))
     for first, second, distance, _ in graph.hierarchy():
         groups.append(groups[int(first)] + groups[int(second)])
         heights.append((1 + distance) / 2)

@@ -50,7 +50,8 @@ class HeldOut:
     @classmethod
     def of(cls, path: Path, space: Space, validation: Validation, seed: int) -> "HeldOut":
         """After the path has been validated, and has been fitted at the best strength."""
-        training, theta = path.training, path.solver.point.theta
+        training = path.training
+        theta = path.solver.point.theta
         table = training.rows.tables.whole()
         rows = np.flatnonzero(table.row_weights())
         if len(rows) > _MAX_ROWS:
@@ -67,10 +68,12 @@ class HeldOut:
             for own, (train, test) in zip(scores, path.sides, strict=True)
             if train[rows].any() and test[rows].any()
         ]
-        blocks, sizes = [], []
+        blocks = []
+        sizes = []
         for block, part in space:
             if can_pair(block):
-                seen, weights = training.rows.distributions[block.column], theta[1:][part]
+                seen = training.rows.distributions[block.column]
+                weights = theta[1:][part]
                 if (found := directions(block, seen, weights)).width:
                     effects = block.codebook[[*range(len(found.codebook) - 1), -1]] @ weights
                     blocks.append(found)

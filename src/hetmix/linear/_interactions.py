@@ -37,14 +37,19 @@ from hetmix.linear._training import on_rows
 # Two sides, and the sign of their contrast or 0 for their product.
 Key: TypeAlias = tuple[int, int, int]
 
-_MAX_PAIRS, _MAX_CONTRASTS = 20, 16
+_MAX_PAIRS = 20
+_MAX_CONTRASTS = 16
 _MIN_ROWS = 50
 # Pairs seldom take more than this share off the held-out loss.
 _MOST_CUT = 0.35
-_CORRELATED, _REPEATED = 0.6, 0.9999
+_CORRELATED = 0.6
+_REPEATED = 0.9999
 # A column without an effect counts as one with this share of the largest.
-_LEAST_EFFECT, _HEREDITY = 0.05, 0.25
-_L1_RATIO, _STEP, _MAX_STEPS = 0.5, 0.5, 12
+_LEAST_EFFECT = 0.05
+_HEREDITY = 0.25
+_L1_RATIO = 0.5
+_STEP = 0.5
+_MAX_STEPS = 12
 # A pair's prior grows with this power of its score, so that the strong are shrunk least.
 _ADAPT = 0.25
 # The pairs together must lower the held-out loss by this many standard errors.
@@ -121,15 +126,19 @@ class _Candidates:
     """The pairs among some of the columns, each built when it is first asked for."""
 
     def __init__(self, held: HeldOut, columns: IntVector) -> None:
-        n_rows, slopes = held.table.n_rows, held.slopes(held.whole)
+        n_rows = held.table.n_rows
+        slopes = held.slopes(held.whole)
         size = rows_to_screen(len(columns), slopes.shape[1])
-        self._held, self._rows = held, sampled_positions(n_rows, min(size, n_rows), held.seed)
-        self._sample, seen = held.table.take(self._rows), held.training.rows.distributions
+        self._held = held
+        self._rows = sampled_positions(n_rows, min(size, n_rows), held.seed)
+        self._sample = held.table.take(self._rows)
+        seen = held.training.rows.distributions
         blocks = (held.directions[index] for index in columns)
         self._sides = [Side.of(block, seen[block.column], self._sample) for block in blocks]
         curvature = held.loss.curvature(slopes)[self._rows]
         weights = self._sample.row_weights() * (curvature + 0.1 * curvature.mean() + 1e-12)
-        self._weights, self._blocks = weights / weights.sum(), dict[Key, PairBlock]()
+        self._weights = weights / weights.sum()
+        self._blocks = dict[Key, PairBlock]()
         sizes = held.importances[columns]
         sizes = (sizes / (sizes.max() or 1) + _LEAST_EFFECT) ** _HEREDITY
         # Columns with large effects of their own are the likeliest to act together.
@@ -137,7 +146,9 @@ class _Candidates:
 
     def block(self, key: Key) -> PairBlock:
         if key not in self._blocks:
-            first, second, sign = self._sides[key[0]], self._sides[key[1]], key[2]
+            first = self._sides[key[0]]
+            second = self._sides[key[1]]
+            sign = key[2]
             self._blocks[key] = (
                 contrast(first, second, sign, self._sample, self._weights)
                 if sign
@@ -153,7 +164,8 @@ class _Candidates:
 
     def best(self, fit: Fit, most: int) -> dict[Key, float]:
         """The likeliest pairs by the fit's own rows, each with the scale of its prior."""
-        errors, weights = self._held.slopes(fit)[self._rows], fit.weights[self._rows]
+        errors = self._held.slopes(fit)[self._rows]
+        weights = fit.weights[self._rows]
         scores = self._screen.scores(errors, weights)
         # A score that chance would give to none of the pairs needs no effect to speak for it.
         clear = 4 * np.log(len(scores)) + 4
@@ -202,7 +214,8 @@ class _Problem:
     def solver(self, fit: Fit, scales: FloatVector) -> Solver:
         space = self.design.space
         widths = [block.width for block, scale in zip(space.blocks, scales, strict=True) if scale]
-        coordinates, used = np.flatnonzero(scales[space.owners]), scales[scales > 0]
+        coordinates = np.flatnonzero(scales[space.owners])
+        used = scales[scales > 0]
         norm = GroupNorm(coordinates, np.cumsum([0, *widths]), _L1_RATIO / used)
         ridge = np.zeros(space.width)
         ridge[coordinates] = (1 - _L1_RATIO) / used.repeat(widths) ** 2
@@ -218,7 +231,8 @@ class _Problem:
         """The best strength, each fold's θ there, and how far that lowers the held-out loss."""
         solvers = list(map(self.solver, self.held.folds, scales))
         shares = np.array([solver.objective.test_weight for solver in solvers])
-        shares, alpha = shares / shares.sum(), max(solver.alpha_max for solver in solvers)
+        shares = shares / shares.sum()
+        alpha = max(solver.alpha_max for solver in solvers)
         first = shares @ [solver.point.held_out for solver in solvers]
         best: tuple[float, list[FloatMatrix], float] = (alpha, [], -np.inf if must_fit else 0.0)
         for step in range(_MAX_STEPS * (alpha > 1e-9)):
@@ -235,16 +249,18 @@ class _Problem:
 
     def confirmed(self, thetas: list[FloatMatrix], gain: float) -> BoolArray:
         """The pairs without which held-out rows would fit worse, if together they clearly help."""
-        held, space = self.held, self.design.space
-        gains, noise = np.zeros(len(space.blocks)), np.zeros(held.table.n_rows)
+        held = self.held
+        space = self.design.space
+        gains = np.zeros(len(space.blocks))
+        noise = np.zeros(held.table.n_rows)
         for fit, theta in zip(held.folds, thetas, strict=True):
-            rows, after = np.flatnonzero(fit.test_weights), self.added(fit, theta)
-            slopes, weights = held.slopes(after), fit.test_weights[rows]
+            rows = np.flatnonzero(fit.test_weights)
+            after = self.added(fit, theta)
+            slopes = held.slopes(after)
+            weights = fit.test_weights[rows]
             noise[rows] += weights * (held.slopes(fit) * (after.scores - fit.scores))[rows].sum(1)
-            curvature, cells = (
-                held.loss.curvature(slopes)[rows],
-                self.design.plain[1:, rows],
-            )
+            curvature = held.loss.curvature(slopes)[rows]
+            cells = self.design.plain[1:, rows]
             for index, part in enumerate(space.slices):
                 if theta[1:][part].any():
                     own = cells[part].T @ theta[1:][part]

@@ -17,7 +17,8 @@ from hetmix.linear._training import Training
 
 # The prediction's name among the columns, which no column has.
 _PREDICTION = "\0prediction"
-_MAX_ROWS, _N_BINS = 10_000, 8
+_MAX_ROWS = 10_000
+_N_BINS = 8
 # This share of the mean error is added before taking logs, whose lower tail is all noise.
 _FLOOR = 0.25
 _POWERS = np.linspace(1, 2.5, 16)
@@ -43,18 +44,22 @@ class Spread:
     @classmethod
     def of(cls, held: HeldOut) -> "Spread | None":
         """None if no row was held out."""
-        training, predicted = held.training, held.predicted()[:, 0]
+        training = held.training
+        predicted = held.predicted()[:, 0]
         if len(rows := np.flatnonzero(~np.isnan(predicted))) == 0:
             return None
         rows = rows[sampled_positions(len(rows), _MAX_ROWS, held.seed)]
-        table, predicted = held.table.take(rows), predicted[rows]
+        table = held.table.take(rows)
+        predicted = predicted[rows]
         assert training.targets is not None
-        errors, weights = np.abs(training.targets(table)[:, 0] - predicted), table.row_weights()
+        errors = np.abs(training.targets(table)[:, 0] - predicted)
+        weights = table.row_weights()
         logs = np.log(errors + _FLOOR * np.average(errors, weights=weights) + 1e-12)
         table = replace(_with_prediction(table, predicted), outcome=logs)
         count = RowCount.of(table.n_rows, table.weights)
         blocks = [*held.directions, *_curve(predicted, weights)]
-        effects, sizes = Space(()), np.zeros(table.n_rows)
+        effects = Space(())
+        sizes = np.zeros(table.n_rows)
         if blocks and Study(table).n_units() > 1:
             sample = replace(training.rows, tables=Whole(table), count=count)
             effects, sizes = _fit_sizes(
@@ -64,7 +69,8 @@ class Spread:
         scaled = _POWERS[:, None] * (sizes - np.average(sizes, weights=weights))
         power = _POWERS[np.argmin((errors * np.exp(-scaled)) @ weights)]
         blocks = [block.with_codebook(power * block.codebook) for block in effects.blocks]
-        effects, sizes = Space(tuple(blocks)), power * sizes
+        effects = Space(tuple(blocks))
+        sizes = power * sizes
         seen = Distribution.of(errors / np.exp(sizes), weights)
         shares = np.cumsum(seen.weights) / seen.total
         evidence = float(count.effective if table.groups is None else Study(table).n_units())
@@ -73,10 +79,8 @@ class Spread:
     def intervals(self, table: Table, predicted: FloatVector, coverage: float) -> FloatMatrix:
         """Unbounded if too few rows were held out to vouch for this coverage."""
         place = np.searchsorted(self.shares, coverage * (1 + 1 / self.n_units) - 1e-9)
-        table, blocks = (
-            _with_prediction(table, (predicted - self.centre) / self.scale),
-            self.effects.blocks,
-        )
+        table = _with_prediction(table, (predicted - self.centre) / self.scale)
+        blocks = self.effects.blocks
         sizes = np.exp(filled(table, blocks, [0] * len(blocks), 1)) * self.scale
         return predicted[:, None] + np.append(self.errors, np.inf)[place] * sizes * [-1, 1]
 

@@ -97,7 +97,8 @@ class OccurrenceClassifier(ClassifierMixin, AdditiveModel):
     _task = "classification"
 
     def _as_reported(self, theta: FloatMatrix, outcome: Outcome) -> FloatMatrix:
-        self.classes_, self._positive = outcome.classes, outcome.positive
+        self.classes_ = outcome.classes
+        self._positive = outcome.positive
         return -theta if outcome.is_binary and outcome.positive == 0 else theta
 
     def _effect_names(self) -> list[str]:

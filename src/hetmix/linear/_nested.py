@@ -30,9 +30,12 @@ def nested_predictions(
     """
     rows, outcome = with_outcome(rows, y, model._task)
     rows = with_word_scores(rows, outcome, seed_from(model.random_state))
-    space, training = smooth_space(rows, int(model.n_bins)), Training.of(rows, outcome)
-    objective, found = training.objectives(space)[0], []
-    theta, design = objective.start(), Design.of(space, test)
+    space = smooth_space(rows, int(model.n_bins))
+    training = Training.of(rows, outcome)
+    objective = training.objectives(space)[0]
+    found = []
+    theta = objective.start()
+    design = Design.of(space, test)
     terms = DEFAULT_PENALTY._terms(Structure(rows, space)) if space.width else None
     for names in subsets:
         is_used = np.array([block.inputs[0] in names for block in space.blocks], bool)[space.owners]

@@ -7,7 +7,8 @@ from hetmix._table import TrainingData, sample_rows
 from hetmix.linear._solver.design import Design
 from hetmix.linear._solver.newton import Solver
 
-_N_DRAWS, _SAMPLE_ROWS = 60, 2000
+_N_DRAWS = 60
+_SAMPLE_ROWS = 2000
 _QUANTILE = 0.95
 
 
@@ -19,13 +20,17 @@ class NoiseLevel:
     """
 
     def __init__(self, solver: Solver, rows: TrainingData, space: Space, seed: int) -> None:
-        table, n_outputs = sample_rows(rows.tables, _SAMPLE_ROWS, seed), solver.point.theta.shape[1]
-        weights, design = table.row_weights(), Design.of(space, table)
+        table = sample_rows(rows.tables, _SAMPLE_ROWS, seed)
+        n_outputs = solver.point.theta.shape[1]
+        weights = table.row_weights()
+        design = Design.of(space, table)
         roots = np.sqrt(weights / weights.sum() / rows.count.effective)[:, None]
-        random, norm = np.random.default_rng(seed), solver.terms.norm
+        random = np.random.default_rng(seed)
+        norm = solver.terms.norm
         draws = (roots * random.normal(size=(len(roots), n_outputs)) for _ in range(_N_DRAWS))
         duals = [norm.dual(design.transposed_times(draw)[1:][norm.coordinates]) for draw in draws]
-        self._solver, self._per_unit = solver, float(np.quantile(duals, _QUANTILE))
+        self._solver = solver
+        self._per_unit = float(np.quantile(duals, _QUANTILE))
 
     def __call__(self) -> float:
         return self._per_unit * self._solver.objective.error_size(self._solver.point)

@@ -13,12 +13,14 @@ from hetmix.linear._curves import node_shares, node_values, normal_scores
 from hetmix.linear._solver.design_kernels import gather
 
 # A column enters a pair by this many directions, of which a nominal one has more.
-_N_DIRECTIONS, _N_NOMINAL_DIRECTIONS = 4, 7
+_N_DIRECTIONS = 4
+_N_NOMINAL_DIRECTIONS = 7
 # The share of their variance that goes to the column's own effect.
 _EFFECT_SHARE = 0.3
 # No value lies further out than this many standard deviations, as products would square it.
 _FURTHEST = 3.0
-_MAX_PRODUCTS, _CONTRAST_BINS = 16, 12
+_MAX_PRODUCTS = 16
+_CONTRAST_BINS = 12
 
 
 @dataclass(frozen=True)
@@ -43,7 +45,8 @@ class PairBlock(Block):
 
     def values(self, table: Table) -> tuple[IntMatrix, FloatMatrix]:
         """The rows of the codebook that each row mixes, and their shares."""
-        (rows, across), (columns, down) = _located(self.first, table), _located(self.second, table)
+        (rows, across) = _located(self.first, table)
+        (columns, down) = _located(self.second, table)
         places = rows[:, None] * np.uint32(len(self.second.codebook)) + columns
         shape = (len(rows) * len(columns), table.n_rows)
         return places.reshape(shape).T.copy(), (across[:, None] * down).reshape(shape).T.copy()
@@ -59,7 +62,8 @@ class PairBlock(Block):
 
 def _located(block: Block, table: Table) -> tuple[IntMatrix, FloatMatrix]:
     shape = (block.n_entries, table.n_rows)
-    places, shares = np.zeros(shape, np.uint32), np.zeros(shape)
+    places = np.zeros(shape, np.uint32)
+    shares = np.zeros(shape)
     block.locate(table[block.column], places, shares)
     return places, shares
 
@@ -109,7 +113,8 @@ class Side:
     @classmethod
     def of(cls, block: Block, seen: Distribution, sample: Table) -> "Side":
         shares = node_shares(block, seen)
-        cells, variances = cells_of(block, sample), shares @ block.codebook**2
+        cells = cells_of(block, sample)
+        variances = shares @ block.codebook**2
         return cls(block, seen, cells, variances, _is_seen(block, shares))
 
     def scores(self) -> Block:
@@ -137,7 +142,8 @@ def contrast(
     and its baseline. That direction has too little variance for products to find it.
     """
     gaps = first.scores().codebook[:, None] - sign * second.scores().codebook
-    gaps[UNSEEN:], gaps[:, UNSEEN:] = 0, 0
+    gaps[UNSEEN:] = 0
+    gaps[:, UNSEEN:] = 0
     seen = Distribution.of(cells_of(_pair(first, second, gaps), sample)[:, 0].round(9), weights)
     knots = inner_knots(seen, _CONTRAST_BINS)
     knots = knots if len(knots) > 1 else knots + np.array([-1, 1])
@@ -149,7 +155,8 @@ def contrast(
 
 
 def _pair(first: Side, second: Side, grid: Any) -> PairBlock:
-    name, width = f"{first.block.column} × {second.block.column}", grid.shape[2]
+    name = f"{first.block.column} × {second.block.column}"
+    width = grid.shape[2]
     codebook = np.ascontiguousarray(grid.reshape(-1, width))
     return PairBlock(name, ("",) * width, codebook, False, False, first.block, second.block)
 

@@ -34,7 +34,8 @@ _SMALLEST = 1e-4
 _ROUGH = 0.01
 # The search ends when this many more strengths have added less than this share to the gain,
 # and taken less than ten times that share off the loss.
-_PATIENCE, _MIN_GAIN = 2, 3e-3
+_PATIENCE = 2
+_MIN_GAIN = 3e-3
 _CELLS_WORTH_THREADS = 200_000
 
 
@@ -64,7 +65,8 @@ def _has_settled(losses: FloatVector, *, is_large: bool) -> bool:
     if len(losses) <= 2 * _PATIENCE:
         return False
     best = np.minimum.accumulate(losses)
-    lately, in_all = best[-1 - _PATIENCE] - best[-1], best[0] - best[-1]
+    lately = best[-1 - _PATIENCE] - best[-1]
+    in_all = best[0] - best[-1]
     return bool(lately <= _MIN_GAIN * min(in_all, 10 * abs(best[-1])))
 
 
@@ -98,7 +100,8 @@ class Path:
         tol: float,
         max_iter: int,
     ) -> None:
-        self.training, self._splits = training, splits
+        self.training = training
+        self._splits = splits
         nothing = GroupNorm(np.zeros(0, np.intp), np.zeros(1, np.intp), np.zeros(0))
         terms = penalty._terms(Structure(training.rows, space)) if space.width else Terms(nothing)
         whole, *folds = training.objectives(space, splits)
@@ -135,7 +138,8 @@ class Path:
         if not self._folds:
             return Validation(alphas[:1], np.zeros(1), np.zeros(1))
         weights = np.array([fold.objective.test_weight for fold in self._folds])
-        shares, found = weights / weights.sum(), []
+        shares = weights / weights.sum()
+        found = []
         for alpha in track(alphas, "Choosing the strength of the penalty", None):
             found.append(self._held_out(alpha))
             self.in_folds[alpha] = [fold.point.theta for fold in self._folds]

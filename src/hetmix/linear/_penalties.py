@@ -246,7 +246,8 @@ class FusedGraphPenalty(Penalty):
 
     def _terms(self, structure: Structure) -> Terms:
         ratio = _solvable(self.l1_ratio)
-        edges, every = structure.edges(_or_learned(self.graph)), np.arange(structure.space.width)
+        edges = structure.edges(_or_learned(self.graph))
+        every = np.arange(structure.space.width)
         # Single terms come last, where the proximal operator leaves exact zeros.
         ends = np.vstack([edges.ends, np.column_stack([every, every])])
         signs = np.append(np.sign(edges.weights), np.zeros(len(every)))

@@ -12,7 +12,9 @@ from hetmix.linear._pairs import Side
 # Columns get fewer directions to keep about this many in all, and those beyond it are left out.
 MAX_SCREENED = 600
 # Rows are sampled to keep the product at this many multiplications.
-_WORK, _MIN_ROWS, _MAX_ROWS = 1e9, 2000, 20_000
+_WORK = 1e9
+_MIN_ROWS = 2000
+_MAX_ROWS = 20_000
 
 
 def rows_to_screen(n_columns: int, n_outputs: int) -> int:

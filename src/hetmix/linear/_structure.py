@@ -102,7 +102,8 @@ class Structure:
 
     def edges(self, source: Any) -> Edges:
         graph = self.graph(source)
-        ends, weights = [np.zeros((0, 2), np.intp)], [np.zeros(0)]
+        ends = [np.zeros((0, 2), np.intp)]
+        weights = [np.zeros(0)]
         for first, second, weight in _given(source) if graph is None else _strongest(graph):
             left, right = self._end(first), self._end(second)
             if not (len(left) and len(right)):
@@ -119,7 +120,8 @@ class Structure:
                 pairs, signs = _matches(self._cells(left).T @ self._cells(right))
             ends.append(np.column_stack([left[pairs[:, 0]], right[pairs[:, 1]]]))
             weights.append(abs(weight) * signs)
-        every, signed = np.concatenate(ends), np.concatenate(weights)
+        every = np.concatenate(ends)
+        signed = np.concatenate(weights)
         is_edge = (every[:, 0] != every[:, 1]) & (signed != 0)
         return Edges(every[is_edge], signed[is_edge])
 
@@ -230,7 +232,8 @@ def _given(edges: Any) -> Iterator[tuple[Any, Any, float]]:
 
 def _strongest(graph: FeatureGraph) -> Iterator[tuple[str, str, float]]:
     first, second = np.nonzero(np.triu(graph.weights))
-    weights, names = graph.weights[first, second], graph.columns
+    weights = graph.weights[first, second]
+    names = graph.columns
     rank = min(_NEIGHBOURS, len(names))
     least = np.array([np.partition(row, -rank)[-rank] for row in graph.weights]) * (1 - 1e-9)
     for edge in np.flatnonzero(weights >= np.minimum(least[first], least[second])):

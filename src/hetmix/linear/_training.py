@@ -34,13 +34,15 @@ from hetmix.linear._solver.objectives import (
 # Beyond this width, the Gram matrix costs more than the passes over the rows that it saves.
 _WIDEST_GRAM = 4096
 # Between these limits, it pays to hold the coordinates and compute the Gram matrix on demand.
-_NARROWEST_PARTIAL, _MAX_PARTIAL_BYTES = 256, 2**29
+_NARROWEST_PARTIAL = 256
+_MAX_PARTIAL_BYTES = 2**29
 # Rows, or groups, of which a fifth are outside the commonest class.
 _ENOUGH_HELD_OUT = 5000
 # Only a target with heavier tails than this is searched for wild values.
 _WILD_KURTOSIS = 10
 # A target with more classes than this, and fewer rows for each, is an identifier or a number.
-_MANY_CLASSES, _MIN_PER_CLASS = 100, 3
+_MANY_CLASSES = 100
+_MIN_PER_CLASS = 3
 
 
 @dataclass(frozen=True)
@@ -102,7 +104,8 @@ class Training:
 
     def splits(self, cv: Any, seed: int) -> Splits | Folds:
         """The splits of `cv`. "auto" is as many of five folds as it takes to compare strengths."""
-        is_auto, n_rows = isinstance(cv, str) and cv == "auto", self.rows.count.n_rows
+        is_auto = isinstance(cv, str) and cv == "auto"
+        n_rows = self.rows.count.n_rows
         cv = 5 if is_auto else cv
         if not isinstance(self.rows.tables, Whole):
             return Folds.of(self.rows.tables, cv, seed, self.outcome)
@@ -172,7 +175,8 @@ class Training:
         return Design.of(space, self.rows.tables.whole())
 
     def _from_sums(self, space: Space, splits: Splits) -> list[Objective]:
-        n_rows, tests = self.rows.count.n_rows, [test for _, test in splits]
+        n_rows = self.rows.count.n_rows
+        tests = [test for _, test in splits]
         parts = [*tests, np.setdiff1d(np.arange(n_rows), np.concatenate([[], *tests]))]
         if all(_is_partition(sides, n_rows) for sides in (parts, *splits)):
             *tested, rest = self.sums(space, lambda table: parts)
@@ -182,7 +186,8 @@ class Training:
         return [GramObjective(whole), *map(GramObjective, both[::2], both[1::2])]
 
     def _from_rows(self, space: Space, splits: Splits) -> list[Objective]:
-        design, weights = self._design(space), self.rows.tables.whole().row_weights()
+        design = self._design(space)
+        weights = self.rows.tables.whole().row_weights()
         return [
             on_rows(design, self.loss, *side) for side in ((weights, None), *self.sides(splits))
         ]
@@ -193,7 +198,8 @@ class Training:
 
     def sides(self, splits: Splits) -> list[tuple[FloatVector, FloatVector]]:
         """The rows' weights in training and in testing, for each split that has some of both."""
-        weights, found = self.rows.tables.whole().row_weights(), []
+        weights = self.rows.tables.whole().row_weights()
+        found = []
         for split in splits:
             train, test = (weights * np.bincount(side, minlength=len(weights)) for side in split)
             if isinstance(self.loss, Logistic | Multinomial):

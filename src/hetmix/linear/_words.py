@@ -45,14 +45,18 @@ from hetmix._utils import MISSING, FloatMatrix, FloatVector, IntVector, stage
 from hetmix.linear._words_ridge import N_FOLDS, Features, Others, ridge
 
 # The words are fitted on a sample of at most so many rows, and so many rows times outputs.
-_MAX_ROWS, _MAX_CELLS = 200_000, 2_000_000
+_MAX_ROWS = 200_000
+_MAX_CELLS = 2_000_000
 _MIN_UNITS = 20
 # The other columns are only there to keep words from standing in for them, so they can be coarse.
-_OTHER_BINS, _OTHER_LEVELS, _OTHER_WIDTH = 6, 64, 300
+_OTHER_BINS = 6
+_OTHER_LEVELS = 64
+_OTHER_WIDTH = 300
 # The z statistic that held-out rows must reach. Noise does in about one table in 500.
 _CONFIRMED = 3.0
 # A word is named only if this many people used it, since a model file keeps it.
-_N_NAMED, _MIN_PEOPLE = 50, 5
+_N_NAMED = 50
+_MIN_PEOPLE = 5
 
 
 def with_word_scores(
@@ -78,7 +82,8 @@ def with_word_scores(
         models = {name: model for name in names if (model := pretrained_for(name, Sampled(rows)))}
         present = [name for name in names if not sample.is_missing(name).all()]
         weights = sample.row_weights() / sample.row_weights().mean()
-        targets, folds = _targets(sample, outcome, weights), _folds(sample, seed)
+        targets = _targets(sample, outcome, weights)
+        folds = _folds(sample, seed)
         given = _other_columns(rows, names, sample, targets * weights[:, None])
         fitted: dict[str, list[_Fit]] = {}
         # An embedding comes second, so it is kept only for what it adds to the words.
@@ -191,7 +196,8 @@ class _Embedding(_Column):
     @classmethod
     def of(cls, table: Table, name: str, model: Any) -> "_Embedding":
         cells, rows = distinct_cells(table, name)
-        vectors, n_rows = model.embed(list(map(str, cells))), np.bincount(rows[rows != MISSING])
+        vectors = model.embed(list(map(str, cells)))
+        n_rows = np.bincount(rows[rows != MISSING])
         mean = np.average(vectors, 0, n_rows).astype(np.float32)
         gain = float(1 / np.sqrt(np.average(((vectors - mean) ** 2).sum(1), 0, n_rows) + 1e-8))
         return cls([_indicators(rows), (vectors - mean) * gain], name, model, mean, gain)
@@ -254,10 +260,12 @@ def _other_columns(
 
 def _held_out(readers: Mapping[str, tuple[int, list[Any]]], seed: int, table: Table) -> Table:
     """The table with a cell for each text in each fold that it occurs in."""
-    folds, labels = _folds(table, seed), {}
+    folds = _folds(table, seed)
+    labels = {}
     for name, (key, parts) in readers.items():
         texts, rows = distinct_cells(table, name)
-        is_present, codes = rows != MISSING, np.full(table.n_rows, MISSING, np.int32)
+        is_present = rows != MISSING
+        codes = np.full(table.n_rows, MISSING, np.int32)
         pairs, codes[is_present] = np.unique(
             (rows * N_FOLDS + folds)[is_present], return_inverse=True
         )

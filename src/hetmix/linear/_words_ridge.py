@@ -19,7 +19,8 @@ _STRENGTHS = 30 / 3.0 ** np.arange(9)
 _STRENGTHS_OF_OTHERS = 10.0 ** np.arange(-2, 4.1, 0.5)
 # The search ends when a weaker penalty takes less than this share off the held-out loss.
 _MIN_GAIN = 0.004
-_TOLERANCE, _MAX_STEPS = 0.1, 40
+_TOLERANCE = 0.1
+_MAX_STEPS = 40
 # The share of the prior variance that the second search still spreads evenly.
 _EVEN_SHARE = 0.1
 
@@ -30,7 +31,8 @@ class Others:
     def __init__(
         self, columns: FloatMatrix, targets: FloatMatrix, weights: FloatVector, folds: IntVector
     ) -> None:
-        self.weights, self.folds = weights, folds
+        self.weights = weights
+        self.folds = folds
         fitted = weights[:, None] * (folds[:, None] != np.arange(N_FOLDS + 1))
         self.fitted = fitted[:, :, None].astype(np.float32)
         self.targets = targets[:, None, :].astype(np.float32)
@@ -164,7 +166,8 @@ def _search(
         return joint.transposed_times(others.fitted * others.residuals(values))
 
     descent = pull(others.targets)
-    slopes, scores = np.zeros_like(descent), np.float32(0)
+    slopes = np.zeros_like(descent)
+    scores = np.float32(0)
     best = _Fit(slopes, strengths[0], np.inf)
     for strength in strengths.tolist():
         penalties = strength / gains
@@ -177,14 +180,16 @@ def _search(
             moved = joint.times(step)
             change = pull(moved) + penalties * step
             length = _ratio(size, _inner(step, change))
-            slopes, scores = slopes + length * step, scores + length * moved
+            slopes = slopes + length * step
+            scores = scores + length * moved
             error -= length * change
             scaled = scaling * error
             size, before = _inner(error, scaled), size
             if (size.sum(1) <= enough).all():
                 break
             step = scaled + _ratio(size, before) * step
-        descent, loss = error + penalties * slopes, others.loss(others.targets - scores)
+        descent = error + penalties * slopes
+        loss = others.loss(others.targets - scores)
         goes_on = loss < min((1 - _MIN_GAIN) * best.loss, to_beat)
         best = _Fit(slopes, strength, loss) if loss < best.loss else best
         if not goes_on:

@@ -33,22 +33,32 @@ def fill_distances(
     Values already carry their column's weight, so a column adds its absolute difference, cut off
     at its cap, or the square of that. Rows that share no column get 1.
     """
-    sums, shared = np.empty(TILE), np.empty(TILE)
+    sums = np.empty(TILE)
+    shared = np.empty(TILE)
     whole = np.empty(len(caps), np.int64)
     for t in range(len(tiles)):
         tile = tiles[t]
         for i in range(len(rows)):
-            row, n_whole, common, any_missing = rows[i], 0, 0.0, False
+            row = rows[i]
+            n_whole = 0
+            common = 0.0
+            any_missing = False
             sums[:] = 0
             for c in range(len(caps)):
                 if np.isnan(row[c]):
                     continue
                 if not has_missing[c]:
-                    whole[n_whole], n_whole, common = c, n_whole + 1, common + weights[c]
+                    whole[n_whole] = c
+                    n_whole = n_whole + 1
+                    common = common + weights[c]
                     continue
                 if not any_missing:
-                    shared[:], any_missing = 0, True
-                value, cap, weight, others = row[c], caps[c], weights[c], tile[c]
+                    shared[:] = 0
+                    any_missing = True
+                value = row[c]
+                cap = caps[c]
+                weight = weights[c]
+                others = tile[c]
                 for j in range(TILE):
                     # A product in the place of a branch, which would not vectorise as well.
                     is_there = np.float64(others[j] == others[j])
@@ -78,16 +88,30 @@ def _add_whole(
     """Add columns without missing values. Four at a time, since writing sums is slow."""
     n_fours = len(columns) // 4 * 4
     for at in range(0, n_fours, 4):
-        a, b, c, d = columns[at], columns[at + 1], columns[at + 2], columns[at + 3]
-        xa, xb, xc, xd = row[a], row[b], row[c], row[d]
-        ma, mb, mc, md = caps[a], caps[b], caps[c], caps[d]
-        ya, yb, yc, yd = tile[a], tile[b], tile[c], tile[d]
+        a = columns[at]
+        b = columns[at + 1]
+        c = columns[at + 2]
+        d = columns[at + 3]
+        xa = row[a]
+        xb = row[b]
+        xc = row[c]
+        xd = row[d]
+        ma = caps[a]
+        mb = caps[b]
+        mc = caps[c]
+        md = caps[d]
+        ya = tile[a]
+        yb = tile[b]
+        yc = tile[c]
+        yd = tile[d]
         for j in range(len(sums)):
             first = _term(xa, ya[j], ma, squared) + _term(xb, yb[j], mb, squared)
             second = _term(xc, yc[j], mc, squared) + _term(xd, yd[j], md, squared)
             sums[j] += first + second
     for a in columns[n_fours:]:
-        xa, ma, ya = row[a], caps[a], tile[a]
+        xa = row[a]
+        ma = caps[a]
+        ya = tile[a]
         for j in range(len(sums)):
             sums[j] += _term(xa, ya[j], ma, squared)
 
@@ -120,31 +144,38 @@ def keep_nearest(
     Their lines are heaps. The box around a tile bounds its distances from below, which spares
     comparing with the tiles that are far.
     """
-    total, bounds = weights.sum(), np.zeros((len(rows), len(tiles)))
+    total = weights.sum()
+    bounds = np.zeros((len(rows), len(tiles)))
     for i in range(len(rows)):
         for c in range(len(caps)):
-            value, cap = rows[i, c], caps[c]
+            value = rows[i, c]
+            cap = caps[c]
             for t in range(0 if np.isnan(value) else len(tiles)):
                 bounds[i, t] += _term(value, min(max(value, lows[c, t]), highs[c, t]), cap, squared)
     # Rounding must not put a bound above a distance that ties with the worst.
     scale = (1 - 1e-10) / (1.0 if squared else total)
-    some, chosen = np.empty_like(rows), np.empty(len(rows), np.int64)
+    some = np.empty_like(rows)
+    chosen = np.empty(len(rows), np.int64)
     block = np.empty((len(rows), TILE))
     for t in np.argsort(bounds[len(rows) // 2]):
-        n_chosen, members = 0, positions[t * TILE : (t + 1) * TILE]
+        n_chosen = 0
+        members = positions[t * TILE : (t + 1) * TILE]
         for i in range(len(rows)):
             if bounds[i, t] * scale <= (least[i, 0] ** 2 if squared else least[i, 0]):
                 for c in range(len(caps)):
                     some[n_chosen, c] = rows[i, c]
-                chosen[n_chosen], n_chosen = i, n_chosen + 1
+                chosen[n_chosen] = i
+                n_chosen = n_chosen + 1
         if n_chosen == 0:
             continue
         fill_distances(
             some[:n_chosen], tiles[t : t + 1], has_missing, caps, weights, squared, block
         )
         for place in range(n_chosen):
-            i, offered = chosen[place], block[place]
-            worst, n_near = least[i, 0], 0
+            i = chosen[place]
+            offered = block[place]
+            worst = least[i, 0]
+            n_near = 0
             reach = worst**2 / total * (1 + 1e-10) if squared else worst
             for j in range(len(members)):
                 n_near += offered[j] <= reach
@@ -159,13 +190,18 @@ def _offer(distances: FloatVector, rows: IntVector, distance: float, row: int) -
     """Put a row in a heap in the place of its first and worst, if it is nearer or else earlier."""
     if (distance, row) >= (distances[0], rows[0]):
         return
-    at, child, size = 0, 1, len(rows)
+    at = 0
+    child = 1
+    size = len(rows)
     while child < size:
         right = min(child + 1, size - 1)
         if (distances[right], rows[right]) > (distances[child], rows[child]):
             child = right
         if (distances[child], rows[child]) <= (distance, row):
             break
-        distances[at], rows[at] = distances[child], rows[child]
-        at, child = child, 2 * child + 1
-    distances[at], rows[at] = distance, row
+        distances[at] = distances[child]
+        rows[at] = rows[child]
+        at = child
+        child = 2 * child + 1
+    distances[at] = distance
+    rows[at] = row

@@ -69,7 +69,9 @@ class MixedMetric:
         """The rows as floats whose differences, cut off at the caps, are the columns' terms."""
         values = np.empty((table.n_rows, len(self.names)))
         for index, name in enumerate(self.names):
-            cells, low, width = table[name], self.lows[index], self.widths[index]
+            cells = table[name]
+            low = self.lows[index]
+            width = self.widths[index]
             if cells.dtype.kind != "f":
                 # An unseen level has no rank, so it is put far from all that have.
                 ranks = np.where(cells == UNSEEN, -2 - width, cells)
@@ -110,7 +112,8 @@ class MixedMetric:
             yield span, block
 
     def _fill(self, values: FloatMatrix, others: Others, tiles: slice, out: FloatMatrix) -> None:
-        squared, are_missing = self.metric == "heom", others.has_missing
+        squared = self.metric == "heom"
+        are_missing = others.has_missing
         fill_distances(
             values, others.tiles[tiles], are_missing, self.caps, self.weights, squared, out
         )

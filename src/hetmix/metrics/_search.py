@@ -29,16 +29,20 @@ class Index:
     def of(cls, mixed_metric: MixedMetric, values: FloatMatrix) -> "Index":
         order = _alike_together(values, mixed_metric.caps)
         values, starts = values[order], np.arange(0, len(values), TILE)
-        lows, highs = np.minimum.reduceat(values, starts), np.maximum.reduceat(values, starts)
-        lows[np.isnan(lows)], highs[np.isnan(highs)] = -np.inf, np.inf
+        lows = np.minimum.reduceat(values, starts)
+        highs = np.maximum.reduceat(values, starts)
+        lows[np.isnan(lows)] = -np.inf
+        highs[np.isnan(highs)] = np.inf
         return cls(mixed_metric, Others.of(values), order, lows.T.copy(), highs.T.copy())
 
     def nearest(
         self, values: FloatMatrix, n: int, *, are_own: bool
     ) -> tuple[FloatMatrix, IntMatrix]:
         """The distances and positions of each row's `n` nearest. `are_own`: apart from itself."""
-        mixed_metric, others = self.mixed_metric, self.others
-        distances, indices = np.empty((len(values), n)), np.empty((len(values), n), np.int64)
+        mixed_metric = self.mixed_metric
+        others = self.others
+        distances = np.empty((len(values), n))
+        indices = np.empty((len(values), n), np.int64)
         # Similar rows need the same tiles, and so share them in the cache.
         order = self.positions if are_own else _alike_together(values, mixed_metric.caps)
         tiles = (others.tiles, others.has_missing, self.lows, self.highs, self.positions)
@@ -46,7 +50,8 @@ class Index:
 
         def search(piece: slice) -> None:
             rows = order[piece]
-            least, found = np.full((len(rows), n), np.inf), np.zeros((len(rows), n), np.int64)
+            least = np.full((len(rows), n), np.inf)
+            found = np.zeros((len(rows), n), np.int64)
             own = rows if are_own else np.full(len(rows), -1)
             keep_nearest(values[rows], own, *tiles, *metric, least, found)
             ranks = np.lexsort((found, least))
@@ -62,12 +67,14 @@ class Index:
 
 def _alike_together(values: FloatMatrix, caps: FloatVector) -> IntVector:
     """The order of a k-d tree whose leaves are tiles."""
-    order, waiting = np.arange(len(values)), [(0, len(values))]
+    order = np.arange(len(values))
+    waiting = [(0, len(values))]
     while waiting:
         start, stop = waiting.pop()
         if stop - start <= TILE:
             continue
-        rows, half = order[start:stop], -(-(stop - start) // TILE) // 2 * TILE
+        rows = order[start:stop]
+        half = -(-(stop - start) // TILE) // 2 * TILE
         sample = np.sort(values[rows[:: len(rows) // _SAMPLE_ROWS]], axis=0)
         # The best cut leaves the rows, on average, farthest from the other side.
         apart = np.minimum(np.abs(sample - sample[len(sample) * half // len(rows)]), caps)

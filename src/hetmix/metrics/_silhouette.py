@@ -67,15 +67,20 @@ def silhouette_score(
     """
     check_int("sample_size", sample_size, 1, also=(None,))
     mixed_metric, table = Distance(metric, column_weights, schema).within(X, sample_weight)
-    codes, weights = read_labels(labels, table.n_rows), table.row_weights()
+    codes = read_labels(labels, table.n_rows)
+    weights = table.row_weights()
     # In order of their labels, each cluster's rows are one run of every line of distances.
     order = np.flatnonzero(weights)
     order = order[np.argsort(codes[order], kind="stable")]
-    codes, weights = np.unique(codes[order], return_inverse=True)[1], weights[order]
+    codes = np.unique(codes[order], return_inverse=True)[1]
+    weights = weights[order]
     if codes[-1] == 0:
         raise HetmixError("All rows are in one cluster, and a silhouette needs at least two.")
-    values, sizes = mixed_metric.values(table)[order], np.bincount(codes, weights)
-    others, unit, scored = Others.of(values), weights.min(), np.arange(len(codes))
+    values = mixed_metric.values(table)[order]
+    sizes = np.bincount(codes, weights)
+    others = Others.of(values)
+    unit = weights.min()
+    scored = np.arange(len(codes))
     if sample_size is not None:
         scored = np.random.default_rng(seed_from(random_state)).permutation(scored)[:sample_size]
 

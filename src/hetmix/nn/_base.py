@@ -104,7 +104,8 @@ class NetworkEstimator(TableEstimator):
             best, losses = train(network, examples, loss or network.loss, baseline, schedule)
         self._trained = Trained(design, best.weights)
         self.validation_losses_ = np.array(losses)
-        self.best_loss_, self.n_iter_ = best.loss, len(losses)
+        self.best_loss_ = best.loss
+        self.n_iter_ = len(losses)
         if hasattr(self, "trials_"):  # they describe the search that gave an earlier fit
             del self.trials_
         return best

@@ -14,12 +14,16 @@ from hetmix.impute import PossibleValues, nearest
 from hetmix.nn._inputs import MAX_LEVELS
 
 # Bins are this wide in normal scores, so the tails get narrow shares. None lies beyond the second.
-_BIN_WIDTH, _REACH = 0.18, 2.8
+_BIN_WIDTH = 0.18
+_REACH = 2.8
 # A value is heavy, with a bin and a logit of its own, from this share of the rows, this many rows,
 # and this multiple of what the density around it gives one step of its column.
-_HEAVY_SHARE, _HEAVY_ROWS, _HEAVY_RATIO = 0.0004, 10, 2.5
+_HEAVY_SHARE = 0.0004
+_HEAVY_ROWS = 10
+_HEAVY_RATIO = 2.5
 # A column has at most this many, and none unless together they hold this share.
-_MAX_HEAVY, _ALL_HEAVY = 48, 0.04
+_MAX_HEAVY = 48
+_ALL_HEAVY = 0.04
 # In the normal scores no value counts for more than this share of the others.
 _MAX_SHARE = 0.25
 # The size of the departures from a bell shape, beside a shift of its mean.
@@ -49,14 +53,16 @@ class Bins:
     @classmethod
     def of(cls, table: Table, column: Column, cells: FloatVector) -> "Bins":
         seen = Distribution.of(cells, table.weights)
-        values, weights = seen.values, seen.weights
+        values = seen.values
+        weights = seen.weights
         at = nearest(values, cells)
         n_people = people_by_code(table, np.where(values[at] == cells, at, -1), len(values))
         if column.has_levels:
             n_people *= may_be_shown(table, column)[values.astype(int)]
         if column.is_nominal or len(values) <= 2:
             bin_of = np.argsort(np.argsort(-weights, kind="stable")).clip(max=MAX_LEVELS - 1)
-            scores, shapes = np.zeros(bin_of.max() + 1), np.eye(bin_of.max() + 1)
+            scores = np.zeros(bin_of.max() + 1)
+            shapes = np.eye(bin_of.max() + 1)
         else:
             bin_of, scores, shapes = _ordered_bins(
                 values, weights * table.n_rows / table.row_weights().sum()

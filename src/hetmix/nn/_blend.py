@@ -30,7 +30,8 @@ class Blend:
     ) -> tuple["Blend | None", Epoch]:
         """With it comes the epoch, as the rows that neither model saw and their mixed outputs."""
         targets: Any = examples.targets
-        has_classes, own = targets.dtype.kind != "f", np.flatnonzero(examples.folds != SET_ASIDE)
+        has_classes = targets.dtype.kind != "f"
+        own = np.flatnonzero(examples.folds != SET_ASIDE)
         if has_classes and len(np.unique(targets[own])) < max(best.outputs.shape[1], 2):
             return None, best
         model: Any = (OccurrenceClassifier if has_classes else OccurrenceRegressor)(
@@ -51,7 +52,8 @@ class Blend:
         is_tested = ~np.isnan(scores[best.rows, 0])
         if not is_tested.any():
             return None, best
-        rows, outputs = best.rows[is_tested], best.outputs[is_tested]
+        rows = best.rows[is_tested]
+        outputs = best.outputs[is_tested]
         mixed = outputs + _SHARES[:, None, None] * (scores[rows] - outputs)
         weights = examples.weights[rows]
         means = (

@@ -26,7 +26,8 @@ class Fourier(nn.Module):
 
     def __init__(self, inputs: Inputs) -> None:
         super().__init__()
-        self.power, self.floor = inputs.power, inputs.floor
+        self.power = inputs.power
+        self.floor = inputs.floor
         start = torch.randn(inputs.numbers.width, inputs.n_frequencies) * _FREQUENCY_SD
         self.frequencies = nn.Parameter(start)
         self.register_buffer("quantiles", torch.tensor(inputs.quantiles, dtype=start.dtype))
@@ -82,7 +83,8 @@ class Occurrences(nn.Module):
 
     def __init__(self, inputs: Inputs, d_token: int | None = None) -> None:
         super().__init__()
-        fixed, numbers = inputs.occurrences, inputs.numbers
+        fixed = inputs.occurrences
+        numbers = inputs.numbers
         self.columns = fixed.columns
         self._space = inputs.space
         self._n_fixed = fixed.width
@@ -97,7 +99,8 @@ class Occurrences(nn.Module):
 
     def forward(self, prepared: Tensor) -> Tensor:
         if prepared.shape[1] > self._n_fixed:
-            fixed, numbers = prepared[:, : self._n_fixed], prepared[:, self._n_fixed :]
+            fixed = prepared[:, : self._n_fixed]
+            numbers = prepared[:, self._n_fixed :]
             prepared = torch.cat([fixed, self.fourier(numbers)], 1).index_select(1, self._order)
         return self.tokens(prepared)
 
@@ -169,7 +172,8 @@ class OccurrenceEmbedding(Occurrences):
         schema: Any = None,
     ) -> None:
         check_int("d_token", d_token, 1, also=(None,))
-        frames, given = frames_of(X), as_schema(schema)
+        frames = frames_of(X)
+        given = as_schema(schema)
         rows = fit_rows(frames, inferred_for_fit(frames, given) if is_inferred(schema) else given)
         inputs = fit_inputs(
             rows,

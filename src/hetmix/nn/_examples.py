@@ -58,7 +58,9 @@ class Batches:
     """The examples on a device."""
 
     def __init__(self, examples: Examples, space: Space, device: torch.device) -> None:
-        self._examples, self._space, self._device = examples, space, device
+        self._examples = examples
+        self._space = space
+        self._device = device
         self._weights = torch.tensor(examples.weights, dtype=torch.float32, device=device)
         self._folds = torch.tensor(examples.folds, device=device)
         self._targets = self._inputs = None

@@ -97,7 +97,8 @@ class _HetMLP(SurveyNetwork):
         schedule: Schedule,
         loss: Loss | None = None,
     ) -> Epoch:
-        start, self._blend = time.monotonic(), None
+        start = time.monotonic()
+        self._blend = None
         best = super()._train(design, examples, baseline, schedule, loss)
         # The additive model cannot stop early, so it needs as much time left as training took.
         has_time = 2 * time.monotonic() - start < schedule.deadline

@@ -52,10 +52,14 @@ def fit_inputs(
     check_int("n_frequencies", n_frequencies, 1)
     check_real("power", power, 0)
     check_real("floor", floor, 0, 1, above=True)
-    data, columns = Sampled(rows), {column.name: column for column in rows.layout.columns}
-    fixed, numbers, quantiles = [], [], []
+    data = Sampled(rows)
+    columns = {column.name: column for column in rows.layout.columns}
+    fixed = []
+    numbers = []
+    quantiles = []
     for block in varied_blocks(data, n_bins):
-        column, seen = columns.get(block.column), rows.distributions.get(block.column)
+        column = columns.get(block.column)
+        seen = rows.distributions.get(block.column)
         if column is None or seen is None:  # a vector
             pass
         elif column.has_ranks and ordinal == "one_hot":

@@ -65,11 +65,14 @@ def train(
     """The epoch of the least validation loss, and that loss at every epoch."""
     random = np.random.default_rng(schedule.seed)
     batches = Batches(examples, network.space, schedule.device)
-    training, held_out = examples.training(network.n_members), examples.held_out(network.n_members)
+    training = examples.training(network.n_members)
+    held_out = examples.held_out(network.n_members)
     sample = batches.take(random.permutation(training)[:_START_ROWS])[0]
     network.to(schedule.device).start(sample, torch.tensor(baseline).to(sample))
     learner = _Learner(network, loss, schedule, len(training))
-    best, losses, progress = None, [], (math.inf, 0)
+    best = None
+    losses = []
+    progress = (math.inf, 0)
     with stage("Training", schedule.max_iter) as advance:
         for epoch in range(1, schedule.max_iter + 1):
             for rows in np.array_split(random.permutation(training), learner.n_batches):
@@ -102,7 +105,10 @@ class _Learner:
     def __init__(self, network: Network, loss: Loss, schedule: Schedule, n_rows: int) -> None:
         self.n_batches = schedule.n_batches(n_rows)
         self.kept = copy.deepcopy(network) if network.is_averaged else network
-        self._network, self._loss, self._n_rows, self._n_steps = network, loss, n_rows, 0
+        self._network = network
+        self._loss = loss
+        self._n_rows = n_rows
+        self._n_steps = 0
         groups = network.parameter_groups(schedule.learning_rate, schedule.weight_decay)
         self._optimiser = torch.optim.AdamW(groups, betas=(0.9, 0.99), fused=True)
         rate_at = partial(network.rate_at, n_batches=self.n_batches)
@@ -135,7 +141,9 @@ def _validate(
 ) -> tuple[float, FloatMatrix]:
     """The weighted mean loss and the outputs, each row's from the members that never saw it."""
     network.eval()
-    total, weight, parts = 0.0, 0.0, []
+    total = 0.0
+    weight = 0.0
+    parts = []
     for members, rows in held_out:
         for span in spans(len(rows), _VALIDATION_ROWS):
             inputs, targets, weights, folds = batches.take(rows[span])

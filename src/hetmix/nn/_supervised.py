@@ -65,7 +65,8 @@ class SupervisedNetwork(NetworkEstimator):
             aside, more, more_weights = self._validation(X_val, y_val, sample_weight_val, outcome)
             folds = np.repeat([N_FOLDS, SET_ASIDE], [table.n_rows, aside.n_rows])
             table = replace(table, weights=None, groups=None).append(aside)
-            values, weights = np.append(values, more), np.append(weights, more_weights)
+            values = np.append(values, more)
+            weights = np.append(weights, more_weights)
         self._learn(design, Examples(table, values, weights, folds), outcome, schedule)
         return self
 

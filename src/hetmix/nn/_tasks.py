@@ -65,7 +65,8 @@ class NetworkClassifier(ClassifierMixin, SupervisedNetwork):
         # A loss that counts class k w_k times raises its best logit by log w_k.
         logits = all_logits(best.outputs) - np.log(class_weights)
         scale, shifts = fit_calibration(logits, codes[best.rows], examples.weights[best.rows])
-        self._logit_scale, self._logit_shifts = scale, shifts - scale * np.log(class_weights)
+        self._logit_scale = scale
+        self._logit_shifts = shifts - scale * np.log(class_weights)
         self.classes_ = outcome.classes
 
 
@@ -92,7 +93,8 @@ class NetworkRegressor(RegressorMixin, SupervisedNetwork):
         mean, sd = Distribution.of(values, learned).mean_and_sd()
         standardised = replace(examples, targets=(values - mean) / (sd or 1))
         self._train(design, standardised, np.zeros(1), schedule, _squared_error)
-        self._target_mean, self._target_sd = mean, sd
+        self._target_mean = mean
+        self._target_sd = sd
 
 
 def _cross_entropy(outputs: Tensor, codes: Tensor) -> Tensor:

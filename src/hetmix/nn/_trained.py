@@ -56,7 +56,8 @@ class Trained:
     def results(self, table: Table, device: Any) -> FloatMatrix:
         """A model that was trained on a GPU still works on a machine without one."""
         where = find_device(device) or CPU
-        network, parts = self.network().to(where), []
+        network = self.network().to(where)
+        parts = []
         for rows in spans(table.n_rows, _BATCH_ROWS) or [slice(0)]:
             inputs = torch.from_numpy(network.space.transform(table.take(rows))).to(where)
             with on_cpu(), torch.autocast(where.type, enabled=False):

@@ -89,7 +89,8 @@ def tune(
     check_int("n_trials", n_trials, 1, also=(None,))
     space = estimator._search_space if param_distributions is None else param_distributions
     _check_space(space, estimator)
-    seed, deadline = seed_from(random_state), time.monotonic() + time_limit
+    seed = seed_from(random_state)
+    deadline = time.monotonic() + time_limit
     network_seed = shared_seed(random_state if has_open_seed(estimator) else estimator.random_state)
     trials: list[dict[str, Any]] = []
 

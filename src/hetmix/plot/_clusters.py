@@ -51,10 +51,12 @@ def cluster_map(model: Any, X: Any, *, max_rows: int = 1500, ax: Axes | None = N
     table = table.take(sampled_positions(table.n_rows, max_rows, 0))
     points = np.pad(model.embedding_._embed(table)[:, :2], ((0, 0), (0, 1)))[:, :2]
     order = np.lexsort(points.T)  # the order of the dots then tells nothing of the table's
-    points, labels = points[order], model.predict(table)[order]
+    points = points[order]
+    labels = model.predict(table)[order]
     ax = axes(ax, (5.2, 3.4))
     for label in np.unique(labels):
-        own, size = points[labels == label], 4 if len(labels) <= 600 else 2.8
+        own = points[labels == label]
+        size = 4 if len(labels) <= 600 else 2.8
         ax.plot(*own.T, "o", color=colour(label), markersize=size, markeredgewidth=0, alpha=0.65)
         badge = {"boxstyle": "circle", "facecolor": "white", "edgecolor": colour(label)}
         ax.text(*np.median(own, axis=0), str(label), ha="center", va="center", bbox=badge)
@@ -102,7 +104,8 @@ def cluster_profiles(model: Any, *, max_columns: int = 12, ax: Axes | None = Non
     check_int("max_columns", max_columns, 1)
     if not hasattr(type(model), "profiles_"):
         raise HetmixError(f"This {type(model).__name__} has no clusters. Pass a fitted clusterer.")
-    lines, k = model._fitted_profile.grid(max_columns), model.n_clusters_
+    lines = model._fitted_profile.grid(max_columns)
+    k = model.n_clusters_
     ax = axes(ax, profiles_size(len(lines)))
     ax.set_axis_off()
     size = 9 if k <= 7 else max(60 / k, 3)

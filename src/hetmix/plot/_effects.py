@@ -11,7 +11,8 @@ from matplotlib.ticker import MaxNLocator
 from hetmix._utils import FloatVector, HetmixError, IntVector, check_int, quote, suggest
 from hetmix.plot._style import FAINT, INK, SOFT, axes, colour, plain, round_ticks
 
-_MAX_LEVELS, _MAX_LINES = 10, 5
+_MAX_LEVELS = 10
+_MAX_LINES = 5
 _LETTERS_PER_INCH = 8  # of the axes' width, for a level's name
 # A pair of two numbers has a line at each of these quantiles of the second.
 _CUTS = np.array([0.1, 0.5, 0.9])
@@ -63,13 +64,16 @@ def effect(
     frames = model if isinstance(model, Mapping) else effect_frames(model)
     if name not in frames:
         raise HetmixError(f"The model has no effect {quote(name)}. {suggest(str(name), frames)}")
-    frame, title = frames[name], None
+    frame = frames[name]
+    title = None
     if "value" in frame:
         lines = frame.filter(regex="^effect").rename(columns=lambda key: key[len("effect_") :])
-        values, shares = frame["value"], frame["share"]
+        values = frame["value"]
+        shares = frame["share"]
     else:
         values, lines, shares, title = _pair_lines(frame, name)
-    ax, draw = axes(ax, (4.6, 3.2)), _curves if _is_number(values) else _dots
+    ax = axes(ax, (4.6, 3.2))
+    draw = _curves if _is_number(values) else _dots
     scale = draw(ax, values, lines, shares)
     scale.set_label_text(f"Effect of {plain(name, 40)}" if label is None else label)
     if limits is not None and limits[0] < limits[1]:
@@ -120,21 +124,25 @@ def explanation(model: Any, row: Any, *, n_terms: int = 8, ax: Axes | None = Non
         )
     parts = (parts[model.predict(row)[0]] if parts.columns.nlevels > 1 else parts).iloc[0]
     terms = parts.iloc[:-1].sort_values(key=abs, ascending=False, kind="stable")
-    names, sizes = list(map(plain, terms.index[:n_terms])), list(terms.iloc[:n_terms])
+    names = list(map(plain, terms.index[:n_terms]))
+    sizes = list(terms.iloc[:n_terms])
     if len(terms) > n_terms:
-        names, sizes = [*names, "all others"], [*sizes, terms.iloc[n_terms:].sum()]
+        names = [*names, "all others"]
+        sizes = [*sizes, terms.iloc[n_terms:].sum()]
     ax = axes(ax, (5.2, 0.9 + 0.3 * len(names)))
     ax.barh(range(len(names)), sizes, color=[colour(int(size < 0)) for size in sizes])
     ax.set_yticks(range(len(names)), names)
     ax.axvline(0, color=INK, linewidth=0.8)
-    start, end = _short(parts.iloc[-1]), _short(parts.sum())
+    start = _short(parts.iloc[-1])
+    end = _short(parts.sum())
     ax.set(ylim=(len(names) - 0.4, -0.6), xlabel=f"From the average {start} to {end}")
     return ax
 
 
 def effect_frames(model: Any) -> dict[str, pd.DataFrame]:
     """`effects_` with levels as strings, so that codes are not drawn as numbers."""
-    frames, columns = _additive(model).effects_, model._layout.columns
+    frames = _additive(model).effects_
+    columns = model._layout.columns
     with_levels = {column.name for column in columns if column.has_levels}
     pairs = dict(zip(list(frames)[::-1], model.interactions_[::-1], strict=False))
     for name, frame in frames.items():
@@ -208,7 +216,8 @@ def _curves(ax: Axes, values: pd.Series, lines: pd.DataFrame, shares: pd.Series)
 
 def _round_years(dates: pd.Series) -> IntVector:
     """A few years that begin among the dates."""
-    first, last = dates.min().year + 1, dates.max().year
+    first = dates.min().year + 1
+    last = dates.max().year
     years = np.asarray(MaxNLocator(4, steps=[1, 2, 5, 10], integer=True).tick_values(first, last))
     return np.intersect1d(years, range(first, last + 1)).astype(np.intp)
 
@@ -231,7 +240,8 @@ def _dots(ax: Axes, values: pd.Series, lines: pd.DataFrame, shares: pd.Series) -
 
 def _pair_lines(frame: pd.DataFrame, name: str) -> tuple[pd.Series, pd.DataFrame, pd.Series, str]:
     """One column's values, the effects at a few of the other's, the shares, and its name."""
-    effects, keys = frame.filter(regex="^effect"), ["value_1", "value_2"]
+    effects = frame.filter(regex="^effect")
+    keys = ["value_1", "value_2"]
     names = dict(zip(keys, frame.attrs.get("columns") or name.partition(" × ")[::2], strict=True))
     strongest = effects.columns[np.argmax(frame["share"] @ effects.abs())]
     along, across = sorted(
@@ -239,7 +249,8 @@ def _pair_lines(frame: pd.DataFrame, name: str) -> tuple[pd.Series, pd.DataFrame
     )
     rows, columns = (pd.factorize(frame[key], use_na_sentinel=False)[0] for key in (along, across))
     grid, shares = np.zeros((2, rows.max() + 1, columns.max() + 1))
-    grid[rows, columns], shares[rows, columns] = frame[strongest], frame["share"]
+    grid[rows, columns] = frame[strongest]
+    shares[rows, columns] = frame["share"]
     values, others = (
         frame[key].drop_duplicates().reset_index(drop=True) for key in (along, across)
     )

@@ -59,7 +59,8 @@ def feature_graph(model: Any, *, max_columns: int = 100, ax: Axes | None = None)
         return ax
     weights = graph.weights[np.ix_(order, order)]
     first, second = np.nonzero(np.triu(weights))
-    strengths, best = weights[first, second], weights.max(1)
+    strengths = weights[first, second]
+    best = weights.max(1)
     ranks = np.argsort(np.argsort(-strengths, kind="stable"))
     is_best = (strengths == best[first]) | (strengths == best[second])
     drawn = np.flatnonzero(is_best | (ranks < max(1.2 * len(order), 24)))
@@ -83,7 +84,8 @@ def graph_size(n_columns: int) -> tuple[float, float]:
 
 def _in_order(graph: FeatureGraph, max_columns: int) -> tuple[IntVector, IntVector]:
     """The columns to draw, with close ones side by side, and the community of each."""
-    names, strength = graph.columns, graph.weights.max(1, initial=0)
+    names = graph.columns
+    strength = graph.weights.max(1, initial=0)
     linked = np.argsort(-strength, kind="stable")[: min(max_columns, np.count_nonzero(strength))]
     if not len(linked):
         return linked, linked
@@ -97,10 +99,12 @@ def _in_order(graph: FeatureGraph, max_columns: int) -> tuple[IntVector, IntVect
 
 def _arcs(ax: Axes, first: IntVector, second: IntVector, strengths: Any, signs: IntVector) -> None:
     # Parabolas, unlike half circles, leave a column in different directions.
-    along, spans = np.linspace(0, 1, 21), (second - first)[:, None]
+    along = np.linspace(0, 1, 21)
+    spans = (second - first)[:, None]
     across = (spans / max(spans.max(), 8)) ** 0.7 * 4 * along * (1 - along)
     points = np.stack([across, first[:, None] + spans * along], axis=2)
-    widths, keys = 0.6 + 2.6 * strengths / strengths.max(), []
+    widths = 0.6 + 2.6 * strengths / strengths.max()
+    keys = []
     for sign, (shade, dashes) in _LINES.items():
         if (own := signs == sign).any():
             look = {"color": shade, "linestyle": dashes}

@@ -52,7 +52,8 @@ def calibration(model: Any, X: Any = None, y: Any = None, *, ax: Axes | None = N
         table = calibration_table(model.predict_proba(X), codes, np.ones(len(y)))
     else:
         table = calibration_table(predicted[:, None], np.asarray(y, float), np.ones(len(y)))
-    ax, (predicted, observed) = axes(ax, (4.0, 3.6)), (table[key] for key in table.columns[:2])
+    ax = axes(ax, (4.0, 3.6))
+    (predicted, observed) = (table[key] for key in table.columns[:2])
     ends = [min(predicted.min(), observed.min()), max(predicted.max(), observed.max())]
     ax.plot(ends, ends, color=SOFT, linestyle="--", linewidth=1)
     ax.plot(predicted, observed, "o-", color=colour(0), markersize=4)
@@ -86,10 +87,14 @@ def score_by_count(analysis: Any, *, ax: Axes | None = None) -> Axes:
     >>> ax.get_ylabel()
     'Held-out R²'
     """
-    table, ax = _table(analysis, "score_by_count"), axes(ax, (4.0, 3.2))
-    curve, final = table[~table["is_predictor"]], table[table["is_predictor"]]
-    places, (chance, *_) = np.sqrt(curve["n_columns"].to_numpy()), curve["score"]
-    means, spreads = curve["score"].to_numpy()[1:], curve["sd"].to_numpy()[1:]
+    table = _table(analysis, "score_by_count")
+    ax = axes(ax, (4.0, 3.2))
+    curve = table[~table["is_predictor"]]
+    final = table[table["is_predictor"]]
+    places = np.sqrt(curve["n_columns"].to_numpy())
+    (chance, *_) = curve["score"]
+    means = curve["score"].to_numpy()[1:]
+    spreads = curve["sd"].to_numpy()[1:]
     ax.axhline(chance, color=SOFT, linestyle="--", linewidth=1)
     ax.vlines(places[1:], means - spreads, means + spreads, color=colour(0), linewidth=1)
     ax.plot(places[1:], means, "o-", color=colour(0), markersize=4)

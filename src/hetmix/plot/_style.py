@@ -12,7 +12,9 @@ _COLOURS = (
     *("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9"),
     *("#d55e00", "#7a5cb8", "#8c6d31", "#a6b400", "#444444"),
 )
-INK, SOFT, FAINT = "#1d2733", "#5a6675", "#dde2e8"
+INK = "#1d2733"
+SOFT = "#5a6675"
+FAINT = "#dde2e8"
 
 
 def colour(index: int) -> str:

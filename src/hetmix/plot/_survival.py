@@ -10,10 +10,13 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 from hetmix._utils import HetmixError
 from hetmix.plot._style import INK, SOFT, axes, colour, plain
 
-_MAX_STEPS, _MAX_MARKS, _MAX_BANDS = 400, 80, 3
+_MAX_STEPS = 400
+_MAX_MARKS = 80
+_MAX_BANDS = 3
 _DASHES = ("solid", (0, (4, 1.2)), (0, (1, 1)), (0, (4, 1, 1, 1)))
 # In points: where the numbers at risk start below the axis, and the height of a line of them.
-_BELOW, _LINE = 40, 13
+_BELOW = 40
+_LINE = 13
 
 
 def survival_curves(model: Any, *, label: str = "Time", ax: Axes | None = None) -> Axes:
@@ -50,7 +53,8 @@ def survival_curves(model: Any, *, label: str = "Time", ax: Axes | None = None) 
             "Pass what kaplan_meier returns, or a TrialModel that was fitted to a censored time."
         )
     lines = dict(list(frame.groupby("group", sort=False))) if "group" in frame else {"": frame}
-    ax, end = axes(ax, curves_size(len(lines))), frame["time"].max() or 1.0
+    ax = axes(ax, curves_size(len(lines)))
+    end = frame["time"].max() or 1.0
     ticks = MaxNLocator(7, steps=[1, 2, 5, 10]).tick_values(0, end)
     ticks = ticks[(ticks >= 0) & (ticks <= end)]
 

@@ -20,7 +20,8 @@ from hetmix._table import (
 from hetmix._utils import FloatVector, HetmixError, quote, silenced, suggest
 from hetmix.plot._style import axes, colour, plain
 
-_MAX_LEVELS, _N_BINS = 8, 16
+_MAX_LEVELS = 8
+_N_BINS = 16
 _REAL = "#b9c2cd"
 
 
@@ -92,7 +93,8 @@ def _levels(ax: Axes, column: Column, real: Table, drawn: Table) -> None:
     bars = np.column_stack([counts[:, shown + 2], others, counts[:, 1]])
     names = [*(plain(column.levels[code], 18) for code in shown), OTHER_LEVELS, NO_VALUE]
     kept = np.flatnonzero(bars.any(0))
-    shares, places = bars[:, kept] / counts.sum(1, keepdims=True).clip(1), np.arange(len(kept))
+    shares = bars[:, kept] / counts.sum(1, keepdims=True).clip(1)
+    places = np.arange(len(kept))
     ax.barh(places - 0.2, shares[0], 0.4, color=_REAL, label="real")
     ax.barh(places + 0.2, shares[1], 0.4, color=colour(0), label="drawn")
     ax.set_yticks(places, [names[at] for at in kept])
@@ -115,7 +117,8 @@ def _numbers(ax: Axes, column: Column, real: Table, drawn: Table) -> None:
     if column.is_time_of_day:
         edges = edges / 3600
     if column.is_date and not column.is_time_of_day:
-        edges, locator = edges / 86_400, AutoDateLocator(minticks=2, maxticks=4)
+        edges = edges / 86_400
+        locator = AutoDateLocator(minticks=2, maxticks=4)
         ax.xaxis.set(major_locator=locator, major_formatter=ConciseDateFormatter(locator))
     else:
         ax.xaxis.set_major_locator(MaxNLocator(4, integer=np.ptp(edges) > 2))

@@ -14,7 +14,8 @@ from hetmix.plot._style import INK, SOFT, axes, colour, plain
 
 # The measures that subgroups have, each with its value for no effect.
 _NO_EFFECT = {"hazard ratio": 1, "risk ratio": 1, "mean difference": 0}
-_MAX_RATIO, _LARGE_SHARE = 20, 0.1
+_MAX_RATIO = 20
+_LARGE_SHARE = 0.1
 
 
 @dataclass(frozen=True)
@@ -91,17 +92,20 @@ def draw_forest(data: Forest, *, ax: Axes | None = None) -> Axes:
     lines = data.lines()
     ax = axes(ax, data.size)
     measure = lines["measure"][0]
-    none, figures = _NO_EFFECT[measure], lines[["estimate", "low", "high"]].to_numpy(float)
+    none = _NO_EFFECT[measure]
+    figures = lines[["estimate", "low", "high"]].to_numpy(float)
     with np.errstate(divide="ignore"):
         places = np.log(figures) if none else figures
     # The wide interval of a small subgroup would leave no room for the others.
     is_large = (lines["n"] >= _LARGE_SHARE * lines["n"][0]).to_numpy()
     left, right = _limits(ax, np.append(places[is_large], places[:, 0]), is_ratio=bool(none))
-    rows, (middle, low, high) = np.arange(len(lines)), places.clip(left, right).T
+    rows = np.arange(len(lines))
+    (middle, low, high) = places.clip(left, right).T
     ax.axvline(0, color=SOFT, linewidth=0.8)
     ax.axvline(middle[0], color=colour(0), linewidth=0.8, linestyle=(0, (2, 2)))
     ax.hlines(rows, low, high, color=INK, linewidth=1.1)
-    sizes, shown = 12 + 60 * lines["n"] / lines["n"][0], middle == places[:, 0]
+    sizes = 12 + 60 * lines["n"] / lines["n"][0]
+    shown = middle == places[:, 0]
     for marker, own in (("D", shown & (rows == 0)), ("s", shown & (rows > 0))):
         ax.scatter(middle[own], rows[own], sizes[own] * 0.7, colour(0), marker=marker, zorder=3)
     for marker, end, is_cut in (("<", low, places[:, 1] < left), (">", high, places[:, 2] > right)):

@@ -143,7 +143,8 @@ class Selector(TableTransformer):
 
     def _choose(self, ranked: Sequence[Feature], n_chosen: int, reason: str) -> None:
         """Keep the first `n_chosen` of `ranked`, which need not hold every feature."""
-        chosen, rest = ranked[:n_chosen], ranked[n_chosen:]
+        chosen = ranked[:n_chosen]
+        rest = ranked[n_chosen:]
         places = [1] * len(chosen) + list(range(2, len(rest) + 2))
         self.ranking_ = self._by_column(ranked, places, len(rest) + 2).astype(np.int64)
         self.order_ = np.array([name for f in chosen for name in f.columns], dtype=object)
@@ -198,7 +199,8 @@ class Selector(TableTransformer):
         return read_new_rows(self._layout.select(self.order_.tolist()), self._aligned(X), X)
 
     def _aligned(self, X: Any) -> Frame:
-        frame, layout = as_frame(X), self._layout
+        frame = as_frame(X)
+        layout = self._layout
         if frame.is_named and layout.is_named:
             layout = layout.select(self.order_.tolist())
         return layout.align(frame, type(self).__name__)

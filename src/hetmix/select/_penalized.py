@@ -143,7 +143,8 @@ class PenalizedSelector(Selector):
             How much each row counts. By default the schema's `weight` column, if it names one.
         """
         check_solver(self.penalty, self.tol, self.max_iter)
-        given, seed = given_strengths(self.alpha), seed_from(self.random_state)
+        given = given_strengths(self.alpha)
+        seed = seed_from(self.random_state)
         rows = self._fit_rows(X, sample_weight, self.column_weights, y=y)
         rows, outcome = with_outcome(rows, y)
         rows = with_word_scores(rows, outcome, seed)
@@ -154,7 +155,8 @@ class PenalizedSelector(Selector):
                 'task to "regression".'
             )
         n_bins = bins_for(self.n_bins, rows, max(len(outcome.classes) - 1, 1))
-        space, training = plain_space(rows, n_bins, self.column_weights), Training.of(rows, outcome)
+        space = plain_space(rows, n_bins, self.column_weights)
+        training = Training.of(rows, outcome)
         features = block_features(space, rows)
         wanted = wanted_count(self.n_features_to_select, len(features))
         if wanted is None and given is None and self.cv is None:
@@ -203,24 +205,30 @@ class PenalizedSelector(Selector):
         noise: NoiseLevel | None,
     ) -> tuple[IntVector, int]:
         """Fit the path. Gives all blocks from best to worst, and how many are used at `alpha_`."""
-        owners, scale = space.owners, path.training.scale
+        owners = space.owners
+        scale = path.training.scale
 
         def pull() -> FloatVector:
             return np.bincount(owners, (path.solver.point.gradient[1:] ** 2).sum(1))
 
-        thetas, used, pulls = [], [], [pull()]
+        thetas = []
+        used = []
+        pulls = [pull()]
         fits = track(path.fits(alphas), "Following the path", len(alphas))
         for alpha, theta in zip(alphas, fits, strict=True):
             thetas.append(theta.T)
             if alpha >= last:
-                self.alpha_, self.intercept_, self.coef_ = float(alpha), theta[0], theta[1:].T
+                self.alpha_ = float(alpha)
+                self.intercept_ = theta[0]
+                self.coef_ = theta[1:].T
                 used.append(np.bincount(owners, theta[1:].any(1)) > 0)
                 pulls.append(pull())
             if wanted is not None and used[-1].sum() >= wanted:
                 break
             if noise is not None and _STEP * alpha < noise() * scale:
                 break
-        self.alphas_, self.coef_path_ = alphas[: len(thetas)].copy(), np.stack(thetas)[:, :, 1:]
+        self.alphas_ = alphas[: len(thetas)].copy()
+        self.coef_path_ = np.stack(thetas)[:, :, 1:]
         self.coordinates_ = np.array(unique_names(space.names()), dtype=object)
         self.n_iter_ = max(path.solver.n_iter, 1)
         return entry_order(used, pulls), int(used[-1].sum())

@@ -19,7 +19,8 @@ def rows_to_compare(
 ) -> tuple[Table, IntVector]:
     """All rows or, with a warning, a sample of `most`; and their positions, for cutting `y`."""
     refuse_weights(owner, rows)
-    name, n_rows = type(owner).__name__, rows.count.n_rows
+    name = type(owner).__name__
+    n_rows = rows.count.n_rows
     used = np.arange(n_rows)
     if most is not None and n_rows > most:
         warn(

@@ -62,7 +62,8 @@ def kaplan_meier(
 
 
 def read_follow_up(y: Any, positive_class: Level | None) -> Any:
-    schema, n_rows = Schema(positive_class=positive_class), len(y) if hasattr(y, "__len__") else 0
+    schema = Schema(positive_class=positive_class)
+    n_rows = len(y) if hasattr(y, "__len__") else 0
     return read_outcome(y, n_rows, schema, "survival").values
 
 
@@ -144,8 +145,10 @@ def pseudo_times(values: Any, horizon: float) -> FloatVector:
     Their mean is the area under the curve, and their variance Greenwood's: each is that mean plus
     the row's influence on it (Andersen's pseudo-values, by the infinitesimal jackknife).
     """
-    sets, ones = RiskSets.of(values), np.ones(len(values))
-    hazards, starts = sets.hazards(ones), np.minimum(np.append(0, sets.times), horizon)
+    sets = RiskSets.of(values)
+    ones = np.ones(len(values))
+    hazards = sets.hazards(ones)
+    starts = np.minimum(np.append(0, sets.times), horizon)
     areas = np.append(1, np.cumprod(1 - hazards)) * np.diff(starts, append=horizon)
     slopes = areas[::-1].cumsum()[::-1][1:] / np.maximum(sets.at_risk(ones) - sets.events(ones), 1)
     influence = sets.accumulated(slopes * hazards) - sets.at_event(slopes)

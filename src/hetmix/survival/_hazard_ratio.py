@@ -40,7 +40,8 @@ class _Model:
 
     def fit(self, start: FloatVector, tol: float = 1e-13) -> tuple[FloatVector, FloatMatrix]:
         """The weights and their covariance, by Newton's method."""
-        beta, here = start, self.at(start)
+        beta = start
+        here = self.at(start)
         for _ in range(_MAX_STEPS):
             covariance = np.linalg.inv(here[2] + _RIDGE * np.eye(len(beta)))
             step = covariance @ (score := here[1] - _RIDGE * beta)
@@ -49,7 +50,8 @@ class _Model:
             step /= max(np.abs(step).max() / 3, 1)
             while (there := self.at(beta + step))[0] < here[0] - 1e-6 * (1 + abs(here[0])):
                 step /= 2
-            beta, here = beta + step, there
+            beta = beta + step
+            here = there
         return beta, covariance
 
     def unit_scores(self, beta: FloatVector, direction: FloatVector, units: IntVector) -> Any:
@@ -69,7 +71,8 @@ def hazard_ratio(
     values: Any, treated: BoolArray, units: IntVector, covariates: FloatMatrix | None = None
 ) -> HazardRatio:
     """Wald's interval. If the ratio is 0 or infinite, the score test's, without the covariates."""
-    n_units, sets = fewest_units(treated, units), RiskSets.of(values)
+    n_units = fewest_units(treated, units)
+    sets = RiskSets.of(values)
     if n_units == 0:
         return HazardRatio(Contrast(len(values), np.nan, is_ratio=True))
     df = n_units - 1.0 if are_grouped(units) else NORMAL

@@ -67,9 +67,11 @@ def logrank(y: Any, by: Any, *, group: Any = None, positive_class: Level | None 
 
 
 def logrank_of(values: Any, codes: IntVector, units: IntVector) -> LogRank:
-    sets, ones = RiskSets.of(values), np.ones(len(values))
+    sets = RiskSets.of(values)
+    ones = np.ones(len(values))
     members = [(codes == code) * 1.0 for code in np.unique(codes)]
-    at_risk, events = sets.at_risk(ones), sets.events(ones)
+    at_risk = sets.at_risk(ones)
+    events = sets.events(ones)
     shares = np.array([sets.at_risk(own) / at_risk for own in members])
     excess = np.array([own @ sets.is_event for own in members]) - shares @ events
     spread = shares * events * (at_risk - events) / np.maximum(at_risk - 1, 1)

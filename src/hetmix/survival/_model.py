@@ -85,8 +85,10 @@ class OccurrenceCox(AdditiveModel):
         outcome = read_outcome(y, table.n_rows, self._layout.schema, self._task)
         super().fit(rows, outcome)
         values = outcome.values
-        sets, weights = RiskSets.of(values), table.row_weights()
-        self._times, self._last_time = sets.times, float(values["time"][weights > 0].max())
+        sets = RiskSets.of(values)
+        weights = table.row_weights()
+        self._times = sets.times
+        self._last_time = float(values["time"][weights > 0].max())
         self._hazards = np.append(0, Cox(sets, weights).hazards(self.predict(table)).cumsum())
         return self
 
@@ -111,7 +113,8 @@ class OccurrenceCox(AdditiveModel):
             In the unit of the training times, which is days for time spans. Beyond the last of
             those the curves stay flat, with a warning.
         """
-        risks, times = np.exp(self.predict(X)), np.atleast_1d(times)
+        risks = np.exp(self.predict(X))
+        times = np.atleast_1d(times)
         if times.ndim > 1 or times.dtype.kind not in "iuf" or not (times >= 0).all():
             raise HetmixError("times must be a number or a list of numbers, each at least 0.")
         if (times > self._last_time).any():

@@ -40,7 +40,8 @@ class TwoArms:
 
     def scores(self) -> FloatVector:
         """For each row, a value whose expectation is its own effect less the average one."""
-        share, arm = self.treated.mean(), self.treated.astype(int)
+        share = self.treated.mean()
+        arm = self.treated.astype(int)
         means = np.bincount(arm, self.residuals) / np.bincount(arm)
         return np.asarray((self.residuals - means[arm]) / np.where(arm, share, share - 1))
 
@@ -62,9 +63,13 @@ def compare(
     Each fold is predicted from the folds before it only. Folds that also learn from later ones
     have correlated errors, and their test finds variation that is not there too often.
     """
-    scores, n_folds = data.scores(), int(data.folds.max()) + 1
-    predicted, third = np.zeros(len(scores)), np.full(len(scores), -1)
-    z, size = np.zeros(n_folds), np.abs(scores).max() or 1.0  # squares may overflow
+    scores = data.scores()
+    n_folds = int(data.folds.max()) + 1
+    predicted = np.zeros(len(scores))
+    third = np.full(len(scores), -1)
+    # squares may overflow
+    z = np.zeros(n_folds)
+    size = np.abs(scores).max() or 1.0
     scaled = scores / size
     for fold in range(1, n_folds):
         train, test = np.flatnonzero(data.folds < fold), np.flatnonzero(data.folds == fold)

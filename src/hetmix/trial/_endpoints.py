@@ -12,7 +12,8 @@ from hetmix.survival import curves, hazard_ratio, logrank_of, median_survival, p
 
 # With fewer events, nothing is learned about who has them, and their variance is a poor guess.
 _FEW_EVENTS = 10
-_EVENTS_PER_WEIGHT, _MIN_UNITS = 10, 4
+_EVENTS_PER_WEIGHT = 10
+_MIN_UNITS = 4
 # The horizon is the last time at which every arm has this share of its rows at risk.
 _STILL_AT_RISK = 0.1
 

@@ -93,7 +93,8 @@ def expected_held_out(
     estimator: Any, layout: Layout, table: Table, outcome: Outcome, folds: IntVector, seed: int
 ) -> FloatVector:
     """Each row's expected outcome, from the other folds."""
-    found, n_folds = np.zeros(table.n_rows), folds.max() + 1 if table.columns else 0
+    found = np.zeros(table.n_rows)
+    n_folds = folds.max() + 1 if table.columns else 0
     for fold in track(range(n_folds), "Predicting the outcome", n_folds):
         train, test = np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)
         if len(train) == 0 or (outcome.is_binary and np.ptp(outcome.values[train]) == 0):

@@ -175,9 +175,11 @@ class TrialModel(TrialResults, TableEstimator):
         super().__setstate__(state)
         if "arms_" in state and "baseline_" not in state:
             # Before baseline columns could be named, a model adjusted for all of its columns.
-            self.baseline_, self._baseline_estimator = self._layout.features, None
+            self.baseline_ = self._layout.features
+            self._baseline_estimator = None
         if "arms_" in state and "_tables" not in state:
-            self._tables, self.horizon_ = {}, None
+            self._tables = {}
+            self.horizon_ = None
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -202,7 +204,8 @@ class TrialModel(TrialResults, TableEstimator):
             check_real("horizon", self.horizon, 0, above=True)
         seed = shared_seed(self.random_state)
         table, trial = self._fit_trial(X, y)
-        endpoint, schema = trial.endpoint, self._layout.schema
+        endpoint = trial.endpoint
+        schema = self._layout.schema
         estimator, outcome = learner_for(endpoint, self.estimator)
         study = Study(table, outcome, Arms(endpoint.arms, trial.arms, is_control_known=True))
         warn_of_columns(study)
@@ -235,7 +238,8 @@ class TrialModel(TrialResults, TableEstimator):
         return self
 
     def _fit_trial(self, X: Any, y: Any) -> tuple[Table, Trial]:
-        table, schema = self._fit_rows(X, y=y).tables.whole(), self._layout.schema
+        table = self._fit_rows(X, y=y).tables.whole()
+        schema = self._layout.schema
         named = (str(schema.treatment), *_listed(self.baseline), *_listed(self.subgroups))
         for absent in (n for n in named if n not in self._layout.names):
             hint = suggest(absent, self._layout.names)
@@ -243,7 +247,8 @@ class TrialModel(TrialResults, TableEstimator):
         task = None if self.estimator is None else task_of(self.estimator)
         schema = replace(schema, horizon=self.horizon or schema.horizon)
         table, trial, self.positive_class_ = read_trial(table, y, schema, task, self.significance)
-        self._layout, self.arms_ = self._layout.select(list(table.data)), trial.arms
+        self._layout = self._layout.select(list(table.data))
+        self.arms_ = trial.arms
         self._shares = np.bincount(trial.endpoint.arms) / table.n_rows
         self.horizon_ = trial.endpoint.horizon if isinstance(trial.endpoint, Survival) else None
         return table, trial
@@ -269,11 +274,16 @@ class TrialModel(TrialResults, TableEstimator):
     ) -> None:
         learner = self.effect_estimator
         learner = OccurrenceRegressor(interactions=0) if learner is None else learner
-        self._comparisons, self._centres, self.effect_estimators_ = [], {}, {}
-        n_others, has_columns = len(self.arms_) - 1, bool(table.columns)
+        self._comparisons = []
+        self._centres = {}
+        self.effect_estimators_ = {}
+        n_others = len(self.arms_) - 1
+        has_columns = bool(table.columns)
         table = with_expected(table, held_out)
         for index, own in track(trial.pairs(), "Testing the effect", n_others):
-            arm, rows, endpoint = self.arms_[index], table.take(own), trial.endpoint.take(own)
+            arm = self.arms_[index]
+            rows = table.take(own)
+            endpoint = trial.endpoint.take(own)
             residuals = endpoint.values - held_out[own]
             pair = TwoArms(residuals, endpoint.treated, endpoint.units, folds[own])
             unadjusted, average = (

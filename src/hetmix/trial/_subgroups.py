@@ -19,7 +19,8 @@ def subgroup_lines(
     endpoint: Endpoint, table: Table, arms: list[Level], significance: float
 ) -> list[dict[str, Any]]:
     """A line for each arm, column and level. Rows without a value are shown, but not tested."""
-    blocks, p_values = list[list[dict[str, Any]]](), []
+    blocks = list[list[dict[str, Any]]]()
+    p_values = []
     levels = {
         column.name: subgroup_levels(table, column, endpoint.units) for column in table.columns
     }
@@ -63,14 +64,16 @@ def subgroup_levels(table: Table, column: Column, units: IntVector) -> tuple[Int
             f"The subgroups name {quote(column.name)}, which is {column.scale}. Name columns of "
             "labels or numbers."
         )
-    known, codes = ~table.is_missing(column.name), np.full(table.n_rows, MISSING)
+    known = ~table.is_missing(column.name)
+    codes = np.full(table.n_rows, MISSING)
     values = table[column.name][known]
     distinct, places, sizes = np.unique(values, return_inverse=True, return_counts=True)
     is_long_scale = column.has_ranks and len(distinct) > _MAX_LEVELS
     if is_long_scale or (column.has_numbers and len(distinct) > _FEW):
         # The cut is as near to the median as ties allow.
         cut = np.abs(sizes.cumsum()[:-1] - len(values) / 2).argmin()
-        codes[known], name = places > cut, _names(column, distinct[[cut]])[0]
+        codes[known] = places > cut
+        name = _names(column, distinct[[cut]])[0]
         return codes, [f"≤ {name}", f"> {name}", NO_VALUE]
     n_units = int(units.max()) + 1
     sizes = np.bincount(np.unique(places * n_units + units[known]) // n_units)

@@ -42,7 +42,8 @@ class Trial:
 
     def tables(self, subgroups: Table) -> dict[str, Any]:
         """Each as its lines or, for the long curves, its columns with the arms as codes."""
-        own, level = self.endpoint, self.significance
+        own = self.endpoint
+        level = self.significance
         found: dict[str, Any] = {
             "outcomes": list(self._outcomes()),
             "measures": list(self._measures()),
@@ -88,12 +89,15 @@ class Trial:
 
     def _bounds(self) -> Iterator[Line]:
         """The effect if one arm's lost outcomes were all the least, and the other's the most."""
-        (least, most), level = self.endpoint.extremes, (self.significance, len(self.arms) - 1)
+        (least, most) = self.endpoint.extremes
+        level = (self.significance, len(self.arms) - 1)
         for index, rows in self.pairs():
             if not (is_lost := np.isin(self.lost_arms, (0, index))).any():
                 continue
-            pair, expected = self.endpoint.take(rows), self.expected_of(rows)
-            arms, units = self.lost_arms[is_lost], self.lost_units[is_lost]
+            pair = self.endpoint.take(rows)
+            expected = self.expected_of(rows)
+            arms = self.lost_arms[is_lost]
+            units = self.lost_units[is_lost]
             found = [pair.measures(expected)]
             if expected is not None:
                 expected = np.append(expected, np.full(len(arms), expected.mean()))
@@ -134,7 +138,8 @@ def _plain_terms(table: Table) -> FloatMatrix:
     """A number as it is, and an indicator for all levels but one and for a missing value."""
     terms = []
     for column in table.columns:
-        values, is_missing = table[column.name], table.is_missing(column.name)
+        values = table[column.name]
+        is_missing = table.is_missing(column.name)
         if column.has_levels:
             codes, sizes = np.unique(values, return_counts=True)
             terms += [values == code for code in codes[np.argsort(-sizes)[1:_MAX_DUMMIES]]]

@@ -58,7 +58,8 @@ def positions(keys: Sequence[str], source: str, wanted: Sequence[str], first: st
     if keys == wanted:
         return range(len(keys))
     position = {key: at for at, key in enumerate(keys)}
-    lacks, adds = [key for key in wanted if key not in position], position.keys() - set(wanted)
+    lacks = [key for key in wanted if key not in position]
+    adds = position.keys() - set(wanted)
     if lacks or adds:
         pairs = (("lacks", lacks), ("adds", sorted(adds)))
         faults = [f"{verb} {listing(names)}" for verb, names in pairs if names]
@@ -92,7 +93,8 @@ class Categories:
     """The categories of a column, gathered from all its blocks."""
 
     def __init__(self, kind: pa.DictionaryType) -> None:
-        self._kind, self._last = kind, pa.array([], kind.value_type)
+        self._kind = kind
+        self._last = pa.array([], kind.value_type)
         self._levels = self._last
         self._steps: set[tuple[Any, Any]] = set()
 

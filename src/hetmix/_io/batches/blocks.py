@@ -59,7 +59,9 @@ def regrouped(blocks: Iterable[Block], n_rows: int) -> Iterator[Block]:
             n_bytes += block.table.get_total_buffer_size()
         del block
         if 2 * n_waiting >= n_rows or n_bytes > 1 << 23:
-            waiting, n_waiting, n_bytes = [concatenated(waiting)], 0, 0
+            waiting = [concatenated(waiting)]
+            n_waiting = 0
+            n_bytes = 0
             yield waiting.pop()
     if waiting:
         yield concatenated(waiting)
@@ -88,9 +90,12 @@ class Locator:
         offset: int = 0,
         tails: Mapping[str, IntVector] | None = None,
     ) -> None:
-        self._sources, self._tails, self._stop = sources, tails or {}, offset + len(places)
+        self._sources = sources
+        self._tails = tails or {}
+        self._stop = offset + len(places)
         jumps = np.flatnonzero(np.diff(places, prepend=-2) != 1)
-        self._rows, self._places = offset + jumps, places[jumps]
+        self._rows = offset + jumps
+        self._places = places[jumps]
 
     def __call__(self, row: int, column: str = "") -> str:
         if row >= self._stop:

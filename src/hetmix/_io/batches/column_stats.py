@@ -29,7 +29,8 @@ class ColumnStats:
         self.distinct = Distinct(most) if any(test(self.kind) for test in tests) else None
         self._shapes = TextPatterns(few // 2) if is_text(self.kind) else None
         self._marks: dict[str, tuple[float, int]] = {}
-        self._cells, self._held = self.values, self.places
+        self._cells = self.values
+        self._held = self.places
 
     @property
     def is_shown(self) -> bool:
@@ -75,10 +76,12 @@ class ColumnStats:
         except (pa.ArrowNotImplementedError, pa.ArrowTypeError):  # lists and records
             self.is_complete = False
             return column, places
-        codes, is_new = np.asarray(encoded.fill_null(-1)), known < 0
+        codes = np.asarray(encoded.fill_null(-1))
+        is_new = known < 0
         counts = np.bincount(codes + 1, minlength=len(distinct) + 1)[1:]
         self.counts[known[~is_new]] += counts[~is_new]
-        new, firsts = distinct.filter(is_new), places[:0]
+        new = distinct.filter(is_new)
+        firsts = places[:0]
         if len(new):
             # Codes are given in the order in which the values first stand.
             firsts = places[np.diff(np.maximum.accumulate(codes), prepend=-1) > 0][is_new]
@@ -117,7 +120,8 @@ class ColumnStats:
             old, new = np.split(wanted, [np.searchsorted(wanted, places[0])])
             kept = self._cells.take(np.searchsorted(self._held, old))
             added = plain(column.take(np.searchsorted(places, new)))
-            self._cells, self._held = pa.concat_arrays([kept, *added.chunks]), wanted
+            self._cells = pa.concat_arrays([kept, *added.chunks])
+            self._held = wanted
 
 
 def plain(column: pa.ChunkedArray) -> pa.ChunkedArray:

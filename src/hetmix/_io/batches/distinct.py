@@ -21,8 +21,10 @@ class Distinct:
     """The lowest `most` hashes of text or numbers, and the rows that have each."""
 
     def __init__(self, most: int) -> None:
-        self._most, self._bound = most, _HIGHEST
-        self._hashes, self._counts = np.zeros(0, np.uint64), np.zeros(0, np.int64)
+        self._most = most
+        self._bound = _HIGHEST
+        self._hashes = np.zeros(0, np.uint64)
+        self._counts = np.zeros(0, np.int64)
 
     @property
     def share(self) -> float:

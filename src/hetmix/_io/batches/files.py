@@ -97,7 +97,8 @@ def _stamp(path: Path) -> tuple[int, int]:
 
 def find_files(path: Any) -> tuple[list[File], list[str]]:
     """The files in the order of their rows, and notes on those that were passed over."""
-    title, whole = source_name(path), Path(path).expanduser().absolute()
+    title = source_name(path)
+    whole = Path(path).expanduser().absolute()
     if not is_folder(path):
         return [File(whole, title, 0, _stamp(whole))], []
     files: list[File] = []

@@ -55,10 +55,13 @@ class LargeFile:
     def __init__(
         self, path: Any, options: Options, expected: Collection[str], fitted: Layout | None = None
     ) -> None:
-        self._path, self._options, self._fitted = path, options, fitted
+        self._path = path
+        self._options = options
+        self._fitted = fitted
         options.refuse(("fill_down",), source_name(path), "read in batches")
         if fitted is not None:
-            options, expected = options_as_fitted(options, fitted), set(fitted.names)
+            options = options_as_fitted(options, fitted)
+            expected = set(fitted.names)
         self._stack = MultiFile(path, options, expected)
         self.names = tuple(self._named(self._stack.head())[1])
 
@@ -71,13 +74,15 @@ class LargeFile:
 
     def scan(self, schema: Schema) -> LargeTable:
         """Pass over the whole, and settle how each column is read."""
-        stack, known = self._stack, schema_as_fitted(self._fitted) if self._fitted else None
+        stack = self._stack
+        known = schema_as_fitted(self._fitted) if self._fitted else None
         judged = self._judged(schema) if known and stack.is_typed else None
         sample, last = self._scanned(stack.scan(judged))
         keep, names, notes = self._named(sample.table)
         positions = dict(zip(names, keep, strict=True))
         recipes, guesses = sample.recipes(positions, schema, self._options, known)
-        notes, table = [*stack.notes, *notes, *guesses], sample.read(recipes)
+        notes = [*stack.notes, *notes, *guesses]
+        table = sample.read(recipes)
         if self._ends_in_sums(last, table, recipes, sample.is_whole):
             notes.append(note_on_sums(last.places[0]))
             sample, _ = self._scanned(_before(last, stack.scan()))
@@ -97,13 +102,15 @@ class LargeFile:
             origin["extents"] = {r.name: sample.extent(r, table[r.name]) for r in recipes}
             origin["n_sampled"] = len(sample.rows)
         origin |= {"n_rows": len(table), "notes": notes, "locate": sample.locator(recipes)}
-        frame, is_slow = as_pandas(table, origin), not stack.is_typed
+        frame = as_pandas(table, origin)
+        is_slow = not stack.is_typed
         pa.default_memory_pool().release_unused()
         return LargeTable(tuple(names), sample.n_rows, notes, parts, frame, is_slow)
 
     def _judged(self, schema: Schema) -> set[int]:
         """The typed columns whose reading depends on their cells: labels, and numbers as dates."""
-        scales, kinds = scales_of(schema), self._stack.schema.types
+        scales = scales_of(schema)
+        kinds = self._stack.schema.types
         return {
             at
             for at, (name, kind) in enumerate(zip(self.names, kinds, strict=True))
@@ -122,7 +129,9 @@ class LargeFile:
 
     def _tracked(self, blocks: Iterable[Block], verb: str) -> Iterator[Block]:
         """Show the share of the rows that has been read, if their number can be told."""
-        expected, n_rows, n_shown = self._stack.expected_rows, 0, 0
+        expected = self._stack.expected_rows
+        n_rows = 0
+        n_shown = 0
         with stage(f"{verb} {self._stack.title}", 100 if expected else None) as advance:
 
             def counted(block: Block) -> Block:

@@ -45,7 +45,8 @@ class MultiFile:
     """`schema` has the columns' own types. `pieces`, `levels` and `notes` follow from a `scan`."""
 
     def __init__(self, path: Any, options: Options, expected: Collection[str]) -> None:
-        self.title, self._options = source_name(path), options
+        self.title = source_name(path)
+        self._options = options
         self.files, self._notes_on_files = find_files(path)
         self.is_typed = _common_kind(self.files, options) == "Parquet"
         self.sources = Sources({file.number: file.name for file in self.files}, not self.is_typed)
@@ -58,8 +59,10 @@ class MultiFile:
         self._folder_keys = [key for key in first.file.keys if key not in self._keys]
         self.schema = self._common_schema()
         self._encoded = set.intersection(*[file.repetitive for file in self._parquet] or [set()])
-        self.separator, self.batch_rows = first.separator, first.batch_rows
-        self.row_bytes, self.labels = first.row_bytes, first.labels
+        self.separator = first.separator
+        self.batch_rows = first.batch_rows
+        self.row_bytes = first.row_bytes
+        self.labels = first.labels
         self.pieces: list[Piece] = []
         self.levels: dict[int, Levels] = {}
         self.notes: list[str] = []
@@ -99,7 +102,9 @@ class MultiFile:
             return
         yield self._first
         # A short file says too little of itself, so the first one speaks for all.
-        options, header, separator = self._options, self._first.header, str(self.separator)
+        options = self._options
+        header = self._first.header
+        separator = str(self.separator)
         options = replace(options, separator=separator) if len(separator) == 1 else options
         options = replace(options, header=0) if header is None else options
         yield from (TextFile(file, options, self._keys) for file in self.files[1:])
@@ -131,7 +136,8 @@ class MultiFile:
 
     def name_columns(self, table: pa.Table) -> tuple[list[int], list[str], list[str]]:
         """`name_columns` for some rows, which show a value of each column that has any."""
-        header, width = self._first.header, len(self._keys)
+        header = self._first.header
+        width = len(self._keys)
         tidies = not (self._options.verbatim or self.is_typed)
         # pandas and Dask write an index without a name, which may start anew in each file.
         start = int(bool(tidies and header and not header[0] and self._is_restarted))
@@ -170,7 +176,9 @@ class MultiFile:
             )
 
     def _blocks(self, only: Collection[int] | None) -> Iterator[Block]:
-        schema, notes, self.pieces = self._stored_schema(), list[str](), []
+        schema = self._stored_schema()
+        notes = list[str]()
+        self.pieces = []
         first_cells: dict[int, str] = {}
 
         def noted(block: Block) -> Block:
@@ -233,7 +241,9 @@ def _common_kind(files: Sequence[File], options: Options) -> str:
 
 def read_folder(path: Any, options: Options, expected: Collection[str]) -> Cells:
     """The files of a folder, end to end in memory."""
-    stack, blocks, n_bytes = MultiFile(path, options, expected), [], 0
+    stack = MultiFile(path, options, expected)
+    blocks = []
+    n_bytes = 0
     for block in stack.scan():
         n_bytes += max(block.table.nbytes, 8 * block.table.num_rows * block.table.num_columns)
         check_memory(3 * n_bytes, f"Reading {stack.title}", TOO_LARGE)

@@ -63,7 +63,8 @@ class ParquetPiece:
 
     def blocks(self, checks: bool = False, only: Collection[str] | None = None) -> Iterator[Block]:
         """The rows, with missing values for all but `only` some columns."""
-        about, start = _metadata(self.file), self.start
+        about = _metadata(self.file)
+        start = self.start
 
         def as_block(table: pa.Table) -> Block:
             nonlocal start
@@ -113,7 +114,8 @@ class ParquetFile:
     def __init__(self, file: File, options: Options) -> None:
         options.refuse(("sheet",), file.name, "not a workbook")
         options.refuse(("separator", "encoding", *BOUNDS), file.name, "a binary table")
-        self.file, about = file, _metadata(file)
+        self.file = file
+        about = _metadata(file)
         check_width(about.num_columns, file.name)
         with damage_named(file.name, "Parquet"):
             with _opened(file, ()) as opened:
@@ -125,7 +127,8 @@ class ParquetFile:
             self.schema = as_noted(stored.empty_table(), 0, about.num_rows).schema
             self.notes = lost_orders(stored, self.schema)
             groups = [about.row_group(at) for at in range(about.num_row_groups)]
-            self.header, self.n_rows = self.schema.names, about.num_rows
+            self.header = self.schema.names
+            self.n_rows = about.num_rows
             texts = {field.name for field in stored if is_text(field.type)}
             paths = [about.schema.column(at).path for at in range(about.num_columns)]
             self.repetitive = {
@@ -180,7 +183,8 @@ class ParquetFile:
             start += n_rows
             if pieces and pieces[-1].n_rows + n_rows <= min(size, pieces[-1].batch_rows):
                 old = pieces.pop()
-                n_rows, n_bytes = old.n_rows + n_rows, old.n_bytes + n_bytes
+                n_rows = old.n_rows + n_rows
+                n_bytes = old.n_bytes + n_bytes
                 groups = range(old.groups.start, at + 1)
                 new = replace(old, groups=groups, n_rows=n_rows, n_bytes=n_bytes)
             pieces.append(new)

@@ -116,7 +116,10 @@ def _grouped(pieces: Sequence[Piece], batch_rows: int) -> Iterator[list[Piece]]:
     for piece, alignment in pieces:
         if group and (2 * n_rows >= batch_rows or n_bytes + piece.n_bytes > _JOINED_BYTES):
             yield group
-            group, n_rows, n_bytes = [], 0, 0
+            group = []
+            n_rows = 0
+            n_bytes = 0
         group.append((piece, alignment))
-        n_rows, n_bytes = n_rows + piece.n_rows, n_bytes + piece.n_bytes
+        n_rows = n_rows + piece.n_rows
+        n_bytes = n_bytes + piece.n_bytes
     yield group

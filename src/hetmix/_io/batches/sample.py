@@ -54,13 +54,15 @@ class TableSample:
         )
         recipes = []
         for c, converter in zip(columns, inference.converters(columns), strict=True):
-            at, kind = positions[c.name], converter.read(c).type
+            at = positions[c.name]
+            kind = converter.read(c).type
             recipes.append(Recipe(c.name, at, converter, c.missing, kind, stack.levels.get(at)))
         return recipes, inference.notes()
 
     def _written(self, name: str, at: int, missing: Sequence[Level]) -> StringColumn:
         """A column's distinct cells if all are known, and else those here, in the table's order."""
-        stack, stats = self.stack, self.column_stats[at]
+        stack = self.stack
+        stats = self.column_stats[at]
         if stats.is_complete and not self.is_whole and is_text(stack.schema.field(at).type):
             cells = pa.chunked_array([stats.values, pa.nulls(1, stats.kind)])
             repeats = np.append(stats.counts, self.n_rows - stats.counts.sum())
@@ -96,7 +98,8 @@ class TableSample:
 
     def _estimated(self, recipe: Recipe, values: pa.ChunkedArray) -> tuple[int, int] | None:
         """The distinct values and the rows that have one, which differ if any repeat was seen."""
-        stats, is_missing = self.column_stats[recipe.position], _are_missing(values)
+        stats = self.column_stats[recipe.position]
+        is_missing = _are_missing(values)
         if stats.is_complete:
             return None if recipe.converter.kind == "date" else _counted(stats, recipe)
         if stats.distinct is None:

@@ -16,14 +16,17 @@ _SAMPLE_ROWS = 100_000
 _FEW_VALUES = 1000
 _SAMPLE_CELLS = 2_000_000
 _SAMPLE_BYTES = 1 << 24
-_MIN_ROWS, _MIN_VALUES = 500, 64
+_MIN_ROWS = 500
+_MIN_VALUES = 64
 
 
 class Scan:
     """The rows with the lowest random keys so far, and a tally of each column."""
 
     def __init__(self, stack: MultiFile) -> None:
-        self._stack, schema, row_bytes = stack, stack.schema, stack.row_bytes
+        self._stack = stack
+        schema = stack.schema
+        row_bytes = stack.row_bytes
         fitting = min(_SAMPLE_CELLS / max(len(schema), 1), _SAMPLE_BYTES / max(row_bytes, 1))
         self._n_sampled = min(_SAMPLE_ROWS, max(_MIN_ROWS, int(fitting)))
         few = min(_FEW_VALUES, max(_MIN_VALUES, self._n_sampled // 20))
@@ -54,7 +57,8 @@ class Scan:
     def _compact(self) -> None:
         rows = np.concatenate(self._rows)
         chosen = _lowest(rows, self._n_kept, self._highest_key)
-        self._blocks, self._rows = [concatenated(self._blocks).take(chosen)], [rows[chosen]]
+        self._blocks = [concatenated(self._blocks).take(chosen)]
+        self._rows = [rows[chosen]]
         self._n_held = len(chosen)
         if self._n_held == self._n_kept:
             self._highest_key = _keys(rows[chosen]).max()
@@ -62,18 +66,21 @@ class Scan:
     def sample(self) -> TableSample:
         """The whole table, if that is short."""
         self._compact()
-        (table, places), rows = self._blocks[0], self._rows[0]
+        (table, places) = self._blocks[0]
+        rows = self._rows[0]
         tails = [places[:0]] * table.num_columns
         whole = TableSample(self._stack, table, places, rows, tails, self.column_stats, self.n_rows)
         if whole.is_whole:
             return whole
         order = np.argsort(_keys(rows))
-        sample, spare = np.sort(order[: self._n_sampled]), order[self._n_sampled :]
+        sample = np.sort(order[: self._n_sampled])
+        spare = order[self._n_sampled :]
         sampled = places[sample]
         witnesses = [stats.witnesses() for stats in self.column_stats]
         are_lacking = [~_are_among(own, sampled) for _, own in witnesses]
         n_under = max(map(np.count_nonzero, are_lacking))
-        columns, tails = [], []
+        columns = []
+        tails = []
         for column, (cells, own), lacks in zip(table.columns, witnesses, are_lacking, strict=True):
             filling = spare[~_are_among(places[spare], own)][: n_under - np.count_nonzero(lacks)]
             chunks = [*column.take(np.r_[sample, filling]).chunks, cells.filter(lacks)]

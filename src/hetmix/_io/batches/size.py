@@ -48,7 +48,8 @@ def is_large(path: Any) -> bool:
 def _text_bytes(file: File) -> float:
     """The text with 8 bytes for each cell, if the whole is like its start."""
     with file.opened() as stream:
-        head, blocks = b"", decompressed(stream, file.name)
+        head = b""
+        blocks = decompressed(stream, file.name)
         while len(head) < _PROBED_BYTES and (block := next(blocks, b"")):
             head += block
         share = 1 if len(head) < _PROBED_BYTES else stream.tell() / file.stamp[0]

@@ -39,8 +39,11 @@ class _Window:
     """The bytes of a text from `start` on, as far as they have been asked for."""
 
     def __init__(self, chunks: Iterable[bytes], source: str) -> None:
-        self._chunks, self._source = iter(chunks), source
-        self.text, self.start, self.is_last = bytearray(), 0, False
+        self._chunks = iter(chunks)
+        self._source = source
+        self.text = bytearray()
+        self.start = 0
+        self.is_last = False
 
     def fill(self, n_bytes: int) -> None:
         while len(self.text) < n_bytes and not self.is_last:
@@ -97,7 +100,8 @@ class TextPiece:
         return sum(n_bytes for _, n_bytes, _ in self.spans)
 
     def blocks(self) -> Iterator[Block]:
-        filler, texts = None if self.verbatim else Filler(self.plan.outline.header), self._texts()
+        filler = None if self.verbatim else Filler(self.plan.outline.header)
+        texts = self._texts()
         for _, _, line in self.spans:
             yield _block(self.file, self._cells(texts, line), filler)
 
@@ -126,7 +130,8 @@ class TextFile:
 
     def __init__(self, file: File, options: Options, expected: Collection[str]) -> None:
         options.refuse(("sheet",), file.name, "not a workbook")
-        self.file, self._options = file, options
+        self.file = file
+        self._options = options
         start = file.head()
         self._encoding = encoding_of(start, options.encoding)
         self._n_skipped = len(codecs.BOM_UTF8) * start.startswith(codecs.BOM_UTF8)
@@ -136,7 +141,8 @@ class TextFile:
             plan = plan_text(head, file.name, _shifted(options, n_elided), expected)
         outline = replace(plan.outline, first_line=plan.outline.first_line + n_elided)
         self._plan = replace(plan, outline=outline, footer=())
-        self.header, self.separator = outline.header, plan.dialect.separator
+        self.header = outline.header
+        self.separator = plan.dialect.separator
         self.labels = outline.labels
         self.row_bytes = max(_row_bytes(head[plan.start : plan.stop], plan), outline.width)
         self.batch_rows = batch_rows(outline.width, self.row_bytes, _BLOCK_BYTES)
@@ -146,7 +152,9 @@ class TextFile:
 
     def _head(self) -> tuple[bytes, int]:
         """Enough text to plan by, without most of the lines that `first_line` passes over."""
-        window, options, top = self._window(), self._options, b""
+        window = self._window()
+        options = self._options
+        top = b""
         n_top = (options.header or 0) + _TOP_LINES
         if n_elided := max(0, (options.first_line or 0) - 1 - n_top):
             (above := self._window()).drop_lines(n_top)
@@ -165,8 +173,13 @@ class TextFile:
 
     def scan(self, most_bytes: int = _LONGEST_LINE) -> Iterator[Block]:
         """The rows. The last bytes are held back until it is known which of them are remarks."""
-        window, plan, last_line = self._window(), self._plan, self._options.last_line
-        line, comments, spans, sizes = plan.outline.first_line, Lines(), [], []
+        window = self._window()
+        plan = self._plan
+        last_line = self._options.last_line
+        line = plan.outline.first_line
+        comments = Lines()
+        spans = []
+        sizes = []
         filler = None if self._options.verbatim else Filler(self.header)
         window.drop_lines(line - 1)
         n_bytes = usual = min(int(self.batch_rows * self.row_bytes), most_bytes)
@@ -174,12 +187,14 @@ class TextFile:
         while last_line is None or line <= last_line:
             window.fill(window.line_end(n_bytes) + 2 * EDGE_BYTES)
             if window.is_last and not is_cut:
-                plan, is_cut = self._without_footer(window), True
+                plan = self._without_footer(window)
+                is_cut = True
             if not (text := window.peek(window.line_end(n_bytes))):
                 break
             goes_on = len(text) < len(window.text)
             if last_line is not None and count_lines(text) > last_line - line:
-                text, goes_on = text[: line_start(text, last_line - line + 2)], False
+                text = text[: line_start(text, last_line - line + 2)]
+                goes_on = False
             rows = read_rows(memoryview(text), plan, line, goes_on=goes_on)
             n_read = line_start(text, rows.next_line - line + 1) if rows.is_open else len(text)
             n_bytes = usual if n_read else 2 * len(text)
@@ -197,8 +212,10 @@ class TextFile:
         self.pieces = self._pieces(spans, sizes)
 
     def _without_footer(self, window: _Window) -> Plan:
-        plan, start = self._plan, max(0, len(window.text) - 4 * EDGE_BYTES)
-        tail, footer = bytes(window.text[start:]), list[str]()
+        plan = self._plan
+        start = max(0, len(window.text) - 4 * EDGE_BYTES)
+        tail = bytes(window.text[start:])
+        footer = list[str]()
         stop = end_of_text(tail)
         if self._options.last_line is None:
             with long_cells():

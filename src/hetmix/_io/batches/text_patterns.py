@@ -13,7 +13,8 @@ from hetmix._io.cells import bytes_and_ends
 from hetmix._utils import IntVector, kernel
 
 # Missing values such as "?" and "NA" find room even in a column whose every cell has a new shape.
-_SHORT, _ROOM_FOR_SHORT = 2, 32
+_SHORT = 2
+_ROOM_FOR_SHORT = 32
 
 
 class TextPatterns:
@@ -21,7 +22,8 @@ class TextPatterns:
 
     def __init__(self, most: int) -> None:
         size = most + _ROOM_FOR_SHORT
-        self._most, self._n_found = most, 0
+        self._most = most
+        self._n_found = 0
         self._slots = np.full(1 << (4 * size).bit_length(), -1, np.int32)
         self._hashes = np.zeros(size, np.uint64)
         self._sizes = np.zeros((size, 2))
@@ -64,11 +66,14 @@ def _sort_cells(
         at = slots[slot]
         if at >= 0:
             if size < sizes[at, 0]:
-                sizes[at, 0], found[at, 1] = size, places[row]
+                sizes[at, 0] = size
+                found[at, 1] = places[row]
             if size > sizes[at, 1]:
-                sizes[at, 1], found[at, 2] = size, places[row]
+                sizes[at, 1] = size
+                found[at, 2] = places[row]
         elif n_found < (len(hashes) if stop - start <= _SHORT else most):
-            slots[slot], hashes[n_found] = n_found, shape
+            slots[slot] = n_found
+            hashes[n_found] = shape
             sizes[n_found, 0] = sizes[n_found, 1] = size
             found[n_found, 0] = found[n_found, 1] = found[n_found, 2] = places[row]
             n_found += 1
@@ -78,14 +83,21 @@ def _sort_cells(
 @kernel
 def _shape(text: Any, start: int, stop: int) -> tuple[Any, float]:
     """A hash of the shape, and a number that rises with the cell's among those of that shape."""
-    shape, digits, n_digits, n_leading, n_runs = np.uint64(1), 0, 0, 0, 0
+    shape = np.uint64(1)
+    digits = 0
+    n_digits = 0
+    n_leading = 0
+    n_runs = 0
     at = start
     while at < stop:
-        mark, first, value = int(text[at]), at + 0, 0
+        mark = int(text[at])
+        first = at + 0
+        value = 0
         while at < stop and 48 <= text[at] <= 57:
             value = min(10 * value + text[at] - 48, 100)
             if n_digits < 14:
-                digits, n_digits = 10 * digits + text[at] - 48, n_digits + 1
+                digits = 10 * digits + text[at] - 48
+                n_digits = n_digits + 1
             at += 1
         length = at - first
         if length > 0:

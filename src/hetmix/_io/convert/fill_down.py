@@ -26,7 +26,8 @@ def filled_down(table: pa.Table, names: Sequence[str], source: str) -> pa.Table:
 
 def check_filled(cells: Cells, written: pa.Table, schema: Schema) -> None:
     """Ask about a first column, or an arm, in which each label stands once above empty cells."""
-    table, unused = cells.table, {*held_out(schema), *schema.keep} - {schema.group}
+    table = cells.table
+    unused = {*held_out(schema), *schema.keep} - {schema.group}
     for at, name in enumerate(table.column_names if table.num_columns > 1 else ()):
         column = table.column(at)
         is_heading = at == 0 or name in (schema.treatment, schema.group)

@@ -15,7 +15,8 @@ def are_sums(last: pa.Table, above: Iterable[pa.Table]) -> bool:
     filled = [at for at, column in enumerate(last.columns) if not column.null_count]
     if not all(is_numeric(last.column(at)) for at in filled):
         return False
-    sums, n_terms = np.zeros(len(filled)), np.zeros(len(filled))
+    sums = np.zeros(len(filled))
+    n_terms = np.zeros(len(filled))
     for table in above:
         for index, at in enumerate(filled):
             numbers = _floats(table.column(at))
@@ -36,7 +37,8 @@ def may_be_sums(last: pa.Table, sample: pa.Table) -> bool:
             continue
         if not is_numeric(cell):
             return False
-        stated, numbers = cell[0].as_py(), _floats(column)
+        stated = cell[0].as_py()
+        numbers = _floats(column)
         low, high = pc.min_max(numbers).as_py().values()
         # The sample may hold the row itself, and a sum of terms of one sign only grows.
         if low * high >= 0 and abs(pc.sum(numbers).as_py()) > 2.001 * abs(stated):

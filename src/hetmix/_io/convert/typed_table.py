@@ -45,7 +45,8 @@ def interpret(
     pairs = zip(converters, columns, strict=True)
     is_large = cells.table.num_rows >= ROWS_WORTH_THREADS
     table = pa.table(list(in_threads(lambda p: p[0].read(p[1]), pairs, worth=is_large)), names)
-    written, table = cells.table, filled_down(table, options.fill_down or (), cells.source)
+    written = cells.table
+    table = filled_down(table, options.fill_down or (), cells.source)
     cells = replace(cells, table=table, notes=[*cells.notes, *inference.notes()])
     if not (cells.is_typed or options.verbatim or fitted):
         check_filled(cells, written, schema)

@@ -34,7 +34,8 @@ def filled_parquet(data: bytes, fills: Mapping[int, Fill]) -> bytes:
 
 
 def _new_cells(column: pa.ChunkedArray, fill: Fill) -> pa.Array | None:
-    kind, types = column.type, pa.types
+    kind = column.type
+    types = pa.types
     if is_text(kind):
         return pa.array(fill.as_texts(), kind)
     if types.is_decimal(kind):

@@ -64,11 +64,13 @@ class Fill:
         Every format has its own origin and unit for dates, and the observed cells show which.
         """
         rows = self.examples[~np.isnan(stored[self.examples])]
-        observed, values = self.observed[rows], self.values
+        observed = self.observed[rows]
+        values = self.values
         if np.allclose(stored[rows], observed, rtol=1e-7, atol=0):
             return values
         if self.column.is_time_of_day:
-            observed, values = observed % _DAY, values % _DAY
+            observed = observed % _DAY
+            values = values % _DAY
         order = np.argsort(observed)
         numbers = np.interp(values, observed[order], stored[rows][order])
         return numbers.round() if (stored[rows] % 1 == 0).all() else numbers

@@ -44,12 +44,14 @@ class Original:
 
     def write(self, fills: Mapping[str, Fill], path: Path, ending: str) -> None:
         """Write a copy with the `fills`. In the file's own format, nothing else changes."""
-        cells, write_back = self.cells, self.cells.write_back
+        cells = self.cells
+        write_back = self.cells.write_back
         if self.content is None or write_back is None or not self._is_own_format(ending):
             return self._write_frames([self._converted(fills, ending)], path, ending)
         places = dict(zip(cells.table.column_names, cells.places, strict=True))
         by_place = {places[name]: fill for name, fill in fills.items()}
-        data, lines = self.content.data, np.asarray(cells.lines)
+        data = self.content.data
+        lines = np.asarray(cells.lines)
         if write_back.format == "sav":
             return write_filled_spss(data, write_back.details, by_place, path)
         if write_back.format == "text":

@@ -55,7 +55,8 @@ def filled_text(
                 cell = _quoted(spelled[index], dialect, like=cell)
             new_cells[row][place] = cell
 
-    pieces, position = [], 0
+    pieces = []
+    position = 0
     for row, cells in sorted(new_cells.items()):
         old = list(islice(spans(row), max(cells) + 1))
         for place in range(min(*cells, len(old)), max(cells) + 1):
@@ -70,7 +71,8 @@ def filled_text(
 
 def _patterns(dialect: Dialect) -> tuple[re.Pattern[str], re.Pattern[str]]:
     """A cell, whose group is the part without padding, and what stands between two cells."""
-    quote, separator = re.escape(dialect.quote), re.escape(dialect.separator)
+    quote = re.escape(dialect.quote)
+    separator = re.escape(dialect.separator)
     escaped = r"\\.|" if dialect.escape else ""
     quoted = rf"(?:{quote}(?:{escaped}{quote}{quote}|[^{quote}])*+{quote})?"
     if dialect.separator == SPACES:

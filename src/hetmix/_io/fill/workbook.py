@@ -66,7 +66,8 @@ def _filled_sheet(xml: bytes, lines: list[int], fills: Mapping[int, Fill]) -> by
                 f"Column {quote(fill.column.name)} keeps {count(n_kept, 'formula')} or empty row "
                 "without a value. To fill those in too, write a .csv file."
             )
-    pieces, position = [], 0
+    pieces = []
+    position = 0
     for line in sorted(changes):
         pieces += [xml[position : rows[line].start()], _new_row(rows[line], line, changes[line])]
         position = rows[line].end()
@@ -91,7 +92,8 @@ def _new_cells(fill: Fill, column: list[_Cell], prefix: bytes) -> Iterator[_Cell
 
 
 def _new_row(row: re.Match[bytes], line: int, changes: Mapping[int, _Cell]) -> bytes:
-    prefix, cells = row["prefix"], {}
+    prefix = row["prefix"]
+    cells = {}
     for place, old in _placed_cells(row):
         # A cell without a reference stands after the one before it, which may now be another.
         reference = b"" if _attribute(old[2], b"r") else _reference(place, line)

@@ -42,7 +42,10 @@ class _Attribute:
 def read_arff(content: Content) -> Cells:
     attributes: list[_Attribute] = []
     rows: list[list[str | None]] = []
-    lines, weights, omitted, source = [], {}, None, content.name
+    lines = []
+    weights = {}
+    omitted = None
+    source = content.name
     n_lines = content.data.count(b"\n") + 1
     content.check_size(100 * n_lines)
     for line, text in enumerate((text.decode() for text in content.data.splitlines()), 1):
@@ -55,7 +58,8 @@ def read_arff(content: Content) -> Cells:
         try:
             if text and omitted is not None:
                 if text.endswith("}") and (weight := _WEIGHT.search(text)):
-                    text, weights[len(rows)] = text[: weight.start()].rstrip(", \t"), weight[1]
+                    text = text[: weight.start()].rstrip(", \t")
+                    weights[len(rows)] = weight[1]
                 rows.append(_row(text, omitted))
                 lines.append(line)
             elif text and not text.casefold().startswith("@relation"):
@@ -87,7 +91,8 @@ def read_arff(content: Content) -> Cells:
 def _attribute(text: str) -> _Attribute:
     if not (found := _ATTRIBUTE.fullmatch(text)):
         raise HetmixError("expected @attribute with a name and a type, or @data.")
-    name, declared = _unquoted(found[1]), found[2]
+    name = _unquoted(found[1])
+    declared = found[2]
     if declared.startswith("{") and "}" in declared:
         listed = declared[1 : declared.rindex("}")]
         levels = filter(None, _values(listed) if "," in listed else _words(listed))
@@ -122,7 +127,8 @@ def _values(text: str) -> list[str]:
     """The values between commas. Many files leave labels with spaces unquoted."""
     if "'" not in text and '"' not in text:
         return [value.strip() for value in text.split(",")]
-    values, at = [], 0
+    values = []
+    at = 0
     while found := _VALUE.match(text, at):
         values.append(found[1].strip())
         if not found[2]:

@@ -76,17 +76,17 @@ def _parquet(content: Content) -> pa.Table:
     import pyarrow.parquet as pq
 
     file = pq.ParquetFile(pa.BufferReader(content.data), **OLD_TIMESTAMPS)
-    about, schema = file.metadata, file.schema_arrow
+    about = file.metadata
+    schema = file.schema_arrow
     check_width(about.num_columns, content.name)
     content.check_size(n_bytes := stated_bytes(about))
     coded = coded_columns(about, schema) if len({*schema.names}) == len(schema) else []
     _check_repeats(file, content, set(coded))
     how = {"metadata": about, "read_dictionary": coded, **OLD_TIMESTAMPS}
-    table, categories = (
-        pq.ParquetFile(pa.BufferReader(content.data), **how).read(),
-        _categories(schema),
-    )
-    columns, plain = table.columns, set(coded) - categories.keys()
+    table = pq.ParquetFile(pa.BufferReader(content.data), **how).read()
+    categories = _categories(schema)
+    columns = table.columns
+    plain = set(coded) - categories.keys()
     for at, field in enumerate(schema):
         # Text that would outgrow the limit stays a category.
         size = spelled_bytes(columns[at]) if field.name in plain else None
@@ -112,7 +112,8 @@ def unwrapped(table: pa.Table, about: Any) -> pa.Table:
 
 def _check_repeats(file: Any, content: Content, coded: set[str]) -> None:
     """In a small file, measure the text that may repeat without being read as codes."""
-    about, n_bytes = file.metadata, 0
+    about = file.metadata
+    n_bytes = 0
     if len(content.data) > 1 << 23:
         return
     leaves = {at: about.schema.column(at) for at in range(about.num_columns)}
@@ -173,7 +174,8 @@ def as_noted(table: pa.Table, start: int, n_rows: int) -> pa.Table:
 
     The table holds the rows from `start` on, of a file that has `n_rows`.
     """
-    noted, categories = _noted(table.schema), _categories(table.schema)
+    noted = _noted(table.schema)
+    categories = _categories(table.schema)
     index = [name for name in noted.get("index_columns", ()) if isinstance(name, str)]
     pairs = [
         (field.name, _plain(column, field, categories.get(field.name)))
@@ -219,11 +221,13 @@ def _of_pandas(
     column: pa.ChunkedArray, field: pa.Field, category: dict[str, Any] | None
 ) -> pa.ChunkedArray | None:
     """Periods as dates and intervals as ordered labels, whether or not Arrow knows their types."""
-    kind, noted = column.type, field.metadata or {}
+    kind = column.type
+    noted = field.metadata or {}
     name = noted.get(b"ARROW:extension:name", b"").decode()
     about = noted.get(b"ARROW:extension:metadata", "{}")
     if getattr(kind, "extension_name", "").startswith("pandas."):
-        name, about = kind.extension_name, kind.__arrow_ext_serialize__()
+        name = kind.extension_name
+        about = kind.__arrow_ext_serialize__()
         column = pa.chunked_array([chunk.storage for chunk in column.chunks], kind.storage_type)
     if name == "pandas.period":
         counts = np.asarray(column.fill_null(np.iinfo(np.int64).min))

@@ -85,7 +85,8 @@ def head_of_text(content: bytes, stop: int, options: Options) -> list[str]:
     for found in _LINE.finditer(content, 0, stop):
         lines.append(_decoded(found[0]))
         if len(lines) > n_skipped and not lines[-1].startswith(("#", "\n")):
-            n_data_lines, size = n_data_lines + 1, size + len(lines[-1])
+            n_data_lines = n_data_lines + 1
+            size = size + len(lines[-1])
         if n_data_lines >= N_EDGE_LINES or (size > EDGE_BYTES and n_data_lines >= 20):
             break
     return lines
@@ -108,7 +109,8 @@ def _with_header_width(
     outline: Outline, records: Sequence[Record], dialect: Dialect, head: Sequence[str]
 ) -> Outline:
     """Square a header with rows of another width, or let its own width rule."""
-    header, width = outline.header, outline.width
+    header = outline.header
+    width = outline.width
     if header is None or len(header) == width:
         return outline
     rows = [r for r in records if r.line >= outline.first_line and len(r.cells) == width]

@@ -146,7 +146,9 @@ def _breaks_lines(column: pa.ChunkedArray) -> bool:
 
 def _read_carefully(rows: memoryview, plan: Plan, first_line: int, goes_on: bool) -> Rows:
     """Line by line, for what Arrow's parser does not take and for naming what is wrong."""
-    width, pending, is_spent = plan.outline.width, list[str](), False
+    width = plan.outline.width
+    pending = list[str]()
+    is_spent = False
 
     def lines() -> Iterator[str]:
         nonlocal is_spent
@@ -157,7 +159,11 @@ def _read_carefully(rows: memoryview, plan: Plan, first_line: int, goes_on: bool
             yield text_line
         is_spent = True
 
-    tables, chunk, numbers, comments, line = [], [], [], [], first_line
+    tables = []
+    chunk = []
+    numbers = []
+    comments = []
+    line = first_line
     try:
         for cells in plan.dialect.reader(lines()):
             if is_spent and goes_on:
@@ -188,7 +194,8 @@ def _as_table(rows: Sequence[Sequence[str]], width: int) -> pa.Table:
 
 def _squared(cells: list[str], plan: Plan, line: int) -> list[str]:
     """A row that lacks or adds only empty cells at its end. Any other width is an error."""
-    width, header = plan.outline.width, plan.outline.header
+    width = plan.outline.width
+    header = plan.outline.header
     lacks_nameless = header is not None and not any(header[len(cells) :])
     if not "".join(cells[width:]).strip() and (
         len(cells) > width or lacks_nameless or not "".join(cells).strip()

@@ -25,7 +25,8 @@ _CONTROLS = re.compile(r"[\x00-\x08\x0e-\x19\x1c-\x1e]")
 
 def read_by_format(content: Content, options: Options, expected: Collection[str]) -> Cells:
     """Only the reader that is needed is imported."""
-    data, source = content.data, content.name
+    data = content.data
+    source = content.name
     if is_workbook(data):
         from hetmix._io.formats.excel import read_workbook
 

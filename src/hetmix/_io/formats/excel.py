@@ -38,7 +38,8 @@ def read_workbook(content: Content, options: Options, expected: Collection[str])
             16 * sheet.height * sheet.width, "Delete stray cells far from the table."
         )
         hidden = unseen.get(at, Hidden())
-        rows, merged = sheet.to_python(), sheet.merged_cell_ranges if is_excel else hidden.merged
+        rows = sheet.to_python()
+        merged = sheet.merged_cell_ranges if is_excel else hidden.merged
     except (HetmixError, KeyboardInterrupt, SystemExit):
         raise
     except BaseException:  # the parser's panics are not Exceptions
@@ -134,7 +135,8 @@ def _fill_merged(rows: list[list[Any]], merged: Any, top: int, left: int) -> lis
     """Copy each merged cell's value down the rows that it covers, and list those rows."""
     filled = []
     for (first, column), (last, _) in merged:
-        first, column = first - top, column - left
+        first = first - top
+        column = column - left
         if 0 <= first < len(rows) and 0 <= column < len(rows[0]) and rows[first][column] != "":
             for row in range(first + 1, min(last - top + 1, len(rows))):
                 rows[row][column] = rows[first][column]

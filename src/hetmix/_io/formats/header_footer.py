@@ -77,7 +77,8 @@ def find_outline(
     else:
         header, top = _find_header(filled, width, options, expected)
     below = [r for r in filled if r.line > top.line or (r is top and header is None)]
-    notes, labels = [], list[str]()
+    notes = []
+    labels = list[str]()
     if skipped := [r.line for r in records if r.line < top.line and r.cells != ["sep="]]:
         notes.append(
             f"{lines_are(skipped)} left out, as standing above the table. --header LINE names "
@@ -105,7 +106,8 @@ def find_outline(
                 break
             if not labels and sample.is_description(line.cells):
                 labels = list(line.cells)
-            n_annotations, first_line = n_annotations + 1, rest[0].line
+            n_annotations = n_annotations + 1
+            first_line = rest[0].line
         if n_annotations:
             notes.append(
                 f"{lines_are(r.line for r in below[:n_annotations])} left out, as units or a "
@@ -124,7 +126,8 @@ def _survey_outline(filled: Sequence[Record], width: int, options: Options) -> O
     lines = [[*r.cells, *[""] * (width - len(r.cells))] for r in top if len(r.cells) <= width]
     if len(lines) < len(top) or (found := survey_header(lines)) is None:
         return None
-    last, rows = top[found.n_lines - 1], top[found.n_lines :]
+    last = top[found.n_lines - 1]
+    rows = top[found.n_lines :]
     first_line = rows[0].line if rows else last.line + 1
     if options.first_line is not None and options.first_line < first_line:
         return None
@@ -142,7 +145,8 @@ def _survey_outline(filled: Sequence[Record], width: int, options: Options) -> O
 
 def _width(filled: Sequence[Record]) -> int:
     """The table's width. A long preamble may outnumber a short table, but is narrower."""
-    usual, last = usual_width(filled), usual_width(filled[-3:])
+    usual = usual_width(filled)
+    last = usual_width(filled[-3:])
     is_table = sum(len(r.cells) == last for r in filled[-3:]) >= 2
     return last if usual <= 2 < last and is_table else usual
 
@@ -163,7 +167,8 @@ def _find_header(
             if 2 * n_known > max(record.n_filled, width):
                 return record, record
     at = _after_preamble(upper, filled, width) or _first_full(filled, width)
-    top, sample = filled[at], _sample(filled[at + 1 :], width, filled[at])
+    top = filled[at]
+    sample = _sample(filled[at + 1 :], width, filled[at])
     if options.header is None and top in upper and sample.score(top.cells) <= 0:
         # Names of groups, each repeated over its columns, may stand above the real names.
         for lower in upper[at + 1 : at + 2]:

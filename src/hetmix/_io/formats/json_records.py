@@ -23,7 +23,8 @@ _COMMENT = (b"//", b"#", b"```")
 
 def read_json(content: Content, verbatim: bool) -> Cells:
     """One row for each record. A record inside a record gives columns such as `address.city`."""
-    data, source = content.data, content.name
+    data = content.data
+    source = content.name
     start = JSON_START.match(data)
     assert start is not None
     if not start[1] and (table := read_regular_lines(content)) is not None:
@@ -112,9 +113,11 @@ def _parsed(text: bytes, source: str, first_line: int) -> Any:
     try:
         return json.loads(text.decode())
     except json.JSONDecodeError as error:
-        line, cause = first_line + error.lineno - 1, error.msg
+        line = first_line + error.lineno - 1
+        cause = error.msg
     except (RecursionError, ValueError):
-        line, cause = first_line, "nested too deeply, or a number too long"
+        line = first_line
+        cause = "nested too deeply, or a number too long"
     raise HetmixError(
         f"{source}, line {line:,}: not valid JSON ({cause}). The file must hold one record on "
         "each line, or one array of records."

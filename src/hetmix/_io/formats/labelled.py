@@ -38,7 +38,8 @@ def as_cells(variables: Iterable[Variable], source: str) -> Cells:
     header = [variable.name for variable in variables]
     cells = Cells(source, pa.table(list(columns), header), is_typed=True)
     cells = named(cells, header, verbatim=True, labels=[v.label for v in variables])
-    names, notes = cells.table.column_names, list(cells.notes)
+    names = cells.table.column_names
+    notes = list(cells.notes)
     for kind, note in _NOTES.items():
         if found := [name for name, own in zip(names, kinds, strict=True) if own == kind]:
             notes.append(note.format(listing(found)))
@@ -57,7 +58,9 @@ def as_cells(variables: Iterable[Variable], source: str) -> Cells:
 
 def _column(variable: Variable) -> tuple[pa.Array, str | None, str | None]:
     """The cells, the scale that the file declares, and the kind of note that they need."""
-    values, labels, measure = variable.values, variable.value_labels, variable.measure
+    values = variable.values
+    labels = variable.value_labels
+    measure = variable.measure
     if is_text(values.type):
         values = pc.if_else(pc.equal(values, ""), None, values)
     elif not (pa.types.is_floating(values.type) or pa.types.is_integer(values.type)):

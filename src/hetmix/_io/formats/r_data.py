@@ -20,9 +20,11 @@ from hetmix._io.options import Options
 from hetmix._utils import HetmixError, check_width, ignoring_warnings, listing, quote
 
 _SECONDS = {"secs": 1, "mins": 60, "hours": 3600, "days": 86_400, "weeks": 604_800}
-_LATIN1, _UTF8 = 1 << 2, 1 << 3
+_LATIN1 = 1 << 2
+_UTF8 = 1 << 3
 # The bytes that the parser takes for a string, and how a short string's record ends in the file.
-_STRING_BYTES, _STRING = 400, b"\x09\0\0\0"
+_STRING_BYTES = 400
+_STRING = b"\x09\0\0\0"
 # The records of NULL and of vectors with one item or none, each of which takes as much.
 _SMALL_OBJECTS = (
     b"\0\0\0\xfe",
@@ -96,7 +98,9 @@ class _Reader:
     """`nested` gathers the names of the columns that it passes over."""
 
     def __init__(self, encoding: str, source: str) -> None:
-        self._encoding, self._source, self.nested = encoding, source, list[str]()
+        self._encoding = encoding
+        self._source = source
+        self.nested = list[str]()
 
     def _text(self, node: Any) -> str | None:
         if node.value is None:
@@ -193,7 +197,8 @@ class _Reader:
 
     def _labelled(self, name: str, node: Any, values: pa.Array) -> Variable:
         """As haven keeps a column of SPSS or Stata."""
-        listed, span = self._attribute(node, "na_values"), self._attribute(node, "na_range")
+        listed = self._attribute(node, "na_values")
+        span = self._attribute(node, "na_range")
 
         def is_missing(code: Any) -> bool:
             return code is None or code in listed or bool(span and span[0] <= code <= span[1])

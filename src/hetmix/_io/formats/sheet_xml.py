@@ -22,7 +22,8 @@ _SHARED = re.compile(rb't="s"[^<>]*><(?:\w+:)?v>(\d+)<')
 _ODS_TAG = re.compile(rb"<table:(table|table-row|(?:covered-)?table-cell)(?=[\s/>])([^<>]*)>")
 _ODS_COUNT = re.compile(rb'table:number-(rows|columns)-(repeated|spanned)="(\d{1,12})"')
 # A sheet may span this many cells, or this many times those that it fills.
-_SMALL, _SPARSEST = 3_000_000, 100
+_SMALL = 3_000_000
+_SPARSEST = 100
 _LARGE_XML = 1 << 25
 
 
@@ -55,10 +56,8 @@ def inspect(content: Content) -> dict[int, Hidden]:
 
         if "content.xml" in parts:
             return dict(enumerate(_open_document(archive.read(parts["content.xml"]), content)))
-        book, links = (
-            read("workbook.xml"),
-            re.findall(rb"<[^<>]*Target=[^<>]*>", read("workbook.xml.rels")),
-        )
+        book = read("workbook.xml")
+        links = re.findall(rb"<[^<>]*Target=[^<>]*>", read("workbook.xml.rels"))
         targets = {_attribute(link, "Id"): _attribute(link, "Target") for link in links}
         lengths = [
             len(text) for text in re.split(rb"<(?:\w+:)?si\b", read("sharedStrings.xml"))[1:]
@@ -97,7 +96,8 @@ def _check_sheet(xml: bytes, lengths: list[int], content: Content) -> None:
 
 def check_span(end: Place, n_filled: int, source: str) -> None:
     """The parser allocates every cell up to the last row and the last column that have a value."""
-    n_rows, n_columns = end[0] + 1, end[1] + 1
+    n_rows = end[0] + 1
+    n_columns = end[1] + 1
     limit = min(MAX_SHEET_CELLS, max(_SMALL, _SPARSEST * n_filled))
     if n_rows * n_columns > limit:
         raise HetmixError(
@@ -116,21 +116,32 @@ def _without_values(xml: bytes, is_stale: bool) -> list[Place]:
 
 def _open_document(xml: bytes, content: Content) -> Iterator[Hidden]:
     """Rows and cells stand for runs of their like, so their places have to be counted."""
-    hidden, row, column, n_rows, n_cells = None, 0, 0, 0, 0
-    end, n_filled = (0, 0), 0
+    hidden = None
+    row = 0
+    column = 0
+    n_rows = 0
+    n_cells = 0
+    end = (0, 0)
+    n_filled = 0
     for tag, attributes in _ODS_TAG.findall(xml):
         counts = {(axis, how): int(n) for axis, how, n in _ODS_COUNT.findall(attributes)}
         if tag == b"table":
             yield from [hidden] if hidden else ()
             hidden = Hidden(is_open_document=True)
-            row, n_rows, end, n_filled = 0, 0, (0, 0), 0
+            row = 0
+            n_rows = 0
+            end = (0, 0)
+            n_filled = 0
         elif tag == b"table-row":
-            row, column, n_rows = row + n_rows, 0, counts.get((b"rows", b"repeated"), 1)
+            row = row + n_rows
+            column = 0
+            n_rows = counts.get((b"rows", b"repeated"), 1)
         elif hidden is not None:
             n_columns = counts.get((b"columns", b"repeated"), 1)
             if b"office:value" in attributes:
                 end = max(end[0], row + n_rows - 1), max(end[1], column + n_columns - 1)
-                n_filled, n_cells = n_filled + 1, n_cells + n_rows * n_columns
+                n_filled = n_filled + 1
+                n_cells = n_cells + n_rows * n_columns
                 check_span(end, max(n_filled, len(xml) // 1000), content.name)
             elif b"table:formula" in attributes:
                 hidden.formulas.append((row, column))

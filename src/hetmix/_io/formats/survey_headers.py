@@ -61,7 +61,8 @@ def _are_options(upper: Line, lower: Line, rows: Sequence[Line]) -> bool:
 
 
 def _joined(upper: Line, lower: Line) -> list[str]:
-    names, question = [], ""
+    names = []
+    question = ""
     for above, below in zip(upper, lower, strict=True):
         question = above or (question if below else "")
         is_alone = below in ("", above, *_PLACEHOLDERS)

@@ -46,7 +46,9 @@ _HELD_BACK = (
 
 def subgroups_section(result: Treatment) -> list[Section]:
     lines = result.subgroups
-    findings, parts, method = list[str](), list[Part](), list[str]()
+    findings = list[str]()
+    parts = list[Part]()
+    method = list[str]()
     if len(lines):
         findings.append(_finding(result, lines))
         for index, (arm, of_arm) in enumerate(lines.groupby("arm", sort=False)):
@@ -75,7 +77,8 @@ def _finding(result: Treatment, lines: pd.DataFrame) -> str:
     tests = lines.drop_duplicates(["arm", "column"]).dropna(subset="p_corrected")
     if tests.empty:
         return "The subgroups have too few rows or events for a test of interaction."
-    best, measure = tests.sort_values("p_interaction").iloc[0], tests["measure"].iloc[0]
+    best = tests.sort_values("p_interaction").iloc[0]
+    measure = tests["measure"].iloc[0]
     p_value = format_p(best["p_corrected"])
     p_value += f", corrected for {count(len(tests), 'test')}" * (len(tests) > 1)
     clear = tests[tests["p_corrected"] < result.significance]
@@ -89,7 +92,8 @@ def _finding(result: Treatment, lines: pd.DataFrame) -> str:
 
 
 def _listing(result: Treatment, lines: pd.DataFrame, caption: str) -> Listing:
-    arms, measure = [lines["arm"].iloc[0], result.arms[0]], lines["measure"].iloc[0]
+    arms = [lines["arm"].iloc[0], result.arms[0]]
+    measure = lines["measure"].iloc[0]
 
     def tally(line: dict[str, Any], ending: str) -> str:
         if "events" in line:
@@ -109,7 +113,8 @@ def _listing(result: Treatment, lines: pd.DataFrame, caption: str) -> Listing:
 
 
 def _variation(result: Treatment, arm: Level, line: dict[str, Any]) -> str:
-    what, p_value = f"the {result.difference} of {quote(arm)}", format_p(line["p_varies"])
+    what = f"the {result.difference} of {quote(arm)}"
+    p_value = format_p(line["p_varies"])
     if not line["varies"]:
         return (
             f"Held-out rows do not show that {what} differs with the baseline columns ({p_value}), "

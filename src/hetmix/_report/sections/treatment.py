@@ -103,7 +103,8 @@ def _leading(measures: pd.DataFrame, name: str | None = None) -> pd.Series:
 
 def _finding(result: Treatment, arm: Level, measures: pd.DataFrame) -> str:
     target = result.schema.target
-    line, n_others = _leading(measures), len(result.arms) - 1
+    line = _leading(measures)
+    n_others = len(result.arms) - 1
     pair = f"Against {quote(result.arms[0])}, the arm {quote(arm)}"
     outcomes = result.outcomes.to_dict("index")
     seen = " against ".join(_observed(result, outcomes[side]) for side in (arm, result.arms[0]))
@@ -162,14 +163,16 @@ def _observed(result: Treatment, line: dict[str, Any]) -> str:
     if "events" not in line:
         mean = format_mean(result, line["mean"])
         return f"{mean} in {count(line['n_analysed'], 'row')}"
-    events, n_rows = line["events"], line["n_analysed"]
+    events = line["events"]
+    n_rows = line["n_analysed"]
     if result.horizon is not None:
         return f"{count(events, 'event')} in {n_rows:,}"
     return f"{events:,} of {n_rows:,} ({line['risk']:.1%})"
 
 
 def _outcomes(result: Treatment) -> Listing:
-    outcomes, horizon = result.outcomes, result.horizon
+    outcomes = result.outcomes
+    horizon = result.horizon
     lines = outcomes.to_dict("records")
     counts = {"Randomised": "n_randomised", "Outcome missing": "n_lost", "Analysed": "n_analysed"}
     shown = {name: [f"{line[key]:,}" for line in lines] for name, key in counts.items()}
@@ -182,7 +185,8 @@ def _outcomes(result: Treatment) -> Listing:
             for line in lines
         ]
     if horizon is not None:
-        time, digits = format_time(horizon), digits_for(horizon / 10)
+        time = format_time(horizon)
+        digits = digits_for(horizon / 10)
         shown[f"Censored before {time}"] = [f"{line['censored_early']:,}" for line in lines]
         shown["Median time (95% interval)"] = list(map(format_median, lines))
         shown[f"Free of the event at {time}"] = [f"{line['survival']:.1%}" for line in lines]
@@ -197,7 +201,8 @@ def _outcomes(result: Treatment) -> Listing:
 
 
 def _measures(result: Treatment, arm: Level, measures: pd.DataFrame) -> Listing:
-    cells, is_adjusted = [], bool(result.adjusted_for)
+    cells = []
+    is_adjusted = bool(result.adjusted_for)
     for name, lines in measures.groupby("measure", sort=False):
         title = name.capitalize()
         if name == "risk difference":

@@ -8,19 +8,24 @@ from hetmix._utils import FloatVector, Level
 
 
 class Nominal(Levels):
-    name, converts_to = "nominal", "label"
+    name = "nominal"
+    converts_to = "label"
 
 
 class Ordinal(Levels):
-    name, converts_to, is_ordered = "ordinal", "label", True
+    name = "ordinal"
+    converts_to = "label"
+    is_ordered = True
 
 
 class Interval(Numbers):
-    name, converts_to = "interval", "number"
+    name = "interval"
+    converts_to = "number"
 
 
 class Ratio(Numbers):
-    name, converts_to = "ratio", "number"
+    name = "ratio"
+    converts_to = "number"
 
 
 class Text(Items):
@@ -30,7 +35,9 @@ class Text(Items):
 class Datetime(Numbers):
     """Seconds since 1970."""
 
-    name, converts_to, is_date = "datetime", "date", True
+    name = "datetime"
+    converts_to = "date"
+    is_date = True
 
     def read(self, raw: RawColumn, missing: Sequence[Level], format: str | None) -> FloatVector:
         return raw.dates(missing, format)

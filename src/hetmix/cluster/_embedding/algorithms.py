@@ -35,7 +35,8 @@ class Anchors:
             return np.asarray(cdist(points, self.centres, "sqeuclidean"))
         order = np.argsort(self.owners, kind="stable")
         bounds = np.append(0, np.cumsum(np.bincount(self.owners)))
-        columns, points = self.coordinates[order].T.copy(), np.ascontiguousarray(points)
+        columns = self.coordinates[order].T.copy()
+        points = np.ascontiguousarray(points)
         out = np.empty((len(points), len(self.centres)))
         run_in_threads(
             lambda rows: least_squares(points[rows], columns, bounds, out[rows]),
@@ -72,7 +73,9 @@ class Search:
     refit_rows = 2000
 
     def __init__(self, points: Points, max_iter: int = 100, tol: float = 1e-4) -> None:
-        self.points, self.max_iter, self.tol = points, max_iter, tol
+        self.points = points
+        self.max_iter = max_iter
+        self.tol = tol
 
     def run(self, k: int, n_init: int, seed: int, weights: FloatVector | None = None) -> Found:
         raise NotImplementedError
@@ -110,7 +113,8 @@ class WardSearch(Search):
         return ward_joins(self.points.coordinates, self.points.weights)[0]
 
     def run(self, k: int, n_init: int, seed: int, weights: FloatVector | None = None) -> Found:
-        coordinates, n_points = self.points.coordinates, len(self.points)
+        coordinates = self.points.coordinates
+        n_points = len(self.points)
         joins = self._joins if weights is None else ward_joins(coordinates, weights)[0]
         weights = self.points.weights if weights is None else weights
         joins = joins[: max(n_points - k, 0)]
@@ -122,7 +126,8 @@ class WardSearch(Search):
 
 def ward_joins(coordinates: FloatMatrix, weights: FloatVector) -> tuple[IntMatrix, FloatVector]:
     """Ward's joins from the cheapest, as a point of each side, and the rise in squares of each."""
-    pairs, costs = np.empty((len(weights) - 1, 2), np.int64), np.empty(len(weights) - 1)
+    pairs = np.empty((len(weights) - 1, 2), np.int64)
+    costs = np.empty(len(weights) - 1)
     join_pairs(coordinates.T.copy(), weights.copy(), pairs, costs)
     order = np.argsort(costs, kind="stable")
     return pairs[order], costs[order]

@@ -14,7 +14,8 @@ from hetmix.cluster._verdict.examined import Examined
 
 _TRIAL_ROWS = 2000
 _N_STARTS = 4
-_MAX_ITER, _TOL = 100, 1e-4
+_MAX_ITER = 100
+_TOL = 1e-4
 
 
 class ByMixture(NamedTuple):
@@ -36,8 +37,10 @@ def by_mixture(
     """`points` are the embedded `sample`. The embedding has chosen k among `counts`."""
     if k == 1 or (coding := examined.mixture_coding(rows)) is None:
         return None
-    some, echoes = sampled_positions(sample.n_rows, _TRIAL_ROWS, seed), examined.echoes
-    sample, search = echoes(sample.take(some)), MeanSearch(points.take(some))
+    some = sampled_positions(sample.n_rows, _TRIAL_ROWS, seed)
+    echoes = examined.echoes
+    sample = echoes(sample.take(some))
+    search = MeanSearch(points.take(some))
     unit = rows.count.unit
 
     def partition(k: int) -> IntVector:

@@ -212,8 +212,10 @@ class EmbeddingClustering(Clusterer):
                 stability = stabilities(type(search), sample, sampled, self._anchors, n_init, seed)
             else:
                 self._mixture, placed, stability, self.n_iter_ = found
-                self.n_clusters_, self.method_ = len(placed.sizes), "mixture"
-        self.cluster_stability_, self.stability_ = stability, float(stability.mean())
+                self.n_clusters_ = len(placed.sizes)
+                self.method_ = "mixture"
+        self.cluster_stability_ = stability
+        self.stability_ = float(stability.mean())
         self.inertia_, self._centres = placed.cost, placed.tally.centres(self._layout.columns)
         labels = self._labels(sample)
         self.scores_ = self.scores_ or {self.n_clusters_: silhouette_of(sampled, labels, seed)}
@@ -273,8 +275,10 @@ class EmbeddingClustering(Clusterer):
         self, examined: Examined, rows: TrainingData, sample: Table
     ) -> tuple[Stream[Embedded], Points, FloatMatrix]:
         """All rows and the sample, embedded, and as many distinct ones as there may be clusters."""
-        most, embedding = self._most_clusters, self.embedding_
-        embedded, sampled = rows.tables.map(self._embedded), self._embedded(sample).points
+        most = self._most_clusters
+        embedding = self.embedding_
+        embedded = rows.tables.map(self._embedded)
+        sampled = self._embedded(sample).points
         found = DistinctPoints.of(sampled, most)
         if len(found.coordinates) < most:
             found = embedded.reduce(lambda part: DistinctPoints.of(part.points, most))
@@ -303,18 +307,18 @@ class EmbeddingClustering(Clusterer):
     ) -> tuple[Anchors, FloatVector]:
         """The clusters, and the sizes that they are likely to have."""
         found = search.run(self.n_clusters_, self.n_init, seed)
-        anchors, self.n_iter_, converged = found.anchors, found.n_iter, found.converged
+        anchors = found.anchors
+        self.n_iter_ = found.n_iter
+        converged = found.converged
         points = search.points
         sizes = np.bincount(anchors.labels(points.coordinates), points.weights, self.n_clusters_)
         if self._algorithm == "kmeans":
             final = lloyd(
                 embedded.map(lambda part: part.points), anchors.coordinates, self.max_iter, self.tol
             )
-            anchors, sizes, converged = (
-                Anchors.of_centres(final.centres),
-                final.sizes,
-                final.converged,
-            )
+            anchors = Anchors.of_centres(final.centres)
+            sizes = final.sizes
+            converged = final.converged
             self.n_iter_ = max(self.n_iter_, final.n_iter)
         if not converged:
             warn_of_iterations(f'Algorithm "{self.algorithm}"', self.max_iter)
@@ -342,9 +346,11 @@ class EmbeddingClustering(Clusterer):
 
     def _keep_verdict(self, examined: Examined) -> None:
         doubt = examined.doubt(self.n_clusters_)
-        self.has_clusters_, self.p_value_ = doubt is None, examined.structure.p_value
+        self.has_clusters_ = doubt is None
+        self.p_value_ = examined.structure.p_value
         self.repeated_ = dict(self._echoes.sources)
-        evidence, blocks = examined.structure.evidence, examined.learned.nodes.space.blocks
+        evidence = examined.structure.evidence
+        blocks = examined.learned.nodes.space.blocks
         self._best_count = 1 if evidence is None else evidence.best_count()
         self._carrying = [n for b in compress(blocks, examined.structure.carries) for n in b.inputs]
         if doubt is not None and self.n_clusters != 1:
@@ -354,13 +360,12 @@ class EmbeddingClustering(Clusterer):
         coordinates = self.embedding_._embed(table)
         if self._mixture is None:
             squares = self._anchors.squares(coordinates)
-            labels, confidence = (
-                np.sqrt(squares).argmin(1),
-                memberships(squares, self._variance).max(1),
-            )
+            labels = np.sqrt(squares).argmin(1)
+            confidence = memberships(squares, self._variance).max(1)
         else:
             surprises = self._distances(table)
-            labels, confidence = surprises.argmin(1), np.exp(-surprises.min(1))
+            labels = surprises.argmin(1)
+            confidence = np.exp(-surprises.min(1))
         results = pd.DataFrame(coordinates, columns=self.embedding_.get_feature_names_out())
         results.insert(0, "cluster", labels)
         return results.assign(confidence=confidence)

@@ -37,7 +37,8 @@ def silhouette_of(points: Points, labels: IntVector, seed: int) -> float:
 def stabilities(
     kind: type[Search], sample: Table, points: Points, anchors: Anchors, n_init: int, seed: int
 ) -> FloatVector:
-    k, labels = len(anchors.centres), anchors.labels(points.coordinates)
+    k = len(anchors.centres)
+    labels = anchors.labels(points.coordinates)
     some = np.sort(np.random.default_rng(seed).permutation(len(labels))[: kind.refit_rows])
     search = kind(points.take(some))
 

@@ -35,7 +35,8 @@ class Points:
 
 def nearest(points: Points, centres: FloatMatrix) -> tuple[IntVector, FloatVector, FloatMatrix]:
     """Each point's nearest centre and squared distance, and each centre's sums."""
-    labels, squares = np.empty(len(points), np.int64), np.empty(len(points))
+    labels = np.empty(len(points), np.int64)
+    squares = np.empty(len(points))
     sums = np.zeros((len(centres), centres.shape[1] + 1))
     assign(points.coordinates, points.weights, centres, labels, squares, sums)
     return labels, squares, sums
@@ -64,7 +65,8 @@ class ClusterSums:
 
     def merge(self, other: "ClusterSums") -> "ClusterSums":
         far = other if other.farthest_square > self.farthest_square else self
-        sums, inertia = self.sums + other.sums, self.inertia + other.inertia
+        sums = self.sums + other.sums
+        inertia = self.inertia + other.inertia
         return ClusterSums(sums, inertia, far.farthest, far.farthest_square)
 
 

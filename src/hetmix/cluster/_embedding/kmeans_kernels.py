@@ -20,15 +20,21 @@ def assign(
     """
     width = points.shape[1]
     for i in range(len(points)):
-        point, nearest, least = points[i], 0, np.inf
+        point = points[i]
+        nearest = 0
+        least = np.inf
         for c in range(len(centres)):
-            centre, square = centres[c], 0.0
+            centre = centres[c]
+            square = 0.0
             for k in range(width):
                 square += (point[k] - centre[k]) ** 2
             if square < least:
-                nearest, least = c, square
-        labels[i], squares[i] = nearest, least
-        target, weight = sums[nearest], weights[i]
+                nearest = c
+                least = square
+        labels[i] = nearest
+        squares[i] = least
+        target = sums[nearest]
+        weight = weights[i]
         for k in range(width):
             target[k] += weight * point[k]
         target[width] += weight
@@ -53,7 +59,10 @@ def _spread(
     room: FloatMatrix,
 ) -> None:
     n_points, width = points.shape
-    squares, trial, best, below = room[0], room[1], room[2], room[3]
+    squares = room[0]
+    trial = room[1]
+    best = room[2]
+    below = room[3]
     for c in range(len(draws)):
         total = 0.0
         for i in range(n_points):
@@ -72,6 +81,7 @@ def _spread(
                 trial[i] = square if c == 0 else min(square, squares[i])
                 cost += weights[i] * trial[i]
             if cost < least * (1 - 1e-10):
-                least, chosen[c] = cost, pick
+                least = cost
+                chosen[c] = pick
                 best, trial = trial, best
         squares, best = best, squares

@@ -18,11 +18,14 @@ def join_pairs(
     squares. The joins are not in order of cost. `means` and `weights` are overwritten.
     """
     n_open = len(weights)
-    members, rises = np.arange(n_open), np.empty(n_open)
-    chain, length = np.zeros(n_open + 1, np.int64), 0
+    members = np.arange(n_open)
+    rises = np.empty(n_open)
+    chain = np.zeros(n_open + 1, np.int64)
+    length = 0
     for join in range(len(pairs)):
         if length == 0:
-            chain[0], length = 0, 1
+            chain[0] = 0
+            length = 1
         while True:
             a = chain[length - 1]
             _squares(means[:, a].copy(), means, 0, rises[:n_open])
@@ -33,17 +36,22 @@ def join_pairs(
             rises[a] = np.inf
             b = _least(rises[:n_open])
             if length > 1 and rises[chain[length - 2]] <= rises[b]:
-                b, length = chain[length - 2], length - 2
+                b = chain[length - 2]
+                length = length - 2
                 break
-            chain[length], length = b, length + 1
-        pairs[join, 0], pairs[join, 1], costs[join] = members[a], members[b], rises[b]
+            chain[length] = b
+            length = length + 1
+        pairs[join, 0] = members[a]
+        pairs[join, 1] = members[b]
+        costs[join] = rises[b]
         a, b, n_open = min(a, b), max(a, b), n_open - 1
         share = weights[b] / (weights[a] + weights[b])
         for axis in range(len(means)):
             means[axis, a] += share * (means[axis, b] - means[axis, a])
             means[axis, b] = means[axis, n_open]  # the last open cluster fills the hole
         weights[a] += weights[b]
-        weights[b], members[b] = weights[n_open], members[n_open]
+        weights[b] = weights[n_open]
+        members[b] = members[n_open]
         for link in range(length):
             if chain[link] == n_open:
                 chain[link] = b
@@ -71,7 +79,8 @@ def least_squares(
 def _squares(point: FloatVector, columns: FloatMatrix, start: int, out: FloatVector) -> None:
     out[:] = 0
     for axis in range(len(point)):
-        value, others = point[axis], columns[axis, start:]
+        value = point[axis]
+        others = columns[axis, start:]
         for j in range(len(out)):
             out[j] += (others[j] - value) ** 2
 
@@ -79,8 +88,10 @@ def _squares(point: FloatVector, columns: FloatMatrix, start: int, out: FloatVec
 @subroutine
 def _least(values: FloatVector) -> int:
     """`argmin`, without its slow care for NaN."""
-    found, least = 0, np.inf
+    found = 0
+    least = np.inf
     for j in range(len(values)):
         if values[j] < least:
-            found, least = j, values[j]
+            found = j
+            least = values[j]
     return found

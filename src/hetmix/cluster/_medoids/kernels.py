@@ -22,18 +22,24 @@ def swap_medoids(
     """
     n_rows = len(weights)
     nearest = np.zeros(n_rows, np.uint32)
-    first, second, losses = np.empty(n_rows), np.empty(n_rows), np.empty(n_rows)
+    first = np.empty(n_rows)
+    second = np.empty(n_rows)
+    losses = np.empty(n_rows)
     for row in range(n_rows):
         nearest[row], first[row], second[row] = _two_nearest(distances, medoids, row)
-    cost, removals = (weights * first).sum(), np.empty(len(medoids))
+    cost = (weights * first).sum()
+    removals = np.empty(len(medoids))
     lanes = np.empty((len(medoids), _N_LANES))
-    n_tried, n_failed = 0, 0
+    n_tried = 0
+    n_failed = 0
     while n_failed < len(candidates) and n_tried < max_iter * len(candidates):
         candidate = candidates[n_tried % len(candidates)]
-        n_tried, n_failed = n_tried + 1, n_failed + 1
+        n_tried = n_tried + 1
+        n_failed = n_failed + 1
         # One sweep gives the gain from adding the candidate, and the loss from then removing
         # each medoid, which falls on that medoid's own rows alone.
-        offered, gain = distances[candidate], 0.0
+        offered = distances[candidate]
+        gain = 0.0
         for row in range(n_rows):
             kept = min(offered[row], first[row])
             gain += weights[row] * (first[row] - kept)
@@ -46,7 +52,9 @@ def swap_medoids(
         slot = removals.argmin()
         if gain - removals[slot] <= 1e-10 * cost:  # rounding must decide nothing
             continue
-        removed, medoids[slot], n_failed = distances[medoids[slot]], candidate, 0
+        removed = distances[medoids[slot]]
+        medoids[slot] = candidate
+        n_failed = 0
         for row in range(n_rows):
             if min(removed[row], offered[row]) <= second[row]:
                 nearest[row], first[row], second[row] = _two_nearest(distances, medoids, row)
@@ -56,7 +64,9 @@ def swap_medoids(
 
 @subroutine
 def _two_nearest(distances: FloatMatrix, medoids: IntVector, row: int) -> tuple[int, float, float]:
-    nearest, first, second = 0, np.inf, np.inf
+    nearest = 0
+    first = np.inf
+    second = np.inf
     for slot in range(len(medoids)):
         distance = distances[medoids[slot], row]
         if distance < first:

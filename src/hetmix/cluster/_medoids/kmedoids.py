@@ -143,7 +143,8 @@ class KMedoids(Clusterer):
         self._weights = varying or {column.name: 1.0 for column in columns}
         self._metric = self.metric
         sample, counts = self._sample(rows, tuple(varying), seed)
-        values, weights = self._mixed_metric.values(sample), sample.row_weights()
+        values = self._mixed_metric.values(sample)
+        weights = sample.row_weights()
 
         self.scores_ = {}
         if self.n_clusters == "auto":
@@ -155,7 +156,8 @@ class KMedoids(Clusterer):
             found = self._search(values, distances, weights, self.n_clusters_, self.n_init, seed)
             if not found.converged:
                 warn_of_iterations("KMedoids", self.max_iter)
-            self.n_iter_, medoids = found.n_iter, np.sort(found.rows)
+            self.n_iter_ = found.n_iter
+            medoids = np.sort(found.rows)
             sizes = np.bincount(distances[medoids].argmin(0), weights, self.n_clusters_)
             tally = self._place_rows(rows, sample.take(medoids), sizes)
         self._describe(described, sample, self._labels(sample), tally)
@@ -187,8 +189,10 @@ class KMedoids(Clusterer):
         self, counts: list[int], values: FloatMatrix, weights: FloatVector, seed: int
     ) -> dict[int, float]:
         scored = np.random.default_rng(seed).permutation(len(values))[:SCORED_ROWS]
-        values, weights = values[scored], weights[scored]
-        distances, n_init = self._mixed_metric.matrix(values), min(self.n_init, _TRIAL_STARTS)
+        values = values[scored]
+        weights = weights[scored]
+        distances = self._mixed_metric.matrix(values)
+        n_init = min(self.n_init, _TRIAL_STARTS)
 
         def label(k: int) -> IntVector:
             medoids = self._search(values, distances, weights, k, n_init, seed).rows
@@ -228,7 +232,8 @@ class KMedoids(Clusterer):
         order, placed = largest_first(rows.tables, place, likely_sizes)
         if not placed.sizes.all():  # some rows differ only by their missing values
             raise too_few_rows(len(order), int((placed.sizes > 0).sum()), rows.count.n_rows)
-        medoids, self._medoids = medoids.take(order), values[order]
+        medoids = medoids.take(order)
+        self._medoids = values[order]
         self.medoid_indices_ = medoids.groups
         self._centres = {c.name: medoids[c.name] for c in medoids.columns if not c.has_items}
         self.labels_ = np.concatenate(placed.labels) if placed.labels else None

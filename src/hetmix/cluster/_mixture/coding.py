@@ -43,17 +43,19 @@ class Ruler(NamedTuple):
     @classmethod
     def of(cls, seen: Distribution, unit: float) -> "Ruler":
         """`unit` is the weight of one row."""
-        values, weights, spike = seen.values, seen.weights, np.nan
+        values = seen.values
+        weights = seen.weights
+        spike = np.nan
         index = seen.spike(_SPIKE_RATIO, min_weight=10 * unit)
         if len(values) > 2 and index is not None:
             spike = values[index]
-            values, weights = np.delete(values, index), np.delete(weights, index)
-        shares, marks = (
-            weights / weights.sum(),
-            Distribution(values, weights, 0).quantiles(_QUANTILES),
-        )
+            values = np.delete(values, index)
+            weights = np.delete(weights, index)
+        shares = weights / weights.sum()
+        marks = Distribution(values, weights, 0).quantiles(_QUANTILES)
         ruler = cls(spike, *_origin_and_unit(marks, values))
-        scores, (low, high) = ruler.scores(values), ruler.scores(marks[[1, -2]])
+        scores = ruler.scores(values)
+        (low, high) = ruler.scores(marks[[1, -2]])
         reach = _FENCE * (high - low) or _HUGE
         scores = np.clip(scores, low - reach, high + reach)
         mean = shares @ scores
@@ -93,7 +95,8 @@ def _origin_and_unit(marks: FloatVector, values: FloatVector) -> tuple[float, fl
     """
     least, low, tenth, median, ninth, high, most = marks.tolist()
     if most - ninth > ninth - median > 1.5 * (median - tenth) > 3 * (tenth - least) >= 0:
-        below, above = median - low, high - median
+        below = median - low
+        above = high - median
         origin = min(median - below * (above / (above - below)), least - (median - least) / 20)
         return origin, least - origin, True
     return median, (high - low) or (values[-1] - values[0]) or 1.0, False
@@ -141,8 +144,11 @@ class MixtureCoding:
         column_weights: Mapping[str, float] | None = None,
     ) -> "MixtureCoding":
         """Constant columns are left out, and so are texts and tags without a block."""
-        given, taken = rows.layout.weights(column_weights), {n for b in blocks for n in b.inputs}
-        rulers, pools, unit = {}, {}, rows.count.unit
+        given = rows.layout.weights(column_weights)
+        taken = {n for b in blocks for n in b.inputs}
+        rulers = {}
+        pools = {}
+        unit = rows.count.unit
         for column in rows.layout.columns:
             seen = rows.distributions[column.name]
             if column.has_items or column.name in taken or np.count_nonzero(seen.weights) < 2:
@@ -155,7 +161,8 @@ class MixtureCoding:
                 pools[column.name] = np.arange(len(column.levels), dtype=np.int32)
         spiked = [name for name, ruler in rulers.items() if not np.isnan(ruler[0])]
         numbers = [given.get(name, 1) for name in rulers]
-        labels, units = [given.get(name, 1) for name in (*pools, *spiked)], []
+        labels = [given.get(name, 1) for name in (*pools, *spiked)]
+        units = []
         for block in blocks:
             weight = float(np.mean([given.get(name, 1) for name in block.inputs]))
             if _is_tags(block):
@@ -198,12 +205,14 @@ class MixtureCoding:
         return np.append(own, [Ruler._field_defaults[field]] * (self.n_numbers - len(own)))
 
     def code(self, table: Table, *, fenced: bool = True) -> Coded:
-        numbers, labels = [], []
+        numbers = []
+        labels = []
         for name, slots in self.pools.items():
             is_pooled = len(slots) > _MAX_LEVELS
             labels.append(np.append(slots, [-2, -1])[table[name]] if is_pooled else table[name])
         for name, fields in self.rulers.items():
-            ruler, values = Ruler(*fields), table[name]
+            ruler = Ruler(*fields)
+            values = table[name]
             scores = ruler.scores(values)
             if not np.isnan(ruler.spike):
                 scores[is_hit := values == ruler.spike] = np.nan
@@ -224,7 +233,8 @@ class MixtureCoding:
         """What turns each row's density of scores into one in the table's own units."""
         total = np.zeros(table.n_rows)
         for name, fields in self.rulers.items():
-            ruler, values = Ruler(*fields), table[name]
+            ruler = Ruler(*fields)
+            values = table[name]
             total += np.where(
                 np.isnan(values) | (values == ruler.spike), 0, ruler.log_slopes(values)
             )

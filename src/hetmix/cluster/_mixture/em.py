@@ -15,7 +15,8 @@ from hetmix.cluster._mixture.model import CHUNK, Mixture, Sums
 from hetmix.cluster._starts import first_least, spread_rows, start_draws
 
 # Every start runs until the log-likelihood of a row gains less than this. The best goes on.
-_TRIAL_TOL, _TRIAL_ITER = 1e-3, 30
+_TRIAL_TOL = 1e-3
+_TRIAL_ITER = 30
 
 
 @dataclass(frozen=True)
@@ -56,10 +57,8 @@ def iterate(
                 return Fitted(before.mixture, before.sums, n_iter, True)
             if sums.log_likelihood - before.sums.log_likelihood < tol * sums.sizes.sum():
                 return Fitted(mixture, sums, n_iter, True)
-        before, mixture = (
-            Fitted(mixture, sums, n_iter, False),
-            Mixture.of(mixture.coding, sums, unit),
-        )
+        before = Fitted(mixture, sums, n_iter, False)
+        mixture = Mixture.of(mixture.coding, sums, unit)
     assert before is not None
     return before
 
@@ -107,7 +106,8 @@ def likeliest(found: list[Fitted]) -> Fitted:
 def _costs(coding: MixtureCoding, rows: Coded, centres: Coded) -> FloatMatrix:
     """Squared differences and mismatches. A missing number is at the mean, which is 0."""
     of_numbers, of_labels = np.split(coding.weights, [coding.n_numbers])
-    numbers, means = np.nan_to_num(rows.numbers), np.nan_to_num(centres.numbers)
+    numbers = np.nan_to_num(rows.numbers)
+    means = np.nan_to_num(centres.numbers)
     costs = [
         of_numbers @ (numbers - mean[:, None]) ** 2 + 2 * of_labels @ (rows.slots != own[:, None])
         for mean, own in zip(means.T, centres.slots.T, strict=True)
@@ -117,7 +117,8 @@ def _costs(coding: MixtureCoding, rows: Coded, centres: Coded) -> FloatMatrix:
 
 def _at_rows(coding: MixtureCoding, centres: Coded) -> Mixture:
     """Equal, narrow classes, so that each row goes to the centre of the least `_costs`."""
-    k, means = centres.n_rows, np.nan_to_num(centres.numbers.T)
+    k = centres.n_rows
+    means = np.nan_to_num(centres.numbers.T)
     levels = np.full((k, coding.sizes.sum()), np.exp(-20.0))
     np.put_along_axis(levels, centres.slots.T.astype(np.intp), 1, axis=1)
     # This is no distribution, and its likelihood must lie below that of the first step.
@@ -131,7 +132,8 @@ def place_rows(rows: TrainingData, fitted: Fitted, echoes: Echoes) -> tuple[Mixt
     k = len(fitted.mixture.priors)
 
     def place(table: Table, order: IntVector) -> Placed:
-        once, mixture = echoes(table), fitted.mixture.reordered(order)
+        once = echoes(table)
+        mixture = fitted.mixture.reordered(order)
         logs, total = mixture.posterior(mixture.coding.code(once))
         costs = -total - mixture.coding.log_slopes(once)
         return Placed.of(table, logs.argmax(0), costs, k, np.exp(logs.max(0)))

@@ -19,10 +19,13 @@ def add_log_densities(
     for start in range(0, out.shape[1], _BAND):
         stop = min(start + _BAND, out.shape[1])
         for c in range(len(out)):
-            sums, own = out[c, start:stop], logs[c]
+            sums = out[c, start:stop]
+            own = logs[c]
             for j in range(len(numbers)):
                 values = numbers[j, start:stop]
-                mean, precision, height = terms[c, j, 0], terms[c, j, 1], terms[c, j, 2]
+                mean = terms[c, j, 0]
+                precision = terms[c, j, 1]
+                height = terms[c, j, 2]
                 for i in range(len(sums)):
                     term = height - precision * (values[i] - mean) ** 2
                     sums[i] += term if term == term else 0.0
@@ -61,7 +64,10 @@ def _add_sums(
         for c in range(len(shares)):
             weights = shares[c, start:stop]
             for j in range(len(numbers)):
-                values, total, first, second = numbers[j, start:stop], 0.0, 0.0, 0.0
+                values = numbers[j, start:stop]
+                total = 0.0
+                first = 0.0
+                second = 0.0
                 for i in range(len(weights)):
                     is_present = values[i] == values[i]
                     value = values[i] if is_present else 0.0

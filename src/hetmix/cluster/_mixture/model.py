@@ -36,7 +36,8 @@ class Sums:
     def of(cls, coding: MixtureCoding, rows: Coded, shares: FloatMatrix) -> "Sums":
         """`shares[c]` is each row's weight in class c."""
         k = len(shares)
-        moments, counts = np.zeros((k, coding.n_numbers, 3)), np.zeros((coding.sizes.sum(), k))
+        moments = np.zeros((k, coding.n_numbers, 3))
+        counts = np.zeros((coding.sizes.sum(), k))
         add_sums(rows.numbers, rows.slots, shares, moments, counts)
         return cls(shares.sum(1), moments, counts.T, np.bincount(shares.argmax(0), rows.weights, k))
 
@@ -66,7 +67,8 @@ class Mixture:
     @classmethod
     def of(cls, coding: MixtureCoding, sums: Sums, unit: float) -> "Mixture":
         """The M step. `unit` is the weight of one row."""
-        prior, k = _PRIOR_ROWS * unit, len(sums.sizes)
+        prior = _PRIOR_ROWS * unit
+        k = len(sums.sizes)
         present, first, second = sums.moments.transpose(2, 0, 1)
         means = first / np.maximum(present, 1e-9 * prior)
         squares = np.maximum(second - first * means, 0)
@@ -80,7 +82,8 @@ class Mixture:
         is_level = coding.is_level
         counts = sums.counts * is_level
         levels = by_label(counts + prior * by_label(counts.sum(0) + prior * is_level))
-        levels[:, coding.starts], levels[:, coding.starts + 1] = prior / sums.sizes.sum(), 1
+        levels[:, coding.starts] = prior / sums.sizes.sum()
+        levels[:, coding.starts + 1] = 1
         priors = (sums.sizes + prior / k) / (sums.sizes.sum() + prior)
         least = coding.least_variances
         if not sums.products.size:
@@ -116,8 +119,10 @@ class Mixture:
 
     @cached_property
     def _terms(self) -> tuple[np.ndarray, FloatMatrix]:
-        n, weights = self.coding.n_numbers, self.coding.weights
-        of_numbers, of_labels = weights[:n], weights[n:]
+        n = self.coding.n_numbers
+        weights = self.coding.weights
+        of_numbers = weights[:n]
+        of_labels = weights[n:]
         heights = -of_numbers * np.log(2 * np.pi * self.variances) / 2
         terms = np.stack([self.means, of_numbers / (2 * self.variances), heights], axis=-1)
         return terms, np.log(self.levels) * of_labels.repeat(self.coding.sizes)
@@ -137,7 +142,8 @@ class Mixture:
         """log p(c, x) less its largest, the exponential of that, and log p(x)."""
         logs = np.repeat(np.log(self.priors)[:, None], rows.n_rows, axis=1)
         if normal is not None:
-            logs, rows = logs + normal.logs, replace(rows, numbers=rows.numbers[:0])
+            logs = logs + normal.logs
+            rows = replace(rows, numbers=rows.numbers[:0])
         add_log_densities(rows.numbers, rows.slots, *self._terms, logs)
         largest = logs.max(0)
         logs -= largest
@@ -172,7 +178,8 @@ class Mixture:
         would be the least or the most unusual, depending on the units.
         """
         coding = replace(self.coding, weights=np.ones(len(self.coding.weights)))
-        plain, is_level = replace(self, coding=coding), coding.is_level
+        plain = replace(self, coding=coding)
+        is_level = coding.is_level
         of_numbers = -self.priors @ np.log(2 * np.pi * np.e * self.variances) / 2
         of_numbers += coding.of_numbers("mean_log_slope")
         of_slots = self.priors @ (self.levels * np.log(self.levels) * is_level)

@@ -32,13 +32,16 @@ class JointNormal:
     def of(cls, numbers: FloatMatrix, means: FloatMatrix, covariance: FloatMatrix) -> "JointNormal":
         """With precision P and missing places m, the quadratic form loses (Pd)_m P_mm⁻¹ (Pd)_m."""
         are_missing = np.isnan(numbers.T)
-        values, precision = np.where(are_missing, 0, numbers.T), np.linalg.inv(covariance)
-        pulled, pulled_means = values @ precision, means @ precision
+        values = np.where(are_missing, 0, numbers.T)
+        precision = np.linalg.inv(covariance)
+        pulled = values @ precision
+        pulled_means = means @ precision
         costs = (pulled * values).sum(1) - 2 * pulled_means @ values.T
         costs += (pulled_means * means).sum(1, keepdims=True) + np.linalg.slogdet(
             2 * np.pi * covariance
         )[1]
-        n_missing, incomplete = are_missing.sum(1), []
+        n_missing = are_missing.sum(1)
+        incomplete = []
         for size in np.flatnonzero(np.bincount(n_missing)[1:]) + 1:
             rows = np.flatnonzero(n_missing == size)
             places = np.nonzero(are_missing[rows])[1].reshape(-1, size)
@@ -52,7 +55,8 @@ class JointNormal:
     def sums(self, shares: FloatMatrix) -> tuple[FloatMatrix, FloatMatrix]:
         """The expected sum in each class, and that of all rows' products, under `shares[c]`."""
         weights: FloatVector = shares.sum(0)
-        sums, products = shares @ self.values, (self.values.T * weights) @ self.values
+        sums = shares @ self.values
+        products = (self.values.T * weights) @ self.values
         for rows, places, fills, spreads in (vars(part).values() for part in self.incomplete):
             weighted = fills * shares[:, rows, None]
             np.add.at(sums.T, places, weighted.transpose(1, 2, 0))

@@ -16,13 +16,16 @@ from hetmix.cluster._mixture.em import Fitted, best_of_starts, from_labels, like
 from hetmix.cluster._mixture.model import Mixture
 from hetmix.cluster._stability import cluster_stability
 
-_N_STARTS, _PATIENCE = 4, 2
+_N_STARTS = 4
+_PATIENCE = 2
 # The share of the columns' dependence that independent columns may leave within the classes, and
 # that a shared covariance may.
-_INDEPENDENT, _SHARED = 0.01, 0.15
+_INDEPENDENT = 0.01
+_SHARED = 0.15
 # More starts and more classes are tried if the first fit leaves no more than this.
 _PROMISING = 0.1
-_MAX_SHARED, _MAX_WIDTH = 36, 400
+_MAX_SHARED = 36
+_MAX_WIDTH = 400
 
 
 @dataclass(frozen=True)
@@ -39,7 +42,8 @@ class Trial:
         """The best mixture that holds, if any does. k is the embedding's number of clusters."""
         if not 0 < self.coding.n_numbers + self.coding.sizes.sum() <= _MAX_WIDTH:
             return None
-        start, found = self._start(self.partition(k), k), []
+        start = self._start(self.partition(k), k)
+        found = []
         first = short_run(self.rows, start, self.unit)
         if self._leaves(first.mixture) <= _PROMISING:
             found.append(
@@ -72,7 +76,8 @@ class Trial:
         return fitted.bic(self.unit) + entropy if fitted.sums.wins.all() else np.inf
 
     def _restarted(self, fitted: Fitted) -> Fitted:
-        k, shared = len(fitted.sums.sizes), fitted.mixture.covariance is not None
+        k = len(fitted.sums.sizes)
+        shared = fitted.mixture.covariance is not None
         other = best_of_starts(
             self.coding, self.rows, k, _N_STARTS, self.seed, self.unit, shared=shared
         )
@@ -91,7 +96,8 @@ class Trial:
 
     def _merged(self, best: Fitted, least: int) -> Fitted:
         """k-means cuts long classes into slices. The two that overlap most are joined in turn."""
-        last, n_worse = best, 0
+        last = best
+        n_worse = 0
         while (k := len(last.sums.sizes)) > least and n_worse < _PATIENCE:
             shares = np.exp(last.mixture.posterior(self.rows)[0])
             overlaps = (shares * self.rows.weights) @ shares.T
@@ -117,15 +123,15 @@ def unexplained(mixture: Mixture, rows: Coded, seed: int) -> float:
     counted = owners[:, None] != owners
     is_number = owners < mixture.coding.n_numbers
     left = counted & ~(np.outer(is_number, is_number) & (mixture.covariance is not None))
-    shares, halves = (
-        np.exp(mixture.posterior(rows)[0]),
-        np.random.default_rng(seed).permutation(rows.n_rows) % 2,
-    )
-    whole, within = 1.0, 1.0
+    shares = np.exp(mixture.posterior(rows)[0])
+    halves = np.random.default_rng(seed).permutation(rows.n_rows) % 2
+    whole = 1.0
+    within = 1.0
     for half in (0, 1):
         weights = rows.weights * (halves == half)
         weights /= weights.sum() or 1
-        own, covariance = shares * weights, (points.T * weights) @ points
+        own = shares * weights
+        covariance = (points.T * weights) @ points
         sums = own @ points
         whole = whole * covariance
         within = within * (covariance - sums.T / np.maximum(own.sum(1), 1e-300) @ sums)
@@ -153,11 +159,9 @@ def _standardised(coding: MixtureCoding, rows: Coded) -> tuple[FloatMatrix, IntV
 
 def mixture_stability(mixture: Mixture, sample: Table, unit: float, seed: int) -> FloatVector:
     """Each refit starts from the fitted classes and from a fresh start, and keeps the likelier."""
-    rows, k, shared = (
-        mixture.coding.code(sample),
-        len(mixture.priors),
-        mixture.covariance is not None,
-    )
+    rows = mixture.coding.code(sample)
+    k = len(mixture.priors)
+    shared = mixture.covariance is not None
 
     def relabel(weights: FloatVector, seed: int) -> IntVector:
         drawn = Coded(rows.numbers, rows.slots, weights)

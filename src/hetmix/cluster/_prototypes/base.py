@@ -171,7 +171,8 @@ class PrototypeClusterer(Clusterer):
             warn_of_iterations(type(self).__name__, self.max_iter)
         elif not best.sums.sizes.all():  # some rows differ only by their missing values
             raise too_few_rows(self.n_clusters_, int((best.sums.sizes > 0).sum()), n_rows)
-        self._prototypes, self.inertia_ = best.prototypes, best.sums.cost
+        self._prototypes = best.prototypes
+        self.inertia_ = best.sums.cost
         self._centres = self._coding.decode(best.sums.moments, best.sums.counts)
 
     def _read(self, X: Any) -> Table:

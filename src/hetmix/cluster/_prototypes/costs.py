@@ -59,7 +59,8 @@ class Prototypes:
         """Each tile of the chunk, with its rows' clusters and their costs there."""
         for start in range(chunk.start, chunk.stop, _TILE):
             span = slice(start, min(start + _TILE, chunk.stop))
-            labels, least = np.empty(span.stop - start, np.int64), np.empty(span.stop - start)
+            labels = np.empty(span.stop - start, np.int64)
+            least = np.empty(span.stop - start)
             take_least(self._tile(rows, span), labels, least)
             yield span, labels, least
 
@@ -90,7 +91,8 @@ class Sums:
         """Give each row to its cheapest cluster."""
 
         def summarize(chunk: slice) -> Sums:
-            sums, cost = cls._zero(rows, *prototypes.slot_costs.shape), 0.0
+            sums = cls._zero(rows, *prototypes.slot_costs.shape)
+            cost = 0.0
             for span, labels, least in prototypes.assign(rows, chunk):
                 sums._add(rows, span, labels)
                 cost += float(least @ rows.weights[span])

@@ -98,7 +98,8 @@ class Basis:
 
     def at_rows(self, rows: Coded) -> Prototypes:
         """Rows as prototypes, with the table's means and modes in their missing values."""
-        numbers, slots = rows.numbers.T, rows.cells.T
+        numbers = rows.numbers.T
+        slots = rows.cells.T
         means = np.ascontiguousarray(np.where(np.isnan(numbers), self._overall_means, numbers))
         return self.at(
             means, np.where(slots == self.coding.missing_slots, self._overall_modes, slots)

@@ -65,13 +65,15 @@ def _move_rows(
     for n_iter in range(1, max_iter + 1):
         n_moved = 0
         for start in range(0, len(labels), _TILE):
-            stop, n_unsafe = min(start + _TILE, len(labels)), 0
+            stop = min(start + _TILE, len(labels))
+            n_unsafe = 0
             for i in range(start, stop):
                 n_unsafe += safe[i] <= drift
             if n_unsafe > _TILE // 4:  # costs are far cheaper by the tile
                 _fill(numbers, cells, units, levels, means, modes, start, stop - start, costs)
                 for i in range(start, stop):
-                    old, other = labels[i], np.inf
+                    old = labels[i]
+                    other = np.inf
                     for c in range(len(means)):
                         other = min(other, np.inf if c == old else costs[c, i - start])
                     safe[i] = drift + np.sqrt(other) - np.sqrt(costs[old, i - start])
@@ -82,7 +84,9 @@ def _move_rows(
                 new = _nearest(numbers, cells, units, levels, means, modes, i)
                 if new == old:
                     continue
-                labels[i], safe[i], n_moved = new, -np.inf, n_moved + 1
+                labels[i] = new
+                safe[i] = -np.inf
+                n_moved = n_moved + 1
                 for c, sign in ((new, 1), (old, -1)):
                     sizes[c] += sign
                     weight = sign * weights[i]
@@ -111,14 +115,18 @@ def _fill(
         for i in range(n_rows):
             costs[i] = 0
         for j in range(len(numbers)):
-            values, mean, unit = numbers[j, start:], means[c, j], units[j]
+            values = numbers[j, start:]
+            mean = means[c, j]
+            unit = units[j]
             for i in range(len(costs)):
                 difference = values[i] - mean
                 cost = unit * difference * difference
                 costs[i] += cost if difference == difference else 0.0
         for j in range(len(cells)):
-            slots, unit = cells[j, start:], units[len(numbers) + j]
-            mode, if_missing = np.uint32(modes[c, j]), np.uint32(levels[j, 0] - 1)
+            slots = cells[j, start:]
+            unit = units[len(numbers) + j]
+            mode = np.uint32(modes[c, j])
+            if_missing = np.uint32(levels[j, 0] - 1)
             for i in range(len(costs)):
                 costs[i] += unit if (slots[i] != mode) & (slots[i] != if_missing) else 0.0
 
@@ -133,7 +141,8 @@ def _nearest(
     modes: IntMatrix,
     i: int,
 ) -> int:
-    nearest, least = 0, np.inf
+    nearest = 0
+    least = np.inf
     for c in range(len(means)):
         cost = 0.0
         for j in range(len(numbers)):
@@ -143,7 +152,8 @@ def _nearest(
             slot = np.int64(cells[j, i])
             cost += units[len(numbers) + j] * ((slot != modes[c, j]) & (slot != levels[j, 0] - 1))
         if cost < least:
-            nearest, least = c, cost
+            nearest = c
+            least = cost
     return nearest
 
 
@@ -159,7 +169,8 @@ def _shift(
             sums[j, 1] += weight * row[j]
             if sums[j, 0] > 1e-9 * abs(weight):  # or only rounding is left of the weight
                 mean = sums[j, 1] / sums[j, 0]
-                way, means[j] = way + units[j] * (mean - means[j]) ** 2, mean
+                way = way + units[j] * (mean - means[j]) ** 2
+                means[j] = mean
     return way
 
 
@@ -175,7 +186,10 @@ def _recount(
     """Add a row's levels to a cluster, and give the cost of the modes that change."""
     way = 0.0
     for j in range(len(row)):
-        slot, mode, first, end = np.int64(row[j]), modes[j], levels[j, 0], levels[j, 1]
+        slot = np.int64(row[j])
+        mode = modes[j]
+        first = levels[j, 0]
+        end = levels[j, 1]
         counts[slot] += weight
         if slot == mode and weight < 0:
             for other in range(end - 1, first - 1, -1):

@@ -46,13 +46,15 @@ def settle(
         found = Settled(prototypes, sums, n_iter, converged=True)
         # Ties go to the earlier cluster, so the order has to settle along with the rest.
         order = by_size(sums.sizes)
-        is_ordered, ordered = (np.diff(order) > 0).all(), sums.take(order)
+        is_ordered = (np.diff(order) > 0).all()
+        ordered = sums.take(order)
         is_refilled = not sums.sizes.all() and _refill(batches, ordered, basis)
         moved = update(ordered)
         is_level = abs(before - found.objective) <= tol * found.objective
         if is_ordered and not is_refilled and (is_level or moved.is_close(prototypes)):
             return found
-        before, prototypes = found.objective, moved
+        before = found.objective
+        prototypes = moved
     return Settled(found.prototypes, found.sums, max_iter, converged=False)
 
 
@@ -81,7 +83,9 @@ def _refill(batches: Stream[Coded], sums: Sums, basis: Basis) -> bool:
     centres = basis.around(sums.take(np.flatnonzero(sums.sizes)))
     row = batches.reduce(partial(_Farthest.of, centres=centres)).row
     if row is not None:
-        empty, own = sums.sizes.argmin(), Sums.of_all(row, basis.coding.n_slots)
-        sums.sizes[empty], sums.moments[empty] = own.sizes[0], own.moments[0]
+        empty = sums.sizes.argmin()
+        own = Sums.of_all(row, basis.coding.n_slots)
+        sums.sizes[empty] = own.sizes[0]
+        sums.moments[empty] = own.moments[0]
         sums.counts[empty] = own.counts[0]
     return row is not None

@@ -33,19 +33,18 @@ def fill_costs(
     for j in range(len(numbers)):
         values = numbers[j, start:]
         for c in range(n_clusters):
-            costs, mean, factor, missing_cost = (
-                out[c],
-                means[c, j],
-                factors[c, j],
-                missing_costs[c, j],
-            )
+            costs = out[c]
+            mean = means[c, j]
+            factor = factors[c, j]
+            missing_cost = missing_costs[c, j]
             for i in range(n_rows):
                 difference = values[i] - mean
                 cost = factor * difference * difference
                 costs[i] += cost if difference == difference else missing_cost
     if soft_share > 0:
         for i in range(n_rows):
-            least, total = np.inf, 0.0
+            least = np.inf
+            total = 0.0
             for c in range(n_clusters):
                 least = min(least, out[c, i])
             for c in range(n_clusters):
@@ -54,7 +53,8 @@ def fill_costs(
             for c in range(n_clusters):
                 out[c, i] = soft_share * (1 - out[c, i] / total)
     for c in range(n_clusters):
-        costs, of_slot = out[c], slot_costs[c]
+        costs = out[c]
+        of_slot = slot_costs[c]
         for j in range(0, len(cells) - 1, 2):  # in pairs, since writing is the slow part
             first, second = cells[j, start:], cells[j + 1, start:]
             for i in range(n_rows):
@@ -71,7 +71,8 @@ def fill_costs(
 def take_least(costs: FloatMatrix, labels: IntVector, least: FloatVector) -> None:
     """Fill each row's first cluster of least cost, and that cost."""
     for i in range(len(labels)):
-        labels[i], least[i] = 0, np.inf
+        labels[i] = 0
+        least[i] = np.inf
     for c in range(len(costs)):
         offered = costs[c]
         for i in range(len(labels)):
@@ -95,9 +96,11 @@ def add_rows(
     `moments[c, j]` holds the weight that is present, the sum and the sum of squares.
     """
     # Unsigned positions spare the check for counting from the end.
-    first, n_rows = np.uint64(start), np.uint64(len(labels))
+    first = np.uint64(start)
+    n_rows = np.uint64(len(labels))
     for i in range(n_rows):
-        c, weight = np.uint64(labels[i]), weights[i]
+        c = np.uint64(labels[i])
+        weight = weights[i]
         for j in range(len(cells)):
             counts[c, cells[j, first + i]] += weight
     if len(moments) > _FEW_CLUSTERS:
@@ -112,9 +115,12 @@ def add_rows(
     for cluster in range(len(moments)):
         own = weights * (labels == cluster)
         for j in range(len(numbers)):
-            present, total, squares = 0.0, 0.0, 0.0
+            present = 0.0
+            total = 0.0
+            squares = 0.0
             for i in range(n_rows):
-                value, weight = numbers[j, first + i], own[i]
+                value = numbers[j, first + i]
+                weight = own[i]
                 weight, value = (weight, value) if value == value else (0.0, 0.0)
                 present += weight
                 total += weight * value

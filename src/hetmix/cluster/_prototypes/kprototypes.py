@@ -151,7 +151,8 @@ class KPrototypes(PrototypeClusterer):
         """Huang's passes row by row, which need fewer than those by sums, and then the latter."""
         labels = start.labels(rows)
         sums = Sums.of_labels(rows, labels, len(start), self._coding.n_slots)
-        means, modes = basis.means(sums), basis.modes(sums)
+        means = basis.means(sums)
+        modes = basis.modes(sums)
         data = rows.numbers, rows.cells, basis.units, self._coding.levels, rows.weights
         n_passes = move_rows(*data, labels, sums.moments, sums.counts, means, modes, self.max_iter)
         order = by_size(np.bincount(labels, rows.weights, len(start)))

@@ -71,7 +71,8 @@ class OCIL(PrototypeClusterer):
         return 1.0
 
     def _update(self, sums: Sums, basis: Basis) -> Prototypes:
-        coding, means = basis.coding, basis.means(sums)
+        coding = basis.coding
+        means = basis.means(sums)
         numeric, nominal = np.split(basis.units, [len(coding.numeric)])
         n_levels = np.maximum(coding.by_column((basis.whole.counts[0] > 0) * 1.0), 1)
         entropies = coding.by_column(entr(_level_shares(basis.whole, basis)[0]))

@@ -199,10 +199,13 @@ class EntropyWeightedKMeans(_Weighing):
         return _softmax(explained / sizes / self._tau(basis), basis)
 
     def _update(self, sums: Sums, basis: Basis) -> Prototypes:
-        shares, tau, n_columns = self._shares(sums, basis), self._tau(basis), basis.varies.sum()
+        shares = self._shares(sums, basis)
+        tau = self._tau(basis)
+        n_columns = basis.varies.sum()
         # Scaled so that even weights give the dissimilarity of k-prototypes.
         prototypes = basis.around(sums, shares * n_columns)
-        missing_costs, n_numeric = shares * n_columns * basis.typical, len(basis.coding.numeric)
+        missing_costs = shares * n_columns * basis.typical
+        n_numeric = len(basis.coding.numeric)
         prototypes.missing_costs[:] = missing_costs[:, :n_numeric]
         prototypes.slot_costs[:, basis.coding.missing_slots] = missing_costs[:, n_numeric:]
         scores = basis.typical / tau

@@ -77,7 +77,8 @@ class Copula:
 
     def draws(self, n_draws: int, seed: int) -> Iterator[FloatMatrix]:
         """Embedded tables. Each is given the rows' own covariance, so only its shape differs."""
-        n_rows, colour = len(self.points), _power(self.points, 0.5)
+        n_rows = len(self.points)
+        colour = _power(self.points, 0.5)
         orders = [np.argsort(variable.keys, kind="stable") for variable in self.variables]
         missing = np.array([np.isnan(variable.keys) for variable in self.variables])
         ranked = [v.smooth[order] for v, order in zip(self.variables, orders, strict=True)]
@@ -88,7 +89,8 @@ class Copula:
                 leader = self.leaders[j]
                 are_missing[j, np.argsort(hidden[leader])] = missing[j, orders[leader]]
             hidden[are_missing] = np.inf
-            points, ranks = np.zeros(self.points.shape), np.empty(n_rows, np.intp)
+            points = np.zeros(self.points.shape)
+            ranks = np.empty(n_rows, np.intp)
             for order, parts in zip(np.argsort(hidden, axis=1), ranked, strict=True):
                 ranks[order] = np.arange(n_rows)
                 points += parts.take(ranks, axis=0)
@@ -110,9 +112,11 @@ def _variables(
     used = [
         j for j, part in enumerate(nodes.space.slices) if (np.abs(projection[part]) > least).any()
     ]
-    slices, is_used = nodes.space.slices, np.isin(nodes.space.owners, used) & ~nodes.is_indicator
+    slices = nodes.space.slices
+    is_used = np.isin(nodes.space.owners, used) & ~nodes.is_indicator
     for j in used:
-        block, part = nodes.space.blocks[j], slices[j]
+        block = nodes.space.blocks[j]
+        part = slices[j]
         mapped = block.with_codebook(block.codebook @ projection[part])
         if block.has_axes:
             scores = block.values(sample)
@@ -142,10 +146,8 @@ def _centred(values: FloatVector) -> FloatVector:
 def _normal(values: FloatVector) -> FloatVector:
     """Values in the same order, with the same mean and spread, that have one peak."""
     order = np.argsort(values, kind="stable")[: np.count_nonzero(~np.isnan(values))]
-    present, normal = (
-        np.clip(values[order], *np.quantile(values[order], [0.01, 0.99])),
-        values.copy(),
-    )
+    present = np.clip(values[order], *np.quantile(values[order], [0.01, 0.99]))
+    normal = values.copy()
     unit = np.ptp(present) or 1
     scores = special.ndtri((np.arange(len(order)) + 0.5) / len(order))
     normal[order] = present.mean() + (present / unit).std() * unit * scores
@@ -169,7 +171,9 @@ def _hidden_correlations(keys: FloatMatrix) -> FloatMatrix:
     Ties weaken a correlation. By Mehler's formula, rising functions of two normals with
     correlation ρ have the covariance Σ a_m b_m ρ^m, in their Hermite coefficients a and b.
     """
-    present, scores, terms = ~np.isnan(keys), np.zeros(keys.shape), np.zeros((_N_TERMS, len(keys)))
+    present = ~np.isnan(keys)
+    scores = np.zeros(keys.shape)
+    terms = np.zeros((_N_TERMS, len(keys)))
     for j, has in enumerate(present):
         _, codes, counts = np.unique(keys[j, has], return_inverse=True, return_counts=True)
         if len(counts) < 2:
@@ -179,8 +183,10 @@ def _hidden_correlations(keys: FloatMatrix) -> FloatMatrix:
         heights = np.exp(-(cuts**2) / 2) / np.sqrt(2 * np.pi)
         means = -np.diff(heights, prepend=0, append=0) / shares
         means /= np.sqrt(shares @ means**2)
-        scores[j, has], jumps = means[codes], np.diff(means) * heights
-        before, polynomial = 0 * cuts, np.ones(len(cuts))
+        scores[j, has] = means[codes]
+        jumps = np.diff(means) * heights
+        before = 0 * cuts
+        polynomial = np.ones(len(cuts))
         for m in range(_N_TERMS):
             terms[m, j] = jumps @ polynomial / np.sqrt(m + 1)
             before, polynomial = (
@@ -190,7 +196,8 @@ def _hidden_correlations(keys: FloatMatrix) -> FloatMatrix:
     both = present * 1.0 @ present.T
     observed = scores @ scores.T / np.maximum(both, 10)
     first, second = np.triu_indices(len(keys), 1)
-    wanted, products = observed[first, second], terms[:, first] * terms[:, second]
+    wanted = observed[first, second]
+    products = terms[:, first] * terms[:, second]
     found = np.zeros(len(wanted))
     for step in 0.5 ** np.arange(1, 11):  # bisection
         found += step * np.sign(
@@ -203,18 +210,18 @@ def _hidden_correlations(keys: FloatMatrix) -> FloatMatrix:
 
 def _leaders(keys: FloatMatrix) -> IntVector:
     """For each variable, the complete one whose values best say where it is missing, or -1."""
-    missing, leaders = np.isnan(keys), np.full(len(keys), -1)
+    missing = np.isnan(keys)
+    leaders = np.full(len(keys), -1)
     if not len(blank := np.flatnonzero(missing.any(1) & ~missing.all(1))):
         return leaders
-    marks, best = (
-        missing[blank] - missing[blank].mean(1, keepdims=True),
-        np.full(len(blank), _FOLLOWS),
-    )
+    marks = missing[blank] - missing[blank].mean(1, keepdims=True)
+    best = np.full(len(blank), _FOLLOWS)
     for j in np.flatnonzero(~missing.any(1)):
         order = np.argsort(keys[j], kind="stable")
         starts = np.flatnonzero(np.diff(keys[j, order], prepend=-np.inf))
         starts = starts[:: -(-len(starts) // min(_MAX_LEVELS, max(len(order) // 10, 2)))]
         sums = np.add.reduceat(marks[:, order], starts, axis=1)
         explained = (sums**2 / np.diff(starts, append=len(order))).sum(1) / (marks**2).sum(1)
-        leaders[blank[explained > best]], best = j, np.maximum(best, explained)
+        leaders[blank[explained > best]] = j
+        best = np.maximum(best, explained)
     return leaders

@@ -8,7 +8,8 @@ from hetmix._utils import FloatVector
 
 # A dip counts if it has at most this share of the density at the lower of the peaks beside it,
 # and this share of the rows on each side.
-_DEPTH, _MIN_SIDE = 0.7, 0.05
+_DEPTH = 0.7
+_MIN_SIDE = 0.05
 _N_CELLS = 48
 # A number is skewed if its middle 80% are this many times as wide as its lowest tenth.
 _SKEWED = 20
@@ -37,8 +38,10 @@ def _emptiest_window(values: FloatVector, counts: FloatVector) -> float:
     edges, rows = _spread(values, capped)
     low, high = np.interp(np.array([0.005, 0.995]) * rows[-1], rows, edges)
     marks = np.linspace(low, high, _N_CELLS + 1)
-    below, all_below = np.interp(marks, edges, rows), np.interp(marks, *_spread(values, counts))
-    least, narrowest = 1.0, 1.5 * _heap_step(values, counts) / (marks[1] - marks[0])
+    below = np.interp(marks, edges, rows)
+    all_below = np.interp(marks, *_spread(values, counts))
+    least = 1.0
+    narrowest = 1.5 * _heap_step(values, counts) / (marks[1] - marks[0])
     for width in (width for width in (3, 6, 12) if width >= narrowest):
         # Capping can leave a dip of its own, so there must be one without it too.
         p_values = np.maximum(_p_values(below, width), _p_values(all_below, width))
@@ -53,7 +56,8 @@ def _p_values(below: FloatVector, width: int) -> FloatVector:
     inside = below[width:] - below[:-width]
     left = np.maximum.accumulate(inside)[: -2 * width]
     right = np.maximum.accumulate(inside[::-1])[::-1][2 * width :]
-    middle, peak = inside[width:-width], np.minimum(left, right)
+    middle = inside[width:-width]
+    peak = np.minimum(left, right)
     # Without a dip, the middle holds at least this share of its own and the peak's rows.
     return np.asarray(special.betainc(np.maximum(peak, 1e-9), middle + 1, 1 / (1 + _DEPTH)))
 
@@ -71,6 +75,7 @@ def _spread(values: FloatVector, counts: FloatVector) -> tuple[FloatVector, Floa
     A step that is far wider than the other is a gap, and stays empty.
     """
     steps = np.pad(np.diff(values), 1, "edge")
-    before, after = steps[:-1], steps[1:]
+    before = steps[:-1]
+    after = steps[1:]
     ends = values - np.minimum(before / 2, after), values + np.minimum(after / 2, before)
     return np.column_stack(ends).ravel(), np.append(0, np.cumsum(counts)).repeat(2)[1:-1]

@@ -43,7 +43,8 @@ class Examined:
     ) -> "Examined":
         echoes = Echoes.of(rows, sample, rows.layout.weights(embedding.column_weights))
         once = embedding._fit_rows(echoes.without(rows), None, embedding.column_weights)
-        learned, sample = embedding._learn_graph(once), echoes(even_sample(rows, sample, seed))
+        learned = embedding._learn_graph(once)
+        sample = echoes(even_sample(rows, sample, seed))
         embedding._hide = echoes if echoes.cells else None
         return cls(
             embedding, learned, echoes, sample, examine(embedding, learned, sample, most, seed)
@@ -51,7 +52,9 @@ class Examined:
 
     def choose(self, counts: list[int]) -> int | None:
         """Complete the embedding, and give the best of `counts`, unless there are too few rows."""
-        evidence, least, most = self.structure.evidence, counts[0], counts[-1]
+        evidence = self.structure.evidence
+        least = counts[0]
+        most = counts[-1]
         if evidence is not None:
             k = min(evidence.best_count(max(least, 2)), most)
             self.embed(
@@ -64,7 +67,8 @@ class Examined:
         return segment_count(self.embedding._embed(self.sample), least, most)
 
     def embed(self, kept: BoolArray | FloatVector, own: FloatVector | None) -> None:
-        spectrum, nodes = self.embedding._spectrum(self.learned, kept, own), self.learned.nodes
+        spectrum = self.embedding._spectrum(self.learned, kept, own)
+        nodes = self.learned.nodes
         self.embedding._keep(self.learned, spectrum)
         if nodes.is_indicator.any():
             self.embedding._prorating = column_shares(nodes, spectrum.projection)

@@ -13,8 +13,10 @@ def split_in_turn(axes: FloatMatrix, costs: FloatVector, silhouettes: FloatVecto
     `axes` has a line for each coordinate. Entry k of `costs` becomes the sum of squares, and that
     of `silhouettes` the mean of 1 - a / b for the distances a and b to the two nearest centres.
     """
-    (width, n_rows), most = axes.shape, len(costs)
-    centres, labels = np.zeros((most, width)), np.zeros(n_rows, np.int64)
+    (width, n_rows) = axes.shape
+    most = len(costs)
+    centres = np.zeros((most, width))
+    labels = np.zeros(n_rows, np.int64)
     room = np.empty((3, n_rows)), np.empty((most, width + 1)), np.empty((3, width))
     _search(axes, costs, silhouettes, centres, labels, *room, np.empty((most, width, width)))
 
@@ -31,7 +33,10 @@ def _search(
     by_axis: FloatMatrix,
     scatters: np.ndarray,
 ) -> None:
-    (width, n_rows), least, second, squares = axes.shape, by_row[0], by_row[1], by_row[2]
+    (width, n_rows) = axes.shape
+    least = by_row[0]
+    second = by_row[1]
+    squares = by_row[2]
     _move(axes, labels, centres, sums, 1)
     for k in range(2, len(costs)):
         _split(axes, labels, centres, sums, by_axis, scatters, k - 1)
@@ -43,7 +48,8 @@ def _search(
                 for i in range(n_rows):
                     squares[i] = 0
                 for j in range(width):
-                    axis, centre = axes[j], centres[c, j]
+                    axis = axes[j]
+                    centre = centres[c, j]
                     for i in range(n_rows):
                         squares[i] += (axis[i] - centre) ** 2
                 for i in range(n_rows):
@@ -93,7 +99,10 @@ def _split(
     k: int,
 ) -> None:
     """Make centre k by halving the cluster whose scatter has the highest eigenvalue."""
-    width, offsets, axis, image = len(axes), room[0], room[1], room[2]
+    width = len(axes)
+    offsets = room[0]
+    axis = room[1]
+    image = room[2]
     for c in range(k):
         for a in range(width):
             for b in range(width):
@@ -105,7 +114,8 @@ def _split(
         for a in range(width):
             for b in range(width):
                 scatters[c, a, b] += offsets[a] * offsets[b]
-    best, highest = 0, -1.0
+    best = 0
+    highest = -1.0
     for c in range(k):
         value = 0.0
         for a in range(width):
@@ -121,7 +131,8 @@ def _split(
             for a in range(width):
                 axis[a] = image[a] / value
         if value > highest:
-            best, highest = c, value
+            best = c
+            highest = value
             for a in range(width):
                 offsets[a] = 0.8 * axis[a] * np.sqrt(value / max(sums[c, -1], 1.0))
     for a in range(width):

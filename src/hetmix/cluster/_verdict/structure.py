@@ -14,12 +14,15 @@ from hetmix.cluster._verdict.dip_test import dip_p_value
 from hetmix.cluster._verdict.kernels import split_in_turn
 from hetmix.embed import GraphSpectralEmbedding, Learned, column_shares
 
-MIN_ROWS, _MAX_ROWS = 30, 2000
+MIN_ROWS = 30
+_MAX_ROWS = 2000
 # A wide table is tested on fewer rows, which its many columns make up for.
-_MAX_CELLS, _WIDE_ROWS = 80_000, 400
+_MAX_CELLS = 80_000
+_WIDE_ROWS = 400
 N_DRAWS = 20
 # The chances of a false alarm: from all sets of columns together, and from all single numbers.
-_LEVEL, _DIP_LEVEL = 0.03, 0.01
+_LEVEL = 0.03
+_DIP_LEVEL = 0.01
 _MAX_SETS = 6
 # A number's own peaks are clusters by themselves, unless they follow another column this much.
 _MAX_EXPLAINED = 0.2
@@ -27,7 +30,8 @@ _MAX_COMPONENTS = 16
 # No real table is exactly a copula, and with enough rows any departure is significant. So k
 # clusters must also leave this much less of the sum of squares, and have a silhouette that exceeds
 # one population's by _MIN_EXCESS × (1 - 1.5 / k).
-_MIN_GAP, _MIN_EXCESS = 0.05, 0.1
+_MIN_GAP = 0.05
+_MIN_EXCESS = 0.1
 # What one more cluster must add to the silhouette and its excess together.
 _COST = 0.02
 _MIN_SPREAD = 0.003
@@ -36,7 +40,8 @@ _FEW_COLUMNS = 3
 # Beside a set of columns with clusters, the others have this weight.
 _BESIDE = 0.25
 # Segments of one cloud are the fewest in this range that account for half of its variance.
-_SEGMENTS, _EXPLAINED = (3, 5), 0.5
+_SEGMENTS = (3, 5)
+_EXPLAINED = 0.5
 
 
 @dataclass(frozen=True)
@@ -92,7 +97,8 @@ class Structure:
 
 def even_sample(rows: TrainingData, sample: Table, seed: int) -> Table:
     """Rows that count equally and are independent: one of each group, drawn by their weights."""
-    random, weights = np.random.default_rng(seed), sample.row_weights()
+    random = np.random.default_rng(seed)
+    weights = sample.row_weights()
     order = random.permutation(sample.n_rows)
     most = np.clip(_MAX_CELLS // max(len(sample.columns), 1), _WIDE_ROWS, _MAX_ROWS)
     size = int(min(most, round(weights.sum() * rows.count.effective / rows.count.total)))
@@ -110,7 +116,8 @@ def examine(
     embedding: GraphSpectralEmbedding, learned: Learned, sample: Table, most: int, seed: int
 ) -> Structure:
     """Independent sets of columns can only blur each other's clusters, so each is tested apart."""
-    blocks, n_rows = learned.nodes.space.blocks, sample.n_rows
+    blocks = learned.nodes.space.blocks
+    n_rows = sample.n_rows
     carries = np.zeros(len(blocks), bool)
     if n_rows < MIN_ROWS or not learned.nodes.space.width:
         return Structure(carries, carries, None, 1.0, n_rows)
@@ -118,7 +125,8 @@ def examine(
     dips = np.ones(len(blocks))
     for j in numbers:
         dips[j] = dip_p_value(blocks[j].values(sample).reshape(n_rows, -1)[:, 0]) * len(numbers)
-    has_groups, sets = dips < _DIP_LEVEL, _testable_sets(learned)
+    has_groups = dips < _DIP_LEVEL
+    sets = _testable_sets(learned)
 
     def weigh(kept: BoolArray, own: FloatVector | None = None) -> Evidence:
         projection = embedding._spectrum(learned, kept, own).projection[:, :_MAX_COMPONENTS]
@@ -155,8 +163,10 @@ def focus(structure: Structure, learned: Learned) -> tuple[BoolArray, FloatVecto
 
 def everything(structure: Structure, learned: Learned) -> tuple[FloatVector, FloatVector | None]:
     """What to embed for segments, or for more clusters than there are natural ones."""
-    is_linked, blocks = learned.graph.weights.any(1), learned.nodes.space.blocks
-    kept, own = np.ones(len(blocks)), structure.alone * 1.0
+    is_linked = learned.graph.weights.any(1)
+    blocks = learned.nodes.space.blocks
+    kept = np.ones(len(blocks))
+    own = structure.alone * 1.0
     is_graded = np.array([b.is_ordered and b.width > 1 + b.has_missing for b in blocks], bool)
     if not is_linked.any():
         # Segments by independent labels would only list their levels.
@@ -181,7 +191,8 @@ def segment_count(points: FloatMatrix, least: int, most: int) -> int:
 def _explained(learned: Learned, j: int) -> float:
     """The most that any one other column explains of column j, along its main axis."""
     nodes = learned.nodes
-    part, axis = nodes.space.slices[j], np.linalg.eigh(nodes.shapes[j])[1][:, -1]
+    part = nodes.space.slices[j]
+    axis = np.linalg.eigh(nodes.shapes[j])[1][:, -1]
     shared = axis @ nodes.covariance[part] * ~nodes.is_indicator
     squares = nodes.space.sum_by_column(shared**2) / (shared[part] @ axis)
     return float(squares[learned.graph.weights[j] > 0].max(initial=0))
@@ -215,10 +226,12 @@ def _against_draws(copula: Copula, most: int, seed: int) -> Evidence:
     found = np.array(
         list(in_threads(partial(_search, most=most), tables, worth=len(tables[0]) > 500))
     )
-    costs, silhouettes = np.log(found[:, 0] + 1e-3 * found[0, 0, 0] + 1e-300), found[:, 1]
+    costs = np.log(found[:, 0] + 1e-3 * found[0, 0, 0] + 1e-300)
+    silhouettes = found[:, 1]
     # The rows are held against the draws by Student's interval for one more draw.
     spreads = np.maximum(costs[1:].std(0, ddof=1), _MIN_SPREAD) * np.sqrt(1 + 1 / N_DRAWS)
-    gaps, excess = costs[1:].mean(0) - costs[0], silhouettes[0] - silhouettes[1:].mean(0)
+    gaps = costs[1:].mean(0) - costs[0]
+    excess = silhouettes[0] - silhouettes[1:].mean(0)
     p_values = special.stdtr(N_DRAWS - 1, -gaps / spreads)
     # Few clusters are likelier than many, and get more of the level.
     shares = 1 / np.arange(1, most) ** 2

@@ -192,7 +192,8 @@ class TargetEncoder(TakesGroups, ForLevels):
         return Smoother(None if self.smooth == "auto" else float(self.smooth), training.rows.count)
 
     def _codes(self, columns: Sequence[Column], training: Training) -> list[Code]:
-        (rows, rule), smoother = training.labelled(self.target_type), self._smoother(training)
+        (rows, rule) = training.labelled(self.target_type)
+        smoother = self._smoother(training)
         n_cells = sum(len(column.levels) + 2 for column in columns)
         n_held = rows.count.n_rows * isinstance(rows.tables, Whole)
         check_memory(
@@ -227,8 +228,10 @@ class TargetEncoder(TakesGroups, ForLevels):
     def _training_codes(self, codes: Sequence[Any], training: Training) -> Sequence[Code]:
         if self.method == "greedy":
             return codes
-        (rows, rule), smoother = training.labelled(self.target_type), self._smoother(training)
-        seed, tables = seed_from(self.random_state), rows.tables.pinned()
+        (rows, rule) = training.labelled(self.target_type)
+        smoother = self._smoother(training)
+        seed = seed_from(self.random_state)
+        tables = rows.tables.pinned()
         is_by_folds = self.method == "out_of_fold" and isinstance(self.cv, Integral)
         if isinstance(tables, Whole):
             groups = tables.value.groups if training.groups is None else training.groups

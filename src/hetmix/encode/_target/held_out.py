@@ -12,7 +12,7 @@ from hetmix._stream import Stream
 from hetmix._table import Folds, Study, Table
 from hetmix._utils import FloatMatrix, HetmixError, IntVector, check_memory, count, in_threads, warn
 from hetmix.encode._lookup import LevelCode
-from hetmix.encode._target.kernels import means_without_own
+from hetmix.encode._target_kernels import means_without_own
 from hetmix.encode._target_sums import Smoother, TargetRule, Targets, TargetSums
 
 # From each row's cell in one column, and the number of cells, to the rows' statistics.
@@ -27,12 +27,14 @@ def out_of_fold(
     folds: Folds,
 ) -> list[np.ndarray]:
     """For each code, by fold, cell and output, the statistics of the rows in the other folds."""
-    n_folds, sizes = folds.n_folds, [len(code.slots) for code in codes]
+    n_folds = folds.n_folds
+    sizes = [len(code.slots) for code in codes]
     n_bytes = 24 * n_folds * sum(sizes) * (1 + rule.n_outputs)
     check_memory(n_bytes, f"{n_folds:,} folds of {sum(sizes):,} levels", "Lower cv.")
 
     def summarize(table: Table) -> TargetSums:
-        own, numbers = rule.of(table), folds.numbers(table)
+        own = rule.of(table)
+        numbers = folds.numbers(table)
 
         def column_sums(code: LevelCode) -> FloatMatrix:
             n_cells = len(code.slots)
@@ -78,7 +80,8 @@ class HeldOut:
 
         def statistics(cells: IntVector, n_cells: int) -> FloatMatrix:
             prior = self.smoother.prior(self.targets.sums(cells, n_cells))
-            total, times = np.zeros((self.n_rows, len(prior))), np.zeros((self.n_rows, 1))
+            total = np.zeros((self.n_rows, len(prior)))
+            times = np.zeros((self.n_rows, 1))
             for train, test in pairs:
                 part = self.targets.take(train)
                 means = self.smoother.means(part.sums(cells[train], n_cells), part.squares().sum())
@@ -100,20 +103,23 @@ class HeldOut:
         turns = np.arange(n_units)
         if seed is not None:
             turns = np.random.default_rng(seed).permutation(n_units)
-        order, bounds = turns, np.arange(n_units + 1)
+        order = turns
+        bounds = np.arange(n_units + 1)
         if self.groups is not None:
             order = np.argsort(turns[self.groups], kind="stable")
             bounds = np.append(0, np.cumsum(np.bincount(turns[self.groups])))
         back = np.empty_like(order)
         back[order] = np.arange(self.n_rows)
-        targets, smoother = self.targets.take(order), self.smoother
+        targets = self.targets.take(order)
+        smoother = self.smoother
         squares = float(targets.squares().sum())
 
         def statistics(cells: IntVector, n_cells: int) -> FloatMatrix:
             cells = fixed(cells.take(order))
             sums = targets.sums(cells, n_cells)
             settings = smoother.prior(sums), smoother.strength(sums, squares), smoother.least
-            out, start = np.empty((self.n_rows, targets.n_outputs)), sums * is_included
+            out = np.empty((self.n_rows, targets.n_outputs))
+            start = sums * is_included
             means_without_own(out, start, cells, *targets.arrays, bounds, *settings, is_included)
             return out.take(back, axis=0)
 

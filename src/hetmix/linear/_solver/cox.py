@@ -31,10 +31,12 @@ class Cox(Loss):
 
     def evaluate(self, eta: FloatMatrix) -> tuple[FloatVector, FloatMatrix]:
         """A row's slope is the events expected of it, less those that it had."""
-        sets, (rows, times, gone, share) = self.sets, self._ties
+        sets = self.sets
+        (rows, times, gone, share) = self._ties
         scores = np.maximum(eta[:, 0] - eta.max(), -600)
         risks = np.exp(scores)
-        sums, n_times = self._denominators(risks), len(sets.times)
+        sums = self._denominators(risks)
+        n_times = len(sets.times)
         every, spared = (np.bincount(times, share * part / sums, n_times) for part in (1, gone))
         losses = np.zeros(len(risks))
         losses[rows] = np.log(sums) * share / self.weights[rows] - scores[rows]
@@ -58,7 +60,8 @@ class Cox(Loss):
 
     def score_residuals(self, eta: FloatVector, x: FloatVector) -> FloatVector:
         """Each row's part of the score for the weight of x (Therneau and Grambsch 2000, 4.5)."""
-        sets, (_, times, gone, share) = self.sets, self._ties
+        sets = self.sets
+        (_, times, gone, share) = self._ties
         n_times = len(sets.times)
         risks = np.exp(np.maximum(eta - eta.max(), -600))
         sums = self._denominators(risks)
@@ -85,7 +88,8 @@ class Cox(Loss):
         rows = np.flatnonzero(self.sets.is_event & (self.weights > 0))
         rows = rows[np.argsort(self.sets.reach[rows], kind="stable")]
         times = self.sets.reach[rows] - 1
-        n_tied, before = np.bincount(times)[times], np.searchsorted(times, times)
+        n_tied = np.bincount(times)[times]
+        before = np.searchsorted(times, times)
         share = self.sets.events(self.weights)[times] / n_tied
         return rows, times, (np.arange(len(rows)) - before) / n_tied, share
 
@@ -116,7 +120,9 @@ class CoxObjective(RowObjective):
         eta = self.design.times(theta)
         losses, slopes = self._cox.evaluate(eta)
         gradient = self.design.transposed_times(slopes * self.weights[:, None])
-        gradient[0], value, held_out = 0, float(self.weights @ losses), 0.0
+        gradient[0] = 0
+        value = float(self.weights @ losses)
+        held_out = 0.0
         if self.test_weight:
             both, own = self._shares
             held_out = float(both @ self._both.evaluate(eta)[0] - own @ losses)
@@ -124,7 +130,8 @@ class CoxObjective(RowObjective):
 
     def hessian(self, point: Point, rows: IntVector) -> FloatMatrix:
         """That of a model with a free hazard in each period, which is a close upper bound."""
-        sets, eta = self._cox.sets, self.design.times(point.theta)[:, 0]
+        sets = self._cox.sets
+        eta = self.design.times(point.theta)[:, 0]
         eta = np.maximum(eta - eta.max(), -600)
         events = np.cumsum(sets.events(self.weights))
         hazard = np.append(0, self._cox.hazards(eta).cumsum())
@@ -134,5 +141,7 @@ class CoxObjective(RowObjective):
         periods = np.diff(until, prepend=0, append=expected[:, None]) * self.weights[:, None]
         sums = self.design.transposed_times(periods)[rows]
         hessian = super().hessian(point, rows) - sums / np.maximum(sums[0], 1e-300) @ sums.T
-        hessian[0], hessian[:, 0], hessian[0, 0] = 0, 0, 1
+        hessian[0] = 0
+        hessian[:, 0] = 0
+        hessian[0, 0] = 1
         return np.asarray(hessian)

@@ -40,9 +40,13 @@ class BlockDescent:
     def __init__(
         self, hessian: FloatMatrix, starts: IntVector, weights: FloatVector, ridge: float
     ) -> None:
-        self.hessian, self.starts, self.weights, self.ridge = hessian, starts, weights, ridge
+        self.hessian = hessian
+        self.starts = starts
+        self.weights = weights
+        self.ridge = ridge
         sizes = np.diff(starts)
-        self.spectra, self.axes = np.empty(len(hessian)), np.zeros((len(hessian), sizes.max()))
+        self.spectra = np.empty(len(hessian))
+        self.axes = np.zeros((len(hessian), sizes.max()))
         for size in set(sizes.tolist()):
             rows = starts[:-1][sizes == size, None] + np.arange(size)
             values, vectors = np.linalg.eigh(hessian[rows[:, :, None], rows[:, None, :]])
@@ -53,7 +57,8 @@ class BlockDescent:
     def __call__(
         self, values: FloatMatrix, gradient: FloatMatrix, alpha: float, precision: float
     ) -> FloatMatrix:
-        thresholds, ridge = alpha * self.weights, float(alpha * self.ridge)
+        thresholds = alpha * self.weights
+        ridge = float(alpha * self.ridge)
         state = np.array([part.reshape(len(self.hessian), -1).T for part in (values, gradient)])
         history = np.empty((MEMORY + 1, *state.shape))
         work = np.empty((2 + 2 * state.shape[1], self.axes.shape[1]))
@@ -83,7 +88,8 @@ class ProximalDescent:
     def __init__(
         self, hessian: FloatMatrix, prox: Callable[[FloatMatrix, float, float], FloatMatrix]
     ) -> None:
-        self.hessian, self.prox = hessian, prox
+        self.hessian = hessian
+        self.prox = prox
         last = len(hessian) - 1
         self.step = 1 / max(linalg.eigvalsh(hessian, subset_by_index=[last, last])[0], 1e-14)
 
@@ -93,14 +99,18 @@ class ProximalDescent:
         def times(point: FloatMatrix) -> FloatMatrix:
             return (self.hessian @ point.reshape(len(self.hessian), -1)).reshape(point.shape)
 
-        at_zero, ahead, n_steps = gradient - times(values), values, 0
+        at_zero = gradient - times(values)
+        ahead = values
+        n_steps = 0
         precision *= self.step
         for _ in range(_MAX_GRADIENT_STEPS):
             moved = ahead - self.step * (at_zero + times(ahead))
             new = self.prox(moved, self.step * alpha, precision / 100)
-            back, change = ahead - new, new - values
+            back = ahead - new
+            change = new - values
             if np.vdot(back, back) <= precision**2:
                 break
             n_steps = 0 if np.vdot(back, change) > 0 else n_steps + 1
-            values, ahead = new, new + n_steps / (n_steps + 3) * change
+            values = new
+            ahead = new + n_steps / (n_steps + 3) * change
         return new

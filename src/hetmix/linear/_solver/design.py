@@ -65,7 +65,8 @@ class Design:
                 plain[start : start + block.width] = cells_of(block, table).T
             start += block.width
         shape = (int(n_entries.sum()), table.n_rows)
-        places, shares = np.zeros(shape, np.uint32), np.ones(shape)
+        places = np.zeros(shape, np.uint32)
+        shares = np.ones(shape)
         for block, n, stop in zip(space.blocks, n_entries, np.cumsum(n_entries), strict=True):
             if n:
                 block.locate(table[block.column], places[stop - n : stop], shares[stop - n : stop])
@@ -80,7 +81,8 @@ class Design:
         rows = np.append(True, is_kept[self.space.owners])[~self._is_coded]
         entries = np.repeat(is_kept, self.n_entries)
         space = Space(tuple(self.space.blocks[index] for index in blocks))
-        n_entries, places = self.n_entries[blocks], self.places.compress(entries, 1)
+        n_entries = self.n_entries[blocks]
+        places = self.places.compress(entries, 1)
         places -= _offsets(self.space, self.n_entries)[entries] - _offsets(space, n_entries)
         return Design(space, n_entries, self.plain[rows], places, self.shares.compress(entries, 1))
 
@@ -121,7 +123,8 @@ class Design:
         """That of the plain columns. If B has any, they come first, and it is the lower half."""
         n_plain, n_rows = self.plain.shape
         n_basis = sum(map(len, self._codebooks))
-        corner, side = np.zeros((n_plain, n_plain)), np.zeros((n_basis, n_plain))
+        corner = np.zeros((n_plain, n_plain))
+        side = np.zeros((n_basis, n_plain))
         for rows in spans(n_rows, max(_CELLS_AT_ONCE // n_plain, 2 * n_plain)):
             piece = self.plain[:, rows]
             # BLAS does half the work for the product of one array with its own transpose.
@@ -134,13 +137,15 @@ class Design:
             return corner
         lower = np.zeros((n_basis + n_plain, n_basis + n_plain))
         add_pairs(lower, self.places, self.shares, np.ones(n_rows) if weights is None else weights)
-        lower[n_basis:, :n_basis], lower[n_basis:, n_basis:] = side.T, np.tril(corner)
+        lower[n_basis:, :n_basis] = side.T
+        lower[n_basis:, n_basis:] = np.tril(corner)
         return lower
 
     @cached_property
     def _maps(self) -> list[tuple[int, FloatMatrix]]:
         """X from the columns of B, followed by the plain ones."""
-        coded, plain = 0, sum(map(len, self._codebooks)) + 1
+        coded = 0
+        plain = sum(map(len, self._codebooks)) + 1
         maps: list[tuple[int, FloatMatrix]] = [(plain - 1, np.eye(1))]
         for block, n in zip(self.space.blocks, self.n_entries, strict=True):
             if n:

@@ -8,7 +8,8 @@ import numpy as np
 from hetmix._utils import FloatMatrix, FloatVector, IntMatrix, bare_kernel
 
 # So many rows by so many entries stay in the cache, as do the sums that they add to.
-_TILE_ROWS, _TILE_ENTRIES = 1024, 32
+_TILE_ROWS = 1024
+_TILE_ENTRIES = 32
 
 
 @bare_kernel
@@ -24,7 +25,8 @@ def gather(out: FloatMatrix, places: IntMatrix, shares: FloatMatrix, table: Floa
         return
     for i in range(n_rows):
         for e in range(n_entries):
-            place, share = places[i, e], shares[i, e]
+            place = places[i, e]
+            share = shares[i, e]
             for k in range(out.shape[1]):
                 out[i, k] += share * table[place, k]
 
@@ -42,7 +44,8 @@ def scatter(out: FloatMatrix, places: IntMatrix, shares: FloatMatrix, rows: Floa
         return
     for i in range(n_rows):
         for e in range(n_entries):
-            place, share = places[i, e], shares[i, e]
+            place = places[i, e]
+            share = shares[i, e]
             for k in range(rows.shape[1]):
                 out[place, k] += share * rows[i, k]
 
@@ -55,14 +58,18 @@ def add_pairs(out: FloatMatrix, places: IntMatrix, shares: FloatMatrix, w: Float
         for first in range(0, n_entries, _TILE_ENTRIES):
             # Two entries at a time share the reading of the others.
             for e in range(n_entries - 1, first - 1, -2):
-                before, stop = max(e - 1, 0), min(first + _TILE_ENTRIES, e)
+                before = max(e - 1, 0)
+                stop = min(first + _TILE_ENTRIES, e)
                 for i in range(start, min(start + _TILE_ROWS, n_rows)):
                     if w[i] == 0:
                         continue
-                    a, b = places[i, e], places[i, before]
-                    weight_a, weight_b = w[i] * shares[i, e], w[i] * shares[i, before]
+                    a = places[i, e]
+                    b = places[i, before]
+                    weight_a = w[i] * shares[i, e]
+                    weight_b = w[i] * shares[i, before]
                     for other in range(np.uint64(first), np.uint64(stop)):
-                        place, share = places[i, other], shares[i, other]
+                        place = places[i, other]
+                        share = shares[i, other]
                         out[a, place] += weight_a * share
                         out[b, place] += weight_b * share
                     if e < first + _TILE_ENTRIES:

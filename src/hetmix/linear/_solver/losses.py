@@ -127,7 +127,8 @@ class Multinomial(Loss):
 
         A row's matrix of second derivatives is the sum of w ddᵀ.
         """
-        shares, (a, b) = self._probabilities(slopes), self._pairs
+        shares = self._probabilities(slopes)
+        (a, b) = self._pairs
         return self.contrasts.T[a] - self.contrasts.T[b], shares[a] * shares[b]
 
     @cached_property

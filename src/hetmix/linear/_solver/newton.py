@@ -50,7 +50,8 @@ class _Model:
     """The loss near one point as a quadratic in the working set, with the intercept solved out."""
 
     def __init__(self, objective: Objective, terms: Terms, point: Point, kept: BoolArray) -> None:
-        self.kept, self.norm = kept, terms.norm.restricted(kept)
+        self.kept = kept
+        self.norm = terms.norm.restricted(kept)
         coordinates = self.norm.coordinates
         hessian = objective.hessian(point, np.append(0, coordinates + 1))
         self.stride = m = len(hessian) // (len(coordinates) + 1)
@@ -73,7 +74,8 @@ class _Model:
             self._descent = self._descent or (factor, self.norm.descent(self._hessian))
         elif self._descent is None or self._descent[0] != factor:
             self._descent = factor, self.norm.descent(self._hessian + factor * self._quadratic)
-        own, values = state.point.gradient[0].reshape(self.stride, -1), state.variables[self.kept]
+        own = state.point.gradient[0].reshape(self.stride, -1)
+        values = state.variables[self.kept]
         gradient = gradient[self.kept] - (self._slope.T @ own).reshape(values.shape)
         change = np.zeros((1 + len(state.variables), values.shape[1]))
         change[1:][self.kept] = moved = (
@@ -92,12 +94,16 @@ class Solver:
     """
 
     def __init__(self, objective: Objective, terms: Terms, tol: float, max_iter: int) -> None:
-        self.objective, self.terms, self.tol, self.max_iter = objective, terms, tol, max_iter
+        self.objective = objective
+        self.terms = terms
+        self.tol = tol
+        self.max_iter = max_iter
         start = objective.start()
         self._n_weights = len(start) - 1
         self._state = self._at(np.zeros((len(terms.norm.coordinates), start.shape[1])), start[0])
         self.alpha_max = terms.norm.dual(self._gradient(0.0))
-        self.n_iter, self.has_converged = 0, True
+        self.n_iter = 0
+        self.has_converged = True
         self._model: _Model | None = None
 
     @property
@@ -118,22 +124,27 @@ class Solver:
         allowed = (tol or self.tol) * scale + 1e-14
         # A strong ridge shortens the proximal step, which must not pass for having arrived.
         stiffness = 1 + alpha * self.terms.norm.ridge * (1 - self.terms.unit)
-        factor, last = alpha if self.terms.is_scaled else 1.0, np.inf
+        factor = alpha if self.terms.is_scaled else 1.0
+        last = np.inf
         steps: list[_Step] = []
         for iteration in range(self.max_iter + 1):
-            values, gradient = self._state.variables, self._gradient(factor)
+            values = self._state.variables
+            gradient = self._gradient(factor)
             stepped = self.terms.norm.prox(values - gradient, alpha, allowed / 1000)
             excess = stiffness * np.abs(stepped - values).max(1, initial=0)
             violation = max(excess.max(initial=0), np.abs(self.point.gradient[0]).max())
             if violation <= allowed or iteration == self.max_iter:
                 break
-            model, is_slow = self._model, violation > _SLOW * last
+            model = self._model
+            is_slow = violation > _SLOW * last
             if model is None or self._is_spent(model, excess > allowed, is_slow, len(steps)):
-                model, steps = self._new_model(gradient, alpha), []
+                model = self._new_model(gradient, alpha)
+                steps = []
             share = 0 if self.objective.is_quadratic else 0.03 if model.is_exact else 0.1
             precision = max(allowed / 3, share * violation)
             self._advance(model.step(self._state, gradient, alpha, factor, precision), alpha, steps)
-            last, self.n_iter = violation, self.n_iter + 1
+            last = violation
+            self.n_iter = self.n_iter + 1
         self.has_converged &= bool(violation <= allowed)
         # A shortened or extrapolated step can leave a trace in a variable that belongs at zero.
         if (traces := values.any(1) & ~stepped.any(1) & (excess <= allowed)).any():
@@ -158,7 +169,8 @@ class Solver:
 
     def _advance(self, change: FloatMatrix, alpha: float, steps: list[_Step]) -> None:
         """Take the step, or else a part of it, so that the objective does not rise."""
-        here, before = self.solution, self.total(alpha)
+        here = self.solution
+        before = self.total(alpha)
         steps.append((change, here + change))
         trials: Iterator[FloatMatrix] = (here + 0.5**halvings * change for halvings in range(40))
         if len(steps) > 1 and not self.objective.is_quadratic:
@@ -172,11 +184,13 @@ class Solver:
                 return
 
     def _at(self, variables: FloatMatrix, intercept: FloatMatrix) -> _State:
-        theta, rows = np.empty((self._n_weights + 1, len(intercept))), self.terms.norm.coordinates
+        theta = np.empty((self._n_weights + 1, len(intercept)))
+        rows = self.terms.norm.coordinates
         theta[0] = intercept
         for k in range(len(intercept)):
             theta[1:, k] = np.bincount(rows, variables[:, k], self._n_weights)
-        pull, quadratic = 0.0, 0.0
+        pull = 0.0
+        quadratic = 0.0
         if self.terms.quadratic is not None:
             pull = self.terms.quadratic @ theta[1:]
             quadratic = float((theta[1:] * pull).sum()) / 2

@@ -22,13 +22,15 @@ def _norm_of_best(
     The sum's inverse root is concave and almost linear in h, so Newton's method from 0 rises
     to the answer in a few steps.
     """
-    h, total = 0.0, 0.0
+    h = 0.0
+    total = 0.0
     for a in range(len(spectrum)):
         total += pull[a]
     if not total > threshold**2 * (1 + 1e-13):
         return h
     for _ in range(100):
-        total, slope = 0.0, 0.0
+        total = 0.0
+        slope = 0.0
         for a in range(len(spectrum)):
             inverse = 1 / ((spectrum[a] + ridge) * h + threshold)
             total += pull[a] * inverse**2
@@ -59,11 +61,18 @@ def sweep_groups(
     `work` is as wide as `axes`, with two rows for each output and two more. Returns the most that
     a group's own gradient changed.
     """
-    n_outputs, largest = len(values), 0.0
-    pull, best, turned, changes = work[0], work[1], work[2:], work[2 + n_outputs :]
+    n_outputs = len(values)
+    largest = 0.0
+    pull = work[0]
+    best = work[1]
+    turned = work[2:]
+    changes = work[2 + n_outputs :]
     for group in range(len(thresholds)):
-        low, threshold = starts[group], thresholds[group]
-        size, is_zero, squares = starts[group + 1] - low, True, 0.0
+        low = starts[group]
+        threshold = thresholds[group]
+        size = starts[group + 1] - low
+        is_zero = True
+        squares = 0.0
         for k in range(n_outputs):
             for j in range(low, low + size):
                 is_zero &= values[k, j] == 0
@@ -74,9 +83,11 @@ def sweep_groups(
         for a in range(size):
             pull[a] = 0.0
         for k in range(n_outputs):
-            own, slope = values[k, low : low + size], gradient[k, low : low + size]
+            own = values[k, low : low + size]
+            slope = gradient[k, low : low + size]
             for a in range(size):
-                total, axis = 0.0, axes[low + a]
+                total = 0.0
+                axis = axes[low + a]
                 for j in range(size):
                     total += axis[j] * (spectrum[a] * own[j] - slope[j])
                 turned[k, a] = total
@@ -93,7 +104,8 @@ def sweep_groups(
                 for j in range(size):
                     best[j] += amount * axis[j]
             for j in range(size):
-                changes[k, j], values[k, low + j] = best[j] - values[k, low + j], best[j]
+                changes[k, j] = best[j] - values[k, low + j]
+                values[k, low + j] = best[j]
                 turned[k, j] = gradient[k, low + j]
         _add_product(gradient, changes, hessian[low : low + size])
         for k in range(n_outputs):
@@ -107,14 +119,13 @@ def _add_product(out: FloatMatrix, factors: FloatMatrix, rows: FloatMatrix) -> N
     """out += factors[:, :len(rows)] @ rows. Four rows at a time, since writing is the slow part."""
     last = len(rows) - 1
     for j in range(0, len(rows), 4):
-        ra, rb, rc, rd = (
-            rows[j],
-            rows[min(j + 1, last)],
-            rows[min(j + 2, last)],
-            rows[min(j + 3, last)],
-        )
+        ra = rows[j]
+        rb = rows[min(j + 1, last)]
+        rc = rows[min(j + 2, last)]
+        rd = rows[min(j + 3, last)]
         for k in range(len(out)):
-            target, a = out[k], factors[k, j]
+            target = out[k]
+            a = factors[k, j]
             b = factors[k, j + 1] if j + 1 <= last else 0.0
             c = factors[k, j + 2] if j + 2 <= last else 0.0
             d = factors[k, j + 3] if j + 3 <= last else 0.0
@@ -125,7 +136,8 @@ def _add_product(out: FloatMatrix, factors: FloatMatrix, rows: FloatMatrix) -> N
 @kernel
 def shrink_ranges(values: FloatMatrix, ranges: IntMatrix, thresholds: FloatVector) -> None:
     """Shrink each range of rows towards zero by its threshold, in the order given."""
-    flat, width = values.ravel(), values.shape[1]
+    flat = values.ravel()
+    width = values.shape[1]
     for node in range(len(thresholds)):
         part = flat[ranges[node, 0] * width : ranges[node, 1] * width]
         squares = 0.0
@@ -159,8 +171,12 @@ def fuse(
     for _ in range(2000):
         largest = 0.0
         for term in range(len(limits)):
-            i, j, sign, limit = ends[term, 0], ends[term, 1], signs[term], limits[term]
-            squares, reach = 0.0, 1 / (limit * (1 + sign * sign))
+            i = ends[term, 0]
+            j = ends[term, 1]
+            sign = signs[term]
+            limit = limits[term]
+            squares = 0.0
+            reach = 1 / (limit * (1 + sign * sign))
             for k in range(width):
                 wanted[k] = duals[term, k] + (values[i, k] - sign * values[j, k]) * reach
                 squares += wanted[k] ** 2

@@ -104,7 +104,8 @@ class GroupNorm(Norm):
         return float((self.norms(gradient) / self.weights).max(initial=0))
 
     def likely(self, values: FloatMatrix, gradient: FloatMatrix, alpha: float, n: int) -> BoolArray:
-        is_used, sizes = self.norms(values) > 0, np.diff(self.starts)
+        is_used = self.norms(values) > 0
+        sizes = np.diff(self.starts)
         order = np.argsort(-self.norms(gradient) / self.weights, kind="stable")
         order = order[~is_used[order]]
         is_used[order[np.cumsum(sizes[order]) - sizes[order] < n]] = True
@@ -178,6 +179,7 @@ class FusedNorm(Norm):
         """An edge to a variable that is held at zero penalises its other end alone."""
         is_kept = kept[self.ends]
         ends = np.where(is_kept, self.ends, self.ends[:, ::-1])
-        terms, signs = is_kept.any(1), self.signs * is_kept.all(1)
+        terms = is_kept.any(1)
+        signs = self.signs * is_kept.all(1)
         ends = (np.cumsum(kept) - 1)[ends[terms]]
         return FusedNorm(self.coordinates[kept], ends, signs[terms], self.weights[terms])

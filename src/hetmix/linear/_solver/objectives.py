@@ -67,8 +67,11 @@ class RowObjective(Objective):
     def __init__(
         self, design: Design, loss: Loss, weights: FloatVector, test_weights: Any = None
     ) -> None:
-        self.design, self.loss, self.is_quadratic = design, loss, loss.is_quadratic
-        self.weights, self._owners = weights / weights.sum(), design.space.owners
+        self.design = design
+        self.loss = loss
+        self.is_quadratic = loss.is_quadratic
+        self.weights = weights / weights.sum()
+        self._owners = design.space.owners
         self.test_weight = 0.0 if test_weights is None else float(test_weights.sum())
         self._test_shares = test_weights / self.test_weight if self.test_weight else None
 
@@ -120,8 +123,10 @@ class Sums:
     @classmethod
     def of(cls, space: Space, table: Table, targets: FloatMatrix) -> "Sums":
         def summarize(rows: slice) -> Sums:
-            piece, values = table.take(rows), targets[rows]
-            design, weighted = Design.of(space, piece), values * piece.row_weights()[:, None]
+            piece = table.take(rows)
+            values = targets[rows]
+            design = Design.of(space, piece)
+            weighted = values * piece.row_weights()[:, None]
             cross = design.transposed_times(weighted)
             return cls(design.gram(piece.weights), cross, weighted.T @ values)
 
@@ -148,7 +153,8 @@ class GramObjective(Objective):
     is_quadratic = has_gram = True
 
     def __init__(self, sums: Sums, test: Sums | None = None) -> None:
-        self.sums, self.test = sums, test
+        self.sums = sums
+        self.test = test
         self.test_weight = 0.0 if test is None else test.weight
 
     def start(self) -> FloatMatrix:
@@ -171,10 +177,14 @@ class PartialGramObjective(Objective):
     It takes `plain` over, and reorders it.
     """
 
-    is_quadratic, has_gram, test_weight, fewest_new = True, False, 0.0, 50
+    is_quadratic = True
+    has_gram = False
+    test_weight = 0.0
+    fewest_new = 50
 
     def __init__(self, plain: FloatMatrix, targets: FloatMatrix, weights: FloatVector) -> None:
-        self._plain, self._weights = plain, weights
+        self._plain = plain
+        self._weights = weights
         self._unknown = np.arange(len(plain))
         weighted = targets * weights[:, None]
         gram = np.zeros((len(plain), len(plain)))
@@ -197,10 +207,13 @@ class PartialGramObjective(Objective):
         if not (n_new := np.count_nonzero(is_new)):
             return
         # New rows move to the front of `_plain`, which then drops them. The rest stay contiguous.
-        early, late = np.flatnonzero(~is_new[:n_new]), n_new + np.flatnonzero(is_new[n_new:])
+        early = np.flatnonzero(~is_new[:n_new])
+        late = n_new + np.flatnonzero(is_new[n_new:])
         for array in (self._plain, self._unknown):
             array[early], array[late] = array[late], array[early]
         products = self._plain @ (self._plain[:n_new] * self._weights).T
-        gram, new = self._partial.sums.gram, self._unknown[:n_new]
-        gram[np.ix_(self._unknown, new)], gram[np.ix_(new, self._unknown)] = products, products.T
+        gram = self._partial.sums.gram
+        new = self._unknown[:n_new]
+        gram[np.ix_(self._unknown, new)] = products
+        gram[np.ix_(new, self._unknown)] = products.T
         self._plain, self._unknown = self._plain[n_new:], self._unknown[n_new:]

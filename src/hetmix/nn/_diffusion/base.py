@@ -20,14 +20,17 @@ from hetmix.nn._modules.linear_start import LinearStart
 from hetmix.nn._trained import Design
 
 # A small table is repeated up to this many rows in an epoch, each with other cells hidden.
-_EPOCH_ROWS, _MAX_REPEATS = 4096, 32
+_EPOCH_ROWS = 4096
+_MAX_REPEATS = 32
 # From this many rows, one wide network does better for its time than several narrow ones.
 _LARGE = 5000
 # An ordered column's bins, its most axes and the size of its bends, in a small and a large table.
 _RESOLUTIONS = ((5, 16, (0.35, 0.005)), (16, 64, (1.0, 0.3)))
 # The flag of a missing value is large if another coordinate correlates with it by this many
 # standard errors, and otherwise small: chance would be all that it teaches.
-_TELLING, _LARGE_FLAG, _SMALL_FLAG = 5.0, 3.0, 0.3
+_TELLING = 5.0
+_LARGE_FLAG = 3.0
+_SMALL_FLAG = 0.3
 # Each level that this many rows have gets an axis.
 _AXIS_ROWS = 20
 # The time of a linear start grows with the cube of the coordinates.
@@ -50,7 +53,8 @@ class DiffusionNetwork(NetworkEstimator):
     ) -> list[Bins]:
         """`values` holds the codes and numbers of the `columns`, for rows that are in memory."""
         check_int("n_estimators", self.n_estimators, 1, also=("auto",))
-        table, sizes = rows.tables.whole(), self.hidden_layer_sizes
+        table = rows.tables.whole()
+        sizes = self.hidden_layer_sizes
         is_large = table.n_rows >= _LARGE
         if isinstance(sizes, str) and sizes == "auto":
             sizes = (256, 256) if is_large else (64, 64)
@@ -102,11 +106,13 @@ def _value_space(
     table = rows.tables.whole()
     n_bins, most, bend = _RESOLUTIONS[table.n_rows >= _LARGE]
     space = occurrence_space(rows, n_bins=n_bins, max_levels=MAX_LEVELS, n_components=16)
-    blocks, ordered = {block.column: block for block in space.blocks}, []
+    blocks = {block.column: block for block in space.blocks}
+    ordered = []
     for column, own, cells in zip(columns, bins, values.T, strict=True):
         seen = np.flatnonzero(~np.isnan(cells))
         line = own.scores[own.codes(cells[seen])]
-        part, line = table.select([column.name]).take(seen), line - line.mean()
+        part = table.select([column.name]).take(seen)
+        line = line - line.mean()
         n_axes = max(most, int(np.count_nonzero(own.shares * len(seen) >= _AXIS_ROWS)))
         ordered.append(standardised(blocks.pop(column.name), part, line, n_axes, bend))
     return Space((*ordered, *(standardised(b, table, None, most) for b in blocks.values())))
@@ -126,6 +132,7 @@ def _flag_sizes(space: Space, table: Table) -> FloatVector:
 def _flagged(block: Block, missing: float) -> Block:
     """With a flag for a known value, and any for a missing one. An unseen level is all zeros."""
     codebook = np.pad(block.codebook, ((0, 0), (0, 1 + block.has_missing)))
-    codebook[UNSEEN:], codebook[:UNSEEN, block.width] = 0, 1
+    codebook[UNSEEN:] = 0
+    codebook[:UNSEEN, block.width] = 1
     codebook[MISSING, block.width + 1 :] = missing
     return block.with_codebook(codebook, [""] * codebook.shape[1])

@@ -207,10 +207,13 @@ class TableDiffusion(DiffusionNetwork, Imputer):
         fixed, is_blank = release.read_given(given, n_rows, self)
         if not self._offsets:
             self._offsets = revealer.offsets(release.is_drawn, np.random.default_rng(self._seed))
-        drawn, pending = fixed.copy(), np.arange(n_rows)
+        drawn = fixed.copy()
+        pending = np.arange(n_rows)
         for _ in range(_MAX_ROUNDS):
-            values, blank = rules.deduced(fixed[pending]), is_blank[pending]
-            table, is_fixed = Table((), {}, len(values)), ~np.isnan(values) | blank
+            values = rules.deduced(fixed[pending])
+            blank = is_blank[pending]
+            table = Table((), {}, len(values))
+            is_fixed = ~np.isnan(values) | blank
             is_open = ~is_fixed & release.is_drawn
             # The second pass answers what the first left blank although it applies.
             for is_first in (True, False):

@@ -22,7 +22,8 @@ from hetmix.nn._trained import Trained
 _CHUNK_ROWS = 1024
 _N_ORDERS = 2
 # The margins are matched by this many trial draws of about this many cells.
-_N_TRIALS, _TRIAL_CELLS = 4, 60_000
+_N_TRIALS = 4
+_TRIAL_CELLS = 60_000
 # What a number loses for each length of its column's usual range that it lies beyond that range.
 _FAR = 4.0
 
@@ -38,15 +39,18 @@ class Revealer:
         device: Any,
         dtype: torch.dtype = torch.float64,
     ) -> None:
-        self._device, self._dtype = find_device(device) or CPU, dtype
+        self._device = find_device(device) or CPU
+        self._dtype = dtype
         self._network: Any = trained.network().to(self._device, dtype)
-        self._columns, self._possible = columns, possible
+        self._columns = columns
+        self._possible = possible
         self._bins = trained.design.arguments["columns"]
         self._heads = [Head([bins]).to(self._device, dtype) for bins in self._bins]
         self._parts = self._network.space.slices
 
     def guesses(self, table: Table, values: FloatMatrix, is_blank: BoolArray) -> FloatMatrix:
-        found, incomplete = values.copy(), np.flatnonzero(np.isnan(values).any(1))
+        found = values.copy()
+        incomplete = np.flatnonzero(np.isnan(values).any(1))
         for rows in (incomplete[span] for span in spans(len(incomplete), _CHUNK_ROWS)):
             visible = self._visible(table.take(rows), values[rows], is_blank[rows])
             for at, bins in enumerate(self._bins):
@@ -74,7 +78,8 @@ class Revealer:
 
         `offsets` are added to each column's logits, and its chances are added to any `sums`.
         """
-        found, incomplete = values.copy(), np.flatnonzero(is_open.any(1))
+        found = values.copy()
+        incomplete = np.flatnonzero(is_open.any(1))
         for rows in (incomplete[span] for span in spans(len(incomplete), _CHUNK_ROWS)):
             visible = self._visible(table.take(rows), values[rows], is_blank[rows])
             for at in self._order(random):
@@ -98,7 +103,8 @@ class Revealer:
         so that rows drawn from nothing have the real margins. Small errors otherwise add up."""
         n_rows = int(np.clip(_TRIAL_CELLS // len(is_drawn), _CHUNK_ROWS, 6 * _CHUNK_ROWS))
         blank = np.full((n_rows, len(is_drawn)), np.nan)
-        table, is_open = Table((), {}, n_rows), np.tile(is_drawn, (n_rows, 1))
+        table = Table((), {}, n_rows)
+        is_open = np.tile(is_drawn, (n_rows, 1))
 
         def correction(offsets: list[FloatVector]) -> tuple[list[FloatVector], float]:
             """A step toward the real margins, and the total variation distance from them."""
@@ -115,7 +121,8 @@ class Revealer:
             )
             distance = 0.0
             for at in np.flatnonzero(is_drawn):
-                bins, (*found, missing) = self._bins[at], sums[at] + 1e-9
+                bins = self._bins[at]
+                (*found, missing) = sums[at] + 1e-9
                 shares = np.divide(found, sum(found))
                 steps[at][:-1] = np.log(bins.shares / shares).clip(-2, 2)
                 if bins.missing_share:
@@ -128,13 +135,16 @@ class Revealer:
 
         # Columns that follow each other all correct the same error, so a step can overshoot.
         # It is halved until it helps.
-        best, rate = [np.zeros(len(bins.scores) + 1) for bins in self._bins], 1.0
+        best = [np.zeros(len(bins.scores) + 1) for bins in self._bins]
+        rate = 1.0
         steps, least = correction(best)
         for _ in range(_N_TRIALS):
             tried = [own + rate * step for own, step in zip(best, steps, strict=True)]
             further, distance = correction(tried)
             if distance < least:
-                best, steps, least = tried, further, distance
+                best = tried
+                steps = further
+                least = distance
             else:
                 rate /= 2
         return best
@@ -143,7 +153,8 @@ class Revealer:
         self, table: Table, values: FloatMatrix, is_blank: BoolArray, is_unseen: BoolArray
     ) -> FloatVector:
         """Of each row's known cells, as the mean over some orders and their reverses."""
-        random, totals = np.random.default_rng(0), np.zeros(len(values))
+        random = np.random.default_rng(0)
+        totals = np.zeros(len(values))
         orders = [random.permutation(len(self._bins)).tolist() for _ in range(_N_ORDERS)]
         for rows in spans(len(values), _CHUNK_ROWS):
             whole = self._visible(table.take(rows), values[rows], is_blank[rows])
@@ -180,7 +191,8 @@ class Revealer:
     def _visible(self, table: Table, values: FloatMatrix, is_blank: BoolArray) -> Tensor:
         space = self._network.space
         known = with_values(table, self._columns, values)
-        is_hidden, coordinates = np.isnan(values) & ~is_blank, np.zeros((len(values), space.width))
+        is_hidden = np.isnan(values) & ~is_blank
+        coordinates = np.zeros((len(values), space.width))
         for at, (block, part) in enumerate(space):
             if all(name in known.data for name in block.inputs):
                 block.add_to(coordinates, part.start, known)
@@ -200,7 +212,8 @@ class Revealer:
     ) -> tuple[FloatMatrix, FloatVector]:
         """Of one column's bins, and of its being missing. It is hidden in `visible` for this."""
         visible[:, self._parts[at]] = 0
-        network, n_bins = self._network, len(self._bins[at].scores)
+        network = self._network
+        n_bins = len(self._bins[at].scores)
         with torch.autocast(self._device.type, enabled=False):
             outputs = network(visible, part=network.parts[at])
             logits = self._heads[at](outputs.mean(0)).double().cpu()

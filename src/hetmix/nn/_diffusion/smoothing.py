@@ -38,7 +38,9 @@ class Smoothing:
 
     @classmethod
     def of(cls, bins: Bins, possible: PossibleValues) -> "Smoothing":
-        values, weights, n_people = bins.values, bins.weights, bins.n_people
+        values = bins.values
+        weights = bins.weights
+        n_people = bins.n_people
         kept = _chances_to_keep(values, n_people, possible)
         if bins.tails and not np.array_equal(possible.listed, values):
             kept *= n_people >= MIN_PEOPLE

@@ -7,7 +7,8 @@ from hetmix.nn._modules.contrasts import strong_contrasts
 from hetmix.nn._scores import clipped_score, is_varied, normal_score, score_block
 
 # The additive path has up to this many bins for a number, and about this many weights in all.
-_MAX_BINS, _MAX_STEPS = 128, 4096
+_MAX_BINS = 128
+_MAX_STEPS = 4096
 _CONTRAST_BINS = 16
 
 

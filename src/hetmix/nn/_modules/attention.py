@@ -24,7 +24,8 @@ class Layer(nn.Module):
             nn.Linear(d_token, d_token) for _ in range(4)
         )
         self.feed_norm = nn.LayerNorm(d_token)
-        self.widen, self.narrow = nn.Linear(d_token, 2 * d_token), nn.Linear(d_token, d_token)
+        self.widen = nn.Linear(d_token, 2 * d_token)
+        self.narrow = nn.Linear(d_token, d_token)
         self.dropout = nn.Dropout(dropout)
 
     def forward(self, tokens: Tensor, n_kept: int | None = None) -> Tensor:

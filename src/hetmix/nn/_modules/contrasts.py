@@ -15,7 +15,8 @@ from hetmix._table import Column, Table
 from hetmix._utils import FloatVector, check_memory
 
 # Pairs need a correlation of at least the first. Beyond the second, one repeats the other.
-_STRONG, _REPEATED = 0.7, 0.9999
+_STRONG = 0.7
+_REPEATED = 0.9999
 _MAX_PAIRS = 16
 
 
@@ -57,7 +58,8 @@ class ContrastBlock(NumberBlock):
 def strong_contrasts(scores: Space, sample: Table) -> list[Contrast]:
     """Those of the most correlated pairs, among standardised `scores` of one coordinate each."""
     check_memory(32 * scores.width**2, "Correlating the numbers", "Select columns first.")
-    z, weights = scores.transform(sample), sample.row_weights()
+    z = scores.transform(sample)
+    weights = sample.row_weights()
     products = (z.T * weights) @ z
     norms = np.sqrt(products.diagonal()).clip(1e-150)
     correlations = products / norms / norms[:, None]

@@ -20,15 +20,18 @@ from hetmix.nn._modules.network import ALL, Network, Perceptrons, of_members
 _HEAD_COLUMNS = 12
 # Logits beyond this would overflow in single precision, and no conditional is narrower than the
 # second number's share of its margin.
-_MAX_LOGIT, _NARROWEST = 60.0, 0.05
+_MAX_LOGIT = 60.0
+_NARROWEST = 0.05
 # The priors of the weights: the layers' precision, and the slope of the direct path's lasso.
-_RIDGE, _LASSO = 2.0, 2.0
+_RIDGE = 2.0
+_LASSO = 2.0
 # In this share of the rows, cells are hidden as they are while a table is drawn: numbers first.
 _AS_DRAWN = 0.6
 # The learning rate of the direct path, as a multiple of the layers'.
 _DIRECT_RATE = 3.0
 # The learning rate has halved after this many steps and this many epochs.
-_HALF_STEPS, _HALF_EPOCHS = 500, 12
+_HALF_STEPS = 500
+_HALF_EPOCHS = 12
 
 
 class Head(nn.Module):
@@ -49,9 +52,12 @@ class Head(nn.Module):
 
     def __init__(self, columns: Sequence[Bins]) -> None:
         super().__init__()
-        linear, bells, margins = [], [], []
+        linear = []
+        bells = []
+        margins = []
         for bins in columns:
-            z, share = bins.scores, bins.missing_share
+            z = bins.scores
+            share = bins.missing_share
             flag = np.eye(2)[1:] if share else np.zeros((0, 0))
             shapes = block_diag(bins.shapes.T, flag)
             linear.append(np.pad(shapes, ((2, 0), (0, 0))))
@@ -72,7 +78,8 @@ class Head(nn.Module):
             self.register_buffer(name, torch.tensor(values), persistent=False)
 
     def forward(self, outputs: Tensor) -> Tensor:
-        mean, limit = outputs.index_select(-1, self.means), -2 * math.log(_NARROWEST)
+        mean = outputs.index_select(-1, self.means)
+        limit = -2 * math.log(_NARROWEST)
         precision = outputs.index_select(-1, self.means + 1).clamp(max=limit).exp()
         slope = precision * mean
         terms = torch.cat([outputs, slope, (1 - precision) / 2, slope * mean / -2], -1)
@@ -112,8 +119,11 @@ class Denoiser(Network):
         linear: LinearStart | None,
     ) -> None:
         super().__init__()
-        self.space, self.n_members, self.dropout = space, n_members, dropout
-        self.n_columns, self.n_cells = len(columns), n_rows * len(columns)
+        self.space = space
+        self.n_members = n_members
+        self.dropout = dropout
+        self.n_columns = len(columns)
+        self.n_cells = n_rows * len(columns)
         self.heads = nn.ModuleList(Head(columns[s]) for s in spans(len(columns), _HEAD_COLUMNS))
         bounds = np.cumsum([0, *(width for head in self.heads for width in head.widths)]).tolist()
         self.parts = [slice(start, stop) for start, stop in pairwise(bounds)]

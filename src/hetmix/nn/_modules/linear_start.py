@@ -40,12 +40,14 @@ class LinearStart:
         places = starts + np.arange(plain.width) - firsts
         flags = starts + np.bincount(plain.owners)[plain.owners]
         rows = flagged.transform(table)
-        x, is_unknown = rows[:, places], rows[:, flags] == 0
+        x = rows[:, places]
+        is_unknown = rows[:, flags] == 0
         readout = np.zeros((4, plain.width, sum(own.n_outputs for own in bins)))
         first = 0
         for (block, part), own in zip(plain, bins, strict=False):
             is_seen = ~table.is_missing(block.column)
-            codes, cells = own.codes(table[block.column][is_seen] * 1.0), x[is_seen, part]
+            codes = own.codes(table[block.column][is_seen] * 1.0)
+            cells = x[is_seen, part]
             if own.scores.any() and block.width:
                 readout[0, part, first] = np.linalg.lstsq(cells, own.scores[codes], 1e-8)[0]
                 readout[1, part.start, first + 1] = 1
@@ -62,9 +64,11 @@ class LinearStart:
     def __call__(self, visible: Tensor, folds: Tensor | None = None) -> tuple[Tensor, Tensor]:
         """The rows with their hidden coordinates at the conditional mean, and the first outputs."""
         rows = visible.cpu().numpy().copy()
-        x, is_unknown = rows[:, self.places].astype(np.float64), rows[:, self.flags] == 0
+        x = rows[:, self.places].astype(np.float64)
+        is_unknown = rows[:, self.flags] == 0
         choices = np.zeros(len(x), int) if folds is None else folds.cpu().numpy() + 1
-        shares, margins = np.empty_like(x), np.array(self.variances)[choices]
+        shares = np.empty_like(x)
+        margins = np.array(self.variances)[choices]
         for choice in np.unique(choices):
             own = choices == choice
             x[own], shares[own] = conditional_moments(

@@ -17,10 +17,13 @@ from hetmix.nn._modules.network import ALL, Network, Perceptrons, of_members
 _COLUMN_DROPOUT = 0.1
 _SCORE_SCALE = 0.4
 # Learning rates, as multiples of the layers'.
-_GATE_RATE, _CURVE_RATE, _SLOPE_RATE = 10.0, 7.0, 3.0
+_GATE_RATE = 10.0
+_CURVE_RATE = 7.0
+_SLOPE_RATE = 3.0
 # The penalty's slope at 0, in standard errors of a step's gradient, and the size of a step
 # beyond which it flattens.
-_CURVE_PENALTY, _LARGE_STEP = 0.6, 0.3
+_CURVE_PENALTY = 0.6
+_LARGE_STEP = 0.3
 
 
 class PlainMLP(Network):
@@ -39,14 +42,16 @@ class PlainMLP(Network):
     ) -> None:
         super().__init__()
         self.embedding = Occurrences(inputs, d_token)
-        self.space, self.n_members = self.embedding._space, n_members
+        self.space = self.embedding._space
+        self.n_members = n_members
         self.has_tokens = d_token is not None
         self.layers = Perceptrons([self.embedding.d_out, *widths, d_out], dropout, n_members)
 
     def forward(self, inputs: Tensor, members: slice = ALL) -> Tensor:
         if self.has_tokens:
             return self.layers(self.embedding(inputs).relu().flatten(1), members)
-        fourier, n_fixed = self.embedding.fourier, self.embedding._n_fixed
+        fourier = self.embedding.fourier
+        n_fixed = self.embedding._n_fixed
         if not isinstance(fourier, Fourier):
             return self.layers(inputs, members)
         weight = of_members(self.layers.weights[0], members)
@@ -83,7 +88,8 @@ class GatedMLP(Network):
         self.embedding = embedding = Occurrences(inputs)
         self.space = Space(embedding._space.blocks + scores.blocks + steps.blocks)
         self.parts = [embedding._space.width, scores.width, steps.width]
-        self.n_members, self.pace = n_members, pace
+        self.n_members = n_members
+        self.pace = pace
         owners = np.repeat(np.arange(len(embedding.columns)), embedding.widths).tolist()
         gated = list(dict.fromkeys(embedding.columns + scores.columns))
         owners += [gated.index(name) for name in scores.columns]

@@ -68,7 +68,8 @@ class Perceptrons(nn.Module):
     def __init__(self, widths: Sequence[int], dropout: float, n_members: int = 1) -> None:
         super().__init__()
         self.dropout = dropout
-        self.weights, self.biases = nn.ParameterList(), nn.ParameterList()
+        self.weights = nn.ParameterList()
+        self.biases = nn.ParameterList()
         for d_in, d_out in pairwise(widths):
             bound = d_in**-0.5  # as torch.nn.Linear starts
             self.weights.append(torch.empty(n_members, d_in, d_out).uniform_(-bound, bound))

@@ -27,25 +27,31 @@ class ScaleLosses(nn.Module):
 
     def __init__(self, inputs: Inputs, feature_weights: FloatVector) -> None:
         super().__init__()
-        fixed, width = inputs.occurrences, inputs.space.width
+        fixed = inputs.occurrences
+        width = inputs.space.width
         weight_of = dict(zip(fixed.columns, feature_weights.tolist(), strict=True))
         self.nominal: list[tuple[slice, float]] = []
-        is_binary, weights, indicators = np.zeros(width, bool), np.zeros(width), np.full(width, -1)
+        is_binary = np.zeros(width, bool)
+        weights = np.zeros(width)
+        indicators = np.full(width, -1)
         are_missing = {block.column: part.stop - 1 for block, part in fixed if block.has_missing}
         for index, (block, part) in enumerate(inputs.space):
-            weight, has_levels = weight_of[block.column], block.has_levels
+            weight = weight_of[block.column]
+            has_levels = block.has_levels
             if has_levels and not block.is_ordered:
                 self.nominal.append((part, weight))
                 continue
             values = slice(part.start, part.stop - block.has_missing)
-            indicators[values], is_binary[values] = are_missing.get(block.column, -1), has_levels
+            indicators[values] = are_missing.get(block.column, -1)
+            is_binary[values] = has_levels
             weights[values] = weight
             if has_levels:
                 weights[values] /= max(steps_of(block).sum() - 1, 1)
                 weights[part.start] = 0  # every rank reaches the lowest
             elif index < len(fixed.blocks):  # coordinates in [0, 1], of a variance near 1/16
                 weights[values] *= 16 / max(block.width - block.has_missing, 1)
-            is_binary[values.stop : part.stop], weights[values.stop : part.stop] = True, weight
+            is_binary[values.stop : part.stop] = True
+            weights[values.stop : part.stop] = weight
         self.register_buffer("is_binary", torch.tensor(is_binary), persistent=False)
         self.register_buffer("weights", torch.tensor(weights).float(), persistent=False)
         self.register_buffer("indicators", torch.tensor(indicators), persistent=False)
@@ -84,7 +90,8 @@ class Autoencoder(Network):
         dropout: float,
     ) -> None:
         super().__init__()
-        self.space, self.dropout = inputs.space, dropout
+        self.space = inputs.space
+        self.dropout = dropout
         features = inputs.occurrences.columns
         self.n_features = len(features)
         owners = np.array([features.index(name) for name in self.space.columns])[self.space.owners]

@@ -28,7 +28,9 @@ def _entropy(sums: FloatMatrix) -> FloatMatrix:
 
 def _combination_entropy(sums: FloatMatrix) -> FloatMatrix:
     """CE(B ∪ y) - CE(B), where CE(B) = mean of 1 - C(|N_B(x)|, 2) / C(n, 2)."""
-    n, alone, joint = len(sums), sums[..., :1], sums[..., 1:]
+    n = len(sums)
+    alone = sums[..., :1]
+    joint = sums[..., 1:]
     return np.asarray((alone - joint) * (alone + joint - 1) / (n * (n - 1.0)))
 
 
@@ -48,7 +50,8 @@ def supervised_steps(
     random = None if seed is None else np.random.default_rng(seed)
     strata = np.zeros(relations.n_rows, np.int64)
     chosen: list[int] = []
-    left, alone = list(range(relations.n_features)), np.zeros(relations.n_features)
+    left = list(range(relations.n_features))
+    alone = np.zeros(relations.n_features)
     memory = _Memory(relations.n_features)
     while left:
         shuffles = None if random is None else shuffles_within(strata, random)
@@ -80,17 +83,20 @@ class _Memory:
     """As neighbourhoods empty, gains turn to noise, and those of earlier steps stand in."""
 
     def __init__(self, n_features: int) -> None:
-        self._shares, self._splits = np.full(n_features, np.nan), np.ones(n_features)
+        self._shares = np.full(n_features, np.nan)
+        self._splits = np.ones(n_features)
 
     def steadied(self, shares: FloatVector, tried: list[int], sizes: FloatMatrix) -> FloatVector:
         others = np.maximum(sizes - 1, 0)
-        means, before = others.mean(0, dtype=np.float64), self._splits[tried]
+        means = others.mean(0, dtype=np.float64)
+        before = self._splits[tried]
         # A copy of a chosen feature splits no neighbours any more, and so inherits nothing.
         splits = (means[0] - means[1:] + 1e-9 * before) / (means[0] + 1e-9)
         earlier = self._shares[tried] * np.clip(splits / np.maximum(before, 1e-9), 0, 1)
         trust = float((others[:, 0] / (others[:, 0] + _TRUSTED_ROWS)).mean())
         shares = np.where(np.isnan(earlier), shares, trust * shares + (1 - trust) * earlier)
-        self._shares[tried], self._splits[tried] = shares, splits
+        self._shares[tried] = shares
+        self._splits[tried] = splits
         return shares
 
 
@@ -136,7 +142,8 @@ def _swaps(n_rows: int, random: np.random.Generator) -> IntMatrix:
 
 def mutual_information(relations: Relations, seed: int | None) -> FloatMatrix:
     """I(a; b) = H(a) + H(b) - H(a, b) for all pairs; with a seed, less I(a; shuffled b)."""
-    n_features, shuffles = relations.n_features, None
+    n_features = relations.n_features
+    shuffles = None
     if seed is not None:
         random = np.random.default_rng(seed)
         relations = relations.take(random.permutation(relations.n_rows))
@@ -146,13 +153,15 @@ def mutual_information(relations: Relations, seed: int | None) -> FloatMatrix:
         return np.asarray(-np.log2(sizes / relations.n_rows).mean(0, dtype=np.float64))
 
     sizes = row_sums(relations, [], range(n_features))[..., 0]
-    whole, sizes = sizes[:, :1], sizes[:, 1:]
+    whole = sizes[:, :1]
+    sizes = sizes[:, 1:]
     alone = entropy(sizes) - entropy(whole)
     found = np.zeros((n_features, n_features))
     for b in track(range(n_features), "Relating the columns", n_features):
         if relations.top == 1:
             sums = row_sums(relations, [], range(b + 1), relations.only(b), shuffles)[:, 1:]
-            joint, mixed = sums[..., 1], sums[..., 2]
+            joint = sums[..., 1]
+            mixed = sums[..., 2]
         else:  # mismatches add up, and so do their sums
             lost = whole - sizes[:, [b]]
             joint = sizes[:, : b + 1] - lost * (np.arange(b + 1) < b)

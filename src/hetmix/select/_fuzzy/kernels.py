@@ -15,7 +15,9 @@ from hetmix._utils import FloatMatrix, FloatVector, IntMatrix, IntVector, kernel
 # whether a mismatch is subtracted.
 Rule: TypeAlias = tuple[Any, Any, Any, Any]
 
-_ZERO, _ONE, _ANY = np.float32(0), np.float32(1), np.float32(np.inf)
+_ZERO = np.float32(0)
+_ONE = np.float32(1)
+_ANY = np.float32(np.inf)
 # A row of the relation is packed once fewer than one in this many of its degrees are above 0.
 _SPARSE = 8
 
@@ -64,9 +66,13 @@ def _relate(
 def _sizes(
     related: FloatVector, values: FloatVector, rule: Rule, same: FloatVector, mixed: FloatVector
 ) -> tuple[Any, Any, Any]:
-    alone, first, second = _ZERO, _ZERO, _ZERO
+    alone = _ZERO
+    first = _ZERO
+    second = _ZERO
     for j in range(len(related)):
-        degree, a, b = _degree(related[j], values[j], rule), same[j], mixed[j]
+        degree = _degree(related[j], values[j], rule)
+        a = same[j]
+        b = mixed[j]
         alone += degree
         first += degree if degree < a else a
         second += degree if degree < b else b
@@ -76,7 +82,8 @@ def _sizes(
 @kernel
 def _above(related: FloatVector, values: FloatVector, rule: Rule, level: Any) -> tuple[Any, Any]:
     """How many degrees are above `level`, and by how much in all."""
-    number, excess = np.int32(0), _ZERO
+    number = np.int32(0)
+    excess = _ZERO
     for j in range(len(related)):
         over = _degree(related[j], values[j], rule) - level
         number = np.int32(number + np.int32(over > _ZERO))
@@ -115,7 +122,8 @@ def _nearest(
 @kernel
 def _part_groups(related: FloatVector, groups: IntVector, row: int, start: int) -> None:
     """Relate a row to none of its group but itself."""
-    own, others = groups[row], groups[start : start + len(related)]
+    own = groups[row]
+    others = groups[start : start + len(related)]
     for j in range(len(others)):
         related[j] *= _ZERO if (others[j] == own) & (j != row - start) else _ONE
 
@@ -123,7 +131,8 @@ def _part_groups(related: FloatVector, groups: IntVector, row: int, start: int) 
 @kernel
 def _pack(kept: IntVector, buffers: FloatMatrix, n_buffers: int, size: int) -> int:
     """If the first buffer is mostly 0, move the rest to the front. Returns the size left."""
-    related, n_above = buffers[0, :size], np.int32(0)
+    related = buffers[0, :size]
+    n_above = np.int32(0)
     for j in range(size):
         n_above = np.int32(n_above + np.int32(related[j] > _ZERO))
     if n_above * _SPARSE > size:
@@ -160,35 +169,44 @@ def fill_rows(
     `ks`, there is one figure instead: the mean of the k largest degrees. A candidate is a range of
     columns, and the first is empty.
     """
-    is_additive, label_columns, level = top > 1, np.arange(labels.shape[1]), 0
+    is_additive = top > 1
+    label_columns = np.arange(labels.shape[1])
+    level = 0
     buffers = np.zeros((6, values.shape[1]), np.float32)
     kept = np.empty(values.shape[1], np.uint32)
     for row in rows:
         start, stop = windows[row, 0], windows[row, 1]
         size = stop - start
-        base, spare = buffers[0, :size], buffers[3, :size]
+        base = buffers[0, :size]
+        spare = buffers[3, :size]
         _relate(base, spare, values, shapes, chosen, row, start, top, is_additive)
         if len(groups):
             _part_groups(base, groups, row, start)
         for side in range(2 if len(label_columns) else 0):
-            flags, version = buffers[1 + side, :size], labels[side * (1 + row % (len(labels) - 1))]
+            flags = buffers[1 + side, :size]
+            version = labels[side * (1 + row % (len(labels) - 1))]
             _relate(flags, spare, version, label_shapes, label_columns, row, start, _ONE, False)
             if is_additive:
                 flags *= top
         if len(chosen) and not is_additive:
             size = _pack(kept, buffers, 3 if len(label_columns) else 1, size)
-        base, same, mixed = buffers[0, :size], buffers[1, :size], buffers[2, :size]
+        base = buffers[0, :size]
+        same = buffers[1, :size]
+        mixed = buffers[2, :size]
         gathered = buffers[5, :size]
 
         for place in range(len(candidates)):
-            first, last = candidates[place, 0], candidates[place, 1]
+            first = candidates[place, 0]
+            last = candidates[place, 1]
             if last == first + 1 and size == stop - start and len(ks) == 0:
                 # The commonest case, without the counting of references that the rest needs.
                 rule = (values[first, row], shapes[first, 0], shapes[first, 1], is_additive)
                 sums = _sizes(base, values[first, start:stop], rule, same, mixed)
                 out[row, place, 0], out[row, place, 1], out[row, place, 2] = sums
                 continue
-            related, column, rule = base, gathered, (_ZERO, _ANY, _ZERO, is_additive)
+            related = base
+            column = gathered
+            rule = (_ZERO, _ANY, _ZERO, is_additive)
             # The last column is applied inside the sums, which saves a pass over memory.
             for c in range(first, last):
                 if c > first:

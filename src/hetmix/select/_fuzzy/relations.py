@@ -123,11 +123,14 @@ class Relations:
 def relations_of(
     scaled: Scaled, relation: str, radius: float, groups: IntVector | None
 ) -> Relations:
-    values, is_number = scaled.values, scaled.is_number
-    reach, slope = np.full(len(values), float(radius)), 0.0
+    values = scaled.values
+    is_number = scaled.is_number
+    reach = np.full(len(values), float(radius))
+    slope = 0.0
     if relation == "yuan":
         spreads = [np.std(seen) if len(seen := row[row != _MISSING]) else 0.0 for row in values]
-        reach, slope = np.array(spreads) / radius, 1.0
+        reach = np.array(spreads) / radius
+        slope = 1.0
     if relation == "hu":
         slope = 1 / radius  # the triangle ends at 0, so its edge needs no slack
     elif radius > 0:

@@ -42,9 +42,11 @@ class Scorer:
         the fewer they are. So a feature that changes nothing scores nothing.
         """
         number, seen = self._neighbors(chosen)
-        trust, before = number / (number + _PRIOR_ROWS), self._chances
+        trust = number / (number + _PRIOR_ROWS)
+        before = self._chances
         moved = np.maximum(before + trust * (seen - self._seen), (1 - trust) * before)
-        self._chances, self._seen = np.clip(moved, 1e-30, 1), seen
+        self._chances = np.clip(moved, 1e-30, 1)
+        self._seen = seen
         change = np.log2(self._chances / before)
         if self._are_features:
             change[:, chosen] = 0
@@ -88,7 +90,8 @@ def follow_to_count(steps: Steps, wanted: int, scorer: Scorer | None) -> Path:
 
 def follow_to_best(steps: Steps, least: int, scorer: Scorer) -> Path:
     """Keep the last prefix, of `least` features or more, that clearly beats the best before it."""
-    path, best = Path(), np.zeros(0)
+    path = Path()
+    best = np.zeros(0)
     for feature, gain in track(steps, "Choosing columns", None):
         if gain <= 0 and len(path.features) >= least:
             path.reason = "No other feature brings a gain."
@@ -98,7 +101,8 @@ def follow_to_best(steps: Steps, least: int, scorer: Scorer) -> Path:
         scores = scorer.extend(path.features)
         path.scores.append(float(scores.mean()))
         if len(path.features) <= least or _is_clear(scores - best):
-            path.n_chosen, best = len(path.features), scores
+            path.n_chosen = len(path.features)
+            best = scores
         elif len(path.features) - path.n_chosen >= _PATIENCE:
             break
     if len(path.features) > path.n_chosen:

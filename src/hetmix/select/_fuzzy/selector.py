@@ -166,8 +166,10 @@ class FuzzyRoughSelector(Selector):
             Each row's target: a class or a number.
         """
         criterion, relation = self._method(y)
-        radii, n_neighbors = _radii(self.radius, relation), _neighbors(self.n_neighbors)
-        rows, seed = self._fit_rows(X, y=y), seed_from(self.random_state)
+        radii = _radii(self.radius, relation)
+        n_neighbors = _neighbors(self.n_neighbors)
+        rows = self._fit_rows(X, y=y)
+        seed = seed_from(self.random_state)
         features = candidates(rows)
         wanted = wanted_count(self.n_features_to_select, len(features))
         keep = kept_positions(self.keep, features, rows, wanted)
@@ -199,7 +201,8 @@ class FuzzyRoughSelector(Selector):
 
         paths = [search(radius) for radius in radii]
         best = int(np.argmax(np.round([p.score for p in paths], 6))) if len(paths) > 1 else 0
-        path, self.radius_ = paths[best], radii[best]
+        path = paths[best]
+        self.radius_ = radii[best]
         ranked = [features[index] for index in path.features]
         self.gains_ = self._by_column(ranked, path.gains, np.nan)
         self.cv_scores_ = np.array(path.scores)

@@ -50,7 +50,8 @@ def nearest_means(
     `n_neighbors` is their number or their share. Sorted by label and laid out twice, the rows of
     other classes run from the end of a row's own class to its second start.
     """
-    n_rows, labels = relations.n_rows, target.values[0].astype(np.float64)
+    n_rows = relations.n_rows
+    labels = target.values[0].astype(np.float64)
     windows = _runs(np.sort(labels), float(target.shapes[0, 0]))[:, ::-1] + [0, n_rows]
     others = np.diff(windows)[:, 0] * 1.0
     wanted = np.ceil(n_neighbors * others - 1e-9) if isinstance(n_neighbors, float) else n_neighbors
@@ -101,14 +102,18 @@ def _windows(relations: Relations, columns: IntVector) -> tuple[IntVector, IntMa
     Those are equal in every chosen label, and near in the most telling chosen number.
     """
     block = number = np.zeros(relations.n_rows)
-    reach, least = 0.0, np.inf
+    reach = 0.0
+    least = np.inf
     for c in columns if relations.top == 1 else ():
-        values, own_reach = relations.values[c].astype(np.float64), float(relations.shapes[c, 0])
+        values = relations.values[c].astype(np.float64)
+        own_reach = float(relations.shapes[c, 0])
         if own_reach == 0:
             pairs = block * (np.ptp(values) + 1) + values
             block = np.unique(pairs, return_inverse=True)[1].astype(np.float64)
         elif (size := np.diff(_runs(np.sort(values), own_reach)).sum()) < least:
-            number, reach, least = values, own_reach, size
+            number = values
+            reach = own_reach
+            least = size
     # Numbers and missing values span less than 4, and no reach is above 1.
     keys = 8 * block + number
     order = np.argsort(keys, kind="stable")

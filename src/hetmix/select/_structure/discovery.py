@@ -15,7 +15,8 @@ from hetmix.select._structure.sweep import Gains, Sweep
 # The expected share of chance findings among the columns that pass.
 FALSE_DISCOVERY = 0.05
 # The parts of that rate that columns alone and in pairs spend. The rest pays for the search.
-_SPENT_ALONE, _SPENT_IN_PAIRS = 0.7, 0.1
+_SPENT_ALONE = 0.7
+_SPENT_IN_PAIRS = 0.1
 # Up to this many columns may pass together where none does alone.
 _STEP_UP = 5
 # Bins fit a curve only so well. A column that depends on the chosen ones may pick up about this
@@ -23,7 +24,8 @@ _STEP_UP = 5
 _MISFIT = 1e-4
 # A stand-in's Bayes factor is at least this share of the chosen column's.
 _STAND_IN_ODDS = 0.005
-_N_NEIGHBOURS, _N_THEIRS = 20, 3
+_N_NEIGHBOURS = 20
+_N_THEIRS = 3
 _MAX_ROUNDS = 3
 
 
@@ -65,7 +67,8 @@ class Tests:
 
     def run(self) -> Discovery:
         """Add the best term while one may pass, trade terms for better ones, and drop the weak."""
-        sweep, step = self.start, FALSE_DISCOVERY / self.n_columns
+        sweep = self.start
+        step = FALSE_DISCOVERY / self.n_columns
         for term in self.kept:
             sweep = _with(sweep, term)
         seen = set[frozenset[int]]()
@@ -79,7 +82,8 @@ class Tests:
         is_counted = ~self._is_pair | np.isin(np.arange(len(found)), sweep.taken)
         by_column = np.ones(self.n_columns)
         np.minimum.at(by_column, self.members[is_counted], found[is_counted, None])
-        q_values, is_chosen = stats.false_discovery_control(by_column), self._columns(sweep)
+        q_values = stats.false_discovery_control(by_column)
+        is_chosen = self._columns(sweep)
         q_values[~is_chosen] = np.maximum(q_values[~is_chosen], FALSE_DISCOVERY * (1 + 1e-9))
         beside = self._gains(sweep).observed
         stand_ins = {
@@ -91,19 +95,22 @@ class Tests:
     def _grown(self, sweep: Sweep, step: float) -> Sweep:
         n_sure = self._n_passed(sweep)
         while self._n_passed(sweep) < n_sure + _STEP_UP:
-            gains, level = self._gains(sweep), step * (n_sure + _STEP_UP)
+            gains = self._gains(sweep)
+            level = step * (n_sure + _STEP_UP)
             by_evidence = _best_first(self._evidence(gains, sweep))
             hopeful = by_evidence[self._adjusted(gains, sweep)[by_evidence] <= level]
             passing = (t for t in hopeful if self._inflated(gains, sweep, [t])[t] <= level)
             if (term := next(passing, None)) is None:
                 break
-            p, sweep = self._adjusted(gains, sweep)[term], _with(sweep, int(term))
+            p = self._adjusted(gains, sweep)[term]
+            sweep = _with(sweep, int(term))
             n_sure = self._n_passed(sweep) if p <= step * self._n_passed(sweep) else n_sure
         return sweep
 
     def _traded(self, sweep: Sweep) -> Sweep:
         """Give each term one chance to be replaced: greed first takes one between two true ones."""
-        first, n_left = len(self.kept), len(sweep.taken) - len(self.kept)
+        first = len(self.kept)
+        n_left = len(sweep.taken) - len(self.kept)
         while n_left:
             for term, rest, whole in islice(sweep.each_dropped(self._near, first), n_left):
                 n_left -= 1
@@ -127,11 +134,14 @@ class Tests:
     def _pruned(self, sweep: Sweep, step: float) -> tuple[Sweep, list[float]]:
         """Without the terms that fail given the others; and the p-values of the rest."""
         while True:
-            found, worst, level = [], None, step * self._n_passed(sweep)
+            found = []
+            worst = None
+            level = step * self._n_passed(sweep)
             for term, rest, whole in sweep.each_dropped(lambda term: term):
                 found.append(self._inflated(self._gains(rest), rest, [term])[term])
                 if term not in self.kept and found[-1] >= level:
-                    level, worst = found[-1], whole
+                    level = found[-1]
+                    worst = whole
             if worst is None:
                 return sweep, found
             sweep = worst()

@@ -12,7 +12,8 @@ from hetmix._utils import FloatMatrix, FloatVector, IntVector, random_keys
 from hetmix.linear import Training
 from hetmix.select._structure.problem import RIDGE
 
-_SAMPLE_ROWS, _MAX_ROWS = 20_000, 500_000
+_SAMPLE_ROWS = 20_000
+_MAX_ROWS = 500_000
 _MIN_GROUPS = 200
 _N_ATOMS = 48
 # Where Chernoff's bound is tried, as multiples of the best place for a normal law.
@@ -38,7 +39,8 @@ class Inflation:
     @classmethod
     def of(cls, training: Training, space: Space, theta: FloatMatrix) -> "Inflation":
         """From a sample of whole groups or, if those are huge, a share `thinning` of their rows."""
-        tables, n_rows = training.rows.tables, training.rows.count.n_rows
+        tables = training.rows.tables
+        n_rows = training.rows.count.n_rows
         share = max(_SAMPLE_ROWS / n_rows, tables.reduce(_LowestLots.of).share)
         thinning = min(_MAX_ROWS / (min(share, 1) * n_rows), 1)
 
@@ -49,7 +51,8 @@ class Inflation:
 
         table = joined(tables, drawn)
         assert training.targets is not None
-        targets, members = training.targets(table), None
+        targets = training.targets(table)
+        members = None
         errors = [targets, targets - space.project(table, theta[1:]) - theta[0]]
         if table.groups is not None:
             places = (pd.factorize(table.groups)[0], np.arange(table.n_rows))
@@ -57,12 +60,12 @@ class Inflation:
         return cls(space, table, errors, members, thinning)
 
     def __call__(self, block: int) -> float:
-        cells, weights = (
-            cells_of(self.space.blocks[block], self.table),
-            self.table.row_weights(),
-        )
-        shares, sizes = weights / weights.sum(), (cells**2).sum(1)
-        found, skew = [1.0], _skew(cells, self.errors[0], weights)
+        cells = cells_of(self.space.blocks[block], self.table)
+        weights = self.table.row_weights()
+        shares = weights / weights.sum()
+        sizes = (cells**2).sum(1)
+        found = [1.0]
+        skew = _skew(cells, self.errors[0], weights)
         for errors in self.errors:
             noise = (errors**2).sum(1)
             if (together := shares @ (sizes * noise)) > 0:
@@ -89,11 +92,13 @@ def _skew(cells: FloatMatrix, targets: FloatMatrix, weights: FloatVector) -> flo
     are drawn at random from these. For an event it turns Pearson's χ² into the likelihood ratio.
     """
     shares = weights / weights.sum()
-    cells, targets = cells - shares @ cells, targets - shares @ targets
+    cells = cells - shares @ cells
+    targets = targets - shares @ targets
     covariance = cells.T @ (cells * shares[:, None]) + np.eye(cells.shape[1]) * RIDGE / len(cells)
     fitted = cells @ np.linalg.solve(covariance, cells.T @ (targets * shares[:, None]))
     observed = np.vdot(fitted * shares[:, None], targets)
-    (fits, fit_shares), (draws, chances) = _atoms(fitted, shares), _atoms(targets, shares)
+    (fits, fit_shares) = _atoms(fitted, shares)
+    (draws, chances) = _atoms(targets, shares)
     products = fits @ draws.T
     if observed <= 0 or (variance := fit_shares @ products**2 @ chances) <= 0:
         return 1.0

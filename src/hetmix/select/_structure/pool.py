@@ -89,7 +89,8 @@ class Pool:
 
     @cached_property
     def parts(self) -> list[Sums]:
-        training, n_parts = self.training, _N_PARTS if self.settings.n_resamples else 1
+        training = self.training
+        n_parts = _N_PARTS if self.settings.n_resamples else 1
         check_memory(
             8 * (10 + n_parts) * self.space.width**2,
             f"Refitting {len(self.blocks):,} columns",
@@ -120,10 +121,12 @@ class Pool:
         return np.asarray(pd.unique(self.members[terms].ravel()))
 
     def tested(self, search: Search, inflation: Inflation) -> Discovery:
-        n_rows, n_terms = self.training.rows.count.effective, len(self.members)
+        n_rows = self.training.rows.count.effective
+        n_terms = len(self.members)
         edges = block_weights(self.space, self.graph)
         precision = (self.penalties(0) * (_TEST_PRIOR / n_rows)).toarray()
-        sweep, n_columns = search.sweep(self.sums, range(n_terms)), len(self.whole.blocks)
+        sweep = search.sweep(self.sums, range(n_terms))
+        n_columns = len(self.whole.blocks)
         return Tests(
             sweep, precision, n_rows, self.members, n_columns, inflation, edges, search.kept
         ).run()
@@ -131,14 +134,17 @@ class Pool:
 
 def find(pool: Pool, ranked: IntVector, kept: list[int], wanted: int | None) -> Found:
     """`ranked` holds all the blocks of the whole space, in a first order."""
-    training, settings, n_rows = pool.training, pool.settings, pool.training.rows.count.effective
+    training = pool.training
+    settings = pool.settings
+    n_rows = pool.training.rows.count.effective
     places = np.searchsorted(pool.blocks, kept).tolist()
 
     def shortlisted(pool: Pool) -> tuple[Search, Shortlist]:
         search = Search(pool.space, pool.penalties(settings.graph_weight), places)
         return search, search.shortlist(pool.sums, n_rows)
 
-    (search, shortlist), found = shortlisted(pool), Found.nothing(len(ranked))
+    (search, shortlist) = shortlisted(pool)
+    found = Found.nothing(len(ranked))
     if training.outcome is None or not settings.has_tests:
         terms = search.order(
             pool.sums, n_rows, shortlist, wanted or max(shortlist.n_taken, _MIN_ORDERED)
@@ -174,7 +180,8 @@ def find(pool: Pool, ranked: IntVector, kept: list[int], wanted: int | None) -> 
 
 
 def _with_evidence(found: Found, pool: Pool, discovery: Discovery) -> Found:
-    blocks, partners = pool.members[:, 0].tolist(), dict[int, list[int]]()
+    blocks = pool.members[:, 0].tolist()
+    partners = dict[int, list[int]]()
     members = pool.members[discovery.terms].tolist()
     for first, second in members:
         if [first, first] not in members or [second, second] not in members:
@@ -185,7 +192,8 @@ def _with_evidence(found: Found, pool: Pool, discovery: Discovery) -> Found:
         for term, others in discovery.stand_ins.items()
         if others
     }
-    n_passed, q_values = len(pool.columns(discovery.terms)), discovery.q_values
+    n_passed = len(pool.columns(discovery.terms))
+    q_values = discovery.q_values
     return replace(
         found, n_passed=n_passed, q_values=q_values, stand_ins=stand_ins, partners=partners
     )

@@ -26,7 +26,8 @@ RIDGE = 10.0
 # The pool has a coordinate for every four rows of the table, within these limits.
 _POOL = 1000, 2400
 _SCREENED_CELLS = 10_000_000
-_MAX_LEVELS, _MAX_COMPONENTS = 64, 8
+_MAX_LEVELS = 64
+_MAX_COMPONENTS = 8
 # A spectral coordinate is left out if its eigenvalue is below this share of the first.
 _MIN_EIGENVALUE = 0.1
 
@@ -93,7 +94,8 @@ def smooth_penalties(
     structure: Structure, graph: FeatureGraph, smoothness: float, graph_weight: float
 ) -> sparse.csr_array:
     """The matrix of ridge + smoothness·Σ (w_b+1 - w_b)² + graph_weight·wᵀΔw."""
-    space, lower = structure.space, [np.zeros(0, np.intp)]
+    space = structure.space
+    lower = [np.zeros(0, np.intp)]
     for block, part in space:
         # A date's cycles follow its bins, and are not neighbours in that sense.
         if block.is_ordered and not block.needs_rows:
@@ -119,7 +121,8 @@ def spectral_map(space: Space, sums: Sums, weights: FloatMatrix) -> FloatMatrix:
     first = max(space.width - _MAX_COMPONENTS, 0)
     values, vectors = linalg.eigh(adjacency, subset_by_index=[first, space.width - 1])
     is_kept = values >= _MIN_EIGENVALUE * values[-1]
-    values, vectors = np.maximum(values[is_kept], 1e-300), vectors[:, is_kept]
+    values = np.maximum(values[is_kept], 1e-300)
+    vectors = vectors[:, is_kept]
     variances = np.maximum((vectors * (covariance @ vectors)).sum(0), 1e-12)
     vectors = vectors * np.sqrt(values / values.sum() / variances)
     return np.vstack([-mean @ vectors, vectors])

@@ -25,14 +25,17 @@ from hetmix.select._structure.sweep import Gains, Sweep
 # A column of noise enters the path at about σ / √n. The path ends at this share of that.
 _DEPTH = 0.7
 # A table of more columns than the first is screened, by a path that ends at the second.
-MIN_POOL, _SCREEN_DEPTH = 100, 2.0
-_STEP, _MAX_STEPS = 0.6, 14
+MIN_POOL = 100
+_SCREEN_DEPTH = 2.0
+_STEP = 0.6
+_MAX_STEPS = 14
 _SHORTEST_LIST = 12
 # The path also ends once so many coordinates are in use.
 _MAX_LISTED = 400
 # Without a target, columns are added until they explain the first of these shares of the spectral
 # coordinates, or the next adds less than the second to what they explain.
-ENOUGH, MIN_GAIN = 0.9, 0.002
+ENOUGH = 0.9
+MIN_GAIN = 0.002
 
 
 @dataclass(frozen=True)
@@ -55,7 +58,8 @@ class Shortlist:
     ) -> "Shortlist":
         norm = GroupNorm(np.arange(space.width), space.starts, np.ones(len(space.blocks)))
         solver = Solver(objective, Terms(norm, smooth, is_scaled=False), tol=0.02, max_iter=50)
-        used, pulls = [], [norm.norms(solver.point.gradient[1:])]
+        used = []
+        pulls = [norm.norms(solver.point.gradient[1:])]
         for alpha in solver.alpha_max * _STEP ** np.arange(1, _MAX_STEPS + 1):
             noise = depth * np.sqrt(2 * max(solver.point.value, 0) / n_rows)
             point = solver.solve(max(alpha, noise))
@@ -70,7 +74,8 @@ class Shortlist:
 def screened(training: Training, space: Space, most_coordinates: int) -> tuple[IntVector, int]:
     """All blocks, ranked by a path on the rows; and how many of them are likely to matter."""
     held = in_memory(training)
-    objective, n_rows = held.row_objective(space), held.rows.count.effective
+    objective = held.row_objective(space)
+    n_rows = held.rows.count.effective
     found = Shortlist.of(objective, space, None, n_rows, _SCREEN_DEPTH, most_coordinates // 3)
     return found.ranked, max(MIN_POOL, 3 * found.n_taken)
 
@@ -103,7 +108,8 @@ class Search:
         """
         n_listed = max(shortlist.n_taken, n, _SHORTEST_LIST)
         listed = np.unique([*shortlist.ranked[:n_listed], *passed, *self.kept])
-        sweep, plain = self.sweep(sums, listed, n_rows), self.sweep(sums, listed)
+        sweep = self.sweep(sums, listed, n_rows)
+        plain = self.sweep(sums, listed)
         tiers = 2 - np.isin(listed, [*passed, *self.kept]) - np.isin(listed, self.kept)
         for _ in range(min(max(n, int(np.count_nonzero(tiers < 2))), len(listed))):
             # The penalties leave part of a chosen block's effect, which is no gain for its copy.
@@ -119,7 +125,8 @@ class Search:
 
     def sufficient(self, sums: Sums, ranked: IntVector) -> tuple[int, float]:
         """How many of the first blocks explain enough, or are worth adding; and how much."""
-        sweep, explained = self.sweep(sums, ranked), 0.0
+        sweep = self.sweep(sums, ranked)
+        explained = 0.0
         for place in range(len(ranked)):
             sweep.take(place)
             after = 1 - sweep.residual / max(sweep.total, 1e-300)
@@ -134,7 +141,8 @@ def frequencies_of(
     choose: Callable[[Sums], IntVector], parts: list[Sums], n_resamples: int, size: int, seed: int
 ) -> FloatVector:
     """Halves come in complementary pairs (Shah and Samworth 2013)."""
-    random, parts = np.random.default_rng(seed), [part for part in parts if part.weight > 0]
+    random = np.random.default_rng(seed)
+    parts = [part for part in parts if part.weight > 0]
     counts = np.zeros(size)
     for draw in track(
         range(n_resamples), "Repeating the choice on halves of the rows", n_resamples

@@ -153,7 +153,8 @@ class StructureSelector(Selector):
         check_real("smoothness", self.smoothness, 0)
         check_real("graph_weight", self.graph_weight, 0)
         check_int("n_resamples", self.n_resamples, 0)
-        seed, rows = seed_from(self.random_state), self._fit_rows(X, sample_weight, y=y)
+        seed = seed_from(self.random_state)
+        rows = self._fit_rows(X, sample_weight, y=y)
         outcome = None
         if y is not None:
             rows, outcome = with_outcome(rows, y)
@@ -212,7 +213,8 @@ class StructureSelector(Selector):
     ) -> tuple[IntVector, IntVector]:
         """All blocks in a first order, and the pool: those that get a full search."""
         rows = training.rows
-        ranked, most = np.arange(len(space.blocks)), pool_size(rows)
+        ranked = np.arange(len(space.blocks))
+        most = pool_size(rows)
         n_likely = len(ranked)
         if space.width > most or len(ranked) > MIN_POOL:
             ranked, n_likely = screened(training, space, most)
@@ -228,7 +230,8 @@ class StructureSelector(Selector):
         self._learn_graph(rows, space)
         degrees = block_weights(space, self.graph_).sum(1)
         ranked = np.argsort(-degrees, kind="stable")
-        joined, most = ranked[degrees[ranked] > 0], pool_size(rows)
+        joined = ranked[degrees[ranked] > 0]
+        most = pool_size(rows)
         training = Training(rows, None, lambda table: np.zeros((table.n_rows, 1)))
         return (
             training,

@@ -26,14 +26,19 @@ class Sweep:
     """
 
     def __init__(self, sums: Sums, blocks: list[IntVector], penalty: Any = None) -> None:
-        self._sums, self.penalty, self._rows = sums, penalty, np.concatenate(blocks) + 1
-        self._means, centre = sums.gram[0, self._rows] / sums.weight, sums.cross[0] / sums.weight
+        self._sums = sums
+        self.penalty = penalty
+        self._rows = np.concatenate(blocks) + 1
+        self._means = sums.gram[0, self._rows] / sums.weight
+        centre = sums.cross[0] / sums.weight
         self.pulls = sums.cross[self._rows] / sums.weight - np.outer(self._means, centre)
         self.errors = sums.squares / sums.weight - np.outer(centre, centre)
         sizes = np.array(list(map(len, blocks)))
         bounds = np.append(0, np.cumsum(sizes))
         self.parts = [slice(start, stop) for start, stop in pairwise(bounds.tolist())]
-        self.taken, self.rank, self.total = list[int](), 0, self.residual
+        self.taken = list[int]()
+        self.rank = 0
+        self.total = self.residual
         # A row for each direction that is taken: its covariances with coordinates, then targets.
         self._factors = np.zeros((0, bounds[-1] + len(self.errors)))
         # Blocks of one size are worked on together: their places, coordinates and covariances.
@@ -48,13 +53,15 @@ class Sweep:
         return max(float(self.errors.trace()), 0.0)
 
     def take(self, place: int) -> None:
-        every, part = np.arange(len(self._rows)), self.parts[place]
+        every = np.arange(len(self._rows))
+        part = self.parts[place]
         between = self._at_first(every[part, None], every)
         between -= self._factors[:, part].T @ self._factors[:, : len(every)]
         values, axes = np.linalg.eigh(between[:, part])
         whitening = (axes[:, values > _TINY] / np.sqrt(values[values > _TINY])).T
         factor = whitening @ np.hstack([between, self.pulls[part]])
-        self._factors, self.taken = np.vstack([self._factors, factor]), [*self.taken, place]
+        self._factors = np.vstack([self._factors, factor])
+        self.taken = [*self.taken, place]
         self._explain(factor, 1)
 
     def each_dropped(
@@ -75,7 +82,8 @@ class Sweep:
             # A direction with a leverage of 1 is one that no other block can stand in for.
             leverages, axes = np.linalg.eigh(own.T @ own)
             unique = np.linalg.qr(left @ (own @ axes[:, leverages > 1 - 1e-6]))[0]
-            view, is_asked = copy.copy(self), np.zeros(len(self.parts), bool)
+            view = copy.copy(self)
+            is_asked = np.zeros(len(self.parts), bool)
             is_asked[asked(place)] = True
             view.stacks = [
                 (places[kept], at[kept], covariances[kept])
@@ -86,7 +94,8 @@ class Sweep:
             yield place, view, partial(self._without, place, unique)
 
     def _without(self, place: int, unique: FloatMatrix) -> "Sweep":
-        other, factor = copy.copy(self), unique.T @ self._factors
+        other = copy.copy(self)
+        factor = unique.T @ self._factors
         other._factors = self._factors - unique @ factor
         other.taken = [block for block in self.taken if block != place]
         other._explain(factor, -1)
@@ -96,7 +105,8 @@ class Sweep:
         """Each block's gain under the penalty, less what noise would gain."""
         gains = np.full(len(self.parts), np.nan)
         for places, at, owns in self.stacks:
-            size, pulls = at.shape[1], self.pulls[at]
+            size = at.shape[1]
+            pulls = self.pulls[at]
             penalties = 0 if self.penalty is None else self.penalty[at[:, :, None], at[:, None]]
             inverse = np.linalg.inv(owns + _TINY * np.eye(size))
             chance = (size - (inverse * penalties).sum((1, 2))) * self.residual / n_rows
@@ -138,10 +148,12 @@ class Gains:
     def of(cls, sweep: Sweep, precision: FloatMatrix, n_rows: float) -> "Gains":
         """Only each block's own part of the prior's `precision` counts."""
         of_errors = _traces(sweep.errors[None])
-        found, n_free = np.zeros((6, len(sweep.parts))), max(n_rows - sweep.rank - 1, 0)
+        found = np.zeros((6, len(sweep.parts)))
+        n_free = max(n_rows - sweep.rank - 1, 0)
         for places, at, owns in sweep.stacks:
             inverse = np.linalg.inv(owns + precision[at[:, :, None], at[:, None]])
-            pulls, shrunk = sweep.pulls[at], inverse @ owns
+            pulls = sweep.pulls[at]
+            shrunk = inverse @ owns
             found[0, places] = n_free * (pulls * (inverse @ pulls)).sum((1, 2))
             found[1:4, places] = _traces(shrunk) * of_errors
             found[4, places] = -np.linalg.slogdet(np.eye(at.shape[1]) - shrunk)[1]

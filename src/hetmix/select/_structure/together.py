@@ -9,12 +9,14 @@ from hetmix._utils import FloatVector, IntVector, sampled_positions
 from hetmix.linear import PairBlock, Screen, Side, can_pair, directions, product, rows_to_screen
 from hetmix.select._structure.inflation import Inflation
 
-_MAX_COLUMNS, _MAX_PAIRS = 500, 10
+_MAX_COLUMNS = 500
+_MAX_PAIRS = 10
 # A pair is tested in full if fewer than so many of all pairs would score as high by chance.
 _LIKELY = 0.02
 # A column that depends on the chosen ones picks up their pairs: about this share of what they
 # explain. One that they explain by half is left to them.
-_MISFIT, _REPEATS = 3e-3, 0.5
+_MISFIT = 3e-3
+_REPEATS = 0.5
 
 
 def likely_pairs(
@@ -26,10 +28,12 @@ def likely_pairs(
     seed: int,
 ) -> dict[tuple[int, int], PairBlock]:
     """By the positions of their two blocks. `fit` has sampled rows and their errors."""
-    table, (targets, errors) = fit.table, fit.errors
+    table = fit.table
+    (targets, errors) = fit.errors
     blocks = np.sort([b for b in ranked if can_pair(space.blocks[b])][:_MAX_COLUMNS])
     used = sampled_positions(table.n_rows, rows_to_screen(len(blocks), errors.shape[1]), seed)
-    sample, sides = table.take(used), {}
+    sample = table.take(used)
+    sides = {}
     for index in blocks:
         seen = rows.distributions[space.blocks[index].column]
         if (block := directions(space.blocks[index], seen)).width:
@@ -39,7 +43,8 @@ def likely_pairs(
     sides = {index: side for index, side in sides.items() if dependence[index] < _REPEATS}
     if len(sides) < 2 or set(sides) <= set(chosen):
         return {}
-    places, shares = list(sides), np.array([dependence[index] for index in sides])
+    places = list(sides)
+    shares = np.array([dependence[index] for index in sides])
     screen = Screen.of(list(sides.values()))
     freedom = np.outer(screen.freedom, screen.freedom) * errors.shape[1]
     signal = max(targets.var(0).sum() / max(errors.var(0).sum(), 1e-9) - 1, 0)
@@ -59,7 +64,8 @@ def _dependence(
     roots = np.sqrt(weights)[:, None]
     given = np.hstack([roots, *(roots * sides[at].cells for at in chosen if at in sides)])
     basis = np.linalg.qr(given)[0]
-    chance, found = min(basis.shape[1] * (weights @ weights), 0.99), dict.fromkeys(sides, 0.0)
+    chance = min(basis.shape[1] * (weights @ weights), 0.99)
+    found = dict.fromkeys(sides, 0.0)
     for index in sides.keys() - set(chosen):
         cells = roots * sides[index].cells
         explained = ((basis.T @ cells) ** 2).sum() / max((cells**2).sum(), 1e-12)

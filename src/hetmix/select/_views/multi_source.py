@@ -128,7 +128,8 @@ class MultiSourceSelector(Selector):
         check_int("n_components", self.n_components, 1, also=("auto",))
         check_int("n_neighbors", self.n_neighbors, 1)
         check_int("max_samples", self.max_samples, 2, also=(None,))
-        rows, seed = self._fit_rows(X, y=y), seed_from(self.random_state)
+        rows = self._fit_rows(X, y=y)
+        seed = seed_from(self.random_state)
         features = candidates(rows)
         views = views_of(rows.layout, features)
         weights = self._weights(list(views))
@@ -216,14 +217,17 @@ def sparse_pca(
     widths = np.array([len(block) for block in places])
     order: list[int] = []
     totals = [0.0]
-    values, links = np.zeros(0), np.zeros((len(covariance), 0))
+    values = np.zeros(0)
+    links = np.zeros((len(covariance), 0))
     for _ in track(range(wanted), "Choosing columns", wanted):
-        bounds, n = np.zeros(len(blocks)), len(values)
+        bounds = np.zeros(len(blocks))
+        n = len(values)
         for width in np.unique(widths):
             alike = np.flatnonzero(widths == width)
             own = np.array([places[index] for index in alike])
             small = np.zeros((len(alike), n + width, n + width))  # only the lower half is read
-            small[:, :n, :n], small[:, n:, :n] = np.diag(values), links[own]
+            small[:, :n, :n] = np.diag(values)
+            small[:, n:, :n] = links[own]
             small[:, n:, n:] = covariance[own[:, :, None], own[:, None, :]]
             bounds[alike] = np.maximum(np.linalg.eigvalsh(small)[:, -n_components:], 0).sum(1)
         bounds[order] = -np.inf

@@ -24,7 +24,8 @@ from hetmix.select._views.neighbour_graphs import emphasis_of, view_graphs, view
 from hetmix.select._views.pseudo_labels import Regression, minimize, normalized, spectral_labels
 
 # Reweighting leaves small weights where a sparse solver would leave zeros.
-_MIN_SHARE, _NO_WEIGHT = 0.05, 1e-3
+_MIN_SHARE = 0.05
+_NO_WEIGHT = 1e-3
 
 
 class MultiViewSelector(Selector):
@@ -193,8 +194,11 @@ class MultiViewSelector(Selector):
         shares = sizes / sizes.sum() if sizes.any() else sizes
         self.view_weights_ = dict(zip(views, shares.tolist(), strict=True))
         self.scores_ = self._by_column(features, norms, 0.0)
-        self.alpha_, self.n_iter_, self.objectives_ = lasso.alpha_, lasso.n_iter_, np.zeros(0)
-        self.order_, self.ranking_ = lasso.order_, lasso.ranking_
+        self.alpha_ = lasso.alpha_
+        self.n_iter_ = lasso.n_iter_
+        self.objectives_ = np.zeros(0)
+        self.order_ = lasso.order_
+        self.ranking_ = lasso.ranking_
         self.stop_reason_ = lasso.stop_reason_
 
     def _fit_clusters(
@@ -228,7 +232,8 @@ class MultiViewSelector(Selector):
                 "Raise max_iter or tol."
             )
         self.view_weights_ = dict(zip(views, solution.view_weights.tolist(), strict=True))
-        self.objectives_, self.n_iter_ = np.array(solution.objectives), len(solution.objectives)
+        self.objectives_ = np.array(solution.objectives)
+        self.n_iter_ = len(solution.objectives)
         norms = np.empty(len(features))
         norms[np.concatenate(parts)] = np.concatenate([r.effects() for r in regressions])
         self.scores_ = self._by_column(features, norms, 0.0)

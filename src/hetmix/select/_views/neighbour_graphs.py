@@ -79,7 +79,8 @@ def neighbor_graph(points: FloatMatrix, n_neighbors: int, seed: list[int]) -> sp
     make hubs of the first rows, and the same hubs in every view.
     """
     n_rows = len(points)
-    k, halves = min(n_neighbors, n_rows - 1), (points**2).sum(1) / 2
+    k = min(n_neighbors, n_rows - 1)
+    halves = (points**2).sum(1) / 2
 
     def nearest(part: slice) -> IntMatrix:
         distances = halves - points[part] @ points.T
@@ -88,7 +89,8 @@ def neighbor_graph(points: FloatMatrix, n_neighbors: int, seed: list[int]) -> sp
         return np.argpartition(distances, k - 1, axis=1)[:, :k].copy()
 
     found = np.vstack(list(in_threads(nearest, spans(n_rows, 256), worth=n_rows > 2000)))
-    pointers, shape = np.arange(n_rows + 1) * k, (n_rows, n_rows)
+    pointers = np.arange(n_rows + 1) * k
+    shape = (n_rows, n_rows)
     links = sparse.csr_array((np.full(found.size, 0.5 / k), found.ravel(), pointers), shape)
     links.sort_indices()
     return links + links.T

@@ -25,7 +25,8 @@ from hetmix._utils import FloatMatrix, FloatVector, IntVector, ignoring_warnings
 # The power r of the view weights. At 1, the smoothest view would take all.
 _POWER = 2
 # Norms are √(‖·‖² + ε²), so that the reweighting never divides by zero.
-_EPSILON_ROWS, _EPSILON_FEATURES = 1e-3, 1e-6
+_EPSILON_ROWS = 1e-3
+_EPSILON_FEATURES = 1e-6
 _MAX_CLUSTERS = 16
 # Rows that move at once can undo each other's gain. These shares of them are tried in turn.
 _MOVED = (1, 1 / 4, 1 / 16)
@@ -35,7 +36,8 @@ class Regression:
     """‖XW + b - F‖₂,₁ / n + α Σ_j ‖W_j‖, by iteratively reweighted least squares."""
 
     def __init__(self, data: Coordinates, alpha: float) -> None:
-        self._data, self._alpha = data, alpha
+        self._data = data
+        self._alpha = alpha
         self.fitted = np.zeros((len(data.matrix), 1))
         self._coefficients = np.zeros((data.matrix.shape[1], 1))
         self._norms = np.ones(len(data.starts) - 1)
@@ -61,11 +63,13 @@ class Regression:
         return float((1 / self.row_weights(labels)).mean() + self._alpha * penalty)
 
     def improve(self, labels: FloatMatrix) -> None:
-        matrix, weights = self._data.matrix, self.row_weights(labels) / len(labels)
+        matrix = self._data.matrix
+        weights = self.row_weights(labels) / len(labels)
         spread = np.sqrt(np.hypot(self._norms, _EPSILON_FEATURES) / self._alpha)[self._data.owners]
         centre, level = (weights @ part / weights.sum() for part in (matrix, labels))
         roots = np.sqrt(weights)[:, None]
-        design, goal = roots * (matrix - centre) * spread, roots * (labels - level)
+        design = roots * (matrix - centre) * spread
+        goal = roots * (labels - level)
         if design.shape[1] <= len(design):
             solution = _ridge(design.T @ design, design.T @ goal)
         else:
@@ -132,7 +136,8 @@ def minimize(
     tol: float,
 ) -> Solution:
     """Improve W, F and λ in turn, from the indicators `labels`, on `normalized` graphs."""
-    n_views, share = len(graphs), beta / len(regressions)
+    n_views = len(graphs)
+    share = beta / len(regressions)
 
     def roughness(f: FloatMatrix) -> FloatVector:
         return np.array([max((f * (f - graph @ f)).sum() / len(f), 1e-12) for graph in graphs])
@@ -144,7 +149,8 @@ def minimize(
         fit = share * sum(regression.objective(f) for regression in regressions)
         return float(strengths(weights) @ roughness(f)) + fit
 
-    weights, objectives = np.full(n_views, 1 / n_views), []
+    weights = np.full(n_views, 1 / n_views)
+    objectives = []
     for _ in track(range(max_iter), "Fitting clusters and weights", None):
         for regression in regressions:
             regression.improve(labels)
@@ -171,7 +177,8 @@ def _moves(labels: FloatMatrix, costs: FloatMatrix) -> Iterator[FloatMatrix]:
     gains = (costs[np.arange(len(costs)), clusters] - costs.min(1)).round(9)
     movers = np.argsort(-gains, kind="stable")[: np.count_nonzero(gains)]
     for share in _MOVED if len(movers) else ():
-        rows, moved = movers[: int(np.ceil(share * len(movers)))], clusters.copy()
+        rows = movers[: int(np.ceil(share * len(movers)))]
+        moved = clusters.copy()
         moved[rows] = costs[rows].argmin(1)
         if (tried := _indicators(moved)).shape == labels.shape:
             yield tried
