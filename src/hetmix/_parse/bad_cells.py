@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from hetmix._utils import HetmixError, count, quote
 
+# The most columns that one message lists.
 _MAX_COLUMNS = 100
 _PAST_LIMIT = (
     "For values past a detection limit, --limits limit takes the limit itself, and --limits half "
@@ -12,7 +13,11 @@ _PAST_LIMIT = (
 
 
 class BadCells(HetmixError):
-    """`finding` names the cells of a `column`. A question has its own `way_out`."""
+    """The error for the unreadable cells of one `column`.
+
+    `finding` describes the cells. `way_out` is specific advice, or empty if the usual advice
+    applies. `are_past_limit` marks values beyond a detection limit, such as "<0.1".
+    """
 
     column = ""
     finding = ""
@@ -23,8 +28,11 @@ class BadCells(HetmixError):
 def bad_cells(
     column: str, finding: str, way_out: str = "", *, are_past_limit: bool = False
 ) -> BadCells:
-    ways = [way_out or _correct("cell", quote(column)), *[_PAST_LIMIT] * are_past_limit]
-    error = BadCells("\n".join([finding, *ways]))
+    """Build a `BadCells` error whose message is the finding, followed by the advice."""
+    lines = [finding, way_out or _correct("cell", quote(column))]
+    if are_past_limit:
+        lines.append(_PAST_LIMIT)
+    error = BadCells("\n".join(lines))
     error.column = column
     error.finding = finding
     error.way_out = way_out
@@ -33,7 +41,7 @@ def bad_cells(
 
 
 def raise_together(errors: Sequence[BadCells]) -> None:
-    """Raise them as one error, if there are any."""
+    """Raise the errors of several columns as one. Do nothing if there are none."""
     if len(errors) == 1:
         raise errors[0]
     if not errors:

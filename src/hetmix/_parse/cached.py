@@ -7,7 +7,10 @@ T = TypeVar("T")
 
 
 class cached_property(functools.cached_property[T]):
-    """Before Python 3.12, the standard one holds one lock for all instances of a class."""
+    """A `functools.cached_property` without a lock.
+
+    Before Python 3.12, the standard one holds one lock for all instances of a class.
+    """
 
     if not TYPE_CHECKING:
 

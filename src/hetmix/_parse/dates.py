@@ -64,7 +64,7 @@ _ANY_ZONE = (
     r"(?: [A-Z]{3,5}| \([^()]*\)|\[[^\]]*\])?"
 )
 _CLOCK = r"\d\d?:\d\d(?::\d\d(?:\.\d+)?)?(?: ?[AaPp][Mm])?"
-# A date with more than `DATE_LIKE` takes, as a quick first test.
+# A quick first test for timestamps with a weekday, zone or late year, which `DATE_LIKE` rejects.
 STAMP_LIKE = rf"{_WEEKDAY[1:]}.*\d.*|.*\d.*[ T:]{_CLOCK}(?:{_ANY_ZONE}|(?:{_ANY_ZONE})? \d{{4}})"
 
 
@@ -81,7 +81,10 @@ def _zoneless(texts: pa.Array) -> pa.Array:
 
 
 def month_pattern(texts: pa.Array) -> str | None:
-    """The pattern of texts that are all months. Seasons such as 2010-11 and 2011-12 are not."""
+    """The `strptime` pattern of texts that are all months, or None.
+
+    Seasons such as 2010-11 and 2011-12 are not months.
+    """
     first = texts[0].as_py()
     for pattern, shape in _MONTHS.items():
         if re.fullmatch(shape, first) and matches(texts, shape).all():
@@ -93,7 +96,7 @@ def month_pattern(texts: pa.Array) -> str | None:
 
 
 def is_date_format(text_format: str | None) -> bool:
-    """Whether this is a named format, or a pattern that `strptime` takes."""
+    """Whether `text_format` is a named date format, or a valid `strptime` pattern."""
     if text_format is None or not re.search("%[a-zA-Z]", text_format):
         return text_format in (*COUNTS, LOCAL) or day_start(text_format) is not None
     try:
@@ -105,13 +108,13 @@ def is_date_format(text_format: str | None) -> bool:
 
 def patterns_for(text: str) -> list[str]:
     """The patterns that a text in the shape of a date might follow."""
-    found = re.match(_DAY, text, re.ASCII)
-    longest = re.fullmatch(rf"({_DAY}){_TIME}", text, re.ASCII)
-    if not found or re.fullmatch(_ISO, text):
+    prefix = re.match(_DAY, text, re.ASCII)
+    whole = re.fullmatch(rf"({_DAY}){_TIME}", text, re.ASCII)
+    if not prefix or re.fullmatch(_ISO, text):
         return [ISO]
-    day = longest[1] if longest else found[0]
+    day = whole[1] if whole else prefix[0]
     fields = re.findall(r"\d+|[a-zA-Z]+", day)
-    frame = re.sub(r"\d+|[a-zA-Z]+", "{}", day)
+    template = re.sub(r"\d+|[a-zA-Z]+", "{}", day)
     year = "%Y" if len(fields[2]) == 4 else "%y"
     if fields[0].isalpha():
         orders = [("%b", "%d", year)]
@@ -123,13 +126,14 @@ def patterns_for(text: str) -> list[str]:
         orders = [("%d", "%m", year), ("%m", "%d", year)]
         if year == "%y" and "-" in day:
             orders.append(("%y", "%m", "%d"))
-    return [frame.format(*order) for order in orders]
+    return [template.format(*order) for order in orders]
 
 
 def read_dates(texts: pa.Array, pattern: str | None, name: str = "") -> np.ndarray:
-    """Each trimmed text as a moment, or NaT where it is none. A time of day falls on 1970-01-01.
+    """Parse trimmed texts as datetimes, with NaT for those that do not fit.
 
-    In a column whose `name` speaks of birth, a year of two digits is never a future one.
+    A time of day falls on 1970-01-01. If the column's `name` suggests a date of birth, a two-digit
+    year is never in the future.
     """
     if day_start(pattern) is not None:
         return np.datetime64(0, "us") + np.round(read_times(texts) * 1e6).astype("timedelta64[us]")
@@ -137,47 +141,52 @@ def read_dates(texts: pa.Array, pattern: str | None, name: str = "") -> np.ndarr
     if pattern == LOCAL:
         texts = without_zones(texts)
         pattern = ISO
-    moments = np.full(len(texts), np.datetime64("NaT", "us"))
+    by_iso = np.full(len(texts), np.datetime64("NaT", "us"))
     if not contradicts_iso(pattern):
         is_local = matches(texts, _LOCAL_ISO)
         is_iso = is_local if is_local.all() else matches(texts, _ISO)
-        # Apart, since pandas 2 gives a moment without a zone that of the one before it.
+        # Parsed separately, since pandas 2 gives a naive time the zone of the previous one.
         for rows in filter(np.any, (is_local, is_iso & ~is_local)):
-            moments[rows] = _parsed(pc.replace_substring(texts.filter(rows), "UTC", "Z"), "ISO8601")
+            by_iso[rows] = _parsed(pc.replace_substring(texts.filter(rows), "UTC", "Z"), "ISO8601")
         if is_iso.all():
-            return moments
+            return by_iso
     if pattern in COUNTS:
-        own = from_counts(read_numbers(texts, None), pattern)
+        by_pattern = from_counts(read_numbers(texts, None), pattern)
     elif re.search("%[HIXaA]", pattern):
-        own = _parsed(texts, pattern)
-        if np.isnat(own).any():
-            own = np.where(np.isnat(own), _parsed(_zoneless(texts), pattern), own)
+        by_pattern = _parsed(texts, pattern)
+        if np.isnat(by_pattern).any():
+            by_pattern = np.where(
+                np.isnat(by_pattern), _parsed(_zoneless(texts), pattern), by_pattern
+            )
     else:
-        own = _with_time(without_zones(texts), pattern)
-        own = np.where(np.isnat(moments) | (pattern != ISO), own, moments)
+        by_pattern = _with_time(without_zones(texts), pattern)
+        by_pattern = np.where(np.isnat(by_iso) | (pattern != ISO), by_pattern, by_iso)
     if "%y" in pattern and names_birth(name):
-        is_future = own.astype("datetime64[Y]") > np.datetime64("now", "Y")
-        own = np.where(is_future, own - _CENTURY, own)
-    return np.where(np.isnat(own), moments, own)
+        is_future = by_pattern.astype("datetime64[Y]") > np.datetime64("now", "Y")
+        by_pattern = np.where(is_future, by_pattern - _CENTURY, by_pattern)
+    return np.where(np.isnat(by_pattern), by_iso, by_pattern)
 
 
 def contradicts_iso(pattern: str) -> bool:
+    """Whether the pattern is year-day-month, so that ISO 8601 would swap day and month."""
     return pattern.startswith("%Y-%d")
 
 
 def _parsed(texts: pa.Array, pattern: str) -> np.ndarray:
+    """Parse each distinct text once with pandas, and return naive UTC datetimes or NaT."""
     # Without a digit, pandas would read "now" and "today" off the clock.
     encoded = pc.if_else(matches(texts, ".*[0-9].*"), texts, "").dictionary_encode()
     distinct = pd.Series(encoded.dictionary.to_pylist(), dtype=object)
     moments = pd.to_datetime(distinct, format=pattern, errors="coerce", utc=True)
     naive = moments.dt.tz_localize(None).to_numpy("datetime64[us]", copy=True)
     if moments.dt.unit == "ns":  # as always in pandas 2, which then knows only 1677 to 2262
-        for at in np.flatnonzero(np.isnat(naive)):
-            naive[at] = _far_off(distinct[at], pattern)
+        for index in np.flatnonzero(np.isnat(naive)):
+            naive[index] = _far_off(distinct[index], pattern)
     return np.asarray(naive[np.asarray(encoded.indices)])
 
 
 def _far_off(text: str, pattern: str) -> np.datetime64:
+    """Parse a date outside the range of nanosecond timestamps, or return NaT."""
     try:
         is_iso = pattern == "ISO8601"
         moment = datetime.fromisoformat(text) if is_iso else datetime.strptime(text, pattern)
@@ -188,6 +197,7 @@ def _far_off(text: str, pattern: str) -> np.datetime64:
 
 
 def _with_time(texts: pa.Array, pattern: str) -> np.ndarray:
+    """Parse dates in a pattern without a time, and add any time of day that follows."""
     parts = pc.extract_regex(texts, rf"(?s)^(?P<day>.*?){_TIME}$").flatten()
     hour, minute, second = (
         np.asarray(pc.if_else(pc.equal(part, ""), "0", part).cast(pa.float64()))

@@ -13,7 +13,10 @@ _DAY = 86_400
 
 
 class _Count(NamedTuple):
-    """Counts of `unit` seconds. They are taken for dates unasked only from `low` to `high`."""
+    """A date format that counts steps of `unit` seconds since `origin`.
+
+    The format is inferred only for numbers from `low` to `high`, and by default never.
+    """
 
     origin: str
     unit: float
@@ -21,8 +24,8 @@ class _Count(NamedTuple):
     high: float = -np.inf
 
 
-# Unasked, Excel's days run from 1927 to 2050, the other days from 1900 to 2035, and seconds
-# from 1980 to 2050.
+# The inferred ranges are 1927 to 2050 for Excel's days, 1900 to 2035 for other days, and 1980 to
+# 2050 for Unix time.
 COUNTS = {
     SERIAL: _Count("1899-12-30", _DAY, 10_000, 55_000),
     "stata": _Count("1960-01-01", _DAY, -21_914, 27_394),
@@ -40,12 +43,12 @@ _FIRST, _LAST = (np.datetime64(day, "s").astype(float) for day in ("0001-01-01",
 
 
 def from_counts(numbers: FloatVector, text_format: str) -> np.ndarray:
-    """The moments, with NaT for a missing number and for one beyond the years 1 to 9999."""
+    """Convert counts to datetimes, with NaT if missing or outside the years 1 to 9999."""
     origin, unit, *_ = COUNTS[text_format]
     with np.errstate(over="ignore"):
         seconds = numbers * unit + np.datetime64(origin, "s").astype(float)
     fits = (seconds >= _FIRST) & (seconds < _LAST) & ((numbers > 0) | (text_format != SERIAL))
-    # A float holds a fraction of a day to a second, and one of a second to a millisecond.
+    # Remove floating-point error: round days to seconds, and finer units to milliseconds.
     step = 1 if unit == _DAY else 1000
     ticks = np.round(np.where(fits, seconds, np.nan) * step)
     return np.asarray(
@@ -54,25 +57,29 @@ def from_counts(numbers: FloatVector, text_format: str) -> np.ndarray:
 
 
 def plausible_counts(numbers: FloatVector, name: str, *, are_dates: bool) -> list[str]:
-    """The formats in which these are likely moments. Days count only if they `are_dates`."""
+    """The formats under which the numbers are plausible dates.
+
+    Counts of days are considered only if the column is known to hold dates (`are_dates`).
+    """
     low, high = (end.reduce(numbers, initial=np.nan) for end in (np.fmin, np.fmax))
     if are_dates and 19_000_101 <= low <= high <= 21_001_231:
         return [COMPACT]
-    found = [key for key, count in COUNTS.items() if count.low <= low <= high <= count.high]
-    if not found and names_date(name) and 3.2e8 < high < 2.5e12 and abs(low) < 2.3e12:
+    in_range = [key for key, count in COUNTS.items() if count.low <= low <= high <= count.high]
+    if not in_range and names_date(name) and 3.2e8 < high < 2.5e12 and abs(low) < 2.3e12:
         # Dates of birth lie on both sides of 1970.
         for key in ("unix", "unix-ms"):
             if high < COUNTS[key].high and are_midnights(numbers, key):
                 return [key]
-    return [key for key in found if COUNTS[key].unit < _DAY or (are_dates and high >= 10_000)]
+    return [key for key in in_range if COUNTS[key].unit < _DAY or (are_dates and high >= 10_000)]
 
 
 def are_midnights(numbers: FloatVector, text_format: str) -> bool:
+    """Whether every count is a whole number of days."""
     present = numbers[~np.isnan(numbers)]
     return not (present % round(_DAY / COUNTS[text_format].unit)).any()
 
 
 def are_recent(numbers: FloatVector, text_format: str) -> bool:
-    """Whether many counts all fall in 2001 to 2030, and over more than a few days."""
+    """Whether 10 or more distinct Unix times lie in 2001 to 2030 and span over 11 days."""
     seconds = np.unique(numbers[~np.isnan(numbers)]) * COUNTS[text_format].unit
     return bool(len(seconds) >= 10 and 1e9 < seconds[0] < seconds[-1] - 1e6 < 1.9e9)

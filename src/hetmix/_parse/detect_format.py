@@ -1,4 +1,4 @@
-"""Judge, from all of its cells, whether a column of text spells numbers or dates, and how."""
+"""Infer from all its cells whether a column of text holds numbers or dates, and their format."""
 
 import re
 from contextlib import suppress
@@ -49,7 +49,9 @@ from hetmix._utils import BoolArray, FloatVector
 _CODE = r"\+?0[0-9]+|[+-]?[0-9]{16,}"
 # A cell whose point may stand between thousands, or which has none.
 _OPEN = r"[+-]?(?:[1-9][0-9]{0,2}\.[0-9]{3}|[0-9]+)|[^0-9]*"
+# Up to this many distinct values may be labels. Also the most date shapes that are tried.
 _FEW = 12
+# Above this many texts, Arrow's faster matching repays compiling its pattern.
 _COMPILING_PAYS = 500
 _VALUE = rf"{QUANTITY}|{DATE_LIKE}|\d\d?:\d\d(?::\d\d)?|[+-]?[Ii]nf"
 _LOOSE_VALUE = "|".join([ABBREVIATED, MONTH_LIKE, STAMP_LIKE, TIME_LIKE])
@@ -61,10 +63,11 @@ _LETTERED = r"[A-Z]{1,3}[-/]?[0-9]{4,}[A-Z]?|[0-9]{4,}[-/]?[A-Z]{1,2}"
 
 @dataclass(frozen=True)
 class TextFormat:
-    """`kind` is "number", "date", "label", or "mixed" for labels that are mostly numbers.
+    """The inferred kind and format of a column of text.
 
-    Several `formats` mean that all of them fit, with different results. `proves` is the
-    convention that the cells rule in, for settling other columns of the file.
+    `kind` is "number", "date", "label", or "mixed" for labels that are mostly numbers. Several
+    `formats` mean that all of them fit, with different results. `proves` is the convention that the
+    cells establish, such as a decimal comma. It resolves the file's ambiguous columns.
     """
 
     kind: str
@@ -85,7 +88,7 @@ def _plain(text: str) -> str:
 
 
 def may_be_value(text: str) -> bool:
-    """The same for the looser spellings that only a whole column can confirm, as a month's."""
+    """`is_value`, plus looser spellings that only a whole column can confirm, such as months."""
     if len(text) >= 100:
         return False
     text = _plain(text)
@@ -93,8 +96,9 @@ def may_be_value(text: str) -> bool:
 
 
 def convention_of(text_format: str) -> str | None:
-    """What a format has in common with others: its decimal mark, or which field is first."""
-    if (number := split_format(text_format)) is not None:
+    """The format's decimal mark ("point", "comma") or first field ("day", "month"), or None."""
+    number = split_format(text_format)
+    if number is not None:
         return {".": "point", ",": "comma"}[MARKS[number[0]][1]]
     return {"%d": "day", "%m": "month"}.get(text_format[:2]) if "%m" in text_format else None
 
@@ -102,9 +106,10 @@ def convention_of(text_format: str) -> str | None:
 def detect_text_format(
     column: StringColumn, given: str | None, kind: str | None = None, limits: str | None = None
 ) -> TextFormat:
-    """Judge a column under the format that the schema gives, and as the `kind` that it gives.
+    """Infer a column's kind and format, subject to the schema's `given` format and `kind`.
 
-    A few cells that do not fit the rest are an error. `limits` is a rule for those like "<0.1".
+    A few cells that do not fit the rest are an error. `limits` is the rule for values beyond a
+    detection limit, such as "<0.1".
     """
     number_format = given if split_format(given) else None
     date_format = given if is_date_format(given) else None
@@ -118,42 +123,40 @@ def detect_text_format(
     if kind is None and given is None and not _has_values(column.texts):
         return LABELS
     may_be_dates = kind != "number"
-    if (
-        may_be_dates
-        and date_format
-        and (spelled := _dates(column, date_format, kind == "date")) is not LABELS
-    ):
-        return spelled
-    if number_format not in DURATIONS and (found := time_format(column, kind)):
-        return TextFormat("number" if found in DURATIONS else "date", (found,))
-    if (
-        may_be_dates
-        and not date_format
-        and (spelled := _dates(column, None, kind == "date")) is not LABELS
-    ):
-        return spelled
+    if may_be_dates and date_format:
+        detected = _dates(column, date_format, kind == "date")
+        if detected is not LABELS:
+            return detected
+    if number_format not in DURATIONS:
+        pattern = time_format(column, kind)
+        if pattern:
+            return TextFormat("number" if pattern in DURATIONS else "date", (pattern,))
+    if may_be_dates and not date_format:
+        detected = _dates(column, None, kind == "date")
+        if detected is not LABELS:
+            return detected
     if limits is None or not matches(column.texts, f"{PAST_LIMIT}.*").any():
         return _numbers(column, number_format, kind == "number")
     with suppress(BadCells):
-        spelled = _numbers(column, number_format, kind == "number")
+        detected = _numbers(column, number_format, kind == "number")
         present = column.texts.filter(~column.is_missing)
-        if spelled.kind != "mixed" or (len(present) <= _FEW and find_order(present.to_pylist())):
-            return spelled  # ordered labels, such as 1, 2 and >2
+        if detected.kind != "mixed" or (len(present) <= _FEW and find_order(present.to_pylist())):
+            return detected  # ordered labels, such as 1, 2 and >2
     return _numbers(column, number_format, kind == "number", f" <{limits}")
 
 
-def ambiguous(column: StringColumn, spelled: TextFormat) -> BadCells:
+def ambiguous(column: StringColumn, detected: TextFormat) -> BadCells:
     """The error that asks which of several formats is meant."""
-    read = read_dates if spelled.kind == "date" else read_numbers
-    readings = [read(column.texts, text_format) for text_format in spelled.formats]
+    read = read_dates if detected.kind == "date" else read_numbers
+    readings = [read(column.texts, text_format) for text_format in detected.formats]
     differs = (readings[0] != readings[1]) & ~column.is_missing
-    at = int(differs.argmax())
-    options = list(spelled.formats)
-    if spelled.kind == "number":
-        shown = [f"{numbers[at]:.15g}" for numbers in readings[:2]]
+    index = int(differs.argmax())
+    options = list(detected.formats)
+    if detected.kind == "number":
+        shown = [f"{numbers[index]:.15g}" for numbers in readings[:2]]
         cause = "no cell shows which mark is the decimal one"
     else:
-        shown = [f"{m[at].item().day} {m[at].item():%B %Y}" for m in readings]
+        shown = [f"{dates[index].item().day} {dates[index].item():%B %Y}" for dates in readings]
         cause = "the dates fit both the day first and the month first"
     if options[0] in COUNTS:
         cause = "the origin of days is 1900 in Excel, 1960 in Stata and SAS, and 1970 in R"
@@ -171,6 +174,7 @@ def _has_values(texts: pa.Array) -> bool:
 
 
 def _with_points(column: StringColumn) -> TextFormat:
+    """The format of plain decimals, which is ambiguous if every point may mark thousands."""
     is_open = all(re.fullmatch(_OPEN, cell) for cell in column.first_cells)
     if is_open and matches(column.cells.drop_null(), _OPEN).all():
         return TextFormat("number", (PLAIN, "1.234,5"))
@@ -178,6 +182,7 @@ def _with_points(column: StringColumn) -> TextFormat:
 
 
 def _dates(column: StringColumn, given: str | None, is_declared: bool) -> TextFormat:
+    """The date formats that fit every cell, or `LABELS`. A few misfits among dates raise."""
     texts = column.texts
     counts = column.counts * ~column.is_missing
     bare = without_zones(texts) if matches(texts, STAMP_LIKE).any() else texts
@@ -202,11 +207,12 @@ def _dates(column: StringColumn, given: str | None, is_declared: bool) -> TextFo
     fitting = [
         p for p in patterns if p in results.values() and not np.isnat(moments[p][fits]).any()
     ]
-    is_proof = sum(not np.isnat(found[fits]).any() for found in moments.values()) == 1
+    is_proof = sum(not np.isnat(dates[fits]).any() for dates in moments.values()) == 1
     return TextFormat("date", tuple(fitting), convention_of(best) if is_proof else None)
 
 
 def _likely_patterns(dates: pa.Array) -> list[str]:
+    """Candidate `strptime` patterns, from one example of each of the commonest shapes."""
     shapes = np.asarray(pc.replace_substring_regex(dates, "[0-9]", "0").dictionary_encode().indices)
     _, firsts, sizes = np.unique(shapes, return_index=True, return_counts=True)
     examples = dates.take(firsts[np.argsort(-sizes, kind="stable")[:_FEW]]).to_pylist()
@@ -216,12 +222,14 @@ def _likely_patterns(dates: pa.Array) -> list[str]:
 def _numbers(
     column: StringColumn, given: str | None, is_declared: bool, rule: str = ""
 ) -> TextFormat:
+    """The number formats that fit every cell, or else labels. A few misfits raise."""
     texts = in_ascii(column.texts)
     counts = column.counts * ~column.is_missing
     is_like = matches(texts, QUANTITY) | matches(texts, "[+-]?(?i:inf|infinity)")
     if given in DURATIONS:
         is_like = matches(texts, TIME_LIKE)
-    if is_abbreviated := _are_abbreviated(texts, is_like | column.is_missing):
+    is_abbreviated = _are_abbreviated(texts, is_like | column.is_missing)
+    if is_abbreviated:
         is_like = ~column.is_missing
     if not is_declared:
         if not counts.any() or (not given and 2 * counts[is_like].sum() < counts.sum()):
@@ -234,7 +242,9 @@ def _numbers(
     formats = [given] if given else [f"{marks} {unit}".strip() for marks in MARKS]
     formats = [text_format + rule for text_format in formats]
     numbers = {text_format: read_numbers(texts, text_format) for text_format in formats}
-    sizes = {text_format: counts[~np.isnan(found)].sum() for text_format, found in numbers.items()}
+    sizes = {
+        text_format: counts[~np.isnan(values)].sum() for text_format, values in numbers.items()
+    }
     best = max(formats, key=sizes.__getitem__)
     fits = ~np.isnan(numbers[best]) & ~column.is_missing
     if sizes[best] < counts.sum():
@@ -248,8 +258,8 @@ def _numbers(
         is_none = np.asarray(pc.equal(pc.ascii_lower(texts), "none"))
         word = texts.filter(is_none)[0].as_py()
         finding = column.error(is_none, f"may mean 0 {unit}, or a missing value.")
-        cure = f'Write 0 there, or pass --missing "{column.name}={word}" (in a schema: missing).'
-        raise bad_cells(column.name, str(finding), cure)
+        advice = f'Write 0 there, or pass --missing "{column.name}={word}" (in a schema: missing).'
+        raise bad_cells(column.name, str(finding), advice)
     by_convention = {convention_of(s): s for s in reversed(formats) if sizes[s] == sizes[best]}
     if len(by_convention) == 1:
         return TextFormat("number", (best,), convention_of(best))
@@ -275,6 +285,7 @@ def _are_abbreviated(texts: pa.Array, are_others: BoolArray) -> bool:
 
 
 def _are_codes(column: StringColumn, texts: pa.Array) -> bool:
+    """Whether numeric-looking cells are codes, which would lose their spelling as numbers."""
     if column.is_named_as_code:
         return not (matches(texts, r"(?:[1-9][0-9]{0,14}|0)(?:\.0)?") | column.is_missing).all()
     has_fractions = matches(texts, ".*[0-9][.,][0-9].*").any()
@@ -282,7 +293,7 @@ def _are_codes(column: StringColumn, texts: pa.Array) -> bool:
 
 
 def _are_strays(column: StringColumn, numbers: FloatVector, is_like: BoolArray, unit: str) -> bool:
-    """Whether the cells that are not numbers are slips, rather than labels of equal standing."""
+    """Whether the non-numeric cells are data-entry errors, rather than valid labels."""
     present = ~column.is_missing
     fits = present & ~np.isnan(numbers)
     strays = present & np.isnan(numbers)

@@ -18,13 +18,18 @@ from hetmix._parse.numbers import common_unit, matches, read_numbers
 from hetmix._parse.string_column import StringColumn
 from hetmix._utils import BoolArray, FloatVector
 
+# Values that reach 18:00, in seconds, are taken for times of day.
 _EVENING = 18 * 3600
-# Among more distinct values than this, a few that do not fit are slips, not labels.
+# Among more distinct values than this, a few that do not fit are typing errors, not labels.
 _MANY = 12
 
 
 def are_times_of_day(seconds: FloatVector, name: str) -> bool:
-    """For values such as 14:50. Short of the evening they lie on a line, whatever they are."""
+    """Whether values such as 14:50 are times of day, rather than durations.
+
+    Values that all end before the evening need no cycle, so they count only if the `name` suggests
+    a clock.
+    """
     low, high = (end.reduce(seconds, initial=np.nan) for end in (np.fmin, np.fmax))
     is_late = high >= _EVENING and not names_duration(name)
     return bool(0 <= low <= high < DAY and (is_late or names_clock(name)))
@@ -38,7 +43,9 @@ def time_format(column: StringColumn, kind: str | None) -> str | None:
     if not len(texts) or (column.is_named_as_code and not kind):
         return None
     is_month = matches(texts, MONTH_LIKE)
-    if kind != "number" and is_month.any() and (pattern := month_pattern(texts.filter(is_month))):
+    may_be_months = kind != "number" and is_month.any()
+    pattern = month_pattern(texts.filter(is_month)) if may_be_months else None
+    if pattern:
         fits = ~np.isnat(read_dates(column.texts, pattern))
         if fits[present].all():
             return pattern
@@ -54,25 +61,25 @@ def time_format(column: StringColumn, kind: str | None) -> str | None:
     )
     if is_one_unit or (kind is None and _are_labels(texts)):
         return None
-    found = TIME_OF_DAY
+    text_format = TIME_OF_DAY
     seconds = read_times(column.texts)
     is_clock = matches(texts, r"(?i).*\d ?[ap]\.?m\.?").any() or (
         not np.isnan(seconds[present][is_like]).any() and are_times_of_day(seconds, column.name)
     )
     if kind == "number" or not (is_clock or kind == "date"):
         is_brief = matches(texts, r".*:.*:.*|\d+:\d\d[.,]\d+").any() or names_brief(column.name)
-        found = MINUTES if is_brief and matches(texts, r"-?\d+:[\d.,]+").any() else HOURS
-        seconds = read_durations(column.texts, found)
+        text_format = MINUTES if is_brief and matches(texts, r"-?\d+:[\d.,]+").any() else HOURS
+        seconds = read_durations(column.texts, text_format)
     fits = ~np.isnan(seconds)
     if fits[present].all():
-        return found
+        return text_format
     if _has_slips(column, fits):
-        raise column.stray(fits, "a duration", found)
+        raise column.stray(fits, "a duration", text_format)
     return None
 
 
 def _are_labels(texts: pa.Array) -> bool:
-    """Titres and shares such as 60:40, codes such as 2D, and visits at 2w and 3m."""
+    """Whether time-like texts are labels: titres, ratios (60:40), codes (2D) or visits (2w, 3m)."""
     if matches(texts, r"\d+:\d\d").all():
         are_shares = len(texts) <= _MANY and all(
             sum(map(int, t.split(":"))) == 100 for t in texts.to_pylist()
@@ -85,5 +92,6 @@ def _are_labels(texts: pa.Array) -> bool:
 
 
 def _has_slips(column: StringColumn, fits: BoolArray) -> bool:
+    """Whether the misfits are typing errors: many distinct values, and 80% of the rows fit."""
     counts = column.counts * ~column.is_missing
     return bool(np.count_nonzero(counts) > _MANY and counts[fits].sum() >= 0.8 * counts.sum())

@@ -29,14 +29,14 @@ _UNITS = {
 }
 # ISO 8601's PT1H30M is these words between a P and a T.
 _WORDS = "(?P<sign>-?)P?" + "".join(
-    rf"{'T?' * (size == 3600)}(?:(?P<n{at}>{_AMOUNT}) ?{unit}\.?,? ?(?:and )?)?"
-    for at, (unit, size) in enumerate(_UNITS.items())
+    rf"{'T?' * (size == 3600)}(?:(?P<n{index}>{_AMOUNT}) ?{unit}\.?,? ?(?:and )?)?"
+    for index, (unit, size) in enumerate(_UNITS.items())
 )
 _TIME = (
     r"(?P<hour>\d\d?)(?:[:.](?P<minute>[0-5]\d)(?::(?P<second>[0-5]\d(?:\.\d+)?))?)?"
     r" ?(?:(?P<half>[ap])\.?m\.?)?"
 )
-# Text that may be either, as a quick first test.
+# A quick first test for text that may be a duration or a time of day.
 TIME_LIKE = r"(?i:-?(?:PT?)?\d[\d.,]*(?::\d\d| ?[wdhms]| \d+:| ?[ap]\.?m).*)"
 
 
@@ -50,7 +50,8 @@ def read_durations(texts: pa.Array, text_format: str) -> FloatVector:
     counts_back = _fits(texts, r"-\d+ days?(?:, | \+).*")
     whole = DAY * _amount(days)
     seconds = np.where(counts_back, clock - whole, _signs(sign) * (whole + clock))
-    if not (rest := np.isnan(seconds)).any():
+    rest = np.isnan(seconds)
+    if not rest.any():
         return seconds
     words = pc.replace_substring_regex(texts.filter(rest), r"(?i)(\d ?h ?[0-5]\d)$", r"\1m")
     words = pc.replace_substring_regex(words, "^0$", "0s")
@@ -74,24 +75,25 @@ def read_times(texts: pa.Array) -> FloatVector:
 
 
 def day_start(text_format: str | None) -> int | None:
-    """For "time", 0. For "time from 12:00", the seconds at which its day starts. Otherwise None."""
-    found = re.fullmatch(rf"{TIME_OF_DAY}(?: from ([01]?\d|2[0-3]):00)?", text_format or "")
-    return None if found is None else 3600 * int(found[1] or 0)
+    """The start of the day in seconds, for "time" (0) or "time from 12:00". Otherwise None."""
+    match = re.fullmatch(rf"{TIME_OF_DAY}(?: from ([01]?\d|2[0-3]):00)?", text_format or "")
+    return None if match is None else 3600 * int(match[1] or 0)
 
 
 def quietest_format(seconds: FloatVector) -> str:
-    """The format under which these times lie on a line, with the fewest near its two ends.
+    """The time format that cuts the 24-hour circle at the hour of lowest density.
 
-    Bedtimes of 23:50 and 00:10 are then close, even to a method that knows no cycles.
+    Bedtimes of 23:50 and 00:10 are then close, even to a method that knows no cycles. The cut stays
+    at midnight unless that more than halves the density.
     """
     counts = np.bincount((seconds[~np.isnan(seconds)] // 3600).astype(int) % 24, minlength=24)
-    apart = np.abs((np.arange(24) + 0.5 - np.arange(24)[:, None] + 12) % 24 - 12)
-    crowds = np.exp(-apart) @ counts
-    hour = int(crowds.argmin())
-    moves_some = counts[:hour].any() and counts[hour:].any()
+    distances = np.abs((np.arange(24) + 0.5 - np.arange(24)[:, None] + 12) % 24 - 12)
+    density = np.exp(-distances) @ counts
+    hour = int(density.argmin())
+    splits_times = counts[:hour].any() and counts[hour:].any()
     return (
         f"{TIME_OF_DAY} from {hour}:00"
-        if moves_some and 2 * crowds[hour] < crowds[0]
+        if splits_times and 2 * density[hour] < density[0]
         else TIME_OF_DAY
     )
 
@@ -113,6 +115,6 @@ def _signs(field: pa.Array) -> np.ndarray:
 
 
 def _amount(field: pa.Array) -> FloatVector:
-    """0 for a field that is left out, and NaN where the text did not fit at all."""
+    """A captured field as numbers: 0 if it is empty, and NaN if the text did not match."""
     written = pc.replace_substring(pc.if_else(pc.equal(field, ""), "0", field), ",", ".")
     return np.asarray(written.cast(pa.float64()))

@@ -15,14 +15,14 @@ import pyarrow as pa
 from hetmix._parse.raw_column import RawColumn, broken_text
 from hetmix._utils import ROWS_WORTH_THREADS, FloatVector, HetmixError, IntVector, quote, suggest
 
-# The key in `DataFrame.attrs` under which `read_table` leaves what it knows about the file:
-# "source" (its name), "n_rows", "notes", "first_line" (of the data, if it has lines), "jumps"
-# (each row whose line does not follow the last one's, with that line), and the "formats",
-# "scales", "labels" and "value_labels" (pairs of a code and its label) of the columns that have
-# them in the file, the "missing" codes that were taken out,
-# its "path", and whether it was read "verbatim". Rows of a large table have "locate"
-# for their lines, which takes a row and a column's name, and its sample has each column's
-# "extents", and "n_sampled" whole rows.
+# The key in `DataFrame.attrs` under which `read_table` stores a dict about the file:
+# - "source" (its name), "path", "n_rows", "notes", and whether it was read "verbatim";
+# - "first_line" of the data, if the file has lines, and "jumps": a (row, line) pair for each row
+#   whose line does not follow the previous row's;
+# - by column, the file's "formats", "scales", "labels" and "value_labels" (pairs of a code and its
+#   label), and the "missing" codes that were removed;
+# - for rows of a large table, "locate", which maps a row and a column's name to a line;
+# - for a large table's sample, each column's "extents", and "n_sampled", its number of whole rows.
 ORIGIN = "hetmix"
 
 
@@ -69,7 +69,10 @@ class Frame:
 
     @property
     def n_whole_rows(self) -> int:
-        """A sample's cells below these rows stand for their columns, and belong to no one row."""
+        """The number of leading rows that are real rows.
+
+        Below them, a sample holds extra cells for each column, which belong to no single row.
+        """
         return int(self.origin.get("n_sampled", self.n_rows))
 
     @property
@@ -77,8 +80,8 @@ class Frame:
         return self.n_rows >= ROWS_WORTH_THREADS
 
     def take(self, rows: IntVector) -> "Frame":
-        """A copy of some rows, which holds on to no others. Errors name their own places."""
-        columns = [self.fetch(at).take(rows) for at in range(len(self.names))]
+        """Copy some rows, keeping no reference to the rest. Errors give the original positions."""
+        columns = [self.fetch(index).take(rows) for index in range(len(self.names))]
         weights = None if self.weights is None else self.weights[rows]
         origin = {**self.origin, "locate": partial(_place_among, rows, self.origin, self.offset)}
         fetch = columns.__getitem__
@@ -91,7 +94,10 @@ class Frame:
 
 
 def locator(origin: Mapping[str, Any], offset: int, name: str = "") -> Callable[[int], str]:
-    """Name a cell's place. It holds no reference to the frame, which can then be freed."""
+    """A function from a row to its location in the source, for error messages.
+
+    The function holds no reference to the frame, which can then be freed.
+    """
     return partial(_place, origin, offset, name)
 
 
@@ -114,12 +120,12 @@ def _place_among(
 
 
 def is_dask(data: Any) -> bool:
-    """xarray's tables have the method too, even in memory."""
+    """Whether `data` is a Dask collection. In-memory xarray objects have `__dask_graph__` too."""
     return hasattr(type(data), "__dask_graph__") and type(data).__module__.startswith("dask")
 
 
 def is_dask_table(data: Any) -> bool:
-    """A Dask DataFrame, or a Dask array of rows and columns."""
+    """Whether `data` is a Dask DataFrame or a two-dimensional Dask array."""
     return is_dask(data) and hasattr(type(data), "ndim") and data.ndim == 2
 
 
@@ -148,7 +154,7 @@ def as_frame(data: Any) -> Frame:
 
 
 def _from_polars(data: Any) -> pa.Table:
-    """Arrow has no integers of 128 bits, which polars gives for large sums."""
+    """Convert to Arrow, first casting the 128-bit integers that polars gives for large sums."""
     for name, kind in dict(getattr(data, "schema", {})).items():
         if str(kind).endswith("Int128"):
             short = data[name].cast(int, strict=False)

@@ -27,12 +27,12 @@ def is_missing_word(value: Level) -> bool:
 
 
 def as_level(text: str) -> Level:
-    """Typed text as the whole number that it spells, if it does."""
+    """The integer that the text spells, or else the text itself."""
     return int(text) if re.fullmatch("0|-?[1-9][0-9]{0,14}", text) else text
 
 
 def _meaning(value: Level) -> Decimal | str:
-    """What a level stands for, whether a file or a frame made text or a number of it."""
+    """A level's canonical value, which is the same whether it was stored as text or a number."""
     if not isinstance(value, str):
         return Decimal(repr(value) if isinstance(value, float) else int(value))
     text = value.strip()
@@ -48,49 +48,55 @@ def match_levels(values: Sequence[Level], levels: Sequence[Level]) -> IntVector:
     matches True, unless two levels would both fit. Text matches other text only exactly.
     """
     position = {level: index for index, level in enumerate(levels)}
-    found = np.array([position.get(value, UNSEEN) for value in values], dtype=np.int32)
-    rest = np.flatnonzero(found == UNSEEN).tolist()
+    codes = np.array([position.get(value, UNSEEN) for value in values], dtype=np.int32)
+    rest = np.flatnonzero(codes == UNSEEN).tolist()
     if len(rest) == 0 or all(isinstance(v, str) for v in (*levels, *(values[i] for i in rest))):
-        return found
+        return codes
     by_meaning: dict[Decimal | str, int] = {}
     for index, meaning in enumerate(map(_meaning, levels)):
         by_meaning[meaning] = UNSEEN if meaning in by_meaning else index
-    found[rest] = [by_meaning.get(_meaning(values[i]), UNSEEN) for i in rest]
-    return found
+    codes[rest] = [by_meaning.get(_meaning(values[i]), UNSEEN) for i in rest]
+    return codes
 
 
 def match_variants(values: Sequence[Level], levels: Sequence[Level]) -> IntVector:
-    """As `match_levels`, but new text is matched as a file's is: across case and spaces too."""
-    found = match_levels(values, levels)
-    unseen = np.flatnonzero(found == UNSEEN).tolist()
-    if not (rest := [at for at in unseen if isinstance(values[at], str)]):
-        return found
+    """`match_levels`, but text also matches across case and spacing, as when a file is read."""
+    codes = match_levels(values, levels)
+    unseen = np.flatnonzero(codes == UNSEEN).tolist()
+    rest = [position for position in unseen if isinstance(values[position], str)]
+    if not rest:
+        return codes
     by_key: dict[str, list[int]] = {}
     for index, level in enumerate(levels):
         by_key.setdefault(label_key(str(level)), []).append(index)
-    for at in rest:
-        text = unicodedata.normalize("NFC", str(values[at])).strip()
+    for position in rest:
+        text = unicodedata.normalize("NFC", str(values[position])).strip()
         key = label_key(text)
         same = [str(levels[index]) for index in by_key.get(key, ())]
         if text in same:
-            found[at] = by_key[key][same.index(text)]
+            codes[position] = by_key[key][same.index(text)]
         elif len(same) == 1 and are_one_label(key, {text: 0, same[0]: 3}, by_key):
-            found[at] = by_key[key][0]
-    return found
+            codes[position] = by_key[key][0]
+    return codes
 
 
 def _spaced(text: str) -> str:
+    """The text with full-width letters and spacing normalised, and no full stop after a word."""
     # Compatibility forms are folded for wide letters only: m² is not m2.
-    text = re.sub("[！-～]", lambda found: unicodedata.normalize("NFKC", found[0]), text)
+    text = re.sub("[！-～]", lambda match: unicodedata.normalize("NFKC", match[0]), text)
     return re.sub(r"(?<=[^\W\d]{2})\.$", "", " ".join(text.split()))
 
 
 def label_key(text: str) -> str:
+    """A key that is equal for spellings that differ in case, spacing or a final full stop."""
     return text.lower() if text.isascii() and text.isalnum() else _spaced(text).casefold()
 
 
 def are_one_label(key: str, group: Mapping[str, int], groups: Mapping[str, object]) -> bool:
-    """Whether the spellings of one key, with their counts, are one label. `groups` has all keys."""
+    """Whether the spellings that share a `label_key` are variants of one label.
+
+    `group` maps those spellings to their counts, and `groups` has all the column's keys.
+    """
     spellings = set(map(_spaced, group))
     if len(spellings) == 1:
         return True

@@ -49,14 +49,16 @@ _ABOVE = re.compile(rf"(?:>=?|≥|over|above|more than) ?{_AMOUNT}|{_AMOUNT} ?(?
 def find_order(levels: Sequence[Level]) -> list[Level] | None:
     """The levels from low to high, or None unless all of them fit one known order."""
     may_be_numbers = all(_NUMBER_LIKE.match(str(level)) for level in levels)
-    if may_be_numbers and not np.isnan(numbers := parse_numbers(levels, None)).any():
-        return [levels[index] for index in np.argsort(numbers, kind="stable")]
+    if may_be_numbers:
+        numbers = parse_numbers(levels, None)
+        if not np.isnan(numbers).any():
+            return [levels[index] for index in np.argsort(numbers, kind="stable")]
     texts = [" ".join(str(level).casefold().replace("_", " ").split()) for level in levels]
     words = [_KIND_OF_RANK.sub("", text.replace("-", " ")) for text in texts]
     for ranks in _RANKS:
-        found = [ranks[word] for word in takewhile(ranks.__contains__, words)]
-        if len(set(found)) == len(words):
-            return [levels[index] for index in np.argsort(found)]
+        word_ranks = [ranks[word] for word in takewhile(ranks.__contains__, words)]
+        if len(set(word_ranks)) == len(words):
+            return [levels[index] for index in np.argsort(word_ranks)]
     ranges = [span for span in takewhile(bool, map(_range, texts)) if span]
     if len(ranges) == len(levels):
         order = sorted(range(len(levels)), key=ranges.__getitem__)
@@ -66,13 +68,14 @@ def find_order(levels: Sequence[Level]) -> list[Level] | None:
 
 
 def _range(text: str) -> tuple[float, float] | None:
+    """The bounds of a label such as "18-24", "under 5" or "65+", or None."""
     text = re.sub(r"[$€£%]| (?:years?|yrs?|months?|weeks?|days?|hours?)$", "", text)
     text = re.sub(r"(?<=\d),(?=\d{3}\b)", "", text)
-    if found := _BETWEEN.fullmatch(text):
-        low, high = float(found[1]), float(found[2])
+    if match := _BETWEEN.fullmatch(text):
+        low, high = float(match[1]), float(match[2])
         return (low, high) if low < high else None
-    if found := _BELOW.fullmatch(text):
-        return -np.inf, float(found[1])
-    if found := _ABOVE.fullmatch(text):
-        return float(found[1] or found[2]), np.inf
+    if match := _BELOW.fullmatch(text):
+        return -np.inf, float(match[1])
+    if match := _ABOVE.fullmatch(text):
+        return float(match[1] or match[2]), np.inf
     return (float(text), float(text)) if re.fullmatch(_AMOUNT, text) else None

@@ -38,7 +38,7 @@ QUANTITY = (
     rf"(?:[.,][0-9]+|[' ][0-9]{{3}})*\.?(?:[eE][-+]?[0-9]+)?(?: ?(?:{UNIT}|{CURRENCY}))?[-)*+?]?"
 )
 DURATIONS = (HOURS, MINUTES)
-# What a value below a detection limit is taken for, as a share of it. One above is the limit.
+# A value below a detection limit becomes this fraction of it. A value above one becomes the limit.
 LIMIT_RULES = {"limit": 1.0, "half": 0.5}
 PAST_LIMIT = r"[<>≤≥]=? ?"
 ABBREVIATED = rf"[-+(]?(?:{CURRENCY} ?)?[-+]?[0-9][0-9.,]* ?(?:[kKMB]|bn|mn)(?: ?{CURRENCY})?\)?"
@@ -61,13 +61,14 @@ def split_format(text_format: str | None) -> tuple[str, str] | None:
 
 
 def limit_rule(text_format: str | None) -> str | None:
+    """The key of `LIMIT_RULES` that ends the format, or None."""
     return next((rule for rule in LIMIT_RULES if (text_format or "").endswith(f" <{rule}")), None)
 
 
 def matches(texts: pa.Array, pattern: str) -> np.ndarray:
     """Whether the whole of each text fits a pattern."""
-    found = pc.match_substring_regex(texts, f"^(?:{pattern})$")
-    return np.asarray(found.fill_null(False))
+    is_match = pc.match_substring_regex(texts, f"^(?:{pattern})$")
+    return np.asarray(is_match.fill_null(False))
 
 
 def with_non_ascii(texts: pa.Array, change: Callable[[str], str]) -> pa.Array:
@@ -92,7 +93,8 @@ def read_numbers(texts: pa.Array, text_format: str | None) -> FloatVector:
     shares = None
     if unit in DURATIONS:
         return read_durations(texts, unit)
-    if rule := limit_rule(text_format):
+    rule = limit_rule(text_format)
+    if rule:
         shares = np.where(matches(texts, "[<≤][^-]*"), LIMIT_RULES[rule], 1)
         texts = pc.replace_substring_regex(texts, f"^{PAST_LIMIT}", "")
     if re.fullmatch(f"{CURRENCY}?k", unit):
@@ -123,22 +125,22 @@ def read_numbers(texts: pa.Array, text_format: str | None) -> FloatVector:
 
 def parse_numbers(values: Sequence[Level], text_format: str | None) -> FloatVector:
     """Each value as a number, or NaN where it is not one in that format."""
-    own = np.array([np.nan if isinstance(v, str) else v for v in values], dtype=np.float64)
-    if not np.isnan(own).any():
-        return own
+    numbers = np.array([np.nan if isinstance(v, str) else v for v in values], dtype=np.float64)
+    if not np.isnan(numbers).any():
+        return numbers
     texts = pa.array([v.strip() if isinstance(v, str) else "" for v in values], pa.large_string())
-    return np.where(np.isnan(own), read_numbers(texts, text_format), own)
+    return np.where(np.isnan(numbers), read_numbers(texts, text_format), numbers)
 
 
 def common_unit(texts: pa.Array, counts: FloatVector) -> str:
     """The column's currency, or the unit that its cells carry if all but the zeros carry one."""
     pattern = rf"^[-+(]?(?P<before>{CURRENCY})|[0-9] ?(?P<after>{UNIT}|{CURRENCY})[-)]?$"
-    found = pc.extract_regex(texts, pattern)
-    if found.null_count == len(found):
+    captures = pc.extract_regex(texts, pattern)
+    if captures.null_count == len(captures):
         return ""
-    before, after = (part.cast(pa.string()) for part in found.flatten())
+    before, after = (part.cast(pa.string()) for part in captures.flatten())
     units = pc.binary_join_element_wise(before, after, "").dictionary_encode()
-    has_unit = np.asarray(found.is_valid())
+    has_unit = np.asarray(captures.is_valid())
     totals = np.bincount(np.asarray(units.indices.drop_null()), counts[has_unit])
     unit = str(units.dictionary[int(totals.argmax())].as_py())
     is_bare = ~has_unit & matches(texts, QUANTITY) & ~matches(texts, r"0+(?:[.,]0*)?")

@@ -1,5 +1,6 @@
 """One column of the user's table, in Arrow, before any scale is put on it."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from numbers import Real
@@ -52,7 +53,7 @@ class Labels:
         return Labels(self.spread(renumbered, MISSING), values)
 
     def counts(self, weights: FloatVector | None = None) -> FloatVector:
-        """The rows of each value, and last the missing values."""
+        """The weighted count of each value. The last entry counts the missing values."""
         if weights is None:
             counts = self._tally
         else:
@@ -61,9 +62,13 @@ class Labels:
 
     @cached_property
     def _tally(self) -> IntVector:
-        """In pieces that stay in the processor's cache, since counting copies the codes."""
+        """Unweighted counts, with missing values first.
+
+        Counting copies the codes, so it runs in chunks that fit the processor's cache.
+        """
         tally = np.zeros(len(self.values) + 1, np.intp)
-        for start in range(0, len(self.codes), size := max(1 << 15, 8 * len(tally))):
+        size = max(1 << 15, 8 * len(tally))
+        for start in range(0, len(self.codes), size):
             places = np.add(self.codes[start : start + size], 1, dtype=np.intp)
             tally += np.bincount(places, minlength=len(tally))
         return tally
@@ -102,7 +107,10 @@ class RawColumn:
         return array.to_pandas(types_mapper=pd.ArrowDtype if has_missing else None)
 
     def joined_lists(self) -> "RawColumn":
-        """A column of lists of labels as text, with `LIST_END` after each. Any other as it is."""
+        """Join each list of labels into text, with `LIST_END` after every item.
+
+        A column of any other type is returned unchanged.
+        """
         item = getattr(self.array.type, "value_type", None) if self.kind == "other" else None
         if item is None or pa.types.is_nested(item) or pa.types.is_floating(item):
             return self
@@ -128,7 +136,8 @@ class RawColumn:
                 numbers = self.parsed(missing, lambda v: parse_numbers(v, text_format), "a number")
             if missing:
                 numbers = np.where(is_code(numbers, missing), np.nan, numbers)
-            if (infinite := np.isinf(numbers)).any():
+            infinite = np.isinf(numbers)
+            if infinite.any():
                 raise self.error(
                     int(infinite.argmax()), "the value is infinite. Correct it, or leave it empty."
                 )
@@ -150,7 +159,8 @@ class RawColumn:
                 seconds = self.parsed(
                     missing, lambda v: parse_dates(v, pattern, self.name), "a date"
                 )
-            if start := day_start(pattern):
+            start = day_start(pattern)
+            if start:
                 seconds = np.where(seconds < start, seconds + DAY, seconds)
             self._readings[key] = seconds
         return self._readings[key]
@@ -158,11 +168,15 @@ class RawColumn:
     def parsed(
         self, missing: Sequence[Level], parse: Callable[[Sequence[Level]], Any], what: str
     ) -> FloatVector:
-        """The rows as `parse` reads the distinct cells. One that it makes NaN is an error."""
+        """Apply `parse` to the distinct cells, and return a value for each row.
+
+        A cell that is not missing but parses to NaN is an error.
+        """
         labels = self.labels(missing)
         labels = labels.without([is_missing_word(value) for value in labels.values])
         parsed = np.asarray(parse(labels.values), np.float64)
-        if (unread := labels.spread(np.isnan(parsed), False)).any():
+        unread = labels.spread(np.isnan(parsed), False)
+        if unread.any():
             row = int(unread.argmax())
             raise self.error(
                 row,
@@ -198,6 +212,7 @@ class RawColumn:
 
 
 def broken_text(place: str, error: UnicodeEncodeError) -> HetmixError:
+    """The error for text that holds an unpaired surrogate."""
     around = error.object[max(error.start - 20, 0) : error.end]
     return HetmixError(
         f"{place} holds half of a character, such as an emoji that was cut in two: "
@@ -213,7 +228,7 @@ def is_code(numbers: FloatVector, missing: Sequence[Level]) -> BoolArray:
 
 
 def _name_of(dtype: Any) -> str:
-    """NumPy is slow to spell a type, and most columns of a wide table have this one."""
+    """`str(dtype)`, which is slow, with a shortcut for float64, the usual type in a wide table."""
     return "float64" if dtype is np.dtype(np.float64) else str(dtype)
 
 
@@ -223,7 +238,9 @@ def _level(value: Any) -> Level | None:
         return value
     if isinstance(value, Real) or hasattr(value, "is_nan"):
         number = float(value)  # type: ignore[arg-type]
-        return None if number != number else int(number) if number.is_integer() else number
+        if math.isnan(number):
+            return None
+        return int(number) if number.is_integer() else number
     if isinstance(value, bytes):
         return value.decode("utf-8", "backslashreplace")
     return str(value).removesuffix(" 00:00:00")
@@ -266,15 +283,15 @@ def _to_arrow(data: Any) -> tuple[pa.ChunkedArray, bool]:
 
 
 def as_usual_text(array: pa.ChunkedArray) -> pa.ChunkedArray:
-    """Few of Arrow's functions take string views or UUIDs. Any other array is given back."""
+    """Convert string views and UUIDs, which few Arrow functions take, to plain strings."""
     if pa.types.is_string_view(array.type):
         return array.cast(pa.large_string())
     if getattr(array.type, "extension_name", "") == "arrow.uuid":
-        return pa.chunked_array([_spelled_uuids(c.storage) for c in array.chunks], pa.string())
+        return pa.chunked_array([_format_uuids(c.storage) for c in array.chunks], pa.string())
     return array
 
 
-def _spelled_uuids(cells: pa.Array) -> pa.Array:
+def _format_uuids(cells: pa.Array) -> pa.Array:
     digits = b"".join(cells.fill_null(bytes(16)).to_pylist()).hex().encode()
     rows = np.insert(np.frombuffer(digits, "S1").reshape(-1, 32), [8, 12, 16, 20], b"-", axis=1)
     return pa.array(
@@ -293,7 +310,7 @@ def _from_categorical(data: pd.Categorical) -> pa.DictionaryArray:
 def _from_objects(cells: Any, *, as_levels: bool = False) -> tuple[pa.Array, bool]:
     plain = [cell.item() if isinstance(cell, np.generic) else cell for cell in cells]
     plain = [
-        None if if_missing else cell for cell, if_missing in zip(plain, pd.isna(cells), strict=True)
+        None if is_missing else cell for cell, is_missing in zip(plain, pd.isna(cells), strict=True)
     ]
     if as_levels:
         plain = [_level(cell) for cell in plain]

@@ -1,4 +1,4 @@
-"""Write numbers and dates as a column of text writes its own: the inverse of reading them."""
+"""Format numbers and dates to match a column's existing text: the inverse of parsing."""
 
 import re
 from collections import Counter
@@ -15,6 +15,7 @@ from hetmix._parse.durations import DAY, MINUTES, day_start
 from hetmix._parse.numbers import DURATIONS, LOOKALIKES, MARKS, PLAIN, split_format
 from hetmix._utils import FloatVector
 
+# About this many evenly spaced cells are examined to infer a spelling.
 _N_EXAMPLES = 200
 _NUMBER = re.compile(r"(?P<before>[^\d<>≤≥]*?)(?P<digits>[.,]?\d(?:[\d.,' ]*\d)?)(?P<after>\D*)")
 # Fractions of a second, and a zone.
@@ -25,11 +26,12 @@ _CLOCKS_OF_12 = ("%I:%M:%S %p", "%I:%M %p", "%-I:%M:%S %p", "%-I:%M %p")
 
 @dataclass(frozen=True)
 class Spelling:
-    """A `pattern`, and what stands around a `positive` and a `negative` number's digits.
+    """How a column writes its values: a `pattern`, and templates for each sign of a number.
 
     A date's pattern is a count such as "excel", or one for `strftime`, in which "%-d" has no
-    leading zero and "%^b" is in capitals. A number's is a duration's format, or a format of
-    Python's followed by the marks for thousands and decimals, as in ",.2f.,".
+    leading zero and "%^b" is in capitals. A number's is a duration's format, or a Python format
+    followed by the marks for thousands and decimals, as in ",.2f.,". In `positive` and `negative`,
+    "{}" stands for the digits.
     """
 
     pattern: str
@@ -59,7 +61,7 @@ class Spelling:
         return max((cls(pattern, is_date=True) for pattern in patterns), key=n_reproduced)
 
     def write(self, values: FloatVector) -> list[str]:
-        """Dates and durations are given in seconds."""
+        """Format the values as text. Dates and durations are given in seconds."""
         if self.pattern in COUNTS:
             origin, unit, *_ = COUNTS[self.pattern]
             counts = (values - np.datetime64(origin, "s").astype(float)) / unit
@@ -78,6 +80,7 @@ class Spelling:
 
 
 def _of_numbers(texts: Sequence[str], values: FloatVector, text_format: str | None) -> Spelling:
+    """Infer the precision, padding, grouping and affixes of numbers from their texts."""
     marks, unit = split_format(text_format) or (PLAIN, "")
     thousands, decimal = MARKS[marks]
     matches = [(_NUMBER.fullmatch(text), value) for text, value in zip(texts, values, strict=True)]
@@ -133,7 +136,7 @@ def _without_tail(text: str) -> str:
 
 
 def _write_dates(seconds: FloatVector, pattern: str) -> list[str]:
-    """Field by field, since the flags "-" and "^" are not on every system."""
+    """Format dates one field at a time, since the flags "-" and "^" are not portable."""
     moments = pd.DatetimeIndex(seconds.round().astype("datetime64[s]"))
     fields = []
     for flag, code, literal in re.findall(r"%([-^]?)(.)|([^%]+)", pattern):

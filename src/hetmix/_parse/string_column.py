@@ -30,16 +30,18 @@ _MISSING_WORDS = pa.array(sorted(MISSING_WORDS))
 _USUAL_MISSING = pa.array(["", "NA", "?", "NaN", "nan", "N/A", "NULL", "null", "."])
 # Spaces of all kinds, and what copying from the web or a fixed-width export leaves.
 PADDING = " \t\r\n\v\f\0\u00a0\u2009\u202f\u3000\u200b\ufeff"
+# The number of leading cells that are checked before a whole column is converted.
 _N_PROBED = 32
+# A float64 holds every integer of this many digits exactly. Longer ones are taken for codes.
 _LONGEST_WHOLE = 15
 
 
 class StringColumn:
-    """Text cells. What is worked out to judge the column is kept for reading it.
+    """A column of text, which caches what format detection computes for parsing to reuse.
 
-    A long column can be judged by a few cells: all its distinct ones, with their `repeats`, or
-    else a sample. A batch `is_sample` too. Unless it `is_named`, its name is no evidence. It
-    `is_stored` as text if its format could have held numbers.
+    A long column may be given as its distinct cells, with their counts in `repeats`, or as a sample
+    or a batch (`is_sample`). The name counts as evidence only if `is_named`. `is_stored` means that
+    the file stored the cells as text although its format could have held numbers.
     """
 
     def __init__(
@@ -81,7 +83,7 @@ class StringColumn:
 
     @cached_property
     def texts(self) -> pa.Array:
-        """The distinct cells, trimmed, in the order in which they first stand."""
+        """The distinct cells, trimmed, in order of first appearance."""
         return pc.utf8_trim(self._encoded[0], PADDING)
 
     @cached_property
@@ -124,7 +126,8 @@ class StringColumn:
         except ValueError:
             return None
         start_whole = all(cell.lstrip("-").isdigit() for cell in self.first_cells)
-        if start_whole and (whole := self._cast(pa.int64())) is not None:
+        whole = self._cast(pa.int64()) if start_whole else None
+        if whole is not None:
             return whole if self._are_quantities(whole) else None
         numbers = self._cast(pa.float64())
         if numbers is None or not pc.all(pc.is_finite(numbers)).as_py():
@@ -146,7 +149,8 @@ class StringColumn:
         """The column by Arrow's fast conversion, if it is ISO dates without offsets, or blanks."""
         if not self.first_cells or any(cell[4:5] != "-" for cell in self.first_cells):
             return None
-        if (dates := self._cast(pa.timestamp("us"))) is not None:
+        dates = self._cast(pa.timestamp("us"))
+        if dates is not None:
             return dates
         dates = self._cast(pa.timestamp("us", "UTC"))
         if (
@@ -157,6 +161,7 @@ class StringColumn:
         return dates.cast(pa.timestamp("us"))
 
     def _cast(self, kind: pa.DataType) -> pa.ChunkedArray | None:
+        """Cast the cells, with the usual missing markers as nulls. Return None if that fails."""
         try:
             return self.cells.cast(kind)
         except pa.ArrowInvalid:
@@ -176,7 +181,7 @@ class StringColumn:
         return set(pc.unique(self.cells.filter(plain.is_null())).to_pylist()) - {"", None}
 
     def numbers(self, text_format: str) -> pa.ChunkedArray:
-        """Integers where all are written as such, durations as such, and floats otherwise."""
+        """Parse the cells as durations, as integers if none has a fraction, or as floats."""
         if text_format in DURATIONS:
             seconds = read_numbers(self.texts, text_format)
             self._require(np.abs(seconds) < 1e12, "a duration", text_format)
@@ -210,7 +215,7 @@ class StringColumn:
             raise self.stray(fits, what, text_format)
 
     def stray(self, fits: BoolArray, what: str, text_format: str) -> BadCells:
-        """The error for the cells that are neither missing values nor what the others are."""
+        """The error for the cells that are not missing and do not fit the column's format."""
         n_fitting = self.counts[fits & ~self.is_missing].sum()
         is_bad = ~(fits | self.is_missing)
         verb = "is" if n_fitting == 1 else "are"
@@ -219,10 +224,11 @@ class StringColumn:
         others = f", as {counted} in the column {verb}" if n_fitting else ""
         what = "a time of day" if text_format == TIME_OF_DAY else what
         is_usual = text_format in (PLAIN, TIME_OF_DAY)
-        spelled = "" if is_usual else f" in the format {quote(text_format)}"
-        finding = str(self.error(is_bad, f"is not {what}{spelled}{others}."))
+        in_format = "" if is_usual else f" in the format {quote(text_format)}"
+        finding = str(self.error(is_bad, f"is not {what}{in_format}{others}."))
         bad = self.texts.filter(is_bad)
-        if (n_bad := self.counts[is_bad].sum()) > 1:
+        n_bad = self.counts[is_bad].sum()
+        if n_bad > 1:
             shown = listing(pc.unique(bad).to_pylist(), 8)
             finding += f" In all, {at_least}{n_bad:,} cells are not: {shown}."
         are_past_limit = what == "a number" and matches(bad, f"{PAST_LIMIT}[-.,0-9].*").any()
@@ -235,7 +241,7 @@ class StringColumn:
 
 
 def distinct_cells(cells: pa.ChunkedArray) -> tuple[pa.Array, pa.ChunkedArray]:
-    """The distinct cells in the order in which they first stand, and each row's place in them."""
+    """The distinct cells in order of first appearance, and each row's index into them."""
     if pa.types.is_dictionary(cells.type):
         # A file's dictionary has an order of its own, and may have entries that no row uses.
         whole = cells.combine_chunks()

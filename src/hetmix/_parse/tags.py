@@ -9,32 +9,37 @@ from hetmix._parse.level_matching import label_key
 
 # Ends each item of a cell that was a list, whose items may hold any other separator.
 LIST_END = "\x1f"
-# An option's own wording is likeliest to hold the last.
+# In order of preference. The comma is last, as it is likeliest to occur inside a tag.
 _SEPARATORS = "|;\n,"
 _ITEMS = {mark: re.compile(rf"(?:\([^()]{{0,200}}\)|[^{mark}])+") for mark in _SEPARATORS}
 _PRINTED_LIST = re.compile(r"""(?s)[\[{] ?(?:['"].*['"])? ?[\]}]""")
 _QUOTED = re.compile(r"""'([^']*)'|"([^"]*)\"""")
 _CODES = re.compile(r"[1-9][0-9]?(?:,[1-9][0-9]?)*")
+# The most distinct cells that `are_tags` examines.
 _N_PROBED = 2000
+# An item of more characters than this is taken for prose.
 _LONGEST_TAG = 200
 
 
 def separator_of(texts: Sequence[str]) -> str:
-    """The mark between the tags of these distinct cells. A rare one is part of some wording."""
-    found = {mark: sum(mark in text for text in texts) for mark in _SEPARATORS}
-    most = max(found.values())
-    return next(mark for mark, n in found.items() if 10 * n >= most) if most else ","
+    """The separator between the tags of these distinct cells.
+
+    A mark that is under a tenth as common as the commonest is taken for part of a tag.
+    """
+    counts = {mark: sum(mark in text for text in texts) for mark in _SEPARATORS}
+    most = max(counts.values())
+    return next(mark for mark, n in counts.items() if 10 * n >= most) if most else ","
 
 
 def split_tags(text: str, separator: str) -> list[str]:
-    """A cell's tags. A separator inside brackets, as in "Rail (tram, metro)", parts nothing."""
+    """Split a cell into tags, but not inside brackets, as in "Rail (tram, metro)"."""
     if text.endswith(LIST_END):
         items = text.split(LIST_END)
     elif _PRINTED_LIST.fullmatch(text):
         items = [single or double for single, double in _QUOTED.findall(text)]
     else:
         items = _ITEMS[separator].findall(text)
-    return [tag for item in items if (tag := item.strip())]
+    return [tag for tag in map(str.strip, items) if tag]
 
 
 def are_tags(texts: Sequence[str]) -> bool:
@@ -54,32 +59,32 @@ def are_tags(texts: Sequence[str]) -> bool:
     uses = Counter(key for cell in keys for key in cell)
     if not uses or max(map(len, uses)) > _LONGEST_TAG:
         return False
-    is_few = len(uses) <= 12 or sum(n for n in uses.values() if n > 1) >= 0.6 * uses.total()
+    has_few_tags = len(uses) <= 12 or sum(n for n in uses.values() if n > 1) >= 0.6 * uses.total()
     if all(text.endswith(LIST_END) or _PRINTED_LIST.fullmatch(text) for text in texts):
-        return is_few and max(uses.values()) > 1
+        return has_few_tags and max(uses.values()) > 1
     several = [cell for cell in keys if len(cell) > 1]
     repeats = sum(len({*cell}) < len(cell) for cell in several)
-    if not (several and is_few) or 20 * repeats > len(several):
+    if not (several and has_few_tags) or 20 * repeats > len(several):
         return False
     firsts = {cell[0] for cell in keys if cell}
     lasts = {cell[-1] for cell in keys if cell}
-    free = (firsts & lasts) | {key for cell in several for key in cell[1:-1] if key in firsts}
-    n_free = sum(key in free for cell in several for key in cell)
+    movable = (firsts & lasts) | {key for cell in several for key in cell[1:-1] if key in firsts}
+    n_movable = sum(key in movable for cell in several for key in cell)
     n_all = sum(map(len, several))
-    if n_free < n_all / 2 or (len(several) > 6 and n_free < 0.6 * n_all):
+    if n_movable < n_all / 2 or (len(several) > 6 and n_movable < 0.6 * n_all):
         return False
     return separator != "," or not _are_phrases(cells)
 
 
 def _are_phrases(cells: Sequence[Sequence[str]]) -> bool:
-    """As in "Yes, always": what follows a comma starts in lower case, and nothing else does."""
+    """Whether cells are like "Yes, always": capitalised, but mostly lower case after commas."""
     later = [tag for cell in cells for tag in cell[1:]]
     is_capitalised = not any(cell[0][0].islower() for cell in cells if cell)
     return is_capitalised and 2 * sum(tag[0].islower() for tag in later) > len(later)
 
 
 def are_ticked_codes(texts: Sequence[str]) -> bool:
-    """Whether cells such as "1,3" list the numbers of options, which rise, and are no decimals."""
+    """Whether cells such as "1,3" are ascending lists of option numbers, not decimals."""
     if not all(_CODES.fullmatch(text) for text in texts):
         return False
     cells = [[int(code) for code in text.split(",")] for text in texts]

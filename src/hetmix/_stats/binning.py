@@ -1,4 +1,4 @@
-"""Any column as a few cells, for tests and scores that need no fitted model."""
+"""Discretise any column, for tests and scores that need no fitted model."""
 
 import numpy as np
 

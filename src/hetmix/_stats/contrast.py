@@ -1,4 +1,4 @@
-"""A comparison of two arms, known by its test of every value. Intervals invert that test."""
+"""Comparisons of two arms, with confidence intervals by test inversion."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -8,9 +8,9 @@ from scipy import optimize, special
 
 from hetmix._utils import FloatVector
 
-# So many degrees of freedom make the t distribution normal.
+# Degrees of freedom at which the t distribution is in effect normal.
 NORMAL = 1e12
-# A ratio beyond the exponential of this is taken for infinite.
+# A log ratio beyond this (a ratio of about 66 million) is treated as infinite.
 MAX_LOG_RATIO = 18.0
 
 
@@ -27,10 +27,11 @@ class Estimate:
 
 @dataclass(frozen=True)
 class Contrast:
-    """`statistic(v)` falls as v rises, and has a t distribution if v is the true value.
+    """An estimated difference or log ratio, with a test statistic for any null value.
 
-    Values lie within `limit` of zero, and a ratio's are its logarithms. `value` is NaN if the rows
-    say nothing, and `statistic` is None if they allow no test.
+    `statistic(v)` decreases in v, and has a t distribution with `df` degrees of freedom if v is the
+    true value. Values lie within `limit` of zero. `value` is NaN if it is not estimable, and
+    `statistic` is None if the rows allow no test.
     """
 
     n_rows: int
@@ -44,12 +45,13 @@ class Contrast:
     def wald(
         cls, n_rows: int, value: float, error: float, df: float, *, is_ratio: bool = False
     ) -> "Contrast":
+        """The contrast with Wald's statistic, for a `value` and its standard `error`."""
         error = max(error, 1e-15 * abs(value), 1e-300)
         limit = MAX_LOG_RATIO if is_ratio else abs(value) + 1e4 * error
         return cls(n_rows, value, lambda other: (value - other) / error, df, limit, is_ratio)
 
     def estimate(self, significance: float, n_tests: int = 1) -> Estimate:
-        """With Bonferroni's correction for `n_tests`."""
+        """The effect, confidence interval and p-value, Bonferroni-corrected for `n_tests`."""
         ends = [np.nan, np.nan]
         p_value = np.nan
         if self.statistic is not None:
@@ -65,6 +67,8 @@ class Contrast:
         return float(np.clip(np.nan_to_num(self.value), -self.limit, self.limit))
 
     def _end(self, statistic: Callable[[float], float], side: int, critical: float) -> float:
+        """The lower (`side` -1) or upper (1) confidence limit, where |statistic| = `critical`."""
+
         def excess(value: float) -> float:
             return -side * statistic(value) - critical
 
@@ -75,31 +79,32 @@ class Contrast:
 
 
 def p_of_interaction(contrasts: Sequence[Contrast]) -> float:
-    """Whether one value fits them all: the least sum of their squared normal scores, as χ².
+    """The p-value of the test that all contrasts share one true value.
 
-    For estimates with normal errors it is Cochran's Q.
+    The statistic is the minimum, over that value, of the sum of squared normal scores, and is
+    referred to χ². For estimates with normal errors it is Cochran's Q.
     """
     tests = [(c.statistic, c) for c in contrasts if c.statistic and not np.isnan(c.value)]
     if len(tests) < 2:
         return np.nan
     low, high = (end(c._centre for _, c in tests) for end in (min, max))
 
-    def misfit(share: float) -> float:
+    def sum_of_squares(share: float) -> float:
         value = low + share * (high - low)
         tails = [special.stdtr(c.df, -abs(statistic(value))) for statistic, c in tests]
         return float((special.ndtri(np.maximum(tails, 1e-300)) ** 2).sum())
 
     # A t statistic's normal score is not convex far out, so the search starts from a grid.
-    start = min(np.linspace(0, 1, 9), key=misfit)
-    near = max(start - 1 / 8, 0), min(start + 1 / 8, 1)
-    least = optimize.minimize_scalar(
-        misfit, bounds=near, method="bounded", options={"xatol": 1e-4}
+    start = min(np.linspace(0, 1, 9), key=sum_of_squares)
+    bracket = max(start - 1 / 8, 0), min(start + 1 / 8, 1)
+    minimum = optimize.minimize_scalar(
+        sum_of_squares, bounds=bracket, method="bounded", options={"xatol": 1e-4}
     ).fun
-    return float(special.chdtrc(len(tests) - 1, min(least, misfit(start))))
+    return float(special.chdtrc(len(tests) - 1, min(minimum, sum_of_squares(start))))
 
 
 def holm(p_values: FloatVector) -> FloatVector:
-    """Holm's correction for the number of tests. A NaN is no test."""
+    """Holm-adjusted p-values. A NaN stays NaN, and does not count as a test."""
     order = np.argsort(p_values)[: np.count_nonzero(~np.isnan(p_values))]
     corrected = np.full(len(p_values), np.nan)
     corrected[order] = np.maximum.accumulate(p_values[order] * np.arange(len(order), 0, -1))

@@ -1,4 +1,4 @@
-"""Long tails: whether a column has one, and caps that keep it from deciding a squared loss."""
+"""Detect long tails, and winsorise them so that they do not dominate a squared loss."""
 
 from dataclasses import dataclass
 
@@ -9,13 +9,17 @@ from hetmix._utils import FloatVector, warn
 
 # Tukey's "far out": this many interquartile ranges beyond a quartile.
 _FENCE = 3
+# A tail is capped if capping removes more than this share of the variance.
 _TAIL_SHARE = 1 / 3
-# Wild values lie this many times the range of all the others away from them.
+# A gross outlier is separated from the other values by over this many times their range.
 _WILD_RANGES = 10
+# At most this share of the rows at each end, or one row, can be gross outliers.
 _MAX_WILD_SHARE = 0.005
+# With fewer rows, no value is treated as a gross outlier.
 _MIN_ROWS = 30
-# Beyond either, a column is described by its median and quartiles.
+# Above this absolute skewness, a column is described by its median and quartiles.
 MAX_SKEWNESS = 1
+# The same limit for the kurtosis, which is 3 for a normal distribution.
 MAX_KURTOSIS = 8
 
 
@@ -28,30 +32,34 @@ class Caps:
         return np.clip(values, self.low, self.high)
 
 
-def caps_for_tail(seen: Distribution) -> Caps | None:
+def caps_for_tail(distribution: Distribution) -> Caps | None:
     """Tukey's fences, if the values beyond them add a third or more of the variance."""
-    if not len(seen.values):
+    if not len(distribution.values):
         return None
-    lower, upper = seen.quantiles(np.array([0.25, 0.75])).tolist()
+    lower, upper = distribution.quantiles(np.array([0.25, 0.75])).tolist()
     if lower == upper:  # as in amounts that are mostly zero
-        others = Distribution(seen.values, seen.weights * (seen.values != lower), 0)
+        others = Distribution(
+            distribution.values, distribution.weights * (distribution.values != lower), 0
+        )
         if not others.total:
             return None
         first, third = others.quantiles(np.array([0.25, 0.75])).tolist()
         lower, upper = min(lower, first), max(upper, third)
     caps = Caps(lower - _FENCE * (upper - lower), upper + _FENCE * (upper - lower))
-    spread = Distribution(caps(seen.values), seen.weights, 0).mean_and_sd()[1]
-    return caps if 0 < spread < np.sqrt(1 - _TAIL_SHARE) * seen.mean_and_sd()[1] else None
+    capped_sd = Distribution(caps(distribution.values), distribution.weights, 0).mean_and_sd()[1]
+    sd = distribution.mean_and_sd()[1]
+    return caps if 0 < capped_sd < np.sqrt(1 - _TAIL_SHARE) * sd else None
 
 
-def caps_for_wild(seen: Distribution, n_rows: float) -> Caps | None:
-    """The range of the values without the very few that lie far from all others, if any do."""
+def caps_for_wild(distribution: Distribution, n_rows: float) -> Caps | None:
+    """The range of the values without gross outliers, or None if there are none. Warns of any."""
     if n_rows < _MIN_ROWS:
         return None
-    values = seen.values
+    values = distribution.values
     share = max(_MAX_WILD_SHARE, 1 / n_rows) * (1 + 1e-9)
-    low, high = np.searchsorted(values, seen.quantiles(np.array([share, 1 - share])))
-    high = min(high, len(values) - 2) if seen.weights[-1] <= share * seen.total else high
+    low, high = np.searchsorted(values, distribution.quantiles(np.array([share, 1 - share])))
+    if distribution.weights[-1] <= share * distribution.total:
+        high = min(high, len(values) - 2)
     if high - low < 2:
         return None
 
@@ -72,7 +80,7 @@ def caps_for_wild(seen: Distribution, n_rows: float) -> Caps | None:
 
 
 def is_skewed(values: FloatVector) -> bool:
-    """Whether a mean and an SD would fail to tell where most of the values lie."""
+    """Whether the skewness or kurtosis is too large for a mean and SD to describe the values."""
     if len(values) < 3 or values.min() == values.max():
         return False
     scaled = values / np.abs(values).max()

@@ -14,8 +14,9 @@ from hetmix._stats.contrast import MAX_LOG_RATIO, NORMAL, Contrast
 from hetmix._stats.two_sample import are_grouped, fewest_units, jackknife_moves
 from hetmix._utils import BoolArray, FloatMatrix, FloatVector, IntVector
 
-# The design effect is at least this many over the number of events, unless that is above 1.
+# The design effect is at least min(1, _FEW_EVENTS / the count of the rarer outcome).
 _FEW_EVENTS = 10
+# The continuity correction applies below this many expected events.
 _FEW_EXPECTED = 2
 
 Pair = tuple[float, float]
@@ -23,10 +24,11 @@ Pair = tuple[float, float]
 
 @dataclass(frozen=True)
 class TwoRisks:
-    """The control's figure, then the arm's. `df` is 0 if an arm has too few units for a test.
+    """The sizes and risks of two arms. Every pair is (control, treated).
 
-    For independent rows without adjustment, `covariance` is None. Otherwise it is that of the
-    risks, and `binomial` holds the variances that such rows would have given.
+    `df` is 0 if an arm has too few units for a test. For independent rows without adjustment,
+    `covariance` is None. Otherwise it is that of the risks, and `binomial` holds the variances that
+    independent rows would have given.
     """
 
     sizes: Pair
@@ -44,24 +46,37 @@ class TwoRisks:
         units: IntVector,
         expected: FloatVector | None = None,
     ) -> "TwoRisks":
-        """With `expected`, an arm's risk is the mean of that plus the arm's mean residual."""
+        """Estimate both risks, adjusted for the predicted risks `expected` if they are given.
+
+        An arm's adjusted risk is the mean prediction over both arms plus the arm's mean residual.
+        """
         sizes = np.bincount(treated, minlength=2) * 1.0
-        seen = np.bincount(treated, events, 2) / np.where(sizes, sizes, np.nan)
-        if (n_units := fewest_units(treated, units)) < 2:
-            return cls(_pair(sizes), _pair(seen), 0)
+        observed = np.bincount(treated, events, 2) / np.where(sizes, sizes, np.nan)
+        n_units = fewest_units(treated, units)
+        if n_units < 2:
+            return cls(_pair(sizes), _pair(observed), 0)
         is_grouped = are_grouped(units)
-        variances = seen * (1 - seen) / (sizes - 1)
+        variances = observed * (1 - observed) / (sizes - 1)
         if expected is None and not is_grouped:
-            return cls(_pair(sizes), _pair(seen))
+            return cls(_pair(sizes), _pair(observed))
         centred = np.zeros(len(events)) if expected is None else expected - expected.mean()
-        risks = np.clip(seen - np.bincount(treated, centred) / sizes * (variances > 0), 0, 1)
-        moves = jackknife_moves(events - centred, treated, units)
-        moves += np.bincount(units, centred)[:, None] / len(events)
+        risks = np.clip(observed - np.bincount(treated, centred) / sizes * (variances > 0), 0, 1)
+        influence = jackknife_moves(events - centred, treated, units)
+        influence += np.bincount(units, centred)[:, None] / len(events)
         n_rarer = min(events.sum(), len(events) - events.sum())
-        # Where nothing varies, nothing shows that a group's rows are worth more than one.
-        least = min(1, _FEW_EVENTS / n_rarer) if variances.any() else sizes.min() / n_units
+        # If neither arm varies, assume the worst: a group is worth one row.
+        min_design_effect = (
+            min(1, _FEW_EVENTS / n_rarer) if variances.any() else sizes.min() / n_units
+        )
         df = n_units - 1 if is_grouped else len(events) - 2
-        return cls(_pair(sizes), _pair(risks), df, moves.T @ moves, _pair(variances), float(least))
+        return cls(
+            _pair(sizes),
+            _pair(risks),
+            df,
+            influence.T @ influence,
+            _pair(variances),
+            float(min_design_effect),
+        )
 
     def difference(self) -> Contrast:
         return self._contrast(self.risks[1] - self.risks[0], self._under_difference, False)
@@ -74,35 +89,41 @@ class TwoRisks:
         return self._contrast(_log_ratio(p1 * (1 - p0), p0 * (1 - p1)), self._under_odds, True)
 
     def _contrast(
-        self, value: float, under: Callable[[float], tuple[Pair, Pair]], is_ratio: bool
+        self, value: float, restricted_fit: Callable[[float], tuple[Pair, Pair]], is_ratio: bool
     ) -> Contrast:
-        """`under(v)` gives the likeliest risks with that contrast, and its slopes in them."""
+        """The contrast with the score statistic.
+
+        `restricted_fit(v)` returns the maximum-likelihood risks given that the contrast is v, and
+        the contrast's gradient in those risks, up to a factor.
+        """
         n_rows = round(sum(self.sizes))
 
-        def statistic(other: float) -> float:
-            fitted, slopes = under(other)
-            gap = 0.0
+        def statistic(null_value: float) -> float:
+            fitted, gradient = restricted_fit(null_value)
+            score = 0.0
             variance = 0.0
-            design_effect = self._design_effect(slopes)
-            for n, seen, risk, slope in zip(self.sizes, self.risks, fitted, slopes, strict=True):
-                gap += slope * _excess(seen, risk, n / design_effect)
+            design_effect = self._design_effect(gradient)
+            for n, observed, risk, slope in zip(
+                self.sizes, self.risks, fitted, gradient, strict=True
+            ):
+                score += slope * _excess(observed, risk, n / design_effect)
                 variance += slope**2 * risk * (1 - risk) / n
             variance *= design_effect * n_rows / (n_rows - 1)
-            return gap / math.sqrt(variance) if variance > 0 else 0.0
+            return score / math.sqrt(variance) if variance > 0 else 0.0
 
         limit = MAX_LOG_RATIO if is_ratio else 1 - 1e-9
         return Contrast(n_rows, value, statistic if self.df else None, self.df, limit, is_ratio)
 
-    def _design_effect(self, slopes: Pair) -> float:
+    def _design_effect(self, gradient: Pair) -> float:
         if self.covariance is None:
             return 1.0
-        plain = float(np.square(slopes) @ self.binomial)
-        actual = float(slopes @ self.covariance @ slopes)
-        return max(actual / plain if plain > 0 else 0, self.min_design_effect)
+        binomial = float(np.square(gradient) @ self.binomial)
+        actual = float(gradient @ self.covariance @ gradient)
+        return max(actual / binomial if binomial > 0 else 0, self.min_design_effect)
 
     def _under_difference(self, d: float) -> tuple[Pair, Pair]:
-        (n0, n1) = self.sizes
-        (p0, p1) = self.risks
+        n0, n1 = self.sizes
+        p0, p1 = self.risks
         n = n0 + n1
         # The control's risk is the middle root of x³ + bx² + cx + e.
         b = ((n1 + 2 * n0) * d - n - n0 * p0 - n1 * p1) / n
@@ -115,8 +136,8 @@ class TwoRisks:
         return (risk, risk + d), (-1, 1)
 
     def _under_ratio(self, log: float) -> tuple[Pair, Pair]:
-        (n0, n1) = self.sizes
-        (p0, p1) = self.risks
+        n0, n1 = self.sizes
+        p0, p1 = self.risks
         ratio = math.exp(log)
         b = ratio * (n1 + n0 * p0) + n0 + n1 * p1
         c = n0 * p0 + n1 * p1
@@ -124,8 +145,8 @@ class TwoRisks:
         return (min(risk, 1), min(ratio * risk, 1)), (-ratio, 1)
 
     def _under_odds(self, log: float) -> tuple[Pair, Pair]:
-        (n0, n1) = self.sizes
-        (p0, p1) = self.risks
+        n0, n1 = self.sizes
+        p0, p1 = self.risks
         ratio = math.exp(log)
         events = n0 * p0 + n1 * p1
         if not 0 < events < n0 + n1:
@@ -140,15 +161,15 @@ class TwoRisks:
         return (r0, r1), (-r1 * (1 - r1), r0 * (1 - r0))
 
 
-def _excess(seen: float, risk: float, n_rows: float) -> float:
+def _excess(observed: float, risk: float, n_rows: float) -> float:
     """The observed risk less the fitted one, with a correction for continuity where it matters.
 
     Where almost no event is expected, the normal tail makes too much of one or two. So up to half
     an event is taken off, and likewise where almost every row is expected to have one.
     """
-    expected = n_rows * (risk if seen > risk else 1 - risk)
+    expected = n_rows * (risk if observed > risk else 1 - risk)
     correction = max(1 - expected / _FEW_EXPECTED, 0) / 2 / n_rows
-    return math.copysign(max(abs(seen - risk) - correction, 0), seen - risk)
+    return math.copysign(max(abs(observed - risk) - correction, 0), observed - risk)
 
 
 def _pair(values: FloatVector) -> Pair:

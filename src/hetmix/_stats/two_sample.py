@@ -9,43 +9,47 @@ from hetmix._utils import BoolArray, FloatMatrix, FloatVector, IntVector
 def mean_difference(
     values: FloatVector, treated: BoolArray, units: IntVector, added_error: float = 0.0
 ) -> Contrast:
-    """Welch's, if rows are their own groups. `added_error` is that of an independent source.
+    """The treated mean minus the control mean. For independent rows, the test is Welch's.
 
-    A small arm often lacks the long tail that it could have had, and then looks both different and
-    precise. So whatever the pooled variance of the rows has beyond Welch's is added, which is
-    nothing if the arms are of equal size.
+    `added_error` is a standard error from an independent source.
+
+    A small arm often misses the long tail of its population, and then looks both different and
+    precise. So any excess of the pooled variance over Welch's is added. The excess is 0 for arms of
+    equal size.
     """
-    if (n_units := fewest_units(treated, units)) == 0:
+    n_units = fewest_units(treated, units)
+    if n_units == 0:
         return Contrast(len(values), np.nan)
     effect = float(values[treated].mean() - values[~treated].mean())
     if n_units == 1:
         return Contrast(len(values), effect)
-    size = float(np.abs(values).max()) or 1.0  # squares of huge numbers would overflow
-    sides = values[~treated] / size, values[treated] / size
+    scale = float(np.abs(values).max()) or 1.0  # squares of huge numbers would overflow
+    sides = values[~treated] / scale, values[treated] / scale
     sizes, variances = np.array([(len(side), side.var(ddof=1)) for side in sides]).T
     pooled = np.average(variances, weights=sizes - 1)
-    parts = variances / sizes
-    moves = jackknife_moves(values / size, treated, units) @ [-1, 1]
-    variance = moves @ moves + max((pooled / sizes - parts).sum(), 0) + (added_error / size) ** 2
+    mean_variances = variances / sizes
+    influence = jackknife_moves(values / scale, treated, units) @ [-1, 1]
+    pooled_excess = max((pooled / sizes - mean_variances).sum(), 0)
+    variance = influence @ influence + pooled_excess + (added_error / scale) ** 2
     df = n_units - 1.0
-    if not are_grouped(units) and parts.any():
-        df = 1 / ((parts / parts.sum()) ** 2 / (sizes - 1)).sum()
-    return Contrast.wald(len(values), effect, size * float(np.sqrt(variance)), df)
+    if not are_grouped(units) and mean_variances.any():
+        df = 1 / ((mean_variances / mean_variances.sum()) ** 2 / (sizes - 1)).sum()
+    return Contrast.wald(len(values), effect, scale * float(np.sqrt(variance)), df)
 
 
 def jackknife_moves(values: FloatVector, treated: BoolArray, units: IntVector) -> FloatMatrix:
-    """How each unit moves the control's mean and the arm's. Their products are the covariance.
+    """Each unit's jackknife influence on the control and treated means, shape (n_units, 2).
 
-    Each unit is left out in turn, because a large group pulls the mean to itself and so has
-    residuals that are too small.
+    For the result M, MᵀM is the covariance of the two means. Units are left out in turn, because a
+    large group has high leverage and so has residuals that are too small.
     """
-    moves = np.zeros((int(units.max()) + 1, 2))
+    influence = np.zeros((int(units.max()) + 1, 2))
     for arm, side in enumerate((~treated, treated)):
-        errors = values[side] - values[side].mean()
-        counts = np.bincount(units[side], minlength=len(moves))
-        means = np.bincount(units[side], errors, len(moves)) / (len(errors) - counts)
-        moves[:, arm] = means * np.sqrt(1 - 1 / np.count_nonzero(counts))
-    return moves
+        residuals = values[side] - values[side].mean()
+        counts = np.bincount(units[side], minlength=len(influence))
+        means = np.bincount(units[side], residuals, len(influence)) / (len(residuals) - counts)
+        influence[:, arm] = means * np.sqrt(1 - 1 / np.count_nonzero(counts))
+    return influence
 
 
 def fewest_units(treated: BoolArray, units: IntVector) -> int:

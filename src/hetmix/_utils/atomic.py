@@ -17,9 +17,9 @@ from hetmix._utils.errors import HetmixError
 def replacing_all(
     paths: Sequence[str | os.PathLike[str]], check: Callable[[], None] = lambda: None
 ) -> Iterator[list[Path]]:
-    """Give a draft beside each path, and move them all into place if the block ends well.
+    """Yield a temporary path beside each path, and move them all into place on success.
 
-    `check` may refuse at the last moment.
+    `check` runs under the lock just before the move, and may raise to cancel it.
     """
     finals = [Path(os.path.realpath(Path(path).expanduser())) for path in paths]
     drafts = list(map(_hidden_beside, finals))
@@ -65,7 +65,10 @@ def _hidden_beside(path: Path) -> Path:
 
 
 def _move_in(drafts: Sequence[Path], finals: Sequence[Path]) -> None:
-    """The old files go first, so that not even a killed process leaves two results mixed."""
+    """Rename the drafts to their final paths, and roll back on failure.
+
+    The old files are moved aside first, so that not even a killed process leaves two results mixed.
+    """
     if len(finals) == 1:
         drafts[0].replace(finals[0])
         return
@@ -92,14 +95,15 @@ def _locked(folders: set[Path]) -> Iterator[None]:
 
             for folder in sorted(folders):
                 with suppress(OSError):
-                    stack.callback(os.close, descriptor := os.open(folder, os.O_RDONLY))
+                    descriptor = os.open(folder, os.O_RDONLY)
+                    stack.callback(os.close, descriptor)
                     fcntl.flock(descriptor, fcntl.LOCK_EX)
         yield
 
 
 @contextmanager
 def _uninterrupted() -> Iterator[None]:
-    """Put off Ctrl-C and a request to end until the block is done."""
+    """Defer SIGINT, SIGTERM and SIGHUP until the block ends."""
     is_main = threading.current_thread() is threading.main_thread()
     names = ("SIGINT", "SIGTERM", "SIGHUP") if is_main else ()
     numbers = [getattr(signal, name) for name in names if hasattr(signal, name)]

@@ -52,12 +52,12 @@ def seed_from(random_state: Any) -> int:
 
 
 def has_open_seed(estimator: Any) -> bool:
-    """Whether an inner estimator's seed is None or the default, so that the outer one's rules."""
+    """Whether an inner estimator's seed is None or the default, so the outer seed overrides it."""
     return getattr(estimator, "random_state", "absent") in (None, 0)
 
 
 def shared_seed(random_state: Any) -> int:
-    """A `random_state` that gives several inner fits the same numbers. A whole one stays itself."""
+    """An integer seed for several inner fits to share. An integer is returned unchanged."""
     return int(random_state) if isinstance(random_state, Integral) else seed_from(random_state)
 
 
@@ -76,7 +76,8 @@ def memory_limit() -> int:
 
 def check_memory(n_bytes: float, what: str, alternative: str) -> None:
     """Refuse, before allocating, work that would exhaust memory."""
-    if n_bytes > (limit := memory_limit()):
+    limit = memory_limit()
+    if n_bytes > limit:
         raise HetmixError(
             f"{what} would take {n_bytes / 1e9:,.1f} GB, and the limit is {limit / 1e9:,.1f} GB "
             f"(half of this machine's memory). {alternative}"

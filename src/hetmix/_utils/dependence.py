@@ -6,7 +6,7 @@ from hetmix._utils.types import IntVector
 
 
 def n_exceptions(cause: IntVector, effect: IntVector) -> int:
-    """The rows whose `effect` is not the commonest one at their value of `cause`.
+    """The number of rows whose `effect` is not the commonest one at their value of `cause`.
 
     It is 0 if the first column determines the second, and is the error count of Goodman and
     Kruskal's λ. Codes start at 0.

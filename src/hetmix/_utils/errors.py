@@ -67,14 +67,15 @@ def ignoring_warnings(category: type[Warning] = Warning, message: str = "") -> I
 
 
 def note(message: str) -> None:
-    """Say what was guessed. Where no result has a place for notes, it is a warning."""
+    """Report a guess to the function set by `sending_notes`, or as a warning if there is none."""
     (_notes_to.get() or warn)(message)
 
 
 def warn(message: str, category: type[HetmixWarning] = HetmixWarning) -> None:
     """Warn at the first caller outside hetmix."""
     message = printable(message)
-    if (messages := _collected.get()) is not None:
+    messages = _collected.get()
+    if messages is not None:
         if message in messages:
             return
         messages[message] = category
@@ -89,7 +90,7 @@ def warn(message: str, category: type[HetmixWarning] = HetmixWarning) -> None:
 
 
 def printable(text: str) -> str:
-    """Lines of text in which a user's names cannot steer a terminal."""
+    """The text with unprintable characters, other than newlines, escaped for a terminal."""
     return "".join(c if c.isprintable() or c == "\n" else repr(c)[1:-1] for c in text)
 
 
@@ -108,7 +109,7 @@ def listing(values: Iterable[object], most: int = 5) -> str:
 
 
 def count(number: float, noun: str) -> str:
-    """`1 row`, `1,200 rows`."""
+    """A number with its noun, such as `1 row` or `1,200 rows`."""
     return f"{number:,.0f} {noun}{'' if number == 1 else 's'}"
 
 

@@ -4,7 +4,7 @@ import math
 
 
 def format_p(value: float, *, is_bare: bool = False) -> str:
-    """`p = 0.040` or, for a table, `0.040`."""
+    """Format a p-value as `p = 0.040` or, if `is_bare`, as `0.040`."""
     if math.isnan(value):
         return "–" if is_bare else "no test"
     if value < 0.001:
@@ -36,14 +36,17 @@ def format_percent(share: float) -> str:
 
 
 def digits_for(spread: float) -> int:
-    """The decimals that give two figures of a spread, such as an interval's width."""
+    """The number of decimals that shows a spread to two significant figures."""
     return max(1 - math.floor(math.log10(spread)), 0) if 0 < spread < math.inf else 2
 
 
 def interval_parts(
     estimate: float, low: float, high: float, *, is_ratio: bool = False, digits: int | None = None
 ) -> tuple[str, str]:
-    """`0.69` and `0.55 to 0.87`. A ratio has two decimals, or two figures if it is small."""
+    """Format an estimate and its interval separately, as `0.69` and `0.55 to 0.87`.
+
+    A ratio has two decimals from 0.1 to 10, and otherwise at least two significant figures.
+    """
 
     def formatted(value: float) -> str:
         if digits is not None:

@@ -21,7 +21,7 @@ _OPTIONS = {
 
 
 class _Cache(NullCache):
-    """Looks for its folder on first use.
+    """A numba disk cache that finds its folder on first use, and ignores file errors.
 
     No writable folder, a full disk or another user's files cost only the time to compile again.
     """
@@ -55,13 +55,13 @@ def kernel(function: F, **options: Any) -> F:
 
 
 def bare_kernel(function: F) -> F:
-    """A kernel that makes no array and calls only subroutines, so it need count no references.
+    """Compile a kernel without reference counting, which compiles much faster.
 
-    It compiles much sooner.
+    The kernel must allocate no array, and call only subroutines.
     """
     return kernel(function, _nrt=False)
 
 
 def subroutine(function: F) -> F:
-    """A part of a kernel, which makes no array. Called from Python, it is not compiled."""
+    """Let kernels call a function that allocates no array. From Python, it runs uncompiled."""
     return cast(F, register_jitable(**_OPTIONS, _nrt=False)(function))

@@ -19,6 +19,7 @@ def import_on_use(package: str, file: str) -> Callable[[str], Any]:
 
 @cache
 def _homes(file: str) -> dict[str, str]:
+    """Map each name that `file` imports to the module that it comes from."""
     import ast
     from pathlib import Path
 

@@ -9,8 +9,9 @@ MAX_SHEET_CELLS = 100_000_000
 MAX_DECOMPRESSED_BYTES = 4 * 10**9
 MAX_MODEL_BYTES = 2 * 10**9
 MAX_MANIFEST_BYTES = 2 * 10**8
-# Even a table of nearly all zeros compresses less tightly than this. Small files are exempt.
+# Even a table of nearly all zeros compresses by a smaller ratio than this.
 MAX_COMPRESSION = 800
+# Files that decompress to at most this many bytes are exempt from that ratio.
 _SMALL = 10**8
 
 

@@ -9,14 +9,14 @@ def unique_names(names: Iterable[str]) -> list[str]:
     """The names, with `_2`, `_3`, ... after those that repeat an earlier one."""
     names = list(names)
     taken = set(names)
-    seen = Counter[str]()
+    counts = Counter[str]()
     result = []
     for name in names:
-        seen[name] += 1
-        if seen[name] > 1:
-            while f"{name}_{seen[name]}" in taken:
-                seen[name] += 1
-            name = f"{name}_{seen[name]}"
+        counts[name] += 1
+        if counts[name] > 1:
+            while f"{name}_{counts[name]}" in taken:
+                counts[name] += 1
+            name = f"{name}_{counts[name]}"
             taken.add(name)
         result.append(name)
     return result
@@ -28,7 +28,7 @@ def name_key(name: str) -> str:
 
 
 def respelled(names: Sequence[str], known: Collection[str]) -> dict[str, str]:
-    """The names that stand for an absent one of `known`, each with that one."""
+    """Map each unknown name to the absent `known` name that has the same `name_key`, if any."""
     absent = {name_key(name): name for name in sorted(set(known) - set(names))}
     others = (name for name in names if name not in known)
     return {name: absent.pop(name_key(name)) for name in others if name_key(name) in absent}

@@ -21,12 +21,13 @@ _WAY_OUT = "Choose another place, or pass --force (in Python: force=True) to rep
 
 @dataclass(frozen=True)
 class Outputs:
-    """The files of one result. `force` lets it replace any but the `inputs`.
+    """The output files of one result, and the rules for overwriting existing files.
 
-    `is_own` recognises files that may be replaced without a record. `beside` is one of the `paths`
-    that the user did not name, so only an earlier file of its kind gives way to it, even by force.
-    The files in a `folder` likewise replace only their kind, unless forced. `optional` are patterns
-    there, for files that not every such result has, and that must not outlive theirs.
+    `force` allows overwriting any file but the `inputs`. `is_own` recognises files that may be
+    replaced without a record. `beside` is one of the `paths` that the user did not name: it
+    replaces only an earlier `beside` file, even with `force`. Files in an output `folder` likewise
+    replace only files of their kind, unless forced. `optional` holds glob patterns for files in
+    that folder that only some results have. Stale ones are removed.
     """
 
     paths: Sequence[Path]
@@ -38,7 +39,7 @@ class Outputs:
     optional: Sequence[str] = ()
 
     def check(self) -> None:
-        """Refuse, before any work, what `drafts` would refuse after it."""
+        """Raise if any path may not be written, so that a run can fail before its work."""
         _check_apart(self.paths, self.inputs)
         for path in self.paths:
             try:
@@ -48,7 +49,7 @@ class Outputs:
 
     @contextmanager
     def drafts(self) -> Iterator[list[Path]]:
-        """Files to write, which then replace the `paths` together."""
+        """Yield temporary files to write, which then replace the `paths` together."""
         self.check()
         with replacing_all(self.paths, self.check) as drafts:
             yield drafts
@@ -122,6 +123,7 @@ def _real(path: Path) -> Path:
 
 
 def _record(place: Path, content: Path) -> Path:
+    """The path of the record that hetmix wrote the bytes of the file `content` to `place`."""
     with content.open("rb") as file:
         checksum = hashlib.file_digest(file, lambda: hashlib.sha256(bytes(_real(place)) + b"\0"))
     state = os.environ.get("XDG_STATE_HOME") or Path.home() / ".local" / "state"
@@ -144,7 +146,7 @@ def _check_apart(outputs: Sequence[Path], inputs: Sequence[Path]) -> None:
         with suppress(OSError):
             is_piped = str(path) == STANDARD_INPUT
             sources.append(os.fstat(0) if is_piped else path.expanduser().stat())
-    seen = set()
+    places = set()
     for output in (path.expanduser() for path in outputs):
         place = _real(output)
         with suppress(OSError):
@@ -156,6 +158,6 @@ def _check_apart(outputs: Sequence[Path], inputs: Sequence[Path]) -> None:
                     f"{output} lies in the input folder, where it would be read as a part of the "
                     "table. Choose a place outside it."
                 )
-        if place in seen:
+        if place in places:
             raise HetmixError(f"{output} is given for two outputs. Choose another for one.")
-        seen.add(place)
+        places.add(place)

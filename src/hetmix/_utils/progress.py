@@ -1,4 +1,4 @@
-"""Tell whoever listens how long work is going. The library itself prints next to nothing."""
+"""Report progress to an optional listener. The library itself prints next to nothing."""
 
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -24,7 +24,7 @@ def listening(listener: Listener) -> Iterator[None]:
 
 
 def stage(description: str, total: int | None = None) -> AbstractContextManager[Callable[[], None]]:
-    """A named stretch of work. Call what it gives after each of the `total` steps."""
+    """A context for a named stage of work. It yields a function to call after each step."""
     listener = _listener.get()
     return listener(description, total) if listener else nullcontext(lambda: None)
 
@@ -43,5 +43,6 @@ def track_visibly(items: Sequence[T], description: str) -> Iterable[T]:
     from rich import console, progress
 
     screen = console.Console(stderr=True)
-    is_seen = screen.is_terminal or screen.is_jupyter
-    return progress.track(items, description, console=screen, transient=True) if is_seen else items
+    if screen.is_terminal or screen.is_jupyter:
+        return progress.track(items, description, console=screen, transient=True)
+    return items

@@ -14,5 +14,5 @@ def random_keys(numbers: IntVector, seed: int) -> Any:
 
 
 def sampled_positions(n_rows: int, size: int, seed: int) -> IntVector:
-    """At most `size` of the rows' positions, in order, where no weights need to be seen."""
+    """Sorted positions of a uniform sample of at most `size` rows, without replacement."""
     return np.sort(np.random.default_rng(seed).choice(n_rows, min(size, n_rows), replace=False))

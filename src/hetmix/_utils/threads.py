@@ -20,7 +20,7 @@ from threadpoolctl import ThreadpoolController
 T = TypeVar("T")
 U = TypeVar("U")
 
-# Work on the columns of this many rows repays starting threads.
+# From this many rows, working on columns in parallel outweighs the cost of starting threads.
 ROWS_WORTH_THREADS = 20_000
 
 _local = threading.local()
@@ -68,7 +68,7 @@ _blas = _BlasGuard()
 
 
 def _become_worker(context: Context) -> None:
-    """A worker's warnings and notes go where those of the thread that started it do."""
+    """Mark this thread as a worker, and route its warnings and notes as its parent's."""
     _local.is_worker = True
     for variable, value in context.items():
         variable.set(value)
@@ -76,14 +76,14 @@ def _become_worker(context: Context) -> None:
 
 @contextmanager
 def thread_pool(n_workers: int) -> Iterator[ThreadPoolExecutor]:
-    """Threads that start no threads of their own."""
+    """A thread pool whose workers start no nested threads, with BLAS held to one thread."""
     pool = ThreadPoolExecutor(n_workers, initializer=_become_worker, initargs=(copy_context(),))
     with _blas.held(), pool:
         yield pool
 
 
 def in_threads(work: Callable[[T], U], items: Iterable[T], *, worth: bool = True) -> Iterator[U]:
-    """Yield `work(item)` in order, with few results waiting. Serial unless it is `worth` it."""
+    """Yield `work(item)` in order, with a bounded queue. Runs serially if `worth` is false."""
     items = list(items)
     n_workers = min(n_threads(), len(items)) if worth else 1
     if n_workers <= 1:
