@@ -31,7 +31,9 @@ def joined(large):
     for frame in frames(large):
         assert (frame.offset, frame.names) == (offset, large.names) and frame.n_rows
         offset += frame.n_rows
-        tables.append(pa.table([frame.fetch(at) for at in range(len(frame.names))], frame.names))
+        tables.append(
+            pa.table([frame.fetch(position) for position in range(len(frame.names))], frame.names)
+        )
     assert offset == large.n_rows
     table = as_pandas(pa.concat_tables(tables), {"source": "data"})
     for name in table.select_dtypes("category"):
@@ -58,8 +60,8 @@ def assert_agree(path: Path, **options):
     assert_same(joined(large), whole)
     assert large.notes == (notes := whole.attrs["hetmix"]["notes"]), (large.notes, notes)
     given = options.get("schema")
-    found, expected = (outcome(Schema.infer, t, schema=given) for t in (large.sample, whole))
-    assert found == expected
+    inferred, expected = (outcome(Schema.infer, t, schema=given) for t in (large.sample, whole))
+    assert inferred == expected
     return large
 
 

@@ -38,7 +38,7 @@ def read(content, **options):
 
 def column(cells, name="x", separator=",", **options):
     """Read some cells as the second of two columns."""
-    rows = [["key", name], *([f"k{at}", cell] for at, cell in enumerate(cells))]
+    rows = [["key", name], *([f"k{index}", cell] for index, cell in enumerate(cells))]
     return read(written(rows, separator), **options)[name]
 
 

@@ -98,6 +98,8 @@ def write_bombs(folder):
 def test_tiny_files_that_stand_for_gigabytes(tmp_path):
     expected = write_bombs(tmp_path)
     assert max(path.stat().st_size for path in tmp_path.iterdir()) < 400_000
-    found, peak = json.loads(subprocess.check_output([sys.executable, "-c", READER, tmp_path]))
-    assert {name: said for name, said in found.items() if expected[name] not in said} == {}
+    messages, peak = json.loads(subprocess.check_output([sys.executable, "-c", READER, tmp_path]))
+    assert {
+        name: message for name, message in messages.items() if expected[name] not in message
+    } == {}
     assert peak < 10**9

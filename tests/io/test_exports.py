@@ -92,9 +92,9 @@ def test_abbreviated_numbers():
 @pytest.mark.parametrize("mark", [".", "n/a", "N/A", "NA", ".d", "#N/A", "-99", "999"])
 def test_missing_values_among_words(mark):
     order = ["Very dissatisfied", "Somewhat satisfied", "Very satisfied"]
-    found = column([order[2], mark, order[1], order[0]])
-    assert values(found)[1] is None
-    assert Schema.infer(found.to_frame()).ordinal == {"x": order}
+    parsed = column([order[2], mark, order[1], order[0]])
+    assert values(parsed)[1] is None
+    assert Schema.infer(parsed.to_frame()).ordinal == {"x": order}
     kept = column([*order, mark], verbatim=True).to_frame()
     assert not Schema.infer(kept).missing
     assert values(kept["x"])[-1] == mark
@@ -286,8 +286,8 @@ def test_json_in_other_shapes():
     assert_same(read(json.dumps(plain.to_dict("list"))), plain)
     assert_same(read(json.dumps({"n": 6, "rows": plain.to_dict("records")}, indent=1)), plain)
     for orient in ("columns", "index"):
-        found = read(plain.set_index("patient").to_json(orient=orient))
-        assert_same(found, plain.rename(columns={"patient": "index"}))
+        parsed = read(plain.set_index("patient").to_json(orient=orient))
+        assert_same(parsed, plain.rename(columns={"patient": "index"}))
 
 
 @pytest.mark.parametrize(
@@ -314,8 +314,8 @@ def test_formulas_without_values_are_named():
     rows = [["a", "twice"], *([n, f"=A{n + 1}*2"] for n in range(1, 5))]
     with xlsxwriter.Workbook(zeros := io.BytesIO()) as book:
         sheet = book.add_worksheet()
-        for at, row in enumerate(rows):
-            sheet.write_row(at, 0, row)
+        for index, row in enumerate(rows):
+            sheet.write_row(index, 0, row)
     for content in (workbook(rows), zeros.getvalue()):
         with pytest.raises(HetmixError, match="line 2: the formulas in column 2 have no stored"):
             read(content)

@@ -51,9 +51,9 @@ def test_one_file_settles_the_dates_of_another(folder):
 
 @pytest.mark.parametrize("ending", ["csv", "parquet"])
 def test_the_keys_of_folders_become_columns(folder, ending):
-    for at, name in enumerate(["9/ward=a%2Fb", "10/ward=__HIVE_DEFAULT_PARTITION__"]):
+    for index, name in enumerate(["9/ward=a%2Fb", "10/ward=__HIVE_DEFAULT_PARTITION__"]):
         file = saved(folder, "", f"year={name}/part.{ending}")
-        getattr(CLEAN[3 * at : 3 * at + 3], f"to_{ending}")(file, index=False)
+        getattr(CLEAN[3 * index : 3 * index + 3], f"to_{ending}")(file, index=False)
     expected = CLEAN.assign(year=[9] * 3 + [10] * 3, ward=["a/b"] * 3 + [None] * 3)
     assert_same(read(folder), expected)
     saved(folder, file.read_bytes(), f"stray.{ending}")
@@ -79,12 +79,12 @@ def test_the_type_of_a_column_of_missing_values_does_not_count(folder):
 
 @pytest.mark.parametrize("ending", ["csv", "parquet"])
 def test_an_index_that_starts_anew_in_each_file_is_no_column(folder, ending):
-    for at in (0, 3):
-        part = CLEAN[at : at + 3].reset_index(drop=True)
+    for start in (0, 3):
+        part = CLEAN[start : start + 3].reset_index(drop=True)
         if ending == "csv":
-            part.to_csv(folder / f"{at}.part")
+            part.to_csv(folder / f"{start}.part")
         else:
-            part.rename_axis("__null_dask_index__").to_parquet(folder / f"{at}.part", index=True)
+            part.rename_axis("__null_dask_index__").to_parquet(folder / f"{start}.part", index=True)
     assert_same(table := read(folder))
     if ending == "csv":
         assert "as a saved index" in notes(table)
@@ -118,8 +118,8 @@ def test_ordered_categories_that_differ(folder, second, order):
 
 def test_small_files_share_a_batch_and_keep_their_names(folder, monkeypatch):
     monkeypatch.setenv("HETMIX_BATCH_ROWS", "100")
-    for at, line in enumerate(LINES):
-        saved(folder, [HEADER, line], f"{at}.csv")
+    for index, line in enumerate(LINES):
+        saved(folder, [HEADER, line], f"{index}.csv")
     (frame,) = frames(scan(folder))
     assert str(frame["cost"].error(4, "")).startswith("visits/4.csv, line 2,")
     saved(folder, [HEADER, LINES[0], LINES[1].replace("80.25", "8O")], "6.csv")

@@ -154,8 +154,8 @@ def test_parts_are_small_and_can_be_read_at_once_in_any_order(tmp_path, monkeypa
     large = scan(saved(tmp_path, [line + ',"x\ny"' for line in numbered(2000)]))
     before = csv.field_size_limit()
     with ThreadPoolExecutor(3) as pool:
-        found = list(pool.map(lambda part: list(part()), large.parts[::-1]))
-    numbers = [n for part in found[::-1] for frame in part for n in frame["n"].numbers()]
+        frames_by_part = list(pool.map(lambda part: list(part()), large.parts[::-1]))
+    numbers = [n for part in frames_by_part[::-1] for frame in part for n in frame["n"].numbers()]
     assert numbers == list(range(2000)) and csv.field_size_limit() == before
     assert max(len(pickle.dumps(part)) for part in large.parts) < 3000
 
@@ -229,8 +229,8 @@ def test_parquet_of_rarer_types(tmp_path):
     large = scan(file)
     assert Schema.infer(large.sample) == Schema.infer(read_table(file))
     for name, cells in columns.items():
-        found = [cell for frame in frames(large) for cell in frame[name].array.to_pylist()]
-        assert found == pa.array(cells).to_pylist()
+        read_back = [cell for frame in frames(large) for cell in frame[name].array.to_pylist()]
+        assert read_back == pa.array(cells).to_pylist()
 
 
 def test_no_rows(tmp_path):
@@ -247,10 +247,12 @@ def test_new_rows_for_a_model(tmp_path, ending):
     schema = replace(schema_as_fitted(layout), formats=None)
     large = LargeFile(file, Options(), (), layout).scan(schema)
     tables = [pa.table([f[name].array for name in f.names], f.names) for f in frames(large)]
-    found = pa.concat_tables(tables).to_pandas()
-    assert list(found) == list(large.sample) == list(CLEAN)
-    assert all(values(found[name]) == values(CLEAN[name]) for name in ("city", "cost", "visits"))
-    assert set(found["seen"]) == {pd.Timestamp("2024-01-31")}
+    read_back = pa.concat_tables(tables).to_pandas()
+    assert list(read_back) == list(large.sample) == list(CLEAN)
+    assert all(
+        values(read_back[name]) == values(CLEAN[name]) for name in ("city", "cost", "visits")
+    )
+    assert set(read_back["seen"]) == {pd.Timestamp("2024-01-31")}
 
 
 def test_what_is_large(tmp_path, monkeypatch):

@@ -53,9 +53,13 @@ def r(value, **attributes):
         float: (14, lambda cell: struct.pack(">d", np.nan if cell is None else cell)),
     }[type(first)]
     content = ints(kind | 0x200 * bool(attributes), len(value)) + b"".join(map(cell_of, value))
-    for name, own in attributes.items():
+    for name, attribute in attributes.items():
         name = {"class_": "class", "row_names": "row.names"}.get(name, name)
-        content += ints(0x402, 1) + text(name) + (own if isinstance(own, bytes) else r(own))
+        content += (
+            ints(0x402, 1)
+            + text(name)
+            + (attribute if isinstance(attribute, bytes) else r(attribute))
+        )
     return content + ints(254) * bool(attributes)
 
 
@@ -68,12 +72,12 @@ def rds(columns, rows):
 @pytest.mark.parametrize("kind", ["sav", "zsav", "por", "xport", "dta"])
 def test_a_random_table_is_read_back(kind, seed, package):
     table = random_table(seed)
-    table = table.set_axis([f"V{at}" for at in range(table.shape[1])], axis=1)
+    table = table.set_axis([f"V{index}" for index in range(table.shape[1])], axis=1)
     if kind == "por":  # which holds ASCII on one line
         table = table.select_dtypes(["number", "datetime"])
     content = package("sav", table, compress=True) if kind == "zsav" else package(kind, table)
-    found = read(content, verbatim=True)
-    pd.testing.assert_frame_equal(found, table, check_dtype=False, rtol=1e-12)
+    read_back = read(content, verbatim=True)
+    pd.testing.assert_frame_equal(read_back, table, check_dtype=False, rtol=1e-12)
 
 
 @pytest.mark.parametrize("seed", range(5))

@@ -39,7 +39,7 @@ def random_table(seed):
     }
     kinds = ["whole", *draw.choice(list(makers), draw.integers(1, 6))]
     return pd.DataFrame(
-        {f"{kind} {at}": makers[kind]() for at, kind in enumerate(draw.permutation(kinds))}
+        {f"{kind} {index}": makers[kind]() for index, kind in enumerate(draw.permutation(kinds))}
     )
 
 
@@ -80,10 +80,10 @@ PIECES = [*b"\",;\t| \n\r'\\#{}[]:.-%@0e\0\xff\xc3", *b"\n\n,,"]
 def damaged(content, draw):
     content = bytearray(content)
     for _ in range(draw.choice([1, 1, 2, 5, 20])):
-        at, size = draw.randrange(len(content) + 1), draw.choice([0, 1, 1, 8, 60])
+        start, size = draw.randrange(len(content) + 1), draw.choice([0, 1, 1, 8, 60])
         other = draw.randrange(len(content) + 1)
         choices = [[draw.choice(PIECES)], [], content[other : other + 12], draw.randbytes(size)]
-        content[at : at + size] = draw.choice(choices)
+        content[start : start + size] = draw.choice(choices)
     return bytes(content)
 
 

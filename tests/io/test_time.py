@@ -29,9 +29,9 @@ from tests.io.files import column, notes, read, values, workbook
     ],
 )
 def test_durations_are_quantities(cells, seconds):
-    found = column(cells)
-    assert values(found.dt.total_seconds()) == seconds
-    for table in (found.to_frame(), pd.DataFrame({"x": cells})):
+    durations = column(cells)
+    assert values(durations.dt.total_seconds()) == seconds
+    for table in (durations.to_frame(), pd.DataFrame({"x": cells})):
         schema = Schema.infer(table)
         assert [*schema.ratio, *schema.interval] == ["x"]
 
@@ -150,15 +150,15 @@ def test_days_with_several_origins_are_asked_about():
     cells = ["21649", "21700", "22461"]
     with pytest.raises(HetmixError, match=r"9 April 1959 or 10 April 2019(?s:.*)date=stata"):
         column(cells, "consent_date")
-    found = column(cells, "consent_date", schema={"formats": {"consent_date": "sas"}})
-    assert found[0] == pd.Timestamp("1960-01-01") + pd.Timedelta(days=21649)
+    dates = column(cells, "consent_date", schema={"formats": {"consent_date": "sas"}})
+    assert dates[0] == pd.Timestamp("1960-01-01") + pd.Timedelta(days=21649)
     assert column(cells, "date", schema={"ignore": ["date"]}).tolist() == list(map(int, cells))
 
 
 @pytest.mark.parametrize("blanks", [[], [""]])
 def test_a_given_format_rules_over_iso(blanks):
-    found = column(["2020-01-05", *blanks], schema={"formats": {"x": "%Y-%d-%m"}})
-    assert found[0] == pd.Timestamp("2020-05-01")
+    dates = column(["2020-01-05", *blanks], schema={"formats": {"x": "%Y-%d-%m"}})
+    assert dates[0] == pd.Timestamp("2020-05-01")
 
 
 def test_a_model_reads_one_new_row_as_it_read_its_own(hetmix_command, tmp_path):
@@ -171,8 +171,10 @@ def test_a_model_reads_one_new_row_as_it_read_its_own(hetmix_command, tmp_path):
     (tmp_path / "all.csv").write_text("\n".join([header, *rows]))
     flags = ["--format", "consent_date=stata", "--limits", "half", "--save", "m.hetmix"]
     hetmix_command("encode", "all.csv", "-o", "all.out.csv", *flags)
-    for at in (3, 19):
-        (tmp_path / "one.csv").write_text(f"{header}\n{rows[at]}\n")
+    for index in (3, 19):
+        (tmp_path / "one.csv").write_text(f"{header}\n{rows[index]}\n")
         hetmix_command("apply", "m.hetmix", "one.csv", "-o", "one.out.csv")
         one, whole = (hetmix.read_table(f"{name}.out.csv") for name in ("one", "all"))
-        np.testing.assert_allclose(one.iloc[0, 1:].astype(float), whole.iloc[at, 1:].astype(float))
+        np.testing.assert_allclose(
+            one.iloc[0, 1:].astype(float), whole.iloc[index, 1:].astype(float)
+        )

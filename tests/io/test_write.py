@@ -97,5 +97,5 @@ def test_batches_of_differing_types_make_one_table(tmp_path, ending):
 def test_long_batches_keep_their_order_and_every_digit(tmp_path, ending):
     frame = pd.DataFrame(np.random.default_rng(0).normal(size=(3000, 100))).add_prefix("z")
     write_tables([frame[:2900], frame[2900:]], file := tmp_path / "out", ending)
-    found = (pyarrow.csv.read_csv if ending == ".csv" else pyarrow.parquet.read_table)(file)
-    pd.testing.assert_frame_equal(found.to_pandas(), frame, check_exact=True)
+    read_back = (pyarrow.csv.read_csv if ending == ".csv" else pyarrow.parquet.read_table)(file)
+    pd.testing.assert_frame_equal(read_back.to_pandas(), frame, check_exact=True)

@@ -23,13 +23,15 @@ from hetmix._utils import (
     unique_names,
 )
 
+# With more gaps than this in its line numbers, a frame's origin does not record lines.
 _MAX_JUMPS = 100
+# The most ranges of lines that a note lists.
 _MAX_RUNS = 20
 
 
 @dataclass(frozen=True)
 class WriteBack:
-    """How to copy a file with some cells filled in: its `format`, and what its reader found out."""
+    """What is needed to write a filled-in copy: the file's `format` and its reader's `details`."""
 
     format: str
     details: Any = None
@@ -37,13 +39,28 @@ class WriteBack:
 
 @dataclass(frozen=True)
 class Cells:
-    """Columns of text, or of the types that the format gives them.
+    """A file's columns: as text, or in the types that the format gives them.
 
-    `lines` holds each row's line in the file. Where the format `is_typed`, text is always
-    labels, and `scales` are those that it declares. `labels` say in full what columns are. The last
-    row `may_end_in_sums` where nobody has said that it is data. Rows from several files have a
-    function to `locate` them. The columns `texts` could have stored numbers, and hold none.
-    `places` are the columns' positions in the file. Some formats allow a `write_back`.
+    Attributes
+    ----------
+    lines
+        Each row's line in the file.
+    is_typed
+        Whether the format has types, so that text always means labels.
+    may_end_in_sums
+        Whether the last row may be a totals row, as the user has not said that it is data.
+    scales
+        The scales that the format declares.
+    locate
+        Names a row's file and line, for rows from several files.
+    labels
+        The columns' full descriptions.
+    texts
+        The columns that could have stored numbers, and hold only text.
+    places
+        The columns' positions in the file.
+    write_back
+        How to write a filled-in copy, if the format allows one.
     """
 
     source: str
@@ -111,16 +128,16 @@ class Lines:
                 self._n_more += stop - start
 
     def are(self) -> str:
-        """`Line 3 is`, `Lines 1-3, 7 are`."""
+        """The start of a note, such as `Line 3 is` or `Lines 1-3, 7 are`."""
         runs = ", ".join(f"{a}" if a == b else f"{a}-{b}" for a, b in self._runs)
         rest = f" and {self._n_more:,} more" if self._n_more else ""
         return f"Line {runs} is" if runs.isdigit() else f"Lines {runs}{rest} are"
 
 
 def lines_are(lines: Iterable[int]) -> str:
-    found = Lines()
-    found.add(np.unique(np.fromiter(lines, np.int64)))
-    return found.are()
+    numbers = Lines()
+    numbers.add(np.unique(np.fromiter(lines, np.int64)))
+    return numbers.are()
 
 
 def tidy_name(name: str) -> str:
@@ -140,15 +157,21 @@ def named(
         cells = filler.removed_from(cells)
         notes = [*filler.notes(), *notes]
     table = cells.table.select(keep).rename_columns(names)
-    found = labels_by_name(labels, keep, names)
-    return replace(cells, table=table, notes=[*cells.notes, *notes], labels=found, places=keep)
+    column_labels = labels_by_name(labels, keep, names)
+    return replace(
+        cells, table=table, notes=[*cells.notes, *notes], labels=column_labels, places=keep
+    )
 
 
 def labels_by_name(
     labels: Sequence[str], keep: Sequence[int], names: Sequence[str]
 ) -> dict[str, str]:
-    """From a label or "" for each position, those that say more than the kept columns' names."""
-    pairs = ((name, labels[at]) for at, name in zip(keep, names, strict=True) if at < len(labels))
+    """The kept columns' labels by name, without those that are empty or equal the name."""
+    pairs = (
+        (name, labels[position])
+        for position, name in zip(keep, names, strict=True)
+        if position < len(labels)
+    )
     return {name: text for name, label in pairs if (text := tidy_name(label)) not in ("", name)}
 
 
@@ -157,29 +180,31 @@ def name_columns(
 ) -> tuple[list[int], list[str], list[str]]:
     """The positions of the columns to keep, their names, and notes."""
     written = [tidy_name(name) for name in header or [""] * table.num_columns]
-    nameless = [at for at, name in enumerate(written) if not name and drops_empty]
-    empty = {at for at in nameless if _is_blank(table.column(at)).all()}
+    nameless = [position for position, name in enumerate(written) if not name and drops_empty]
+    empty = {position for position in nameless if _is_blank(table.column(position)).all()}
     notes = []
-    keep = [at for at in range(table.num_columns) if at not in empty]
+    keep = [position for position in range(table.num_columns) if position not in empty]
     if empty:
-        places = ", ".join(str(at + 1) for at in sorted(empty)[:20])
+        places = ", ".join(str(position + 1) for position in sorted(empty)[:20])
         notes.append(
             f"Left out {count(len(empty), 'column')} with no name and no values, at position "
             f"{places}. --verbatim keeps such columns."
         )
-    names = unique_names(written[at] or f"column_{rank + 1}" for rank, at in enumerate(keep))
-    changed = [new for at, new in zip(keep, names, strict=True) if written[at] != new]
+    names = unique_names(
+        written[position] or f"column_{rank + 1}" for rank, position in enumerate(keep)
+    )
+    changed = [new for position, new in zip(keep, names, strict=True) if written[position] != new]
     if header is not None and changed:
         notes.append(f"Columns whose names are empty or taken are called {listing(changed)}.")
     return keep, names, notes
 
 
 class Filler:
-    """The empty rows and repeated headers of a file, whose rows may come in several blocks."""
+    """Removes a file's empty rows and repeated headers, block by block, and notes their lines."""
 
     def __init__(self, header: Sequence[str] | None) -> None:
         self._header = header
-        self._found = {"empty": Lines(), "repeating the header": Lines()}
+        self._removed = {"empty": Lines(), "repeating the header": Lines()}
 
     def removed_from(self, cells: Cells) -> Cells:
         if cells.table.num_columns < 2 or cells.lines is None:
@@ -188,14 +213,15 @@ class Filler:
         if self._header is not None and any(self._header):
             kinds["repeating the header"] = [name.strip(PADDING) for name in self._header]
         for kind, texts in kinds.items():
-            if len(rows := _rows_of(cells.table, texts)):
+            rows = _rows_of(cells.table, texts)
+            if len(rows):
                 assert cells.lines is not None
-                self._found[kind].add(cells.lines[rows])
+                self._removed[kind].add(cells.lines[rows])
                 cells = cells.without_rows(rows)
         return cells
 
     def notes(self) -> Iterator[str]:
-        for kind, lines in self._found.items():
+        for kind, lines in self._removed.items():
             if lines:
                 yield f"{lines.are()} left out, as {kind}. --verbatim keeps such lines."
 
@@ -208,12 +234,12 @@ def _rows_of(table: pa.Table, texts: Sequence[str]) -> IntVector:
             break
         column = table.column(position).take(rows)
         if not text:
-            found = _is_blank(column)
+            is_match = _is_blank(column)
         elif is_text(column.type):
-            found = np.asarray(pc.equal(pc.utf8_trim(column, PADDING), text).fill_null(False))
+            is_match = np.asarray(pc.equal(pc.utf8_trim(column, PADDING), text).fill_null(False))
         else:
-            found = np.zeros(len(column), dtype=bool)
-        rows = rows[found]
+            is_match = np.zeros(len(column), dtype=bool)
+        rows = rows[is_match]
     return rows
 
 
@@ -223,14 +249,16 @@ def _may_start(column: pa.ChunkedArray, text: str) -> IntVector:
         return np.arange(len(column))
     firsts = [np.zeros(0, np.uint8)]
     for content, ends in map(bytes_and_ends, filter(len, column.chunks)):
-        own = content.take(ends[:-1], mode="clip") if len(content) else np.zeros(len(ends) - 1)
-        firsts.append(np.where(ends[1:] > ends[:-1], own, 0).astype(np.uint8))
+        first_bytes = (
+            content.take(ends[:-1], mode="clip") if len(content) else np.zeros(len(ends) - 1)
+        )
+        firsts.append(np.where(ends[1:] > ends[:-1], first_bytes, 0).astype(np.uint8))
     first = np.concatenate(firsts)
     return np.flatnonzero((first <= 32) | (first >= 128) | (first == (text.encode() or b" ")[0]))
 
 
 def bytes_and_ends(cells: pa.Array) -> tuple[np.ndarray, IntVector]:
-    """Text as arrays, of the same types whatever the buffers are, so a kernel compiles once."""
+    """The bytes and the offsets of Arrow text, in fixed dtypes so that a kernel compiles once."""
     _, bounds, text = cells.buffers()
     kind = np.int64 if pa.types.is_large_string(cells.type) else np.int32
     ends = np.frombuffer(bounds, kind)[cells.offset : cells.offset + len(cells) + 1]
@@ -257,7 +285,7 @@ def check_size(cells: Cells) -> None:
 
 
 def _too_long(column: pa.ChunkedArray) -> int:
-    """The first row whose cell is, or -1."""
+    """The first row whose cell is longer than `LONGEST_CELL`, or -1."""
     if not is_text(column.type) or all(chunk.nbytes <= LONGEST_CELL for chunk in column.chunks):
         return -1
     if (pc.max(pc.binary_length(column)).as_py() or 0) <= LONGEST_CELL:

@@ -22,7 +22,9 @@ from hetmix._utils import (
     listing,
 )
 
+# The bytes that are decompressed at a time.
 _BLOCK = 1 << 20
+# The compression ratio is measured anew after this many bytes of output.
 _STRETCH = 1 << 30
 _ZIP = b"PK\x03\x04"
 # Zstandard may start with a frame that is to be skipped.
@@ -33,7 +35,7 @@ _HIDDEN = re.compile(r"/$|(^|/)(\.[^./]|__MACOSX)")
 
 
 def source_name(source: Any) -> str:
-    """What messages and reports call the input."""
+    """The input's name in messages and reports."""
     if isinstance(source, str | os.PathLike):
         file = Path(source).resolve() if Path(source).name in ("", "..") else Path(source)
         name = "standard input" if str(source) == STANDARD_INPUT else file.name
@@ -44,20 +46,21 @@ def source_name(source: Any) -> str:
 
 
 def path_origin(source: Any) -> dict[str, str]:
-    """The part of a frame's origin that says where its file lies, if it has a place."""
+    """The "path" entry of a frame's origin, or nothing if the input has no path."""
     has_path = isinstance(source, str | os.PathLike) and str(source) != STANDARD_INPUT
     return {"path": str(Path(source).expanduser().absolute())} if has_path else {}
 
 
 def read_content(source: Any) -> Content:
-    """All of the input, without gzip, bzip2, xz, Zstandard, or a zip or tar around one file."""
+    """The input's bytes, unpacked from gzip, bzip2, xz, Zstandard, or a one-file zip or tar."""
     name = source_name(source)
     path = path_origin(source).get("path")
     try:
         stored = data = _read(source, name)
     except OSError as error:
         raise HetmixError(f"Cannot read {source}: {error.strerror or error}.") from error
-    if is_compressed(file := io.BytesIO(stored), name):
+    file = io.BytesIO(stored)
+    if is_compressed(file, name):
         with io.BytesIO() as whole:
             for block in decompressed(file, name):
                 whole.write(block)
@@ -99,7 +102,11 @@ def is_compressed(file: IO[bytes], name: str) -> bool:
 
 
 def decompressed(file: IO[bytes], name: str) -> Iterator[bytes]:
-    """A file's content in blocks. Its length has no limit, but each stretch may hide a bomb."""
+    """Yield a file's decompressed content in blocks.
+
+    The total length has no limit. The compression ratio is checked for each `_STRETCH` of output,
+    to refuse decompression bombs.
+    """
     n_bytes = start = 0
     with _reporting_damage(name):
         stream = _opened(file, name)
@@ -130,7 +137,8 @@ class _Streams(io.RawIOBase):
             if self._decompressor.eof:
                 stored = self._decompressor.unused_data.lstrip(b"\0")
                 while not stored:
-                    if not (padded := self._file.read(io.DEFAULT_BUFFER_SIZE)):
+                    padded = self._file.read(io.DEFAULT_BUFFER_SIZE)
+                    if not padded:
                         return 0
                     stored = padded.lstrip(b"\0")
                 self._decompressor = self._new_decompressor()
@@ -144,7 +152,7 @@ class _Streams(io.RawIOBase):
 
 
 def _opened(file: IO[bytes], name: str) -> IO[bytes]:
-    """The content from its start. A workbook is a zip too, and stays as it is."""
+    """A stream of the decompressed content, or `file` itself if it is plain or a workbook."""
     file.seek(0)
     head = file.read(6)
     file.seek(0)

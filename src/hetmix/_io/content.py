@@ -12,15 +12,16 @@ TOO_LARGE = (
     "batches. For anything else, take a sample of the rows."
 )
 SAVE_PLAINLY = "If it is a real table, save it as plain CSV."
-# A file's cells may take this many times its size, or else this many bytes. Converting them takes
-# a few times as much.
+# Memory bound: a file's cells may take this many times its size. Converting them takes a few times
+# as much.
 _MAX_EXPANSION = 800
+# Cells of up to this many bytes are allowed, however small the file is.
 _SMALL = 15 * 10**7
 
 
 @dataclass(frozen=True)
 class Content:
-    """`data` is decompressed, and `n_stored` its size before that. A pipe has no `path`."""
+    """An input's decompressed `data`, and its size `n_stored` on disk. A pipe has no `path`."""
 
     data: bytes
     name: str
@@ -28,7 +29,7 @@ class Content:
     path: Path | None = None
 
     def check_size(self, n_bytes: float, cure: str = SAVE_PLAINLY) -> None:
-        """Refuse, before they are allocated, cells that would take so many bytes."""
+        """Raise if cells of `n_bytes` would exceed the expansion limit or the memory."""
         check_expansion(n_bytes, self.n_stored, self.name, cure)
         check_memory(n_bytes, f"Reading {self.name}", TOO_LARGE)
 
@@ -47,6 +48,7 @@ def check_expansion(n_bytes: float, n_stored: int, name: str, cure: str) -> None
 
 @contextmanager
 def damage_named(source: str, kind: str) -> Iterator[None]:
+    """Turn any error of a parser into one that calls the file damaged."""
     try:
         yield
     except HetmixError:

@@ -26,7 +26,8 @@ def as_utf8(chunks: Iterable[bytes], encoding: str, source: str) -> Iterator[byt
     n_lines = 1
     try:
         for text in codecs.iterdecode(chunks, "utf-8-sig" if encoding == "utf-8" else encoding):
-            yield (chunk := text.encode())
+            chunk = text.encode()
+            yield chunk
             n_lines += chunk.count(b"\n")
     except UnicodeError as error:
         before = error.object[: error.start] if isinstance(error, UnicodeDecodeError) else b""

@@ -66,7 +66,7 @@ class Options:
                 ) from None
 
     def chosen(self, names: Sequence[str], source: str, what: str) -> int:
-        """The position of the sheet or table that `sheet` names. Without it, there must be one."""
+        """The position of the sheet or table that `sheet` names, or of the only one."""
         if self.sheet is None and len(names) > 1:
             raise HetmixError(
                 f"{source} holds {count(len(names), what)}: {listing(names, 20)}.\nSay which, as "

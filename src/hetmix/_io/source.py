@@ -26,9 +26,10 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class OpenTable:
-    """`sample` has the rows to infer a schema from: all, or a sample with every rare value.
+    """A table's `frames`, and the `sample` of rows to infer a schema from.
 
-    `index` is that of the user's pandas frame. `original` is kept for a filled-in copy.
+    The sample is all rows, or a draw that includes rare values. `index` is that of the user's
+    pandas frame. `original` is kept for a filled-in copy.
     """
 
     frames: Stream[Frame]

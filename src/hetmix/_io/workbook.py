@@ -14,16 +14,18 @@ import pandas as pd
 
 from hetmix._utils import HetmixError
 
+# The widest column, in characters.
 _MAX_WIDTH = 50
+# Excel's limits: the rows under a header, the columns, and the characters in a cell.
 _MAX_ROWS = 1_048_575
 _MAX_COLUMNS = 16_384
 _MAX_CHARACTERS = 32_767
 
 
 def write_workbook(sheets: Mapping[str, Sequence[pd.DataFrame | str]], path: Path) -> None:
-    """Each sheet holds its tables and lines of text, from the top down.
+    """Write a workbook in which each sheet holds its tables and lines of text, top down.
 
-    Callers give it a draft from `Outputs`.
+    `path` is a draft from `Outputs`.
     """
     with _new_workbook(path) as book:
         # A cell of the format "@" stays text when it is edited, too.
@@ -49,7 +51,7 @@ def write_workbook(sheets: Mapping[str, Sequence[pd.DataFrame | str]], path: Pat
 
 
 def write_sheet(frame: pd.DataFrame, path: Path) -> None:
-    """One table, with numbers and dates in their own types."""
+    """Write one table as a workbook, with numbers and dates in their own types."""
     if len(frame) > _MAX_ROWS or frame.shape[1] > _MAX_COLUMNS:
         raise HetmixError("The table is too large for a workbook. Write .csv or .parquet.")
     with _new_workbook(path) as book:
@@ -82,7 +84,7 @@ def write_sheet(frame: pd.DataFrame, path: Path) -> None:
 
 @contextmanager
 def _new_workbook(path: Path) -> Iterator[Any]:
-    """It is made in memory, so that a full disk is a plain OSError."""
+    """Yield a workbook that is built in memory, so that a full disk is a plain OSError."""
     import xlsxwriter  # slow to import
 
     content = io.BytesIO()

@@ -16,6 +16,7 @@ from hetmix._parse import NUMBER, matches
 from hetmix._utils import HetmixError, in_threads, spans
 
 _ENDINGS = (".csv", ".parquet", ".xlsx", ".sav", ".dta")
+# The cells that one thread formats at a time.
 _CELLS_PER_PIECE = 1 << 17
 # Apostrophes count too, so that removing one on reading gives back exactly what was written.
 _FORMULA = r"(?s)'*\s*[-=+@].*"
@@ -87,13 +88,13 @@ def _lines(frame: pd.DataFrame) -> Iterator[pa.Buffer]:
         include_header=False, quoting_style="needed" if needs_quotes else "none"
     )
 
-    def spelled(rows: slice) -> pa.Buffer:
+    def as_csv(rows: slice) -> pa.Buffer:
         text = pa.BufferOutputStream()
         arrow_csv.write_csv(table[rows], text, options)
         return text.getvalue()
 
     n_rows = max(1024, _CELLS_PER_PIECE // max(table.num_columns, 1))
-    return in_threads(spelled, spans(len(table), n_rows))
+    return in_threads(as_csv, spans(len(table), n_rows))
 
 
 def _cells(values: pd.Series) -> pa.Array:
@@ -109,7 +110,10 @@ def _cells(values: pd.Series) -> pa.Array:
 
 
 def _without_exponents(numbers: pa.Array) -> pa.Array:
-    """Long whole numbers, such as identifiers, are floats in pandas if one is missing."""
+    """Large whole floats as integers, so that identifiers are written without an exponent.
+
+    pandas holds such a column as floats if one value is missing.
+    """
     if pa.types.is_float64(numbers.type) and (pc.max(pc.abs(numbers)).as_py() or 0) >= 1e9:
         with suppress(pa.ArrowInvalid):
             return numbers.cast(pa.int64())
@@ -117,11 +121,12 @@ def _without_exponents(numbers: pa.Array) -> pa.Array:
 
 
 def _as_text(cell: object) -> str:
-    """Bytes that spell no text, as in a binary identifier, are written in hexadecimal."""
+    """A cell as text. Bytes that are not printable UTF-8 are written in hexadecimal."""
     if not isinstance(cell, bytes):
         return str(cell)
     with suppress(UnicodeError):
-        if (text := cell.decode()).isprintable():
+        text = cell.decode()
+        if text.isprintable():
             return text
     return cell.hex()
 

@@ -21,12 +21,15 @@ def write_parquet(frames: Iterable[pd.DataFrame], path: Path) -> int:
             if writer is None or (len(table) and not n_rows):
                 closing.close()
                 writer = closing.enter_context(_writer(path, table.schema))
-            if not (schema := _widened(writer.schema, table, filled)).equals(writer.schema):
+            schema = _widened(writer.schema, table, filled)
+            if not schema.equals(writer.schema):
                 closing.close()
                 writer = _rewritten(path, schema, closing)
             if len(table):
                 writer.write_table(_cast(table, schema))
-            filled.update(at for at, column in enumerate(table.columns) if not _is_empty(column))
+            filled.update(
+                position for position, column in enumerate(table.columns) if not _is_empty(column)
+            )
             n_rows += len(table)
     return n_rows
 
@@ -35,10 +38,12 @@ def _as_arrow(frame: pd.DataFrame) -> pa.Table:
     frame = frame.copy(deep=False)
     frame.attrs = {}  # what is known of the input file is no part of a result
     table = pa.Table.from_pandas(frame, preserve_index=False, nthreads=1)
-    for at, field in enumerate(table.schema):
+    for position, field in enumerate(table.schema):
         if pa.types.is_dictionary(field.type):  # the codes' width follows the batch's categories
             kind = with_int32_codes(field.type)
-            table = table.set_column(at, field.with_type(kind), table.column(at).cast(kind))
+            table = table.set_column(
+                position, field.with_type(kind), table.column(position).cast(kind)
+            )
     return table
 
 
@@ -54,19 +59,22 @@ def _is_empty(column: pa.ChunkedArray) -> bool:
 
 def _widened(schema: pa.Schema, table: pa.Table, filled: set[int]) -> pa.Schema:
     """Types that also hold a new batch. Only the `filled` columns have had a value so far."""
-    for at, (field, column) in enumerate(zip(schema, table.columns, strict=True)):
+    for position, (field, column) in enumerate(zip(schema, table.columns, strict=True)):
         if column.type == field.type or _is_empty(column):
             continue
-        if at in filled and pa.types.is_integer(field.type) and pa.types.is_floating(column.type):
+        if (
+            position in filled
+            and pa.types.is_integer(field.type)
+            and pa.types.is_floating(column.type)
+        ):
             with suppress(pa.ArrowInvalid):
-                column.cast(
-                    field.type
-                )  # pandas makes floats of whole numbers beside a missing value
+                # pandas makes floats of whole numbers beside a missing value.
+                column.cast(field.type)
                 continue
-        kinds = {field.type: "earlier rows"} if at in filled else {}
+        kinds = {field.type: "earlier rows"} if position in filled else {}
         kind = common_type(field.name, kinds | {column.type: "later rows"})
         if kind != field.type:
-            schema = schema.set(at, field.with_type(kind)).remove_metadata()
+            schema = schema.set(position, field.with_type(kind)).remove_metadata()
     return schema
 
 
@@ -79,7 +87,7 @@ def _cast(table: pa.Table, schema: pa.Schema) -> pa.Table:
 
 
 def _rewritten(path: Path, schema: pa.Schema, closing: ExitStack) -> pq.ParquetWriter:
-    """A writer that goes on after the rows in the file, once they are copied in wider types."""
+    """A writer for the wider `schema`, into which the rows so far have been copied."""
     earlier = path.rename(path.with_name(f".earlier{path.name}"))
     try:
         writer = closing.enter_context(_writer(path, schema))

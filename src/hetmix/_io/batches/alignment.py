@@ -9,7 +9,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from hetmix._io.batches.blocks import Block
+from hetmix._io.batches.blocks import RowBlock
 from hetmix._io.cells import tidy_name
 from hetmix._parse import is_text
 from hetmix._utils import HetmixError, count, listing, quote, unique_names
@@ -17,21 +17,25 @@ from hetmix._utils import HetmixError, count, listing, quote, unique_names
 
 @dataclass(frozen=True)
 class Alignment:
-    """For each column of `schema`, its position in a file, or else the value of a folder's key."""
+    """How to turn one file's blocks into the table's common `schema`.
+
+    `order` has each column's position in the file. `constants` are the values of the remaining
+    columns, which come from folders named key=value.
+    """
 
     source: str
     schema: pa.Schema
     order: Sequence[int]
     constants: Sequence[Any]
 
-    def apply(self, block: Block) -> Block:
-        columns = [block.table.column(at) for at in self.order]
+    def apply(self, block: RowBlock) -> RowBlock:
+        columns = [block.table.column(position) for position in self.order]
         for value in self.constants:
             kind = self.schema.field(len(columns)).type
             columns.append(pa.repeat(pa.scalar(value, kind), len(block.places)))
         pairs = zip(columns, self.schema, strict=True)
         table = pa.Table.from_arrays([self._cast(*pair) for pair in pairs], schema=self.schema)
-        return Block(table, block.places)
+        return RowBlock(table, block.places)
 
     def _cast(self, column: pa.ChunkedArray, field: pa.Field) -> pa.ChunkedArray:
         if column.type == field.type:
@@ -50,14 +54,14 @@ class Alignment:
 def keys_of(header: Sequence[str] | None, width: int) -> list[str]:
     """Names by which a file's columns are matched with another's."""
     names = [tidy_name(name) for name in header or [""] * width]
-    return unique_names(name or f"column_{at + 1}" for at, name in enumerate(names))
+    return unique_names(name or f"column_{position + 1}" for position, name in enumerate(names))
 
 
 def positions(keys: Sequence[str], source: str, wanted: Sequence[str], first: str) -> Sequence[int]:
-    """Where the first file's columns stand in another."""
+    """The position in `keys` of each `wanted` column. Raises if the two files' columns differ."""
     if keys == wanted:
         return range(len(keys))
-    position = {key: at for at, key in enumerate(keys)}
+    position = {key: index for index, key in enumerate(keys)}
     lacks = [key for key in wanted if key not in position]
     adds = position.keys() - set(wanted)
     if lacks or adds:
@@ -80,9 +84,9 @@ def common_type(name: str, sources: Mapping[pa.DataType, str]) -> pa.DataType:
         schemas = [pa.schema([(name, kind)]) for kind in plain]
         common = pa.unify_schemas(schemas, promote_options="permissive").field(0).type
     except pa.ArrowException:
-        found = ", but ".join(f"{kind} in {sources[kind]}" for kind in kinds[:3])
+        conflict = ", but ".join(f"{kind} in {sources[kind]}" for kind in kinds[:3])
         raise HetmixError(
-            f"Column {quote(name)} is {found}. Write all the files with the same types."
+            f"Column {quote(name)} is {conflict}. Write all the files with the same types."
         ) from None
     if all(map(pa.types.is_dictionary, kinds)):
         return pa.dictionary(pa.int32(), common, all(kind.ordered for kind in kinds))
@@ -106,31 +110,33 @@ class Categories:
                 if self._kind.ordered:
                     self._steps.update(pairwise(self._last.to_pylist()))
 
-    def settled(self) -> "Levels":
-        """In their order, unless the blocks leave it open or contradict each other."""
+    def merged(self) -> "CategoryLevels":
+        """The categories of all blocks, ordered only if the blocks imply exactly one order."""
         if not is_text(self._kind.value_type):
-            return Levels(self._levels.sort(), self._kind.ordered)
+            return CategoryLevels(self._levels.sort(), self._kind.ordered)
         if not self._kind.ordered:
-            return Levels(self._levels, False)
+            return CategoryLevels(self._levels, False)
         sorter = TopologicalSorter[Any](dict.fromkeys(self._levels.to_pylist(), ()))
         for lower, higher in self._steps:
             sorter.add(higher, lower)
         try:
             order = list(sorter.static_order())
         except CycleError:
-            return Levels(self._levels, False)
+            return CategoryLevels(self._levels, False)
         if not self._steps.issuperset(pairwise(order)):
-            return Levels(self._levels, False)
-        return Levels(pa.array(order, self._levels.type), True)
+            return CategoryLevels(self._levels, False)
+        return CategoryLevels(pa.array(order, self._levels.type), True)
 
 
 @dataclass(frozen=True)
-class Levels:
+class CategoryLevels:
+    """The categories of a column, which all its batches share."""
+
     values: pa.Array
     is_ordered: bool
 
     def encode(self, column: pa.ChunkedArray) -> pa.ChunkedArray:
-        """A column of these values, plain or in any dictionary, in this one."""
+        """The column, plain or dictionary-encoded, re-encoded with these categories."""
         if pa.types.is_dictionary(column.type):
             chunks = [pc.index_in(c.dictionary, self.values).take(c.indices) for c in column.chunks]
         else:

@@ -13,16 +13,19 @@ from hetmix._utils import HetmixError, IntVector, quote
 # A row's place is its file's number times this, plus its line or its row in the file.
 PLACES_PER_FILE = 1 << 40
 _SETTING = "HETMIX_BATCH_ROWS"
+# Memory bounds on a batch: its rows, and its cells (24 MB as float64).
 _MAX_ROWS = 250_000
 _MAX_CELLS = 3_000_000
 
 
-class Block(NamedTuple):
+class RowBlock(NamedTuple):
+    """Some rows, and the place (file and line, see `PLACES_PER_FILE`) that each came from."""
+
     table: pa.Table
     places: IntVector
 
-    def take(self, rows: IntVector) -> "Block":
-        return Block(self.table.take(rows), self.places[rows])
+    def take(self, rows: IntVector) -> "RowBlock":
+        return RowBlock(self.table.take(rows), self.places[rows])
 
 
 def forced_rows() -> int | None:
@@ -37,20 +40,21 @@ def forced_rows() -> int | None:
 
 
 def batch_rows(n_columns: int, row_bytes: float, most_bytes: int) -> int:
+    """The number of rows in a batch: the user's setting, or as many as the limits allow."""
     fitting = min(_MAX_ROWS, _MAX_CELLS // max(n_columns, 1), most_bytes / max(row_bytes, 1))
     return forced_rows() or max(1, int(fitting))
 
 
-def concatenated(blocks: Sequence[Block]) -> Block:
+def concatenated(blocks: Sequence[RowBlock]) -> RowBlock:
     if len(blocks) == 1:
         return blocks[0]
     tables, places = zip(*blocks, strict=True)
-    return Block(pa.concat_tables(tables), np.concatenate(places))
+    return RowBlock(pa.concat_tables(tables), np.concatenate(places))
 
 
-def regrouped(blocks: Iterable[Block], n_rows: int) -> Iterator[Block]:
-    """Join the blocks of small files until they have half of `n_rows`. None is empty."""
-    waiting: list[Block] = []
+def regrouped(blocks: Iterable[RowBlock], n_rows: int) -> Iterator[RowBlock]:
+    """Yield non-empty blocks, joining small ones until they have half of `n_rows`."""
+    waiting: list[RowBlock] = []
     n_waiting = n_bytes = 0
     for block in blocks:
         if len(block.places):
@@ -81,7 +85,11 @@ class Sources:
 
 
 class Locator:
-    """Names the places of the rows from `offset` on. After them come the `tails`, by column."""
+    """Maps a row's number to its file and line, for error messages.
+
+    `places` belong to the rows from `offset` on. In a sample, further rows follow whose places
+    differ by column, and `tails` has those.
+    """
 
     def __init__(
         self,

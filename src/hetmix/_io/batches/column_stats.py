@@ -1,4 +1,4 @@
-"""What one pass shows of a column of any length, in bounded memory."""
+"""One-pass statistics of a column of any length, in bounded memory."""
 
 import numpy as np
 import pyarrow as pa
@@ -11,17 +11,20 @@ from hetmix._utils import FloatVector, IntVector
 
 
 class ColumnStats:
-    """A column's distinct values, and its witnesses: the cells that a sample might miss.
+    """A column's value counts, and its witnesses: rare cells that a row sample might miss.
 
-    The `values` with their `counts` and first `places` are complete until there are more than
-    `most`. Then `distinct` takes over, for text and whole numbers. The witnesses are the first
-    `few` values, the first missing value, the extremes, the greatest negative number, the first
-    fraction, and the cells that `TextPatterns` picks from text. None depends on the blocks' bounds.
+    `values`, their `counts` and their first `places` are exact up to `most` distinct values. Beyond
+    that, the `distinct` sketch estimates them, for text and whole numbers.
+
+    The witnesses are the first `few` values, the first missing value, the extremes, the greatest
+    negative number, the first fraction, and the cells that `TextPatterns` picks from text. The
+    choice does not depend on where blocks begin and end.
     """
 
     def __init__(self, kind: pa.DataType, few: int, most: int) -> None:
         self.kind = kind.value_type if pa.types.is_dictionary(kind) else kind
-        self._few, self._most = few, most if is_text(self.kind) else few
+        self._few = few
+        self._most = most if is_text(self.kind) else few
         self.values = pa.nulls(0, self.kind)
         self.counts = self.places = np.zeros(0, np.int64)
         self.is_complete = True
@@ -34,11 +37,11 @@ class ColumnStats:
 
     @property
     def is_shown(self) -> bool:
-        """Whether the witnesses have every value."""
+        """Whether every distinct value is among the witnesses."""
         return self.is_complete and len(self.values) <= self._few
 
     def witnesses(self) -> tuple[pa.Array, IntVector]:
-        """The cells and their places, in the table's order."""
+        """The witness cells and their places, in the table's order."""
         return self._cells, self._held
 
     def add(self, column: pa.ChunkedArray, places: IntVector) -> None:
@@ -55,7 +58,7 @@ class ColumnStats:
         if not len(places):
             return
         if self.is_complete:
-            # A value that was seen before has nothing new to show.
+            # Only new values can become witnesses.
             cells, places = self._count(column, places)
         else:
             cells = plain(column)
@@ -69,7 +72,7 @@ class ColumnStats:
     def _count(
         self, column: pa.ChunkedArray, places: IntVector
     ) -> tuple[pa.ChunkedArray, IntVector]:
-        """Count the values, and give the new ones with their first places."""
+        """Update the value counts, and return the new values with their first places."""
         try:
             distinct, encoded = distinct_cells(column)
             known = np.asarray(pc.index_in(distinct, self.values).fill_null(-1))
@@ -84,7 +87,8 @@ class ColumnStats:
         firsts = places[:0]
         if len(new):
             # Codes are given in the order in which the values first stand.
-            firsts = places[np.diff(np.maximum.accumulate(codes), prepend=-1) > 0][is_new]
+            is_first = np.diff(np.maximum.accumulate(codes), prepend=-1) > 0
+            firsts = places[is_first][is_new]
             self.is_complete = len(self.values) + len(new) <= self._most
             if not self.is_complete and self.distinct is not None:
                 repeats = np.append(self.counts, counts[is_new])
@@ -97,21 +101,27 @@ class ColumnStats:
 
     def _mark_numbers(self, numbers: FloatVector, places: IntVector) -> None:
         for name, sign, find in (("least", 1, np.fmin), ("greatest", -1, np.fmax)):
-            if not np.isnan(end := find.reduce(numbers)):
+            end = find.reduce(numbers)
+            if not np.isnan(end):
                 self._mark(name, sign * end, places[np.argmax(numbers == end)])
         # The least value may be a missing code, and hide that others are negative too.
-        if len(negative := np.flatnonzero(numbers < 0)):
-            at = negative[numbers[negative].argmax()]
-            self._mark("negative", -numbers[at], places[at])
-        if "fraction" not in self._marks and (found := numbers > np.floor(numbers)).any():
-            self._mark("fraction", 0, places[found.argmax()])
+        negative = np.flatnonzero(numbers < 0)
+        if len(negative):
+            row = negative[numbers[negative].argmax()]
+            self._mark("negative", -numbers[row], places[row])
+        if "fraction" in self._marks:
+            return
+        has_fraction = numbers > np.floor(numbers)
+        if has_fraction.any():
+            self._mark("fraction", 0, places[has_fraction.argmax()])
             self.distinct = None
 
     def _mark(self, name: str, score: float, place: int) -> None:
+        """Record a witness of this name. The lowest score wins, and then the earliest place."""
         self._marks[name] = min(self._marks.get(name, (score, place)), (score, place))
 
     def _hold(self, column: pa.ChunkedArray, places: IntVector) -> None:
-        """Keep the cells of the present witnesses, of which some may stand in this block."""
+        """Store the cells of the current witnesses, taking any new ones from this block."""
         marked = np.array([place for _, place in self._marks.values()], np.int64)
         shaped = marked if self._shapes is None else self._shapes.places
         wanted = np.concatenate([marked, shaped, self.places[: self._few]])
@@ -125,6 +135,7 @@ class ColumnStats:
 
 
 def plain(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    """The column without dictionary encoding."""
     return column.cast(column.type.value_type) if pa.types.is_dictionary(column.type) else column
 
 

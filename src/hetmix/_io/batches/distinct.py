@@ -1,7 +1,7 @@
-"""Count the distinct values of a column of any length, from those with the lowest hashes.
+"""Estimate a column's number of distinct values with a bottom-k (k minimum values) sketch.
 
-Hashes are spread evenly, so the values that are kept are a fair sample of the distinct ones, and
-each is seen with all its repeats. A sample of rows would show few of those.
+Hashes are uniform, so the values with the lowest hashes are a random sample of the distinct values,
+each with its exact count. A sample of rows would miss most repeats.
 """
 
 from typing import Any
@@ -18,7 +18,7 @@ _HIGHEST = np.uint64(2**64 - 1)
 
 
 class Distinct:
-    """The lowest `most` hashes of text or numbers, and the rows that have each."""
+    """The lowest `most` hashes of text or numbers, and the number of rows with each."""
 
     def __init__(self, most: int) -> None:
         self._most = most
@@ -36,21 +36,25 @@ class Distinct:
         low = np.flatnonzero(hashes <= self._bound)
         hashes, codes = np.unique(hashes[low], return_inverse=True)
         counts = np.bincount(codes, None if repeats is None else repeats[low]).astype(np.int64)
-        at = np.searchsorted(self._hashes, hashes)
-        is_new = np.searchsorted(self._hashes, hashes, "right") == at
-        self._counts[at[~is_new]] += counts[~is_new]
-        self._hashes = np.insert(self._hashes, at[is_new], hashes[is_new])[: self._most].copy()
-        self._counts = np.insert(self._counts, at[is_new], counts[is_new])[: self._most].copy()
+        positions = np.searchsorted(self._hashes, hashes)
+        is_new = np.searchsorted(self._hashes, hashes, "right") == positions
+        self._counts[positions[~is_new]] += counts[~is_new]
+        self._hashes = np.insert(self._hashes, positions[is_new], hashes[is_new])[
+            : self._most
+        ].copy()
+        self._counts = np.insert(self._counts, positions[is_new], counts[is_new])[
+            : self._most
+        ].copy()
         if len(self._hashes) == self._most:
             self._bound = self._hashes[-1]
 
     def counts(self, are_missing: pa.ChunkedArray) -> IntVector:
-        """The rows of each value that is kept, apart from these cells."""
+        """The number of rows with each kept value, without the values in `are_missing`."""
         return self._counts[~np.isin(self._hashes, _hashes(are_missing))]
 
 
 def _hashes(cells: pa.ChunkedArray) -> np.ndarray:
-    """One for each cell that is not null."""
+    """A 64-bit hash of each cell that is not null."""
     present = cells.drop_null()
     if not is_text(cells.type):
         return np.asarray(pd.util.hash_array(present.to_numpy()))
@@ -60,11 +64,11 @@ def _hashes(cells: pa.ChunkedArray) -> np.ndarray:
 
 @kernel
 def _folded(text: Any, ends: Any) -> Any:
-    """Each cell's bytes as one number, by FNV-1a."""
+    """The FNV-1a hash of each cell's bytes."""
     folded = np.empty(len(ends) - 1, np.uint64)
     for row in range(len(folded)):
         state = np.uint64(0xCBF29CE484222325)
-        for at in range(ends[row], ends[row + 1]):
-            state = (state ^ np.uint64(text[at])) * np.uint64(0x100000001B3)
+        for position in range(ends[row], ends[row + 1]):
+            state = (state ^ np.uint64(text[position])) * np.uint64(0x100000001B3)
         folded[row] = state
     return folded

@@ -21,13 +21,17 @@ _NO_TABLE = re.compile(
 )
 # Such a table keeps the files of its earlier versions, and only its log says which ones count.
 _LOGS = {"_delta_log": "Delta Lake", ".hoodie": "Hudi"}
+# The start of a file that is searched for the signature of ARFF or JSON.
 _HEAD_BYTES = 1 << 16
 _NO_VALUE = ("", "__HIVE_DEFAULT_PARTITION__")
 
 
 @dataclass(frozen=True)
 class File:
-    """`stamp` is the size and the time of change, and `keys` are from folders named key=value."""
+    """One file of a table.
+
+    `stamp` is its size and modification time, and `keys` come from folders named key=value.
+    """
 
     path: Path
     name: str
@@ -37,7 +41,7 @@ class File:
 
     @contextmanager
     def opened(self) -> Iterator[IO[bytes]]:
-        """The file, which must be as it was found. A change also explains any other error."""
+        """Open the file, and raise if it has changed since it was listed, before or after use."""
         self.check()
         try:
             with self.path.open("rb") as stream:
@@ -67,11 +71,12 @@ class File:
             return next(chunks, b"")
 
     def kind(self, options: Options) -> str | None:
-        """Either "Parquet" or "text", if it is one of the formats that can be read in parts."""
+        """The format, "Parquet" or "text", or None if it cannot be read in batches."""
         with self.opened() as stream:
             if columnar_kind(stream.read(4096)) == "Parquet":
                 return "Parquet"
-        if is_other_format(head := self.head()):
+        head = self.head()
+        if is_other_format(head):
             return None
         text = head[:_HEAD_BYTES].decode(encoding_of(head, options.encoding), "replace").encode()
         return None if options.separator is None and (is_arff(text) or is_json(text)) else "text"
@@ -89,10 +94,10 @@ def _unreadable(path: Path, error: OSError) -> HetmixError:
 
 def _stamp(path: Path) -> tuple[int, int]:
     try:
-        about = path.stat()
+        status = path.stat()
     except OSError as error:
         raise _unreadable(path, error) from error
-    return about.st_size, about.st_mtime_ns
+    return status.st_size, status.st_mtime_ns
 
 
 def find_files(path: Any) -> tuple[list[File], list[str]]:
@@ -103,14 +108,14 @@ def find_files(path: Any) -> tuple[list[File], list[str]]:
         return [File(whole, title, 0, _stamp(whole))], []
     files: list[File] = []
     skipped = []
-    for found in _walk(whole, set()):
-        inner = found.relative_to(whole)
+    for entry in _walk(whole, set()):
+        inner = entry.relative_to(whole)
         name = inner.as_posix().encode("utf-8", "replace").decode()
-        stamp = _stamp(found)
-        if _NO_TABLE.fullmatch(name) or not found.is_file() or not stamp[0]:
+        stamp = _stamp(entry)
+        if _NO_TABLE.fullmatch(name) or not entry.is_file() or not stamp[0]:
             skipped.append(name)
         else:
-            files.append(File(found, f"{title}/{name}", len(files), stamp, _keys(name)))
+            files.append(File(entry, f"{title}/{name}", len(files), stamp, _keys(name)))
     if not files:
         only = f", only {listing(skipped)}" if skipped else ""
         raise HetmixError(f"The folder {title} holds no CSV or Parquet files{only}.")
@@ -125,11 +130,11 @@ def find_files(path: Any) -> tuple[list[File], list[str]]:
     return files, [note] if skipped else []
 
 
-def _walk(folder: Path, seen: set[Path]) -> Iterator[Path]:
+def _walk(folder: Path, visited: set[Path]) -> Iterator[Path]:
     """Files at any depth, with part-9 before part-10. A folder that is linked twice counts once."""
-    if folder.resolve() in seen:
+    if folder.resolve() in visited:
         return
-    seen.add(folder.resolve())
+    visited.add(folder.resolve())
     try:
         entries = sorted(folder.iterdir(), key=_natural)
     except OSError as error:
@@ -141,15 +146,17 @@ def _walk(folder: Path, seen: set[Path]) -> Iterator[Path]:
                 "old copies of others. Export it as plain Parquet."
             )
         if not is_hidden(entry.name):
-            yield from _walk(entry, seen) if entry.is_dir() else [entry]
+            yield from _walk(entry, visited) if entry.is_dir() else [entry]
 
 
 def _natural(path: Path) -> tuple[list[Any], str]:
+    """A sort key that compares runs of digits as numbers."""
     parts = re.split("([0-9]+)", path.name)
-    return [int(part) if at % 2 else part for at, part in enumerate(parts)], path.name
+    return [int(part) if index % 2 else part for index, part in enumerate(parts)], path.name
 
 
 def _keys(name: str) -> dict[str, str | None]:
+    """The partition keys in a relative path, from folders named key=value."""
     pairs = (folder.partition("=") for folder in name.split("/")[:-1])
     return {
         unquote(key): None if value in _NO_VALUE else unquote(value)

@@ -1,7 +1,7 @@
 """Read a table that is too large for memory, in batches that add up to what `read_table` gives.
 
-One pass gathers a sample, by which the columns are judged as whole ones are. The readings that
-this settles are then applied to each batch, in as many further passes as the caller makes.
+A first pass draws a sample, from which each column's type and format are inferred. Those
+conversions are then applied to each batch, in as many further passes as the caller makes.
 """
 
 from collections import deque
@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from hetmix._io.batches.blocks import Block, Locator
+from hetmix._io.batches.blocks import Locator, RowBlock
 from hetmix._io.batches.multi_file import MultiFile
 from hetmix._io.batches.parts import Recipe, parts_of, read_columns
 from hetmix._io.batches.sample import TableSample
@@ -32,7 +32,7 @@ from hetmix._utils import is_folder, stage
 
 @dataclass(frozen=True)
 class LargeTable:
-    """`parts` yield the batches in their order. `sample` stands for the table in `Schema.infer`.
+    """A scanned table: `parts` yield its batches in order, and `sample` is for `Schema.infer`.
 
     New rows for a model need no inference, so from Parquet their sample is empty. A table that
     `is_text` is slow to parse again.
@@ -47,7 +47,7 @@ class LargeTable:
 
 
 class LargeFile:
-    """The files, the dialect and the header, with the `names` that the first rows suggest.
+    """A large table before its scan, with the column `names` that its first rows suggest.
 
     `fitted` is the layout of a model that the rows are for.
     """
@@ -73,7 +73,7 @@ class LargeFile:
         return keep, names, [*notes, *renamed]
 
     def scan(self, schema: Schema) -> LargeTable:
-        """Pass over the whole, and settle how each column is read."""
+        """Read all rows once, and decide how each column is converted."""
         stack = self._stack
         known = schema_as_fitted(self._fitted) if self._fitted else None
         judged = self._judged(schema) if known and stack.is_typed else None
@@ -88,12 +88,12 @@ class LargeFile:
             sample, _ = self._scanned(_before(last, stack.scan()))
             table = sample.read(recipes)
         origin: dict[str, Any] = {"source": stack.title, **path_origin(self._path)}
-        found = {
+        details = {
             "formats": formats_found(table, [recipe.converter for recipe in recipes]),
             "labels": labels_by_name(stack.labels, keep, names),
             "verbatim": self._options.verbatim,
         }
-        origin |= {key: value for key, value in found.items() if value}
+        origin |= {key: value for key, value in details.items() if value}
         encoding = [r if r.name == schema.id else sample.encoding(r) for r in recipes]
         parts = tuple(parts_of(stack, sample.n_rows, encoding, dict(origin)))
         if judged is not None:
@@ -108,33 +108,33 @@ class LargeFile:
         return LargeTable(tuple(names), sample.n_rows, notes, parts, frame, is_slow)
 
     def _judged(self, schema: Schema) -> set[int]:
-        """The typed columns whose reading depends on their cells: labels, and numbers as dates."""
+        """The positions of typed columns that still need inference: labels and dates."""
         scales = scales_of(schema)
         kinds = self._stack.schema.types
         return {
-            at
-            for at, (name, kind) in enumerate(zip(self.names, kinds, strict=True))
+            position
+            for position, (name, kind) in enumerate(zip(self.names, kinds, strict=True))
             if is_text(kind)
             or pa.types.is_dictionary(kind)
             or scales.get(name) == "datetime"
             or format_of(schema, name)
         }
 
-    def _scanned(self, blocks: Iterable[Block]) -> tuple[TableSample, Block]:
-        """The sample of the rows, and the last of them."""
+    def _scanned(self, blocks: Iterable[RowBlock]) -> tuple[TableSample, RowBlock]:
+        """A sample of the rows, and the last row."""
         scanner = Scan(self._stack)
         # A loop's variable would hold one block while the next is read.
         deque(map(scanner.add, self._tracked(blocks, "Scanning")), maxlen=0)
         return scanner.sample(), scanner.last
 
-    def _tracked(self, blocks: Iterable[Block], verb: str) -> Iterator[Block]:
-        """Show the share of the rows that has been read, if their number can be told."""
+    def _tracked(self, blocks: Iterable[RowBlock], verb: str) -> Iterator[RowBlock]:
+        """Yield the blocks, and show progress if the number of rows can be estimated."""
         expected = self._stack.expected_rows
         n_rows = 0
         n_shown = 0
         with stage(f"{verb} {self._stack.title}", 100 if expected else None) as advance:
 
-            def counted(block: Block) -> Block:
+            def counted(block: RowBlock) -> RowBlock:
                 nonlocal n_rows, n_shown
                 n_rows += len(block.places)
                 while expected and n_shown < min(100, 100 * n_rows // expected):
@@ -145,23 +145,26 @@ class LargeFile:
             yield from map(counted, blocks)
 
     def _ends_in_sums(
-        self, last: Block, sample: pa.Table, recipes: Sequence[Recipe], is_whole: bool
+        self, last: RowBlock, sample: pa.Table, recipes: Sequence[Recipe], is_whole: bool
     ) -> bool:
+        """Whether the last row of a text file is a totals row."""
         stack = self._stack
         if stack.is_typed or is_folder(self._path) or self._options.last_line is not None:
             return False
 
-        def read(block: Block) -> pa.Table:
+        def read(block: RowBlock) -> pa.Table:
             locate = Locator(stack.sources, block.places)
             return read_columns(block.table, recipes, {"locate": locate})
 
         if is_whole:
             return are_sums(sample[-1:], [sample[:-1]])
         above = self._tracked(_before(last, stack.scan()), "Adding up")
-        return may_be_sums(row := read(last), sample) and are_sums(row, map(read, above))
+        row = read(last)
+        return may_be_sums(row, sample) and are_sums(row, map(read, above))
 
 
-def _before(last: Block, blocks: Iterable[Block]) -> Iterator[Block]:
+def _before(last: RowBlock, blocks: Iterable[RowBlock]) -> Iterator[RowBlock]:
+    """Yield the blocks without the `last` row."""
     for table, places in blocks:
         if n_rows := np.searchsorted(places, last.places[0]):
-            yield Block(table[:n_rows], places[:n_rows])
+            yield RowBlock(table[:n_rows], places[:n_rows])

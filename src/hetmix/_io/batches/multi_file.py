@@ -9,15 +9,15 @@ import pyarrow as pa
 from hetmix._io.batches.alignment import (
     Alignment,
     Categories,
-    Levels,
+    CategoryLevels,
     common_type,
     keys_of,
     positions,
 )
 from hetmix._io.batches.blocks import (
     PLACES_PER_FILE,
-    Block,
     Locator,
+    RowBlock,
     Sources,
     concatenated,
     regrouped,
@@ -33,7 +33,9 @@ from hetmix._parse import as_level
 from hetmix._utils import HetmixError, check_memory, count, listing
 
 Piece: TypeAlias = tuple[TextPiece | ParquetPiece, Alignment]
+# Notes on single files' lines beyond this many are only counted.
 _MAX_NOTES = 20
+# The size of the first block of text, from which the columns are named.
 _HEAD_BYTES = 1 << 18
 _INDEX_NOTE = (
     "The first column is left out, as a saved index: it has no name, and starts at 0 in every "
@@ -42,7 +44,10 @@ _INDEX_NOTE = (
 
 
 class MultiFile:
-    """`schema` has the columns' own types. `pieces`, `levels` and `notes` follow from a `scan`."""
+    """Several files, or one, read as a single table.
+
+    `schema` has the columns' stored types. `pieces`, `levels` and `notes` are set by `scan`.
+    """
 
     def __init__(self, path: Any, options: Options, expected: Collection[str]) -> None:
         self.title = source_name(path)
@@ -64,7 +69,7 @@ class MultiFile:
         self.row_bytes = first.row_bytes
         self.labels = first.labels
         self.pieces: list[Piece] = []
-        self.levels: dict[int, Levels] = {}
+        self.levels: dict[int, CategoryLevels] = {}
         self.notes: list[str] = []
         self._is_restarted = False
 
@@ -80,8 +85,8 @@ class MultiFile:
         holders: list[dict[pa.DataType, list[Any]]] = [{} for _ in self._keys]
         for member in [self._first, *self._parquet[1:]]:
             types = member.schema.types
-            for by_type, at in zip(holders, self._positions(member), strict=True):
-                by_type.setdefault(types[at], []).append((member, at))
+            for by_type, position in zip(holders, self._positions(member), strict=True):
+                by_type.setdefault(types[position], []).append((member, position))
         pairs = zip(self._keys, holders, strict=True)
         fields = [(key, common_type(key, _examples(by_type))) for key, by_type in pairs]
         for key in self._folder_keys:
@@ -101,7 +106,7 @@ class MultiFile:
         if self.is_typed:
             return
         yield self._first
-        # A short file says too little of itself, so the first one speaks for all.
+        # A short file is too little to detect a dialect from, so all use the first file's.
         options = self._options
         header = self._first.header
         separator = str(self.separator)
@@ -126,7 +131,7 @@ class MultiFile:
         return Alignment(member.file.name, schema, self._positions(member), constants)
 
     def head(self) -> pa.Table:
-        """The first few rows, as far as the columns' names depend on them."""
+        """The first few rows, which are needed to name the columns of text files."""
         schema = self._stored_schema()
         if isinstance(self._first, TextFile):
             for block in self._first.scan(_HEAD_BYTES):
@@ -135,39 +140,42 @@ class MultiFile:
         return schema.empty_table()
 
     def name_columns(self, table: pa.Table) -> tuple[list[int], list[str], list[str]]:
-        """`name_columns` for some rows, which show a value of each column that has any."""
+        """The positions of the columns to keep, their names, and notes.
+
+        `table` may be a sample, if it has a value of each column that is not empty.
+        """
         header = self._first.header
         width = len(self._keys)
         tidies = not (self._options.verbatim or self.is_typed)
         # pandas and Dask write an index without a name, which may start anew in each file.
         start = int(bool(tidies and header and not header[0] and self._is_restarted))
-        own = table.select(range(start, width))
-        keep, names, notes = name_columns(own, header and header[start:], tidies)
-        keep = [*(start + at for at in keep), *range(width, len(self.schema))]
+        file_columns = table.select(range(start, width))
+        keep, names, notes = name_columns(file_columns, header and header[start:], tidies)
+        keep = [*(start + position for position in keep), *range(width, len(self.schema))]
         return keep, [*names, *self._folder_keys], [*[_INDEX_NOTE] * start, *notes]
 
-    def scan(self, only: Collection[int] | None = None) -> Iterator[Block]:
-        """All the rows, once. Parquet can leave missing values for all but `only` some columns."""
+    def scan(self, only: Collection[int] | None = None) -> Iterator[RowBlock]:
+        """Yield all rows in blocks. From Parquet, columns that are not in `only` are null."""
         categories = {
-            at: Categories(kind)
-            for at, kind in enumerate(self.schema.types)
+            position: Categories(kind)
+            for position, kind in enumerate(self.schema.types)
             if pa.types.is_dictionary(kind)
         }
 
-        def checked(block: Block) -> Block:
+        def checked(block: RowBlock) -> RowBlock:
             check_size(Cells(self.title, block.table, locate=Locator(self.sources, block.places)))
-            for at, found in categories.items():
-                found.add(block.table.column(at))
+            for position, collector in categories.items():
+                collector.add(block.table.column(position))
             return block
 
         yield from map(checked, regrouped(self._blocks(only), self.batch_rows))
         if not self.pieces or not len(self.schema):
             raise HetmixError(f"{self.title} has a header but no rows.")
-        self.levels = {at: found.settled() for at, found in categories.items()}
+        self.levels = {position: collector.merged() for position, collector in categories.items()}
         lost = [
-            self.schema.names[at]
-            for at, levels in self.levels.items()
-            if self.schema.types[at].ordered and not levels.is_ordered
+            self.schema.names[position]
+            for position, levels in self.levels.items()
+            if self.schema.types[position].ordered and not levels.is_ordered
         ]
         if lost:
             self.notes.append(
@@ -175,13 +183,13 @@ class MultiFile:
                 f"{listing(lost)}, so none is used. --ordinal gives one."
             )
 
-    def _blocks(self, only: Collection[int] | None) -> Iterator[Block]:
+    def _blocks(self, only: Collection[int] | None) -> Iterator[RowBlock]:
         schema = self._stored_schema()
         notes = list[str]()
         self.pieces = []
         first_cells: dict[int, str] = {}
 
-        def noted(block: Block) -> Block:
+        def noted(block: RowBlock) -> RowBlock:
             if len(block.places) and not self.is_typed:
                 first_cells.setdefault(
                     block.places[0] // PLACES_PER_FILE, block.table[0][0].as_py()
@@ -192,7 +200,9 @@ class MultiFile:
             alignment = self._alignment(member, schema)
             if only is not None and isinstance(member, ParquetFile):
                 order = alignment.order
-                blocks = member.scan({member.header[order[at]] for at in only if at < len(order)})
+                blocks = member.scan(
+                    {member.header[order[position]] for position in only if position < len(order)}
+                )
             else:
                 blocks = member.scan()
             yield from map(noted, map(alignment.apply, blocks))
@@ -200,24 +210,31 @@ class MultiFile:
             is_alone = member.file.name == self.title
             notes += [note if is_alone else f"{member.file.name}: {note}" for note in member.notes]
         self._is_restarted = len(first_cells) > 1 and all(c == "0" for c in first_cells.values())
-        if (n_more := len(notes) - _MAX_NOTES) > 0:
+        n_more = len(notes) - _MAX_NOTES
+        if n_more > 0:
             notes[_MAX_NOTES:] = [f"Later files have {count(n_more, 'more note')} on their lines."]
         self.notes = [*self._notes_on_files, *notes]
 
-    def as_stored(self, at: int, column: pa.ChunkedArray) -> pa.ChunkedArray:
-        """Cells of a block's column in the type that the column has in a table read whole."""
-        if at in self.levels:
-            return self.levels[at].encode(column)
-        kind = self.schema.field(at).type
+    def as_stored(self, position: int, column: pa.ChunkedArray) -> pa.ChunkedArray:
+        """A block's column, cast to the type that it would have if the table were read whole."""
+        if position in self.levels:
+            return self.levels[position].encode(column)
+        kind = self.schema.field(position).type
         return column if column.type == kind else column.cast(kind)
 
 
 def _examples(holders: Mapping[pa.DataType, Sequence[Any]]) -> dict[pa.DataType, str]:
-    """A file for each type of a column. An empty one says nothing: pandas makes it floats."""
+    """A file's name for each type of a column.
+
+    Files in which the column is empty are ignored, since pandas writes such a column as floats.
+    """
     examples = {}
     for kind, columns in holders.items():
-        telling = (m for m, at in columns if len(holders) == 1 or m.header[at] not in m.empty)
-        if (member := next(telling, None)) is not None:
+        with_values = (
+            m for m, position in columns if len(holders) == 1 or m.header[position] not in m.empty
+        )
+        member = next(with_values, None)
+        if member is not None:
             examples[kind] = member.file.name
     return examples
 
@@ -225,7 +242,8 @@ def _examples(holders: Mapping[pa.DataType, Sequence[Any]]) -> dict[pa.DataType,
 def _common_kind(files: Sequence[File], options: Options) -> str:
     examples: dict[str, str] = {}
     for file in files:
-        if (kind := file.kind(options)) is None:
+        kind = file.kind(options)
+        if kind is None:
             raise HetmixError(
                 f"{file.name} is neither delimited text nor plain Parquet, and only those can be "
                 "read from a folder or in batches. Convert it, or move it away."
@@ -240,7 +258,7 @@ def _common_kind(files: Sequence[File], options: Options) -> str:
 
 
 def read_folder(path: Any, options: Options, expected: Collection[str]) -> Cells:
-    """The files of a folder, end to end in memory."""
+    """The files of a folder, concatenated in memory."""
     stack = MultiFile(path, options, expected)
     blocks = []
     n_bytes = 0
@@ -252,7 +270,7 @@ def read_folder(path: Any, options: Options, expected: Collection[str]) -> Cells
     keep, names, notes = stack.name_columns(table)
     return Cells(
         stack.title,
-        pa.table([stack.as_stored(at, table.column(at)) for at in keep], names),
+        pa.table([stack.as_stored(position, table.column(position)) for position in keep], names),
         notes=[*stack.notes, *notes],
         separator=stack.separator,
         is_typed=stack.is_typed,

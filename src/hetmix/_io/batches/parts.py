@@ -1,4 +1,4 @@
-"""The parts of a large table, each of which can be read by itself, anywhere and at any time."""
+"""The parts of a large table, which can be read independently, in any process and order."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -8,27 +8,28 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from hetmix._io.batches.alignment import Levels
-from hetmix._io.batches.blocks import Block, Locator, Sources, regrouped
+from hetmix._io.batches.alignment import CategoryLevels
+from hetmix._io.batches.blocks import Locator, RowBlock, Sources, regrouped
 from hetmix._io.batches.files import changed
 from hetmix._io.batches.multi_file import MultiFile, Piece
 from hetmix._parse import Frame, RawColumn, StringColumn, locator
 from hetmix._schema import Converter
 from hetmix._utils import ROWS_WORTH_THREADS, Level, in_threads
 
+# Memory bound: small pieces are joined into one part up to this size.
 _JOINED_BYTES = 1 << 24
 
 
 @dataclass(frozen=True)
 class Recipe:
-    """How a block's column at some position becomes values of one `kind`."""
+    """How to convert the column at `position` of each block to the Arrow type `kind`."""
 
     name: str
     position: int
     converter: Converter
     missing: Sequence[Level]
     kind: pa.DataType
-    levels: Levels | None
+    levels: CategoryLevels | None
 
     def read(self, raw: RawColumn) -> pa.ChunkedArray:
         if self.levels is not None:
@@ -62,8 +63,8 @@ def read_columns(
 
 
 @dataclass(frozen=True)
-class Part:
-    """Pieces of files, which hold the rows from `start` to `stop`. A call yields their frames."""
+class TablePart:
+    """The pieces of files that hold rows `start` to `stop`. Calling it yields their frames."""
 
     pieces: Sequence[Piece]
     recipes: Sequence[Recipe]
@@ -82,7 +83,7 @@ class Part:
             offset += frames[0].n_rows
             yield frames.pop()
 
-    def _frame(self, block: Block | None, offset: int) -> Frame:
+    def _frame(self, block: RowBlock | None, offset: int) -> Frame:
         if block is None:
             raise changed(self.pieces[0][0].file.name)
         origin = {**self.origin, "locate": Locator(self.sources, block.places, offset)}
@@ -92,25 +93,25 @@ class Part:
         return Frame(names, table.num_rows, table.column, origin=origin, offset=offset)
 
 
-def _blocks(piece: Piece) -> Iterator[Block]:
+def _blocks(piece: Piece) -> Iterator[RowBlock]:
     return map(piece[1].apply, piece[0].blocks())
 
 
 def parts_of(
     stack: MultiFile, n_rows: int, recipes: Sequence[Recipe], origin: Mapping[str, Any]
-) -> Iterator[Part]:
+) -> Iterator[TablePart]:
     start = 0
     for group in _grouped(stack.pieces, stack.batch_rows):
         stop = min(start + sum(piece.n_rows for piece, _ in group), n_rows)
         names = {piece.file.number: piece.file.name for piece, _ in group}
         if stop > start:
             sources = replace(stack.sources, names=names)
-            yield Part(group, recipes, origin, sources, stack.batch_rows, start, stop)
+            yield TablePart(group, recipes, origin, sources, stack.batch_rows, start, stop)
         start = stop
 
 
 def _grouped(pieces: Sequence[Piece], batch_rows: int) -> Iterator[list[Piece]]:
-    """Each piece by itself, or several small ones that together make a batch."""
+    """Yield groups of pieces: one large piece, or several small ones that make a batch."""
     group: list[Piece] = []
     n_rows = n_bytes = 0
     for piece, alignment in pieces:

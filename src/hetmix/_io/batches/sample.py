@@ -1,4 +1,4 @@
-"""Judge a large table by the few cells that its scan kept."""
+"""Infer the column types of a large table from the sample that its scan kept."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -19,11 +19,12 @@ from hetmix._utils import BoolArray, IntVector, Level
 
 @dataclass(frozen=True)
 class TableSample:
-    """Rows of a uniform sample in their order, and under them each column's witnesses.
+    """A uniform sample of rows in table order, followed by each column's witnesses.
 
-    The sample's rows have these `places`, and these numbers among the `n_rows` of the whole. The
-    cells under them need not come from one row, since whole rows for the witnesses of all columns
-    would grow with the square of the width. `tails` has their places, column by column.
+    Witnesses are the rare cells that `ColumnStats` keeps. The sampled rows have these `places`, and
+    the numbers `rows` among all `n_rows`. The cells in a later row need not come from one row of
+    the table, since whole rows for all columns' witnesses would grow with the square of the width.
+    `tails` has their places, column by column.
     """
 
     stack: MultiFile
@@ -43,7 +44,10 @@ class TableSample:
     ) -> tuple[list[Recipe], list[str]]:
         """How to read the columns at these positions, and the inference's notes."""
         stack = self.stack
-        columns = [self._written(n, at, missing_of(schema, n)) for n, at in positions.items()]
+        columns = [
+            self._written(name, position, missing_of(schema, name))
+            for name, position in positions.items()
+        ]
         inference = TypeInference(
             schema,
             separator=stack.separator,
@@ -53,29 +57,38 @@ class TableSample:
             fitted=fitted,
         )
         recipes = []
-        for c, converter in zip(columns, inference.converters(columns), strict=True):
-            at = positions[c.name]
-            kind = converter.read(c).type
-            recipes.append(Recipe(c.name, at, converter, c.missing, kind, stack.levels.get(at)))
+        for column, converter in zip(columns, inference.converters(columns), strict=True):
+            position = positions[column.name]
+            kind = converter.read(column).type
+            recipes.append(
+                Recipe(
+                    column.name,
+                    position,
+                    converter,
+                    column.missing,
+                    kind,
+                    stack.levels.get(position),
+                )
+            )
         return recipes, inference.notes()
 
-    def _written(self, name: str, at: int, missing: Sequence[Level]) -> StringColumn:
-        """A column's distinct cells if all are known, and else those here, in the table's order."""
+    def _written(self, name: str, position: int, missing: Sequence[Level]) -> StringColumn:
+        """A column's unconverted cells: all distinct ones if known, or else the sample's."""
         stack = self.stack
-        stats = self.column_stats[at]
-        if stats.is_complete and not self.is_whole and is_text(stack.schema.field(at).type):
+        stats = self.column_stats[position]
+        if stats.is_complete and not self.is_whole and is_text(stack.schema.field(position).type):
             cells = pa.chunked_array([stats.values, pa.nulls(1, stats.kind)])
             repeats = np.append(stats.counts, self.n_rows - stats.counts.sum())
             raw = RawColumn(name, cells, Locator(stack.sources, stats.places))
             return StringColumn(raw, missing, repeats=repeats)
-        places = np.append(self.places, self.tails[at])
+        places = np.append(self.places, self.tails[position])
         order = np.argsort(places, kind="stable")
-        cells = stack.as_stored(at, self.table.column(at).take(order))
+        cells = stack.as_stored(position, self.table.column(position).take(order))
         raw = RawColumn(name, cells, Locator(stack.sources, places[order]))
         return StringColumn(raw, missing, is_sample=not self.is_whole)
 
     def encoding(self, recipe: Recipe) -> Recipe:
-        """Give labels that repeat as a dictionary, which is smaller and faster to match."""
+        """The recipe, with repeated labels dictionary-encoded to save memory and time."""
         stats = self.column_stats[recipe.position]
         repeats = stats.is_complete and 2 * len(stats.values) <= self.n_rows
         if recipe.converter.kind == "label" and repeats:
@@ -90,14 +103,17 @@ class TableSample:
         return read_columns(self.table, recipes, {"locate": self.locator(recipes)})
 
     def extent(self, recipe: Recipe, values: pa.ChunkedArray) -> Extent:
-        """What inference must know of the whole column, of which these are the sample's values."""
+        """The whole column's counts that inference needs, given the sample's `values`."""
         stats = self.column_stats[recipe.position]
         is_exact = stats.is_shown or (stats.is_complete and recipe.converter.kind == "label")
         counts = _counted(stats, recipe) if is_exact else self._estimated(recipe, values)
         return Extent(counts, is_exact, self._numbers_rows(values))
 
     def _estimated(self, recipe: Recipe, values: pa.ChunkedArray) -> tuple[int, int] | None:
-        """The distinct values and the rows that have one, which differ if any repeat was seen."""
+        """The estimated numbers of distinct values and of non-missing rows, or None.
+
+        The two are equal only if no value was seen twice.
+        """
         stats = self.column_stats[recipe.position]
         is_missing = _are_missing(values)
         if stats.is_complete:
@@ -107,17 +123,16 @@ class TableSample:
         kept = stats.distinct.counts(self.table.column(recipe.position).filter(is_missing))
         if stats.distinct.share == 1:
             return len(kept), int(kept.sum())
-        n_present = max(
-            round(self.n_rows * np.mean(~is_missing[: len(self.rows)])), int(kept.sum())
-        )
-        if (
-            kept.sum() == len(kept)
-            and len(pc.unique(values.filter(~is_missing))) == (~is_missing).sum()
-        ):
-            return n_present, n_present
+        present_share = np.mean(~is_missing[: len(self.rows)])
+        n_present = max(round(self.n_rows * present_share), int(kept.sum()))
+        if kept.sum() == len(kept):
+            n_distinct = len(pc.unique(values.filter(~is_missing)))
+            if n_distinct == (~is_missing).sum():
+                return n_present, n_present
         return min(round(len(kept) / stats.distinct.share), n_present - 1), n_present
 
     def _numbers_rows(self, values: pa.ChunkedArray) -> bool:
+        """Whether the column holds the row numbers, counted from 0 or 1."""
         if not is_numeric(values) or values.null_count:
             return False
         low, high = pc.min_max(values).as_py().values()
@@ -126,6 +141,7 @@ class TableSample:
 
 
 def _counted(stats: ColumnStats, recipe: Recipe) -> tuple[int, int]:
+    """The exact numbers of distinct values and of non-missing rows."""
     values = recipe.read(RawColumn(recipe.name, pa.chunked_array([stats.values]), str))
     is_present = ~_are_missing(values)
     return len(pc.unique(values.filter(is_present))), int(stats.counts[is_present].sum())

@@ -1,4 +1,4 @@
-"""Gather, in one pass over a large table, the few cells that it is judged by."""
+"""Draw the sample for type inference, in one pass over a large table."""
 
 from dataclasses import replace
 
@@ -6,22 +6,26 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from hetmix._io.batches.blocks import Block, concatenated
+from hetmix._io.batches.blocks import RowBlock, concatenated
 from hetmix._io.batches.column_stats import ColumnStats, plain
 from hetmix._io.batches.multi_file import MultiFile
 from hetmix._io.batches.sample import TableSample
 from hetmix._utils import BoolArray, IntVector, run_in_threads
 
+# The most rows in the sample.
 _SAMPLE_ROWS = 100_000
+# The most distinct values of a column that are kept as witnesses.
 _FEW_VALUES = 1000
+# Memory bounds on the sample, which shorten it for wide tables and long rows.
 _SAMPLE_CELLS = 2_000_000
 _SAMPLE_BYTES = 1 << 24
+# The fewest rows and witness values, however wide the table is.
 _MIN_ROWS = 500
 _MIN_VALUES = 64
 
 
 class Scan:
-    """The rows with the lowest random keys so far, and a tally of each column."""
+    """A reservoir sample (the rows with the lowest hashed keys), and each column's statistics."""
 
     def __init__(self, stack: MultiFile) -> None:
         self._stack = stack
@@ -35,12 +39,12 @@ class Scan:
         ]
         # Spare rows fill up the columns that have fewer witnesses than others.
         self._n_kept = self._n_sampled + 3 * few + 100
-        self._blocks: list[Block] = []
+        self._blocks: list[RowBlock] = []
         self._rows: list[IntVector] = []
         self._highest_key = np.uint64(2**64 - 1)
         self.n_rows = self._n_held = 0
 
-    def add(self, block: Block) -> None:
+    def add(self, block: RowBlock) -> None:
         table, places = block
         pairs = zip(self.column_stats, table.columns, strict=True)
         run_in_threads(lambda p: p[0].add(p[1], places), pairs, worth=len(places) >= 5000)
@@ -64,7 +68,7 @@ class Scan:
             self._highest_key = _keys(rows[chosen]).max()
 
     def sample(self) -> TableSample:
-        """The whole table, if that is short."""
+        """The sampled rows with each column's witnesses, or all rows if the table is short."""
         self._compact()
         (table, places) = self._blocks[0]
         rows = self._rows[0]
@@ -77,15 +81,18 @@ class Scan:
         spare = order[self._n_sampled :]
         sampled = places[sample]
         witnesses = [stats.witnesses() for stats in self.column_stats]
-        are_lacking = [~_are_among(own, sampled) for _, own in witnesses]
-        n_under = max(map(np.count_nonzero, are_lacking))
+        are_lacking = [~_are_among(witness_places, sampled) for _, witness_places in witnesses]
+        n_extra_rows = max(map(np.count_nonzero, are_lacking))
         columns = []
         tails = []
-        for column, (cells, own), lacks in zip(table.columns, witnesses, are_lacking, strict=True):
-            filling = spare[~_are_among(places[spare], own)][: n_under - np.count_nonzero(lacks)]
+        for column, (cells, witness_places), lacks in zip(
+            table.columns, witnesses, are_lacking, strict=True
+        ):
+            unused = spare[~_are_among(places[spare], witness_places)]
+            filling = unused[: n_extra_rows - np.count_nonzero(lacks)]
             chunks = [*column.take(np.r_[sample, filling]).chunks, cells.filter(lacks)]
             columns.append(pa.concat_arrays(chunks))
-            tails.append(np.r_[places[filling], own[lacks]])
+            tails.append(np.r_[places[filling], witness_places[lacks]])
         table = pa.table(columns, table.column_names)
         return replace(whole, table=table, places=sampled, rows=rows[sample], tails=tails)
 
@@ -95,6 +102,7 @@ def _are_among(places: IntVector, rising: IntVector) -> BoolArray:
 
 
 def _keys(rows: IntVector) -> np.ndarray:
+    """A pseudo-random key for each row number."""
     return np.asarray(pd.util.hash_array(rows + 1))
 
 
@@ -107,6 +115,6 @@ def _lowest(rows: IntVector, size: int, highest: np.uint64) -> IntVector:
     return chosen
 
 
-def _picked(block: Block, rows: IntVector) -> Block:
+def _picked(block: RowBlock, rows: IntVector) -> RowBlock:
     table, places = block.take(rows)
-    return Block(pa.table(list(map(plain, table.columns)), table.column_names), places)
+    return RowBlock(pa.table(list(map(plain, table.columns)), table.column_names), places)

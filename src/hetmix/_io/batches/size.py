@@ -1,4 +1,4 @@
-"""Whether a table is read in batches. What does the reading is slow to import, and comes later."""
+"""Decide whether a table is read in batches, without importing the slow batch readers."""
 
 import os
 from pathlib import Path
@@ -12,11 +12,12 @@ from hetmix._utils import STANDARD_INPUT, HetmixError, is_folder
 
 # The bytes of a file and of its values together. Work in memory peaks at a few times this.
 _LARGE_BYTES = 320 * 10**6
+# The start of a text file from which its size in memory is extrapolated.
 _PROBED_BYTES = 1 << 22
 
 
 def can_batch(path: Any) -> bool:
-    """What is wrong with a file is left for its reader to say."""
+    """Whether the path can be read in batches. Errors are left for the reader to report."""
     if not isinstance(path, str | os.PathLike) or str(path) == STANDARD_INPUT:
         return False
     try:
@@ -29,7 +30,8 @@ def can_batch(path: Any) -> bool:
 
 def is_large(path: Any) -> bool:
     """Whether to read in batches."""
-    if (forced := forced_rows()) == 0 or not can_batch(path):
+    forced = forced_rows()
+    if forced == 0 or not can_batch(path):
         return False
     if forced or is_folder(path):
         return True
@@ -46,7 +48,7 @@ def is_large(path: Any) -> bool:
 
 
 def _text_bytes(file: File) -> float:
-    """The text with 8 bytes for each cell, if the whole is like its start."""
+    """The estimated size of the text plus 8 bytes a cell, extrapolated from its start."""
     with file.opened() as stream:
         head = b""
         blocks = decompressed(stream, file.name)

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pyarrow as pa
 
-from hetmix._io.batches.blocks import PLACES_PER_FILE, Block, batch_rows
+from hetmix._io.batches.blocks import PLACES_PER_FILE, RowBlock, batch_rows
 from hetmix._io.batches.files import File
 from hetmix._io.cells import Cells, Filler, Lines
 from hetmix._io.decoding import as_utf8, encoding_of
@@ -30,13 +30,15 @@ from hetmix._utils import HetmixError
 
 # Text takes several times its size while it is parsed and converted.
 _BLOCK_BYTES = 1 << 24
+# Memory bound: a longer line is refused.
 _LONGEST_LINE = 1 << 28
+# The lines after the header that are kept for detection when `first_line` skips many.
 _TOP_LINES = 2000
 _LINE_END = re.compile(rb"\r+\n?|\n")
 
 
 class _Window:
-    """The bytes of a text from `start` on, as far as they have been asked for."""
+    """A sliding buffer over a stream of bytes, which begins at the offset `start`."""
 
     def __init__(self, chunks: Iterable[bytes], source: str) -> None:
         self._chunks = iter(chunks)
@@ -61,14 +63,14 @@ class _Window:
         self.start += n_bytes
 
     def line_end(self, n_bytes: int) -> int:
-        """The length of the fewest whole lines that have so many bytes."""
+        """The offset just after the first line end that gives at least `n_bytes` bytes."""
         start = n_bytes - 1
         for extra in range(EDGE_BYTES, _LONGEST_LINE, 1 << 23):
             self.fill(n_bytes + extra)
-            found = _LINE_END.search(self.text, start)
-            if self.is_last or (found and found.end() < len(self.text)):
-                return found.end() if found else len(self.text)
-            start = found.start() if found else len(self.text)
+            match = _LINE_END.search(self.text, start)
+            if self.is_last or (match and match.end() < len(self.text)):
+                return match.end() if match else len(self.text)
+            start = match.start() if match else len(self.text)
         raise HetmixError(
             f"{self._source} has a line of more than {_LONGEST_LINE >> 20} MB, so it is no table."
         )
@@ -82,9 +84,9 @@ class _Window:
 
 @dataclass(frozen=True)
 class TextPiece:
-    """`spans` are each block's first byte, bytes and first line.
+    """Blocks of a text file. Each of the `spans` is (byte offset, length, first line).
 
-    The bytes are the file's own if it `is_direct`, and else those of its text in UTF-8.
+    Offsets refer to the file itself if it `is_direct`, and else to its decoded text in UTF-8.
     """
 
     file: File
@@ -99,7 +101,7 @@ class TextPiece:
     def n_bytes(self) -> int:
         return sum(n_bytes for _, n_bytes, _ in self.spans)
 
-    def blocks(self) -> Iterator[Block]:
+    def blocks(self) -> Iterator[RowBlock]:
         filler = None if self.verbatim else Filler(self.plan.outline.header)
         texts = self._texts()
         for _, _, line in self.spans:
@@ -126,7 +128,10 @@ class TextPiece:
 
 
 class TextFile:
-    """Planned from its first lines. `pieces` and `notes` are complete after a `scan`."""
+    """A delimited text file, with its layout detected from the first lines.
+
+    `pieces` and `notes` are complete after a `scan`.
+    """
 
     def __init__(self, file: File, options: Options, expected: Collection[str]) -> None:
         options.refuse(("sheet",), file.name, "not a workbook")
@@ -151,18 +156,23 @@ class TextFile:
         self.notes: list[str] = []
 
     def _head(self) -> tuple[bytes, int]:
-        """Enough text to plan by, without most of the lines that `first_line` passes over."""
+        """The text from which to detect the layout, and the number of lines cut out of it.
+
+        Most of the lines that the option `first_line` skips are cut out.
+        """
         window = self._window()
         options = self._options
         top = b""
         n_top = (options.header or 0) + _TOP_LINES
         if n_elided := max(0, (options.first_line or 0) - 1 - n_top):
-            (above := self._window()).drop_lines(n_top)
+            above = self._window()
+            above.drop_lines(n_top)
             top = window.peek(above.start)
             window.drop_lines(n_top + n_elided)
         n_bytes = 2 * EDGE_BYTES
         while True:
-            head = top + window.peek(stop := window.line_end(n_bytes))
+            stop = window.line_end(n_bytes)
+            head = top + window.peek(stop)
             n_lines = len(head_of_text(head, end_of_text(head), _shifted(options, n_elided)))
             if stop == len(window.text) or line_start(head, n_lines + 1) < end_of_text(head):
                 return head, n_elided
@@ -171,8 +181,8 @@ class TextFile:
     def _window(self) -> _Window:
         return _Window(as_utf8(self.file.chunks(), self._encoding, self.file.name), self.file.name)
 
-    def scan(self, most_bytes: int = _LONGEST_LINE) -> Iterator[Block]:
-        """The rows. The last bytes are held back until it is known which of them are remarks."""
+    def scan(self, most_bytes: int = _LONGEST_LINE) -> Iterator[RowBlock]:
+        """Yield the rows in blocks. The last bytes are held back until the footer is known."""
         window = self._window()
         plan = self._plan
         last_line = self._options.last_line
@@ -189,7 +199,8 @@ class TextFile:
             if window.is_last and not is_cut:
                 plan = self._without_footer(window)
                 is_cut = True
-            if not (text := window.peek(window.line_end(n_bytes))):
+            text = window.peek(window.line_end(n_bytes))
+            if not text:
                 break
             goes_on = len(text) < len(window.text)
             if last_line is not None and count_lines(text) > last_line - line:
@@ -246,12 +257,12 @@ def _row_bytes(rows: bytes, plan: Plan) -> float:
 
 
 def _shifted(options: Options, n_lines: int) -> Options:
-    """The options for a text that lacks so many lines before its first line of data."""
+    """The options for a text from which `n_lines` lines above the data were cut out."""
     first, last = (line and line - n_lines for line in (options.first_line, options.last_line))
     return replace(options, first_line=first, last_line=last)
 
 
-def _block(file: File, cells: Cells, filler: Filler | None) -> Block:
+def _block(file: File, cells: Cells, filler: Filler | None) -> RowBlock:
     cells = filler.removed_from(cells) if filler else cells
     assert cells.lines is not None
-    return Block(cells.table, file.number * PLACES_PER_FILE + cells.lines)
+    return RowBlock(cells.table, file.number * PLACES_PER_FILE + cells.lines)

@@ -1,7 +1,7 @@
-"""Sort cells of text by their shape, and find the first, the least and the greatest of each.
+"""Group text cells by shape, and find the first, the least and the greatest cell of each.
 
-Cells have one shape if they differ in digits only, and not in what the readings go by: the length
-of each run of digits, a leading zero, and whether the run can be a month or a day.
+Two cells have the same shape if they differ only in digits, and agree in what type inference looks
+at: the length of each run of digits, a leading zero, and whether the run can be a month or a day.
 """
 
 from typing import Any
@@ -12,8 +12,9 @@ import pyarrow as pa
 from hetmix._io.cells import bytes_and_ends
 from hetmix._utils import IntVector, kernel
 
-# Missing values such as "?" and "NA" find room even in a column whose every cell has a new shape.
+# Cells of up to this many bytes may be missing values, such as "?" and "NA".
 _SHORT = 2
+# The shapes reserved for short cells, so that they are kept even if every cell has a new shape.
 _ROOM_FOR_SHORT = 32
 
 
@@ -23,7 +24,7 @@ class TextPatterns:
     def __init__(self, most: int) -> None:
         size = most + _ROOM_FOR_SHORT
         self._most = most
-        self._n_found = 0
+        self._n_shapes = 0
         self._slots = np.full(1 << (4 * size).bit_length(), -1, np.int32)
         self._hashes = np.zeros(size, np.uint64)
         self._sizes = np.zeros((size, 2))
@@ -31,15 +32,15 @@ class TextPatterns:
 
     @property
     def places(self) -> IntVector:
-        return self._places[: self._n_found].ravel()
+        return self._places[: self._n_shapes].ravel()
 
     def add(self, cells: pa.ChunkedArray, places: IntVector) -> None:
         state = self._slots, self._hashes, self._sizes, self._places
         for chunk in cells.chunks:
             if len(chunk):
-                own = np.array(places[: len(chunk)], np.int64)
-                self._n_found = _sort_cells(
-                    *bytes_and_ends(chunk), own, *state, self._n_found, self._most
+                chunk_places = np.array(places[: len(chunk)], np.int64)
+                self._n_shapes = _sort_cells(
+                    *bytes_and_ends(chunk), chunk_places, *state, self._n_shapes, self._most
                 )
             places = places[len(chunk) :]
 
@@ -52,10 +53,15 @@ def _sort_cells(
     slots: Any,
     hashes: Any,
     sizes: Any,
-    found: Any,
-    n_found: int,
+    example_places: Any,
+    n_shapes: int,
     most: int,
 ) -> int:
+    """Add cells to an open-addressing hash table of shapes, and return the number of shapes.
+
+    For each shape, `sizes` has the least and the greatest sort key, and `example_places` has the
+    places of the first, the least and the greatest cell.
+    """
     mask = len(slots) - 1
     for row in range(len(places)):
         start, stop = ends[row], ends[row + 1]
@@ -63,43 +69,45 @@ def _sort_cells(
         slot = np.int64(shape >> np.uint64(40)) & mask
         while slots[slot] >= 0 and hashes[slots[slot]] != shape:
             slot = (slot + 1) & mask
-        at = slots[slot]
-        if at >= 0:
-            if size < sizes[at, 0]:
-                sizes[at, 0] = size
-                found[at, 1] = places[row]
-            if size > sizes[at, 1]:
-                sizes[at, 1] = size
-                found[at, 2] = places[row]
-        elif n_found < (len(hashes) if stop - start <= _SHORT else most):
-            slots[slot] = n_found
-            hashes[n_found] = shape
-            sizes[n_found, 0] = sizes[n_found, 1] = size
-            found[n_found, 0] = found[n_found, 1] = found[n_found, 2] = places[row]
-            n_found += 1
-    return n_found
+        index = slots[slot]
+        if index >= 0:
+            if size < sizes[index, 0]:
+                sizes[index, 0] = size
+                example_places[index, 1] = places[row]
+            if size > sizes[index, 1]:
+                sizes[index, 1] = size
+                example_places[index, 2] = places[row]
+        elif n_shapes < (len(hashes) if stop - start <= _SHORT else most):
+            slots[slot] = n_shapes
+            hashes[n_shapes] = shape
+            sizes[n_shapes, 0] = sizes[n_shapes, 1] = size
+            example_places[n_shapes, 0] = example_places[n_shapes, 1] = example_places[
+                n_shapes, 2
+            ] = places[row]
+            n_shapes += 1
+    return n_shapes
 
 
 @kernel
 def _shape(text: Any, start: int, stop: int) -> tuple[Any, float]:
-    """A hash of the shape, and a number that rises with the cell's among those of that shape."""
+    """A hash of the cell's shape, and a sort key among the cells of that shape."""
     shape = np.uint64(1)
     digits = 0
     n_digits = 0
     n_leading = 0
     n_runs = 0
-    at = start
-    while at < stop:
-        mark = int(text[at])
-        first = at + 0
+    position = start
+    while position < stop:
+        mark = int(text[position])
+        first = position + 0
         value = 0
-        while at < stop and 48 <= text[at] <= 57:
-            value = min(10 * value + text[at] - 48, 100)
+        while position < stop and 48 <= text[position] <= 57:
+            value = min(10 * value + text[position] - 48, 100)
             if n_digits < 14:
-                digits = 10 * digits + text[at] - 48
+                digits = 10 * digits + text[position] - 48
                 n_digits = n_digits + 1
-            at += 1
-        length = at - first
+            position += 1
+        length = position - first
         if length > 0:
             n_runs += 1
             n_leading = length if n_runs == 1 else n_leading
@@ -109,7 +117,7 @@ def _shape(text: Any, start: int, stop: int) -> tuple[Any, float]:
             if n_runs <= 3:
                 mark += 16 * (value > 0) + 32 * (length == 2 and value > 12)
         else:
-            at += 1
+            position += 1
         shape = (shape ^ np.uint64(mark)) * np.uint64(0x9E3779B97F4A7C15)
         shape ^= shape >> np.uint64(29)
     for _ in range(14 - n_digits):

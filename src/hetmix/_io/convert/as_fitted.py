@@ -1,4 +1,4 @@
-"""Read a new file under the names and levels of a model's own."""
+"""Read a new file with the column names and levels of a model's training table."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -10,19 +10,19 @@ from hetmix._utils import listing, respelled
 
 
 def options_as_fitted(options: Options, layout: Layout) -> Options:
-    """A model that was fitted on a file without a header expects none."""
-    is_numbered = layout.names == tuple(f"column_{at + 1}" for at in range(len(layout.names)))
+    """The options, set to expect no header if the model's training file had none."""
+    is_numbered = layout.names == tuple(f"column_{index + 1}" for index in range(len(layout.names)))
     return replace(options, header=0) if is_numbered and options.header is None else options
 
 
 def names_as_fitted(names: Sequence[str], layout: Layout) -> tuple[list[str], list[str]]:
-    """The model's own spelling of each name, and a note if any differs."""
+    """The names as the model spells them, and a note if any differs."""
     renamed = respelled(names, set(layout.names))
     note = f"The columns {listing(renamed)} are taken for the model's {listing(renamed.values())}."
     return [renamed.get(name, name) for name in names], [note] if renamed else []
 
 
 def schema_as_fitted(layout: Layout) -> Schema:
-    """A model's schema with all its levels, so that a few rows are read as its own were."""
+    """A model's schema with all its levels, so that new rows are read like the training rows."""
     levels = {column.name: column.levels for column in layout.columns if column.has_levels}
     return with_scales(layout.schema, {}, levels)

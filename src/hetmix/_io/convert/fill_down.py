@@ -25,12 +25,15 @@ def filled_down(table: pa.Table, names: Sequence[str], source: str) -> pa.Table:
 
 
 def check_filled(cells: Cells, written: pa.Table, schema: Schema) -> None:
-    """Ask about a first column, or an arm, in which each label stands once above empty cells."""
+    """Raise if the first, treatment or group column looks as if it needs --fill-down.
+
+    That is so if each label appears once, above a run of empty cells.
+    """
     table = cells.table
     unused = {*held_out(schema), *schema.keep} - {schema.group}
-    for at, name in enumerate(table.column_names if table.num_columns > 1 else ()):
-        column = table.column(at)
-        is_heading = at == 0 or name in (schema.treatment, schema.group)
+    for position, name in enumerate(table.column_names if table.num_columns > 1 else ()):
+        column = table.column(position)
+        is_heading = position == 0 or name in (schema.treatment, schema.group)
         if not is_heading or name in unused or not is_text(column.type):
             continue
         if 2 * column.null_count < len(column):
@@ -38,9 +41,11 @@ def check_filled(cells: Cells, written: pa.Table, schema: Schema) -> None:
         rows = np.flatnonzero(np.asarray(column.is_valid()))
         sizes = np.diff(rows, append=len(column))
         is_once = len(rows) > 1 and rows[0] == 0 and len(pc.unique(column)) == len(rows) + 1
-        gaps = pc.utf8_trim_whitespace(written.column(at).filter(column.is_null()).fill_null(""))
+        gaps = pc.utf8_trim_whitespace(
+            written.column(position).filter(column.is_null()).fill_null("")
+        )
         if is_once and np.mean(sizes > 1) > 0.6 and pc.all(pc.equal(gaps, "")).as_py():
-            raise cells.column(at, name).error(
+            raise cells.column(position, name).error(
                 int(rows[(sizes > 1).argmax()]) + 1,
                 "the cell is empty, and each label stands only in the first row of its group.\n"
                 f"Pass --fill-down {quote(name)} (in Python: fill_down=) to give empty cells the "

@@ -1,4 +1,4 @@
-"""Notice a last row that has no label, and only adds up the others."""
+"""Detect an unlabelled totals row at the end of a table."""
 
 import math
 from collections.abc import Iterable
@@ -12,17 +12,17 @@ from hetmix._schema import is_numeric
 
 def are_sums(last: pa.Table, above: Iterable[pa.Table]) -> bool:
     """Whether a row has no labels, and its numbers are the sums of those above."""
-    filled = [at for at, column in enumerate(last.columns) if not column.null_count]
-    if not all(is_numeric(last.column(at)) for at in filled):
+    filled = [position for position, column in enumerate(last.columns) if not column.null_count]
+    if not all(is_numeric(last.column(position)) for position in filled):
         return False
     sums = np.zeros(len(filled))
     n_terms = np.zeros(len(filled))
     for table in above:
-        for index, at in enumerate(filled):
-            numbers = _floats(table.column(at))
+        for index, position in enumerate(filled):
+            numbers = _floats(table.column(position))
             sums[index] += pc.sum(numbers, min_count=0).as_py()
             n_terms[index] += np.count_nonzero(numbers.drop_null())
-    stated = [last.column(at)[0].as_py() for at in filled]
+    stated = [last.column(position)[0].as_py() for position in filled]
     if not all(math.isclose(a, b, rel_tol=1e-6) for a, b in zip(sums, stated, strict=True)):
         return False
     n_sums = np.count_nonzero((n_terms >= 3) & np.not_equal(stated, 0))
@@ -30,7 +30,7 @@ def are_sums(last: pa.Table, above: Iterable[pa.Table]) -> bool:
 
 
 def may_be_sums(last: pa.Table, sample: pa.Table) -> bool:
-    """Whether `are_sums` is worth a pass over a long table, going by its sample."""
+    """Whether the sample allows that the last row holds totals, so `are_sums` is worth a pass."""
     stands_out = False
     for cell, column in zip(last.columns, sample.columns, strict=True):
         if cell.null_count:

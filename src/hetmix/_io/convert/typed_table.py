@@ -29,8 +29,8 @@ def interpret(
     """Typed columns, and their origin. `fitted` is a model's schema, if they are new rows."""
     names = cells.table.column_names
     columns = [
-        StringColumn(cells.column(at, n), missing_of(schema, n), is_stored=n in cells.texts)
-        for at, n in enumerate(names)
+        StringColumn(cells.column(position, n), missing_of(schema, n), is_stored=n in cells.texts)
+        for position, n in enumerate(names)
     ]
     inference = TypeInference(
         schema,
@@ -56,17 +56,17 @@ def interpret(
     texts = (n for n, c in zip(names, converters, strict=True) if c.kind == "label")
     scales = {name: "stored text" for name in texts if name in cells.texts} | dict(cells.scales)
     origin = cells.origin() | {"notes": [*cells.notes]}
-    found: dict[str, Any] = {
+    details: dict[str, Any] = {
         "formats": formats_found(table, converters),
         "scales": scales,
         "value_labels": dict(cells.value_labels),
     }
-    found |= {"labels": dict(cells.labels), "verbatim": options.verbatim}
-    return cells.table, origin | {key: value for key, value in found.items() if value}
+    details |= {"labels": dict(cells.labels), "verbatim": options.verbatim}
+    return cells.table, origin | {key: value for key, value in details.items() if value}
 
 
 def formats_found(table: pa.Table, converters: Sequence[Converter]) -> dict[str, str]:
-    """The formats that a later file, which may have too few rows to tell, is likely to share."""
+    """The number and date formats to remember, since a later file may be too short to show them."""
     pairs = zip(table.column_names, converters, strict=True)
     formats = {name: r.format for name, r in pairs if r.kind in ("number", "date")}
     has_comma = any(convention_of(text_format) == "comma" for text_format in formats.values())
@@ -88,7 +88,7 @@ def as_pandas(table: pa.Table, origin: dict[str, Any]) -> pd.DataFrame:
 
 
 def _nullable(table: pa.Table) -> dict[pa.DataType, Any]:
-    """Keep whole numbers exact where a missing value would turn long ones into rounded floats."""
+    """Nullable pandas dtypes for integers with missing values that floats would round."""
     kinds = {pa.int64(): pd.Int64Dtype(), pa.uint64(): pd.UInt64Dtype()}
     return {
         column.type: kinds[column.type]

@@ -12,7 +12,10 @@ from hetmix._parse import is_text
 
 
 def filled_column(column: pa.ChunkedArray, fill: Fill) -> pa.ChunkedArray:
-    """A type that cannot hold a new value, such as a category, gets the nearest observed one."""
+    """The column with the fill's values in its rows.
+
+    A type that cannot hold a new value, such as a category, gets the nearest observed one.
+    """
     rows = np.arange(len(column))
     rows[fill.rows] = fill.donors
     new = None if fill.is_copy.all() else _new_cells(column, fill)

@@ -1,4 +1,4 @@
-"""New values for some cells of a column, and how to store them as the column stores its own."""
+"""Imputed values for some cells of a column, and their form in the file."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -16,9 +16,10 @@ _DAY = 86_400
 
 @dataclass(frozen=True)
 class Fill:
-    """`values` for some `rows`. `observed` has every row's own code or number, or else NaN.
+    """Imputed `values` for some `rows` of a column.
 
-    `stored` is the column as the file's reader gave it, and `text_format` reads its text.
+    `observed` has each row's code or number, or NaN where it is missing. `stored` is the column as
+    the file's reader gave it, and `text_format` is the format of its text.
     """
 
     column: Column
@@ -48,20 +49,21 @@ class Fill:
 
     @property
     def is_copy(self) -> BoolArray:
-        """Which new values equal their donor's, and so are best written as a copy of its cell."""
+        """Whether each new value equals its donor's, so that the donor's cell can be copied."""
         return np.asarray(self.observed[self.donors] == self.values)
 
     def as_texts(self) -> list[str]:
-        """The new numbers or dates in the column's own spelling."""
+        """The new numbers or dates, formatted like the column's other cells."""
         texts = self.stored.take(self.examples).cast(pa.large_string()).to_pylist()
         values = self.observed[self.examples]
         spelling = Spelling.of(texts, values, self.text_format, is_date=self.column.is_date)
         return spelling.write(self.values)
 
     def as_numbers(self, stored: FloatVector) -> FloatVector:
-        """The new values as the file counts them, given each row's `stored` number.
+        """The new values in the file's units, given each row's `stored` number.
 
-        Every format has its own origin and unit for dates, and the observed cells show which.
+        Formats differ in the origin and unit of dates, so these are interpolated from the observed
+        cells.
         """
         rows = self.examples[~np.isnan(stored[self.examples])]
         observed = self.observed[rows]

@@ -31,7 +31,7 @@ _ENDINGS = {
 
 @dataclass(frozen=True)
 class Original:
-    """A file's bytes, which a folder lacks, its `cells`, and those as `typed` columns."""
+    """A file as it was read: its bytes (None for a folder), `cells` and `typed` columns."""
 
     content: Content | None
     cells: Cells
@@ -89,7 +89,10 @@ class Original:
         return self.cells.separator is not None and ending.lower() == ".csv"
 
     def _converted(self, fills: Mapping[str, Fill], ending: str) -> pd.DataFrame:
-        """Labels stay as they were written. So do numbers and dates, from text to text."""
+        """The filled table as a frame, for writing in another format.
+
+        Labels stay as they were written. From text to text, so do numbers and dates.
+        """
         columns = {}
         for name, typed in zip(self.typed.column_names, self.typed.columns, strict=True):
             column = self.cells.table[name][: len(typed)]

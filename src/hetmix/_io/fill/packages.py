@@ -18,8 +18,8 @@ def write_filled_spss(
 ) -> None:
     import pyreadstat
 
-    about: Any
-    frame, about = pyreadstat.read_sav(
+    metadata: Any
+    frame, metadata = pyreadstat.read_sav(
         io.BytesIO(data), user_missing=True, disable_datetime_conversion=True, encoding=encoding
     )
     for place, fill in fills.items():
@@ -29,21 +29,21 @@ def write_filled_spss(
     # pyreadstat reads a single code as a range, of which SPSS allows only one.
     missing = {
         name: [span["lo"] if span["lo"] == span["hi"] else span for span in spans]
-        for name, spans in about.missing_ranges.items()
+        for name, spans in metadata.missing_ranges.items()
     }
     pyreadstat.write_sav(
         frame,
         str(path),
-        file_label=about.file_label or "",
-        column_labels=about.column_labels,
-        note=about.notes or None,
-        variable_value_labels=about.variable_value_labels,
+        file_label=metadata.file_label or "",
+        column_labels=metadata.column_labels,
+        note=metadata.notes or None,
+        variable_value_labels=metadata.variable_value_labels,
         missing_ranges=missing,
-        variable_display_width=about.variable_display_width,
-        variable_measure=about.variable_measure,
+        variable_display_width=metadata.variable_display_width,
+        variable_measure=metadata.variable_measure,
         variable_format={
             name: shown
-            for name, shown in about.original_variable_types.items()
+            for name, shown in metadata.original_variable_types.items()
             if not re.fullmatch(r"A\d+", shown)
         },
         compress=data.startswith(b"$FL3"),
@@ -51,7 +51,7 @@ def write_filled_spss(
 
 
 def filled_stata(data: bytes, fills: Mapping[int, Fill]) -> bytes:
-    """Stata's records have a fixed width, so only the filled cells' bytes change."""
+    """The file's bytes with the `fills`. Records have a fixed width, so no other byte moves."""
     copy = bytearray(data)
     records = stata_records(copy)
     for place, fill in fills.items():

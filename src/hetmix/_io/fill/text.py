@@ -48,11 +48,11 @@ def filled_text(
     for place, fill in fills.items():
         donors = fill.donors.tolist()
         copies = {row: text[slice(*next(islice(spans(row), place, None)))] for row in set(donors)}
-        spelled = None if fill.is_copy.all() else fill.as_texts()
+        formatted = None if fill.is_copy.all() else fill.as_texts()
         for index, (row, is_copy) in enumerate(zip(fill.rows.tolist(), fill.is_copy, strict=True)):
             cell = copies[donors[index]]
-            if spelled and not is_copy:
-                cell = _quoted(spelled[index], dialect, like=cell)
+            if formatted and not is_copy:
+                cell = _quoted(formatted[index], dialect, like=cell)
             new_cells[row][place] = cell
 
     pieces = []
@@ -70,7 +70,7 @@ def filled_text(
 
 
 def _patterns(dialect: Dialect) -> tuple[re.Pattern[str], re.Pattern[str]]:
-    """A cell, whose group is the part without padding, and what stands between two cells."""
+    """Patterns for a cell (group 1 is without padding) and for the gap between two cells."""
     quote = re.escape(dialect.quote)
     separator = re.escape(dialect.separator)
     escaped = r"\\.|" if dialect.escape else ""

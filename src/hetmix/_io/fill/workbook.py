@@ -75,7 +75,7 @@ def _filled_sheet(xml: bytes, lines: list[int], fills: Mapping[int, Fill]) -> by
 
 
 def _new_cells(fill: Fill, column: list[_Cell], prefix: bytes) -> Iterator[_Cell]:
-    """Each like its donor: a copy, a number or text, in the donor's style."""
+    """Yield the new cells, each in its donor's style: a copy, a number or text."""
     numbers = np.array([cell.number for cell in column])
     is_number = ~np.isnan(numbers[fill.donors])
     new_numbers = fill.as_numbers(numbers).tolist() if (is_number & ~fill.is_copy).any() else []

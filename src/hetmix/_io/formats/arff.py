@@ -77,7 +77,8 @@ def read_arff(content: Content) -> Cells:
     cells = named(cells, names, verbatim=True)
     names = cells.table.column_names
     columns = [
-        _typed(StringColumn(cells.column(at, names[at])), a) for at, a in enumerate(attributes)
+        _typed(StringColumn(cells.column(position, names[position])), a)
+        for position, a in enumerate(attributes)
     ]
     kinds = {name: a.kind for name, a in zip(names, attributes, strict=True)}
     scales = {name: kind for name, kind in kinds.items() if kind in ("numeric", "nominal")}
@@ -89,10 +90,11 @@ def read_arff(content: Content) -> Cells:
 
 
 def _attribute(text: str) -> _Attribute:
-    if not (found := _ATTRIBUTE.fullmatch(text)):
+    match = _ATTRIBUTE.fullmatch(text)
+    if not match:
         raise HetmixError("expected @attribute with a name and a type, or @data.")
-    name = _unquoted(found[1])
-    declared = found[2]
+    name = _unquoted(match[1])
+    declared = match[2]
     if declared.startswith("{") and "}" in declared:
         listed = declared[1 : declared.rindex("}")]
         levels = filter(None, _values(listed) if "," in listed else _words(listed))
@@ -108,12 +110,15 @@ def _attribute(text: str) -> _Attribute:
 
 
 def _pattern(java: str) -> str:
-    def field(found: re.Match[str]) -> str:
-        if found[2] is None:
-            return (
-                "%%" if found[1] is None else found[1].replace("''", "'").replace("%", "%%") or "'"
-            )
-        return _JAVA_FIELDS.get(found[0], _JAVA_FIELDS.get(found[2], "%?"))
+    """The date format that corresponds to a pattern of Java's SimpleDateFormat."""
+
+    def field(match: re.Match[str]) -> str:
+        if match[2] is None:
+            if match[1] is None:
+                return "%%"
+            literal = match[1].replace("''", "'").replace("%", "%%")
+            return literal or "'"
+        return _JAVA_FIELDS.get(match[0], _JAVA_FIELDS.get(match[2], "%?"))
 
     pattern = " ".join(_JAVA_FIELD.sub(field, java).split())
     if "%?" in pattern or not is_date_format(pattern):
@@ -128,31 +133,31 @@ def _values(text: str) -> list[str]:
     if "'" not in text and '"' not in text:
         return [value.strip() for value in text.split(",")]
     values = []
-    at = 0
-    while found := _VALUE.match(text, at):
-        values.append(found[1].strip())
-        if not found[2]:
+    position = 0
+    while match := _VALUE.match(text, position):
+        values.append(match[1].strip())
+        if not match[2]:
             return values
-        at = found.end()
+        position = match.end()
     return _words(text)
 
 
 def _words(text: str) -> list[str]:
     """The values between any runs of commas, tabs and spaces, as Weka parts them."""
-    found = list(_WORD.finditer(text))
-    if any(word[1] for word in found):
+    matches = list(_WORD.finditer(text))
+    if any(word[1] for word in matches):
         raise HetmixError("a quote is not closed.")
-    return [word[0] for word in found]
+    return [word[0] for word in matches]
 
 
 def _unquoted(value: str) -> str:
     if len(value) < 2 or value[0] not in "'\"":
         return value
-    return re.sub(r"\\(.)", lambda found: _ESCAPES.get(found[1], found[1]), value[1:-1])
+    return re.sub(r"\\(.)", lambda match: _ESCAPES.get(match[1], match[1]), value[1:-1])
 
 
 def _omitted(attribute: _Attribute) -> str | None:
-    """A sparse row leaves out zeros. That is a label's first level, and no string of its own."""
+    """The value of a cell that a sparse row omits: zero, the first level, or None for strings."""
     zeros = {"numeric": "0", "date": "1970-01-01" if attribute.pattern != TIME_OF_DAY else "0:00"}
     return attribute.levels[0] if attribute.levels else zeros.get(attribute.kind)
 
@@ -161,10 +166,10 @@ def _row(text: str, omitted: Sequence[str | None]) -> list[str | None]:
     if text.startswith("{") and text.endswith("}"):
         row = list(omitted)
         for entry in filter(None, _values(text[1:-1])):
-            found = re.fullmatch(r"([0-9]{1,9})\s+(.*)", entry)
-            if not found or int(found[1]) >= len(row):
+            match = re.fullmatch(r"([0-9]{1,9})\s+(.*)", entry)
+            if not match or int(match[1]) >= len(row):
                 raise HetmixError(f"{quote(entry)} is not an attribute's position and a value.")
-            row[int(found[1])] = None if found[2] == "?" else _unquoted(found[2])
+            row[int(match[1])] = None if match[2] == "?" else _unquoted(match[2])
         return row
     values = _values(text)
     if len(values) == len(omitted) + 1 and not values[-1]:
@@ -186,7 +191,8 @@ def _typed(column: StringColumn, attribute: _Attribute) -> pa.ChunkedArray:
     if attribute.kind == "string":
         return column.cells
     levels = list(dict.fromkeys(level.strip() for level in attribute.levels))
-    if not (is_level := column.is_among(levels)).all():
+    is_level = column.is_among(levels)
+    if not is_level.all():
         raise column.error(~is_level, f"is not among its declared labels ({listing(levels)}).")
     codes = column.spread(pc.index_in(column.texts, pa.array(levels, pa.string())))
     labels = pa.DictionaryArray.from_arrays(codes.combine_chunks(), pa.array(levels, pa.string()))

@@ -1,4 +1,4 @@
-"""Read Parquet and Feather, and what pandas noted in them."""
+"""Read Parquet and Feather, with their pandas metadata."""
 
 import json
 import re
@@ -23,8 +23,11 @@ _NAMELESS_INDEX = ("__index_level_", "__null_dask_index__")
 OLD_TIMESTAMPS = {"coerce_int96_timestamp_unit": "us"}
 # A compressed buffer of Feather starts with its length, and then the mark of Zstandard or LZ4.
 _BUFFER = re.compile(rb"\0\0\0(?:\x28\xb5\x2f\xfd|\x04\x22\x4d\x18)")
+# The rows that are read between two checks of the expansion limit.
 _PROBED_ROWS = 100
+# The earliest INT96 timestamp, in microseconds since 1970.
 _JULIAN_DAY_0 = -2_440_588 * 86_400 * 10**6
+# The error, in microseconds, of an INT96 timestamp whose day was read as unsigned.
 _WRAP = (2**32 * 86_400 * 10**6 + 2**64 // 1000) % 2**64
 
 
@@ -43,87 +46,100 @@ def read_columnar(content: Content) -> Cells:
         return replace(cells, places=places, write_back=WriteBack(kind.lower()))
 
 
-def chunks_of(about: Any, at: int) -> Iterator[Any]:
-    return (about.row_group(group).column(at) for group in range(about.num_row_groups))
+def chunks_of(metadata: Any, position: int) -> Iterator[Any]:
+    return (metadata.row_group(group).column(position) for group in range(metadata.num_row_groups))
 
 
-def stated_bytes(about: Any) -> int:
-    """The size of a Parquet file's cells, apart from the text behind codes."""
-    chunks = (chunk for at in range(about.num_columns) for chunk in chunks_of(about, at))
+def stated_bytes(metadata: Any) -> int:
+    """The size of a Parquet file's cells by its footer, without decoding dictionaries."""
+    chunks = (
+        chunk for position in range(metadata.num_columns) for chunk in chunks_of(metadata, position)
+    )
     return sum(max(chunk.total_uncompressed_size, 8 * chunk.num_values) for chunk in chunks)
 
 
-def coded_columns(about: Any, schema: pa.Schema) -> list[str]:
-    """The columns of text that are stored as little more than codes, whatever those stand for."""
+def coded_columns(metadata: Any, schema: pa.Schema) -> list[str]:
+    """The text columns that are dictionary-encoded throughout, and small on disk."""
     kinds = (is_text, pa.types.is_binary, pa.types.is_large_binary)
     texts = {field.name for field in schema if any(test(field.type) for test in kinds)}
     return [
         name
-        for at in range(about.num_columns)
-        if (name := about.schema.column(at).path) in texts
-        and all(chunk.has_dictionary_page for chunk in chunks_of(about, at))
-        and sum(c.total_compressed_size for c in chunks_of(about, at)) < 4 * about.num_rows + 2e6
+        for position in range(metadata.num_columns)
+        if (name := metadata.schema.column(position).path) in texts
+        and all(chunk.has_dictionary_page for chunk in chunks_of(metadata, position))
+        and sum(c.total_compressed_size for c in chunks_of(metadata, position))
+        < 4 * metadata.num_rows + 2e6
     ]
 
 
-def spelled_bytes(column: pa.ChunkedArray) -> int:
-    """The size of a column of codes, with the text of each spelled out."""
+def decoded_bytes(column: pa.ChunkedArray) -> int:
+    """The size that the text of a dictionary column would have if it were decoded."""
     lengths = (pc.binary_length(chunk.dictionary).take(chunk.indices) for chunk in column.chunks)
-    return sum(pc.sum(own, min_count=0).as_py() for own in lengths)
+    return sum(pc.sum(chunk_lengths, min_count=0).as_py() for chunk_lengths in lengths)
 
 
 def _parquet(content: Content) -> pa.Table:
     import pyarrow.parquet as pq
 
     file = pq.ParquetFile(pa.BufferReader(content.data), **OLD_TIMESTAMPS)
-    about = file.metadata
+    metadata = file.metadata
     schema = file.schema_arrow
-    check_width(about.num_columns, content.name)
-    content.check_size(n_bytes := stated_bytes(about))
-    coded = coded_columns(about, schema) if len({*schema.names}) == len(schema) else []
+    check_width(metadata.num_columns, content.name)
+    n_bytes = stated_bytes(metadata)
+    content.check_size(n_bytes)
+    coded = coded_columns(metadata, schema) if len({*schema.names}) == len(schema) else []
     _check_repeats(file, content, set(coded))
-    how = {"metadata": about, "read_dictionary": coded, **OLD_TIMESTAMPS}
+    how = {"metadata": metadata, "read_dictionary": coded, **OLD_TIMESTAMPS}
     table = pq.ParquetFile(pa.BufferReader(content.data), **how).read()
     categories = _categories(schema)
     columns = table.columns
     plain = set(coded) - categories.keys()
-    for at, field in enumerate(schema):
+    for position, field in enumerate(schema):
         # Text that would outgrow the limit stays a category.
-        size = spelled_bytes(columns[at]) if field.name in plain else None
+        size = decoded_bytes(columns[position]) if field.name in plain else None
         if size is not None and n_bytes + size <= allowed_bytes(content.n_stored):
-            columns[at] = columns[at].cast(pa.large_string() if is_text(field.type) else field.type)
+            columns[position] = columns[position].cast(
+                pa.large_string() if is_text(field.type) else field.type
+            )
             n_bytes += size
     content.check_size(n_bytes)
-    fields = [field.with_type(own.type) for field, own in zip(table.schema, columns, strict=True)]
+    fields = [
+        field.with_type(column.type) for field, column in zip(table.schema, columns, strict=True)
+    ]
     table = pa.Table.from_arrays(columns, schema=pa.schema(fields, table.schema.metadata))
-    return unwrapped(table, about)
+    return unwrapped(table, metadata)
 
 
-def unwrapped(table: pa.Table, about: Any) -> pa.Table:
-    """Spark writes the farthest moments as negative days, which Arrow takes as unsigned."""
-    for leaf in map(about.schema.column, range(about.num_columns)):
+def unwrapped(table: pa.Table, metadata: Any) -> pa.Table:
+    """The table with overflowed INT96 timestamps corrected.
+
+    Spark writes the farthest dates as negative days, which Arrow reads as unsigned.
+    """
+    for leaf in map(metadata.schema.column, range(metadata.num_columns)):
         if leaf.physical_type == "INT96" and leaf.path in table.column_names:
             ticks = table[leaf.path].cast(pa.int64())
             ticks = pc.if_else(pc.less(ticks, _JULIAN_DAY_0), pc.subtract(ticks, _WRAP), ticks)
-            at = table.column_names.index(leaf.path)
-            table = table.set_column(at, leaf.path, ticks.cast(pa.timestamp("us")))
+            position = table.column_names.index(leaf.path)
+            table = table.set_column(position, leaf.path, ticks.cast(pa.timestamp("us")))
     return table
 
 
 def _check_repeats(file: Any, content: Content, coded: set[str]) -> None:
-    """In a small file, measure the text that may repeat without being read as codes."""
-    about = file.metadata
+    """Raise if a small file's text, outside the `coded` columns, expands beyond the limit."""
+    metadata = file.metadata
     n_bytes = 0
     if len(content.data) > 1 << 23:
         return
-    leaves = {at: about.schema.column(at) for at in range(about.num_columns)}
+    leaves = {
+        position: metadata.schema.column(position) for position in range(metadata.num_columns)
+    }
     paths = [
         leaf.path
-        for at, leaf in leaves.items()
+        for position, leaf in leaves.items()
         if leaf.physical_type.endswith("BYTE_ARRAY")
         and leaf.path not in coded
         and (leaf.length <= 0 or leaf.length > 32)
-        and any(c.encodings != ("PLAIN", "RLE") for c in chunks_of(about, at))
+        and any(c.encodings != ("PLAIN", "RLE") for c in chunks_of(metadata, position))
     ]
     for batch in file.iter_batches(_PROBED_ROWS, columns=paths) if paths else ():
         n_bytes += sum(c.nbytes for c in batch.columns if not pa.types.is_dictionary(c.type))
@@ -135,8 +151,10 @@ def _feather(content: Content) -> pa.Table:
 
     data = content.data
     if len(data) < 1 << 24:
-        starts = (found.start() - 5 for found in _BUFFER.finditer(data))
-        content.check_size(sum(int.from_bytes(data[at : at + 8], "little") for at in starts))
+        starts = (match.start() - 5 for match in _BUFFER.finditer(data))
+        content.check_size(
+            sum(int.from_bytes(data[start : start + 8], "little") for start in starts)
+        )
     if data.startswith(b"\xff"):
         table = pa.ipc.open_stream(data).read_all()
     else:
@@ -147,6 +165,7 @@ def _feather(content: Content) -> pa.Table:
 
 
 def _noted(schema: pa.Schema) -> dict[str, Any]:
+    """The schema's pandas metadata."""
     return dict(json.loads((schema.metadata or {}).get(b"pandas", "{}")))
 
 
@@ -155,22 +174,22 @@ def _categories(schema: pa.Schema) -> dict[str, dict[str, Any]]:
     return {c["field_name"]: c["metadata"] for c in columns if c["pandas_type"] == "categorical"}
 
 
-def text_categories(about: Any, schema: pa.Schema) -> list[str]:
+def text_categories(metadata: Any, schema: pa.Schema) -> list[str]:
     """The categories whose order only the file's dictionary holds, as fastparquet writes them."""
     categories = _categories(schema)
-    return [name for name in coded_columns(about, schema) if name in categories]
+    return [name for name in coded_columns(metadata, schema) if name in categories]
 
 
 def lost_orders(stored: pa.Schema, read: pa.Schema) -> list[str]:
     """A note on the ordered categories that come back without an order."""
-    ordered = {name for name, about in _categories(stored).items() if about["ordered"]}
+    ordered = {name for name, metadata in _categories(stored).items() if metadata["ordered"]}
     lost = [f.name for f in read if f.name in ordered and not getattr(f.type, "ordered", True)]
     note = f"The file does not hold the order of the categories of {listing(lost)}."
     return [f"{note} --ordinal gives one."] if lost else []
 
 
 def as_noted(table: pa.Table, start: int, n_rows: int) -> pa.Table:
-    """Use what pandas noted of its frame: which columns were its index, and which categories.
+    """The table with its pandas metadata applied: index columns and categories.
 
     The table holds the rows from `start` on, of a file that has `n_rows`.
     """
@@ -188,18 +207,23 @@ def as_noted(table: pa.Table, start: int, n_rows: int) -> pa.Table:
         if isinstance(span, dict) and span["name"] not in (None, *table.column_names):
             numbers = range(span["start"], span["stop"], span["step"])
             if len(numbers) == n_rows:
-                own = numbers.start + numbers.step * np.arange(start, start + table.num_rows)
-                pairs.insert(0, (str(span["name"]), pa.array(own, pa.int64())))
+                index_values = numbers.start + numbers.step * np.arange(
+                    start, start + table.num_rows
+                )
+                pairs.insert(0, (str(span["name"]), pa.array(index_values, pa.int64())))
     return pa.table([column for _, column in pairs], [name for name, _ in pairs])
 
 
 def _plain(
     column: pa.ChunkedArray, field: pa.Field, category: dict[str, Any] | None
 ) -> pa.ChunkedArray:
+    """The column in the types that hetmix uses for text, categories and pandas extensions."""
     kind = column.type
-    if (text := as_usual_text(column)) is not column:
+    text = as_usual_text(column)
+    if text is not column:
         return text
-    if (special := _of_pandas(column, field, category)) is not None:
+    special = _of_pandas(column, field, category)
+    if special is not None:
         return special
     if pa.types.is_dictionary(kind):
         labels = pa.large_string() if pa.types.is_string_view(kind.value_type) else kind.value_type
@@ -224,26 +248,26 @@ def _of_pandas(
     kind = column.type
     noted = field.metadata or {}
     name = noted.get(b"ARROW:extension:name", b"").decode()
-    about = noted.get(b"ARROW:extension:metadata", "{}")
+    metadata = noted.get(b"ARROW:extension:metadata", "{}")
     if getattr(kind, "extension_name", "").startswith("pandas."):
         name = kind.extension_name
-        about = kind.__arrow_ext_serialize__()
+        metadata = kind.__arrow_ext_serialize__()
         column = pa.chunked_array([chunk.storage for chunk in column.chunks], kind.storage_type)
     if name == "pandas.period":
         counts = np.asarray(column.fill_null(np.iinfo(np.int64).min))
-        periods = pd.PeriodIndex.from_ordinals(counts, freq=json.loads(about)["freq"])
+        periods = pd.PeriodIndex.from_ordinals(counts, freq=json.loads(metadata)["freq"])
         return pa.chunked_array([pa.array(periods.to_timestamp())]).cast(pa.timestamp("us"), False)
     ends = [f.name for f in column.type] if pa.types.is_struct(column.type) else []
     if ends != ["left", "right"] or not (name == "pandas.interval" or category):
         return None
     left, right = (end.to_pandas() for end in column.filter(column.is_valid()).flatten())
     spans = pd.arrays.IntervalArray.from_arrays(
-        left, right, json.loads(about).get("closed", "right")
+        left, right, json.loads(metadata).get("closed", "right")
     )
     codes, distinct = pd.factorize(spans, sort=True)
-    at = np.full(len(column), -1, np.int32)
-    at[np.asarray(column.is_valid())] = codes
+    indices = np.full(len(column), -1, np.int32)
+    indices[np.asarray(column.is_valid())] = codes
     levels = pa.array(map(str, distinct), pa.string())
     return pa.chunked_array(
-        [pa.DictionaryArray.from_arrays(pa.array(at, mask=at < 0), levels, ordered=True)]
+        [pa.DictionaryArray.from_arrays(pa.array(indices, mask=indices < 0), levels, ordered=True)]
     )

@@ -19,6 +19,7 @@ from hetmix._utils import LONGEST_CELL, HetmixError, check_width
 
 # Two carriage returns before a line feed are what Python's csv module leaves on Windows.
 _LINE = re.compile(rb"[^\r\n]*(?:\r\r\n|\r\n|\r|\n)|[^\r\n]+")
+# The bytes at each end of a text from which its header and footer are detected.
 EDGE_BYTES = 1 << 18
 
 
@@ -78,12 +79,12 @@ def end_of_text(content: bytes) -> int:
 
 
 def head_of_text(content: bytes, stop: int, options: Options) -> list[str]:
-    """The lines that the plan is judged by."""
+    """The first lines, from which the dialect and the header are detected."""
     n_skipped = max(options.header or 0, options.first_line or 0)
     lines: list[str] = []
     n_data_lines = size = 0
-    for found in _LINE.finditer(content, 0, stop):
-        lines.append(_decoded(found[0]))
+    for match in _LINE.finditer(content, 0, stop):
+        lines.append(_decoded(match[0]))
         if len(lines) > n_skipped and not lines[-1].startswith(("#", "\n")):
             n_data_lines = n_data_lines + 1
             size = size + len(lines[-1])
@@ -101,14 +102,18 @@ def count_lines(content: bytes) -> int:
 
 
 def line_start(content: bytes, line: int) -> int:
-    found = next(islice(_LINE.finditer(content), min(line - 1, len(content)), None), None)
-    return len(content) if found is None else found.start()
+    match = next(islice(_LINE.finditer(content), min(line - 1, len(content)), None), None)
+    return len(content) if match is None else match.start()
 
 
 def _with_header_width(
     outline: Outline, records: Sequence[Record], dialect: Dialect, head: Sequence[str]
 ) -> Outline:
-    """Square a header with rows of another width, or let its own width rule."""
+    """The outline, with the widths of the header and the rows reconciled.
+
+    Trailing separators and R's unnamed row names are allowed for. Otherwise the header's width
+    wins.
+    """
     header = outline.header
     width = outline.width
     if header is None or len(header) == width:
@@ -131,11 +136,12 @@ def _with_header_width(
 def cut_footer(
     content: bytes, start: int, stop: int, dialect: Dialect, outline: Outline
 ) -> tuple[int, list[str]]:
+    """The offset at which the data end, and the kind of each line after it."""
     # The first line is data or, in a long file, only the end of a line.
     lines = list(_LINE.finditer(content, max(start, stop - EDGE_BYTES), stop))[1:][-N_EDGE_LINES:]
     tail: list[Record] = []
-    for found in reversed(lines):
-        text = _decoded(found[0])
+    for match in reversed(lines):
+        text = _decoded(match[0])
         closes = f"{dialect.quote}{dialect.separator}" in text or text[-2:-1] == dialect.quote
         if text.count(dialect.quote) % 2 and (closes or not text.startswith("#")):
             # This may end a cell of several lines, of which those before it are part.
@@ -143,14 +149,15 @@ def cut_footer(
         tail.insert(0, next(dialect.records([text]), Record(1, [text])))
     footer = [kind for _, kind in reversed(find_footer(tail, outline))]
     if outline.width == 1:
-        footer = footer[next((at for at, k in enumerate(footer) if k != "empty"), len(footer)) :]
+        not_empty = (index for index, kind in enumerate(footer) if kind != "empty")
+        footer = footer[next(not_empty, len(footer)) :]
     return (lines[-len(footer)].start() if footer else stop), footer
 
 
 def check_quotes(
     lines: Sequence[str], dialect: Dialect, width: int, source: str, line: int
 ) -> None:
-    """Require that a record of several lines is one, and not rows joined by a stray quote."""
+    """Raise if a record of several lines is really rows that a stray quote has joined."""
     try:
         list(dialect.reader(lines, strict=True))
     except csv.Error:

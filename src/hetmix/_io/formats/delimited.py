@@ -36,16 +36,18 @@ from hetmix._utils import (
     n_threads,
 )
 
+# Up to this width, empty lines cannot exceed the expansion limit: 50 * 16 bytes = 800.
 _NARROW = 50
+# Memory bound: the cells held as Python strings before they are converted to Arrow.
 _CELLS_PER_CHUNK = 1 << 17
 _readers: list[int] = []
 _readers_lock = threading.Lock()
 
 
-class Rows(NamedTuple):
-    """Records as columns of text, the lines of the comments among them, and the line after.
+class ParsedRows(NamedTuple):
+    """Records as columns of text, the line numbers of comments, and the next line to read.
 
-    A record `is_open` if it starts on that line, and the text ended inside it.
+    `is_open` means that a record starts on `next_line`, and the text ended inside it.
     """
 
     cells: Cells
@@ -63,7 +65,8 @@ def read_text(content: Content, options: Options, expected: Collection[str]) -> 
     rows = read_rows(
         memoryview(content.data)[plan.start : plan.stop], plan, plan.outline.first_line
     )
-    (comments := Lines()).add(np.array(rows.comments, np.int64))
+    comments = Lines()
+    comments.add(np.array(rows.comments, np.int64))
     notes = notes_on_lines(plan, comments, rows.next_line)
     cells = replace(rows.cells, notes=notes, may_end_in_sums=options.last_line is None)
     cells = replace(cells, write_back=WriteBack("text", plan.dialect))
@@ -71,7 +74,7 @@ def read_text(content: Content, options: Options, expected: Collection[str]) -> 
 
 
 def notes_on_lines(plan: Plan, comments: Lines, next_line: int) -> list[str]:
-    """What was left out above, among and below the rows, which end before `next_line`."""
+    """Notes on the lines left out above, among and below the rows, which end at `next_line`."""
     among = [f"{comments.are()} left out, as comments."] if comments else []
     return [*plan.outline.notes, *among, *footer_notes(list(enumerate(plan.footer, next_line)))]
 
@@ -88,7 +91,9 @@ def long_cells() -> Iterator[None]:
             csv.field_size_limit(_readers.pop())
 
 
-def read_rows(rows: memoryview, plan: Plan, first_line: int, *, goes_on: bool = False) -> Rows:
+def read_rows(
+    rows: memoryview, plan: Plan, first_line: int, *, goes_on: bool = False
+) -> ParsedRows:
     """Read whole lines. If the text `goes_on`, a record that they leave open is left unread."""
     if plan.outline.width > _NARROW:  # an empty line takes one byte, and fills a row
         n_cells = count_lines(bytes(rows)) * plan.outline.width
@@ -101,11 +106,11 @@ def read_rows(rows: memoryview, plan: Plan, first_line: int, *, goes_on: bool = 
             return _read_carefully(rows, plan, first_line, goes_on)
     lines = np.arange(first_line, first_line + table.num_rows)
     cells = Cells(plan.source, table, lines, separator=plan.dialect.separator)
-    return Rows(cells, (), first_line + table.num_rows)
+    return ParsedRows(cells, (), first_line + table.num_rows)
 
 
 def _read_quickly(rows: memoryview, dialect: Dialect, width: int) -> pa.Table | None:
-    """By Arrow's parser, or None unless each line is one complete row."""
+    """The table from Arrow's parser, or None unless each line is one complete row."""
     if dialect.is_padded or re.search(rb"\r\r\n", rows[:EDGE_BYTES]):
         return None
     keys = [str(index) for index in range(width)]
@@ -144,8 +149,8 @@ def _breaks_lines(column: pa.ChunkedArray) -> bool:
     return False
 
 
-def _read_carefully(rows: memoryview, plan: Plan, first_line: int, goes_on: bool) -> Rows:
-    """Line by line, for what Arrow's parser does not take and for naming what is wrong."""
+def _read_carefully(rows: memoryview, plan: Plan, first_line: int, goes_on: bool) -> ParsedRows:
+    """Parse with the csv module, which takes what Arrow does not and can name a bad line."""
     width = plan.outline.width
     pending = list[str]()
     is_spent = False
@@ -183,8 +188,10 @@ def _read_carefully(rows: memoryview, plan: Plan, first_line: int, goes_on: bool
     except csv.Error:
         raise (unclosed if len(pending) > 1 else too_long)(plan.source, line) from None
     table = pa.concat_tables([*tables, _as_table(chunk, width)])
-    found = Cells(plan.source, table, np.array(numbers, np.int64), separator=plan.dialect.separator)
-    return Rows(found, comments, line, bool(pending))
+    parsed = Cells(
+        plan.source, table, np.array(numbers, np.int64), separator=plan.dialect.separator
+    )
+    return ParsedRows(parsed, comments, line, bool(pending))
 
 
 def _as_table(rows: Sequence[Sequence[str]], width: int) -> pa.Table:
@@ -193,7 +200,7 @@ def _as_table(rows: Sequence[Sequence[str]], width: int) -> pa.Table:
 
 
 def _squared(cells: list[str], plan: Plan, line: int) -> list[str]:
-    """A row that lacks or adds only empty cells at its end. Any other width is an error."""
+    """The row, padded or cut to the table's width. Raises unless only empty cells differ."""
     width = plan.outline.width
     header = plan.outline.header
     lacks_nameless = header is not None and not any(header[len(cells) :])

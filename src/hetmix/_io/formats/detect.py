@@ -24,7 +24,7 @@ _CONTROLS = re.compile(r"[\x00-\x08\x0e-\x19\x1c-\x1e]")
 
 
 def read_by_format(content: Content, options: Options, expected: Collection[str]) -> Cells:
-    """Only the reader that is needed is imported."""
+    """The cells of a file in any supported format. Only the needed reader is imported."""
     data = content.data
     source = content.name
     if is_workbook(data):

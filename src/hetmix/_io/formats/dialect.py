@@ -22,7 +22,10 @@ _COMMENT_LINE = re.compile(r"#[\s#]|//|```")
 
 @dataclass(frozen=True)
 class Dialect:
-    """`is_padded` if spaces may stand before a quote; `escape` is a backslash or None."""
+    """How delimited text is written.
+
+    `is_padded` if spaces may stand before a quote. `escape` is a backslash or None.
+    """
 
     separator: str
     quote: str = '"'
@@ -30,7 +33,10 @@ class Dialect:
     is_padded: bool = False
 
     def with_escapes_in(self, text: bytes | memoryview) -> "Dialect":
-        """A backslash before a closing quote is more likely the end of a Windows path."""
+        """The dialect, with backslash escapes if the text uses them.
+
+        A backslash before a closing quote does not count: it more likely ends a Windows path.
+        """
         escaped = rf'\\"(?!["\r\n]|{re.escape(self.separator)}|\Z)'.encode()
         has_escapes = self.separator != "\\" and self.quote == '"' and re.search(escaped, text)
         return replace(self, escape="\\") if has_escapes else self
@@ -50,7 +56,7 @@ class Dialect:
         )
 
     def records(self, lines: Sequence[str]) -> Iterator[Record]:
-        """Trimmed records, with lines counted from 1. It stops where the text cannot be split."""
+        """Yield trimmed records, with lines counted from 1, until the text cannot be split."""
         line = 1
         # A quote in a comment opens nothing. A line inside a cell is no comment.
         reader = self.reader(
@@ -101,6 +107,7 @@ def _with_quoting(separator: str, text: str) -> Dialect:
 
 
 def _table(dialect: Dialect, lines: Sequence[str]) -> tuple[list[Record], int]:
+    """The first records that are neither empty nor comments, and their usual width."""
     records = islice(dialect.records(lines), N_EDGE_LINES)
     rows = [record for record in records if any(record.cells) and not record.is_comment()]
     several = [record for record in rows if len(record.cells) > 1]
@@ -110,7 +117,7 @@ def _table(dialect: Dialect, lines: Sequence[str]) -> tuple[list[Record], int]:
 
 
 def _fit(dialect: Dialect, lines: Sequence[str]) -> tuple[float, float, int]:
-    """The share of lines of the usual width, then how clean the cells are, then the width."""
+    """A dialect's score: (share of lines of the usual width, cleanness of cells, width)."""
     rows, width = _table(dialect, lines)
     usual = [record.cells for record in rows if len(record.cells) == width]
     if width == 1 or _is_one_column(rows, width, f"{dialect.separator} " in lines[-1]):
@@ -121,10 +128,10 @@ def _fit(dialect: Dialect, lines: Sequence[str]) -> tuple[float, float, int]:
 
 
 def _is_one_column(rows: Sequence[Record], width: int, is_padded: bool) -> bool:
-    """Whether one name stands right over cells that hold the separator, as `1,5` and `Li, Wei`."""
+    """Whether the text is one column whose cells hold the separator, as `1,5` or `Li, Wei`."""
     if len(rows) < 2 or len(rows[0].cells) > 1 or rows[1].line > rows[0].line + 1:
         return False
-    top = next(at for at, record in enumerate(rows) if len(record.cells) == width)
+    top = next(index for index, record in enumerate(rows) if len(record.cells) == width)
     if Sample([record.cells for record in rows[top + 1 :]], width).score(rows[top].cells) < 0:
         return False
     are_numbers = all(is_value(",".join(record.cells)) for record in rows[1:])

@@ -61,13 +61,14 @@ def usual_width(records: Sequence[Record]) -> int:
 def find_outline(
     records: Sequence[Record], options: Options, expected: Collection[str], source: str
 ) -> Outline:
-    """Judge the first records of a file. `expected` are names that a schema knows."""
+    """The header and the start of the data. `expected` are column names from a schema."""
     filled = [r for r in records if r.n_filled and r.line <= (options.last_line or r.line)]
     if not filled:
         raise HetmixError(f"{source} is empty.")
     start = max(options.header or 0, options.first_line or 0)
     width = _width([r for r in filled if r.line >= start] or filled)
-    if (survey := _survey_outline(filled, width, options)) is not None:
+    survey = _survey_outline(filled, width, options)
+    if survey is not None:
         return survey
     if options.header:
         header = next((r for r in filled if r.line == options.header), None)
@@ -102,7 +103,8 @@ def find_outline(
         n_annotations = 0
         while n_annotations < min(2, len(below) - 1):
             line, *rest = below[n_annotations:]
-            if not (sample := _sample(rest, width, line)).is_annotation(line.cells):
+            sample = _sample(rest, width, line)
+            if not sample.is_annotation(line.cells):
                 break
             if not labels and sample.is_description(line.cells):
                 labels = list(line.cells)
@@ -119,27 +121,28 @@ def find_outline(
 
 
 def _survey_outline(filled: Sequence[Record], width: int, options: Options) -> Outline | None:
+    """The outline if the file starts with a survey tool's multi-line header, or else None."""
     top = [r for r in filled if r.line >= (options.header or 0)][:62]
     if options.header == 0 or not top or top[0].line != (options.header or 1) or width < 2:
         return None
     # Some tools leave out the empty cells at the end of a header's line.
     lines = [[*r.cells, *[""] * (width - len(r.cells))] for r in top if len(r.cells) <= width]
-    if len(lines) < len(top) or (found := survey_header(lines)) is None:
+    if len(lines) < len(top) or (survey := survey_header(lines)) is None:
         return None
-    last = top[found.n_lines - 1]
-    rows = top[found.n_lines :]
+    last = top[survey.n_lines - 1]
+    rows = top[survey.n_lines :]
     first_line = rows[0].line if rows else last.line + 1
     if options.first_line is not None and options.first_line < first_line:
         return None
-    use = "with the columns' labels" if found.labels else "as in a survey"
+    use = "with the columns' labels" if survey.labels else "as in a survey"
     first, second = top[0].line, top[1].line
     note = (
-        f"{lines_are(r.line for r in top[1 : found.n_lines])} part of the header, {use}. If the "
+        f"{lines_are(r.line for r in top[1 : survey.n_lines])} part of the header, {use}. If the "
         f"data start on line {second}, pass --header {first} --first-line {second}."
     )
     sample = _sample(rows[:-3] or rows[:1], width)
     return Outline(
-        width, found.names, options.first_line or first_line, sample, [note], found.labels
+        width, survey.names, options.first_line or first_line, sample, [note], survey.labels
     )
 
 
@@ -166,55 +169,59 @@ def _find_header(
             n_known = sum(tidy_name(cell) in expected for cell in record.cells)
             if 2 * n_known > max(record.n_filled, width):
                 return record, record
-    at = _after_preamble(upper, filled, width) or _first_full(filled, width)
-    top = filled[at]
-    sample = _sample(filled[at + 1 :], width, filled[at])
+    index = _after_preamble(upper, filled, width) or _first_full(filled, width)
+    top = filled[index]
+    sample = _sample(filled[index + 1 :], width, filled[index])
     if options.header is None and top in upper and sample.score(top.cells) <= 0:
         # Names of groups, each repeated over its columns, may stand above the real names.
-        for lower in upper[at + 1 : at + 2]:
+        for lower in upper[index + 1 : index + 2]:
             is_finer = len({*lower.cells} - {""}) > len({*top.cells} - {""})
-            if is_finer and _sample(filled[at + 2 :], width).is_annotation(lower.cells):
+            if is_finer and _sample(filled[index + 2 :], width).is_annotation(lower.cells):
                 return lower, lower
         return top, top
-    while at > 0 and filled[at - 1].line == filled[at].line - 1:
-        above = filled[at - 1]
+    while index > 0 and filled[index - 1].line == filled[index].line - 1:
+        above = filled[index - 1]
         if sample.score(above.cells) > 0 and not above.is_comment() and above.n_filled > 1:
-            at -= 1  # a row of data with missing values, or a ragged one
+            index -= 1  # a row of data with missing values, or a ragged one
         elif options.header is None and _may_name(above, width):
             return above, above
         else:
             break
-    return None, filled[at]
+    return None, filled[index]
 
 
 def _after_preamble(upper: Sequence[Record], filled: Sequence[Record], width: int) -> int:
-    """The position of a full line of names under an empty line, or 0. What is above may be wide."""
-    for at, (above, record) in enumerate(pairwise(upper[:30]), 1):
+    """The position of a full line of names under an empty line, or 0 if there is none.
+
+    The preamble above that line may be as wide as the table.
+    """
+    for index, (above, record) in enumerate(pairwise(upper[:30]), 1):
         is_apart = record.line > above.line + 1 and record.n_filled == len(record.cells) == width
-        is_new = all(record.cells != other.cells for other in upper[:at])
-        if is_apart and is_new and len(filled) > 2 * at:
-            sample = _sample(filled[at + 1 :], width)
+        is_new = all(record.cells != other.cells for other in upper[:index])
+        if is_apart and is_new and len(filled) > 2 * index:
+            sample = _sample(filled[index + 1 :], width)
             if sample.stands_out(record.cells) and not sample.is_units(record.cells):
-                return at if sum(sample.score(r.cells) > 0 for r in upper[1:at]) <= at / 2 else 0
+                n_like_data = sum(sample.score(r.cells) > 0 for r in upper[1:index])
+                return index if n_like_data <= index / 2 else 0
     return 0
 
 
 def _first_full(filled: Sequence[Record], width: int) -> int:
-    """The first line that fills nearly all the columns in use. Titles and details do not."""
+    """The position of the first line that fills nearly all used columns, as no title does."""
     rows = [r for r in filled if len(r.cells) == width and not r.is_comment(width)]
-    used = {at for r in rows[len(rows) // 2 :] for at, cell in enumerate(r.cells) if cell}
+    used = {index for r in rows[len(rows) // 2 :] for index, cell in enumerate(r.cells) if cell}
     needed = len(used) if len(used) <= 3 else 0.75 * len(used)
     counts = [0 if r.is_comment(width) else r.n_filled for r in filled]
     needed = min(needed, max(counts))
-    for at, record in enumerate(filled):
+    for index, record in enumerate(filled):
         is_open_corner = len(record.cells) == width and not record.cells[0]
-        if counts[at] and counts[at] + is_open_corner >= needed:
+        if counts[index] and counts[index] + is_open_corner >= needed:
             is_prose = len(record.cells) != width and any(
-                len(r.cells) == width and _sample(filled[at + 2 :], width).stands_out(r.cells)
-                for r in filled[at + 1 : at + 2]
+                len(r.cells) == width and _sample(filled[index + 2 :], width).stands_out(r.cells)
+                for r in filled[index + 1 : index + 2]
             )
             if not is_prose:
-                return at
+                return index
     return 0
 
 
@@ -232,41 +239,51 @@ def _uncommented(cells: Sequence[str], width: int) -> Sequence[str]:
 
 
 def _names(header: Record, filled: Sequence[Record], width: int) -> Sequence[str]:
+    """The column names in the header, with gaps filled from a line of group names above it."""
     names = _uncommented(header.cells, width)
     above = next((r for r in filled if r.line == header.line - 1), None)
     if above is None or above.n_filled < 2 or len(above.cells) != len(names):
         return names
     # Under a line of group names, a column outside all groups has its name in the upper line.
-    used = {at for r in filled if r.line > header.line for at, cell in enumerate(r.cells) if cell}
-    return [name or (above.cells[at] if at in used else "") for at, name in enumerate(names)]
+    used = {
+        position
+        for r in filled
+        if r.line > header.line
+        for position, cell in enumerate(r.cells)
+        if cell
+    }
+    return [
+        name or (above.cells[position] if position in used else "")
+        for position, name in enumerate(names)
+    ]
 
 
 def find_footer(tail: Sequence[Record], outline: Outline) -> list[tuple[int, str]]:
     """The position in `tail` and the kind of each last line that is not data, from the end up."""
-    found = []
-    for at in reversed(range(len(tail))):
-        record = tail[at]
-        is_set_apart = any(not r.n_filled for r in tail[max(at - 5, 0) : at])
+    footer = []
+    for index in reversed(range(len(tail))):
+        record = tail[index]
+        is_set_apart = any(not r.n_filled for r in tail[max(index - 5, 0) : index])
         if not record.n_filled:
-            found.append((at, "empty"))
+            footer.append((index, "empty"))
         elif record.is_comment(outline.width) and record.n_filled < max(outline.width, 2):
-            found.append((at, "remarks"))
+            footer.append((index, "remarks"))
         elif outline.sample.is_total(record.cells):
-            found.append((at, "totals"))
+            footer.append((index, "totals"))
         elif outline.sample.is_remark(record.cells, outline.width, is_set_apart):
-            found.append((at, "remarks"))
+            footer.append((index, "remarks"))
         else:
             break
-    return found
+    return footer
 
 
 def footer_notes(lines: Sequence[tuple[int, str]]) -> list[str]:
     """Notes on the lines at the end that were left out, given with their kinds."""
     notes = []
     for kind in ("empty", "totals", "remarks"):
-        if found := [line for line, other in lines if other == kind]:
+        if numbers := [line for line, other in lines if other == kind]:
             notes.append(
-                f"{lines_are(found)} left out, as {kind}. If the data end there, pass "
-                f"--last-line {max(found)}."
+                f"{lines_are(numbers)} left out, as {kind}. If the data end there, pass "
+                f"--last-line {max(numbers)}."
             )
     return notes

@@ -17,13 +17,15 @@ def read_regular_lines(content: Content) -> pa.Table | None:
     import pyarrow.json as arrow_json
 
     data = content.data
-    if (stop := data.find(b"\n", _HEAD_BYTES)) < 0 or data.count(b"\n", 0, stop) < 2:
+    stop = data.find(b"\n", _HEAD_BYTES)
+    if stop < 0 or data.count(b"\n", 0, stop) < 2:
         return None
     try:
         head = arrow_json.read_json(pa.BufferReader(data[:stop]))
         schema = pa.schema(_as_read(field) for field in head.schema)
         n_lines = _count_lines(data)
-        check_width(n_keys := _flat(head).num_columns, content.name)
+        n_keys = _flat(head).num_columns
+        check_width(n_keys, content.name)
         content.check_size(8 * n_lines * n_keys, "Give its records the same few keys.")
         table = _flat(
             arrow_json.read_json(
@@ -45,12 +47,15 @@ def read_regular_lines(content: Content) -> pa.Table | None:
 
 def _count_lines(data: bytes) -> int:
     text = np.frombuffer(data, np.uint8)
-    blocks = (text[at : at + (1 << 18)] for at in range(0, len(text), 1 << 18))
+    blocks = (text[start : start + (1 << 18)] for start in range(0, len(text), 1 << 18))
     return sum(int(np.count_nonzero(block == 10)) for block in blocks) + (data[-1:] != b"\n")
 
 
 def _as_read(field: pa.Field) -> pa.Field:
-    """Dates stay text, to be judged as in any file, and a later number may have a fraction."""
+    """The field to parse with: dates stay text for inference, and integers become floats.
+
+    A later record may have a fraction where the first ones have whole numbers.
+    """
     kind = field.type
     if pa.types.is_struct(kind):
         return field.with_type(pa.struct([_as_read(inner) for inner in kind]))
@@ -69,7 +74,7 @@ def _flat(table: pa.Table) -> pa.Table:
 
 
 def _with_whole_numbers(column: pa.ChunkedArray) -> pa.ChunkedArray | None:
-    """None if a number is too long for a float to have kept its digits."""
+    """The column, as integers if all are whole, or None if floats may have lost digits."""
     if not pa.types.is_floating(column.type):
         return column
     first = np.asarray(column[:100].drop_null())

@@ -16,7 +16,9 @@ from hetmix._io.formats.signatures import JSON_START
 from hetmix._io.formats.typed_cells import column_of
 from hetmix._utils import HetmixError, check_width, listing, unique_names
 
+# The levels of nested records that are flattened into columns.
 _DEEPEST = 10
+# The assumed size of a parsed record, for the expansion limit.
 _RECORD_BYTES = 200
 _COMMENT = (b"//", b"#", b"```")
 
@@ -61,7 +63,7 @@ def read_json(content: Content, verbatim: bool) -> Cells:
 
 
 def _one_document(data: bytes) -> list[Any] | None:
-    """The records of a text that is one object, as a table or as an answer that holds one."""
+    """The records in a text that is one JSON object, or None if it is JSON Lines or invalid."""
     if re.search(rb"\}[ \t]*,?\s*\n\{", data[: 1 << 20]):
         return None
     try:
@@ -69,12 +71,14 @@ def _one_document(data: bytes) -> list[Any] | None:
     except (RecursionError, ValueError):
         return None
     parts = list(whole.values())
-    if isinstance(names := whole.get("columns"), list) and isinstance(whole.get("data"), list):
+    names = whole.get("columns")
+    if isinstance(names, list) and isinstance(whole.get("data"), list):
         rows = whole["data"]
         if all(isinstance(row, list) and len(row) == len(names) for row in rows):
             return [dict(zip(unique_names(map(str, names)), row, strict=True)) for row in rows]
     lists = [part for part in parts if isinstance(part, list) and part]
-    if len(tables := [rows for rows in lists if isinstance(rows[0], dict)]) == 1:
+    tables = [rows for rows in lists if isinstance(rows[0], dict)]
+    if len(tables) == 1:
         return tables[0]
     if len(lists) == len(parts) and len({*map(len, lists)}) == 1:
         return [dict(zip(whole, row, strict=True)) for row in zip(*parts, strict=True)]
@@ -84,7 +88,11 @@ def _one_document(data: bytes) -> list[Any] | None:
 
 
 def _of_nested(whole: dict[str, dict[str, Any]]) -> list[Any]:
-    """From pandas' map of columns to rows, or of rows to columns. A column has one type."""
+    """The records in a pandas dict of dicts, whether it is keyed by column or by row.
+
+    Numbered keys are taken for rows. Failing that, the orientation with fewer mixed-type columns
+    wins.
+    """
     inner = list(next(iter(whole.values())))
     turned = {key: {name: part[key] for name, part in whole.items()} for key in inner}
 

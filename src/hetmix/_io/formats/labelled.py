@@ -22,8 +22,11 @@ _NOTES = {
 
 
 @dataclass(frozen=True)
-class Variable:
-    """`measure` is "nominal", "ordinal" or "scale" where the file declares one."""
+class LabelledColumn:
+    """A column of SPSS, SAS, Stata or R, with its variable label and value labels.
+
+    `measure` is "nominal", "ordinal" or "scale" where the file declares one.
+    """
 
     name: str
     values: pa.Array
@@ -32,7 +35,7 @@ class Variable:
     measure: str | None = None
 
 
-def as_cells(variables: Iterable[Variable], source: str) -> Cells:
+def as_cells(variables: Iterable[LabelledColumn], source: str) -> Cells:
     variables = list(variables)
     columns, scales, kinds = zip(*map(_column, variables), strict=True) if variables else [()] * 3
     header = [variable.name for variable in variables]
@@ -41,8 +44,10 @@ def as_cells(variables: Iterable[Variable], source: str) -> Cells:
     names = cells.table.column_names
     notes = list(cells.notes)
     for kind, note in _NOTES.items():
-        if found := [name for name, own in zip(names, kinds, strict=True) if own == kind]:
-            notes.append(note.format(listing(found)))
+        if affected := [
+            name for name, column_kind in zip(names, kinds, strict=True) if column_kind == kind
+        ]:
+            notes.append(note.format(listing(affected)))
     declared = {name: scale for name, scale in zip(names, scales, strict=True) if scale}
     value_labels = {
         name: [
@@ -56,7 +61,7 @@ def as_cells(variables: Iterable[Variable], source: str) -> Cells:
     return replace(cells, notes=notes, scales=declared, value_labels=value_labels)
 
 
-def _column(variable: Variable) -> tuple[pa.Array, str | None, str | None]:
+def _column(variable: LabelledColumn) -> tuple[pa.Array, str | None, str | None]:
     """The cells, the scale that the file declares, and the kind of note that they need."""
     values = variable.values
     labels = variable.value_labels
@@ -69,28 +74,30 @@ def _column(variable: Variable) -> tuple[pa.Array, str | None, str | None]:
         values = values.cast(pa.int64())
     if not labels and (measure is None or is_text(values.type)):
         return values, None, None
-    seen = pc.unique(values).drop_null().to_pylist()
-    n_labelled = sum(code in labels for code in seen)
-    is_coded = measure in ("nominal", "ordinal") and len(seen) <= _MAX_CODES
-    has_labels = n_labelled == len(seen) or is_text(values.type)
-    if n_labelled and (has_labels or (is_coded and 2 * n_labelled > len(seen))):
-        own = [code for code in labels if isinstance(code, str) == is_text(values.type)]
-        codes = sorted({*seen, *own})
-        texts = [labels.get(code, "").strip() or _spelled(code) for code in codes]
+    observed = pc.unique(values).drop_null().to_pylist()
+    n_labelled = sum(code in labels for code in observed)
+    is_coded = measure in ("nominal", "ordinal") and len(observed) <= _MAX_CODES
+    has_labels = n_labelled == len(observed) or is_text(values.type)
+    if n_labelled and (has_labels or (is_coded and 2 * n_labelled > len(observed))):
+        labelled_codes = [code for code in labels if isinstance(code, str) == is_text(values.type)]
+        codes = sorted({*observed, *labelled_codes})
+        texts = [labels.get(code, "").strip() or _format_code(code) for code in codes]
         levels = pa.array(texts, pa.string()).dictionary_encode()
         kind = values.type if is_text(values.type) else pa.float64()
-        at = levels.indices.take(pc.index_in(values.cast(kind), pa.array(codes, kind)))
-        column = pa.DictionaryArray.from_arrays(at, levels.dictionary, ordered=measure == "ordinal")
+        indices = levels.indices.take(pc.index_in(values.cast(kind), pa.array(codes, kind)))
+        column = pa.DictionaryArray.from_arrays(
+            indices, levels.dictionary, ordered=measure == "ordinal"
+        )
         note = "shared" if len(levels.dictionary) < len(codes) else None
         return column, "nominal" if measure == "nominal" else "labels", note
-    scale = "numeric" if measure == "scale" and len(seen) > 2 else None
-    # SPSS calls many a measurement nominal by itself, so that alone says nothing.
+    scale = "numeric" if measure == "scale" and len(observed) > 2 else None
+    # SPSS calls many a measurement nominal by itself, so that alone is no evidence.
     if is_coded and pa.types.is_integer(values.type) and (labels or measure == "ordinal"):
         scale = measure
     return values, scale, "partly" if n_labelled else None
 
 
-def _spelled(code: Any) -> str:
+def _format_code(code: Any) -> str:
     return code if isinstance(code, str) else f"{code:.15g}"
 
 
@@ -112,7 +119,7 @@ def _numbers(counts: pa.Array) -> FloatVector:
 
 
 def _ticks(seconds: FloatVector) -> pa.Array:
-    """Microseconds, of which a float of seconds holds only thousands. R's Inf is missing."""
+    """Seconds as integer microseconds, rounded to milliseconds. R's Inf becomes missing."""
     is_missing = ~(np.abs(seconds) < 9e12)
     ticks = np.round(np.where(is_missing, 0, seconds) * 1e3).astype(np.int64) * 1000
     return pa.array(ticks, mask=is_missing)

@@ -1,4 +1,4 @@
-"""What some rows of a table say of another line: is it data, names, units or a total?"""
+"""Classify a line as data, names, units or totals, by comparing it with rows of data."""
 
 import re
 from collections import Counter
@@ -38,18 +38,20 @@ def _number(cell: str) -> float | None:
 
 
 @dataclass(frozen=True)
-class _Column:
+class _SampleColumn:
+    """The counts of a column's sampled cells, and whether most are numbers or dates."""
+
     cells: Counter[str]
     holds_values: bool
 
     @classmethod
-    def of(cls, cells: Sequence[str]) -> "_Column":
+    def of(cls, cells: Sequence[str]) -> "_SampleColumn":
         counts = Counter(cell for cell in cells if not is_missing_word(cell))
         n_values = sum(n for cell, n in counts.items() if is_value(cell))
         return cls(counts, 2 * n_values > counts.total())
 
     def vote(self, cell: str) -> float:
-        """Above 0 if the cell belongs among these, and below 0 if it stands out."""
+        """A score above 0 if the cell resembles the column's cells, and below 0 if not."""
         if is_missing_word(cell) or not self.cells:
             return 0
         if self.holds_values:
@@ -78,14 +80,15 @@ class Sample:
     def __init__(self, rows: Sequence[Sequence[str]], width: int) -> None:
         self._rows = [row for row in rows if len(row) == width]
         self._columns = [
-            _Column.of([row[at] for row in self._rows]) for at in range(min(width, _MAX_COLUMNS))
+            _SampleColumn.of([row[position] for row in self._rows])
+            for position in range(min(width, _MAX_COLUMNS))
         ]
 
-    def _pairs(self, row: Sequence[str]) -> list[tuple[_Column, str]]:
+    def _pairs(self, row: Sequence[str]) -> list[tuple[_SampleColumn, str]]:
         return [(c, cell) for c, cell in zip(self._columns, row, strict=False) if cell]
 
     def score(self, row: Sequence[str]) -> float:
-        """Above 0 for a line like the rows, below 0 for names, and 0 if nothing tells."""
+        """A score above 0 if the line resembles data, below 0 for a header, and 0 if unclear."""
         if not self._rows:
             return sum(1 if is_value(cell) else -1 for cell in row if cell)
         if _is_series(row) and not any(map(_is_series, self._rows[:5])):
@@ -93,7 +96,7 @@ class Sample:
         return sum(column.vote(cell) for column, cell in self._pairs(row))
 
     def stands_out(self, row: Sequence[str]) -> bool:
-        """Whether some cells of a line are unlike their columns, and none is like its own."""
+        """Whether some cell of a line is unlike its column, and no cell resembles its column."""
         votes = [column.vote(cell) for column, cell in self._pairs(row)]
         return min(votes, default=0) < 0 and max(votes) <= 0
 
@@ -125,7 +128,12 @@ class Sample:
             return False
         # A lone "-" is also a label, as in "+" and "-".
         columns = list(enumerate(self._columns))
-        labels = {r[at] for at, column in columns if not column.holds_values for r in self._rows}
+        labels = {
+            r[position]
+            for position, column in columns
+            if not column.holds_values
+            for r in self._rows
+        }
         has_values = any(column.holds_values for column in self._columns)
         return "-" not in row or (has_values and len(columns) > 1 and not labels & {"-", "+"})
 

@@ -15,15 +15,17 @@ import pyarrow.compute as pc
 
 from hetmix._io.cells import Cells
 from hetmix._io.content import Content, damage_named
-from hetmix._io.formats.labelled import Variable, as_cells, moments, times
+from hetmix._io.formats.labelled import LabelledColumn, as_cells, moments, times
 from hetmix._io.options import Options
 from hetmix._utils import HetmixError, check_width, ignoring_warnings, listing, quote
 
 _SECONDS = {"secs": 1, "mins": 60, "hours": 3600, "days": 86_400, "weeks": 604_800}
+# The bits of a string's flags by which R marks its encoding.
 _LATIN1 = 1 << 2
 _UTF8 = 1 << 3
-# The bytes that the parser takes for a string, and how a short string's record ends in the file.
+# The memory that the parser takes for a string.
 _STRING_BYTES = 400
+# The bytes with which a short string's record ends in the file.
 _STRING = b"\x09\0\0\0"
 # The records of NULL and of vectors with one item or none, each of which takes as much.
 _SMALL_OBJECTS = (
@@ -39,7 +41,7 @@ _PERIOD = {"year": 31_557_600, "month": 2_629_800, "day": 86_400, "hour": 3600, 
 def read_r(content: Content, options: Options) -> Cells:
     with damage_named(content.name, "R"), ignoring_warnings():
         parsed = _parsed(content)
-        reader = _Reader(options.encoding or parsed.extra.encoding or "utf-8", content.name)
+        reader = _RObjectReader(options.encoding or parsed.extra.encoding or "utf-8", content.name)
         top = parsed.object
         objects = reader.pairs(top) if content.data.startswith(b"RD") else {"table": top}
         frames = dict(reader.frames(objects))
@@ -94,8 +96,8 @@ def _parsed(content: Content) -> Any:
         ) from error
 
 
-class _Reader:
-    """`nested` gathers the names of the columns that it passes over."""
+class _RObjectReader:
+    """Converts parsed R objects to columns. `nested` lists the columns that it skips."""
 
     def __init__(self, encoding: str, source: str) -> None:
         self._encoding = encoding
@@ -116,15 +118,15 @@ class _Reader:
 
     def pairs(self, node: Any) -> dict[str, Any]:
         """The items of a list of pairs, such as a workspace or an object's attributes."""
-        found = {}
+        items = {}
         while node is not None and node.info.type.name == "LIST":
             symbol = node.tag.referenced_object or node.tag
-            found[self._text(symbol.value) or ""], node = node.value
-        return found
+            items[self._text(symbol.value) or ""], node = node.value
+        return items
 
     def _attribute(self, node: Any, name: str) -> list[Any]:
-        found = self.pairs(node.attributes).get(name)
-        values = None if found is None else self._values(found)
+        attribute = self.pairs(node.attributes).get(name)
+        values = None if attribute is None else self._values(attribute)
         return [] if values is None else values.to_pylist()
 
     def _values(self, node: Any) -> pa.Array | None:
@@ -140,38 +142,40 @@ class _Reader:
         for name, node in objects.items():
             if node.info.type.name != "VEC":
                 continue
-            if "data.frame" in (classes := self._attribute(node, "class")):
+            classes = self._attribute(node, "class")
+            if "data.frame" in classes:
                 yield prefix + name, node
             elif not classes:
                 names = self._attribute(node, "names") or [""] * len(node.value)
-                items = {n or str(at + 1): node.value[at] for at, n in enumerate(names)}
+                items = {n or str(index + 1): node.value[index] for index, n in enumerate(names)}
                 yield from self.frames(items, f"{prefix}{name}$" if len(objects) > 1 else prefix)
 
-    def variables(self, frame: Any) -> Iterator[Variable]:
+    def variables(self, frame: Any) -> Iterator[LabelledColumn]:
         rows = self._attribute(frame, "row.names")
         n_rows = abs(rows[1]) if len(rows) == 2 and rows[0] is None else len(rows)
         if rows and isinstance(rows[0], str) and not all(map(str.isdigit, rows)):
-            yield Variable("rownames", pa.array(rows, pa.large_string()))
+            yield LabelledColumn("rownames", pa.array(rows, pa.large_string()))
         labels = self._attribute(frame, "variable.labels") or self._attribute(frame, "var.labels")
-        for at, name in enumerate(name or "" for name in self._attribute(frame, "names")):
-            node = frame.value[at]
+        for position, name in enumerate(name or "" for name in self._attribute(frame, "names")):
+            node = frame.value[position]
             values = self._values(node)
             if values is not None and len(values) == n_rows:
-                label = (self._attribute(node, "label") or labels[at:] or [""])[0]
+                label = (self._attribute(node, "label") or labels[position:] or [""])[0]
                 yield replace(self._variable(name, node, values), label=str(label or ""))
             elif "Surv" in self._attribute(node, "class") and len(node.value) == 2 * n_rows:
-                if (kind := self._attribute(node, "type")) != ["right"] and kind:
+                kind = self._attribute(node, "type")
+                if kind != ["right"] and kind:
                     raise HetmixError(
                         f"{self._source}, column {quote(name)}: this Surv is of the type "
                         f"{quote(kind[0])}, and hetmix analyses right-censored times with one kind "
                         "of event. Save its time and status as plain columns, or leave it out."
                     )
-                yield Variable(f"{name}.time", values[:n_rows])  # type: ignore[index]
-                yield Variable(f"{name}.status", values[n_rows:])  # type: ignore[index]
+                yield LabelledColumn(f"{name}.time", values[:n_rows])  # type: ignore[index]
+                yield LabelledColumn(f"{name}.status", values[n_rows:])  # type: ignore[index]
             else:
                 self.nested.append(name)
 
-    def _variable(self, name: str, node: Any, values: pa.Array) -> Variable:
+    def _variable(self, name: str, node: Any, values: pa.Array) -> LabelledColumn:
         classes = set(self._attribute(node, "class"))
         if "factor" in classes:
             levels = pa.array(self._attribute(node, "levels"), pa.string()).dictionary_encode()
@@ -193,10 +197,10 @@ class _Reader:
             values = pa.array(whole, mask=whole == np.iinfo(np.int64).min)
         elif self.pairs(node.attributes).keys() & {"labels", "na_values", "na_range"}:
             return self._labelled(name, node, values)
-        return Variable(name, values)
+        return LabelledColumn(name, values)
 
-    def _labelled(self, name: str, node: Any, values: pa.Array) -> Variable:
-        """As haven keeps a column of SPSS or Stata."""
+    def _labelled(self, name: str, node: Any, values: pa.Array) -> LabelledColumn:
+        """A haven-labelled column from SPSS or Stata, with its user-missing codes as nulls."""
         listed = self._attribute(node, "na_values")
         span = self._attribute(node, "na_range")
 
@@ -209,7 +213,7 @@ class _Reader:
         names = [] if coded is None else self._attribute(coded, "names")
         pairs = zip(self._attribute(node, "labels"), names, strict=False)
         labels = {code: text or "" for code, text in pairs if not is_missing(code)}
-        return Variable(name, values, value_labels=labels)
+        return LabelledColumn(name, values, value_labels=labels)
 
 
 @cache

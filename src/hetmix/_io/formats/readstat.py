@@ -13,7 +13,7 @@ import pyarrow as pa
 
 from hetmix._io.cells import Cells, WriteBack
 from hetmix._io.content import Content, allowed_bytes, damage_named
-from hetmix._io.formats.labelled import Variable, as_cells, moments, times
+from hetmix._io.formats.labelled import LabelledColumn, as_cells, moments, times
 from hetmix._io.formats.signatures import package_of
 from hetmix._io.formats.stata_records import long_string_bytes, stata_release
 from hetmix._io.options import Options
@@ -73,25 +73,25 @@ def read_package(content: Content, options: Options) -> Cells:
             raise
 
     with damage_named(content.name, package), ignoring_warnings():
-        about = read(metadataonly=True, **({"user_missing": True} if key == "sav" else {}))[1]
-        check_width(about.number_columns, content.name)
-        row_bytes = sum(max(width, 16) for width in about.variable_storage_width.values()) or 16
-        n_rows = max(about.number_rows or 0, 0)
-        content.check_size(n_rows * 16 * about.number_columns)
+        header = read(metadataonly=True, **({"user_missing": True} if key == "sav" else {}))[1]
+        check_width(header.number_columns, content.name)
+        row_bytes = sum(max(width, 16) for width in header.variable_storage_width.values()) or 16
+        n_rows = max(header.number_rows or 0, 0)
+        content.check_size(n_rows * 16 * header.number_columns)
         content.check_size(long_string_bytes(data) if key == "dta" else 0)
         # A compressed file need not state its rows.
         most = allowed_bytes(content.n_stored) // row_bytes + 1
-        frame, found = read(row_limit=0 if n_rows or key != "sav" else most)
+        frame, metadata = read(row_limit=0 if n_rows or key != "sav" else most)
         content.check_size(0 if n_rows else len(frame) * row_bytes)
-        labels = found.variable_value_labels | _catalogued(content, key, found, encoding)
-        variables = _variables(frame, found, package, labels, about.missing_ranges)
+        labels = metadata.variable_value_labels | _catalogued(content, key, metadata, encoding)
+        variables = _variables(frame, metadata, package, labels, header.missing_ranges)
         cells = as_cells(variables, content.name)
     can_be_filled = key == "sav" or (key == "dta" and stata_release(data) >= 113)
     return replace(cells, write_back=WriteBack(key, encoding) if can_be_filled else None)
 
 
 def _iconv_name(encoding: str) -> str:
-    """pyreadstat wants the names of iconv, which differ from Python's in their punctuation."""
+    """The iconv name of a Python encoding, which is what pyreadstat takes."""
     name = codecs.lookup(encoding).name.removesuffix("-sig").upper()
     name = name.replace("ISO8859", "ISO-8859").replace("MAC-ROMAN", "MACINTOSH")
     return name if name == "SHIFT_JIS" else name.replace("_", "-")
@@ -99,19 +99,19 @@ def _iconv_name(encoding: str) -> str:
 
 def _member(content: Content, options: Options) -> bytes:
     """A transport file with only the chosen one of its tables."""
-    found = [m for m in _MEMBER.finditer(content.data) if m.start() % 80 == 0]
-    if not found:
+    members = [m for m in _MEMBER.finditer(content.data) if m.start() % 80 == 0]
+    if not members:
         return content.data
-    names = [(m[1] or m[2]).decode("latin-1").strip() for m in found]
-    at = options.chosen(names, content.name, "table")
-    bounds = [*(m.start() for m in found), len(content.data)]
-    return content.data[: bounds[0]] + content.data[bounds[at] : bounds[at + 1]]
+    names = [(m[1] or m[2]).decode("latin-1").strip() for m in members]
+    index = options.chosen(names, content.name, "table")
+    bounds = [*(m.start() for m in members), len(content.data)]
+    return content.data[: bounds[0]] + content.data[bounds[index] : bounds[index + 1]]
 
 
 def _catalogued(
-    content: Content, key: str, about: Any, encoding: str | None
+    content: Content, key: str, metadata: Any, encoding: str | None
 ) -> dict[str, dict[Any, str]]:
-    """SAS keeps value labels in a catalogue beside its tables."""
+    """Each column's value labels, from the SAS catalogue beside the table if there is one."""
     import pyreadstat
 
     if key != "sas7bdat" or content.path is None:
@@ -121,32 +121,34 @@ def _catalogued(
             with damage_named(path.name, "SAS"):
                 stored = pyreadstat.read_sas7bcat(path, encoding or None)[1].value_labels
             sets = {_bare(shown): labels for shown, labels in stored.items()}
-            used = {name: _bare(shown) for name, shown in about.variable_to_label.items()}
+            used = {name: _bare(shown) for name, shown in metadata.variable_to_label.items()}
             return {name: sets[shown] for name, shown in used.items() if shown in sets}
     return {}
 
 
 def _variables(
-    frame: Any, about: Any, package: str, labels: dict[str, Any], missing: dict[str, Any]
-) -> Iterator[Variable]:
+    frame: Any, metadata: Any, package: str, labels: dict[str, Any], missing: dict[str, Any]
+) -> Iterator[LabelledColumn]:
     for name, cells in frame.items():
-        is_text = about.readstat_variable_types[name] == "string"
+        is_text = metadata.readstat_variable_types[name] == "string"
         values = pa.array(cells, pa.large_string() if is_text else None, from_pandas=True)
         if not is_text:
             values = values.cast(pa.float64(), safe=False)
         # A format in a SAS catalogue is the user's own, whatever it is called.
         if not is_text and not (package == "SAS" and name in labels):
-            values = _timed(values, package, about.original_variable_types.get(name) or "", name)
-        own = {
+            values = _timed(values, package, metadata.original_variable_types.get(name) or "", name)
+        value_labels = {
             code: text
             for code, text in labels.get(name, {}).items()
             if isinstance(code, str) == is_text
             and code == code
             and not any(span["lo"] <= code <= span["hi"] for span in missing.get(name, ()))
         }
-        measure = about.variable_measure.get(name, "unknown")
-        label = about.column_names_to_labels.get(name) or ""
-        yield Variable(name, values, label, own, None if measure == "unknown" else measure)
+        measure = metadata.variable_measure.get(name, "unknown")
+        label = metadata.column_names_to_labels.get(name) or ""
+        yield LabelledColumn(
+            name, values, label, value_labels, None if measure == "unknown" else measure
+        )
 
 
 def _bare(shown: str) -> str:
@@ -174,5 +176,6 @@ def _timed(values: pa.Array, package: str, shown: str, name: str) -> pa.Array:
     is_week = period[1] == "w"
     months = counts // 52 * 12 if is_week else counts * _STATA_MONTHS[period[1]]
     firsts = (np.datetime64("1960-01") + months.astype("timedelta64[M]")).astype("datetime64[D]")
-    days = (firsts - np.datetime64(0, "D")) / np.timedelta64(1, "D") + is_week * 7 * (counts % 52)
+    first_days = (firsts - np.datetime64(0, "D")) / np.timedelta64(1, "D")
+    days = first_days + is_week * 7 * (counts % 52)
     return moments(pa.array(days), "1970-01-01", _DAY)

@@ -1,4 +1,4 @@
-"""What a workbook's parser does not tell, read from the sheets' XML before it allocates them."""
+"""Read sizes, formulas and merged cells from a workbook's XML, before the parser allocates it."""
 
 import io
 import re
@@ -21,15 +21,17 @@ _FORMULA = re.compile(
 _SHARED = re.compile(rb't="s"[^<>]*><(?:\w+:)?v>(\d+)<')
 _ODS_TAG = re.compile(rb"<table:(table|table-row|(?:covered-)?table-cell)(?=[\s/>])([^<>]*)>")
 _ODS_COUNT = re.compile(rb'table:number-(rows|columns)-(repeated|spanned)="(\d{1,12})"')
-# A sheet may span this many cells, or this many times those that it fills.
+# Memory bound: a sheet may span this many cells, however few it fills.
 _SMALL = 3_000_000
+# A larger sheet may span this many times the cells that it fills.
 _SPARSEST = 100
+# Time bound: a larger sheet with a plausible stated extent is not searched cell by cell.
 _LARGE_XML = 1 << 25
 
 
 @dataclass
-class Hidden:
-    """Of one sheet: its merged cells, and the formulas whose values nobody has worked out.
+class SheetDetails:
+    """A sheet's merged cells, and its formulas that have no stored value.
 
     `part` is the sheet's name in the archive of an .xlsx file.
     """
@@ -40,8 +42,8 @@ class Hidden:
     part: str = ""
 
 
-def inspect(content: Content) -> dict[int, Hidden]:
-    """Refuse sheets that would expand too far, and describe the others by their positions."""
+def inspect(content: Content) -> dict[int, SheetDetails]:
+    """Each sheet's details by its position. Raises if a sheet would expand too far."""
     if not content.data.startswith(b"PK"):
         return {}
     with zipfile.ZipFile(io.BytesIO(content.data)) as archive:
@@ -63,22 +65,24 @@ def inspect(content: Content) -> dict[int, Hidden]:
             len(text) for text in re.split(rb"<(?:\w+:)?si\b", read("sharedStrings.xml"))[1:]
         ]
         is_stale = b'fullCalcOnLoad="1"' in book
-        found = {}
-        for at, sheet in enumerate(re.findall(rb"<(?:\w+:)?sheet\s[^<>]*>", book)):
+        sheets = {}
+        for index, sheet in enumerate(re.findall(rb"<(?:\w+:)?sheet\s[^<>]*>", book)):
             target = targets.get(_attribute(sheet, ":id"), "?").lstrip("/")
             xml = read(target)
             _check_sheet(xml, lengths, content)
-            found[at] = Hidden(formulas=_without_values(xml, is_stale), part=find(target))
-        return found
+            sheets[index] = SheetDetails(formulas=_without_values(xml, is_stale), part=find(target))
+        return sheets
 
 
 def _attribute(tag: bytes, name: str) -> str:
-    found = re.search(rf"""{name}=["']([^"']*)""", tag.decode("utf-8", "replace"))
-    return found[1] if found else ""
+    match = re.search(rf"""{name}=["']([^"']*)""", tag.decode("utf-8", "replace"))
+    return match[1] if match else ""
 
 
 def place_of(letters: bytes, row: bytes) -> Place:
-    return int(row) - 1, sum((c - 64) * 26**power for power, c in enumerate(reversed(letters))) - 1
+    """The row and the column, from 0, of a cell reference such as B7."""
+    column = sum((c - 64) * 26**power for power, c in enumerate(reversed(letters)))
+    return int(row) - 1, column - 1
 
 
 def _check_sheet(xml: bytes, lengths: list[int], content: Content) -> None:
@@ -91,11 +95,16 @@ def _check_sheet(xml: bytes, lengths: list[int], content: Content) -> None:
         check_span(end, len(cells), content.name)
     if max(lengths, default=0) > 1000:
         uses = Counter(map(int, _SHARED.findall(xml)))
-        content.check_size(2 * sum(n * lengths[at] for at, n in uses.items() if at < len(lengths)))
+        content.check_size(
+            2 * sum(n * lengths[index] for index, n in uses.items() if index < len(lengths))
+        )
 
 
 def check_span(end: Place, n_filled: int, source: str) -> None:
-    """The parser allocates every cell up to the last row and the last column that have a value."""
+    """Raise if a sheet spans too many cells.
+
+    The parser allocates every cell up to the last row and the last column that have a value.
+    """
     n_rows = end[0] + 1
     n_columns = end[1] + 1
     limit = min(MAX_SHEET_CELLS, max(_SMALL, _SPARSEST * n_filled))
@@ -108,15 +117,21 @@ def check_span(end: Place, n_filled: int, source: str) -> None:
 
 
 def _without_values(xml: bytes, is_stale: bool) -> list[Place]:
-    """Programs that cannot calculate write no value, or a zero for every formula."""
-    found = _FORMULA.findall(xml) if b"<f" in xml or b":f>" in xml else []
-    are_zeros = is_stale and all(value == b"0" for *_, value in found)
-    return [place_of(letters, row) for letters, row, value in found if are_zeros or not value]
+    """The places of formulas without a stored result.
+
+    Programs that cannot calculate write no value, or a zero for every formula.
+    """
+    formulas = _FORMULA.findall(xml) if b"<f" in xml or b":f>" in xml else []
+    are_zeros = is_stale and all(value == b"0" for *_, value in formulas)
+    return [place_of(letters, row) for letters, row, value in formulas if are_zeros or not value]
 
 
-def _open_document(xml: bytes, content: Content) -> Iterator[Hidden]:
-    """Rows and cells stand for runs of their like, so their places have to be counted."""
-    hidden = None
+def _open_document(xml: bytes, content: Content) -> Iterator[SheetDetails]:
+    """Yield the details of each OpenDocument sheet.
+
+    Rows and cells are run-length encoded, so their places have to be counted.
+    """
+    sheet = None
     row = 0
     column = 0
     n_rows = 0
@@ -126,8 +141,8 @@ def _open_document(xml: bytes, content: Content) -> Iterator[Hidden]:
     for tag, attributes in _ODS_TAG.findall(xml):
         counts = {(axis, how): int(n) for axis, how, n in _ODS_COUNT.findall(attributes)}
         if tag == b"table":
-            yield from [hidden] if hidden else ()
-            hidden = Hidden(is_open_document=True)
+            yield from [sheet] if sheet else ()
+            sheet = SheetDetails(is_open_document=True)
             row = 0
             n_rows = 0
             end = (0, 0)
@@ -136,7 +151,7 @@ def _open_document(xml: bytes, content: Content) -> Iterator[Hidden]:
             row = row + n_rows
             column = 0
             n_rows = counts.get((b"rows", b"repeated"), 1)
-        elif hidden is not None:
+        elif sheet is not None:
             n_columns = counts.get((b"columns", b"repeated"), 1)
             if b"office:value" in attributes:
                 end = max(end[0], row + n_rows - 1), max(end[1], column + n_columns - 1)
@@ -144,9 +159,10 @@ def _open_document(xml: bytes, content: Content) -> Iterator[Hidden]:
                 n_cells = n_cells + n_rows * n_columns
                 check_span(end, max(n_filled, len(xml) // 1000), content.name)
             elif b"table:formula" in attributes:
-                hidden.formulas.append((row, column))
-            if (n_spanned := counts.get((b"rows", b"spanned"), 1)) > 1:
-                hidden.merged.append(((row, column), (row + n_spanned - 1, column)))
+                sheet.formulas.append((row, column))
+            n_spanned = counts.get((b"rows", b"spanned"), 1)
+            if n_spanned > 1:
+                sheet.merged.append(((row, column), (row + n_spanned - 1, column)))
             column += n_columns
     content.check_size(100 * n_cells)
-    yield from [hidden] if hidden else ()
+    yield from [sheet] if sheet else ()

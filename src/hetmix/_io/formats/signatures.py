@@ -51,8 +51,8 @@ def is_r(head: bytes) -> bool:
 
 
 def package_of(head: bytes) -> tuple[str, str] | None:
-    found = ((package, key) for magic, package, key in _PACKAGES if re.match(magic, head))
-    return next(found, None)
+    matches = ((package, key) for magic, package, key in _PACKAGES if re.match(magic, head))
+    return next(matches, None)
 
 
 def columnar_kind(head: bytes) -> str | None:

@@ -24,13 +24,15 @@ class SurveyHeader(NamedTuple):
 
 
 def survey_header(lines: Sequence[Line]) -> SurveyHeader | None:
-    """The header, if these lines, which are all equally wide, start with one of several lines."""
+    """The multi-line header that these equally wide lines start with, or None."""
     if len(lines) < 2:
         return None
     upper, lower, *rows = lines
-    for at in (1, 2):
-        if at < len(lines) and 2 * sum(map(bool, map(_IMPORT_ID.match, lines[at]))) > len(upper):
-            return SurveyHeader(upper, lower if at == 2 else (), at + 1)
+    for index in (1, 2):
+        if index < len(lines) and 2 * sum(map(bool, map(_IMPORT_ID.match, lines[index]))) > len(
+            upper
+        ):
+            return SurveyHeader(upper, lower if index == 2 else (), index + 1)
     if not rows:
         return None
     if _are_options(upper, lower, rows):
@@ -42,18 +44,22 @@ def _are_options(upper: Line, lower: Line, rows: Sequence[Line]) -> bool:
     """Whether questions stand over their options, each question once."""
     below = [{cell for cell in column if cell} for column in zip(*rows, strict=True)]
     triples = list(zip(upper, lower, below, strict=True))
-    if not upper[0] or any(is_value(low) and up and not seen <= {low} for up, low, seen in triples):
+    if not upper[0] or any(
+        is_value(low) and up and not answers <= {low} for up, low, answers in triples
+    ):
         return False
     if "Open-Ended Response" in lower or (
         _key(upper[0]) == "respondentid" and not lower[0] and "" in upper
     ):
         return True
     is_sparse = "" in upper or "" in lower
-    if any(low == "Response" and low not in seen for _, low, seen in triples):
+    if any(low == "Response" and low not in answers for _, low, answers in triples):
         return is_sparse or Sample(rows, len(upper)).stands_out(lower)
-    for (up, low, seen), (next_up, next_low, next_seen) in pairwise(triples):
+    for (up, low, answers), (next_up, next_low, next_answers) in pairwise(triples):
         if up and low and next_low and not next_up:
-            are_ticks = seen <= {low} and next_seen <= {next_low} and (seen or next_seen)
+            are_ticks = (
+                answers <= {low} and next_answers <= {next_low} and (answers or next_answers)
+            )
             has_gaps = any("" in row for row in rows)
             if (are_ticks and has_gaps) or _QUESTION.fullmatch(up):
                 return True

@@ -1,4 +1,4 @@
-"""Make columns of cells that each have a type of their own, as a workbook's and a record's do."""
+"""Build columns from individually typed cells, as workbooks and JSON records have."""
 
 import re
 from collections.abc import Sequence
@@ -13,6 +13,7 @@ from hetmix._parse import QUANTITY, are_whole, is_missing_word
 
 # The type of a column in which every cell was stored as text.
 ALL_TEXT = pa.string()
+# A number such as 1.234, whose point could be taken for a thousands separator.
 _OPEN = re.compile(r"-?[1-9][0-9]{0,2}\.[0-9]{3}")
 
 
@@ -60,6 +61,7 @@ def _of_numbers(values: Sequence[Any], kinds: set[type]) -> pa.Array | None:
 
 
 def _without_mark(number: float) -> Any:
+    """A fraction written without a decimal mark, such as 15e-1, which no locale misreads."""
     if number.is_integer() or not np.isfinite(number):
         return number
     sign, digits, exponent = Decimal(repr(number)).as_tuple()
