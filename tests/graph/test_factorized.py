@@ -83,10 +83,10 @@ def test_the_gradient_matches_finite_differences(similarity):
     for own, others, term in terms:
 
         def loss(point, term=term, own=own):
-            own_terms, theta = np.split(point, [len(term.own)])
+            own_terms, theta = np.split(point, [len(term.unary)])
             return term.loss(own_terms, theta.reshape(-1, len(own)))
 
-        point = random.normal(0, 0.5, len(term.own) + len(others) * len(own))
+        point = random.normal(0, 0.5, len(term.unary) + len(others) * len(own))
         steps = 1e-5 * np.eye(len(point))
         slopes = [(loss(point + step)[0] - loss(point - step)[0]) / 2e-5 for step in steps]
         assert_allclose(np.append(*loss(point)[1:]), slopes, atol=1e-8)

@@ -13,7 +13,7 @@ from hetmix import HetmixWarning, Schema
 from hetmix._stream.summaries import Distribution
 from hetmix._table.training_data import fit_rows
 from hetmix.graph import _contingency, _wasserstein
-from hetmix.graph._cells import Coded, rank_cuts
+from hetmix.graph._cells import CellCodes, rank_cuts
 from hetmix.graph._nodes import NODE_BINS, fit_nodes, node_space
 from hetmix.graph._transport_kernels import _absolute_deviation
 from hetmix.graph._wasserstein import WassersteinGraph
@@ -176,7 +176,9 @@ def test_pairs_are_counted_as_a_histogram_counts_them(is_weighted):
     random, sizes = np.random.default_rng(0), np.array([3, 2, 5, 40, 4, 7, 1])
     codes = random.integers(sizes[:, None], size=(7, 900)).astype(np.uint8)
     weights, pairs = random.random(900) if is_weighted else None, np.array(np.triu_indices(7, 1))
-    tables = _contingency.PairTables.of(Coded(codes, weights), np.append(0, sizes.cumsum()), *pairs)
+    tables = _contingency.PairTables.of(
+        CellCodes(codes, weights), np.append(0, sizes.cumsum()), *pairs
+    )
     expected = [
         np.histogram2d(*codes[pair], [np.arange(n + 1) for n in sizes[pair]], weights=weights)[0]
         for pair in pairs.T

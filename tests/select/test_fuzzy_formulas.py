@@ -12,7 +12,7 @@ from scipy.stats import rankdata
 
 from hetmix.select import FuzzyRoughSelector
 from hetmix.select._fuzzy.criteria import shuffles_within
-from hetmix.select._fuzzy.relations import Scaled, relations_of
+from hetmix.select._fuzzy.relations import ScaledFeatures, relations_of
 from hetmix.select._fuzzy.sums import nearest_means, row_sums
 
 pytestmark = pytest.mark.filterwarnings("ignore::hetmix.HetmixWarning")
@@ -156,9 +156,11 @@ def test_sums_with_shuffles_groups_and_vectors(relation, chosen):
     bounds = np.array([[0, 1], [1, 2], [2, 5], [5, 6]])
     groups, y = random.integers(150, size=n), random.integers(2, size=n)
     radius = 2 if relation == "yuan" else 0.25
-    scaled = Scaled(values, np.array([1, 0, 1, 1, 1, 0], bool), bounds)
+    scaled = ScaledFeatures(values, np.array([1, 0, 1, 1, 1, 0], bool), bounds)
     relations = relations_of(scaled, relation, radius, groups)
-    target = relations_of(Scaled(y[None], np.array([False]), bounds[:1]), "zhang", 0.1, None)
+    target = relations_of(
+        ScaledFeatures(y[None], np.array([False]), bounds[:1]), "zhang", 0.1, None
+    )
     shuffle = random.permutation(n)
     left = [f for f in range(4) if f not in chosen]
     sizes = row_sums(relations, chosen, left, target, shuffle[None])

@@ -201,5 +201,5 @@ def test_dropping_a_block_is_never_having_taken_it():
     for place, _, whole in swept(0, 1, 2).each_dropped(lambda place: place):
         found, expected = whole(), swept(*{0, 1, 2} - {place})
         assert found.rank == expected.rank
-        assert_allclose(found.pulls, expected.pulls, atol=1e-9)
+        assert_allclose(found.cross, expected.cross, atol=1e-9)
         assert_allclose(found.errors, expected.errors, atol=1e-9)

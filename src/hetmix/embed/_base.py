@@ -1,4 +1,4 @@
-"""What the embeddings share, and what a clusterer may ask of any of them."""
+"""The base class of the embeddings, which is also the interface that a clusterer uses."""
 
 from collections.abc import Iterable, Mapping
 from typing import Any, Self
@@ -8,7 +8,10 @@ from hetmix._utils import FloatMatrix
 
 
 class Embedding(TableTransformer):
-    """A subclass implements `_learn`, which sets `n_components_`, and `_embed`."""
+    """Base class of embeddings.
+
+    A subclass implements `_learn`, which sets `n_components_`, and `_embed`.
+    """
 
     n_components_: int
 

@@ -19,16 +19,21 @@ def column_shares(nodes: Nodes, projection: FloatMatrix) -> FloatMatrix:
     shares = nodes.space.sum_by_column(projection * (nodes.covariance @ projection))
     shares = np.maximum(shares, 0) / np.maximum(nodes.presence().diagonal(), 1e-9)[:, None]
     shares /= np.maximum(shares.sum(0), 1e-300)
-    # A column that most rows lack is the exception, and its absence takes nothing away.
+    # A column that is missing in most rows gets no share, so its absence causes no scaling.
     return np.asarray(shares * (nodes.presence().diagonal() >= 0.5)[:, None])
 
 
 def missing_rows(block: Block, table: Table) -> BoolArray:
+    """A mask of the rows in which all of the block's input columns are missing."""
     return np.asarray(np.logical_and.reduce([table.is_missing(name) for name in block.inputs]))
 
 
 def prorated(coordinates: FloatMatrix, are_missing: BoolArray, shares: FloatMatrix) -> FloatMatrix:
-    """In place. `are_missing` has a line for each column."""
-    if len(rows := np.flatnonzero(are_missing.any(0))):
+    """The coordinates, divided in place by the share of each component that a row has observed.
+
+    `are_missing` has shape (n_columns, n_rows), and `shares` comes from `column_shares`.
+    """
+    rows = np.flatnonzero(are_missing.any(0))
+    if len(rows):
         coordinates[rows] /= np.maximum(1 - are_missing[:, rows].T @ shares, _MIN_SHARE)
     return coordinates

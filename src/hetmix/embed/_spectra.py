@@ -30,7 +30,7 @@ class Spectrum:
 def laplacian_spectrum(
     graph: FeatureGraph, nodes: Nodes, emphasis: FloatVector, n: int
 ) -> Spectrum:
-    """The slides' transform: Φᵀx for the `n` lowest eigenvectors of Δ = D - Θ."""
+    """Sahoo and Chakraborty's transform: Φᵀx for the `n` lowest eigenvectors of Δ = D - Θ."""
     values, vectors = eigenpairs(-graph.laplacian().toarray(), n, nodes)
     return Spectrum(-values, vectors, np.sqrt(emphasis[nodes.space.owners, None]) * vectors)
 
@@ -57,7 +57,7 @@ def adjacency_spectrum(
     has_loop = np.array(
         [(b.is_ordered or b.has_axes) and b.width > 1 + b.has_missing for b in nodes.space.blocks]
     )
-    # A column that the user stresses must show, even if nothing depends on it.
+    # A column that the user weights up must appear, even if nothing depends on it.
     stress = np.maximum(1 - 1 / counted, 0) + FLOOR * (strongest == 0)
     loops = _LOOP * has_loop * strongest + stress * strongest[strongest > 0].mean()
     for part, shape, loop in zip(nodes.space.slices, nodes.shapes, loops, strict=True):
@@ -80,7 +80,7 @@ def adjacency_spectrum(
 
 
 def _variance_spectrum(nodes: Nodes, emphasis: FloatVector, n: int) -> Spectrum:
-    """With no edges to follow, the principal components of the columns in their own shapes."""
+    """The principal components of the unwhitened columns, for a graph without edges."""
     roots = []
     for block, shape, weight in zip(nodes.space.blocks, nodes.shapes, emphasis, strict=True):
         values, axes = np.linalg.eigh(shape)
@@ -95,9 +95,10 @@ def _variance_spectrum(nodes: Nodes, emphasis: FloatVector, n: int) -> Spectrum:
 
 
 def with_own_axes(spectrum: Spectrum, nodes: Nodes, variances: FloatVector) -> Spectrum:
-    """One more component for each column with a variance above 0: its own main axis.
+    """The spectrum plus one component for each column with a variance above 0: its main axis.
 
-    It stands second, since a column is given one only where it matters as much as the graph.
+    The new components come right after the first, since a column gets one only where it matters as
+    much as the graph.
     """
     axes = np.zeros((nodes.space.width, np.count_nonzero(variances)))
     for axis, j in zip(axes.T, np.flatnonzero(variances), strict=True):

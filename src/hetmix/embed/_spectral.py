@@ -28,9 +28,11 @@ from hetmix.embed._spectra import Spectrum, adjacency_spectrum, laplacian_spectr
 from hetmix.graph import FeatureGraph, GraphEstimator, MarkovGraph, Nodes
 
 _METHODS = {"adjacency": adjacency_spectrum, "laplacian": laplacian_spectrum}
-# "auto" keeps up to this many components, each with at least this share of the first eigenvalue.
+# "auto" keeps at most this many components.
 _MAX_COMPONENTS = 16
+# "auto" keeps the components with at least this share of the first eigenvalue.
 _MIN_SHARE = 0.05
+# A coordinate below this share of its component's L1 norm is rounding error.
 _ROUNDING = 1e-10
 
 
@@ -41,14 +43,18 @@ class Learned:
     graph: FeatureGraph
     nodes: Nodes
     emphasis: FloatVector
-    _found: dict[tuple[bytes, int], Spectrum] = field(default_factory=dict)
+    _cache: dict[tuple[bytes, int], Spectrum] = field(default_factory=dict)
 
     def spectrum(self, method: str, kept: Any, n: int) -> Spectrum:
-        """A clusterer asks for the same one twice: to test it, and to keep it."""
+        """The first `n` eigenpairs of the `kept` columns.
+
+        Results are cached, because a clusterer asks twice: to test the spectrum, and to keep it.
+        """
         emphasis = self.emphasis * kept
-        if (key := (emphasis.tobytes(), n)) not in self._found:
-            self._found[key] = _METHODS[method](self.graph, self.nodes, emphasis, n)
-        return self._found[key]
+        key = (emphasis.tobytes(), n)
+        if key not in self._cache:
+            self._cache[key] = _METHODS[method](self.graph, self.nodes, emphasis, n)
+        return self._cache[key]
 
 
 class GraphSpectralEmbedding(Embedding):
@@ -112,9 +118,9 @@ class GraphSpectralEmbedding(Embedding):
     """
 
     _fits_on_dask = True
-    # A clusterer sets these: what hides the cells that only repeat others, and each column's
-    # share in each component, by which a row with missing values is scaled up.
+    # Set by a clusterer: a function that masks redundant cells.
     _hide: Callable[[Table], Table] | None = None
+    # Set by a clusterer: each column's share in each component, to scale up incomplete rows.
     _prorating: FloatMatrix | None = None
 
     def __init__(
@@ -168,39 +174,44 @@ class GraphSpectralEmbedding(Embedding):
         return self.n_components == "auto" and self.method == "adjacency"
 
     def _spectrum(
-        self, learned: Learned, kept: Any = True, own: FloatVector | None = None
+        self, learned: Learned, kept: Any = True, axis_shares: FloatVector | None = None
     ) -> Spectrum:
-        """The eigenpairs asked for, of the `kept` columns. Those beyond the nodes are zero.
+        """The first `n_components` eigenpairs of the `kept` columns, padded with zeros.
 
-        A column with a share above 0 in `own` gets a component to itself, with that share of the
-        first one's variance.
+        A column with a share above 0 in `axis_shares` gets a separate component, with that share of
+        the first component's variance.
         """
         nodes = learned.nodes
         width = learned.nodes.space.width
         wanted = {"auto": min(width, _MAX_COMPONENTS), None: width}.get(self.n_components)  # type: ignore[arg-type]
         wanted = max(int(self.n_components if wanted is None else wanted), 1)  # type: ignore[arg-type]
-        found = Spectrum(np.zeros(0), np.zeros((0, 0)), np.zeros((0, 0)))
+        spectrum = Spectrum(np.zeros(0), np.zeros((0, 0)), np.zeros((0, 0)))
         if width:
             check_memory(
                 8 * width * (9 * width + 5 * wanted),
                 f"An embedding of {width:,} levels and bins in {wanted:,} components",
                 "Ask for fewer components, or leave out or select columns first.",
             )
-            found = learned.spectrum(self.method, kept, min(wanted, width))
-            if own is not None and own.any():
-                first = found.projection[:, 0] @ nodes.covariance @ found.projection[:, 0]
-                found = with_own_axes(found, nodes, own * first * learned.emphasis)
+            spectrum = learned.spectrum(self.method, kept, min(wanted, width))
+            if axis_shares is not None and axis_shares.any():
+                first_axis = spectrum.projection[:, 0]
+                first_variance = first_axis @ nodes.covariance @ first_axis
+                spectrum = with_own_axes(
+                    spectrum, nodes, axis_shares * first_variance * learned.emphasis
+                )
             if self._keeps_only_strong:
-                wanted = int(np.count_nonzero(found.values >= _MIN_SHARE * found.values[0]))
-            found = Spectrum(*(part[..., :wanted] for part in vars(found).values()))
+                wanted = int(np.count_nonzero(spectrum.values >= _MIN_SHARE * spectrum.values[0]))
+            spectrum = Spectrum(*(part[..., :wanted] for part in vars(spectrum).values()))
         if wanted > max(width, 1) and not self._keeps_only_strong:
             warn(
                 f"The table has only {width} levels and bins that vary, so the last "
                 f"{wanted - width} of the {wanted} components are zero."
             )
-        extra = (0, wanted - len(found.values))
-        matrices = (np.pad(matrix, ((0, 0), extra)) for matrix in (found.vectors, found.projection))
-        return Spectrum(np.pad(found.values, extra), *matrices)
+        extra = (0, wanted - len(spectrum.values))
+        matrices = (
+            np.pad(matrix, ((0, 0), extra)) for matrix in (spectrum.vectors, spectrum.projection)
+        )
+        return Spectrum(np.pad(spectrum.values, extra), *matrices)
 
     @property
     def loadings_(self) -> pd.DataFrame:

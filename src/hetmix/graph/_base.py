@@ -12,7 +12,10 @@ from hetmix.graph._nodes import Nodes
 
 
 class GraphEstimator(TableEstimator):
-    """A subclass implements `_learn`. An embedding calls `_fit_nodes`, to have the nodes too."""
+    """Base class of graph estimators.
+
+    A subclass implements `_learn`. An embedding calls `_fit_nodes`, which also returns the nodes.
+    """
 
     graph_: FeatureGraph
 
@@ -34,7 +37,7 @@ class GraphEstimator(TableEstimator):
         return self
 
     def _fit_nodes(self, X: Any, sample_weight: Any = None) -> tuple[FeatureGraph, Nodes]:
-        """Set `graph_`, and give the graph with its indirect edges too."""
+        """Set `graph_`, and return the graph that still has its indirect edges, and the nodes."""
         rows = self._fit_rows(X, sample_weight)
         dense, nodes = self._learn(rows)
         self.graph_ = self._direct(dense, nodes, rows)
@@ -44,6 +47,7 @@ class GraphEstimator(TableEstimator):
         raise NotImplementedError
 
     def _direct(self, dense: FeatureGraph, nodes: Nodes, rows: TrainingData) -> FeatureGraph:
+        """The graph without its indirect edges. By default, all edges are kept."""
         return dense
 
 
@@ -59,9 +63,10 @@ def dense_graph(
     weights = np.maximum(weights, weights.T)
     by_column = nodes.space.sum_by_column
     trend = nodes.trend[:, None]
-    together = by_column(by_column(nodes.covariance * trend).T * trend)
-    spreads = np.sqrt(np.maximum(together.diagonal(), 1e-300))
-    signs = trend_signs((together + together.T) / 2 / spreads / spreads[:, None], n_rows)
+    trend_covariance = by_column(by_column(nodes.covariance * trend).T * trend)
+    spreads = np.sqrt(np.maximum(trend_covariance.diagonal(), 1e-300))
+    correlations = (trend_covariance + trend_covariance.T) / 2 / spreads / spreads[:, None]
+    signs = trend_signs(correlations, n_rows)
     return FeatureGraph(nodes.space, sparse.csr_array(theta), weights, signs * (weights > 0))
 
 

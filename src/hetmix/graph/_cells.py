@@ -1,4 +1,4 @@
-"""Cut each column into a few cells, and say how far apart the cells lie."""
+"""Discretise each column into a few cells (bins or levels), with distances between them."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -26,7 +26,7 @@ from hetmix.graph._table_kernels import add_by_cell
 MAX_BINS = 255
 
 
-class Cells(NamedTuple):
+class CellTrees(NamedTuple):
     """The cells of all columns, end to end. Column j has those from `starts[j]` on.
 
     A column's cells form a tree, along which mass is moved. Levels and the missing value hang from
@@ -52,7 +52,7 @@ class Cells(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Coded:
+class CellCodes:
     """A batch as cells: `codes[j, i]` is the cell of row i in column j."""
 
     codes: IntMatrix
@@ -61,7 +61,7 @@ class Coded:
 
 @dataclass(frozen=True)
 class _Cutter:
-    """How a block's values become one of `size` cells. The first `n_ranked` are ordered bins."""
+    """Maps a block's values to one of `size` cells. The first `n_ranked` are ordered bins."""
 
     block: Block
     size: int
@@ -69,21 +69,21 @@ class _Cutter:
     n_ranked: int = 0
 
     def __call__(self, table: Table) -> IntVector:
-        """A missing value, which any rule may code as -1 or beyond the end, is the last cell."""
+        """Each row's cell. A missing value, coded as -1 or beyond the end, gets the last one."""
         return np.minimum(self.cell_of(self.block.values(table)).astype(np.uint8), self.size - 1)
 
 
 @dataclass(frozen=True)
-class _Sums:
+class _CellSums:
     """For each cell, the weight of its rows and then their weighted nodes."""
 
     values: FloatMatrix
 
-    def merge(self, other: "_Sums") -> "_Sums":
-        return _Sums(self.values + other.values)
+    def merge(self, other: "_CellSums") -> "_CellSums":
+        return _CellSums(self.values + other.values)
 
 
-def fit_cells(rows: TrainingData, space: Space, n_bins: int) -> tuple[Cells, Stream[Coded]]:
+def fit_cells(rows: TrainingData, space: Space, n_bins: int) -> tuple[CellTrees, Stream[CellCodes]]:
     """The cells of each block of `space`, and the rows in terms of them."""
     cutters = [_cutter(block, rows, n_bins) for block in space.blocks]
     starts = np.cumsum([0, *(cutter.size for cutter in cutters)])
@@ -96,12 +96,13 @@ def fit_cells(rows: TrainingData, space: Space, n_bins: int) -> tuple[Cells, Str
         for start, cutter in zip(starts, cutters, strict=False)
     ]
     means = sums[:, 1:] / np.where(masses > 0, masses, 1)[:, None]
-    cells = Cells(starts, shares, *map(np.hstack, zip(*trees, strict=True)), means)  # type: ignore[call-arg]
+    cells = CellTrees(starts, shares, *map(np.hstack, zip(*trees, strict=True)), means)  # type: ignore[call-arg]
     return cells, both.map(lambda pair: pair[1])
 
 
 @singledispatch
 def _cutter(block: Block, rows: TrainingData, n_bins: int) -> _Cutter:
+    """The discretisation of a block. By default, bins of similar weight."""
     cuts = rank_cuts(rows.distributions[block.column], n_bins)
     return _Cutter(block, len(cuts) + 1 + block.has_missing, partial(_bins, cuts), len(cuts) + 1)
 
@@ -145,17 +146,20 @@ def rank_cuts(distribution: Distribution, n_bins: int) -> FloatVector:
     return np.where(middles < values[last + 1], middles, values[last])
 
 
-def _code(table: Table, cutters: list[_Cutter]) -> Coded:
+def _code(table: Table, cutters: list[_Cutter]) -> CellCodes:
     codes = np.empty((len(cutters), table.n_rows), np.uint8)
 
     def fill(index: int) -> None:
         codes[index] = cutters[index](table)
 
     run_in_threads(fill, range(len(cutters)), worth=table.is_large)
-    return Coded(codes, None if table.weights is None else table.weights.copy())
+    return CellCodes(codes, None if table.weights is None else table.weights.copy())
 
 
-def _sum_cells(table: Table, coded: Coded, cutters: list[_Cutter], starts: IntVector) -> _Sums:
+def _sum_cells(
+    table: Table, coded: CellCodes, cutters: list[_Cutter], starts: IntVector
+) -> _CellSums:
+    """Each cell's total row weight and weighted sum of nodes, over one batch."""
     sums = np.zeros((starts[-1], 1 + max(cutter.block.width for cutter in cutters)))
     pieces = [(span, table.take(span)) for span in spans(table.n_rows, 16384)]
 
@@ -173,11 +177,11 @@ def _sum_cells(table: Table, coded: Coded, cutters: list[_Cutter], starts: IntVe
     parts = in_threads(column_sums, range(len(cutters)), worth=table.is_large)
     for start, part in zip(starts, parts, strict=False):
         sums[start : start + len(part), : part.shape[1]] = part
-    return _Sums(sums)
+    return _CellSums(sums)
 
 
 def _tree(shares: FloatVector, n_ranked: int) -> tuple[FloatVector | float, ...]:
-    """One column's part of `Cells`, from `parents` to `branch_overlap`."""
+    """One column's part of `CellTrees`, from `parents` to `branch_overlap`."""
     size = len(shares)
     place = np.arange(n_ranked)
     parents = np.full(size, -1)
@@ -185,7 +189,8 @@ def _tree(shares: FloatVector, n_ranked: int) -> tuple[FloatVector | float, ...]
     ranks = np.zeros(size)
     inside = np.eye(size)
     depths = np.zeros(size)
-    if (present := shares[:n_ranked].sum()) > 0:
+    present = shares[:n_ranked].sum()
+    if present > 0:
         ranked = shares[:n_ranked] / present
         middles = np.cumsum(ranked) - ranked / 2
         median = int(np.searchsorted(np.cumsum(ranked), 0.5 - 1e-9))

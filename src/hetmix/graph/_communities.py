@@ -15,7 +15,7 @@ def modularity_communities(weights: sparse.csr_array) -> IntVector:
     """
     labels = np.arange(weights.shape[0])
     shares = weights / (weights.sum() or 1)
-    # Joining two components never adds modularity, so each is settled alone.
+    # Joining two components never adds modularity, so each is solved separately.
     component = connected_components(weights, directed=False)[1]
     for label in np.flatnonzero(np.bincount(component) > 1):
         inside = np.flatnonzero(component == label)

@@ -1,6 +1,6 @@
 """The terms of the pseudo-likelihood: the distribution of a node given its neighbours.
 
-A conditional's parameters are its own terms, which are not penalised, and then its edges θ.
+A conditional's parameters are its unary terms, which are not penalised, and then its edges θ.
 """
 
 from abc import ABC, abstractmethod
@@ -17,55 +17,63 @@ SIMILARITIES: dict[str, Callable[..., FloatMatrix]] = {
     "product": np.multiply,
     "absolute": lambda a, b: 1 - np.abs(a - b),
 }
+# The most bins over which a number's conditional density is normalised.
 _QUADRATURE_POINTS = 32
 
 
-class Conditional(ABC):
-    """Some nodes' mean negative log-likelihood, with a guess at its curvature where θ = 0.
+class NodeConditional(ABC):
+    """The mean negative log-likelihood of some nodes, with its approximate Hessian at θ = 0.
 
-    The guess is `curvature` for the own terms, and `gains[s] * covariance` for node s's edges.
-    `own` are the best own terms there.
+    The Hessian is `curvature` for the unary terms, and `gains[s] * covariance` for node s's edges.
+    `unary` holds the optimal unary terms at θ = 0.
     """
 
-    own: FloatVector
+    unary: FloatVector
     curvature: FloatVector
     gains: FloatVector
     covariance: FloatMatrix
 
     @abstractmethod
-    def loss(self, own: FloatVector, theta: FloatMatrix) -> tuple[float, FloatVector, FloatMatrix]:
+    def loss(
+        self, unary: FloatVector, theta: FloatMatrix
+    ) -> tuple[float, FloatVector, FloatMatrix]:
         """The loss and its two gradients, for θ of shape (n_neighbours, n_nodes)."""
 
     def solve(
         self, penalties: FloatVector, max_iter: int, tol: float
     ) -> tuple[FloatMatrix, int, bool]:
-        """The θ that minimises loss + Σ_t penalties_t ‖θ_t‖² / 2; iterations; if they sufficed."""
-        # L-BFGS works where the guessed curvature is the identity, and needs few steps there.
+        """The θ that minimises loss + Σ_t penalties_t ‖θ_t‖² / 2.
+
+        Also returns the number of iterations, and whether the solver converged.
+        """
+        # Precondition so that the approximate Hessian is the identity: L-BFGS needs few steps.
         roots = np.sqrt(penalties)[:, None]
         variances, axes = np.linalg.eigh(self.covariance / roots / roots.T)
         axes = axes / roots
         steps = (np.outer(np.maximum(variances, 0), self.gains) + 1) ** -0.5
-        own_steps = self.curvature**-0.5
-        n_own = len(self.own)
+        unary_steps = self.curvature**-0.5
+        n_unary = len(self.unary)
 
         def parameters(point: FloatVector) -> tuple[FloatVector, FloatMatrix]:
-            theta = axes @ (steps * point[n_own:].reshape(steps.shape))
-            return self.own + own_steps * point[:n_own], theta
+            theta = axes @ (steps * point[n_unary:].reshape(steps.shape))
+            return self.unary + unary_steps * point[:n_unary], theta
 
         def objective(point: FloatVector) -> tuple[float, FloatVector]:
-            own, theta = parameters(point)
-            loss, by_own, by_theta = self.loss(own, theta)
+            unary, theta = parameters(point)
+            loss, by_unary, by_theta = self.loss(unary, theta)
             by_theta = steps * (axes.T @ (by_theta + roots**2 * theta))
-            return loss + ((roots * theta) ** 2).sum() / 2, np.append(own_steps * by_own, by_theta)
+            return loss + ((roots * theta) ** 2).sum() / 2, np.append(
+                unary_steps * by_unary, by_theta
+            )
 
         options = {"maxiter": max_iter, "gtol": tol, "ftol": 0, "maxcor": 20}
-        start = np.zeros(n_own + steps.size)
-        found = optimize.minimize(objective, start, jac=True, method="L-BFGS-B", options=options)
+        start = np.zeros(n_unary + steps.size)
+        result = optimize.minimize(objective, start, jac=True, method="L-BFGS-B", options=options)
         # Status 1 is the limit on iterations. Any other stop is at the limit of precision.
-        return parameters(found.x)[1], found.nit, found.status != 1
+        return parameters(result.x)[1], result.nit, result.status != 1
 
 
-class LevelConditional(Conditional):
+class LevelConditional(NodeConditional):
     """p(x_s | u) ∝ exp(x_s (b_s + Σ_t θ_st u_t)) for nodes x_s = ±1: a logistic regression each.
 
     Both similarities give x_s u_t here. `weights` is the rows' shares for each node.
@@ -77,12 +85,14 @@ class LevelConditional(Conditional):
         self._neighbours, self.covariance = _centred(neighbours, weights.mean(1))
         total = np.maximum(weights.sum(0), 1e-12)
         mean = np.clip((weights * values).sum(0) / total, 1e-9 - 1, 1 - 1e-9)
-        self.own = np.arctanh(mean)
+        self.unary = np.arctanh(mean)
         self.gains = total * (1 - mean**2)
         self.curvature = self.gains
 
-    def loss(self, own: FloatVector, theta: FloatMatrix) -> tuple[float, FloatVector, FloatMatrix]:
-        margins = 2 * self._values * (own + self._neighbours @ theta)
+    def loss(
+        self, unary: FloatVector, theta: FloatMatrix
+    ) -> tuple[float, FloatVector, FloatMatrix]:
+        margins = 2 * self._values * (unary + self._neighbours @ theta)
         # One exponential serves for both results. No solution has odds anywhere near the cap.
         against = np.exp(np.minimum(-margins, 700))
         residuals = -2 * self._weights * self._values * (against / (1 + against))
@@ -90,11 +100,11 @@ class LevelConditional(Conditional):
         return float(loss), residuals.sum(0), self._neighbours.T @ residuals
 
 
-class NumberConditional(Conditional):
+class NumberConditional(NodeConditional):
     """p(x | u) ∝ exp(f(x) + Σ_t θ_t g(x, u_t)) for one number, normalised by quadrature.
 
     The points are the means of bins of equal weight, and a row's x is taken as its bin's point.
-    With f free at each point, no edge is needed to explain x's own skew, modes or ties.
+    With f free at each point, no edge is needed to explain x's unary skew, modes or ties.
     """
 
     def __init__(
@@ -106,7 +116,7 @@ class NumberConditional(Conditional):
         masses = np.bincount(self._bins, weights)
         self.points = np.bincount(self._bins, weights * values) / masses
         shares = masses / masses.sum()
-        self.own = np.log(shares)
+        self.unary = np.log(shares)
         self.curvature = masses
         self.gains = masses.sum(keepdims=True)
 
@@ -114,33 +124,35 @@ class NumberConditional(Conditional):
         # neighbours is then taken once for each row, not once for each row and point.
         is_product = similarity == "product"
         knots = np.unique(np.append([] if is_product else self.points, [-1, 1]))
-        at_knots = SIMILARITIES[similarity](self.points, knots[:, None])
-        at_knots -= (at_knots @ shares)[:, None]
+        knot_values = SIMILARITIES[similarity](self.points, knots[:, None])
+        knot_values -= (knot_values @ shares)[:, None]
         self._mix = neighbours if is_product else _interpolation(neighbours, knots)
-        self._at_knots = at_knots[1:] if is_product else at_knots
+        self._knot_values = knot_values[1:] if is_product else knot_values
 
         # Each neighbour's mean effect is left to f, which keeps the two kinds of term apart.
         n_rows = len(values)
-        n_knots = len(self._at_knots)
+        n_knots = len(self._knot_values)
         by_knot = sparse.kron(weights[None] / weights.sum(), sparse.eye_array(n_knots), "csr")
         self._mean_mix = by_knot @ self._mix
         offsets = self.points - shares @ self.points
-        trend = at_knots @ (shares * offsets) / (np.sqrt(shares @ offsets**2) or 1)
+        trend = knot_values @ (shares * offsets) / (np.sqrt(shares @ offsets**2) or 1)
         self.covariance = _centred(np.interp(neighbours, knots, trend), weights)[1]
         self._rows = np.arange(n_rows)
 
-    def loss(self, own: FloatVector, theta: FloatMatrix) -> tuple[float, FloatVector, FloatMatrix]:
+    def loss(
+        self, unary: FloatVector, theta: FloatMatrix
+    ) -> tuple[float, FloatVector, FloatMatrix]:
         mixed = (self._mix @ theta).reshape(len(self._rows), -1) - (self._mean_mix @ theta).T
-        energies = own + mixed @ self._at_knots
+        energies = unary + mixed @ self._knot_values
         energies -= energies.max(1, keepdims=True)
-        chances = np.exp(energies)
-        totals = chances.sum(1)
+        probabilities = np.exp(energies)
+        totals = probabilities.sum(1)
         loss = self._weights @ (np.log(totals) - energies[self._rows, self._bins])
-        chances *= (self._weights / totals)[:, None]
-        chances[self._rows, self._bins] -= self._weights
-        by_mixed = chances @ self._at_knots.T
+        probabilities *= (self._weights / totals)[:, None]
+        probabilities[self._rows, self._bins] -= self._weights
+        by_mixed = probabilities @ self._knot_values.T
         by_theta = self._mix.T @ by_mixed.ravel() - self._mean_mix.T @ by_mixed.sum(0)
-        return float(loss), chances.sum(0), by_theta[:, None]
+        return float(loss), probabilities.sum(0), by_theta[:, None]
 
 
 def _interpolation(values: FloatMatrix, knots: FloatVector) -> sparse.csc_array:

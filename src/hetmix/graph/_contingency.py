@@ -9,11 +9,12 @@ import numpy as np
 
 from hetmix._stream import RowCount, Stream
 from hetmix._utils import FloatVector, IntVector, in_threads, run_in_threads, spans, track
-from hetmix.graph._cells import Cells, Coded
+from hetmix.graph._cells import CellCodes, CellTrees
 from hetmix.graph._table_kernels import count_pairs, pearson_scores
 
 # One pass over the rows fills up to about this many counts.
 _COUNTS_AT_ONCE = 2**23
+# The pairs are split into about this many tasks for the threads.
 _N_PIECES = 16
 
 
@@ -28,7 +29,7 @@ class PairTables:
 
     @classmethod
     def of(
-        cls, batch: Coded, starts: IntVector, first: IntVector, second: IntVector
+        cls, batch: CellCodes, starts: IntVector, first: IntVector, second: IntVector
     ) -> "PairTables":
         sizes = np.diff(starts)
         bounds = np.append(0, np.cumsum(sizes[first] * sizes[second]))
@@ -64,8 +65,8 @@ class PairTables:
 class Tabulator:
     """Counts pairs of columns over the rows."""
 
-    batches: Stream[Coded]
-    cells: Cells
+    batches: Stream[CellCodes]
+    cells: CellTrees
     count: RowCount
 
     def shares(self, first: IntVector, second: IntVector) -> Iterator[PairTables]:
@@ -87,8 +88,8 @@ class Tabulator:
             is_pair = np.tri(band.stop - band.start, n_columns, band.start - 1, bool)
             first, second = map(np.ascontiguousarray, np.nonzero(is_pair))
             tables = self._shares(first + band.start, second)
-            found = tables.apply(pearson_scores, starts, inverse, self.count.effective * 1.0)
-            scores[band][is_pair] = scores.T[band][is_pair] = found
+            pair_scores = tables.apply(pearson_scores, starts, inverse, self.count.effective * 1.0)
+            scores[band][is_pair] = scores.T[band][is_pair] = pair_scores
         is_chosen = np.zeros(scores.shape, bool)
         for row, chosen in zip(scores, is_chosen, strict=True):
             chosen[np.argpartition(row, -n_each)[-n_each:]] = True
@@ -102,7 +103,10 @@ class Tabulator:
         return tables
 
     def _parts(self, sizes: IntVector) -> list[slice]:
-        """Runs of items, each for one pass. Over few rows, a pass costs less than memory does."""
+        """Slices of the items, each small enough for one pass over the rows.
+
+        With few rows the slices are smaller, because a pass then costs less than the memory does.
+        """
         most = min(_COUNTS_AT_ONCE, 1024 * max(self.count.n_rows, 1024))
         changes = np.flatnonzero(np.diff(np.cumsum(sizes) // most)) + 1
         return [slice(*ends) for ends in pairwise([0, *changes.tolist(), len(sizes)])]

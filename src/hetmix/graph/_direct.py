@@ -10,25 +10,30 @@ from hetmix._table import Table, TrainingData, sample_rows
 from hetmix._utils import BoolArray, FloatMatrix, FloatVector, IntVector
 from hetmix.graph._nodes import Nodes
 
+# The most rows in the sample.
 _MAX_ROWS = 10_000
+# The sample is never cut below this many rows.
 _MIN_ROWS = 4000
+# Within those limits, the sample has about this many values (rows times nodes).
 _MAX_CELLS = 500_000
 # In a large table every pair passes a test, so an edge also needs this partial correlation.
 _MIN_CORRELATION = 0.08
-# Among more nodes than this, bends would cost much time and most of the tests' power.
-_MAX_BENT = 600
+# With more nodes than this, nonlinear terms would cost much time and most of the tests' power.
+_MAX_NONLINEAR_NODES = 600
 
 
 def graph_sample(rows: TrainingData, nodes: Nodes) -> Table:
+    """A fixed random sample of the rows, which is smaller for a wide table."""
     size = np.clip(_MAX_CELLS // max(nodes.space.width, 1), _MIN_ROWS, _MAX_ROWS)
     return sample_rows(rows.tables, int(size), 0)
 
 
 def direct_edges(dense: FloatMatrix, nodes: Nodes, rows: TrainingData, level: float) -> BoolArray:
-    """Which edges of the weights `dense` hold given the other columns, at a false share of `level`.
+    """A mask of the edges in `dense` that hold given the other columns.
 
-    Near-copies hide each other's edges. So where that would cut a column off from all that it
-    depends on, the strongest edge across the cut stays.
+    `level` is the false discovery rate. Near-copies hide each other's edges, so where dropping
+    edges would cut a column off from all that it depends on, the strongest edge across the cut
+    stays.
     """
     kept = np.zeros(dense.shape, bool)
     sample = graph_sample(rows, nodes)
@@ -36,7 +41,7 @@ def direct_edges(dense: FloatMatrix, nodes: Nodes, rows: TrainingData, level: fl
     component = connected_components(sparse.csr_array(dense), directed=False)[1]
     for label in np.flatnonzero(np.bincount(component) > 2):
         inside = np.flatnonzero(component == label)
-        degree = 3 if np.isin(nodes.space.owners, inside).sum() <= _MAX_BENT else 1
+        degree = 3 if np.isin(nodes.space.owners, inside).sum() <= _MAX_NONLINEAR_NODES else 1
         bases = [_basis(nodes.space.blocks[j], sample, weights, degree) for j in inside]
         p_values, sizes = _partial_tests(bases, weights, sample.groups)
         first, second = np.nonzero(np.triu(dense[np.ix_(inside, inside)]))
@@ -56,48 +61,52 @@ def design_effects(parts: list[FloatMatrix], groups: IntVector, sampled: float =
     """
     codes = np.unique(groups, return_inverse=True)[1]
     n_rows = len(groups)
-    if (n_pairs := (np.bincount(codes) ** 2).sum() - n_rows) == 0:
+    n_pairs = (np.bincount(codes) ** 2).sum() - n_rows
+    if n_pairs == 0:
         return np.ones((len(parts), len(parts)))
     members = sparse.csr_array((np.ones(n_rows), (codes, np.arange(n_rows))))
-    alike = []
+    intraclass = []
     for part in parts:
         sums = members @ part
-        own = part.T @ part
-        between, whole = (np.linalg.eigvalsh(m).max(initial=0) for m in (sums.T @ sums - own, own))
-        alike.append(min(between / n_pairs / max(whole / n_rows, 1e-300), 1))
-    return np.asarray(1 + n_pairs / n_rows / sampled * np.outer(alike, alike))
+        gram = part.T @ part
+        between, whole = (
+            np.linalg.eigvalsh(m).max(initial=0) for m in (sums.T @ sums - gram, gram)
+        )
+        intraclass.append(min(between / n_pairs / max(whole / n_rows, 1e-300), 1))
+    return np.asarray(1 + n_pairs / n_rows / sampled * np.outer(intraclass, intraclass))
 
 
 def _basis(
     block: Block, sample: Table, weights: FloatVector, degree: int
 ) -> tuple[FloatMatrix, BoolArray]:
-    """Uncorrelated functions of a column's value, which are 0 where it is missing, and where not.
+    """An orthonormal basis of functions of a column, and a mask of the rows that have a value.
 
-    Nodes are flat in a number's tails, and what they lose there would pass for a direct edge. So
-    a number is its normal score, and bends by its rank, whose tails are too short to mislead.
+    The functions are 0 where the value is missing. Nodes are flat in a number's tails, and what
+    they lose there would pass for a direct edge. So a number's linear term is its normal score, and
+    its nonlinear terms use its rank, whose tails are too short to mislead.
     """
     cells = cells_of(block, sample)
     present = np.ones(sample.n_rows, bool)
     if block.has_missing:
         present = cells[:, -1] < 0
         cells = cells[:, :-1]
-    own = weights[present] / (weights[present].sum() or 1)
+    row_shares = weights[present] / (weights[present].sum() or 1)
     cells = cells[present]
     if block.has_knots:
         codes = np.unique(sample[block.column][present], return_inverse=True)[1]
-        shares = np.bincount(codes, own)
+        shares = np.bincount(codes, row_shares)
         ranks = np.cumsum(shares) - shares / 2
         scores = special.ndtri(ranks)[codes]
         ranks = 2 * ranks[codes] - 1
         powers = np.array([scores, ranks**2, ranks][:degree]).T
         has_cycles = any(c.is_date and c.name == block.column for c in sample.columns)
         cells = np.column_stack([cells, scores]) if has_cycles else powers
-    cells = cells - own @ cells
-    variances, axes = np.linalg.eigh((cells.T * own) @ cells)
+    cells = cells - row_shares @ cells
+    variances, axes = np.linalg.eigh((cells.T * row_shares) @ cells)
     varies = variances > 1e-9 * max(variances.max(initial=0), 1e-3)
     cells = cells @ (axes[:, varies] / np.sqrt(variances[varies]))
-    if block.has_knots and varies.any():  # the straight line comes first, unmixed with the bends
-        cells = cells @ np.linalg.svd((own * scores @ cells)[:, None])[0]
+    if block.has_knots and varies.any():  # rotate so that the linear term comes first, unmixed
+        cells = cells @ np.linalg.svd((row_shares * scores @ cells)[:, None])[0]
     basis = np.zeros((sample.n_rows, max(varies.sum(), 1)))
     basis[present, : varies.sum()] = cells
     return basis, present
@@ -147,7 +156,10 @@ def _partial_tests(
 
 
 def _ridge_inverse(covariance: FloatMatrix, ridge: float) -> FloatMatrix:
-    """Covariances over different rows need not be positive definite, and then take more ridge."""
+    """(covariance + ridge · I)⁻¹, with the ridge raised until that is safely positive definite.
+
+    Pairwise-complete covariances need not be positive definite themselves.
+    """
     identity = np.eye(len(covariance))
     while linalg.lapack.dpotrf(covariance + ridge / 2 * identity, overwrite_a=True)[1]:
         ridge *= 4

@@ -29,8 +29,8 @@ def pair_evidence(
     Bennett's function brings such pairs back to their Poisson tail.
     """
     spectra = [np.linalg.eigvalsh(spread).clip(0) for spread in spreads]
-    is_live = np.array([spectrum.sum() > 1e-12 for spectrum in spectra], dtype=bool)
-    spectra = [s if live else np.ones(1) for s, live in zip(spectra, is_live, strict=True)]
+    varies = np.array([spectrum.sum() > 1e-12 for spectrum in spectra], dtype=bool)
+    spectra = [s if live else np.ones(1) for s, live in zip(spectra, varies, strict=True)]
     sums = [np.array([(spectrum**power).sum() for spectrum in spectra]) for power in (1, 2, 3)]
     largest = np.array([spectrum.max() for spectrum in spectra])
 
@@ -47,7 +47,7 @@ def pair_evidence(
         excess *= 2 * ((1 + u) * np.log1p(u) - u) / u**2
 
         freedom = second**3 / third**2
-        is_tested = np.outer(is_live[band], is_live) & (excess > 0)
+        is_tested = np.outer(varies[band], varies) & (excess > 0)
         statistic = freedom + excess * np.sqrt(freedom / second)
         p_values[band][is_tested] = special.chdtrc(freedom[is_tested], statistic[is_tested])
     np.fill_diagonal(p_values, 1)

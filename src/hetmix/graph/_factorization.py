@@ -127,10 +127,12 @@ def factorize(signed: SignedNodes, n_components: Any) -> tuple[FloatVector, Floa
     if width == 0:
         return np.zeros(1), np.zeros((1, 0))
     variances, axes = eigenpairs(covariance, n_components if is_count else width, signed.nodes)
-    variances, n_kept = np.maximum(variances, 0), len(variances)
+    variances = np.maximum(variances, 0)
+    n_kept = len(variances)
     if is_share:
         # Levels vary far more than scaled numbers do, and would use up a share of the total.
         kinds = np.stack([signed.is_number, ~signed.is_number])
         explained = np.cumsum(kinds @ axes**2 * variances, axis=1)
-        n_kept = 1 + int((explained >= (n_components - 1e-9) * explained[:, -1:]).all(0).argmax())
+        is_enough = (explained >= (n_components - 1e-9) * explained[:, -1:]).all(0)
+        n_kept = 1 + int(is_enough.argmax())
     return variances[:n_kept], axes[:, :n_kept].T.copy()

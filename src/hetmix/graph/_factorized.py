@@ -24,8 +24,8 @@ from hetmix._utils import (
 from hetmix.graph._base import GraphEstimator, dense_graph
 from hetmix.graph._conditionals import (
     SIMILARITIES,
-    Conditional,
     LevelConditional,
+    NodeConditional,
     NumberConditional,
 )
 from hetmix.graph._factorization import factorize
@@ -140,13 +140,15 @@ class FactorizedGraph(GraphEstimator):
         owners = nodes.space.owners
         theta = np.zeros((width, width))
         unfinished = {}
-        for own, others, conditional in conditionals(signed, factors, sample, self.similarity):
-            penalties = self.alpha * (units[owners[own[0]]] * units[owners[others]]) ** 2
+        for responses, others, conditional in conditionals(
+            signed, factors, sample, self.similarity
+        ):
+            penalties = self.alpha * (units[owners[responses[0]]] * units[owners[others]]) ** 2
             edges, n_iter, converged = conditional.solve(penalties, self.max_iter, self.tol)
-            theta[np.ix_(others, own)] = edges
+            theta[np.ix_(others, responses)] = edges
             self.n_iter_ = max(self.n_iter_, n_iter)
             if not converged:
-                unfinished[nodes.space.columns[owners[own[0]]]] = True
+                unfinished[nodes.space.columns[owners[responses[0]]]] = True
         if unfinished:
             warn(
                 f"The edges of {listing(unfinished)} did not converge in {self.max_iter} "
@@ -184,8 +186,8 @@ def _strengths(nodes: Nodes, theta: FloatMatrix) -> FloatMatrix:
 
 def conditionals(
     signed: SignedNodes, factors: FloatMatrix, table: Table, similarity: str
-) -> Iterator[tuple[IntVector, IntVector, Conditional]]:
-    """The terms of the pseudo-likelihood, each after the positions of its nodes and neighbours."""
+) -> Iterator[tuple[IntVector, IntVector, NodeConditional]]:
+    """Yield each term of the pseudo-likelihood as (its nodes, their neighbours, conditional)."""
     space = signed.nodes.space
     is_number = signed.is_number
     centred = space.transform(table)
@@ -194,22 +196,24 @@ def conditionals(
     shares = table.row_weights() / table.row_weights().sum()
     owners = space.owners
     for index, block in enumerate(track(space.blocks, "Fitting edges", len(space.blocks))):
-        own = np.flatnonzero(owners == index)
+        responses = np.flatnonzero(owners == index)
         others = np.flatnonzero(owners != index)
-        if len(own) == 0 or len(others) == 0:
+        if len(responses) == 0 or len(others) == 0:
             continue
         # Least squares for w on the other columns alone, or the reconstruction would carry x_s.
         rest = factors[:, others]
         rebuild = np.linalg.pinv(rest @ rest.T, 1e-9, hermitian=True) @ rest
-        rebuilt = (latent - centred[:, own] @ factors[:, own].T) @ rebuild
+        rebuilt = (latent - centred[:, responses] @ factors[:, responses].T) @ rebuild
         rebuilt = np.clip(rebuilt + signed.mean[others], -1, 1, out=rebuilt)
         is_missing = np.logical_and.reduce([table.is_missing(name) for name in block.inputs])
-        if len(levels := own[~is_number[own]]):
+        levels = responses[~is_number[responses]]
+        if len(levels):
             neighbours = np.where(is_number[others], rebuilt, values[:, others])
             weights = shares[:, None] * ~(is_missing[:, None] & signed.is_measured[levels])
             yield levels, others, LevelConditional(values[:, levels], neighbours, weights)
-        if is_number[own].any() and (known := ~is_missing).any():
+        known = ~is_missing
+        if is_number[responses].any() and known.any():
             neighbours = np.where(is_number[others], values[:, others], rebuilt)[known]
-            for node in own[is_number[own]]:
+            for node in responses[is_number[responses]]:
                 term = NumberConditional(values[known, node], neighbours, shares[known], similarity)
                 yield np.array([node]), others, term

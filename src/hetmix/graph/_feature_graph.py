@@ -38,7 +38,7 @@ class FeatureGraph:
     theta: sparse.csr_array
     weights: FloatMatrix
     signs: IntMatrix
-    # For nodes that are not on one footing, the standard deviation at which each column's count.
+    # For nodes that are not standardised, each column's greatest standard deviation.
     _units: FloatVector | None = None
 
     def __repr__(self) -> str:
@@ -99,6 +99,7 @@ class FeatureGraph:
         return replace(self, theta=theta, weights=self.weights * kept, signs=self.signs * kept)
 
     def _sets(self, labels: IntVector) -> list[list[str]]:
+        """The column names grouped by label, largest group first."""
         sets: dict[int, list[str]] = {}
         for name, label in zip(self.columns, labels, strict=True):
             sets.setdefault(int(label), []).append(name)

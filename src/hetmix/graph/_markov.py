@@ -96,7 +96,9 @@ class MarkovGraph(GraphEstimator):
         if self.significance is None or nodes.space.width == 0:
             theta = _regress(nodes, _precision(nodes.covariance, self.alpha))
         else:
-            theta = _tested_theta(nodes, self.alpha, self.significance, _evidence(nodes, rows))
+            theta = _tested_theta(
+                nodes, self.alpha, self.significance, _effective_rows(nodes, rows)
+            )
         weights = np.sqrt(block_squares(nodes, theta))
         self.missing_together_ = _missing_together(nodes, rows.count.effective)
         return dense_graph(nodes, theta, weights, rows.count.effective), nodes
@@ -107,18 +109,16 @@ class MarkovGraph(GraphEstimator):
         return dense._with_edges(direct_edges(dense.weights, nodes, rows, self.significance))
 
 
-def _evidence(nodes: Nodes, rows: TrainingData) -> FloatMatrix:
-    """For each pair of columns, the number of complete, independent rows that would tell as much.
+def _effective_rows(nodes: Nodes, rows: TrainingData) -> FloatMatrix:
+    """The effective sample size of each pair of columns, given missing values and groups.
 
     Values that are missing together vary together in size, which widens their covariance.
     """
     both = nodes.presence()
     n_rows = rows.count.effective * np.outer(*[both.diagonal()] * 2) / np.maximum(both, 1e-9)
     n_rows = np.minimum(n_rows, rows.count.effective)
-    if (
-        rows.layout.schema.group is not None
-        and (sample := graph_sample(rows, nodes)).groups is not None
-    ):
+    sample = None if rows.layout.schema.group is None else graph_sample(rows, nodes)
+    if sample is not None and sample.groups is not None:
         points = nodes.space.transform(sample) * ~nodes.is_indicator
         parts = [points[:, part] for part in nodes.space.slices]
         n_rows /= design_effects(parts, sample.groups, sample.n_rows / rows.count.n_rows)
@@ -126,12 +126,13 @@ def _evidence(nodes: Nodes, rows: TrainingData) -> FloatMatrix:
 
 
 def _missing_together(nodes: Nodes, n_rows: float) -> list[list[str]]:
-    at = np.flatnonzero(nodes.is_indicator)
-    covariance = nodes.covariance[np.ix_(at, at)]
+    """The sets of columns whose missing-value indicators are strongly correlated."""
+    indicators = np.flatnonzero(nodes.is_indicator)
+    covariance = nodes.covariance[np.ix_(indicators, indicators)]
     names = np.array(nodes.space.columns, object)
-    least = max(0.5, 4 / np.sqrt(n_rows)) * np.sqrt(np.outer(*[covariance.diagonal()] * 2))
-    labels = connected_components(covariance > least)[1]
-    names = names[nodes.space.owners[at]]
+    threshold = max(0.5, 4 / np.sqrt(n_rows)) * np.sqrt(np.outer(*[covariance.diagonal()] * 2))
+    labels = connected_components(covariance > threshold)[1]
+    names = names[nodes.space.owners[indicators]]
     return [names[labels == label].tolist() for label in np.flatnonzero(np.bincount(labels) > 1)]
 
 
@@ -156,12 +157,15 @@ def _regress(nodes: Nodes, precision: FloatMatrix) -> FloatMatrix:
 
 
 def _tested_theta(nodes: Nodes, alpha: float, level: float, n_rows: FloatMatrix) -> FloatMatrix:
+    """Θ with only the blocks that pass a test, each shrunk by the share that noise explains."""
     owners = nodes.space.owners
     n_columns = len(nodes.space.blocks)
-    table_level = level / max(len(set(owners)) * (len(set(owners)) - 1) / 2, 1)
+    n_varying = len(set(owners))
+    table_level = level / max(n_varying * (n_varying - 1) / 2, 1)  # Bonferroni
     slices = nodes.space.slices
     covariance = nodes.covariance
-    if (is_indicator := nodes.is_indicator).any():
+    is_indicator = nodes.is_indicator
+    if is_indicator.any():
         covariance = covariance * np.outer(~is_indicator, ~is_indicator)
     p_values, noise = pair_evidence(nodes, covariance, [covariance[s, s] for s in slices], n_rows)
 
@@ -169,7 +173,8 @@ def _tested_theta(nodes: Nodes, alpha: float, level: float, n_rows: FloatMatrix)
     component = connected_components(p_values < table_level, directed=False)[1]
     precision = np.zeros(covariance.shape)
     for label in range(n_columns):
-        if (inside := np.flatnonzero(component[owners] == label)).size:
+        inside = np.flatnonzero(component[owners] == label)
+        if inside.size:
             cells = np.ix_(inside, inside)
             precision[cells] = _precision(covariance[cells], alpha)
 

@@ -1,4 +1,4 @@
-"""Put occurrence blocks on one footing, as the nodes of a graph."""
+"""Centre and scale occurrence blocks, which makes them the nodes of a graph."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -31,10 +31,13 @@ _WHITENING_FLOOR = 0.003
 # Something that occurs in less than this share of the rows is not scaled up to full variance.
 # Otherwise a few rows with a rare flag would lie so far out that they took a cluster.
 _RARE = 0.05
+# A node with less variance than this is constant.
 _CONSTANT = 1e-14
+# The part number of a missing value's indicator.
 _INDICATOR = -1
 # The chance that a date keeps a cycle on which nothing depends.
 _CYCLE_LEVEL = 0.01
+# In `node_space`, a date's cycles are tested within a batch of this many columns.
 _COLUMNS_AT_ONCE = 32
 
 
@@ -60,28 +63,29 @@ class Nodes:
     def is_indicator(self) -> BoolArray:
         """The nodes that say whether a value is missing, and nothing about the value."""
         marks = np.zeros(self.space.width, bool)
-        marks[
-            [part.stop - 1 for block, part in self.space if block.has_missing and block.width]
-        ] = True
+        lasts = [part.stop - 1 for block, part in self.space if block.has_missing and block.width]
+        marks[lasts] = True
         return marks
 
     def presence(self) -> FloatMatrix:
         """The share of the rows in which both of two columns have a value."""
-        at = np.flatnonzero(self.is_indicator)
+        indicators = np.flatnonzero(self.is_indicator)
         owners = self.space.owners[self.is_indicator]
-        ends = np.array([self.space.blocks[j].codebook[[0, MISSING], -1] for j in owners]).reshape(
-            -1, 2
-        )
+        # Each indicator's value where its column is present, and where it is missing.
+        indicator_values = [self.space.blocks[j].codebook[[0, MISSING], -1] for j in owners]
+        ends = np.array(indicator_values).reshape(-1, 2)
         steps = ends[:, 1] - ends[:, 0]
         shares = np.ones(len(self.space.blocks))
         shares[owners] = ends[:, 1] / steps
         both = np.outer(shares, shares)
-        both[np.ix_(owners, owners)] += self.covariance[np.ix_(at, at)] / np.outer(steps, steps)
+        both[np.ix_(owners, owners)] += self.covariance[np.ix_(indicators, indicators)] / np.outer(
+            steps, steps
+        )
         return both
 
 
 def fit_nodes(rows: TrainingData, n_bins: int) -> Nodes:
-    """Scale each block from its own column's distribution, then pass over the rows."""
+    """The nodes of a table, each block scaled by its own distribution, with their covariance."""
     occurrences = _occurrences(rows, n_bins)
     check_memory(
         8 * 8 * occurrences.width**2,
@@ -91,17 +95,17 @@ def fit_nodes(rows: TrainingData, n_bins: int) -> Nodes:
     data = Sampled(rows)
     scaled = [_scaled(block, data.support(block)) for block in occurrences.blocks]
     nodes = _nodes(scaled, rows)
-    idle = _idle_cycles(nodes, [block.parts for block in scaled], rows)
-    for index, parts in idle.items():
+    unused = _unused_cycles(nodes, [block.parts for block in scaled], rows)
+    for index, parts in unused.items():
         block = occurrences.blocks[index]
         scaled[index] = _scaled(block, data.support(block), parts)
-    return _nodes(scaled, rows) if idle else nodes
+    return _nodes(scaled, rows) if unused else nodes
 
 
 def node_space(rows: TrainingData) -> Space:
     """The nodes, without the covariance of all of them.
 
-    Only a date needs any, to judge its cycles. It is fitted with the few columns around it.
+    Only a date needs covariances, to test its cycles. It is fitted with the columns around it.
     """
     features = features_of(rows.layout)
     blocks: dict[str, Block] = {}
@@ -133,7 +137,7 @@ def _centred_blocks(rows: TrainingData) -> list[Block]:
     return [block.with_codebook(block.codebook - mean[part]) for block, part in space]
 
 
-class _Scaled(NamedTuple):
+class _ScaledBlock(NamedTuple):
     """One block's entries of `Nodes`, and the part of the block that each node is from."""
 
     block: Block
@@ -144,7 +148,7 @@ class _Scaled(NamedTuple):
     parts: IntVector
 
 
-def _nodes(scaled: list[_Scaled], rows: TrainingData) -> Nodes:
+def _nodes(scaled: list[_ScaledBlock], rows: TrainingData) -> Nodes:
     space = Space(tuple(one.block for one in scaled))
     moments = rows.tables.reduce(lambda table: Moments.of(space, table))
     centred = tuple(block.with_codebook(block.codebook - moments.mean[s]) for block, s in space)
@@ -158,7 +162,9 @@ def _nodes(scaled: list[_Scaled], rows: TrainingData) -> Nodes:
     )
 
 
-def _idle_cycles(nodes: Nodes, parts: list[IntVector], rows: TrainingData) -> dict[int, list[int]]:
+def _unused_cycles(
+    nodes: Nodes, parts: list[IntVector], rows: TrainingData
+) -> dict[int, list[int]]:
     """By block, the cycles of a date on which no feature depends, other than a date.
 
     The weekday of a birth is noise that would dilute the age. The seasons of an admission and of
@@ -166,26 +172,26 @@ def _idle_cycles(nodes: Nodes, parts: list[IntVector], rows: TrainingData) -> di
     matched on two moments.
     """
     covariance = nodes.covariance
-    idle = dict[int, list[int]]()
+    unused = dict[int, list[int]]()
     dates = {column.name for column in rows.layout.columns if column.is_date}
     others = [s for block, s in nodes.space if block.width and block.column not in dates]
     for index, (block, span) in enumerate(nodes.space):
         for part in np.unique(parts[index][parts[index] > 0]) if block.column in dates else ():
-            own = covariance[span][parts[index] == part]
-            inner = own[:, span][:, parts[index] == part]
+            cycle_rows = covariance[span][parts[index] == part]
+            inner = cycle_rows[:, span][:, parts[index] == part]
             p_values = [1.0]
             for other in others:
                 mean = np.trace(inner) * np.trace(covariance[other, other])
                 half_variance = (inner**2).sum() * (covariance[other, other] ** 2).sum()
-                observed = rows.count.effective * (own[:, other] ** 2).sum()
+                observed = rows.count.effective * (cycle_rows[:, other] ** 2).sum()
                 scale = mean / max(half_variance, 1e-300)
                 p_values.append(special.chdtrc(max(mean * scale, 1), observed * scale))
             if min(p_values) * len(p_values) > _CYCLE_LEVEL:
-                idle.setdefault(index, []).append(int(part))
-    return idle
+                unused.setdefault(index, []).append(int(part))
+    return unused
 
 
-def _scaled(block: Block, support: Support, without: Sequence[int] = ()) -> _Scaled:
+def _scaled(block: Block, support: Support, without: Sequence[int] = ()) -> _ScaledBlock:
     """The block with a largest variance of at most 1, and `without` some of its parts.
 
     A missing value lies at the mean of the others, so only its indicator tells of it.
@@ -210,7 +216,9 @@ def _scaled(block: Block, support: Support, without: Sequence[int] = ()) -> _Sca
     points = (points - mean)[:, varies]
     if not suffixes:
         none = np.zeros(0)
-        return _Scaled(block.with_codebook(codebook, ()), np.zeros((0, 0)), none, 0.0, none, none)
+        return _ScaledBlock(
+            block.with_codebook(codebook, ()), np.zeros((0, 0)), none, 0.0, none, none
+        )
     # Values are scaled among the rows that have one, so a column with few counts little.
     parts = all_parts[varies]
     covariance = (points.T * shares) @ points
@@ -240,13 +248,13 @@ def _scaled(block: Block, support: Support, without: Sequence[int] = ()) -> _Sca
     spikiness = np.sqrt(spread / (((points.T * shares) @ points) ** 2).sum())
     trend = np.linalg.solve(scaling, (block.is_ordered & (parts == 0)) * 1.0)
     scaled = block.with_codebook(codebook @ scaling, suffixes)
-    return _Scaled(scaled, shape, trend, spikiness, mean[varies], parts)
+    return _ScaledBlock(scaled, shape, trend, spikiness, mean[varies], parts)
 
 
 def _gains(variances: FloatVector, fourth_moments: FloatVector, *, whiten: bool) -> FloatVector:
     """The factor on each axis's variance, held back where a few rows carry that variance.
 
-    Ordered blocks are whitened, so that a bend counts as much as a straight line. The components
+    Ordered blocks are whitened, so that a curve counts as much as a straight line. The components
     of a text or a vector keep their proportions.
     """
     largest = variances[-1]

@@ -59,8 +59,8 @@ def fit_signed_nodes(rows: TrainingData) -> SignedNodes:
         is_number[values] = not block.has_levels
         is_ranked[values] = block.is_ordered
         centred.append(block.with_codebook(block.codebook - mean[part]))
-        own = covariance[part, part]
-        shapes.append(own / np.linalg.eigvalsh(own).max(initial=1e-300))
+        block_covariance = covariance[part, part]
+        shapes.append(block_covariance / np.linalg.eigvalsh(block_covariance).max(initial=1e-300))
     spikiness = np.ones(len(blocks))
     keys = (1 + mean) / 2
     nodes = Nodes(Space(tuple(centred)), covariance, shapes, is_ranked * 1.0, spikiness, keys)

@@ -8,7 +8,7 @@ import numpy as np
 
 from hetmix._utils import FloatMatrix, FloatVector, IntMatrix, IntVector, bare_kernel, kernel
 
-# So many counts fit in a core's first cache.
+# The most counts in a three-way table, so that it fits in a core's L1 cache.
 _MAX_TRIPLES = 5000
 
 
@@ -51,8 +51,8 @@ def _count_pairs(
     n_rows = codes.shape[1]
     k = 0
     while k < len(first):
-        own = codes[first[k]]
-        theirs = codes[second[k]]
+        first_codes = codes[first[k]]
+        second_codes = codes[second[k]]
         table = counts[offsets[k] :]
         after = min(k + 1, len(first) - 1)
         height = starts[first[k] + 1] - starts[first[k]]
@@ -61,17 +61,18 @@ def _count_pairs(
         size = height * np.int64(width * depth)
         if after == k or first[after] != first[k] or size > min(_MAX_TRIPLES, n_rows // 4):
             for i in range(n_rows):
-                place = np.uint64(own[i]) * width + np.uint64(theirs[i])
+                place = np.uint64(first_codes[i]) * width + np.uint64(second_codes[i])
                 table[place] += 1.0 if weights is None else weights[i]
             k += 1
             continue
         # One table of three columns gives two pairs for one pass over the rows.
-        third = codes[second[after]]
+        third_codes = codes[second[after]]
         other = counts[offsets[after] :]
-        for at in range(size):
-            triples[at] = 0
+        for index in range(size):
+            triples[index] = 0
         for i in range(n_rows):
-            place = (np.uint64(own[i]) * width + np.uint64(theirs[i])) * depth + np.uint64(third[i])
+            pair = np.uint64(first_codes[i]) * width + np.uint64(second_codes[i])
+            place = pair * depth + np.uint64(third_codes[i])
             triples[place] += 1.0 if weights is None else weights[i]
         for a in range(np.uint64(height)):
             for b in range(width):

@@ -11,21 +11,23 @@ from hetmix._space import largest_entries
 from hetmix._utils import FloatMatrix, FloatVector, IntVector
 from hetmix.graph._nodes import Nodes
 
+# A matrix of up to this many rows is decomposed in full.
 _SMALL = 500
-# Iterating pays from this many rows for each pair that is wanted, and is given up when its
-# products have cost about half of what the direct way does.
+# Lanczos's method pays off from this many rows for each eigenpair that is wanted.
 _ROWS_PER_PAIR = 30
+# Lanczos gets one product for every so many rows, which costs about half of a direct solve.
 _ROWS_PER_PRODUCT = 5
 
 
 def highest(matrix: FloatMatrix, n: int, tolerance: float) -> tuple[FloatVector, FloatMatrix]:
     """At least `n` eigenpairs, highest first, and with them all that tie with the n-th."""
-    if len(matrix) <= _SMALL or len(parts := list(_components(matrix))) == 1:
-        return _of_one(matrix, n, tolerance)
-    found = [_of_one(matrix[np.ix_(part, part)], n, tolerance) for part in parts]
-    values = np.concatenate([own for own, _ in found])
+    parts = list(_components(matrix)) if len(matrix) > _SMALL else []
+    if len(parts) <= 1:
+        return _highest_unsplit(matrix, n, tolerance)
+    solutions = [_highest_unsplit(matrix[np.ix_(part, part)], n, tolerance) for part in parts]
+    values = np.concatenate([part_values for part_values, _ in solutions])
     sources = [
-        (part, axis) for part, (_, axes) in zip(parts, found, strict=True) for axis in axes.T
+        (part, axis) for part, (_, axes) in zip(parts, solutions, strict=True) for axis in axes.T
     ]
     order = np.argsort(-values, kind="stable")
     order = order[: max([n, *(tie.stop for tie in ties(values[order], tolerance, n))])]
@@ -44,36 +46,39 @@ def ties(values: FloatVector, tolerance: float, before: int) -> list[slice]:
 
 
 def _components(matrix: FloatMatrix) -> Iterator[IntVector]:
-    """The sets of rows that no entry joins to another. SciPy would first copy every entry."""
+    """Yield the rows of each connected component. SciPy would first copy every entry."""
     is_left = np.ones(len(matrix), bool)
     for start in range(len(matrix)):
-        found = [start] if is_left[start] else []
+        reached = [start] if is_left[start] else []
         is_left[start] = False
-        for row in found:
+        for row in reached:
             new = np.flatnonzero(is_left & (matrix[row] != 0))
             is_left[new] = False
-            found += new.tolist()
-        if found:
-            yield np.sort(found)
+            reached += new.tolist()
+        if reached:
+            yield np.sort(reached)
 
 
-def _of_one(matrix: FloatMatrix, n: int, tolerance: float) -> tuple[FloatVector, FloatMatrix]:
+def _highest_unsplit(
+    matrix: FloatMatrix, n: int, tolerance: float
+) -> tuple[FloatVector, FloatMatrix]:
+    """At least `n` eigenpairs, highest first, by the cheapest method that cuts no tie."""
     size = len(matrix)
-    found = None
+    solution = None
     if size > max(_SMALL, _ROWS_PER_PAIR * n):
-        found = _iterated(matrix, n, tolerance)
-    if found is None and size > max(_SMALL, n + 1):
-        found = linalg.eigh(matrix, subset_by_index=(size - n - 1, size - 1))
-        if found[0][1] - found[0][0] <= tolerance:  # a tie goes on beyond the cut
-            found = None
-    values, vectors = found or np.linalg.eigh(matrix)
+        solution = _iterated(matrix, n, tolerance)
+    if solution is None and size > max(_SMALL, n + 1):
+        solution = linalg.eigh(matrix, subset_by_index=(size - n - 1, size - 1))
+        if solution[0][1] - solution[0][0] <= tolerance:  # a tie goes on beyond the cut
+            solution = None
+    values, vectors = solution or np.linalg.eigh(matrix)
     return values[::-1], vectors[:, ::-1]
 
 
 def _iterated(
     matrix: FloatMatrix, n: int, tolerance: float
 ) -> tuple[FloatVector, FloatMatrix] | None:
-    """The `n` highest by Lanczos's method, if it finds them and no other comes near."""
+    """The `n` highest eigenpairs by Lanczos's method, or None if it fails or the next one ties."""
     size = len(matrix)
     n_kept = max(3 * n, 40)
     # The product with a symmetric matrix needs to read only half of it.
@@ -96,7 +101,7 @@ def _iterated(
     return (values, vectors) if is_complete else None
 
 
-# Eigenvalues are tied if they differ by less than this share of the matrix's size.
+# Eigenvalues are tied if they differ by less than this share of the matrix's infinity norm.
 _TIED = 1e-9
 
 
@@ -105,7 +110,7 @@ def eigenpairs(matrix: FloatMatrix, n: int, nodes: Nodes) -> tuple[FloatVector, 
 
     Any basis would do where eigenvalues tie. This takes the rows' principal axes within the
     tie, most variance first, and among equal variances the axes of the nodes' keys. A vector's
-    sign makes it lean towards the keys.
+    sign makes its dot product with the keys positive.
     """
     tolerance = _TIED * linalg.norm(matrix, np.inf, check_finite=False)
     values, vectors = highest(matrix, n, tolerance)
@@ -125,6 +130,9 @@ def _principal(basis: FloatMatrix, image: FloatMatrix) -> tuple[FloatVector, Flo
 
 
 def _signed(vectors: FloatMatrix, keys: FloatVector) -> FloatMatrix:
-    leaning = keys @ vectors
+    """The vectors, each with the sign that gives it a positive dot product with `keys`."""
+    dot_products = keys @ vectors
     fallback = largest_entries(vectors)
-    return np.asarray(vectors * np.sign(np.where(np.abs(leaning) > 1e-9, leaning, fallback)))
+    return np.asarray(
+        vectors * np.sign(np.where(np.abs(dot_products) > 1e-9, dot_products, fallback))
+    )

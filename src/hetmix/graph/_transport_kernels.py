@@ -15,14 +15,14 @@ import math
 import numpy as np
 
 from hetmix._utils import FloatMatrix, FloatVector, IntVector, bare_kernel, subroutine
-from hetmix.graph._cells import Cells
+from hetmix.graph._cells import CellTrees
 
 _MEAN_ABS_Z = math.sqrt(2 / math.pi)
 _VARIANCE_ABS_Z = 1 - 2 / math.pi
 # A count with more variance than this is taken to be Gaussian.
 _GAUSSIAN = 25.0
 # The same margins recur in many tables, so a hash table of this size keeps their deviations.
-_N_KNOWN = 16381
+_CACHE_SIZE = 16381
 
 
 def dependences(
@@ -30,14 +30,17 @@ def dependences(
     offsets: IntVector,
     first: IntVector,
     second: IntVector,
-    cells: Cells,
+    cells: CellTrees,
     n_rows: float,
     level: float,
 ) -> FloatMatrix:
-    """Of shape (n_pairs, 2, 3): `_dependence` of the second column on the first, and back."""
+    """`_dependence` of each pair in both directions, of shape (n_pairs, 2, 3).
+
+    Direction 0 is that of the second column on the first.
+    """
     out = np.empty((len(first), 2, 3))
     widest = np.diff(cells.starts).max()
-    room = np.empty((widest, widest)), np.empty((widest, widest)), np.zeros((_N_KNOWN, 5))
+    room = np.empty((widest, widest)), np.empty((widest, widest)), np.zeros((_CACHE_SIZE, 5))
     _dependences(joint, offsets, first, second, cells, n_rows, level, out, *room)
     return out
 
@@ -48,13 +51,13 @@ def _dependences(
     offsets: IntVector,
     first: IntVector,
     second: IntVector,
-    cells: Cells,
+    cells: CellTrees,
     n_rows: float,
     level: float,
     out: np.ndarray,
     table: FloatMatrix,
     slopes: FloatMatrix,
-    known: FloatMatrix,
+    cache: FloatMatrix,
 ) -> None:
     starts = cells.starts
     for k in range(len(first)):
@@ -66,9 +69,9 @@ def _dependences(
             for a in range(starts[s + 1] - starts[s]):
                 for b in range(starts[t + 1] - starts[t]):
                     table[a, b] = joint[offsets[k] + a * down + b * across]
-            found = _dependence(table, slopes, s, t, cells, n_rows, level, known)
+            result = _dependence(table, slopes, s, t, cells, n_rows, level, cache)
             # Assigning them as one would take seconds to compile.
-            out[k, side, 0], out[k, side, 1], out[k, side, 2] = found
+            out[k, side, 0], out[k, side, 1], out[k, side, 2] = result
             s, t, down, across = t, s, across, down
 
 
@@ -78,23 +81,23 @@ def _dependence(
     slopes: FloatMatrix,
     s: int,
     t: int,
-    cells: Cells,
+    cells: CellTrees,
     n: float,
     level: float,
-    known: FloatMatrix,
+    cache: FloatMatrix,
 ) -> tuple[float, float, float]:
     """D, its mean under independence, and its p-value, or 1 if that is surely above `level`.
 
     The first two are relative to D's greatest value, which it has if s determines t. It overwrites
     the table of shares, and `slopes`.
     """
-    own = slice(cells.starts[t], cells.starts[t + 1])
+    span = slice(cells.starts[t], cells.starts[t + 1])
     given = cells.shares[cells.starts[s] : cells.starts[s + 1]]
-    shares = cells.shares[own]
-    parents = cells.parents[own]
-    order = cells.order[own]
-    lengths = cells.lengths[own]
-    below = cells.below[own]
+    shares = cells.shares[span]
+    parents = cells.parents[span]
+    order = cells.order[span]
+    lengths = cells.lengths[span]
+    below = cells.below[span]
     greatest = longest = 0.0
     for e in range(len(below)):
         greatest += 2 * n * lengths[e] * below[e] * (1 - below[e])
@@ -110,14 +113,14 @@ def _dependence(
             deviation = n * (table[a, e] - given[a] * below[e])
             p = given[a]
             q = below[e]
-            at = np.uint64(1e9 * (p + math.pi * q)) % np.uint64(_N_KNOWN)
-            if known[at, 0] != p or known[at, 1] != q:
-                known[at, 0] = p
-                known[at, 1] = q
-                known[at, 2], known[at, 3], known[at, 4] = _absolute_deviation(n, p, q)
-            mean = known[at, 2]
-            slope = known[at, 3]
-            variance = known[at, 4]
+            slot = np.uint64(1e9 * (p + math.pi * q)) % np.uint64(_CACHE_SIZE)
+            if cache[slot, 0] != p or cache[slot, 1] != q:
+                cache[slot, 0] = p
+                cache[slot, 1] = q
+                cache[slot, 2], cache[slot, 3], cache[slot, 4] = _absolute_deviation(n, p, q)
+            mean = cache[slot, 2]
+            slope = cache[slot, 3]
+            variance = cache[slot, 4]
             observed += lengths[e] * abs(deviation)
             expected += lengths[e] * mean
             remainder += lengths[e] ** 2 * variance
@@ -128,7 +131,7 @@ def _dependence(
     excess = observed - expected - 2 * longest
     p_value = 1.0
     spread = remainder * cells.cell_overlap[s] * cells.branch_overlap[t] / _VARIANCE_ABS_Z
-    # The rest can only raise the p-value, so most pairs are settled without it.
+    # The rest can only raise the p-value, so most pairs are rejected without it.
     if excess <= 0 or _tail(excess / math.sqrt(spread)) > level:
         return observed / greatest, expected / greatest, p_value
     spread += _cumulants(slopes, given, shares, parents, order, n)[0]
@@ -143,7 +146,7 @@ def _dependence(
 
 @subroutine
 def _tail(score: float) -> float:
-    """The chance that |Z| exceeds its mean by so much."""
+    """P(|Z| > E|Z| + score), for a standard normal Z."""
     return math.erfc((_MEAN_ABS_Z + score) / math.sqrt(2))
 
 
@@ -193,8 +196,8 @@ def _cumulants(
     """The second and third cumulant of Σ terms_ae d_ae under independence. It overwrites terms."""
     for a in range(len(given)):
         mean = 0.0
-        for at in range(len(order) - 1, -1, -1):
-            e = order[at]
+        for position in range(len(order) - 1, -1, -1):
+            e = order[position]
             if parents[e] >= 0:
                 terms[a, e] += terms[a, parents[e]]
             mean += shares[e] * terms[a, e]

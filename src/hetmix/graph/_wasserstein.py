@@ -9,7 +9,7 @@ from hetmix._space import Space, features_of
 from hetmix._table import TrainingData
 from hetmix._utils import FloatVector, check_int, check_memory, check_real, count, warn
 from hetmix.graph._base import GraphEstimator, check_significance, trend_signs
-from hetmix.graph._cells import MAX_BINS, Cells, fit_cells
+from hetmix.graph._cells import MAX_BINS, CellTrees, fit_cells
 from hetmix.graph._contingency import PairTables, Tabulator
 from hetmix.graph._feature_graph import FeatureGraph
 from hetmix.graph._nodes import NODE_BINS, Nodes, fit_nodes, node_space
@@ -18,6 +18,7 @@ from hetmix.graph._transport_kernels import dependences
 
 # Up to this many pairs are all measured. A wider table measures each column's likeliest few.
 _MAX_PAIRS = 250_000
+# Screening keeps at least this many candidate neighbours for each column.
 _MIN_NEIGHBOURS = 20
 
 
@@ -134,7 +135,8 @@ class WassersteinGraph(GraphEstimator):
         varying = np.flatnonzero([block.width for block in space.blocks])
         n_pairs = len(varying) * (len(varying) - 1) // 2
         n_each = max(_MAX_PAIRS // n_columns, _MIN_NEIGHBOURS)
-        if is_screened := n_pairs > _MAX_PAIRS:
+        is_screened = n_pairs > _MAX_PAIRS
+        if is_screened:
             first, second = tabulator.likeliest_pairs(n_each)
         else:
             first, second = (varying[side] for side in np.triu_indices(len(varying), 1))
@@ -151,7 +153,8 @@ class WassersteinGraph(GraphEstimator):
                 weights[pairs] = strengths
                 signs[pairs] = trend_signs(correlations, n_rows)
             upper += _node_edges(edges, strengths, cells, space, upper.nnz)
-        if is_screened and (n_full := np.sum(np.count_nonzero(weights, 1) >= n_each)):
+        n_full = np.sum(np.count_nonzero(weights, 1) >= n_each) if is_screened else 0
+        if n_full:
             warn(
                 f"In a table of {n_columns:,} columns, each is compared with only its {n_each} "
                 f"likeliest neighbours, so weaker edges may be absent at {count(n_full, 'column')}."
@@ -159,16 +162,18 @@ class WassersteinGraph(GraphEstimator):
         return FeatureGraph(space, sparse.csr_array(upper + upper.T), weights, signs)
 
 
-def _strengths(tables: PairTables, cells: Cells, n_rows: float, level: float | None) -> FloatVector:
+def _strengths(
+    tables: PairTables, cells: CellTrees, n_rows: float, level: float | None
+) -> FloatVector:
     """Each pair's weight, or 0 if neither direction passes its test."""
-    found = tables.apply(dependences, cells, n_rows, level or 0.0)
-    observed, chance, p_values = np.moveaxis(found, 2, 0)
+    results = tables.apply(dependences, cells, n_rows, level or 0.0)
+    observed, chance, p_values = np.moveaxis(results, 2, 0)
     adjusted = np.clip((observed - chance) / np.maximum(1 - chance, 1e-6), 0, 1).mean(1)
     return np.where(adjusted > 1e-6 if level is None else p_values.min(1) < level, adjusted, 0)
 
 
 def _node_edges(
-    edges: PairTables, strengths: FloatVector, cells: Cells, space: Space, n_earlier: int
+    edges: PairTables, strengths: FloatVector, cells: CellTrees, space: Space, n_earlier: int
 ) -> sparse.csr_array:
     """Each edge's block of Θ above the diagonal."""
     widths = np.array([block.width for block in space.blocks])
@@ -182,9 +187,8 @@ def _node_edges(
     pair = np.repeat(np.arange(len(sizes)), sizes)
     norms = np.sqrt(np.bincount(pair, values**2, len(sizes)))
     values *= (strengths / np.where(norms > 1e-12, norms, np.inf))[pair]
-    down, across = np.divmod(
-        np.arange(len(pair)) - (np.cumsum(sizes) - sizes)[pair], widths[edges.second][pair]
-    )
+    in_block = np.arange(len(pair)) - (np.cumsum(sizes) - sizes)[pair]
+    down, across = np.divmod(in_block, widths[edges.second][pair])
     starts = np.cumsum(widths) - widths
     places = (starts[edges.first][pair] + down, starts[edges.second][pair] + across)
     return sparse.csr_array(

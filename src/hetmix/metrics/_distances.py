@@ -113,14 +113,14 @@ def nearest_neighbors(
     ([0.125, 0.125, 0.875], [1, 0, 1])
     """
     check_int("n_neighbors", n_neighbors, 1)
-    mixed_metric, values, searched = Distance(metric, column_weights, schema).between(
-        X, Y, reference
-    )
+    distance = Distance(metric, column_weights, schema)
+    mixed_metric, values, searched = distance.between(X, Y, reference)
     others = values if searched is None else searched
-    if n_neighbors > (n_offered := len(others) - (Y is None)):
+    n_offered = len(others) - (Y is None)
+    if n_neighbors > n_offered:
         raise HetmixError(
             f"Cannot find {count(n_neighbors, 'neighbour')} among {count(n_offered, 'other row')}. "
             "Lower n_neighbors."
         )
     check_memory(16 * len(values) * n_neighbors, "The neighbours", "Lower n_neighbors.")
-    return Index.of(mixed_metric, others).nearest(values, n_neighbors, are_own=Y is None)
+    return Index.of(mixed_metric, others).nearest(values, n_neighbors, exclude_self=Y is None)

@@ -94,6 +94,7 @@ def cluster_separability(X: Any, labels: Any) -> float:
 
 
 def _centred(X: Any) -> FloatMatrix:
+    """X as a float matrix with centred columns, after checking that it holds finite numbers."""
     advice = "Pass the coordinates that an embedding's transform gives."
     try:
         points = np.asarray(X, dtype=np.float64)
@@ -101,7 +102,8 @@ def _centred(X: Any) -> FloatMatrix:
         raise HetmixError(f"X must hold only numbers. {advice}") from None
     if points.ndim != 2 or points.size == 0:
         raise HetmixError(f"X must have rows and columns, not the shape {points.shape}. {advice}")
-    if (bad := ~np.isfinite(points)).any():
+    bad = ~np.isfinite(points)
+    if bad.any():
         row, column = np.argwhere(bad)[0]
         raise HetmixError(f"X[{row}, {column}] is {points[row, column]}, not a number. {advice}")
     points = points - points[0]  # so that a constant column is exactly zero

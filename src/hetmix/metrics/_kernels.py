@@ -35,12 +35,12 @@ def fill_distances(
     """
     sums = np.empty(TILE)
     shared = np.empty(TILE)
-    whole = np.empty(len(caps), np.int64)
+    complete = np.empty(len(caps), np.int64)
     for t in range(len(tiles)):
         tile = tiles[t]
         for i in range(len(rows)):
             row = rows[i]
-            n_whole = 0
+            n_complete = 0
             common = 0.0
             any_missing = False
             sums[:] = 0
@@ -48,8 +48,8 @@ def fill_distances(
                 if np.isnan(row[c]):
                     continue
                 if not has_missing[c]:
-                    whole[n_whole] = c
-                    n_whole = n_whole + 1
+                    complete[n_complete] = c
+                    n_complete = n_complete + 1
                     common = common + weights[c]
                     continue
                 if not any_missing:
@@ -64,9 +64,9 @@ def fill_distances(
                     is_there = np.float64(others[j] == others[j])
                     sums[j] += is_there * _term(value, others[j], cap, squared)
                     shared[j] += is_there * weight
-            _add_whole(row, tile, whole[:n_whole], caps, squared, sums)
+            _add_complete(row, tile, complete[:n_complete], caps, squared, sums)
             target = out[i, t * TILE : (t + 1) * TILE]
-            if any_missing or n_whole == 0:
+            if any_missing or n_complete == 0:
                 for j in range(len(target)):
                     total = common + shared[j] if any_missing else 0.0
                     target[j] = min(sums[j] / total, 1.0) if total > 0 else 1.0
@@ -77,7 +77,7 @@ def fill_distances(
 
 
 @subroutine
-def _add_whole(
+def _add_complete(
     row: FloatVector,
     tile: FloatMatrix,
     columns: np.ndarray,
@@ -87,11 +87,11 @@ def _add_whole(
 ) -> None:
     """Add columns without missing values. Four at a time, since writing sums is slow."""
     n_fours = len(columns) // 4 * 4
-    for at in range(0, n_fours, 4):
-        a = columns[at]
-        b = columns[at + 1]
-        c = columns[at + 2]
-        d = columns[at + 3]
+    for start in range(0, n_fours, 4):
+        a = columns[start]
+        b = columns[start + 1]
+        c = columns[start + 2]
+        d = columns[start + 3]
         xa = row[a]
         xb = row[b]
         xc = row[c]
@@ -118,7 +118,7 @@ def _add_whole(
 
 @subroutine
 def _term(first: float, second: float, cap: float, squared: bool) -> float:
-    """Finite even for NaN, which gives the cap."""
+    """The absolute difference, capped and optionally squared. NaN gives the cap."""
     difference = abs(first - second)
     difference = difference if difference < cap else cap
     return difference * difference if squared else difference
@@ -127,7 +127,7 @@ def _term(first: float, second: float, cap: float, squared: bool) -> float:
 @kernel
 def keep_nearest(
     rows: FloatMatrix,
-    own: IntVector,
+    excluded: IntVector,
     tiles: np.ndarray,
     has_missing: BoolArray,
     lows: FloatMatrix,
@@ -136,13 +136,13 @@ def keep_nearest(
     caps: FloatVector,
     weights: FloatVector,
     squared: bool,
-    least: FloatMatrix,
-    found: IntMatrix,
+    distances: FloatMatrix,
+    neighbours: IntMatrix,
 ) -> None:
-    """Fill `least` and `found` with each row's nearest, apart from that at its `own` position.
+    """Fill `distances` and `neighbours` with each row's nearest, other than `excluded[i]`.
 
-    Their lines are heaps. The box around a tile bounds its distances from below, which spares
-    comparing with the tiles that are far.
+    Each row of the two outputs is a max-heap. A tile's bounding box gives a lower bound on its
+    distances, so distant tiles are skipped.
     """
     total = weights.sum()
     bounds = np.zeros((len(rows), len(tiles)))
@@ -154,43 +154,43 @@ def keep_nearest(
                 bounds[i, t] += _term(value, min(max(value, lows[c, t]), highs[c, t]), cap, squared)
     # Rounding must not put a bound above a distance that ties with the worst.
     scale = (1 - 1e-10) / (1.0 if squared else total)
-    some = np.empty_like(rows)
+    chosen_rows = np.empty_like(rows)
     chosen = np.empty(len(rows), np.int64)
     block = np.empty((len(rows), TILE))
     for t in np.argsort(bounds[len(rows) // 2]):
         n_chosen = 0
         members = positions[t * TILE : (t + 1) * TILE]
         for i in range(len(rows)):
-            if bounds[i, t] * scale <= (least[i, 0] ** 2 if squared else least[i, 0]):
+            if bounds[i, t] * scale <= (distances[i, 0] ** 2 if squared else distances[i, 0]):
                 for c in range(len(caps)):
-                    some[n_chosen, c] = rows[i, c]
+                    chosen_rows[n_chosen, c] = rows[i, c]
                 chosen[n_chosen] = i
                 n_chosen = n_chosen + 1
         if n_chosen == 0:
             continue
         fill_distances(
-            some[:n_chosen], tiles[t : t + 1], has_missing, caps, weights, squared, block
+            chosen_rows[:n_chosen], tiles[t : t + 1], has_missing, caps, weights, squared, block
         )
         for place in range(n_chosen):
             i = chosen[place]
-            offered = block[place]
-            worst = least[i, 0]
+            tile_distances = block[place]
+            worst = distances[i, 0]
             n_near = 0
             reach = worst**2 / total * (1 + 1e-10) if squared else worst
             for j in range(len(members)):
-                n_near += offered[j] <= reach
+                n_near += tile_distances[j] <= reach
             for j in range(len(members) if n_near else 0):
-                if offered[j] <= reach and members[j] != own[i]:
-                    distance = np.sqrt(offered[j] * total) if squared else offered[j]
-                    _offer(least[i], found[i], distance, members[j])
+                if tile_distances[j] <= reach and members[j] != excluded[i]:
+                    distance = np.sqrt(tile_distances[j] * total) if squared else tile_distances[j]
+                    _heap_replace(distances[i], neighbours[i], distance, members[j])
 
 
 @subroutine
-def _offer(distances: FloatVector, rows: IntVector, distance: float, row: int) -> None:
-    """Put a row in a heap in the place of its first and worst, if it is nearer or else earlier."""
+def _heap_replace(distances: FloatVector, rows: IntVector, distance: float, row: int) -> None:
+    """Replace the max-heap's root by this row if it is nearer, or as near and earlier."""
     if (distance, row) >= (distances[0], rows[0]):
         return
-    at = 0
+    parent = 0
     child = 1
     size = len(rows)
     while child < size:
@@ -199,9 +199,9 @@ def _offer(distances: FloatVector, rows: IntVector, distance: float, row: int) -
             child = right
         if (distances[child], rows[child]) <= (distance, row):
             break
-        distances[at] = distances[child]
-        rows[at] = rows[child]
-        at = child
+        distances[parent] = distances[child]
+        rows[parent] = rows[child]
+        parent = child
         child = 2 * child + 1
-    distances[at] = distance
-    rows[at] = row
+    distances[parent] = distance
+    rows[parent] = row

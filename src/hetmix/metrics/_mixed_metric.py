@@ -22,13 +22,14 @@ from hetmix._utils import (
 from hetmix.metrics._kernels import TILE, fill_distances
 
 METRICS = ("gower", "heom")
-# A block of distances has this many rows and tiles, which makes 1 MB.
+# The rows in a block of distances.
 BLOCK_ROWS = 64
+# The tiles in a block of distances, which then takes 1 MB.
 _BLOCK_TILES = 8
 
 
 @dataclass(frozen=True)
-class Others:
+class TiledRows:
     """The rows to be compared with, laid out for the kernel."""
 
     tiles: np.ndarray
@@ -36,7 +37,7 @@ class Others:
     n_rows: int
 
     @classmethod
-    def of(cls, values: FloatMatrix) -> "Others":
+    def of(cls, values: FloatMatrix) -> "TiledRows":
         n_tiles = -(-len(values) // TILE)
         padded = np.pad(values, ((0, n_tiles * TILE - len(values)), (0, 0)))
         tiles = padded.reshape(n_tiles, TILE, values.shape[1]).transpose(0, 2, 1).copy()
@@ -63,6 +64,7 @@ class MixedMetric:
 
     @property
     def caps(self) -> FloatVector:
+        """The most that each column's difference can be, before any squaring."""
         return np.sqrt(self.weights) if self.metric == "heom" else self.weights
 
     def values(self, table: Table) -> FloatMatrix:
@@ -85,7 +87,7 @@ class MixedMetric:
 
     def matrix(self, values: FloatMatrix, other_values: FloatMatrix | None = None) -> FloatMatrix:
         """All distances between two sets of `values`, or within one."""
-        others = Others.of(values if other_values is None else other_values)
+        others = TiledRows.of(values if other_values is None else other_values)
         out = np.empty((len(values), others.n_rows))
         run_in_threads(
             lambda rows: self._fill(values[rows], others, slice(None), out[rows]),
@@ -97,21 +99,21 @@ class MixedMetric:
         return out
 
     def blocks(
-        self, values: FloatMatrix, others: Others, own: IntVector
+        self, values: FloatMatrix, others: TiledRows, positions: IntVector
     ) -> Iterator[tuple[slice, FloatMatrix]]:
-        """Each span of the others, with the distances to it from a few rows.
+        """Yield each span of `others`, with the distances to it from the rows `values`.
 
-        The rows are among the others, at the positions `own`.
+        Those rows are themselves among `others`, at `positions`.
         """
         for span in spans(others.n_rows, _BLOCK_TILES * TILE):
             block = np.empty((len(values), span.stop - span.start))
             first = span.start // TILE
             self._fill(values, others, slice(first, first + _BLOCK_TILES), block)
-            inside = np.flatnonzero((span.start <= own) & (own < span.stop))
-            block[inside, own[inside] - span.start] = 0
+            inside = np.flatnonzero((span.start <= positions) & (positions < span.stop))
+            block[inside, positions[inside] - span.start] = 0
             yield span, block
 
-    def _fill(self, values: FloatMatrix, others: Others, tiles: slice, out: FloatMatrix) -> None:
+    def _fill(self, values: FloatMatrix, others: TiledRows, tiles: slice, out: FloatMatrix) -> None:
         squared = self.metric == "heom"
         are_missing = others.has_missing
         fill_distances(

@@ -13,7 +13,7 @@ from hetmix.metrics._mixed_metric import METRICS, MixedMetric, comparable
 
 
 class Distance(TableEstimator):
-    """What the functions of this package make of their shared arguments."""
+    """Turns the arguments that the distance functions share into a metric and its input."""
 
     def __init__(
         self, metric: str, column_weights: Mapping[str, float] | None, schema: Any
@@ -31,7 +31,7 @@ class Distance(TableEstimator):
     def between(
         self, X: Any, Y: Any, reference: Any
     ) -> tuple[MixedMetric, FloatMatrix, FloatMatrix | None]:
-        """A metric, and its values of X and of Y."""
+        """The metric, and the rows of X and of Y as its `values`. The last is None without Y."""
         frames = [as_frame(data) for data in (X, Y) if data is not None]
         for frame in frames:
             check_not_empty(frame)
@@ -52,10 +52,10 @@ class Distance(TableEstimator):
         return MixedMetric.of(columns, self.metric, self._layout.weights(self.column_weights))
 
     def _other(self, rows: TrainingData, frame: Frame) -> Table:
+        """Another table, read with the layout of `rows`."""
         layout = rows.layout
-        if frame.is_named == layout.is_named and (
-            absent := [name for name in layout.features if name not in frame]
-        ):
+        absent = [name for name in layout.features if name not in frame]
+        if absent and frame.is_named == layout.is_named:
             raise HetmixError(
                 f"One of the tables lacks {listing(absent)}. Give all of them the same columns, "
                 "or list the others under ignore in the schema."
@@ -77,5 +77,6 @@ def _spanning(column: Column, tables: list[Table]) -> Column:
     if not column.has_numbers:
         return column
     values = np.concatenate([table[column.name] for table in tables])
-    low, high = np.fmin.reduce(values, initial=np.nan), np.fmax.reduce(values, initial=np.nan)
+    low = np.fmin.reduce(values, initial=np.nan)
+    high = np.fmax.reduce(values, initial=np.nan)
     return replace(column, low=float(low), high=float(high))

@@ -1,4 +1,4 @@
-"""Find each row's nearest, passing over the tiles of rows that are certainly too far."""
+"""Exact nearest-neighbour search, which skips the tiles of rows that are certainly too far."""
 
 from dataclasses import dataclass
 
@@ -6,7 +6,7 @@ import numpy as np
 
 from hetmix._utils import FloatMatrix, FloatVector, IntMatrix, IntVector, in_threads, spans, track
 from hetmix.metrics._kernels import TILE, keep_nearest
-from hetmix.metrics._mixed_metric import BLOCK_ROWS, MixedMetric, Others
+from hetmix.metrics._mixed_metric import BLOCK_ROWS, MixedMetric, TiledRows
 
 # The column that splits some rows is chosen on about this many of them.
 _SAMPLE_ROWS = 128
@@ -20,44 +20,47 @@ class Index:
     """
 
     mixed_metric: MixedMetric
-    others: Others
+    others: TiledRows
     positions: IntVector
     lows: FloatMatrix
     highs: FloatMatrix
 
     @classmethod
     def of(cls, mixed_metric: MixedMetric, values: FloatMatrix) -> "Index":
-        order = _alike_together(values, mixed_metric.caps)
-        values, starts = values[order], np.arange(0, len(values), TILE)
+        order = _kd_order(values, mixed_metric.caps)
+        values = values[order]
+        starts = np.arange(0, len(values), TILE)
         lows = np.minimum.reduceat(values, starts)
         highs = np.maximum.reduceat(values, starts)
         lows[np.isnan(lows)] = -np.inf
         highs[np.isnan(highs)] = np.inf
-        return cls(mixed_metric, Others.of(values), order, lows.T.copy(), highs.T.copy())
+        return cls(mixed_metric, TiledRows.of(values), order, lows.T.copy(), highs.T.copy())
 
     def nearest(
-        self, values: FloatMatrix, n: int, *, are_own: bool
+        self, values: FloatMatrix, n: int, *, exclude_self: bool
     ) -> tuple[FloatMatrix, IntMatrix]:
-        """The distances and positions of each row's `n` nearest. `are_own`: apart from itself."""
+        """The distances and positions of each row's `n` nearest neighbours.
+
+        With `exclude_self`, `values` are the indexed rows, and none is its own neighbour.
+        """
         mixed_metric = self.mixed_metric
         others = self.others
         distances = np.empty((len(values), n))
         indices = np.empty((len(values), n), np.int64)
         # Similar rows need the same tiles, and so share them in the cache.
-        order = self.positions if are_own else _alike_together(values, mixed_metric.caps)
+        order = self.positions if exclude_self else _kd_order(values, mixed_metric.caps)
         tiles = (others.tiles, others.has_missing, self.lows, self.highs, self.positions)
         metric = (mixed_metric.caps, mixed_metric.weights, mixed_metric.metric == "heom")
 
         def search(piece: slice) -> None:
             rows = order[piece]
-            least = np.full((len(rows), n), np.inf)
-            found = np.zeros((len(rows), n), np.int64)
-            own = rows if are_own else np.full(len(rows), -1)
-            keep_nearest(values[rows], own, *tiles, *metric, least, found)
-            ranks = np.lexsort((found, least))
-            distances[rows], indices[rows] = (
-                np.take_along_axis(a, ranks, 1) for a in (least, found)
-            )
+            near_distances = np.full((len(rows), n), np.inf)
+            neighbours = np.zeros((len(rows), n), np.int64)
+            excluded = rows if exclude_self else np.full(len(rows), -1)
+            keep_nearest(values[rows], excluded, *tiles, *metric, near_distances, neighbours)
+            ranks = np.lexsort((neighbours, near_distances))
+            distances[rows] = np.take_along_axis(near_distances, ranks, 1)
+            indices[rows] = np.take_along_axis(neighbours, ranks, 1)
 
         pieces = spans(len(values), BLOCK_ROWS)
         searches = in_threads(search, pieces, worth=others.n_rows > 1000)
@@ -65,7 +68,7 @@ class Index:
         return distances, indices
 
 
-def _alike_together(values: FloatMatrix, caps: FloatVector) -> IntVector:
+def _kd_order(values: FloatMatrix, caps: FloatVector) -> IntVector:
     """The order of a k-d tree whose leaves are tiles."""
     order = np.arange(len(values))
     waiting = [(0, len(values))]

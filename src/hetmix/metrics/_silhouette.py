@@ -17,7 +17,7 @@ from hetmix._utils import (
     track,
 )
 from hetmix.metrics._labels import read_labels
-from hetmix.metrics._mixed_metric import BLOCK_ROWS, Others
+from hetmix.metrics._mixed_metric import BLOCK_ROWS, TiledRows
 from hetmix.metrics._reading import Distance
 
 
@@ -78,7 +78,7 @@ def silhouette_score(
         raise HetmixError("All rows are in one cluster, and a silhouette needs at least two.")
     values = mixed_metric.values(table)[order]
     sizes = np.bincount(codes, weights)
-    others = Others.of(values)
+    others = TiledRows.of(values)
     unit = weights.min()
     scored = np.arange(len(codes))
     if sample_size is not None:

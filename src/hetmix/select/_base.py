@@ -1,4 +1,4 @@
-"""What the selectors share. Everything that a selector tells follows from one order of choice.
+"""The base class of the selectors. All of a selector's results derive from one ranking.
 
 A subclass's `fit` calls `_fit_rows`, ranks some or all of `candidates` or `block_features`, and
 ends with `_choose`. `wanted_count` reads `n_features_to_select`, and `kept_positions` `keep`.
@@ -31,12 +31,12 @@ class Feature:
 
 def candidates(rows: TrainingData) -> list[Feature]:
     """The features that can be chosen: those with a column that varies."""
-    found = []
+    features = []
     for name, held in features_of(rows.layout):
         columns = held if isinstance(held, tuple) else (held,)
         if any(_varies(column, rows) for column in columns):
-            found.append(Feature(name, tuple(column.name for column in columns)))
-    return _at_least_one(found, rows)
+            features.append(Feature(name, tuple(column.name for column in columns)))
+    return _at_least_one(features, rows)
 
 
 def block_features(space: Space, rows: TrainingData) -> list[Feature]:
@@ -54,11 +54,14 @@ def _at_least_one(features: list[Feature], rows: TrainingData) -> list[Feature]:
 
 
 def _varies(column: Column, rows: TrainingData) -> bool:
-    """Missing counts as a value. Fitting keeps no count of different texts, so any text varies."""
-    seen = rows.distributions[column.name]
+    """Whether a column has more than one value, counting missing as a value.
+
+    Fitting keeps no count of distinct texts, so any text varies.
+    """
+    distribution = rows.distributions[column.name]
     if column.has_items:
         return column.missing_share < 1
-    return bool(np.count_nonzero(seen.weights) + (seen.missing > 0) > 1)
+    return bool(np.count_nonzero(distribution.weights) + (distribution.missing > 0) > 1)
 
 
 def wanted_count(value: Any, n_candidates: int) -> int | None:
@@ -86,14 +89,16 @@ def kept_positions(
     """The features that `keep` names, by their own names or by a column's, in its order."""
     if isinstance(keep, set | frozenset):
         raise HetmixError("keep must be a list of columns, not a set.")
-    places = {name: at for at, f in enumerate(features) for name in (f.name, *f.columns)}
-    names = [] if keep is None else list(keep) if pd.api.types.is_list_like(keep) else [keep]
-    for name in (name for name in names if not isinstance(name, str) or name not in places):
+    positions = {name: index for index, f in enumerate(features) for name in (f.name, *f.columns)}
+    names: list[Any] = []
+    if keep is not None:
+        names = list(keep) if pd.api.types.is_list_like(keep) else [keep]
+    for name in (name for name in names if not isinstance(name, str) or name not in positions):
         why = "does not vary or is no feature." if name in rows.layout.names else "is not a column."
         raise HetmixError(
-            f"keep names {quote(name)}, which {why} {suggest(str(name), places)}".strip()
+            f"keep names {quote(name)}, which {why} {suggest(str(name), positions)}".strip()
         )
-    kept = list(dict.fromkeys(places[name] for name in names))
+    kept = list(dict.fromkeys(positions[name] for name in names))
     if wanted is not None and wanted < len(kept):
         raise HetmixError(
             f"keep names {len(kept)} features, but n_features_to_select, which counts them, "
@@ -132,7 +137,7 @@ class Selector(TableTransformer):
         )
 
     def _evidence(self) -> dict[str, Any]:
-        """What the method says of each input column, the most telling first."""
+        """The method's own columns of `evidence_`, the most informative first."""
         raise NotImplementedError
 
     def _results_by_span(self, frame: Frame, table: Table) -> Callable[[slice], pd.DataFrame]:
@@ -154,8 +159,8 @@ class Selector(TableTransformer):
 
     def _by_column(self, features: Sequence[Feature], values: Any, fill: float) -> FloatVector:
         """One value per input column: that of its feature, or `fill`."""
-        found = {name: v for f, v in zip(features, values, strict=True) for name in f.columns}
-        return np.array([found.get(name, fill) for name in self._layout.names], dtype=np.float64)
+        value_of = {name: v for f, v in zip(features, values, strict=True) for name in f.columns}
+        return np.array([value_of.get(name, fill) for name in self._layout.names], dtype=np.float64)
 
     def get_support(self, indices: bool = False) -> Any:
         """A mask of the chosen input columns or, with `indices`, their positions.
@@ -187,7 +192,8 @@ class Selector(TableTransformer):
         kept = _take_columns(X, [position[name] for name in self._output_names({})])
         configured = getattr(self, "_sklearn_output_config", {}).get("transform")
         # scikit-learn would convert between libraries through NumPy, and so lose the types.
-        if (library := configured or get_config()["transform_output"]) != "default":
+        library = configured or get_config()["transform_output"]
+        if library != "default":
             return _converted(kept, library)
         return kept
 
@@ -211,6 +217,7 @@ class Selector(TableTransformer):
 
 
 def _take_columns(X: Any, positions: list[int]) -> Any:
+    """The columns of X at these positions, in the same kind of table where possible."""
     if isinstance(X, Frame):
         columns = {X.names[index]: X[X.names[index]].to_pandas() for index in positions}
         return pd.DataFrame(columns, index=pd.RangeIndex(X.n_rows))
@@ -218,7 +225,8 @@ def _take_columns(X: Any, positions: list[int]) -> Any:
         X = pd.DataFrame(X)
     if isinstance(X, pd.DataFrame):  # with no column chosen, narwhals would drop the index
         return X.iloc[:, positions]
-    if isinstance(frame := nw.from_native(X, eager_only=True, pass_through=True), nw.DataFrame):
+    frame = nw.from_native(X, eager_only=True, pass_through=True)
+    if isinstance(frame, nw.DataFrame):
         return frame[:, positions].to_native()
     array = np.asanyarray(X)
     if isinstance(X, list | tuple) and array.dtype.kind not in "biuf":
@@ -227,6 +235,7 @@ def _take_columns(X: Any, positions: list[int]) -> Any:
 
 
 def _converted(table: Any, library: str) -> Any:
-    if not isinstance(frame := nw.from_native(table, pass_through=True), nw.DataFrame):
+    frame = nw.from_native(table, pass_through=True)
+    if not isinstance(frame, nw.DataFrame):
         return table
     return frame.to_pandas() if library == "pandas" else frame.to_polars()

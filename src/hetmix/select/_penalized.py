@@ -204,16 +204,16 @@ class PenalizedSelector(Selector):
         wanted: int | None,
         noise: NoiseLevel | None,
     ) -> tuple[IntVector, int]:
-        """Fit the path. Gives all blocks from best to worst, and how many are used at `alpha_`."""
+        """Fit the path. Return all blocks, best first, and how many are used at `alpha_`."""
         owners = space.owners
         scale = path.training.scale
 
-        def pull() -> FloatVector:
+        def gradient_squares() -> FloatVector:
             return np.bincount(owners, (path.solver.point.gradient[1:] ** 2).sum(1))
 
         thetas = []
         used = []
-        pulls = [pull()]
+        gradient_sizes = [gradient_squares()]
         fits = track(path.fits(alphas), "Following the path", len(alphas))
         for alpha, theta in zip(alphas, fits, strict=True):
             thetas.append(theta.T)
@@ -222,7 +222,7 @@ class PenalizedSelector(Selector):
                 self.intercept_ = theta[0]
                 self.coef_ = theta[1:].T
                 used.append(np.bincount(owners, theta[1:].any(1)) > 0)
-                pulls.append(pull())
+                gradient_sizes.append(gradient_squares())
             if wanted is not None and used[-1].sum() >= wanted:
                 break
             if noise is not None and _STEP * alpha < noise() * scale:
@@ -231,4 +231,4 @@ class PenalizedSelector(Selector):
         self.coef_path_ = np.stack(thetas)[:, :, 1:]
         self.coordinates_ = np.array(unique_names(space.names()), dtype=object)
         self.n_iter_ = max(path.solver.n_iter, 1)
-        return entry_order(used, pulls), int(used[-1].sum())
+        return entry_order(used, gradient_sizes), int(used[-1].sum())

@@ -7,7 +7,8 @@ from hetmix._utils import HetmixError, IntVector, quote, sampled_positions, warn
 
 
 def refuse_weights(owner: object, rows: TrainingData) -> None:
-    if (column := rows.layout.schema.weight) is not None:
+    column = rows.layout.schema.weight
+    if column is not None:
         raise HetmixError(
             f"{type(owner).__name__} cannot honour the row weights in {quote(column)}. List that "
             "column under ignore, or use StructureSelector or PenalizedSelector."

@@ -13,9 +13,9 @@ Steps: TypeAlias = Iterator[tuple[int, float]]
 
 # Each row is compared under one of the shuffles only, so their number costs little.
 _N_SHUFFLES = 16
-# Fewer rows than this are too few to shuffle among themselves.
+# A stratum is not split into pieces of fewer rows than this, which are too few to shuffle.
 _MIN_STRATUM = 8
-# With this many neighbours a row, a gain counts as much as the estimate from the step before.
+# With this many neighbours per row, a gain has the same weight as the previous step's estimate.
 _TRUSTED_ROWS = 50.0
 # A gain below this share of what is left to gain is rounding.
 _ROUNDING = 1e-6
@@ -42,51 +42,61 @@ def supervised_steps(
     keep: Sequence[int],
     seed: int | None,
 ) -> Steps:
-    """Add the feature that most lowers the doubt about y, less what shuffled labels give.
+    """Yield the feature that most lowers the uncertainty about y, and its gain, step by step.
 
-    Labels are shuffled among rows that are alike in the chosen features, so they keep what is
-    known already and lose only what a candidate could add. Without a seed they are not shuffled.
+    The gain under shuffled labels is subtracted. Labels are shuffled among rows that are alike in
+    the chosen features, so they keep what is known already and lose only what a candidate could
+    add. Without a seed they are not shuffled.
     """
     random = None if seed is None else np.random.default_rng(seed)
     strata = np.zeros(relations.n_rows, np.int64)
     chosen: list[int] = []
-    left = list(range(relations.n_features))
-    alone = np.zeros(relations.n_features)
-    memory = _Memory(relations.n_features)
-    while left:
+    remaining = list(range(relations.n_features))
+    marginal_gains = np.zeros(relations.n_features)
+    smoother = _GainSmoother(relations.n_features)
+    while remaining:
         shuffles = None if random is None else shuffles_within(strata, random)
-        if criterion == "dependency":  # the doubt is 1 - γ(B)
-            doubts = nearest_means(relations, chosen, left, target, shuffles, n_neighbors)
+        if criterion == "dependency":  # the uncertainty is 1 - γ(B)
+            row_uncertainty = nearest_means(
+                relations, chosen, remaining, target, shuffles, n_neighbors
+            )
         else:
-            sums = row_sums(relations, chosen, left, target, shuffles)
-            doubts = _entropy(sums) if criterion == "entropy" else _combination_entropy(sums)
-        doubt = doubts.mean(0, dtype=np.float64)
-        # The share of the doubt that each candidate removes, under true and shuffled labels.
-        shares, mixed = ((doubt[0] - doubt[1:]) / np.maximum(doubt[0], 1e-300)).T
+            sums = row_sums(relations, chosen, remaining, target, shuffles)
+            row_uncertainty = (
+                _entropy(sums) if criterion == "entropy" else _combination_entropy(sums)
+            )
+        uncertainty = row_uncertainty.mean(0, dtype=np.float64)
+        # The share of the uncertainty that each candidate removes, under true and shuffled labels.
+        removed = uncertainty[0] - uncertainty[1:]
+        shares, shuffled_shares = (removed / np.maximum(uncertainty[0], 1e-300)).T
         if random is not None:
-            shares = shares - mixed
+            shares = shares - shuffled_shares
             if criterion != "dependency":
-                shares = memory.steadied(shares, left, sums[..., 0])
+                shares = smoother.smoothed(shares, remaining, sums[..., 0])
         shares[np.abs(shares) <= _ROUNDING] = 0
-        gains = shares * doubt[0, 0]
+        gains = shares * uncertainty[0, 0]
         if not chosen:
-            alone = gains
-        # Once the chosen features leave no doubt, what a feature gives alone decides.
+            marginal_gains = gains
+        # Once the chosen features leave no uncertainty, what a feature gives alone decides.
         is_forced = len(chosen) < len(keep)
-        best = left.index(keep[len(chosen)]) if is_forced else _best(gains, alone[left])
-        chosen.append(left.pop(best))
+        best = (
+            remaining.index(keep[len(chosen)])
+            if is_forced
+            else _best(gains, marginal_gains[remaining])
+        )
+        chosen.append(remaining.pop(best))
         yield chosen[-1], float(gains[best])
         strata = _refined(strata, relations.only(chosen[-1]))
 
 
-class _Memory:
-    """As neighbourhoods empty, gains turn to noise, and those of earlier steps stand in."""
+class _GainSmoother:
+    """Shrinks gains towards the previous step's, since small neighbourhoods make them noisy."""
 
     def __init__(self, n_features: int) -> None:
         self._shares = np.full(n_features, np.nan)
         self._splits = np.ones(n_features)
 
-    def steadied(self, shares: FloatVector, tried: list[int], sizes: FloatMatrix) -> FloatVector:
+    def smoothed(self, shares: FloatVector, tried: list[int], sizes: FloatMatrix) -> FloatVector:
         others = np.maximum(sizes - 1, 0)
         means = others.mean(0, dtype=np.float64)
         before = self._splits[tried]
@@ -101,6 +111,7 @@ class _Memory:
 
 
 def _best(gains: FloatVector, fallback: FloatVector) -> int:
+    """The position of the highest gain, with ties broken by `fallback`."""
     is_tied = gains >= gains.max() - _ROUNDING * abs(gains.max())
     return int(np.where(is_tied, fallback, -np.inf).argmax())
 
@@ -108,9 +119,8 @@ def _best(gains: FloatVector, fallback: FloatVector) -> int:
 def shuffles_within(strata: IntVector, random: np.random.Generator) -> IntMatrix:
     """Permutations of the rows that keep each in its stratum."""
     shuffles = np.empty((_N_SHUFFLES, len(strata)), np.int64)
-    shuffles[:, np.argsort(strata, kind="stable")] = np.argsort(
-        strata + random.random(shuffles.shape), axis=1
-    )
+    keys = strata + random.random(shuffles.shape)
+    shuffles[:, np.argsort(strata, kind="stable")] = np.argsort(keys, axis=1)
     return shuffles
 
 
@@ -156,19 +166,19 @@ def mutual_information(relations: Relations, seed: int | None) -> FloatMatrix:
     whole = sizes[:, :1]
     sizes = sizes[:, 1:]
     alone = entropy(sizes) - entropy(whole)
-    found = np.zeros((n_features, n_features))
+    information = np.zeros((n_features, n_features))
     for b in track(range(n_features), "Relating the columns", n_features):
         if relations.top == 1:
             sums = row_sums(relations, [], range(b + 1), relations.only(b), shuffles)[:, 1:]
             joint = sums[..., 1]
-            mixed = sums[..., 2]
+            shuffled = sums[..., 2]
         else:  # mismatches add up, and so do their sums
             lost = whole - sizes[:, [b]]
             joint = sizes[:, : b + 1] - lost * (np.arange(b + 1) < b)
-            mixed = sizes[:, : b + 1] - (lost if shuffles is None else lost[shuffles[0]])
-        apart = alone[: b + 1] + alone[b] + entropy(whole) if seed is None else entropy(mixed)
-        found[b, : b + 1] = found[: b + 1, b] = apart - entropy(joint)
-    return found
+            shuffled = sizes[:, : b + 1] - (lost if shuffles is None else lost[shuffles[0]])
+        apart = alone[: b + 1] + alone[b] + entropy(whole) if seed is None else entropy(shuffled)
+        information[b, : b + 1] = information[: b + 1, b] = apart - entropy(joint)
+    return information
 
 
 def unsupervised_steps(relations: Relations, keep: Sequence[int], seed: int | None) -> Steps:
@@ -178,16 +188,22 @@ def unsupervised_steps(relations: Relations, keep: Sequence[int], seed: int | No
     of s's relevance.
     """
     information = mutual_information(relations, seed)
-    own = np.diag(information)
-    # What a feature says of itself is its entropy, which is highest for noise with many levels.
-    relevance = information.mean(1) - (0 if seed is None else own / len(own))
-    redundancy = np.zeros(len(own))
-    left = list(range(len(own)))
-    for n_chosen in range(len(own)):
+    self_information = np.diag(information)
+    # I(a; a) is the feature's entropy, which is highest for noise with many levels.
+    relevance = information.mean(1) - (
+        0 if seed is None else self_information / len(self_information)
+    )
+    redundancy = np.zeros(len(self_information))
+    remaining = list(range(len(self_information)))
+    for n_chosen in range(len(self_information)):
         gains = relevance - redundancy / max(n_chosen, 1)
         gains[np.abs(gains) <= _ROUNDING * np.abs(relevance).max()] = 0
-        best = keep[n_chosen] if n_chosen < len(keep) else left[_best(gains[left], relevance[left])]
+        best = (
+            keep[n_chosen]
+            if n_chosen < len(keep)
+            else remaining[_best(gains[remaining], relevance[remaining])]
+        )
         yield best, float(gains[best])
-        left.remove(best)
-        if own[best] > 0:
-            redundancy += information[best] / own[best] * relevance[best]
+        remaining.remove(best)
+        if self_information[best] > 0:
+            redundancy += information[best] / self_information[best] * relevance[best]

@@ -25,8 +25,8 @@ _SPARSE = 8
 @kernel
 def _degree(before: Any, value: Any, rule: Rule) -> Any:
     """One degree of the relation, once a column is added."""
-    own, reach, slope, is_additive = rule
-    distance = abs(value - own)
+    row_value, reach, slope, is_additive = rule
+    distance = abs(value - row_value)
     if is_additive:
         left = before - (_ONE if distance > reach else _ZERO)
         return left if left > _ZERO else _ZERO
@@ -36,6 +36,7 @@ def _degree(before: Any, value: Any, rule: Rule) -> Any:
 
 @kernel
 def _narrow(out: FloatVector, related: FloatVector, values: FloatVector, rule: Rule) -> None:
+    """Fill `out` with one row of the relation, after adding a column to `related`."""
     for j in range(len(out)):
         out[j] = _degree(related[j], values[j], rule)
 
@@ -64,15 +65,16 @@ def _relate(
 
 @kernel
 def _sizes(
-    related: FloatVector, values: FloatVector, rule: Rule, same: FloatVector, mixed: FloatVector
+    related: FloatVector, values: FloatVector, rule: Rule, same: FloatVector, shuffled: FloatVector
 ) -> tuple[Any, Any, Any]:
+    """A neighbourhood's size: alone, within the same label, and within the shuffled label."""
     alone = _ZERO
     first = _ZERO
     second = _ZERO
     for j in range(len(related)):
         degree = _degree(related[j], values[j], rule)
         a = same[j]
-        b = mixed[j]
+        b = shuffled[j]
         alone += degree
         first += degree if degree < a else a
         second += degree if degree < b else b
@@ -120,12 +122,12 @@ def _nearest(
 
 
 @kernel
-def _part_groups(related: FloatVector, groups: IntVector, row: int, start: int) -> None:
-    """Relate a row to none of its group but itself."""
-    own = groups[row]
+def _exclude_group(related: FloatVector, groups: IntVector, row: int, start: int) -> None:
+    """Set to 0 the row's relation to the other rows of its group."""
+    group = groups[row]
     others = groups[start : start + len(related)]
     for j in range(len(others)):
-        related[j] *= _ZERO if (others[j] == own) & (j != row - start) else _ONE
+        related[j] *= _ZERO if (others[j] == group) & (j != row - start) else _ONE
 
 
 @kernel
@@ -175,13 +177,14 @@ def fill_rows(
     buffers = np.zeros((6, values.shape[1]), np.float32)
     kept = np.empty(values.shape[1], np.uint32)
     for row in rows:
-        start, stop = windows[row, 0], windows[row, 1]
+        start = windows[row, 0]
+        stop = windows[row, 1]
         size = stop - start
         base = buffers[0, :size]
         spare = buffers[3, :size]
         _relate(base, spare, values, shapes, chosen, row, start, top, is_additive)
         if len(groups):
-            _part_groups(base, groups, row, start)
+            _exclude_group(base, groups, row, start)
         for side in range(2 if len(label_columns) else 0):
             flags = buffers[1 + side, :size]
             version = labels[side * (1 + row % (len(labels) - 1))]
@@ -192,7 +195,7 @@ def fill_rows(
             size = _pack(kept, buffers, 3 if len(label_columns) else 1, size)
         base = buffers[0, :size]
         same = buffers[1, :size]
-        mixed = buffers[2, :size]
+        shuffled = buffers[2, :size]
         gathered = buffers[5, :size]
 
         for place in range(len(candidates)):
@@ -201,7 +204,7 @@ def fill_rows(
             if last == first + 1 and size == stop - start and len(ks) == 0:
                 # The commonest case, without the counting of references that the rest needs.
                 rule = (values[first, row], shapes[first, 0], shapes[first, 1], is_additive)
-                sums = _sizes(base, values[first, start:stop], rule, same, mixed)
+                sums = _sizes(base, values[first, start:stop], rule, same, shuffled)
                 out[row, place, 0], out[row, place, 1], out[row, place, 2] = sums
                 continue
             related = base
@@ -219,7 +222,7 @@ def fill_rows(
                         gathered[j] = column[kept[j]]
                     column = gathered
             if len(ks) == 0:
-                sums = _sizes(related, column, rule, same, mixed)
+                sums = _sizes(related, column, rule, same, shuffled)
                 out[row, place, 0], out[row, place, 1], out[row, place, 2] = sums
                 continue
             # A candidate can only lower the k-th degree, and by one for each mismatch.
@@ -227,5 +230,7 @@ def fill_rows(
             low = max(high - (last - first if place else len(chosen)), 0)
             if not is_additive or (place == 0 and len(groups) > 0) or size == 0:
                 low = 0
-            out[row, place, 0], found = _nearest(related, column, rule, ks[row], low, high, step)
-            level = level if place else found
+            out[row, place, 0], kth_level = _nearest(
+                related, column, rule, ks[row], low, high, step
+            )
+            level = level if place else kth_level

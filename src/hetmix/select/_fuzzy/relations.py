@@ -21,12 +21,16 @@ _SLACK = 2.5e-7
 _N_AXES = 3
 # Two values of a numeric target agree if at most this share of the rows lies between them.
 _TARGET_REACH = 0.15
+# The resolution of the quantile scaling, which is linear between its knots.
 _N_QUANTILES = 16
 
 
 @dataclass(frozen=True)
-class Scaled:
-    """`values[c]` is column c: codes, or numbers in [0, 1]. `bounds[f]` are feature f's columns."""
+class ScaledFeatures:
+    """The features as codes, or as numbers in [0, 1].
+
+    `values[c]` is column c, and `bounds[f]` is the range of feature f's columns.
+    """
 
     values: FloatMatrix
     is_number: BoolArray
@@ -35,7 +39,7 @@ class Scaled:
 
 def scale_features(
     rows: TrainingData, table: Table, features: Sequence[Feature], scaling: str
-) -> Scaled:
+) -> ScaledFeatures:
     plain = {column.name: column for column in table.columns if not column.has_items}
     wide = [f for f in features if f.columns != (f.name,) or f.name not in plain]
     blocks = dict(zip(wide, plain_blocks(rows, [f.name for f in wide], _N_AXES), strict=True))
@@ -48,7 +52,9 @@ def scale_features(
             parts.append([(_scaled(table, column, scaling), not column.is_nominal)])
     values, is_number = zip(*(column for part in parts for column in part), strict=True)
     ends = np.cumsum([0, *map(len, parts)])
-    return Scaled(np.array(values), np.array(is_number), np.column_stack([ends[:-1], ends[1:]]))
+    return ScaledFeatures(
+        np.array(values), np.array(is_number), np.column_stack([ends[:-1], ends[1:]])
+    )
 
 
 def _axes(block: Block, table: Table) -> FloatMatrix:
@@ -69,10 +75,14 @@ def _scaled(table: Table, column: Column, scaling: str) -> FloatVector:
 def _unit(numbers: FloatVector, scaling: str) -> FloatVector:
     """Numbers in [0, 1]: in proportion, or so that their quantiles are evenly spaced."""
     numbers = numbers / 2  # the range of huge numbers would overflow
-    seen = Distribution.of(numbers)
-    if len(seen.values) < 2:
+    distribution = Distribution.of(numbers)
+    if len(distribution.values) < 2:
         return np.where(np.isnan(numbers), _MISSING, 0.0)
-    knots = seen.values[[0, -1]] if scaling == "range" else quantile_knots(seen, _N_QUANTILES)
+    knots = (
+        distribution.values[[0, -1]]
+        if scaling == "range"
+        else quantile_knots(distribution, _N_QUANTILES)
+    )
     return np.nan_to_num(np.interp(numbers, knots, np.linspace(0, 1, len(knots))), nan=_MISSING)
 
 
@@ -121,14 +131,16 @@ class Relations:
 
 
 def relations_of(
-    scaled: Scaled, relation: str, radius: float, groups: IntVector | None
+    scaled: ScaledFeatures, relation: str, radius: float, groups: IntVector | None
 ) -> Relations:
+    """Each feature's fuzzy relation of the named kind, at this radius."""
     values = scaled.values
     is_number = scaled.is_number
     reach = np.full(len(values), float(radius))
     slope = 0.0
     if relation == "yuan":
-        spreads = [np.std(seen) if len(seen := row[row != _MISSING]) else 0.0 for row in values]
+        observed = (row[row != _MISSING] for row in values)
+        spreads = [np.std(numbers) if len(numbers) else 0.0 for numbers in observed]
         reach = np.array(spreads) / radius
         slope = 1.0
     if relation == "hu":
@@ -147,8 +159,8 @@ def relations_of(
 
 
 def target_relation(outcome: Outcome) -> Relations:
-    """Rows agree if they have the same class or, for a numeric target, nearly the same rank."""
+    """The target's relation: rows agree if they have the same class, or nearly the same rank."""
     is_number = outcome.is_numeric
     values = rankdata(outcome.values) / len(outcome.values) if is_number else outcome.values
-    scaled = Scaled(values[None], np.array([is_number]), np.array([[0, 1]]))
+    scaled = ScaledFeatures(values[None], np.array([is_number]), np.array([[0, 1]]))
     return relations_of(scaled, "zhang", _TARGET_REACH, None)

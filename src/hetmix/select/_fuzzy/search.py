@@ -10,7 +10,7 @@ from hetmix.select._fuzzy.criteria import Steps
 from hetmix.select._fuzzy.relations import Relations
 from hetmix.select._fuzzy.sums import row_sums
 
-# With this many neighbours, a prediction moves by half of what they show.
+# Shrinkage: with this many neighbours, a prediction moves by half of the change among them.
 _PRIOR_ROWS = 10.0
 # The search ends after this many features in a row that do not improve the score.
 _PATIENCE = 2
@@ -31,8 +31,8 @@ class Scorer:
         self._relations = replace(relations.joined(targets), top=1, groups=folds)
         self._targets = range(relations.n_features, self._relations.n_features)
         self._are_features = are_features
-        number, self._seen = self._neighbors([])
-        self._chances = (number * self._seen + 0.5) / (number + 1)
+        n_neighbors, self._agreement = self._neighbors([])
+        self._probabilities = (n_neighbors * self._agreement + 0.5) / (n_neighbors + 1)
         self._scores = np.zeros(relations.n_rows)
 
     def extend(self, chosen: list[int]) -> FloatVector:
@@ -41,26 +41,26 @@ class Scorer:
         The prediction moves by what the new feature changes among the neighbours, and the less
         the fewer they are. So a feature that changes nothing scores nothing.
         """
-        number, seen = self._neighbors(chosen)
-        trust = number / (number + _PRIOR_ROWS)
-        before = self._chances
-        moved = np.maximum(before + trust * (seen - self._seen), (1 - trust) * before)
-        self._chances = np.clip(moved, 1e-30, 1)
-        self._seen = seen
-        change = np.log2(self._chances / before)
+        n_neighbors, agreement = self._neighbors(chosen)
+        trust = n_neighbors / (n_neighbors + _PRIOR_ROWS)
+        before = self._probabilities
+        moved = np.maximum(before + trust * (agreement - self._agreement), (1 - trust) * before)
+        self._probabilities = np.clip(moved, 1e-30, 1)
+        self._agreement = agreement
+        change = np.log2(self._probabilities / before)
         if self._are_features:
             change[:, chosen] = 0
         self._scores = self._scores + change.mean(1, dtype=np.float64)
         return self._scores
 
     def _neighbors(self, chosen: list[int]) -> tuple[FloatMatrix, FloatMatrix]:
-        """How many each row has, itself apart, and the share that agree in each target."""
+        """Each row's number of neighbours, and the share of them that agree in each target."""
         others = np.maximum(row_sums(self._relations, chosen, self._targets)[..., 0] - 1, 0)
         return others[:, :1], others[:, 1:] / np.maximum(others[:, :1], 1e-6)
 
 
 @dataclass
-class Path:
+class GreedyPath:
     """Features in order of choice, with the gain and the held-out score after each."""
 
     features: list[int] = field(default_factory=list)
@@ -74,8 +74,9 @@ class Path:
         return self.scores[self.n_chosen - 1]
 
 
-def follow_to_count(steps: Steps, wanted: int, scorer: Scorer | None) -> Path:
-    path = Path(n_chosen=wanted)
+def follow_to_count(steps: Steps, wanted: int, scorer: Scorer | None) -> GreedyPath:
+    """The path of the first `wanted` steps, scored if there is a scorer."""
+    path = GreedyPath(n_chosen=wanted)
     for _ in track(range(wanted), "Choosing columns", wanted):
         feature, gain = next(steps)
         path.features.append(feature)
@@ -83,14 +84,15 @@ def follow_to_count(steps: Steps, wanted: int, scorer: Scorer | None) -> Path:
         if scorer is not None:
             path.scores.append(float(scorer.extend(path.features).mean()))
     path.reason = reached(wanted)
-    if n_idle := sum(gain <= 0 for gain in path.gains):
+    n_idle = sum(gain <= 0 for gain in path.gains)
+    if n_idle:
         path.reason += f" {n_idle} of them brought no gain."
     return path
 
 
-def follow_to_best(steps: Steps, least: int, scorer: Scorer) -> Path:
+def follow_to_best(steps: Steps, least: int, scorer: Scorer) -> GreedyPath:
     """Keep the last prefix, of `least` features or more, that clearly beats the best before it."""
-    path = Path()
+    path = GreedyPath()
     best = np.zeros(0)
     for feature, gain in track(steps, "Choosing columns", None):
         if gain <= 0 and len(path.features) >= least:
@@ -111,5 +113,6 @@ def follow_to_best(steps: Steps, least: int, scorer: Scorer) -> Path:
 
 
 def _is_clear(improvements: FloatVector) -> bool:
+    """Whether the mean improvement exceeds `_STANDARD_ERRORS` standard errors."""
     error = improvements.std() / np.sqrt(len(improvements))
     return bool(improvements.mean() > _STANDARD_ERRORS * error + 1e-6)

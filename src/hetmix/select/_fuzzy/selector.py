@@ -18,9 +18,10 @@ from hetmix._utils import (
 from hetmix.select._base import Selector, candidates, kept_positions, wanted_count
 from hetmix.select._fuzzy.criteria import supervised_steps, unsupervised_steps
 from hetmix.select._fuzzy.relations import relations_of, scale_features, target_relation
-from hetmix.select._fuzzy.search import Path, Scorer, follow_to_best, follow_to_count
+from hetmix.select._fuzzy.search import GreedyPath, Scorer, follow_to_best, follow_to_count
 from hetmix.select._sampling import rows_to_compare
 
+# The relation that each criterion's paper uses.
 _PAIRED = {
     "dependency": "wang",
     "entropy": "hu",
@@ -28,9 +29,13 @@ _PAIRED = {
     "combination_entropy": "zhang",
 }
 _SUPERVISED = ("dependency", "entropy", "combination_entropy")
+# The radius of each relation under "auto".
 _RADII = {"hu": 0.25, "wang": 0.2, "yuan": 1.0, "zhang": 0.25}
+# The radii that "search" tries, as shares of a column's span.
 _SEARCHED_SHARES = (0.05, 0.1, 0.15, 0.2, 0.25, 0.3, 0.4, 0.5)
+# The values of λ that "search" tries under "yuan".
 _SEARCHED_LAMBDAS = tuple(step / 10 for step in range(1, 21))
+# The most rows under max_samples="auto", since time is quadratic in them.
 _MAX_ROWS = 50_000
 # The most pairs of rows, times columns or pairs of columns, that one pass compares.
 _MAX_WORK = 2.6e11
@@ -185,7 +190,7 @@ class FuzzyRoughSelector(Selector):
             target = target_relation(outcome)
         folds = Study(table, outcome or NoOutcome()).fold_numbers(self.cv, seed)
 
-        def search(radius: float) -> Path:
+        def search(radius: float) -> GreedyPath:
             relations = relations_of(scaled, relation, radius, table.groups)
             shuffling = seed if self.adjust else None
             if outcome is None:
@@ -212,7 +217,7 @@ class FuzzyRoughSelector(Selector):
         return self
 
     def _method(self, y: Any) -> tuple[str, str]:
-        """Check the plain parameters, and settle the criterion and the relation."""
+        """The criterion and the relation, with "auto" resolved. Also checks simple parameters."""
         check_choice("criterion", self.criterion, ("auto", *_PAIRED))
         check_choice("relation", self.relation, ("auto", *_RADII))
         check_choice("scaling", self.scaling, ("quantile", "range"))
@@ -233,6 +238,7 @@ class FuzzyRoughSelector(Selector):
 
 
 def _radii(radius: Any, relation: str) -> list[float]:
+    """The radii to try, from the `radius` parameter."""
     if isinstance(radius, str | None):
         check_choice("radius, if it is no number or list,", radius, ("auto", "search"))
         if radius == "auto":

@@ -99,20 +99,22 @@ def _fill(
 def _windows(relations: Relations, columns: IntVector) -> tuple[IntVector, IntMatrix]:
     """An order of the rows, and the run around each that holds all that are related to it.
 
-    Those are equal in every chosen label, and near in the most telling chosen number.
+    Related rows are equal in every chosen label, and near in the most selective chosen number.
     """
     block = number = np.zeros(relations.n_rows)
     reach = 0.0
     least = np.inf
     for c in columns if relations.top == 1 else ():
         values = relations.values[c].astype(np.float64)
-        own_reach = float(relations.shapes[c, 0])
-        if own_reach == 0:
+        column_reach = float(relations.shapes[c, 0])
+        if column_reach == 0:
             pairs = block * (np.ptp(values) + 1) + values
             block = np.unique(pairs, return_inverse=True)[1].astype(np.float64)
-        elif (size := np.diff(_runs(np.sort(values), own_reach)).sum()) < least:
+            continue
+        size = np.diff(_runs(np.sort(values), column_reach)).sum()
+        if size < least:
             number = values
-            reach = own_reach
+            reach = column_reach
             least = size
     # Numbers and missing values span less than 4, and no reach is above 1.
     keys = 8 * block + number

@@ -12,20 +12,24 @@ from scipy import sparse, stats
 from hetmix._utils import BoolArray, FloatMatrix, FloatVector, IntVector
 from hetmix.select._structure.sweep import Gains, Sweep
 
-# The expected share of chance findings among the columns that pass.
+# The false discovery rate. A fifth of it is held back against selection bias.
 FALSE_DISCOVERY = 0.05
-# The parts of that rate that columns alone and in pairs spend. The rest pays for the search.
+# The share of that rate that is spent on main effects.
 _SPENT_ALONE = 0.7
+# The share of that rate that is spent on interactions.
 _SPENT_IN_PAIRS = 0.1
-# Up to this many columns may pass together where none does alone.
+# The look-ahead of the step-up test: so many columns may pass together where none does alone.
 _STEP_UP = 5
 # Bins fit a curve only so well. A column that depends on the chosen ones may pick up about this
 # share of what they explain, however many rows there are.
 _MISFIT = 1e-4
 # A stand-in's Bayes factor is at least this share of the chosen column's.
 _STAND_IN_ODDS = 0.005
+# A term's possible replacements are this many of its closest neighbours in the graph.
 _N_NEIGHBOURS = 20
-_N_THEIRS = 3
+# This many of each neighbour's own closest neighbours are possible replacements too.
+_N_SECOND_NEIGHBOURS = 3
+# The most rounds of adding, swapping and dropping terms.
 _MAX_ROUNDS = 3
 
 
@@ -40,7 +44,9 @@ class Discovery:
 
 @dataclass
 class Tests:
-    """A term is a column or a pair, and its row of `members` has its one or two columns.
+    """Stepwise selection of terms, with control of the false discovery rate.
+
+    A term is a column or a pair, and its row of `members` has its one or two columns.
 
     `precision` is that of the prior under which a term is tested. `inflation(term)` is how much
     more its covariance with the targets varies by chance than independent, equally noisy rows
@@ -66,22 +72,24 @@ class Tests:
         self._variances = Gains.of(self.start, self.precision, self.n_rows).variances
 
     def run(self) -> Discovery:
-        """Add the best term while one may pass, trade terms for better ones, and drop the weak."""
+        """Add the best term while one may pass, swap terms for better ones, and drop the weak."""
         sweep = self.start
         step = FALSE_DISCOVERY / self.n_columns
         for term in self.kept:
             sweep = _with(sweep, term)
-        seen = set[frozenset[int]]()
-        while len(seen) < _MAX_ROUNDS and frozenset(sweep.taken) not in seen:
-            seen.add(frozenset(sweep.taken))
-            sweep, own = self._pruned(self._traded(self._grown(sweep, step)), step)
+        visited = set[frozenset[int]]()
+        while len(visited) < _MAX_ROUNDS and frozenset(sweep.taken) not in visited:
+            visited.add(frozenset(sweep.taken))
+            sweep = self._grown(sweep, step)
+            sweep = self._swapped(sweep)
+            sweep, taken_p_values = self._pruned(sweep, step)
         level = step * (self._n_passed(sweep) + 1)
         # The search has turned these down, so none may pass after all.
-        found = np.maximum(self._p_values(sweep), level * (1 + 1e-9))
-        found[sweep.taken] = own
-        is_counted = ~self._is_pair | np.isin(np.arange(len(found)), sweep.taken)
+        p_values = np.maximum(self._p_values(sweep), level * (1 + 1e-9))
+        p_values[sweep.taken] = taken_p_values
+        is_counted = ~self._is_pair | np.isin(np.arange(len(p_values)), sweep.taken)
         by_column = np.ones(self.n_columns)
-        np.minimum.at(by_column, self.members[is_counted], found[is_counted, None])
+        np.minimum.at(by_column, self.members[is_counted], p_values[is_counted, None])
         q_values = stats.false_discovery_control(by_column)
         is_chosen = self._columns(sweep)
         q_values[~is_chosen] = np.maximum(q_values[~is_chosen], FALSE_DISCOVERY * (1 + 1e-9))
@@ -93,35 +101,43 @@ class Tests:
         return Discovery(sweep.taken, q_values, stand_ins)
 
     def _grown(self, sweep: Sweep, step: float) -> Sweep:
+        """The sweep after forward selection, which adds the best term while one may pass."""
         n_sure = self._n_passed(sweep)
         while self._n_passed(sweep) < n_sure + _STEP_UP:
             gains = self._gains(sweep)
             level = step * (n_sure + _STEP_UP)
             by_evidence = _best_first(self._evidence(gains, sweep))
-            hopeful = by_evidence[self._adjusted(gains, sweep)[by_evidence] <= level]
-            passing = (t for t in hopeful if self._inflated(gains, sweep, [t])[t] <= level)
-            if (term := next(passing, None)) is None:
+            promising = by_evidence[self._adjusted(gains, sweep)[by_evidence] <= level]
+            passing = (t for t in promising if self._inflated(gains, sweep, [t])[t] <= level)
+            term = next(passing, None)
+            if term is None:
                 break
             p = self._adjusted(gains, sweep)[term]
             sweep = _with(sweep, int(term))
             n_sure = self._n_passed(sweep) if p <= step * self._n_passed(sweep) else n_sure
         return sweep
 
-    def _traded(self, sweep: Sweep) -> Sweep:
-        """Give each term one chance to be replaced: greed first takes one between two true ones."""
+    def _swapped(self, sweep: Sweep) -> Sweep:
+        """The sweep after giving each term one chance to be replaced by a better neighbour.
+
+        Greedy selection tends to start with a column that is correlated with two true ones.
+        """
         first = len(self.kept)
         n_left = len(sweep.taken) - len(self.kept)
         while n_left:
             for term, rest, whole in islice(sweep.each_dropped(self._near, first), n_left):
                 n_left -= 1
-                if (rival := self._better(term, rest, sweep)) is not None:
+                rival = self._better(term, rest, sweep)
+                if rival is not None:
                     sweep = _with(whole(), rival)
                     break
                 first += 1
         return sweep
 
     def _better(self, term: int, rest: Sweep, sweep: Sweep) -> int | None:
-        if not len(rivals := np.setdiff1d(self._near(term), sweep.taken)):
+        """The neighbour that fits better than `term` given the `rest`, or None."""
+        rivals = np.setdiff1d(self._near(term), sweep.taken)
+        if not len(rivals):
             return None
         gains = self._gains(rest)
         evidence = self._evidence(gains, sweep)
@@ -132,32 +148,33 @@ class Tests:
         return best if p[best] <= max(p[term], FALSE_DISCOVERY / self.n_columns) else None
 
     def _pruned(self, sweep: Sweep, step: float) -> tuple[Sweep, list[float]]:
-        """Without the terms that fail given the others; and the p-values of the rest."""
+        """The sweep after backward elimination, and the p-values of the terms that remain."""
         while True:
-            found = []
+            p_values = []
             worst = None
             level = step * self._n_passed(sweep)
             for term, rest, whole in sweep.each_dropped(lambda term: term):
-                found.append(self._inflated(self._gains(rest), rest, [term])[term])
-                if term not in self.kept and found[-1] >= level:
-                    level = found[-1]
+                p_values.append(self._inflated(self._gains(rest), rest, [term])[term])
+                if term not in self.kept and p_values[-1] >= level:
+                    level = p_values[-1]
                     worst = whole
             if worst is None:
-                return sweep, found
+                return sweep, p_values
             sweep = worst()
 
     def _stand_ins(self, term: int, rest: Sweep, sweep: Sweep, beside: FloatVector) -> list[int]:
-        """The columns near it in the graph that would fit about as well in its place.
+        """The columns near `term` in the graph that would fit about as well in its place.
 
-        They must tell the same thing, and so gain less than half as much `beside` it.
+        They must carry the same information: their gain `beside` the term is less than half of
+        their gain without it.
         """
         rivals = np.setdiff1d(self._near(term), sweep.taken)
         rivals = rivals[~self._columns(sweep)[self.members[rivals, 0]]]
         if self._is_pair[term] or not len(rivals):
             return []
         gains = self._gains(rest)
-        doubt = self._inflations[term] * (1 + self._misfit(sweep))
-        evidence = self._evidence(gains, sweep, doubt)
+        dispersion = self._inflations[term] * (1 + self._misfit(sweep))
+        evidence = self._evidence(gains, sweep, dispersion)
         is_close = evidence[rivals] >= evidence[term] + np.log(_STAND_IN_ODDS)
         is_close &= beside[rivals] < gains.observed[rivals] / 2
         rivals = rivals[is_close & (gains.p_values(self._inflations[term])[rivals] <= 0.05)]
@@ -167,13 +184,14 @@ class Tests:
         """The term, its closest neighbours in the graph, and the very closest of theirs."""
         if term not in self._nearby:
             first = self._joined(term, _N_NEIGHBOURS)
-            second = (self._joined(other, _N_THEIRS) for other in first)
+            second = (self._joined(other, _N_SECOND_NEIGHBOURS) for other in first)
             self._nearby[term] = np.unique(np.concatenate([[term], first, *second]))
         return self._nearby[term]
 
     def _joined(self, term: int, most: int) -> IntVector:
-        own = slice(*self.edges.indptr[term : term + 2])
-        return np.asarray(self.edges.indices[own][_best_first(self.edges.data[own])[:most]])
+        """The term's `most` strongest neighbours in the graph."""
+        span = slice(*self.edges.indptr[term : term + 2])
+        return np.asarray(self.edges.indices[span][_best_first(self.edges.data[span])[:most]])
 
     def _columns(self, sweep: Sweep) -> BoolArray:
         return np.bincount(self.members[sweep.taken].ravel(), minlength=self.n_columns) > 0
@@ -184,13 +202,14 @@ class Tests:
     def _gains(self, sweep: Sweep) -> Gains:
         return Gains.of(sweep, self.precision, self.n_rows)
 
-    def _evidence(self, gains: Gains, sweep: Sweep, doubt: float = 1.0) -> FloatVector:
+    def _evidence(self, gains: Gains, sweep: Sweep, dispersion: float = 1.0) -> FloatVector:
         """Log Bayes factors, for noise of the size that `sweep` leaves and alike in all targets."""
         noise = max(sweep.residual, 1e-9) / len(sweep.errors)
-        odds = (gains.observed / noise / doubt - len(sweep.errors) * gains.costs) / 2
+        odds = (gains.observed / noise / dispersion - len(sweep.errors) * gains.costs) / 2
         return np.asarray(odds - np.log(self._factors))
 
     def _misfit(self, sweep: Sweep) -> float:
+        """The extra variance inflation that is due to approximating curves by bins."""
         return _MISFIT * self.n_rows * (sweep.total - sweep.residual) / max(sweep.residual, 1e-9)
 
     def _adjusted(self, gains: Gains, sweep: Sweep) -> FloatVector:
@@ -200,6 +219,7 @@ class Tests:
         return np.asarray(np.minimum(gains.p_values(inflation) * self._factors, 1))
 
     def _inflated(self, gains: Gains, sweep: Sweep, terms: Any) -> FloatVector:
+        """Adjusted p-values, after estimating any unknown variance inflation of `terms`."""
         # An inflation takes a pass over rows, so it waits until it could matter.
         for term in terms:
             if np.isnan(self._inflations[term]):
@@ -213,11 +233,12 @@ class Tests:
 
 
 def _with(sweep: Sweep, term: int) -> Sweep:
+    """A copy of the sweep with one more term taken."""
     sweep = copy.copy(sweep)
     sweep.take(term)
     return sweep
 
 
 def _best_first(values: FloatVector) -> IntVector:
-    """Rounding settles ties, such as between copies of a column, by the table's order."""
+    """The positions by descending value. Near-ties, as between copies, keep the table's order."""
     return np.argsort(-values.astype(np.float32), kind="stable")

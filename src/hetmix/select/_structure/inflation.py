@@ -1,4 +1,4 @@
-"""How far groups, outliers and rare events widen the chance gain of a column."""
+"""Variance inflation of a column's test statistic, due to groups, outliers and rare events."""
 
 from dataclasses import dataclass
 
@@ -12,9 +12,13 @@ from hetmix._utils import FloatMatrix, FloatVector, IntVector, random_keys
 from hetmix.linear import Training
 from hetmix.select._structure.problem import RIDGE
 
+# The sample has about this many rows, unless it needs more to have enough groups.
 _SAMPLE_ROWS = 20_000
+# A memory bound: a larger sample is thinned within its groups.
 _MAX_ROWS = 500_000
+# The fewest groups in the sample, if the table has so many.
 _MIN_GROUPS = 200
+# The grid steps to which values are rounded for Chernoff's bound (twice that for several targets).
 _N_ATOMS = 48
 # Where Chernoff's bound is tried, as multiples of the best place for a normal law.
 _TILTS = 1.2 ** np.arange(-14, 3)
@@ -22,7 +26,7 @@ _TILTS = 1.2 ** np.arange(-14, 3)
 
 @dataclass(frozen=True)
 class Inflation:
-    """How much more a block's covariance with the errors varies than plain theory says.
+    """How much more a block's covariance with the errors varies than it would under i.i.d. errors.
 
     Rows of one group repeat each other, and a rare level that meets an outlier is one event, not
     many. Both show in a sandwich estimate of the variance (Liang and Zeger 1986). It is taken
@@ -41,12 +45,12 @@ class Inflation:
         """From a sample of whole groups or, if those are huge, a share `thinning` of their rows."""
         tables = training.rows.tables
         n_rows = training.rows.count.n_rows
-        share = max(_SAMPLE_ROWS / n_rows, tables.reduce(_LowestLots.of).share)
+        share = max(_SAMPLE_ROWS / n_rows, tables.reduce(_LowestKeys.of).share)
         thinning = min(_MAX_ROWS / (min(share, 1) * n_rows), 1)
 
         def drawn(table: Table) -> Table:
-            is_drawn = (_lots(units_of(table), 0) <= share) & (table.row_weights() > 0)
-            is_drawn &= _lots(row_numbers(table), 1) <= thinning
+            is_drawn = (_uniform_keys(units_of(table), 0) <= share) & (table.row_weights() > 0)
+            is_drawn &= _uniform_keys(row_numbers(table), 1) <= thinning
             return table.take(np.flatnonzero(is_drawn)).trimmed()
 
         table = joined(tables, drawn)
@@ -64,16 +68,20 @@ class Inflation:
         weights = self.table.row_weights()
         shares = weights / weights.sum()
         sizes = (cells**2).sum(1)
-        found = [1.0]
+        factors = [1.0]
         skew = _skew(cells, self.errors[0], weights)
         for errors in self.errors:
             noise = (errors**2).sum(1)
-            if (together := shares @ (sizes * noise)) > 0:
-                uneven = together / (shares @ sizes) / (shares @ noise)
-                found.append(max(uneven, skew) * self._repetition(cells, errors, shares))
-        return max(found)
+            sandwich = shares @ (sizes * noise)
+            if sandwich > 0:
+                heteroscedasticity = sandwich / (shares @ sizes) / (shares @ noise)
+                factors.append(
+                    max(heteroscedasticity, skew) * self._design_effect(cells, errors, shares)
+                )
+        return max(factors)
 
-    def _repetition(self, cells: FloatMatrix, errors: FloatMatrix, shares: FloatVector) -> float:
+    def _design_effect(self, cells: FloatMatrix, errors: FloatMatrix, shares: FloatVector) -> float:
+        """The ratio of the scores' cluster-robust variance to that of independent rows."""
         if self.members is None:
             return 1.0
         by_group = by_row = 0.0
@@ -97,10 +105,13 @@ def _skew(cells: FloatMatrix, targets: FloatMatrix, weights: FloatVector) -> flo
     covariance = cells.T @ (cells * shares[:, None]) + np.eye(cells.shape[1]) * RIDGE / len(cells)
     fitted = cells @ np.linalg.solve(covariance, cells.T @ (targets * shares[:, None]))
     observed = np.vdot(fitted * shares[:, None], targets)
-    (fits, fit_shares) = _atoms(fitted, shares)
-    (draws, chances) = _atoms(targets, shares)
+    fits, fit_shares = _atoms(fitted, shares)
+    draws, chances = _atoms(targets, shares)
     products = fits @ draws.T
-    if observed <= 0 or (variance := fit_shares @ products**2 @ chances) <= 0:
+    if observed <= 0:
+        return 1.0
+    variance = fit_shares @ products**2 @ chances
+    if variance <= 0:
         return 1.0
 
     tilts = _TILTS * observed / variance
@@ -121,24 +132,25 @@ def _atoms(values: FloatMatrix, shares: FloatVector) -> tuple[FloatMatrix, Float
     return sums / totals[:, None], totals
 
 
-def _lots(numbers: IntVector, seed: int) -> FloatVector:
+def _uniform_keys(numbers: IntVector, seed: int) -> FloatVector:
+    """A reproducible uniform number from 0 to 1 for each integer."""
     return np.asarray(random_keys(numbers, seed) / 2.0**64)
 
 
 @dataclass(frozen=True)
-class _LowestLots:
-    """Those of the groups that count, for finding the `share` that draws enough of them."""
+class _LowestKeys:
+    """The lowest random keys of the groups with weight. Sampling `share` draws enough groups."""
 
-    lots: FloatVector
+    keys: FloatVector
 
     @classmethod
-    def of(cls, table: Table) -> "_LowestLots":
+    def of(cls, table: Table) -> "_LowestKeys":
         units = units_of(table)[table.row_weights() > 0]
-        return cls(np.unique(_lots(units, 0))[:_MIN_GROUPS])
+        return cls(np.unique(_uniform_keys(units, 0))[:_MIN_GROUPS])
 
-    def merge(self, other: "_LowestLots") -> "_LowestLots":
-        return _LowestLots(np.union1d(self.lots, other.lots)[:_MIN_GROUPS])
+    def merge(self, other: "_LowestKeys") -> "_LowestKeys":
+        return _LowestKeys(np.union1d(self.keys, other.keys)[:_MIN_GROUPS])
 
     @property
     def share(self) -> float:
-        return float(self.lots[-1]) if len(self.lots) == _MIN_GROUPS else 1.0
+        return float(self.keys[-1]) if len(self.keys) == _MIN_GROUPS else 1.0

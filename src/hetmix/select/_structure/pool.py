@@ -22,7 +22,7 @@ from hetmix.select._structure.problem import (
     spectral_map,
     with_targets,
 )
-from hetmix.select._structure.search import Search, Shortlist, frequencies_of
+from hetmix.select._structure.search import BlockSearch, Shortlist, frequencies_of
 from hetmix.select._structure.together import likely_pairs
 
 # A resample is half of this many parts of the rows.
@@ -44,8 +44,8 @@ class Settings:
 
 
 @dataclass(frozen=True)
-class Found:
-    """Blocks of the whole space, best first, of which `n_passed` earned their places.
+class PoolRanking:
+    """Blocks of the whole space, best first, of which the first `n_passed` are selected.
 
     `explained`, without a target, is the share of the spectral coordinates that those account for.
     """
@@ -59,13 +59,13 @@ class Found:
     partners: dict[int, list[int]] = field(default_factory=dict)
 
     @classmethod
-    def nothing(cls, n_blocks: int) -> "Found":
+    def nothing(cls, n_blocks: int) -> "PoolRanking":
         return cls(np.zeros(0, np.intp), 0, np.zeros(n_blocks), np.full(n_blocks, np.nan))
 
 
 @dataclass(frozen=True)
 class Pool:
-    """Its terms are the `blocks` of the `whole` space, and then any `pairs` of that space's."""
+    """The candidate terms for the full search: some `blocks` of the `whole` space, then `pairs`."""
 
     training: Training
     whole: Space
@@ -89,6 +89,7 @@ class Pool:
 
     @cached_property
     def parts(self) -> list[Sums]:
+        """The sufficient statistics of each part of the rows, from which resamples are merged."""
         training = self.training
         n_parts = _N_PARTS if self.settings.n_resamples else 1
         check_memory(
@@ -120,7 +121,8 @@ class Pool:
         """The blocks of some terms, each once and in their order."""
         return np.asarray(pd.unique(self.members[terms].ravel()))
 
-    def tested(self, search: Search, inflation: Inflation) -> Discovery:
+    def tested(self, search: BlockSearch, inflation: Inflation) -> Discovery:
+        """The terms that pass the stepwise tests, with q-values and stand-ins."""
         n_rows = self.training.rows.count.effective
         n_terms = len(self.members)
         edges = block_weights(self.space, self.graph)
@@ -132,25 +134,28 @@ class Pool:
         ).run()
 
 
-def find(pool: Pool, ranked: IntVector, kept: list[int], wanted: int | None) -> Found:
-    """`ranked` holds all the blocks of the whole space, in a first order."""
+def find(pool: Pool, ranked: IntVector, kept: list[int], wanted: int | None) -> PoolRanking:
+    """The ranking of the pool's blocks, with the evidence for each.
+
+    `ranked` holds all the blocks of the whole space, in a preliminary order.
+    """
     training = pool.training
     settings = pool.settings
     n_rows = pool.training.rows.count.effective
-    places = np.searchsorted(pool.blocks, kept).tolist()
+    kept_terms = np.searchsorted(pool.blocks, kept).tolist()
 
-    def shortlisted(pool: Pool) -> tuple[Search, Shortlist]:
-        search = Search(pool.space, pool.penalties(settings.graph_weight), places)
+    def shortlisted(pool: Pool) -> tuple[BlockSearch, Shortlist]:
+        search = BlockSearch(pool.space, pool.penalties(settings.graph_weight), kept_terms)
         return search, search.shortlist(pool.sums, n_rows)
 
-    (search, shortlist) = shortlisted(pool)
-    found = Found.nothing(len(ranked))
+    search, shortlist = shortlisted(pool)
+    ranking = PoolRanking.nothing(len(ranked))
     if training.outcome is None or not settings.has_tests:
         terms = search.order(
             pool.sums, n_rows, shortlist, wanted or max(shortlist.n_taken, _MIN_ORDERED)
         )
         n_passed, explained = (wanted, 0.0) if wanted else search.sufficient(pool.sums, terms)
-        found = replace(found, n_passed=n_passed, explained=explained)
+        ranking = replace(ranking, n_passed=n_passed, explained=explained)
     else:
         inflation = Inflation.of(training, pool.space, shortlist.theta)
         discovery = pool.tested(search, inflation)
@@ -166,8 +171,8 @@ def find(pool: Pool, ranked: IntVector, kept: list[int], wanted: int | None) -> 
         terms = search.order(pool.sums, n_rows, shortlist, wanted or _MIN_ORDERED, passed)
         # A pair that has not passed gives its columns no place.
         terms = terms[(terms < len(pool.blocks)) | np.isin(terms, discovery.terms)]
-        found = _with_evidence(found, pool, discovery)
-    n_chosen = wanted or found.n_passed
+        ranking = _with_evidence(ranking, pool, discovery)
+    n_chosen = wanted or ranking.n_passed
 
     def choose(half: Sums) -> IntVector:
         n_half = n_rows * half.weight / pool.sums.weight
@@ -176,10 +181,11 @@ def find(pool: Pool, ranked: IntVector, kept: list[int], wanted: int | None) -> 
 
     n_resamples = settings.n_resamples * (n_chosen > 0)
     frequencies = frequencies_of(choose, pool.parts, n_resamples, len(ranked), settings.seed)
-    return replace(found, ranked=pool.columns(terms), frequencies=frequencies)
+    return replace(ranking, ranked=pool.columns(terms), frequencies=frequencies)
 
 
-def _with_evidence(found: Found, pool: Pool, discovery: Discovery) -> Found:
+def _with_evidence(ranking: PoolRanking, pool: Pool, discovery: Discovery) -> PoolRanking:
+    """The ranking with the q-values, stand-ins and interaction partners that the tests gave."""
     blocks = pool.members[:, 0].tolist()
     partners = dict[int, list[int]]()
     members = pool.members[discovery.terms].tolist()
@@ -195,5 +201,5 @@ def _with_evidence(found: Found, pool: Pool, discovery: Discovery) -> Found:
     n_passed = len(pool.columns(discovery.terms))
     q_values = discovery.q_values
     return replace(
-        found, n_passed=n_passed, q_values=q_values, stand_ins=stand_ins, partners=partners
+        ranking, n_passed=n_passed, q_values=q_values, stand_ins=stand_ins, partners=partners
     )

@@ -21,12 +21,15 @@ from hetmix.linear import (
     with_caps,
 )
 
-# Like the other two smooth penalties, the ridge is measured in rows' worth of evidence.
+# The ridge penalty. Like the other two smooth penalties, its unit is the information in one row.
 RIDGE = 10.0
 # The pool has a coordinate for every four rows of the table, within these limits.
 _POOL = 1000, 2400
+# A memory bound: a streamed table is screened on a sample of about this many values.
 _SCREENED_CELLS = 10_000_000
+# The most levels of a column that get their own coordinate.
 _MAX_LEVELS = 64
+# The most spectral coordinates that serve as targets when there is no y.
 _MAX_COMPONENTS = 8
 # A spectral coordinate is left out if its eigenvalue is below this share of the first.
 _MIN_EIGENVALUE = 0.1
@@ -34,7 +37,8 @@ _MIN_EIGENVALUE = 0.1
 
 def squared_training(rows: TrainingData, outcome: Outcome) -> Training:
     """Least squares on the target, or on its classes' indicators, at a total variance of 1."""
-    if outcome.is_numeric and (caps := caps_for_tail(target_distribution(rows))):
+    caps = caps_for_tail(target_distribution(rows)) if outcome.is_numeric else None
+    if caps:
         rows = with_caps(rows, caps)
     training = Training.of(rows, outcome)
     if training.targets is not None:
@@ -47,7 +51,7 @@ def squared_training(rows: TrainingData, outcome: Outcome) -> Training:
 
 
 def in_memory(training: Training) -> Training:
-    """For screening a wide table, whose sums would be too large: its rows, or a sample of them."""
+    """The training data in memory, sampled if need be, to screen a table too wide for its sums."""
     rows = training.rows
     if isinstance(rows.tables, Whole):
         return training
@@ -63,7 +67,7 @@ def pool_size(rows: TrainingData) -> int:
 
 
 def selection_space(rows: TrainingData) -> Space:
-    """With fewer bins than a model has, since each bin costs a test some power."""
+    """The space in which columns are tested: fewer bins than a model's, since each costs power."""
     # A fold takes the bins of all rows. The scores of words come from the target, so not those.
     if rows.whole is not None and not any(column.has_items for column in rows.layout.columns):
         rows = rows.whole
@@ -135,5 +139,6 @@ def with_targets(sums: Sums, theta: FloatMatrix) -> Sums:
 
 
 def moments(sums: Sums) -> tuple[FloatVector, FloatMatrix]:
+    """The mean and the covariance of the coordinates."""
     mean = sums.gram[0, 1:] / sums.weight
     return mean, sums.gram[1:, 1:] / sums.weight - np.outer(mean, mean)

@@ -24,17 +24,21 @@ from hetmix.select._structure.sweep import Gains, Sweep
 
 # A column of noise enters the path at about σ / √n. The path ends at this share of that.
 _DEPTH = 0.7
-# A table of more columns than the first is screened, by a path that ends at the second.
+# A table with more columns than this is screened first, and at least so many are shortlisted.
 MIN_POOL = 100
+# The screening path ends at this multiple of σ / √n.
 _SCREEN_DEPTH = 2.0
+# Each strength of the path is this share of the one before.
 _STEP = 0.6
+# The most strengths on a path.
 _MAX_STEPS = 14
+# At least this many blocks are refitted.
 _SHORTEST_LIST = 12
 # The path also ends once so many coordinates are in use.
 _MAX_LISTED = 400
-# Without a target, columns are added until they explain the first of these shares of the spectral
-# coordinates, or the next adds less than the second to what they explain.
+# Without a target, columns are added until they explain this share of the spectral coordinates.
 ENOUGH = 0.9
+# Adding also stops when the next column raises the explained share by less than this fraction.
 MIN_GAIN = 0.002
 
 
@@ -59,16 +63,16 @@ class Shortlist:
         norm = GroupNorm(np.arange(space.width), space.starts, np.ones(len(space.blocks)))
         solver = Solver(objective, Terms(norm, smooth, is_scaled=False), tol=0.02, max_iter=50)
         used = []
-        pulls = [norm.norms(solver.point.gradient[1:])]
+        gradient_norms = [norm.norms(solver.point.gradient[1:])]
         for alpha in solver.alpha_max * _STEP ** np.arange(1, _MAX_STEPS + 1):
             noise = depth * np.sqrt(2 * max(solver.point.value, 0) / n_rows)
             point = solver.solve(max(alpha, noise))
             used.append(norm.norms(point.theta[1:]) > 0)
-            pulls.append(norm.norms(point.gradient[1:]))
+            gradient_norms.append(norm.norms(point.gradient[1:]))
             is_full = np.diff(norm.starts) @ used[-1] >= most_coordinates
             if alpha <= noise or is_full or used[-1].sum() >= max(n_rows / 4, _SHORTEST_LIST):
                 break
-        return cls(entry_order(used, pulls), int(used[-1].sum()), point.theta)
+        return cls(entry_order(used, gradient_norms), int(used[-1].sum()), point.theta)
 
 
 def screened(training: Training, space: Space, most_coordinates: int) -> tuple[IntVector, int]:
@@ -76,13 +80,13 @@ def screened(training: Training, space: Space, most_coordinates: int) -> tuple[I
     held = in_memory(training)
     objective = held.row_objective(space)
     n_rows = held.rows.count.effective
-    found = Shortlist.of(objective, space, None, n_rows, _SCREEN_DEPTH, most_coordinates // 3)
-    return found.ranked, max(MIN_POOL, 3 * found.n_taken)
+    shortlist = Shortlist.of(objective, space, None, n_rows, _SCREEN_DEPTH, most_coordinates // 3)
+    return shortlist.ranked, max(MIN_POOL, 3 * shortlist.n_taken)
 
 
 @dataclass(frozen=True)
-class Search:
-    """Orders a space's blocks. `smooth` is in rows' worth, and the `kept` blocks come first."""
+class BlockSearch:
+    """Orders a space's blocks, with the `kept` ones first. `smooth` is divided by the row count."""
 
     space: Space
     smooth: sparse.csr_array
@@ -92,7 +96,7 @@ class Search:
         return Shortlist.of(GramObjective(sums), self.space, self.smooth / n_rows, n_rows)
 
     def sweep(self, sums: Sums, blocks: Iterable[int], n_rows: float | None = None) -> Sweep:
-        """That of some blocks, which is under the smooth penalties if `n_rows` is given."""
+        """A `Sweep` over some blocks, with the smooth penalties if `n_rows` is given."""
         slices = self.space.slices
         parts = [np.arange(slices[block].start, slices[block].stop) for block in blocks]
         used = np.concatenate(parts)
@@ -102,7 +106,7 @@ class Search:
     def order(
         self, sums: Sums, n_rows: float, shortlist: Shortlist, n: int, passed: Sequence[int] = ()
     ) -> IntVector:
-        """All blocks. Each of the first `n` most lowers the objective, given those before it.
+        """All blocks, the first `n` in the order of forward selection on the penalised objective.
 
         The blocks that `passed` the tests come before the others.
         """
@@ -115,8 +119,9 @@ class Search:
             # The penalties leave part of a chosen block's effect, which is no gain for its copy.
             new = Gains.of(plain, sweep.penalty, n_rows)
             gains = np.minimum(sweep.gains(n_rows), (new.observed - new.cumulants[0]) / n_rows)
-            # Rounding settles ties, such as between copies of a column, by the table's order.
-            best = int(np.lexsort((-(gains / max(sweep.total, 1e-300)).round(9), tiers))[0])
+            # Rounding breaks ties, such as between copies of a column, by the table's order.
+            shares = (gains / max(sweep.total, 1e-300)).round(9)
+            best = int(np.lexsort((-shares, tiers))[0])
             sweep.take(best)
             plain.take(best)
             tiers[best] = 3
@@ -124,7 +129,7 @@ class Search:
         return np.append(taken, shortlist.ranked[~np.isin(shortlist.ranked, taken)])
 
     def sufficient(self, sums: Sums, ranked: IntVector) -> tuple[int, float]:
-        """How many of the first blocks explain enough, or are worth adding; and how much."""
+        """How many of the ranked blocks are worth keeping, and the share that they explain."""
         sweep = self.sweep(sums, ranked)
         explained = 0.0
         for place in range(len(ranked)):
@@ -140,7 +145,10 @@ class Search:
 def frequencies_of(
     choose: Callable[[Sums], IntVector], parts: list[Sums], n_resamples: int, size: int, seed: int
 ) -> FloatVector:
-    """Halves come in complementary pairs (Shah and Samworth 2013)."""
+    """The share of half-samples in which each block is chosen.
+
+    The halves come in complementary pairs (Shah and Samworth 2013).
+    """
     random = np.random.default_rng(seed)
     parts = [part for part in parts if part.weight > 0]
     counts = np.zeros(size)

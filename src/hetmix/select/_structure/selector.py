@@ -26,7 +26,7 @@ from hetmix.select._base import (
     wanted_count,
 )
 from hetmix.select._structure.discovery import FALSE_DISCOVERY
-from hetmix.select._structure.pool import Found, Pool, Settings, find
+from hetmix.select._structure.pool import Pool, PoolRanking, Settings, find
 from hetmix.select._structure.problem import (
     block_weights,
     pool_of,
@@ -170,7 +170,7 @@ class StructureSelector(Selector):
             else:
                 training = squared_training(rows, outcome)
                 ranked, pool = self._screen_by_target(training, space, wanted or 1, kept)
-            found = Found.nothing(len(features))
+            ranking = PoolRanking.nothing(len(features))
             if len(pool):
                 settings = Settings(
                     self.smoothness,
@@ -179,34 +179,34 @@ class StructureSelector(Selector):
                     seed,
                     self.tests or wanted is None,
                 )
-                found = find(
+                ranking = find(
                     Pool(training, space, pool, self.graph_, settings), ranked, kept, wanted
                 )
-        ranked = np.append(found.ranked, ranked[~np.isin(ranked, found.ranked)])
-        reason = _reason(found, wanted, len(features), len(pool), has_target=y is not None)
-        self._choose([features[block] for block in ranked], wanted or found.n_passed, reason)
+        ranked = np.append(ranking.ranked, ranked[~np.isin(ranked, ranking.ranked)])
+        reason = _reason(ranking, wanted, len(features), len(pool), has_target=y is not None)
+        self._choose([features[block] for block in ranked], wanted or ranking.n_passed, reason)
         self.frequencies_ = (
-            self._by_column(features, found.frequencies, 0) if self.n_resamples else None
+            self._by_column(features, ranking.frequencies, 0) if self.n_resamples else None
         )
-        self._q_values = self._by_column(features, found.q_values, np.nan)
+        self._q_values = self._by_column(features, ranking.q_values, np.nan)
         self._stand_ins, self._partners = (
             {
                 name: [other for block in others for other in features[block].columns]
                 for block, others in lists.items()
                 for name in features[block].columns
             }
-            for lists in (found.stand_ins, found.partners)
+            for lists in (ranking.stand_ins, ranking.partners)
         )
         return self
 
     def _evidence(self) -> dict[str, Any]:
         names = self._layout.names
-        found = {
+        evidence = {
             "q_value": self._q_values,
             "stand_ins": [list(self._stand_ins.get(name, ())) for name in names],
             "together_with": [list(self._partners.get(name, ())) for name in names],
         }
-        return found | {"frequency": np.nan if self.frequencies_ is None else self.frequencies_}
+        return evidence | {"frequency": np.nan if self.frequencies_ is None else self.frequencies_}
 
     def _screen_by_target(
         self, training: Training, space: Space, fewest: int, kept: list[int]
@@ -227,42 +227,47 @@ class StructureSelector(Selector):
     def _screen_by_graph(
         self, rows: TrainingData, space: Space, fewest: int, kept: list[int]
     ) -> tuple[Training, IntVector, IntVector]:
+        """Training data with a placeholder target, all blocks by weighted degree, and the pool."""
         self._learn_graph(rows, space)
         degrees = block_weights(space, self.graph_).sum(1)
         ranked = np.argsort(-degrees, kind="stable")
         joined = ranked[degrees[ranked] > 0]
         most = pool_size(rows)
         training = Training(rows, None, lambda table: np.zeros((table.n_rows, 1)))
-        return (
-            training,
-            ranked,
-            np.union1d(pool_of(space, joined, most, fewest), kept).astype(np.intp),
-        )
+        pool = np.union1d(pool_of(space, joined, most, fewest), kept).astype(np.intp)
+        return training, ranked, pool
 
     def _learn_graph(self, rows: TrainingData, space: Space) -> None:
         source = WassersteinGraph() if self.graph is None else self.graph
-        if (graph := Structure(rows, space).graph(source)) is None:
+        graph = Structure(rows, space).graph(source)
+        if graph is None:
             raise HetmixError(
                 f"graph must be an estimator of hetmix.graph or a FeatureGraph, not {source!r}."
             )
         self.graph_: FeatureGraph = graph
 
 
-def _reason(found: Found, wanted: int | None, n_all: int, n_pool: int, *, has_target: bool) -> str:
+def _reason(
+    ranking: PoolRanking, wanted: int | None, n_all: int, n_pool: int, *, has_target: bool
+) -> str:
+    """The sentence for `stop_reason_`."""
     if wanted is not None:
         reason = reached(wanted)
         if wanted > n_pool:
             reason += f" Only {n_pool:,} depend on another; the rest are in the table's order."
         return reason
-    if found.n_passed == n_all:
+    if ranking.n_passed == n_all:
         return "Every column adds to those before it."
     if has_target:
+        further = "further " if ranking.n_passed else ""
         return (
-            f"No {'further ' * bool(found.n_passed)}column tells more about the target than chance "
+            f"No {further}column tells more about the target than chance "
             f"would, at a false discovery rate of {FALSE_DISCOVERY:.0%}."
         )
     if n_pool == 0:
         return "No two columns depend on each other, so none stands for another."
-    if found.explained < ENOUGH:
+    if ranking.explained < ENOUGH:
         return f"The next column adds less than {MIN_GAIN:.1%} to what the chosen ones explain."
-    return f"The chosen columns explain {found.explained:.0%} of the structure that columns share."
+    return (
+        f"The chosen columns explain {ranking.explained:.0%} of the structure that columns share."
+    )

@@ -1,4 +1,4 @@
-"""What a column adds to those already chosen, and the chance that noise would add as much."""
+"""The sweep operator: a column's gain given those already chosen, and its p-value."""
 
 import copy
 from collections.abc import Callable, Iterator
@@ -20,9 +20,10 @@ _TINY = 1e-9
 class Sweep:
     """The covariances of some blocks and the targets, given the blocks `taken` so far.
 
-    `pulls` are those of coordinates with targets, and `errors` those among the targets. Those
-    between two blocks are formed only once one is taken, as in a Cholesky factorisation, so a
-    step does not cost the square of the width. A `penalty` is added to the blocks' covariance.
+    `cross` holds the covariances of coordinates with targets, and `errors` those among the targets.
+    Covariances between two blocks are formed only once one is taken, as in a Cholesky
+    factorisation, so a step does not cost the square of the width. A `penalty` is added to the
+    blocks' covariance.
     """
 
     def __init__(self, sums: Sums, blocks: list[IntVector], penalty: Any = None) -> None:
@@ -31,7 +32,7 @@ class Sweep:
         self._rows = np.concatenate(blocks) + 1
         self._means = sums.gram[0, self._rows] / sums.weight
         centre = sums.cross[0] / sums.weight
-        self.pulls = sums.cross[self._rows] / sums.weight - np.outer(self._means, centre)
+        self.cross = sums.cross[self._rows] / sums.weight - np.outer(self._means, centre)
         self.errors = sums.squares / sums.weight - np.outer(centre, centre)
         sizes = np.array(list(map(len, blocks)))
         bounds = np.append(0, np.cumsum(sizes))
@@ -44,22 +45,23 @@ class Sweep:
         # Blocks of one size are worked on together: their places, coordinates and covariances.
         self.stacks = []
         for size in np.unique(sizes):
-            at = bounds[:-1][sizes == size, None] + np.arange(size)
-            owns = self._at_first(at[:, :, None], at[:, None, :])
-            self.stacks.append((np.flatnonzero(sizes == size), at, owns))
+            indices = bounds[:-1][sizes == size, None] + np.arange(size)
+            covariances = self._initial_covariance(indices[:, :, None], indices[:, None, :])
+            self.stacks.append((np.flatnonzero(sizes == size), indices, covariances))
 
     @property
     def residual(self) -> float:
         return max(float(self.errors.trace()), 0.0)
 
     def take(self, place: int) -> None:
+        """Condition all covariances on the block at `place`."""
         every = np.arange(len(self._rows))
         part = self.parts[place]
-        between = self._at_first(every[part, None], every)
+        between = self._initial_covariance(every[part, None], every)
         between -= self._factors[:, part].T @ self._factors[:, : len(every)]
         values, axes = np.linalg.eigh(between[:, part])
         whitening = (axes[:, values > _TINY] / np.sqrt(values[values > _TINY])).T
-        factor = whitening @ np.hstack([between, self.pulls[part]])
+        factor = whitening @ np.hstack([between, self.cross[part]])
         self._factors = np.vstack([self._factors, factor])
         self.taken = [*self.taken, place]
         self._explain(factor, 1)
@@ -67,29 +69,31 @@ class Sweep:
     def each_dropped(
         self, asked: Callable[[int], Any], first: int = 0
     ) -> Iterator[tuple[int, "Sweep", Callable[[], "Sweep"]]]:
-        """Each taken block from the `first` on, with the sweep of the other taken ones.
+        """Yield each taken block from the `first` on, with the sweep of the other taken ones.
 
-        That holds only the blocks that are `asked` about. A function for the whole one follows.
+        That sweep is updated only for the blocks `asked(place)`. The third item is a function that
+        returns the complete one.
         """
         if not self.taken:
             return
         parts = [self.parts[place] for place in self.taken]
         left, values, right = np.linalg.svd(np.hstack([self._factors[:, p] for p in parts]), False)
-        left, right = (left / np.maximum(values, 1e-300))[:, : self.rank], right[: self.rank]
+        left = (left / np.maximum(values, 1e-300))[:, : self.rank]
+        right = right[: self.rank]
         ends = np.cumsum([part.stop - part.start for part in parts])
-        owns = np.split(right, ends[:-1], axis=1)
-        for place, own in zip(self.taken[first:], owns[first:], strict=True):
+        singular_parts = np.split(right, ends[:-1], axis=1)
+        for place, singular_part in zip(self.taken[first:], singular_parts[first:], strict=True):
             # A direction with a leverage of 1 is one that no other block can stand in for.
-            leverages, axes = np.linalg.eigh(own.T @ own)
-            unique = np.linalg.qr(left @ (own @ axes[:, leverages > 1 - 1e-6]))[0]
+            leverages, axes = np.linalg.eigh(singular_part.T @ singular_part)
+            unique = np.linalg.qr(left @ (singular_part @ axes[:, leverages > 1 - 1e-6]))[0]
             view = copy.copy(self)
             is_asked = np.zeros(len(self.parts), bool)
             is_asked[asked(place)] = True
-            view.stacks = [
-                (places[kept], at[kept], covariances[kept])
-                for places, at, covariances in self.stacks
-                if (kept := is_asked[places]).any()
-            ]
+            view.stacks = []
+            for places, indices, covariances in self.stacks:
+                kept = is_asked[places]
+                if kept.any():
+                    view.stacks.append((places[kept], indices[kept], covariances[kept]))
             view._explain(unique.T @ self._factors, -1)
             yield place, view, partial(self._without, place, unique)
 
@@ -104,27 +108,30 @@ class Sweep:
     def gains(self, n_rows: float) -> FloatVector:
         """Each block's gain under the penalty, less what noise would gain."""
         gains = np.full(len(self.parts), np.nan)
-        for places, at, owns in self.stacks:
-            size = at.shape[1]
-            pulls = self.pulls[at]
-            penalties = 0 if self.penalty is None else self.penalty[at[:, :, None], at[:, None]]
-            inverse = np.linalg.inv(owns + _TINY * np.eye(size))
+        for places, indices, covariances in self.stacks:
+            size = indices.shape[1]
+            cross = self.cross[indices]
+            penalties = (
+                0 if self.penalty is None else self.penalty[indices[:, :, None], indices[:, None]]
+            )
+            inverse = np.linalg.inv(covariances + _TINY * np.eye(size))
             chance = (size - (inverse * penalties).sum((1, 2))) * self.residual / n_rows
-            gains[places] = (pulls * (inverse @ pulls)).sum((1, 2)) - chance
+            gains[places] = (cross * (inverse @ cross)).sum((1, 2)) - chance
         return gains
 
     def _explain(self, factor: FloatMatrix, sign: int) -> None:
         """Take these directions out or, with a sign of -1, put them back. No array is changed."""
         cells, targets = np.hsplit(factor, [len(self._rows)])
         self.rank += sign * len(factor)
-        self.pulls = self.pulls - sign * cells.T @ targets
+        self.cross = self.cross - sign * cells.T @ targets
         self.errors = self.errors - sign * targets.T @ targets
-        self.stacks = [
-            (places, at, owns - sign * (piece := cells.T[at]) @ piece.transpose(0, 2, 1))
-            for places, at, owns in self.stacks
-        ]
+        stacks = []
+        for places, indices, covariances in self.stacks:
+            piece = cells.T[indices]
+            stacks.append((places, indices, covariances - sign * piece @ piece.transpose(0, 2, 1)))
+        self.stacks = stacks
 
-    def _at_first(self, left: IntVector, right: IntVector) -> FloatMatrix:
+    def _initial_covariance(self, left: IntVector, right: IntVector) -> FloatMatrix:
         """The covariances of coordinates before any block was taken."""
         products = self._sums.gram[self._rows[left], self._rows[right]] / self._sums.weight
         plain = products - self._means[left] * self._means[right]
@@ -133,10 +140,10 @@ class Sweep:
 
 @dataclass(frozen=True)
 class Gains:
-    """For each block: how far it would lower the residual under a prior, times the free rows.
+    """Each block's test statistic: the drop in the residual under a prior, times the residual df.
 
-    For noise that is a weighted sum of χ² variables, with the three `cumulants`. `costs` is the
-    log determinant that a Bayes factor charges, and `variances` what is left of the block itself.
+    Under the null it is a weighted sum of χ² variables, with the three `cumulants`. `costs` is the
+    log determinant in the Bayes factor, and `variances` is the block's own residual variance.
     """
 
     observed: FloatVector
@@ -146,20 +153,20 @@ class Gains:
 
     @classmethod
     def of(cls, sweep: Sweep, precision: FloatMatrix, n_rows: float) -> "Gains":
-        """Only each block's own part of the prior's `precision` counts."""
-        of_errors = _traces(sweep.errors[None])
-        found = np.zeros((6, len(sweep.parts)))
+        """The gains of a sweep's blocks. Only the diagonal blocks of `precision` are used."""
+        error_traces = _traces(sweep.errors[None])
+        statistics = np.zeros((6, len(sweep.parts)))
         n_free = max(n_rows - sweep.rank - 1, 0)
-        for places, at, owns in sweep.stacks:
-            inverse = np.linalg.inv(owns + precision[at[:, :, None], at[:, None]])
-            pulls = sweep.pulls[at]
-            shrunk = inverse @ owns
-            found[0, places] = n_free * (pulls * (inverse @ pulls)).sum((1, 2))
-            found[1:4, places] = _traces(shrunk) * of_errors
-            found[4, places] = -np.linalg.slogdet(np.eye(at.shape[1]) - shrunk)[1]
-            found[5, places] = np.einsum("bii->b", owns)
-        found[0] *= (found[5] > _TINY) & (sweep.residual > _TINY)
-        return cls(found[0], found[1:4], found[4], found[5])
+        for places, indices, covariances in sweep.stacks:
+            inverse = np.linalg.inv(covariances + precision[indices[:, :, None], indices[:, None]])
+            cross = sweep.cross[indices]
+            shrunk = inverse @ covariances
+            statistics[0, places] = n_free * (cross * (inverse @ cross)).sum((1, 2))
+            statistics[1:4, places] = _traces(shrunk) * error_traces
+            statistics[4, places] = -np.linalg.slogdet(np.eye(indices.shape[1]) - shrunk)[1]
+            statistics[5, places] = np.einsum("bii->b", covariances)
+        statistics[0] *= (statistics[5] > _TINY) & (sweep.residual > _TINY)
+        return cls(statistics[0], statistics[1:4], statistics[4], statistics[5])
 
     def p_values(self, inflation: FloatVector | float = 1.0) -> FloatVector:
         """The tail of the χ² law that matches the cumulants (Pearson 1959)."""
@@ -172,7 +179,7 @@ class Gains:
 
 
 def _traces(stack: FloatMatrix) -> FloatMatrix:
-    """Those of each matrix, of its square and of its cube."""
+    """The traces of each matrix, of its square and of its cube."""
     square = stack @ stack
     cube = np.einsum("bij,bji->b", square, stack)
     return np.stack([np.einsum("bii->b", stack), np.einsum("bii->b", square), cube])

@@ -24,6 +24,7 @@ from hetmix.select._base import Selector, candidates, reached, wanted_count
 from hetmix.select._sampling import rows_to_compare
 from hetmix.select._views.neighbour_graphs import OTHER, emphasis_of, view_graphs, views_of
 
+# The most components under n_components="auto".
 _MAX_COMPONENTS = 16
 
 
@@ -176,7 +177,8 @@ class MultiSourceSelector(Selector):
         for name, weight in given.items():
             _check_view("view_weights", name, views)
             check_real(f"The weight of view {quote(name)}", weight, 0)
-        if weights := {name: float(given.get(name, 1)) for name in views if given.get(name, 1)}:
+        weights = {name: float(given.get(name, 1)) for name in views if given.get(name, 1)}
+        if weights:
             return weights
         raise HetmixError("All view_weights are 0. Give at least one view a weight.")
 
@@ -223,13 +225,13 @@ def sparse_pca(
         bounds = np.zeros(len(blocks))
         n = len(values)
         for width in np.unique(widths):
-            alike = np.flatnonzero(widths == width)
-            own = np.array([places[index] for index in alike])
-            small = np.zeros((len(alike), n + width, n + width))  # only the lower half is read
+            same_width = np.flatnonzero(widths == width)
+            indices = np.array([places[index] for index in same_width])
+            small = np.zeros((len(same_width), n + width, n + width))  # only the lower half is read
             small[:, :n, :n] = np.diag(values)
-            small[:, n:, :n] = links[own]
-            small[:, n:, n:] = covariance[own[:, :, None], own[:, None, :]]
-            bounds[alike] = np.maximum(np.linalg.eigvalsh(small)[:, -n_components:], 0).sum(1)
+            small[:, n:, :n] = links[indices]
+            small[:, n:, n:] = covariance[indices[:, :, None], indices[:, None, :]]
+            bounds[same_width] = np.maximum(np.linalg.eigvalsh(small)[:, -n_components:], 0).sum(1)
         bounds[order] = -np.inf
         order.append(int(bounds.round(9).argmax()))
         support = np.concatenate([places[index] for index in order])

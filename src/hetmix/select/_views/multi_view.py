@@ -23,8 +23,10 @@ from hetmix.select._sampling import refuse_weights, rows_to_compare
 from hetmix.select._views.neighbour_graphs import emphasis_of, view_graphs, views_of
 from hetmix.select._views.pseudo_labels import Regression, minimize, normalized, spectral_labels
 
-# Reweighting leaves small weights where a sparse solver would leave zeros.
+# "auto" drops features below this share of the largest weight. Reweighting leaves small weights
+# where a sparse solver would leave zeros.
 _MIN_SHARE = 0.05
+# If the largest weight is below this, no feature predicts the clusters, and the fit warns.
 _NO_WEIGHT = 1e-3
 
 

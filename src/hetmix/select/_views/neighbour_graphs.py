@@ -25,7 +25,8 @@ from hetmix.select._base import Feature
 OTHER = "(other)"
 # Squared distances are of the order of the number of features. Closer than this, they are tied.
 _TIED = 1e-7
-_LONE = 0.05
+# The weight in the distances of a feature that depends on no other.
+_INDEPENDENT_EMPHASIS = 0.05
 
 
 def views_of(layout: Layout, features: Sequence[Feature]) -> dict[str, IntVector]:
@@ -33,17 +34,16 @@ def views_of(layout: Layout, features: Sequence[Feature]) -> dict[str, IntVector
     position = {name: index for index, f in enumerate(features) for name in f.columns}
     view_of: dict[int, str] = {}
     for title, columns in layout.schema.views.items():
-        for index in (
-            position[name] for name in members(columns, layout.names) if name in position
-        ):
+        indices = [position[name] for name in members(columns, layout.names) if name in position]
+        for index in indices:
             if view_of.setdefault(index, title) != title:
                 raise HetmixError(
                     f"{quote(features[index].name)} is in both the views {quote(view_of[index])} "
                     f"and {quote(title)}. Keep it in one."
                 )
     titles = np.array([view_of.get(index, OTHER) for index in range(len(features))], dtype=object)
-    found = {title: np.flatnonzero(titles == title) for title in (*layout.schema.views, OTHER)}
-    return {title: indices for title, indices in found.items() if len(indices)}
+    views = {title: np.flatnonzero(titles == title) for title in (*layout.schema.views, OTHER)}
+    return {title: indices for title, indices in views.items() if len(indices)}
 
 
 def view_graphs(
@@ -63,19 +63,22 @@ def view_graphs(
 
 
 def emphasis_of(rows: TrainingData, features: Sequence[Feature]) -> FloatVector:
-    """1 for a feature that depends on another, in any view, and little for the rest.
+    """Each feature's weight in the distances: 1 if it depends on another, and otherwise small.
 
-    Every column is smooth on a graph that was built from it, so noise would vouch for itself.
+    Every column is smooth on a graph that was built from it, so at full weight noise would score
+    well.
     """
     graph = WassersteinGraph().fit(rows).graph_
     degrees = dict(zip(graph.columns, graph.weights.sum(1), strict=True))
-    return np.array([1.0 if degrees.get(feature.name, 0) > 0 else _LONE for feature in features])
+    return np.array(
+        [1.0 if degrees.get(feature.name, 0) > 0 else _INDEPENDENT_EMPHASIS for feature in features]
+    )
 
 
 def neighbor_graph(points: FloatMatrix, n_neighbors: int, seed: list[int]) -> sparse.csr_array:
     """(A + Aᵀ) / 2k, where A links each row to its k nearest others. The mean degree is 1.
 
-    Ties, which columns of labels are full of, are drawn by lot. Settled by position, they would
+    Ties, which are common in nominal columns, are broken at random. Breaking them by position would
     make hubs of the first rows, and the same hubs in every view.
     """
     n_rows = len(points)
@@ -88,9 +91,9 @@ def neighbor_graph(points: FloatMatrix, n_neighbors: int, seed: list[int]) -> sp
         np.fill_diagonal(distances[:, part], np.inf)
         return np.argpartition(distances, k - 1, axis=1)[:, :k].copy()
 
-    found = np.vstack(list(in_threads(nearest, spans(n_rows, 256), worth=n_rows > 2000)))
+    neighbors = np.vstack(list(in_threads(nearest, spans(n_rows, 256), worth=n_rows > 2000)))
     pointers = np.arange(n_rows + 1) * k
     shape = (n_rows, n_rows)
-    links = sparse.csr_array((np.full(found.size, 0.5 / k), found.ravel(), pointers), shape)
+    links = sparse.csr_array((np.full(neighbors.size, 0.5 / k), neighbors.ravel(), pointers), shape)
     links.sort_indices()
     return links + links.T

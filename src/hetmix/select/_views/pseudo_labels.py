@@ -24,9 +24,11 @@ from hetmix._utils import FloatMatrix, FloatVector, IntVector, ignoring_warnings
 
 # The power r of the view weights. At 1, the smoothest view would take all.
 _POWER = 2
-# Norms are √(‖·‖² + ε²), so that the reweighting never divides by zero.
+# The ε in a residual's norm √(‖·‖² + ε²), so that the reweighting never divides by zero.
 _EPSILON_ROWS = 1e-3
+# The same ε for the norm of a feature's coefficients.
 _EPSILON_FEATURES = 1e-6
+# The most clusters under n_clusters="auto".
 _MAX_CLUSTERS = 16
 # Rows that move at once can undo each other's gain. These shares of them are tried in turn.
 _MOVED = (1, 1 / 4, 1 / 16)
@@ -85,7 +87,9 @@ def _ridge(gram: FloatMatrix, goal: FloatMatrix) -> FloatMatrix:
 
 
 @dataclass(frozen=True)
-class Solution:
+class PseudoLabelFit:
+    """The cluster indicators F, the view weights λ, and the objective after each iteration."""
+
     labels: FloatMatrix
     view_weights: FloatVector
     objectives: list[float]
@@ -118,11 +122,12 @@ def spectral_labels(graph: sparse.csr_array, n_clusters: int | None, seed: int) 
     with ignoring_warnings(ConvergenceWarning):  # empty clusters are dropped below
         from sklearn.cluster import KMeans  # slow to import
 
-        found = KMeans(n_clusters, n_init=10, random_state=seed).fit_predict(points)
-    return _indicators(found)
+        clusters = KMeans(n_clusters, n_init=10, random_state=seed).fit_predict(points)
+    return _indicators(clusters)
 
 
 def _indicators(clusters: IntVector) -> FloatMatrix:
+    """F for these clusters: one scaled indicator column for each that is not empty."""
     members = clusters[:, None] == np.unique(clusters)
     return np.asarray(members * np.sqrt(len(members) / members.shape[1] / members.sum(0)))
 
@@ -134,7 +139,7 @@ def minimize(
     beta: float,
     max_iter: int,
     tol: float,
-) -> Solution:
+) -> PseudoLabelFit:
     """Improve W, F and λ in turn, from the indicators `labels`, on `normalized` graphs."""
     n_views = len(graphs)
     share = beta / len(regressions)
@@ -167,8 +172,8 @@ def minimize(
         weights /= weights.sum()
         objectives.append(objective(labels, weights))
         if len(objectives) > 1 and objectives[-2] - objectives[-1] <= tol * objectives[-1]:
-            return Solution(labels, weights, objectives, True)
-    return Solution(labels, weights, objectives, False)
+            return PseudoLabelFit(labels, weights, objectives, True)
+    return PseudoLabelFit(labels, weights, objectives, False)
 
 
 def _moves(labels: FloatMatrix, costs: FloatMatrix) -> Iterator[FloatMatrix]:
@@ -180,5 +185,6 @@ def _moves(labels: FloatMatrix, costs: FloatMatrix) -> Iterator[FloatMatrix]:
         rows = movers[: int(np.ceil(share * len(movers)))]
         moved = clusters.copy()
         moved[rows] = costs[rows].argmin(1)
-        if (tried := _indicators(moved)).shape == labels.shape:
+        tried = _indicators(moved)
+        if tried.shape == labels.shape:
             yield tried
