@@ -33,17 +33,19 @@ def with_holes(table, share=0.12, seed=1):
     return table.mask(np.random.default_rng(seed).random(table.shape) < share)
 
 
-def assert_possible(found, real):
+def assert_possible(completed, real):
     """Every value of a completed or drawn `clinic` is one that it could have."""
-    assert found.dtypes.to_dict() == real.dtypes.to_dict()
+    assert completed.dtypes.to_dict() == real.dtypes.to_dict()
     for name in ("age", "kg", "visits", "debt", "packs", "seen"):
-        assert found[name].dropna().between(real[name].min(), real[name].max()).all(), name
-    assert (found["kg"] == found["kg"].round(1)).all() and (found["visits"] % 1 == 0).all()
-    debt, seen = found["debt"], found["seen"]
+        assert completed[name].dropna().between(real[name].min(), real[name].max()).all(), name
+    assert (completed["kg"] == completed["kg"].round(1)).all() and (
+        completed["visits"] % 1 == 0
+    ).all()
+    debt, dates = completed["debt"], completed["seen"]
     assert (debt % 10 == 0).all() and debt[debt > 0].min() >= real["debt"][real["debt"] > 0].min()
-    assert (seen == seen.dt.normalize()).all() and (seen.dt.day_of_week < 5).all()
-    assert (found["region"] == found["city"].map(REGIONS)).all()
-    bands = found["band"].cat.codes.groupby(found["age"]).agg(["min", "max"])
+    assert (dates == dates.dt.normalize()).all() and (dates.dt.day_of_week < 5).all()
+    assert (completed["region"] == completed["city"].map(REGIONS)).all()
+    bands = completed["band"].cat.codes.groupby(completed["age"]).agg(["min", "max"])
     assert bands["min"].equals(bands["max"]) and bands["min"].is_monotonic_increasing
-    assert (found["lb"] - found["kg"] * 2.20462).abs().max() < 0.16
-    assert (found["packs"].notna() == found["smokes"].astype(bool)).all()
+    assert (completed["lb"] - completed["kg"] * 2.20462).abs().max() < 0.16
+    assert (completed["packs"].notna() == completed["smokes"].astype(bool)).all()

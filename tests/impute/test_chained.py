@@ -32,16 +32,16 @@ def fitted():
 
 def test_completed_tables_are_the_users_with_possible_values(fitted):
     model, holed = fitted
-    for found in (model.transform(holed), *model.draw(holed, 2)):
-        assert_frame_equal(found.where(holed.notna()), holed)
-        assert_possible(found, clinic())
+    for completed in (model.transform(holed), *model.draw(holed, 2)):
+        assert_frame_equal(completed.where(holed.notna()), holed)
+        assert_possible(completed, clinic())
 
 
 def test_new_rows_are_filled_from_what_they_hold(fitted):
     real = clinic(200, seed=5)
-    found = fitted[0].transform(real.assign(kg=np.nan, lb=np.nan, region=None))
-    assert 5 < (found["kg"] - real["kg"]).std() < 7 < 8 < real["kg"].std()
-    assert found["region"].tolist() == real["region"].tolist()
+    completed = fitted[0].transform(real.assign(kg=np.nan, lb=np.nan, region=None))
+    assert 5 < (completed["kg"] - real["kg"]).std() < 7 < 8 < real["kg"].std()
+    assert completed["region"].tolist() == real["region"].tolist()
 
 
 def test_draws_differ_repeat_and_keep_the_spike(fitted):
@@ -54,9 +54,9 @@ def test_draws_differ_repeat_and_keep_the_spike(fitted):
 
 
 def test_pooled_intervals_mend_what_complete_cases_get_wrong():
-    found = pd.DataFrame([pooled_slope(seed, 8, n_rows=1500) for seed in range(4)])
-    assert found["estimate"].mean() == pytest.approx(0.5, abs=0.04)
-    assert found["missing_share"].mean() > 0.25
+    pooled = pd.DataFrame([pooled_slope(seed, 8, n_rows=1500) for seed in range(4)])
+    assert pooled["estimate"].mean() == pytest.approx(0.5, abs=0.04)
+    assert pooled["missing_share"].mean() > 0.25
 
 
 def test_blanks_that_only_thin_out_are_filled():
@@ -85,8 +85,10 @@ def test_a_total_stays_the_sum_of_its_parts():
     real = pd.DataFrame(random.integers(0, 60, (300, 3)), columns=list("abc")).astype(float)
     holed = with_holes(real.assign(total=real["a"] + real["b"]), 0.2)
     model = ChainedImputer(3).fit(holed)
-    for found in (model.transform(holed), *model.draw(holed, 1)):
-        assert (found["total"] == found["a"] + found["b"]).all() and found.min(axis=None) >= 0
+    for completed in (model.transform(holed), *model.draw(holed, 1)):
+        assert (completed["total"] == completed["a"] + completed["b"]).all() and completed.min(
+            axis=None
+        ) >= 0
 
 
 def test_repeated_people_make_no_rules():
@@ -126,24 +128,24 @@ def test_cells_are_written_as_their_column_writes_them():
             "code": pd.Categorical([30, 10] * 30, [30, 20, 10]),
         }
     )
-    found = ChainedImputer(2, schema={"formats": {"day_text": "%d/%m/%Y"}}).fit_transform(
+    completed = ChainedImputer(2, schema={"formats": {"day_text": "%d/%m/%Y"}}).fit_transform(
         with_holes(real, 0.15)
     )
-    assert found.dtypes.to_dict() == real.dtypes.to_dict() and found.notna().all(axis=None)
-    assert found["spelled"].str.fullmatch(r"10\d\d,\d\d").all()
-    assert found["day_text"].str.fullmatch(r"01/\d\d/202\d").all()
-    assert {(type(day), day.day) for day in found["day"]} == {(dt.date, 1)}
-    assert (found["zoned"].dt.hour == 0).all() and (found["zoned"].dt.day == 1).all()
-    assert {time.minute for time in found["time"]} <= {0, 15, 30, 45}
-    assert {type(cell) for cell in found["flag"]} == {bool}
+    assert completed.dtypes.to_dict() == real.dtypes.to_dict() and completed.notna().all(axis=None)
+    assert completed["spelled"].str.fullmatch(r"10\d\d,\d\d").all()
+    assert completed["day_text"].str.fullmatch(r"01/\d\d/202\d").all()
+    assert {(type(day), day.day) for day in completed["day"]} == {(dt.date, 1)}
+    assert (completed["zoned"].dt.hour == 0).all() and (completed["zoned"].dt.day == 1).all()
+    assert {time.minute for time in completed["time"]} <= {0, 15, 30, 45}
+    assert {type(cell) for cell in completed["flag"]} == {bool}
 
 
 @pytest.mark.parametrize("convert", [pl.from_pandas, pa.table])
 def test_other_kinds_of_frame_come_back_as_they_came(convert):
     holed = convert(with_holes(clinic(120).drop(columns="packs").reset_index(drop=True)))
-    found = ChainedImputer(2).fit_transform(holed)
-    assert type(found) is type(holed) and found.schema == holed.schema
-    assert found.to_pandas().notna().all(axis=None)
+    completed = ChainedImputer(2).fit_transform(holed)
+    assert type(completed) is type(holed) and completed.schema == holed.schema
+    assert completed.to_pandas().notna().all(axis=None)
 
 
 def test_too_little_to_learn_from():
@@ -152,8 +154,8 @@ def test_too_little_to_learn_from():
     table = clinic(30)[["age", "kg"]].assign(empty=np.nan, once=[2.5] + [np.nan] * 29)
     with pytest.warns(HetmixWarning, match='No value is known of "empty"'):
         model = ChainedImputer(2).fit(table)
-    for found in (model.transform(table), *model.draw(table, 1)):
-        assert found["empty"].isna().all() and (found["once"] == 2.5).all()
+    for completed in (model.transform(table), *model.draw(table, 1)):
+        assert completed["empty"].isna().all() and (completed["once"] == 2.5).all()
 
 
 def test_the_kernel_gives_the_gaussians_conditional():
@@ -176,10 +178,10 @@ def test_the_kernel_gives_the_gaussians_conditional():
 @given(st.integers(0, 3), st.sampled_from([1, 5, 25]), st.integers(0, 10**6))
 def test_any_value_moves_onto_the_columns_own_steps(decimals, stride, seed):
     random = np.random.default_rng(seed)
-    seen = random.integers(-500, 500, 200) * stride / 10**decimals
-    possible = PossibleValues.of(Column("x", "interval"), seen, only_seen=False)
-    found = possible.nearest(random.normal(0, seen.std() * 2, 50))
-    steps = found * 10**decimals / stride
+    observed = random.integers(-500, 500, 200) * stride / 10**decimals
+    possible = PossibleValues.of(Column("x", "interval"), observed, only_seen=False)
+    moved = possible.nearest(random.normal(0, observed.std() * 2, 50))
+    steps = moved * 10**decimals / stride
     assert_allclose(steps, steps.round(), atol=1e-9)
-    assert seen.min() <= found.min() and found.max() <= seen.max()
-    assert np.array_equal(possible.nearest(seen), seen)
+    assert observed.min() <= moved.min() and moved.max() <= observed.max()
+    assert np.array_equal(possible.nearest(observed), observed)

@@ -12,11 +12,11 @@ def test_a_worked_example():
     share, total = 16 / 31, 0.31 / 3
     old, observed = 2 / share**2, 21 / 23 * 20 * (1 - share)
     df = old * observed / (old + observed)
-    found = pool([1.0, 1.2, 1.4], [0.04, 0.05, 0.06], df=20).iloc[0]
-    assert (found["low"], found["high"]) == pytest.approx(
+    pooled = pool([1.0, 1.2, 1.4], [0.04, 0.05, 0.06], df=20).iloc[0]
+    assert (pooled["low"], pooled["high"]) == pytest.approx(
         stats.t.interval(0.95, df, 1.2, total**0.5)
     )
-    assert found["p_value"] == pytest.approx(2 * stats.t.sf(1.2 / total**0.5, df))
+    assert pooled["p_value"] == pytest.approx(2 * stats.t.sf(1.2 / total**0.5, df))
 
 
 def test_equal_estimates_give_the_normal_interval():
@@ -27,8 +27,8 @@ def test_equal_estimates_give_the_normal_interval():
 def test_terms_are_matched_by_name_and_covariances_will_do():
     estimates = [pd.Series({"a": 1.0 + step, "b": 5.0}) for step in (0, 0.1, 0.2)]
     matrix = pd.DataFrame([[9.0, 0.5], [0.5, 1.0]], ["b", "a"], ["b", "a"])
-    found = pool(estimates, [matrix] * 3)
-    assert list(found.index) == ["a", "b"] and found.loc["b", "std_error"] == 3
+    pooled = pool(estimates, [matrix] * 3)
+    assert list(pooled.index) == ["a", "b"] and pooled.loc["b", "std_error"] == 3
 
 
 @pytest.mark.parametrize(

@@ -42,11 +42,11 @@ def test_the_loss_of_each_scale_by_hand():
     inputs = torch.tensor(network.space.transform(model._read(table)))
     # Outputs of 0 give each of two levels, thresholds and missing values one half. The numbers are
     # ±1.
-    found = network.loss(torch.zeros_like(inputs)[None], inputs)[0]
-    assert_allclose(found, (1 + 1 + 3) * np.log(2) + 3 * np.array([0.5, 0.5, 0]), rtol=1e-6)
+    losses = network.loss(torch.zeros_like(inputs)[None], inputs)[0]
+    assert_allclose(losses, (1 + 1 + 3) * np.log(2) + 3 * np.array([0.5, 0.5, 0]), rtol=1e-6)
     outputs = torch.zeros_like(inputs)[None]
     outputs[0, 2, -1] = 50
-    assert network.loss(outputs, inputs)[0, 2] == found[2]
+    assert network.loss(outputs, inputs)[0, 2] == losses[2]
 
 
 def test_a_column_of_weight_zero_is_left_out():

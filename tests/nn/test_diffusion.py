@@ -93,9 +93,9 @@ def test_missing_values_are_filled_and_drawn_as_missing():
     real = clinic()
     holed = with_holes(real)
     model = TableDiffusion(**QUICK).fit(holed)
-    for found in (model.transform(holed), *model.draw(holed, 1)):
-        assert_frame_equal(found.where(holed.notna()), holed)
-        assert_possible(found, real)
+    for completed in (model.transform(holed), *model.draw(holed, 1)):
+        assert_frame_equal(completed.where(holed.notna()), holed)
+        assert_possible(completed, real)
     assert model.sample(1000)["visits"].isna().mean() == pytest.approx(0.12, abs=0.05)
 
 

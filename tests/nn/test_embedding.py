@@ -28,8 +28,8 @@ def test_piecewise_linear_inputs_are_the_occurrence_encoders(power):
 def test_linear_inputs_are_normal_scores():
     table = pd.DataFrame({"x": np.random.default_rng(0).lognormal(size=100)})
     expected = stats.zscore(stats.norm.ppf((stats.rankdata(table["x"]) - 0.5) / 100))
-    found = embedded(OccurrenceEmbedding(table, numeric="linear"), table)
-    assert_allclose(found[:, 0], expected, atol=1e-5)
+    coordinates = embedded(OccurrenceEmbedding(table, numeric="linear"), table)
+    assert_allclose(coordinates[:, 0], expected, atol=1e-5)
 
 
 def test_fourier_features_follow_the_formula_in_the_tables_order():

@@ -69,8 +69,8 @@ def test_hetmlp_finds_a_narrow_spike():
     X = pd.DataFrame({"amount": random.integers(60, size=3000)})
     y = random.random(3000) < np.where(X["amount"] == 31, 0.9, 0.1)
     model = nn.HetMLPClassifier((8,), n_estimators=2, random_state=0).fit(X, y)
-    before, at, after = model.predict_proba(pd.DataFrame({"amount": [29, 31, 33]}))[:, 1]
-    assert at > 0.5 > 0.25 > max(before, after)
+    before, on_spike, after = model.predict_proba(pd.DataFrame({"amount": [29, 31, 33]}))[:, 1]
+    assert on_spike > 0.5 > 0.25 > max(before, after)
 
 
 def test_a_layer_is_torchs_attention_followed_by_reglu():
@@ -98,9 +98,11 @@ def test_the_surveys_setting():
         "numeric": "fourier",
         "n_frequencies": 200,
     }
-    own = {"n_estimators": 1, "backbone": "plain", "power": 1, "max_iter": 7}
+    specific = {"n_estimators": 1, "backbone": "plain", "power": 1, "max_iter": 7}
     assert shared.items() <= nn.VanillaMLPClassifier.survey().get_params().items()
-    assert (shared | own).items() <= nn.HetMLPClassifier.survey(max_iter=7).get_params().items()
+    assert (shared | specific).items() <= nn.HetMLPClassifier.survey(
+        max_iter=7
+    ).get_params().items()
     assert nn.HetMLPRegressor.survey().power == 1
 
 
@@ -123,11 +125,11 @@ def test_every_scale_and_awkward_columns_survive_a_model_file(kind, tmp_path):
     loaded = hetmix.load(tmp_path / "model.hetmix")
     method = "transform" if hasattr(model, "transform") else "predict_proba"
     new = X.assign(city="Atlantis", age=1e12)
-    assert np.isfinite(found := getattr(loaded, method)(new)).all()
-    assert (found == getattr(model, method)(new)).all()
+    assert np.isfinite(outputs := getattr(loaded, method)(new)).all()
+    assert (outputs == getattr(model, method)(new)).all()
     if method == "transform":
-        assert loaded.inverse_transform(found).drop(columns="note").notna().all(axis=None)
-    assert getattr(loaded, method)(X[:0]).shape == (0, found.shape[1])
+        assert loaded.inverse_transform(outputs).drop(columns="note").notna().all(axis=None)
+    assert getattr(loaded, method)(X[:0]).shape == (0, outputs.shape[1])
 
 
 def test_parameters_set_after_fitting_leave_the_model_alone():

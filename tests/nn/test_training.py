@@ -34,9 +34,9 @@ def risks(n_rows, seed):
 @pytest.mark.parametrize("class_weight", [None, "balanced", {True: 30}])
 def test_probabilities_are_the_true_risks_under_any_class_weights(class_weight):
     table, y, risk = risks(3000, 0)
-    found = small(class_weight=class_weight).fit(table, y).predict_proba(table)[:, 1]
-    assert abs(found - risk).mean() < 0.025
-    assert found.mean() == pytest.approx(risk.mean(), abs=0.015)
+    probabilities = small(class_weight=class_weight).fit(table, y).predict_proba(table)[:, 1]
+    assert abs(probabilities - risk).mean() < 0.025
+    assert probabilities.mean() == pytest.approx(risk.mean(), abs=0.015)
 
 
 def test_calibration_undoes_a_known_distortion():
@@ -141,8 +141,8 @@ def test_the_seed_settles_the_fit_and_torch_is_left_as_it_was():
 def test_tables_too_large_to_keep_encoded_give_the_same(monkeypatch):
     expected = small(max_iter=2).fit(X, GROUP).predict_proba(X)
     monkeypatch.setattr(_examples, "_MAX_KEPT_BYTES", 0)
-    found = small(max_iter=2).fit(X, GROUP).predict_proba(X)
-    assert_allclose(found, expected, atol=1e-6)
+    probabilities = small(max_iter=2).fit(X, GROUP).predict_proba(X)
+    assert_allclose(probabilities, expected, atol=1e-6)
 
 
 def test_only_verbose_prints(capsys):

@@ -41,9 +41,9 @@ def test_each_default_space_is_valid(kind):
     assert len(nn.tune(kind(max_iter=1), X, GROUP, n_trials=3, random_state=0).trials_) == 3
 
 
-@pytest.mark.parametrize(("own", "used"), [(None, 5), (0, 5), (3, 3)])
-def test_an_open_seed_is_the_search_s(own, used):
-    network = nn.VanillaMLPClassifier((8,), max_iter=1, random_state=own)
+@pytest.mark.parametrize(("network_seed", "used"), [(None, 5), (0, 5), (3, 3)])
+def test_an_open_seed_is_the_search_s(network_seed, used):
+    network = nn.VanillaMLPClassifier((8,), max_iter=1, random_state=network_seed)
     assert nn.tune(network, X, GROUP, n_trials=1, random_state=5).random_state == used
 
 

@@ -18,9 +18,12 @@ def chain(names):
 
 def test_arcs_join_the_columns_that_depend_on_each_other():
     ax = plot.feature_graph(MarkovGraph().fit(chain(list("abcd"))), ax=Figure().add_subplot())
-    at = {text.get_position()[1]: text.get_text() for text in ax.texts}
+    name_by_height = {text.get_position()[1]: text.get_text() for text in ax.texts}
     rising, falling = (
-        {"".join(sorted(at[arc[end, 1]] for end in (0, -1))) for arc in arcs.get_segments()}
+        {
+            "".join(sorted(name_by_height[arc[end, 1]] for end in (0, -1)))
+            for arc in arcs.get_segments()
+        }
         for arcs in ax.collections[:2]
     )
     assert (rising, falling) == ({"ab", "bc"}, {"cd"})

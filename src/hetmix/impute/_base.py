@@ -61,9 +61,11 @@ Fills = dict[str, tuple[IntVector, FloatVector]]
 
 
 class Imputer(TableTransformer):
-    """A subclass implements `fit`, which starts with `_prepare`, `_guesses` and `_draws`.
+    """The base of the imputers.
 
-    They work on the `_columns` that hold levels or numbers, as a matrix of codes and numbers with
+    A subclass implements `_guesses`, `_draws`, and a `fit` that starts with `_prepare`.
+
+    These work on the `_columns` that hold levels or numbers, as a matrix of codes and numbers with
     NaN for what is not known. The table beside it has the texts and other items, which inform a
     guess but are never filled in.
     """
@@ -74,7 +76,8 @@ class Imputer(TableTransformer):
     def _prepare(self, X: Any) -> tuple[TrainingData, FloatMatrix, Frame]:
         """Find the possible values and the rules, and give the rows to learn from."""
         rows = self._fit_rows(X)
-        if (n_rows := rows.count.n_rows) < self._min_rows:
+        n_rows = rows.count.n_rows
+        if n_rows < self._min_rows:
             raise HetmixError(
                 f"{type(self).__name__} needs at least {self._min_rows} rows to learn from, but "
                 f"the table has {'1 sample' if n_rows == 1 else n_rows}."
@@ -82,16 +85,18 @@ class Imputer(TableTransformer):
         self._seed = seed_from(self.random_state)
         self._library = library_of(X)
         size = max(_MAX_CELLS // len(rows.layout.columns), 1000)
-        if (table := sample_rows(rows.tables, size, self._seed)).n_rows < n_rows:
+        table = sample_rows(rows.tables, size, self._seed)
+        if table.n_rows < n_rows:
             note(f"The model is fitted on {table.n_rows:,} of the {n_rows:,} rows.")
         head = head_of(frames_of(X), ())
         schema = rows.layout.schema
         fillable = [column for column in table.columns if not column.has_items]
-        if empty := [c.name for c in fillable if table.is_missing(c.name).all()]:
+        empty = [c.name for c in fillable if table.is_missing(c.name).all()]
+        if empty:
             note(f"No value is known of {listing(empty)}, so none will be filled in.")
         fillable = [column for column in fillable if column.name not in empty]
         self._identifying = _identifying(head, fillable, self._given_schema(), schema)
-        # Nobody's name or address is a guess at somebody else's.
+        # Personal labels are not modelled, or one person's name could be imputed for another.
         unused = {
             *empty,
             *(c.name for c in fillable if c.has_levels and c.name in self._identifying),
@@ -104,13 +109,13 @@ class Imputer(TableTransformer):
         table = self._with_people(table)
         first = as_matrix(training_table(rows.layout, head), self._columns)
         self._notations = [
-            Notation.of(column, head[column.name], first[:, at], format_of(schema, column.name))
-            for at, column in enumerate(self._columns)
+            Notation.of(column, head[column.name], first[:, index], format_of(schema, column.name))
+            for index, column in enumerate(self._columns)
         ]
         values = as_matrix(table, self._columns)
         possible = [
-            PossibleValues.of(n.column, _once_a_person(table, own), only_seen=bool(n.cells))
-            for n, own in zip(self._notations, values.T, strict=True)
+            PossibleValues.of(n.column, _once_a_person(table, cells), only_seen=bool(n.cells))
+            for n, cells in zip(self._notations, values.T, strict=True)
         ]
         families = find_families(
             self._columns, values, Study(table).units, self._identifying, schema.keep
@@ -123,7 +128,10 @@ class Imputer(TableTransformer):
         return rows_of(rows.layout.select(used), table.select(used)), values, head
 
     def _with_people(self, table: Table) -> Table:
-        """Copies of a row are one person, whatever identifiers they have, and are never split."""
+        """The table with each row's person marked.
+
+        Copies of a row are one person, whatever identifiers they have, and are never split.
+        """
         shared = table.select([name for name in table.data if name not in self._identifying])
         people = with_people(shared, self._layout.schema.group).people
         table = replace(table, people=people)
@@ -210,7 +218,10 @@ class Imputer(TableTransformer):
         )
 
     def _schema_for(self, frames: Any) -> Schema:
-        """Outcomes and row weights are columns like the others, and so are a vector's."""
+        """The schema to fit with, in which no column has an outcome role.
+
+        Outcomes and row weights are columns like the others, and so are a vector's.
+        """
         schema = super()._schema_for(frames)
         roles = (schema.target, schema.event, schema.weight, *schema.post_treatment)
         self._outcomes = [name for name in roles if name is not None and name not in schema.ignore]
@@ -232,15 +243,18 @@ class Imputer(TableTransformer):
         return X if isinstance(X, Table) else self._frame_and_table(X)[1]
 
     def _known(self, table: Table, unread: Iterable[str]) -> tuple[FloatMatrix, BoolArray]:
-        """What is observed or follows from it, and the empty cells. An unseen level is neither."""
+        """The observed or deducible values, and a mask of the empty cells.
+
+        An unseen level is NaN in the values, but is not empty.
+        """
         values = as_matrix(table, self._columns)
         unread = set(unread)
         is_blank = np.zeros(values.shape, bool)
-        for at, column in enumerate(self._columns):
+        for index, column in enumerate(self._columns):
             if column.name in unread:
-                values[:, at] = np.nan
+                values[:, index] = np.nan
             elif column.name in table.data:
-                is_blank[:, at] = table.is_missing(column.name)
+                is_blank[:, index] = table.is_missing(column.name)
         return self._rules.deduced(values), is_blank
 
     def _best_guesses(self, table: Table, unread: Iterable[str]) -> tuple[FloatMatrix, BoolArray]:
@@ -258,7 +272,7 @@ class Imputer(TableTransformer):
         return with_changes(X, frame, {n: (notations[n], *fill) for n, fill in fills.items()})
 
     def _fills(self, frame: Frame, values: FloatMatrix, is_blank: BoolArray) -> Fills:
-        """The cells to write. A code that was only guessed stays as it is."""
+        """The cells to write. A suspected missing-value code stays, unless it is declared."""
         fills = {}
         for index, column in enumerate(self._columns):
             is_filled = is_blank[:, index] & ~np.isnan(values[:, index])
@@ -272,8 +286,8 @@ class Imputer(TableTransformer):
         parents: dict[str, list[str]] = {}
         for family in self._rules.families:
             for rule in family.skips:
-                own = parents.setdefault(self._columns[family.parent].name, [])
-                own.append(self._columns[rule.child].name)
+                skipped = parents.setdefault(self._columns[family.parent].name, [])
+                skipped.append(self._columns[rule.child].name)
         for parent, children in parents.items():
             note(
                 f"For some values of {quote(parent)}, no row has a value of {listing(children)}. "
@@ -294,7 +308,8 @@ class Imputer(TableTransformer):
 def _once_a_person(table: Table, values: FloatVector) -> FloatVector:
     """The known values, without a person's repeats of one."""
     is_kept = ~np.isnan(values)
-    if (people := people_of(table)) is not None:
+    people = people_of(table)
+    if people is not None:
         is_kept &= ~pd.DataFrame({"person": people, "value": values}).duplicated().to_numpy()
     return values[is_kept]
 
@@ -306,15 +321,15 @@ def _identifying(
 
     A scale that the user gave overrules a guess, except about labels that are personal.
     """
-    found = {}
+    identifying = {}
     for column in columns:
         name = column.name
-        if column.has_levels and (what := personal_labels(name, list(map(str, column.levels)))):
-            found[name] = (False, what)
+        if column.has_levels and (reason := personal_labels(name, list(map(str, column.levels)))):
+            identifying[name] = (False, reason)
         elif name == fitted.group:
-            found[name] = (True, "it names the group")
+            identifying[name] = (True, "it names the group")
         elif name not in (*scales_of(given), *given.keep):
             guess = guess_scale(head[name], missing_of(fitted, name), format_of(fitted, name))
             if guess.scale in ("id", "ignore"):
-                found[name] = (guess.scale == "id", guess.reason)
-    return found
+                identifying[name] = (guess.scale == "id", guess.reason)
+    return identifying

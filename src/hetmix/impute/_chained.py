@@ -13,18 +13,22 @@ from hetmix.impute._gaussian import conditioned, precisions, standardised
 from hetmix.impute._matrix import with_values
 from hetmix.impute._trees import Tree
 
+# The folds for the cross-fitted linear predictions that the trees learn from.
 _N_FOLDS = 5
-# The columns share about this many coordinates, and each has at most the second number.
+# A time bound: all columns together get about this many coordinates.
 _WIDTH = 400
+# The most coordinates for one column.
 _MAX_AXES = 16
 # Trees are trained on rows in which their column was hidden. Wide tables hide several at once.
 _MAX_PASSES = 24
 # Of the features that a split tries, this share are axes of the linear prediction.
 _LINEAR_SHARE = 0.3
+# A time bound: the most rows for one column's forest.
 _FOREST_ROWS = 20_000
+# Rows imputed at a time, to bound memory.
 _CHUNK_ROWS = 20_000
-# A drawn value that this share of the rows have is a heap, and is not shifted.
-_HEAP = 0.05
+# A drawn value that this share of the rows have is a point mass, and is not shifted.
+_POINT_MASS_SHARE = 0.05
 # Among a leaf's five or so rows, a bootstrap gives their mean only two thirds of its variance.
 # Weights to this power are uneven enough to restore it.
 _DONOR_POWER = 1.4
@@ -137,35 +141,42 @@ class ChainedImputer(Imputer):
             for fold, precision in zip(folds, held_out, strict=True):
                 inside = fold[used]
                 filled[inside] = conditioned(x[used[inside]], is_hidden[inside], precision)
-            for at in hidden:
-                is_seen = ~is_blank[used, at]
+            for index in hidden:
+                is_observed = ~is_blank[used, index]
                 # An ordinary value is a fair guess whether or not a doubtful one is a code.
-                is_ordinary = is_seen & ~np.isin(values[used, at], self._columns[at].doubtful)
-                is_seen = is_ordinary if is_ordinary.any() else is_seen
-                seen = used[is_seen]
-                own = filled[is_seen, parts[at]]
-                response = self._response(at, values[seen, at], x[seen, parts[at]])
-                features = self._features(filled[is_seen], is_blank[seen])
-                conditionals[at] = Conditional.fitted(
-                    response, own, features, self._menu(at), self.n_estimators, random
+                is_ordinary = is_observed & ~np.isin(
+                    values[used, index], self._columns[index].doubtful
                 )
-        self._conditionals = [conditionals[at] for at in range(n_columns)]
+                is_observed = is_ordinary if is_ordinary.any() else is_observed
+                observed = used[is_observed]
+                predicted = filled[is_observed, parts[index]]
+                response = self._response(index, values[observed, index], x[observed, parts[index]])
+                features = self._features(filled[is_observed], is_blank[observed])
+                conditionals[index] = Conditional.fitted(
+                    response,
+                    predicted,
+                    features,
+                    self._split_candidates(index),
+                    self.n_estimators,
+                    random,
+                )
+        self._conditionals = [conditionals[index] for index in range(n_columns)]
         return self
 
     def _fit_space(self, rows: TrainingData, values: FloatMatrix) -> Space:
         """A block for each modelled column, in their order, and then those of the items."""
         table = rows.tables.whole()
-        most = int(np.clip(_WIDTH // len(table.columns), 1, _MAX_AXES))
+        max_axes = int(np.clip(_WIDTH // len(table.columns), 1, _MAX_AXES))
         space = occurrence_space(rows, n_bins=4, max_levels=4 * _MAX_AXES, n_components=8)
         blocks = {block.column: block for block in space.blocks}
         ordered = []
-        for column, own in zip(self._columns, values.T, strict=True):
-            seen = np.flatnonzero(~np.isnan(own))
-            line = standard_scores(own[seen])[0] if column.kind.is_ordered else None
-            part = table.select([column.name]).take(seen)
-            n_axes = most if line is not None else max(most, 4)
-            ordered.append(standardised(blocks.pop(column.name), part, line, n_axes))
-        return Space((*ordered, *(standardised(b, table, None, most) for b in blocks.values())))
+        for column, cells in zip(self._columns, values.T, strict=True):
+            observed = np.flatnonzero(~np.isnan(cells))
+            scores = standard_scores(cells[observed])[0] if column.kind.is_ordered else None
+            part = table.select([column.name]).take(observed)
+            n_axes = max_axes if scores is not None else max(max_axes, 4)
+            ordered.append(standardised(blocks.pop(column.name), part, scores, n_axes))
+        return Space((*ordered, *(standardised(b, table, None, max_axes) for b in blocks.values())))
 
     def _coordinates(self, table: Table, values: FloatMatrix) -> tuple[FloatMatrix, BoolArray]:
         x = self._space.transform(with_values(table, self._columns, values))
@@ -175,14 +186,14 @@ class ChainedImputer(Imputer):
         n_items = len(self._space.blocks) - len(self._columns)
         return np.pad(np.isnan(values), ((0, 0), (0, n_items)))[:, self._space.owners]
 
-    def _response(self, at: int, values: FloatVector, own: FloatMatrix) -> Response:
-        return Response.of(self._columns[at], values, own, self._rules.possible[at])
+    def _response(self, index: int, values: FloatVector, coordinates: FloatMatrix) -> Response:
+        return Response.of(self._columns[index], values, coordinates, self._rules.possible[index])
 
     def _features(self, x: FloatMatrix, is_blank: BoolArray) -> FloatMatrix:
         """A row for each coordinate, and for the blanks of each column that may not apply."""
         return np.ascontiguousarray(np.hstack([x, is_blank[:, self._rules.skipped_columns]]).T)
 
-    def _menu(self, at: int) -> IntVector:
+    def _split_candidates(self, index: int) -> IntVector:
         """Features to split on, with repeats such that each other column is as likely as any."""
         turns = np.arange(8)
         width = self._space.width
@@ -192,12 +203,12 @@ class ChainedImputer(Imputer):
             if block.width
         ]
         blanks = width + np.arange(len(self._rules.skipped_columns)).repeat(len(turns))
-        own = np.arange(width)[self._space.slices[at]]
+        linear_axes = np.arange(width)[self._space.slices[index]]
         others = np.concatenate([*choices, blanks, [0]])
-        others = others[~np.isin(others, own)]
-        own = own[: 4 if self._columns[at].has_levels else 2]
-        n_own = round(len(others) * _LINEAR_SHARE / (1 - _LINEAR_SHARE)) + 1
-        return np.concatenate([others, np.resize(own, n_own)]).astype(np.int64)
+        others = others[~np.isin(others, linear_axes)]
+        linear_axes = linear_axes[: 4 if self._columns[index].has_levels else 2]
+        n_linear = round(len(others) * _LINEAR_SHARE / (1 - _LINEAR_SHARE)) + 1
+        return np.concatenate([others, np.resize(linear_axes, n_linear)]).astype(np.int64)
 
     def _guesses(self, table: Table, values: FloatMatrix, is_blank: BoolArray) -> FloatMatrix:
         guesses = values.copy()
@@ -205,22 +216,26 @@ class ChainedImputer(Imputer):
         for span in spans(len(incomplete), _CHUNK_ROWS):
             rows = incomplete[span]
             x = conditioned(*self._coordinates(table.take(rows), values[rows]), self._precision)
-            for at, model in enumerate(self._conditionals):
-                if (is_open := np.isnan(values[rows, at])).any():
-                    own = x[is_open, self._space.slices[at]]
+            for index, model in enumerate(self._conditionals):
+                is_open = np.isnan(values[rows, index])
+                if is_open.any():
+                    predicted = x[is_open, self._space.slices[index]]
                     features = self._features(x[is_open], is_blank[rows[is_open]])
-                    possible = self._rules.possible[at]
-                    guesses[rows[is_open], at] = model.guesses(own, features, possible)
+                    possible = self._rules.possible[index]
+                    guesses[rows[is_open], index] = model.guesses(predicted, features, possible)
         return guesses
 
     def _draws(
         self, table: Table, values: FloatMatrix, is_blank: BoolArray, random: np.random.Generator
     ) -> FloatMatrix:
-        """The incomplete rows join the chain of the training rows, with no weight in its fits."""
+        """One imputation by chained equations.
+
+        The incomplete rows join the chain of the training rows, with no weight in its fits.
+        """
         rows = np.flatnonzero(np.isnan(values).any(1))
         n_fitted = len(self._values)
         chain = np.vstack([self._values, values[rows]])
-        fitted = [self._cells(at, own) for at, own in enumerate(self._values.T)]
+        fitted = [self._cells(index, cells) for index, cells in enumerate(self._values.T)]
         x = np.hstack([*fitted, self._items])
         x = np.vstack([x, self._coordinates(table.take(rows), values[rows])[0]])
         x = conditioned(x, self._unknown(chain), self._precision, random)
@@ -228,25 +243,27 @@ class ChainedImputer(Imputer):
         is_open = np.isnan(chain)
         blanks = np.vstack([self._is_blank, is_blank[rows]])
         incomplete = np.flatnonzero(is_open.any(0)).tolist()
-        for at in incomplete * (self.n_rounds if len(incomplete) > 1 else 1):
-            seen = np.flatnonzero(~is_open[:n_fitted, at])
-            unseen = np.flatnonzero(is_open[:, at])
-            seen = np.sort(random.permutation(seen)[: 5 * _FOREST_ROWS])
-            both = np.append(seen, unseen)
-            drawn = self._drawn(at, chain[seen, at], x[both], blanks[both], weights[seen], random)
-            chain[unseen, at] = drawn
-            x[unseen, self._space.slices[at]] = self._cells(at, drawn)
+        for index in incomplete * (self.n_rounds if len(incomplete) > 1 else 1):
+            observed = np.flatnonzero(~is_open[:n_fitted, index])
+            missing = np.flatnonzero(is_open[:, index])
+            observed = np.sort(random.permutation(observed)[: 5 * _FOREST_ROWS])
+            both = np.append(observed, missing)
+            drawn = self._drawn(
+                index, chain[observed, index], x[both], blanks[both], weights[observed], random
+            )
+            chain[missing, index] = drawn
+            x[missing, self._space.slices[index]] = self._cells(index, drawn)
         values = values.copy()
         values[rows] = chain[n_fitted:]
         return values
 
-    def _cells(self, at: int, values: FloatVector) -> FloatMatrix:
-        table = with_values(Table((), {}, len(values)), [self._columns[at]], values[:, None])
-        return cells_of(self._space.blocks[at], table)
+    def _cells(self, index: int, values: FloatVector) -> FloatMatrix:
+        table = with_values(Table((), {}, len(values)), [self._columns[index]], values[:, None])
+        return cells_of(self._space.blocks[index], table)
 
     def _drawn(
         self,
-        at: int,
+        index: int,
         observed: FloatVector,
         x: FloatMatrix,
         is_blank: BoolArray,
@@ -254,30 +271,36 @@ class ChainedImputer(Imputer):
         random: np.random.Generator,
     ) -> FloatVector:
         """Draws of one column for the rows of `x` after the `observed` ones, which have weights."""
-        part = self._space.slices[at]
-        n_seen = len(observed)
-        possible = self._rules.possible[at]
+        part = self._space.slices[index]
+        n_observed = len(observed)
+        possible = self._rules.possible[index]
         if part.start == part.stop:
-            return random.choice(observed, len(x) - n_seen, p=weights / weights.sum())
-        response = self._response(at, observed, x[:n_seen, part])
+            return random.choice(observed, len(x) - n_observed, p=weights / weights.sum())
+        response = self._response(index, observed, x[:n_observed, part])
         x[:, part] = _ridge_predictions(x, part, weights)
         features = self._features(x, is_blank)
-        tree = Tree.grown(features, response.targets, np.arange(n_seen), self._menu(at), random)
-        donors = tree.donors(features[:, n_seen:].copy(), weights**_DONOR_POWER, random)
+        tree = Tree.grown(
+            features, response.targets, np.arange(n_observed), self._split_candidates(index), random
+        )
+        donors = tree.donors(features[:, n_observed:].copy(), weights**_DONOR_POWER, random)
         drawn = observed[donors]
         if len(response.levels):
             return drawn
         predictions = response.linear(x[:, part])[:, 0] * response.scale
-        shifted = drawn + predictions[n_seen:] - predictions[donors]
+        shifted = drawn + predictions[n_observed:] - predictions[donors]
         distinct, counts = np.unique(observed, return_counts=True)
-        is_heap = np.isin(drawn, distinct[counts >= max(_HEAP * n_seen, 5)])
+        is_point_mass = np.isin(drawn, distinct[counts >= max(_POINT_MASS_SHARE * n_observed, 5)])
         moved = possible.nearest(shifted)
-        is_odd = (shifted < possible.low) | (shifted > possible.high)
-        return np.where(is_heap | is_odd | (len(possible.spike) > 0) & (moved == 0), drawn, moved)
+        is_out_of_range = (shifted < possible.low) | (shifted > possible.high)
+        lands_on_spike = (len(possible.spike) > 0) & (moved == 0)
+        return np.where(is_point_mass | is_out_of_range | lands_on_spike, drawn, moved)
 
 
 def _ridge_predictions(x: FloatMatrix, part: slice, weights: FloatVector) -> FloatMatrix:
-    """Of the coordinates in `part` from the others, as fitted on the first rows."""
+    """Ridge predictions of the coordinates in `part` from the others.
+
+    The regression is fitted on the first rows, which have `weights`.
+    """
     fitted = x[: len(weights)]
     is_other = np.ones(x.shape[1], bool)
     is_other[part] = False

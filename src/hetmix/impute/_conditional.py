@@ -10,19 +10,23 @@ from hetmix._utils import FloatMatrix, FloatVector, IntVector
 from hetmix.impute._possible import PossibleValues
 from hetmix.impute._trees import Targets, Tree
 
+# Each tree is grown on this share of the rows. The others give its out-of-bag predictions.
 _TREE_SHARE = 0.65
+# A time bound: the most rows for one tree.
 _TREE_ROWS = 4000
-# A best guess is one of the commonest levels.
+# A best guess is one of this many commonest levels.
 _MAX_LEVELS = 256
-# Even weights for the two predictions count as this many rows.
+# The strength, in rows, of the prior that weighs the linear model and the trees equally.
 _PRIOR_ROWS = 10.0
 
 
 def standard_scores(values: FloatVector) -> tuple[FloatVector, float, float]:
-    """With the mean and the standard deviation. Neither huge nor tiny values overflow."""
+    """The z-scores, the mean and the standard deviation, without overflow or underflow."""
     size = float(np.abs(values).max()) or 1.0
-    mean, sd = float((values / size).mean()), float((values / size).std()) or 1.0
-    return (values / size - mean) / sd, mean * size, sd * size
+    scaled = values / size
+    mean = float(scaled.mean())
+    sd = float(scaled.std()) or 1.0
+    return (scaled - mean) / sd, mean * size, sd * size
 
 
 @dataclass(frozen=True)
@@ -42,7 +46,7 @@ class Response:
 
     @classmethod
     def of(
-        cls, column: Column, values: FloatVector, own: FloatMatrix, possible: PossibleValues
+        cls, column: Column, values: FloatVector, coordinates: FloatMatrix, possible: PossibleValues
     ) -> "Response":
         levels = np.empty(0)
         centre = 0.0
@@ -59,18 +63,21 @@ class Response:
             slots = np.tile(np.arange(amounts.shape[1]), (len(values), 1))
             targets = Targets(slots, amounts, amounts.shape[1])
         dense = targets.mixed(np.eye(targets.width))
-        readout = np.linalg.lstsq(own, dense - dense.mean(0), 1e-8)[0]
+        readout = np.linalg.lstsq(coordinates, dense - dense.mean(0), 1e-8)[0]
         return cls(targets, levels, centre, scale, dense.mean(0), readout)
 
-    def linear(self, own: FloatMatrix) -> FloatMatrix:
+    def linear(self, coordinates: FloatMatrix) -> FloatMatrix:
         """The mean vectors that the column's predicted coordinates stand for."""
-        found = own @ self.readout + self.means
-        return found.clip(0, 1) if len(self.levels) else found
+        expected = coordinates @ self.readout + self.means
+        return expected.clip(0, 1) if len(self.levels) else expected
 
 
 @dataclass(frozen=True)
 class Conditional:
-    """`blend` weighs the linear and the trees' departures from the response's mean."""
+    """A model of one column given the others.
+
+    `blend` weighs the linear and the trees' departures from the response's mean.
+    """
 
     response: Response
     trees: tuple[Tree, ...]
@@ -80,32 +87,36 @@ class Conditional:
     def fitted(
         cls,
         response: Response,
-        own: FloatMatrix,
+        coordinates: FloatMatrix,
         features: FloatMatrix,
-        menu: IntVector,
+        candidates: IntVector,
         n_trees: int,
         random: np.random.Generator,
     ) -> "Conditional":
-        """`own` holds each row's linear prediction, from a fit without that row."""
+        """Grow the trees, and fit the blend to their out-of-bag predictions.
+
+        `coordinates` holds each row's linear prediction, from a fit without that row.
+        """
         targets = response.targets
-        n_rows = len(own)
+        n_rows = len(coordinates)
         trees = []
         sums = np.zeros((n_rows, targets.width))
         counts = np.zeros(n_rows)
         size = min(max(round(_TREE_SHARE * n_rows), 1), _TREE_ROWS)
         for _ in range(n_trees):
             rows = np.sort(random.choice(n_rows, size, replace=False))
-            trees.append(tree := Tree.grown(features, targets, rows, menu, random))
+            tree = Tree.grown(features, targets, rows, candidates, random)
+            trees.append(tree)
             leaves = tree.leaves(features)
             leaves[rows] = -1
             tree.add_means(sums, leaves, targets)
             counts += leaves >= 0
-        is_out = counts > 0
+        is_out_of_bag = counts > 0
         truth, *predictions = (
-            (values[is_out] - response.means).ravel()
+            (values[is_out_of_bag] - response.means).ravel()
             for values in (
                 targets.mixed(np.eye(targets.width)),
-                response.linear(own),
+                response.linear(coordinates),
                 sums / counts.clip(1)[:, None],
             )
         )
@@ -116,13 +127,14 @@ class Conditional:
         return cls(response, tuple(trees), nnls(design, truth)[0])
 
     def guesses(
-        self, own: FloatMatrix, features: FloatMatrix, possible: PossibleValues
+        self, coordinates: FloatMatrix, features: FloatMatrix, possible: PossibleValues
     ) -> FloatVector:
+        """The likeliest level, or the possible value nearest to the mean, for each row."""
         response = self.response
-        sums = np.zeros((len(own), response.targets.width))
+        sums = np.zeros((len(coordinates), response.targets.width))
         for tree in self.trees:
             tree.add_means(sums, tree.leaves(features), response.targets)
-        both = np.stack([response.linear(own), sums / len(self.trees)], 2)
+        both = np.stack([response.linear(coordinates), sums / len(self.trees)], 2)
         means = response.means + (both - response.means[:, None]) @ self.blend
         if len(response.levels):
             return np.asarray(response.levels[means[:, : len(response.levels)].round(9).argmax(1)])

@@ -9,17 +9,21 @@ from hetmix._table import Table
 from hetmix._utils import BoolArray, FloatMatrix, FloatVector
 from hetmix.impute._kernels import condition
 
+# The iterations of EM.
 _N_ROUNDS = 4
-# An ordered column's bends have about this spread, beside 1 for its straight line, so that a ridge
-# holds them back more. Those of less than the second number's variance stay smaller still.
+# (scale, added variance) for the nonlinear axes of an ordered column. Its linear axis has scale 1,
+# so a ridge shrinks these more, and those of less than the added variance more still.
 _BENDS = (0.35, 0.005)
-# Rare levels are not scaled up beyond this variance's inverse root.
+# Added to an axis's variance before scaling, so that rare levels are not blown up.
 _LEAST_VARIANCE = 0.05
+# The ridge on the covariance, in units of (coordinates + 1) / rows.
 _RIDGE = 0.15
+# The group lasso penalty, in units of the covariance that chance gives two columns.
 _LASSO = 1.25
-# ADMM's steps from an earlier fit, and its weight on their agreement.
+# ADMM's iterations from a warm start. A cold start takes three times as many.
 _N_STEPS = 8
-_STIFFNESS = 0.1
+# ADMM's penalty parameter.
+_ADMM_RHO = 0.1
 
 
 def standardised(
@@ -87,8 +91,10 @@ def precisions(
     shares = is_unknown.mean(0)
     members = np.eye(len(space.blocks))[space.owners]
     for part in space.slices:
-        own = filled[:, part]
-        spread[part, part] = own.T @ own / len(x) * shares[part] / (1 - shares[part])
+        coordinates = filled[:, part]
+        spread[part, part] = (
+            coordinates.T @ coordinates / len(x) * shares[part] / (1 - shares[part])
+        )
     fit = _graphical_lasso(filled.T @ filled / len(x) + spread, len(x), members, None)
     for _ in range(_N_ROUNDS if is_unknown.any() else 0):
         filled = conditioned(x, is_unknown, fit.precision)
@@ -98,19 +104,19 @@ def precisions(
             spread[part, part] = (variance - ridge) * shares[part]
         fit = _graphical_lasso(filled.T @ filled / len(x) + spread, len(x), members, fit)
     gram = filled.T @ filled
-    found = [fit.precision]
+    matrices = [fit.precision]
     for fold in folds:
         n_rows = max(int((~fold).sum()), 1)
         covariance = (gram - filled[fold].T @ filled[fold]) / n_rows + spread
-        found.append(_graphical_lasso(covariance, n_rows, members, fit).precision)
-    return found
+        matrices.append(_graphical_lasso(covariance, n_rows, members, fit).precision)
+    return matrices
 
 
 def _ridge(n_rows: int, width: int) -> float:
     return _RIDGE * (width + 1) / n_rows
 
 
-class _Fit(NamedTuple):
+class _AdmmState(NamedTuple):
     """ADMM's three matrices. The first is positive definite after any number of steps."""
 
     precision: FloatMatrix
@@ -119,8 +125,8 @@ class _Fit(NamedTuple):
 
 
 def _graphical_lasso(
-    covariance: FloatMatrix, n_rows: int, members: FloatMatrix, start: _Fit | None
-) -> _Fit:
+    covariance: FloatMatrix, n_rows: int, members: FloatMatrix, start: _AdmmState | None
+) -> _AdmmState:
     """Minimise tr(SΛ) - log det Λ + Σ λ_ab ‖Λ_ab‖ over pairs of columns a and b.
 
     λ_ab is about the size of S_ab between independent columns, and less the larger S_ab is, so that
@@ -138,10 +144,10 @@ def _graphical_lasso(
     covariance = covariance + _ridge(n_rows, len(covariance)) * np.eye(len(covariance))
     precision, sparse, dual = start or (covariance, np.linalg.inv(covariance), 0 * covariance)
     for _ in range(_N_STEPS if start else 3 * _N_STEPS):
-        values, vectors = np.linalg.eigh(_STIFFNESS * (sparse - dual) - covariance)
-        values = (values + np.sqrt(values**2 + 4 * _STIFFNESS)) / (2 * _STIFFNESS)
+        values, vectors = np.linalg.eigh(_ADMM_RHO * (sparse - dual) - covariance)
+        values = (values + np.sqrt(values**2 + 4 * _ADMM_RHO)) / (2 * _ADMM_RHO)
         precision = (vectors * values) @ vectors.T
-        kept = (1 - penalties / _STIFFNESS / sizes(precision + dual)).clip(0)
+        kept = (1 - penalties / _ADMM_RHO / sizes(precision + dual)).clip(0)
         sparse = (precision + dual) * (members @ kept @ members.T)
         dual = precision + dual - sparse
-    return _Fit(precision, sparse, dual)
+    return _AdmmState(precision, sparse, dual)

@@ -12,10 +12,11 @@ from hetmix._utils import FloatVector, HetmixError, IntVector, seed_from, silenc
 from hetmix.impute._base import Imputer
 from hetmix.impute._matrix import as_matrix
 
-# These bound the time of the check: the rows that are hidden, those that are fitted, and the
-# columns that are checked although they are complete.
+# A time bound: the most rows whose cells are hidden and guessed.
 _MAX_HIDDEN_ROWS = 1000
+# A time bound: the most rows that the imputer is fitted on.
 _MAX_FITTED_ROWS = 20_000
+# A time bound: complete columns are checked only until this many columns are.
 _MAX_COMPLETE_COLUMNS = 40
 
 
@@ -66,10 +67,14 @@ def imputation_quality(imputer: Any, X: Any, *, use_outcomes: bool = False) -> p
         fitted = as_matrix(model._read(training), model._columns)
 
     unread = () if use_outcomes else model._outcomes
-    n_blank = {c.name: c.missing_share + table.is_missing(c.name).mean() for c in model._columns}
-    neediest = sorted((name for name in frame.names if name in n_blank), key=lambda n: -n_blank[n])
-    n_checked = max(sum(share > 0 for share in n_blank.values()), _MAX_COMPLETE_COLUMNS)
-    checked = set(neediest[:n_checked]) - set(unread)
+    missing_shares = {
+        c.name: c.missing_share + table.is_missing(c.name).mean() for c in model._columns
+    }
+    most_missing_first = sorted(
+        (name for name in frame.names if name in missing_shares), key=lambda n: -missing_shares[n]
+    )
+    n_checked = max(sum(share > 0 for share in missing_shares.values()), _MAX_COMPLETE_COLUMNS)
+    checked = set(most_missing_first[:n_checked]) - set(unread)
     lines = {}
     for index, column in enumerate(model._columns):
         rows = np.flatnonzero(~np.isnan(truth[:, index]))
@@ -94,6 +99,7 @@ def people_holdout(imputer: Imputer, X: Any, n_rows: int) -> tuple[IntVector, In
 
 
 def _error(misses: FloatVector, are_labels: bool) -> float:
+    """The error rate of labels, or the root mean square error of numbers."""
     if are_labels:
         return float((misses != 0).mean())
     return float(abs(np.hypot.reduce(misses)) / np.sqrt(len(misses)))

@@ -15,37 +15,37 @@ def condition(
     `variances` has no rows, it gets those entries' conditional variances.
     """
     width = x.shape[1]
-    at = np.empty(width, np.int64)
+    unknown = np.empty(width, np.int64)
     factor = np.empty((width, width))
     solved = np.empty(width)
     noise = np.empty(width)
     for row in range(len(x)):
-        own = x[row]
+        point = x[row]
         m = 0
         for j in range(width):
             if is_unknown[row, j]:
-                at[m] = j
-                noise[m] = own[j]
-                own[j] = 0.0
+                unknown[m] = j
+                noise[m] = point[j]
+                point[j] = 0.0
                 m += 1
         for a in range(m):  # Cholesky's factor of the unknown block, and the forward solve with it
-            line = precision[at[a]]
+            line = precision[unknown[a]]
             lower = factor[a]
             for b in range(a + 1):
-                total = line[at[b]]
+                total = line[unknown[b]]
                 upper = factor[b]
                 for c in range(b):
                     total -= lower[c] * upper[c]
                 lower[b] = np.sqrt(total) if a == b else total / upper[b]
             total = 0.0
             for j in range(width):
-                total -= line[j] * own[j]
+                total -= line[j] * point[j]
             for c in range(a):
                 total -= lower[c] * solved[c]
             solved[a] = total / lower[a]
         for a in range(m - 1, -1, -1):
             value = (solved[a] + noise[a]) / factor[a, a]
-            own[at[a]] = value
+            point[unknown[a]] = value
             for c in range(a):
                 solved[c] -= factor[a, c] * value
         for a in range(m if len(variances) else 0):  # a column of the factor's inverse
@@ -58,7 +58,7 @@ def condition(
                     value -= lower[c] * column[c]
                 column[b] = value / lower[b]
                 total += column[b] ** 2
-            variances[row, at[a]] = total
+            variances[row, unknown[a]] = total
 
 
 @kernel
@@ -66,7 +66,7 @@ def grow(
     features: FloatMatrix,
     targets: FloatMatrix,
     rows: IntVector,
-    menu: IntVector,
+    candidates: IntVector,
     n_tries: int,
     min_leaf: int,
     seed: int,
@@ -75,22 +75,23 @@ def grow(
 ) -> int:
     """Grow one tree, and count its nodes. `features` has a row for each feature.
 
-    Each split is the best of `n_tries`, by squared error: a feature from the `menu`, cut halfway
-    between two of the node's rows. A node is its feature (-1 in a leaf), its first child, and
-    the bounds of its part of `rows`, which are put in that order.
+    Each split is the best of `n_tries`, by squared error: one of the `candidates` features, cut
+    halfway between two of the node's rows. A node is its feature (-1 in a leaf), its first child,
+    and the bounds of its part of `rows`, which are put in that order.
     """
     state = np.uint64(seed)
     d = targets.shape[1]
     total = np.empty(d)
     left = np.empty(d)
-    own = np.empty((d, len(rows)))
+    node_targets = np.empty((d, len(rows)))
     goes_left = np.empty(len(rows))
     nodes[0, 2] = 0
     nodes[0, 3] = len(rows)
     node = 0
     n_nodes = 1
     while node < n_nodes:
-        start, stop = nodes[node, 2], nodes[node, 3]
+        start = nodes[node, 2]
+        stop = nodes[node, 3]
         part = rows[start:stop]
         size = stop - start
         best = 1e-9
@@ -100,12 +101,13 @@ def grow(
             for k in range(d):
                 total[k] = 0.0
                 for i in range(size):
-                    own[k, i] = targets[part[i], k]
-                    total[k] += own[k, i]
+                    node_targets[k, i] = targets[part[i], k]
+                    total[k] += node_targets[k, i]
             n_tried = 0
             for _ in range(4 * n_tries):
+                # Knuth's MMIX linear congruential generator. One state gives three 16-bit draws.
                 state = state * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
-                choice = menu[np.int64(state >> np.uint64(48)) % len(menu)]
+                choice = candidates[np.int64(state >> np.uint64(48)) % len(candidates)]
                 column = features[choice]
                 first = column[part[np.int64(state >> np.uint64(32)) % 65536 * size >> 16]]
                 second = column[part[np.int64(state >> np.uint64(16)) % 65536 * size >> 16]]
@@ -120,7 +122,7 @@ def grow(
                     continue
                 gain = 0.0
                 for k in range(d):
-                    line = own[k]
+                    line = node_targets[k]
                     summed = 0.0
                     for i in range(size):
                         summed += line[i] * goes_left[i]

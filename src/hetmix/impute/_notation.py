@@ -15,6 +15,7 @@ from hetmix._table import Column, to_pandas
 from hetmix._utils import MISSING, FloatVector, IntVector, Level
 from hetmix.impute._possible import nearest
 
+# Ticks per second, for each Arrow time unit.
 _TICKS = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 
 
@@ -65,12 +66,12 @@ class Notation:
         return cls(column, distinct, cells, categories, raw.kind == "ordered")
 
     def without(self, codes: IntVector) -> "Notation":
-        """Without the categories of these levels, or any that no row had."""
+        """A copy without the categories of these levels, or any that no row had."""
         kept = {c for v, c in zip(self.values, self.cells, strict=True) if v not in codes}
         return replace(self, categories=tuple(c for c in self.categories if c in kept))
 
     def written(self, values: FloatVector) -> pd.Series:
-        """NaN gives an empty cell."""
+        """The codes or numbers as cells in the column's notation. NaN gives an empty cell."""
         if self.pattern:
             spelling = Spelling(self.pattern, self.column.is_date, self.positive, self.negative)
             texts = spelling.write(np.nan_to_num(values))
@@ -81,11 +82,11 @@ class Notation:
         if self.categories:
             cells = np.array([*self.cells, None], object)[codes]
             return pd.Series(pd.Categorical(cells, list(self.categories), self.is_ordered))
-        spelled = replace(self.column, scale="nominal", levels=self.cells)
-        return to_pandas([spelled], {spelled.name: codes})[spelled.name]
+        nominal = replace(self.column, scale="nominal", levels=self.cells)
+        return to_pandas([nominal], {nominal.name: codes})[nominal.name]
 
     def typed(self, values: FloatVector) -> pd.Series:
-        """Numbers or dates in a type of their own, however they came."""
+        """The values with a numeric or temporal type, even if the column came as text."""
         if self.clock:
             kind = pa.type_for_alias(self.clock)
             values = values % 86_400 if pa.types.is_time(kind) else values
@@ -151,32 +152,36 @@ def with_changes(X: Any, frame: Frame, changes: Changes) -> Any:
         is_frame = isinstance(X, pd.DataFrame | Mapping | np.ma.MaskedArray)
         plain = X if is_frame else np.asarray(X, object if isinstance(X, list | tuple) else None)
         table = pd.DataFrame(plain, copy=True) if not isinstance(X, pd.DataFrame) else X.copy()
-        for at, name in enumerate(frame.names):
+        for position, name in enumerate(frame.names):
             if name in changes:
-                table.isetitem(at, changed(name, table.iloc[:, at]))
+                table.isetitem(position, changed(name, table.iloc[:, position]))
         if isinstance(X, list | tuple):
             table = table.infer_objects()
         return table if library_of(X) == "pandas" else table.to_numpy()
     given = nw.from_native(X, eager_only=True)
-    for own, name in zip(given.columns, frame.names, strict=True):
+    for native_name, name in zip(given.columns, frame.names, strict=True):
         if name in changes:
             raw = frame[name]
             cells = pa.array(changed(name, raw.to_pandas()), from_pandas=True)
             cells = cells if raw.kind == "empty" else cells.cast(raw.array.type)
-            new = nw.from_arrow(pa.table({own: cells}), backend=given.implementation)[own]
-            is_alike = new.dtype == given.schema[own] or raw.kind == "empty"
-            given = given.with_columns(new if is_alike else new.cast(given.schema[own]))
+            new = nw.from_arrow(pa.table({native_name: cells}), backend=given.implementation)[
+                native_name
+            ]
+            is_alike = new.dtype == given.schema[native_name] or raw.kind == "empty"
+            given = given.with_columns(new if is_alike else new.cast(given.schema[native_name]))
     return given.to_native()
 
 
 def library_of(X: Any) -> str:
+    """The name of the table library that X comes from, such as "pandas" or "numpy"."""
     if isinstance(X, pd.DataFrame | Mapping | Frame):
         return "pandas"
-    found = nw.from_native(X, eager_only=True, pass_through=True)
-    return str(found.implementation.value) if isinstance(found, nw.DataFrame) else "numpy"
+    frame = nw.from_native(X, eager_only=True, pass_through=True)
+    return str(frame.implementation.value) if isinstance(frame, nw.DataFrame) else "numpy"
 
 
 def in_library(table: pd.DataFrame, library: Any) -> Any:
+    """A pandas frame converted to the named table library."""
     if library in ("pandas", "numpy"):
         return table if library == "pandas" else table.to_numpy()
     return nw.from_arrow(pa.table(table), backend=library).to_native()

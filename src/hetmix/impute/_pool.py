@@ -55,21 +55,21 @@ def pool(
     check_real("significance", significance, 0, 0.5, above=True)
     if df is not None and df != np.inf:
         check_real("df", df, 0, above=True)
-    found = _by_table("estimates", estimates)
-    within = _by_table("variances", variances, n_terms=found.shape[1])
-    if found.shape != within.shape or len(found) < 2:
+    by_table = _by_table("estimates", estimates)
+    within = _by_table("variances", variances, n_terms=by_table.shape[1])
+    if by_table.shape != within.shape or len(by_table) < 2:
         raise HetmixError(
             "pool takes an estimate and a variance of each term from each of at least two tables, "
-            f"but got the shapes {found.shape} and {within.shape}."
+            f"but got the shapes {by_table.shape} and {within.shape}."
         )
-    if set(within.columns) == set(found.columns):
-        within = within[found.columns]
+    if set(within.columns) == set(by_table.columns):
+        within = within[by_table.columns]
     if (within.to_numpy() < 0).any():
         raise HetmixError("variances are squared standard errors, so none can be negative.")
 
-    m = len(found)
-    estimate = found.to_numpy().mean(0)
-    between = (1 + 1 / m) * found.to_numpy().var(0, ddof=1)
+    m = len(by_table)
+    estimate = by_table.to_numpy().mean(0)
+    between = (1 + 1 / m) * by_table.to_numpy().var(0, ddof=1)
     total = within.to_numpy().mean(0) + between
     with np.errstate(divide="ignore", invalid="ignore"):
         share = np.where(total > 0, between / total, 0.0)
@@ -79,14 +79,15 @@ def pool(
         freedom = np.maximum(1 / inverse, 0.1)
         error = np.sqrt(total)
         ratio = np.where(estimate == 0, 0.0, np.abs(estimate) / error)
-    reach = special.stdtrit(freedom.clip(max=1e12), 1 - significance / 2) * error
-    columns = {"estimate": estimate, "low": estimate - reach, "high": estimate + reach}
+    half_width = special.stdtrit(freedom.clip(max=1e12), 1 - significance / 2) * error
+    columns = {"estimate": estimate, "low": estimate - half_width, "high": estimate + half_width}
     columns["p_value"] = 2 * special.stdtr(freedom.clip(max=1e12), -ratio)
     columns |= {"std_error": error, "df": freedom, "missing_share": share}
-    return pd.DataFrame(columns, index=found.columns)
+    return pd.DataFrame(columns, index=by_table.columns)
 
 
 def _by_table(name: str, values: Any, n_terms: int = 0) -> pd.DataFrame:
+    """The values as a frame with a row for each completed table and a column for each term."""
     try:
         if not isinstance(values, pd.DataFrame):
             values = [_terms(one, n_terms) if np.ndim(one) == 2 else one for one in values]

@@ -11,7 +11,9 @@ from hetmix._table import Column
 from hetmix._utils import FloatVector, IntVector
 
 _DAY = 86_400
+# A memory bound: the longest range of dates whose days are listed.
 _MAX_DAYS = 200_000
+# The most decimal places at which a rounding is sought.
 _MAX_DECIMALS = 8
 # A column keeps to the values that it has if they are no more than these, and nearly all recur.
 _FEW_VALUES = 20
@@ -21,7 +23,7 @@ _NEARLY_ALL = 0.95
 
 @dataclass(frozen=True)
 class PossibleValues:
-    """Those `listed` or, if none are, the steps from `low` to `high`.
+    """A column's possible values: those `listed` or, if none are, a grid from `low` to `high`.
 
     `steps` is an origin and a stride, both in units of the last of `decimals`; a stride of 0 is no
     rounding. If the decimals take few forms, as twelfths and prices do, `endings` has them in those
@@ -38,9 +40,10 @@ class PossibleValues:
 
     @classmethod
     def of(cls, column: Column, values: FloatVector, *, only_seen: bool) -> "PossibleValues":
-        """From a column's observed values, which for levels are their codes."""
+        """Infer the possible values from the observed ones, which for levels are codes."""
         distinct, counts = np.unique(values, return_counts=True)
-        low, high = float(distinct[0]), float(distinct[-1])
+        low = float(distinct[0])
+        high = float(distinct[-1])
         recur = np.count_nonzero(counts == 1) <= 0.02 * len(values)
         if column.has_levels or (len(distinct) <= _FEW_VALUES and recur) or low == high:
             return cls(low, high, distinct)
@@ -61,7 +64,7 @@ class PossibleValues:
         if len(self.listed):
             return np.where(np.isnan(values), np.nan, self.listed[nearest(self.listed, values)])
         values = np.clip(values, self.low, self.high)
-        (origin, stride) = self.steps
+        origin, stride = self.steps
         if stride:
             unit = 10.0**self.decimals
             if len(self.endings):
@@ -87,6 +90,7 @@ def nearest(points: FloatVector, values: FloatVector) -> IntVector:
 
 
 def _spike(distinct: FloatVector, counts: IntVector) -> FloatVector:
+    """Zero and its neighbouring values if the column is zero-inflated, or else an empty array."""
     index = Distribution(distinct, counts * 1.0, 0).spike(min_ratio=3, min_weight=5)
     if index is None or distinct[index] != 0:
         return np.empty(0)
@@ -96,6 +100,7 @@ def _spike(distinct: FloatVector, counts: IntVector) -> FloatVector:
 def _rounding(
     distinct: FloatVector, counts: IntVector, tolerance: float
 ) -> tuple[int, tuple[float, float]]:
+    """The decimal places, and the (origin, stride) of the grid that nearly all values lie on."""
     for decimals in range(_MAX_DECIMALS + 1):
         if np.abs(distinct).max() >= 2**53 / 10**decimals:
             break
@@ -110,6 +115,7 @@ def _rounding(
 
 
 def _endings(distinct: FloatVector, unit: float, stride: float) -> FloatVector:
+    """The fractional parts that occur, if they are few and recur, or else an empty array."""
     endings, counts = np.unique((distinct * unit).round() % unit, return_counts=True)
     is_complete = np.count_nonzero(counts == 1) <= 0.1 * len(distinct)
     return endings if is_complete and 0 < stride * len(endings) <= unit / 2 else np.empty(0)
@@ -120,13 +126,13 @@ def _days(distinct: FloatVector, zone: str) -> FloatVector:
     local = calendar.on_the_clock(distinct, zone)
     if np.ptp(local % _DAY) > 0 or np.ptp(local) > _MAX_DAYS * _DAY:
         return np.empty(0)
-    seen, days = (
+    observed, days = (
         pd.DatetimeIndex(seconds.astype("datetime64[s]"))
         for seconds in (local.astype(np.int64), np.arange(int(local[0]), int(local[-1]) + 1, _DAY))
     )
     for part in ("is_month_end", "day", "month", "day_of_week"):
-        is_like = np.isin(getattr(days, part), getattr(seen, part))
-        if is_like.mean() ** len(seen) < 1e-4:
+        is_like = np.isin(getattr(days, part), getattr(observed, part))
+        if is_like.mean() ** len(observed) < 1e-4:
             days = days[is_like]
     if zone:
         days = days.tz_localize(zone, np.ones(len(days), bool), "shift_forward")

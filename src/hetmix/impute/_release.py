@@ -30,7 +30,9 @@ from hetmix.impute._notation import in_library
 
 @dataclass(frozen=True)
 class Release:
-    """`withheld` has the reason for each column that is not drawn, and `dtypes` its type.
+    """The disclosure rules for the synthetic tables of one fitted model.
+
+    `withheld` has the reason for each column that is not drawn, and `dtypes` its type.
 
     Those in `numbered` get new identifiers: from that number on, or as text if it is 0. Each
     modelled column `is_drawn` or not, and has the codes of its `rare` levels. `hashes` are those of
@@ -89,7 +91,8 @@ class Release:
         """Read a drawn table as a file would be read, and refuse if it holds a person's row."""
         drawn = [column.name for column in model._columns if column.name not in self.withheld]
         table = model._layout.select(drawn).read(model._aligned(synthetic), are_new=False)
-        if n_copies := int(self.are_copies(as_matrix(table, model._columns)).sum()):
+        n_copies = int(self.are_copies(as_matrix(table, model._columns)).sum())
+        if n_copies:
             raise HetmixError(
                 f"Nothing is written, since {count(n_copies, 'drawn row')} would equal a real one "
                 "that fewer than five people share. Try another --seed, or more columns."
@@ -101,10 +104,10 @@ class Release:
 
     def gives_away(self, values: FloatMatrix) -> BoolArray:
         """Which rows equal a real one, or hold a rare level."""
-        found = self.are_copies(values)
-        for at in np.flatnonzero(self.is_drawn):
-            found |= np.isin(values[:, at], self.rare[at])
-        return found
+        discloses = self.are_copies(values)
+        for index in np.flatnonzero(self.is_drawn):
+            discloses |= np.isin(values[:, index], self.rare[index])
+        return discloses
 
     def read_given(self, given: Any, n_rows: int, model: Imputer) -> tuple[FloatMatrix, BoolArray]:
         """The values that are held fixed, and the cells that are held empty."""
@@ -125,22 +128,22 @@ class Release:
         table = replace(layout.select(frame.names), finds_codes=False).read(frame)
         values = as_matrix(table, model._columns)
         is_blank = np.zeros(shape, bool)
-        for at, column in enumerate(model._columns):
+        for index, column in enumerate(model._columns):
             if column.name not in frame:
                 continue
-            own = values[:, at]
-            possible = model._rules.possible[at]
-            is_blank[:, at] = table.is_missing(column.name)
+            cells = values[:, index]
+            possible = model._rules.possible[index]
+            is_blank[:, index] = table.is_missing(column.name)
             if column.has_levels:
-                shared = np.setdiff1d(np.arange(len(column.levels)), self.rare[at])
-                is_fine = np.isin(own, shared)
+                shared = np.setdiff1d(np.arange(len(column.levels)), self.rare[index])
+                is_fine = np.isin(cells, shared)
                 levels = listing((column.levels[code] for code in shared), 12)
                 rule = f"the model was not fitted on five people with it. Choose from {levels}"
             else:
-                is_fine = (possible.low <= own) & (own <= possible.high)
-                low, high = model._notations[at].written(np.array([possible.low, possible.high]))
+                is_fine = (possible.low <= cells) & (cells <= possible.high)
+                low, high = model._notations[index].written(np.array([possible.low, possible.high]))
                 rule = f"the model has seen only values from {low} to {high}"
-            for row in np.flatnonzero(~is_fine & ~is_blank[:, at])[:1]:
+            for row in np.flatnonzero(~is_fine & ~is_blank[:, index])[:1]:
                 value = frame[column.name].to_pandas().iloc[row]
                 raise HetmixError(f"given has {quote(value)} for {quote(column.name)}, but {rule}.")
         return values, is_blank
@@ -149,9 +152,9 @@ class Release:
         """The drawn rows, with all the columns of the real table."""
         columns = {}
         numbers = np.arange(len(values))
-        for at in np.flatnonzero(self.is_drawn):
-            notation = model._notations[at].without(self.rare[at])
-            columns[notation.column.name] = notation.written(values[:, at])
+        for index in np.flatnonzero(self.is_drawn):
+            notation = model._notations[index].without(self.rare[index])
+            columns[notation.column.name] = notation.written(values[:, index])
         for name, dtype in self.dtypes.items():
             if name not in self.numbered:
                 columns[name] = pd.Series([None] * len(values), dtype=dtype)
@@ -203,8 +206,9 @@ def _rare_rows(table: Table, values: FloatMatrix) -> IntVector:
 
 
 def _hashes(values: FloatMatrix) -> IntVector:
+    """A 64-bit hash of each row, in which all NaNs are equal and -0.0 equals 0.0."""
     hashes = np.zeros(len(values), np.uint64)
-    for own in values.T:
-        cells = np.where(np.isnan(own), np.inf, own + 0.0)
+    for column in values.T:
+        cells = np.where(np.isnan(column), np.inf, column + 0.0)
         hashes = pd.util.hash_array(hashes) ^ pd.util.hash_array(cells)
     return hashes.view(np.int64)

@@ -1,4 +1,4 @@
-"""How far to trust a synthetic table: can it be told apart, does it teach, and does it copy?
+"""How far to trust a synthetic table: its detectability, its utility, and whether it copies.
 
 The measures take frames of floats, with levels as their codes. `labels` names the columns of levels
 without an order.
@@ -18,14 +18,17 @@ from hetmix._utils import FloatMatrix, HetmixError, seed_from, silenced
 from hetmix.impute._matrix import as_matrix
 from hetmix.metrics import nearest_neighbors
 
-# These bound the time: the drawn rows whose nearest real row is sought, and the rows that teach.
+# A time bound: the most synthetic rows whose nearest real row is sought.
 N_NEAREST = 2000
+# A time bound: the most rows that a utility model is trained on.
 N_TEACHING = 20_000
+# Without a named target, utility is measured on this many columns.
 _N_TARGETS = 4
+# A column of more levels than this is not used as a target.
 _MAX_CLASSES = 10
 _MAX_CATEGORIES = 255  # scikit-learn's limit
 # The model that learns from either table, as in `benchmarks/synthesis_quality.py`.
-_JUDGE = {"max_depth": 3, "learning_rate": 0.07}
+_UTILITY_MODEL = {"max_depth": 3, "learning_rate": 0.07}
 
 
 @dataclass(frozen=True)
@@ -162,7 +165,7 @@ def taught_score(
         return np.nan
     kind = HistGradientBoostingClassifier if is_class else HistGradientBoostingRegressor
     can_stop = not is_class or teacher[target].value_counts().min() > 1
-    model = kind(**_JUDGE, early_stopping="auto" if can_stop else False, random_state=seed)
+    model = kind(**_UTILITY_MODEL, early_stopping="auto" if can_stop else False, random_state=seed)
     X = teacher.drop(columns=target)
     others = real.drop(columns=target)
     inputs = _fitted(model, X, teacher[target], others, labels)
@@ -181,24 +184,25 @@ def nearer(
 ) -> tuple[float, float]:
     """The share of drawn rows whose nearest real row, by Gower's distance, is a training row.
 
-    The two real tables are cut to one length, and a tie counts half. 0.5 is best. With it comes
-    its standard error if nothing is copied. Each real row then falls on either side by chance, with
-    all the drawn rows that are nearest to it, and a row with many blanks can have very many.
+    The two real tables are cut to one length, and a tie counts half. 0.5 is best. The second
+    result is its standard error if nothing is copied. Each real row then falls on either side by
+    chance, with all the drawn rows nearest to it, and a row with many blanks can have very many.
     """
     size = min(len(training), len(held_out))
     real = pd.concat([training, held_out])
     numbers = [name for name in real if name not in labels]
     schema = {"nominal": [name for name in real if name in labels], "interval": numbers}
-    how = {"n_neighbors": 1, "reference": real, "schema": schema | {"keep": list(real)}}
-    (own, at_own), (other, at_other) = (
-        nearest_neighbors(drawn[:N_NEAREST], rows[:size], **how)  # type: ignore[arg-type]
+    options = {"n_neighbors": 1, "reference": real, "schema": schema | {"keep": list(real)}}
+    (to_training, training_rows), (to_held_out, held_out_rows) = (
+        nearest_neighbors(drawn[:N_NEAREST], rows[:size], **options)  # type: ignore[arg-type]
         for rows in (training, held_out)
     )
-    own = own.round(9)
-    other = other.round(9)
-    pulls = np.bincount(np.where(own < other, at_own, size + at_other)[own != other]) / len(own)
-    error = max(float(np.linalg.norm(pulls)), size**-0.5) / 2
-    return float(np.mean((own < other) + (own == other) / 2)), error
+    to_training = to_training.round(9)
+    to_held_out = to_held_out.round(9)
+    nearest_rows = np.where(to_training < to_held_out, training_rows, size + held_out_rows)
+    shares_by_row = np.bincount(nearest_rows[to_training != to_held_out]) / len(to_training)
+    error = max(float(np.linalg.norm(shares_by_row)), size**-0.5) / 2
+    return float(np.mean((to_training < to_held_out) + (to_training == to_held_out) / 2)), error
 
 
 def _fitted(
@@ -208,7 +212,7 @@ def _fitted(
     others: pd.DataFrame,
     labels: Collection[str],
 ) -> FloatMatrix:
-    """Fit the model, and give the other rows as it takes them."""
+    """Fit the model to X and y, and return `others` as a matrix of the columns that it used."""
     used = X.columns[X.notna().any()]
     are_levels = [name in labels and X[name].nunique() <= _MAX_CATEGORIES for name in used]
     model.set_params(categorical_features=np.array(are_levels)).fit(X[used].to_numpy(), y)

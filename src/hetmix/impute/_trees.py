@@ -7,7 +7,9 @@ import numpy as np
 from hetmix._utils import FloatMatrix, FloatVector, IntMatrix, IntVector
 from hetmix.impute._kernels import add_leaf_means, descend, grow
 
+# The random splits that are compared at each node.
 _N_TRIES = 6
+# The fewest rows in a leaf.
 _MIN_LEAF = 4
 # A tree sees at most this many of a target's dimensions, as random mixtures of them all.
 _MAX_TARGETS = 4
@@ -22,10 +24,11 @@ class Targets:
     width: int
 
     def mixed(self, mixtures: FloatMatrix) -> FloatMatrix:
-        """Their products with a matrix of `width` rows."""
+        """The product of the vectors with a matrix of `width` rows."""
         return np.asarray(np.einsum("ik,ikd->id", self.amounts, mixtures[self.slots]))
 
     def to_split(self, random: np.random.Generator) -> FloatMatrix:
+        """The targets that splits are scored on, randomly projected if they are wide."""
         if self.width <= _MAX_TARGETS:
             return self.mixed(np.eye(self.width))
         return self.mixed(random.normal(size=(self.width, _MAX_TARGETS)))
@@ -33,7 +36,7 @@ class Targets:
 
 @dataclass(frozen=True)
 class Tree:
-    """The arrays of `grow`. Features come as a matrix with a row for each."""
+    """One tree, as the arrays that `grow` fills. `features` always has a row for each feature."""
 
     nodes: IntMatrix
     thresholds: FloatVector
@@ -45,15 +48,16 @@ class Tree:
         features: FloatMatrix,
         targets: Targets,
         rows: IntVector,
-        menu: IntVector,
+        candidates: IntVector,
         random: np.random.Generator,
     ) -> "Tree":
-        rows, most = rows.astype(np.int32), 2 * len(rows) // _MIN_LEAF + 1
-        nodes = np.empty((most, 4), np.int32)
-        thresholds = np.empty(most)
+        rows = rows.astype(np.int32)
+        max_nodes = 2 * len(rows) // _MIN_LEAF + 1
+        nodes = np.empty((max_nodes, 4), np.int32)
+        thresholds = np.empty(max_nodes)
         split = np.ascontiguousarray(targets.to_split(random))
         seed = int(random.integers(2**62))
-        size = grow(features, split, rows, menu, _N_TRIES, _MIN_LEAF, seed, nodes, thresholds)
+        size = grow(features, split, rows, candidates, _N_TRIES, _MIN_LEAF, seed, nodes, thresholds)
         return cls(nodes[:size].copy(), thresholds[:size].copy(), rows)
 
     def leaves(self, features: FloatMatrix) -> IntVector:
@@ -69,6 +73,6 @@ class Tree:
     ) -> IntVector:
         """For each row, a training row of its leaf, drawn in proportion to the weights."""
         start, stop = self.nodes[self.leaves(features), 2:].T
-        below = np.append(0, np.cumsum(weights[self.rows]))
-        drawn = np.searchsorted(below, random.uniform(below[start], below[stop])) - 1
+        cumulative = np.append(0, np.cumsum(weights[self.rows]))
+        drawn = np.searchsorted(cumulative, random.uniform(cumulative[start], cumulative[stop])) - 1
         return np.asarray(self.rows[drawn.clip(start, stop - 1)])

@@ -32,7 +32,10 @@ _SAMPLE_CELLS = 2_000_000
 
 
 class NetworkEstimator(TableEstimator):
-    """A subclass's constructor takes at least the parameters that are annotated here."""
+    """The base of every estimator that trains a network.
+
+    A subclass's constructor takes at least the parameters that are annotated here.
+    """
 
     # What `tune` searches: a pair is a range, and a list holds choices.
     _search_space: ClassVar[dict[str, Any]]
@@ -97,7 +100,10 @@ class NetworkEstimator(TableEstimator):
         schedule: Schedule,
         loss: Loss | None = None,
     ) -> Epoch:
-        """Build the network, train it and keep its best epoch. It may bring its own `loss`."""
+        """Build and train the network, and return its best epoch.
+
+        Without `loss`, the network's `loss` attribute is used.
+        """
         bar = listening(_bar) if self.verbose else nullcontext()
         with isolated(schedule.seed, schedule.device), without_subnormals(), bar:
             network = design.build()
@@ -123,6 +129,7 @@ def rows_in_memory(rows: TrainingData, seed: int) -> Table:
 
 
 def layer_widths(hidden_layer_sizes: Any) -> tuple[int, ...]:
+    """`hidden_layer_sizes` as a checked tuple of positive integers."""
     sizes = hidden_layer_sizes
     widths = tuple(sizes) if isinstance(sizes, list | tuple | np.ndarray) else (sizes,)
     if not widths:

@@ -13,31 +13,37 @@ from hetmix._utils import FloatMatrix, FloatVector, IntVector
 from hetmix.impute import PossibleValues, nearest
 from hetmix.nn._inputs import MAX_LEVELS
 
-# Bins are this wide in normal scores, so the tails get narrow shares. None lies beyond the second.
+# The width of a bin in normal scores, so that bins in the tails hold fewer rows.
 _BIN_WIDTH = 0.18
-_REACH = 2.8
-# A value is heavy, with a bin and a logit of its own, from this share of the rows, this many rows,
-# and this multiple of what the density around it gives one step of its column.
+# Normal scores are clipped to plus or minus this.
+_MAX_SCORE = 2.8
+# A "heavy" value is a point mass, which gets a separate bin and logit. It needs this share of the
+# rows.
 _HEAVY_SHARE = 0.0004
+# A heavy value also needs this many rows.
 _HEAVY_ROWS = 10
+# A heavy value also needs this multiple of the count that the density around it predicts.
 _HEAVY_RATIO = 2.5
-# A column has at most this many, and none unless together they hold this share.
+# The most heavy values in a column.
 _MAX_HEAVY = 48
+# A column has no heavy values unless together they hold this share of the rows.
 _ALL_HEAVY = 0.04
-# In the normal scores no value counts for more than this share of the others.
+# For the normal scores, the mode's count is capped at this share of all other rows, or at the
+# second largest count.
 _MAX_SHARE = 0.25
-# The size of the departures from a bell shape, beside a shift of its mean.
+# The height of the basis functions that let a conditional distribution depart from a Gaussian.
 _BUMP = 0.7
 
 
 @dataclass(frozen=True)
 class Bins:
-    """A column's increasing `values`, their `weights`, and the bin of each.
+    """A column's distinct `values` in increasing order, their `weights`, and the bin of each.
 
-    `n_people` have each value; it is 0 for a level that may not be passed on. `scores` are the
-    bins' normal scores, or zeros if they have no order. `shapes` has a column for each further way
-    in which their logits move. `tails` are the least values that five and ten people reach, and the
-    greatest that ten and five do. Early model files have none.
+    `n_people` counts the people with each value, and is 0 for a level that may not be released.
+    `scores` are the bins' normal scores, or zeros if they have no order. `shapes` has a column for
+    each basis function of the logits, besides the Gaussian terms. `tails` are the values of the 5th
+    and 10th person from the bottom, and of the 10th and 5th from the top. Early model files have
+    none.
     """
 
     has_levels: bool
@@ -52,11 +58,13 @@ class Bins:
 
     @classmethod
     def of(cls, table: Table, column: Column, cells: FloatVector) -> "Bins":
-        seen = Distribution.of(cells, table.weights)
-        values = seen.values
-        weights = seen.weights
-        at = nearest(values, cells)
-        n_people = people_by_code(table, np.where(values[at] == cells, at, -1), len(values))
+        distribution = Distribution.of(cells, table.weights)
+        values = distribution.values
+        weights = distribution.weights
+        positions = nearest(values, cells)
+        n_people = people_by_code(
+            table, np.where(values[positions] == cells, positions, -1), len(values)
+        )
         if column.has_levels:
             n_people *= may_be_shown(table, column)[values.astype(int)]
         if column.is_nominal or len(values) <= 2:
@@ -67,7 +75,7 @@ class Bins:
             bin_of, scores, shapes = _ordered_bins(
                 values, weights * table.n_rows / table.row_weights().sum()
             )
-        missing_share = seen.missing / (seen.missing + seen.total)
+        missing_share = distribution.missing / (distribution.missing + distribution.total)
         tails: tuple[float, ...] = ()
         if column.has_numbers:
             low, high = inner_range(table, cells)
@@ -90,7 +98,10 @@ class Bins:
 
     @property
     def n_outputs(self) -> int:
-        """A mean, a precision, a weight for each shape, and any logit of being missing."""
+        """The number of network outputs for this column.
+
+        They are a mean, a precision, a weight for each shape, and any logit of being missing.
+        """
         return 2 + int(self.shapes.shape[1]) + (self.missing_share > 0)
 
     @property
@@ -109,11 +120,14 @@ class Bins:
     def best_guesses(
         self, chances: FloatMatrix, possible: PossibleValues, doubtful: Sequence[float]
     ) -> FloatVector:
-        """An ordinary value is a fair guess whether or not a `doubtful` one is a code."""
+        """A point prediction for each row of bin probabilities: the mode, or the mean of numbers.
+
+        `doubtful` values may be missing-value codes, so their bins are left out of the mean.
+        """
         if self.has_levels:
             # A bin may pool levels, of which the commonest has only a part of its chance.
-            own = self.weights[nearest(self.values, self.centres)] / self.weights.sum()
-            return np.asarray(self.centres[(chances * own / self.shares).argmax(1)])
+            mode_shares = self.weights[nearest(self.values, self.centres)] / self.weights.sum()
+            return np.asarray(self.centres[(chances * mode_shares / self.shares).argmax(1)])
         if len(doubtful):
             is_ordinary = ~np.isin(np.arange(chances.shape[1]), self.codes(np.array(doubtful)))
             chances = (chances + 1e-30) * (is_ordinary | ~is_ordinary.any())
@@ -123,16 +137,21 @@ class Bins:
     def drawn(
         self, chances: FloatMatrix, random: np.random.Generator, *, only_shared: bool
     ) -> IntVector:
-        """The position of a value for each row of chances; of no rare level if `only_shared`."""
+        """Draw an index into `values` for each row of bin probabilities.
+
+        With `only_shared`, rare levels are never drawn.
+        """
         weights = self.weights * ((self.n_people > 0) | (not (only_shared and self.has_levels)))
         totals = np.bincount(self.bin_of, weights)
-        below = np.cumsum((chances + 1e-30) * totals / self.shares, axis=1)
-        bins = (below < (1 - random.random((len(below), 1))) * below[:, -1:]).sum(1)
+        cumulative = np.cumsum((chances + 1e-30) * totals / self.shares, axis=1)
+        bins = (cumulative < (1 - random.random((len(cumulative), 1))) * cumulative[:, -1:]).sum(1)
         order = np.argsort(self.bin_of, kind="stable")
         order = order[weights[order] > 0]
-        places = np.cumsum(totals)[bins] - totals[bins] * random.uniform(1e-9, 1 - 1e-9, len(bins))
-        at = np.searchsorted(np.cumsum(weights[order]), places)
-        return np.asarray(order[at.clip(max=len(order) - 1)])
+        cumulative_draws = np.cumsum(totals)[bins] - totals[bins] * random.uniform(
+            1e-9, 1 - 1e-9, len(bins)
+        )
+        positions = np.searchsorted(np.cumsum(weights[order]), cumulative_draws)
+        return np.asarray(order[positions.clip(max=len(order) - 1)])
 
 
 def _ordered_bins(
@@ -146,7 +165,7 @@ def _ordered_bins(
     is_heavy[np.argsort(-counts * is_heavy, kind="stable")[_MAX_HEAVY:]] = False
     is_heavy &= counts[is_heavy].sum() >= _ALL_HEAVY * n_rows
     capped = np.minimum(counts, max(_MAX_SHARE * (n_rows - counts.max()), np.sort(counts)[-2]))
-    normal = ndtri((np.cumsum(capped) - capped / 2) / capped.sum()).clip(-_REACH, _REACH)
+    normal = ndtri((np.cumsum(capped) - capped / 2) / capped.sum()).clip(-_MAX_SCORE, _MAX_SCORE)
     cell = np.floor(normal / _BIN_WIDTH + 0.4321)  # no round share falls on an edge
     is_first = (np.diff(cell) > 0) | is_heavy[1:] | is_heavy[:-1]
     bin_of = np.append(0, np.cumsum(is_first))

@@ -12,14 +12,20 @@ _PRECISION = 10.0
 
 
 def all_logits(outputs: FloatMatrix) -> FloatMatrix:
-    """A column for each class. A binary network has one output, the second class's log odds."""
+    """Logits with a column for each class.
+
+    A binary network has one output, the second class's log odds.
+    """
     return np.hstack([np.zeros_like(outputs), outputs]) if outputs.shape[1] == 1 else outputs
 
 
 def fit_calibration(
     logits: FloatMatrix, classes: IntVector, weights: FloatVector
 ) -> tuple[float, FloatVector]:
-    """The a and b for which softmax(a·logits + b) is likeliest, under a weak prior at 1 and 0."""
+    """The maximum a posteriori scale a and shifts b of softmax(a·logits + b).
+
+    This is temperature scaling with a bias, under a weak prior at a = 1 and b = 0.
+    """
     observed = np.eye(logits.shape[1])[classes]
     weights = weights * weights.sum() / (weights @ weights)  # they sum to Kish's effective size
 

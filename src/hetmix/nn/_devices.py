@@ -12,7 +12,7 @@ from hetmix._utils import HetmixError
 
 CPU = torch.device("cpu")
 # All threads share torch's random generator, so one at a time seeds and uses it.
-_TURN = threading.RLock()
+_RANDOM_LOCK = threading.RLock()
 
 
 def on_cpu() -> AbstractContextManager[Any]:
@@ -27,7 +27,8 @@ def find_device(device: Any) -> torch.device | None:
         name = "cuda" if torch.cuda.is_available() else "cpu"
     if name == "cpu":
         return CPU
-    if not (match := re.fullmatch(r"cuda(?::(\d+))?", name)):
+    match = re.fullmatch(r"cuda(?::(\d+))?", name)
+    if not match:
         raise HetmixError(f"device must be 'auto', 'cpu', 'cuda' or 'cuda:N', not {device!r}.")
     if not torch.cuda.is_available() or int(match[1] or 0) >= torch.cuda.device_count():
         return None
@@ -35,19 +36,21 @@ def find_device(device: Any) -> torch.device | None:
 
 
 def training_device(device: Any) -> torch.device:
-    if (found := find_device(device)) is None:
+    """The device of this name. Unlike in prediction, a missing GPU is an error."""
+    resolved = find_device(device)
+    if resolved is None:
         raise HetmixError(
             f"device is {device!r}, but torch finds no such GPU. Use 'auto' or 'cpu'."
         )
-    return found
+    return resolved
 
 
 @contextmanager
 def isolated(seed: int, device: torch.device = CPU) -> Iterator[None]:
-    """Seed torch and make it plain float32 with gradients. Its state comes back afterwards."""
+    """Seed torch, use float32 and enable gradients. Restore torch's state on exit."""
     gpus = [device.index] * (device.type == "cuda")
     with (
-        _TURN,
+        _RANDOM_LOCK,
         on_cpu(),
         torch.random.fork_rng(gpus, device_type="cuda"),
         torch.inference_mode(False),
@@ -67,7 +70,10 @@ def isolated(seed: int, device: torch.device = CPU) -> Iterator[None]:
 
 @contextmanager
 def without_subnormals() -> Iterator[None]:
-    """Adam's moments for a dead unit decay into subnormal floats, on which a CPU crawls."""
+    """Flush subnormal floats to zero inside the block.
+
+    Adam's moments for a dead unit decay into subnormals, which are very slow on a CPU.
+    """
     was_flushing = float(torch.tensor(1e-30, dtype=torch.float32) * 1e-10) == 0
     # Workers that start while the flag is set would keep it for good.
     torch.ones(2**16 * torch.get_num_threads()).sum()

@@ -20,7 +20,10 @@ _FREQUENCY_SD = 0.2
 
 
 class Fourier(nn.Module):
-    """(n, n_numbers) to (n, n_numbers · 2 n_frequencies), each (1 + sin)/2 or (1 + cos)/2."""
+    """Learnable Fourier features of numbers.
+
+    (n, n_numbers) to (n, n_numbers · 2 n_frequencies), each (1 + sin)/2 or (1 + cos)/2.
+    """
 
     quantiles: Tensor
 
@@ -122,7 +125,7 @@ class OccurrenceEmbedding(Occurrences):
     Parameters
     ----------
     X : table
-        The training rows. They settle the levels, the bins and the weights, and are not kept.
+        The training rows. They determine the levels, the bins and the weights, and are not kept.
     numeric : {"piecewise_linear", "fourier", "linear"}, default "piecewise_linear"
         "linear" passes on the normal score itself, unweighted.
     n_bins : int, default 8

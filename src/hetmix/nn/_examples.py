@@ -11,20 +11,23 @@ from hetmix._table import NoOutcome, Outcome, Study, Table
 from hetmix._utils import FloatVector, HetmixError, IntVector, spans
 
 N_FOLDS = 10
-# The fold of rows that the user set aside. The others are then in fold N_FOLDS, which no member
-# has for its own.
+# The fold number of the user's validation rows. All other rows are then in fold N_FOLDS, which no
+# member holds out.
 SET_ASIDE = -1
-# Coordinates beyond this size are not kept, but made again for each batch.
+# A memory bound: larger inputs are not cached, but encoded again for each batch.
 _MAX_KEPT_BYTES = 2**30
+# Rows encoded at a time, to bound memory.
 _CHUNK_ROWS = 4096
 
 
 @dataclass(frozen=True)
 class Examples:
-    """Member m learns from all rows but those of fold m % N_FOLDS, and is validated on those.
+    """The training rows of an ensemble, with their targets, weights and folds.
 
-    If some rows are SET_ASIDE, all members are validated on them instead. Without `targets`,
-    a row's target is its own input.
+    Member m learns from all rows but those of fold m % N_FOLDS, and is validated on those.
+
+    If some rows are SET_ASIDE, all members are validated on them instead. Without `targets`, a
+    row's target is its own input.
     """
 
     table: Table
@@ -33,8 +36,9 @@ class Examples:
     folds: IntVector
 
     def held_out(self, n_members: int) -> list[tuple[slice, IntVector]]:
-        """Members, with the rows on which they are validated."""
-        if (rows := np.flatnonzero(self.folds == SET_ASIDE)).size:
+        """Pairs of a slice of ensemble members and the rows that validate them."""
+        rows = np.flatnonzero(self.folds == SET_ASIDE)
+        if rows.size:
             return [(slice(None), rows)]
         folds = range(min(n_members, self.folds.max() + 1))
         return [(slice(f, None, N_FOLDS), np.flatnonzero(self.folds == f)) for f in folds]
@@ -45,6 +49,7 @@ class Examples:
 
 
 def in_folds(table: Table, outcome: Outcome | None, seed: int) -> IntVector:
+    """Each row's fold number, keeping groups together."""
     folds = Study(table, outcome or NoOutcome()).fold_numbers(N_FOLDS, seed)
     if folds.max() == 0:
         raise HetmixError(
@@ -54,8 +59,8 @@ def in_folds(table: Table, outcome: Outcome | None, seed: int) -> IntVector:
     return folds
 
 
-class Batches:
-    """The examples on a device."""
+class DeviceExamples:
+    """The examples as tensors on the training device, from which batches are taken."""
 
     def __init__(self, examples: Examples, space: Space, device: torch.device) -> None:
         self._examples = examples
@@ -64,7 +69,8 @@ class Batches:
         self._weights = torch.tensor(examples.weights, dtype=torch.float32, device=device)
         self._folds = torch.tensor(examples.folds, device=device)
         self._targets = self._inputs = None
-        if (targets := examples.targets) is not None:
+        targets = examples.targets
+        if targets is not None:
             dtype = torch.float32 if targets.dtype.kind == "f" else torch.int64
             self._targets = torch.tensor(targets, dtype=dtype, device=device)
         if 4 * examples.table.n_rows * space.width <= _MAX_KEPT_BYTES:

@@ -11,6 +11,7 @@ class MissingExtraError(HetmixError, ModuleNotFoundError):
 
 
 def require(package: str) -> ModuleType:
+    """Import an optional package, or raise an error that says how to install it."""
     try:
         return import_module(package)
     except ModuleNotFoundError as error:

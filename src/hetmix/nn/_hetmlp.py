@@ -18,8 +18,10 @@ from hetmix.nn._survey import SETTING, SurveyNetwork
 from hetmix.nn._tasks import NetworkClassifier, NetworkRegressor
 from hetmix.nn._trained import Design
 
-# Steps in a standardised target are smaller than steps in log odds.
+# Scales the additive path's learning rates and penalty in regression, since effects on a
+# standardised target are smaller than effects on log odds.
 _REGRESSION_PACE = 0.3
+# With more classes than this, the additive model is not blended in.
 _MAX_BLENDED_CLASSES = 20
 
 

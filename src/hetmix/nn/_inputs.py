@@ -9,8 +9,11 @@ from hetmix._table import TrainingData
 from hetmix._utils import BoolArray, FloatMatrix, HetmixError, check_choice, check_int, check_real
 from hetmix.nn._scores import Score, is_varied, normal_score, score_block
 
+# The most levels of a column that a network tells apart.
 MAX_LEVELS = 256
+# The least mean occurrence in inverse probability weighting, which bounds the weights.
 FLOOR = 0.001
+# The quantiles of a number at which its Fourier features' mean occurrence is measured.
 _N_QUANTILES = 64
 
 
@@ -46,7 +49,10 @@ def fit_inputs(
     floor: float = FLOOR,
     score: Score = normal_score,
 ) -> Inputs:
-    """`ordinal` is "rank_hot", "one_hot" or "rank"."""
+    """Fit the encoding of each feature for a network.
+
+    `ordinal` is "rank_hot", "one_hot" or "rank".
+    """
     check_choice("numeric", numeric, ("piecewise_linear", "fourier", "linear"))
     check_int("n_bins", n_bins, 1)
     check_int("n_frequencies", n_frequencies, 1)
@@ -59,22 +65,21 @@ def fit_inputs(
     quantiles = []
     for block in varied_blocks(data, n_bins):
         column = columns.get(block.column)
-        seen = rows.distributions.get(block.column)
-        if column is None or seen is None:  # a vector
+        distribution = rows.distributions.get(block.column)
+        if column is None or distribution is None:  # a vector
             pass
         elif column.has_ranks and ordinal == "one_hot":
-            block = level_block(replace(column, scale="nominal"), seen, MAX_LEVELS)
-        elif column.has_ranks and ordinal == "rank" and is_varied(seen):
+            block = level_block(replace(column, scale="nominal"), distribution, MAX_LEVELS)
+        elif column.has_ranks and ordinal == "rank" and is_varied(distribution):
             block = _as_rank(block)
-        elif block.has_knots and numeric != "piecewise_linear" and is_varied(seen):
+        elif block.has_knots and numeric != "piecewise_linear" and is_varied(distribution):
             block = _keeping(block, ~steps_of(block))
-            numbers.append(score_block(column, seen, score))
-            grid = seen.quantiles((np.arange(_N_QUANTILES) + 0.5) / _N_QUANTILES)
+            numbers.append(score_block(column, distribution, score))
+            grid = distribution.quantiles((np.arange(_N_QUANTILES) + 0.5) / _N_QUANTILES)
             quantiles.append(numbers[-1].support_at(grid, np.ones(_N_QUANTILES), 0)[0][:-1, 0])
         points, shares = data.support(block)
-        fixed.append(
-            block.with_codebook(block.codebook / np.maximum(shares @ points, floor) ** power)
-        )
+        mean_occurrences = np.maximum(shares @ points, floor)
+        fixed.append(block.with_codebook(block.codebook / mean_occurrences**power))
     return Inputs(
         Space(tuple(fixed)),
         Space(tuple(numbers)),
@@ -93,13 +98,16 @@ def varied_blocks(data: Sampled, n_bins: int) -> list[Block]:
         if np.ptp(points[shares > 0], axis=0).any():
             blocks.append(block)
     if not blocks:
-        found = "1 sample" if data.rows.count.n_rows == 1 else "the same values in every row"
-        raise HetmixError(f"A network needs rows that differ, but the table has {found}.")
+        problem = "1 sample" if data.rows.count.n_rows == 1 else "the same values in every row"
+        raise HetmixError(f"A network needs rows that differ, but the table has {problem}.")
     return blocks
 
 
 def steps_of(block: Block) -> BoolArray:
-    """Which coordinates climb one ordered scale: not an indicator, nor a date's cycles."""
+    """A mask of the block's cumulative (thermometer) coordinates.
+
+    A missing indicator and a date's cycles are not among them.
+    """
     is_step = (block.parts() == 0) & block.is_ordered
     is_step[block.width - block.has_missing :] = False
     return np.asarray(is_step)

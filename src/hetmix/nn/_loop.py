@@ -13,13 +13,15 @@ import torch
 from torch import Tensor
 
 from hetmix._utils import FloatMatrix, HetmixError, IntVector, count, spans, stage, warn
-from hetmix.nn._examples import N_FOLDS, Batches, Examples
+from hetmix.nn._examples import N_FOLDS, DeviceExamples, Examples
 from hetmix.nn._modules.network import Network
 
 # From outputs of shape (n_members, n_rows, d_out) and the rows' targets, to (n_members, n_rows).
 Loss: TypeAlias = Callable[[Tensor, Tensor], Tensor]
 
+# Rows passed to `Network.start`, for its data-dependent initialisation.
 _START_ROWS = 4096
+# The batch size in validation, to bound memory.
 _VALIDATION_ROWS = 512
 # A smaller fall of the validation loss does not count as progress.
 _TOLERANCE = 1e-4
@@ -31,7 +33,10 @@ class DivergedError(HetmixError):
 
 @dataclass(frozen=True)
 class Schedule:
-    """`deadline` is on the clock of `time.monotonic`."""
+    """The checked training parameters.
+
+    `deadline` is on the clock of `time.monotonic`.
+    """
 
     learning_rate: float
     weight_decay: float
@@ -43,7 +48,7 @@ class Schedule:
     seed: int
 
     def n_batches(self, n_rows: int) -> int:
-        """Batches are of equal size, so none is left with a single row."""
+        """The number of batches in an epoch. They are of equal size, so none has a single row."""
         if isinstance(self.batch_size, str):
             return math.ceil(n_rows / min(max(n_rows / 16, 32), 512))
         return math.ceil(n_rows / self.batch_size)
@@ -64,7 +69,7 @@ def train(
 ) -> tuple[Epoch, list[float]]:
     """The epoch of the least validation loss, and that loss at every epoch."""
     random = np.random.default_rng(schedule.seed)
-    batches = Batches(examples, network.space, schedule.device)
+    batches = DeviceExamples(examples, network.space, schedule.device)
     training = examples.training(network.n_members)
     held_out = examples.held_out(network.n_members)
     sample = batches.take(random.permutation(training)[:_START_ROWS])[0]
@@ -72,24 +77,29 @@ def train(
     learner = _Learner(network, loss, schedule, len(training))
     best = None
     losses = []
-    progress = (math.inf, 0)
+    last_improved_loss = math.inf
+    last_improved_epoch = 0
     with stage("Training", schedule.max_iter) as advance:
         for epoch in range(1, schedule.max_iter + 1):
             for rows in np.array_split(random.permutation(training), learner.n_batches):
                 learner.step(*batches.take(rows))
-                if is_late := time.monotonic() >= schedule.deadline:
+                is_late = time.monotonic() >= schedule.deadline
+                if is_late:
                     break
-            value, outputs = _validate(learner.kept, batches, held_out, loss)
-            losses.append(value)
+            validation_loss, outputs = _validate(learner.kept, batches, held_out, loss)
+            losses.append(validation_loss)
             advance()
-            if not math.isfinite(value):
+            if not math.isfinite(validation_loss):
                 break
-            if best is None or value < best.loss:
+            if best is None or validation_loss < best.loss:
                 weights = {k: v.cpu().numpy().copy() for k, v in learner.kept.state_dict().items()}
-                best = Epoch(value, weights, np.concatenate([r for _, r in held_out]), outputs)
-            if value < progress[0] - _TOLERANCE:
-                progress = (value, epoch)
-            if epoch - progress[1] >= schedule.n_iter_no_change:
+                best = Epoch(
+                    validation_loss, weights, np.concatenate([r for _, r in held_out]), outputs
+                )
+            if validation_loss < last_improved_loss - _TOLERANCE:
+                last_improved_loss = validation_loss
+                last_improved_epoch = epoch
+            if epoch - last_improved_epoch >= schedule.n_iter_no_change:
                 return best, losses
             if is_late:
                 break
@@ -100,7 +110,11 @@ def train(
 
 
 class _Learner:
-    """A network with its optimiser. `kept` is what validation sees, and what the model keeps."""
+    """A network with its optimiser.
+
+    `kept` is the network to validate and save: a moving average of the weights, if the network
+    `is_averaged`.
+    """
 
     def __init__(self, network: Network, loss: Loss, schedule: Schedule, n_rows: int) -> None:
         self.n_batches = schedule.n_batches(n_rows)
@@ -113,22 +127,23 @@ class _Learner:
         self._optimiser = torch.optim.AdamW(groups, betas=(0.9, 0.99), fused=True)
         rate_at = partial(network.rate_at, n_batches=self.n_batches)
         self._rates = torch.optim.lr_scheduler.LambdaLR(self._optimiser, rate_at)
-        self._own_folds = torch.arange(network.n_members, device=schedule.device)[:, None] % N_FOLDS
-        self._means, self._latest = (
-            [values.detach() for values in owner.parameters()] for owner in (self.kept, network)
+        self._held_out_folds = (
+            torch.arange(network.n_members, device=schedule.device)[:, None] % N_FOLDS
         )
+        self._means = [values.detach() for values in self.kept.parameters()]
+        self._latest = [values.detach() for values in network.parameters()]
 
     def step(self, inputs: Tensor, targets: Tensor, weights: Tensor, folds: Tensor) -> None:
         if not self._network.training:
             self._network.train()
         outputs = self._network.learning(inputs, folds)
-        losses = self._loss(outputs, targets) * weights * (folds != self._own_folds)
+        losses = self._loss(outputs, targets) * weights * (folds != self._held_out_folds)
         self._optimiser.zero_grad()
         (losses.sum() / len(inputs) + self._network.penalty(self._n_rows)).backward()
         self._optimiser.step()
         self._rates.step()
         if self.kept is not self._network:
-            # At first it looks back less far, so that the random start is soon forgotten.
+            # The averaging window starts short, so the random initial weights soon drop out.
             share = 1 / min(self.kept.n_averaged_epochs * self.n_batches, 1 + self._n_steps / 4)
             for mean, latest in zip(self._means, self._latest, strict=True):
                 mean.lerp_(latest, share)
@@ -137,7 +152,7 @@ class _Learner:
 
 @torch.no_grad()
 def _validate(
-    network: Network, batches: Batches, held_out: list[tuple[slice, IntVector]], loss: Loss
+    network: Network, batches: DeviceExamples, held_out: list[tuple[slice, IntVector]], loss: Loss
 ) -> tuple[float, FloatMatrix]:
     """The weighted mean loss and the outputs, each row's from the members that never saw it."""
     network.eval()

@@ -14,6 +14,7 @@ from hetmix._utils import FloatVector
 # An increasing function of a column's values, evaluated at some of them.
 Score: TypeAlias = Callable[[Distribution, FloatVector], FloatVector]
 
+# A score is interpolated linearly between about this many quantiles.
 _N_KNOTS = 128
 
 

@@ -17,7 +17,10 @@ from hetmix.nn._trained import Design
 
 
 class SupervisedNetwork(NetworkEstimator):
-    """An architecture implements `_design`, and a task implements `_learn`."""
+    """The base of the networks that predict a target.
+
+    An architecture implements `_design`, and a task implements `_learn`.
+    """
 
     _task: ClassVar[str]
 
@@ -62,20 +65,24 @@ class SupervisedNetwork(NetworkEstimator):
         if X_val is None:
             folds = in_folds(table, replace(outcome, values=values), schedule.seed)
         else:
-            aside, more, more_weights = self._validation(X_val, y_val, sample_weight_val, outcome)
-            folds = np.repeat([N_FOLDS, SET_ASIDE], [table.n_rows, aside.n_rows])
-            table = replace(table, weights=None, groups=None).append(aside)
-            values = np.append(values, more)
-            weights = np.append(weights, more_weights)
+            validation, validation_values, validation_weights = self._validation(
+                X_val, y_val, sample_weight_val, outcome
+            )
+            folds = np.repeat([N_FOLDS, SET_ASIDE], [table.n_rows, validation.n_rows])
+            table = replace(table, weights=None, groups=None).append(validation)
+            values = np.append(values, validation_values)
+            weights = np.append(weights, validation_weights)
         self._learn(design, Examples(table, values, weights, folds), outcome, schedule)
         return self
 
     def _validation(
         self, X: Any, y: Any, sample_weight: Any, outcome: Outcome
     ) -> tuple[Table, Any, FloatVector]:
+        """The user's validation rows, with their coded targets and weights."""
         schema = self._layout.schema
         try:
-            check_not_empty(frame := as_frame(X))
+            frame = as_frame(X)
+            check_not_empty(frame)
             frame = self._layout.align(frame, type(self).__name__)
             table = self._layout.read(with_weights(frame, schema, sample_weight))
             if not table.row_weights().any():
@@ -105,14 +112,14 @@ def _weighted_rows(table: Table, values: Any) -> tuple[Table, Any, FloatVector]:
 
 
 def _values_like(outcome: Outcome, y: Any, n_rows: int, schema: Schema) -> Any:
-    """More targets, coded as the outcome's are."""
+    """The validation targets `y`, with the same class codes as the training `outcome`."""
     cells = np.asarray(y, dtype=object).reshape(-1)
     if outcome.is_numeric or len(cells) != n_rows:
         return read_outcome(y, n_rows, schema, "regression").values
     # These rows may hold a single class, which alone would be refused.
     cells = np.append(cells, outcome.classes.astype(object))
-    found = read_outcome(cells, len(cells), schema, "classification")
-    codes = match_levels(found.classes.tolist(), outcome.classes.tolist())
-    for stray in found.classes[codes == UNSEEN]:
-        raise HetmixError(f"y_val has the class {quote(stray)}, which y lacks.")
-    return codes[found.values[:n_rows]]
+    validation_outcome = read_outcome(cells, len(cells), schema, "classification")
+    codes = match_levels(validation_outcome.classes.tolist(), outcome.classes.tolist())
+    for unknown_class in validation_outcome.classes[codes == UNSEEN]:
+        raise HetmixError(f"y_val has the class {quote(unknown_class)}, which y lacks.")
+    return codes[validation_outcome.values[:n_rows]]

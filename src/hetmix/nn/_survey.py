@@ -19,6 +19,8 @@ SETTING = {
 
 
 class SurveyNetwork(SupervisedNetwork):
+    """A supervised network that can be built with the hyperparameters of Yan's survey."""
+
     _setting: ClassVar[dict[str, Any]] = SETTING
 
     @classmethod

@@ -88,7 +88,8 @@ class NetworkRegressor(RegressorMixin, SupervisedNetwork):
     ) -> None:
         values: Any = examples.targets
         learned = examples.weights * (examples.folds != SET_ASIDE)
-        if caps := caps_for_wild(Distribution.of(values, examples.weights), len(values)):
+        caps = caps_for_wild(Distribution.of(values, examples.weights), len(values))
+        if caps:
             values = caps(values)
         mean, sd = Distribution.of(values, learned).mean_and_sd()
         standardised = replace(examples, targets=(values - mean) / (sd or 1))
@@ -117,7 +118,8 @@ def _class_weights(class_weight: Any, classes: Any, totals: FloatVector) -> Floa
         )
     weights = np.ones(len(classes))
     for label, weight in (class_weight or {}).items():
-        if (code := match_levels([label], classes.tolist())[0]) == UNSEEN:
+        code = match_levels([label], classes.tolist())[0]
+        if code == UNSEEN:
             raise HetmixError(
                 f"class_weight names {quote(label)}, but y's classes are {listing(classes)}."
             )

@@ -25,6 +25,7 @@ _NETWORKS: dict[str, Callable[..., Network]] = {
     "plain": PlainMLP,
     "tab_transformer": TabNetwork,
 }
+# The batch size in prediction, to bound memory.
 _BATCH_ROWS = 512
 
 
@@ -41,11 +42,16 @@ class Design:
 
 @dataclass(frozen=True)
 class Trained:
+    """A network's design and its trained weights, as NumPy arrays."""
+
     design: Design
     weights: dict[str, Any]
 
     def network(self) -> Network:
-        """In double precision: in single, a row's result would vary with the size of its batch."""
+        """Rebuild the network for prediction, in double precision.
+
+        In single precision, a row's result would vary with the size of its batch.
+        """
         with isolated(0):
             network = self.design.build()
         network.load_state_dict(
@@ -54,7 +60,7 @@ class Trained:
         return network.double().eval().requires_grad_(False)
 
     def results(self, table: Table, device: Any) -> FloatMatrix:
-        """A model that was trained on a GPU still works on a machine without one."""
+        """The network's results for each row, computed on the CPU if `device` is absent."""
         where = find_device(device) or CPU
         network = self.network().to(where)
         parts = []

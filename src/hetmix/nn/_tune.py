@@ -123,6 +123,7 @@ def tune(
 
 @contextmanager
 def _study(seed: int) -> Iterator[Any]:
+    """A seeded Optuna study, with Optuna's logging turned down while it is in use."""
     optuna = require("optuna")
     verbosity = optuna.logging.get_verbosity()
     optuna.logging.set_verbosity(optuna.logging.WARNING)
@@ -151,6 +152,7 @@ def _check_space(space: Any, estimator: NetworkEstimator) -> None:
 
 
 def _draw(trial: Any, name: str, values: Any) -> Any:
+    """The trial's suggested value of one parameter."""
     if isinstance(values, list):  # by position, since Optuna's choices must be scalars
         return values[trial.suggest_categorical(name, range(len(values)))]
     if all(isinstance(bound, Integral) for bound in values):

@@ -55,19 +55,22 @@ def cluster_map(model: Any, X: Any, *, max_rows: int = 1500, ax: Axes | None = N
     labels = model.predict(table)[order]
     ax = axes(ax, (5.2, 3.4))
     for label in np.unique(labels):
-        own = points[labels == label]
+        members = points[labels == label]
         size = 4 if len(labels) <= 600 else 2.8
-        ax.plot(*own.T, "o", color=colour(label), markersize=size, markeredgewidth=0, alpha=0.65)
+        ax.plot(
+            *members.T, "o", color=colour(label), markersize=size, markeredgewidth=0, alpha=0.65
+        )
         badge = {"boxstyle": "circle", "facecolor": "white", "edgecolor": colour(label)}
-        ax.text(*np.median(own, axis=0), str(label), ha="center", va="center", bbox=badge)
+        ax.text(*np.median(members, axis=0), str(label), ha="center", va="center", bbox=badge)
     loadings = getattr(model.embedding_, "loadings_", pd.DataFrame())
     ax.set(xticks=[], yticks=[])
-    ax.set_xlabel(_mostly(loadings, "z1", 3), color=SOFT, size=9)
-    ax.set_ylabel(_mostly(loadings, "z2", 2), color=SOFT, size=9)
+    ax.set_xlabel(_component_label(loadings, "z1", 3), color=SOFT, size=9)
+    ax.set_ylabel(_component_label(loadings, "z2", 2), color=SOFT, size=9)
     return ax
 
 
-def _mostly(loadings: pd.DataFrame, component: str, n: int) -> str:
+def _component_label(loadings: pd.DataFrame, component: str, n: int) -> str:
+    """An axis label that names up to `n` columns with the largest loadings."""
     if component not in loadings or not loadings[component].any():
         return component
     largest = loadings[component].nlargest(n)

@@ -11,7 +11,9 @@ from matplotlib.ticker import MaxNLocator
 from hetmix._utils import FloatVector, HetmixError, IntVector, check_int, quote, suggest
 from hetmix.plot._style import FAINT, INK, SOFT, axes, colour, plain, round_ticks
 
+# The most levels that get a dot.
 _MAX_LEVELS = 10
+# The most levels of a pair's second column that get a line.
 _MAX_LINES = 5
 _LETTERS_PER_INCH = 8  # of the axes' width, for a level's name
 # A pair of two numbers has a line at each of these quantiles of the second.
@@ -82,9 +84,14 @@ def effect(
     round_ticks(scale)
     ax.tick_params(labelsize=9, length=2)
     if legend and lines.shape[1] > 1:
-        look = {"fontsize": 8, "title_fontsize": 8, "handlelength": 1, "labelspacing": 0.15}
+        style = {"fontsize": 8, "title_fontsize": 8, "handlelength": 1, "labelspacing": 0.15}
         ax.legend(
-            title=title, frameon=False, loc="upper left", bbox_to_anchor=(1, 1), borderpad=0, **look
+            title=title,
+            frameon=False,
+            loc="upper left",
+            bbox_to_anchor=(1, 1),
+            borderpad=0,
+            **style,
         )
     return ax
 
@@ -148,7 +155,12 @@ def effect_frames(model: Any) -> dict[str, pd.DataFrame]:
     for name, frame in frames.items():
         for key, column in zip(frame.columns, pairs.get(name, [name]), strict=False):
             if column in with_levels:
-                levels = {c: str(c) for own in columns if own.name == column for c in own.levels}
+                levels = {
+                    c: str(c)
+                    for candidate in columns
+                    if candidate.name == column
+                    for c in candidate.levels
+                }
                 cells = frame[key].astype(object)
                 frame[key] = pd.Series(
                     [levels.get(c, c) if pd.notna(c) else None for c in cells], dtype=object
@@ -182,7 +194,8 @@ def _short(value: float, digits: int = 3) -> str:
     return text.replace("-", "−")
 
 
-def _spelled(values: pd.Series, number: float) -> str:
+def _format_value(values: pd.Series, number: float) -> str:
+    """A tick label for `number`, as a date, a time or a number like the `values`."""
     if values.dtype.kind == "M":
         return str(np.datetime64(round(number), "s").astype("datetime64[D]"))
     if values.dtype.kind in "mO":
@@ -195,6 +208,7 @@ def _spelled(values: pd.Series, number: float) -> str:
 
 
 def _curves(ax: Axes, values: pd.Series, lines: pd.DataFrame, shares: pd.Series) -> Any:
+    """Draw a number's effects as curves, and return the axis of the effect."""
     places = as_numbers(values)
     known = ~np.isnan(places)
     ax.axhline(0, color=FAINT, linewidth=1)
@@ -205,7 +219,7 @@ def _curves(ax: Axes, values: pd.Series, lines: pd.DataFrame, shares: pd.Series)
         ax.set_xticks(starts, map(str, years))
     elif values.dtype.kind in "MmO":
         ticks = np.array([[0.8, 0.2], [0.2, 0.8]]) @ places[known][[0, -1]]
-        ax.set_xticks(ticks, [_spelled(values, tick) for tick in ticks])
+        ax.set_xticks(ticks, [_format_value(values, tick) for tick in ticks])
     else:
         round_ticks(ax.xaxis)
     if not known.all() and lines.shape[1] == 1:
@@ -223,6 +237,7 @@ def _round_years(dates: pd.Series) -> IntVector:
 
 
 def _dots(ax: Axes, values: pd.Series, lines: pd.DataFrame, shares: pd.Series) -> Any:
+    """Draw the commonest levels' effects as dots, and return the axis of the effect."""
     shown = np.sort(np.argsort(-shares.to_numpy(), kind="stable")[:_MAX_LEVELS])
     inches = ax.bbox.width / ax.figure.dpi
     length = max(round(_LETTERS_PER_INCH * inches), 18)
@@ -231,8 +246,8 @@ def _dots(ax: Axes, values: pd.Series, lines: pd.DataFrame, shares: pd.Series) -
         ax.set_title(f"The {len(shown)} commonest", loc="right", size=8, color=SOFT, pad=2)
     ax.axvline(0, color=FAINT, linewidth=1)
     for index, (key, line) in enumerate(lines.items()):
-        look = {"color": colour(index), "label": plain(key, 14), "markersize": 5}
-        ax.plot(line.iloc[shown], range(len(shown)), "o", **look)
+        style = {"color": colour(index), "label": plain(key, 14), "markersize": 5}
+        ax.plot(line.iloc[shown], range(len(shown)), "o", **style)
     ax.set_yticks(range(len(shown)), names)
     ax.set_ylim(len(shown) - 0.4, -0.6)
     return ax.xaxis
@@ -257,7 +272,7 @@ def _pair_lines(frame: pd.DataFrame, name: str) -> tuple[pd.Series, pd.DataFrame
     if _is_number(others):
         below = np.cumsum(shares.sum(0) * others.notna().to_numpy())
         shown = np.unique(np.searchsorted(below, _CUTS * below[-1]))
-        labels = [_spelled(others, number) for number in as_numbers(others)[shown]]
+        labels = [_format_value(others, number) for number in as_numbers(others)[shown]]
     else:
         shown = np.sort(np.argsort(-shares.sum(0), kind="stable")[:_MAX_LINES])
         labels = ["(missing)" if pd.isna(value) else str(value) for value in others.iloc[shown]]

@@ -89,7 +89,7 @@ def _in_order(graph: FeatureGraph, max_columns: int) -> tuple[IntVector, IntVect
     linked = np.argsort(-strength, kind="stable")[: min(max_columns, np.count_nonzero(strength))]
     if not len(linked):
         return linked, linked
-    of_name = {name: at for at, members in enumerate(graph.communities()) for name in members}
+    of_name = {name: index for index, members in enumerate(graph.communities()) for name in members}
     community = np.array([of_name[name] for name in names])
     order = leaves_list(graph.hierarchy())
     order = order[np.isin(order, linked)]
@@ -98,6 +98,7 @@ def _in_order(graph: FeatureGraph, max_columns: int) -> tuple[IntVector, IntVect
 
 
 def _arcs(ax: Axes, first: IntVector, second: IntVector, strengths: Any, signs: IntVector) -> None:
+    """Draw an arc for each edge, styled by its sign, and the legend."""
     # Parabolas, unlike half circles, leave a column in different directions.
     along = np.linspace(0, 1, 21)
     spans = (second - first)[:, None]
@@ -106,12 +107,13 @@ def _arcs(ax: Axes, first: IntVector, second: IntVector, strengths: Any, signs: 
     widths = 0.6 + 2.6 * strengths / strengths.max()
     keys = []
     for sign, (shade, dashes) in _LINES.items():
-        if (own := signs == sign).any():
-            look = {"color": shade, "linestyle": dashes}
+        has_sign = signs == sign
+        if has_sign.any():
+            style = {"color": shade, "linestyle": dashes}
             ax.add_collection(
-                LineCollection(points[own], linewidth=widths[own], alpha=0.75, **look)
+                LineCollection(points[has_sign], linewidth=widths[has_sign], alpha=0.75, **style)
             )
-            keys.append(Line2D([], [], linewidth=2.5, label=TRENDS[sign], **look))
+            keys.append(Line2D([], [], linewidth=2.5, label=TRENDS[sign], **style))
     ax.legend(
         handles=keys,
         loc="lower left",

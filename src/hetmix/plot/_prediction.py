@@ -92,7 +92,7 @@ def score_by_count(analysis: Any, *, ax: Axes | None = None) -> Axes:
     curve = table[~table["is_predictor"]]
     final = table[table["is_predictor"]]
     places = np.sqrt(curve["n_columns"].to_numpy())
-    (chance, *_) = curve["score"]
+    chance, *_ = curve["score"]
     means = curve["score"].to_numpy()[1:]
     spreads = curve["sd"].to_numpy()[1:]
     ax.axhline(chance, color=SOFT, linestyle="--", linewidth=1)
@@ -101,7 +101,8 @@ def score_by_count(analysis: Any, *, ax: Axes | None = None) -> Axes:
     ax.plot(np.sqrt(final["n_columns"]), final["score"], "D", color=colour(1), markersize=6)
     named = [1]
     for index in range(2, len(places)):
-        named += [index] * bool(places[index] - places[named[-1]] > places[-1] / 7)
+        if places[index] - places[named[-1]] > places[-1] / 7:  # room for another label
+            named.append(index)
     ax.set_xticks(places[named], [str(count) for count in curve["n_columns"].iloc[named]])
     round_ticks(ax.yaxis)
     ax.set(xlabel="Columns, best first", ylabel=f"Held-out {table['metric'].iloc[0]}")

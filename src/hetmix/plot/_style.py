@@ -18,6 +18,7 @@ FAINT = "#dde2e8"
 
 
 def colour(index: int) -> str:
+    """The colour of the series with this index, as a hex string."""
     if index < len(_COLOURS):
         return _COLOURS[index]
     red, green, blue = colorsys.hls_to_rgb(index * 0.382 % 1, 0.45, 0.55)
@@ -50,11 +51,16 @@ def plain(value: Any, length: int = 32) -> str:
 def round_ticks(axis: Axis, *, as_percent: bool = False) -> None:
     """A few ticks at round numbers, with all their digits. Years get no comma."""
 
-    def spelled(tick: float, _: Any) -> str:
+    def format_tick(tick: float, _: Any) -> str:
         low, high = sorted(axis.get_view_interval())
         tick = 0 if abs(tick) < 1e-9 * (high - low) else tick
-        form = ".10g" if low > 1000 and high < 2300 else ",.10g" if abs(tick) < 1e7 else ".6g"
+        if low > 1000 and high < 2300:  # years
+            form = ".10g"
+        elif abs(tick) < 1e7:
+            form = ",.10g"
+        else:
+            form = ".6g"
         return (f"{100 * tick:g}%" if as_percent else format(tick, form)).replace("-", "−")
 
     axis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
-    axis.set_major_formatter(spelled)
+    axis.set_major_formatter(format_tick)

@@ -10,12 +10,16 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 from hetmix._utils import HetmixError
 from hetmix.plot._style import INK, SOFT, axes, colour, plain
 
+# The most steps drawn in a curve, which bounds the size of the page.
 _MAX_STEPS = 400
+# Censored times are marked only if a curve has at most this many.
 _MAX_MARKS = 80
+# Confidence bands are shaded only for at most this many curves.
 _MAX_BANDS = 3
 _DASHES = ("solid", (0, (4, 1.2)), (0, (1, 1)), (0, (4, 1, 1, 1)))
-# In points: where the numbers at risk start below the axis, and the height of a line of them.
+# The distance from the axis to the numbers at risk, in points.
 _BELOW = 40
+# The height of one line of numbers at risk, in points.
 _LINE = 13
 
 
@@ -58,10 +62,10 @@ def survival_curves(model: Any, *, label: str = "Time", ax: Axes | None = None) 
     ticks = MaxNLocator(7, steps=[1, 2, 5, 10]).tick_values(0, end)
     ticks = ticks[(ticks >= 0) & (ticks <= end)]
 
-    def below(text: str, x: float, line: int, shift: float = 0, **look: Any) -> None:
+    def below(text: str, x: float, line: int, shift: float = 0, **style: Any) -> None:
         place = {"xycoords": ("data", "axes fraction"), "textcoords": "offset points"}
         ax.annotate(
-            text, (x, 0), (shift, -_BELOW - _LINE * line), size=9, va="top", **place, **look
+            text, (x, 0), (shift, -_BELOW - _LINE * line), size=9, va="top", **place, **style
         )
 
     below("Number at risk", 0, 0, -10, color=SOFT)
@@ -95,10 +99,11 @@ def _curve(ax: Axes, line: pd.DataFrame, index: int, name: str, *, has_band: boo
     # Steps too small to see would only make the page large.
     heights = (line["survival"] - 1) / (line["survival"].iloc[-1] - 1 or 1) * _MAX_STEPS
     steps = pd.concat([line[~np.ceil(heights).duplicated()], line.tail(1)])
-    look = {"color": colour(index), "linestyle": _DASHES[index % len(_DASHES)], "linewidth": 1.6}
-    ax.step(steps["time"], steps["survival"], where="post", label=name, **look)
+    style = {"color": colour(index), "linestyle": _DASHES[index % len(_DASHES)], "linewidth": 1.6}
+    ax.step(steps["time"], steps["survival"], where="post", label=name, **style)
     if has_band and steps["low"].notna().all():
         ends = steps["time"], steps["low"], steps["high"]
         ax.fill_between(*ends, step="post", color=colour(index), alpha=0.12, linewidth=0)
-    if len(marks := line[line["censored"] > 0]) <= _MAX_MARKS:
+    marks = line[line["censored"] > 0]
+    if len(marks) <= _MAX_MARKS:
         ax.plot(marks["time"], marks["survival"], "|", color=colour(index), markersize=5)

@@ -20,8 +20,10 @@ from hetmix._table import (
 from hetmix._utils import FloatVector, HetmixError, quote, silenced, suggest
 from hetmix.plot._style import axes, colour, plain
 
+# The most levels that get a bar. The others share one.
 _MAX_LEVELS = 8
 _N_BINS = 16
+# The colour of the real table's bars.
 _REAL = "#b9c2cd"
 
 
@@ -66,7 +68,8 @@ def real_and_drawn(
     if column not in known:
         raise HetmixError(f"The model has no values of {quote(column)}. {suggest(column, known)}")
     ax = axes(ax, (4.0, 2.8))
-    (_levels if known[column].has_levels else _numbers)(ax, known[column], *tables)
+    draw = _levels if known[column].has_levels else _numbers
+    draw(ax, known[column], *tables)
     ax.tick_params(labelsize=9, length=2)
     ax.legend(
         loc="lower right",
@@ -97,7 +100,7 @@ def _levels(ax: Axes, column: Column, real: Table, drawn: Table) -> None:
     places = np.arange(len(kept))
     ax.barh(places - 0.2, shares[0], 0.4, color=_REAL, label="real")
     ax.barh(places + 0.2, shares[1], 0.4, color=colour(0), label="drawn")
-    ax.set_yticks(places, [names[at] for at in kept])
+    ax.set_yticks(places, [names[index] for index in kept])
     ax.set_ylim(len(kept) - 0.5, -0.5)
     ax.xaxis.set(major_locator=MaxNLocator(3), major_formatter=_percent)
 
@@ -107,11 +110,12 @@ def _numbers(ax: Axes, column: Column, real: Table, drawn: Table) -> None:
     limits = inner_range(real, real[column.name]) if len(cells[0]) else (-np.inf, np.inf)
     edges = _edges(np.concatenate(cells).clip(*limits))
     shares = [
-        np.histogram(own.clip(edges[0], edges[-1]), edges)[0] / max(table.n_rows, 1)
-        for own, table in zip(cells, (real, drawn), strict=True)
+        np.histogram(values.clip(edges[0], edges[-1]), edges)[0] / max(table.n_rows, 1)
+        for values, table in zip(cells, (real, drawn), strict=True)
     ]
     label = ["hour"] * column.is_time_of_day
-    if any(missing := [table.is_missing(column.name).mean() for table in (real, drawn)]):
+    missing = [table.is_missing(column.name).mean() for table in (real, drawn)]
+    if any(missing):
         label.append("missing: {:.1%} real, {:.1%} drawn".format(*missing))
     ax.set_xlabel("; ".join(label), fontsize=9)
     if column.is_time_of_day:

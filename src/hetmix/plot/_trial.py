@@ -14,7 +14,9 @@ from hetmix.plot._style import INK, SOFT, axes, colour, plain
 
 # The measures that subgroups have, each with its value for no effect.
 _NO_EFFECT = {"hazard ratio": 1, "risk ratio": 1, "mean difference": 0}
+# A ratio axis covers the estimates only from 1 / this to this.
 _MAX_RATIO = 20
+# Only subgroups with this share of the rows widen the axis to fit their intervals.
 _LARGE_SHARE = 0.1
 
 
@@ -79,7 +81,9 @@ def forest(model: Any, *, arm: Any = None, ax: Axes | None = None) -> Axes:
     if getattr(model, "measures_", pd.DataFrame()).empty:
         raise HetmixError("Pass a fitted TrialModel. One from an earlier release must be refitted.")
     control, *others = model.arms_
-    if (arm := others[0] if arm is None and len(others) == 1 else arm) not in others:
+    if arm is None and len(others) == 1:
+        arm = others[0]
+    if arm not in others:
         raise HetmixError(f"arm must be one of {listing(others)}, not {quote(arm)}.")
     n_rows = model.unadjusted_effects_["n_rows"].to_dict()[arm]
     labels = model.schema_.column_labels
@@ -89,32 +93,40 @@ def forest(model: Any, *, arm: Any = None, ax: Axes | None = None) -> Axes:
 
 
 def draw_forest(data: Forest, *, ax: Axes | None = None) -> Axes:
+    """Draw the forest plot of one arm, and return its axes."""
     lines = data.lines()
     ax = axes(ax, data.size)
     measure = lines["measure"][0]
-    none = _NO_EFFECT[measure]
+    null_value = _NO_EFFECT[measure]
     figures = lines[["estimate", "low", "high"]].to_numpy(float)
     with np.errstate(divide="ignore"):
-        places = np.log(figures) if none else figures
+        places = np.log(figures) if null_value else figures
     # The wide interval of a small subgroup would leave no room for the others.
     is_large = (lines["n"] >= _LARGE_SHARE * lines["n"][0]).to_numpy()
-    left, right = _limits(ax, np.append(places[is_large], places[:, 0]), is_ratio=bool(none))
+    left, right = _limits(ax, np.append(places[is_large], places[:, 0]), is_ratio=bool(null_value))
     rows = np.arange(len(lines))
-    (middle, low, high) = places.clip(left, right).T
+    middle, low, high = places.clip(left, right).T
     ax.axvline(0, color=SOFT, linewidth=0.8)
     ax.axvline(middle[0], color=colour(0), linewidth=0.8, linestyle=(0, (2, 2)))
     ax.hlines(rows, low, high, color=INK, linewidth=1.1)
     sizes = 12 + 60 * lines["n"] / lines["n"][0]
     shown = middle == places[:, 0]
-    for marker, own in (("D", shown & (rows == 0)), ("s", shown & (rows > 0))):
-        ax.scatter(middle[own], rows[own], sizes[own] * 0.7, colour(0), marker=marker, zorder=3)
+    for marker, has_marker in (("D", shown & (rows == 0)), ("s", shown & (rows > 0))):
+        ax.scatter(
+            middle[has_marker],
+            rows[has_marker],
+            sizes[has_marker] * 0.7,
+            colour(0),
+            marker=marker,
+            zorder=3,
+        )
     for marker, end, is_cut in (("<", low, places[:, 1] < left), (">", high, places[:, 2] > right)):
         ax.plot(end[is_cut], rows[is_cut], marker, color=INK, markersize=4, clip_on=False)
 
-    def beside(text: str, side: int, row: float, **look: Any) -> None:
+    def beside(text: str, side: int, row: float, **style: Any) -> None:
         place = {"xycoords": ("axes fraction", "data"), "textcoords": "offset points"}
-        look |= {"ha": "left" if side else "right", "va": "center", "size": 9}
-        ax.annotate(text, (side, row), (8 if side else -8, 0), **place, **look)
+        style |= {"ha": "left" if side else "right", "va": "center", "size": 9}
+        ax.annotate(text, (side, row), (8 if side else -8, 0), **place, **style)
 
     footnote = _footnote(data.subgroups)
     for row, line in enumerate(lines.itertuples()):
@@ -130,7 +142,7 @@ def draw_forest(data: Forest, *, ax: Axes | None = None) -> Axes:
         else:
             weight = "normal" if row else "bold"
             beside(f"{plain(line.level, 16)} ({line.n:,.0f})", 0, row, weight=weight, color=INK)
-            beside(format_interval(*figures[row], is_ratio=bool(none)), 1, row, color=INK)
+            beside(format_interval(*figures[row], is_ratio=bool(null_value)), 1, row, color=INK)
     ax.spines["left"].set_visible(False)
     ax.set(xlim=(left, right), ylim=(len(lines) - 0.4, -0.7), yticks=[])
     ax.set_xlabel(
@@ -148,12 +160,13 @@ def _footnote(subgroups: pd.DataFrame) -> str:
 
 
 def _limits(ax: Axes, places: Any, *, is_ratio: bool) -> tuple[float, float]:
-    """The ends of the axis, which gets its ticks. Ratios are placed by their logarithms."""
-    seen = np.append(places[np.isfinite(places)], 0)
+    """Set the x axis's ticks, and return its limits. Ratios are placed by their logarithms."""
+    covered = np.append(places[np.isfinite(places)], 0)
     if is_ratio:
-        seen = np.append(seen.clip(-np.log(_MAX_RATIO), np.log(_MAX_RATIO)), [-0.25, 0.25])
-    margin = 0.06 * (np.ptp(seen) or 1)
-    left, right = seen.min() - margin, seen.max() + margin
+        covered = np.append(covered.clip(-np.log(_MAX_RATIO), np.log(_MAX_RATIO)), [-0.25, 0.25])
+    margin = 0.06 * (np.ptp(covered) or 1)
+    left = covered.min() - margin
+    right = covered.max() + margin
     if not is_ratio:
         ax.xaxis.set_major_locator(MaxNLocator(4))
         return left, right

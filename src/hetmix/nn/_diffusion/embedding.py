@@ -77,9 +77,9 @@ class DiffusionEmbedding(DiffusionNetwork, Embedding):
         ]
         columns = sorted((c for c in varied if not c.has_items), key=lambda column: column.name)
         if not columns:
-            found = "1 sample" if table.n_rows == 1 else "no labels, numbers or dates that vary"
+            problem = "1 sample" if table.n_rows == 1 else "no labels, numbers or dates that vary"
             raise HetmixError(
-                f"A diffusion model needs cells to predict, but the table has {found}."
+                f"A diffusion model needs cells to predict, but the table has {problem}."
             )
         rows = rows.select([column.name for column in varied])
         self._train_diffusion(rows, columns, as_matrix(table, columns), schedule)
@@ -100,4 +100,4 @@ class DiffusionEmbedding(DiffusionNetwork, Embedding):
     def _embed(self, table: Table) -> FloatMatrix:
         parts = (table.take(rows) for rows in spans(table.n_rows, SAMPLE_ROWS) or [slice(0)])
         states = (self._trained.results(part, self.device) for part in parts)
-        return np.concatenate([(own - self._mean) @ self._axes for own in states])
+        return np.concatenate([(state - self._mean) @ self._axes for state in states])

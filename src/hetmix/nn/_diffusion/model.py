@@ -13,6 +13,7 @@ from hetmix.impute import Imputer, Release
 from hetmix.nn._diffusion.base import DiffusionNetwork
 from hetmix.nn._diffusion.revealing import Revealer
 
+# Rows that copy a real row or hold a rare level are drawn at most this many times.
 _MAX_ROUNDS = 50
 
 
@@ -198,6 +199,7 @@ class TableDiffusion(DiffusionNetwork, Imputer):
     def _drawn_values(
         self, n_rows: int, given: Any, release: Release, random: np.random.Generator
     ) -> FloatMatrix:
+        """Synthetic rows as codes and numbers. Rows that disclose a person are drawn again."""
         size = 48 * n_rows * len(self._layout.names)
         check_memory(
             size, f"A table of {n_rows:,} rows", "Draw it in parts, each with its own seed."
@@ -230,7 +232,8 @@ class TableDiffusion(DiffusionNetwork, Imputer):
                 values = rules.enforced(values, is_fixed, blank, random, MIN_PEOPLE)
                 is_open = rules.unanswered(values) & ~is_fixed & release.is_drawn
             drawn[pending] = values
-            if not len(pending := pending[release.gives_away(values)]):
+            pending = pending[release.gives_away(values)]
+            if not len(pending):
                 return drawn
         raise HetmixError(
             "The model keeps drawing real rows or rare levels, as too little is left to chance. "

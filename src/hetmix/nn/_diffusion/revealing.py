@@ -14,22 +14,29 @@ from hetmix._table import Column, Table
 from hetmix._utils import BoolArray, FloatMatrix, FloatVector, IntVector, spans
 from hetmix.impute import PossibleValues, with_values
 from hetmix.nn._devices import CPU, find_device
-from hetmix.nn._diffusion.smoothing import Smoothing, without_own_values
+from hetmix.nn._diffusion.smoothing import Smoothing, without_rare_values
 from hetmix.nn._modules.denoiser import Head
 from hetmix.nn._trained import Trained
 
-# Rows are worked on this many at a time, and those share the order in which they are revealed.
+# Rows in a batch. They share the order in which their columns are revealed.
 _CHUNK_ROWS = 1024
+# Log probabilities are averaged over this many random column orders, and their reverses.
 _N_ORDERS = 2
-# The margins are matched by this many trial draws of about this many cells.
+# The iterations that match the drawn marginal distributions to the real ones.
 _N_TRIALS = 4
+# A time bound: about this many cells are drawn in each of those iterations.
 _TRIAL_CELLS = 60_000
-# What a number loses for each length of its column's usual range that it lies beyond that range.
+# The log probability that a number loses for each width of its column's middle 98% by which it lies
+# outside that range.
 _FAR = 4.0
 
 
 class Revealer:
-    """Values are matrices of codes and numbers. A NaN in them is hidden, unless it `is_blank`."""
+    """Predicts, draws and scores cells with a trained denoiser.
+
+    `values` are matrices of codes and numbers. A NaN in them is masked, unless `is_blank` marks it
+    as truly missing.
+    """
 
     def __init__(
         self,
@@ -49,17 +56,19 @@ class Revealer:
         self._parts = self._network.space.slices
 
     def guesses(self, table: Table, values: FloatMatrix, is_blank: BoolArray) -> FloatMatrix:
-        found = values.copy()
+        """The values with a point prediction in place of each NaN."""
+        filled = values.copy()
         incomplete = np.flatnonzero(np.isnan(values).any(1))
         for rows in (incomplete[span] for span in spans(len(incomplete), _CHUNK_ROWS)):
             visible = self._visible(table.take(rows), values[rows], is_blank[rows])
-            for at, bins in enumerate(self._bins):
-                if len(own := np.flatnonzero(np.isnan(values[rows, at]))):
-                    chances = self._chances(visible[own], at)[0]
-                    found[rows[own], at] = bins.best_guesses(
-                        chances, self._possible[at], self._columns[at].doubtful
+            for index, bins in enumerate(self._bins):
+                hidden_rows = np.flatnonzero(np.isnan(values[rows, index]))
+                if len(hidden_rows):
+                    chances = self._chances(visible[hidden_rows], index)[0]
+                    filled[rows[hidden_rows], index] = bins.best_guesses(
+                        chances, self._possible[index], self._columns[index].doubtful
                     )
-        return found
+        return filled
 
     def draws(
         self,
@@ -78,29 +87,39 @@ class Revealer:
 
         `offsets` are added to each column's logits, and its chances are added to any `sums`.
         """
-        found = values.copy()
+        filled = values.copy()
         incomplete = np.flatnonzero(is_open.any(1))
         for rows in (incomplete[span] for span in spans(len(incomplete), _CHUNK_ROWS)):
             visible = self._visible(table.take(rows), values[rows], is_blank[rows])
-            for at in self._order(random):
-                if not len(own := np.flatnonzero(is_open[rows, at])):
+            for index in self._order(random):
+                open_rows = np.flatnonzero(is_open[rows, index])
+                if not len(open_rows):
                     continue
-                chances, missing = self._chances(visible[own], at, offsets and offsets[at])
+                chances, missing = self._chances(
+                    visible[open_rows], index, offsets and offsets[index]
+                )
                 if sums:
-                    sums[at][:] += [*((1 - missing) @ chances), missing.sum()]
-                places = self._bins[at].drawn(chances, random, only_shared=only_shared)
-                bins = self._bins[at].bin_of[places]
-                drawn = self._smoothings[at].drawn(places, random)
-                if only_shared and self._bins[at].tails:
-                    drawn = without_own_values(drawn, self._bins[at], self._possible[at], random)
-                is_missing = may_be_missing & (random.random(len(own)) < missing)
-                found[rows[own], at] = np.where(is_missing, np.nan, drawn)
-                visible[own, self._parts[at]] = self._codebooks[at][np.where(is_missing, -1, bins)]
-        return found
+                    sums[index][:] += [*((1 - missing) @ chances), missing.sum()]
+                places = self._bins[index].drawn(chances, random, only_shared=only_shared)
+                bins = self._bins[index].bin_of[places]
+                drawn = self._smoothings[index].drawn(places, random)
+                if only_shared and self._bins[index].tails:
+                    drawn = without_rare_values(
+                        drawn, self._bins[index], self._possible[index], random
+                    )
+                is_missing = may_be_missing & (random.random(len(open_rows)) < missing)
+                filled[rows[open_rows], index] = np.where(is_missing, np.nan, drawn)
+                visible[open_rows, self._parts[index]] = self._codebooks[index][
+                    np.where(is_missing, -1, bins)
+                ]
+        return filled
 
     def offsets(self, is_drawn: BoolArray, random: np.random.Generator) -> list[FloatVector]:
-        """What to add to the logits of each column's bins, and last to that of its being missing,
-        so that rows drawn from nothing have the real margins. Small errors otherwise add up."""
+        """Logit offsets with which unconditional draws match the real marginal distributions.
+
+        Each column has one for each bin, and last one for being missing. Without them, small errors
+        add up from column to column.
+        """
         n_rows = int(np.clip(_TRIAL_CELLS // len(is_drawn), _CHUNK_ROWS, 6 * _CHUNK_ROWS))
         blank = np.full((n_rows, len(is_drawn)), np.nan)
         table = Table((), {}, n_rows)
@@ -108,7 +127,8 @@ class Revealer:
 
         def correction(offsets: list[FloatVector]) -> tuple[list[FloatVector], float]:
             """A step toward the real margins, and the total variation distance from them."""
-            sums, steps = ([np.zeros_like(own) for own in offsets] for _ in range(2))
+            sums = [np.zeros_like(offset) for offset in offsets]
+            steps = [np.zeros_like(offset) for offset in offsets]
             self.draws(
                 table,
                 blank,
@@ -120,17 +140,17 @@ class Revealer:
                 sums=sums,
             )
             distance = 0.0
-            for at in np.flatnonzero(is_drawn):
-                bins = self._bins[at]
-                (*found, missing) = sums[at] + 1e-9
-                shares = np.divide(found, sum(found))
-                steps[at][:-1] = np.log(bins.shares / shares).clip(-2, 2)
+            for index in np.flatnonzero(is_drawn):
+                bins = self._bins[index]
+                (*bin_totals, missing) = sums[index] + 1e-9
+                shares = np.divide(bin_totals, sum(bin_totals))
+                steps[index][:-1] = np.log(bins.shares / shares).clip(-2, 2)
                 if bins.missing_share:
-                    wanted = logit(bins.missing_share) - np.log(missing / sum(found))
-                    steps[at][-1] = np.clip(wanted, -2, 2)
-                distance += abs(bins.shares - shares).sum() / 2 + abs(
-                    missing / n_rows - bins.missing_share
-                )
+                    wanted = logit(bins.missing_share) - np.log(missing / sum(bin_totals))
+                    steps[index][-1] = np.clip(wanted, -2, 2)
+                bin_distance = abs(bins.shares - shares).sum() / 2
+                missing_distance = abs(missing / n_rows - bins.missing_share)
+                distance += bin_distance + missing_distance
             return steps, distance
 
         # Columns that follow each other all correct the same error, so a step can overshoot.
@@ -139,7 +159,7 @@ class Revealer:
         rate = 1.0
         steps, least = correction(best)
         for _ in range(_N_TRIALS):
-            tried = [own + rate * step for own, step in zip(best, steps, strict=True)]
+            tried = [offset + rate * step for offset, step in zip(best, steps, strict=True)]
             further, distance = correction(tried)
             if distance < least:
                 best = tried
@@ -152,7 +172,7 @@ class Revealer:
     def log_probabilities(
         self, table: Table, values: FloatMatrix, is_blank: BoolArray, is_unseen: BoolArray
     ) -> FloatVector:
-        """Of each row's known cells, as the mean over some orders and their reverses."""
+        """The log probability of each row's observed cells, averaged over column orders."""
         random = np.random.default_rng(0)
         totals = np.zeros(len(values))
         orders = [random.permutation(len(self._bins)).tolist() for _ in range(_N_ORDERS)]
@@ -161,20 +181,20 @@ class Revealer:
             for order in (*orders, *(order[::-1] for order in orders)):
                 visible = whole.clone()
                 visible[:, : self._parts[len(order) - 1].stop] = 0
-                for at in order:
-                    codes = self._bins[at].codes(values[rows, at])
-                    chances = self._chances(visible, at)[0][np.arange(len(codes)), codes]
+                for index in order:
+                    codes = self._bins[index].codes(values[rows, index])
+                    chances = self._chances(visible, index)[0][np.arange(len(codes)), codes]
                     totals[rows] += np.log(chances + 1e-12) * (codes >= 0) / (2 * _N_ORDERS)
-                    visible[:, self._parts[at]] = whole[:, self._parts[at]]
-        for at, bins in enumerate(self._bins):
-            totals -= is_unseen[:, at] * np.log(2 * bins.weights.sum())
+                    visible[:, self._parts[index]] = whole[:, self._parts[index]]
+        for index, bins in enumerate(self._bins):
+            totals -= is_unseen[:, index] * np.log(2 * bins.weights.sum())
             if not bins.has_levels:
-                totals -= _FAR * _beyond(bins.values, bins.weights, values[:, at])
+                totals -= _FAR * _beyond(bins.values, bins.weights, values[:, index])
         return totals
 
     @cached_property
     def _codebooks(self) -> list[Tensor]:
-        return [self._codebook(at) for at in range(len(self._bins))]
+        return [self._codebook(index) for index in range(len(self._bins))]
 
     @cached_property
     def _smoothings(self) -> list[Smoothing]:
@@ -184,39 +204,46 @@ class Revealer:
         ]
 
     def _order(self, random: np.random.Generator) -> list[int]:
-        """Labels come first: given its labels, a number more often has the one peak of a bell."""
+        """A random order of the columns, with labels first.
+
+        Given the labels, a number is more often unimodal.
+        """
         shuffled = random.permutation(len(self._bins)).tolist()
-        return sorted(shuffled, key=lambda at: not self._bins[at].has_levels)
+        return sorted(shuffled, key=lambda index: not self._bins[index].has_levels)
 
     def _visible(self, table: Table, values: FloatMatrix, is_blank: BoolArray) -> Tensor:
+        """The network's inputs for these rows, with zeros for the masked cells."""
         space = self._network.space
         known = with_values(table, self._columns, values)
         is_hidden = np.isnan(values) & ~is_blank
         coordinates = np.zeros((len(values), space.width))
-        for at, (block, part) in enumerate(space):
+        for index, (block, part) in enumerate(space):
             if all(name in known.data for name in block.inputs):
                 block.add_to(coordinates, part.start, known)
-            if at < len(self._bins):
-                coordinates[is_hidden[:, at], part] = 0
+            if index < len(self._bins):
+                coordinates[is_hidden[:, index], part] = 0
         return torch.from_numpy(coordinates).to(self._device, self._dtype)
 
-    def _codebook(self, at: int) -> Tensor:
+    def _codebook(self, index: int) -> Tensor:
         """The coordinates of each bin, and last of a missing value."""
-        centres = np.append(self._bins[at].centres, np.nan)[:, None]
-        table = with_values(Table((), {}, len(centres)), [self._columns[at]], centres)
-        cells = cells_of(self._network.space.blocks[at], table)
+        centres = np.append(self._bins[index].centres, np.nan)[:, None]
+        table = with_values(Table((), {}, len(centres)), [self._columns[index]], centres)
+        cells = cells_of(self._network.space.blocks[index], table)
         return torch.from_numpy(cells).to(self._device, self._dtype)
 
     def _chances(
-        self, visible: Tensor, at: int, offsets: Any = None
+        self, visible: Tensor, index: int, offsets: Any = None
     ) -> tuple[FloatMatrix, FloatVector]:
-        """Of one column's bins, and of its being missing. It is hidden in `visible` for this."""
-        visible[:, self._parts[at]] = 0
+        """The probabilities of one column's bins, and of its being missing.
+
+        This masks the column in `visible`, in place.
+        """
+        visible[:, self._parts[index]] = 0
         network = self._network
-        n_bins = len(self._bins[at].scores)
+        n_bins = len(self._bins[index].scores)
         with torch.autocast(self._device.type, enabled=False):
-            outputs = network(visible, part=network.parts[at])
-            logits = self._heads[at](outputs.mean(0)).double().cpu()
+            outputs = network(visible, part=network.parts[index])
+            logits = self._heads[index](outputs.mean(0)).double().cpu()
         if offsets is not None:
             logits[:, :n_bins] += torch.from_numpy(offsets[:-1].copy())
             logits[:, n_bins + 1 :] += offsets[-1]

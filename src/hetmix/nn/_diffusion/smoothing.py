@@ -1,4 +1,4 @@
-"""From a column's real numbers to drawn ones, which keep its heaps and lose its accidents."""
+"""Smooth a column's empirical distribution for sampling, while keeping its point masses."""
 
 from dataclasses import dataclass
 
@@ -11,7 +11,9 @@ from hetmix._utils import FloatVector, IntVector
 from hetmix.impute import PossibleValues, nearest
 from hetmix.nn._bins import Bins
 
+# The size of the grid on which the quantile function is smoothed.
 _N_POINTS = 161
+# In a column of at most this many values, a draw of a rare value moves to a shared one.
 _FEW_VALUES = 20
 # A value that this many people have is always kept.
 _CROWD = 30
@@ -23,10 +25,11 @@ _MAX_MOVE = 2.5
 
 @dataclass(frozen=True)
 class Smoothing:
-    """Each of a column's `values` may be `kept`, if more people share it than its neighbours do.
+    """A column's distribution as a mixture of point masses and a smooth part.
 
-    The rest of its weight has its place, between two `ranks`, on a smooth quantile function:
-    `quantiles` at the normal `scores`.
+    `kept` is the probability that each of the `values` is drawn as it is, which is high if more
+    people share it than its neighbours. Otherwise a rank is drawn between two of `ranks`, and
+    mapped through a smooth quantile function: `quantiles` at the normal `scores`.
     """
 
     values: FloatVector
@@ -52,37 +55,41 @@ class Smoothing:
         n_rows = max(float(n_people.clip(1) @ (1 - kept)), 2.0)
         ranks = np.append(0, np.cumsum(fresh)) / fresh.sum()
         scores, step = np.linspace(-1, 1, _N_POINTS, retstep=True)
-        reach = -ndtri(0.5 / n_rows)
+        max_score = -ndtri(0.5 / n_rows)
         middles = (ranks[1:] + ranks[:-1]) / 2
-        rough = np.interp(ndtr(reach * scores), middles[fresh > 0], values[fresh > 0])
-        width = _WIDTH * n_rows**-0.25 / (reach * step)
-        # Smoothing what one smoothing left over takes out its bias where the function bends.
+        rough = np.interp(ndtr(max_score * scores), middles[fresh > 0], values[fresh > 0])
+        width = _WIDTH * n_rows**-0.25 / (max_score * step)
+        # Twicing: adding the smoothed residuals removes the bias where the function bends.
         smooth = _smoothed(rough, width)
         smooth += _smoothed(rough - smooth, width)
         # The usual slope nearby bounds the move, so a real gap between two groups stays one.
         slopes = median_filter(
             np.gradient(rough), min(int(3 * width) | 1, _N_POINTS), mode="nearest"
         )
-        bound = _MAX_MOVE / np.sqrt(n_rows) * slopes / (reach * step)
+        bound = _MAX_MOVE / np.sqrt(n_rows) * slopes / (max_score * step)
         quantiles = np.sort(rough + (smooth - rough).clip(-bound, bound))
-        return cls(values, kept, ranks, reach * scores, quantiles, possible)
+        return cls(values, kept, ranks, max_score * scores, quantiles, possible)
 
-    def drawn(self, at: IntVector, random: np.random.Generator) -> FloatVector:
-        """For each position among the values."""
-        ranks = random.uniform(self.ranks[at], self.ranks[at + 1])
+    def drawn(self, positions: IntVector, random: np.random.Generator) -> FloatVector:
+        """Draw a smoothed number for each index into `values`."""
+        ranks = random.uniform(self.ranks[positions], self.ranks[positions + 1])
         # The outermost values are single people's, so draws stop a little short of them.
         scores = ndtri(ranks.clip(1e-12, 1 - 1e-12))
-        inner = self.scores[-1] - random.uniform(0, 0.1, len(at))
+        inner = self.scores[-1] - random.uniform(0, 0.1, len(positions))
         fresh = self.possible.nearest(
             np.interp(scores.clip(-inner, inner), self.scores, self.quantiles)
         )
-        return np.where(random.random(len(at)) < self.kept[at], self.values[at], fresh)
+        return np.where(
+            random.random(len(positions)) < self.kept[positions], self.values[positions], fresh
+        )
 
 
-def without_own_values(
+def without_rare_values(
     drawn: FloatVector, bins: Bins, possible: PossibleValues, random: np.random.Generator
 ) -> FloatVector:
-    """Draws beyond the fifth person from either end move to between the fifth and the tenth.
+    """The draws, with those that could point to a person moved inwards.
+
+    Draws beyond the fifth person from either end move to between the fifth and the tenth.
 
     In a column that keeps to a list of values, one of few people moves to the nearest shared one.
     """
@@ -105,6 +112,7 @@ def without_own_values(
 def _chances_to_keep(
     values: FloatVector, n_people: IntVector, possible: PossibleValues
 ) -> FloatVector:
+    """The probability that each value is a point mass, from its count and its neighbours'."""
     if np.array_equal(possible.listed, values):
         return np.ones(len(values))
     step = possible.steps[1] / 10**possible.decimals

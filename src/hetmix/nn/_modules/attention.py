@@ -9,6 +9,7 @@ from hetmix.nn._embedding import Occurrences, Tokens
 from hetmix.nn._inputs import Inputs
 from hetmix.nn._modules.network import ALL, Network, Perceptrons
 
+# The hidden layers of TabTransformer's final perceptron.
 _HEAD_WIDTHS = (128, 64)
 
 
@@ -77,7 +78,8 @@ class TabNetwork(Network):
     ) -> None:
         super().__init__()
         self.embedding = Occurrences(inputs)
-        self.space, widths = self.embedding._space, np.array(self.embedding.widths)
+        self.space = self.embedding._space
+        widths = np.array(self.embedding.widths)
         has_levels = np.array([b.has_levels for b in inputs.occurrences.blocks])
         for name, chosen in (("attended", has_levels), ("direct", ~has_levels)):
             positions = torch.tensor(np.flatnonzero(np.repeat(chosen, widths)))

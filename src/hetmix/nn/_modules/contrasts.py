@@ -14,9 +14,11 @@ from hetmix._stream import Distribution
 from hetmix._table import Column, Table
 from hetmix._utils import FloatVector, check_memory
 
-# Pairs need a correlation of at least the first. Beyond the second, one repeats the other.
+# The least absolute correlation at which a pair gets a contrast.
 _STRONG = 0.7
+# From this correlation, one column is a copy of the other and the pair gets none.
 _REPEATED = 0.9999
+# The most contrasts, taken from the most correlated pairs.
 _MAX_PAIRS = 16
 
 
@@ -49,6 +51,8 @@ class Contrast:
 
 @dataclass(frozen=True)
 class ContrastBlock(NumberBlock):
+    """A block whose values are a contrast's instead of a column's."""
+
     contrast: Contrast
 
     def values(self, table: Table) -> Any:
@@ -56,7 +60,7 @@ class ContrastBlock(NumberBlock):
 
 
 def strong_contrasts(scores: Space, sample: Table) -> list[Contrast]:
-    """Those of the most correlated pairs, among standardised `scores` of one coordinate each."""
+    """The contrasts of the most correlated pairs of `scores`, which have one coordinate each."""
     check_memory(32 * scores.width**2, "Correlating the numbers", "Select columns first.")
     z = scores.transform(sample)
     weights = sample.row_weights()

@@ -16,14 +16,15 @@ from hetmix.nn._bins import Bins
 from hetmix.nn._modules.linear_start import LinearStart
 from hetmix.nn._modules.network import ALL, Network, Perceptrons, of_members
 
-# A head's matrices grow with the square of its columns.
+# The most columns in one head, whose matrices grow with the square of that number.
 _HEAD_COLUMNS = 12
-# Logits beyond this would overflow in single precision, and no conditional is narrower than the
-# second number's share of its margin.
+# Logits are clipped here, so that their exponentials cannot overflow in single precision.
 _MAX_LOGIT = 60.0
+# The least standard deviation of a conditional distribution, as a share of the marginal one.
 _NARROWEST = 0.05
-# The priors of the weights: the layers' precision, and the slope of the direct path's lasso.
+# The precision of the Gaussian prior on the layers' weights.
 _RIDGE = 2.0
+# The L1 penalty on the direct path's weights.
 _LASSO = 2.0
 # In this share of the rows, cells are hidden as they are while a table is drawn: numbers first.
 _AS_DRAWN = 0.6
@@ -53,7 +54,7 @@ class Head(nn.Module):
     def __init__(self, columns: Sequence[Bins]) -> None:
         super().__init__()
         linear = []
-        bells = []
+        gaussians = []
         margins = []
         for bins in columns:
             z = bins.scores
@@ -61,12 +62,12 @@ class Head(nn.Module):
             flag = np.eye(2)[1:] if share else np.zeros((0, 0))
             shapes = block_diag(bins.shapes.T, flag)
             linear.append(np.pad(shapes, ((2, 0), (0, 0))))
-            bell = np.stack([z, z**2, np.full(len(z), z.any())])
-            bells.append(np.pad(bell, ((0, 0), (0, flag.shape[1]))))
+            gaussian = np.stack([z, z**2, np.full(len(z), z.any())])
+            gaussians.append(np.pad(gaussian, ((0, 0), (0, flag.shape[1]))))
             margins += [bins.shares, *([np.array([1 - share, share])] if share else [])]
         self.widths = [len(part) for part in linear]
         sizes = [len(part) for part in margins]
-        terms = [block_diag(*(bell[k : k + 1] for bell in bells)) for k in range(3)]
+        terms = [block_diag(*(gaussian[k : k + 1] for gaussian in gaussians)) for k in range(3)]
         buffers = {
             "means": np.cumsum([0, *self.widths[:-1]]),
             "basis": np.vstack([block_diag(*linear), *terms]).astype(np.float32),
@@ -94,13 +95,13 @@ class Head(nn.Module):
 
 
 class Denoiser(Network):
-    """Members that each add ReLU layers to a direct path.
+    """An ensemble that predicts masked cells, each member by ReLU layers plus a direct path.
 
-    That is a gain on each output of the `linear` start, whose expectations the layers then read.
-    Without one, it is a linear map of its own.
+    With a `linear` start, the direct path scales each of its outputs, and the layers read its
+    conditional means. Without one, the direct path is a learned linear map of the inputs.
 
-    The first blocks of `space` are those of the `columns`. A hidden cell's coordinates are zeros.
-    `learning` hides cells itself, and appends to its outputs which columns those are.
+    The first blocks of `space` are those of the `columns`. A masked cell's coordinates are zeros.
+    `learning` masks cells itself, and appends the mask to its outputs.
     """
 
     n_averaged_epochs = 4
@@ -153,7 +154,7 @@ class Denoiser(Network):
         ]
 
     def rate_at(self, n_steps: int, n_batches: int) -> float:
-        # The mean of noisy weights gives rare bins too little, so the noise must die down.
+        # Averaging noisy weights underestimates rare bins, so the learning rate must decay.
         return 1 / (1 + (n_steps / max(_HALF_STEPS, _HALF_EPOCHS * n_batches)) ** 2)
 
     def penalty(self, n_rows: int) -> Tensor:
@@ -188,7 +189,7 @@ class Denoiser(Network):
         keys = torch.rand(len(inputs), len(self.space.blocks), generator=source).to(inputs)
         is_as_drawn = torch.rand(len(inputs), 1, generator=source).to(inputs) < _AS_DRAWN
         keys = keys + is_as_drawn * self.is_label
-        # Those up to one column's key are hidden: from one to all of them, each count as often.
+        # Mask the columns whose key is at most a random column's: a uniform count of them.
         chosen = torch.randint(self.n_columns, (len(inputs), 1), generator=source)
         is_hidden = keys <= keys.gather(1, chosen.to(inputs.device))
         outputs = self(inputs * ~is_hidden.index_select(1, self.owners), members, ALL, folds)
@@ -198,8 +199,10 @@ class Denoiser(Network):
     def loss(self, outputs: Tensor, targets: Tensor) -> Tensor:
         """The mean loss of a row's hidden cells. A target of -1, a missing value, adds none."""
         *parts, hidden = outputs.split([*(sum(h.widths) for h in self.heads), self.n_columns], 2)
-        own = targets.split([len(head.starts) for head in self.heads], 1)
-        each = [head.losses(*pair) for head, *pair in zip(self.heads, parts, own, strict=True)]
+        head_targets = targets.split([len(head.starts) for head in self.heads], 1)
+        head_losses = [
+            head.losses(*pair) for head, *pair in zip(self.heads, parts, head_targets, strict=True)
+        ]
         hidden = hidden[0].detach()
         weights = hidden.index_select(1, self.column_of) * (targets >= 0)
-        return (torch.cat(each, 2) * (weights / hidden.sum(1, keepdim=True))).sum(2)
+        return (torch.cat(head_losses, 2) * (weights / hidden.sum(1, keepdim=True))).sum(2)

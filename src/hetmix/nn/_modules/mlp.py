@@ -14,15 +14,17 @@ from hetmix.nn._embedding import Fourier, Occurrences
 from hetmix.nn._inputs import Inputs, steps_of
 from hetmix.nn._modules.network import ALL, Network, Perceptrons, of_members
 
+# The share of columns that each training step drops from the input of the layers.
 _COLUMN_DROPOUT = 0.1
+# The scale of the standardised numbers, beside the occurrences, in that input.
 _SCORE_SCALE = 0.4
 # Learning rates, as multiples of the layers'.
 _GATE_RATE = 10.0
 _CURVE_RATE = 7.0
 _SLOPE_RATE = 3.0
-# The penalty's slope at 0, in standard errors of a step's gradient, and the size of a step
-# beyond which it flattens.
+# The slope at 0 of the log penalty on the additive steps, in standard errors of a step's gradient.
 _CURVE_PENALTY = 0.6
+# The size of a step beyond which that penalty flattens.
 _LARGE_STEP = 0.3
 
 

@@ -21,7 +21,7 @@ class Network(nn.Module):
 
     # Whether to keep a running mean of the weights, in place of their last values.
     is_averaged: ClassVar[bool] = True
-    # That mean looks back about this many epochs.
+    # The window of that running mean, in epochs.
     n_averaged_epochs = 2
 
     space: Space
@@ -47,15 +47,15 @@ class Network(nn.Module):
         return 1.0
 
     def penalty(self, n_rows: int) -> Tensor | float:
-        """What to add to the sum of the members' mean losses."""
+        """The regularisation term, which is added to the sum of the members' mean losses."""
         return 0.0
 
     def learning(self, inputs: Tensor, folds: Tensor, members: slice = ALL) -> Tensor:
-        """The outputs for training rows, of which it may need to know the folds."""
+        """The outputs in training and validation, where a network may need each row's fold."""
         return self(inputs, members)
 
     def results(self, inputs: Tensor) -> Tensor:
-        """What the fitted model gives for these rows."""
+        """The fitted model's output for these rows: by default, the mean over the members."""
         return self(inputs).mean(0)
 
     def forward(self, inputs: Tensor, members: slice = ALL) -> Tensor:
@@ -98,5 +98,6 @@ class Perceptrons(nn.Module):
 
 
 def of_members(values: Tensor, members: slice) -> Tensor:
+    """The slice of a parameter that belongs to these ensemble members."""
     # Even a slice of everything would copy the gradient.
     return values if members == ALL else values[members]

@@ -95,7 +95,8 @@ class Autoencoder(Network):
         features = inputs.occurrences.columns
         self.n_features = len(features)
         owners = np.array([features.index(name) for name in self.space.columns])[self.space.owners]
-        ranks = [np.where(s := steps_of(b), s.sum() / 4, 1).clip(1) for b in self.space.blocks]
+        step_masks = [steps_of(block) for block in self.space.blocks]
+        ranks = [np.where(is_step, is_step.sum() / 4, 1).clip(1) for is_step in step_masks]
         scale = np.sqrt(feature_weights[owners] / np.concatenate(ranks))
         self.register_buffer("owners", torch.tensor(owners), persistent=False)
         self.register_buffer("scale", torch.tensor(scale).float(), persistent=False)
