@@ -136,8 +136,8 @@ def test_held_out_losses_are_those_of_separate_fits(route, monkeypatch):
         errors[test] = (
             y[test] - Z[test] @ np.linalg.lstsq(Z[train] * root[:, None], y[train] * root)[0]
         )
-    found = path.validate(np.zeros(1), may_stop=False).losses[0] * training.scale**2
-    assert found == pytest.approx(np.average(errors**2, weights=weights) / 2, rel=1e-3)
+    loss = path.validate(np.zeros(1), may_stop=False).losses[0] * training.scale**2
+    assert loss == pytest.approx(np.average(errors**2, weights=weights) / 2, rel=1e-3)
 
 
 def test_folds_keep_groups_together():

@@ -180,8 +180,8 @@ def test_occurrence_blocks_match_cvxpy(task):
 def test_the_path_starts_where_the_first_column_enters(name):
     X, y, _ = problem("logistic")
     path, _ = path_of(X, y, PENALTIES[name][0])
-    at, below = path.fits(path.strengths(0.99)[:2])
-    assert not at[1:].any()
+    largest, below = path.fits(path.strengths(0.99)[:2])
+    assert not largest[1:].any()
     assert below[1:].any()
 
 

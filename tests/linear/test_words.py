@@ -15,7 +15,7 @@ from hetmix._space import ScoredData, TermCounts, Vocabulary
 from hetmix._table import fit_rows, with_outcome
 from hetmix.cluster import EmbeddingClustering
 from hetmix.linear import OccurrenceClassifier, OccurrenceRegressor, with_word_scores
-from hetmix.linear._words_ridge import N_FOLDS, Features, Others, ridge
+from hetmix.linear._words_ridge import N_FOLDS, Covariates, Features, ridge
 from hetmix.select import StructureSelector
 from tests.tables import in_batches
 
@@ -131,12 +131,14 @@ def test_a_saved_model_answers_alike_and_holds_no_rare_word(tmp_path):
 
 def test_batches_give_the_same_scores():
     X, y = notes(300, 0)
-    found = []
+    results = []
     for data in (X, in_batches(X, [0, 70, 200])):
         rows, outcome = with_outcome(fit_rows(data, hetmix.Schema(**TEXT)), y)
         rows = with_word_scores(rows, outcome, 0)
-        found.append(np.vstack([rows.scores["note"].scores(t, "note") for t in rows.tables.each()]))
-    assert_allclose(*found, atol=1e-3)
+        results.append(
+            np.vstack([rows.scores["note"].scores(t, "note") for t in rows.tables.each()])
+        )
+    assert_allclose(*results, atol=1e-3)
 
 
 def test_the_report_prints_no_word(tmp_path):
@@ -156,12 +158,12 @@ def test_each_fold_is_the_ridge_regression_of_the_formula(monkeypatch):
     random = np.random.default_rng(0)
     X, Z, y = (random.normal(size=(60, n)).astype(np.float32) for n in (80, 3, 2))
     X, weights, folds = X / 9, random.uniform(0.5, 2, 60), np.arange(60) % N_FOLDS
-    (found,) = ridge([Features([np.eye(60), X])], Others(Z, y, weights, folds))
+    (coefficients,) = ridge([Features([np.eye(60), X])], Covariates(Z, y, weights, folds))
     both, penalty = np.column_stack([X, Z, np.ones(60)]), np.diag([2] * 80 + [0.5] * 3 + [0])
     for fold in range(N_FOLDS + 1):
         pulls = both.T * weights * (folds != fold)
         expected = np.linalg.solve(pulls @ both + penalty, pulls @ y)
-        assert_allclose(found[:, fold], expected[:80], atol=1e-3)
+        assert_allclose(coefficients[:, fold], expected[:80], atol=1e-3)
 
 
 @pytest.mark.parametrize(

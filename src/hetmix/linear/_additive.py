@@ -1,4 +1,4 @@
-"""What the classifier and the regressor share."""
+"""The base class of the additive classifier, regressor and Cox model."""
 
 from collections.abc import Mapping
 from typing import Any, Self
@@ -39,7 +39,7 @@ from hetmix.linear._training import Training
 from hetmix.linear._words import with_word_scores, word_frames
 
 DEFAULT_PENALTY = GroupPenalty(l1_ratio=0.25)
-# Each strength that is tried is this share of the one before.
+# The ratio of each penalty strength on the path to the one before.
 _STEP = 0.6
 
 
@@ -47,7 +47,7 @@ class AdditiveModel(TableEstimator):
     """A score that is an intercept plus one effect for each column, and for a few pairs."""
 
     _task: str
-    # Files from before there were pairs have none.
+    # Defaults for model files that were saved before these attributes existed.
     _pairs: tuple[PairBlock, ...] = ()
     _spread: Spread | None = None
     intervals = False
@@ -95,7 +95,7 @@ class AdditiveModel(TableEstimator):
         return self
 
     def _fit(self, X: Any, y: Any, sample_weight: Any) -> HeldOut | None:
-        """It returns what the folds say of their rows, if pairs or intervals called for that."""
+        """Fit the model, and return the per-fold fits if pairs or intervals needed them."""
         check_solver(self.penalty, self.tol, self.max_iter)
         check_real("min_pair_gain", self.min_pair_gain, 0)
         alphas = given_strengths(self.alpha)
@@ -105,21 +105,20 @@ class AdditiveModel(TableEstimator):
         rows = with_word_scores(rows, outcome, seed)
         wanted = check_interactions(self.interactions, rows.layout.features)
         penalty = self.penalty or DEFAULT_PENALTY
-        # Other penalties speak of single bins, which the smooth coordinates mix.
+        # The other penalties act on single bins, and the smooth basis mixes bins.
         is_smooth = isinstance(penalty, GroupPenalty)
-        count_bins, make_space = (
-            (smooth_bins, smooth_space) if is_smooth else (bins_for, plain_space)
-        )
+        count_bins = smooth_bins if is_smooth else bins_for
+        make_space = smooth_space if is_smooth else plain_space
         n_bins = count_bins(self.n_bins, rows, max(len(outcome.classes) - 1, 1))
         space = make_space(rows, n_bins, self.column_weights)
         training = Training.of(rows, outcome)
         must_choose = alphas is None or len(alphas) > 1
         # Pairs and intervals need each row's held-out error, so rows in batches get neither.
-        goes_further = bool(wanted or self.intervals) and (
+        wants_held_out = bool(wanted or self.intervals) and (
             isinstance(rows.tables, Whole) or isinstance(wanted, list)
         )
         may_hold_out = (
-            goes_further and self.cv is not None and Study(rows.tables.whole()).n_units() > 1
+            wants_held_out and self.cv is not None and Study(rows.tables.whole()).n_units() > 1
         )
         needs_folds = must_choose or may_hold_out
         splits = training.splits(self.cv, seed) if needs_folds else ()
@@ -132,13 +131,13 @@ class AdditiveModel(TableEstimator):
         path.warn_if_unfinished(self)
         pairs = list[PairBlock]()
         held = None
-        if goes_further:
+        if wants_held_out:
             with stage("Looking for pairs of columns"):
                 held = HeldOut.of(path, space, validation, seed)
                 pairs, shift, held = with_pairs(held, wanted, self.min_pair_gain)
-            theta[0] += self._as_reported(
-                training.in_units(0 * theta[:1, : held.whole.scores.shape[1]] + shift), outcome
-            )[0]
+            n_outputs = held.whole.scores.shape[1]
+            offset = training.in_units(0 * theta[:1, :n_outputs] + shift)
+            theta[0] += self._as_reported(offset, outcome)[0]
             self._spread = Spread.of(held) if self.intervals else None
 
         self.n_iter_ = max(path.solver.n_iter, 1)
@@ -149,14 +148,15 @@ class AdditiveModel(TableEstimator):
             for pair in pairs
         ]
         self._pairs, means, sizes, shares = centred_pairs(pairs, rows)
-        self.intercept_, self._shares = theta[0] + means, self._shares | shares
-        squares = np.array(
+        self.intercept_ = theta[0] + means
+        self._shares = self._shares | shares
+        is_in_pair = np.array(
             [[name in pair.inputs for pair in self._pairs] for name in rows.layout.names]
         )
-        own = effect_spreads(self._effects, rows)
-        self.feature_importances_ = np.hypot.reduce(
-            np.column_stack([own, squares * sizes / 2**0.5]), 1
-        )
+        main_sds = effect_spreads(self._effects, rows)
+        # Each column of a pair gets half of the pair's variance.
+        pair_sds = is_in_pair * sizes / 2**0.5
+        self.feature_importances_ = np.hypot.reduce(np.column_stack([main_sds, pair_sds]), 1)
         return held
 
     @property
@@ -237,13 +237,14 @@ class AdditiveModel(TableEstimator):
         return reasons.set_axis(X.index) if isinstance(X, pd.DataFrame) else reasons
 
     def _contributions(self, table: Table) -> tuple[list[str], Any]:
-        """The terms' names, and what each adds: of shape (n_rows, n_terms, n_outputs)."""
+        """The terms' names, and their contributions, of shape (n_rows, n_terms, n_outputs)."""
         blocks = [*self._effects.blocks, *self._pairs]
         k = len(self.intercept_)
         parts = filled(table, blocks, range(0, k * len(blocks), k), k * len(blocks))
         return [block.column for block in blocks], parts.reshape(table.n_rows, len(blocks), k)
 
     def _as_reported(self, theta: FloatMatrix, outcome: Outcome) -> FloatMatrix:
+        """The coefficients with the sign that users see. A binary classifier may flip it."""
         return theta
 
     def _effect_names(self) -> list[str]:

@@ -17,7 +17,7 @@ _CYCLES = {"month": (1, 12), "weekday": (1, 7), "hour": (0, 24)}
 
 
 def effect_space(space: Space, weights: FloatMatrix) -> Space:
-    """Blocks whose coordinates are their column's part of each output."""
+    """The space with the weights multiplied in, so that each block gives its column's effect."""
     suffixes = [""] * weights.shape[1]
     return Space(tuple(b.with_codebook(b.codebook @ weights[part], suffixes) for b, part in space))
 
@@ -40,8 +40,8 @@ def value_shares(space: Space, rows: TrainingData) -> dict[str, FloatVector]:
     shares = {}
     for block in space.blocks:
         if not block.has_axes:
-            seen = rows.distributions[block.column]
-            weights = np.append(block.weights_at(seen), seen.missing)
+            distribution = rows.distributions[block.column]
+            weights = np.append(block.weights_at(distribution), distribution.missing)
             shares[block.column] = weights / rows.count.total
     return shares
 
@@ -76,43 +76,42 @@ def _frame(values: Any, amounts: FloatMatrix, names: Sequence[str]) -> pd.DataFr
 def centred_pairs(
     pairs: Sequence[PairBlock], rows: TrainingData
 ) -> tuple[tuple[PairBlock, ...], Any, FloatVector, dict[str, FloatVector]]:
-    """The pairs with a mean of 0, largest first, under names that no column has.
+    """Centre the pairs' effects, sort them by size, and give them names that no column has.
 
-    With them come the sum of their means, their standard deviations, and the share of the rows
-    that is nearest to each row of their codebooks.
+    Returns the pairs, the sum of their former means, their standard deviations, and the share of
+    the rows that is nearest to each row of their codebooks.
     """
     if not pairs:
         return (), 0.0, np.zeros(0), {}
     table = rows.tables.whole()
-    found = []
+    centred = []
     total = 0.0
     weights = table.row_weights() / rows.count.total
     names = unique_names([*rows.layout.names, *(pair.column for pair in pairs)])
     for pair, name in zip(pairs, names[len(rows.layout.names) :], strict=True):
         size = np.abs(pair.codebook).max()
-        (places, shares) = pair.values(table)
+        places, shares = pair.values(table)
         cells = np.einsum("ie,iek->ik", shares, pair.codebook[places] / size)
         mean = weights @ cells
         nearest = places[np.arange(len(places)), shares.argmax(1)]
         codebook = pair.codebook - size * mean * pair.codebook.any(1, keepdims=True)
         block = replace(pair.with_codebook(codebook, [""] * len(mean)), column=name)
         spread = size * np.sqrt(weights @ ((cells - mean) ** 2).mean(1))
-        found.append((block, spread, np.bincount(nearest, weights, len(codebook))))
+        centred.append((block, spread, np.bincount(nearest, weights, len(codebook))))
         total += size * mean
-    found.sort(key=lambda item: -item[1])
-    blocks = tuple(item[0] for item in found)
-    spreads = np.array([item[1] for item in found])
-    return blocks, total, spreads, {block.column: shares for block, _, shares in found}
+    centred.sort(key=lambda item: -item[1])
+    blocks = tuple(item[0] for item in centred)
+    spreads = np.array([item[1] for item in centred])
+    return blocks, total, spreads, {block.column: shares for block, _, shares in centred}
 
 
 def pair_frame(
     pair: PairBlock, layout: Layout, shares: FloatVector, names: Sequence[str]
 ) -> pd.DataFrame:
-    """A row for each level or knot of the first column with each of the second."""
+    """A pair's effects, with a row for each combination of its columns' levels or knots."""
     columns = {column.name: column for column in layout.columns}
-    (first, across), (second, down) = (
-        _axis(side, columns[side.column]) for side in (pair.first, pair.second)
-    )
+    first, across = _axis(pair.first, columns[pair.first.column])
+    second, down = _axis(pair.second, columns[pair.second.column])
     left, right = np.divmod(np.arange(len(first) * len(second)), len(second))
     places = across[left] * len(pair.second.codebook) + down[right]
     values = {"value_1": first.take(left), "value_2": second.take(right)}
@@ -122,7 +121,7 @@ def pair_frame(
 
 
 def _axis(side: Block, column: Column) -> tuple[pd.Series, IntVector]:
-    """A side's values and their rows. Levels that were pooled are listed once, as "(other)"."""
+    """One column's values and their codebook rows. Pooled levels appear once, as "(other)"."""
     values, rows = side.listed(column)
     rows, firsts, sizes = np.unique(
         rows % len(side.codebook), return_index=True, return_counts=True

@@ -15,7 +15,7 @@ Groups: TypeAlias = list[tuple[list[int], float]]
 
 
 def weighted_groups(structure: Structure, lists: Sequence[Any], weights: Any, what: str) -> Groups:
-    """The groups that hold a block. By default each weighs the root of how many it holds."""
+    """The non-empty groups with their weights, by default √(number of blocks)."""
     groups = [structure.blocks(group, what) for group in lists]
     if weights is None:
         weights = [float(np.sqrt(max(len(group), 1))) for group in groups]
@@ -30,18 +30,19 @@ def weighted_groups(structure: Structure, lists: Sequence[Any], weights: Any, wh
 
 def column_groups(structure: Structure, groups: Any, weights: Any) -> Groups:
     """Given or learned groups, and one for each column that they leave out."""
-    if (graph := structure.graph(groups)) is not None:
+    graph = structure.graph(groups)
+    if graph is not None:
         groups = graph.communities()
     if weights is not None and (groups is None or graph is not None):
         raise HetmixError("weights go with a list of groups. For columns, use column_weights.")
     lists = [] if groups is None else structure.lists(groups, "groups")
-    found = weighted_groups(structure, lists, weights, "groups")
-    covered = {block for group, _ in found for block in group}
-    return found + [([b], 1.0) for b in range(len(structure.space.blocks)) if b not in covered]
+    weighted = weighted_groups(structure, lists, weights, "groups")
+    covered = {block for group, _ in weighted for block in group}
+    return weighted + [([b], 1.0) for b in range(len(structure.space.blocks)) if b not in covered]
 
 
 def group_norm(structure: Structure, groups: Groups) -> GroupNorm:
-    """Each group has variables of its own, which for overlapping groups is the latent form."""
+    """The group lasso norm. Each group has its own variables, so groups may overlap."""
     parts = [structure.coordinates(group) for group, _ in groups]
     starts = np.cumsum([0, *map(len, parts)])
     return GroupNorm(np.concatenate(parts), starts, np.array([weight for _, weight in groups]))
@@ -52,9 +53,9 @@ def l1_norm(width: int, weight: float) -> GroupNorm:
 
 
 def tree_norm(structure: Structure, nodes: Groups) -> TreeNorm:
-    """The norm of groups that nest, among them every single block."""
+    """The tree-structured norm of nested groups, which must include every single block."""
     nodes = sorted(nodes, key=lambda node: -len(node[0]))
-    # Sorting the blocks by the nodes above them, from the top down, makes every node a run.
+    # Sorting the blocks by their paths from the root makes every node's blocks contiguous.
     paths: list[list[int]] = [[] for _ in structure.space.blocks]
     for index, (group, _) in enumerate(nodes):
         if len({tuple(paths[block][-1:]) for block in group}) > 1:
@@ -74,16 +75,17 @@ def tree_norm(structure: Structure, nodes: Groups) -> TreeNorm:
 
 
 def inner_lists(items: Any) -> Iterator[Any]:
+    """Every list nested in `items`, in the order of their opening brackets."""
     for item in filter(is_list, items):
         yield item
         yield from inner_lists(item)
 
 
 def learned_nodes(structure: Structure, graph: FeatureGraph) -> Groups:
-    """Nodes weigh the lengths of their branches, as in Kim and Xing's (2010) tree.
+    """The nodes of the graph's hierarchy, weighted by branch length (Kim and Xing 2010).
 
-    From any leaf to the root those add up to 1. Half of it stays with the leaf, so that even
-    the two closest columns can part.
+    The lengths add up to 1 from any leaf to the root. The leaf keeps at least half, so that even
+    the two closest columns can be selected separately.
     """
     groups = [structure.blocks([name], "graph's columns") for name in graph.columns]
     heights = [0.0] * len(groups)

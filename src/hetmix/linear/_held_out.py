@@ -1,4 +1,4 @@
-"""What the folds of a fit say of their rows, on which pairs and intervals are built."""
+"""A model's cross-validated scores, from which pairs and intervals are fitted."""
 
 from dataclasses import dataclass, replace
 from typing import Any
@@ -15,14 +15,15 @@ from hetmix.linear._path import Path, Validation
 from hetmix.linear._solver.losses import Huber, Loss, Squared
 from hetmix.linear._training import Training
 
+# Larger tables are sampled, which bounds the time of the search for pairs.
 _MAX_ROWS = 50_000
-# Errors beyond this many times their root mean square count in proportion, and not squared.
-_HUBER = 2.0
+# The threshold of the Huber loss, in units of the root mean square held-out error.
+_HUBER_THRESHOLD = 2.0
 
 
 @dataclass(frozen=True)
-class Fit:
-    """A model's scores of all rows, in the loss's units. It learned from those with `weights`."""
+class FittedScores:
+    """One model's scores for all rows, in the loss's units, and its train and test weights."""
 
     scores: FloatMatrix
     weights: FloatVector
@@ -31,16 +32,16 @@ class Fit:
 
 @dataclass(frozen=True)
 class HeldOut:
-    """The `rows`, all or a sample, with the fit to all of them and that of each fold.
+    """The scores of the full model (`whole`) and of each fold's model, on all or sampled `rows`.
 
-    `directions` has a block for each column of levels or numbers, whose effects have the standard
-    deviations `importances`.
+    `directions` has a low-rank block for each column of levels or numbers. `importances` are the
+    standard deviations of those columns' effects.
     """
 
     training: Training
     loss: Loss
-    whole: Fit
-    folds: list[Fit]
+    whole: FittedScores
+    folds: list[FittedScores]
     directions: list[Block]
     importances: FloatVector
     rows: IntVector
@@ -49,7 +50,7 @@ class HeldOut:
 
     @classmethod
     def of(cls, path: Path, space: Space, validation: Validation, seed: int) -> "HeldOut":
-        """After the path has been validated, and has been fitted at the best strength."""
+        """Collect the scores from a path that was validated and then fitted at its best alpha."""
         training = path.training
         theta = path.solver.point.theta
         table = training.rows.tables.whole()
@@ -60,32 +61,32 @@ class HeldOut:
             table = table.take(rows)
             training = replace(training, rows=replace(training.rows, tables=Whole(table)))
         thetas = np.hstack([theta, *path.in_folds.get(validation.best(), ())])
-        whole, *scores = np.hsplit(
-            space.project(table, thetas[1:]) + thetas[0], 1 + len(path.sides)
-        )
+        all_scores = space.project(table, thetas[1:]) + thetas[0]
+        whole, *scores = np.hsplit(all_scores, 1 + len(path.sides))
         folds = [
-            Fit(own.copy(), train[rows], test[rows])
-            for own, (train, test) in zip(scores, path.sides, strict=True)
+            FittedScores(fold_scores.copy(), train[rows], test[rows])
+            for fold_scores, (train, test) in zip(scores, path.sides, strict=True)
             if train[rows].any() and test[rows].any()
         ]
         blocks = []
         sizes = []
         for block, part in space:
             if can_pair(block):
-                seen = training.rows.distributions[block.column]
+                distribution = training.rows.distributions[block.column]
                 weights = theta[1:][part]
-                if (found := directions(block, seen, weights)).width:
-                    effects = block.codebook[[*range(len(found.codebook) - 1), -1]] @ weights
-                    blocks.append(found)
-                    sizes.append(np.sqrt(node_shares(found, seen) @ (effects**2).sum(1)))
-        fit = Fit(whole.copy(), table.row_weights())
+                reduced = directions(block, distribution, weights)
+                if reduced.width:
+                    effects = block.codebook[[*range(len(reduced.codebook) - 1), -1]] @ weights
+                    blocks.append(reduced)
+                    sizes.append(np.sqrt(node_shares(reduced, distribution) @ (effects**2).sum(1)))
+        fit = FittedScores(whole.copy(), table.row_weights())
         loss = training.loss
         if isinstance(loss, Squared) and folds:
             errors = [
                 np.average((f.scores - loss.targets)[:, 0] ** 2, weights=f.test_weights)
                 for f in folds
             ]
-            loss = Huber(loss.targets, _HUBER * float(np.sqrt(np.mean(errors))) + 1e-12)
+            loss = Huber(loss.targets, _HUBER_THRESHOLD * float(np.sqrt(np.mean(errors))) + 1e-12)
         return cls(training, loss, fit, folds, blocks, np.array(sizes), rows, validation, seed)
 
     @property
@@ -94,19 +95,20 @@ class HeldOut:
 
     def predicted(self) -> FloatMatrix:
         """Each row's scores from the fold that held it out, or NaN."""
-        found = np.full_like(self.whole.scores, np.nan)
+        predictions = np.full_like(self.whole.scores, np.nan)
         for fit in self.folds:
-            found = np.where(fit.test_weights[:, None] > 0, fit.scores, found)
-        return found
+            predictions = np.where(fit.test_weights[:, None] > 0, fit.scores, predictions)
+        return predictions
 
     def scores(self) -> FloatMatrix:
-        """The same in y's units, or as each class's logit."""
+        """The out-of-fold scores in y's units, or as each class's logit."""
         return self.training.in_units(self.predicted()) + self.training.centre
 
-    def slopes(self, fit: Fit) -> FloatMatrix:
+    def slopes(self, fit: FittedScores) -> FloatMatrix:
+        """The derivative of each row's loss with respect to its scores."""
         return self.loss.evaluate(fit.scores)[1]
 
     @property
     def units(self) -> IntVector:
-        """A number from 0 for each row, which the rows of a group share."""
+        """Each row's group number, from 0. Without groups, every row has its own."""
         return Study(self.table).units

@@ -1,6 +1,7 @@
-"""Find pairs of columns in an additive model's errors, and keep what held-out rows confirm.
+"""Find pairwise interactions in an additive model's residuals, and cross-validate them.
 
-Each fold screens and fits pairs by its own rows alone, so its held-out loss judges the search too.
+Each fold screens and fits pairs on its training rows, so its held-out loss also accounts for the
+search.
 """
 
 from collections.abc import Sequence
@@ -25,39 +26,54 @@ from hetmix._utils import (
     suggest,
     warn,
 )
-from hetmix.linear._held_out import Fit, HeldOut
+from hetmix.linear._held_out import FittedScores, HeldOut
 from hetmix.linear._pairs import PairBlock, Side, contrast, product
-from hetmix.linear._screen import MAX_SCREENED, Screen, pulls_and_noise, rows_to_screen
+from hetmix.linear._screen import (
+    MAX_SCREENED,
+    Screen,
+    rows_to_screen,
+    weighted_errors_and_variances,
+)
 from hetmix.linear._solver.design import Design
 from hetmix.linear._solver.newton import Solver, Terms
 from hetmix.linear._solver.norms import GroupNorm
 from hetmix.linear._structure import is_list
 from hetmix.linear._training import on_rows
 
-# Two sides, and the sign of their contrast or 0 for their product.
+# The positions of two columns, and the sign of their contrast or 0 for their product.
 Key: TypeAlias = tuple[int, int, int]
 
+# The most pairs that interactions="auto" looks for.
 _MAX_PAIRS = 20
+# The most pairs of correlated numbers whose difference is a candidate.
 _MAX_CONTRASTS = 16
+# Smaller tables are not searched.
 _MIN_ROWS = 50
-# Pairs seldom take more than this share off the held-out loss.
-_MOST_CUT = 0.35
-_CORRELATED = 0.6
-_REPEATED = 0.9999
-# A column without an effect counts as one with this share of the largest.
-_LEAST_EFFECT = 0.05
+# Pairs seldom remove more than this share of the held-out loss. The search is skipped if
+# `min_pair_gain` asks for more.
+_MAX_LOSS_REDUCTION = 0.35
+# The least absolute correlation at which two numbers get a contrast.
+_MIN_CORRELATION = 0.6
+# From this correlation up, two numbers are duplicates and get no contrast.
+_DUPLICATE_CORRELATION = 0.9999
+# Added to each column's relative importance, so that one without a main effect can still pair.
+_IMPORTANCE_FLOOR = 0.05
+# A pair's prior grows with this power of its columns' importances (weak heredity).
 _HEREDITY = 0.25
+# The group lasso's share of the elastic net on the pairs.
 _L1_RATIO = 0.5
+# The ratio of each penalty strength to the one before.
 _STEP = 0.5
+# The most strengths that are tried.
 _MAX_STEPS = 12
-# A pair's prior grows with this power of its score, so that the strong are shrunk least.
-_ADAPT = 0.25
+# A pair's prior grows with this power of its score, so that strong pairs are shrunk least.
+_ADAPTIVE_POWER = 0.25
 # The pairs together must lower the held-out loss by this many standard errors.
-_SURE = 0.5
+_MIN_STANDARD_ERRORS = 0.5
 
 
 def check_interactions(value: Any, names: Sequence[str]) -> int | list[tuple[str, str]]:
-    """The most pairs to look for, or those to fit."""
+    """Validate `interactions`, and return the most pairs to look for or the pairs to fit."""
     if not is_list(value):
         check_int("interactions, unless it is a list of pairs,", value, 0, also=("auto",))
         return _MAX_PAIRS if value == "auto" else int(value)
@@ -77,34 +93,39 @@ def check_interactions(value: Any, names: Sequence[str]) -> int | list[tuple[str
 def with_pairs(
     held: HeldOut, wanted: int | list[tuple[str, str]], min_gain: float = 0.0
 ) -> tuple[list[PairBlock], Any, HeldOut]:
-    """Blocks whose coordinates are each pair's effects, their intercept, and the fits with them."""
+    """Fit pairs on top of the additive model.
+
+    Returns a block of effects for each pair, the change of the intercept, and `held` with the pairs
+    added to its scores.
+    """
     if isinstance(wanted, list):
-        able = {block.column for block in held.directions}
-        for first, second in (pair for pair in wanted if not able.issuperset(pair)):
+        pairable = {block.column for block in held.directions}
+        for first, second in (pair for pair in wanted if not pairable.issuperset(pair)):
             warn(
                 f"The pair of {quote(first)} and {quote(second)} is left out. Both columns must "
                 "vary, and hold levels, numbers or dates."
             )
     if not wanted or not held.folds or len(held.directions) < 2:
         return [], 0.0, held
-    left = held.validation.losses.min()
-    least = min_gain * (held.validation.losses[0] - left)
+    best_loss = held.validation.losses.min()
+    needed_gain = min_gain * (held.validation.losses[0] - best_loss)
     if isinstance(wanted, int):
-        if held.table.n_rows < _MIN_ROWS or _MOST_CUT * left < least:
+        if held.table.n_rows < _MIN_ROWS or _MAX_LOSS_REDUCTION * best_loss < needed_gain:
             return [], 0.0, held
         candidates = _Candidates(held, np.sort(_largest(held.importances, MAX_SCREENED // 2)))
-        most = wanted if held.whole.scores.shape[1] < 3 else -(-wanted // 2)
-        chosen = [candidates.best(fit, most) for fit in (held.whole, *held.folds)]
+        max_pairs = wanted if held.whole.scores.shape[1] < 3 else -(-wanted // 2)
+        chosen = [candidates.best(fit, max_pairs) for fit in (held.whole, *held.folds)]
     else:
         candidates = _Candidates(held, np.arange(len(held.directions)))
         chosen = [candidates.named(wanted)] * (1 + len(held.folds))
     if not all(chosen):
         return [], 0.0, held
-    keys = sorted({key for own in chosen for key in own})
-    problem = _Problem(held, Design.of(Space(tuple(map(candidates.block, keys))), held.table))
-    scales, *in_folds = (np.array([own.get(key, 0.0) for key in keys]) for own in chosen)
+    keys = sorted({key for priors in chosen for key in priors})
+    space = Space(tuple(map(candidates.block, keys)))
+    problem = _Problem(held, Design.of(space, held.table))
+    scales, *in_folds = (np.array([priors.get(key, 0.0) for key in keys]) for priors in chosen)
     alpha, thetas, gain = problem.validate(in_folds, must_fit=not isinstance(wanted, int))
-    if not thetas or (isinstance(wanted, int) and gain < least):
+    if not thetas or (isinstance(wanted, int) and gain < needed_gain):
         return [], 0.0, held
     if isinstance(wanted, int):
         scales = scales * problem.confirmed(thetas, gain)
@@ -113,7 +134,9 @@ def with_pairs(
     theta = problem.solver(held.whole, scales).solve(alpha).theta
     if held.training.targets is not None:  # the predictions keep the target's mean
         theta[0] -= np.average(problem.design.times(theta), 0, held.whole.weights)
-    folds = [problem.added(fit, own) for fit, own in zip(held.folds, thetas, strict=True)]
+    folds = [
+        problem.added(fit, fold_theta) for fit, fold_theta in zip(held.folds, thetas, strict=True)
+    ]
     held = replace(held, whole=problem.added(held.whole, theta), folds=folds)
     return _merged(problem.design.space, theta[1:]), theta[0], held
 
@@ -132,16 +155,18 @@ class _Candidates:
         self._held = held
         self._rows = sampled_positions(n_rows, min(size, n_rows), held.seed)
         self._sample = held.table.take(self._rows)
-        seen = held.training.rows.distributions
+        distributions = held.training.rows.distributions
         blocks = (held.directions[index] for index in columns)
-        self._sides = [Side.of(block, seen[block.column], self._sample) for block in blocks]
+        self._sides = [
+            Side.of(block, distributions[block.column], self._sample) for block in blocks
+        ]
         curvature = held.loss.curvature(slopes)[self._rows]
         weights = self._sample.row_weights() * (curvature + 0.1 * curvature.mean() + 1e-12)
         self._weights = weights / weights.sum()
         self._blocks = dict[Key, PairBlock]()
         sizes = held.importances[columns]
-        sizes = (sizes / (sizes.max() or 1) + _LEAST_EFFECT) ** _HEREDITY
-        # Columns with large effects of their own are the likeliest to act together.
+        sizes = (sizes / (sizes.max() or 1) + _IMPORTANCE_FLOOR) ** _HEREDITY
+        # Columns with large main effects are the likeliest to interact.
         self._priors = np.outer(sizes, sizes) / sizes.max() ** 2
 
     def block(self, key: Key) -> PairBlock:
@@ -157,27 +182,35 @@ class _Candidates:
         return self._blocks[key]
 
     def named(self, pairs: list[tuple[str, str]]) -> dict[Key, float]:
+        """The product and any contrast of each pair that the user named, with a prior of 1."""
         places = {side.block.column: index for index, side in enumerate(self._sides)}
         ends = [sorted(places[name] for name in pair) for pair in pairs if set(pair) <= set(places)]
         keys = [(first, second, 0) for first, second in ends]
         return dict.fromkeys([*keys, *(k for k in self._contrasts if list(k[:2]) in ends)], 1.0)
 
-    def best(self, fit: Fit, most: int) -> dict[Key, float]:
-        """The likeliest pairs by the fit's own rows, each with the scale of its prior."""
+    def best(self, fit: FittedScores, max_pairs: int) -> dict[Key, float]:
+        """The top pairs on the fit's training rows, each with the scale of its prior."""
         errors = self._held.slopes(fit)[self._rows]
         weights = fit.weights[self._rows]
         scores = self._screen.scores(errors, weights)
-        # A score that chance would give to none of the pairs needs no effect to speak for it.
-        clear = 4 * np.log(len(scores)) + 4
-        priors = np.maximum(self._priors, np.minimum(scores / clear, 1) ** 2)
-        top = zip(*np.unravel_index(_largest(scores * priors**2, most), scores.shape), strict=True)
-        found = {(int(i), int(j), 0): (scores[i, j], priors[i, j]) for i, j in top}
-        pulls, noise = pulls_and_noise(errors, weights)
+        # A score this far above chance gets the full prior, even without main effects.
+        significant = 4 * np.log(len(scores)) + 4
+        priors = np.maximum(self._priors, np.minimum(scores / significant, 1) ** 2)
+        top = zip(
+            *np.unravel_index(_largest(scores * priors**2, max_pairs), scores.shape), strict=True
+        )
+        scored = {(int(i), int(j), 0): (scores[i, j], priors[i, j]) for i, j in top}
+        weighted_errors, variances = weighted_errors_and_variances(errors, weights)
         for key, cells in self._contrasts.items():
-            score = ((cells.T @ pulls) ** 2).sum() / (noise @ (cells**2).sum(1) + 0.1)
-            found[key] = score, max(self._priors[key[:2]], min(score / clear, 1) ** 2)
-        keys = sorted(found, key=lambda key: -found[key][0] * found[key][1] ** 2)[:most]
-        return {k: found[k][1] * found[k][0] ** _ADAPT for k in keys if found[k][0] > 1e-9}
+            score = ((cells.T @ weighted_errors) ** 2).sum() / (variances @ (cells**2).sum(1) + 0.1)
+            scored[key] = score, max(self._priors[key[:2]], min(score / significant, 1) ** 2)
+        ranks = {key: -score * prior**2 for key, (score, prior) in scored.items()}
+        scales = {}
+        for key in sorted(ranks, key=ranks.__getitem__)[:max_pairs]:
+            score, prior = scored[key]
+            if score > 1e-9:
+                scales[key] = prior * score**_ADAPTIVE_POWER
+        return scales
 
     @cached_property
     def _screen(self) -> Screen:
@@ -185,7 +218,7 @@ class _Candidates:
 
     @cached_property
     def _contrasts(self) -> dict[Key, FloatMatrix]:
-        """The sampled cells of the most correlated numbers' contrasts."""
+        """The contrasts of the most correlated numbers, evaluated on the sample."""
         numbers = [i for i, s in enumerate(self._sides) if s.block.has_knots and s.block.width > 3]
         if len(numbers) < 2:
             return {}
@@ -193,8 +226,8 @@ class _Candidates:
         scores = (scores - self._weights @ scores) * np.sqrt(self._weights)[:, None]
         scores /= np.maximum(np.linalg.norm(scores, axis=0), 1e-12)
         correlations = np.triu(scores.T @ scores, 1).round(7)
-        sizes = np.abs(correlations) * (np.abs(correlations) < _REPEATED)
-        sizes *= (sizes >= _CORRELATED) * self._priors[np.ix_(numbers, numbers)]
+        sizes = np.abs(correlations) * (np.abs(correlations) < _DUPLICATE_CORRELATION)
+        sizes *= (sizes >= _MIN_CORRELATION) * self._priors[np.ix_(numbers, numbers)]
         top = zip(*np.unravel_index(_largest(sizes, _MAX_CONTRASTS), sizes.shape), strict=True)
         keys = [
             (numbers[i], numbers[j], int(np.sign(correlations[i, j])))
@@ -206,12 +239,12 @@ class _Candidates:
 
 @dataclass(frozen=True)
 class _Problem:
-    """A group elastic net on the pairs of all the folds, above each fold's additive scores."""
+    """A group elastic net on all folds' pairs, with each fold's additive scores as offset."""
 
     held: HeldOut
     design: Design
 
-    def solver(self, fit: Fit, scales: FloatVector) -> Solver:
+    def solver(self, fit: FittedScores, scales: FloatVector) -> Solver:
         space = self.design.space
         widths = [block.width for block, scale in zip(space.blocks, scales, strict=True) if scale]
         coordinates = np.flatnonzero(scales[space.owners])
@@ -248,46 +281,49 @@ class _Problem:
         return best
 
     def confirmed(self, thetas: list[FloatMatrix], gain: float) -> BoolArray:
-        """The pairs without which held-out rows would fit worse, if together they clearly help."""
+        """A mask of the pairs whose removal would raise the held-out loss.
+
+        It is all false unless the pairs' joint `gain` is large enough against its standard error.
+        """
         held = self.held
         space = self.design.space
         gains = np.zeros(len(space.blocks))
-        noise = np.zeros(held.table.n_rows)
+        loss_changes = np.zeros(held.table.n_rows)
         for fit, theta in zip(held.folds, thetas, strict=True):
             rows = np.flatnonzero(fit.test_weights)
             after = self.added(fit, theta)
             slopes = held.slopes(after)
             weights = fit.test_weights[rows]
-            noise[rows] += weights * (held.slopes(fit) * (after.scores - fit.scores))[rows].sum(1)
+            loss_changes[rows] += weights * (held.slopes(fit) * (after.scores - fit.scores))[
+                rows
+            ].sum(1)
             curvature = held.loss.curvature(slopes)[rows]
             cells = self.design.plain[1:, rows]
             for index, part in enumerate(space.slices):
                 if theta[1:][part].any():
-                    own = cells[part].T @ theta[1:][part]
-                    gains[index] += weights @ (
-                        own * (curvature[:, None] * own / 2 - slopes[rows])
-                    ).sum(1)
+                    effect = cells[part].T @ theta[1:][part]
+                    # The rise of the loss without this pair, to second order.
+                    rise = effect * (curvature[:, None] * effect / 2 - slopes[rows])
+                    gains[index] += weights @ rise.sum(1)
         total = sum(fit.test_weights.sum() for fit in held.folds)
-        noise = np.asarray(np.bincount(held.units, noise), np.float64)
-        error = (
-            np.sqrt(
-                ((noise - noise.sum() * (noise != 0) / max(np.count_nonzero(noise), 1)) ** 2).sum()
-            )
-            / total
+        loss_changes = np.asarray(np.bincount(held.units, loss_changes), np.float64)
+        centred = loss_changes - loss_changes.sum() * (loss_changes != 0) / max(
+            np.count_nonzero(loss_changes), 1
         )
-        return np.asarray((gain > _SURE * error) & (gains > 0))
+        standard_error = np.sqrt((centred**2).sum()) / total
+        return np.asarray((gain > _MIN_STANDARD_ERRORS * standard_error) & (gains > 0))
 
-    def added(self, fit: Fit, theta: FloatMatrix) -> Fit:
+    def added(self, fit: FittedScores, theta: FloatMatrix) -> FittedScores:
         return replace(fit, scores=fit.scores + self.design.times(theta))
 
 
 def _merged(space: Space, weights: FloatMatrix) -> list[PairBlock]:
     """One table for each pair, from its product and its contrast."""
-    found: dict[tuple[str, ...], PairBlock] = {}
+    by_columns: dict[tuple[str, ...], PairBlock] = {}
     for block, part in space:
         if weights[part].any():
             assert isinstance(block, PairBlock)
-            other = found.get(block.inputs)
+            other = by_columns.get(block.inputs)
             effects = block.codebook @ weights[part] + (0 if other is None else other.codebook)
-            found[block.inputs] = block.with_codebook(effects, [""] * weights.shape[1])
-    return list(found.values())
+            by_columns[block.inputs] = block.with_codebook(effects, [""] * weights.shape[1])
+    return list(by_columns.values())

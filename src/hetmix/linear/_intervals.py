@@ -17,21 +17,25 @@ from hetmix.linear._training import Training
 
 # The prediction's name among the columns, which no column has.
 _PREDICTION = "\0prediction"
+# The errors come from a sample of at most this many rows, which bounds time and file size.
 _MAX_ROWS = 10_000
+# The number of bins in the curve of the error's size against the prediction.
 _N_BINS = 8
 # This share of the mean error is added before taking logs, whose lower tail is all noise.
 _FLOOR = 0.25
+# The exponents that are tried on the predicted sizes, to undo their shrinkage.
 _POWERS = np.linspace(1, 2.5, 16)
-# The prediction is so much likelier than a column to tell the size of the error.
+# The prediction's column weight: it is likelier than a feature to tell the size of the error.
 _PREDICTION_WEIGHT = 3.0
 
 
 @dataclass(frozen=True)
 class Spread:
-    """The log of an error's size, as the sum of `effects`; and the held-out errors over that.
+    """Normalised conformal intervals (Papadopoulos, Gammerman and Vovk 2008).
 
-    `errors` rise, `shares` are the cumulative shares of the rows, and `n_units` counts the
-    independent rows or groups behind them (Papadopoulos, Gammerman and Vovk 2008).
+    The sum of `effects` predicts the log of a row's absolute error. `errors` are the held-out
+    errors over their predicted sizes, in rising order, and `shares` their cumulative shares of the
+    rows. `n_units` counts the independent rows or groups behind them.
     """
 
     effects: Space
@@ -43,10 +47,11 @@ class Spread:
 
     @classmethod
     def of(cls, held: HeldOut) -> "Spread | None":
-        """None if no row was held out."""
+        """Calibrate on the out-of-fold errors. Returns None if no row was held out."""
         training = held.training
         predicted = held.predicted()[:, 0]
-        if len(rows := np.flatnonzero(~np.isnan(predicted))) == 0:
+        rows = np.flatnonzero(~np.isnan(predicted))
+        if len(rows) == 0:
             return None
         rows = rows[sampled_positions(len(rows), _MAX_ROWS, held.seed)]
         table = held.table.take(rows)
@@ -65,24 +70,25 @@ class Spread:
             effects, sizes = _fit_sizes(
                 Training(sample, None, _logs), Space(tuple(blocks)), held.seed
             )
-        # Shrinkage and the floor flatten the sizes. The likeliest power of them undoes that.
+        # Shrinkage and the floor flatten the sizes. The maximum-likelihood power undoes that.
         scaled = _POWERS[:, None] * (sizes - np.average(sizes, weights=weights))
         power = _POWERS[np.argmin((errors * np.exp(-scaled)) @ weights)]
         blocks = [block.with_codebook(power * block.codebook) for block in effects.blocks]
         effects = Space(tuple(blocks))
         sizes = power * sizes
-        seen = Distribution.of(errors / np.exp(sizes), weights)
-        shares = np.cumsum(seen.weights) / seen.total
-        evidence = float(count.effective if table.groups is None else Study(table).n_units())
-        return cls(effects, training.centre, training.scale, seen.values, shares, evidence)
+        distribution = Distribution.of(errors / np.exp(sizes), weights)
+        shares = np.cumsum(distribution.weights) / distribution.total
+        n_units = float(count.effective if table.groups is None else Study(table).n_units())
+        return cls(effects, training.centre, training.scale, distribution.values, shares, n_units)
 
     def intervals(self, table: Table, predicted: FloatVector, coverage: float) -> FloatMatrix:
-        """Unbounded if too few rows were held out to vouch for this coverage."""
+        """Each row's lower and upper bound: infinite if too few rows were held out."""
         place = np.searchsorted(self.shares, coverage * (1 + 1 / self.n_units) - 1e-9)
         table = _with_prediction(table, (predicted - self.centre) / self.scale)
         blocks = self.effects.blocks
         sizes = np.exp(filled(table, blocks, [0] * len(blocks), 1)) * self.scale
-        return predicted[:, None] + np.append(self.errors, np.inf)[place] * sizes * [-1, 1]
+        quantile = np.append(self.errors, np.inf)[place]
+        return predicted[:, None] + quantile * sizes * [-1, 1]
 
 
 def _logs(table: Table) -> FloatMatrix:
@@ -94,17 +100,18 @@ def _with_prediction(table: Table, predicted: FloatVector) -> Table:
 
 
 def _curve(predicted: FloatVector, weights: FloatVector) -> list[NumberBlock]:
-    seen = Distribution.of(predicted, weights)
-    knots = np.unique(inner_knots(seen, _N_BINS).round(9))
+    """A block for a curve over the prediction, or no block if the prediction is constant."""
+    distribution = Distribution.of(predicted, weights)
+    knots = np.unique(inner_knots(distribution, _N_BINS).round(9))
     if len(knots) < 2:
         return []
     steps = padded(np.tri(len(knots), k=-1)[:, :-1] * np.sqrt(np.diff(knots)))
-    block = directions(NumberBlock(_PREDICTION, (), steps, True, False, knots), seen)
+    block = directions(NumberBlock(_PREDICTION, (), steps, True, False, knots), distribution)
     return [block.with_codebook(block.codebook * _PREDICTION_WEIGHT)]  # type: ignore[list-item]
 
 
 def _fit_sizes(training: Training, space: Space, seed: int) -> tuple[Space, FloatVector]:
-    """The effects on the log of an error, and their sum in each row from folds that lack it."""
+    """The columns' effects on the log error, and each row's out-of-fold sum of them."""
     table = training.rows.tables.whole()
     path = Path(training, space, GroupPenalty(), training.splits(3, seed), 1e-4, 50)
     alpha = path.validate(path.strengths(0.5), may_stop=True).best()

@@ -1,4 +1,4 @@
-"""Fit ever more of the columns at one strength, on shared bins and from warm starts."""
+"""Fit nested subsets of the columns at one strength, with shared bins and warm starts."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -17,23 +17,24 @@ from hetmix.linear._structure import Structure
 from hetmix.linear._training import Training
 from hetmix.linear._words import with_word_scores
 
-# Enough for a score on held-out rows.
-_ROUGH = 0.03
+# The solver's tolerance, which need only be enough to score held-out rows.
+_TOLERANCE = 0.03
 
 
 def nested_predictions(
     model: AdditiveModel, rows: TrainingData, y: Any, test: Table, subsets: Sequence[Sequence[str]]
 ) -> list[FloatMatrix]:
-    """What the unfitted `model` would predict, without pairs, from each of the growing `subsets`.
+    """Predictions for `test` from each of the nested `subsets` of columns, without pairs.
 
-    Each has a column of numbers or of risks, or one of probabilities for each class.
+    The unfitted `model` gives the settings. Each result has one column of numbers or risks, or a
+    column of probabilities for each class.
     """
     rows, outcome = with_outcome(rows, y, model._task)
     rows = with_word_scores(rows, outcome, seed_from(model.random_state))
     space = smooth_space(rows, int(model.n_bins))
     training = Training.of(rows, outcome)
     objective = training.objectives(space)[0]
-    found = []
+    predictions = []
     theta = objective.start()
     design = Design.of(space, test)
     terms = DEFAULT_PENALTY._terms(Structure(rows, space)) if space.width else None
@@ -43,7 +44,7 @@ def nested_predictions(
             solver = Solver(
                 objective,
                 replace(terms, norm=terms.norm.restricted(is_used)),
-                _ROUGH,
+                _TOLERANCE,
                 model.max_iter,
             )
             solver.start_from(theta[np.append(True, is_used)])
@@ -51,5 +52,5 @@ def nested_predictions(
         scores = design.times(training.in_units(theta, has_intercept=True))
         if outcome.is_binary:
             scores = np.column_stack([np.zeros(len(scores)), scores])
-        found.append(special.softmax(scores, axis=1) if outcome.has_classes else scores)
-    return found
+        predictions.append(special.softmax(scores, axis=1) if outcome.has_classes else scores)
+    return predictions

@@ -7,8 +7,11 @@ from hetmix._table import TrainingData, sample_rows
 from hetmix.linear._solver.design import Design
 from hetmix.linear._solver.newton import Solver
 
+# The number of simulated noise targets.
 _N_DRAWS = 60
+# The simulation uses at most this many rows, which bounds its time.
 _SAMPLE_ROWS = 2000
+# The share of the noise targets for which no column may enter.
 _QUANTILE = 0.95
 
 
@@ -16,7 +19,7 @@ class NoiseLevel:
     """The quantile universal threshold (Giacobino, Sardy, Diaz-Rodriguez and Hengartner 2017).
 
     It is the strength that keeps every weight at zero in 95% of the tables whose target is pure
-    noise. That is in proportion to the noise, for which the solver's present errors stand.
+    noise. It is proportional to the noise level, estimated from the solver's current residuals.
     """
 
     def __init__(self, solver: Solver, rows: TrainingData, space: Space, seed: int) -> None:

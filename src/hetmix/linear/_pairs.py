@@ -1,4 +1,4 @@
-"""Two columns that act together, as one block whose codebook is a table over both."""
+"""The interaction of two columns, as one block whose codebook is a table over both."""
 
 from dataclasses import dataclass
 from typing import Any, ClassVar
@@ -12,22 +12,25 @@ from hetmix._utils import MISSING, UNSEEN, BoolArray, FloatMatrix, FloatVector, 
 from hetmix.linear._curves import node_shares, node_values, normal_scores
 from hetmix.linear._solver.design_kernels import gather
 
-# A column enters a pair by this many directions, of which a nominal one has more.
+# An ordered column enters a pair by this many principal components, its "directions".
 _N_DIRECTIONS = 4
+# A nominal column enters by this many.
 _N_NOMINAL_DIRECTIONS = 7
-# The share of their variance that goes to the column's own effect.
+# The share of the directions' variance that goes to the column's main effect.
 _EFFECT_SHARE = 0.3
-# No value lies further out than this many standard deviations, as products would square it.
-_FURTHEST = 3.0
+# Directions are clipped to this many standard deviations, as products would square an outlier.
+_MAX_NORM = 3.0
+# A pair keeps at most this many products of directions, those with the most variance.
 _MAX_PRODUCTS = 16
+# The number of bins in the curve over the difference of two numbers.
 _CONTRAST_BINS = 12
 
 
 @dataclass(frozen=True)
 class PairBlock(Block):
-    """The codebook has a row for each row of `first`'s with each of `second`'s.
+    """A block with a codebook row for each combination of the rows of `first` and `second`.
 
-    Between knots it is bilinear. Only the knots and levels of those two blocks count.
+    Between knots it is bilinear. Only the knots and levels of those two blocks are used.
     """
 
     first: Block
@@ -45,8 +48,8 @@ class PairBlock(Block):
 
     def values(self, table: Table) -> tuple[IntMatrix, FloatMatrix]:
         """The rows of the codebook that each row mixes, and their shares."""
-        (rows, across) = _located(self.first, table)
-        (columns, down) = _located(self.second, table)
+        rows, across = _located(self.first, table)
+        columns, down = _located(self.second, table)
         places = rows[:, None] * np.uint32(len(self.second.codebook)) + columns
         shape = (len(rows) * len(columns), table.n_rows)
         return places.reshape(shape).T.copy(), (across[:, None] * down).reshape(shape).T.copy()
@@ -61,6 +64,7 @@ class PairBlock(Block):
 
 
 def _located(block: Block, table: Table) -> tuple[IntMatrix, FloatMatrix]:
+    """The codebook rows that each cell interpolates between, and their weights."""
     shape = (block.n_entries, table.n_rows)
     places = np.zeros(shape, np.uint32)
     shares = np.zeros(shape)
@@ -72,54 +76,57 @@ def can_pair(block: Block) -> bool:
     return block.has_levels or (block.has_knots and len(node_values(block)) > 1)
 
 
-def directions(block: Block, seen: Distribution, weights: FloatMatrix | None = None) -> Block:
-    """A column's few broadest directions and that of its `weights`, broadest first.
+def directions(
+    block: Block, distribution: Distribution, weights: FloatMatrix | None = None
+) -> Block:
+    """The block reduced to its top principal components, and its effect under `weights`.
 
-    They are centred, with a total variance of 1. A date keeps its trend only.
+    The coordinates are centred, sorted by variance, and have a total variance of 1. A date keeps
+    its trend only.
     """
     if block.has_knots:
         knots = node_values(block)
         codebook = block.codebook[[*range(len(knots)), UNSEEN, MISSING]]
         block = NumberBlock(block.column, block.suffixes, codebook, True, block.has_missing, knots)
-    shares = node_shares(block, seen)
+    shares = node_shares(block, distribution)
 
-    def broadest(codebook: FloatMatrix, most: int) -> FloatMatrix:
+    def principal_components(codebook: FloatMatrix, most: int) -> FloatMatrix:
         codebook = codebook - shares @ codebook
         variances, axes = np.linalg.eigh(codebook.T @ (codebook * shares[:, None]))
         kept = np.flatnonzero(variances > 1e-7 * variances[-1])[::-1][:most]
         return np.asarray(codebook @ axes[:, kept] / np.sqrt(variances[kept].sum() or 1))
 
     most = _N_NOMINAL_DIRECTIONS if block.is_nominal else _N_DIRECTIONS
-    codebook = broadest(block.codebook, most)
+    codebook = principal_components(block.codebook, most)
     if weights is not None and weights.any():
-        effect = broadest(block.codebook @ (weights / np.abs(weights).max()), 1)
+        effect = principal_components(block.codebook @ (weights / np.abs(weights).max()), 1)
         codebook = np.hstack([codebook * (1 - _EFFECT_SHARE) ** 0.5, effect * _EFFECT_SHARE**0.5])
     sizes = np.linalg.norm(codebook, axis=1, keepdims=True)
-    codebook = broadest(codebook * (_FURTHEST / np.maximum(sizes, _FURTHEST)), most + 1)
+    codebook = principal_components(codebook * (_MAX_NORM / np.maximum(sizes, _MAX_NORM)), most + 1)
     codebook *= _is_seen(block, shares)[:, None]
     return block.with_codebook(codebook, [""] * codebook.shape[1])
 
 
 @dataclass(frozen=True)
 class Side:
-    """A column's `directions`, and their cells and their variances in a sample of rows."""
+    """One column of a pair: its `directions`, their variances, and their values in a sample."""
 
     block: Block
-    seen: Distribution
+    distribution: Distribution
     cells: FloatMatrix
     variances: FloatVector
     is_seen: BoolArray
 
     @classmethod
-    def of(cls, block: Block, seen: Distribution, sample: Table) -> "Side":
-        shares = node_shares(block, seen)
+    def of(cls, block: Block, distribution: Distribution, sample: Table) -> "Side":
+        shares = node_shares(block, distribution)
         cells = cells_of(block, sample)
         variances = shares @ block.codebook**2
-        return cls(block, seen, cells, variances, _is_seen(block, shares))
+        return cls(block, distribution, cells, variances, _is_seen(block, shares))
 
     def scores(self) -> Block:
         """An ordered column's normal scores."""
-        scores = normal_scores(node_values(self.block), self.seen)
+        scores = normal_scores(node_values(self.block), self.distribution)
         return self.block.with_codebook(np.append(scores, [0.0, 0.0])[:, None], [""])
 
 
@@ -144,8 +151,10 @@ def contrast(
     gaps = first.scores().codebook[:, None] - sign * second.scores().codebook
     gaps[UNSEEN:] = 0
     gaps[:, UNSEEN:] = 0
-    seen = Distribution.of(cells_of(_pair(first, second, gaps), sample)[:, 0].round(9), weights)
-    knots = inner_knots(seen, _CONTRAST_BINS)
+    distribution = Distribution.of(
+        cells_of(_pair(first, second, gaps), sample)[:, 0].round(9), weights
+    )
+    knots = inner_knots(distribution, _CONTRAST_BINS)
     knots = knots if len(knots) > 1 else knots + np.array([-1, 1])
     block = _pair(first, second, ((gaps - knots[:-1]) / np.diff(knots)).clip(0, 1))
     cells = cells_of(block, sample)
@@ -164,21 +173,21 @@ def _pair(first: Side, second: Side, grid: Any) -> PairBlock:
 def _purified(
     block: PairBlock, cells: FloatMatrix, first: Side, second: Side, weights: FloatVector
 ) -> PairBlock:
-    """Regress the columns' own directions out, under `weights` that add up to 1."""
-    own = np.column_stack([np.ones(len(cells)), first.cells, second.cells])
-    weighted = own.T * weights
-    ridge = 1e-4 * np.diag(np.arange(own.shape[1]) > 0)
-    slopes = np.linalg.solve(weighted @ own + ridge, weighted @ cells)
-    spread = np.sqrt(weights @ ((cells - own @ slopes) ** 2).sum(1))
+    """The pair with both columns' main effects regressed out. `weights` add up to 1."""
+    main_effects = np.column_stack([np.ones(len(cells)), first.cells, second.cells])
+    weighted = main_effects.T * weights
+    ridge = 1e-4 * np.diag(np.arange(main_effects.shape[1]) > 0)
+    slopes = np.linalg.solve(weighted @ main_effects + ridge, weighted @ cells)
+    spread = np.sqrt(weights @ ((cells - main_effects @ slopes) ** 2).sum(1))
     mean, across, down = np.split(slopes, [1, 1 + first.block.width])
     grid = block.grid - mean - (first.block.codebook @ across)[:, None]
-    # A pair that its columns all but explain is not scaled up to full size.
+    # A pair that the main effects almost explain is not scaled up to full size.
     grid = (grid - second.block.codebook @ down) / max(spread, 0.5)
     grid *= np.outer(first.is_seen, second.is_seen)[..., None]
     return block.with_codebook(grid.reshape(-1, block.width))
 
 
 def _is_seen(block: Block, shares: FloatVector) -> BoolArray:
-    """The rows of the codebook that may have an effect: those seen, and the ranks between."""
+    """A mask of the codebook rows that may have an effect: observed ones, and every rank."""
     is_value = np.arange(len(shares)) < len(shares) - 2
     return np.asarray((shares > 0) | (block.is_ordered & is_value))

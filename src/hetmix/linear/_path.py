@@ -27,15 +27,16 @@ from hetmix.linear._solver.norms import GroupNorm
 from hetmix.linear._structure import Structure, is_list
 from hetmix.linear._training import Training
 
-# The strengths that are tried end at this share of the least that keeps no column, times the
-# terms' `unit`.
-_SMALLEST = 1e-4
-# Enough to compare held-out losses, and to start the next fit from.
-_ROUGH = 0.01
-# The search ends when this many more strengths have added less than this share to the gain,
-# and taken less than ten times that share off the loss.
+# The path ends at this share of the least strength that keeps no column, times `Terms.unit`.
+_MIN_ALPHA_RATIO = 1e-4
+# The folds' tolerance: enough to compare held-out losses, and to start the next fit from.
+_FOLD_TOLERANCE = 0.01
+# Early stopping looks at the improvement over this many strengths.
 _PATIENCE = 2
+# It stops if that is below this share of the total improvement, and below ten times this share of
+# the loss.
 _MIN_GAIN = 3e-3
+# From this many rows times columns, the folds run in threads and the path stops sooner.
 _CELLS_WORTH_THREADS = 200_000
 
 
@@ -58,16 +59,17 @@ def given_strengths(alpha: Any) -> FloatVector | None:
     return np.unique(np.array(values, dtype=np.float64))[::-1]
 
 
-def _has_settled(losses: FloatVector, *, is_large: bool) -> bool:
-    # Below the best strength noise floods in, and each step costs more than all before it.
+def _should_stop(losses: FloatVector, *, is_large: bool) -> bool:
+    """Whether the held-out losses along the path have stopped improving."""
+    # Below the best strength many noise columns enter, and a step costs more than all before it.
     if is_large and len(losses) > _PATIENCE and losses[-1] > losses[-2] == losses.min() < losses[0]:
         return True
     if len(losses) <= 2 * _PATIENCE:
         return False
     best = np.minimum.accumulate(losses)
-    lately = best[-1 - _PATIENCE] - best[-1]
-    in_all = best[0] - best[-1]
-    return bool(lately <= _MIN_GAIN * min(in_all, 10 * abs(best[-1])))
+    recent_gain = best[-1 - _PATIENCE] - best[-1]
+    total_gain = best[0] - best[-1]
+    return bool(recent_gain <= _MIN_GAIN * min(total_gain, 10 * abs(best[-1])))
 
 
 @dataclass(frozen=True)
@@ -111,7 +113,7 @@ class Path:
                 "above 0, so the strongest penalty is used. Give alpha, or another cv or group."
             )
         self.solver = Solver(whole, terms, tol, max_iter)
-        self._folds = [Solver(fold, terms, max(tol, _ROUGH), max_iter) for fold in folds]
+        self._folds = [Solver(fold, terms, max(tol, _FOLD_TOLERANCE), max_iter) for fold in folds]
         self._starts: dict[float, FloatMatrix] = {}
         # At each strength that was validated, the folds' θ in the loss's units.
         self.in_folds: dict[float, list[FloatMatrix]] = {}
@@ -125,7 +127,7 @@ class Path:
 
     def strengths(self, ratio: float) -> FloatVector:
         """From the least strength that keeps no column, each `ratio` times the one before."""
-        depth = np.log(_SMALLEST * self.solver.terms.unit)
+        depth = np.log(_MIN_ALPHA_RATIO * self.solver.terms.unit)
         n_steps = int(depth / np.log(ratio)) if self.solver.alpha_max > 1e-12 else 0
         return np.asarray(self._largest * ratio ** np.arange(n_steps + 1))
 
@@ -134,23 +136,23 @@ class Path:
         return self.solver.alpha_max * self.training.scale
 
     def validate(self, alphas: FloatVector, *, may_stop: bool) -> Validation:
-        """Run the folds side by side down the strengths, and end once that no longer pays."""
+        """Cross-validate the strengths in falling order. `may_stop` allows early stopping."""
         if not self._folds:
             return Validation(alphas[:1], np.zeros(1), np.zeros(1))
         weights = np.array([fold.objective.test_weight for fold in self._folds])
         shares = weights / weights.sum()
-        found = []
+        fold_losses = []
         for alpha in track(alphas, "Choosing the strength of the penalty", None):
-            found.append(self._held_out(alpha))
+            fold_losses.append(self._held_out(alpha))
             self.in_folds[alpha] = [fold.point.theta for fold in self._folds]
             # Where zero is the answer, starting from it keeps it exact.
             if alpha < self._largest:
                 self._starts[alpha] = self._folds[0].solution
             # Higher up, a penalty that is nearly all ridge keeps the loss flat.
             is_low = may_stop and alpha <= self._largest * self.solver.terms.unit
-            if is_low and _has_settled(np.array(found) @ shares, is_large=self._is_large):
+            if is_low and _should_stop(np.array(fold_losses) @ shares, is_large=self._is_large):
                 break
-        losses = np.array(found)
+        losses = np.array(fold_losses)
         means = losses @ shares
         variances = (losses - means[:, None]) ** 2 @ shares / max(len(shares) - 1, 1)
         return Validation(alphas[: len(means)], means, np.sqrt(variances))
@@ -167,8 +169,9 @@ class Path:
             self.solver.start_from(self._starts[alphas[0]])
         elif alphas[0] < 0.2 * self.solver.alpha_max * self.training.scale:
             # Larger strengths on the way keep Newton's steps few and the working sets small.
-            for alpha in (ladder := self.strengths(0.3))[ladder > 2 * alphas[0]]:
-                self.solver.solve(alpha / self.training.scale, 10 * _ROUGH)
+            ladder = self.strengths(0.3)
+            for alpha in ladder[ladder > 2 * alphas[0]]:
+                self.solver.solve(alpha / self.training.scale, 10 * _FOLD_TOLERANCE)
             self.solver.has_converged = True
         for alpha in alphas:
             theta = self.solver.solve(alpha / self.training.scale).theta
@@ -182,11 +185,12 @@ class Path:
             )
 
 
-def entry_order(used: list[BoolArray], pulls: list[FloatVector]) -> IntVector:
-    """The blocks in use at the end of a path, as they entered, and then the rest.
+def entry_order(used: list[BoolArray], gradient_norms: list[FloatVector]) -> IntVector:
+    """The blocks that are active at the end of a path, in order of entry, and then the rest.
 
-    `used` has an item for each strength. `pulls`, the sizes of the gradient, has one more in
-    front, and orders the blocks that enter together or never.
+    `used` has a mask for each strength. `gradient_norms` has one more item in front, and orders the
+    blocks that enter together or never.
     """
     entry = np.where(used[-1], np.argmax(used, axis=0), len(used))
-    return np.lexsort((-np.array(pulls)[entry, np.arange(len(entry))], entry))
+    norms_at_entry = np.array(gradient_norms)[entry, np.arange(len(entry))]
+    return np.lexsort((-norms_at_entry, entry))

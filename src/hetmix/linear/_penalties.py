@@ -31,7 +31,7 @@ _LEAST_RATIO = 1e-4
 
 @dataclass
 class Penalty(ABC):
-    """A parameter of an estimator. Its own can be searched over, as `penalty__l1_ratio`."""
+    """The base of the penalties. A search can tune their parameters, as `penalty__l1_ratio`."""
 
     @abstractmethod
     def _terms(self, structure: Structure) -> Terms: ...
@@ -47,7 +47,8 @@ class Penalty(ABC):
     def set_params(self, **params: Any) -> Self:
         """Change parameters, by the names that `get_params` gives."""
         for key in sorted(params, key=len):
-            if key not in (known := self.get_params()):
+            known = self.get_params()
+            if key not in known:
                 raise HetmixError(f"{self!r} has no parameter {key!r}. {suggest(key, known)}")
             name, _, inner = key.partition("__")
             if inner:
@@ -171,7 +172,8 @@ class TreePenalty(Penalty):
     weights: Any = None
 
     def _terms(self, structure: Structure) -> Terms:
-        if (graph := structure.graph(_or_learned(self.tree))) is None:
+        graph = structure.graph(_or_learned(self.tree))
+        if graph is None:
             top = structure.lists(self.tree, "tree's groups")
             structure.blocks(top, "tree's groups")  # lone columns are leaves, but must exist
             lists = list(inner_lists(top))
@@ -257,6 +259,7 @@ class FusedGraphPenalty(Penalty):
 
 
 def _solvable(l1_ratio: float) -> float:
+    """The validated `l1_ratio`, raised with a warning if it is too small to solve for."""
     check_real("l1_ratio", l1_ratio, 0, 1, above=True)
     if l1_ratio < _LEAST_RATIO:
         warn(f"l1_ratio={l1_ratio:g} is too small for a graph's penalty. {_LEAST_RATIO:g} is used.")
@@ -264,7 +267,10 @@ def _solvable(l1_ratio: float) -> float:
 
 
 def _unit(l1_ratio: float) -> float:
-    """The strength that keeps no column grows as 1 / ρ, and the tolerance must not grow with it."""
+    """The `Terms.unit` for an `l1_ratio` of ρ.
+
+    The strength that keeps no column grows as 1 / ρ, and the tolerance must not grow with it.
+    """
     return min(4.0 * l1_ratio, 1.0)
 
 

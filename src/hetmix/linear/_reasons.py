@@ -14,7 +14,10 @@ from hetmix._utils import FloatMatrix
 def largest_parts(
     parts: FloatMatrix, terms: Sequence[Block], frame: Frame, texts: Collection[str], n_parts: int
 ) -> pd.DataFrame:
-    """`parts` has a column for each term. The cells of `texts` and of vectors are not quoted."""
+    """A frame of each row's `n_parts` largest contributions: the term, its cell and its effect.
+
+    `parts` has a column for each term. The cells of `texts` and of vectors are not quoted.
+    """
     largest = np.argsort(-np.abs(parts), kind="stable")[:, :n_parts]
     cells = np.full(parts.shape, None, object)
     for index in np.unique(largest):

@@ -75,10 +75,10 @@ class Structure:
         """The blocks of a list of names or positions, which may nest."""
         if not is_list(group):
             raise HetmixError(f"Each of the {what} must be a list of columns, not {group!r}.")
-        found: list[int] = []
+        positions: list[int] = []
         for item in group:
-            found += self.blocks(item, what) if is_list(item) else self._block(item, what)
-        return sorted(set(found))
+            positions += self.blocks(item, what) if is_list(item) else self._block(item, what)
+        return sorted(set(positions))
 
     def lists(self, groups: Any, what: str) -> list[Any]:
         """Lists of columns, from a list of those, or a map from names to lists or prefixes."""
@@ -89,10 +89,12 @@ class Structure:
                         f"{quote(key)}, one of the {what}, must be a list of columns or a prefix, "
                         f"not {group!r}."
                     )
-            found = {key: members(group, self.rows.layout.names) for key, group in groups.items()}
-            for key in (key for key, group in found.items() if not group):
+            resolved = {
+                key: members(group, self.rows.layout.names) for key, group in groups.items()
+            }
+            for key in (key for key, group in resolved.items() if not group):
                 raise HetmixError(f"No column belongs to {quote(key)}, one of the {what}.")
-            return list(found.values())
+            return list(resolved.values())
         if not is_list(groups):
             raise HetmixError(
                 f"The {what} must be lists of columns, a FeatureGraph or an estimator of "
@@ -101,6 +103,7 @@ class Structure:
         return list(groups)
 
     def edges(self, source: Any) -> Edges:
+        """The edges between coordinates, from a list of edges between columns or from a graph."""
         graph = self.graph(source)
         ends = [np.zeros((0, 2), np.intp)]
         weights = [np.zeros(0)]
@@ -108,7 +111,8 @@ class Structure:
             left, right = self._end(first), self._end(second)
             if not (len(left) and len(right)):
                 continue
-            if graph is None and (pairs := self._counterparts(left, right)) is not None:
+            pairs = self._counterparts(left, right) if graph is None else None
+            if pairs is not None:
                 signs = np.full(len(pairs), np.sign(weight))
             else:
                 if weight < 0:
@@ -126,31 +130,31 @@ class Structure:
         return Edges(every[is_edge], signed[is_edge])
 
     def _counterparts(self, left: IntVector, right: IntVector) -> IntMatrix | None:
-        """The pairs that a given edge joins whatever the columns' correlation, if there are any."""
+        """The pairs of coordinates at matching quantiles, or None if a column has no order."""
         if len(left) == len(right) == 1:
             return np.zeros((1, 2), np.intp)
-        first, second = self._heights(left), self._heights(right)
+        first, second = self._step_quantiles(left), self._step_quantiles(right)
         if first is None or second is None:
             return None
         return _matches(np.maximum(1 - abs(first[:, None] - second), 0))[0]
 
-    def _heights(self, coordinates: IntVector) -> FloatVector | None:
-        """The share of the rows below each step of a column. An indicator's is far from all."""
+    def _step_quantiles(self, coordinates: IntVector) -> FloatVector | None:
+        """The quantile of each step of an ordered column, and 3 for its missing indicator."""
         index = self._owner(coordinates)
         block = self.space.blocks[index]
         if not block.is_ordered or block.needs_rows:
             return None
         steps = np.delete(block.codebook, [MISSING, UNSEEN], axis=0)
-        heights = steps.max(0) / np.maximum(np.ptp(steps, axis=0), 1e-300)
+        quantiles = steps.max(0) / np.maximum(np.ptp(steps, axis=0), 1e-300)
         if block.has_missing:
-            heights[-1] = 3
-        return np.asarray(heights[coordinates - self._starts[index]])
+            quantiles[-1] = 3
+        return np.asarray(quantiles[coordinates - self._starts[index]])
 
     def _owner(self, coordinates: IntVector) -> int:
         return int(np.searchsorted(self._starts, coordinates[0], side="right")) - 1
 
     def _block(self, item: Any, what: str) -> list[int]:
-        """None for a column that is constant, or is not a feature."""
+        """A list of the column's block position: empty if it is constant or not a feature."""
         names = self.rows.layout.names
         if not isinstance(item, Hashable):
             raise HetmixError(f"The {what} must hold names or positions of columns, not {item!r}.")
@@ -217,6 +221,7 @@ def is_list(value: Any) -> bool:
 
 
 def _given(edges: Any) -> Iterator[tuple[Any, Any, float]]:
+    """The user's edges, validated, as (first, second, weight)."""
     # The rows of an adjacency matrix must not pass for edges.
     listed: Any = edges if isinstance(edges, list | tuple) else [None]
     for edge in listed:
@@ -231,6 +236,7 @@ def _given(edges: Any) -> Iterator[tuple[Any, Any, float]]:
 
 
 def _strongest(graph: FeatureGraph) -> Iterator[tuple[str, str, float]]:
+    """The edges that are among the `_NEIGHBOURS` strongest of either of their columns."""
     first, second = np.nonzero(np.triu(graph.weights))
     weights = graph.weights[first, second]
     names = graph.columns

@@ -33,24 +33,27 @@ from hetmix.linear._solver.objectives import (
 
 # Beyond this width, the Gram matrix costs more than the passes over the rows that it saves.
 _WIDEST_GRAM = 4096
-# Between these limits, it pays to hold the coordinates and compute the Gram matrix on demand.
+# From this width, it pays to hold the coordinates and compute the Gram matrix on demand.
 _NARROWEST_PARTIAL = 256
+# The most memory that those coordinates may take: 512 MiB.
 _MAX_PARTIAL_BYTES = 2**29
-# Rows, or groups, of which a fifth are outside the commonest class.
+# cv="auto" uses only as many folds as hold out this many rows or groups. It holds out more if under
+# a fifth of the rows are events, or are outside the commonest class.
 _ENOUGH_HELD_OUT = 5000
-# Only a target with heavier tails than this is searched for wild values.
-_WILD_KURTOSIS = 10
-# A target with more classes than this, and fewer rows for each, is an identifier or a number.
+# Only a target whose kurtosis is above this is searched for extreme outliers.
+_OUTLIER_KURTOSIS = 10
+# A target with up to this many classes is never taken for an identifier or a number.
 _MANY_CLASSES = 100
+# One with more is refused if it has fewer than this many rows per class.
 _MIN_PER_CLASS = 3
 
 
 @dataclass(frozen=True)
 class Training:
-    """A loss on rows that hold their outcomes. A number y is fitted as (y - `centre`) / `scale`.
+    """The training rows and their loss. A numeric y is fitted as (y - `centre`) / `scale`.
 
-    `targets` gives a batch's targets if the loss is the squared error, which alone needs no more
-    of the rows than sums.
+    `targets` gives a batch's targets if the loss is the squared error, the only loss that can be
+    fitted from sums over the rows.
     """
 
     rows: TrainingData
@@ -75,10 +78,10 @@ class Training:
         mean = total(rows.tables, lambda t: t.row_weights() @ (t.outcome / size)) / rows.count.total
         squares, fourths = total(rows.tables, lambda t: _even_moments(t, size, mean))
         spread = np.sqrt(squares / rows.count.total)
-        if fourths * rows.count.total > _WILD_KURTOSIS * squares**2 and (
-            caps := caps_for_wild(target_distribution(rows), rows.count.effective)
-        ):
-            return cls.of(with_caps(rows, caps), outcome)
+        if fourths * rows.count.total > _OUTLIER_KURTOSIS * squares**2:
+            caps = caps_for_wild(target_distribution(rows), rows.count.effective)
+            if caps:
+                return cls.of(with_caps(rows, caps), outcome)
         spread = spread if spread > 1e-14 else 1.0
 
         def targets(table: Table) -> FloatMatrix:
@@ -88,7 +91,7 @@ class Training:
 
     @cached_property
     def loss(self) -> Loss:
-        """That of each row in memory."""
+        """The loss function over the rows, which must be in memory."""
         table = self.rows.tables.whole()
         if self.targets is not None:
             return Squared(self.targets(table))
@@ -96,7 +99,7 @@ class Training:
         return loss_of(replace(self.outcome, values=table.outcome))
 
     def in_units(self, theta: FloatMatrix, *, has_intercept: bool = False) -> FloatMatrix:
-        """Weights in the loss's units as those in y's, or with a column for each class's logit."""
+        """Convert weights from the loss's units to y's, or from contrasts to class logits."""
         theta = theta * self.scale
         theta[0] += self.centre * has_intercept
         loss = None if self.targets else self.loss
@@ -110,24 +113,24 @@ class Training:
         if not isinstance(self.rows.tables, Whole):
             return Folds.of(self.rows.tables, cv, seed, self.outcome)
         table = self.rows.tables.value
-        found = Study(table, self.outcome or NoOutcome()).splits(cv, seed)
+        splits = Study(table, self.outcome or NoOutcome()).splits(cv, seed)
         if not is_auto:
-            return found
-        evidence = min(float(np.count_nonzero(table.row_weights())), self.rows.count.effective)
+            return splits
+        n_effective = min(float(np.count_nonzero(table.row_weights())), self.rows.count.effective)
         if table.groups is not None:
-            evidence = min(evidence, len(np.unique(table.groups)))
+            n_effective = min(n_effective, len(np.unique(table.groups)))
         if self.targets is None and self.outcome is not None:
             strata = replace(self.outcome, values=table.outcome).strata
-            n_telling = (
+            n_informative = (
                 strata.sum() if self.outcome.is_censored else n_rows - np.bincount(strata).max()
             )
-            evidence *= min(1, 5 * n_telling / n_rows)
-        return found[: int(np.ceil(5 * _ENOUGH_HELD_OUT / evidence))]
+            n_effective *= min(1, 5 * n_informative / n_rows)
+        return splits[: int(np.ceil(5 * _ENOUGH_HELD_OUT / n_effective))]
 
     def objectives(self, space: Space, splits: Splits | Folds = ()) -> list[Objective]:
-        """That of all rows, then one for each split that has weight on both of its sides."""
+        """The objective on all rows, then one for each split with train and test weight."""
         if isinstance(self.rows.tables, Whole) and not isinstance(splits, Folds):
-            found = self._in_memory(space, splits)
+            objectives = self._in_memory(space, splits)
         else:
             folds = splits if isinstance(splits, Folds) else ONE_FOLD
             check_memory(
@@ -136,8 +139,8 @@ class Training:
                 "Leave out columns, or fit in memory (for a command, set HETMIX_BATCH_ROWS=0).",
             )
             tested = self.sums(space, folds.rows)
-            found = _from_folds(tested if len(tested) > 1 else [], merge_all(tested))
-        return [found[0], *(fold for fold in found[1:] if fold.test_weight > 0)]
+            objectives = _from_folds(tested if len(tested) > 1 else [], merge_all(tested))
+        return [objectives[0], *(fold for fold in objectives[1:] if fold.test_weight > 0)]
 
     def sums(self, space: Space, parts: Callable[[Table], Sequence[IntVector]]) -> list[Sums]:
         """The squared loss's sums over each of the `parts` of every batch, in one pass."""
@@ -193,24 +196,25 @@ class Training:
         ]
 
     def row_objective(self, space: Space) -> Objective:
-        """That of all rows in memory, which forms no more of the Gram matrix than a fit needs."""
+        """The objective on all rows in memory, without a precomputed Gram matrix."""
         return self._from_rows(space, ())[0]
 
     def sides(self, splits: Splits) -> list[tuple[FloatVector, FloatVector]]:
         """The rows' weights in training and in testing, for each split that has some of both."""
         weights = self.rows.tables.whole().row_weights()
-        found = []
+        sides = []
         for split in splits:
             train, test = (weights * np.bincount(side, minlength=len(weights)) for side in split)
             if isinstance(self.loss, Logistic | Multinomial):
                 # No strength can predict a class that the fold has not seen.
                 test = test * (np.bincount(self.loss.codes, train) > 0)[self.loss.codes]
             if train.any() and test.any():
-                found.append((train, test))
-        return found
+                sides.append((train, test))
+        return sides
 
 
 def on_rows(design: Design, loss: Loss, weights: FloatVector, test_weights: Any) -> Objective:
+    """The objective that is evaluated from the rows themselves, for any loss."""
     kind: Any = CoxObjective if isinstance(loss, Cox) else RowObjective
     return kind(design, loss, weights, test_weights)  # type: ignore[no-any-return]
 
@@ -243,6 +247,7 @@ def class_weights(rows: TrainingData, outcome: Outcome) -> FloatVector:
 
 
 def _from_folds(tested: Sequence[Sums], whole: Sums) -> list[Objective]:
+    """The objective on all rows, then each fold's, whose sums are the total less its test part."""
     pairs = [(whole.without(part), part) for part in tested if part.weight < whole.weight]
     return [GramObjective(whole), *(GramObjective(*pair) for pair in pairs)]
 

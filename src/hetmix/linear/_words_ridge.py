@@ -14,19 +14,22 @@ import numpy as np
 from hetmix._utils import FloatMatrix, FloatVector, IntVector
 
 N_FOLDS = 5
-# For features whose rows have a length of about 1.
+# The ridge strengths that are tried, for features whose rows have a norm of about 1.
 _STRENGTHS = 30 / 3.0 ** np.arange(9)
+# The ridge strengths that are tried for the covariates.
 _STRENGTHS_OF_OTHERS = 10.0 ** np.arange(-2, 4.1, 0.5)
 # The search ends when a weaker penalty takes less than this share off the held-out loss.
 _MIN_GAIN = 0.004
+# Conjugate gradients stop when the residual has fallen to this share of its start.
 _TOLERANCE = 0.1
+# The most conjugate gradient steps at one strength.
 _MAX_STEPS = 40
 # The share of the prior variance that the second search still spreads evenly.
 _EVEN_SHARE = 0.1
 
 
-class Others:
-    """The other columns under a ridge penalty of their own, which are fitted to any residual."""
+class Covariates:
+    """Partials out the table's other columns, by a cross-validated ridge regression per fold."""
 
     def __init__(
         self, columns: FloatMatrix, targets: FloatMatrix, weights: FloatVector, folds: IntVector
@@ -36,10 +39,10 @@ class Others:
         fitted = weights[:, None] * (folds[:, None] != np.arange(N_FOLDS + 1))
         self.fitted = fitted[:, :, None].astype(np.float32)
         self.targets = targets[:, None, :].astype(np.float32)
-        # So large a constant is all but free of the penalty.
+        # A constant this large gives an intercept that is almost unpenalised.
         columns = np.column_stack([np.full(len(folds), 1e3), columns])
         parts = [(columns[folds == fold], weights[folds == fold]) for fold in range(N_FOLDS)]
-        grams = np.array([(part.T * own) @ part for part, own in parts])
+        grams = np.array([(part.T * fold_weights) @ part for part, fold_weights in parts])
         variances, axes = np.linalg.eigh([*(grams.sum(0) - grams), grams.sum(0)])
         self._columns = columns.astype(np.float32)
 
@@ -47,28 +50,31 @@ class Others:
             self._inverses = (axes / (variances[:, None] + strength)) @ axes.transpose(0, 2, 1)
             return self.loss(self.targets)
 
+        # The last call leaves `_inverses` at the best strength.
         loss(min(_STRENGTHS_OF_OTHERS, key=loss))
 
     def residuals(self, values: Any) -> Any:
-        """What each fit of the other columns leaves of the values, in every row."""
-        pulls = _times(self._columns.T, values * self.fitted).transpose(1, 0, 2)
-        slopes = (self._inverses @ pulls).transpose(1, 0, 2).astype(np.float32)
+        """The residuals of `values` on the covariates, for every row under every fit."""
+        cross_products = _times(self._columns.T, values * self.fitted).transpose(1, 0, 2)
+        slopes = (self._inverses @ cross_products).transpose(1, 0, 2).astype(np.float32)
         return values - _times(self._columns, slopes)
 
     def held_out(self, values: Any) -> FloatMatrix:
-        """Each row's value in the fit that has not seen it."""
+        """Each row's out-of-fold value."""
         return np.asarray(values[np.arange(len(values)), self.folds], np.float64)
 
     def loss(self, values: Any) -> float:
         return float(self.weights @ (self.held_out(self.residuals(values)) ** 2).sum(1))
 
-    def evidence(self, scores: Any, units: IntVector) -> float:
+    def z_statistic(self, scores: Any, units: IntVector) -> float:
         """The z statistic of the scores' held-out covariance with the target, given the others.
 
         Each pair of rows enters it twice, once with either held out, which doubles its variance.
         """
-        found, wanted = (self.held_out(self.residuals(values)) for values in (scores, self.targets))
-        products = (found * wanted).sum(1)
+        score_residuals, target_residuals = (
+            self.held_out(self.residuals(values)) for values in (scores, self.targets)
+        )
+        products = (score_residuals * target_residuals).sum(1)
         deviations = products - np.average(products, weights=self.weights)
         spread = np.sqrt(2 * (np.bincount(units, self.weights * deviations) ** 2).sum())
         return float(self.weights @ products / spread) if spread > 0 else 0.0
@@ -81,7 +87,7 @@ class Features:
     factors: Sequence[Any]
 
     def sizes(self, weights: FloatVector) -> Any:
-        """About each feature's sum of squares: in all rows, and in those that repeat a cell."""
+        """Each feature's approximate sum of squares, in all rows and in rows that repeat a cell."""
         by_cell = self._transposed[0] @ weights
         sizes = np.column_stack([by_cell, np.maximum(by_cell - 1, 0)])
         for factor in self._transposed[1:]:
@@ -109,23 +115,23 @@ class Features:
         return [factor.T for factor in self.factors]
 
 
-def ridge(columns: Sequence[Features], others: Others) -> list[Any]:
+def ridge(columns: Sequence[Features], covariates: Covariates) -> list[Any]:
     """Each column's weights, under the penalty with the least held-out loss.
 
     A second search penalises each feature less the more weight it got in the first (the adaptive
     ridge of Grandvalet 1998). That wins where a few words decide, and is given up at once if not.
     """
     joint = _Joint(columns)
-    both = np.concatenate([column.sizes(others.weights) for column in columns])
+    both = np.concatenate([column.sizes(covariates.weights) for column in columns])
     sizes, repeats = both.T[:, :, None, None]
-    even = _search(joint, repeats, 1.0, others, _STRENGTHS, np.inf)
+    even = _search(joint, repeats, 1.0, covariates, _STRENGTHS, np.inf)
     # Dividing by the typical entry keeps a word's many small n-grams in step with the word.
     entries = np.concatenate([column.entry_squares() for column in columns])[:, None, None]
     squares = (even.slopes**2).sum(2, keepdims=True) / entries
     mean = (sizes * squares).sum(0) / sizes.sum()
     gains = _EVEN_SHARE + (1 - _EVEN_SHARE) * squares / np.maximum(mean, 1e-20)
     strengths = _STRENGTHS[10 * even.strength > _STRENGTHS]
-    adapted = _search(joint, repeats, gains, others, strengths, even.loss)
+    adapted = _search(joint, repeats, gains, covariates, strengths, even.loss)
     return joint.parts(min(even, adapted, key=lambda fit: fit.loss).slopes)
 
 
@@ -146,29 +152,34 @@ class _Joint:
         return np.concatenate([column.transposed_times(values) for column in self._columns])
 
 
-class _Fit(NamedTuple):
+class _RidgeFit(NamedTuple):
     slopes: Any
     strength: float
     loss: float
 
 
 def _search(
-    joint: _Joint, repeats: Any, gains: Any, others: Others, strengths: FloatVector, to_beat: float
-) -> _Fit:
-    """A feature's penalty is the strength over its gain.
+    joint: _Joint,
+    repeats: Any,
+    gains: Any,
+    covariates: Covariates,
+    strengths: FloatVector,
+    to_beat: float,
+) -> _RidgeFit:
+    """The ridge fit with the least held-out loss, where a feature's penalty is strength / gain.
 
-    The strengths fall, and conjugate gradients start at each from the last one's answer. Repeated
-    cells make the problem stiff, and precondition it. Rare words must not, or a rough answer would
-    fit them first.
+    Conjugate gradients are warm-started along the falling strengths. Repeated cells make the
+    problem ill-conditioned, so their counts are the preconditioner. Word frequencies are left out
+    of it, or a rough solution would fit the rare words first.
     """
 
-    def pull(values: Any) -> Any:
-        return joint.transposed_times(others.fitted * others.residuals(values))
+    def correlate(values: Any) -> Any:
+        return joint.transposed_times(covariates.fitted * covariates.residuals(values))
 
-    descent = pull(others.targets)
+    descent = correlate(covariates.targets)
     slopes = np.zeros_like(descent)
     scores = np.float32(0)
-    best = _Fit(slopes, strengths[0], np.inf)
+    best = _RidgeFit(slopes, strengths[0], np.inf)
     for strength in strengths.tolist():
         penalties = strength / gains
         scaling = 1 / (repeats + penalties)
@@ -178,20 +189,21 @@ def _search(
         enough = _TOLERANCE**2 * size.sum(1)
         for _ in range(_MAX_STEPS):
             moved = joint.times(step)
-            change = pull(moved) + penalties * step
+            change = correlate(moved) + penalties * step
             length = _ratio(size, _inner(step, change))
             slopes = slopes + length * step
             scores = scores + length * moved
             error -= length * change
             scaled = scaling * error
-            size, before = _inner(error, scaled), size
+            before = size
+            size = _inner(error, scaled)
             if (size.sum(1) <= enough).all():
                 break
             step = scaled + _ratio(size, before) * step
         descent = error + penalties * slopes
-        loss = others.loss(others.targets - scores)
+        loss = covariates.loss(covariates.targets - scores)
         goes_on = loss < min((1 - _MIN_GAIN) * best.loss, to_beat)
-        best = _Fit(slopes, strength, loss) if loss < best.loss else best
+        best = _RidgeFit(slopes, strength, loss) if loss < best.loss else best
         if not goes_on:
             break
     return best

@@ -30,30 +30,32 @@ class Cox(Loss):
         return np.zeros(1)
 
     def evaluate(self, eta: FloatMatrix) -> tuple[FloatVector, FloatMatrix]:
-        """A row's slope is the events expected of it, less those that it had."""
+        """Each row's loss, and its derivative: the row's expected less its observed events."""
         sets = self.sets
-        (rows, times, gone, share) = self._ties
+        rows, times, tie_fractions, share = self._ties
         scores = np.maximum(eta[:, 0] - eta.max(), -600)
         risks = np.exp(scores)
         sums = self._denominators(risks)
         n_times = len(sets.times)
-        every, spared = (np.bincount(times, share * part / sums, n_times) for part in (1, gone))
+        every, tie_correction = (
+            np.bincount(times, share * part / sums, n_times) for part in (1, tie_fractions)
+        )
         losses = np.zeros(len(risks))
         losses[rows] = np.log(sums) * share / self.weights[rows] - scores[rows]
-        expected = risks * (sets.accumulated(every) - sets.at_event(spared))
+        expected = risks * (sets.accumulated(every) - sets.at_event(tie_correction))
         return losses, (expected - sets.is_event)[:, None]
 
     def curvature(self, slopes: FloatMatrix) -> FloatVector:
         return np.asarray(np.maximum(slopes[:, 0] + self.sets.is_event, 0))
 
     def hazards(self, eta: FloatVector) -> FloatVector:
-        """At each time, the rise of the cumulative hazard of a row whose η is 0."""
+        """The increment of the baseline cumulative hazard (η = 0) at each event time."""
         _, times, _, share = self._ties
         steps = share / self._denominators(np.exp(eta))
         return np.bincount(times, steps, len(self.sets.times)) * 1.0
 
     def risk_set_means(self, eta: FloatVector, X: FloatMatrix) -> tuple[IntVector, FloatMatrix]:
-        """The rows of the events by time, and for each the mean of X in its risk set, by risk."""
+        """The event rows in time order, and the risk-weighted mean of X in each one's risk set."""
         risks = np.exp(np.maximum(eta - eta.max(), -600))
         sums = np.column_stack([self._denominators(risks * column) for column in X.T])
         return self._ties[0], sums / self._denominators(risks)[:, None]
@@ -61,16 +63,16 @@ class Cox(Loss):
     def score_residuals(self, eta: FloatVector, x: FloatVector) -> FloatVector:
         """Each row's part of the score for the weight of x (Therneau and Grambsch 2000, 4.5)."""
         sets = self.sets
-        (_, times, gone, share) = self._ties
+        _, times, tie_fractions, share = self._ties
         n_times = len(sets.times)
         risks = np.exp(np.maximum(eta - eta.max(), -600))
         sums = self._denominators(risks)
         means = self._denominators(risks * x) / sums
 
         def while_at_risk(steps: FloatVector) -> FloatVector:
-            """Each row's sum over the events. Among tied ones, it counts less if it is one."""
+            """Each row's sum of `steps` while it is at risk, with Efron's correction."""
             every = sets.accumulated(np.bincount(times, steps, n_times))
-            return every - sets.at_event(np.bincount(times, steps * gone, n_times))
+            return every - sets.at_event(np.bincount(times, steps * tie_fractions, n_times))
 
         hazards = share / sums
         expected = risks * (x * while_at_risk(hazards) - while_at_risk(hazards * means))
@@ -78,9 +80,12 @@ class Cox(Loss):
         return np.asarray(x * sets.is_event - sets.at_event(centres) - expected)
 
     def _denominators(self, risks: FloatVector) -> FloatVector:
-        _, times, gone, _ = self._ties
+        """For each event, the sum of `risks` over its risk set, with Efron's correction."""
+        _, times, tie_fractions, _ = self._ties
         risks = risks * self.weights
-        return np.asarray(self.sets.at_risk(risks)[times] - gone * self.sets.events(risks)[times])
+        return np.asarray(
+            self.sets.at_risk(risks)[times] - tie_fractions * self.sets.events(risks)[times]
+        )
 
     @cached_property
     def _ties(self) -> tuple[IntVector, IntVector, FloatVector, FloatVector]:
@@ -100,7 +105,7 @@ def _(outcome: CensoredOutcome) -> Loss:
 
 
 class CoxObjective(RowObjective):
-    """The intercept stays at 0.
+    """The mean negative log partial likelihood. The intercept stays at 0.
 
     The held-out loss is what the test rows add to that of the training rows, so that they are
     compared with whole risk sets (Verweij and van Houwelingen 1993).
@@ -124,12 +129,12 @@ class CoxObjective(RowObjective):
         value = float(self.weights @ losses)
         held_out = 0.0
         if self.test_weight:
-            both, own = self._shares
-            held_out = float(both @ self._both.evaluate(eta)[0] - own @ losses)
+            both, train_shares = self._shares
+            held_out = float(both @ self._both.evaluate(eta)[0] - train_shares @ losses)
         return Point(theta, value, gradient, held_out, slopes)
 
     def hessian(self, point: Point, rows: IntVector) -> FloatMatrix:
-        """That of a model with a free hazard in each period, which is a close upper bound."""
+        """A close upper bound on the Hessian: that of a model with a free hazard per period."""
         sets = self._cox.sets
         eta = self.design.times(point.theta)[:, 0]
         eta = np.maximum(eta - eta.max(), -600)

@@ -1,7 +1,7 @@
-"""Minimise a quadratic plus a norm: the step that the solver takes again and again.
+"""Minimise a quadratic plus a norm: the inner problem of each proximal Newton step.
 
-A descent starts from some values and the quadratic's gradient there. Its Hessian is for each
-output alike, or else for all values in one flat column.
+A descent starts from some values and the quadratic's gradient there. The Hessian is either shared
+by all outputs, or covers all the values flattened into one column.
 """
 
 from collections.abc import Callable
@@ -18,14 +18,17 @@ Descent: TypeAlias = Callable[[FloatMatrix, FloatMatrix, float, float], FloatMat
 
 # How many steps an extrapolation combines.
 MEMORY = 5
+# The most rounds of block descent in one Newton step. The outer solver checks convergence.
 _MAX_EXTRAPOLATIONS = 200
+# The most proximal gradient steps in one Newton step.
 _MAX_GRADIENT_STEPS = 3000
 
 
 def anderson_mix(steps: FloatMatrix) -> FloatVector:
-    """Shares, adding up to 1, in which the steps of an iteration come nearest to cancelling.
+    """The weights of Anderson (1965) extrapolation, which add up to 1.
 
-    The same mix of the points that they led to is close to the limit (Anderson 1965).
+    They minimise the norm of the combined `steps`. The same combination of the iterates is close to
+    the limit.
     """
     flat = steps.reshape(len(steps), -1)
     products = flat @ flat.T

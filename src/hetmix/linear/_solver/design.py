@@ -16,10 +16,11 @@ from hetmix._table import Table
 from hetmix._utils import FloatMatrix, FloatVector, IntMatrix, IntVector, spans
 from hetmix.linear._solver.design_kernels import add_pairs, gather, scatter
 
-# A block is coded if it has more than this many coordinates for each entry that it then needs.
+# A block is stored sparsely ("coded") if it has more than this many coordinates for each entry.
 _WIDTH_PER_ENTRY = 3
+# The Gram matrix is summed over chunks of about this many cells: 16 MiB.
 _CELLS_AT_ONCE = 2**21
-# So many Gram matrices repay forming the products of pairs of columns, which they share.
+# From this many Gram matrices, it pays to form the column products that they share.
 _MIN_TOGETHER = 10
 
 
@@ -38,10 +39,11 @@ def bytes_per_row(space: Space) -> int:
 
 @dataclass(frozen=True)
 class Design:
-    """`plain` has a row for the ones and for each narrow coordinate. The rest is B of the kernels.
+    """The design matrix, as dense narrow blocks and a sparse matrix B for the wide ones.
 
-    `n_entries` gives each block's columns of `places` and `shares`. B has a column for each row of
-    those blocks' codebooks.
+    `plain` has a row for the ones and for each narrow coordinate. B is stored as `places` and
+    `shares` (see `design_kernels`), of which each block has `n_entries` columns. B has a column for
+    each row of the wide blocks' codebooks.
     """
 
     space: Space
@@ -120,7 +122,7 @@ class Design:
         return grams
 
     def _basic_gram(self, weights: FloatVector | None) -> FloatMatrix:
-        """That of the plain columns. If B has any, they come first, and it is the lower half."""
+        """The Gram matrix of [B, plain columns]. If B has columns, only its lower triangle."""
         n_plain, n_rows = self.plain.shape
         n_basis = sum(map(len, self._codebooks))
         corner = np.zeros((n_plain, n_plain))
@@ -143,7 +145,7 @@ class Design:
 
     @cached_property
     def _maps(self) -> list[tuple[int, FloatMatrix]]:
-        """X from the columns of B, followed by the plain ones."""
+        """The change of basis from [B, plain columns] to X, as (first column, matrix) pairs."""
         coded = 0
         plain = sum(map(len, self._codebooks)) + 1
         maps: list[tuple[int, FloatMatrix]] = [(plain - 1, np.eye(1))]
@@ -166,7 +168,7 @@ class Design:
 
     @cached_property
     def _change(self) -> sparse.csr_array:
-        """The coded coordinates are B times this."""
+        """The block-diagonal matrix of the codebooks, which maps B to the coded coordinates."""
         return sparse.csr_array(sparse.block_diag(self._codebooks, format="csr"))
 
     @cached_property

@@ -7,8 +7,9 @@ import numpy as np
 
 from hetmix._utils import FloatMatrix, FloatVector, IntMatrix, bare_kernel
 
-# So many rows by so many entries stay in the cache, as do the sums that they add to.
+# The rows of a tile, which must stay in the CPU cache with the sums that it adds to.
 _TILE_ROWS = 1024
+# The entries per row of a tile.
 _TILE_ENTRIES = 32
 
 

@@ -12,7 +12,7 @@ from hetmix._utils import FloatMatrix, FloatVector, IntVector
 
 
 class Loss(ABC):
-    """`is_quadratic`: the second derivatives are the same everywhere."""
+    """A loss for each row. `is_quadratic` says that its second derivatives are constant."""
 
     is_quadratic = False
 
@@ -128,7 +128,7 @@ class Multinomial(Loss):
         A row's matrix of second derivatives is the sum of w ddᵀ.
         """
         shares = self._probabilities(slopes)
-        (a, b) = self._pairs
+        a, b = self._pairs
         return self.contrasts.T[a] - self.contrasts.T[b], shares[a] * shares[b]
 
     @cached_property
@@ -144,7 +144,7 @@ class Multinomial(Loss):
 
 
 def _log_shares(codes: IntVector, weights: FloatVector, n_classes: int) -> FloatVector:
-    """A class that a fold lacks gets a share too small to move any gradient."""
+    """The log of each class's share. An absent class gets one too small to move a gradient."""
     return np.log(np.maximum(np.bincount(codes, weights, n_classes) / weights.sum(), 1e-14))
 
 

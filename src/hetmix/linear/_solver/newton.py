@@ -14,11 +14,11 @@ from hetmix.linear._solver.norms import Norm
 from hetmix.linear._solver.objectives import Objective, Point
 
 # The Hessian is computed anew when a step leaves more than this share of the violation.
-_SLOW = 0.25
-# The violation that is allowed stops falling with α below this share of the largest α.
+_SLOW_PROGRESS = 0.25
+# The tolerance is proportional to α, down to this share of the largest α.
 _SMALLEST_SCALE = 1e-4
 
-# A change of the solution, and where that leads.
+# A change of the solution, and the solution after it.
 _Step: TypeAlias = tuple[FloatMatrix, FloatMatrix]
 
 
@@ -37,11 +37,11 @@ class Terms:
 
 @dataclass(frozen=True)
 class _State:
-    """The norm's variables, the loss there, `quadratic` times the weights, and the two terms."""
+    """An iterate: the norm's variables, the loss there, and the penalty's two terms."""
 
     variables: FloatMatrix
     point: Point
-    pull: FloatMatrix | float
+    quadratic_gradient: FloatMatrix | float
     norm: float
     quadratic: float
 
@@ -74,20 +74,22 @@ class _Model:
             self._descent = self._descent or (factor, self.norm.descent(self._hessian))
         elif self._descent is None or self._descent[0] != factor:
             self._descent = factor, self.norm.descent(self._hessian + factor * self._quadratic)
-        own = state.point.gradient[0].reshape(self.stride, -1)
+        intercept_gradient = state.point.gradient[0].reshape(self.stride, -1)
         values = state.variables[self.kept]
-        gradient = gradient[self.kept] - (self._slope.T @ own).reshape(values.shape)
+        gradient = gradient[self.kept] - (self._slope.T @ intercept_gradient).reshape(values.shape)
         change = np.zeros((1 + len(state.variables), values.shape[1]))
-        change[1:][self.kept] = moved = (
-            self._descent[1](values, gradient, alpha, precision) - values
+        descend = self._descent[1]
+        moved = descend(values, gradient, alpha, precision) - values
+        change[1:][self.kept] = moved
+        shift = self._inverse @ intercept_gradient + self._slope @ moved.reshape(
+            len(self._hessian), -1
         )
-        shift = self._inverse @ own + self._slope @ moved.reshape(len(self._hessian), -1)
         change[0] = -shift.ravel()
         return change
 
 
 class Solver:
-    """Holds the last solution, from which it starts at the next strength.
+    """A proximal Newton solver that warm-starts each strength from the last solution.
 
     It stops when the optimality conditions hold for every variable, in the working set or not:
     one proximal gradient step would move none by more than `tol`·α·`unit`.
@@ -122,7 +124,7 @@ class Solver:
         """Move to the solution at `alpha`. `has_converged` turns False if any call fails."""
         scale = self.terms.unit * max(alpha, _SMALLEST_SCALE * self.alpha_max)
         allowed = (tol or self.tol) * scale + 1e-14
-        # A strong ridge shortens the proximal step, which must not pass for having arrived.
+        # A strong ridge shortens the proximal step, which must not pass for convergence.
         stiffness = 1 + alpha * self.terms.norm.ridge * (1 - self.terms.unit)
         factor = alpha if self.terms.is_scaled else 1.0
         last = np.inf
@@ -136,26 +138,31 @@ class Solver:
             if violation <= allowed or iteration == self.max_iter:
                 break
             model = self._model
-            is_slow = violation > _SLOW * last
-            if model is None or self._is_spent(model, excess > allowed, is_slow, len(steps)):
+            is_slow = violation > _SLOW_PROGRESS * last
+            if model is None or self._needs_new_model(model, excess > allowed, is_slow, len(steps)):
                 model = self._new_model(gradient, alpha)
                 steps = []
             share = 0 if self.objective.is_quadratic else 0.03 if model.is_exact else 0.1
             precision = max(allowed / 3, share * violation)
             self._advance(model.step(self._state, gradient, alpha, factor, precision), alpha, steps)
             last = violation
-            self.n_iter = self.n_iter + 1
+            self.n_iter += 1
         self.has_converged &= bool(violation <= allowed)
-        # A shortened or extrapolated step can leave a trace in a variable that belongs at zero.
-        if (traces := values.any(1) & ~stepped.any(1) & (excess <= allowed)).any():
-            self._state = self._at(np.where(traces[:, None], 0, values), self.point.theta[0])
+        # A shortened or extrapolated step can leave a tiny value where the solution is zero.
+        is_leftover = values.any(1) & ~stepped.any(1) & (excess <= allowed)
+        if is_leftover.any():
+            self._state = self._at(np.where(is_leftover[:, None], 0, values), self.point.theta[0])
         return self.point
 
-    def _is_spent(self, model: _Model, is_off: BoolArray, is_slow: bool, n_steps: int) -> bool:
-        """Whether its working set lacks a variable, or its Hessian has gone stale."""
-        # A bound is slow however new it is, and extrapolation needs some steps with one.
+    def _needs_new_model(
+        self, model: _Model, is_violated: BoolArray, is_slow: bool, n_steps: int
+    ) -> bool:
+        """Whether the model's working set lacks a variable, or its Hessian is out of date."""
+        # A bound on the Hessian is slow even when fresh, and extrapolation needs several steps.
         is_stale = is_slow and (model.is_exact or n_steps >= 2 * MEMORY)
-        return bool(is_off[~model.kept].any()) or (is_stale and not self.objective.is_quadratic)
+        return bool(is_violated[~model.kept].any()) or (
+            is_stale and not self.objective.is_quadratic
+        )
 
     def _new_model(self, gradient: FloatMatrix, alpha: float) -> _Model:
         values = self._state.variables
@@ -168,7 +175,7 @@ class Solver:
         return self._model
 
     def _advance(self, change: FloatMatrix, alpha: float, steps: list[_Step]) -> None:
-        """Take the step, or else a part of it, so that the objective does not rise."""
+        """Take the step, by extrapolation or backtracking, so that the objective does not rise."""
         here = self.solution
         before = self.total(alpha)
         steps.append((change, here + change))
@@ -189,17 +196,17 @@ class Solver:
         theta[0] = intercept
         for k in range(len(intercept)):
             theta[1:, k] = np.bincount(rows, variables[:, k], self._n_weights)
-        pull = 0.0
+        quadratic_gradient = 0.0
         quadratic = 0.0
         if self.terms.quadratic is not None:
-            pull = self.terms.quadratic @ theta[1:]
-            quadratic = float((theta[1:] * pull).sum()) / 2
+            quadratic_gradient = self.terms.quadratic @ theta[1:]
+            quadratic = float((theta[1:] * quadratic_gradient).sum()) / 2
         norm = self.terms.norm.value(variables)
-        return _State(variables, self.objective.at(theta), pull, norm, quadratic)
+        return _State(variables, self.objective.at(theta), quadratic_gradient, norm, quadratic)
 
     def _gradient(self, factor: float) -> FloatMatrix:
-        """That of the loss and the quadratic term, in the variables."""
-        gradient = self.point.gradient[1:] + factor * self._state.pull
+        """The gradient of the loss plus the quadratic term, in the norm's variables."""
+        gradient = self.point.gradient[1:] + factor * self._state.quadratic_gradient
         return np.asarray(gradient[self.terms.norm.coordinates])
 
     def _total(self, state: _State, alpha: float) -> float:

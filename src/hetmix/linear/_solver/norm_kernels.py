@@ -15,17 +15,18 @@ from hetmix._utils import (
 
 @subroutine
 def _norm_of_best(
-    pull: FloatVector, spectrum: FloatVector, ridge: float, threshold: float
+    squared_targets: FloatVector, spectrum: FloatVector, ridge: float, threshold: float
 ) -> float:
-    """The h > 0 with Σ pull / ((spectrum + ridge)·h + threshold)² = 1, or 0 if there is none.
+    """The norm of one group's minimiser, or 0 if the group is zero.
 
-    The sum's inverse root is concave and almost linear in h, so Newton's method from 0 rises
-    to the answer in a few steps.
+    It is the h > 0 with Σ squared_targets / ((spectrum + ridge)·h + threshold)² = 1. The sum's
+    inverse root is concave and almost linear in h, so Newton's method from 0 converges in a few
+    steps.
     """
     h = 0.0
     total = 0.0
     for a in range(len(spectrum)):
-        total += pull[a]
+        total += squared_targets[a]
     if not total > threshold**2 * (1 + 1e-13):
         return h
     for _ in range(100):
@@ -33,8 +34,8 @@ def _norm_of_best(
         slope = 0.0
         for a in range(len(spectrum)):
             inverse = 1 / ((spectrum[a] + ridge) * h + threshold)
-            total += pull[a] * inverse**2
-            slope += pull[a] * (spectrum[a] + ridge) * inverse**3
+            total += squared_targets[a] * inverse**2
+            slope += squared_targets[a] * (spectrum[a] + ridge) * inverse**3
         step = total * (np.sqrt(total) - 1) / slope
         h += step
         if step <= 1e-13 * h:
@@ -59,13 +60,13 @@ def sweep_groups(
     `values` and `gradient` have a row per output, and are updated. A group's block of `hessian`
     has the eigenvalues `spectra[group]` and the eigenvectors `axes[group, :size]`, as rows.
     `work` is as wide as `axes`, with two rows for each output and two more. Returns the most that
-    a group's own gradient changed.
+    a group's gradient changed in its update.
     """
     n_outputs = len(values)
     largest = 0.0
-    pull = work[0]
+    squared_targets = work[0]
     best = work[1]
-    turned = work[2:]
+    rotated = work[2:]
     changes = work[2 + n_outputs :]
     for group in range(len(thresholds)):
         low = starts[group]
@@ -81,36 +82,36 @@ def sweep_groups(
             continue
         spectrum = spectra[low : low + size]
         for a in range(size):
-            pull[a] = 0.0
+            squared_targets[a] = 0.0
         for k in range(n_outputs):
-            own = values[k, low : low + size]
+            group_values = values[k, low : low + size]
             slope = gradient[k, low : low + size]
             for a in range(size):
                 total = 0.0
                 axis = axes[low + a]
                 for j in range(size):
-                    total += axis[j] * (spectrum[a] * own[j] - slope[j])
-                turned[k, a] = total
-                pull[a] += total**2
+                    total += axis[j] * (spectrum[a] * group_values[j] - slope[j])
+                rotated[k, a] = total
+                squared_targets[a] += total**2
         h = 1.0
         if threshold > 0:
-            h = _norm_of_best(pull, spectrum, ridge, threshold)
+            h = _norm_of_best(squared_targets, spectrum, ridge, threshold)
         for k in range(n_outputs):
             for j in range(size):
                 best[j] = 0.0
             for a in range(size):
-                amount = turned[k, a] * h / ((spectrum[a] + ridge) * h + threshold)
+                amount = rotated[k, a] * h / ((spectrum[a] + ridge) * h + threshold)
                 axis = axes[low + a]
                 for j in range(size):
                     best[j] += amount * axis[j]
             for j in range(size):
                 changes[k, j] = best[j] - values[k, low + j]
                 values[k, low + j] = best[j]
-                turned[k, j] = gradient[k, low + j]
+                rotated[k, j] = gradient[k, low + j]
         _add_product(gradient, changes, hessian[low : low + size])
         for k in range(n_outputs):
             for j in range(size):
-                largest = max(largest, abs(gradient[k, low + j] - turned[k, j]))
+                largest = max(largest, abs(gradient[k, low + j] - rotated[k, j]))
     return largest
 
 

@@ -1,7 +1,7 @@
-"""The three norms to which every penalty comes down.
+"""The group, tree and fused norms, from which every penalty is built.
 
 A norm acts on variables, one row each with a column per output. `coordinates` says which weight
-each variable adds to. That lets a norm keep its groups in runs, and lets groups overlap.
+each variable adds to. That lets a norm keep each group contiguous, and lets groups overlap.
 """
 
 from abc import ABC, abstractmethod
@@ -23,8 +23,9 @@ def row_norms(values: FloatMatrix) -> FloatVector:
 
 @dataclass(frozen=True)
 class Norm(ABC):
-    """`skips_zeros`: its descent spends next to nothing on variables that stay at zero.
+    """The non-smooth part of a penalty, with its proximal operator.
 
+    `skips_zeros` says that its descent spends almost no time on variables that stay at zero.
     `ridge` is the weight of any ‖values‖² / 2 that it includes.
     """
 
@@ -47,7 +48,7 @@ class Norm(ABC):
         return ProximalDescent(hessian, self.prox)
 
     def dual(self, gradient: FloatMatrix) -> float:
-        """The least strength at which zero is best, for this gradient at zero."""
+        """The dual norm of the gradient at zero: the least strength at which zero is optimal."""
         size = float(np.abs(gradient).max(initial=0))
         if size == 0:
             return 0.0
@@ -123,7 +124,7 @@ class TreeNorm(Norm):
     weights: FloatVector
 
     def value(self, values: FloatMatrix) -> float:
-        # Sums of their own keep a small range exact beside large ones, unlike a running sum.
+        # Separate sums keep a small range exact beside large ones, unlike a running sum.
         squares = np.append(np.einsum("ik,ik->i", values, values), 0)
         return float(self.weights @ np.sqrt(np.add.reduceat(squares, self.ranges.ravel())[::2]))
 
@@ -169,14 +170,15 @@ class FusedNorm(Norm):
         duals: dict[int, FloatMatrix] = {}
 
         def warm_prox(values: FloatMatrix, strength: float, precision: float) -> FloatMatrix:
-            if (width := values.shape[1]) not in duals:
+            width = values.shape[1]
+            if width not in duals:
                 duals[width] = np.zeros((len(self.signs), width))
             return self.prox(values, strength, precision, duals[width])
 
         return ProximalDescent(hessian, warm_prox)
 
     def restricted(self, kept: BoolArray) -> "FusedNorm":
-        """An edge to a variable that is held at zero penalises its other end alone."""
+        """The norm of the kept variables. An edge to a dropped one penalises its other end."""
         is_kept = kept[self.ends]
         ends = np.where(is_kept, self.ends, self.ends[:, ::-1])
         terms = is_kept.any(1)

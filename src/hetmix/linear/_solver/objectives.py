@@ -18,6 +18,7 @@ from hetmix.linear._solver.losses import Loss, Multinomial
 
 # Up to this many weights, the multinomial loss has its whole Hessian. Beyond, it has a bound.
 _MAX_COUPLED = 700
+# Sums are gathered over chunks of rows whose design takes about this much memory: 64 MiB.
 _BYTES_AT_ONCE = 2**26
 
 
@@ -33,9 +34,10 @@ class Point:
 
 
 class Objective(ABC):
-    """`has_gram`: the whole Hessian is at hand. `test_weight` is that of the held-out rows.
+    """A mean loss, with its gradient and Hessian.
 
-    `fewest_new` is how many variables it pays to add to a working set at once.
+    `has_gram` says that the whole Hessian is precomputed. `test_weight` is the total weight of the
+    held-out rows. `fewest_new` is how many variables it pays to add to a working set at once.
     """
 
     is_quadratic: bool
@@ -52,7 +54,7 @@ class Objective(ABC):
 
     @abstractmethod
     def hessian(self, point: Point, rows: IntVector) -> FloatMatrix:
-        """Second derivatives in rows of θ: for each output alike, or for `theta[rows].flat`."""
+        """The Hessian in these rows of θ: shared by all outputs, or of `theta[rows].flat`."""
 
     def error_size(self, point: Point) -> float:
         """The root mean square of the rows' errors in one output."""
@@ -60,7 +62,7 @@ class Objective(ABC):
 
 
 class RowObjective(Objective):
-    """Folds share one design, and differ in which rows have `weights` and which `test_weights`."""
+    """The loss computed from the rows. Folds share the design, and differ in their weights."""
 
     has_gram = False
 
@@ -150,6 +152,8 @@ class Sums:
 
 
 class GramObjective(Objective):
+    """The squared loss computed from `Sums`, at a cost that is independent of the rows."""
+
     is_quadratic = has_gram = True
 
     def __init__(self, sums: Sums, test: Sums | None = None) -> None:
@@ -174,7 +178,7 @@ class PartialGramObjective(Objective):
     """The squared loss on plain columns, with only those rows of XᵀWX that a fit comes to need.
 
     They give the exact gradient of every weight, so a sparse path never pays for the rest.
-    It takes `plain` over, and reorders it.
+    The array `plain` is reordered in place.
     """
 
     is_quadratic = True
@@ -195,16 +199,18 @@ class PartialGramObjective(Objective):
         return self._partial.start()
 
     def at(self, theta: FloatMatrix) -> Point:
-        self._learn(np.append(0, np.flatnonzero(theta[1:].any(1)) + 1))
+        self._compute_rows(np.append(0, np.flatnonzero(theta[1:].any(1)) + 1))
         return self._partial.at(theta)
 
     def hessian(self, point: Point, rows: IntVector) -> FloatMatrix:
-        self._learn(rows)
+        self._compute_rows(rows)
         return self._partial.hessian(point, rows)
 
-    def _learn(self, rows: IntVector) -> None:
+    def _compute_rows(self, rows: IntVector) -> None:
+        """Compute these rows of the Gram matrix, unless they are known already."""
         is_new = np.isin(self._unknown, rows)
-        if not (n_new := np.count_nonzero(is_new)):
+        n_new = np.count_nonzero(is_new)
+        if not n_new:
             return
         # New rows move to the front of `_plain`, which then drops them. The rest stay contiguous.
         early = np.flatnonzero(~is_new[:n_new])
@@ -216,4 +222,5 @@ class PartialGramObjective(Objective):
         new = self._unknown[:n_new]
         gram[np.ix_(self._unknown, new)] = products
         gram[np.ix_(new, self._unknown)] = products.T
-        self._plain, self._unknown = self._plain[n_new:], self._unknown[n_new:]
+        self._plain = self._plain[n_new:]
+        self._unknown = self._unknown[n_new:]
