@@ -33,11 +33,11 @@ def records(table):
 
 def test_the_curve_and_its_interval_are_lifelines():
     table = study()
-    found = kaplan_meier(table[["time", "died"]], table["arm"])
-    for arm, own in table.groupby("arm"):
+    estimated = kaplan_meier(table[["time", "died"]], table["arm"])
+    for arm, arm_rows in table.groupby("arm"):
         oracle, line = (
-            KaplanMeierFitter().fit(own["time"], own["died"]),
-            found[found["group"] == arm],
+            KaplanMeierFitter().fit(arm_rows["time"], arm_rows["died"]),
+            estimated[estimated["group"] == arm],
         )
         assert_allclose(line["survival"], oracle.survival_function_.iloc[:, 0])
         assert_allclose(line[["low", "high"]], oracle.confidence_interval_)
@@ -80,23 +80,25 @@ def test_the_hazard_ratio_is_lifelines(columns, step):
     table = study(step=step)[[*columns, "time", "died"]]
     oracle = CoxPHFitter().fit(table, "time", "died", fit_options={"r_precision": 1e-14})
     others = table[columns[1:]].to_numpy(float)
-    found = hazard_ratio(
+    result = hazard_ratio(
         records(table), table["arm"].to_numpy() == 1, np.arange(len(table)), others
     )
-    own, line = found.contrast.estimate(0.05), oracle.summary.loc["arm"]
+    estimate, line = result.contrast.estimate(0.05), oracle.summary.loc["arm"]
     names = ["exp(coef)", "exp(coef) lower 95%", "exp(coef) upper 95%", "p"]
-    assert_allclose([own.effect, own.low, own.high, own.p_value], line[names], rtol=1e-4)
+    assert_allclose(
+        [estimate.effect, estimate.low, estimate.high, estimate.p_value], line[names], rtol=1e-4
+    )
     if step < 1:  # lifelines ranks tied times in the order of the rows
         check = proportional_hazard_test(oracle, table, time_transform="rank").summary
-        assert found.p_proportional == pytest.approx(check["p"]["arm"], rel=1e-3)
+        assert result.p_proportional == pytest.approx(check["p"]["arm"], rel=1e-3)
 
 
 def test_many_groups_give_the_sandwich_variance():
     table = study(200, 1e-6).assign(site=np.arange(200) // 2)
     oracle = CoxPHFitter().fit(table.drop(columns="age"), "time", "died", cluster_col="site")
-    found = hazard_ratio(records(table), table["arm"].to_numpy() == 1, table["site"].to_numpy())
+    result = hazard_ratio(records(table), table["arm"].to_numpy() == 1, table["site"].to_numpy())
     z = oracle.summary["z"]["arm"] * np.sqrt(99 / 100)
-    assert found.contrast.statistic(0) == pytest.approx(z, rel=1e-3)
+    assert result.contrast.statistic(0) == pytest.approx(z, rel=1e-3)
 
 
 def test_repeated_rows_of_a_group_add_no_evidence():
@@ -109,9 +111,9 @@ def test_repeated_rows_of_a_group_add_no_evidence():
 def test_an_arm_without_events_has_an_upper_bound():
     treated = np.arange(60) < 30
     y = censored_times(~treated & (np.arange(60) < 40), np.where(treated, 100, np.arange(60)))
-    found = hazard_ratio(y, treated, np.arange(60)).contrast.estimate(0.05)
-    assert found.effect == found.low == 0 and 0.2 < found.high < 0.5
-    assert found.p_value == pytest.approx(logrank(y, treated).p_value)
+    estimate = hazard_ratio(y, treated, np.arange(60)).contrast.estimate(0.05)
+    assert estimate.effect == estimate.low == 0 and 0.2 < estimate.high < 0.5
+    assert estimate.p_value == pytest.approx(logrank(y, treated).p_value)
 
 
 @pytest.mark.parametrize(

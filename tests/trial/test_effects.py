@@ -14,12 +14,12 @@ def two_arms(seed, n_rows=400, group_size=1):
 
 def test_the_average_effect_is_welchs():
     data = two_arms(0)
-    found = difference(data, 0.05)
+    estimate = difference(data, 0.05)
     welch = stats.ttest_ind(
         data.residuals[data.treated], data.residuals[~data.treated], equal_var=False
     )
-    assert (found.low, found.high) == pytest.approx(welch.confidence_interval(), abs=0.003)
-    assert found.p_value == pytest.approx(welch.pvalue, abs=0.005)
+    assert (estimate.low, estimate.high) == pytest.approx(welch.confidence_interval(), abs=0.003)
+    assert estimate.p_value == pytest.approx(welch.pvalue, abs=0.005)
 
 
 @pytest.mark.parametrize("group_size", [1, 8])
@@ -32,9 +32,9 @@ def test_both_tests_keep_their_error_rate(group_size):
         def predict(train, scores, test, X=X):
             return X[test] @ np.linalg.lstsq(X[train], scores)[0]
 
-        found = compare(two_arms(seed, group_size=group_size), predict, 0.05)
-        average.append(not found.average.low < 0 < found.average.high)
-        varies.append(found.slope > 0)
+        comparison = compare(two_arms(seed, group_size=group_size), predict, 0.05)
+        average.append(not comparison.average.low < 0 < comparison.average.high)
+        varies.append(comparison.slope > 0)
     low, high = stats.binom(300, 0.05).interval(0.99)
     assert low <= sum(average) <= high
     assert low <= sum(varies) <= high
@@ -65,12 +65,12 @@ def test_uneven_designs_claim_no_effect_beyond_the_error_rate(draw):
 
 
 def test_a_fold_never_learns_from_itself_or_later_ones():
-    data, seen = two_arms(0), []
+    data, calls = two_arms(0), []
 
     def predict(train, scores, test):
-        seen.append((data.folds[train].max(), {*data.folds[test]}))
+        calls.append((data.folds[train].max(), {*data.folds[test]}))
         return np.zeros(len(test))
 
-    found = compare(data, predict, 0.05)
-    assert seen == [(0, {1}), (1, {2}), (2, {3}), (3, {4})]
-    assert (found.p_varies, found.slope, found.thirds) == (1, 0, ())
+    comparison = compare(data, predict, 0.05)
+    assert calls == [(0, {1}), (1, {2}), (2, {3}), (3, {4})]
+    assert (comparison.p_varies, comparison.slope, comparison.thirds) == (1, 0, ())

@@ -31,16 +31,19 @@ def measures(X, y, **options):
 
 def estimates(n_events, n_rows, n_control_events, n_control):
     risks = TwoRisks((n_control, n_rows), (n_control_events / n_control, n_events / n_rows))
-    return [own.estimate(0.05) for own in (risks.difference(), risks.ratio(), risks.odds_ratio())]
+    return [
+        contrast.estimate(0.05)
+        for contrast in (risks.difference(), risks.ratio(), risks.odds_ratio())
+    ]
 
 
 @pytest.mark.parametrize("counts", [(27, 295, 52, 307), (5, 20, 9, 25)])
 def test_ratios_are_statsmodels(counts):
-    found = measures(*events_of(*counts))
+    results = measures(*events_of(*counts))
     for name, kind in {"risk ratio": "ratio", "odds ratio": "odds-ratio"}.items():
         oracle = confint_proportions_2indep(*counts, method="score", compare=kind)
-        assert_allclose(found.loc[name, ["low", "high"]].tolist(), oracle, rtol=1e-3)
-    difference, needed = found.loc["risk difference"], found.loc["number needed to treat"]
+        assert_allclose(results.loc[name, ["low", "high"]].tolist(), oracle, rtol=1e-3)
+    difference, needed = results.loc["risk difference"], results.loc["number needed to treat"]
     assert needed["estimate"] == pytest.approx(1 / (counts[2] / counts[3] - counts[0] / counts[1]))
     assert needed["low"] == pytest.approx(-1 / difference["low"])
     assert needed["high"] == (np.inf if difference["high"] > 0 else -1 / difference["high"])
@@ -64,12 +67,16 @@ def test_the_risk_difference_has_newcombes_published_limits(counts, ends):
 @given(st.integers(2, 400), st.integers(2, 400), st.floats(0, 1), st.floats(0, 1))
 def test_the_three_measures_agree_and_mirror(n_rows, n_control, risk, control):
     arm, other = (round(risk * n_rows), n_rows), (round(control * n_control), n_control)
-    found, mirrored = estimates(*arm, *other), estimates(*other, *arm)
-    for own, back, none in zip(found, mirrored, (0, 1, 1), strict=True):
-        assert own.p_value == pytest.approx(found[0].p_value)
-        assert (own.low <= none <= own.high) == (own.p_value >= 0.05)
-        assert np.isnan(own.effect) or own.low - 1e-8 <= own.effect <= own.high + 1e-8
-        assert own.low == pytest.approx(1 / back.high if none else -back.high, rel=1e-5, abs=1e-7)
+    results, mirrored = estimates(*arm, *other), estimates(*other, *arm)
+    for forward, back, none in zip(results, mirrored, (0, 1, 1), strict=True):
+        assert forward.p_value == pytest.approx(results[0].p_value)
+        assert (forward.low <= none <= forward.high) == (forward.p_value >= 0.05)
+        assert (
+            np.isnan(forward.effect) or forward.low - 1e-8 <= forward.effect <= forward.high + 1e-8
+        )
+        assert forward.low == pytest.approx(
+            1 / back.high if none else -back.high, rel=1e-5, abs=1e-7
+        )
 
 
 def test_intervals_cover_with_twenty_rows_an_arm():
@@ -89,9 +96,11 @@ def test_one_event_in_a_small_arm_is_no_proof():
 def test_no_events_at_all_still_bound_the_difference():
     X, y = events_of(0, 50, 0, 50)
     for labels in (y, np.full(100, "no")):
-        found = measures(X, labels)
-        assert found["high"]["risk difference"] == pytest.approx(0.072, abs=0.001)
-        assert np.isnan(found["estimate"]["risk ratio"]) and found["high"]["risk ratio"] == np.inf
+        results = measures(X, labels)
+        assert results["high"]["risk difference"] == pytest.approx(0.072, abs=0.001)
+        assert (
+            np.isnan(results["estimate"]["risk ratio"]) and results["high"]["risk ratio"] == np.inf
+        )
 
 
 def test_few_events_are_not_adjusted():
@@ -106,10 +115,10 @@ def test_adjusted_risks_are_those_of_a_standardised_logistic_model():
     y = (random.logistic(size=1500) < 2 * X["x"] - 1 + 0.7 * X["arm"]) * 1
     oracle = smf.logit("y ~ arm + x", X.assign(y=y)).fit(disp=0)
     control, arm = (oracle.predict(X.assign(arm=code)).mean() for code in (0, 1))
-    found = measures(X, y, baseline=["x"], cv=3)
-    plain, adjusted = found[~found["adjusted"]], found[found["adjusted"]]
+    results = measures(X, y, baseline=["x"], cv=3)
+    plain, adjusted = results[~results["adjusted"]], results[results["adjusted"]]
     assert adjusted["estimate"]["risk ratio"] == pytest.approx(arm / control, abs=0.02)
-    widths = [(own["high"] - own["low"])["risk difference"] for own in (adjusted, plain)]
+    widths = [(frame["high"] - frame["low"])["risk difference"] for frame in (adjusted, plain)]
     assert 0.7 < widths[0] / widths[1] < 0.9
 
 
@@ -123,15 +132,15 @@ def subgroup_trial(n_rows=2000):
 def test_subgroups_agree_with_a_model_of_the_interaction():
     X, y = subgroup_trial()
     model = TrialModel(treatment="arm", subgroups=["site", "age"], cv=2).fit(X, y)
-    found, log = model.subgroup_effects_, sm.families.Binomial(sm.families.links.Log())
+    results, log = model.subgroup_effects_, sm.families.Binomial(sm.families.links.Log())
     full, plain = (smf.glm(f"y ~ arm {s} site", X.assign(y=y), family=log).fit() for s in "*+")
-    tests = found.drop_duplicates("column").set_index("column")
+    tests = results.drop_duplicates("column").set_index("column")
     likelihood = 2 * (full.llf - plain.llf)
     assert stats.chi2.isf(tests["p_interaction"]["site"], 2) == pytest.approx(likelihood, rel=0.05)
     assert tests["p_corrected"]["site"] < 0.05 < tests["p_corrected"]["age"]
     risks = y.groupby([X["site"], X["arm"]]).mean().unstack()
-    assert_allclose(found["estimate"][:3], risks[1] / risks[0])
-    assert [level[0] for level in found["level"][3:]] == ["≤", ">"]
+    assert_allclose(results["estimate"][:3], risks[1] / risks[0])
+    assert [level[0] for level in results["level"][3:]] == ["≤", ">"]
     texts = [text.get_text() for text in plot.forest(model, ax=Figure().add_subplot()).texts]
     assert {"All (2,000)", "site", "age"} <= {*texts} and any(r"\$c\$" in text for text in texts)
 

@@ -68,12 +68,12 @@ def test_a_shuffled_treatment_shows_nothing():
     assert lines["varies"].sum() <= 3 and (lines["p_value"] < 0.05).sum() <= 3
 
 
-@pytest.mark.parametrize(("own", "used"), [(None, 5), (0, 5), (3, 3)])
-def test_an_open_seed_is_the_trial_s(own, used):
+@pytest.mark.parametrize(("inner_seed", "used"), [(None, 5), (0, 5), (3, 3)])
+def test_an_open_seed_is_the_trial_s(inner_seed, used):
     X, y, _ = trial(200)
-    tree = DecisionTreeRegressor(max_depth=2, random_state=own)
+    tree = DecisionTreeRegressor(max_depth=2, random_state=inner_seed)
     model = fit(X, y, make_pipeline(OccurrenceEncoder(), tree), cv=2, random_state=5)
-    assert (model.estimator_[-1].random_state, tree.random_state) == (used, own)
+    assert (model.estimator_[-1].random_state, tree.random_state) == (used, inner_seed)
 
 
 def test_events_give_risks():

@@ -1,4 +1,4 @@
-"""Kaplan and Meier's curve, and what is read from it."""
+"""The Kaplan-Meier curve, median survival, and pseudo-values of the restricted mean."""
 
 from typing import Any
 
@@ -62,6 +62,7 @@ def kaplan_meier(
 
 
 def read_follow_up(y: Any, positive_class: Level | None) -> Any:
+    """`y` as a record array with the fields "event" and "time"."""
     schema = Schema(positive_class=positive_class)
     n_rows = len(y) if hasattr(y, "__len__") else 0
     return read_outcome(y, n_rows, schema, "survival").values
@@ -73,11 +74,11 @@ def read_labels(name: str, labels: Any, n_rows: int) -> tuple[IntVector, list[An
         raise HetmixError(f'{name} takes a label for each row, such as table["arm"].')
     if len(labels) != n_rows:
         raise HetmixError(f"{name} has {count(len(labels), 'value')}, but y has {n_rows:,} rows.")
-    own = labels if isinstance(labels, pd.Series | pd.Categorical) else list(labels)
-    found = pd.Categorical(own).remove_unused_categories()
-    if not len(found.categories):
+    values = labels if isinstance(labels, pd.Series | pd.Categorical) else list(labels)
+    categorical = pd.Categorical(values).remove_unused_categories()
+    if not len(categorical.categories):
         raise HetmixError(f"{name} is missing in every row.")
-    return found.codes.astype(np.intp), found.categories.tolist()
+    return categorical.codes.astype(np.intp), categorical.categories.tolist()
 
 
 def curves(
@@ -88,35 +89,39 @@ def curves(
     units: IntVector | None = None,
     weights: FloatVector | None = None,
 ) -> pd.DataFrame:
-    """The `curve` of each code that occurs, under its label in a first column, `group`.
+    """One Kaplan-Meier curve per code that occurs, stacked, with its label in `group`.
 
-    Greenwood's interval does not hold for rows that share `units` or have `weights`: they get none.
+    Greenwood's interval assumes independent, unweighted rows. It is NaN for rows that share `units`
+    or have `weights`.
     """
     frames = []
     for code, label in enumerate(labels):
-        if (own := codes == code).any():
-            line = curve(values[own], significance, None if weights is None else weights[own])
-            if weights is not None or (units is not None and are_grouped(units[own])):
-                line[["low", "high"]] = np.nan
-            line.insert(0, "group", label)
-            frames.append(line)
+        in_group = codes == code
+        if in_group.any():
+            group_weights = None if weights is None else weights[in_group]
+            frame = curve(values[in_group], significance, group_weights)
+            if weights is not None or (units is not None and are_grouped(units[in_group])):
+                frame[["low", "high"]] = np.nan
+            frame.insert(0, "group", label)
+            frames.append(frame)
     return pd.concat(frames, ignore_index=True)
 
 
 def curve(values: Any, significance: float, weights: FloatVector | None = None) -> pd.DataFrame:
-    """Weights move the curve alone: the counts are of rows."""
+    """One Kaplan-Meier curve. `weights` affect the estimate only: the counts are of rows."""
     times, places = np.unique(np.append(values["time"], 0), return_inverse=True)
 
     def counted(weights: Any) -> tuple[Any, Any]:
+        """The total weight at risk, and that of the events, at each time."""
         ended = np.bincount(places[:-1], weights, len(times))
-        own = None if weights is None else weights[values["event"]]
-        return ended[::-1].cumsum()[::-1], np.bincount(
-            places[:-1][values["event"]], own, len(times)
-        )
+        is_event = values["event"]
+        event_weights = None if weights is None else weights[is_event]
+        event_totals = np.bincount(places[:-1][is_event], event_weights, len(times))
+        return ended[::-1].cumsum()[::-1], event_totals
 
     at_risk, events = counted(None)
-    followed, failed = counted(weights)
-    survival = np.cumprod(np.clip(1 - failed / np.maximum(followed, 1e-300), 0, 1))
+    weight_at_risk, weight_of_events = counted(weights)
+    survival = np.cumprod(np.clip(1 - weight_of_events / np.maximum(weight_at_risk, 1e-300), 0, 1))
     with np.errstate(divide="ignore", invalid="ignore"):
         error = np.sqrt(np.cumsum(events / at_risk / (at_risk - events))) / np.log(survival)
         power = np.exp(special.ndtri(significance / 2) * np.nan_to_num(error))
@@ -127,7 +132,7 @@ def curve(values: Any, significance: float, weights: FloatVector | None = None) 
 
 
 def median_survival(line: pd.DataFrame) -> dict[str, float]:
-    """The first times at which a curve and its interval reach a half. One not reached is inf."""
+    """The median survival time and its interval. A bound that is never reached is inf."""
 
     def first(name: str) -> float:
         if line[name].isna().any():
@@ -140,16 +145,18 @@ def median_survival(line: pd.DataFrame) -> dict[str, float]:
 
 
 def pseudo_times(values: Any, horizon: float) -> FloatVector:
-    """Numbers that stand in for each row's time until the horizon, censored or not.
+    """Andersen's pseudo-values of the survival time restricted to `horizon`, one for each row.
 
-    Their mean is the area under the curve, and their variance Greenwood's: each is that mean plus
-    the row's influence on it (Andersen's pseudo-values, by the infinitesimal jackknife).
+    Each is the area under the Kaplan-Meier curve plus the row's influence on it, by the
+    infinitesimal jackknife. So their mean is that area, and their variance is Greenwood's.
     """
     sets = RiskSets.of(values)
     ones = np.ones(len(values))
     hazards = sets.hazards(ones)
     starts = np.minimum(np.append(0, sets.times), horizon)
     areas = np.append(1, np.cumprod(1 - hazards)) * np.diff(starts, append=horizon)
-    slopes = areas[::-1].cumsum()[::-1][1:] / np.maximum(sets.at_risk(ones) - sets.events(ones), 1)
+    areas_after = areas[::-1].cumsum()[::-1][1:]
+    n_survivors = sets.at_risk(ones) - sets.events(ones)
+    slopes = areas_after / np.maximum(n_survivors, 1)
     influence = sets.accumulated(slopes * hazards) - sets.at_event(slopes)
     return np.asarray(areas.sum() + len(values) * influence)

@@ -12,16 +12,17 @@ from hetmix._table import RiskSets
 from hetmix._utils import BoolArray, FloatMatrix, FloatVector, IntVector
 from hetmix.linear import Cox
 
-# Up to this many groups, each is left out in turn. The sandwich variance is too small for so few.
+# Up to this many groups the variance is a jackknife, as the sandwich one is too small for so few.
 _MAX_JACKKNIFE = 50
-# It keeps the weight of a level without events finite, and moves no other figure.
+# A ridge that keeps the weight of a level without events finite, and moves no other figure.
 _RIDGE = 1e-7
+# The most Newton steps in one fit.
 _MAX_STEPS = 60
 
 
 @dataclass(frozen=True)
-class _Model:
-    """The arm is the first column of X."""
+class _UnpenalisedCox:
+    """Cox's model of the follow-up `values`. The first column of X is the treatment indicator."""
 
     values: Any
     X: FloatMatrix
@@ -30,7 +31,7 @@ class _Model:
     def loss(self) -> Cox:
         return Cox(RiskSets.of(self.values), np.ones(len(self.X)))
 
-    def at(self, beta: FloatVector) -> tuple[float, FloatVector, FloatMatrix]:
+    def evaluate(self, beta: FloatVector) -> tuple[float, FloatVector, FloatMatrix]:
         """The log of the partial likelihood, the score, and the information."""
         eta = self.X @ beta
         losses, slopes = self.loss.evaluate(eta[:, None])
@@ -41,17 +42,21 @@ class _Model:
     def fit(self, start: FloatVector, tol: float = 1e-13) -> tuple[FloatVector, FloatMatrix]:
         """The weights and their covariance, by Newton's method."""
         beta = start
-        here = self.at(start)
+        likelihood, score, information = self.evaluate(start)
         for _ in range(_MAX_STEPS):
-            covariance = np.linalg.inv(here[2] + _RIDGE * np.eye(len(beta)))
-            step = covariance @ (score := here[1] - _RIDGE * beta)
-            if step @ score < tol:
+            covariance = np.linalg.inv(information + _RIDGE * np.eye(len(beta)))
+            gradient = score - _RIDGE * beta
+            step = covariance @ gradient
+            if step @ gradient < tol:
                 return beta + step, covariance
+            # Move no weight by more than 3, and halve the step while the likelihood falls.
             step /= max(np.abs(step).max() / 3, 1)
-            while (there := self.at(beta + step))[0] < here[0] - 1e-6 * (1 + abs(here[0])):
+            lowest = likelihood - 1e-6 * (1 + abs(likelihood))
+            likelihood, score, information = self.evaluate(beta + step)
+            while likelihood < lowest:
                 step /= 2
+                likelihood, score, information = self.evaluate(beta + step)
             beta = beta + step
-            here = there
         return beta, covariance
 
     def unit_scores(self, beta: FloatVector, direction: FloatVector, units: IntVector) -> Any:
@@ -61,7 +66,7 @@ class _Model:
 
 @dataclass(frozen=True)
 class HazardRatio:
-    """`p_proportional` tests whether the ratio is the same at all times."""
+    """A hazard ratio, and the p-value of the test of proportional hazards."""
 
     contrast: Contrast
     p_proportional: float = np.nan
@@ -70,7 +75,10 @@ class HazardRatio:
 def hazard_ratio(
     values: Any, treated: BoolArray, units: IntVector, covariates: FloatMatrix | None = None
 ) -> HazardRatio:
-    """Wald's interval. If the ratio is 0 or infinite, the score test's, without the covariates."""
+    """The hazard ratio of the treated rows to the rest, with a Wald interval.
+
+    If the estimate is 0 or infinite, the interval inverts the score test, without the covariates.
+    """
     n_units = fewest_units(treated, units)
     sets = RiskSets.of(values)
     if n_units == 0:
@@ -81,11 +89,19 @@ def hazard_ratio(
         sets.events(side) @ (sets.at_risk(~side) > 0) for side in (~treated, treated)
     )
     if not (n_control and n_arm):
-        value = np.inf if n_arm else -np.inf if n_control else np.nan
-        test = _score_test(_Model(values, treated[:, None] * 1.0), units) if n_units > 1 else None
+        value = np.nan
+        if n_arm:
+            value = np.inf
+        elif n_control:
+            value = -np.inf
+        test = (
+            _score_test(_UnpenalisedCox(values, treated[:, None] * 1.0), units)
+            if n_units > 1
+            else None
+        )
         return HazardRatio(Contrast(len(values), value, test, df, is_ratio=True))
     X = np.column_stack([treated * 1.0, *(() if covariates is None else _standardised(covariates))])
-    model = _Model(values, X)
+    model = _UnpenalisedCox(values, X)
     beta, covariance = model.fit(np.zeros(X.shape[1]))
     if n_units == 1:
         return HazardRatio(Contrast(len(values), float(beta[0]), is_ratio=True))
@@ -96,39 +112,44 @@ def hazard_ratio(
 
 
 def _standardised(covariates: FloatMatrix) -> FloatMatrix:
-    """The columns that vary, as rows."""
+    """The covariates that vary, standardised and transposed to one row each."""
     varying = covariates.T[np.ptp(covariates, axis=0) > 0]
     scaled = (varying - varying.mean(1, keepdims=True)) / np.ptp(varying, axis=1)[:, None]
     return np.asarray(scaled / scaled.std(1, keepdims=True))
 
 
-def _score_test(model: _Model, units: IntVector) -> Any:
+def _score_test(model: _UnpenalisedCox, units: IntVector) -> Any:
+    """A function from a log hazard ratio to its score statistic, allowing for any groups."""
     inflation = 1.0
-    if are_grouped(units) and (information := model.at(np.zeros(1))[2][0, 0]) > 0:
-        inflation = max(
-            (model.unit_scores(np.zeros(1), np.ones(1), units) ** 2).sum() / information, 1
-        )
+    if are_grouped(units):
+        null_information = model.evaluate(np.zeros(1))[2][0, 0]
+        if null_information > 0:
+            unit_scores = model.unit_scores(np.zeros(1), np.ones(1), units)
+            inflation = max((unit_scores**2).sum() / null_information, 1)
 
     def statistic(value: float) -> float:
-        _, score, information = model.at(np.array([value]))
+        _, score, information = model.evaluate(np.array([value]))
         return float(score[0] / np.sqrt(inflation * max(information[0, 0], 1e-12)))
 
     return statistic
 
 
 def _group_variance(
-    model: _Model, beta: FloatVector, covariance: FloatMatrix, units: IntVector
+    model: _UnpenalisedCox, beta: FloatVector, covariance: FloatMatrix, units: IntVector
 ) -> float:
+    """The cluster-robust variance of the log hazard ratio: sandwich, or jackknife if few groups."""
     names = np.unique(units)
     if len(names) > _MAX_JACKKNIFE:
-        moves = model.unit_scores(beta, covariance[0], units)
-        return float(moves @ moves * len(names) / (len(names) - 1))
-    others = (_Model(model.values[units != name], model.X[units != name]) for name in names)
-    moves = np.array([other.fit(beta, 1e-2)[0][0] - beta[0] for other in others])
-    return float(max(moves @ moves * (1 - 1 / len(names)), covariance[0, 0]))
+        changes = model.unit_scores(beta, covariance[0], units)
+        return float(changes @ changes * len(names) / (len(names) - 1))
+    others = (
+        _UnpenalisedCox(model.values[units != name], model.X[units != name]) for name in names
+    )
+    changes = np.array([other.fit(beta, 1e-2)[0][0] - beta[0] for other in others])
+    return float(max(changes @ changes * (1 - 1 / len(names)), covariance[0, 0]))
 
 
-def _trend(model: _Model, beta: FloatVector, scale: FloatVector) -> float:
+def _trend(model: _UnpenalisedCox, beta: FloatVector, scale: FloatVector) -> float:
     """The squared trend of the arm's scaled Schoenfeld residuals in the ranks of their times.
 
     Over the variance of the arm's weight, it is χ² (Grambsch and Therneau 1994).

@@ -10,6 +10,7 @@ from hetmix._table import RiskSets
 from hetmix._utils import FloatMatrix, HetmixError, IntVector, Level, listing
 from hetmix.survival._curves import read_follow_up, read_labels
 
+# The most labels, which bounds memory: the test holds a vector over all rows for each.
 _MAX_CURVES = 200
 
 
@@ -61,35 +62,37 @@ def logrank(y: Any, by: Any, *, group: Any = None, positive_class: Level | None 
         )
     units = np.arange(len(values))
     if group is not None:
-        found = read_labels("group", group, len(values))[0]
-        units = np.where(found < 0, len(values) + units, found)
+        group_codes = read_labels("group", group, len(values))[0]
+        units = np.where(group_codes < 0, len(values) + units, group_codes)
     return logrank_of(values[codes >= 0], codes[codes >= 0], units[codes >= 0])
 
 
 def logrank_of(values: Any, codes: IntVector, units: IntVector) -> LogRank:
+    """The log-rank test on parsed arrays, with a robust variance if rows share `units`."""
     sets = RiskSets.of(values)
     ones = np.ones(len(values))
     members = [(codes == code) * 1.0 for code in np.unique(codes)]
     at_risk = sets.at_risk(ones)
     events = sets.events(ones)
-    shares = np.array([sets.at_risk(own) / at_risk for own in members])
-    excess = np.array([own @ sets.is_event for own in members]) - shares @ events
+    shares = np.array([sets.at_risk(member) / at_risk for member in members])
+    excess = np.array([member @ sets.is_event for member in members]) - shares @ events
     spread = shares * events * (at_risk - events) / np.maximum(at_risk - 1, 1)
     variance = np.diag(spread.sum(1)) - spread @ shares.T
     if are_grouped(units):
         rows = _score_residuals(sets, np.array(members).T, shares.T)
         sums = np.array([np.bincount(units, column) for column in rows.T])
         variance = sums @ sums.T
-    sizes, axes = np.linalg.eigh(variance)
-    if not (kept := sizes > 1e-10 * max(sizes.max(), 1e-3)).any():
+    eigenvalues, eigenvectors = np.linalg.eigh(variance)
+    kept = eigenvalues > 1e-10 * max(eigenvalues.max(), 1e-3)
+    if not kept.any():
         return LogRank(0.0, 1.0)
-    statistic = float(((excess @ axes[:, kept]) ** 2 / sizes[kept]).sum())
+    statistic = float(((excess @ eigenvectors[:, kept]) ** 2 / eigenvalues[kept]).sum())
     return LogRank(statistic, float(special.chdtrc(kept.sum(), statistic)))
 
 
 def _score_residuals(sets: RiskSets, X: FloatMatrix, means: FloatMatrix) -> FloatMatrix:
-    """Each row's part of the score. `means` has a line for each time: X's among those at risk."""
+    """Each row's score residual. `means` is the mean of X among those at risk at each time."""
     hazards = sets.hazards(np.ones(len(X)))
-    surprise: FloatMatrix = sets.is_event - sets.accumulated(hazards)
+    martingale_residuals: FloatMatrix = sets.is_event - sets.accumulated(hazards)
     centres = [sets.accumulated(hazards * mean) - sets.at_event(mean) for mean in means.T]
-    return np.asarray(X * surprise[:, None] + np.array(centres).T)
+    return np.asarray(X * martingale_residuals[:, None] + np.array(centres).T)

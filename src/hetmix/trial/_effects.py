@@ -14,9 +14,11 @@ THIRDS = ("lowest", "middle", "highest")
 
 @dataclass(frozen=True)
 class Comparison:
-    """`slope` is the share of the predicted variation that held-out rows bore out, if any did.
+    """One arm against the control: the average effect, and the test of whether it varies.
 
-    `average` is adjusted for any baseline columns. Early model files have no `unadjusted`.
+    `slope` is the calibration slope of the predicted effects in held-out rows, or 0 if the
+    variation is not significant. `average` is adjusted for any baseline columns. Early model files
+    have no `unadjusted`.
     """
 
     average: Estimate
@@ -39,7 +41,7 @@ class TwoArms:
         return TwoArms(self.residuals[rows], self.treated[rows], self.units[rows], self.folds[rows])
 
     def scores(self) -> FloatVector:
-        """For each row, a value whose expectation is its own effect less the average one."""
+        """Each row's pseudo-outcome, whose expectation is its effect less the average one."""
         share = self.treated.mean()
         arm = self.treated.astype(int)
         means = np.bincount(arm, self.residuals) / np.bincount(arm)
@@ -58,38 +60,41 @@ def compare(
     significance: float,
     n_tests: int = 1,
 ) -> Comparison:
-    """`predict(train, scores, test)` fits the scores of some rows and predicts those of others.
+    """Estimate the average effect, and test by sequential cross-validation whether it varies.
 
-    Each fold is predicted from the folds before it only. Folds that also learn from later ones
-    have correlated errors, and their test finds variation that is not there too often.
+    `predict(train, scores, test)` fits the scores of some rows and predicts those of others. Each
+    fold is predicted from the earlier folds only. Folds that also learn from later ones have
+    correlated errors, which inflates the false positive rate.
     """
     scores = data.scores()
     n_folds = int(data.folds.max()) + 1
     predicted = np.zeros(len(scores))
     third = np.full(len(scores), -1)
-    # squares may overflow
     z = np.zeros(n_folds)
+    # Scale the scores, whose squares could overflow.
     size = np.abs(scores).max() or 1.0
     scaled = scores / size
     for fold in range(1, n_folds):
-        train, test = np.flatnonzero(data.folds < fold), np.flatnonzero(data.folds == fold)
+        train = np.flatnonzero(data.folds < fold)
+        test = np.flatnonzero(data.folds == fold)
         if len(train) < 20 or len(test) < 2 or len(np.unique(data.units[train])) < 5:
             continue
-        guess = predict(train, scores[train], test) / size
-        if np.ptp(guess) <= 1e-9 * scaled.std():
+        fold_predictions = predict(train, scores[train], test) / size
+        if np.ptp(fold_predictions) <= 1e-9 * scaled.std():
             continue
-        predicted[test] = guess - guess.mean()
-        third[test] = 3 * (stats.rankdata(guess) - 0.5) // len(test)
+        predicted[test] = fold_predictions - fold_predictions.mean()
+        third[test] = 3 * (stats.rankdata(fold_predictions) - 0.5) // len(test)
         sums = np.bincount(data.units[test], predicted[test] * scaled[test])
         z[fold] = sums.sum() / (np.linalg.norm(sums) or 1)
     # Later folds have better models. The weights are fixed beforehand, as the test requires.
     weights = np.sqrt(np.arange(n_folds))
     p_varies = float(stats.norm.sf(weights @ z / np.linalg.norm(weights))) if z.any() else 1.0
     p_varies = min(n_tests * p_varies, 1.0)
-    found = Comparison(difference(data, significance, n_tests), p_varies, 0.0, ())
+    comparison = Comparison(difference(data, significance, n_tests), p_varies, 0.0, ())
     if (third >= 0).any():
         parts = (difference(data.take(third == index), significance) for index in range(3))
-        found = replace(found, thirds=tuple(parts))
+        comparison = replace(comparison, thirds=tuple(parts))
     if p_varies >= significance:
-        return found
-    return replace(found, slope=float(np.clip(predicted @ scaled / (predicted @ predicted), 0, 1)))
+        return comparison
+    slope = predicted @ scaled / (predicted @ predicted)
+    return replace(comparison, slope=float(np.clip(slope, 0, 1)))

@@ -10,9 +10,11 @@ from hetmix._table import censored_times
 from hetmix._utils import BoolArray, FloatMatrix, FloatVector, HetmixError, IntVector
 from hetmix.survival import curves, hazard_ratio, logrank_of, median_survival, pseudo_times
 
-# With fewer events, nothing is learned about who has them, and their variance is a poor guess.
+# With fewer events, the outcome is not modelled, and its variance is poorly estimated.
 _FEW_EVENTS = 10
+# The usual rule of ten events per variable, for the covariates of Cox's model.
 _EVENTS_PER_WEIGHT = 10
+# With fewer independent rows or groups, the outcome is not modelled.
 _MIN_UNITS = 4
 # The horizon is the last time at which every arm has this share of its rows at risk.
 _STILL_AT_RISK = 0.1
@@ -20,7 +22,10 @@ _STILL_AT_RISK = 0.1
 
 @dataclass(frozen=True)
 class Endpoint:
-    """A quantity. The control's code in `arms` is 0, and `units` numbers the groups or the rows."""
+    """A numeric outcome, and the base class of the other kinds.
+
+    The control's code in `arms` is 0. `units` numbers the groups, or else the rows.
+    """
 
     values: FloatVector
     arms: IntVector
@@ -34,7 +39,7 @@ class Endpoint:
 
     @property
     def extremes(self) -> tuple[float, float]:
-        """The least and the most that a lost outcome is taken to be."""
+        """The lowest and highest value that a lost outcome could have had."""
         return float(self.values.min()), float(self.values.max())
 
     @property
@@ -47,23 +52,23 @@ class Endpoint:
         return bool(self.values.min() < self.values.max())
 
     def take(self, rows: Any) -> Self:
-        found = {field.name: getattr(self, field.name) for field in fields(self)}
-        return replace(self, **{key: value[rows] for key, value in found.items() if np.ndim(value)})
+        values = {field.name: getattr(self, field.name) for field in fields(self)}
+        taken = {key: value[rows] for key, value in values.items() if np.ndim(value)}
+        return replace(self, **taken)
 
     def with_rows(self, values: FloatVector, arms: IntVector, units: IntVector) -> Self:
-        """These rows and some more, each of which has one of the `extremes`."""
+        """A copy with these rows appended, each of whose values is one of the `extremes`."""
         more = {"values": values, "arms": arms, "units": units}
-        return replace(
-            self, **{key: np.append(getattr(self, key), own) for key, own in more.items()}
-        )
+        joined = {key: np.append(getattr(self, key), extra) for key, extra in more.items()}
+        return replace(self, **joined)
 
     def summary(self, significance: float) -> dict[str, float]:
-        """The figures of these rows as one arm."""
+        """The descriptive statistics of these rows, taken as one arm."""
         size = np.abs(self.values).max() or 1  # squares of huge numbers would overflow
         return {"mean": self.values.mean(), "sd": size * (self.values / size).std(ddof=1)}
 
     def tally(self) -> dict[str, float]:
-        """The one figure that stands beside a subgroup's number of rows."""
+        """The statistic that is shown beside a subgroup's size: its mean, or its events."""
         return {"mean": self.values.mean() if len(self.values) > 1 else np.nan}
 
     def difference(self, expected: FloatVector | None = None) -> Contrast:
@@ -85,7 +90,7 @@ class Endpoint:
 
 @dataclass(frozen=True)
 class Event(Endpoint):
-    """`values` are 0 and 1."""
+    """A binary outcome, whose `values` are 0 and 1."""
 
     subgroup_measure = "risk ratio"
 
@@ -122,7 +127,10 @@ class Event(Endpoint):
 
 @dataclass(frozen=True)
 class Survival(Endpoint):
-    """`values` stand in for each row's time until the `horizon`, and `follow_up` is as observed."""
+    """A censored time. `values` are pseudo-values of the time restricted to the `horizon`.
+
+    `follow_up` holds the observed events and times.
+    """
 
     follow_up: Any
     horizon: float
@@ -151,7 +159,7 @@ class Survival(Endpoint):
         return np.asarray(self.follow_up["event"] & (self.follow_up["time"] < self.horizon))
 
     def with_rows(self, values: FloatVector, arms: IntVector, units: IntVector) -> Self:
-        """The least is the event at once, and the most is to outlast everyone."""
+        """A copy with more rows: events at time 0 where the value is 0, else censored last."""
         last = max(self.follow_up["time"].max(), self.horizon)
         follow_up = np.append(self.follow_up, censored_times(values == 0, last * (values > 0)))
         return replace(super().with_rows(values, arms, units), follow_up=follow_up)
@@ -171,7 +179,10 @@ class Survival(Endpoint):
         return {"events": int(self.follow_up["event"].sum())}
 
     def difference(self, expected: FloatVector | None = None) -> Contrast:
-        """An arm with few events gets the variance of one more, as in Agresti and Caffo (2000)."""
+        """The difference in restricted means.
+
+        An arm with few events gets the variance of one more, as in Agresti and Caffo (2000).
+        """
         is_few = np.bincount(self.treated, self._is_early_event) < _FEW_EVENTS
         added = self.horizon * np.sqrt(is_few @ np.bincount(self.treated) ** -2.0 / 3)
         residuals = self.values if expected is None else self.values - expected
@@ -180,14 +191,17 @@ class Survival(Endpoint):
     def measures(
         self, expected: FloatVector | None = None, covariates: FloatMatrix | None = None
     ) -> dict[str, Contrast]:
-        """Columns that are too many for the events give way to the outcome that they predict."""
+        """The hazard ratio and the difference in restricted means.
+
+        With too few events for the covariates, the hazard ratio is adjusted for `expected` instead.
+        """
         n_weights = 1 if covariates is None else covariates.shape[1] + 1
         is_estimable = 1 < n_weights <= self.tally()["events"] / _EVENTS_PER_WEIGHT
         if expected is not None and not is_estimable:
             covariates = expected[:, None]
-        found = hazard_ratio(self.follow_up, self.treated, self.units, covariates)
+        ratio = hazard_ratio(self.follow_up, self.treated, self.units, covariates)
         return {
-            "hazard ratio": found.contrast,
+            "hazard ratio": ratio.contrast,
             "restricted mean difference": self.difference(expected),
         }
 
@@ -201,8 +215,11 @@ class Survival(Endpoint):
 
 
 def _horizon(arms: list[Any], given: float | None) -> float:
-    """No curve is known beyond its last time, unless it has fallen to 0 by then."""
-    ends = [own[own["time"] == own["time"].max()] for own in arms]
+    """The end of the restricted mean: the `given` one, checked, or else a round default.
+
+    No curve is known beyond its last time, unless it has fallen to 0 by then.
+    """
+    ends = [arm[arm["time"] == arm["time"].max()] for arm in arms]
     limit = min((end["time"][0] for end in ends if not end["event"].all()), default=np.inf)
     if given is not None:
         if given > limit:
@@ -210,11 +227,13 @@ def _horizon(arms: list[Any], given: float | None) -> float:
                 f"The horizon is {given:g}, but one arm is followed only until {limit:g}."
             )
         return float(given)
-    last = min(np.quantile(own["time"], 1 - _STILL_AT_RISK, method="lower") for own in arms)
+    last = min(np.quantile(arm["time"], 1 - _STILL_AT_RISK, method="lower") for arm in arms)
     last = last or min(limit, max(end["time"][0] for end in ends))
     if last == 0:
         raise HetmixError("Every time in one arm is 0, so there is no follow-up to compare.")
     if any(last == end["time"][0] and len(end) > 1 for end in ends):
         return float(last)  # where the study ended
+    # Round down to two significant digits.
     step = 10 ** (np.floor(np.log10(last)) - 1)
-    return float(min(float(f"{np.floor(last / step + 1e-9) * step:.2g}"), last))
+    rounded = np.floor(last / step + 1e-9) * step
+    return float(min(float(f"{rounded:.2g}"), last))

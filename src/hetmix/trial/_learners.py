@@ -1,4 +1,4 @@
-"""Learn a trial's outcome with any classifier or regressor, hetmix's or foreign."""
+"""Fit a trial's outcome with any classifier or regressor, from hetmix or another library."""
 
 from dataclasses import dataclass, replace
 from typing import Any
@@ -25,7 +25,7 @@ from hetmix.trial._endpoints import Endpoint, Event
 
 @dataclass(frozen=True)
 class Mean:
-    """What is learned from no columns, or of an outcome that does not vary."""
+    """A constant prediction, for a table without columns or an outcome that does not vary."""
 
     value: float
 
@@ -42,7 +42,7 @@ def task_of(estimator: Any) -> str:
 
 
 def learner_for(endpoint: Endpoint, given: Any) -> tuple[Any, Outcome]:
-    """The estimator of the outcome, unless one is `given`, and what it learns."""
+    """The `given` estimator or a default one, and the outcome that it is to be fitted to."""
     default: Any = OccurrenceRegressor(interactions=0)
     outcome: Outcome = NumericOutcome(endpoint.values)
     if isinstance(endpoint, Event):
@@ -92,20 +92,21 @@ def expected(model: Any, table: Table) -> FloatVector:
 def expected_held_out(
     estimator: Any, layout: Layout, table: Table, outcome: Outcome, folds: IntVector, seed: int
 ) -> FloatVector:
-    """Each row's expected outcome, from the other folds."""
-    found = np.zeros(table.n_rows)
+    """Each row's out-of-fold prediction of the outcome."""
+    predictions = np.zeros(table.n_rows)
     n_folds = folds.max() + 1 if table.columns else 0
     for fold in track(range(n_folds), "Predicting the outcome", n_folds):
-        train, test = np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)
+        train = np.flatnonzero(folds != fold)
+        test = np.flatnonzero(folds == fold)
         if len(train) == 0 or (outcome.is_binary and np.ptp(outcome.values[train]) == 0):
             raise HetmixError("There are too few events, or groups, to hold any rows out.")
         model = fit_learner(estimator, layout, table.take(train), outcome.values[train], seed)
-        found[test] = expected(model, table.take(test))
-    return found
+        predictions[test] = expected(model, table.take(test))
+    return predictions
 
 
 def with_expected(table: Table, outcomes: FloatVector) -> Table:
-    """The table with one more column, since an effect often grows with the expected outcome."""
+    """The table plus the expected outcome as a column, since an effect often grows with it."""
     name = unique_names([*table.data, "expected_outcome"])[-1]
     columns = (*table.columns, Column(name, "interval"))
     return replace(table, columns=columns, data={**table.data, name: outcomes})

@@ -81,7 +81,7 @@ class TrialModel(TrialResults, TableEstimator):
     schema : Schema, dict or path, optional
         It names the `control` arm and the `post_treatment` columns, which are not used.
     random_state : int, default 0
-        It cuts the folds, and seeds the estimators inside whose own is None or 0.
+        It cuts the folds, and seeds the inner estimators whose `random_state` is None or 0.
 
     Attributes
     ----------
@@ -272,6 +272,7 @@ class TrialModel(TrialResults, TableEstimator):
     def _fit_effects(
         self, table: Table, trial: Trial, held_out: FloatVector, folds: IntVector, seed: int
     ) -> None:
+        """Compare each arm with the control, and model its effect if that varies."""
         learner = self.effect_estimator
         learner = OccurrenceRegressor(interactions=0) if learner is None else learner
         self._comparisons = []
@@ -280,15 +281,15 @@ class TrialModel(TrialResults, TableEstimator):
         n_others = len(self.arms_) - 1
         has_columns = bool(table.columns)
         table = with_expected(table, held_out)
-        for index, own in track(trial.pairs(), "Testing the effect", n_others):
+        for index, pair_rows in track(trial.pairs(), "Testing the effect", n_others):
             arm = self.arms_[index]
-            rows = table.take(own)
-            endpoint = trial.endpoint.take(own)
-            residuals = endpoint.values - held_out[own]
-            pair = TwoArms(residuals, endpoint.treated, endpoint.units, folds[own])
+            rows = table.take(pair_rows)
+            endpoint = trial.endpoint.take(pair_rows)
+            residuals = endpoint.values - held_out[pair_rows]
+            pair = TwoArms(residuals, endpoint.treated, endpoint.units, folds[pair_rows])
             unadjusted, average = (
                 endpoint.difference(offset).estimate(self.significance, n_others)
-                for offset in (None, trial.expected_of(own))
+                for offset in (None, trial.expected_of(pair_rows))
             )
 
             def predict(
@@ -297,11 +298,11 @@ class TrialModel(TrialResults, TableEstimator):
                 model = fit_learner(learner, self._layout, rows.take(train), scores, seed)
                 return expected(model, rows.take(test))
 
-            found = Comparison(unadjusted, 1.0, 0.0, ())
+            comparison = Comparison(unadjusted, 1.0, 0.0, ())
             if has_columns:
-                found = compare(pair, predict, self.significance, n_others)
-            self._comparisons.append(replace(found, average=average, unadjusted=unadjusted))
-            if found.slope > 0:
+                comparison = compare(pair, predict, self.significance, n_others)
+            self._comparisons.append(replace(comparison, average=average, unadjusted=unadjusted))
+            if comparison.slope > 0:
                 model = fit_learner(learner, self._layout, rows, pair.scores(), seed)
                 self.effect_estimators_[arm] = model
                 self._centres[arm] = float(expected(model, table).mean())
@@ -321,16 +322,22 @@ class TrialModel(TrialResults, TableEstimator):
             from_baseline = expected(self._baseline_estimator, table)
         table = with_expected(table, from_baseline)
         effects = np.zeros((table.n_rows, len(self.arms_)))
-        for index, (arm, found) in enumerate(zip(self.arms_[1:], self._comparisons, strict=True)):
-            effects[:, index + 1] = found.average.effect
-            if (model := self.effect_estimators_.get(arm)) is not None:
-                effects[:, index + 1] += found.slope * (expected(model, table) - self._centres[arm])
+        for index, (arm, comparison) in enumerate(
+            zip(self.arms_[1:], self._comparisons, strict=True)
+        ):
+            effects[:, index + 1] = comparison.average.effect
+            model = self.effect_estimators_.get(arm)
+            if model is not None:
+                effects[:, index + 1] += comparison.slope * (
+                    expected(model, table) - self._centres[arm]
+                )
         outcomes = (mean - effects @ self._shares)[:, None] + effects
-        if (most := self.horizon_ if self.positive_class_ is None else 1) is not None:
+        upper_limit = self.horizon_ if self.positive_class_ is None else 1
+        if upper_limit is not None:
             # Moving all arms together into the outcome's range keeps the effects.
             outcomes -= np.minimum(outcomes.min(1), 0)[:, None]
-            outcomes -= np.maximum(outcomes.max(1) - most, 0)[:, None]
-            outcomes = outcomes.clip(0, most)
+            outcomes -= np.maximum(outcomes.max(1) - upper_limit, 0)[:, None]
+            outcomes = outcomes.clip(0, upper_limit)
         labels = X.index if isinstance(X, pd.DataFrame) else None
         return pd.DataFrame(outcomes, labels, self.arms_)
 
@@ -350,4 +357,6 @@ class TrialModel(TrialResults, TableEstimator):
 
 
 def _listed(names: Any) -> list[str]:
-    return [] if names is None else [names] if isinstance(names, str) else list(names)
+    if names is None:
+        return []
+    return [names] if isinstance(names, str) else list(names)

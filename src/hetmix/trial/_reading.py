@@ -1,4 +1,4 @@
-"""Read a trial: each row's arm and its outcome, either of which it may lack."""
+"""Read each row's arm and outcome in a trial. Either may be missing."""
 
 from typing import Any
 
@@ -23,8 +23,9 @@ from hetmix._utils import UNSEEN, BoolArray, HetmixError, Level, count, listing,
 from hetmix.trial._endpoints import Endpoint, Event, Survival
 from hetmix.trial._tables import Trial
 
+# An arm with fewer rows is refused.
 _MIN_PER_ARM = 10
-# The event, where every row has one of these values.
+# The event's label for an outcome that is constant, by that constant's text.
 _EVENT_OF: dict[str, Level] = {"0": 1, "1": 1, "false": True, "true": True}
 _EVENT_OF |= {"no": "yes", "yes": "yes"}
 
@@ -32,9 +33,10 @@ _EVENT_OF |= {"no": "yes", "yes": "yes"}
 def read_trial(
     table: Table, y: Any, schema: Schema, task: str | None, significance: float
 ) -> tuple[Table, Trial, Level | None]:
-    """The other columns of the rows with an arm and an outcome; the trial; and the event's label.
+    """Return the analysed rows without the treatment column, the trial, and the event's label.
 
-    `task` is that of the user's estimator, if there is one.
+    The analysed rows are those with an arm and an outcome. `task` is that of the user's estimator,
+    if there is one.
     """
     if table.weights is not None:
         raise HetmixError("TrialModel cannot honour row weights. Remove the schema's weight.")
@@ -64,14 +66,16 @@ def read_trial(
 
 
 def warn_of_columns(study: Study) -> None:
-    """Name the columns that differ between the arms, and those that give the outcome away."""
-    if unbalanced := unbalanced_columns(study):
+    """Warn of columns that are unbalanced between the arms, or that leak the outcome."""
+    unbalanced = unbalanced_columns(study)
+    if unbalanced:
         warn(
             f"The arms differ in {listing(unbalanced)} more than random assignment would give. "
             "List a column that was measured after the treatment under post_treatment. If the "
             "treatment was not random, with the same chances for all, the effects are not causal."
         )
-    if leaks := [finding.columns[0] for finding in find_leaks(study)]:
+    leaks = [finding.columns[0] for finding in find_leaks(study)]
+    if leaks:
         warn(
             f"The outcome follows exactly from {listing(leaks)}, which leaves nothing for the "
             "treatment to explain. Drop the outcome from X, or list what was measured after the "
@@ -98,7 +102,8 @@ def _checked_arms(table: Table, schema: Schema) -> Arms:
             f"The arm {quote(arms.labels[0])} is taken as the control, because it comes first. "
             "Name the right one with --control (in a schema: control)."
         )
-    if n_without := int(np.count_nonzero(arms.codes < 0)):
+    n_without = int(np.count_nonzero(arms.codes < 0))
+    if n_without:
         warn(f"{name} is missing in {count(n_without, 'row')}, left out.")
     return arms
 
@@ -106,7 +111,7 @@ def _checked_arms(table: Table, schema: Schema) -> Arms:
 def _read_endpoint(
     y: Any, n_rows: int, schema: Schema, task: str | None
 ) -> tuple[Outcome, BoolArray, Level | None]:
-    """Numbers, a censored time or 1 for the event; the rows that have one; the event's label."""
+    """Return the outcome, a mask of the rows that have one, and the event's label if binary."""
     if is_censored(y, schema) and task == "classification":
         raise HetmixError("For a censored time, estimator must be a regressor.")
     outcome, has_outcome = observed_outcome(y, n_rows, schema, task)
@@ -114,7 +119,8 @@ def _read_endpoint(
         return outcome, has_outcome, None
     if task != "regression" and np.ptp(outcome.values) == 0:
         value = (outcome.classes if outcome.has_classes else outcome.values[:1]).tolist()[0]
-        if (event := _event_of(value, schema)) is not None:
+        event = _event_of(value, schema)
+        if event is not None:
             is_event = match_levels([value], [event])[0] != UNSEEN or str(value).casefold() == event
             events = np.full(len(outcome.values), int(is_event))
             return BinaryOutcome(events, np.arange(2)), has_outcome, event
@@ -148,7 +154,7 @@ def _event_of(value: Any, schema: Schema) -> Level | None:
 
 
 def _is_score(outcome: Outcome, schema: Schema) -> bool:
-    """Whether three or more whole numbers are points on a scale, as they are unless declared."""
+    """Whether an outcome of three or more integer classes is a score: yes, unless declared not."""
     classes = outcome.classes
     if len(classes) <= 2 or classes.dtype.kind not in "iu" or schema.positive_class is not None:
         return False

@@ -13,7 +13,10 @@ from hetmix.trial._effects import THIRDS, Comparison
 
 
 class TrialResults:
-    """`_tables` holds each table as its lines or its columns. Early model files have none."""
+    """The result tables of a fitted `TrialModel`, as data frames.
+
+    `_tables` holds each table as a list of rows or a dict of columns. Early model files have none.
+    """
 
     arms_: list[Level]
     _comparisons: list[Comparison]
@@ -23,15 +26,17 @@ class TrialResults:
     def effects_(self) -> pd.DataFrame:
         check_is_fitted(self)
         lines = [
-            asdict(found.average) | {"varies": found.slope > 0, "p_varies": found.p_varies}
-            for found in self._comparisons
+            asdict(comparison.average)
+            | {"varies": comparison.slope > 0, "p_varies": comparison.p_varies}
+            for comparison in self._comparisons
         ]
         effects = pd.DataFrame(lines, pd.Index(self.arms_[1:], name="arm"))
-        if (tests := self._table("tests")).empty:
+        tests = self._table("tests")
+        if tests.empty:
             return effects
-        ratios = self.measures_.query("measure == 'hazard ratio'").drop_duplicates(
-            "arm", keep="last"
-        )
+        ratios = self.measures_.query("measure == 'hazard ratio'")
+        # The adjusted ratio, if there is one, comes last.
+        ratios = ratios.drop_duplicates("arm", keep="last")
         names = ["hazard_ratio", "hazard_ratio_low", "hazard_ratio_high"]
         effects[names] = ratios[["estimate", "low", "high"]].to_numpy()
         return effects.join(tests.set_index("arm"))
@@ -40,7 +45,7 @@ class TrialResults:
     def unadjusted_effects_(self) -> pd.DataFrame:
         check_is_fitted(self)
         unknown = Estimate(0, np.nan, np.nan, np.nan, np.nan)
-        lines = [asdict(found.unadjusted or unknown) for found in self._comparisons]
+        lines = [asdict(comparison.unadjusted or unknown) for comparison in self._comparisons]
         return pd.DataFrame(lines, pd.Index(self.arms_[1:], name="arm"))
 
     @property
@@ -48,8 +53,8 @@ class TrialResults:
         check_is_fitted(self)
         lines = [
             (arm, third, part.n_rows, part.effect, part.low, part.high)
-            for arm, found in zip(self.arms_[1:], self._comparisons, strict=True)
-            for third, part in zip(THIRDS, found.thirds, strict=False)
+            for arm, comparison in zip(self.arms_[1:], self._comparisons, strict=True)
+            for third, part in zip(THIRDS, comparison.thirds, strict=False)
         ]
         return pd.DataFrame(lines, columns=["arm", "third", "n_rows", "effect", "low", "high"])
 
@@ -71,13 +76,16 @@ class TrialResults:
 
     @property
     def curves_(self) -> pd.DataFrame:
-        if (found := self._table("curves")).empty:
-            return found
-        return found.assign(group=pd.Series(self.arms_).to_numpy()[found["group"]])
+        curves = self._table("curves")
+        if curves.empty:
+            return curves
+        labels = pd.Series(self.arms_).to_numpy()
+        return curves.assign(group=labels[curves["group"]])
 
     def _table(self, name: str) -> pd.DataFrame:
         check_is_fitted(self)
         return pd.DataFrame(self._tables.get(name))
 
     def _by_arm(self, name: str) -> pd.DataFrame:
-        return found if (found := self._table(name)).empty else found.set_index("arm")
+        table = self._table(name)
+        return table if table.empty else table.set_index("arm")

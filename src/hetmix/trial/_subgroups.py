@@ -10,8 +10,10 @@ from hetmix._table import NO_VALUE, OTHER_LEVELS, Column, Table, commonest_level
 from hetmix._utils import MISSING, HetmixError, IntVector, Level, quote
 from hetmix.trial._endpoints import Endpoint
 
+# The most levels that are shown. Rarer ones are pooled, and a longer ordinal scale is cut in two.
 _MAX_LEVELS = 12
-# A number with at most this many values is not cut. A level of fewer people is pooled.
+# A level of fewer people is pooled, a subgroup of fewer rows is left out, and a number with at most
+# this many values is not cut.
 _FEW = 5
 
 
@@ -37,10 +39,10 @@ def subgroup_lines(
             p_values.append(p_of_interaction(tested))
             blocks.append([])
             for label, part in parts.items():
-                found = contrasts[label].estimate(significance)
+                estimate = contrasts[label].estimate(significance)
                 line = {"arm": arm, "column": name, "level": label, **_tallies(part)}
-                line |= {"measure": endpoint.subgroup_measure, "estimate": found.effect}
-                blocks[-1].append(line | {"low": found.low, "high": found.high})
+                line |= {"measure": endpoint.subgroup_measure, "estimate": estimate.effect}
+                blocks[-1].append(line | {"low": estimate.low, "high": estimate.high})
     tests = zip(blocks, p_values, holm(np.array(p_values)), strict=True)
     return [
         line | {"p_interaction": raw, "p_corrected": corrected}
@@ -51,14 +53,15 @@ def subgroup_lines(
 
 def _tallies(pair: Endpoint) -> dict[str, float]:
     """The rows, and the events or the mean, of the arm and of the control."""
-    found: dict[str, float] = {}
-    for ending, side in (("", pair.take(pair.treated)), ("_control", pair.take(~pair.treated))):
-        found |= {key + ending: n for key, n in {"n": len(side.arms), **side.tally()}.items()}
-    return found
+    tallies: dict[str, float] = {}
+    for suffix, side in (("", pair.take(pair.treated)), ("_control", pair.take(~pair.treated))):
+        figures = {"n": len(side.arms), **side.tally()}
+        tallies |= {key + suffix: value for key, value in figures.items()}
+    return tallies
 
 
 def subgroup_levels(table: Table, column: Column, units: IntVector) -> tuple[IntVector, list[str]]:
-    """Each row's code, and the labels, of which the last is that of MISSING."""
+    """Each row's subgroup code, and the subgroups' labels. The last label is for MISSING."""
     if not (column.has_levels or column.has_numbers):
         raise HetmixError(
             f"The subgroups name {quote(column.name)}, which is {column.scale}. Name columns of "
@@ -76,6 +79,7 @@ def subgroup_levels(table: Table, column: Column, units: IntVector) -> tuple[Int
         name = _names(column, distinct[[cut]])[0]
         return codes, [f"≤ {name}", f"> {name}", NO_VALUE]
     n_units = int(units.max()) + 1
+    # A level's size is its number of distinct units, not of rows.
     sizes = np.bincount(np.unique(places * n_units + units[known]) // n_units)
     named = commonest_levels(sizes, sizes >= _FEW, _MAX_LEVELS)
     slots = np.full(len(distinct), len(named))

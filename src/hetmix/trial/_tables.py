@@ -14,6 +14,7 @@ from hetmix.trial._endpoints import Endpoint, Survival
 from hetmix.trial._subgroups import subgroup_lines
 
 Line = dict[str, Any]
+# Only this many of a covariate's commonest levels are told apart in Cox's model.
 _MAX_DUMMIES = 50
 
 
@@ -33,7 +34,7 @@ class Trial:
     baseline: Table | None = None
 
     def pairs(self) -> Iterator[tuple[int, IntVector]]:
-        """Each other arm's code, and the positions of its rows and the control's."""
+        """Each other arm's code, and the positions of the rows in that arm or the control."""
         for index in range(1, len(self.arms)):
             yield index, np.flatnonzero(np.isin(self.endpoint.arms, (0, index)))
 
@@ -41,73 +42,89 @@ class Trial:
         return None if self.expected is None else self.expected[rows]
 
     def tables(self, subgroups: Table) -> dict[str, Any]:
-        """Each as its lines or, for the long curves, its columns with the arms as codes."""
-        own = self.endpoint
+        """The result tables by name, each a list of rows.
+
+        The survival curves are long, so they are a dict of columns, with the arms as codes.
+        """
+        endpoint = self.endpoint
         level = self.significance
-        found: dict[str, Any] = {
+        tables: dict[str, Any] = {
             "outcomes": list(self._outcomes()),
             "measures": list(self._measures()),
             "tests": list(self._tests()),
             "bounds": list(self._bounds()),
-            "subgroups": subgroup_lines(own, subgroups, self.arms, level),
+            "subgroups": subgroup_lines(endpoint, subgroups, self.arms, level),
         }
-        if isinstance(own, Survival):
-            lines = curves(own.follow_up, own.arms, list(range(len(self.arms))), level, own.units)
-            found["curves"] = {name: cells.to_numpy() for name, cells in lines.items()}
-        return found
+        if isinstance(endpoint, Survival):
+            lines = curves(
+                endpoint.follow_up,
+                endpoint.arms,
+                list(range(len(self.arms))),
+                level,
+                endpoint.units,
+            )
+            tables["curves"] = {name: cells.to_numpy() for name, cells in lines.items()}
+        return tables
 
     def _outcomes(self) -> Iterator[Line]:
         for index, arm in enumerate(self.arms):
-            own = self.endpoint.take(self.endpoint.arms == index)
+            endpoint = self.endpoint.take(self.endpoint.arms == index)
             n_lost = int((self.lost_arms == index).sum())
-            sizes = {"n_randomised": len(own.arms) + n_lost, "n_analysed": len(own.arms)}
-            yield {"arm": arm, **sizes, "n_lost": n_lost, **own.summary(self.significance)}
+            sizes = {"n_randomised": len(endpoint.arms) + n_lost, "n_analysed": len(endpoint.arms)}
+            yield {"arm": arm, **sizes, "n_lost": n_lost, **endpoint.summary(self.significance)}
 
     def _measures(self) -> Iterator[Line]:
         for index, rows in self.pairs():
             pair = self.endpoint.take(rows)
-            found = {False: pair.measures()}
+            by_adjustment = {False: pair.measures()}
             if self.baseline is not None:
-                covariates = _plain_terms(self.baseline.take(rows))
-                found[True] = pair.measures(self.expected_of(rows), covariates)
-            for is_adjusted, contrasts in found.items():
+                covariates = _covariates(self.baseline.take(rows))
+                by_adjustment[True] = pair.measures(self.expected_of(rows), covariates)
+            for is_adjusted, contrasts in by_adjustment.items():
                 estimates = {name: c.estimate(self.significance) for name, c in contrasts.items()}
                 if "risk difference" in estimates:
-                    estimates["number needed to treat"] = _inverse(estimates["risk difference"])
-                for name, own in estimates.items():
+                    estimates["number needed to treat"] = _number_needed_to_treat(
+                        estimates["risk difference"]
+                    )
+                for name, estimate in estimates.items():
                     yield {
                         **{"arm": self.arms[index], "measure": name, "adjusted": is_adjusted},
-                        **{"estimate": own.effect, "low": own.low, "high": own.high},
-                        "p_value": own.p_value,
-                        "p_corrected": float(np.minimum(own.p_value * (len(self.arms) - 1), 1)),
+                        **{"estimate": estimate.effect, "low": estimate.low, "high": estimate.high},
+                        "p_value": estimate.p_value,
+                        "p_corrected": float(
+                            np.minimum(estimate.p_value * (len(self.arms) - 1), 1)
+                        ),
                     }
 
     def _tests(self) -> Iterator[Line]:
         for index, rows in self.pairs():
-            if found := self.endpoint.take(rows).tests():
-                yield {"arm": self.arms[index], **found}
+            tests = self.endpoint.take(rows).tests()
+            if tests:
+                yield {"arm": self.arms[index], **tests}
 
     def _bounds(self) -> Iterator[Line]:
-        """The effect if one arm's lost outcomes were all the least, and the other's the most."""
-        (least, most) = self.endpoint.extremes
+        """Worst-case bounds: one arm's lost outcomes all lowest, and the other's all highest."""
+        least, most = self.endpoint.extremes
         level = (self.significance, len(self.arms) - 1)
         for index, rows in self.pairs():
-            if not (is_lost := np.isin(self.lost_arms, (0, index))).any():
+            is_lost = np.isin(self.lost_arms, (0, index))
+            if not is_lost.any():
                 continue
             pair = self.endpoint.take(rows)
             expected = self.expected_of(rows)
             arms = self.lost_arms[is_lost]
             units = self.lost_units[is_lost]
-            found = [pair.measures(expected)]
+            scenarios = [pair.measures(expected)]
             if expected is not None:
                 expected = np.append(expected, np.full(len(arms), expected.mean()))
             for ends in ((least, most), (most, least)):
-                found.append(
-                    pair.with_rows(np.where(arms > 0, *ends), arms, units).measures(expected)
-                )
-            (name,) = (name for name in found[0] if "difference" in name)
-            lowest, highest = (own[name].estimate(*level) for own in found[1:])
-            conclusions = {tuple(_conclusion(c, *level) for c in own.values()) for own in found}
+                imputed = pair.with_rows(np.where(arms > 0, *ends), arms, units)
+                scenarios.append(imputed.measures(expected))
+            (name,) = (name for name in scenarios[0] if "difference" in name)
+            lowest, highest = (measures[name].estimate(*level) for measures in scenarios[1:])
+            conclusions = {
+                tuple(_conclusion(c, *level) for c in measures.values()) for measures in scenarios
+            }
             yield {
                 **{"arm": self.arms[index], "lowest": lowest.effect, "highest": highest.effect},
                 **{"low": lowest.low, "high": highest.high},
@@ -116,13 +133,13 @@ class Trial:
 
 
 def _conclusion(contrast: Contrast, significance: float, n_tests: int) -> float:
-    """The side on which the effect lies, or 0 if it may be none."""
+    """The sign of the effect, or 0 if it is not significant."""
     is_clear = contrast.estimate(significance, n_tests).p_value < significance
     return float(np.sign(contrast.value)) if is_clear else 0
 
 
-def _inverse(difference: Estimate) -> Estimate:
-    """How many are treated for one event more or fewer, in the direction that was observed.
+def _number_needed_to_treat(difference: Estimate) -> Estimate:
+    """The number needed to treat, from a risk difference, in the observed direction.
 
     If the difference may be 0, the interval has no upper end (Altman 1998).
     """
@@ -134,8 +151,8 @@ def _inverse(difference: Estimate) -> Estimate:
     return Estimate(difference.n_rows, effect, low, high, difference.p_value)
 
 
-def _plain_terms(table: Table) -> FloatMatrix:
-    """A number as it is, and an indicator for all levels but one and for a missing value."""
+def _covariates(table: Table) -> FloatMatrix:
+    """Unpenalised covariates: numbers as they are, dummies for levels, and missing indicators."""
     terms = []
     for column in table.columns:
         values = table[column.name]
