@@ -58,11 +58,11 @@ def test_lloyd_matches_scikit_learn_whole_and_in_batches():
     points = cloud(0, 500)
     start = points.coordinates[:4]
     peer = KMeans(4, init=start, n_init=1, tol=0).fit(points.coordinates, None, points.weights)
-    batches = Batches(range(0, 500, 99), lambda at: [points.take(slice(at, at + 99))])
+    batches = Batches(range(0, 500, 99), lambda first: [points.take(slice(first, first + 99))])
     for stream in (Whole(points), batches):
-        found = lloyd(stream, start, 300, 0)
-        assert_allclose(found.centres, peer.cluster_centers_)
-        assert found.inertia == pytest.approx(peer.inertia_)
+        result = lloyd(stream, start, 300, 0)
+        assert_allclose(result.centres, peer.cluster_centers_)
+        assert result.inertia == pytest.approx(peer.inertia_)
 
 
 def test_lloyd_refills_empty_clusters():
@@ -139,7 +139,7 @@ def test_confidence_is_low_between_clusters(algorithm):
 
 
 @pytest.mark.parametrize("algorithm", ["kmedoids", "agglomerative"])
-def test_a_large_table_is_sampled_aloud(algorithm, monkeypatch):
+def test_a_large_table_is_sampled_with_a_warning(algorithm, monkeypatch):
     from hetmix.cluster._embedding.algorithms import SEARCHES
 
     monkeypatch.setattr(SEARCHES[algorithm], "sample_rows", 200)

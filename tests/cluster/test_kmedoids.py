@@ -24,12 +24,12 @@ def test_no_swap_lowers_the_cost(seed, k, has_ties):
     random = np.random.default_rng(seed)
     points, weights = random.normal(size=(30, 2)), random.uniform(0.1, 3, 30)
     distances = cdist(*[points.round() if has_ties else points] * 2)
-    found = best_medoids(distances, weights, k, 1, seed)
-    assert found.converged
-    assert found.cost == pytest.approx(distances[found.rows].min(0) @ weights)
+    medoids = best_medoids(distances, weights, k, 1, seed)
+    assert medoids.converged
+    assert medoids.cost == pytest.approx(distances[medoids.rows].min(0) @ weights)
     for slot in range(k):
-        others = distances[np.delete(found.rows, slot)].min(0, initial=np.inf)
-        assert (np.minimum(distances, others) @ weights).min() >= found.cost - 1e-9
+        others = distances[np.delete(medoids.rows, slot)].min(0, initial=np.inf)
+        assert (np.minimum(distances, others) @ weights).min() >= medoids.cost - 1e-9
 
 
 @pytest.mark.parametrize("metric", ["gower", "heom"])
@@ -42,7 +42,7 @@ def test_the_medoids_of_a_small_table_are_the_best_of_all(metric):
     assert_allclose(model.transform(table), distances[:, model.medoid_indices_], atol=1e-11)
 
 
-def test_a_large_table_is_sampled_aloud_and_its_medoids_are_its_rows(monkeypatch):
+def test_a_large_table_is_sampled_with_a_warning_and_its_medoids_are_its_rows(monkeypatch):
     monkeypatch.setattr(_kmedoids, "MEDOID_ROWS", 200)
     table, groups = planted(900)
     with pytest.warns(HetmixWarning, match="sample of 200 of the 900 rows"):

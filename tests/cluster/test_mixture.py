@@ -34,10 +34,13 @@ def test_the_kernels_follow_their_formulas(seed, n_rows):
         random.uniform(0.5, 2, (4, 2)),
         -random.random((4, 5)),
     )
-    terms, found = np.dstack([means, 0.5 / sds**2, norm.logpdf(0, 0, sds)]), np.zeros((4, n_rows))
-    add_log_densities(numbers, slots.astype(np.uint32), terms, logs, found)
+    terms, log_densities = (
+        np.dstack([means, 0.5 / sds**2, norm.logpdf(0, 0, sds)]),
+        np.zeros((4, n_rows)),
+    )
+    add_log_densities(numbers, slots.astype(np.uint32), terms, logs, log_densities)
     expected = np.nansum(norm.logpdf(numbers, means[..., None], sds[..., None]), 1)
-    assert_allclose(found, expected + logs[:, slots].sum(1))
+    assert_allclose(log_densities, expected + logs[:, slots].sum(1))
 
     shares, moments, counts = random.random((4, n_rows)), np.zeros((4, 2, 3)), np.zeros((5, 4))
     add_sums(numbers, slots.astype(np.uint32), shares, moments, counts)
@@ -52,18 +55,18 @@ def test_a_shared_covariance_integrates_missing_numbers_out(seed):
     random = np.random.default_rng(seed)
     rows, means = blanked(random.normal(size=(12, 3)), random, 0.4), random.normal(size=(2, 3))
     covariance, shares = np.cov(random.normal(size=(3, 9))), random.random((2, 12))
-    found, sums, products = JointNormal.of(rows.T, means, covariance), np.zeros((2, 3)), 0
+    normal, sums, products = JointNormal.of(rows.T, means, covariance), np.zeros((2, 3)), 0
     for (c, i), share in np.ndenumerate(shares):
         has = ~np.isnan(rows[i])
-        seen = covariance[np.ix_(has, has)]
-        log = multivariate_normal.logpdf(rows[i, has], means[c, has], seen) if has.any() else 0
-        assert found.logs[c, i] == pytest.approx(log, abs=1e-9)
-        slopes = covariance[:, has] @ np.linalg.inv(seen)
+        observed = covariance[np.ix_(has, has)]
+        log = multivariate_normal.logpdf(rows[i, has], means[c, has], observed) if has.any() else 0
+        assert normal.logs[c, i] == pytest.approx(log, abs=1e-9)
+        slopes = covariance[:, has] @ np.linalg.inv(observed)
         filled = means[c] + slopes @ (rows[i] - means[c])[has]
         sums[c] += share * filled
         products += share * (np.outer(filled, filled) + covariance - slopes @ covariance[has])
-    for own, expected in zip(found.sums(shares), (sums, products), strict=True):
-        assert_allclose(own, expected, atol=1e-9)
+    for actual, expected in zip(normal.sums(shares), (sums, products), strict=True):
+        assert_allclose(actual, expected, atol=1e-9)
 
 
 @pytest.mark.filterwarnings("ignore::FutureWarning")

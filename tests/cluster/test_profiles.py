@@ -36,16 +36,19 @@ def test_profiles_are_weighted_means_and_modes(kind):
     model = kind(3, n_init=2).fit(table, sample_weight=weights)
     repeated = table.loc[table.index.repeat(weights)]
     assert len(model.profiles_) == 3 * table.shape[1] and len(set(model.names_)) == 3
-    for label, own in repeated.groupby(model.labels_.repeat(weights)):
+    for label, members in repeated.groupby(model.labels_.repeat(weights)):
         income, city = (lines_of(model, label).loc[name] for name in ("income", "city"))
-        mean, overall = own["income"].mean(), repeated["income"].mean()
+        mean, overall = members["income"].mean(), repeated["income"].mean()
         assert_allclose([income.typical, income.overall], [mean, overall])
         if income.trait == "mean":
             assert income.difference == pytest.approx(
                 (mean - overall) / repeated["income"].std(ddof=0)
             )
-        assert (city.typical, city.overall) == (own["city"].mode()[0], repeated["city"].mode()[0])
-        shares = np.array([(part["city"] == city.trait[3:]).mean() for part in (own, repeated)])
+        assert (city.typical, city.overall) == (
+            members["city"].mode()[0],
+            repeated["city"].mode()[0],
+        )
+        shares = np.array([(part["city"] == city.trait[3:]).mean() for part in (members, repeated)])
         assert_allclose([city.share, city.overall_share], shares)
         assert city.difference == pytest.approx(np.arcsin(np.sqrt(shares)) @ [2, -2])
 
@@ -140,20 +143,20 @@ def test_analyze_gives_profiles_names_and_scores_everywhere(tmp_path):
     table = planted()[0].assign(
         spend=np.arange(240.0) ** 0.5, rare=["secret"] * 4 + ["a", "b"] * 118
     )
-    found = hetmix.analyze(table, describe="spend", min_clusters=4, column_weights={"age": 2})
-    found.write(tmp_path)
-    assert found.summary["n_clusters"] >= 4 and "spend" not in found.summary["features"]
-    assert "spend" not in found.summary["left_out"]
-    pd.testing.assert_frame_equal(found.tables["profiles"], found.profiles)
-    assert set(found.profiles["column"]) == set(table)
+    analysis = hetmix.analyze(table, describe="spend", min_clusters=4, column_weights={"age": 2})
+    analysis.write(tmp_path)
+    assert analysis.summary["n_clusters"] >= 4 and "spend" not in analysis.summary["features"]
+    assert "spend" not in analysis.summary["left_out"]
+    pd.testing.assert_frame_equal(analysis.tables["profiles"], analysis.profiles)
+    assert set(analysis.profiles["column"]) == set(table)
     rows, page = pd.read_csv(tmp_path / "rows.csv"), (tmp_path / "report.html").read_text()
     assert rows["cluster_name"].tolist() == [
-        found.summary["cluster_names"][c] for c in rows["cluster"]
+        analysis.summary["cluster_names"][c] for c in rows["cluster"]
     ]
     assert_allclose(rows["typicality"], hetmix.load(tmp_path / "model.hetmix").score_samples(table))
     assert f"unusual rows are {rows['typicality'].argmin()}," in page and "spend (mean)" in page
-    assert all(name in page for name in found.model.names_)
-    assert "secret" not in page + found.profiles.to_csv()
+    assert all(name in page for name in analysis.model.names_)
+    assert "secret" not in page + analysis.profiles.to_csv()
 
 
 def test_a_cluster_of_few_people_is_not_described():
@@ -163,10 +166,13 @@ def test_a_cluster_of_few_people_is_not_described():
             "desk": list("ab" * 20 + "cc"),
         }
     )
-    found = hetmix.analyze(table, n_clusters=3, column_weights={"desk": 50})
-    assert found.summary["cluster_sizes"][2] == 2 and found.model.names_[2] == "not described (2)"
+    analysis = hetmix.analyze(table, n_clusters=3, column_weights={"desk": 50})
+    assert (
+        analysis.summary["cluster_sizes"][2] == 2
+        and analysis.model.names_[2] == "not described (2)"
+    )
     # With the overall means, two described clusters would give the third by subtraction.
-    assert found.profiles["cluster"].nunique() == 1
+    assert analysis.profiles["cluster"].nunique() == 1
 
 
 def test_the_grid_shows_shares_and_keeps_labels_as_text():
@@ -197,7 +203,7 @@ def test_numbers_are_shown_in_their_units(column, values, expected):
 
 def test_the_grid_shows_a_repeated_fact_once():
     table = planted()[0].assign(
-        site=lambda own: np.where(own["age"] > own["age"].median(), "N", "S")
+        site=lambda frame: np.where(frame["age"] > frame["age"].median(), "N", "S")
     )
     table["site_name"] = table["site"].map({"N": "North", "S": "South"})
     model = cluster.EmbeddingClustering(2).fit(table)

@@ -25,11 +25,11 @@ def terms(table, centres, gamma):
     """The dissimilarity by row, cluster and column, with NaN for missing values."""
     parts = []
     for name in table:
-        values, at = table[name].to_numpy()[:, None], centres[name].to_numpy()
+        values, centre_values = table[name].to_numpy()[:, None], centres[name].to_numpy()
         if name in NUMBERS:
-            parts.append((values - at) ** 2 / table[name].var(ddof=0))
+            parts.append((values - centre_values) ** 2 / table[name].var(ddof=0))
         else:
-            parts.append(np.where(pd.isna(values), np.nan, gamma * (values != at)))
+            parts.append(np.where(pd.isna(values), np.nan, gamma * (values != centre_values)))
     return np.stack(parts, -1)
 
 

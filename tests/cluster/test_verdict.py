@@ -14,8 +14,8 @@ from benchmarks._data import FOLDER, load
 from benchmarks._planted import as_labels
 from hetmix.cluster import EmbeddingClustering
 from hetmix.cluster._verdict.copula import _hidden_correlations
-from hetmix.cluster._verdict.dip_test import dip_p_value
 from hetmix.cluster._verdict.kernels import split_in_turn
+from hetmix.cluster._verdict.valley_test import valley_p_value
 
 pytestmark = pytest.mark.filterwarnings("ignore::hetmix.HetmixWarning")
 
@@ -140,13 +140,13 @@ def test_one_population_is_cut_into_segments(random, make):
 
 
 def test_stability_and_confidence_are_shown_only_as_evidence(random):
-    found = hetmix.analyze(made.cloud(random, 200))
-    assert found.summary["stability"] is None and found.rows["confidence"].isna().all()
-    assert list(found.tables["clusters"]) == ["cluster", "name", "rows", "share"]
-    assert "no natural clusters" in found._repr_html_()
-    found = hetmix.analyze(made.classes(random, n_rows=200)[0])
-    assert found.summary["stability"] > 0.9 and found.rows["confidence"].mean() > 0.95
-    assert "placed by a latent class mixture" in found._repr_html_()
+    analysis = hetmix.analyze(made.cloud(random, 200))
+    assert analysis.summary["stability"] is None and analysis.rows["confidence"].isna().all()
+    assert list(analysis.tables["clusters"]) == ["cluster", "name", "rows", "share"]
+    assert "no natural clusters" in analysis._repr_html_()
+    analysis = hetmix.analyze(made.classes(random, n_rows=200)[0])
+    assert analysis.summary["stability"] > 0.9 and analysis.rows["confidence"].mean() > 0.95
+    assert "placed by a latent class mixture" in analysis._repr_html_()
 
 
 def test_repeated_rows_of_people_are_no_clusters(random):
@@ -169,7 +169,7 @@ def test_hidden_correlations_survive_any_cuts(random):
     assert_allclose(_hidden_correlations(keys), expected, atol=0.03)
 
 
-def test_only_two_peaks_make_a_dip(random):
+def test_only_two_peaks_make_a_valley(random):
     single = [
         *made.spiked(random, 2000).iloc[:, :4].to_numpy().T,
         random.random(2000),
@@ -182,8 +182,8 @@ def test_only_two_peaks_make_a_dip(random):
     ]
     months = random.gamma(3, 7, 2000)
     single.append(np.where(random.random(2000) < 0.9, 6 * np.ceil(months / 6), months.round()))
-    assert min(map(dip_p_value, single)) > 0.05
-    assert dip_p_value(random.normal(5 * (np.arange(400) % 3 == 0))) < 1e-3
+    assert min(map(valley_p_value, single)) > 0.05
+    assert valley_p_value(random.normal(5 * (np.arange(400) % 3 == 0))) < 1e-3
 
 
 def test_the_search_agrees_with_scikit_learn(random):

@@ -12,23 +12,25 @@ from hetmix._table import Table
 from hetmix._utils import FloatVector, IntVector, in_threads, spans
 from hetmix.cluster._tally import Tally
 
+# Rows labelled by one thread at a time.
 _CHUNK = 16_384
+# The most passes spent renumbering the clusters, since ties can change their sizes.
 _MAX_ROUNDS = 5
 
 
-class _Rows(Protocol):
+class _Sliceable(Protocol):
     @property
     def n_rows(self) -> int: ...
 
     def take(self, rows: slice) -> Self: ...
 
 
-Batch = TypeVar("Batch", bound=_Rows)
+Batch = TypeVar("Batch", bound=_Sliceable)
 
 
 @dataclass(frozen=True)
 class Placed:
-    """Rows' labels and confidences if they are in memory, and what they add up to."""
+    """The labels and confidences of rows in memory, and the cost and cluster sums of all rows."""
 
     labels: tuple[IntVector, ...]
     confidences: tuple[FloatVector, ...]
@@ -58,9 +60,10 @@ class Placed:
 def largest_first(
     batches: Stream[Batch], place: Callable[[Batch, IntVector], Placed], likely_sizes: FloatVector
 ) -> tuple[IntVector, Placed]:
-    """The order of the clusters by size, and the rows as `place(batch, order)` puts them.
+    """The clusters in order of decreasing size, and the rows labelled in that order.
 
-    A row at equal distances goes to the earlier cluster, so a new order can change the sizes.
+    `place(batch, order)` labels one batch. A tied row goes to the earlier cluster, so a new order
+    can change the sizes, and the pass is repeated until the order holds.
     """
     is_whole = isinstance(batches, Whole)
 
@@ -69,15 +72,16 @@ def largest_first(
         placed = merge_all(in_threads(lambda rows: place(batch.take(rows), order), chunks))
         return placed if is_whole else replace(placed, labels=(), confidences=())
 
-    better = by_size(likely_sizes)
+    next_order = by_size(likely_sizes)
     for _ in range(_MAX_ROUNDS):
-        order = better
+        order = next_order
         placed = batches.reduce(partial(in_chunks, order=order))
-        if ((better := order[by_size(placed.sizes)]) == order).all():
+        next_order = order[by_size(placed.sizes)]
+        if (next_order == order).all():
             break
     return order, placed
 
 
 def by_size(sizes: FloatVector) -> IntVector:
-    """Positions from the largest size down. Equal ones keep their order."""
+    """The indices that sort `sizes` in decreasing order, with ties left in place."""
     return np.argsort(-np.round(sizes / sizes.sum(), 12), kind="stable")

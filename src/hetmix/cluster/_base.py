@@ -1,4 +1,4 @@
-"""What the clusterers share."""
+"""The base class of the clusterers, and their common errors and warnings."""
 
 import copy
 from collections.abc import Collection, Iterable, Mapping, Sequence
@@ -32,10 +32,11 @@ from hetmix.cluster._tally import Tally
 
 
 class Clusterer(ClusterMixin, TableTransformer):
-    """A subclass implements `_distances`, and a `fit` that sets `labels_` and `_centres`.
+    """Base class of the clusterers.
 
-    That starts with `_fit_features` and ends with `_describe`. Only rows in memory have their
-    labels kept. Those of a Dask DataFrame are lazy.
+    A subclass implements `_distances`, and a `fit` that starts with `_fit_features`, sets `labels_`
+    and `_centres`, and ends with `_describe`. Labels are kept only for rows in memory. For a Dask
+    DataFrame they are lazy.
     """
 
     n_clusters: int | str
@@ -56,7 +57,7 @@ class Clusterer(ClusterMixin, TableTransformer):
     _per_row = ("labels_", "confidence_")
 
     def __getstate__(self) -> dict[str, Any]:
-        """Lazy labels hold the way to the whole table, and perhaps the table."""
+        """The state without lazy labels, whose task graph can hold the whole table."""
         return {k: None if is_dask(v) else v for k, v in super().__getstate__().items()}
 
     def predict(self, X: Any) -> IntVector:
@@ -148,21 +149,22 @@ class Clusterer(ClusterMixin, TableTransformer):
         results = self._placing(table)
         if self._density is not None:
             if getattr(self, "has_clusters_", None) is False:
-                results["confidence"] = np.nan  # a border through one cloud could lie anywhere
+                results["confidence"] = np.nan  # without clusters, the boundaries are arbitrary
             results["cluster_name"] = np.array(self.names_, object)[results["cluster"]]
             results["typicality"] = self._density.log_densities(table)
         return results
 
     def _placing(self, table: Table) -> pd.DataFrame:
-        """`cluster`, and what else the method knows of where each row lies."""
+        """A frame with each row's `cluster`. Subclasses add confidences or coordinates."""
         return pd.DataFrame({"cluster": self._labels(table)})
 
     def _fit_features(
         self, X: Any, sample_weight: Any, column_weights: Any
     ) -> tuple[TrainingData, TrainingData]:
-        """The columns that shape the clusters, and those with the ones that only describe them."""
+        """The training data to cluster on, and the same with the `describe` columns added."""
         rows = described = self._fit_rows(X, sample_weight, column_weights)
-        if only_describing := set(rows.layout.schema.describe) & set(rows.layout.features):
+        only_describing = set(rows.layout.schema.describe) & set(rows.layout.features)
+        if only_describing:
             rows = rows.select([n for n in rows.layout.features if n not in only_describing])
             if not rows.layout.features:
                 raise HetmixError("Every column only describes. Leave at least one to cluster by.")
@@ -177,23 +179,25 @@ class Clusterer(ClusterMixin, TableTransformer):
         tally: Tally | None = None,
         blocks: Sequence[AxesBlock] = (),
     ) -> None:
-        """Keep the profiles and the density, given a labelled sample of the features.
+        """Fit the cluster profiles and the density for `score_samples`, from a labelled sample.
 
-        `tally` is of all rows of the features, and `blocks` are their texts, tags and vectors.
+        `tally` holds the cluster sums of the features over all rows. `blocks` are the encoded text,
+        tag and vector features.
         """
         k = self.n_clusters_
         features = self._layout.features
         rows = replace(described, layout=self._layout)
-        # Words say little about how unusual a row is, and take long to read.
+        # Text says little about how unusual a row is, and is slow to encode.
         is_plain = not all(column.has_items for column in sample.columns)
         scored = [block for block in blocks if hasattr(block, "tags") or not is_plain]
         coding = MixtureCoding.of(rows, sample, scored)
         unit = rows.count.unit
         mixture = from_labels(coding, coding.code(sample), labels, k, unit)
-        self._density = mixture.without_strays(sample.row_weights().sum() / unit)
+        self._density = mixture.without_tiny_classes(sample.row_weights().sum() / unit)
 
         label = self._without_rows()._labels
-        if extra := [column for column in described.layout.columns if column.name not in features]:
+        extra = [column for column in described.layout.columns if column.name not in features]
+        if extra:
             sample = sample_rows(described.tables, SAMPLE_ROWS, 0)
             tally = None
             items = [column.name for column in extra if column.has_items]
@@ -205,7 +209,7 @@ class Clusterer(ClusterMixin, TableTransformer):
         self._profile = Profile.of(tally, sample, labels, blocks, naming, self._echoes.cells)
 
     def _keep_rows(self: Any, X: Any, placed: Placed) -> None:
-        """`labels_` and `confidence_`, for a clusterer that has `predict_proba`."""
+        """Set `labels_` and `confidence_`, for a clusterer that has `predict_proba`."""
         if placed.labels:
             self.labels_ = np.concatenate(placed.labels)
             self.confidence_ = np.concatenate(placed.confidences)

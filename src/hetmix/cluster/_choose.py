@@ -27,12 +27,11 @@ def score_counts(
     distances: FloatMatrix,
     weights: FloatVector,
 ) -> dict[int, float]:
-    """For each k, the silhouette of `label(k)`: the scored rows' labels under k clusters."""
+    """The mean silhouette for each k in `counts`, where `label(k)` clusters the scored rows."""
     scores = {}
     with stage("Choosing the number of clusters", len(counts)) as advance:
-        for k, labels in zip(
-            counts, in_threads(label, counts, worth=len(weights) > 1000), strict=True
-        ):
+        labelings = in_threads(label, counts, worth=len(weights) > 1000)
+        for k, labels in zip(counts, labelings, strict=True):
             scores[k] = silhouette(distances, labels, weights)
             advance()
     return scores

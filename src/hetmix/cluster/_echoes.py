@@ -1,8 +1,8 @@
-"""Find the facts that several columns repeat, so that each counts once.
+"""Find redundant columns and values, so that repeated information counts once.
 
-Whoever has no car answers "no car" to every question on it. A region follows from the city, an age
-group from the age, and a price in dollars from that in euros. Left alone, such repetition is the
-strongest pattern in a table, and the clusters only restate it.
+People without a car answer "no car" to every question about it. A region follows from the city, an
+age group from the age, and a price in dollars from the price in euros. Such redundancy is often the
+strongest pattern in a table, and clusters would only restate it.
 """
 
 from collections.abc import Iterator, Mapping
@@ -16,26 +16,28 @@ from hetmix._stream import Distribution
 from hetmix._table import Column, Table, TrainingData
 from hetmix._utils import MISSING, FloatMatrix, FloatVector, IntVector
 
+# Redundancy is detected on at most this many rows, to bound the time.
 _SAMPLE_ROWS = 2000
-# Two values mark the same rows if their indicators have this correlation, which allows for a few
-# slips. Each must be had, and lacked, by this many rows.
+# Two values are redundant if their indicators have this correlation, which allows a few errors.
 _SAME_ROWS = 0.95
+# Such a value must be present in at least this many rows, and absent from as many.
 _MIN_ROWS = 10
-# A column repeats another if that takes away this share of the errors in guessing it or, between
-# numbers, if their ranks have this correlation.
+# A column is redundant from this Goodman-Kruskal λ or, between numbers, Spearman correlation.
 _SAME_COLUMN = 0.99
-# Above this many levels, it is the coarser of two nested columns that is kept.
+# Of two nested columns, keep the finer one unless it has more levels than this.
 _MAX_LEVELS = 32
-_MAX_MARKS = 2500
-# Of a number, only the commonest value can be a mark, from this share of the rows.
+# The most values compared in pairs. Their co-occurrence matrix then takes 50 MB.
+_MAX_VALUES = 2500
+# A numeric column contributes only its mode, and only if that holds this share of the rows.
 _SPIKE = 0.04
 
 
 @dataclass(frozen=True)
 class Echoes:
-    """`columns` are left out, and the values in `cells` count as missing: "does not apply".
+    """The redundant columns and values of a table. Calling it masks those values.
 
-    `sources` names, for each of those columns, the one in which the fact still counts.
+    `columns` are dropped. The values in `cells` mean "does not apply", and become missing.
+    `sources` maps each column of either kind to the column that keeps the information.
     """
 
     columns: tuple[str, ...]
@@ -44,7 +46,10 @@ class Echoes:
 
     @classmethod
     def of(cls, rows: TrainingData, sample: Table, weights: Mapping[str, float]) -> "Echoes":
-        """A column that the user has weighed up is never the echo of a lighter one."""
+        """The redundant columns and values in `sample`.
+
+        Of two redundant columns, the one with the larger weight is kept.
+        """
         unit = rows.count.unit
         in_vectors = vector_owners(rows.layout)
         # A fixed shuffle breaks ties among numbers, however the table is sorted.
@@ -54,28 +59,30 @@ class Echoes:
         columns.sort(
             key=lambda c: (-weights.get(c.name, 1), *_coarseness(rows.distributions[c.name]))
         )
-        marks = _Marks.of(sample, columns)
+        cooccurrences = _Cooccurrences.of(sample, columns)
         sources = dict[str, str]()
-        for echo, source in (*_repeated_numbers(sample, columns), *marks.nested(columns)):
-            is_lighter = weights.get(echo, 1) <= weights.get(source, 1)
+        for redundant, source in (
+            *_repeated_numbers(sample, columns),
+            *cooccurrences.nested(columns),
+        ):
+            is_lighter = weights.get(redundant, 1) <= weights.get(source, 1)
             if is_lighter and source not in sources:
-                sources.setdefault(echo, source)
-        whole = tuple(sources)
+                sources.setdefault(redundant, source)
+        dropped = tuple(sources)
         cells = dict[str, tuple[float, ...]]()
         levels = {column.name: column.levels for column in columns}
-        for fact in marks.same_rows(set(whole)):
-            # The question that leads to the others is the one whose answer is worded unlike theirs.
-            words = [levels[name][int(value)] if levels[name] else None for name, value in fact]
+        for group in cooccurrences.same_rows(set(dropped)):
+            # Keep the filter question of a skip pattern: its answer is worded unlike the others.
+            words = [levels[name][int(value)] if levels[name] else None for name, value in group]
             ranks = [
                 (-weights.get(n, 1), not levels[n], words.count(w))
-                for (n, _), w in zip(fact, words, strict=True)
+                for (n, _), w in zip(group, words, strict=True)
             ]
-            source = fact.pop(ranks.index(min(ranks)))[0]
-            others = fact
-            for name, value in others:
+            source = group.pop(ranks.index(min(ranks)))[0]
+            for name, value in group:
                 cells[name] = (*cells.get(name, ()), value)
                 sources.setdefault(name, source)
-        return cls(whole, cells, sources)
+        return cls(dropped, cells, sources)
 
     def __call__(self, table: Table) -> Table:
         data = {}
@@ -85,63 +92,65 @@ class Echoes:
         return replace(table, data={**table.data, **data}) if data else table
 
     def without(self, rows: TrainingData) -> TrainingData:
+        """The training data with redundant columns dropped and redundant values masked."""
         if self.columns:
             rows = rows.select([name for name in rows.layout.features if name not in self.columns])
         distributions = dict(rows.distributions)
         for column in (column for column in rows.layout.columns if column.name in self.cells):
-            seen = distributions[column.name]
-            is_echo = np.isin(seen.values, self.cells[column.name])
-            kept = ~is_echo | column.has_levels
-            missing = seen.missing + seen.weights @ is_echo
-            values = seen.values[kept]
-            weights = (seen.weights * ~is_echo)[kept]
-            distributions[column.name] = Distribution(values, weights, missing, seen.blur)
+            distribution = distributions[column.name]
+            is_redundant = np.isin(distribution.values, self.cells[column.name])
+            kept = ~is_redundant | column.has_levels
+            missing = distribution.missing + distribution.weights @ is_redundant
+            values = distribution.values[kept]
+            weights = (distribution.weights * ~is_redundant)[kept]
+            distributions[column.name] = Distribution(values, weights, missing, distribution.blur)
         if not self.cells:
             return rows
         return replace(rows, distributions=distributions, tables=rows.tables.map(self))
 
 
-def _coarseness(seen: Distribution) -> tuple[int, float]:
-    """The plainest column comes first and keeps the fact, whatever the order of the columns."""
-    shares = seen.weights / (seen.total or 1)
+def _coarseness(distribution: Distribution) -> tuple[int, float]:
+    """A sort key that puts columns with fewer distinct values first.
+
+    It makes the choice between redundant columns independent of their order in the table.
+    """
+    shares = distribution.weights / (distribution.total or 1)
     return int(np.count_nonzero(shares)), round(float(shares @ shares), 9)
 
 
 def _repeated_numbers(sample: Table, columns: list[Column]) -> Iterator[tuple[str, str]]:
-    """Numbers that follow an earlier one in rank, and labels that are bands of a number."""
+    """Yield (redundant, source) for binned copies of a number and rank-correlated numbers."""
     numbers = [c for c in columns if c.has_numbers and c.missing_share < 0.5]
     labels = [c for c in columns if c.has_levels and 1 < len(c.levels) <= _MAX_LEVELS]
     if not numbers or sample.n_rows < 3 * _MIN_ROWS:
         return
     codes = np.array([sample[c.name] for c in labels]).reshape(len(labels), sample.n_rows)
     ranks = np.zeros((len(numbers), sample.n_rows))
-    for column, own in zip(numbers, ranks, strict=True):
+    for column, column_ranks in zip(numbers, ranks, strict=True):
         order = np.argsort(sample[column.name], kind="stable")
         order = order[: np.count_nonzero(~sample.is_missing(column.name))]
         values = sample[column.name][order]
-        own[order] = (
+        column_ranks[order] = (
             np.searchsorted(values, values) + np.searchsorted(values, values, "right") - len(order)
         )
         by_chance = np.count_nonzero(np.diff(codes[:, np.sort(order)]), axis=1)
         changes = np.count_nonzero(np.diff(codes[:, order]), axis=1)
         for label, n_changes, expected in zip(labels, changes, by_chance, strict=True):
-            slips = n_changes - (len(label.levels) - 1)
-            is_band = slips <= (1 - _SAME_COLUMN) * expected and expected >= 2 * (
-                _MIN_ROWS + n_changes
-            )
-            # Where the number is missing, the label may still know its band.
+            n_errors = n_changes - (len(label.levels) - 1)
+            has_few_errors = n_errors <= (1 - _SAME_COLUMN) * expected
+            is_band = has_few_errors and expected >= 2 * (_MIN_ROWS + n_changes)
+            # Where the number is missing, the label may still give its bin.
             if is_band and column.missing_share <= label.missing_share + 0.05:
                 yield label.name, column.name
     ranks /= np.maximum(np.linalg.norm(ranks, axis=1, keepdims=True), 1e-300)
-    for first, second in zip(
-        *np.nonzero(np.triu(abs(ranks @ ranks.T) >= _SAME_COLUMN, 1)), strict=True
-    ):
+    is_correlated = abs(ranks @ ranks.T) >= _SAME_COLUMN
+    for first, second in zip(*np.nonzero(np.triu(is_correlated, 1)), strict=True):
         yield numbers[first].name, numbers[second].name
 
 
 @dataclass(frozen=True)
-class _Marks:
-    """Common values of columns, with the number of rows that have each pair of them."""
+class _Cooccurrences:
+    """The columns' frequent values, and the weight of the rows that hold each pair of them."""
 
     names: list[str]
     values: list[float]
@@ -149,34 +158,38 @@ class _Marks:
     n_rows: float
 
     @classmethod
-    def of(cls, sample: Table, columns: list[Column]) -> "_Marks":
+    def of(cls, sample: Table, columns: list[Column]) -> "_Cooccurrences":
         weights = sample.row_weights()
-        found = []
+        frequent = []
         for column in columns:
             present = ~sample.is_missing(column.name)
             values, codes = np.unique(sample[column.name][present], return_inverse=True)
             counts = np.bincount(codes, weights[present], len(values))
-            least = (
+            min_count = (
                 counts.max(initial=max(_MIN_ROWS, _SPIKE * weights.sum()))
                 if column.has_numbers
                 else _MIN_ROWS / 2
             )
-            found += [
+            frequent += [
                 (n, column.name, float(v))
                 for v, n in zip(values, counts, strict=True)
-                if n >= least
+                if n >= min_count
             ]
-        if len(found) > _MAX_MARKS:
-            bound = sorted(n for n, _, _ in found)[-_MAX_MARKS]
-            found = [mark for mark in found if mark[0] > bound]
-        holds = np.array([sample[name] == value for _, name, value in found], np.float32)
-        holds = holds.reshape(len(found), sample.n_rows) * np.sqrt(weights, dtype=np.float32)
-        names = [name for _, name, _ in found]
-        marked = [value for _, _, value in found]
-        return cls(names, marked, (holds @ holds.T).astype(float), float(weights.sum()))
+        if len(frequent) > _MAX_VALUES:
+            bound = sorted(n for n, _, _ in frequent)[-_MAX_VALUES]
+            frequent = [entry for entry in frequent if entry[0] > bound]
+        indicators = np.array([sample[name] == value for _, name, value in frequent], np.float32)
+        indicators = indicators.reshape(len(frequent), sample.n_rows) * np.sqrt(
+            weights, dtype=np.float32
+        )
+        names = [name for _, name, _ in frequent]
+        frequent_values = [value for _, _, value in frequent]
+        return cls(
+            names, frequent_values, (indicators @ indicators.T).astype(float), float(weights.sum())
+        )
 
     def same_rows(self, left_out: set[str]) -> Iterator[list[tuple[str, float]]]:
-        """Sets of values that mark the same rows, each in the order of the columns."""
+        """Yield groups of (column, value) pairs that occur in the same rows, in column order."""
         counts = self.together.diagonal()
         is_common = np.minimum(counts, self.n_rows - counts) >= _MIN_ROWS - 1e-3
         kept = np.flatnonzero(is_common & np.array([n not in left_out for n in self.names], bool))
@@ -185,12 +198,12 @@ class _Marks:
         shares = counts[kept] / self.n_rows
         spreads = np.sqrt(shares * (1 - shares))
         covariance = self.together[np.ix_(kept, kept)] / self.n_rows - np.outer(shares, shares)
-        facts = connected_components(covariance >= _SAME_ROWS * np.outer(spreads, spreads))[1]
-        for fact in np.flatnonzero(np.bincount(facts) > 1):
-            yield [(self.names[index], self.values[index]) for index in kept[facts == fact]]
+        groups = connected_components(covariance >= _SAME_ROWS * np.outer(spreads, spreads))[1]
+        for group in np.flatnonzero(np.bincount(groups) > 1):
+            yield [(self.names[index], self.values[index]) for index in kept[groups == group]]
 
     def nested(self, columns: list[Column]) -> Iterator[tuple[str, str]]:
-        """Labels that follow from finer ones, by Goodman and Kruskal's λ."""
+        """Yield (redundant, source) for nested columns, by Goodman and Kruskal's λ."""
         if not self.names:
             return
         names, starts = np.unique(self.names, return_index=True)
@@ -199,23 +212,27 @@ class _Marks:
         by_name = {column.name: column for column in columns}
         sizes: IntVector = np.diff(starts, append=len(self.names))
         covered: FloatVector = np.add.reduceat(self.together.diagonal(), starts)[:, None]
-        guessed = np.add.reduceat(np.maximum.reduceat(self.together, starts, axis=1), starts)
-        blind = np.maximum.reduceat(np.add.reduceat(self.together, starts), starts, axis=1)
-        follows = (guessed - blind >= _SAME_COLUMN * (covered - blind)) & (
-            covered > self.n_rows / 2
-        )
-        for fine, coarse in np.argwhere(follows & (covered - blind >= 2 * _MIN_ROWS)).tolist():
-            # Of two levels, one may be "does not apply", which leaves the other column a use.
-            is_plain = (
+        correct = np.add.reduceat(np.maximum.reduceat(self.together, starts, axis=1), starts)
+        baseline = np.maximum.reduceat(np.add.reduceat(self.together, starts), starts, axis=1)
+        gain = correct - baseline
+        baseline_errors = covered - baseline
+        follows = (gain >= _SAME_COLUMN * baseline_errors) & (covered > self.n_rows / 2)
+        for fine, coarse in np.argwhere(follows & (baseline_errors >= 2 * _MIN_ROWS)).tolist():
+            # If one level only mirrors a "does not apply", both columns are still informative.
+            is_skip_pattern = (
                 sizes[coarse] == 2
                 and sizes[fine] > 2
                 and self._repeats(starts[coarse], starts[fine], sizes[fine])
             )
-            if fine > coarse and by_name[names[coarse]].has_levels and not is_plain:
+            if fine > coarse and by_name[names[coarse]].has_levels and not is_skip_pattern:
                 pair = names[coarse], names[fine]
                 yield (pair[1], pair[0]) if len(by_name[pair[1]].levels) > _MAX_LEVELS else pair
 
-    def _repeats(self, two: int, start: int, size: int) -> bool:
-        """Whether one of the two marks from `two` on is a single one of those from `start` on."""
-        shared = self.together[two : two + 2, start : start + size].max(1)
-        return bool((shared >= _SAME_ROWS * self.together.diagonal()[two : two + 2]).any())
+    def _repeats(self, binary_start: int, start: int, size: int) -> bool:
+        """Whether a value of a binary column coincides with a single value of another column.
+
+        The other column's `size` values begin at index `start`.
+        """
+        binary = slice(binary_start, binary_start + 2)
+        shared = self.together[binary, start : start + size].max(1)
+        return bool((shared >= _SAME_ROWS * self.together.diagonal()[binary]).any())

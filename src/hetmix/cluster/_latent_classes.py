@@ -26,14 +26,16 @@ from hetmix.cluster._base import Clusterer, too_few_rows, warn_of_iterations
 from hetmix.cluster._choose import best_count
 from hetmix.cluster._distinct import DistinctRows
 from hetmix.cluster._echoes import Echoes
-from hetmix.cluster._mixture.coding import Coded, MixtureCoding
+from hetmix.cluster._mixture.coding import MixtureCoding, MixtureRows
 from hetmix.cluster._mixture.em import Fitted, best_of_starts, in_chunks, iterate, place_rows
 from hetmix.cluster._verdict.examined import Examined
 from hetmix.embed import GraphSpectralEmbedding
 
-# The starts run on a sample of this many rows, or of so many for each class if that is more.
+# The starts run on a sample of this many rows, to bound the time.
 _SAMPLE_ROWS = 2000
+# The sample grows if needed, to this many rows for each class.
 _ROWS_PER_CLASS = 200
+# The principal axes computed for each text, image or vector.
 _N_AXES = 16
 
 
@@ -168,22 +170,22 @@ class MixtureClustering(Clusterer):
         sample, counts = self._sample(rows, size, seed)
         self._echoes = Echoes.of(rows, sample, rows.layout.weights(self.column_weights))
         self.repeated_ = dict(self._echoes.sources)
-        once = self._echoes.without(rows)
+        deduplicated = self._echoes.without(rows)
         unit = rows.count.unit
         composed = [
             n for n, c in features_of(rows.layout) if not isinstance(c, Column) or c.has_items
         ]
         blocks = Space(tuple(plain_blocks(rows, composed, _N_AXES))).composed
-        coding = MixtureCoding.of(once, sample, blocks, self.column_weights)
+        coding = MixtureCoding.of(deduplicated, sample, blocks, self.column_weights)
 
         start = self._best_start(coding, coding.code(self._echoes(sample)), counts, unit, seed)
         with stage("Clustering"):
-            batches = once.tables.map(partial(in_chunks, coding=coding))
+            batches = deduplicated.tables.map(partial(in_chunks, coding=coding))
             fitted = iterate(batches, start.mixture, unit, self.max_iter, self.tol)
             placed = self._place_rows(rows, fitted)
         self._describe(described, sample, self._labels(sample), placed.tally, blocks)
         if not self.repeated_:
-            self._density = self._mixture.without_strays(rows.count.effective)
+            self._density = self._mixture.without_tiny_classes(rows.count.effective)
         self.has_clusters_ = self._test(rows, sample, seed) if self.n_clusters == "auto" else None
         self._keep_rows(X, placed)
         return self
@@ -199,21 +201,21 @@ class MixtureClustering(Clusterer):
         return np.asarray(np.exp(-self._distances(self._read(X))))
 
     def _sample(self, rows: TrainingData, size: int, seed: int) -> tuple[Table, list[int]]:
-        """A sample with enough distinct rows, and the counts that those allow."""
+        """A sample with enough distinct rows, and the numbers of clusters to try."""
         find = partial(DistinctRows.of, names=tuple(rows.layout.features), most=self._most_clusters)
         sample = sample_rows(rows.tables, size, seed)
         n_distinct = find(sample).table.n_rows
-        if (
-            n_distinct < self._most_clusters
-            and (found := rows.tables.reduce(find).table).n_rows > n_distinct
-        ):
-            sample = sample.append(found)
-            n_distinct = found.n_rows
+        if n_distinct < self._most_clusters:
+            distinct = rows.tables.reduce(find).table
+            if distinct.n_rows > n_distinct:
+                sample = sample.append(distinct)
+                n_distinct = distinct.n_rows
         return sample, self._counts_to_try(n_distinct, rows.count.n_rows)
 
     def _best_start(
-        self, coding: MixtureCoding, rows: Coded, counts: list[int], unit: float, seed: int
+        self, coding: MixtureCoding, rows: MixtureRows, counts: list[int], unit: float, seed: int
     ) -> Fitted:
+        """The fit to the sample with the lowest BIC. Sets `n_clusters_` and `scores_`."""
         shared = self.covariance == "shared" and coding.n_numbers > 0
         if shared and (coding.weights[: coding.n_numbers] != 1).any():
             raise HetmixError(
@@ -224,12 +226,12 @@ class MixtureClustering(Clusterer):
             return best_of_starts(coding, rows, k, self.n_init, seed, unit, shared=shared)
 
         fits = track(in_threads(run, counts), "Choosing the number of clusters", len(counts))
-        found = dict(zip(counts, fits, strict=True))
-        scores = {k: -fitted.bic(unit) for k, fitted in found.items()}
+        fit_by_k = dict(zip(counts, fits, strict=True))
+        scores = {k: -fitted.bic(unit) for k, fitted in fit_by_k.items()}
         self.scores_ = scores if self.n_clusters == "auto" else {}
-        filled = {k: score for k, score in scores.items() if found[k].sums.wins.all()}
+        filled = {k: score for k, score in scores.items() if fit_by_k[k].sums.wins.all()}
         self.n_clusters_ = best_count(filled or scores)
-        return found[self.n_clusters_]
+        return fit_by_k[self.n_clusters_]
 
     def _place_rows(self, rows: TrainingData, fitted: Fitted) -> Placed:
         if not fitted.converged:
@@ -245,17 +247,19 @@ class MixtureClustering(Clusterer):
         return placed
 
     def _test(self, rows: TrainingData, sample: Table, seed: int) -> bool:
+        """Whether the table has clusters. Warns if it has none."""
         examined = Examined.of(GraphSpectralEmbedding(), rows, sample, self._most_clusters, seed)
-        if (doubt := examined.doubt(self.n_clusters_)) is not None:
-            warn(doubt)
-        return doubt is None
+        message = examined.doubt(self.n_clusters_)
+        if message is not None:
+            warn(message)
+        return message is None
 
     def _placing(self, table: Table) -> pd.DataFrame:
-        surprises = self._distances(table)
+        distances = self._distances(table)
         return pd.DataFrame(
-            {"cluster": surprises.argmin(1), "confidence": np.exp(-surprises.min(1))}
+            {"cluster": distances.argmin(1), "confidence": np.exp(-distances.min(1))}
         )
 
     def _distances(self, table: Table) -> FloatMatrix:
         check_memory(24 * table.n_rows * self.n_clusters_, "The probabilities", "Send fewer rows.")
-        return self._mixture.surprises(self._echoes(table))
+        return self._mixture.negative_log_posteriors(self._echoes(table))

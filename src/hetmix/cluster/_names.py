@@ -7,13 +7,17 @@ from typing import Any, NamedTuple
 
 from hetmix._table import Column
 
-# A trait leads a name from the second of these differences, and settles a doubt from the first.
+# The least difference (in standard deviations, or Cohen's h) at which a trait may enter a name.
 _MIN_DIFFERENCE = 0.2
+# From this difference, a trait enters even if it does not distinguish the cluster from others.
 _STRONG = 0.3
-# A name has this many traits, and one more if it would otherwise fit another cluster too.
+# The usual number of traits in a name.
 _TRAITS = 2
+# The most traits in a name that would otherwise fit another cluster too.
 _MAX_TRAITS = 3
+# Longer levels are truncated to this many characters.
 _LONGEST_LEVEL = 30
+# Columns with these words are called "short" or "long" instead of "low" or "high".
 _SPANS = re.compile(r"(?<![a-z])(tenure|term|duration|length|stay|distance)(?![a-z])", re.I)
 _CODE = re.compile(r"^\d+[\W_]+(?=[^\W\d_])")  # as in "1_yes" and "0 = No"
 _YES = ("yes", "y", "true", "t")
@@ -37,47 +41,56 @@ def cluster_names(by_cluster: list[list[Line]], columns: Mapping[str, Column]) -
     """Names such as "long tenure, Two year contract". All differ."""
     if len(by_cluster) == 1:
         return ["all rows"]
-    phrases = [
-        {
-            said: abs(line.difference)
-            for line in lines
-            if (said := _phrase(line, columns.get(line.column)))
-        }
-        for lines in by_cluster
-    ]
+    phrases = []
+    for lines in by_cluster:
+        strengths: dict[str, float] = {}
+        for line in lines:
+            phrase = _phrase(line, columns.get(line.column))
+            if phrase:
+                strengths[phrase] = abs(line.difference)
+        phrases.append(strengths)
     names = [
-        ", ".join(_chosen(own, phrases[:c] + phrases[c + 1 :])) or _nameless(by_cluster[c])
-        for c, own in enumerate(phrases)
+        ", ".join(_chosen(strengths, phrases[:c] + phrases[c + 1 :])) or _nameless(by_cluster[c])
+        for c, strengths in enumerate(phrases)
     ]
     return [f"{name} ({c})" if names.count(name) > 1 else name for c, name in enumerate(names)]
 
 
 def _nameless(lines: list[Line]) -> str:
-    """A text or a vector has no words for how a cluster differs, and so comes last."""
+    """The fallback name of a cluster with no usable trait, such as one that differs in a text."""
     if not lines:
         return "not described"
     is_distinct = lines[0].trait.startswith("differs") and lines[0].difference >= _STRONG
     return f"distinct {lines[0].column}" if is_distinct else "near the average"
 
 
-def _chosen(own: dict[str, float], rivals: list[dict[str, float]]) -> list[str]:
-    """The strongest trait, and then those that tell the cluster from the others that have it."""
+def _chosen(strengths: dict[str, float], rivals: list[dict[str, float]]) -> list[str]:
+    """The phrases of a name: the strongest, then those that separate the cluster from `rivals`.
+
+    `strengths` and each rival map a cluster's phrases to their absolute differences.
+    """
     chosen: list[str] = []
     while len(chosen) < _MAX_TRAITS:
-        left = [said for said in own if said not in chosen]
-        strong = [said for said in left if own[said] >= _STRONG and len(chosen) < _TRAITS]
+        unused = [phrase for phrase in strengths if phrase not in chosen]
+        strong = [
+            phrase for phrase in unused if strengths[phrase] >= _STRONG and len(chosen) < _TRAITS
+        ]
         merits = {
-            said: sum(
-                max(own[said] - other.get(said, 0), 0) * (other.get(said, 0) < own[said] / 2)
+            phrase: sum(
+                max(strengths[phrase] - other.get(phrase, 0), 0)
+                * (other.get(phrase, 0) < strengths[phrase] / 2)
                 for other in rivals
             )
-            for said in left
+            for phrase in unused
         }
-        telling = [max(merits, key=merits.__getitem__)] if chosen and any(merits.values()) else []
-        if not telling + strong:
+        distinctive = (
+            [max(merits, key=merits.__getitem__)] if chosen and any(merits.values()) else []
+        )
+        if not distinctive + strong:
             break
-        chosen.append(said := (telling + strong)[0])
-        rivals = [other for other in rivals if other.get(said, 0) >= own[said] / 2]
+        phrase = (distinctive + strong)[0]
+        chosen.append(phrase)
+        rivals = [other for other in rivals if other.get(phrase, 0) >= strengths[phrase] / 2]
     return chosen
 
 
@@ -95,20 +108,22 @@ def _phrase(line: Line, column: Column | None) -> str | None:
         return f"often {name}" if is_more else None
     if line.trait == "mean":
         is_span = _SPANS.search(name) or column.dtype.startswith("timedelta")
-        less, more = (
-            ("early", "late")
-            if column.is_date
-            else ("short", "long")
-            if is_span
-            else ("low", "high")
-        )
+        if column.is_date:
+            less, more = "early", "late"
+        elif is_span:
+            less, more = "short", "long"
+        else:
+            less, more = "low", "high"
         return f"{more if is_more else less} {name}"
     share = line.share
     overall = line.overall_share
-    if not (share > max(0.5, overall + 0.12) if is_more else share < 0.2 and overall > 0.4):
+    is_common = share > max(0.5, overall + 0.12)
+    is_rare = share < 0.2 and overall > 0.4
+    if not (is_common if is_more else is_rare):
         return None
     level = line.trait.partition(" ")[2]
-    if column.has_levels and (answer := _answer(level, column)) is not None:
+    answer = _answer(level, column) if column.has_levels else None
+    if answer is not None:
         return name if answer == is_more else f"no {name}"
     if is_more and level.casefold() in ("no", "none"):
         return f"no {name}"
@@ -126,14 +141,14 @@ def _phrase(line: Line, column: Column | None) -> str | None:
 
 def _answer(level: str, column: Column) -> bool | None:
     """Whether the level means yes or no, in a column that holds both answers."""
-    said, *levels = (_CODE.sub("", str(own)).casefold() for own in (level, *column.levels))
+    answer, *levels = (_CODE.sub("", str(value)).casefold() for value in (level, *column.levels))
     for yes, no in (*zip(_YES, _NO, strict=True), ("1", "0"), ("1.0", "0.0")):
         is_whole = {*levels} == {yes, no} or (yes == "yes" and {*levels} > {yes, no})
-        if is_whole and said in (yes, no):
-            return said == yes
+        if is_whole and answer in (yes, no):
+            return answer == yes
     return None
 
 
 def _is_flag(column: Column) -> bool:
-    """Only a number that is always 0 or 1 has this variance in that range."""
+    """Whether a number in [0, 1] is always 0 or 1, in which case its variance is p (1 - p)."""
     return isclose(column.sd**2, column.mean * (1 - column.mean), rel_tol=1e-6)

@@ -17,22 +17,24 @@ from hetmix.cluster._tally import Tally, typical
 
 _SEASONS = ("Dec to Feb", "Mar to May", "Jun to Aug", "Sep to Nov")
 _DAYS = ("Mon", "Tues", "Wednes", "Thurs", "Fri", "Satur", "Sun")
-# "Mostly this level" reads better than "seldom that one", so it wins near ties.
+# The discount on a level's absence: "mostly this" reads better than "seldom that".
 _ABSENCE = 0.7
-_SAME = 0.03  # shares this near each other look alike in a grid
+# Shares within this distance of each other look alike in the plot's grid.
+_SAME = 0.03
 
 
 @dataclass(frozen=True)
 class Profile:
-    """The sums from which clusters are described.
+    """The summary statistics from which clusters are described and named.
 
-    `flags` holds, for a date or for tags, some statements with each cluster's share of them.
-    `wholes` holds, for a text or a vector, a phrase and each cluster's difference. `features` are
-    in the table's order, and names come from the `naming` ones. `echoes` are the levels that only
-    repeat another column, and are no trait.
+    `flags` maps a date or tag column to statements about it and each cluster's share of them.
+    `wholes` maps a text or vector to a phrase and each cluster's difference. `features` are in
+    table order, and only those in `naming` enter names. `echoes` are redundant levels, which are
+    never used as traits.
 
-    A shared report narrows it. `shown[name]` marks the levels or tags that may be named, followed
-    by the missing value, and `described[name]` the clusters that may be described.
+    Two masks limit what a shared report discloses. `shown[name]` marks the levels or tags that may
+    be named, followed by the missing value. `described[name]` marks the clusters that may be
+    described.
     """
 
     columns: tuple[Column, ...]
@@ -55,7 +57,10 @@ class Profile:
         naming: Sequence[str],
         echoes: Mapping[str, tuple[float, ...]],
     ) -> "Profile":
-        """What needs more than the `tally` of all rows comes from a labelled sample."""
+        """The profile from the `tally` of all rows and a labelled sample.
+
+        The sample supplies calendar parts, tags, texts and vectors.
+        """
         flags = {}
         wholes = {}
         k = len(tally.sizes)
@@ -104,36 +109,40 @@ class Profile:
 
     @cached_property
     def names(self) -> list[str]:
-        telling = [[line for line in own if line.column in self.naming] for own in self.lines]
-        return cluster_names(telling, {column.name: column for column in self.columns})
+        naming_lines = [
+            [line for line in lines if line.column in self.naming] for lines in self.lines
+        ]
+        return cluster_names(naming_lines, {column.name: column for column in self.columns})
 
     @cached_property
     def lines(self) -> list[list[Line]]:
         """For each cluster, a line for each feature, from the largest difference."""
-        found: list[list[Line]] = [[] for _ in self.tally.sizes]
+        by_cluster: list[list[Line]] = [[] for _ in self.tally.sizes]
         columns = {column.name: column for column in self.columns}
         for name in self.features:
             for line in self._lines(name, columns.get(name)):
                 if name not in self.described or self.described[name][line.cluster]:
-                    found[line.cluster].append(line)
-        return [sorted(own, key=lambda line: -round(abs(line.difference), 9)) for own in found]
+                    by_cluster[line.cluster].append(line)
+        return [
+            sorted(lines, key=lambda line: -round(abs(line.difference), 9)) for lines in by_cluster
+        ]
 
     def frame(self) -> pd.DataFrame:
-        lines = [line for own in self.lines for line in own]
+        lines = [line for cluster_lines in self.lines for line in cluster_lines]
         frame = pd.DataFrame(lines, columns=Line._fields, dtype=object)
         kinds = dict.fromkeys(("difference", "share", "overall_share"), float)
         return frame.astype({"cluster": int, "column": str, "trait": str, **kinds})
 
     def grid(self, most: int) -> list[tuple[str, FloatVector, FloatVector | None]]:
-        """The traits that tell most, with each cluster's difference and, for a level, its share.
+        """Up to `most` leading traits, each as (title, differences, shares or None) by cluster.
 
-        A trait gets no line if it repeats or mirrors an earlier one, unless it tells a fact of its
-        own.
+        A trait whose shares equal or complement an earlier one's is skipped, unless it is the first
+        from a column in `naming`.
         """
         columns = {column.name: column for column in self.columns}
-        found: dict[str, tuple[str, FloatVector, FloatVector | None]] = {}
+        entries: dict[str, tuple[str, FloatVector, FloatVector | None]] = {}
         for line in chain.from_iterable(zip_longest(*self.lines)):  # each cluster's best first
-            if line is None or len(found) == most or line.column in self.wholes or not line.trait:
+            if line is None or len(entries) == most or line.column in self.wholes or not line.trait:
                 continue
             column = columns[line.column]
             is_shown = self.described.get(line.column, True)
@@ -144,18 +153,18 @@ class Profile:
                 differences = self._typical(column)[1]
             else:
                 traits, table = self._statements(column)
-                is_seen = any(f"{line.column} {trait}" in found for trait in traits)
-                if is_seen and len(column.levels) == 2:
+                is_listed = any(f"{line.column} {trait}" in entries for trait in traits)
+                if is_listed and len(column.levels) == 2:
                     continue
-                own = table[:, traits.index(line.trait)]
-                shares = own[:-1]
-                differences = _cohens_h(own)
-                earlier = [seen for _, _, seen in found.values() if seen is not None]
-                is_own_fact = line.column in self.naming and not is_seen
-                if not is_own_fact and any(_is_same_split(shares, seen) for seen in earlier):
+                trait_shares = table[:, traits.index(line.trait)]
+                shares = trait_shares[:-1]
+                differences = _cohens_h(trait_shares)
+                earlier = [other for _, _, other in entries.values() if other is not None]
+                is_new_feature = line.column in self.naming and not is_listed
+                if not is_new_feature and any(_is_same_split(shares, other) for other in earlier):
                     continue
-            found[title] = title, np.where(is_shown, differences, np.nan), shares
-        return list(found.values())
+            entries[title] = title, np.where(is_shown, differences, np.nan), shares
+        return list(entries.values())
 
     def _lines(self, name: str, column: Column | None) -> Iterator[Line]:
         clusters = range(len(self.tally.sizes))
@@ -172,7 +181,9 @@ class Profile:
         for c in clusters:
             line = Line(c, name, values[c], values[-1], differences[c], "mean" * column.has_numbers)
             best = int(merits[c].argmax()) if traits else None
-            if best is not None and (not column.has_numbers or merits[c, best] > abs(line[4])):
+            if best is not None and (
+                not column.has_numbers or merits[c, best] > abs(line.difference)
+            ):
                 line = Line(*line[:4], apart[c, best], traits[best], *shares[[c, -1], best])
             yield line
 
@@ -182,7 +193,10 @@ class Profile:
         return typical(column, np.vstack([sums, sums.sum(0)]))
 
     def _typical(self, column: Column) -> tuple[list[Any], FloatVector]:
-        """Each cluster's value and then the table's, and how far apart a number's are."""
+        """The typical value in each cluster and then overall, and the standardised differences.
+
+        The differences are 0 unless the column is numeric.
+        """
         differences = np.zeros(len(self.tally.sizes))
         if column.has_items:
             return [None] * (len(differences) + 1), differences
@@ -202,7 +216,7 @@ class Profile:
         return to_pandas([plain], {column.name: values})[column.name].tolist(), differences
 
     def _statements(self, column: Column) -> tuple[list[str], FloatMatrix]:
-        """What may be said of a row, with its share in each cluster and then in the table."""
+        """Statements such as "is Oslo", and their shares in each cluster and then overall."""
         name = column.name
         sizes = np.append(self.tally.sizes, self.tally.sizes.sum())
         traits, shares = self.flags.get(name, ((), np.empty((len(sizes), 0))))
@@ -212,24 +226,27 @@ class Profile:
         sums = self.tally.sums[name]
         counts = np.vstack([sums, sums.sum(0)]) / np.maximum(sizes, 1e-300)[:, None]
         shown = self.shown.get(name, np.ones(len(column.levels) + 1, bool))
-        said = list(traits)
+        statements = list(traits)
         parts = [shares]
         missing = 1 - (counts[:, :1] if column.has_numbers else counts.sum(1, keepdims=True))
         if column.has_levels:
             named = np.flatnonzero(shown[:-1] & (counts[-1, : len(column.levels)] > 0))
             named = np.setdiff1d(named, self.echoes.get(name, ()))
-            said += [f"is {column.levels[code]}" for code in named]
+            statements += [f"is {column.levels[code]}" for code in named]
             parts.append(counts[:, named])
             if column.has_ranks:
                 inner = named[1:-1]
                 up_to = np.cumsum(counts, axis=1)
-                for side, own in (("lower", up_to), ("higher", up_to[:, -1:] - up_to + counts)):
-                    said += [f"is {column.levels[code]} or {side}" for code in inner]
-                    parts.append(own[:, inner])
+                for side, cumulative in (
+                    ("lower", up_to),
+                    ("higher", up_to[:, -1:] - up_to + counts),
+                ):
+                    statements += [f"is {column.levels[code]} or {side}" for code in inner]
+                    parts.append(cumulative[:, inner])
         if shown[MISSING] and missing[-1] > 1e-9:
-            said = [*said, "is missing"]
+            statements = [*statements, "is missing"]
             parts = [*parts, missing]
-        return said, np.hstack(parts)
+        return statements, np.hstack(parts)
 
 
 def _tag_trait(tag: str) -> str:
@@ -237,7 +254,7 @@ def _tag_trait(tag: str) -> str:
 
 
 def _cohens_h(shares: FloatMatrix) -> FloatMatrix:
-    """Between each line and the last. It is to shares what standard deviations are to means."""
+    """Cohen's h, the effect size for proportions, between each row of `shares` and the last."""
     angles = 2 * np.arcsin(np.sqrt(np.clip(shares, 0, 1)))
     return np.asarray(angles[:-1] - angles[-1])
 
@@ -250,7 +267,7 @@ def _means(members: FloatMatrix, values: FloatMatrix) -> FloatMatrix:
 
 
 def _largest_difference(members: FloatMatrix, scores: FloatMatrix) -> FloatVector:
-    """In standard deviations, on any of the components, which have no units to show."""
+    """Each cluster's largest standardised difference from the overall mean, over components."""
     means = _means(members, scores)
     squares = _means(members, scores**2)
     spreads = np.sqrt(np.maximum(squares[-1] - means[-1] ** 2, 1e-24))
@@ -258,20 +275,23 @@ def _largest_difference(members: FloatMatrix, scores: FloatMatrix) -> FloatVecto
 
 
 def _calendar_parts(table: Table, column: Column) -> dict[str, BoolArray]:
+    """Indicators of season, weekday and time of day, for the cycles that the dates show."""
     seconds = calendar.on_the_clock(table[column.name], calendar.zone_of(column))
     known = seconds[~table.is_missing(column.name)]
     day = calendar.weekday(seconds)
     season = (calendar.month(seconds) + 1) % 12 // 3
-    watch = calendar.hour(seconds) // 6
+    quarter_day = calendar.hour(seconds) // 6
     by_period = {
         365.25: {f"is in {months}": season == i for i, months in enumerate(_SEASONS)},
         7: {"is at a weekend": day >= 5} | {f"is a {d}day": day == i for i, d in enumerate(_DAYS)},
-        1: {f"is from {6 * i}:00 to {6 * i + 6}:00": watch == i for i in range(4)},
+        1: {f"is from {6 * i}:00 to {6 * i + 6}:00": quarter_day == i for i in range(4)},
     }
     shown = (
-        own for days, own in by_period.items() if calendar.shows_cycle(known, days * calendar.DAY)
+        parts
+        for days, parts in by_period.items()
+        if calendar.shows_cycle(known, days * calendar.DAY)
     )
-    return {trait: holds for own in shown for trait, holds in own.items()}
+    return {trait: holds for parts in shown for trait, holds in parts.items()}
 
 
 def _is_same_split(shares: FloatVector, others: FloatVector) -> bool:

@@ -1,4 +1,4 @@
-"""How well clusters come back when the rows are drawn again."""
+"""Bootstrap stability of clusters."""
 
 from collections.abc import Callable
 
@@ -7,6 +7,7 @@ import numpy as np
 from hetmix._table import Study, Table
 from hetmix._utils import FloatVector, IntVector, in_threads, track
 
+# Bootstrap refits. Each costs a clustering of the sample.
 N_RESAMPLES = 20
 
 
@@ -27,11 +28,11 @@ def cluster_stability(
 
     def overlaps(resample: int) -> FloatVector:
         random = np.random.default_rng([seed, resample])
-        again = relabel(study.bootstrap_weights(random), int(random.integers(2**31)))
-        shared = np.bincount(labels * n_clusters + again, weights, n_clusters**2)
-        shared = shared.reshape(n_clusters, n_clusters)
-        either = shared.sum(1)[:, None] + shared.sum(0) - shared
-        return np.asarray((shared / np.maximum(either, 1e-300)).max(1))
+        new_labels = relabel(study.bootstrap_weights(random), int(random.integers(2**31)))
+        intersection = np.bincount(labels * n_clusters + new_labels, weights, n_clusters**2)
+        intersection = intersection.reshape(n_clusters, n_clusters)
+        union = intersection.sum(1)[:, None] + intersection.sum(0) - intersection
+        return np.asarray((intersection / np.maximum(union, 1e-300)).max(1))
 
     refits = in_threads(overlaps, range(N_RESAMPLES), worth=sample.n_rows > 1000)
     return np.asarray(np.mean(list(track(refits, "Checking stability", N_RESAMPLES)), axis=0))

@@ -23,8 +23,10 @@ def spread_rows(
     chosen: list[int] = []
     least = np.ones(len(weights))
     for draw in draws:
-        below = np.cumsum(weights * least)
-        picks = np.searchsorted(below, (draw if chosen else draw[:1]) * below[-1], "right")
+        cumulative = np.cumsum(weights * least)
+        picks = np.searchsorted(
+            cumulative, (draw if chosen else draw[:1]) * cumulative[-1], "right"
+        )
         picks = np.minimum(picks, len(weights) - 1)
         trials = np.minimum(costs_from(picks), least if chosen else np.inf)
         best = first_least((trials @ weights).tolist())
@@ -34,6 +36,6 @@ def spread_rows(
 
 
 def first_least(costs: Sequence[float]) -> int:
-    """The first of the costs that differ from the least by rounding, which so decides nothing."""
+    """The index of the first cost within rounding error of the minimum."""
     bound = min(costs) + 1e-9 * abs(min(costs))
     return next(index for index, cost in enumerate(costs) if cost <= bound)

@@ -1,4 +1,4 @@
-"""What each cluster's rows add up to, in the user's own columns."""
+"""Per-cluster sums of the table's original columns."""
 
 from dataclasses import dataclass
 
@@ -8,6 +8,7 @@ from hetmix._stream import merge_all
 from hetmix._table import Column, Table
 from hetmix._utils import MISSING, UNSEEN, FloatMatrix, FloatVector, IntVector, in_threads, spans
 
+# Rows summed by one thread at a time.
 _CHUNK = 65_536
 
 
@@ -26,7 +27,9 @@ class Tally:
     def of(cls, table: Table, labels: IntVector, k: int) -> "Tally":
         if table.n_rows > _CHUNK:
             pieces = spans(table.n_rows, _CHUNK)
-            return merge_all(in_threads(lambda at: cls.of(table.take(at), labels[at], k), pieces))
+            return merge_all(
+                in_threads(lambda rows: cls.of(table.take(rows), labels[rows], k), pieces)
+            )
         sizes = np.bincount(labels, table.weights, k) * 1.0
         sums = {}
         for column in table.columns:
@@ -34,7 +37,8 @@ class Tally:
             if column.has_numbers:
                 scores = (values - column.mean) / (column.sd or 1)
                 present: FloatVector = sizes
-                if (are_missing := np.isnan(scores)).any():
+                are_missing = np.isnan(scores)
+                if are_missing.any():
                     scores[are_missing] = 0
                     present = np.bincount(labels, table.row_weights() * ~are_missing, k)
                 scores = scores if table.weights is None else scores * table.weights

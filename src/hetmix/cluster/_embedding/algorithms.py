@@ -1,4 +1,4 @@
-"""The three ways to cluster embedded rows. Each gives anchors, by which any row is labelled."""
+"""k-means, k-medoids and Ward's linkage on embedded rows, behind one interface."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -16,9 +16,9 @@ from hetmix.cluster._medoids.pam import MEDOID_ROWS, best_medoids, check_matrix
 
 @dataclass(frozen=True)
 class Anchors:
-    """Points with their clusters. A row belongs to the cluster of the nearest one.
+    """Labelled reference points. A row takes the cluster of the nearest one.
 
-    `centres` has one line for each cluster: its mean or its medoid.
+    `owners` gives each point's cluster. `centres` has one row per cluster: its mean or medoid.
     """
 
     coordinates: FloatMatrix
@@ -48,12 +48,12 @@ class Anchors:
         return np.asarray(self.squares(points).argmin(1))
 
     def reordered(self, order: IntVector) -> "Anchors":
-        """Cluster `order[c]` becomes cluster c."""
+        """The anchors renumbered so that cluster `order[c]` becomes cluster c."""
         return Anchors(self.coordinates, np.argsort(order)[self.owners], self.centres[order])
 
 
 @dataclass(frozen=True)
-class Found:
+class SearchResult:
     """The result of one search."""
 
     anchors: Anchors
@@ -61,11 +61,11 @@ class Found:
     converged: bool = True
 
 
-class Search:
-    """Clusters one set of points for any k, under their own weights or under others.
+class ClusterSearch:
+    """An algorithm bound to one set of points, which it clusters for any k and row weights.
 
-    By default it takes `sample_rows` of a table's rows. The choice of k takes `trial_rows` of
-    those, or all if that is None, and the refits that measure stability take `refit_rows`.
+    `sample_rows` is the default number of rows sampled from a table. Choosing k uses `trial_rows`
+    of them (None for all), and each bootstrap refit for stability uses `refit_rows`.
     """
 
     sample_rows = 10_000
@@ -77,21 +77,25 @@ class Search:
         self.max_iter = max_iter
         self.tol = tol
 
-    def run(self, k: int, n_init: int, seed: int, weights: FloatVector | None = None) -> Found:
+    def run(
+        self, k: int, n_init: int, seed: int, weights: FloatVector | None = None
+    ) -> SearchResult:
         raise NotImplementedError
 
 
-class MeanSearch(Search):
+class MeanSearch(ClusterSearch):
     trial_rows = 4000
     refit_rows = 4000
 
-    def run(self, k: int, n_init: int, seed: int, weights: FloatVector | None = None) -> Found:
+    def run(
+        self, k: int, n_init: int, seed: int, weights: FloatVector | None = None
+    ) -> SearchResult:
         points = self.points if weights is None else Points(self.points.coordinates, weights)
-        found = best_of_starts(points, k, n_init, seed, self.max_iter, self.tol)
-        return Found(Anchors.of_centres(found.centres), found.n_iter, found.converged)
+        result = best_of_starts(points, k, n_init, seed, self.max_iter, self.tol)
+        return SearchResult(Anchors.of_centres(result.centres), result.n_iter, result.converged)
 
 
-class MedoidSearch(Search):
+class MedoidSearch(ClusterSearch):
     sample_rows = MEDOID_ROWS
     trial_rows = refit_rows = 1000
 
@@ -100,19 +104,23 @@ class MedoidSearch(Search):
         check_matrix(len(self.points))
         return np.asarray(cdist(self.points.coordinates, self.points.coordinates))
 
-    def run(self, k: int, n_init: int, seed: int, weights: FloatVector | None = None) -> Found:
+    def run(
+        self, k: int, n_init: int, seed: int, weights: FloatVector | None = None
+    ) -> SearchResult:
         weights = self.points.weights if weights is None else weights
-        found = best_medoids(self._distances, weights, k, n_init, seed, self.max_iter)
-        anchors = Anchors.of_centres(self.points.coordinates[found.rows])
-        return Found(anchors, found.n_iter, found.converged)
+        medoids = best_medoids(self._distances, weights, k, n_init, seed, self.max_iter)
+        anchors = Anchors.of_centres(self.points.coordinates[medoids.rows])
+        return SearchResult(anchors, medoids.n_iter, medoids.converged)
 
 
-class WardSearch(Search):
+class WardSearch(ClusterSearch):
     @cached_property
     def _joins(self) -> IntMatrix:
         return ward_joins(self.points.coordinates, self.points.weights)[0]
 
-    def run(self, k: int, n_init: int, seed: int, weights: FloatVector | None = None) -> Found:
+    def run(
+        self, k: int, n_init: int, seed: int, weights: FloatVector | None = None
+    ) -> SearchResult:
         coordinates = self.points.coordinates
         n_points = len(self.points)
         joins = self._joins if weights is None else ward_joins(coordinates, weights)[0]
@@ -121,11 +129,15 @@ class WardSearch(Search):
         links = sparse.coo_matrix((np.ones(len(joins)), tuple(joins.T)), (n_points, n_points))
         owners = connected_components(links, directed=False)[1]
         sums = np.column_stack([np.bincount(owners, weights * axis) for axis in coordinates.T])
-        return Found(Anchors(coordinates, owners, sums / np.bincount(owners, weights)[:, None]))
+        means = sums / np.bincount(owners, weights)[:, None]
+        return SearchResult(Anchors(coordinates, owners, means))
 
 
 def ward_joins(coordinates: FloatMatrix, weights: FloatVector) -> tuple[IntMatrix, FloatVector]:
-    """Ward's joins from the cheapest, as a point of each side, and the rise in squares of each."""
+    """Ward's merges in order of cost, and the increase in the sum of squares from each.
+
+    A merge is given as two points, one from each of its clusters.
+    """
     pairs = np.empty((len(weights) - 1, 2), np.int64)
     costs = np.empty(len(weights) - 1)
     join_pairs(coordinates.T.copy(), weights.copy(), pairs, costs)

@@ -26,7 +26,7 @@ from hetmix._utils import (
 from hetmix.cluster._assign_labels import Placed, largest_first
 from hetmix.cluster._base import Clusterer, warn_of_iterations, warn_of_sample
 from hetmix.cluster._choose import best_count
-from hetmix.cluster._embedding.algorithms import SEARCHES, Anchors, Search
+from hetmix.cluster._embedding.algorithms import SEARCHES, Anchors, ClusterSearch
 from hetmix.cluster._embedding.by_mixture import by_mixture
 from hetmix.cluster._embedding.confidence import memberships, spread_between
 from hetmix.cluster._embedding.diagnostics import (
@@ -190,33 +190,37 @@ class EmbeddingClustering(Clusterer):
             X, sample_weight, getattr(embedding, "column_weights", None)
         )
         sample = self._sample(rows, seed)
-        examined, chosen = self._fit_embedding(embedding, rows, sample, seed)
+        examined, tested_k = self._fit_embedding(embedding, rows, sample, seed)
         embedded, sampled, distinct = self._embed_rows(examined, rows, sample)
         search = SEARCHES[self._algorithm](sampled.including(distinct), self.max_iter, self.tol)
 
         counts = self._counts_to_try(len(distinct), rows.count.n_rows)
-        # If the test has chosen k, the scores only inform, and need few starts.
-        n_init = self.n_init if chosen is None else min(self.n_init, 2)
+        # If the test has chosen k, the scores are only reported, so few starts suffice.
+        n_init = self.n_init if tested_k is None else min(self.n_init, 2)
         self.scores_ = silhouette_by_count(counts, search, n_init, seed) if len(counts) > 1 else {}
-        self.n_clusters_ = min(chosen or best_count(self.scores_ or {counts[0]: 0}), counts[-1])
+        self.n_clusters_ = min(tested_k or best_count(self.scores_ or {counts[0]: 0}), counts[-1])
         with stage("Clustering"):
-            found, self._mixture, self.method_ = None, None, self._algorithm
+            refined = None
+            self._mixture = None
+            self.method_ = self._algorithm
             if self.algorithm == "auto" and examined.embedding is embedding:
-                found = by_mixture(examined, rows, sample, sampled, self.n_clusters_, counts, seed)
-            if found is None:
-                placed = self._place_rows(
-                    embedded, sampled, *self._find_anchors(embedded, search, seed)
+                refined = by_mixture(
+                    examined, rows, sample, sampled, self.n_clusters_, counts, seed
                 )
-                # Without clusters, stability is no evidence, and not worth many starts.
+            if refined is None:
+                anchors, sizes = self._find_anchors(embedded, search, seed)
+                placed = self._place_rows(embedded, sampled, anchors, sizes)
+                # Without clusters, stability means little, so one start suffices.
                 n_init = self.n_init if examined.structure.has_clusters else 1
                 stability = stabilities(type(search), sample, sampled, self._anchors, n_init, seed)
             else:
-                self._mixture, placed, stability, self.n_iter_ = found
+                self._mixture, placed, stability, self.n_iter_ = refined
                 self.n_clusters_ = len(placed.sizes)
                 self.method_ = "mixture"
         self.cluster_stability_ = stability
         self.stability_ = float(stability.mean())
-        self.inertia_, self._centres = placed.cost, placed.tally.centres(self._layout.columns)
+        self.inertia_ = placed.cost
+        self._centres = placed.tally.centres(self._layout.columns)
         labels = self._labels(sample)
         self.scores_ = self.scores_ or {self.n_clusters_: silhouette_of(sampled, labels, seed)}
         self._keep_verdict(examined)
@@ -261,8 +265,12 @@ class EmbeddingClustering(Clusterer):
     def _fit_embedding(
         self, embedding: Embedding, rows: TrainingData, sample: Table, seed: int
     ) -> tuple[Examined, int | None]:
-        """The test, and the k that it chooses. Another kind of embedding leaves k open."""
-        self.embedding_, most = embedding, max(self.min_clusters, self.max_clusters)
+        """Fit the embedding, and return the test for clusters and the k that it chooses.
+
+        k is None for any embedding but the adjacency spectral one, or if there are too few rows.
+        """
+        self.embedding_ = embedding
+        most = max(self.min_clusters, self.max_clusters)
         if isinstance(embedding, GraphSpectralEmbedding) and embedding.method == "adjacency":
             examined = Examined.of(embedding, rows, sample, most, seed)
             self._echoes = examined.echoes
@@ -274,17 +282,17 @@ class EmbeddingClustering(Clusterer):
     def _embed_rows(
         self, examined: Examined, rows: TrainingData, sample: Table
     ) -> tuple[Stream[Embedded], Points, FloatMatrix]:
-        """All rows and the sample, embedded, and as many distinct ones as there may be clusters."""
+        """The embedded rows, the embedded sample, and a distinct point per possible cluster."""
         most = self._most_clusters
         embedding = self.embedding_
         embedded = rows.tables.map(self._embedded)
         sampled = self._embedded(sample).points
-        found = DistinctPoints.of(sampled, most)
-        if len(found.coordinates) < most:
-            found = embedded.reduce(lambda part: DistinctPoints.of(part.points, most))
+        distinct = DistinctPoints.of(sampled, most)
+        if len(distinct.coordinates) < most:
+            distinct = embedded.reduce(lambda part: DistinctPoints.of(part.points, most))
         least = self.min_clusters if self.n_clusters == "auto" else most
-        if len(found.coordinates) >= least or getattr(embedding, "n_components", None) != "auto":
-            return embedded, sampled, found.coordinates
+        if len(distinct.coordinates) >= least or getattr(embedding, "n_components", None) != "auto":
+            return embedded, sampled, distinct.coordinates
         # The leading components merge rows that differ only in columns of no influence.
         embedding.set_params(n_components=None)
         if embedding is examined.embedding:
@@ -303,13 +311,13 @@ class EmbeddingClustering(Clusterer):
         return sample
 
     def _find_anchors(
-        self, embedded: Stream[Embedded], search: Search, seed: int
+        self, embedded: Stream[Embedded], search: ClusterSearch, seed: int
     ) -> tuple[Anchors, FloatVector]:
-        """The clusters, and the sizes that they are likely to have."""
-        found = search.run(self.n_clusters_, self.n_init, seed)
-        anchors = found.anchors
-        self.n_iter_ = found.n_iter
-        converged = found.converged
+        """The clusters' anchors and their estimated sizes."""
+        result = search.run(self.n_clusters_, self.n_init, seed)
+        anchors = result.anchors
+        self.n_iter_ = result.n_iter
+        converged = result.converged
         points = search.points
         sizes = np.bincount(anchors.labels(points.coordinates), points.weights, self.n_clusters_)
         if self._algorithm == "kmeans":
@@ -329,6 +337,7 @@ class EmbeddingClustering(Clusterer):
     def _place_rows(
         self, embedded: Stream[Embedded], sampled: Points, anchors: Anchors, sizes: FloatVector
     ) -> Placed:
+        """Label all rows, and store the anchors in order of decreasing cluster size."""
         sampled_labels = anchors.labels(sampled.coordinates)
         self._variance = spread_between(sampled, sampled_labels, anchors.centres)
 
@@ -345,16 +354,17 @@ class EmbeddingClustering(Clusterer):
         return placed
 
     def _keep_verdict(self, examined: Examined) -> None:
-        doubt = examined.doubt(self.n_clusters_)
-        self.has_clusters_ = doubt is None
+        """Store the result of the test for clusters, and warn if there are none."""
+        message = examined.doubt(self.n_clusters_)
+        self.has_clusters_ = message is None
         self.p_value_ = examined.structure.p_value
         self.repeated_ = dict(self._echoes.sources)
         evidence = examined.structure.evidence
         blocks = examined.learned.nodes.space.blocks
         self._best_count = 1 if evidence is None else evidence.best_count()
         self._carrying = [n for b in compress(blocks, examined.structure.carries) for n in b.inputs]
-        if doubt is not None and self.n_clusters != 1:
-            warn(doubt, NoClustersWarning)
+        if message is not None and self.n_clusters != 1:
+            warn(message, NoClustersWarning)
 
     def _placing(self, table: Table) -> pd.DataFrame:
         coordinates = self.embedding_._embed(table)
@@ -363,9 +373,9 @@ class EmbeddingClustering(Clusterer):
             labels = np.sqrt(squares).argmin(1)
             confidence = memberships(squares, self._variance).max(1)
         else:
-            surprises = self._distances(table)
-            labels = surprises.argmin(1)
-            confidence = np.exp(-surprises.min(1))
+            distances = self._distances(table)
+            labels = distances.argmin(1)
+            confidence = np.exp(-distances.min(1))
         results = pd.DataFrame(coordinates, columns=self.embedding_.get_feature_names_out())
         results.insert(0, "cluster", labels)
         return results.assign(confidence=confidence)
@@ -379,5 +389,5 @@ class EmbeddingClustering(Clusterer):
 
     def _distances(self, table: Table) -> FloatMatrix:
         if self._mixture is not None:
-            return self._mixture.surprises(self._echoes(table))
+            return self._mixture.negative_log_posteriors(self._echoes(table))
         return np.asarray(np.sqrt(self._squares(table)))

@@ -1,15 +1,19 @@
-"""How sure a row's cluster is, if clusters are round Gaussians of one common spread."""
+"""Membership probabilities, under spherical Gaussian clusters with a common variance."""
 
 import numpy as np
 
 from hetmix._utils import FloatMatrix, IntVector
 from hetmix.cluster._embedding.kmeans import Points
 
+# Only pairs among this many centres are used, since their number grows quadratically.
 _MAX_CENTRES = 100
 
 
 def spread_between(points: Points, labels: IntVector, centres: FloatMatrix) -> float:
-    """The variance about the centres along the lines between them, where alone it can mislead."""
+    """The mean within-cluster variance along the directions between pairs of centres.
+
+    Variance in other directions cannot confuse two clusters.
+    """
     first, second = np.triu_indices(min(len(centres), _MAX_CENTRES), 1)
     lines = centres[first] - centres[second]
     lines /= np.maximum(np.linalg.norm(lines, axis=1, keepdims=True), 1e-300)

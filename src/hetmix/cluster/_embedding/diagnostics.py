@@ -1,4 +1,4 @@
-"""Judge clusters in an embedding on a sample: how well apart they lie, and how stable they are."""
+"""Silhouettes and bootstrap stability of clusters in an embedding, on a sample."""
 
 import numpy as np
 from scipy.spatial.distance import cdist
@@ -6,15 +6,15 @@ from scipy.spatial.distance import cdist
 from hetmix._table import Table
 from hetmix._utils import FloatVector, IntVector
 from hetmix.cluster._choose import SCORED_ROWS, score_counts, silhouette
-from hetmix.cluster._embedding.algorithms import Anchors, Search
+from hetmix.cluster._embedding.algorithms import Anchors, ClusterSearch
 from hetmix.cluster._embedding.kmeans import Points
 from hetmix.cluster._stability import cluster_stability
 
 
 def silhouette_by_count(
-    counts: list[int], search: Search, n_init: int, seed: int
+    counts: list[int], search: ClusterSearch, n_init: int, seed: int
 ) -> dict[int, float]:
-    """The silhouette of a trial with each of `counts` clusters."""
+    """The mean silhouette of a clustering of the sample, for each k in `counts`."""
     points = search.points
     order = np.random.default_rng(seed).permutation(len(points))
     scored = points.take(order[:SCORED_ROWS])
@@ -29,21 +29,27 @@ def silhouette_by_count(
 
 
 def silhouette_of(points: Points, labels: IntVector, seed: int) -> float:
-    some = np.random.default_rng(seed).permutation(len(points))[:SCORED_ROWS]
-    distances = cdist(points.coordinates[some], points.coordinates[some])
-    return silhouette(distances, labels[some], points.weights[some])
+    positions = np.random.default_rng(seed).permutation(len(points))[:SCORED_ROWS]
+    distances = cdist(points.coordinates[positions], points.coordinates[positions])
+    return silhouette(distances, labels[positions], points.weights[positions])
 
 
 def stabilities(
-    kind: type[Search], sample: Table, points: Points, anchors: Anchors, n_init: int, seed: int
+    kind: type[ClusterSearch],
+    sample: Table,
+    points: Points,
+    anchors: Anchors,
+    n_init: int,
+    seed: int,
 ) -> FloatVector:
+    """Each cluster's bootstrap stability, from refits of the algorithm `kind` on a subsample."""
     k = len(anchors.centres)
     labels = anchors.labels(points.coordinates)
-    some = np.sort(np.random.default_rng(seed).permutation(len(labels))[: kind.refit_rows])
-    search = kind(points.take(some))
+    positions = np.sort(np.random.default_rng(seed).permutation(len(labels))[: kind.refit_rows])
+    search = kind(points.take(positions))
 
     def relabel(weights: FloatVector, seed: int) -> IntVector:
-        found = search.run(k, min(n_init, 4), seed, weights)
-        return found.anchors.labels(search.points.coordinates)
+        result = search.run(k, min(n_init, 4), seed, weights)
+        return result.anchors.labels(search.points.coordinates)
 
-    return cluster_stability(sample.take(some), labels[some], k, relabel, seed)
+    return cluster_stability(sample.take(positions), labels[positions], k, relabel, seed)

@@ -9,6 +9,7 @@ from hetmix._utils import FloatMatrix, FloatVector, IntVector, in_threads, spans
 from hetmix.cluster._embedding.kmeans_kernels import assign, spread_starts
 from hetmix.cluster._starts import first_least, start_draws
 
+# Points assigned by one thread at a time.
 _CHUNK = 32768
 
 
@@ -26,7 +27,7 @@ class Points:
         return Points(self.coordinates[rows], self.weights[rows])
 
     def including(self, distinct: FloatMatrix) -> "Points":
-        """With the `distinct` points added, if a sample has missed so many that it has fewer."""
+        """These points, with `distinct` appended if they hold fewer different points than it."""
         if len(DistinctPoints.of(self, len(distinct)).coordinates) == len(distinct):
             return self
         weights = np.append(self.weights, np.full(len(distinct), self.weights.min()))
@@ -44,7 +45,10 @@ def nearest(points: Points, centres: FloatMatrix) -> tuple[IntVector, FloatVecto
 
 @dataclass(frozen=True)
 class ClusterSums:
-    """One step of Lloyd's algorithm. `farthest` is the point that an empty cluster would take."""
+    """The sums from one step of Lloyd's algorithm.
+
+    `farthest` is the point farthest from its centre, which reseeds an empty cluster.
+    """
 
     sums: FloatMatrix
     inertia: float
@@ -71,7 +75,7 @@ class ClusterSums:
 
 
 @dataclass(frozen=True)
-class Solution:
+class KMeansResult:
     """Centres, with the weight and the inertia of the points nearest to them."""
 
     centres: FloatMatrix
@@ -81,33 +85,37 @@ class Solution:
     converged: bool
 
 
-def lloyd(points: Stream[Points], centres: FloatMatrix, max_iter: int, tol: float) -> Solution:
-    """Move centres to their means until they shift by under `tol` of the mean squared distance."""
+def lloyd(points: Stream[Points], centres: FloatMatrix, max_iter: int, tol: float) -> KMeansResult:
+    """The result of Lloyd's algorithm from the starting `centres`.
+
+    It stops when no squared shift of a centre exceeds `tol` times the mean squared distance.
+    """
     n_iter = 0
     while True:
         n_iter += 1
         points = points.kept() if n_iter == PASSES_UNKEPT + 1 else points
-        step = points.reduce(lambda batch, at=centres: ClusterSums.of(batch, at))  # type: ignore[misc]
+        step = points.reduce(lambda batch, current=centres: ClusterSums.of(batch, current))  # type: ignore[misc]
         sizes = step.sums[:, -1]
         is_empty = sizes == 0
         moved = step.sums[:, :-1] / np.where(is_empty, 1, sizes)[:, None]
         moved[is_empty] = centres[is_empty]
-        is_stuck = not is_empty.any() or step.farthest_square == 0
-        if not is_stuck:
+        # An empty cluster cannot be reseeded if every point lies on a centre.
+        is_filled = not is_empty.any() or step.farthest_square == 0
+        if not is_filled:
             moved[is_empty.argmax()] = step.farthest
         shift = ((moved - centres) ** 2).sum(1).max()
-        converged = is_stuck and shift <= tol * step.inertia / sizes.sum() + 1e-28
+        converged = is_filled and shift <= tol * step.inertia / sizes.sum() + 1e-28
         if converged or n_iter >= max_iter:
-            return Solution(centres, sizes, step.inertia, n_iter, bool(converged))
+            return KMeansResult(centres, sizes, step.inertia, n_iter, bool(converged))
         centres = moved
 
 
 def best_of_starts(
     points: Points, n_clusters: int, n_init: int, seed: int, max_iter: int = 100, tol: float = 1e-4
-) -> Solution:
+) -> KMeansResult:
     """The lowest inertia from `n_init` k-means++ starts."""
 
-    def run(draw: FloatMatrix) -> Solution:
+    def run(draw: FloatMatrix) -> KMeansResult:
         chosen = np.zeros(n_clusters, np.int64)
         spread_starts(points.coordinates, points.weights, draw, chosen)
         return lloyd(Whole(points), points.coordinates[chosen], max_iter, tol)

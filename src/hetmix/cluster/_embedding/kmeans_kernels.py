@@ -56,22 +56,22 @@ def _spread(
     weights: FloatVector,
     draws: FloatMatrix,
     chosen: IntVector,
-    room: FloatMatrix,
+    scratch: FloatMatrix,
 ) -> None:
     n_points, width = points.shape
-    squares = room[0]
-    trial = room[1]
-    best = room[2]
-    below = room[3]
+    squares = scratch[0]
+    trial = scratch[1]
+    best = scratch[2]
+    cumulative = scratch[3]
     for c in range(len(draws)):
         total = 0.0
         for i in range(n_points):
             total += weights[i] * squares[i]
-            below[i] = total
+            cumulative[i] = total
         least = np.inf
         for candidate in range(1 if c == 0 else draws.shape[1]):
             pick = 0
-            while pick < n_points - 1 and below[pick] <= draws[c, candidate] * total:
+            while pick < n_points - 1 and cumulative[pick] <= draws[c, candidate] * total:
                 pick += 1
             cost = 0.0
             for i in range(n_points):

@@ -19,7 +19,7 @@ def join_pairs(
     """
     n_open = len(weights)
     members = np.arange(n_open)
-    rises = np.empty(n_open)
+    increases = np.empty(n_open)
     chain = np.zeros(n_open + 1, np.int64)
     length = 0
     for join in range(len(pairs)):
@@ -28,14 +28,16 @@ def join_pairs(
             length = 1
         while True:
             a = chain[length - 1]
-            _squares(means[:, a].copy(), means, 0, rises[:n_open])
-            own = weights[a]
+            _squares(means[:, a].copy(), means, 0, increases[:n_open])
+            weight = weights[a]
             for other in range(n_open):
-                rises[other] *= own * weights[other] / (own + weights[other])
-            rises[chain[: length - 1][:-1]] = np.inf  # or rounding could close the chain to a loop
-            rises[a] = np.inf
-            b = _least(rises[:n_open])
-            if length > 1 and rises[chain[length - 2]] <= rises[b]:
+                increases[other] *= weight * weights[other] / (weight + weights[other])
+            increases[chain[: length - 1][:-1]] = (
+                np.inf
+            )  # or rounding could close the chain to a loop
+            increases[a] = np.inf
+            b = _least(increases[:n_open])
+            if length > 1 and increases[chain[length - 2]] <= increases[b]:
                 b = chain[length - 2]
                 length = length - 2
                 break
@@ -43,8 +45,9 @@ def join_pairs(
             length = length + 1
         pairs[join, 0] = members[a]
         pairs[join, 1] = members[b]
-        costs[join] = rises[b]
-        a, b, n_open = min(a, b), max(a, b), n_open - 1
+        costs[join] = increases[b]
+        a, b = min(a, b), max(a, b)
+        n_open -= 1
         share = weights[b] / (weights[a] + weights[b])
         for axis in range(len(means)):
             means[axis, a] += share * (means[axis, b] - means[axis, a])
@@ -87,11 +90,11 @@ def _squares(point: FloatVector, columns: FloatMatrix, start: int, out: FloatVec
 
 @subroutine
 def _least(values: FloatVector) -> int:
-    """`argmin`, without its slow care for NaN."""
-    found = 0
+    """The index of the minimum: `argmin` without its slow handling of NaN."""
+    index = 0
     least = np.inf
     for j in range(len(values)):
         if values[j] < least:
-            found = j
+            index = j
             least = values[j]
-    return found
+    return index

@@ -26,7 +26,7 @@ from hetmix.cluster._medoids.pam import MEDOID_ROWS, Medoids, best_medoids, chec
 from hetmix.cluster._tally import Tally
 from hetmix.metrics import METRICS, MixedMetric, comparable
 
-# The trials of each k use at most this many starts.
+# The most starts for each k while choosing k, to bound the time.
 _TRIAL_STARTS = 3
 
 
@@ -139,7 +139,7 @@ class KMedoids(Clusterer):
         rows, described = self._fit_features(X, sample_weight, self.column_weights)
         columns = comparable(rows.layout.columns)
         varying = varying_weights(rows, columns, self.column_weights)
-        # If all rows are alike, the constant columns at least say so.
+        # If all rows are alike, measure on the constant columns, which gives distances of 0.
         self._weights = varying or {column.name: 1.0 for column in columns}
         self._metric = self.metric
         sample, counts = self._sample(rows, tuple(varying), seed)
@@ -153,11 +153,11 @@ class KMedoids(Clusterer):
         with stage("Clustering"):
             check_matrix(len(values))
             distances = self._mixed_metric.matrix(values)
-            found = self._search(values, distances, weights, self.n_clusters_, self.n_init, seed)
-            if not found.converged:
+            result = self._search(values, distances, weights, self.n_clusters_, self.n_init, seed)
+            if not result.converged:
                 warn_of_iterations("KMedoids", self.max_iter)
-            self.n_iter_ = found.n_iter
-            medoids = np.sort(found.rows)
+            self.n_iter_ = result.n_iter
+            medoids = np.sort(result.rows)
             sizes = np.bincount(distances[medoids].argmin(0), weights, self.n_clusters_)
             tally = self._place_rows(rows, sample.take(medoids), sizes)
         self._describe(described, sample, self._labels(sample), tally)
@@ -171,7 +171,7 @@ class KMedoids(Clusterer):
     def _sample(
         self, rows: TrainingData, names: tuple[str, ...], seed: int
     ) -> tuple[Table, list[int]]:
-        """Rows with their positions in the place of their groups, and the counts they allow."""
+        """A sample whose `groups` hold its row numbers, and the numbers of clusters to try."""
         size = int(
             MEDOID_ROWS if self.max_samples == "auto" else self.max_samples or rows.count.n_rows
         )
@@ -209,18 +209,19 @@ class KMedoids(Clusterer):
         n_init: int,
         seed: int,
     ) -> Medoids:
-        # A row that is mostly missing values is near to many others only for want of evidence.
-        held = ~np.isnan(values) @ self._mixed_metric.weights
-        full = np.flatnonzero(held > np.median(held) / 2)
+        """The best k medoids, avoiding mostly missing rows and medoids at distance 0."""
+        # A row that is mostly missing values looks near to many others, so is a poor medoid.
+        observed = ~np.isnan(values) @ self._mixed_metric.weights
+        full = np.flatnonzero(observed > np.median(observed) / 2)
         has_enough = len(np.unique(np.nan_to_num(values[full], nan=np.inf), axis=0)) >= k
         candidates = full if has_enough else None
         search = partial(best_medoids, distances, weights, k, n_init, seed, self.max_iter)
-        found = search(candidates)
-        if len(rows_apart(distances, found.rows)) == k:
-            return found
+        result = search(candidates)
+        if len(rows_apart(distances, result.rows)) == k:
+            return result
         # A row with missing values can be at no distance from several rows that differ.
-        apart = rows_apart(distances, np.argsort(-held, kind="stable"))
-        return search(apart) if len(apart) >= k else found
+        apart = rows_apart(distances, np.argsort(-observed, kind="stable"))
+        return search(apart) if len(apart) >= k else result
 
     def _place_rows(self, rows: TrainingData, medoids: Table, likely_sizes: FloatVector) -> Tally:
         values = self._mixed_metric.values(medoids)

@@ -31,21 +31,23 @@ def best_medoids(
     max_iter: int = 100,
     candidates: IntVector | None = None,
 ) -> Medoids:
-    """The lowest cost from `n_init` spread starts. Only `candidates` may become medoids."""
+    """The best result of `n_init` k-means++ starts. Only `candidates` may become medoids."""
     allowed = np.arange(len(weights)) if candidates is None else candidates
 
     def run(draws: FloatMatrix) -> Medoids:
-        start = spread_rows(lambda at: distances[allowed[at]][:, allowed], weights[allowed], draws)
+        start = spread_rows(
+            lambda picks: distances[allowed[picks]][:, allowed], weights[allowed], draws
+        )
         rows = allowed[start]
         return Medoids(rows, *swap_medoids(distances, weights, allowed, rows, max_iter))
 
     draws = start_draws(n_init, n_clusters, seed)
-    found = list(in_threads(run, draws, worth=len(weights) > 1000))
-    return found[first_least([medoids.cost for medoids in found])]
+    results = list(in_threads(run, draws, worth=len(weights) > 1000))
+    return results[first_least([medoids.cost for medoids in results])]
 
 
 def rows_apart(distances: FloatMatrix, rows: IntVector) -> IntVector:
-    """Each of `rows` that lies at some distance from all that were kept before it."""
+    """A greedy subset of `rows`, in their order, in which no two are at distance 0."""
     kept: list[int] = []
     is_apart = np.ones(len(distances), bool)
     for row in rows:

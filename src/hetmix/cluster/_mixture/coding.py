@@ -1,4 +1,4 @@
-"""Lay out typed rows as the numbers and the slots of levels that a mixture describes."""
+"""Encode a table for a mixture, as standardised numbers and indices of levels."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -12,21 +12,28 @@ from hetmix._stream import Distribution
 from hetmix._table import Table, TrainingData
 from hetmix._utils import UNSEEN, BoolArray, FloatMatrix, FloatVector, IntMatrix, IntVector
 
+# Beyond this many levels, the rarest are pooled into one.
 _MAX_LEVELS = 256
+# The principal axes of a text, image or vector that enter the mixture.
 _MAX_AXES = 8
+# The quantiles from which a number's transform is chosen.
 _QUANTILES = np.array([0.01, 0.05, 0.1, 0.5, 0.9, 0.95, 0.99])
-# A spike has this many times the rows of any other value.
+# A spike (a point mass) has this many times the rows of any other value.
 _SPIKE_RATIO = 5
-# In a fit, a number is pulled in to this many times the width of its middle 90% beyond those.
+# In a fit, values are clipped to [q5 - 3w, q95 + 3w], where w = q95 - q5.
 _FENCE = 3
+# The floor on a class's variance in z-scores, which keeps the likelihood bounded.
 _MIN_VARIANCE = 1e-6
+# The bound on any score, so that its square does not overflow.
 _HUGE = 1e100
 
 
-class Ruler(NamedTuple):
-    """How a number is measured: u = (x - origin) / unit, and then log u from 1 up if `is_log`.
+class NumberTransform(NamedTuple):
+    """The map from a numeric column to the z-scores that a mixture models as normal.
 
-    The result is z-scored by `mean` and `sd`. Its `spike` is a level of its own.
+    With u = (x - origin) / unit, it takes 1 + log u where `is_log` and u > 1, and standardises by
+    `mean` and `sd`. The value `spike`, unless NaN, is modelled as a separate level. A fit clips the
+    scores to [`low`, `high`].
     """
 
     spike: float
@@ -41,35 +48,39 @@ class Ruler(NamedTuple):
     mean_log_slope: float = 0.0
 
     @classmethod
-    def of(cls, seen: Distribution, unit: float) -> "Ruler":
-        """`unit` is the weight of one row."""
-        values = seen.values
-        weights = seen.weights
+    def of(cls, distribution: Distribution, unit: float) -> "NumberTransform":
+        """The transform for a column's distribution. `unit` is the weight of one row."""
+        values = distribution.values
+        weights = distribution.weights
         spike = np.nan
-        index = seen.spike(_SPIKE_RATIO, min_weight=10 * unit)
+        index = distribution.spike(_SPIKE_RATIO, min_weight=10 * unit)
         if len(values) > 2 and index is not None:
             spike = values[index]
             values = np.delete(values, index)
             weights = np.delete(weights, index)
         shares = weights / weights.sum()
-        marks = Distribution(values, weights, 0).quantiles(_QUANTILES)
-        ruler = cls(spike, *_origin_and_unit(marks, values))
-        scores = ruler.scores(values)
-        (low, high) = ruler.scores(marks[[1, -2]])
-        reach = _FENCE * (high - low) or _HUGE
-        scores = np.clip(scores, low - reach, high + reach)
+        quantiles = Distribution(values, weights, 0).quantiles(_QUANTILES)
+        transform = cls(spike, *_origin_and_unit(quantiles, values))
+        scores = transform.scores(values)
+        (low, high) = transform.scores(quantiles[[1, -2]])
+        margin = _FENCE * (high - low) or _HUGE
+        scores = np.clip(scores, low - margin, high + margin)
         mean = shares @ scores
         sd = np.sqrt(shares @ (scores - mean) ** 2) or 1.0
         # A class on one value of a coarse scale would otherwise have a probability above 1.
         steps = np.sort(np.diff(scores)[:: len(scores) // 256 + 1])
         step = steps[len(steps) // 2] / sd if len(steps) else 1.0
-        least = max(min(step, 1) ** 2 / (2 * np.pi), _MIN_VARIANCE)
-        fences = (np.array([low - reach, high + reach]) - mean) / sd
-        ruler = ruler._replace(
-            mean=mean, sd=sd, low=fences[0], high=fences[1], least_variance=least
+        least_variance = max(min(step, 1) ** 2 / (2 * np.pi), _MIN_VARIANCE)
+        fences = (np.array([low - margin, high + margin]) - mean) / sd
+        transform = transform._replace(
+            mean=mean, sd=sd, low=fences[0], high=fences[1], least_variance=least_variance
         )
-        slope = shares @ ruler.log_slopes(values) if ruler.is_log else ruler.log_slopes(marks)[0]
-        return ruler._replace(mean_log_slope=float(slope))
+        slope = (
+            shares @ transform.log_slopes(values)
+            if transform.is_log
+            else transform.log_slopes(quantiles)[0]
+        )
+        return transform._replace(mean_log_slope=float(slope))
 
     def scores(self, values: FloatVector) -> FloatVector:
         with np.errstate(over="ignore"):
@@ -81,30 +92,31 @@ class Ruler(NamedTuple):
         return np.asarray(scores.clip(-_HUGE, _HUGE, out=scores))
 
     def log_slopes(self, values: FloatVector) -> FloatVector:
-        """log dz/dx, which turns a density of scores into one of values."""
+        """The log-Jacobian log dz/dx, which turns a density of scores into one of values."""
         widths = (
             np.maximum(values - self.origin, self.unit) if self.is_log else 0 * values + self.unit
         )
         return np.asarray(-np.log(widths) - np.log(self.sd))
 
 
-def _origin_and_unit(marks: FloatVector, values: FloatVector) -> tuple[float, float, bool]:
-    """A long upper tail over a short lower one gets the logarithm that makes them equal.
+def _origin_and_unit(quantiles: FloatVector, values: FloatVector) -> tuple[float, float, bool]:
+    """A number's origin, its unit, and whether to take its logarithm.
 
-    Two classes of unequal size are skewed too, but their tails are not.
+    A long upper tail with a short lower one gets the shifted logarithm that makes them equal. The
+    rule looks at the tails because two classes of unequal size also skew the middle.
     """
-    least, low, tenth, median, ninth, high, most = marks.tolist()
-    if most - ninth > ninth - median > 1.5 * (median - tenth) > 3 * (tenth - least) >= 0:
-        below = median - low
-        above = high - median
-        origin = min(median - below * (above / (above - below)), least - (median - least) / 20)
-        return origin, least - origin, True
-    return median, (high - low) or (values[-1] - values[0]) or 1.0, False
+    q01, q05, q10, median, q90, q95, q99 = quantiles.tolist()
+    if q99 - q90 > q90 - median > 1.5 * (median - q10) > 3 * (q10 - q01) >= 0:
+        below = median - q05
+        above = q95 - median
+        origin = min(median - below * (above / (above - below)), q01 - (median - q01) / 20)
+        return origin, q01 - origin, True
+    return median, (q95 - q05) or (values[-1] - values[0]) or 1.0, False
 
 
 @dataclass(frozen=True)
-class Coded:
-    """Rows as the columns of a matrix of numbers and of a matrix of slots."""
+class MixtureRows:
+    """Encoded rows. `numbers` and `slots` have one matrix column for each table row."""
 
     numbers: FloatMatrix
     slots: IntMatrix
@@ -114,18 +126,19 @@ class Coded:
     def n_rows(self) -> int:
         return len(self.weights)
 
-    def take(self, rows: slice | IntVector) -> "Coded":
+    def take(self, rows: slice | IntVector) -> "MixtureRows":
         parts = (np.ascontiguousarray(part[..., rows]) for part in vars(self).values())
-        return Coded(*parts)
+        return MixtureRows(*parts)
 
 
 @dataclass(frozen=True)
 class MixtureCoding:
-    """Numbers are the columns of `rulers`, then the `blocks`' principal axes.
+    """The encoding of a table as the numeric and categorical variables of a mixture.
 
-    Labels are the columns of `pools`, then whether each spike is hit, then the blocks' tags. Label
-    j has `sizes[j]` slots: one for an unseen level, one for a missing value, and its levels.
-    `weights` are those of the numbers and then of the labels.
+    The numbers are the columns in `rulers`, which holds the fields of each `NumberTransform`, then
+    the principal axes of `blocks`. The labels are the columns in `pools`, then an indicator for
+    each spike, then the blocks' tags. Label j has `sizes[j]` slots: one for an unseen level, one
+    for a missing value, and one for each level. `weights` lists the numbers' and then the labels'.
     """
 
     rulers: Mapping[str, tuple[float, ...]]
@@ -143,24 +156,28 @@ class MixtureCoding:
         blocks: Sequence[AxesBlock] = (),
         column_weights: Mapping[str, float] | None = None,
     ) -> "MixtureCoding":
-        """Constant columns are left out, and so are texts and tags without a block."""
+        """The coding of `rows`, without constant columns or texts and tags that have no block."""
         given = rows.layout.weights(column_weights)
         taken = {n for b in blocks for n in b.inputs}
-        rulers = {}
+        transforms = {}
         pools = {}
         unit = rows.count.unit
         for column in rows.layout.columns:
-            seen = rows.distributions[column.name]
-            if column.has_items or column.name in taken or np.count_nonzero(seen.weights) < 2:
+            distribution = rows.distributions[column.name]
+            if (
+                column.has_items
+                or column.name in taken
+                or np.count_nonzero(distribution.weights) < 2
+            ):
                 continue
             if column.has_numbers:
-                rulers[column.name] = tuple(map(float, Ruler.of(seen, unit)))
+                transforms[column.name] = tuple(map(float, NumberTransform.of(distribution, unit)))
             elif len(column.levels) > _MAX_LEVELS:
-                pools[column.name] = Pooling.of(column, seen.weights, _MAX_LEVELS).slots
+                pools[column.name] = Pooling.of(column, distribution.weights, _MAX_LEVELS).slots
             else:
                 pools[column.name] = np.arange(len(column.levels), dtype=np.int32)
-        spiked = [name for name, ruler in rulers.items() if not np.isnan(ruler[0])]
-        numbers = [given.get(name, 1) for name in rulers]
+        spiked = [name for name, transform in transforms.items() if not np.isnan(transform[0])]
+        numbers = [given.get(name, 1) for name in transforms]
         labels = [given.get(name, 1) for name in (*pools, *spiked)]
         units = []
         for block in blocks:
@@ -173,12 +190,11 @@ class MixtureCoding:
                 spreads = np.sqrt(np.average(squares, 0, sample.row_weights()))
                 units.append(np.where(spreads > 0, spreads, 1))
                 numbers += [weight] * len(spreads)
-        sizes = [int(slots.max()) + 1 for slots in pools.values()] + [2] * (
-            len(labels) - len(pools)
-        )
+        n_binary = len(labels) - len(pools)
+        sizes = [int(slots.max()) + 1 for slots in pools.values()] + [2] * n_binary
         weights = np.array([*numbers, *labels], float)
         return cls(
-            rulers, pools, tuple(blocks), tuple(units), np.array(sizes, int) - UNSEEN, weights
+            transforms, pools, tuple(blocks), tuple(units), np.array(sizes, int) - UNSEEN, weights
         )
 
     @property
@@ -200,24 +216,30 @@ class MixtureCoding:
         return self.of_numbers("least_variance")
 
     def of_numbers(self, field: str) -> FloatVector:
-        """A field of `Ruler`, for every number."""
-        own = [getattr(Ruler(*ruler), field) for ruler in self.rulers.values()]
-        return np.append(own, [Ruler._field_defaults[field]] * (self.n_numbers - len(own)))
+        """A field of `NumberTransform`, for every number."""
+        values = [getattr(NumberTransform(*transform), field) for transform in self.rulers.values()]
+        return np.append(
+            values, [NumberTransform._field_defaults[field]] * (self.n_numbers - len(values))
+        )
 
-    def code(self, table: Table, *, fenced: bool = True) -> Coded:
+    def code(self, table: Table, *, fenced: bool = True) -> MixtureRows:
+        """The encoded rows. `fenced` clips outlying numbers, as a fit does."""
         numbers = []
         labels = []
         for name, slots in self.pools.items():
             is_pooled = len(slots) > _MAX_LEVELS
             labels.append(np.append(slots, [-2, -1])[table[name]] if is_pooled else table[name])
         for name, fields in self.rulers.items():
-            ruler = Ruler(*fields)
+            transform = NumberTransform(*fields)
             values = table[name]
-            scores = ruler.scores(values)
-            if not np.isnan(ruler.spike):
-                scores[is_hit := values == ruler.spike] = np.nan
+            scores = transform.scores(values)
+            if not np.isnan(transform.spike):
+                is_hit = values == transform.spike
+                scores[is_hit] = np.nan
                 labels.append(np.where(np.isnan(values), -1, is_hit))
-            numbers.append(np.clip(scores, ruler.low, ruler.high, out=scores) if fenced else scores)
+            numbers.append(
+                np.clip(scores, transform.low, transform.high, out=scores) if fenced else scores
+            )
         for block, units in zip(self.blocks, self.axis_units, strict=True):
             values = block.values(table)
             if _is_tags(block):
@@ -227,16 +249,16 @@ class MixtureCoding:
         slots = np.array(labels, np.int32).reshape(len(labels), table.n_rows)
         slots += (self.starts - UNSEEN).astype(np.int32)[:, None]
         cells = np.array(numbers, float).reshape(len(numbers), table.n_rows)
-        return Coded(cells, slots.view(np.uint32), np.array(table.row_weights()))
+        return MixtureRows(cells, slots.view(np.uint32), np.array(table.row_weights()))
 
     def log_slopes(self, table: Table) -> FloatVector:
-        """What turns each row's density of scores into one in the table's own units."""
+        """Each row's log-Jacobian, which converts its density to the table's own units."""
         total = np.zeros(table.n_rows)
         for name, fields in self.rulers.items():
-            ruler = Ruler(*fields)
+            transform = NumberTransform(*fields)
             values = table[name]
             total += np.where(
-                np.isnan(values) | (values == ruler.spike), 0, ruler.log_slopes(values)
+                np.isnan(values) | (values == transform.spike), 0, transform.log_slopes(values)
             )
         return total
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from hetmix._utils import FloatMatrix, IntMatrix, bare_kernel
 
-# So many rows' terms stay in the cache while every column is added to them.
+# Rows are processed in bands of this size, which stay in the cache across all columns.
 _BAND = 512
 
 
@@ -20,7 +20,7 @@ def add_log_densities(
         stop = min(start + _BAND, out.shape[1])
         for c in range(len(out)):
             sums = out[c, start:stop]
-            own = logs[c]
+            slot_logs = logs[c]
             for j in range(len(numbers)):
                 values = numbers[j, start:stop]
                 mean = terms[c, j, 0]
@@ -32,7 +32,7 @@ def add_log_densities(
             for j in range(len(slots)):
                 places = slots[j, start:stop]
                 for i in range(len(sums)):
-                    sums[i] += own[places[i]]
+                    sums[i] += slot_logs[places[i]]
 
 
 def add_sums(

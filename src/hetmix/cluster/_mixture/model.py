@@ -7,22 +7,25 @@ import numpy as np
 
 from hetmix._table import Table
 from hetmix._utils import FloatMatrix, FloatVector, IntVector, in_threads, spans
-from hetmix.cluster._mixture.coding import Coded, MixtureCoding
+from hetmix.cluster._mixture.coding import MixtureCoding, MixtureRows
 from hetmix.cluster._mixture.kernels import add_log_densities, add_sums
 from hetmix.cluster._mixture.shared import JointNormal
 
+# Rows in one thread's E step.
 CHUNK = 8192
-# Each class starts with this many rows that are like the whole table, so no probability is 0.
+# Each class gets this many pseudo-rows from the table's distribution, so no probability is 0.
 _PRIOR_ROWS = 0.1
-_STRAY_ROWS = 4.5
+# Classes of fewer than five rows are dropped for scoring. The half row allows for the prior.
+_MIN_CLASS_ROWS = 4.5
 
 
 @dataclass(frozen=True)
-class Sums:
-    """By class: its weight, the numbers' moments and the slots' weights.
+class SufficientStatistics:
+    """Each class's total weight, moments of the numbers, and weighted counts of the slots.
 
-    `wins` is the weight of the rows for which it is the likeliest. Under a shared covariance,
-    missing numbers count as expected, and `products` is the sum of all rows' outer products.
+    `wins` is the weight of the rows for which the class is the likeliest. Under a shared
+    covariance, missing numbers enter by their expectations, and `products` is the sum of all rows'
+    outer products.
     """
 
     sizes: FloatVector
@@ -33,8 +36,10 @@ class Sums:
     products: FloatMatrix = field(default_factory=lambda: np.zeros((0, 0)))
 
     @classmethod
-    def of(cls, coding: MixtureCoding, rows: Coded, shares: FloatMatrix) -> "Sums":
-        """`shares[c]` is each row's weight in class c."""
+    def of(
+        cls, coding: MixtureCoding, rows: MixtureRows, shares: FloatMatrix
+    ) -> "SufficientStatistics":
+        """The statistics of `rows`, where `shares[c]` is each row's weight in class c."""
         k = len(shares)
         moments = np.zeros((k, coding.n_numbers, 3))
         counts = np.zeros((coding.sizes.sum(), k))
@@ -42,11 +47,15 @@ class Sums:
         return cls(shares.sum(1), moments, counts.T, np.bincount(shares.argmax(0), rows.weights, k))
 
     @classmethod
-    def of_labels(cls, coding: MixtureCoding, rows: Coded, labels: IntVector, k: int) -> "Sums":
+    def of_labels(
+        cls, coding: MixtureCoding, rows: MixtureRows, labels: IntVector, k: int
+    ) -> "SufficientStatistics":
         return cls.of(coding, rows, (labels == np.arange(k)[:, None]) * rows.weights)
 
-    def merge(self, other: "Sums") -> "Sums":
-        return Sums(*(own + getattr(other, name) for name, own in vars(self).items()))
+    def merge(self, other: "SufficientStatistics") -> "SufficientStatistics":
+        return SufficientStatistics(
+            *(value + getattr(other, name) for name, value in vars(self).items())
+        )
 
 
 @dataclass(frozen=True)
@@ -65,7 +74,7 @@ class Mixture:
     covariance: FloatMatrix | None = None
 
     @classmethod
-    def of(cls, coding: MixtureCoding, sums: Sums, unit: float) -> "Mixture":
+    def of(cls, coding: MixtureCoding, sums: SufficientStatistics, unit: float) -> "Mixture":
         """The M step. `unit` is the weight of one row."""
         prior = _PRIOR_ROWS * unit
         k = len(sums.sizes)
@@ -89,7 +98,7 @@ class Mixture:
         if not sums.products.size:
             return cls(coding, priors, means, np.maximum(variances, least), levels)
         scatter = (sums.products - first.T @ means) / sums.sizes.sum()
-        # With few rows for its size, a covariance is drawn towards its diagonal.
+        # With few rows for its size, the covariance is shrunk towards its diagonal.
         covariance = scatter * sums.sizes.sum() / (sums.sizes.sum() + len(scatter) * unit)
         np.fill_diagonal(covariance, np.maximum(scatter.diagonal(), 0) + least)
         return cls(
@@ -97,7 +106,7 @@ class Mixture:
         )
 
     def sharing(self) -> "Mixture":
-        """A start for the same classes under one covariance."""
+        """The same classes with a pooled diagonal covariance, to start a shared-covariance fit."""
         return replace(self, covariance=np.diag(self.priors @ self.variances / self.priors.sum()))
 
     @property
@@ -110,11 +119,13 @@ class Mixture:
         parts = ("priors", "means", "variances", "levels")
         return replace(self, **{name: getattr(self, name)[order] for name in parts})
 
-    def without_strays(self, n_rows: float) -> "Mixture":
-        """For scoring: a class of a few rows would vouch for the very rows that are unusual."""
-        kept = self.reordered(
-            np.flatnonzero(self.priors >= min(_STRAY_ROWS / n_rows, self.priors.max()))
-        )
+    def without_tiny_classes(self, n_rows: float) -> "Mixture":
+        """The mixture without its tiny classes, for scoring rows.
+
+        An outlier would otherwise get a high density from a class of its own.
+        """
+        min_prior = min(_MIN_CLASS_ROWS / n_rows, self.priors.max())
+        kept = self.reordered(np.flatnonzero(self.priors >= min_prior))
         return replace(kept, priors=kept.priors / kept.priors.sum())
 
     @cached_property
@@ -127,17 +138,18 @@ class Mixture:
         terms = np.stack([self.means, of_numbers / (2 * self.variances), heights], axis=-1)
         return terms, np.log(self.levels) * of_labels.repeat(self.coding.sizes)
 
-    def posterior(self, rows: Coded) -> tuple[FloatMatrix, FloatVector]:
+    def posterior(self, rows: MixtureRows) -> tuple[FloatMatrix, FloatVector]:
         """log p(c | x), of shape (n_classes, n_rows), and log p(x)."""
         logs, shares, total = self._joint(rows, self._normal(rows))
         return logs - np.log(shares.sum(0)), total
 
-    def _normal(self, rows: Coded) -> JointNormal | None:
-        is_shared = self.covariance is not None
-        return JointNormal.of(rows.numbers, self.means, self.covariance) if is_shared else None  # type: ignore[arg-type]
+    def _normal(self, rows: MixtureRows) -> JointNormal | None:
+        if self.covariance is None:
+            return None
+        return JointNormal.of(rows.numbers, self.means, self.covariance)
 
     def _joint(
-        self, rows: Coded, normal: JointNormal | None
+        self, rows: MixtureRows, normal: JointNormal | None
     ) -> tuple[FloatMatrix, FloatMatrix, FloatVector]:
         """log p(c, x) less its largest, the exponential of that, and log p(x)."""
         logs = np.repeat(np.log(self.priors)[:, None], rows.n_rows, axis=1)
@@ -150,12 +162,14 @@ class Mixture:
         shares = np.exp(np.maximum(logs, -300))  # smaller ones would be slow to multiply
         return logs, shares, largest + np.log(shares.sum(0))
 
-    def expect(self, rows: Coded) -> Sums:
+    def expect(self, rows: MixtureRows) -> SufficientStatistics:
         """The E step."""
-        _, shares, total = self._joint(rows, normal := self._normal(rows))
+        normal = self._normal(rows)
+        _, shares, total = self._joint(rows, normal)
         shares *= rows.weights / shares.sum(0)
         sums = replace(
-            Sums.of(self.coding, rows, shares), log_likelihood=float(total @ rows.weights)
+            SufficientStatistics.of(self.coding, rows, shares),
+            log_likelihood=float(total @ rows.weights),
         )
         if normal is None:
             return sums
@@ -163,7 +177,7 @@ class Mixture:
         sums.moments[..., 1], products = normal.sums(shares)
         return replace(sums, products=products)
 
-    def surprises(self, table: Table) -> FloatMatrix:
+    def negative_log_posteriors(self, table: Table) -> FloatMatrix:
         """-log p(c | x), of shape (n_rows, n_classes)."""
 
         def of_span(rows: slice) -> FloatMatrix:
@@ -174,7 +188,7 @@ class Mixture:
     def log_densities(self, table: Table) -> FloatVector:
         """log p(x) in the table's units, with every column at a weight of 1.
 
-        A cell without a number or a level adds what one typically does. Otherwise blank rows
+        A missing cell adds its column's expected log-density. Otherwise blank rows
         would be the least or the most unusual, depending on the units.
         """
         coding = replace(self.coding, weights=np.ones(len(self.coding.weights)))

@@ -9,9 +9,10 @@ from hetmix._utils import FloatMatrix, FloatVector, IntMatrix, IntVector
 
 @dataclass(frozen=True)
 class _Incomplete:
-    """Rows that lack equally many numbers, at `places`.
+    """Rows with the same number of missing values, in the columns `places`.
 
-    `fills[c]` are the expected values of those in class c, and `spreads` their covariances.
+    `fills[c]` holds those values' conditional means in class c, and `spreads` their conditional
+    covariances.
     """
 
     rows: IntVector
@@ -22,7 +23,10 @@ class _Incomplete:
 
 @dataclass(frozen=True)
 class JointNormal:
-    """Rows under each class. `values` has 0 for a missing number, which `logs` integrates out."""
+    """Rows' log-densities under each class, with missing numbers integrated out.
+
+    `logs` has shape (n_classes, n_rows). `values` holds the numbers, with 0 where missing.
+    """
 
     values: FloatMatrix
     logs: FloatMatrix
@@ -30,25 +34,27 @@ class JointNormal:
 
     @classmethod
     def of(cls, numbers: FloatMatrix, means: FloatMatrix, covariance: FloatMatrix) -> "JointNormal":
-        """With precision P and missing places m, the quadratic form loses (Pd)_m P_mm⁻¹ (Pd)_m."""
+        """The log-densities of `numbers`, and the conditional moments of the missing ones.
+
+        With precision P and missing places m, the quadratic form loses (Pd)_m P_mm⁻¹ (Pd)_m.
+        """
         are_missing = np.isnan(numbers.T)
         values = np.where(are_missing, 0, numbers.T)
         precision = np.linalg.inv(covariance)
-        pulled = values @ precision
-        pulled_means = means @ precision
-        costs = (pulled * values).sum(1) - 2 * pulled_means @ values.T
-        costs += (pulled_means * means).sum(1, keepdims=True) + np.linalg.slogdet(
-            2 * np.pi * covariance
-        )[1]
+        scaled = values @ precision
+        scaled_means = means @ precision
+        costs = (scaled * values).sum(1) - 2 * scaled_means @ values.T
+        log_determinant = np.linalg.slogdet(2 * np.pi * covariance)[1]
+        costs += (scaled_means * means).sum(1, keepdims=True) + log_determinant
         n_missing = are_missing.sum(1)
         incomplete = []
         for size in np.flatnonzero(np.bincount(n_missing)[1:]) + 1:
             rows = np.flatnonzero(n_missing == size)
             places = np.nonzero(are_missing[rows])[1].reshape(-1, size)
             spreads = np.linalg.inv(precision[places[:, :, None], places[:, None, :]])
-            pulls = pulled[rows[:, None], places] - pulled_means[:, places]
-            fills = -np.einsum("iab,cib->cia", spreads, pulls)
-            costs[:, rows] += (fills * pulls).sum(2) - np.linalg.slogdet(2 * np.pi * spreads)[1]
+            gradients = scaled[rows[:, None], places] - scaled_means[:, places]
+            fills = -np.einsum("iab,cib->cia", spreads, gradients)
+            costs[:, rows] += (fills * gradients).sum(2) - np.linalg.slogdet(2 * np.pi * spreads)[1]
             incomplete.append(_Incomplete(rows, places, fills, spreads))
         return cls(values, -costs / 2, incomplete)
 
@@ -62,7 +68,10 @@ class JointNormal:
             np.add.at(sums.T, places, weighted.transpose(1, 2, 0))
             expected = np.zeros((len(rows), len(products)))
             np.put_along_axis(expected, places, weighted.sum(0), axis=1)
-            products += (crossed := expected.T @ self.values[rows]) + crossed.T
-            own = np.einsum("cia,cib->iab", weighted, fills) + spreads * weights[rows, None, None]
-            np.add.at(products, (places[:, :, None], places[:, None, :]), own)
+            crossed = expected.T @ self.values[rows]
+            products += crossed + crossed.T
+            missing_products = (
+                np.einsum("cia,cib->iab", weighted, fills) + spreads * weights[rows, None, None]
+            )
+            np.add.at(products, (places[:, :, None], places[:, None, :]), missing_products)
         return sums, products

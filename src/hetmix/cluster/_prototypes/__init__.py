@@ -1,1 +1,1 @@
-"""Clustering around means and modes: k-prototypes and its weighted kin."""
+"""Clustering around means and modes: k-prototypes and its weighted variants."""

@@ -1,4 +1,4 @@
-"""The one fit of the prototype methods, which differ only in how they update."""
+"""The fitting loop shared by the prototype methods, which differ only in their update."""
 
 from collections.abc import Mapping
 from functools import partial
@@ -22,10 +22,10 @@ from hetmix._utils import (
 from hetmix.cluster._base import Clusterer, too_few_rows, warn_of_iterations
 from hetmix.cluster._choose import SCORED_ROWS, best_count, score_counts
 from hetmix.cluster._distinct import DistinctRows, varying_weights
-from hetmix.cluster._prototypes.coding import Coded, Coding
+from hetmix.cluster._prototypes.coding import Coding, PrototypeRows
 from hetmix.cluster._prototypes.costs import Prototypes, Sums
 from hetmix.cluster._prototypes.dissimilarity import Basis
-from hetmix.cluster._prototypes.iterate import Settled, settle
+from hetmix.cluster._prototypes.iterate import PrototypeFit, converge
 from hetmix.cluster._starts import first_least, spread_rows, start_draws
 from hetmix.cluster._tally import Tally
 from hetmix.metrics import MixedMetric, comparable
@@ -35,7 +35,10 @@ _SAMPLE_ROWS = 10_000
 
 
 class PrototypeClusterer(Clusterer):
-    """A subclass implements `_update`, and checks its own parameters in `_check_own`."""
+    """Base class of the prototype methods.
+
+    A subclass implements `_update` and `_mismatch_cost`, and may override `_check_parameters`.
+    """
 
     column_weights: Mapping[str, float] | None
     tol: float
@@ -55,7 +58,7 @@ class PrototypeClusterer(Clusterer):
         """
         self._check_search()
         check_real("tol", self.tol, 0)
-        self._check_own()
+        self._check_parameters()
         seed = seed_from(self.random_state)
         rows, described = self._fit_features(X, sample_weight, self.column_weights)
         columns = comparable(rows.layout.columns)
@@ -76,7 +79,7 @@ class PrototypeClusterer(Clusterer):
             best = self._best(sampled, self.n_clusters_, basis, seed, given)
             self.n_iter_ = best.n_iter
             if sample.n_rows < rows.count.n_rows:
-                best = self._settle(batches, best.prototypes, basis)
+                best = self._converge(batches, best.prototypes, basis)
                 self.n_iter_ = max(self.n_iter_, best.n_iter)
             self._keep(best, basis, rows.count.n_rows)
         if isinstance(batches, Whole):
@@ -89,7 +92,7 @@ class PrototypeClusterer(Clusterer):
             self.labels_ = self._lazy_labels(X)
         return self
 
-    def _check_own(self) -> None:
+    def _check_parameters(self) -> None:
         """Check the subclass's parameters."""
 
     def _update(self, sums: Sums, basis: Basis) -> Prototypes:
@@ -99,12 +102,13 @@ class PrototypeClusterer(Clusterer):
     def _mismatch_cost(self) -> float:
         raise NotImplementedError
 
-    def _given_start(self) -> Coded | None:
+    def _given_start(self) -> PrototypeRows | None:
         return None
 
     def _counts(
         self, rows: TrainingData, sample: Table, names: tuple[str, ...], n_clusters: int | str
     ) -> list[int]:
+        """The numbers of clusters to try, after checking that rows and memory suffice."""
         most = self._most_clusters if n_clusters == "auto" else int(n_clusters)
         distinct = DistinctRows.of(sample, names, most)
         if distinct.table.n_rows < most:
@@ -118,7 +122,9 @@ class PrototypeClusterer(Clusterer):
         check_memory(64 * counts[-1] * self._coding.n_slots, "The counts of levels", advice)
         return counts
 
-    def _sample(self, rows: TrainingData, batches: Stream[Coded], seed: int) -> tuple[Table, Coded]:
+    def _sample(
+        self, rows: TrainingData, batches: Stream[PrototypeRows], seed: int
+    ) -> tuple[Table, PrototypeRows]:
         is_small = rows.count.n_rows <= _SAMPLE_ROWS
         if is_small and isinstance(batches, Whole) and batches.value.weights.all():
             return rows.tables.whole(), batches.value
@@ -142,31 +148,38 @@ class PrototypeClusterer(Clusterer):
         )
 
     def _best(
-        self, rows: Coded, k: int, basis: Basis, seed: int, given: Coded | None = None
-    ) -> Settled:
-        """The lowest objective from `n_init` spread starts, or the result of the given one."""
+        self,
+        rows: PrototypeRows,
+        k: int,
+        basis: Basis,
+        seed: int,
+        given: PrototypeRows | None = None,
+    ) -> PrototypeFit:
+        """The fit of lowest objective from `n_init` k-means++ starts, or from the `given` start."""
         if given is not None:
             return self._run(rows, basis.at_rows(given), basis)
 
         def costs_from(centres: IntVector) -> FloatMatrix:
             return basis.at_rows(rows.take(centres)).costs(rows)
 
-        def run(draws: FloatMatrix) -> Settled:
+        def run(draws: FloatMatrix) -> PrototypeFit:
             start = rows.take(spread_rows(costs_from, rows.weights, draws))
             return self._run(rows, basis.at_rows(start), basis)
 
-        found = list(in_threads(run, start_draws(self.n_init, k, seed), worth=len(rows) >= 4000))
-        found = [settled for settled in found if settled.sums.sizes.all()] or found
-        return found[first_least([settled.objective for settled in found])]
+        fits = list(in_threads(run, start_draws(self.n_init, k, seed), worth=len(rows) >= 4000))
+        fits = [fit for fit in fits if fit.sums.sizes.all()] or fits
+        return fits[first_least([fit.objective for fit in fits])]
 
-    def _run(self, rows: Coded, start: Prototypes, basis: Basis) -> Settled:
-        return self._settle(Whole(rows), self._update(Sums.of(rows, start), basis), basis)
+    def _run(self, rows: PrototypeRows, start: Prototypes, basis: Basis) -> PrototypeFit:
+        return self._converge(Whole(rows), self._update(Sums.of(rows, start), basis), basis)
 
-    def _settle(self, batches: Stream[Coded], start: Prototypes, basis: Basis) -> Settled:
+    def _converge(
+        self, batches: Stream[PrototypeRows], start: Prototypes, basis: Basis
+    ) -> PrototypeFit:
         update = partial(self._update, basis=basis)
-        return settle(batches, start, basis, update, self.max_iter, self.tol)
+        return converge(batches, start, basis, update, self.max_iter, self.tol)
 
-    def _keep(self, best: Settled, basis: Basis, n_rows: int) -> None:
+    def _keep(self, best: PrototypeFit, basis: Basis, n_rows: int) -> None:
         if not best.converged:
             warn_of_iterations(type(self).__name__, self.max_iter)
         elif not best.sums.sizes.all():  # some rows differ only by their missing values
@@ -178,7 +191,8 @@ class PrototypeClusterer(Clusterer):
     def _read(self, X: Any) -> Table:
         table = super()._read(X)
         for column in (column for column in table.columns if column.sd > 0):
-            if (is_far := np.abs(table[column.name]) / 1e150 > column.sd).any():
+            is_far = np.abs(table[column.name]) / 1e150 > column.sd  # its square could overflow
+            if is_far.any():
                 raise HetmixError(
                     f"Row {table.offset + is_far.argmax():,} (counted from 0), column "
                     f"{quote(column.name)}: the value is too large for a distance. Correct it."

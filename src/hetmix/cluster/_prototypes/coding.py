@@ -1,4 +1,4 @@
-"""Lay out typed rows for the prototype methods' kernels."""
+"""Encode a table for the prototype methods' kernels."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -13,8 +13,8 @@ _EXTRA_SLOTS = 2
 
 
 @dataclass(frozen=True)
-class Coded:
-    """Rows as the columns of a matrix of numbers and of a matrix of slots."""
+class PrototypeRows:
+    """Encoded rows. `numbers` and the slots in `cells` have one matrix column per table row."""
 
     numbers: FloatMatrix
     cells: IntMatrix
@@ -23,13 +23,15 @@ class Coded:
     def __len__(self) -> int:
         return len(self.weights)
 
-    def take(self, rows: IntVector) -> "Coded":
-        return Coded(self.numbers.take(rows, 1), self.cells.take(rows, 1), self.weights[rows])
+    def take(self, rows: IntVector) -> "PrototypeRows":
+        return PrototypeRows(
+            self.numbers.take(rows, 1), self.cells.take(rows, 1), self.weights[rows]
+        )
 
 
 @dataclass(frozen=True)
 class Coding:
-    """Numbers and ranks come first, near 0 and of a spread near 1. Nominal columns follow.
+    """The encoding of a table: standardised numbers and ordinal ranks, then nominal slots.
 
     The real levels of nominal column j have the slots from `levels[j, 0]` up to `levels[j, 1]`.
     """
@@ -68,13 +70,13 @@ class Coding:
         return np.add.reduceat(by_slot, starts, axis=-1)[..., ::2]
 
     def modes(self, counts: FloatMatrix) -> IntMatrix:
-        """The fullest real slot, by cluster and nominal column."""
+        """The slot of the most frequent level, by cluster and nominal column."""
         modes = np.empty((len(counts), len(self.nominal)), np.int64)
         for j, (first, end) in enumerate(self.levels.tolist()):
             modes[:, j] = counts[:, first:end].argmax(1) + first
         return modes
 
-    def code(self, table: Table) -> Coded:
+    def code(self, table: Table) -> PrototypeRows:
         numbers = np.empty((len(self.numeric), table.n_rows))
         for column, out in zip(self.numeric, numbers, strict=True):
             values = table[column.name]
@@ -86,7 +88,7 @@ class Coding:
         cells = np.empty((len(self.nominal), table.n_rows), np.int32)
         for j, column in enumerate(self.nominal):
             np.add(table[column.name], int(self.levels[j, 0]), out=cells[j])
-        return Coded(numbers, cells.view(np.uint32), np.array(table.row_weights()))
+        return PrototypeRows(numbers, cells.view(np.uint32), np.array(table.row_weights()))
 
     def decode(self, moments: np.ndarray, counts: FloatMatrix) -> dict[str, np.ndarray]:
         """Clusters' means and modes in the table's own codes and units; missing where all are."""

@@ -1,4 +1,4 @@
-"""What a row costs in each cluster, and the clusters' sums from which the next costs are made."""
+"""The cost of a row in each cluster, and the cluster sums from which prototypes are updated."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -7,11 +7,12 @@ import numpy as np
 
 from hetmix._stream import merge_all
 from hetmix._utils import FloatMatrix, FloatVector, IntVector, in_threads, spans
-from hetmix.cluster._prototypes.coding import Coded
+from hetmix.cluster._prototypes.coding import PrototypeRows
 from hetmix.cluster._prototypes.kernels import add_rows, fill_costs, take_least
 
-# A thread takes a chunk of rows at a time, and works through it in tiles that fit the cache.
+# Rows taken by one thread at a time.
 _CHUNK = 65_536
+# A chunk is processed in tiles of this many rows, which fit the cache.
 _TILE = 4096
 
 
@@ -41,21 +42,23 @@ class Prototypes:
         pairs = zip(self._arrays, other._arrays, strict=True)
         return all((np.abs(first - second) <= 1e-13).all() for first, second in pairs)
 
-    def costs(self, rows: Coded) -> FloatMatrix:
-        """By cluster and row."""
+    def costs(self, rows: PrototypeRows) -> FloatMatrix:
+        """The cost of each row in each cluster, of shape (n_clusters, n_rows)."""
         out = np.empty((len(self), len(rows)))
         for span in spans(len(rows), _TILE):
             out[:, span] = self._tile(rows, span)
         return out
 
-    def labels(self, rows: Coded) -> IntVector:
+    def labels(self, rows: PrototypeRows) -> IntVector:
         def label(chunk: slice) -> list[IntVector]:
             return [labels for _, labels, _ in self.assign(rows, chunk)]
 
         chunks = in_threads(label, spans(len(rows), _CHUNK))
         return np.concatenate([np.empty(0, np.int64), *(tile for part in chunks for tile in part)])
 
-    def assign(self, rows: Coded, chunk: slice) -> Iterator[tuple[slice, IntVector, FloatVector]]:
+    def assign(
+        self, rows: PrototypeRows, chunk: slice
+    ) -> Iterator[tuple[slice, IntVector, FloatVector]]:
         """Each tile of the chunk, with its rows' clusters and their costs there."""
         for start in range(chunk.start, chunk.stop, _TILE):
             span = slice(start, min(start + _TILE, chunk.stop))
@@ -68,7 +71,7 @@ class Prototypes:
     def _arrays(self) -> tuple[FloatMatrix, FloatMatrix, FloatMatrix, FloatMatrix, FloatVector]:
         return self.means, self.factors, self.missing_costs, self.slot_costs, self.offsets
 
-    def _tile(self, rows: Coded, span: slice) -> FloatMatrix:
+    def _tile(self, rows: PrototypeRows, span: slice) -> FloatMatrix:
         out = np.empty((len(self), span.stop - span.start))
         fill_costs(rows.numbers, rows.cells, span.start, *self._arrays, self.soft_share, out)
         return out
@@ -76,7 +79,7 @@ class Prototypes:
 
 @dataclass(frozen=True)
 class Sums:
-    """By cluster: its weight, its numbers' moments as `add_rows` has them, and its slots' weights.
+    """Each cluster's total weight, moments of the numbers (see `add_rows`) and slot counts.
 
     `cost` is the weighted cost of all the rows.
     """
@@ -87,8 +90,8 @@ class Sums:
     cost: float = 0.0
 
     @classmethod
-    def of(cls, rows: Coded, prototypes: Prototypes) -> "Sums":
-        """Give each row to its cheapest cluster."""
+    def of(cls, rows: PrototypeRows, prototypes: Prototypes) -> "Sums":
+        """The sums after assigning each row to its cheapest cluster."""
 
         def summarize(chunk: slice) -> Sums:
             sums = cls._zero(rows, *prototypes.slot_costs.shape)
@@ -101,12 +104,14 @@ class Sums:
         return merge_all(in_threads(summarize, spans(len(rows), _CHUNK) or [slice(0, 0)]))
 
     @classmethod
-    def of_all(cls, rows: Coded, n_slots: int) -> "Sums":
-        """The rows as one cluster."""
+    def of_all(cls, rows: PrototypeRows, n_slots: int) -> "Sums":
+        """The sums of all rows as one cluster."""
         return cls.of_labels(rows, np.zeros(len(rows), np.int64), 1, n_slots)
 
     @classmethod
-    def of_labels(cls, rows: Coded, labels: IntVector, n_clusters: int, n_slots: int) -> "Sums":
+    def of_labels(
+        cls, rows: PrototypeRows, labels: IntVector, n_clusters: int, n_slots: int
+    ) -> "Sums":
         sums = cls._zero(rows, n_clusters, n_slots)
         sums._add(rows, slice(0, len(rows)), labels)
         return sums
@@ -123,11 +128,11 @@ class Sums:
         return Sums(self.sizes[clusters], self.moments[clusters], self.counts[clusters], self.cost)
 
     @classmethod
-    def _zero(cls, rows: Coded, n_clusters: int, n_slots: int) -> "Sums":
+    def _zero(cls, rows: PrototypeRows, n_clusters: int, n_slots: int) -> "Sums":
         moments = np.zeros((n_clusters, len(rows.numbers), 3))
         return cls(np.zeros(n_clusters), moments, np.zeros((n_clusters, n_slots)))
 
-    def _add(self, rows: Coded, span: slice, labels: IntVector) -> None:
+    def _add(self, rows: PrototypeRows, span: slice, labels: IntVector) -> None:
         weights = rows.weights[span]
         self.sizes[:] += np.bincount(labels, weights, len(self.sizes))
         add_rows(rows.numbers, rows.cells, span.start, weights, labels, self.moments, self.counts)

@@ -1,4 +1,4 @@
-"""The column-by-column dissimilarity that the prototype methods weigh in their several ways."""
+"""The per-column dissimilarity that each prototype method weights in its own way."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -8,13 +8,13 @@ import numpy as np
 
 from hetmix._stream import Stream
 from hetmix._utils import BoolArray, FloatMatrix, FloatVector, IntMatrix
-from hetmix.cluster._prototypes.coding import Coded, Coding
+from hetmix.cluster._prototypes.coding import Coding, PrototypeRows
 from hetmix.cluster._prototypes.costs import Prototypes, Sums
 
 
 @dataclass(frozen=True)
 class Basis:
-    """Column j adds `units[j]` times a squared difference or a mismatch.
+    """The scale of the dissimilarity: column j adds `units[j]` × a squared difference or mismatch.
 
     The units make z-scores of the numbers, and hold gamma and the user's column weights. They
     are 0 for a constant column. `whole` sums the table as one cluster.
@@ -26,9 +26,13 @@ class Basis:
 
     @classmethod
     def of(
-        cls, coding: Coding, batches: Stream[Coded], weights: Mapping[str, float], gamma: float
+        cls,
+        coding: Coding,
+        batches: Stream[PrototypeRows],
+        weights: Mapping[str, float],
+        gamma: float,
     ) -> "Basis":
-        """`weights` has one for each column that varies."""
+        """The basis for the table in `batches`. `weights` lists the columns that vary."""
         whole = batches.reduce(lambda rows: Sums.of_all(rows, coding.n_slots))
         units = np.array([float(weights.get(name, 0)) for name in coding.names])
         n_numeric = len(coding.numeric)
@@ -48,7 +52,7 @@ class Basis:
 
     @cached_property
     def typical(self) -> FloatVector:
-        """The same, for each row without a missing value."""
+        """Each column's mean dispersion per observed row, before clustering."""
         return np.asarray(self.totals / np.maximum(self.present(self.whole)[0], 1e-300))
 
     @cached_property
@@ -60,13 +64,13 @@ class Basis:
         return self.coding.modes(self.whole.counts)
 
     def means(self, sums: Sums) -> FloatMatrix:
-        """A cluster that has only missing values in a column takes the table's mean."""
+        """The clusters' means, or the table's where a cluster has only missing values."""
         present = sums.moments[..., 0]
         means = sums.moments[..., 1] / np.where(present > 0, present, 1)
         return np.where(present > 0, means, self._overall_means)
 
     def modes(self, sums: Sums) -> IntMatrix:
-        """A cluster that has only missing values in a column takes the table's mode."""
+        """The clusters' modes, or the table's where a cluster has only missing values."""
         modes = self.coding.modes(sums.counts)
         is_seen = np.take_along_axis(sums.counts, modes, 1) > 0
         return np.where(is_seen, modes, self._overall_modes)
@@ -96,7 +100,7 @@ class Basis:
         numeric = factors[:, :n_numeric].copy()
         return Prototypes(means, numeric, np.zeros_like(means), slot_costs, np.zeros(n_clusters))
 
-    def at_rows(self, rows: Coded) -> Prototypes:
+    def at_rows(self, rows: PrototypeRows) -> Prototypes:
         """Rows as prototypes, with the table's means and modes in their missing values."""
         numbers = rows.numbers.T
         slots = rows.cells.T

@@ -15,6 +15,7 @@ from hetmix._utils import (
     subroutine,
 )
 
+# Rows whose costs are computed together, so that the loops vectorise.
 _TILE = 256
 
 
@@ -36,10 +37,10 @@ def move_rows(
     The arguments from `labels` to `modes` describe the clusters, and are kept up to date. Gives
     the number of passes.
     """
-    room = np.bincount(labels, minlength=len(means)), np.empty((len(means), _TILE))
+    scratch = np.bincount(labels, minlength=len(means)), np.empty((len(means), _TILE))
     safe = np.full(len(labels), -np.inf)
     clusters = labels, moments, counts, means, modes
-    return _move_rows(numbers, cells, units, levels, weights, *clusters, max_iter, safe, *room)
+    return _move_rows(numbers, cells, units, levels, weights, *clusters, max_iter, safe, *scratch)
 
 
 @bare_kernel
@@ -59,8 +60,8 @@ def _move_rows(
     sizes: IntVector,
     costs: FloatMatrix,
 ) -> int:
-    # The roots of costs obey the triangle inequality. So a row stays until the centres have gone
-    # as far as its margin: until `drift` reaches `safe`.
+    # Square roots of costs obey the triangle inequality, so row i cannot change cluster until the
+    # centres' total movement, `drift`, reaches `safe[i]`.
     drift = 0.0
     for n_iter in range(1, max_iter + 1):
         n_moved = 0
@@ -90,9 +91,11 @@ def _move_rows(
                 for c, sign in ((new, 1), (old, -1)):
                     sizes[c] += sign
                     weight = sign * weights[i]
-                    way = _shift(numbers[:, i], units, weight, moments[c], means[c])
-                    way += _recount(cells[:, i], units, levels, weight, counts[c], modes[c])
-                    drift += np.sqrt(way)
+                    squared_shift = _shift(numbers[:, i], units, weight, moments[c], means[c])
+                    squared_shift += _recount(
+                        cells[:, i], units, levels, weight, counts[c], modes[c]
+                    )
+                    drift += np.sqrt(squared_shift)
         if n_moved == 0:
             return n_iter
     return max_iter
@@ -161,17 +164,17 @@ def _nearest(
 def _shift(
     row: FloatVector, units: FloatVector, weight: float, sums: FloatMatrix, means: FloatVector
 ) -> float:
-    """Add a row's numbers to a cluster, and give the squared way that its mean goes."""
-    way = 0.0
+    """Add a row's numbers to a cluster, and return the squared shift of its mean."""
+    squared_shift = 0.0
     for j in range(len(row)):
         if not np.isnan(row[j]):
             sums[j, 0] += weight
             sums[j, 1] += weight * row[j]
             if sums[j, 0] > 1e-9 * abs(weight):  # or only rounding is left of the weight
                 mean = sums[j, 1] / sums[j, 0]
-                way = way + units[j] * (mean - means[j]) ** 2
+                squared_shift = squared_shift + units[j] * (mean - means[j]) ** 2
                 means[j] = mean
-    return way
+    return squared_shift
 
 
 @subroutine
@@ -184,7 +187,7 @@ def _recount(
     modes: IntVector,
 ) -> float:
     """Add a row's levels to a cluster, and give the cost of the modes that change."""
-    way = 0.0
+    squared_shift = 0.0
     for j in range(len(row)):
         slot = np.int64(row[j])
         mode = modes[j]
@@ -197,5 +200,5 @@ def _recount(
                     modes[j] = other
         elif slot >= first and counts[slot] > counts[mode]:
             modes[j] = slot
-        way += units[len(units) - len(row) + j] * (modes[j] != mode)
-    return way
+        squared_shift += units[len(units) - len(row) + j] * (modes[j] != mode)
+    return squared_shift

@@ -113,14 +113,14 @@ def add_rows(
                     moments[labels[i], j, 2] += weights[i] * value * value
         return
     for cluster in range(len(moments)):
-        own = weights * (labels == cluster)
+        cluster_weights = weights * (labels == cluster)
         for j in range(len(numbers)):
             present = 0.0
             total = 0.0
             squares = 0.0
             for i in range(n_rows):
                 value = numbers[j, first + i]
-                weight = own[i]
+                weight = cluster_weights[i]
                 weight, value = (weight, value) if value == value else (0.0, 0.0)
                 present += weight
                 total += weight * value

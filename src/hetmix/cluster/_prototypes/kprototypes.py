@@ -11,11 +11,11 @@ from hetmix._stream import Whole
 from hetmix._utils import UNSEEN, HetmixError, check_real, count, quote
 from hetmix.cluster._assign_labels import by_size
 from hetmix.cluster._prototypes.base import PrototypeClusterer
-from hetmix.cluster._prototypes.coding import Coded
+from hetmix.cluster._prototypes.coding import PrototypeRows
 from hetmix.cluster._prototypes.costs import Prototypes, Sums
 from hetmix.cluster._prototypes.dissimilarity import Basis
 from hetmix.cluster._prototypes.huang_kernels import move_rows
-from hetmix.cluster._prototypes.iterate import Settled
+from hetmix.cluster._prototypes.iterate import PrototypeFit
 
 
 class KPrototypes(PrototypeClusterer):
@@ -114,7 +114,7 @@ class KPrototypes(PrototypeClusterer):
         self.schema = schema
         self.random_state = random_state
 
-    def _check_own(self) -> None:
+    def _check_parameters(self) -> None:
         check_real("gamma", self.gamma, 0, above=True)
         if isinstance(self.init, str | None) and self.init != "k-means++":
             raise HetmixError(f"init must be 'k-means++' or a table of centres, not {self.init!r}.")
@@ -126,7 +126,7 @@ class KPrototypes(PrototypeClusterer):
     def _update(self, sums: Sums, basis: Basis) -> Prototypes:
         return basis.around(sums)
 
-    def _given_start(self) -> Coded | None:
+    def _given_start(self) -> PrototypeRows | None:
         if isinstance(self.init, str):
             return None
         try:
@@ -147,8 +147,8 @@ class KPrototypes(PrototypeClusterer):
                 )
         return self._coding.code(centres)
 
-    def _run(self, rows: Coded, start: Prototypes, basis: Basis) -> Settled:
-        """Huang's passes row by row, which need fewer than those by sums, and then the latter."""
+    def _run(self, rows: PrototypeRows, start: Prototypes, basis: Basis) -> PrototypeFit:
+        """The fit from Huang's row-by-row passes, which converge sooner, then from batch passes."""
         labels = start.labels(rows)
         sums = Sums.of_labels(rows, labels, len(start), self._coding.n_slots)
         means = basis.means(sums)
@@ -156,5 +156,5 @@ class KPrototypes(PrototypeClusterer):
         data = rows.numbers, rows.cells, basis.units, self._coding.levels, rows.weights
         n_passes = move_rows(*data, labels, sums.moments, sums.counts, means, modes, self.max_iter)
         order = by_size(np.bincount(labels, rows.weights, len(start)))
-        settled = self._settle(Whole(rows), basis.at(means[order], modes[order]), basis)
-        return replace(settled, n_iter=max(settled.n_iter, n_passes))
+        fit = self._converge(Whole(rows), basis.at(means[order], modes[order]), basis)
+        return replace(fit, n_iter=max(fit.n_iter, n_passes))

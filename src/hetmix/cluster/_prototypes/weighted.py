@@ -12,7 +12,7 @@ from hetmix._utils import FloatMatrix, check_real
 from hetmix.cluster._prototypes.base import PrototypeClusterer
 from hetmix.cluster._prototypes.costs import Prototypes, Sums
 from hetmix.cluster._prototypes.dissimilarity import Basis
-from hetmix.cluster._prototypes.iterate import Settled
+from hetmix.cluster._prototypes.iterate import PrototypeFit
 
 
 class _Weighing(PrototypeClusterer):
@@ -27,7 +27,7 @@ class _Weighing(PrototypeClusterer):
     def _shares(self, sums: Sums, basis: Basis) -> FloatMatrix:
         raise NotImplementedError
 
-    def _keep(self, best: Settled, basis: Basis, n_rows: int) -> None:
+    def _keep(self, best: PrototypeFit, basis: Basis, n_rows: int) -> None:
         super()._keep(best, basis, n_rows)
         self._learned = self._shares(best.sums, basis)
 
@@ -103,18 +103,18 @@ class WeightedKMeans(_Weighing):
     def column_weights_(self) -> pd.Series:
         return self._learned_frame().iloc[0].rename("weight")
 
-    def _check_own(self) -> None:
+    def _check_parameters(self) -> None:
         check_real("beta", self.beta, 1, above=True)
         check_real("gamma", self.gamma, 0, above=True)
 
     def _shares(self, sums: Sums, basis: Basis) -> FloatMatrix:
-        left = basis.dispersions(sums).sum(0, keepdims=True) + _levellers(basis)
+        left = basis.dispersions(sums).sum(0, keepdims=True) + _dispersion_offsets(basis)
         return _softmax(-np.log(np.maximum(left, 1e-300)) / (self.beta - 1), basis)
 
     def _update(self, sums: Sums, basis: Basis) -> Prototypes:
         # Scaled so that even weights give the dissimilarity of k-prototypes.
         weights = (self._shares(sums, basis) * basis.varies.sum()) ** self.beta
-        penalty = float(weights[0] @ _levellers(basis))
+        penalty = float(weights[0] @ _dispersion_offsets(basis))
         return replace(basis.around(sums, weights), penalty=penalty)
 
 
@@ -186,7 +186,7 @@ class EntropyWeightedKMeans(_Weighing):
     def column_weights_(self) -> pd.DataFrame:
         return self._learned_frame()
 
-    def _check_own(self) -> None:
+    def _check_parameters(self) -> None:
         check_real("temperature", self.temperature, 0, above=True)
         check_real("gamma", self.gamma, 0, above=True)
 
@@ -214,17 +214,17 @@ class EntropyWeightedKMeans(_Weighing):
         return replace(prototypes, offsets=n_columns * tau * np.maximum(divergences, 0))
 
 
-def _levellers(basis: Basis) -> FloatMatrix:
-    """What raises each column's dispersion to the greatest, and then by the mean dispersion.
+def _dispersion_offsets(basis: Basis) -> FloatMatrix:
+    """The constants s_j that raise each column's dispersion to the largest plus the mean.
 
-    Without the second part, one column that the clusters explain fully would take all weight.
+    Without the mean, one column that the clusters explain fully would take all the weight.
     """
     totals = basis.totals
     return np.asarray(totals.max() - totals + totals.sum() / max(basis.varies.sum(), 1))
 
 
 def _softmax(scores: FloatMatrix, basis: Basis) -> FloatMatrix:
-    """Shares of the columns that vary."""
+    """The softmax of `scores` over the columns that vary, and 0 for constant columns."""
     scores = np.where(basis.varies, scores, -1e300)
     odds = np.exp(scores - scores.max(1, keepdims=True)) * basis.varies
     return np.asarray(odds / np.maximum(odds.sum(1, keepdims=True), 1e-300))

@@ -1,7 +1,8 @@
-"""One population with a table's margins and correlations: a Gaussian copula (Hennig and Lin 2015).
+"""The null model of one population: a Gaussian copula (Hennig and Lin 2015).
 
-A draw keeps each column's values, and deals them to the rows in the order of correlated normal
-numbers. So spikes, rounding, skew and the shares of levels all stay, and only the grouping goes.
+A draw permutes each column's values to follow the ranks of correlated normal variables. That keeps
+the margins (spikes, rounding, skew and level shares) and the correlations, and removes any
+grouping.
 """
 
 from collections.abc import Iterator
@@ -17,16 +18,19 @@ from hetmix._utils import BoolArray, FloatMatrix, FloatVector, IntVector
 from hetmix.embed import missing_rows, prorated
 from hetmix.graph import Nodes
 
+# The terms kept of the Hermite series in Mehler's formula.
 _N_TERMS = 16
-# Whether a value is missing follows another column, if that explains this share of it.
+# Missingness is tied to another column if that explains more than this share of its variance.
 _FOLLOWS = 0.5
+# The most bins into which that other column is cut.
 _MAX_LEVELS = 64
 
 
-class _Variable(NamedTuple):
-    """A column, or one axis of it. `keys` order its values, and are NaN where it is missing.
+class _Margin(NamedTuple):
+    """One variable of the copula: a column, or one axis of a column.
 
-    `parts` are what each row's value adds to the embedding, and `smooth` the same with one peak.
+    `keys` order its values, and are NaN where it is missing. `parts` are each row's contribution to
+    the embedding. `smooth` is the same, with a multimodal margin replaced by a normal one.
     """
 
     owner: int
@@ -37,14 +41,14 @@ class _Variable(NamedTuple):
 
 @dataclass(frozen=True)
 class Copula:
-    """`points` are the rows, embedded. `root` times itself is the hidden normals' correlation.
+    """A Gaussian copula fitted to a sample, whose embedded rows are `points`.
 
-    Variable j's missing values go with the value of variable `leaders[j]`, or stay in their rows
-    if that is -1.
+    `root` is the square root of the latent correlation matrix. In a draw, variable j's missingness
+    follows the value of variable `leaders[j]`, or stays in its rows if that is -1.
     """
 
     points: FloatMatrix
-    variables: list[_Variable]
+    variables: list[_Margin]
     root: FloatMatrix
     leaders: IntVector
     shares: FloatMatrix
@@ -58,47 +62,52 @@ class Copula:
         sample: Table,
         has_groups: BoolArray,
     ) -> "Copula":
-        """The columns that `has_groups` marks get a normal margin in the place of their own."""
+        """The copula of `sample`. Columns marked in `has_groups` get a normal margin."""
         variables = list(_variables(nodes, projection, sample, has_groups))
         points = sum((v.parts for v in variables), np.zeros((sample.n_rows, projection.shape[1])))
         # The draws must not depend on the order of the columns, or on the spelling of levels.
-        leanings = [
+        sort_keys = [
             round(float(v.parts[:, 0] @ points[:, 0] + (v.parts**2).sum()), 6) for v in variables
         ]
-        variables = [variables[index] for index in np.argsort(leanings, kind="stable")]
+        variables = [variables[index] for index in np.argsort(sort_keys, kind="stable")]
         keys = np.array([variable.keys for variable in variables]).reshape(-1, sample.n_rows)
         owners = np.array([variable.owner for variable in variables], int)
         shares = shares[owners] / np.bincount(owners, minlength=len(shares))[owners, None]
         values, axes = np.linalg.eigh(_hidden_correlations(keys))
         root = (axes * np.sqrt(np.maximum(values, 1e-6))) @ axes.T
         return cls(
-            prorated(points, np.isnan(keys), shares), variables, root, _leaders(keys), shares
+            prorated(points, np.isnan(keys), shares),
+            variables,
+            root,
+            _missingness_predictors(keys),
+            shares,
         )
 
     def draws(self, n_draws: int, seed: int) -> Iterator[FloatMatrix]:
-        """Embedded tables. Each is given the rows' own covariance, so only its shape differs."""
+        """Yield embedded null samples, each transformed to the real rows' covariance."""
         n_rows = len(self.points)
-        colour = _power(self.points, 0.5)
+        covariance_root = _power(self.points, 0.5)
         orders = [np.argsort(variable.keys, kind="stable") for variable in self.variables]
         missing = np.array([np.isnan(variable.keys) for variable in self.variables])
         ranked = [v.smooth[order] for v, order in zip(self.variables, orders, strict=True)]
         for draw in range(n_draws):
-            hidden = self.root @ np.random.default_rng([seed, draw]).normal(size=missing.shape)
+            latent = self.root @ np.random.default_rng([seed, draw]).normal(size=missing.shape)
             are_missing = missing.copy()
             for j in np.flatnonzero(self.leaders >= 0):
                 leader = self.leaders[j]
-                are_missing[j, np.argsort(hidden[leader])] = missing[j, orders[leader]]
-            hidden[are_missing] = np.inf
+                are_missing[j, np.argsort(latent[leader])] = missing[j, orders[leader]]
+            latent[are_missing] = np.inf
             points = np.zeros(self.points.shape)
             ranks = np.empty(n_rows, np.intp)
-            for order, parts in zip(np.argsort(hidden, axis=1), ranked, strict=True):
+            for order, parts in zip(np.argsort(latent, axis=1), ranked, strict=True):
                 ranks[order] = np.arange(n_rows)
                 points += parts.take(ranks, axis=0)
             points = prorated(points, are_missing, self.shares)
-            yield points @ (_power(points, -0.5) @ colour)
+            yield points @ (_power(points, -0.5) @ covariance_root)
 
 
 def _power(points: FloatMatrix, power: float) -> FloatMatrix:
+    """The points' covariance matrix raised to `power`, ignoring its null space."""
     values, axes = np.linalg.eigh(np.atleast_2d(np.cov(points.T)))
     varies = values > 1e-12 * values[-1]
     return np.asarray((axes[:, varies] * values[varies] ** power) @ axes[:, varies].T)
@@ -106,7 +115,8 @@ def _power(points: FloatMatrix, power: float) -> FloatMatrix:
 
 def _variables(
     nodes: Nodes, projection: FloatMatrix, sample: Table, has_groups: BoolArray
-) -> Iterator[_Variable]:
+) -> Iterator[_Margin]:
+    """Yield a margin for each column or axis that contributes to `projection`."""
     projection = projection * ~nodes.is_indicator[:, None]
     least = 1e-9 * np.abs(projection).max(initial=0)
     used = [
@@ -123,7 +133,9 @@ def _variables(
             for axis, (keys, step) in enumerate(zip(scores.T, mapped.codebook[1:], strict=False)):
                 step = step - mapped.codebook[0]
                 smooth = _normal(keys) if has_groups[j] and axis == 0 else keys
-                yield _Variable(j, keys, *(np.outer(_centred(own), step) for own in (keys, smooth)))
+                yield _Margin(
+                    j, keys, *(np.outer(_centred(values), step) for values in (keys, smooth))
+                )
             continue
         parts = smooth = cells_of(mapped, sample)
         if block.is_ordered:
@@ -135,7 +147,7 @@ def _variables(
         keys[missing_rows(block, sample)] = np.nan
         if has_groups[j]:
             smooth = mapped.support_at(_normal(keys), np.ones(len(keys)), 0)[0][:-1]
-        yield _Variable(j, keys, parts, smooth)
+        yield _Margin(j, keys, parts, smooth)
 
 
 def _centred(values: FloatVector) -> FloatVector:
@@ -144,7 +156,7 @@ def _centred(values: FloatVector) -> FloatVector:
 
 
 def _normal(values: FloatVector) -> FloatVector:
-    """Values in the same order, with the same mean and spread, that have one peak."""
+    """Normal scores with the order of `values`, and their winsorised mean and spread."""
     order = np.argsort(values, kind="stable")[: np.count_nonzero(~np.isnan(values))]
     present = np.clip(values[order], *np.quantile(values[order], [0.01, 0.99]))
     normal = values.copy()
@@ -155,10 +167,10 @@ def _normal(values: FloatVector) -> FloatVector:
 
 
 def _best_order(
-    block: Block, sample: Table, covariance: FloatMatrix, own: slice, others: BoolArray
+    block: Block, sample: Table, covariance: FloatMatrix, part: slice, others: BoolArray
 ) -> FloatVector:
     """A score for each row's level, such that it correlates most with the other columns."""
-    values, axes = np.linalg.eigh(covariance[:, own])
+    values, axes = np.linalg.eigh(covariance[:, part])
     whitener = axes[:, values > 1e-9] / np.sqrt(values[values > 1e-9])
     shared = whitener.T @ covariance[:, others]
     direction = np.linalg.eigh(shared @ shared.T + 1e-6 * np.diag(values[values > 1e-9]))[1][:, -1]
@@ -166,7 +178,7 @@ def _best_order(
 
 
 def _hidden_correlations(keys: FloatMatrix) -> FloatMatrix:
-    """Those of the normals that give the keys' normal scores their correlations.
+    """The latent normal correlations that reproduce those of the keys' normal scores.
 
     Ties weaken a correlation. By Mehler's formula, rising functions of two normals with
     correlation ρ have the covariance Σ a_m b_m ρ^m, in their Hermite coefficients a and b.
@@ -198,30 +210,30 @@ def _hidden_correlations(keys: FloatMatrix) -> FloatMatrix:
     first, second = np.triu_indices(len(keys), 1)
     wanted = observed[first, second]
     products = terms[:, first] * terms[:, second]
-    found = np.zeros(len(wanted))
+    rho = np.zeros(len(wanted))
     for step in 0.5 ** np.arange(1, 11):  # bisection
-        found += step * np.sign(
-            wanted - found * np.polynomial.polynomial.polyval(found, products, False)
-        )
+        implied = rho * np.polynomial.polynomial.polyval(rho, products, False)
+        rho += step * np.sign(wanted - implied)
     correlations = np.eye(len(keys))
-    correlations[first, second] = correlations[second, first] = found
+    correlations[first, second] = correlations[second, first] = rho
     return correlations
 
 
-def _leaders(keys: FloatMatrix) -> IntVector:
-    """For each variable, the complete one whose values best say where it is missing, or -1."""
+def _missingness_predictors(keys: FloatMatrix) -> IntVector:
+    """For each variable, the complete variable that best predicts its missingness, or -1."""
     missing = np.isnan(keys)
     leaders = np.full(len(keys), -1)
-    if not len(blank := np.flatnonzero(missing.any(1) & ~missing.all(1))):
+    incomplete = np.flatnonzero(missing.any(1) & ~missing.all(1))
+    if not len(incomplete):
         return leaders
-    marks = missing[blank] - missing[blank].mean(1, keepdims=True)
-    best = np.full(len(blank), _FOLLOWS)
+    indicators = missing[incomplete] - missing[incomplete].mean(1, keepdims=True)
+    best = np.full(len(incomplete), _FOLLOWS)
     for j in np.flatnonzero(~missing.any(1)):
         order = np.argsort(keys[j], kind="stable")
         starts = np.flatnonzero(np.diff(keys[j, order], prepend=-np.inf))
         starts = starts[:: -(-len(starts) // min(_MAX_LEVELS, max(len(order) // 10, 2)))]
-        sums = np.add.reduceat(marks[:, order], starts, axis=1)
-        explained = (sums**2 / np.diff(starts, append=len(order))).sum(1) / (marks**2).sum(1)
-        leaders[blank[explained > best]] = j
+        sums = np.add.reduceat(indicators[:, order], starts, axis=1)
+        explained = (sums**2 / np.diff(starts, append=len(order))).sum(1) / (indicators**2).sum(1)
+        leaders[incomplete[explained > best]] = j
         best = np.maximum(best, explained)
     return leaders

@@ -1,4 +1,4 @@
-"""Learn a table's graph with each fact counted once, test it, and embed what has clusters."""
+"""Learn a table's graph without its redundancy, test for clusters, and embed the columns."""
 
 from dataclasses import dataclass
 from itertools import compress
@@ -10,7 +10,7 @@ from hetmix.cluster._echoes import Echoes
 from hetmix.cluster._mixture.coding import MixtureCoding
 from hetmix.cluster._verdict.structure import (
     MIN_ROWS,
-    Structure,
+    ClusterStructure,
     even_sample,
     everything,
     examine,
@@ -24,13 +24,16 @@ _NO_CLUSTERS = "The table shows no real clusters"
 
 @dataclass(frozen=True)
 class Examined:
-    """`embedding` has its graph, and `embed` or `choose` completes it. `sample` was tested."""
+    """The test for clusters on `sample`, with the embedding that it used.
+
+    `embedding` has learned only its graph. `embed` or `choose` completes its fit.
+    """
 
     embedding: GraphSpectralEmbedding
     learned: Learned
     echoes: Echoes
     sample: Table
-    structure: Structure
+    structure: ClusterStructure
 
     @classmethod
     def of(
@@ -42,39 +45,41 @@ class Examined:
         seed: int,
     ) -> "Examined":
         echoes = Echoes.of(rows, sample, rows.layout.weights(embedding.column_weights))
-        once = embedding._fit_rows(echoes.without(rows), None, embedding.column_weights)
-        learned = embedding._learn_graph(once)
+        deduplicated = embedding._fit_rows(echoes.without(rows), None, embedding.column_weights)
+        learned = embedding._learn_graph(deduplicated)
         sample = echoes(even_sample(rows, sample, seed))
         embedding._hide = echoes if echoes.cells else None
-        return cls(
-            embedding, learned, echoes, sample, examine(embedding, learned, sample, most, seed)
-        )
+        structure = examine(embedding, learned, sample, most, seed)
+        return cls(embedding, learned, echoes, sample, structure)
 
     def choose(self, counts: list[int]) -> int | None:
-        """Complete the embedding, and give the best of `counts`, unless there are too few rows."""
+        """Complete the embedding, and return the best k in `counts`, or None on too few rows."""
         evidence = self.structure.evidence
         least = counts[0]
         most = counts[-1]
         if evidence is not None:
             k = min(evidence.best_count(max(least, 2)), most)
-            self.embed(
-                *(focus if k <= evidence.best_count() else everything)(self.structure, self.learned)
-            )
+            select = focus if k <= evidence.best_count() else everything
+            self.embed(*select(self.structure, self.learned))
             return k
         self.embed(*everything(self.structure, self.learned))
         if least == most or self.sample.n_rows < MIN_ROWS:
             return least if least == most else None
         return segment_count(self.embedding._embed(self.sample), least, most)
 
-    def embed(self, kept: BoolArray | FloatVector, own: FloatVector | None) -> None:
-        spectrum = self.embedding._spectrum(self.learned, kept, own)
+    def embed(self, kept: BoolArray | FloatVector, axis_shares: FloatVector | None) -> None:
+        """Complete the embedding, with column weights as `focus` or `everything` returns them."""
+        spectrum = self.embedding._spectrum(self.learned, kept, axis_shares)
         nodes = self.learned.nodes
         self.embedding._keep(self.learned, spectrum)
         if nodes.is_indicator.any():
             self.embedding._prorating = column_shares(nodes, spectrum.projection)
 
     def mixture_coding(self, rows: TrainingData) -> MixtureCoding | None:
-        """Of the columns that have clusters. None if the user has weighed any, or one is a text."""
+        """The mixture coding of the columns that have clusters.
+
+        None if there are no such columns, if one is a text, or if the user has set column weights.
+        """
         blocks = list(compress(self.learned.nodes.space.blocks, self.structure.carries))
         composed = Space(tuple(blocks)).composed
         has_words = any(not (block.is_vector or hasattr(block, "tags")) for block in composed)
@@ -84,7 +89,7 @@ class Examined:
         return MixtureCoding.of(self.echoes.without(rows).select(names), self.sample, composed)
 
     def doubt(self, k: int) -> str | None:
-        """Why the clusters are only parts of one cloud, or None if they are more."""
+        """The warning that the k clusters are only segments, or None if they are real."""
         if k == 1:
             return f"{_NO_CLUSTERS}: its rows do not differ."
         if self.structure.has_clusters:

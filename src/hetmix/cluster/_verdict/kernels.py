@@ -1,14 +1,15 @@
-"""The search that runs alike on the rows and on each draw from one population."""
+"""The k-means search that is run on the real rows and on each null sample."""
 
 import numpy as np
 
 from hetmix._utils import FloatMatrix, FloatVector, IntVector, bare_kernel, subroutine
 
+# The most Lloyd iterations for each k. The search runs on every null sample, so must be quick.
 _MAX_ITER = 10
 
 
 def split_in_turn(axes: FloatMatrix, costs: FloatVector, silhouettes: FloatVector) -> None:
-    """k-means for each k in turn, from the last with one cluster cut across its longest axis.
+    """Run k-means for k = 2, 3, ..., starting each by splitting a cluster of the previous result.
 
     `axes` has a line for each coordinate. Entry k of `costs` becomes the sum of squares, and that
     of `silhouettes` the mean of 1 - a / b for the distances a and b to the two nearest centres.
@@ -17,8 +18,8 @@ def split_in_turn(axes: FloatMatrix, costs: FloatVector, silhouettes: FloatVecto
     most = len(costs)
     centres = np.zeros((most, width))
     labels = np.zeros(n_rows, np.int64)
-    room = np.empty((3, n_rows)), np.empty((most, width + 1)), np.empty((3, width))
-    _search(axes, costs, silhouettes, centres, labels, *room, np.empty((most, width, width)))
+    scratch = np.empty((3, n_rows)), np.empty((most, width + 1)), np.empty((3, width))
+    _search(axes, costs, silhouettes, centres, labels, *scratch, np.empty((most, width, width)))
 
 
 @bare_kernel
@@ -79,10 +80,10 @@ def _move(
         for j in range(len(axes) + 1):
             sums[c, j] = 0
     for i in range(len(labels)):
-        own = sums[labels[i]]
+        cluster_sums = sums[labels[i]]
         for j in range(len(axes)):
-            own[j] += axes[j, i]
-        own[-1] += 1
+            cluster_sums[j] += axes[j, i]
+        cluster_sums[-1] += 1
     for c in range(k):
         for j in range(len(axes) if sums[c, -1] else 0):
             centres[c, j] = sums[c, j] / sums[c, -1]
@@ -94,15 +95,15 @@ def _split(
     labels: IntVector,
     centres: FloatMatrix,
     sums: FloatMatrix,
-    room: FloatMatrix,
+    scratch: FloatMatrix,
     scatters: np.ndarray,
     k: int,
 ) -> None:
     """Make centre k by halving the cluster whose scatter has the highest eigenvalue."""
     width = len(axes)
-    offsets = room[0]
-    axis = room[1]
-    image = room[2]
+    offsets = scratch[0]
+    axis = scratch[1]
+    image = scratch[2]
     for c in range(k):
         for a in range(width):
             for b in range(width):

@@ -1,4 +1,7 @@
-"""Test each independent set of columns against one population, and keep those with clusters."""
+"""Test each connected set of columns for clusters, against a null model of one population.
+
+The thresholds were tuned on planted and public tables: see docs/methods/clustering.md.
+"""
 
 from dataclasses import dataclass, replace
 from functools import partial
@@ -10,45 +13,55 @@ from scipy.sparse.csgraph import connected_components
 from hetmix._table import Table, TrainingData
 from hetmix._utils import BoolArray, FloatMatrix, FloatVector, IntVector, in_threads, stage
 from hetmix.cluster._verdict.copula import Copula
-from hetmix.cluster._verdict.dip_test import dip_p_value
 from hetmix.cluster._verdict.kernels import split_in_turn
+from hetmix.cluster._verdict.valley_test import valley_p_value
 from hetmix.embed import GraphSpectralEmbedding, Learned, column_shares
 
+# Smaller samples are not tested.
 MIN_ROWS = 30
+# The most rows tested, to bound the time.
 _MAX_ROWS = 2000
-# A wide table is tested on fewer rows, which its many columns make up for.
+# A wide table is tested on fewer rows, so that the sample has at most this many cells.
 _MAX_CELLS = 80_000
+# The cell limit never cuts the sample below this many rows.
 _WIDE_ROWS = 400
+# Null samples drawn from the copula.
 N_DRAWS = 20
-# The chances of a false alarm: from all sets of columns together, and from all single numbers.
+# The familywise significance level over all sets of columns.
 _LEVEL = 0.03
-_DIP_LEVEL = 0.01
+# The familywise significance level over the valley tests of single numbers.
+_VALLEY_LEVEL = 0.01
+# Only this many of the largest sets of columns are tested.
 _MAX_SETS = 6
-# A number's own peaks are clusters by themselves, unless they follow another column this much.
+# A multimodal number has clusters by itself unless another column explains this share of it.
 _MAX_EXPLAINED = 0.2
+# The most components of the embedding that are tested.
 _MAX_COMPONENTS = 16
-# No real table is exactly a copula, and with enough rows any departure is significant. So k
-# clusters must also leave this much less of the sum of squares, and have a silhouette that exceeds
-# one population's by _MIN_EXCESS × (1 - 1.5 / k).
+# No real table is exactly a copula, and with enough rows any departure is significant. So the
+# log sum of squares must also be this far below the null's.
 _MIN_GAP = 0.05
+# For the same reason, the silhouette must exceed the null's by _MIN_EXCESS × (1 - 1.5 / k).
 _MIN_EXCESS = 0.1
-# What one more cluster must add to the silhouette and its excess together.
+# The penalty per cluster on the silhouette plus its excess, when choosing k.
 _COST = 0.02
+# The floor on the standard deviation of the null samples' log sums of squares.
 _MIN_SPREAD = 0.003
-# Among at most this many linked columns, a number that depends on none still counts.
+# With at most this many linked columns, independent numbers are embedded too.
 _FEW_COLUMNS = 3
-# Beside a set of columns with clusters, the others have this weight.
-_BESIDE = 0.25
-# Segments of one cloud are the fewest in this range that account for half of its variance.
+# The weight of the other columns, when they are embedded beside those that matter most.
+_BACKGROUND_WEIGHT = 0.25
+# The fewest and the most segments for a table without clusters.
 _SEGMENTS = (3, 5)
+# Within that range, take the fewest segments that explain this share of the variance.
 _EXPLAINED = 0.5
 
 
 @dataclass(frozen=True)
-class Evidence:
-    """For k from 2: the silhouette, its excess over one population's, and the test.
+class ClusterEvidence:
+    """The test's statistics, with one entry for each k from 2.
 
-    `gaps` are the logarithms of one population's sum of squares over that of the rows.
+    `excess` is the silhouette minus the null's mean. `gaps` is the gap statistic: the null's mean
+    log sum of squares minus that of the rows.
     """
 
     silhouettes: FloatVector
@@ -62,6 +75,7 @@ class Evidence:
 
     @property
     def is_large(self) -> BoolArray:
+        """For each k, whether the effect is large enough to matter."""
         least = _MIN_EXCESS * (1 - 1.5 / self.counts)
         return np.asarray((self.gaps >= _MIN_GAP) & (self.excess >= least))
 
@@ -70,15 +84,15 @@ class Evidence:
         return float(self.p_values[self.is_large].min(initial=1))
 
     def best_count(self, least: int = 2) -> int:
-        """A k that passes the test comes before any that does not."""
+        """The k from `least` up with the best penalised silhouette, favouring those that pass."""
         merits = self.silhouettes + self.excess - _COST * self.counts
         merits += self.is_large & (self.p_values < _LEVEL)
         return least + int(merits[least - 2 :].argmax()) if least <= self.counts[-1] else least
 
 
 @dataclass(frozen=True)
-class Structure:
-    """What `examine` found. The arrays have an entry for each column of the graph.
+class ClusterStructure:
+    """The result of `examine`. The arrays have an entry for each column of the graph.
 
     `carries` marks the columns in which there are clusters, and `alone` those among them that
     are not in a linked set with clusters. `evidence` is on all of them together.
@@ -86,7 +100,7 @@ class Structure:
 
     carries: BoolArray
     alone: BoolArray
-    evidence: Evidence | None
+    evidence: ClusterEvidence | None
     p_value: float
     n_rows: int
 
@@ -96,14 +110,14 @@ class Structure:
 
 
 def even_sample(rows: TrainingData, sample: Table, seed: int) -> Table:
-    """Rows that count equally and are independent: one of each group, drawn by their weights."""
+    """An unweighted sample, drawn by row weight, with one row per group if there are enough."""
     random = np.random.default_rng(seed)
     weights = sample.row_weights()
     order = random.permutation(sample.n_rows)
     most = np.clip(_MAX_CELLS // max(len(sample.columns), 1), _WIDE_ROWS, _MAX_ROWS)
     size = int(min(most, round(weights.sum() * rows.count.effective / rows.count.total)))
-    below = np.cumsum(weights[order])
-    drawn = order[np.searchsorted(below, (np.arange(size) + 0.5) / size * below[-1])]
+    cumulative = np.cumsum(weights[order])
+    drawn = order[np.searchsorted(cumulative, (np.arange(size) + 0.5) / size * cumulative[-1])]
     if rows.count.effective != rows.count.total:  # such weights do not count repeats
         drawn = drawn[np.diff(drawn, prepend=-1) != 0]
     if sample.groups is not None:
@@ -114,45 +128,54 @@ def even_sample(rows: TrainingData, sample: Table, seed: int) -> Table:
 
 def examine(
     embedding: GraphSpectralEmbedding, learned: Learned, sample: Table, most: int, seed: int
-) -> Structure:
-    """Independent sets of columns can only blur each other's clusters, so each is tested apart."""
+) -> ClusterStructure:
+    """The columns that have clusters, and the evidence for each k up to `most`.
+
+    Independent sets of columns only blur each other's clusters, so each is tested separately.
+    """
     blocks = learned.nodes.space.blocks
     n_rows = sample.n_rows
     carries = np.zeros(len(blocks), bool)
     if n_rows < MIN_ROWS or not learned.nodes.space.width:
-        return Structure(carries, carries, None, 1.0, n_rows)
+        return ClusterStructure(carries, carries, None, 1.0, n_rows)
     numbers = [j for j, b in enumerate(blocks) if b.width and (b.has_knots or b.is_vector)]
-    dips = np.ones(len(blocks))
+    valley_p_values = np.ones(len(blocks))
     for j in numbers:
-        dips[j] = dip_p_value(blocks[j].values(sample).reshape(n_rows, -1)[:, 0]) * len(numbers)
-    has_groups = dips < _DIP_LEVEL
+        valley_p_values[j] = valley_p_value(
+            blocks[j].values(sample).reshape(n_rows, -1)[:, 0]
+        ) * len(numbers)
+    has_groups = valley_p_values < _VALLEY_LEVEL
     sets = _testable_sets(learned)
 
-    def weigh(kept: BoolArray, own: FloatVector | None = None) -> Evidence:
-        projection = embedding._spectrum(learned, kept, own).projection[:, :_MAX_COMPONENTS]
+    def evidence_for(kept: BoolArray, axis_shares: FloatVector | None = None) -> ClusterEvidence:
+        projection = embedding._spectrum(learned, kept, axis_shares).projection[:, :_MAX_COMPONENTS]
         shares = column_shares(learned.nodes, projection)
         copula = Copula.of(learned.nodes, projection, shares, sample, has_groups)
         return _against_draws(copula, max(min(most, n_rows // 5), 2), seed)
 
     with stage("Testing for clusters"):
-        found = [weigh(kept) for kept in sets]
-        p_values = [own.p_value * len(sets) for own in found]
+        by_set = [evidence_for(kept) for kept in sets]
+        p_values = [evidence.p_value * len(sets) for evidence in by_set]
         passed = [index for index, p_value in enumerate(p_values) if p_value < _LEVEL]
         carries = np.any([carries, *(sets[index] for index in passed)], axis=0)
         alone = has_groups & ~carries
         alone[alone] = [_explained(learned, int(j)) < _MAX_EXPLAINED for j in np.flatnonzero(alone)]
-        p_value = float(min([1, *p_values, *dips[alone]]))
-        structure = Structure(carries | alone, alone, None, p_value, n_rows)
+        p_value = float(min([1, *p_values, *valley_p_values[alone]]))
+        structure = ClusterStructure(carries | alone, alone, None, p_value, n_rows)
         if not structure.has_clusters:
             return structure
-        kept, own = focus(structure, learned)
-        if len(passed) == 1 and own is None and (kept == sets[passed[0]]).all():
-            return replace(structure, evidence=found[passed[0]])
-        return replace(structure, evidence=weigh(kept, own))
+        kept, axis_shares = focus(structure, learned)
+        if len(passed) == 1 and axis_shares is None and (kept == sets[passed[0]]).all():
+            return replace(structure, evidence=by_set[passed[0]])
+        return replace(structure, evidence=evidence_for(kept, axis_shares))
 
 
-def focus(structure: Structure, learned: Learned) -> tuple[BoolArray, FloatVector | None]:
-    """What to embed for the natural clusters: their columns, and any that the user weighed up."""
+def focus(structure: ClusterStructure, learned: Learned) -> tuple[BoolArray, FloatVector | None]:
+    """The columns to embed for the natural clusters, and the `axis_shares` of the embedding.
+
+    They are the columns with clusters, and the connected sets in which the user raised a weight. A
+    column with a positive axis share gets a separate component. None means that no column does.
+    """
     labels = _components(learned)
     stressed = np.isin(labels, labels[learned.emphasis > 1]) & ~structure.alone
     linked = (structure.carries & ~structure.alone) | stressed
@@ -161,27 +184,34 @@ def focus(structure: Structure, learned: Learned) -> tuple[BoolArray, FloatVecto
     return linked, structure.alone * 1.0 if structure.alone.any() else None
 
 
-def everything(structure: Structure, learned: Learned) -> tuple[FloatVector, FloatVector | None]:
-    """What to embed for segments, or for more clusters than there are natural ones."""
+def everything(
+    structure: ClusterStructure, learned: Learned
+) -> tuple[FloatVector, FloatVector | None]:
+    """The weight and the axis share (see `focus`) of every column, for embedding them all.
+
+    They serve for segments, or for more clusters than the natural number.
+    """
     is_linked = learned.graph.weights.any(1)
     blocks = learned.nodes.space.blocks
     kept = np.ones(len(blocks))
-    own = structure.alone * 1.0
+    axis_shares = structure.alone * 1.0
     is_graded = np.array([b.is_ordered and b.width > 1 + b.has_missing for b in blocks], bool)
     if not is_linked.any():
         # Segments by independent labels would only list their levels.
         is_label = ~is_graded & (learned.emphasis <= 1) & (is_graded.sum() > 1)
-        return np.where(is_label, _BESIDE, kept), own
+        return np.where(is_label, _BACKGROUND_WEIGHT, kept), axis_shares
     if (structure.carries & ~structure.alone).any():
-        return np.where(structure.carries | (learned.emphasis > 1), 1, _BESIDE), own
+        return np.where(
+            structure.carries | (learned.emphasis > 1), 1, _BACKGROUND_WEIGHT
+        ), axis_shares
     if is_linked.sum() <= _FEW_COLUMNS:
         joins = is_graded & ~is_linked & ~structure.alone & (learned.emphasis <= 1)
-        own[joins] = 1 / max(is_linked.sum(), joins.sum())
-    return kept, own
+        axis_shares[joins] = 1 / max(is_linked.sum(), joins.sum())
+    return kept, axis_shares
 
 
 def segment_count(points: FloatMatrix, least: int, most: int) -> int:
-    """How many parts to cut one cloud into: enough to be of use, and few enough to act on."""
+    """The number of segments for a table without clusters, between `least` and `most`."""
     low, high = (int(np.clip(bound, least, most)) for bound in _SEGMENTS)
     costs = _search(points, high)[0]
     is_enough = costs[low - 2 :] <= (1 - _EXPLAINED) * len(points) * points.var(0).sum()
@@ -216,23 +246,24 @@ def _testable_sets(learned: Learned) -> list[BoolArray]:
 
 def _search(points: FloatMatrix, most: int) -> FloatMatrix:
     """The sums of squares and the silhouettes, for k from 2."""
-    found = np.zeros((2, most + 1))
-    split_in_turn(np.ascontiguousarray(points.T), found[0], found[1])
-    return found[:, 2:]
+    results = np.zeros((2, most + 1))
+    split_in_turn(np.ascontiguousarray(points.T), results[0], results[1])
+    return results[:, 2:]
 
 
-def _against_draws(copula: Copula, most: int, seed: int) -> Evidence:
+def _against_draws(copula: Copula, most: int, seed: int) -> ClusterEvidence:
+    """The evidence from k-means on the real rows and on `N_DRAWS` null samples."""
     tables = [copula.points, *copula.draws(N_DRAWS, seed)]
-    found = np.array(
+    results = np.array(
         list(in_threads(partial(_search, most=most), tables, worth=len(tables[0]) > 500))
     )
-    costs = np.log(found[:, 0] + 1e-3 * found[0, 0, 0] + 1e-300)
-    silhouettes = found[:, 1]
-    # The rows are held against the draws by Student's interval for one more draw.
+    costs = np.log(results[:, 0] + 1e-3 * results[0, 0, 0] + 1e-300)
+    silhouettes = results[:, 1]
+    # Compare the rows with the null samples by Student's prediction interval.
     spreads = np.maximum(costs[1:].std(0, ddof=1), _MIN_SPREAD) * np.sqrt(1 + 1 / N_DRAWS)
     gaps = costs[1:].mean(0) - costs[0]
     excess = silhouettes[0] - silhouettes[1:].mean(0)
     p_values = special.stdtr(N_DRAWS - 1, -gaps / spreads)
-    # Few clusters are likelier than many, and get more of the level.
+    # A weighted Bonferroni correction: small k is likelier, and gets more of the level.
     shares = 1 / np.arange(1, most) ** 2
-    return Evidence(silhouettes[0], excess, gaps, p_values * shares.sum() / shares)
+    return ClusterEvidence(silhouettes[0], excess, gaps, p_values * shares.sum() / shares)

@@ -1,4 +1,7 @@
-"""Whether one number has groups of its own: two peaks, apart from spikes and rounding."""
+"""Test one numeric column for a valley between two modes, ignoring spikes and rounding.
+
+This is a binomial test on histogram windows. It is not Hartigan's dip test.
+"""
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -6,19 +9,20 @@ from scipy import special
 
 from hetmix._utils import FloatVector
 
-# A dip counts if it has at most this share of the density at the lower of the peaks beside it,
-# and this share of the rows on each side.
+# A valley's density must be below this share of the lower of the two peaks beside it.
 _DEPTH = 0.7
+# At least this share of the rows must lie on each side of a valley.
 _MIN_SIDE = 0.05
+# The histogram's bins. Windows are 3, 6 or 12 bins wide.
 _N_CELLS = 48
-# A number is skewed if its middle 80% are this many times as wide as its lowest tenth.
+# Logarithms are tested too if the middle 80% of the values span this many times the lowest 10%.
 _SKEWED = 20
-# With fewer values it is as good as a label, and levels are apart by their nature.
+# With fewer distinct values, a number is in effect categorical, and gaps mean nothing.
 _MIN_VALUES = 16
 
 
-def dip_p_value(numbers: FloatVector) -> float:
-    """Of the values and, if they have a long upper tail, of their logarithms too."""
+def valley_p_value(numbers: FloatVector) -> float:
+    """The p-value of a valley in the values or, given a long upper tail, in their logarithms."""
     values, counts = np.unique(numbers[~np.isnan(numbers)], return_counts=True)
     if len(values) < _MIN_VALUES:
         return 1.0
@@ -33,17 +37,17 @@ def dip_p_value(numbers: FloatVector) -> float:
 def _emptiest_window(values: FloatVector, counts: FloatVector) -> float:
     """A p-value for the emptiest window between two fuller ones, over a few widths of window."""
     values = (values / 2 - values[0] / 2) / (values[-1] / 2 - values[0] / 2)
-    # A value counts no more than its neighbours typically do, which takes away spikes and heaps.
+    # Cap each count at the running median, which removes spikes and heaping at round values.
     capped = np.minimum(counts, np.median(sliding_window_view(np.pad(counts, 2, "reflect"), 5), 1))
     edges, rows = _spread(values, capped)
     low, high = np.interp(np.array([0.005, 0.995]) * rows[-1], rows, edges)
-    marks = np.linspace(low, high, _N_CELLS + 1)
-    below = np.interp(marks, edges, rows)
-    all_below = np.interp(marks, *_spread(values, counts))
+    bin_edges = np.linspace(low, high, _N_CELLS + 1)
+    below = np.interp(bin_edges, edges, rows)
+    all_below = np.interp(bin_edges, *_spread(values, counts))
     least = 1.0
-    narrowest = 1.5 * _heap_step(values, counts) / (marks[1] - marks[0])
+    narrowest = 1.5 * _heap_step(values, counts) / (bin_edges[1] - bin_edges[0])
     for width in (width for width in (3, 6, 12) if width >= narrowest):
-        # Capping can leave a dip of its own, so there must be one without it too.
+        # Capping can leave a valley of its own, so there must be one without it too.
         p_values = np.maximum(_p_values(below, width), _p_values(all_below, width))
         sides = np.minimum(below[width : -2 * width], below[-1] - below[2 * width : -width])
         is_inner = sides >= _MIN_SIDE * counts.sum()
@@ -52,13 +56,16 @@ def _emptiest_window(values: FloatVector, counts: FloatVector) -> float:
 
 
 def _p_values(below: FloatVector, width: int) -> FloatVector:
-    """For each window of this many cells, against the fullest on either side of it."""
+    """The p-value of each window of `width` bins, against the fullest window on either side.
+
+    `below` holds the cumulative counts at the bin edges.
+    """
     inside = below[width:] - below[:-width]
     left = np.maximum.accumulate(inside)[: -2 * width]
     right = np.maximum.accumulate(inside[::-1])[::-1][2 * width :]
     middle = inside[width:-width]
     peak = np.minimum(left, right)
-    # Without a dip, the middle holds at least this share of its own and the peak's rows.
+    # Without a valley, the middle holds at least this share of its own and the peak's rows.
     return np.asarray(special.betainc(np.maximum(peak, 1e-9), middle + 1, 1 / (1 + _DEPTH)))
 
 
