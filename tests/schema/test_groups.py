@@ -101,3 +101,19 @@ def test_a_lookup_code_is_a_feature(heading):
 def test_an_identifier_with_one_repeat_still_reaches_the_results():
     table = homes(np.random.default_rng(0), 200, 6).assign(patient_id=[*range(199), 7])
     assert hetmix.analyze(table).rows["patient_id"].equals(table["patient_id"])
+
+
+def test_a_panel_is_found_from_its_occasions_and_one_stable_column():
+    random, unit = np.random.default_rng(0), np.arange(400) // 4
+    table = mixed(random.normal(size=(400, 4))).assign(week=np.arange(400) % 4)
+    table = table.assign(k=[f"K{n}" for n in unit], level=random.normal(size=100)[unit])
+    assert Schema.infer(table).group == "k"
+    assert Schema.infer(table.drop(columns="week")).group is None
+
+
+def test_another_label_for_the_same_people_is_ignored_even_with_empty_cells():
+    table = visits(np.random.default_rng(0))
+    table["patient_id"] = table["patient_id"].mask(table.index < 3)
+    table["folder"] = "F-" + table["patient_id"].str[1:]
+    schema = Schema.infer(table)
+    assert schema.group == "patient_id" and "folder" in schema.ignore

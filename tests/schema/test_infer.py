@@ -42,6 +42,11 @@ def taken_as(name, cells):
         ("postal_area_km2", [10115, 80331, 20095], "ratio"),
         ("x", ["007", "012", "120"], "nominal"),
         ("x", range(1, N + 1), "id"),
+        ("Unnamed: 0", range(N, 0, -1), "id"),
+        ("x", [f"K{n}" for n in range(N)], "id"),
+        ("UPC", [f"0360002914{n:02}" for n in range(12)], "nominal"),
+        ("product_name", [f"Widget {n}" for n in range(100)], "text"),
+        ("address", [f"{n} Elm Row" for n in range(100)], "ignore"),
         ("PatientID", RANDOM.permutation(N) * 7, "id"),
         ("patient number", range(500, 540), "group"),
         ("customer_order_number", [3, 9, 14, 2], "ratio"),
@@ -141,12 +146,12 @@ def test_nine_in_ten_features_of_each_public_table_get_their_kind(data_folder):
         keys = json.loads(schema_file.read_text())
         labelled = Schema(**{key: keys[key] for key in SCALES if key in keys})
         data = hetmix.read_table(next(data_folder.glob(schema_file.name.split(".")[0] + ".csv*")))
-        found = scales_of(Schema.infer(data))
+        inferred = scales_of(Schema.infer(data))
         right = []
         for name, scale in scales_of(labelled).items():
-            is_either = data[name].dtype.kind in "if" and "ordinal" in (scale, found.get(name))
-            kinds = {s in ("interval", "ratio") for s in (scale, found.get(name))}
-            right.append(name in found and (is_either or len(kinds) == 1))
+            is_either = data[name].dtype.kind in "if" and "ordinal" in (scale, inferred.get(name))
+            kinds = {s in ("interval", "ratio") for s in (scale, inferred.get(name))}
+            right.append(name in inferred and (is_either or len(kinds) == 1))
         assert np.mean(right) >= 0.9, schema_file.name
 
 

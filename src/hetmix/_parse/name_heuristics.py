@@ -1,19 +1,21 @@
-"""What a column's name suggests."""
+"""What a column's name suggests. The word lists are in `name_words.toml`."""
 
 import re
+import tomllib
 import unicodedata
+from importlib import resources
 
-_PERSON_IDS = {"pid", "uid", "mrn", "ssn", "subjid", "usubjid", "seqn", "ptid", "patid"}
-_ID_WORDS = {"id", "uuid", "guid", "identifier", "rowid"} | _PERSON_IDS
-_REGISTER_WORDS = {"record", "nhs", "chart", "accession", "security", "insurance", "passport"}
-_KEY_WORDS = {"no", "nr", "nbr", "num", "number", "key", "code", "index", "idx", "ref"}
-_UNIT_WORDS = {"patient", "subject", "participant", "customer", "account", "record", "case", "row"}
-_UNIT_WORDS |= {"client", "user", "employee", "member", "respondent", "student", "person"}
-_PEOPLE_WORDS = {"doctor", "physician", "nurse", "surgeon", "owner", "host", "contact", "author"}
-_PEOPLE_WORDS |= {"mother", "father", "parent", "child", "spouse", "guest", "passenger", "donor"}
-_PEOPLE_WORDS |= {"manager", "driver", "teacher", "applicant", "player", "staff", "guardian"}
-_PERSONAL_WORDS = {"email", "phone", "telephone", "address", "adresse", "anschrift", "direccion"}
-_NAME_PARTS = {"first", "last", "full", "given", "family", "middle", "maiden"}
+
+def _read_word_lists() -> dict[str, dict[str, frozenset[str]]]:
+    text = resources.files("hetmix._parse").joinpath("name_words.toml").read_text("utf-8")
+    return {
+        section: {key: frozenset(words) for key, words in lists.items()}
+        for section, lists in tomllib.loads(text).items()
+    }
+
+
+WORD_LISTS = _read_word_lists()
+_WORDS = WORD_LISTS["columns"]
 # Headings in other languages, in lower case, without accents and without spaces.
 _PERSONS_NAME = re.compile(
     r"(vor|nach|familien|geburts|patienten|kunden|zu)name|prenom|nomdefamille|nomdupatient"
@@ -21,43 +23,10 @@ _PERSONS_NAME = re.compile(
     r"|(efter|etter|for)na(mn|vn)|(suku|etu)nimi|nazwisko|imie|prijmeni|vezeteknev|soyadi?|adsoyad"
     r"|фамилия|имя|фио|отчество|прізвище|επωνυμο|姓名|氏名|名前|姓|성명|이름|الاسم|اسمالعايلة|שםמשפחה"
 )
-_PEOPLE_ABROAD = {"patientin", "teilnehmer", "teilnehmerin", "proband", "kunde", "mitarbeiter"}
-_PEOPLE_ABROAD |= {"paciente", "cliente", "paziente", "pacjent", "пациент", "клиент", "患者"}
-_NAME_WORDS = {"name", "names", "nom", "nombre", "nome", "naam", "namn", "navn", "nimi", "isim"}
 _PHONE = re.compile(
     r"(tele|cell|mobile)?phone|fax|tel|mobile?|handy|celular|movil|telefo+n[eo]?(nummer|nr)?"
     r"|телефон|电话|手机|電話(番号)?|전화(번호)?"
 )
-_THING_WORDS = {"product", "item", "brand", "model", "company", "title", "drug", "city", "town"}
-_THING_WORDS |= {"street", "station", "school", "team", "neighborhood", "neighbourhood", "borough"}
-_THING_WORDS |= {"province", "village", "ward", "area", "location", "place", "municipality"}
-_THING_WORDS |= {"ciudad", "stadt", "ville", "citta", "quartier", "barrio", "bezirk", "suburb"}
-_THING_WORDS |= {"supplier", "vendor", "firm", "manufacturer", "employer"}
-_PLACE_WORDS = {"site", "hospital", "center", "centre", "clinic", "practice", "ward", "school"}
-_PLACE_WORDS |= {"village", "town", "city", "district", "county", "region", "state", "country"}
-_PLACE_WORDS |= {"cluster", "community", "store", "branch"}
-_BARCODES = {"ean", "upc", "gtin", "sku", "isbn", "ndc", "barcode"}
-_AMOUNT_WORDS = {"amount", "revenue", "sales", "price", "value", "total", "population", "bytes"}
-_AMOUNT_WORDS |= {"size", "cap", "income", "cost", "budget", "gdp", "volume", "time", "timestamp"}
-_COUNT_WORDS = {"count", "counts", "cnt", "times", "children", "kids", "siblings", "dependents"}
-_COUNT_WORDS |= {"rooms", "bedrooms", "bathrooms", "visits", "admissions", "calls", "orders"}
-_POSTCODE_WORDS = {"zip", "zipcode", "postcode", "postal", "postalcode", "plz", "fips"}
-_CODE_WORDS = {"code", "type", "category", "site", "hospital", "center", "centre", "clinic"}
-_CODE_WORDS |= {"region", "race", "ethnicity", "country", "state", "store", "subclass"}
-_CODE_WORDS |= {"occupation", "department", "district", "county", "species", "religion"}
-# What has a number that is a label, as in "Batch No".
-_NUMBERED_WORDS = _CODE_WORDS | _THING_WORDS | {"batch", "lot", "room", "bed", "branch", "route"}
-_NUMBERED_WORDS |= {"invoice", "ticket", "serial", "machine", "device", "shop", "plant", "unit"}
-_DATE_WORDS = {"date", "dob", "datum", "birthdate", "birthday", "datetime", "fecha"}
-_BIRTH_WORDS = {"dob", "birth", "birthdate", "birthday", "born", "dateofbirth", "brthdt"}
-_MOMENT_WORDS = {"timestamp", "time", "ts", "epoch", "unix", "unixtime", "utc", "at", "when", "dt"}
-_MOMENT_WORDS |= {"created", "updated", "modified", "start", "end", "started", "ended", "posted"}
-_MOMENT_WORDS |= {"login", "seen", "signup", "joined", "registered", "submitted", "published"}
-_DURATION_WORDS = {"duration", "dur", "elapsed", "length", "spent", "taken", "wait", "waiting"}
-_DURATION_WORDS |= {"total", "runtime", "hours", "delay", "travel", "gap", "split", "net", "chip"}
-_BRIEF_WORDS = {"pace", "lap", "song", "track", "sec", "secs", "seconds", "mmss", "ss", "call"}
-_CLOCK_WORDS = {"start", "end", "arrival", "departure", "arrived", "bedtime", "bed", "wake"}
-_CLOCK_WORDS |= {"clock", "tod", "hour", "at", "onset", "uhrzeit", "heure", "hora", "opens", "day"}
 _CLINICAL_CODE = re.compile(
     r"(.* )?((icd ?(9|10|11)( ?cm)?|snomed)( code)?"
     r"|(icd|cpt|drg|dx|diag|diagnosis|procedure) ?code) ?\d*|(dx|diag|diagnosis) ?\d+"
@@ -65,6 +34,7 @@ _CLINICAL_CODE = re.compile(
 
 
 def _words(name: str) -> list[str]:
+    """The words of a name in lower case, split at punctuation, digits and camel case."""
     return re.findall(r"(?:^[0-9]+)?[a-z]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold())
 
 
@@ -72,71 +42,79 @@ def names_identifier(name: str, are_distinct: bool = False) -> bool:
     words = _words(name)
     if not words:
         return False
-    if {words[0], words[-1]} & _ID_WORDS:
+    if {words[0], words[-1]} & (_WORDS["identifier"] | _WORDS["person_id"]):
         return True
-    if len(words) == 2 and words[0] in _UNIT_WORDS and words[1] in _KEY_WORDS:
+    if len(words) == 2 and words[0] in _WORDS["unit"] and words[1] in _WORDS["key"]:
         return True
-    if len(words) > 1 and words[-2] in _REGISTER_WORDS and words[-1] in _KEY_WORDS - {"index"}:
+    if (
+        len(words) > 1
+        and words[-2] in _WORDS["register"]
+        and words[-1] in _WORDS["key"] - {"index"}
+    ):
         return True
     if len(words) == 1 and _glued_identifier(words[0]):
         return True
-    if words in (["patient"], ["subject"], ["participant"], ["customer"], ["record"]):
+    if len(words) == 1 and words[0] in _WORDS["identifier_alone"]:
         return True
-    is_key = words[-1] in _KEY_WORDS - {"index", "number", "num", "nbr"}
-    return are_distinct and (is_key or words in (["index"], ["row"], ["case"], ["account"]))
+    is_key = words[-1] in _WORDS["key"] - {"index", "number", "num", "nbr"}
+    is_row_label = len(words) == 1 and words[0] in _WORDS["identifier_if_distinct"]
+    return are_distinct and (is_key or is_row_label)
 
 
 def _glued_identifier(word: str) -> bool:
-    """As "patientid", "pidnum" and "subjno" are."""
-    stems = _UNIT_WORDS | _PERSON_IDS | {"id", "subj", "pat", "pt", "patienten", "kunden"}
-    ends = ("id", "no", "nr", "num", "nbr", "number", "nummer")
+    """Whether one word names an identifier, as "patientid", "pidnum" and "subjno" do."""
+    stems = _WORDS["unit"] | _WORDS["person_id"] | _WORDS["identifier_stem"]
+    ends = _WORDS["identifier_ending"]
     return any(word.endswith(end) and word.removesuffix(end) in stems for end in ends)
 
 
 def names_person(name: str) -> bool:
     """Whether an identifier is a patient's, a customer's or the like, and not their kind's."""
     words = _words(name)
-    whose = [word for word in words if word not in _KEY_WORDS | {"id", "uuid", "guid"}][-1:]
-    is_register = bool({*whose} & _REGISTER_WORDS) and words[-1] != "code"
-    is_person = any(word in _UNIT_WORDS | _PERSON_IDS or _glued_identifier(word) for word in whose)
+    whose = [word for word in words if word not in _WORDS["key"] | {"id", "uuid", "guid"}][-1:]
+    is_register = bool({*whose} & _WORDS["register"]) and words[-1] != "code"
+    is_person = any(
+        word in _WORDS["unit"] | _WORDS["person_id"] or _glued_identifier(word) for word in whose
+    )
     return words == ["id"] or is_register or is_person
 
 
 def names_place(name: str) -> bool:
     """Whether a group is a place with many people, as a clinic or a village is."""
-    whose = [word for word in _words(name) if word not in _KEY_WORDS | {"id", "name"}][-1:]
-    return not _PLACE_WORDS.isdisjoint(whose)
+    whose = [word for word in _words(name) if word not in _WORDS["key"] | {"id", "name"}][-1:]
+    return not _WORDS["place"].isdisjoint(whose)
 
 
 def _folded(name: str) -> str:
+    """The letters of a name, in lower case and without accents."""
     plain = re.sub("[\u0300-\u036f\u0653-\u0655]", "", unicodedata.normalize("NFKD", name))
     return re.sub(r"[\W\d_]", "", unicodedata.normalize("NFC", plain).casefold())
 
 
 def names_persons_name(name: str) -> bool:
     start, is_name, end = "".join(_words(name)).rpartition("name")
-    whose = {"sur", "fore", *_NAME_PARTS, *_UNIT_WORDS, *_PEOPLE_WORDS}
+    whose = _WORDS["name_part"] | _WORDS["unit"] | _WORDS["people"]
     is_english = bool(is_name) and not end and not whose.isdisjoint([start, *_words(name)[-2:-1]])
     return is_english or _PERSONS_NAME.fullmatch(_folded(name)) is not None
 
 
 def names_name(name: str) -> bool:
-    """Whether it is called "name", which leaves open what of."""
-    return _folded(name) in _NAME_WORDS
+    """Whether the heading is just "name", which may be that of a person or a thing."""
+    return _folded(name) in _WORDS["name"]
 
 
 def names_people(name: str) -> bool:
-    """Whether it is called "client" or the like, and so may hold names."""
-    return _folded(name) in _UNIT_WORDS | _PEOPLE_WORDS | _PEOPLE_ABROAD
+    """Whether the heading is "client" or the like, so that the column may hold names."""
+    return _folded(name) in _WORDS["unit"] | _WORDS["people"] | _WORDS["people_not_english"]
 
 
 def names_title(name: str) -> bool:
-    """Whether it holds the names of things."""
+    """Whether the heading ends in "name" or "title", as for the names of things."""
     return bool({*_words(name)[-1:]} & {"name", "title"})
 
 
 def names_thing(name: str) -> bool:
-    return bool(set(_words(name)) & (_THING_WORDS | _CODE_WORDS))
+    return bool(set(_words(name)) & (_WORDS["thing"] | _WORDS["category"]))
 
 
 def names_place_or_kind(name: str) -> bool:
@@ -145,48 +123,50 @@ def names_place_or_kind(name: str) -> bool:
 
 
 def names_personal_detail(name: str) -> bool:
-    return bool(set(_words(name)) & _PERSONAL_WORDS) or names_phone(name)
+    return bool(set(_words(name)) & _WORDS["contact"]) or names_phone(name)
 
 
 def names_phone(name: str) -> bool:
-    words = [word for word in _words(name) if word not in _KEY_WORDS]
+    words = [word for word in _words(name) if word not in _WORDS["key"]]
     is_last = any(word.endswith(("phone", "fax")) for word in words[-1:])
     return is_last or any(map(_PHONE.fullmatch, ["".join(words), _folded(name)]))
 
 
 def names_amount(name: str) -> bool:
-    return bool(set(_words(name)) & _AMOUNT_WORDS)
+    return bool(set(_words(name)) & _WORDS["amount"])
 
 
 def names_number_of(name: str) -> bool:
+    """Whether the heading starts like "n_visits" or "number of visits"."""
     words = _words(name)
     return len(words) > 1 and (
-        words[0] in ("n", "num", "nb") or (words[0] in _KEY_WORDS and words[1] == "of")
+        words[0] in ("n", "num", "nb") or (words[0] in _WORDS["key"] and words[1] == "of")
     )
 
 
 def names_count(name: str) -> bool:
-    return names_number_of(name) or bool({*_words(name)[-1:]} & _COUNT_WORDS)
+    return names_number_of(name) or bool({*_words(name)[-1:]} & _WORDS["count"])
 
 
 def names_postcode(name: str) -> bool:
     words = _words(name)
     return words == ["post", "code"] or bool(
-        {*[word for word in words if word != "code"][-1:]} & _POSTCODE_WORDS
+        {*[word for word in words if word != "code"][-1:]} & _WORDS["postcode"]
     )
 
 
 def names_category(name: str) -> bool:
     words = _words(name)
-    is_measure = {*words[:-1]} & {"in", "to", "per", "from", "at", "since"}  # "days in hospital"
-    return bool({*words[-1:]} & _CODE_WORDS) and not is_measure
+    is_measure = {*words[:-1]} & _WORDS["preposition"]  # "days in hospital"
+    return bool({*words[-1:]} & _WORDS["category"]) and not is_measure
 
 
 def names_numbered(name: str) -> bool:
-    """Whether it holds the numbers that things are known by, as "Site Number" does."""
+    """Whether the heading names numbers that label things, as "Site Number" does."""
     *_, thing, key = "", "", *_words(name)
-    is_key = key in _KEY_WORDS - {"index"} and thing in _NUMBERED_WORDS
-    return (is_key and not names_count(name)) or not _BARCODES.isdisjoint((thing, key))
+    numbered = _WORDS["numbered"] | _WORDS["category"] | _WORDS["thing"]
+    is_key = key in _WORDS["key"] - {"index"} and thing in numbered
+    return (is_key and not names_count(name)) or not _WORDS["barcode"].isdisjoint((thing, key))
 
 
 def names_clinical_code(name: str) -> bool:
@@ -201,41 +181,41 @@ def names_no_quantity(name: str) -> bool:
 
 def names_birth(name: str) -> bool:
     words = set(_words(name))
-    return bool(words & _BIRTH_WORDS) and not words & {"expected", "estimated", "due", "planned"}
+    return bool(words & _WORDS["birth"]) and not words & _WORDS["future"]
 
 
 def names_coordinate(name: str) -> bool:
-    return bool(set(_words(name)) & {"lat", "latitude", "lon", "lng", "longitude"})
+    return bool(set(_words(name)) & _WORDS["coordinate"])
 
 
 def names_year(name: str) -> bool:
-    return bool(set(_words(name)) & {"year", "yr"})
+    return bool(set(_words(name)) & _WORDS["year"])
 
 
 def names_date(name: str) -> bool:
     words = _words(name)
-    is_amount = {"to", "since", "from", "days"} & set(words)  # "sales to date"
-    return bool({*words[:1], *words[-1:]} & _DATE_WORDS) and not is_amount
+    is_amount = _WORDS["not_date"] & set(words)  # "sales to date"
+    return bool({*words[:1], *words[-1:]} & _WORDS["date"]) and not is_amount
 
 
 def names_moment(name: str) -> bool:
-    return bool(set(_words(name)) & _MOMENT_WORDS) and not names_duration(name)
+    return bool(set(_words(name)) & _WORDS["moment"]) and not names_duration(name)
 
 
 def names_other_number(name: str) -> bool:
     """Whether long numbers under this name are amounts or codes, and so no moments."""
     rules = (names_amount, names_count, names_numbered, names_no_quantity, names_duration)
-    return any(rule(name) for rule in rules) or bool(set(_words(name)) & _KEY_WORDS)
+    return any(rule(name) for rule in rules) or bool(set(_words(name)) & _WORDS["key"])
 
 
 def names_duration(name: str) -> bool:
-    return bool(set(_words(name)) & (_DURATION_WORDS | _BRIEF_WORDS - {"call"}))
+    return bool(set(_words(name)) & (_WORDS["duration"] | _WORDS["brief_duration"] - {"call"}))
 
 
 def names_brief(name: str) -> bool:
-    """Whether it is a duration that people write in minutes and seconds."""
-    return bool(set(_words(name)) & _BRIEF_WORDS)
+    """Whether the heading names a duration that people write in minutes and seconds."""
+    return bool(set(_words(name)) & _WORDS["brief_duration"])
 
 
 def names_clock(name: str) -> bool:
-    return bool(set(_words(name)) & _CLOCK_WORDS) and not names_duration(name)
+    return bool(set(_words(name)) & _WORDS["clock"]) and not names_duration(name)

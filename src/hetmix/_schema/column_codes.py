@@ -38,13 +38,13 @@ def codes_in_frame(frame: Frame, schema: Schema, guesses: Mapping[str, Guess]) -
     Columns whose scale the schema declares have no doubtful codes, and nor have labels.
     """
     declared = scales_of(schema)
-    settled = (*schema.keep, schema.treatment, schema.group, schema.weight)
+    exempt = (*schema.keep, schema.treatment, schema.group, schema.weight)
     numbers: dict[str, Distribution] = {}
     codes: dict[str, Codes] = {}
     for name, guess in guesses.items():
         scale = SCALES.get(guess.scale)
         missing = missing_of(schema, name)
-        if scale is None or name in settled:
+        if scale is None or name in exempt:
             continue
         if isinstance(scale, Numbers):
             cells = scale.read(frame[name], missing, guess.format or format_of(schema, name))

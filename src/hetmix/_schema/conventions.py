@@ -1,4 +1,4 @@
-"""Settle a column whose numbers or dates can be read in two ways, by the rest of the file."""
+"""Choose between two readings of a column's numbers or dates, by the rest of the file."""
 
 import re
 from collections.abc import Sequence
@@ -18,7 +18,7 @@ from hetmix._schema.schema import Schema
 
 
 class Conventions:
-    """What a file's columns prove of its decimal mark and of the order of day and month."""
+    """A file's decimal mark and order of day and month, as far as its columns prove them."""
 
     def __init__(
         self,
@@ -27,7 +27,7 @@ class Conventions:
         fitted: Schema | None,
     ) -> None:
         self._separator = separator
-        self._proven = {found.proves for _, found in columns} - {None}
+        self._proven = {detected.proves for _, detected in columns} - {None}
         self._fitted: dict[str, str | None] = {}
         if fitted is not None:
             formats = {column.name: format_of(fitted, column.name) for column, _ in columns}
@@ -38,38 +38,43 @@ class Conventions:
             }
             usual = "comma" if {*known.values()} & {"point", "comma"} == {"comma"} else "point"
             before = {
-                column.name: known.get(column.name, usual if found.kind == "number" else None)
-                for column, found in columns
+                column.name: known.get(column.name, usual if detected.kind == "number" else None)
+                for column, detected in columns
             }
             # A model's formats count only where nothing shows this file to be written otherwise.
             changed = {f.kind for c, f in columns if f.proves not in (None, before[c.name])}
             self._fitted = {c.name: before[c.name] for c, f in columns if f.kind not in changed}
 
-    def choose(self, column: StringColumn, found: TextFormat) -> str:
-        """The column's format. If nothing settles it, an error asks the user."""
-        if len(found.formats) == 1:
-            return found.formats[0]
-        by_convention = {convention_of(text_format): text_format for text_format in found.formats}
+    def choose(self, column: StringColumn, detected: TextFormat) -> str:
+        """The column's format. If it stays ambiguous, an error asks the user."""
+        if len(detected.formats) == 1:
+            return detected.formats[0]
+        by_convention = {
+            convention_of(text_format): text_format for text_format in detected.formats
+        }
         fitted = self._fitted.get(column.name)
-        is_new_spelling = fitted == "point" and found.formats[0] != PLAIN and self._separator == ";"
+        is_new_spelling = (
+            fitted == "point" and detected.formats[0] != PLAIN and self._separator == ";"
+        )
         if fitted is not None and fitted in by_convention and not is_new_spelling:
             return by_convention[fitted]
-        if len(shown := self._proven & by_convention.keys()) == 1:
+        shown = self._proven & by_convention.keys()
+        if len(shown) == 1:
             return by_convention[shown.pop()]
-        if found.kind == "number" and "comma" not in self._proven:
+        if detected.kind == "number" and "comma" not in self._proven:
             point = by_convention["point"]
             # Semicolons are the separator of the countries that write a decimal comma.
             is_usual = point.startswith(PLAIN) and self._separator != ";"
             if is_usual or self._separator == "," or re.search(" [$£]", point):
                 return point
-        raise ambiguous(column, found)
+        raise ambiguous(column, detected)
 
 
-def has_same_unit(found: TextFormat, fitted: str | None) -> bool:
+def has_same_unit(detected: TextFormat, fitted: str | None) -> bool:
     """Whether numbers carry the unit that a model was fitted on, or none."""
-    if found.kind != "number":
+    if detected.kind != "number":
         return True
-    unit, before = ((split_format(s) or ("", ""))[1] for s in (found.formats[0], fitted))
+    unit, before = ((split_format(s) or ("", ""))[1] for s in (detected.formats[0], fitted))
     if unit in DURATIONS:
         return before in ("", unit)
     is_same = unit in ("", before, before.removesuffix("k"))

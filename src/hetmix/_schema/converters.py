@@ -1,4 +1,4 @@
-"""How one column's text is read. A reading applies to any batch of the file's rows."""
+"""Convert one column's text to values. A converter applies to any batch of the file's rows."""
 
 import unicodedata
 from collections.abc import Mapping, Sequence
@@ -38,7 +38,8 @@ def stray_variants(column: StringColumn, levels: Sequence[str]) -> dict[str, str
     if not levels and len(column.texts) > max(_MANY, column.n_rows / 2):
         return {}
     texts = label_texts(column).to_pylist()
-    if len(set(map(label_key, spellings := {*texts, *levels}))) == len(spellings):
+    spellings = {*texts, *levels}
+    if len(set(map(label_key, spellings))) == len(spellings):
         return {}
     totals: dict[str, int] = dict.fromkeys(levels, 0)
     for text, n in zip(texts, column.counts.tolist(), strict=True):
@@ -59,8 +60,9 @@ def stray_variants(column: StringColumn, levels: Sequence[str]) -> dict[str, str
 
 @dataclass(frozen=True)
 class Converter:
-    """`kind` is "number", "date", "label", or "typed" for a column that is not text.
+    """The conversion of one column's cells to values.
 
+    `kind` is "number", "date", "label", or "typed" for a column that is not text.
     Labels have `blanks`, and `merged` maps each stray spelling to its label.
     """
 

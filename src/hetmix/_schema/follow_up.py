@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from hetmix._parse import Frame, RawColumn, is_missing_word, match_levels
+from hetmix._parse import Frame, RawColumn, is_missing_word, match_levels, name_heuristics
 from hetmix._schema.queries import format_of, missing_of, roles_of
 from hetmix._utils import UNSEEN, FloatVector, HetmixError, Level, listing, note, quote, warn
 
@@ -15,24 +15,14 @@ if TYPE_CHECKING:
     from hetmix._schema.schema import Schema
 
 _MEANINGS = {"1": 1, "true": 1, "yes": 1, "y": 1, "0": 0, "false": 0, "no": 0, "n": 0}
-# In a column with such a name, 1 may well mean that nothing happened.
-_REVERSED = {"censor", "censored", "censoring", "cnsr", "alive", "living", "survived", "free"}
-_ENDPOINTS = {"os", "pfs", "dfs", "rfs", "efs", "dss", "surv", "survival", "overall", "fu"}
-_ENDPOINTS |= {"death", "event", "relapse", "recurrence", "progression", "failure"}
-# A length of follow-up, whatever else its name says; words that may mean one; and units.
-_FOLLOW_UP = {"futime", "survtime", "stime", "rfstime", "tte", "followup", "follow", "lenfol"}
-_FOLLOW_UP |= {"survival", "surv", "os", "pfs", "dfs", "rfs", "efs", "fu"}
-_UNITS = {"day", "days", "week", "weeks", "month", "months", "year", "years", "yrs"}
-_TIMES = {"time", "duration", "tenure", "lifetime", "aval", *_FOLLOW_UP, *_UNITS} - {"year"}
-_DEATHS = {"status", "event", "death", "died", "dead", "deceased", "cens", "fustat", "fstat"}
-_DEATHS |= {"relapse", "relapsed", "recurrence", "recurred", "progression", "progressed"}
-_EVENTS = {"failed", "failure", "churn", "churned", "mortality", *_DEATHS, *_REVERSED} - {"free"}
-_PLAIN_EVENTS = _EVENTS - _REVERSED - {"status", "cens", "fustat", "fstat"}
-_NEGATIONS = {"no", "not", "non", "without", "never"}
-_FILLERS = {"to", "of", "in", "up", "is", "last", "vital", "observed", "indicator", "flag"}
-_FILLERS |= {"patient", "until", "till", "occurred", "mortality", "censoring"}
-_KNOWN = _TIMES | _UNITS | _EVENTS | _ENDPOINTS | _FILLERS
-# So many rows at the greatest time are where a study ended.
+_WORDS = name_heuristics.WORD_LISTS["survival"]
+_TIMES = _WORDS["time"] | _WORDS["follow_up"] | (_WORDS["time_unit"] - {"year"})
+_CLINICAL_EVENTS = _WORDS["clinical_event"] | _WORDS["status"]
+# Events whose name says that 1 means that they happened.
+_PLAIN_EVENTS = _WORDS["clinical_event"] | _WORDS["other_event"]
+_EVENTS = _PLAIN_EVENTS | _WORDS["status"] | (_WORDS["reversed"] - {"free"})
+_KNOWN = _TIMES | _EVENTS | _WORDS["time_unit"] | _WORDS["endpoint"] | _WORDS["filler"]
+# A study ended at the greatest time if at least this many rows, and this share of rows, have it.
 _MIN_AT_END = 10
 _MIN_SHARE_AT_END = 0.05
 _NAME_IT = "with --positive-class (in a schema: positive_class)"
@@ -68,7 +58,9 @@ def read_events(raw: RawColumn, schema: Schema) -> FloatVector:
     if schema.positive_class is not None and raw.dtype != "bool":
         is_event = match_levels(values, [schema.positive_class]) != UNSEEN
         if len(values) > 2 and is_event.any():
-            others = listing(value for value, own in zip(values, is_event, strict=True) if not own)
+            others = listing(
+                value for value, event in zip(values, is_event, strict=True) if not event
+            )
             warn(f"In {name}, all of {others} count as censored.")
     elif len(values) > 2:
         rarest = int(cells.counts()[:-1].argmin())
@@ -80,7 +72,8 @@ def read_events(raw: RawColumn, schema: Schema) -> FloatVector:
         )
     else:
         is_event = _plainly_events(raw, values, schema.positive_class)
-        if reading := event_reading(raw, schema):
+        reading = event_reading(raw, schema)
+        if reading:
             note(reading)
     if not np.any(is_event):
         raise HetmixError(
@@ -91,10 +84,11 @@ def read_events(raw: RawColumn, schema: Schema) -> FloatVector:
 
 
 def _plainly_events(raw: RawColumn, values: list[Level], positive: Level | None) -> list[bool]:
+    """Which of at most two values mark the event. An error asks if that is not clear."""
     if positive is not None and match_levels([positive], [False, True])[0] != UNSEEN:
         return [bool(code != UNSEEN) for code in match_levels(values, [positive])]
     meanings = [_MEANINGS.get(str(value).strip().casefold().removesuffix(".0")) for value in values]
-    if None in meanings or (positive is None and _words(raw.name) & _REVERSED):
+    if None in meanings or (positive is None and _words(raw.name) & _WORDS["reversed"]):
         raise HetmixError(
             f"Column {quote(raw.name)} holds {listing(sorted(values, key=str))}. Which of them "
             f"marks the event, and not a censored time? Name it {_NAME_IT}."
@@ -105,7 +99,9 @@ def _plainly_events(raw: RawColumn, values: list[Level], positive: Level | None)
 def event_reading(raw: RawColumn, schema: Schema) -> str | None:
     """How an event's column is read, unless the schema or the column's name plainly says so."""
     words = _words(raw.name)
-    if schema.positive_class is not None or (words & _PLAIN_EVENTS and not words & _NEGATIONS):
+    if schema.positive_class is not None or (
+        words & _PLAIN_EVENTS and not words & _WORDS["negation"]
+    ):
         return None
     values = raw.labels().values
     event = next((v for v in values if _MEANINGS.get(str(v).strip().casefold()) == 1), 1)
@@ -132,27 +128,31 @@ def check_follow_up(frame: Frame, schema: Schema) -> None:
 
 
 def _check_uncensored(frame: Frame, schema: Schema, target: str) -> None:
-    """Refuse where the names leave no doubt, and warn where they or the values suggest it."""
-    words = _words(target)
-    if not words & _TIMES or not _has_times(frame[target]):
+    """Raise if the names show the target to be censored, and warn if they or the values hint so."""
+    target_words = _words(target)
+    if not target_words & _TIMES or not _has_times(frame[target]):
         return
-    settled = {*roles_of(schema), *schema.keep, *schema.baseline}
-    names = [name for name in frame.names if name not in settled and _has_few(frame[name])]
+    assigned = {*roles_of(schema), *schema.keep, *schema.baseline}
+    names = [name for name in frame.names if name not in assigned and _has_few(frame[name])]
     times = frame[target].numbers(missing_of(schema, target))
-    for name in sorted(names, key=lambda n: (len(_words(n) - _KNOWN), -len(_words(n) & words))):
-        own = _words(name)
+    for name in sorted(
+        names, key=lambda n: (len(_words(n) - _KNOWN), -len(_words(n) & target_words))
+    ):
+        event_words = _words(name)
         message = (
             f"The target {quote(target)} looks like a time of follow-up, and {quote(name)} like "
             "whether it ended in the event. A mean of censored times is too short. Pass --event "
             f"{quote(name)} or, if no time is censored, --keep {quote(name)} (in a schema: event, "
             "keep)."
         )
-        if own & _EVENTS and own | words <= _KNOWN:
+        if event_words & _EVENTS and event_words | target_words <= _KNOWN:
             raise HetmixError(message)
         # "delivery_time" beside "marital_status" is neither.
-        is_named = own & _EVENTS and own - _KNOWN <= words
-        is_named = is_named or (words & (_FOLLOW_UP | {"to"}) and own & (_EVENTS | {"outcome"}))
-        if (is_named and "marital" not in own) or _marks_the_end(frame[name], times):
+        is_named = event_words & _EVENTS and event_words - _KNOWN <= target_words
+        is_named = is_named or (
+            target_words & (_WORDS["follow_up"] | {"to"}) and event_words & (_EVENTS | {"outcome"})
+        )
+        if (is_named and "marital" not in event_words) or _marks_the_end(frame[name], times):
             return warn(message)
 
 
@@ -169,15 +169,17 @@ def _marks_the_end(raw: RawColumn, times: FloatVector) -> bool:
 def follow_up_times(frame: Frame, schema: Schema) -> list[str]:
     """If the target is whether an event happened, the columns that say how long that took."""
     words = _words(schema.target or "")
-    if schema.task != "binary" or not words & _DEATHS or not words <= _KNOWN:
+    if schema.task != "binary" or not words & _CLINICAL_EVENTS or not words <= _KNOWN:
         return []
-    return [
-        name
-        for name in frame.names
-        if (own := _words(name)) <= _KNOWN
-        and (own & _FOLLOW_UP or own - _UNITS == {"time"} or ("to" in own and own & words))
-        and _has_times(frame[name])
-    ]
+
+    def names_time(name: str) -> bool:
+        column_words = _words(name)
+        is_bare_time = column_words - _WORDS["time_unit"] == {"time"}
+        is_time_to_target = "to" in column_words and bool(column_words & words)
+        is_time = bool(column_words & _WORDS["follow_up"]) or is_bare_time or is_time_to_target
+        return is_time and column_words <= _KNOWN
+
+    return [name for name in frame.names if names_time(name) and _has_times(frame[name])]
 
 
 def _has_times(raw: RawColumn) -> bool:

@@ -1,12 +1,15 @@
 """Find the column that identifies people, or other units, over several rows.
 
 Rows of one unit are alike in most other columns. Rows of one district are alike in few.
+Each candidate column goes through `GROUP_RULES`, and the first rule with a verdict decides.
 """
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+import math
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -18,25 +21,36 @@ from hetmix._parse import name_heuristics as heuristics
 from hetmix._schema.by_values import Guess
 from hetmix._schema.queries import missing_of, read_column, scales_of
 from hetmix._schema.scales import SCALES
-from hetmix._utils import FloatMatrix, FloatVector, IntVector, count, quote, sampled_positions
+from hetmix._utils import (
+    FloatMatrix,
+    FloatVector,
+    IntVector,
+    count,
+    n_exceptions,
+    quote,
+    sampled_positions,
+)
 
 if TYPE_CHECKING:
     from hetmix._schema.schema import Schema
 
+# Bounds on the time: the rows sampled, the pairs of rows compared, and the columns compared.
 _MAX_ROWS = 50_000
 _MAX_PAIRS = 4000
 _MAX_COLUMNS = 30
-# The fewest units if something says that they are people, and if only the data does.
+# The fewest units of any group.
 _MIN_NAMED_UNITS = 5
+# The fewest units if only the likeness of their rows suggests a group.
 _MIN_UNITS = 15
 # Above this many rows each, levels are likelier to be places or kinds than people.
 _FEW_ROWS_EACH = 15
+# From this intraclass correlation on, a column counts as constant within units.
 _CONSTANT = 0.97
 
 
 @dataclass(frozen=True)
 class Group:
-    """`aliases` are other columns of labels for the same units."""
+    """The column that was chosen as the group. `aliases` are other labels for the same units."""
 
     name: str
     reason: str
@@ -45,40 +59,32 @@ class Group:
 
 
 def find_group(frame: Frame, schema: Schema, open_columns: Mapping[str, Guess]) -> Group | None:
-    """The best of `open_columns`. `schema` has the scales of the columns to judge them by."""
+    """The likeliest group among `open_columns`, if any, judged by the columns with a scale."""
     if frame.n_rows < 2 * _MIN_NAMED_UNITS:
         return None
     random = np.random.default_rng(0)
     rows = sampled_positions(frame.n_whole_rows, _MAX_ROWS, 0)
-    candidates = [
-        units
-        for name, guess in open_columns.items()
-        if (units := _Units.of(frame, schema, name, guess, rows)) is not None
-    ]
+    readings = (_Units.of(frame, schema, name, guess, rows) for name, guess in open_columns.items())
+    candidates = [units for units in readings if units is not None]
     if not candidates:
         return None
-    others = _Others.of(frame, schema, rows)
-    found = []
-    for units in candidates:
-        if verdict := _judge(units, others, schema, random):
-            found.append((verdict[0], -units.n_units, verdict[1], units))
-    if not found:
+    others = _ComparedColumns.of(frame, schema, rows)
+    verdicts = [(_judge(_Evidence(units, others, schema, random)), units) for units in candidates]
+    verdict, best = max(verdicts, key=lambda pair: (pair[0].score, -pair[1].n_units))
+    if verdict is _NO_GROUP:
         return None
-    _, _, why, best = max(found, key=lambda line: line[:2])
-    aliases = [
-        other.name
-        for other in candidates
-        if other is not best
-        and (not other.are_numbers or other.are_dense)
-        and other.n_units == best.n_units == len(np.unique(best.codes * len(rows) + other.codes))
-    ]
-    reason = f"it repeats, and {why}, so its rows stay together"
+    aliases = [other.name for other in candidates if other is not best and other.is_alias_of(best)]
+    reason = f"it repeats, and {verdict.reason}, so its rows stay together"
     return Group(best.name, reason, tuple(aliases), best.rows_each < 1.1)
 
 
 @dataclass(frozen=True)
 class _Units:
-    """A column that may be the group. `codes` rank its values in the sample; -1 is missing."""
+    """A column that may be the group. `codes` rank its values in the sample; -1 is missing.
+
+    `are_numbers`: it would otherwise be a quantity. `are_dense`: those numbers fill most of their
+    range, as serial numbers do. `are_codes`: its values have digits, or it is an identifier.
+    """
 
     name: str
     codes: IntVector
@@ -93,10 +99,11 @@ class _Units:
     def of(
         cls, frame: Frame, schema: Schema, name: str, guess: Guess, rows: IntVector
     ) -> _Units | None:
+        """The column as a candidate, or None if its values cannot label repeated units."""
         raw = frame[name]
         scale = SCALES.get(guess.scale)
-        is_spelled = raw.kind == "label" and scale is not None and scale.converts_to != "number"
-        if raw.kind not in ("number", "label") or (is_spelled and scale and scale.has_numbers):
+        is_text = raw.kind == "label" and scale is not None and scale.converts_to != "number"
+        if raw.kind not in ("number", "label") or (is_text and scale and scale.has_numbers):
             return None
         if pa.types.is_temporal(raw.array.type):
             return None
@@ -130,6 +137,15 @@ class _Units:
             name, codes, n_units, rows_each, guess.identifies, are_numbers, are_dense, are_codes
         )
 
+    def is_alias_of(self, other: _Units) -> bool:
+        """Whether this column and the other determine each other, and this one is no quantity."""
+        if self.n_units != other.n_units or (self.are_numbers and not self.are_dense):
+            return False
+        # Missing counts as a value, with the code 0.
+        first = self.codes + 1
+        second = other.codes + 1
+        return n_exceptions(first, second) == 0 and n_exceptions(second, first) == 0
+
     def pairs(self, random: np.random.Generator) -> tuple[IntVector, IntVector]:
         """Pairs of rows of one unit, and pairs to compare those with, each of shape (2, n).
 
@@ -139,18 +155,18 @@ class _Units:
         order = random.permutation(np.flatnonzero(self.codes >= 0))
         order = order[np.argsort(self.codes[order], kind="stable")]
         codes = self.codes[order]
-        at = random.permutation(np.flatnonzero(codes[1:] == codes[:-1]))[:_MAX_PAIRS]
-        some = random.integers(len(order), size=min(4 * len(order), _MAX_PAIRS))
-        strangers = random.integers(len(order), size=len(some))
+        starts = random.permutation(np.flatnonzero(codes[1:] == codes[:-1]))[:_MAX_PAIRS]
+        anchors = random.integers(len(order), size=min(4 * len(order), _MAX_PAIRS))
+        strangers = random.integers(len(order), size=len(anchors))
         if self.are_numbers:
-            following = np.where(codes[some] == codes[-1], codes[-1] - 1, codes[some] + 1)
+            following = np.where(codes[anchors] == codes[-1], codes[-1] - 1, codes[anchors] + 1)
             start, stop = (np.searchsorted(codes, following, side) for side in ("left", "right"))
             strangers = random.integers(start, stop)
-        return order[np.array([at, at + 1])], order[np.array([some, strangers])]
+        return order[np.array([starts, starts + 1])], order[np.array([anchors, strangers])]
 
 
 @dataclass(frozen=True)
-class _Others:
+class _ComparedColumns:
     """Some columns as ranks from 0 to 1 or, for labels, as codes. A row of `values` is a column."""
 
     names: list[str]
@@ -158,24 +174,25 @@ class _Others:
     are_labels: FloatVector
 
     @classmethod
-    def of(cls, frame: Frame, schema: Schema, rows: IntVector) -> _Others:
+    def of(cls, frame: Frame, schema: Schema, rows: IntVector) -> _ComparedColumns:
         scales = {n: scale for n, scale in scales_of(schema).items() if not SCALES[scale].has_items}
         names = [name for name in frame.names if name in scales]
-        names = names[:: -(-len(names) // _MAX_COLUMNS) or 1]
+        step = max(math.ceil(len(names) / _MAX_COLUMNS), 1)
+        names = names[::step]
         names += [n for n in scales if n in (schema.target, schema.treatment) and n not in names]
         values = np.empty((len(names), len(rows)))
         are_labels = np.zeros(len(names))
-        for at, name in enumerate(names):
+        for index, name in enumerate(names):
             cells = read_column(frame, schema, name, scales[name])
             if isinstance(cells, Labels):
-                values[at] = np.where(cells.codes[rows] < 0, np.nan, cells.codes[rows])
-                are_labels[at] = 1
+                values[index] = np.where(cells.codes[rows] < 0, np.nan, cells.codes[rows])
+                are_labels[index] = 1
             else:
-                values[at] = pd.Series(cells[rows]).rank(pct=True)
+                values[index] = pd.Series(cells[rows]).rank(pct=True)
         return cls(names, values, are_labels)
 
-    def alikeness(self, within: IntVector, between: IntVector) -> dict[str, float]:
-        """By column, 1 if it is constant in a unit, and 0 if it differs as between strangers."""
+    def correlations(self, within: IntVector, between: IntVector) -> dict[str, float]:
+        """Each column's intraclass correlation: 1 if constant in a unit, 0 if as between units."""
 
         def differences(pairs: IntVector) -> tuple[FloatVector, FloatVector]:
             squares = (self.values[:, pairs[0]] - self.values[:, pairs[1]]) ** 2
@@ -183,14 +200,14 @@ class _Others:
             n_known = (~np.isnan(squares)).sum(1)
             return np.nansum(squares, axis=1) / np.maximum(n_known, 1), n_known
 
-        (inside, n_pairs) = differences(within)
-        (outside, _) = differences(between)
+        inside, n_pairs = differences(within)
+        outside, _ = differences(between)
         # A column that is nearly constant anyway is so in every unit by chance.
         n_expected = n_pairs * outside * np.where(self.are_labels, 1, 6)
         return {
-            name: max(1 - inside[at] / outside[at], 0)
-            for at, name in enumerate(self.names)
-            if n_expected[at] >= 7
+            name: max(1 - inside[index] / outside[index], 0)
+            for index, name in enumerate(self.names)
+            if n_expected[index] >= 7
         }
 
     def has_occasions(self, within: IntVector, between: IntVector) -> bool:
@@ -202,79 +219,172 @@ class _Others:
         return bool(((inside == 0) & (outside * within.shape[1] >= 12)).any())
 
     def n_levels(self, name: str) -> int:
-        at = self.names.index(name)
-        return len(pd.unique(self.values[at])) if self.are_labels[at] else 0
+        index = self.names.index(name)
+        return len(pd.unique(self.values[index])) if self.are_labels[index] else 0
 
 
-def _judge(
-    units: _Units, others: _Others, schema: Schema, random: np.random.Generator
-) -> tuple[float, str] | None:
-    """How sure it is that these are units, and why."""
-    if units.identifies == "person":
-        return 3 + units.rows_each / 1e6, "points to a person"
-    pairs = units.pairs(random)
-    alike = others.alikeness(*pairs)
-    alike.pop(units.name, None)
-    is_repeated = units.rows_each >= 1.5
-    if is_repeated and _was_randomised(units, others, schema.treatment, alike):
-        return 4 + 1 / units.n_units, f"all its rows are in one arm of {quote(schema.treatment)}"
-    # Another label for the same thing, such as a product's name beside its code, proves nothing.
-    alike = {
-        name: share
-        for name, share in alike.items()
-        if share < 1 or others.n_levels(name) != units.n_units
-    }
-    shares = np.array(list(alike.values()))
-    if not len(shares) or (units.are_numbers and not units.are_dense and shares.min() > _CONSTANT):
-        return None  # copies of whole rows
-    sizes = np.bincount(units.codes[units.codes >= 0])
-    is_even = sizes @ sizes / sizes.sum() <= 3 * sizes.mean()
-    is_place = heuristics.names_place_or_kind(units.name) or any(
-        share >= _CONSTANT and heuristics.names_coordinate(name) for name, share in alike.items()
-    )
-    is_likely = units.n_units >= _MIN_UNITS and not is_place
-    # With nothing else to show for it, such a column may only be the target in finer classes.
-    has_target = alike.get(str(schema.target), 0) >= _CONSTANT and sizes.max() <= sizes.sum() / 5
-    if (
-        is_repeated
-        and has_target
-        and ((is_likely and units.are_codes) or (shares >= 0.4).sum() > 1)
-    ):
-        return 1 + shares.mean(), "the target is the same in all its rows"
-    if not is_likely:
+@dataclass(frozen=True)
+class _Verdict:
+    """Why a column is the group. Of several such columns, the highest `score` wins."""
+
+    score: float
+    reason: str
+
+
+_NO_GROUP = _Verdict(0, "")
+
+
+@dataclass
+class _Evidence:
+    """The statistics by which the rules judge one candidate, each computed when first needed."""
+
+    units: _Units
+    others: _ComparedColumns
+    schema: Schema
+    random: np.random.Generator
+
+    @cached_property
+    def pairs(self) -> tuple[IntVector, IntVector]:
+        return self.units.pairs(self.random)
+
+    @cached_property
+    def correlations(self) -> dict[str, float]:
+        """The intraclass correlation of each other column."""
+        correlations = self.others.correlations(*self.pairs)
+        correlations.pop(self.units.name, None)
+        # Another label for the same thing, such as a product's name by its code, proves nothing.
+        return {
+            name: correlation
+            for name, correlation in correlations.items()
+            if correlation < 1 or self.others.n_levels(name) != self.units.n_units
+        }
+
+    @cached_property
+    def values(self) -> FloatVector:
+        """The correlations as an array."""
+        return np.array(list(self.correlations.values()))
+
+    @cached_property
+    def sizes(self) -> IntVector:
+        """The number of rows of each unit."""
+        return np.bincount(self.units.codes[self.units.codes >= 0])
+
+    @property
+    def is_repeated(self) -> bool:
+        return self.units.rows_each >= 1.5
+
+    @cached_property
+    def may_be_people(self) -> bool:
+        """Whether the units are many, and neither their name nor coordinates make them places."""
+        has_coordinates = any(
+            correlation >= _CONSTANT and heuristics.names_coordinate(name)
+            for name, correlation in self.correlations.items()
+        )
+        is_place = has_coordinates or heuristics.names_place_or_kind(self.units.name)
+        return self.units.n_units >= _MIN_UNITS and not is_place
+
+
+def _judge(evidence: _Evidence) -> _Verdict:
+    """The verdict of the first rule that has one."""
+    verdicts = (rule(evidence) for rule in GROUP_RULES)
+    return next((verdict for verdict in verdicts if verdict is not None), _NO_GROUP)
+
+
+def _person(evidence: _Evidence) -> _Verdict | None:
+    """Accept a column whose name or values identify a person."""
+    if evidence.units.identifies == "person":
+        return _Verdict(3 + evidence.units.rows_each / 1e6, "points to a person")
+    return None
+
+
+def _randomised_cluster(evidence: _Evidence) -> _Verdict | None:
+    """Accept the clusters of a cluster trial."""
+    units = evidence.units
+    treatment = evidence.schema.treatment
+    if evidence.is_repeated and _was_randomised(units, evidence.others, treatment):
+        return _Verdict(4 + 1 / units.n_units, f"all its rows are in one arm of {quote(treatment)}")
+    return None
+
+
+def _constant_target(evidence: _Evidence) -> _Verdict | None:
+    """Accept units that each have one value of the target."""
+    is_constant = evidence.correlations.get(str(evidence.schema.target), 0) >= _CONSTANT
+    are_small = evidence.sizes.max() <= evidence.sizes.sum() / 5
+    if not (evidence.is_repeated and is_constant and are_small):
         return None
-    if is_repeated and units.are_codes and shares.max() >= 0.3 and _is_panel(units, others, pairs):
-        return 1 + shares.mean(), "each value is measured on the same occasions"
-    # That a column goes with the target is what makes it a good feature.
-    shares = np.array([share for name, share in alike.items() if name != schema.target] or [0])
-    mean = float(shares.mean())
-    n_alike = int((shares >= 0.25).sum())
-    needed = (0.25 if units.are_codes else 0.35) + 0.25 * (not is_even)
-    needed += 0.25 * (units.rows_each > _FEW_ROWS_EACH and units.identifies != "name")
-    needed += 0.1 * (units.are_numbers and not units.are_dense)
-    enough = 0.7 if units.identifies == "name" else 1.75
-    if mean < (needed if is_repeated else 0.75) or shares.sum() < enough:
+    # Without further evidence, the column may only be the target in finer classes.
+    if (evidence.may_be_people and evidence.units.are_codes) or (evidence.values >= 0.4).sum() > 1:
+        return _Verdict(1 + evidence.values.mean(), "the target is the same in all its rows")
+    return None
+
+
+def _place_or_kind(evidence: _Evidence) -> _Verdict | None:
+    """Reject districts, products and the like, which are features."""
+    return None if evidence.may_be_people else _NO_GROUP
+
+
+def _panel(evidence: _Evidence) -> _Verdict | None:
+    """Accept units that are all measured on the same occasions."""
+    units = evidence.units
+    if not (evidence.is_repeated and units.are_codes and (evidence.values >= 0.3).any()):
         return None
-    return 1 + mean, f"its rows are alike in {count(n_alike, 'other column')} of {len(shares)}"
+    # Of the two columns that span a panel, the units are the one with more values.
+    if units.n_units > units.rows_each and evidence.others.has_occasions(*evidence.pairs):
+        return _Verdict(1 + evidence.values.mean(), "each value is measured on the same occasions")
+    return None
 
 
-def _is_panel(units: _Units, others: _Others, pairs: tuple[IntVector, IntVector]) -> bool:
-    """Of the two columns that span a panel, the units are that with more values."""
-    return units.n_units > units.rows_each and others.has_occasions(*pairs)
+def _similar_rows(evidence: _Evidence) -> _Verdict | None:
+    """Accept units whose rows are alike in many other columns."""
+    # Leave the target out: a column that goes with it is just a good feature.
+    target = evidence.schema.target
+    values = np.array([value for name, value in evidence.correlations.items() if name != target])
+    min_sum = 0.7 if evidence.units.identifies == "name" else 1.75
+    if values.sum() < min_sum or values.mean() < _min_mean_correlation(evidence):
+        return None
+    alike = count(int((values >= 0.25).sum()), "other column")
+    return _Verdict(1 + values.mean(), f"its rows are alike in {alike} of {len(values)}")
 
 
-def _was_randomised(
-    units: _Units, others: _Others, treatment: str | None, alike: Mapping[str, float]
-) -> bool:
+# A column that no rule accepts is not the group.
+GROUP_RULES: tuple[Callable[[_Evidence], _Verdict | None], ...] = (
+    _person,
+    _randomised_cluster,
+    _constant_target,
+    _place_or_kind,
+    _panel,
+    _similar_rows,
+)
+
+
+def _min_mean_correlation(evidence: _Evidence) -> float:
+    """The mean correlation that makes a group: higher, the less the units look like people."""
+    if not evidence.is_repeated:
+        return 0.75
+    units = evidence.units
+    sizes = evidence.sizes
+    are_uneven = sizes @ sizes / sizes.sum() > 3 * sizes.mean()
+    are_large = units.rows_each > _FEW_ROWS_EACH and units.identifies != "name"
+    is_quantity = units.are_numbers and not units.are_dense
+    base = 0.25 if units.are_codes else 0.35
+    return float(base + 0.25 * are_uneven + 0.25 * are_large + 0.1 * is_quantity)
+
+
+def _was_randomised(units: _Units, others: _ComparedColumns, treatment: str | None) -> bool:
     """Whether each of several units in every arm got one treatment, as in a cluster trial."""
     if treatment not in others.names:
         return False
-    arms = others.values[others.names.index(treatment)]
-    known = (units.codes >= 0) & ~np.isnan(arms)
-    pairs = np.unique([units.codes[known], arms[known]], axis=1)
-    n_by_arm = np.unique(pairs[1], return_counts=True)[1]
-    if len(n_by_arm) < 2 or n_by_arm.min() < 3 or pairs.shape[1] > len(np.unique(pairs[0])):
+    treatments = others.values[others.names.index(treatment)]
+    known = (units.codes >= 0) & ~np.isnan(treatments)
+    codes = units.codes[known]
+    arms = pd.factorize(treatments[known])[0]
+    if n_exceptions(codes, arms) > 0:
         return False
+    first_rows = np.unique(codes, return_index=True)[1]
+    n_units_by_arm = np.bincount(arms[first_rows])
+    if len(n_units_by_arm) < 2 or n_units_by_arm.min() < 3:
+        return False
+    n_repeats = len(codes) - len(first_rows)
     # A quantity that the treatment moves far is nested in the arms too.
-    is_no_quantity = np.quantile(np.bincount(units.codes[known]), 0.2) >= 3
-    return bool(known.sum() - pairs.shape[1] >= 12 and (not units.are_numbers or is_no_quantity))
+    is_quantity = units.are_numbers and np.quantile(np.bincount(codes), 0.2) < 3
+    return n_repeats >= 12 and not is_quantity

@@ -122,7 +122,8 @@ def infer_with_doubts(
         if name in unused:
             reasons[name] = unused[name]
             continue
-        if (guess := judged_guesses.get(name)) is None:
+        guess = judged_guesses.get(name)
+        if guess is None:
             guess = replace(_confirmed(frame, given, name, "interval"), reason="part of a vector")
         if guess.scale == "id":
             if identifier is None:
@@ -130,10 +131,9 @@ def infer_with_doubts(
                 reasons[name] = guess.reason
                 continue
             guess = replace(guess, scale="ignore")
-        if guess.scale == "image" and name not in given.models:
-            guess = replace(guess, reason=needs_model(name))
-        elif guess.reason == needs_model(name):  # from an inference before the model was given
-            guess = replace(guess, reason=_GIVEN_A_MODEL)
+        if guess.scale == "image":
+            reason = _GIVEN_A_MODEL if name in given.models else needs_model(name)
+            guess = replace(guess, reason=reason)
         guesses[name] = guess
         reasons[name] = guess.reason
 
@@ -141,12 +141,13 @@ def infer_with_doubts(
     levels = {name: guess.levels for name, guess in guesses.items()}
     formats = _formats(frame, given, guesses)
     schema = with_scales(given, scales, levels, id=identifier, reasons=reasons, formats=formats)
-    if in_file := {n: text for n, text in frame.origin.get("labels", {}).items() if n in frame}:
+    in_file = {n: text for n, text in frame.origin.get("labels", {}).items() if n in frame}
+    if in_file:
         schema = replace(schema, column_labels=in_file | dict(given.column_labels))
     if given.group is None:
-        settled = {*declared, *roles, *in_vectors, *given.keep, *given.baseline, *given.subgroups}
-        open_columns = {name: guess for name, guess in guesses.items() if name not in settled}
-        schema = _with_group(frame, schema, open_columns | _unused(frame, given))
+        assigned = {*declared, *roles, *in_vectors, *given.keep, *given.baseline, *given.subgroups}
+        open_columns = {name: guess for name, guess in guesses.items() if name not in assigned}
+        schema = _with_group(frame, schema, open_columns | _unused(frame, given), given.ignore)
     _check_label(frame, schema, "control", schema.treatment)
     _check_label(frame, schema, "positive_class", schema.event or schema.target)
     check_follow_up(frame, schema)
@@ -156,7 +157,7 @@ def infer_with_doubts(
 
 
 def inferred_for_fit(frames: Stream[Frame], given: Schema) -> Schema:
-    """What `schema="infer"` stands for. Rows that are not in memory are judged by the first."""
+    """The schema for `schema="infer"`. A table that is not in memory is judged by its head."""
     schema = infer_schema(head_of(frames, ()), given, None)
     note_left_out(schema)
     if isinstance(frames, Whole):
@@ -205,25 +206,28 @@ def _guesses_without_codes(
 
 def _unused(frame: Frame, given: Schema) -> dict[str, Guess]:
     """Guesses for the columns that are no features, but may still tell which rows go together."""
-    found = {}
+    guesses = {}
     roles = roles_of(given)
     for name in (name for name in given.ignore if roles[name] == "ignore"):
         with suppress(HetmixError):
-            found[name] = _guessed(frame, given, name, None)
+            guesses[name] = _guessed(frame, given, name, None)
     if given.id is not None:
-        found[given.id] = Guess("ignore", "", identifies="person")
-    return found
+        guesses[given.id] = Guess("ignore", "", identifies="person")
+    return guesses
 
 
-def _with_group(frame: Frame, schema: Schema, open_columns: Mapping[str, Guess]) -> Schema:
-    if (group := find_group(frame, schema, open_columns)) is None:
+def _with_group(
+    frame: Frame, schema: Schema, open_columns: Mapping[str, Guess], given_ignore: Sequence[str]
+) -> Schema:
+    """The schema with its group, if there is one, and with that column's aliases ignored."""
+    group = find_group(frame, schema, open_columns)
+    if group is None:
         return schema
     aliases = [name for name in group.aliases if name in scales_of(schema)]
     reasons = {**schema.reasons, group.name: group.reason}
     reasons |= dict.fromkeys(aliases, f"another label for each {quote(group.name)}")
     changed = with_scales(schema, dict.fromkeys([group.name, *aliases], "ignore"))
-    is_given = group.name in schema.ignore and schema.reasons[group.name].startswith("given")
-    ignore = [name for name in changed.ignore if name != group.name or is_given]
+    ignore = [name for name in changed.ignore if name != group.name or name in given_ignore]
     identifier = schema.id or (group.name if group.seldom_repeats else None)
     return replace(changed, group=group.name, id=identifier, ignore=ignore, reasons=reasons)
 
@@ -234,13 +238,12 @@ def _formats(frame: Frame, given: Schema, guesses: Mapping[str, Guess]) -> Any:
     in_file = {n: in_file[n] for n in guesses if n in in_file and frame[n].kind != "label"}
     scales = {name: SCALES[guess.scale] for name, guess in guesses.items() if guess.scale in SCALES}
     read = [name for name, scale in scales.items() if not scale.has_items]
-    found = {name: guesses[name].format or in_file.get(name) for name in read}
-    if all(text_format in (None, format_of(given, name)) for name, text_format in found.items()):
+    detected = {name: guesses[name].format or in_file.get(name) for name in read}
+    if all(text_format in (None, format_of(given, name)) for name, text_format in detected.items()):
         return given.formats
     kept = [name for name in read if scales[name].has_numbers]
-    formats = {name: format_of(given, name) for name in kept} | {
-        n: f for n, f in found.items() if f
-    }
+    formats = {name: format_of(given, name) for name in kept}
+    formats |= {name: text_format for name, text_format in detected.items() if text_format}
     return {name: text_format for name, text_format in formats.items() if text_format is not None}
 
 
@@ -265,7 +268,7 @@ def _retargeted(schema: Schema, target: str) -> Schema:
 
 
 def _confirmed(frame: Frame, schema: Schema, name: str, scale: str) -> Guess:
-    """Read a column on its given scale, so that a contradiction shows now."""
+    """The given scale as a guess. The column is read on it, so that a contradiction shows now."""
     cells = read_column(frame, schema, name, scale)
     levels = levels_of(schema, name)
     if isinstance(cells, Labels):
@@ -276,6 +279,7 @@ def _confirmed(frame: Frame, schema: Schema, name: str, scale: str) -> Guess:
 
 
 def _guessed(frame: Frame, schema: Schema, name: str, role: str | None) -> Guess:
+    """The guess for a column without a given scale, in the light of its role."""
     if role == "treatment":
         return Guess("nominal", "the arms of the treatment")
     if role is None and name in schema.models:

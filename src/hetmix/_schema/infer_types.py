@@ -1,4 +1,4 @@
-"""Choose each column's reading from all of its cells, the schema and the other columns."""
+"""Choose how to convert each column's text, from its cells, the schema and the other columns."""
 
 import re
 from collections import defaultdict
@@ -46,6 +46,7 @@ _TYPED = TextFormat("typed")
 _TOTALS = ("Total", "TOTAL", "Subtotal", "SUBTOTAL", "Sub-total", "Grand Total")
 # Among labels, these are missing only where something else shows it.
 _DOUBTFUL = ("NA", "NULL", "null")
+# Checks that loop over distinct cells in Python stop at this many, which bounds the time.
 _FEW_TEXTS = 2000
 
 _ON_FORMATS = {
@@ -75,10 +76,10 @@ _MIXED_DATES = (
 
 
 class TypeInference:
-    """The readings of a file's columns, with notes on what was guessed.
+    """The converters of a file's columns, with notes on what was guessed.
 
     `fitted` is the schema of a model that the rows are for. Its formats describe another file,
-    so they only settle doubts. A file `is_typed` if its format tells text from numbers.
+    so they only break ties. A file `is_typed` if its format tells text from numbers.
     `limits` is the rule for values past a detection limit. If it `keeps_codes`, -99 among words
     stays for inference to judge.
     """
@@ -107,20 +108,20 @@ class TypeInference:
         self._columns_of: dict[str, list[str]] = defaultdict(list)
 
     def notes(self) -> list[str]:
-        return [note.replace("{}", listing(at, 20)) for note, at in self._columns_of.items()]
+        return [note.replace("{}", listing(names, 20)) for note, names in self._columns_of.items()]
 
     def converters(self, columns: Sequence[StringColumn]) -> list[Converter]:
         is_large = (
             max((len(column.raw.array) for column in columns), default=0) >= ROWS_WORTH_THREADS
         )
-        spelled = list(in_threads(self._spelled, columns, worth=is_large))
-        pairs = self._with_ticked(list(zip(columns, spelled, strict=True)))
+        formats = list(in_threads(self._detect_format, columns, worth=is_large))
+        pairs = self._with_ticked(list(zip(columns, formats, strict=True)))
         conventions = Conventions(pairs, self._separator, self._fitted)
         converters = {}
-        for column, found in pairs:
-            if found.kind in ("number", "date"):
+        for column, detected in pairs:
+            if detected.kind in ("number", "date"):
                 with self._collecting(column.name):
-                    converters[column.name] = self._values(column, found, conventions)
+                    converters[column.name] = self._values(column, detected, conventions)
         numbers = [
             c for c in columns if c.name in converters and converters[c.name].kind == "number"
         ]
@@ -129,11 +130,11 @@ class TypeInference:
         written = set[str]().union(*missing_words.values())
         has_na = any(f.kind in ("label", "mixed") and c.is_among(["NA"]).any() for c, f in pairs)
         written |= {""} if has_na and any(map(_has_empty_cells, columns)) else set()
-        for column, found in pairs:
-            if found is _TYPED:
+        for column, detected in pairs:
+            if detected is _TYPED:
                 converters[column.name] = Converter("typed")
             elif column.name not in converters:
-                converters[column.name] = self._labels(column, found, written)
+                converters[column.name] = self._labels(column, detected, written)
             with self._collecting(column.name):
                 converters[column.name] = self._with_dates(column, converters[column.name])
         raise_together([self._errors[c.name] for c in columns if c.name in self._errors])
@@ -151,16 +152,16 @@ class TypeInference:
     def _with_ticked(
         self, pairs: list[tuple[StringColumn, TextFormat]]
     ) -> list[tuple[StringColumn, TextFormat]]:
-        """Cells such as "1,3" list options, unless the file shows a decimal comma elsewhere."""
+        """The formats, with cells such as "1,3" as tags unless the file has decimal commas."""
 
-        def is_ticked(column: StringColumn, found: TextFormat) -> bool:
+        def is_ticked(column: StringColumn, detected: TextFormat) -> bool:
             is_open = column.name not in self._kinds and not format_of(self._schema, column.name)
-            if found.proves != "comma" or not is_open or len(column.texts) > _FEW_TEXTS:
+            if detected.proves != "comma" or not is_open or len(column.texts) > _FEW_TEXTS:
                 return False
             return are_ticked_codes(column.texts.filter(~column.is_missing).to_pylist())
 
         ticked = [is_ticked(*pair) for pair in pairs]
-        commas = sum(found.proves == "comma" for _, found in pairs)
+        commas = sum(detected.proves == "comma" for _, detected in pairs)
         if self._separator == ";" or commas > sum(ticked):
             return pairs
         return [
@@ -176,12 +177,14 @@ class TypeInference:
     def _is_as_written(self, name: str) -> bool:
         return name in (self._schema.id, self._schema.group) or self._kinds.get(name, "") is None
 
-    def _spelled(self, column: StringColumn) -> TextFormat:
+    def _detect_format(self, column: StringColumn) -> TextFormat:
         name = column.name
         wanted = self._kinds.get(column.name)
         if not column.raw.is_text:
             return _TYPED
-        kind = "number" if name == self._schema.weight else None if wanted == "label" else wanted
+        kind = None if wanted == "label" else wanted
+        if name == self._schema.weight:
+            kind = "number"
         if kind is None and (self._is_typed or self._is_as_written(name)):
             return LABELS
         if any(isinstance(level, str) for level in levels_of(self._schema, name) or ()):
@@ -192,15 +195,19 @@ class TypeInference:
         if kind == "date" and column.plain_numbers is not None and not is_date_format(given):
             counts = self._count_formats(name, column.plain_numbers, are_dates=True)
             kind = "number" if counts else kind
-        found = LABELS
+        detected = LABELS
         with self._collecting(name):
-            found = self._under_format(column, given, kind)
+            detected = self._under_format(column, given, kind)
         if wanted != "label":
-            return found
-        is_wanted = given or levels_of(self._schema, name) or found.formats[:1] == (PLAIN,)
-        if found.kind != "number" or not is_wanted or (self._verbatim and column.missing_words()):
+            return detected
+        is_wanted = given or levels_of(self._schema, name) or detected.formats[:1] == (PLAIN,)
+        if (
+            detected.kind != "number"
+            or not is_wanted
+            or (self._verbatim and column.missing_words())
+        ):
             return LABELS
-        return found if _stay_apart(column, found) else LABELS
+        return detected if _stay_apart(column, detected) else LABELS
 
     def _under_format(
         self, column: StringColumn, given: str | None, kind: str | None
@@ -210,37 +217,39 @@ class TypeInference:
         given = format_of(self._fitted, column.name)
         limits = self._limits or limit_rule(given)
         try:
-            found = detect_text_format(column, None, kind, limits)
-            if found.formats == (LOCAL,) and given != LOCAL:
+            detected = detect_text_format(column, None, kind, limits)
+            if detected.formats == (LOCAL,) and given != LOCAL:
                 return TextFormat("date", (ISO,))  # the model's own moments were in UTC
-            if has_same_unit(found, given):
-                return found
+            if has_same_unit(detected, given):
+                return detected
         except HetmixError:
             if given is None:
                 raise
         return detect_text_format(column, given or PLAIN, kind, self._limits)
 
     def _note(self, name: str, note: str) -> None:
-        """Say something of a column. Those with the same note are listed together at its {}."""
+        """Record a note on a column. Columns with the same note are listed together at its {}."""
         self._columns_of[note].append(name)
 
     def _values(
-        self, column: StringColumn, found: TextFormat, conventions: Conventions
+        self, column: StringColumn, detected: TextFormat, conventions: Conventions
     ) -> Converter:
         name = column.name
-        text_format = conventions.choose(column, found)
+        text_format = conventions.choose(column, detected)
         known = [format_of(schema, name) for schema in (self._schema, self._fitted) if schema]
-        if rule := limit_rule(text_format):
+        rule = limit_rule(text_format)
+        if rule:
             self._note(name, _ON_LIMITS[rule])
-        if (spelling := text_format.removesuffix(f" <{rule}")) not in (PLAIN, ISO, *known):
-            what = f"{found.kind.title()}s in {{}} are read in the format {quote(spelling)}"
+        spelling = text_format.removesuffix(f" <{rule}")
+        if spelling not in (PLAIN, ISO, *known):
+            what = f"{detected.kind.title()}s in {{}} are read in the format {quote(spelling)}"
             self._note(name, f"{_ON_FORMATS.get(spelling, what)}. --format overrides this.")
         if "%y" in text_format:
             span = "the last hundred years" if heuristics.names_birth(name) else "1969 to 2068"
             self._note(name, f"Years in {{}} have two digits, which are read as {span}.")
-        if found.kind == "date" and text_format[:2] in ("%d", "%m") and _mixes_iso(column):
+        if detected.kind == "date" and text_format[:2] in ("%d", "%m") and _mixes_iso(column):
             self._note(name, _MIXED_DATES)
-        return Converter(found.kind, text_format)
+        return Converter(detected.kind, text_format)
 
     def _note_missing(self, missing_words: Mapping[str, set[str]]) -> None:
         words = listing(sorted(set().union(*missing_words.values())))
@@ -249,7 +258,7 @@ class TypeInference:
             self._note(name, f"{what}. --nominal with --verbatim keeps them.")
 
     def _blanks(self, column: StringColumn, written: set[str]) -> tuple[str, ...]:
-        """The texts that are missing among labels. Elsewhere, the file has `written` these."""
+        """The texts that mean missing among labels. `written` are those of other columns."""
         name = column.name
         declared = levels_of(self._schema, column.name) or ()
         levels = [str(level) for level in declared]
@@ -271,7 +280,10 @@ class TypeInference:
         return tuple(blank for blank in dict.fromkeys(blanks) if blank not in levels)
 
     def _is_na_missing(self, column: StringColumn, written: set[str], has_levels: bool) -> bool:
-        """Beside words "NA" is no abbreviation, but beside empty cells it may mean "has none"."""
+        """Whether "NA" among a column's labels means missing.
+
+        Beside words it is no abbreviation, but beside empty cells it may mean "has none".
+        """
         labels = column.texts.filter(~column.is_missing)
         has_role = self._roles.get(column.name) in ("treatment", "target", "event")
         if has_levels:
@@ -287,7 +299,7 @@ class TypeInference:
         is_beside_words = "" not in written and matches(labels, ".*[a-z].*").sum() > 1
         return bool(has_role or "NA" in written or is_beside_words)
 
-    def _labels(self, column: StringColumn, found: TextFormat, written: set[str]) -> Converter:
+    def _labels(self, column: StringColumn, detected: TextFormat, written: set[str]) -> Converter:
         if self._verbatim:
             return Converter("label")
         name = column.name
@@ -301,13 +313,14 @@ class TypeInference:
             self._note(name, as_missing if text in blanks else _NA_AS_LABEL)
         if column.is_among(_TOTALS).any():
             self._note(name, _TOTALS_KEPT)
-        if found.kind == "mixed":
+        if detected.kind == "mixed":
             self._note(name, _MIXED_LABELS)
         if self._is_as_written(name) or (heuristics.names_identifier(name) and not levels):
             return Converter("label", blanks=blanks)
         if column.is_sample and (levels or column.counts[~column.is_missing].max(initial=0) > 1):
             self._note(name, _SAMPLED)
-        if merged := stray_variants(column, levels):
+        merged = stray_variants(column, levels)
+        if merged:
             what = f"In {{}}, {count(len(merged), 'stray spelling')} joined the usual label"
             self._note(name, f"{what} (by case, spaces or a full stop). --verbatim keeps all.")
         return Converter("label", blanks=blanks, merged=merged)
@@ -317,40 +330,45 @@ class TypeInference:
         name = column.name
         wanted = self._kinds.get(column.name)
         given = format_of(self._schema, name)
-        is_own = given is not None and isinstance(self._schema.formats, Mapping)
+        has_column_format = given is not None and isinstance(self._schema.formats, Mapping)
         is_open = name not in self._kinds and name not in self._roles
         is_wanted = wanted == "date" or (
-            name not in self._kinds and is_own and is_date_format(given)
+            name not in self._kinds and has_column_format and is_date_format(given)
         )
-        may_be = is_open and not is_own and not self._is_typed and _may_count_time(column)
+        may_be = (
+            is_open and not has_column_format and not self._is_typed and _may_count_time(column)
+        )
         if not ((is_wanted or may_be) and converter.kind in ("number", "typed")):
             return converter
-        if not is_numeric(numbers := converter.read(column)):
+        numbers = converter.read(column)
+        if not is_numeric(numbers):
             return converter
-        found = self._count_formats(name, numbers, are_dates=is_wanted)
-        if is_date_format(given) and (is_wanted or found) and _reads(column, str(given)):
+        options = self._count_formats(name, numbers, are_dates=is_wanted)
+        if is_date_format(given) and (is_wanted or options) and _reads(column, str(given)):
             return Converter("date", str(given))
-        if len(found := [option for option in found if _reads(column, option)]) > 1:
-            raise ambiguous(column, TextFormat("date", tuple(found)))
-        for text_format in found:
+        options = [option for option in options if _reads(column, option)]
+        if len(options) > 1:
+            raise ambiguous(column, TextFormat("date", tuple(options)))
+        for text_format in options:
             what = f"The numbers in {{}} are read as dates in the format {quote(text_format)}"
             self._note(
                 name, f"{what}. --format overrides this, and with {PLAIN} they stay numbers."
             )
-        return Converter("date", found[0]) if found else converter
+        return Converter("date", options[0]) if options else converter
 
     def _count_formats(self, name: str, values: pa.ChunkedArray, *, are_dates: bool) -> list[str]:
-        """The formats in which numbers may be dates. A model's own settles it."""
-        if self._fitted and (fitted := format_of(self._fitted, name)) in COUNTS:
+        """The formats in which numbers may be dates. A fitted model's format wins."""
+        fitted = format_of(self._fitted, name) if self._fitted else None
+        if fitted in COUNTS:
             return [str(fitted)]
         numbers = floats(values)
         are_dates = are_dates or heuristics.names_date(name)
-        found = plausible_counts(numbers, name, are_dates=are_dates)
+        options = plausible_counts(numbers, name, are_dates=are_dates)
         if are_dates or heuristics.names_moment(name):
-            return found
+            return options
         return [
             option
-            for option in found
+            for option in options
             if are_midnights(numbers, option) or are_recent(numbers, option)
         ]
 
@@ -362,7 +380,7 @@ def _has_empty_cells(column: StringColumn) -> bool:
 
 
 def _may_count_time(column: StringColumn) -> bool:
-    """A name that says nothing leaves it to long numbers, as of seconds since 1970."""
+    """Whether numbers may be dates, by their name or by being as long as Unix timestamps."""
     if heuristics.names_date(column.name) or heuristics.names_moment(column.name):
         return True
     firsts = column.raw.array.slice(0, 8).drop_null().to_pylist()
@@ -385,10 +403,10 @@ def _lists_codes(column: StringColumn) -> bool:
     return are_ticked_codes(column.texts.filter(~column.is_missing)[:_FEW_TEXTS].to_pylist())
 
 
-def _stay_apart(column: StringColumn, found: TextFormat) -> bool:
+def _stay_apart(column: StringColumn, detected: TextFormat) -> bool:
     """Whether distinct labels are distinct numbers, as 1.1 and 1.10 are not."""
     n_labels = len(pc.unique(column.texts.filter(~column.is_missing)))
-    return bool(pc.count_distinct(column.numbers(found.formats[0])).as_py() == n_labels)
+    return bool(pc.count_distinct(column.numbers(detected.formats[0])).as_py() == n_labels)
 
 
 def _mixes_iso(column: StringColumn) -> bool:

@@ -20,8 +20,9 @@ _MISSING_MARKS = re.compile(
     r"\.|(?i:n/a|n\.a\.|<na>|#n/a|#(div/0|value|ref|num|null)!|#name\?)|NaN|nan|NaT|\\N"
 )
 _NUMBER = re.compile(NUMBER)
-# Beyond these many distinct cells, only marks are looked for, and then nothing.
+# Above this many distinct cells, only marks are looked for, which bounds the time.
 _MAX_LABELS = 1000
+# Above this many, a column is not searched at all.
 _MAX_TEXTS = 100_000
 
 
@@ -82,7 +83,8 @@ def with_label_codes(frame: Frame, schema: Schema, unused: Collection[str]) -> S
         names, in_threads(marks_and_codes, names, worth=frame.is_large), strict=True
     ):
         marks[name], codes[name] = both
-        if shown := [text for text in (*marks[name], *codes[name]) if text.strip()]:
+        shown = [text for text in (*marks[name], *codes[name]) if text.strip()]
+        if shown:
             note(note_on_label_codes(name, shown))
     return with_guessed(with_missing(schema, marks, frame.names), codes, frame.names)
 

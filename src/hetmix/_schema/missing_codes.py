@@ -40,9 +40,11 @@ _SEVERAL_COLUMNS = 3
 _MAX_TAIL_RANGES = 10
 _MAX_CODES_AT_AN_END = 6
 _MIN_OTHER_ROWS = 4
-# A heap has at least this many rows, and this multiple of the rows of each value beside it.
+# A heap is a spike in the histogram. It has at least this many rows.
 _HEAP_ROWS = 5
+# A heap also has this multiple of the rows of each neighbouring value.
 _HEAP_RATIO = 3
+# How many of the next values count as neighbours.
 _N_NEIGHBOURS = 5
 # With fewer distinct values a column is a scale, any step of which may be a heap.
 _MIN_VALUES_BESIDE_HEAP = 20
@@ -82,7 +84,7 @@ def judge_codes(
     n_far = Counter(s.value for listed in suspects.values() for s in listed if s.is_far)
 
     def is_certain(name: str, suspect: _Suspect) -> bool:
-        if _is_spelled(_EVERYDAY_CODES, suspect.value):
+        if _matches(_EVERYDAY_CODES, suspect.value):
             return False
         if suspect.is_ruled_out_by_sign:
             return scales.get(name, "ratio") == "ratio"
@@ -100,7 +102,7 @@ def judge_codes(
 
 
 def placeholder_dates(seconds: Distribution) -> tuple[Level, ...]:
-    """The placeholders at a column's ends, if ten years and any gap of its own lie before them."""
+    """The placeholder dates beyond the others by over ten years and twice their widest gap."""
     values = seconds.values
     is_placeholder = is_placeholder_date(values)
     others = values[~is_placeholder]
@@ -112,7 +114,7 @@ def placeholder_dates(seconds: Distribution) -> tuple[Level, ...]:
 
 
 def may_hold_codes(cells: FloatVector, *, are_dates: bool = False) -> bool:
-    """Whether the least or the greatest cell is spelled like a code. It spares most a sort."""
+    """Whether the least or the greatest cell is spelled like a code. This check avoids a sort."""
     ends = _ends(cells)
     if np.isinf(ends).any():
         return False
@@ -126,12 +128,12 @@ def ends_of(raw: RawColumn) -> FloatVector:
 
 def is_conventional(value: float) -> bool:
     """Whether a number is spelled like a code."""
-    return is_strong_code(value) or _is_spelled(_WEAK_CODES, value)
+    return is_strong_code(value) or _matches(_WEAK_CODES, value)
 
 
 def is_strong_code(value: float) -> bool:
     """Whether a number is spelled like a code that chance seldom gives."""
-    return _is_spelled(_STRONG_CODES, value)
+    return _matches(_STRONG_CODES, value)
 
 
 def is_placeholder_date(seconds: FloatVector) -> np.ndarray:
@@ -152,7 +154,7 @@ def _ends(cells: FloatVector) -> FloatVector:
     return np.array([end.reduce(cells, initial=np.nan) for end in (np.fmin, np.fmax)])
 
 
-def _is_spelled(pattern: re.Pattern[str], value: float) -> bool:
+def _matches(pattern: re.Pattern[str], value: float) -> bool:
     # Seven digits undo the rounding of a 32-bit float, such as -999.9000244.
     digits = 15 if float(value).is_integer() else 7
     return pattern.fullmatch(f"{value:.{digits}g}") is not None
@@ -200,7 +202,7 @@ def _apart_below(values: FloatVector, counts: FloatVector, n_codes: int) -> list
         is_heap = _is_heap(n_rows, counts[n_codes:])
         least_gap = max(2, min(2 * usual_step, 9))
         # One skipped step may be chance, if a thin tail of small negative numbers follows it.
-        n_small = sum(_is_spelled(_EVERYDAY_CODES, code) for code in codes.tolist())
+        n_small = sum(_matches(_EVERYDAY_CODES, code) for code in codes.tolist())
         may_run_on = n_small > 0 and gap <= least_gap and not is_heap
         is_apart = (gap >= least_gap or is_heap) and not (may_run_on and n_small > 1)
         is_ruled_out = not may_run_on
@@ -227,7 +229,7 @@ def _has_evidence(codes: FloatVector, counts: FloatVector) -> bool:
 
 
 def _is_beyond_tail(gap: float, spread: float, n_rows: float) -> bool:
-    """A few rows need a gap as wide as the range. A tail thins out, so a heap needs half."""
+    """Whether the gap to a code is as wide as the others' range, or half that for a heap."""
     return bool(gap > 2 and gap >= (spread / 2 if n_rows >= _HEAP_ROWS else spread))
 
 

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Sequence
+from enum import StrEnum
 from functools import cache
 from importlib import resources
 
@@ -11,7 +12,15 @@ import numpy as np
 from hetmix._parse import name_heuristics as heuristics
 from hetmix._utils import FloatVector
 
-NAMES = "people's names"
+
+class PersonalData(StrEnum):
+    """A kind of value that points to single people. Its text describes it in messages."""
+
+    NAMES = "people's names"
+    EMAILS = "e-mail addresses"
+    NUMBERS = "telephone or personal numbers"
+
+
 _EMAIL = re.compile(r"[^@\s]+@[^@\s]+\.[a-zA-Z]+")
 # Seven or more digits, as telephone and card numbers are grouped; national and bank numbers.
 _LONG_NUMBER = re.compile(
@@ -24,7 +33,9 @@ _TITLE = re.compile(
     r"\b(?:Mrs?|Ms|Miss|Dr|Prof|Herr|Frau|Mme|Mlle|Sra?)\.? [^\W\d]|\w{3} \w\. ?\w\.$"
 )
 _NO_PERSON = re.compile(r"(?i)\b(?:san|santa|são|st|saint|fort|ltd|inc|llc|co|corp|gmbh|sons)\b")
+# About this many labels are tested, which bounds the time.
 _N_PROBED = 200
+# The fewest digits of a telephone or personal number that is stored as a number.
 _MIN_DIGITS = 9
 # Seconds since 1970 from 1998 to 2039, which have ten digits.
 _EPOCH = (0.9e9, 2.2e9)
@@ -39,44 +50,42 @@ def is_contact(text: str) -> bool:
 
 
 def may_be_personal(text: str) -> bool:
-    """The wider test, for a label that would be shown: it has an @, or seven digits in a run."""
+    """Whether a label is unsafe to show: a contact, or any text with an @ or a run of 7 digits."""
     digits = re.sub(r"\d{4}-\d\d-\d\d|\d+[05]0 ?- ?\d+[09]{2}\b", "", text)  # dates and ranges
     return is_contact(text) or re.search(r"\w@\w|(?:\d[ ()-]?){7}", digits) is not None
 
 
-def personal_labels(name: str, labels: Sequence[str]) -> str | None:
-    """What a column's distinct labels are, if they point to single people."""
-    some = labels[:: max(len(labels) // _N_PROBED, 1)]
-    if 2 * sum(map(is_contact, some)) > len(some):
-        return "e-mail addresses" if "@" in "".join(some) else "telephone or personal numbers"
+def personal_labels(name: str, labels: Sequence[str]) -> PersonalData | None:
+    """The kind of personal data that a column's distinct labels are, if any."""
+    sample = labels[:: max(len(labels) // _N_PROBED, 1)]
+    if 2 * sum(map(is_contact, sample)) > len(sample):
+        return PersonalData.EMAILS if "@" in "".join(sample) else PersonalData.NUMBERS
     if heuristics.names_persons_name(name):
-        return NAMES
+        return PersonalData.NAMES
     if heuristics.names_thing(name):
         return None
-    words = [re.findall(r"[^\W\d_]+", text) for text in some]
+    words = [re.findall(r"[^\W\d_]+", text) for text in sample]
     if np.mean([len(parts) for parts in words]) > 5:
         return None
     is_known = [
         not _NO_PERSON.search(text) and (bool(_TITLE.search(text)) or _has_known_name(parts))
-        for text, parts in zip(some, words, strict=True)
+        for text, parts in zip(sample, words, strict=True)
     ]
     is_short = np.mean([0 < len(parts) <= 3 for parts in words]) > 0.8
-    share = (
-        0.15
-        if heuristics.names_name(name) or heuristics.names_people(name)
-        else 0.25
-        if is_short
-        else 0.6
-    )
-    if sum(is_known) >= max(share * len(some), 3):
-        return NAMES
+    if heuristics.names_name(name) or heuristics.names_people(name):
+        min_share = 0.15
+    else:
+        min_share = 0.25 if is_short else 0.6
+    if sum(is_known) >= max(min_share * len(sample), 3):
+        return PersonalData.NAMES
     # The words of titles and products recur, and are not all capitalised.
     are_proper = np.mean([not any(word.islower() for word in parts) for parts in words]) > 0.8
     # Under a heading such as "client", labels with digits are codes.
-    are_words = not any(map(str.isdigit, "".join(some)))
+    are_words = not any(map(str.isdigit, "".join(sample)))
     is_bare = heuristics.names_name(name) or (heuristics.names_people(name) and are_words)
     n_words = np.mean([len(parts) for parts in words])
-    return NAMES if is_bare and len(labels) >= 10 and are_proper and 0 < n_words < 2.6 else None
+    are_names = is_bare and len(labels) >= 10 and are_proper and 0 < n_words < 2.6
+    return PersonalData.NAMES if are_names else None
 
 
 def are_personal_numbers(name: str, distinct: FloatVector) -> bool:

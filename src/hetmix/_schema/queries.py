@@ -66,7 +66,9 @@ def with_missing(
         name: list(dict.fromkeys([*missing_of(schema, name), *codes.get(name, ())]))
         for name in (*names, *before)
     }
-    return dataclasses.replace(schema, missing={n: own for n, own in merged.items() if own})
+    return dataclasses.replace(
+        schema, missing={n: listed for n, listed in merged.items() if listed}
+    )
 
 
 def with_guessed(

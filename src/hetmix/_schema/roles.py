@@ -42,6 +42,7 @@ def with_roles(schema: Schema, roles: Mapping[str, Any]) -> Schema:
 
 
 def _gives_way(key: str, role: str) -> bool:
+    """Whether a column leaves `key` when it is given `role`."""
     if role in ("keep", "baseline", "subgroups"):
         return key in ("ignore", "post_treatment", "id", "group") or not are_compatible(key, role)
     # A group that kept its scale would be a feature too.

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping, Sequence
 from difflib import get_close_matches
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from hetmix._parse import Frame, Labels, RawColumn, find_order, match_levels
 from hetmix._schema.queries import held_out, members, roles_of, scales_of, with_scales
@@ -31,7 +31,8 @@ def for_columns(schema: Schema, frame: Frame) -> Schema:
     A name that differs from an unnamed column's only by a slip is still an error.
     """
     named = _named(schema, frame)
-    if not (absent := [name for name in named if name not in frame]):
+    absent = [name for name in named if name not in frame]
+    if not absent:
         return schema
     unnamed = {name_key(name): name for name in frame.names if name not in named}
     for name in absent:
@@ -47,14 +48,12 @@ def for_columns(schema: Schema, frame: Frame) -> Schema:
     if schema.group in absent:
         warn(f"The group {quote(schema.group)} is not in this table, so rows count as independent.")
     gone = set(absent) - held_out(schema) - {schema.treatment}
-    sets = {
-        key: {
-            title: columns if isinstance(columns, str) else found
-            for title, columns in getattr(schema, key).items()
-            if (found := [name for name in members(columns, frame.names) if name in frame])
-        }
-        for key in ("views", "vectors")
-    }
+    sets: dict[str, Any] = {"views": {}, "vectors": {}}
+    for key, kept in sets.items():
+        for title, columns in getattr(schema, key).items():
+            present = [name for name in members(columns, frame.names) if name in frame]
+            if present:
+                kept[title] = columns if isinstance(columns, str) else present
     return with_scales(schema, dict.fromkeys(gone, "ignore"), **sets)
 
 
@@ -77,7 +76,10 @@ def check_levels(raw: RawColumn, cells: Labels, declared: Sequence[Level] | None
     if declared is None:
         return
     unlisted = match_levels(cells.values, declared) == UNSEEN
-    if unlisted.any() and (rows := cells.spread(unlisted, False)).any():
+    if not unlisted.any():
+        return
+    rows = cells.spread(unlisted, False)
+    if rows.any():
         row = int(rows.argmax())
         raise raw.error(
             row,
@@ -86,16 +88,17 @@ def check_levels(raw: RawColumn, cells: Labels, declared: Sequence[Level] | None
         )
 
 
-def ordinal_order(raw: RawColumn, seen: list[Level], missing: Sequence[Level]) -> list[Level]:
+def ordinal_order(raw: RawColumn, labels: list[Level], missing: Sequence[Level]) -> list[Level]:
     """The order of an ordinal column whose levels the schema does not list."""
     if raw.kind == "ordered":
         return list(raw.labels(missing).values)
-    if (order := find_order(seen)) is not None:
+    order = find_order(labels)
+    if order is not None:
         return order
-    if len(seen) <= 2:
-        return sorted(seen, key=str)
+    if len(labels) <= 2:
+        return sorted(labels, key=str)
     raise HetmixError(
-        f"Column {quote(raw.name)} is ordinal, but the order of {listing(seen)} is not known. "
+        f"Column {quote(raw.name)} is ordinal, but the order of {listing(labels)} is not known. "
         f"List its levels from low to high in the schema, or with "
         f'--ordinal "{raw.name}=LOW,MIDDLE,HIGH".'
     )

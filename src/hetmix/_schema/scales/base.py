@@ -1,4 +1,4 @@
-"""What a scale is asked. A new one derives from `Levels`, `Numbers` or `Items`."""
+"""The interface of a scale. A new one derives from `Levels`, `Numbers` or `Items`."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
@@ -9,7 +9,7 @@ from hetmix._utils import FloatVector, Level
 
 
 class Scale(ABC):
-    """`name` is its key in a schema.
+    """A scale of measurement. `name` is its key in a schema.
 
     `converts_to` is what the file reader makes of its text: a "number", a "date", a "label" with
     stray spellings joined, or None for the text as written, which `read` then gets.

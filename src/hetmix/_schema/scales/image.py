@@ -15,7 +15,7 @@ _MAX_LISTED = 30
 
 
 class Image(Items):
-    """A table holds absolute paths. Only a pretrained model makes a feature of them."""
+    """Image files, held as absolute paths. Only a pretrained model makes a feature of them."""
 
     name = "image"
 
@@ -69,6 +69,6 @@ def scale_for_model(raw: RawColumn, missing: Sequence[Level] = ()) -> str:
 
 
 def _as_here(cell: str) -> Path:
-    """A table that was written on Windows names the same files anywhere."""
+    """A cell as a path on this system, even if the table was written on Windows."""
     path = cell.replace("\\", "/")
     return Path(path).expanduser() if path.startswith("~/") else Path(path)

@@ -8,7 +8,7 @@ from hetmix._utils import Level
 
 
 class Tags(Items):
-    """A table holds the cells as they are written, and the block splits them."""
+    """Several labels in a cell. A table holds the cells as written, and the block splits them."""
 
     name = "tags"
 
