@@ -12,7 +12,7 @@ from hetmix._utils import MISSING, UNSEEN, FloatMatrix, FloatVector, IntVector
 
 # Up to this many rows or columns, a full eigendecomposition is quicker than an iterative one.
 _SMALL = 1024
-# Rows have a length of about 1 or more, so a variance below this is rounding.
+# Rows have a norm of about 1 or more, so a variance below this is rounding error.
 _FLAT = 1e-10
 
 
@@ -21,7 +21,7 @@ class AxesBlock(Block):
     """A block whose `values` are a matrix: each row's scores on some axes, or NaN if missing.
 
     Row 0 of the codebook holds the coordinates of scores that are all 0, and row j + 1 those of
-    a score of 1 on axis j alone. Scores are flat beyond `low` and `high`, the fitted range.
+    a score of 1 on axis j alone. Scores are clipped to `low` and `high`, the fitted range.
     """
 
     low: FloatVector
@@ -29,11 +29,12 @@ class AxesBlock(Block):
 
     needs_rows: ClassVar[bool] = True
     has_axes: ClassVar[bool] = True
-    # How a report says that two sets of rows differ in it.
+    # The phrase that a report uses when two groups of rows differ in this feature.
     difference: ClassVar[str] = "differs as a whole"
 
     @property
     def _steps(self) -> FloatMatrix:
+        """The change in the coordinates per unit of each score, of shape (n_axes, width)."""
         return np.asarray(self.codebook[1:UNSEEN] - self.codebook[0])
 
     def _add(self, out: FloatMatrix, start: int, values: Any) -> None:
@@ -54,22 +55,24 @@ class AxesBlock(Block):
 
 
 def unit_range(scores: FloatMatrix) -> dict[str, Any]:
-    """The fields of a block that puts these scores in [0, 1].
+    """The `AxesBlock` fields that rescale these scores to [0, 1].
 
     All axes are divided by the widest range, which keeps the distances between rows in proportion.
     """
-    low, high = scores.min(0, initial=0), scores.max(0, initial=0)
+    low = scores.min(0, initial=0)
+    high = scores.max(0, initial=0)
     n_axes = len(low)
     span = (high - low).max() or 1
     margin = 1e-12 * (high > low)  # rounding must not cross 0 or 1
-    codebook = padded((np.eye(n_axes + 1, n_axes, k=-1) - low) / span * (1 - 2 * margin) + margin)
+    unit_scores = np.eye(n_axes + 1, n_axes, k=-1)
+    codebook = padded((unit_scores - low) / span * (1 - 2 * margin) + margin)
     suffixes = tuple(f"_pc{axis + 1}" for axis in range(n_axes))
     flags = {"is_ordered": False, "has_missing": False}
     return {"suffixes": suffixes, "codebook": codebook, "low": low, "high": high, **flags}
 
 
 def principal_axes(matrix: Any, weights: FloatVector, most: int) -> tuple[FloatVector, FloatMatrix]:
-    """The mean of dense or sparse rows, and up to `most` axes along which they vary, as columns.
+    """The weighted mean of dense or sparse rows, and up to `most` principal axes as columns.
 
     Rows that do not vary get one axis of zeros.
     """
@@ -77,7 +80,8 @@ def principal_axes(matrix: Any, weights: FloatVector, most: int) -> tuple[FloatV
     mean = shares @ matrix
     if matrix.shape[0] > 1 and matrix.shape[1] > 0:
         variances, axes = _leading_variances(matrix, shares, mean, min(most, *matrix.shape))
-        axes = axes[:, np.argsort(-variances, kind="stable")[: np.sum(variances > _FLAT)]]
+        order = np.argsort(-variances, kind="stable")
+        axes = axes[:, order[: np.sum(variances > _FLAT)]]
         if axes.size:
             signs = np.sign(largest_entries(axes))
             return mean, np.ascontiguousarray(axes * signs / np.linalg.norm(axes, axis=0))
@@ -87,32 +91,39 @@ def principal_axes(matrix: Any, weights: FloatVector, most: int) -> tuple[FloatV
 def _leading_variances(
     matrix: Any, shares: FloatVector, mean: FloatVector, n: int
 ) -> tuple[FloatVector, FloatMatrix]:
-    """The covariance's `n` highest. Centring is kept apart, so that sparse rows stay sparse."""
+    """The `n` largest eigenvalues of the weighted covariance, and their eigenvectors.
+
+    Centring is implicit, so that sparse rows stay sparse. Eigenvectors may not have unit norm.
+    """
     n_rows, size = matrix.shape
     roots = np.sqrt(shares)
     if size <= min(n_rows, _SMALL) and not sparse.issparse(matrix):
         centred = (matrix - mean) * roots[:, None]
         return linalg.eigh(centred.T @ centred, subset_by_index=(size - n, size - 1))  # type: ignore[no-any-return]
     if n_rows <= _SMALL or 2 * n >= min(n_rows, size):
-        inner = matrix @ matrix.T
-        pull = matrix @ mean
-        inner = inner.toarray() if sparse.issparse(inner) else inner
-        inner = (inner - pull - pull[:, None] + mean @ mean) * np.outer(roots, roots)
-        variances, mixes = linalg.eigh(inner, subset_by_index=(n_rows - n, n_rows - 1))
-        mixes *= roots[:, None]
-        return variances, matrix.T @ mixes - np.outer(mean, mixes.sum(0))
+        gram = matrix @ matrix.T
+        dot_mean = matrix @ mean
+        gram = gram.toarray() if sparse.issparse(gram) else gram
+        gram = (gram - dot_mean - dot_mean[:, None] + mean @ mean) * np.outer(roots, roots)
+        variances, dual_vectors = linalg.eigh(gram, subset_by_index=(n_rows - n, n_rows - 1))
+        dual_vectors *= roots[:, None]
+        return variances, matrix.T @ dual_vectors - np.outer(mean, dual_vectors.sum(0))
 
-    def spread(axis: FloatVector) -> FloatVector:
+    def shifted_product(axis: FloatVector) -> FloatVector:
         # Adding the axis itself moves every eigenvalue by 1. The solver's tolerance is relative,
         # and could not be met at an eigenvalue of 0.
         return np.asarray(matrix.T @ (shares * (matrix @ axis - mean @ axis)) + axis)
 
     start = np.random.default_rng(0).normal(size=size)
-    shifted, axes = eigsh(LinearOperator((size, size), spread, dtype=float), n, v0=start, tol=1e-12)
+    operator = LinearOperator((size, size), shifted_product, dtype=float)
+    shifted, axes = eigsh(operator, n, v0=start, tol=1e-12)
     return shifted - 1, axes
 
 
 def largest_entries(vectors: FloatMatrix) -> FloatVector:
-    """Each column's first entry among the largest in size, whose sign no rounding can turn."""
+    """Each column's first entry within 0.1% of its largest magnitude.
+
+    Used to fix the signs of eigenvectors: the tolerance keeps rounding from breaking ties.
+    """
     first = (np.abs(vectors) > 0.999 * np.abs(vectors).max(0)).argmax(0)
     return np.asarray(vectors[first, np.arange(vectors.shape[1])])

@@ -25,20 +25,23 @@ Support: TypeAlias = tuple[FloatMatrix, FloatVector]
 
 @dataclass(frozen=True)
 class Block(Code):
-    """`has_missing`: fitting saw some, and the last coordinate is their indicator."""
+    """One feature's encoding as a `codebook`, whose rows each cell interpolates.
+
+    If `has_missing`, training had missing values, and the last coordinate is their indicator.
+    """
 
     codebook: FloatMatrix
     is_ordered: bool
     has_missing: bool
 
-    # Whether its support must come from rows, because no column's distribution settles it.
+    # Whether `support` needs sampled rows, because a column's summary is not enough.
     needs_rows: ClassVar[bool] = False
-    # What the rows of its codebook stand for: levels, knots on a line, or principal axes.
+    # What the codebook's rows stand for: levels, knots on a line, or principal axes.
     has_levels: ClassVar[bool] = False
     has_knots: ClassVar[bool] = False
     has_axes: ClassVar[bool] = False
     is_vector: ClassVar[bool] = False
-    # How many of those rows one cell mixes, if that is always the same few.
+    # The number of codebook rows that one cell interpolates, or 0 if that is not fixed and small.
     n_entries: ClassVar[int] = 0
 
     @property
@@ -50,7 +53,7 @@ class Block(Code):
         return int(self.codebook.shape[1])
 
     def values(self, table: Table) -> Any:
-        """What the block takes from each row: a code, a number or several numbers."""
+        """The block's input for each row: a level code, a number or several numbers."""
         return table[self.column]
 
     def add_to(self, out: FloatMatrix, start: int, table: Table) -> None:
@@ -71,7 +74,7 @@ class Block(Code):
         raise NotImplementedError
 
     def listed(self, column: Column) -> tuple[Any, IntVector]:
-        """Every level or knot and then a missing value, and their rows of the codebook."""
+        """The values at every level or knot, then a missing value, and the codebook row of each."""
         raise NotImplementedError
 
     def weights_at(self, distribution: Distribution) -> FloatVector:
@@ -79,11 +82,11 @@ class Block(Code):
         return distribution.weights
 
     def cycle_steps(self) -> dict[str, FloatMatrix]:
-        """What each knot of each cycle adds."""
+        """For each calendar cycle, the change in the coordinates at each of its knots."""
         return {}
 
     def parts(self) -> IntVector:
-        """Which coordinates measure the same thing, before any map. Part 0 is the main one."""
+        """A group number for each unmapped coordinate: 0 for the main part, then cycles etc."""
         return np.zeros(self.width, np.intp)
 
     def support(self, distribution: Distribution) -> Support:
@@ -100,32 +103,36 @@ class Block(Code):
         names = self.suffixes if suffixes is None else tuple(suffixes)
         return replace(self, codebook=np.ascontiguousarray(codebook, np.float64), suffixes=names)
 
-    def with_missing_values(self, support: Support, *, seen: bool, as_level: bool = False) -> Self:
-        """Code a missing value as the mean, with an indicator if any were `seen`.
+    def with_missing_values(
+        self, support: Support, *, has_missing: bool, as_level: bool = False
+    ) -> Self:
+        """A copy that codes a missing value as the mean, with an indicator if `has_missing`.
 
-        Among unordered levels, a missing value that was seen is simply one more, `as_level`.
+        With `as_level`, for nominal columns, a missing value is instead one more one-hot level.
         """
         points, weights = support
         codebook = self.codebook.copy()
         suffixes = self.suffixes
         if weights[:-1].sum() > 0:
             codebook[UNSEEN:] = np.average(points[:-1], axis=0, weights=weights[:-1])
-        if seen:
+        if has_missing:
             if as_level:
                 codebook[MISSING] = 0
-            codebook = np.column_stack([codebook, np.arange(len(codebook)) == len(codebook) - 1])
+            indicator = np.arange(len(codebook)) == len(codebook) - 1
+            codebook = np.column_stack([codebook, indicator])
             suffixes += (MISSING_SUFFIX,)
         if not suffixes:  # a constant column keeps one coordinate, which stays zero
             codebook = np.zeros((len(codebook), 1))
             suffixes = ("",)
-        return replace(self.with_codebook(codebook, suffixes), has_missing=seen)
+        return replace(self.with_codebook(codebook, suffixes), has_missing=has_missing)
 
 
 @dataclass(frozen=True)
 class LevelBlock(Block):
-    """`slots[code]` is a level's row of the codebook; pooled levels share one.
+    """The block of a nominal or ordinal column.
 
-    `typical[row]` is the most frequent level of that row.
+    `slots[code]` is a level's row of the codebook; pooled levels share one. `typical[row]` is the
+    most frequent level of that row.
     """
 
     slots: IntVector
@@ -162,13 +169,18 @@ class LevelBlock(Block):
         if (allow_missing and self.has_missing) or len(rows) == 0:
             rows = np.append(rows, MISSING)
             codes = np.append(codes, MISSING)
-        words = self.codebook[rows]
-        return np.asarray(codes[((words**2).sum(1) - 2 * coordinates @ words.T).argmin(1)])
+        codewords = self.codebook[rows]
+        # Squared distances, less a term that is the same for every codeword.
+        distances = (codewords**2).sum(1) - 2 * coordinates @ codewords.T
+        return np.asarray(codes[distances.argmin(1)])
 
 
 @dataclass(frozen=True)
 class NumberBlock(Block):
-    """Row b of the codebook holds the coordinates at `knots[b]`. They are flat beyond the ends."""
+    """The block of a numeric column: piecewise linear, and constant beyond the outer knots.
+
+    Row b of the codebook holds the coordinates at `knots[b]`.
+    """
 
     knots: FloatVector
 
@@ -180,7 +192,7 @@ class NumberBlock(Block):
         is_missing = np.isnan(values)
         low = edges_reached(fixed(values), knots[1:-1].copy())
         above = np.clip((values - knots[low]) / np.diff(knots)[low], 0, 1)
-        # A missing value is all on the codebook's last row.
+        # A missing value puts all its weight on the codebook's last row.
         low[is_missing] = len(self.codebook) - 2
         above[is_missing] = 1
         places[0] = low
@@ -192,7 +204,8 @@ class NumberBlock(Block):
         return np.append(self.knots, np.nan), np.append(np.arange(len(self.knots)), MISSING)
 
     def weights_at(self, distribution: Distribution) -> FloatVector:
-        nearest = np.searchsorted(self.knots[:-1] / 2 + self.knots[1:] / 2, distribution.values)
+        midpoints = self.knots[:-1] / 2 + self.knots[1:] / 2
+        nearest = np.searchsorted(midpoints, distribution.values)
         return np.bincount(nearest, distribution.weights, len(self.knots)).astype(np.float64)
 
     def _add(self, out: FloatMatrix, start: int, values: Any) -> None:
@@ -200,19 +213,19 @@ class NumberBlock(Block):
 
     def decode(self, coordinates: FloatMatrix, *, allow_missing: bool) -> FloatVector:
         values = np.full(len(coordinates), self.knots[0] if len(self.knots) else np.nan)
-        least = np.full(len(coordinates), np.inf)
+        best_distance = np.full(len(coordinates), np.inf)
         for b in range(len(self.knots) - 1):
             offsets = coordinates - self.codebook[b]
             step = self.codebook[b + 1] - self.codebook[b]
             share = np.clip(offsets @ step / max(step @ step, 1e-300), 0, 1)
             distance = ((offsets - share[:, None] * step) ** 2).sum(1)
-            found = self.knots[b] * (1 - share) + self.knots[b + 1] * share
-            values = np.where(distance < least, found, values)
-            least = np.minimum(distance, least)
+            candidates = self.knots[b] * (1 - share) + self.knots[b + 1] * share
+            values = np.where(distance < best_distance, candidates, values)
+            best_distance = np.minimum(distance, best_distance)
         if len(self.knots) < 2:
-            least = ((coordinates - self.codebook[0]) ** 2).sum(1)
+            best_distance = ((coordinates - self.codebook[0]) ** 2).sum(1)
         if allow_missing and self.has_missing:
-            values[((coordinates - self.codebook[MISSING]) ** 2).sum(1) < least] = np.nan
+            values[((coordinates - self.codebook[MISSING]) ** 2).sum(1) < best_distance] = np.nan
         return values
 
 

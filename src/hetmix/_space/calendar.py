@@ -15,11 +15,11 @@ _FIRST_WEEKDAY = 3
 
 def zone_of(column: Column) -> str:
     """The time zone of a column's type, or "" if it has none."""
-    found = re.search(r"\[\w+, (?:tz=)?([^\]]+)\]", column.dtype)
-    if found is None:
+    match = re.search(r"\[\w+, (?:tz=)?([^\]]+)\]", column.dtype)
+    if match is None:
         return ""
-    # pandas spells a zone from dateutil as the path of its file.
-    zone = re.sub(r"^tzfile\('(?:.*zoneinfo/)?(.*)'\)$", r"\1", found[1])
+    # pandas prints a dateutil zone as the path of its file.
+    zone = re.sub(r"^tzfile\('(?:.*zoneinfo/)?(.*)'\)$", r"\1", match[1])
     try:
         pd.Timestamp(0, tz=zone)
     except (KeyError, ValueError):
@@ -28,7 +28,7 @@ def zone_of(column: Column) -> str:
 
 
 def on_the_clock(seconds: FloatVector, zone: str) -> FloatVector:
-    """The seconds as a clock in that zone shows them. A missing value becomes 0."""
+    """UTC seconds converted to local time in `zone`. A missing value is read as 0."""
     seconds = np.nan_to_num(seconds)
     if not zone:
         return seconds
@@ -41,7 +41,7 @@ def year(seconds: FloatVector) -> FloatVector:
 
 
 def month(seconds: FloatVector) -> FloatVector:
-    """From 0, for January."""
+    """The month, from 0 for January to 11."""
     return _moments(seconds).astype("datetime64[M]").astype(np.int64) % 12 * 1.0
 
 
@@ -56,7 +56,7 @@ def days_into_month(seconds: FloatVector) -> tuple[FloatVector, FloatVector]:
 
 
 def weekday(seconds: FloatVector) -> FloatVector:
-    """From 0, for Monday."""
+    """The day of the week, from 0 for Monday to 6."""
     return np.asarray((np.floor(seconds / DAY) + _FIRST_WEEKDAY) % 7)
 
 
@@ -66,9 +66,9 @@ def hour(seconds: FloatVector) -> FloatVector:
 
 
 def shows_cycle(seconds: FloatVector, period: float) -> bool:
-    """Whether these moments cover a cycle, and are fine enough to fall in different parts of it.
+    """Whether the times span 90% of `period`, and some are closer together than that.
 
-    Less than one turn only repeats the trend, and monthly dates have weekdays by accident.
+    A shorter span would only duplicate the trend, and the weekdays of monthly dates mean nothing.
     """
     steps = np.diff(np.unique(seconds))
     return len(steps) > 0 and bool(steps.min() < 0.9 * period <= steps.sum())

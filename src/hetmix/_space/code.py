@@ -1,4 +1,4 @@
-"""What every encoding of one feature offers, and putting several side by side."""
+"""The interface of a feature's encoding, and the assembly of several into one matrix."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
@@ -26,7 +26,7 @@ class Code(ABC):
 
     @property
     def inputs(self) -> tuple[str, ...]:
-        """The table's columns that it reads."""
+        """The names of the table's columns that this encoding reads."""
         return (self.column,)
 
     @property
@@ -43,12 +43,12 @@ class Code(ABC):
 
 
 def rows_in_cache(width: int) -> int:
-    """How many rows to work on at once, so that they stay near a core's cache."""
+    """The number of rows in a chunk: about 1 MiB of float64, to fit a core's cache."""
     return int(np.clip(2**17 // max(width, 1), 512, 16384))
 
 
 def filled(table: Table, codes: Sequence[Code], starts: Sequence[int], width: int) -> FloatMatrix:
-    """A matrix of shape (n_rows, width), to which each code has added from its start on."""
+    """The (n_rows, width) matrix in which each code's coordinates are added at its start."""
     out = np.zeros((table.n_rows, width))
     if len(codes) < len(table.columns):  # or each piece would slice the unused columns too
         table = table.select([name for code in codes for name in code.inputs])

@@ -1,4 +1,4 @@
-"""A date's occurrences: its place in time, and in the year, the week and the day."""
+"""The block of a date: a trend over time, and yearly, weekly and daily cycles."""
 
 from dataclasses import dataclass
 from typing import Any, ClassVar
@@ -15,20 +15,22 @@ from hetmix._table import Column
 from hetmix._utils import UNSEEN, FloatMatrix, FloatVector, IntVector
 
 _MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
+# The names of each cycle's knots.
 _NAMES = {
     "month": _MONTHS,
     "weekday": ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"),
     "hour": tuple(str(hour) for hour in range(0, 24, 2)),
 }
+# Each cycle's period, in days.
 _DAYS = {"month": 365.25, "weekday": 7, "hour": 1}
 
 
 @dataclass(frozen=True)
 class DateBlock(NumberBlock):
-    """A trend, as for any number, plus `cycles`: each a name and how many knots go round it.
+    """A numeric block for the trend, plus periodic `cycles`, each a (name, number of knots).
 
     After the knots' rows the codebook has an origin, and then a row for each knot of a cycle.
-    A date adds its mix of those rows, less the origin.
+    A date adds its interpolation of those rows, minus the origin.
     """
 
     cycles: tuple[tuple[str, int], ...]
@@ -54,11 +56,13 @@ class DateBlock(NumberBlock):
         out[:, start : start + self.width] += mix @ self._steps
 
     def decode(self, coordinates: FloatMatrix, *, allow_missing: bool) -> FloatVector:
-        """The trend alone settles the date, so the cycles' directions are taken out first."""
-        _, sizes, directions = np.linalg.svd(self._steps)
-        rest = directions[np.sum(sizes > 1e-9 * np.abs(self.codebook).max(initial=0)) :].T
-        trend = self.with_codebook(self.codebook @ rest)
-        return NumberBlock.decode(trend, coordinates @ rest, allow_missing=allow_missing)
+        """The nearest dates, decoded from the trend after projecting out the cycles."""
+        _, singular_values, directions = np.linalg.svd(self._steps)
+        tolerance = 1e-9 * np.abs(self.codebook).max(initial=0)
+        rank = np.sum(singular_values > tolerance)
+        null_space = directions[rank:].T
+        trend = self.with_codebook(self.codebook @ null_space)
+        return NumberBlock.decode(trend, coordinates @ null_space, allow_missing=allow_missing)
 
     def parts(self) -> IntVector:
         sizes = [size for _, size in self.cycles]
@@ -84,14 +88,14 @@ def with_cycles(trend: NumberBlock, column: Column, data: Sampled, *, coarse: bo
     cycles = np.eye(len(suffixes) + 1, len(suffixes), k=-1)
     codebook = padded(linalg.block_diag(trend.codebook[:UNSEEN, :n_trend], cycles))
     sizes = tuple((cycle, len(knots)) for cycle, knots in names.items())
-    every = (*trend.suffixes[:n_trend], *suffixes)
+    all_suffixes = (*trend.suffixes[:n_trend], *suffixes)
     return data.with_missing_values(
-        DateBlock(column.name, every, codebook, True, False, trend.knots, sizes, zone)
+        DateBlock(column.name, all_suffixes, codebook, True, False, trend.knots, sizes, zone)
     )
 
 
 def _clock_block(name: str, data: Sampled, step: int) -> NumberBlock:
-    """A time of day has no trend: after `step` hours each, its last knot is its first again."""
+    """A periodic block for a time of day, with a knot every `step` hours and no trend."""
     start = day_start(format_of(data.rows.layout.schema, name)) or 0
     knots = start + 3600.0 * np.arange(0, 25, step)
     n_knots = 24 // step
@@ -101,7 +105,7 @@ def _clock_block(name: str, data: Sampled, step: int) -> NumberBlock:
 
 
 def _turns(cycle: str, seconds: FloatVector) -> FloatVector:
-    """The place in a cycle as a share of it, from the middle of January, Monday or midnight."""
+    """The phase in a cycle, as a fraction of the period from mid-January, Monday or midnight."""
     if cycle == "weekday":
         return calendar.weekday(seconds) / 7
     if cycle == "hour":
@@ -111,7 +115,7 @@ def _turns(cycle: str, seconds: FloatVector) -> FloatVector:
 
 
 def _tents(turns: FloatVector, n_knots: int) -> FloatMatrix:
-    """Share 1 between the two knots around each place on a circle."""
+    """The periodic linear B-spline basis at each phase, of shape (n_rows, n_knots)."""
     places = np.round(turns * n_knots, 12)
     below = np.floor(places).astype(np.intp)
     rows = np.arange(len(places))

@@ -20,14 +20,14 @@ from hetmix._stream import Distribution
 from hetmix._table import Column, TrainingData
 from hetmix._utils import UNSEEN, FloatMatrix, FloatVector, check_memory, quote
 
-# The share of an outer natural bin that goes to the values beyond its knot. It keeps them in
-# order, and so recoverable, while no outlier can pull its row far.
+# The share of an outer natural bin's range that is kept for the values beyond its knot. They stay
+# ordered, and so can be decoded, while an outlier's influence is bounded.
 _TAIL = 0.05
 
 
 @dataclass(frozen=True)
 class Resolution:
-    """How fine blocks are: the most levels, the most principal axes, and how numbers are cut.
+    """The settings of blocks: limits on levels and principal axes, and how numbers are binned.
 
     A date has no cycles if `cycles` is None, and otherwise "fine" or "coarse" ones.
     """
@@ -44,7 +44,8 @@ def feature_blocks(
     """The block of each feature, or of those named. `data.support` gives its distribution."""
     features = dict(features_of(data.rows.layout))
     for name in features if names is None else names:
-        if isinstance(column := features[name], Column):
+        column = features[name]
+        if isinstance(column, Column):
             yield column_block(column.kind, column, data, resolution)
         else:
             yield vector_block(name, column, data, resolution.n_axes)
@@ -52,7 +53,7 @@ def feature_blocks(
 
 @singledispatch
 def column_block(scale: Scale, column: Column, data: Sampled, resolution: Resolution) -> Block:
-    """A scale without a block of its own gets that of the class it derives from."""
+    """The block of one column, dispatched on the class of its scale."""
     raise NotImplementedError(f"No block is registered for the scale {scale.name}.")
 
 
@@ -84,12 +85,12 @@ def occurrence_space(
 ) -> Space:
     """A block for each feature, with knots at quantiles or at `natural` breaks."""
 
-    def number_block(column: Column, seen: Distribution) -> NumberBlock:
+    def number_block(column: Column, distribution: Distribution) -> NumberBlock:
         if natural:
-            return natural_block(column, seen, n_bins)
-        ordinary, codes = split_doubtful(column, seen)
+            return natural_block(column, distribution, n_bins)
+        ordinary, codes = split_doubtful(column, distribution)
         knots = quantile_knots(ordinary, max(n_bins - len(codes), 1))
-        return linear_block(column, seen, np.union1d(knots, codes))
+        return linear_block(column, distribution, np.union1d(knots, codes))
 
     resolution = Resolution(max_levels, n_components, number_block, "coarse" if natural else "fine")
     return Space(tuple(feature_blocks(Sampled(rows), resolution)))
@@ -111,7 +112,7 @@ def level_block(column: Column, distribution: Distribution, max_levels: int) -> 
     )
     support = block.support(distribution)
     block = block.with_missing_values(
-        support, seen=distribution.missing > 0, as_level=not is_ordered
+        support, has_missing=distribution.missing > 0, as_level=not is_ordered
     )
     # An unseen level is none of the known ones. Among ranks, where zeros would mean "lowest",
     # it keeps the mean and lacks only the first coordinate, which every known rank has.
@@ -138,14 +139,17 @@ def natural_block(column: Column, distribution: Distribution, n_bins: int) -> Nu
     widths = np.diff(edges)
     codebook = np.tri(len(edges), k=-1)[:, :-1]
     least, greatest = ordinary.values[[0, -1]]
-    if (reach := min((edges[0] - least) / widths[0], 1)) > 1e-9:
+    # Each tail's length, in widths of the bin next to it, and at most 1.
+    low_tail = min((edges[0] - least) / widths[0], 1)
+    high_tail = min((greatest - edges[-1]) / widths[-1], 1)
+    if low_tail > 1e-9:
         knots = np.append(least, knots)
         codebook = np.vstack([codebook[0], codebook])
-        codebook[1, 0] = _TAIL * reach
-    if (reach := min((greatest - edges[-1]) / widths[-1], 1)) > 1e-9:
+        codebook[1, 0] = _TAIL * low_tail
+    if high_tail > 1e-9:
         knots = np.append(knots, greatest)
         codebook = np.vstack([codebook, codebook[-1]])
-        codebook[-2, -1] = 1 - _TAIL * reach
+        codebook[-2, -1] = 1 - _TAIL * high_tail
     codebook = codebook * widths / widths.max()
     if len(codes):
         codebook = _with_outer_steps(codebook, int((codes < knots[0]).sum()), len(codes))
@@ -155,7 +159,7 @@ def natural_block(column: Column, distribution: Distribution, n_bins: int) -> Nu
 
 
 def _with_outer_steps(codebook: FloatMatrix, n_below: int, n_steps: int) -> FloatMatrix:
-    """The codebook with a knot and a full step for each code, `n_below` of them below the rest."""
+    """The codebook with a knot and a unit step for each sentinel, `n_below` at the low end."""
     n_above = n_steps - n_below
     inner = np.pad(codebook, ((n_below, n_above), (0, 0)), mode="edge")
     steps = np.tri(len(inner), k=-1)[:, :-1]
@@ -174,19 +178,21 @@ def _number_block(
         codebook = np.zeros((1, 0))
         suffixes = []
     block = NumberBlock(column.name, tuple(suffixes), padded(codebook), True, False, knots)
-    return block.with_missing_values(block.support(distribution), seen=distribution.missing > 0)
+    return block.with_missing_values(
+        block.support(distribution), has_missing=distribution.missing > 0
+    )
 
 
 def edge_names(column: Column, edges: FloatVector) -> Sequence[str]:
-    """The shortest spellings that tell the edges apart."""
+    """The edges formatted at the lowest precision that keeps them distinct."""
     if column.is_date:
         moments = np.round(edges).astype(np.int64).view("datetime64[s]")
-        spellings = (np.datetime_as_string(moments, unit).tolist() for unit in ("D", "m", "s"))  # type: ignore[arg-type]
+        candidates = (np.datetime_as_string(moments, unit).tolist() for unit in ("D", "m", "s"))  # type: ignore[arg-type]
         if column.is_time_of_day:
-            spellings = ([name[11:] for name in names] for names in islice(spellings, 1, None))
+            candidates = ([name[11:] for name in names] for names in islice(candidates, 1, None))
     else:
-        spellings = ([f"{edge:.{digits}g}" for edge in edges] for digits in (6, 9, 12, 17))
-    for names in spellings:
+        candidates = ([f"{edge:.{digits}g}" for edge in edges] for digits in (6, 9, 12, 17))
+    for names in candidates:
         if len(set(names)) == len(names):
             break
     return list(names)

@@ -8,6 +8,7 @@ import numpy as np
 
 from hetmix._utils import FloatMatrix, FloatVector, IntMatrix, IntVector, bare_kernel
 
+# Up to this many edges a linear scan is used, and beyond it a binary search.
 _MAX_COUNTED = 128
 
 
@@ -64,26 +65,27 @@ def _interpolate(
 
 
 def edges_reached(values: FloatVector, edges: FloatVector) -> IntVector:
-    """For each value, the number of the rising `edges` that are at most it; 0 for NaN."""
-    _count_edges(values, edges, found := np.zeros(len(values), np.int32))
-    return found
+    """For each value, the number of sorted `edges` that are <= it; 0 for NaN."""
+    counts = np.zeros(len(values), np.int32)
+    _count_edges(values, edges, counts)
+    return counts
 
 
 @bare_kernel
-def _count_edges(values: FloatVector, edges: FloatVector, found: IntVector) -> None:
+def _count_edges(values: FloatVector, edges: FloatVector, out: IntVector) -> None:
     for start in range(0, len(values), 1024):
-        some = values[start : start + 1024]
-        counts = found[start : start + 1024]
+        chunk = values[start : start + 1024]
+        counts = out[start : start + 1024]
         if len(edges) <= _MAX_COUNTED:  # counting has no branches to mispredict
             for edge in edges:
-                for i in range(len(some)):
-                    counts[i] += some[i] >= edge
+                for i in range(len(chunk)):
+                    counts[i] += chunk[i] >= edge
             continue
-        for i in range(len(some)):
+        for i in range(len(chunk)):
             low, high = 0, len(edges)
             while low < high:
                 middle = (low + high) // 2
-                low, high = (middle + 1, high) if some[i] >= edges[middle] else (low, middle)
+                low, high = (middle + 1, high) if chunk[i] >= edges[middle] else (low, middle)
             counts[i] = low
 
 
@@ -99,14 +101,14 @@ def add_level_products(
     n_coded = len(places)
     n_dense = dense.shape[1]
     for j in range(n_coded):
-        own = places[j]
+        row_places = places[j]
         for i in range(len(weights)):
             source = dense[i]
-            target = gram[own[i]]
+            target = gram[row_places[i]]
             weight = weights[i]
             for k in range(n_dense):
                 target[k] += weight * source[k]
         for other in range(j + 1):
-            theirs = places[other]
+            column_places = places[other]
             for i in range(len(weights)):
-                gram[own[i], theirs[i]] += weights[i]
+                gram[row_places[i], column_places[i]] += weights[i]

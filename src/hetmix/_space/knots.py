@@ -29,9 +29,9 @@ def inner_knots(distribution: Distribution, n_bins: int) -> FloatVector:
 
 
 def split_doubtful(column: Column, distribution: Distribution) -> tuple[Distribution, FloatVector]:
-    """The distribution of a column's ordinary values, and the doubtful codes that these rows hold.
+    """The distribution without suspected sentinels (such as -999), and the sentinels present.
 
-    A knot at such a code, beyond the knot at the last ordinary value, is a coordinate of its own.
+    A knot at a sentinel, beyond the last ordinary value's knot, gives it a separate coordinate.
     """
     ordinary = distribution.without(column.doubtful)
     if ordinary is distribution or len(ordinary.values) < 2:
@@ -42,7 +42,7 @@ def split_doubtful(column: Column, distribution: Distribution) -> tuple[Distribu
 def quantile_cuts(distribution: Distribution, n_bins: int) -> FloatVector:
     """The inner edges of up to `n_bins` bins of equal weight, each closed below.
 
-    Unlike knots, they must part the values: with few of those, each has a bin to itself.
+    Unlike knots, cuts separate values. With at most `n_bins` distinct values, each gets a bin.
     """
     values = distribution.values
     weights = distribution.weights
@@ -62,10 +62,10 @@ def between(low: FloatVector, high: FloatVector) -> FloatVector:
 
 
 def _bin_weight(weights: FloatVector, n_bins: int) -> float:
-    """The weight of a bin, if no value counts for more than one.
+    """The weight per bin when each value's weight is capped at one bin's.
 
-    A value that fills more than a bin, such as the zeros of an income, would swallow the edges
-    around it. Capping it leaves the other bins to the rest of the column.
+    A value that fills more than a bin, such as the zeros of an income, would make several
+    edges coincide. Capping it leaves the other bins to the rest of the column.
     """
     heaviest = np.sort(weights)[::-1][:n_bins]
     lighter = weights.sum() - np.append(0, np.cumsum(heaviest[:-1]))
@@ -76,7 +76,7 @@ def natural_knots(distribution: Distribution, n_knots: int) -> FloatVector:
     """The centres of the best one-dimensional k-means (Fisher 1958), by dynamic programming.
 
     Knots at the column's modes put the bins across its gaps, where quantiles would cut through its
-    clusters. The outer 1% on each side is pulled in first, so that outliers take no knot.
+    clusters. Each tail is winsorised at 1% first, so that outliers get no knot.
     """
     if len(distribution.values) <= n_knots:
         return distribution.values.copy()
@@ -84,13 +84,15 @@ def natural_knots(distribution: Distribution, n_knots: int) -> FloatVector:
     values = (np.clip(distribution.values, low, high) - low) / (high - low)
     weights = distribution.weights / distribution.total
 
-    # At most 130 groups, none of them heavy or wide, keep the table of splits small.
-    cells = np.floor(np.round(np.stack([np.cumsum(weights) - weights / 2, values]) * 64, 9))
+    # Group the values by 64ths of the weight and of the range: at most 130 groups, which keeps
+    # the quadratic table small.
+    mid_ranks = np.cumsum(weights) - weights / 2
+    cells = np.floor(np.round(np.stack([mid_ranks, values]) * 64, 9))
     is_new = (np.diff(values) > 0) & (np.diff(cells).any(0) | (len(values) <= 128))
     ends = np.concatenate([[0], np.flatnonzero(is_new) + 1, [len(values)]])
     mass, moment = (np.append(0, np.cumsum(part))[ends] for part in (weights, weights * values))
 
-    # gain[j, i] is that of a group from i to j.
+    # gain[j, i] is (weighted sum)² / weight of groups i to j. K-means maximises its total.
     spans = mass[:, None] - mass
     gain = moment[:, None] - moment
     with np.errstate(divide="ignore", invalid="ignore"):
@@ -100,7 +102,7 @@ def natural_knots(distribution: Distribution, n_knots: int) -> FloatVector:
     choices = []
     every = np.arange(len(mass))
     for _ in range(min(n_knots, int(np.count_nonzero(np.diff(mass)))) - 1):
-        # Rounding settles ties by position, the same in any units.
+        # Rounding breaks ties by position, the same in any units.
         options = np.rint((best + gain) * 1e11)
         choices.append(options.argmax(1))
         best = options[every, choices[-1]] / 1e11

@@ -15,11 +15,11 @@ from hetmix._stream import merge_all
 from hetmix._table import Table
 from hetmix._utils import FloatMatrix, FloatVector, in_threads, spans
 
-# Up to this width a block of levels is cheaper in a matrix product than counted by pairs.
+# Up to this width, a block of levels is cheaper in a dense product than by co-occurrence counts.
 _NARROW = 3
-# Up to this many rows any block is, since turning counts into coordinates has a cost too.
+# Up to this many rows every block is dense, since converting counts to coordinates has a cost.
 _SHORT = 500
-# Work on so many rows of a square matrix at a time stays in the cache, and needs no second one.
+# Rows of a square matrix updated at a time, to stay in the cache and avoid a full copy.
 _BAND = 64
 
 
@@ -31,11 +31,11 @@ class Moments:
 
     @classmethod
     def of(cls, space: Space, table: Table) -> "Moments":
-        basis = _Basis(space, _NARROW if table.n_rows > _SHORT else space.width)
+        layout = _GramLayout(space, _NARROW if table.n_rows > _SHORT else space.width)
         # A wide table has one large product, which BLAS spreads over the cores by itself.
-        pieces = spans(table.n_rows, 65536 if basis.size <= 1024 else max(table.n_rows, 1))
-        sums = in_threads(lambda rows: cls(basis.gram(table.take(rows))), pieces or [slice(0, 0)])
-        return cls(basis.to_coordinates(merge_all(sums).gram))
+        pieces = spans(table.n_rows, 65536 if layout.size <= 1024 else max(table.n_rows, 1))
+        sums = in_threads(lambda rows: cls(layout.gram(table.take(rows))), pieces or [slice(0, 0)])
+        return cls(layout.to_coordinates(merge_all(sums).gram))
 
     def merge(self, other: "Moments") -> "Moments":
         return Moments(self.gram + other.gram)
@@ -53,8 +53,8 @@ class Moments:
         return np.asarray(covariance)
 
 
-class _Basis:
-    """What the pass works in: ones, narrow blocks' coordinates, and wide blocks' level counts."""
+class _GramLayout:
+    """The columns in which XᵀWX is accumulated: ones, dense blocks, then one-hot wide blocks."""
 
     def __init__(self, space: Space, narrow: int) -> None:
         self.space = space
@@ -87,6 +87,7 @@ class _Basis:
         return gram
 
     def to_coordinates(self, gram: FloatMatrix) -> FloatMatrix:
+        """The Gram matrix converted from this layout to the space's coordinates."""
         if not self.coded:
             return gram
         counted = {block.column for block in self.coded}
@@ -101,8 +102,8 @@ class _Basis:
 def change_basis(lower: FloatMatrix, maps: Sequence[tuple[int, FloatMatrix]]) -> FloatMatrix:
     """CᵀSC, from the lower triangle of a symmetric S, which it overwrites. S may be a stack.
 
-    Each of the `maps` is the next few columns of C: the first row that is not zero, and from
-    there the entries.
+    C is block-sparse. Each of the `maps` gives its next few columns, as (first nonzero row, the
+    entries from that row on).
     """
     *stack, size, _ = lower.shape
     diagonal = np.arange(size)
@@ -113,18 +114,18 @@ def change_basis(lower: FloatMatrix, maps: Sequence[tuple[int, FloatMatrix]]) ->
     for (start, entries), (low, high) in zip(maps, pairwise(bounds), strict=True):
         stop = start + len(entries)
         np.matmul(entries.T, lower[..., start:stop, :stop], out=half[..., low:high, :stop])
-    turned = half.swapaxes(-1, -2)
+    transposed = half.swapaxes(-1, -2)
     for (start, entries), (low, high) in zip(maps, pairwise(bounds), strict=True):
         np.matmul(
-            entries.T, turned[..., start : start + len(entries), :], out=out[..., low:high, :]
+            entries.T, transposed[..., start : start + len(entries), :], out=out[..., low:high, :]
         )
     return add_transpose(out)
 
 
 def add_transpose(matrix: FloatMatrix) -> FloatMatrix:
-    """M + Mᵀ, in the place of M."""
-    turned = matrix.swapaxes(-1, -2)
+    """M + Mᵀ, computed in place."""
+    transposed = matrix.swapaxes(-1, -2)
     for band in spans(matrix.shape[-1], _BAND):
         part = ..., band, slice(band.stop)
-        matrix[part] = turned[part] = matrix[part] + turned[part]
+        matrix[part] = transposed[part] = matrix[part] + transposed[part]
     return matrix

@@ -1,4 +1,4 @@
-"""Let rare levels share a code."""
+"""Pool rare levels, so that they share a code."""
 
 from dataclasses import dataclass
 
@@ -10,7 +10,9 @@ from hetmix._utils import FloatVector, IntVector
 
 @dataclass(frozen=True)
 class Pooling:
-    """`slots[code]` is a level's slot, and `typical[slot]` the slot's most frequent level.
+    """A map from a column's levels to slots, in which rare levels share a slot.
+
+    `slots[code]` is a level's slot, and `typical[slot]` the slot's most frequent level.
 
     `other` is the slot of the rare nominal levels, if any are pooled.
     """
@@ -23,7 +25,7 @@ class Pooling:
     def of(
         cls, column: Column, weights: FloatVector, most: int | None, least: float = 0
     ) -> "Pooling":
-        """At most `most` slots, and none for a level alone whose weight is below `least`."""
+        """The pooling into at most `most` slots. Levels lighter than `least` are pooled."""
         most = most or len(weights) + 1
         other = None
         if column.has_ranks:
@@ -32,15 +34,17 @@ class Pooling:
         else:
             kept = weights >= least
             if kept.sum() + (not kept.all()) > most:
-                # Equally rare levels go together, however they are spelled.
+                # Tied levels are pooled together, so the result does not depend on their names.
                 kept &= weights > np.sort(weights)[-most]
             slots = np.where(kept, np.cumsum(kept) - 1, kept.sum()).astype(np.int32)
             other = None if kept.all() else int(kept.sum())
         sizes = np.bincount(slots)
-        return cls(slots, np.lexsort((-weights, slots))[np.cumsum(sizes) - sizes], other)
+        by_slot_then_weight = np.lexsort((-weights, slots))
+        typical = by_slot_then_weight[np.cumsum(sizes) - sizes]
+        return cls(slots, typical, other)
 
     def names(self, column: Column) -> list[str]:
-        """Each slot's level. Joined ranks go by their lowest and highest."""
+        """The name of each slot: its level, "(other)", or "lowest..highest" for joined ranks."""
         levels = column.levels
         if not column.has_ranks:
             alone = [str(levels[code]) for code in self.typical[: self.other].tolist()]
@@ -64,13 +68,13 @@ def _join_light(weights: FloatVector, least: float) -> IntVector:
     if (weights >= least).all():
         return slots
     slot = 0
-    held = 0.0
+    slot_weight = 0.0
     for rank, weight in enumerate(weights.tolist()):
         slots[rank] = slot
-        held = held + weight
-        if held >= least:
+        slot_weight = slot_weight + weight
+        if slot_weight >= least:
             slot = slot + 1
-            held = 0.0
+            slot_weight = 0.0
     return np.minimum(slots, max(slot - 1, 0))
 
 

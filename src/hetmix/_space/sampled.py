@@ -23,7 +23,7 @@ class Sampled:
     _samples: dict[tuple[str, ...], Table] = field(default_factory=dict, init=False)
 
     def present(self, inputs: tuple[str, ...]) -> Table:
-        """Sampled rows in which a feature is not missing. Weights count the rows' evidence."""
+        """A sample of the rows that have this feature, weighted on the effective-count scale."""
         # A feature that few rows have would be all but absent from a sample of any rows.
         has_missing = min(self.rows.distributions[name].missing for name in inputs) > 0
         key = inputs if has_missing else ()
@@ -34,7 +34,8 @@ class Sampled:
             self._samples[key] = sample_rows(tables, SAMPLE_ROWS, seed=0)
         sample = self._samples[key].select(inputs)
         count = self.rows.count
-        return replace(sample, weights=sample.row_weights() * count.effective / count.total)
+        weights = sample.row_weights() * count.effective / count.total
+        return replace(sample, weights=weights)
 
     def missing_share(self, inputs: tuple[str, ...]) -> float:
         """The share of all rows in which every one of these columns is missing."""
@@ -56,7 +57,8 @@ class Sampled:
 
     def with_missing_values(self, block: B) -> B:
         support = self.support(block)
-        return block.with_missing_values(support, seen=bool(support[1][-1] > 0))
+        _, probabilities = support
+        return block.with_missing_values(support, has_missing=bool(probabilities[-1] > 0))
 
 
 def _missing_rows(table: Table, inputs: tuple[str, ...]) -> BoolArray:

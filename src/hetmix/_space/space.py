@@ -26,11 +26,13 @@ from hetmix._utils import (
 
 @dataclass(frozen=True)
 class Space:
+    """The blocks of a table's features, whose coordinates are concatenated in order."""
+
     blocks: tuple[Block, ...]
 
     @property
     def columns(self) -> list[str]:
-        """The features' names. One that is a vector's is not a column of the table."""
+        """The features' names. A vector's name is not a column of the table."""
         return [block.column for block in self.blocks]
 
     @property
@@ -80,7 +82,7 @@ class Space:
         return filled(table, self.blocks, [part.start for part in self.slices], self.width)
 
     def transform_sparse(self, table: Table) -> sparse.csr_array:
-        """The same, built from a few rows at a time."""
+        """The coordinates as a sparse matrix, built from a few rows at a time."""
         pieces = [table.take(rows) for rows in spans(table.n_rows, rows_in_cache(self.width))]
         parts = in_threads(lambda piece: sparse.csr_array(self.transform(piece)), pieces or [table])
         return sparse.vstack(list(parts), format="csr")
@@ -99,7 +101,7 @@ class Space:
         return sum(in_threads(add, spans(table.n_rows, 16384)), np.zeros(self.width))
 
     def project(self, table: Table, matrix: FloatMatrix) -> FloatMatrix:
-        """`transform(table) @ matrix`, without forming the first."""
+        """`transform(table) @ matrix`, without forming the matrix of coordinates."""
         n_outputs = matrix.shape[1]
         check_memory(
             8 * table.n_rows * n_outputs,
@@ -118,7 +120,10 @@ class Space:
 
 
 def as_coordinates(values: Any, width: int, *, as_given: bool = False) -> Any:
-    """Check what a user hands to `inverse_transform`. `as_given`, it may be sparse or hold NaN."""
+    """The input of `inverse_transform` as a validated float matrix.
+
+    With `as_given`, sparse input stays sparse and NaN is allowed.
+    """
     if is_dask(values):
         raise HetmixError("inverse_transform takes rows in memory. Call compute() on them.")
     try:

@@ -19,7 +19,8 @@ from hetmix._utils import MISSING, FloatMatrix, FloatVector, IntVector, spans
 N_BUCKETS = 2**15
 NGRAM_RANGE = (3, 4)
 _TEXTS_AT_ONCE = 1024
-# With more words than this in the average cell, a few misspelt ones no longer hide its topic.
+# A column with more words per cell than this is prose, and is encoded by words rather than by
+# character n-grams: a few misspelt words no longer hide its topic.
 _PROSE = 15
 
 
@@ -35,17 +36,18 @@ class Reader(ABC):
         """The scores of one or more cells."""
 
     def scores(self, table: Table, name: str) -> FloatMatrix:
-        """Of shape (n_rows, n_axes), with NaN for missing values."""
+        """The scores of a column, of shape (n_rows, n_axes), with NaN for missing values."""
         cells, rows = distinct_cells(table, name)
-        found = [self.project(cells)] if cells else []
-        return np.vstack([*found, np.full(self.n_axes, np.nan)])[rows]
+        projected = [self.project(cells)] if cells else []
+        return np.vstack([*projected, np.full(self.n_axes, np.nan)])[rows]
 
 
 @dataclass(frozen=True)
 class TextAxes(Reader):
-    """Axes among hashed character n-grams. It holds statistics of hashes, and no text.
+    """Principal axes of the TF-IDF of hashed character n-grams. No text is stored.
 
-    If it `adds_spaces`, the n-grams of a script without any are its characters and their pairs.
+    `rarities` are the inverse document frequencies. With `adds_spaces`, the n-grams of a script
+    without spaces are its characters and their pairs.
     """
 
     ngram_range: tuple[int, int]
@@ -65,14 +67,14 @@ class TextAxes(Reader):
         adds_spaces = ngram_range == NGRAM_RANGE
         parts = _counts(texts, ngram_range, N_BUCKETS, adds_spaces)
         counts = sparse.vstack([empty, *parts], format="csr")
-        holders = np.bincount(counts.indices, weights.repeat(np.diff(counts.indptr)), N_BUCKETS)
-        # An n-gram that fitting did not see says nothing, and so must not dilute the others.
-        rarities = (1 + np.log((1 + weights.sum()) / (1 + holders))) * (holders > 0)
-        used = np.flatnonzero(holders)
-        mean, found = principal_axes(_weighted(counts, rarities)[:, used], weights, most)
-        axes = np.zeros((N_BUCKETS, found.shape[1]))
-        axes[used] = found
-        return cls(ngram_range, rarities, axes, mean @ found, adds_spaces)
+        frequencies = np.bincount(counts.indices, weights.repeat(np.diff(counts.indptr)), N_BUCKETS)
+        # Unseen n-grams get an IDF of 0, so that they do not count in a row's norm.
+        rarities = (1 + np.log((1 + weights.sum()) / (1 + frequencies))) * (frequencies > 0)
+        used = np.flatnonzero(frequencies)
+        mean, used_axes = principal_axes(_weighted(counts, rarities)[:, used], weights, most)
+        axes = np.zeros((N_BUCKETS, used_axes.shape[1]))
+        axes[used] = used_axes
+        return cls(ngram_range, rarities, axes, mean @ used_axes, adds_spaces)
 
     @property
     def n_axes(self) -> int:
@@ -87,10 +89,10 @@ class TextAxes(Reader):
 
 @dataclass(frozen=True)
 class WordAxes(Reader):
-    """Axes among a vocabulary's first features, or all of them.
+    """Linear scores of a vocabulary's TF-IDF features: its first `len(axes)` features.
 
-    Of all texts it keeps only the few `words` that matter most to a target. Each adds its row of
-    `effects`, on average, to the scores of the `shares` of the rows that hold it.
+    The only text stored is the few `words` that matter most to a target. Word i occurs in the
+    fraction `shares[i]` of the rows, and adds `effects[i]` to their scores on average.
     """
 
     vocabulary: Vocabulary
@@ -125,7 +127,7 @@ class WordAxes(Reader):
 
 @dataclass(frozen=True)
 class EmbeddingAxes(Reader):
-    """Axes in a pretrained model's embedding. With none, it gives the embedding, uncentred."""
+    """Linear scores of a pretrained model's embedding, or the raw embedding if `axes` is None."""
 
     model: Pretrained
     axes: FloatMatrix | None
@@ -137,8 +139,9 @@ class EmbeddingAxes(Reader):
         cells, rows = distinct_cells(sample, name)
         if not cells:
             return cls(model, np.zeros((0, 1)), np.zeros(1))
-        if isinstance(tables := data.rows.tables, Whole) and sample.n_rows < tables.value.n_rows:
-            # The rest is needed next, and is quicker, and has one progress bar, in a single run.
+        tables = data.rows.tables
+        if isinstance(tables, Whole) and sample.n_rows < tables.value.n_rows:
+            # All rows are needed next, so cache them now in one run, with one progress bar.
             model.embed(list(map(str, distinct_cells(tables.value, name)[0])))
         vectors = model.embed(list(map(str, cells))).astype(np.float64)
         weights = np.bincount(rows, sample.row_weights())
@@ -185,7 +188,11 @@ def pretrained_for(name: str, data: Sampled) -> Pretrained | None:
 
 
 def principal_reader(name: str, data: Sampled, most: int) -> Reader:
-    """Of the embedding if there is a model, of words for prose, and of n-grams for short labels."""
+    """A reader of a column's principal components.
+
+    The inputs are the embedding if the schema names a model, words for prose, and character
+    n-grams for short labels.
+    """
     if (model := pretrained_for(name, data)) is not None:
         return EmbeddingAxes.fit(name, data, most, model)
     sample = data.present((name,))
@@ -198,7 +205,7 @@ def principal_reader(name: str, data: Sampled, most: int) -> Reader:
 
 
 def distinct_cells(table: Table, name: str) -> tuple[list[Any], IntVector]:
-    """The cells that occur, and each row's place among them, or -1 for a missing value."""
+    """A column's distinct cells, and each row's index among them, or -1 for a missing value."""
     cells = table.labels[name]
     used = np.unique(cells.codes[cells.codes != MISSING])
     rows = np.where(cells.codes == MISSING, MISSING, np.searchsorted(used, cells.codes))
@@ -208,13 +215,13 @@ def distinct_cells(table: Table, name: str) -> tuple[list[Any], IntVector]:
 def _counts(
     cells: Sequence[Any], ngram_range: tuple[int, int], n_buckets: int, adds_spaces: bool
 ) -> Iterator[sparse.csr_array]:
-    """Counts of texts by buckets, some texts at a time. Case and kinds of space do not matter."""
+    """N-gram counts of texts by buckets, in chunks. Case and whitespace are normalised."""
     for some in spans(len(cells), _TEXTS_AT_ONCE):
         texts = [folded(str(cell)) for cell in cells[some]]
         yield gram_counts(spaced(texts) if adds_spaces else texts, ngram_range, n_buckets)
 
 
 def _weighted(counts: sparse.csr_array, rarities: FloatVector) -> sparse.csr_array:
-    """Turn counts, in place, into rows of (1 + log count) × rarity that have length 1."""
+    """Turn counts, in place, into TF-IDF rows: (1 + log count) × IDF, with unit norm."""
     counts.data = (1 + np.log(counts.data)) * rarities[counts.indices]
     return unit_rows(counts)

@@ -39,14 +39,13 @@ class VectorBlock(AxesBlock):
         return np.asarray(scores)
 
     def restore(self, coordinates: FloatMatrix, *, allow_missing: bool) -> dict[str, Any]:
-        cells = (
-            self.decode(coordinates, allow_missing=allow_missing) @ self.axes.T * self.sds
-            + self.means
-        )
+        scores = self.decode(coordinates, allow_missing=allow_missing)
+        cells = scores @ self.axes.T * self.sds + self.means
         return dict(zip(self.members, cells.T, strict=True))
 
 
 def vector_block(name: str, columns: Sequence[Column], data: Sampled, most: int) -> VectorBlock:
+    """The block of up to `most` principal components of a vector's standardised columns."""
     # Sorting keeps the axes' signs from depending on the order of the columns.
     columns = sorted(columns, key=lambda column: column.name)
     names = tuple(column.name for column in columns)
@@ -72,11 +71,12 @@ def _standardised(
 
 
 def features_of(layout: Layout) -> list[tuple[str, tuple[Column, ...] | Column]]:
-    """Each feature's name and column. A vector has several, and stands where its first does."""
+    """Each feature's name and column. A vector has several, and takes its first's position."""
     owners = vector_owners(layout)
     features: dict[str, Any] = {}
     for column in layout.columns:
-        if (vector := owners.get(column.name)) is None:
+        vector = owners.get(column.name)
+        if vector is None:
             features[column.name] = column
         else:
             features.setdefault(vector, []).append(column)
@@ -84,7 +84,7 @@ def features_of(layout: Layout) -> list[tuple[str, tuple[Column, ...] | Column]]
 
 
 def vector_owners(layout: Layout) -> dict[str, str]:
-    """The vector of each feature column that is in one."""
+    """A map from each feature column that belongs to a vector to the vector's name."""
     columns = {column.name: column for column in layout.columns}
     owners: dict[str, str] = {}
     for vector, listed in layout.schema.vectors.items():

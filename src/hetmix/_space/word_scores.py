@@ -1,4 +1,4 @@
-"""Texts and images as what they predict. `hetmix.linear` fits the weights."""
+"""Texts and images as supervised scores for a target. `hetmix.linear` fits the weights."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -20,14 +20,14 @@ from hetmix._space.text import (
 from hetmix._table import Column, TrainingData
 from hetmix._utils import FloatMatrix
 
-# New rows' scores may go this much beyond the training rows', which were held out.
+# Scores are clipped to this multiple of the range of the training rows' out-of-fold scores.
 _REACH = 1.5
 
 
 class HeldOutCell(NamedTuple):
-    """A training row's cell, with its scores from a fit that has not seen the row.
+    """A training row's cell, with its out-of-fold scores.
 
-    They are for the `Scores` that have this `key`. To any other reader it is a plain text.
+    Only the `Scores` with the same `key` uses them. Any other reader sees the plain text.
     """
 
     text: str
@@ -59,14 +59,15 @@ class Scores(Reader):
         is_held = np.array([isinstance(cell, HeldOutCell) and cell.key == key for cell in cells])
         if is_held.any():
             scores[is_held] = [cell.scores for cell in compress(cells, is_held)]
-        if new := list(compress(cells, ~is_held)):
+        new = list(compress(cells, ~is_held))
+        if new:
             scores[~is_held] = np.hstack([part.project(new) for part in self.fitted])
         return np.hstack([scores, self.components.project(cells)]) if self.components else scores
 
 
 @dataclass(frozen=True)
 class ScoredData(TrainingData):
-    """Rows whose cells are held out in each column that has `scores`."""
+    """Training rows in which each column named in `scores` holds `HeldOutCell`s."""
 
     scores: Mapping[str, Scores]
     keeps_axes: bool

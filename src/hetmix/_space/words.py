@@ -18,23 +18,25 @@ from hetmix._utils import FloatVector, IntVector
 # In the scripts that put no spaces between words, each character stands for one.
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}ー"
 _ALONE = rf"([{_UNSPACED}]|[^\pL\pN\pM\s'])"
-# Terms that a single row holds are kept only while there are no more than the first number.
+# Pairs and whole texts that occur in one row only are kept if there are at most this many terms.
 _FEW_TERMS = 2**15
+# The largest vocabulary. The most frequent terms are kept.
 _MAX_TERMS = 2**17
+# The number of hash buckets for the character n-grams of words.
 _N_BUCKETS = 2**15
 _GRAM_RANGE = (3, 5)
 # How much a word's n-grams count beside the word itself.
 _SPELLING = 0.6
-# In characters.
+# The most characters in a list of texts whose counts are cached.
 _MAX_REMEMBERED = 4_000_000
 
 
 @dataclass(frozen=True)
 class TermCounts:
-    """`counts` is texts by terms. The first terms are the `words`, and the next the `pairs`.
+    """The document-term matrix `counts`, with columns for `words`, `pairs`, then whole texts.
 
-    A pair is two places in `words`. `keys` are the terms' hashes, which model files hold, so the
-    way to them must never change.
+    A pair (bigram) is two indices into `words`. `keys` are the terms' hashes. Model files store
+    them, so the hashing must never change.
     """
 
     words: list[str]
@@ -44,7 +46,7 @@ class TermCounts:
 
     @classmethod
     def of(cls, texts: Sequence[Any]) -> "TermCounts":
-        """A fit reads the same texts several times, so the last few small lists are remembered."""
+        """The term counts of these texts. Small lists are cached, since a fit rereads them."""
         written = tuple(map(str, texts))
         return (
             _remembered(written) if sum(map(len, written)) <= _MAX_REMEMBERED else cls._of(written)
@@ -52,36 +54,35 @@ class TermCounts:
 
     @classmethod
     def _of(cls, texts: Sequence[str]) -> "TermCounts":
-        words, found, owners = _split(texts)
+        words, word_ids, text_ids = _split(texts)
         digests = b"".join(hashlib.blake2b(w.encode(), digest_size=8).digest() for w in words)
         keys = np.frombuffer(digests, "<u8")
-        follows = owners[1:] == owners[:-1]
-        joined = (found[:-1] * len(words) + found[1:])[follows]
-        pairs, found_pairs = np.unique(joined, return_inverse=True)
+        follows = text_ids[1:] == text_ids[:-1]
+        joined = (word_ids[:-1] * len(words) + word_ids[1:])[follows]
+        pairs, pair_ids = np.unique(joined, return_inverse=True)
         pairs = np.column_stack(np.divmod(pairs, max(len(words), 1)))
-        places = np.arange(len(found)) - np.searchsorted(owners, owners)
+        positions = np.arange(len(word_ids)) - np.searchsorted(text_ids, text_ids)
         wholes = np.zeros(len(texts), np.uint64)
-        np.add.at(wholes, owners, _mixed(keys[found], places.astype(np.uint64)))
-        wholes, found_wholes = np.unique(wholes, return_inverse=True)
-        rows = np.concatenate([owners, owners[1:][follows], np.arange(len(texts))])
-        terms = [found, len(words) + found_pairs, len(words) + len(pairs) + found_wholes]
+        np.add.at(wholes, text_ids, _mixed(keys[word_ids], positions.astype(np.uint64)))
+        wholes, whole_ids = np.unique(wholes, return_inverse=True)
+        rows = np.concatenate([text_ids, text_ids[1:][follows], np.arange(len(texts))])
+        terms = [word_ids, len(words) + pair_ids, len(words) + len(pairs) + whole_ids]
         keys = np.concatenate([keys, _mixed(keys[pairs[:, 0]], keys[pairs[:, 1]]), wholes])
         entries = np.ones(len(rows), np.float32), (rows, np.concatenate(terms))
         return cls(words, pairs, keys, sparse.csr_array(entries, (len(texts), len(keys))))
 
     def holders(self, weights: FloatVector) -> FloatVector:
-        """For each term, the weight of the texts that hold it."""
+        """Each term's document frequency: the total weight of the texts that contain it."""
         each = weights.repeat(np.diff(self.counts.indptr))
         return np.bincount(self.counts.indices, each, len(self.keys)).astype(np.float64)
 
     def written(self, term: int) -> str | None:
-        """A word or a pair as a reader would write it. Punctuation and whole texts give None."""
+        """A word or a pair as text for display. Punctuation and whole texts give None."""
         n_words = len(self.words)
         if term >= n_words + len(self.pairs):
             return None
-        words = [
-            self.words[at] for at in ([term] if term < n_words else self.pairs[term - n_words])
-        ]
+        word_ids = [term] if term < n_words else self.pairs[term - n_words]
+        words = [self.words[index] for index in word_ids]
         if any(unicodedata.category(word[0])[0] in "PC" for word in words):
             return None
         are_unspaced = pc.match_substring_regex(words, f"^[{_UNSPACED}]$")
@@ -93,9 +94,10 @@ _remembered = lru_cache(maxsize=8)(TermCounts._of)
 
 @dataclass(frozen=True)
 class Vocabulary:
-    """The rising `keys` of the known terms with their rarities, and last that of any other.
+    """The sorted hashes (`keys`) of the known terms, and their inverse document frequencies.
 
-    If it `is_complete`, a training text's rarest pairs counted in its length, so a new text's do.
+    The last of the `rarities` is the IDF of an unknown term. If `is_complete`, no term was dropped
+    in training, so unknown pairs count in a new text's norm, as the rarest did in training.
     """
 
     keys: Any
@@ -104,14 +106,16 @@ class Vocabulary:
 
     @classmethod
     def fit(cls, terms: TermCounts, n_rows: FloatVector, most: int = _MAX_TERMS) -> "Vocabulary":
-        """`n_rows` counts the rows of each text."""
-        holders = terms.holders(n_rows)
-        is_word = np.arange(len(holders)) < len(terms.words)
-        kept = np.flatnonzero((holders > 1) | is_word | (len(holders) <= _FEW_TERMS))
-        kept = kept[np.lexsort((terms.keys[kept], -holders[kept]))[:most]]
+        """The vocabulary of up to `most` terms. Text i occurs in `n_rows[i]` rows."""
+        frequencies = terms.holders(n_rows)
+        is_word = np.arange(len(frequencies)) < len(terms.words)
+        kept = np.flatnonzero((frequencies > 1) | is_word | (len(frequencies) <= _FEW_TERMS))
+        commonest_first = np.lexsort((terms.keys[kept], -frequencies[kept]))
+        kept = kept[commonest_first[:most]]
         keys, firsts = np.unique(terms.keys[kept], return_index=True)
-        rarities = 1 + np.log((1 + n_rows.sum()) / (1 + np.append(holders[kept[firsts]], 1)))
-        return cls(keys, rarities.astype(np.float32), len(kept) == len(holders))
+        with_unknown = np.append(frequencies[kept[firsts]], 1)
+        rarities = 1 + np.log((1 + n_rows.sum()) / (1 + with_unknown))
+        return cls(keys, rarities.astype(np.float32), len(kept) == len(frequencies))
 
     @property
     def width(self) -> int:
@@ -120,9 +124,9 @@ class Vocabulary:
     def factors(self, terms: TermCounts) -> tuple[sparse.csr_array, sparse.csr_array]:
         """Two matrices whose product is the features: texts by terms, and terms by `width`.
 
-        A text is its terms, weighted by (1 + log count) × rarity to a length of 1. A term is a
-        feature of its own. A word is also its character n-grams, which it shares with its other
-        forms and its misspellings, and which are all that a new word has.
+        The first is TF-IDF: (1 + log count) × IDF, with rows of unit norm. The second maps a known
+        term to its one-hot feature, and a word also to its character n-grams. Those are shared
+        with its inflections and misspellings, and are the only features of an unknown word.
         """
         n_known = len(self.keys)
         places = np.searchsorted(self.keys, terms.keys)
@@ -134,13 +138,14 @@ class Vocabulary:
         weighted.eliminate_zeros()
         known = np.flatnonzero(is_known)
         ones = np.ones(len(known), np.float32)
-        own = sparse.csr_array((ones, (known, places[known])), (len(places), n_known))
-        spelling = unit_rows(gram_counts(terms.words, _GRAM_RANGE, _N_BUCKETS)) * _SPELLING
-        spelling.resize(len(places), _N_BUCKETS)
-        return unit_rows(weighted), sparse.hstack([own, spelling], "csr", np.float32)
+        one_hot = sparse.csr_array((ones, (known, places[known])), (len(places), n_known))
+        ngrams = unit_rows(gram_counts(terms.words, _GRAM_RANGE, _N_BUCKETS)) * _SPELLING
+        ngrams.resize(len(places), _N_BUCKETS)
+        return unit_rows(weighted), sparse.hstack([one_hot, ngrams], "csr", np.float32)
 
 
 def folded(text: str) -> str:
+    """The text in Unicode NFKC form, case-folded."""
     return unicodedata.normalize("NFKC", text).casefold()
 
 
@@ -171,7 +176,7 @@ def unit_rows(matrix: sparse.csr_array) -> sparse.csr_array:
 
 
 def _split(texts: Sequence[str]) -> tuple[list[str], IntVector, IntVector]:
-    """The distinct words and signs, and for each occurrence in turn its word and its text."""
+    """The distinct tokens, and for each occurrence the index of its token and of its text."""
     cells = pa.array([folded(text).replace("’", "'") for text in texts], pa.large_string())
     lists = pc.utf8_split_whitespace(pc.replace_substring_regex(cells, _ALONE, r" \1 "))
     tokens = pc.utf8_trim(lists.flatten(), "'")
