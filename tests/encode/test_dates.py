@@ -105,8 +105,8 @@ def test_cycles_that_only_dates_share_leave_the_embedding_as_for_numbers():
     days = (X.pop("age") * -365).round()
     numbers = X.assign(born=days, registered=days + np.arange(len(X)) % 2)
     moments = {name: pd.to_datetime(numbers[name], unit="D") for name in ("born", "registered")}
-    found = GraphSpectralEmbedding().fit_transform(numbers.assign(**moments))
-    assert_allclose(found, GraphSpectralEmbedding().fit_transform(numbers), atol=1e-8)
+    embedding = GraphSpectralEmbedding().fit_transform(numbers.assign(**moments))
+    assert_allclose(embedding, GraphSpectralEmbedding().fit_transform(numbers), atol=1e-8)
 
 
 def test_a_zone_is_honoured_in_any_kind_of_table():

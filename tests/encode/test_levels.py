@@ -126,8 +126,8 @@ def test_hashing_agrees_with_scikit_learn_on_seen_and_new_levels():
 
 
 def test_hashing_depends_on_no_process_or_machine():
-    found = encode.HashingEncoder(999).fit_transform(column("a")).argmax()
-    assert found == 0x3C2569B2 % 999  # the 32-bit MurmurHash3 of "a"
+    bucket = encode.HashingEncoder(999).fit_transform(column("a")).argmax()
+    assert bucket == 0x3C2569B2 % 999  # the 32-bit MurmurHash3 of "a"
 
 
 @pytest.mark.parametrize("encoder", EVERY, ids=repr)

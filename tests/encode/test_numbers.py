@@ -103,9 +103,9 @@ def test_a_constant_column_contributes_nothing():
 def test_one_blob_is_the_kernels_mass_in_each_bin(kernel, law):
     x = np.random.default_rng(0).uniform(10, 50, 30)
     edges = np.linspace(10, 50, 6)
-    found = OneBlobEncoder(kernel=kernel, bandwidth=0.7, edges=edges).fit_transform(column(x))
+    encoded = OneBlobEncoder(kernel=kernel, bandwidth=0.7, edges=edges).fit_transform(column(x))
     open_edges = [-np.inf, *edges[1:-1], np.inf]
-    assert_allclose(found, np.diff(law.cdf(open_edges, x[:, None], 0.7 * 8)), atol=1e-12)
+    assert_allclose(encoded, np.diff(law.cdf(open_edges, x[:, None], 0.7 * 8)), atol=1e-12)
 
 
 def test_one_blob_tells_two_values_apart():

@@ -27,8 +27,8 @@ def test_the_surveys_patient():
     incomes = [0, 10_000, 20_000, 30_000, 90_000]
     X = pd.DataFrame({"sex": "female", "degree": "Bachelor", "income": incomes})
     patient = pd.DataFrame({"sex": ["male"], "degree": ["PhD"], "income": [18_000]})
-    found = OccurrenceEncoder(n_bins=4, schema=schema).fit(X).transform(patient)
-    assert_allclose(found, [[1, 0, 1, 1, 1, 1, 0.8, 0, 0]])
+    encoded = OccurrenceEncoder(n_bins=4, schema=schema).fit(X).transform(patient)
+    assert_allclose(encoded, [[1, 0, 1, 1, 1, 1, 0.8, 0, 0]])
 
 
 @pytest.mark.parametrize(("power", "floor"), [(1, 0.001), (0.5, 0.1), (0, 0.5)])
@@ -37,10 +37,10 @@ def test_inverse_probability_weighting_is_its_formula(power, floor):
     plain = OccurrenceEncoder().fit(X, sample_weight=weights).transform(X)
     shares = np.average(plain, axis=0, weights=weights)
     encoder = OccurrenceEncoder("inverse_probability", power=power, floor=floor)
-    found = encoder.fit(X, sample_weight=weights).transform(X)
+    encoded = encoder.fit(X, sample_weight=weights).transform(X)
     assert_allclose(encoder.occurrence_, shares)
-    assert_allclose(found, plain * np.maximum(shares, floor) ** -power)
-    pd.testing.assert_frame_equal(encoder.inverse_transform(found), X)
+    assert_allclose(encoded, plain * np.maximum(shares, floor) ** -power)
+    pd.testing.assert_frame_equal(encoder.inverse_transform(encoded), X)
 
 
 @pytest.mark.parametrize("sign", [1, -1])
@@ -77,8 +77,8 @@ def test_rare_levels_share_a_coordinate_and_ranks_join():
 
 def test_sparse_equals_dense():
     X = planted(missing=0.05)[0]
-    found = OccurrenceEncoder(sparse_output=True).fit_transform(X)
-    assert_array_equal(found.toarray(), OccurrenceEncoder().fit_transform(X))
+    encoded = OccurrenceEncoder(sparse_output=True).fit_transform(X)
+    assert_array_equal(encoded.toarray(), OccurrenceEncoder().fit_transform(X))
 
 
 def test_batches_equal_memory():

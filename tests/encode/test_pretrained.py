@@ -73,21 +73,21 @@ def shop(tmp_path_factory):
 def embedded(monkeypatch, tmp_path):
     """The batches that reach a network, from an empty cache."""
     monkeypatch.setenv("HETMIX_CACHE", str(tmp_path / "cache"))
-    batches, run = [], networks.Network.__call__
+    batches, run = [], networks.EmbeddingNetwork.__call__
     spy = lambda self, cells: batches.append(cells) or run(self, cells)  # noqa: E731
-    monkeypatch.setattr(networks.Network, "__call__", spy)
+    monkeypatch.setattr(networks.EmbeddingNetwork, "__call__", spy)
     return batches
 
 
 def test_minilm_gives_the_mean_of_its_tokens():
     folder, texts = on_hub(MINILM), ["heart attack", "myocardial infarction", "a broken ankle bone"]
     encoder = PretrainedEncoder(MINILM)
-    found = encoder.fit_transform(pd.DataFrame({"t": texts}))
+    vectors = encoder.fit_transform(pd.DataFrame({"t": texts}))
     model = transformers.AutoModel.from_pretrained(folder)
     tokens = transformers.AutoTokenizer.from_pretrained(folder)(texts[0], return_tensors="pt")
     expected = model(**tokens).last_hidden_state[0].mean(0).detach().numpy()
-    assert_allclose(found[0], expected / np.linalg.norm(expected), atol=1e-5)
-    assert found[0] @ found[1] > found[0] @ found[2]
+    assert_allclose(vectors[0], expected / np.linalg.norm(expected), atol=1e-5)
+    assert vectors[0] @ vectors[1] > vectors[0] @ vectors[2]
     assert encoder.revision_ == folder.name and len(folder.name) == 40
 
 
@@ -108,12 +108,12 @@ def test_dinov2_gives_its_class_token(shop):
     from transformers.models.auto.image_processing_auto import AutoImageProcessor
 
     folder = on_hub(DINO)
-    found = PretrainedEncoder(DINO).fit_transform(hetmix.read_table(shop)[["photo"]][:1])
+    vectors = PretrainedEncoder(DINO).fit_transform(hetmix.read_table(shop)[["photo"]][:1])
     processor = AutoImageProcessor.from_pretrained(folder, backend="pil")
     with Image.open(shop.parent / "photos/0.png") as image, torch.no_grad():
         model = transformers.AutoModel.from_pretrained(folder)
         expected = model(**processor(image, return_tensors="pt")).pooler_output.numpy()
-    assert_allclose(found, expected / np.linalg.norm(expected), atol=1e-5)
+    assert_allclose(vectors, expected / np.linalg.norm(expected), atol=1e-5)
 
 
 def test_each_content_is_embedded_once_in_batches(shop, tiny, embedded, tmp_path):
@@ -121,9 +121,9 @@ def test_each_content_is_embedded_once_in_batches(shop, tiny, embedded, tmp_path
     cells = [*(str(shop.parent / f"photos/{row % 5}.png") for row in range(10)), " ", None]
     X, bars = pd.DataFrame({"photo": [*cells, str(tmp_path / "copy.png")]}), []
     with listening(lambda *bar: bars.append(bar) or nullcontext(lambda: None)):
-        found = PretrainedEncoder(tiny, batch_size=2).fit_transform(X)
+        vectors = PretrainedEncoder(tiny, batch_size=2).fit_transform(X)
     assert list(map(len, embedded)) == [2, 2, 1] and bars == [("Embedding 5 images", 3)]
-    assert (found[0] == found[-1]).all() and found[:, -1].tolist() == [0] * 10 + [1, 1, 0]
+    assert (vectors[0] == vectors[-1]).all() and vectors[:, -1].tolist() == [0] * 10 + [1, 1, 0]
     PretrainedEncoder(tiny, n_components=2).fit(X[::-1])
     assert len(embedded) == 3
     shutil.copy(shop.parent / "photos/7.png", tmp_path / "copy.png")
@@ -281,6 +281,6 @@ def test_the_example_measures_what_photographs_add(shop, tiny, tmp_path, monkeyp
     X[["photo"]].assign(**houses).to_csv(shop.parent / "houses.csv", index=False)
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("sys.argv", ["", str(shop.parent / "houses.csv"), tiny])
-    found = runpy.run_path(str(Path(__file__).parents[2] / "examples" / "price_houses.py"))
-    assert found["with_photos"].mean() > 0.8 and found["without"].mean() < 0.1
-    assert found["result"].summary["selected"] == ["photo"]
+    variables = runpy.run_path(str(Path(__file__).parents[2] / "examples" / "price_houses.py"))
+    assert variables["with_photos"].mean() > 0.8 and variables["without"].mean() < 0.1
+    assert variables["result"].summary["selected"] == ["photo"]

@@ -24,13 +24,13 @@ def parts(encoder, X, y=None):
 
 def test_each_scale_gets_its_default(no_warnings):
     X = planted(300)[0].join(rich()[0])
-    found = parts(TableEncoder(schema=RICH), X)
-    assert list(found) == [*X.columns[:8], "scan"]
-    assert_allclose(found["age"][:, 0], stats.zscore(X["age"]))
-    assert_array_equal(found["city"], pd.get_dummies(X["city"]))
-    assert_array_equal(found["size"][:, 0], X["size"].cat.codes + 1)
-    assert_allclose(found["note"], encode.TextEncoder().fit_transform(X[["note"]]))
-    assert_allclose(found["when"], encode.DatetimeEncoder().fit_transform(X[["when"]]))
+    encoded = parts(TableEncoder(schema=RICH), X)
+    assert list(encoded) == [*X.columns[:8], "scan"]
+    assert_allclose(encoded["age"][:, 0], stats.zscore(X["age"]))
+    assert_array_equal(encoded["city"], pd.get_dummies(X["city"]))
+    assert_array_equal(encoded["size"][:, 0], X["size"].cat.codes + 1)
+    assert_allclose(encoded["note"], encode.TextEncoder().fit_transform(X[["note"]]))
+    assert_allclose(encoded["when"], encode.DatetimeEncoder().fit_transform(X[["when"]]))
 
 
 def test_a_column_overrides_its_scale_and_is_read_as_its_encoder_needs():
@@ -41,19 +41,21 @@ def test_a_column_overrides_its_scale_and_is_read_as_its_encoder_needs():
     encoder = TableEncoder(
         columns, nominal=encode.BinaryEncoder(), ordinal="drop", numeric="drop", random_state=4
     )
-    found = parts(encoder, X, y)
-    widths = {name: codes.shape[1] for name, codes in found.items()}
+    encoded = parts(encoder, X, y)
+    widths = {name: codes.shape[1] for name, codes in encoded.items()}
     assert widths == {"age": 1, "city": 2, "smoker": 2, "zip": 3, "dose": 3}
-    assert_array_equal(found["age"], X[["age"]])
-    assert_allclose(found["zip"], encode.TargetEncoder(random_state=4).fit_transform(X[["zip"]], y))
+    assert_array_equal(encoded["age"], X[["age"]])
+    assert_allclose(
+        encoded["zip"], encode.TargetEncoder(random_state=4).fit_transform(X[["zip"]], y)
+    )
     assert columns["zip"].random_state == 0
     assert encoder.transform(X[list(widths)]).shape == (240, 11)
 
 
 def test_an_ordered_category_keeps_its_order_under_an_override():
     X = planted()[0]
-    found = parts(TableEncoder({"size": encode.RankHotEncoder()}), X)
-    assert_array_equal(found["size"].sum(1), X["size"].cat.codes + 1)
+    encoded = parts(TableEncoder({"size": encode.RankHotEncoder()}), X)
+    assert_array_equal(encoded["size"].sum(1), X["size"].cat.codes + 1)
 
 
 def test_a_vector_is_one_block_unless_it_is_named():
@@ -75,8 +77,8 @@ def test_sparse_equals_dense_across_pieces():
     X, y = planted(9000, missing=0.05)
     columns = {"smoker": encode.TargetEncoder(), "age": encode.PiecewiseLinearEncoder()}
     dense = TableEncoder(columns, random_state=0).fit_transform(X, y)
-    found = TableEncoder(columns, random_state=0, sparse_output=True).fit_transform(X, y)
-    assert_array_equal(found.toarray(), dense)
+    encoded = TableEncoder(columns, random_state=0, sparse_output=True).fit_transform(X, y)
+    assert_array_equal(encoded.toarray(), dense)
 
 
 @pytest.mark.parametrize("is_sparse", [False, True])

@@ -57,8 +57,10 @@ def test_each_method_is_its_formula(method, seed, smooth, has_groups):
     prior = None if method == "out_of_fold" else np.average(y, weights=weights)
     X = pd.DataFrame({"c": np.where(levels == 0, None, levels.astype(str))})
     encoder = TargetEncoder(method, smooth=smooth, shuffle=method != "ordered", random_state=0)
-    found = encoder.fit_transform(X, y, weights, groups)
-    assert_allclose(found[:, 0], by_formula(levels, y, weights, may_use, smooth, prior), atol=1e-10)
+    encoded = encoder.fit_transform(X, y, weights, groups)
+    assert_allclose(
+        encoded[:, 0], by_formula(levels, y, weights, may_use, smooth, prior), atol=1e-10
+    )
 
 
 @pytest.mark.parametrize("task", ["binary", "multiclass", "continuous"])
@@ -86,9 +88,9 @@ def test_agreement_with_category_encoders():
 def test_a_shuffled_order_is_some_order_of_the_rows():
     X, y = pd.DataFrame({"c": ["a"] * 50}), np.append(100.5, np.zeros(49))
     encoder = TargetEncoder("ordered", smooth=0, target_type="continuous", random_state=0)
-    found = encoder.fit_transform(X, y)[:, 0]
+    encoded = encoder.fit_transform(X, y)[:, 0]
     # After the one large target, the running mean is that over the number of earlier rows.
-    counts = np.sort(100.5 / found[(found > 1e-9) & ~np.isclose(found, y.mean())])
+    counts = np.sort(100.5 / encoded[(encoded > 1e-9) & ~np.isclose(encoded, y.mean())])
     assert 0 < len(counts) < 49
     assert_allclose(counts, np.arange(50 - len(counts), 50))
 
@@ -99,9 +101,9 @@ def test_automatic_smoothing_finds_the_ratio_of_variances(noise, spread):
     levels = random.integers(1500, size=30_000)
     y = random.normal(0, spread, 1500)[levels] + random.normal(0, noise, len(levels))
     X = pd.DataFrame({"c": levels, "noise": random.permutation(levels)})
-    found = TargetEncoder().fit(X, y).smooth_
-    assert found["c"] == pytest.approx((noise / spread) ** 2, rel=0.15)
-    assert found["noise"] > 200
+    smoothing = TargetEncoder().fit(X, y).smooth_
+    assert smoothing["c"] == pytest.approx((noise / spread) ** 2, rel=0.15)
+    assert smoothing["noise"] > 200
 
 
 def test_the_unit_of_weights_and_targets_does_not_matter():

@@ -57,8 +57,8 @@ def test_text_codes_are_principal_components_of_tf_idf():
     counts = gram_counts(texts, (3, 4), N_BUCKETS).toarray()
     weighted = TfidfTransformer(sublinear_tf=True).fit_transform(counts[:, counts.any(0)])
     expected = PCA(5, svd_solver="full").fit_transform(weighted.toarray())
-    found = TextEncoder(5).fit_transform(pd.DataFrame({"t": texts}))
-    assert_allclose(np.abs(found), np.abs(expected), atol=1e-9)
+    scores = TextEncoder(5).fit_transform(pd.DataFrame({"t": texts}))
+    assert_allclose(np.abs(scores), np.abs(expected), atol=1e-9)
 
 
 @pytest.mark.parametrize(

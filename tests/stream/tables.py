@@ -25,4 +25,4 @@ def partitioned(table, bounds=BOUNDS):
     """Each partition's index starts at 0, as those of a folder of files do."""
     spans = pairwise([*bounds, len(table)])
     parts = [table.iloc[start:stop].reset_index(drop=True) for start, stop in spans]
-    return dd.from_map(lambda at: parts[at], range(len(parts)), meta=table.iloc[:0])
+    return dd.from_map(lambda index: parts[index], range(len(parts)), meta=table.iloc[:0])

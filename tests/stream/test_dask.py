@@ -71,8 +71,8 @@ def test_training_labels_are_lazy_and_left_out_of_the_model_file(kind, tmp_path)
 def test_a_pipeline_stays_lazy():
     steps = make_pipeline(StructureSelector(3), GraphSpectralEmbedding(2), KPrototypes(3))
     lazy, y = with_target(X, GROUP)
-    found = clone(steps).fit(lazy, y).predict(lazy)
-    assert_array_equal(found.compute(), steps.fit(X, GROUP).predict(X))
+    labels = clone(steps).fit(lazy, y).predict(lazy)
+    assert_array_equal(labels.compute(), steps.fit(X, GROUP).predict(X))
 
 
 def test_a_pipeline_goes_on_from_out_of_fold_codes():
@@ -88,11 +88,11 @@ def test_a_pipeline_goes_on_from_out_of_fold_codes():
 def test_an_array_gives_arrays_of_known_size_however_it_is_chunked():
     values = np.random.default_rng(0).normal(size=(600, 4)) + 4 * GROUP[:, None]
     lazy = da.from_array(values, ((0, 1, 299, 300), (3, 1)))
-    found, expected = EmbeddingClustering(3).fit(lazy), EmbeddingClustering(3).fit(values)
-    assert not hasattr(found, "feature_names_in_")
-    assert found.labels_.shape == (600,) and found.transform(lazy).shape == (600, 3)
-    assert_array_equal(found.labels_.compute(), expected.labels_)
-    assert_allclose(found.confidence_.compute(), expected.confidence_, atol=1e-9)
+    on_dask, expected = EmbeddingClustering(3).fit(lazy), EmbeddingClustering(3).fit(values)
+    assert not hasattr(on_dask, "feature_names_in_")
+    assert on_dask.labels_.shape == (600,) and on_dask.transform(lazy).shape == (600, 3)
+    assert_array_equal(on_dask.labels_.compute(), expected.labels_)
+    assert_allclose(on_dask.confidence_.compute(), expected.confidence_, atol=1e-9)
     model = OccurrenceClassifier().fit(values, np.array([*"abc"])[GROUP])
     assert model.predict(lazy).compute().tolist() == model.predict(values).tolist()
 
@@ -102,9 +102,9 @@ def test_y_and_weights_may_be_lazy_or_in_memory(form):
     y, weights = X["age"].fillna(40).to_numpy(), np.arange(len(X)) % 3
     whole = partitioned(X.assign(y=y, w=weights))
     given = (whole["y"], whole["w"]) if form == "lazy" else (y, weights)
-    found = TargetEncoder().fit(whole[["city", "size"]], *given)
+    on_dask = TargetEncoder().fit(whole[["city", "size"]], *given)
     expected = TargetEncoder().fit(X[["city", "size"]], y, weights)
-    assert_allclose(found.transform(X), expected.transform(X))
+    assert_allclose(on_dask.transform(X), expected.transform(X))
 
 
 def test_x_and_y_of_one_parquet_folder_stay_in_step(tmp_path):
@@ -112,9 +112,9 @@ def test_x_and_y_of_one_parquet_folder_stay_in_step(tmp_path):
     wide = X.assign(y=GROUP, **{f"c{i}": GROUP * i for i in range(8)})
     dd.from_pandas(wide, npartitions=8).to_parquet(tmp_path)
     lazy = dd.read_parquet(tmp_path)
-    found = TargetEncoder().fit(lazy.drop(columns="y"), lazy["y"])
+    on_dask = TargetEncoder().fit(lazy.drop(columns="y"), lazy["y"])
     expected = TargetEncoder().fit(wide.drop(columns="y"), GROUP)
-    assert_allclose(found.transform(wide), expected.transform(wide))
+    assert_allclose(on_dask.transform(wide), expected.transform(wide))
 
 
 @pytest.mark.parametrize("is_sparse", [False, True])
@@ -141,9 +141,9 @@ def test_fit_transform_can_be_assigned_to_a_frame_whose_index_repeats():
     plain = TableEncoder().fit_transform(lazy)["age"]
     target = TargetEncoder(smooth=0, target_type="continuous")
     by_fold = target.fit_transform(lazy[["y"]], lazy["y"])[:, 0]
-    found = lazy.assign(plain=plain, by_fold=by_fold).compute().dropna()
-    assert found["plain"].corr(found["age"]) == pytest.approx(1)
-    assert_allclose(found["by_fold"], found["y"], atol=1e-12)
+    joined = lazy.assign(plain=plain, by_fold=by_fold).compute().dropna()
+    assert joined["plain"].corr(joined["age"]) == pytest.approx(1)
+    assert_allclose(joined["by_fold"], joined["y"], atol=1e-12)
 
 
 def test_rows_that_change_places_are_refused_where_places_matter():
@@ -164,9 +164,9 @@ def test_rows_that_change_places_are_refused_where_places_matter():
 def test_predictions_can_be_written_to_parquet(tmp_path):
     model, lazy = OccurrenceClassifier().fit(X, np.array([*"abc"])[GROUP]), partitioned(X)
     model.predict_proba(lazy).assign(label=model.predict(lazy)).to_parquet(tmp_path)
-    found = pd.read_parquet(tmp_path)
-    assert found.columns.tolist() == ["proba_a", "proba_b", "proba_c", "label"]
-    assert found["label"].tolist() == model.predict(X).tolist()
+    written = pd.read_parquet(tmp_path)
+    assert written.columns.tolist() == ["proba_a", "proba_b", "proba_c", "label"]
+    assert written["label"].tolist() == model.predict(X).tolist()
 
 
 def test_a_wide_table_is_screened_on_a_sample(monkeypatch):
@@ -174,8 +174,8 @@ def test_a_wide_table_is_screened_on_a_sample(monkeypatch):
     monkeypatch.setattr(_structure_problem, "_SCREENED_CELLS", 0)
     table = pd.DataFrame(np.random.default_rng(1).normal(size=(1500, 30))).add_prefix("c")
     with pytest.warns(HetmixWarning, match="screened on a sample of 1,000"):
-        found = StructureSelector(2).fit(*with_target(table, 2 * table["c23"] + table["c6"]))
-    assert found.order_.tolist() == ["c23", "c6"]
+        on_dask = StructureSelector(2).fit(*with_target(table, 2 * table["c23"] + table["c6"]))
+    assert on_dask.order_.tolist() == ["c23", "c6"]
 
 
 def test_cross_validation_finds_the_planted_columns():
@@ -198,12 +198,12 @@ def test_a_column_s_type_is_taken_from_where_it_has_values():
 
 def test_many_distinct_numbers_agree_within_the_stated_tolerance():
     table = planted(40_000)[0].sort_values("age", ignore_index=True)
-    found = EmbeddingClustering(3).fit(partitioned(table, list(range(0, 40_000, 2000))))
+    on_dask = EmbeddingClustering(3).fit(partitioned(table, list(range(0, 40_000, 2000))))
     expected = EmbeddingClustering(3).fit(table)
     coordinates = expected.embedding_.transform(table)
-    errors = found.embedding_.transform(table) - coordinates
+    errors = on_dask.embedding_.transform(table) - coordinates
     assert np.sqrt((errors**2).sum(1).mean()) < 0.01 * np.sqrt(coordinates.var(0).sum())
-    assert (found.predict(table) == expected.labels_).mean() > 0.999
+    assert (on_dask.predict(table) == expected.labels_).mean() > 0.999
 
 
 def test_errors_name_the_row_in_the_whole_table_or_the_partition():
@@ -222,7 +222,9 @@ def ordered(levels):
 
 def in_two(*columns):
     parts = list(map(pd.DataFrame, columns))
-    return dd.from_map(lambda at: parts[at], [0, 1], meta=parts[0][:0], enforce_metadata=False)
+    return dd.from_map(
+        lambda index: parts[index], [0, 1], meta=parts[0][:0], enforce_metadata=False
+    )
 
 
 LAZY, Y = with_target(X, GROUP)

@@ -59,25 +59,25 @@ def client():
 def test_workers_give_what_memory_gives(client, model):
     y = GROUP + np.cos(np.arange(len(X)))
     whole = partitioned(X.assign(y=y))
-    found, expected = clone(model).fit(whole.drop(columns="y"), whole["y"]), model.fit(X, y)
-    assert_allclose(results(found, X), results(expected, X), rtol=1e-7, atol=1e-7)
+    on_dask, expected = clone(model).fit(whole.drop(columns="y"), whole["y"]), model.fit(X, y)
+    assert_allclose(results(on_dask, X), results(expected, X), rtol=1e-7, atol=1e-7)
     if hasattr(model, "predict"):
-        assert found.predict(whole).compute().tolist() == expected.labels_.tolist()
+        assert on_dask.predict(whole).compute().tolist() == expected.labels_.tolist()
 
 
 def test_text_dates_and_vectors(client):
     table = rich(missing=0.05)[0]
-    found = GraphSpectralEmbedding(schema=RICH).fit_transform(partitioned(table, [0, 0, 120]))
+    on_dask = GraphSpectralEmbedding(schema=RICH).fit_transform(partitioned(table, [0, 0, 120]))
     expected = GraphSpectralEmbedding(schema=RICH).fit_transform(table)
-    assert_allclose(found.compute(), expected, atol=1e-6)
+    assert_allclose(on_dask.compute(), expected, atol=1e-6)
 
 
 def test_a_long_iteration_on_a_persisted_frame(client):
     table = independent(1500, 0)[["normal", "flat"]]
     model = EmbeddingClustering(4, max_samples=100)
-    found = clone(model).fit(partitioned(table, [0, 700]).persist())
-    assert found.n_iter_ > 4
-    assert_allclose(found.transform(table), model.fit(table).transform(table), atol=1e-7)
+    on_dask = clone(model).fit(partitioned(table, [0, 700]).persist())
+    assert on_dask.n_iter_ > 4
+    assert_allclose(on_dask.transform(table), model.fit(table).transform(table), atol=1e-7)
 
 
 def test_what_crosses_between_workers_does_not_grow_with_the_rows(client):
@@ -172,7 +172,7 @@ def test_a_worker_killed_during_the_fit_changes_nothing(client, tmp_path):
     pids = set(client.run(os.getpid).values())
     lazy = partitioned(X)
     lazy = lazy.map_partitions(kill_at_the_fourth_reading, meta=lazy._meta)
-    found = EmbeddingClustering(3).fit(lazy)
+    on_dask = EmbeddingClustering(3).fit(lazy)
     killed = int(next(tmp_path.glob("3-*")).name.partition("-")[2])
     assert killed in pids and killed not in client.run(os.getpid).values()
-    assert_allclose(found.transform(X), EmbeddingClustering(3).fit(X).transform(X), atol=1e-7)
+    assert_allclose(on_dask.transform(X), EmbeddingClustering(3).fit(X).transform(X), atol=1e-7)

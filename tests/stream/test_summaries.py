@@ -45,11 +45,14 @@ def test_large_sketches_stay_small_and_close(is_sorted):
 def test_the_mean_and_sd_of_a_heavy_tail_are_exact(n_batches, unit):
     values = np.sort(np.random.default_rng(0).lognormal(0, 2.5, 50_000))
     weights = np.arange(50_000) % 3 * 1.0
-    for own in (None, weights):
+    for row_weights in (None, weights):
         cuts = np.split(np.arange(50_000), n_batches)
-        parts = (Distribution.of(unit * values[c], None if own is None else own[c]) for c in cuts)
-        mean = np.average(values, weights=own)
-        sd = np.sqrt(np.average((values - mean) ** 2, weights=own))
+        parts = (
+            Distribution.of(unit * values[c], None if row_weights is None else row_weights[c])
+            for c in cuts
+        )
+        mean = np.average(values, weights=row_weights)
+        sd = np.sqrt(np.average((values - mean) ** 2, weights=row_weights))
         assert_allclose(merge_all(parts).mean_and_sd(), [unit * mean, unit * sd], rtol=1e-10)
 
 

@@ -33,7 +33,7 @@ def write_archive(path: Path, manifest: Mapping[str, Any], arrays: Sequence[Any]
 
 
 class Archive:
-    """An open model file. Its manifest may be looked at before `verify` has vouched for it."""
+    """An open model file. `manifest` is readable before `verify` has checked the checksums."""
 
     def __init__(self, file: IO[bytes]) -> None:
         self._zip = zipfile.ZipFile(file)
@@ -52,16 +52,18 @@ class Archive:
     def verify(self) -> None:
         names = sorted(set(self._zip.namelist()) - {_CHECKSUMS, _MANIFEST})
         self._members = {name: self._read(name) for name in names if not name.endswith("/")}
-        found = {n: _digest(p) for n, p in {_MANIFEST: self._manifest, **self._members}.items()}
-        if found != json.loads(self._read(_CHECKSUMS)):
+        contents = {_MANIFEST: self._manifest, **self._members}
+        checksums = {name: _digest(content) for name, content in contents.items()}
+        if checksums != json.loads(self._read(_CHECKSUMS)):
             raise HetmixError(
                 "it was altered after it was saved, since its checksums do not match. Use the "
                 "original file, or fit again"
             )
 
     def array(self, index: int) -> Any:
-        """An array, once: a manifest that named one many times could exhaust memory."""
-        stream = io.BytesIO(content := self._members.pop(_array_name(index)))
+        """The array at `index`. Each can be read once, or a manifest could exhaust memory."""
+        content = self._members.pop(_array_name(index))
+        stream = io.BytesIO(content)
         if np.lib.format.read_magic(stream) != (1, 0):
             raise ValueError("not the array format that is written")
         shape, _, dtype = np.lib.format.read_array_header_1_0(stream)

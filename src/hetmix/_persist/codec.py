@@ -26,7 +26,7 @@ _FIELD_OF = {stored: name for name, stored in FIELDS.items()}
 def encode(value: Any, arrays: list[Any], place: str = "model", *, is_given: bool = False) -> Any:
     """The value as JSON, with its numeric arrays appended to `arrays` and named by position.
 
-    What the user gave as a parameter may come back in a plainer form that means the same.
+    `is_given` marks a constructor parameter, which may be stored in a simpler, equivalent form.
     """
 
     def inner(part: Any, name: str = "") -> Any:
@@ -59,7 +59,8 @@ def encode(value: Any, arrays: list[Any], place: str = "model", *, is_given: boo
         return {"sparse": inner([rows.data, rows.indices, rows.indptr]), "shape": list(rows.shape)}
     if isinstance(value, np.random.RandomState | np.random.Generator) or _is_splitter(value):
         return None  # only fitting uses these
-    if (name := name_of(type(value))) is not None:
+    name = name_of(type(value))
+    if name is not None:
         state = {key: item for key, item in _state(value).items() if key not in _NOT_STORED}
         return {
             "class": name,
@@ -73,12 +74,12 @@ def encode(value: Any, arrays: list[Any], place: str = "model", *, is_given: boo
 
 
 def _is_parameter(attribute: str) -> bool:
-    """An estimator's public attributes are its parameters, and what it learned, ending in _."""
+    """Whether an estimator's attribute is a parameter: neither private nor fitted (`x_`)."""
     return "_" not in (attribute[0], attribute[-1])
 
 
 def _plain(value: Any) -> Any:
-    """A table as a dict of its columns, a column as a list, and times as a file has them."""
+    """The value in plain types: a table as a dict, a column as a list, a date as ISO text."""
     if isinstance(value, pd.Index | pd.Series | ExtensionArray):
         return [None if cell is pd.NA or cell is pd.NaT else cell for cell in value.tolist()]
     if hasattr(value, "__arrow_c_stream__") and len(getattr(value, "shape", ())) == 2:
@@ -91,7 +92,7 @@ def _plain(value: Any) -> Any:
 
 
 def _is_splitter(value: Any) -> bool:
-    """A splitter, or the generator of splits that one gave."""
+    """Whether the value is a cross-validation splitter, or an iterator of splits."""
     return isinstance(value, Iterator) or (
         hasattr(value, "get_n_splits") and hasattr(value, "split")
     )
@@ -104,7 +105,7 @@ def _state(value: Any) -> dict[str, Any]:
 
 
 def decode(node: Any, array: Callable[[int], Any]) -> Any:
-    """Undo `encode`. It builds registered classes only."""
+    """The value that `encode` turned into `node`. Only registered classes are built."""
     if isinstance(node, list):
         return [decode(item, array) for item in node]
     if not isinstance(node, dict):
@@ -133,7 +134,7 @@ def decode(node: Any, array: Callable[[int], Any]) -> Any:
 
 
 def _build(cls: Any, state: dict[str, Any]) -> Any:
-    """An instance with this state. What is newer than the file takes its default."""
+    """An instance of `cls` with this state. Parameters that the file lacks get their defaults."""
     parameters = inspect.signature(cls).parameters
     is_dataclass = dataclasses.is_dataclass(cls)
     for key in state:

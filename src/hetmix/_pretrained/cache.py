@@ -8,8 +8,9 @@ from pathlib import Path
 
 from hetmix._utils import spans, warn
 
-# It changes whenever the same model would give other vectors.
+# Raise this whenever a change makes the same model give different vectors.
 _VERSION = 1
+# Older SQLite versions allow at most 999 parameters in a statement.
 _KEYS_AT_ONCE = 900
 
 
@@ -18,18 +19,18 @@ def cache_folder() -> Path:
     return Path(os.environ.get("HETMIX_CACHE") or usual).expanduser()
 
 
-class Cache:
-    """One model's vectors. Processes may share it, but a process's threads must take turns."""
+class EmbeddingCache:
+    """One model's embeddings in SQLite. Processes may share it, but threads need a lock."""
 
     def __init__(self, model: str) -> None:
         self._database = _connection(cache_folder() / f"{model}-{_VERSION}.sqlite", os.getpid())
 
     def find(self, keys: Sequence[bytes]) -> dict[bytes, bytes]:
-        found: dict[bytes, bytes] = {}
-        for some in (keys[span] for span in spans(len(keys), _KEYS_AT_ONCE)):
-            query = f"SELECT key, vector FROM vectors WHERE key IN ({','.join('?' * len(some))})"
-            found.update(self._database.execute(query, some))
-        return found
+        vectors: dict[bytes, bytes] = {}
+        for chunk in (keys[span] for span in spans(len(keys), _KEYS_AT_ONCE)):
+            query = f"SELECT key, vector FROM vectors WHERE key IN ({','.join('?' * len(chunk))})"
+            vectors.update(self._database.execute(query, chunk))
+        return vectors
 
     def add(self, pairs: Iterable[tuple[bytes, bytes]]) -> None:
         try:

@@ -1,4 +1,4 @@
-"""Find a model's files, in a folder or on the hub, and tell them from any other model's."""
+"""Find a model's files, in a folder or on the hub, and fingerprint them."""
 
 import hashlib
 import json
@@ -23,24 +23,27 @@ _FILES_FOR = {
 
 @dataclass(frozen=True)
 class ModelFiles:
-    """`revision` is the hub's commit, and is empty for a user's folder."""
+    """A model's local folder. `revision` is the hub's commit, or empty for a user's folder."""
 
     folder: Path
     revision: str
 
     @property
     def digest(self) -> str:
-        """Of everything that decides an embedding."""
+        """The digest of all files that affect an embedding."""
         return _joint_digest(self.folder, (_WEIGHTS, *_SETTINGS))
 
     @property
     def fingerprint(self) -> str:
-        """A revision settles the other files, of which the hub's cache may hold only some."""
+        """The digest that identifies the model: of the weights alone, if it has a revision.
+
+        A revision determines the other files, of which the hub's cache may hold only some.
+        """
         return _joint_digest(self.folder, (_WEIGHTS,)) if self.revision else self.digest
 
     @property
     def settings_digest(self) -> str:
-        """Of the files whose absence changes the embeddings without an error."""
+        """The digest of the optional files, whose absence silently changes the embeddings."""
         return _joint_digest(self.folder, _OPTIONAL_SETTINGS)
 
     @property
@@ -57,7 +60,11 @@ class ModelFiles:
 
 
 def model_files(name: str, revision: str | None = None) -> ModelFiles:
-    """A name may end in "@" and a revision. A `revision` of "" is a folder's, and no hub's."""
+    """The files of a model, downloaded if necessary.
+
+    `name` is a folder or a hub name, which may end in "@" and a revision. `revision=""` allows
+    only a folder.
+    """
     if not all(map(find_spec, ("transformers", "torch", "huggingface_hub"))):
         raise HetmixError(
             f"The model {quote(name)} needs transformers and torch. "

@@ -21,14 +21,14 @@ _MAX_BYTES = 2**30
 _SIDE = 1024
 # A model scales the shorter side up, which would turn a thin strip into a huge image.
 _MAX_ASPECT = 16
-# By the EXIF orientation.
+# The Pillow transposition that undoes each EXIF orientation.
 _TURNS = {2: "FLIP_LEFT_RIGHT", 3: "ROTATE_180", 4: "FLIP_TOP_BOTTOM", 5: "TRANSPOSE"}
 _TURNS |= {6: "ROTATE_270", 7: "TRANSVERSE", 8: "ROTATE_90"}
 _URL = re.compile(r"[a-z][a-z0-9+.-]+://|data:", re.IGNORECASE)
 
 
 class _Unusable(Exception):
-    """Its message ends a sentence that starts with the cell."""
+    """An unusable image. The message is a predicate, such as "does not exist"."""
 
 
 def image_problem(cell: str, path: str) -> str | None:
@@ -70,7 +70,10 @@ def open_image(path: str) -> Any:
 
 
 def _upright(image: Any) -> Any:
-    """Pillow's own function also rewrites the EXIF data, and fails on odd entries."""
+    """The image turned as its EXIF orientation says.
+
+    Pillow's `exif_transpose` also rewrites the EXIF data, and fails on malformed entries.
+    """
     from PIL import ExifTags, Image
 
     image.load()  # a TIFF turns itself here
@@ -96,7 +99,7 @@ def _digest(path: str) -> bytes:
 
 @lru_cache(maxsize=2**20)
 def _checked(path: str, *version: int) -> bytes:
-    """The digest of a file that decodes to its end."""
+    """The file's SHA-256, after checking that it decodes. `version` is only a cache key."""
     from PIL import Image, UnidentifiedImageError
 
     with Path(path).open("rb") as file:

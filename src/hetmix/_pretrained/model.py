@@ -10,20 +10,20 @@ from typing import Any
 
 import numpy as np
 
-from hetmix._pretrained.cache import Cache
+from hetmix._pretrained.cache import EmbeddingCache
 from hetmix._pretrained.files import ModelFiles, model_files
 from hetmix._pretrained.images import image_digest
-from hetmix._pretrained.networks import found_device, network
+from hetmix._pretrained.networks import available_device, network
 from hetmix._utils import HetmixError, count, quote, spans, track_visibly
 
 SUGGESTED = {"text": "sentence-transformers/all-MiniLM-L6-v2", "image": "facebook/dinov2-small"}
 # A network uses every core, and two threads must not embed the same value.
-_TURN = threading.Lock()
+_EMBED_LOCK = threading.Lock()
 
 
 @dataclass(frozen=True)
 class Pretrained:
-    """A hub's model at a `revision`, or a folder with none. It reads cells of one `scale`.
+    """A reference to a hub model at a `revision`, or to a folder, for cells of one `scale`.
 
     `settings` is a digest of the pooling and the length of texts. Early model files have none.
     """
@@ -52,7 +52,7 @@ class Pretrained:
                 f"Column {quote(column)} is on the scale {scale}, which the model {quote(name)} "
                 f"does not read. Name another, such as {SUGGESTED[scale]}."
             )
-        if device not in ("auto", "cpu") and found_device(device) is None:
+        if device not in ("auto", "cpu") and available_device(device) is None:
             raise HetmixError(f"device is {device!r}, but torch finds none. Use 'auto' or 'cpu'.")
         place = name.partition("@")[0] if files.revision else str(files.folder)
         identity = (place, files.revision, files.fingerprint)
@@ -63,14 +63,14 @@ class Pretrained:
         return model_files(os.fspath(name)).scales
 
     def embed(self, cells: Sequence[str]) -> Any:
-        """A vector of length 1 for each of one or more texts or paths."""
+        """A unit vector for each text or image path. `cells` must not be empty."""
         keys = [image_digest(c) if self.scale == "image" else _text_digest(c) for c in cells]
-        with _TURN:
+        with _EMBED_LOCK:
             files = self._files()
-            cache = Cache(f"{self.scale}-{files.digest[:32]}")
-            found = cache.find(list(set(keys)))
-            new = {key: cell for key, cell in zip(keys, cells, strict=True) if key not in found}
-            # Texts of like length need little padding.
+            cache = EmbeddingCache(f"{self.scale}-{files.digest[:32]}")
+            by_key = cache.find(list(set(keys)))
+            new = {key: cell for key, cell in zip(keys, cells, strict=True) if key not in by_key}
+            # Sorting by length minimises the padding in each batch.
             order = sorted(new, key=lambda key: (-len(new[key]), key))
             batches = [order[span] for span in spans(len(order), self.batch_size)]
             title = f"Embedding {count(len(order), self.scale)}"
@@ -79,15 +79,14 @@ class Pretrained:
                 vectors = run([new[key] for key in batch]).astype("<f4")
                 fresh = dict(zip(batch, map(np.ndarray.tobytes, vectors), strict=True))
                 cache.add(fresh.items())
-                found |= fresh
-        return np.frombuffer(b"".join(found[key] for key in keys), "<f4").reshape(len(keys), -1)
+                by_key |= fresh
+        content = b"".join(by_key[key] for key in keys)
+        return np.frombuffer(content, "<f4").reshape(len(keys), -1)
 
     def _files(self) -> ModelFiles:
         files = model_files(self.name, self.revision)
-        if files.fingerprint != self.fingerprint or self.settings not in (
-            "",
-            files.settings_digest,
-        ):
+        has_same_weights = files.fingerprint == self.fingerprint
+        if not has_same_weights or self.settings not in ("", files.settings_digest):
             raise HetmixError(
                 f"The pretrained model {self.name} has other weights or settings than it had in "
                 "fitting, so its embeddings would mean something else. Put the earlier files "

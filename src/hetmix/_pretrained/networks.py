@@ -15,7 +15,7 @@ _LOCAL = {"local_files_only": True, "trust_remote_code": False}
 _MAX_TOKENS = 512
 
 
-def found_device(device: str) -> str | None:
+def available_device(device: str) -> str | None:
     """The device to run on, or None if this computer lacks the one that is asked for."""
     from transformers import utils
 
@@ -25,7 +25,9 @@ def found_device(device: str) -> str | None:
     return device if device == "cpu" or has[device.partition(":")[0]]() else None
 
 
-class Network:
+class EmbeddingNetwork:
+    """A loaded model that embeds a batch of cells. A subclass implements `_pooled`."""
+
     def __init__(self, files: ModelFiles, device: str) -> None:
         import transformers
 
@@ -40,7 +42,8 @@ class Network:
             output_loading_info=True,
             **_LOCAL,
         )
-        if absent := sorted(key for key in loaded["missing_keys"] if "pooler" not in key):
+        absent = sorted(key for key in loaded["missing_keys"] if "pooler" not in key)
+        if absent:
             raise ValueError(f"its file lacks some weights, such as {absent[0]}")
         self.model = model.eval().requires_grad_(False).to(device)
 
@@ -53,8 +56,8 @@ class Network:
         raise NotImplementedError
 
 
-class TextNetwork(Network):
-    """The mean of the tokens' states, unless the model's own settings say the first or the last."""
+class TextNetwork(EmbeddingNetwork):
+    """A text model, mean-pooled unless its settings ask for the first or the last token."""
 
     def __init__(self, files: ModelFiles, device: str) -> None:
         from transformers import AutoTokenizer
@@ -89,8 +92,8 @@ class TextNetwork(Network):
         return (states * mask[:, :, None]).sum(1)
 
 
-class ImageNetwork(Network):
-    """A transformer's class token, or the mean of a convolutional network's last map."""
+class ImageNetwork(EmbeddingNetwork):
+    """An image model, pooled by its class token or by global average pooling."""
 
     def __init__(self, files: ModelFiles, device: str) -> None:
         # The package's own name for this class is a stand-in unless torchvision is installed.
@@ -112,12 +115,12 @@ class ImageNetwork(Network):
 
 
 @lru_cache(maxsize=4)
-def network(name: str, files: ModelFiles, digest: str, scale: str, device: str) -> Network:
-    """The `digest` keeps a folder whose files have changed from being taken for the old one."""
+def network(name: str, files: ModelFiles, digest: str, scale: str, device: str) -> EmbeddingNetwork:
+    """The loaded model, cached. `digest` is in the key so that changed files are reloaded."""
     with _quiet():
         try:
             kind = TextNetwork if scale == "text" else ImageNetwork
-            return kind(files, found_device(device) or "cpu")
+            return kind(files, available_device(device) or "cpu")
         except Exception as error:  # damaged files fail in any of several libraries
             is_custom = "trust_remote_code" in str(error)
             cause = "it needs code of its own, which is never run" if is_custom else str(error)

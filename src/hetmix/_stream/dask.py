@@ -26,11 +26,11 @@ def tasks_of(
     finish: Callable[[Iterator[Any]], Any],
 ) -> list[Any]:
     """For each part, what `finish` makes of the batches that `read` gives, as a delayed value."""
-    job = _Job(lambda part: finish(iter(read(part))))
+    job = _PickledOnce(lambda part: finish(iter(read(part))))
     return [_task(job, part) for part in parts]
 
 
-class _Job:
+class _PickledOnce:
     """A function that is pickled once for all parts, and only if it leaves the process."""
 
     def __init__(self, function: Callable[[Any], Any]) -> None:
@@ -40,7 +40,7 @@ class _Job:
         return self.function(part)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _PackedJob, (self.packed,)
+        return _PickledFunction, (self.packed,)
 
     @cached_property
     def packed(self) -> bytes:
@@ -48,15 +48,15 @@ class _Job:
 
 
 @dataclass(frozen=True, repr=False)
-class _PackedJob:
+class _PickledFunction:
     packed: bytes
 
     def __call__(self, part: Any) -> Any:
         return cloudpickle.loads(self.packed)(part)
 
 
-class _Part:
-    """One task's function. Its arguments fill the slots of the part."""
+class _PartTask:
+    """The function of one Dask task: it fills the part's slots from its arguments, and runs."""
 
     __name__ = "hetmix_part"
 
@@ -70,11 +70,16 @@ class _Part:
 
 @dataclass(frozen=True)
 class _Slot:
+    """A placeholder in a part for the task's argument at index `place`."""
+
     place: int
 
 
-def _task(job: _Job, part: Any) -> Any:
-    """Delayed values go as plain arguments. Inside a tuple, Dask would compute each anew."""
+def _task(job: _PickledOnce, part: Any) -> Any:
+    """The delayed call of `job` on a part.
+
+    Delayed values are passed as plain arguments: inside a tuple, Dask would recompute each.
+    """
     inputs: list[Delayed] = []
 
     def slot(value: Delayed) -> _Slot:
@@ -82,7 +87,7 @@ def _task(job: _Job, part: Any) -> Any:
         return _Slot(len(inputs) - 1)
 
     slotted = with_each(part, Delayed, slot)
-    return dask.delayed(_Part(job, slotted), traverse=False)(*inputs)
+    return dask.delayed(_PartTask(job, slotted), traverse=False)(*inputs)
 
 
 def with_each(part: Any, kind: type, change: Callable[[Any], Any]) -> Any:
@@ -94,12 +99,14 @@ def with_each(part: Any, kind: type, change: Callable[[Any], Any]) -> Any:
 
 T = TypeVar("T")
 
+# The fan-in of the tree reduction that merges summaries.
 _MERGED_AT_ONCE = 8
+# About this many evenly spaced rows of a partition are hashed, to detect a change of order.
 _FINGERPRINT_ROWS = 64
 
 
 class OnDask(Batches[T]):
-    """A part is one task. It may hold delayed values, which `read` gets computed."""
+    """Batches with one Dask task per part. `read` gets a part's delayed values computed."""
 
     is_on_dask = True
 
@@ -110,7 +117,7 @@ class OnDask(Batches[T]):
         tasks = self.map(summarize).tasks(merge_all)  # type: ignore[attr-defined]
         while len(tasks) > 1:
             starts = range(0, len(tasks), _MERGED_AT_ONCE)
-            tasks = [dask.delayed(_merged)(*tasks[at : at + _MERGED_AT_ONCE]) for at in starts]
+            tasks = [dask.delayed(_merged)(*tasks[i : i + _MERGED_AT_ONCE]) for i in starts]
         with stage("Reading rows on Dask"):
             return _computed(tasks[0])  # type: ignore[no-any-return]
 
@@ -129,7 +136,7 @@ class OnDask(Batches[T]):
                 advance()
 
     def kept(self) -> Batches[T]:
-        """Only a cluster's workers move to disk what their memory cannot hold."""
+        """The batches persisted on a cluster. Without one, nothing could spill them to disk."""
         return self if _client() is None else OnDask(dask.persist(*self.tasks(_Kept)), iter)
 
     def paired(self, values: Any, name: str) -> Batches[tuple[T, Any]]:
@@ -147,7 +154,7 @@ class OnDask(Batches[T]):
 
 
 def _computed(task: Any) -> Any:
-    """Reading a partition and summarising it are fused, so that its rows never change workers.
+    """The task's result, with reading and summarising fused so that rows stay on one worker.
 
     Dask cannot fuse a graph with persisted values, which lie on a worker already.
     """
@@ -165,7 +172,10 @@ def _merged(*summaries: S) -> S:
 
 
 def partitions(data: Any) -> list[Any]:
-    """Whole rows. Optimising X and y apart could join or shuffle their partitions differently."""
+    """The delayed partitions of a table, each with all columns.
+
+    The graph is not optimised: optimising X and y separately could partition them differently.
+    """
     if isinstance(data, da.Array) and data.ndim == 2:
         data = data.rechunk({1: -1})
     parts = data.to_delayed(optimize_graph=False)
@@ -173,7 +183,7 @@ def partitions(data: Any) -> list[Any]:
 
 
 def no_rows(data: Any) -> pd.DataFrame:
-    """A Dask table's columns and their types."""
+    """An empty DataFrame with a Dask table's columns and types."""
     if not isinstance(data, da.Array):
         return data._meta
     check_dense(data._meta)
@@ -200,8 +210,10 @@ def frames_on_dask(data: Any) -> OnDask[Frame]:
     parts = partitions(data)
     places = []
     offset = 0
-    seen = collect(OnDask(parts, lambda part: [part]), lambda rows: (len(rows), _fingerprint(rows)))
-    for n_rows, fingerprint in seen:
+    summaries = collect(
+        OnDask(parts, lambda part: [part]), lambda rows: (len(rows), _fingerprint(rows))
+    )
+    for n_rows, fingerprint in summaries:
         places.append(_Place(offset, n_rows, fingerprint))
         offset += n_rows
     return OnDask(list(zip(parts, places, strict=True)), _as_frames)

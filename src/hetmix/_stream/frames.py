@@ -1,4 +1,4 @@
-"""What a fit is given, as a stream of frames, and the first look at its columns."""
+"""The input of a fit as a stream of frames, and a sample of rows for inferring its types."""
 
 from collections.abc import Collection
 from dataclasses import dataclass, replace
@@ -22,7 +22,7 @@ _HEAD_ROWS = 1000
 
 
 def frames_of(data: Any) -> Stream[Frame]:
-    """Any table that an estimator takes. A stream holds frames already."""
+    """Any table that an estimator takes, as a stream of frames."""
     if isinstance(data, Stream):
         return data
     if is_dask_table(data):
@@ -44,7 +44,7 @@ def not_on_dask(method: str) -> HetmixError:
 
 
 def head_of(frames: Stream[Frame], settled: Collection[str]) -> Frame:
-    """Rows that show each column's type and, unless it is `settled`, some of its values."""
+    """Rows that show each column's type, and values of each column not named in `settled`."""
     if isinstance(frames, Whole):
         check_not_empty(frames.value)
         return frames.value  # type: ignore[no-any-return]
@@ -52,8 +52,8 @@ def head_of(frames: Stream[Frame], settled: Collection[str]) -> Frame:
     unknown = [n for n in head.names if n not in settled and not len(_rows_with_values(head[n]))]
     if not unknown:
         return head
-    found = frames.reduce(partial(_FirstValues.of, names=unknown)).cells
-    columns = [found.get(name, head.fetch(at)) for at, name in enumerate(head.names)]
+    first_values = frames.reduce(partial(_FirstValues.of, names=unknown)).cells
+    columns = [first_values.get(name, head.fetch(index)) for index, name in enumerate(head.names)]
     return replace(head, fetch=columns.__getitem__, origin={})
 
 

@@ -14,7 +14,7 @@ _SHARE_OF_FREE_SPACE = 0.5
 
 
 class Spool(Generic[T]):
-    """A part that finds no room is made again each time, so a full disk only costs time.
+    """A disk cache of batches. A part that does not fit is recomputed on every pass.
 
     The file has no name: no other program can open it, and it goes when the process does.
     """

@@ -20,7 +20,7 @@ from hetmix._utils import HetmixError, count, n_threads, stage, thread_pool
 
 # Each part that is being read holds a batch, so this bounds the memory on any number of cores.
 _MAX_AT_ONCE = 3
-# An iteration that needs more passes than this is likely to need many, and keeps its batches.
+# An iterative fit stores its batches (`Stream.kept`) after this many passes, as more are likely.
 PASSES_UNKEPT = 3
 _END: Any = object()
 
@@ -49,7 +49,7 @@ class Stream(ABC, Generic[T]):
 
     @abstractmethod
     def split(self, pieces: Callable[[T], Iterable[U]]) -> "Stream[U]":
-        """As `map`, for a change that makes one or more batches of each, when they are needed."""
+        """The stream in which `pieces` lazily turns each batch into one or more batches."""
 
     @abstractmethod
     def reduce(self, summarize: Callable[[T], S]) -> S: ...
@@ -105,7 +105,7 @@ class Whole(Stream[T]):
 
 @dataclass(frozen=True)
 class Batches(Stream[T]):
-    """`read` gives the batches of one of the `parts` anew. Threads read a few parts at once."""
+    """Batches that `read` makes from each of `parts` on every pass, a few parts in parallel."""
 
     parts: Sequence[Any]
     read: Callable[[Any], Iterable[T]]
@@ -138,7 +138,7 @@ class Batches(Stream[T]):
                 yield from self._read_ahead(n_workers, advance)
 
     def _read_ahead(self, n_workers: int, advance: Callable[[], None]) -> Iterator[T]:
-        """Each open part has one batch under way, however many it holds."""
+        """The batches in order, prefetching one batch of each open part in a thread."""
 
         def batches(part: Any) -> Iterator[T]:
             yield from self.read(part)
@@ -148,9 +148,11 @@ class Batches(Stream[T]):
         with thread_pool(n_workers) as pool:
             while unopened or opened:
                 while unopened and len(opened) <= n_workers:
-                    opened.append((part := unopened.popleft(), pool.submit(next, part, _END)))
-                part, coming = opened.popleft()
-                if (batch := coming.result()) is _END:
+                    part = unopened.popleft()
+                    opened.append((part, pool.submit(next, part, _END)))
+                part, future = opened.popleft()
+                batch = future.result()
+                if batch is _END:
                     advance()
                 else:
                     opened.appendleft((part, pool.submit(next, part, _END)))
@@ -160,28 +162,32 @@ class Batches(Stream[T]):
         return Batches(range(len(self.parts)), Spool(self.parts, self.read).read)
 
     def paired(self, values: Any, name: str) -> "Batches[tuple[T, Any]]":
-        """The batches have `offset` and `n_rows`. `values` are in memory, or cut like these."""
+        """Each batch with its slice of `values`, which are in memory or partitioned alike.
+
+        The batches must have `offset` and `n_rows`.
+        """
         if not isinstance(values, Batches):
             n_rows = sum(collect(self, lambda batch: batch.n_rows))  # type: ignore[attr-defined]
             cells = values.iloc if hasattr(values, "iloc") else np.asarray(values)
-            if (n_values := len(values) if np.ndim(values) else 1) != n_rows:
+            n_values = len(values) if np.ndim(values) else 1
+            if n_values != n_rows:
                 raise HetmixError(f"{name} has {count(n_values, 'value')}, but X has {n_rows:,}.")
             return self.map(lambda b: (b, cells[b.offset : b.offset + b.n_rows]))  # type: ignore[attr-defined]
         if len(values.parts) != len(self.parts):
-            raise _unlike(name)
+            raise _partition_mismatch(name)
         read = self.read
         read_values = values.read
 
         def pairs(part: tuple[Any, Any]) -> Iterator[tuple[T, Any]]:
             for batch, cells in zip_longest(read(part[0]), read_values(part[1])):
                 if batch is None or cells is None or len(cells) != batch.n_rows:  # type: ignore[union-attr]
-                    raise _unlike(name)
+                    raise _partition_mismatch(name)
                 yield batch, cells
 
         return self._with(list(zip(self.parts, values.parts, strict=True)), pairs)
 
 
-def _unlike(name: str) -> HetmixError:
+def _partition_mismatch(name: str) -> HetmixError:
     return HetmixError(
         f"{name} is not cut into partitions as X is. Take both from the same Dask DataFrame."
     )
@@ -198,6 +204,7 @@ class Collected(Generic[T]):
 
 
 def collect(stream: Stream[T], result: Callable[[T], U]) -> tuple[U, ...]:
+    """The `result` of each batch, in order."""
     return stream.reduce(lambda batch: Collected((result(batch),))).parts
 
 

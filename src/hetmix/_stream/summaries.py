@@ -40,7 +40,7 @@ class Distribution:
     For a column of levels the values are the codes 0, 1, ... For numbers it is a quantile
     sketch: neighbouring values are replaced by their mean, in groups of about 1/2048 of the
     weight. The least and greatest value, and any value heavier than that, stay exact. `blur`
-    is the spread within the groups, which in a heavy tail is much of the standard deviation.
+    is the standard deviation within the groups, which in a heavy tail is much of the total.
     """
 
     values: FloatVector
@@ -98,9 +98,9 @@ class Distribution:
 
     def quantiles(self, shares: FloatVector) -> FloatVector:
         """For each share, the least value with at least that share of the weight at or below it."""
-        below = np.cumsum(self.weights)
-        found = np.searchsorted(below, np.asarray(shares) * below[-1] * (1 - 1e-12))
-        return self.values[np.minimum(found, len(below) - 1)]
+        cumulative = np.cumsum(self.weights)
+        positions = np.searchsorted(cumulative, np.asarray(shares) * cumulative[-1] * (1 - 1e-12))
+        return self.values[np.minimum(positions, len(cumulative) - 1)]
 
     def central_range(self, tail_share: float) -> tuple[float, float]:
         """The limits for winsorising that share at each end; the whole range if they coincide."""
@@ -110,7 +110,11 @@ class Distribution:
         return float(low), float(high)
 
     def spike(self, min_ratio: float, min_weight: float) -> int | None:
-        """The position of a value with a tenth of the weight, and `min_ratio` times any other's."""
+        """The index of a point mass, or None.
+
+        Its weight is at least 10% of the total, `min_ratio` times the next largest, and
+        `min_weight`.
+        """
         if len(self.values) < 2:
             return None
         second, top = np.partition(self.weights, -2)[-2:]
@@ -127,8 +131,9 @@ class Distribution:
 
 
 def _root_mean_square(values: FloatVector, weights: FloatVector | None) -> float:
-    """It overwrites the values, whose squares could overflow unless scaled."""
-    if (size := max(values.max(), -values.min())) == 0:
+    """The weighted root mean square. Overwrites `values`, scaling them to avoid overflow."""
+    size = max(values.max(), -values.min())
+    if size == 0:
         return 0.0
     values /= size
     squares = np.square(values, out=values)
@@ -139,7 +144,8 @@ def _root_mean_square(values: FloatVector, weights: FloatVector | None) -> float
 def _groups(values: FloatVector, weights: FloatVector | None) -> tuple[IntVector, IntVector]:
     """Bounds of the runs of sorted values that a sketch keeps as one point each."""
     changes = values[1:] != values[:-1]
-    if (n_changes := np.count_nonzero(changes)) < EXACT_POINTS:
+    n_changes = np.count_nonzero(changes)
+    if n_changes < EXACT_POINTS:
         starts = np.append(0, np.flatnonzero(changes) + 1)
         return starts, np.append(starts[1:], len(values))
     has_ties = n_changes < len(changes)
@@ -162,7 +168,7 @@ def _even_marks(n_values: int) -> IntVector:
 
 @lru_cache(maxsize=8)
 def _even_groups(n_values: int) -> tuple[IntVector, IntVector]:
-    """Without ties and weights, all columns of one length have the same groups."""
+    """The groups of unweighted values without ties, which depend only on their number."""
     marks = _even_marks(n_values)
     return _between([marks, marks + 1], n_values)
 
@@ -175,7 +181,7 @@ def _between(sides: list[IntVector], n_values: int) -> tuple[IntVector, IntVecto
 
 @dataclass(frozen=True)
 class RowCount:
-    """How many rows there are, and how much evidence their weights amount to."""
+    """The number of rows, and the sums of their weights that give the effective sample size."""
 
     n_rows: int
     total: float
@@ -202,9 +208,9 @@ class RowCount:
 
     @property
     def effective(self) -> float:
-        """The sample size for tests.
+        """The effective sample size.
 
-        Whole weights that start at 1 count repeated rows. Any others are relative, as survey
+        Integer weights with a minimum of 1 are frequencies. Any others are relative, as survey
         weights are, and give Kish's effective size, which does not depend on their unit.
         """
         return self.total if self.are_whole and self.least == 1 else self.total**2 / self.squares

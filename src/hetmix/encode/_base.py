@@ -1,4 +1,4 @@
-"""What the encoders share: reading, routing columns, missing values, names and the way back."""
+"""The base of the encoders: reading, routing columns, missing values, names and inverses."""
 
 import operator
 from collections.abc import Iterable, Mapping, Sequence
@@ -17,15 +17,15 @@ from hetmix._space import Code, Sampled, as_coordinates, features_of, vector_own
 from hetmix._stream import collect, frames_of, head_of
 from hetmix._table import Column, Layout, Table, TableTransformer, TrainingData, fit_rows, to_pandas
 from hetmix._utils import MISSING, UNSEEN, HetmixError, check_choice, listing, quote, warn
-from hetmix.encode._defaults import Rules, default_code
+from hetmix.encode._defaults import Handling, default_code
 from hetmix.encode._lookup import LookupCode
 from hetmix.encode._output import bounds_of, dense_output, sparse_output
 from hetmix.encode._target_sums import TargetRule
 
 
 @dataclass(frozen=True)
-class Training(Sampled):
-    """All that `fit` was given."""
+class FitInputs(Sampled):
+    """The arguments of `fit`: the training rows, the target and the groups."""
 
     y: Any = None
     groups: Any = None
@@ -42,7 +42,9 @@ Shares: TypeAlias = list[tuple["Encoder", list[Column]]]
 
 
 class Encoder(TableTransformer):
-    """A subclass names its `_scales` and implements `_code`, or `_codes` for all its columns.
+    """The base class of encoders that fit one `Code` for each column.
+
+    A subclass names its `_scales` and implements `_code`, or `_codes` for all its columns.
 
     Columns on other scales get their default code, so that nothing is dropped.
     """
@@ -52,7 +54,7 @@ class Encoder(TableTransformer):
     # An encoder for one kind of column is given those that the user means it for.
     _reads_by_type = True
 
-    # The settings of those that do not take them as parameters.
+    # Defaults for the subclasses that do not take these as parameters.
     handle_unknown = "auto"
     handle_missing = "auto"
     sparse_output = False
@@ -110,26 +112,26 @@ class Encoder(TableTransformer):
         check_choice("handle_missing", self.handle_missing, ("auto", "impute", "nan", "error"))
 
     def _claims(self, raw: RawColumn) -> bool:
-        """Whether to read on its own scale a column that the schema leaves open."""
+        """Whether to read a column that the schema does not declare on this encoder's scale."""
         return False
 
     def _scale_for(self, raw: RawColumn) -> str:
-        """The scale on which it reads a column that it claims, or is given by name."""
+        """The scale on which to read a column that this encoder claims or is assigned."""
         return self._scales[0]
 
-    def _code(self, column: Column, training: Training) -> Code:
+    def _code(self, column: Column, training: FitInputs) -> Code:
         raise NotImplementedError
 
-    def _codes(self, columns: Sequence[Column], training: Training) -> list[Code]:
+    def _codes(self, columns: Sequence[Column], training: FitInputs) -> list[Code]:
         return [self._code(column, training) for column in columns]
 
-    def _training_codes(self, codes: Sequence[Code], training: Training) -> Sequence[Code]:
-        """What `fit_transform` uses in place of these fitted codes."""
+    def _training_codes(self, codes: Sequence[Code], training: FitInputs) -> Sequence[Code]:
+        """The codes that `fit_transform` applies to the training rows, such as out-of-fold."""
         return codes
 
     @property
-    def _rules(self) -> Rules:
-        return Rules(self.handle_unknown, self.handle_missing)
+    def _rules(self) -> Handling:
+        return Handling(self.handle_unknown, self.handle_missing)
 
     def _rescaled(self, head: Frame, schema: Schema) -> dict[str, str]:
         """The columns to read on another scale than their type says, or to ignore."""
@@ -142,18 +144,19 @@ class Encoder(TableTransformer):
         return rows
 
     def _share_out(self, layout: Layout) -> Shares:
+        """The encoders to fit, each with its columns. Other columns get their default code."""
         owners = vector_owners(layout)
-        own = [c for c in layout.columns if c.scale in self._scales and c.name not in owners]
-        if not own:
+        columns = [c for c in layout.columns if c.scale in self._scales and c.name not in owners]
+        if not columns:
             warn(
                 f"{type(self).__name__} is for {' or '.join(self._scales)} columns, and the table "
                 "has none. Every column gets its default code instead."
             )
-        return [(self, own)] if own else []
+        return [(self, columns)] if columns else []
 
     def _fit(
         self, X: Any, y: Any, sample_weight: Any, groups: Any = None
-    ) -> tuple[Training, Shares]:
+    ) -> tuple[FitInputs, Shares]:
         self._check()
         if not isinstance(X, TrainingData):
             frames = frames_of(X)
@@ -161,7 +164,7 @@ class Encoder(TableTransformer):
             head = head_of(frames, {*scales_of(schema), *held_out(schema)})
             schema = with_scales(schema, self._rescaled(head, schema))
             X = fit_rows(frames, schema, sample_weight, by_type=self._reads_by_type)
-        training = Training(self._fit_rows(self._kept(X), y=y), y, groups)
+        training = FitInputs(self._fit_rows(self._kept(X), y=y), y, groups)
         layout = self._layout
         shares = self._share_out(self._layout)
 
@@ -186,7 +189,10 @@ class Encoder(TableTransformer):
     def _fit_transform_lazily(
         self, X: Any, y: Any = None, sample_weight: Any = None, groups: Any = None
     ) -> Any:
-        """Codes that go by a row's place come as an array, which Dask does not align by index."""
+        """`fit_transform` on Dask.
+
+        Codes that depend on a row's position come as an array, which Dask does not align by index.
+        """
         from hetmix._stream import no_rows, stacked
 
         rows, code = self._fit_for_training(X, y, sample_weight, groups)
@@ -202,8 +208,10 @@ class Encoder(TableTransformer):
         training, shares = self._fit(X, y, sample_weight, groups)
         codes = {code.column: code for code in self._fitted}
         for encoder, columns in shares:
-            own = encoder._training_codes([codes[column.name] for column in columns], training)
-            codes.update((code.column, code) for code in own)
+            training_codes = encoder._training_codes(
+                [codes[column.name] for column in columns], training
+            )
+            codes.update((code.column, code) for code in training_codes)
         return training.rows, partial(self._without_rows()._output, list(codes.values()))
 
     def _output(self, codes: Sequence[Code], table: Table) -> Any:
@@ -218,13 +226,15 @@ class Encoder(TableTransformer):
             return f"Row {table.offset + row:,} (counted from 0), column {quote(name)}"
 
         for name in self._no_missing:
-            if (are_missing := table.is_missing(name)).any():
+            are_missing = table.is_missing(name)
+            if are_missing.any():
                 raise HetmixError(
                     f"{place(name, int(are_missing.argmax()))}: the value is missing, and "
                     'handle_missing is "error". Fill it in, or choose another handle_missing.'
                 )
         for column in (c for c in table.columns if c.has_levels and c.name in self._no_unseen):
-            if (unseen := table[column.name] == UNSEEN).any():
+            unseen = table[column.name] == UNSEEN
+            if unseen.any():
                 row = int(unseen.argmax())
                 cells = table.labels[column.name]
                 raise HetmixError(
@@ -238,7 +248,7 @@ class Encoder(TableTransformer):
 
 
 class Invertible(Encoder):
-    """An encoder whose codes lead back to the values."""
+    """An encoder that has `inverse_transform`."""
 
     def inverse_transform(self, X: Any) -> pd.DataFrame:
         """The rows whose codes are nearest, in the input's names and units.
@@ -256,7 +266,8 @@ class Invertible(Encoder):
         data: dict[str, Any] = {}
         for code, part in zip(self._fitted, self.blocks_.values(), strict=True):
             data |= _restored(code, matrix[:, part])
-        if lost := [column for column in self._layout.columns if column.name not in data]:
+        lost = [column for column in self._layout.columns if column.name not in data]
+        if lost:
             warn(f"The codes of {listing(c.name for c in lost)} have no inverse, and stay empty.")
         for column in lost:
             data[column.name] = np.full(matrix.shape[0], MISSING if column.has_levels else np.nan)

@@ -7,7 +7,7 @@ from hetmix._parse import RawColumn
 from hetmix._space import Code
 from hetmix._table import Column
 from hetmix._utils import HetmixError, check_choice
-from hetmix.encode._base import Invertible, Training
+from hetmix.encode._base import FitInputs, Invertible
 from hetmix.encode._defaults import calendar_code
 from hetmix.encode._formulas import PARTS
 from hetmix.encode._numbers import some_texts
@@ -16,7 +16,7 @@ from hetmix.encode._numbers import some_texts
 class DatetimeEncoder(Invertible):
     """Encode each date by its place in time and in the calendar.
 
-    A part that comes round again is wrapped, as the cosine and sine of its share of the turn, so
+    A periodic part is encoded as the cosine and sine of its phase in the cycle, so
     that December lies next to January. Strings are read as ISO 8601 dates, or by the schema's
     `formats`. Columns on other scales get the default code of `TableEncoder`.
 
@@ -66,11 +66,11 @@ class DatetimeEncoder(Invertible):
             raise HetmixError(f'parts must be "auto" or a list from {PARTS}, not {self.parts!r}.')
 
     def _claims(self, raw: RawColumn) -> bool:
-        # A date in an unknown spelling must be an error, not a level.
+        # A date in an unknown format must be an error, not a level.
         texts = some_texts(raw)
         return 2 * sum(sum(map(str.isdigit, text)) >= 4 for text in texts) > len(texts)
 
-    def _code(self, column: Column, training: Training) -> Code:
+    def _code(self, column: Column, training: FitInputs) -> Code:
         parts = None if self.parts == "auto" else list(dict.fromkeys(self.parts))
         periodic = bool(self.periodic)
         return calendar_code(column, training, self.handle_missing, parts, periodic=periodic)

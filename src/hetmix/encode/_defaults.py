@@ -23,7 +23,7 @@ from hetmix._stream import Distribution
 from hetmix._table import Column, Table
 from hetmix._utils import MISSING, FloatMatrix, quote, warn
 from hetmix.encode._formulas import CYCLES, CalendarCode, FormulaCode, LinearCode, Standard
-from hetmix.encode._lookup import LevelCode, completed, with_stand_ins
+from hetmix.encode._lookup import LevelCode, completed, with_special_rows
 
 _MAX_LEVELS = 64
 _VECTOR_COMPONENTS = 32
@@ -31,14 +31,16 @@ TEXT_COMPONENTS = 16
 
 
 @dataclass(frozen=True)
-class Rules:
-    """What becomes of an unseen level and of a missing value."""
+class Handling:
+    """An encoder's `handle_unknown` and `handle_missing` settings."""
 
     unknown: str
     missing: str
 
 
-def default_code(name: str, column: Column | Sequence[Column], data: Sampled, rules: Rules) -> Code:
+def default_code(
+    name: str, column: Column | Sequence[Column], data: Sampled, rules: Handling
+) -> Code:
     """One-hot, ranks, z-scores, calendar parts, or a text's or a vector's components."""
     if not isinstance(column, Column):
         return vector_block(name, column, data, _VECTOR_COMPONENTS)
@@ -59,7 +61,7 @@ def default_code(name: str, column: Column | Sequence[Column], data: Sampled, ru
     return code.with_missing_code(distribution, rules.missing)
 
 
-def _one_hot(column: Column, distribution: Distribution, rules: Rules) -> LevelCode:
+def _one_hot(column: Column, distribution: Distribution, rules: Handling) -> LevelCode:
     pooling = Pooling.of(column, distribution.weights, _MAX_LEVELS)
     if 2 * distribution.weights[pooling.slots == pooling.other].sum() > distribution.total:
         warn(
@@ -81,11 +83,14 @@ def level_code(
     pooling: Pooling,
     codebook: Any,
     suffixes: Sequence[str],
-    rules: Rules,
+    rules: Handling,
     *,
     are_counts: bool = False,
 ) -> LevelCode:
-    """`codebook` has a row for each slot. Counts tell no levels apart, and a new one's is 0."""
+    """The code of a column of levels, from a `codebook` with a row for each slot.
+
+    With `are_counts` the code has no inverse, and an unseen level gets 0.
+    """
     sizes = np.bincount(pooling.slots, distribution.weights) * 1.0
     is_ignored = rules.unknown == "ignore"
     suffixes, codebook = completed(
@@ -96,7 +101,7 @@ def level_code(
         handle_missing=rules.missing,
         unseen_is_zero=is_ignored or are_counts,
     )
-    slots = with_stand_ins(pooling.slots, len(sizes), None if is_ignored else pooling.other)
+    slots = with_special_rows(pooling.slots, len(sizes), None if is_ignored else pooling.other)
     return LevelCode(name, suffixes, codebook, slots, None if are_counts else pooling.typical)
 
 
@@ -108,7 +113,7 @@ def calendar_code(
     *,
     periodic: bool = True,
 ) -> CalendarCode:
-    """With no `parts`: the time, and each cycle that the training rows show."""
+    """The code of a date. `parts` defaults to the time and each cycle that the rows cover."""
     sample = data.present((column.name,))
     zone = calendar.zone_of(column)
     if parts is None and column.is_time_of_day:
@@ -131,6 +136,8 @@ def calendar_code(
 
 @dataclass(frozen=True)
 class TextCode(FormulaCode):
+    """The code of a text or an image: the scores that its `reader` gives."""
+
     reader: Reader
 
     def values(self, table: Table) -> FloatMatrix:

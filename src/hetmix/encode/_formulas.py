@@ -15,25 +15,29 @@ from hetmix._utils import FloatMatrix, FloatVector
 
 @dataclass(frozen=True)
 class FormulaCode(Code):
-    """`if_missing` is a missing value's code, with any indicator. By default it is NaN."""
+    """A code that is computed by a `formula`.
+
+    `if_missing` is the code of a missing value, including any indicator. By default it is NaN.
+    """
 
     if_missing: FloatVector = field(default_factory=lambda: np.full(1, np.nan), kw_only=True)
 
     @abstractmethod
     def formula(self, values: Any) -> FloatMatrix:
-        """The outputs but for the indicator. Those of a missing value are not used."""
+        """The outputs, without the missing indicator. Rows of missing values are ignored."""
 
     def values(self, table: Table) -> Any:
         return table[self.column]
 
     def add_to(self, out: FloatMatrix, start: int, table: Table) -> None:
-        found = self.formula(self.values(table))
-        out[:, start : start + found.shape[1]] += found
-        if (are_missing := table.is_missing(self.column)).any():
+        outputs = self.formula(self.values(table))
+        out[:, start : start + outputs.shape[1]] += outputs
+        are_missing = table.is_missing(self.column)
+        if are_missing.any():
             out[are_missing, start : start + self.width] = self.if_missing
 
     def with_missing_code(self, distribution: Distribution, handle_missing: str) -> Self:
-        """The code with its rule for missing values, whose mean is that of `distribution`."""
+        """A copy that applies `handle_missing`, imputing the mean code over `distribution`."""
         shares = distribution.weights / (distribution.total or 1)
         mean = shares @ self.formula(distribution.values)
         if distribution.missing > 0 and handle_missing != "nan":
@@ -67,7 +71,7 @@ class Standard:
 
 @dataclass(frozen=True)
 class LinearCode(FormulaCode):
-    """A standardised number, and an indicator for each of its `doubtful` codes."""
+    """A standardised number, and an indicator for each suspected sentinel in `doubtful`."""
 
     standard: Standard
     doubtful: tuple[float, ...] = ()
@@ -102,6 +106,8 @@ class BlobCode(FormulaCode):
 
 @dataclass(frozen=True)
 class WaveCode(FormulaCode):
+    """Fourier features: the cosine and sine of a standardised number at each frequency."""
+
     standard: Standard
     frequencies: FloatVector
 
@@ -110,13 +116,15 @@ class WaveCode(FormulaCode):
         return np.hstack([np.cos(angles), np.sin(angles)])
 
 
-# Each calendar part that comes round again: its usual length in days, and its first value.
+# Each periodic calendar part: its mean period in days, and its first value.
 CYCLES = {"month": (365.25, 1), "day": (30.4, 1), "weekday": (7, 0), "hour": (1, 0)}
 PARTS = ("time", "year", *CYCLES)
 
 
 @dataclass(frozen=True)
 class CalendarCode(FormulaCode):
+    """A date's calendar `parts`, with cycles as cosine and sine if `periodic`."""
+
     standard: Standard
     parts: tuple[str, ...]
     periodic: bool

@@ -8,9 +8,9 @@ from scipy import sparse
 from hetmix._space import Code
 from hetmix._table import Column
 from hetmix._utils import check_int, check_memory
-from hetmix.encode._base import Training
+from hetmix.encode._base import FitInputs
 from hetmix.encode._levels import ForLevels
-from hetmix.encode._lookup import HashCode, buckets, completed, with_stand_ins
+from hetmix.encode._lookup import HashCode, buckets, completed, with_special_rows
 
 
 class HashingEncoder(ForLevels):
@@ -49,7 +49,7 @@ class HashingEncoder(ForLevels):
         super()._check()
         check_int("n_features", self.n_features, 1)
 
-    def _code(self, column: Column, training: Training) -> Code:
+    def _code(self, column: Column, training: FitInputs) -> Code:
         distribution = training.rows.distributions[column.name]
         n_buckets = int(self.n_features)
         check_memory(160 * n_buckets, f"{n_buckets:,} buckets", "Lower n_features.")
@@ -61,4 +61,4 @@ class HashingEncoder(ForLevels):
             has_missing=distribution.missing > 0,
             handle_missing=self.handle_missing,
         )
-        return HashCode(column.name, suffixes, codebook, with_stand_ins(slots, n_buckets), None)
+        return HashCode(column.name, suffixes, codebook, with_special_rows(slots, n_buckets), None)

@@ -9,12 +9,12 @@ from hetmix._parse import RawColumn
 from hetmix._space import Code, Pooling
 from hetmix._table import Column
 from hetmix._utils import FloatMatrix, FloatVector, check_int, check_memory, check_real, quote, warn
-from hetmix.encode._base import Encoder, Training
+from hetmix.encode._base import Encoder, FitInputs
 from hetmix.encode._defaults import level_code
 
 
 class ForLevels(Encoder):
-    """Numbers that no schema speaks for are levels too, since codes are often written so."""
+    """The base of categorical encoders. Undeclared numeric columns are read as levels too."""
 
     _scales = ("nominal", "ordinal")
 
@@ -28,7 +28,10 @@ class ForLevels(Encoder):
 
 
 class CodebookEncoder(ForLevels):
-    """A subclass implements `_codebook`, and `_suffixes` unless it has one output per level."""
+    """The base of the encoders that give each level a fixed row of a codebook.
+
+    A subclass implements `_codebook`, and `_suffixes` unless it has one output per level.
+    """
 
     # Whether the codebook is dense and square, and so quadratic in the levels.
     _is_square: ClassVar[bool] = False
@@ -66,7 +69,7 @@ class CodebookEncoder(ForLevels):
         else:
             check_real("min_frequency, as a share,", self.min_frequency, 0, 1)
 
-    def _code(self, column: Column, training: Training) -> Code:
+    def _code(self, column: Column, training: FitInputs) -> Code:
         distribution = training.rows.distributions[column.name]
         least = self.min_frequency or 0
         if not isinstance(least, Integral):

@@ -15,8 +15,8 @@ from hetmix._table import Table
 from hetmix._utils import MISSING, UNSEEN, FloatMatrix, FloatVector, IntVector, Level, spans
 from hetmix.encode._lookup_kernels import add_entries
 
-# In indicators wider than this, only the commonest holds the mean or the NaN that stands in for
-# a level. In all of them, it would make every such row of a sparse output dense.
+# With more indicators than this, an imputed mean or NaN goes in the commonest level's column only.
+# In all columns, it would make every such row of a sparse output dense.
 _WIDE = 256
 # Up to this width, adding a whole row is quicker than looking for its entries.
 _NARROW = 8
@@ -24,13 +24,13 @@ _NARROW = 8
 
 @dataclass(frozen=True)
 class LookupCode(Code):
-    """The codebook's last two rows are for an unseen level and a missing value."""
+    """A code that copies rows of a sparse `codebook`. The last two are unseen and missing."""
 
     codebook: Any
 
     @abstractmethod
     def rows(self, table: Table) -> IntVector:
-        """Each row's row of the codebook, counted from 0, as int32."""
+        """The index into the codebook for each row of the table, non-negative and as int32."""
 
     def add_to(self, out: FloatMatrix, start: int, table: Table) -> None:
         rows = self.rows(table)
@@ -49,27 +49,29 @@ class LookupCode(Code):
         coordinates = sparse.csr_array(coordinates)
         book = self.codebook
         n_levels = book.shape[0] - 2
-        # Codes as `transform` gave them are found by a fingerprint, without any distances.
+        # Exact codewords are matched by a random projection. Only the others need distances.
         probe = np.random.default_rng(0).random(self.width)
-        marks, examples, rows = np.unique(coordinates @ probe, True, True)
+        fingerprints, examples, rows = np.unique(coordinates @ probe, True, True)
         known, firsts = np.unique(book @ probe, return_index=True)
-        places = np.minimum(np.searchsorted(known, marks), len(known) - 1)
-        found = firsts[places]
-        others = np.flatnonzero(known[places] != marks)
+        places = np.minimum(np.searchsorted(known, fingerprints), len(known) - 1)
+        nearest = firsts[places]
+        others = np.flatnonzero(known[places] != fingerprints)
 
         has_indicator = (self.suffixes[-1] == MISSING_SUFFIX and book[-1, -1] == 1) or n_levels == 0
         options = np.append(np.arange(n_levels), np.full(int(has_indicator), n_levels + 1))
-        words = book[options]
-        lengths = words.multiply(words).sum(1)
-        for some in spans(len(others), max(2**22 // len(options), 1)):
-            products = (coordinates[examples[others[some]]] @ words.T).toarray()
-            found[others[some]] = options[(lengths - 2 * products).argmin(1)]
-        return np.where(found < n_levels, found, MISSING)[rows]
+        codewords = book[options]
+        squared_norms = codewords.multiply(codewords).sum(1)
+        for chunk in spans(len(others), max(2**22 // len(options), 1)):
+            products = (coordinates[examples[others[chunk]]] @ codewords.T).toarray()
+            nearest[others[chunk]] = options[(squared_norms - 2 * products).argmin(1)]
+        return np.where(nearest < n_levels, nearest, MISSING)[rows]
 
 
 @dataclass(frozen=True)
 class LevelCode(LookupCode):
-    """`slots[code]` is a level's row, and ends with those of an unseen level and a missing value.
+    """The lookup code of a column of levels.
+
+    `slots[code]` is a level's codebook row; the last two are for unseen and missing values.
 
     `typical[row]` is the row's most frequent level. It is None if codes do not tell levels apart.
     """
@@ -88,7 +90,7 @@ class LevelCode(LookupCode):
 
 @dataclass(frozen=True)
 class HashCode(LevelCode):
-    """A level that fitting did not see is hashed like any other."""
+    """A level code in which unseen levels are hashed to buckets like any other."""
 
     def rows(self, table: Table) -> IntVector:
         rows = super().rows(table)
@@ -132,7 +134,7 @@ def completed(
     handle_missing: str,
     unseen_is_zero: bool = False,
 ) -> tuple[tuple[str, ...], sparse.csr_array]:
-    """The suffixes and the codebook, with stand-ins for an unseen level and a missing value.
+    """The suffixes and the codebook, with rows added for an unseen level and a missing value.
 
     `sizes` are the weights of the codebook's rows. A sparse codebook is one of indicators, among
     which a missing value is simply one more level.
@@ -144,15 +146,14 @@ def completed(
         suffixes = [""]
         book = sparse.csr_array((len(sizes), 1))
     mean = sizes @ book / (sizes.sum() or 1)
-    nothing = np.zeros(len(suffixes))
-    held = np.full(len(mean), True)
+    zeros = np.zeros(len(suffixes))
+    is_filled = np.full(len(mean), True)
     if are_indicators and len(mean) > _WIDE:
-        held = np.arange(len(mean)) == mean.argmax()
-    if_missing = np.where(held, mean if flagged or handle_missing == "impute" else np.nan, 0)
-    unseen = nothing if unseen_is_zero else mean * held
-    last = sparse.csr_array(
-        np.array([unseen, nothing if flagged and are_indicators else if_missing])
-    )
+        is_filled = np.arange(len(mean)) == mean.argmax()
+    fill = mean if flagged or handle_missing == "impute" else np.nan
+    if_missing = np.where(is_filled, fill, 0)
+    unseen = zeros if unseen_is_zero else mean * is_filled
+    last = sparse.csr_array(np.array([unseen, zeros if flagged and are_indicators else if_missing]))
     book = sparse.vstack([book, last], format="csr")
     if flagged:
         flag = sparse.csr_array(([1.0], ([len(sizes) + 1], [0])), shape=(len(sizes) + 2, 1))
@@ -168,6 +169,6 @@ def compact(matrix: Any) -> sparse.csr_array:
     return sparse.csr_array((matrix.data, indices, pointers), shape=matrix.shape)
 
 
-def with_stand_ins(slots: IntVector, n_slots: int, other: int | None = None) -> IntVector:
+def with_special_rows(slots: IntVector, n_slots: int, other: int | None = None) -> IntVector:
     """`slots`, then the rows for an unseen level, which may be `other`, and a missing value."""
     return np.append(slots, [n_slots if other is None else other, n_slots + 1]).astype(np.int32)

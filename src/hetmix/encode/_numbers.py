@@ -21,12 +21,15 @@ from hetmix._utils import (
     quote,
     suggest,
 )
-from hetmix.encode._base import Encoder, Training
+from hetmix.encode._base import Encoder, FitInputs
 from hetmix.encode._tree_cuts import tree_cuts
 
 
 class ForNumbers(Encoder):
-    """Text that mostly spells numbers is read as numbers, so that a stray cell is an error."""
+    """The base of numeric encoders.
+
+    A text column that is mostly numbers is read as numeric, so that a stray cell is an error.
+    """
 
     _scales = QUANTITIES
 
@@ -55,7 +58,7 @@ def by_column(name: str, setting: Any, columns: Sequence[Column]) -> list[Any]:
 
 
 class Binned(ForNumbers):
-    """A subclass implements `_binned`."""
+    """The base of the encoders that bin numbers. A subclass implements `_binned`."""
 
     def __init__(
         self,
@@ -75,7 +78,8 @@ class Binned(ForNumbers):
     @property
     def bin_edges_(self) -> dict[str, FloatVector]:
         check_is_fitted(self)
-        return {c.column: edges for c in self._fitted if (edges := self._edges_of(c)) is not None}
+        by_name = {code.column: self._edges_of(code) for code in self._fitted}
+        return {name: edges for name, edges in by_name.items() if edges is not None}
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -86,7 +90,7 @@ class Binned(ForNumbers):
         raise NotImplementedError
 
     def _edges_of(self, code: Code) -> FloatVector | None:
-        """None for the default code of a column on another scale."""
+        """A code's bin edges, or None for the default code of a column on another scale."""
         return getattr(code, "edges", None)
 
     def _quantile_edges(self, distribution: Distribution) -> FloatVector:
@@ -97,15 +101,15 @@ class Binned(ForNumbers):
         check_int("n_bins", self.n_bins, 1)
         check_choice("strategy", self.strategy, ("quantile", "uniform", "tree"))
 
-    def _codes(self, columns: Sequence[Column], training: Training) -> list[Code]:
+    def _codes(self, columns: Sequence[Column], training: FitInputs) -> list[Code]:
         rows = training.rows
         given = by_column("edges", self.edges, columns)
         edges = {c.name: _checked(e) for c, e in zip(columns, given, strict=True) if e is not None}
         names = [column.name for column in columns if column.name not in edges]
         cuts = {}
         if self.strategy == "tree" and names:
-            found = tree_cuts(*training.labelled(), names, self.n_bins)
-            cuts = dict(zip(names, found, strict=True))
+            column_cuts = tree_cuts(*training.labelled(), names, self.n_bins)
+            cuts = dict(zip(names, column_cuts, strict=True))
         for name in names:
             values = rows.distributions[name].values
             if len(values) < 2:

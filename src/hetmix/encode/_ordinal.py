@@ -7,10 +7,11 @@ from hetmix._schema import known_order, levels_of
 from hetmix._space import Code, Pooling
 from hetmix._table import Column
 from hetmix._utils import FloatMatrix, FloatVector, listing, quote, warn
-from hetmix.encode._base import Invertible, Training
+from hetmix.encode._base import FitInputs, Invertible
 from hetmix.encode._defaults import ranks
 from hetmix.encode._levels import CodebookEncoder, digit_suffixes, digits
 
+# Only columns with up to this many levels are checked for a natural order, to warn about it.
 _MAX_WORDS = 30
 
 
@@ -25,7 +26,7 @@ class _ForRanks(CodebookEncoder, Invertible):
     def _scale_for(self, raw: RawColumn) -> str:
         return "ordinal" if raw.kind == "number" or _has_known_order(raw) else "nominal"
 
-    def _code(self, column: Column, training: Training) -> Code:
+    def _code(self, column: Column, training: FitInputs) -> Code:
         is_sorted = levels_of(training.rows.layout.schema, column.name) is None
         if is_sorted and 3 <= len(column.levels) <= _MAX_WORDS:
             order = find_order(column.levels)

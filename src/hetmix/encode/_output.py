@@ -41,7 +41,7 @@ def dense_output(codes: Sequence[Code], table: Table, *, may_be_sparse: bool) ->
 
 
 def sparse_output(codes: Sequence[Code], table: Table) -> sparse.csr_matrix:
-    """Count each row's entries first, so that the result is allocated once and at its size."""
+    """The codes as a CSR matrix. A first pass counts the entries, so it is allocated once."""
     *starts, width = bounds_of(codes)
     is_large = table.is_large
     pieces = spans(table.n_rows, 8192)
@@ -49,10 +49,10 @@ def sparse_output(codes: Sequence[Code], table: Table) -> sparse.csr_matrix:
 
     def look_up(rows: slice) -> list[tuple[IntVector, Any]]:
         piece = table.take(rows)
-        found = [_rows_and_codebook(code, piece) for code in codes]
-        for chosen, book in found:
+        piece_lookups = [_rows_and_codebook(code, piece) for code in codes]
+        for chosen, book in piece_lookups:
             count_entries(pointers[1:][rows], chosen, book.indptr)
-        return found
+        return piece_lookups
 
     computed = sum(code.width for code in codes if not isinstance(code, LookupCode))
     _check_size(2 * computed * table.n_rows)
@@ -73,7 +73,7 @@ def sparse_output(codes: Sequence[Code], table: Table) -> sparse.csr_matrix:
 
 
 def _rows_and_codebook(code: Code, table: Table) -> tuple[IntVector, Any]:
-    """Any code as a look-up: one that is computed has a row of its own for each of the table's."""
+    """Any code as (row indices, codebook). A computed code gets a codebook row per table row."""
     if isinstance(code, LookupCode):
         return code.rows(table), code.codebook
     parts = (table.take(rows) for rows in spans(table.n_rows, rows_in_cache(code.width)))

@@ -1,4 +1,4 @@
-"""Numbers as waves."""
+"""Fourier features of numbers."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -9,7 +9,7 @@ from sklearn.utils.validation import check_is_fitted
 from hetmix._space import Code
 from hetmix._table import Column
 from hetmix._utils import FloatVector, check_int, check_real, seed_from
-from hetmix.encode._base import Training
+from hetmix.encode._base import FitInputs
 from hetmix.encode._formulas import Standard, WaveCode
 from hetmix.encode._numbers import ForNumbers, by_column
 
@@ -72,7 +72,7 @@ class PeriodicEncoder(ForNumbers):
         check_int("n_frequencies", self.n_frequencies, 1)
         check_real("frequency_scale", self.frequency_scale, 0, above=True)
 
-    def _codes(self, columns: Sequence[Column], training: Training) -> list[Code]:
+    def _codes(self, columns: Sequence[Column], training: FitInputs) -> list[Code]:
         # One draw serves all columns, so that their order does not matter.
         random = np.random.default_rng(seed_from(self.random_state))
         drawn = random.normal(0, self.frequency_scale, self.n_frequencies)

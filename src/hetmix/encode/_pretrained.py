@@ -14,7 +14,7 @@ from hetmix._space import Code, EmbeddingAxes
 from hetmix._stream import Stream, head_of
 from hetmix._table import Column, Layout
 from hetmix._utils import HetmixError, check_int, quote, warn
-from hetmix.encode._base import Encoder, Shares, Training
+from hetmix.encode._base import Encoder, FitInputs, Shares
 from hetmix.encode._defaults import text_code
 from hetmix.encode._numbers import some_texts
 
@@ -87,8 +87,8 @@ class PretrainedEncoder(Encoder):
     def revision_(self) -> str:
         check_is_fitted(self)
         readers = (getattr(code, "reader", None) for code in self._fitted)
-        own = (r for r in readers if isinstance(r, EmbeddingAxes))
-        return next((r.model.revision for r in own), "")
+        embeddings = (r for r in readers if isinstance(r, EmbeddingAxes))
+        return next((r.model.revision for r in embeddings), "")
 
     def _check(self) -> None:
         super()._check()
@@ -105,8 +105,8 @@ class PretrainedEncoder(Encoder):
     def _schema_for(self, frames: Stream[Frame]) -> Schema:
         schema = super()._schema_for(frames)
         scales = Pretrained.scales_of(self.model)
-        found = open_scales(head_of(frames, ()), schema)
-        return self._for_columns(schema, {n: s for n, s in found.items() if s in scales})
+        candidates = open_scales(head_of(frames, ()), schema)
+        return self._for_columns(schema, {n: s for n, s in candidates.items() if s in scales})
 
     def _for_columns(self, schema: Schema, scales: dict[str, str]) -> Schema:
         """The schema in which these columns have these scales, and this model."""
@@ -117,14 +117,15 @@ class PretrainedEncoder(Encoder):
 
     def _share_out(self, layout: Layout) -> Shares:
         scales = Pretrained.scales_of(self.model)
-        if not (own := [column for column in layout.columns if column.scale in scales]):
+        columns = [column for column in layout.columns if column.scale in scales]
+        if not columns:
             warn(
                 f"The model {quote(self.model)} reads {' or '.join(scales) or 'no text or image'}, "
                 "and the table has no such column. Every column gets its default code instead."
             )
-        return [(self, own)] if own else []
+        return [(self, columns)] if columns else []
 
-    def _codes(self, columns: Sequence[Column], training: Training) -> list[Code]:
+    def _codes(self, columns: Sequence[Column], training: FitInputs) -> list[Code]:
         codes: list[Code] = []
         for column in columns:
             name = column.name

@@ -11,12 +11,12 @@ from hetmix._space import Code, vector_owners
 from hetmix._stream import Stream, head_of
 from hetmix._table import Column, Layout, TrainingData
 from hetmix._utils import HetmixError, has_open_seed, quote, suggest
-from hetmix.encode._base import Encoder, Invertible, Shares, Training
+from hetmix.encode._base import Encoder, FitInputs, Invertible, Shares
 from hetmix.encode._formulas import LinearCode, Standard
 from hetmix.encode._pretrained import PretrainedEncoder, open_scales
 from hetmix.encode._target.encoder import TakesGroups
 
-# Each parameter that chooses an encoder, and the scales that it speaks for.
+# Each parameter that chooses an encoder, and the scales that it applies to.
 _KINDS = {
     "nominal": ("nominal",),
     "ordinal": ("ordinal",),
@@ -31,7 +31,7 @@ _KIND_OF = {scale: kind for kind, scales in _KINDS.items() for scale in scales}
 class _Unchanged(Encoder):
     _scales = _KINDS["numeric"]
 
-    def _code(self, column: Column, training: Training) -> Code:
+    def _code(self, column: Column, training: FitInputs) -> Code:
         return LinearCode(column.name, ("",), Standard())
 
 
@@ -130,9 +130,8 @@ class TableEncoder(TakesGroups, Invertible):
                 'columns must map names to encoders, as {"city": TargetEncoder()} does.'
             )
         for name, choice in (self.columns or {}).items():
-            if (encoder := _checked(f"Column {quote(name)}", choice)) is not None and (
-                getattr(encoder, "schema", None) is not None
-            ):
+            encoder = _checked(f"Column {quote(name)}", choice)
+            if encoder is not None and getattr(encoder, "schema", None) is not None:
                 raise HetmixError("Give the schema to TableEncoder, not to an encoder inside it.")
         for kind, scales in _KINDS.items():
             encoder = _checked(kind, getattr(self, kind))
@@ -143,7 +142,7 @@ class TableEncoder(TakesGroups, Invertible):
                 )
 
     def _schema_for(self, frames: Stream[Frame]) -> Schema:
-        """Images are features only with a model, so the schema learns of those chosen here."""
+        """The schema with the pretrained models chosen here. Without one, images are ignored."""
         schema = super()._schema_for(frames)
         given = self.columns or {}
         if not any(isinstance(c, PretrainedEncoder) for c in (self.image, *given.values())):
@@ -211,7 +210,8 @@ class TableEncoder(TakesGroups, Invertible):
         choices = self._choices(layout)
         shares = dict[Encoder, list[Column]]()
         for column in layout.columns:
-            if (encoder := _checked(column.name, choices[column.name])) is not None:
+            encoder = _checked(column.name, choices[column.name])
+            if encoder is not None:
                 shares.setdefault(encoder, []).append(column)
         return [(self._seeded(encoder), columns) for encoder, columns in shares.items()]
 

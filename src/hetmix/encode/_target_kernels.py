@@ -20,7 +20,7 @@ def add_targets(
 
 
 @bare_kernel
-def means_without_own(
+def held_out_means(
     out: FloatMatrix,
     sums: FloatMatrix,
     cells: IntVector,
@@ -35,8 +35,8 @@ def means_without_own(
 ) -> None:
     """Give each run of rows the smoothed means of `sums` without it, and then add it to them.
 
-    If the rows are `is_included` at the start, that leaves one run out. If `sums` start at zero,
-    each run sees those before it. A weight below `least` is rounding, and counts as none.
+    With `is_included`, `sums` start with all rows, which gives leave-one-out means. Starting from
+    zero gives ordered means. A weight below `least` is rounding error, and counts as 0.
     """
     for run in range(len(bounds) - 1):
         if is_included:

@@ -21,7 +21,7 @@ TARGET_TYPES = {
 
 @dataclass(frozen=True)
 class TargetRule:
-    """How an outcome becomes `Targets`. A class is a 1 in its output.
+    """The conversion of an outcome to `TargetValues`. Classes become indicators.
 
     A number is kept as (y - `origin`) / `unit`, so that squares neither lose digits nor overflow.
     """
@@ -38,9 +38,9 @@ class TargetRule:
         """The rows with their outcomes, and the rule."""
         rows, outcome = with_outcome(rows, y, TARGET_TYPES[target_type])
         if outcome.is_numeric:
-            seen = rows.tables.reduce(lambda table: Distribution.of(table.outcome))
-            low, high = seen.values[[0, -1]].tolist()
-            origin = float(seen.quantiles(np.array([0.5]))[0])
+            distribution = rows.tables.reduce(lambda table: Distribution.of(table.outcome))
+            low, high = distribution.values[[0, -1]].tolist()
+            origin = float(distribution.quantiles(np.array([0.5]))[0])
             return rows, cls(outcome, 1, origin, (high / 2 - low / 2) or 1.0)
         if outcome.is_binary and target_type != "multiclass":
             return rows, cls(outcome, 1)
@@ -50,18 +50,18 @@ class TargetRule:
             )
         return rows, cls(outcome, len(outcome.classes))
 
-    def of(self, table: Table) -> "Targets":
+    def of(self, table: Table) -> "TargetValues":
         y = table.outcome
         weights = table.row_weights()
         if self.n_outputs > 1:
-            return Targets(self.n_outputs, y.astype(np.int32), np.ones(len(y)), weights)
+            return TargetValues(self.n_outputs, y.astype(np.int32), np.ones(len(y)), weights)
         is_number = self.outcome.is_numeric
         values = (y - self.origin) / self.unit if is_number else (y == self.outcome.positive) * 1.0
-        return Targets(1, np.zeros(len(y), np.int32), values, weights)
+        return TargetValues(1, np.zeros(len(y), np.int32), values, weights)
 
 
 @dataclass(frozen=True)
-class Targets:
+class TargetValues:
     """Row i has `values[i]` in the output `outputs[i]`, and 0 in any others."""
 
     n_outputs: int
@@ -69,7 +69,7 @@ class Targets:
     values: FloatVector
     weights: FloatVector
 
-    def take(self, rows: slice | IntVector) -> "Targets":
+    def take(self, rows: slice | IntVector) -> "TargetValues":
         outputs, values, weights = (a[rows] for a in (self.outputs, self.values, self.weights))
         return replace(self, outputs=outputs, values=values, weights=weights)
 
@@ -90,7 +90,7 @@ class Targets:
 
 @dataclass(frozen=True)
 class TargetSums:
-    """`Targets.sums` for each column, and the sum of the squares of all outputs, or each fold's."""
+    """`TargetValues.sums` for each column, and the sum of squares, in total or by fold."""
 
     columns: tuple[FloatMatrix, ...]
     squares: Any
@@ -109,7 +109,7 @@ class Smoother:
 
     @property
     def least(self) -> float:
-        """Half of the lightest row. Less is what rounding leaves of a difference of sums."""
+        """The least weight of a non-empty cell: half the lightest row's. Less is rounding."""
         return self.count.least / 2
 
     def prior(self, sums: FloatMatrix) -> FloatVector:
@@ -124,18 +124,20 @@ class Smoother:
         """
         if self.smooth is not None:
             return self.smooth
-        row = self.count.unit
-        sums = sums[sums[:, 0] >= self.least] / row
+        row_weight = self.count.unit
+        sums = sums[sums[:, 0] >= self.least] / row_weight
         sizes = sums[:, 0]
         n_cells = len(sums)
         n = float(sizes.sum())
         if n_cells < 2 or n - n_cells < 1:
-            return max(n, 1) * row
+            return max(n, 1) * row_weight
         explained = float((sums[:, 1:] ** 2 / sizes[:, None]).sum())
-        within = max(squares / row - explained, 0) / (n - n_cells)
-        spread = (explained - float((sums[:, 1:].sum(0) ** 2).sum()) / n) / (n_cells - 1)
-        between = (spread - within) * (n_cells - 1) / (n - sizes @ sizes / n)
-        return float(np.clip(within / between, 1, n) if between > 0 else n) * row
+        within = max(squares / row_weight - explained, 0) / (n - n_cells)
+        between_mean_square = (explained - float((sums[:, 1:].sum(0) ** 2).sum()) / n) / (
+            n_cells - 1
+        )
+        between = (between_mean_square - within) * (n_cells - 1) / (n - sizes @ sizes / n)
+        return float(np.clip(within / between, 1, n) if between > 0 else n) * row_weight
 
     def means(self, sums: FloatMatrix, squares: float) -> FloatMatrix:
         """(sum + a × prior) / (weight + a) for each cell, and the prior for an empty one."""

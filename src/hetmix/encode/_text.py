@@ -6,7 +6,7 @@ from hetmix._parse import RawColumn
 from hetmix._space import NGRAM_RANGE, Code, TextAxes
 from hetmix._table import Column
 from hetmix._utils import HetmixError, check_int
-from hetmix.encode._base import Encoder, Training
+from hetmix.encode._base import Encoder, FitInputs
 from hetmix.encode._defaults import TEXT_COMPONENTS, text_code
 from hetmix.encode._numbers import some_texts
 
@@ -74,7 +74,7 @@ class TextEncoder(Encoder):
     def _claims(self, raw: RawColumn) -> bool:
         return bool(some_texts(raw))
 
-    def _code(self, column: Column, training: Training) -> Code:
+    def _code(self, column: Column, training: FitInputs) -> Code:
         lengths = int(self.ngram_range[0]), int(self.ngram_range[1])
         reader = TextAxes.fit(column.name, training, self.n_components, lengths)
         return text_code(column.name, training, reader, self.handle_missing)

@@ -19,22 +19,22 @@ def tree_cuts(
 ) -> list[FloatVector]:
     """Each column's inner edges, from one pass that sums the target between all candidates."""
     values = (rows.distributions[name].values for name in names)
-    options = {name: between(v[:-1], v[1:]) for name, v in zip(names, values, strict=True)}
+    candidates = {name: between(v[:-1], v[1:]) for name, v in zip(names, values, strict=True)}
 
     def summarize(table: Table) -> TargetSums:
-        own = rule.of(table)
+        targets = rule.of(table)
 
         def column_sums(name: str) -> FloatMatrix:
-            cuts = options[name]
-            if_missing = len(options[name]) + 1
+            cuts = candidates[name]
+            if_missing = len(candidates[name]) + 1
             cells = np.searchsorted(cuts, table[name], side="right")
             cells[table.is_missing(name)] = if_missing
-            return own.sums(cells, if_missing + 1)[:if_missing]
+            return targets.sums(cells, if_missing + 1)[:if_missing]
 
         return TargetSums(tuple(in_threads(column_sums, names, worth=table.is_large)), 0)
 
     sums = rows.tables.reduce(summarize).columns
-    return [options[name][_grow(part, n_bins)] for name, part in zip(names, sums, strict=True)]
+    return [candidates[name][_grow(part, n_bins)] for name, part in zip(names, sums, strict=True)]
 
 
 def _grow(sums: FloatMatrix, n_bins: int) -> list[int]:

@@ -23,10 +23,10 @@ from hetmix._utils import (
     in_threads,
     seed_from,
 )
-from hetmix.encode._base import Encoder, Training
+from hetmix.encode._base import Encoder, FitInputs
 from hetmix.encode._levels import ForLevels
-from hetmix.encode._lookup import LevelCode, compact, with_stand_ins
-from hetmix.encode._target.held_out import HeldOut, numbered, out_of_fold
+from hetmix.encode._lookup import LevelCode, compact, with_special_rows
+from hetmix.encode._target.held_out import HeldOutStatistics, numbered, out_of_fold
 from hetmix.encode._target_sums import TARGET_TYPES, Smoother, TargetSums
 
 _METHODS = ("out_of_fold", "ordered", "leave_one_out", "greedy")
@@ -188,11 +188,11 @@ class TargetEncoder(TakesGroups, ForLevels):
         if self.method == "out_of_fold" and not self.shuffle:
             raise HetmixError('shuffle=False is for method="ordered". For folds, use cv=KFold().')
 
-    def _smoother(self, training: Training) -> Smoother:
+    def _smoother(self, training: FitInputs) -> Smoother:
         return Smoother(None if self.smooth == "auto" else float(self.smooth), training.rows.count)
 
-    def _codes(self, columns: Sequence[Column], training: Training) -> list[Code]:
-        (rows, rule) = training.labelled(self.target_type)
+    def _codes(self, columns: Sequence[Column], training: FitInputs) -> list[Code]:
+        rows, rule = training.labelled(self.target_type)
         smoother = self._smoother(training)
         n_cells = sum(len(column.levels) + 2 for column in columns)
         n_held = rows.count.n_rows * isinstance(rows.tables, Whole)
@@ -203,13 +203,13 @@ class TargetEncoder(TakesGroups, ForLevels):
         )
 
         def summarize(table: Table) -> TargetSums:
-            own = rule.of(table)
+            targets = rule.of(table)
 
             def column_sums(column: Column) -> FloatMatrix:
-                return own.sums(table[column.name], len(column.levels) + 2)
+                return targets.sums(table[column.name], len(column.levels) + 2)
 
             sums = in_threads(column_sums, columns, worth=table.is_large)
-            return TargetSums(tuple(sums), float(own.squares().sum()))
+            return TargetSums(tuple(sums), float(targets.squares().sum()))
 
         total = rows.tables.reduce(summarize)
         suffixes = tuple(f"_target={label}" for label in rule.outcome.classes)
@@ -220,15 +220,15 @@ class TargetEncoder(TakesGroups, ForLevels):
             has_statistic = sums[MISSING, 0] > 0 or self.handle_missing == "impute"
             if self.handle_missing == "nan" or not has_statistic:
                 means[MISSING] = np.nan
-            slots = with_stand_ins(np.arange(len(column.levels)), len(column.levels))
+            slots = with_special_rows(np.arange(len(column.levels)), len(column.levels))
             smooth = smoother.strength(sums, total.squares)
             codes.append(TargetCode(column.name, suffixes, compact(means), slots, None, smooth))
         return codes
 
-    def _training_codes(self, codes: Sequence[Any], training: Training) -> Sequence[Code]:
+    def _training_codes(self, codes: Sequence[Any], training: FitInputs) -> Sequence[Code]:
         if self.method == "greedy":
             return codes
-        (rows, rule) = training.labelled(self.target_type)
+        rows, rule = training.labelled(self.target_type)
         smoother = self._smoother(training)
         seed = seed_from(self.random_state)
         tables = rows.tables.pinned()
@@ -251,7 +251,7 @@ class TargetEncoder(TakesGroups, ForLevels):
             pairs = zip(codes, books, strict=True)
             return [_ByFold(code.column, code.suffixes, code, folds, book) for code, book in pairs]
         table = tables.whole()
-        held_out = HeldOut(rule.of(table), Study(table, rule.outcome), smoother)
+        held_out = HeldOutStatistics(rule.of(table), Study(table, rule.outcome), smoother)
         if self.method == "out_of_fold":
             statistics = held_out.out_of_splits(self.cv, seed)
         elif self.method == "ordered":
@@ -259,13 +259,13 @@ class TargetEncoder(TakesGroups, ForLevels):
         else:
             statistics = held_out.leave_one_out()
 
-        def given(code: TargetCode) -> Code:
+        def precomputed(code: TargetCode) -> Code:
             values = statistics(code.rows(table), len(code.slots)) * rule.unit + rule.origin
             if self.handle_missing == "nan":
                 values[table.is_missing(code.column)] = np.nan
-            return _Given(code.column, code.suffixes, values)
+            return _Precomputed(code.column, code.suffixes, values)
 
-        return list(in_threads(given, codes, worth=table.is_large))
+        return list(in_threads(precomputed, codes, worth=table.is_large))
 
 
 @dataclass(frozen=True)
@@ -275,7 +275,7 @@ class TargetCode(LevelCode):
 
 @dataclass(frozen=True)
 class _ByFold(Code):
-    """The training rows' codes, by fold and level."""
+    """The out-of-fold code of training rows. `means` has shape (folds, levels, outputs)."""
 
     fitted: TargetCode
     folds: Folds
@@ -287,8 +287,8 @@ class _ByFold(Code):
 
 
 @dataclass(frozen=True)
-class _Given(Code):
-    """The training rows' own codes."""
+class _Precomputed(Code):
+    """A code whose `values` are already computed for each training row."""
 
     values: FloatMatrix
 

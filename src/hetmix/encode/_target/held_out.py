@@ -1,4 +1,4 @@
-"""Target statistics of the training rows, each from other rows than its own."""
+"""Target statistics of the training rows, each computed without the row's own target."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -12,8 +12,8 @@ from hetmix._stream import Stream
 from hetmix._table import Folds, Study, Table
 from hetmix._utils import FloatMatrix, HetmixError, IntVector, check_memory, count, in_threads, warn
 from hetmix.encode._lookup import LevelCode
-from hetmix.encode._target_kernels import means_without_own
-from hetmix.encode._target_sums import Smoother, TargetRule, Targets, TargetSums
+from hetmix.encode._target_kernels import held_out_means
+from hetmix.encode._target_sums import Smoother, TargetRule, TargetSums, TargetValues
 
 # From each row's cell in one column, and the number of cells, to the rows' statistics.
 Statistics: TypeAlias = Callable[[IntVector, int], FloatMatrix]
@@ -26,37 +26,37 @@ def out_of_fold(
     codes: Sequence[LevelCode],
     folds: Folds,
 ) -> list[np.ndarray]:
-    """For each code, by fold, cell and output, the statistics of the rows in the other folds."""
+    """For each code, the out-of-fold target means, of shape (n_folds, n_cells, n_outputs)."""
     n_folds = folds.n_folds
     sizes = [len(code.slots) for code in codes]
     n_bytes = 24 * n_folds * sum(sizes) * (1 + rule.n_outputs)
     check_memory(n_bytes, f"{n_folds:,} folds of {sum(sizes):,} levels", "Lower cv.")
 
     def summarize(table: Table) -> TargetSums:
-        own = rule.of(table)
-        numbers = folds.numbers(table)
+        targets = rule.of(table)
+        fold_ids = folds.numbers(table)
 
         def column_sums(code: LevelCode) -> FloatMatrix:
             n_cells = len(code.slots)
-            sums = own.sums(numbers * np.int32(n_cells) + code.rows(table), n_folds * n_cells)
+            sums = targets.sums(fold_ids * np.int32(n_cells) + code.rows(table), n_folds * n_cells)
             return sums.reshape(n_folds, n_cells, -1)
 
         sums = in_threads(column_sums, codes, worth=table.is_large)
-        return TargetSums(tuple(sums), np.bincount(numbers, own.squares(), n_folds))
+        return TargetSums(tuple(sums), np.bincount(fold_ids, targets.squares(), n_folds))
 
-    found = tables.reduce(summarize)
-    if np.count_nonzero(found.columns[0][:, :, 0].sum(1)) < 2:
+    totals = tables.reduce(summarize)
+    if np.count_nonzero(totals.columns[0][:, :, 0].sum(1)) < 2:
         raise HetmixError("Out-of-fold statistics need two groups or rows, not 1 sample.")
-    squares = found.squares.sum() - found.squares
-    means = (list(map(smoother.means, sums.sum(0) - sums, squares)) for sums in found.columns)
+    squares = totals.squares.sum() - totals.squares
+    means = (list(map(smoother.means, sums.sum(0) - sums, squares)) for sums in totals.columns)
     return [np.array(by_fold) * rule.unit + rule.origin for by_fold in means]
 
 
 @dataclass(frozen=True)
-class HeldOut:
-    """The methods that need all rows at once. `groups` are numbered from 0."""
+class HeldOutStatistics:
+    """The held-out schemes that need all rows in memory. `groups` are numbered from 0."""
 
-    targets: Targets
+    targets: TargetValues
     study: Study
     smoother: Smoother
 
@@ -69,7 +69,7 @@ class HeldOut:
         return len(self.targets.values)
 
     def out_of_splits(self, cv: Any, seed: int) -> Statistics:
-        """A row gets the mean over the splits that test it, or the prior if none does."""
+        """Statistics averaged over the splits that test a row, or the prior if none does."""
         pairs = self.study.splits(cv, seed)
         units = np.arange(self.n_rows) if self.groups is None else self.groups
         if any(np.isin(units[test], units[train]).any() for train, test in pairs):
@@ -95,21 +95,21 @@ class HeldOut:
         return self._in_turn(None, is_included=True)
 
     def ordered(self, seed: int | None) -> Statistics:
-        """In a random order or, with no seed, in that of the table."""
+        """Statistics from earlier rows only, in a random order or, with no seed, the table's."""
         return self._in_turn(seed, is_included=False)
 
     def _in_turn(self, seed: int | None, *, is_included: bool) -> Statistics:
         n_units = self.n_rows if self.groups is None else int(self.groups.max()) + 1
-        turns = np.arange(n_units)
+        unit_order = np.arange(n_units)
         if seed is not None:
-            turns = np.random.default_rng(seed).permutation(n_units)
-        order = turns
+            unit_order = np.random.default_rng(seed).permutation(n_units)
+        order = unit_order
         bounds = np.arange(n_units + 1)
         if self.groups is not None:
-            order = np.argsort(turns[self.groups], kind="stable")
-            bounds = np.append(0, np.cumsum(np.bincount(turns[self.groups])))
-        back = np.empty_like(order)
-        back[order] = np.arange(self.n_rows)
+            order = np.argsort(unit_order[self.groups], kind="stable")
+            bounds = np.append(0, np.cumsum(np.bincount(unit_order[self.groups])))
+        inverse_order = np.empty_like(order)
+        inverse_order[order] = np.arange(self.n_rows)
         targets = self.targets.take(order)
         smoother = self.smoother
         squares = float(targets.squares().sum())
@@ -120,8 +120,8 @@ class HeldOut:
             settings = smoother.prior(sums), smoother.strength(sums, squares), smoother.least
             out = np.empty((self.n_rows, targets.n_outputs))
             start = sums * is_included
-            means_without_own(out, start, cells, *targets.arrays, bounds, *settings, is_included)
-            return out.take(back, axis=0)
+            held_out_means(out, start, cells, *targets.arrays, bounds, *settings, is_included)
+            return out.take(inverse_order, axis=0)
 
         return statistics
 
