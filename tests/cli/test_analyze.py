@@ -98,3 +98,20 @@ def test_a_terminal_shows_progress_and_results_stay_plain(visits):
         printed = run.stdout.read()
     assert b"Reading visits.csv" in shown
     assert b"240 rows" in printed and b"\x1b" not in printed
+
+
+def test_help_lists_only_what_a_command_can_use(hetmix_command):
+    assert "--horizon" in hetmix_command("analyze", "--help").stdout
+    assert "--horizon" not in hetmix_command("encode", "--help").stdout
+    Path("t.csv").write_text("a,b\n1.5,x\n2.5,y\n")
+    result = hetmix_command("encode", "t.csv", "-o", "out.csv", "--horizon", 5)
+    assert "--horizon does nothing in `hetmix encode`" in result.stderr
+
+
+def test_numeric_undoes_a_guess_of_labels(hetmix_command):
+    Path("t.csv").write_text("site\n" + "3\n7\n20\n" * 10)
+    assert "nominal" in hetmix_command("schema", "t.csv").stdout
+    assert (
+        "interval  given by --numeric"
+        in hetmix_command("schema", "t.csv", "--numeric", "site").stdout
+    )

@@ -37,7 +37,7 @@ _N_FOLDS = 5
 
 
 def find_leaks(study: Study) -> list[Finding]:
-    """A finding for each column that gives the outcome away. That column is the first of its own."""
+    """A finding for each column that gives the outcome away, with that column first."""
     leaks = {leak.columns[0]: leak for part in _uncensored(study) for leak in _leaks(part)}
     return list(leaks.values())
 

@@ -45,13 +45,17 @@ def describe(
         if by is not None:
             schema = by_column(schema, by, source.control and as_level(source.control))
         listed = ([text] if text in frame else text.split(",") for text in columns or ())
-        names = [name if name in frame else name.strip() for own in listed for name in own]
-        found = described(frame, schema, names or None, p_values, True, outputs)
-    shown = without_repeats(found.reset_index())
+        names = [
+            name if name in frame else name.strip() for in_option in listed for name in in_option
+        ]
+        baseline = described(frame, schema, names or None, p_values, True, outputs)
+    shown = without_repeats(baseline.reset_index())
     lines = [[printable(cell) for cell in line] for line in (shown.columns, *shown.to_numpy())]
     widths = [max(map(len, cells)) for cells in zip(*lines, strict=True)]
     for line in lines:
-        cells = (f"{cell:{'<' if at < 2 else '>'}{widths[at]}}" for at, cell in enumerate(line))
+        cells = (
+            f"{cell:{'<' if index < 2 else '>'}{widths[index]}}" for index, cell in enumerate(line)
+        )
         say("  ".join(cells).rstrip())
     if out is not None:
         say(f"Wrote the table to {out}.")

@@ -117,13 +117,13 @@ def encode(
 
 def _parsed(text: str) -> tuple[str | None, _Method]:
     column, equals, name = text.rpartition("=")
-    spelled = re.sub("[-_ ]", "", name.casefold())
-    found = {known.replace("-", ""): option for known, option in _METHODS.items()}.get(spelled)
-    if base := re.fullmatch("base([0-9]{1,9})", spelled):
-        found = _Method("BaseNEncoder", _LEVELS, {"base": int(base[1])})
-    if found is None:
+    key = re.sub("[-_ ]", "", name.casefold())
+    method = {known.replace("-", ""): option for known, option in _METHODS.items()}.get(key)
+    if base := re.fullmatch("base([0-9]{1,9})", key):
+        method = _Method("BaseNEncoder", _LEVELS, {"base": int(base[1])})
+    if method is None:
         raise HetmixError(f"There is no method {quote(name)}. {suggest(name, _METHODS)}")
-    return column if equals else None, found
+    return column if equals else None, method
 
 
 def _built(option: _Method) -> Any:

@@ -85,8 +85,8 @@ class InputFile:
             is_by_column = isinstance(schema.missing, Mapping) or any(n for n, _ in pairs)
             codes = {}
             for name in names if is_by_column else [""]:
-                own = [as_level(code) for column, code in pairs if column in (None, name)]
-                codes[name] = list(dict.fromkeys([*missing_of(schema, name), *own]))
+                added = [as_level(code) for column, code in pairs if column in (None, name)]
+                codes[name] = list(dict.fromkeys([*missing_of(schema, name), *added]))
             by_column = {name: listed for name, listed in codes.items() if listed}
             schema = replace(schema, missing=by_column if is_by_column else codes[""])
         if self.formats:
@@ -95,11 +95,9 @@ class InputFile:
             if len(general) > 1:
                 raise HetmixError("Only one --format can be for all columns. Use COL=FORMAT.")
             before = general[0] if general else schema.formats
-            if own_formats := {
-                name: text_format for name, text_format in pairs if name is not None
-            }:
+            if by_name := {name: text_format for name, text_format in pairs if name is not None}:
                 others = dict.fromkeys(names, before) if isinstance(before, str) else before
-                before = {**(others or {}), **own_formats}
+                before = {**(others or {}), **by_name}
             schema = replace(schema, formats=before)
         return schema
 

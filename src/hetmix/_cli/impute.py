@@ -86,24 +86,24 @@ def _say_errors(columns: "pd.DataFrame") -> None:
     """A line for each column, with its error on hidden cells beside that of the mean or mode."""
     say(f"Filled in {count(columns['filled'].sum(), 'cell')}.")
     lines = [("column", "filled", "left empty", "hidden", "error", "mean or mode", "")]
-    for name, own in columns.iterrows():
-        counts = (quote(name)[1:-1], f"{own['filled']:,}", f"{own['left']:,}")
-        if own["hidden"] > 0:
-            unit, what = (86_400, "RMSE in days") if own["is_date"] else (1, "RMSE")
+    for name, line in columns.iterrows():
+        counts = (quote(name)[1:-1], f"{line['filled']:,}", f"{line['left']:,}")
+        if line["hidden"] > 0:
+            unit, what = (86_400, "RMSE in days") if line["is_date"] else (1, "RMSE")
             errors = [
-                f"{error:.1%}" if own["has_levels"] else _figures(error / unit)
-                for error in (own["error"], own["plain"])
+                f"{error:.1%}" if line["has_levels"] else _figures(error / unit)
+                for error in (line["error"], line["plain"])
             ]
             lines.append(
                 (
                     *counts,
-                    f"{own['hidden']:,.0f}",
+                    f"{line['hidden']:,.0f}",
                     errors[0],
                     errors[1],
-                    "wrong" if own["has_levels"] else what,
+                    "wrong" if line["has_levels"] else what,
                 )
             )
-        elif own["filled"] or own["left"]:
+        elif line["filled"] or line["left"]:
             lines.append((*counts, "0", "-", "-", ""))
     widths = [max(map(len, cells)) for cells in zip(*lines, strict=True)]
     for name, *figures, what in lines:

@@ -7,14 +7,14 @@ from contextlib import contextmanager
 from dataclasses import dataclass, fields
 from itertools import chain
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, get_args
 
 import typer
 
 from hetmix._cli.console import show
 from hetmix._cli.file import InputFile, checked_outputs
 from hetmix._cli.scheduler import on_cluster
-from hetmix._utils import HetmixError, quote, stage
+from hetmix._utils import HetmixError, quote, stage, warn
 
 if TYPE_CHECKING:
     from hetmix._io import OpenTable
@@ -23,6 +23,22 @@ if TYPE_CHECKING:
 
 
 _TRIAL = "Columns of a trial"
+# The options that only some commands list. `analyze` and `schema` list all.
+_ALSO_USED_BY = {
+    "describe": {"cluster"},
+    "pretrained": {"encode", "embed", "cluster", "select", "train", "impute"},
+    "weight": {"describe", "encode", "embed", "cluster", "select", "train"},
+    "event": {"encode", "select", "train", "impute"},
+    "positive_class": {"encode", "select", "train"},
+    "treatment": {"describe", "cluster", "select", "train"},
+    "control": {"describe"},
+    "baseline": set(),
+    "subgroups": set(),
+    "horizon": set(),
+    "post_treatment": {"describe", "select", "train", "impute"},
+}
+# These keep a column from being a feature, even in a command that has no other use for them.
+_LEAVE_OUT = {"describe", "event", "post_treatment"}
 
 
 def _columns(text: str, metavar: str = "COL", panel: str = "Columns") -> Any:
@@ -40,6 +56,7 @@ class Source(InputFile):
         list[str] | None, _columns("Leave a column out. Repeat it, or separate names by commas.")
     ] = None
     nominal: Annotated[list[str] | None, _columns("Take a column as unordered labels.")] = None
+    numeric: Annotated[list[str] | None, _columns("Take a column as numbers.")] = None
     ordinal: Annotated[
         list[str] | None,
         _columns("Take a column as ordered labels. `COL=low,mid,high` gives the order."),
@@ -108,10 +125,10 @@ class Source(InputFile):
 
                 driver = "dask" if scheduler else "auto" if may_batch else "memory"
                 driver = "original" if keeps_original else driver
-                found = open_file(self.file, self.options(), names_in(given), schema_for, driver)
+                opened = open_file(self.file, self.options(), names_in(given), schema_for, driver)
             if show_notes:
-                show(found[0].notes)
-            yield found
+                show(opened[0].notes)
+            yield opened
 
     @contextmanager
     def inferred(
@@ -132,7 +149,7 @@ class Source(InputFile):
 
         scales: dict[str, str] = {}
         levels: dict[str, Any] = {}
-        for scale in ("ignore", "nominal", "ordinal", "tags"):
+        for scale in ("ignore", "nominal", "numeric", "ordinal", "tags"):
             for text in getattr(self, scale) or ():
                 columns: Iterable[str] = [text] if text in names else _split(text)
                 if scale == "ordinal" and "=" in text and text not in names:
@@ -150,6 +167,9 @@ class Source(InputFile):
             if scales.get(str(schema.target)) == "ignore"
         }
         reasons = {name: f"given by --{scale}" for name, scale in scales.items()}
+        scales |= {name: "interval" for name, scale in scales.items() if scale == "numeric"}
+        if schema.target in schema.nominal and scales.get(str(schema.target)) == "interval":
+            freed |= {"task": None, "positive_class": None}
         schema = with_scales(schema, scales, levels, reasons=reasons, **freed)
         roles = {key: getattr(self, key) for key in ("group", "id", "weight", "treatment", "event")}
         roles["horizon"] = self.horizon
@@ -181,20 +201,38 @@ def _split(text: str) -> list[str]:
 
 
 def takes_source(command: Callable[..., None]) -> Callable[..., None]:
-    """Replace a command's parameter `source`, a `Source` or an `InputFile`, by its fields."""
-    own = inspect.signature(command).parameters
-    kind = own["source"].annotation
+    """Replace a command's parameter `source`, a `Source` or an `InputFile`, by its fields.
+
+    A field that the command has no use for is left out of its help, and gets a warning.
+    """
+    declared = inspect.signature(command).parameters
+    kind = declared["source"].annotation
     file, *shared = inspect.signature(kind).parameters.values()
+    unused = {
+        name
+        for name, users in _ALSO_USED_BY.items()
+        if command.__name__ not in {"analyze", "schema", *users}
+    }
 
     @functools.wraps(command)
     def run(**arguments: Any) -> None:
+        for name in sorted(unused):
+            if arguments.get(name) not in (None, []):
+                effect = "only leaves its column out" if name in _LEAVE_OUT else "does nothing"
+                warn(f"--{name.replace('_', '-')} {effect} in `hetmix {command.__name__}`.")
         source = kind(**{field.name: arguments.pop(field.name) for field in fields(kind)})
         command(source=source, **arguments)
 
     # Help lists its panels in this order, and more users need the columns than the dialect.
     shared.sort(key=lambda parameter: parameter.name in InputFile.__dataclass_fields__)
-    listed = [*(file if name == "source" else p for name, p in own.items()), *shared]
+    shared = [_hidden(parameter) if parameter.name in unused else parameter for parameter in shared]
+    listed = [*(file if name == "source" else p for name, p in declared.items()), *shared]
     parameters = [parameter.replace(kind=parameter.KEYWORD_ONLY) for parameter in listed]
     run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     run.__annotations__ = {p.name: p.annotation for p in parameters}
     return run
+
+
+def _hidden(parameter: inspect.Parameter) -> inspect.Parameter:
+    value_type = get_args(parameter.annotation)[0]
+    return parameter.replace(annotation=Annotated[value_type, typer.Option(hidden=True)])

@@ -41,10 +41,10 @@ def _numeric_columns(shown: pd.DataFrame) -> list[bool]:
     """
     columns = ([str(cell) for cell in cells if cell != ""] for cells in shown.to_numpy(object).T)
     return [
-        at > 0
-        and shown.columns[at] != "Level"
+        index > 0
+        and shown.columns[index] != "Level"
         and 2 * sum(bool(_FIGURE.fullmatch(cell)) for cell in cells) > len(cells)
-        for at, cells in enumerate(columns)
+        for index, cells in enumerate(columns)
     ]
 
 

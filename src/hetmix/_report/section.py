@@ -100,4 +100,4 @@ def tables_of(sections: Sequence[Section]) -> dict[str, pd.DataFrame]:
     for part in (part for section in sections for part in section.parts):
         if isinstance(part, Listing):
             frames.setdefault(part.name, []).append(part.values)
-    return {name: pd.concat(own, ignore_index=True) for name, own in frames.items()}
+    return {name: pd.concat(pieces, ignore_index=True) for name, pieces in frames.items()}

@@ -54,15 +54,15 @@ def splits(
         if hasattr(cv, "split"):
             y = outcome and (outcome.strata if outcome.is_censored else outcome.values)
             cv = cv.split(np.zeros((n_rows, 1)), y, groups)
-        found = [(np.asarray(train), np.asarray(test)) for train, test in cv]
+        pairs = [(np.asarray(train), np.asarray(test)) for train, test in cv]
     except (TypeError, ValueError) as error:
         raise HetmixError(
             f"cv cannot split the rows: {str(error).rstrip('.')}. Give a number of folds, a "
             "splitter or a list of (train, test) pairs. Groups come from the schema's group."
         ) from error
-    if not found:
+    if not pairs:
         raise HetmixError("cv holds no split. A generator serves one fit only, so pass a list.")
-    return [(_positions(train, n_rows), _positions(test, n_rows)) for train, test in found]
+    return [(_positions(train, n_rows), _positions(test, n_rows)) for train, test in pairs]
 
 
 def _positions(side: Any, n_rows: int) -> IntVector:

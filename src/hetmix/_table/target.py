@@ -118,7 +118,7 @@ def _read(y: Any, weights: FloatVector, schema: Schema, task: str | None) -> Out
     return _from_cells(cells, len(weights), task)
 
 
-def _from_cells(cells: "_Cells", n_rows: int, task: str | None) -> Outcome:
+def _from_cells(cells: "_TargetBatch", n_rows: int, task: str | None) -> Outcome:
     outcome, values_of = _fit(Whole(cells), n_rows, cells.schema, task)
     return replace(outcome, values=values_of(cells))
 
@@ -139,7 +139,7 @@ def _censored(y: Any, schema: Schema, task: str | None, weights: FloatVector | N
     values = read_censored(_required(y), schema)
     weights = np.ones(len(values)) if weights is None else weights
     _check_length(len(values), len(weights))
-    _Seen(*_missing_rows(np.isnan(values["time"]), 0), frozenset()).complete()
+    _TargetSummary(*_missing_rows(np.isnan(values["time"]), 0), frozenset()).complete()
     if not weights @ values["event"]:
         which = "row" if weights.all() else "row with a weight above 0"
         raise HetmixError(f"y has no events: the time of every {which} is censored.")
@@ -197,8 +197,8 @@ def with_outcome(
     if not codes:
         return rows, outcome
     _warn_of_codes(codes)
-    seen = rows.tables.reduce(lambda table: Distribution.of(table.outcome))
-    usual = np.median(seen.values[~np.isin(seen.values, codes)])
+    distribution = rows.tables.reduce(lambda table: Distribution.of(table.outcome))
+    usual = np.median(distribution.values[~np.isin(distribution.values, codes)])
 
     def without_codes(table: Table) -> Table:
         is_code = np.isin(table.outcome, codes)
@@ -221,7 +221,7 @@ def _with_values(rows: TrainingData, y: Any, task: str | None) -> tuple[Training
         raise HetmixError("A censored time needs all rows in memory. Call compute() on X and y.")
     pairs = rows.tables.paired(_required(y), "y")
 
-    def cells_of(pair: tuple[Table, Any]) -> _Cells:
+    def cells_of(pair: tuple[Table, Any]) -> _TargetBatch:
         return _cells(pair[1], schema, pair[0].offset)
 
     outcome, values_of = _fit(pairs.map(cells_of), n_rows, _of_outcome(schema), task)
@@ -230,7 +230,7 @@ def _with_values(rows: TrainingData, y: Any, task: str | None) -> tuple[Training
 
 
 @dataclass(frozen=True)
-class _Cells:
+class _TargetBatch:
     """One batch of y."""
 
     raw: RawColumn
@@ -246,7 +246,7 @@ class _Cells:
 
 
 @dataclass(frozen=True)
-class _Seen:
+class _TargetSummary:
     """The missing values and the values of y. Of numbers, only a few distinct ones are kept."""
 
     n_missing: int
@@ -255,26 +255,26 @@ class _Seen:
     is_whole: bool = True
 
     @classmethod
-    def of_numbers(cls, cells: _Cells) -> "_Seen":
+    def of_numbers(cls, cells: _TargetBatch) -> "_TargetSummary":
         numbers = cells.numbers()
         some = frozenset(pd.unique(numbers)[: _MAX_NUMBERED_CLASSES + 1].tolist())
         is_whole = bool((numbers == np.round(numbers)).all())
         return cls(*_missing_rows(np.isnan(numbers), cells.offset), some, is_whole)
 
     @classmethod
-    def of_labels(cls, cells: _Cells) -> "_Seen":
+    def of_labels(cls, cells: _TargetBatch) -> "_TargetSummary":
         labels = cells.labels()
-        seen = frozenset(LevelCounts.of(labels, None).counts)
-        return cls(*_missing_rows(labels.codes == MISSING, cells.offset), seen)
+        distinct = frozenset(LevelCounts.of(labels, None).counts)
+        return cls(*_missing_rows(labels.codes == MISSING, cells.offset), distinct)
 
-    def merge(self, other: "_Seen") -> "_Seen":
+    def merge(self, other: "_TargetSummary") -> "_TargetSummary":
         values = self.values if len(self.values) > MAX_LEVELS else self.values | other.values
         first = self.first_missing if self.n_missing else other.first_missing
-        return _Seen(
+        return _TargetSummary(
             self.n_missing + other.n_missing, first, values, self.is_whole and other.is_whole
         )
 
-    def complete(self) -> "_Seen":
+    def complete(self) -> "_TargetSummary":
         if self.n_missing:
             raise HetmixError(
                 f"y is missing (NaN) in {count(self.n_missing, 'row')}, first in row "
@@ -289,28 +289,28 @@ def _missing_rows(is_missing: BoolArray, offset: int) -> tuple[int, int]:
 
 
 def _fit(
-    cells: Stream[_Cells], n_rows: int, schema: Schema, task: str | None
-) -> tuple[Outcome, Callable[[_Cells], Any]]:
+    cells: Stream[_TargetBatch], n_rows: int, schema: Schema, task: str | None
+) -> tuple[Outcome, Callable[[_TargetBatch], Any]]:
     """The outcome without its values, and the function that gives them."""
     if task is None and schema.task is not None:
         task = "regression" if has_numeric_target(schema) else "classification"
     if task == "regression" or (schema.task is None and _are_numbers(cells)):
-        seen = cells.reduce(_Seen.of_numbers).complete()
-        n_values = len(seen.values)
-        if task == "classification" and not seen.is_whole and n_values > 2:
+        summary = cells.reduce(_TargetSummary.of_numbers).complete()
+        n_values = len(summary.values)
+        if task == "classification" and not summary.is_whole and n_values > 2:
             raise HetmixError(
                 "Unknown label type: y is continuous, but classes are needed. Use a regressor, "
                 "or give the classes as strings."
             )
         most = min(_MAX_NUMBERED_CLASSES, n_rows / 2)
-        is_few = n_values == 2 or (seen.is_whole and n_values <= most)
+        is_few = n_values == 2 or (summary.is_whole and n_values <= most)
         if task == "regression" or (task is None and not is_few):
-            return NumericOutcome(None), _Cells.numbers
+            return NumericOutcome(None), _TargetBatch.numbers
 
-    classes = _classes(cells.reduce(_Seen.of_labels).complete().values, schema)
+    classes = _classes(cells.reduce(_TargetSummary.of_labels).complete().values, schema)
     code_of = {label: code for code, label in enumerate(classes)}
 
-    def codes(part: _Cells) -> Any:
+    def codes(part: _TargetBatch) -> Any:
         labels = part.labels()
         known = [code_of.get(value, 0) for value in labels.values]
         return np.array(known, np.int64)[labels.codes]
@@ -319,20 +319,20 @@ def _fit(
     return ClassOutcome.of(None, typed, _positive(classes, schema)), codes
 
 
-def _are_numbers(cells: Stream[_Cells]) -> bool:
+def _are_numbers(cells: Stream[_TargetBatch]) -> bool:
     kinds = cells.map(lambda part: part.raw.kind)
     kind = kinds.first()
     return "number" in (collect(kinds, str) if kind == "empty" else [kind])
 
 
-def _classes(seen: frozenset[Any], schema: Schema) -> list[Any]:
-    if len({isinstance(label, str) for label in seen}) > 1:
+def _classes(distinct: frozenset[Any], schema: Schema) -> list[Any]:
+    if len({isinstance(label, str) for label in distinct}) > 1:
         raise HetmixError(
             "y holds text in some partitions and numbers in others. Give it one type."
         )
-    if len(seen) > MAX_LEVELS:
+    if len(distinct) > MAX_LEVELS:
         raise HetmixError(f"y has over {MAX_LEVELS:,} classes, which is the limit.")
-    classes = sorted(seen)
+    classes = sorted(distinct)
     if (declared := levels_of(schema, schema.target or "y")) is not None:
         for stray in np.flatnonzero(match_levels(classes, declared) == UNSEEN):
             raise HetmixError(f"y has the class {quote(classes[stray])}, which the schema lacks.")
@@ -345,11 +345,11 @@ def _required(y: Any) -> Any:
     return y
 
 
-def _cells(y: Any, schema: Schema, offset: int) -> _Cells:
+def _cells(y: Any, schema: Schema, offset: int) -> _TargetBatch:
     if isinstance(y, Frame):
-        return _Cells(y[str(schema.target)], schema, offset)
+        return _TargetBatch(y[str(schema.target)], schema, offset)
     raw = RawColumn(schema.target or "y", _as_series(y), locator({}, offset))
-    return _Cells(raw, _of_outcome(schema), offset)
+    return _TargetBatch(raw, _of_outcome(schema), offset)
 
 
 def _of_outcome(schema: Schema) -> Schema:

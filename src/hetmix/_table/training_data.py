@@ -77,13 +77,13 @@ class TrainingData:
 
 
 @dataclass(frozen=True)
-class _Profile:
+class _ColumnTotals:
     count: RowCount
     columns: dict[str, Any]
     # For each column whose levels are taken from its values: their kind, and any order.
     types: dict[str, tuple[Any, ...]]
 
-    def merge(self, other: "_Profile") -> "_Profile":
+    def merge(self, other: "_ColumnTotals") -> "_ColumnTotals":
         for name in self.types.keys() & other.types.keys():
             if self.types[name] != other.types[name]:
                 raise HetmixError(
@@ -93,7 +93,7 @@ class _Profile:
         columns = {name: part.merge(other.columns[name]) for name, part in self.columns.items()}
         for name, part in columns.items():
             _check_n_levels(name, part, "at least ")
-        return _Profile(self.count.merge(other.count), columns, self.types | other.types)
+        return _ColumnTotals(self.count.merge(other.count), columns, self.types | other.types)
 
 
 def fit_rows(
@@ -133,15 +133,15 @@ def fit_rows(
         return read_scale(head[name], missing_of(schema, name), format_of(schema, name))
 
     is_open = [name for name in names if name not in declared]
-    found = dict(zip(is_open, in_threads(read_open, is_open, worth=head.is_large), strict=True))
-    schema = with_formats(schema, {n: g.format for n, g in found.items() if g.format}, head.names)
-    scales = {name: declared.get(name) or found[name].scale for name in names}
+    guesses = dict(zip(is_open, in_threads(read_open, is_open, worth=head.is_large), strict=True))
+    schema = with_formats(schema, {n: g.format for n, g in guesses.items() if g.format}, head.names)
+    scales = {name: declared.get(name) or guesses[name].scale for name in names}
     images = [name for name in names if scales[name] == "image" and name not in schema.models]
     if images == names:
         _check_for_images(images)
     for name in images + [n for n in schema.image if n not in (*schema.models, *schema.reasons)]:
         note(f"Left out {quote(name)}: {needs_model(name)}.")
-    found = {name: guess for name, guess in found.items() if name not in images}
+    guesses = {name: guess for name, guess in guesses.items() if name not in images}
     scales = {name: scale for name, scale in scales.items() if name not in images}
     schema = with_scales(schema, dict.fromkeys(images, "image")) if images else schema
 
@@ -159,7 +159,7 @@ def fit_rows(
             partial(_profile, schema=schema, scales={n: scales[n] for n in certain})
         )
         profile = replace(profile, columns=profile.columns | again.columns)
-    for name in () if by_type else found:
+    for name in () if by_type else guesses:
         if scales[name] == "nominal" and known_order(list(profile.columns[name].counts)):
             scales[name] = "ordinal"
     if profile.count.total <= 0:
@@ -204,7 +204,7 @@ def training_table(layout: Layout, frame: Frame) -> Table:
 
 
 def _codes(
-    profile: _Profile, schema: Schema, scales: Mapping[str, str], believed: Mapping[str, str]
+    profile: _ColumnTotals, schema: Schema, scales: Mapping[str, str], believed: Mapping[str, str]
 ) -> dict[str, Codes]:
     """The codes in the numbers and dates. The `believed` scales are those that were declared."""
     numbers = {}
@@ -268,7 +268,7 @@ def _scale_at_its_word(raw: RawColumn) -> str:
     return scale_of_type(raw)
 
 
-def _profile(frame: Frame, schema: Schema, scales: Mapping[str, str]) -> _Profile:
+def _profile(frame: Frame, schema: Schema, scales: Mapping[str, str]) -> _ColumnTotals:
     def summarize(name: str) -> LevelCounts | Distribution:
         cells = read_column(frame, schema, name, scales[name])
         if not isinstance(cells, Labels):
@@ -282,35 +282,35 @@ def _profile(frame: Frame, schema: Schema, scales: Mapping[str, str]) -> _Profil
     count = RowCount.of(frame.n_rows, frame.weights)
     columns = dict(zip(scales, summaries, strict=True))
     types = {}
-    for name, seen in columns.items():
-        if isinstance(seen, LevelCounts) and seen.counts and levels_of(schema, name) is None:
+    for name, summary in columns.items():
+        if isinstance(summary, LevelCounts) and summary.counts and levels_of(schema, name) is None:
             is_ordered = SCALES[scales[name]].is_ordered and frame[name].kind == "ordered"
             order = tuple(frame[name].labels().values) if is_ordered else ()
-            types[name] = (isinstance(next(iter(seen.counts)), str), *order)
-    return _Profile(count, columns, types)
+            types[name] = (isinstance(next(iter(summary.counts)), str), *order)
+    return _ColumnTotals(count, columns, types)
 
 
-def _levels(raw: RawColumn, schema: Schema, scale: str, seen: LevelCounts) -> tuple[Level, ...]:
+def _levels(raw: RawColumn, schema: Schema, scale: str, counted: LevelCounts) -> tuple[Level, ...]:
     if (declared := levels_of(schema, raw.name)) is not None:
         return tuple(declared)
-    _check_n_levels(raw.name, seen)
+    _check_n_levels(raw.name, counted)
     if SCALES[scale].is_ordered:
-        return tuple(ordinal_order(raw, list(seen.counts), missing_of(schema, raw.name)))
-    return tuple(sorted(seen.counts))  # type: ignore[type-var]
+        return tuple(ordinal_order(raw, list(counted.counts), missing_of(schema, raw.name)))
+    return tuple(sorted(counted.counts))  # type: ignore[type-var]
 
 
-def _check_n_levels(name: str, seen: Any, qualifier: str = "") -> None:
-    if isinstance(seen, LevelCounts) and len(seen.counts) > MAX_LEVELS:
+def _check_n_levels(name: str, summary: Any, qualifier: str = "") -> None:
+    if isinstance(summary, LevelCounts) and len(summary.counts) > MAX_LEVELS:
         raise HetmixError(
-            f"Column {quote(name)} has {qualifier}{len(seen.counts):,} levels, and the limit is "
+            f"Column {quote(name)} has {qualifier}{len(summary.counts):,} levels, and the limit is "
             f"{MAX_LEVELS:,}. List it in the schema as id, text or ignore."
         )
 
 
-def _by_code(seen: LevelCounts, levels: Sequence[Level]) -> Distribution:
-    codes = match_levels(list(seen.counts), levels)
-    weights = np.bincount(codes, list(seen.counts.values()), minlength=len(levels))
-    return Distribution(np.arange(len(levels), dtype=np.float64), weights * 1.0, seen.missing)
+def _by_code(counted: LevelCounts, levels: Sequence[Level]) -> Distribution:
+    codes = match_levels(list(counted.counts), levels)
+    weights = np.bincount(codes, list(counted.counts.values()), minlength=len(levels))
+    return Distribution(np.arange(len(levels), dtype=np.float64), weights * 1.0, counted.missing)
 
 
 def with_range(column: Column, distribution: Distribution) -> Column:
@@ -327,9 +327,9 @@ def rows_of(layout: Layout, table: Table) -> TrainingData:
     count = RowCount.of(table.n_rows, table.weights)
     columns = []
     for column in table.columns:
-        seen = distributions[column.name]
-        column = replace(column, missing_share=seen.missing / count.total)
-        columns.append(with_range(column, seen))
+        distribution = distributions[column.name]
+        column = replace(column, missing_share=distribution.missing / count.total)
+        columns.append(with_range(column, distribution))
     fitted = replace(layout, columns=tuple(columns))
     return TrainingData(fitted, distributions, count, Whole(replace(table, columns=fitted.columns)))
 

@@ -107,11 +107,11 @@ def _finding(result: Treatment, arm: Level, measures: pd.DataFrame) -> str:
     n_others = len(result.arms) - 1
     pair = f"Against {quote(result.arms[0])}, the arm {quote(arm)}"
     outcomes = result.outcomes.to_dict("index")
-    seen = " against ".join(_observed(result, outcomes[side]) for side in (arm, result.arms[0]))
+    observed = " against ".join(_observed(result, outcomes[side]) for side in (arm, result.arms[0]))
     if np.isnan(line["low"]):
-        return f"{pair} has too few groups for an interval: {seen}."
+        return f"{pair} has too few groups for an interval: {observed}."
     if np.isnan(line["estimate"]):
-        return f"{pair} has too few events for a {line['measure']}: {seen}."
+        return f"{pair} has too few events for a {line['measure']}: {observed}."
 
     def estimate(line: pd.Series) -> str:
         value, interval = measure_parts(line)
@@ -128,12 +128,12 @@ def _finding(result: Treatment, arm: Level, measures: pd.DataFrame) -> str:
     change = "has a hazard ratio of" if (result.horizon is not None) else f"changes {what} by"
     is_clear = line["p_corrected"] < result.significance
     verdict = f"That is {'more' if is_clear else 'no more'} than chance would give."
-    text = f"{pair} {change} {estimate(line)}: {seen}. {verdict}"
+    text = f"{pair} {change} {estimate(line)}: {observed}. {verdict}"
     if names := result.adjusted_for:
         columns = listing(names) if len(names) <= 3 else f"{len(names)} baseline columns"
         text = f"{pair} {change} {estimate(line)}, adjusted for {columns}. {verdict}"
         plain = format_measure(measures.iloc[0])
-        text += f" Unadjusted, it is {plain}: {seen}."
+        text += f" Unadjusted, it is {plain}: {observed}."
     if result.event is not None and is_clear:
         ratio, needed = (
             format_measure(_leading(measures, m)) for m in ("risk ratio", NUMBER_NEEDED)
