@@ -55,12 +55,20 @@ def analyze(
     data: Any,
     *,
     target: str | None = None,
+    task: str | None = None,
+    exposure: str | None = None,
     event: str | None = None,
+    entry: str | None = None,
+    competing: Level | None = None,
     schema: Any = None,
     group: str | None = None,
     id: str | None = None,
+    time: str | None = None,
     weight: str | None = None,
+    weight_kind: str | None = None,
     treatment: str | None = None,
+    visit: str | None = None,
+    observational: bool = False,
     control: Level | None = None,
     positive_class: Level | None = None,
     baseline: Columns = None,
@@ -86,16 +94,33 @@ def analyze(
     target : str, optional
         A column to hold out of the embedding, compare with the clusters, and predict.
         Columns that give it away are left out.
+    task : str, optional
+        The kind of outcome, as `Schema` lists them. By default it is found from the data.
+    exposure : str, optional
+        The time or size over which a count or an amount arose.
     event : str, optional
         Whether follow-up ended in the event. It makes the target a censored time.
+    entry : str, optional
+        When a row's follow-up starts.
+    competing : label, optional
+        A yes-or-no column, or a label of `event`, for an event that rules out the one of interest.
     schema : Schema, dict or path, optional
         Columns that it does not name are inferred. The keywords below override it.
     group : str, optional
         The person or unit whose rows belong together. By default it is found from the data.
     id, weight : str, optional
         The identifier, which is copied to `rows`, and the row weights.
+    time : str, optional
+        The column that orders the rows. The predictor is then tuned and scored on later rows. By
+        default it is a date that the rows are sorted by, or that the predictor uses.
+    weight_kind : {"sampling", "frequency"}, default "sampling"
+        Whether the weights come from a survey's design, or count equal rows.
     treatment : str, optional
         A trial's arm, whose effect on the target is estimated.
+    visit : str, optional
+        The occasion of a repeated measurement. The effect is then given at each.
+    observational : bool, default False
+        True if the treatment was not randomised.
     control, positive_class : label, optional
         The reference arm, and the target's event of interest.
     baseline : list of str, optional
@@ -138,18 +163,14 @@ def analyze(
     >>> analyze(pd.DataFrame({"kg": kg, "pet": ["cat", "dog"] * 40})).summary["cluster_sizes"]
     [40, 40]
     """
-    roles = {
-        "describe": describe,
-        "event": event,
-        "subgroups": subgroups,
-        "group": group,
-        "id": id,
-        "weight": weight,
-        "treatment": treatment,
-    }
-    labels = {"control": control, "positive_class": positive_class, "horizon": horizon}
-    lists = {"baseline": baseline, "post_treatment": post_treatment, "ignore": ignore, "keep": keep}
-    given = with_roles(as_schema(schema), {**roles, **labels, **lists, "models": models})
+    outcome = {"task": task, "exposure": exposure, "positive_class": positive_class}
+    follow_up = {"event": event, "entry": entry, "competing": competing, "horizon": horizon}
+    rows = {"group": group, "id": id, "time": time, "weight": weight, "weight_kind": weight_kind}
+    arms = {"treatment": treatment, "control": control, "observational": observational or None}
+    trial = {"visit": visit, "baseline": baseline, "subgroups": subgroups}
+    lists = {"describe": describe, "post_treatment": post_treatment, "ignore": ignore, "keep": keep}
+    roles = {**outcome, **follow_up, **rows, **arms, **trial, **lists, "models": models}
+    given = with_roles(as_schema(schema), roles)
     if isinstance(data, str | os.PathLike):
         table = open_file(data, Options(), names_in(given), lambda names: given)[0]
     else:

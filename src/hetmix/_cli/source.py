@@ -27,9 +27,17 @@ _TRIAL = "Columns of a trial"
 _ALSO_USED_BY = {
     "describe": {"cluster"},
     "pretrained": {"encode", "embed", "cluster", "select", "train", "impute"},
-    "weight": {"describe", "encode", "embed", "cluster", "select", "train"},
-    "event": {"encode", "select", "train", "impute"},
-    "positive_class": {"encode", "select", "train"},
+    "time": {"encode", "select", "train", "aggregate", "cluster"},
+    "weight": {"describe", "encode", "embed", "cluster", "select", "train", "regress"},
+    "weight_kind": {"describe", "encode", "embed", "cluster", "select", "train", "regress"},
+    "task": {"encode", "select", "train", "regress"},
+    "exposure": {"select", "train", "regress"},
+    "entry": {"select", "train", "regress"},
+    "competing": {"select", "train", "regress"},
+    "visit": set(),
+    "observational": set(),
+    "event": {"encode", "select", "train", "impute", "regress"},
+    "positive_class": {"encode", "select", "train", "regress"},
     "treatment": {"describe", "cluster", "select", "train"},
     "control": {"describe"},
     "baseline": set(),
@@ -38,7 +46,12 @@ _ALSO_USED_BY = {
     "post_treatment": {"describe", "select", "train", "impute"},
 }
 # These keep a column from being a feature, even in a command that has no other use for them.
-_LEAVE_OUT = {"describe", "event", "post_treatment"}
+_LEAVE_OUT = {"describe", "event", "entry", "exposure", "post_treatment"}
+# The options that go into the schema as they were typed.
+_PLAIN_KEYS = (
+    *("group", "id", "time", "visit", "weight", "weight_kind", "exposure"),
+    *("treatment", "event", "entry", "horizon", "task"),
+)
 
 
 def _columns(text: str, metavar: str = "COL", panel: str = "Columns") -> Any:
@@ -77,9 +90,27 @@ class Source(InputFile):
     ] = None
     group: Annotated[str | None, _columns("The person or unit whose rows belong together.")] = None
     id: Annotated[str | None, _columns("The identifier, which is copied to the output.")] = None
+    time: Annotated[
+        str | None, _columns("The column that orders the rows. Models are tested on later rows.")
+    ] = None
     weight: Annotated[str | None, _columns("The row weights.")] = None
+    weight_kind: Annotated[
+        str | None,
+        _columns("`sampling` (the default), or `frequency` if weights count equal rows.", "KIND"),
+    ] = None
+    task: Annotated[
+        str | None, _columns("The kind of outcome, if it is not to be guessed.", "TASK")
+    ] = None
+    exposure: Annotated[
+        str | None, _columns("The time or size over which a count or an amount arose.")
+    ] = None
     event: Annotated[
         str | None, _columns("Whether the event happened. It makes the target a censored time.")
+    ] = None
+    entry: Annotated[str | None, _columns("When a row's follow-up starts.")] = None
+    competing: Annotated[
+        str | None,
+        _columns("A yes-or-no column, or a label of the event, that rules the event out."),
     ] = None
     positive_class: Annotated[str | None, _columns("The target's event.", "LABEL")] = None
     treatment: Annotated[str | None, _columns("The arm.", panel=_TRIAL)] = None
@@ -91,6 +122,15 @@ class Source(InputFile):
     subgroups: Annotated[
         list[str] | None, _columns("Show the effect within this column's levels.", panel=_TRIAL)
     ] = None
+    visit: Annotated[
+        str | None, _columns("The occasion of a repeated measurement.", panel=_TRIAL)
+    ] = None
+    observational: Annotated[
+        bool,
+        typer.Option(
+            "--observational", help="The treatment was not randomised.", rich_help_panel=_TRIAL
+        ),
+    ] = False
     horizon: Annotated[
         float | None, _columns("Compare mean survival up to this time.", "TIME", _TRIAL)
     ] = None
@@ -171,9 +211,9 @@ class Source(InputFile):
         if schema.target in schema.nominal and scales.get(str(schema.target)) == "interval":
             freed |= {"task": None, "positive_class": None}
         schema = with_scales(schema, scales, levels, reasons=reasons, **freed)
-        roles = {key: getattr(self, key) for key in ("group", "id", "weight", "treatment", "event")}
-        roles["horizon"] = self.horizon
-        for key in ("positive_class", "control"):
+        roles = {key: getattr(self, key) for key in _PLAIN_KEYS}
+        roles["observational"] = self.observational or None
+        for key in ("positive_class", "control", "competing"):
             roles[key] = None if getattr(self, key) is None else as_level(getattr(self, key))
         for key in ("keep", "describe", "baseline", "subgroups", "post_treatment"):
             listed = (
@@ -217,7 +257,7 @@ def takes_source(command: Callable[..., None]) -> Callable[..., None]:
     @functools.wraps(command)
     def run(**arguments: Any) -> None:
         for name in sorted(unused):
-            if arguments.get(name) not in (None, []):
+            if arguments.get(name) not in (None, [], False):
                 effect = "only leaves its column out" if name in _LEAVE_OUT else "does nothing"
                 warn(f"--{name.replace('_', '-')} {effect} in `hetmix {command.__name__}`.")
         source = kind(**{field.name: arguments.pop(field.name) for field in fields(kind)})

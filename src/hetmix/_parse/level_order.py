@@ -24,8 +24,7 @@ _LADDERS = (
     "never, rarely/seldom, occasionally, sometimes, often/frequently, usually/very often, always",
     "never, yearly, monthly, weekly, daily",
     "not at all, slightly/a little, somewhat, moderately, quite a bit, very/very much, extremely",
-    "very poor/very bad/terrible, poor/bad/po, fair/fa, average/ok/typical/ta, good/gd, very good,"
-    " excellent/ex",
+    "very poor/very bad/terrible, poor/bad, fair, average/ok/typical, good, very good, excellent",
     "xs/tiny/extra small, s/small, m/medium, l/large/big, xl/extra large/huge, xxl",
     "negative, neutral, positive",
     "underweight, normal/healthy, overweight, obese",

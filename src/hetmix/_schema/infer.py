@@ -30,6 +30,7 @@ from hetmix._schema.column_codes import (
 from hetmix._schema.follow_up import check_follow_up, read_times
 from hetmix._schema.groups import find_group
 from hetmix._schema.guess import guess_scale
+from hetmix._schema.keys import ROLES
 from hetmix._schema.label_codes import with_label_codes
 from hetmix._schema.queries import (
     format_of,
@@ -60,6 +61,8 @@ _ROLE_REASONS = {
     "group": "given as the group",
     "weight": "given as the row weights",
     "event": "given as the event that ends the target's time",
+    "entry": "given as the start of follow-up",
+    "exposure": "given as the exposure",
     "ignore": "given as ignored",
     "post_treatment": "given as measured after treatment",
 }
@@ -250,9 +253,10 @@ def _formats(frame: Frame, given: Schema, guesses: Mapping[str, Guess]) -> Any:
 def _retargeted(schema: Schema, target: str) -> Schema:
     """The schema for another target. The old one is an outcome, so it stays out of the features."""
     freed: dict[str, Any] = {
-        role: None for role in ("id", "group", "weight", "treatment")
-        if getattr(schema, role) == target
-    }  # fmt: skip
+        role: None
+        for role in ROLES
+        if role not in ("target", "event") and getattr(schema, role) == target
+    }
     for key in ("ignore", "post_treatment", "baseline", "subgroups", "describe"):
         freed[key] = [name for name in getattr(schema, key) if name != target]
     reasons = {name: reason for name, reason in schema.reasons.items() if name != target}

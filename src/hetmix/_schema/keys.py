@@ -12,10 +12,16 @@ from hetmix._parse import MARKS, is_date_format, split_format
 from hetmix._schema.scales import SCALES
 from hetmix._utils import HetmixError, Level, quote
 
-ROLES = ("group", "id", "weight", "treatment", "target", "event")
+ROLES = (
+    *("time", "visit", "group", "id", "weight", "exposure"),
+    *("treatment", "target", "event", "entry"),
+)
+# A column with one of these roles is a feature as well.
+FEATURE_ROLES = ("time", "visit", "treatment")
 # The roles that several columns can have.
 SHARED_ROLES = ("ignore", "post_treatment", "baseline", "subgroups", "describe", "keep")
 TASKS = ("binary", "multiclass", "regression", "survival")
+WEIGHT_KINDS = ("sampling", "frequency")
 
 
 def _wrong(key: str, form: str, value: object) -> HetmixError:
@@ -88,10 +94,19 @@ def _formats(key: str, value: Any) -> Any:
     return _by_name(key, value, _format) if isinstance(value, Mapping) else _format(key, value)
 
 
-def _task(key: str, value: Any) -> str:
-    if value not in TASKS:
-        raise _wrong(key, "binary, multiclass, regression or survival", value)
-    return str(value)
+def _one_of(choices: tuple[str, ...]) -> Callable[[str, Any], str]:
+    def read(key: str, value: Any) -> str:
+        if value not in choices:
+            raise _wrong(key, f"{', '.join(choices[:-1])} or {choices[-1]}", value)
+        return str(value)
+
+    return read
+
+
+def _flag(key: str, value: Any) -> bool | None:
+    if not isinstance(value, bool | np.bool_):
+        raise _wrong(key, "true or false", value)
+    return bool(value) or None
 
 
 def _time(key: str, value: Any) -> float:
@@ -118,13 +133,20 @@ def _optional(read: Callable[[str, Any], Any]) -> Callable[[str, Any], Any]:
 KEYS: dict[str, Callable[[str, Any], Any]] = {
     "target": _optional(_name),
     "event": _optional(_name),
-    "task": _optional(_task),
+    "entry": _optional(_name),
+    "competing": _optional(_level),
+    "exposure": _optional(_name),
+    "task": _optional(_one_of(TASKS)),
     **{name: _labelled if scale.has_levels else _names for name, scale in SCALES.items()},
     "ignore": _names,
     "id": _optional(_name),
     "group": _optional(_name),
+    "time": _optional(_name),
+    "visit": _optional(_name),
     "weight": _optional(_name),
+    "weight_kind": _optional(_one_of(WEIGHT_KINDS)),
     "treatment": _optional(_name),
+    "observational": _optional(_flag),
     "baseline": _names,
     "subgroups": _names,
     "post_treatment": _names,
@@ -144,15 +166,17 @@ KEYS: dict[str, Callable[[str, Any], Any]] = {
 # Pairs of keys that may name the same column. A target's scale says how to read it.
 _COMPATIBLE = {
     *(frozenset((role, scale)) for role in ("target", "treatment", "group") for scale in SCALES),
-    *(frozenset((role, "ignore")) for role in ("id", "group", "weight", "treatment")),
+    *(frozenset((role, scale)) for role in ("time", "visit", "entry") for scale in SCALES),
+    *(frozenset((role, "ignore")) for role in ROLES if role != "target"),
+    *(frozenset(("time", key)) for key in ("id", "visit", "describe", "baseline", "subgroups")),
     *(frozenset(("baseline", scale)) for scale in SCALES),
     *(frozenset((role, scale)) for role in ("event", "subgroups", "describe") for scale in SCALES),
     frozenset(("baseline", "subgroups")),
     frozenset(("event", "post_treatment")),
-    frozenset(("event", "ignore")),
     frozenset(("id", "group")),
     frozenset(("id", "describe")),
     frozenset(("weight", "ratio")),
+    frozenset(("exposure", "ratio")),
     frozenset(("target", "post_treatment")),
 }
 

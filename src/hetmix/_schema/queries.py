@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from hetmix._parse import Frame, Labels
-from hetmix._schema.keys import KEYS, ROLES
+from hetmix._schema.keys import FEATURE_ROLES, KEYS, ROLES
 from hetmix._schema.scales import SCALES
 from hetmix._schema.scales.image import image_files
 from hetmix._utils import FloatVector, Level
@@ -31,12 +31,14 @@ def roles_of(schema: Schema) -> dict[str, str]:
     """Each column with a role or without a use, and the key that says so."""
     keys = ("ignore", "post_treatment", "describe")
     unused = {name: key for key in keys for name in getattr(schema, key)}
-    return unused | {name: role for role in ROLES if (name := getattr(schema, role)) is not None}
+    roles = {name: role for role in ROLES if (name := getattr(schema, role)) is not None}
+    # A column that only orders the rows keeps the key that leaves it out.
+    return unused | roles | {n: unused[n] for n in (schema.time, schema.visit) if n in unused}
 
 
 def held_out(schema: Schema) -> set[str]:
     """The columns that are not features. A group is one only if it also has a scale."""
-    names = {name for name, role in roles_of(schema).items() if role != "treatment"}
+    names = {name for name, role in roles_of(schema).items() if role not in FEATURE_ROLES}
     names -= {schema.group} & scales_of(schema).keys()
     return names | set(schema.ignore) | (set(schema.image) - schema.models.keys())
 

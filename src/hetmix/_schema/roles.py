@@ -30,7 +30,7 @@ def with_roles(schema: Schema, roles: Mapping[str, Any]) -> Schema:
                     fields[key] = _without(fields[key], name)
     if fields.get("target") is None and schema.target is not None:
         fields |= {"task": None, "positive_class": None, "event": None}
-    if "event" in new and fields.get("task") != "survival":
+    if "event" in new and "task" not in new and fields.get("task") != "survival":
         fields["task"] = None
     if schema.treatment not in (None, new.get("treatment", fields.get("treatment"))):
         fields["control"] = None

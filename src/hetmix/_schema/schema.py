@@ -60,6 +60,22 @@ class Schema:
     event : str
         Whether follow-up ended in the event, which makes the target a censored time. It is never
         a feature. Unless it holds 0 and 1 or the like, `positive_class` names the event.
+    entry : str
+        When a row's follow-up starts, on the scale of the censored time.
+    competing : label
+        A yes-or-no column, or a label of the `event` column, for an event that rules out the one
+        of interest.
+    exposure : str
+        The time or size over which a count or an amount arose. It is never a feature.
+    time : str
+        The column that orders the rows. Every split then trains on the past and tests on what
+        follows. It stays a feature.
+    visit : str
+        The occasion of a repeated measurement in a trial.
+    weight_kind : {"sampling", "frequency"}
+        Whether the weights come from a survey's design, which is the default, or count equal rows.
+    observational : bool
+        True if the treatment was not randomised.
     task : {"binary", "multiclass", "regression", "survival"}
         What kind of outcome the target is.
     positive_class, control : label
@@ -91,6 +107,9 @@ class Schema:
 
     target: str | None = None
     event: str | None = None
+    entry: str | None = None
+    competing: Level | None = None
+    exposure: str | None = None
     task: str | None = None
     nominal: Sequence[str] | Mapping[str, Sequence[Level] | None] = ()
     ordinal: Sequence[str] | Mapping[str, Sequence[Level] | None] = ()
@@ -103,8 +122,12 @@ class Schema:
     ignore: Sequence[str] = ()
     id: str | None = None
     group: str | None = None
+    time: str | None = None
+    visit: str | None = None
     weight: str | None = None
+    weight_kind: str | None = None
     treatment: str | None = None
+    observational: bool | None = None
     baseline: Sequence[str] = ()
     subgroups: Sequence[str] = ()
     post_treatment: Sequence[str] = ()
