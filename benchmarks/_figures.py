@@ -33,8 +33,8 @@ HEADLINES = {
     "{visits|any column selected}",
     "missing_codes": "A true value is removed in {removed|tables in which a value is true} of "
     "2,300 tables, and doubted in {doubtful|tables in which a value is true}",
-    "inference": "Of Ames's columns, {ames|strict} are of the right kind; "
-    "of mfeat's, {mfeat|strict}",
+    "inference": "Of {all|features} features in {all|tables} tables, {all|strict} are of the "
+    "right kind",
     "encoders": "On 2,000 levels, ROC-AUC {out_of_fold|linear} with target encoding; "
     "scikit-learn's {scikit-learn|linear}",
     "graph_recovery": "Edge AUC {plain|`MarkovGraph()`} on 5,000 rows and "

@@ -10,7 +10,7 @@ from sklearn.base import clone
 
 import hetmix
 from hetmix._analysis.disclosure import disclose
-from hetmix._report import Figure, Panels
+from hetmix._report.section import Figure, Panels
 
 pytestmark = pytest.mark.filterwarnings("ignore::hetmix.HetmixWarning")
 

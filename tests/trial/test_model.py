@@ -157,7 +157,7 @@ def test_a_saved_model_applies_to_new_people(hetmix_command):
     [
         ({"treatment": None}, "needs the column that holds the arm"),
         ({"treatment": "amr"}, 'Did you mean "arm"'),
-        ({"treatment": "age"}, "from 2 to 20 arms"),
+        ({"treatment": "age"}, "1 to 20 arms"),
         ({"schema": {"control": "sugar"}}, "not an arm"),
         ({"schema": {"treatment": "marker"}}, "but the schema's is"),
         ({"schema": {"weight": "age"}}, "row weights"),

@@ -6,9 +6,10 @@ from itertools import chain
 from typing import Any
 
 import numpy as np
+from sklearn.base import clone
 
 from hetmix._space import features_of, vector_owners
-from hetmix._table import ClassOutcome, Layout, Outcome, Study, TrainingData
+from hetmix._table import ClassOutcome, Layout, Outcome, Study, Table, TrainingData, rows_of
 from hetmix._utils import FloatMatrix, HetmixError, IntVector, track
 from hetmix.linear import (
     AdditiveModel,
@@ -29,6 +30,8 @@ _MAX_WEIGHTS = 400
 _MAX_BINS = 32
 _MAX_PAIRS = 8
 _TOLERANCE = 1e-3
+# Each period is an eighth of the rows, about as far ahead as a model is commonly used.
+_N_PERIODS = 4
 # Pairs must add this share to what the columns gain alone, to be worth a reader's attention.
 _MIN_PAIR_GAIN = 0.02
 # More columns must win by this many standard errors. It is high, as the best of several is taken.
@@ -40,13 +43,18 @@ class CrossValidation:
     """Out-of-fold predictions from the top k columns, for each k of `counts`, without pairs.
 
     The first count is 0. One more entry follows, which is the full model's. `scores` has a line for
-    each fold that could be scored, whose rows are in `tests`.
+    each fold that could be scored, whose rows are in `tests`. A split in time tests only some rows.
     """
 
     counts: Sequence[int]
     tests: Sequence[IntVector]
     scores: FloatMatrix
     predictions: Sequence[FloatMatrix]
+
+    @property
+    def tested(self) -> IntVector:
+        """The rows that were scored."""
+        return np.sort(np.concatenate(self.tests))
 
     def with_count(self, count: int) -> "CrossValidation":
         """The same, where the full model has that many columns and no pairs."""
@@ -94,6 +102,7 @@ def cross_validate(
     `rows` are the study's. The folds share the bins, the graph and the model's penalty.
     """
     layout = rows.layout
+    is_in_time = study.table.times is not None
     n_selected = len(features_of(layout.select(list(selector.order_))))
     counts = counts_to_try(study.outcome, layout, n_selected)
     # A graph of the likely columns alone would carry what all rows say of the target.
@@ -117,15 +126,18 @@ def cross_validate(
         fold_model = new_model(outcome, fold, seed, alpha=model.alpha_, cv=3, n_bins=model.n_bins)
         predictions = nested_predictions(fold_model, fold, outcome, test.table, subsets)
         full = predictions[counts.index(n_selected)]
-        if n_selected and model.interactions_:
+        if n_selected and (model.interactions_ or is_in_time):
             if outcome.is_numeric:
                 fold_model.set_params(intervals=False)
-            fold_model.fit(fold.select(subsets[counts.index(n_selected)]), outcome)
+            fold = fold.select(subsets[counts.index(n_selected)])
+            if is_in_time:  # a forecast must start from the last date of the training rows
+                fold = rows_of(layout, fold.tables.whole())
+            fold_model.fit(fold, outcome)
             full = predictions_of(fold_model, test.table)
         return [_for_all_classes(values, classes, study.outcome) for values in (*predictions, full)]
 
     n_folds = 3 if study.n_rows * len(study.table.columns) > _LARGE else 5
-    splits = study.splits(n_folds, seed)
+    splits = study.splits(_N_PERIODS if is_in_time else n_folds, seed)
     predictions = np.zeros((len(counts) + 1, study.n_rows, max(len(study.outcome.classes), 1)))
     tests = []
     scores = []
@@ -137,8 +149,21 @@ def cross_validate(
             tests.append(test)
             scores.append(fold_scores)
     if len(scores) < 2:
-        raise HetmixError("Too few groups hold more than one of its values.")
+        parts = "later periods" if is_in_time else "groups"
+        raise HetmixError(f"Too few {parts} hold more than one of its values.")
     return CrossValidation(counts, tests, np.array(scores), list(predictions))
+
+
+def refitted_predictions(model: Any, layout: Layout, train: Study, test: Table) -> FloatMatrix:
+    """The predictions for `test` of a fitted model's columns, penalty and pairs, fitted anew."""
+    outcome, classes = _with_present_classes(train.outcome)
+    rows = rows_of(layout, train.table.select(model.features_))
+    pairs = model.interactions_ or 0
+    refitted = clone(model).set_params(alpha=model.alpha_, interactions=pairs, cv=3)
+    if outcome.is_numeric:
+        refitted.set_params(intervals=False)
+    predictions = predictions_of(refitted.fit(rows, outcome), test)
+    return _for_all_classes(predictions, classes, train.outcome)
 
 
 def predictions_of(model: Any, X: Any) -> FloatMatrix:
@@ -174,6 +199,9 @@ def supported_count(study: Study, validation: CrossValidation, n_selected: int) 
         strata = study.outcome.strata
         n_fewest = min(study.n_units(strata == code) for code in np.unique(strata))
         error = np.sqrt((1 / n_fewest + 1 / max(n_units - n_fewest, n_fewest)) / 12)
+    if study.table.times is not None:  # periods differ by far more than their rows' number says
+        gains = validation.scores[:, 1:] - validation.scores[:, -1:]
+        error = max(error, gains.std(0, ddof=1).max() / np.sqrt(len(gains)))
     means = validation.scores.mean(0)
     by_count = means[:-1]
     counts = np.array(validation.counts)

@@ -33,8 +33,9 @@ def find_leaks(data: Any, target: str | None = None, *, schema: Any = None) -> p
     """The columns that give the target away, which `analyze` and `hetmix train` leave out.
 
     A leak restates the target, is filled in or above zero for one outcome only, is a term of a
-    formula for the target, or is the time of follow-up that the target ends. A column that was
-    recorded afterwards and is merely a strong predictor cannot be told from an honest one.
+    formula for the target, is the time of follow-up that the target ends, or is a date whose
+    distance from another gives the target away. A column that was recorded afterwards and is
+    merely a strong predictor cannot be told from an honest one.
 
     Parameters
     ----------
@@ -108,7 +109,7 @@ def _sampled(frame: Frame) -> Frame:
 
 def _unsettled(table: Table, schema: Schema) -> list[str]:
     """The columns that the user has given no role, and that a check may therefore leave out."""
-    settled = {schema.target, schema.treatment, schema.group}
+    settled = {schema.target, schema.treatment, schema.group, schema.time, schema.visit}
     settled.update(schema.keep, schema.baseline, schema.describe, schema.subgroups)
     for listed in schema.vectors.values():
         settled.update(members(listed, list(table.data)))
@@ -119,8 +120,11 @@ def _leaks(frame: Frame, schema: Schema, table: Table) -> list[Finding]:
     if schema.target is None:
         return []
     names = _unsettled(table, schema)
-    study = learnable_rows(labelled_study(Study(table.select(names)), frame, schema)[0])[0]
-    leaks = {} if study is None else {leak.columns[0]: leak for leak in _checks.find_leaks(study)}
+    # A settled date may still be the other end of a gap.
+    dates = [column.name for column in table.columns if column.is_date]
+    study = learnable_rows(labelled_study(Study(table.select(names + dates)), frame, schema)[0])[0]
+    findings = [] if study is None else _checks.find_leaks(study)
+    leaks = {leak.columns[0]: leak for leak in findings if leak.columns[0] in names}
     for name in follow_up_times(frame, schema):
         if name in names:
             leaks[name] = Finding("time of follow-up", (name,))

@@ -7,6 +7,7 @@ how often they flag an honest column.
 
 import re
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import pairwise
 
@@ -16,7 +17,16 @@ from scipy import stats
 from hetmix._checks.finding import Finding
 from hetmix._checks.formulas import formula_terms
 from hetmix._stats import quantile_cells
-from hetmix._table import BinaryOutcome, CensoredOutcome, Column, NumericOutcome, Splits, Study
+from hetmix._table import (
+    BinaryOutcome,
+    CensoredOutcome,
+    Column,
+    NumericOutcome,
+    Splits,
+    Study,
+    date_gaps,
+    with_gaps,
+)
 from hetmix._utils import BoolArray, FloatMatrix, FloatVector, IntVector, n_exceptions
 
 # The share of the target that a copy may leave unexplained, through rounding or a few typos.
@@ -93,7 +103,30 @@ def _leaks(study: Study) -> list[Finding]:
     for name in terms:
         others = (other for other in terms if other != name)
         leaks.append(Finding("term of outcome", (name, *others)))
+    return leaks + _later_written_dates(study, honest_numbers)
+
+
+def _later_written_dates(study: Study, names: Sequence[str]) -> list[Finding]:
+    """Of each two dates whose difference gives the outcome away, the one that was written later.
+
+    That is the one that always follows or, if neither does, the one that moves with the outcome.
+    """
+    leaks = []
+    for gap in date_gaps(study.table.select(names), study.table.data.keys()):
+        table = with_gaps(study.table, [gap])
+        if not _restates_outcome(replace(study, table=table), gap.column):
+            continue
+        dates = [gap.end, gap.start]
+        if (gap.days(table) < 0).mean() > _ERROR_SHARE:
+            dates.sort(key=lambda name: -_association(study, name))
+        leaks.append(Finding("dated by outcome", tuple(dates)))
     return leaks
+
+
+def _association(study: Study, name: str) -> float:
+    is_known = ~study.table.is_missing(name)
+    correlation = stats.spearmanr(study.table[name][is_known], study.outcome.values[is_known])
+    return float(abs(correlation.statistic))
 
 
 def _is_filled_by_outcome(study: Study, is_filled: BoolArray) -> bool:

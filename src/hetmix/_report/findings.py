@@ -11,6 +11,7 @@ _WORDS = {
     "zero by outcome": "whether it is above zero gives {target} away",
     "restates outcome": "it restates {target}",
     "term of outcome": "together with {others}, it works out to {target} exactly",
+    "dated by outcome": "the days between it and {others} give {target} away",
     "time of follow-up": "it looks like the time of follow-up, which {target} ends; see --event",
     "moved by treatment": "it differs between the arms of {treatment}",
     # Warnings on the columns and the clusters.

@@ -5,6 +5,7 @@ from hetmix._space.axes import AxesBlock, largest_entries
 from hetmix._space.basis import bins_for, model_space
 from hetmix._space.blocks import Block, LevelBlock, NumberBlock, Support, cells_of, padded
 from hetmix._space.code import MISSING_SUFFIX, Code, filled, fixed, rows_in_cache
+from hetmix._space.dates import month_shares
 from hetmix._space.factory import (
     Resolution,
     edge_names,

@@ -94,6 +94,11 @@ def with_cycles(trend: NumberBlock, column: Column, data: Sampled, *, coarse: bo
     )
 
 
+def month_shares(seconds: FloatVector) -> FloatMatrix:
+    """Each date's weights on the two months between whose middles it lies: (n_rows, 12)."""
+    return _tents(_turns("month", seconds), 12)
+
+
 def _clock_block(name: str, data: Sampled, step: int) -> NumberBlock:
     """A periodic block for a time of day, with a knot every `step` hours and no trend."""
     start = day_start(format_of(data.rows.layout.schema, name)) or 0

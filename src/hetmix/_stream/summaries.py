@@ -181,39 +181,43 @@ def _between(sides: list[IntVector], n_values: int) -> tuple[IntVector, IntVecto
 
 @dataclass(frozen=True)
 class RowCount:
-    """The number of rows, and the sums of their weights that give the effective sample size."""
+    """The number of rows, and the sums of their weights that give the effective sample size.
+
+    `least` is the smallest weight above 0. Weights that `are_frequencies` count equal rows.
+    """
 
     n_rows: int
     total: float
     squares: float
-    are_whole: bool
     least: float
+    are_frequencies: bool
 
     @classmethod
-    def of(cls, n_rows: int, weights: FloatVector | None) -> "RowCount":
+    def of(
+        cls, n_rows: int, weights: FloatVector | None, are_frequencies: bool = False
+    ) -> "RowCount":
         if weights is None:
-            return cls(n_rows, n_rows, n_rows, True, 1.0)
+            return cls(n_rows, n_rows, n_rows, 1.0, are_frequencies)
         least = float(weights[weights > 0].min(initial=np.inf))
-        are_whole = bool((weights == np.round(weights)).all())
-        return cls(n_rows, float(weights.sum()), float(weights @ weights), are_whole, least)
+        return cls(n_rows, float(weights.sum()), float(weights @ weights), least, are_frequencies)
+
+    def like(self, n_rows: int, weights: FloatVector | None) -> "RowCount":
+        """The count of other rows, whose weights are of the same kind."""
+        return RowCount.of(n_rows, weights, self.are_frequencies)
 
     def merge(self, other: "RowCount") -> "RowCount":
         return RowCount(
             self.n_rows + other.n_rows,
             self.total + other.total,
             self.squares + other.squares,
-            self.are_whole and other.are_whole,
             min(self.least, other.least),
+            self.are_frequencies,
         )
 
     @property
     def effective(self) -> float:
-        """The effective sample size.
-
-        Integer weights with a minimum of 1 are frequencies. Any others are relative, as survey
-        weights are, and give Kish's effective size, which does not depend on their unit.
-        """
-        return self.total if self.are_whole and self.least == 1 else self.total**2 / self.squares
+        """The sum of frequencies or, for sampling weights, Kish's (1965) effective sample size."""
+        return self.total if self.are_frequencies else self.total**2 / self.squares
 
     @property
     def unit(self) -> float:

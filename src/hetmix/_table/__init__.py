@@ -9,14 +9,29 @@ from hetmix._table.arms import MAX_ARMS, Arms, read_arms
 from hetmix._table.censored import (
     CensoredOutcome,
     RiskSets,
+    are_independent,
     censored_times,
+    has_competing,
+    has_entry,
     is_censored,
     read_censored,
 )
+from hetmix._table.copies import n_copies, note_on_copies, with_copies_together
+from hetmix._table.date_gaps import DateGap, date_gaps, with_date_gaps, with_gap_columns, with_gaps
 from hetmix._table.drift import Drift
 from hetmix._table.folds import ONE_FOLD, Folds, Splits
 from hetmix._table.layout import Layout
-from hetmix._table.outcomes import BinaryOutcome, ClassOutcome, NoOutcome, NumericOutcome, Outcome
+from hetmix._table.outcomes import (
+    AmountOutcome,
+    BinaryOutcome,
+    ClassOutcome,
+    CountOutcome,
+    NoOutcome,
+    NumericOutcome,
+    OrdinalOutcome,
+    Outcome,
+    unit_deviances,
+)
 from hetmix._table.people import (
     MIN_PEOPLE,
     inner_range,
@@ -48,6 +63,7 @@ from hetmix._table.target import (
     read_outcome,
     with_outcome,
 )
+from hetmix._table.time_order import time_blocks
 from hetmix._table.training_data import (
     TrainingData,
     fit_rows,

@@ -1,11 +1,17 @@
 """Find rows that are copies of each other, as opposed to rows that are equal by chance."""
 
+from dataclasses import replace
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from scipy import special
 
-from hetmix._table.table import Table
-from hetmix._utils import FloatVector, IntVector
+from hetmix._stream import Whole
+from hetmix._table.outcomes import Outcome
+from hetmix._table.table import Column, Table
+from hetmix._table.training_data import TrainingData
+from hetmix._utils import FloatVector, IntVector, note
 
 # Of the repeated rows that are called copies, about this share may be equal by chance.
 _FALSE_DISCOVERY_RATE = 0.05
@@ -14,6 +20,62 @@ _MAX_CHANCE_EQUALS = 0.5
 _MAX_NEIGHBOUR_COLUMNS = 40
 # In a column with so few values, none is taken to be rarer than an equal share.
 _MAX_COARSE_VALUES = 20
+# A larger table is searched in full only if a part of about this size holds copies.
+_TRIAL_ROWS = 20_000
+_HEAD_ROWS = 1000
+
+
+def with_copies_as_groups(table: Table, outcome: Any = None) -> Table:
+    """The table with each row and its copies as a group. Given groups hold their copies already.
+
+    Rows that differ in the `outcome`, a value for each row, are repeated trials and no copies.
+    """
+    if table.groups is not None:
+        return table
+    compared = table if outcome is None else _with_outcome_columns(table, outcome)
+    if table.n_rows > 2 * _TRIAL_ROWS and copy_numbers(_part_with_its_copies(compared)) is None:
+        return table
+    return replace(table, groups=copy_numbers(compared))
+
+
+def with_copies_together(rows: TrainingData, outcome: Outcome) -> TrainingData:
+    """Training rows in memory with their copies as groups, and a note if there are any."""
+    if not isinstance(rows.tables, Whole) or rows.tables.value.groups is not None:
+        return rows
+    table = with_copies_as_groups(rows.tables.value, outcome.values)
+    if table.groups is None:
+        return rows
+    note(note_on_copies(table.n_rows - len(pd.unique(table.groups)), table.n_rows))
+    return replace(rows, tables=Whole(table))
+
+
+def note_on_copies(n_copied: int, n_rows: int) -> str:
+    return (
+        f"{n_copied:,} of the {n_rows:,} rows {'is a copy' if n_copied == 1 else 'are copies'} of "
+        "others. A row and its copies count as one in splits, tests and intervals."
+    )
+
+
+def n_copies(table: Table) -> int:
+    """How many rows repeat an earlier one, beyond chance."""
+    groups = with_copies_as_groups(replace(table, groups=None)).groups
+    return 0 if groups is None else table.n_rows - len(pd.unique(groups))
+
+
+def _with_outcome_columns(table: Table, outcome: Any) -> Table:
+    parts = [outcome[name] for name in outcome.dtype.names] if outcome.dtype.names else [outcome]
+    # No column's name starts with a null character.
+    data = {f"\0{index}": part.astype(np.float64) for index, part in enumerate(parts)}
+    columns = (Column(name, "interval") for name in data)
+    return replace(table, columns=(*table.columns, *columns), data={**table.data, **data})
+
+
+def _part_with_its_copies(table: Table) -> Table:
+    """Rows chosen by their value in the most varied column, which their copies share."""
+    name = max(table.data, key=lambda name: len(pd.unique(table[name][:_HEAD_ROWS])))
+    hashes = pd.util.hash_array(table[name])
+    is_low = hashes < np.uint64(2**64 * _TRIAL_ROWS // table.n_rows)
+    return table.take(np.flatnonzero(is_low | (hashes == hashes.min())))
 
 
 def copy_numbers(table: Table) -> IntVector | None:

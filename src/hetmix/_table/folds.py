@@ -8,10 +8,11 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
-from hetmix._stream import Stream, Whole
+from hetmix._stream import Distribution, Stream, Whole
 from hetmix._table.outcomes import Outcome
 from hetmix._table.sample import units_of
 from hetmix._table.table import Table
+from hetmix._table.time_order import period_numbers, period_starts
 from hetmix._utils import HetmixError, IntVector, check_int, count, random_keys
 
 Splits: TypeAlias = Sequence[tuple[IntVector, IntVector]]
@@ -90,10 +91,15 @@ def _groups_and_their_classes(groups: Any, classes: IntVector) -> tuple[IntVecto
 
 @dataclass(frozen=True)
 class Folds:
-    """`numbers` gives the fold of each row of a batch, or of a slice of one."""
+    """`numbers` gives the fold of each row of a batch, or of a slice of one.
+
+    Folds that `are_periods` follow each other in time. The first is only trained on, and the last
+    holds the rows without a time, which are on neither side.
+    """
 
     n_folds: int
     numbers: Callable[[Table], IntVector]
+    are_periods: bool = False
 
     @classmethod
     def of(cls, tables: Stream[Table], n_folds: Any, seed: int, outcome: Outcome | None) -> "Folds":
@@ -116,6 +122,27 @@ class Folds:
 
         def numbers(table: Table) -> IntVector:
             return (random_keys(units_of(table), seed) % np.uint64(n_folds)).astype(np.int32)
+
+        return cls(n_folds, numbers)
+
+    @classmethod
+    def forward(cls, times: Distribution, n_periods: int) -> "Folds":
+        """Periods to test on, as `Study.splits` cuts them for rows in memory."""
+        starts = period_starts(times, n_periods)
+        n_folds = len(starts) + 2
+
+        def numbers(table: Table) -> IntVector:
+            return (period_numbers(np.asarray(table.times), starts) % n_folds).astype(np.int32)
+
+        return cls(n_folds, numbers, are_periods=True)
+
+    @classmethod
+    def in_blocks(cls, times: Distribution, n_folds: int) -> "Folds":
+        """Blocks of successive times, of about equal size. A blank time is in the first."""
+        starts = period_starts(times, n_folds - 1, 1 - 1 / n_folds)
+
+        def numbers(table: Table) -> IntVector:
+            return period_numbers(np.asarray(table.times), starts).clip(0).astype(np.int32)
 
         return cls(n_folds, numbers)
 

@@ -1,6 +1,7 @@
 """How the rows of a table relate. Every split, resample and count of people comes from here."""
 
 from dataclasses import dataclass, field, replace
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -8,9 +9,18 @@ import pandas as pd
 
 from hetmix._table import folds, people
 from hetmix._table.arms import Arms
+from hetmix._table.copies import with_copies_as_groups
 from hetmix._table.outcomes import NoOutcome, Outcome
 from hetmix._table.table import Table
-from hetmix._utils import BoolArray, FloatMatrix, FloatVector, IntVector, sampled_positions
+from hetmix._table.time_order import forward_splits, time_blocks
+from hetmix._utils import (
+    BoolArray,
+    FloatMatrix,
+    FloatVector,
+    IntVector,
+    check_int,
+    sampled_positions,
+)
 
 
 @dataclass(frozen=True)
@@ -18,8 +28,8 @@ class Study:
     """Rows in memory, with their `outcome` and their `arms`, if they have those.
 
     A unit is a group of rows that are not independent, such as one patient's visits. Without a
-    group, each row is a unit. The weights, groups and people are held by the `table`, so that
-    they stay with the rows in an estimator.
+    group, each row is a unit. The weights, groups, times and people are held by the `table`, so
+    that they stay with the rows in an estimator.
     """
 
     table: Table
@@ -61,6 +71,14 @@ class Study:
             return self
         return self.take(sampled_positions(self.n_rows, size, seed))
 
+    def without_times(self) -> "Study":
+        """The same rows, to be split at random."""
+        return replace(self, table=replace(self.table, times=None))
+
+    def with_copies_as_units(self) -> "Study":
+        """The study in which, if it has no group, rows that are copies make one unit."""
+        return replace(self, table=with_copies_as_groups(self.table, self.outcome.values))
+
     def one_row_per_unit(self, seed: int) -> "Study":
         """A random row of each unit, for a test that needs independent rows."""
         if self.table.groups is None:
@@ -79,18 +97,31 @@ class Study:
         """Pairs of training and test rows. Units stay whole, and classes in proportion.
 
         `cv` is a number of folds, a scikit-learn splitter, or pairs of positions or masks.
+        With times, a number gives successive periods, each with all earlier rows to train on.
         """
+        if self.table.times is not None and isinstance(cv, Integral):
+            check_int("cv", cv, 2)
+            pairs = forward_splits(self.table.times, int(cv), self.table.groups, seed)
+            if pairs:
+                return pairs
         return folds.splits(cv, self.n_rows, seed, self._stratifier, self.table.groups)
 
     def fold_numbers(self, n_folds: int, seed: int) -> IntVector:
-        """Each row's fold, for cross-fitting, in which every row must be held out once."""
+        """Each row's fold, for cross-fitting, in which every row must be held out once.
+
+        With times, the folds are blocks of successive rows.
+        """
+        if self.table.times is not None:
+            blocks = time_blocks(self.table.times, n_folds, self.table.groups)
+            if blocks.any():
+                return blocks
         return folds.fold_numbers(n_folds, self.n_rows, seed, self._stratifier, self.table.groups)
 
     def holdout(self, n_rows: int, seed: int) -> tuple[IntVector, IntVector]:
         """Training rows and about `n_rows` test rows, each in a random order."""
         n_folds = max(round(self.n_rows / max(n_rows, 1)), 2)
         order = np.random.default_rng(seed).permutation(self.n_rows)
-        is_test = (self.fold_numbers(n_folds, seed) == 0)[order]
+        is_test = (self.without_times().fold_numbers(n_folds, seed) == 0)[order]
         return order[~is_test], order[is_test]
 
     def score(self, predictions: FloatMatrix) -> float:

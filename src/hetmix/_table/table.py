@@ -75,6 +75,8 @@ class Table:
     are the codes into those. `groups` is equal for rows of one patient or customer, and `offset`
     counts the rows in earlier batches. `outcome` is y, where a fit has put it beside the rows.
     `people` is equal for one person's rows and their copies, once `with_people` has found them.
+    `exposure` is the schema's, unchecked, if the rows came with that column.
+    `times` orders training rows by the schema's `time`, with NaN where that is blank.
     """
 
     columns: tuple[Column, ...]
@@ -86,6 +88,8 @@ class Table:
     offset: int = 0
     outcome: Any = None
     people: IntVector | None = None
+    exposure: FloatVector | None = field(default=None, kw_only=True)
+    times: FloatVector | None = None
 
     def __getitem__(self, name: str) -> Any:
         return self.data[name]
@@ -117,6 +121,8 @@ class Table:
             0 if span is None else self.offset + span.start,
             None if self.outcome is None else self.outcome[rows],
             None if self.people is None else self.people[rows],
+            None if self.times is None else self.times[rows],
+            exposure=None if self.exposure is None else self.exposure[rows],
         )
 
     def trimmed(self) -> "Table":
@@ -150,7 +156,9 @@ class Table:
         groups = join(self.groups, other.groups)
         n_rows = self.n_rows + other.n_rows
         outcome = join(self.outcome, other.outcome)
-        return Table(self.columns, data, n_rows, labels, weights, groups, 0, outcome)
+        times = None if other.times is None else join(self.times, other.times)
+        table = Table(self.columns, data, n_rows, labels, weights, groups, 0, outcome, times=times)
+        return replace(table, exposure=join(self.exposure, other.exposure))
 
 
 def _trimmed(cells: Labels) -> Labels:

@@ -39,6 +39,7 @@ from hetmix._schema import (
 from hetmix._stream import Distribution, LevelCounts, RowCount, Stream, Whole, frames_of, head_of
 from hetmix._table.layout import Layout, read_groups
 from hetmix._table.table import Column, Table
+from hetmix._table.time_order import check_time_order, read_time_order
 from hetmix._utils import (
     MAX_LEVELS,
     FloatVector,
@@ -72,8 +73,17 @@ class TrainingData:
 
     def fold(self, table: Table) -> "TrainingData":
         """Some of these rows, which keep the columns' distributions and so their bins."""
-        count = RowCount.of(table.n_rows, table.weights)
+        count = self.count.like(table.n_rows, table.weights)
         return replace(self, tables=Whole(table), count=count, whole=self)
+
+    def times(self) -> Distribution | None:
+        """The distribution of the schema's `time`, if the rows have one. It takes a pass."""
+        is_in_memory = isinstance(self.tables, Whole)
+        if is_in_memory and self.tables.whole().times is None:
+            return None
+        if not is_in_memory and self.layout.schema.time not in self.layout.names:
+            return None
+        return self.tables.reduce(lambda table: Distribution.of(np.asarray(table.times)))
 
 
 @dataclass(frozen=True)
@@ -191,7 +201,10 @@ def fit_rows(
         codes_by_sign=True,
     )
     tables = frames.map(lambda frame: training_table(layout, frame))
-    return TrainingData(layout, distributions, profile.count, tables)
+    rows = TrainingData(layout, distributions, profile.count, tables)
+    if (times := rows.times()) is not None:
+        check_time_order(str(schema.time), times)
+    return rows
 
 
 def _check_for_images(names: Sequence[str]) -> None:
@@ -200,7 +213,9 @@ def _check_for_images(names: Sequence[str]) -> None:
 
 
 def training_table(layout: Layout, frame: Frame) -> Table:
-    return replace(layout.read(frame, are_new=False), groups=read_groups(frame, layout.schema))
+    table = layout.read(frame, are_new=False)
+    groups = read_groups(frame, layout.schema)
+    return replace(table, groups=groups, times=read_time_order(frame, layout.schema))
 
 
 def _codes(
@@ -279,7 +294,7 @@ def _profile(frame: Frame, schema: Schema, scales: Mapping[str, str]) -> _Column
         return LevelCounts.of(cells, frame.weights)
 
     summaries = list(in_threads(summarize, scales, worth=frame.is_large))
-    count = RowCount.of(frame.n_rows, frame.weights)
+    count = RowCount.of(frame.n_rows, frame.weights, schema.weight_kind == "frequency")
     columns = dict(zip(scales, summaries, strict=True))
     types = {}
     for name, summary in columns.items():
@@ -324,7 +339,7 @@ def with_range(column: Column, distribution: Distribution) -> Column:
 def rows_of(layout: Layout, table: Table) -> TrainingData:
     """The table under the layout's names and schema. Only its own rows are summarised."""
     distributions = {column.name: _distribution(table, column) for column in table.columns}
-    count = RowCount.of(table.n_rows, table.weights)
+    count = RowCount.of(table.n_rows, table.weights, layout.schema.weight_kind == "frequency")
     columns = []
     for column in table.columns:
         distribution = distributions[column.name]

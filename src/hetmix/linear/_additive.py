@@ -10,9 +10,20 @@ from sklearn.utils.validation import check_is_fitted
 from hetmix._parse import as_frame
 from hetmix._space import bins_for, filled
 from hetmix._stream import Whole
-from hetmix._table import Outcome, Study, Table, TableEstimator, with_outcome
+from hetmix._table import (
+    DateGap,
+    Outcome,
+    Study,
+    Table,
+    TableEstimator,
+    with_date_gaps,
+    with_gap_columns,
+    with_gaps,
+    with_outcome,
+)
 from hetmix._utils import (
     FloatMatrix,
+    FloatVector,
     check_int,
     check_real,
     seed_from,
@@ -28,6 +39,7 @@ from hetmix.linear._effects import (
     pair_frame,
     value_shares,
 )
+from hetmix.linear._forecast import Forecast, forecasts_of
 from hetmix.linear._held_out import HeldOut
 from hetmix.linear._interactions import check_interactions, with_pairs
 from hetmix.linear._intervals import Spread
@@ -50,6 +62,8 @@ class AdditiveModel(TableEstimator):
     # Defaults for model files that were saved before these attributes existed.
     _pairs: tuple[PairBlock, ...] = ()
     _spread: Spread | None = None
+    _gaps: tuple[DateGap, ...] = ()
+    _forecasts: tuple[Forecast, ...] = ()
     intervals = False
 
     def __init__(
@@ -102,11 +116,13 @@ class AdditiveModel(TableEstimator):
         seed = seed_from(self.random_state)
         rows = self._fit_rows(X, sample_weight, self.column_weights)
         rows, outcome = with_outcome(rows, y, self._task)
-        rows = with_word_scores(rows, outcome, seed)
-        wanted = check_interactions(self.interactions, rows.layout.features)
         penalty = self.penalty or DEFAULT_PENALTY
         # The other penalties act on single bins, and the smooth basis mixes bins.
         is_smooth = isinstance(penalty, GroupPenalty)
+        # They also describe the user's own columns, among which a gap between dates has no place.
+        rows, self._gaps = with_date_gaps(rows) if is_smooth else (rows, ())
+        rows = with_word_scores(rows, outcome, seed)
+        wanted = check_interactions(self.interactions, rows.layout.features)
         count_bins = smooth_bins if is_smooth else bins_for
         make_space = smooth_space if is_smooth else plain_space
         n_bins = count_bins(self.n_bins, rows, max(len(outcome.classes) - 1, 1))
@@ -142,6 +158,7 @@ class AdditiveModel(TableEstimator):
 
         self.n_iter_ = max(path.solver.n_iter, 1)
         self._effects = effect_space(space, theta[1:])
+        self._forecasts = forecasts_of(self._effects, rows)
         self._shares = value_shares(space, rows)
         pairs = [
             pair.with_codebook(self._as_reported(training.in_units(pair.codebook), outcome))
@@ -156,22 +173,36 @@ class AdditiveModel(TableEstimator):
         main_sds = effect_spreads(self._effects, rows)
         # Each column of a pair gets half of the pair's variance.
         pair_sds = is_in_pair * sizes / 2**0.5
-        self.feature_importances_ = np.hypot.reduce(np.column_stack([main_sds, pair_sds]), 1)
+        sds = np.hypot.reduce(np.column_stack([main_sds, pair_sds]), 1)
+        self.feature_importances_ = self._by_input(sds)
         return held
+
+    def _by_input(self, sds: FloatVector) -> FloatVector:
+        """The input columns' `sds`. Those of the gaps follow, and each date gets half of one."""
+        names = self._layout.names
+        by_input = sds[: len(names)].copy()
+        for gap, sd in zip(self._gaps, sds[len(names) :], strict=True):
+            dates = [names.index(gap.start), names.index(gap.end)]
+            by_input[dates] = np.hypot(by_input[dates], sd / 2**0.5)
+        return by_input
+
+    def _read(self, X: Any) -> Table:
+        return with_gaps(super()._read(X), self._gaps)
 
     @property
     def effects_(self) -> dict[str, pd.DataFrame]:
         check_is_fitted(self)
         sizes = dict(zip(self._layout.names, self.feature_importances_, strict=True))
+        sizes |= {gap.column.name: min(sizes[gap.start], sizes[gap.end]) for gap in self._gaps}
+        layout = with_gap_columns(self._layout, self._gaps)
         blocks = sorted(self._effects.blocks, key=lambda block: -sizes[block.inputs[0]])
         names = self._effect_names()
         frames: dict[str, pd.DataFrame] = {}
         for block in blocks:
-            frames.update(effect_frames([block], self._layout, self._shares, names))
+            frames.update(effect_frames([block], layout, self._shares, names))
             frames.update(word_frames([block], names))
         pairs = {
-            p.column: pair_frame(p, self._layout, self._shares[p.column], names)
-            for p in self._pairs
+            p.column: pair_frame(p, layout, self._shares[p.column], names) for p in self._pairs
         }
         return frames | pairs
 
@@ -227,10 +258,12 @@ class AdditiveModel(TableEstimator):
         table = self._read(X)
         parts = self._contributions(table)[1]
         predicted = (parts.sum(1) + self.intercept_).argmax(1)
+        frame = self._layout.align(as_frame(X), type(self).__name__)
+        days = {gap.column.name: pd.Series(gap.days(table)).round(2) for gap in self._gaps}
         reasons = largest_parts(
             parts[np.arange(len(parts)), :, predicted],
             [*self._effects.blocks, *self._pairs],
-            self._layout.align(as_frame(X), type(self).__name__),
+            lambda name: days[name] if name in days else frame[name].to_pandas(),
             {column.name for column in table.columns if column.has_items},
             n_reasons,
         )
@@ -241,7 +274,11 @@ class AdditiveModel(TableEstimator):
         blocks = [*self._effects.blocks, *self._pairs]
         k = len(self.intercept_)
         parts = filled(table, blocks, range(0, k * len(blocks), k), k * len(blocks))
-        return [block.column for block in blocks], parts.reshape(table.n_rows, len(blocks), k)
+        parts = parts.reshape(table.n_rows, len(blocks), k)
+        names = [block.column for block in blocks]
+        for forecast in self._forecasts:
+            parts[:, names.index(forecast.column)] += forecast.adjustment(table)
+        return names, parts
 
     def _as_reported(self, theta: FloatMatrix, outcome: Outcome) -> FloatMatrix:
         """The coefficients with the sign that users see. A binary classifier may flip it."""
@@ -253,4 +290,7 @@ class AdditiveModel(TableEstimator):
     def _scores(self, X: Any) -> FloatMatrix:
         table = self._read(X)
         blocks = [*self._effects.blocks, *self._pairs]
-        return filled(table, blocks, [0] * len(blocks), len(self.intercept_)) + self.intercept_
+        scores = filled(table, blocks, [0] * len(blocks), len(self.intercept_)) + self.intercept_
+        for forecast in self._forecasts:
+            scores += forecast.adjustment(table)
+        return scores

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from hetmix._space import NumberBlock, Space, filled, inner_knots, padded
-from hetmix._stream import Distribution, RowCount, Whole
+from hetmix._stream import Distribution, Whole
 from hetmix._table import Study, Table
 from hetmix._utils import FloatMatrix, FloatVector, sampled_positions
 from hetmix.linear._effects import effect_space
@@ -61,7 +61,7 @@ class Spread:
         weights = table.row_weights()
         logs = np.log(errors + _FLOOR * np.average(errors, weights=weights) + 1e-12)
         table = replace(_with_prediction(table, predicted), outcome=logs)
-        count = RowCount.of(table.n_rows, table.weights)
+        count = training.rows.count.like(table.n_rows, table.weights)
         blocks = [*held.directions, *_curve(predicted, weights)]
         effects = Space(())
         sizes = np.zeros(table.n_rows)

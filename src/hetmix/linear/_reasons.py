@@ -1,18 +1,21 @@
 """The largest parts of each row's score, with the cells that they come from."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 
 import numpy as np
 import pandas as pd
 
-from hetmix._parse import Frame
 from hetmix._space import Block
 from hetmix._table import NO_VALUE
 from hetmix._utils import FloatMatrix
 
 
 def largest_parts(
-    parts: FloatMatrix, terms: Sequence[Block], frame: Frame, texts: Collection[str], n_parts: int
+    parts: FloatMatrix,
+    terms: Sequence[Block],
+    cells_of: Callable[[str], pd.Series],
+    texts: Collection[str],
+    n_parts: int,
 ) -> pd.DataFrame:
     """A frame of each row's `n_parts` largest contributions: the term, its cell and its effect.
 
@@ -23,7 +26,7 @@ def largest_parts(
     for index in np.unique(largest):
         inputs = terms[index].inputs
         if len(inputs) <= 2 and not set(inputs) & set(texts):
-            written = [frame[name].to_pandas().astype("string").fillna(NO_VALUE) for name in inputs]
+            written = [cells_of(name).astype("string").fillna(NO_VALUE) for name in inputs]
             cells[:, index] = written[0] if len(inputs) == 1 else written[0] + " × " + written[1]
 
     names = np.array([term.column for term in terms], object)

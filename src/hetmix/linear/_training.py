@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -111,7 +112,9 @@ class Training:
         n_rows = self.rows.count.n_rows
         cv = 5 if is_auto else cv
         if not isinstance(self.rows.tables, Whole):
-            return Folds.of(self.rows.tables, cv, seed, self.outcome)
+            folds = Folds.of(self.rows.tables, cv, seed, self.outcome)
+            times = self.rows.times()
+            return folds if times is None else Folds.forward(times, folds.n_folds)
         table = self.rows.tables.value
         splits = Study(table, self.outcome or NoOutcome()).splits(cv, seed)
         if not is_auto:
@@ -139,7 +142,10 @@ class Training:
                 "Leave out columns, or fit in memory (for a command, set HETMIX_BATCH_ROWS=0).",
             )
             tested = self.sums(space, folds.rows)
-            objectives = _from_folds(tested if len(tested) > 1 else [], merge_all(tested))
+            if folds.are_periods:
+                objectives = _from_periods(tested)
+            else:
+                objectives = _from_folds(tested if len(tested) > 1 else [], merge_all(tested))
         return [objectives[0], *(fold for fold in objectives[1:] if fold.test_weight > 0)]
 
     def sums(self, space: Space, parts: Callable[[Table], Sequence[IntVector]]) -> list[Sums]:
@@ -250,6 +256,14 @@ def _from_folds(tested: Sequence[Sums], whole: Sums) -> list[Objective]:
     """The objective on all rows, then each fold's, whose sums are the total less its test part."""
     pairs = [(whole.without(part), part) for part in tested if part.weight < whole.weight]
     return [GramObjective(whole), *(GramObjective(*pair) for pair in pairs)]
+
+
+def _from_periods(periods: Sequence[Sums]) -> list[Objective]:
+    """The objective on all rows, then each period's, which is fitted on the earlier ones."""
+    dated = periods[:-1]
+    pairs = zip(accumulate(dated, Sums.merge), dated[1:], strict=False)
+    tested = (GramObjective(past, period) for past, period in pairs if past.weight > 0)
+    return [GramObjective(merge_all(periods)), *tested]
 
 
 def _check_classes(n_classes: int, rows: TrainingData) -> None:

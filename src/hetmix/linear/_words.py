@@ -83,13 +83,14 @@ def with_word_scores(
     units = np.unique(sample.groups, return_inverse=True)[1]
     if units.max() + 1 < _MIN_UNITS:
         return rows
+    cross_fitting = _cross_fitting(rows, seed)
     with stage("Weighing the words"):
         pretrained = {name: pretrained_for(name, Sampled(rows)) for name in names}
         models = {name: model for name, model in pretrained.items() if model}
         present = [name for name in names if not sample.is_missing(name).all()]
         weights = sample.row_weights() / sample.row_weights().mean()
         targets = _targets(sample, outcome, weights)
-        folds = _folds(sample, seed)
+        folds = cross_fitting.numbers(sample).astype(np.intp)
         given = _other_columns(rows, names, sample, targets * weights[:, None])
         fitted: dict[str, list[_ScoreReaders]] = {}
         # An embedding comes second, so it is kept only for what it adds to the words.
@@ -119,7 +120,7 @@ def with_word_scores(
         return rows
     readers = {name: Scores(tuple(fit.whole for fit in fits)) for name, fits in fitted.items()}
     by_fold = {name: (readers[name].key, [fit.by_fold for fit in fitted[name]]) for name in fitted}
-    rows = replace(rows, tables=rows.tables.map(partial(_held_out, by_fold, seed)))
+    rows = replace(rows, tables=rows.tables.map(partial(_held_out, by_fold, cross_fitting)))
     inherited = {field.name: getattr(rows, field.name) for field in fields(rows)}
     return ScoredData(**inherited, scores=readers, keeps_axes=keep_axes)
 
@@ -244,8 +245,13 @@ def _indicators(codes: IntVector) -> sparse.csr_array:
     return sparse.csr_array(entries, (len(codes), codes.max() + 1))
 
 
-def _folds(table: Table, seed: int) -> IntVector:
-    return Folds.by_lot(N_FOLDS, seed + 1).numbers(table).astype(np.intp)
+def _cross_fitting(rows: TrainingData, seed: int) -> Folds:
+    """With a time, blocks of it, so that a word gains nothing by naming a period."""
+    times = rows.times()
+    # One unit's texts are more alike than one period's, so a group comes first.
+    if times is None or rows.layout.schema.group in rows.layout.names:
+        return Folds.by_lot(N_FOLDS, seed + 1)
+    return Folds.in_blocks(times, N_FOLDS)
 
 
 def _targets(table: Table, outcome: Outcome, weights: FloatVector) -> FloatMatrix:
@@ -279,9 +285,11 @@ def _other_columns(
     return np.hstack([np.zeros((sample.n_rows, 0)), *(cells_of(b, sample) for b in blocks)])
 
 
-def _held_out(readers: Mapping[str, tuple[int, list[Any]]], seed: int, table: Table) -> Table:
+def _held_out(
+    readers: Mapping[str, tuple[int, list[Any]]], cross_fitting: Folds, table: Table
+) -> Table:
     """The table with each text replaced by a cell that carries its out-of-fold scores."""
-    folds = _folds(table, seed)
+    folds = cross_fitting.numbers(table).astype(np.intp)
     labels = {}
     for name, (key, parts) in readers.items():
         texts, rows = distinct_cells(table, name)

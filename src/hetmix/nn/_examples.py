@@ -11,8 +11,8 @@ from hetmix._table import NoOutcome, Outcome, Study, Table
 from hetmix._utils import FloatVector, HetmixError, IntVector, spans
 
 N_FOLDS = 10
-# The fold number of the user's validation rows. All other rows are then in fold N_FOLDS, which no
-# member holds out.
+# The fold number of the user's validation rows, or the latest. All other rows are then in fold
+# N_FOLDS, which no member holds out.
 SET_ASIDE = -1
 # A memory bound: larger inputs are not cached, but encoded again for each batch.
 _MAX_KEPT_BYTES = 2**30
@@ -49,8 +49,14 @@ class Examples:
 
 
 def in_folds(table: Table, outcome: Outcome | None, seed: int) -> IntVector:
-    """Each row's fold number, keeping groups together."""
-    folds = Study(table, outcome or NoOutcome()).fold_numbers(N_FOLDS, seed)
+    """Each row's fold number, keeping groups together. With a time, the last rows validate."""
+    study = Study(table, outcome or NoOutcome())
+    if table.times is not None and outcome is not None:
+        train, test = study.splits(N_FOLDS // 2, seed)[0]
+        # A unit that spans both sides would have to be left out, so such rows get whole folds.
+        if len(train) + len(test) >= np.count_nonzero(~np.isnan(table.times)):
+            return np.where(np.isin(np.arange(table.n_rows), test), SET_ASIDE, N_FOLDS)
+    folds = study.fold_numbers(N_FOLDS, seed)
     if folds.max() == 0:
         raise HetmixError(
             "A network holds out some rows to know when to stop, and keeps each group together, "

@@ -7,7 +7,14 @@ import numpy as np
 
 from hetmix._parse import as_frame, check_not_empty, match_levels
 from hetmix._schema import Schema
-from hetmix._table import Outcome, Table, TrainingData, read_outcome, with_weights
+from hetmix._table import (
+    Outcome,
+    Table,
+    TrainingData,
+    read_outcome,
+    with_copies_together,
+    with_weights,
+)
 from hetmix._utils import UNSEEN, FloatMatrix, FloatVector, HetmixError, quote
 from hetmix.linear import with_word_scores
 from hetmix.nn._base import NetworkEstimator
@@ -59,6 +66,7 @@ class SupervisedNetwork(NetworkEstimator):
             raise HetmixError("Validation data needs both X_val and y_val.")
         rows = self._fit_rows(X, sample_weight)
         outcome = read_outcome(y, rows.count.n_rows, rows.layout.schema, self._task)
+        rows = with_copies_together(rows, outcome)
         rows = with_word_scores(rows, outcome, schedule.seed, keep_axes=True)
         design = self._design(rows, outcome.n_outputs)
         table, values, weights = _weighted_rows(rows.tables.whole(), outcome.values)

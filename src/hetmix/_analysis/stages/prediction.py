@@ -1,6 +1,7 @@
 """Select the columns that predict the target, fit a predictor, and score both on held-out rows."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import chain
 from typing import Any
@@ -17,13 +18,14 @@ from hetmix._analysis.cross_validation import (
     supported_count,
 )
 from hetmix._analysis.job import Job
+from hetmix._analysis.later_rows import LaterRows, later_rows, ordered_by
 from hetmix._analysis.predictor import ExplainedPredictor, Predictor
-from hetmix._checks import Finding, learnable_rows, suspiciously_strong
+from hetmix._checks import Finding, learnable_rows, likely_time, suspiciously_strong
 from hetmix._schema import Schema, with_scales
 from hetmix._space import features_of
 from hetmix._stats import calibration_table, caps_for_tail
 from hetmix._stream import Distribution
-from hetmix._table import BinaryOutcome, Study, rows_of
+from hetmix._table import BinaryOutcome, DateGap, Study, rows_of, with_date_gaps
 from hetmix._utils import FloatVector, HetmixError, silenced, stage
 from hetmix.plot import effect_frames
 from hetmix.select import StructureSelector
@@ -43,6 +45,8 @@ class Prediction:
     event has the code 1, and `n_capped` extreme numbers are capped. `evidence` has a line for each
     selected column; a vector's columns are one of the `n_features`, and `n_significant` columns
     passed their own test. `effects` and `interactions` are those of the model that was scored.
+    `gaps` are the differences between dates that were offered as columns. `later` is None unless
+    the rows were split in time.
     """
 
     schema: Schema
@@ -59,10 +63,19 @@ class Prediction:
     calibration: pd.DataFrame | None
     thresholds: pd.DataFrame | None
     predictor: Predictor | None
+    gaps: tuple[DateGap, ...]
+    later: LaterRows | None
 
     @property
     def selected(self) -> list[str]:
-        return list(self.evidence["column"])
+        """The selected input columns, among them both dates of a selected gap."""
+        return _input_columns(self.evidence["column"], self.gaps)
+
+    @property
+    def split(self) -> str:
+        if self.later is not None:
+            return "time"
+        return "random" if self.schema.group is None else "group"
 
     @property
     def score(self) -> float:
@@ -84,7 +97,8 @@ class Prediction:
             average_precision_score(y[test], risks[test], sample_weight=weights[test])
             for test in self.validation.tests
         ]
-        return float(np.mean(areas)), float(np.average(y, weights=weights))
+        tested = self.validation.tested
+        return float(np.mean(areas)), float(np.average(y[tested], weights=weights[tested]))
 
     def summary(self) -> dict[str, Any]:
         outcome = self.study.outcome
@@ -98,6 +112,7 @@ class Prediction:
             "sd": self.sd,
             "chance": outcome.chance,
             "n_rows": self.study.n_rows,
+            "split": self.split,
             "n_folds": len(self.validation.tests),
             "n_capped": self.n_capped,
             "score_by_count": by_count if self.selected else {},
@@ -105,7 +120,11 @@ class Prediction:
         }
         if outcome.is_binary:
             figures["pr_auc"], figures["pr_auc_chance"] = self.precision_recall_areas()
-        return {"selected": self.selected, "prediction": figures}
+        if self.later is not None:
+            figures["same_period_score"] = self.later.same_period_score
+            figures["naive_score"] = self.later.naive_score
+        time = self.schema.time
+        return {"selected": self.selected, "prediction": figures, "time": time}
 
 
 def run(job: Job) -> Prediction | None:
@@ -113,14 +132,15 @@ def run(job: Job) -> Prediction | None:
         return None
     labelled = job.labelled[0]
     features = labelled.table.select(job.layout.features)
-    study, findings = learnable_rows(replace(labelled, table=features))
+    labelled = replace(labelled, table=features).with_copies_as_units()
+    study, findings = learnable_rows(labelled)
     for finding in findings:
         job.warn(finding)
     if study is None:
         return None
     try:
         with silenced():
-            prediction = _predicted(job, study)
+            prediction = _predicted_for_its_use(job, study)
     except HetmixError as error:
         job.warn(Finding("no prediction", figures={"error": error}))
         return None
@@ -129,38 +149,62 @@ def run(job: Job) -> Prediction | None:
     return prediction
 
 
-def _predicted(job: Job, labelled: Study) -> Prediction:
+def _predicted_for_its_use(job: Job, study: Study) -> Prediction:
+    """Unasked, the rows are split in time by a date that sorts them, or that the model uses."""
+    if job.schema.time is not None or job.schema.treatment is not None:
+        return _predicted(job, study, job.schema.time is not None)
+    at_random = None
+    time = likely_time(study.table)
+    if time is None:
+        at_random = _predicted(job, study)
+        time = likely_time(study.table, list(at_random.evidence["column"]))
+    if time is not None:
+        layout = replace(job.layout, schema=replace(job.layout.schema, time=time))
+        in_time = replace(job, schema=replace(job.schema, time=time), layout=layout)
+        with suppress(HetmixError):  # too few of its periods can be scored
+            return _predicted(in_time, ordered_by(study, time))
+    return at_random or _predicted(job, study)
+
+
+def _predicted(job: Job, labelled: Study, is_time_given: bool = False) -> Prediction:
     as_given = labelled.sample(_MAX_ROWS, job.seed)
     capped = _capped(as_given)
     study = _with_event_last(capped)
     outcome = study.outcome
-    rows = job.training_rows(study.table)
+    rows, gaps = with_date_gaps(job.training_rows(study.table))
+    study = replace(study, table=rows.tables.whole())
+    layout = rows.layout
     with stage("Selecting columns"):
         selector = StructureSelector(n_resamples=0, random_state=job.seed).fit(rows, outcome)
-    ranked = ranked_features(selector, job.layout)
+    ranked = ranked_features(selector, layout)
     selected = list(selector.order_)
-    n_features = len(features_of(job.layout.select(selected)))
+    n_features = len(features_of(layout.select(selected)))
 
     # With no column selected, this fit only sets the penalty for the folds.
-    runners_up = list(chain(*ranked[: counts_to_try(outcome, job.layout, 0)[-1]]))
-    model = _fitted(job, capped, selected or runners_up)
+    runners_up = list(chain(*ranked[: counts_to_try(outcome, layout, 0)[-1]]))
+    model = _fitted(job, capped, _input_columns(selected or runners_up, gaps))
     validation = cross_validate(study, rows, selector, model, job.seed)
     n_supported = supported_count(study, validation, n_features)
     if n_supported > n_features:
         n_features = n_supported
         selected = list(chain(*ranked[:n_supported]))
-        model = _fitted(job, capped, selected, interactions=0)
+        model = _fitted(job, capped, _input_columns(selected, gaps), interactions=0)
         validation = validation.with_count(n_supported)
 
     n_capped = int((capped.outcome.values != as_given.outcome.values).sum())
     predictor = model if selected else None
     if selected and n_capped:
-        predictor = _fitted(job, as_given, selected, interactions=model.interactions)
+        predictor = _fitted(job, as_given, model.features_, interactions=model.interactions)
     explained: ExplainedPredictor = model
-    predicted = validation.predictions[-1]
+    tested = study.take(validation.tested)
+    predicted = validation.predictions[-1][validation.tested]
     calibration = None
     if not outcome.is_censored:
-        calibration = calibration_table(predicted, outcome.values, study.weights)
+        calibration = calibration_table(predicted, tested.outcome.values, tested.weights)
+    later = None
+    if study.table.times is not None:
+        scored = model if selected else None
+        later = later_rows(study, job.layout, validation, scored, is_time_given, job.seed)
     return Prediction(
         schema=job.schema,
         study=study,
@@ -174,9 +218,16 @@ def _predicted(job: Job, labelled: Study) -> Prediction:
         effects=effect_frames(explained) if selected else {},
         interactions=explained.interactions_ if selected else [],
         calibration=calibration,
-        thresholds=_thresholds(study, predicted[:, 1]) if outcome.is_binary else None,
+        thresholds=_thresholds(tested, predicted[:, 1]) if outcome.is_binary else None,
         predictor=predictor,
+        gaps=gaps,
+        later=later,
     )
+
+
+def _input_columns(names: Iterable[str], gaps: Sequence[DateGap]) -> list[str]:
+    dates = {gap.column.name: (gap.start, gap.end) for gap in gaps}
+    return list(dict.fromkeys(chain(*(dates.get(name, (name,)) for name in names))))
 
 
 def _capped(study: Study) -> Study:
@@ -224,9 +275,9 @@ def _doubts(prediction: Prediction, seed: int) -> list[Finding]:
     if not prediction.selected:
         return [Finding("no better than chance")]
     schema = prediction.schema
-    vouched = (*schema.keep, *schema.baseline, schema.treatment)
+    vouched = (*schema.keep, *schema.baseline, schema.treatment, schema.time)
     table = prediction.study.table.select([n for n in prediction.selected if n not in vouched])
-    findings = suspiciously_strong(replace(prediction.study, table=table), seed)
+    findings = suspiciously_strong(replace(prediction.study, table=table).without_times(), seed)
     error = prediction.sd / np.sqrt(len(prediction.validation.tests))
     if prediction.score - prediction.study.outcome.chance <= 2 * error:
         findings.append(Finding("barely predicted"))

@@ -20,6 +20,7 @@ from hetmix._report.section import (
     Part,
     Section,
 )
+from hetmix._report.sections import later_rows
 from hetmix._report.sections.effects import effect_figures, effects_table
 from hetmix._report.sections.selection import MAX_LISTED, unlisted
 from hetmix._utils import (
@@ -46,7 +47,10 @@ _HOW_WELL = (
 
 
 def sections(result: Prediction) -> list[Section]:
-    parts: list[Part] = [_key_figures(result), *_columns(result)]
+    parts: list[Part] = [_key_figures(result)]
+    if result.later is not None and result.selected:
+        parts += later_rows.parts(result.later, result.study.outcome)
+    parts += _columns(result)
     if result.selected:
         parts += [*_checks(result), *_thresholds(result), *_effects(result)]
     title = f"What predicts {result.schema.target}"
@@ -56,10 +60,14 @@ def sections(result: Prediction) -> list[Section]:
 def _key_figures(result: Prediction) -> KeyFigures:
     outcome = result.study.outcome
     spread = f" ± {result.sd:.2f}" if result.sd >= _VISIBLE else ""
-    figures = [
-        (f"{result.score:z.2f}{spread}", f"held-out {outcome.metric}"),
-        (f"{outcome.chance:.2f}", f"{outcome.metric} by chance"),
-    ]
+    label = f"{outcome.metric} on later rows" if result.later else f"held-out {outcome.metric}"
+    figures = [(f"{result.score:z.2f}{spread}", label)]
+    if result.later is not None:
+        figures.append((f"{result.later.same_period_score:z.2f}", "within the same period"))
+    if result.later is not None and outcome.is_numeric:
+        figures.append((f"{result.later.naive_score:z.2f}", "for a naive forecast"))
+    else:
+        figures.append((f"{outcome.chance:.2f}", f"{outcome.metric} by chance"))
     if outcome.is_binary:
         area, by_chance = result.precision_recall_areas()
         figures += [(f"{area:.2f}", "held-out PR-AUC"), (f"{by_chance:.2f}", "PR-AUC by chance")]
@@ -73,15 +81,21 @@ def _findings(result: Prediction) -> list[str]:
         return [f"No column tells more about {target} than chance would."]
     progress = (result.score - outcome.chance) / (1 - outcome.chance)
     how_well = next(words for least, words in _HOW_WELL if progress >= least)
-    *leading, last = map(quote, result.selected[:3])
+    *leading, last = map(quote, result.evidence["column"][:3])
     columns = f"{', '.join(leading)} and {last}" if leading else last
-    chiefly = "chiefly " if len(result.selected) > 3 else ""
+    chiefly = "chiefly " if len(result.evidence) > 3 else ""
     spread = f" (give or take {result.sd:.2f})" if result.sd >= _VISIBLE else ""
     findings = [
         f"{target} can be predicted {how_well}, {chiefly}from {columns}.",
         f"On held-out rows the {outcome.metric} is {result.score:z.2f}{spread}, where guessing "
         f"gives {outcome.chance:g}.",
     ]
+    if result.later is not None:
+        findings[1] = later_rows.finding(result.later, outcome, f"{result.score:z.2f}{spread}")
+        if result.score < max(result.later.naive_score, outcome.chance) + _VISIBLE:
+            findings[0] = (
+                f"{target} goes {chiefly}with {columns}, but later rows are predicted poorly."
+            )
     for first, second in result.interactions[: _n_pairs_shown(result)]:
         findings.append(f"The effect of {quote(first)} depends on {quote(second)}.")
     return findings
@@ -115,7 +129,7 @@ def _columns(result: Prediction) -> list[Part]:
     if "Stand-ins" in shown:
         note += " The data cannot tell a column from its stand-ins: any of them may be the one."
     reason = result.stop_reason
-    if len(result.selected) > result.n_significant:
+    if len(result.evidence) > result.n_significant:
         reason = "Some are too weak to tell from chance alone, but held-out rows bear them out."
     return [
         Listing("selection", values, shown[:MAX_LISTED]),
@@ -188,10 +202,11 @@ def _method(result: Prediction) -> str:
         rows = f"a sample of {rows}"
     group = result.schema.group
     together = "" if group is None else f", with each {group} kept in one fold"
+    folds = "folds" if result.later is None else "successive periods in the later half"
     text = (
         "Columns were selected at a false discovery rate of 5%, and an additive model was fitted "
         "to them. Its scores are the mean and standard deviation over "
-        f"{len(result.validation.tests)} folds of {rows}{together}. Each fold chose as many "
+        f"{len(result.validation.tests)} {folds} of {rows}{together}. Each fold chose as many "
         "columns, and any pairs, without the rows that it is scored on."
     )
     if result.n_capped:

@@ -242,8 +242,13 @@ class TargetEncoder(TakesGroups, ForLevels):
                 "with cv as a number and any groups named in the schema."
             )
 
-        if is_by_folds:
+        times = rows.times()
+        is_in_order = is_by_folds or self.method == "ordered"
+        follows_time = times is not None and isinstance(tables, Whole) and is_in_order
+        if is_by_folds and not follows_time:
             folds = Folds.of(tables, self.cv, seed, rule.outcome)
+            if times is not None and rows.layout.schema.group is None:
+                folds = Folds.in_blocks(times, folds.n_folds)
             books = out_of_fold(tables, rule, smoother, codes, folds)
             if self.handle_missing == "nan":
                 for book in books:
@@ -252,7 +257,9 @@ class TargetEncoder(TakesGroups, ForLevels):
             return [_ByFold(code.column, code.suffixes, code, folds, book) for code, book in pairs]
         table = tables.whole()
         held_out = HeldOutStatistics(rule.of(table), Study(table, rule.outcome), smoother)
-        if self.method == "out_of_fold":
+        if follows_time:
+            statistics = held_out.from_the_past()
+        elif self.method == "out_of_fold":
             statistics = held_out.out_of_splits(self.cv, seed)
         elif self.method == "ordered":
             statistics = held_out.ordered(seed if self.shuffle else None)

@@ -1,7 +1,7 @@
 """Target statistics of the training rows, each computed without the row's own target."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -97,6 +97,12 @@ class HeldOutStatistics:
     def ordered(self, seed: int | None) -> Statistics:
         """Statistics from earlier rows only, in a random order or, with no seed, the table's."""
         return self._in_turn(seed, is_included=False)
+
+    def from_the_past(self) -> Statistics:
+        """Statistics from the rows of earlier times only, and never from a row's own unit."""
+        periods = self.study.fold_numbers(self.n_rows, 0)
+        study = replace(self.study, table=replace(self.study.table, groups=periods))
+        return replace(self, study=study).ordered(None)
 
     def _in_turn(self, seed: int | None, *, is_included: bool) -> Statistics:
         n_units = self.n_rows if self.groups is None else int(self.groups.max()) + 1

@@ -7,7 +7,7 @@ import pandas as pd
 from scipy import sparse
 
 from hetmix._space import Space, cells_of
-from hetmix._table import Table, joined, row_numbers, units_of
+from hetmix._table import Table, joined, row_numbers, time_blocks, units_of
 from hetmix._utils import FloatMatrix, FloatVector, IntVector, random_keys
 from hetmix.linear import Training
 from hetmix.select._structure.problem import RIDGE
@@ -58,8 +58,11 @@ class Inflation:
         targets = training.targets(table)
         members = None
         errors = [targets, targets - space.project(table, theta[1:]) - theta[0]]
-        if table.groups is not None:
-            places = (pd.factorize(table.groups)[0], np.arange(table.n_rows))
+        groups = table.groups
+        if table.times is not None:  # neighbours in time repeat each other too
+            groups = time_blocks(table.times, round(table.n_rows**0.5), groups)
+        if groups is not None:
+            places = (pd.factorize(groups)[0], np.arange(table.n_rows))
             members = sparse.csr_array((table.row_weights(), places))
         return cls(space, table, errors, members, thinning)
 

@@ -7,7 +7,7 @@ from scipy import linalg, sparse
 
 from hetmix._space import Space, model_space
 from hetmix._stats import caps_for_tail
-from hetmix._stream import RowCount, Whole
+from hetmix._stream import Whole
 from hetmix._table import Outcome, TrainingData, sample_rows
 from hetmix._utils import FloatMatrix, FloatVector, IntVector, warn
 from hetmix.graph import FeatureGraph
@@ -58,7 +58,7 @@ def in_memory(training: Training) -> Training:
     sample = sample_rows(rows.tables, max(_SCREENED_CELLS // len(rows.layout.columns), 1000), 0)
     if sample.n_rows < rows.count.n_rows:
         warn(f"The columns are first screened on a sample of {sample.n_rows:,} rows.")
-    count = RowCount.of(sample.n_rows, sample.weights)
+    count = rows.count.like(sample.n_rows, sample.weights)
     return replace(training, rows=replace(rows, tables=Whole(sample), count=count))
 
 
