@@ -15,7 +15,7 @@ from benchmarks._data import one_factor, planted
 from hetmix._io.write import write_tables
 from hetmix._stream.stream import Whole
 from hetmix.cluster import KMedoids, KPrototypes
-from hetmix.cluster._embedding.kmeans import Points, lloyd
+from hetmix.cluster._embedding.kmeans import WeightedPoints, lloyd
 from hetmix.embed import GraphSpectralEmbedding
 from hetmix.encode import OneHotEncoder, TargetEncoder
 from hetmix.graph import WassersteinGraph
@@ -75,7 +75,7 @@ def _on_a_million_rows() -> Iterator[Job]:
     floor = Floor("write a value for each cell", "T + 8 * n * c")
     yield Job("target encoding", labels, work, floor)
 
-    points = Points(embedding.transform(X), np.ones(len(X)))
+    points = WeightedPoints(embedding.transform(X), np.ones(len(X)))
     work = partial(lloyd, Whole(points), points.coordinates[:4], 20, 1e-6)
     floor = Floor("compare each row with four centres, i times", "i * T", "i * 8 * n * c")
     table = pd.DataFrame(points.coordinates)

@@ -12,7 +12,7 @@ from benchmarks._data import Public
 from benchmarks._slides_published import ALGORITHMS
 from hetmix.cluster import EmbeddingClustering
 from hetmix.cluster._embedding.algorithms import SEARCHES
-from hetmix.cluster._embedding.kmeans import Points
+from hetmix.cluster._embedding.kmeans import WeightedPoints
 from hetmix.embed import GraphSpectralEmbedding
 from hetmix.graph import FactorizedGraph, MarkovGraph, WassersteinGraph
 
@@ -53,7 +53,7 @@ def screen(table: Public, published: Iterable[int]) -> pd.DataFrame:
     for graph, method in ((graph, method) for graph in GRAPHS for method in METHODS):
         full = coordinates(table, graph, method)
         for dimension in sorted({d for d in wanted if d < full.shape[1]} | {full.shape[1]}):
-            points = Points(full[:, :dimension].copy(), np.ones(len(full)))
+            points = WeightedPoints(full[:, :dimension].copy(), np.ones(len(full)))
             for name, algorithm in ALGORITHMS.items():
                 labels = SEARCHES[algorithm](points).run(k, 3, 0).anchors.labels(points.coordinates)
                 lines.append((graph, method, dimension, name, *agreement(table, labels)))

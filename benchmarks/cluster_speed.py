@@ -25,7 +25,7 @@ from benchmarks._measure import megabytes, seconds
 from benchmarks._page import table
 from hetmix import HetmixWarning, cluster
 from hetmix._stream.stream import Whole
-from hetmix.cluster._prototypes.costs import Sums
+from hetmix.cluster._prototypes.costs import PrototypeSums
 from hetmix.cluster._prototypes.dissimilarity import Basis
 
 PEERS = ("kmodes", "FasterKModes")
@@ -96,7 +96,7 @@ def _against_faster_kmodes() -> Iterator[tuple[str, str, float, float]]:
     whole_fit = seconds(lambda: model.fit(X), 2)
     batches = Whole(model._coding.code(model._read(X)))
     basis = Basis.of(model._coding, batches, dict.fromkeys(X, 1), model.gamma)
-    ours = seconds(lambda: basis.around(Sums.of(batches.value, model._prototypes)), 10)
+    ours = seconds(lambda: basis.around(PrototypeSums.of(batches.value, model._prototypes)), 10)
     theirs = (seconds(partial(peer, 7), 2) - seconds(partial(peer, 1), 2)) / 6
     yield "1,000,000 rows, one iteration", "FasterKModes", theirs, ours
     yield "1,000,000 rows, a fit", "FasterKModes", seconds(partial(peer, 100), 1), whole_fit

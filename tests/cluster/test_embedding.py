@@ -13,7 +13,7 @@ from hetmix import HetmixError, HetmixWarning
 from hetmix._stream.stream import Batches, Whole
 from hetmix.cluster import EmbeddingClustering
 from hetmix.cluster._embedding.algorithms import Anchors, ward_joins
-from hetmix.cluster._embedding.kmeans import Points, lloyd, nearest
+from hetmix.cluster._embedding.kmeans import WeightedPoints, lloyd, nearest
 from hetmix.cluster._embedding.kmeans_kernels import spread_starts
 from hetmix.cluster._starts import spread_rows, start_draws
 from hetmix.embed import GraphSpectralEmbedding
@@ -24,7 +24,7 @@ ALGORITHMS = ["kmeans", "kmedoids", "agglomerative"]
 
 def cloud(seed, n_rows=80, width=3):
     random = np.random.default_rng(seed)
-    return Points(random.normal(size=(n_rows, width)), random.integers(1, 4, n_rows) * 1.0)
+    return WeightedPoints(random.normal(size=(n_rows, width)), random.integers(1, 4, n_rows) * 1.0)
 
 
 def one_blob(n_rows, seed):

@@ -85,7 +85,8 @@ def test_column_weights_decide_between_two_structures(new, heavy):
 
 def test_row_weights_count_rows(new):
     table, weights = planted(150)[0], np.arange(150) % 4
-    weighted = new(3).fit(table, sample_weight=weights)
+    weighted = new(3).set_params(schema={"weight_kind": "frequency"})
+    weighted.fit(table, sample_weight=weights)
     repeated = new(3).fit(table.loc[table.index.repeat(weights)])
     assert_array_equal(weighted.labels_, repeated.predict(table))
     assert weighted.inertia_ == pytest.approx(repeated.inertia_, rel=1e-5)

@@ -9,7 +9,7 @@ from scipy.sparse.csgraph import connected_components
 from scipy.spatial.distance import cdist
 
 from hetmix._utils import FloatMatrix, FloatVector, IntMatrix, IntVector, run_in_threads, spans
-from hetmix.cluster._embedding.kmeans import Points, best_of_starts
+from hetmix.cluster._embedding.kmeans import WeightedPoints, best_of_starts
 from hetmix.cluster._embedding.ward_kernels import join_pairs, least_squares
 from hetmix.cluster._medoids.pam import MEDOID_ROWS, best_medoids, check_matrix
 
@@ -72,7 +72,7 @@ class ClusterSearch:
     trial_rows: int | None = None
     refit_rows = 2000
 
-    def __init__(self, points: Points, max_iter: int = 100, tol: float = 1e-4) -> None:
+    def __init__(self, points: WeightedPoints, max_iter: int = 100, tol: float = 1e-4) -> None:
         self.points = points
         self.max_iter = max_iter
         self.tol = tol
@@ -90,7 +90,9 @@ class MeanSearch(ClusterSearch):
     def run(
         self, k: int, n_init: int, seed: int, weights: FloatVector | None = None
     ) -> SearchResult:
-        points = self.points if weights is None else Points(self.points.coordinates, weights)
+        points = (
+            self.points if weights is None else WeightedPoints(self.points.coordinates, weights)
+        )
         result = best_of_starts(points, k, n_init, seed, self.max_iter, self.tol)
         return SearchResult(Anchors.of_centres(result.centres), result.n_iter, result.converged)
 

@@ -6,7 +6,7 @@ from hetmix._table import Table, TrainingData
 from hetmix._utils import FloatVector, IntVector, sampled_positions
 from hetmix.cluster._assign_labels import Placed
 from hetmix.cluster._embedding.algorithms import MeanSearch
-from hetmix.cluster._embedding.kmeans import Points
+from hetmix.cluster._embedding.kmeans import WeightedPoints
 from hetmix.cluster._mixture.em import in_chunks, iterate, place_rows
 from hetmix.cluster._mixture.model import Mixture
 from hetmix.cluster._mixture.selection import MixtureSelector, mixture_stability
@@ -35,7 +35,7 @@ def by_mixture(
     examined: Examined,
     rows: TrainingData,
     sample: Table,
-    points: Points,
+    points: WeightedPoints,
     k: int,
     counts: list[int],
     seed: int,

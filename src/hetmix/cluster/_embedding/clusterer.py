@@ -35,7 +35,7 @@ from hetmix.cluster._embedding.diagnostics import (
     stabilities,
 )
 from hetmix.cluster._embedding.embedded import Embedded, new_embedding
-from hetmix.cluster._embedding.kmeans import DistinctPoints, Points, lloyd
+from hetmix.cluster._embedding.kmeans import DistinctPoints, WeightedPoints, lloyd
 from hetmix.cluster._mixture.model import Mixture
 from hetmix.cluster._verdict.examined import Examined
 from hetmix.embed import Embedding, GraphSpectralEmbedding
@@ -281,7 +281,7 @@ class EmbeddingClustering(Clusterer):
 
     def _embed_rows(
         self, examined: Examined, rows: TrainingData, sample: Table
-    ) -> tuple[Stream[Embedded], Points, FloatMatrix]:
+    ) -> tuple[Stream[Embedded], WeightedPoints, FloatMatrix]:
         """The embedded rows, the embedded sample, and a distinct point per possible cluster."""
         most = self._most_clusters
         embedding = self.embedding_
@@ -335,7 +335,11 @@ class EmbeddingClustering(Clusterer):
         return anchors.reordered(order), sizes[order]
 
     def _place_rows(
-        self, embedded: Stream[Embedded], sampled: Points, anchors: Anchors, sizes: FloatVector
+        self,
+        embedded: Stream[Embedded],
+        sampled: WeightedPoints,
+        anchors: Anchors,
+        sizes: FloatVector,
     ) -> Placed:
         """Label all rows, and store the anchors in order of decreasing cluster size."""
         sampled_labels = anchors.labels(sampled.coordinates)

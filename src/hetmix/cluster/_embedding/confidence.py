@@ -3,13 +3,13 @@
 import numpy as np
 
 from hetmix._utils import FloatMatrix, IntVector
-from hetmix.cluster._embedding.kmeans import Points
+from hetmix.cluster._embedding.kmeans import WeightedPoints
 
 # Only pairs among this many centres are used, since their number grows quadratically.
 _MAX_CENTRES = 100
 
 
-def spread_between(points: Points, labels: IntVector, centres: FloatMatrix) -> float:
+def spread_between(points: WeightedPoints, labels: IntVector, centres: FloatMatrix) -> float:
     """The mean within-cluster variance along the directions between pairs of centres.
 
     Variance in other directions cannot confuse two clusters.

@@ -7,7 +7,7 @@ from hetmix._table import Table
 from hetmix._utils import FloatVector, IntVector
 from hetmix.cluster._choose import SCORED_ROWS, score_counts, silhouette
 from hetmix.cluster._embedding.algorithms import Anchors, ClusterSearch
-from hetmix.cluster._embedding.kmeans import Points
+from hetmix.cluster._embedding.kmeans import WeightedPoints
 from hetmix.cluster._stability import cluster_stability
 
 
@@ -28,7 +28,7 @@ def silhouette_by_count(
     return score_counts(counts, label, distances, scored.weights)
 
 
-def silhouette_of(points: Points, labels: IntVector, seed: int) -> float:
+def silhouette_of(points: WeightedPoints, labels: IntVector, seed: int) -> float:
     positions = np.random.default_rng(seed).permutation(len(points))[:SCORED_ROWS]
     distances = cdist(points.coordinates[positions], points.coordinates[positions])
     return silhouette(distances, labels[positions], points.weights[positions])
@@ -37,7 +37,7 @@ def silhouette_of(points: Points, labels: IntVector, seed: int) -> float:
 def stabilities(
     kind: type[ClusterSearch],
     sample: Table,
-    points: Points,
+    points: WeightedPoints,
     anchors: Anchors,
     n_init: int,
     seed: int,

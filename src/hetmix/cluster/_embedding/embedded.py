@@ -8,7 +8,7 @@ from sklearn.base import clone
 
 from hetmix._table import Table
 from hetmix._utils import FloatMatrix, HetmixError, has_open_seed
-from hetmix.cluster._embedding.kmeans import Points
+from hetmix.cluster._embedding.kmeans import WeightedPoints
 from hetmix.embed import Embedding, GraphSpectralEmbedding
 
 
@@ -24,8 +24,8 @@ class Embedded:
         return self.table.n_rows
 
     @property
-    def points(self) -> Points:
-        return Points(self.coordinates, self.table.row_weights().copy())
+    def points(self) -> WeightedPoints:
+        return WeightedPoints(self.coordinates, self.table.row_weights().copy())
 
     def take(self, rows: slice) -> "Embedded":
         return Embedded(self.table.take(rows), self.coordinates[rows])

@@ -14,7 +14,7 @@ _CHUNK = 32768
 
 
 @dataclass(frozen=True)
-class Points:
+class WeightedPoints:
     """Embedded rows with their weights."""
 
     coordinates: FloatMatrix
@@ -23,18 +23,20 @@ class Points:
     def __len__(self) -> int:
         return len(self.weights)
 
-    def take(self, rows: slice | IntVector) -> "Points":
-        return Points(self.coordinates[rows], self.weights[rows])
+    def take(self, rows: slice | IntVector) -> "WeightedPoints":
+        return WeightedPoints(self.coordinates[rows], self.weights[rows])
 
-    def including(self, distinct: FloatMatrix) -> "Points":
+    def including(self, distinct: FloatMatrix) -> "WeightedPoints":
         """These points, with `distinct` appended if they hold fewer different points than it."""
         if len(DistinctPoints.of(self, len(distinct)).coordinates) == len(distinct):
             return self
         weights = np.append(self.weights, np.full(len(distinct), self.weights.min()))
-        return Points(np.vstack([self.coordinates, distinct]), weights)
+        return WeightedPoints(np.vstack([self.coordinates, distinct]), weights)
 
 
-def nearest(points: Points, centres: FloatMatrix) -> tuple[IntVector, FloatVector, FloatMatrix]:
+def nearest(
+    points: WeightedPoints, centres: FloatMatrix
+) -> tuple[IntVector, FloatVector, FloatMatrix]:
     """Each point's nearest centre and squared distance, and each centre's sums."""
     labels = np.empty(len(points), np.int64)
     squares = np.empty(len(points))
@@ -56,7 +58,7 @@ class ClusterSums:
     farthest_square: float
 
     @classmethod
-    def of(cls, points: Points, centres: FloatMatrix) -> "ClusterSums":
+    def of(cls, points: WeightedPoints, centres: FloatMatrix) -> "ClusterSums":
         if len(points) > _CHUNK:
             pieces = (points.take(rows) for rows in spans(len(points), _CHUNK))
             return merge_all(in_threads(lambda piece: cls.of(piece, centres), pieces))
@@ -85,7 +87,9 @@ class KMeansResult:
     converged: bool
 
 
-def lloyd(points: Stream[Points], centres: FloatMatrix, max_iter: int, tol: float) -> KMeansResult:
+def lloyd(
+    points: Stream[WeightedPoints], centres: FloatMatrix, max_iter: int, tol: float
+) -> KMeansResult:
     """The result of Lloyd's algorithm from the starting `centres`.
 
     It stops when no squared shift of a centre exceeds `tol` times the mean squared distance.
@@ -111,7 +115,12 @@ def lloyd(points: Stream[Points], centres: FloatMatrix, max_iter: int, tol: floa
 
 
 def best_of_starts(
-    points: Points, n_clusters: int, n_init: int, seed: int, max_iter: int = 100, tol: float = 1e-4
+    points: WeightedPoints,
+    n_clusters: int,
+    n_init: int,
+    seed: int,
+    max_iter: int = 100,
+    tol: float = 1e-4,
 ) -> KMeansResult:
     """The lowest inertia from `n_init` k-means++ starts."""
 
@@ -133,7 +142,7 @@ class DistinctPoints:
     most: int
 
     @classmethod
-    def of(cls, points: Points, most: int) -> "DistinctPoints":
+    def of(cls, points: WeightedPoints, most: int) -> "DistinctPoints":
         counted = points.coordinates[points.weights > 0]
         for rows in (counted[: 4 * most], counted):  # the first few are usually enough
             first = np.unique(np.round(rows, 12) + 0.0, axis=0, return_index=True)[1]
@@ -143,4 +152,4 @@ class DistinctPoints:
 
     def merge(self, other: "DistinctPoints") -> "DistinctPoints":
         both = np.vstack([self.coordinates, other.coordinates])
-        return DistinctPoints.of(Points(both, np.ones(len(both))), self.most)
+        return DistinctPoints.of(WeightedPoints(both, np.ones(len(both))), self.most)

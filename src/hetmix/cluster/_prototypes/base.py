@@ -23,7 +23,7 @@ from hetmix.cluster._base import Clusterer, too_few_rows, warn_of_iterations
 from hetmix.cluster._choose import SCORED_ROWS, best_count, score_counts
 from hetmix.cluster._distinct import DistinctRows, varying_weights
 from hetmix.cluster._prototypes.coding import Coding, PrototypeRows
-from hetmix.cluster._prototypes.costs import Prototypes, Sums
+from hetmix.cluster._prototypes.costs import Prototypes, PrototypeSums
 from hetmix.cluster._prototypes.dissimilarity import Basis
 from hetmix.cluster._prototypes.iterate import PrototypeFit, converge
 from hetmix.cluster._starts import first_least, spread_rows, start_draws
@@ -95,7 +95,7 @@ class PrototypeClusterer(Clusterer):
     def _check_parameters(self) -> None:
         """Check the subclass's parameters."""
 
-    def _update(self, sums: Sums, basis: Basis) -> Prototypes:
+    def _update(self, sums: PrototypeSums, basis: Basis) -> Prototypes:
         raise NotImplementedError
 
     @property
@@ -171,7 +171,9 @@ class PrototypeClusterer(Clusterer):
         return fits[first_least([fit.objective for fit in fits])]
 
     def _run(self, rows: PrototypeRows, start: Prototypes, basis: Basis) -> PrototypeFit:
-        return self._converge(Whole(rows), self._update(Sums.of(rows, start), basis), basis)
+        return self._converge(
+            Whole(rows), self._update(PrototypeSums.of(rows, start), basis), basis
+        )
 
     def _converge(
         self, batches: Stream[PrototypeRows], start: Prototypes, basis: Basis

@@ -78,7 +78,7 @@ class Prototypes:
 
 
 @dataclass(frozen=True)
-class Sums:
+class PrototypeSums:
     """Each cluster's total weight, moments of the numbers (see `add_rows`) and slot counts.
 
     `cost` is the weighted cost of all the rows.
@@ -90,10 +90,10 @@ class Sums:
     cost: float = 0.0
 
     @classmethod
-    def of(cls, rows: PrototypeRows, prototypes: Prototypes) -> "Sums":
+    def of(cls, rows: PrototypeRows, prototypes: Prototypes) -> "PrototypeSums":
         """The sums after assigning each row to its cheapest cluster."""
 
-        def summarize(chunk: slice) -> Sums:
+        def summarize(chunk: slice) -> PrototypeSums:
             sums = cls._zero(rows, *prototypes.slot_costs.shape)
             cost = 0.0
             for span, labels, least in prototypes.assign(rows, chunk):
@@ -104,31 +104,33 @@ class Sums:
         return merge_all(in_threads(summarize, spans(len(rows), _CHUNK) or [slice(0, 0)]))
 
     @classmethod
-    def of_all(cls, rows: PrototypeRows, n_slots: int) -> "Sums":
+    def of_all(cls, rows: PrototypeRows, n_slots: int) -> "PrototypeSums":
         """The sums of all rows as one cluster."""
         return cls.of_labels(rows, np.zeros(len(rows), np.int64), 1, n_slots)
 
     @classmethod
     def of_labels(
         cls, rows: PrototypeRows, labels: IntVector, n_clusters: int, n_slots: int
-    ) -> "Sums":
+    ) -> "PrototypeSums":
         sums = cls._zero(rows, n_clusters, n_slots)
         sums._add(rows, slice(0, len(rows)), labels)
         return sums
 
-    def merge(self, other: "Sums") -> "Sums":
-        return Sums(
+    def merge(self, other: "PrototypeSums") -> "PrototypeSums":
+        return PrototypeSums(
             self.sizes + other.sizes,
             self.moments + other.moments,
             self.counts + other.counts,
             self.cost + other.cost,
         )
 
-    def take(self, clusters: IntVector) -> "Sums":
-        return Sums(self.sizes[clusters], self.moments[clusters], self.counts[clusters], self.cost)
+    def take(self, clusters: IntVector) -> "PrototypeSums":
+        return PrototypeSums(
+            self.sizes[clusters], self.moments[clusters], self.counts[clusters], self.cost
+        )
 
     @classmethod
-    def _zero(cls, rows: PrototypeRows, n_clusters: int, n_slots: int) -> "Sums":
+    def _zero(cls, rows: PrototypeRows, n_clusters: int, n_slots: int) -> "PrototypeSums":
         moments = np.zeros((n_clusters, len(rows.numbers), 3))
         return cls(np.zeros(n_clusters), moments, np.zeros((n_clusters, n_slots)))
 

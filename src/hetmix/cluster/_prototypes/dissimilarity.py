@@ -9,7 +9,7 @@ import numpy as np
 from hetmix._stream import Stream
 from hetmix._utils import BoolArray, FloatMatrix, FloatVector, IntMatrix
 from hetmix.cluster._prototypes.coding import Coding, PrototypeRows
-from hetmix.cluster._prototypes.costs import Prototypes, Sums
+from hetmix.cluster._prototypes.costs import Prototypes, PrototypeSums
 
 
 @dataclass(frozen=True)
@@ -22,7 +22,7 @@ class Basis:
 
     coding: Coding
     units: FloatVector
-    whole: Sums
+    whole: PrototypeSums
 
     @classmethod
     def of(
@@ -33,7 +33,7 @@ class Basis:
         gamma: float,
     ) -> "Basis":
         """The basis for the table in `batches`. `weights` lists the columns that vary."""
-        whole = batches.reduce(lambda rows: Sums.of_all(rows, coding.n_slots))
+        whole = batches.reduce(lambda rows: PrototypeSums.of_all(rows, coding.n_slots))
         units = np.array([float(weights.get(name, 0)) for name in coding.names])
         n_numeric = len(coding.numeric)
         variances = _squares(whole)[0] / np.maximum(whole.moments[0, :, 0], 1e-300)
@@ -63,29 +63,29 @@ class Basis:
     def _overall_modes(self) -> IntMatrix:
         return self.coding.modes(self.whole.counts)
 
-    def means(self, sums: Sums) -> FloatMatrix:
+    def means(self, sums: PrototypeSums) -> FloatMatrix:
         """The clusters' means, or the table's where a cluster has only missing values."""
         present = sums.moments[..., 0]
         means = sums.moments[..., 1] / np.where(present > 0, present, 1)
         return np.where(present > 0, means, self._overall_means)
 
-    def modes(self, sums: Sums) -> IntMatrix:
+    def modes(self, sums: PrototypeSums) -> IntMatrix:
         """The clusters' modes, or the table's where a cluster has only missing values."""
         modes = self.coding.modes(sums.counts)
         is_seen = np.take_along_axis(sums.counts, modes, 1) > 0
         return np.where(is_seen, modes, self._overall_modes)
 
-    def present(self, sums: Sums) -> FloatMatrix:
+    def present(self, sums: PrototypeSums) -> FloatMatrix:
         """The weight of the rows without a missing value, by cluster and column."""
         return np.hstack([sums.moments[..., 0], self.coding.by_column(sums.counts)])
 
-    def dispersions(self, sums: Sums) -> FloatMatrix:
+    def dispersions(self, sums: PrototypeSums) -> FloatMatrix:
         """The rows' dissimilarity to their centre, summed by cluster and column."""
         matching = np.take_along_axis(sums.counts, self.coding.modes(sums.counts), 1)
         mismatching = np.maximum(self.coding.by_column(sums.counts) - matching, 0)
         return np.asarray(np.hstack([_squares(sums), mismatching]) * self.units)
 
-    def around(self, sums: Sums, weights: FloatMatrix | float = 1.0) -> Prototypes:
+    def around(self, sums: PrototypeSums, weights: FloatMatrix | float = 1.0) -> Prototypes:
         """The clusters' means and modes as prototypes. `weights` multiply the units."""
         return self.at(self.means(sums), self.modes(sums), weights)
 
@@ -110,6 +110,6 @@ class Basis:
         )
 
 
-def _squares(sums: Sums) -> FloatMatrix:
+def _squares(sums: PrototypeSums) -> FloatMatrix:
     present, total, squares = np.moveaxis(sums.moments, 2, 0)
     return np.asarray(np.maximum(squares - total**2 / np.maximum(present, 1e-300), 0))

@@ -9,7 +9,7 @@ import numpy as np
 from hetmix._stream import PASSES_UNKEPT, Stream
 from hetmix.cluster._assign_labels import by_size
 from hetmix.cluster._prototypes.coding import PrototypeRows
-from hetmix.cluster._prototypes.costs import Prototypes, Sums
+from hetmix.cluster._prototypes.costs import Prototypes, PrototypeSums
 from hetmix.cluster._prototypes.dissimilarity import Basis
 
 
@@ -18,7 +18,7 @@ class PrototypeFit:
     """Prototypes in order of decreasing cluster size, with the sums of their rows."""
 
     prototypes: Prototypes
-    sums: Sums
+    sums: PrototypeSums
     n_iter: int
     converged: bool
 
@@ -31,7 +31,7 @@ def converge(
     batches: Stream[PrototypeRows],
     prototypes: Prototypes,
     basis: Basis,
-    update: Callable[[Sums], Prototypes],
+    update: Callable[[PrototypeSums], Prototypes],
     max_iter: int,
     tol: float,
 ) -> PrototypeFit:
@@ -42,7 +42,7 @@ def converge(
     previous = np.inf
     for n_iter in range(1, max_iter + 1):
         batches = batches.kept() if n_iter == PASSES_UNKEPT + 1 else batches
-        sums = batches.reduce(partial(Sums.of, prototypes=prototypes))
+        sums = batches.reduce(partial(PrototypeSums.of, prototypes=prototypes))
         fit = PrototypeFit(prototypes, sums, n_iter, converged=True)
         # Ties go to the earlier cluster, so the order must converge along with the rest.
         order = by_size(sums.sizes)
@@ -78,13 +78,13 @@ class _Farthest:
         return other if other.cost > self.cost else self
 
 
-def _refill(batches: Stream[PrototypeRows], sums: Sums, basis: Basis) -> bool:
+def _refill(batches: Stream[PrototypeRows], sums: PrototypeSums, basis: Basis) -> bool:
     """Reseed the first empty cluster in `sums` with the farthest row. Return whether one exists."""
     centres = basis.around(sums.take(np.flatnonzero(sums.sizes)))
     row = batches.reduce(partial(_Farthest.of, centres=centres)).row
     if row is not None:
         empty = sums.sizes.argmin()
-        row_sums = Sums.of_all(row, basis.coding.n_slots)
+        row_sums = PrototypeSums.of_all(row, basis.coding.n_slots)
         sums.sizes[empty] = row_sums.sizes[0]
         sums.moments[empty] = row_sums.moments[0]
         sums.counts[empty] = row_sums.counts[0]

@@ -12,7 +12,7 @@ from hetmix._utils import UNSEEN, HetmixError, check_real, count, quote
 from hetmix.cluster._assign_labels import by_size
 from hetmix.cluster._prototypes.base import PrototypeClusterer
 from hetmix.cluster._prototypes.coding import PrototypeRows
-from hetmix.cluster._prototypes.costs import Prototypes, Sums
+from hetmix.cluster._prototypes.costs import Prototypes, PrototypeSums
 from hetmix.cluster._prototypes.dissimilarity import Basis
 from hetmix.cluster._prototypes.huang_kernels import move_rows
 from hetmix.cluster._prototypes.iterate import PrototypeFit
@@ -123,7 +123,7 @@ class KPrototypes(PrototypeClusterer):
     def _mismatch_cost(self) -> float:
         return self.gamma
 
-    def _update(self, sums: Sums, basis: Basis) -> Prototypes:
+    def _update(self, sums: PrototypeSums, basis: Basis) -> Prototypes:
         return basis.around(sums)
 
     def _given_start(self) -> PrototypeRows | None:
@@ -150,7 +150,7 @@ class KPrototypes(PrototypeClusterer):
     def _run(self, rows: PrototypeRows, start: Prototypes, basis: Basis) -> PrototypeFit:
         """The fit from Huang's row-by-row passes, which converge sooner, then from batch passes."""
         labels = start.labels(rows)
-        sums = Sums.of_labels(rows, labels, len(start), self._coding.n_slots)
+        sums = PrototypeSums.of_labels(rows, labels, len(start), self._coding.n_slots)
         means = basis.means(sums)
         modes = basis.modes(sums)
         data = rows.numbers, rows.cells, basis.units, self._coding.levels, rows.weights

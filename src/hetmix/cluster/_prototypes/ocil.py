@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import entr
 
 from hetmix.cluster._prototypes.base import PrototypeClusterer
-from hetmix.cluster._prototypes.costs import Prototypes, Sums
+from hetmix.cluster._prototypes.costs import Prototypes, PrototypeSums
 from hetmix.cluster._prototypes.dissimilarity import Basis
 
 
@@ -70,7 +70,7 @@ class OCIL(PrototypeClusterer):
     def _mismatch_cost(self) -> float:
         return 1.0
 
-    def _update(self, sums: Sums, basis: Basis) -> Prototypes:
+    def _update(self, sums: PrototypeSums, basis: Basis) -> Prototypes:
         coding = basis.coding
         means = basis.means(sums)
         numeric, nominal = np.split(basis.units, [len(coding.numeric)])
@@ -89,7 +89,7 @@ class OCIL(PrototypeClusterer):
         )
 
 
-def _level_shares(sums: Sums, basis: Basis) -> np.ndarray:
+def _level_shares(sums: PrototypeSums, basis: Basis) -> np.ndarray:
     """By cluster and slot, the share of the rows without a missing value that have that level."""
     present = basis.coding.by_slot(basis.coding.by_column(sums.counts))
     shares = sums.counts / np.where(present > 0, present, 1)

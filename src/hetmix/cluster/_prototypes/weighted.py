@@ -10,7 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from hetmix._utils import FloatMatrix, check_real
 from hetmix.cluster._prototypes.base import PrototypeClusterer
-from hetmix.cluster._prototypes.costs import Prototypes, Sums
+from hetmix.cluster._prototypes.costs import Prototypes, PrototypeSums
 from hetmix.cluster._prototypes.dissimilarity import Basis
 from hetmix.cluster._prototypes.iterate import PrototypeFit
 
@@ -24,7 +24,7 @@ class _Weighing(PrototypeClusterer):
     def _mismatch_cost(self) -> float:
         return self.gamma
 
-    def _shares(self, sums: Sums, basis: Basis) -> FloatMatrix:
+    def _shares(self, sums: PrototypeSums, basis: Basis) -> FloatMatrix:
         raise NotImplementedError
 
     def _keep(self, best: PrototypeFit, basis: Basis, n_rows: int) -> None:
@@ -107,11 +107,11 @@ class WeightedKMeans(_Weighing):
         check_real("beta", self.beta, 1, above=True)
         check_real("gamma", self.gamma, 0, above=True)
 
-    def _shares(self, sums: Sums, basis: Basis) -> FloatMatrix:
+    def _shares(self, sums: PrototypeSums, basis: Basis) -> FloatMatrix:
         left = basis.dispersions(sums).sum(0, keepdims=True) + _dispersion_offsets(basis)
         return _softmax(-np.log(np.maximum(left, 1e-300)) / (self.beta - 1), basis)
 
-    def _update(self, sums: Sums, basis: Basis) -> Prototypes:
+    def _update(self, sums: PrototypeSums, basis: Basis) -> Prototypes:
         # Scaled so that even weights give the dissimilarity of k-prototypes.
         weights = (self._shares(sums, basis) * basis.varies.sum()) ** self.beta
         penalty = float(weights[0] @ _dispersion_offsets(basis))
@@ -193,12 +193,12 @@ class EntropyWeightedKMeans(_Weighing):
     def _tau(self, basis: Basis) -> float:
         return self.temperature * (float(basis.typical.sum()) / max(basis.varies.sum(), 1) or 1)
 
-    def _shares(self, sums: Sums, basis: Basis) -> FloatMatrix:
+    def _shares(self, sums: PrototypeSums, basis: Basis) -> FloatMatrix:
         explained = basis.present(sums) * basis.typical - basis.dispersions(sums)
         sizes = np.maximum(sums.sizes, 1e-300)[:, None]
         return _softmax(explained / sizes / self._tau(basis), basis)
 
-    def _update(self, sums: Sums, basis: Basis) -> Prototypes:
+    def _update(self, sums: PrototypeSums, basis: Basis) -> Prototypes:
         shares = self._shares(sums, basis)
         tau = self._tau(basis)
         n_columns = basis.varies.sum()
