@@ -12,12 +12,46 @@ from hetmix._table.outcomes import NumericOutcome, Outcome
 from hetmix._utils import BoolArray, FloatMatrix, FloatVector, HetmixError, IntVector
 
 
-def censored_times(event: Any, time: Any) -> Any:
-    """The record array that scikit-survival uses."""
-    values = np.empty(len(time), [("event", bool), ("time", np.float64)])
-    values["event"] = event
-    values["time"] = time
+def censored_times(event: Any, time: Any, entry: Any = None, competing: Any = None) -> Any:
+    """The record array that scikit-survival uses, with two more fields if they are given.
+
+    A row is at risk after its `entry`, up to and including its `time`. `competing` marks the rows
+    whose follow-up ended in another event, which rules out the one of interest.
+    """
+    fields = {"event": event, "time": time, "entry": entry, "competing": competing}
+    fields = {name: field for name, field in fields.items() if field is not None}
+    types = [(name, bool if name in ("event", "competing") else np.float64) for name in fields]
+    values = np.empty(len(time), types)
+    for name, field in fields.items():
+        values[name] = field
     return values
+
+
+def has_entry(values: Any) -> bool:
+    """Whether some `censored_times` say when each row's follow-up starts."""
+    return "entry" in values.dtype.names
+
+
+def has_competing(values: Any) -> bool:
+    """Whether some `censored_times` mark a competing event."""
+    return "competing" in values.dtype.names
+
+
+def are_independent(values: Any, units: IntVector) -> bool:
+    """Whether rows that share a unit may be analysed as independent ones.
+
+    So they may if each unit's rows are successive spells with at most one event: the likelihood is
+    then that of one row a unit (Therneau and Grambsch 2000, 3.7).
+    """
+    if np.bincount(units).max(initial=0) <= 1:
+        return True
+    if not has_entry(values) or np.bincount(units, values["event"]).max() > 1:
+        return False
+    order = np.lexsort((values["entry"], units))
+    spells = values[order]
+    # A spell that follows an event or overlaps another is no part of one time to one event.
+    is_apart = (spells["entry"][1:] >= spells["time"][:-1]) & ~spells["event"][:-1]
+    return bool((is_apart | (np.diff(units[order]) != 0)).all())
 
 
 def is_censored(y: Any, schema: Schema, task: str | None = None) -> bool:
@@ -69,20 +103,28 @@ def _event_and_time(frame: Frame, schema: Schema) -> tuple[str, str]:
 
 @dataclass(frozen=True)
 class RiskSets:
-    """The rising `times` of the events. A row is at risk at as many of them as `reach` says."""
+    """The rising `times` of the events. A row is at risk at those from `start` up to `reach`.
+
+    Without late entry, `start` is None and every row is at risk from the first time.
+    """
 
     times: FloatVector
     reach: IntVector
     is_event: BoolArray
+    start: IntVector | None = None
 
     @classmethod
     def of(cls, y: Any) -> "RiskSets":
         times = np.unique(y["time"][y["event"]])
-        return cls(times, np.searchsorted(times, y["time"], "right"), y["event"].copy())
+        start = np.searchsorted(times, y["entry"], "right") if has_entry(y) else None
+        return cls(times, np.searchsorted(times, y["time"], "right"), y["event"].copy(), start)
 
     def at_risk(self, values: Any) -> FloatVector:
-        """At each time, the sum over the rows that are still followed."""
-        return np.bincount(self.reach, values, len(self.times) + 1)[:0:-1].cumsum()[::-1] * 1.0
+        """At each time, the sum over the rows that are being followed."""
+        changes = np.bincount(self.reach, values, len(self.times) + 1)
+        if self.start is not None:
+            changes = changes - np.bincount(self.start, values, len(self.times) + 1)
+        return changes[:0:-1].cumsum()[::-1] * 1.0
 
     def events(self, values: Any) -> FloatVector:
         """At each time, the sum over the rows whose event it is."""
@@ -94,7 +136,8 @@ class RiskSets:
 
     def accumulated(self, per_time: FloatVector) -> FloatVector:
         """For each row, the sum over the times at which it is at risk."""
-        return np.append(0.0, np.cumsum(per_time))[self.reach]
+        sums = np.append(0.0, np.cumsum(per_time))
+        return sums[self.reach] if self.start is None else sums[self.reach] - sums[self.start]
 
     def at_event(self, per_time: FloatVector) -> FloatVector:
         """For each row, the value at the time of its event, or 0."""

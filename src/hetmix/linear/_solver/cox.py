@@ -35,7 +35,7 @@ class Cox(Loss):
         rows, times, tie_fractions, share = self._ties
         scores = np.maximum(eta[:, 0] - eta.max(), -600)
         risks = np.exp(scores)
-        sums = self._denominators(risks)
+        sums = self._risk_sums(risks)
         n_times = len(sets.times)
         every, tie_correction = (
             np.bincount(times, share * part / sums, n_times) for part in (1, tie_fractions)
@@ -51,14 +51,20 @@ class Cox(Loss):
     def hazards(self, eta: FloatVector) -> FloatVector:
         """The increment of the baseline cumulative hazard (η = 0) at each event time."""
         _, times, _, share = self._ties
-        steps = share / self._denominators(np.exp(eta))
+        steps = share / self._risk_sums(np.exp(eta))
         return np.bincount(times, steps, len(self.sets.times)) * 1.0
 
     def risk_set_means(self, eta: FloatVector, X: FloatMatrix) -> tuple[IntVector, FloatMatrix]:
         """The event rows in time order, and the risk-weighted mean of X in each one's risk set."""
         risks = np.exp(np.maximum(eta - eta.max(), -600))
-        sums = np.column_stack([self._denominators(risks * column) for column in X.T])
-        return self._ties[0], sums / self._denominators(risks)[:, None]
+        rows = self._ties[0]
+        sums = np.array([self._denominators(risks * column) for column in X.T])
+        return rows, (sums.reshape(X.shape[1], len(rows)) / self._risk_sums(risks)).T
+
+    @property
+    def event_weights(self) -> FloatVector:
+        """For each event in time order, the mean weight of the events at its time."""
+        return self._ties[3]
 
     def score_residuals(self, eta: FloatVector, x: FloatVector) -> FloatVector:
         """Each row's part of the score for the weight of x (Therneau and Grambsch 2000, 4.5)."""
@@ -66,7 +72,7 @@ class Cox(Loss):
         _, times, tie_fractions, share = self._ties
         n_times = len(sets.times)
         risks = np.exp(np.maximum(eta - eta.max(), -600))
-        sums = self._denominators(risks)
+        sums = self._risk_sums(risks)
         means = self._denominators(risks * x) / sums
 
         def while_at_risk(steps: FloatVector) -> FloatVector:
@@ -78,6 +84,15 @@ class Cox(Loss):
         expected = risks * (x * while_at_risk(hazards) - while_at_risk(hazards * means))
         centres = np.bincount(times, means, n_times) / np.bincount(times, None, n_times).clip(1)
         return np.asarray(x * sets.is_event - sets.at_event(centres) - expected)
+
+    def _risk_sums(self, risks: FloatVector) -> FloatVector:
+        """The `_denominators` of positive risks, which stay positive under late entry."""
+        sums = self._denominators(risks)
+        if self.sets.start is None:
+            return sums
+        # Late rows are subtracted from a running sum, which rounding can take below the events'.
+        _, times, tie_fractions, _ = self._ties
+        return np.maximum(sums, (1 - tie_fractions) * self.sets.events(risks * self.weights)[times])
 
     def _denominators(self, risks: FloatVector) -> FloatVector:
         """For each event, the sum of `risks` over its risk set, with Efron's correction."""
@@ -142,7 +157,8 @@ class CoxObjective(RowObjective):
         hazard = np.append(0, self._cox.hazards(eta).cumsum())
         cuts = np.searchsorted(events, events[-1] * np.arange(1, _N_PERIODS) / _N_PERIODS)
         expected = self._cox.curvature(point.slopes)
-        until = np.minimum(np.exp(eta)[:, None] * hazard[cuts], expected[:, None])
+        on_entry = 0 if sets.start is None else hazard[sets.start][:, None]
+        until = np.clip(np.exp(eta)[:, None] * (hazard[cuts] - on_entry), 0, expected[:, None])
         periods = np.diff(until, prepend=0, append=expected[:, None]) * self.weights[:, None]
         sums = self.design.transposed_times(periods)[rows]
         hessian = super().hessian(point, rows) - sums / np.maximum(sums[0], 1e-300) @ sums.T
