@@ -9,7 +9,7 @@ from sklearn.metrics import roc_auc_score
 
 import hetmix
 from benchmarks._planted_targets import exclusive_or
-from hetmix._table.outcomes import _auc
+from hetmix._table.outcomes.classes import roc_auc
 from hetmix.embed import GraphSpectralEmbedding
 from tests.tables import independent, planted
 from tests.trial.test_model import trial
@@ -37,7 +37,7 @@ def test_auc_is_scikit_learns(seed):
     random = np.random.default_rng(seed)
     events, scores, weights = np.arange(30) < 9, random.integers(6, size=30), random.random(30)
     expected = roc_auc_score(events, scores, sample_weight=weights)
-    assert _auc(events, scores, weights) == pytest.approx(expected)
+    assert roc_auc(events, scores, weights) == pytest.approx(expected)
 
 
 def test_planted_columns_are_selected_scored_and_drawn():

@@ -152,7 +152,7 @@ def test_objective_matches_cvxpy(name, task):
 @pytest.mark.parametrize("name", ["group", "overlapping", "tree", "graph", "fused"])
 def test_the_routes_of_wide_tables_match_cvxpy(name, task, monkeypatch):
     monkeypatch.setattr(_objectives.Objective, "fewest_new", 1)
-    monkeypatch.setattr(_objectives, "_MAX_COUPLED", 0)
+    monkeypatch.setattr(_objectives, "MAX_COUPLED", 0)
     monkeypatch.setattr(_training, "_WIDEST_GRAM", 0)
     assert_optimal(task, *problem(task, seed=1), *PENALTIES[name], shares=[0.1])
 

@@ -79,7 +79,8 @@ def new_model(outcome: Outcome, rows: TrainingData, seed: int, **settings: Any) 
     kind: type[AdditiveModel] = OccurrenceRegressor if outcome.is_numeric else OccurrenceClassifier
     if outcome.is_censored:
         kind = OccurrenceCox
-    n_curves = outcome.n_outputs * sum(column.has_numbers for column in rows.layout.columns)
+    n_scores = 1 if outcome.is_ordinal else outcome.n_outputs
+    n_curves = n_scores * sum(column.has_numbers for column in rows.layout.columns)
     n_bins = min(smooth_bins("auto", rows, 1), _MAX_BINS, max(_MAX_WEIGHTS // max(n_curves, 1), 1))
     settings = {"n_bins": n_bins, "interactions": _MAX_PAIRS, "tol": _TOLERANCE} | settings
     return kind(random_state=seed, min_pair_gain=_MIN_PAIR_GAIN, **settings)
@@ -124,16 +125,16 @@ def cross_validate(
         subsets = [list(chain(*ranked[:count])) for count in counts]
         fold = fold.select(subsets[-1])
         fold_model = new_model(outcome, fold, seed, alpha=model.alpha_, cv=3, n_bins=model.n_bins)
+        if outcome.is_numeric:
+            fold_model.set_params(loss=model.loss_, intervals=False)
         predictions = nested_predictions(fold_model, fold, outcome, test.table, subsets)
         full = predictions[counts.index(n_selected)]
         if n_selected and (model.interactions_ or is_in_time):
-            if outcome.is_numeric:
-                fold_model.set_params(intervals=False)
             fold = fold.select(subsets[counts.index(n_selected)])
             if is_in_time:  # a forecast must start from the last date of the training rows
                 fold = rows_of(layout, fold.tables.whole())
             fold_model.fit(fold, outcome)
-            full = predictions_of(fold_model, test.table)
+            full = _in_range(predictions_of(fold_model, test.table), outcome)
         return [_for_all_classes(values, classes, study.outcome) for values in (*predictions, full)]
 
     n_folds = 3 if study.n_rows * len(study.table.columns) > _LARGE else 5
@@ -161,9 +162,15 @@ def refitted_predictions(model: Any, layout: Layout, train: Study, test: Table) 
     pairs = model.interactions_ or 0
     refitted = clone(model).set_params(alpha=model.alpha_, interactions=pairs, cv=3)
     if outcome.is_numeric:
-        refitted.set_params(intervals=False)
-    predictions = predictions_of(refitted.fit(rows, outcome), test)
+        refitted.set_params(loss=model.loss_, intervals=False)
+    predictions = _in_range(predictions_of(refitted.fit(rows, outcome), test), outcome)
     return _for_all_classes(predictions, classes, train.outcome)
+
+
+def _in_range(predictions: FloatMatrix, outcome: Outcome) -> FloatMatrix:
+    """A fold is told its loss, and so lacks the floor at 0 that comes with the default's choice."""
+    has_floor = outcome.is_numeric and outcome.values.min() >= 0
+    return np.maximum(predictions, 0) if has_floor else predictions
 
 
 def predictions_of(model: Any, X: Any) -> FloatMatrix:

@@ -78,8 +78,9 @@ def _naive_score(study: Study, test: IntVector) -> float:
     earlier = np.flatnonzero(times < times[test].min())
     start = np.sort(times[earlier])[-min(len(test), len(earlier))]
     recent = study.take(earlier[times[earlier] >= start])
-    level = np.average(recent.outcome.values, weights=recent.weights)
-    forecast: FloatMatrix = np.full((len(test), 1), level)
+    exposure = study.outcome.exposure
+    exposure = np.ones(len(test)) if exposure is None else exposure[test]
+    forecast: FloatMatrix = exposure[:, None] * recent.outcome.average(recent.weights)
     return study.take(test).score(forecast)
 
 

@@ -12,7 +12,14 @@ from hetmix._schema.column_codes import (
     without_new_codes,
 )
 from hetmix._schema.converters import Converter, is_numeric
-from hetmix._schema.follow_up import event_reading, follow_up_times, read_events, read_times
+from hetmix._schema.follow_up import (
+    event_reading,
+    follow_up_times,
+    read_competing,
+    read_entries,
+    read_events,
+    read_times,
+)
 from hetmix._schema.guess import Extent, guess_scale
 from hetmix._schema.infer import infer_with_doubts, inferred_for_fit, note_left_out
 from hetmix._schema.infer_types import TypeInference
@@ -35,6 +42,7 @@ from hetmix._schema.queries import (
     members,
     missing_of,
     read_column,
+    read_exposure,
     roles_of,
     scales_of,
     target_scale,
@@ -44,6 +52,7 @@ from hetmix._schema.queries import (
     with_scales,
     without_guessed,
 )
+from hetmix._schema.rates import EXPOSURE_RULE, RATE_TASKS, check_nonnegative, check_takes_exposure
 from hetmix._schema.roles import with_roles
 from hetmix._schema.scales import QUANTITIES, SCALES, Tags
 from hetmix._schema.scales.base import Items, Levels, Numbers, Scale

@@ -27,7 +27,7 @@ from hetmix._schema.column_codes import (
     note_on_codes,
     note_on_doubt,
 )
-from hetmix._schema.follow_up import check_follow_up, read_times
+from hetmix._schema.follow_up import check_follow_up, read_times, with_competing_left_out
 from hetmix._schema.groups import find_group
 from hetmix._schema.guess import guess_scale
 from hetmix._schema.keys import ROLES
@@ -46,6 +46,7 @@ from hetmix._schema.queries import (
     with_guessed,
     with_scales,
 )
+from hetmix._schema.rates import check_rates, task_with_exposure
 from hetmix._schema.scales import SCALES
 from hetmix._schema.scales.image import needs_model, scale_for_model
 from hetmix._schema.validate_schema import check_columns, check_levels, ordinal_order
@@ -95,6 +96,7 @@ def infer_with_doubts(
         frame.require(target, " to use as the target")
         given = _retargeted(given, target)
     check_columns(given, frame)
+    given = with_competing_left_out(frame, given)
     for name, declared in frame.origin.get("scales", {}).items():
         is_free = (
             name in frame
@@ -107,6 +109,8 @@ def infer_with_doubts(
         given = replace(given, task="survival")
 
     given = with_guessed(given, codes_in_file(frame, given), frame.names)
+    if given.exposure is not None and given.target is not None and given.task is None:
+        given = replace(given, task=task_with_exposure(frame, given))
     given = with_label_codes(frame, given, held_out(given) - {given.target, given.event})
     in_vectors = {n for columns in given.vectors.values() for n in members(columns, frame.names)}
     declared = scales_of(given)
@@ -156,6 +160,7 @@ def infer_with_doubts(
     check_follow_up(frame, schema)
     if schema.target is not None:
         schema = replace(schema, task=_task(frame, schema))
+        check_rates(frame, schema)
     return schema, {name: codes for name, codes in doubtful.items() if name in scales_of(schema)}
 
 
@@ -266,7 +271,13 @@ def _retargeted(schema: Schema, target: str) -> Schema:
     if schema.event is not None and (schema.task == "survival" or schema.event == target):
         reasons[schema.event] = "the event of the schema's own target"
         freed["ignore"] = [name for name in (*freed["ignore"], schema.event) if name != target]
-        freed["event"] = None
+        if schema.entry not in (None, target):
+            freed["ignore"].append(schema.entry)
+        freed |= dict.fromkeys(("event", "entry", "competing"))
+    if schema.exposure not in (None, target):
+        reasons[str(schema.exposure)] = "the exposure of the schema's own target"
+        freed["ignore"] = list(dict.fromkeys([*freed["ignore"], schema.exposure]))
+        freed["exposure"] = None
     changed = replace(schema, target=target, task=None, positive_class=None, **freed)
     return with_scales(changed, {schema.target: "ignore"}, reasons=reasons)
 
@@ -292,9 +303,9 @@ def _guessed(frame: Frame, schema: Schema, name: str, role: str | None) -> Guess
     if role == "target" and schema.task is not None:
         if schema.task == "survival":
             read_times(frame[name], schema)
-        return replace(
-            _confirmed(frame, schema, name, target_scale(schema)), reason=f"a {schema.task} target"
-        )
+        article = "an" if schema.task[0] in "aeiou" else "a"
+        guess = _confirmed(frame, schema, name, target_scale(schema))
+        return replace(guess, reason=f"{article} {schema.task} target")
     declared, whole = (frame.origin.get(key, {}).get(name) for key in ("scales", "extents"))
     missing = missing_of(schema, name)
     text_format = format_of(schema, name)

@@ -20,7 +20,7 @@ ROLES = (
 FEATURE_ROLES = ("time", "visit", "treatment")
 # The roles that several columns can have.
 SHARED_ROLES = ("ignore", "post_treatment", "baseline", "subgroups", "describe", "keep")
-TASKS = ("binary", "multiclass", "regression", "survival")
+TASKS = ("binary", "multiclass", "ordinal", "regression", "count", "amount", "survival")
 WEIGHT_KINDS = ("sampling", "frequency")
 
 

@@ -15,6 +15,14 @@ from hetmix._utils import FloatVector, Level
 if TYPE_CHECKING:
     from hetmix._schema.schema import Schema
 
+_TARGET_SCALES = {
+    "ordinal": "ordinal",
+    "regression": "interval",
+    "count": "ratio",
+    "amount": "ratio",
+    "survival": "interval",
+}
+
 
 def as_dict(schema: Schema) -> dict[str, Any]:
     """The fields that are set."""
@@ -40,6 +48,8 @@ def held_out(schema: Schema) -> set[str]:
     """The columns that are not features. A group is one only if it also has a scale."""
     names = {name for name, role in roles_of(schema).items() if role not in FEATURE_ROLES}
     names -= {schema.group} & scales_of(schema).keys()
+    if isinstance(schema.competing, str):  # it names a column, or else a label
+        names.add(schema.competing)
     return names | set(schema.ignore) | (set(schema.image) - schema.models.keys())
 
 
@@ -132,7 +142,8 @@ def with_scales(
 
 def left_out(schema: Schema) -> dict[str, str]:
     """Each column of an inferred schema that is neither a feature nor the target, and why."""
-    unused = held_out(schema) - {schema.target, schema.event, *schema.describe}
+    outcome = {schema.target, schema.event, schema.entry, schema.competing}
+    unused = held_out(schema) - outcome - set(schema.describe)
     return {name: reason for name, reason in schema.reasons.items() if name in unused}
 
 
@@ -153,8 +164,16 @@ def read_column(frame: Frame, schema: Schema, name: str, scale: str) -> Labels |
 
 def target_scale(schema: Schema) -> str:
     """The scale on which the schema's task reads its target."""
-    return "interval" if schema.task in ("regression", "survival") else "nominal"
+    return _TARGET_SCALES.get(str(schema.task), "nominal")
 
 
 def has_numeric_target(schema: Schema) -> bool:
-    return schema.task == "regression"
+    return schema.task in ("regression", "count", "amount")
+
+
+def read_exposure(frame: Frame, schema: Schema) -> FloatVector | None:
+    """The schema's exposure, with NaN where it is missing, or None if the frame lacks it."""
+    name = schema.exposure
+    if name is None or name not in frame:
+        return None
+    return frame[name].numbers(missing_of(schema, name), format_of(schema, name))

@@ -76,8 +76,8 @@ class Schema:
         Whether the weights come from a survey's design, which is the default, or count equal rows.
     observational : bool
         True if the treatment was not randomised.
-    task : {"binary", "multiclass", "regression", "survival"}
-        What kind of outcome the target is.
+    task : {"binary", "multiclass", "ordinal", "regression", "count", "amount", "survival"}
+        What kind of outcome the target is. A count or an amount is never negative.
     positive_class, control : label
         The event of interest, and the reference arm.
     horizon : float

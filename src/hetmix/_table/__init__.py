@@ -10,17 +10,22 @@ from hetmix._table.censored import (
     CensoredOutcome,
     RiskSets,
     are_independent,
+    are_recurrent,
+    are_spells,
     censored_times,
     has_competing,
     has_entry,
     is_censored,
     read_censored,
+    until_first_event,
+    with_follow_up,
 )
-from hetmix._table.copies import n_copies, note_on_copies, with_copies_together
+from hetmix._table.copies import note_on_copies, with_copies_together
 from hetmix._table.date_gaps import DateGap, date_gaps, with_date_gaps, with_gap_columns, with_gaps
 from hetmix._table.drift import Drift
+from hetmix._table.exposure import as_rates, has_exposure, new_exposures
 from hetmix._table.folds import ONE_FOLD, Folds, Splits
-from hetmix._table.layout import Layout
+from hetmix._table.layout import Layout, as_units
 from hetmix._table.outcomes import (
     AmountOutcome,
     BinaryOutcome,
@@ -53,6 +58,7 @@ from hetmix._table.pooled_levels import (
     shortened,
 )
 from hetmix._table.restore import to_pandas
+from hetmix._table.row_labels import in_one_order
 from hetmix._table.sample import joined, row_numbers, sample_rows, units_of
 from hetmix._table.study import Study
 from hetmix._table.table import Column, Table

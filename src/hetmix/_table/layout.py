@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from hetmix._aggregate import Aggregation
 from hetmix._parse import LOCAL, Frame, Labels, match_levels, match_variants, parse_numbers
 from hetmix._schema import (
     Schema,
@@ -15,6 +16,7 @@ from hetmix._schema import (
     missing_of,
     new_codes,
     read_column,
+    read_exposure,
     without_new_codes,
 )
 from hetmix._table.older_codes import far_codes
@@ -39,7 +41,8 @@ class Layout:
 
     New rows are read as a file's are if it `matches_variants` of names and labels. It
     `finds_codes` for a missing value that fitting did not see: with `codes_by_sign`, only those
-    that are beyond doubt. Older model files lack these.
+    that are beyond doubt. `aggregation` made the training rows from a log, if `per` was given.
+    Older model files lack these.
     """
 
     names: tuple[str, ...]
@@ -49,6 +52,7 @@ class Layout:
     matches_variants: bool = False
     finds_codes: bool = False
     codes_by_sign: bool = False
+    aggregation: Aggregation | None = None
 
     @property
     def features(self) -> list[str]:
@@ -112,7 +116,8 @@ class Layout:
         pairs = list(zip(self.features, results, strict=True))
         data = {name: values for name, (values, _) in pairs}
         labels = {name: cells for name, (_, cells) in pairs if cells is not None}
-        return Table(self.columns, data, frame.n_rows, labels, frame.weights, None, frame.offset)
+        table = Table(self.columns, data, frame.n_rows, labels, frame.weights, None, frame.offset)
+        return replace(table, exposure=read_exposure(frame, self.schema))
 
     def _without_codes(self, cells: FloatVector, column: Column) -> FloatVector:
         if not column.high > column.low:
@@ -174,3 +179,11 @@ def read_groups(frame: Frame, schema: Schema) -> IntVector | None:
     texts = np.array([str(value) for value in labels.values], dtype=object)
     groups = labels.spread(pd.util.hash_array(texts).view(np.int64), 0)
     return np.where(labels.codes == MISSING, frame.offset + np.arange(frame.n_rows), groups)
+
+
+def as_units(model: Any, X: Any) -> Any:
+    """The table X, or its units if it is a log and the model was fitted on a log's units."""
+    layout = getattr(model, "_layout", None)
+    if layout is None or layout.aggregation is None or isinstance(X, Table):
+        return X
+    return layout.aggregation.as_units(X, layout.features)

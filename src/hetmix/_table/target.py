@@ -9,19 +9,33 @@ import pandas as pd
 
 from hetmix._parse import Frame, RawColumn, is_dask, locator, match_levels
 from hetmix._schema import (
+    RATE_TASKS,
     Codes,
     Schema,
+    check_nonnegative,
+    check_takes_exposure,
     format_of,
     has_numeric_target,
     judge_codes,
     levels_of,
     may_hold_codes,
     missing_of,
+    ordinal_order,
+    read_exposure,
     scales_of,
 )
-from hetmix._stream import Distribution, LevelCounts, RowCount, Stream, Whole, collect
+from hetmix._stream import Distribution, LevelCounts, Stream, Whole, collect
 from hetmix._table.censored import CensoredOutcome, is_censored, read_censored
-from hetmix._table.outcomes import ClassOutcome, NumericOutcome, Outcome
+from hetmix._table.copies import with_copies_together
+from hetmix._table.exposure import checked_exposure
+from hetmix._table.outcomes import (
+    AmountOutcome,
+    ClassOutcome,
+    CountOutcome,
+    NumericOutcome,
+    OrdinalOutcome,
+    Outcome,
+)
 from hetmix._table.table import Table
 from hetmix._table.training_data import TrainingData
 from hetmix._utils import (
@@ -40,17 +54,30 @@ from hetmix._utils import (
 
 # Whole numbers are classes if there are at most this many, and rows repeat them.
 _MAX_NUMBERED_CLASSES = 10
+# The tasks by which a schema narrows an estimator's own.
+_KINDS_OF = {"classification": ("ordinal",), "regression": RATE_TASKS}
 _IF_TRUE = "If the values are true, set the schema's task to regression."
 
 
-def read_outcome(y: Any, n_rows: int, schema: Schema, task: str | None = None) -> Outcome:
+def read_outcome(
+    y: Any,
+    n_rows: int,
+    schema: Schema,
+    task: str | None = None,
+    *,
+    exposure: FloatVector | None = None,
+) -> Outcome:
     """Read `y` by position. `task` is "classification", "regression", or None to find out.
 
     Left open, it is the schema's; failing that, labels and a few whole numbers are classes. A
     censored time stays one for the task "survival", and is otherwise given as its residuals. `y`
     may also be a frame that holds the schema's target, or an `Outcome`, which is taken as it is.
+
+    The schema makes classes ordinal, and a number a count or an amount, unless `task` names one of
+    those three. `exposure` is that of the rows' table. A frame has its own.
     """
     outcome = _read(y, np.ones(n_rows), schema, task)
+    outcome = _with_exposure(outcome, y, exposure, schema)
     _check_classes(outcome)
     if codes := _codes_in(y, outcome, Whole(outcome.values), schema):
         raise HetmixError(f"{_on_codes(codes)} Leave those rows out. {_IF_TRUE}")
@@ -58,7 +85,12 @@ def read_outcome(y: Any, n_rows: int, schema: Schema, task: str | None = None) -
 
 
 def observed_outcome(
-    y: Any, n_rows: int, schema: Schema, task: str | None = None
+    y: Any,
+    n_rows: int,
+    schema: Schema,
+    task: str | None = None,
+    *,
+    exposure: FloatVector | None = None,
 ) -> tuple[Outcome, BoolArray]:
     """As `read_outcome`, for a `y` with missing values: the outcome, and the rows that have one.
 
@@ -75,6 +107,7 @@ def observed_outcome(
     if not is_known.all():
         cells = _cells(cells.raw.to_pandas()[is_known], schema, 0)
     outcome = _from_cells(cells, int(is_known.sum()), task)
+    outcome = _with_exposure(outcome, y, exposure, schema, is_known)
     if codes := _codes_in(y, outcome, Whole(outcome.values), schema):
         _warn_of_codes(codes)
         is_true = ~np.isin(outcome.values, codes)
@@ -116,6 +149,22 @@ def _read(y: Any, weights: FloatVector, schema: Schema, task: str | None) -> Out
     cells = _cells(_required(y), schema, 0)
     _check_length(len(cells.raw.array), len(weights))
     return _from_cells(cells, len(weights), task)
+
+
+def _with_exposure(
+    outcome: Outcome,
+    y: Any,
+    exposure: FloatVector | None,
+    schema: Schema,
+    is_known: BoolArray | None = None,
+) -> Outcome:
+    """A count or an amount with the exposure of its rows, which are those that `is_known`."""
+    if not outcome.is_nonnegative or outcome.exposure is not None:
+        return outcome
+    is_known = np.ones(len(outcome.values), bool) if is_known is None else is_known
+    exposure = read_exposure(y, schema) if exposure is None and isinstance(y, Frame) else exposure
+    exposure = checked_exposure(exposure, schema, is_used=is_known)
+    return outcome if exposure is None else replace(outcome, exposure=exposure[is_known])
 
 
 def _from_cells(cells: "_TargetBatch", n_rows: int, task: str | None) -> Outcome:
@@ -193,6 +242,8 @@ def with_outcome(
     """
     rows, outcome = _with_values(rows, y, task)
     _check_classes(outcome)
+    if not isinstance(y, Outcome):  # whoever read an outcome has looked for copies too
+        rows = with_copies_together(rows, outcome)
     codes = _codes_in(y, outcome, rows.tables.map(lambda table: table.outcome), rows.layout.schema)
     if not codes:
         return rows, outcome
@@ -206,7 +257,7 @@ def with_outcome(
         return replace(table, weights=table.row_weights() * ~is_code, outcome=values)
 
     tables = rows.tables.map(without_codes)
-    counted = tables.reduce(lambda table: RowCount.of(table.n_rows, table.weights))
+    counted = tables.reduce(lambda table: rows.count.like(table.n_rows, table.weights))
     return replace(rows, tables=tables, count=counted), outcome
 
 
@@ -214,8 +265,10 @@ def _with_values(rows: TrainingData, y: Any, task: str | None) -> tuple[Training
     schema = rows.layout.schema
     n_rows = rows.count.n_rows
     if isinstance(rows.tables, Whole):
-        outcome = _read(y, rows.tables.value.row_weights(), schema, task)
-        tables = Whole(replace(rows.tables.value, outcome=outcome.values))
+        table = rows.tables.value
+        outcome = _read(y, table.row_weights(), schema, task)
+        outcome = _with_exposure(outcome, y, table.exposure, schema)
+        tables = Whole(replace(table, outcome=outcome.values, exposure=outcome.exposure))
         return replace(rows, tables=tables), outcome
     if task == "survival" or is_censored(y, schema, task):
         raise HetmixError("A censored time needs all rows in memory. Call compute() on X and y.")
@@ -225,8 +278,12 @@ def _with_values(rows: TrainingData, y: Any, task: str | None) -> tuple[Training
         return _cells(pair[1], schema, pair[0].offset)
 
     outcome, values_of = _fit(pairs.map(cells_of), n_rows, _of_outcome(schema), task)
-    labelled = pairs.map(lambda pair: replace(pair[0], outcome=values_of(cells_of(pair))))
-    return replace(rows, tables=labelled), outcome
+
+    def labelled(pair: tuple[Table, Any]) -> Table:
+        checked_exposure(pair[0].exposure, schema, pair[0].offset)
+        return replace(pair[0], outcome=values_of(cells_of(pair)))
+
+    return replace(rows, tables=pairs.map(labelled)), outcome
 
 
 @dataclass(frozen=True)
@@ -240,6 +297,11 @@ class _TargetBatch:
     def numbers(self) -> Any:
         name = self.raw.name
         return self.raw.numbers(missing_of(self.schema, name), format_of(self.schema, name))
+
+    def amounts(self) -> Any:
+        numbers = self.numbers()
+        check_nonnegative(self.raw, numbers)
+        return numbers
 
     def labels(self) -> Any:
         return self.raw.labels(missing_of(self.schema, self.raw.name))
@@ -294,6 +356,14 @@ def _fit(
     """The outcome without its values, and the function that gives them."""
     if task is None and schema.task is not None:
         task = "regression" if has_numeric_target(schema) else "classification"
+    if schema.task in _KINDS_OF.get(str(task), ()):
+        task = schema.task
+    has_rates = schema.exposure is not None and schema.task is None
+    if task in RATE_TASKS or (has_rates and task in (None, "regression")):
+        is_whole = cells.reduce(_TargetSummary.of_numbers).complete().is_whole
+        is_count = task == "count" or (task != "amount" and is_whole)
+        return (CountOutcome if is_count else AmountOutcome)(None), _TargetBatch.amounts
+    check_takes_exposure(schema, str(task))
     if task == "regression" or (schema.task is None and _are_numbers(cells)):
         summary = cells.reduce(_TargetSummary.of_numbers).complete()
         n_values = len(summary.values)
@@ -316,7 +386,13 @@ def _fit(
         return np.array(known, np.int64)[labels.codes]
 
     typed = np.array(classes, dtype=object if isinstance(classes[0], str) else None)
-    return ClassOutcome.of(None, typed, _positive(classes, schema)), codes
+    positive = _positive(classes, schema)
+    if task != "ordinal":
+        return ClassOutcome.of(None, typed, positive), codes
+    name = schema.target or "y"
+    order = levels_of(schema, name)
+    order = order or ordinal_order(cells.first().raw, classes, missing_of(schema, name))
+    return OrdinalOutcome.in_order(None, typed, match_levels(classes, order), positive), codes
 
 
 def _are_numbers(cells: Stream[_TargetBatch]) -> bool:
@@ -358,6 +434,7 @@ def _of_outcome(schema: Schema) -> Schema:
         return schema
     return Schema(
         task=schema.task,
+        exposure=schema.exposure,
         positive_class=schema.positive_class,
         missing=() if isinstance(schema.missing, Mapping) else schema.missing,
         formats=None if isinstance(schema.formats, Mapping) else schema.formats,

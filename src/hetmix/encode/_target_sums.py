@@ -7,7 +7,7 @@ import numpy as np
 
 from hetmix._space import fixed
 from hetmix._stream import Distribution, RowCount
-from hetmix._table import Outcome, Table, TrainingData, with_outcome
+from hetmix._table import Outcome, Table, TrainingData, as_rates, with_outcome
 from hetmix._utils import FloatMatrix, FloatVector, HetmixError, IntVector, listing
 from hetmix.encode._target_kernels import add_targets
 
@@ -38,6 +38,7 @@ class TargetRule:
         """The rows with their outcomes, and the rule."""
         rows, outcome = with_outcome(rows, y, TARGET_TYPES[target_type])
         if outcome.is_numeric:
+            rows = as_rates(rows)
             distribution = rows.tables.reduce(lambda table: Distribution.of(table.outcome))
             low, high = distribution.values[[0, -1]].tolist()
             origin = float(distribution.quantiles(np.array([0.5]))[0])

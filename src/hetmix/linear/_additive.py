@@ -1,6 +1,7 @@
 """The base class of the additive classifier, regressor and Cox model."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from types import MappingProxyType
 from typing import Any, Self
 
 import numpy as np
@@ -8,7 +9,7 @@ import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
 from hetmix._parse import as_frame
-from hetmix._space import bins_for, filled
+from hetmix._space import Space, bins_for, filled
 from hetmix._stream import Whole
 from hetmix._table import (
     DateGap,
@@ -16,6 +17,7 @@ from hetmix._table import (
     Study,
     Table,
     TableEstimator,
+    as_units,
     with_date_gaps,
     with_gap_columns,
     with_gaps,
@@ -30,6 +32,7 @@ from hetmix._utils import (
     stage,
     unique_names,
 )
+from hetmix.linear._bands import effect_errors
 from hetmix.linear._curves import plain_space, smooth_bins, smooth_space
 from hetmix.linear._effects import (
     centred_pairs,
@@ -38,11 +41,13 @@ from hetmix.linear._effects import (
     effect_spreads,
     pair_frame,
     value_shares,
+    with_band,
 )
 from hetmix.linear._forecast import Forecast, forecasts_of
 from hetmix.linear._held_out import HeldOut
 from hetmix.linear._interactions import check_interactions, with_pairs
 from hetmix.linear._intervals import Spread
+from hetmix.linear._link import Search
 from hetmix.linear._pairs import PairBlock
 from hetmix.linear._path import Path, check_solver, given_strengths
 from hetmix.linear._penalties import GroupPenalty
@@ -63,7 +68,10 @@ class AdditiveModel(TableEstimator):
     _pairs: tuple[PairBlock, ...] = ()
     _spread: Spread | None = None
     _gaps: tuple[DateGap, ...] = ()
+    _gap_sds: tuple[float, ...] = ()
     _forecasts: tuple[Forecast, ...] = ()
+    _errors: Mapping[str, FloatMatrix] = MappingProxyType({})
+    _floor = -np.inf
     intervals = False
 
     def __init__(
@@ -125,7 +133,7 @@ class AdditiveModel(TableEstimator):
         wanted = check_interactions(self.interactions, rows.layout.features)
         count_bins = smooth_bins if is_smooth else bins_for
         make_space = smooth_space if is_smooth else plain_space
-        n_bins = count_bins(self.n_bins, rows, max(len(outcome.classes) - 1, 1))
+        n_bins = count_bins(self.n_bins, rows, outcome.n_curves)
         space = make_space(rows, n_bins, self.column_weights)
         training = Training.of(rows, outcome)
         must_choose = alphas is None or len(alphas) > 1
@@ -138,12 +146,18 @@ class AdditiveModel(TableEstimator):
         )
         needs_folds = must_choose or may_hold_out
         splits = training.splits(self.cv, seed) if needs_folds else ()
-        with stage("Fitting the model"):
+
+        def search(training: Training) -> Search:
             path = Path(training, space, penalty, splits, self.tol, self.max_iter)
             tried = path.strengths(_STEP) if alphas is None else alphas
-            validation = path.validate(tried, may_stop=alphas is None)
+            return Search(path, path.validate(tried, may_stop=alphas is None))
+
+        with stage("Fitting the model"):
+            path, validation = self._searched(training, space, search)
+            training = path.training
             self.alpha_ = validation.best()
             theta = self._as_reported(next(path.fits([self.alpha_])), outcome)
+            self._errors = {} if self.cv is None else effect_errors(path, space)
         path.warn_if_unfinished(self)
         pairs = list[PairBlock]()
         held = None
@@ -154,7 +168,7 @@ class AdditiveModel(TableEstimator):
             n_outputs = held.whole.scores.shape[1]
             offset = training.in_units(0 * theta[:1, :n_outputs] + shift)
             theta[0] += self._as_reported(offset, outcome)[0]
-            self._spread = Spread.of(held) if self.intervals else None
+            self._spread = Spread.of(held, self._floor) if self.intervals else None
 
         self.n_iter_ = max(path.solver.n_iter, 1)
         self._effects = effect_space(space, theta[1:])
@@ -174,15 +188,26 @@ class AdditiveModel(TableEstimator):
         # Each column of a pair gets half of the pair's variance.
         pair_sds = is_in_pair * sizes / 2**0.5
         sds = np.hypot.reduce(np.column_stack([main_sds, pair_sds]), 1)
+        self._gap_sds = tuple(sds[len(self._layout.names) :].tolist())
         self.feature_importances_ = self._by_input(sds)
+        self._calibrate(path)
         return held
+
+    def _searched(
+        self, training: Training, space: Space, search: Callable[[Training], Search]
+    ) -> Search:
+        """The `search` for the strength, under the model's loss. A regressor may try several."""
+        return search(training)
+
+    def _calibrate(self, path: Path) -> None:
+        """Fit what turns the finished scores into predictions, if anything does."""
 
     def _by_input(self, sds: FloatVector) -> FloatVector:
         """The input columns' `sds`. Those of the gaps follow, and each date gets half of one."""
         names = self._layout.names
         by_input = sds[: len(names)].copy()
-        for gap, sd in zip(self._gaps, sds[len(names) :], strict=True):
-            dates = [names.index(gap.start), names.index(gap.end)]
+        for gap, sd in zip(self._gaps, self._gap_sds, strict=True):
+            dates = list(map(names.index, gap.dates))
             by_input[dates] = np.hypot(by_input[dates], sd / 2**0.5)
         return by_input
 
@@ -193,7 +218,9 @@ class AdditiveModel(TableEstimator):
     def effects_(self) -> dict[str, pd.DataFrame]:
         check_is_fitted(self)
         sizes = dict(zip(self._layout.names, self.feature_importances_, strict=True))
-        sizes |= {gap.column.name: min(sizes[gap.start], sizes[gap.end]) for gap in self._gaps}
+        for gap, sd in zip(self._gaps, self._gap_sds, strict=True):
+            sizes[gap.column.name] = sd
+            sizes |= {date: max(sizes[date] ** 2 - sd**2 / 2, 0) ** 0.5 for date in gap.dates}
         layout = with_gap_columns(self._layout, self._gaps)
         blocks = sorted(self._effects.blocks, key=lambda block: -sizes[block.inputs[0]])
         names = self._effect_names()
@@ -201,10 +228,19 @@ class AdditiveModel(TableEstimator):
         for block in blocks:
             frames.update(effect_frames([block], layout, self._shares, names))
             frames.update(word_frames([block], names))
+        for name, errors in self._errors.items():
+            frames[name] = with_band(frames[name], names, errors)
         pairs = {
             p.column: pair_frame(p, layout, self._shares[p.column], names) for p in self._pairs
         }
         return frames | pairs
+
+    @property
+    def importances_(self) -> pd.Series:
+        check_is_fitted(self)
+        names = pd.Index(self._layout.names, name="column")
+        sizes = pd.Series(self.feature_importances_, names, name="importance")
+        return sizes[self._layout.features].sort_values(ascending=False, kind="stable")
 
     @property
     def interactions_(self) -> list[tuple[str, ...]]:
@@ -215,6 +251,8 @@ class AdditiveModel(TableEstimator):
         """What each column and each pair adds to each row's score.
 
         A row adds up to its prediction or, for classes, to the log-odds that `effects_` describes.
+        Where effects multiply, the difference from the intercept's own prediction is shared out in
+        proportion to them.
 
         Parameters
         ----------
@@ -228,9 +266,9 @@ class AdditiveModel(TableEstimator):
             For more than two classes those stand under each class, so that `explain(X)[label]`
             adds up to that class's logit. It has a pandas input's index.
         """
+        X = as_units(self, X)
         table = self._read(X)
-        names, parts = self._contributions(table)
-        parts = np.concatenate([parts, np.tile(self.intercept_, (table.n_rows, 1, 1))], axis=1)
+        names, parts = self._explained(table)
         columns: Any = unique_names([*names, "intercept"])
         if len(self.intercept_) > 1:
             columns = pd.MultiIndex.from_product([self.classes_, columns])
@@ -255,19 +293,25 @@ class AdditiveModel(TableEstimator):
             With more than two classes, they are those of the predicted class.
         """
         check_int("n_reasons", n_reasons, 1)
+        X = as_units(self, X)
         table = self._read(X)
-        parts = self._contributions(table)[1]
-        predicted = (parts.sum(1) + self.intercept_).argmax(1)
+        parts = self._explained(table)[1]
+        predicted = parts.sum(1).argmax(1)
         frame = self._layout.align(as_frame(X), type(self).__name__)
         days = {gap.column.name: pd.Series(gap.days(table)).round(2) for gap in self._gaps}
         reasons = largest_parts(
-            parts[np.arange(len(parts)), :, predicted],
+            parts[np.arange(len(parts)), :-1, predicted],
             [*self._effects.blocks, *self._pairs],
             lambda name: days[name] if name in days else frame[name].to_pandas(),
             {column.name for column in table.columns if column.has_items},
             n_reasons,
         )
         return reasons.set_axis(X.index) if isinstance(X, pd.DataFrame) else reasons
+
+    def _explained(self, table: Table) -> tuple[list[str], Any]:
+        """The `_contributions`, with the intercept as a last term, which has no name."""
+        names, parts = self._contributions(table)
+        return names, np.concatenate([parts, np.tile(self.intercept_, (table.n_rows, 1, 1))], 1)
 
     def _contributions(self, table: Table) -> tuple[list[str], Any]:
         """The terms' names, and their contributions, of shape (n_rows, n_terms, n_outputs)."""

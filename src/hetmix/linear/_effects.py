@@ -14,6 +14,8 @@ from hetmix.linear._pairs import PairBlock
 
 # The number of a cycle's first knot, and its length: months and weekdays from 1, hours from 0.
 _CYCLES = {"month": (1, 12), "weekday": (1, 7), "hour": (0, 24)}
+# A 95% band reaches this many standard errors to each side.
+_Z_95 = 1.96
 
 
 def effect_space(space: Space, weights: FloatMatrix) -> Space:
@@ -46,31 +48,44 @@ def value_shares(space: Space, rows: TrainingData) -> dict[str, FloatVector]:
     return shares
 
 
+def listed_rows(block: Block, column: Column) -> dict[str, FloatMatrix]:
+    """The block's coordinates at each line of its frames: the column's own, then its cycles'."""
+    cycles = block.cycle_steps()
+    lines = block.codebook[block.listed(column)[1]]
+    # A cycle is shown around zero, and the trend takes its mean.
+    lines[:-1] += sum(part.mean(0) for part in cycles.values())
+    centred = {f"{block.column} ({cycle})": part - part.mean(0) for cycle, part in cycles.items()}
+    return {block.column: lines[: len(lines) - 1 + block.has_missing], **centred}
+
+
 def effect_frames(
     blocks: Sequence[Block], layout: Layout, shares: Mapping[str, FloatVector], names: Sequence[str]
 ) -> Iterator[tuple[str, pd.DataFrame]]:
     """A frame for each column of levels, numbers or dates, and for each cycle of a date."""
     columns = {column.name: column for column in layout.columns}
     for block in (block for block in blocks if block.column in shares):
-        values, rows = block.listed(columns[block.column])
-        cycles = block.cycle_steps()
-        # A cycle is shown around zero, and the trend takes its mean.
-        amounts = block.codebook[rows]
-        amounts[:-1] += sum(part.mean(0) for part in cycles.values())
-        cells = to_pandas(
-            [columns[block.column]], {block.column: values[: len(values) - 1 + block.has_missing]}
-        )
-        frame = _frame(cells[block.column], amounts[: len(cells)], names)
-        yield block.column, frame.assign(share=shares[block.column][: len(cells)])
-        for cycle, part in cycles.items():
+        column = columns[block.column]
+        (name, amounts), *cycles = listed_rows(block, column).items()
+        cells = to_pandas([column], {name: block.listed(column)[0][: len(amounts)]})
+        yield name, _frame(cells[name], amounts, names).assign(share=shares[name][: len(cells)])
+        for cycle, (name, amounts) in zip(block.cycle_steps(), cycles, strict=True):
             first, length = _CYCLES[cycle]
-            places = first + np.arange(len(part)) * length // len(part)
-            frame = _frame(places, part - part.mean(0), names)
-            yield f"{block.column} ({cycle})", frame.assign(share=np.nan)
+            places = first + np.arange(len(amounts)) * length // len(amounts)
+            yield name, _frame(places, amounts, names).assign(share=np.nan)
 
 
 def _frame(values: Any, amounts: FloatMatrix, names: Sequence[str]) -> pd.DataFrame:
     return pd.DataFrame({"value": values, **dict(zip(names, amounts.T + 0.0, strict=True))})
+
+
+def with_band(frame: pd.DataFrame, names: Sequence[str], errors: FloatMatrix) -> pd.DataFrame:
+    """The frame with `low` and `high`, or with `low_<class>` and `high_<class>` for each class."""
+    ends = {}
+    for name, error in zip(names, errors.T, strict=True):
+        ending = name.removeprefix("effect") if len(names) > 1 else ""
+        ends[f"low{ending}"] = frame[name] - _Z_95 * error
+        ends[f"high{ending}"] = frame[name] + _Z_95 * error
+    return frame.assign(**ends)
 
 
 def centred_pairs(

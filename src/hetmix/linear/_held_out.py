@@ -13,6 +13,7 @@ from hetmix.linear._curves import node_shares
 from hetmix.linear._pairs import can_pair, directions
 from hetmix.linear._path import Path, Validation
 from hetmix.linear._solver.losses import Huber, Loss, Squared
+from hetmix.linear._solver.ordinal import CumulativeLogit, OrdinalPoint
 from hetmix.linear._training import Training
 
 # Larger tables are sampled, which bounds the time of the search for pairs.
@@ -81,6 +82,8 @@ class HeldOut:
                     sizes.append(np.sqrt(node_shares(reduced, distribution) @ (effects**2).sum(1)))
         fit = FittedScores(whole.copy(), table.row_weights())
         loss = training.loss
+        if isinstance(loss, CumulativeLogit) and isinstance(path.solver.point, OrdinalPoint):
+            loss = replace(loss, thresholds=path.solver.point.thresholds)
         if isinstance(loss, Squared) and folds:
             errors = [
                 np.average((f.scores - loss.targets)[:, 0] ** 2, weights=f.test_weights)

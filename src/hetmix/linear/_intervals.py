@@ -46,18 +46,31 @@ class Spread:
     n_units: float
 
     @classmethod
-    def of(cls, held: HeldOut) -> "Spread | None":
-        """Calibrate on the out-of-fold errors. Returns None if no row was held out."""
+    def of(cls, held: HeldOut, floor: float) -> "Spread | None":
+        """Calibrate on the out-of-fold errors. Returns None if no row was held out.
+
+        No prediction is below the `floor`.
+        """
         training = held.training
-        predicted = held.predicted()[:, 0]
+        predicted = np.maximum(training.means(held.predicted()), floor)
         rows = np.flatnonzero(~np.isnan(predicted))
         if len(rows) == 0:
             return None
         rows = rows[sampled_positions(len(rows), _MAX_ROWS, held.seed)]
         table = held.table.take(rows)
         predicted = predicted[rows]
-        assert training.targets is not None
-        errors = np.abs(training.targets(table)[:, 0] - predicted)
+        y = table.outcome
+        centre = training.centre if training.log_link is None else 0.0
+        scale = training.scale if training.log_link is None else float(np.exp(training.centre))
+        if table.exposure is not None:  # an interval is for a row's count, not for its rate
+            y = y * table.exposure
+            predicted = predicted * table.exposure
+            scale *= float(table.exposure.mean())
+            table = replace(
+                table, weights=table.row_weights() / table.exposure * table.exposure.mean()
+            )
+        errors = np.abs(y / scale - predicted / scale)
+        predicted = (predicted - centre) / scale
         weights = table.row_weights()
         logs = np.log(errors + _FLOOR * np.average(errors, weights=weights) + 1e-12)
         table = replace(_with_prediction(table, predicted), outcome=logs)
@@ -79,7 +92,7 @@ class Spread:
         distribution = Distribution.of(errors / np.exp(sizes), weights)
         shares = np.cumsum(distribution.weights) / distribution.total
         n_units = float(count.effective if table.groups is None else Study(table).n_units())
-        return cls(effects, training.centre, training.scale, distribution.values, shares, n_units)
+        return cls(effects, centre, scale, distribution.values, shares, n_units)
 
     def intervals(self, table: Table, predicted: FloatVector, coverage: float) -> FloatMatrix:
         """Each row's lower and upper bound: infinite if too few rows were held out."""

@@ -1,15 +1,22 @@
 """Additive models: one readable effect for each column."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
 from scipy import special
 from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.utils.validation import check_is_fitted
 
-from hetmix._table import Outcome
-from hetmix._utils import FloatMatrix, FloatVector, HetmixError, check_real
+from hetmix._space import Space
+from hetmix._table import OrdinalOutcome, Outcome, Table, has_exposure, new_exposures
+from hetmix._utils import FloatMatrix, FloatVector, HetmixError, IntVector, check_choice, check_real
 from hetmix.linear._additive import AdditiveModel
+from hetmix.linear._link import LOSSES, MIN_ROWS_FOR_RANGE, Search, searched
+from hetmix.linear._path import Path, given_strengths
+from hetmix.linear._solver.log_link import LOG_LINKS
+from hetmix.linear._solver.ordinal import OrdinalObjective, class_probabilities
+from hetmix.linear._training import Training
 
 
 class OccurrenceClassifier(ClassifierMixin, AdditiveModel):
@@ -24,6 +31,9 @@ class OccurrenceClassifier(ClassifierMixin, AdditiveModel):
     left. Curves are piecewise-linear between quantiles, and flat beyond the fitted range. A missing
     value has an effect of its own if fitting saw any in that column. Otherwise it has none, like an
     unseen level.
+
+    If the schema's task is "ordinal", one score serves all classes: the log-odds that y is above
+    its j-th lowest class are the score less `thresholds_[j]` (McCullagh's proportional odds).
 
     Parameters
     ----------
@@ -64,7 +74,9 @@ class OccurrenceClassifier(ClassifierMixin, AdditiveModel):
         for a missing value if there were any. `value` is in the column's own units,
         `effect_<class>` is added to that class's log-odds, and `share` is that of the training rows
         at or nearest to the value. Of two classes, only the second or the schema's `positive_class`
-        is given. A date's cycles follow it, as "name (month)". A text lists the words that matter
+        is given, and ordered classes have one `effect`. `low` and `high` bound a pointwise 95% band
+        (`low_<class>` and `high_<class>` with several effects), unless `cv` is None.
+        A date's cycles follow it, as "name (month)". A text lists the words that matter
         most, and a vector has no frame. Last come the pairs, as "a × b", with a row for each
         `value_1` of a with each `value_2` of b.
     interactions_ : list of pairs of str
@@ -74,6 +86,10 @@ class OccurrenceClassifier(ClassifierMixin, AdditiveModel):
     feature_importances_ : ndarray of shape (n_features_in_,)
         The standard deviation of each column's effect, which is 0 for a dropped column. The
         variance of a pair is shared between its columns.
+    importances_ : Series
+        The same by the name of each feature, largest first.
+    thresholds_ : ndarray of shape (n_classes - 1,)
+        Only for ordered classes: the score at which each boundary is as likely passed as not.
     alpha_ : float
     n_iter_ : int
 
@@ -91,17 +107,34 @@ class OccurrenceClassifier(ClassifierMixin, AdditiveModel):
     >>> model.predict(pd.DataFrame({"dose": [1, 5, 9], "ward": "a"})).tolist()
     ['ill', 'well', 'ill']
     >>> model.effects_["dose"].columns.tolist()
-    ['value', 'effect_well', 'share']
+    ['value', 'effect_well', 'share', 'low', 'high']
     """
 
     _task = "classification"
+    # The rank of each class, if they are ordered.
+    _ranks: IntVector | None = None
 
     def _as_reported(self, theta: FloatMatrix, outcome: Outcome) -> FloatMatrix:
         self.classes_ = outcome.classes
         self._positive = outcome.positive
         return -theta if outcome.is_binary and outcome.positive == 0 else theta
 
+    def _calibrate(self, path: Path) -> None:
+        training = path.training
+        self._ranks = None
+        self.__dict__.pop("thresholds_", None)
+        if isinstance(training.outcome, OrdinalOutcome):
+            table = training.rows.tables.whole()
+            shares = table.row_weights() / training.rows.count.total
+            objective = path.solver.objective
+            assert isinstance(objective, OrdinalObjective)
+            loss = objective.loss_at(path.solver.point).fitted(self._scores(table)[:, 0], shares)
+            self.thresholds_ = loss.thresholds
+            self._ranks = training.outcome.ranks
+
     def _effect_names(self) -> list[str]:
+        if self._ranks is not None:
+            return ["effect"]
         shown = self.classes_[[self._positive]] if len(self.classes_) == 2 else self.classes_
         return [f"effect_{label}" for label in shown]
 
@@ -114,6 +147,9 @@ class OccurrenceClassifier(ClassifierMixin, AdditiveModel):
             Rows with the columns that `fit` saw.
         """
         scores = self._scores(X)
+        if self._ranks is not None:
+            by_rank = class_probabilities(scores[:, 0], self.thresholds_)
+            return np.log(np.maximum(by_rank[:, self._ranks], np.finfo(float).tiny))
         return scores if len(self.classes_) > 2 else scores[:, 0] * (2 * self._positive - 1)
 
     def predict_proba(self, X: Any) -> FloatMatrix:
@@ -142,20 +178,29 @@ class OccurrenceClassifier(ClassifierMixin, AdditiveModel):
 
 
 class OccurrenceRegressor(RegressorMixin, AdditiveModel):
-    """Penalised least squares with a curve for each number and a value for each level.
+    """Penalised regression with a curve for each number and a value for each level.
 
     With x_j the centred occurrences of column j, scaled to a total variance of 1, the prediction
     is b + Σ_j x_j·w_j, plus a table for each of a few pairs of columns. The w_j minimise
 
         mean((y - prediction)²) / 2 + alpha · penalty(w).
 
-    Curves are piecewise-linear between quantiles, and flat beyond the fitted range. Unless the
-    table is very wide, all strengths and folds are fitted from sums gathered in one pass.
+    Under the other losses effects multiply: that sum is the log of the prediction, half the
+    deviance takes the squared error's place, and b makes the training rows' total come out right.
+    With the schema's `exposure`, the model is of the rate, and predicts it times a row's exposure.
+
+    Curves are piecewise-linear between quantiles, and flat beyond the fitted range.
 
     Parameters
     ----------
     penalty, alpha, n_bins, interactions, min_pair_gain, cv
         As for `OccurrenceClassifier`.
+    loss : {"auto", "squared", "poisson", "tweedie", "gamma"}, default "auto"
+        The last three have a log link, and a variance that grows as the mean to the power 1, 1.5
+        or 2. "auto" takes Poisson's for the task "count", and the one that suits the held-out
+        errors for "amount". For any other y that is never negative, it takes a log link if that
+        predicts held-out rows better, and predicts nothing below 0. It tries none if `alpha` is
+        given, or if the rows are in batches.
     intervals : bool, default True
         Prepare `predict_interval`. False saves that work.
     tol, max_iter, column_weights, random_state, schema
@@ -164,10 +209,14 @@ class OccurrenceRegressor(RegressorMixin, AdditiveModel):
     Attributes
     ----------
     effects_ : dict of str to DataFrame
-        As for `OccurrenceClassifier`, with one column `effect`, in the target's unit.
+        As for `OccurrenceClassifier`, with one column `effect`. It is in the target's unit or,
+        under a log link, the log of the factor by which the value multiplies the prediction.
+    loss_ : str
+        The loss that was used.
     interactions_ : list of pairs of str
     intercept_ : ndarray of shape (1,)
     feature_importances_ : ndarray of shape (n_features_in_,)
+    importances_ : Series
     alpha_ : float
     n_iter_ : int
 
@@ -181,17 +230,23 @@ class OccurrenceRegressor(RegressorMixin, AdditiveModel):
     >>> table = pd.DataFrame({"size": ["small", "large"] * 20})
     >>> model = OccurrenceRegressor().fit(table, [10, 30] * 20)
     >>> model.effects_["size"].round(1)
-       value  effect  share
-    0  large    10.0    0.5
-    1  small   -10.0    0.5
+       value  effect  share   low  high
+    0  large    10.0    0.5  10.0  10.0
+    1  small   -10.0    0.5 -10.0 -10.0
     """
 
     _task = "regression"
+    # Defaults for model files that were saved before these attributes existed.
+    loss = "squared"
+    _loss = "squared"
+    _has_exposure = False
+    _is_count = False
 
     def __init__(
         self,
         penalty: Any = None,
         *,
+        loss: str = "auto",
         alpha: Any = "auto",
         n_bins: int | str = "auto",
         interactions: Any = "auto",
@@ -217,17 +272,66 @@ class OccurrenceRegressor(RegressorMixin, AdditiveModel):
             random_state=random_state,
             schema=schema,
         )
+        self.loss = loss
         self.intervals = intervals
 
+    @property
+    def loss_(self) -> str:
+        check_is_fitted(self)
+        return self._loss
+
+    def _searched(
+        self, training: Training, space: Space, search: Callable[[Training], Search]
+    ) -> Search:
+        check_choice("loss", self.loss, LOSSES)
+        outcome = training.outcome
+        assert outcome is not None
+        is_free = given_strengths(self.alpha) is None
+        best = searched(self.loss, training, space, search, is_free=is_free)
+        names = {link: name for name, link in LOG_LINKS.items()}
+        link = best.path.training.log_link
+        self._loss = "squared" if link is None else names[link]
+        self._has_exposure = has_exposure(training.rows)
+        self._is_count = outcome.task == "count"
+        may_guess = self.loss == "auto" and training.rows.count.n_rows >= MIN_ROWS_FOR_RANGE
+        is_bounded = outcome.is_nonnegative or link or (may_guess and training.lowest >= 0)
+        self._floor = 0.0 if is_bounded else -np.inf
+        return best
+
+    def _calibrate(self, path: Path) -> None:
+        if path.training.log_link is not None:
+            logs = self._scores(path.training.rows.tables.whole())[:, 0]
+            self.intercept_ = self.intercept_ + path.training.shift_to_total(logs)
+
+    def _exposures(self, table: Table) -> FloatVector:
+        if not self._has_exposure:
+            return np.ones(table.n_rows)
+        return new_exposures(table, self._layout.schema)
+
+    def _explained(self, table: Table) -> tuple[list[str], Any]:
+        names, parts = super()._explained(table)
+        base = self.intercept_[0]
+        changes = parts[:, :-1].sum(1, keepdims=True)
+        if self._loss == "squared":
+            is_floored = (base + changes < self._floor) & (changes != 0)
+            parts[:, :-1] *= np.divide(-base, changes, np.ones_like(changes), where=is_floored)
+        else:
+            parts[:, :-1] *= np.exp(base) * special.exprel(changes)
+            parts[:, -1] = np.exp(base)
+        return names, parts * self._exposures(table)[:, None, None]
+
     def predict(self, X: Any) -> FloatVector:
-        """The predicted number of each row.
+        """The predicted number of each row, over its own exposure if the model has one.
 
         Parameters
         ----------
         X : table
             Rows with the columns that `fit` saw.
         """
-        return self._scores(X)[:, 0]
+        table = self._read(X)
+        scores = self._scores(table)[:, 0]
+        rates = np.maximum(scores, self._floor) if self._loss == "squared" else np.exp(scores)
+        return np.asarray(rates * self._exposures(table))
 
     def predict_interval(self, X: Any, coverage: float = 0.9) -> FloatMatrix:
         """The lower and upper end of a conformal interval, of shape (n_rows, 2).
@@ -235,6 +339,7 @@ class OccurrenceRegressor(RegressorMixin, AdditiveModel):
         The errors of the rows that cross-validation held out set its width, which is larger for
         rows like those with large errors. With the schema's `group`, it is for a new group's rows.
         It is unbounded if fewer than coverage / (1 - coverage) rows or groups were held out.
+        Where no prediction is below 0, no interval is.
 
         Parameters
         ----------
@@ -251,4 +356,7 @@ class OccurrenceRegressor(RegressorMixin, AdditiveModel):
                 "an older hetmix. Fit it again, with folds in cv, on rows in memory and on more "
                 "than one group."
             )
-        return self._spread.intervals(table, self.predict(table), coverage)
+        ends = np.maximum(self._spread.intervals(table, self.predict(table), coverage), self._floor)
+        if self._is_count:  # a narrow interval between two whole numbers would hold no count
+            ends[:, 0] = np.floor(ends[:, 0])
+        return ends

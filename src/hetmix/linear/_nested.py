@@ -7,12 +7,22 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from hetmix._table import Table, TrainingData, with_outcome
+from hetmix._table import (
+    OrdinalOutcome,
+    Table,
+    TrainingData,
+    has_exposure,
+    new_exposures,
+    with_outcome,
+)
 from hetmix._utils import FloatMatrix, seed_from
 from hetmix.linear._additive import DEFAULT_PENALTY, AdditiveModel
 from hetmix.linear._curves import smooth_space
+from hetmix.linear._models import OccurrenceRegressor
 from hetmix.linear._solver.design import Design
 from hetmix.linear._solver.newton import Solver
+from hetmix.linear._solver.objectives import Objective, RowObjective
+from hetmix.linear._solver.ordinal import OrdinalObjective, class_probabilities
 from hetmix.linear._structure import Structure
 from hetmix.linear._training import Training
 from hetmix.linear._words import with_word_scores
@@ -26,13 +36,16 @@ def nested_predictions(
 ) -> list[FloatMatrix]:
     """Predictions for `test` from each of the nested `subsets` of columns, without pairs.
 
-    The unfitted `model` gives the settings. Each result has one column of numbers or risks, or a
-    column of probabilities for each class.
+    The unfitted `model` gives the settings, with a loss that is not "auto". Each result has one
+    column of numbers or risks, or a column of probabilities for each class.
     """
     rows, outcome = with_outcome(rows, y, model._task)
     rows = with_word_scores(rows, outcome, seed_from(model.random_state))
     space = smooth_space(rows, int(model.n_bins))
     training = Training.of(rows, outcome)
+    training = (
+        training.with_loss(model.loss) if isinstance(model, OccurrenceRegressor) else training
+    )
     objective = training.objectives(space)[0]
     predictions = []
     theta = objective.start()
@@ -50,7 +63,31 @@ def nested_predictions(
             solver.start_from(theta[np.append(True, is_used)])
             theta = solver.solve(model.alpha / training.scale).theta
         scores = design.times(training.in_units(theta, has_intercept=True))
-        if outcome.is_binary:
-            scores = np.column_stack([np.zeros(len(scores)), scores])
-        predictions.append(special.softmax(scores, axis=1) if outcome.has_classes else scores)
+        if isinstance(outcome, OrdinalOutcome) and isinstance(objective, OrdinalObjective):
+            thresholds = objective.at(theta).thresholds
+            predictions.append(class_probabilities(scores[:, 0], thresholds)[:, outcome.ranks])
+        elif outcome.has_classes:
+            logits = (
+                np.column_stack([np.zeros(len(scores)), scores]) if outcome.is_binary else scores
+            )
+            predictions.append(special.softmax(logits, axis=1))
+        elif outcome.is_numeric:
+            predictions.append(_numbers(scores, training, objective, theta, test))
+        else:
+            predictions.append(scores)
     return predictions
+
+
+def _numbers(
+    scores: FloatMatrix, training: Training, objective: Objective, theta: FloatMatrix, test: Table
+) -> FloatMatrix:
+    """The numbers that `OccurrenceRegressor` would predict from these scores."""
+    if training.log_link is not None:
+        assert isinstance(objective, RowObjective)
+        logs = objective.design.times(theta)[:, 0] + training.centre
+        scores = np.exp(scores + training.shift_to_total(logs))
+    elif training.lowest >= 0:
+        scores = np.maximum(scores, 0)
+    if not has_exposure(training.rows):
+        return scores
+    return scores * new_exposures(test, training.rows.layout.schema)[:, None]

@@ -7,11 +7,23 @@ from itertools import accumulate
 from typing import Any
 
 import numpy as np
+from scipy import special
 
 from hetmix._space import Space
 from hetmix._stats import Caps, caps_for_wild
 from hetmix._stream import Distribution, Whole, collect, merge_all, total
-from hetmix._table import ONE_FOLD, Folds, NoOutcome, Outcome, Splits, Study, Table, TrainingData
+from hetmix._table import (
+    ONE_FOLD,
+    Folds,
+    NoOutcome,
+    Outcome,
+    Splits,
+    Study,
+    Table,
+    TrainingData,
+    as_rates,
+    has_exposure,
+)
 from hetmix._utils import (
     FloatMatrix,
     FloatVector,
@@ -23,6 +35,7 @@ from hetmix._utils import (
 )
 from hetmix.linear._solver.cox import Cox, CoxObjective
 from hetmix.linear._solver.design import Design, bytes_per_row, is_plain
+from hetmix.linear._solver.log_link import LOG_LINKS, LogLink
 from hetmix.linear._solver.losses import Logistic, Loss, Multinomial, Squared, loss_of
 from hetmix.linear._solver.objectives import (
     GramObjective,
@@ -31,6 +44,7 @@ from hetmix.linear._solver.objectives import (
     RowObjective,
     Sums,
 )
+from hetmix.linear._solver.ordinal import CumulativeLogit, OrdinalObjective
 
 # Beyond this width, the Gram matrix costs more than the passes over the rows that it saves.
 _WIDEST_GRAM = 4096
@@ -54,7 +68,8 @@ class Training:
     """The training rows and their loss. A numeric y is fitted as (y - `centre`) / `scale`.
 
     `targets` gives a batch's targets if the loss is the squared error, the only loss that can be
-    fitted from sums over the rows.
+    fitted from sums over the rows. Under a `log_link`, the log of y's mean is `centre` plus the
+    score. With an exposure, y is the rate, and the rows' weights are multiplied by it.
     """
 
     rows: TrainingData
@@ -62,6 +77,7 @@ class Training:
     targets: Callable[[Table], FloatMatrix] | None
     centre: float = 0.0
     scale: float = 1.0
+    log_link: type[LogLink] | None = None
 
     @classmethod
     def of(cls, rows: TrainingData, outcome: Outcome) -> "Training":
@@ -74,15 +90,23 @@ class Training:
                 )
             _check_classes(len(outcome.classes), rows)
             return cls(rows, outcome, None)
+        training = cls.squared(rows, outcome, checks_outliers=True)
+        if not has_exposure(rows):
+            return training
+        return cls.squared(as_rates(training.rows), outcome, checks_outliers=False)
+
+    @classmethod
+    def squared(cls, rows: TrainingData, outcome: Outcome, *, checks_outliers: bool) -> "Training":
+        """Least squares on the rows' standardised outcome."""
         # Squares of huge numbers would overflow.
         size = max(collect(rows.tables, lambda t: np.abs(t.outcome).max(initial=0))) or 1.0
         mean = total(rows.tables, lambda t: t.row_weights() @ (t.outcome / size)) / rows.count.total
         squares, fourths = total(rows.tables, lambda t: _even_moments(t, size, mean))
         spread = np.sqrt(squares / rows.count.total)
-        if fourths * rows.count.total > _OUTLIER_KURTOSIS * squares**2:
+        if checks_outliers and fourths * rows.count.total > _OUTLIER_KURTOSIS * squares**2:
             caps = caps_for_wild(target_distribution(rows), rows.count.effective)
             if caps:
-                return cls.of(with_caps(rows, caps), outcome)
+                return cls.squared(with_caps(rows, caps), outcome, checks_outliers=True)
         spread = spread if spread > 1e-14 else 1.0
 
         def targets(table: Table) -> FloatMatrix:
@@ -90,12 +114,40 @@ class Training:
 
         return cls(rows, outcome, targets, float(mean * size), float(spread * size))
 
+    def with_loss(self, name: str) -> "Training":
+        """These rows, which are under the squared error, under the loss of that name."""
+        if name == "squared" or self.centre <= 0:  # a fold of a rare count may hold only zeros
+            return self
+        return Training(self.rows, self.outcome, None, np.log(self.centre), 1.0, LOG_LINKS[name])
+
+    @cached_property
+    def lowest(self) -> float:
+        """The least value of a numeric y, in the rows that have a weight."""
+
+        def least(table: Table) -> float:
+            return float(table.outcome.min(initial=np.inf, where=table.row_weights() > 0))
+
+        return min(collect(self.rows.tables, least))
+
+    def means(self, scores: FloatMatrix) -> FloatVector:
+        """The numeric y that each row's score, in the loss's units, predicts."""
+        in_units = scores[:, 0] * self.scale + self.centre
+        return np.asarray(in_units if self.log_link is None else np.exp(in_units))
+
+    def shift_to_total(self, logs: FloatVector) -> float:
+        """What must be added to the log of each row's prediction for their total to be y's."""
+        weights = self.rows.tables.whole().row_weights()
+        return -float(special.logsumexp(logs - self.centre, b=weights / weights.sum()))
+
     @cached_property
     def loss(self) -> Loss:
         """The loss function over the rows, which must be in memory."""
         table = self.rows.tables.whole()
         if self.targets is not None:
             return Squared(self.targets(table))
+        if self.log_link is not None:
+            multiples = table.outcome / np.exp(self.centre)
+            return self.log_link(np.where(table.row_weights() > 0, multiples, 1))
         assert self.outcome is not None
         return loss_of(replace(self.outcome, values=table.outcome))
 
@@ -122,11 +174,10 @@ class Training:
         n_effective = min(float(np.count_nonzero(table.row_weights())), self.rows.count.effective)
         if table.groups is not None:
             n_effective = min(n_effective, len(np.unique(table.groups)))
-        if self.targets is None and self.outcome is not None:
+        if self.outcome is not None and (self.targets is None or self.outcome.is_nonnegative):
             strata = replace(self.outcome, values=table.outcome).strata
-            n_informative = (
-                strata.sum() if self.outcome.is_censored else n_rows - np.bincount(strata).max()
-            )
+            has_classes = self.outcome.has_classes
+            n_informative = n_rows - np.bincount(strata).max() if has_classes else strata.sum() or 1
             n_effective *= min(1, 5 * n_informative / n_rows)
         return splits[: int(np.ceil(5 * _ENOUGH_HELD_OUT / n_effective))]
 
@@ -211,7 +262,7 @@ class Training:
         sides = []
         for split in splits:
             train, test = (weights * np.bincount(side, minlength=len(weights)) for side in split)
-            if isinstance(self.loss, Logistic | Multinomial):
+            if isinstance(self.loss, Logistic | Multinomial | CumulativeLogit):
                 # No strength can predict a class that the fold has not seen.
                 test = test * (np.bincount(self.loss.codes, train) > 0)[self.loss.codes]
             if train.any() and test.any():
@@ -221,7 +272,7 @@ class Training:
 
 def on_rows(design: Design, loss: Loss, weights: FloatVector, test_weights: Any) -> Objective:
     """The objective that is evaluated from the rows themselves, for any loss."""
-    kind: Any = CoxObjective if isinstance(loss, Cox) else RowObjective
+    kind: Any = {Cox: CoxObjective, CumulativeLogit: OrdinalObjective}.get(type(loss), RowObjective)
     return kind(design, loss, weights, test_weights)  # type: ignore[no-any-return]
 
 

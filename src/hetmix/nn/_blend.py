@@ -42,15 +42,20 @@ class Blend:
         model: Any = (OccurrenceClassifier if has_classes else OccurrenceRegressor)(
             tol=1e-4, random_state=seed
         )
-        model._gives_intervals = False
+        y = targets[training]
+        if examples.outcome is not None:
+            y = replace(examples.outcome, values=y)
         # The targets are codes or standardised numbers, of which the user's schema says nothing.
-        unset: dict[str, Any] = {"target": None, "positive_class": None, "missing": ()}
+        unset: dict[str, Any] = {
+            "target": None,
+            "positive_class": None,
+            "exposure": None,
+            "missing": (),
+        }
         schema = replace(layout.schema, task=None if has_classes else "regression", **unset)
         table = replace(examples.table, weights=examples.weights).take(training)
         with silenced():
-            held_out = model._fit(
-                rows_of(replace(layout, schema=schema), table), targets[training], None
-            )
+            held_out = model._fit(rows_of(replace(layout, schema=schema), table), y, None)
         scores = np.full((len(targets), best.outputs.shape[1]), np.nan)
         if len(training) < len(targets):
             scores[best.rows] = model._scores(examples.table.take(best.rows))

@@ -27,13 +27,15 @@ class Examples:
     Member m learns from all rows but those of fold m % N_FOLDS, and is validated on those.
 
     If some rows are SET_ASIDE, all members are validated on them instead. Without `targets`, a
-    row's target is its own input.
+    row's target is its own input. `outcome` says what kind of values the targets are, if they are
+    ranks, or rates under a log link.
     """
 
     table: Table
     targets: FloatVector | None
     weights: FloatVector
     folds: IntVector
+    outcome: Outcome | None = None
 
     def held_out(self, n_members: int) -> list[tuple[slice, IntVector]]:
         """Pairs of a slice of ensemble members and the rows that validate them."""

@@ -65,11 +65,16 @@ class SupervisedNetwork(NetworkEstimator):
         if (X_val is None) != (y_val is None) or (X_val is None and sample_weight_val is not None):
             raise HetmixError("Validation data needs both X_val and y_val.")
         rows = self._fit_rows(X, sample_weight)
-        outcome = read_outcome(y, rows.count.n_rows, rows.layout.schema, self._task)
+        exposure = rows.tables.whole().exposure
+        outcome = read_outcome(
+            y, rows.count.n_rows, rows.layout.schema, self._task, exposure=exposure
+        )
         rows = with_copies_together(rows, outcome)
         rows = with_word_scores(rows, outcome, schedule.seed, keep_axes=True)
-        design = self._design(rows, outcome.n_outputs)
-        table, values, weights = _weighted_rows(rows.tables.whole(), outcome.values)
+        design = self._design(rows, 1 if outcome.is_ordinal else outcome.n_outputs)
+        table, values, weights = _weighted_rows(
+            rows.tables.whole(), outcome.values, outcome.exposure
+        )
         if X_val is None:
             folds = in_folds(table, replace(outcome, values=values), schedule.seed)
         else:
@@ -95,7 +100,10 @@ class SupervisedNetwork(NetworkEstimator):
             table = self._layout.read(with_weights(frame, schema, sample_weight))
             if not table.row_weights().any():
                 raise HetmixError("all row weights are zero.")
-            return _weighted_rows(table, _values_like(outcome, y, table.n_rows, schema))
+            if not outcome.is_numeric:
+                return _weighted_rows(table, _codes_like(outcome, y, table.n_rows, schema), None)
+            numbers = read_outcome(y, table.n_rows, schema, "regression", exposure=table.exposure)
+            return _weighted_rows(table, numbers.values, numbers.exposure)
         except HetmixError as error:
             raise HetmixError(f"In the validation data: {error}") from None
 
@@ -112,18 +120,27 @@ class SupervisedNetwork(NetworkEstimator):
         return self._trained.results(table, self.device)
 
 
-def _weighted_rows(table: Table, values: Any) -> tuple[Table, Any, FloatVector]:
-    """The rows of positive weight, their targets, and their weights with a mean of 1."""
-    kept = np.flatnonzero(table.row_weights())
-    weights = table.row_weights()[kept]
-    return table.take(kept), values[kept], weights / weights.mean()
+def _weighted_rows(
+    table: Table, values: Any, exposure: FloatVector | None
+) -> tuple[Table, Any, FloatVector]:
+    """The rows of positive weight, their targets, and their weights with a mean of 1.
+
+    With an exposure, the targets are rates, and the weights are multiplied by it.
+    """
+    weights = table.row_weights()
+    if exposure is not None:
+        values = values / exposure
+        weights = weights * exposure
+    kept = np.flatnonzero(weights)
+    table = replace(table, exposure=None).take(kept)
+    return table, values[kept], weights[kept] / weights[kept].mean()
 
 
-def _values_like(outcome: Outcome, y: Any, n_rows: int, schema: Schema) -> Any:
+def _codes_like(outcome: Outcome, y: Any, n_rows: int, schema: Schema) -> Any:
     """The validation targets `y`, with the same class codes as the training `outcome`."""
     cells = np.asarray(y, dtype=object).reshape(-1)
-    if outcome.is_numeric or len(cells) != n_rows:
-        return read_outcome(y, n_rows, schema, "regression").values
+    if len(cells) != n_rows:  # for its error
+        return read_outcome(y, n_rows, schema, "classification").values
     # These rows may hold a single class, which alone would be refused.
     cells = np.append(cells, outcome.classes.astype(object))
     validation_outcome = read_outcome(cells, len(cells), schema, "classification")

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,18 +14,35 @@ from torch.nn import functional
 from hetmix._parse import match_levels
 from hetmix._stats import caps_for_wild
 from hetmix._stream import Distribution
-from hetmix._table import Outcome
-from hetmix._utils import UNSEEN, FloatMatrix, FloatVector, HetmixError, check_real, listing, quote
-from hetmix.nn._calibration import all_logits, fit_calibration
+from hetmix._table import OrdinalOutcome, Outcome, new_exposures, rows_of
+from hetmix._utils import (
+    UNSEEN,
+    FloatMatrix,
+    FloatVector,
+    HetmixError,
+    IntVector,
+    check_real,
+    listing,
+    quote,
+    silenced,
+)
+from hetmix.linear import MIN_ROWS_FOR_RANGE, OccurrenceClassifier, class_probabilities
+from hetmix.nn._calibration import all_logits, fit_calibration, fit_thresholds
 from hetmix.nn._examples import SET_ASIDE, Examples
 from hetmix.nn._loop import Schedule
 from hetmix.nn._supervised import SupervisedNetwork
 from hetmix.nn._trained import Design
 
+# Under a log link, no prediction is further from the mean than exp of this, which float32 holds.
+_MAX_LOG = 30.0
+
 
 class NetworkClassifier(ClassifierMixin, SupervisedNetwork):
     _task = "classification"
     class_weight: Any
+    # For ordered classes: the rank of each, and the thresholds of the cumulative logit.
+    _ranks: IntVector | None = None
+    _thresholds: FloatVector
 
     def predict_proba(self, X: Any) -> FloatMatrix:
         """Calibrated probabilities of shape (n_rows, n_classes), in the order of `classes_`.
@@ -34,7 +52,11 @@ class NetworkClassifier(ClassifierMixin, SupervisedNetwork):
         X : table
             Rows with the columns that `fit` saw.
         """
-        logits = all_logits(self._outputs(X)) * self._logit_scale + self._logit_shifts
+        outputs = self._outputs(X)
+        if self._ranks is not None:
+            by_rank = class_probabilities(outputs[:, 0] * self._logit_scale, self._thresholds)
+            return by_rank[:, self._ranks]
+        logits = all_logits(outputs) * self._logit_scale + self._logit_shifts
         return np.asarray(softmax(logits, axis=1)) if len(logits) else logits
 
     def predict(self, X: Any) -> Any:
@@ -60,6 +82,11 @@ class NetworkClassifier(ClassifierMixin, SupervisedNetwork):
         logs = np.log(totals * class_weights)
         baseline = np.diff(logs) if outcome.is_binary else logs - logs.mean()
         weighted = replace(examples, weights=examples.weights * class_weights[codes])
+        self.classes_ = outcome.classes
+        self._ranks = None
+        if isinstance(outcome, OrdinalOutcome):
+            self._learn_order(design, weighted, examples.weights, outcome.ranks, schedule)
+            return
         best = self._train(design, weighted, baseline, schedule, _cross_entropy)
 
         # A loss that counts class k w_k times raises its best logit by log w_k.
@@ -67,31 +94,85 @@ class NetworkClassifier(ClassifierMixin, SupervisedNetwork):
         scale, shifts = fit_calibration(logits, codes[best.rows], examples.weights[best.rows])
         self._logit_scale = scale
         self._logit_shifts = shifts - scale * np.log(class_weights)
-        self.classes_ = outcome.classes
+
+    def _learn_order(
+        self,
+        design: Design,
+        examples: Examples,
+        weights: FloatVector,
+        ranks: IntVector,
+        schedule: Schedule,
+    ) -> None:
+        """Learn one score between an additive model's thresholds, then fit those anew.
+
+        `weights` are those of the rows without their classes' own.
+        """
+        codes: Any = examples.targets
+        rising = np.arange(len(ranks))
+        outcome = OrdinalOutcome(ranks[codes], rising, ranks=rising)
+        examples = replace(examples, targets=outcome.values, outcome=outcome)
+        learned = np.flatnonzero(examples.folds != SET_ASIDE)
+        table = replace(examples.table, weights=examples.weights).take(learned)
+        start = OccurrenceClassifier(interactions=0, tol=1e-3, random_state=schedule.seed)
+        with silenced():
+            start.fit(rows_of(self._layout, table), outcome.take(learned))
+        loss = partial(_cumulative_logit, thresholds=start.thresholds_)
+        best = self._train(design, examples, start.intercept_, schedule, loss)
+        scale, thresholds = fit_thresholds(
+            best.outputs[:, 0], outcome.values[best.rows], weights[best.rows], start.thresholds_
+        )
+        self._logit_scale = scale
+        self._thresholds = thresholds
+        self._ranks = ranks
 
 
 class NetworkRegressor(RegressorMixin, SupervisedNetwork):
     _task = "regression"
+    # Defaults for model files that were saved before these attributes existed.
+    _has_log_link = False
+    _has_exposure = False
+    _floor = -np.inf
 
     def predict(self, X: Any) -> FloatVector:
-        """The predicted number of each row.
+        """The predicted number of each row, over its own exposure if the model has one.
 
         Parameters
         ----------
         X : table
             Rows with the columns that `fit` saw.
         """
-        return self._outputs(X)[:, 0] * self._target_sd + self._target_mean
+        table = self._read(X)
+        outputs = self._outputs(table)[:, 0]
+        if not self._has_log_link:
+            return np.maximum(outputs * self._target_sd + self._target_mean, self._floor)
+        rates = np.exp(outputs.clip(max=_MAX_LOG)) * self._target_mean
+        return rates * new_exposures(table, self._layout.schema) if self._has_exposure else rates
 
     def _learn(
         self, design: Design, examples: Examples, outcome: Outcome, schedule: Schedule
     ) -> None:
         values: Any = examples.targets
         learned = examples.weights * (examples.folds != SET_ASIDE)
-        caps = caps_for_wild(Distribution.of(values, examples.weights), len(values))
-        if caps:
+        self._has_exposure = outcome.exposure is not None
+        if not self._has_exposure and (
+            caps := caps_for_wild(Distribution.of(values, examples.weights), len(values))
+        ):
             values = caps(values)
         mean, sd = Distribution.of(values, learned).mean_and_sd()
+        self._has_log_link = outcome.is_nonnegative and mean > 0
+        if self._has_log_link:
+            kind = replace(outcome, exposure=None)
+            multiples = replace(examples, targets=values / mean, outcome=kind)
+            deviance = _poisson if outcome.task == "count" else _tweedie
+            self._train(design, multiples, np.zeros(1), schedule, deviance)
+            # The total of the predictions is made that of the training rows.
+            outputs = self._outputs(examples.table)[:, 0].clip(max=_MAX_LOG)
+            self._target_mean = mean / np.average(np.exp(outputs), weights=learned)
+            return
+        is_bounded = values.min() >= 0 and (
+            outcome.is_nonnegative or len(values) >= MIN_ROWS_FOR_RANGE
+        )
+        self._floor = 0.0 if is_bounded else -np.inf
         standardised = replace(examples, targets=(values - mean) / (sd or 1))
         self._train(design, standardised, np.zeros(1), schedule, _squared_error)
         self._target_mean = mean
@@ -106,6 +187,27 @@ def _cross_entropy(outputs: Tensor, codes: Tensor) -> Tensor:
 
 def _squared_error(outputs: Tensor, targets: Tensor) -> Tensor:
     return (outputs[:, :, 0] - targets).square()
+
+
+def _poisson(outputs: Tensor, targets: Tensor) -> Tensor:
+    """The deviance from the mean exp(output)."""
+    logs = outputs[:, :, 0].clamp(-_MAX_LOG, _MAX_LOG)
+    return 2 * (logs.exp() - targets * (logs + 1) + targets.xlogy(targets))
+
+
+def _tweedie(outputs: Tensor, targets: Tensor) -> Tensor:
+    """The deviance of power 1.5 from the mean exp(output)."""
+    roots = (outputs[:, :, 0].clamp(-_MAX_LOG, _MAX_LOG) / 2).exp()
+    return 4 * (roots - targets.sqrt()).square() / roots
+
+
+def _cumulative_logit(outputs: Tensor, ranks: Tensor, thresholds: FloatVector) -> Tensor:
+    bounds = outputs.new_tensor([-np.inf, *thresholds, np.inf])
+    lower = bounds[ranks]
+    upper = bounds[ranks + 1]
+    scores = outputs[:, :, 0]
+    tails = functional.softplus(scores - upper) + functional.softplus(lower - scores)
+    return tails - (-(lower - upper).expm1()).log()
 
 
 def _class_weights(class_weight: Any, classes: Any, totals: FloatVector) -> FloatVector:

@@ -33,7 +33,7 @@ def effect(
 
     A number gets a curve, and the ten commonest levels a dot each. A pair has a line for each of
     a few values of one of its columns and, with more than two classes, is that of the class
-    which it moves most.
+    which it moves most. A column's 95% band is shaded, or drawn as a bar through each dot.
 
     Parameters
     ----------
@@ -77,6 +77,7 @@ def effect(
     ax = axes(ax, (4.6, 3.2))
     draw = _curves if _is_number(values) else _dots
     scale = draw(ax, values, lines, shares)
+    _bands(ax, frame, is_curve=draw is _curves)
     scale.set_label_text(f"Effect of {plain(name, 40)}" if label is None else label)
     if limits is not None and limits[0] < limits[1]:
         margin = 0.06 * (limits[1] - limits[0])
@@ -228,6 +229,24 @@ def _curves(ax: Axes, values: pd.Series, lines: pd.DataFrame, shares: pd.Series)
     return ax.yaxis
 
 
+def _bands(ax: Axes, frame: pd.DataFrame, *, is_curve: bool) -> None:
+    """Draw the band of each effect, if the frame has any."""
+    lows = frame.filter(regex="^low").to_numpy()
+    highs = frame.filter(regex="^high").to_numpy()
+    for index, (low, high) in enumerate(zip(lows.T, highs.T, strict=True)):
+        if is_curve:
+            places = as_numbers(frame["value"])
+            ax.fill_between(places, low, high, color=colour(index), alpha=0.18, linewidth=0)
+        else:
+            shown = _commonest(frame["share"])
+            ax.hlines(range(len(shown)), low[shown], high[shown], color=colour(index), alpha=0.45)
+
+
+def _commonest(shares: pd.Series) -> IntVector:
+    """The positions of the levels that get a dot."""
+    return np.sort(np.argsort(-shares.to_numpy(), kind="stable")[:_MAX_LEVELS])
+
+
 def _round_years(dates: pd.Series) -> IntVector:
     """A few years that begin among the dates."""
     first = dates.min().year + 1
@@ -238,7 +257,7 @@ def _round_years(dates: pd.Series) -> IntVector:
 
 def _dots(ax: Axes, values: pd.Series, lines: pd.DataFrame, shares: pd.Series) -> Any:
     """Draw the commonest levels' effects as dots, and return the axis of the effect."""
-    shown = np.sort(np.argsort(-shares.to_numpy(), kind="stable")[:_MAX_LEVELS])
+    shown = _commonest(shares)
     inches = ax.bbox.width / ax.figure.dpi
     length = max(round(_LETTERS_PER_INCH * inches), 18)
     names = ["(missing)" if pd.isna(v) else plain(v, length) for v in values.iloc[shown]]

@@ -154,9 +154,11 @@ class PenalizedSelector(Selector):
                 "Use StructureSelector, or fit on a sample. If y is a quantity, set the schema's "
                 'task to "regression".'
             )
-        n_bins = bins_for(self.n_bins, rows, max(len(outcome.classes) - 1, 1))
+        n_bins = bins_for(self.n_bins, rows, outcome.n_curves)
         space = plain_space(rows, n_bins, self.column_weights)
         training = Training.of(rows, outcome)
+        if outcome.is_nonnegative and isinstance(rows.tables, Whole):
+            training = training.with_loss("poisson" if outcome.task == "count" else "tweedie")
         features = block_features(space, rows)
         wanted = wanted_count(self.n_features_to_select, len(features))
         if wanted is None and given is None and self.cv is None:

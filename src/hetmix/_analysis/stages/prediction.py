@@ -25,7 +25,7 @@ from hetmix._schema import Schema, with_scales
 from hetmix._space import features_of
 from hetmix._stats import calibration_table, caps_for_tail
 from hetmix._stream import Distribution
-from hetmix._table import BinaryOutcome, DateGap, Study, rows_of, with_date_gaps
+from hetmix._table import AmountOutcome, BinaryOutcome, DateGap, Study, rows_of, with_date_gaps
 from hetmix._utils import FloatVector, HetmixError, silenced, stage
 from hetmix.plot import effect_frames
 from hetmix.select import StructureSelector
@@ -38,21 +38,29 @@ _MAX_FLAGGED = 0.9
 
 
 @dataclass(frozen=True)
+class CappedScore:
+    """The `score` with the target's `n_values` most extreme values capped, and the predictions."""
+
+    n_values: int
+    score: float
+
+
+@dataclass(frozen=True)
 class Prediction:
     """What predicts the target, and how well.
 
     `study` holds the rows that were scored, which may be a sample of `n_labelled`. In it, a binary
-    event has the code 1, and `n_capped` extreme numbers are capped. `evidence` has a line for each
-    selected column; a vector's columns are one of the `n_features`, and `n_significant` columns
-    passed their own test. `effects` and `interactions` are those of the model that was scored.
+    event has the code 1, and `capped` is None unless the target has a long tail. `evidence` has a
+    line for each selected column; a vector's columns are one of the `n_features`, and
+    `n_significant` columns passed their own test. `effects` and `interactions` are the predictor's.
     `gaps` are the differences between dates that were offered as columns. `later` is None unless
-    the rows were split in time.
+    the rows were split in time. A model of a number `multiplies` if it has a log link.
     """
 
     schema: Schema
     study: Study
     n_labelled: int
-    n_capped: int
+    capped: CappedScore | None
     evidence: pd.DataFrame
     n_features: int
     n_significant: int
@@ -63,6 +71,7 @@ class Prediction:
     calibration: pd.DataFrame | None
     thresholds: pd.DataFrame | None
     predictor: Predictor | None
+    multiplies: bool
     gaps: tuple[DateGap, ...]
     later: LaterRows | None
 
@@ -100,6 +109,16 @@ class Prediction:
         tested = self.validation.tested
         return float(np.mean(areas)), float(np.average(y[tested], weights=weights[tested]))
 
+    def rate_figures(self) -> tuple[float, float]:
+        """For a count or an amount, the held-out D², and the predicted total over the true one."""
+        tested = self.study.take(self.validation.tested)
+        predicted = self.validation.predictions[-1][self.validation.tested]
+        assert isinstance(tested.outcome, AmountOutcome)
+        ratio = (
+            tested.weights @ predicted[:, 0] / (tested.weights @ tested.outcome.values or np.nan)
+        )
+        return tested.outcome.deviance_explained(predicted, tested.weights), float(ratio)
+
     def summary(self) -> dict[str, Any]:
         outcome = self.study.outcome
         means = self.validation.scores.mean(0).tolist()
@@ -114,12 +133,17 @@ class Prediction:
             "n_rows": self.study.n_rows,
             "split": self.split,
             "n_folds": len(self.validation.tests),
-            "n_capped": self.n_capped,
+            "task": outcome.task,
+            "n_capped": self.capped.n_values if self.capped else 0,
             "score_by_count": by_count if self.selected else {},
             "interactions": list(map(list, self.interactions)),
         }
         if outcome.is_binary:
             figures["pr_auc"], figures["pr_auc_chance"] = self.precision_recall_areas()
+        if self.capped is not None:
+            figures["capped_score"] = self.capped.score
+        if outcome.is_nonnegative:
+            figures["deviance_explained"], figures["total_ratio"] = self.rate_figures()
         if self.later is not None:
             figures["same_period_score"] = self.later.same_period_score
             figures["naive_score"] = self.later.naive_score
@@ -132,8 +156,7 @@ def run(job: Job) -> Prediction | None:
         return None
     labelled = job.labelled[0]
     features = labelled.table.select(job.layout.features)
-    labelled = replace(labelled, table=features).with_copies_as_units()
-    study, findings = learnable_rows(labelled)
+    study, findings = learnable_rows(replace(labelled, table=features))
     for finding in findings:
         job.warn(finding)
     if study is None:
@@ -168,8 +191,7 @@ def _predicted_for_its_use(job: Job, study: Study) -> Prediction:
 
 def _predicted(job: Job, labelled: Study, is_time_given: bool = False) -> Prediction:
     as_given = labelled.sample(_MAX_ROWS, job.seed)
-    capped = _capped(as_given)
-    study = _with_event_last(capped)
+    study = _with_event_last(as_given)
     outcome = study.outcome
     rows, gaps = with_date_gaps(job.training_rows(study.table))
     study = replace(study, table=rows.tables.whole())
@@ -182,19 +204,15 @@ def _predicted(job: Job, labelled: Study, is_time_given: bool = False) -> Predic
 
     # With no column selected, this fit only sets the penalty for the folds.
     runners_up = list(chain(*ranked[: counts_to_try(outcome, layout, 0)[-1]]))
-    model = _fitted(job, capped, _input_columns(selected or runners_up, gaps))
+    model = _fitted(job, as_given, _input_columns(selected or runners_up, gaps))
     validation = cross_validate(study, rows, selector, model, job.seed)
     n_supported = supported_count(study, validation, n_features)
     if n_supported > n_features:
         n_features = n_supported
         selected = list(chain(*ranked[:n_supported]))
-        model = _fitted(job, capped, _input_columns(selected, gaps), interactions=0)
+        model = _fitted(job, as_given, _input_columns(selected, gaps), interactions=0)
         validation = validation.with_count(n_supported)
 
-    n_capped = int((capped.outcome.values != as_given.outcome.values).sum())
-    predictor = model if selected else None
-    if selected and n_capped:
-        predictor = _fitted(job, as_given, model.features_, interactions=model.interactions)
     explained: ExplainedPredictor = model
     tested = study.take(validation.tested)
     predicted = validation.predictions[-1][validation.tested]
@@ -209,7 +227,7 @@ def _predicted(job: Job, labelled: Study, is_time_given: bool = False) -> Predic
         schema=job.schema,
         study=study,
         n_labelled=labelled.n_rows,
-        n_capped=n_capped,
+        capped=_capped_score(study, validation),
         evidence=selector.evidence_.loc[selected].reset_index(),
         n_features=n_features,
         n_significant=len(selector.order_),
@@ -219,22 +237,28 @@ def _predicted(job: Job, labelled: Study, is_time_given: bool = False) -> Predic
         interactions=explained.interactions_ if selected else [],
         calibration=calibration,
         thresholds=_thresholds(tested, predicted[:, 1]) if outcome.is_binary else None,
-        predictor=predictor,
+        predictor=model if selected else None,
+        multiplies=outcome.is_numeric and model.loss_ != "squared",
         gaps=gaps,
         later=later,
     )
 
 
 def _input_columns(names: Iterable[str], gaps: Sequence[DateGap]) -> list[str]:
-    dates = {gap.column.name: (gap.start, gap.end) for gap in gaps}
+    dates = {gap.column.name: gap.dates for gap in gaps}
     return list(dict.fromkeys(chain(*(dates.get(name, (name,)) for name in names))))
 
 
-def _capped(study: Study) -> Study:
-    """The study without a long tail, whose few rows would decide both a fit and its score."""
+def _capped_score(study: Study, validation: CrossValidation) -> CappedScore | None:
+    """The score without the target's long tail, if it has one, whose few rows decide the R²."""
     y = study.outcome.values
     caps = study.outcome.is_numeric and caps_for_tail(Distribution.of(y, study.table.weights))
-    return replace(study, outcome=replace(study.outcome, values=caps(y))) if caps else study
+    if not caps:
+        return None
+    capped = Study(study.table.select([]), replace(study.outcome, values=caps(y)))
+    predicted = caps(validation.predictions[-1])
+    scores = [capped.take(test).score(predicted[test]) for test in validation.tests]
+    return CappedScore(int((caps(y) != y).sum()), float(np.mean(scores)))
 
 
 def _with_event_last(study: Study) -> Study:

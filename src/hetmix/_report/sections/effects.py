@@ -13,13 +13,18 @@ from hetmix._report.section import (
 )
 
 _MAX_COLUMNS = 4
+# A value with less than this share of the rows is rare.
+_MIN_SHARE = 0.02
 
 
 def effect_figures(frames: dict[str, pd.DataFrame], n_pairs: int) -> list[Figure]:
     """One for each of the largest effects, all on one scale. The first has the classes' legend."""
     singles = [name for name, frame in frames.items() if "value" in frame][:_MAX_COLUMNS]
     pairs = [name for name, frame in frames.items() if "value" not in frame][:n_pairs]
+    # The bands of rare values may run off the scale, which would otherwise flatten every curve.
     effects = [frames[name].filter(regex="^effect").to_numpy().ravel() for name in singles + pairs]
+    for frame in (frames[name] for name in singles if "low" in frames[name]):
+        effects.append(frame.loc[frame["share"] >= _MIN_SHARE, ["low", "high"]].to_numpy().ravel())
     every = np.concatenate([[0.0], *effects])
     draw = partial(plot.effect, frames, limits=(every.min(), every.max()), label="")
     return [

@@ -37,6 +37,8 @@ _SIZE = (3.0, 2.5)
 _MAX_THRESHOLDS = 5
 # A difference in the score below this does not show in two decimals.
 _VISIBLE = 0.005
+# The score on capped values is mentioned if it is higher by this much.
+_NOTABLE = 0.05
 # By the share of the way from chance to a perfect score.
 _HOW_WELL = (
     (0.97, "almost perfectly"),
@@ -71,6 +73,10 @@ def _key_figures(result: Prediction) -> KeyFigures:
     if outcome.is_binary:
         area, by_chance = result.precision_recall_areas()
         figures += [(f"{area:.2f}", "held-out PR-AUC"), (f"{by_chance:.2f}", "PR-AUC by chance")]
+    if outcome.is_nonnegative:
+        explained, ratio = result.rate_figures()
+        figures.append((f"{explained:z.1%}", "of the deviance explained"))
+        figures.append((f"{ratio:.0%}", "of the total predicted"))
     return KeyFigures(figures)
 
 
@@ -96,6 +102,12 @@ def _findings(result: Prediction) -> list[str]:
             findings[0] = (
                 f"{target} goes {chiefly}with {columns}, but later rows are predicted poorly."
             )
+    capped = result.capped
+    if capped is not None and capped.score - result.score >= _NOTABLE:
+        findings.append(
+            f"The {count(capped.n_values, 'most extreme value')} of {target} weigh heavily on "
+            f"that. With those capped, it would be {capped.score:z.2f}."
+        )
     for first, second in result.interactions[: _n_pairs_shown(result)]:
         findings.append(f"The effect of {quote(first)} depends on {quote(second)}.")
     return findings
@@ -183,11 +195,19 @@ def _effects(result: Prediction) -> list[Part]:
     figures = effect_figures(result.effects, n_pairs)
     if not figures:
         return []
-    scale = result.study.outcome.effect_scale(str(result.schema.target))
+    outcome = result.study.outcome
+    scale = outcome.effect_scale(str(result.schema.target))
+    if result.multiplies:
+        rate = "" if outcome.exposure is None else f" per unit of {result.schema.exposure}"
+        scale = f"the log of the predicted {result.schema.target}{rate}"
     note = (
         f"What a value adds to {scale}, with the other columns held fixed; 0 is the average. All "
         "panels share one scale. They show association, not cause."
     )
+    if result.multiplies:
+        note += " Effects multiply: 0.1 is about 10% more, and 0.7 twice as much."
+    if any("low" in frame for frame in result.effects.values()):
+        note += " Bands and bars are 95% intervals."
     if n_pairs:
         note += " A pair's panel comes on top of its two columns' own."
     parts: list[Part] = [Heading("The largest effects"), Note(note), Panels(figures)]
@@ -209,10 +229,4 @@ def _method(result: Prediction) -> str:
         f"{len(result.validation.tests)} {folds} of {rows}{together}. Each fold chose as many "
         "columns, and any pairs, without the rows that it is scored on."
     )
-    if result.n_capped:
-        text += (
-            f" The {count(result.n_capped, 'most extreme value')} of {result.schema.target} would "
-            "decide the score alone, so the model is fitted and scored with those capped. The "
-            "saved predictor is fitted to the values as they are."
-        )
     return text

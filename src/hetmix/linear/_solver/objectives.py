@@ -17,7 +17,7 @@ from hetmix.linear._solver.design import Design, bytes_per_row
 from hetmix.linear._solver.losses import Loss, Multinomial
 
 # Up to this many weights, the multinomial loss has its whole Hessian. Beyond, it has a bound.
-_MAX_COUPLED = 700
+MAX_COUPLED = 700
 # Sums are gathered over chunks of rows whose design takes about this much memory: 64 MiB.
 _BYTES_AT_ONCE = 2**26
 
@@ -87,6 +87,10 @@ class RowObjective(Objective):
         held_out = 0.0 if self._test_shares is None else float(self._test_shares @ losses)
         return Point(theta, float(self.weights @ losses), gradient, held_out, slopes)
 
+    def loss_at(self, point: Point) -> Loss:
+        """The loss of the rows, with any parameters of its own as they are at this point."""
+        return self.loss
+
     def error_size(self, point: Point) -> float:
         return float(np.sqrt(self.weights @ (point.slopes**2).mean(1)))
 
@@ -100,8 +104,9 @@ class RowObjective(Objective):
         )
         places = np.append(0, is_used[self._owners].cumsum())[rows]
         k = point.theta.shape[1]
-        if not isinstance(self.loss, Multinomial) or len(rows) * k > _MAX_COUPLED:
-            return _submatrix(design.gram(self.weights * self.loss.curvature(point.slopes)), places)
+        if not isinstance(self.loss, Multinomial) or len(rows) * k > MAX_COUPLED:
+            curvature = self.loss_at(point).curvature(point.slopes)
+            return _submatrix(design.gram(self.weights * curvature), places)
         directions, curvatures = self.loss.pair_curvatures(point.slopes)
         grams = _submatrix(design.grams(self.weights * curvatures), places)
         whole = np.tensordot(grams, directions[:, :, None] * directions[:, None, :], (0, 0))

@@ -8,7 +8,7 @@ from scipy.stats import rankdata
 
 from hetmix._space import Block, Space, plain_blocks, quantile_knots
 from hetmix._stream import Distribution
-from hetmix._table import Column, Outcome, Table, TrainingData
+from hetmix._table import Column, OrdinalOutcome, Outcome, Table, TrainingData
 from hetmix._utils import BoolArray, FloatMatrix, FloatVector, IntMatrix, IntVector
 from hetmix.select._base import Feature
 
@@ -160,7 +160,9 @@ def relations_of(
 
 def target_relation(outcome: Outcome) -> Relations:
     """The target's relation: rows agree if they have the same class, or nearly the same rank."""
-    is_number = outcome.is_numeric
-    values = rankdata(outcome.values) / len(outcome.values) if is_number else outcome.values
+    is_number = outcome.is_numeric or outcome.is_ordinal
+    values = outcome.row_ranks if isinstance(outcome, OrdinalOutcome) else outcome.values
+    values = values if outcome.exposure is None else values / outcome.exposure
+    values = rankdata(values) / len(values) if is_number else values
     scaled = ScaledFeatures(values[None], np.array([is_number]), np.array([[0, 1]]))
     return relations_of(scaled, "zhang", _TARGET_REACH, None)

@@ -1,7 +1,6 @@
 """Greedy selection by fuzzy rough sets."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from numbers import Integral
 from typing import Any, Self
 
@@ -180,9 +179,10 @@ class FuzzyRoughSelector(Selector):
         keep = kept_positions(self.keep, features, rows, wanted)
         outcome = None
         if criterion in _SUPERVISED:
-            outcome = read_outcome(y, rows.count.n_rows, rows.layout.schema)
+            exposure = rows.tables.whole().exposure if rows.layout.schema.exposure else None
+            outcome = read_outcome(y, rows.count.n_rows, rows.layout.schema, exposure=exposure)
         table, used = rows_to_compare(self, rows, self._most_rows(criterion, len(features)), seed)
-        outcome = None if outcome is None else replace(outcome, values=outcome.values[used])
+        outcome = None if outcome is None else outcome.take(used)
         scaled = scale_features(rows, table, features, self.scaling)
         if outcome is None:  # the same for every radius, so that their scores compare
             target = relations_of(scaled, "zhang", _RADII["zhang"], None)

@@ -32,6 +32,9 @@ class Inflation:
     many. Both show in a sandwich estimate of the variance (Liang and Zeger 1986). It is taken
     for the targets and for the residuals, since a fit can hide either. Skewed
     targets also make large gains likelier than their variance says.
+
+    `spreads` are the rows' sampling weights as multiples of their mean. Where large errors come
+    with small weights, as rates over short exposures do, the variance is less than it seems.
     """
 
     space: Space
@@ -39,6 +42,7 @@ class Inflation:
     errors: list[FloatMatrix]
     members: sparse.csr_array | None
     thinning: float
+    spreads: FloatVector | None
 
     @classmethod
     def of(cls, training: Training, space: Space, theta: FloatMatrix) -> "Inflation":
@@ -64,24 +68,30 @@ class Inflation:
         if groups is not None:
             places = (pd.factorize(groups)[0], np.arange(table.n_rows))
             members = sparse.csr_array((table.row_weights(), places))
-        return cls(space, table, errors, members, thinning)
+        weights = None if training.rows.count.are_frequencies else table.weights
+        spreads = None if weights is None else weights * weights.sum() / (weights @ weights)
+        return cls(space, table, errors, members, thinning, spreads)
 
     def __call__(self, block: int) -> float:
         cells = cells_of(self.space.blocks[block], self.table)
         weights = self.table.row_weights()
         shares = weights / weights.sum()
         sizes = (cells**2).sum(1)
-        factors = [1.0]
-        skew = _skew(cells, self.errors[0], weights)
+        if self.spreads is None:
+            skew = _skew(cells, self.errors[0], weights)
+        else:
+            skew = _skew(cells, self.errors[0] * self.spreads[:, None], np.ones(len(weights)))
+        weighted = shares if self.spreads is None else shares * self.spreads
+        factors = []
         for errors in self.errors:
             noise = (errors**2).sum(1)
-            sandwich = shares @ (sizes * noise)
+            sandwich = weighted @ (sizes * noise)
             if sandwich > 0:
                 heteroscedasticity = sandwich / (shares @ sizes) / (shares @ noise)
-                factors.append(
-                    max(heteroscedasticity, skew) * self._design_effect(cells, errors, shares)
-                )
-        return max(factors)
+                permuted = max(skew, 1) * (weighted @ noise) / (shares @ noise)
+                design_effect = self._design_effect(cells, errors, shares)
+                factors.append(max(heteroscedasticity, permuted) * design_effect)
+        return max(factors, default=1.0)
 
     def _design_effect(self, cells: FloatMatrix, errors: FloatMatrix, shares: FloatVector) -> float:
         """The ratio of the scores' cluster-robust variance to that of independent rows."""

@@ -8,7 +8,7 @@ from scipy import linalg, sparse
 from hetmix._space import Space, model_space
 from hetmix._stats import caps_for_tail
 from hetmix._stream import Whole
-from hetmix._table import Outcome, TrainingData, sample_rows
+from hetmix._table import OrdinalOutcome, Outcome, TrainingData, has_exposure, sample_rows
 from hetmix._utils import FloatMatrix, FloatVector, IntVector, warn
 from hetmix.graph import FeatureGraph
 from hetmix.linear import (
@@ -36,8 +36,13 @@ _MIN_EIGENVALUE = 0.1
 
 
 def squared_training(rows: TrainingData, outcome: Outcome) -> Training:
-    """Least squares on the target, or on its classes' indicators, at a total variance of 1."""
-    caps = caps_for_tail(target_distribution(rows)) if outcome.is_numeric else None
+    """Least squares on the target, or on its classes' indicators, at a total variance of 1.
+
+    Ordered classes count by their mid-ranks, which give the score test of proportional odds.
+    """
+    # Caps would take more from short exposures, and so favour the columns that go with those.
+    may_cap = outcome.is_numeric and not has_exposure(rows)
+    caps = caps_for_tail(target_distribution(rows)) if may_cap else None
     if caps:
         rows = with_caps(rows, caps)
     training = Training.of(rows, outcome)
@@ -45,6 +50,9 @@ def squared_training(rows: TrainingData, outcome: Outcome) -> Training:
         return training
     corners = linalg.helmert(len(outcome.classes)).T
     shares = class_weights(rows, outcome) / rows.count.total
+    if isinstance(outcome, OrdinalOutcome):
+        by_rank = np.bincount(outcome.ranks, shares)
+        corners = (by_rank.cumsum() - by_rank / 2)[outcome.ranks, None]
     corners -= shares @ corners
     corners /= np.sqrt(shares @ (corners**2).sum(1))
     return replace(training, targets=lambda table: corners[table.outcome])
