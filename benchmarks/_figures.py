@@ -31,6 +31,9 @@ HEADLINES = {
     "default_errors": "A trial's 95% interval holds the effect in {none|interval holds it} of "
     "runs; a column is selected for a random outcome of repeated visits in "
     "{visits|any column selected}",
+    "dependent_rows": "On later rows the mean score is {mean|later rows}, and LightGBM's "
+    "{mean|LightGBM}; copied noise has a column selected in {copied noise|any column selected} of "
+    "runs",
     "missing_codes": "A true value is removed in {removed|tables in which a value is true} of "
     "2,300 tables, and doubted in {doubtful|tables in which a value is true}",
     "inference": "Of {all|features} features in {all|tables} tables, {all|strict} are of the "

@@ -2,6 +2,7 @@
 
 import pickle
 from collections import Counter
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -16,6 +17,7 @@ from sklearn.metrics import adjusted_rand_score
 
 import hetmix
 from hetmix import HetmixError, Schema
+from hetmix._schema import as_schema
 from hetmix._space.axes import principal_axes
 from hetmix._space.text import N_BUCKETS
 from hetmix._space.words import gram_counts
@@ -181,7 +183,8 @@ def test_the_contract_holds_for_dates_text_and_vectors(model, tmp_path):
 
 def test_weights_count_as_repeated_rows():
     X, weights = rich(120, missing=0.05)[0], np.arange(120) % 3
-    weighted = OccurrenceEncoder(schema=RICH).fit(X, sample_weight=weights)
+    counted = replace(as_schema(RICH), weight_kind="frequency")
+    weighted = OccurrenceEncoder(schema=counted).fit(X, sample_weight=weights)
     repeated = OccurrenceEncoder(schema=RICH).fit(X.loc[X.index.repeat(weights)])
     assert_allclose(weighted.transform(X), repeated.transform(X), atol=1e-7)
 

@@ -65,12 +65,13 @@ def test_batches_give_what_memory_gives(model):
     assert_same_graph(found, model.fit(table).graph_)
 
 
-def test_whole_weights_repeat_rows(model):
+def test_frequencies_repeat_rows(model):
     table, weights = planted(missing=0.05)[0], np.arange(240) % 3
     table = table.astype({"city": object})
     table.loc[0, ["age", "city"]] = 1e6, "only in a row of no weight"
-    found = clone(model).fit(table, sample_weight=weights).graph_
-    assert_same_graph(found, model.fit(table.loc[table.index.repeat(weights)]).graph_)
+    counted = clone(model).set_params(schema={"weight_kind": "frequency"})
+    weighted = counted.fit(table, sample_weight=weights).graph_
+    assert_same_graph(weighted, model.fit(table.loc[table.index.repeat(weights)]).graph_)
 
 
 def test_text_dates_and_vectors_are_features(model):

@@ -67,8 +67,8 @@ def test_weights_count_as_repeats():
 
 
 def test_the_effective_size():
-    assert RowCount.of(3, np.array([1.0, 2, 3])).effective == 6
-    for unit in (0.1, 1000):
+    assert RowCount.of(3, np.array([1.0, 2, 3]), are_frequencies=True).effective == 6
+    for unit in (0.1, 1, 1000):
         assert RowCount.of(3, unit * np.array([1.0, 2, 3])).effective == pytest.approx(36 / 14)
 
 

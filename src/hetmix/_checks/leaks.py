@@ -39,6 +39,9 @@ _RANK_CORRELATION = 0.998
 _FAR_APART = 9
 # The p-value below which a pattern is not put down to chance.
 _SIGNIFICANCE = 1e-6
+# Blanks that settle less than this share of the rows outside the commonest outcome get only a
+# warning, since leaving the column out would cost its values in all other rows.
+_DECISIVE_BLANKS = 0.2
 _MAX_CLASSES = 20
 _MIN_UNITS = 20
 # One column alone seldom scores this much unless it follows from the outcome.
@@ -71,6 +74,8 @@ def suspiciously_strong(study: Study, seed: int) -> list[Finding]:
         is_text = column.has_items and column.scale != "image"
         if is_text and _has_telling_word(_uncensored(study)[0], column):
             findings.append(Finding("telling word", (column.name,)))
+        elif _blanks_tell(_uncensored(study)[0], ~study.table.is_missing(column.name)):
+            findings.append(Finding("telling blanks", (column.name,)))
         elif score >= _SUSPECT_SCORES[study.outcome.metric_key]:
             figures = {"metric": study.outcome.metric, "score": score}
             findings.append(Finding("strong alone", (column.name,), figures))
@@ -137,8 +142,14 @@ def _is_filled_by_outcome(study: Study, is_filled: BoolArray) -> bool:
         return True
     if _share_one_outcome(study, is_filled, _ERROR_SHARE, _PAIRED_ERROR_SHARE):
         return True
-    # A question that is blank for those at no risk is honest, so blanks must mark a rarer outcome.
-    return _share_one_outcome(study, ~is_filled, None, _PAIRED_ERROR_SHARE)
+    n_unusual = study.n_rows - np.unique(study.outcome.values, return_counts=True)[1].max()
+    is_decisive = np.count_nonzero(~is_filled) >= _DECISIVE_BLANKS * n_unusual
+    return bool(is_decisive) and _blanks_tell(study, is_filled)
+
+
+def _blanks_tell(study: Study, is_filled: BoolArray) -> bool:
+    """A question that is blank for those at no risk is honest, so blanks must mark a rare outcome."""
+    return not is_filled.all() and _share_one_outcome(study, ~is_filled, None, _PAIRED_ERROR_SHARE)
 
 
 def _is_zero_otherwise(study: Study, column: Column) -> bool:

@@ -9,6 +9,11 @@ from importlib import import_module
 from hetmix._utils import HetmixError, quote
 
 CLASSES = {
+    "aggregate.Aggregation": "_aggregate.aggregation:Aggregation",
+    "aggregate.LevelShares": "_aggregate.summarisers:LevelShares",
+    "aggregate.RecencyAndTenure": "_aggregate.summarisers:RecencyAndTenure",
+    "aggregate.TotalAndMean": "_aggregate.summarisers:TotalAndMean",
+    "aggregate.UnitValue": "_aggregate.summarisers:UnitValue",
     "cluster.Anchors": "cluster._embedding.algorithms:Anchors",
     "cluster.Coding": "cluster._prototypes.coding:Coding",
     "cluster.EmbeddingClustering": "cluster._embedding.clusterer:EmbeddingClustering",

@@ -32,6 +32,8 @@ _WORDS = {
     "barely predicted": "The selected columns go with {target}, but barely predict it.",
     "telling word": "One word in column {columns} tells {target}. If the text was written "
     "afterwards, leave it out with --ignore.",
+    "telling blanks": "Rows in which {columns} is blank nearly all have one value of {target}. "
+    "If it was left blank because of that, leave it out with --ignore.",
     "strong alone": "Column {columns} alone predicts {target} with {metric} {score:.2f}. If it is "
     "known only afterwards, leave it out with --ignore.",
     # Warnings on a trial.

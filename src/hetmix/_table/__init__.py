@@ -5,7 +5,7 @@ The base is imported on first use, so that reading a file does not wait for scik
 
 from typing import TYPE_CHECKING
 
-from hetmix._table.arms import MAX_ARMS, Arms, read_arms
+from hetmix._table.arms import MAX_ARMS, Arms, likely_control, read_arms
 from hetmix._table.censored import (
     CensoredOutcome,
     RiskSets,
@@ -13,6 +13,7 @@ from hetmix._table.censored import (
     are_recurrent,
     are_spells,
     censored_times,
+    event_and_time,
     has_competing,
     has_entry,
     is_censored,

@@ -45,21 +45,18 @@ def with_copies_together(rows: TrainingData, outcome: Outcome) -> TrainingData:
     table = with_copies_as_groups(rows.tables.value, outcome.values)
     if table.groups is None:
         return rows
-    note(note_on_copies(table.n_rows - len(pd.unique(table.groups)), table.n_rows))
+    note(note_on_copies(table))
     return replace(rows, tables=Whole(table))
 
 
-def note_on_copies(n_copied: int, n_rows: int) -> str:
+def note_on_copies(table: Table) -> str:
+    """The line for a table whose groups are rows with their copies."""
+    n_copies = table.n_rows - len(pd.unique(table.groups))
     return (
-        f"{n_copied:,} of the {n_rows:,} rows {'is a copy' if n_copied == 1 else 'are copies'} of "
-        "others. A row and its copies count as one in splits, tests and intervals."
+        f"{n_copies:,} of the {table.n_rows:,} rows "
+        f"{'is a copy' if n_copies == 1 else 'are copies'}"
+        " of others. A row and its copies count as one in splits, tests and intervals."
     )
-
-
-def n_copies(table: Table) -> int:
-    """How many rows repeat an earlier one, beyond chance."""
-    groups = with_copies_as_groups(replace(table, groups=None)).groups
-    return 0 if groups is None else table.n_rows - len(pd.unique(groups))
 
 
 def _with_outcome_columns(table: Table, outcome: Any) -> Table:
@@ -122,8 +119,7 @@ def _chance_equals(
         values = distinct[column.name]
         codes = pd.factorize(values, use_na_sentinel=False)[0]
         shares = (np.bincount(codes, counts)[codes[repeated]] - counts[repeated]) / n_others
-        if (n_values := codes.max() + 1) <= _MAX_COARSE_VALUES:
-            shares = np.maximum(shares, 1 / n_values)
+        shares = np.maximum(shares, _least_share(codes))
         # Blanks and zeros come together, as when a part of a form does not apply.
         is_empty = distinct.is_missing(column.name) | ((values == 0) & column.has_numbers)
         is_telling = ~is_empty[repeated] & (shares <= 0.5)
@@ -136,6 +132,16 @@ def _chance_equals(
             from_neighbours = np.maximum(from_neighbours, n_neighbours * odds)
     # Any one value may simply be common. It takes a second to show that a row was copied.
     return np.where(n_telling > 1, np.maximum(if_independent, from_neighbours), np.inf)
+
+
+def _least_share(codes: IntVector) -> float:
+    """The share of a value that no other row has: Good and Turing's estimate (Good 1953)."""
+    counts = np.bincount(codes)
+    if len(counts) <= _MAX_COARSE_VALUES:
+        return 1 / len(counts)
+    n_once = np.count_nonzero(counts == 1)
+    n_twice = np.count_nonzero(counts == 2)
+    return min(2 * n_twice / max(n_once, 1), 1) / len(codes)
 
 
 def _cell_hashes(values: np.ndarray, column_index: int) -> np.ndarray:

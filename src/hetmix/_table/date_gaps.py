@@ -28,6 +28,10 @@ class DateGap:
     start: str
     end: str
 
+    @property
+    def dates(self) -> tuple[str, str]:
+        return self.start, self.end
+
     def days(self, table: Table) -> FloatVector:
         return np.asarray((table[self.end] - table[self.start]) / _DAY)
 

@@ -16,7 +16,8 @@ from hetmix._stream import Stream, frames_of, is_on_dask, not_on_dask
 from hetmix._table.censored import censored_columns
 from hetmix._table.dask_methods import make_lazy
 from hetmix._table.drift import Drift
-from hetmix._table.layout import Layout, weights_by_column
+from hetmix._table.layout import Layout, as_units, weights_by_column
+from hetmix._table.row_labels import in_one_order
 from hetmix._table.table import Table
 from hetmix._table.training_data import TrainingData, fit_rows
 from hetmix._utils import HetmixError, check_real, quote, suggest, unique_names, warn
@@ -46,6 +47,11 @@ class TableEstimator(BaseEstimator):
         super().__init_subclass__(**kwargs)
         make_lazy(cls, ("predict", "predict_proba", "predict_effect", "decision_function"))
         make_lazy(cls, ("score_samples",))
+        for name in ("fit", "fit_predict", "score"):
+            method = getattr(cls, name, None)
+            # scikit-learn's mixins bring some of these.
+            if name in vars(cls) or (method and not hasattr(method, "__wrapped__")):
+                setattr(cls, name, in_one_order(getattr(cls, name)))
 
     @property
     def schema_(self) -> Schema:
@@ -68,6 +74,7 @@ class TableEstimator(BaseEstimator):
             Rows with the columns that `fit` saw.
         """
         check_gives_results(self)
+        X = as_units(self, X)
         table = self._read(X)
         results = self._results_by_span(as_frame(X), table)(slice(0, table.n_rows))
         return results.set_axis(X.index) if isinstance(X, pd.DataFrame) else results
@@ -97,7 +104,7 @@ class TableEstimator(BaseEstimator):
             names = frames.map(lambda frame: frame.names).first() if column_weights else ()
             schema = self._schema_for(frames)
             exclude = self._excluded(column_weights, names, schema)
-            exclude.update(censored_columns(y))
+            exclude.update(censored_columns(y, schema))
             described = schema.describe if self._describes else ()
             rows = fit_rows(frames, schema, sample_weight, exclude, also=described)
         for name in self._per_row:
@@ -160,6 +167,7 @@ class TableEstimator(BaseEstimator):
         check_is_fitted(self)
         if isinstance(X, Table):
             return X
+        X = as_units(self, X)
         return read_new_rows(self._layout, self._layout.align(as_frame(X), type(self).__name__), X)
 
 
@@ -184,6 +192,8 @@ class TableTransformer(TransformerMixin, TableEstimator):
         # Outside scikit-learn's wrappers for `set_output`, which would compute a lazy result.
         super().__init_subclass__(**kwargs)
         make_lazy(cls, ("transform", "fit_transform"))
+        if "fit_transform" in vars(cls):
+            cls.fit_transform = in_one_order(cls.fit_transform)  # type: ignore[method-assign]
 
     def fit_transform(self, X: Any, y: Any = None, *args: Any, **kwargs: Any) -> Any:
         """`fit`, then `transform`.

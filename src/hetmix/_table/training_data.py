@@ -189,7 +189,7 @@ def fit_rows(
         columns.append(with_range(column, summary))
 
     orders = {column.name: column.levels for column in columns if column.has_ranks}
-    ignored = {name: "ignore" for name in exclude if name in declared}
+    ignored = {name: "ignore" for name in exclude if name in declared and name != schema.target}
     fitted = with_scales(schema, scales | ignored, orders)
     layout = Layout(
         head.names,
@@ -199,6 +199,7 @@ def fit_rows(
         matches_variants=True,
         finds_codes=not by_type,
         codes_by_sign=True,
+        aggregation=head.origin.get("aggregation"),
     )
     tables = frames.map(lambda frame: training_table(layout, frame))
     rows = TrainingData(layout, distributions, profile.count, tables)

@@ -11,7 +11,7 @@ from hetmix._checks import Finding
 from hetmix._schema import Schema, Tags, held_out, roles_of, scales_of
 from hetmix._space import common_tags
 from hetmix._stream import Distribution
-from hetmix._table import Column, Table, n_copies, note_on_copies
+from hetmix._table import Column, Table, note_on_copies
 from hetmix._utils import FloatVector, note
 
 _N_TAGS = 5
@@ -68,9 +68,8 @@ def run(job: Job) -> ColumnSummaries:
     sparse = [line.name for line in lines if line.role == "feature" and line.n_missing > half]
     if sparse:
         job.warn(Finding("mostly missing", tuple(sparse)))
-    n_copied = n_copies(table) if table.groups is None else 0
-    if n_copied:
-        note(note_on_copies(n_copied, table.n_rows))
+    if schema.group is None and table.groups is not None:
+        note(note_on_copies(table))
     return ColumnSummaries(schema, lines)
 
 
