@@ -3,3 +3,4 @@
 from hetmix._regression.fit import CollinearityError, SeparationError, fit_regression
 from hetmix._regression.likelihoods import CoxLikelihood, Family
 from hetmix._regression.result import FEW_UNITS, Regression, Variance
+from hetmix._regression.terms import Term, terms_of

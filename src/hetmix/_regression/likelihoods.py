@@ -10,10 +10,7 @@ from scipy import special
 
 from hetmix._table import RiskSets
 from hetmix._utils import BoolArray, FloatMatrix, FloatVector, IntVector
-from hetmix.linear._solver.cox import Cox
-from hetmix.linear._solver.log_link import LOG_LINKS
-from hetmix.linear._solver.losses import Logistic, Loss, Squared
-from hetmix.linear._solver.ordinal import CumulativeLogit
+from hetmix.linear import LOG_LINKS, Cox, CumulativeLogit, Logistic, Loss, Squared
 
 Family: TypeAlias = Literal["linear", "logistic", "poisson", "gamma", "ordinal", "cox"]
 

@@ -1,4 +1,4 @@
-"""A censored time: read its two columns, and notice a target that is one."""
+"""A censored time: read its columns, and notice those that the schema does not name."""
 
 from __future__ import annotations
 
@@ -7,9 +7,20 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from hetmix._parse import Frame, RawColumn, is_missing_word, match_levels, name_heuristics
-from hetmix._schema.queries import format_of, missing_of, roles_of
-from hetmix._utils import UNSEEN, FloatVector, HetmixError, Level, listing, note, quote, warn
+from hetmix._parse import Frame, Labels, RawColumn, is_missing_word, match_levels, name_heuristics
+from hetmix._schema.queries import format_of, missing_of, roles_of, with_scales
+from hetmix._utils import (
+    MISSING,
+    UNSEEN,
+    BoolArray,
+    FloatVector,
+    HetmixError,
+    Level,
+    listing,
+    note,
+    quote,
+    warn,
+)
 
 if TYPE_CHECKING:
     from hetmix._schema.schema import Schema
@@ -26,6 +37,15 @@ _KNOWN = _TIMES | _EVENTS | _WORDS["time_unit"] | _WORDS["endpoint"] | _WORDS["f
 _MIN_AT_END = 10
 _MIN_SHARE_AT_END = 0.05
 _NAME_IT = "with --positive-class (in a schema: positive_class)"
+_IF_COMPETING = "If one rules the event out, name it with --competing (in a schema: competing)."
+_DEATHS = {"dead", "death", "deceased", "died", "mortality"}
+_STARTS = {"ageentry", "begin", "enter", "entry", "start", "starttime", "tstart"}
+# A layout is recognised by at least this many rows: the fewest of which a figure is shown.
+_MIN_TELLING_ROWS = 5
+# The share of rows that must fit a layout. It leaves room for slips, as in R's `channing`.
+_MIN_FITTING_SHARE = 0.95
+# Two independent columns share no row with a chance of e^-15, if they are expected to share 15.
+_MIN_EXPECTED_OVERLAP = 15
 
 
 def read_times(raw: RawColumn, schema: Schema) -> FloatVector:
@@ -48,12 +68,10 @@ def read_times(raw: RawColumn, schema: Schema) -> FloatVector:
 
 def read_events(raw: RawColumn, schema: Schema) -> FloatVector:
     """1 where follow-up ended in the event, 0 where it was censored, and else NaN."""
-    cells = raw.labels(missing_of(schema, raw.name))
+    cells = _written_labels(raw, schema)
     name = quote(raw.name)
-    is_blank = [
-        is_missing_word(value) and str(value).casefold() != "none" for value in cells.values
-    ]
-    cells = cells.without(is_blank | (cells.counts()[:-1] == 0))
+    is_known = cells.codes != MISSING
+    cells = cells.without(_is_competing_label(cells, schema))
     values = list(cells.values)
     if schema.positive_class is not None and raw.dtype != "bool":
         is_event = match_levels(values, [schema.positive_class]) != UNSEEN
@@ -61,14 +79,15 @@ def read_events(raw: RawColumn, schema: Schema) -> FloatVector:
             others = listing(
                 value for value, event in zip(values, is_event, strict=True) if not event
             )
-            warn(f"In {name}, all of {others} count as censored.")
+            hint = "" if schema.competing is not None else f" {_IF_COMPETING}"
+            warn(f"In {name}, all of {others} count as censored.{hint}")
     elif len(values) > 2:
         rarest = int(cells.counts()[:-1].argmin())
         raise raw.error(
             int((cells.codes == rarest).argmax()),
             f"{quote(values[rarest])} is a third value ({listing(values)}), but an event either "
             f"happened or did not. Correct the column or, if all but one value mean censored, "
-            f"name that one {_NAME_IT}.",
+            f"name that one {_NAME_IT}. {_IF_COMPETING}",
         )
     else:
         is_event = _plainly_events(raw, values, schema.positive_class)
@@ -80,14 +99,80 @@ def read_events(raw: RawColumn, schema: Schema) -> FloatVector:
             f"Column {name} has no events: it holds {listing(values) or 'nothing'}, so every time "
             f"is censored and there is nothing to estimate. Name the event's value {_NAME_IT}."
         )
-    return np.asarray(cells.spread(np.array(is_event, float), np.nan))
+    return np.where(is_known, cells.spread(np.array(is_event, float), 0.0), np.nan)
+
+
+def _written_labels(raw: RawColumn, schema: Schema) -> Labels:
+    """The labels that occur in a column of events, in which "none" is one."""
+    cells = raw.labels(missing_of(schema, raw.name))
+    is_blank = [
+        is_missing_word(value) and str(value).casefold() != "none" for value in cells.values
+    ]
+    return cells.without(is_blank | (cells.counts()[:-1] == 0))
+
+
+def _is_competing_label(cells: Labels, schema: Schema) -> BoolArray:
+    if schema.competing is None:
+        return np.zeros(len(cells.values), bool)
+    return np.asarray(match_levels(list(cells.values), [schema.competing]) != UNSEEN)
+
+
+def read_competing(
+    events: RawColumn, column: RawColumn | None, is_event: BoolArray, schema: Schema
+) -> BoolArray:
+    """Which rows ended in the competing event: a label of `events`, or else a yes in `column`.
+
+    A row that has both had the event of interest first.
+    """
+    cells = _written_labels(events, schema)
+    is_label = _is_competing_label(cells, schema)
+    if is_label.any():
+        return np.asarray(cells.spread(is_label, False))
+    if column is None:
+        raise HetmixError(
+            f"The competing event, {quote(schema.competing)}, is neither a column nor a label of "
+            f"{quote(events.name)}, which holds {listing(cells.values)}."
+        )
+    flags = _yes_or_no(column, schema)
+    for row in np.flatnonzero(np.isnan(flags) & ~is_event & (cells.codes != MISSING)):
+        raise column.error(
+            int(row),
+            "the competing event either happened or did not, so it takes 1 or 0, true or false, "
+            "or yes or no. Correct the cell.",
+        )
+    return np.asarray((flags == 1) & ~is_event)
+
+
+def _yes_or_no(raw: RawColumn, schema: Schema) -> FloatVector:
+    """1 for yes, 0 for no, and NaN for any other cell."""
+    cells = raw.labels(missing_of(schema, raw.name))
+    meanings = np.array([_meaning(value) for value in cells.values], float)
+    return np.asarray(cells.spread(meanings, np.nan))
+
+
+def _meaning(value: Level) -> int | None:
+    return _MEANINGS.get(str(value).strip().casefold().removesuffix(".0"))
+
+
+def read_entries(
+    raw: RawColumn, times: FloatVector, is_event: BoolArray, schema: Schema
+) -> FloatVector:
+    """When each row's follow-up starts, which must be before its event and no later than its end."""
+    entries = read_times(raw, schema)
+    for row in np.flatnonzero((entries > times) | ((entries == times) & is_event)):
+        raise raw.error(
+            int(row),
+            f"follow-up starts at {entries[row]:g} and ends at {times[row]:g}, but it must start "
+            "earlier. Give the start and the end on one clock, and correct or empty the cell.",
+        )
+    return entries
 
 
 def _plainly_events(raw: RawColumn, values: list[Level], positive: Level | None) -> list[bool]:
     """Which of at most two values mark the event. An error asks if that is not clear."""
     if positive is not None and match_levels([positive], [False, True])[0] != UNSEEN:
         return [bool(code != UNSEEN) for code in match_levels(values, [positive])]
-    meanings = [_MEANINGS.get(str(value).strip().casefold().removesuffix(".0")) for value in values]
+    meanings = [_meaning(value) for value in values]
     if None in meanings or (positive is None and _words(raw.name) & _WORDS["reversed"]):
         raise HetmixError(
             f"Column {quote(raw.name)} holds {listing(sorted(values, key=str))}. Which of them "
@@ -116,6 +201,11 @@ def check_follow_up(frame: Frame, schema: Schema) -> None:
     if schema.event is None:
         if schema.task == "survival":
             raise HetmixError("The task is survival, so name the event's column with --event.")
+        for key in ("entry", "competing"):
+            if schema.target is not None and getattr(schema, key) is not None:
+                raise HetmixError(
+                    f"--{key} belongs to a censored time. Name its event with --event."
+                )
         if schema.target is not None and schema.task is None:
             _check_uncensored(frame, schema, schema.target)
     elif schema.task != "survival":
@@ -123,8 +213,92 @@ def check_follow_up(frame: Frame, schema: Schema) -> None:
     elif schema.target is None:
         raise HetmixError(f"The event {quote(schema.event)} needs a time. Name it with --target.")
     else:
-        read_times(frame[schema.target], schema)
-        read_events(frame[schema.event], schema)
+        _check_censored(frame, schema, schema.target, schema.event)
+
+
+def with_competing_left_out(frame: Frame, schema: Schema) -> Schema:
+    """The schema with the competing event under `ignore`, if it is a column."""
+    name = schema.competing
+    if not isinstance(name, str) or name not in frame:
+        return schema
+    role = roles_of(schema).get(name, "ignore")
+    if role not in ("ignore", "post_treatment", "describe"):
+        raise HetmixError(f"Column {quote(name)} is given as both {role} and competing. Keep one.")
+    reasons = {**schema.reasons, name: "given as the competing event"}
+    return with_scales(schema, {name: "ignore"}, reasons=reasons)
+
+
+def _check_censored(frame: Frame, schema: Schema, target: str, event: str) -> None:
+    """Read every column of a censored time, and ask about those that seem to lack their role."""
+    times = read_times(frame[target], schema)
+    events = read_events(frame[event], schema)
+    settled = {*roles_of(schema), *schema.keep, *schema.baseline, *schema.subgroups}
+    others = [frame[name] for name in frame.names if name not in settled]
+    n_rows = frame.n_whole_rows
+    if schema.entry is not None:
+        read_entries(frame[schema.entry], times, events == 1, schema)
+    else:
+        units = np.zeros(n_rows) if schema.group is None else frame[schema.group].labels().codes
+        for raw in others:
+            if _is_start(raw, target, times[:n_rows], units[:n_rows], schema):
+                raise HetmixError(
+                    f"{quote(raw.name)} looks like the start of each row's follow-up, and "
+                    f"{quote(target)} like its end. Counting from 0 would add time in which nobody "
+                    f"could have had the event. Pass --entry {quote(raw.name)} or, if all rows are "
+                    f"followed from 0, --keep {quote(raw.name)} (in a schema: entry, keep)."
+                )
+    if schema.competing is not None:
+        name = str(schema.competing)
+        read_competing(frame[event], frame[name] if name in frame else None, events == 1, schema)
+    else:
+        for raw in others:
+            if _is_competing(raw, event, events[:n_rows], schema):
+                raise HetmixError(
+                    f"{quote(raw.name)} looks like an event that rules out {quote(event)}. Taking "
+                    f"it as censoring would overstate the risk. Pass --competing {quote(raw.name)} "
+                    f"or, if it is none, --ignore or --keep {quote(raw.name)} (in a schema: "
+                    "competing, ignore, keep)."
+                )
+
+
+def _is_start(
+    raw: RawColumn, target: str, times: FloatVector, units: FloatVector, schema: Schema
+) -> bool:
+    """Whether a column precedes the times, and is named as a start or continues earlier rows."""
+    if raw.kind != "number":
+        return False
+    starts = raw.numbers(missing_of(schema, raw.name))[: len(times)]
+    starts = starts / 86400 if raw.dtype.startswith(("timedelta", "duration")) else starts
+    is_known = ~np.isnan(starts + times)
+    is_late = is_known & (starts > 0)
+    is_before = ((starts >= 0) & (starts <= times))[is_known]
+    if is_late.sum() < _MIN_TELLING_ROWS or is_before.mean() < _MIN_FITTING_SHARE:
+        return False
+    words = _words(raw.name)
+    # "age_at_entry" is a start only for a time that is an age too.
+    if words & _STARTS and words <= _STARTS | _TIMES | _words(target) | {"at", "of", "t"}:
+        return True
+    order = np.lexsort((times, units)) if schema.group is not None else np.arange(len(times))
+    continues = (starts[order][1:] == times[order][:-1]) & (np.diff(units[order]) == 0)
+    return bool(continues[is_late[order][1:]].mean() >= _MIN_FITTING_SHARE)
+
+
+def _is_competing(raw: RawColumn, event: str, events: FloatVector, schema: Schema) -> bool:
+    """Whether a yes-or-no column is a death without the event, or never goes with the event."""
+    if not _has_few(raw):
+        return False
+    flags = _yes_or_no(raw, schema)[: len(events)]
+    is_instead = (flags == 1) & (events == 0)
+    if is_instead.sum() < _MIN_TELLING_ROWS or not (flags == 0).any():
+        return False
+    words = _words(raw.name)
+    if words & _DEATHS and words <= _KNOWN:
+        return True
+    # A column that marks every censored row only restates the event.
+    has_neither = ((flags == 0) & (events == 0)).any()
+    expected = (flags == 1).mean() * (events == 1).sum()
+    is_apart = not ((flags == 1) & (events == 1)).any() and expected >= _MIN_EXPECTED_OVERLAP
+    return bool(is_apart and has_neither and not words & _WORDS["reversed"])
 
 
 def _check_uncensored(frame: Frame, schema: Schema, target: str) -> None:
@@ -167,7 +341,9 @@ def _marks_the_end(raw: RawColumn, times: FloatVector) -> bool:
 
 
 def follow_up_times(frame: Frame, schema: Schema) -> list[str]:
-    """If the target is whether an event happened, the columns that say how long that took."""
+    """The columns, other than the target, that say how long its follow-up took."""
+    if schema.event is not None and schema.target is not None:
+        return _other_endpoint_times(frame, schema, schema.target)
     words = _words(schema.target or "")
     if schema.task != "binary" or not words & _CLINICAL_EVENTS or not words <= _KNOWN:
         return []
@@ -180,6 +356,17 @@ def follow_up_times(frame: Frame, schema: Schema) -> list[str]:
         return is_time and column_words <= _KNOWN
 
     return [name for name in frame.names if names_time(name) and _has_times(frame[name])]
+
+
+def _other_endpoint_times(frame: Frame, schema: Schema, target: str) -> list[str]:
+    """The columns that equal a censored time in most rows, as the time of another event does."""
+    times = frame[target].numbers(missing_of(schema, target))
+    names = [name for name in frame.names if name != target and _has_times(frame[name])]
+    return [
+        name
+        for name in names
+        if 2 * (frame[name].numbers(missing_of(schema, name)) == times).sum() > len(times)
+    ]
 
 
 def _has_times(raw: RawColumn) -> bool:

@@ -6,10 +6,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from hetmix._parse import Frame, as_frame, is_dask
-from hetmix._schema import Schema, read_events, read_times
+from hetmix._parse import Frame, RawColumn, as_frame, is_dask
+from hetmix._schema import Schema, read_competing, read_entries, read_events, read_times
 from hetmix._table.outcomes import NumericOutcome, Outcome
-from hetmix._utils import BoolArray, FloatMatrix, FloatVector, HetmixError, IntVector
+from hetmix._utils import (
+    BoolArray,
+    FloatMatrix,
+    FloatVector,
+    HetmixError,
+    IntVector,
+    listing,
+    quote,
+)
 
 
 def censored_times(event: Any, time: Any, entry: Any = None, competing: Any = None) -> Any:
@@ -37,59 +45,112 @@ def has_competing(values: Any) -> bool:
     return "competing" in values.dtype.names
 
 
-def are_independent(values: Any, units: IntVector) -> bool:
-    """Whether rows that share a unit may be analysed as independent ones.
+def are_spells(values: Any, units: IntVector) -> bool:
+    """Whether each unit's rows follow one another in time, as one person's do."""
+    if not has_entry(values):
+        return bool(np.bincount(units).max(initial=0) <= 1)
+    order = np.lexsort((values["time"], values["entry"], units))
+    is_after = values["entry"][order][1:] >= values["time"][order][:-1]
+    return bool((is_after | (np.diff(units[order]) != 0)).all())
 
-    So they may if each unit's rows are successive spells with at most one event: the likelihood is
-    then that of one row a unit (Therneau and Grambsch 2000, 3.7).
+
+def until_first_event(values: Any, units: IntVector) -> BoolArray:
+    """Which rows end no later than their person's first event. Unless rows are spells, all do."""
+    if not are_spells(values, units):
+        return np.ones(len(values), bool)
+    firsts = np.full(units.max(initial=0) + 1, np.inf)
+    np.minimum.at(firsts, units[values["event"]], values["time"][values["event"]])
+    return np.asarray(values["time"] <= firsts[units])
+
+
+def are_recurrent(values: Any, units: IntVector) -> bool:
+    """Whether anyone is followed on after an event."""
+    return not until_first_event(values, units).all()
+
+
+def are_independent(values: Any, units: IntVector) -> bool:
+    """Whether the rows may be analysed as independent ones, although some may share a unit.
+
+    So they may if they are spells up to a first event: the likelihood is then that of one row a
+    person (Therneau and Grambsch 2000, 3.7).
     """
-    if np.bincount(units).max(initial=0) <= 1:
-        return True
-    if not has_entry(values) or np.bincount(units, values["event"]).max() > 1:
-        return False
-    order = np.lexsort((values["entry"], units))
-    spells = values[order]
-    # A spell that follows an event or overlaps another is no part of one time to one event.
-    is_apart = (spells["entry"][1:] >= spells["time"][:-1]) & ~spells["event"][:-1]
-    return bool((is_apart | (np.diff(units[order]) != 0)).all())
+    return are_spells(values, units) and not are_recurrent(values, units)
 
 
 def is_censored(y: Any, schema: Schema, task: str | None = None) -> bool:
     """Whether `y` is an event and a time, or the schema says that it should be."""
     is_declared = schema.task == "survival" or (schema.task is None and schema.event is not None)
-    return bool(censored_columns(y)) or (is_declared and task != "classification")
+    return bool(censored_columns(y, schema)) or (is_declared and task != "classification")
 
 
-def censored_columns(y: Any) -> tuple[str, ...]:
-    """The two names of a `y` that may be an event and a time. No model takes them as features."""
-    names = getattr(getattr(y, "dtype", None), "names", None)
-    names = names or getattr(y, "column_names", getattr(y, "columns", ()))
-    return tuple(map(str, names)) if len(names) == 2 else ()
+def censored_columns(y: Any, schema: Schema | None = None) -> tuple[str, ...]:
+    """The two names of a `y` that may be an event and a time. No model takes them as features.
+
+    Beside them, `y` may hold the schema's `entry` and `competing`, or fields of those two names.
+    """
+    fields = getattr(getattr(y, "dtype", None), "names", None)
+    names = list(map(str, fields or getattr(y, "column_names", getattr(y, "columns", ()))))
+    if len(names) > 2:
+        roles = ("entry", "competing") if fields else ()
+        given = () if schema is None else (schema.entry, schema.competing)
+        names = [name for name in names if name not in (*roles, *given)]
+    return tuple(names) if len(names) == 2 else ()
 
 
-def read_censored(y: Any, schema: Schema) -> Any:
-    """`y` as `censored_times`, with the time NaN where it or the event is missing."""
+def with_follow_up(y: Any, X: Any, schema: Schema) -> Any:
+    """`y`, with the schema's `entry` and `competing` if it names them. They may stand in X."""
+    if (schema.entry is None and schema.competing is None) or not censored_columns(y, schema):
+        return y
+    return read_censored(y, schema, as_frame(X) if hasattr(X, "shape") else None)
+
+
+def read_censored(y: Any, schema: Schema, X: Frame | None = None) -> Any:
+    """`y` as `censored_times`, with the time NaN where it, the event or the entry is missing."""
     if isinstance(y, Frame):
         frame = y
-        names = (str(schema.event), str(schema.target))
-    elif not censored_columns(y) or is_dask(y):
+        event, time = str(schema.event), str(schema.target)
+    elif not censored_columns(y, schema) or is_dask(y):
         raise HetmixError(
             "A censored time takes two columns in memory. Give y as a frame of the event and the "
             'time, such as table[["status", "time"]], or as scikit-survival\'s record array.'
         )
-    elif isinstance(y, np.ndarray) and y.dtype[0].kind == "b":
-        # In scikit-survival's form, true is the event whatever the field is called.
-        cells = as_frame(pd.DataFrame(y))[censored_columns(y)[1]]
-        return censored_times(y[censored_columns(y)[0]], read_times(cells, schema))
     else:
         frame = as_frame(pd.DataFrame(y) if isinstance(y, np.ndarray) else y)
-        names = _event_and_time(frame, schema)
-    events = read_events(frame[names[0]], schema)
-    times = read_times(frame[names[1]], schema)
-    return censored_times(events == 1, np.where(np.isnan(events), np.nan, times))
+        event, time = censored_columns(y, schema)
+    fields = (y.dtype.names or ()) if isinstance(y, np.ndarray) else ()
+    if fields and y.dtype[event].kind == "b":
+        # In scikit-survival's form, true is the event whatever the field is called.
+        events = y[event] * 1.0
+    else:
+        event, time = (event, time) if frame is y else event_and_time(frame, schema)
+        events = read_events(frame[event], schema)
+    is_event = events == 1
+    times = np.where(np.isnan(events), np.nan, read_times(frame[time], schema))
+
+    def column(name: Any) -> RawColumn | None:
+        """The column of that name in y, or else in X."""
+        tables = (table for table in (frame, X) if table is not None and name in table)
+        return next((table[name] for table in tables if table.n_rows == frame.n_rows), None)
+
+    entries = None
+    if "entry" in fields or schema.entry is not None:
+        starts = column("entry" if "entry" in fields else schema.entry)
+        if starts is None:
+            raise HetmixError(
+                f"Follow-up starts at {quote(schema.entry)}, but that column is not among those of "
+                "the event and the time. Add it to them (in Python: to y)."
+            )
+        entries = read_entries(starts, times, is_event, schema)
+        times[np.isnan(entries)] = np.nan
+    competing = None
+    if "competing" in fields:
+        competing = y["competing"].astype(bool) & ~is_event
+    elif schema.competing is not None:
+        competing = read_competing(frame[event], column(schema.competing), is_event, schema)
+    return censored_times(is_event, times, entries, competing)
 
 
-def _event_and_time(frame: Frame, schema: Schema) -> tuple[str, str]:
+def event_and_time(frame: Frame, schema: Schema) -> tuple[str, str]:
     """The event is the schema's, or else the column with fewer values, or else the first."""
 
     def is_time(name: str) -> tuple[bool, bool, int]:
@@ -97,7 +158,14 @@ def _event_and_time(frame: Frame, schema: Schema) -> tuple[str, str]:
         n_values = len(cells.labels().values) if cells.kind == "number" else 0
         return name != schema.event, name == schema.target, n_values
 
-    event, time = sorted(frame.names, key=is_time)
+    names = [name for name in frame.names if name not in (schema.entry, schema.competing)]
+    names = list(frame.names) if len(frame.names) == 2 else names
+    if len(names) != 2:
+        raise HetmixError(
+            f"y has the columns {listing(frame.names)}. A censored time takes the event and the "
+            "time, and beside them only the columns that are named as entry and competing."
+        )
+    event, time = sorted(names, key=is_time)
     return event, time
 
 
@@ -161,11 +229,18 @@ class CensoredOutcome(Outcome):
         return np.zeros(1)
 
     def score(self, predicted: FloatMatrix, weights: FloatVector) -> float:
-        """Harrell's C: how often the row that has its event first has the higher risk."""
+        """Harrell's C: how often a row has a higher risk than one at risk at its event's time."""
         is_event = self.values["event"]
+        times = self.values["time"]
         ranks = np.unique(predicted[:, 0], return_inverse=True)[1]
+        if has_entry(self.values):
+            # A copy that is censored at the entry, with the opposite weight, cancels earlier pairs.
+            is_event = np.append(is_event, np.zeros_like(is_event))
+            times = np.append(times, self.values["entry"])
+            ranks = np.tile(ranks, 2)
+            weights = np.append(weights, -weights)
         # A row that is censored at the time of an event has outlasted it.
-        order = np.unique(self.values["time"], return_inverse=True)[1] * 2 + ~is_event
+        order = np.unique(times, return_inverse=True)[1] * 2 + ~is_event
         right = pairs = 0.0
         # Each pair is counted at the highest bit in which its two places in that order differ.
         for bit in range(int(order.max(initial=0)).bit_length()):

@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import special
 
-from hetmix._stats import are_grouped
-from hetmix._table import RiskSets
+from hetmix._schema import Schema
+from hetmix._table import RiskSets, are_independent
 from hetmix._utils import FloatMatrix, HetmixError, IntVector, Level, listing
 from hetmix.survival._curves import read_follow_up, read_labels
 
@@ -21,7 +21,14 @@ class LogRank(NamedTuple):
     p_value: float
 
 
-def logrank(y: Any, by: Any, *, group: Any = None, positive_class: Level | None = None) -> LogRank:
+def logrank(
+    y: Any,
+    by: Any,
+    *,
+    group: Any = None,
+    entry: str | None = None,
+    positive_class: Level | None = None,
+) -> LogRank:
     """Test whether survival curves differ (Mantel 1966).
 
     At each time it compares each curve's events with its share of those at risk.
@@ -34,6 +41,8 @@ def logrank(y: Any, by: Any, *, group: Any = None, positive_class: Level | None 
         Each row's arm or other label. Rows without one are left out.
     group : array of shape (n_rows,), optional
         The patient or site whose rows belong together. The variance is then that between groups.
+    entry : str, optional
+        A third column of `y`: when each row's follow-up starts. It is at risk only after that.
     positive_class : label, optional
         The value that marks the event, unless it is 1, true or yes.
 
@@ -54,7 +63,7 @@ def logrank(y: Any, by: Any, *, group: Any = None, positive_class: Level | None 
     >>> round(logrank(y, ["old"] * 3 + ["new"] * 3).p_value, 3)
     0.025
     """
-    values = read_follow_up(y, positive_class)
+    values = read_follow_up(y, Schema(entry=entry, positive_class=positive_class))
     codes, labels = read_labels("by", by, len(values))
     if not 2 <= len(labels) <= _MAX_CURVES:
         raise HetmixError(
@@ -68,7 +77,7 @@ def logrank(y: Any, by: Any, *, group: Any = None, positive_class: Level | None 
 
 
 def logrank_of(values: Any, codes: IntVector, units: IntVector) -> LogRank:
-    """The log-rank test on parsed arrays, with a robust variance if rows share `units`."""
+    """The log-rank test on parsed arrays, with a robust variance for clusters or recurrent events."""
     sets = RiskSets.of(values)
     ones = np.ones(len(values))
     members = [(codes == code) * 1.0 for code in np.unique(codes)]
@@ -78,7 +87,7 @@ def logrank_of(values: Any, codes: IntVector, units: IntVector) -> LogRank:
     excess = np.array([member @ sets.is_event for member in members]) - shares @ events
     spread = shares * events * (at_risk - events) / np.maximum(at_risk - 1, 1)
     variance = np.diag(spread.sum(1)) - spread @ shares.T
-    if are_grouped(units):
+    if not are_independent(values, units):
         rows = _score_residuals(sets, np.array(members).T, shares.T)
         sums = np.array([np.bincount(units, column) for column in rows.T])
         variance = sums @ sums.T

@@ -3,10 +3,22 @@
 from typing import Any, Self
 
 import numpy as np
+from sklearn.base import clone
 
-from hetmix._table import RiskSets, read_outcome
-from hetmix._utils import FloatMatrix, FloatVector, HetmixError, warn
+from hetmix._table import (
+    CensoredOutcome,
+    RiskSets,
+    censored_times,
+    has_competing,
+    has_entry,
+    read_outcome,
+    with_follow_up,
+)
+from hetmix._utils import FloatMatrix, FloatVector, HetmixError, silenced, spans, warn
 from hetmix.linear import AdditiveModel, Cox
+
+# Incidences are summed over blocks of this many rows times events, which take 16 MiB each.
+_CELLS_AT_ONCE = 2**21
 
 
 class OccurrenceCox(AdditiveModel):
@@ -18,6 +30,9 @@ class OccurrenceCox(AdditiveModel):
         -log(partial likelihood) / n + alpha · penalty(w),
 
     with Efron's rule for ties. Curves, pairs and missing values are as in `OccurrenceClassifier`.
+
+    With the schema's `entry`, a row is at risk only after that time. With its `competing`, the
+    hazard is cause-specific, and a second model is fitted to the competing event.
 
     Parameters
     ----------
@@ -61,6 +76,7 @@ class OccurrenceCox(AdditiveModel):
 
     _task = "survival"
     _result_name = "risk"
+    _competing: "OccurrenceCox | None" = None
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -76,15 +92,27 @@ class OccurrenceCox(AdditiveModel):
             The training rows. Columns that are named like those of `y` are left out.
         y : record array or frame
             scikit-survival's record array, or a frame of the event and the time. The event is 1,
-            true or yes, or else the schema's `positive_class`.
+            true or yes, or else the schema's `positive_class`. The columns of its `entry` and
+            `competing` may stand here or in X.
         sample_weight : array of shape (n_rows,), optional
             How much each row counts. By default the schema's `weight` column, if it names one.
         """
         rows = self._fit_rows(X, sample_weight, self.column_weights, y=y)
+        schema = self._layout.schema
+        y = with_follow_up(y, X, schema)
+        values = read_outcome(y, rows.count.n_rows, schema, self._task).values
+        self._fit_hazard(rows, values)
+        self._competing = None
+        if has_competing(values) and rows.tables.whole().row_weights() @ values["competing"]:
+            entries = values["entry"] if has_entry(values) else None
+            swapped = censored_times(values["competing"], values["time"], entries, values["event"])
+            with silenced():
+                self._competing = clone(self)._fit_hazard(rows, swapped)
+        return self
+
+    def _fit_hazard(self, rows: Any, values: Any) -> Self:
+        super().fit(rows, CensoredOutcome(values))
         table = rows.tables.whole()
-        outcome = read_outcome(y, table.n_rows, self._layout.schema, self._task)
-        super().fit(rows, outcome)
-        values = outcome.values
         sets = RiskSets.of(values)
         weights = table.row_weights()
         self._times = sets.times
@@ -105,6 +133,9 @@ class OccurrenceCox(AdditiveModel):
     def predict_survival(self, X: Any, times: Any) -> FloatMatrix:
         """The chance of being free of the event after each time, of shape (n_rows, n_times).
 
+        With a competing event it is 1 less the cumulative incidence, so a row that has the
+        competing event first counts as free. The row's columns are taken to hold from time 0.
+
         Parameters
         ----------
         X : table
@@ -122,7 +153,34 @@ class OccurrenceCox(AdditiveModel):
                 f"No training row was followed beyond {self._last_time:g}, so later times get the "
                 "survival at that time, which is too high."
             )
-        return np.exp(-np.outer(risks, self._hazards[np.searchsorted(self._times, times, "right")]))
+        if self._competing is not None:
+            return 1 - self._incidence(risks, self._competing, X, times)
+        return np.exp(-np.outer(risks, self._hazard_by(times)))
+
+    def _hazard_by(self, times: FloatVector) -> FloatVector:
+        """The average row's cumulative hazard at each time."""
+        return np.asarray(self._hazards[np.searchsorted(self._times, times, "right")])
+
+    def _incidence(
+        self, risks: FloatVector, other: "OccurrenceCox", X: Any, times: FloatVector
+    ) -> FloatMatrix:
+        """The chance of the event by each time, before the event of the `other` model."""
+        with silenced():
+            other_risks = np.exp(other.predict(X))
+        steps = np.diff(self._hazards)
+        other_before = other._hazards[np.searchsorted(other._times, self._times)]
+        other_steps = other._hazard_by(self._times) - other_before
+        n_steps = np.searchsorted(self._times, times, "right")
+        incidence = np.zeros((len(risks), len(times)))
+        for rows in spans(len(risks), max(_CELLS_AT_ONCE // len(steps), 1)):
+            risk = risks[rows, None]
+            other_risk = other_risks[rows, None]
+            is_free = np.exp(-risk * self._hazards[:-1] - other_risk * other_before)
+            # Of those who have either event at a time, each event takes its share of the hazard.
+            either = np.maximum(risk * steps + other_risk * other_steps, 1e-300)
+            gains = is_free * -np.expm1(-either) * risk * steps / either
+            incidence[rows] = np.pad(gains.cumsum(1), ((0, 0), (1, 0)))[:, n_steps]
+        return incidence
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Harrell's concordance: how often the row whose event comes first has the higher risk.
@@ -137,6 +195,7 @@ class OccurrenceCox(AdditiveModel):
             A pair of rows counts as the product of their weights.
         """
         risks = self._scores(X)
+        y = with_follow_up(y, X, self._layout.schema)
         outcome = read_outcome(y, len(risks), self._layout.schema, self._task)
         weights = np.ones(len(risks)) if sample_weight is None else np.asarray(sample_weight, float)
         if weights.shape != (len(risks),):

@@ -17,6 +17,7 @@ from hetmix._report.section import (
     Part,
     Section,
 )
+from hetmix._table import MIN_PEOPLE
 from hetmix._utils import (
     count,
     digits_for,
@@ -27,11 +28,18 @@ from hetmix._utils import (
 
 if TYPE_CHECKING:
     from hetmix._analysis.stages.survival import SurvivalCurves, SurvivalSummary
+    from hetmix._schema import Schema
 
 _METHOD = (
     "Survival curves are Kaplan and Meier's, with Greenwood's 95% intervals on the log-log scale "
     "where rows are independent. They take those who were censored to be like those who stayed."
 )
+_COMPETING_METHOD = (
+    "The cumulative incidence is Aalen and Johansen's, with the delta method's 95% intervals on the "
+    "log-log scale where rows are independent. It takes those who were censored to be like those "
+    "who stayed. The log-rank test and any model's effects are of the cause-specific hazard."
+)
+_ENTRY_METHOD = "Each row is at risk from its entry to its end, and at no other time."
 
 
 def sections(result: SurvivalSummary) -> list[Section]:
@@ -44,42 +52,91 @@ def sections(result: SurvivalSummary) -> list[Section]:
     curve = result.overall.curves
     parts: list[Part] = [
         curves_figure(curve, "Time to the event", time),
-        Listing("survival_curves", curve.assign(column=""), None),
+        _curve_listing(result.overall, ""),
     ]
     for name, curves in result.subgroups.items():
-        figures, sentence = compared(curves, name, time)
+        figures, sentence = compared(curves, name, time, result.schema.horizon)
         parts += [Heading(f"By {labels.get(name, name)}"), *figures, Paragraph(sentence)]
-    return [Section("survival", "Survival", [_finding(result)], parts, [_METHOD])]
+    method = [_COMPETING_METHOD if result.overall.has_competing else _METHOD]
+    method += [_ENTRY_METHOD] * result.has_entry
+    return [Section("survival", "Survival", [_finding(result)], parts, method)]
 
 
 def _finding(result: SurvivalSummary) -> str:
     (line,) = result.overall.medians
-    middle = f"The median time to the event is {format_median(line, '95% interval: ')}."
+    among = f"{line['n']:,} people" if result.overall.counts_people else count(line["n"], "row")
+    counts = f"{line['events']:,} of {among} had the event ({quote(result.schema.event)})"
+    first = "the event"
+    recurrence = ""
+    if result.recurrence is not None:
+        first = "the first event"
+        recurrence = (
+            f" With recurrences there were {result.recurrence['all_events']:,} events, one in "
+            f"every {format_time(1 / result.recurrence['rate'])} of time at risk."
+        )
+    if result.overall.has_competing:
+        (end,) = result.overall.incidences(result.schema.horizon)
+        is_few = end["at_risk"] < MIN_PEOPLE
+        caveat = ", though few were followed that long" * int(is_few)
+        return (
+            f"{counts}, and {end['competing']:,} had the competing one first "
+            f"({_competing_name(result.schema)}). By {format_time(end['time'])}, the event's "
+            f"cumulative incidence is {_format_incidence(end, '95% interval: ')}{caveat}.{recurrence}"
+        )
+    middle = f"The median time to {first} is {format_median(line, '95% interval: ')}."
     if np.isinf(line["median"]):
         last = result.overall.curves.iloc[-1]
         middle = f"At {format_time(last['time'])}, {last['survival']:.0%} were still free of it."
-    return (
-        f"{line['events']:,} of {count(line['n'], 'row')} had the event "
-        f"({quote(result.schema.event)}), and the rest are censored. {middle}"
-    )
+    return f"{counts}, and the rest are censored. {middle}{recurrence}"
 
 
-def compared(result: SurvivalCurves, by: str, time: str) -> tuple[list[Part], str]:
+def _competing_name(schema: Schema) -> str:
+    is_column = schema.competing in schema.ignore
+    return f"{quote(schema.event)} is " * (not is_column) + quote(schema.competing)
+
+
+def compared(
+    result: SurvivalCurves, by: str, time: str, horizon: float | None = None
+) -> tuple[list[Part], str]:
     """The figure and the tables of several curves, and a sentence on their log-rank test."""
     medians = result.medians
     if len(medians) < 2:
         return [], "There are no two curves to compare."
     verdict = "differs" if result.p_value < 0.05 else "does not clearly differ"
     caveat = "" if result.study.table.weights is None else ", unweighted"
-    sentence = f"Survival {verdict} by {by} (log-rank {format_p(result.p_value)}{caveat})."
-    cells = [[m["group"], f"{m['n']:,}", f"{m['events']:,}", format_median(m)] for m in medians]
-    shown = pd.DataFrame(cells, columns=["", "Rows", "Events", "Median time (95% interval)"])
+    subject = "The event's cause-specific hazard" if result.has_competing else "Survival"
+    sentence = f"{subject} {verdict} by {by} (log-rank {format_p(result.p_value)}{caveat})."
+    values = pd.DataFrame(medians)
+    cells = [[line["group"], f"{line['n']:,}", f"{line['events']:,}"] for line in medians]
+    shown = pd.DataFrame(
+        cells, columns=["", "People" if result.counts_people else "Rows", "Events"]
+    )
+    if result.has_competing:
+        # All curves are read at one time, which each of them reaches.
+        ends = [line["time"] for line in result.incidences(horizon)]
+        lines = result.incidences(min(ends))
+        values = values.merge(pd.DataFrame(lines), on="group")
+        shown["Competing events"] = [f"{line['competing']:,}" for line in lines]
+        heading = f"Incidence by {format_time(min(ends))} (95% interval)"
+        shown[heading] = [_format_incidence(line) for line in lines]
+    else:
+        shown["Median time (95% interval)"] = [format_median(line) for line in medians]
     parts: list[Part] = [
         curves_figure(result.curves, f"Time to the event, by {by}", time),
-        Listing("survival", pd.DataFrame(medians).assign(column=by), shown),
-        Listing("survival_curves", result.curves.assign(column=by), None),
+        Listing("survival", values.assign(column=by), shown),
+        _curve_listing(result, by),
     ]
     return parts, sentence
+
+
+def _curve_listing(result: SurvivalCurves, by: str) -> Listing:
+    lines = result.incidence_curves if result.has_competing else result.curves
+    return Listing("survival_curves", lines.assign(column=by), None)
+
+
+def _format_incidence(line: Any, interval_name: str = "") -> str:
+    interval = f" ({interval_name}{line['low']:.1%} to {line['high']:.1%})"
+    return f"{line['incidence']:.1%}" + ("" if np.isnan(line["low"]) else interval)
 
 
 def curves_figure(curves: pd.DataFrame, title: str, time: str) -> Figure:

@@ -1,0 +1,315 @@
+"""`regression_table`: each column's difference or ratio, as a frame or a file."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from hetmix._analysis.stages.regression import Coefficients, coefficients
+from hetmix._analysis.task_choice import with_chosen_task
+from hetmix._io import read_table, write_tables, write_workbook
+from hetmix._parse import Frame, as_frame
+from hetmix._report import (
+    regression_cautions,
+    regression_notes,
+    regression_page,
+    regression_shown,
+)
+from hetmix._schema import (
+    Schema,
+    as_schema,
+    ask_about_codes,
+    held_out,
+    infer_with_doubts,
+    left_out,
+    note_left_out,
+    roles_of,
+    scales_of,
+    with_roles,
+)
+from hetmix._table import Study, event_and_time, fit_rows, observed_outcome, with_people
+from hetmix._utils import (
+    HetmixError,
+    IntVector,
+    Level,
+    Outputs,
+    count,
+    listing,
+    note,
+    quote,
+    silenced,
+    warn,
+)
+
+_ENDINGS = (".csv", ".html", ".xlsx")
+# The column that numbers stacked imputations, and the one that numbers their rows, as written by
+# `hetmix impute`, R's mice, Stata, SAS and SPSS. The number 0 marks the table with its gaps.
+_STACKS = {
+    "imputation": "row",
+    ".imp": ".id",
+    "_mi_m": "_mi_id",
+    "_Imputation_": None,
+    "Imputation_": None,
+}
+
+
+def regression_table(
+    X: Any,
+    y: Any = None,
+    schema: Any = None,
+    *,
+    columns: Sequence[str] | None = None,
+    reference: Mapping[str, Level] | None = None,
+    robust: bool = False,
+    out: str | os.PathLike[str] | None = None,
+    force: bool = False,
+) -> pd.DataFrame:
+    """Each column's difference or ratio, adjusted for the others, with its 95% interval.
+
+    The model is unpenalised, and follows the outcome: least squares for a number, and logistic,
+    Poisson, proportional odds or Cox regression. A number enters as a straight line, and each level
+    is compared with a reference. Rows with a missing value are left out, with a warning. Stacked
+    imputations, as `hetmix impute --imputations` writes them, are pooled by Rubin's rules.
+
+    Parameters
+    ----------
+    X : table or path
+        A pandas, polars or Arrow table, or a file for `read_table`.
+    y : array, frame or str, optional
+        The outcome, or the name of its column in X. By default the schema's target. A censored time
+        is a frame of the event and the time, as for `OccurrenceCox`.
+    schema : Schema, dict or path, optional
+        Columns that it does not name are inferred. Its `task`, `positive_class`, `group`, `weight`,
+        `weight_kind`, `exposure`, `entry` and `competing` are honoured, and name columns of X.
+    columns : list of str, optional
+        The columns of the model, in order. By default, all that have no other role.
+    reference : dict of str to label, optional
+        A column's reference level. By default it is one that is named like a control, or the first.
+    robust : bool, default False
+        Always use a robust variance. Counts, amounts, groups and sampling weights get one anyway.
+    out : str or path, optional
+        Also write the table, as .csv, .html or .xlsx.
+    force : bool, default False
+        Replace a file that was edited, or that hetmix did not write.
+
+    Returns
+    -------
+    DataFrame
+        Indexed by column and level, as text; a number's level is "per unit". `estimate`, `low` and
+        `high` are on the scale of the `measure`, so a ratio is given as the ratio. Then `p_value`,
+        the `reference` level, and the `n` rows of the level. For a censored time, `p_proportional`
+        tests that the ratio is constant over time. A level of fewer than five people has no line.
+
+    See Also
+    --------
+    describe : The baseline table of a paper.
+    hetmix.linear.OccurrenceClassifier : Shrunk curves, for prediction.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> X = pd.DataFrame({"smokes": ["no"] * 100 + ["yes"] * 100})
+    >>> is_ill = [1] * 10 + [0] * 90 + [1] * 25 + [0] * 75
+    >>> regression_table(X, is_ill).loc["smokes", ["estimate", "low", "high", "measure"]].round(2)
+           estimate   low  high     measure
+    level
+    yes         3.0  1.35  6.64  odds ratio
+    """
+    given = as_schema(schema)
+    frame = as_frame(read_table(X, schema=given) if isinstance(X, str | os.PathLike) else X)
+    paths = (frame.origin.get("path"), schema)
+    inputs = [Path(path) for path in paths if isinstance(path, str | os.PathLike)]
+    outputs = None if out is None else Outputs([Path(out)], inputs, force)
+    target = y
+    if not isinstance(y, str | None):
+        _check_order(X, y)
+        frame, given = _with_outcome(frame, y, given)
+        target = None
+    columns = [columns] if isinstance(columns, str) else columns
+    return regressed(frame, given, target, columns, reference or {}, robust, outputs).lines
+
+
+def _check_order(X: Any, y: Any) -> None:
+    if isinstance(X, pd.DataFrame) and isinstance(y, pd.Series | pd.DataFrame):
+        if not X.index.equals(y.index) and set(X.index) == set(y.index):
+            raise HetmixError("X and y have the same index in another order. Pass y.loc[X.index].")
+
+
+def _with_outcome(frame: Frame, y: Any, given: Schema) -> tuple[Frame, Schema]:
+    """One table of X and y, and the schema with y's roles. A column of y replaces its namesake."""
+    is_record = isinstance(y, np.ndarray) and y.dtype.names is not None
+    if is_record or np.ndim(y) != 2:
+        name = given.target or getattr(y, "name", None)
+        if not isinstance(name, str) or not name:
+            name = "y" if "y" not in frame else "outcome of y"
+        y = pd.DataFrame(y) if is_record else pd.DataFrame({name: pd.Series(y)})
+    outcome = as_frame(pd.DataFrame(y).add_prefix("y") if isinstance(y, np.ndarray) else y)
+    if outcome.n_rows != frame.n_rows:
+        raise HetmixError(
+            f"y has {count(outcome.n_rows, 'value')}, but X has {count(frame.n_rows, 'row')}."
+        )
+    roles = {"target": outcome.names[0]}
+    if len(outcome.names) > 1:
+        roles["event"], roles["target"] = event_and_time(outcome, given)
+    kept = [index for index, name in enumerate(frame.names) if name not in outcome]
+    names = (*(frame.names[index] for index in kept), *outcome.names)
+    cells = [*map(frame.fetch, kept), *map(outcome.fetch, range(len(outcome.names)))]
+    joined = replace(frame, names=names, fetch=cells.__getitem__, is_named=True)
+    if given.target not in (None, roles["target"]):
+        raise HetmixError(
+            f"The schema's target is {quote(given.target)}, but y is {listing(outcome.names)}."
+        )
+    return joined, with_roles(given, roles)
+
+
+def regressed(
+    frame: Frame,
+    given: Schema,
+    target: str | None,
+    columns: Sequence[str] | None,
+    references: Mapping[str, Level],
+    is_robust: bool,
+    outputs: Outputs | None,
+) -> Coefficients:
+    """The fitted table, after writing any output."""
+    if outputs is not None and outputs.paths[0].suffix.lower() not in _ENDINGS:
+        raise HetmixError(f"The output {outputs.paths[0]} must end in .csv, .html or .xlsx.")
+    for name in (*(columns or ()), *references):
+        frame.require(name, "")
+    copies, given = _imputations(frame, given)
+    schema = _inferred(frame if len(copies) == 1 else frame.take(copies[0]), given, target, columns)
+    studies = _complete_studies(frame, schema, columns, copies)
+    for name in references:
+        if name not in studies[0].table.data or not studies[0].table.column(name).has_levels:
+            raise HetmixError(f"{quote(name)} has no levels in this model, and so no reference.")
+    if schema.treatment is not None and schema.control is not None:
+        references = {schema.treatment: schema.control, **references}
+    result = coefficients(studies, schema, references, is_robust)
+    for caution in regression_cautions(result):
+        warn(caution)
+    if outputs is not None:
+        _write(result, frame.title, outputs)
+    return result
+
+
+def _imputations(frame: Frame, given: Schema) -> tuple[list[IntVector], Schema]:
+    """The rows of each stacked imputation, or all rows; and the schema without their numbers."""
+    for name, row_name in _STACKS.items():
+        is_free = roles_of(given).get(name, "ignore") == "ignore" and name not in given.keep
+        if name not in frame or not is_free or frame[name].kind != "number":
+            continue
+        numbers = frame[name].numbers(())
+        copies = [np.flatnonzero(numbers == number) for number in np.unique(numbers[numbers > 0])]
+        if len(copies) < 2:
+            continue
+        if len(set(map(len, copies))) > 1 and row_name not in frame:
+            raise HetmixError(
+                f"{quote(name)} seems to number stacked imputations, but they differ in length. "
+                f"Keep the same rows in each or, if it is an ordinary column, pass --keep {name}."
+            )
+        helpers = [column for column in (name, row_name) if column in frame]
+        return copies, with_roles(given, {"ignore": helpers})
+    return [np.arange(frame.n_rows)], given
+
+
+def _inferred(
+    frame: Frame, given: Schema, target: str | None, columns: Sequence[str] | None
+) -> Schema:
+    """The complete schema, in which no guess leaves out a column that the user names."""
+    if columns is not None:
+        with silenced():
+            unused = left_out(infer_with_doubts(frame, given, target)[0])
+        guessed = [name for name in columns if name in unused and name not in roles_of(given)]
+        given = with_roles(given, {"keep": list(dict.fromkeys(guessed))})
+    schema, doubtful = infer_with_doubts(frame, given, target)
+    if schema.target is None:
+        raise HetmixError("Name the outcome with --target (in Python: y), or in the schema.")
+    unused = held_out(schema) - set(schema.describe)
+    for name in columns or ():
+        if name in unused:
+            role = roles_of(schema).get(name, "competing")
+            raise HetmixError(
+                f"{quote(name)} is given as {role}, so it cannot be in the model too."
+            )
+    used = {schema.target, *(columns or scales_of(schema).keys() - held_out(schema))}
+    ask_about_codes({name: codes for name, codes in doubtful.items() if name in used})
+    if columns is None:
+        stack = {*_STACKS, *_STACKS.values()}
+        reasons = {name: why for name, why in schema.reasons.items() if name not in stack}
+        note_left_out(replace(schema, reasons=reasons))
+    return _with_task(frame, schema, given)
+
+
+def _with_task(frame: Frame, schema: Schema, given: Schema) -> Schema:
+    """Several classes need an order, or to be a count. A number stays one unless a task is given."""
+    name = str(schema.target)
+    if schema.task == "multiclass" and given.task is None:
+        has_order = frame[name].kind != "number" or name in given.ordinal
+        if name in schema.ordinal and has_order:
+            return replace(schema, task="ordinal")
+        schema = with_chosen_task(frame, schema, given)
+    if schema.task == "multiclass":
+        raise HetmixError(
+            f"The target {quote(name)} has several classes, {listing(frame[name].labels().values)}, "
+            "and no one ratio describes them unless they have an order. Give it with --ordinal "
+            f'"{name}=low,mid,high"; or for numbers pass --task ordinal, count or regression (in a '
+            "schema: ordinal, task); or make a column of one class against the rest."
+        )
+    return schema
+
+
+def _complete_studies(
+    frame: Frame, schema: Schema, columns: Sequence[str] | None, copies: list[IntVector]
+) -> list[Study]:
+    """For each imputation, the model's columns in the rows that have all of them and an outcome."""
+    also = (schema.target, *(name for name in columns or () if name in schema.describe))
+    whole = fit_rows(frame, schema, by_type=True, also=also).tables.whole()
+    names = [name for name in dict.fromkeys(columns or whole.data) if name != schema.target]
+    others = [name for name in names if whole.column(name).has_items]
+    if others and columns is not None:
+        raise HetmixError(f"Only levels and numbers have a coefficient, unlike {listing(others)}.")
+    if others:
+        note(f"Left out {listing(others)}: only levels and numbers have a coefficient.")
+    names = [name for name in names if name not in others]
+    if not names:
+        raise HetmixError("No column is left for the model. Name some with --columns.")
+
+    outcome, has_outcome = observed_outcome(frame, frame.n_rows, schema)
+    gaps = {name: whole.is_missing(name) for name in names} | {str(schema.target): ~has_outcome}
+    is_complete = ~np.any(list(gaps.values()), axis=0)
+    n_incomplete = int((~is_complete[copies[0]]).sum())
+    sizes = {name: int(rows[copies[0]].sum()) for name, rows in gaps.items()}
+    with_gaps = listing(sorted(filter(sizes.get, sizes), key=lambda name: -sizes[name]))
+    if n_incomplete == len(copies[0]):
+        raise HetmixError(f"Every row lacks one of {with_gaps}. Name fewer columns, or impute.")
+    if n_incomplete:
+        warn(
+            f"Left out {n_incomplete:,} of {count(len(copies[0]), 'row')} for a missing value in "
+            f"{with_gaps}. To keep them, first run `hetmix impute --imputations 20`."
+        )
+
+    studies = []
+    for rows in copies:
+        rows = rows[(is_complete & (whole.row_weights() > 0))[rows]]
+        table = whole.take(rows)
+        table = table if studies else with_people(table, schema.group)
+        table = replace(table.select(names), columns=tuple(map(table.column, names)))
+        studies.append(Study(table, outcome.take(has_outcome.cumsum()[rows] - 1)))
+    return studies
+
+
+def _write(result: Coefficients, title: str, outputs: Outputs) -> None:
+    ending = outputs.paths[0].suffix.lower()
+    values = result.lines.reset_index()
+    with outputs.drafts() as (draft,):
+        if ending == ".csv":
+            write_tables([values], draft)
+        elif ending == ".xlsx":
+            printed = [regression_shown(result), *regression_notes(result)]
+            write_workbook({"regression": printed, "figures": [values]}, draft)
+        else:
+            draft.write_text(regression_page(result, title).html(), "utf-8")
