@@ -27,7 +27,8 @@ class Outputs:
     replaced without a record. `beside` is one of the `paths` that the user did not name: it
     replaces only an earlier `beside` file, even with `force`. Files in an output `folder` likewise
     replace only files of their kind, unless forced. `optional` holds glob patterns for files in
-    that folder that only some results have. Stale ones are removed.
+    that folder that only some results have. Stale ones are removed, but a file that
+    only a `*` matches may be the user's, and goes only if it is as hetmix wrote it.
     """
 
     paths: Sequence[Path]
@@ -97,13 +98,15 @@ class Outputs:
         folder = (self.folder or Path()).expanduser()
         needed = (*self.paths, *self.inputs)
         kept = []
-        for path in sorted({path for pattern in self.optional for path in folder.glob(pattern)}):
+        matches = {pattern: set(folder.glob(pattern)) for pattern in self.optional}
+        named = {path for pattern in matches if "*" not in pattern for path in matches[pattern]}
+        for path in sorted(set().union(*matches.values())):
             if not path.is_file() or any(is_same_file(path, other) for other in needed):
                 continue
-            if self.force or _recorded_kind(path) == self._kind(path):
+            if (self.force and path in named) or _recorded_kind(path) == self._kind(path):
                 with suppress(OSError):
                     path.unlink()
-            if path.exists():
+            if path.exists() and path in named:
                 kept.append(path.relative_to(folder).as_posix())
         if kept:
             warn(
