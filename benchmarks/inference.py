@@ -40,7 +40,7 @@ _RULE_LISTS = {
 _FOR_PEOPLE = "identifier_name row_number saved_index telephone_name personal_number personal_label"
 _FOR_PEOPLE += " contact_name unique_labels too_many_labels person"
 _DOCUMENTED = "clinical_number clinical_label code_name ordered_labels title_name panel"
-_DOCUMENTED += " randomised_cluster constant_target place_or_kind similar_rows"
+_DOCUMENTED += " randomised_cluster measurement constant_target place_or_kind similar_rows"
 _KEPT_FOR = dict.fromkeys(_FOR_PEOPLE.split(), "people")
 _KEPT_FOR |= dict.fromkeys(_DOCUMENTED.split(), "documented")
 

@@ -1,11 +1,13 @@
 """People with several rows are found from the data, and districts stay features."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 import hetmix
+from benchmarks._data import FOLDER
 from benchmarks._planted import homes, mixed, visits
 from hetmix import Schema
 from hetmix._schema.queries import held_out
@@ -117,3 +119,48 @@ def test_another_label_for_the_same_people_is_ignored_even_with_empty_cells():
     table["folder"] = "F-" + table["patient_id"].str[1:]
     schema = Schema.infer(table)
     assert schema.group == "patient_id" and "folder" in schema.ignore
+
+
+@pytest.mark.parametrize("target", ["preterm", None])
+@pytest.mark.parametrize("shape", ["bell", "even"])
+@pytest.mark.parametrize("n_rows", [400, 5000])
+def test_a_measurement_is_no_group_for_the_classes_that_are_cut_from_it(target, shape, n_rows):
+    random = np.random.default_rng(0)
+    days = random.normal(270, 14, n_rows) if shape == "bell" else random.uniform(230, 295, n_rows)
+    table = mixed(random.normal(size=(n_rows, 3))).assign(ga_days=days.round().astype(int))
+    table = table.assign(preterm=table["ga_days"] < 259, ga_weeks=table["ga_days"] // 7)
+    table["term"] = pd.cut(table["ga_days"], [0, 258, 286, 400], labels=list("bac"), ordered=False)
+    assert Schema.infer(table, target=target).group is None
+
+
+def test_a_sorted_measurement_is_no_group():
+    random = np.random.default_rng(0)
+    days = np.sort(random.normal(270, 14, 3000).round().astype(int))
+    table = mixed(random.normal(size=(3000, 3))).assign(ga_days=days, preterm=days < 259)
+    assert Schema.infer(table, target="preterm").group is None
+
+
+@pytest.mark.parametrize("n_twice", [60, 600])
+@pytest.mark.parametrize("shape", ["skewed", "even"])
+def test_a_measurement_is_no_group_for_rows_that_stand_twice(n_twice, shape):
+    random = np.random.default_rng(0)
+    income = (
+        random.lognormal(10.5, 0.5, 600) if shape == "skewed" else random.uniform(2e4, 9e4, 600)
+    )
+    table = mixed(random.normal(size=(600, 8))).assign(income=income.round())
+    assert Schema.infer(pd.concat([table, table[:n_twice]], ignore_index=True)).group is None
+
+
+@pytest.mark.parametrize("name", ["classes/autos", "prediction/marketing_campaign"])
+def test_no_column_of_these_real_tables_is_a_group(name):
+    file = FOLDER.parent / "suite" / f"{name}.csv.gz"
+    if not file.exists():
+        pytest.skip("the suite is not beside HETMIX_DATA")
+    assert Schema.infer(hetmix.read_table(file)).group is None
+
+
+def test_people_who_are_numbered_class_by_class_are_the_group():
+    person = np.arange(3000) // 10
+    table = mixed(np.random.default_rng(0).normal(size=(3000, 3))).assign(k=person, ill=person < 90)
+    table["ill"] ^= person % 50 < 10
+    assert Schema.infer(table, target="ill").group == "k"

@@ -16,6 +16,7 @@ def _read_word_lists() -> dict[str, dict[str, frozenset[str]]]:
 
 WORD_LISTS = _read_word_lists()
 _WORDS = WORD_LISTS["columns"]
+_GLUED_WEIGHTS = {start + end for start in _WORDS["sampling"] for end in _WORDS["weight"]}
 # Headings in other languages, in lower case, without accents and without spaces.
 _PERSONS_NAME = re.compile(
     r"(vor|nach|familien|geburts|patienten|kunden|zu)name|prenom|nomdefamille|nomdupatient"
@@ -36,6 +37,11 @@ _CLINICAL_CODE = re.compile(
 def _words(name: str) -> list[str]:
     """The words of a name in lower case, split at punctuation, digits and camel case."""
     return re.findall(r"(?:^[0-9]+)?[a-z]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold())
+
+
+def words_in(name: str) -> set[str]:
+    """The words of a name or a label, in lower case and without digits."""
+    return {word.lstrip("0123456789") for word in _words(name)}
 
 
 def names_identifier(name: str, are_distinct: bool = False) -> bool:
@@ -134,6 +140,21 @@ def names_phone(name: str) -> bool:
 
 def names_amount(name: str) -> bool:
     return bool(set(_words(name)) & _WORDS["amount"])
+
+
+def names_survey_weight(name: str) -> bool:
+    """Whether the heading is a survey's weight, as "design_weight", "hhwt" and "WTMEC2YR" are."""
+    words = set(_words(name))
+    is_phrase = bool(words & _WORDS["weight"]) and bool(words & _WORDS["sampling"])
+    is_only_phrase = words <= _WORDS["weight"] | _WORDS["sampling"] | _WORDS["either_weight"]
+    is_known = _folded(name) in _GLUED_WEIGHTS or not words.isdisjoint(_WORDS["survey_weight"])
+    return is_known or (is_phrase and is_only_phrase)
+
+
+def names_plain_weight(name: str) -> bool:
+    """Whether the heading is "weight" or "final weight", which does not say of what."""
+    words = set(_words(name)) - _WORDS["either_weight"]
+    return len(words) == 1 and words <= _WORDS["weight"]
 
 
 def names_number_of(name: str) -> bool:

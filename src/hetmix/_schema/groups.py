@@ -46,6 +46,9 @@ _MIN_UNITS = 15
 _FEW_ROWS_EACH = 15
 # From this intraclass correlation on, a column counts as constant within units.
 _CONSTANT = 0.97
+# The 1% point of Kolmogorov's distribution, and the least distance from an even spread that counts.
+_KOLMOGOROV = 1.63
+_UNEVEN = 0.1
 
 
 @dataclass(frozen=True)
@@ -73,6 +76,10 @@ def find_group(frame: Frame, schema: Schema, open_columns: Mapping[str, Guess]) 
     verdict, best = max(verdicts, key=lambda pair: (pair[0].score, -pair[1].n_units))
     if verdict is _NO_GROUP:
         return None
+    if best.are_numbers and not best.are_dense:
+        # A quantity with one value for each unit is no better a label than the units' own.
+        labels = (units for verdict, units in verdicts if verdict.score and units.is_alias_of(best))
+        best = next(labels, best)
     aliases = [other.name for other in candidates if other is not best and other.is_alias_of(best)]
     reason = f"it repeats, and {verdict.reason}, so its rows stay together"
     return Group(best.name, reason, tuple(aliases), best.rows_each < 1.1)
@@ -82,8 +89,9 @@ def find_group(frame: Frame, schema: Schema, open_columns: Mapping[str, Guess]) 
 class _Units:
     """A column that may be the group. `codes` rank its values in the sample; -1 is missing.
 
-    `are_numbers`: it would otherwise be a quantity. `are_dense`: those numbers fill most of their
-    range, as serial numbers do. `are_codes`: its values have digits, or it is an identifier.
+    `numbers` are its distinct values, if it would otherwise be a quantity. `are_dense`: those fill
+    most of their range, as serial numbers do. `are_codes`: its values have digits, or it is an
+    identifier.
     """
 
     name: str
@@ -91,7 +99,7 @@ class _Units:
     n_units: int
     rows_each: float
     identifies: str | None
-    are_numbers: bool
+    numbers: FloatVector | None
     are_dense: bool
     are_codes: bool
 
@@ -133,9 +141,41 @@ class _Units:
                 return None
         has_digits = np.mean([any(map(str.isdigit, str(value))) for value in values[:100]]) > 0.8
         are_codes = bool(has_digits) or guess.identifies is not None
-        return cls(
-            name, codes, n_units, rows_each, guess.identifies, are_numbers, are_dense, are_codes
-        )
+        numbers = np.asarray(values, float) if are_numbers else None
+        return cls(name, codes, n_units, rows_each, guess.identifies, numbers, are_dense, are_codes)
+
+    @property
+    def are_numbers(self) -> bool:
+        return self.numbers is not None
+
+    @cached_property
+    def sizes(self) -> IntVector:
+        """The number of rows of each unit."""
+        return np.bincount(self.codes[self.codes >= 0])
+
+    @cached_property
+    def are_sorted(self) -> bool:
+        """Whether the table lists the units in rising order, or does so in a few long blocks."""
+        steps = np.diff(self.codes[self.codes >= 0])
+        return bool(np.count_nonzero(steps < 0) <= 0.05 * np.count_nonzero(steps))
+
+    @cached_property
+    def pile_up(self) -> bool:
+        """Whether the rows crowd around typical numbers, as a measurement's do.
+
+        Identifiers spread the rows evenly over their range. They may come in blocks, so only their
+        ranks count if most are consecutive or the table is sorted by them. This is Kolmogorov's
+        test, with the variance of the units' sizes estimated from neighbours.
+        """
+        if self.numbers is None or heuristics.names_identifier(self.name, are_distinct=True):
+            return False
+        by_rank = self.are_sorted or np.median(np.diff(self.numbers)) == 1
+        places = np.arange(self.n_units) if by_rank else self.numbers - self.numbers[0]
+        shares = (np.cumsum(self.sizes) - self.sizes / 2) / self.sizes.sum()
+        distance = np.abs(shares - places / places[-1]).max() - 1 / self.n_units
+        variance = np.mean(np.diff(self.sizes) ** 2) / 2 / self.sizes.mean() ** 2
+        variance += 0 if by_rank else 1
+        return bool(distance > max(_KOLMOGOROV * np.sqrt(variance / self.n_units), _UNEVEN))
 
     def is_alias_of(self, other: _Units) -> bool:
         """Whether this column and the other determine each other, and this one is no quantity."""
@@ -218,6 +258,19 @@ class _ComparedColumns:
         )
         return bool(((inside == 0) & (outside * within.shape[1] >= 12)).any())
 
+    def is_cut_from(self, name: str, units: _Units) -> bool:
+        """Whether a column that is constant in each unit is bands or a rescaling of its number."""
+        values = self.values[self.names.index(name)]
+        is_known = (units.codes >= 0) & ~np.isnan(values)
+        first_rows = np.unique(units.codes[is_known], return_index=True)[1]
+        by_unit = values[is_known][first_rows]
+        steps = np.diff(by_unit)
+        n_bands = np.count_nonzero(steps) + 1
+        # A normal range has the same label on either side.
+        are_bands = n_bands <= min(len(pd.unique(by_unit)) + 1, len(by_unit) / 3)
+        is_monotone = not self.n_levels(name) and ((steps >= 0).all() or (steps <= 0).all())
+        return bool(are_bands or is_monotone)
+
     def n_levels(self, name: str) -> int:
         index = self.names.index(name)
         return len(pd.unique(self.values[index])) if self.are_labels[index] else 0
@@ -252,22 +305,27 @@ class _Evidence:
         """The intraclass correlation of each other column."""
         correlations = self.others.correlations(*self.pairs)
         correlations.pop(self.units.name, None)
-        # Another label for the same thing, such as a product's name by its code, proves nothing.
         return {
             name: correlation
             for name, correlation in correlations.items()
-            if correlation < 1 or self.others.n_levels(name) != self.units.n_units
+            if correlation < 1 or not self._restates(name)
         }
+
+    def _restates(self, name: str) -> bool:
+        """Whether a column that is constant in each unit follows from the candidate itself.
+
+        So does a product's name from its code, and "preterm" from the days of gestation. Units
+        that are listed in order may well have been numbered class by class, however.
+        """
+        units = self.units
+        if self.others.n_levels(name) == units.n_units:
+            return True
+        return units.are_numbers and not units.are_sorted and self.others.is_cut_from(name, units)
 
     @cached_property
     def values(self) -> FloatVector:
         """The correlations as an array."""
         return np.array(list(self.correlations.values()))
-
-    @cached_property
-    def sizes(self) -> IntVector:
-        """The number of rows of each unit."""
-        return np.bincount(self.units.codes[self.units.codes >= 0])
 
     @property
     def is_repeated(self) -> bool:
@@ -306,10 +364,28 @@ def _randomised_cluster(evidence: _Evidence) -> _Verdict | None:
     return None
 
 
+def _measurement(evidence: _Evidence) -> _Verdict | None:
+    """Reject a quantity. Rows that share one are alike if they are copies, or of one make."""
+    units = evidence.units
+    if units.numbers is None or _panel(evidence):
+        return None
+    if units.pile_up:
+        return _NO_GROUP
+    is_constant = evidence.values >= _CONSTANT
+    are_copies = len(is_constant) > 2 and is_constant.all()
+    if not units.are_dense and (are_copies or not evidence.is_repeated):
+        return _NO_GROUP
+    # Some values of a quantity are far commoner than others, and no other column is fixed by it.
+    are_serial = units.are_sorted or (units.are_dense and units.numbers[0] <= 1)
+    are_uneven = units.sizes.std() > units.sizes.mean() / 2
+    return _NO_GROUP if are_uneven and not (are_serial or is_constant.any()) else None
+
+
 def _constant_target(evidence: _Evidence) -> _Verdict | None:
     """Accept units that each have one value of the target."""
     is_constant = evidence.correlations.get(str(evidence.schema.target), 0) >= _CONSTANT
-    are_small = evidence.sizes.max() <= evidence.sizes.sum() / 5
+    sizes = evidence.units.sizes
+    are_small = sizes.max() <= sizes.sum() / 5
     if not (evidence.is_repeated and is_constant and are_small):
         return None
     # Without further evidence, the column may only be the target in finer classes.
@@ -350,6 +426,7 @@ def _similar_rows(evidence: _Evidence) -> _Verdict | None:
 GROUP_RULES: tuple[Callable[[_Evidence], _Verdict | None], ...] = (
     _person,
     _randomised_cluster,
+    _measurement,
     _constant_target,
     _place_or_kind,
     _panel,
@@ -362,7 +439,7 @@ def _min_mean_correlation(evidence: _Evidence) -> float:
     if not evidence.is_repeated:
         return 0.75
     units = evidence.units
-    sizes = evidence.sizes
+    sizes = units.sizes
     are_uneven = sizes @ sizes / sizes.sum() > 3 * sizes.mean()
     are_large = units.rows_each > _FEW_ROWS_EACH and units.identifies != "name"
     is_quantity = units.are_numbers and not units.are_dense
