@@ -15,11 +15,13 @@ from hetmix._analysis.census import take_census
 from hetmix._analysis.disclosure import disclose
 from hetmix._analysis.doubtful_codes import inferred_for_summary
 from hetmix._analysis.job import Job, described_table
+from hetmix._analysis.per_unit import offer_of_per, one_row_per_unit
 from hetmix._analysis.pipeline import STAGES
 from hetmix._analysis.result import Analysis
 from hetmix._analysis.screening import screened
 from hetmix._analysis.stages.clusters import Clusters
 from hetmix._analysis.stages.prediction import Prediction
+from hetmix._analysis.task_choice import with_chosen_task
 from hetmix._checks import Finding
 from hetmix._io import OpenTable, Options, names_in, open_file
 from hetmix._report import analysis_report, in_words
@@ -30,6 +32,7 @@ from hetmix._utils import (
     HetmixError,
     Level,
     collected_warnings,
+    note,
     seed_from,
     sending_notes,
     silenced,
@@ -62,6 +65,7 @@ def analyze(
     competing: Level | None = None,
     schema: Any = None,
     group: str | None = None,
+    per: str | None = None,
     id: str | None = None,
     time: str | None = None,
     weight: str | None = None,
@@ -108,6 +112,10 @@ def analyze(
         Columns that it does not name are inferred. The keywords below override it.
     group : str, optional
         The person or unit whose rows belong together. By default it is found from the data.
+    per : str, optional
+        The customer or other unit of a log. The table is then first summarised as one row for
+        each, as by `aggregate`, and the models take a new log. A target must be the same in all
+        of a unit's rows, or be one of the summaries.
     id, weight : str, optional
         The identifier, which is copied to `rows`, and the row weights.
     time : str, optional
@@ -177,7 +185,8 @@ def analyze(
         table = OpenTable.in_memory(data)
     options = ClusterOptions(n_clusters, min_clusters, column_weights, random_state)
     source = data if isinstance(data, str | os.PathLike) else table.sample.origin.get("path")
-    return analyze_opened(table, target, given, options, (_absolute(source), _absolute(schema)))
+    inputs = (_absolute(source), _absolute(schema))
+    return analyze_opened(table, target, given, options, inputs, per)
 
 
 def _absolute(path: Any) -> Path | None:
@@ -190,11 +199,20 @@ def analyze_opened(
     given: Schema,
     options: ClusterOptions,
     inputs: tuple[Path | None, Path | None],
+    per: str | None = None,
 ) -> Analysis:
     """Run every stage on a table. No output may replace the `inputs`: its file and its schema's."""
     notes = list(table.notes)
     with collected_warnings() as warnings, sending_notes(notes.append):
+        if per is not None:
+            units = one_row_per_unit(table, given, per, target, options.column_weights)
+            table = units.table
+            given = units.schema
+            options = replace(options, column_weights=units.column_weights)
         job = _prepared(table, target, given, options)
+        offer = offer_of_per(job.clustering, job.frame)
+        if offer is not None:
+            (warn if job.schema.target is None else note)(offer)
         n_warnings = len(warnings)
         _run_stages(job)
         n_sampled = job.frame.n_rows if job.frame.n_rows < table.n_rows else None
@@ -211,6 +229,8 @@ def analyze_opened(
         "n_sampled": n_sampled,
         "features": clusters.model.features_,
         "group": schema.group,
+        "per": per,
+        "time": schema.time,
         "left_out": left_out(schema),
         "selected": [],
         **dict.fromkeys(("prediction", "trial", "survival")),
@@ -235,13 +255,15 @@ def _prepared(table: OpenTable, target: str | None, given: Schema, options: Clus
     if table.n_rows < 2:
         raise HetmixError(f"{table.sample.title} has only one row, and clustering needs several.")
     schema = screened(table.sample, schema)
+    schema = with_chosen_task(table.sample, schema, given, seed_from(options.random_state))
     rows = fit_rows(table.frames, schema)
     schema = replace(schema, missing=rows.layout.schema.missing)  # a sample may lack a code
     clustering = _clustered(rows, table, schema, options)
     seed = seed_from(options.random_state)
     with stage("Describing the clusters"):
         census, frame = take_census(table, clustering, schema, seed)
-        study = Study(with_people(described_table(frame, schema), schema.group))
+        described = with_people(described_table(frame, schema), schema.group)
+        study = Study(described).with_copies_as_units()
 
     def warn_of(finding: Finding) -> None:
         warn(in_words(finding, schema))

@@ -22,15 +22,17 @@ from hetmix._utils import Outputs, check_memory, count, is_same_file
 from hetmix.cluster import EmbeddingClustering
 
 FILES = ("report.html", "rows.csv", "summary.json", "schema.json", "model.hetmix")
+# `force` removes these tables even if edited. Any other is removed only as hetmix wrote it.
 _TABLES = (
     *("baseline", "calibration", "clusters", "columns", "edges", "effect_by_third", "effects"),
-    *("lost_outcomes", "outcomes", "profiles", "score_by_count", "selection", "subgroups"),
-    *("survival", "survival_curves", "target_by_cluster", "thresholds", "treatment_effects"),
-    "unusual_rows",
+    *("lost_outcomes", "outcomes", "periods", "profiles", "score_by_count", "selection"),
+    *("subgroups", "survival", "survival_curves", "target_by_cluster", "thresholds"),
+    *("treatment_effects", "unusual_rows"),
 )
 _OPTIONAL = (
     "predictor.hetmix",
     "paper/tables.xlsx",
+    "tables/*.csv",
     *(f"tables/{name}.csv" for name in _TABLES),
     *(
         f"paper/{name}{number}.{ending}"
@@ -51,7 +53,8 @@ class Analysis:
         One line per input row, in order: `row`, the identifier if there is one, `cluster`,
         `z1`, `z2`, ... `confidence` (empty without natural clusters), `cluster_name` and
         `typicality` (the model's `score_samples`). It has a pandas input's index. For a file in
-        batches, the first use reads it again.
+        batches, the first use reads it again. With `per` there is a line for each unit, which is
+        also the index.
     profiles : DataFrame
         For each cluster and column: the typical value, the overall one and how far apart they
         are. It is the model's `profiles_`, and names nothing that the report may not.
@@ -64,7 +67,7 @@ class Analysis:
     schema : Schema
         How each column was understood, with `reasons`.
     model : EmbeddingClustering
-        The fitted model, for new rows.
+        The fitted model, for new rows or, with `per`, for a new log.
     predictor : OccurrenceClassifier, OccurrenceRegressor, OccurrenceCox or None
         It predicts the target of new rows from the selected columns, and is saved as
         `predictor.hetmix`. It is None without a target, or if no column predicts it.

@@ -7,6 +7,7 @@ from typing import Annotated, Any
 
 import typer
 
+from hetmix._cli.aggregate import Per
 from hetmix._cli.cluster import sampling_notes
 from hetmix._cli.console import say, show
 from hetmix._cli.options import (
@@ -21,7 +22,7 @@ from hetmix._cli.options import (
 )
 from hetmix._cli.scheduler import Scheduler
 from hetmix._cli.source import Source, takes_source
-from hetmix._utils import HetmixError, NoClustersWarning, count, stage
+from hetmix._utils import HetmixError, NoClustersWarning, count, quote, stage
 
 
 @takes_source
@@ -31,6 +32,7 @@ def analyze(
         str | None,
         typer.Option(metavar="COL", help="An outcome to compare with the clusters and to predict."),
     ] = None,
+    per: Per = None,
     clusters: Clusters = "auto",
     min_clusters: MinClusters = 2,
     column_weight: ColumnWeights = None,
@@ -46,7 +48,7 @@ def analyze(
     Example: `hetmix analyze visits.csv --target outcome --out results`
     """
     options = parse_count("--clusters", clusters), min_clusters, parse_weights(column_weight), seed
-    _run(source, target, out, options, scheduler)
+    _run(source, target, out, options, scheduler, per)
 
 
 def demo(out: Folder = Path("hetmix-demo"), force: Force = False) -> None:
@@ -62,6 +64,7 @@ def _run(
     out: Path,
     options: tuple[Any, ...] = (),
     scheduler: str | None = None,
+    per: str | None = None,
 ) -> None:
     if out.exists() and not out.is_dir():
         raise HetmixError(f"--out takes a folder, but {out} is a file.")
@@ -72,17 +75,18 @@ def _run(
     warnings.filterwarnings("ignore", category=NoClustersWarning)  # the findings say so
     with source.opened(scheduler) as (table, schema):
         inputs = (source.file, source.schema)
-        analysis = analyze_opened(table, target, schema, ClusterOptions(*options), inputs)
+        analysis = analyze_opened(table, target, schema, ClusterOptions(*options), inputs, per)
         with stage("Writing"):
             analysis.write(out, force=source.force)
     summary = analysis.summary
     show(summary["notes"][len(table.notes) :])
-    say(f"Read {count(summary['n_rows'], 'row')} and {count(summary['n_columns'], 'column')}.")
+    size = f"{count(summary['n_rows'], 'row')} and {count(summary['n_columns'], 'column')}"
+    say(f"Read {size}." if per is None else f"Made {size}, with a row for each {quote(per)}.")
     for line in analysis.findings:
         say(line)
     if analysis.predictor is not None:
         say(f"To score new rows: hetmix apply {out / 'predictor.hetmix'} NEW -o OUT --explain")
-    show(sampling_notes(analysis.model, table.n_rows))
+    show(sampling_notes(analysis.model, summary["n_rows"]))
     if (n_sampled := summary["n_sampled"]) is not None:
         show([f"The report describes, selects and predicts from a sample of {n_sampled:,} rows."])
     say(f"Report: {out / 'report.html'}")

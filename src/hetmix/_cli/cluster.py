@@ -5,6 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
+from hetmix._cli.aggregate import Per
 from hetmix._cli.console import say, show
 from hetmix._cli.options import (
     Clusters,
@@ -20,7 +21,7 @@ from hetmix._cli.options import (
 from hetmix._cli.results import prepared, say_written
 from hetmix._cli.scheduler import Scheduler
 from hetmix._cli.source import Source, takes_source
-from hetmix._utils import count
+from hetmix._utils import count, warn
 
 
 class ClusterMethod(StrEnum):
@@ -53,6 +54,7 @@ Method = Annotated[
 def cluster(
     source: Source,
     out: Out,
+    per: Per = None,
     clusters: Clusters = "auto",
     min_clusters: MinClusters = 2,
     column_weight: ColumnWeights = None,
@@ -69,12 +71,15 @@ def cluster(
 
     Example: `hetmix cluster visits.csv -o clusters.csv --clusters 4`
     """
-    from hetmix._analysis import cluster_and_write
+    from hetmix._analysis import cluster_and_write, offer_of_per
 
     model = _new_model(method, parse_count("--clusters", clusters))
     model.set_params(min_clusters=min_clusters, column_weights=parse_weights(column_weight))
-    with prepared(model, source, target, seed, out, save, scheduler) as (table, outputs):
+    with prepared(model, source, target, seed, out, save, scheduler, per) as (table, outputs):
         sizes = cluster_and_write(model, table, outputs)
+    offer = offer_of_per(model, table.sample)
+    if offer is not None:
+        warn(offer)
     say_written(table.n_rows, outputs)
     listed = ", ".join(f"{size:,}" for size in sizes[:12]) + ", ..." * (len(sizes) > 12)
     stability = f" Stability: {model.stability_:.2f}." if _has_stability(model) else ""
