@@ -10,13 +10,20 @@ import numpy as np
 import pandas as pd
 
 from hetmix._analysis.doubtful_codes import inferred_for_summary
-from hetmix._analysis.stages.baseline import MAX_LEVELS, Baseline, LevelTotals, can_describe
+from hetmix._analysis.stages.baseline import (
+    MAX_LEVELS,
+    Baseline,
+    LevelTotals,
+    can_describe,
+    one_row_each,
+)
 from hetmix._io import read_table, write_tables, write_workbook
 from hetmix._parse import Frame, as_frame
 from hetmix._report import baseline_frames, baseline_notes, baseline_page, without_repeats
 from hetmix._schema import Schema, as_schema, infer_with_doubts, left_out, note_left_out, with_roles
 from hetmix._table import fit_rows, read_arms
 from hetmix._utils import HetmixError, Level, Outputs, listing, note, silenced
+from hetmix.trial import with_visit
 
 _ENDINGS = (".csv", ".html", ".xlsx")
 
@@ -38,6 +45,7 @@ def describe(
     Levels get counts and percentages. A number gets its mean and SD or, if it is skewed, its median
     and quartiles. Missing values are counted, and each arm is compared with the control by its
     standardised difference (SMD). Identifiers, free text and the schema's target are left out.
+    Where a person's rows are visits, only the first counts.
 
     Parameters
     ----------
@@ -46,7 +54,7 @@ def describe(
     by : str, optional
         The column of the arms, by default the schema's `treatment`.
     columns : list of str, optional
-        The columns to describe, in order. By default, all.
+        The columns to describe, in order. By default, the schema's `baseline`, or else all.
     control : label, optional
         The arm that comes first. By default the schema's, or one that is named like a control.
     p_values : bool, default False
@@ -148,9 +156,14 @@ def _baseline(frame: Frame, given: Schema, columns: Sequence[str] | None) -> Bas
     schema = inferred_for_summary(frame, given, None, columns or frame.names)
     if columns is None:
         note_left_out(schema)
+    if columns is None and schema.baseline:
+        columns = schema.baseline
+    schema = with_visit(frame, schema)
     table = fit_rows(frame, schema).tables.whole()
     arms = None if schema.treatment is None else read_arms(table, schema)
-    by_name = {c.name: c for c in table.columns if c.name != schema.treatment}
+    if arms is not None and schema.visit is not None:
+        table, arms = one_row_each(table, arms, schema)
+    by_name = {c.name: c for c in table.columns if c.name not in (schema.treatment, schema.visit)}
     wanted = [by_name[name] for name in dict.fromkeys(columns or by_name) if name in by_name]
     if others := [c.name for c in wanted if not can_describe(c)]:
         note(f"Left out {listing(others)}: only levels, numbers and tags are described.")
@@ -160,7 +173,7 @@ def _baseline(frame: Frame, given: Schema, columns: Sequence[str] | None) -> Bas
         replace(line, blocks=list(map(_commonest, line.blocks)))
         for line in baseline.characteristics
     ]
-    return replace(baseline, characteristics=lines)
+    return replace(baseline, characteristics=lines, is_of_first_rows=table.n_rows < frame.n_rows)
 
 
 def _commonest(block: Any) -> Any:

@@ -39,7 +39,6 @@ from hetmix._table import (
     people_by_code,
     pool_columns,
     pooled_labels,
-    read_arms,
     safe_parts,
     shortened,
 )
@@ -221,22 +220,59 @@ def _impersonal_subgroups(names: list[str], job: Job) -> list[str]:
 
 @disclose.register
 def _treatment(result: Treatment, job: Job) -> Treatment | None:
-    labelled, rows = job.labelled
-    arms = read_arms(job.study.table, job.schema).codes[rows]
-    sizes = people_by_code(labelled.table, arms, len(result.arms))
+    study = result.study
+    assert study.arms is not None
+    sizes = people_by_code(study.table, study.arms.codes, len(result.arms))
     if sizes.min() < MIN_PEOPLE:
         figures = {"arm": result.arms[sizes.argmin()], "minimum": MIN_PEOPLE}
         job.warn(Finding("small arm", figures=figures))
         return None
+    # Neither visits nor outcomes are parts of a total, so nothing follows by subtraction.
+    visits, several = (
+        lines[lines["n_people"] >= MIN_PEOPLE] if len(lines) else lines
+        for lines in (result.visits, result.several)
+    )
+    return replace(
+        result,
+        visits=visits,
+        several=several if len(several) > len(result.arms) - 1 else several[:0],
+        subgroups=_subgroups(result, study.arms.codes, job),
+        levels=_outcome_levels(result),
+        overlap=_overlap(result),
+    )
+
+
+def _subgroups(result: Treatment, arms: IntVector, job: Job) -> pd.DataFrame:
     if result.subgroups.empty:
-        return result
+        return result.subgroups
     names = _impersonal_subgroups(list(result.subgroups["column"].unique()), job)
-    lines = result.subgroups[result.subgroups["column"].isin(names)].to_dict("records")
-    analysed = labelled.take(np.flatnonzero(arms >= 0))
+    lines: list[Any] = result.subgroups[result.subgroups["column"].isin(names)].to_dict("records")
     for name in names:
         of_column = [line for line in lines if line["column"] == name]
-        _blank_small_subgroups(of_column, analysed, arms[arms >= 0], result.arms)
-    return replace(result, subgroups=pd.DataFrame(lines))
+        _blank_small_subgroups(of_column, result.study, arms, result.arms)
+    return pd.DataFrame(lines)
+
+
+def _outcome_levels(result: Treatment) -> pd.DataFrame:
+    lines = result.levels
+    if lines.empty:
+        return lines
+    scores = lines["score"].unique()
+    codes = np.searchsorted(scores, result.study.outcome.values)
+    is_shown = safe_parts(result.study.table, codes, np.ones(len(scores), bool))
+    return lines[lines["score"].isin(scores[is_shown])]
+
+
+def _overlap(result: Treatment) -> pd.DataFrame:
+    """The bins of enough people, where a bin's people are its rows over the rows of a person."""
+    bins = result.overlap
+    if bins.empty:
+        return bins
+    people_per_row = result.study.n_people() / result.study.n_rows
+    bins = bins.assign(n_people=((bins["n"] + bins["n_control"]) * people_per_row).astype(int))
+    return pd.concat(
+        _lines_of_enough_people(of_arm) for _, of_arm in bins.groupby("arm", sort=False)
+    )
 
 
 def _blank_small_subgroups(

@@ -1,4 +1,4 @@
-"""A study's tables and figures as files for a paper."""
+"""A study's tables, figures and methods as files for a paper."""
 
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -17,7 +17,8 @@ def paper_files(sections: Sequence[Section]) -> dict[str, Callable[[Path], None]
     sheets: dict[str, list[Any]] = {}
     figures = []
     sheet = list[Any]()
-    for part in (part for id in _SECTIONS for s in sections if s.id == id for part in s.parts):
+    sections = [section for id in _SECTIONS for section in sections if section.id == id]
+    for part in (part for section in sections for part in section.parts):
         if isinstance(part, Listing) and part.shown is not None:
             sheet = sheets.setdefault(part.name, [])
             sheet += [part.caption] * bool(part.caption) + [part.shown]
@@ -31,4 +32,13 @@ def paper_files(sections: Sequence[Section]) -> dict[str, Callable[[Path], None]
         for name, figure in zip(names, figures, strict=True)
         for format in ("pdf", "svg")
     }
-    return files | ({"paper/tables.xlsx": partial(write_workbook, sheets)} if sheets else {})
+    if sheets:
+        files["paper/tables.xlsx"] = partial(write_workbook, sheets)
+    methods = [text for section in sections for text in section.method]
+    if methods:
+        files["paper/methods.txt"] = partial(_write_paragraphs, methods)
+    return files
+
+
+def _write_paragraphs(paragraphs: Sequence[str], path: Path) -> None:
+    path.write_text("\n\n".join(paragraphs) + "\n", "utf-8")

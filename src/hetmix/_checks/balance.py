@@ -14,13 +14,13 @@ _N_BINS = 4
 _MIN_EXPECTED = 10
 
 
-def unbalanced_columns(study: Study) -> list[str]:
+def unbalanced_columns(study: Study, false_alarms: float = _FALSE_ALARMS) -> list[str]:
     """The columns whose test of balance fails, under Bonferroni's correction."""
     assert study.arms is not None
     study = study.take(np.flatnonzero(study.arms.codes >= 0)).one_row_per_unit(seed=0)
     assert study.arms is not None
     columns = [column for column in study.table.columns if not column.has_items]
-    limit = _FALSE_ALARMS / max(len(columns), 1)
+    limit = false_alarms / max(len(columns), 1)
     return [c.name for c in columns if _p_of_balance(study.table, c, study.arms.codes) < limit]
 
 

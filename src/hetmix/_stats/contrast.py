@@ -1,7 +1,7 @@
 """Comparisons of two arms, with confidence intervals by test inversion."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import optimize, special
@@ -31,7 +31,7 @@ class Contrast:
 
     `statistic(v)` decreases in v, and has a t distribution with `df` degrees of freedom if v is the
     true value. Values lie within `limit` of zero. `value` is NaN if it is not estimable, and
-    `statistic` is None if the rows allow no test.
+    `statistic` is None if the rows allow no test. `estimator` names the method.
     """
 
     n_rows: int
@@ -40,6 +40,7 @@ class Contrast:
     df: float = NORMAL
     limit: float = MAX_LOG_RATIO
     is_ratio: bool = False
+    estimator: str = ""
 
     @classmethod
     def wald(
@@ -49,6 +50,10 @@ class Contrast:
         error = max(error, 1e-15 * abs(value), 1e-300)
         limit = MAX_LOG_RATIO if is_ratio else abs(value) + 1e4 * error
         return cls(n_rows, value, lambda other: (value - other) / error, df, limit, is_ratio)
+
+    def by(self, estimator: str) -> "Contrast":
+        """The same contrast, under the name of its estimator."""
+        return replace(self, estimator=estimator)
 
     def estimate(self, significance: float, n_tests: int = 1) -> Estimate:
         """The effect, confidence interval and p-value, Bonferroni-corrected for `n_tests`."""

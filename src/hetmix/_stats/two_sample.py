@@ -11,11 +11,7 @@ def mean_difference(
 ) -> Contrast:
     """The treated mean minus the control mean. For independent rows, the test is Welch's.
 
-    `added_error` is a standard error from an independent source.
-
-    A small arm often misses the long tail of its population, and then looks both different and
-    precise. So any excess of the pooled variance over Welch's is added. The excess is 0 for arms of
-    equal size.
+    `added_error` is a standard error from an independent source. Any `pooled_excess` is added too.
     """
     n_units = fewest_units(treated, units)
     if n_units == 0:
@@ -24,17 +20,31 @@ def mean_difference(
     if n_units == 1:
         return Contrast(len(values), effect)
     scale = float(np.abs(values).max()) or 1.0  # squares of huge numbers would overflow
-    sides = values[~treated] / scale, values[treated] / scale
-    sizes, variances = np.array([(len(side), side.var(ddof=1)) for side in sides]).T
-    pooled = np.average(variances, weights=sizes - 1)
+    sizes, variances = _sizes_and_variances(values / scale, treated)
     mean_variances = variances / sizes
     influence = jackknife_moves(values / scale, treated, units) @ [-1, 1]
-    pooled_excess = max((pooled / sizes - mean_variances).sum(), 0)
-    variance = influence @ influence + pooled_excess + (added_error / scale) ** 2
+    variance = influence @ influence + pooled_excess(values / scale, treated)
+    variance += (added_error / scale) ** 2
     df = n_units - 1.0
     if not are_grouped(units) and mean_variances.any():
         df = 1 / ((mean_variances / mean_variances.sum()) ** 2 / (sizes - 1)).sum()
     return Contrast.wald(len(values), effect, scale * float(np.sqrt(variance)), df)
+
+
+def pooled_excess(values: FloatVector, treated: BoolArray) -> float:
+    """How far the pooled variance of a difference in means exceeds Welch's, or 0.
+
+    A small arm often misses the long tail of its population, and then looks both different and
+    precise. Adding the excess guards against that. It is 0 for arms of equal size.
+    """
+    sizes, variances = _sizes_and_variances(values, treated)
+    pooled = np.average(variances, weights=sizes - 1)
+    return float(max(((pooled - variances) / sizes).sum(), 0))
+
+
+def _sizes_and_variances(values: FloatVector, treated: BoolArray) -> FloatMatrix:
+    sides = values[~treated], values[treated]
+    return np.array([(len(side), side.var(ddof=1)) for side in sides]).T
 
 
 def jackknife_moves(values: FloatVector, treated: BoolArray, units: IntVector) -> FloatMatrix:

@@ -13,7 +13,8 @@ from hetmix._utils import HetmixError, format_interval, format_p, listing, quote
 from hetmix.plot._style import INK, SOFT, axes, colour, plain
 
 # The measures that subgroups have, each with its value for no effect.
-_NO_EFFECT = {"hazard ratio": 1, "risk ratio": 1, "mean difference": 0}
+_NO_EFFECT = {"hazard ratio": 1, "risk ratio": 1, "rate ratio": 1, "common odds ratio": 1}
+_NO_EFFECT |= {"mean difference": 0}
 # A ratio axis covers the estimates only from 1 / this to this.
 _MAX_RATIO = 20
 # Only subgroups with this share of the rows widen the axis to fit their intervals.
@@ -22,7 +23,10 @@ _LARGE_SHARE = 0.1
 
 @dataclass(frozen=True)
 class Forest:
-    """What the forest plot of one arm shows. `measures` and `subgroups` are a `TrialModel`'s."""
+    """What the forest plot of one arm shows. `measures` and `subgroups` are a `TrialModel`'s.
+
+    `measure_name` stands on the axis, if it is not the measure's usual one.
+    """
 
     arm: Any
     control: Any
@@ -30,6 +34,7 @@ class Forest:
     measures: pd.DataFrame
     subgroups: pd.DataFrame
     column_labels: Mapping[str, str]
+    measure_name: str | None = None
 
     @property
     def size(self) -> tuple[float, float]:
@@ -145,8 +150,9 @@ def draw_forest(data: Forest, *, ax: Axes | None = None) -> Axes:
             beside(format_interval(*figures[row], is_ratio=bool(null_value)), 1, row, color=INK)
     ax.spines["left"].set_visible(False)
     ax.set(xlim=(left, right), ylim=(len(lines) - 0.4, -0.7), yticks=[])
+    name = data.measure_name or measure
     ax.set_xlabel(
-        f"{measure.capitalize()}, {plain(data.arm, 16)} against {plain(data.control, 16)}", size=9
+        f"{name.capitalize()}, {plain(data.arm, 16)} against {plain(data.control, 16)}", size=9
     )
     beside(footnote, 1, len(lines) + 0.3, color=SOFT, annotation_clip=False)
     return ax

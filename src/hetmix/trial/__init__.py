@@ -1,6 +1,13 @@
-"""Randomised trials: each person's outcome under each arm."""
+"""Trials and cohorts: a treatment's effect, and each person's outcome under each arm."""
 
+from hetmix.trial._design import DesignError as DesignError
+from hetmix.trial._design import TrialDesign as TrialDesign
+from hetmix.trial._layouts import check_layout as check_layout
+from hetmix.trial._layouts import with_visit as with_visit
 from hetmix.trial._model import TrialModel
+from hetmix.trial._reading import read_trial as read_trial
+from hetmix.trial._results import RATIO_KEYS as RATIO_KEYS
 from hetmix.trial._subgroups import subgroup_levels as subgroup_levels
+from hetmix.trial._tables import Trial as Trial
 
 __all__ = ["TrialModel"]

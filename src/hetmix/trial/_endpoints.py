@@ -1,36 +1,35 @@
 """The kinds of endpoint, each with its figures for one arm and its measures of an effect."""
 
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, field, fields, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from hetmix._stats import Contrast, TwoRisks, mean_difference
-from hetmix._table import censored_times
-from hetmix._utils import BoolArray, FloatMatrix, FloatVector, HetmixError, IntVector
-from hetmix.survival import curves, hazard_ratio, logrank_of, median_survival, pseudo_times
+from hetmix._stats import Contrast, TwoRisks, fewest_units, mean_difference
+from hetmix._utils import BoolArray, FloatVector, IntVector, Level
+from hetmix.trial._adjustment import MIN_PER_COEFFICIENT, Adjustment, TwoArmRegression
 
 # With fewer events, the outcome is not modelled, and its variance is poorly estimated.
-_FEW_EVENTS = 10
-# The usual rule of ten events per variable, for the covariates of Cox's model.
-_EVENTS_PER_WEIGHT = 10
+FEW_EVENTS = 10
 # With fewer independent rows or groups, the outcome is not modelled.
 _MIN_UNITS = 4
-# The horizon is the last time at which every arm has this share of its rows at risk.
-_STILL_AT_RISK = 0.1
+DOUBLY_ROBUST = "augmented inverse probability weighting"
 
 
 @dataclass(frozen=True)
 class Endpoint:
     """A numeric outcome, and the base class of the other kinds.
 
-    The control's code in `arms` is 0. `units` numbers the groups, or else the rows.
+    The control's code in `arms` is 0. `units` numbers the groups, or else the rows. `weights` are a
+    survey's. `difference_measure` names the measure that is in the outcome's own unit.
     """
 
     values: FloatVector
     arms: IntVector
     units: IntVector
+    weights: FloatVector | None = field(default=None, kw_only=True)
 
+    difference_measure: ClassVar[str | None] = "mean difference"
     subgroup_measure: ClassVar[str] = "mean difference"
 
     @property
@@ -38,13 +37,18 @@ class Endpoint:
         return self.arms > 0
 
     @property
-    def extremes(self) -> tuple[float, float]:
-        """The lowest and highest value that a lost outcome could have had."""
+    def limits(self) -> tuple[float, float]:
+        """The range of any expected outcome."""
+        return -np.inf, np.inf
+
+    @property
+    def extremes(self) -> tuple[float, float] | None:
+        """The lowest and highest value that a lost outcome could have had, if it can be bounded."""
         return float(self.values.min()), float(self.values.max())
 
     @property
     def can_be_modelled(self) -> bool:
-        """Whether the outcome varies enough, in enough groups, to learn from the other folds."""
+        """Whether the outcome varies enough, in enough groups, for a regression."""
         return self._varies and len(np.unique(self.units)) >= _MIN_UNITS
 
     @property
@@ -53,187 +57,246 @@ class Endpoint:
 
     def take(self, rows: Any) -> Self:
         values = {field.name: getattr(self, field.name) for field in fields(self)}
-        taken = {key: value[rows] for key, value in values.items() if np.ndim(value)}
+        taken = {key: value[rows] for key, value in values.items() if isinstance(value, np.ndarray)}
         return replace(self, **taken)
 
     def with_rows(self, values: FloatVector, arms: IntVector, units: IntVector) -> Self:
-        """A copy with these rows appended, each of whose values is one of the `extremes`."""
+        """A copy with these unweighted rows appended, each with one of the `extremes`."""
         more = {"values": values, "arms": arms, "units": units}
-        joined = {key: np.append(getattr(self, key), extra) for key, extra in more.items()}
+        joined: dict[str, Any] = {key: np.append(getattr(self, key), more[key]) for key in more}
         return replace(self, **joined)
 
     def summary(self, significance: float) -> dict[str, float]:
         """The descriptive statistics of these rows, taken as one arm."""
         size = np.abs(self.values).max() or 1  # squares of huge numbers would overflow
-        return {"mean": self.values.mean(), "sd": size * (self.values / size).std(ddof=1)}
+        variance = np.cov(self.values / size, aweights=self.weights)
+        return {"mean": self.mean(), "sd": size * float(np.sqrt(variance))}
+
+    def mean(self) -> float:
+        return float(np.average(self.values, weights=self.weights))
 
     def tally(self) -> dict[str, float]:
         """The statistic that is shown beside a subgroup's size: its mean, or its events."""
-        return {"mean": self.values.mean() if len(self.values) > 1 else np.nan}
+        return {"mean": self.mean() if len(self.values) > 1 else np.nan}
 
-    def difference(self, expected: FloatVector | None = None) -> Contrast:
-        """The effect in the outcome's own unit. `expected` is what the baseline predicts."""
-        residuals = self.values if expected is None else self.values - expected
-        return mean_difference(residuals, self.treated, self.units)
+    def tallies(self) -> dict[str, float]:
+        """The rows, and the events or the mean, of the arm and of the control."""
+        tallies: dict[str, float] = {}
+        for suffix, is_side in (("", self.treated), ("_control", ~self.treated)):
+            figures = {"n": int(is_side.sum()), **self.take(is_side).tally()}
+            tallies |= {key + suffix: value for key, value in figures.items()}
+        return tallies
 
-    def measures(
-        self, expected: FloatVector | None = None, covariates: FloatMatrix | None = None
-    ) -> dict[str, Contrast]:
-        return {"mean difference": self.difference(expected)}
+    def measures(self, adjustment: Adjustment | None = None) -> dict[str, Contrast]:
+        """Each measure of the effect of one arm against the control. The first one leads."""
+        return {"mean difference": self._mean_difference(adjustment)}
 
     def in_subgroup(self) -> Contrast:
-        return self.difference()
+        return self.measures()[self.subgroup_measure]
 
     def tests(self) -> dict[str, float]:
         return {}
+
+    def _regression(self, adjustment: Adjustment | None) -> TwoArmRegression:
+        adjustment = adjustment or Adjustment(np.zeros((len(self.arms), 0)))
+        return TwoArmRegression(self.treated, self.units, self.weights, adjustment)
+
+    def _mean_difference(self, adjustment: Adjustment | None, added_error: float = 0) -> Contrast:
+        """`added_error` is a standard error from an independent source."""
+        if adjustment is None and (self.weights is None or not self._has_both_arms):
+            contrast = mean_difference(self.values, self.treated, self.units, added_error)
+            return contrast.by("difference in means")
+        means = self._regression(adjustment).standardised("linear", self.values)
+        covariance = means.covariance + np.eye(2) * (added_error / means.scale) ** 2 / 2
+        contrast = replace(means, covariance=covariance).difference()
+        return contrast.by(estimator_name(adjustment, "weighted difference in means", "ANCOVA"))
+
+    @property
+    def _has_both_arms(self) -> bool:
+        return fewest_units(self.treated, self.units) > 0
+
+
+def estimator_name(adjustment: Adjustment | None, unadjusted: str, adjusted: str) -> str:
+    if adjustment is None:
+        return unadjusted
+    return adjusted if adjustment.chances is None else DOUBLY_ROBUST
+
+
+@dataclass(frozen=True)
+class Amount(Endpoint):
+    """A number with a true zero, whose means also have a ratio."""
+
+    @property
+    def limits(self) -> tuple[float, float]:
+        return 0.0, np.inf
+
+    def measures(self, adjustment: Adjustment | None = None) -> dict[str, Contrast]:
+        ratio = self._by_poisson(adjustment)[0]
+        return {"mean difference": self._mean_difference(adjustment), "ratio of means": ratio}
+
+    def in_subgroup(self) -> Contrast:
+        return self._mean_difference(None)
+
+    def _by_poisson(self, adjustment: Adjustment | None) -> tuple[Contrast, Contrast]:
+        """The ratio and the difference of the means, from a log-linear model."""
+        totals = np.bincount(self.treated, self.values, 2)
+        if not totals.all():
+            return self._ratio_to_nothing(), self._mean_difference(adjustment)
+        means = self._regression(adjustment).standardised("poisson", self.values)
+        plain = "Poisson regression"
+        name = estimator_name(adjustment, plain, f"standardisation by {plain}")
+        return means.ratio().by(name), means.difference().by(name)
+
+    def _ratio_to_nothing(self) -> Contrast:
+        """A ratio of 0 or infinity, with the interval of the risk ratio of any amount at all."""
+        is_positive = (self.values > 0) * 1.0
+        contrast = TwoRisks.of(is_positive, self.treated, self.units).ratio()
+        return contrast.by("Miettinen-Nurminen score method")
+
+
+@dataclass(frozen=True)
+class Count(Amount):
+    """A count or an amount, whose `values` are for one unit of `exposure`.
+
+    A Poisson regression of these rates, weighted by the exposure, is that of the counts with an
+    offset.
+    """
+
+    exposure: FloatVector | None = None
+
+    subgroup_measure = "rate ratio"
+
+    def mean(self) -> float:
+        return float(np.average(self.values, weights=self._exposed.weights))
+
+    def with_rows(self, values: FloatVector, arms: IntVector, units: IntVector) -> Self:
+        joined = super().with_rows(values, arms, units)
+        if self.exposure is None:
+            return joined
+        exposure = np.append(self.exposure, np.full(len(values), self.exposure.mean()))
+        return replace(joined, exposure=exposure)
+
+    def summary(self, significance: float) -> dict[str, float]:
+        if self.exposure is None:
+            return super().summary(significance)
+        totals = {"total": self.values @ self.exposure, "exposure": self.exposure.sum()}
+        return {**self._exposed.summary(significance), **totals}
+
+    def measures(self, adjustment: Adjustment | None = None) -> dict[str, Contrast]:
+        ratio, difference = self._exposed._by_poisson(adjustment)
+        return {"rate ratio": ratio, "mean difference": difference}
+
+    def in_subgroup(self) -> Contrast:
+        return self.measures()["rate ratio"]
+
+    @property
+    def _exposed(self) -> Amount:
+        """The rates, weighted by the exposure as well."""
+        weights = self.weights
+        if self.exposure is not None:
+            weights = self.exposure if weights is None else self.exposure * weights
+        return Amount(self.values, self.arms, self.units, weights=weights)
+
+
+@dataclass(frozen=True)
+class Ordered(Endpoint):
+    """Ordered classes. `levels` gives each label its score, and `values` are the rows' scores."""
+
+    levels: dict[Level, float]
+
+    subgroup_measure = "common odds ratio"
+
+    @property
+    def limits(self) -> tuple[float, float]:
+        return min(self.levels.values()), max(self.levels.values())
+
+    def measures(self, adjustment: Adjustment | None = None) -> dict[str, Contrast]:
+        ratio = self._regression(adjustment).common_odds_ratio(self.values)
+        is_weighted = adjustment is not None and adjustment.chances is not None
+        name = "propensity-weighted " * is_weighted + "proportional-odds regression"
+        difference = self._mean_difference(adjustment)
+        return {"common odds ratio": ratio.by(name), "mean difference": difference}
+
+
+@dataclass(frozen=True)
+class Score(Ordered):
+    """A few whole numbers, which may be a rating or a count. The mean difference leads."""
+
+    subgroup_measure = "mean difference"
+
+    def measures(self, adjustment: Adjustment | None = None) -> dict[str, Contrast]:
+        ordered = super().measures(adjustment)
+        measures = {"mean difference": ordered["mean difference"]} | ordered
+        if self.limits[0] != 0:
+            return measures
+        amounts = Amount(self.values, self.arms, self.units, weights=self.weights)
+        return measures | {"ratio of means": amounts._by_poisson(adjustment)[0]}
+
+    def in_subgroup(self) -> Contrast:
+        return self._mean_difference(None)
 
 
 @dataclass(frozen=True)
 class Event(Endpoint):
     """A binary outcome, whose `values` are 0 and 1."""
 
+    difference_measure = "risk difference"
     subgroup_measure = "risk ratio"
 
     @property
-    def extremes(self) -> tuple[float, float]:
+    def limits(self) -> tuple[float, float]:
         return 0.0, 1.0
 
     @property
+    def extremes(self) -> tuple[float, float]:
+        return self.limits
+
+    @property
+    def _n_rarer(self) -> float:
+        return float(min(self.values.sum(), (1 - self.values).sum()))
+
+    @property
     def _varies(self) -> bool:
-        return bool(min(self.values.sum(), (1 - self.values).sum()) >= _FEW_EVENTS)
+        return self._n_rarer >= FEW_EVENTS
 
     def summary(self, significance: float) -> dict[str, float]:
-        return {**self.tally(), "risk": self.values.mean()}
+        return {**self.tally(), "risk": self.mean()}
 
     def tally(self) -> dict[str, float]:
         return {"events": int(self.values.sum())}
 
-    def difference(self, expected: FloatVector | None = None) -> Contrast:
-        return TwoRisks.of(self.values, self.treated, self.units, expected).difference()
-
-    def measures(
-        self, expected: FloatVector | None = None, covariates: FloatMatrix | None = None
-    ) -> dict[str, Contrast]:
-        risks = TwoRisks.of(self.values, self.treated, self.units, expected)
+    def measures(self, adjustment: Adjustment | None = None) -> dict[str, Contrast]:
+        risks, name = self._risks(adjustment)
         return {
-            "risk difference": risks.difference(),
-            "risk ratio": risks.ratio(),
-            "odds ratio": risks.odds_ratio(),
+            "risk difference": risks.difference().by(name),
+            "risk ratio": risks.ratio().by(name),
+            "odds ratio": risks.odds_ratio().by(name),
         }
 
-    def in_subgroup(self) -> Contrast:
-        return TwoRisks.of(self.values, self.treated, self.units).ratio()
-
-
-@dataclass(frozen=True)
-class Survival(Endpoint):
-    """A censored time. `values` are pseudo-values of the time restricted to the `horizon`.
-
-    `follow_up` holds the observed events and times.
-    """
-
-    follow_up: Any
-    horizon: float
-
-    subgroup_measure = "hazard ratio"
-
-    @classmethod
-    def of(cls, follow_up: Any, arms: IntVector, units: IntVector, horizon: float | None) -> Self:
-        sides = [arms == arm for arm in np.unique(arms)]
-        horizon = _horizon([follow_up[side] for side in sides], horizon)
-        values = np.zeros(len(arms))
-        for side in sides:
-            values[side] = pseudo_times(follow_up[side], horizon)
-        return cls(values, arms, units, follow_up, horizon)
-
-    @property
-    def extremes(self) -> tuple[float, float]:
-        return 0.0, self.horizon
-
-    @property
-    def _varies(self) -> bool:
-        return bool(self._is_early_event.sum() >= _FEW_EVENTS)
-
-    @property
-    def _is_early_event(self) -> BoolArray:
-        return np.asarray(self.follow_up["event"] & (self.follow_up["time"] < self.horizon))
-
-    def with_rows(self, values: FloatVector, arms: IntVector, units: IntVector) -> Self:
-        """A copy with more rows: events at time 0 where the value is 0, else censored last."""
-        last = max(self.follow_up["time"].max(), self.horizon)
-        follow_up = np.append(self.follow_up, censored_times(values == 0, last * (values > 0)))
-        return replace(super().with_rows(values, arms, units), follow_up=follow_up)
-
-    def summary(self, significance: float) -> dict[str, float]:
-        line = curves(self.follow_up, np.zeros_like(self.arms), [0], significance, self.units)
-        is_early = self.follow_up["time"] < self.horizon
-        return {
-            **self.tally(),
-            "censored_early": int((is_early & ~self.follow_up["event"]).sum()),
-            **median_survival(line),
-            "survival": line["survival"][line["time"] <= self.horizon].iloc[-1],
-            "restricted_mean": self.values.mean(),
-        }
-
-    def tally(self) -> dict[str, float]:
-        return {"events": int(self.follow_up["event"].sum())}
-
-    def difference(self, expected: FloatVector | None = None) -> Contrast:
-        """The difference in restricted means.
-
-        An arm with few events gets the variance of one more, as in Agresti and Caffo (2000).
-        """
-        is_few = np.bincount(self.treated, self._is_early_event) < _FEW_EVENTS
-        added = self.horizon * np.sqrt(is_few @ np.bincount(self.treated) ** -2.0 / 3)
-        residuals = self.values if expected is None else self.values - expected
-        return mean_difference(residuals, self.treated, self.units, float(added))
-
-    def measures(
-        self, expected: FloatVector | None = None, covariates: FloatMatrix | None = None
-    ) -> dict[str, Contrast]:
-        """The hazard ratio and the difference in restricted means.
-
-        With too few events for the covariates, the hazard ratio is adjusted for `expected` instead.
-        """
-        n_weights = 1 if covariates is None else covariates.shape[1] + 1
-        is_estimable = 1 < n_weights <= self.tally()["events"] / _EVENTS_PER_WEIGHT
-        if expected is not None and not is_estimable:
-            covariates = expected[:, None]
-        ratio = hazard_ratio(self.follow_up, self.treated, self.units, covariates)
-        return {
-            "hazard ratio": ratio.contrast,
-            "restricted mean difference": self.difference(expected),
-        }
-
-    def in_subgroup(self) -> Contrast:
-        return hazard_ratio(self.follow_up, self.treated, self.units).contrast
-
-    def tests(self) -> dict[str, float]:
-        statistic, p_value = logrank_of(self.follow_up, self.arms, self.units)
-        p_proportional = hazard_ratio(self.follow_up, self.treated, self.units).p_proportional
-        return {"logrank": statistic, "p_logrank": p_value, "p_proportional": p_proportional}
-
-
-def _horizon(arms: list[Any], given: float | None) -> float:
-    """The end of the restricted mean: the `given` one, checked, or else a round default.
-
-    No curve is known beyond its last time, unless it has fallen to 0 by then.
-    """
-    ends = [arm[arm["time"] == arm["time"].max()] for arm in arms]
-    limit = min((end["time"][0] for end in ends if not end["event"].all()), default=np.inf)
-    if given is not None:
-        if given > limit:
-            raise HetmixError(
-                f"The horizon is {given:g}, but one arm is followed only until {limit:g}."
-            )
-        return float(given)
-    last = min(np.quantile(arm["time"], 1 - _STILL_AT_RISK, method="lower") for arm in arms)
-    last = last or min(limit, max(end["time"][0] for end in ends))
-    if last == 0:
-        raise HetmixError("Every time in one arm is 0, so there is no follow-up to compare.")
-    if any(last == end["time"][0] and len(end) > 1 for end in ends):
-        return float(last)  # where the study ended
-    # Round down to two significant digits.
-    step = 10 ** (np.floor(np.log10(last)) - 1)
-    rounded = np.floor(last / step + 1e-9) * step
-    return float(min(float(f"{rounded:.2g}"), last))
+    def _risks(self, adjustment: Adjustment | None) -> tuple[TwoRisks, str]:
+        """Both risks, and their estimator. With few events, the regression is linear."""
+        risks = TwoRisks.of(self.values, self.treated, self.units)
+        name = "Miettinen-Nurminen score method"
+        if (adjustment is None and self.weights is None) or not self._has_both_arms:
+            return risks, name
+        n_coefficients = np.inf if adjustment is None else adjustment.n_coefficients
+        family: Any = "linear"
+        if self._n_rarer >= MIN_PER_COEFFICIENT * n_coefficients:
+            family = "logistic"
+        means = self._regression(adjustment).standardised(family, self.values)
+        observed = np.array(risks.risks)
+        # An arm in which all rows are alike keeps its risk of 0 or 1.
+        adjusted = np.where(observed % 1 == 0, observed, means.means.clip(0, 1))
+        variances = adjusted * (1 - adjusted) / np.maximum(np.array(risks.sizes) - 1, 1)
+        risks = replace(
+            risks,
+            risks=tuple(adjusted.tolist()),
+            df=means.df,
+            covariance=means.covariance,
+            binomial=tuple(variances.tolist()),
+            min_design_effect=min(1, FEW_EVENTS / self._n_rarer)
+            if variances.any()
+            else risks.min_design_effect,
+        )
+        standardisation = f"standardisation by {family} regression"
+        return risks, estimator_name(adjustment, f"weighted {name}", standardisation)

@@ -6,16 +6,22 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn.utils.validation import check_is_fitted
 
+from hetmix._parse import Frame
 from hetmix._schema import Schema, with_roles, with_scales
-from hetmix._table import Arms, Study, Table, TableEstimator
+from hetmix._stats import Estimate
+from hetmix._stream import Stream, frames_of
+from hetmix._table import Table, TableEstimator, TrainingData, with_follow_up
 from hetmix._utils import (
     FloatVector,
     HetmixError,
     IntVector,
+    Level,
     check_int,
     check_real,
     count,
+    listing,
     quote,
     seed_from,
     shared_seed,
@@ -25,7 +31,8 @@ from hetmix._utils import (
 )
 from hetmix.linear import OccurrenceRegressor
 from hetmix.trial._effects import Comparison, TwoArms, compare
-from hetmix.trial._endpoints import Survival
+from hetmix.trial._follow_up import Survival
+from hetmix.trial._layouts import with_visit
 from hetmix.trial._learners import (
     expected,
     expected_held_out,
@@ -36,23 +43,32 @@ from hetmix.trial._learners import (
 )
 from hetmix.trial._reading import read_trial, warn_of_columns
 from hetmix.trial._results import TrialResults
-from hetmix.trial._tables import Trial
+from hetmix.trial._tables import Trial, TrialPair
+
+# The usual limit of a standardised difference between balanced arms (Austin 2009).
+_MAX_IMBALANCE = 0.1
 
 
 class TrialModel(TrialResults, TableEstimator):
     """Each person's outcome under each arm of a randomised trial, and the evidence for it.
 
     The average effect is the plain difference between the arms, which randomisation alone
-    justifies. It is adjusted only for columns that are named as `baseline`.
+    justifies. Columns that are named as `baseline` adjust it by a regression: ANCOVA for a number,
+    and otherwise standardisation. No seed and no order of the rows changes it.
 
     The outcome under arm a is m(x) + τ_a(x) - Σ_b p_b τ_b(x). Here m is `estimator`, fitted on
     the columns of X, p_b is an arm's share of the rows, and τ_a is the effect against
     the control. That effect is the same for everyone unless held-out rows show that it varies.
 
     For classes, the outcome is the probability of the schema's `positive_class`, or of the
-    second of two. For a censored time, it is the restricted mean: the time without the event, up
-    to a horizon. Every row must have had the same chance of each arm. Rows without an arm are left
-    out, and those without an outcome are counted as lost. Row weights are not supported.
+    second of two. For ordered classes it is their number or rank, and for a count with an
+    `exposure` the rate. For a censored time, it is the restricted mean: the time without the event,
+    up to a horizon. With a `competing` event, it is the cumulative incidence at the horizon. With a
+    `visit`, it is the outcome at the last one. Rows without an arm are left out, and people without
+    an outcome are counted as lost.
+
+    Every row must have had the same chance of each arm, unless the schema says `observational`.
+    The estimate is then doubly robust. Such a model, and one with an `entry`, predicts nothing.
 
     Parameters
     ----------
@@ -69,7 +85,8 @@ class TrialModel(TrialResults, TableEstimator):
         effect is estimated. A number is cut at its median.
     horizon : float, optional
         The end of a restricted mean. By default the schema's `horizon`, or else the last round
-        time at which every arm has a tenth of its rows at risk.
+        time at which every arm has a tenth of its rows at risk. With visits, it names the primary
+        one.
     effect_estimator : regressor, default OccurrenceRegressor(interactions=0)
         Learns how the effect varies, from the columns and the "expected_outcome" that they give.
     cv : int, default 5
@@ -79,9 +96,11 @@ class TrialModel(TrialResults, TableEstimator):
         all arms together (Bonferroni). `low`, `high` and `p_value` of `effects_` are adjusted
         likewise. Every other interval is that of one comparison.
     schema : Schema, dict or path, optional
-        It names the `control` arm and the `post_treatment` columns, which are not used.
+        It names the `control` arm, the `post_treatment` columns, which are not used, and the
+        design: `group`, `visit`, `weight`, `exposure`, `entry`, `competing` and `observational`.
     random_state : int, default 0
-        It cuts the folds, and seeds the inner estimators whose `random_state` is None or 0.
+        It cuts the folds of the search for who benefits, and seeds the inner estimators whose
+        `random_state` is None or 0.
 
     Attributes
     ----------
@@ -94,16 +113,31 @@ class TrialModel(TrialResults, TableEstimator):
         `high` and `p_value`; whether it `varies` between people, and that test's `p_varies`.
         A censored time adds `hazard_ratio`, `hazard_ratio_low`, `hazard_ratio_high`, the
         statistic `logrank` with `p_logrank`, and `p_proportional`, which tests whether the
-        hazard ratio is the same at all times.
+        hazard ratio is the same at all times. A count or an amount adds `rate_ratio`, and ordered
+        classes their common `odds_ratio`, each also with `_low` and `_high`.
     unadjusted_effects_ : DataFrame
         `n_rows`, `effect`, `low`, `high` and `p_value` without adjustment.
     outcomes_ : DataFrame
-        For each arm: `n_randomised`, `n_analysed`, `n_lost`, and its events or its mean.
+        For each arm: the people in `n_randomised`, `n_analysed` and `n_lost`, and its events or its
+        mean. Where they apply, `n_rows` and `n_clusters`.
     measures_ : DataFrame
-        For each `arm` and `measure`, `adjusted` or not: `estimate`, `low`, `high`, `p_value`, and
-        `p_corrected` for the number of arms. An event has the risk difference, risk ratio, odds
-        ratio and number needed to treat; a number the mean difference; and a censored time the
+        For each `arm` and `measure`, `adjusted` or not: `estimate`, `low`, `high`, `p_value`,
+        `p_corrected` for the number of arms, and the name of the `estimator`. An event has the risk
+        difference, risk ratio, odds ratio and number needed to treat; a number the mean difference;
+        a count the rate ratio; ordered classes the common odds ratio; and a censored time the
         hazard ratio and restricted mean difference.
+    visits_ : DataFrame
+        For each `visit` and `arm`: the first measure, beside the size and outcome of both arms.
+    levels_ : DataFrame
+        For ordered classes, the rows `n` and the `share` of each `level` in each `arm`.
+    balance_, overlap_ : DataFrame
+        For a cohort: each baseline column's standardised difference `before` and `after`
+        weighting, and the histogram of the propensities.
+    design_ : dict
+        `n_people`; the `grouping` ("person", "cluster", "block" or None) with `n_groups` and the
+        `intracluster_correlation`; `is_crossover`, `is_adjusted_for_period` and
+        `is_observational`; the primary `visit`; and the measure that is the `difference` in
+        `effects_`.
     subgroup_effects_ : DataFrame
         For each `arm`, `column` and `level` of the `subgroups`: the unadjusted `estimate`, `low`,
         `high`, the column's `p_interaction`, and `p_corrected` for the number of such tests.
@@ -180,6 +214,9 @@ class TrialModel(TrialResults, TableEstimator):
         if "arms_" in state and "_tables" not in state:
             self._tables = {}
             self.horizon_ = None
+        if "arms_" in state and "_limits" not in state:
+            highest = self.horizon_ if self.positive_class_ is None else 1.0
+            self._limits = (-np.inf, np.inf) if highest is None else (0.0, highest)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -203,41 +240,24 @@ class TrialModel(TrialResults, TableEstimator):
         if self.horizon is not None:
             check_real("horizon", self.horizon, 0, above=True)
         seed = shared_seed(self.random_state)
-        table, trial = self._fit_trial(X, y)
-        endpoint = trial.endpoint
-        schema = self._layout.schema
-        estimator, outcome = learner_for(endpoint, self.estimator)
-        study = Study(table, outcome, Arms(endpoint.arms, trial.arms, is_control_known=True))
-        warn_of_columns(study)
-        subgroups = [c for name in schema.subgroups for c in table.columns if c.name == name]
-        named = replace(table, columns=tuple(subgroups))
-        self.baseline_ = [name for name in self._layout.features if name in schema.baseline]
-        if self.baseline_ and not endpoint.can_be_modelled:
-            warn("The effect is not adjusted, as there are too few events or groups to learn from.")
-            self.baseline_ = []
-        self.estimator_ = fit_learner(estimator, self._layout, table, outcome.values, seed)
-        self._baseline_estimator = None
-        if self.baseline_ and len(self.baseline_) < len(table.columns):
-            table = table.select(self.baseline_)
-            model = fit_learner(estimator, self._layout, table, outcome.values, seed)
-            self._baseline_estimator = model
-        table = table if endpoint.can_be_modelled else table.select([])
-
-        # Folds ignore the arms, so that under no effect the arms are independent of m.
-        folds = study.fold_numbers(self.cv, seed_from(seed))
-        held_out = expected_held_out(estimator, self._layout, table, outcome, folds, seed)
-        if self.baseline_:
-            trial = replace(trial, expected=held_out, baseline=table)
-        self._fit_effects(table, trial, held_out, folds, seed)
-        self._tables = trial.tables(named)
-        if any(line["could_change"] for line in self._tables["bounds"]):
-            warn(
-                f"The outcome is missing in {count(len(trial.lost_arms), 'row')}, enough to change "
-                "the conclusion if those differ from the rest of their arms."
-            )
+        trial, by_visit = self._fit_trial(X, y)
+        self._tables = trial.tables(self._subgroup_columns(trial))
+        self._tables["visits"] = [
+            {"visit": label, **line}
+            for label, at_visit in by_visit.items()
+            for line in at_visit.leading_lines()
+        ]
+        self._tables["design"] = trial.described_design()
+        self._comparisons = [self._average_effect(pair) for pair in trial.pairs]
+        self.estimator_ = self._baseline_estimator = None
+        self._centres: dict[Level, float] = {}
+        self.effect_estimators_: dict[Level, Any] = {}
+        if not trial.is_observational and trial.endpoint.difference_measure is not None:
+            self._fit_learners(trial, seed)
+        self._warn_of_results(trial)
         return self
 
-    def _fit_trial(self, X: Any, y: Any) -> tuple[Table, Trial]:
+    def _fit_trial(self, X: Any, y: Any) -> tuple[Trial, dict[Level, Trial]]:
         table = self._fit_rows(X, y=y).tables.whole()
         schema = self._layout.schema
         named = (str(schema.treatment), *_listed(self.baseline), *_listed(self.subgroups))
@@ -246,12 +266,22 @@ class TrialModel(TrialResults, TableEstimator):
             raise HetmixError(f"The table has no column {quote(absent)}. {hint}")
         task = None if self.estimator is None else task_of(self.estimator)
         schema = replace(schema, horizon=self.horizon or schema.horizon)
-        table, trial, self.positive_class_ = read_trial(table, y, schema, task, self.significance)
-        self._layout = self._layout.select(list(table.data))
+        frame = None if isinstance(X, TrainingData) else frames_of(X).whole()
+        y = with_follow_up(y, X, schema)
+        trial, by_visit = read_trial(table, y, schema, task, self.significance, frame)
+        self._layout = self._layout.select(list(trial.table.data))
+        endpoint = trial.endpoint
         self.arms_ = trial.arms
-        self._shares = np.bincount(trial.endpoint.arms) / table.n_rows
-        self.horizon_ = trial.endpoint.horizon if isinstance(trial.endpoint, Survival) else None
-        return table, trial
+        self.positive_class_ = trial.event
+        self.baseline_ = list(trial.baseline)
+        self.horizon_ = endpoint.horizon if isinstance(endpoint, Survival) else None
+        self._shares = np.bincount(endpoint.arms, trial.table.row_weights())
+        self._shares /= self._shares.sum()
+        self._limits = endpoint.limits
+        return trial, by_visit
+
+    def _schema_for(self, frames: Stream[Frame]) -> Schema:
+        return with_visit(frames.whole(), super()._schema_for(frames))
 
     def _given_schema(self) -> Schema:
         schema = super()._given_schema()
@@ -269,43 +299,92 @@ class TrialModel(TrialResults, TableEstimator):
         schema = with_scales(schema, {name: scale}, treatment=name)
         return with_roles(schema, {"baseline": self.baseline, "subgroups": self.subgroups})
 
-    def _fit_effects(
-        self, table: Table, trial: Trial, held_out: FloatVector, folds: IntVector, seed: int
-    ) -> None:
-        """Compare each arm with the control, and model its effect if that varies."""
+    def _subgroup_columns(self, trial: Trial) -> Table:
+        names = self._layout.schema.subgroups
+        if names and trial.is_observational:
+            warn(
+                "A cohort gets no subgroups, as each needs its own adjustment. Analyse each alone."
+            )
+            names = ()
+        columns = [
+            column for name in names for column in trial.table.columns if column.name == name
+        ]
+        return replace(trial.table, columns=tuple(columns))
+
+    def _average_effect(self, pair: TrialPair) -> Comparison:
+        """The difference in the outcome's own unit, corrected for the number of arms."""
+        name = pair.endpoint.difference_measure
+        estimates = [Estimate(len(pair.rows), np.nan, np.nan, np.nan, np.nan)]
+        if name is not None:
+            level = (self.significance, len(self.arms_) - 1)
+            estimates = [measures[name].estimate(*level) for measures in pair.measures.values()]
+        return Comparison(estimates[-1], 1.0, 0.0, (), unadjusted=estimates[0])
+
+    def _warn_of_results(self, trial: Trial) -> None:
+        if any(line["could_change"] for line in self._tables["bounds"]):
+            noun = "person" if trial.design.grouping == "person" else "row"
+            n_lost = count(trial.is_lost.sum(), noun).replace("persons", "people")
+            warn(
+                f"The outcome is missing for {n_lost}, enough to change the conclusion if those "
+                "differ from the rest of their arms."
+            )
+        lines = self._tables["balance"]
+        unbalanced = dict.fromkeys(ln["column"] for ln in lines if ln["after"] > _MAX_IMBALANCE)
+        if unbalanced:
+            warn(
+                f"After weighting, the arms still differ in {listing(unbalanced)} by more than "
+                f"{_MAX_IMBALANCE} standard deviations. The estimate then leans on the regression "
+                "of the outcome."
+            )
+        for pair in trial.pairs:
+            if pair.measures[False].keys() - pair.measures.get(True, pair.measures[False]).keys():
+                warn("The hazard ratio is not adjusted, as its events are too few for the columns.")
+                break
+
+    def _fit_learners(self, trial: Trial, seed: int) -> None:
+        """Fit the expected outcome, and each arm's effect if held-out rows show that it varies."""
+        estimator, outcome = learner_for(trial.endpoint, self.estimator)
+        study = replace(trial.study(), outcome=outcome)
+        warn_of_columns(study)
+        table = trial.table
+        self.estimator_ = fit_learner(estimator, self._layout, table, outcome.values, seed)
+        if self.baseline_ and len(self.baseline_) < len(table.columns):
+            table = table.select(self.baseline_)
+            model = fit_learner(estimator, self._layout, table, outcome.values, seed)
+            self._baseline_estimator = model
+        is_named = any(name in self._layout.schema.baseline for name in table.data)
+        if not table.columns or not trial.endpoint.can_be_modelled:
+            return
+        if is_named and not self.baseline_:  # too few rows for those columns
+            return
+        # Folds ignore the arms, so that under no effect the arms are independent of m.
+        folds = study.fold_numbers(self.cv, seed_from(seed))
+        held_out = expected_held_out(estimator, self._layout, table, outcome, folds, seed)
+        table = with_expected(table, held_out)
+        for pair in track(trial.pairs, "Testing the effect", len(trial.pairs)):
+            residuals = pair.endpoint.values - held_out[pair.rows]
+            data = TwoArms(residuals, pair.endpoint.treated, pair.endpoint.units, folds[pair.rows])
+            self._fit_variation(pair, data, table, seed)
+
+    def _fit_variation(self, pair: TrialPair, data: TwoArms, table: Table, seed: int) -> None:
         learner = self.effect_estimator
         learner = OccurrenceRegressor(interactions=0) if learner is None else learner
-        self._comparisons = []
-        self._centres = {}
-        self.effect_estimators_ = {}
-        n_others = len(self.arms_) - 1
-        has_columns = bool(table.columns)
-        table = with_expected(table, held_out)
-        for index, pair_rows in track(trial.pairs(), "Testing the effect", n_others):
-            arm = self.arms_[index]
-            rows = table.take(pair_rows)
-            endpoint = trial.endpoint.take(pair_rows)
-            residuals = endpoint.values - held_out[pair_rows]
-            pair = TwoArms(residuals, endpoint.treated, endpoint.units, folds[pair_rows])
-            unadjusted, average = (
-                endpoint.difference(offset).estimate(self.significance, n_others)
-                for offset in (None, trial.expected_of(pair_rows))
-            )
+        rows = table.take(pair.rows)
 
-            def predict(
-                train: IntVector, scores: FloatVector, test: IntVector, rows: Table = rows
-            ) -> FloatVector:
-                model = fit_learner(learner, self._layout, rows.take(train), scores, seed)
-                return expected(model, rows.take(test))
+        def predict(train: IntVector, scores: FloatVector, test: IntVector) -> FloatVector:
+            model = fit_learner(learner, self._layout, rows.take(train), scores, seed)
+            return expected(model, rows.take(test))
 
-            comparison = Comparison(unadjusted, 1.0, 0.0, ())
-            if has_columns:
-                comparison = compare(pair, predict, self.significance, n_others)
-            self._comparisons.append(replace(comparison, average=average, unadjusted=unadjusted))
-            if comparison.slope > 0:
-                model = fit_learner(learner, self._layout, rows, pair.scores(), seed)
-                self.effect_estimators_[arm] = model
-                self._centres[arm] = float(expected(model, table).mean())
+        variation = compare(data, predict, self.significance, len(self.arms_) - 1)
+        average = self._comparisons[pair.index - 1]
+        self._comparisons[pair.index - 1] = replace(
+            variation, average=average.average, unadjusted=average.unadjusted
+        )
+        if variation.slope > 0:
+            arm = self.arms_[pair.index]
+            model = fit_learner(learner, self._layout, rows, data.scores(), seed)
+            self.effect_estimators_[arm] = model
+            self._centres[arm] = float(np.average(expected(model, table), weights=table.weights))
 
     def predict(self, X: Any) -> pd.DataFrame:
         """Each row's expected outcome, with a column for each arm. X needs no treatment.
@@ -315,6 +394,12 @@ class TrialModel(TrialResults, TableEstimator):
         X : table
             Rows with the columns that `fit` saw.
         """
+        check_is_fitted(self)
+        if self.estimator_ is None:
+            raise HetmixError(
+                "A model of a cohort, or of rows with an entry, has average effects only. To "
+                "predict, fit OccurrenceRegressor, OccurrenceClassifier or OccurrenceCox."
+            )
         table = self._read(X)
         mean = from_baseline = expected(self.estimator_, table)
         if self._baseline_estimator is not None:
@@ -332,17 +417,17 @@ class TrialModel(TrialResults, TableEstimator):
                     expected(model, table) - self._centres[arm]
                 )
         outcomes = (mean - effects @ self._shares)[:, None] + effects
-        upper_limit = self.horizon_ if self.positive_class_ is None else 1
-        if upper_limit is not None:
-            # Moving all arms together into the outcome's range keeps the effects.
-            outcomes -= np.minimum(outcomes.min(1), 0)[:, None]
-            outcomes -= np.maximum(outcomes.max(1) - upper_limit, 0)[:, None]
-            outcomes = outcomes.clip(0, upper_limit)
+        lowest, highest = self._limits
+        # Moving all arms together into the outcome's range keeps the effects.
+        outcomes -= np.minimum(outcomes.min(1) - lowest, 0)[:, None]
+        outcomes -= np.maximum(outcomes.max(1) - highest, 0)[:, None]
+        outcomes = outcomes.clip(lowest, highest)
         labels = X.index if isinstance(X, pd.DataFrame) else None
         return pd.DataFrame(outcomes, labels, self.arms_)
 
     def _results(self, table: Table) -> pd.DataFrame:
-        return self.predict(table).add_prefix("outcome_")
+        outcomes = self.predict(table)
+        return outcomes.add_prefix("outcome_").join(_less_control(outcomes).add_prefix("effect_"))
 
     def predict_effect(self, X: Any) -> pd.DataFrame:
         """Each row's outcome under each other arm, less that under the control.
@@ -352,8 +437,11 @@ class TrialModel(TrialResults, TableEstimator):
         X : table
             Rows with the columns that `fit` saw.
         """
-        outcomes = self.predict(X)
-        return outcomes.iloc[:, 1:].sub(outcomes.iloc[:, 0], axis=0)
+        return _less_control(self.predict(X))
+
+
+def _less_control(outcomes: pd.DataFrame) -> pd.DataFrame:
+    return outcomes.iloc[:, 1:].sub(outcomes.iloc[:, 0], axis=0)
 
 
 def _listed(names: Any) -> list[str]:

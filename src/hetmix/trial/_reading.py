@@ -1,17 +1,19 @@
 """Read each row's arm and outcome in a trial. Either may be missing."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from hetmix._checks import find_leaks, unbalanced_columns
-from hetmix._parse import match_levels
-from hetmix._schema import Schema
+from hetmix._parse import Frame, match_levels
+from hetmix._schema import Schema, known_order, levels_of
 from hetmix._table import (
     MAX_ARMS,
     MIN_PEOPLE,
     Arms,
     BinaryOutcome,
+    OrdinalOutcome,
     Outcome,
     Study,
     Table,
@@ -19,50 +21,230 @@ from hetmix._table import (
     observed_outcome,
     read_arms,
 )
-from hetmix._utils import UNSEEN, BoolArray, HetmixError, Level, count, listing, note, quote, warn
-from hetmix.trial._endpoints import Endpoint, Event, Survival
-from hetmix.trial._tables import Trial
+from hetmix._utils import (
+    UNSEEN,
+    BoolArray,
+    HetmixError,
+    IntVector,
+    Level,
+    count,
+    listing,
+    note,
+    quote,
+    warn,
+)
+from hetmix.trial._adjustment import MIN_PER_COEFFICIENT, covariates_of
+from hetmix.trial._design import DesignError, TrialDesign, numbers_in
+from hetmix.trial._endpoints import Amount, Count, Endpoint, Event, Ordered, Score
+from hetmix.trial._follow_up import follow_up_endpoint
+from hetmix.trial._layouts import check_layout
+from hetmix.trial._tables import Roster, Trial
 
 # An arm with fewer rows is refused.
 _MIN_PER_ARM = 10
 # The event's label for an outcome that is constant, by that constant's text.
 _EVENT_OF: dict[str, Level] = {"0": 1, "1": 1, "false": True, "true": True}
 _EVENT_OF |= {"no": "yes", "yes": "yes"}
+# How often a randomised trial is stopped for an imbalance in its named baseline columns.
+_FALSE_STOPS = 1e-6
+# Frequency weights are written out as rows, up to this many.
+_MAX_COPIES = 5_000_000
+# Without baseline columns, this many others settle the order of the rows.
+_MAX_SORT_KEYS = 20
 
 
 def read_trial(
-    table: Table, y: Any, schema: Schema, task: str | None, significance: float
-) -> tuple[Table, Trial, Level | None]:
-    """Return the analysed rows without the treatment column, the trial, and the event's label.
+    table: Table,
+    y: Any,
+    schema: Schema,
+    task: str | None = None,
+    significance: float = 0.05,
+    frame: Frame | None = None,
+) -> tuple[Trial, dict[Level, Trial]]:
+    """The trial of the primary analysis and, if it has visits, the trial at each.
 
-    The analysed rows are those with an arm and an outcome. `task` is that of the user's estimator,
-    if there is one.
+    `task` is that of the user's estimator, if there is one. If the `table` comes with its `frame`,
+    the layout is checked.
     """
-    if table.weights is not None:
-        raise HetmixError("TrialModel cannot honour row weights. Remove the schema's weight.")
-    outcome, has_outcome, event = _read_endpoint(y, table.n_rows, schema, task)
-    arms = _checked_arms(table, schema)
-    has_arm = arms.codes >= 0
-    analysed = np.flatnonzero(has_arm & has_outcome)
-    lost = np.flatnonzero(has_arm & ~has_outcome)
-    sizes = np.bincount(arms.codes[analysed], minlength=len(arms.labels))
+    outcome, has_outcome, event = _read_endpoint(y, table, schema, task)
+    if frame is not None:
+        check_layout(frame, schema, outcome, has_outcome)
+    if outcome.is_censored and schema.visit is not None:
+        raise DesignError(
+            f"A censored time has no effect at each visit of {quote(schema.visit)}. Drop --visit. "
+            "If a person has a row for each period, name its start with --entry."
+        )
+    rows = _counted_rows(table, schema)
+    arms = _checked_arms(table.take(rows), schema)
+    rows = rows[arms.codes >= 0]
+    codes = arms.codes[arms.codes >= 0]
+    table = table.take(rows)
+    if schema.weight_kind == "frequency":
+        table = replace(table, weights=None, people=None)
+    design = TrialDesign.of(table, schema, codes)
+    units = Study(table).units
+    listed = np.unique(design.people * len(arms.labels) + codes, return_index=True)[1]
+    roster = Roster(design.people[listed], codes[listed], units[listed])
+
+    analysed = np.flatnonzero(has_outcome[rows])
+    sizes = np.bincount(codes[analysed], minlength=len(arms.labels))
     if sizes.min() < 2:
         raise HetmixError(
             f"The arm {quote(arms.labels[sizes.argmin()])} has an outcome in "
             f"{count(sizes.min(), 'row')}, too few to compare."
         )
+    outcome = outcome.take(np.cumsum(has_outcome)[rows[analysed]] - 1)
+    table = table.select([n for n in table.data if n not in (schema.treatment, schema.visit)])
+    table = table.take(analysed)
+    endpoint = _endpoint(outcome, codes[analysed], units[analysed], table, schema)
+    trial = Trial(endpoint, table, design.take(analysed), arms.labels, event, roster, significance)
+    trial = replace(trial, is_observational=bool(schema.observational))
+    by_visit = _by_visit(trial, schema)
+    primary = by_visit[_primary_visit(list(by_visit), schema)] if by_visit else trial
+    primary = _adjusted(primary.take(_settled_order(primary, schema)), schema)
+    for label, at_visit in by_visit.items():
+        can_adjust = _why_not_adjusted(at_visit, primary.baseline) is None
+        by_visit[label] = replace(at_visit, baseline=primary.baseline if can_adjust else ())
+    if schema.observational:
+        by_visit = {label: at_visit for label, at_visit in by_visit.items() if at_visit.baseline}
+    return primary, by_visit
 
-    values = outcome.values[has_arm[has_outcome]]
-    units = Study(table).units
-    codes = arms.codes[analysed]
+
+def _counted_rows(table: Table, schema: Schema) -> IntVector:
+    """The positions of the rows with a weight above 0, each as often as a frequency says."""
+    weights = table.row_weights()
+    if schema.weight_kind != "frequency":
+        return np.flatnonzero(weights > 0)
+    if (weights % 1).any() or weights.sum() > _MAX_COPIES:
+        raise HetmixError(
+            f"A trial takes frequencies that are whole numbers, {_MAX_COPIES:,} at most in all, "
+            f"and {quote(schema.weight)} holds others. If they are a survey's, drop --weight-kind."
+        )
+    return np.repeat(np.arange(table.n_rows), weights.astype(int))
+
+
+def _endpoint(
+    outcome: Outcome, arms: IntVector, units: IntVector, table: Table, schema: Schema
+) -> Endpoint:
+    weights = table.weights
     if outcome.is_censored:
-        endpoint: Endpoint = Survival.of(values, codes, units[analysed], schema.horizon)
-    else:
-        kind = Event if outcome.is_binary else Endpoint
-        endpoint = kind(values * 1.0, codes, units[analysed])
-    others = table.select([name for name in table.data if name != schema.treatment])
-    trial = Trial(endpoint, arms.labels, arms.codes[lost], units[lost], significance)
-    return others.take(analysed), trial, event
+        return follow_up_endpoint(outcome.values, arms, units, weights, schema.horizon)
+    values = outcome.values * 1.0
+    if outcome.is_binary:
+        return Event(values, arms, units, weights=weights)
+    if isinstance(outcome, OrdinalOutcome):
+        order = np.argsort(outcome.ranks)
+        labels = outcome.classes[order]
+        are_scores = labels.dtype.kind in "iuf" and (np.diff(labels) > 0).all()
+        scores = labels * 1.0 if are_scores else np.arange(len(labels)) * 1.0
+        levels = dict(zip(labels.tolist(), scores.tolist(), strict=True))
+        kind = Score if are_scores and schema.task != "ordinal" else Ordered
+        return kind(scores[outcome.row_ranks], arms, units, levels, weights=weights)
+    if outcome.task == "count" or outcome.exposure is not None:
+        rates = values if outcome.exposure is None else values / outcome.exposure
+        return Count(rates, arms, units, outcome.exposure, weights=weights)
+    has_true_zero = outcome.task == "amount" or values.min() == 0 < values.max()
+    return (Amount if has_true_zero else Endpoint)(values, arms, units, weights=weights)
+
+
+def _by_visit(trial: Trial, schema: Schema) -> dict[Level, Trial]:
+    """The trial at each visit at which every arm has enough outcomes. A crossover has none."""
+    design = trial.design
+    if design.visits is None or design.is_crossover:
+        return {}
+    n_without = int(np.count_nonzero(design.visits < 0))
+    if n_without:
+        warn(f"{quote(schema.visit)} is missing in {count(n_without, 'row')}, left out.")
+    by_visit = {}
+    sparse = []
+    for position, label in enumerate(design.visit_labels):
+        rows = np.flatnonzero(design.visits == position)
+        if np.bincount(trial.endpoint.arms[rows], minlength=len(trial.arms)).min() >= MIN_PEOPLE:
+            by_visit[label] = trial.take(rows)
+        else:
+            sparse.append(label)
+    too_few = f"an arm has fewer than {MIN_PEOPLE} outcomes"
+    if not by_visit:
+        raise DesignError(
+            f"At every visit of {quote(schema.visit)}, {too_few}. Give each row its planned visit."
+        )
+    if sparse:
+        warn(f"No effect is given at {count(len(sparse), 'visit')}, at which {too_few}.")
+    return by_visit
+
+
+def _primary_visit(labels: list[Level], schema: Schema) -> Level:
+    """The last visit, or the one that the schema's `horizon` names."""
+    if schema.horizon is None:
+        return labels[-1]
+    for label in labels:
+        if schema.horizon in numbers_in(label):
+            return label
+    raise DesignError(
+        f"The horizon, {schema.horizon:g}, names the primary visit, but the visits of "
+        f"{quote(schema.visit)} are {listing(labels, 12)}."
+    )
+
+
+def _settled_order(trial: Trial, schema: Schema) -> IntVector:
+    """A shuffle of the rows that follows from their values, so that their order changes no fold."""
+    table = trial.table
+    names = [column.name for column in table.columns if not column.has_items]
+    names = [name for name in names if name in schema.baseline] or names[:_MAX_SORT_KEYS]
+    keys = [table[name] for name in sorted(names)] + [trial.endpoint.values, trial.endpoint.arms]
+    order = np.lexsort(keys if table.groups is None else [*keys, table.groups])
+    return np.asarray(order[np.random.default_rng(0).permutation(len(order))])
+
+
+def _adjusted(trial: Trial, schema: Schema) -> Trial:
+    """The trial with those of the named baseline columns that it can be adjusted for."""
+    named = [column for column in trial.table.columns if column.name in schema.baseline]
+    if with_items := [column.name for column in named if column.has_items]:
+        warn(f"The effect is adjusted for labels and numbers only, not for {listing(with_items)}.")
+    baseline = tuple(column.name for column in named if not column.has_items)
+    has_periods = trial.design.is_crossover and trial.design.visits is not None
+    if schema.observational and not baseline:
+        raise DesignError(
+            "A treatment that was not randomised is compared among people who were alike before "
+            "it. Name the columns that may have influenced both it and the outcome with --baseline."
+        )
+    if not (baseline or has_periods):
+        return trial
+    if not schema.observational and trial.endpoint.can_be_modelled:
+        _check_randomised(trial, [name for name in baseline if name not in schema.keep])
+    reason = _why_not_adjusted(trial, baseline)
+    if reason is None:
+        return replace(trial, baseline=baseline, has_periods=has_periods)
+    if schema.observational:
+        raise DesignError(f"The comparison cannot be adjusted, as {reason}.")
+    warn(f"The effect is not adjusted, as {reason}.")
+    return trial
+
+
+def _why_not_adjusted(trial: Trial, baseline: tuple[str, ...]) -> str | None:
+    if not trial.endpoint.can_be_modelled:
+        return "there are too few events or groups to learn from"
+    n_coefficients = covariates_of(trial.table.select(baseline)).shape[1]
+    sizes = np.bincount(trial.endpoint.arms)
+    n_rows = sizes[0] + sizes[1:].min()
+    if n_rows >= MIN_PER_COEFFICIENT * n_coefficients:
+        return None
+    return (
+        f"the baseline columns take {count(n_coefficients, 'coefficient')}, and {n_rows:,} rows "
+        f"support {n_rows // MIN_PER_COEFFICIENT:,}. Name fewer columns, or merge rare levels"
+    )
+
+
+def _check_randomised(trial: Trial, names: list[str]) -> None:
+    study = replace(trial.study(), table=trial.table.select(names))
+    unbalanced = unbalanced_columns(study, _FALSE_STOPS)
+    if unbalanced:
+        raise DesignError(
+            f"The arms differ in the baseline columns {listing(unbalanced)} far more than "
+            "randomisation could give. If the treatment was not randomised, pass --observational. "
+            "If whole clusters were, name them with --group. If a column was measured after the "
+            "treatment, drop it from --baseline. To go on as a trial, name it with --keep as well."
+        )
 
 
 def warn_of_columns(study: Study) -> None:
@@ -72,7 +254,7 @@ def warn_of_columns(study: Study) -> None:
         warn(
             f"The arms differ in {listing(unbalanced)} more than random assignment would give. "
             "List a column that was measured after the treatment under post_treatment. If the "
-            "treatment was not random, with the same chances for all, the effects are not causal."
+            "treatment was not random, with the same chances for all, set observational."
         )
     leaks = [finding.columns[0] for finding in find_leaks(study)]
     if leaks:
@@ -109,15 +291,15 @@ def _checked_arms(table: Table, schema: Schema) -> Arms:
 
 
 def _read_endpoint(
-    y: Any, n_rows: int, schema: Schema, task: str | None
+    y: Any, table: Table, schema: Schema, task: str | None
 ) -> tuple[Outcome, BoolArray, Level | None]:
     """Return the outcome, a mask of the rows that have one, and the event's label if binary."""
     if is_censored(y, schema) and task == "classification":
         raise HetmixError("For a censored time, estimator must be a regressor.")
-    outcome, has_outcome = observed_outcome(y, n_rows, schema, task)
+    outcome, has_outcome = observed_outcome(y, table.n_rows, schema, task, exposure=table.exposure)
     if outcome.is_censored:
         return outcome, has_outcome, None
-    if task != "regression" and np.ptp(outcome.values) == 0:
+    if task != "regression" and outcome.exposure is None and np.ptp(outcome.values) == 0:
         value = (outcome.classes if outcome.has_classes else outcome.values[:1]).tolist()[0]
         event = _event_of(value, schema)
         if event is not None:
@@ -125,8 +307,11 @@ def _read_endpoint(
             events = np.full(len(outcome.values), int(is_event))
             return BinaryOutcome(events, np.arange(2)), has_outcome, event
     if task is None and _is_score(outcome, schema):
-        outcome, has_outcome = observed_outcome(y, n_rows, schema, "regression")
-    if outcome.is_numeric:
+        outcome = OrdinalOutcome.in_order(outcome.values, outcome.classes, outcome.classes)
+    if task is None and schema.positive_class is None:
+        outcome = _with_known_order(outcome, schema)
+    is_ordered = outcome.is_ordinal and schema.positive_class is None and task is None
+    if outcome.is_numeric or is_ordered:
         return outcome, has_outcome, None
     if len(outcome.classes) < 2:
         raise HetmixError(
@@ -135,8 +320,8 @@ def _read_endpoint(
     if len(outcome.classes) > 2 and schema.positive_class is None:
         raise HetmixError(
             f"The outcome has the classes {listing(outcome.classes)}. Name the event of interest "
-            "with --positive-class (in a schema: positive_class) or, for a score, set the "
-            "schema's task to regression."
+            "with --positive-class (in a schema: positive_class). If they have an order, list them "
+            "from low to high under ordinal in a schema."
         )
     events = (outcome.values == outcome.positive).astype(np.int64)
     return (
@@ -144,6 +329,17 @@ def _read_endpoint(
         has_outcome,
         outcome.classes.tolist()[outcome.positive],
     )
+
+
+def _with_known_order(outcome: Outcome, schema: Schema) -> Outcome:
+    """Classes as ordered ones, if the schema lists their order or their labels have one."""
+    if not outcome.has_classes or outcome.is_ordinal or schema.target in schema.nominal:
+        return outcome
+    classes = outcome.classes.tolist()
+    order = levels_of(schema, schema.target or "y") or known_order(classes)
+    if order is None or len(classes) <= 2:
+        return outcome
+    return OrdinalOutcome.in_order(outcome.values, outcome.classes, match_levels(classes, order))
 
 
 def _event_of(value: Any, schema: Schema) -> Level | None:
@@ -157,6 +353,8 @@ def _is_score(outcome: Outcome, schema: Schema) -> bool:
     """Whether an outcome of three or more integer classes is a score: yes, unless declared not."""
     classes = outcome.classes
     if len(classes) <= 2 or classes.dtype.kind not in "iu" or schema.positive_class is not None:
+        return False
+    if outcome.is_ordinal:
         return False
     if schema.target in schema.ordinal:
         return True

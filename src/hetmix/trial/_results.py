@@ -11,6 +11,14 @@ from hetmix._stats import Estimate
 from hetmix._utils import Level
 from hetmix.trial._effects import THIRDS, Comparison
 
+# The ratios that `effects_` holds beside the difference, and their columns.
+RATIO_KEYS = {
+    "hazard ratio": "hazard_ratio",
+    "rate ratio": "rate_ratio",
+    "ratio of means": "rate_ratio",
+    "common odds ratio": "odds_ratio",
+}
+
 
 class TrialResults:
     """The result tables of a fitted `TrialModel`, as data frames.
@@ -31,15 +39,15 @@ class TrialResults:
             for comparison in self._comparisons
         ]
         effects = pd.DataFrame(lines, pd.Index(self.arms_[1:], name="arm"))
+        # An adjusted line, if there is one, comes last.
+        measures = self.measures_
+        for name, key in RATIO_KEYS.items() if len(measures) else ():
+            ratios = measures[measures["measure"] == name].drop_duplicates("arm", keep="last")
+            if len(ratios):
+                columns = [key, f"{key}_low", f"{key}_high"]
+                effects[columns] = ratios[["estimate", "low", "high"]].to_numpy()
         tests = self._table("tests")
-        if tests.empty:
-            return effects
-        ratios = self.measures_.query("measure == 'hazard ratio'")
-        # The adjusted ratio, if there is one, comes last.
-        ratios = ratios.drop_duplicates("arm", keep="last")
-        names = ["hazard_ratio", "hazard_ratio_low", "hazard_ratio_high"]
-        effects[names] = ratios[["estimate", "low", "high"]].to_numpy()
-        return effects.join(tests.set_index("arm"))
+        return effects if tests.empty else effects.join(tests.set_index("arm"))
 
     @property
     def unadjusted_effects_(self) -> pd.DataFrame:
@@ -73,6 +81,27 @@ class TrialResults:
     @property
     def bounds_(self) -> pd.DataFrame:
         return self._by_arm("bounds")
+
+    @property
+    def visits_(self) -> pd.DataFrame:
+        return self._table("visits")
+
+    @property
+    def levels_(self) -> pd.DataFrame:
+        return self._table("levels")
+
+    @property
+    def balance_(self) -> pd.DataFrame:
+        return self._table("balance")
+
+    @property
+    def overlap_(self) -> pd.DataFrame:
+        return self._table("overlap")
+
+    @property
+    def design_(self) -> dict[str, Any]:
+        check_is_fitted(self)
+        return dict(self._tables.get("design", {}))
 
     @property
     def curves_(self) -> pd.DataFrame:

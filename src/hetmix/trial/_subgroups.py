@@ -40,7 +40,7 @@ def subgroup_lines(
             blocks.append([])
             for label, part in parts.items():
                 estimate = contrasts[label].estimate(significance)
-                line = {"arm": arm, "column": name, "level": label, **_tallies(part)}
+                line = {"arm": arm, "column": name, "level": label, **part.tallies()}
                 line |= {"measure": endpoint.subgroup_measure, "estimate": estimate.effect}
                 blocks[-1].append(line | {"low": estimate.low, "high": estimate.high})
     tests = zip(blocks, p_values, holm(np.array(p_values)), strict=True)
@@ -49,15 +49,6 @@ def subgroup_lines(
         for block, raw, corrected in tests
         for line in block
     ]
-
-
-def _tallies(pair: Endpoint) -> dict[str, float]:
-    """The rows, and the events or the mean, of the arm and of the control."""
-    tallies: dict[str, float] = {}
-    for suffix, side in (("", pair.take(pair.treated)), ("_control", pair.take(~pair.treated))):
-        figures = {"n": len(side.arms), **side.tally()}
-        tallies |= {key + suffix: value for key, value in figures.items()}
-    return tallies
 
 
 def subgroup_levels(table: Table, column: Column, units: IntVector) -> tuple[IntVector, list[str]]:

@@ -1,45 +1,117 @@
 """A trial's tables as journals ask for them, as plain lines that a model file can hold."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from hetmix._stats import Contrast, Estimate
-from hetmix._table import Table
-from hetmix._utils import FloatMatrix, FloatVector, IntVector, Level
-from hetmix.survival import curves
-from hetmix.trial._endpoints import Endpoint, Survival
+from hetmix._table import Arms, NumericOutcome, Study, Table
+from hetmix._utils import IntVector, Level
+from hetmix.trial._adjustment import Adjustment, covariates_of
+from hetmix.trial._cohort import Propensities
+from hetmix.trial._design import TrialDesign, intracluster_correlation
+from hetmix.trial._endpoints import Endpoint, Ordered
+from hetmix.trial._follow_up import Spells
 from hetmix.trial._subgroups import subgroup_lines
 
 Line = dict[str, Any]
-# Only this many of a covariate's commonest levels are told apart in Cox's model.
-_MAX_DUMMIES = 50
+
+
+@dataclass(frozen=True)
+class Roster:
+    """A line for each person in each of their arms, whether or not they have an outcome."""
+
+    people: IntVector
+    arms: IntVector
+    units: IntVector
+
+
+@dataclass(frozen=True)
+class TrialPair:
+    """An arm's rows and the control's. In a cohort, they have `propensities`."""
+
+    index: int
+    rows: IntVector
+    endpoint: Endpoint
+    adjustment: Adjustment | None
+    propensities: Propensities | None
+
+    @cached_property
+    def measures(self) -> dict[bool, dict[str, Contrast]]:
+        """The unadjusted measures under False, and any adjusted ones under True."""
+        measures = {False: self.endpoint.measures()}
+        if self.adjustment is not None:
+            measures[True] = self.endpoint.measures(self.adjustment)
+        return measures
 
 
 @dataclass(frozen=True)
 class Trial:
-    """The rows with an outcome, and the arms and units of those without one.
+    """The rows that are analysed: their `endpoint`, their other columns and their `design`.
 
-    If the effect is adjusted, `expected` is what the `baseline` columns predict for each row.
+    `event` is the label that counts as one, if the outcome is a class. The effect is adjusted for
+    the `baseline` columns and, if it `has_periods`, for the visit of a crossover.
     """
 
     endpoint: Endpoint
+    table: Table
+    design: TrialDesign
     arms: list[Level]
-    lost_arms: IntVector
-    lost_units: IntVector
+    event: Level | None
+    roster: Roster
     significance: float
-    expected: FloatVector | None = None
-    baseline: Table | None = None
+    is_observational: bool = False
+    baseline: tuple[str, ...] = ()
+    has_periods: bool = False
 
-    def pairs(self) -> Iterator[tuple[int, IntVector]]:
-        """Each other arm's code, and the positions of the rows in that arm or the control."""
-        for index in range(1, len(self.arms)):
-            yield index, np.flatnonzero(np.isin(self.endpoint.arms, (0, index)))
+    def take(self, rows: IntVector) -> "Trial":
+        """The trial in which only these rows have an outcome."""
+        endpoint = self.endpoint.take(rows)
+        table = self.table.take(rows)
+        return replace(self, endpoint=endpoint, table=table, design=self.design.take(rows))
 
-    def expected_of(self, rows: IntVector) -> FloatVector | None:
-        return None if self.expected is None else self.expected[rows]
+    def study(self) -> Study:
+        """The rows with their arms, and with the endpoint's values as the outcome."""
+        arms = Arms(self.endpoint.arms, self.arms, is_control_known=True)
+        return Study(self.table, NumericOutcome(self.endpoint.values), arms)
+
+    @property
+    def primary_visit(self) -> Level | None:
+        """The one visit that the rows are from, unless they are a crossover's or have none."""
+        design = self.design
+        if design.visits is None or design.is_crossover:
+            return None
+        return design.visit_labels[design.visits[0]]
+
+    @cached_property
+    def pairs(self) -> list[TrialPair]:
+        """Each other arm, with the control."""
+        return [self._pair(index) for index in range(1, len(self.arms))]
+
+    def _pair(self, index: int) -> TrialPair:
+        rows = np.flatnonzero(np.isin(self.endpoint.arms, (0, index)))
+        endpoint = self.endpoint.take(rows)
+        if not (self.baseline or self.has_periods):
+            return TrialPair(index, rows, endpoint, None, None)
+        table = self.table.select(self.baseline).take(rows)
+        X = covariates_of(table)
+        if self.has_periods and self.design.visits is not None:
+            periods = self.design.visits[rows]
+            X = np.column_stack([X, periods[:, None] == np.unique(periods)[1:]])
+        if not self.is_observational:
+            return TrialPair(index, rows, endpoint, Adjustment(X), None)
+        propensities = Propensities.of(table, X, endpoint.treated)
+        return TrialPair(index, rows, endpoint, Adjustment(X, propensities.chances), propensities)
+
+    @cached_property
+    def is_lost(self) -> Any:
+        """For each line of the roster, whether that person has no outcome in that arm."""
+        n_arms = len(self.arms)
+        analysed = self.design.people * n_arms + self.endpoint.arms
+        return ~np.isin(self.roster.people * n_arms + self.roster.arms, analysed)
 
     def tables(self, subgroups: Table) -> dict[str, Any]:
         """The result tables by name, each a list of rows.
@@ -47,87 +119,141 @@ class Trial:
         The survival curves are long, so they are a dict of columns, with the arms as codes.
         """
         endpoint = self.endpoint
-        level = self.significance
         tables: dict[str, Any] = {
-            "outcomes": list(self._outcomes()),
-            "measures": list(self._measures()),
+            "outcomes": list(self.outcomes()),
+            "measures": list(self.measures()),
             "tests": list(self._tests()),
             "bounds": list(self._bounds()),
-            "subgroups": subgroup_lines(endpoint, subgroups, self.arms, level),
+            "subgroups": subgroup_lines(endpoint, subgroups, self.arms, self.significance),
+            "levels": list(self._levels()),
+            "balance": [],
+            "overlap": [],
         }
-        if isinstance(endpoint, Survival):
-            lines = curves(
-                endpoint.follow_up,
-                endpoint.arms,
-                list(range(len(self.arms))),
-                level,
-                endpoint.units,
-            )
+        for pair in self.pairs:
+            if pair.propensities is not None:
+                arm = {"arm": self.arms[pair.index]}
+                table = self.table.select(self.baseline).take(pair.rows)
+                tables["balance"] += [arm | line for line in pair.propensities.balance(table)]
+                tables["overlap"] += [arm | line for line in pair.propensities.overlap()]
+        if isinstance(endpoint, Spells):
+            lines = endpoint.curves(self.significance)
             tables["curves"] = {name: cells.to_numpy() for name, cells in lines.items()}
         return tables
 
-    def _outcomes(self) -> Iterator[Line]:
+    def described_design(self) -> Line:
+        """What `TrialModel.design_` says of the rows."""
+        design = self.design
+        endpoint = self.endpoint
+        correlation = np.nan
+        if design.grouping == "cluster" and endpoint.difference_measure is not None:
+            correlation = intracluster_correlation(endpoint.values, endpoint.arms, endpoint.units)
+        return {
+            "n_people": len(np.unique(self.roster.people)),
+            "grouping": design.grouping,
+            "n_groups": design.grouping and len(np.unique(self.roster.units)),
+            "intracluster_correlation": correlation,
+            "is_crossover": design.is_crossover,
+            "is_adjusted_for_period": self.has_periods,
+            "is_observational": self.is_observational,
+            "visit": self.primary_visit,
+            "difference": endpoint.difference_measure,
+        }
+
+    def outcomes(self) -> Iterator[Line]:
+        """Each arm's people and, where those have several, rows; and its outcome."""
+        has_repeats = len(self.endpoint.arms) > np.count_nonzero(~self.is_lost)
         for index, arm in enumerate(self.arms):
             endpoint = self.endpoint.take(self.endpoint.arms == index)
-            n_lost = int((self.lost_arms == index).sum())
-            sizes = {"n_randomised": len(endpoint.arms) + n_lost, "n_analysed": len(endpoint.arms)}
-            yield {"arm": arm, **sizes, "n_lost": n_lost, **endpoint.summary(self.significance)}
+            in_arm = self.roster.arms == index
+            n_people = int(in_arm.sum())
+            n_lost = int(self.is_lost[in_arm].sum())
+            line = {"arm": arm, "n_randomised": n_people, "n_analysed": n_people - n_lost}
+            line["n_lost"] = n_lost
+            if has_repeats:
+                line["n_rows"] = len(endpoint.arms)
+            if self.design.grouping == "cluster":
+                line["n_clusters"] = len(np.unique(self.roster.units[in_arm]))
+            yield line | endpoint.summary(self.significance)
 
-    def _measures(self) -> Iterator[Line]:
-        for index, rows in self.pairs():
-            pair = self.endpoint.take(rows)
-            by_adjustment = {False: pair.measures()}
-            if self.baseline is not None:
-                covariates = _covariates(self.baseline.take(rows))
-                by_adjustment[True] = pair.measures(self.expected_of(rows), covariates)
-            for is_adjusted, contrasts in by_adjustment.items():
+    def measures(self) -> Iterator[Line]:
+        n_others = len(self.arms) - 1
+        for pair in self.pairs:
+            for is_adjusted, contrasts in pair.measures.items():
                 estimates = {name: c.estimate(self.significance) for name, c in contrasts.items()}
-                if "risk difference" in estimates:
-                    estimates["number needed to treat"] = _number_needed_to_treat(
-                        estimates["risk difference"]
-                    )
+                estimators = {name: contrast.estimator for name, contrast in contrasts.items()}
+                if "risk ratio" in estimates:
+                    name = "number needed to treat"
+                    estimates[name] = _number_needed_to_treat(estimates["risk difference"])
+                    estimators[name] = estimators["risk difference"]
                 for name, estimate in estimates.items():
                     yield {
-                        **{"arm": self.arms[index], "measure": name, "adjusted": is_adjusted},
-                        **{"estimate": estimate.effect, "low": estimate.low, "high": estimate.high},
+                        "arm": self.arms[pair.index],
+                        "measure": name,
+                        "adjusted": is_adjusted,
+                        "estimate": estimate.effect,
+                        "low": estimate.low,
+                        "high": estimate.high,
                         "p_value": estimate.p_value,
-                        "p_corrected": float(
-                            np.minimum(estimate.p_value * (len(self.arms) - 1), 1)
-                        ),
+                        "p_corrected": float(np.minimum(estimate.p_value * n_others, 1)),
+                        "estimator": estimators[name],
                     }
 
+    def leading_lines(self) -> Iterator[Line]:
+        """For each arm: its first measure, adjusted if it can be, beside both arms' outcomes."""
+        measures = list(self.measures())
+        for pair in self.pairs:
+            lines = [line for line in measures if line["arm"] == self.arms[pair.index]]
+            leading = [line for line in lines if line["measure"] == lines[0]["measure"]][-1]
+            yield leading | pair.endpoint.tallies()
+
     def _tests(self) -> Iterator[Line]:
-        for index, rows in self.pairs():
-            tests = self.endpoint.take(rows).tests()
+        for pair in self.pairs:
+            tests = pair.endpoint.tests()
             if tests:
-                yield {"arm": self.arms[index], **tests}
+                yield {"arm": self.arms[pair.index], **tests}
+
+    def _levels(self) -> Iterator[Line]:
+        """The rows of each arm at each level of an ordered outcome."""
+        endpoint = self.endpoint
+        for level, score in endpoint.levels.items() if isinstance(endpoint, Ordered) else ():
+            for index, arm in enumerate(self.arms):
+                of_arm = endpoint.take(endpoint.arms == index)
+                has_level = of_arm.values == score
+                share = float(np.average(has_level, weights=of_arm.weights))
+                figures = {"n": int(has_level.sum()), "share": share}
+                yield {"level": level, "score": score, "arm": arm, **figures}
 
     def _bounds(self) -> Iterator[Line]:
         """Worst-case bounds: one arm's lost outcomes all lowest, and the other's all highest."""
-        least, most = self.endpoint.extremes
+        extremes = self.endpoint.extremes
+        name = self.endpoint.difference_measure
+        is_weighted = self.is_observational or self.endpoint.weights is not None
+        if extremes is None or name is None or is_weighted:
+            return
         level = (self.significance, len(self.arms) - 1)
-        for index, rows in self.pairs():
-            is_lost = np.isin(self.lost_arms, (0, index))
+        for pair in self.pairs:
+            is_lost = self.is_lost & np.isin(self.roster.arms, (0, pair.index))
             if not is_lost.any():
                 continue
-            pair = self.endpoint.take(rows)
-            expected = self.expected_of(rows)
-            arms = self.lost_arms[is_lost]
-            units = self.lost_units[is_lost]
-            scenarios = [pair.measures(expected)]
-            if expected is not None:
-                expected = np.append(expected, np.full(len(arms), expected.mean()))
-            for ends in ((least, most), (most, least)):
-                imputed = pair.with_rows(np.where(arms > 0, *ends), arms, units)
-                scenarios.append(imputed.measures(expected))
-            (name,) = (name for name in scenarios[0] if "difference" in name)
+            arms = self.roster.arms[is_lost]
+            units = self.roster.units[is_lost]
+            adjustment = pair.adjustment and pair.adjustment.with_average_rows(len(arms))
+            scenarios = [pair.measures[adjustment is not None]]
+            for ends in (extremes, extremes[::-1]):
+                imputed = pair.endpoint.with_rows(np.where(arms > 0, *ends), arms, units)
+                scenarios.append(imputed.measures(adjustment))
             lowest, highest = (measures[name].estimate(*level) for measures in scenarios[1:])
+            shared = [key for key in scenarios[0] if all(key in each for each in scenarios)]
             conclusions = {
-                tuple(_conclusion(c, *level) for c in measures.values()) for measures in scenarios
+                tuple(_conclusion(measures[key], *level) for key in shared)
+                for measures in scenarios
             }
             yield {
-                **{"arm": self.arms[index], "lowest": lowest.effect, "highest": highest.effect},
-                **{"low": lowest.low, "high": highest.high},
+                "arm": self.arms[pair.index],
+                "lowest": lowest.effect,
+                "highest": highest.effect,
+                "low": lowest.low,
+                "high": highest.high,
                 "could_change": len(conclusions) > 1,
             }
 
@@ -149,18 +275,3 @@ def _number_needed_to_treat(difference: Estimate) -> Estimate:
         figures = 1 / np.maximum([abs(difference.effect), far, near], 0)
     effect, low, high = np.abs(figures).tolist()
     return Estimate(difference.n_rows, effect, low, high, difference.p_value)
-
-
-def _covariates(table: Table) -> FloatMatrix:
-    """Unpenalised covariates: numbers as they are, dummies for levels, and missing indicators."""
-    terms = []
-    for column in table.columns:
-        values = table[column.name]
-        is_missing = table.is_missing(column.name)
-        if column.has_levels:
-            codes, sizes = np.unique(values, return_counts=True)
-            terms += [values == code for code in codes[np.argsort(-sizes)[1:_MAX_DUMMIES]]]
-        elif column.has_numbers and not is_missing.all():
-            terms.append(np.where(is_missing, values[~is_missing].mean(), values))
-            terms += [is_missing] * bool(is_missing.any())
-    return np.array(terms, float).reshape(-1, table.n_rows).T

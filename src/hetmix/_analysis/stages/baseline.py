@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from hetmix._analysis.job import Job
-from hetmix._schema import Tags
+from hetmix._analysis.stages.treatment import trial_table
+from hetmix._schema import Schema, Tags
 from hetmix._space import common_tags
 from hetmix._stats import (
     difference_of_means,
@@ -28,6 +29,7 @@ from hetmix._table import (
     read_arms,
 )
 from hetmix._utils import BoolArray, FloatMatrix, FloatVector, HetmixError, IntVector, unique_names
+from hetmix.trial import TrialDesign
 
 MAX_LEVELS = 20
 # A longer table is no longer read. `describe` has no limit.
@@ -101,6 +103,7 @@ class Baseline:
     """The `parts` are the arms with the control first, any rows without an arm, and all rows.
 
     `n_omitted` columns had no room. `has_unnamed` says if some may be from after the treatment.
+    If it `is_of_first_rows`, people have further rows, which are not counted.
     """
 
     table: Table
@@ -110,6 +113,7 @@ class Baseline:
     labels: Mapping[str, str]
     n_omitted: int = 0
     has_unnamed: bool = False
+    is_of_first_rows: bool = False
 
     @classmethod
     def of(cls, table: Table, arms: Arms | None, labels: Mapping[str, str]) -> "Baseline":
@@ -147,26 +151,42 @@ class Baseline:
 
 def run(job: Job) -> Baseline | None:
     schema = job.schema
-    table = job.study.table
     if schema.treatment is None:
         return None
+    table = trial_table(job)
     try:
         arms = read_arms(table, schema)
     except HetmixError:  # the treatment's stage has said what is wrong
         return None
-    named = (*schema.baseline, *schema.subgroups)
-    roles = (schema.treatment, schema.target)
+    roles = (schema.treatment, schema.target, schema.visit)
     columns = [c for c in table.columns if can_describe(c) and c.name not in roles]
+    columns = [c for c in columns if c.name in schema.baseline or not schema.baseline]
+    named = (*schema.baseline, *schema.subgroups)
     columns.sort(key=lambda column: column.name not in named)
     if len(arms.labels) < 2 or not columns:
         return None
     rows = np.flatnonzero(arms.codes >= 0)
-    table = replace(table, columns=tuple(columns[:_MAX_COLUMNS])).take(rows)
+    people, their_arms = one_row_each(
+        table.take(rows), replace(arms, codes=arms.codes[rows]), schema
+    )
+    people = replace(people, columns=tuple(columns[:_MAX_COLUMNS]))
     return replace(
-        Baseline.of(table, replace(arms, codes=arms.codes[rows]), schema.column_labels),
+        Baseline.of(people, their_arms, schema.column_labels),
         n_omitted=max(len(columns) - _MAX_COLUMNS, 0),
         has_unnamed=any(column.name not in named for column in columns),
+        is_of_first_rows=people.n_rows < len(rows),
     )
+
+
+def one_row_each(table: Table, arms: Arms, schema: Schema) -> tuple[Table, Arms | None]:
+    """Each person's first row, and their arm unless people have several."""
+    design = TrialDesign.of(table, schema, arms.codes)
+    rows = design.first_rows()
+    table = table.take(rows)
+    arms = replace(arms, codes=arms.codes[rows])
+    if design.grouping != "person":
+        return table, arms
+    return replace(table, groups=None), None if design.is_crossover else arms
 
 
 def can_describe(column: Column) -> bool:

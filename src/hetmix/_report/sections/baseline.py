@@ -63,6 +63,8 @@ def _section(values: pd.DataFrame, shown: pd.DataFrame, notes: list[str]) -> Sec
 def baseline_notes(result: Baseline) -> list[str]:
     """How to read the table."""
     notes = ["Levels are given as n (%), out of the rows that have a value."]
+    if result.is_of_first_rows:
+        notes.append("Each person counts once, with their first row.")
     if result.table.weights is not None:
         notes.append("Percentages and statistics use the row weights, and counts do not.")
     if result.n_arms > 1:

@@ -1,11 +1,13 @@
-"""The measures of a treatment's effect, as they are printed."""
+"""The measures of a treatment's effect, and the words for a trial, as they are printed."""
 
 from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import pandas as pd
 
+from hetmix._parse import name_heuristics
 from hetmix._utils import (
     digits_for,
     format_interval,
@@ -17,7 +19,37 @@ if TYPE_CHECKING:
     from hetmix._analysis.stages.treatment import Treatment
 
 NUMBER_NEEDED = "number needed to treat"
-_RATIOS = ("risk ratio", "odds ratio", "hazard ratio")
+_CLINICAL = name_heuristics.WORD_LISTS["trial"]["clinical"]
+# Outside medicine, an event is often welcome, and nobody is treated.
+_NEUTRAL = {
+    "risk difference": "difference in shares",
+    "risk ratio": "ratio of shares",
+    NUMBER_NEEDED: "number needed to assign",
+}
+
+
+def is_ratio(measure: str) -> bool:
+    return "ratio" in measure.split()
+
+
+def is_clinical(result: Treatment) -> bool:
+    """Whether a heading or an arm is named as in medicine. Neutral words are right either way."""
+    names = [*result.schema.reasons, result.schema.target, result.schema.treatment, *result.arms]
+    return any(name_heuristics.words_in(str(name)) & _CLINICAL for name in names)
+
+
+def name_of(result: Treatment, measure: str) -> str:
+    """What the report calls a measure."""
+    if result.schema.competing is not None and measure == "hazard ratio":
+        return "cause-specific hazard ratio"
+    if result.schema.competing is not None and measure == "risk difference":
+        return "difference in cumulative incidence"
+    return measure if is_clinical(result) else _NEUTRAL.get(measure, measure)
+
+
+def leading(measures: pd.DataFrame, name: str | None = None) -> pd.Series:
+    """The adjusted line of one arm's measure, by default the first, or else its only line."""
+    return measures[measures["measure"] == (name or measures["measure"].iloc[0])].iloc[-1]
 
 
 def format_measure(line: Any, measure: str | None = None) -> str:
@@ -39,7 +71,7 @@ def _as_printed(line: Any, measure: str) -> tuple[Any, dict[str, Any]]:
     if measure == "risk difference":
         points = 100 * figures
         return points, {"digits": max(digits_for(points[2] - points[1]), 1)}
-    return figures, {"is_ratio": measure in _RATIOS}
+    return figures, {"is_ratio": is_ratio(measure)}
 
 
 def format_mean(result: Treatment, value: float) -> str:
@@ -49,3 +81,11 @@ def format_mean(result: Treatment, value: float) -> str:
 
 def label_of(result: Treatment, name: str | None) -> str:
     return result.schema.column_labels.get(str(name), str(name))
+
+
+def visit_name(result: Treatment, visit: Any) -> str:
+    """A visit's label or, for a number, its column and the number, as in "week 12"."""
+    if isinstance(visit, str) and not visit.isdigit():
+        return visit
+    number = visit if isinstance(visit, str) else f"{visit:g}"
+    return f"{label_of(result, result.schema.visit)} {number}"

@@ -17,7 +17,13 @@ from hetmix._report.section import (
     Part,
     Section,
 )
-from hetmix._report.sections.measures import format_mean, format_measure, label_of
+from hetmix._report.sections.measures import (
+    format_mean,
+    format_measure,
+    is_clinical,
+    label_of,
+    name_of,
+)
 from hetmix._utils import (
     Level,
     count,
@@ -34,6 +40,10 @@ _MAX_FORESTS = 4
 _METHOD = (
     "A subgroup's effect is unadjusted. A column's test of interaction asks whether one {} fits "
     "all of its levels, and Holm's method corrects for the number of those tests."
+)
+_SEARCH = (
+    "The search for variation in the effect is exploratory. It tests, on held-out rows, what an "
+    "additive model of the baseline columns predicts, and its folds depend on the seed."
 )
 _HOW_TO_JUDGE = (
     "Judge a difference by the corrected test of interaction, not by whether one level's interval "
@@ -56,21 +66,26 @@ def subgroups_section(result: Treatment) -> list[Section]:
             if index < _MAX_FORESTS:
                 n_rows = result.unadjusted["n_rows"].to_dict()[arm]
                 labels = result.schema.column_labels
-                forest = plot.Forest(arm, result.arms[0], n_rows, result.measures, lines, labels)
+                name = name_of(result, lines["measure"][0])
+                tables = (result.measures, lines)
+                forest = plot.Forest(arm, result.arms[0], n_rows, *tables, labels, name)
                 draw = partial(plot.draw_forest, forest)
                 caption = "Each level's number of rows is in brackets."
                 parts.append(Figure(title, draw, caption, forest.size, "forest"))
             parts.append(_listing(result, of_arm, title))
         is_held_back = lines.filter(regex="^(mean|events)").isna().any(axis=None)
         parts.append(Note(_HOW_TO_JUDGE + _HELD_BACK * bool(is_held_back)))
-        method.append(_METHOD.format(lines["measure"][0]))
-    for arm, line in result.effects.to_dict("index").items() if result.adjusted_for else ():
+        method.append(_METHOD.format(name_of(result, lines["measure"][0])))
+    is_searched = bool(result.adjusted_for) and result.model is not None
+    for arm, line in result.effects.to_dict("index").items() if is_searched else ():
         sentence = _variation(result, arm, line)
         parts.append(Paragraph(sentence))
         if line["varies"]:
             findings.append(sentence)
             parts.append(_thirds(result, arm))
-    return [Section("subgroups", "Who benefits", findings[:3], parts, method)] if parts else []
+    method += [_SEARCH] * is_searched
+    title = "Who benefits" if is_clinical(result) else "Who responds"
+    return [Section("subgroups", title, findings[:3], parts, method)] if parts else []
 
 
 def _finding(result: Treatment, lines: pd.DataFrame) -> str:
@@ -78,7 +93,7 @@ def _finding(result: Treatment, lines: pd.DataFrame) -> str:
     if tests.empty:
         return "The subgroups have too few rows or events for a test of interaction."
     best = tests.sort_values("p_interaction").iloc[0]
-    measure = tests["measure"].iloc[0]
+    measure = name_of(result, tests["measure"].iloc[0])
     p_value = format_p(best["p_corrected"])
     p_value += f", corrected for {count(len(tests), 'test')}" * (len(tests) > 1)
     clear = tests[tests["p_corrected"] < result.significance]
@@ -93,7 +108,7 @@ def _finding(result: Treatment, lines: pd.DataFrame) -> str:
 
 def _listing(result: Treatment, lines: pd.DataFrame, caption: str) -> Listing:
     arms = [lines["arm"].iloc[0], result.arms[0]]
-    measure = lines["measure"].iloc[0]
+    measure = name_of(result, lines["measure"].iloc[0])
 
     def tally(line: dict[str, Any], ending: str) -> str:
         if "events" in line:
@@ -113,12 +128,12 @@ def _listing(result: Treatment, lines: pd.DataFrame, caption: str) -> Listing:
 
 
 def _variation(result: Treatment, arm: Level, line: dict[str, Any]) -> str:
-    what = f"the {result.difference} of {quote(arm)}"
+    what = f"the {name_of(result, result.difference)} of {quote(arm)}"
     p_value = format_p(line["p_varies"])
     if not line["varies"]:
         return (
             f"Held-out rows do not show that {what} differs with the baseline columns ({p_value}), "
-            "so no further subgroup is claimed to benefit more."
+            "so no further subgroup is claimed to respond more."
         )
     modifiers = result.modifiers[arm]
     names = ", ".join("the expected outcome" if n == "expected_outcome" else n for n in modifiers)
@@ -136,7 +151,7 @@ def _thirds(result: Treatment, arm: Level) -> Listing:
         ]
         for line in lines.rename(columns={"effect": "estimate"}).to_dict("records")
     ]
-    unit = ", percentage points" * (result.event is not None)
+    unit = ", percentage points" * (result.difference == "risk difference")
     shown = pd.DataFrame(
         cells, columns=["Predicted effect", "Rows", f"Observed{unit} (95% interval)"]
     )
