@@ -1,18 +1,27 @@
 """Fit one model on an opened table, and write what it gives."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from hetmix._evaluation import check_horizon, check_threshold, positive_index, risks_by
 from hetmix._io import OpenTable, write_tables
 from hetmix._parse import Frame
 from hetmix._persist import write_model
-from hetmix._schema import left_out
+from hetmix._schema import SCALES, Schema, held_out, left_out, scales_of
 from hetmix._stream import total
-from hetmix._table import has_outcome, labelled_frames, new_result_rows, result_rows
+from hetmix._table import (
+    Table,
+    fit_rows,
+    has_outcome,
+    labelled_frames,
+    new_result_rows,
+    result_rows,
+)
 from hetmix._utils import HetmixError, Outputs, note, quote, stage, warn
 
 
@@ -70,6 +79,25 @@ def encode_and_write(encoder: Any, table: OpenTable, outputs: Outputs) -> tuple[
     return write_results(codes.each(), outputs, encoder), table.n_rows - n_fitted
 
 
+def with_likely_time(frame: Frame, schema: Schema) -> Schema:
+    """The schema whose time is a date that the rows are sorted by, unless it has a time or arms."""
+    from hetmix._checks import likely_time  # slow to import, and `apply` does without
+
+    scales = scales_of(schema)
+    dates = {name for name in scales.keys() - held_out(schema) if SCALES[scales[name]].is_date}
+    if schema.time is not None or schema.treatment is not None or not dates:
+        return schema
+    others = set(frame.names) - dates
+    time = likely_time(fit_rows(frame, schema, exclude=others, by_type=True).tables.whole())
+    if time is None:
+        return schema
+    note(
+        f"The rows are sorted by {quote(time)}, so it is taken as their time, and the model is "
+        "tuned and scored on later rows. --time names another column."
+    )
+    return replace(schema, time=time)
+
+
 def fit_to_target(model: Any, table: OpenTable) -> int:
     """Fit a model on the rows that have its schema's target, and count them.
 
@@ -86,21 +114,51 @@ def fit_to_target(model: Any, table: OpenTable) -> int:
     return int(total(table.frames, lambda frame: has_outcome(frame, schema).sum()))
 
 
-def apply_and_write(
-    model: Any, table: OpenTable, outputs: Outputs, *, explain: bool = False
-) -> int:
+@dataclass(frozen=True)
+class Extras:
+    """What `apply` does beyond a model's own results."""
+
+    has_reasons: bool = False
+    threshold: float | None = None
+    horizons: Sequence[float] = ()
+
+    @classmethod
+    def checked(
+        cls, model: Any, has_reasons: bool, threshold: float | None, horizons: Sequence[float]
+    ) -> "Extras":
+        """Raise if the model cannot give one. A survival model's schema may name the horizon."""
+        if has_reasons and not hasattr(model, "reasons"):
+            raise HetmixError(
+                f"--explain takes an additive model, and this is a {type(model).__name__}. Use "
+                "predictor.hetmix from `analyze`, or a model from `train --method linear`."
+            )
+        check_threshold(model, threshold)
+        for horizon in horizons:
+            check_horizon(model, horizon)
+        if not horizons and hasattr(model, "predict_survival") and model.schema_.horizon:
+            horizons = [model.schema_.horizon]
+        return cls(has_reasons, threshold, tuple(dict.fromkeys(horizons)))
+
+    def added(self, model: Any, results: pd.DataFrame, frame: Frame, table: Table) -> pd.DataFrame:
+        """The results of some rows of a frame, which the `table` holds, with these extras."""
+        if self.threshold is not None:
+            event = positive_index(model)
+            is_flagged = results[f"proba_{model.classes_[event]}"] >= self.threshold
+            results["prediction"] = model.classes_[np.where(is_flagged, event, 1 - event)]
+        if self.horizons:
+            names = [f"risk_by_{horizon:.15g}" for horizon in self.horizons]
+            results[names] = risks_by(model, table, list(self.horizons))
+        if self.has_reasons:
+            start = table.offset - frame.offset
+            results = results.join(
+                model.reasons(frame.take(np.arange(start, start + table.n_rows)))
+            )
+        return results
+
+
+def apply_and_write(model: Any, table: OpenTable, outputs: Outputs, extras: Extras) -> int:
     """Write a fitted model's results, and warn of what is unlike its own rows, in one pass."""
-    if explain and not hasattr(model, "reasons"):
-        raise HetmixError(
-            f"--explain takes an additive model, and this is a {type(model).__name__}. Use "
-            "predictor.hetmix from `analyze`, or a model from `train --method linear`."
-        )
     identifier = model.schema_.id
     if identifier is not None and identifier not in table.sample.names:
         warn(f"The identifier {quote(identifier)} is not in this table, so the output has none.")
-    results = new_result_rows(model, table.frames, _reasons if explain else None)
-    return write_results(results, outputs)
-
-
-def _reasons(model: Any, frame: Frame, rows: slice) -> pd.DataFrame:
-    return model.reasons(frame.take(np.arange(rows.start, rows.stop)))
+    return write_results(new_result_rows(model, table.frames, extras.added), outputs)

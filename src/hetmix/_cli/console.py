@@ -38,6 +38,18 @@ def say(line: str) -> None:
     print(safe.encode(encoding, "backslashreplace").decode(encoding))
 
 
+def say_table(table: Any, n_labels: int) -> None:
+    """Print a frame of text. Its first `n_labels` columns are flush left, and the others right."""
+    lines = [[printable(cell) for cell in line] for line in (table.columns, *table.to_numpy())]
+    widths = [max(map(len, cells)) for cells in zip(*lines, strict=True)]
+    for line in lines:
+        cells = (
+            cell.ljust(widths[index]) if index < n_labels else cell.rjust(widths[index])
+            for index, cell in enumerate(line)
+        )
+        say("  ".join(cells).rstrip())
+
+
 def show(notes: Iterable[str]) -> None:
     for note in notes:
         print(f"note: {printable(note)}", file=sys.stderr)

@@ -5,9 +5,8 @@ from typing import Annotated
 
 import typer
 
-from hetmix._cli.console import say
+from hetmix._cli.console import say, say_table
 from hetmix._cli.source import Source, takes_source
-from hetmix._utils import printable
 
 
 @takes_source
@@ -49,13 +48,6 @@ def describe(
             name if name in frame else name.strip() for in_option in listed for name in in_option
         ]
         baseline = described(frame, schema, names or None, p_values, True, outputs)
-    shown = without_repeats(baseline.reset_index())
-    lines = [[printable(cell) for cell in line] for line in (shown.columns, *shown.to_numpy())]
-    widths = [max(map(len, cells)) for cells in zip(*lines, strict=True)]
-    for line in lines:
-        cells = (
-            f"{cell:{'<' if index < 2 else '>'}{widths[index]}}" for index, cell in enumerate(line)
-        )
-        say("  ".join(cells).rstrip())
+    say_table(without_repeats(baseline.reset_index()), n_labels=2)
     if out is not None:
         say(f"Wrote the table to {out}.")

@@ -43,6 +43,10 @@ ColumnWeights = Annotated[
     list[str] | None,
     typer.Option(metavar="COL=W", help="Let a column or a vector count W times. Repeat it."),
 ]
+Threshold = Annotated[
+    float | None,
+    typer.Option(metavar="P", help="Of two classes, predict the event from this probability on."),
+]
 HeldOut = Annotated[
     str | None, typer.Option("--target", metavar="COL", help="An outcome column to leave out.")
 ]

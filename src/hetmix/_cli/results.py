@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from hetmix._cli.console import say
+from hetmix._cli.file import InputFile
 from hetmix._cli.source import Source
 from hetmix._utils import count
 
@@ -23,13 +24,26 @@ def prepared(
     out: Path,
     save: Path | None,
     scheduler: str | None,
+    per: str | None = None,
 ) -> Iterator[tuple["OpenTable", "Outputs"]]:
-    """The table and the checked outputs, with the model given its schema and its seed."""
+    """The table and the checked outputs, with the model given its schema and its seed.
+
+    With `per`, which only a clusterer takes, the table has one row for each of those units.
+    """
+    from hetmix._analysis import one_row_per_unit
     from hetmix._io import check_table_ending
+    from hetmix._schema import Schema, note_left_out
 
     check_table_ending(out)
     outputs = source.outputs(out, save)
-    with source.inferred(target, scheduler) as (table, schema):
+    with source.opened(scheduler) as (table, given):
+        if per is not None:
+            units = one_row_per_unit(table, given, per, target, model.column_weights)
+            model.set_params(column_weights=units.column_weights)
+            table = units.table
+            given = units.schema
+        schema = Schema.infer(table.sample, target=target, schema=given)
+        note_left_out(schema)
         seeded = {"random_state": seed} if "random_state" in model.get_params() else {}
         model.set_params(schema=schema, **seeded)
         yield table, outputs
@@ -41,6 +55,15 @@ def run_unsupervised(model: Any, *arguments: Any) -> None:
 
     with prepared(model, *arguments) as (table, outputs):
         say_written(fit_and_write(model, table, outputs), outputs)
+
+
+def opened_for(model: Any, source: InputFile, driver: str) -> "OpenTable":
+    """A file of new rows, read as the model's own were."""
+    from hetmix._analysis import open_for_model
+    from hetmix._table import layout_of
+
+    layout = layout_of(model)
+    return open_for_model(source.file, source.options(), source.with_formats, driver, layout)
 
 
 def say_written(n_rows: int, outputs: "Outputs") -> None:

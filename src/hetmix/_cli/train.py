@@ -3,7 +3,7 @@
 from enum import StrEnum
 from importlib import import_module
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -11,6 +11,9 @@ from hetmix._cli.console import say
 from hetmix._cli.options import Seed
 from hetmix._cli.source import Source, takes_source
 from hetmix._utils import HetmixError, count, listing, quote
+
+if TYPE_CHECKING:
+    from hetmix._parse import Frame
 
 
 class TrainMethod(StrEnum):
@@ -28,8 +31,18 @@ _STEMS = {
     TrainMethod.ft_transformer: "FTTransformer",
     TrainMethod.tab_transformer: "TabTransformer",
 }
-_ENDINGS = {"regression": "Regressor", "survival": "Cox"}
-_TARGETS = {"regression": "a number", "survival": "a censored time"}
+_ENDINGS = {
+    "regression": "Regressor",
+    "count": "Regressor",
+    "amount": "Regressor",
+    "survival": "Cox",
+}
+_TARGETS = {
+    "regression": "a number",
+    "count": "a count",
+    "amount": "an amount",
+    "survival": "a censored time",
+}
 
 
 @takes_source
@@ -48,22 +61,30 @@ def train(
             "networks and need the nn extra; start with `hetmlp`."
         ),
     ] = TrainMethod.linear,
+    score: Annotated[
+        bool, typer.Option(help="Also fit on a part of the rows, to score it on the others.")
+    ] = True,
     seed: Seed = 0,
 ) -> None:
     """Fit a model that predicts a class, a number or a censored time from the other columns.
 
     With `--event`, the target is a time of follow-up, and the model is Cox's. Rows without a
-    target are left out.
+    target are left out. It prints the score on held-out rows.
 
     Example: `hetmix train visits.csv --target readmitted --save model.hetmix`
     """
 
-    from hetmix._analysis import fit_to_target, save_only
+    from hetmix._analysis import fit_to_target, save_only, with_chosen_task, with_likely_time
+    from hetmix._schema import Schema, note_left_out
 
     outputs = source.outputs(save)
-    with source.inferred(target, may_batch=False) as (table, schema):
+    with source.opened(may_batch=False) as (table, given):
+        schema = Schema.infer(table.sample, target=target, schema=given)
+        note_left_out(schema)
         if schema.target is None:
             raise HetmixError("Name the column to predict with --target, or in the schema.")
+        schema = with_likely_time(table.sample, schema)
+        schema = with_chosen_task(table.sample, schema, given, seed)
         model = _new_model(method, str(schema.task)).set_params(schema=schema, random_state=seed)
         n_used = fit_to_target(model, table)
     save_only(model, outputs)
@@ -75,7 +96,31 @@ def train(
         say(f"Left out {count(n_left_out, 'row')} without a value of {name}.")
     if method is TrainMethod.linear:
         say(_describe_columns(model))
+    if score:
+        _say_score(model, table.sample, method, seed)
     say(f"Saved the model to {save}.")
+
+
+def _say_score(model: Any, frame: "Frame", method: TrainMethod, seed: int) -> None:
+    from hetmix._evaluation import held_out_score
+    from hetmix._report import score_sentences, scored_rows_phrase
+
+    try:
+        held_out = held_out_score(model, frame, seed, is_slow=method is not TrainMethod.linear)
+    except HetmixError as error:
+        say(f"It has no held-out score, as the rows are too few to set some aside. {error}")
+        return
+    schema = model.schema_
+    rows = scored_rows_phrase(held_out.evaluation, "held-out")
+    if schema.group is not None:
+        rows += f" of another {quote(schema.group)}"
+    if schema.time is not None:
+        rows += f", later by {quote(schema.time)}"
+    for sentence in score_sentences(held_out.evaluation, rows):
+        say(sentence)
+    if held_out.n_sampled is not None:
+        sample = count(held_out.n_sampled, "row")
+        say(f"That is the score of a fit on {sample}. The saved model learned from all.")
 
 
 def _new_model(method: TrainMethod, task: str) -> Any:

@@ -12,6 +12,7 @@ from hetmix._stream import Stream
 from hetmix._table.drift import Drift
 from hetmix._table.estimator import TableEstimator, TableTransformer, check_gives_results
 from hetmix._table.layout import Layout
+from hetmix._table.table import Table
 from hetmix._utils import spans, warn
 
 # A wide result is made in pieces of about this many cells.
@@ -36,11 +37,11 @@ def result_rows(model: TableEstimator, frames: Stream[Frame]) -> Stream[pd.DataF
 def new_result_rows(
     model: TableEstimator,
     frames: Stream[Frame],
-    more: Callable[[Any, Frame, slice], pd.DataFrame] | None = None,
+    more: Callable[[Any, pd.DataFrame, Frame, Table], pd.DataFrame],
 ) -> Iterator[pd.DataFrame]:
     """As `result_rows`, with warnings at the end of how the rows differ from the fitted ones.
 
-    `more(model, frame, rows)` gives further columns for a span of a batch.
+    `more(model, results, frame, table)` adds to the results of the `table`, a span of the `frame`.
     """
     check_gives_results(model)
     drift = None
@@ -65,9 +66,9 @@ def _drift_and_results(
     results_of = model._results_by_span(frame, table)
 
     def with_more(rows: slice) -> pd.DataFrame:
-        return results_of(rows).join(more(model, frame, rows))
+        return more(model, results_of(rows), frame, table.take(rows))
 
-    yield from in_pieces(results_of if more is None else with_more, model, frame)
+    yield from in_pieces(with_more, model, frame)
 
 
 def in_pieces(

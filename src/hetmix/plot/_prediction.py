@@ -6,12 +6,21 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
+from hetmix._evaluation import calibration_of, predicted_rows
 from hetmix._stats import calibration_table
+from hetmix._table import TableEstimator
 from hetmix._utils import HetmixError
 from hetmix.plot._style import SOFT, axes, colour, round_ticks
 
 
-def calibration(model: Any, X: Any = None, y: Any = None, *, ax: Axes | None = None) -> Axes:
+def calibration(
+    model: Any,
+    X: Any = None,
+    y: Any = None,
+    *,
+    horizon: float | None = None,
+    ax: Axes | None = None,
+) -> Axes:
     """Draw what was predicted against what happened, in up to ten groups of equal size.
 
     For more than two classes, that is the probability of the predicted class against the share
@@ -19,12 +28,14 @@ def calibration(model: Any, X: Any = None, y: Any = None, *, ax: Axes | None = N
 
     Parameters
     ----------
-    model : fitted classifier or regressor, or Analysis
+    model : fitted classifier, regressor or survival model, or Analysis
         An `Analysis` brings its own held-out rows, as does its table "calibration".
     X : table, optional
         For a model, rows that it has not seen.
     y : array of shape (n_rows,), optional
-        Their targets.
+        Their targets. By default, the schema's target in X.
+    horizon : float, optional
+        For a censored time, when the risks are compared, as in `hetmix.evaluate`.
     ax : Axes, optional
         By default, those of a new figure.
 
@@ -43,15 +54,12 @@ def calibration(model: Any, X: Any = None, y: Any = None, *, ax: Axes | None = N
     """
     if not hasattr(model, "predict"):
         table = _table(model, "calibration")
-    elif X is None or y is None or len(y) != len(predicted := model.predict(X)):
+    elif X is None:
         raise HetmixError("A model's calibration needs held-out rows X, and a y for each.")
-    elif hasattr(model, "predict_proba"):
-        codes = pd.Index(model.classes_).get_indexer(np.asarray(y))
-        if (codes < 0).any():
-            raise HetmixError("y has a class that the model does not know, or a missing value.")
-        table = calibration_table(model.predict_proba(X), codes, np.ones(len(y)))
+    elif isinstance(model, TableEstimator):
+        table = calibration_of(predicted_rows(model, X, y, horizon=horizon)[0])
     else:
-        table = calibration_table(predicted[:, None], np.asarray(y, float), np.ones(len(y)))
+        table = _of_other_model(model, X, y)
     ax = axes(ax, (4.0, 3.6))
     (predicted, observed) = (table[key] for key in table.columns[:2])
     ends = [min(predicted.min(), observed.min()), max(predicted.max(), observed.max())]
@@ -62,6 +70,18 @@ def calibration(model: Any, X: Any = None, y: Any = None, *, ax: Axes | None = N
         round_ticks(axis, as_percent="probability" in table.columns[0])
     ax.tick_params(labelsize=9, length=2)
     return ax
+
+
+def _of_other_model(model: Any, X: Any, y: Any) -> pd.DataFrame:
+    """The calibration table of a pipeline, or of any other estimator of scikit-learn's kind."""
+    if y is None or len(y) != len(predicted := model.predict(X)):
+        raise HetmixError("A model's calibration needs held-out rows X, and a y for each.")
+    if not hasattr(model, "predict_proba"):
+        return calibration_table(predicted[:, None], np.asarray(y, float), np.ones(len(y)))
+    codes = pd.Index(model.classes_).get_indexer(np.asarray(y))
+    if (codes < 0).any():
+        raise HetmixError("y has a class that the model does not know, or a missing value.")
+    return calibration_table(model.predict_proba(X), codes, np.ones(len(y)))
 
 
 def score_by_count(analysis: Any, *, ax: Axes | None = None) -> Axes:

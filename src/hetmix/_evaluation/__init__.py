@@ -1,0 +1,14 @@
+"""Score a fitted predictor on rows that have the target. Every measure has an interval."""
+
+from hetmix._evaluation.evaluation import (
+    Evaluation,
+    calibration_of,
+    check_horizon,
+    check_predictor,
+    evaluate,
+    evaluated,
+    predicted_rows,
+    risks_by,
+)
+from hetmix._evaluation.held_out import HeldOutScore, held_out_score
+from hetmix._evaluation.reading import COVERAGE, check_threshold, positive_index, predicts_target
