@@ -7,12 +7,13 @@ search.
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from itertools import islice
 from typing import Any, TypeAlias
 
 import numpy as np
 from scipy import sparse
 
-from hetmix._space import Space, cells_of
+from hetmix._space import Block, Space, cells_of
 from hetmix._utils import (
     BoolArray,
     FloatMatrix,
@@ -27,7 +28,7 @@ from hetmix._utils import (
     warn,
 )
 from hetmix.linear._held_out import FittedScores, HeldOut
-from hetmix.linear._pairs import PairBlock, Side, contrast, product
+from hetmix.linear._pairs import PairBlock, Side, contrast, flat_pair, product
 from hetmix.linear._screen import (
     MAX_SCREENED,
     Screen,
@@ -37,14 +38,22 @@ from hetmix.linear._screen import (
 from hetmix.linear._solver.design import Design
 from hetmix.linear._solver.newton import Solver, Terms
 from hetmix.linear._solver.norms import GroupNorm
+from hetmix.linear._solver.surfaces import boost_surfaces
 from hetmix.linear._structure import is_list
 from hetmix.linear._training import on_rows
 
 # The positions of two columns, and the sign of their contrast or 0 for their product.
 Key: TypeAlias = tuple[int, int, int]
 
-# The most pairs that interactions="auto" looks for.
-_MAX_PAIRS = 20
+# The most pairs that interactions="auto" looks for, and of those the most that get products.
+_MAX_PAIRS = 60
+_MAX_WITH_PRODUCTS = 20
+# Beyond those, a large table gets only as many surfaces as make this many rows times pairs.
+_MAX_SURFACE_CELLS = 1_000_000
+# The surfaces must remove this share of the held-out loss, to be worth a reader's attention.
+_MIN_SURFACE_GAIN = 0.01
+# A surface with less than this share of all surfaces' variance is left out.
+_MIN_SURFACE_SHARE = 0.003
 # The most pairs of correlated numbers whose difference is a candidate.
 _MAX_CONTRASTS = 16
 # Smaller tables are not searched.
@@ -113,11 +122,13 @@ def with_pairs(
         if held.table.n_rows < _MIN_ROWS or _MAX_LOSS_REDUCTION * best_loss < needed_gain:
             return [], 0.0, held
         candidates = _Candidates(held, np.sort(_largest(held.importances, MAX_SCREENED // 2)))
-        max_pairs = wanted if held.whole.scores.shape[1] < 3 else -(-wanted // 2)
-        chosen = [candidates.best(fit, max_pairs) for fit in (held.whole, *held.folds)]
+        divisor = 1 if held.whole.scores.shape[1] < 3 else 2
+        most = min(wanted, max(_MAX_SURFACE_CELLS // held.table.n_rows, _MAX_WITH_PRODUCTS))
+        ranked = [candidates.best(fit, -(-most // divisor)) for fit in (held.whole, *held.folds)]
+        chosen = [dict(islice(keys.items(), _MAX_WITH_PRODUCTS // divisor)) for keys in ranked]
     else:
         candidates = _Candidates(held, np.arange(len(held.directions)))
-        chosen = [candidates.named(wanted)] * (1 + len(held.folds))
+        ranked = chosen = [candidates.named(wanted)] * (1 + len(held.folds))
     if not all(chosen):
         return [], 0.0, held
     keys = sorted({key for priors in chosen for key in priors})
@@ -132,13 +143,56 @@ def with_pairs(
     if not scales.any():
         return [], 0.0, held
     theta = problem.solver(held.whole, scales).solve(alpha).theta
-    if held.training.targets is not None:  # the predictions keep the target's mean
-        theta[0] -= np.average(problem.design.times(theta), 0, held.whole.weights)
     folds = [
         problem.added(fit, fold_theta) for fit, fold_theta in zip(held.folds, thetas, strict=True)
     ]
-    held = replace(held, whole=problem.added(held.whole, theta), folds=folds)
-    return _merged(problem.design.space, theta[1:]), theta[0], held
+    paired = replace(held, whole=problem.added(held.whole, theta), folds=folds)
+    effects = [
+        block.with_codebook(block.codebook @ theta[1:][part])
+        for block, part in space
+        if theta[1:][part].any()
+    ]
+    surfaces, paired = _with_surfaces(paired, candidates, ranked)
+    shift = theta[0]
+    if held.training.targets is not None:  # the predictions keep the target's mean
+        excess = np.average(paired.whole.scores - held.whole.scores, 0, held.whole.weights)
+        shift = shift - excess
+        paired = replace(paired, whole=replace(paired.whole, scores=paired.whole.scores - excess))
+    return _merged([*effects, *surfaces]), shift, paired
+
+
+def _with_surfaces(
+    held: HeldOut, candidates: "_Candidates", ranked: list[dict[Key, float]]
+) -> tuple[list[PairBlock], HeldOut]:
+    """Finer surfaces over each fit's `ranked` pairs, and `held` with them added to its scores."""
+    by_fit = [{key[:2] for key in keys} for keys in ranked]
+    ends = sorted(set().union(*by_fit))
+    sides = [(candidates.sides[first], candidates.sides[second]) for first, second in ends]
+    blocks = [flat_pair(*pair) for pair in sides]
+    starts = np.cumsum([0, *(len(block.codebook) for block in blocks)], dtype=np.uint32)
+    places, shares = zip(*(block.values(held.table) for block in blocks), strict=True)
+    fits = [held.whole, *held.folds]
+    boosted = boost_surfaces(
+        held.loss,
+        np.stack([fit.scores for fit in fits], axis=1),
+        np.column_stack([fit.weights for fit in fits]),
+        np.column_stack([fit.test_weights for fit in held.folds]),
+        (np.hstack(list(map(np.add, places, starts))), np.hstack(shares)),
+        [(first.waves, second.waves) for first, second in sides],
+        np.array([[candidates.priors[end] * (end in keys) for keys in by_fit] for end in ends]),
+    )
+    if boosted.gain < _MIN_SURFACE_GAIN:
+        return [], held
+    blocks = list(map(PairBlock.with_codebook, blocks, np.split(boosted.grids, starts[1:-1])))
+    effects = [cells_of(block, held.table) for block in blocks]
+    variances = np.array([held.whole.weights @ (effect**2).sum(1) for effect in effects])
+    kept = np.flatnonzero(variances > _MIN_SURFACE_SHARE * variances.sum())
+    whole = replace(held.whole, scores=held.whole.scores + sum(effects[index] for index in kept))
+    folds = [
+        replace(fit, scores=boosted.scores[:, index].copy())
+        for index, fit in enumerate(held.folds, 1)
+    ]
+    return [blocks[index] for index in kept], replace(held, whole=whole, folds=folds)
 
 
 def _largest(values: FloatVector, n: int) -> IntVector:
@@ -157,9 +211,7 @@ class _Candidates:
         self._sample = held.table.take(self._rows)
         distributions = held.training.rows.distributions
         blocks = (held.directions[index] for index in columns)
-        self._sides = [
-            Side.of(block, distributions[block.column], self._sample) for block in blocks
-        ]
+        self.sides = [Side.of(block, distributions[block.column], self._sample) for block in blocks]
         curvature = held.loss.curvature(slopes)[self._rows]
         weights = self._sample.row_weights() * (curvature + 0.1 * curvature.mean() + 1e-12)
         self._weights = weights / weights.sum()
@@ -167,12 +219,12 @@ class _Candidates:
         sizes = held.importances[columns]
         sizes = (sizes / (sizes.max() or 1) + _IMPORTANCE_FLOOR) ** _HEREDITY
         # Columns with large main effects are the likeliest to interact.
-        self._priors = np.outer(sizes, sizes) / sizes.max() ** 2
+        self.priors = np.outer(sizes, sizes) / sizes.max() ** 2
 
     def block(self, key: Key) -> PairBlock:
         if key not in self._blocks:
-            first = self._sides[key[0]]
-            second = self._sides[key[1]]
+            first = self.sides[key[0]]
+            second = self.sides[key[1]]
             sign = key[2]
             self._blocks[key] = (
                 contrast(first, second, sign, self._sample, self._weights)
@@ -183,19 +235,19 @@ class _Candidates:
 
     def named(self, pairs: list[tuple[str, str]]) -> dict[Key, float]:
         """The product and any contrast of each pair that the user named, with a prior of 1."""
-        places = {side.block.column: index for index, side in enumerate(self._sides)}
+        places = {side.block.column: index for index, side in enumerate(self.sides)}
         ends = [sorted(places[name] for name in pair) for pair in pairs if set(pair) <= set(places)]
         keys = [(first, second, 0) for first, second in ends]
         return dict.fromkeys([*keys, *(k for k in self._contrasts if list(k[:2]) in ends)], 1.0)
 
     def best(self, fit: FittedScores, max_pairs: int) -> dict[Key, float]:
-        """The top pairs on the fit's training rows, each with the scale of its prior."""
+        """The top pairs on the fit's training rows, best first, each with the scale of its prior."""
         errors = self._held.slopes(fit)[self._rows]
         weights = fit.weights[self._rows]
         scores = self._screen.scores(errors, weights)
         # A score this far above chance gets the full prior, even without main effects.
         significant = 4 * np.log(len(scores)) + 4
-        priors = np.maximum(self._priors, np.minimum(scores / significant, 1) ** 2)
+        priors = np.maximum(self.priors, np.minimum(scores / significant, 1) ** 2)
         top = zip(
             *np.unravel_index(_largest(scores * priors**2, max_pairs), scores.shape), strict=True
         )
@@ -203,7 +255,7 @@ class _Candidates:
         weighted_errors, variances = weighted_errors_and_variances(errors, weights)
         for key, cells in self._contrasts.items():
             score = ((cells.T @ weighted_errors) ** 2).sum() / (variances @ (cells**2).sum(1) + 0.1)
-            scored[key] = score, max(self._priors[key[:2]], min(score / significant, 1) ** 2)
+            scored[key] = score, max(self.priors[key[:2]], min(score / significant, 1) ** 2)
         ranks = {key: -score * prior**2 for key, (score, prior) in scored.items()}
         scales = {}
         for key in sorted(ranks, key=ranks.__getitem__)[:max_pairs]:
@@ -214,20 +266,20 @@ class _Candidates:
 
     @cached_property
     def _screen(self) -> Screen:
-        return Screen.of(self._sides)
+        return Screen.of(self.sides)
 
     @cached_property
     def _contrasts(self) -> dict[Key, FloatMatrix]:
         """The contrasts of the most correlated numbers, evaluated on the sample."""
-        numbers = [i for i, s in enumerate(self._sides) if s.block.has_knots and s.block.width > 3]
+        numbers = [i for i, s in enumerate(self.sides) if s.block.has_knots and s.block.width > 3]
         if len(numbers) < 2:
             return {}
-        scores = np.hstack([cells_of(self._sides[i].scores(), self._sample) for i in numbers])
+        scores = np.hstack([cells_of(self.sides[i].scores(), self._sample) for i in numbers])
         scores = (scores - self._weights @ scores) * np.sqrt(self._weights)[:, None]
         scores /= np.maximum(np.linalg.norm(scores, axis=0), 1e-12)
         correlations = np.triu(scores.T @ scores, 1).round(7)
         sizes = np.abs(correlations) * (np.abs(correlations) < _DUPLICATE_CORRELATION)
-        sizes *= (sizes >= _MIN_CORRELATION) * self._priors[np.ix_(numbers, numbers)]
+        sizes *= (sizes >= _MIN_CORRELATION) * self.priors[np.ix_(numbers, numbers)]
         top = zip(*np.unravel_index(_largest(sizes, _MAX_CONTRASTS), sizes.shape), strict=True)
         keys = [
             (numbers[i], numbers[j], int(np.sign(correlations[i, j])))
@@ -317,13 +369,12 @@ class _Problem:
         return replace(fit, scores=fit.scores + self.design.times(theta))
 
 
-def _merged(space: Space, weights: FloatMatrix) -> list[PairBlock]:
-    """One table for each pair, from its product and its contrast."""
+def _merged(effects: Sequence[Block]) -> list[PairBlock]:
+    """One table for each pair, from its product, its contrast and its surface."""
     by_columns: dict[tuple[str, ...], PairBlock] = {}
-    for block, part in space:
-        if weights[part].any():
-            assert isinstance(block, PairBlock)
-            other = by_columns.get(block.inputs)
-            effects = block.codebook @ weights[part] + (0 if other is None else other.codebook)
-            by_columns[block.inputs] = block.with_codebook(effects, [""] * weights.shape[1])
+    for block in effects:
+        assert isinstance(block, PairBlock)
+        other = by_columns.get(block.inputs)
+        total = block.codebook + (0 if other is None else other.codebook)
+        by_columns[block.inputs] = block.with_codebook(total, [""] * block.width)
     return list(by_columns.values())

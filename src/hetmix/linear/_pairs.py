@@ -1,16 +1,18 @@
 """The interaction of two columns, as one block whose codebook is a table over both."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, ClassVar
 
 import numpy as np
 
-from hetmix._space import Block, NumberBlock, cells_of, inner_knots
+from hetmix._space import Block, NumberBlock, cells_of, inner_knots, padded
 from hetmix._stream import Distribution
 from hetmix._table import Table
 from hetmix._utils import MISSING, UNSEEN, BoolArray, FloatMatrix, FloatVector, IntMatrix
 from hetmix.linear._curves import node_shares, node_values, normal_scores
 from hetmix.linear._solver.design_kernels import gather
+from hetmix.linear._solver.surfaces import Waves
 
 # An ordered column enters a pair by this many principal components, its "directions".
 _N_DIRECTIONS = 4
@@ -24,6 +26,8 @@ _MAX_NORM = 3.0
 _MAX_PRODUCTS = 16
 # The number of bins in the curve over the difference of two numbers.
 _CONTRAST_BINS = 12
+# A column enters a surface by at most this many cosines, or levels.
+_MAX_WAVES = 32
 
 
 @dataclass(frozen=True)
@@ -129,6 +133,31 @@ class Side:
         scores = normal_scores(node_values(self.block), self.distribution)
         return self.block.with_codebook(np.append(scores, [0.0, 0.0])[:, None], [""])
 
+    @cached_property
+    def waves(self) -> Waves:
+        """Cosines over an ordered column's ranks, or its commonest levels' indicators.
+
+        A missing value has an indicator too. All indicators count as the lowest frequency.
+        """
+        shares = node_shares(self.block, self.distribution)
+        n_values = len(shares) - 2
+        indicated = np.flatnonzero(shares[:-1] >= np.sort(shares)[-_MAX_WAVES:][0])
+        frequencies = np.zeros(0)
+        cosines = np.zeros((len(shares), 0))
+        if not self.block.is_nominal:
+            indicated = indicated[:0]
+            known = shares[:n_values] / (shares[:n_values].sum() or 1)
+            # Halfway between the ranks of the rows and those of the knots, so tails get room.
+            ranks = (np.cumsum(known) - known / 2 + (np.arange(n_values) + 0.5) / n_values) / 2
+            frequencies = np.arange(1.0, min(n_values, _MAX_WAVES + 1))
+            cosines = np.cos(np.pi * np.outer(ranks, frequencies))
+            cosines = padded(cosines - known @ cosines)
+        indicated = np.append(indicated, len(shares) - 1)
+        indicated = indicated[shares[indicated] > 0]
+        indicators = (np.arange(len(shares))[:, None] == indicated) - shares[indicated]
+        values = np.hstack([cosines, indicators]) * self.is_seen[:, None]
+        return Waves(values, np.append(frequencies, np.ones(len(indicated))), shares @ values**2)
+
 
 def product(first: Side, second: Side, weights: FloatVector) -> PairBlock:
     """The products of two columns' directions, less what either column explains alone."""
@@ -161,6 +190,11 @@ def contrast(
     spread = np.sqrt(weights @ ((cells - weights @ cells) ** 2).sum(1)) or 1.0
     block = block.with_codebook(block.codebook / spread)
     return _purified(block, cells / spread, first, second, weights)
+
+
+def flat_pair(first: Side, second: Side) -> PairBlock:
+    """The pair with no effect, whose `values` place rows on its grid."""
+    return _pair(first, second, np.zeros((len(first.is_seen), len(second.is_seen), 1)))
 
 
 def _pair(first: Side, second: Side, grid: Any) -> PairBlock:
