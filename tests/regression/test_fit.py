@@ -150,7 +150,7 @@ def test_a_level_without_events_is_named_or_leaves_the_rest_as_they_were(family)
     X, y = planted(family)
     is_empty = (~y["event"] if family == "cox" else y == 0) & (np.arange(len(y)) < 100)
     wider = np.column_stack([X, is_empty])
-    with pytest.raises(SeparationError, match='Separation: "d" predicts'):
+    with pytest.raises(SeparationError, match='follows exactly from "d", so'):
         fit_regression(family, wider, y, names=list("abcd"))
     lenient = fit_regression(family, wider, y, strict=False)
     rest = fit_regression(family, X[~is_empty], y[~is_empty])

@@ -1,5 +1,7 @@
 """`regression_table` and `hetmix regress`, against statsmodels, lifelines and R's `survival`."""
 
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -192,7 +194,7 @@ def test_a_level_of_four_people_is_fitted_but_not_shown(table):
     ("change", "target", "schema", "message"),
     [
         ("ill = ill * (area != 'A')", "ill", {}, 'no row in which "area" is "A" has the event'),
-        ("ill = (age > 50) * 1", "ill", {}, 'Separation: .*"age"'),
+        ("ill = (age > 50) * 1", "ill", {}, 'follows exactly from "age", so'),
         ("share = 12 * age + 1", "score", {}, '"share" is collinear with "age"'),
         ("claims = claims - 1", "claims", {"task": "count"}, "negative"),
         ("years = years * (age > 21)", "claims", {"exposure": "years"}, "exposure"),
@@ -203,6 +205,15 @@ def test_a_level_of_four_people_is_fitted_but_not_shown(table):
 def test_a_model_without_an_answer_says_why(table, change, target, schema, message):
     with pytest.raises(HetmixError, match=message):
         regression_table(table.eval(change), target, schema, columns=["area", "age", "share"])
+
+
+def test_repeated_rows_of_a_patient_are_found_and_said():
+    seizures = public("MASS", "epil")
+    with pytest.warns(HetmixWarning, match='The group is "subject"'):
+        lines = regression_table(seizures, "y", {"task": "count"}, columns=["trt"])
+    by_patient = {"cov_type": "cluster", "cov_kwds": {"groups": seizures["subject"]}}
+    oracle = smf.poisson("y ~ trt", seizures).fit(disp=False, use_t=True, **by_patient)
+    assert_allclose(lines[FIGURES], figures_of(oracle), rtol=0.01)
 
 
 def test_rows_are_not_paired_across_orders(table):
@@ -219,7 +230,6 @@ def test_the_command_prints_and_writes_one_table(table, hetmix_command):
     expected = regression_table("t.csv", "ill", columns=["area", "<age>"], reference={"area": "B"})
     assert_allclose(written[FIGURES], expected[FIGURES], rtol=1e-5)
     cell = "{:.2f} ({:.2f} to {:.2f})".format(*written[FIGURES].iloc[0])
-    with open("out.html", encoding="utf-8") as page:
-        html = page.read()
+    html = Path("out.html").read_text("utf-8")
     assert cell in printed and cell in html and "<age>" not in html
     assert cell in pd.read_excel("out.xlsx", header=None).to_numpy()

@@ -30,8 +30,16 @@ from hetmix._schema import (
     roles_of,
     scales_of,
     with_roles,
+    with_scales,
 )
-from hetmix._table import Study, event_and_time, fit_rows, observed_outcome, with_people
+from hetmix._table import (
+    Study,
+    event_and_time,
+    fit_rows,
+    in_one_order,
+    observed_outcome,
+    with_people,
+)
 from hetmix._utils import (
     HetmixError,
     IntVector,
@@ -57,6 +65,7 @@ _STACKS = {
 }
 
 
+@in_one_order
 def regression_table(
     X: Any,
     y: Any = None,
@@ -126,17 +135,10 @@ def regression_table(
     outputs = None if out is None else Outputs([Path(out)], inputs, force)
     target = y
     if not isinstance(y, str | None):
-        _check_order(X, y)
         frame, given = _with_outcome(frame, y, given)
         target = None
     columns = [columns] if isinstance(columns, str) else columns
     return regressed(frame, given, target, columns, reference or {}, robust, outputs).lines
-
-
-def _check_order(X: Any, y: Any) -> None:
-    if isinstance(X, pd.DataFrame) and isinstance(y, pd.Series | pd.DataFrame):
-        if not X.index.equals(y.index) and set(X.index) == set(y.index):
-            raise HetmixError("X and y have the same index in another order. Pass y.loc[X.index].")
 
 
 def _with_outcome(frame: Frame, y: Any, given: Schema) -> tuple[Frame, Schema]:
@@ -222,9 +224,12 @@ def _inferred(
     """The complete schema, in which no guess leaves out a column that the user names."""
     if columns is not None:
         with silenced():
-            unused = left_out(infer_with_doubts(frame, given, target)[0])
-        guessed = [name for name in columns if name in unused and name not in roles_of(given)]
-        given = with_roles(given, {"keep": list(dict.fromkeys(guessed))})
+            guess = infer_with_doubts(frame, given, target)[0]
+        unused = left_out(guess).keys() - roles_of(given).keys()
+        guessed = [name for name in dict.fromkeys(columns) if name in unused]
+        given = with_roles(given, {"keep": guessed})
+        if guess.group in guessed:  # each of its labels then gets a coefficient
+            given = with_scales(given, {str(guess.group): "nominal"})
     schema, doubtful = infer_with_doubts(frame, given, target)
     if schema.target is None:
         raise HetmixError("Name the outcome with --target (in Python: y), or in the schema.")
@@ -237,15 +242,14 @@ def _inferred(
             )
     used = {schema.target, *(columns or scales_of(schema).keys() - held_out(schema))}
     ask_about_codes({name: codes for name, codes in doubtful.items() if name in used})
-    if columns is None:
-        stack = {*_STACKS, *_STACKS.values()}
-        reasons = {name: why for name, why in schema.reasons.items() if name not in stack}
-        note_left_out(replace(schema, reasons=reasons))
+    guesses = set(schema.reasons if columns is None else [schema.group]) - roles_of(given).keys()
+    reasons = {name: reason for name, reason in schema.reasons.items() if name in guesses}
+    note_left_out(replace(schema, reasons=reasons))
     return _with_task(frame, schema, given)
 
 
 def _with_task(frame: Frame, schema: Schema, given: Schema) -> Schema:
-    """Several classes need an order, or to be a count. A number stays one unless a task is given."""
+    """Several classes need an order, or to be a count. A number stays one, unless told."""
     name = str(schema.target)
     if schema.task == "multiclass" and given.task is None:
         has_order = frame[name].kind != "number" or name in given.ordinal
@@ -254,7 +258,7 @@ def _with_task(frame: Frame, schema: Schema, given: Schema) -> Schema:
         schema = with_chosen_task(frame, schema, given)
     if schema.task == "multiclass":
         raise HetmixError(
-            f"The target {quote(name)} has several classes, {listing(frame[name].labels().values)}, "
+            f"The target {quote(name)} has the classes {listing(frame[name].labels().values)}, "
             "and no one ratio describes them unless they have an order. Give it with --ordinal "
             f'"{name}=low,mid,high"; or for numbers pass --task ordinal, count or regression (in a '
             "schema: ordinal, task); or make a column of one class against the rest."
@@ -283,7 +287,9 @@ def _complete_studies(
     is_complete = ~np.any(list(gaps.values()), axis=0)
     n_incomplete = int((~is_complete[copies[0]]).sum())
     sizes = {name: int(rows[copies[0]].sum()) for name, rows in gaps.items()}
-    with_gaps = listing(sorted(filter(sizes.get, sizes), key=lambda name: -sizes[name]))
+    with_gaps = listing(
+        name for name in sorted(sizes, key=lambda name: -sizes[name]) if sizes[name]
+    )
     if n_incomplete == len(copies[0]):
         raise HetmixError(f"Every row lacks one of {with_gaps}. Name fewer columns, or impute.")
     if n_incomplete:
@@ -292,7 +298,7 @@ def _complete_studies(
             f"{with_gaps}. To keep them, first run `hetmix impute --imputations 20`."
         )
 
-    studies = []
+    studies: list[Study] = []
     for rows in copies:
         rows = rows[(is_complete & (whole.row_weights() > 0))[rows]]
         table = whole.take(rows)

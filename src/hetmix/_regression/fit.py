@@ -50,9 +50,9 @@ class SeparationError(HetmixError):
 
     def __init__(self, columns: list[int], names: Sequence[str]) -> None:
         super().__init__(
-            f"Separation: {listing(dict.fromkeys(names[index] for index in columns))} predicts the "
-            "outcome of some rows perfectly, as a level without events does, so the ratio would be "
-            "0 or infinite. Merge that level with another, or leave out its rows or the column."
+            "Separation: the outcome of some rows follows exactly from "
+            f"{listing(names[index] for index in columns)}, so a ratio would be 0 or infinite. "
+            "Leave out a column, or merge rare levels."
         )
         self.columns = columns
 
@@ -87,7 +87,7 @@ def fit_regression(
         weights = np.ones(n_rows)
     weights = weights[rows] if are_frequencies else weights[rows] / weights[rows].mean()
     offset = np.zeros(len(rows)) if offset is None else offset[rows]
-    units = np.arange(len(rows)) if units is None else np.unique(units[rows], None, True)[1]
+    units = np.arange(len(rows)) if units is None else _ranks(units[rows])
 
     standardised, centres, scales = _standardised(X[rows])
     likelihood = _likelihood(family, standardised, y[rows], weights, offset)
@@ -103,6 +103,11 @@ def fit_regression(
     return Regression(
         likelihood, parameters, information, unscale, units, are_frequencies, is_kept, is_infinite
     )
+
+
+def _ranks(values: Any) -> IntVector:
+    """Each value's position among the distinct ones."""
+    return np.asarray(np.unique(values, return_inverse=True)[1])
 
 
 def _can_be_copied(weights: FloatVector) -> bool:
@@ -131,7 +136,7 @@ def _likelihood(
     if family in ("poisson", "gamma") and not y.any():
         raise HetmixError("The outcome is 0 in every row, so there is nothing to estimate.")
     if family == "ordinal":
-        return ProportionalOdds(family, X, np.unique(y, None, True)[1], weights, offset)
+        return ProportionalOdds(family, X, _ranks(y), weights, offset)
     return GeneralisedLinear(family, X, np.asarray(y, float), weights, offset)
 
 

@@ -58,15 +58,13 @@ def terms_of(
             terms.append(Term(column))
             continue
         codes = np.unique(table[column.name]).tolist()
-        if not 2 <= len(codes) <= _MAX_LEVELS:
+        name = quote(column.name)
+        if len(codes) < 2:
+            raise HetmixError(f"{name} has one level in the rows that are analysed. Leave it out.")
+        if len(codes) > _MAX_LEVELS:
             raise HetmixError(
-                f"Among the rows that are analysed, {quote(column.name)} has "
-                + (
-                    "one level only. Leave it out."
-                    if len(codes) < 2
-                    else f"{len(codes):,} levels. "
-                )
-                + "If it says which rows belong together, give it as the group." * (len(codes) > 2)
+                f"{name} has {len(codes):,} levels, and a table takes {_MAX_LEVELS}. If it says "
+                "which rows belong together, give it as the group."
             )
         reference = _reference(column, codes, n_people[column.name], references.get(column.name))
         terms += [Term(column, code, reference) for code in codes if code != reference]
@@ -83,8 +81,8 @@ def _reference(column: Column, codes: list[int], n_people: IntVector, given: Lev
         position = int(match_levels([given], levels)[0])
         if position == UNSEEN:
             raise HetmixError(
-                f"The reference {quote(given)} is no level of {quote(column.name)} in the rows that "
-                f"are analysed. Choose from {listing(levels, 12)}."
+                f"The reference {quote(given)} is no level of {quote(column.name)} in the rows "
+                f"that are analysed. Choose from {listing(levels, 12)}."
             )
         return codes[position]
     common = [code for code in codes if n_people[code] >= MIN_PEOPLE] or codes

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from hetmix._parse import Frame, Labels, RawColumn, is_missing_word, match_levels, name_heuristics
-from hetmix._schema.queries import format_of, missing_of, roles_of, with_scales
+from hetmix._schema.queries import format_of, missing_of, roles_of, scales_of, with_scales
 from hetmix._utils import (
     MISSING,
     UNSEEN,
@@ -157,7 +157,7 @@ def _meaning(value: Level) -> int | None:
 def read_entries(
     raw: RawColumn, times: FloatVector, is_event: BoolArray, schema: Schema
 ) -> FloatVector:
-    """When each row's follow-up starts, which must be before its event and no later than its end."""
+    """When each row's follow-up starts, which is before its event and no later than its end."""
     entries = read_times(raw, schema)
     for row in np.flatnonzero((entries > times) | ((entries == times) & is_event)):
         raise raw.error(
@@ -248,8 +248,8 @@ def _check_censored(frame: Frame, schema: Schema, target: str, event: str) -> No
                     f"followed from 0, --keep {quote(raw.name)} (in a schema: entry, keep)."
                 )
     if schema.competing is not None:
-        name = str(schema.competing)
-        read_competing(frame[event], frame[name] if name in frame else None, events == 1, schema)
+        column = frame[str(schema.competing)] if schema.competing in frame else None
+        read_competing(frame[event], column, events == 1, schema)
     else:
         for raw in others:
             if _is_competing(raw, event, events[:n_rows], schema):
@@ -361,7 +361,7 @@ def follow_up_times(frame: Frame, schema: Schema) -> list[str]:
 def _other_endpoint_times(frame: Frame, schema: Schema, target: str) -> list[str]:
     """The columns that equal a censored time in most rows, as the time of another event does."""
     times = frame[target].numbers(missing_of(schema, target))
-    names = [name for name in frame.names if name != target and _has_times(frame[name])]
+    names = [name for name in scales_of(schema) if name != target and _has_times(frame[name])]
     return [
         name
         for name in names

@@ -12,6 +12,7 @@ from hetmix._table import (
     are_spells,
     has_competing,
     has_entry,
+    in_one_order,
     read_outcome,
     until_first_event,
 )
@@ -23,10 +24,12 @@ from hetmix._utils import (
     Level,
     check_real,
     count,
+    quote,
     warn,
 )
 
 
+@in_one_order
 def kaplan_meier(
     y: Any,
     by: Any = None,
@@ -80,6 +83,7 @@ def kaplan_meier(
     return _curves_by(values, by, significance)
 
 
+@in_one_order
 def cumulative_incidence(
     y: Any,
     by: Any = None,
@@ -150,7 +154,9 @@ def as_incidence(lines: pd.DataFrame) -> pd.DataFrame:
 def _curves_by(values: Any, by: Any, significance: float) -> pd.DataFrame:
     check_real("significance", significance, 0, 0.5, above=True)
     if by is None:
-        return curve(values, significance)
+        line = curve(values, significance)
+        _warn_if_cut_short(line, "the curve")
+        return line
     codes, labels = read_labels("by", by, len(values))
     return curves(values, codes, labels, significance)
 
@@ -199,6 +205,7 @@ def curves(
             )
             if weights is not None or not are_independent(values[rows], units[rows]):
                 frame[["low", "high"]] = np.nan
+            _warn_if_cut_short(frame, f"the curve {quote(label)}")
             frame.insert(0, "group", label)
             frames.append(frame)
     return pd.concat(frames, ignore_index=True)
@@ -261,13 +268,19 @@ def curve(
     frame = pd.DataFrame({**counts, "survival": survival, "low": low, "high": high})
     if has_competing(values):
         frame = frame.assign(competing=competing, competing_incidence=other_incidence)
-    if (free_of_both[times < entries.max(initial=0)] == 0).any():
-        warn(
-            f"By {times[free_of_both.argmin()]:g}, all who had entered had had an event, so the "
-            "curve ignores those who entered later. Start it later: keep the rows that end after "
-            "some time, and raise their entry to that time."
-        )
     return frame
+
+
+def _warn_if_cut_short(line: pd.DataFrame, name: str) -> None:
+    """With late entry, an early risk set of one or two rows can take a curve to its end."""
+    n_ended = line.filter(["events", "competing"]).sum(axis=1)
+    emptied = line["time"][(n_ended == line["at_risk"]) & (n_ended > 0)].min()
+    if emptied < line["time"].iloc[-1]:
+        warn(
+            f"In {name}, all who had entered by {emptied:g} had had an event, so it ignores those "
+            "who entered later. Start it later: keep the rows that end after some time, and raise "
+            "their entry to that time."
+        )
 
 
 def _variance(

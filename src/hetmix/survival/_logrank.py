@@ -6,7 +6,7 @@ import numpy as np
 from scipy import special
 
 from hetmix._schema import Schema
-from hetmix._table import RiskSets, are_independent
+from hetmix._table import RiskSets, are_independent, in_one_order
 from hetmix._utils import FloatMatrix, HetmixError, IntVector, Level, listing
 from hetmix.survival._curves import read_follow_up, read_labels
 
@@ -21,6 +21,7 @@ class LogRank(NamedTuple):
     p_value: float
 
 
+@in_one_order
 def logrank(
     y: Any,
     by: Any,
@@ -77,7 +78,7 @@ def logrank(
 
 
 def logrank_of(values: Any, codes: IntVector, units: IntVector) -> LogRank:
-    """The log-rank test on parsed arrays, with a robust variance for clusters or recurrent events."""
+    """The log-rank test on parsed arrays. Its variance is robust to clusters and recurrences."""
     sets = RiskSets.of(values)
     ones = np.ones(len(values))
     members = [(codes == code) * 1.0 for code in np.unique(codes)]

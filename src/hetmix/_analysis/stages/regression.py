@@ -151,13 +151,13 @@ def _people_by_level(study: Study, schema: Schema, name: str, n_levels: int) -> 
 
 
 def _has_enough_people(term: Term, n_people: Mapping[str, IntVector]) -> bool:
-    if term.code is None:
+    if term.code is None or term.reference is None:
         return True
     return bool(n_people[term.column.name][[term.code, term.reference]].min() >= MIN_PEOPLE)
 
 
 def _needs_robust(study: Study, schema: Schema) -> bool:
-    """Counts are seldom Poisson's, nor amounts gamma. Groups and sampling weights void any model."""
+    """Counts are seldom Poisson, or amounts gamma. Groups and sampling weights void any model."""
     is_sampled = study.table.weights is not None and schema.weight_kind != "frequency"
     if study.outcome.is_nonnegative or is_sampled:
         return True
@@ -181,7 +181,8 @@ def _fitted(study: Study, schema: Schema, family: Family, terms: list[Term]) -> 
             f"{count(len(terms), 'coefficient')}. Name fewer columns."
         )
     exposure = study.outcome.exposure
-    try:
+
+    def fit(terms: list[Term]) -> Regression:
         return fit_regression(
             family,
             np.column_stack([term.values(study.table) for term in terms]),
@@ -192,9 +193,18 @@ def _fitted(study: Study, schema: Schema, family: Family, terms: list[Term]) -> 
             are_frequencies=schema.weight_kind == "frequency",
             units=study.table.groups,
         )
+
+    try:
+        return fit(terms)
     except SeparationError as error:
-        _check_levels(study, family, [terms[index] for index in error.columns])
-        raise
+        suspects = [terms[index] for index in error.columns]
+        separation = error
+    # One column that separates alone takes every other coefficient with it, so blame that one.
+    _check_levels(study, family, suspects)
+    for term in suspects:
+        if term.code is None:
+            fit([term])
+    raise separation
 
 
 def _check_levels(study: Study, family: Family, terms: list[Term]) -> None:
@@ -218,13 +228,13 @@ def _check_levels(study: Study, family: Family, terms: list[Term]) -> None:
                         f"{quote(column.levels[code])} {predicate}, so its ratio to another level "
                         "would be 0 or infinite. Merge that level with another, or leave out its "
                         "rows or the column."
-                    ) from None
+                    )
 
 
 def _pooled(models: list[Regression], variance: Variance) -> pd.DataFrame:
-    """Each coefficient with its interval and p-value, by Rubin's rules if there are several fits."""
+    """Each coefficient with its interval and p-value, by Rubin's rules for several fits."""
     estimates = np.array([model.coefficients for model in models])
-    errors, df = np.moveaxis([model.errors(variance) for model in models], 1, 0)
+    errors, df = np.stack([model.errors(variance) for model in models], axis=1)
     estimate = estimates.mean(0)
     error = errors.mean(0)
     freedom = df.min(0)

@@ -35,9 +35,9 @@ _METHOD = (
     "where rows are independent. They take those who were censored to be like those who stayed."
 )
 _COMPETING_METHOD = (
-    "The cumulative incidence is Aalen and Johansen's, with the delta method's 95% intervals on the "
-    "log-log scale where rows are independent. It takes those who were censored to be like those "
-    "who stayed. The log-rank test and any model's effects are of the cause-specific hazard."
+    "The cumulative incidence is Aalen and Johansen's, with the delta method's 95% intervals on "
+    "the log-log scale where rows are independent. It takes those who were censored to be like "
+    "those who stayed. The log-rank test and any model's effects are of the cause-specific hazard."
 )
 _ENTRY_METHOD = "Each row is at risk from its entry to its end, and at no other time."
 
@@ -78,10 +78,11 @@ def _finding(result: SurvivalSummary) -> str:
         (end,) = result.overall.incidences(result.schema.horizon)
         is_few = end["at_risk"] < MIN_PEOPLE
         caveat = ", though few were followed that long" * int(is_few)
+        incidence = _format_incidence(end, "95% interval: ")
         return (
             f"{counts}, and {end['competing']:,} had the competing one first "
             f"({_competing_name(result.schema)}). By {format_time(end['time'])}, the event's "
-            f"cumulative incidence is {_format_incidence(end, '95% interval: ')}{caveat}.{recurrence}"
+            f"cumulative incidence is {incidence}{caveat}.{recurrence}"
         )
     middle = f"The median time to {first} is {format_median(line, '95% interval: ')}."
     if np.isinf(line["median"]):
