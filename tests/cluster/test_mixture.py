@@ -13,8 +13,8 @@ from benchmarks import _planted_clusters as made
 from benchmarks.mixture_speed import peer
 from hetmix import HetmixError
 from hetmix.cluster import MixtureClustering
+from hetmix.cluster._mixture.joint_normal import JointNormal, incomplete_rows
 from hetmix.cluster._mixture.kernels import add_log_densities, add_sums
-from hetmix.cluster._mixture.shared import JointNormal
 
 
 def blanked(values, random, share=0.2):
@@ -50,13 +50,18 @@ def test_the_kernels_follow_their_formulas(seed, n_rows):
 
 
 @settings(max_examples=10)
-@given(st.integers(0, 999))
-def test_a_shared_covariance_integrates_missing_numbers_out(seed):
+@given(st.integers(0, 999), st.booleans())
+def test_a_covariance_integrates_missing_numbers_out(seed, is_shared):
     random = np.random.default_rng(seed)
     rows, means = blanked(random.normal(size=(12, 3)), random, 0.4), random.normal(size=(2, 3))
-    covariance, shares = np.cov(random.normal(size=(3, 9))), random.random((2, 12))
-    normal, sums, products = JointNormal.of(rows.T, means, covariance), np.zeros((2, 3)), 0
+    covariances = np.array([np.cov(random.normal(size=(3, 9))) for _ in means])
+    shares = random.random((2, 12))
+    incomplete = incomplete_rows(np.isnan(rows.T))
+    normal = JointNormal.of(rows.T, incomplete, means, covariances[0] if is_shared else covariances)
+    sums = np.zeros((2, 3))
+    products = np.zeros((2, 3, 3))
     for (c, i), share in np.ndenumerate(shares):
+        covariance = covariances[0 if is_shared else c]
         has = ~np.isnan(rows[i])
         observed = covariance[np.ix_(has, has)]
         log = multivariate_normal.logpdf(rows[i, has], means[c, has], observed) if has.any() else 0
@@ -64,7 +69,7 @@ def test_a_shared_covariance_integrates_missing_numbers_out(seed):
         slopes = covariance[:, has] @ np.linalg.inv(observed)
         filled = means[c] + slopes @ (rows[i] - means[c])[has]
         sums[c] += share * filled
-        products += share * (np.outer(filled, filled) + covariance - slopes @ covariance[has])
+        products[c] += share * (np.outer(filled, filled) + covariance - slopes @ covariance[has])
     for actual, expected in zip(normal.sums(shares), (sums, products), strict=True):
         assert_allclose(actual, expected, atol=1e-9)
 

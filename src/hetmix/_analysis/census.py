@@ -10,7 +10,7 @@ import pyarrow as pa
 from hetmix._io import OpenTable
 from hetmix._parse import Frame, Labels, as_frame
 from hetmix._schema import Schema, missing_of, read_column, scales_of
-from hetmix._table import for_workers
+from hetmix._table import for_workers, with_weights
 from hetmix._utils import MISSING, FloatVector, IntVector, sampled_positions
 from hetmix.cluster import EmbeddingClustering
 
@@ -25,11 +25,13 @@ _N_UNUSUAL = 5
 class Census:
     """Counts over all rows, and the rows that were sampled.
 
-    `sizes` and `confidences` are sums by cluster, and `n_missing` is by column. `unusual` holds the
-    typicality of the least typical rows, by position. `labels` are the sampled rows' clusters.
+    By cluster, `sizes` counts the rows, `weights` sums their weights, and `confidences` their
+    weighted confidences. `n_missing` is by column. `unusual` holds the typicality of the least
+    typical rows, by position. `labels` are the sampled rows' clusters.
     """
 
     sizes: IntVector
+    weights: FloatVector
     confidences: FloatVector
     n_missing: pd.Series
     unusual: pd.Series
@@ -44,14 +46,19 @@ class Census:
         results = model.results(frame)
         labels = results["cluster"].to_numpy()
         sizes = np.bincount(labels, minlength=model.n_clusters_)
-        confidences = np.bincount(labels, results["confidence"], model.n_clusters_)
+        row_weights = (
+            with_weights(frame, schema, None).weights if schema.weight in frame.names else None
+        )
+        row_weights = np.ones(frame.n_rows) if row_weights is None else row_weights
+        weights = np.bincount(labels, row_weights, model.n_clusters_)
+        confidences = np.bincount(labels, row_weights * results["confidence"], model.n_clusters_)
         scales = scales_of(schema)
         n_missing = {
             name: _n_missing(frame, schema, name, scales.get(name)) for name in frame.names
         }
         unusual = results["typicality"].nsmallest(_N_UNUSUAL)
         unusual.index += frame.offset
-        census = cls(sizes, confidences, pd.Series(n_missing), unusual, labels, ())
+        census = cls(sizes, weights, confidences, pd.Series(n_missing), unusual, labels, ())
         if positions is None:
             return census
         start, stop = np.searchsorted(positions, [frame.offset, frame.offset + frame.n_rows])
@@ -61,6 +68,7 @@ class Census:
     def merge(self, other: "Census") -> "Census":
         return Census(
             self.sizes + other.sizes,
+            self.weights + other.weights,
             self.confidences + other.confidences,
             self.n_missing + other.n_missing,
             pd.concat([self.unusual, other.unusual]).nsmallest(_N_UNUSUAL),

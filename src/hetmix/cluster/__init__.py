@@ -7,6 +7,8 @@ from hetmix.cluster._medoids.kmedoids import KMedoids
 from hetmix.cluster._prototypes.kprototypes import KPrototypes
 from hetmix.cluster._prototypes.ocil import OCIL
 from hetmix.cluster._prototypes.weighted import EntropyWeightedKMeans, WeightedKMeans
+from hetmix.cluster._second_division import SecondDivision as SecondDivision
+from hetmix.cluster._second_division import second_division as second_division
 
 __all__ = [
     "OCIL",

@@ -206,7 +206,8 @@ class Clusterer(ClusterMixin, TableTransformer):
         if tally is None:
             tally = described.tables.reduce(lambda table: Tally.of(table, label(table), k))
         naming = [name for name in features if name not in self._echoes.columns]
-        self._profile = Profile.of(tally, sample, labels, blocks, naming, self._echoes.cells)
+        profile = Profile.of(tally, sample, labels, blocks, naming, self._echoes.cells)
+        self._profile = replace(profile, column_labels=dict(self._layout.schema.column_labels))
 
     def _keep_rows(self: Any, X: Any, placed: Placed) -> None:
         """Set `labels_` and `confidence_`, for a clusterer that has `predict_proba`."""

@@ -19,7 +19,7 @@ from hetmix._utils import MISSING, FloatMatrix, FloatVector, IntVector
 # Redundancy is detected on at most this many rows, to bound the time.
 _SAMPLE_ROWS = 2000
 # Two values are redundant if their indicators have this correlation, which allows a few errors.
-_SAME_ROWS = 0.95
+SAME_ROWS = 0.95
 # Such a value must be present in at least this many rows, and absent from as many.
 _MIN_ROWS = 10
 # A column is redundant from this Goodman-Kruskal λ or, between numbers, Spearman correlation.
@@ -198,7 +198,7 @@ class _Cooccurrences:
         shares = counts[kept] / self.n_rows
         spreads = np.sqrt(shares * (1 - shares))
         covariance = self.together[np.ix_(kept, kept)] / self.n_rows - np.outer(shares, shares)
-        groups = connected_components(covariance >= _SAME_ROWS * np.outer(spreads, spreads))[1]
+        groups = connected_components(covariance >= SAME_ROWS * np.outer(spreads, spreads))[1]
         for group in np.flatnonzero(np.bincount(groups) > 1):
             yield [(self.names[index], self.values[index]) for index in kept[groups == group]]
 
@@ -235,4 +235,4 @@ class _Cooccurrences:
         """
         binary = slice(binary_start, binary_start + 2)
         shared = self.together[binary, start : start + size].max(1)
-        return bool((shared >= _SAME_ROWS * self.together.diagonal()[binary]).any())
+        return bool((shared >= SAME_ROWS * self.together.diagonal()[binary]).any())

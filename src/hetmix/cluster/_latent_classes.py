@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from hetmix._space import Space, features_of, plain_blocks
-from hetmix._table import Column, Table, TrainingData, sample_rows
+from hetmix._table import Column, Study, Table, TrainingData, sample_rows
 from hetmix._utils import (
     FloatMatrix,
     HetmixError,
@@ -248,6 +248,7 @@ class MixtureClustering(Clusterer):
 
     def _test(self, rows: TrainingData, sample: Table, seed: int) -> bool:
         """Whether the table has clusters. Warns if it has none."""
+        sample = Study(sample).with_copies_as_units().table
         examined = Examined.of(GraphSpectralEmbedding(), rows, sample, self._most_clusters, seed)
         message = examined.doubt(self.n_clusters_)
         if message is not None:

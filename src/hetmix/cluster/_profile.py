@@ -30,7 +30,7 @@ class Profile:
     `flags` maps a date or tag column to statements about it and each cluster's share of them.
     `wholes` maps a text or vector to a phrase and each cluster's difference. `features` are in
     table order, and only those in `naming` enter names. `echoes` are redundant levels, which are
-    never used as traits.
+    never used as traits. `column_labels` are the schema's, for the names.
 
     Two masks limit what a shared report discloses. `shown[name]` marks the levels or tags that may
     be named, followed by the missing value. `described[name]` marks the clusters that may be
@@ -46,6 +46,7 @@ class Profile:
     echoes: Mapping[str, tuple[float, ...]]
     shown: Mapping[str, BoolArray] = field(default_factory=dict)
     described: Mapping[str, BoolArray] = field(default_factory=dict)
+    column_labels: Mapping[str, str] = field(default_factory=dict)
 
     @classmethod
     def of(
@@ -112,7 +113,8 @@ class Profile:
         naming_lines = [
             [line for line in lines if line.column in self.naming] for lines in self.lines
         ]
-        return cluster_names(naming_lines, {column.name: column for column in self.columns})
+        columns = {column.name: column for column in self.columns}
+        return cluster_names(naming_lines, columns, self.column_labels)
 
     @cached_property
     def lines(self) -> list[list[Line]]:

@@ -7,6 +7,7 @@ from scipy.linalg import lapack
 from scipy.sparse.csgraph import connected_components
 
 from hetmix._space import add_transpose
+from hetmix._stream import Whole
 from hetmix._table import TrainingData
 from hetmix._utils import FloatMatrix, check_int, check_memory, check_real
 from hetmix.graph._base import GraphEstimator, check_significance, dense_graph
@@ -110,14 +111,16 @@ class MarkovGraph(GraphEstimator):
 
 
 def _effective_rows(nodes: Nodes, rows: TrainingData) -> FloatMatrix:
-    """The effective sample size of each pair of columns, given missing values and groups.
+    """The effective sample size of each pair of columns, given blanks, groups and copies.
 
     Values that are missing together vary together in size, which widens their covariance.
     """
     both = nodes.presence()
     n_rows = rows.count.effective * np.outer(*[both.diagonal()] * 2) / np.maximum(both, 1e-9)
     n_rows = np.minimum(n_rows, rows.count.effective)
-    sample = None if rows.layout.schema.group is None else graph_sample(rows, nodes)
+    has_copies = isinstance(rows.tables, Whole) and rows.tables.whole().groups is not None
+    has_groups = has_copies or rows.layout.schema.group is not None
+    sample = graph_sample(rows, nodes) if has_groups else None
     if sample is not None and sample.groups is not None:
         points = nodes.space.transform(sample) * ~nodes.is_indicator
         parts = [points[:, part] for part in nodes.space.slices]

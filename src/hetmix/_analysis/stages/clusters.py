@@ -1,6 +1,6 @@
 """The clusters, and how they compare with a target that they were not made from."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Any
 
 import numpy as np
@@ -15,7 +15,7 @@ from hetmix._stats import caps_for_tail
 from hetmix._stream import Distribution
 from hetmix._table import Column, Table
 from hetmix._utils import FloatVector, IntVector, sampled_positions
-from hetmix.cluster import EmbeddingClustering
+from hetmix.cluster import SCORED_ROWS, EmbeddingClustering, SecondDivision, second_division
 
 # Hennig (2007) calls a cluster with a lower mean Jaccard overlap untrustworthy.
 _UNSTABLE = 0.6
@@ -48,18 +48,33 @@ class Clusters:
     mapped: Frame | None
     target: Column | None
     by_cluster: TargetByCluster | SurvivalCurves | None
+    second: SecondDivision | None
+
+    @property
+    def shares(self) -> FloatVector:
+        """Each cluster's share of the row weights."""
+        return np.asarray(self.census.weights / self.census.weights.sum())
+
+    @property
+    def weighted_sizes(self) -> IntVector:
+        """Each cluster's summed frequencies or, for other weights, its share of the rows."""
+        are_frequencies = self.model.schema_.weight_kind == "frequency"
+        total = self.census.weights.sum() if are_frequencies else self.census.sizes.sum()
+        bounds = np.rint(np.cumsum(self.shares) * total).astype(int)
+        return np.diff(bounds, prepend=0)
 
     def summary(self) -> dict[str, Any]:
         model = self.model
         return {
             "n_components": model.embedding_.n_components_,
             "n_clusters": model.n_clusters_,
-            "cluster_sizes": self.census.sizes.tolist(),
+            "cluster_sizes": self.weighted_sizes.tolist(),
             "cluster_names": model.names_,
             "cluster_scores": {str(count): score for count, score in model.scores_.items()},
             "cluster_method": model.method_,
             "has_clusters": model.has_clusters_,
             "cluster_p_value": model.p_value_,
+            "second_division": None if self.second is None else asdict(self.second),
             "repeated": model.repeated_,
             "stability": model.stability_ if model.has_clusters_ else None,
             "cluster_stability": model.cluster_stability_.tolist() if model.has_clusters_ else None,
@@ -96,7 +111,17 @@ def run(job: Job) -> Clusters:
         compare = _classes_by_cluster if target.has_levels else _numbers_by_cluster
         by_cluster = compare(table, target, labels, model.n_clusters_)
     mapped = job.frame.take(sampled_positions(table.n_rows, _MAX_MAPPED, 0))
-    return Clusters(model, job.census, columns, mapped, target, by_cluster)
+    return Clusters(model, job.census, columns, mapped, target, by_cluster, _second_division(job))
+
+
+def _second_division(job: Job) -> SecondDivision | None:
+    model = job.clustering
+    if model.n_clusters_ == 1:
+        return None
+    sample = job.study.sample(SCORED_ROWS, job.seed).table
+    if not sample.row_weights().any():
+        return None
+    return second_division(model, job.training_rows(sample.select(model.features_)))
 
 
 def _classes_by_cluster(table: Table, target: Column, labels: IntVector, k: int) -> TargetByCluster:

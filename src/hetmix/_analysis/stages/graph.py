@@ -30,8 +30,10 @@ class Dependence:
 def run(job: Job) -> Dependence:
     model = job.clustering
     graph: FeatureGraph = model.embedding_.graph_  # type: ignore[attr-defined]
-    # The embedding's graph lacks the redundant columns, whose links a reader should see.
-    if model.repeated_ and len(graph.columns) <= _MAX_REFITTED:
+    # The embedding's graph lacks the redundant columns, whose links a reader should see. It also
+    # takes copies of a row for evidence.
+    has_copies = job.schema.group is None and job.study.table.groups is not None
+    if (model.repeated_ or has_copies) and len(graph.columns) <= _MAX_REFITTED:
         table = job.study.table.select([*model.embedding_.features_, *model.repeated_])
         graph = MarkovGraph().fit(job.training_rows(table)).graph_
     return Dependence(graph, has_features=job.layout.features != [job.schema.treatment])

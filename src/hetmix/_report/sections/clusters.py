@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import shlex
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
@@ -43,8 +44,8 @@ _MAX_NAMED = 5
 _MAX_IN_GRID = 12
 _PLACED = {
     "kmeans": "The rows were placed by k-means in the embedding.",
-    "mixture": "The rows were placed by a latent class mixture, since its classes account for how "
-    "the columns depend on each other, also on held-out rows.",
+    "mixture": "The rows were placed by a latent class mixture, started from k-means. Each class "
+    "has its own covariance, and a label counts by how much it tells of the classes.",
 }
 # How much the clusters tell of a target, by their normalised mutual information.
 _AMOUNTS = ((0.5, "a lot"), (0.1, "something"), (0.02, "little"), (0, "next to nothing"))
@@ -94,14 +95,22 @@ def _findings(result: Clusters) -> list[str]:
         if model.natural_n_clusters_ != k:
             natural = model.natural_n_clusters_
             answer = f"The rows have {natural} natural clusters, and are cut into {k} {stability}."
-    shares = result.census.sizes / result.census.sizes.sum()
     named = [
         f"{name} ({format_percent(share)})"
-        for name, share in zip(model.names_, shares, strict=True)
+        for name, share in zip(model.names_, result.shares, strict=True)
     ]
+    names = f"They are: {'; '.join(named)}."
     if k > _MAX_NAMED:
-        return [answer, f"The largest: {'; '.join(named[: _MAX_NAMED - 1])}."]
-    return [answer, f"They are: {'; '.join(named)}."]
+        names = f"The largest: {'; '.join(named[: _MAX_NAMED - 1])}."
+    second = result.second
+    if second is None:
+        return [answer, names]
+    weight = shlex.quote(f"{second.column}={second.weight}")
+    other_way = (
+        f"The rows also divide well in another way, by {quote(second.column)}. For that division, "
+        f"use --clusters {second.n_clusters} --column-weight {weight}."
+    )
+    return [answer, names, other_way]
 
 
 def _verdict(result: Clusters) -> str:
@@ -124,7 +133,7 @@ def _verdict(result: Clusters) -> str:
     if len(unused) > len(used):
         text += f" The clusters lie in {listing(used, 12)}."
     elif unused:
-        text += f" No clusters lie in {listing(unused, 12)}."
+        text += f" They were made without {listing(unused, 12)}."
     return text
 
 
@@ -132,15 +141,16 @@ def _overview(result: Clusters, word: str) -> Listing:
     model = result.model
     sizes = result.census.sizes
     values = pd.DataFrame({"cluster": range(len(sizes)), "name": model.names_, "rows": sizes})
-    values["share"] = sizes / sizes.sum()
+    values["share"] = result.shares
+    is_weighted = model.schema_.weight is not None
     shown = {
         word.title(): _titles(result),
         "Rows": values["rows"].map("{:,}".format),
-        "Share": values["share"].map(format_percent),
+        "Weighted share" if is_weighted else "Share": values["share"].map(format_percent),
     }
     if model.has_clusters_:
         values["stability"] = model.cluster_stability_
-        values["confidence"] = result.census.confidences / np.maximum(sizes, 1)
+        values["confidence"] = result.census.confidences / np.maximum(result.census.weights, 1e-300)
         shown["Stability"] = values["stability"].map("{:.2f}".format)
         shown["Confidence"] = values["confidence"].map(format_percent)
     return Listing("clusters", values, pd.DataFrame(shown))
@@ -197,7 +207,10 @@ def _target_table(result: TargetByCluster, target: Column, titles: list[str]) ->
 def _profiles(result: Clusters) -> Iterator[Part]:
     profiles = result.model.profiles_
     for label, title in enumerate(_titles(result)):
-        yield Heading(title, count(result.census.sizes[label], "row"), label)
+        size = count(result.census.sizes[label], "row")
+        if result.model.schema_.weight is not None:
+            size = f"{format_percent(result.shares[label])} by weight, from {size}"
+        yield Heading(title, size, label)
         profile = profiles[profiles["cluster"] == label]
         is_asked = profile["column"].isin(result.model.schema_.describe)
         is_telling = profile["difference"].abs() >= _MIN_DIFFERENCE
@@ -266,7 +279,7 @@ def _method(result: Clusters) -> Iterator[str]:
     if weights := model.column_weights:
         yield f"Column weights: {', '.join(f'{quote(n)} {w:g}' for n, w in weights.items())}."
     if model.schema_.weight is not None:
-        yield "The fit, the profiles and the averages use the row weights; counts of rows do not."
+        yield "The fit, and every share and mean, use the row weights. Counts of rows do not."
     if model.has_clusters_:
         yield (
             "Stability is the mean overlap (Jaccard) of each cluster with its match when the rows "

@@ -9,7 +9,7 @@ import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
 from hetmix._stream import Stream, is_on_dask, not_on_dask
-from hetmix._table import Table, TrainingData, sample_rows
+from hetmix._table import Study, Table, TrainingData, sample_rows
 from hetmix._utils import (
     FloatMatrix,
     FloatVector,
@@ -44,7 +44,7 @@ from hetmix.embed import Embedding, GraphSpectralEmbedding
 class EmbeddingClustering(Clusterer):
     """Cluster mixed rows in an embedding (Sahoo and Chakraborty 2020).
 
-    A fact that several columns repeat counts once, and missing values shape nothing. Each set of
+    A fact that several columns repeat counts once, and unrelated blanks shape nothing. Each set of
     linked columns is tested against one population with the same margins and correlations, and
     only those that have clusters are embedded. If none has, it warns, and cuts the rows into
     segments. Clusters are numbered from the largest.
@@ -52,13 +52,14 @@ class EmbeddingClustering(Clusterer):
     Parameters
     ----------
     n_clusters : int or "auto", default "auto"
-        "auto" takes the k that most exceeds that one population or, without clusters, three to
-        five segments. In any other embedding than the default kind, it takes the best silhouette.
+        "auto" takes the k that most exceeds that one population or, without clusters, three
+        segments. In any other embedding than the default kind, it takes the best silhouette.
     algorithm : {"kmeans", "kmedoids", "agglomerative", "auto"}, default "kmeans"
         k-means, FasterPAM or Ward's linkage, on Euclidean distances. A row belongs to the
         nearest mean, the nearest medoid, or the cluster of the nearest row in Ward's tree.
-        "auto", which `analyze` uses, is k-means, and then a latent class mixture if its classes
-        account for the columns' dependence. `transform` then gives -log p(cluster | row).
+        "auto", which `analyze` uses, refines k-means by a mixture in which each cluster has its
+        own covariance, and labels count by how much they tell of the clusters. Where the mixture
+        places the rows (see `method_`), `transform` gives -log p(cluster | row).
     embedding : embedding estimator, default GraphSpectralEmbedding()
         What gives the rows their coordinates, such as a `GraphSpectralEmbedding` or an
         `AutoencoderEmbedding`.
@@ -76,7 +77,7 @@ class EmbeddingClustering(Clusterer):
         k-means stops when no squared move exceeds this share of the mean squared distance.
     max_samples : int, "auto" or None, default "auto"
         The most rows on which clusters are sought: 5,000 for k-medoids and otherwise 10,000.
-        k-means is then finished on all rows. None takes all.
+        Plain k-means is then finished on all rows. None takes all.
     schema : Schema, dict or path, optional
         The columns' scales and roles. What it leaves open is read from the table.
     random_state : int, default 0
@@ -189,7 +190,7 @@ class EmbeddingClustering(Clusterer):
         rows, described = self._fit_features(
             X, sample_weight, getattr(embedding, "column_weights", None)
         )
-        sample = self._sample(rows, seed)
+        sample = Study(self._sample(rows, seed)).with_copies_as_units().table
         examined, tested_k = self._fit_embedding(embedding, rows, sample, seed)
         embedded, sampled, distinct = self._embed_rows(examined, rows, sample)
         search = SEARCHES[self._algorithm](sampled.including(distinct), self.max_iter, self.tol)
@@ -272,7 +273,7 @@ class EmbeddingClustering(Clusterer):
         self.embedding_ = embedding
         most = max(self.min_clusters, self.max_clusters)
         if isinstance(embedding, GraphSpectralEmbedding) and embedding.method == "adjacency":
-            examined = Examined.of(embedding, rows, sample, most, seed)
+            examined = Examined.of(embedding, rows, sample, most, seed, self._most_clusters)
             self._echoes = examined.echoes
             return examined, examined.choose(self._counts_to_try(self._most_clusters, 0))
         embedding.fit(rows)

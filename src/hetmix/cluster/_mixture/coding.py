@@ -11,6 +11,7 @@ from hetmix._space import AxesBlock, Pooling
 from hetmix._stream import Distribution
 from hetmix._table import Table, TrainingData
 from hetmix._utils import UNSEEN, BoolArray, FloatMatrix, FloatVector, IntMatrix, IntVector
+from hetmix.cluster._mixture.joint_normal import IncompleteRows, incomplete_rows
 
 # Beyond this many levels, the rarest are pooled into one.
 _MAX_LEVELS = 256
@@ -22,6 +23,8 @@ _QUANTILES = np.array([0.01, 0.05, 0.1, 0.5, 0.9, 0.95, 0.99])
 _SPIKE_RATIO = 5
 # In a fit, values are clipped to [q5 - 3w, q95 + 3w], where w = q95 - q5.
 _FENCE = 3
+# Winsorising clips this share of the rows at each end, so that no class is spent on a tail.
+_TAIL = 0.025
 # The floor on a class's variance in z-scores, which keeps the likelihood bounded.
 _MIN_VARIANCE = 1e-6
 # The bound on any score, so that its square does not overflow.
@@ -48,8 +51,13 @@ class NumberTransform(NamedTuple):
     mean_log_slope: float = 0.0
 
     @classmethod
-    def of(cls, distribution: Distribution, unit: float) -> "NumberTransform":
-        """The transform for a column's distribution. `unit` is the weight of one row."""
+    def of(
+        cls, distribution: Distribution, unit: float, winsorise: bool = False
+    ) -> "NumberTransform":
+        """The transform for a column's distribution. `unit` is the weight of one row.
+
+        With `winsorise`, the tails are clipped, and a spike stays a number.
+        """
         values = distribution.values
         weights = distribution.weights
         spike = np.nan
@@ -58,20 +66,26 @@ class NumberTransform(NamedTuple):
             spike = values[index]
             values = np.delete(values, index)
             weights = np.delete(weights, index)
-        shares = weights / weights.sum()
         quantiles = Distribution(values, weights, 0).quantiles(_QUANTILES)
         transform = cls(spike, *_origin_and_unit(quantiles, values))
-        scores = transform.scores(values)
-        (low, high) = transform.scores(quantiles[[1, -2]])
-        margin = _FENCE * (high - low) or _HUGE
-        scores = np.clip(scores, low - margin, high + margin)
+        if winsorise:
+            transform = transform._replace(spike=np.nan)
+            values = distribution.values
+            weights = distribution.weights
+            fences = transform.scores(np.array(distribution.central_range(_TAIL)))
+        else:
+            low, high = transform.scores(quantiles[[1, -2]])
+            margin = _FENCE * (high - low) or _HUGE
+            fences = np.array([low - margin, high + margin])
+        shares = weights / weights.sum()
+        scores = np.clip(transform.scores(values), *fences)
         mean = shares @ scores
         sd = np.sqrt(shares @ (scores - mean) ** 2) or 1.0
         # A class on one value of a coarse scale would otherwise have a probability above 1.
         steps = np.sort(np.diff(scores)[:: len(scores) // 256 + 1])
         step = steps[len(steps) // 2] / sd if len(steps) else 1.0
         least_variance = max(min(step, 1) ** 2 / (2 * np.pi), _MIN_VARIANCE)
-        fences = (np.array([low - margin, high + margin]) - mean) / sd
+        fences = (fences - mean) / sd
         transform = transform._replace(
             mean=mean, sd=sd, low=fences[0], high=fences[1], least_variance=least_variance
         )
@@ -127,8 +141,12 @@ class MixtureRows:
         return len(self.weights)
 
     def take(self, rows: slice | IntVector) -> "MixtureRows":
-        parts = (np.ascontiguousarray(part[..., rows]) for part in vars(self).values())
-        return MixtureRows(*parts)
+        parts = (self.numbers, self.slots, self.weights)
+        return MixtureRows(*(np.ascontiguousarray(part[..., rows]) for part in parts))
+
+    @cached_property
+    def incomplete(self) -> list[IncompleteRows]:
+        return incomplete_rows(np.isnan(self.numbers))
 
 
 @dataclass(frozen=True)
@@ -137,8 +155,9 @@ class MixtureCoding:
 
     The numbers are the columns in `rulers`, which holds the fields of each `NumberTransform`, then
     the principal axes of `blocks`. The labels are the columns in `pools`, then an indicator for
-    each spike, then the blocks' tags. Label j has `sizes[j]` slots: one for an unseen level, one
-    for a missing value, and one for each level. `weights` lists the numbers' and then the labels'.
+    each spike, then the blocks' tags, then whether each column in `blanks` is missing. Label j has
+    `sizes[j]` slots: one for an unseen level, one for a missing value, and one for each level.
+    `weights` lists the numbers' and then the labels'.
     """
 
     rulers: Mapping[str, tuple[float, ...]]
@@ -147,6 +166,7 @@ class MixtureCoding:
     axis_units: tuple[FloatVector, ...]
     sizes: IntVector
     weights: FloatVector
+    blanks: tuple[str, ...] = ()
 
     @classmethod
     def of(
@@ -155,6 +175,9 @@ class MixtureCoding:
         sample: Table,
         blocks: Sequence[AxesBlock] = (),
         column_weights: Mapping[str, float] | None = None,
+        *,
+        winsorise: bool = False,
+        blanks: Sequence[str] = (),
     ) -> "MixtureCoding":
         """The coding of `rows`, without constant columns or texts and tags that have no block."""
         given = rows.layout.weights(column_weights)
@@ -171,7 +194,8 @@ class MixtureCoding:
             ):
                 continue
             if column.has_numbers:
-                transforms[column.name] = tuple(map(float, NumberTransform.of(distribution, unit)))
+                transform = NumberTransform.of(distribution, unit, winsorise)
+                transforms[column.name] = tuple(map(float, transform))
             elif len(column.levels) > _MAX_LEVELS:
                 pools[column.name] = Pooling.of(column, distribution.weights, _MAX_LEVELS).slots
             else:
@@ -190,12 +214,12 @@ class MixtureCoding:
                 spreads = np.sqrt(np.average(squares, 0, sample.row_weights()))
                 units.append(np.where(spreads > 0, spreads, 1))
                 numbers += [weight] * len(spreads)
+        labels += [1] * len(blanks)
         n_binary = len(labels) - len(pools)
         sizes = [int(slots.max()) + 1 for slots in pools.values()] + [2] * n_binary
         weights = np.array([*numbers, *labels], float)
-        return cls(
-            transforms, pools, tuple(blocks), tuple(units), np.array(sizes, int) - UNSEEN, weights
-        )
+        n_slots = np.array(sizes, int) - UNSEEN
+        return cls(transforms, pools, tuple(blocks), tuple(units), n_slots, weights, tuple(blanks))
 
     @property
     def n_numbers(self) -> int:
@@ -246,6 +270,7 @@ class MixtureCoding:
                 labels += list(np.nan_to_num(values, nan=-1).T.astype(np.int32))
             else:
                 numbers += list(np.clip(values[:, : len(units)] / units, -_HUGE, _HUGE).T)
+        labels += [table.is_missing(name) for name in self.blanks]
         slots = np.array(labels, np.int32).reshape(len(labels), table.n_rows)
         slots += (self.starts - UNSEEN).astype(np.int32)[:, None]
         cells = np.array(numbers, float).reshape(len(numbers), table.n_rows)

@@ -8,8 +8,8 @@ import numpy as np
 from hetmix._table import Table
 from hetmix._utils import FloatMatrix, FloatVector, IntVector, in_threads, spans
 from hetmix.cluster._mixture.coding import MixtureCoding, MixtureRows
+from hetmix.cluster._mixture.joint_normal import JointNormal
 from hetmix.cluster._mixture.kernels import add_log_densities, add_sums
-from hetmix.cluster._mixture.shared import JointNormal
 
 # Rows in one thread's E step.
 CHUNK = 8192
@@ -17,15 +17,19 @@ CHUNK = 8192
 _PRIOR_ROWS = 0.1
 # Classes of fewer than five rows are dropped for scoring. The half row allows for the prior.
 _MIN_CLASS_ROWS = 4.5
+# A class's covariance moves this far towards the pooled one, and then its correlations shrink by
+# this share (Friedman 1989). Both lie on a plateau: see docs/methods/clustering.md.
+_POOLING = 0.5
+_SHRINKAGE = 0.25
 
 
 @dataclass(frozen=True)
 class SufficientStatistics:
     """Each class's total weight, moments of the numbers, and weighted counts of the slots.
 
-    `wins` is the weight of the rows for which the class is the likeliest. Under a shared
-    covariance, missing numbers enter by their expectations, and `products` is the sum of all rows'
-    outer products.
+    `wins` is the weight of the rows for which the class is the likeliest. Where the numbers
+    are jointly normal, missing ones enter by their expectations, and `products` sums the rows'
+    outer products, in the shape of the mixture's `covariance`.
     """
 
     sizes: FloatVector
@@ -33,7 +37,7 @@ class SufficientStatistics:
     counts: FloatMatrix
     wins: FloatVector
     log_likelihood: float = 0.0
-    products: FloatMatrix = field(default_factory=lambda: np.zeros((0, 0)))
+    products: np.ndarray = field(default_factory=lambda: np.zeros((0, 0)))
 
     @classmethod
     def of(
@@ -62,7 +66,8 @@ class SufficientStatistics:
 class Mixture:
     """p(x) = Σ_c π_c Π_j p_cj(x_j)^w_j, over the columns that x has.
 
-    Numbers are normal, with `means` and `variances`, or jointly so if there is a `covariance`.
+    Numbers are normal, with `means` and `variances`, or jointly so if there is a `covariance`: one
+    matrix that the classes share, or a stack of one for each class.
     `levels` holds each slot's probability, which for a missing value is 1.
     """
 
@@ -71,7 +76,7 @@ class Mixture:
     means: FloatMatrix
     variances: FloatMatrix
     levels: FloatMatrix
-    covariance: FloatMatrix | None = None
+    covariance: np.ndarray | None = None
 
     @classmethod
     def of(cls, coding: MixtureCoding, sums: SufficientStatistics, unit: float) -> "Mixture":
@@ -97,6 +102,10 @@ class Mixture:
         least = coding.least_variances
         if not sums.products.size:
             return cls(coding, priors, means, np.maximum(variances, least), levels)
+        if sums.products.ndim == 3:
+            covariances = _regularised_covariances(sums, means, unit) + np.diag(least)
+            variances = covariances.diagonal(axis1=1, axis2=2).copy()
+            return cls(coding, priors, means, variances, levels, covariances)
         scatter = (sums.products - first.T @ means) / sums.sizes.sum()
         # With few rows for its size, the covariance is shrunk towards its diagonal.
         covariance = scatter * sums.sizes.sum() / (sums.sizes.sum() + len(scatter) * unit)
@@ -109,14 +118,21 @@ class Mixture:
         """The same classes with a pooled diagonal covariance, to start a shared-covariance fit."""
         return replace(self, covariance=np.diag(self.priors @ self.variances / self.priors.sum()))
 
+    def correlated(self) -> "Mixture":
+        """The same classes as a start for a fit in which each has its own covariance."""
+        variances = (1 - _POOLING) * self.variances + _POOLING * self.priors @ self.variances
+        return replace(self, covariance=variances[:, None] * np.eye(self.coding.n_numbers))
+
     @property
     def n_parameters(self) -> int:
         k, n = self.means.shape
-        spreads = k * n if self.covariance is None else n * (n + 1) // 2
+        spreads = k * n if self.covariance is None else self.covariance.size // n * (n + 1) // 2
         return k * (1 + n + int((self.coding.sizes - 3).sum())) + spreads - 1
 
     def reordered(self, order: IntVector) -> "Mixture":
-        parts = ("priors", "means", "variances", "levels")
+        parts = ["priors", "means", "variances", "levels"]
+        if self.covariance is not None and self.covariance.ndim == 3:
+            parts.append("covariance")
         return replace(self, **{name: getattr(self, name)[order] for name in parts})
 
     def without_tiny_classes(self, n_rows: float) -> "Mixture":
@@ -146,7 +162,7 @@ class Mixture:
     def _normal(self, rows: MixtureRows) -> JointNormal | None:
         if self.covariance is None:
             return None
-        return JointNormal.of(rows.numbers, self.means, self.covariance)
+        return JointNormal.of(rows.numbers, rows.incomplete, self.means, self.covariance)
 
     def _joint(
         self, rows: MixtureRows, normal: JointNormal | None
@@ -175,7 +191,8 @@ class Mixture:
             return sums
         sums.moments[..., 0] = sums.sizes[:, None]
         sums.moments[..., 1], products = normal.sums(shares)
-        return replace(sums, products=products)
+        is_shared = np.ndim(self.covariance) == 2
+        return replace(sums, products=products.sum(0) if is_shared else products)
 
     def negative_log_posteriors(self, table: Table) -> FloatMatrix:
         """-log p(c | x), of shape (n_rows, n_classes)."""
@@ -207,3 +224,20 @@ class Mixture:
             return np.asarray(plain.posterior(rows)[1] + coding.log_slopes(piece) + typical)
 
         return np.concatenate([[], *in_threads(of_span, spans(table.n_rows, CHUNK))])
+
+
+def _regularised_covariances(
+    sums: SufficientStatistics, means: FloatMatrix, unit: float
+) -> np.ndarray:
+    """Each class's covariance, as in regularised discriminant analysis (Friedman 1989).
+
+    A class gets one pseudo-row of the pooled covariance for each number, so a small one has little
+    say in its own shape.
+    """
+    sizes = sums.sizes[:, None, None]
+    scatters = sums.products - sizes * means[:, :, None] * means[:, None, :]
+    pooled = scatters.sum(0) / sizes.sum()
+    prior = len(pooled) * unit
+    covariances = (scatters + prior * pooled) / (sizes + prior)
+    covariances = (1 - _POOLING) * covariances + _POOLING * pooled
+    return np.asarray(covariances * (1 - _SHRINKAGE * (1 - np.eye(len(pooled)))))

@@ -1,13 +1,10 @@
 """Learn a table's graph without its redundancy, test for clusters, and embed the columns."""
 
 from dataclasses import dataclass
-from itertools import compress
 
-from hetmix._space import Space
 from hetmix._table import Table, TrainingData
 from hetmix._utils import BoolArray, FloatVector
 from hetmix.cluster._echoes import Echoes
-from hetmix.cluster._mixture.coding import MixtureCoding
 from hetmix.cluster._verdict.structure import (
     MIN_ROWS,
     ClusterStructure,
@@ -15,11 +12,13 @@ from hetmix.cluster._verdict.structure import (
     everything,
     examine,
     focus,
-    segment_count,
 )
 from hetmix.embed import GraphSpectralEmbedding, Learned, column_shares
 
 _NO_CLUSTERS = "The table shows no real clusters"
+# The segments of a table without clusters. On public tables whose classes the test misses, three
+# agree with them better than four or five.
+_N_SEGMENTS = 3
 
 
 @dataclass(frozen=True)
@@ -43,13 +42,15 @@ class Examined:
         sample: Table,
         most: int,
         seed: int,
+        n_allowed: int | None = None,
     ) -> "Examined":
+        """Test each k up to `most`. `n_allowed` is the most clusters that the result may have."""
         echoes = Echoes.of(rows, sample, rows.layout.weights(embedding.column_weights))
         deduplicated = embedding._fit_rows(echoes.without(rows), None, embedding.column_weights)
         learned = embedding._learn_graph(deduplicated)
         sample = echoes(even_sample(rows, sample, seed))
         embedding._hide = echoes if echoes.cells else None
-        structure = examine(embedding, learned, sample, most, seed)
+        structure = examine(embedding, learned, sample, most, n_allowed or most, seed)
         return cls(embedding, learned, echoes, sample, structure)
 
     def choose(self, counts: list[int]) -> int | None:
@@ -65,7 +66,7 @@ class Examined:
         self.embed(*everything(self.structure, self.learned))
         if least == most or self.sample.n_rows < MIN_ROWS:
             return least if least == most else None
-        return segment_count(self.embedding._embed(self.sample), least, most)
+        return min(max(_N_SEGMENTS, least), most)
 
     def embed(self, kept: BoolArray | FloatVector, axis_shares: FloatVector | None) -> None:
         """Complete the embedding, with column weights as `focus` or `everything` returns them."""
@@ -74,19 +75,6 @@ class Examined:
         self.embedding._keep(self.learned, spectrum)
         if nodes.is_indicator.any():
             self.embedding._prorating = column_shares(nodes, spectrum.projection)
-
-    def mixture_coding(self, rows: TrainingData) -> MixtureCoding | None:
-        """The mixture coding of the columns that have clusters.
-
-        None if there are no such columns, if one is a text, or if the user has set column weights.
-        """
-        blocks = list(compress(self.learned.nodes.space.blocks, self.structure.carries))
-        composed = Space(tuple(blocks)).composed
-        has_words = any(not (block.is_vector or hasattr(block, "tags")) for block in composed)
-        if not blocks or has_words or (self.learned.emphasis != 1).any():
-            return None
-        names = [name for block in blocks for name in block.inputs]
-        return MixtureCoding.of(self.echoes.without(rows).select(names), self.sample, composed)
 
     def doubt(self, k: int) -> str | None:
         """The warning that the k clusters are only segments, or None if they are real."""

@@ -30,7 +30,7 @@ N_DRAWS = 20
 # The familywise significance level over all sets of columns.
 _LEVEL = 0.03
 # The familywise significance level over the valley tests of single numbers.
-_VALLEY_LEVEL = 0.01
+VALLEY_LEVEL = 0.01
 # Only this many of the largest sets of columns are tested.
 _MAX_SETS = 6
 # A multimodal number has clusters by itself unless another column explains this share of it.
@@ -50,10 +50,6 @@ _MIN_SPREAD = 0.003
 _FEW_COLUMNS = 3
 # The weight of the other columns, when they are embedded beside those that matter most.
 _BACKGROUND_WEIGHT = 0.25
-# The fewest and the most segments for a table without clusters.
-_SEGMENTS = (3, 5)
-# Within that range, take the fewest segments that explain this share of the variance.
-_EXPLAINED = 0.5
 
 
 @dataclass(frozen=True)
@@ -108,9 +104,17 @@ class ClusterStructure:
     def has_clusters(self) -> bool:
         return bool(self.carries.any())
 
+    @property
+    def is_in_lone_numbers(self) -> bool:
+        """Whether there are clusters, but only in numbers that no other column explains."""
+        return self.has_clusters and bool((self.carries == self.alone).all())
+
 
 def even_sample(rows: TrainingData, sample: Table, seed: int) -> Table:
-    """An unweighted sample, drawn by row weight, with one row per group if there are enough."""
+    """An unweighted sample, drawn by row weight, without the copies of a row.
+
+    It has one row of each group, if there are enough groups.
+    """
     random = np.random.default_rng(seed)
     weights = sample.row_weights()
     order = random.permutation(sample.n_rows)
@@ -122,16 +126,24 @@ def even_sample(rows: TrainingData, sample: Table, seed: int) -> Table:
         drawn = drawn[np.diff(drawn, prepend=-1) != 0]
     if sample.groups is not None:
         first = np.sort(np.unique(sample.groups[drawn], return_index=True)[1])
-        drawn = drawn[first] if len(first) >= MIN_ROWS else drawn
+        are_copies = rows.layout.schema.group is None
+        drawn = drawn[first] if are_copies or len(first) >= MIN_ROWS else drawn
     return replace(sample.take(drawn), weights=None)
 
 
 def examine(
-    embedding: GraphSpectralEmbedding, learned: Learned, sample: Table, most: int, seed: int
+    embedding: GraphSpectralEmbedding,
+    learned: Learned,
+    sample: Table,
+    most: int,
+    n_allowed: int,
+    seed: int,
 ) -> ClusterStructure:
     """The columns that have clusters, and the evidence for each k up to `most`.
 
     Independent sets of columns only blur each other's clusters, so each is tested separately.
+    Each independent number with two modes doubles the clusters of the linked columns, so such
+    numbers join only if that makes at most `n_allowed`.
     """
     blocks = learned.nodes.space.blocks
     n_rows = sample.n_rows
@@ -144,7 +156,7 @@ def examine(
         valley_p_values[j] = valley_p_value(
             blocks[j].values(sample).reshape(n_rows, -1)[:, 0]
         ) * len(numbers)
-    has_groups = valley_p_values < _VALLEY_LEVEL
+    has_groups = valley_p_values < VALLEY_LEVEL
     sets = _testable_sets(learned)
 
     def evidence_for(kept: BoolArray, axis_shares: FloatVector | None = None) -> ClusterEvidence:
@@ -161,6 +173,14 @@ def examine(
         alone = has_groups & ~carries
         alone[alone] = [_explained(learned, int(j)) < _MAX_EXPLAINED for j in np.flatnonzero(alone)]
         p_value = float(min([1, *p_values, *valley_p_values[alone]]))
+        if alone.any():
+            # Two modes that other columns share count for more than two that stand alone.
+            components = _components(learned)
+            carries |= np.isin(components, components[has_groups & ~alone])
+            alone &= ~carries
+            n_linked = max((by_set[index].best_count() for index in passed), default=2)
+            if carries.any() and n_linked * 2 ** int(alone.sum()) > n_allowed:
+                alone &= learned.emphasis > 1
         structure = ClusterStructure(carries | alone, alone, None, p_value, n_rows)
         if not structure.has_clusters:
             return structure
@@ -208,14 +228,6 @@ def everything(
         joins = is_graded & ~is_linked & ~structure.alone & (learned.emphasis <= 1)
         axis_shares[joins] = 1 / max(is_linked.sum(), joins.sum())
     return kept, axis_shares
-
-
-def segment_count(points: FloatMatrix, least: int, most: int) -> int:
-    """The number of segments for a table without clusters, between `least` and `most`."""
-    low, high = (int(np.clip(bound, least, most)) for bound in _SEGMENTS)
-    costs = _search(points, high)[0]
-    is_enough = costs[low - 2 :] <= (1 - _EXPLAINED) * len(points) * points.var(0).sum()
-    return low + int(is_enough.argmax()) if is_enough.any() else high
 
 
 def _explained(learned: Learned, j: int) -> float:
