@@ -162,3 +162,8 @@ def test_the_command_writes_the_same_table(hetmix_command):
     log.to_csv("log.csv", index=False)
     hetmix_command("aggregate", "log.csv", "--per", "customer", "-o", "units.csv")
     assert_same(pd.read_csv("units.csv", index_col="customer"), by_pandas(log))
+
+
+def test_a_yes_or_no_share_is_among_the_rows_that_say():
+    log = pd.DataFrame({"k": list("aaaabc"), "paid": ["yes", "no", None, "yes", None, "no"]})
+    np.testing.assert_allclose(aggregate(log, "k")["share_paid_yes"], [2 / 3, np.nan, 0])

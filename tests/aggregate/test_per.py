@@ -1,5 +1,7 @@
 """`per` analyses a log's units, and the models that come of it take a new log."""
 
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -60,7 +62,7 @@ def test_a_target_of_the_unit_is_predicted_from_a_new_log():
     predicted = analysis.predictor.results(NEW_LOG)["prediction"]
     assert (predicted == (NEW_KINDS == 2)).mean() > 0.9
     assert analysis.predictor.explain(NEW_LOG).index.equals(predicted.index)
-    assert any("summarise the whole log" in note for note in analysis.summary["notes"])
+    assert any("summarise the whole log" in line for line in analysis.summary["warnings"])
 
 
 def test_a_target_of_the_row_is_refused_and_its_summary_is_not_given_away():
@@ -119,3 +121,12 @@ def test_the_written_schema_can_be_passed_back(hetmix_command):
     hetmix_command(*command, "-o", "first")
     hetmix_command(*command, "-o", "second", "--schema", "first/schema.json")
     pd.testing.assert_frame_equal(pd.read_csv("first/rows.csv"), pd.read_csv("second/rows.csv"))
+
+
+def test_a_stored_model_of_units_answers_as_it_did():
+    """The files stand for those that users hold, so they are never written again."""
+    folder = Path(__file__).parent / "fixture"
+    log = hetmix.read_table(folder / "log.csv")
+    results = hetmix.load(folder / "model.hetmix").results(log)
+    expected = pd.read_csv(folder / "results.csv", index_col="customer")
+    pd.testing.assert_frame_equal(results, expected, check_dtype=False, atol=1e-5)

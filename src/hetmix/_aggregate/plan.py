@@ -13,6 +13,7 @@ from hetmix._aggregate.aggregation import Aggregation, are_missing
 from hetmix._aggregate.grouping import Grouping
 from hetmix._aggregate.summarisers import (
     SECONDS_IN_DAY,
+    BinaryShare,
     LevelShares,
     RecencyAndTenure,
     Summariser,
@@ -33,7 +34,6 @@ from hetmix._stream import Stream, Whole, collect, total
 from hetmix._utils import (
     HetmixError,
     IntVector,
-    Level,
     listing,
     note,
     quote,
@@ -145,9 +145,7 @@ def _summarisers(
         elif scale.has_numbers or (scale.is_ordered and raw.kind == "number"):
             summarisers.append(TotalAndMean(name, (f"total_{name}", f"mean_{name}")))
         else:
-            levels = _common_levels(sample, schema, name, grouping, min_units)
-            names = tuple(f"share_{name}_{level}" for level in levels)
-            summarisers += [LevelShares(name, names, levels)] if levels else []
+            summarisers += _shares(sample, schema, name, grouping, min_units)
     return tuple(summarisers)
 
 
@@ -172,12 +170,12 @@ def _recency(sample: Frame, name: str, is_date: bool, has_numbers: bool) -> Rece
     return RecencyAndTenure(name, (f"recency_{unit}", f"tenure_{unit}"), is_date)
 
 
-def _common_levels(
+def _shares(
     sample: Frame, schema: Schema, name: str, grouping: Grouping, min_units: int
-) -> tuple[Level, ...]:
-    """The levels that get a share, in the column's order. Of two that fill every row, one does."""
+) -> list[LevelShares]:
+    """The summariser of a column's common levels, if it has any. They keep the column's order."""
     labels = sample[name].labels(missing_of(schema, name))
-    *counts, n_missing = labels.counts()
+    counts = labels.counts()[:-1]
     common = [code for code, n in enumerate(counts) if n >= _MIN_SHARE * sample.n_rows]
     common.sort(key=lambda code: (-counts[code], str(labels.values[code])))
     levels = [
@@ -189,8 +187,10 @@ def _common_levels(
     order = levels_of(schema, name) or ()
     ranks = {level: rank for rank, level in enumerate(order)}
     levels = sorted(levels[:_MAX_LEVELS], key=lambda level: (ranks.get(level, 0), level))
-    is_binary = len(levels) == np.count_nonzero(counts) == 2 and not n_missing
-    return tuple(levels[1:] if is_binary else levels)
+    names = tuple(f"share_{name}_{level}" for level in levels)
+    if len(levels) == np.count_nonzero(counts) == 2:
+        return [BinaryShare(name, names[1:], tuple(levels))]
+    return [LevelShares(name, names, tuple(levels))] if levels else []
 
 
 def _with_distinct_names(aggregation: Aggregation) -> Aggregation:

@@ -87,13 +87,22 @@ class LevelShares(Summariser):
 
     def statistics(self, values: pa.ChunkedArray, grouping: Grouping) -> dict[str, Any]:
         counts = grouping.level_counts(values, len(self.levels) + 1)[1:]
-        return dict(zip(self.names, counts.astype(float, order="C"), strict=True))
+        return {str(index): row.astype(float) for index, row in enumerate(counts)}
 
     def columns(self, statistics: pa.Table, n_rows: FloatVector) -> list[Any]:
-        return [np.asarray(statistics[name]) / n_rows for name in self.names]
+        return [np.asarray(counts) / n_rows for counts in statistics.columns]
 
     def descriptions(self) -> list[str]:
         return [f"the share of the rows with this {quote(self.source)}"] * len(self.names)
+
+
+@dataclass(frozen=True)
+class BinaryShare(LevelShares):
+    """The share of the second of two `levels`, among the unit's rows that have either."""
+
+    def columns(self, statistics: pa.Table, n_rows: FloatVector) -> list[Any]:
+        first, second = map(np.asarray, statistics.columns)
+        return [second / np.where(first + second > 0, first + second, np.nan)]
 
 
 @dataclass(frozen=True)

@@ -16,11 +16,12 @@ from hetmix._analysis.disclosure import disclose
 from hetmix._analysis.doubtful_codes import inferred_for_summary
 from hetmix._analysis.job import Job, described_table
 from hetmix._analysis.per_unit import offer_of_per, one_row_per_unit
-from hetmix._analysis.pipeline import STAGES
+from hetmix._analysis.pipeline import SHOWN_IN_A_TRIAL, STAGES
 from hetmix._analysis.result import Analysis
 from hetmix._analysis.screening import screened
 from hetmix._analysis.stages.clusters import Clusters
 from hetmix._analysis.stages.prediction import Prediction
+from hetmix._analysis.stages.treatment import Treatment, split_targets, with_layout
 from hetmix._analysis.task_choice import with_chosen_task
 from hetmix._checks import Finding
 from hetmix._io import OpenTable, Options, names_in, open_file
@@ -57,7 +58,7 @@ class ClusterOptions:
 def analyze(
     data: Any,
     *,
-    target: str | None = None,
+    target: Columns = None,
     task: str | None = None,
     exposure: str | None = None,
     event: str | None = None,
@@ -95,9 +96,9 @@ def analyze(
     data : table or path
         A pandas, polars or Arrow table, an array, or a file or folder for `read_table`. A large
         CSV or Parquet file is read in batches, and the report then describes a sample.
-    target : str, optional
+    target : str or list of str, optional
         A column to hold out of the embedding, compare with the clusters, and predict.
-        Columns that give it away are left out.
+        Columns that give it away are left out. A trial may have several, the primary one first.
     task : str, optional
         The kind of outcome, as `Schema` lists them. By default it is found from the data.
     exposure : str, optional
@@ -195,7 +196,7 @@ def _absolute(path: Any) -> Path | None:
 
 def analyze_opened(
     table: OpenTable,
-    target: str | None,
+    targets: Columns,
     given: Schema,
     options: ClusterOptions,
     inputs: tuple[Path | None, Path | None],
@@ -204,12 +205,13 @@ def analyze_opened(
     """Run every stage on a table. No output may replace the `inputs`: its file and its schema's."""
     notes = list(table.notes)
     with collected_warnings() as warnings, sending_notes(notes.append):
+        target, other_targets, given = split_targets(table.sample, given, targets)
         if per is not None:
             units = one_row_per_unit(table, given, per, target, options.column_weights)
             table = units.table
             given = units.schema
             options = replace(options, column_weights=units.column_weights)
-        job = _prepared(table, target, given, options)
+        job = replace(_prepared(table, target, given, options), other_targets=tuple(other_targets))
         offer = offer_of_per(job.clustering, job.frame)
         if offer is not None:
             (warn if job.schema.target is None else note)(offer)
@@ -246,7 +248,10 @@ def analyze_opened(
     if not table.is_batched:  # the user may change the table afterwards
         lines = pd.concat(rows.each(), ignore_index=True)
         rows = Whole(lines if table.index is None else lines.set_axis(table.index))
-    return Analysis(_as_json(summary), schema, clusters.model, predictor, rows, report, *inputs)
+    treatment = job.results.get("treatment")
+    trial = treatment.model if isinstance(treatment, Treatment) else None
+    models = (clusters.model, predictor, trial)
+    return Analysis(_as_json(summary), schema, *models, rows, report, *inputs)
 
 
 def _prepared(table: OpenTable, target: str | None, given: Schema, options: ClusterOptions) -> Job:
@@ -254,8 +259,13 @@ def _prepared(table: OpenTable, target: str | None, given: Schema, options: Clus
     schema = inferred_for_summary(table.sample, given, target)
     if table.n_rows < 2:
         raise HetmixError(f"{table.sample.title} has only one row, and clustering needs several.")
+    schema = with_layout(table.sample, schema)
+    named = schema.post_treatment
     schema = screened(table.sample, schema)
-    schema = with_chosen_task(table.sample, schema, given, seed_from(options.random_state))
+    unbalanced = tuple(name for name in schema.post_treatment if name not in named)
+    # A trial's estimator must not depend on the seed, as a choice on held-out rows does.
+    if schema.treatment is None:
+        schema = with_chosen_task(table.sample, schema, given, seed_from(options.random_state))
     rows = fit_rows(table.frames, schema)
     schema = replace(schema, missing=rows.layout.schema.missing)  # a sample may lack a code
     clustering = _clustered(rows, table, schema, options)
@@ -268,7 +278,8 @@ def _prepared(table: OpenTable, target: str | None, given: Schema, options: Clus
     def warn_of(finding: Finding) -> None:
         warn(in_words(finding, schema))
 
-    return Job(schema, rows.layout, frame, study, clustering, census, seed, warn_of)
+    job = Job(schema, rows.layout, frame, study, clustering, census, seed, warn_of)
+    return replace(job, random_state=options.random_state, unbalanced=unbalanced)
 
 
 def _clustered(
@@ -285,8 +296,10 @@ def _clustered(
 
 def _run_stages(job: Job) -> None:
     for name in STAGES:
-        result = import_module(f"hetmix._analysis.stages.{name}").run(job)
-        shareable = None if result is None else disclose(result, job)
+        is_shown = "treatment" not in job.results or name in SHOWN_IN_A_TRIAL
+        with nullcontext() if is_shown else silenced():
+            result = import_module(f"hetmix._analysis.stages.{name}").run(job)
+            shareable = None if result is None else disclose(result, job)
         if shareable is not None:
             job.results[name] = shareable
 

@@ -32,6 +32,7 @@ from hetmix._utils import (
     note,
     quote,
     random_keys,
+    warn,
 )
 
 # The roles that pass from a log's column to the units, which must each have one value of it.
@@ -181,8 +182,8 @@ def one_row_per_unit(
     _check_roles(given, target, aggregation, log.sample.names, units.columns)
     n_rows = count(units[aggregation.count_name].sum(), "row")
     note(f"The {n_rows} are summarised as {len(units):,}, one for each {quote(per)}.")
-    if target is not None and aggregation.period is not None:
-        note(
+    if target is not None and target not in aggregation.descriptions():
+        warn(
             f"The columns summarise the whole log. If {quote(target)} was decided before its end, "
             "the later rows give it away: cut the log at the date of the prediction."
         )
@@ -254,14 +255,10 @@ def _for_units(
             reasons |= dict.fromkeys(leaks, f"it comes from {quote(source)}, as the target does")
     scales.pop(str(target), None)
     settled = {target, *schema.keep, *schema.baseline, *schema.subgroups}
-    restating = [
-        name
-        for name in _totals_like_the_count(aggregation, units)
-        if scales.get(name, "ignore") != "ignore" and name not in settled
-    ]
-    for name in restating:
-        reasons[name] += ", which only restates the number of rows"
-    schema = replace(schema, describe=[*schema.describe, *restating])
+    for name in _totals_like_the_count(aggregation, units):
+        if scales.get(name, "ignore") != "ignore" and name not in settled:
+            scales[name] = "ignore"
+            reasons[name] = "a total that only restates the number of rows (--keep brings it back)"
     reasons[per] = "the unit that each row summarises"
     return with_scales(schema, scales, reasons={**schema.reasons, **reasons})
 

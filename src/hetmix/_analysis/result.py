@@ -20,6 +20,7 @@ from hetmix._schema import Schema
 from hetmix._stream import Stream, Whole
 from hetmix._utils import Outputs, check_memory, count, is_same_file
 from hetmix.cluster import EmbeddingClustering
+from hetmix.trial import TrialModel
 
 FILES = ("report.html", "rows.csv", "summary.json", "schema.json", "model.hetmix")
 # `force` removes these tables even if edited. Any other is removed only as hetmix wrote it.
@@ -31,12 +32,14 @@ _TABLES = (
 )
 _OPTIONAL = (
     "predictor.hetmix",
+    "trial.hetmix",
+    "paper/methods.txt",
     "paper/tables.xlsx",
     "tables/*.csv",
     *(f"tables/{name}.csv" for name in _TABLES),
     *(
         f"paper/{name}{number}.{ending}"
-        for name in ("forest", "survival_curves")
+        for name in ("flow", "forest", "overlap", "survival_curves", "visits")
         for number in ("", "_[0-9]")
         for ending in ("pdf", "svg")
     ),
@@ -71,12 +74,16 @@ class Analysis:
     predictor : OccurrenceClassifier, OccurrenceRegressor, OccurrenceCox or None
         It predicts the target of new rows from the selected columns, and is saved as
         `predictor.hetmix`. It is None without a target, or if no column predicts it.
+    trial : TrialModel or None
+        For a randomised trial, it predicts a new person's outcome under each arm from the
+        `baseline` columns, and is saved as `trial.hetmix`.
     """
 
     summary: dict[str, Any]
     schema: Schema
     model: EmbeddingClustering
     predictor: Predictor | None
+    trial: TrialModel | None
     _results: Stream[pd.DataFrame]
     _report: Report
     _source: Path | None = None
@@ -118,7 +125,8 @@ class Analysis:
         """
         tables = {f"tables/{name}.csv": table for name, table in self.tables.items()}
         paper = paper_files(self._report.sections)
-        models = {} if self.predictor is None else {"predictor.hetmix": self.predictor}
+        optional = {"predictor.hetmix": self.predictor, "trial.hetmix": self.trial}
+        models = {name: model for name, model in optional.items() if model is not None}
         outputs = analysis_outputs(
             Path(folder), self._source, self._schema_file, force, [*tables, *paper, *models]
         )

@@ -29,8 +29,12 @@ from hetmix._utils import HetmixError, NoClustersWarning, count, quote, stage
 def analyze(
     source: Source,
     target: Annotated[
-        str | None,
-        typer.Option(metavar="COL", help="An outcome to compare with the clusters and to predict."),
+        list[str] | None,
+        typer.Option(
+            metavar="COL",
+            help="An outcome to compare with the clusters and to predict. A trial may have "
+            "several, the primary one first.",
+        ),
     ] = None,
     per: Per = None,
     clusters: Clusters = "auto",
@@ -60,7 +64,7 @@ def demo(out: Folder = Path("hetmix-demo"), force: Force = False) -> None:
 
 def _run(
     source: Source,
-    target: str | None,
+    target: str | list[str] | None,
     out: Path,
     options: tuple[Any, ...] = (),
     scheduler: str | None = None,
@@ -84,7 +88,9 @@ def _run(
     say(f"Read {size}." if per is None else f"Made {size}, with a row for each {quote(per)}.")
     for line in analysis.findings:
         say(line)
-    if analysis.predictor is not None:
+    if analysis.trial is not None:
+        say(f"For each arm's outcome in new rows: hetmix apply {out / 'trial.hetmix'} NEW -o OUT")
+    elif analysis.predictor is not None and summary["trial"] is None:
         say(f"To score new rows: hetmix apply {out / 'predictor.hetmix'} NEW -o OUT --explain")
     show(sampling_notes(analysis.model, summary["n_rows"]))
     if (n_sampled := summary["n_sampled"]) is not None:

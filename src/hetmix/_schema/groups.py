@@ -19,7 +19,7 @@ import pyarrow as pa
 from hetmix._parse import Frame, Labels
 from hetmix._parse import name_heuristics as heuristics
 from hetmix._schema.by_values import Guess
-from hetmix._schema.queries import missing_of, read_column, scales_of
+from hetmix._schema.queries import format_of, missing_of, read_column, scales_of
 from hetmix._schema.scales import SCALES
 from hetmix._utils import (
     FloatMatrix,
@@ -115,12 +115,19 @@ class _Units:
             return None
         if pa.types.is_temporal(raw.array.type):
             return None
+        is_written = raw.kind == "label" and scale is not None and not is_text
+        text_format = guess.format or format_of(schema, name)
         if raw.kind == "number":
             first = raw.numbers(missing_of(schema, name))[rows[:200]]
             if (first % 1 > 0).any():
                 return None
             cells = raw.array.take(rows).to_numpy(zero_copy_only=False)
             codes, values = pd.factorize(cells, sort=True)
+        elif is_written:
+            written = raw.numbers(missing_of(schema, name), text_format)[rows]
+            if (written % 1 > 0).any():
+                return None
+            codes, values = pd.factorize(written, sort=True)
         else:
             labels = raw.labels()
             codes, used = pd.factorize(np.where(labels.codes < 0, np.nan, labels.codes)[rows])
@@ -132,7 +139,7 @@ class _Units:
         whole = frame.origin.get("extents", {}).get(name)
         n_all, n_rows = (whole and whole.counts) or (n_units, n_present)
         rows_each = n_rows / n_all * (1 if whole else (frame.n_rows / len(rows)) ** 0.5)
-        are_numbers = scale is not None and scale.is_ordered and raw.kind == "number"
+        are_numbers = scale is not None and scale.is_ordered and not is_text
         are_dense = False
         if are_numbers:
             low, high = float(values[0]), float(values[-1])
