@@ -2,11 +2,11 @@
 
 The share of 1,000 runs in which a 95% interval holds the truth. Its standard error is 0.7 points.
 
-The first table is `regression_table`'s line for a binary column with an effect of 0.5, beside one
-number. Counts are overdispersed, and 60% of the amounts with zeros are 0. A group of 10 or 3 rows
-shares its label and, by a Gaussian copula with a correlation of 0.3, part of its noise, so that the
-true effect is the same. The sampling weights are lognormal. The share is among the runs that gave
-an interval: the number in brackets were refused for separation.
+The first table is for the model and the variance that `regression_table` takes, and a binary column
+with an effect of 0.5 beside one number. Counts are overdispersed, and 60% of the amounts with zeros
+are 0. A group of 10 or 3 rows shares its label and, by a Gaussian copula with a correlation of 0.3,
+part of its noise, so that the true effect is the same. The sampling weights are lognormal. The
+share is among the runs that gave an interval: any number in brackets were refused for separation.
 
 The second table is for `hetmix.survival`. In "start and stop", a treatment without effect begins at
 a random time. In "recurrent", each patient has a rate of their own. Tied times are rounded up to
@@ -14,19 +14,27 @@ whole years.
 """
 
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 
 import numpy as np
-import pandas as pd
-from scipy import special, stats
+from scipy import special
 
 from benchmarks._page import table
-from hetmix import HetmixError, regression_table
+from hetmix._regression import Family, SeparationError, fit_regression
 from hetmix._table import censored_times
 from hetmix.survival import cumulative_incidence, hazard_ratio, kaplan_meier
 
 N_RUNS = 1000
 EFFECT = 0.5
-OUTCOMES = ("number", "binary", "count", "amount", "amount with zeros", "ordinal", "censored")
+FAMILIES: dict[str, Family] = {
+    "number": "linear",
+    "binary": "logistic",
+    "count": "poisson",
+    "amount": "gamma",
+    "amount with zeros": "poisson",
+    "ordinal": "ordinal",
+    "censored": "cox",
+}
 # The numbers of groups and of rows in each, and whether the rows have weights.
 DESIGNS = {
     "40 rows": (40, 1, False),
@@ -37,46 +45,40 @@ DESIGNS = {
 }
 
 
-def outcome(kind: str, eta: np.ndarray, u: np.ndarray) -> tuple[dict, dict]:
-    """The outcome's columns at the quantiles `u`, and their roles."""
-    if kind == "censored":
-        time = -np.log(u) * np.exp(-eta)
-        return {"y": time.clip(max=1.5), "died": time < 1.5}, {"event": "died"}
+def outcome(kind: str, eta: np.ndarray, u: np.ndarray) -> np.ndarray:
+    """The outcome at the quantiles `u`."""
     mean = np.exp(eta)
-    task, draw = {
-        "number": ("regression", lambda: eta + special.ndtri(u)),
-        "binary": ("binary", lambda: (eta + special.logit(u) > 0) * 1),
-        "count": ("count", lambda: stats.nbinom.ppf(u, 2, 1 / (1 + mean))),
-        "amount": ("amount", lambda: -mean * np.log(u)),
-        "amount with zeros": ("amount", lambda: -mean * np.log(u / 0.4).clip(max=0)),
-        "ordinal": ("ordinal", lambda: np.digitize(eta + special.logit(u), [-1, 0, 1.5])),
-    }[kind]
-    return {"y": draw()}, {"task": task}
+    time = -np.log(u) / mean
+    draws = {
+        "number": lambda: eta + special.ndtri(u),
+        "binary": lambda: (eta + special.logit(u) > 0) * 1,
+        "count": lambda: np.floor(np.log(u) / np.log(mean / (1 + mean))),  # geometric
+        "amount": lambda: -mean * np.log(u),
+        "amount with zeros": lambda: -mean * np.log(u / 0.4).clip(max=0),
+        "ordinal": lambda: np.digitize(eta + special.logit(u), [-1, 0, 1.5]),
+        "censored": lambda: censored_times(time < 1.5, time.clip(max=1.5)),
+    }
+    return draws[kind]()
 
 
 def regression(kind: str, n_groups: int, size: int, has_weights: bool) -> str:
+    family = FAMILIES[kind]
+    is_robust = size > 1 or has_weights or family in ("poisson", "gamma")
+    group = np.repeat(np.arange(n_groups), size)
     hits = []
     for seed in range(N_RUNS):
         random = np.random.default_rng(seed)
-        group = np.repeat(np.arange(n_groups), size)
-        rows = {"arm": group % 2, "x": random.normal(size=len(group))}
+        X = np.column_stack([group % 2, random.normal(size=len(group))])
         shared = random.normal(size=n_groups)[group]
         u = special.ndtr(0.3**0.5 * shared + 0.7**0.5 * random.normal(size=len(group)))
-        columns, schema = outcome(kind, EFFECT * rows["arm"] + 0.3 * rows["x"], u)
-        schema |= {"nominal": ["arm"], "interval": ["x"], "keep": ["y"]}
-        if size > 1:
-            rows["site"] = group
-            schema["group"] = "site"
-        if has_weights:
-            rows["weight"] = random.lognormal(0, 0.5, len(group))
-            schema["weight"] = "weight"
-        try:
-            line = regression_table(pd.DataFrame(rows | columns), "y", schema).iloc[0]
-        except HetmixError as error:
-            if not str(error).startswith("Separation"):
-                raise
-            continue
-        hits.append(line["low"] <= (EFFECT if kind == "number" else np.exp(EFFECT)) <= line["high"])
+        y = outcome(kind, X @ [EFFECT, 0.3], u)
+        weights = random.lognormal(0, 0.5, len(group)) if has_weights else None
+        with suppress(SeparationError):
+            fit = fit_regression(family, X, y, weights=weights, units=group)
+            errors, df = fit.errors("robust" if is_robust else "model")
+            hits.append(
+                abs(fit.coefficients[0] - EFFECT) <= special.stdtrit(df[0], 0.975) * errors[0]
+            )
     return f"{np.mean(hits):.1%}" + f" ({N_RUNS - len(hits)})" * (len(hits) < N_RUNS)
 
 
@@ -150,7 +152,7 @@ SURVIVAL: dict[str, Callable[[np.random.Generator, int, bool], bool]] = {
 
 
 def run() -> Iterator[str]:
-    lines = [[kind, *(regression(kind, *d) for d in DESIGNS.values())] for kind in OUTCOMES]
+    lines = [[kind, *(regression(kind, *d) for d in DESIGNS.values())] for kind in FAMILIES]
     yield table(["outcome", *DESIGNS], lines)
     lines = []
     for name, is_covered in SURVIVAL.items():

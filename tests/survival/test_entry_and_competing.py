@@ -168,6 +168,7 @@ def test_start_and_stop_rows_are_refused_until_named():
     for name in ("start", "v1"):
         with pytest.raises(HetmixError, match=f'Pass --entry "{name}"'):
             hetmix.analyze(table.rename(columns={"start": name}), target="stop", event="event")
+    table["length"] = table["stop"] - table["start"]
     analysis = hetmix.analyze(table, target="stop", event="event", entry="start")
     figures = analysis.summary["survival"]
     assert figures["n"] == 400 and figures["median_low"] < 69 < figures["median_high"]

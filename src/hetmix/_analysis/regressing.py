@@ -123,10 +123,9 @@ def regression_table(
     >>> import pandas as pd
     >>> X = pd.DataFrame({"smokes": ["no"] * 100 + ["yes"] * 100})
     >>> is_ill = [1] * 10 + [0] * 90 + [1] * 25 + [0] * 75
-    >>> regression_table(X, is_ill).loc["smokes", ["estimate", "low", "high", "measure"]].round(2)
-           estimate   low  high     measure
-    level
-    yes         3.0  1.35  6.64  odds ratio
+    >>> line = regression_table(X, is_ill).loc["smokes", "yes"]
+    >>> print("{measure}: {estimate:.2f} ({low:.2f} to {high:.2f})".format(**line))
+    odds ratio: 3.00 (1.36 to 6.64)
     """
     given = as_schema(schema)
     frame = as_frame(read_table(X, schema=given) if isinstance(X, str | os.PathLike) else X)

@@ -359,14 +359,20 @@ def follow_up_times(frame: Frame, schema: Schema) -> list[str]:
 
 
 def _other_endpoint_times(frame: Frame, schema: Schema, target: str) -> list[str]:
-    """The columns that equal a censored time in most rows, as the time of another event does."""
-    times = frame[target].numbers(missing_of(schema, target))
-    names = [name for name in scales_of(schema) if name != target and _has_times(frame[name])]
-    return [
-        name
-        for name in names
-        if 2 * (frame[name].numbers(missing_of(schema, name)) == times).sum() > len(times)
-    ]
+    """The columns that in most rows equal a censored time, or its distance from the entry."""
+
+    def numbers(name: str) -> FloatVector:
+        return frame[name].numbers(missing_of(schema, name), format_of(schema, name))
+
+    times = numbers(target)
+    lengths = times if schema.entry is None else times - numbers(schema.entry)
+
+    def restates(name: str) -> bool:
+        is_equal = np.isclose(numbers(name), times) | np.isclose(numbers(name), lengths)
+        return bool(is_equal.mean() > 0.5)
+
+    names = [name for name in scales_of(schema) if name not in (target, schema.entry)]
+    return [name for name in names if _has_times(frame[name]) and restates(name)]
 
 
 def _has_times(raw: RawColumn) -> bool:
