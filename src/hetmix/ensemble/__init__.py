@@ -1,5 +1,6 @@
 """The most accurate predictors: the additive model, boosted trees and neighbours, in one."""
 
 from hetmix.ensemble._models import TableClassifier, TableRegressor
+from hetmix.ensemble._quick_check import boosted_predictions as boosted_predictions
 
 __all__ = ["TableClassifier", "TableRegressor"]

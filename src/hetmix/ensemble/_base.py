@@ -189,8 +189,10 @@ class TableEnsemble(TableEstimator):
             "trees": partial(boosted_trees, folds, corrects=False),
             "additive + trees": partial(boosted_trees, folds, corrects=True),
         }
-        if self.neighbours:
+        # Neighbours alone follow no trend, and do badly on later rows (Rubachev et al. 2025).
+        if self.neighbours and folds.study.table.times is None:
             fits["neighbours"] = partial(nearby_rows, folds, corrects=False)
+        if self.neighbours:
             fits["additive + neighbours"] = partial(nearby_rows, folds, corrects=True)
         if self.network:
             fits["network"] = fit_networks

@@ -18,6 +18,8 @@ _FIRST_RATE = 0.08
 _LAST_RATE = 0.2
 _ROUNDS_TO_DOUBLE = 100
 _MAX_ROUNDS = 300
+# A quick check takes as many as LightGBM does by default.
+_QUICK_ROUNDS = 100
 # The held-out loss is read after this many rounds. It must fall by this share to count.
 _ROUNDS_AT_ONCE = 10
 _MIN_GAIN = 3e-4
@@ -86,7 +88,7 @@ def boosted_trees(folds: SharedFolds, *, corrects: bool) -> Candidate:
             zip(folds.splits, folds.additive_by_split, strict=True)
         )
     ]
-    n_rounds = _best_n_rounds(runs, folds)
+    n_rounds = _best_n_rounds(runs, folds, _MAX_ROUNDS)
     held_out = np.vstack(list(in_threads(lambda run: run.held_out(n_rounds), runs)))
     if folds.needs_refit:
         runs = [_Run(folds, everything, None, folds.additive if corrects else None, 0)]
@@ -96,6 +98,13 @@ def boosted_trees(folds: SharedFolds, *, corrects: bool) -> Candidate:
     forest = TreeArrays.from_lightgbm(models, folds.targets.shape[1])
     baseline = None if corrects else folds.baseline
     return Candidate(BoostedTrees(forest, _level_means(folds, everything), baseline), held_out)
+
+
+def quick_held_out(folds: SharedFolds) -> list[FloatMatrix]:
+    """Each split's scores for its test rows, from a few trees that start at the baseline."""
+    runs = [_Run(folds, *split, None, index) for index, split in enumerate(folds.splits)]
+    n_rounds = _best_n_rounds(runs, folds, _QUICK_ROUNDS)
+    return [run.held_out(n_rounds) for run in runs]
 
 
 class _Run:
@@ -162,7 +171,7 @@ class _Run:
         return np.asarray(self._test_starts + sums.reshape(len(sums), -1))
 
 
-def _best_n_rounds(runs: Sequence[_Run], folds: SharedFolds) -> int:
+def _best_n_rounds(runs: Sequence[_Run], folds: SharedFolds, max_rounds: int) -> int:
     """Advance all runs together until their pooled test loss stops falling."""
     weights = [run.test_weight for run in runs]
     is_poisson = folds.link.objective == "poisson"
@@ -173,7 +182,7 @@ def _best_n_rounds(runs: Sequence[_Run], folds: SharedFolds) -> int:
     best_loss = np.inf
     best = _ROUNDS_AT_ONCE
     with stage("Growing trees") as advance:
-        for n_done in range(0, _MAX_ROUNDS, _ROUNDS_AT_ONCE):
+        for n_done in range(0, max_rounds, _ROUNDS_AT_ONCE):
             run_in_threads(partial(_Run.advance, n_done=n_done), runs)
             advance()
             losses = [run.booster.eval_valid()[0][2] for run in runs]

@@ -19,7 +19,7 @@ _N_KNOTS = 129
 _MAX_Z = 4.0
 # A text gives its scores for the target and its first principal components: this many in all.
 _MAX_TEXT_FEATURES = 16
-# A feature of two columns is first taken to have this share of the median column's importance.
+# A feature of two columns is first taken to have this share of a typical column's importance.
 _DERIVED_IMPORTANCE = 0.3
 # Each calendar feature, and the period in days that the dates must show for it to be used.
 _CYCLES = {"season": 365.25, "day": 30.5, "weekday": 7, "hour": 1}
@@ -124,7 +124,7 @@ class NumberFeature:
 class LabelFeature:
     """A nominal column as the `ranks` of its codes by frequency, from 0 for the commonest.
 
-    A missing value is a level if training had any. All that training lacked has the rank `n_levels`.
+    A missing value is a level if training had any. Any new level has the rank `n_levels`.
     """
 
     column: str
@@ -199,7 +199,7 @@ class FeatureSet:
 
     def importances(self, by_column: Mapping[str, float]) -> FloatVector:
         """A first guess at each feature's importance: its column's, or a low one if it has two."""
-        low = _DERIVED_IMPORTANCE * np.median(list(by_column.values()))
+        low = _DERIVED_IMPORTANCE * np.median([size for size in by_column.values() if size] or 0)
         return np.array(
             [low if len(names) == 2 else by_column.get(names[0], low) for names in self.inputs]
         )

@@ -53,8 +53,8 @@ class TableClassifier(ClassifierMixin, TableEnsemble):
     classes_ : ndarray of shape (n_classes,)
     members_ : DataFrame
         A line for each member and last for the ensemble: its `weight`, and its `score` on held-out
-        rows, which is the ROC-AUC, or the concordance for ordered classes. Those rows also chose the
-        members' settings, so the scores are a little optimistic.
+        rows, which is the ROC-AUC, or the concordance for ordered classes. Those rows also chose
+        the members' settings, so the scores are a little optimistic.
     derived_features_ : list of str
         What the graph proposed, such as "debt / income" or "price within city".
     n_stored_rows_ : int

@@ -17,7 +17,20 @@ _MIN_WEIGHT = 0.01
 
 
 def member_weights(folds: SharedFolds, held_out: Sequence[FloatMatrix]) -> FloatVector:
-    """The weights w ≥ 0 for which baseline + Σ w (scores - baseline) has the least penalised loss."""
+    """The weights w ≥ 0 that give baseline + Σ w (scores - baseline) the least penalised loss.
+
+    Under a time they are equal: a few periods cannot tell which member will do best in the next
+    (Smith and Wallis 2009). For a number they then add up to 1, or a drift in its level would pass
+    for too small a scale.
+    """
+    if folds.study.table.times is None:
+        return _least_loss(folds, held_out)
+    has_classes = folds.study.outcome.has_classes
+    total = _least_loss(folds, [np.mean(held_out, axis=0)])[0] if has_classes else 1.0
+    return np.full(len(held_out), max(total, _MIN_WEIGHT) / len(held_out))
+
+
+def _least_loss(folds: SharedFolds, held_out: Sequence[FloatMatrix]) -> FloatVector:
     link = folds.link
     targets = folds.targets[folds.tested]
     offsets = np.array(held_out) - folds.baseline

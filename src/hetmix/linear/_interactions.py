@@ -241,7 +241,7 @@ class _Candidates:
         return dict.fromkeys([*keys, *(k for k in self._contrasts if list(k[:2]) in ends)], 1.0)
 
     def best(self, fit: FittedScores, max_pairs: int) -> dict[Key, float]:
-        """The top pairs on the fit's training rows, best first, each with the scale of its prior."""
+        """The top pairs on the fit's training rows, best first, each with its prior's scale."""
         errors = self._held.slopes(fit)[self._rows]
         weights = fit.weights[self._rows]
         scores = self._screen.scores(errors, weights)
