@@ -112,6 +112,20 @@ def test_a_survival_models_risk_by_a_horizon(hetmix_command):
     assert "Observed risk by 5" in said
 
 
+def test_a_rating_keeps_its_order_under_another_name(hetmix_command):
+    x, noise = np.random.default_rng(0).normal(size=(2, 300))
+    table = pd.DataFrame({"x": x, "y": pd.cut(x + noise, [-9, -1, 1, 9], labels=list("bca"))})
+    table.to_csv("t.csv", index=False)
+    table.rename(columns={"y": "grade"}).to_csv("new.csv", index=False)
+    assert (
+        "steps on average"
+        in hetmix_command(*TRAIN, "--ordinal", "y=b,c,a", "--task", "ordinal").stdout
+    )
+    said = hetmix_command("evaluate", "m.hetmix", "new.csv", "--target", "grade").stdout
+    assert said == hetmix_command("evaluate", "m.hetmix", "t.csv").stdout
+    assert figures("concordance", said)[0] > 0.75
+
+
 @pytest.fixture
 def saved(hetmix_command):
     """A model from Python, which does not know its target's name."""

@@ -15,6 +15,7 @@ from hetmix._utils import HetmixError, count, quote, stage
 
 if TYPE_CHECKING:
     from hetmix._evaluation import Evaluation
+    from hetmix._parse import Frame
     from hetmix._schema import Schema
 
 
@@ -73,25 +74,32 @@ def evaluate(
     roles = {role: name for role, name in roles.items() if name is not None}
     for role, name in roles.items():
         table.sample.require(name, f", which --{role} names")
-    schema = _with_roles(fitted.schema_, roles)
+    frame, schema = _with_roles(table.sample, fitted.schema_, roles)
     with stage("Scoring"):
-        evaluation = evaluated(
-            fitted, table.sample, schema=schema, threshold=threshold, horizon=horizon
-        )
+        evaluation = evaluated(fitted, frame, schema=schema, threshold=threshold, horizon=horizon)
     write_evaluation(evaluation, outputs)
     _say_scores(evaluation, schema, table.n_rows)
     for path in outputs.paths:
         say(f"Wrote {path}.")
 
 
-def _with_roles(schema: "Schema", roles: dict[str, str]) -> "Schema":
-    """The model's schema with these columns in these roles, and with its own kind of outcome."""
+def _with_roles(
+    frame: "Frame", schema: "Schema", roles: dict[str, str]
+) -> tuple["Frame", "Schema"]:
+    """The rows and the model's schema, with these columns in these roles.
+
+    A column takes the name that the model has for its role, and so its levels and codes too.
+    """
     from hetmix._schema import with_roles
 
-    changed = with_roles(schema, roles)
-    if changed.target is None:
-        return changed
-    return replace(changed, task=schema.task, positive_class=schema.positive_class)
+    swapped = {}
+    for role, name in roles.items():
+        if (fitted_name := getattr(schema, role)) is not None:
+            swapped |= {name: fitted_name, fitted_name: name}
+    new_roles = {role: name for role, name in roles.items() if getattr(schema, role) is None}
+    changed = with_roles(schema, new_roles)
+    changed = replace(changed, task=schema.task, positive_class=schema.positive_class)
+    return replace(frame, names=tuple(swapped.get(name, name) for name in frame.names)), changed
 
 
 def _say_scores(evaluation: "Evaluation", schema: "Schema", n_rows: int) -> None:
@@ -109,6 +117,7 @@ def _say_scores(evaluation: "Evaluation", schema: "Schema", n_rows: int) -> None
     say_table(score_table(evaluation), n_labels=1)
     say("")
     if study.table.groups is not None:
-        say(f"The intervals allow for the rows' {count(study.n_units(), 'group')}.")
+        what = "group" if schema.group is not None else "distinct row"
+        say(f"The intervals rest on {count(study.n_units(), what)}.")
     for sentence in evaluation.drift or ["No column has drifted far from the training rows."]:
         say(sentence)
