@@ -32,12 +32,13 @@ RENT = 100 * X["rooms"] + 50 * NOISE
 def test_the_signal_is_found(y, least, tmp_path):
     analysis = hetmix.analyze(X.assign(y=y), target="y")
     assert analysis.summary["selected"][0] == "rooms"
-    assert analysis.summary["prediction"]["score"] > least
+    figures = analysis.summary["prediction"]
+    assert ("capped_score" in figures) == (figures["n_capped"] > 0)
+    capped = figures.get("capped_score", figures["score"])
+    assert max(capped, figures.get("deviance_explained", 0)) > least
     analysis.write(tmp_path)
-    is_capped = analysis.summary["prediction"]["n_capped"] > 0
-    assert (
-        "fitted and scored with those capped" in (tmp_path / "report.html").read_text()
-    ) == is_capped
+    is_mentioned = "With those capped" in (tmp_path / "report.html").read_text()
+    assert is_mentioned == (capped - figures["score"] >= 0.05)
 
 
 def test_a_regressor_is_not_ruled_by_one_slip():

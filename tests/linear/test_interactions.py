@@ -71,7 +71,7 @@ def test_explanations_add_up(n_classes, tmp_path):
     X = X.set_axis(X.index + 7)
     kind = OccurrenceClassifier if n_classes else OccurrenceRegressor
     model = kind(interactions=[("age", "city"), ("size", "income")]).fit(
-        X, group % (n_classes or 3)
+        X, group % n_classes if n_classes else group % 3 - 1
     )
     hetmix.save(model, tmp_path / "m.hetmix")
     parts = hetmix.load(tmp_path / "m.hetmix").explain(X)

@@ -37,7 +37,7 @@ def summed_effects(model, X):
     total = np.tile(model.intercept_, (len(X), 1))
     for name, frame in model.effects_.items():
         known, blank = frame[frame["value"].notna()], frame[frame["value"].isna()]
-        for k, output in enumerate(frame.columns[1:-1]):
+        for k, output in enumerate(frame.filter(regex="^effect")):
             if X[name].dtype.kind == "f":
                 part = np.interp(X[name], known["value"], known[output])
             else:
@@ -68,7 +68,7 @@ def test_probabilities_are_near_the_true_ones():
 def test_effects_add_up_to_the_score(classes):
     X, group = planted(missing=0.1)
     if classes is None:
-        model = OccurrenceRegressor(alpha=0.01, interactions=0).fit(X, group)
+        model = OccurrenceRegressor(alpha=0.01, interactions=0).fit(X, group - 1)
     else:
         model = OccurrenceClassifier(alpha=0.01, interactions=0).fit(X, group % classes)
     expected = model.decision_function(X) if classes else model.predict(X)
@@ -144,6 +144,7 @@ def test_folds_keep_groups_together():
     random = np.random.default_rng(0)
     patient = np.arange(60).repeat(5)
     X, y = pd.DataFrame({"patient": pd.Categorical(patient)}), random.normal(size=60)[patient]
+    y += 0.01 * random.normal(size=300)  # exact copies would be kept together anyway
     assert OccurrenceRegressor().fit(X, y).score(X, y) > 0.9
     grouped = OccurrenceRegressor(schema={"group": "patient", "nominal": ["patient"]})
     assert grouped.fit(X, y).score(X, y) < 0.2

@@ -103,6 +103,7 @@ def test_a_persons_own_words_do_not_pass_for_evidence():
     person = np.arange(400) // 5
     X = pd.DataFrame({"note": np.array(LATIN)[person], "person": person})
     y = np.random.default_rng(0).normal(size=80)[person]
+    y += np.linspace(0, 0.01, 400)  # exact copies would be kept together anyway
     assert not is_scored(X, y, group="person")
     assert is_scored(X[["note"]], y)
 

@@ -132,7 +132,7 @@ def _task_of_levels(losses: TaskLosses, n_levels: int, n_rows: float, has_order:
 
 
 def _task_of_number(sample: Frame, schema: Schema, values: FloatVector, seed: int) -> str | None:
-    """A count or an amount if effects multiply. A count is whole, and as noisy as one or small."""
+    """A count or an amount if effects multiply. A count is whole, and comes near to 0."""
     outcome = NumericOutcome(read_outcome(sample, sample.n_rows, schema).values)
     model = OccurrenceRegressor(
         n_bins=16, interactions=0, intervals=False, tol=0.01, random_state=seed
@@ -140,8 +140,8 @@ def _task_of_number(sample: Frame, schema: Schema, values: FloatVector, seed: in
     model.fit(_telling_columns(sample, schema, outcome, seed), outcome)
     if model.loss_ == "squared":
         return None
-    is_count = not (values % 1).any() and (model.loss_ == "poisson" or 1 in values)
-    return "count" if is_count else "amount"
+    is_small = 1 in values or (model.loss_ == "poisson" and values.min() <= _MAX_LEVELS)
+    return "count" if is_small and not (values % 1).any() else "amount"
 
 
 def _telling_columns(sample: Frame, schema: Schema, outcome: Outcome, seed: int) -> TrainingData:

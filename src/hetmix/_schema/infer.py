@@ -49,6 +49,7 @@ from hetmix._schema.queries import (
 from hetmix._schema.rates import check_rates, task_with_exposure
 from hetmix._schema.scales import SCALES
 from hetmix._schema.scales.image import needs_model, scale_for_model
+from hetmix._schema.survey_weights import with_survey_weights
 from hetmix._schema.validate_schema import check_columns, check_levels, ordinal_order
 from hetmix._stream import Stream, Whole, head_of
 from hetmix._utils import UNSEEN, HetmixError, Level, check_width, count, listing, note, quote
@@ -151,8 +152,10 @@ def infer_with_doubts(
     in_file = {n: text for n, text in frame.origin.get("labels", {}).items() if n in frame}
     if in_file:
         schema = replace(schema, column_labels=in_file | dict(given.column_labels))
+    assigned = {*declared, *roles, *in_vectors, *given.keep, *given.baseline, *given.subgroups}
+    schema = with_survey_weights(frame, schema, [name for name in guesses if name not in assigned])
     if given.group is None:
-        assigned = {*declared, *roles, *in_vectors, *given.keep, *given.baseline, *given.subgroups}
+        assigned.update(schema.describe)
         open_columns = {name: guess for name, guess in guesses.items() if name not in assigned}
         schema = _with_group(frame, schema, open_columns | _unused(frame, given), given.ignore)
     _check_label(frame, schema, "control", schema.treatment)

@@ -3,6 +3,9 @@
 from hetmix.linear._additive import AdditiveModel as AdditiveModel
 from hetmix.linear._curves import plain_space as plain_space
 from hetmix.linear._curves import smooth_bins as smooth_bins
+from hetmix.linear._held_out import FittedScores as FittedScores
+from hetmix.linear._held_out import HeldOut as HeldOut
+from hetmix.linear._intervals import Spread as Spread
 from hetmix.linear._link import MIN_ROWS_FOR_RANGE as MIN_ROWS_FOR_RANGE
 from hetmix.linear._models import OccurrenceClassifier, OccurrenceRegressor
 from hetmix.linear._nested import nested_predictions as nested_predictions
@@ -24,6 +27,7 @@ from hetmix.linear._penalties import (
     SparseGroupPenalty,
     TreePenalty,
 )
+from hetmix.linear._reasons import largest_parts as largest_parts
 from hetmix.linear._screen import Screen as Screen
 from hetmix.linear._screen import rows_to_screen as rows_to_screen
 from hetmix.linear._solver.cox import Cox as Cox

@@ -9,7 +9,7 @@ import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
 from hetmix._parse import as_frame
-from hetmix._space import Space, bins_for, filled
+from hetmix._space import bins_for, filled
 from hetmix._stream import Whole
 from hetmix._table import (
     DateGap,
@@ -132,9 +132,7 @@ class AdditiveModel(TableEstimator):
         rows = with_word_scores(rows, outcome, seed)
         wanted = check_interactions(self.interactions, rows.layout.features)
         count_bins = smooth_bins if is_smooth else bins_for
-        make_space = smooth_space if is_smooth else plain_space
         n_bins = count_bins(self.n_bins, rows, outcome.n_curves)
-        space = make_space(rows, n_bins, self.column_weights)
         training = Training.of(rows, outcome)
         must_choose = alphas is None or len(alphas) > 1
         # Pairs and intervals need each row's held-out error, so rows in batches get neither.
@@ -148,12 +146,17 @@ class AdditiveModel(TableEstimator):
         splits = training.splits(self.cv, seed) if needs_folds else ()
 
         def search(training: Training) -> Search:
+            if is_smooth:
+                has_log_link = training.log_link is not None
+                space = smooth_space(rows, n_bins, self.column_weights, has_log_link=has_log_link)
+            else:
+                space = plain_space(rows, n_bins, self.column_weights)
             path = Path(training, space, penalty, splits, self.tol, self.max_iter)
             tried = path.strengths(_STEP) if alphas is None else alphas
-            return Search(path, path.validate(tried, may_stop=alphas is None))
+            return Search(space, path, path.validate(tried, may_stop=alphas is None))
 
         with stage("Fitting the model"):
-            path, validation = self._searched(training, space, search)
+            space, path, validation = self._searched(training, search)
             training = path.training
             self.alpha_ = validation.best()
             theta = self._as_reported(next(path.fits([self.alpha_])), outcome)
@@ -193,9 +196,7 @@ class AdditiveModel(TableEstimator):
         self._calibrate(path)
         return held
 
-    def _searched(
-        self, training: Training, space: Space, search: Callable[[Training], Search]
-    ) -> Search:
+    def _searched(self, training: Training, search: Callable[[Training], Search]) -> Search:
         """The `search` for the strength, under the model's loss. A regressor may try several."""
         return search(training)
 

@@ -19,6 +19,9 @@ from hetmix.linear._effects import listed_rows
 from hetmix.linear._path import Path
 from hetmix.linear._solver.objectives import MAX_COUPLED
 
+# Cross-validation shrinks more than suits a band, above all in the tails of a number. The prior's
+# precision is this share of the fit's, with which the bands of `benchmarks/outcomes.py` cover.
+_LOOSENING = 0.3
 # The columns in use share one posterior, in runs of at most this many weights, which bounds time.
 _MAX_JOINT = 1500
 # Those that were dropped matter little to each other, so their runs are short.
@@ -64,9 +67,9 @@ def effect_errors(path: Path, space: Space) -> dict[str, FloatMatrix]:
 
 def _runs(space: Space, theta: FloatMatrix) -> Iterator[IntVector]:
     """The blocks in sets that are small enough to invert: those in use, then the dropped ones."""
-    widths = np.array([block.width for block in space.blocks])
+    widths = np.array([block.width for block in space.blocks], int)
     is_used = space.sum_by_column(theta[1:].any(1) * 1.0) > 0
-    is_listed = np.array([not block.has_axes for block in space.blocks])
+    is_listed = np.array([not block.has_axes for block in space.blocks], bool)
     most = _MAX_JOINT if theta.shape[1] == 1 else MAX_COUPLED // theta.shape[1] - 1
     for is_wanted, limit in ((is_used, most), (is_listed & ~is_used, min(most, _MAX_DROPPED))):
         run = list[int]()
@@ -100,7 +103,9 @@ class _Posterior:
             size = np.linalg.norm(theta[self._owners == index])
             pull = np.linalg.norm(gradient[self._owners == index])
             slight = 1e-9 * information
-            ridge[owners == index] = min(pull / size + slight, information) if size else information
+            ridge[owners == index] = (
+                min(_LOOSENING * pull / size + slight, information) if size else information
+            )
         self._inverse = np.linalg.inv(hessian + np.diag(ridge))
         self._bias = (self._inverse @ gradient.reshape(len(hessian), -1)).reshape(theta.shape)
         shrinkage = float(self._inverse.diagonal() @ ridge)

@@ -35,6 +35,10 @@ _SMALL_TABLE_PRIOR = np.array([0.2, 0.2, 0.35, 0.25, 0.0])
 _LARGE_TABLE_PRIOR = np.array([0.2, 0.2, 0.1, 0.0, 0.5])
 # The number of rows at which the weights are halfway between the two.
 _HALFWAY_ROWS = 8000
+# A log link takes much of the bend out of a curve, so this share of the prior goes to the lines.
+# `benchmarks/outcomes.py` shows what amounts gain; on real tables it changes little.
+_STRAIGHTENED = 0.85
+_LINES_PRIOR = np.array([0.5, 0.5, 0.0, 0.0, 0.0])
 # The length scale of the Matérn kernel, in standard deviations.
 _LENGTH_SCALE = 1.0
 # Each outer bin gets extra knots, beyond which lie these shares of its rows.
@@ -51,13 +55,19 @@ def smooth_bins(n_bins: Any, rows: TrainingData, n_outputs: int) -> int:
 
 
 def smooth_space(
-    rows: TrainingData, n_bins: int, column_weights: Mapping[str, float] | None = None
+    rows: TrainingData,
+    n_bins: int,
+    column_weights: Mapping[str, float] | None = None,
+    *,
+    has_log_link: bool = False,
 ) -> Space:
     """The model space, with each ordered column in the eigenbasis of its smoothness prior."""
     if n_bins == 1:
         return plain_space(rows, n_bins, column_weights)
     difference = _SMALL_TABLE_PRIOR - _LARGE_TABLE_PRIOR
     prior = _LARGE_TABLE_PRIOR + difference * _HALFWAY_ROWS / (_HALFWAY_ROWS + rows.count.effective)
+    if has_log_link:
+        prior = prior + _STRAIGHTENED * (_LINES_PRIOR - prior)
     weights = rows.layout.weights(column_weights)
     curves = {}
     for column in _numbers(rows):

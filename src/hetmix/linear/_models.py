@@ -8,7 +8,6 @@ from scipy import special
 from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
-from hetmix._space import Space
 from hetmix._table import OrdinalOutcome, Outcome, Table, has_exposure, new_exposures
 from hetmix._utils import FloatMatrix, FloatVector, HetmixError, IntVector, check_choice, check_real
 from hetmix.linear._additive import AdditiveModel
@@ -199,8 +198,8 @@ class OccurrenceRegressor(RegressorMixin, AdditiveModel):
         The last three have a log link, and a variance that grows as the mean to the power 1, 1.5
         or 2. "auto" takes Poisson's for the task "count", and the one that suits the held-out
         errors for "amount". For any other y that is never negative, it takes a log link if that
-        predicts held-out rows better, and predicts nothing below 0. It tries none if `alpha` is
-        given, or if the rows are in batches.
+        predicts held-out rows better or, if y is often 0, as well; and it predicts nothing below 0.
+        It tries none if `alpha` is given, or if the rows are in batches.
     intervals : bool, default True
         Prepare `predict_interval`. False saves that work.
     tol, max_iter, column_weights, random_state, schema
@@ -280,14 +279,12 @@ class OccurrenceRegressor(RegressorMixin, AdditiveModel):
         check_is_fitted(self)
         return self._loss
 
-    def _searched(
-        self, training: Training, space: Space, search: Callable[[Training], Search]
-    ) -> Search:
+    def _searched(self, training: Training, search: Callable[[Training], Search]) -> Search:
         check_choice("loss", self.loss, LOSSES)
         outcome = training.outcome
         assert outcome is not None
         is_free = given_strengths(self.alpha) is None
-        best = searched(self.loss, training, space, search, is_free=is_free)
+        best = searched(self.loss, training, search, is_free=is_free)
         names = {link: name for name, link in LOG_LINKS.items()}
         link = best.path.training.log_link
         self._loss = "squared" if link is None else names[link]

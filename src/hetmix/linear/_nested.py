@@ -41,11 +41,11 @@ def nested_predictions(
     """
     rows, outcome = with_outcome(rows, y, model._task)
     rows = with_word_scores(rows, outcome, seed_from(model.random_state))
-    space = smooth_space(rows, int(model.n_bins))
     training = Training.of(rows, outcome)
     training = (
         training.with_loss(model.loss) if isinstance(model, OccurrenceRegressor) else training
     )
+    space = smooth_space(rows, int(model.n_bins), has_log_link=training.log_link is not None)
     objective = training.objectives(space)[0]
     predictions = []
     theta = objective.start()

@@ -51,7 +51,7 @@ class TaskLosses:
             training = Training.of(*with_outcome(rows, reading))
             training = training.with_loss("poisson") if reading.is_numeric else training
             path = Path(training, space, DEFAULT_PENALTY, splits, 0.01, 50)
-            return Search(path, path.validate(path.strengths(_STEP), may_stop=True))
+            return Search(space, path, path.validate(path.strengths(_STEP), may_stop=True))
 
         classes = search(unordered)
         by_strength = classes.validation.losses
@@ -66,7 +66,7 @@ class TaskLosses:
         tested = np.flatnonzero(weights)
         if not len(tested):
             return losses
-        means = poisson.path.training.means(poisson.held_out_scores(space, tested))
+        means = poisson.path.training.means(poisson.held_out_scores(tested))
         return replace(losses, count=_negative_binomial(counts[tested], means, weights[tested]))
 
 

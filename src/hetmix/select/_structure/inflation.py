@@ -1,6 +1,7 @@
 """Variance inflation of a column's test statistic, due to groups, outliers and rare events."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -72,6 +73,16 @@ class Inflation:
         spreads = None if weights is None else weights * weights.sum() / (weights @ weights)
         return cls(space, table, errors, members, thinning, spreads)
 
+    @cached_property
+    def baseline(self) -> float:
+        """The factor that the weights give every block. A block's own factor comes on top."""
+        if self.spreads is None:
+            return 1.0
+        noises = [self.table.row_weights() * (errors**2).sum(1) for errors in self.errors]
+        return max(
+            (self.spreads @ noise / noise.sum() for noise in noises if noise.any()), default=1.0
+        )
+
     def __call__(self, block: int) -> float:
         cells = cells_of(self.space.blocks[block], self.table)
         weights = self.table.row_weights()
@@ -88,9 +99,8 @@ class Inflation:
             sandwich = weighted @ (sizes * noise)
             if sandwich > 0:
                 heteroscedasticity = sandwich / (shares @ sizes) / (shares @ noise)
-                permuted = max(skew, 1) * (weighted @ noise) / (shares @ noise)
                 design_effect = self._design_effect(cells, errors, shares)
-                factors.append(max(heteroscedasticity, permuted) * design_effect)
+                factors.append(max(heteroscedasticity / self.baseline, skew, 1) * design_effect)
         return max(factors, default=1.0)
 
     def _design_effect(self, cells: FloatMatrix, errors: FloatMatrix, shares: FloatVector) -> float:

@@ -123,15 +123,28 @@ class Pool:
 
     def tested(self, search: BlockSearch, inflation: Inflation) -> Discovery:
         """The terms that pass the stepwise tests, with q-values and stand-ins."""
-        n_rows = self.training.rows.count.effective
+        n_rows = self.training.rows.count.effective / inflation.baseline
         n_terms = len(self.members)
         edges = block_weights(self.space, self.graph)
-        precision = (self.penalties(0) * (_TEST_PRIOR / n_rows)).toarray()
+        precision = (
+            self.penalties(0) * (_TEST_PRIOR * _tightness(self.training) / n_rows)
+        ).toarray()
         sweep = search.sweep(self.sums, range(n_terms))
         n_columns = len(self.whole.blocks)
         return Tests(
             sweep, precision, n_rows, self.members, n_columns, inflation, edges, search.kept
         ).run()
+
+
+def _tightness(training: Training) -> float:
+    """How much smaller than usual the effects are expected to be, as a ratio of variances.
+
+    Those on a rare count or a skewed amount are a share of its mean, which is far below its spread.
+    """
+    is_numeric = training.outcome is not None and training.outcome.is_numeric
+    if not is_numeric or training.lowest < 0 or not 0 < training.centre < training.scale:
+        return 1.0
+    return (training.scale / training.centre) ** 2
 
 
 def find(pool: Pool, ranked: IntVector, kept: list[int], wanted: int | None) -> PoolRanking:
