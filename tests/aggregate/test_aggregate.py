@@ -167,3 +167,8 @@ def test_the_command_writes_the_same_table(hetmix_command):
 def test_a_yes_or_no_share_is_among_the_rows_that_say():
     log = pd.DataFrame({"k": list("aaaabc"), "paid": ["yes", "no", None, "yes", None, "no"]})
     np.testing.assert_allclose(aggregate(log, "k")["share_paid_yes"], [2 / 3, np.nan, 0])
+
+
+def test_units_in_digits_sort_as_numbers():
+    log = pd.DataFrame({"k": ["10", "2", "007", "2"], "x": [1.5, 2.5, 3.5, 4.5]})
+    assert aggregate(log, "k").index.tolist() == ["2", "007", "10"]

@@ -168,6 +168,6 @@ def test_people_who_are_numbered_class_by_class_are_the_group():
 
 def test_a_measurement_that_is_written_as_text_is_no_group():
     random = np.random.default_rng(0)
-    income = [f"${value:,.0f}" for value in random.lognormal(10.5, 0.5, 600)]
+    income = [f"{value:.0f} €" for value in random.lognormal(10.5, 0.5, 600)]
     table = mixed(random.normal(size=(600, 8))).assign(income=income)
     assert Schema.infer(pd.concat([table, table], ignore_index=True)).group is None

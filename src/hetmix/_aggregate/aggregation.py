@@ -105,7 +105,7 @@ class Aggregation:
             raise HetmixError(f"No row has a value in {quote(self.per)}, so there are no units.")
         if n_without_unit:
             warn(f"Left out {count(n_without_unit, 'row')} without a value in {quote(self.per)}.")
-        order = np.asarray(pc.sort_indices(labels))
+        order = _sorting(labels)
         order = order[(is_unit & (sizes > 0))[order]]
         by_source = {name: table.take(order) for name, table in statistics.by_source.items()}
         return UnitStatistics(statistics.units.take(order), by_source)
@@ -162,6 +162,15 @@ def are_missing(labels: pa.ChunkedArray, schema: Schema, per: str) -> np.ndarray
         frame = Frame((per,), len(labels), lambda position: labels)
         is_missing = is_missing | (frame[per].labels(codes).codes < 0)
     return is_missing
+
+
+def _sorting(labels: pa.ChunkedArray) -> np.ndarray:
+    """The order of the labels. Digits sort alike whether they were read as text or as numbers."""
+    if not (is_text(labels.type) and pc.all(pc.ascii_is_decimal(labels)).as_py()):
+        return np.asarray(pc.sort_indices(labels))
+    digits = pc.ascii_ltrim(labels, "0")
+    keys = pa.table({"length": pc.binary_length(digits), "digits": digits, "label": labels})
+    return np.asarray(pc.sort_indices(keys, [(name, "ascending") for name in keys.column_names]))
 
 
 def _as_labels(labels: pa.ChunkedArray) -> pd.Series:

@@ -212,7 +212,7 @@ def _check_roles(
             raise HetmixError(f"Column {quote(per)} cannot be both the unit and the {role}.")
         if name == per or name not in log_names or name in unit_names:
             continue
-        summaries = aggregation.derived.get(name, ())
+        summaries = aggregation.derived.get(str(name), ())
         other_way = f", or name one of its summaries: {listing(summaries)}" if summaries else ""
         raise HetmixError(
             f"The {role} {quote(name)} differs between the rows of one {quote(per)}. Leave out "
