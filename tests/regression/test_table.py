@@ -179,6 +179,10 @@ def test_stacked_imputations_are_pooled(table, hetmix_command):
     lines = regression_table("stacked.csv", "score")
     assert_allclose(lines[[*FIGURES, "p_value"]], expected[[*FIGURES, "p_value"]], rtol=1e-6)
     assert lines["n"]["age", "per unit"] == 150
+    renamed = pd.read_csv("stacked.csv").drop(columns="row").rename(columns={"imputation": "imp"})
+    assert_allclose(regression_table(renamed, "score")[FIGURES], lines[FIGURES])
+    ordinary = rows.assign(imp=1 + rows.index % 2)
+    assert ("imp", "2") in regression_table(ordinary, "score").index
 
 
 def test_a_level_of_four_people_is_fitted_but_not_shown(table):

@@ -12,7 +12,7 @@ import pandas as pd
 from hetmix._analysis.stages.regression import Coefficients, coefficients
 from hetmix._analysis.task_choice import with_chosen_task
 from hetmix._io import read_table, write_tables, write_workbook
-from hetmix._parse import Frame, as_frame
+from hetmix._parse import Frame, as_frame, name_heuristics
 from hetmix._report import (
     regression_cautions,
     regression_notes,
@@ -63,6 +63,8 @@ _STACKS = {
     "_Imputation_": None,
     "Imputation_": None,
 }
+# A name with one of these words numbers imputations only if its copies are alike.
+_IMPUTATION_WORDS = name_heuristics.WORD_LISTS["trial"]["imputation"]
 
 
 @in_one_order
@@ -199,15 +201,20 @@ def regressed(
 
 def _imputations(frame: Frame, given: Schema) -> tuple[list[IntVector], Schema]:
     """The rows of each stacked imputation, or all rows; and the schema without their numbers."""
-    for name, row_name in _STACKS.items():
+    for name in frame.names:
+        is_named = name in _STACKS or name_heuristics.words_in(name) & _IMPUTATION_WORDS
         is_free = roles_of(given).get(name, "ignore") == "ignore" and name not in given.keep
-        if name not in frame or not is_free or frame[name].kind != "number":
+        if not is_named or not is_free or frame[name].kind != "number":
             continue
         numbers = frame[name].numbers(())
-        copies = [np.flatnonzero(numbers == number) for number in np.unique(numbers[numbers > 0])]
-        if len(copies) < 2:
+        labels, sizes = np.unique(numbers[numbers > 0], return_counts=True)
+        if len(labels) < 2 or (name not in _STACKS and np.ptp(sizes)):
             continue
-        if len(set(map(len, copies))) > 1 and row_name not in frame:
+        copies = [np.flatnonzero(numbers == label) for label in labels]
+        if name not in _STACKS and not _are_alike(frame, copies):
+            continue
+        row_name = _STACKS.get(name)
+        if np.ptp(sizes) and row_name not in frame:
             raise HetmixError(
                 f"{quote(name)} seems to number stacked imputations, but they differ in length. "
                 f"Keep the same rows in each or, if it is an ordinary column, pass --keep {name}."
@@ -215,6 +222,23 @@ def _imputations(frame: Frame, given: Schema) -> tuple[list[IntVector], Schema]:
         helpers = [column for column in (name, row_name) if column in frame]
         return copies, with_roles(given, {"ignore": helpers})
     return [np.arange(frame.n_rows)], given
+
+
+def _are_alike(frame: Frame, copies: list[IntVector]) -> bool:
+    """Whether most columns agree, row by row, between the first two copies.
+
+    Two rows agree by chance in a column of few values, so the agreement is Cohen's kappa.
+    """
+    kappas = []
+    for name in frame.names:
+        codes = (
+            frame[name].labels().codes if frame[name].kind != "other" else np.zeros(frame.n_rows)
+        )
+        first, second = codes[copies[0]], codes[copies[1]]
+        chance = (pd.Series(first).value_counts(normalize=True) ** 2).sum()
+        if chance < 1:
+            kappas.append(((first == second).mean() - chance) / (1 - chance))
+    return bool(kappas and np.median(kappas) > 0.5)
 
 
 def _inferred(
