@@ -44,8 +44,7 @@ _MAX_NAMED = 5
 _MAX_IN_GRID = 12
 _PLACED = {
     "kmeans": "The rows were placed by k-means in the embedding.",
-    "mixture": "The rows were placed by a latent class mixture, started from k-means. Each class "
-    "has its own covariance, and a label counts by how much it tells of the classes.",
+    "mixture": "The rows were placed by a latent class mixture, started from k-means.",
 }
 # How much the clusters tell of a target, by their normalised mutual information.
 _AMOUNTS = ((0.5, "a lot"), (0.1, "something"), (0.02, "little"), (0, "next to nothing"))

@@ -58,8 +58,8 @@ class EmbeddingClustering(Clusterer):
         k-means, FasterPAM or Ward's linkage, on Euclidean distances. A row belongs to the
         nearest mean, the nearest medoid, or the cluster of the nearest row in Ward's tree.
         "auto", which `analyze` uses, refines k-means by a mixture in which each cluster has its
-        own covariance, and labels count by how much they tell of the clusters. Where the mixture
-        places the rows (see `method_`), `transform` gives -log p(cluster | row).
+        own covariance. Where the mixture places the rows (see `method_`), `transform`
+        gives -log p(cluster | row).
     embedding : embedding estimator, default GraphSpectralEmbedding()
         What gives the rows their coordinates, such as a `GraphSpectralEmbedding` or an
         `AutoencoderEmbedding`.

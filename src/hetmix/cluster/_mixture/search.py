@@ -88,13 +88,13 @@ class MixtureSearch:
         """The fit in which each label counts by the root of its information about the classes.
 
         Otherwise many weak labels, which agree for some other reason, outvote a few strong ones.
+        Beside numbers, which take no weights, labels keep their full weight.
         """
-        if len(self.coding.sizes) < 2:
+        if self.coding.n_numbers or len(self.coding.sizes) < 2:
             return fitted
         for _ in range(_MAX_ROUNDS):
             information = _information(self.coding, fitted.sums.counts)
-            weights = self.coding.weights.copy()
-            weights[self.coding.n_numbers :] = np.sqrt(information / information.max())
+            weights = np.sqrt(information / information.max())
             start = replace(fitted.mixture, coding=replace(self.coding, weights=weights))
             weighted = short_run(self.rows, start, self.unit)
             if not weighted.sums.wins.all():
