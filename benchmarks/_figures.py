@@ -15,6 +15,8 @@ HEADLINES = {
     "{`analyze`|times the floor} times",
     "large_tables": "30 million rows clustered in {30,000,000|seconds} s and "
     "{30,000,000|peak GB} GB",
+    "aggregation": "Ten million rows in {memory|ratio} times polars' CPU time, or {Parquet|ratio} "
+    "times from Parquet in {Parquet|hetmix, MB} MB",
     "dask_scaling": "Two workers are {400,000|speed-up} times as fast as one",
     "reading_speed": "A million rows in {1,000,000|hetmix (s)} s; "
     "pyarrow {1,000,000|pyarrow (s)} s",
@@ -58,6 +60,8 @@ HEADLINES = {
     "{fuzzy `entropy`|mean} for fuzzy `entropy`; mutual information {(peer)|mean}",
     "mfeat": "NMI {MVFS|mean NMI} with 50 columns by MVFS; {all 649|mean NMI} with all",
     "prediction_quality": "Mean score {mean|hetmix}; CatBoost {mean|CatBoost}",
+    "outcomes": "Poisson deviance {hetmix|Poisson deviance} on motor claims; LightGBM "
+    "{LightGBM|Poisson deviance}",
     "imputation_quality": "Mean error {all|`ChainedImputer`} for `ChainedImputer` and "
     "{all|`TableDiffusion`} for `TableDiffusion`; missForest {all|missForest}. Pooled 95% "
     "intervals cover in {pooled|covers} of runs",
@@ -76,9 +80,14 @@ HEADLINES = {
     "forest's {mean|forest}; {100,000|times as fast} times as fast as lifelines",
     "trial_coverage": "With 20 rows an arm, the risk ratio's interval covers in "
     "{20 rows|risk ratio} of runs, and the hazard ratio's in {20 rows|hazard ratio}",
+    "regression_coverage": "With 10 groups, a rate ratio's interval covers in {count|10 groups} of "
+    "runs; with 40 patients, a cumulative incidence's in {cumulative incidence|40 patients}",
     "text_and_images": "Score {clothing_reviews | hetmix|score} on reviews and "
     "{employee_salaries | hetmix|score} on job titles; skrub {clothing_reviews | skrub|score} and "
     "{employee_salaries | skrub|score}",
+    "trial_designs": "With 20 rows an arm, the adjusted rate ratio's interval covers in "
+    "{20 rows|adjusted rate ratio} of runs; a cohort's in {outcome|cohort's mean difference} if the "
+    "outcome's model is wrong",
     "trial_quality": "With no real effect, one is found in {none|effect found} of {none|runs} runs",
 }
 

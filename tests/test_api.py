@@ -15,8 +15,8 @@ from docs.public_api import methods, modules, public
 
 # A name may join these lists. None may leave them.
 PROMISED = {
-    "hetmix": """Analysis HetmixError HetmixWarning Schema __version__ analyze describe
-        find_leaks load read_table save""",
+    "hetmix": """Analysis HetmixError HetmixWarning Schema __version__ aggregate analyze describe
+        evaluate find_leaks load read_table regression_table save""",
     "hetmix.encode": """BaseNEncoder BinEncoder BinaryEncoder CountEncoder DatetimeEncoder
         DummyEncoder GrayEncoder HashingEncoder OccurrenceEncoder OneBlobEncoder OneHotEncoder
         OrdinalEncoder PeriodicEncoder PiecewiseLinearEncoder PretrainedEncoder
@@ -36,7 +36,8 @@ PROMISED = {
         HetMLPClassifier HetMLPRegressor OccurrenceEmbedding TabTransformerClassifier
         TabTransformerRegressor VanillaMLPClassifier VanillaMLPRegressor tune
         DiffusionEmbedding TableDiffusion""",
-    "hetmix.survival": "OccurrenceCox kaplan_meier logrank",
+    "hetmix.survival": "OccurrenceCox cumulative_incidence kaplan_meier logrank",
+    "hetmix.ensemble": "TableClassifier TableRegressor",
     "hetmix.trial": "TrialModel",
     "hetmix.impute": "ChainedImputer imputation_quality pool synthesis_quality",
     "hetmix.plot": """calibration cluster_map cluster_profiles effect explanation feature_graph

@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Any
 from hetmix._utils import HetmixError, HetmixWarning, __version__, import_on_use
 
 if TYPE_CHECKING:
-    from hetmix._analysis import Analysis, analyze, describe, find_leaks
+    from hetmix._analysis import Analysis, aggregate, analyze, describe, find_leaks, regression_table
+    from hetmix._evaluation import evaluate
     from hetmix._io import read_table
     from hetmix._persist import load, save
     from hetmix._schema import Schema
@@ -17,11 +18,14 @@ __all__ = [
     "HetmixWarning",
     "Schema",
     "__version__",
+    "aggregate",
     "analyze",
     "describe",
+    "evaluate",
     "find_leaks",
     "load",
     "read_table",
+    "regression_table",
     "save",
 ]
 
@@ -31,6 +35,7 @@ _MODULES = (
     "cluster",
     "embed",
     "encode",
+    "ensemble",
     "graph",
     "impute",
     "linear",

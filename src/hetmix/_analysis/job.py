@@ -53,6 +53,11 @@ class Job:
     seed: int
     warn: Callable[[Finding], None]
     results: dict[str, Result] = field(default_factory=dict)
+    # For a trial: the user's own seed, the secondary outcomes, and the columns that were left out
+    # because the arms differ in them.
+    random_state: Any = 0
+    other_targets: tuple[str, ...] = ()
+    unbalanced: tuple[str, ...] = ()
 
     @cached_property
     def labelled(self) -> tuple[Study, IntVector]:

@@ -290,7 +290,8 @@ def _clustered(
     has_no_features = rows.layout.features == [schema.treatment]
     if has_no_features:
         model.set_params(n_clusters=1, min_clusters=2)
-    with silenced() if has_no_features else nullcontext():
+    is_unshown = has_no_features or None not in (schema.treatment, schema.target)
+    with silenced() if is_unshown else nullcontext():
         return model.fit(table.frames if schema.describe and not has_no_features else rows)
 
 

@@ -15,3 +15,5 @@ STAGES = (
     "graph",
     "columns",
 )
+# A trial's page holds these alone, as the others may rest on columns from after the assignment.
+SHOWN_IN_A_TRIAL = ("treatment", "survival", "baseline", "columns")

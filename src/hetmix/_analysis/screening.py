@@ -132,7 +132,7 @@ def _leaks(frame: Frame, schema: Schema, table: Table) -> list[Finding]:
 
 
 def _moved_by_treatment(table: Table, schema: Schema, names: list[str]) -> list[str]:
-    if schema.treatment is not None:
+    if schema.treatment is not None and not schema.observational:
         with suppress(HetmixError):  # the treatment's own stage says what is wrong with the arms
             return unbalanced_columns(Study(table.select(names), arms=read_arms(table, schema)))
     return []

@@ -24,7 +24,7 @@ from hetmix._table import (
     NumericOutcome,
     Splits,
     Study,
-    date_gaps,
+    varying_gaps,
     with_gaps,
 )
 from hetmix._utils import BoolArray, FloatMatrix, FloatVector, IntVector, n_exceptions
@@ -117,7 +117,7 @@ def _later_written_dates(study: Study, names: Sequence[str]) -> list[Finding]:
     That is the one that always follows or, if neither does, the one that moves with the outcome.
     """
     leaks = []
-    for gap in date_gaps(study.table.select(names), study.table.data.keys()):
+    for gap in varying_gaps(study.table.select(names), study.table.data.keys()):
         table = with_gaps(study.table, [gap])
         if not _restates_outcome(replace(study, table=table), gap.column):
             continue

@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from hetmix._cli.aggregate import aggregate
 from hetmix._cli.analyze import analyze, demo
 from hetmix._cli.apply import apply
 from hetmix._cli.cluster import cluster
@@ -13,7 +14,9 @@ from hetmix._cli.console import guarded
 from hetmix._cli.describe import describe
 from hetmix._cli.embed import embed
 from hetmix._cli.encode import encode
+from hetmix._cli.evaluate import evaluate
 from hetmix._cli.impute import impute
+from hetmix._cli.regress import regress
 from hetmix._cli.schema import schema
 from hetmix._cli.select import select
 from hetmix._cli.synthesize import synthesize
@@ -33,12 +36,15 @@ _COMMANDS: dict[str, Callable[..., None]] = {
     "demo": demo,
     "schema": schema,
     "describe": describe,
+    "regress": regress,
+    "aggregate": aggregate,
     "encode": encode,
     "embed": embed,
     "cluster": cluster,
     "select": select,
     "train": train,
     "apply": apply,
+    "evaluate": evaluate,
     "impute": impute,
     "synthesize": synthesize,
 }

@@ -38,12 +38,12 @@ _ALSO_USED_BY = {
     "observational": set(),
     "event": {"encode", "select", "train", "impute", "regress"},
     "positive_class": {"encode", "select", "train", "regress"},
-    "treatment": {"describe", "cluster", "select", "train"},
-    "control": {"describe"},
+    "treatment": {"describe", "regress", "cluster", "select", "train"},
+    "control": {"describe", "regress"},
     "baseline": set(),
     "subgroups": set(),
     "horizon": set(),
-    "post_treatment": {"describe", "select", "train", "impute"},
+    "post_treatment": {"describe", "regress", "select", "train", "impute"},
 }
 # These keep a column from being a feature, even in a command that has no other use for them.
 _LEAVE_OUT = {"describe", "event", "entry", "exposure", "post_treatment"}

@@ -12,11 +12,18 @@ from hetmix._utils import import_on_use
 if TYPE_CHECKING:
     from hetmix._report.analysis import analysis_report
     from hetmix._report.page import Report
+    from hetmix._report.scores import score_sentences, score_table, scored_rows_phrase
     from hetmix._report.sections.baseline import (
         baseline_frames,
         baseline_notes,
         baseline_page,
         without_repeats,
+    )
+    from hetmix._report.sections.regression import (
+        regression_cautions,
+        regression_notes,
+        regression_page,
+        regression_shown,
     )
     from hetmix._report.sections.synthesis import synthesis_report
     from hetmix._report.svg import save_figure

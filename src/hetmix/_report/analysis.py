@@ -7,6 +7,7 @@ from typing import Any
 
 from hetmix._report.page import Report
 from hetmix._report.section import Paragraph, Points, Section
+from hetmix._report.sections.treatment import trial_page
 from hetmix._table import MIN_PEOPLE
 from hetmix._utils import NoClustersWarning, count
 
@@ -23,6 +24,8 @@ def analysis_report(
     sections: list[Section] = []
     for name, result in results.items():
         sections += import_module(f"hetmix._report.sections.{name}").sections(result)
+    if "treatment" in results:
+        sections = trial_page(sections)
     if summary["target"] is None:
         sections.sort(key=lambda section: section.id != "clusters")
     if first_line:

@@ -37,13 +37,16 @@ _WORDS = {
     "strong alone": "Column {columns} alone predicts {target} with {metric} {score:.2f}. If it is "
     "known only afterwards, leave it out with --ignore.",
     # Warnings on a trial.
-    "unbalanced arms": "The arms differ in {columns} more than random assignment would give, so "
-    "that is taken as measured after the treatment. If it was measured before, the assignment was "
-    "not random, and a difference between the arms is no effect of the treatment.",
+    "unbalanced arms": "The arms differ in {columns} more than random assignment would give. If "
+    "that was measured after the treatment, list it under --post-treatment. If it was measured "
+    "before, the assignment was not random: pass --observational, and name it with --baseline.",
     "subgroups without treatment": "Subgroups compare a treatment's effect, but no treatment is "
     "named.",
     "treatment without target": "The treatment's effect is not estimated. No target is named.",
     "no effect estimate": "The treatment's effect is not estimated. {error}",
+    "no secondary outcome": "The effect on {columns} is not estimated. {error}",
+    "copies in a trial": "Many rows are copies of others, so the trial is taken to have "
+    "{n_people:,} people. If each row is another person, add a column of identifiers.",
     "small arm": "The treatment's effect is not estimated. The arm {arm} has the outcomes of fewer "
     "than {minimum} people, which a report does not show. TrialModel gives the estimate.",
     "personal subgroups": "{columns} may name people, so the report shows no subgroups of it.",

@@ -18,4 +18,4 @@ from hetmix._stats.extremes import (
     is_skewed,
 )
 from hetmix._stats.proportions import TwoRisks
-from hetmix._stats.two_sample import are_grouped, fewest_units, mean_difference
+from hetmix._stats.two_sample import are_grouped, fewest_units, mean_difference, pooled_excess

@@ -22,7 +22,13 @@ from hetmix._table.censored import (
     with_follow_up,
 )
 from hetmix._table.copies import note_on_copies, with_copies_together
-from hetmix._table.date_gaps import DateGap, date_gaps, with_date_gaps, with_gap_columns, with_gaps
+from hetmix._table.date_gaps import (
+    DateGap,
+    varying_gaps,
+    with_date_gaps,
+    with_gap_columns,
+    with_gaps,
+)
 from hetmix._table.drift import Drift
 from hetmix._table.exposure import as_rates, has_exposure, new_exposures
 from hetmix._table.folds import ONE_FOLD, Folds, Splits

@@ -9,6 +9,7 @@ import pandas as pd
 from scipy import sparse
 
 from hetmix._parse import is_dask_table
+from hetmix._table.layout import as_units
 from hetmix._utils import HetmixError
 
 
@@ -22,6 +23,8 @@ def make_lazy(cls: type, names: Iterable[str]) -> None:
 def _lazy(name: str, method: Callable[..., Any]) -> Callable[..., Any]:
     @functools.wraps(method)
     def wrapped(self: Any, X: Any, *args: Any, **kwargs: Any) -> Any:
+        if name != "fit_transform":
+            X = as_units(self, X)  # before the partitions, which would cut a unit in two
         if not is_dask_table(X):
             return method(self, X, *args, **kwargs)
         if name == "fit_transform":

@@ -36,7 +36,7 @@ class DateGap:
         return np.asarray((table[self.end] - table[self.start]) / _DAY)
 
 
-def date_gaps(table: Table, taken: Collection[str] = ()) -> list[DateGap]:
+def varying_gaps(table: Table, taken: Collection[str] = ()) -> list[DateGap]:
     """The gaps that vary, the steadiest first. One whose name is `taken` is left out."""
     dates = [c.name for c in table.columns if c.is_date and not c.is_time_of_day]
     spreads = {}
@@ -68,7 +68,7 @@ def with_date_gaps(rows: TrainingData) -> tuple[TrainingData, tuple[DateGap, ...
     sample = sample_rows(rows.select(dates).tables, _SAMPLE_ROWS, 0)
     distributions = dict(rows.distributions)
     gaps = []
-    for gap in date_gaps(sample, rows.layout.names):
+    for gap in varying_gaps(sample, rows.layout.names):
         days = rows.tables.reduce(partial(_distribution_of_days, gap))
         column = replace(gap.column, missing_share=days.missing / (days.missing + days.total))
         gaps.append(replace(gap, column=with_range(column, days)))

@@ -12,6 +12,8 @@ from hetmix.impute._imputation_quality import imputation_quality
 from hetmix.impute._imputation_quality import people_holdout as people_holdout
 from hetmix.impute._matrix import as_matrix as as_matrix
 from hetmix.impute._matrix import with_values as with_values
+from hetmix.impute._panel import Panel as Panel
+from hetmix.impute._panel import Timeline as Timeline
 from hetmix.impute._pool import pool
 from hetmix.impute._possible import PossibleValues as PossibleValues
 from hetmix.impute._possible import nearest as nearest

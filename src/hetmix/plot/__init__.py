@@ -11,12 +11,16 @@ from hetmix.plot._graph import feature_graph
 from hetmix.plot._graph import graph_size as graph_size
 from hetmix.plot._prediction import calibration, score_by_count
 from hetmix.plot._style import colour as colour
+from hetmix.plot._style import plain as plain
 from hetmix.plot._survival import curves_size as curves_size
 from hetmix.plot._survival import survival_curves
 from hetmix.plot._synthetic import real_and_drawn
 from hetmix.plot._trial import Forest as Forest
 from hetmix.plot._trial import draw_forest as draw_forest
 from hetmix.plot._trial import forest
+from hetmix.plot._trial_design import draw_flow as draw_flow
+from hetmix.plot._trial_design import draw_overlap as draw_overlap
+from hetmix.plot._trial_design import draw_visits as draw_visits
 
 __all__ = [
     "calibration",
