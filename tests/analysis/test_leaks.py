@@ -126,3 +126,24 @@ def test_text_that_names_the_class_is_left_to_the_user():
     notes = [f"deal was {'won' if won else 'lost'} after {n} days" for n, won in enumerate(DEAR)]
     warnings = hetmix.analyze(EVENTS.assign(note=notes), target="y").summary["warnings"]
     assert any('One word in column "note" tells "y"' in warning for warning in warnings)
+
+
+@pytest.mark.parametrize(
+    ("labels", "leaks"), [(["good", "bad"], []), (["alive", "dead"], ["Time"])]
+)
+def test_a_time_beside_a_status_is_follow_up_only_if_the_status_is_an_event(labels, leaks):
+    random = np.random.default_rng(0)
+    table = pd.DataFrame({"Status": labels * 100, "Time": random.integers(1, 11, 200) * 6})
+    assert (
+        list(hetmix.find_leaks(table.assign(age=random.normal(size=200)), "Status").index) == leaks
+    )
+
+
+def test_blanks_that_settle_few_rows_cost_no_column():
+    random = np.random.default_rng(0)
+    vigour = random.normal(size=900)
+    grade = pd.cut(vigour + random.normal(size=900), [-9, -1, 0, 1, 9], labels=list("wxyz"))
+    is_blank = (grade == "w") & (random.random(900) < 0.3)
+    table = pd.DataFrame({"vigour": np.where(is_blank, np.nan, vigour), "grade": grade.astype(str)})
+    with pytest.warns(hetmix.HetmixWarning, match="is blank nearly all have one value"):
+        assert hetmix.analyze(table, target="grade", n_clusters=1).summary["selected"] == ["vigour"]

@@ -297,8 +297,11 @@ def test_bad_columns_are_named(X, row_model):
 
 
 def test_x_and_y_pair_by_position(case, X, y, model):
-    backwards = (pd.DataFrame if y.dtype.names else pd.Series)(y, index=X.index[::-1])
-    assert_same(case, refit(case, X, backwards), results(model, X))
+    labelled = pd.DataFrame if y.dtype.names else pd.Series
+    others = labelled(y, index=-1 - np.arange(len(y)))
+    assert_same(case, refit(case, X, others), results(model, X))
+    with pytest.raises(HetmixError, match="same index labels in another order"):
+        refit(case, X, labelled(y, index=X.index[::-1]))
 
 
 def test_a_row_does_not_depend_on_its_company(case, X, row_model):

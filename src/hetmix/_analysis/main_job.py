@@ -122,8 +122,8 @@ def analyze(
     time : str, optional
         The column that orders the rows. The predictor is then tuned and scored on later rows. By
         default it is a date that the rows are sorted by, or that the predictor uses.
-    weight_kind : {"sampling", "frequency"}, default "sampling"
-        Whether the weights come from a survey's design, or count equal rows.
+    weight_kind : {"sampling", "frequency"}, optional
+        Whether the weights come from a survey's design, as by default, or count equal rows.
     treatment : str, optional
         A trial's arm, whose effect on the target is estimated.
     visit : str, optional

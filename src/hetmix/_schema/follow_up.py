@@ -347,6 +347,8 @@ def follow_up_times(frame: Frame, schema: Schema) -> list[str]:
     words = _words(schema.target or "")
     if schema.task != "binary" or not words & _CLINICAL_EVENTS or not words <= _KNOWN:
         return []
+    if not words & _WORDS["clinical_event"] and not _may_mark_events(frame[str(schema.target)]):
+        return []
 
     def names_time(name: str) -> bool:
         column_words = _words(name)
@@ -373,6 +375,13 @@ def _other_endpoint_times(frame: Frame, schema: Schema, target: str) -> list[str
 
     names = [name for name in scales_of(schema) if name not in (target, schema.entry)]
     return [name for name in names if _has_times(frame[name]) and restates(name)]
+
+
+def _may_mark_events(raw: RawColumn) -> bool:
+    """A "status" may be a loan's. It is follow-up's if it is coded, or a label says so."""
+    labels = raw.labels().values
+    is_coded = raw.kind == "number" or any(_meaning(label) is not None for label in labels)
+    return is_coded or any(len(str(label)) == 1 or _words(str(label)) & _EVENTS for label in labels)
 
 
 def _has_times(raw: RawColumn) -> bool:

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from hetmix._table import in_one_order
 from hetmix._utils import FloatMatrix, HetmixError
 from hetmix.metrics._labels import read_labels
 
@@ -47,6 +48,7 @@ def eigen_diffusion(X: Any) -> float:
     return float(np.trace(scatter) ** 2 / (len(scatter) * (scatter**2).sum()))
 
 
+@in_one_order
 def cluster_separability(X: Any, labels: Any) -> float:
     """How far apart clusters lie for their spread: trace(S_W⁻¹ S_B).
 

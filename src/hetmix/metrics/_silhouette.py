@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from hetmix._table import in_one_order
 from hetmix._utils import (
     FloatMatrix,
     FloatVector,
@@ -21,6 +22,7 @@ from hetmix.metrics._mixed_metric import BLOCK_ROWS, TiledRows
 from hetmix.metrics._reading import Distance
 
 
+@in_one_order
 def silhouette_score(
     X: Any,
     labels: Any,

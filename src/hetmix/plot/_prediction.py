@@ -8,11 +8,12 @@ from matplotlib.axes import Axes
 
 from hetmix._evaluation import calibration_of, predicted_rows
 from hetmix._stats import calibration_table
-from hetmix._table import TableEstimator
+from hetmix._table import TableEstimator, in_one_order
 from hetmix._utils import HetmixError
 from hetmix.plot._style import SOFT, axes, colour, round_ticks
 
 
+@in_one_order
 def calibration(
     model: Any,
     X: Any = None,

@@ -7,11 +7,13 @@ from sklearn.base import clone
 
 from hetmix._table import (
     CensoredOutcome,
+    Outcome,
     RiskSets,
     censored_times,
     has_competing,
     has_entry,
     read_outcome,
+    with_copies_together,
     with_follow_up,
 )
 from hetmix._utils import FloatMatrix, FloatVector, HetmixError, silenced, spans, warn
@@ -99,8 +101,10 @@ class OccurrenceCox(AdditiveModel):
         """
         rows = self._fit_rows(X, sample_weight, self.column_weights, y=y)
         schema = self._layout.schema
-        y = with_follow_up(y, X, schema)
-        values = read_outcome(y, rows.count.n_rows, schema, self._task).values
+        outcome = read_outcome(with_follow_up(y, X, schema), rows.count.n_rows, schema, self._task)
+        if not isinstance(y, Outcome):
+            rows = with_copies_together(rows, outcome)
+        values = outcome.values
         self._fit_hazard(rows, values)
         self._competing = None
         if has_competing(values) and rows.tables.whole().row_weights() @ values["competing"]:
