@@ -17,15 +17,14 @@ from functools import cache
 from typing import Any
 
 import numpy as np
-import pandas as pd
-from sklearn.dummy import DummyRegressor
 
 from benchmarks._page import table
+from benchmarks._planted_trials import covers as line_covers
+from benchmarks._planted_trials import trial_lines
 from hetmix._table import Column, Table, censored_times
-from hetmix.linear import OccurrenceClassifier, OccurrenceRegressor
 from hetmix.survival._hazard_ratio import hazard_ratio
-from hetmix.trial import TrialModel
-from hetmix.trial._endpoints import Endpoint, Event, Survival
+from hetmix.trial._endpoints import Endpoint, Event
+from hetmix.trial._follow_up import Survival
 from hetmix.trial._subgroups import subgroup_lines
 
 Columns = dict[str, np.ndarray]
@@ -68,7 +67,7 @@ DESIGNS = {
     "10 groups of 20 to 60, split": Design(200, 0.4, "split"),
     "10 groups assigned whole, 2% events": Design(400, 0.02, "whole"),
 }
-ADJUSTED = ["20 rows an arm", "10 groups of 20 to 60, assigned whole"]
+ADJUSTED = [title for title, design in DESIGNS.items() if design.risk > 0.1]
 
 
 def trial(design: Design, kind: str, seed: int) -> tuple[Columns, Any, dict[str, float]]:
@@ -97,7 +96,7 @@ def _gained_time(design: Design) -> float:
     steps = (np.arange(100) + 0.5) / 100
     rates = np.add.outer(0.6 + 0.8 * steps, [-0.2, 0.2]) * -np.log(1 - design.risk)
     rates = np.multiply.outer(rates, 0.5 + steps) if design.groups else rates
-    control, treated = (np.mean(-np.expm1(-own * HORIZON) / own) for own in (rates, rates * RATIO))
+    control, treated = (np.mean(-np.expm1(-r * HORIZON) / r) for r in (rates, rates * RATIO))
     return float(treated - control)
 
 
@@ -110,19 +109,30 @@ def endpoint_of(X: Columns, y: Any, kind: str) -> Endpoint:
 
 
 def covers(X: Columns, y: Any, kind: str, truth: dict[str, float]) -> list[bool]:
-    found = {name: own.estimate(0.05) for name, own in endpoint_of(X, y, kind).measures().items()}
-    return [found[name].low <= value <= found[name].high for name, value in truth.items()]
+    contrasts = endpoint_of(X, y, kind).measures()
+    estimates = {name: contrast.estimate(0.05) for name, contrast in contrasts.items()}
+    return [estimates[name].low <= value <= estimates[name].high for name, value in truth.items()]
 
 
 def covers_adjusted(X: Columns, y: Any, kind: str, truth: dict[str, float]) -> list[bool]:
-    """The search for who benefits moves no interval, so it gets an estimator that is quick."""
-    schema = {"group": "site" if "site" in X else None, "horizon": HORIZON, "baseline": SUBGROUPS}
-    learner = OccurrenceClassifier if kind == "event" else OccurrenceRegressor
-    estimator = learner(alpha=0.05, n_bins=1, interactions=0, cv=None, tol=0.01)
-    options = {"treatment": "arm", "effect_estimator": DummyRegressor(), "schema": schema}
-    model = TrialModel(estimator, **options).fit(pd.DataFrame(X), y)
-    found = {line.measure: line for line in model.measures_.itertuples()}
-    return [found[name].low <= value <= found[name].high for name, value in truth.items()]
+    lines = trial_lines(X, y, baseline=SUBGROUPS, horizon=HORIZON if kind == "time" else None)
+    return [line_covers(lines, name, value, adjusted=True) for name, value in truth.items()]
+
+
+def covers_with_dropouts(X: Columns, y: Any, kind: str, truth: dict[str, float]) -> list[bool]:
+    """Outcomes are lost for 10% of the control and 30% of the other arm, and more of the old."""
+    random = np.random.default_rng(int(1e9 * abs(X["age"][0])))
+    is_lost = random.random(len(y)) < (0.1 + 0.2 * X["arm"]) * (1 + 0.5 * X["age"])
+    if kind == "time":
+        y = censored_times(y["event"], np.where(is_lost, np.nan, y["time"]))
+    return covers_adjusted(X, y if kind == "time" else np.where(is_lost, np.nan, y), kind, truth)
+
+
+def covers_with_ties(X: Columns, y: Any, kind: str, truth: dict[str, float]) -> list[bool]:
+    """Numbers are rounded to whole ones, and times up to a tenth of the follow-up."""
+    if kind == "time":
+        y = censored_times(y["event"], np.ceil(10 * y["time"]) / 10)
+    return covers_adjusted(X, y.round() if kind == "number" else y, kind, truth)
 
 
 def claims(X: Columns, y: Any, kind: str, truth: dict[str, float]) -> list[bool]:
@@ -160,7 +170,7 @@ def covers_under_ties(n_groups: int, seed: int) -> bool:
 
 
 def run() -> Iterator[str]:
-    names = [name for own in MEASURES.values() for name in own]
+    names = [name for of_kind in MEASURES.values() for name in of_kind]
     yield f"Unadjusted, over {N_RUNS:,} runs, so that one standard error is half a point:"
     yield table(["design", *names], shares(DESIGNS, covers, N_RUNS))
     yield f"False claims of a subgroup, over {N_SLOW_RUNS} runs. One standard error is a point:"
@@ -168,10 +178,16 @@ def run() -> Iterator[str]:
         ["design", *(f"claims for {k}s" for k in MEASURES)], shares(DESIGNS, claims, N_SLOW_RUNS)
     )
     yield (
-        f"Adjusted for the three columns, over {N_SLOW_RUNS} runs. To save time, the model of the "
-        "outcome has straight lines and one fixed strength:"
+        f"Adjusted for the three columns, over {N_SLOW_RUNS} runs. With under five events for each "
+        "coefficient, the hazard ratio is the unadjusted one. Dropouts are 10% of the control and "
+        "30% of the other arm, and more of the old. Ties round a number to a whole one, and a time "
+        "up to a tenth of the follow-up:"
     )
-    yield table(["design", *names], shares(ADJUSTED, covers_adjusted, N_SLOW_RUNS))
+    lines = list(shares(ADJUSTED, covers_adjusted, N_SLOW_RUNS))
+    for title, judge in (("dropouts", covers_with_dropouts), ("ties", covers_with_ties)):
+        (line,) = shares(["200 rows an arm"], judge, N_SLOW_RUNS)
+        lines.append([f"{title}, {line[0]}", *line[1:]])
+    yield table(["design", *names], lines)
     yield f"Groups of five with nearly all events tied on four visits, over {N_SLOW_RUNS} runs:"
     coverage = {
         n: [covers_under_ties(n, seed) for seed in range(N_SLOW_RUNS)] for n in (20, 60, 200)

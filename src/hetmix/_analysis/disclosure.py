@@ -232,12 +232,15 @@ def _treatment(result: Treatment, job: Job) -> Treatment | None:
         lines[lines["n_people"] >= MIN_PEOPLE] if len(lines) else lines
         for lines in (result.visits, result.several)
     )
+    subgroups = _subgroups(result, study.arms.codes, job)
+    tables = {"visits": visits, "subgroups": subgroups, "levels": _outcome_levels(result)}
     return replace(
         result,
+        model=result.model and result.model.with_limited_tables(**tables),
         visits=visits,
         several=several if len(several) > len(result.arms) - 1 else several[:0],
-        subgroups=_subgroups(result, study.arms.codes, job),
-        levels=_outcome_levels(result),
+        subgroups=subgroups,
+        levels=tables["levels"],
         overlap=_overlap(result),
     )
 

@@ -34,7 +34,8 @@ def paper_files(sections: Sequence[Section]) -> dict[str, Callable[[Path], None]
     }
     if sheets:
         files["paper/tables.xlsx"] = partial(write_workbook, sheets)
-    methods = [text for section in sections for text in section.method]
+    in_order = sorted(sections, key=lambda section: section.id == "baseline")
+    methods = [text for section in in_order for text in section.method]
     if methods:
         files["paper/methods.txt"] = partial(_write_paragraphs, methods)
     return files

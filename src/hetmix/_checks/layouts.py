@@ -1,5 +1,6 @@
 """Recognise layouts of a trial whose figures would be wrong without a role that was not given."""
 
+import re
 from collections.abc import Iterator
 from itertools import chain
 from typing import Any
@@ -41,7 +42,8 @@ def visit_column(frame: Frame, schema: Schema) -> Finding | None:
     """The column that tells the occasions of a person's rows apart, if there is one.
 
     The code is "visits" if those are planned ones, "periods" if the arms change between them and
-    are spread unevenly over them, and "irregular visits" if few people share each.
+    are spread unevenly over them, and "irregular visits" if few people share each, or a group has
+    several rows at each.
     """
     identifiers = [name for name in (schema.id, schema.group) if name in frame]
     repeating = [
@@ -58,10 +60,13 @@ def visit_column(frame: Frame, schema: Schema) -> Finding | None:
         visits = _codes(frame, schema, name)
         is_known = (people >= 0) & (visits >= 0) & (arms >= 0)
         cells = pd.DataFrame({"person": people, "visit": visits, "arm": arms})[is_known]
-        if is_known.mean() < _MOST or cells.duplicated().mean() > 1 - _MOST:
-            continue
         n_people, n_visits = cells[["person", "visit"]].nunique()
-        if len(cells) < _MIN_FILLED * n_people * n_visits:
+        if is_known.mean() < _MOST or n_visits < 2:
+            continue
+        filled = len(cells.drop_duplicates(["person", "visit"])) / (n_people * n_visits)
+        if cells.duplicated().mean() > 1 - _MOST:
+            findings += [Finding("irregular visits", (name,))] * int(filled >= _MOST)
+        elif filled < _MIN_FILLED:
             findings.append(Finding("irregular visits", (name,)))
         elif not switches_arms(people[is_known], arms[is_known], visits[is_known]):
             findings.append(Finding("visits", (name,)))
@@ -133,7 +138,8 @@ def _stacked_imputations(frame: Frame, schema: Schema) -> Iterator[Finding]:
 def _numbered_clusters(frame: Frame, schema: Schema, outcome: Outcome) -> Iterator[Finding]:
     """A column of places whose labels occur in several arms, and may not mean the same in each.
 
-    A heading with "cluster" is enough. Under another, the outcome must show it.
+    A heading with "cluster" is enough. Under another, the labels must be numbers or codes, and
+    the outcome must show it.
     """
     if schema.group is not None or schema.observational:
         return
@@ -145,6 +151,9 @@ def _numbered_clusters(frame: Frame, schema: Schema, outcome: Outcome) -> Iterat
         if len(n_arms) < 2 or (n_arms > 1).mean() <= 1 - _MOST:
             continue
         is_cluster = "cluster" in name_heuristics.words_in(name)
+        labels = map(str, frame[name].labels().values)
+        if not is_cluster and not all(re.search(r"\d|\b\w$", label) for label in labels):
+            continue
         values = outcome.values["event"] if outcome.is_censored else outcome.values
         if is_cluster or _are_unrelated(values[is_known] * 1.0, places[is_known], arms[is_known]):
             yield Finding("clusters within arms", (name,))

@@ -42,9 +42,9 @@ def with_visit(frame: Frame, schema: Schema) -> Schema:
     name = finding.columns[0]
     if finding.code == "irregular visits":
         warn(
-            f"A person's rows differ in {quote(name)}, but few people share each value, so the "
-            "effect is an average over all rows. For the effect at each planned visit, add a "
-            "column of those, and pass it with --visit."
+            f"The rows of one person or group differ in {quote(name)}, and the effect is an "
+            "average over all of them. For the effect at each planned visit, name a column of "
+            "those with --visit."
         )
         return schema
     note(

@@ -31,7 +31,7 @@ from hetmix._utils import (
 )
 from hetmix.linear import OccurrenceRegressor
 from hetmix.trial._effects import Comparison, TwoArms, compare
-from hetmix.trial._follow_up import Survival
+from hetmix.trial._follow_up import Spells, Survival
 from hetmix.trial._layouts import with_visit
 from hetmix.trial._learners import (
     expected,
@@ -125,7 +125,8 @@ class TrialModel(TrialResults, TableEstimator):
         `p_corrected` for the number of arms, and the name of the `estimator`. An event has the risk
         difference, risk ratio, odds ratio and number needed to treat; a number the mean difference;
         a count the rate ratio; ordered classes the common odds ratio; and a censored time the
-        hazard ratio and restricted mean difference.
+        hazard ratio and restricted mean difference. If people miss the last visit, a number also
+        has the mean difference allowing for dropout.
     visits_ : DataFrame
         For each `visit` and `arm`: the first measure, beside the size and outcome of both arms.
     levels_ : DataFrame
@@ -336,10 +337,9 @@ class TrialModel(TrialResults, TableEstimator):
                 f"{_MAX_IMBALANCE} standard deviations. The estimate then leans on the regression "
                 "of the outcome."
             )
-        for pair in trial.pairs:
-            if pair.measures[False].keys() - pair.measures.get(True, pair.measures[False]).keys():
-                warn("The hazard ratio is not adjusted, as its events are too few for the columns.")
-                break
+        adjusted = [pair.measures[True] for pair in trial.pairs if pair.adjustment]
+        if isinstance(trial.endpoint, Spells) and any("hazard ratio" not in m for m in adjusted):
+            warn("The hazard ratio is not adjusted, as its events are too few for the columns.")
 
     def _fit_learners(self, trial: Trial, seed: int) -> None:
         """Fit the expected outcome, and each arm's effect if held-out rows show that it varies."""

@@ -78,6 +78,9 @@ def read_trial(
     arms = _checked_arms(table.take(rows), schema)
     rows = rows[arms.codes >= 0]
     codes = arms.codes[arms.codes >= 0]
+    order = _settled_order(table.take(rows), codes, _sort_key(outcome, has_outcome)[rows], schema)
+    rows = rows[order]
+    codes = codes[order]
     table = table.take(rows)
     if schema.weight_kind == "frequency":
         table = replace(table, weights=None, people=None)
@@ -100,8 +103,10 @@ def read_trial(
     trial = Trial(endpoint, table, design.take(analysed), arms.labels, event, roster, significance)
     trial = replace(trial, is_observational=bool(schema.observational))
     by_visit = _by_visit(trial, schema)
-    primary = by_visit[_primary_visit(list(by_visit), schema)] if by_visit else trial
-    primary = _adjusted(primary.take(_settled_order(primary, schema)), schema)
+    if by_visit:
+        *earlier, trial = list(by_visit.values())[: _primary_visit(list(by_visit), schema) + 1]
+        trial = replace(trial, earlier=tuple(earlier))
+    primary = _adjusted(trial, schema)
     for label, at_visit in by_visit.items():
         can_adjust = _why_not_adjusted(at_visit, primary.baseline) is None
         by_visit[label] = replace(at_visit, baseline=primary.baseline if can_adjust else ())
@@ -173,26 +178,33 @@ def _by_visit(trial: Trial, schema: Schema) -> dict[Level, Trial]:
     return by_visit
 
 
-def _primary_visit(labels: list[Level], schema: Schema) -> Level:
-    """The last visit, or the one that the schema's `horizon` names."""
+def _primary_visit(labels: list[Level], schema: Schema) -> int:
+    """The position of the last visit, or of the one that the schema's `horizon` names."""
     if schema.horizon is None:
-        return labels[-1]
-    for label in labels:
+        return len(labels) - 1
+    for position, label in enumerate(labels):
         if schema.horizon in numbers_in(label):
-            return label
+            return position
     raise DesignError(
         f"The horizon, {schema.horizon:g}, names the primary visit, but the visits of "
         f"{quote(schema.visit)} are {listing(labels, 12)}."
     )
 
 
-def _settled_order(trial: Trial, schema: Schema) -> IntVector:
-    """A shuffle of the rows that follows from their values, so that their order changes no fold."""
-    table = trial.table
+def _sort_key(outcome: Outcome, has_outcome: BoolArray) -> IntVector:
+    """The rank of each row's outcome, or -1 if it has none."""
+    ranks = np.full(len(has_outcome), -1)
+    ranks[has_outcome] = np.unique(outcome.values, return_inverse=True)[1]
+    return ranks
+
+
+def _settled_order(table: Table, arms: IntVector, outcomes: IntVector, schema: Schema) -> IntVector:
+    """A shuffle of the rows that follows from their values, so that their order changes nothing."""
     names = [column.name for column in table.columns if not column.has_items]
-    names = [name for name in names if name in schema.baseline] or names[:_MAX_SORT_KEYS]
-    keys = [table[name] for name in sorted(names)] + [trial.endpoint.values, trial.endpoint.arms]
-    order = np.lexsort(keys if table.groups is None else [*keys, table.groups])
+    named = [name for name in names if name in schema.baseline] or names[:_MAX_SORT_KEYS]
+    keys = [table[name] for name in sorted(names) if name in named or name == schema.visit]
+    keys += [key for key in (table.weights, table.exposure, table.groups) if key is not None]
+    order = np.lexsort([*keys, outcomes, arms])
     return np.asarray(order[np.random.default_rng(0).permutation(len(order))])
 
 

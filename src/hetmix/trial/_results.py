@@ -1,7 +1,8 @@
 """A fitted trial's results, as frames."""
 
+import copy
 from dataclasses import asdict
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -110,6 +111,19 @@ class TrialResults:
             return curves
         labels = pd.Series(self.arms_).to_numpy()
         return curves.assign(group=labels[curves["group"]])
+
+    def with_limited_tables(self, **tables: pd.DataFrame) -> Self:
+        """A copy to share, in which some result tables have been replaced. It predicts the same.
+
+        Parameters
+        ----------
+        **tables
+            The frames that stand in for `subgroups`, `visits` or `levels`.
+        """
+        model = copy.copy(self)
+        lines = {name: frame.to_dict("records") for name, frame in tables.items()}
+        model._tables = self._tables | lines
+        return model
 
     def _table(self, name: str) -> pd.DataFrame:
         check_is_fitted(self)

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from hetmix._stats import Contrast, Estimate
 from hetmix._table import Arms, NumericOutcome, Study, Table
@@ -13,6 +14,7 @@ from hetmix._utils import IntVector, Level
 from hetmix.trial._adjustment import Adjustment, covariates_of
 from hetmix.trial._cohort import Propensities
 from hetmix.trial._design import TrialDesign, intracluster_correlation
+from hetmix.trial._dropout import AFTER_DROPOUT, sequential_difference
 from hetmix.trial._endpoints import Endpoint, Ordered
 from hetmix.trial._follow_up import Spells
 from hetmix.trial._subgroups import subgroup_lines
@@ -53,7 +55,8 @@ class Trial:
     """The rows that are analysed: their `endpoint`, their other columns and their `design`.
 
     `event` is the label that counts as one, if the outcome is a class. The effect is adjusted for
-    the `baseline` columns and, if it `has_periods`, for the visit of a crossover.
+    the `baseline` columns and, if it `has_periods`, for the visit of a crossover. `earlier` holds
+    the trial at each visit before this one.
     """
 
     endpoint: Endpoint
@@ -66,6 +69,7 @@ class Trial:
     is_observational: bool = False
     baseline: tuple[str, ...] = ()
     has_periods: bool = False
+    earlier: tuple["Trial", ...] = ()
 
     def take(self, rows: IntVector) -> "Trial":
         """The trial in which only these rows have an outcome."""
@@ -179,6 +183,7 @@ class Trial:
         n_others = len(self.arms) - 1
         for pair in self.pairs:
             for is_adjusted, contrasts in pair.measures.items():
+                contrasts = contrasts | self._after_dropout(pair, is_adjusted)
                 estimates = {name: c.estimate(self.significance) for name, c in contrasts.items()}
                 estimators = {name: contrast.estimator for name, contrast in contrasts.items()}
                 if "risk ratio" in estimates:
@@ -197,6 +202,26 @@ class Trial:
                         "p_corrected": float(np.minimum(estimate.p_value * n_others, 1)),
                         "estimator": estimators[name],
                     }
+
+    def _after_dropout(self, pair: TrialPair, is_adjusted: bool) -> dict[str, Contrast]:
+        """A second estimate of a mean difference, if people have left since the first visit."""
+        is_plain = self.endpoint.weights is None and not self.is_observational
+        is_plain = is_plain and self.endpoint.subgroup_measure == "mean difference"
+        if not (is_plain and self.earlier and self.design.grouping == "person"):
+            return {}
+        first = self.earlier[0]
+        first = first.take(np.flatnonzero(np.isin(first.endpoint.arms, (0, pair.index))))
+        columns = []
+        for trial in (*self.earlier, self):
+            outcomes = pd.Series(trial.endpoint.values, trial.design.people)
+            if not outcomes.index.is_unique:
+                return {}
+            columns.append(outcomes.reindex(first.design.people).to_numpy())
+        if not np.isnan(columns[-1]).any():
+            return {}
+        X = covariates_of(first.table.select(self.baseline if is_adjusted else ()))
+        contrast = sequential_difference(np.column_stack(columns), first.endpoint.treated, X)
+        return {} if contrast is None else {AFTER_DROPOUT: contrast}
 
     def leading_lines(self) -> Iterator[Line]:
         """For each arm: its first measure, adjusted if it can be, beside both arms' outcomes."""

@@ -15,6 +15,7 @@ from hetmix._schema import Schema, with_roles
 from hetmix._stats import holm
 from hetmix._table import Study, Table, observed_outcome, people_by_code
 from hetmix._utils import HetmixError, Level, listing, silenced, stage
+from hetmix.survival import as_incidence
 from hetmix.trial import (
     RATIO_KEYS,
     DesignError,
@@ -71,6 +72,12 @@ class Treatment:
         """The measure that `effects` holds."""
         return str(self.design["difference"])
 
+    @property
+    def saved_curves(self) -> pd.DataFrame:
+        """The `curves` as a table: of the incidence, if there is a competing event."""
+        lines = self.curves if self.schema.competing is None else as_incidence(self.curves)
+        return lines.assign(column=self.schema.treatment)
+
     def summary(self) -> dict[str, Any]:
         visits = self.visits.rename(columns={"estimate": "effect"})
         trial = {
@@ -117,9 +124,14 @@ def split_targets(frame: Frame, given: Schema, targets: Any) -> tuple[Any, list[
             f"Only a trial takes several targets, such as {listing([primary, *others])}. Name its "
             "arm with --treatment, or analyse one target at a time."
         )
-    for name in others:
-        frame.require(str(name), " to use as a target")
-    return primary, list(map(str, others)), with_roles(given, {"post_treatment": others or None})
+    if not others:
+        return primary, [], given
+    secondary = list(map(str, others))
+    for name in secondary:
+        frame.require(name, " to use as a target")
+    schema = with_roles(given, {"post_treatment": secondary})
+    reasons = {**schema.reasons, **dict.fromkeys(secondary, "a secondary outcome, so no feature")}
+    return primary, secondary, replace(schema, reasons=reasons)
 
 
 def with_layout(frame: Frame, schema: Schema) -> Schema:
@@ -136,8 +148,12 @@ def with_layout(frame: Frame, schema: Schema) -> Schema:
 def trial_table(job: Job) -> Table:
     """The study's rows, with the groups that a trial's figures respect."""
     study = job.study
-    if job.schema.group is None and study.n_units() > (1 - _MANY_COPIES) * study.n_rows:
+    if job.schema.group is not None:
+        return study.table
+    n_rows = np.count_nonzero(study.weights)
+    if job.schema.id is not None or study.n_units() > (1 - _MANY_COPIES) * n_rows:
         return replace(study.table, groups=None)
+    job.warn(Finding("copies in a trial", figures={"n_people": study.n_units()}))
     return study.table
 
 

@@ -30,8 +30,8 @@ if TYPE_CHECKING:
 
 _FIGURES = ["mean", "sd", "median", "q1", "q3"]
 _METHOD = (
-    "A number is given by its mean and SD or, if it is a date, its skewness exceeds "
-    f"{MAX_SKEWNESS} in size or its kurtosis {MAX_KURTOSIS}, by its median and quartiles."
+    "In the baseline table, a number is given by its mean and SD or, if it is a date, its skewness "
+    f"exceeds {MAX_SKEWNESS} in size or its kurtosis {MAX_KURTOSIS}, by its median and quartiles."
 )
 
 

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from hetmix._report.sections.measures import (
+    AFTER_DROPOUT,
     NUMBER_NEEDED,
     format_mean,
     format_measure,
@@ -88,6 +89,9 @@ def _headline(result: Treatment, arm: Level, measures: pd.DataFrame) -> str:
         if is_clinical(result) and not _may_be_confounded(result):
             text += f", and the {NUMBER_NEEDED} {format_measure(leading(measures, NUMBER_NEEDED))}"
         text += "."
+    if AFTER_DROPOUT in set(measures["measure"]):
+        difference = format_measure(leading(measures, AFTER_DROPOUT))
+        text += f" Allowing for dropout that follows from earlier outcomes, it is {difference}."
     return text + _over_time(result, arm, measures)
 
 
@@ -102,8 +106,7 @@ def _estimate(result: Treatment, line: pd.Series) -> str:
         return f"has a {name} of {value} {interval}{of.get(line['measure'], '')}"
     what = f"the mean of {target}"
     if result.event is not None:
-        what = "the risk that" if is_clinical(result) else "the share in which"
-        what += f" {target} is {result.event}"
+        what = f"the probability that {target} is {result.event}"
         value += " percentage points"
     verb = "differs in" if _may_be_confounded(result) else "changes"
     return f"{verb} {what} by {'+' * int(line['estimate'] > 0)}{value} {interval}"
@@ -169,7 +172,8 @@ def _observed(result: Treatment, line: dict[str, Any]) -> str:
         total = format_number(line["total"], 0 if line["total"] % 1 == 0 else 1)
         return f"{total} in {format_time(line['exposure'])} {result.schema.exposure}"
     if "time_at_risk" in line:
-        return f"{count(line['events'], 'event')} in {format_time(line['time_at_risk'])} at risk"
+        time = format_time(line["time_at_risk"])
+        return f"{count(line['events'], 'event')} in a time at risk of {time}"
     n_rows = line.get("n_rows", n_analysed)
     if result.schema.event is not None:
         return f"{count(line['events'], 'event')} in {n_rows:,}"

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from hetmix._analysis.stages.treatment import Treatment
 
 NUMBER_NEEDED = "number needed to treat"
+AFTER_DROPOUT = "mean difference allowing for dropout"
 _CLINICAL = name_heuristics.WORD_LISTS["trial"]["clinical"]
 # Outside medicine, an event is often welcome, and nobody is treated.
 _NEUTRAL = {
@@ -44,6 +45,8 @@ def name_of(result: Treatment, measure: str) -> str:
         return "cause-specific hazard ratio"
     if result.schema.competing is not None and measure == "risk difference":
         return "difference in cumulative incidence"
+    if result.schema.exposure is not None and measure == result.difference:
+        return "rate difference"
     return measure if is_clinical(result) else _NEUTRAL.get(measure, measure)
 
 

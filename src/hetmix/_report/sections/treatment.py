@@ -34,6 +34,11 @@ _HOW_TO_ADJUST = (
     "The effect is not adjusted. To adjust it and to search for who responds most, name the "
     "columns that were measured before assignment with --baseline."
 )
+_BALANCED = "A difference under 0.1 is commonly taken as balanced."
+_OVERLAP = (
+    "Where one side has nobody, the estimate rests on the outcome's model. Bins of fewer than five "
+    "people are not drawn."
+)
 # The sections of a trial's page. The others may rest on columns from after the assignment.
 _OF_A_TRIAL = ("trial", "subgroups", "baseline", "columns")
 # A cohort's histograms are drawn for this many arms.
@@ -91,7 +96,8 @@ def _flow(result: Treatment) -> Figure:
     )
     columns = []
     for arm, line in result.outcomes.to_dict("index").items():
-        first = f"{plot.plain(arm, 18)}: {line['n_randomised']:,}"
+        name = arm if isinstance(arm, str) else f"{result.schema.treatment} {arm}"
+        first = f"{plot.plain(name, 18)}\nn = {line['n_randomised']:,}"
         first += f"\nin {count(line['n_clusters'], 'cluster')}" if "n_clusters" in line else ""
         lost = f"No outcome{when}: {line['n_lost']:,}"
         columns.append([first, lost, f"Analysed: {line['n_analysed']:,}"])
@@ -179,7 +185,7 @@ def _curves(result: Treatment) -> list[Part]:
     title = f"Time to the event, by {label_of(result, schema.treatment)}"
     title += ", unadjusted" * result.design["is_observational"]
     figure = curves_figure(result.curves, title, label_of(result, schema.target))
-    return [figure, Listing("survival_curves", result.curves.assign(column=schema.treatment), None)]
+    return [figure, Listing("survival_curves", result.saved_curves, None)]
 
 
 def _title(result: Treatment, measure: str) -> str:
@@ -198,8 +204,6 @@ def _measures(result: Treatment, arm: Any, measures: pd.DataFrame) -> Listing:
         title = _title(result, str(name))
         if name == result.difference and result.horizon is not None:
             title += f", up to {format_time(result.horizon)}"
-        elif name == result.difference and result.schema.exposure is not None:
-            title = "Rate difference"
         elif name == NUMBER_NEEDED and (direction := leading(measures)["estimate"]):
             title += f" for one event {'more' if direction > 0 else 'fewer'}"
         figures = []
@@ -283,7 +287,9 @@ def _visits(result: Treatment) -> list[Part]:
     draw = partial(plot.draw_visits, result.visits, axis, title)
     caption = f"Against {result.arms[0]}, with 95% intervals."
     figure = Figure("The difference at each visit", draw, caption, file_name="visits")
-    note = Note("Only the primary visit is tested. The others are not corrected for their number.")
+    note = Note(
+        "The verdict is that of the primary visit. The others are not corrected for their number."
+    )
     return [figure, *parts, note]
 
 
@@ -296,7 +302,8 @@ def _several_outcomes(result: Treatment) -> list[Part]:
             name += "" if line["event"] is None else f": {line['event']}"
             if result.design["visit"] not in (None, line["visit"]):
                 name += f", at {visit_name(result, line['visit'])}"
-            measure = _title(result, line["measure"])
+            is_plain = not line["is_primary"] and line["measure"] == "mean difference"
+            measure = "Mean difference" if is_plain else _title(result, line["measure"])
             measure = f"Adjusted {measure.lower()}" if line["adjusted"] else measure
             tests = [format_p(line[key], is_bare=True) for key in ("p_value", "p_corrected")]
             name += " (primary)" * line["is_primary"]
@@ -323,14 +330,13 @@ def _cohort(result: Treatment) -> list[Part]:
         ]
         shown = pd.DataFrame(cells, columns=["", "Before weighting", "After weighting"])
         caption = f"Balance: standardised differences of {arm} against {control}"
-        parts.append(Listing("balance", lines, shown, caption))
+        parts += [Listing("balance", lines, shown, caption), Note(_BALANCED)]
         bins = result.overlap[result.overlap["arm"] == arm]
         parts.append(Listing("overlap", bins, None))
         if index < _MAX_HISTOGRAMS and len(bins):
             names = [
                 f"{label_of(result, result.schema.treatment)} {side}" for side in (arm, control)
             ]
-            caption = "Where one side has nobody, the estimate rests on the outcome's model."
             draw = partial(plot.draw_overlap, bins, *names)
-            parts.append(Figure("Overlap of the propensities", draw, caption, file_name="overlap"))
-    return [*parts, Note("A difference under 0.1 is commonly taken as balanced.")]
+            parts.append(Figure("Overlap of the propensities", draw, _OVERLAP, file_name="overlap"))
+    return parts

@@ -23,8 +23,13 @@ _SOURCES = {
     "difference in means": "Welch, Biometrika 1947;34:28",
     "ANCOVA": "Wang, Ogburn and Rosenblum, Biometrics 2019;75:1391",
     "standardisation": "Ye, Shao, Yi and Zhao, JASA 2023;118:2370",
+    "sequential": "Little and Rubin, Statistical Analysis with Missing Data, 2002, 7.4, which "
+    "equals a mixed model for repeated measures on the visits before each person's first gap",
     "Miettinen": "Stat Med 1985;4:213",
     "Poisson": "Wedderburn, Biometrika 1974;61:439",
+    "propensity-weighted proportional": "McCullagh, JRSS B 1980;42:109, with the inverse of a "
+    "logistic model's propensities as weights",
+    "propensity-weighted": "Cole and Hernán, Comput Methods Programs Biomed 2004;75:45",
     "proportional-odds": "McCullagh, JRSS B 1980;42:109",
     "Andersen-Gill": "Ann Stat 1982;10:1100",
     "Cox": "Cox, JRSS B 1972;34:187, with Efron's rule for ties",
@@ -85,7 +90,8 @@ def _estimators(result: Treatment, measures: pd.DataFrame) -> list[str]:
     has_adjusted = lines["adjusted"].any()
     lines = lines.sort_values("adjusted", ascending=False, kind="stable")
     sentences = []
-    cited = set()
+    # Welch's interval is for independent rows. With groups, the variance has its own sentence.
+    cited = {_SOURCES["difference in means"]} if _has_grouped_variance(result) else set()
     for (is_adjusted, estimator), of_estimator in lines.groupby(
         ["adjusted", "estimator"], sort=False
     ):
@@ -108,23 +114,29 @@ def _source(estimator: str) -> str:
     return next(source for part, source in _SOURCES.items() if part in estimator)
 
 
+def _has_grouped_variance(result: Treatment) -> bool:
+    design = result.design
+    if design["grouping"] == "person":
+        return design["is_crossover"] or "n_rows" in result.outcomes
+    return design["grouping"] is not None
+
+
 def _variance(result: Treatment) -> list[str]:
     design = result.design
     sentences = []
     is_weighted = result.study.table.weights is not None
     if is_weighted:
         sentences.append(f"Rows are weighted by {label_of(result, result.schema.weight)}.")
-    is_grouped = design["grouping"] is not None
-    is_grouped = is_grouped and (design["grouping"] != "person" or "n_rows" in result.outcomes)
-    is_grouped = is_grouped or design["is_crossover"]
+    is_grouped = _has_grouped_variance(result)
     by_regression = result.measures["estimator"].str.contains("ANCOVA|standardis|Poisson|odds")
     if design["difference"] is None:
         sentences += ["The variance is robust if a person has several events."] * is_grouped
     elif is_grouped:
         unit = "cluster" if design["grouping"] == "cluster" else result.schema.group or "person"
         sentences.append(
-            f"Variances are robust, with each {unit} as one unit, and tests have one degree of "
-            "freedom fewer than the smaller arm has units."
+            f"Variances are a jackknife with each {unit} as one unit (Mancl and DeRouen, "
+            "Biometrics 2001;57:126), and tests have one degree of freedom fewer than the smaller "
+            "arm has units."
         )
     elif is_weighted or design["is_observational"]:
         sentences.append(
@@ -184,7 +196,7 @@ def _several(result: Treatment) -> list[str]:
 def _assumptions(result: Treatment) -> list[str]:
     sentences = []
     if result.outcomes["n_lost"].any():
-        given = " and the same baseline values" * bool(result.adjusted_for)
+        given = " with the same baseline values" * bool(result.adjusted_for)
         sentences.append(
             "People without an outcome are left out, which takes them to be like others in the "
             f"same arm{given}." + " Worst-case bounds test that." * (len(result.bounds) > 0)
@@ -193,8 +205,8 @@ def _assumptions(result: Treatment) -> list[str]:
         sentences.append("An arm's effect is taken not to carry over into a later period.")
     if result.design["is_observational"]:
         sentences.append(
-            "The estimate is an average over both groups. It is consistent if either of its two "
-            "models is right, and causal only if no confounder is missing."
+            "The augmented estimate is an average over both groups, and is consistent if either of "
+            "its two models is right. No estimate is causal if a confounder is missing."
         )
     return sentences
 
