@@ -85,6 +85,22 @@ def test_only_planned_occasions_are_taken_as_visits():
         assert layout_of(table.drop(columns="week").assign(day=days), target="sbp").visit is None
 
 
+@pytest.mark.parametrize("roles", [{}, {"group": "village", "id": "patient_id"}])
+def test_patients_are_counted_within_randomised_clusters(roles):
+    table = trial_with_visits(0, 240).assign(village=lambda t: t.index // 3 % 12)
+    table = table.sample(frac=0.9, random_state=0)
+    trial = analyzed(table, "sbp", **roles)[1]
+    patients = table.groupby("arm")["patient_id"].nunique()
+    assert [arm["n_randomised"] for arm in trial["arms"]] == patients[["placebo", "drug"]].tolist()
+    assert trial["design"]["n_groups"] == 12 and trial["design"]["visit"] == 12
+
+
+def test_a_table_of_frequencies_is_a_trial():
+    counts = pd.DataFrame({"arm": [0, 0, 1, 1], "ill": [0, 1, 0, 1], "n": [255, 52, 268, 27]})
+    (line,) = analyzed(counts, "ill", weight="n", weight_kind="frequency")[1]["effects"]
+    assert line["risk_ratio"] == pytest.approx(27 / 295 / (52 / 307))
+
+
 def test_the_respiratory_trial_counts_patients():
     trial = analyzed(public("HSAUR", "respiratory"), "status", "treatment")[1]
     assert [arm["n_randomised"] for arm in trial["arms"]] == [57, 54]

@@ -45,13 +45,9 @@ def visit_column(frame: Frame, schema: Schema) -> Finding | None:
     are spread unevenly over them, and "irregular visits" if few people share each, or a group has
     several rows at each.
     """
-    identifiers = [name for name in (schema.id, schema.group) if name in frame]
-    repeating = [
-        codes for codes in (_codes(frame, schema, n) for n in identifiers) if _repeat(codes)
-    ]
-    if not repeating or schema.treatment not in frame:
+    people = repeated_people(frame, schema)
+    if people is None or schema.treatment not in frame:
         return None
-    people = max(repeating, key=np.max)
     arms = _codes(frame, schema, schema.treatment)
     findings = []
     for name in _open_columns(frame, schema, also=schema.time):
@@ -76,6 +72,15 @@ def visit_column(frame: Frame, schema: Schema) -> Finding | None:
         key=lambda f: (f.code == "irregular visits", frame[f.columns[0]].kind != "number")
     )
     return findings[0] if findings else None
+
+
+def repeated_people(frame: Frame, schema: Schema) -> IntVector | None:
+    """The codes of the group or, if that holds several people with several rows, of those."""
+    named = [name for name in frame.names if name_heuristics.names_person(name)]
+    names = [schema.group, schema.id, *(named if schema.group is not None else ())]
+    columns = [_codes(frame, schema, name) for name in names if name in frame]
+    repeating = [codes for codes in columns if _repeat(codes)]
+    return max(repeating, key=lambda codes: codes.max(), default=None)
 
 
 def switches_arms(units: IntVector, arms: IntVector, visits: IntVector) -> bool:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
+from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormatter
 
 from hetmix.plot._style import FAINT, INK, SOFT, axes, colour, plain, round_ticks
 
@@ -57,6 +57,7 @@ def draw_visits(lines: pd.DataFrame, visit: str, measure: str, *, ax: Axes | Non
         ax.yaxis.set_minor_formatter(NullFormatter())
     else:
         round_ticks(ax.yaxis)
+        ax.yaxis.set_major_locator(MaxNLocator(7, steps=[1, 2, 5, 10]))
     if len(labels) <= _MAX_TICKS or not are_numbers:
         every = -(-len(labels) // _MAX_TICKS)
         texts = [f"{label:g}" if are_numbers else plain(label, 14) for label in labels]
@@ -66,7 +67,7 @@ def draw_visits(lines: pd.DataFrame, visit: str, measure: str, *, ax: Axes | Non
     ax.set_xlabel(plain(visit, 60))
     ax.set_ylabel(measure.replace(", ", ",\n"))
     if n_arms > 1:
-        ax.legend(fontsize=9)
+        ax.legend(fontsize=9, loc="lower left", bbox_to_anchor=(0, 1), ncols=min(n_arms, 3))
     return ax
 
 

@@ -2,6 +2,7 @@
 
 from hetmix.trial._design import DesignError as DesignError
 from hetmix.trial._design import TrialDesign as TrialDesign
+from hetmix.trial._design import with_identified_people as with_identified_people
 from hetmix.trial._layouts import check_layout as check_layout
 from hetmix.trial._layouts import with_visit as with_visit
 from hetmix.trial._model import TrialModel

@@ -7,8 +7,8 @@ from typing import Literal, TypeAlias
 import numpy as np
 import pandas as pd
 
-from hetmix._checks import switches_arms
-from hetmix._parse import name_heuristics
+from hetmix._checks import repeated_people, switches_arms
+from hetmix._parse import Frame, name_heuristics
 from hetmix._schema import Schema, known_order
 from hetmix._table import Column, Study, Table
 from hetmix._utils import FloatVector, HetmixError, IntVector, Level, listing, quote
@@ -58,7 +58,9 @@ class TrialDesign:
             return cls("person", units, visits, labels, is_crossover)
 
         people = np.arange(table.n_rows)
-        if visits is not None and not is_crossover:
+        if visits is not None and _are_visitors(table.people, visits):
+            people = _joint_codes(units, np.asarray(table.people))
+        elif visits is not None and not is_crossover:
             # A group has as many people in an arm as it has rows at its fullest visit.
             people = _joint_codes(units, arms, _rank_within(units, arms, visits))
         is_whole = is_crossover or _joint_codes(units, arms).max() == units.max()
@@ -74,6 +76,22 @@ class TrialDesign:
         if self.visits is not None:
             order = np.lexsort((self.visits, self.visits < 0))
         return np.sort(order[np.unique(self.people[order], return_index=True)[1]])
+
+
+def with_identified_people(table: Table, frame: Frame, schema: Schema) -> Table:
+    """The table with its `people`, if its groups hold several, whose identifiers span visits."""
+    codes = None if schema.visit is None else repeated_people(frame, schema)
+    if codes is None or len(np.unique(codes)) <= Study(table).n_units():
+        return table
+    unnamed = codes.max() + 1 + np.arange(len(codes))
+    return replace(table, people=np.where(codes < 0, unnamed, codes))
+
+
+def _are_visitors(people: IntVector | None, visits: IntVector) -> bool:
+    """Whether some people have several rows, and nobody has two at one visit."""
+    if people is None or len(np.unique(people)) == len(people):
+        return False
+    return not _rank_within(people, visits).any()
 
 
 def intracluster_correlation(values: FloatVector, arms: IntVector, units: IntVector) -> float:

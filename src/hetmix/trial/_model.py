@@ -276,8 +276,8 @@ class TrialModel(TrialResults, TableEstimator):
         self.positive_class_ = trial.event
         self.baseline_ = list(trial.baseline)
         self.horizon_ = endpoint.horizon if isinstance(endpoint, Survival) else None
-        self._shares = np.bincount(endpoint.arms, trial.table.row_weights())
-        self._shares /= self._shares.sum()
+        sizes = np.bincount(endpoint.arms, trial.table.row_weights())
+        self._shares = sizes / sizes.sum()
         self._limits = endpoint.limits
         return trial, by_visit
 

@@ -34,7 +34,7 @@ from hetmix._utils import (
     warn,
 )
 from hetmix.trial._adjustment import MIN_PER_COEFFICIENT, covariates_of
-from hetmix.trial._design import DesignError, TrialDesign, numbers_in
+from hetmix.trial._design import DesignError, TrialDesign, numbers_in, with_identified_people
 from hetmix.trial._endpoints import Amount, Count, Endpoint, Event, Ordered, Score
 from hetmix.trial._follow_up import follow_up_endpoint
 from hetmix.trial._layouts import check_layout
@@ -69,6 +69,7 @@ def read_trial(
     outcome, has_outcome, event = _read_endpoint(y, table, schema, task)
     if frame is not None:
         check_layout(frame, schema, outcome, has_outcome)
+        table = with_identified_people(table, frame, schema)
     if outcome.is_censored and schema.visit is not None:
         raise DesignError(
             f"A censored time has no effect at each visit of {quote(schema.visit)}. Drop --visit. "
@@ -318,6 +319,10 @@ def _read_endpoint(
             is_event = match_levels([value], [event])[0] != UNSEEN or str(value).casefold() == event
             events = np.full(len(outcome.values), int(is_event))
             return BinaryOutcome(events, np.arange(2)), has_outcome, event
+    # A table of frequencies may have too few rows for 0 and 1 to be inferred as classes.
+    is_counted = task is None and schema.weight_kind == "frequency" and outcome.task == "regression"
+    if is_counted and set(outcome.values.tolist()) == {0, 1}:
+        outcome = BinaryOutcome(outcome.values.astype(np.int64), np.arange(2))
     if task is None and _is_score(outcome, schema):
         outcome = OrdinalOutcome.in_order(outcome.values, outcome.classes, outcome.classes)
     if task is None and schema.positive_class is None:

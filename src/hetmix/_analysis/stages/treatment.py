@@ -23,6 +23,7 @@ from hetmix.trial import (
     TrialModel,
     check_layout,
     read_trial,
+    with_identified_people,
     with_visit,
 )
 
@@ -149,7 +150,7 @@ def trial_table(job: Job) -> Table:
     """The study's rows, with the groups that a trial's figures respect."""
     study = job.study
     if job.schema.group is not None:
-        return study.table
+        return with_identified_people(study.table, job.frame, job.schema)
     n_rows = np.count_nonzero(study.weights)
     if job.schema.id is not None or study.n_units() > (1 - _MANY_COPIES) * n_rows:
         return replace(study.table, groups=None)
