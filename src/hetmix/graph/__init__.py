@@ -5,6 +5,7 @@ from hetmix.graph._factorization import CollectiveFactorization
 from hetmix.graph._factorized import FactorizedGraph
 from hetmix.graph._feature_graph import FeatureGraph
 from hetmix.graph._markov import MarkovGraph
+from hetmix.graph._markov import pair_p_values as pair_p_values
 from hetmix.graph._nodes import MAX_LEVELS as MAX_LEVELS
 from hetmix.graph._nodes import NODE_BINS as NODE_BINS
 from hetmix.graph._nodes import Nodes as Nodes

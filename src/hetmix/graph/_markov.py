@@ -110,6 +110,13 @@ class MarkovGraph(GraphEstimator):
         return dense._with_edges(direct_edges(dense.weights, nodes, rows, self.significance))
 
 
+def pair_p_values(nodes: Nodes, rows: TrainingData) -> FloatMatrix:
+    """For each pair of columns, the p-value of their values' dependence, by itself."""
+    covariance = nodes.covariance * np.outer(~nodes.is_indicator, ~nodes.is_indicator)
+    spreads = [covariance[part, part] for part in nodes.space.slices]
+    return pair_evidence(nodes, covariance, spreads, _effective_rows(nodes, rows))[0]
+
+
 def _effective_rows(nodes: Nodes, rows: TrainingData) -> FloatMatrix:
     """The effective sample size of each pair of columns, given blanks, groups and copies.
 

@@ -11,8 +11,10 @@ from hetmix.cluster._echoes import SAME_ROWS
 from hetmix.cluster._mixture.coding import MixtureCoding
 from hetmix.cluster._verdict.examined import Examined
 from hetmix.cluster._verdict.structure import everything
-from hetmix.graph import NODE_BINS
+from hetmix.graph import NODE_BINS, pair_p_values
 
+# The chance that an independent column joins the mixture. It is the graph's default level.
+_LEVEL = 0.01
 # Being blank counts where another column's values explain this share of its variance, beyond
 # chance. That is Cohen's "medium" correlation of 0.3.
 _MIN_EXPLAINED = 0.1
@@ -23,12 +25,19 @@ _CHANCE = 20
 def mixture_coding(examined: Examined, rows: TrainingData, sample: Table) -> MixtureCoding | None:
     """The coding of the columns that have clusters or, if none has, of those that are embedded.
 
+    Columns that depend on one of those join them. The graph's own test is stricter in a wider
+    table, so without this, columns of noise would push real ones out.
+
     None if a mixture cannot represent one of them, or if the user has set column weights.
     """
     learned = examined.learned
     is_used = examined.structure.carries
     if not is_used.any():
         is_used = learned.graph.weights.any(1) | (everything(examined.structure, learned)[1] > 0)
+    deduplicated = examined.echoes.without(rows)
+    if is_used.any() and not examined.structure.is_in_lone_numbers:
+        p_values = pair_p_values(learned.nodes, deduplicated)[is_used]
+        is_used = is_used | (p_values.min(0) * len(p_values) < _LEVEL)
     blocks = list(compress(learned.nodes.space.blocks, is_used))
     dates = {column.name for column in rows.layout.columns if column.is_date}
     composed = Space(tuple(blocks)).composed
@@ -38,7 +47,7 @@ def mixture_coding(examined: Examined, rows: TrainingData, sample: Table) -> Mix
         return None
     names = [name for block in blocks for name in block.inputs]
     return MixtureCoding.of(
-        examined.echoes.without(rows).select(names),
+        deduplicated.select(names),
         examined.echoes(sample),
         composed,
         # On one number, the rows at a limit would make a class.

@@ -46,7 +46,7 @@ _MIN_EXCESS = 0.1
 _COST = 0.02
 # The floor on the standard deviation of the null samples' log sums of squares.
 _MIN_SPREAD = 0.003
-# With at most this many linked columns, independent numbers are embedded too.
+# With at most this many linked columns, up to as many independent numbers are embedded too.
 _FEW_COLUMNS = 3
 # The weight of the other columns, when they are embedded beside those that matter most.
 _BACKGROUND_WEIGHT = 0.25
@@ -226,7 +226,8 @@ def everything(
         ), axis_shares
     if is_linked.sum() <= _FEW_COLUMNS:
         joins = is_graded & ~is_linked & ~structure.alone & (learned.emphasis <= 1)
-        axis_shares[joins] = 1 / max(is_linked.sum(), joins.sum())
+        if joins.sum() <= _FEW_COLUMNS:
+            axis_shares[joins] = 1 / max(is_linked.sum(), joins.sum())
     return kept, axis_shares
 
 
