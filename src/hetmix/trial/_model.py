@@ -224,7 +224,7 @@ class TrialModel(TrialResults, TableEstimator):
         tags.target_tags.required = True
         return tags
 
-    def fit(self, X: Any, y: Any) -> "TrialModel":
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> "TrialModel":
         """Learn from a trial's rows. X holds the treatment and the pre-treatment columns.
 
         Parameters
@@ -233,6 +233,8 @@ class TrialModel(TrialResults, TableEstimator):
             The training rows, with columns of any scale.
         y : array of shape (n_rows,), record array or frame
             Each row's outcome: a number, a class, or an event and a time as for `OccurrenceCox`.
+        sample_weight : array of shape (n_rows,), optional
+            A survey's weights, or frequencies if the schema's `weight_kind` says so.
         """
         check_int("cv", self.cv, 2)
         if self.effect_estimator is not None and task_of(self.effect_estimator) != "regression":
@@ -241,7 +243,7 @@ class TrialModel(TrialResults, TableEstimator):
         if self.horizon is not None:
             check_real("horizon", self.horizon, 0, above=True)
         seed = shared_seed(self.random_state)
-        trial, by_visit = self._fit_trial(X, y)
+        trial, by_visit = self._fit_trial(X, y, sample_weight)
         self._tables = trial.tables(self._subgroup_columns(trial))
         self._tables["visits"] = [
             {"visit": label, **line}
@@ -258,8 +260,8 @@ class TrialModel(TrialResults, TableEstimator):
         self._warn_of_results(trial)
         return self
 
-    def _fit_trial(self, X: Any, y: Any) -> tuple[Trial, dict[Level, Trial]]:
-        table = self._fit_rows(X, y=y).tables.whole()
+    def _fit_trial(self, X: Any, y: Any, sample_weight: Any) -> tuple[Trial, dict[Level, Trial]]:
+        table = self._fit_rows(X, sample_weight, y=y).tables.whole()
         schema = self._layout.schema
         named = (str(schema.treatment), *_listed(self.baseline), *_listed(self.subgroups))
         for absent in (n for n in named if n not in self._layout.names):

@@ -124,7 +124,7 @@ def _counted_rows(table: Table, schema: Schema) -> IntVector:
     if (weights % 1).any() or weights.sum() > _MAX_COPIES:
         raise HetmixError(
             f"A trial takes frequencies that are whole numbers, {_MAX_COPIES:,} at most in all, "
-            f"and {quote(schema.weight)} holds others. If they are a survey's, drop --weight-kind."
+            "and these weights are not. If they are a survey's, drop --weight-kind."
         )
     return np.repeat(np.arange(table.n_rows), weights.astype(int))
 
