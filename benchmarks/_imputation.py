@@ -8,9 +8,9 @@ from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 import hetmix
-from benchmarks._data import load
+from benchmarks._data import FOLDER, load
 from benchmarks._planted import as_labels
-from hetmix._schema import levels_of, with_scales
+from hetmix._schema import levels_of, scales_of, with_scales
 from hetmix.impute import ChainedImputer, pool
 from hetmix.impute._synthesis_quality import detection, nearer, taught_score
 
@@ -52,6 +52,20 @@ def whole(name: str, most_rows: int | None = None) -> Whole:
     return Whole(public.X.assign(**{target: public.y}), target, schema)
 
 
+def from_suite(name: str) -> Whole:
+    """A table of the suite for prediction, whose target may be a number."""
+    stem = FOLDER.parent / "suite" / "prediction" / name
+    if not stem.with_suffix(".csv.gz").exists():
+        raise SystemExit(f"{name}.csv.gz is not in {stem.parent}. Set HETMIX_DATA.")
+    schema = hetmix.Schema.load(stem.with_suffix(".schema.json"))
+    rows = pd.read_csv(stem.with_suffix(".csv.gz"), keep_default_na=False, na_values=[""])
+    target = str(schema.target)
+    scales = scales_of(schema) | {target: "interval" if schema.task == "regression" else "nominal"}
+    orders = {column: levels_of(schema, column) for column in schema.ordinal}
+    columns = [column for column in rows if column in scales]
+    return Whole(rows[columns], target, with_scales(hetmix.Schema(), scales, orders))
+
+
 def with_holes(table: Whole, seed: int) -> pd.DataFrame:
     return table.rows.mask(np.random.default_rng(seed).random(table.rows.shape) < 0.2)
 
@@ -64,7 +78,7 @@ def column_errors(table: Whole, holed: pd.DataFrame, filled: pd.DataFrame) -> pd
     guess = guess.fillna(plain)
     errors = (((guess - truth)[hidden] ** 2).mean() / ((plain - truth)[hidden] ** 2).mean()) ** 0.5
     wrong, wrong_modes = ((truth.ne(one) & hidden)[labels].sum().sum() for one in (guess, plain))
-    return errors.mask(errors.index.isin(labels), wrong / wrong_modes)
+    return errors.mask(errors.index.isin(labels), wrong / max(wrong_modes, 1))
 
 
 def miss_forest(table: Whole, holed: pd.DataFrame, seed: int) -> pd.DataFrame:
@@ -111,7 +125,7 @@ def judged(
     training, held_out, drawn = map(table.as_numbers, (training, held_out, drawn))
     labels, as_many = list(table.schema.nominal), drawn[: len(training)]
     real, synthetic = (
-        taught_score(rows, held_out, table.target, labels, True, seed)
+        taught_score(rows, held_out, table.target, labels, table.target in table.labels, seed)
         for rows in (training, as_many)
     )
     found = detection(held_out, as_many, labels, seed)
@@ -142,3 +156,27 @@ def pooled_slope(seed: int, n_imputations: int, n_rows: int = 400) -> pd.Series:
     # Draws use none of the trees behind the best guesses.
     tables = ChainedImputer(1, random_state=seed).fit(rows).draw(rows, n_imputations)
     return pool(*zip(*map(slope, tables), strict=True), df=n_rows - 5).iloc[0]
+
+
+def patient_records(seed: int, n_patients: int = 100, n_visits: int = 5) -> pd.DataFrame:
+    """`sex` and `born` are fixed. `sbp` has a mean of 135, and SDs of 18 between and 4 within."""
+    random = np.random.default_rng(seed)
+    patient = np.arange(n_patients).repeat(n_visits)
+    sbp = random.normal(135, 18, n_patients)[patient] + random.normal(0, 4, len(patient))
+    return pd.DataFrame(
+        {
+            "patient_id": [f"P{number:04}" for number in patient],
+            "visit": np.tile(np.arange(n_visits), n_patients),
+            "sex": random.choice(["F", "M"], n_patients)[patient],
+            "born": random.integers(1940, 2000, n_patients)[patient],
+            "sbp": sbp.round(),
+        }
+    )
+
+
+def with_later_holes(records: pd.DataFrame, seed: int) -> pd.DataFrame:
+    """A fifth of the visits after the first have only the patient and the visit's number."""
+    is_blank = (np.random.default_rng([1, seed]).random(len(records)) < 0.2) & (
+        records["visit"] > 0
+    )
+    return records.assign(**records[["sex", "born", "sbp"]].mask(is_blank))

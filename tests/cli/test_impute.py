@@ -46,6 +46,7 @@ def test_several_completed_tables_fill_the_target_too(table, hetmix_command):
 def one_epoch(monkeypatch):
     kind = pytest.importorskip("hetmix.nn", exc_type=ImportError).TableDiffusion
     monkeypatch.setitem(kind.__init__.__kwdefaults__, "max_iter", 1)
+    monkeypatch.setitem(kind.__init__.__kwdefaults__, "n_critic_trees", 9)
 
 
 def test_a_synthetic_table_and_its_page(table, hetmix_command, one_epoch):
@@ -56,7 +57,8 @@ def test_a_synthetic_table_and_its_page(table, hetmix_command, one_epoch):
     assert not drawn["patient_id"].isin(table["patient_id"]).any()
     assert set(drawn["<b>$x$"]) == {"'=1+1", "b"}
     assert 0.35 < float(re.search(r"Detection (\S+)", printed)[1]) < 0.75
-    assert all(words in printed for words in ("Lost score", "Nearer", "not differential privacy"))
+    assert all(words in printed for words in ("Lost score", "closest record", "Regression: "))
+    assert 'Rule: "city" determines "region".' in printed and "no drawn row breaks one" in printed
     assert page.count("<svg") == 5 and "<b>$x$" not in page and "P00" not in page
     assert "held fixed, and the real ones do not" in page and "not differential privacy" in page
 

@@ -49,3 +49,55 @@ def assert_possible(completed, real):
     assert bands["min"].equals(bands["max"]) and bands["min"].is_monotonic_increasing
     assert (completed["lb"] - completed["kg"] * 2.20462).abs().max() < 0.16
     assert (completed["packs"].notna() == completed["smokes"].astype(bool)).all()
+
+
+def stays(n_rows=300, seed=0):
+    """Each row keeps an order, a product, a ratio, one ward of three, and a pair of blanks."""
+    random = np.random.default_rng(seed)
+    admitted = pd.Timestamp("2020-01-01") + pd.to_timedelta(random.integers(700, size=n_rows), "D")
+    table = pd.DataFrame(
+        {
+            "admitted": admitted,
+            "discharged": admitted + pd.to_timedelta(random.integers(1, 15, n_rows), "D"),
+            "doses": random.integers(1, 9, n_rows),
+            "price": random.integers(5, 60, n_rows),
+            "height": random.normal(1.7, 0.1, n_rows).round(2),
+            "weight": random.normal(75, 12, n_rows).round(1),
+        }
+    )
+    ward = random.integers(3, size=n_rows)
+    is_tested = random.random(n_rows) < 0.6
+    return table.assign(
+        cost=table["doses"] * table["price"],
+        bmi=(table["weight"] / table["height"] ** 2).round(1),
+        **{f"ward_{number}": (ward == number) * 1 for number in range(3)},
+        ldl=np.where(is_tested, random.normal(120, 30, n_rows).round(), np.nan),
+        ldl_date=table["admitted"].where(is_tested),
+    )
+
+
+def broken_stays(table):
+    """The share of the rows that break each of the five rules."""
+    return [
+        (table["discharged"] <= table["admitted"]).mean(),
+        (table["cost"] != table["doses"] * table["price"]).mean(),
+        ((table["weight"] / table["height"] ** 2 - table["bmi"]).abs() > 0.0501).mean(),
+        (table.filter(like="ward_").sum(axis=1) != 1).mean(),
+        (table["ldl"].isna() != table["ldl_date"].isna()).mean(),
+    ]
+
+
+def nights(table):
+    return (table["discharged"] - table["admitted"]).dt.days
+
+
+def survey(n_rows=300, seed=0):
+    """Tags. The young mostly tick "games", the old "garden", and some a hobby of their own."""
+    random = np.random.default_rng(seed)
+    age = random.integers(18, 80, n_rows)
+    cells = []
+    for row in range(n_rows):
+        tags = ["games" if age[row] < 50 else "garden"]
+        tags += [tag for tag in ("music", "sport") if random.random() < 0.3]
+        cells.append("; ".join(tags + [f"hobby{row}"] * (row % 20 == 0)))
+    return pd.DataFrame({"age": age, "kg": random.normal(70, 9, n_rows).round(1), "likes": cells})

@@ -33,7 +33,7 @@ def real():
 
 @pytest.fixture(scope="module")
 def model(real):
-    return TableDiffusion(**QUICK).fit(real)
+    return TableDiffusion(**QUICK, n_critic_trees=9).fit(real)
 
 
 def test_drawn_rows_are_possible_and_keep_the_links(model, real):
@@ -92,7 +92,7 @@ def test_a_given_value_that_cannot_be(model, given, message):
 def test_missing_values_are_filled_and_drawn_as_missing():
     real = clinic()
     holed = with_holes(real)
-    model = TableDiffusion(**QUICK).fit(holed)
+    model = TableDiffusion(**QUICK, n_critic_trees=0).fit(holed)
     for completed in (model.transform(holed), *model.draw(holed, 1)):
         assert_frame_equal(completed.where(holed.notna()), holed)
         assert_possible(completed, real)
@@ -118,7 +118,7 @@ def test_too_few_rows():
 
 
 def test_a_large_table_needs_no_linear_start(monkeypatch):
-    monkeypatch.setattr("hetmix.nn._diffusion.base._LARGE", 100)
+    monkeypatch.setattr("hetmix.nn._diffusion.base.LARGE", 100)
     table, _ = planted()
     model = TableDiffusion(**QUICK | {"max_iter": 12, "learning_rate": 0.03}).fit(table)
     assert (model.transform(table.assign(city=None))["city"] == table["city"]).mean() > 0.9

@@ -22,7 +22,11 @@ def people(seed, n_people=60):
 
 
 def drawn_from(table, **options):
-    return TableDiffusion(n_estimators=1, max_iter=3, **options).fit(table).sample(600)
+    return (
+        TableDiffusion(n_estimators=1, max_iter=3, n_critic_trees=9, **options)
+        .fit(table)
+        .sample(600)
+    )
 
 
 @pytest.mark.parametrize(("seed", "copies", "group"), [(0, 3, None), (1, 5, None), (2, 6, "who")])
@@ -72,7 +76,7 @@ def test_the_command_writes_nothing_if_rows_are_copied(hetmix_command, monkeypat
 
     def copied(model, n_rows, *arguments):
         table = model._read(people(0))
-        return np.column_stack([table[column.name] for column in model._columns]) * 1.0
+        return model._matrix(table), np.arange(n_rows)
 
     monkeypatch.setitem(TableDiffusion.__init__.__kwdefaults__, "max_iter", 1)
     monkeypatch.setattr(TableDiffusion, "_drawn_values", copied)

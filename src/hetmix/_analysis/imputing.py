@@ -9,7 +9,7 @@ from hetmix._io import Fill, OpenTable, Original
 from hetmix._persist import write_model
 from hetmix._schema import Schema, format_of
 from hetmix._utils import Outputs, stage
-from hetmix.impute import FilledCells, Fills, as_matrix, filled_cells, imputation_quality
+from hetmix.impute import FilledCells, Fills, filled_cells, imputation_quality
 
 
 @dataclass(frozen=True)
@@ -20,6 +20,7 @@ class Imputed:
     whether it `has_levels` or `is_date`, and the figures of `imputation_quality`. `outcomes` were
     neither read nor filled. `unfilled` counts the empty cells of the columns that no model fills.
     `codes` may stand for missing values, but nobody has declared them, so they are left alone.
+    `rules` are those that the filled cells keep, in words.
     """
 
     n_rows: int
@@ -27,6 +28,7 @@ class Imputed:
     outcomes: list[str]
     unfilled: dict[str, int]
     codes: dict[str, list[Any]]
+    rules: list[str]
 
 
 def impute_and_write(
@@ -59,7 +61,8 @@ def impute_and_write(
     n_blank = {n: original.typed[n].null_count for n in frame.names if n not in counts.index}
     unfilled = {name: n_cells for name, n_cells in n_blank.items() if n_cells}
     codes = _undeclared_codes(cells, model.schema_)
-    return Imputed(frame.n_rows * len(fills), counts.join(errors), outcomes, unfilled, codes)
+    n_rows = frame.n_rows * len(fills)
+    return Imputed(n_rows, counts.join(errors), outcomes, unfilled, codes, model.rules_)
 
 
 def _in_file(
@@ -67,8 +70,9 @@ def _in_file(
 ) -> dict[str, Fill]:
     """The filled cells of one completed table, with what the writer needs to match their format."""
     in_file = {}
-    for column in (column for column in cells.columns if column.name in fills):
-        observed = as_matrix(cells.table, [column])[:, 0]
+    for column, observed in zip(cells.columns, cells.observed.T, strict=True):
+        if column.name not in fills:
+            continue
         stored = original.cells.table[column.name][: cells.table.n_rows]
         text_format = format_of(schema, column.name)
         in_file[column.name] = Fill(column, *fills[column.name], observed, stored, text_format)

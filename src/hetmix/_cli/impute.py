@@ -14,6 +14,9 @@ from hetmix._utils import count, listing, quote
 if TYPE_CHECKING:
     import pandas as pd
 
+# The most rules that are printed.
+_MAX_RULES = 12
+
 
 class ImputeMethod(StrEnum):
     chained = "chained"
@@ -66,8 +69,14 @@ def impute(
     outputs = source.outputs(out, save)
     with source.inferred(target, keeps_original=True) as (table, schema):
         model = Model(schema=schema, random_state=seed)
+        if method is ImputeMethod.diffusion and not save:
+            model.set_params(n_critic_trees=0)  # only drawing a table needs them
         imputed = impute_and_write(model, table, imputations, outputs)
     _say_errors(imputed.columns)
+    for rule in imputed.rules[:_MAX_RULES]:
+        say(f"Rule: {rule}.")
+    if len(imputed.rules) > _MAX_RULES:
+        say(f"{count(len(imputed.rules), 'rule')} were found in all. The model's rules_ has them.")
     if imputed.outcomes:
         say(f"Neither read nor filled in, as outcomes: {listing(imputed.outcomes)}.")
     if imputed.unfilled:

@@ -28,6 +28,7 @@ from hetmix._table import (
     Table,
     TableTransformer,
     TrainingData,
+    n_people,
     people_of,
     read_new_rows,
     rows_of,
@@ -47,14 +48,21 @@ from hetmix._utils import (
     quote,
     seed_from,
 )
-from hetmix.impute._find_rules import find_families, find_totals
-from hetmix.impute._matrix import as_matrix
+from hetmix.impute._conditional import standard_scores
+from hetmix.impute._find_rules import find_rules
+from hetmix.impute._matrix import as_matrix, with_values
 from hetmix.impute._notation import Notation, library_of, with_changes
+from hetmix.impute._panel import Panel
 from hetmix.impute._possible import PossibleValues
+from hetmix.impute._rule_checks import fixed_in_words, rule_checks
 from hetmix.impute._rules import Rules
+from hetmix.impute._tags import TagSet
 
 # A larger table is fitted on a sample of its rows.
 _MAX_CELLS = 4_000_000
+# The gap between two ordered numbers is modelled if its SD is under this share of the greater
+# one's. A model of the two columns cannot then resolve it. That between two dates always is.
+_NARROW_GAP = 0.25
 
 # By column, some rows and their new codes or numbers.
 Fills = dict[str, tuple[IntVector, FloatVector]]
@@ -68,10 +76,30 @@ class Imputer(TableTransformer):
     These work on the `_columns` that hold levels or numbers, as a matrix of codes and numbers with
     NaN for what is not known. The table beside it has the texts and other items, which inform a
     guess but are never filled in.
+
+    The user's columns come first, each with its entry of `_notations`. After them come those that
+    only the model has: the `_tags`' indicators, the `_panel`'s columns, and the gaps of orders.
     """
 
     _min_rows: ClassVar[int]
+    # Whether the model learns each row from the person's earlier ones, so that it can draw people.
+    _is_sequential: ClassVar[bool] = False
+    _tags: Sequence[TagSet] = ()
+    _panel: Panel | None = None
     random_state: Any
+
+    @property
+    def rules_(self) -> list[str]:
+        check_is_fitted(self)
+        no_rows = np.empty((0, len(self._columns)))
+        rules = list(self._rule_checks(no_rows))
+        if self._panel is not None:
+            fixed = (self._columns[index] for index in self._panel.fixed)
+            rules += [fixed_in_words(column, self._layout.schema) for column in fixed]
+        return rules
+
+    def _rule_checks(self, values: FloatMatrix, rules: Rules | None = None) -> dict[str, BoolArray]:
+        return rule_checks(rules or self._rules, self._columns[: len(self._notations)], values)
 
     def _prepare(self, X: Any) -> tuple[TrainingData, FloatMatrix, Frame]:
         """Find the possible values and the rules, and give the rows to learn from."""
@@ -106,6 +134,7 @@ class Imputer(TableTransformer):
         if not self._columns:
             raise HetmixError("No column holds labels, numbers or dates to learn from.")
 
+        groups = table.groups
         table = self._with_people(table)
         first = as_matrix(training_table(rows.layout, head), self._columns)
         self._notations = [
@@ -113,19 +142,113 @@ class Imputer(TableTransformer):
             for index, column in enumerate(self._columns)
         ]
         values = as_matrix(table, self._columns)
-        possible = [
-            PossibleValues.of(n.column, _once_a_person(table, cells), only_seen=bool(n.cells))
-            for n, cells in zip(self._notations, values.T, strict=True)
-        ]
-        families = find_families(
+        rules = find_rules(
             self._columns, values, Study(table).units, self._identifying, schema.keep
         )
-        self._rules = Rules(
-            possible, families, find_totals(self._columns, values, self._identifying)
-        )
+        values = self._add_tags(table, head, values)
+        indicators = (np.arange(tags.part.start, tags.part.stop) for tags in self._tags)
+        rules = replace(rules, shared_blanks=[*rules.shared_blanks, *indicators])
+        self._panel = self._fit_panel(table, values, groups)
+        if self._panel is not None and groups is not None:
+            values, rules = self._add_panel(self._panel, values, groups, rules)
+        values, rules = self._add_gaps(values, rules)
+        only_seen = [bool(notation.cells) for notation in self._notations]
+        only_seen += [False] * (len(self._columns) - len(only_seen))
+        possible = [
+            PossibleValues.of(column, _once_a_person(table, cells), only_seen=is_listed)
+            for column, cells, is_listed in zip(
+                self._dtyped_columns(), values.T, only_seen, strict=True
+            )
+        ]
+        self._rules = replace(rules, possible=possible)
         self._note_skips()
-        used = [column.name for column in table.columns if column.name not in unused]
-        return rows_of(rows.layout.select(used), table.select(used)), values, head
+        unused.update(tags.name for tags in self._tags)
+        table = table.select([column.name for column in table.columns if column.name not in unused])
+        n_given = len(self._notations)
+        added = with_values(
+            Table((), {}, len(values)), self._columns[n_given:], values[:, n_given:]
+        )
+        table = replace(
+            table, columns=table.columns + added.columns, data={**table.data, **added.data}
+        )
+        return rows_of(rows.layout, table), values, head
+
+    def _dtyped_columns(self) -> list[Column]:
+        """The modelled columns. The user's have the type in which they are written."""
+        given = [notation.column for notation in self._notations]
+        return [*given, *self._columns[len(given) :]]
+
+    def _add_tags(self, table: Table, head: Frame, values: FloatMatrix) -> FloatMatrix:
+        """Add each column of tags to the modelled ones, and give the values with its indicators."""
+        tag_sets = []
+        for column in sorted(table.columns, key=lambda column: column.name):
+            tags = TagSet.of(column, table, head[column.name], len(self._columns))
+            if tags is not None:
+                tag_sets.append(tags)
+                self._columns += tags.columns()
+                values = np.hstack([values, tags.read(table)])
+        self._tags = tag_sets
+        return values
+
+    def _fit_panel(
+        self, table: Table, values: FloatMatrix, groups: IntVector | None
+    ) -> Panel | None:
+        if groups is None:
+            return None
+        is_place = n_people(table, np.ones(table.n_rows)) > len(pd.unique(groups))
+        if is_place and self._is_sequential:
+            return None
+        schema = self._layout.schema
+        candidates = [
+            i
+            for i, c in enumerate(self._columns[: len(self._notations)])
+            if c.name not in self._identifying
+        ]
+        time_name = schema.visit or schema.time
+        return Panel.of(
+            self._columns, values, groups, time_name, candidates, is_sequential=self._is_sequential
+        )
+
+    def _add_panel(
+        self, panel: Panel, values: FloatMatrix, groups: IntVector, rules: Rules
+    ) -> tuple[FloatMatrix, Rules]:
+        """Add the panel's columns, and the rules that keep a person's rows in order."""
+        self._columns += panel.columns(self._columns)
+        values = _widened(values, len(self._columns))
+        panel.add_context(values, panel.timeline(values, groups), only_earlier=panel.is_sequential)
+        amounts = dict(rules.amounts)
+        for place, index in enumerate(panel.followed, panel.start):
+            if panel.is_sequential and index in panel.rising and index in amounts:
+                amounts[place] = amounts[index]
+        rules = replace(rules, amounts=amounts)
+        return values, replace(
+            rules, orders=[*panel.orders(rules.in_amounts(values)), *rules.orders]
+        )
+
+    def _add_gaps(self, values: FloatMatrix, rules: Rules) -> tuple[FloatMatrix, Rules]:
+        """Add the narrow gaps of orders as columns. A column is worked out from at most one."""
+        numbers = rules.in_amounts(values)
+        derived = {column for formula in rules.formulas for column in formula.columns.tolist()}
+        derived |= {order.second for order in rules.orders if order.gap_column is not None}
+        orders = list(rules.orders)
+        spreads = [_spread(numbers[:, o.second] - numbers[:, o.first]) for o in orders]
+        for place in np.argsort(spreads, kind="stable").tolist():
+            order = orders[place]
+            second = self._columns[order.second]
+            is_narrow = second.is_date or spreads[place] < _NARROW_GAP * _spread(
+                numbers[:, order.second]
+            )
+            if is_narrow and order.second not in derived:
+                derived.add(order.second)
+                orders[place] = replace(order, gap_column=len(self._columns))
+                self._columns.append(Column(f"\0gap {second.name}", "interval"))
+        numbers = _widened(numbers, len(self._columns))
+        values = _widened(values, len(self._columns))
+        for order in orders:
+            if order.gap_column is not None:
+                order.deduce(numbers)
+                values[:, order.gap_column] = numbers[:, order.gap_column]
+        return values, replace(rules, orders=orders)
 
     def _with_people(self, table: Table) -> Table:
         """The table with each row's person marked.
@@ -141,7 +264,8 @@ class Imputer(TableTransformer):
         """The table with the best guess in each missing cell.
 
         A guess is the likeliest level, or the possible value nearest to the mean. It is 0 where a
-        spike at zero is likelier than not. Guesses vary less than real values, so use `draw` for
+        spike at zero is likelier than not. With a `group`, a person's other rows in `X` inform it.
+        Guesses vary less than real values, so use `draw` for
         estimates and tests.
 
         Parameters
@@ -200,8 +324,55 @@ class Imputer(TableTransformer):
         random_state: Any = None,
     ) -> Iterator[FloatMatrix]:
         for random in self._random(random_state).spawn(n_imputations):
-            drawn = self._draws(table, values, is_blank, random) if is_blank.any() else values
-            yield self._rules.enforced(drawn, ~np.isnan(values), is_blank, random)
+            yield self._completed(table, values, is_blank, random)
+
+    def _completed(
+        self,
+        table: Table,
+        values: FloatMatrix,
+        is_blank: BoolArray,
+        random: np.random.Generator | None = None,
+    ) -> FloatMatrix:
+        """The values with best guesses or, with `random`, draws that keep the rules.
+
+        Where a person has no value in a column, their first row is filled in before the others.
+        """
+        filled = self._filled(table, values, is_blank, random)
+        if self._panel is None or table.groups is None:
+            return filled
+        timeline = self._panel.timeline(values, table.groups)
+        is_open = np.isnan(values) & is_blank
+        is_anchor = self._panel.anchors(is_open, timeline, are_draws=random is not None)
+        if not (is_anchor & ~np.isnan(filled)).any():
+            return filled
+        values = self._deduced(table, np.where(is_anchor, filled, values))
+        return self._filled(table, values, self._with_added_blanks(values, is_blank), random)
+
+    def _filled(
+        self,
+        table: Table,
+        values: FloatMatrix,
+        is_blank: BoolArray,
+        random: np.random.Generator | None,
+    ) -> FloatMatrix:
+        if random is None:
+            filled = self._guesses(table, values, is_blank)
+        else:
+            has_blanks = is_blank[:, : self._n_written].any()
+            filled = self._draws(table, values, is_blank, random) if has_blanks else values.copy()
+        is_fixed = ~np.isnan(values)
+        filled[:, self._context] = values[:, self._context]
+        is_fixed[:, self._context] = True
+        return self._rules.enforced(filled, is_fixed, is_blank, random)
+
+    @property
+    def _n_written(self) -> int:
+        """The number of modelled columns that reach the user: their own, and the tags'."""
+        return self._tags[-1].part.stop if self._tags else len(self._notations)
+
+    @property
+    def _context(self) -> list[int]:
+        return [] if self._panel is None else list(self._panel.context)
 
     def _guesses(self, table: Table, values: FloatMatrix, is_blank: BoolArray) -> FloatMatrix:
         """The values with a possible one in place of each NaN."""
@@ -237,60 +408,112 @@ class Imputer(TableTransformer):
     def _frame_and_table(self, X: Any) -> tuple[Frame, Table]:
         check_is_fitted(self)
         frame = self._aligned(X)
-        return frame, read_new_rows(self._layout.select(frame.names), frame, X)
+        table = read_new_rows(self._layout.select(frame.names), frame, X)
+        if self._panel is not None:
+            table = replace(table, groups=training_table(self._layout.select(()), frame).groups)
+        return frame, table
 
     def _read(self, X: Any) -> Table:
         return X if isinstance(X, Table) else self._frame_and_table(X)[1]
 
-    def _known(self, table: Table, unread: Iterable[str]) -> tuple[FloatMatrix, BoolArray]:
+    def _matrix(self, table: Table) -> FloatMatrix:
+        """The table's codes and numbers, with its tags' indicators. Other added columns are NaN."""
+        values = as_matrix(table, self._columns)
+        for tags in self._tags:
+            values[:, tags.part] = tags.read(table)
+        return values
+
+    def _parts(self) -> dict[str, slice]:
+        """For each of the user's modelled columns, its part of the matrix."""
+        parts = {n.column.name: slice(index, index + 1) for index, n in enumerate(self._notations)}
+        return parts | {tags.name: tags.part for tags in self._tags}
+
+    def _written_notations(self) -> list[Notation]:
+        return [*self._notations, *(tags.notation for tags in self._tags)]
+
+    def _as_written(self, values: FloatMatrix, *, is_exact: bool = False) -> FloatMatrix:
+        """A column for each of `_written_notations`, in which a set of tags is one code."""
+        codes = [tags.codes(values[:, tags.part], is_exact=is_exact) for tags in self._tags]
+        return np.column_stack([values[:, : len(self._notations)], *codes])
+
+    def _known(
+        self, table: Table, unread: Iterable[str], is_hidden: BoolArray | None = None
+    ) -> tuple[FloatMatrix, BoolArray]:
         """The observed or deducible values, and a mask of the empty cells.
 
-        An unseen level is NaN in the values, but is not empty.
+        An unseen level is NaN in the values, but is not empty. Nor is a cell that `is_hidden`.
         """
-        values = as_matrix(table, self._columns)
+        values = self._matrix(table)
+        if is_hidden is not None:
+            values[is_hidden] = np.nan
         unread = set(unread)
         is_blank = np.zeros(values.shape, bool)
-        for index, column in enumerate(self._columns):
-            if column.name in unread:
-                values[:, index] = np.nan
-            elif column.name in table.data:
-                is_blank[:, index] = table.is_missing(column.name)
-        return self._rules.deduced(values), is_blank
+        for name, part in self._parts().items():
+            if name in unread:
+                values[:, part] = np.nan
+            elif name in table.data:
+                is_blank[:, part] = table.is_missing(name)[:, None]
+        values = self._deduced(table, values)
+        return values, self._with_added_blanks(values, is_blank)
 
-    def _best_guesses(self, table: Table, unread: Iterable[str]) -> tuple[FloatMatrix, BoolArray]:
+    def _deduced(self, table: Table, values: FloatMatrix) -> FloatMatrix:
+        """A copy with what follows from the rules and from each person's other rows."""
+        values = self._rules.deduced(values)
+        if self._panel is None or table.groups is None:
+            return values
+        timeline = self._panel.timeline(values, table.groups)
+        self._panel.copy_fixed(values, timeline)
+        values = self._rules.deduced(values)
+        self._panel.add_context(values, timeline, only_earlier=False)
+        return self._rules.deduced(values)
+
+    def _with_added_blanks(self, values: FloatMatrix, is_blank: BoolArray) -> BoolArray:
+        """The mask, with the context that a person's other rows do not give as empty."""
+        if self._panel is None:
+            return is_blank
+        part = slice(self._panel.start, self._panel.position)
+        is_blank = is_blank.copy()
+        is_blank[:, part] = np.isnan(values[:, part])
+        return is_blank
+
+    def _best_guesses(
+        self, table: Table, unread: Iterable[str], is_hidden: BoolArray | None = None
+    ) -> tuple[FloatMatrix, BoolArray]:
         """The values with their guesses, and the cells that came empty."""
-        values, is_blank = self._known(table, unread)
-        guesses = self._guesses(table, values, is_blank)
-        return self._rules.enforced(guesses, ~np.isnan(values), is_blank), is_blank
+        values, is_blank = self._known(table, unread, is_hidden)
+        return self._completed(table, values, is_blank), is_blank
 
     def _guessed(self, X: Any, frame: Frame, table: Table) -> Any:
         return self._written(X, frame, *self._best_guesses(table, self._outcomes))
 
     def _written(self, X: Any, frame: Frame, values: FloatMatrix, is_blank: BoolArray) -> Any:
-        notations = {notation.column.name: notation for notation in self._notations}
+        notations = {notation.column.name: notation for notation in self._written_notations()}
         fills = self._fills(frame, values, is_blank)
         return with_changes(X, frame, {n: (notations[n], *fill) for n, fill in fills.items()})
 
     def _fills(self, frame: Frame, values: FloatMatrix, is_blank: BoolArray) -> Fills:
         """The cells to write. A suspected missing-value code stays, unless it is declared."""
         fills = {}
-        for index, column in enumerate(self._columns):
-            is_filled = is_blank[:, index] & ~np.isnan(values[:, index])
-            if is_filled.any() and self._layout.codes_by_sign:
-                is_filled &= is_declared_missing(frame, self.schema_, column.name, column.scale)
+        written = self._as_written(values)
+        for (name, part), cells in zip(self._parts().items(), written.T, strict=True):
+            is_filled = is_blank[:, part.start] & ~np.isnan(cells)
+            if is_filled.any() and self._layout.codes_by_sign and part.start < len(self._notations):
+                scale = self._columns[part.start].scale
+                is_filled &= is_declared_missing(frame, self.schema_, name, scale)
             if is_filled.any():
-                fills[column.name] = (np.flatnonzero(is_filled), values[is_filled, index])
+                fills[name] = (np.flatnonzero(is_filled), cells[is_filled])
         return fills
 
     def _note_skips(self) -> None:
-        parents: dict[str, list[str]] = {}
+        parents: dict[tuple[str, bool], list[str]] = {}
         for family in self._rules.families:
             for rule in family.skips:
-                skipped = parents.setdefault(self._columns[family.parent].name, [])
-                skipped.append(self._columns[rule.child].name)
-        for parent, children in parents.items():
+                key = (self._columns[family.parent].name, rule.is_strict)
+                parents.setdefault(key, []).append(self._columns[rule.child].name)
+        for (parent, is_strict), children in parents.items():
+            rows = "no row" if is_strict else "hardly any row"
             note(
-                f"For some values of {quote(parent)}, no row has a value of {listing(children)}. "
+                f"For some values of {quote(parent)}, {rows} has a value of {listing(children)}. "
                 "Those cells do not apply, and stay empty. To fill them, pass --keep with the "
                 "column (in a schema: keep)."
             )
@@ -303,6 +526,15 @@ class Imputer(TableTransformer):
 
     def _output_names(self, rename: Mapping[str, str]) -> Iterable[str]:
         return (rename[name] for name in self._layout.names)
+
+
+def _widened(values: FloatMatrix, n_columns: int) -> FloatMatrix:
+    return np.pad(values, ((0, 0), (0, n_columns - values.shape[1])), constant_values=np.nan)
+
+
+def _spread(cells: FloatVector) -> float:
+    """The standard deviation of the known cells."""
+    return standard_scores(cells[~np.isnan(cells)])[2]
 
 
 def _once_a_person(table: Table, values: FloatVector) -> FloatVector:

@@ -13,11 +13,14 @@ from hetmix.impute._base import Fills, Imputer
 class FilledCells:
     """The rows as they were read, the modelled `columns`, and the `fills` of each completed table.
 
+    `observed` has each column's codes or numbers. A column of tags has a level for each set.
+
     Best guesses neither read nor fill the `outcomes`.
     """
 
     table: Table
     columns: list[Column]
+    observed: FloatMatrix
     outcomes: list[str]
     fills: list[Fills]
 
@@ -32,4 +35,6 @@ def filled_cells(model: Imputer, frame: Frame, n_imputations: int | None) -> Fil
         guesses, is_blank = model._best_guesses(table, model._outcomes)
         completed = [guesses]
     fills = [model._fills(frame, values, is_blank) for values in completed]
-    return FilledCells(table, model._columns, model._outcomes, fills)
+    columns = [*model._columns[: len(model._notations)], *(t.notation.column for t in model._tags)]
+    observed = model._as_written(model._matrix(table), is_exact=True)
+    return FilledCells(table, columns, observed, model._outcomes, fills)

@@ -1,28 +1,35 @@
 """Imputation by chained equations."""
 
-from typing import Any, ClassVar, Self
+from collections.abc import Sequence
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
 from hetmix._space import Space, cells_of, occurrence_space
-from hetmix._table import Study, Table, TrainingData
+from hetmix._table import Column, Study, Table, TrainingData
 from hetmix._utils import BoolArray, FloatMatrix, FloatVector, IntVector, check_int, spans, track
 from hetmix.impute._base import Imputer
 from hetmix.impute._conditional import Conditional, Response, standard_scores
 from hetmix.impute._gaussian import conditioned, precisions, standardised
 from hetmix.impute._matrix import with_values
-from hetmix.impute._trees import Tree
+from hetmix.impute._trees import Growth, Tree
 
 # The folds for the cross-fitted linear predictions that the trees learn from.
 _N_FOLDS = 5
 # A time bound: all columns together get about this many coordinates.
 _WIDTH = 400
+# A time bound: in a table that is wider all the same, a draw's regression uses this many of them.
+_WIDE_PREDICTORS = 100
 # The most coordinates for one column.
 _MAX_AXES = 16
 # Trees are trained on rows in which their column was hidden. Wide tables hide several at once.
 _MAX_PASSES = 24
-# Of the features that a split tries, this share are axes of the linear prediction.
-_LINEAR_SHARE = 0.3
+# Of the features that a split tries, this share are axes of the linear prediction. It is small for
+# best guesses, whose blend gains from trees that differ from that prediction.
+_GUESS_LINEAR_SHARE = 0.08
+_DRAW_LINEAR_SHARE = 0.3
+# The tree from whose leaves a value is drawn. `benchmarks/imputation_quality.py` has its coverage.
+_DONOR_GROWTH = Growth(n_tries=6, min_leaf=4)
 # A time bound: the most rows for one column's forest.
 _FOREST_ROWS = 20_000
 # Rows imputed at a time, to bound memory.
@@ -59,6 +66,8 @@ class ChainedImputer(Imputer):
 
     Attributes
     ----------
+    rules_ : list of str
+        The rules between columns that were found in the rows, and that filled cells keep.
     schema_ : Schema
         As fitted. Outcomes are columns like any other in it.
 
@@ -129,6 +138,7 @@ class ChainedImputer(Imputer):
         folds = [numbers == fold for fold in range(numbers.max() + 1)]
         self._precision, *held_out = precisions(x, is_unknown, self._space, folds)
 
+        axes = _Axes.of(self._space, self._columns, len(self._rules.skipped_columns))
         random = np.random.default_rng(self._seed)
         conditionals = {}
         n_passes = min(n_columns, _MAX_PASSES)
@@ -136,7 +146,7 @@ class ChainedImputer(Imputer):
             hidden = range(first, n_columns, _MAX_PASSES)
             used = np.flatnonzero(~is_blank[:, hidden].all(1))
             used = np.sort(random.permutation(used)[:_FOREST_ROWS])
-            is_hidden = is_unknown[used] | np.isin(self._space.owners, hidden)
+            is_hidden = is_unknown[used] | np.isin(self._space.owners, self._with_tied(hidden))
             filled = np.empty(is_hidden.shape)
             for fold, precision in zip(folds, held_out, strict=True):
                 inside = fold[used]
@@ -156,12 +166,26 @@ class ChainedImputer(Imputer):
                     response,
                     predicted,
                     features,
-                    self._split_candidates(index),
-                    self.n_estimators,
+                    axes.candidates(index, _GUESS_LINEAR_SHARE),
+                    1 if index in self._context else self.n_estimators,
                     random,
                 )
         self._conditionals = [conditionals[index] for index in range(n_columns)]
         return self
+
+    def _with_tied(self, hidden: Sequence[int]) -> list[int]:
+        """These columns, and those that are unknown whenever one of them is."""
+        tied = list(hidden)
+        for order in self._rules.orders:
+            if order.gap_column is not None and (order.first in hidden or order.second in hidden):
+                tied.append(order.gap_column)
+            elif order.gap_column in hidden:
+                tied.append(order.second)
+        for tags in self._tags:
+            indicators = range(tags.part.start, tags.part.stop)
+            if any(index in indicators for index in hidden):
+                tied += indicators
+        return tied
 
     def _fit_space(self, rows: TrainingData, values: FloatMatrix) -> Space:
         """A block for each modelled column, in their order, and then those of the items."""
@@ -193,25 +217,9 @@ class ChainedImputer(Imputer):
         """A row for each coordinate, and for the blanks of each column that may not apply."""
         return np.ascontiguousarray(np.hstack([x, is_blank[:, self._rules.skipped_columns]]).T)
 
-    def _split_candidates(self, index: int) -> IntVector:
-        """Features to split on, with repeats such that each other column is as likely as any."""
-        turns = np.arange(8)
-        width = self._space.width
-        choices = [
-            part.start + turns % (1 if block.n_entries and block.is_ordered else block.width)
-            for block, part in self._space
-            if block.width
-        ]
-        blanks = width + np.arange(len(self._rules.skipped_columns)).repeat(len(turns))
-        linear_axes = np.arange(width)[self._space.slices[index]]
-        others = np.concatenate([*choices, blanks, [0]])
-        others = others[~np.isin(others, linear_axes)]
-        linear_axes = linear_axes[: 4 if self._columns[index].has_levels else 2]
-        n_linear = round(len(others) * _LINEAR_SHARE / (1 - _LINEAR_SHARE)) + 1
-        return np.concatenate([others, np.resize(linear_axes, n_linear)]).astype(np.int64)
-
     def _guesses(self, table: Table, values: FloatMatrix, is_blank: BoolArray) -> FloatMatrix:
         guesses = values.copy()
+        parts = self._space.slices
         incomplete = np.flatnonzero(np.isnan(values).any(1))
         for span in spans(len(incomplete), _CHUNK_ROWS):
             rows = incomplete[span]
@@ -219,7 +227,7 @@ class ChainedImputer(Imputer):
             for index, model in enumerate(self._conditionals):
                 is_open = np.isnan(values[rows, index])
                 if is_open.any():
-                    predicted = x[is_open, self._space.slices[index]]
+                    predicted = x[is_open, parts[index]]
                     features = self._features(x[is_open], is_blank[rows[is_open]])
                     possible = self._rules.possible[index]
                     guesses[rows[is_open], index] = model.guesses(predicted, features, possible)
@@ -242,6 +250,7 @@ class ChainedImputer(Imputer):
         weights = random.exponential(size=self._people.max() + 1)[self._people]
         is_open = np.isnan(chain)
         blanks = np.vstack([self._is_blank, is_blank[rows]])
+        axes = _Axes.of(self._space, self._columns, len(self._rules.skipped_columns))
         incomplete = np.flatnonzero(is_open.any(0)).tolist()
         for index in incomplete * (self.n_rounds if len(incomplete) > 1 else 1):
             observed = np.flatnonzero(~is_open[:n_fitted, index])
@@ -249,10 +258,16 @@ class ChainedImputer(Imputer):
             observed = np.sort(random.permutation(observed)[: 5 * _FOREST_ROWS])
             both = np.append(observed, missing)
             drawn = self._drawn(
-                index, chain[observed, index], x[both], blanks[both], weights[observed], random
+                index,
+                axes,
+                chain[observed, index],
+                x[both],
+                blanks[both],
+                weights[observed],
+                random,
             )
             chain[missing, index] = drawn
-            x[missing, self._space.slices[index]] = self._cells(index, drawn)
+            x[missing, axes.parts[index]] = self._cells(index, drawn)
         values = values.copy()
         values[rows] = chain[n_fitted:]
         return values
@@ -264,6 +279,7 @@ class ChainedImputer(Imputer):
     def _drawn(
         self,
         index: int,
+        axes: "_Axes",
         observed: FloatVector,
         x: FloatMatrix,
         is_blank: BoolArray,
@@ -271,7 +287,7 @@ class ChainedImputer(Imputer):
         random: np.random.Generator,
     ) -> FloatVector:
         """Draws of one column for the rows of `x` after the `observed` ones, which have weights."""
-        part = self._space.slices[index]
+        part = axes.parts[index]
         n_observed = len(observed)
         possible = self._rules.possible[index]
         if part.start == part.stop:
@@ -279,8 +295,9 @@ class ChainedImputer(Imputer):
         response = self._response(index, observed, x[:n_observed, part])
         x[:, part] = _ridge_predictions(x, part, weights)
         features = self._features(x, is_blank)
+        candidates = axes.candidates(index, _DRAW_LINEAR_SHARE)
         tree = Tree.grown(
-            features, response.targets, np.arange(n_observed), self._split_candidates(index), random
+            features, response.targets, np.arange(n_observed), candidates, _DONOR_GROWTH, random
         )
         donors = tree.donors(features[:, n_observed:].copy(), weights**_DONOR_POWER, random)
         drawn = observed[donors]
@@ -296,18 +313,56 @@ class ChainedImputer(Imputer):
         return np.where(is_point_mass | is_out_of_range | lands_on_spike, drawn, moved)
 
 
+class _Axes(NamedTuple):
+    """Each column's part of the coordinates, and the features on which trees may split.
+
+    `choices` repeats features, so that each column is as likely to be chosen as any other.
+    """
+
+    parts: list[slice]
+    choices: IntVector
+    has_levels: list[bool]
+
+    @classmethod
+    def of(cls, space: Space, columns: Sequence[Column], n_skipped: int) -> "_Axes":
+        turns = np.arange(8)
+        choices = [
+            part.start + turns % (1 if block.n_entries and block.is_ordered else block.width)
+            for block, part in space
+            if block.width
+        ]
+        blanks = space.width + np.arange(n_skipped).repeat(len(turns))
+        has_levels = [column.has_levels for column in columns]
+        return cls(space.slices, np.concatenate([*choices, blanks, [0]]), has_levels)
+
+    def candidates(self, index: int, linear_share: float) -> IntVector:
+        """The features for one column's trees: the other columns, and its linear prediction."""
+        part = self.parts[index]
+        others = self.choices[(self.choices < part.start) | (self.choices >= part.stop)]
+        linear_axes = np.arange(part.start, part.stop)[: 4 if self.has_levels[index] else 2]
+        n_linear = round(len(others) * linear_share / (1 - linear_share)) + 1
+        return np.concatenate([others, np.resize(linear_axes, n_linear)]).astype(np.int64)
+
+
 def _ridge_predictions(x: FloatMatrix, part: slice, weights: FloatVector) -> FloatMatrix:
     """Ridge predictions of the coordinates in `part` from the others.
 
-    The regression is fitted on the first rows, which have `weights`.
+    The regression is fitted on the first rows, which have `weights`. In a wide table it uses the
+    coordinates that are most correlated with those in `part`.
     """
     fitted = x[: len(weights)]
     is_other = np.ones(x.shape[1], bool)
     is_other[part] = False
     mean = weights @ fitted / weights.sum()
     scaled = (fitted - mean) * np.sqrt(weights)[:, None]
-    gram = scaled.T @ scaled
+    cross = scaled.T @ scaled[:, part]
+    if is_other.sum() > _WIDTH:
+        strengths = np.where(
+            is_other, np.square(cross).sum(1) / np.square(scaled).sum(0).clip(1e-9), -1
+        )
+        is_other[np.argsort(-strengths, kind="stable")[_WIDE_PREDICTORS:]] = False
+    others = scaled[:, is_other]
     ridge = (1 + is_other.sum() / 4) * np.eye(is_other.sum())
     slopes = np.zeros((x.shape[1], part.stop - part.start))
-    slopes[is_other] = np.linalg.solve(gram[is_other][:, is_other] + ridge, gram[is_other, part])
+    slopes[is_other] = np.linalg.solve(others.T @ others + ridge, cross[is_other])
     return np.asarray(x @ slopes + (mean[part] - mean @ slopes))

@@ -8,10 +8,12 @@ from scipy.optimize import nnls
 from hetmix._table import Column
 from hetmix._utils import FloatMatrix, FloatVector, IntVector
 from hetmix.impute._possible import PossibleValues
-from hetmix.impute._trees import Targets, Tree
+from hetmix.impute._trees import Growth, Targets, Tree
 
 # Each tree is grown on this share of the rows. The others give its out-of-bag predictions.
-_TREE_SHARE = 0.65
+_TREE_SHARE = 0.7
+# Chosen, like that share, on tables that the benchmarks of imputation do not report.
+_GROWTH = Growth(n_tries=16, min_leaf=2)
 # A time bound: the most rows for one tree.
 _TREE_ROWS = 4000
 # A best guess is one of this many commonest levels.
@@ -105,7 +107,7 @@ class Conditional:
         size = min(max(round(_TREE_SHARE * n_rows), 1), _TREE_ROWS)
         for _ in range(n_trees):
             rows = np.sort(random.choice(n_rows, size, replace=False))
-            tree = Tree.grown(features, targets, rows, candidates, random)
+            tree = Tree.grown(features, targets, rows, candidates, _GROWTH, random)
             trees.append(tree)
             leaves = tree.leaves(features)
             leaves[rows] = -1

@@ -1,13 +1,22 @@
-"""Find the columns that are functions of others, totals, and the answers that do not apply."""
+"""Find a table's rules, and among them its functional dependencies and skip patterns."""
 
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 
 import numpy as np
-from scipy.special import entr
+from scipy.special import entr, rel_entr
 
 from hetmix._table import MIN_PEOPLE, Column
 from hetmix._utils import BoolArray, FloatMatrix, FloatVector, IntVector
-from hetmix.impute._rules import Family, Function, Skip, Total
+from hetmix.impute._constraints import Order
+from hetmix.impute._find_constraints import (
+    find_dummies,
+    find_orders,
+    find_products,
+    find_shared_blanks,
+    find_sums,
+)
+from hetmix.impute._rules import Family, Function, Rules, Skip
 
 # The least -log P(the rows obey a functional dependency by chance). The log of the number of pairs
 # of columns is added, as a Bonferroni correction.
@@ -23,34 +32,98 @@ _MAX_OTHER_BLANKS = 0.5
 # A skip must explain this share of the column's blanks, so that one household's unknown ages make
 # no rule.
 _MIN_EXPLAINED = 0.2
-# A time bound: totals are not sought in a table of more numeric columns than this.
-_MAX_NUMBERS = 100
-# A time bound: the rows in which totals are sought.
-_TOTAL_ROWS = 2000
-# The most parts in a total.
-_MAX_PARTS = 12
-# Forward selection stops when a part explains less than this share of the residual sum of squares.
-_MIN_GAIN = 0.03
-# A total needs this many more distinct rows than it has parts, or it could fit by chance.
-_SPARE_ROWS = 15
+# A column does not apply where at most this share of the rows have a value all the same.
+_MAX_EXCEPTIONS = 0.05
+# Along an ordered parent, a skip ends where more than this share of the rows have a value.
+_EDGE_SHARE = 0.1
+# The fewest rows in which the blanks beyond that edge are counted.
+_EDGE_ROWS = 20
+# Besides zero, a measurement's least or greatest value can stand for "none" if this share have it.
+_HEAP_SHARE = 0.2
 
 
-def find_families(
+def find_rules(
+    columns: Sequence[Column],
+    values: FloatMatrix,
+    people: IntVector,
+    unruled: Collection[str],
+    never_skipped: Collection[str] = (),
+) -> Rules:
+    """The rules that the rows keep and chance cannot explain, as yet without possible values.
+
+    `people` numbers the person of each row. The `unruled` columns are in no rule.
+    """
+    people_per_row = (people.max() + 1) / len(people)
+    families = _find_families(columns, values, people, unruled, never_skipped)
+    amounts = {i: _amounts(c) for i, c in enumerate(columns) if len(_amounts(c))}
+    rules = Rules((), families, (), amounts=amounts)
+    numbers = rules.in_amounts(values)
+    is_ruled = np.array([column.name not in unruled for column in columns])
+    low = np.fmin.reduce(values)
+    high = np.fmax.reduce(values)
+    varies = is_ruled & (low < high)
+    is_number = varies & [c.has_numbers or i in amounts for i, c in enumerate(columns)]
+    is_date = np.array([column.is_date for column in columns])
+    is_binary = varies & ((values == low) | (values == high) | np.isnan(values)).all(0)
+    is_implied = _is_implied(families, len(columns))
+
+    totals = find_sums(numbers, np.flatnonzero(is_number))
+    derived = [*np.flatnonzero(is_implied), *(total.columns[0] for total in totals)]
+    products = find_products(numbers, np.flatnonzero(is_number & ~is_date & ~is_binary), derived)
+    rules = replace(rules, totals=totals, products=products)
+    is_measured = is_number & ~is_implied & ~is_binary
+    orders = [
+        order
+        for is_alike in (is_date, ~is_date)
+        for order in find_orders(numbers, np.flatnonzero(is_measured & is_alike), people_per_row)
+        if not _follows_from_formula(order, rules)
+    ]
+    return replace(
+        rules,
+        orders=orders,
+        dummies=find_dummies(values, np.flatnonzero(is_binary & ~is_implied), people),
+        shared_blanks=find_shared_blanks(values, np.flatnonzero(is_ruled), people_per_row),
+    )
+
+
+def _amounts(column: Column) -> FloatVector:
+    """The levels of a column of ranks, if they are rising numbers, or else an empty array."""
+    if not column.has_ranks or any(isinstance(level, str | bool) for level in column.levels):
+        return np.empty(0)
+    amounts = np.array(column.levels, float)
+    return amounts if (np.diff(amounts) > 0).all() else np.empty(0)
+
+
+def _is_implied(families: Sequence[Family], n_columns: int) -> BoolArray:
+    """Which columns are functions of others. Of two that determine each other, the second is."""
+    is_implied = np.zeros(n_columns, bool)
+    for family in families:
+        if not is_implied[family.parent]:
+            is_implied[[rule.child for rule in family.functions]] = True
+    return is_implied
+
+
+def _follows_from_formula(order: Order, rules: Rules) -> bool:
+    """Whether it compares a formula's result with one of its terms."""
+    pair = {order.first, order.second}
+    return any(f.columns[0] in pair and pair <= set(f.columns.tolist()) for f in rules.formulas)
+
+
+def _find_families(
     columns: Sequence[Column],
     values: FloatMatrix,
     people: IntVector,
     unruled: Collection[str],
     never_skipped: Collection[str],
 ) -> list[Family]:
-    """The functional dependencies and skip patterns, grouped by their parent column.
-
-    `people` numbers the person of each row. `unruled` columns are neither parent nor child.
-    """
+    """The functional dependencies and skip patterns, grouped by their parent column."""
     is_open = np.array([column.name not in unruled for column in columns], bool)
     may_skip = is_open & [column.name not in never_skipped for column in columns]
     # The rows of one person, and repeated rows, are not fresh evidence.
     people_per_row = (people.max() + 1) / len(people)
     log_n_pairs = np.log(len(columns) ** 2 or 1)
+    may_skip &= np.isnan(values).sum(0) >= MIN_PEOPLE
+    n_labels = np.array([len(column.levels) * column.is_nominal for column in columns])
     families = []
     for parent in np.flatnonzero(is_open).tolist():
         rows = np.argsort(values[:, parent], kind="stable")[: (~np.isnan(values[:, parent])).sum()]
@@ -68,7 +141,10 @@ def find_families(
         n_observed = np.add.reduceat(~np.isnan(sorted_values), starts, dtype=np.int64)
         functions = []
         skips = []
-        for child in np.flatnonzero(is_other & ~(least < most).any(0)).tolist():
+        is_function = is_other & ~(least < most).any(0)
+        if not is_list:  # then only a monotone child has any evidence
+            is_function &= columns[parent].has_numbers and _may_be_monotone(least, n_labels)
+        for child in np.flatnonzero(is_function).tolist():
             results = least[:, child].copy()
             is_curve = columns[parent].has_numbers and _is_monotone(results, columns[child])
             n_keys = np.count_nonzero(n_observed[:, child])
@@ -78,15 +154,18 @@ def find_families(
                 is_number = is_curve and columns[child].has_numbers
                 line = _line(keys, results) if is_number else np.empty(0)
                 functions.append(Function(child, results, bool(is_curve), line))
-        for child in np.flatnonzero(is_other & may_skip & (n_observed == 0).any(0)).tolist():
+        is_empty = n_observed <= _EDGE_SHARE * counts[:, None]
+        if columns[parent].kind.is_ordered:
+            is_empty = is_empty[[0, -1]] & _may_mean_none(keys, counts, is_list)[[0, -1], None]
+        for child in np.flatnonzero(is_other & may_skip & is_empty.any(0)).tolist():
             evidence = (_SKIP_EVIDENCE + log_n_pairs) / people_per_row
-            skipped = _skipped(
-                columns[parent], keys, counts, n_observed[:, child], is_list, evidence
-            )
-            n_blank = len(rows) - n_observed[:, child].sum()
-            if counts[skipped].sum() >= _MIN_EXPLAINED * n_blank:
-                is_exact = (n_observed[:, child] == counts)[~skipped].all()
-                skips.append(Skip(child, skipped, bool(is_exact)))
+            n_answers = n_observed[:, child]
+            skipped = _skipped(columns[parent], keys, counts, n_answers, is_list, evidence)
+            n_blank = counts - n_answers
+            if skipped.any() and n_blank[skipped].sum() >= _MIN_EXPLAINED * n_blank.sum():
+                is_exact = not n_blank[~skipped].any()
+                is_strict = not n_answers[skipped].any()
+                skips.append(Skip(child, skipped, is_exact, is_strict))
         if functions or skips:
             is_ordered = columns[parent].kind.is_ordered
             families.append(
@@ -95,67 +174,14 @@ def find_families(
     return sorted(families, key=lambda family: (not family.functions, -len(family.keys)))
 
 
-def find_totals(
-    columns: Sequence[Column], values: FloatMatrix, unruled: Collection[str]
-) -> list[Total]:
-    """Exact linear relations between three or more columns of numbers.
+def _may_be_monotone(results: FloatMatrix, n_labels: IntVector) -> BoolArray:
+    """A quick test of all columns at once, which every monotone one passes.
 
-    Each column is regressed on the few that best predict it, over the rows that have them all.
+    `n_labels` has the number of levels of a nominal column, and otherwise 0.
     """
-    numbers = np.array(
-        [
-            index
-            for index, c in enumerate(columns)
-            if c.has_numbers and c.name not in unruled and c.sd > 0
-        ],
-        int,
-    )
-    if not 3 <= len(numbers) <= _MAX_NUMBERS:
-        return []
-    means, sds = np.array([(columns[index].mean, columns[index].sd) for index in numbers]).T
-    scores = values[:_TOTAL_ROWS, numbers] / sds - means / sds
-    totals: list[Total] = []
-    is_free = np.ones(len(numbers), bool)
-    for child in np.argsort(-sds, kind="stable").tolist():
-        is_free[child] = False
-        parents = _exact_parents(scores, child, is_free)
-        is_free[child] = len(parents) < 2
-        if is_free[child]:
-            continue
-        terms = values[:, numbers[[child, *parents]]]
-        terms = terms[~np.isnan(terms).any(1)]
-        slopes = np.linalg.lstsq(terms[:, 1:] - terms[0, 1:], terms[:, 0] - terms[0, 0])[0]
-        weights = np.append(1.0, [-float(f"{slope:.10g}") for slope in slopes])
-        sums = terms @ weights
-        if np.ptp(sums) <= 1e-7 * sds[child]:
-            totals.append(Total(numbers[[child, *parents]], weights, float(np.median(sums))))
-    # A total that is part of another must be worked out first.
-    return totals[::-1]
-
-
-def _exact_parents(scores: FloatMatrix, child: int, is_free: BoolArray) -> list[int]:
-    """The columns of which `child` is an exact linear function, by forward selection, or []."""
-    parents: list[int] = []
-    while len(parents) <= _MAX_PARTS:
-        complete = scores[~np.isnan(scores[:, [child, *parents]]).any(1)]
-        if len(np.unique(complete[:, [child, *parents]], axis=0)) < len(parents) + _SPARE_ROWS:
-            break
-        design = np.column_stack([complete[:, parents], np.ones(len(complete))])
-        is_observed = ~np.isnan(complete)
-        filled = np.nan_to_num(complete)
-        slopes = np.linalg.lstsq(design, filled)[0]
-        residuals = (filled - design @ slopes) * is_observed
-        if np.abs(residuals[:, child]).max() < 1e-8:
-            return [
-                parent
-                for parent, slope in zip(parents, slopes[:, child], strict=False)
-                if abs(slope) > 1e-7
-            ]
-        gains = (residuals[:, child] @ residuals) ** 2 / ((residuals**2).sum(0) + 1e-9) * is_free
-        parents.append(int(gains.argmax()))
-        if gains.max() < _MIN_GAIN * (residuals[:, child] ** 2).sum():
-            break
-    return []
+    changes = np.diff(results, axis=0)
+    turns = (changes > 0).any(0) & (changes < 0).any(0)
+    return np.where(n_labels > 0, (np.abs(changes) > 0).sum(0) < n_labels, ~turns)
 
 
 def _is_monotone(results: FloatVector, child: Column) -> bool:
@@ -188,6 +214,11 @@ def _line(keys: FloatVector, results: FloatVector) -> FloatVector:
     return np.array([slope, intercept]) if is_straight else np.empty(0)
 
 
+def _may_mean_none(keys: FloatVector, counts: IntVector, is_list: bool) -> BoolArray:
+    """The keys that can make a column not apply. Of a measurement, only zero or a heap can."""
+    return np.asarray(is_list | (keys == 0) | (counts >= _HEAP_SHARE * counts.sum()))
+
+
 def _skipped(
     parent: Column,
     keys: FloatVector,
@@ -196,33 +227,41 @@ def _skipped(
     is_list: bool,
     evidence: float,
 ) -> BoolArray:
-    """The keys at which a column is always blank, and too often for chance.
+    """The keys at which a column is nearly always blank, and too often for chance.
 
     On an ordered parent they lie at one end, and the blanks must stop short at their edge: where
     they only thin out, the values are missing at random.
     """
-    is_empty = n_observed == 0
     is_skipped = np.zeros(len(keys), bool)
+
+    def blank_rate(outside: BoolArray) -> float:
+        n_outside = counts[outside].sum()
+        return float((n_outside - n_observed[outside].sum() + 1) / (n_outside + 2))
 
     def is_beyond_chance(inside: BoolArray, outside: BoolArray) -> bool:
         size = counts[inside].sum()
-        n_outside = counts[outside].sum()
-        rate = (n_outside - n_observed[outside].sum() + 1) / (n_outside + 2)
-        is_sharp = rate <= _MAX_OTHER_BLANKS and -size * np.log(rate) >= evidence
-        return bool(size >= MIN_PEOPLE and is_sharp)
+        rate = blank_rate(outside)
+        if min(size, n_observed[outside].sum()) < MIN_PEOPLE or rate > _MAX_OTHER_BLANKS:
+            return False
+        exceptions = n_observed[inside].sum() / size
+        # Chernoff's bound on the binomial tail.
+        surprise = size * (rel_entr(1 - exceptions, rate) + rel_entr(exceptions, 1 - rate))
+        return bool(exceptions <= _MAX_EXCEPTIONS and surprise >= evidence)
 
     if not parent.kind.is_ordered:
+        is_empty = n_observed <= _MAX_EXCEPTIONS * counts
         for key in np.flatnonzero(is_empty & (counts >= MIN_PEOPLE)):
             is_skipped[key] = is_beyond_chance(np.arange(len(keys)) == key, ~is_empty)
         # Small levels that are blank throughout join the large ones.
         return is_empty & (is_skipped | (is_skipped.any() & (counts >= 2)))
+    may_mean_none = _may_mean_none(keys, counts, is_list)
     for direction in (slice(None), slice(None, None, -1)):
-        inside = np.logical_and.accumulate(is_empty[direction])[direction]
-        if not is_list:  # of a measurement, only a zero can stand for "none"
-            inside = inside & (keys == 0)
-        before = (np.cumsum((counts * ~inside)[direction])[direction] - counts) < max(
-            counts[inside].sum(), 20
-        )
-        if is_beyond_chance(inside, ~inside) and is_beyond_chance(inside, before & ~inside):
+        support = np.cumsum((_EDGE_SHARE * counts - n_observed)[direction])
+        inside = (np.arange(len(keys)) <= support.argmax())[direction] & may_mean_none
+        n_rows_before = np.cumsum((counts * ~inside)[direction])[direction] - counts
+        beside = ~inside & (n_rows_before < max(counts[inside].sum(), _EDGE_ROWS))
+        edge = ~inside & (n_rows_before < _EDGE_ROWS)
+        is_sharp = not n_observed[inside].any() or blank_rate(edge) <= _MAX_OTHER_BLANKS
+        if is_sharp and is_beyond_chance(inside, ~inside) and is_beyond_chance(inside, beside):
             is_skipped |= inside
     return is_skipped

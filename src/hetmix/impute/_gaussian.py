@@ -1,12 +1,13 @@
 """A Gaussian on the occurrence space: linear predictions of any columns from any others."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from hetmix._space import Block, Space, cells_of, largest_entries
 from hetmix._table import Table
-from hetmix._utils import BoolArray, FloatMatrix, FloatVector
+from hetmix._utils import BoolArray, FloatMatrix, FloatVector, IntVector
 from hetmix.impute._kernels import condition
 
 # The iterations of EM.
@@ -24,6 +25,12 @@ _LASSO = 1.25
 _N_STEPS = 8
 # ADMM's penalty parameter.
 _ADMM_RHO = 0.1
+# A time bound: the least and the greatest width of the sets into which a wide table is cut.
+_SET_WIDTHS = (150, 600)
+# A table of up to this many coordinates is never cut.
+_NEVER_CUT = 400
+# From this many rows, one inverse for their pattern is quicker than a factorisation for each.
+_SHARED_ROWS = 16
 
 
 def standardised(
@@ -75,8 +82,30 @@ def conditional_moments(
     """The mean and the variance of each coordinate, given its row's known ones."""
     means = np.ascontiguousarray(np.where(is_unknown, 0.0, x))
     variances = np.zeros(x.shape)
-    condition(means, np.ascontiguousarray(is_unknown), precision, variances)
+    is_left = np.ones(len(x), bool)
+    for rows in _common_patterns(is_unknown):
+        unknown = np.flatnonzero(is_unknown[rows[0]])
+        covariance = np.linalg.inv(precision[np.ix_(unknown, unknown)])
+        means[np.ix_(rows, unknown)] = -means[rows] @ (precision[:, unknown] @ covariance)
+        variances[np.ix_(rows, unknown)] = covariance.diagonal()
+        is_left[rows] = False
+    left_means = means[is_left]
+    left_variances = variances[is_left]
+    condition(left_means, np.ascontiguousarray(is_unknown[is_left]), precision, left_variances)
+    means[is_left] = left_means
+    variances[is_left] = left_variances
     return means, variances
+
+
+def _common_patterns(is_unknown: BoolArray) -> list[IntVector]:
+    """The rows of each pattern of unknown coordinates that is common enough to solve for once."""
+    if not is_unknown.size:
+        return []
+    packed = np.ascontiguousarray(np.packbits(is_unknown, axis=1))
+    _, patterns, counts = np.unique(
+        packed.view(f"V{packed.shape[1]}")[:, 0], return_inverse=True, return_counts=True
+    )
+    return [np.flatnonzero(patterns == common) for common in np.flatnonzero(counts >= _SHARED_ROWS)]
 
 
 def precisions(
@@ -84,8 +113,43 @@ def precisions(
 ) -> list[FloatMatrix]:
     """The inverse covariance of all rows, and then of the rows outside each fold.
 
-    This is EM with each missing column's own conditional variance, and not those between columns.
+    A wide table is cut into sets of related columns, which are taken as independent of each other.
     """
+    max_width = int(np.clip(2 * len(x), *_SET_WIDTHS))
+    if space.width <= max(max_width, _NEVER_CUT):
+        return _fitted_precisions(x, is_unknown, space, folds)
+    matrices = [np.zeros((space.width, space.width)) for _ in range(len(folds) + 1)]
+    owners = space.owners
+    for members in _related_sets(np.where(is_unknown, 0.0, x), owners, max_width):
+        places = np.flatnonzero(np.isin(owners, members))
+        subspace = Space(tuple(space.blocks[index] for index in members))
+        parts = _fitted_precisions(x[:, places], is_unknown[:, places], subspace, folds)
+        for matrix, part in zip(matrices, parts, strict=True):
+            matrix[np.ix_(places, places)] = part
+    return matrices
+
+
+def _related_sets(x: FloatMatrix, owners: IntVector, max_width: int) -> Iterator[list[int]]:
+    """Sets of columns of about equal width, each grown by the column most correlated with it."""
+    columns, starts, widths = np.unique(owners, return_index=True, return_counts=True)
+    strengths = np.add.reduceat(np.add.reduceat((x.T @ x / len(x)) ** 4, starts), starts, axis=1)
+    np.fill_diagonal(strengths, 0)
+    set_width = len(owners) / np.ceil(len(owners) / max_width)
+    is_left = np.ones(len(columns), bool)
+    while is_left.any():
+        members: list[int] = []
+        links = 1e-9 * strengths.max(1)  # these choose the first member
+        while is_left.any() and widths[members].sum() < set_width:
+            members.append(int(np.where(is_left, links, -1).argmax()))
+            is_left[members[-1]] = False
+            links += strengths[members[-1]]
+        yield sorted(columns[members].tolist())
+
+
+def _fitted_precisions(
+    x: FloatMatrix, is_unknown: BoolArray, space: Space, folds: list[BoolArray]
+) -> list[FloatMatrix]:
+    """EM with each missing column's own conditional variance, and not those between columns."""
     filled = np.where(is_unknown, 0.0, x)
     spread = np.zeros((x.shape[1], x.shape[1]))
     shares = is_unknown.mean(0)

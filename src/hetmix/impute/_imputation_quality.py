@@ -10,7 +10,6 @@ from hetmix._parse import as_frame
 from hetmix._table import Study
 from hetmix._utils import FloatVector, HetmixError, IntVector, seed_from, silenced
 from hetmix.impute._base import Imputer
-from hetmix.impute._matrix import as_matrix
 
 # A time bound: the most rows whose cells are hidden and guessed.
 _MAX_HIDDEN_ROWS = 1000
@@ -24,7 +23,8 @@ def imputation_quality(imputer: Any, X: Any, *, use_outcomes: bool = False) -> p
     """The error of an imputer's best guesses in each column, beside that of the mean or the mode.
 
     A copy of the imputer is fitted on three quarters of the rows. In the others, one column at a
-    time is hidden and guessed. A group's rows, and a row's copies, stay on one side.
+    time is hidden and guessed. A group's rows, and a row's copies, stay on one side. With a
+    group, the cell is hidden in one row of each person.
 
     Parameters
     ----------
@@ -57,32 +57,36 @@ def imputation_quality(imputer: Any, X: Any, *, use_outcomes: bool = False) -> p
     frame = as_frame(X)
     with silenced():
         train, test = people_holdout(imputer, frame, min(frame.n_rows // 4, _MAX_HIDDEN_ROWS))
-        training = frame.take(train[:_MAX_FITTED_ROWS])
+        training = frame.take(np.sort(train[:_MAX_FITTED_ROWS]))  # a person's rows keep their order
         try:
             model = clone(imputer).fit(training)
         except HetmixError:  # too few rows are left
             return pd.DataFrame(columns=["hidden", "error", "plain"], dtype=float)
-        table = model._read(frame.take(test))
-        truth = as_matrix(table, model._columns)
-        fitted = as_matrix(model._read(training), model._columns)
+        table = model._read(frame.take(np.sort(test)))
+        truth = model._as_written(model._matrix(table))
+        fitted = model._as_written(model._matrix(model._read(training)))
 
     unread = () if use_outcomes else model._outcomes
-    missing_shares = {
-        c.name: c.missing_share + table.is_missing(c.name).mean() for c in model._columns
-    }
+    columns = [notation.column for notation in model._written_notations()]
+    missing_shares = {c.name: c.missing_share + table.is_missing(c.name).mean() for c in columns}
     most_missing_first = sorted(
         (name for name in frame.names if name in missing_shares), key=lambda n: -missing_shares[n]
     )
     n_checked = max(sum(share > 0 for share in missing_shares.values()), _MAX_COMPLETE_COLUMNS)
     checked = set(most_missing_first[:n_checked]) - set(unread)
     lines = {}
-    for index, column in enumerate(model._columns):
+    for index, column in enumerate(columns):
         rows = np.flatnonzero(~np.isnan(truth[:, index]))
         if column.name not in checked or not len(rows):
             continue
         known = fitted[~np.isnan(fitted[:, index]), index]
         plain = np.bincount(known.astype(int)).argmax() if column.has_levels else known.mean()
-        guesses = model._best_guesses(table.take(rows), [*unread, column.name])[0][:, index]
+        if table.groups is not None:  # one row of each person, so that their others can inform it
+            shuffled = np.random.default_rng(model._seed).permutation(rows)
+            rows = shuffled[np.unique(table.groups[shuffled], return_index=True)[1]]
+        is_hidden = np.zeros((table.n_rows, len(model._columns)), bool)
+        is_hidden[rows, model._parts()[column.name]] = True
+        guesses = model._as_written(model._best_guesses(table, unread, is_hidden)[0])[rows, index]
         guesses = np.where(np.isnan(guesses), plain, guesses)
         errors = [_error(g - truth[rows, index], column.has_levels) for g in (guesses, plain)]
         lines[column.name] = (len(rows), *errors)

@@ -1,6 +1,6 @@
 """The values that a column can take: its rounding, its range, its spike at zero, its days."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
@@ -78,6 +78,22 @@ class PossibleValues:
             in_gap = (self.spike[0] < values) & (values < self.spike[-1])
             values = np.where(in_gap, self.spike[nearest(self.spike, values)], values)
         return values
+
+    def rounded(self, values: FloatVector) -> FloatVector:
+        """The nearest possible values, except that a grid goes on beyond its range."""
+        return replace(self, low=-np.inf, high=np.inf).nearest(values)
+
+    def tidied(self, values: FloatVector) -> FloatVector:
+        """The values without floating-point error: each snaps to a very close possible one."""
+        snapped = self.nearest(values)
+        return np.where(np.abs(snapped - values) <= 1e-9 * (self.high - self.low), snapped, values)
+
+    def stepped(self, values: FloatVector, n_steps: int) -> FloatVector:
+        """The possible values this many steps above these. Unrounded ones do not move."""
+        if len(self.listed):
+            places = (nearest(self.listed, values) + n_steps).clip(0, len(self.listed) - 1)
+            return np.asarray(self.listed[places])
+        return self.nearest(values + n_steps * self.steps[1] / 10**self.decimals)
 
     def best_guess(self, means: FloatVector, zero_chances: FloatVector) -> FloatVector:
         """The mean, unless the spike is likelier than not."""

@@ -26,6 +26,7 @@ from hetmix._utils import (
 from hetmix.impute._base import Imputer
 from hetmix.impute._matrix import as_matrix
 from hetmix.impute._notation import in_library
+from hetmix.impute._tags import OTHER
 
 
 @dataclass(frozen=True)
@@ -36,7 +37,8 @@ class Release:
 
     Those in `numbered` get new identifiers: from that number on, or as text if it is 0. Each
     modelled column `is_drawn` or not, and has the codes of its `rare` levels. `hashes` are those of
-    the real rows that few people share.
+    the real rows that few people share. In the `pooled` columns, enough people have some rare level
+    for all those to be drawn as one.
     """
 
     withheld: Mapping[str, str]
@@ -45,6 +47,7 @@ class Release:
     is_drawn: BoolArray
     rare: tuple[IntVector, ...]
     hashes: IntVector
+    pooled: tuple[int, ...] = ()
 
     @classmethod
     def of(cls, model: Imputer, table: Table, values: FloatMatrix, head: Frame) -> "Release":
@@ -56,7 +59,10 @@ class Release:
             reasons[column.name] = (
                 "its cells are people's own" if column.has_items else "it is empty"
             )
-        for column in model._columns:
+        for tags in model._tags:
+            del reasons[tags.name]
+        pooled = []
+        for index, column in enumerate(model._columns[: len(model._notations)]):
             is_rare = ~may_be_shown(table, column) if column.has_levels else np.zeros(0, bool)
             rare.append(np.flatnonzero(is_rare))
             reasons[column.name] = "five people share none of its levels"
@@ -65,33 +71,49 @@ class Release:
             is_known = ~table.is_missing(column.name)
             if not (is_rare.all() if column.has_levels else n_people(table, is_known) < MIN_PEOPLE):
                 del reasons[column.name]
+                has_rare = np.isin(values[:, index], rare[index])
+                if column.is_nominal and n_people(table, has_rare) >= MIN_PEOPLE:
+                    pooled.append(index)
         reasons |= {name: reason for name, (_, reason) in model._identifying.items()}
         keys = [name for name, (is_key, _) in model._identifying.items() if is_key]
         keys += [name for name in (layout.schema.id, layout.schema.group) if name and name in head]
         reasons |= dict.fromkeys(keys, "it identifies rows or people, so it gets new values")
         withheld = {name: reasons[name] for name in layout.names if name in reasons}
         is_drawn = np.array([column.name not in withheld for column in model._columns])
-
-        return cls(
+        is_drawn[model._n_written :] = False
+        rare += [np.zeros(0, np.int64)] * (len(is_drawn) - len(rare))
+        release = cls(
             withheld,
             {name: _nullable(head[name].dtype) for name in withheld},
             {name: _first_number(head, name) for name in keys},
             is_drawn,
             tuple(rare),
-            _rare_rows(table, values[:, is_drawn]),
+            np.zeros(0, np.int64),
+            tuple(index for index in pooled if is_drawn[index]),
         )
+        return replace(release, hashes=_rare_rows(table, release._as_shown(values)))
 
     def avoiding(self, real: Any, model: Imputer) -> "Release":
         """The release that avoids the rows of a larger table than the fitted one."""
         table = model._with_people(training_table(model._layout, model._aligned(real)))
-        values = as_matrix(table, model._columns)
-        return replace(self, hashes=_rare_rows(table, values[:, self.is_drawn]))
+        return replace(self, hashes=_rare_rows(table, self._as_shown(model._matrix(table))))
+
+    @property
+    def pooled_levels(self) -> dict[int, IntVector]:
+        return {index: self.rare[index] for index in self.pooled}
+
+    def _as_shown(self, values: FloatMatrix) -> FloatMatrix:
+        """The drawn columns, with pooled levels as NaN, which is how they are read back."""
+        values = values.copy()
+        for index, codes in self.pooled_levels.items():
+            values[np.isin(values[:, index], codes), index] = np.nan
+        return values[:, self.is_drawn]
 
     def check_no_copies(self, synthetic: Any, model: Imputer) -> None:
         """Read a drawn table as a file would be read, and refuse if it holds a person's row."""
-        drawn = [column.name for column in model._columns if column.name not in self.withheld]
+        drawn = [name for name in model._parts() if name not in self.withheld]
         table = model._layout.select(drawn).read(model._aligned(synthetic), are_new=False)
-        n_copies = int(self.are_copies(as_matrix(table, model._columns)).sum())
+        n_copies = int(self.are_copies(model._matrix(table)).sum())
         if n_copies:
             raise HetmixError(
                 f"Nothing is written, since {count(n_copies, 'drawn row')} would equal a real one "
@@ -100,12 +122,12 @@ class Release:
 
     def are_copies(self, values: FloatMatrix) -> BoolArray:
         """Which rows equal a real one that few people share."""
-        return np.isin(_hashes(values[:, self.is_drawn]), self.hashes)
+        return np.isin(_hashes(self._as_shown(values)), self.hashes)
 
     def gives_away(self, values: FloatMatrix) -> BoolArray:
-        """Which rows equal a real one, or hold a rare level."""
+        """Which rows equal a real one, or hold a rare level that is not pooled."""
         discloses = self.are_copies(values)
-        for index in np.flatnonzero(self.is_drawn):
+        for index in np.setdiff1d(np.flatnonzero(self.is_drawn), self.pooled):
             discloses |= np.isin(values[:, index], self.rare[index])
         return discloses
 
@@ -125,6 +147,8 @@ class Release:
                 raise HetmixError(f"given names {quote(name)}, which is not a column. {hint}")
             if name in self.withheld:
                 raise HetmixError(f"{quote(name)} cannot be given: {self.withheld[name]}.")
+            if name in (tags.name for tags in model._tags):
+                raise HetmixError(f"{quote(name)} cannot be given: it holds tags.")
         table = replace(layout.select(frame.names), finds_codes=False).read(frame)
         values = as_matrix(table, model._columns)
         is_blank = np.zeros(shape, bool)
@@ -148,14 +172,18 @@ class Release:
                 raise HetmixError(f"given has {quote(value)} for {quote(column.name)}, but {rule}.")
         return values, is_blank
 
-    def table(self, values: FloatMatrix, model: Imputer) -> Any:
-        """The drawn rows, with all the columns of the real table."""
-        columns = {}
-        numbers = np.arange(len(values))
-        for index in np.flatnonzero(self.is_drawn):
+    def table(self, values: FloatMatrix, people: IntVector, model: Imputer) -> Any:
+        """The drawn rows, with all the columns of the real table. `people` count from 0."""
+        columns = {tags.name: tags.written(values[:, tags.part]) for tags in model._tags}
+        for index in np.flatnonzero(self.is_drawn[: len(model._notations)]):
             notation = model._notations[index].without(self.rare[index])
-            columns[notation.column.name] = notation.written(values[:, index])
+            is_rare = np.isin(values[:, index], self.rare[index])
+            cells = notation.written(np.where(is_rare, np.nan, values[:, index]))
+            if index in self.pooled and all(isinstance(cell, str) for cell in notation.cells):
+                cells = _with_other(cells, is_rare)
+            columns[notation.column.name] = cells
         for name, dtype in self.dtypes.items():
+            numbers = people if name == model._layout.schema.group else np.arange(len(values))
             if name not in self.numbered:
                 columns[name] = pd.Series([None] * len(values), dtype=dtype)
             elif first := self.numbered[name]:
@@ -166,6 +194,12 @@ class Release:
         if not model._layout.is_named:
             table.columns = range(table.shape[1])
         return in_library(table, model._library)
+
+
+def _with_other(cells: pd.Series, is_rare: BoolArray) -> pd.Series:
+    if isinstance(cells.dtype, pd.CategoricalDtype) and OTHER not in cells.cat.categories:
+        cells = cells.cat.add_categories([OTHER])
+    return cells.mask(is_rare, OTHER)
 
 
 def _as_rows(given: Any, n_rows: int) -> Frame:

@@ -1,15 +1,17 @@
-"""Deterministic rules between columns: functional dependencies, skip patterns and totals.
+"""Deterministic rules between columns: functional dependencies, skip patterns and the rest.
 
 The rules work on a matrix with a column for each modelled one, which holds numbers or the codes of
 levels, and NaN for what is not known.
 """
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from hetmix._utils import BoolArray, FloatMatrix, FloatVector, IntVector
+from hetmix.impute._constraints import LinearSum, OneOf, Order, Product
 from hetmix.impute._possible import PossibleValues, nearest
 
 
@@ -33,12 +35,14 @@ class Function:
 class Skip:
     """A skip pattern: a column that does not apply for some of its parent's values.
 
-    The `child` is blank at the keys that `are_skipped` and, if it `is_exact`, nowhere else.
+    The `child` is blank at the keys that `are_skipped` and, if it `is_exact`, nowhere else. Unless
+    it `is_strict`, a few real rows have a value there all the same.
     """
 
     child: int
     are_skipped: BoolArray
     is_exact: bool
+    is_strict: bool = True
 
 
 @dataclass(frozen=True)
@@ -57,7 +61,7 @@ class Family:
         closest = nearest(self.keys, values)
         looked_up = np.where(self.keys[closest] == values, rule.results[closest], np.nan)
         if len(rule.line):
-            between = _tidied(values * rule.line[0] + rule.line[1], possible)
+            between = possible.tidied(values * rule.line[0] + rule.line[1])
         elif rule.is_curve:
             is_observed = ~np.isnan(rule.results)
             keys = self.keys[is_observed]
@@ -73,7 +77,7 @@ class Family:
     def cause(self, rule: Function, values: FloatVector, possible: PossibleValues) -> FloatVector:
         """The parent's value for each of the child's, where only one can be meant, or NaN."""
         if len(rule.line):
-            return _tidied((values - rule.line[1]) / rule.line[0], possible)
+            return possible.tidied((values - rule.line[1]) / rule.line[0])
         is_observed = ~np.isnan(rule.results)
         results, first, counts = np.unique(
             rule.results[is_observed], return_index=True, return_counts=True
@@ -138,53 +142,48 @@ class Family:
 
 
 @dataclass(frozen=True)
-class Total:
-    """Columns whose weighted sum is a `constant`, such as a total and its parts.
-
-    The first is the one to solve for, and the others follow in that order of preference.
-    """
-
-    columns: IntVector
-    weights: FloatVector
-    constant: float
-
-    def solved(self, values: FloatMatrix, place: int) -> FloatVector:
-        """What the column at this place must be, given the others."""
-        others = np.delete(values[:, self.columns], place, 1) @ np.delete(self.weights, place)
-        return np.asarray((self.constant - others) / self.weights[place])
-
-    def balance(
-        self, values: FloatMatrix, is_open: BoolArray, possible: Sequence[PossibleValues]
-    ) -> None:
-        """Move open cells until each row adds up. What one's range cannot take goes to the next."""
-        for place, column in enumerate(self.columns):
-            allowed = possible[column]
-            needed = self.solved(values, place)
-            rows = is_open[:, column] & ~np.isnan(needed + values[:, column])
-            values[rows, column] = _tidied(needed[rows].clip(allowed.low, allowed.high), allowed)
-
-
-@dataclass(frozen=True)
 class Rules:
-    """Each column's possible values, the families with the finest parent first, and the totals."""
+    """Each column's possible values, and the rules between the columns.
+
+    The `families` have the finest parent first. Each of `shared_blanks` lists columns that are
+    blank in the same rows. Formulas and orders read a column of ranks as its `amounts`: the number
+    that each code stands for.
+    """
 
     possible: Sequence[PossibleValues]
     families: Sequence[Family]
-    totals: Sequence[Total]
+    totals: Sequence[LinearSum]
+    products: Sequence[Product] = ()
+    orders: Sequence[Order] = ()
+    dummies: Sequence[OneOf] = ()
+    shared_blanks: Sequence[IntVector] = ()
+    amounts: Mapping[int, FloatVector] = field(default_factory=dict)
 
     @property
     def skipped_columns(self) -> list[int]:
         return sorted({rule.child for family in self.families for rule in family.skips})
 
+    @property
+    def formulas(self) -> list[LinearSum | Product]:
+        """The totals and products. A product comes first, unless one of its terms is a total."""
+        sums = [total.columns[0] for total in self.totals]
+        first = [p for p in self.products if not np.isin(p.columns, sums).any()]
+        last = [p for p in self.products if np.isin(p.columns, sums).any()]
+        return [*first, *self.totals, *last]
+
+    def among(self, is_used: BoolArray) -> "Rules":
+        """The rules for a table whose other columns are blank throughout."""
+        shared = [columns[is_used[columns]] for columns in self.shared_blanks]
+        return replace(self, shared_blanks=[columns for columns in shared if len(columns) > 1])
+
     def deduced(self, values: FloatMatrix) -> FloatMatrix:
         """A copy with the values that follow from the known ones."""
         values = values.copy()
-        for total in self.totals:
-            for place, column in enumerate(total.columns):
-                rows = np.isnan(values[:, column])
-                values[rows, column] = _tidied(
-                    total.solved(values[rows], place), self.possible[column]
-                )
+        with self._as_amounts(values) as possible:
+            for formula in self.formulas:
+                formula.deduce(values, possible)
+        for dummies in self.dummies:
+            dummies.deduce(values)
         for family in self.families:
             parent = values[:, family.parent]
             parent_possible = self.possible[family.parent]
@@ -196,6 +195,9 @@ class Rules:
                 values[rows, rule.child] = family.result(
                     rule, parent[rows], self.possible[rule.child]
                 )
+        with self._as_amounts(values):
+            for order in self.orders:
+                order.deduce(values)
         return values
 
     def enforced(
@@ -205,63 +207,138 @@ class Rules:
         is_blank: BoolArray,
         random: np.random.Generator | None = None,
         min_count: int = 0,
+        hidden_keys: Mapping[int, IntVector] | None = None,
     ) -> FloatMatrix:
         """A copy in which the cells that are not fixed keep every rule.
 
         Those that do not apply become NaN. `is_blank` marks the cells that came empty. No cell is
-        moved to a value that fewer than `min_count` people have, if it can be helped.
+        moved to a value that fewer than `min_count` people have, if it can be helped. Nothing is
+        looked up at a column's `hidden_keys`, since the result would give the key away.
         """
         values = values.copy()
         is_final = is_fixed.copy()
-        for total in self.totals:
-            total.balance(values, ~is_final, self.possible)
-            is_complete = ~np.isnan(values[:, total.columns]).any(1, keepdims=True)
-            is_final[:, total.columns] |= is_complete
+        with self._as_amounts(values) as possible:
+            self._enforce_orders(values, ~is_final, possible)
+            for formula in self.formulas:
+                formula.enforce(values, ~is_final, possible)
+                is_complete = ~np.isnan(values[:, formula.columns]).any(1, keepdims=True)
+                is_final[:, formula.columns] |= is_complete
+        for dummies in self.dummies:
+            dummies.enforce(values, ~is_final, random, min_count)
+            is_final[:, dummies.columns] |= ~np.isnan(values[:, dummies.columns])
         for family in self.families:
+            hidden = (hidden_keys or {}).get(family.parent, ())
+            self._move_parent(family, values, is_final, is_fixed, is_blank, random, min_count)
             parent = values[:, family.parent]
-            rows = np.flatnonzero(~is_final[:, family.parent] & ~np.isnan(parent))
-            required = [
-                np.where(is_final[rows, f.child], values[rows, f.child], np.nan)
-                for f in family.functions
-            ]
-            for skip in family.skips:
-                must = np.where(is_blank[rows, skip.child] & skip.is_exact, 1.0, np.nan)
-                required.append(np.where((is_fixed & ~is_blank)[rows, skip.child], 0.0, must))
-            moved = family.on_keys(parent[rows], min_count)
-            parent[rows] = family.agreeing(moved, np.column_stack(required), random)
-            is_final[rows, family.parent] = True
+            parent = np.where(np.isin(parent, hidden), np.nan, parent)
             for rule in family.functions:
                 implied = family.result(rule, parent, self.possible[rule.child])
                 is_open = ~is_final[:, rule.child] & ~np.isnan(implied + values[:, rule.child])
                 values[is_open, rule.child] = implied[is_open]
                 is_final[is_open, rule.child] = True
-        values[self.not_applicable(values) & (is_blank | ~is_fixed)] = np.nan
+        values[self.not_applicable(values) & is_blank] = np.nan
+        values[self.not_applicable(values, only_strict=True) & ~is_fixed] = np.nan
         return values
 
-    def not_applicable(self, values: FloatMatrix) -> BoolArray:
+    def _enforce_orders(
+        self, values: FloatMatrix, is_open: BoolArray, possible: Sequence[PossibleValues]
+    ) -> None:
+        for order in self.orders:
+            order.place_second(values, is_open, possible)
+        for order in reversed(self.orders):
+            order.place_first(values, is_open, possible)
+        for order in self.orders:
+            order.leave_range(values, is_open)
+
+    @staticmethod
+    def _move_parent(
+        family: Family,
+        values: FloatMatrix,
+        is_final: BoolArray,
+        is_fixed: BoolArray,
+        is_blank: BoolArray,
+        random: np.random.Generator | None,
+        min_count: int,
+    ) -> None:
+        """Move the parent to agree with the cells that are final, and make it final too."""
+        parent = values[:, family.parent]
+        rows = np.flatnonzero(~is_final[:, family.parent] & ~np.isnan(parent))
+        required = [
+            np.where(is_final[rows, f.child], values[rows, f.child], np.nan)
+            for f in family.functions
+        ]
+        for skip in family.skips:
+            must = np.where(is_blank[rows, skip.child] & skip.is_exact, 1.0, np.nan)
+            is_answered = is_fixed[rows, skip.child] & ~is_blank[rows, skip.child]
+            required.append(np.where(is_answered & skip.is_strict, 0.0, must))
+        moved = family.on_keys(parent[rows], min_count)
+        parent[rows] = family.agreeing(moved, np.column_stack(required), random)
+        is_final[rows, family.parent] = True
+
+    def with_shared_blanks(self, values: FloatMatrix, is_fixed: BoolArray) -> FloatMatrix:
+        """A copy in which each set of columns is blank where its first fixed, or first, cell is."""
+        values = values.copy()
+        for columns in self.shared_blanks:
+            cells = values[:, columns]
+            leads = cells[np.arange(len(cells)), is_fixed[:, columns].argmax(1)]
+            is_emptied = np.isnan(leads)[:, None] & ~is_fixed[:, columns]
+            values[:, columns] = np.where(is_emptied, np.nan, cells)
+        return values
+
+    def not_applicable(self, values: FloatMatrix, *, only_strict: bool = False) -> BoolArray:
         """A mask of the cells that some skip pattern leaves blank."""
         is_skipped = np.zeros(values.shape, bool)
         for family in self.families:
             for rule in family.skips:
-                is_skipped[:, rule.child] |= family.skipped(rule, values[:, family.parent])
+                if rule.is_strict or not only_strict:
+                    is_skipped[:, rule.child] |= family.skipped(rule, values[:, family.parent])
         return is_skipped
 
     def unanswered(self, values: FloatMatrix) -> BoolArray:
-        """The blank cells of columns that are only ever blank where they do not apply."""
+        """The blank cells that a real row with these other values would not have."""
         is_required = np.zeros(values.shape, bool)
         for family in self.families:
             for rule in family.skips:
                 is_required[:, rule.child] |= rule.is_exact & ~np.isnan(values[:, family.parent])
-        return is_required & np.isnan(values) & ~self.not_applicable(values)
+        for columns in self.shared_blanks:
+            is_required[:, columns] |= ~np.isnan(values[:, columns]).all(1, keepdims=True)
+        for order in self.orders:
+            if order.gap_column is not None:
+                has_both = ~np.isnan(values[:, [order.first, order.second]]).any(1)
+                is_required[:, order.gap_column] = has_both
+        return is_required & np.isnan(values) & ~self.not_applicable(values, only_strict=True)
+
+    def out_of_order(self, values: FloatMatrix) -> BoolArray:
+        """The rows that break an order whose gap is not modelled, and so could only be clipped."""
+        numbers = self.in_amounts(values)
+        is_broken = np.zeros(len(values), bool)
+        for order in self.orders:
+            if order.gap_column is None:
+                is_broken |= order.is_broken(numbers)
+        return is_broken
+
+    def in_amounts(self, values: FloatMatrix) -> FloatMatrix:
+        """A copy with the numbers that ranks stand for, in place of their codes."""
+        numbers = values.copy()
+        for column, amounts in self.amounts.items():
+            is_known = ~np.isnan(values[:, column])
+            numbers[is_known, column] = amounts[values[is_known, column].astype(int)]
+        return numbers
+
+    @contextmanager
+    def _as_amounts(self, values: FloatMatrix) -> Iterator[list[PossibleValues]]:
+        """Put amounts in place of the codes for a while, and give their possible values."""
+        possible = list(self.possible)
+        if self.amounts:
+            values[:] = self.in_amounts(values)
+        for column, amounts in self.amounts.items():
+            possible[column] = PossibleValues(amounts[0], amounts[-1], amounts)
+        yield possible
+        for column, amounts in self.amounts.items():
+            is_known = ~np.isnan(values[:, column])
+            values[is_known, column] = nearest(amounts, values[is_known, column])
 
 
 def _unmet(results: FloatMatrix, required: FloatMatrix) -> BoolArray:
     """Whether each row of results fails to give some value that is required."""
     return np.asarray(((results != required) & ~np.isnan(required)).any(-1))
-
-
-def _tidied(values: FloatVector, possible: PossibleValues) -> FloatVector:
-    """The values with floating-point error removed, by snapping to a very close possible value."""
-    rounded = possible.nearest(values)
-    is_close = np.abs(rounded - values) <= 1e-9 * (possible.high - possible.low)
-    return np.where(is_close, rounded, values)

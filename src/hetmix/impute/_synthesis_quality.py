@@ -13,9 +13,20 @@ import pandas as pd
 
 from hetmix._parse import as_frame
 from hetmix._schema import as_schema
-from hetmix._table import BinaryOutcome, Column, Study, Table, fit_rows
-from hetmix._utils import FloatMatrix, HetmixError, seed_from, silenced
+from hetmix._table import (
+    BinaryOutcome,
+    Column,
+    Study,
+    Table,
+    fit_rows,
+    may_be_shown,
+    training_table,
+    with_people,
+)
+from hetmix._utils import UNSEEN, FloatMatrix, HetmixError, IntVector, seed_from, silenced
+from hetmix.impute._coefficients import compared_coefficients
 from hetmix.impute._matrix import as_matrix
+from hetmix.impute._rule_checks import broken_rules
 from hetmix.metrics import nearest_neighbors
 
 # A time bound: the most synthetic rows whose nearest real row is sought.
@@ -26,6 +37,8 @@ N_TEACHING = 20_000
 _N_TARGETS = 4
 # A column of more levels than this is not used as a target.
 _MAX_CLASSES = 10
+# Detection keeps a group's rows in one fold if there are this many groups: five for each fold.
+_MIN_UNITS = 15
 _MAX_CATEGORIES = 255  # scikit-learn's limit
 # The model that learns from either table, as in `benchmarks/synthesis_quality.py`.
 _UTILITY_MODEL = {"max_depth": 3, "learning_rate": 0.07}
@@ -33,13 +46,17 @@ _UTILITY_MODEL = {"max_depth": 3, "learning_rate": 0.07}
 
 @dataclass(frozen=True)
 class SynthesisQuality:
-    """What `synthesis_quality` returns."""
+    """What `synthesis_quality` returns. `n_people` are the people among the held-out rows."""
 
     n_held_out: int
     detection: float
     nearer: float
     nearer_error: float
     scores: pd.DataFrame
+    broken_rules: pd.Series
+    coefficients: pd.DataFrame
+    giveaways: pd.Series
+    n_people: int
 
     @property
     def lost(self) -> float:
@@ -82,6 +99,13 @@ def synthesis_quality(
         the `real` training rows or from the `drawn` ones.
     lost : float
         The mean difference of those two scores. 0 is best.
+    broken_rules : Series
+        For each rule that the training rows keep, in words, the share of drawn rows that break it.
+    coefficients : DataFrame
+        By target and term, of a least-squares regression on the other columns: the `real` estimate,
+        its 95% interval from `low` to `high`, the `drawn` one, and whether that `is_inside`.
+    giveaways : Series
+        By column, the fall in `detection` when it is shuffled, with the largest first.
 
     Examples
     --------
@@ -94,32 +118,72 @@ def synthesis_quality(
     frames = [as_frame(table) for table in (training, held_out, synthetic)]
     with silenced():
         layout = fit_rows(frames[0], as_schema(schema), also=[target]).layout
-        layout = layout.select(
-            [c.name for c in layout.columns if not c.has_items and c.name in frames[2]]
-        )
-        tables = [layout.read(frame, are_new=False) for frame in frames]
+        names = [c.name for c in layout.columns if not c.has_items and c.name in frames[2]]
+        layout = layout.select([name for name in names if name != layout.schema.group])
+        tables = [training_table(layout, frame) for frame in frames]
     columns = [c for c in layout.columns if not tables[2].is_missing(c.name).all()]
     if not columns:
         raise HetmixError("The synthetic table has values in none of the real table's columns.")
     columns.sort(key=lambda column: column.name)
     names = [column.name for column in columns]
-    fitted, real, drawn = (pd.DataFrame(as_matrix(t, columns), columns=names) for t in tables)
+    tables = [table.select(names) for table in tables]
+    tables[0] = with_people(tables[0], layout.schema.group)
+    fitted, real, drawn = _as_frames(tables, columns)
     labels = [column.name for column in columns if column.is_nominal]
 
     n_teaching = min(len(fitted), N_TEACHING)
     scores = {}
+    coefficients = {}
     for column in _targets(columns, target):
         both = [
             taught_score(rows[:n_teaching], real, column.name, labels, column.has_levels, seed)
             for rows in (fitted, drawn)
         ]
         scores[column.name] = ("ROC-AUC" if column.has_levels else "R²", *both)
+        head = slice(N_TEACHING)
+        coefficients[column.name] = compared_coefficients(
+            tables[0].take(head), tables[2].take(head), column
+        )
     n_compared = min(len(real), len(drawn))
+    real_units, drawn_units = (Study(table).units[:n_compared] for table in tables[1:])
+    units = np.append(real_units, n_compared + drawn_units)
+    if len(np.unique(real_units)) < _MIN_UNITS:  # a few sites, say, which no fold could spare
+        real_units = np.arange(n_compared)
+        units = np.arange(2 * n_compared)
+    auc, giveaways = _detected(real[:n_compared], drawn[:n_compared], labels, seed, units, names)
     return SynthesisQuality(
         n_compared,
-        detection(real[:n_compared], drawn[:n_compared], labels, seed),
+        auc,
         *nearer(fitted, real, drawn, labels),
         pd.DataFrame.from_dict(scores, "index", columns=["measure", "real", "drawn"]).dropna(),
+        broken_rules(tables[0], tables[2], layout.schema),
+        _stacked(coefficients),
+        giveaways.sort_values(ascending=False, kind="stable"),
+        len(np.unique(real_units)),
+    )
+
+
+def _as_frames(tables: Sequence[Table], columns: Sequence[Column]) -> list[pd.DataFrame]:
+    """The training, held-out and drawn rows as codes and numbers.
+
+    Where the drawn rows have a new level, such as "(other)", the real rare levels join it.
+    """
+    matrices = [as_matrix(table, columns) for table in tables]
+    for index, column in enumerate(columns):
+        if column.is_nominal and (tables[2][column.name] == UNSEEN).any():
+            pooled = [UNSEEN, *np.flatnonzero(~may_be_shown(tables[0], column))]
+            for table, values in zip(tables, matrices, strict=True):
+                values[np.isin(table[column.name], pooled), index] = len(column.levels)
+    return [pd.DataFrame(values, columns=[c.name for c in columns]) for values in matrices]
+
+
+def _stacked(coefficients: dict[str, pd.DataFrame]) -> pd.DataFrame:
+    no_lines = pd.DataFrame(columns=["real", "low", "high", "drawn"], dtype=float)
+    lines = pd.concat(coefficients or {"": no_lines}, names=["target", "term"])
+    # An exact formula leaves an interval of no width, which rounding alone could miss.
+    slack = 1e-9 * lines["real"].abs().max()
+    return lines.assign(
+        is_inside=lines["drawn"].between(lines["low"] - slack, lines["high"] + slack)
     )
 
 
@@ -132,17 +196,38 @@ def _targets(columns: Sequence[Column], target: str | None) -> list[Column]:
 
 def detection(real: pd.DataFrame, drawn: pd.DataFrame, labels: Collection[str], seed: int) -> float:
     """The 3-fold ROC-AUC of boosted trees at telling the two apart. 0.5 is best."""
+    return _detected(real, drawn, labels, seed, np.arange(len(real) + len(drawn)), ())[0]
+
+
+def _detected(
+    real: pd.DataFrame,
+    drawn: pd.DataFrame,
+    labels: Collection[str],
+    seed: int,
+    units: IntVector,
+    shuffled: Sequence[str],
+) -> tuple[float, pd.Series]:
+    """The ROC-AUC, and its fall when each `shuffled` column is. Folds keep `units` whole."""
     from sklearn.ensemble import HistGradientBoostingClassifier  # slow to import
     from sklearn.metrics import roc_auc_score
 
     X = pd.concat([real, drawn])
     y = np.repeat([0, 1], [len(real), len(drawn)])
+    groups = units if len(np.unique(units)) < len(units) else None
+    study = Study(Table((), {}, len(y), groups=groups), BinaryOutcome(y, np.arange(2)))
+    random = np.random.default_rng(seed)
     scores = []
-    for train, test in Study(Table((), {}, len(y)), BinaryOutcome(y, np.arange(2))).splits(3, seed):
+    falls = pd.Series(0.0, list(shuffled))
+    for train, test in study.splits(3, seed):
         model = HistGradientBoostingClassifier(random_state=seed)
         inputs = _fitted(model, X.iloc[train], y[train], X.iloc[test], labels)
-        scores.append(roc_auc_score(y[test], model.predict_proba(inputs)[:, 1]))
-    return float(np.mean(scores))
+        scores.append(roc_auc_score(y[test], model.decision_function(inputs)))
+        for place, name in enumerate(X.columns[X.iloc[train].notna().any()]):
+            if name in falls.index:
+                mixed = inputs.copy()
+                mixed[:, place] = random.permutation(mixed[:, place])
+                falls[name] += scores[-1] - roc_auc_score(y[test], model.decision_function(mixed))
+    return float(np.mean(scores)), falls / len(scores)
 
 
 def taught_score(

@@ -1,18 +1,22 @@
 """Extremely randomised trees whose leaves keep their rows, to average or to draw from."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from hetmix._utils import FloatMatrix, FloatVector, IntMatrix, IntVector
 from hetmix.impute._kernels import add_leaf_means, descend, grow
 
-# The random splits that are compared at each node.
-_N_TRIES = 6
-# The fewest rows in a leaf.
-_MIN_LEAF = 4
 # A tree sees at most this many of a target's dimensions, as random mixtures of them all.
 _MAX_TARGETS = 4
+
+
+class Growth(NamedTuple):
+    """The random splits that are compared at each node, and the fewest rows in a leaf."""
+
+    n_tries: int
+    min_leaf: int
 
 
 @dataclass(frozen=True)
@@ -49,15 +53,16 @@ class Tree:
         targets: Targets,
         rows: IntVector,
         candidates: IntVector,
+        growth: Growth,
         random: np.random.Generator,
     ) -> "Tree":
         rows = rows.astype(np.int32)
-        max_nodes = 2 * len(rows) // _MIN_LEAF + 1
+        max_nodes = 2 * len(rows) // growth.min_leaf + 1
         nodes = np.empty((max_nodes, 4), np.int32)
         thresholds = np.empty(max_nodes)
         split = np.ascontiguousarray(targets.to_split(random))
         seed = int(random.integers(2**62))
-        size = grow(features, split, rows, candidates, _N_TRIES, _MIN_LEAF, seed, nodes, thresholds)
+        size = grow(features, split, rows, candidates, *growth, seed, nodes, thresholds)
         return cls(nodes[:size].copy(), thresholds[:size].copy(), rows)
 
     def leaves(self, features: FloatMatrix) -> IntVector:

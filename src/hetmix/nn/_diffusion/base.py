@@ -24,7 +24,7 @@ _EPOCH_ROWS = 4096
 # The most times that a table is repeated in an epoch.
 _MAX_REPEATS = 32
 # From this many rows, one wide network does better for its time than several narrow ones.
-_LARGE = 5000
+LARGE = 5000
 # (bins, most axes, `bends` for `standardised`) of an ordered column, in a small and a large table.
 _RESOLUTIONS = ((5, 16, (0.35, 0.005)), (16, 64, (1.0, 0.3)))
 # A missing indicator is informative if it correlates with another coordinate by this many standard
@@ -63,7 +63,7 @@ class DiffusionNetwork(NetworkEstimator):
         check_int("n_estimators", self.n_estimators, 1, also=("auto",))
         table = rows.tables.whole()
         sizes = self.hidden_layer_sizes
-        is_large = table.n_rows >= _LARGE
+        is_large = table.n_rows >= LARGE
         if isinstance(sizes, str) and sizes == "auto":
             sizes = (256, 256) if is_large else (64, 64)
         bins = [Bins.of(table, *pair) for pair in zip(columns, values.T, strict=True)]
@@ -112,7 +112,7 @@ def _value_space(
     The first axis of an ordered column follows its normal scores.
     """
     table = rows.tables.whole()
-    n_bins, max_axes, bend = _RESOLUTIONS[table.n_rows >= _LARGE]
+    n_bins, max_axes, bend = _RESOLUTIONS[table.n_rows >= LARGE]
     space = occurrence_space(rows, n_bins=n_bins, max_levels=MAX_LEVELS, n_components=16)
     blocks = {block.column: block for block in space.blocks}
     ordered = []

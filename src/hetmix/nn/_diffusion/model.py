@@ -1,20 +1,38 @@
 """A diffusion model of a whole table."""
 
+import time
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
 import torch
 from sklearn.utils.validation import check_is_fitted
 
-from hetmix._table import MIN_PEOPLE, Table
-from hetmix._utils import BoolArray, FloatMatrix, FloatVector, HetmixError, check_int, check_memory
+from hetmix._table import Study, Table, n_people, people_of
+from hetmix._utils import (
+    BoolArray,
+    FloatMatrix,
+    FloatVector,
+    IntVector,
+    check_int,
+    check_memory,
+    stage,
+)
 from hetmix.impute import Imputer, Release
-from hetmix.nn._diffusion.base import DiffusionNetwork
+from hetmix.nn._diffusion.base import LARGE, DiffusionNetwork
+from hetmix.nn._diffusion.critic import N_FOLDS, Critic
 from hetmix.nn._diffusion.revealing import Revealer
+from hetmix.nn._diffusion.sampling import Sampler, modelled_columns
 
-# Rows that copy a real row or hold a rare level are drawn at most this many times.
-_MAX_ROUNDS = 50
+# The critic learns from this many drawn rows for each real one.
+_DRAWS_PER_ROW = 15
+# A time bound: the most drawn rows that it learns from.
+_MAX_CRITIC_ROWS = 12_000
+# With fewer people than this, a critic would learn only chance.
+_MIN_CRITIC_PEOPLE = 100
+# The outcomes whose links the critic restores. The target and any event come first.
+_MAX_OUTCOMES = 2
 
 
 class TableDiffusion(DiffusionNetwork, Imputer):
@@ -27,7 +45,8 @@ class TableDiffusion(DiffusionNetwork, Imputer):
 
     A cell that is truly missing adds only the loss of that fact. To draw, the network reveals one
     column at a time: the labels in random order, and then the numbers. On a small table it starts
-    from what a joint Gaussian expects of the hidden cells.
+    from what a joint Gaussian expects of the hidden cells, and a critic rejects the draws that look
+    least real.
 
     `draw` varies the missing cells but not the model, so its pooled intervals are too narrow. For
     inference, use `ChainedImputer`.
@@ -38,6 +57,11 @@ class TableDiffusion(DiffusionNetwork, Imputer):
         "auto" is (64, 64), and (256, 256) from 5,000 rows.
     n_estimators : int or "auto", default "auto"
         The networks, which are trained together and averaged. "auto" is 5, and 1 from 5,000 rows.
+    n_critic_trees : int, default 240
+        The boosted trees that learn to tell drawn rows from real ones, in a table of 100 to 5,000
+        independent rows. Only `sample` uses them, so 0, for no critic, saves time if you only fill
+        in values. The critic also restores the links of the schema's `target` and `event` to the
+        other columns.
     dropout : float, default 0
         The share of hidden units that each training step leaves out.
     learning_rate : float, default 0.005
@@ -51,12 +75,14 @@ class TableDiffusion(DiffusionNetwork, Imputer):
 
     Attributes
     ----------
+    rules_ : list of str
+        The rules between columns that were found in the rows, and that drawn rows keep.
     withheld_ : dict of str to str
         Each column whose values `sample` does not draw, and why.
     renumbered_ : list of str
         Those of them that get new identifiers. The others are left empty.
     rare_levels_ : dict of str to list
-        For the columns that are drawn, the levels that never are.
+        For the columns that are drawn, the levels that never are by name.
     n_iter_, validation_losses_, best_loss_
         As for `HetMLPClassifier`.
 
@@ -83,12 +109,15 @@ class TableDiffusion(DiffusionNetwork, Imputer):
     """
 
     _min_rows: ClassVar = 10
+    _is_sequential: ClassVar = True
+    _critic: Critic | None = None
 
     def __init__(
         self,
         hidden_layer_sizes: Sequence[int] | str = "auto",
         *,
         n_estimators: int | str = "auto",
+        n_critic_trees: int = 240,
         dropout: float = 0.0,
         learning_rate: float = 0.005,
         weight_decay: float = 0.1,
@@ -114,12 +143,38 @@ class TableDiffusion(DiffusionNetwork, Imputer):
             Accepted so that the model fits in a pipeline, whose target it must not see.
         """
         schedule = self._schedule()
+        check_int("n_critic_trees", self.n_critic_trees, 0)
         rows, values, head = self._prepare(X)
         self._train_diffusion(rows, self._columns, values, schedule)
         self._release = Release.of(self, rows.tables.whole(), values, head)
         self._offsets: list[FloatVector] = []  # only `sample` needs them
         self.withheld_ = dict(self._release.withheld)
+        self._critic = None
+        if self.n_critic_trees and self._panel is None and time.monotonic() < schedule.deadline:
+            self._critic = self._fit_critic(rows.tables.whole(), values)
         return self
+
+    def _fit_critic(self, table: Table, values: FloatMatrix) -> Critic | None:
+        n_real = n_people(table, np.ones(table.n_rows))
+        if n_real < _MIN_CRITIC_PEOPLE or table.n_rows >= LARGE or not self._release.is_drawn.any():
+            return None
+        with stage("Fitting the critic"):
+            n_rows = min(_DRAWS_PER_ROW * n_real, _MAX_CRITIC_ROWS)
+            drawn = self._sampler(self._release).candidates(n_rows, self._random(None).spawn(1)[0])
+            if len(drawn) < n_real:
+                return None
+            bins = self._trained.design.arguments["columns"]
+            columns = np.flatnonzero(self._release.is_drawn)
+            # A row's copies are one piece of evidence.
+            study = Study(replace(table, groups=people_of(table), outcome=None))
+            rows = np.unique(study.units, return_index=True)[1]
+            folds = study.fold_numbers(N_FOLDS, self._seed)[rows]
+            outcomes = np.array(
+                [i for i in columns if self._columns[i].name in self._outcomes[:_MAX_OUTCOMES]], int
+            )
+            return Critic.fitted(
+                values[rows], drawn, folds, bins, columns, outcomes, self.n_critic_trees, self._seed
+            )
 
     def sample(
         self,
@@ -131,10 +186,13 @@ class TableDiffusion(DiffusionNetwork, Imputer):
     ) -> Any:
         """Draw a synthetic table, with missing values where the real one would have them.
 
-        It holds no real identifier, personal detail or free text, and no level that fewer than five
-        people share. A draw that equals a real row is drawn again, unless five people share that
-        row by chance; a row's copies are one person. Numbers stop where five people remain. This is
-        not differential privacy.
+        Its rows keep the `rules_`. With a `group` it draws people, each with their own number of
+        rows, their fixed columns, and their visits in order.
+
+        It holds no real identifier, personal detail or free text. Levels and tags that fewer than
+        five people share become "(other)". A draw that equals a real row is drawn again, unless
+        five people share that row by chance; a row's copies are one person. Numbers stop where five
+        people remain. This is not differential privacy.
 
         Parameters
         ----------
@@ -143,7 +201,8 @@ class TableDiffusion(DiffusionNetwork, Imputer):
         given : dict of str to value, optional
             Columns to hold fixed, each at one value or at one for each row. The others are drawn
             to match. A level that was not seen or that few people share is an error, and so is a
-            number outside the fitted range.
+            number outside the fitted range. Each row is a person of its own if the values differ
+            between rows, or if a column that rises from visit to visit is held.
         avoid : table, optional
             The real rows that no draw may equal, if there are more than the fitted ones. Give them
             all. The result is checked against them once more, as it would be read from a file.
@@ -159,8 +218,8 @@ class TableDiffusion(DiffusionNetwork, Imputer):
         check_is_fitted(self)
         check_int("n_rows", n_rows, 1)
         release = self._release if avoid is None else self._release.avoiding(avoid, self)
-        values = self._drawn_values(n_rows, given, release, self._random(random_state))
-        synthetic = release.table(values, self)
+        values, people = self._drawn_values(n_rows, given, release, self._random(random_state))
+        synthetic = release.table(values, people, self)
         if avoid is not None:
             release.check_no_copies(synthetic, self)
         return synthetic
@@ -193,52 +252,36 @@ class TableDiffusion(DiffusionNetwork, Imputer):
         table = self._read(X)
         values, is_blank = self._known(table, ())
         values[is_blank] = np.nan
+        values[:, self._n_written :] = np.nan  # the columns that only the model has are not scored
+        is_blank[:, self._n_written :] = False
         is_unseen = np.isnan(values) & ~is_blank & [c.name in table.data for c in self._columns]
         return self._revealer().log_probabilities(table, values, is_blank, is_unseen)
 
     def _drawn_values(
         self, n_rows: int, given: Any, release: Release, random: np.random.Generator
-    ) -> FloatMatrix:
-        """Synthetic rows as codes and numbers. Rows that disclose a person are drawn again."""
-        size = 48 * n_rows * len(self._layout.names)
+    ) -> tuple[FloatMatrix, IntVector]:
+        """Synthetic rows as codes and numbers, and each row's person."""
+        size = 48 * n_rows * max(len(self._layout.names), len(self._columns))
         check_memory(
             size, f"A table of {n_rows:,} rows", "Draw it in parts, each with its own seed."
         )
-        rules = self._rules
-        revealer = self._revealer(torch.float32)
         fixed, is_blank = release.read_given(given, n_rows, self)
-        if not self._offsets:
-            self._offsets = revealer.offsets(release.is_drawn, np.random.default_rng(self._seed))
-        drawn = fixed.copy()
-        pending = np.arange(n_rows)
-        for _ in range(_MAX_ROUNDS):
-            values = rules.deduced(fixed[pending])
-            blank = is_blank[pending]
-            table = Table((), {}, len(values))
-            is_fixed = ~np.isnan(values) | blank
-            is_open = ~is_fixed & release.is_drawn
-            # The second pass answers what the first left blank although it applies.
-            for is_first in (True, False):
-                values = revealer.draws(
-                    table,
-                    values,
-                    blank,
-                    is_open,
-                    random,
-                    only_shared=True,
-                    may_be_missing=is_first,
-                    offsets=self._offsets,
-                )
-                values = rules.enforced(values, is_fixed, blank, random, MIN_PEOPLE)
-                is_open = rules.unanswered(values) & ~is_fixed & release.is_drawn
-            drawn[pending] = values
-            pending = pending[release.gives_away(values)]
-            if not len(pending):
-                return drawn
-        raise HetmixError(
-            "The model keeps drawing real rows or rare levels, as too little is left to chance. "
-            "Fit it on more rows or columns, or hold fewer columns fixed."
+        sampler = self._sampler(release)
+        panel = self._panel
+        is_alike = (
+            np.array_equal(fixed[1:], fixed[:-1], equal_nan=True)
+            and (is_blank == is_blank[0]).all()
         )
+        if panel is not None and is_alike and np.isnan(fixed[0, list(panel.rising)]).all():
+            return sampler.people(panel, fixed, is_blank, random)
+        return sampler.rows(fixed, is_blank, random), np.arange(n_rows)
+
+    def _sampler(self, release: Release) -> Sampler:
+        revealer = self._revealer(torch.float32)
+        if not self._offsets:
+            random = np.random.default_rng(self._seed)
+            self._offsets = revealer.offsets(modelled_columns(self, release), random)
+        return Sampler(self, revealer, release, self._offsets, self._critic)
 
     def _revealer(self, dtype: torch.dtype = torch.float64) -> Revealer:
         return Revealer(self._trained, self._columns, self._rules.possible, self.device, dtype)
@@ -250,5 +293,6 @@ class TableDiffusion(DiffusionNetwork, Imputer):
         self, table: Table, values: FloatMatrix, is_blank: BoolArray, random: np.random.Generator
     ) -> FloatMatrix:
         is_open = np.isnan(values)
+        is_open[:, self._context] = False
         skipped = is_open & self._rules.not_applicable(values)
         return self._revealer().draws(table, values, is_blank, is_open & ~skipped, random)

@@ -1,6 +1,6 @@
 """Use a trained diffusion model: guess, draw or score cells, one column at a time."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -51,8 +51,8 @@ class Revealer:
         self._network: Any = trained.network().to(self._device, dtype)
         self._columns = columns
         self._possible = possible
-        self._bins = trained.design.arguments["columns"]
-        self._heads = [Head([bins]).to(self._device, dtype) for bins in self._bins]
+        self.bins = trained.design.arguments["columns"]
+        self._heads = [Head([bins]).to(self._device, dtype) for bins in self.bins]
         self._parts = self._network.space.slices
 
     def guesses(self, table: Table, values: FloatMatrix, is_blank: BoolArray) -> FloatMatrix:
@@ -61,7 +61,7 @@ class Revealer:
         incomplete = np.flatnonzero(np.isnan(values).any(1))
         for rows in (incomplete[span] for span in spans(len(incomplete), _CHUNK_ROWS)):
             visible = self._visible(table.take(rows), values[rows], is_blank[rows])
-            for index, bins in enumerate(self._bins):
+            for index, bins in enumerate(self.bins):
                 hidden_rows = np.flatnonzero(np.isnan(values[rows, index]))
                 if len(hidden_rows):
                     chances = self._chances(visible[hidden_rows], index)[0]
@@ -79,13 +79,15 @@ class Revealer:
         random: np.random.Generator,
         *,
         only_shared: bool = False,
+        pooled: Collection[int] = (),
         may_be_missing: bool = False,
         offsets: Sequence[FloatVector] | None = None,
         sums: Sequence[FloatVector] = (),
     ) -> FloatMatrix:
         """The values with their open cells drawn, a column at a time.
 
-        `offsets` are added to each column's logits, and its chances are added to any `sums`.
+        `offsets` are added to each column's logits, and its chances are added to any `sums`. With
+        `only_shared`, rare values are not drawn, except for the levels of the `pooled` columns.
         """
         filled = values.copy()
         incomplete = np.flatnonzero(is_open.any(1))
@@ -100,12 +102,13 @@ class Revealer:
                 )
                 if sums:
                     sums[index][:] += [*((1 - missing) @ chances), missing.sum()]
-                places = self._bins[index].drawn(chances, random, only_shared=only_shared)
-                bins = self._bins[index].bin_of[places]
+                hides_rare = only_shared and index not in pooled
+                places = self.bins[index].drawn(chances, random, only_shared=hides_rare)
+                bins = self.bins[index].bin_of[places]
                 drawn = self._smoothings[index].drawn(places, random)
-                if only_shared and self._bins[index].tails:
+                if only_shared and self.bins[index].tails:
                     drawn = without_rare_values(
-                        drawn, self._bins[index], self._possible[index], random
+                        drawn, self.bins[index], self._possible[index], random
                     )
                 is_missing = may_be_missing & (random.random(len(open_rows)) < missing)
                 filled[rows[open_rows], index] = np.where(is_missing, np.nan, drawn)
@@ -141,7 +144,7 @@ class Revealer:
             )
             distance = 0.0
             for index in np.flatnonzero(is_drawn):
-                bins = self._bins[index]
+                bins = self.bins[index]
                 (*bin_totals, missing) = sums[index] + 1e-9
                 shares = np.divide(bin_totals, sum(bin_totals))
                 steps[index][:-1] = np.log(bins.shares / shares).clip(-2, 2)
@@ -155,7 +158,7 @@ class Revealer:
 
         # Columns that follow each other all correct the same error, so a step can overshoot.
         # It is halved until it helps.
-        best = [np.zeros(len(bins.scores) + 1) for bins in self._bins]
+        best = [np.zeros(len(bins.scores) + 1) for bins in self.bins]
         rate = 1.0
         steps, least = correction(best)
         for _ in range(_N_TRIALS):
@@ -175,18 +178,18 @@ class Revealer:
         """The log probability of each row's observed cells, averaged over column orders."""
         random = np.random.default_rng(0)
         totals = np.zeros(len(values))
-        orders = [random.permutation(len(self._bins)).tolist() for _ in range(_N_ORDERS)]
+        orders = [random.permutation(len(self.bins)).tolist() for _ in range(_N_ORDERS)]
         for rows in spans(len(values), _CHUNK_ROWS):
             whole = self._visible(table.take(rows), values[rows], is_blank[rows])
             for order in (*orders, *(order[::-1] for order in orders)):
                 visible = whole.clone()
                 visible[:, : self._parts[len(order) - 1].stop] = 0
                 for index in order:
-                    codes = self._bins[index].codes(values[rows, index])
+                    codes = self.bins[index].codes(values[rows, index])
                     chances = self._chances(visible, index)[0][np.arange(len(codes)), codes]
                     totals[rows] += np.log(chances + 1e-12) * (codes >= 0) / (2 * _N_ORDERS)
                     visible[:, self._parts[index]] = whole[:, self._parts[index]]
-        for index, bins in enumerate(self._bins):
+        for index, bins in enumerate(self.bins):
             totals -= is_unseen[:, index] * np.log(2 * bins.weights.sum())
             if not bins.has_levels:
                 totals -= _FAR * _beyond(bins.values, bins.weights, values[:, index])
@@ -194,13 +197,13 @@ class Revealer:
 
     @cached_property
     def _codebooks(self) -> list[Tensor]:
-        return [self._codebook(index) for index in range(len(self._bins))]
+        return [self._codebook(index) for index in range(len(self.bins))]
 
     @cached_property
     def _smoothings(self) -> list[Smoothing]:
         return [
             Smoothing.of(bins, possible)
-            for bins, possible in zip(self._bins, self._possible, strict=True)
+            for bins, possible in zip(self.bins, self._possible, strict=True)
         ]
 
     def _order(self, random: np.random.Generator) -> list[int]:
@@ -208,8 +211,8 @@ class Revealer:
 
         Given the labels, a number is more often unimodal.
         """
-        shuffled = random.permutation(len(self._bins)).tolist()
-        return sorted(shuffled, key=lambda index: not self._bins[index].has_levels)
+        shuffled = random.permutation(len(self.bins)).tolist()
+        return sorted(shuffled, key=lambda index: not self.bins[index].has_levels)
 
     def _visible(self, table: Table, values: FloatMatrix, is_blank: BoolArray) -> Tensor:
         """The network's inputs for these rows, with zeros for the masked cells."""
@@ -220,13 +223,13 @@ class Revealer:
         for index, (block, part) in enumerate(space):
             if all(name in known.data for name in block.inputs):
                 block.add_to(coordinates, part.start, known)
-            if index < len(self._bins):
+            if index < len(self.bins):
                 coordinates[is_hidden[:, index], part] = 0
         return torch.from_numpy(coordinates).to(self._device, self._dtype)
 
     def _codebook(self, index: int) -> Tensor:
         """The coordinates of each bin, and last of a missing value."""
-        centres = np.append(self._bins[index].centres, np.nan)[:, None]
+        centres = np.append(self.bins[index].centres, np.nan)[:, None]
         table = with_values(Table((), {}, len(centres)), [self._columns[index]], centres)
         cells = cells_of(self._network.space.blocks[index], table)
         return torch.from_numpy(cells).to(self._device, self._dtype)
@@ -240,7 +243,7 @@ class Revealer:
         """
         visible[:, self._parts[index]] = 0
         network = self._network
-        n_bins = len(self._bins[index].scores)
+        n_bins = len(self.bins[index].scores)
         with torch.autocast(self._device.type, enabled=False):
             outputs = network(visible, part=network.parts[index])
             logits = self._heads[index](outputs.mean(0)).double().cpu()
