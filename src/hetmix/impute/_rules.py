@@ -213,10 +213,12 @@ class Rules:
 
         Those that do not apply become NaN. `is_blank` marks the cells that came empty. No cell is
         moved to a value that fewer than `min_count` people have, if it can be helped. Nothing is
-        looked up at a column's `hidden_keys`, since the result would give the key away.
+        looked up at a column's `hidden_keys`, nor moved to agree with one: that
+        would give the key away.
         """
         values = values.copy()
         is_final = is_fixed.copy()
+        hidden_keys = hidden_keys or {}
         with self._as_amounts(values) as possible:
             self._enforce_orders(values, ~is_final, possible)
             for formula in self.formulas:
@@ -227,10 +229,21 @@ class Rules:
             dummies.enforce(values, ~is_final, random, min_count)
             is_final[:, dummies.columns] |= ~np.isnan(values[:, dummies.columns])
         for family in self.families:
-            hidden = (hidden_keys or {}).get(family.parent, ())
-            self._move_parent(family, values, is_final, is_fixed, is_blank, random, min_count)
             parent = values[:, family.parent]
-            parent = np.where(np.isin(parent, hidden), np.nan, parent)
+            rows = np.flatnonzero(~is_final[:, family.parent] & ~np.isnan(parent))
+            required = []
+            for rule in family.functions:
+                child = values[rows, rule.child]
+                is_hidden = np.isin(child, hidden_keys.get(rule.child, ()))
+                required.append(np.where(is_final[rows, rule.child] & ~is_hidden, child, np.nan))
+            for skip in family.skips:
+                must = np.where(is_blank[rows, skip.child] & skip.is_exact, 1.0, np.nan)
+                is_answered = is_fixed[rows, skip.child] & ~is_blank[rows, skip.child]
+                required.append(np.where(is_answered & skip.is_strict, 0.0, must))
+            moved = family.on_keys(parent[rows], min_count)
+            parent[rows] = family.agreeing(moved, np.column_stack(required), random)
+            is_final[rows, family.parent] = True
+            parent = np.where(np.isin(parent, hidden_keys.get(family.parent, ())), np.nan, parent)
             for rule in family.functions:
                 implied = family.result(rule, parent, self.possible[rule.child])
                 is_open = ~is_final[:, rule.child] & ~np.isnan(implied + values[:, rule.child])
@@ -249,31 +262,6 @@ class Rules:
             order.place_first(values, is_open, possible)
         for order in self.orders:
             order.leave_range(values, is_open)
-
-    @staticmethod
-    def _move_parent(
-        family: Family,
-        values: FloatMatrix,
-        is_final: BoolArray,
-        is_fixed: BoolArray,
-        is_blank: BoolArray,
-        random: np.random.Generator | None,
-        min_count: int,
-    ) -> None:
-        """Move the parent to agree with the cells that are final, and make it final too."""
-        parent = values[:, family.parent]
-        rows = np.flatnonzero(~is_final[:, family.parent] & ~np.isnan(parent))
-        required = [
-            np.where(is_final[rows, f.child], values[rows, f.child], np.nan)
-            for f in family.functions
-        ]
-        for skip in family.skips:
-            must = np.where(is_blank[rows, skip.child] & skip.is_exact, 1.0, np.nan)
-            is_answered = is_fixed[rows, skip.child] & ~is_blank[rows, skip.child]
-            required.append(np.where(is_answered & skip.is_strict, 0.0, must))
-        moved = family.on_keys(parent[rows], min_count)
-        parent[rows] = family.agreeing(moved, np.column_stack(required), random)
-        is_final[rows, family.parent] = True
 
     def with_shared_blanks(self, values: FloatMatrix, is_fixed: BoolArray) -> FloatMatrix:
         """A copy in which each set of columns is blank where its first fixed, or first, cell is."""
