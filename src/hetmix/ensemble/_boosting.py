@@ -28,8 +28,11 @@ _PATIENCE = 20
 # A tree has this many leaves for each root of the number of rows, within these bounds.
 _LEAVES_PER_ROOT = 0.4
 _LEAF_RANGE = (12, 255)
+# A node chooses among this share of the features. Drawing them once for each tree saves time, but a
+# tree gets at least this many, so that it can follow an interaction of several.
+_FEATURE_SHARE = 0.6
+_MIN_TREE_FEATURES = 8
 _SETTINGS = {
-    "feature_fraction": 0.6,
     "min_data_in_bin": 1,
     "max_bin": 127,
     # No leaf moves a score further than this, times the rate, however little curvature it has.
@@ -120,7 +123,10 @@ class _Run:
     ) -> None:
         lightgbm = import_lightgbm()
         n_rows, n_outputs = folds.targets.shape
+        tree_share = float(np.clip(_MIN_TREE_FEATURES / len(folds.n_levels), _FEATURE_SHARE, 1))
         settings = _SETTINGS | {
+            "feature_fraction": tree_share,
+            "feature_fraction_bynode": _FEATURE_SHARE / tree_share,
             "objective": folds.link.objective,
             "num_class": n_outputs,
             "num_leaves": int(np.clip(_LEAVES_PER_ROOT * n_rows**0.5, *_LEAF_RANGE)),

@@ -12,7 +12,7 @@ from hetmix.ensemble._base import TableEnsemble
 from hetmix.linear import FittedScores, HeldOut, OccurrenceClassifier, OccurrenceRegressor, Spread
 
 # The additive model's tolerance. Its scores are averaged with others, so more digits add nothing.
-_TOLERANCE = 1e-3
+_TOLERANCE = 1e-2
 
 
 class TableClassifier(ClassifierMixin, TableEnsemble):

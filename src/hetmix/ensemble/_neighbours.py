@@ -17,7 +17,7 @@ from hetmix.ensemble._links import ScoreLink
 from hetmix.ensemble._members import Candidate, EnsembleMember, SharedFolds
 from hetmix.ensemble._metric import LearnedMetric, cholesky, learn_metric, similarities
 
-_REGION_ROWS = 2000
+_REGION_ROWS = 1500
 # A larger table is sampled, which bounds the time and the size of the model file.
 _MAX_ROWS = 40_000
 # The steps in which the metric is learned, and the share of noise that it starts from: for the

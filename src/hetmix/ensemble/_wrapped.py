@@ -40,7 +40,8 @@ def additive_by_split(
         if outcome.is_binary:
             logits = [np.hstack([np.zeros_like(scores), scores]) for scores in logits]
         return [special.softmax(scores, axis=1) for scores in logits]
-    settings = {"alpha": model.alpha_, "cv": "auto", "interactions": model.interactions_ or 0}
+    n_pairs = "auto" if model.interactions_ else 0
+    settings = {"alpha": model.alpha_, "cv": "auto", "interactions": n_pairs}
     if outcome.is_numeric:
         settings |= {"loss": model.loss_, "intervals": False}
     unfitted = clone(model).set_params(**settings)
