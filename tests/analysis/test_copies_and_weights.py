@@ -1,5 +1,7 @@
 """Copied rows count as one, weights have a stated kind, and labelled rows are not mispaired."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -102,3 +104,26 @@ def test_the_same_labels_in_another_order_are_an_error():
         with pytest.raises(HetmixError, match="same index labels in another order"):
             call()
     assert model.score(X, y.set_axis(y.index + 100)) > 0.9
+
+
+def counted_passengers():
+    lines = pd.MultiIndex.from_product([["f", "m"], ["1st", "3rd"], ["no", "yes"]])
+    table = lines.to_frame(False, ["sex", "deck", "saved"])
+    return table.assign(n=[5, 140, 105, 90, 120, 60, 420, 90])
+
+
+def test_frequencies_predict_as_the_rows_that_they_count(hetmix_command):
+    table = counted_passengers()
+    rows = table.loc[table.index.repeat(table["n"])].drop(columns="n")
+    roles = {"weight": "n", "weight_kind": "frequency"}
+    counted = hetmix.analyze(table, target="saved", n_clusters=1, **roles)
+    spread = hetmix.analyze(rows, target="saved", n_clusters=1)
+    score = spread.summary["prediction"]["score"]
+    assert score > 0.7 and counted.summary["prediction"]["score"] == pytest.approx(score, abs=0.005)
+
+    table.to_csv("t.csv", index=False)
+    flags = ("--target", "saved", "--weight", "n", "--weight-kind", "frequency")
+    printed = hetmix_command("train", "t.csv", *flags, "--save", "m.hetmix").stdout
+    assert float(re.search(r"ROC-AUC\D+([\d.]+)", printed)[1]) == pytest.approx(score, abs=0.03)
+    risks = hetmix.load("m.hetmix").predict_proba(table)
+    assert risks == pytest.approx(spread.predictor.predict_proba(table), abs=0.06)

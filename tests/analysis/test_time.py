@@ -182,3 +182,9 @@ def test_target_codes_come_from_the_past():
     for row in np.flatnonzero(table["day"] > 3)[:20]:
         is_past = (table["day"] < table["day"][row]) & (table["shop"] == table["shop"][row])
         assert codes[row] == pytest.approx(y[is_past].mean(), abs=1e-5)
+
+
+def test_train_takes_an_unsorted_date_that_its_model_rests_on(hetmix_command):
+    random_walk(0).sample(frac=1, random_state=0).to_csv("t.csv", index=False)
+    result = hetmix_command("train", "t.csv", "--target", "sales", "--save", "m.hetmix")
+    assert hetmix.load("m.hetmix").schema_.time == "date" and "later rows" in result.stderr

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
         encode_and_write,
         fit_and_write,
         fit_to_target,
+        refit_in_time,
         save_only,
         with_likely_time,
         write_results,

@@ -43,13 +43,17 @@ class CrossValidation:
     """Out-of-fold predictions from the top k columns, for each k of `counts`, without pairs.
 
     The first count is 0. One more entry follows, which is the full model's. `scores` has a line for
-    each fold that could be scored, whose rows are in `tests`. A split in time tests only some rows.
+    each fold that could be scored, whose rows are in `splits`. A split in time tests only some.
     """
 
     counts: Sequence[int]
-    tests: Sequence[IntVector]
+    splits: Sequence[tuple[IntVector, IntVector]]
     scores: FloatMatrix
     predictions: Sequence[FloatMatrix]
+
+    @property
+    def tests(self) -> list[IntVector]:
+        return [test for _, test in self.splits]
 
     @property
     def tested(self) -> IntVector:
@@ -82,8 +86,12 @@ def new_model(outcome: Outcome, rows: TrainingData, seed: int, **settings: Any) 
     n_scores = 1 if outcome.is_ordinal else outcome.n_outputs
     n_curves = n_scores * sum(column.has_numbers for column in rows.layout.columns)
     n_bins = min(smooth_bins("auto", rows, 1), _MAX_BINS, max(_MAX_WEIGHTS // max(n_curves, 1), 1))
-    settings = {"n_bins": n_bins, "interactions": _MAX_PAIRS, "tol": _TOLERANCE} | settings
-    return kind(random_state=seed, min_pair_gain=_MIN_PAIR_GAIN, **settings)
+    settings = {
+        "n_bins": n_bins,
+        "interactions": _MAX_PAIRS,
+        "min_pair_gain": _MIN_PAIR_GAIN,
+    } | settings
+    return kind(random_state=seed, tol=_TOLERANCE, **settings)
 
 
 def counts_to_try(outcome: Outcome, layout: Layout, n_selected: int) -> list[int]:
@@ -140,26 +148,26 @@ def cross_validate(
     n_folds = 3 if study.n_rows * len(study.table.columns) > _LARGE else 5
     splits = study.splits(_N_PERIODS if is_in_time else n_folds, seed)
     predictions = np.zeros((len(counts) + 1, study.n_rows, max(len(study.outcome.classes), 1)))
-    tests = []
+    scored = []
     scores = []
     by_fold = track(map(predict, splits), "Scoring on held-out rows", len(splits))
-    for (_, test), predicted in zip(splits, by_fold, strict=True):
+    for (train, test), predicted in zip(splits, by_fold, strict=True):
         predictions[:, test] = predicted
         fold_scores = list(map(study.take(test).score, predicted))
         if not np.isnan(fold_scores).any():
-            tests.append(test)
+            scored.append((train, test))
             scores.append(fold_scores)
     if len(scores) < 2:
         parts = "later periods" if is_in_time else "groups"
         raise HetmixError(f"Too few {parts} hold more than one of its values.")
-    return CrossValidation(counts, tests, np.array(scores), list(predictions))
+    return CrossValidation(counts, scored, np.array(scores), list(predictions))
 
 
 def refitted_predictions(model: Any, layout: Layout, train: Study, test: Table) -> FloatMatrix:
-    """The predictions for `test` of a fitted model's columns, penalty and pairs, fitted anew."""
+    """The predictions for `test` of a fitted model's columns and penalty, fitted anew."""
     outcome, classes = _with_present_classes(train.outcome)
     rows = rows_of(layout, train.table.select(model.features_))
-    pairs = model.interactions_ or 0
+    pairs = model.interactions if model.interactions_ else 0
     refitted = clone(model).set_params(alpha=model.alpha_, interactions=pairs, cv=3)
     if outcome.is_numeric:
         refitted.set_params(loss=model.loss_, intervals=False)

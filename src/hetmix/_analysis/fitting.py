@@ -24,6 +24,9 @@ from hetmix._table import (
 )
 from hetmix._utils import HetmixError, Outputs, note, quote, stage, warn
 
+# A model rests on a column whose importance is at least this share of the largest.
+_USED_SHARE = 0.1
+
 
 def write_results(batches: Iterable[pd.DataFrame], outputs: Outputs, model: Any = None) -> int:
     """Write the rows to the first output and the model to any second. It counts the rows."""
@@ -79,8 +82,11 @@ def encode_and_write(encoder: Any, table: OpenTable, outputs: Outputs) -> tuple[
     return write_results(codes.each(), outputs, encoder), table.n_rows - n_fitted
 
 
-def with_likely_time(frame: Frame, schema: Schema) -> Schema:
-    """The schema whose time is a date that the rows are sorted by, unless it has a time or arms."""
+def with_likely_time(frame: Frame, schema: Schema, used: Sequence[str] = ()) -> Schema:
+    """The schema whose time is a date that sorts the rows, or else one of those `used` by a model.
+
+    A schema with a time or a treatment stays as it is.
+    """
     from hetmix._checks import likely_time  # slow to import, and `apply` does without
 
     scales = scales_of(schema)
@@ -88,14 +94,26 @@ def with_likely_time(frame: Frame, schema: Schema) -> Schema:
     if schema.time is not None or schema.treatment is not None or not dates:
         return schema
     others = set(frame.names) - dates
-    time = likely_time(fit_rows(frame, schema, exclude=others, by_type=True).tables.whole())
+    time = likely_time(fit_rows(frame, schema, exclude=others, by_type=True).tables.whole(), used)
     if time is None:
         return schema
+    evidence = "The model rests on" if used else "The rows are sorted by"
     note(
-        f"The rows are sorted by {quote(time)}, so it is taken as their time, and the model is "
+        f"{evidence} {quote(time)}, so it is taken as the time, and the model is "
         "tuned and scored on later rows. --time names another column."
     )
     return replace(schema, time=time)
+
+
+def refit_in_time(model: Any, table: OpenTable) -> None:
+    """If a fitted model rests on a date that may order the rows, fit it again with that time."""
+    importances = getattr(model, "importances_", None)
+    used = model.features_
+    if importances is not None:
+        used = list(importances.index[importances > _USED_SHARE * importances.max()])
+    schema = with_likely_time(table.sample, model.schema, used)
+    if schema.time != model.schema.time:
+        model.set_params(schema=schema).fit(*labelled_frames(table.frames, schema))
 
 
 def fit_to_target(model: Any, table: OpenTable) -> int:
@@ -129,7 +147,8 @@ class Extras:
         """Raise if the model cannot give one. A survival model's schema may name the horizon."""
         if has_reasons and not hasattr(model, "reasons"):
             raise HetmixError(
-                f"--explain takes an additive model, and this is a {type(model).__name__}. Use "
+                f"--explain takes an additive model or an ensemble, not a {type(model).__name__}. "
+                "Use "
                 "predictor.hetmix from `analyze`, or a model from `train --method linear`."
             )
         check_threshold(model, threshold)

@@ -251,7 +251,7 @@ def takes_source(command: Callable[..., None]) -> Callable[..., None]:
     unused = {
         name
         for name, users in _ALSO_USED_BY.items()
-        if command.__name__ not in {"analyze", "schema", *users}
+        if command.__name__ not in {"analyze", "schema", *users} and name not in declared
     }
 
     @functools.wraps(command)

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 class TrainMethod(StrEnum):
     linear = "linear"
+    ensemble = "ensemble"
     hetmlp = "hetmlp"
     mlp = "mlp"
     ft_transformer = "ft-transformer"
@@ -26,6 +27,7 @@ class TrainMethod(StrEnum):
 
 _STEMS = {
     TrainMethod.linear: "Occurrence",
+    TrainMethod.ensemble: "Table",
     TrainMethod.hetmlp: "HetMLP",
     TrainMethod.mlp: "VanillaMLP",
     TrainMethod.ft_transformer: "FTTransformer",
@@ -57,10 +59,14 @@ def train(
     method: Annotated[
         TrainMethod,
         typer.Option(
-            help="`linear` adds up one readable effect for each column. The others are "
-            "networks and need the nn extra; start with `hetmlp`."
+            help="`linear` adds up one readable effect for each column. `ensemble` is the "
+            "most accurate. The others are networks and need the nn extra; start with `hetmlp`."
         ),
     ] = TrainMethod.linear,
+    neighbours: Annotated[
+        bool,
+        typer.Option(help="Let the ensemble use neighbours, which puts training rows in its file."),
+    ] = True,
     score: Annotated[
         bool, typer.Option(help="Also fit on a part of the rows, to score it on the others.")
     ] = True,
@@ -74,7 +80,13 @@ def train(
     Example: `hetmix train visits.csv --target readmitted --save model.hetmix`
     """
 
-    from hetmix._analysis import fit_to_target, save_only, with_chosen_task, with_likely_time
+    from hetmix._analysis import (
+        fit_to_target,
+        refit_in_time,
+        save_only,
+        with_chosen_task,
+        with_likely_time,
+    )
     from hetmix._schema import Schema, note_left_out
 
     outputs = source.outputs(save)
@@ -86,7 +98,10 @@ def train(
         schema = with_likely_time(table.sample, schema)
         schema = with_chosen_task(table.sample, schema, given, seed)
         model = _new_model(method, str(schema.task)).set_params(schema=schema, random_state=seed)
+        if method is TrainMethod.ensemble:
+            model.set_params(neighbours=neighbours)
         n_used = fit_to_target(model, table)
+        refit_in_time(model, table)
     save_only(model, outputs)
 
     name = quote(schema.target)
@@ -96,9 +111,16 @@ def train(
         say(f"Left out {count(n_left_out, 'row')} without a value of {name}.")
     if method is TrainMethod.linear:
         say(_describe_columns(model))
+    if method is TrainMethod.ensemble:
+        say(_describe_members(model))
     if score:
         _say_score(model, table.sample, method, seed)
     say(f"Saved the model to {save}.")
+    if method is TrainMethod.ensemble and model.n_stored_rows_:
+        say(
+            f"The file holds {count(model.n_stored_rows_, 'training row')} as neighbours, so guard "
+            "it like the table. --no-neighbours leaves them out."
+        )
 
 
 def _say_score(model: Any, frame: "Frame", method: TrainMethod, seed: int) -> None:
@@ -124,13 +146,19 @@ def _say_score(model: Any, frame: "Frame", method: TrainMethod, seed: int) -> No
 
 
 def _new_model(method: TrainMethod, task: str) -> Any:
-    package = "linear" if method is TrainMethod.linear else "nn"
+    package = method.value if method in (TrainMethod.linear, TrainMethod.ensemble) else "nn"
     if task == "survival":
         if method is not TrainMethod.linear:
-            raise HetmixError("The networks take no censored time. Use --method linear.")
+            raise HetmixError(f"--method {method} takes no censored time. Use --method linear.")
         package = "survival"
     name = _STEMS[method] + _ENDINGS.get(task, "Classifier")
     return getattr(import_module(f"hetmix.{package}"), name)()
+
+
+def _describe_members(model: Any) -> str:
+    weights = model.members_["weight"].drop("ensemble").sort_values(ascending=False, kind="stable")
+    shares = (f"{name} {weight / weights.sum():.0%}" for name, weight in weights.items() if weight)
+    return f"Its members' shares: {', '.join(shares) or 'none, as no column helps'}."
 
 
 def _describe_columns(model: Any) -> str:

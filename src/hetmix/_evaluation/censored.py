@@ -27,7 +27,7 @@ def details(rows: ScoredRows) -> list[Measure]:
     """The calibration slope, and the observed and predicted risk by the horizon."""
     assert rows.horizon is not None and rows.risks is not None
     y = rows.study.outcome.values
-    observed = partial(_observed_risk, y, rows.horizon)
+    observed = partial(observed_risk, y, rows.horizon)
     return [
         cox_calibration(RiskSets.of(y), rows.predicted[:, 0], rows.study.weights),
         Measure("observed_risk", observed, Range.SHARE, rows.n_trials(y["time"] >= rows.horizon)),
@@ -43,7 +43,7 @@ def calibration(rows: ScoredRows) -> pd.DataFrame:
     lines = [
         [
             np.average(rows.risks[group], weights=weights[group]),
-            _observed_risk(y[group], rows.horizon, weights[group]),
+            observed_risk(y[group], rows.horizon, weights[group]),
             len(group),
         ]
         for group in calibration_groups(rows.risks[:, None])
@@ -51,7 +51,7 @@ def calibration(rows: ScoredRows) -> pd.DataFrame:
     return pd.DataFrame(lines, columns=["predicted_probability", "observed_share", "n_rows"])
 
 
-def _observed_risk(y: Any, horizon: float, weights: FloatVector) -> float:
+def observed_risk(y: Any, horizon: float, weights: FloatVector) -> float:
     """Aalen and Johansen's estimate, which is Kaplan and Meier's if no event competes."""
     endings = y.copy()
     if has_competing(y):

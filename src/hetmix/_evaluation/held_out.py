@@ -41,15 +41,20 @@ def held_out_score(model: Any, frame: Frame, seed: int, *, is_slow: bool = False
     schema = model.schema_
     with silenced():
         study, positions, _ = labelled_rows(model, frame, frame, schema)
+    if schema.weight_kind == "frequency":
+        study, lines = study.spread_frequencies()
+        positions = positions[lines]
     n_fitted = max(_MAX_FITTED, int(_MIN_FITTED_EVENTS / _event_share(study)))
     splits = _splits(study, seed)[: 1 if is_slow else None]
     tests = []
     predicted = []
     for train, test in track(splits, "Scoring on held-out rows", len(splits)):
-        rows = frame.take(positions[_sampled(train, n_fitted, seed)])
+        fitted = _sampled(train, n_fitted, seed)
+        X, y = labelled_frames(Whole(frame.take(positions[fitted])), schema)
+        weights = None if study.table.weights is None else study.weights[fitted]
         tests.append(_sampled(test, _MAX_TESTED, seed))
         with silenced():
-            refitted = clone(model).fit(*labelled_frames(Whole(rows), schema))
+            refitted = clone(model).fit(X, y, sample_weight=weights)
             unseen = frame.take(positions[tests[-1]])
             predicted.append(predictions(refitted, unseen, study.outcome.classes))
     scored = scored_rows(model, study.take(np.concatenate(tests)), np.vstack(predicted), schema)

@@ -43,7 +43,7 @@ class ModelFiles:
 
     @property
     def settings_digest(self) -> str:
-        """The digest of the optional files, whose absence silently changes the embeddings."""
+        """A hash of the optional settings. Without one, a model loads but embeds differently."""
         return _joint_digest(self.folder, _OPTIONAL_SETTINGS)
 
     @property

@@ -21,7 +21,7 @@ from hetmix._table.censored import (
     until_first_event,
     with_follow_up,
 )
-from hetmix._table.copies import note_on_copies, with_copies_together
+from hetmix._table.copies import note_on_copies
 from hetmix._table.date_gaps import (
     DateGap,
     varying_gaps,
@@ -33,6 +33,7 @@ from hetmix._table.drift import Drift
 from hetmix._table.exposure import as_rates, has_exposure, new_exposures
 from hetmix._table.folds import ONE_FOLD, Folds, Splits
 from hetmix._table.layout import Layout, as_units
+from hetmix._table.observations import as_observations
 from hetmix._table.outcomes import (
     AmountOutcome,
     BinaryOutcome,

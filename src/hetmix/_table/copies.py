@@ -7,11 +7,8 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from hetmix._stream import Whole
-from hetmix._table.outcomes import Outcome
 from hetmix._table.table import Column, Table
-from hetmix._table.training_data import TrainingData
-from hetmix._utils import FloatVector, IntVector, note
+from hetmix._utils import FloatVector, IntVector
 
 # Of the repeated rows that are called copies, about this share may be equal by chance.
 _FALSE_DISCOVERY_RATE = 0.05
@@ -36,17 +33,6 @@ def with_copies_as_groups(table: Table, outcome: Any = None) -> Table:
     if table.n_rows > 2 * _TRIAL_ROWS and copy_numbers(_part_with_its_copies(compared)) is None:
         return table
     return replace(table, groups=copy_numbers(compared))
-
-
-def with_copies_together(rows: TrainingData, outcome: Outcome) -> TrainingData:
-    """Training rows in memory with their copies as groups, and a note if there are any."""
-    if not isinstance(rows.tables, Whole) or rows.tables.value.groups is not None:
-        return rows
-    table = with_copies_as_groups(rows.tables.value, outcome.values)
-    if table.groups is None:
-        return rows
-    note(note_on_copies(table))
-    return replace(rows, tables=Whole(table))
 
 
 def note_on_copies(table: Table) -> str:

@@ -22,6 +22,9 @@ from hetmix._utils import (
     sampled_positions,
 )
 
+# As many rows as the main job fits its predictor on.
+_MAX_SPREAD = 20_000
+
 
 @dataclass(frozen=True)
 class Study:
@@ -78,6 +81,20 @@ class Study:
     def with_copies_as_units(self) -> "Study":
         """The study in which, if it has no group, rows that are copies make one unit."""
         return replace(self, table=with_copies_as_groups(self.table, self.outcome.values))
+
+    def spread_frequencies(self) -> tuple["Study", IntVector]:
+        """For weights that count equal rows: those rows, and the position that each comes from.
+
+        A split can then divide a line's count. Beyond `_MAX_SPREAD`, a row stands for several.
+        """
+        if self.table.weights is None or self.table.groups is not None:
+            return self, np.arange(self.n_rows)
+        per_row = max(self.weights.sum() / _MAX_SPREAD, 1)
+        n_pieces = np.ceil(self.weights / per_row).astype(np.intp)
+        positions = np.repeat(np.arange(self.n_rows), n_pieces)
+        spread = self.take(positions)
+        table = replace(spread.table, weights=spread.weights / n_pieces[positions], people=None)
+        return replace(spread, table=table), positions
 
     def one_row_per_unit(self, seed: int) -> "Study":
         """A random row of each unit, for a test that needs independent rows."""

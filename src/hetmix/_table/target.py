@@ -26,8 +26,8 @@ from hetmix._schema import (
 )
 from hetmix._stream import Distribution, LevelCounts, Stream, Whole, collect
 from hetmix._table.censored import CensoredOutcome, is_censored, read_censored
-from hetmix._table.copies import with_copies_together
 from hetmix._table.exposure import checked_exposure
+from hetmix._table.observations import as_observations
 from hetmix._table.outcomes import (
     AmountOutcome,
     ClassOutcome,
@@ -234,16 +234,17 @@ def _on_codes(codes: list[Level]) -> str:
 
 
 def with_outcome(
-    rows: TrainingData, y: Any, task: str | None = None
+    rows: TrainingData, y: Any, task: str | None = None, *, keeps_rows: bool = False
 ) -> tuple[TrainingData, Outcome]:
     """As `read_outcome`, for rows anywhere. Each batch then has its values as its `outcome`.
 
-    Rows whose outcome is a code for a missing value get the weight 0.
+    Rows whose outcome is a code for a missing value get the weight 0. See `as_observations`
+    for copies, frequencies and `keeps_rows`.
     """
     rows, outcome = _with_values(rows, y, task)
     _check_classes(outcome)
-    if not isinstance(y, Outcome):  # whoever read an outcome has looked for copies too
-        rows = with_copies_together(rows, outcome)
+    if not isinstance(y, Outcome):  # whoever read an outcome has seen to the rows too
+        rows, outcome = as_observations(rows, outcome, keeps_rows=keeps_rows)
     codes = _codes_in(y, outcome, rows.tables.map(lambda table: table.outcome), rows.layout.schema)
     if not codes:
         return rows, outcome

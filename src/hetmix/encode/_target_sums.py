@@ -36,7 +36,7 @@ class TargetRule:
         cls, y: Any, rows: TrainingData, target_type: str
     ) -> tuple[TrainingData, "TargetRule"]:
         """The rows with their outcomes, and the rule."""
-        rows, outcome = with_outcome(rows, y, TARGET_TYPES[target_type])
+        rows, outcome = with_outcome(rows, y, TARGET_TYPES[target_type], keeps_rows=True)
         if outcome.is_numeric:
             rows = as_rates(rows)
             distribution = rows.tables.reduce(lambda table: Distribution.of(table.outcome))

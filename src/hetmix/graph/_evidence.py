@@ -11,7 +11,7 @@ _COLUMNS_AT_ONCE = 32
 
 
 def block_squares(nodes: Nodes, matrix: FloatMatrix) -> FloatMatrix:
-    """The squared Frobenius norm of each pair of columns' block."""
+    """For each pair of columns, the sum of the squares of `matrix` between their nodes."""
     by_row = np.empty((len(nodes.space.blocks), len(matrix)))
     for sums, part in zip(by_row, nodes.space.slices, strict=True):
         np.einsum("ij,ij->j", matrix[part], matrix[part], out=sums)

@@ -11,8 +11,8 @@ from hetmix._table import (
     Outcome,
     Table,
     TrainingData,
+    as_observations,
     read_outcome,
-    with_copies_together,
     with_weights,
 )
 from hetmix._utils import UNSEEN, FloatMatrix, FloatVector, HetmixError, quote
@@ -69,7 +69,7 @@ class SupervisedNetwork(NetworkEstimator):
         outcome = read_outcome(
             y, rows.count.n_rows, rows.layout.schema, self._task, exposure=exposure
         )
-        rows = with_copies_together(rows, outcome)
+        rows, outcome = as_observations(rows, outcome)
         rows = with_word_scores(rows, outcome, schedule.seed, keep_axes=True)
         design = self._design(rows, 1 if outcome.is_ordinal else outcome.n_outputs)
         table, values, weights = _weighted_rows(

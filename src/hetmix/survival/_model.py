@@ -9,11 +9,11 @@ from hetmix._table import (
     CensoredOutcome,
     Outcome,
     RiskSets,
+    as_observations,
     censored_times,
     has_competing,
     has_entry,
     read_outcome,
-    with_copies_together,
     with_follow_up,
 )
 from hetmix._utils import FloatMatrix, FloatVector, HetmixError, silenced, spans, warn
@@ -103,7 +103,7 @@ class OccurrenceCox(AdditiveModel):
         schema = self._layout.schema
         outcome = read_outcome(with_follow_up(y, X, schema), rows.count.n_rows, schema, self._task)
         if not isinstance(y, Outcome):
-            rows = with_copies_together(rows, outcome)
+            rows, outcome = as_observations(rows, outcome)
         values = outcome.values
         self._fit_hazard(rows, values)
         self._competing = None

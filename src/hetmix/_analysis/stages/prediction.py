@@ -9,6 +9,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from hetmix._analysis.best_predictor import (
+    BoostedCheck,
+    boosted_check,
+    is_quick_to_compare,
+    validated_if_better,
+)
 from hetmix._analysis.cross_validation import (
     CrossValidation,
     counts_to_try,
@@ -35,6 +41,8 @@ _MAX_ROWS = 20_000
 _THRESHOLDS = (0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.5, 0.7, 0.9)
 # A threshold that flags more than this share of the rows sorts nothing out.
 _MAX_FLAGGED = 0.9
+# The model of all columns has the settings of `hetmix train`, not the report's coarser ones.
+_AS_IN_TRAIN = {"n_bins": "auto", "interactions": "auto", "min_pair_gain": 0.0}
 
 
 @dataclass(frozen=True)
@@ -52,7 +60,9 @@ class Prediction:
     `study` holds the rows that were scored, which may be a sample of `n_labelled`. In it, a binary
     event has the code 1, and `capped` is None unless the target has a long tail. `evidence` has a
     line for each selected column; a vector's columns are one of the `n_features`, and
-    `n_significant` columns passed their own test. `effects` and `interactions` are the predictor's.
+    `n_significant` columns passed their own test. `effects` and `interactions` are those of a model
+    of the selected columns. That is the `predictor` too, unless a model that `uses_all_columns`
+    scores higher. `pair_gain` is what its pairs add to its score.
     `gaps` are the differences between dates that were offered as columns. `later` is None unless
     the rows were split in time. A model of a number `multiplies` if it has a log link.
     """
@@ -74,6 +84,10 @@ class Prediction:
     multiplies: bool
     gaps: tuple[DateGap, ...]
     later: LaterRows | None
+    uses_all_columns: bool
+    n_predictor_features: int
+    pair_gain: float
+    boosted: BoostedCheck | None
 
     @property
     def selected(self) -> list[str]:
@@ -123,7 +137,7 @@ class Prediction:
         outcome = self.study.outcome
         means = self.validation.scores.mean(0).tolist()
         by_count = dict(zip(map(str, self.validation.counts), means, strict=False))
-        by_count[str(self.n_features)] = self.score
+        by_count[str(self.n_predictor_features)] = self.score
         del by_count["0"]
         figures = {
             "metric": outcome.metric_key,
@@ -137,6 +151,8 @@ class Prediction:
             "n_capped": self.capped.n_values if self.capped else 0,
             "score_by_count": by_count if self.selected else {},
             "interactions": list(map(list, self.interactions)),
+            "uses_all_columns": self.uses_all_columns,
+            "boosted_score": self.boosted and self.boosted.score,
         }
         if outcome.is_binary:
             figures["pr_auc"], figures["pr_auc_chance"] = self.precision_recall_areas()
@@ -155,6 +171,8 @@ def run(job: Job) -> Prediction | None:
     if job.schema.target is None:
         return None
     labelled = job.labelled[0]
+    if job.schema.weight_kind == "frequency":
+        labelled = labelled.spread_frequencies()[0]
     features = labelled.table.select(job.layout.features)
     study, findings = learnable_rows(replace(labelled, table=features))
     for finding in findings:
@@ -213,6 +231,20 @@ def _predicted(job: Job, labelled: Study, is_time_given: bool = False) -> Predic
         model = _fitted(job, as_given, _input_columns(selected, gaps), interactions=0)
         validation = validation.with_count(n_supported)
 
+    means = validation.scores.mean(0)
+    pair_gain = float(means[-1] - means[validation.counts.index(n_features)])
+
+    predictor = model if selected else None
+    boosted = None
+    if selected and is_quick_to_compare(study, job.layout):
+        of_all = _fitted(job, as_given, job.layout.features, **_AS_IN_TRAIN)
+        better = validated_if_better(study, job.layout, validation, of_all)
+        if better is not None:
+            predictor = of_all
+            validation = better
+        boosted = boosted_check(study, rows, validation, job.seed)
+
+    uses_all_columns = predictor is not None and predictor is not model
     explained: ExplainedPredictor = model
     tested = study.take(validation.tested)
     predicted = validation.predictions[-1][validation.tested]
@@ -221,8 +253,7 @@ def _predicted(job: Job, labelled: Study, is_time_given: bool = False) -> Predic
         calibration = calibration_table(predicted, tested.outcome.values, tested.weights)
     later = None
     if study.table.times is not None:
-        scored = model if selected else None
-        later = later_rows(study, job.layout, validation, scored, is_time_given, job.seed)
+        later = later_rows(study, job.layout, validation, predictor, is_time_given, job.seed)
     return Prediction(
         schema=job.schema,
         study=study,
@@ -237,10 +268,14 @@ def _predicted(job: Job, labelled: Study, is_time_given: bool = False) -> Predic
         interactions=explained.interactions_ if selected else [],
         calibration=calibration,
         thresholds=_thresholds(tested, predicted[:, 1]) if outcome.is_binary else None,
-        predictor=model if selected else None,
+        predictor=predictor,
         multiplies=outcome.is_numeric and model.loss_ != "squared",
         gaps=gaps,
         later=later,
+        uses_all_columns=uses_all_columns,
+        n_predictor_features=len(features_of(job.layout)) if uses_all_columns else n_features,
+        pair_gain=pair_gain,
+        boosted=boosted,
     )
 
 
