@@ -21,7 +21,12 @@ from hetmix._schema.follow_up import (
     read_times,
 )
 from hetmix._schema.guess import Extent, guess_scale
-from hetmix._schema.infer import infer_with_doubts, inferred_for_fit, note_left_out
+from hetmix._schema.infer import (
+    infer_with_doubts,
+    inferred_for_fit,
+    left_out_sentence,
+    note_left_out,
+)
 from hetmix._schema.infer_types import TypeInference
 from hetmix._schema.label_codes import with_label_codes
 from hetmix._schema.missing_codes import (
@@ -31,6 +36,7 @@ from hetmix._schema.missing_codes import (
     may_hold_codes,
     placeholder_dates,
 )
+from hetmix._schema.older_codes import far_codes
 from hetmix._schema.personal import may_be_personal, personal_labels
 from hetmix._schema.queries import (
     format_of,

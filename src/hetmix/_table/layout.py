@@ -11,6 +11,7 @@ from hetmix._aggregate import Aggregation
 from hetmix._parse import LOCAL, Frame, Labels, match_levels, match_variants, parse_numbers
 from hetmix._schema import (
     Schema,
+    far_codes,
     format_of,
     members,
     missing_of,
@@ -19,7 +20,6 @@ from hetmix._schema import (
     read_exposure,
     without_new_codes,
 )
-from hetmix._table.older_codes import far_codes
 from hetmix._table.table import Column, Table
 from hetmix._table.value_labels import labelled_as_fitted
 from hetmix._utils import (
