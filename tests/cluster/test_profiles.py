@@ -209,3 +209,43 @@ def test_the_grid_shows_a_repeated_fact_once():
     model = cluster.EmbeddingClustering(2).fit(table)
     texts = plot.cluster_profiles(model, ax=Figure().add_subplot()).texts
     assert sum(text.get_text().startswith("site") for text in texts) == 1
+
+
+def names_of(columns, k=2, **schema):
+    return cluster.KPrototypes(k, schema=schema).fit(columns).names_
+
+
+def two_kinds(first, second):
+    return [first] * 6 + [second] * 4
+
+
+@pytest.mark.parametrize(
+    ("columns", "expected"),
+    [
+        ({"hotel": two_kinds("Resort Hotel", "City Hotel")}, ["Resort Hotel", "City Hotel"]),
+        ({"importance": two_kinds("not", "very")}, ["importance: not", "importance: very"]),
+        (
+            {"mens": two_kinds(0, 1), "womens": two_kinds(1, 0)},
+            ["womens, no mens", "mens, no womens"],
+        ),
+        ({"Company": two_kinds(9, 400), "age": two_kinds(30, 60)}, ["low age", "high age"]),
+        (
+            {"age": two_kinds(30, 60), "income": two_kinds(1, 5)},
+            ["low age and income", "high age and income"],
+        ),
+    ],
+)
+def test_names_can_go_on_a_slide(columns, expected):
+    assert names_of(columns) == expected
+
+
+def test_names_use_a_files_short_labels():
+    columns = {"q1": two_kinds(1, 5), "q2": two_kinds(5, 1)}
+    labels = {"q1": "trust in doctors", "q2": "All in all, how would you rate your last visit?"}
+    assert names_of(columns, column_labels=labels)[0] == "low trust in doctors, high q2"
+
+
+def test_names_tell_the_slices_of_one_number_apart():
+    income = np.repeat([-2, -1, 0, 1, 2.0], [14, 13, 12, 11, 10])
+    grades = ["low", "below-average", "medium", "above-average", "high"]
+    assert names_of({"income": income}, 5) == [f"{grade} income" for grade in grades]

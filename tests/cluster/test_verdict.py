@@ -193,3 +193,18 @@ def test_the_search_agrees_with_scikit_learn(random):
     other = KMeans(5, n_init=5, random_state=0).fit(points)
     nearest, second = np.sort(cdist(points, other.cluster_centers_)).T[:2]
     assert_allclose([costs[5], silhouettes[5]], [other.inertia_, np.mean(1 - nearest / second)])
+
+
+def test_copies_of_rows_are_no_clusters_and_no_edges(random):
+    for n_distinct in (20, 60):
+        table = pd.concat([made.cloud(random, n_distinct, rho=0)] * 10, ignore_index=True)
+        summary = hetmix.analyze(table).summary
+        assert not summary["has_clusters"] and len(summary["unlinked"]) >= 6
+
+
+def test_numbers_with_two_modes_do_not_crowd_out_linked_classes(random):
+    table, truth = made.classes(random, 2, apart=9)
+    copies = [made.shuffled(random, table).add_suffix(f"~{copy}") for copy in range(3)]
+    model = fit(pd.concat([table, *copies], axis=1), n_clusters=2)
+    assert model.clustered_columns_ == list(table)
+    assert adjusted_rand_score(truth, model.labels_) == 1

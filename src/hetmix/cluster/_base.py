@@ -266,4 +266,7 @@ def warn_of_sample(method: str, n_sampled: int, n_rows: int) -> None:
 
 
 def warn_of_iterations(method: str, max_iter: int) -> None:
-    warn(f"{method} did not converge in {count(max_iter, 'iteration')}. Raise max_iter.")
+    warn(
+        f"{method} did not converge in {count(max_iter, 'iteration')}, so rows near a border may "
+        "belong to another cluster. In Python, a higher max_iter lets it go on."
+    )

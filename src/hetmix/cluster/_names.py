@@ -21,7 +21,15 @@ _MAX_TRAITS = 3
 # Longer levels are truncated to this many characters, and longer column labels are not used.
 _LONGEST = 40
 # Columns with these words are called "short" or "long" instead of "low" or "high".
-_SPANS = re.compile(r"(?<![a-z])(tenure|term|duration|length|stay|distance)(?![a-z])", re.I)
+_SPANS = re.compile(r"(?<![a-z])(tenure|term|duration|length|stay|distance|absence)(?![a-z])", re.I)
+# The titles of the columns that `aggregate` makes, which always include the first.
+_SUMMARY_TITLES = {
+    r"n_rows": "frequency",
+    r"recency_\w+": "absence",
+    r"tenure_\w+": "tenure",
+    r"share_(.+?)(?:_(?:yes|Yes|true|True))?": r"\1 share",
+    r"((?:mean|total)_.+)": r"\1",
+}
 _CODE = re.compile(r"^\d+[\W_]+(?=[^\W\d_])")  # as in "1_yes" and "0 = No"
 _YES = ("yes", "y", "true", "t")
 _NO = ("no", "n", "false", "f")
@@ -68,13 +76,22 @@ def cluster_names(
     """
     if len(by_cluster) == 1:
         return ["all rows"]
-    titles = {name: name for name in columns}
+    titles = {name: _summary_title(name) if "n_rows" in columns else name for name in columns}
     for name, label in labels.items():
         if len(label) <= _LONGEST and list(labels.values()).count(label) == 1:
             titles[name] = label.rstrip("?:. ")
     namer = _Namer(by_cluster, columns, titles)
     names = [namer.name(cluster) for cluster in range(len(by_cluster))]
     return [f"{name} ({c})" if names.count(name) > 1 else name for c, name in enumerate(names)]
+
+
+def _summary_title(name: str) -> str:
+    """The plain words for a column that summarises a log, or else its name."""
+    for pattern, title in _SUMMARY_TITLES.items():
+        match = re.fullmatch(pattern, name)
+        if match is not None:
+            return match.expand(title).replace("_", " ")
+    return name
 
 
 class _Namer:
@@ -159,7 +176,8 @@ class _Namer:
             yield phrase, apart
         elif phrase is not None and is_graded and abs(line.difference) < abs(other.difference):
             lead = "above-average" if line.difference > 0 else "below-average"
-            lead = f"fairly {phrase.lead}" if self.columns[name].is_date else lead
+            is_of_time = self.columns[name].is_date or phrase.lead in ("often", "seldom")
+            lead = f"fairly {phrase.lead}" if is_of_time else lead
             yield replace(phrase, lead=lead), apart
 
     def _is_nameable(self, line: Line) -> bool:
@@ -228,6 +246,8 @@ def _joined(phrases: list[_Phrase]) -> str:
 
 def _of_mean(line: Line, column: Column, title: str) -> tuple[str, str] | None:
     is_more = line.difference > 0
+    if column.name.startswith("share_") and title == _summary_title(column.name):
+        return "often" if is_more else "seldom", title.removesuffix(" share")
     if _is_flag(column):
         if is_more == (line.typical > 0.5):
             return "" if is_more else "no", title

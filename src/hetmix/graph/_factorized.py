@@ -152,7 +152,8 @@ class FactorizedGraph(GraphEstimator):
         if unfinished:
             warn(
                 f"The edges of {listing(unfinished)} did not converge in {self.max_iter} "
-                "iterations. Raise max_iter or alpha."
+                "iterations, so their strengths are rough. In Python, a higher max_iter lets it "
+                "go on."
             )
         theta = (theta + theta.T) / 2
         graph = dense_graph(nodes, theta, _strengths(nodes, theta), rows.count.effective)

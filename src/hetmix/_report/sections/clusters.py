@@ -71,7 +71,8 @@ def sections(result: Clusters) -> list[Section]:
     if result.target is not None:
         comparison, finding = _target(result, result.target, word)
         parts += [Heading(f"The {word}s and {result.target.name}"), *comparison]
-        findings.append(finding)
+        parts.insert(0, Paragraph(" ".join(findings)))
+        findings = [_in_one_line(result, word, finding)]
     parts += _profiles(result)
     if result.mapped is not None:
         parts += _map(result, result.mapped.n_rows, word)
@@ -110,6 +111,19 @@ def _findings(result: Clusters) -> list[str]:
         f"use --clusters {second.n_clusters} --column-weight {weight}."
     )
     return [answer, names, other_way]
+
+
+def _in_one_line(result: Clusters, word: str, on_target: str) -> str:
+    """The first screen's line beside a target. `on_target` is the sentence that compares them."""
+    model = result.model
+    if model.n_clusters_ == 1:
+        return "The rows are not divided."
+    start = f"The rows are cut into {model.n_clusters_} {word}s"
+    if model.has_clusters_ and model.natural_n_clusters_ == model.n_clusters_:
+        start = f"The rows fall into {model.n_clusters_} natural clusters"
+    if model.schema_.event is not None:
+        return f"{start}. {on_target}"
+    return f"{start}, which {on_target.removeprefix('They ')}"
 
 
 def _verdict(result: Clusters) -> str:
@@ -167,14 +181,13 @@ def _target(result: Clusters, target: Column, word: str) -> tuple[list[Part], st
     score = by_cluster.score
     if target.has_levels:
         amount = next(words for least, words in _AMOUNTS if score >= least)
-        finding = (
-            f"They tell {amount} about {target.name} (normalised mutual information {score:.2f} "
-            "of 1)."
-        )
+        finding = f"They tell {amount} about {target.name}."
     else:
         finding = f"They account for {format_percent(score)} of the variance of {target.name}"
         finding += ", with its extreme values capped." if by_cluster.is_capped else "."
     text = f"{_HELD_OUT} {finding}"
+    if target.has_levels:
+        text += f" Their normalised mutual information with it is {score:.2f} of 1."
     if n_missing := result.census.n_missing[target.name]:
         text += f" It is missing in {count(n_missing, 'row')}, left out here."
     return [Paragraph(text), _target_table(by_cluster, target, _titles(result))], finding

@@ -16,6 +16,7 @@ from hetmix.cluster._mixture.coding import MixtureCoding, MixtureRows
 from hetmix.cluster._mixture.em import Fitted, from_labels, likeliest, short_run
 from hetmix.cluster._mixture.model import Mixture
 from hetmix.cluster._stability import cluster_stability
+from hetmix.cluster._starts import first_least
 
 # k-means starts for each partition from which EM starts.
 _N_STARTS = 10
@@ -49,28 +50,29 @@ class MixtureSearch:
 
         They are the embedding, the standardised columns, and their first k principal components at
         equal variance. The last shows classes that lie across the main direction, as species lie
-        across body size.
+        across body size. A fit is judged by its likelihood plus that under `_shared`.
         """
         components = self._principal_components
         leading = components[:, :k]
         whitened = leading / np.sqrt(np.average(leading**2, 0, self.rows.weights))
         spaces = (self.embedded.coordinates, components, whitened)
         partitions = [self._partition(space, self.rows.weights, k, self.seed) for space in spaces]
-        return likeliest([self._from_labels(self.rows, labels, k) for labels in partitions])
+        fits = [self._from_labels(self.rows, labels, k) for labels in partitions]
+        fits = [fitted for fitted in fits if fitted.sums.wins.all()] or fits
+        costs = [-fit.sums.log_likelihood - self._shared(fit).sums.log_likelihood for fit in fits]
+        return fits[first_least(costs)]
 
     def fit_near(self, k: int, least: int, most: int) -> Fitted:
-        """The best fit from stepping down from k classes, or up, between `least` and `most`.
+        """The best fit with `least` to k classes or, by single steps, with up to `most`.
 
-        k-means cuts a long class into slices, and overlooks a small one. A step must lower the mean
-        of BIC and ICL (Biernacki et al. 2000). More classes always fit a real table better, so a
-        step up must also leave the classes no more overlapping.
+        k-means cuts a long class into slices, and overlooks a small one. Fits are compared by the
+        mean of BIC and ICL (Biernacki et al. 2000). More classes always fit a real table better, so
+        a step up must also leave the classes no more overlapping.
         """
-        best = first = self.fit(k)
-        for fewer in map(self.fit, range(k - 1, least - 1, -1)):
-            if self._criterion(fewer) >= self._criterion(best):
-                break
-            best = fewer
-        if best is not first:
+        if least == most:
+            return self.fit(k)
+        best = min(map(self.fit, range(k, least - 1, -1)), key=self._criterion)
+        if len(best.sums.sizes) < k:
             return best
         for more in map(self.fit, range(k + 1, most + 1)):
             overlaps_more = self._entropy(more) > self._entropy(best)
@@ -131,11 +133,23 @@ class MixtureSearch:
         varies = variances > 1e-9 * variances[-1]
         return np.asarray(points @ axes[:, varies][:, ::-1])
 
+    def _shared(self, fitted: Fitted) -> Fitted:
+        """The same classes under one covariance that is not shrunk.
+
+        Shrunken covariances understate correlation, and so favour slices of a long class.
+        """
+        if fitted.mixture.covariance is None:
+            return fitted
+        sums = replace(fitted.sums, products=fitted.sums.products.sum(0))
+        mixture = Mixture.of(self.coding, sums, self.unit)
+        return replace(fitted, mixture=mixture, sums=mixture.expect(self.rows))
+
     def _criterion(self, fitted: Fitted) -> float:
-        """The mean of BIC and ICL, under one shared covariance. Shrunken ones favour slices."""
-        if fitted.mixture.covariance is not None and fitted.sums.wins.all():
-            fitted = short_run(self.rows, fitted.mixture.sharing(), self.unit)
-        return fitted.bic(self.unit) + self._entropy(fitted) if fitted.sums.wins.all() else np.inf
+        """The mean of BIC and ICL. Lower is better."""
+        if not fitted.sums.wins.all():
+            return np.inf
+        shared = self._shared(fitted)
+        return shared.bic(self.unit) + self._entropy(shared)
 
     def _entropy(self, fitted: Fitted) -> float:
         """The sum of the rows' posterior entropies, which is 0 if no classes overlap."""
