@@ -1,8 +1,8 @@
 """Counts, amounts and ratings
 
 Every model has its default settings. The made-up tables are those of
-`benchmarks/_planted_outcomes.py`. The straighter prior under a log link was chosen on other seeds
-of `spending` than these.
+`benchmarks/_planted_outcomes.py`. The prior under a log link, and that of the bands, were chosen on
+other seeds of the same tables.
 """
 
 import json

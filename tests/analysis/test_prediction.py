@@ -1,5 +1,7 @@
 """The part of the main job that selects, predicts and estimates a treatment's effect."""
 
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -116,6 +118,7 @@ def test_a_patients_rows_stay_in_one_fold():
     random, patient = np.random.default_rng(0), np.arange(600) // 10
     table = pd.DataFrame(random.normal(size=(60, 6))[patient]).add_prefix("trait")
     table = table.assign(who=patient, y=random.permutation(60)[patient] % 2)
+    table["pulse"] = random.normal(size=600)  # exact copies would be kept together anyway
     assert analyzed(table.drop(columns="who")).summary["prediction"]["score"] > 0.8
     assert analyzed(table, ignore=["who"]).summary["group"] == "who"
     assert analyzed(table, group="who").summary["prediction"]["score"] < 0.65
@@ -158,7 +161,8 @@ def test_a_treatment_gets_a_section(tmp_path):
     analysis.write(tmp_path)
     assert "mostly with marker" in (tmp_path / "report.html").read_text()
     weighted = analyzed(X.assign(y=y, w=2), treatment="arm", weight="w")
-    assert weighted.summary["trial"] is None and warned(weighted, "row weights")
+    effect = weighted.summary["trial"]["effects"][0]["effect"]
+    assert effect == pytest.approx(line["unadjusted"]["effect"])
 
 
 def test_text_dates_and_vectors_reach_the_report(tmp_path):
@@ -207,3 +211,23 @@ def test_dates_of_any_century_are_drawn(tmp_path):
     analysis.write(tmp_path)
     assert "9999-12-31" in analysis.tables["effects"]["value"].iloc[-1]
     assert analysis.summary["selected"] == ["end"]
+
+
+def test_the_predictor_uses_columns_that_are_too_weak_to_be_selected():
+    random = np.random.default_rng(0)
+    X = pd.DataFrame(random.normal(size=(3000, 41))).add_prefix("x")
+    y = random.normal(X["x0"] + 0.08 * X.iloc[:, 1:].sum(axis=1), 1)
+    analysis = analyzed(X[:600].assign(y=y[:600]))
+    scored = analysis.summary["prediction"]
+    assert len(analysis.summary["selected"]) < 20 and scored["uses_all_columns"]
+    assert analysis.predictor.score(X[600:], y[600:]) == pytest.approx(scored["score"], abs=0.07)
+    assert analysis.predictor.score(X[600:], y[600:]) > 0.47  # x0 alone gives 0.44
+
+
+def test_the_report_says_what_readability_costs_only_where_it_costs():
+    random = np.random.default_rng(0)
+    X = pd.DataFrame(random.uniform(size=(1500, 4))).add_prefix("x")
+    for mean, costs in ((X > 0.4).all(axis=1) * 4, True), (X.sum(axis=1), False):
+        analysis = analyzed(X.assign(y=random.normal(mean, 0.3)))
+        analysis.write(f"out{costs}")
+        assert ("--method ensemble" in Path(f"out{costs}/report.html").read_text("utf-8")) == costs

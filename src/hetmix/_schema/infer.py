@@ -68,6 +68,15 @@ _ROLE_REASONS = {
     "ignore": "given as ignored",
     "post_treatment": "given as measured after treatment",
 }
+# What a role that the user gave does, by its reason.
+_ROLE_SENTENCES = {
+    _ROLE_REASONS["id"]: "{} names the rows, and is no feature.",
+    _ROLE_REASONS["group"]: "The group is {}: rows that share it are not taken as independent.",
+    _ROLE_REASONS["weight"]: "Each row counts as much as its {} says.",
+    _ROLE_REASONS["exposure"]: "The target is taken as a rate for each unit of {}.",
+    _ROLE_REASONS["ignore"]: "Left out {}, as asked.",
+    _ROLE_REASONS["post_treatment"]: "Left out {}, as measured after the treatment.",
+}
 
 
 def infer_schema(data: Any, given: Schema, target: Any) -> Schema:
@@ -180,8 +189,17 @@ def inferred_for_fit(frames: Stream[Frame], given: Schema) -> Schema:
 def note_left_out(schema: Schema) -> None:
     """Name the columns that reach no model, those with one reason together."""
     for reason, names in left_out_by_reason(schema).items():
-        what = "The group is" if names == [schema.group] else "Left out"
-        note(f"{what} {listing(names, len(names))}: {reason}.")
+        if names != [schema.exposure]:  # it multiplies the predictions, as the user asked
+            note(left_out_sentence(schema, names, reason, len(names)))
+
+
+def left_out_sentence(schema: Schema, names: Sequence[str], reason: str, most: int) -> str:
+    """What became of some columns that are no features, of which `most` are named."""
+    columns = listing(names, most)
+    if reason in _ROLE_SENTENCES:
+        return _ROLE_SENTENCES[reason].format(columns)
+    what = "The group is" if list(names) == [schema.group] else "Left out"
+    return f"{what} {columns}: {reason}."
 
 
 def _guesses_without_codes(

@@ -41,7 +41,8 @@ def roles_of(schema: Schema) -> dict[str, str]:
     unused = {name: key for key in keys for name in getattr(schema, key)}
     roles = {name: role for role in ROLES if (name := getattr(schema, role)) is not None}
     # A column that only orders the rows keeps the key that leaves it out.
-    return unused | roles | {n: unused[n] for n in (schema.time, schema.visit) if n in unused}
+    ordering = (schema.time, schema.visit)
+    return unused | roles | {name: key for name, key in unused.items() if name in ordering}
 
 
 def held_out(schema: Schema) -> set[str]:

@@ -73,7 +73,7 @@ def _runs(space: Space, theta: FloatMatrix) -> Iterator[IntVector]:
     most = _MAX_JOINT if theta.shape[1] == 1 else MAX_COUPLED // theta.shape[1] - 1
     for is_wanted, limit in ((is_used, most), (is_listed & ~is_used, min(most, _MAX_DROPPED))):
         run = list[int]()
-        for index in np.flatnonzero(is_wanted & (widths <= _MAX_ALONE)):
+        for index in np.flatnonzero(is_wanted & (widths <= _MAX_ALONE)).tolist():
             if run and widths[[*run, index]].sum() > limit:
                 yield np.array(run)
                 run = []

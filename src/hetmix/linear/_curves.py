@@ -47,6 +47,9 @@ _TAIL_CUTS = np.array([1 / 3, 1 / 10])
 _MIN_TAIL_ROWS = 3
 # The kernels see values clipped to this quantile at each end, so outliers do not set their scale.
 _CLIPPED_SHARE = 0.002
+# Under a log link the outermost rows hold much of the total, so lines go on by this share of the
+# central range: far enough for the extremes of a normal column, but not for a slip.
+_LOG_LINK_REACH = 0.15
 
 
 def smooth_bins(n_bins: Any, rows: TrainingData, n_outputs: int) -> int:
@@ -68,6 +71,7 @@ def smooth_space(
     prior = _LARGE_TABLE_PRIOR + difference * _HALFWAY_ROWS / (_HALFWAY_ROWS + rows.count.effective)
     if has_log_link:
         prior = prior + _STRAIGHTENED * (_LINES_PRIOR - prior)
+    reach = _LOG_LINK_REACH * has_log_link
     weights = rows.layout.weights(column_weights)
     curves = {}
     for column in _numbers(rows):
@@ -77,7 +81,7 @@ def smooth_space(
         n_ordinary = ordinary.total * rows.count.effective / rows.count.total
         knots = _knots(ordinary, n_bins, n_ordinary)
         block = _number_block(column, knots, np.zeros((len(knots), 1)), distribution.missing > 0)
-        block = _smoothed(block, ordinary, prior, weight)
+        block = _smoothed(block, ordinary, prior, weight, reach)
         if len(codes):
             block = _with_indicators(block, distribution, codes, weight)
         curves[column.name] = block
@@ -91,7 +95,7 @@ def smooth_space(
             if has_cycles:
                 block = _with_line(block, distribution, weight)
             else:
-                block = _smoothed(block, distribution, prior, weight)
+                block = _smoothed(block, distribution, prior, weight, reach)
         blocks.append(block)
     return Space(tuple(blocks))
 
@@ -147,20 +151,32 @@ def node_values(block: Block) -> FloatVector:
     return np.asarray(block.knots if block.has_knots else block.typical, np.float64)  # type: ignore[attr-defined]
 
 
-def normal_scores(values: FloatVector, distribution: Distribution) -> FloatVector:
-    """The standard normal quantiles of the values' mid-ranks in the distribution."""
+def normal_scores(
+    values: FloatVector, distribution: Distribution, reach: float = 0.0
+) -> FloatVector:
+    """The standard normal quantiles of the values' mid-ranks, clipped as for `_smoothed`."""
     below = (np.cumsum(distribution.weights) - distribution.weights / 2) / distribution.total
     places = np.minimum(np.searchsorted(distribution.values, values), len(below) - 1)
-    return np.asarray(special.ndtri(below[places].clip(_CLIPPED_SHARE, 1 - _CLIPPED_SHARE)))
+    share = (
+        special.ndtr(special.ndtri(_CLIPPED_SHARE) * (1 + 2 * reach)) if reach else _CLIPPED_SHARE
+    )
+    return np.asarray(special.ndtri(below[places].clip(share, 1 - share)))
 
 
-def _smoothed(block: Block, distribution: Distribution, prior: FloatVector, weight: float) -> Block:
-    """The block in the eigenbasis of the prior covariance, whose kernel weights are `prior`."""
+def _smoothed(
+    block: Block, distribution: Distribution, prior: FloatVector, weight: float, reach: float
+) -> Block:
+    """The block in the eigenbasis of the prior covariance, whose kernel weights are `prior`.
+
+    Its lines go on beyond the central values, by the share `reach` of their range.
+    """
     nodes = node_values(block)
     shares = node_shares(block, distribution)[:-2]
     missing = distribution.missing / (distribution.missing + distribution.total)
     shares = shares / shares.sum()
-    clipped = nodes.clip(*distribution.central_range(_CLIPPED_SHARE))
+    low, high = distribution.central_range(_CLIPPED_SHARE)
+    margin = reach * high - reach * low
+    clipped = nodes.clip(low - margin, high + margin)
 
     def standard(kernel: FloatMatrix) -> FloatMatrix:
         """The kernel, centred over the rows and scaled to a mean variance of 1."""
@@ -168,7 +184,7 @@ def _smoothed(block: Block, distribution: Distribution, prior: FloatVector, weig
         kernel = kernel - (kernel @ shares)[:, None]
         return np.asarray(kernel / max(shares @ kernel.diagonal(), 1e-12))
 
-    lines = np.stack([clipped / 2 - clipped[0] / 2, normal_scores(nodes, distribution)])
+    lines = np.stack([clipped / 2 - clipped[0] / 2, normal_scores(nodes, distribution, reach)])
     lines /= np.maximum(np.abs(lines).max(1, keepdims=True), 5e-324)
     lines -= (lines @ shares)[:, None]
     lines /= np.sqrt(np.maximum(lines**2 @ shares, 1e-12))[:, None]

@@ -46,7 +46,7 @@ class OccurrenceClassifier(ClassifierMixin, AdditiveModel):
         number of rows, at most 96, and fewer in a wide table; or half as many under a penalty
         other than `GroupPenalty`, which alone favours smooth curves.
     interactions : "auto", int or list of pairs, default "auto"
-        The most pairs of columns to look for, where "auto" is 20 and 0 gives a purely additive
+        The most pairs of columns to look for, where "auto" is 60 and 0 gives a purely additive
         model. A pair is kept only if held-out rows confirm it. A list, such as
         [("age", "sex")], names the pairs to fit.
     min_pair_gain : float, default 0

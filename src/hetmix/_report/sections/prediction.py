@@ -102,6 +102,14 @@ def _findings(result: Prediction) -> list[str]:
             findings[0] = (
                 f"{target} goes {chiefly}with {columns}, but later rows are predicted poorly."
             )
+    if outcome.is_nonnegative:
+        over = (
+            ""
+            if outcome.exposure is None
+            else f", each a rate times {quote(result.schema.exposure)},"
+        )
+        ratio = result.rate_figures()[1]
+        findings.append(f"The predictions{over} add up to {ratio:.0%} of the true total.")
     capped = result.capped
     if capped is not None and capped.score - result.score >= _NOTABLE:
         findings.append(
@@ -110,13 +118,19 @@ def _findings(result: Prediction) -> list[str]:
         )
     for first, second in result.interactions[: _n_pairs_shown(result)]:
         findings.append(f"The effect of {quote(first)} depends on {quote(second)}.")
+    boosted = result.boosted
+    if boosted is not None and boosted.is_clearly_better:
+        findings.append(
+            f"A readable model costs some accuracy here: boosted trees raise the {outcome.metric} "
+            f"from {boosted.additive_score:z.2f} to {boosted.score:z.2f} in a quick check. "
+            "`hetmix train --method ensemble` fits a model that uses them."
+        )
     return findings
 
 
 def _n_pairs_shown(result: Prediction) -> int:
     """The largest pair is shown if the pairs make a visible difference to the score."""
-    means = result.validation.scores.mean(0)
-    return int(means[-1] - means[result.validation.counts.index(result.n_features)] >= _VISIBLE)
+    return int(result.pair_gain >= _VISIBLE)
 
 
 def _columns(result: Prediction) -> list[Part]:
@@ -151,7 +165,7 @@ def _columns(result: Prediction) -> list[Part]:
 
 def _checks(result: Prediction) -> list[Part]:
     """The score by the number of columns, and the calibration."""
-    counts = [*result.validation.counts, result.n_features]
+    counts = [*result.validation.counts, result.n_predictor_features]
     by_count = pd.DataFrame(
         {
             "n_columns": counts,
@@ -229,4 +243,9 @@ def _method(result: Prediction) -> str:
         f"{len(result.validation.tests)} {folds} of {rows}{together}. Each fold chose as many "
         "columns, and any pairs, without the rows that it is scored on."
     )
+    if result.uses_all_columns:
+        text += (
+            " The score and the saved predictor are those of a model of all columns, which did "
+            "better on those folds. The effects are those of the selected columns' model."
+        )
     return text

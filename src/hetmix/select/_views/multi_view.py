@@ -230,8 +230,8 @@ class MultiViewSelector(Selector):
         )
         if not solution.has_converged:
             warn(
-                f"MultiViewSelector has not converged in max_iter={self.max_iter} iterations. "
-                "Raise max_iter or tol."
+                f"MultiViewSelector has not converged in max_iter={self.max_iter} iterations, "
+                "so its ranking is rough. In Python, a higher max_iter lets it go on."
             )
         self.view_weights_ = dict(zip(views, solution.view_weights.tolist(), strict=True))
         self.objectives_ = np.array(solution.objectives)
