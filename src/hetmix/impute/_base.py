@@ -48,7 +48,7 @@ from hetmix._utils import (
     quote,
     seed_from,
 )
-from hetmix.impute._conditional import standard_scores
+from hetmix.impute._added_columns import ModelledColumns
 from hetmix.impute._find_rules import find_rules
 from hetmix.impute._matrix import as_matrix, with_values
 from hetmix.impute._notation import Notation, library_of, with_changes
@@ -60,9 +60,6 @@ from hetmix.impute._tags import TagSet
 
 # A larger table is fitted on a sample of its rows.
 _MAX_CELLS = 4_000_000
-# The gap between two ordered numbers is modelled if its SD is under this share of the greater
-# one's. A model of the two columns cannot then resolve it. That between two dates always is.
-_NARROW_GAP = 0.25
 
 # By column, some rows and their new codes or numbers.
 Fills = dict[str, tuple[IntVector, FloatVector]]
@@ -74,7 +71,7 @@ class Imputer(TableTransformer):
     A subclass implements `_guesses`, `_draws`, and a `fit` that starts with `_prepare`.
 
     These work on the `_columns` that hold levels or numbers, as a matrix of codes and numbers with
-    NaN for what is not known. The table beside it has the texts and other items, which inform a
+    NaN for what is not known. The table beside it has the texts and images, which inform a
     guess but are never filled in.
 
     The user's columns come first, each with its entry of `_notations`. After them come those that
@@ -145,110 +142,55 @@ class Imputer(TableTransformer):
         rules = find_rules(
             self._columns, values, Study(table).units, self._identifying, schema.keep
         )
-        values = self._add_tags(table, head, values)
-        indicators = (np.arange(tags.part.start, tags.part.stop) for tags in self._tags)
-        rules = replace(rules, shared_blanks=[*rules.shared_blanks, *indicators])
-        self._panel = self._fit_panel(table, values, groups)
-        if self._panel is not None and groups is not None:
-            values, rules = self._add_panel(self._panel, values, groups, rules)
-        values, rules = self._add_gaps(values, rules)
-        only_seen = [bool(notation.cells) for notation in self._notations]
-        only_seen += [False] * (len(self._columns) - len(only_seen))
-        possible = [
-            PossibleValues.of(column, _once_a_person(table, cells), only_seen=is_listed)
-            for column, cells, is_listed in zip(
-                self._dtyped_columns(), values.T, only_seen, strict=True
-            )
-        ]
-        self._rules = replace(rules, possible=possible)
+        modelled = ModelledColumns(self._columns, values, rules)
+        self._tags = modelled.add_tags(table, head)
+        self._panel = None
+        if groups is not None:
+            self._panel = self._fit_panel(table, modelled, groups)
+            if self._panel is not None:
+                modelled.add_panel(self._panel, groups)
+        modelled.add_gaps()
+        self._columns = modelled.columns
+        self._rules = replace(
+            modelled.rules, possible=self._possible_values(table, modelled.values)
+        )
         self._note_skips()
         unused.update(tags.name for tags in self._tags)
         table = table.select([column.name for column in table.columns if column.name not in unused])
-        n_given = len(self._notations)
-        added = with_values(
-            Table((), {}, len(values)), self._columns[n_given:], values[:, n_given:]
-        )
-        table = replace(
-            table, columns=table.columns + added.columns, data={**table.data, **added.data}
-        )
-        return rows_of(rows.layout, table), values, head
-
-    def _dtyped_columns(self) -> list[Column]:
-        """The modelled columns. The user's have the type in which they are written."""
-        given = [notation.column for notation in self._notations]
-        return [*given, *self._columns[len(given) :]]
-
-    def _add_tags(self, table: Table, head: Frame, values: FloatMatrix) -> FloatMatrix:
-        """Add each column of tags to the modelled ones, and give the values with its indicators."""
-        tag_sets = []
-        for column in sorted(table.columns, key=lambda column: column.name):
-            tags = TagSet.of(column, table, head[column.name], len(self._columns))
-            if tags is not None:
-                tag_sets.append(tags)
-                self._columns += tags.columns()
-                values = np.hstack([values, tags.read(table)])
-        self._tags = tag_sets
-        return values
+        return rows_of(rows.layout, self._with_added(table, modelled.values)), modelled.values, head
 
     def _fit_panel(
-        self, table: Table, values: FloatMatrix, groups: IntVector | None
+        self, table: Table, modelled: ModelledColumns, groups: IntVector
     ) -> Panel | None:
-        if groups is None:
-            return None
         is_place = n_people(table, np.ones(table.n_rows)) > len(pd.unique(groups))
         if is_place and self._is_sequential:
             return None
         schema = self._layout.schema
-        candidates = [
-            i
-            for i, c in enumerate(self._columns[: len(self._notations)])
-            if c.name not in self._identifying
-        ]
-        time_name = schema.visit or schema.time
+        names = [notation.column.name for notation in self._notations]
+        candidates = [index for index, name in enumerate(names) if name not in self._identifying]
         return Panel.of(
-            self._columns, values, groups, time_name, candidates, is_sequential=self._is_sequential
+            modelled.columns,
+            modelled.values,
+            groups,
+            schema.visit or schema.time,
+            candidates,
+            is_sequential=self._is_sequential,
         )
 
-    def _add_panel(
-        self, panel: Panel, values: FloatMatrix, groups: IntVector, rules: Rules
-    ) -> tuple[FloatMatrix, Rules]:
-        """Add the panel's columns, and the rules that keep a person's rows in order."""
-        self._columns += panel.columns(self._columns)
-        values = _widened(values, len(self._columns))
-        panel.add_context(values, panel.timeline(values, groups), only_earlier=panel.is_sequential)
-        amounts = dict(rules.amounts)
-        for place, index in enumerate(panel.followed, panel.start):
-            if panel.is_sequential and index in panel.rising and index in amounts:
-                amounts[place] = amounts[index]
-        rules = replace(rules, amounts=amounts)
-        return values, replace(
-            rules, orders=[*panel.orders(rules.in_amounts(values)), *rules.orders]
-        )
+    def _possible_values(self, table: Table, values: FloatMatrix) -> list[PossibleValues]:
+        kinds = [(notation.column, bool(notation.cells)) for notation in self._notations]
+        kinds += [(column, False) for column in self._columns[len(kinds) :]]
+        return [
+            PossibleValues.of(column, _once_a_person(table, cells), only_seen=only_seen)
+            for (column, only_seen), cells in zip(kinds, values.T, strict=True)
+        ]
 
-    def _add_gaps(self, values: FloatMatrix, rules: Rules) -> tuple[FloatMatrix, Rules]:
-        """Add the narrow gaps of orders as columns. A column is worked out from at most one."""
-        numbers = rules.in_amounts(values)
-        derived = {column for formula in rules.formulas for column in formula.columns.tolist()}
-        derived |= {order.second for order in rules.orders if order.gap_column is not None}
-        orders = list(rules.orders)
-        spreads = [_spread(numbers[:, o.second] - numbers[:, o.first]) for o in orders]
-        for place in np.argsort(spreads, kind="stable").tolist():
-            order = orders[place]
-            second = self._columns[order.second]
-            is_narrow = second.is_date or spreads[place] < _NARROW_GAP * _spread(
-                numbers[:, order.second]
-            )
-            if is_narrow and order.second not in derived:
-                derived.add(order.second)
-                orders[place] = replace(order, gap_column=len(self._columns))
-                self._columns.append(Column(f"\0gap {second.name}", "interval"))
-        numbers = _widened(numbers, len(self._columns))
-        values = _widened(values, len(self._columns))
-        for order in orders:
-            if order.gap_column is not None:
-                order.deduce(numbers)
-                values[:, order.gap_column] = numbers[:, order.gap_column]
-        return values, replace(rules, orders=orders)
+    def _with_added(self, table: Table, values: FloatMatrix) -> Table:
+        """The table, and after its columns those that only the model has."""
+        part = slice(len(self._notations), None)
+        added = with_values(Table((), {}, len(values)), self._columns[part], values[:, part])
+        columns = table.columns + added.columns
+        return replace(table, columns=columns, data={**table.data, **added.data})
 
     def _with_people(self, table: Table) -> Table:
         """The table with each row's person marked.
@@ -528,15 +470,6 @@ class Imputer(TableTransformer):
         return (rename[name] for name in self._layout.names)
 
 
-def _widened(values: FloatMatrix, n_columns: int) -> FloatMatrix:
-    return np.pad(values, ((0, 0), (0, n_columns - values.shape[1])), constant_values=np.nan)
-
-
-def _spread(cells: FloatVector) -> float:
-    """The standard deviation of the known cells."""
-    return standard_scores(cells[~np.isnan(cells)])[2]
-
-
 def _once_a_person(table: Table, values: FloatVector) -> FloatVector:
     """The known values, without a person's repeats of one."""
     is_kept = ~np.isnan(values)
@@ -557,7 +490,7 @@ def _identifying(
     for column in columns:
         name = column.name
         if column.has_levels and (reason := personal_labels(name, list(map(str, column.levels)))):
-            identifying[name] = (False, reason)
+            identifying[name] = (False, str(reason))
         elif name == fitted.group:
             identifying[name] = (True, "it names the group")
         elif name not in (*scales_of(given), *given.keep):

@@ -28,7 +28,7 @@ def compared_coefficients(real: Table, drawn: Table, target: Column) -> pd.DataF
         t.take(np.flatnonzero(~np.isnan(as_matrix(t, [target])[:, 0]))) for t in (real, drawn)
     )
     outcomes = _terms(real, drawn, target)
-    terms = {}
+    terms: dict[str, FloatVector] = {}
     for column in real.columns:
         if column.name != target.name:
             terms |= _terms(real, drawn, column)

@@ -107,7 +107,8 @@ def find_orders(values: FloatMatrix, candidates: IntVector, people_per_row: floa
     is_order = np.zeros(overlaps.shape, bool)
     head = cells[:200]  # these rows rule out nearly all pairs
     for first in range(len(candidates)):
-        for second in np.flatnonzero(overlaps[first] & ~(head < head[:, [first]]).any(0)):
+        is_candidate = overlaps[first] & ~(head < head[:, [first]]).any(0)
+        for second in np.flatnonzero(is_candidate).tolist():
             lower, upper = cells[~np.isnan(cells[:, [first, second]]).any(1)][:, [first, second]].T
             if (lower <= upper).all() and (lower < upper).any():
                 # The rows that would break the order if the two columns were paired at random.

@@ -73,7 +73,7 @@ def rule_checks(
     for shared in (shared for shared in rules.shared_blanks if shared[0] < len(columns)):
         is_blank = np.isnan(values[:, shared])
         text = f"{listing([names[index] for index in shared], 6)} are blank together"
-        checks[text] = is_blank.any(1) & ~is_blank.all(1)
+        checks[text] = np.asarray(is_blank.any(1) & ~is_blank.all(1))
     stated: set[frozenset[int]] = set()
     for family in rules.families:
         checks |= _family_checks(family, names, values, stated)
@@ -123,7 +123,7 @@ def _sum_in_words(total: LinearSum, columns: Sequence[Column]) -> str:
 
 def _product_in_words(product: Product, names: Sequence[str]) -> str:
     above = [] if product.factor == 1 else [f"{product.factor:.6g}"]
-    below = []
+    below: list[str] = []
     for index, power in sorted(zip(product.columns[1:], product.powers, strict=True)):
         term = quote(names[index]) + ("" if abs(power) == 1 else f"^{abs(power):g}")
         (above if power > 0 else below).append(term)

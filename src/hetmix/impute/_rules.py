@@ -225,6 +225,8 @@ class Rules:
                 formula.enforce(values, ~is_final, possible)
                 is_complete = ~np.isnan(values[:, formula.columns]).any(1, keepdims=True)
                 is_final[:, formula.columns] |= is_complete
+            if self.formulas:  # they may have moved one end of an order
+                self._enforce_orders(values, ~is_final, possible)
         for dummies in self.dummies:
             dummies.enforce(values, ~is_final, random, min_count)
             is_final[:, dummies.columns] |= ~np.isnan(values[:, dummies.columns])
@@ -296,9 +298,14 @@ class Rules:
                 is_required[:, order.gap_column] = has_both
         return is_required & np.isnan(values) & ~self.not_applicable(values, only_strict=True)
 
-    def out_of_order(self, values: FloatMatrix) -> BoolArray:
-        """The rows that break an order whose gap is not modelled, and so could only be clipped."""
+    def out_of_order(self, values: FloatMatrix, is_open: BoolArray) -> BoolArray:
+        """The rows that break an order even with their gaps in place, and could only be clipped."""
         numbers = self.in_amounts(values)
+        for order in self.orders:
+            if order.gap_column is not None:
+                placed = numbers[:, order.first] + numbers[:, order.gap_column]
+                rows = is_open[:, order.second] & ~np.isnan(placed + numbers[:, order.second])
+                numbers[rows, order.second] = placed[rows]
         is_broken = np.zeros(len(values), bool)
         for order in self.orders:
             if order.gap_column is None:

@@ -17,6 +17,8 @@ _CRITIC_ROUNDS = 24
 _RULE_ROUNDS = 40
 # The same while it discloses a person.
 _MAX_ROUNDS = 90
+# A person's later row is drawn this many times, before their rows end without it.
+_VISIT_ROUNDS = 10
 # A time bound: the most rows of one drawn person.
 _MAX_VISITS = 200
 
@@ -106,7 +108,7 @@ class Sampler:
             held = [*panel.context, *(panel.fixed if len(values) else ())]
             is_blank[:, held] = np.isnan(fixed[:, held])
             if len(values):
-                rows, is_drawn = self._accepted(fixed, is_blank, random)
+                rows, is_drawn = self._accepted(fixed, is_blank, random, may_end=True)
             else:
                 rows = self.rows(fixed, is_blank, random)
                 is_drawn = np.ones(len(rows), bool)
@@ -117,13 +119,21 @@ class Sampler:
         return values[order], owners[order]
 
     def _accepted(
-        self, fixed: FloatMatrix, is_blank: BoolArray, random: np.random.Generator
+        self,
+        fixed: FloatMatrix,
+        is_blank: BoolArray,
+        random: np.random.Generator,
+        *,
+        may_end: bool = False,
     ) -> tuple[FloatMatrix, BoolArray]:
-        """Draws, and which of them may be released. A rejected row is drawn again."""
+        """Draws, and which of them may be released. A rejected row is drawn again.
+
+        Where a person's rows `may_end`, a row is soon given up, and is never let off a rule.
+        """
         drawn = fixed.copy()
         is_drawn = np.zeros(len(fixed), bool)
         pending = np.arange(len(fixed))
-        for n_rounds in range(_MAX_ROUNDS):
+        for n_rounds in range(_VISIT_ROUNDS if may_end else _MAX_ROUNDS):
             values, is_fixed, is_faulty = self._tried(fixed[pending], is_blank[pending], random)
             is_rejected = self._discloses(values, is_fixed) | (
                 is_faulty & (n_rounds < _RULE_ROUNDS)
@@ -163,7 +173,7 @@ class Sampler:
             )
             if is_first:
                 values = rules.with_shared_blanks(values, is_fixed)
-            is_faulty |= rules.out_of_order(values)
+            is_faulty |= rules.out_of_order(values, ~is_fixed)
             pooled = self._release.pooled_levels
             values = rules.enforced(values, is_fixed, is_blank, random, MIN_PEOPLE, pooled)
             is_open = rules.unanswered(values) & ~is_fixed & self._is_modelled
