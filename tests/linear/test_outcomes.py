@@ -202,4 +202,9 @@ def test_each_class_has_a_band_which_the_plot_draws():
         assert (frame["low_2"] < frame["effect_2"]).all()
         assert (frame["effect_2"] < frame["high_2"]).all()
     for name in ("a", "ward"):
-        assert len(plot.effect(model, name, ax=Figure().add_subplot()).collections) == 3
+        frame = model.effects_[name]
+        banded, bare = (
+            plot.effect({name: shown}, name, ax=Figure().add_subplot())
+            for shown in (frame, frame.filter(regex="^(value|effect|share)"))
+        )
+        assert len(banded.collections) == len(bare.collections) + 3

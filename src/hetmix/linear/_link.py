@@ -27,6 +27,8 @@ _MIN_STANDARD_ERRORS = 1.0
 _MIN_POWER = 0.5
 # Effects in the target's own unit are easier to read, so it must remove this share of the deviance.
 _MIN_GAIN = 0.03
+# A fit that leaves less than this share of the deviance is exact, but for the penalty's shrinkage.
+_EXACT = 1e-4
 # If this share of a skewed target is 0, it is the squared error that must be better by as much.
 _OFTEN = 0.05
 # In that deviance, a prediction is at least this share of the mean.
@@ -89,7 +91,9 @@ def searched(
     gains = deviances - _Errors.of(multiplicative).deviances()
     if is_presumed:
         return additive if errors.is_clearly_positive(-gains) else multiplicative
-    is_worth_it = errors.weights @ gains >= _MIN_GAIN * (errors.weights @ deviances)
+    total = errors.weights @ unit_deviances(errors.y, 1.0, 1)
+    left = max(errors.weights @ deviances, _EXACT * total)
+    is_worth_it = errors.weights @ gains >= _MIN_GAIN * left
     return multiplicative if is_worth_it and errors.is_clearly_positive(gains) else additive
 
 

@@ -169,8 +169,9 @@ class NetworkRegressor(RegressorMixin, SupervisedNetwork):
             outputs = self._outputs(examples.table)[:, 0].clip(max=_MAX_LOG)
             self._target_mean = mean / np.average(np.exp(outputs), weights=learned)
             return
-        is_bounded = values.min() >= 0 and (
-            outcome.is_nonnegative or len(values) >= MIN_ROWS_FOR_RANGE
+        known = values[learned > 0]
+        is_bounded = outcome.is_nonnegative or (
+            len(known) >= MIN_ROWS_FOR_RANGE and known.min() >= 0
         )
         self._floor = 0.0 if is_bounded else -np.inf
         standardised = replace(examples, targets=(values - mean) / (sd or 1))
