@@ -58,7 +58,7 @@ def both(hetmix_command, monkeypatch, table):
     ],
 )
 def test_batches_give_the_same(both, arguments, monkeypatch):
-    monkeypatch.setattr(_outputs, "_CELLS_AT_ONCE", 16 * 50)
+    monkeypatch.setattr(_outputs, "_CELLS_AT_ONCE", 32 * 50)
     out = "out.csv" if "t.csv" in arguments else "out.parquet"
     (expected, _), (found, _) = both(*arguments.split(), out=out)
     assert found["row"].tolist() == list(range(600)) and found["patient_id"][599] == "P0599"

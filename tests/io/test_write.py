@@ -99,3 +99,14 @@ def test_long_batches_keep_their_order_and_every_digit(tmp_path, ending):
     write_tables([frame[:2900], frame[2900:]], file := tmp_path / "out", ending)
     read_back = (pyarrow.csv.read_csv if ending == ".csv" else pyarrow.parquet.read_table)(file)
     pd.testing.assert_frame_equal(read_back.to_pandas(), frame, check_exact=True)
+
+
+def test_runs_of_digits_among_other_columns_read_back(tmp_path):
+    random = np.random.default_rng(0)
+    frame = pd.DataFrame(random.integers(0, 2, (5000, 70)) * 1.0).add_prefix("c")
+    frame["c3"] = random.normal(size=5000)
+    frame["c7"] = random.choice(['say "no"', "a,b", "plain"], 5000)
+    frame.loc[4000, ["c10", "c11", "c12", "c13"]] = [np.nan, 256, -1, 0.5]
+    write_tables([frame], tmp_path / "t.csv")
+    back = pd.read_csv(tmp_path / "t.csv", float_precision="round_trip")
+    pd.testing.assert_frame_equal(back, frame, check_dtype=False, check_exact=True)

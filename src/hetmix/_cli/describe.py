@@ -34,12 +34,12 @@ def describe(
 
     Example: `hetmix describe trial.csv --by arm -o table1.xlsx`
     """
-    from hetmix._analysis import by_column, described
-    from hetmix._parse import as_level
-    from hetmix._report import without_repeats
-
     outputs = None if out is None else source.outputs(out)
     with source.opened(may_batch=False) as (table, schema):
+        from hetmix._analysis import by_column, described
+        from hetmix._parse import as_level
+        from hetmix._report import without_repeats
+
         frame = table.sample
         if by is not None:
             schema = by_column(schema, by, source.control and as_level(source.control))

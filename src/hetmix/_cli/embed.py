@@ -1,7 +1,8 @@
 """`hetmix embed`."""
 
 from enum import StrEnum
-from typing import Annotated
+from functools import partial
+from typing import Annotated, Any
 
 import typer
 
@@ -61,8 +62,15 @@ def embed(
         size = {} if n_components == "auto" else {"n_components": n_components}
         kind = DiffusionEmbedding if method is EmbedMethod.diffusion else AutoencoderEmbedding
         network = kind().set_params(**size)
-        run_unsupervised(network, source, target, seed, out, save, scheduler)
+        run_unsupervised(lambda: network, source, target, seed, out, save, scheduler)
         return
+    new_model = partial(_spectral_embedding, n_components, method, graph, seed)
+    run_unsupervised(new_model, source, target, seed, out, save, scheduler)
+
+
+def _spectral_embedding(
+    n_components: int | str, method: EmbedMethod, graph: GraphKind, seed: int
+) -> Any:
     from hetmix.embed import GraphSpectralEmbedding
     from hetmix.graph import FactorizedGraph, MarkovGraph, WassersteinGraph
 
@@ -71,5 +79,4 @@ def embed(
         GraphKind.wasserstein: WassersteinGraph(),
         GraphKind.factorized: FactorizedGraph(random_state=seed),
     }[graph]
-    model = GraphSpectralEmbedding(n_components, graph=learner, method=method.value)
-    run_unsupervised(model, source, target, seed, out, save, scheduler)
+    return GraphSpectralEmbedding(n_components, graph=learner, method=method.value)

@@ -90,19 +90,20 @@ def encode(
     Example: `hetmix encode visits.csv -o coded.csv --method ward=target --target died`
     """
     chosen = [_parsed(text) for text in method or ()]
-    from hetmix._analysis import encode_and_write, fit_and_write
     from hetmix._io import check_table_ending
-    from hetmix.encode import OccurrenceEncoder, TableEncoder
 
     if any(option is _METHODS["occurrence"] for _, option in chosen):
         if len(chosen) > 1 or chosen[0][0] is not None:
             raise HetmixError("--method occurrence is for the whole table. Give it alone.")
-        run_unsupervised(OccurrenceEncoder(), source, target, seed, out, save, scheduler)
+        run_unsupervised(lambda: _built(chosen[0][1]), source, target, seed, out, save, scheduler)
         return
     check_table_ending(out)
     outputs = source.outputs(out, save)
     may_batch = all(option is not _METHODS["ordered-target"] for _, option in chosen)
     with source.inferred(target, scheduler, may_batch=may_batch) as (table, schema):
+        from hetmix._analysis import encode_and_write, fit_and_write
+        from hetmix.encode import TableEncoder
+
         columns = {name: _built(option) for name, option in chosen if name is not None}
         by_kind = _by_kind([option for name, option in chosen if name is None], schema)
         model = TableEncoder(columns or None, **by_kind, random_state=seed, schema=schema)

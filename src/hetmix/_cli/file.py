@@ -1,6 +1,7 @@
 """A command's input file, and the options that say how it is written."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -14,6 +15,9 @@ if TYPE_CHECKING:
     from hetmix._io import Options
     from hetmix._schema import Schema
     from hetmix._utils import Outputs
+
+# A smaller file is read in about a tenth of a second.
+_BYTES_WORTH_OVERLAP = 10**7
 
 
 def _reading(flag: str, metavar: str | None, text: str) -> Any:
@@ -74,6 +78,15 @@ class InputFile:
         from hetmix._io import Options
 
         return Options(**{field.name: getattr(self, field.name) for field in fields(Options)})
+
+    def importing_estimators(self) -> AbstractContextManager[None]:
+        """While a long file is read, import what every estimator needs, which takes as long."""
+        from hetmix._utils import importing_meanwhile, n_threads
+
+        with suppress(OSError):
+            if n_threads() > 1 and self.file.stat().st_size >= _BYTES_WORTH_OVERLAP:
+                return importing_meanwhile(["sklearn.base", "numba"])
+        return nullcontext()
 
     def with_formats(self, schema: "Schema", names: Sequence[str]) -> "Schema":
         """The schema with --missing added to its codes, and --format in place of its formats."""

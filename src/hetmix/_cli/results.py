@@ -1,6 +1,6 @@
 """What the commands that write a table share."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 @contextmanager
 def prepared(
-    model: Any,
+    new_model: Callable[[], Any],
     source: Source,
     target: str | None,
     seed: int,
@@ -25,18 +25,21 @@ def prepared(
     save: Path | None,
     scheduler: str | None,
     per: str | None = None,
-) -> Iterator[tuple["OpenTable", "Outputs"]]:
-    """The table and the checked outputs, with the model given its schema and its seed.
+) -> Iterator[tuple[Any, "OpenTable", "Outputs"]]:
+    """The model with its schema and its seed, the table, and the checked outputs.
 
+    The model is made once the file is read, so that its imports can overlap the reading.
     With `per`, which only a clusterer takes, the table has one row for each of those units.
     """
-    from hetmix._analysis import one_row_per_unit
     from hetmix._io import check_table_ending
     from hetmix._schema import Schema, note_left_out
 
     check_table_ending(out)
     outputs = source.outputs(out, save)
     with source.opened(scheduler) as (table, given):
+        from hetmix._analysis import one_row_per_unit
+
+        model = new_model()
         if per is not None:
             units = one_row_per_unit(table, given, per, target, model.column_weights)
             model.set_params(column_weights=units.column_weights)
@@ -46,14 +49,14 @@ def prepared(
         note_left_out(schema)
         seeded = {"random_state": seed} if "random_state" in model.get_params() else {}
         model.set_params(schema=schema, **seeded)
-        yield table, outputs
+        yield model, table, outputs
 
 
-def run_unsupervised(model: Any, *arguments: Any) -> None:
+def run_unsupervised(new_model: Callable[[], Any], *arguments: Any) -> None:
     """Fit and write, with the arguments of `prepared`."""
-    from hetmix._analysis import fit_and_write
+    with prepared(new_model, *arguments) as (model, table, outputs):
+        from hetmix._analysis import fit_and_write
 
-    with prepared(model, *arguments) as (table, outputs):
         say_written(fit_and_write(model, table, outputs), outputs)
 
 

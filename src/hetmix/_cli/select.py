@@ -92,17 +92,14 @@ def select(
 
     Example: `hetmix select visits.csv --target readmitted --features 5`
     """
-    from hetmix._analysis import save_only, write_results
     from hetmix._io import check_table_ending, is_large
-    from hetmix._schema import has_numeric_target
-    from hetmix._table import result_rows
+    from hetmix._schema import has_numeric_target, note_left_out
 
-    model = _new_selector(method, view)
-    model.set_params(n_features_to_select=parse_count("--features", features), random_state=seed)
-    if always:
-        if "keep" not in model.get_params():
-            raise HetmixError("--always goes with --method structure or fuzzy-rough.")
-        model.set_params(keep=always)
+    n_features = parse_count("--features", features)
+    if always and method not in (SelectMethod.structure, SelectMethod.fuzzy_rough):
+        raise HetmixError("--always goes with --method structure or fuzzy-rough.")
+    if view is not None and method is not SelectMethod.multi_source:
+        raise HetmixError("--view goes with --method multi-source.")
     if out is not None:
         check_table_ending(out)
     outputs = source.outputs(out, save)
@@ -111,7 +108,18 @@ def select(
     if method in _PENALTIES and not scheduler and is_large(source.file):
         with source.inferred(target, show_notes=False) as (_, schema):
             may_batch = has_numeric_target(schema)
-    with source.inferred(target, scheduler, may_batch=may_batch) as (table, schema):
+    with source.opened(scheduler, may_batch=may_batch) as (table, given):
+        from hetmix._analysis import save_only, with_chosen_task, write_results
+        from hetmix._table import result_rows
+
+        model = _new_selector(method, view)
+        model.set_params(n_features_to_select=n_features, random_state=seed)
+        if always:
+            model.set_params(keep=always)
+        schema = given.infer(table.sample, target=target, schema=given)
+        note_left_out(schema)
+        if may_batch is (method is SelectMethod.structure):  # a penalty in batches needs a number
+            schema = with_chosen_task(table.sample, schema, given, seed)
         if schema.target is None and method in _PENALTIES:
             raise HetmixError(f"--method {method} needs a target. Name it with --target.")
         has_target = schema.target is not None and method is not SelectMethod.multi_source
@@ -153,8 +161,6 @@ def _new_selector(method: SelectMethod, view: str | None) -> Any:
 
     if method is SelectMethod.multi_source:
         return selectors.MultiSourceSelector(view=view)
-    if view is not None:
-        raise HetmixError("--view goes with --method multi-source.")
     if method in _PENALTIES:
         return selectors.PenalizedSelector(getattr(linear, _PENALTIES[method])())
     return {

@@ -80,17 +80,17 @@ def train(
     Example: `hetmix train visits.csv --target readmitted --save model.hetmix`
     """
 
-    from hetmix._analysis import (
-        fit_to_target,
-        refit_in_time,
-        save_only,
-        with_chosen_task,
-        with_likely_time,
-    )
-    from hetmix._schema import Schema, note_left_out
-
     outputs = source.outputs(save)
     with source.opened(may_batch=False) as (table, given):
+        from hetmix._analysis import (
+            fit_to_target,
+            refit_in_time,
+            save_only,
+            with_chosen_task,
+            with_likely_time,
+        )
+        from hetmix._schema import Schema, note_left_out
+
         schema = Schema.infer(table.sample, target=target, schema=given)
         note_left_out(schema)
         if schema.target is None:

@@ -79,7 +79,7 @@ def open_file(
     schema = schema_for(cells.table.column_names)
     known = None if fitted is None else schema_as_fitted(fitted)
     table, origin = interpret(cells, schema, options, known, keeps_codes=driver == "original")
-    opened = OpenTable.in_memory(as_pandas(table, origin | path_origin(path)))
+    opened = OpenTable.in_memory(as_pandas(table, origin | path_origin(path), is_read_only=True))
     if driver == "original":
         opened = replace(opened, original=Original(content, cells, table, options.encoding))
     return opened, schema

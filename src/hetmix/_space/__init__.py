@@ -16,6 +16,7 @@ from hetmix._space.factory import (
 )
 from hetmix._space.kernels import add_rows, edges_reached
 from hetmix._space.knots import between, inner_knots, quantile_cuts, quantile_knots, split_doubtful
+from hetmix._space.locating_kernels import add_bilinear
 from hetmix._space.moments import Moments, add_transpose, change_basis
 from hetmix._space.pooling import Pooling
 from hetmix._space.sampled import SAMPLE_ROWS, Sampled

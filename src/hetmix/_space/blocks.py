@@ -15,6 +15,7 @@ import numpy as np
 
 from hetmix._space.code import MISSING_SUFFIX, Code, fixed
 from hetmix._space.kernels import add_interpolated, add_rows, edges_reached
+from hetmix._space.locating_kernels import locate_between_knots
 from hetmix._stream import Distribution
 from hetmix._table import Column, Table
 from hetmix._utils import MISSING, UNSEEN, FloatMatrix, FloatVector, IntMatrix, IntVector
@@ -188,17 +189,9 @@ class NumberBlock(Block):
     n_entries: ClassVar[int] = 2
 
     def locate(self, values: Any, places: IntMatrix, shares: FloatMatrix) -> None:
-        knots = self.knots
-        is_missing = np.isnan(values)
-        low = edges_reached(fixed(values), knots[1:-1].copy())
-        above = np.clip((values - knots[low]) / np.diff(knots)[low], 0, 1)
-        # A missing value puts all its weight on the codebook's last row.
-        low[is_missing] = len(self.codebook) - 2
-        above[is_missing] = 1
-        places[0] = low
-        places[1] = low + 1
-        shares[0] = 1 - above
-        shares[1] = above
+        values = fixed(values)
+        lows = edges_reached(values, self.knots[1:-1].copy())
+        locate_between_knots(values, lows, self.knots, len(self.codebook) - 1, places, shares)
 
     def listed(self, column: Column) -> tuple[Any, IntVector]:
         return np.append(self.knots, np.nan), np.append(np.arange(len(self.knots)), MISSING)

@@ -49,13 +49,14 @@ def rows_in_cache(width: int) -> int:
 
 def filled(table: Table, codes: Sequence[Code], starts: Sequence[int], width: int) -> FloatMatrix:
     """The (n_rows, width) matrix in which each code's coordinates are added at its start."""
-    out = np.zeros((table.n_rows, width))
+    out = np.empty((table.n_rows, width))
     if len(codes) < len(table.columns):  # or each piece would slice the unused columns too
         table = table.select([name for code in codes for name in code.inputs])
 
     def fill(rows: slice) -> None:
         piece = table.take(rows)
         target = out[rows]
+        target.fill(0)  # adding to untouched zeros would fault each page twice
         for code, start in zip(codes, starts, strict=True):
             code.add_to(target, start, piece)
 

@@ -13,10 +13,12 @@ from hetmix._table.drift import Drift
 from hetmix._table.estimator import TableEstimator, TableTransformer, check_gives_results
 from hetmix._table.layout import Layout
 from hetmix._table.table import Table
-from hetmix._utils import spans, warn
+from hetmix._utils import in_threads, spans, warn
 
-# A wide result is made in pieces of about this many cells.
-_CELLS_AT_ONCE = 2**22
+# A wide result is made in pieces of about this many cells, a few at a time.
+_CELLS_AT_ONCE = 2**21
+# A narrow result takes about this many cells a row to work out.
+_MIN_WIDTH = 32
 
 
 def layout_of(model: TableEstimator) -> Layout:
@@ -78,13 +80,16 @@ def in_pieces(
     id_name = model.schema_.id or ""
     identifiers = frame[id_name].to_pandas().array if id_name in frame else None
     width = len(model.get_feature_names_out()) if isinstance(model, TableTransformer) else 0
-    size = max(_CELLS_AT_ONCE // max(width, 16), 1)
-    for rows in spans(frame.n_rows, size) or [slice(0, 0)]:
+    size = max(_CELLS_AT_ONCE // max(width, _MIN_WIDTH), 1)
+
+    def piece(rows: slice) -> pd.DataFrame:
         results = results_of(rows)
         front = {_unused_name("row", results): frame.offset + np.arange(rows.start, rows.stop)}
         if identifiers is not None:
             front[_unused_name(id_name, [*front, *results])] = identifiers[rows]
-        yield pd.concat([pd.DataFrame(front), results], axis=1)
+        return pd.concat([pd.DataFrame(front), results], axis=1)
+
+    yield from in_threads(piece, spans(frame.n_rows, size) or [slice(0, 0)])
 
 
 def _unused_name(name: str, taken: Any) -> str:

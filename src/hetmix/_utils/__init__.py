@@ -62,6 +62,7 @@ if TYPE_CHECKING:
     from hetmix._utils.sampling import random_keys, sampled_positions
     from hetmix._utils.threads import (
         ROWS_WORTH_THREADS,
+        importing_meanwhile,
         in_threads,
         n_threads,
         run_in_threads,

@@ -45,17 +45,24 @@ def interval_parts(
 ) -> tuple[str, str]:
     """Format an estimate and its interval separately, as `0.69` and `0.55 to 0.87`.
 
-    A ratio has two decimals from 0.1 to 10, and otherwise at least two significant figures.
+    A ratio has two decimals from 0.1 to 10, and otherwise at least two significant figures. An end
+    that would round to no effect gets up to two more decimals, to show on which side it lies.
     """
 
-    def formatted(value: float) -> str:
+    def decimals(value: float) -> int:
         if digits is not None:
-            return format_number(value, digits)
+            return digits
         if not is_ratio:
-            return format_number(value, digits_for(high - low))
-        return format_number(value, 2 if 0.1 <= value < 10 else digits_for(value) * (value > 0))
+            return digits_for(high - low)
+        return 2 if 0.1 <= value < 10 else digits_for(value) * (value > 0)
 
-    return formatted(estimate), f"{formatted(low)} to {formatted(high)}"
+    def formatted_end(value: float) -> str:
+        usual = decimals(value)
+        telling = (n for n in range(usual, usual + 3) if round(value, n) != int(is_ratio))
+        return format_number(value, next(telling, usual))
+
+    interval = f"{formatted_end(low)} to {formatted_end(high)}"
+    return format_number(estimate, decimals(estimate)), interval
 
 
 def format_interval(

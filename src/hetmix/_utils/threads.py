@@ -9,9 +9,10 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import Context, copy_context
 from functools import cache
+from importlib import import_module
 from typing import Any, TypeVar
 
 import joblib
@@ -107,3 +108,26 @@ def run_in_threads(work: Callable[[T], object], items: Iterable[T], *, worth: bo
 def spans(n_rows: int, size: int) -> list[slice]:
     """Consecutive slices of at most `size` rows."""
     return [slice(start, min(start + size, n_rows)) for start in range(0, n_rows, size)]
+
+
+@contextmanager
+def importing_meanwhile(modules: Iterable[str]) -> Iterator[None]:
+    """Import modules in another thread during work that releases the GIL, and wait for them.
+
+    The work must import none of those modules. A failed import is left for its next user to raise.
+    """
+
+    def load() -> None:
+        with suppress(Exception):
+            for name in modules:
+                import_module(name)
+
+    thread = threading.Thread(target=load)
+    # Holding BLAS first keeps the work from listing the loaded libraries, which can deadlock with a
+    # thread that is loading one.
+    with _blas.held():
+        thread.start()
+        try:
+            yield
+        finally:
+            thread.join()

@@ -78,9 +78,14 @@ def formats_found(table: pa.Table, converters: Sequence[Converter]) -> dict[str,
     }
 
 
-def as_pandas(table: pa.Table, origin: dict[str, Any]) -> pd.DataFrame:
+def as_pandas(
+    table: pa.Table, origin: dict[str, Any], *, is_read_only: bool = False
+) -> pd.DataFrame:
+    """The table as a frame. One that `is_read_only` shares what memory it can with the table."""
     try:
-        frame = table.to_pandas(types_mapper=_nullable(table).get, date_as_object=False)
+        frame = table.to_pandas(
+            types_mapper=_nullable(table).get, date_as_object=False, split_blocks=is_read_only
+        )
     except (pa.ArrowException, ValueError, KeyError, OverflowError) as error:
         raise HetmixError(f"{origin['source']} has a column that cannot be read: {error}") from None
     frame.attrs[ORIGIN] = origin
