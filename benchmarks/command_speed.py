@@ -85,7 +85,7 @@ def write_inputs(folder: str) -> None:
         rows[name] = rows[name].str.replace("level", "v")
     gaps = rows[:200_000].drop(columns="y")
     gaps = gaps.mask(np.random.default_rng(0).random(gaps.shape) < 0.1)
-    inputs = {"large": rows, "large-gaps": gaps, "small": rows[:3000], "small-gaps": gaps[:1000]}
+    inputs = {"large": rows, "large-gaps": gaps, "small": rows[:1000], "small-gaps": gaps[:300]}
     for name, frame in inputs.items():
         write_tables([frame], Path(folder, f"{name}.csv"))
 

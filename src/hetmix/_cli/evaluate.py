@@ -70,8 +70,8 @@ def evaluate(
         check_predictor(fitted)
         table = opened_for(fitted, source, "memory")
     show(table.notes)
-    roles = {"target": target, "event": event, "group": group, "weight": weight}
-    roles = {role: name for role, name in roles.items() if name is not None}
+    flags = {"target": target, "event": event, "group": group, "weight": weight}
+    roles = {role: name for role, name in flags.items() if name is not None}
     for role, name in roles.items():
         table.sample.require(name, f", which --{role} names")
     frame, schema = _with_roles(table.sample, fitted.schema_, roles)
@@ -92,7 +92,7 @@ def _with_roles(
     """
     from hetmix._schema import with_roles
 
-    swapped = {}
+    swapped: dict[str, str] = {}
     for role, name in roles.items():
         if (fitted_name := getattr(schema, role)) is not None:
             swapped |= {name: fitted_name, fitted_name: name}

@@ -81,7 +81,7 @@ def _event_share(study: Study) -> float:
     if outcome.is_censored:
         return float(outcome.strata.mean())
     usual = np.bincount(outcome.values).argmax() if outcome.has_classes else 0
-    return max(np.count_nonzero(outcome.values != usual), 1) / study.n_rows
+    return max(int(np.count_nonzero(outcome.values != usual)), 1) / study.n_rows
 
 
 def _sampled(rows: IntVector, size: int, seed: int) -> IntVector:

@@ -54,7 +54,7 @@ def _lines(frame: pd.DataFrame) -> Iterator[pa.Buffer]:
         columns = list(map(_quoted, columns))
 
     def as_csv(rows: slice) -> pa.Buffer:
-        fields = []
+        fields: list[pa.Array] = []
         for are_digits, run in groupby(columns, lambda cells: isinstance(cells, np.ndarray)):
             pieces = [cells[rows] for cells in run]
             fields += [_joined_digits(pieces)] if are_digits else map(_as_texts, pieces)
