@@ -55,7 +55,7 @@ def test_a_random_walk_is_scored_on_later_rows_unasked(is_sorted):
     assert analysis.summary["time"] == "date" and scores["split"] == "time"
     assert scores["score"] < 0.2 and scores["same_period_score"] > 0.8
     assert analysis.summary["selected"] == ["date"]
-    assert "predicted poorly" in analysis.findings[0] and "later rows" in analysis.findings[1]
+    assert "predicted poorly" in analysis.findings[0] and "on later rows" in str(analysis.findings)
 
     periods = analysis.tables["periods"]
     assert periods["first"].is_monotonic_increasing and periods["n_rows"].sum() == 1000

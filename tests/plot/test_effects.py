@@ -42,10 +42,11 @@ def test_dates_are_marked_by_years_where_they_span_some():
 
 
 def test_levels_are_named_in_full_where_there_is_room_and_a_cut_list_says_so():
-    titles = [f"Community Health Nurse {n}" for n in range(12)]
+    titles = [f"Community Health Nurse {n}" for n in range(14)]
     ax = drawn(titles, 5.2)
-    assert labels(ax.yaxis) == titles[:10] and ax.get_title("right") == "The 10 commonest"
-    assert labels(drawn(titles[:2], 3).yaxis) == ["Community…h Nurse 0", "Community…h Nurse 1"]
+    assert labels(ax.yaxis) == titles[:12] and ax.get_title("left") == "The 12 commonest"
+    assert labels(drawn(titles[:6], 3).yaxis)[0] == "Community…h Nurse 0"
+    assert labels(drawn(titles[:2], 3).yaxis)[0] == "Community\nHealth Nurse 0"
 
 
 def test_the_lines_of_a_pair_have_different_names():

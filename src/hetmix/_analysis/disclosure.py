@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from hetmix._analysis.drivers import Breakdown, Drivers
 from hetmix._analysis.job import Job
 from hetmix._analysis.stages.baseline import Baseline, Characteristic, LevelTotals, NumberFigures
 from hetmix._analysis.stages.clusters import Clusters, TargetByCluster
@@ -344,9 +345,67 @@ def _prediction(result: Prediction, job: Job) -> Prediction:
     return replace(
         result,
         effects=effects,
+        drivers=None if result.drivers is None else _drivers(result.drivers, job),
+        top_tenth=None if result.top_tenth is None else _lines_of_enough_people(result.top_tenth),
         calibration=None if result.calibration is None else _calibration(result),
         thresholds=None if result.thresholds is None else _thresholds(result.thresholds, result),
     )
+
+
+@disclose.register
+def _drivers(result: Drivers, job: Job) -> Drivers:
+    study = result.study
+    table = study.table
+    labels = list(result.gauge.labels)
+    is_personal = personal_labels(str(job.schema.target), labels) or any(
+        map(may_be_personal, labels)
+    )
+    is_few = study.outcome.is_numeric and not may_be_summarised(
+        table, study.outcome.values, study.weights
+    )
+    if is_few or (is_personal and len(labels) > 1):
+        unnamed: dict[str, list[Breakdown]] = {name: [] for name in result.breakdowns}
+        return replace(result, overall=result.overall * np.nan, breakdowns=unnamed, responses={})
+    breakdowns = {
+        name: [_breakdown(one, study) for one in of_name if name != job.schema.group]
+        for name, of_name in result.breakdowns.items()
+    }
+    responses = {}
+    for name, frame in result.responses.items():
+        inputs = frame.attrs["columns"] or (name,)
+        shown = _effect(frame, table, list(map(table.column, inputs)))
+        if shown is not None and job.schema.group not in inputs:
+            if "n_people" in shown:
+                is_shared = shown["n_people"] >= MIN_PEOPLE
+                shown = shown.assign(share=shown["share"].where(is_shared)).drop(columns="n_people")
+            responses[name] = shown
+    return replace(result, breakdowns=breakdowns, responses=responses)
+
+
+def _breakdown(result: Breakdown, study: Study) -> Breakdown:
+    """Only the parts of enough people, whose level may be named or whose bounds are no extremes."""
+    table = study.table
+    column = result.column
+    parts = result.parts
+    if column.has_levels:
+        named = np.flatnonzero(may_be_counted(table, column))
+        is_wanted = parts["level"].isna() | parts["level"].isin(named)
+    elif _are_enough(table, ~table.is_missing(column.name)):
+        is_wanted = pd.Series(True, parts.index)
+        cells = table[column.name]
+        for bound in parts["up_to"][np.isfinite(parts["up_to"])].tolist():
+            if not _are_enough(table, cells <= bound, cells > bound):
+                is_wanted &= (parts["above"] != bound) & (parts["up_to"] != bound)
+    else:
+        is_wanted = pd.Series(False, parts.index)
+    if study.outcome.is_numeric:
+        y = study.outcome.values
+        has_mean = [may_be_summarised(table, y, result.codes == code) for code in parts.index]
+        is_wanted &= np.array(has_mean, bool)
+    # The rows of no part are a last one, which is hidden.
+    codes = np.where(result.codes < 0, len(parts), result.codes)
+    is_shown = safe_parts(table, codes, np.append(is_wanted, False))
+    return replace(result, parts=parts[is_shown[:-1]])
 
 
 def _effect(frame: pd.DataFrame, table: Table, columns: list[Column]) -> pd.DataFrame | None:

@@ -20,6 +20,7 @@ class LaterRows:
 
     `periods` has a line for each tested one, from the earliest: its `first` and `last` time,
     `n_rows`, `score` and `naive_score`. `same_period_score` comes from folds drawn at random.
+    For a number, `naive_error` is the naive forecast's mean absolute error over all periods.
     """
 
     time: str
@@ -27,6 +28,7 @@ class LaterRows:
     periods: pd.DataFrame
     same_period_score: float
     n_undated: int
+    naive_error: float
 
     @property
     def naive_score(self) -> float:
@@ -46,20 +48,22 @@ def later_rows(
     times = study.table.times
     assert times is not None
     column = next((column for column in layout.columns if column.name == name), None)
+    naive_scores, naive_error = _naive_figures(study, validation)
     periods = pd.DataFrame(
         {
             "first": _as_written([times[test].min() for test in validation.tests], column),
             "last": _as_written([times[test].max() for test in validation.tests], column),
             "n_rows": list(map(len, validation.tests)),
             "score": validation.scores[:, -1],
-            "naive_score": [_naive_score(study, test) for test in validation.tests],
+            "naive_score": naive_scores,
         }
     )
     same_period = study.outcome.chance
     if model is not None:
         same_period = _same_period_score(study.without_times(), layout, model, seed)
     earliest_first = periods[::-1].reset_index(drop=True)
-    return LaterRows(name, is_given, earliest_first, same_period, int(np.isnan(times).sum()))
+    n_undated = int(np.isnan(times).sum())
+    return LaterRows(name, is_given, earliest_first, same_period, n_undated, naive_error)
 
 
 def _as_written(times: list[float], column: Column | None) -> pd.Series:
@@ -69,19 +73,27 @@ def _as_written(times: list[float], column: Column | None) -> pd.Series:
     return to_pandas([column], {column.name: values})[column.name]
 
 
-def _naive_score(study: Study, test: IntVector) -> float:
-    """The score of predicting the mean of the period before. For classes, that is chance."""
+def _naive_figures(study: Study, validation: CrossValidation) -> tuple[list[float], float]:
+    """The naive forecast's score in each period, and its mean error. For classes, it is chance."""
+    if not study.outcome.is_numeric:
+        return [study.outcome.chance] * len(validation.tests), np.nan
+    forecasts = [_naive_forecast(study, test) for test in validation.tests]
+    scores = list(map(Study.score, map(study.take, validation.tests), forecasts))
+    rows = np.concatenate(validation.tests)
+    errors = np.abs(study.outcome.values[rows] - np.vstack(forecasts)[:, 0])
+    return scores, float(np.average(errors, weights=study.weights[rows]))
+
+
+def _naive_forecast(study: Study, test: IntVector) -> FloatMatrix:
+    """The mean of the period before, for each row of a period."""
     times = study.table.times
     assert times is not None
-    if not study.outcome.is_numeric:
-        return study.outcome.chance
     earlier = np.flatnonzero(times < times[test].min())
     start = np.sort(times[earlier])[-min(len(test), len(earlier))]
     recent = study.take(earlier[times[earlier] >= start])
     exposure = study.outcome.exposure
     exposure = np.ones(len(test)) if exposure is None else exposure[test]
-    forecast: FloatMatrix = exposure[:, None] * recent.outcome.average(recent.weights)
-    return study.take(test).score(forecast)
+    return np.asarray(exposure[:, None] * recent.outcome.average(recent.weights))
 
 
 def _same_period_score(study: Study, layout: Layout, model: Any, seed: int) -> float:

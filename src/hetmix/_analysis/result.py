@@ -64,7 +64,7 @@ class Analysis:
     summary : dict
         The figures, as `summary.json` holds them.
     findings : list of str
-        The sentences of the report's first screen, which the command prints.
+        The lines of the report's first screen, which the command prints.
     tables : dict of str to DataFrame
         Every table of the report, unrounded.
     schema : Schema
@@ -72,8 +72,9 @@ class Analysis:
     model : EmbeddingClustering
         The fitted model, for new rows or, with `per`, for a new log.
     predictor : OccurrenceClassifier, OccurrenceRegressor, OccurrenceCox or None
-        It predicts the target of new rows from the selected columns, and is saved as
-        `predictor.hetmix`. It is None without a target, or if no column predicts it.
+        It predicts the target of new rows from the selected columns or, if that is better, from
+        all. It is saved as `predictor.hetmix`, and is None
+        without a target, or if no column predicts it.
     trial : TrialModel or None
         For a randomised trial, it predicts a new person's outcome under each arm from the
         `baseline` columns, and is saved as `trial.hetmix`.

@@ -74,6 +74,7 @@ def _run(
         raise HetmixError(f"--out takes a folder, but {out} is a file.")
     with stage("Starting"):
         from hetmix._analysis import ClusterOptions, analysis_outputs, analyze_opened
+        from hetmix._report import Bullet
 
     analysis_outputs(out, source.file, source.schema, source.force).check()
     warnings.filterwarnings("ignore", category=NoClustersWarning)  # the findings say so
@@ -87,7 +88,7 @@ def _run(
     size = f"{count(summary['n_rows'], 'row')} and {count(summary['n_columns'], 'column')}"
     say(f"Read {size}." if per is None else f"Made {size}, with a row for each {quote(per)}.")
     for line in analysis.findings:
-        say(line)
+        say(f"  - {line}" if isinstance(line, Bullet) else line)
     if analysis.trial is not None:
         say(f"For each arm's outcome in new rows: hetmix apply {out / 'trial.hetmix'} NEW -o OUT")
     elif analysis.predictor is not None and summary["trial"] is None:

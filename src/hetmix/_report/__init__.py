@@ -6,7 +6,7 @@ The pages are imported on first use, so that a command without one does not wait
 from typing import TYPE_CHECKING
 
 from hetmix._report.findings import in_words
-from hetmix._report.section import Figure, Listing, Note, Section, tables_of
+from hetmix._report.section import Bullet, Figure, Listing, Note, Section, tables_of
 from hetmix._utils import import_on_use
 
 if TYPE_CHECKING:

@@ -8,7 +8,7 @@ from functools import cache
 import jinja2
 import pandas as pd
 
-from hetmix._report.section import Section
+from hetmix._report.section import Bullet, Section
 from hetmix._report.svg import as_svg
 from hetmix._utils import __version__
 from hetmix.plot import colour
@@ -31,6 +31,7 @@ def _environment() -> jinja2.Environment:
         numeric_columns=_numeric_columns,
         is_prose=_is_prose,
     )
+    environment.tests.update(bullet=lambda finding: isinstance(finding, Bullet))
     return environment
 
 

@@ -69,7 +69,7 @@ def score_sentences(evaluation: "Evaluation", rows: str) -> list[str]:
         return [f"There is no score on {rows}, as the target does not vary there."]
     reference = "chance gives" if _BY_CHANCE[name] == "0.5" else "the mean gives"
     first = f"On {rows}: {label} {_shown(measures, name)}, where {reference} {_BY_CHANCE[name]}."
-    return [first, *_in_practice(evaluation), *_at_threshold(evaluation)]
+    return [first, *in_practice(evaluation), *_at_threshold(evaluation)]
 
 
 def scored_rows_phrase(evaluation: "Evaluation", kind: str = "") -> str:
@@ -77,7 +77,8 @@ def scored_rows_phrase(evaluation: "Evaluation", kind: str = "") -> str:
     return count(evaluation.rows.study.n_rows, f"{kind} row".strip())
 
 
-def _in_practice(evaluation: "Evaluation") -> list[str]:
+def in_practice(evaluation: "Evaluation", plain: str | None = None) -> list[str]:
+    """What the model does for a reader. `plain` names what made the error `mae_of_mean`."""
     measures = evaluation.measures
     outcome = evaluation.rows.study.outcome
     if outcome.is_censored:
@@ -95,20 +96,27 @@ def _in_practice(evaluation: "Evaluation") -> list[str]:
             f"rows: a lift of {lift}."
         ]
     if outcome.is_nonnegative:
-        sentences = [
-            f"Its predictions add up to {_shown(measures, 'total_ratio')} of the true total."
-        ]
-        if _top_percent(measures, (10,)):
-            lift = _shown(measures, "lift_top_10")
-            sentences.append(f"The tenth that it ranks highest has {lift} times the average.")
-        return sentences
+        total = f"Its predictions add up to {_shown(measures, 'total_ratio')} of the true total."
+        # Where most rows have nothing, predicting nothing has the least absolute error.
+        if (outcome.values == 0).mean() <= 0.5:
+            return [_mean_error(evaluation, plain), total]
+        if _top_percent(measures, (10,)) is None:
+            return [total]
+        lift = _shown(measures, "lift_top_10")
+        return [total, f"The tenth that it ranks highest has {lift} times the average."]
     if "mae" not in measures.index:
         accuracy = _shown(measures, "accuracy")
         commonest = _without_model(measures, "accuracy")
         return [f"It is right in {accuracy} of the rows, and the commonest class in {commonest}."]
-    error = _shown(measures, "mae") + " steps" * outcome.is_ordinal
-    plain = "the middle class" if outcome.is_ordinal else "the mean"
-    return [f"It is off by {error} on average, and {plain} by {_without_model(measures, 'mae')}."]
+    return [_mean_error(evaluation, plain)]
+
+
+def _mean_error(evaluation: "Evaluation", plain: str | None) -> str:
+    measures = evaluation.measures
+    is_ordinal = evaluation.rows.study.outcome.is_ordinal
+    error = _shown(measures, "mae") + " steps" * is_ordinal
+    plain = plain or ("the middle class" if is_ordinal else "the mean")
+    return f"It is off by {error} on average, and {plain} by {_without_model(measures, 'mae')}."
 
 
 def _at_threshold(evaluation: "Evaluation") -> list[str]:

@@ -7,6 +7,12 @@ from typing import Any
 import pandas as pd
 
 
+class Bullet(str):
+    """A finding that is one of a list, which the finding before it opens."""
+
+    __slots__ = ()
+
+
 @dataclass(frozen=True)
 class Paragraph:
     text: str

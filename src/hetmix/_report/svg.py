@@ -24,11 +24,12 @@ _STYLE = {
     "axes.edgecolor": "#8892a0",
     "legend.frameon": False,
 }
+_PNG_DPI = 300  # as journals ask
 _NO_METADATA = dict.fromkeys(("Creator", "Date", "Format", "Type"))
 
 
 def save_figure(figure: Figure, path: Path | io.StringIO, format: str) -> None:
-    """As "svg" or "pdf", with no date, so that the same figure makes the same file."""
+    """As "svg", "pdf" or "png", with no date, so that the same figure makes the same file."""
     metadata: Any = _NO_METADATA if format == "svg" else {"CreationDate": None}
     content = io.BytesIO()  # so that a full disk is a plain OSError
     # matplotlib's settings are shared by all threads, which take turns at ignoring warnings.
@@ -41,7 +42,9 @@ def save_figure(figure: Figure, path: Path | io.StringIO, format: str) -> None:
             _use_fonts_for_all_letters(canvas, figure.title)
         # Laid out once here, the figure is not drawn a second time to measure it.
         ConstrainedLayoutEngine().execute(canvas)
-        canvas.savefig(content, format=format, metadata=metadata)
+        canvas.savefig(
+            content, format=format, metadata=metadata, dpi=_PNG_DPI if format == "png" else None
+        )
     if isinstance(path, Path):
         path.write_bytes(content.getvalue())
     else:

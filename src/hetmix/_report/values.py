@@ -13,7 +13,7 @@ _LONG_NUMBER = 1e8
 def format_values(column: Column, values: Iterable[float]) -> list[str]:
     """Values to be read side by side: with equal decimals, about three figures of the spread."""
     values = list(values)
-    if column.is_time_of_day or column.dtype.startswith("timedelta"):
+    if column.is_time_of_day or is_duration(column):
         return [_on_a_clock(value, column.is_time_of_day) for value in values]
     if column.is_date:
         return [str(np.datetime64(round(v), "s").astype("datetime64[D]")) for v in values]
@@ -27,6 +27,20 @@ def format_values(column: Column, values: Iterable[float]) -> list[str]:
         digits -= 1
     is_year = column.low > 1000 and column.high < 2300
     return [f"{value:z{'' if is_year else ','}.{digits}f}".replace("-", "−") for value in values]
+
+
+def is_duration(column: Column) -> bool:
+    return column.dtype.startswith("timedelta")
+
+
+def format_exactly(column: Column | None, value: float) -> str:
+    """A round value or a common one, such as a cut, with all its digits."""
+    if column is not None and (column.is_date or is_duration(column)):
+        return format_values(column, [value])[0]
+    is_year = column is not None and column.low > 1000 and column.high < 2300
+    digits = 3 if abs(value) >= _LONG_NUMBER else 7  # single precision has no more
+    rounded = float(f"{value:.{digits}g}")
+    return f"{rounded:z{'' if is_year else ','}.12g}".replace("-", "−")
 
 
 def _on_a_clock(seconds: float, is_time_of_day: bool) -> str:

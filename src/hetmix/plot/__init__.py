@@ -9,6 +9,8 @@ from hetmix.plot._effects import effect_frames as effect_frames
 from hetmix.plot._graph import TRENDS as TRENDS
 from hetmix.plot._graph import feature_graph
 from hetmix.plot._graph import graph_size as graph_size
+from hetmix.plot._importances import importances
+from hetmix.plot._importances import importances_size as importances_size
 from hetmix.plot._prediction import calibration, score_by_count
 from hetmix.plot._style import colour as colour
 from hetmix.plot._style import plain as plain
@@ -30,6 +32,7 @@ __all__ = [
     "explanation",
     "feature_graph",
     "forest",
+    "importances",
     "real_and_drawn",
     "score_by_count",
     "survival_curves",

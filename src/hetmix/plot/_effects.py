@@ -1,5 +1,6 @@
 """What an additive model has learned, and why it scores a row as it does."""
 
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -8,16 +9,30 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from hetmix._utils import FloatVector, HetmixError, IntVector, check_int, quote, suggest
+from hetmix._utils import (
+    FloatVector,
+    HetmixError,
+    IntVector,
+    check_int,
+    format_percent,
+    quote,
+    suggest,
+)
 from hetmix.plot._style import FAINT, INK, SOFT, axes, colour, plain, round_ticks
 
 # The most levels that get a dot.
-_MAX_LEVELS = 10
+_MAX_LEVELS = 12
 # The most levels of a pair's second column that get a line.
 _MAX_LINES = 5
 _LETTERS_PER_INCH = 8  # of the axes' width, for a level's name
+# Up to so many levels have room for two lines each, of at least so many letters.
+_MAX_WRAPPED = 5
+_WRAPPED_LETTERS = 14
 # A pair of two numbers has a line at each of these quantiles of the second.
 _CUTS = np.array([0.1, 0.5, 0.9])
+# The histogram under a curve has so many bars, and takes this share of the height.
+_N_BARS = 20
+_BARS_HEIGHT = 0.16
 
 
 def effect(
@@ -27,13 +42,16 @@ def effect(
     limits: tuple[float, float] | None = None,
     label: str | None = None,
     legend: bool = True,
+    reference: float | None = 0.0,
+    as_percent: bool = False,
     ax: Axes | None = None,
 ) -> Axes:
     """Draw what a column, or a pair of columns, adds to a model's score.
 
-    A number gets a curve, and the ten commonest levels a dot each. A pair has a line for each of
+    A number gets a curve, and the 12 commonest levels a dot each. A pair has a line for each of
     a few values of one of its columns and, with more than two classes, is that of the class
     which it moves most. A column's 95% band is shaded, or drawn as a bar through each dot.
+    Where the rows lie is shown by a histogram under a curve, or by a share beside each dot.
 
     Parameters
     ----------
@@ -47,6 +65,10 @@ def effect(
         That of the effect's axis. By default, "Effect of" and the name.
     legend : bool, default True
         Name the lines, if there are several.
+    reference : float or None, default 0
+        Where a line marks the average.
+    as_percent : bool, default False
+        Label the effect's axis in percent, for frames of probabilities.
     ax : Axes, optional
         By default, those of a new figure.
 
@@ -75,26 +97,33 @@ def effect(
     else:
         values, lines, shares, title = _pair_lines(frame, name)
     ax = axes(ax, (4.6, 3.2))
-    draw = _curves if _is_number(values) else _dots
-    scale = draw(ax, values, lines, shares)
-    _bands(ax, frame, is_curve=draw is _curves)
+    is_curve = _is_number(values)
+    if reference is not None:
+        mark = ax.axhline if is_curve else ax.axvline
+        mark(reference, color=SOFT, linewidth=0.7, linestyle=":")
+    scale = (_curves if is_curve else _dots)(ax, values, lines, shares)
+    _bands(ax, frame, is_curve=is_curve)
     scale.set_label_text(f"Effect of {plain(name, 40)}" if label is None else label)
     if limits is not None and limits[0] < limits[1]:
         margin = 0.06 * (limits[1] - limits[0])
         ax.set(**{f"{scale.axis_name}lim": (limits[0] - margin, limits[1] + margin)})
-    round_ticks(scale)
+    round_ticks(scale, as_percent=as_percent)
+    if is_curve:
+        _histogram(ax, as_numbers(values), shares.to_numpy())
+        _name_missing(ax, values, lines, as_percent=as_percent)
     ax.tick_params(labelsize=9, length=2)
     if legend and lines.shape[1] > 1:
-        style = {"fontsize": 8, "title_fontsize": 8, "handlelength": 1, "labelspacing": 0.15}
-        ax.legend(
-            title=title,
-            frameon=False,
-            loc="upper left",
-            bbox_to_anchor=(1, 1),
-            borderpad=0,
-            **style,
-        )
+        _legend(ax, title, is_beside=is_curve)
     return ax
+
+
+def _legend(ax: Axes, title: str | None, *, is_beside: bool) -> None:
+    """Name the lines beside the axes or, where the levels' shares stand there, above them."""
+    style: dict[str, Any] = {"fontsize": 8, "title_fontsize": 8, "handlelength": 1}
+    place = {"loc": "upper left", "bbox_to_anchor": (1, 1)}
+    if not is_beside:
+        place = {"loc": "lower center", "bbox_to_anchor": (0.5, 1), "ncols": 2, "columnspacing": 1}
+    ax.legend(title=title, frameon=False, borderpad=0, labelspacing=0.15, **style, **place)
 
 
 def explanation(model: Any, row: Any, *, n_terms: int = 8, ax: Axes | None = None) -> Axes:
@@ -212,7 +241,6 @@ def _curves(ax: Axes, values: pd.Series, lines: pd.DataFrame, shares: pd.Series)
     """Draw a number's effects as curves, and return the axis of the effect."""
     places = as_numbers(values)
     known = ~np.isnan(places)
-    ax.axhline(0, color=FAINT, linewidth=1)
     for index, (key, line) in enumerate(lines.items()):
         ax.plot(places[known], line[known], color=colour(index), label=plain(key, 14))
     if values.dtype.kind == "M" and len(years := _round_years(values)) > 1:
@@ -223,10 +251,35 @@ def _curves(ax: Axes, values: pd.Series, lines: pd.DataFrame, shares: pd.Series)
         ax.set_xticks(ticks, [_format_value(values, tick) for tick in ticks])
     else:
         round_ticks(ax.xaxis)
-    if not known.all() and lines.shape[1] == 1:
-        note = f"If missing: {_short(float(f'{lines[~known].iloc[0, 0]:.2g}'))}"
-        ax.set_title(note, loc="right", size=8, color=SOFT, pad=2)
     return ax.yaxis
+
+
+def _name_missing(ax: Axes, values: pd.Series, lines: pd.DataFrame, *, as_percent: bool) -> None:
+    """Give the effect of a missing number, which has no place on the curve."""
+    effects = lines[values.isna().to_numpy()]
+    if effects.shape == (1, 1):
+        effect = effects.to_numpy().item()
+        text = f"{100 * effect:.3g}%" if as_percent else _short(effect)
+        ax.set_title(f"If missing: {text}", loc="right", size=8, color=SOFT, pad=2)
+
+
+def _histogram(ax: Axes, places: FloatVector, shares: FloatVector) -> None:
+    """Make room under the curves, and draw there the shares of the rows nearest to the places."""
+    order = np.argsort(places)[: np.count_nonzero(~np.isnan(places))]
+    knots = places[order]
+    reached = np.append(0, np.nan_to_num(shares[order]).cumsum())
+    if len(knots) < 2 or not reached[-1] > 0:
+        return
+    middles = knots[:-1] / 2 + knots[1:] / 2
+    borders = np.concatenate([2 * knots[:1] - middles[:1], middles, 2 * knots[-1:] - middles[-1:]])
+    edges = np.linspace(knots[0], knots[-1], _N_BARS + 1)
+    heights = np.diff(np.interp(edges, borders, reached))
+    low, high = ax.get_ylim()
+    ticks = [tick for tick in ax.get_yticks() if low <= tick <= high]
+    room = (high - low) * _BARS_HEIGHT / (1 - _BARS_HEIGHT)
+    tops = low - room + room * heights / heights.max()
+    ax.fill_between(edges, low - room, np.append(tops, tops[-1]), step="post", color=FAINT, lw=0)
+    ax.set(yticks=ticks, ylim=(low - room, high))
 
 
 def _bands(ax: Axes, frame: pd.DataFrame, *, is_curve: bool) -> None:
@@ -236,10 +289,17 @@ def _bands(ax: Axes, frame: pd.DataFrame, *, is_curve: bool) -> None:
     for index, (low, high) in enumerate(zip(lows.T, highs.T, strict=True)):
         if is_curve:
             places = as_numbers(frame["value"])
-            ax.fill_between(places, low, high, color=colour(index), alpha=0.18, linewidth=0)
+            alpha = 0.18 / lows.shape[1] ** 0.5
+            ax.fill_between(places, low, high, color=colour(index), alpha=alpha, linewidth=0)
         else:
             shown = _commonest(frame["share"])
-            ax.hlines(range(len(shown)), low[shown], high[shown], color=colour(index), alpha=0.45)
+            heights = _heights(len(shown), index, lows.shape[1])
+            ax.hlines(heights, low[shown], high[shown], color=colour(index), alpha=0.45)
+
+
+def _heights(n_levels: int, index: int, n_lines: int) -> FloatVector:
+    """Where one of several lines has its dots, a little apart from the others'."""
+    return np.arange(n_levels) + 0.5 * (index - (n_lines - 1) / 2) / n_lines
 
 
 def _commonest(shares: pd.Series) -> IntVector:
@@ -260,16 +320,35 @@ def _dots(ax: Axes, values: pd.Series, lines: pd.DataFrame, shares: pd.Series) -
     shown = _commonest(shares)
     inches = ax.bbox.width / ax.figure.dpi
     length = max(round(_LETTERS_PER_INCH * inches), 18)
-    names = ["(missing)" if pd.isna(v) else plain(v, length) for v in values.iloc[shown]]
+    names = ["(missing)" if pd.isna(value) else str(value) for value in values.iloc[shown]]
+    if len(shown) <= _MAX_WRAPPED:
+        width = max(length - 6, _WRAPPED_LETTERS)
+        names = [_in_two_lines(name, width) for name in names]
+    else:
+        names = [plain(name, length) for name in names]
     if len(shown) < len(values):
-        ax.set_title(f"The {len(shown)} commonest", loc="right", size=8, color=SOFT, pad=2)
-    ax.axvline(0, color=FAINT, linewidth=1)
+        ax.set_title(f"The {len(shown)} commonest", loc="left", size=8, color=SOFT, pad=2)
     for index, (key, line) in enumerate(lines.items()):
         style = {"color": colour(index), "label": plain(key, 14), "markersize": 5}
-        ax.plot(line.iloc[shown], range(len(shown)), "o", **style)
+        ax.plot(line.iloc[shown], _heights(len(shown), index, lines.shape[1]), "o", **style)
+    beside: dict[str, Any] = {"transform": ax.get_yaxis_transform(), "size": 8, "color": SOFT}
+    for place, share in enumerate(shares.iloc[shown]):
+        if share >= 0:
+            ax.text(1.02, place, format_percent(share), va="center", **beside)
+    if shares.notna().any():
+        ax.text(1.02, -0.6, "rows", va="bottom", style="italic", **beside)
     ax.set_yticks(range(len(shown)), names)
     ax.set_ylim(len(shown) - 0.4, -0.6)
     return ax.xaxis
+
+
+def _in_two_lines(name: str, width: int) -> str:
+    """The name broken after the last space or underscore that fits a line."""
+    breaks = [match.end() for match in re.finditer("[ _]", name[: width + 1])]
+    if len(name) <= width or not breaks:
+        return plain(name, width + 4)
+    parts = (name[: breaks[-1]].rstrip(), name[breaks[-1] :])
+    return "\n".join(plain(part, width + 4) for part in parts)
 
 
 def _pair_lines(frame: pd.DataFrame, name: str) -> tuple[pd.Series, pd.DataFrame, pd.Series, str]:
@@ -277,7 +356,7 @@ def _pair_lines(frame: pd.DataFrame, name: str) -> tuple[pd.Series, pd.DataFrame
     effects = frame.filter(regex="^effect")
     keys = ["value_1", "value_2"]
     names = dict(zip(keys, frame.attrs.get("columns") or name.partition(" × ")[::2], strict=True))
-    strongest = effects.columns[np.argmax(frame["share"] @ effects.abs())]
+    strongest = effects.columns[np.argmax(frame["share"] @ (effects - effects.mean()).abs())]
     along, across = sorted(
         keys, key=lambda key: (not _is_number(frame[key]), -frame[key].nunique())
     )

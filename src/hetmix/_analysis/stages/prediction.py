@@ -23,16 +23,19 @@ from hetmix._analysis.cross_validation import (
     ranked_features,
     supported_count,
 )
+from hetmix._analysis.drivers import Drivers, drivers_of
+from hetmix._analysis.gauge import Gauge
 from hetmix._analysis.job import Job
 from hetmix._analysis.later_rows import LaterRows, later_rows, ordered_by
 from hetmix._analysis.predictor import ExplainedPredictor, Predictor
 from hetmix._checks import Finding, learnable_rows, likely_time, suspiciously_strong
+from hetmix._evaluation import Evaluation, Ranking, ScoredRows, measures_for, with_intervals
 from hetmix._schema import Schema, with_scales
 from hetmix._space import features_of
 from hetmix._stats import calibration_table, caps_for_tail
 from hetmix._stream import Distribution
 from hetmix._table import AmountOutcome, BinaryOutcome, DateGap, Study, rows_of, with_date_gaps
-from hetmix._utils import FloatVector, HetmixError, silenced, stage
+from hetmix._utils import FloatMatrix, FloatVector, HetmixError, silenced, stage
 from hetmix.plot import effect_frames
 from hetmix.select import StructureSelector
 
@@ -41,6 +44,8 @@ _MAX_ROWS = 20_000
 _THRESHOLDS = (0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.5, 0.7, 0.9)
 # A threshold that flags more than this share of the rows sorts nothing out.
 _MAX_FLAGGED = 0.9
+# The first screen takes these from the folds, with no interval, so they skip the jackknife.
+_SCORES = ("roc_auc", "pr_auc", "r2", "concordance", "deviance_explained")
 # The model of all columns has the settings of `hetmix train`, not the report's coarser ones.
 _AS_IN_TRAIN = {"n_bins": "auto", "interactions": "auto", "min_pair_gain": 0.0}
 
@@ -60,11 +65,15 @@ class Prediction:
     `study` holds the rows that were scored, which may be a sample of `n_labelled`. In it, a binary
     event has the code 1, and `capped` is None unless the target has a long tail. `evidence` has a
     line for each selected column; a vector's columns are one of the `n_features`, and
-    `n_significant` columns passed their own test. `effects` and `interactions` are those of a model
-    of the selected columns. That is the `predictor` too, unless a model that `uses_all_columns`
-    scores higher. `pair_gain` is what its pairs add to its score.
+    `n_significant` columns passed their own test. `effects` and `interactions` are those of
+    `explained`, a model of the selected columns. That is the `predictor` too, unless one that
+    `uses_all_columns` scores higher. `pair_gain` is what its pairs add to its score.
     `gaps` are the differences between dates that were offered as columns. `later` is None unless
     the rows were split in time. A model of a number `multiplies` if it has a log link.
+
+    With a predictor, `drivers` say how the target goes with its columns, and `evaluation` what its
+    held-out predictions are worth. For a censored time, `top_tenth` has one line instead: the
+    `risk` of the held-out rows that rank highest, and the `risk_of_all`.
     """
 
     schema: Schema
@@ -88,6 +97,10 @@ class Prediction:
     n_predictor_features: int
     pair_gain: float
     boosted: BoostedCheck | None
+    explained: ExplainedPredictor | None
+    drivers: Drivers | None = None
+    evaluation: Evaluation | None = None
+    top_tenth: pd.DataFrame | None = None
 
     @property
     def selected(self) -> list[str]:
@@ -111,13 +124,11 @@ class Prediction:
 
     def precision_recall_areas(self) -> tuple[float, float]:
         """For two classes, the mean held-out PR-AUC, and that of chance."""
-        from sklearn.metrics import average_precision_score  # slow to import
-
         y = self.study.outcome.values
         weights = self.study.weights
         risks = self.validation.predictions[-1][:, 1]
         areas = [
-            average_precision_score(y[test], risks[test], sample_weight=weights[test])
+            Ranking.of(risks[test], y[test]).average_precision(weights[test])
             for test in self.validation.tests
         ]
         tested = self.validation.tested
@@ -181,7 +192,7 @@ def run(job: Job) -> Prediction | None:
         return None
     try:
         with silenced():
-            prediction = _predicted_for_its_use(job, study)
+            prediction = _in_readers_terms(job, study, _predicted_for_its_use(job, study))
     except HetmixError as error:
         job.warn(Finding("no prediction", figures={"error": error}))
         return None
@@ -276,7 +287,40 @@ def _predicted(job: Job, labelled: Study, is_time_given: bool = False) -> Predic
         n_predictor_features=len(features_of(job.layout)) if uses_all_columns else n_features,
         pair_gain=pair_gain,
         boosted=boosted,
+        explained=explained if selected else None,
     )
+
+
+def _in_readers_terms(job: Job, labelled: Study, prediction: Prediction) -> Prediction:
+    """The prediction with its figures in the target's units. A trial's page shows none."""
+    if prediction.explained is None or "treatment" in job.results:
+        return prediction
+    gauge = Gauge.of(labelled, job.schema.horizon, has_log_link=prediction.multiplies)
+    drivers = drivers_of(
+        prediction.explained, prediction.effects, labelled, gauge, job.layout, prediction.gaps
+    )
+    rows = prediction.validation.tested
+    study = prediction.study
+    tested = replace(study, table=study.table.select([])).take(rows)
+    predicted = prediction.validation.predictions[-1][rows]
+    if tested.outcome.is_censored:
+        return replace(prediction, drivers=drivers, top_tenth=_top_tenth(tested, predicted, gauge))
+    scored = ScoredRows(tested, predicted, job.schema.weight_kind == "frequency")
+    headline = measures_for(tested.outcome).headline(scored)
+    measures = with_intervals([one for one in headline if one.name not in _SCORES], scored)
+    if prediction.later is not None and tested.outcome.is_numeric:
+        measures.loc["mae_of_mean"] = [prediction.later.naive_error, np.nan, np.nan]
+    return replace(prediction, drivers=drivers, evaluation=Evaluation(scored, measures, []))
+
+
+def _top_tenth(tested: Study, predicted: FloatMatrix, gauge: Gauge) -> pd.DataFrame:
+    """The observed risk of the rows with the highest hazards. Tied rows go in together."""
+    ranking = Ranking.of(predicted[:, 0], tested.outcome.values["event"])
+    shares = np.bincount(ranking.ranks, tested.weights).cumsum() / tested.weights.sum()
+    last_rank = np.searchsorted(shares, 0.1 - 1e-9)
+    top = tested.take(np.flatnonzero(ranking.ranks <= last_rank))
+    risks = {"risk": gauge.observed(top), "risk_of_all": gauge.observed(tested)}
+    return pd.DataFrame({**risks, "share": shares[last_rank], "n_people": top.n_people()}).dropna()
 
 
 def _input_columns(names: Iterable[str], gaps: Sequence[DateGap]) -> list[str]:

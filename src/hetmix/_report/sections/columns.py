@@ -12,12 +12,11 @@ from hetmix._report.section import (
     Section,
 )
 from hetmix._report.values import format_values
-from hetmix._schema import Schema, left_out_by_reason
+from hetmix._schema import Schema, left_out_by_reason, left_out_sentence
 from hetmix._utils import (
     count,
     format_percent,
     listing,
-    quote,
 )
 
 if TYPE_CHECKING:
@@ -85,11 +84,11 @@ def _left_out(schema: Schema) -> list[str]:
     by_reason = {
         r: names for r, names in left_out_by_reason(schema).items() if names != [schema.group]
     }
-    sentences = [f"Left out {listing(names, 6)}: {reason}." for reason, names in by_reason.items()]
+    sentences = [left_out_sentence(schema, names, reason, 6) for reason, names in by_reason.items()]
     if len(sentences) > _MAX_REASONS:
         rest = [name for names in list(by_reason.values())[_MAX_REASONS - 1 :] for name in names]
         sentences[_MAX_REASONS - 1 :] = [f"Also left out: {listing(rest, 12)}."]
     if schema.group is not None:
         reason = schema.reasons[schema.group]
-        sentences.insert(0, f"The group is {quote(schema.group)}: {reason}.")
+        sentences.insert(0, left_out_sentence(schema, [schema.group], reason, 1))
     return sentences

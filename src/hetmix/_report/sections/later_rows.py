@@ -8,20 +8,27 @@ import pandas as pd
 
 from hetmix._report.section import Listing, Note, Part
 from hetmix._table import Outcome
-from hetmix._utils import count, quote
+from hetmix._utils import count, format_number, quote
 
 if TYPE_CHECKING:
     from hetmix._analysis.later_rows import LaterRows
+
+
+def span(later: LaterRows) -> str:
+    """The times of the rows that were scored."""
+    first = _times(later.periods["first"]).iloc[0]
+    last = _times(later.periods["last"]).iloc[-1]
+    return f"{quote(later.time)} from {first} to {last}"
 
 
 def finding(later: LaterRows, outcome: Outcome, score: str) -> str:
     """`score` is the score on later rows, in words."""
     other = f"guessing gives {outcome.chance:g}"
     if outcome.is_numeric:
-        other = f"the mean of the period before gives {later.naive_score:z.2f}"
+        other = f"the mean of the period before gives {format_number(later.naive_score, 2)}"
     return (
-        f"On later rows, by {quote(later.time)}, the {outcome.metric} is {score}, where {other}. "
-        f"Within the period that it was fitted on, it is {later.same_period_score:z.2f}."
+        f"Its {outcome.metric} on later rows is {score}, where {other}. Within the period that it "
+        f"was fitted on, it is {format_number(later.same_period_score, 2)}."
     )
 
 

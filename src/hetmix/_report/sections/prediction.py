@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -9,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from hetmix import plot
+from hetmix._report.scores import in_practice
 from hetmix._report.section import (
     Figure,
     Heading,
@@ -20,11 +22,11 @@ from hetmix._report.section import (
     Part,
     Section,
 )
-from hetmix._report.sections import later_rows
-from hetmix._report.sections.effects import effect_figures, effects_table
+from hetmix._report.sections import drivers, effects, later_rows
 from hetmix._report.sections.selection import MAX_LISTED, unlisted
 from hetmix._utils import (
     count,
+    format_number,
     format_p,
     format_percent,
     quote,
@@ -39,35 +41,38 @@ _MAX_THRESHOLDS = 5
 _VISIBLE = 0.005
 # The score on capped values is mentioned if it is higher by this much.
 _NOTABLE = 0.05
-# By the share of the way from chance to a perfect score.
-_HOW_WELL = (
-    (0.97, "almost perfectly"),
-    (0.65, "well"),
-    (0.3, "moderately well"),
-    (-np.inf, "only weakly"),
-)
+# From this share of the way from chance to a perfect score, a leak is the likelier cause.
+_TOO_GOOD = 0.95
 
 
 def sections(result: Prediction) -> list[Section]:
-    parts: list[Part] = [_key_figures(result)]
+    parts: list[Part] = []
+    if result.drivers is not None:
+        has_gaps = any(gap.column.name in result.drivers.breakdowns for gap in result.gaps)
+        parts += drivers.parts(result.drivers, has_gaps)
+        parts += effects.parts(result.drivers, result.schema, has_pair=_has_pair(result))
+        parts.append(Heading("How well it predicts"))
+    parts.append(_key_figures(result))
     if result.later is not None and result.selected:
         parts += later_rows.parts(result.later, result.study.outcome)
-    parts += _columns(result)
     if result.selected:
-        parts += [*_checks(result), *_thresholds(result), *_effects(result)]
+        parts += [*_thresholds(result), *_checks(result), Heading("The selected columns")]
+    parts += _columns(result)
+    if singles := {name: frame for name, frame in result.effects.items() if "value" in frame}:
+        parts.append(Listing("effects", effects.effects_table(singles), None))
     title = f"What predicts {result.schema.target}"
     return [Section("selection", title, _findings(result), parts, [_method(result)])]
 
 
 def _key_figures(result: Prediction) -> KeyFigures:
     outcome = result.study.outcome
-    spread = f" ± {result.sd:.2f}" if result.sd >= _VISIBLE else ""
     label = f"{outcome.metric} on later rows" if result.later else f"held-out {outcome.metric}"
-    figures = [(f"{result.score:z.2f}{spread}", label)]
+    spread = f" (± {result.sd:.2f})" if result.sd >= _VISIBLE else ""
+    figures = [(format_number(result.score, 2), label + spread)]
     if result.later is not None:
-        figures.append((f"{result.later.same_period_score:z.2f}", "within the same period"))
+        figures.append((format_number(result.later.same_period_score, 2), "within the same period"))
     if result.later is not None and outcome.is_numeric:
-        figures.append((f"{result.later.naive_score:z.2f}", "for a naive forecast"))
+        figures.append((format_number(result.later.naive_score, 2), "for a naive forecast"))
     else:
         figures.append((f"{outcome.chance:.2f}", f"{outcome.metric} by chance"))
     if outcome.is_binary:
@@ -75,62 +80,93 @@ def _key_figures(result: Prediction) -> KeyFigures:
         figures += [(f"{area:.2f}", "held-out PR-AUC"), (f"{by_chance:.2f}", "PR-AUC by chance")]
     if outcome.is_nonnegative:
         explained, ratio = result.rate_figures()
-        figures.append((f"{explained:z.1%}", "of the deviance explained"))
+        figures.append((format_number(100 * explained, 1) + "%", "of the deviance explained"))
         figures.append((f"{ratio:.0%}", "of the total predicted"))
     return KeyFigures(figures)
 
 
 def _findings(result: Prediction) -> list[str]:
-    outcome = result.study.outcome
+    """How the target goes with the main columns, and then what the model is worth."""
     target = quote(result.schema.target)
-    if not result.selected:
+    if result.drivers is None:
         return [f"No column tells more about {target} than chance would."]
-    progress = (result.score - outcome.chance) / (1 - outcome.chance)
-    how_well = next(words for least, words in _HOW_WELL if progress >= least)
-    *leading, last = map(quote, result.evidence["column"][:3])
-    columns = f"{', '.join(leading)} and {last}" if leading else last
-    chiefly = "chiefly " if len(result.evidence) > 3 else ""
-    spread = f" (give or take {result.sd:.2f})" if result.sd >= _VISIBLE else ""
-    findings = [
-        f"{target} can be predicted {how_well}, {chiefly}from {columns}.",
-        f"On held-out rows the {outcome.metric} is {result.score:z.2f}{spread}, where guessing "
-        f"gives {outcome.chance:g}.",
-    ]
+    findings = drivers.findings(result.drivers, result.schema)
+    if _has_pair(result):
+        first, second = map(quote, result.interactions[0])
+        findings.append(f"The effect of {first} depends on {second}.")
+    findings += [" ".join([_tested(result), *_in_practice(result)]), " ".join(_scored(result))]
     if result.later is not None:
-        findings[1] = later_rows.finding(result.later, outcome, f"{result.score:z.2f}{spread}")
-        if result.score < max(result.later.naive_score, outcome.chance) + _VISIBLE:
-            findings[0] = (
-                f"{target} goes {chiefly}with {columns}, but later rows are predicted poorly."
-            )
-    if outcome.is_nonnegative:
-        over = (
-            ""
-            if outcome.exposure is None
-            else f", each a rate times {quote(result.schema.exposure)},"
-        )
-        ratio = result.rate_figures()[1]
-        findings.append(f"The predictions{over} add up to {ratio:.0%} of the true total.")
-    capped = result.capped
-    if capped is not None and capped.score - result.score >= _NOTABLE:
-        findings.append(
-            f"The {count(capped.n_values, 'most extreme value')} of {target} weigh heavily on "
-            f"that. With those capped, it would be {capped.score:z.2f}."
-        )
-    for first, second in result.interactions[: _n_pairs_shown(result)]:
-        findings.append(f"The effect of {quote(first)} depends on {quote(second)}.")
-    boosted = result.boosted
-    if boosted is not None and boosted.is_clearly_better:
-        findings.append(
-            f"A readable model costs some accuracy here: boosted trees raise the {outcome.metric} "
-            f"from {boosted.additive_score:z.2f} to {boosted.score:z.2f} in a quick check. "
-            "`hetmix train --method ensemble` fits a model that uses them."
-        )
+        bar = max(result.later.naive_score, result.study.outcome.chance)
+        if result.score < bar + _VISIBLE:
+            poorly = f"Later rows are predicted poorly: do not forecast {target} with this model."
+            findings.insert(0, poorly)
     return findings
 
 
-def _n_pairs_shown(result: Prediction) -> int:
+def _tested(result: Prediction) -> str:
+    """The rows on which the model was measured."""
+    model = f"A model of {count(result.n_predictor_features, 'column')} was tested on"
+    n_tested = len(result.validation.tested)
+    if result.later is not None:
+        rows = count(n_tested, "later row")
+        return (
+            f"{model} {rows} ({later_rows.span(result.later)}), each predicted from earlier ones."
+        )
+    sample = "a sample of " if result.study.n_rows < result.n_labelled else ""
+    group = result.schema.group
+    unseen = "that it had not seen" if group is None else f"whose {quote(group)} it had not seen"
+    return f"{model} {sample}{count(n_tested, 'row')} {unseen}."
+
+
+def _in_practice(result: Prediction) -> list[str]:
+    if result.evaluation is not None:
+        has_forecast = result.later is not None and result.study.outcome.is_numeric
+        plain = "the mean of the period before" if has_forecast else None
+        return in_practice(result.evaluation, plain)
+    if result.drivers is None or result.top_tenth is None or result.top_tenth.empty:
+        return []
+    gauge = result.drivers.gauge
+    line = result.top_tenth.iloc[0]
+    risk, of_all = drivers.format_figures(gauge, line[["risk", "risk_of_all"]])
+    return [
+        f"In the {format_percent(line['share'])} of rows that it ranks highest, the risk is "
+        f"{risk}, "
+        f"against {of_all} in all rows."
+    ]
+
+
+def _scored(result: Prediction) -> Iterator[str]:
+    """The score, and what it is to be compared with."""
+    outcome = result.study.outcome
+    target = quote(result.schema.target)
+    score = format_number(result.score, 2)
+    if result.sd >= _VISIBLE:
+        score += f" (give or take {result.sd:.2f})"
+    if result.later is None:
+        yield f"Its {outcome.metric} is {score}, where guessing gives {outcome.chance:g}."
+    else:
+        yield later_rows.finding(result.later, outcome, score)
+    capped = result.capped
+    if capped is not None and capped.score - result.score >= _NOTABLE:
+        yield (
+            f"The {count(capped.n_values, 'most extreme value')} of {target} weigh heavily on "
+            f"that. With those capped, it would be {format_number(capped.score, 2)}."
+        )
+    boosted = result.boosted
+    if boosted is not None and boosted.is_clearly_better:
+        before, after = (format_number(s, 2) for s in (boosted.additive_score, boosted.score))
+        yield (
+            f"A readable model costs some accuracy here: boosted trees raise the {outcome.metric} "
+            f"from {before} to {after} in a quick check. `hetmix train --method ensemble` fits a "
+            "model that uses them."
+        )
+    if result.score - outcome.chance >= _TOO_GOOD * (1 - outcome.chance):
+        yield f"That is nearly perfect, so check that every column is known before {target} is."
+
+
+def _has_pair(result: Prediction) -> bool:
     """The largest pair is shown if the pairs make a visible difference to the score."""
-    return int(result.pair_gain >= _VISIBLE)
+    return bool(result.interactions) and result.pair_gain >= _VISIBLE
 
 
 def _columns(result: Prediction) -> list[Part]:
@@ -202,32 +238,6 @@ def _thresholds(result: Prediction) -> list[Part]:
         "such rows that are flagged. Both count held-out rows."
     )
     return [Listing("thresholds", values, shown, "Where to draw the line"), Note(note)]
-
-
-def _effects(result: Prediction) -> list[Part]:
-    n_pairs = _n_pairs_shown(result)
-    figures = effect_figures(result.effects, n_pairs)
-    if not figures:
-        return []
-    outcome = result.study.outcome
-    scale = outcome.effect_scale(str(result.schema.target))
-    if result.multiplies:
-        rate = "" if outcome.exposure is None else f" per unit of {result.schema.exposure}"
-        scale = f"the log of the predicted {result.schema.target}{rate}"
-    note = (
-        f"What a value adds to {scale}, with the other columns held fixed; 0 is the average. All "
-        "panels share one scale. They show association, not cause."
-    )
-    if result.multiplies:
-        note += " Effects multiply: 0.1 is about 10% more, and 0.7 twice as much."
-    if any("low" in frame for frame in result.effects.values()):
-        note += " Bands and bars are 95% intervals."
-    if n_pairs:
-        note += " A pair's panel comes on top of its two columns' own."
-    parts: list[Part] = [Heading("The largest effects"), Note(note), Panels(figures)]
-    if any("value" in frame for frame in result.effects.values()):
-        parts.append(Listing("effects", effects_table(result.effects), None))
-    return parts
 
 
 def _method(result: Prediction) -> str:
