@@ -4,7 +4,8 @@ These are the ten smallest tables of the suite for prediction, with 649 to 2,240
 named before any tuning, which used other tables. The protocols are those of
 [imputation](imputation_quality.md) and of [synthesis](synthesis_quality.md). Where the target is a
 number, the lost score is a fall in R². A drawn "(other)" counts as a missing value, which makes it
-easy to detect. Times are CPU seconds on one thread.
+easy to detect. With one seed, a table's detection varies by about 0.03. Times are CPU seconds on
+one thread.
 """
 
 import time
@@ -21,8 +22,8 @@ from hetmix.nn import TableDiffusion
 PEERS = ("torch",)
 TABLES = ("student_grade", "eucalyptus", "pima_diabetes", "college_graduation", "concrete")
 TABLES += ("fishing_mode", "british_vote", "fiat_500", "immunisation", "marketing_campaign")
-N_IMPUTATION_SEEDS = 3
-N_SYNTHESIS_SEEDS = 3
+N_IMPUTATION_SEEDS = 1
+N_SYNTHESIS_SEEDS = 1
 
 
 def imputation(name: str, seed: int) -> list[float]:
