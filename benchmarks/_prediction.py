@@ -25,22 +25,21 @@ from hetmix._schema.queries import levels_of
 Fit: TypeAlias = Callable[[Public, int], Any]
 
 SEEDS = (0, 1, 2, 3, 4)
-EBM_BOUNDS = {"outer_bags": 2, "interactions": 10, "learning_rate": 0.05, "max_rounds": 500}
 
 
 def is_regression(table: Public) -> bool:
-    return bool(table.y.nunique() > 10)
+    return table.schema.task == "regression" or bool(table.y.nunique() > 10)
 
 
 def measure(name: str) -> str:
     return {"aki_alert": "PR-AUC", "ames_housing": "R²"}.get(name, "ROC-AUC")
 
 
-def split(table: Public, seed: int) -> tuple[Public, Public]:
-    """Four fifths of the rows for training and the rest for testing, stratified for classes."""
+def split(table: Public, seed: int, test_size: float = 0.2) -> tuple[Public, Public]:
+    """The rows for training and for testing, stratified for classes."""
     classes = None if is_regression(table) else table.y
     X_train, X_test, y_train, y_test = train_test_split(
-        table.X, table.y, test_size=0.2, random_state=seed, stratify=classes
+        table.X, table.y, test_size=test_size, random_state=seed, stratify=classes
     )
     return Public(X_train, y_train, table.schema), Public(X_test, y_test, table.schema)
 
@@ -78,7 +77,7 @@ def peer(package: str, name: str) -> tuple[np.ndarray, float]:
     file = ROOT / ".peer_cache" / f"{package}-{version(package)}-{name}"
     if not file.exists():
         file.parent.mkdir(exist_ok=True)
-        joblib.dump(measured(name, {"catboost": catboost, "interpret-core": ebm}[package]), file)
+        joblib.dump(measured(name, {"catboost": catboost}[package]), file)
     return joblib.load(file)
 
 
@@ -115,9 +114,21 @@ def catboost(train: Public, seed: int) -> Any:
     return _fitted(kind(cat_features=labels, random_seed=seed, thread_count=1, **quiet), train)
 
 
+def lightgbm(train: Public, seed: int) -> Any:
+    from lightgbm import LGBMClassifier, LGBMRegressor
+
+    def plain(X: pd.DataFrame) -> pd.DataFrame:
+        X = _ranked(X, train.schema).astype(dict.fromkeys(train.schema.nominal, "category"))
+        return X.set_axis([f"x{index}" for index in range(X.shape[1])], axis=1)
+
+    kind = LGBMRegressor if is_regression(train) else LGBMClassifier
+    model = kind(random_state=seed, n_jobs=1, verbose=-1)
+    return make_pipeline(FunctionTransformer(plain), model).fit(train.X, train.y)
+
+
 def ebm(train: Public, seed: int) -> Any:
     from interpret.glassbox import ExplainableBoostingClassifier, ExplainableBoostingRegressor
 
     kind = ExplainableBoostingRegressor if is_regression(train) else ExplainableBoostingClassifier
     types = ["nominal" if name in train.schema.nominal else "continuous" for name in train.X]
-    return _fitted(kind(feature_types=types, random_state=seed, n_jobs=1, **EBM_BOUNDS), train)
+    return _fitted(kind(feature_types=types, random_state=seed, n_jobs=1), train)

@@ -56,7 +56,8 @@ class TreeArrays:
         if is_whole:
             links = np.append(self.children, self.roots)
             is_onward = (self.children < 0) | (self.children > np.arange(n_nodes)[:, None])
-            is_whole = is_onward.all() and ((links < n_nodes) & (~links < len(self.leaves))).all()
+            is_inside = (links < n_nodes) & (~links < len(self.leaves))
+            is_whole = bool(is_onward.all() and is_inside.all())
         if not is_whole or (self.features < 0).any() or (self.outputs < 0).any():
             raise HetmixError("its trees are damaged")
 

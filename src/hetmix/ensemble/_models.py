@@ -172,7 +172,7 @@ class TableRegressor(RegressorMixin, TableEnsemble):
             scores = held_out[held.rows]
             is_tested = ~np.isnan(scores[:, 0])
             held = replace(held, folds=[FittedScores(scores, held.whole.weights, is_tested * 1.0)])
-        self._spread = held and Spread.of(held, self._additive._floor)
+        self._spread = None if held is None else Spread.of(held, self._additive._floor)
 
     def _explained(self, table: Table) -> FloatMatrix:
         """The prediction for one unit of exposure."""

@@ -88,12 +88,12 @@ def networks(folds: SharedFolds, rows: TrainingData, outcome: Outcome) -> Candid
     trainings = [train for train, _ in folds.splits]
     if folds.needs_refit:
         trainings.append(np.arange(len(folds.targets)))
-    models = []
+    models: list[Any] = []
     for train in track(trainings, "Training a network on each fold", len(trainings)):
         if folds.is_late:
             return None
-        limit = (folds.deadline - time.monotonic()) / (len(trainings) - len(models))
-        limit = max(limit, 1e-3) if np.isfinite(limit) else None
+        seconds = (folds.deadline - time.monotonic()) / (len(trainings) - len(models))
+        limit = max(seconds, 1e-3) if np.isfinite(seconds) else None
         network = kind(blend=False, time_limit=limit, random_state=folds.seed)
         models.append(_fitted(network, rows, outcome, train))
     held_out = [
