@@ -114,7 +114,7 @@ def drivers_of(
     table = with_gaps(study.table.select(model.features_), gaps)
     typical, predicted = _typical_rows(model, gauge, replace(study, table=table))
     frames = dict(effects)
-    columns = {}
+    columns: dict[str, list[Column]] = {}
     # A penalty may have flattened every effect, and the selected columns still go with the target.
     ranked = importances.index if len(importances) else model.features_
     for name in _main_names(ranked, list(effects), gaps):
@@ -296,7 +296,7 @@ def _breakdown(study: Study, gauge: Gauge, column: Column, response: pd.DataFram
     adjusted_by_row = _at_rows(response, table, column)
     outcomes = replace(study, table=table.select([]))
     codes = np.full(study.n_rows, -1)
-    lines = []
+    lines: list[list[float]] = []
     observed = []
     adjusted = []
     for is_inside, bounds in _parts(table, column, response):

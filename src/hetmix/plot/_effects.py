@@ -120,7 +120,7 @@ def effect(
 def _legend(ax: Axes, title: str | None, *, is_beside: bool) -> None:
     """Name the lines beside the axes or, where the levels' shares stand there, above them."""
     style: dict[str, Any] = {"fontsize": 8, "title_fontsize": 8, "handlelength": 1}
-    place = {"loc": "upper left", "bbox_to_anchor": (1, 1)}
+    place: dict[str, Any] = {"loc": "upper left", "bbox_to_anchor": (1, 1)}
     if not is_beside:
         place = {"loc": "lower center", "bbox_to_anchor": (0.5, 1), "ncols": 2, "columnspacing": 1}
     ax.legend(title=title, frameon=False, borderpad=0, labelspacing=0.15, **style, **place)

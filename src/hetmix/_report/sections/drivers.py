@@ -98,7 +98,9 @@ def _in_words(comparison: _Comparison, gauge: Gauge) -> str:
     )
     adjusted = breakdown.adjusted[codes, label]
     ratio = (adjusted[0] - adjusted[1]) / (observed[0] - observed[1])
-    if np.isnan(ratio) or 1 / _CONFOUNDED <= ratio <= _CONFOUNDED:
+    # An effect that the penalty has flattened says nothing about the other columns.
+    is_flat = abs(ratio) < 1e-9
+    if is_flat or np.isnan(ratio) or 1 / _CONFOUNDED <= ratio <= _CONFOUNDED:
         return text
     high, low = format_figures(gauge, adjusted, observed[0] - observed[1])
     return f"{text} With the other columns held fixed, that would be {high} against {low}."
