@@ -33,7 +33,8 @@ def mixture_coding(examined: Examined, rows: TrainingData, sample: Table) -> Mix
     learned = examined.learned
     is_used = examined.structure.carries
     if not is_used.any():
-        is_used = learned.graph.weights.any(1) | (everything(examined.structure, learned)[1] > 0)
+        axis_shares = np.asarray(everything(examined.structure, learned)[1])
+        is_used = np.asarray(learned.graph.weights.any(1) | (axis_shares > 0))
     deduplicated = examined.echoes.without(rows)
     if is_used.any() and not examined.structure.is_in_lone_numbers:
         p_values = pair_p_values(learned.nodes, deduplicated)[is_used]

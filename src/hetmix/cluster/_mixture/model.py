@@ -191,7 +191,7 @@ class Mixture:
             return sums
         sums.moments[..., 0] = sums.sizes[:, None]
         sums.moments[..., 1], products = normal.sums(shares)
-        is_shared = np.ndim(self.covariance) == 2
+        is_shared = self.covariance is not None and self.covariance.ndim == 2
         return replace(sums, products=products.sum(0) if is_shared else products)
 
     def negative_log_posteriors(self, table: Table) -> FloatMatrix:
