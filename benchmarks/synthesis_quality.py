@@ -53,5 +53,8 @@ def run() -> Iterator[str]:
     found["**mean**"] = np.mean(list(found.values()), 0)
     header = ["table", *MEASURES, *(f"CART: {measure}" for measure in MEASURES)]
     yield table(header, [(name, *figures) for name, figures in found.items()])
-    yield "## The cost on Adult\n\nThe fit has 24,421 rows. Memory is the whole process's peak. The machine was busy, so trust only the CPU time."
+    yield (
+        "## The cost on Adult\n\nThe fit has 24,421 rows. Memory is the whole process's peak. "
+        "The machine was busy, so trust only the CPU time."
+    )
     yield table(["fit, s", "fit, CPU s", "100,000 rows, s", "peak GB"], [costs["adult"]])
