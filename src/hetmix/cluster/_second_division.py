@@ -12,8 +12,8 @@ from hetmix._utils import FloatMatrix, FloatVector, IntVector, silenced
 from hetmix.cluster._embedding.algorithms import MeanSearch
 from hetmix.cluster._embedding.clusterer import EmbeddingClustering
 from hetmix.cluster._embedding.kmeans import WeightedPoints
+from hetmix.cluster._embedding.mixture_search import standardised
 from hetmix.cluster._mixture.coding import MixtureCoding
-from hetmix.cluster._mixture.search import standardised
 from hetmix.cluster._verdict.structure import MIN_ROWS, VALLEY_LEVEL
 from hetmix.cluster._verdict.valley_test import valley_p_value
 

@@ -7,10 +7,10 @@ from hetmix._table import Table, TrainingData
 from hetmix._utils import FloatVector, sampled_positions
 from hetmix.cluster._assign_labels import Placed
 from hetmix.cluster._embedding.kmeans import WeightedPoints
-from hetmix.cluster._mixture.columns import mixture_coding
+from hetmix.cluster._embedding.mixture_columns import mixture_coding
+from hetmix.cluster._embedding.mixture_search import MixtureSearch
 from hetmix.cluster._mixture.em import in_chunks, iterate, place_rows
 from hetmix.cluster._mixture.model import Mixture
-from hetmix.cluster._mixture.search import MixtureSearch
 from hetmix.cluster._verdict.examined import Examined
 
 # Time bounds: the search has at most this many rows, and this many numbers and levels.
