@@ -16,6 +16,7 @@ from hetmix._analysis.stages.baseline import (
     LevelTotals,
     can_describe,
     one_row_each,
+    written_out,
 )
 from hetmix._io import read_table, write_tables, write_workbook
 from hetmix._parse import Frame, as_frame
@@ -64,7 +65,7 @@ def describe(
         Dates are then seconds since 1970.
     schema : Schema, dict or path, optional
         Columns that it does not name are inferred. Its `column_labels` name the lines, and its
-        `weight` is honoured.
+        `weight` is honoured. Under frequency weights, n counts the people.
     out : str or path, optional
         Also write the table, as .csv, .html or .xlsx. No text becomes a formula or markup.
     force : bool, default False
@@ -168,12 +169,13 @@ def _baseline(frame: Frame, given: Schema, columns: Sequence[str] | None) -> Bas
     if others := [c.name for c in wanted if not can_describe(c)]:
         note(f"Left out {listing(others)}: only levels, numbers and tags are described.")
     table = replace(table, columns=tuple(c for c in wanted if c.name not in others))
-    baseline = Baseline.of(table, arms, schema.column_labels)
+    is_of_first_rows = table.n_rows < frame.n_rows
+    baseline = Baseline.of(*written_out(table, arms, schema), schema.column_labels)
     lines = [
         replace(line, blocks=list(map(_commonest, line.blocks)))
         for line in baseline.characteristics
     ]
-    return replace(baseline, characteristics=lines, is_of_first_rows=table.n_rows < frame.n_rows)
+    return replace(baseline, characteristics=lines, is_of_first_rows=is_of_first_rows)
 
 
 def _commonest(block: Any) -> Any:

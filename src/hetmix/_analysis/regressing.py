@@ -9,8 +9,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from hetmix._analysis.screening import screened
 from hetmix._analysis.stages.regression import Coefficients, coefficients
-from hetmix._analysis.task_choice import with_chosen_task
+from hetmix._analysis.task_choice import are_few_whole_numbers, with_chosen_task
+from hetmix._checks import likely_time
 from hetmix._io import read_table, write_tables, write_workbook
 from hetmix._parse import Frame, as_frame, name_heuristics
 from hetmix._report import (
@@ -26,6 +28,7 @@ from hetmix._schema import (
     held_out,
     infer_with_doubts,
     left_out,
+    missing_of,
     note_left_out,
     roles_of,
     scales_of,
@@ -34,9 +37,11 @@ from hetmix._schema import (
 )
 from hetmix._table import (
     Study,
+    Table,
     event_and_time,
     fit_rows,
     in_one_order,
+    note_on_copies,
     observed_outcome,
     with_people,
 )
@@ -84,7 +89,8 @@ def regression_table(
     The model is unpenalised, and follows the outcome: least squares for a number, and logistic,
     Poisson, proportional odds or Cox regression. A number enters as a straight line, and each level
     is compared with a reference. Rows with a missing value are left out, with a warning. Stacked
-    imputations, as `hetmix impute --imputations` writes them, are pooled by Rubin's rules.
+    imputations, as `hetmix impute --imputations` writes them, are pooled by Rubin's rules. Rows
+    that are copies count once, and in a time series the variance allows for serial correlation.
 
     Parameters
     ----------
@@ -95,9 +101,11 @@ def regression_table(
         is a frame of the event and the time, as for `OccurrenceCox`.
     schema : Schema, dict or path, optional
         Columns that it does not name are inferred. Its `task`, `positive_class`, `group`, `weight`,
-        `weight_kind`, `exposure`, `entry` and `competing` are honoured, and name columns of X.
+        `weight_kind`, `time`, `exposure`, `entry` and `competing` are honoured, and name columns
+        of X.
     columns : list of str, optional
-        The columns of the model, in order. By default, all that have no other role.
+        The columns of the model, in order. By default, all that have no other role and do not give
+        the outcome away (see `find_leaks`).
     reference : dict of str to label, optional
         A column's reference level. By default it is one that is named like a control, or the first.
     robust : bool, default False
@@ -183,15 +191,30 @@ def regressed(
         raise HetmixError(f"The output {outputs.paths[0]} must end in .csv, .html or .xlsx.")
     for name in (*(columns or ()), *references):
         frame.require(name, "")
-    copies, given = _imputations(frame, given)
-    schema = _inferred(frame if len(copies) == 1 else frame.take(copies[0]), given, target, columns)
-    studies = _complete_studies(frame, schema, columns, copies)
+    imputations, given = _imputations(frame, given)
+    first = frame if len(imputations) == 1 else frame.take(imputations[0])
+    unscreened = _inferred(first, given, target, columns)
+    schema = screened(first, unscreened) if columns is None else unscreened
+    _note_guesses(schema, given, columns)
+    schema = _with_task(first, schema, given)
+
+    # The columns that are not in the model still tell copies from rows that are equal by chance.
+    leaks = held_out(schema) - held_out(unscreened)
+    also = (schema.target, *(name for name in columns or () if name in schema.describe))
+    table = fit_rows(frame, unscreened, by_type=True, also=also).tables.whole()
+    schema, table = _in_time(schema, table, imputations[0])
+    names = _model_columns(table, schema, columns, leaks)
+    studies = _complete_studies(frame, table, schema, names, imputations)
+    copies = _copies(studies, schema)
+    studies = [replace(study, table=_selected(study.table, names)) for study in studies]
     for name in references:
         if name not in studies[0].table.data or not studies[0].table.column(name).has_levels:
             raise HetmixError(f"{quote(name)} has no levels in this model, and so no reference.")
     if schema.treatment is not None and schema.control is not None:
         references = {schema.treatment: schema.control, **references}
-    result = coefficients(studies, schema, references, is_robust)
+    result = coefficients(studies, schema, references, is_robust, copies)
+    if result.copies is not None:
+        note(note_on_copies(replace(result.study.table, groups=result.copies)))
     for caution in regression_cautions(result):
         warn(caution)
     if outputs is not None:
@@ -265,20 +288,31 @@ def _inferred(
             )
     used = {schema.target, *(columns or scales_of(schema).keys() - held_out(schema))}
     ask_about_codes({name: codes for name, codes in doubtful.items() if name in used})
+    return schema
+
+
+def _note_guesses(schema: Schema, given: Schema, columns: Sequence[str] | None) -> None:
+    """Name the group and, unless the user has chosen the columns, those that are left out."""
     guesses = set(schema.reasons if columns is None else [schema.group]) - roles_of(given).keys()
     reasons = {name: reason for name, reason in schema.reasons.items() if name in guesses}
     note_left_out(replace(schema, reasons=reasons))
-    return _with_task(frame, schema, given)
 
 
 def _with_task(frame: Frame, schema: Schema, given: Schema) -> Schema:
-    """Several classes need an order, or to be a count. A number stays one, unless told."""
+    """Several classes need an order, or to be a count. Many numbers stay numbers, unless told."""
     name = str(schema.target)
     if schema.task == "multiclass" and given.task is None:
         has_order = frame[name].kind != "number" or name in given.ordinal
         if name in schema.ordinal and has_order:
             return replace(schema, task="ordinal")
         schema = with_chosen_task(frame, schema, given)
+    is_open = given.task is None and name not in scales_of(given)
+    if schema.task == "regression" and is_open and frame[name].kind == "number":
+        values = frame[name].numbers(missing_of(schema, name))
+        if are_few_whole_numbers(values[~np.isnan(values)]):
+            schema = with_chosen_task(frame, schema, given)
+            if schema.task == "regression":
+                note(f"{quote(name)} is taken as a number. --task count or ordinal gives ratios.")
     if schema.task == "multiclass":
         raise HetmixError(
             f"The target {quote(name)} has the classes {listing(frame[name].labels().values)}, "
@@ -289,13 +323,27 @@ def _with_task(frame: Frame, schema: Schema, given: Schema) -> Schema:
     return schema
 
 
-def _complete_studies(
-    frame: Frame, schema: Schema, columns: Sequence[str] | None, copies: list[IntVector]
-) -> list[Study]:
-    """For each imputation, the model's columns in the rows that have all of them and an outcome."""
-    also = (schema.target, *(name for name in columns or () if name in schema.describe))
-    whole = fit_rows(frame, schema, by_type=True, also=also).tables.whole()
-    names = [name for name in dict.fromkeys(columns or whole.data) if name != schema.target]
+def _in_time(schema: Schema, table: Table, rows: IntVector) -> tuple[Schema, Table]:
+    """Take a date that sorts the `rows` as the time, unless there is a time, an arm or a group."""
+    if any(role is not None for role in (schema.time, schema.treatment, schema.group)):
+        return schema, table
+    features = [name for name in table.data if name not in held_out(schema)]
+    time = likely_time(table.select(features).take(rows))
+    if time is None:
+        return schema, table
+    note(
+        f"The rows are sorted by {quote(time)}, so it is taken as the time, and the intervals "
+        "allow for serial correlation. --time names another column."
+    )
+    return replace(schema, time=time), replace(table, times=table[time])
+
+
+def _model_columns(
+    whole: Table, schema: Schema, columns: Sequence[str] | None, leaks: set[str]
+) -> list[str]:
+    """The named columns, or else all that can have a coefficient and are no `leaks`."""
+    unused = {schema.target, *leaks}
+    names = [name for name in dict.fromkeys(columns or whole.data) if name not in unused]
     others = [name for name in names if whole.column(name).has_items]
     if others and columns is not None:
         raise HetmixError(f"Only levels and numbers have a coefficient, unlike {listing(others)}.")
@@ -304,31 +352,49 @@ def _complete_studies(
     names = [name for name in names if name not in others]
     if not names:
         raise HetmixError("No column is left for the model. Name some with --columns.")
+    return names
 
+
+def _complete_studies(
+    frame: Frame, whole: Table, schema: Schema, names: list[str], imputations: list[IntVector]
+) -> list[Study]:
+    """For each imputation, the rows that have an outcome and all of the named columns."""
     outcome, has_outcome = observed_outcome(frame, frame.n_rows, schema)
     gaps = {name: whole.is_missing(name) for name in names} | {str(schema.target): ~has_outcome}
     is_complete = ~np.any(list(gaps.values()), axis=0)
-    n_incomplete = int((~is_complete[copies[0]]).sum())
-    sizes = {name: int(rows[copies[0]].sum()) for name, rows in gaps.items()}
+    n_incomplete = int((~is_complete[imputations[0]]).sum())
+    sizes = {name: int(rows[imputations[0]].sum()) for name, rows in gaps.items()}
     with_gaps = listing(
         name for name in sorted(sizes, key=lambda name: -sizes[name]) if sizes[name]
     )
-    if n_incomplete == len(copies[0]):
+    if n_incomplete == len(imputations[0]):
         raise HetmixError(f"Every row lacks one of {with_gaps}. Name fewer columns, or impute.")
     if n_incomplete:
         warn(
-            f"Left out {n_incomplete:,} of {count(len(copies[0]), 'row')} for a missing value in "
+            f"Left out {n_incomplete:,} of {count(len(imputations[0]), 'row')} for a missing value "
+            "in "
             f"{with_gaps}. To keep them, first run `hetmix impute --imputations 20`."
         )
 
     studies: list[Study] = []
-    for rows in copies:
+    for rows in imputations:
         rows = rows[(is_complete & (whole.row_weights() > 0))[rows]]
         table = whole.take(rows)
         table = table if studies else with_people(table, schema.group)
-        table = replace(table.select(names), columns=tuple(map(table.column, names)))
         studies.append(Study(table, outcome.take(has_outcome.cumsum()[rows] - 1)))
     return studies
+
+
+def _copies(studies: list[Study], schema: Schema) -> IntVector | None:
+    """A number that a row shares with its copies, unless the table says how its rows repeat."""
+    if len(studies) > 1 or schema.weight_kind == "frequency" or schema.group is not None:
+        return None
+    return studies[0].with_copies_as_units().table.groups
+
+
+def _selected(table: Table, names: list[str]) -> Table:
+    """The named columns, in that order."""
+    return replace(table.select(names), columns=tuple(map(table.column, names)))
 
 
 def _write(result: Coefficients, title: str, outputs: Outputs) -> None:

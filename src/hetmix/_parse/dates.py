@@ -1,8 +1,8 @@
 """Dates that are written as text.
 
 A date format is a `strptime` pattern, the name of a count of days or seconds, "local", or
-"time" for a time of day. ISO 8601 is read under every format, and a time of day may follow a
-pattern that has none.
+"time" for a time of day. In a pattern, "Q%q" is a quarter. ISO 8601 is read under every format,
+and a time of day may follow a pattern that has none.
 """
 
 import re
@@ -55,6 +55,9 @@ _MONTHS = {
     **{f"%m{mark}%Y": f"{_MONTH_NUMBER}{mark}{_YEAR}" for mark in "-/"},
     "%YM%m": f"{_YEAR}[Mm]{_MONTH_NUMBER}",
     "%b-%y": rf"{_SHORT_MONTH}-\d\d",
+    # A quarter stands for its first month.
+    **{f"%Y{mark}Q%q": f"{_YEAR}{mark}[Qq][1-4]" for mark in ("", " ", "-", "/", ":")},
+    **{f"Q%q{mark}%Y": f"[Qq][1-4]{mark}{_YEAR}" for mark in " -/"},
 }
 MONTH_LIKE = "|".join(_MONTHS.values())
 
@@ -100,7 +103,7 @@ def is_date_format(text_format: str | None) -> bool:
     if text_format is None or not re.search("%[a-zA-Z]", text_format):
         return text_format in (*COUNTS, LOCAL) or day_start(text_format) is not None
     try:
-        pd.to_datetime(["?"], format=text_format, errors="coerce")
+        pd.to_datetime(["?"], format=text_format.replace("Q%q", "Q%m"), errors="coerce")
     except (ValueError, re.error):
         return False
     return True
@@ -138,6 +141,9 @@ def read_dates(texts: pa.Array, pattern: str | None, name: str = "") -> np.ndarr
     if day_start(pattern) is not None:
         return np.datetime64(0, "us") + np.round(read_times(texts) * 1e6).astype("timedelta64[us]")
     pattern = pattern if pattern is not None and is_date_format(pattern) else ISO
+    if "Q%q" in pattern:
+        texts = _with_first_months(texts)
+        pattern = pattern.replace("Q%q", "Q%m")
     if pattern == LOCAL:
         texts = without_zones(texts)
         pattern = ISO
@@ -165,6 +171,14 @@ def read_dates(texts: pa.Array, pattern: str | None, name: str = "") -> np.ndarr
         is_future = by_pattern.astype("datetime64[Y]") > np.datetime64("now", "Y")
         by_pattern = np.where(is_future, by_pattern - _CENTURY, by_pattern)
     return np.where(np.isnat(by_pattern), by_iso, by_pattern)
+
+
+def _with_first_months(texts: pa.Array) -> pa.Array:
+    """The texts with each quarter's first month after its Q, and no month after any other Q."""
+    texts = pc.replace_substring_regex(texts, r"[Qq](?:[05-9]|\d\d)", "Q?")
+    for quarter in range(1, 5):
+        texts = pc.replace_substring_regex(texts, f"[Qq]{quarter}", f"Q{3 * quarter - 2:02}")
+    return texts
 
 
 def contradicts_iso(pattern: str) -> bool:

@@ -4,11 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hetmix._parse.name_heuristics import names_date
+from hetmix._parse.name_heuristics import names_date, names_period
 from hetmix._utils import FloatVector
 
 SERIAL = "excel"
 COMPACT = "%Y%m%d"
+COMPACT_MONTH = "%Y%m"
 _DAY = 86_400
 
 
@@ -64,6 +65,8 @@ def plausible_counts(numbers: FloatVector, name: str, *, are_dates: bool) -> lis
     low, high = (end.reduce(numbers, initial=np.nan) for end in (np.fmin, np.fmax))
     if are_dates and 19_000_101 <= low <= high <= 21_001_231:
         return [COMPACT]
+    if (are_dates or names_period(name)) and 190_001 <= low <= high <= 210_012:
+        return [COMPACT_MONTH]
     in_range = [key for key, count in COUNTS.items() if count.low <= low <= high <= count.high]
     if not in_range and names_date(name) and 3.2e8 < high < 2.5e12 and abs(low) < 2.3e12:
         # Dates of birth lie on both sides of 1970.

@@ -50,7 +50,7 @@ def time_format(column: StringColumn, kind: str | None) -> str | None:
         if fits[present].all():
             return pattern
         # Digits alone may be codes, of which only some look like months.
-        if "%b" in pattern and _has_slips(column, fits):
+        if ("%b" in pattern or "%q" in pattern) and _has_slips(column, fits):
             raise column.stray(fits, "a date", pattern)
     is_like = matches(texts, TIME_LIKE)
     if counts[is_like].sum() < 0.8 * counts[~matches(texts, "0")].sum() or not is_like.any():

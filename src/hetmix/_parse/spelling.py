@@ -140,7 +140,10 @@ def _write_dates(seconds: FloatVector, pattern: str) -> list[str]:
     moments = pd.DatetimeIndex(seconds.round().astype("datetime64[s]"))
     fields = []
     for flag, code, literal in re.findall(r"%([-^]?)(.)|([^%]+)", pattern):
-        texts = moments.strftime(f"%{code}") if code else pd.Index([literal] * len(moments))
+        if code == "q":
+            texts = moments.quarter.astype(str)
+        else:
+            texts = moments.strftime(f"%{code}") if code else pd.Index([literal] * len(moments))
         if flag == "-":
             texts = texts.str.removeprefix("0")
         fields.append(texts.str.upper() if flag == "^" else texts)

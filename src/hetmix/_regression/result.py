@@ -8,15 +8,18 @@ import numpy as np
 from scipy import special
 
 from hetmix._regression.likelihoods import Likelihood
+from hetmix._regression.serial import serial_inflation
 from hetmix._stats import NORMAL, Contrast
 from hetmix._utils import BoolArray, FloatMatrix, FloatVector, IntVector
 
-Variance: TypeAlias = Literal["model", "sandwich", "jackknife", "robust"]
+Variance: TypeAlias = Literal["model", "sandwich", "jackknife", "robust", "copies", "serial"]
 
 # The sandwich is too small with up to this many units (Cameron and Miller 2015, section VI).
 FEW_UNITS = 50
 # For a mean of fewer units, the sandwich's 95% interval covers less than 93%.
 _FEW_EFFECTIVE_UNITS = 25
+# Under a smaller design effect, an interval is less than 5% too short, and still covers 93.8%.
+_MIN_DESIGN_EFFECT = 1.1
 
 
 @dataclass(frozen=True)
@@ -33,6 +36,11 @@ class Regression:
     - "jackknife": one Newton step without each unit. For rows that is HC3, and for groups it is
       the estimator of Mancl and DeRouen (2001).
     - "robust": the jackknife for a coefficient that rests on few units, and else the sandwich.
+
+    Two more are for `errors` alone:
+
+    - "copies": for units of equal rows, "model" times the coefficient's `design_effects`.
+    - "serial": for units that are successive times, "robust" times Newey and West's factor.
     """
 
     likelihood: Likelihood
@@ -98,6 +106,10 @@ class Regression:
 
         The error is NaN if the coefficient is dropped or infinite, or its variance is unknown.
         """
+        if variance == "copies":
+            return self._errors_of_copies()
+        if variance == "serial":
+            return self._serial_errors()
         n_columns = len(self.is_kept)
         is_known = self.is_kept & ~self.is_infinite
         squares = np.diag(self.covariance("sandwich" if variance == "robust" else variance))
@@ -116,6 +128,36 @@ class Regression:
                 df = np.where(is_few, np.maximum(effective - 1, 1), df)
                 is_known = is_known & ~self._rests_on_one_unit
         return np.where(is_known & (df >= 1), np.sqrt(np.abs(squares)), np.nan), df
+
+    def _errors_of_copies(self) -> tuple[FloatVector, FloatVector]:
+        errors, df = self.errors("model")
+        factors = self.design_effects
+        is_widened = factors > 1
+        if self.likelihood.family in ("linear", "gamma"):
+            # A row's copies have one residual between them.
+            n_residuals = self.n_units - len(self.estimate)
+            factors = factors * df / len(self.units) * self.n_units / max(n_residuals, 1e-9)
+            df = np.where(is_widened, n_residuals, df)
+        return np.where(df >= 1, errors * np.sqrt(np.where(is_widened, factors, 1)), np.nan), df
+
+    def _serial_errors(self) -> tuple[FloatVector, FloatVector]:
+        errors, df = self.errors("robust")
+        series = self.influence("sandwich").T[: len(errors)]
+        factors, n_windows = np.transpose([serial_inflation(terms) for terms in series])
+        return errors * np.sqrt(factors), np.minimum(df, n_windows)
+
+    @cached_property
+    def design_effects(self) -> FloatVector:
+        """The factor on each coefficient's variance if a unit's rows are copies. Near 1, it is 1.
+
+        It is Σ(ma)² / Σma² over the units, where m is the number of rows and a the weight of each
+        in the coefficient. For equal a, that is the design effect of Kish (1965).
+        """
+        design, inverse = self._weighted_design
+        parts = design @ inverse[:, : self.likelihood.X.shape[1]]
+        factors = np.ones(len(self.is_kept))
+        factors[self.is_kept] = (self._unit_sums(parts) ** 2).sum(0) / (parts**2).sum(0)
+        return np.where(factors >= _MIN_DESIGN_EFFECT, factors, 1.0)
 
     def contrast(self, column: int, variance: Variance = "robust") -> Contrast:
         """A coefficient with its Wald test. It is a log ratio unless the family is "linear"."""

@@ -143,6 +143,11 @@ def read_competing(
     return np.asarray((flags == 1) & ~is_event)
 
 
+def has_competing_label(events: RawColumn, schema: Schema) -> bool:
+    """Whether any row of a column of events holds the schema's competing event."""
+    return bool(_is_competing_label(_written_labels(events, schema), schema).any())
+
+
 def _yes_or_no(raw: RawColumn, schema: Schema) -> FloatVector:
     """1 for yes, 0 for no, and NaN for any other cell."""
     cells = raw.labels(missing_of(schema, raw.name))

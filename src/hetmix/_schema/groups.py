@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -44,6 +44,8 @@ _MIN_NAMED_UNITS = 5
 _MIN_UNITS = 15
 # Above this many rows each, levels are likelier to be places or kinds than people.
 _FEW_ROWS_EACH = 15
+# The candidate and two others, which are too few to tell a copy.
+_FEW_COLUMNS = 3
 # From this intraclass correlation on, a column counts as constant within units.
 _CONSTANT = 0.97
 # The 1% point of Kolmogorov's distribution, and the least distance from an even spread that counts.
@@ -73,6 +75,10 @@ def find_group(frame: Frame, schema: Schema, open_columns: Mapping[str, Guess]) 
         return None
     others = _ComparedColumns.of(frame, schema, rows)
     verdicts = [(_judge(_Evidence(units, others, schema, random)), units) for units in candidates]
+    verdicts = [
+        (_NO_GROUP if verdict.score and _rests_on_copies(units, others, schema) else verdict, units)
+        for verdict, units in verdicts
+    ]
     verdict, best = max(verdicts, key=lambda pair: (pair[0].score, -pair[1].n_units))
     if verdict is _NO_GROUP:
         return None
@@ -165,6 +171,12 @@ class _Units:
         """Whether the table lists the units in rising order, or does so in a few long blocks."""
         steps = np.diff(self.codes[self.codes >= 0])
         return bool(np.count_nonzero(steps < 0) <= 0.05 * np.count_nonzero(steps))
+
+    @property
+    def are_serial(self) -> bool:
+        """Whether the units are listed in order, or numbered from 0 or 1 with few gaps."""
+        starts_low = self.numbers is not None and self.numbers[0] <= 1
+        return self.are_sorted or bool(self.are_dense and starts_low)
 
     @cached_property
     def pile_up(self) -> bool:
@@ -355,6 +367,23 @@ def _judge(evidence: _Evidence) -> _Verdict:
     return next((verdict for verdict in verdicts if verdict is not None), _NO_GROUP)
 
 
+def _rests_on_copies(units: _Units, others: _ComparedColumns, schema: Schema) -> bool:
+    """Whether a number that may be a quantity is no group once equal rows count as one."""
+    if units.numbers is None or units.identifies or (units.are_dense and units.are_serial):
+        return False
+    # Rows that are equal in a few columns may well be so by chance.
+    if len(others.names) <= _FEW_COLUMNS:
+        return False
+    is_first = ~pd.DataFrame(np.vstack([others.values, units.codes]).T).duplicated().to_numpy()
+    if is_first.all():
+        return False
+    rows_each = units.rows_each * is_first[units.codes >= 0].mean()
+    distinct = replace(units, codes=units.codes[is_first], rows_each=rows_each)
+    compared = replace(others, values=others.values[:, is_first])
+    evidence = _Evidence(distinct, compared, schema, np.random.default_rng(0))
+    return distinct.sizes.max() == 1 or _judge(evidence) is _NO_GROUP
+
+
 def _person(evidence: _Evidence) -> _Verdict | None:
     """Accept a column whose name or values identify a person."""
     if evidence.units.identifies == "person":
@@ -383,21 +412,22 @@ def _measurement(evidence: _Evidence) -> _Verdict | None:
     if not units.are_dense and (are_copies or not evidence.is_repeated):
         return _NO_GROUP
     # Some values of a quantity are far commoner than others, and no other column is fixed by it.
-    are_serial = units.are_sorted or (units.are_dense and units.numbers[0] <= 1)
     are_uneven = units.sizes.std() > units.sizes.mean() / 2
-    return _NO_GROUP if are_uneven and not (are_serial or is_constant.any()) else None
+    return _NO_GROUP if are_uneven and not (units.are_serial or is_constant.any()) else None
 
 
 def _constant_target(evidence: _Evidence) -> _Verdict | None:
     """Accept units that each have one value of the target."""
-    is_constant = evidence.correlations.get(str(evidence.schema.target), 0) >= _CONSTANT
+    correlation = evidence.correlations.get(str(evidence.schema.target), 0)
+    is_constant = correlation >= _CONSTANT
     sizes = evidence.units.sizes
     are_small = sizes.max() <= sizes.sum() / 5
     if not (evidence.is_repeated and is_constant and are_small):
         return None
     # Without further evidence, the column may only be the target in finer classes.
     if (evidence.may_be_people and evidence.units.are_codes) or (evidence.values >= 0.4).sum() > 1:
-        return _Verdict(1 + evidence.values.mean(), "the target is the same in all its rows")
+        same = "the same" if correlation == 1 else "nearly the same"
+        return _Verdict(1 + evidence.values.mean(), f"the target is {same} in its rows")
     return None
 
 

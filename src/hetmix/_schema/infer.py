@@ -49,7 +49,7 @@ from hetmix._schema.queries import (
 from hetmix._schema.rates import check_rates, task_with_exposure
 from hetmix._schema.scales import SCALES
 from hetmix._schema.scales.image import needs_model, scale_for_model
-from hetmix._schema.survey_weights import with_survey_weights
+from hetmix._schema.survey_weights import check_frequencies, with_survey_weights
 from hetmix._schema.validate_schema import check_columns, check_levels, ordinal_order
 from hetmix._stream import Stream, Whole, head_of
 from hetmix._utils import UNSEEN, HetmixError, Level, check_width, count, listing, note, quote
@@ -162,7 +162,9 @@ def infer_with_doubts(
     if in_file:
         schema = replace(schema, column_labels=in_file | dict(given.column_labels))
     assigned = {*declared, *roles, *in_vectors, *given.keep, *given.baseline, *given.subgroups}
-    schema = with_survey_weights(frame, schema, [name for name in guesses if name not in assigned])
+    unassigned = [name for name in guesses if name not in assigned]
+    check_frequencies(frame, schema, unassigned)
+    schema = with_survey_weights(frame, schema, unassigned)
     if given.group is None:
         assigned.update(schema.describe)
         open_columns = {name: guess for name, guess in guesses.items() if name not in assigned}

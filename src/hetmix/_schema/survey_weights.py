@@ -1,4 +1,4 @@
-"""Recognise a survey's weights, which tell how a row was sampled and nothing about it."""
+"""Recognise weights, which tell how many people a row stands for and nothing about them."""
 
 from __future__ import annotations
 
@@ -7,11 +7,12 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
+import pandas as pd
 
 from hetmix._parse import Frame
 from hetmix._parse import name_heuristics as heuristics
 from hetmix._schema.queries import format_of, held_out, missing_of, scales_of
-from hetmix._utils import FloatVector, listing, quote, warn
+from hetmix._utils import FloatVector, HetmixError, listing, quote, warn
 
 if TYPE_CHECKING:
     from hetmix._schema.schema import Schema
@@ -25,6 +26,9 @@ _MIN_SPREAD = 0.15
 _MIN_ROWS = 1000
 _MIN_MEDIAN = 5000
 _MIN_RATIO = 10
+# Rows are a cross-table's if as many drawn from its cells would all differ with at most this
+# chance. That takes in the smallest, of two by two, whose chance is 0.094.
+_MAX_CHANCE = 0.1
 _REASON = "it looks like a survey's weight (--keep makes it a feature)"
 
 
@@ -65,3 +69,38 @@ def _are_scaled_to_sample(numbers: FloatVector) -> bool:
 def _add_up_to_population(numbers: FloatVector) -> bool:
     is_large = len(numbers) >= _MIN_ROWS and np.median(numbers) >= _MIN_MEDIAN
     return bool(is_large and numbers.max() >= _MIN_RATIO * numbers.min())
+
+
+def check_frequencies(frame: Frame, schema: Schema, open_columns: Sequence[str]) -> None:
+    """Ask about one of the `open_columns` that seems to count the people of a cross-table."""
+    for name in filter(heuristics.names_frequency, open_columns):
+        if schema.weight is None and _are_counts(frame, schema, name):
+            others = [other for other in scales_of(schema) if other != name]
+            if _is_cross_table(frame, schema, others):
+                raise HetmixError(
+                    f"{quote(name)} looks like the number of people in each row, since the other "
+                    "columns list each combination of labels once. Pass --weight "
+                    f"{quote(name)} --weight-kind frequency or, if each row is one observation, "
+                    f"--keep {quote(name)} (in a schema: weight and weight_kind, keep)."
+                )
+
+
+def _are_counts(frame: Frame, schema: Schema, name: str) -> bool:
+    if frame[name].kind != "number" or name not in scales_of(schema):
+        return False
+    numbers = frame[name].numbers(missing_of(schema, name))
+    numbers = numbers[~np.isnan(numbers)]
+    return bool((numbers >= 0).all() and not (numbers % 1).any() and (numbers > 1).any())
+
+
+def _is_cross_table(frame: Frame, schema: Schema, names: Sequence[str]) -> bool:
+    """Whether two or more columns of labels tell all rows apart, and not merely by chance."""
+    if len(names) < 2 or not all(
+        name in schema.nominal or name in schema.ordinal for name in names
+    ):
+        return False
+    codes = pd.DataFrame({name: frame[name].labels().codes for name in names})
+    if codes.duplicated().any():
+        return False
+    n_cells = codes.nunique().astype(float).prod()
+    return bool(np.prod(1 - np.arange(len(codes)) / n_cells) <= _MAX_CHANCE)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -28,12 +29,22 @@ from hetmix._table import (
     pooled_labels,
     read_arms,
 )
-from hetmix._utils import BoolArray, FloatMatrix, FloatVector, HetmixError, IntVector, unique_names
+from hetmix._utils import (
+    BoolArray,
+    FloatMatrix,
+    FloatVector,
+    HetmixError,
+    IntVector,
+    in_threads,
+    unique_names,
+)
 from hetmix.trial import TrialDesign
 
 MAX_LEVELS = 20
 # A longer table is no longer read. `describe` has no limit.
 _MAX_COLUMNS = 60
+# A memory bound: up to this many people of a table of counts are written out as rows.
+_MAX_WRITTEN_OUT = 2_000_000
 
 
 @dataclass(frozen=True)
@@ -126,7 +137,8 @@ class Baseline:
             masks.append(arms.codes < 0)
         masks.append(np.ones(table.n_rows, bool))
         parts = dict(zip(unique_names([*names, "Overall"]), masks, strict=True))
-        described = [_characteristic(table, column, masks) for column in table.columns]
+        describe = partial(_characteristic, table, masks=masks)
+        described = list(in_threads(describe, table.columns, worth=table.is_large))
         return cls(table, parts, n_arms, described, labels)
 
     def with_p_values(self) -> "Baseline":
@@ -169,12 +181,14 @@ def run(job: Job) -> Baseline | None:
     people, their_arms = one_row_each(
         table.take(rows), replace(arms, codes=arms.codes[rows]), schema
     )
+    is_of_first_rows = people.n_rows < len(rows)
     people = replace(people, columns=tuple(columns[:_MAX_COLUMNS]))
+    people, their_arms = written_out(people, their_arms, schema)
     return replace(
         Baseline.of(people, their_arms, schema.column_labels),
         n_omitted=max(len(columns) - _MAX_COLUMNS, 0),
         has_unnamed=any(column.name not in named for column in columns),
-        is_of_first_rows=people.n_rows < len(rows),
+        is_of_first_rows=is_of_first_rows,
     )
 
 
@@ -187,6 +201,18 @@ def one_row_each(table: Table, arms: Arms, schema: Schema) -> tuple[Table, Arms 
     if design.grouping != "person":
         return table, arms
     return replace(table, groups=None), None if design.is_crossover else arms
+
+
+def written_out(table: Table, arms: Arms | None, schema: Schema) -> tuple[Table, Arms | None]:
+    """Under whole frequency weights, a row for each person that a line counts."""
+    weights = table.weights
+    if schema.weight_kind != "frequency" or weights is None:
+        return table, arms
+    if (weights % 1).any() or weights.sum() > _MAX_WRITTEN_OUT:
+        return table, arms
+    rows = np.repeat(np.arange(table.n_rows), weights.astype(int))
+    table = replace(table.take(rows), weights=None, people=None)
+    return table, None if arms is None else replace(arms, codes=arms.codes[rows])
 
 
 def can_describe(column: Column) -> bool:
@@ -222,22 +248,23 @@ def _blocks(
 def _counted(
     table: Table, codes: IntVector, names: list[Any], parts: list[BoolArray]
 ) -> LevelTotals:
-    weights = table.row_weights()
-    counts = [np.bincount(codes[rows], None, len(names)) for rows in parts]
-    sums = [np.bincount(codes[rows], weights[rows], len(names)) for rows in parts]
-    return LevelTotals(names, np.array(counts), np.array(sums))
+    counts = np.array([np.bincount(codes.compress(rows), None, len(names)) for rows in parts])
+    if table.weights is None:
+        return LevelTotals(names, counts, counts * 1.0)
+    sums = [np.bincount(codes[rows], table.weights[rows], len(names)) for rows in parts]
+    return LevelTotals(names, counts, np.array(sums))
 
 
 def _figures(table: Table, values: FloatVector, rows: BoolArray) -> list[float]:
-    weights = table.row_weights() * rows
-    if not weights.any():
+    values = values.compress(rows)
+    weights = None if table.weights is None else table.weights[rows]
+    n_rows = len(values) if weights is None else np.count_nonzero(weights)
+    if not n_rows:
         return [np.nan] * 5
-    distribution = Distribution.of(values[rows], weights[rows])
+    distribution = Distribution.of(values, weights)
     mean, sd = distribution.mean_and_sd()
-    n_rows = np.count_nonzero(weights)
     shares = np.array([0.5, 0.25, 0.75])
-    is_weighted = table.weights is not None
-    quartiles = distribution.quantiles(shares) if is_weighted else np.quantile(values[rows], shares)
+    quartiles = np.quantile(values, shares) if weights is None else distribution.quantiles(shares)
     return [mean, sd * np.sqrt(n_rows / (n_rows - 1)) if n_rows > 1 else np.nan, *quartiles]
 
 

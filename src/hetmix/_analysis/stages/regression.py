@@ -57,7 +57,8 @@ class Coefficients:
     """The `lines` of `regression_table`, and how they came about.
 
     `study` holds the analysed rows of the first imputation. `n_hidden` counts, by column, the
-    levels whose lines are left out for having too few people.
+    levels whose lines are left out for having too few people. Rows that are copies share a number
+    in `copies`, which is None if there are none, or too few to widen an interval.
     """
 
     lines: pd.DataFrame
@@ -69,6 +70,7 @@ class Coefficients:
     variance: Variance
     n_imputations: int
     n_coefficients: int
+    copies: IntVector | None
 
     @property
     def measure(self) -> str:
@@ -88,9 +90,16 @@ class Coefficients:
 
 
 def coefficients(
-    studies: list[Study], schema: Schema, references: Mapping[str, Level], is_robust: bool
+    studies: list[Study],
+    schema: Schema,
+    references: Mapping[str, Level],
+    is_robust: bool,
+    copies: IntVector | None,
 ) -> Coefficients:
-    """Fit each imputation, or the one table. No row of the `studies` has a gap or a weight of 0."""
+    """Fit each imputation, or the one table, in which a row shares a number with its `copies`.
+
+    No row of the `studies` has a gap or a weight of 0.
+    """
     first = studies[0]
     table = first.table
     n_people = {
@@ -105,8 +114,10 @@ def coefficients(
     family = _FAMILIES[first.outcome.task]
     if first.outcome.task == "amount" and all(study.outcome.values.all() for study in studies):
         family = "gamma"
-    variance: Variance = "robust" if is_robust or _needs_robust(first, schema) else "model"
-    models = [_fitted(study, schema, family, terms) for study in studies]
+    variance = _variance(first, schema, is_robust, copies is not None)
+    models = [_fitted(study, schema, family, terms, _units(study, copies)) for study in studies]
+    if variance == "copies" and (models[0].design_effects == 1).all():
+        copies = None
 
     lines = _pooled(models, variance)
     if family != "linear":
@@ -129,8 +140,9 @@ def coefficients(
         if term.code is not None
     }
     lines = lines[is_shown].round({"n": 0}).astype({"n": int})
+    sizes = (len(studies), len(terms))
     return Coefficients(
-        lines, n_references, n_hidden, first, schema, family, variance, len(studies), len(terms)
+        lines, n_references, n_hidden, first, schema, family, variance, *sizes, copies
     )
 
 
@@ -156,6 +168,28 @@ def _has_enough_people(term: Term, n_people: Mapping[str, IntVector]) -> bool:
     return bool(n_people[term.column.name][[term.code, term.reference]].min() >= MIN_PEOPLE)
 
 
+def _variance(study: Study, schema: Schema, is_robust: bool, has_copies: bool) -> Variance:
+    if _is_series(study):
+        return "serial"
+    if is_robust or _needs_robust(study, schema):
+        return "robust"
+    return "copies" if has_copies else "model"
+
+
+def _is_series(study: Study) -> bool:
+    """With a group, the variance between groups allows for any correlation within them."""
+    return study.table.times is not None and study.n_units() == study.n_rows
+
+
+def _units(study: Study, copies: IntVector | None) -> IntVector | None:
+    """A number that dependent rows share. In a series it rises with time, and blanks come last."""
+    times = study.table.times
+    if times is None or not _is_series(study):
+        return study.table.groups if copies is None else copies
+    ranks = np.searchsorted(np.sort(times), times)
+    return np.where(np.isnan(times), study.n_rows + np.arange(study.n_rows), ranks)
+
+
 def _needs_robust(study: Study, schema: Schema) -> bool:
     """Counts are seldom Poisson, or amounts gamma. Groups and sampling weights void any model."""
     is_sampled = study.table.weights is not None and schema.weight_kind != "frequency"
@@ -173,7 +207,9 @@ def _response(study: Study) -> Any:
     return (outcome.values == outcome.positive) * 1 if outcome.is_binary else outcome.values
 
 
-def _fitted(study: Study, schema: Schema, family: Family, terms: list[Term]) -> Regression:
+def _fitted(
+    study: Study, schema: Schema, family: Family, terms: list[Term], units: IntVector | None
+) -> Regression:
     n_rows = _counts(study, schema).sum()
     if n_rows < len(terms) + MIN_PEOPLE:
         raise HetmixError(
@@ -191,7 +227,7 @@ def _fitted(study: Study, schema: Schema, family: Family, terms: list[Term]) -> 
             offset=None if exposure is None else np.log(exposure),
             weights=study.table.weights,
             are_frequencies=schema.weight_kind == "frequency",
-            units=study.table.groups,
+            units=units,
         )
 
     try:

@@ -84,6 +84,12 @@ def regression_notes(result: Coefficients) -> list[str]:
         is_grouped = study.n_units() < study.n_rows
         groups = f" to the {study.n_units():,} groups of {quote(schema.group)}" * is_grouped
         notes.append(f"The variance is robust{groups}.")
+    if result.variance == "serial":
+        notes.append(
+            f"The variance allows for rows that are near in {quote(schema.time)} (Newey-West)."
+        )
+    if result.copies is not None:
+        notes.append(f"The intervals count copies once: {len(pd.unique(result.copies)):,} rows.")
     if study.table.weights is not None:
         kind = schema.weight_kind or "sampling"
         notes.append(f"{quote(schema.weight)} holds {kind} weights.")
@@ -122,13 +128,15 @@ def regression_cautions(result: Coefficients) -> list[str]:
     unknown = lines.index[lines["low"].isna()].unique("column")
     if len(unknown):
         cautions.append(
-            f"Some lines of {listing(unknown)} have no interval: they rest on one group or row, "
+            f"Some lines of {listing(unknown)} have no interval: they rest on one group, time or "
+            "row, "
             "from which no variance can be estimated."
         )
     if result.n_events is not None:
         n_others = result.n_rows - result.n_events if result.family == "logistic" else np.inf
         n_rarer = min(result.n_events, n_others)
-        if n_rarer < _EVENTS_PER_COEFFICIENT * result.n_coefficients:
+        share = 1 if result.copies is None else len(pd.unique(result.copies)) / result.n_rows
+        if share * n_rarer < _EVENTS_PER_COEFFICIENT * result.n_coefficients:
             cautions.append(
                 f"{count(n_rarer, 'event' if n_rarer == result.n_events else 'non-event')} are few "
                 f"for {count(result.n_coefficients, 'coefficient')}, so the ratios may be too far "
