@@ -19,7 +19,7 @@ _MIN_WINDOWS = 3
 def bandwidth(terms: FloatVector) -> int:
     """How many successive terms a window holds: more, the more each resembles the one before."""
     n_times = len(terms)
-    rho = np.clip(terms[1:] @ terms[:-1] / max(terms @ terms, 1e-300), 0, 0.999)
+    rho = np.clip(terms[1:] @ terms[:-1] / max(float(terms @ terms), 1e-300), 0, 0.999)
     plug_in = _ANDREWS * (n_times * (2 * rho / (1 - rho**2)) ** 2) ** (1 / 3)
     width = max(_MIN_BANDWIDTH * np.sqrt(n_times), _WIDENING * plug_in)
     return max(int(min(width, n_times / _MIN_WINDOWS)), 1)
@@ -38,5 +38,5 @@ def newey_west(terms: FloatVector, width: int) -> float:
 def serial_inflation(terms: FloatVector) -> tuple[float, float]:
     """The factor, 1 at least, on the variance of independent terms; and its degrees of freedom."""
     width = bandwidth(terms)
-    factor = newey_west(terms, width) / max(terms @ terms, 1e-300)
+    factor = newey_west(terms, width) / max(float(terms @ terms), 1e-300)
     return max(factor, 1.0), len(terms) / width
