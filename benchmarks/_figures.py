@@ -45,7 +45,7 @@ HEADLINES = {
     "graph_recovery": "Edge AUC {plain|`MarkovGraph()`} on 5,000 rows and "
     "{plain | 500|`MarkovGraph()`} on 500; mutual information {plain|mutual information} and "
     "{plain | 500|mutual information}",
-    "cluster_quality": "Mean NMI {mean|hetmix}; Gower + PAM {mean|Gower + PAM}",
+    "cluster_quality": "Mean AMI {mean|hetmix}; one-hot + k-means {mean|one-hot + k-means}",
     "cluster_recovery": "ARI {2 to 8 classes|ARI} on planted classes; clusters are claimed for one "
     "cloud in {one correlated cloud|result} of runs",
     "mixture_speed": "Latent classes on 100,000 rows in {the default|seconds} s; "
@@ -59,7 +59,8 @@ HEADLINES = {
     "selectors": "Mean score {`StructureSelector`|mean} for the default and "
     "{fuzzy `entropy`|mean} for fuzzy `entropy`; mutual information {(peer)|mean}",
     "mfeat": "NMI {MVFS|mean NMI} with 50 columns by MVFS; {all 649|mean NMI} with all",
-    "prediction_quality": "Mean score {mean|hetmix}; CatBoost {mean|CatBoost}",
+    "prediction_quality": "Median error against CatBoost's {ensemble|median} for the ensemble, "
+    "which wins {ensemble|wins}, and {additive|median} for the additive model",
     "outcomes": "Poisson deviance {hetmix|Poisson deviance} on motor claims; LightGBM "
     "{LightGBM|Poisson deviance}",
     "imputation_quality": "Mean error {all|`ChainedImputer`} for `ChainedImputer` and "
@@ -67,6 +68,10 @@ HEADLINES = {
     "intervals cover in {pooled|covers} of runs",
     "synthesis_quality": "Detection {mean|detection}, lost score {mean|lost} and nearer "
     "{mean|nearer}; CART {mean|CART: detection}, {mean|CART: lost} and {mean|CART: nearer}",
+    "small_tables": "Imputation error {mean|error}, missForest {mean|missForest: error}. Detection "
+    "{mean|detection}, CART {mean|CART: detection}",
+    "imputed_visits": "RMSE {with the group|RMSE} with the group, {without|RMSE} without. Pooled "
+    "95% intervals cover in {pooled|covers} of runs",
     "diffusion_embedding": "With 50 labels, ROC-AUC {mean|embedding} from the embedding and "
     "{mean|columns} from the columns",
     "network_quality": "Mean score {all|HetMLP}; CatBoost {all|CatBoost}",
@@ -86,7 +91,8 @@ HEADLINES = {
     "{employee_salaries | hetmix|score} on job titles; skrub {clothing_reviews | skrub|score} and "
     "{employee_salaries | skrub|score}",
     "trial_designs": "With 20 rows an arm, the adjusted rate ratio's interval covers in "
-    "{20 rows|adjusted rate ratio} of runs; a cohort's in {outcome|cohort's mean difference} if the "
+    "{20 rows|adjusted rate ratio} of runs; a cohort's in {outcome|cohort's mean difference} if "
+    "the "
     "outcome's model is wrong",
     "trial_quality": "With no real effect, one is found in {none|effect found} of {none|runs} runs",
 }

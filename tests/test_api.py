@@ -41,7 +41,7 @@ PROMISED = {
     "hetmix.trial": "TrialModel",
     "hetmix.impute": "ChainedImputer imputation_quality pool synthesis_quality",
     "hetmix.plot": """calibration cluster_map cluster_profiles effect explanation feature_graph
-        forest real_and_drawn score_by_count survival_curves""",
+        forest importances real_and_drawn score_by_count survival_curves""",
 }
 MODULES = [module for module in PROMISED if module != "hetmix.nn" or find_spec("torch")]
 PUBLIC = {name: thing for module in MODULES for name, thing in public(module).items()}

@@ -32,7 +32,9 @@ def test_a_run_goes_on_after_a_failure_and_keeps_that_page(tmp_path):
         shutil.copy(ROOT / "benchmarks" / f"{name}.py", code)
     shutil.copy(PAGES / "mfeat.md", pages)
     (code / "mfeat.py").write_text("def run():\n    yield 'half'\n    import an_absent_peer")
-    results = "| table | hetmix | CatBoost |\n| --- | --- | --- |\n| **mean** | 0.123 | 0.5 |"
+    results = (
+        "| method | median | wins |\n| - | - | - |\n| ensemble | -1% | 7 |\n| additive | 2% | 3 |"
+    )
     (code / "prediction_quality.py").write_text(f"'A title'\ndef run():\n    yield {results!r}")
 
     command = [sys.executable, "-m", "benchmarks"]
@@ -41,4 +43,5 @@ def test_a_run_goes_on_after_a_failure_and_keeps_that_page(tmp_path):
     assert done.stderr.endswith("their pages are as before: mfeat\n")
     assert (pages / "mfeat.md").read_bytes() == (PAGES / "mfeat.md").read_bytes()
     figures = (pages / "README.md").read_text("utf-8")
-    assert "| A title | Mean score 0.123; CatBoost 0.5 |" in figures and "(mfeat.md)" in figures
+    assert "| A title | Median error against CatBoost's -1% for the ensemble" in figures
+    assert "which wins 7, and 2% for" in figures and "(mfeat.md)" in figures

@@ -6,7 +6,14 @@ from typing import TYPE_CHECKING, Any
 from hetmix._utils import HetmixError, HetmixWarning, __version__, import_on_use
 
 if TYPE_CHECKING:
-    from hetmix._analysis import Analysis, aggregate, analyze, describe, find_leaks, regression_table
+    from hetmix._analysis import (
+        Analysis,
+        aggregate,
+        analyze,
+        describe,
+        find_leaks,
+        regression_table,
+    )
     from hetmix._evaluation import evaluate
     from hetmix._io import read_table
     from hetmix._persist import load, save

@@ -1,7 +1,5 @@
 """The part of the main job that selects, predicts and estimates a treatment's effect."""
 
-from pathlib import Path
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -224,10 +222,11 @@ def test_the_predictor_uses_columns_that_are_too_weak_to_be_selected():
     assert analysis.predictor.score(X[600:], y[600:]) > 0.47  # x0 alone gives 0.44
 
 
-def test_the_report_says_what_readability_costs_only_where_it_costs():
+def test_the_report_says_what_readability_costs_only_where_it_costs(tmp_path):
     random = np.random.default_rng(0)
     X = pd.DataFrame(random.uniform(size=(1500, 4))).add_prefix("x")
     for mean, costs in ((X > 0.4).all(axis=1) * 4, True), (X.sum(axis=1), False):
         analysis = analyzed(X.assign(y=random.normal(mean, 0.3)))
-        analysis.write(f"out{costs}")
-        assert ("--method ensemble" in Path(f"out{costs}/report.html").read_text("utf-8")) == costs
+        out = tmp_path / str(costs)
+        analysis.write(out)
+        assert ("--method ensemble" in (out / "report.html").read_text("utf-8")) == costs

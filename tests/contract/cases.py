@@ -21,6 +21,7 @@ PACKAGES = (
     "graph",
     "embed",
     "linear",
+    "ensemble",
     "cluster",
     "select",
     "impute",

@@ -1,9 +1,12 @@
 """Numbers, dates, missing values and labels, each judged by the whole column."""
 
+import io
+
 import numpy as np
 import pandas as pd
 import pytest
 
+import hetmix
 from hetmix import HetmixError, Schema
 from hetmix._parse.frame import as_frame
 from tests.io.files import column, notes, read, values
@@ -268,3 +271,10 @@ def test_a_placeholder_date_is_missing(cell, day):
     assert values(column(cells))[-1] is None
     assert Schema.infer(column(cells).to_frame(), schema={"keep": ["x"]}).datetime == ["x"]
     assert values(column(cells, schema={"missing": {"x": [day]}}))[-1] is None
+
+
+def test_a_run_of_whole_numbers_with_open_ends_is_ordered_labels():
+    years = ["<1", *map(str, range(1, 21)), ">20"]
+    text = "years\n" + "\n".join(years[::-1] * 3)
+    assert hetmix.Schema.infer(hetmix.read_table(io.StringIO(text))).ordinal == {"years": years}
+    assert hetmix.read_table(io.StringIO(text), limits="limit")["years"].max() == 20

@@ -70,7 +70,8 @@ def test_rows_of_weight_zero_play_no_part():
 def test_the_best_epoch_is_kept_and_patience_ends_training(no_warnings):
     (table, y, _), (X_val, y_val, _) = risks(100, 0), risks(200, 1)
     model = nn.VanillaMLPRegressor((32,), learning_rate=0.02, n_iter_no_change=4, random_state=0)
-    model.fit(table, y * 1.0, X_val=X_val, y_val=y_val * 1.0)
+    y, y_val = y - 0.5, y_val - 0.5  # of both signs, so that no prediction is cut off at 0
+    model.fit(table, y, X_val=X_val, y_val=y_val)
     assert model.n_iter_ == model.validation_losses_.argmin() + 1 + 4
     error = np.mean((model.predict(X_val) - y_val) ** 2) / y.var()
     assert error == pytest.approx(model.validation_losses_.min(), rel=1e-4)
@@ -89,6 +90,7 @@ def test_validation_rows_are_never_learned_from():
 def test_no_member_is_validated_on_a_group_that_it_has_seen(n_estimators):
     subject = np.repeat(np.arange(100), 3)
     y, table = subject % 2, pd.DataFrame({"name": pd.Categorical(subject), "patient": subject})
+    table["pulse"] = np.random.default_rng(0).normal(size=300)  # copies stay together anyway
     params = {"n_estimators": n_estimators, "learning_rate": 0.03, "max_iter": 8}
     leaky = small(schema=Schema(ignore=["patient"]), **params).fit(table, y)
     grouped = small(schema=Schema(group="patient"), **params).fit(table, y)
@@ -119,7 +121,7 @@ def test_the_time_limit_stops_within_an_epoch(monkeypatch):
 
 
 def test_running_out_of_epochs_warns():
-    with pytest.warns(HetmixWarning, match="Raise max_iter"):
+    with pytest.warns(HetmixWarning, match="did not converge"):
         small(max_iter=2).fit(X, GROUP)
 
 

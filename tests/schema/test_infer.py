@@ -135,7 +135,7 @@ def test_adult_and_the_trial_without_their_schema_files(data_folder):
     adult = Schema.infer(hetmix.read_table(data_folder / "adult.csv"), target="income")
     assert {"age", "fnlwgt", "capital-gain", "capital-loss", "hours-per-week"} <= {*adult.ratio}
     assert {"workclass", "occupation", "race", "sex", "native-country"} <= {*adult.nominal}
-    assert (adult.task, held_out(adult)) == ("binary", {"income"})
+    assert (adult.task, held_out(adult)) == ("binary", {"income", "fnlwgt"})
     assert held_out(Schema.infer(hetmix.read_table(data_folder / "aki_alert.csv"))) == {"id"}
 
 

@@ -238,3 +238,16 @@ def test_bad_follow_up_is_named(change, roles, message):
     table = pd.DataFrame({"relapse": [1, 0, 1, 0], "time": [3, 2, 5, 7], **change})
     with pytest.raises(HetmixError, match=message):
         Schema.infer(table, schema={"target": "time", "event": "relapse", **roles})
+
+
+def test_new_rows_need_not_hold_a_competing_event():
+    random = np.random.default_rng(0)
+    table = pd.DataFrame({"x": random.normal(size=300), "end": random.choice(3, 300)})
+    table["time"] = random.exponential(np.exp(-table["x"]))
+    schema = {"target": "time", "event": "end", "positive_class": 1, "competing": 2}
+    model = OccurrenceCox(schema=schema).fit(table[["x"]], table[["end", "time"]])
+    new = table[table["end"] < 2]
+    with pytest.warns(HetmixWarning, match="No row has the competing event"):
+        assert model.score(new[["x"]], new[["end", "time"]]) > 0.6
+    with pytest.warns(HetmixWarning, match="No row has the competing event"):
+        hetmix.evaluate(model, new)

@@ -5,20 +5,23 @@ from typing import Any
 
 import numpy as np
 
-from hetmix._analysis.cross_validation import CrossValidation, refitted_predictions
+from hetmix._analysis.cross_validation import CrossValidation, is_large, refitted_predictions
 from hetmix._space import features_of
 from hetmix._table import Layout, Study, TrainingData
-from hetmix._utils import FloatVector, HetmixError, stage, track
+from hetmix._utils import FloatMatrix, FloatVector, HetmixError, stage, track
 from hetmix.ensemble import boosted_predictions
 
 # A table with more features times classes gets neither comparison, which keeps the main job quick.
 _MAX_SCORES = 400
+# A model with this share of the columns has little to gain from the rest.
+_NEARLY_ALL = 0.9
 # A model of few columns is easier to apply, so more must remove this share of what its score lacks.
 _MIN_ERROR_SHARE = 0.01
 # That gain must be this many standard errors, as must that of a model's pairs.
 _ERRORS_FOR_COLUMNS = 0.5
 # In a smaller table, the noise in the folds' scores hides whatever trees could add.
 _MIN_BOOSTED_UNITS = 200
+# A large table's folds are so precise that one fewer does.
 _MAX_BOOSTED_FOLDS = 3
 # Trees are clearly better if they gain this much score, and this many standard errors.
 _MIN_GAIN = 0.01
@@ -36,6 +39,18 @@ class BoostedCheck:
 
 def is_quick_to_compare(study: Study, layout: Layout) -> bool:
     return len(features_of(layout)) * study.outcome.n_outputs <= _MAX_SCORES
+
+
+def may_be_bettered(study: Study, model: Any, boosted: BoostedCheck | None) -> bool:
+    """Whether to try a model of all columns, which doubles the time of a large table's analysis.
+
+    There it takes a sign that the selected columns' `model` misses something: columns that it
+    leaves out, a pair, or trees that do clearly better.
+    """
+    if not is_large(study) or boosted is None:
+        return True
+    leaves_many_out = len(model.features_) < _NEARLY_ALL * len(study.table.columns)
+    return leaves_many_out or bool(model.interactions_) or boosted.is_clearly_better
 
 
 def validated_if_better(
@@ -56,18 +71,27 @@ def validated_if_better(
     return replace(validation, scores=scores, predictions=[*validation.predictions[:-1], predicted])
 
 
-def boosted_check(
+def boosted_trees(
     study: Study, rows: TrainingData, validation: CrossValidation, seed: int
-) -> BoostedCheck | None:
-    """Score trees, alone and averaged with the predictor, and take the better of the two."""
+) -> list[FloatMatrix]:
+    """The trees' predictions for the first few folds, or for none if they can't be compared."""
     if study.outcome.is_censored or study.n_units() < _MIN_BOOSTED_UNITS:
-        return None
-    splits = validation.splits[:_MAX_BOOSTED_FOLDS]
+        return []
+    splits = validation.splits[: _MAX_BOOSTED_FOLDS - is_large(study)]
     try:
         with stage("Checking against boosted trees"):
-            by_split = boosted_predictions(rows, study.outcome, splits, seed)
+            return boosted_predictions(rows, study.outcome, splits, seed)
     except HetmixError:  # LightGBM does not load, and the report does without it
+        return []
+
+
+def boosted_check(
+    study: Study, validation: CrossValidation, by_split: list[FloatMatrix]
+) -> BoostedCheck | None:
+    """Score trees, alone and averaged with the predictor, and take the better of the two."""
+    if not by_split:
         return None
+    splits = validation.splits[: len(by_split)]
     scores = []
     for trees, (_, test) in zip(by_split, splits, strict=True):
         averaged = (trees + validation.predictions[-1][test]) / 2

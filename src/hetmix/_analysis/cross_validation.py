@@ -67,6 +67,10 @@ class CrossValidation:
         return replace(self, scores=self.scores[:, order], predictions=predictions)
 
 
+def is_large(study: Study) -> bool:
+    return study.n_rows * len(study.table.columns) > _LARGE
+
+
 def ranked_features(selector: StructureSelector, layout: Layout) -> list[list[str]]:
     """The chosen features and then the runners-up, each as the list of its columns."""
     ranks = selector.evidence_["rank"].sort_values(kind="stable")
@@ -145,7 +149,7 @@ def cross_validate(
             full = _in_range(predictions_of(fold_model, test.table), outcome)
         return [_for_all_classes(values, classes, study.outcome) for values in (*predictions, full)]
 
-    n_folds = 3 if study.n_rows * len(study.table.columns) > _LARGE else 5
+    n_folds = 3 if is_large(study) else 5
     splits = study.splits(_N_PERIODS if is_in_time else n_folds, seed)
     predictions = np.zeros((len(counts) + 1, study.n_rows, max(len(study.outcome.classes), 1)))
     scored = []

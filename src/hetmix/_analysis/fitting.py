@@ -87,10 +87,12 @@ def with_likely_time(frame: Frame, schema: Schema, used: Sequence[str] = ()) -> 
 
     A schema with a time or a treatment stays as it is.
     """
-    from hetmix._checks import likely_time  # slow to import, and `apply` does without
+    from hetmix._checks import likely_time, may_name_time  # slow, and `apply` does without
 
     scales = scales_of(schema)
-    dates = {name for name in scales.keys() - held_out(schema) if SCALES[scales[name]].is_date}
+    features = scales.keys() - held_out(schema)
+    dates = {name for name in features if SCALES[scales[name]].is_date or may_name_time(name)}
+    dates = {name for name in dates if SCALES[scales[name]].has_numbers}
     if schema.time is not None or schema.treatment is not None or not dates:
         return schema
     others = set(frame.names) - dates

@@ -148,7 +148,7 @@ def analyze(
         A pretrained model's name or folder for some columns of text or images. Images need one.
     n_clusters : int or "auto", default "auto"
         The number of clusters. "auto" takes the natural ones or, if there are none, cuts the rows
-        into three to five segments.
+        into three segments.
     min_clusters : int, default 2
         The least number of clusters that "auto" takes.
     column_weights : dict of str to float, optional

@@ -259,7 +259,6 @@ def _for_units(
         if scales.get(name, "ignore") != "ignore" and name not in settled:
             scales[name] = "ignore"
             reasons[name] = "a total that only restates the number of rows (--keep brings it back)"
-    reasons[per] = "the unit that each row summarises"
     return with_scales(schema, scales, reasons={**schema.reasons, **reasons})
 
 

@@ -100,7 +100,7 @@ def _chosen_task(frame: Frame, schema: Schema, is_declared: bool, seed: int) -> 
         # How a trial's outcome is analysed should not depend on how it turned out.
         if schema.treatment is not None:
             return None
-        if is_declared or frame[name].kind != "number" or not _are_levels(values):
+        if is_declared or frame[name].kind != "number" or not are_few_whole_numbers(values):
             return _task_of_number(sample, schema, values, seed) if values.min() >= 0 else None
 
     outcome = read_outcome(sample, sample.n_rows, schema, "ordinal")
@@ -112,7 +112,8 @@ def _chosen_task(frame: Frame, schema: Schema, is_declared: bool, seed: int) -> 
     return _task_of_levels(losses, len(outcome.classes), rows.count.effective, has_order)
 
 
-def _are_levels(values: FloatVector) -> bool:
+def are_few_whole_numbers(values: FloatVector) -> bool:
+    """Whether known values may be ordered classes or a count, as well as a plain number."""
     n_levels = len(np.unique(values))
     is_few = 2 < n_levels <= min(_MAX_LEVELS, len(values) / _MIN_ROWS_PER_LEVEL)
     return is_few and not (values % 1).any()

@@ -84,7 +84,7 @@ def _run(
         with stage("Writing"):
             analysis.write(out, force=source.force)
     summary = analysis.summary
-    show(summary["notes"][len(table.notes) :])
+    show([line for line in summary["notes"][len(table.notes) :] if line not in analysis.findings])
     size = f"{count(summary['n_rows'], 'row')} and {count(summary['n_columns'], 'column')}"
     say(f"Read {size}." if per is None else f"Made {size}, with a row for each {quote(per)}.")
     for line in analysis.findings:

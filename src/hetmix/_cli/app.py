@@ -2,9 +2,10 @@
 
 import gc
 from collections.abc import Callable
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand, TyperGroup
 
 from hetmix._cli.aggregate import aggregate
 from hetmix._cli.analyze import analyze, demo
@@ -23,7 +24,30 @@ from hetmix._cli.synthesize import synthesize
 from hetmix._cli.train import train
 from hetmix._utils import __version__
 
+
+class _BareFlags(TyperCommand):
+    """A command whose help shows no type after a flag, as a flag takes no value."""
+
+    def get_params(self, ctx: Any) -> list[Any]:
+        return _with_bare_flags(super().get_params(ctx))
+
+
+class _BareFlagsGroup(TyperGroup):
+    """The same for `hetmix` itself."""
+
+    def get_params(self, ctx: Any) -> list[Any]:
+        return _with_bare_flags(super().get_params(ctx))
+
+
+def _with_bare_flags(parameters: list[Any]) -> list[Any]:
+    for parameter in parameters:
+        if getattr(parameter, "is_flag", False):
+            parameter.metavar = ""
+    return parameters
+
+
 app = typer.Typer(
+    cls=_BareFlagsGroup,
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
@@ -49,7 +73,7 @@ _COMMANDS: dict[str, Callable[..., None]] = {
     "synthesize": synthesize,
 }
 for name, command in _COMMANDS.items():
-    app.command(name)(guarded(command))
+    app.command(name, cls=_BareFlags)(guarded(command))
 
 
 def _show_version(is_asked: bool) -> None:

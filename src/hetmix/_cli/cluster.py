@@ -71,11 +71,16 @@ def cluster(
 
     Example: `hetmix cluster visits.csv -o clusters.csv --clusters 4`
     """
-    from hetmix._analysis import cluster_and_write, offer_of_per
+    n_clusters = parse_count("--clusters", clusters)
+    settings = {"min_clusters": min_clusters, "column_weights": parse_weights(column_weight)}
 
-    model = _new_model(method, parse_count("--clusters", clusters))
-    model.set_params(min_clusters=min_clusters, column_weights=parse_weights(column_weight))
-    with prepared(model, source, target, seed, out, save, scheduler, per) as (table, outputs):
+    def new_model() -> Any:
+        return _new_model(method, n_clusters).set_params(**settings)
+
+    arguments = (source, target, seed, out, save, scheduler, per)
+    with prepared(new_model, *arguments) as (model, table, outputs):
+        from hetmix._analysis import cluster_and_write, offer_of_per
+
         sizes = cluster_and_write(model, table, outputs)
     offer = offer_of_per(model, table.sample)
     if offer is not None:

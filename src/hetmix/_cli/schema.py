@@ -28,8 +28,13 @@ def schema(
     # A schema file may be completed in place. Its edits go into the result, and stay the user's.
     in_place = out is not None and source.schema is not None and is_same_file(out, source.schema)
     outputs = source.outputs(None if in_place else out)
-    with source.inferred(target, show_notes=False) as (table, inferred):
+    with source.opened(show_notes=False) as (table, given):
+        inferred = given.infer(table.sample, target=target, schema=given)
         notes = table.notes
+        if inferred.task in ("multiclass", "regression"):
+            from hetmix._analysis import with_chosen_task  # slow to import
+
+            inferred = with_chosen_task(table.sample, inferred, given)
     if out is not None and in_place:
         inferred.save(out)
     elif out is not None:

@@ -27,7 +27,7 @@ _TRIAL = "Columns of a trial"
 _ALSO_USED_BY = {
     "describe": {"cluster"},
     "pretrained": {"encode", "embed", "cluster", "select", "train", "impute"},
-    "time": {"encode", "select", "train", "aggregate", "cluster"},
+    "time": {"encode", "select", "train", "regress", "aggregate", "cluster"},
     "weight": {"describe", "encode", "embed", "cluster", "select", "train", "regress"},
     "weight_kind": {"describe", "encode", "embed", "cluster", "select", "train", "regress"},
     "task": {"encode", "select", "train", "regress"},
@@ -35,7 +35,7 @@ _ALSO_USED_BY = {
     "entry": {"select", "train", "regress"},
     "competing": {"select", "train", "regress"},
     "visit": set(),
-    "observational": set(),
+    "observational": {"regress"},
     "event": {"encode", "select", "train", "impute", "regress"},
     "positive_class": {"encode", "select", "train", "regress"},
     "treatment": {"describe", "regress", "cluster", "select", "train"},
@@ -165,7 +165,9 @@ class Source(InputFile):
 
                 driver = "dask" if scheduler else "auto" if may_batch else "memory"
                 driver = "original" if keeps_original else driver
-                opened = open_file(self.file, self.options(), names_in(given), schema_for, driver)
+                known = names_in(given)
+                with self.importing_estimators():
+                    opened = open_file(self.file, self.options(), known, schema_for, driver)
             if show_notes:
                 show(opened[0].notes)
             yield opened

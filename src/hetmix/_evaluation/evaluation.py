@@ -21,7 +21,14 @@ from hetmix._evaluation.reading import (
 from hetmix._parse import Frame, as_frame
 from hetmix._schema import Schema
 from hetmix._stats import calibration_groups, calibration_table
-from hetmix._table import MIN_PEOPLE, Outcome, in_one_order, people_by_code, with_follow_up
+from hetmix._table import (
+    MIN_PEOPLE,
+    Outcome,
+    in_one_order,
+    people_by_code,
+    with_follow_up,
+    without_absent_competing,
+)
 from hetmix._utils import HetmixError, check_real, quote, warn
 
 
@@ -148,7 +155,7 @@ def predicted_rows(
     """The rows that have a target, with all that the model predicts of them; and their drift."""
     check_predictor(model)
     check_horizon(model, horizon)
-    schema = schema or model.schema_
+    schema = without_absent_competing(y, X, schema or model.schema_)
     frame = as_frame(X)
     y = _with_target(frame, schema) if y is None else with_follow_up(y, X, schema)
     study, _, drift = labelled_rows(model, frame, y, schema, sample_weight)

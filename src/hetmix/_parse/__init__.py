@@ -4,6 +4,7 @@ from hetmix._parse import name_heuristics
 from hetmix._parse.bad_cells import BadCells, bad_cells, raise_together
 from hetmix._parse.dates import ISO, LOCAL, is_date_format, parse_dates
 from hetmix._parse.day_counts import (
+    COMPACT_MONTH,
     COUNTS,
     are_midnights,
     are_recent,

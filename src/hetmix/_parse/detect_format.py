@@ -312,7 +312,8 @@ def _are_strays(column: StringColumn, numbers: FloatVector, is_like: BoolArray, 
         is_varied = n_distinct > _FEW or not repeats
         return bool(is_like[strays].all() and fits.any() and is_varied and not is_ordered)
     if are_counts and n_distinct <= 30:
-        is_scale = n_distinct <= _FEW and (repeats or np.ptp(numbers[fits]) < n_distinct)
+        is_run = np.ptp(numbers[fits]) < n_distinct
+        is_scale = (repeats or is_run) if n_distinct <= _FEW else (repeats and is_run)
         if is_scale and (unit or find_order(column.texts.filter(present).to_pylist())):
             return False  # "0", "1", "2", "3+"
         if repeats and matches(column.texts.filter(strays), "[A-Z]{1,2}").all():

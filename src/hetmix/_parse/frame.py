@@ -22,6 +22,7 @@ from hetmix._utils import ROWS_WORTH_THREADS, FloatVector, HetmixError, IntVecto
 # - by column, the file's "formats", "scales", "labels" and "value_labels" (pairs of a code and its
 #   label), and the "missing" codes that were removed;
 # - for rows of a large table, "locate", which maps a row and a column's name to a line;
+# - for a log's table of units, the "aggregation" that made it;
 # - for a large table's sample, each column's "extents", and "n_sampled", its number of whole rows.
 ORIGIN = "hetmix"
 

@@ -13,8 +13,8 @@ from hetmix._utils import Level
 _LADDERS = (
     "none/no, very low, low/lo, medium low, medium/med/mid/middle/moderate/normal/average,"
     " medium high, high/hi, very high/vhigh, extreme",
-    "none/no/absent/normal, minimal/trace, mild/slight/light, moderate/mod, moderately severe,"
-    " severe/heavy/marked, very severe, critical/extreme",
+    "none/no/absent/normal, minimal/trace, mild/slight/light/some, moderate/mod,"
+    " moderately severe, severe/heavy/marked, very severe, critical/extreme",
     "strongly disagree, disagree, somewhat disagree/slightly disagree,"
     " neutral/neither/undecided/neither agree nor disagree, somewhat agree/slightly agree, agree,"
     " strongly agree",

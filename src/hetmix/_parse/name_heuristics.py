@@ -213,6 +213,17 @@ def names_year(name: str) -> bool:
     return bool(set(_words(name)) & _WORDS["year"])
 
 
+def names_period(name: str) -> bool:
+    """Whether the heading ends in "month", "period" or the like, and is no rate "per month"."""
+    words = [word for word in _words(name) if word not in _WORDS["key"]]
+    return bool({*words[-1:]} & _WORDS["period"]) and not {*words} & _WORDS["preposition"]
+
+
+def names_frequency(name: str) -> bool:
+    """Whether the heading is just "Freq", "count" or "n"."""
+    return _folded(name) in _WORDS["frequency"] and name.isalpha()
+
+
 def names_date(name: str) -> bool:
     words = _words(name)
     is_amount = _WORDS["not_date"] & set(words)  # "sales to date"

@@ -15,6 +15,7 @@ from hetmix._schema.converters import Converter, is_numeric
 from hetmix._schema.follow_up import (
     event_reading,
     follow_up_times,
+    has_competing_label,
     read_competing,
     read_entries,
     read_events,

@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from hetmix._parse import (
+    COMPACT_MONTH,
     COUNTS,
     HOURS,
     ISO,
@@ -364,7 +365,7 @@ class TypeInference:
         numbers = floats(values)
         are_dates = are_dates or heuristics.names_date(name)
         options = plausible_counts(numbers, name, are_dates=are_dates)
-        if are_dates or heuristics.names_moment(name):
+        if are_dates or heuristics.names_moment(name) or options == [COMPACT_MONTH]:
             return options
         return [
             option
@@ -381,7 +382,8 @@ def _has_empty_cells(column: StringColumn) -> bool:
 
 def _may_count_time(column: StringColumn) -> bool:
     """Whether numbers may be dates, by their name or by being as long as Unix timestamps."""
-    if heuristics.names_date(column.name) or heuristics.names_moment(column.name):
+    rules = (heuristics.names_date, heuristics.names_moment, heuristics.names_period)
+    if any(rule(column.name) for rule in rules):
         return True
     firsts = column.raw.array.slice(0, 8).drop_null().to_pylist()
     are_long = any(re.fullmatch(r"\d{10,13}(\.\d+)?", str(cell)) for cell in firsts)

@@ -85,4 +85,5 @@ def is_skewed(values: FloatVector) -> bool:
         return False
     scaled = values / np.abs(values).max()
     scores = (scaled - scaled.mean()) / scaled.std()
-    return bool(abs(np.mean(scores**3)) > MAX_SKEWNESS or np.mean(scores**4) > MAX_KURTOSIS)
+    squares = scores**2  # higher powers take twenty times as long as products
+    return bool(abs(np.mean(squares * scores)) > MAX_SKEWNESS or np.mean(squares**2) > MAX_KURTOSIS)

@@ -39,40 +39,26 @@ class TwoRisks:
     min_design_effect: float = 1.0
 
     @classmethod
-    def of(
-        cls,
-        events: FloatVector,
-        treated: BoolArray,
-        units: IntVector,
-        expected: FloatVector | None = None,
-    ) -> "TwoRisks":
-        """Estimate both risks, adjusted for the predicted risks `expected` if they are given.
-
-        An arm's adjusted risk is the mean prediction over both arms plus the arm's mean residual.
-        """
+    def of(cls, events: FloatVector, treated: BoolArray, units: IntVector) -> "TwoRisks":
+        """The observed risks, with a jackknife covariance if rows share `units`."""
         sizes = np.bincount(treated, minlength=2) * 1.0
         observed = np.bincount(treated, events, 2) / np.where(sizes, sizes, np.nan)
         n_units = fewest_units(treated, units)
         if n_units < 2:
             return cls(_pair(sizes), _pair(observed), 0)
-        is_grouped = are_grouped(units)
-        variances = observed * (1 - observed) / (sizes - 1)
-        if expected is None and not is_grouped:
+        if not are_grouped(units):
             return cls(_pair(sizes), _pair(observed))
-        centred = np.zeros(len(events)) if expected is None else expected - expected.mean()
-        risks = np.clip(observed - np.bincount(treated, centred) / sizes * (variances > 0), 0, 1)
-        influence = jackknife_moves(events - centred, treated, units)
-        influence += np.bincount(units, centred)[:, None] / len(events)
+        variances = observed * (1 - observed) / (sizes - 1)
+        influence = jackknife_moves(events, treated, units)
         n_rarer = min(events.sum(), len(events) - events.sum())
         # If neither arm varies, assume the worst: a group is worth one row.
         min_design_effect = (
             min(1, _FEW_EVENTS / n_rarer) if variances.any() else sizes.min() / n_units
         )
-        df = n_units - 1 if is_grouped else len(events) - 2
         return cls(
             _pair(sizes),
-            _pair(risks),
-            df,
+            _pair(observed),
+            n_units - 1,
             influence.T @ influence,
             _pair(variances),
             float(min_design_effect),

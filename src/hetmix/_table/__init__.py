@@ -20,6 +20,7 @@ from hetmix._table.censored import (
     read_censored,
     until_first_event,
     with_follow_up,
+    without_absent_competing,
 )
 from hetmix._table.copies import note_on_copies
 from hetmix._table.date_gaps import (

@@ -1,13 +1,20 @@
 """A censored time: reading it, the risk sets that its methods count, and the outcome."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from hetmix._parse import Frame, RawColumn, as_frame, is_dask
-from hetmix._schema import Schema, read_competing, read_entries, read_events, read_times
+from hetmix._schema import (
+    Schema,
+    has_competing_label,
+    read_competing,
+    read_entries,
+    read_events,
+    read_times,
+)
 from hetmix._table.outcomes import NumericOutcome, Outcome
 from hetmix._utils import (
     BoolArray,
@@ -16,6 +23,7 @@ from hetmix._utils import (
     HetmixError,
     IntVector,
     listing,
+    note,
     quote,
 )
 
@@ -102,6 +110,26 @@ def with_follow_up(y: Any, X: Any, schema: Schema) -> Any:
     if (schema.entry is None and schema.competing is None) or not censored_columns(y, schema):
         return y
     return read_censored(y, schema, as_frame(X) if hasattr(X, "shape") else None)
+
+
+def without_absent_competing(y: Any, X: Any, schema: Schema) -> Schema:
+    """The schema for scoring new rows, of which none need hold the competing event's label.
+
+    `y` is None if X holds the event.
+    """
+    name = schema.competing
+    if name is None or name in schema.ignore or isinstance(y, np.ndarray | Outcome):
+        return schema
+    if y is not None and not censored_columns(y, schema):
+        return schema
+    frame = as_frame(X if y is None else y)
+    event = schema.event if y is None else event_and_time(frame, schema)[0]
+    if name in frame or name in getattr(X, "columns", ()) or event is None or event not in frame:
+        return schema
+    if has_competing_label(frame[event], schema):
+        return schema
+    note(f"No row has the competing event, {quote(name)}.")
+    return replace(schema, competing=None)
 
 
 def read_censored(y: Any, schema: Schema, X: Frame | None = None) -> Any:
@@ -257,9 +285,6 @@ class CensoredOutcome(Outcome):
             right = right + (lower + tied) / 2 - least
             pairs = pairs + every - least
         return float(right / pairs) if pairs > 0 else np.nan
-
-    def effect_scale(self, name: str) -> str:
-        return "the log of the hazard"
 
     def residuals(self, weights: FloatVector) -> NumericOutcome:
         """Each row's events less those expected in its time: its martingale residual.

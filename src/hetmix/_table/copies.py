@@ -14,6 +14,8 @@ from hetmix._utils import FloatVector, IntVector
 _FALSE_DISCOVERY_RATE = 0.05
 # If chance gives a row this many equals, any excess may come from dependence between the columns.
 _MAX_CHANCE_EQUALS = 0.5
+# So many columns often tell all rows apart, and the rest of a wide table then need no hashing.
+_N_FIRST_COLUMNS = 25
 _MAX_NEIGHBOUR_COLUMNS = 40
 # In a column with so few values, none is taken to be rarer than an equal share.
 _MAX_COARSE_VALUES = 20
@@ -70,6 +72,8 @@ def copy_numbers(table: Table) -> IntVector | None:
     hashes = np.zeros(table.n_rows, np.uint64)
     for index, column in enumerate(table.columns):
         hashes += _cell_hashes(table[column.name], index)
+        if index + 1 == _N_FIRST_COLUMNS and len(pd.unique(hashes)) == table.n_rows:
+            return None
     patterns, distinct = pd.factorize(hashes)
     if len(distinct) == table.n_rows or not table.columns:
         return None

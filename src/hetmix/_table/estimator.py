@@ -17,6 +17,7 @@ from hetmix._table.censored import censored_columns
 from hetmix._table.dask_methods import make_lazy
 from hetmix._table.drift import Drift
 from hetmix._table.layout import Layout, as_units, weights_by_column
+from hetmix._table.one_row import plain_cells, with_other_columns
 from hetmix._table.row_labels import in_one_order
 from hetmix._table.table import Table
 from hetmix._table.training_data import TrainingData, fit_rows
@@ -139,11 +140,13 @@ class TableEstimator(BaseEstimator):
 
     def _results(self, table: Table) -> pd.DataFrame:
         """What the commands write for these rows."""
-        results = pd.DataFrame({self._result_name: self.predict(table)})
         if not is_classifier(self):
-            return results
-        names = [f"proba_{label}" for label in self.classes_]
-        return results.join(pd.DataFrame(self.predict_proba(table), columns=names))
+            return pd.DataFrame({self._result_name: self.predict(table)})
+        probabilities = self.predict_proba(table)
+        results = pd.DataFrame(probabilities, columns=[f"proba_{c}" for c in self.classes_])
+        likeliest = pd.Series(self.classes_).array.take(probabilities.argmax(1))
+        results.insert(0, self._result_name, likeliest)
+        return results
 
     def _schema_for(self, frames: Stream[Frame]) -> Schema:
         given = self._given_schema()
@@ -168,7 +171,15 @@ class TableEstimator(BaseEstimator):
         if isinstance(X, Table):
             return X
         X = as_units(self, X)
-        return read_new_rows(self._layout, self._layout.align(as_frame(X), type(self).__name__), X)
+        layout = self._layout
+        plain = plain_cells(layout, X)
+        if plain is None:
+            return read_new_rows(layout, layout.align(as_frame(X), type(self).__name__), X)
+        others = [name for name in layout.features if name not in plain.data]
+        if not others and layout.schema.exposure is None:
+            return plain
+        rest = read_new_rows(layout.select(others), as_frame(X), X)
+        return with_other_columns(plain, rest, layout)
 
 
 def check_gives_results(model: TableEstimator) -> None:

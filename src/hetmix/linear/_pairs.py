@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from hetmix._space import Block, NumberBlock, cells_of, inner_knots, padded
+from hetmix._space import Block, NumberBlock, add_bilinear, cells_of, inner_knots, padded
 from hetmix._stream import Distribution
 from hetmix._table import Table
 from hetmix._utils import MISSING, UNSEEN, BoolArray, FloatMatrix, FloatVector, IntMatrix
@@ -57,6 +57,13 @@ class PairBlock(Block):
         places = rows[:, None] * np.uint32(len(self.second.codebook)) + columns
         shape = (len(rows) * len(columns), table.n_rows)
         return places.reshape(shape).T.copy(), (across[:, None] * down).reshape(shape).T.copy()
+
+    def add_to(self, out: FloatMatrix, start: int, table: Table) -> None:
+        if self.width > 1:
+            self._add(out, start, self.values(table))
+            return
+        located = (*_located(self.first, table), *_located(self.second, table))
+        add_bilinear(out, start, *located, self.grid)
 
     def _add(self, out: FloatMatrix, start: int, values: Any) -> None:
         cells = np.zeros((len(out), self.width))

@@ -181,7 +181,8 @@ class Path:
         if not all(solver.has_converged for solver in (self.solver, *self._folds)):
             warn(
                 f"{type(owner).__name__} has not converged in max_iter={self.solver.max_iter} "
-                "steps at every strength. Raise max_iter, tol or alpha."
+                "steps at every strength, so its effects may be a little off. Columns that nearly "
+                "decide the target often cause this. In Python, a higher max_iter lets it go on."
             )
 
 

@@ -1,13 +1,19 @@
 """The largest parts of each row's score, with the cells that they come from."""
 
 from collections.abc import Callable, Collection, Sequence
+from functools import cache
+from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from hetmix._space import Block
 from hetmix._table import NO_VALUE
-from hetmix._utils import FloatMatrix
+from hetmix._utils import MISSING, FloatMatrix, IntMatrix
+
+_TEXT = pa.large_string()
 
 
 def largest_parts(
@@ -21,23 +27,58 @@ def largest_parts(
 
     `parts` has a column for each term. The cells of `texts` and of vectors are not quoted.
     """
-    largest = np.argsort(-np.abs(parts), kind="stable")[:, :n_parts]
-    cells = np.full(parts.shape, None, object)
-    for index in np.unique(largest):
-        inputs = terms[index].inputs
-        if len(inputs) <= 2 and not set(inputs) & set(texts):
-            written = [cells_of(name).astype("string").fillna(NO_VALUE) for name in inputs]
-            cells[:, index] = written[0] if len(inputs) == 1 else written[0] + " × " + written[1]
-
-    names = np.array([term.column for term in terms], object)
+    sizes = np.abs(parts)
     rows = np.arange(len(parts))
+    chosen = np.empty((min(n_parts, len(terms)), len(parts)), np.intp)
+    for at_rank in chosen:
+        at_rank[:] = sizes.argmax(1)
+        sizes[rows, at_rank] = -1
+    effects = parts[rows, chosen]
+    chosen[effects == 0] = MISSING
+    effects[effects == 0] = np.nan
+
+    names = pd.array([term.column for term in terms], "string")
+    values, places = _values(chosen, terms, cells_of, texts)
     columns = {}
-    for rank, chosen in enumerate(largest.T, 1):
-        effects = parts[rows, chosen]
-        has_effect = effects != 0
-        columns[f"reason_{rank}"] = pd.array(np.where(has_effect, names[chosen], None), "string")
-        columns[f"value_{rank}"] = pd.array(
-            np.where(has_effect, cells[rows, chosen], None), "string"
-        )
-        columns[f"effect_{rank}"] = np.where(has_effect, effects, np.nan)
+    for index in range(len(chosen)):
+        columns[f"reason_{index + 1}"] = names.take(chosen[index], allow_fill=True)
+        columns[f"value_{index + 1}"] = values.take(places[index], allow_fill=True)
+        columns[f"effect_{index + 1}"] = effects[index]
     return pd.DataFrame(columns, pd.RangeIndex(len(parts)))
+
+
+def _values(
+    chosen: IntMatrix,
+    terms: Sequence[Block],
+    cells_of: Callable[[str], pd.Series],
+    texts: Collection[str],
+) -> tuple[Any, IntMatrix]:
+    """The cells of the chosen terms as text, and each choice's place among those."""
+    written = [pa.array([], _TEXT)]
+    places = np.full(chosen.size, MISSING)
+    n_written = 0
+    cells_of = cache(cells_of)
+    for index in pd.unique(chosen[chosen != MISSING]):
+        inputs = terms[index].inputs
+        if len(inputs) > 2 or set(inputs) & set(texts):
+            continue
+        choices = np.flatnonzero(chosen == index)
+        rows = choices % chosen.shape[1]
+        cells = [_as_text(cells_of(name).take(rows)) for name in inputs]
+        written.append(pc.binary_join_element_wise(*cells, pa.scalar(" × ", _TEXT)))
+        places[choices] = n_written + np.arange(len(rows))
+        n_written += len(rows)
+    values = pa.concat_arrays(written).to_pandas(types_mapper=lambda _: pd.StringDtype())
+    return values.array, places.reshape(chosen.shape)
+
+
+def _as_text(cells: pd.Series) -> pa.Array:
+    """The cells as text. Arrow writes numbers far sooner than Python, but drops a final ".0"."""
+    is_number = cells.dtype.kind in "iuf" and isinstance(cells.dtype, np.dtype)
+    text = pa.array(cells if is_number else cells.astype("string"), from_pandas=True).cast(_TEXT)
+    if is_number and cells.dtype.kind == "f":
+        is_whole = pc.ascii_is_decimal(pc.ascii_ltrim(text, "-"))
+        with_point = pc.binary_join_element_wise(text, pa.scalar("0", _TEXT), pa.scalar(".", _TEXT))
+        text = pc.if_else(is_whole, with_point, text)
+    text = text.combine_chunks() if isinstance(text, pa.ChunkedArray) else text
+    return text.fill_null(NO_VALUE)

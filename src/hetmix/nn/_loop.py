@@ -177,4 +177,7 @@ def _warn_of_stop(losses: list[float], is_late: bool) -> None:
     elif is_late:
         warn(f"Training reached time_limit within {epochs}, before it had converged.")
     else:
-        warn(f"Training did not converge in {epochs}. Raise max_iter.")
+        warn(
+            f"Training did not converge in {epochs}, so the model may be weaker than it could be. "
+            "In Python, a higher max_iter lets it go on."
+        )

@@ -15,6 +15,7 @@ from hetmix._table import (
     has_entry,
     read_outcome,
     with_follow_up,
+    without_absent_competing,
 )
 from hetmix._utils import FloatMatrix, FloatVector, HetmixError, silenced, spans, warn
 from hetmix.linear import AdditiveModel, Cox
@@ -199,8 +200,8 @@ class OccurrenceCox(AdditiveModel):
             A pair of rows counts as the product of their weights.
         """
         risks = self._scores(X)
-        y = with_follow_up(y, X, self._layout.schema)
-        outcome = read_outcome(y, len(risks), self._layout.schema, self._task)
+        schema = without_absent_competing(y, X, self._layout.schema)
+        outcome = read_outcome(with_follow_up(y, X, schema), len(risks), schema, self._task)
         weights = np.ones(len(risks)) if sample_weight is None else np.asarray(sample_weight, float)
         if weights.shape != (len(risks),):
             raise HetmixError(f"sample_weight needs a number for each of the {len(risks):,} rows.")

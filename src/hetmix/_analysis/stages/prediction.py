@@ -12,7 +12,9 @@ import pandas as pd
 from hetmix._analysis.best_predictor import (
     BoostedCheck,
     boosted_check,
+    boosted_trees,
     is_quick_to_compare,
+    may_be_bettered,
     validated_if_better,
 )
 from hetmix._analysis.cross_validation import (
@@ -248,12 +250,14 @@ def _predicted(job: Job, labelled: Study, is_time_given: bool = False) -> Predic
     predictor = model if selected else None
     boosted = None
     if selected and is_quick_to_compare(study, job.layout):
-        of_all = _fitted(job, as_given, job.layout.features, **_AS_IN_TRAIN)
-        better = validated_if_better(study, job.layout, validation, of_all)
-        if better is not None:
-            predictor = of_all
-            validation = better
-        boosted = boosted_check(study, rows, validation, job.seed)
+        trees = boosted_trees(study, rows, validation, job.seed)
+        if may_be_bettered(study, model, boosted_check(study, validation, trees)):
+            of_all = _fitted(job, as_given, job.layout.features, **_AS_IN_TRAIN)
+            better = validated_if_better(study, job.layout, validation, of_all)
+            if better is not None:
+                predictor = of_all
+                validation = better
+        boosted = boosted_check(study, validation, trees)
 
     uses_all_columns = predictor is not None and predictor is not model
     explained: ExplainedPredictor = model

@@ -64,10 +64,6 @@ class Outcome(ABC):
     def score(self, predicted: FloatMatrix, weights: FloatVector) -> float:
         """Higher is better. It is NaN if these rows do not define it."""
 
-    @abstractmethod
-    def effect_scale(self, name: str) -> str:
-        """What a column's effect adds to, for a target of this name."""
-
 
 @dataclass(frozen=True)
 class NoOutcome(Outcome):
@@ -80,6 +76,3 @@ class NoOutcome(Outcome):
 
     def score(self, predicted: FloatMatrix, weights: FloatVector) -> float:
         return np.nan
-
-    def effect_scale(self, name: str) -> str:
-        return name

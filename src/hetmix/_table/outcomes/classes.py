@@ -47,18 +47,12 @@ class ClassOutcome(Outcome):
         areas = [roc_auc(self.values == code, predicted[:, code], weights) for code in present]
         return float(np.mean(areas))
 
-    def effect_scale(self, name: str) -> str:
-        return "each class's log-odds"
-
 
 class BinaryOutcome(ClassOutcome):
     """`positive` is the code of the event: the schema's `positive_class`, or 1."""
 
     task = "binary"
     is_binary = True
-
-    def effect_scale(self, name: str) -> str:
-        return f"the log-odds that {name} is {self.classes[self.positive]}"
 
 
 def roc_auc(is_event: Any, predicted: FloatVector, weights: FloatVector) -> float:

@@ -27,6 +27,3 @@ class NumericOutcome(Outcome):
         baseline = exposure * (weights @ y) / (weights @ exposure)
         total = weights @ (y - baseline) ** 2
         return float(1 - weights @ (y - fitted) ** 2 / total) if total else np.nan
-
-    def effect_scale(self, name: str) -> str:
-        return f"the predicted {name}"

@@ -54,6 +54,3 @@ class OrdinalOutcome(ClassOutcome):
                 ranks == rank, expected, weights * (ranks <= rank)
             )
         return float(concordant / n_pairs.sum())
-
-    def effect_scale(self, name: str) -> str:
-        return f"the log-odds of a higher {name}"

@@ -13,7 +13,7 @@ from scipy import sparse
 
 from hetmix._space import Block, Space, cells_of, change_basis
 from hetmix._table import Table
-from hetmix._utils import FloatMatrix, FloatVector, IntMatrix, IntVector, spans
+from hetmix._utils import FloatMatrix, FloatVector, IntMatrix, IntVector, run_in_threads, spans
 from hetmix.linear._solver.design_kernels import add_pairs, gather, scatter
 
 # A block is stored sparsely ("coded") if it has more than this many coordinates for each entry.
@@ -57,15 +57,20 @@ class Design:
     def of(cls, space: Space, table: Table) -> "Design":
         n_entries = np.array([_n_entries(block) for block in space.blocks], dtype=np.intp)
         narrow = [block for block, n in zip(space.blocks, n_entries, strict=True) if n == 0]
-        plain = np.zeros((1 + sum(block.width for block in narrow), table.n_rows))
+        starts = np.cumsum([1, *(block.width for block in narrow)]).tolist()
+        plain = np.empty((starts[-1], table.n_rows))
         plain[0] = 1
-        start = 1
-        for block in narrow:
-            if block.width == 1:
-                block.add_to(plain[start].reshape(-1, 1), 0, table)
-            else:
-                plain[start : start + block.width] = cells_of(block, table).T
-            start += block.width
+
+        def fill(part: slice) -> None:
+            for block, start in zip(narrow[part], starts[part], strict=False):
+                if block.width == 1:
+                    plain[start] = 0
+                    block.add_to(plain[start].reshape(-1, 1), 0, table)
+                else:
+                    plain[start : start + block.width] = cells_of(block, table).T
+
+        n_at_once = max(_CELLS_AT_ONCE // max(table.n_rows, 1), 1)
+        run_in_threads(fill, spans(len(narrow), n_at_once))
         shape = (int(n_entries.sum()), table.n_rows)
         places = np.zeros(shape, np.uint32)
         shares = np.ones(shape)
