@@ -119,7 +119,7 @@ def test_titanic_is_scored_without_its_lifeboats(data_folder):
     summary = hetmix.analyze(data_folder / "titanic.csv", target="survived").summary
     assert {*summary["left_out"]} == {"name", "ticket", "cabin", "boat", "body"}
     assert "filled in" in summary["left_out"]["body"] and summary["group"] is None
-    assert summary["prediction"]["score"] == pytest.approx(0.84, abs=0.015)
+    assert summary["prediction"]["score"] == pytest.approx(0.855, abs=0.015)
 
 
 def test_text_that_names_the_class_is_left_to_the_user():

@@ -18,6 +18,7 @@ from numpy.testing import assert_allclose
 from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
+from sklearn.utils import estimator_checks
 from sklearn.utils.estimator_checks import check_estimator
 from sklearn.utils.validation import has_fit_parameter
 
@@ -84,7 +85,14 @@ def refit(case, table, y, **params):
 
 @pytest.mark.slow
 def test_sklearn_checks(case):
-    check_estimator(case.new(), expected_failed_checks=case.sklearn_failures, on_skip=None)
+    """scikit-learn takes a weight for repeats, which hetmix does once the schema says so."""
+    as_repeats = "check_sample_weight_equivalence_on_dense_data"
+    failures = {as_repeats: "weights are a survey's by default", **case.sklearn_failures}
+    results = check_estimator(case.new(), expected_failed_checks=failures, on_skip=None)
+    applies = any(result["check_name"] == as_repeats for result in results)
+    if applies and as_repeats not in case.sklearn_failures:
+        counting = case.new(schema=Schema(weight_kind="frequency"))
+        getattr(estimator_checks, as_repeats)(case.name, counting)
 
 
 def test_signature(case):

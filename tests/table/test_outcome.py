@@ -112,6 +112,7 @@ def test_a_code_in_y_is_no_outcome():
     with pytest.warns(HetmixWarning, match="y holds -99.*left out"):
         assert OccurrenceRegressor().fit(X, coded).score(X, y) > 0.4
         effects = TrialModel(treatment="arm").fit(X, coded).effects_
-    assert effects.equals(TrialModel(treatment="arm").fit(X[12:], y[12:]).effects_)
+    expected = TrialModel(treatment="arm").fit(X[12:], y[12:]).effects_
+    pd.testing.assert_frame_equal(effects, expected, rtol=1e-12, atol=0)
     with pytest.raises(HetmixError, match=r"y holds -99.*Leave those rows out"):
         read_outcome(coded, 300, Schema())

@@ -14,7 +14,7 @@ from hetmix._analysis.stages.regression import Coefficients, coefficients
 from hetmix._analysis.task_choice import are_few_whole_numbers, with_chosen_task
 from hetmix._checks import likely_time
 from hetmix._io import read_table, write_tables, write_workbook
-from hetmix._parse import Frame, as_frame, name_heuristics
+from hetmix._parse import Frame, as_frame, in_one_order, name_heuristics
 from hetmix._report import (
     regression_cautions,
     regression_notes,
@@ -40,7 +40,6 @@ from hetmix._table import (
     Table,
     event_and_time,
     fit_rows,
-    in_one_order,
     note_on_copies,
     observed_outcome,
     with_people,

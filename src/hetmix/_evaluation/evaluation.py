@@ -18,13 +18,12 @@ from hetmix._evaluation.reading import (
     predicts_target,
     scored_rows,
 )
-from hetmix._parse import Frame, as_frame
+from hetmix._parse import Frame, as_frame, in_one_order
 from hetmix._schema import Schema
 from hetmix._stats import calibration_groups, calibration_table
 from hetmix._table import (
     MIN_PEOPLE,
     Outcome,
-    in_one_order,
     people_by_code,
     with_follow_up,
     without_absent_competing,

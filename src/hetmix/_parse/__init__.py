@@ -67,6 +67,7 @@ from hetmix._parse.raw_column import (
     is_text,
     with_int32_codes,
 )
+from hetmix._parse.row_labels import in_one_order
 from hetmix._parse.spelling import Spelling
 from hetmix._parse.string_column import GUARDED, PADDING, StringColumn, are_whole, distinct_cells
 from hetmix._parse.tags import are_tags, are_ticked_codes, separator_of, split_tags

@@ -67,7 +67,6 @@ from hetmix._table.pooled_levels import (
     shortened,
 )
 from hetmix._table.restore import to_pandas
-from hetmix._table.row_labels import in_one_order
 from hetmix._table.sample import joined, row_numbers, sample_rows, units_of
 from hetmix._table.study import Study
 from hetmix._table.table import Column, Table

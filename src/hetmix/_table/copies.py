@@ -131,7 +131,7 @@ def _least_share(codes: IntVector) -> float:
         return 1 / len(counts)
     n_once = np.count_nonzero(counts == 1)
     n_twice = np.count_nonzero(counts == 2)
-    return min(2 * n_twice / max(n_once, 1), 1) / len(codes)
+    return min(float(2 * n_twice / max(int(n_once), 1)), 1.0) / len(codes)
 
 
 def _cell_hashes(values: np.ndarray, column_index: int) -> np.ndarray:

@@ -10,7 +10,7 @@ from scipy import sparse
 from sklearn.base import BaseEstimator, TransformerMixin, is_classifier
 from sklearn.utils.validation import check_is_fitted
 
-from hetmix._parse import Frame, as_frame
+from hetmix._parse import Frame, as_frame, in_one_order
 from hetmix._schema import Schema, as_schema, inferred_for_fit, is_inferred
 from hetmix._stream import Stream, frames_of, is_on_dask, not_on_dask
 from hetmix._table.censored import censored_columns
@@ -18,7 +18,6 @@ from hetmix._table.dask_methods import make_lazy
 from hetmix._table.drift import Drift
 from hetmix._table.layout import Layout, as_units, weights_by_column
 from hetmix._table.one_row import plain_cells, with_other_columns
-from hetmix._table.row_labels import in_one_order
 from hetmix._table.table import Table
 from hetmix._table.training_data import TrainingData, fit_rows
 from hetmix._utils import HetmixError, check_real, quote, suggest, unique_names, warn

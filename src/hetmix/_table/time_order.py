@@ -69,10 +69,12 @@ def period_starts(times: Distribution, n_periods: int, share: float = _TESTED_SH
     """
     before = (np.cumsum(times.weights) - times.weights) / times.total
     marks = 1 - share + share * np.arange(n_periods) / n_periods
-    firsts = np.unique(np.abs(before[1:, None] - marks).argmin(0) + 1) if len(before) > 1 else []
+    firsts = np.arange(0)
+    if len(before) > 1:
+        firsts = np.unique(np.abs(before[1:, None] - marks).argmin(0) + 1)
     if len(firsts) < min(2, n_periods):
         firsts = np.arange(len(before))[1:][-2:]
-    return np.asarray(times.values[np.asarray(firsts, int)])
+    return np.asarray(times.values[firsts])
 
 
 def period_numbers(times: FloatVector, starts: FloatVector) -> IntVector:

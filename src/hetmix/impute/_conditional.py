@@ -16,6 +16,8 @@ _TREE_SHARE = 0.7
 _GROWTH = Growth(n_tries=16, min_leaf=2)
 # A time bound: the most rows for one tree.
 _TREE_ROWS = 4000
+# A time bound: the blend has two weights, which this many rows settle.
+_BLEND_ROWS = 10_000
 # A best guess is one of this many commonest levels.
 _MAX_LEVELS = 256
 # The strength, in rows, of the prior that weighs the linear model and the trees equally.
@@ -102,28 +104,30 @@ class Conditional:
         targets = response.targets
         n_rows = len(coordinates)
         trees = []
-        sums = np.zeros((n_rows, targets.width))
-        counts = np.zeros(n_rows)
+        tested = np.arange(0, n_rows, -(-n_rows // _BLEND_ROWS))
+        tested_features = np.ascontiguousarray(features[:, tested])
+        sums = np.zeros((len(tested), targets.width))
+        counts = np.zeros(len(tested))
         size = min(max(round(_TREE_SHARE * n_rows), 1), _TREE_ROWS)
         for _ in range(n_trees):
             rows = np.sort(random.choice(n_rows, size, replace=False))
             tree = Tree.grown(features, targets, rows, candidates, _GROWTH, random)
             trees.append(tree)
-            leaves = tree.leaves(features)
-            leaves[rows] = -1
+            leaves = tree.leaves(tested_features)
+            leaves[np.isin(tested, rows, kind="table")] = -1
             tree.add_means(sums, leaves, targets)
             counts += leaves >= 0
         is_out_of_bag = counts > 0
         truth, *predictions = (
             (values[is_out_of_bag] - response.means).ravel()
             for values in (
-                targets.mixed(np.eye(targets.width)),
-                response.linear(coordinates),
+                targets.mixed(np.eye(targets.width))[tested],
+                response.linear(coordinates[tested]),
                 sums / counts.clip(1)[:, None],
             )
         )
         design = np.column_stack(predictions)
-        prior = np.sqrt(_PRIOR_ROWS * np.square(design).sum() / (2 * n_rows) + 1e-12)
+        prior = np.sqrt(_PRIOR_ROWS * np.square(design).sum() / (2 * len(tested)) + 1e-12)
         truth = np.append(truth, [prior / 2] * 2)
         design = np.vstack([design, prior * np.eye(2)])
         return cls(response, tuple(trees), nnls(design, truth)[0])

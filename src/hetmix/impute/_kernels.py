@@ -4,6 +4,9 @@ import numpy as np
 
 from hetmix._utils import BoolArray, FloatMatrix, FloatVector, IntMatrix, IntVector, kernel
 
+# A block of this many rows stays in the processor's cache while it moves down a tree.
+_ROWS_AT_ONCE = 64
+
 
 @kernel
 def condition(
@@ -158,12 +161,26 @@ def grow(
 def descend(
     features: FloatMatrix, nodes: IntMatrix, thresholds: FloatVector, leaves: IntVector
 ) -> None:
-    """Fill in the leaf that each row reaches."""
-    for row in range(len(leaves)):
-        node = 0
-        while nodes[node, 0] >= 0:
-            node = nodes[node, 1] + (features[nodes[node, 0], row] >= thresholds[node])
-        leaves[row] = node
+    """Fill in the leaf that each row reaches.
+
+    A block of rows moves down one level at a time, so that their reads of memory overlap.
+    """
+    leaves[:] = 0
+    moving = np.empty(_ROWS_AT_ONCE, np.int64)
+    for start in range(0, len(leaves) * (nodes[0, 0] >= 0), _ROWS_AT_ONCE):
+        n_moving = min(_ROWS_AT_ONCE, len(leaves) - start)
+        for place in range(n_moving):
+            moving[place] = start + place
+        while n_moving:
+            n_left = 0
+            for place in range(n_moving):
+                row = moving[place]
+                node = leaves[row]
+                child = nodes[node, 1] + (features[nodes[node, 0], row] >= thresholds[node])
+                leaves[row] = child
+                moving[n_left] = row
+                n_left += nodes[child, 0] >= 0
+            n_moving = n_left
 
 
 @kernel

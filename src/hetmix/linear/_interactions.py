@@ -52,6 +52,9 @@ _MAX_WITH_PRODUCTS = 20
 _MAX_SURFACE_CELLS = 1_000_000
 # The surfaces must remove this share of the held-out loss, to be worth a reader's attention.
 _MIN_SURFACE_GAIN = 0.01
+# Classes are separated if this share of the loss is left. Surfaces would then only sharpen certain
+# answers, by amounts that depend on where the folds' solvers stopped.
+_SEPARATED_LOSS = 0.01
 # A surface with less than this share of all surfaces' variance is left out.
 _MIN_SURFACE_SHARE = 0.003
 # The most pairs of correlated numbers whose difference is a candidate.
@@ -165,6 +168,10 @@ def _with_surfaces(
     held: HeldOut, candidates: "_Candidates", ranked: list[dict[Key, float]]
 ) -> tuple[list[PairBlock], HeldOut]:
     """Finer surfaces over each fit's `ranked` pairs, and `held` with them added to its scores."""
+    losses = held.validation.losses
+    outcome = held.training.outcome
+    if outcome is not None and outcome.has_classes and losses.min() < _SEPARATED_LOSS * losses[0]:
+        return [], held
     by_fit = [{key[:2] for key in keys} for keys in ranked]
     ends = sorted(set().union(*by_fit))
     sides = [(candidates.sides[first], candidates.sides[second]) for first, second in ends]

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from hetmix._table import in_one_order
+from hetmix._parse import in_one_order
 from hetmix._utils import FloatMatrix, HetmixError
 from hetmix.metrics._labels import read_labels
 

@@ -7,8 +7,9 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from hetmix._evaluation import calibration_of, predicted_rows
+from hetmix._parse import in_one_order
 from hetmix._stats import calibration_table
-from hetmix._table import TableEstimator, in_one_order
+from hetmix._table import TableEstimator
 from hetmix._utils import HetmixError
 from hetmix.plot._style import SOFT, axes, colour, round_ticks
 

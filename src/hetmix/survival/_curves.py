@@ -6,13 +6,13 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
+from hetmix._parse import in_one_order
 from hetmix._schema import Schema
 from hetmix._table import (
     are_independent,
     are_spells,
     has_competing,
     has_entry,
-    in_one_order,
     read_outcome,
     until_first_event,
 )

@@ -5,8 +5,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import special
 
+from hetmix._parse import in_one_order
 from hetmix._schema import Schema
-from hetmix._table import RiskSets, are_independent, in_one_order
+from hetmix._table import RiskSets, are_independent
 from hetmix._utils import FloatMatrix, HetmixError, IntVector, Level, listing
 from hetmix.survival._curves import read_follow_up, read_labels
 
