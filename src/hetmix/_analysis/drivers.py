@@ -123,7 +123,7 @@ def drivers_of(
             table, cycles = _with_cycles(table, table.column(name), frames)
             columns[name] = [table.column(name), *cycles]
     study = replace(study, table=table)
-    dependence = _Dependence(model, gauge, table.take(typical).trimmed(), predicted)
+    dependence = _PartialDependence(model, gauge, table.take(typical).trimmed(), predicted)
 
     responses = {}
     breakdowns: dict[str, list[Breakdown]] = {name: [] for name in columns}
@@ -237,7 +237,7 @@ def _at_rows(frame: pd.DataFrame, table: Table, column: Column) -> FloatMatrix:
 
 
 @dataclass(frozen=True)
-class _Dependence:
+class _PartialDependence:
     """The mean prediction for some typical `rows`, whose own figures are `predicted`."""
 
     model: Any

@@ -13,7 +13,7 @@ COMPACT_MONTH = "%Y%m"
 _DAY = 86_400
 
 
-class _Count(NamedTuple):
+class _StepCount(NamedTuple):
     """A date format that counts steps of `unit` seconds since `origin`.
 
     The format is inferred only for numbers from `low` to `high`, and by default never.
@@ -28,17 +28,17 @@ class _Count(NamedTuple):
 # The inferred ranges are 1927 to 2050 for Excel's days, 1900 to 2035 for other days, and 1980 to
 # 2050 for Unix time.
 COUNTS = {
-    SERIAL: _Count("1899-12-30", _DAY, 10_000, 55_000),
-    "stata": _Count("1960-01-01", _DAY, -21_914, 27_394),
-    "sas": _Count("1960-01-01", _DAY),
-    "unix-days": _Count("1970-01-01", _DAY, -25_567, 23_741),
-    "unix": _Count("1970-01-01", 1, 3.2e8, 2.5e9),
-    "unix-ms": _Count("1970-01-01", 1e-3, 3.2e11, 2.5e12),
-    "unix-us": _Count("1970-01-01", 1e-6, 3.2e14, 2.5e15),
-    "unix-ns": _Count("1970-01-01", 1e-9, 3.2e17, 2.5e18),
-    "spss": _Count("1582-10-14", 1, 1e10, 1.48e10),
-    "sas-seconds": _Count("1960-01-01", 1),
-    "stata-ms": _Count("1960-01-01", 1e-3),
+    SERIAL: _StepCount("1899-12-30", _DAY, 10_000, 55_000),
+    "stata": _StepCount("1960-01-01", _DAY, -21_914, 27_394),
+    "sas": _StepCount("1960-01-01", _DAY),
+    "unix-days": _StepCount("1970-01-01", _DAY, -25_567, 23_741),
+    "unix": _StepCount("1970-01-01", 1, 3.2e8, 2.5e9),
+    "unix-ms": _StepCount("1970-01-01", 1e-3, 3.2e11, 2.5e12),
+    "unix-us": _StepCount("1970-01-01", 1e-6, 3.2e14, 2.5e15),
+    "unix-ns": _StepCount("1970-01-01", 1e-9, 3.2e17, 2.5e18),
+    "spss": _StepCount("1582-10-14", 1, 1e10, 1.48e10),
+    "sas-seconds": _StepCount("1960-01-01", 1),
+    "stata-ms": _StepCount("1960-01-01", 1e-3),
 }
 _FIRST, _LAST = (np.datetime64(day, "s").astype(float) for day in ("0001-01-01", "10000-01-01"))
 

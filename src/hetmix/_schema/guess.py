@@ -132,7 +132,7 @@ def _long_identifier(raw: RawColumn, numbers: FloatVector, whole: Extent | None)
         return None
     present = raw.array.filter(~np.isnan(numbers))
     n_distinct, n_present = _counts(len(pc.unique(present)), len(present), whole)
-    return _identifier_name(_Summary(raw.name, n_distinct, n_present))
+    return _identifier_name(_ColumnCounts(raw.name, n_distinct, n_present))
 
 
 def _guess_numbers(name: str, numbers: FloatVector, whole: Extent | None) -> Guess:
@@ -197,7 +197,7 @@ def _guess_labels(name: str, labels: Labels, whole: Extent | None) -> Guess:
 
 
 @dataclass(frozen=True)
-class _Summary:
+class _ColumnCounts:
     """What every rule knows of a column: its name, and its counts of values and of filled rows."""
 
     name: str
@@ -215,7 +215,7 @@ class _Summary:
 
 
 @dataclass(frozen=True)
-class _WholeNumbers(_Summary):
+class _WholeNumbers(_ColumnCounts):
     """A column of whole numbers. `distinct` is sorted; `is_running` means 1, 2, 3... or from 0."""
 
     distinct: FloatVector
@@ -223,7 +223,7 @@ class _WholeNumbers(_Summary):
 
 
 @dataclass(frozen=True)
-class _TextLabels(_Summary):
+class _TextLabels(_ColumnCounts):
     """A column of text that spells neither numbers nor dates. `texts` are its distinct labels."""
 
     labels: Labels
@@ -235,7 +235,7 @@ class _TextLabels(_Summary):
         return count(self.n_distinct, "distinct label")
 
 
-_S = TypeVar("_S", bound=_Summary)
+_S = TypeVar("_S", bound=_ColumnCounts)
 
 
 def _first_guess(rules: Iterable[Callable[[_S], Guess | None]], column: _S) -> Guess | None:
@@ -244,7 +244,7 @@ def _first_guess(rules: Iterable[Callable[[_S], Guess | None]], column: _S) -> G
     return next((guess for guess in guesses if guess is not None), None)
 
 
-def _codes_of_things(column: _Summary, reason: str) -> Guess:
+def _codes_of_things(column: _ColumnCounts, reason: str) -> Guess:
     """The guess for the numbers or codes of things, such as stores or products."""
     n_distinct = column.n_distinct
     if column.all_differ and n_distinct >= 10:
@@ -254,7 +254,7 @@ def _codes_of_things(column: _Summary, reason: str) -> Guess:
     return Guess("nominal", f"{reason}, with {count(n_distinct, 'value')}", identifies="thing")
 
 
-def _personal(column: _Summary, kind: PersonalData, reason: str | None = None) -> Guess:
+def _personal(column: _ColumnCounts, kind: PersonalData, reason: str | None = None) -> Guess:
     """The guess for personal data, which is never a feature but may be the id or the group."""
     reason = reason or kind.value
     if kind is PersonalData.NAMES:  # namesakes are not one person
@@ -269,7 +269,7 @@ def _personal(column: _Summary, kind: PersonalData, reason: str | None = None) -
 # Rules for whole numbers and for labels.
 
 
-def _identifier_name(column: _Summary) -> Guess | None:
+def _identifier_name(column: _ColumnCounts) -> Guess | None:
     if not heuristics.names_identifier(column.name, column.all_differ):
         return None
     if column.all_differ:
@@ -279,7 +279,7 @@ def _identifier_name(column: _Summary) -> Guess | None:
     return _codes_of_things(column, "named like an identifier")
 
 
-def _code_name(column: _Summary) -> Guess | None:
+def _code_name(column: _ColumnCounts) -> Guess | None:
     if heuristics.names_numbered(column.name):
         return _codes_of_things(column, "named like a code")
     return None

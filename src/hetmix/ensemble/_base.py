@@ -65,7 +65,7 @@ _ROWS_AT_ONCE = 16_384
 
 
 @dataclass(frozen=True)
-class _Term:
+class _InputFeature:
     """A feature of the input, and the columns that it consists of."""
 
     column: str
@@ -328,9 +328,11 @@ class TableEnsemble(TableEstimator):
         return reasons.set_axis(X.index) if isinstance(X, pd.DataFrame) else reasons
 
     @property
-    def _terms(self) -> list[_Term]:
+    def _terms(self) -> list[_InputFeature]:
         return [
-            _Term(name, (name,) if isinstance(part, Column) else tuple(c.name for c in part))
+            _InputFeature(
+                name, (name,) if isinstance(part, Column) else tuple(c.name for c in part)
+            )
             for name, part in features_of(self._layout)
         ]
 

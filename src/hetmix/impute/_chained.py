@@ -296,10 +296,10 @@ class ChainedImputer(Imputer):
         x[:, part] = _ridge_predictions(x, part, weights)
         features = self._features(x, is_blank)
         candidates = axes.candidates(index, _DRAW_LINEAR_SHARE)
-        tree = Tree.grown(
+        grown = Tree.planned(
             features, response.targets, np.arange(n_observed), candidates, _DONOR_GROWTH, random
         )
-        donors = tree.donors(features[:, n_observed:].copy(), weights**_DONOR_POWER, random)
+        donors = grown().donors(features[:, n_observed:].copy(), weights**_DONOR_POWER, random)
         drawn = observed[donors]
         if len(response.levels):
             return drawn

@@ -1,12 +1,14 @@
 """One column given the others: a linear prediction, and trees that start from it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from scipy.optimize import nnls
 
 from hetmix._table import Column
-from hetmix._utils import FloatMatrix, FloatVector, IntVector
+from hetmix._utils import FloatMatrix, FloatVector, IntVector, in_threads
 from hetmix.impute._possible import PossibleValues
 from hetmix.impute._trees import Growth, Targets, Tree
 
@@ -18,6 +20,8 @@ _GROWTH = Growth(n_tries=16, min_leaf=2)
 _TREE_ROWS = 4000
 # A time bound: the blend has two weights, which this many rows settle.
 _BLEND_ROWS = 10_000
+# From this many rows, growing a tree takes longer than handing it to a thread.
+_THREAD_ROWS = 1000
 # A best guess is one of this many commonest levels.
 _MAX_LEVELS = 256
 # The strength, in rows, of the prior that weighs the linear model and the trees equally.
@@ -109,12 +113,19 @@ class Conditional:
         sums = np.zeros((len(tested), targets.width))
         counts = np.zeros(len(tested))
         size = min(max(round(_TREE_SHARE * n_rows), 1), _TREE_ROWS)
+        plans = []
         for _ in range(n_trees):
             rows = np.sort(random.choice(n_rows, size, replace=False))
-            tree = Tree.grown(features, targets, rows, candidates, _GROWTH, random)
-            trees.append(tree)
+            plans.append(Tree.planned(features, targets, rows, candidates, _GROWTH, random))
+
+        def with_out_of_bag_leaves(plan: Callable[[], Tree]) -> tuple[Tree, IntVector]:
+            tree = plan()
             leaves = tree.leaves(tested_features)
-            leaves[np.isin(tested, rows, kind="table")] = -1
+            leaves[np.isin(tested, tree.rows, kind="table")] = -1
+            return tree, leaves
+
+        for tree, leaves in in_threads(with_out_of_bag_leaves, plans, worth=size >= _THREAD_ROWS):
+            trees.append(tree)
             tree.add_means(sums, leaves, targets)
             counts += leaves >= 0
         is_out_of_bag = counts > 0
@@ -138,8 +149,10 @@ class Conditional:
         """The likeliest level, or the possible value nearest to the mean, for each row."""
         response = self.response
         sums = np.zeros((len(coordinates), response.targets.width))
-        for tree in self.trees:
-            tree.add_means(sums, tree.leaves(features), response.targets)
+        descend = partial(Tree.leaves, features=features)
+        by_tree = in_threads(descend, self.trees, worth=len(coordinates) >= 5 * _THREAD_ROWS)
+        for tree, leaves in zip(self.trees, by_tree, strict=True):
+            tree.add_means(sums, leaves, response.targets)
         both = np.stack([response.linear(coordinates), sums / len(self.trees)], 2)
         means = response.means + (both - response.means[:, None]) @ self.blend
         if len(response.levels):

@@ -1,5 +1,6 @@
 """Extremely randomised trees whose leaves keep their rows, to average or to draw from."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -47,7 +48,7 @@ class Tree:
     rows: IntVector
 
     @classmethod
-    def grown(
+    def planned(
         cls,
         features: FloatMatrix,
         targets: Targets,
@@ -55,15 +56,20 @@ class Tree:
         candidates: IntVector,
         growth: Growth,
         random: np.random.Generator,
-    ) -> "Tree":
+    ) -> Callable[[], "Tree"]:
+        """A function that grows the tree. Its random draws are made now, so any thread may call it."""
         rows = rows.astype(np.int32)
-        max_nodes = 2 * len(rows) // growth.min_leaf + 1
-        nodes = np.empty((max_nodes, 4), np.int32)
-        thresholds = np.empty(max_nodes)
         split = np.ascontiguousarray(targets.to_split(random))
         seed = int(random.integers(2**62))
-        size = grow(features, split, rows, candidates, *growth, seed, nodes, thresholds)
-        return cls(nodes[:size].copy(), thresholds[:size].copy(), rows)
+
+        def grown() -> Tree:
+            max_nodes = 2 * len(rows) // growth.min_leaf + 1
+            nodes = np.empty((max_nodes, 4), np.int32)
+            thresholds = np.empty(max_nodes)
+            size = grow(features, split, rows, candidates, *growth, seed, nodes, thresholds)
+            return cls(nodes[:size].copy(), thresholds[:size].copy(), rows)
+
+        return grown
 
     def leaves(self, features: FloatMatrix) -> IntVector:
         leaves = np.empty(features.shape[1], np.int64)

@@ -206,7 +206,9 @@ def _settled_order(table: Table, arms: IntVector, outcomes: IntVector, schema: S
     keys = [table[name] for name in sorted(names) if name in named or name == schema.visit]
     keys += [key for key in (table.weights, table.exposure, table.groups) if key is not None]
     order = np.lexsort([*keys, outcomes, arms])
-    return np.asarray(order[np.random.default_rng(0).permutation(len(order))])
+    # Rows without an outcome come last, so that they move no other row to another fold.
+    analysed = np.random.default_rng(0).permutation(order[outcomes[order] >= 0])
+    return np.concatenate([analysed, order[outcomes[order] < 0]])
 
 
 def _adjusted(trial: Trial, schema: Schema) -> Trial:

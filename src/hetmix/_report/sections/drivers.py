@@ -29,7 +29,7 @@ def findings(drivers: Drivers, schema: Schema) -> list[str]:
     if not main:
         return []
     lines = [_overall(drivers, schema)]
-    told: list[_Comparison] = []
+    told: list[_TwoParts] = []
     for name, breakdowns in main:
         comparison = _clearest(breakdowns, told)
         if comparison is None:
@@ -64,7 +64,7 @@ def by_horizon(gauge: Gauge, schema: Schema) -> str:
     return f"by {format_exactly(None, gauge.horizon)} in {quote(schema.target)}"
 
 
-class _Comparison(NamedTuple):
+class _TwoParts(NamedTuple):
     """Two parts of a breakdown, the one with the higher figure first, and that figure's label."""
 
     breakdown: Breakdown
@@ -76,17 +76,17 @@ class _Comparison(NamedTuple):
         return list(self.breakdown.observed[self.codes, self.label])
 
 
-def _clearest(breakdowns: list[Breakdown], told: list[_Comparison]) -> _Comparison | None:
+def _clearest(breakdowns: list[Breakdown], told: list[_TwoParts]) -> _TwoParts | None:
     """The two parts that differ most clearly. A column that repeats an earlier one is passed by."""
     candidates = []
     for breakdown in breakdowns:
         if not any(np.array_equal(breakdown.codes, other.breakdown.codes) for other in told):
             for strength, higher, lower, label in breakdown.comparisons():
-                candidates.append((strength, _Comparison(breakdown, [higher, lower], label)))
+                candidates.append((strength, _TwoParts(breakdown, [higher, lower], label)))
     return max(candidates, key=lambda candidate: candidate[0])[1] if candidates else None
 
 
-def _in_words(comparison: _Comparison, gauge: Gauge) -> str:
+def _in_words(comparison: _TwoParts, gauge: Gauge) -> str:
     breakdown, codes, label = comparison
     observed = comparison.observed
     high, low = format_figures(gauge, observed)

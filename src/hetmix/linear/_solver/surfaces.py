@@ -49,7 +49,7 @@ class Surfaces:
     gain: float
 
 
-class _Smoother:
+class _PairSmoother:
     """One pair's smoother in every fit. `priors` is 0 for a fit that has not chosen the pair."""
 
     def __init__(
@@ -112,7 +112,7 @@ def boost_surfaces(
     squares = (slopes**2).sum(2)
     noise = by_pair(weights**2 * (squares + squares.mean(0)) / 2)
     smoothers = [
-        _Smoother(*pair, pair_priors, pair_noise, n_outputs)
+        _PairSmoother(*pair, pair_priors, pair_noise, n_outputs)
         for pair, pair_priors, pair_noise in zip(pairs, priors, noise, strict=True)
     ]
     grids = np.zeros((stops[-1], n_outputs))
@@ -122,7 +122,7 @@ def boost_surfaces(
     best_step = -1
     for step in range(_MAX_STEPS):
         gradients = slopes * weights[:, :, None]
-        direction = np.vstack(list(map(_Smoother.direction, smoothers, by_pair(gradients))))
+        direction = np.vstack(list(map(_PairSmoother.direction, smoothers, by_pair(gradients))))
         change = np.zeros_like(scores, order="C")
         gather(change.reshape(n_rows, -1), *cells, np.ascontiguousarray(direction))
         lengths = np.zeros((n_fits, 2))
