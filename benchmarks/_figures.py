@@ -33,6 +33,11 @@ HEADLINES = {
     "default_errors": "A trial's 95% interval holds the effect in {none|interval holds it} of "
     "runs; a column is selected for a random outcome of repeated visits in "
     "{visits|any column selected}",
+    "command_speed": "`apply` takes {`apply`|times the floor} times as long as copying its file, "
+    "and `train` {`train`|times the floor}; one row takes {adult|hetmix, ms} ms, and CatBoost "
+    "{adult|CatBoost, ms} ms",
+    "evaluation_coverage": "With 100 rows, the interval of a ROC-AUC covers in "
+    "{`roc_auc`|100 rows} of runs",
     "dependent_rows": "On later rows the mean score is {mean|later rows}, and LightGBM's "
     "{mean|LightGBM}; copied noise has a column selected in {copied noise|any column selected} of "
     "runs",

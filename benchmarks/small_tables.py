@@ -22,8 +22,8 @@ from hetmix.nn import TableDiffusion
 PEERS = ("torch",)
 TABLES = ("student_grade", "eucalyptus", "pima_diabetes", "college_graduation", "concrete")
 TABLES += ("fishing_mode", "british_vote", "fiat_500", "immunisation", "marketing_campaign")
-N_IMPUTATION_SEEDS = 1
-N_SYNTHESIS_SEEDS = 1
+N_IMPUTATION_SEEDS = 3
+N_SYNTHESIS_SEEDS = 3
 
 
 def imputation(name: str, seed: int) -> list[float]:

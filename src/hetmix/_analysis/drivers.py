@@ -176,7 +176,7 @@ def _typical_rows(model: Any, gauge: Gauge, study: Study) -> tuple[IntVector, Fl
 def _with_cycles(
     table: Table, date: Column, frames: dict[str, pd.DataFrame]
 ) -> tuple[Table, list[Column]]:
-    """The table with a column for each cycle that has an effect. Its frame gets the steps' names."""
+    """The table with a column for each cycle with an effect. Its frame gets the steps' names."""
     cycles = []
     data = dict(table.data)
     for cycle, (read, levels) in _CYCLES.items():

@@ -61,7 +61,7 @@ class Gauge:
         return study.weights if exposure is None else np.asarray(study.weights * exposure)
 
     def observed(self, study: Study) -> FloatVector:
-        """The figures of these rows. A risk is NaN if their follow-up stops short of the horizon."""
+        """The figures of these rows. A risk is NaN if their follow-up ends before the horizon."""
         if self.kind != "risk":
             average = study.outcome.average(study.weights)
             return average if self.members is None else average @ self.members
@@ -82,7 +82,7 @@ class Gauge:
         return np.asarray(model.predict(table) / exposure)[:, None]
 
     def shifted(self, figures: FloatMatrix, effects: FloatMatrix) -> FloatMatrix:
-        """Predicted figures with `effects` added on the model's scale. The last axis is of labels."""
+        """The figures with `effects` added on the model's scale. The last axis is of labels."""
         if not self.is_probability:
             return np.asarray(figures * np.exp(effects) if self.has_log_link else figures + effects)
         figures = figures.clip(_MARGIN, 1 - _MARGIN)

@@ -148,7 +148,7 @@ def _is_filled_by_outcome(study: Study, is_filled: BoolArray) -> bool:
 
 
 def _blanks_tell(study: Study, is_filled: BoolArray) -> bool:
-    """A question that is blank for those at no risk is honest, so blanks must mark a rare outcome."""
+    """A blank for those at no risk is honest, so blanks must mark a rare outcome."""
     return not is_filled.all() and _share_one_outcome(study, ~is_filled, None, _PAIRED_ERROR_SHARE)
 
 

@@ -57,7 +57,7 @@ class Tree:
         growth: Growth,
         random: np.random.Generator,
     ) -> Callable[[], "Tree"]:
-        """A function that grows the tree. Its random draws are made now, so any thread may call it."""
+        """A function that grows the tree. It draws nothing more, so any thread may call it."""
         rows = rows.astype(np.int32)
         split = np.ascontiguousarray(targets.to_split(random))
         seed = int(random.integers(2**62))
