@@ -8,6 +8,7 @@ from hetmix.linear._held_out import HeldOut as HeldOut
 from hetmix.linear._intervals import Spread as Spread
 from hetmix.linear._link import MIN_ROWS_FOR_RANGE as MIN_ROWS_FOR_RANGE
 from hetmix.linear._models import OccurrenceClassifier, OccurrenceRegressor
+from hetmix.linear._models import conformal_intervals as conformal_intervals
 from hetmix.linear._nested import nested_predictions as nested_predictions
 from hetmix.linear._noise import NoiseLevel as NoiseLevel
 from hetmix.linear._pairs import PairBlock as PairBlock
@@ -27,7 +28,9 @@ from hetmix.linear._penalties import (
     SparseGroupPenalty,
     TreePenalty,
 )
+from hetmix.linear._reasons import explanation_frame as explanation_frame
 from hetmix.linear._reasons import largest_parts as largest_parts
+from hetmix.linear._reasons import reasons_frame as reasons_frame
 from hetmix.linear._screen import Screen as Screen
 from hetmix.linear._screen import rows_to_screen as rows_to_screen
 from hetmix.linear._solver.cox import Cox as Cox

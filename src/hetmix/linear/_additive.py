@@ -1,15 +1,16 @@
 """The base class of the additive classifier, regressor and Cox model."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import replace
+from functools import cache
 from types import MappingProxyType
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
-from hetmix._parse import as_frame
-from hetmix._space import bins_for, filled
+from hetmix._space import Space, bins_for, filled
 from hetmix._stream import Whole
 from hetmix._table import (
     DateGap,
@@ -17,6 +18,7 @@ from hetmix._table import (
     Study,
     Table,
     TableEstimator,
+    TrainingData,
     as_units,
     with_date_gaps,
     with_gap_columns,
@@ -26,11 +28,10 @@ from hetmix._table import (
 from hetmix._utils import (
     FloatMatrix,
     FloatVector,
-    check_int,
     check_real,
     seed_from,
+    single_blas_thread,
     stage,
-    unique_names,
 )
 from hetmix.linear._bands import effect_errors
 from hetmix.linear._curves import plain_space, smooth_bins, smooth_space
@@ -51,13 +52,23 @@ from hetmix.linear._link import Search
 from hetmix.linear._pairs import PairBlock
 from hetmix.linear._path import Path, check_solver, given_strengths
 from hetmix.linear._penalties import GroupPenalty
-from hetmix.linear._reasons import largest_parts
+from hetmix.linear._reasons import explanation_frame, reasons_frame
+from hetmix.linear._solver.objectives import Point
 from hetmix.linear._training import Training
 from hetmix.linear._words import with_word_scores, word_frames
 
 DEFAULT_PENALTY = GroupPenalty(l1_ratio=0.25)
 # The ratio of each penalty strength on the path to the one before.
 _STEP = 0.6
+
+
+class _ColumnFit(NamedTuple):
+    """The fit without pairs. It keeps no design matrix, which may be as large as the table."""
+
+    training: Training
+    space: Space
+    point: Point
+    held: HeldOut | None
 
 
 class AdditiveModel(TableEstimator):
@@ -120,70 +131,97 @@ class AdditiveModel(TableEstimator):
         """Fit the model, and return the per-fold fits if pairs or intervals needed them."""
         check_solver(self.penalty, self.tol, self.max_iter)
         check_real("min_pair_gain", self.min_pair_gain, 0)
-        alphas = given_strengths(self.alpha)
         seed = seed_from(self.random_state)
         rows = self._fit_rows(X, sample_weight, self.column_weights)
         rows, outcome = with_outcome(rows, y, self._task)
-        penalty = self.penalty or DEFAULT_PENALTY
-        # The other penalties act on single bins, and the smooth basis mixes bins.
-        is_smooth = isinstance(penalty, GroupPenalty)
-        # They also describe the user's own columns, among which a gap between dates has no place.
-        rows, self._gaps = with_date_gaps(rows) if is_smooth else (rows, ())
+        # The other penalties describe the user's own columns, where a gap of dates has no place.
+        rows, self._gaps = with_date_gaps(rows) if self._is_smooth else (rows, ())
         rows = with_word_scores(rows, outcome, seed)
         wanted = check_interactions(self.interactions, rows.layout.features)
-        count_bins = smooth_bins if is_smooth else bins_for
-        n_bins = count_bins(self.n_bins, rows, outcome.n_curves)
-        training = Training.of(rows, outcome)
-        must_choose = alphas is None or len(alphas) > 1
         # Pairs and intervals need each row's held-out error, so rows in batches get neither.
         wants_held_out = bool(wanted or self.intervals) and (
             isinstance(rows.tables, Whole) or isinstance(wanted, list)
         )
-        may_hold_out = (
-            wants_held_out and self.cv is not None and Study(rows.tables.whole()).n_units() > 1
-        )
-        needs_folds = must_choose or may_hold_out
-        splits = training.splits(self.cv, seed) if needs_folds else ()
-
-        def search(training: Training) -> Search:
-            if is_smooth:
-                has_log_link = training.log_link is not None
-                space = smooth_space(rows, n_bins, self.column_weights, has_log_link=has_log_link)
-            else:
-                space = plain_space(rows, n_bins, self.column_weights)
-            path = Path(training, space, penalty, splits, self.tol, self.max_iter)
-            tried = path.strengths(_STEP) if alphas is None else alphas
-            return Search(space, path, path.validate(tried, may_stop=alphas is None))
-
-        with stage("Fitting the model"):
-            space, path, validation = self._searched(training, search)
-            training = path.training
-            self.alpha_ = validation.best()
-            theta = self._as_reported(next(path.fits([self.alpha_])), outcome)
-            self._errors = {} if self.cv is None else effect_errors(path, space)
-        path.warn_if_unfinished(self)
+        with stage("Fitting the model"), single_blas_thread():
+            main = self._fit_columns(rows, outcome, seed, wants_held_out=wants_held_out)
+        training = main.training
+        theta = training.in_units(main.point.theta, has_intercept=True)
         pairs = list[PairBlock]()
-        held = None
-        if wants_held_out:
-            with stage("Looking for pairs of columns"):
-                held = HeldOut.of(path, space, validation, seed)
+        held = main.held
+        if held is not None:
+            with stage("Looking for pairs of columns"), single_blas_thread():
                 pairs, shift, held = with_pairs(held, wanted, self.min_pair_gain)
-            n_outputs = held.whole.scores.shape[1]
-            offset = training.in_units(0 * theta[:1, :n_outputs] + shift)
-            theta[0] += self._as_reported(offset, outcome)[0]
-            self._spread = Spread.of(held, self._floor) if self.intervals else None
-
-        self.n_iter_ = max(path.solver.n_iter, 1)
-        self._effects = effect_space(space, theta[1:])
-        self._forecasts = forecasts_of(self._effects, rows)
-        self._shares = value_shares(space, rows)
+                self._spread = Spread.of(held, self._floor) if self.intervals else None
+            theta[0] += training.in_units(0 * main.point.theta[:1] + shift)[0]
         pairs = [
             pair.with_codebook(self._as_reported(training.in_units(pair.codebook), outcome))
             for pair in pairs
         ]
-        self._pairs, means, sizes, shares = centred_pairs(pairs, rows)
+        self._keep_effects(rows, main.space, self._as_reported(theta, outcome), pairs)
+        self._calibrate(training, main.point)
+        return held
+
+    @property
+    def _is_smooth(self) -> bool:
+        """The other penalties act on single bins, which the smooth basis would mix."""
+        return isinstance(self.penalty or DEFAULT_PENALTY, GroupPenalty)
+
+    def _fit_columns(
+        self, rows: TrainingData, outcome: Outcome, seed: int, *, wants_held_out: bool
+    ) -> _ColumnFit:
+        """Choose the strength, and fit the columns' own effects and their bands."""
+        alphas = given_strengths(self.alpha)
+        penalty = self.penalty or DEFAULT_PENALTY
+        count_bins = smooth_bins if self._is_smooth else bins_for
+        n_bins = count_bins(self.n_bins, rows, outcome.n_curves)
+
+        @cache
+        def space_for(has_log_link: bool) -> Space:
+            if self._is_smooth:
+                return smooth_space(rows, n_bins, self.column_weights, has_log_link=has_log_link)
+            return plain_space(rows, n_bins, self.column_weights)
+
+        training = Training.of(rows, outcome)
+        tuned = None
+        if alphas is None and isinstance(self.cv, str) and self.cv == "auto":
+            tuned = training.tuning_rows(lambda: space_for(False).width * outcome.n_curves, seed)
+        may_hold_out = (
+            wants_held_out and self.cv is not None and Study(rows.tables.whole()).n_units() > 1
+        )
+        needs_folds = alphas is None or len(alphas) > 1 or may_hold_out
+        splits = training.take(tuned).splits(self.cv, seed) if needs_folds else ()
+
+        def search(training: Training) -> Search:
+            space = space_for(training.log_link is not None)
+            path = Path(training.take(tuned), space, penalty, splits, self.tol, self.max_iter)
+            tried = path.strengths(_STEP) if alphas is None else alphas
+            return Search(space, path, path.validate(tried, may_stop=alphas is None))
+
+        space, validated, validation = self._searched(training, search)
+        path = validated
+        self.alpha_ = validation.best()
+        if tuned is not None:
+            training = replace(path.training, rows=training.rows, outcome=training.outcome)
+            path, self.alpha_ = validated.on_more_rows(training, self.alpha_)
+        next(path.fits([self.alpha_]))
+        self._errors = {} if self.cv is None else effect_errors(path, space)
+        self.n_iter_ = max(path.solver.n_iter, 1)
+        path.warn_if_unfinished(self)
+        point = path.solver.point
+        held = HeldOut.of(validated, point, space, validation, seed) if wants_held_out else None
+        if held is not None and tuned is not None:
+            held = replace(held, rows=tuned[held.rows])
+        return _ColumnFit(path.training, space, point, held)
+
+    def _keep_effects(
+        self, rows: TrainingData, space: Space, theta: FloatMatrix, pairs: list[PairBlock]
+    ) -> None:
+        """Store the effects, which are in the units that users see, and their sizes."""
+        self._effects = effect_space(space, theta[1:])
+        self._forecasts = forecasts_of(self._effects, rows)
+        self._pairs, means, sizes, pair_shares = centred_pairs(pairs, rows)
         self.intercept_ = theta[0] + means
-        self._shares = self._shares | shares
+        self._shares = value_shares(space, rows) | pair_shares
         is_in_pair = np.array(
             [[name in pair.inputs for pair in self._pairs] for name in rows.layout.names]
         )
@@ -193,14 +231,12 @@ class AdditiveModel(TableEstimator):
         sds = np.hypot.reduce(np.column_stack([main_sds, pair_sds]), 1)
         self._gap_sds = tuple(sds[len(self._layout.names) :].tolist())
         self.feature_importances_ = self._by_input(sds)
-        self._calibrate(path)
-        return held
 
     def _searched(self, training: Training, search: Callable[[Training], Search]) -> Search:
         """The `search` for the strength, under the model's loss. A regressor may try several."""
         return search(training)
 
-    def _calibrate(self, path: Path) -> None:
+    def _calibrate(self, training: Training, fitted: Point) -> None:
         """Fit what turns the finished scores into predictions, if anything does."""
 
     def _by_input(self, sds: FloatVector) -> FloatVector:
@@ -268,13 +304,7 @@ class AdditiveModel(TableEstimator):
             adds up to that class's logit. It has a pandas input's index.
         """
         X = as_units(self, X)
-        table = self._read(X)
-        names, parts = self._explained(table)
-        columns: Any = unique_names([*names, "intercept"])
-        if len(self.intercept_) > 1:
-            columns = pd.MultiIndex.from_product([self.classes_, columns])
-        values = parts.transpose(0, 2, 1).reshape(table.n_rows, len(columns))
-        return pd.DataFrame(values, X.index if isinstance(X, pd.DataFrame) else None, columns)
+        return explanation_frame(self, X, *self._explained(self._read(X)))
 
     def reasons(self, X: Any, n_reasons: int = 3) -> pd.DataFrame:
         """The columns and pairs that add most to each row's score, or take most from it.
@@ -293,21 +323,11 @@ class AdditiveModel(TableEstimator):
             column, and `effect_1` is the part itself; then the same for the second, and so on.
             With more than two classes, they are those of the predicted class.
         """
-        check_int("n_reasons", n_reasons, 1)
         X = as_units(self, X)
         table = self._read(X)
+        terms = [*self._effects.blocks, *self._pairs]
         parts = self._explained(table)[1]
-        predicted = parts.sum(1).argmax(1)
-        frame = self._layout.align(as_frame(X), type(self).__name__)
-        days = {gap.column.name: pd.Series(gap.days(table)).round(2) for gap in self._gaps}
-        reasons = largest_parts(
-            parts[np.arange(len(parts)), :-1, predicted],
-            [*self._effects.blocks, *self._pairs],
-            lambda name: days[name] if name in days else frame[name].to_pandas(),
-            {column.name for column in table.columns if column.has_items},
-            n_reasons,
-        )
-        return reasons.set_axis(X.index) if isinstance(X, pd.DataFrame) else reasons
+        return reasons_frame(self, X, table, terms, parts, n_reasons, self._gaps)
 
     def _explained(self, table: Table) -> tuple[list[str], Any]:
         """The `_contributions`, with the intercept as a last term, which has no name."""

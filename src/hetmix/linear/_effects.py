@@ -2,20 +2,23 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from hetmix._space import Block, Sampled, Space
-from hetmix._table import Column, Layout, TrainingData, to_pandas
-from hetmix._utils import FloatMatrix, FloatVector, IntVector, unique_names
+from hetmix._space import Block, Sampled, Space, cells_of
+from hetmix._table import Column, Layout, Table, TrainingData, to_pandas
+from hetmix._utils import FloatMatrix, FloatVector, IntVector, in_threads, spans, unique_names
 from hetmix.linear._pairs import PairBlock
 
 # The number of a cycle's first knot, and its length: months and weekdays from 1, hours from 0.
 _CYCLES = {"month": (1, 12), "weekday": (1, 7), "hour": (0, 24)}
 # A 95% band reaches this many standard errors to each side.
 _Z_95 = 1.96
+# Pairs are summarised over this many rows at a time, which stay in the CPU cache.
+_ROWS_AT_ONCE = 2**15
 
 
 def effect_space(space: Space, weights: FloatMatrix) -> Space:
@@ -99,25 +102,37 @@ def centred_pairs(
     if not pairs:
         return (), 0.0, np.zeros(0), {}
     table = rows.tables.whole()
-    centred = []
-    total = 0.0
-    weights = table.row_weights() / rows.count.total
     names = unique_names([*rows.layout.names, *(pair.column for pair in pairs)])
-    for pair, name in zip(pairs, names[len(rows.layout.names) :], strict=True):
-        size = np.abs(pair.codebook).max()
-        places, shares = pair.values(table)
-        cells = np.einsum("ie,iek->ik", shares, pair.codebook[places] / size)
-        mean = weights @ cells
-        nearest = places[np.arange(len(places)), shares.argmax(1)]
-        codebook = pair.codebook - size * mean * pair.codebook.any(1, keepdims=True)
+    moments = in_threads(partial(_moments, table=table), pairs, worth=table.is_large)
+    centred = []
+    total: Any = 0.0
+    for pair, name, (mean, spread, shares) in zip(
+        pairs, names[-len(pairs) :], moments, strict=True
+    ):
+        codebook = pair.codebook - mean * pair.codebook.any(1, keepdims=True)
         block = replace(pair.with_codebook(codebook, [""] * len(mean)), column=name)
-        spread = size * np.sqrt(weights @ ((cells - mean) ** 2).mean(1))
-        centred.append((block, spread, np.bincount(nearest, weights, len(codebook))))
-        total += size * mean
+        centred.append((block, spread, shares))
+        total += mean
     centred.sort(key=lambda item: -item[1])
     blocks = tuple(item[0] for item in centred)
     spreads = np.array([item[1] for item in centred])
     return blocks, total, spreads, {block.column: shares for block, _, shares in centred}
+
+
+def _moments(pair: PairBlock, table: Table) -> tuple[FloatVector, float, FloatVector]:
+    """A pair's mean, its standard deviation, and the share of rows nearest to each codebook row."""
+    size = np.abs(pair.codebook).max()  # squares of huge effects would overflow
+    scaled = pair.with_codebook(pair.codebook / size)
+    sums = np.zeros((2, pair.width))
+    totals = np.zeros(len(pair.codebook))
+    for rows in spans(table.n_rows, _ROWS_AT_ONCE):
+        piece = table.take(rows)
+        weights = piece.row_weights()
+        cells = cells_of(scaled, piece)
+        sums += [weights @ cells, weights @ cells**2]
+        totals += np.bincount(pair.nearest_rows(piece), weights, len(totals))
+    mean, squares = sums / totals.sum()
+    return size * mean, size * max((squares - mean**2).mean(), 0) ** 0.5, totals / totals.sum()
 
 
 def pair_frame(

@@ -13,6 +13,7 @@ from hetmix.linear._curves import node_shares
 from hetmix.linear._pairs import can_pair, directions
 from hetmix.linear._path import Path, Validation
 from hetmix.linear._solver.losses import Huber, Loss, Squared
+from hetmix.linear._solver.objectives import Point
 from hetmix.linear._solver.ordinal import CumulativeLogit, OrdinalPoint
 from hetmix.linear._training import Training
 
@@ -50,10 +51,12 @@ class HeldOut:
     seed: int
 
     @classmethod
-    def of(cls, path: Path, space: Space, validation: Validation, seed: int) -> "HeldOut":
-        """Collect the scores from a path that was validated and then fitted at its best alpha."""
+    def of(
+        cls, path: Path, fitted: Point, space: Space, validation: Validation, seed: int
+    ) -> "HeldOut":
+        """Collect the scores of a validated path's folds, and of the `fitted` full model."""
         training = path.training
-        theta = path.solver.point.theta
+        theta = fitted.theta
         table = training.rows.tables.whole()
         rows = np.flatnonzero(table.row_weights())
         if len(rows) > _MAX_ROWS:
@@ -82,8 +85,8 @@ class HeldOut:
                     sizes.append(np.sqrt(node_shares(reduced, distribution) @ (effects**2).sum(1)))
         fit = FittedScores(whole.copy(), table.row_weights())
         loss = training.loss
-        if isinstance(loss, CumulativeLogit) and isinstance(path.solver.point, OrdinalPoint):
-            loss = replace(loss, thresholds=path.solver.point.thresholds)
+        if isinstance(loss, CumulativeLogit) and isinstance(fitted, OrdinalPoint):
+            loss = replace(loss, thresholds=fitted.thresholds)
         if isinstance(loss, Squared) and folds:
             errors = [
                 np.average((f.scores - loss.targets)[:, 0] ** 2, weights=f.test_weights)

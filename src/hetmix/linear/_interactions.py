@@ -74,6 +74,8 @@ _IMPORTANCE_FLOOR = 0.05
 _HEREDITY = 0.25
 # The group lasso's share of the elastic net on the pairs.
 _L1_RATIO = 0.5
+# Newton's steps need only a rough Hessian: this is over ten rows for each product of a fit.
+_HESSIAN_ROWS = 4000
 # The ratio of each penalty strength to the one before.
 _STEP = 0.5
 # The most strengths that are tried.
@@ -136,7 +138,8 @@ def with_pairs(
         return [], 0.0, held
     keys = sorted({key for priors in chosen for key in priors})
     space = Space(tuple(map(candidates.block, keys)))
-    problem = _Problem(held, Design.of(space, held.table))
+    design = replace(Design.of(space, held.table), n_sketched=_HESSIAN_ROWS)
+    problem = _Problem(held, design)
     scales, *in_folds = (np.array([priors.get(key, 0.0) for key in keys]) for priors in chosen)
     alpha, thetas, gain = problem.validate(in_folds, must_fit=not isinstance(wanted, int))
     if not thetas or (isinstance(wanted, int) and gain < needed_gain):

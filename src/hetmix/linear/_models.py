@@ -11,10 +11,12 @@ from sklearn.utils.validation import check_is_fitted
 from hetmix._table import OrdinalOutcome, Outcome, Table, has_exposure, new_exposures
 from hetmix._utils import FloatMatrix, FloatVector, HetmixError, IntVector, check_choice, check_real
 from hetmix.linear._additive import AdditiveModel
+from hetmix.linear._intervals import Spread
 from hetmix.linear._link import LOSSES, MIN_ROWS_FOR_RANGE, Search, searched
-from hetmix.linear._path import Path, given_strengths
+from hetmix.linear._path import given_strengths
 from hetmix.linear._solver.log_link import LOG_LINKS
-from hetmix.linear._solver.ordinal import OrdinalObjective, class_probabilities
+from hetmix.linear._solver.objectives import Point
+from hetmix.linear._solver.ordinal import CumulativeLogit, OrdinalPoint, class_probabilities
 from hetmix.linear._training import Training
 
 
@@ -53,7 +55,8 @@ class OccurrenceClassifier(ClassifierMixin, AdditiveModel):
         Pairs are kept only if together they add this share to what the columns gain alone.
     cv : "auto", int, splitter or list of splits, default "auto"
         Folds keep the schema's `group` together. "auto" cuts five, and in a large table uses only
-        as many as hold 5,000 rows. With one `alpha`, None fits once, with no pairs or intervals.
+        as many as hold 5,000 rows. From 100,000 rows, it may cut them from a sample and scale the
+        strength to all rows. With one `alpha`, None fits once, with no pairs or intervals.
     tol : float, default 1e-6
         The largest violation of the optimality conditions, as a share of alpha.
     max_iter : int, default 200
@@ -118,16 +121,15 @@ class OccurrenceClassifier(ClassifierMixin, AdditiveModel):
         self._positive = outcome.positive
         return -theta if outcome.is_binary and outcome.positive == 0 else theta
 
-    def _calibrate(self, path: Path) -> None:
-        training = path.training
+    def _calibrate(self, training: Training, fitted: Point) -> None:
         self._ranks = None
         self.__dict__.pop("thresholds_", None)
         if isinstance(training.outcome, OrdinalOutcome):
+            assert isinstance(fitted, OrdinalPoint)
             table = training.rows.tables.whole()
             shares = table.row_weights() / training.rows.count.total
-            objective = path.solver.objective
-            assert isinstance(objective, OrdinalObjective)
-            loss = objective.loss_at(path.solver.point).fitted(self._scores(table)[:, 0], shares)
+            loss = CumulativeLogit(training.outcome.row_ranks, fitted.thresholds)
+            loss = loss.fitted(self._scores(table)[:, 0], shares)
             self.thresholds_ = loss.thresholds
             self._ranks = training.outcome.ranks
 
@@ -295,10 +297,10 @@ class OccurrenceRegressor(RegressorMixin, AdditiveModel):
         self._floor = 0.0 if is_bounded else -np.inf
         return best
 
-    def _calibrate(self, path: Path) -> None:
-        if path.training.log_link is not None:
-            logs = self._scores(path.training.rows.tables.whole())[:, 0]
-            self.intercept_ = self.intercept_ + path.training.shift_to_total(logs)
+    def _calibrate(self, training: Training, fitted: Point) -> None:
+        if training.log_link is not None:
+            logs = self._scores(training.rows.tables.whole())[:, 0]
+            self.intercept_ = self.intercept_ + training.shift_to_total(logs)
 
     def _exposures(self, table: Table) -> FloatVector:
         if not self._has_exposure:
@@ -346,14 +348,25 @@ class OccurrenceRegressor(RegressorMixin, AdditiveModel):
             The share of new rows whose target it should hold.
         """
         table = self._read(X)
-        check_real("coverage", coverage, 0, 1, above=True)
-        if self._spread is None:
-            raise HetmixError(
-                "Intervals come from held-out rows, and this model was fitted without any, or by "
-                "an older hetmix. Fit it again, with folds in cv, on rows in memory and on more "
-                "than one group."
-            )
-        ends = np.maximum(self._spread.intervals(table, self.predict(table), coverage), self._floor)
-        if self._is_count:  # a narrow interval between two whole numbers would hold no count
-            ends[:, 0] = np.floor(ends[:, 0])
-        return ends
+        return conformal_intervals(self, self._spread, table, self.predict(table), coverage)
+
+
+def conformal_intervals(
+    model: OccurrenceRegressor,
+    spread: Spread | None,
+    table: Table,
+    predicted: FloatVector,
+    coverage: float,
+) -> FloatMatrix:
+    """The intervals of `spread` around predictions, in the range of the target that `model` saw."""
+    check_real("coverage", coverage, 0, 1, above=True)
+    if spread is None:
+        raise HetmixError(
+            "Intervals come from held-out rows, and this model was fitted without any, or by an "
+            "older hetmix. Fit it again on rows in memory and on more than one row or group, "
+            "without cv=None or intervals=False."
+        )
+    ends = np.maximum(spread.intervals(model._read(table), predicted, coverage), model._floor)
+    if model._is_count:  # a narrow interval between two whole numbers would hold no count
+        ends[:, 0] = np.floor(ends[:, 0])
+    return ends

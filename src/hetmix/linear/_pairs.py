@@ -9,7 +9,7 @@ import numpy as np
 from hetmix._space import Block, NumberBlock, add_bilinear, cells_of, inner_knots, padded
 from hetmix._stream import Distribution
 from hetmix._table import Table
-from hetmix._utils import MISSING, UNSEEN, BoolArray, FloatMatrix, FloatVector, IntMatrix
+from hetmix._utils import MISSING, UNSEEN, BoolArray, FloatMatrix, FloatVector, IntMatrix, IntVector
 from hetmix.linear._curves import node_shares, node_values, normal_scores
 from hetmix.linear._solver.design_kernels import gather
 from hetmix.linear._solver.surfaces import Waves
@@ -58,6 +58,11 @@ class PairBlock(Block):
         shape = (len(rows) * len(columns), table.n_rows)
         return places.reshape(shape).T.copy(), (across[:, None] * down).reshape(shape).T.copy()
 
+    def nearest_rows(self, table: Table) -> IntVector:
+        """The row of the codebook that each row is nearest to."""
+        rows, columns = (_nearest(*_located(side, table)) for side in (self.first, self.second))
+        return np.asarray(rows * np.uint32(len(self.second.codebook)) + columns)
+
     def add_to(self, out: FloatMatrix, start: int, table: Table) -> None:
         if self.width > 1:
             self._add(out, start, self.values(table))
@@ -81,6 +86,11 @@ def _located(block: Block, table: Table) -> tuple[IntMatrix, FloatMatrix]:
     shares = np.zeros(shape)
     block.locate(table[block.column], places, shares)
     return places, shares
+
+
+def _nearest(places: IntMatrix, shares: FloatMatrix) -> IntVector:
+    """Each cell's place with the larger share. A side has one entry or two."""
+    return np.where(shares[-1] > shares[0], places[-1], places[0])
 
 
 def can_pair(block: Block) -> bool:

@@ -103,6 +103,8 @@ class Path:
         max_iter: int,
     ) -> None:
         self.training = training
+        self._space = space
+        self._penalty = penalty
         self._splits = splits
         nothing = GroupNorm(np.zeros(0, np.intp), np.zeros(1, np.intp), np.zeros(0))
         terms = penalty._terms(Structure(training.rows, space)) if space.width else Terms(nothing)
@@ -162,6 +164,18 @@ class Path:
             return fold.solve(alpha / self.training.scale).held_out
 
         return list(in_threads(loss, self._folds, worth=self._is_large))
+
+    def on_more_rows(self, training: Training, alpha: float) -> tuple["Path", float]:
+        """The path on the rows of which these are a sample, and what `alpha` becomes there.
+
+        The strength falls with the root of the number of rows, as does the noise in the gradient.
+        """
+        solver = self.solver
+        share = self.training.rows.count.total / training.rows.count.total
+        lower = max(alpha * share**0.5, _MIN_ALPHA_RATIO * solver.terms.unit * self._largest)
+        path = Path(training, self._space, self._penalty, (), solver.tol, solver.max_iter)
+        path._starts[lower] = self._starts.get(alpha, solver.solution)
+        return path, float(lower)
 
     def fits(self, alphas: Sequence[float] | FloatVector) -> Iterator[FloatMatrix]:
         """θ at each strength: the intercepts above the weights, with a column for each logit."""

@@ -1,24 +1,73 @@
-"""The largest parts of each row's score, with the cells that they come from."""
+"""The frames of `explain` and `reasons`, for any model whose predictions are a sum of parts."""
 
 from collections.abc import Callable, Collection, Sequence
 from functools import cache
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from hetmix._space import Block
-from hetmix._table import NO_VALUE
-from hetmix._utils import MISSING, FloatMatrix, IntMatrix
+from hetmix._parse import as_frame
+from hetmix._table import NO_VALUE, DateGap, Table, layout_of
+from hetmix._utils import MISSING, FloatMatrix, IntMatrix, check_int, unique_names
 
 _TEXT = pa.large_string()
 
 
-def largest_parts(
+class Term(Protocol):
+    """What a part belongs to: its name, and the columns that it reads."""
+
+    @property
+    def column(self) -> str: ...
+
+    @property
+    def inputs(self) -> tuple[str, ...]: ...
+
+
+def explanation_frame(model: Any, X: Any, names: Sequence[str], parts: Any) -> pd.DataFrame:
+    """The `parts` of the rows of X, of shape (n_rows, n_names + 1, n_outputs), as a frame.
+
+    The last part is the intercept. Several outputs stand under the model's classes.
+    """
+    columns: Any = unique_names([*names, "intercept"])
+    if parts.shape[2] > 1:
+        columns = pd.MultiIndex.from_product([model.classes_, columns])
+    values = parts.transpose(0, 2, 1).reshape(len(parts), len(columns))
+    return pd.DataFrame(values, X.index if isinstance(X, pd.DataFrame) else None, columns)
+
+
+def reasons_frame(
+    model: Any,
+    X: Any,
+    table: Table,
+    terms: Sequence[Term],
+    parts: Any,
+    n_reasons: int,
+    gaps: Sequence[DateGap] = (),
+) -> pd.DataFrame:
+    """The largest `parts` of each row's highest score, with the cells of X that they come from.
+
+    `table` is X as the model read it, and `parts` is as for `explanation_frame`.
+    """
+    check_int("n_reasons", n_reasons, 1)
+    frame = layout_of(model).align(as_frame(X), type(model).__name__)
+    days = {gap.column.name: pd.Series(gap.days(table)).round(2) for gap in gaps}
+    predicted = parts.sum(1).argmax(1)
+    reasons = _largest_parts(
+        parts[np.arange(len(parts)), :-1, predicted],
+        terms,
+        lambda name: days[name] if name in days else frame[name].to_pandas(),
+        {column.name for column in table.columns if column.has_items},
+        n_reasons,
+    )
+    return reasons.set_axis(X.index) if isinstance(X, pd.DataFrame) else reasons
+
+
+def _largest_parts(
     parts: FloatMatrix,
-    terms: Sequence[Block],
+    terms: Sequence[Term],
     cells_of: Callable[[str], pd.Series],
     texts: Collection[str],
     n_parts: int,
@@ -49,7 +98,7 @@ def largest_parts(
 
 def _values(
     chosen: IntMatrix,
-    terms: Sequence[Block],
+    terms: Sequence[Term],
     cells_of: Callable[[str], pd.Series],
     texts: Collection[str],
 ) -> tuple[Any, IntMatrix]:
@@ -82,3 +131,6 @@ def _as_text(cells: pd.Series) -> pa.Array:
         text = pc.if_else(is_whole, with_point, text)
     text = text.combine_chunks() if isinstance(text, pa.ChunkedArray) else text
     return text.fill_null(NO_VALUE)
+
+
+largest_parts = _largest_parts

@@ -32,6 +32,7 @@ from hetmix._utils import (
     check_memory,
     in_threads,
     memory_limit,
+    sampled_positions,
 )
 from hetmix.linear._solver.cox import Cox, CoxObjective
 from hetmix.linear._solver.design import Design, bytes_per_row, is_plain
@@ -55,6 +56,11 @@ _MAX_PARTIAL_BYTES = 2**29
 # cv="auto" uses only as many folds as hold out this many rows or groups. It holds out more if under
 # a fifth of the rows are events, or are outside the commonest class.
 _ENOUGH_HELD_OUT = 5000
+# It tunes a large table on a sample of at least this many rows, counted in the same way, and of
+# this many for each weight and for the rarest class. The strength then follows the number of rows.
+_MIN_TUNED = 50_000
+_TUNED_PER_WEIGHT = 50
+_MIN_TUNED_PER_CLASS = 200
 # Only a target whose kurtosis is above this is searched for extreme outliers.
 _OUTLIER_KURTOSIS = 10
 # A target with up to this many classes is never taken for an identifier or a number.
@@ -161,7 +167,6 @@ class Training:
     def splits(self, cv: Any, seed: int) -> Splits | Folds:
         """The splits of `cv`. "auto" is as many of five folds as it takes to compare strengths."""
         is_auto = isinstance(cv, str) and cv == "auto"
-        n_rows = self.rows.count.n_rows
         cv = 5 if is_auto else cv
         if not isinstance(self.rows.tables, Whole):
             folds = Folds.of(self.rows.tables, cv, seed, self.outcome)
@@ -171,15 +176,47 @@ class Training:
         splits = Study(table, self.outcome or NoOutcome()).splits(cv, seed)
         if not is_auto:
             return splits
+        return splits[: int(np.ceil(5 * _ENOUGH_HELD_OUT / self._n_informative()))]
+
+    def _n_informative(self) -> float:
+        """The number of independent rows in memory, counting for less if events are rare."""
+        table = self.rows.tables.whole()
         n_effective = min(float(np.count_nonzero(table.row_weights())), self.rows.count.effective)
         if table.groups is not None:
             n_effective = min(n_effective, len(np.unique(table.groups)))
         if self.outcome is not None and (self.targets is None or self.outcome.is_nonnegative):
             strata = replace(self.outcome, values=table.outcome).strata
-            has_classes = self.outcome.has_classes
-            n_informative = n_rows - np.bincount(strata).max() if has_classes else strata.sum() or 1
-            n_effective *= min(1, 5 * n_informative / n_rows)
-        return splits[: int(np.ceil(5 * _ENOUGH_HELD_OUT / n_effective))]
+            n_events = strata.sum() or 1
+            if self.outcome.has_classes:
+                n_events = table.n_rows - np.bincount(strata).max()
+            n_effective *= min(1, 5 * n_events / table.n_rows)
+        return n_effective
+
+    def tuning_rows(self, n_weights: Callable[[], int], seed: int) -> IntVector | None:
+        """A sample of whole groups that is enough to tune a model, or None if that takes most rows.
+
+        Rows in an order of time are not sampled, as drift limits a model however many there are.
+        """
+        if not isinstance(self.rows.tables, Whole) or self.rows.count.n_rows < 2 * _MIN_TUNED:
+            return None
+        table = self.rows.tables.value
+        share = max(_MIN_TUNED, _TUNED_PER_WEIGHT * n_weights()) / self._n_informative()
+        if self.outcome is not None and self.outcome.has_classes:
+            counts = np.bincount(table.outcome[table.row_weights() > 0])
+            share = max(share, _MIN_TUNED_PER_CLASS / counts[counts > 0].min())
+        if table.times is not None or share > 0.5:
+            return None
+        units = Study(table).units
+        is_drawn = np.zeros(units.max() + 1, bool)
+        is_drawn[sampled_positions(len(is_drawn), int(share * len(is_drawn)), seed)] = True
+        return np.flatnonzero(is_drawn[units])
+
+    def take(self, rows: IntVector | None) -> "Training":
+        """Some of the rows in memory, in the same units and with the same bins. None takes all."""
+        if rows is None:
+            return self
+        sample = self.rows.fold(self.rows.tables.whole().take(rows))
+        return replace(self, rows=sample, outcome=self.outcome and self.outcome.take(rows))
 
     def objectives(self, space: Space, splits: Splits | Folds = ()) -> list[Objective]:
         """The objective on all rows, then one for each split with train and test weight."""

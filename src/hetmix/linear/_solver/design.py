@@ -4,8 +4,10 @@ A level or a number touches one or two rows of its block's codebook, so a produc
 the same for any number of bins. Narrow blocks are cheaper as plain columns, and are kept so.
 """
 
+import operator
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import Any
 
 import numpy as np
@@ -13,7 +15,15 @@ from scipy import sparse
 
 from hetmix._space import Block, Space, cells_of, change_basis
 from hetmix._table import Table
-from hetmix._utils import FloatMatrix, FloatVector, IntMatrix, IntVector, run_in_threads, spans
+from hetmix._utils import (
+    FloatMatrix,
+    FloatVector,
+    IntMatrix,
+    IntVector,
+    in_threads,
+    run_in_threads,
+    spans,
+)
 from hetmix.linear._solver.design_kernels import add_pairs, gather, scatter
 
 # A block is stored sparsely ("coded") if it has more than this many coordinates for each entry.
@@ -22,6 +32,10 @@ _WIDTH_PER_ENTRY = 3
 _CELLS_AT_ONCE = 2**21
 # From this many Gram matrices, it pays to form the column products that they share.
 _MIN_TOGETHER = 10
+# Rows are located this many at a time, so that they are transposed in the CPU cache.
+_ROWS_LOCATED = 2**14
+# Threads share a taller design in pieces of at most this many rows.
+_ROWS_PER_THREAD = 2**17
 
 
 def _n_entries(block: Block) -> int:
@@ -43,7 +57,8 @@ class Design:
 
     `plain` has a row for the ones and for each narrow coordinate. B is stored as `places` and
     `shares` (see `design_kernels`), of which each block has `n_entries` columns. B has a column for
-    each row of the wide blocks' codebooks.
+    each row of the wide blocks' codebooks. With `n_sketched`, a Gram matrix is estimated from that
+    many rows, which suits only coordinates that most rows share.
     """
 
     space: Space
@@ -52,6 +67,7 @@ class Design:
     places: IntMatrix
     shares: FloatMatrix
     offset: FloatMatrix | None = None
+    n_sketched: int | None = None
 
     @classmethod
     def of(cls, space: Space, table: Table) -> "Design":
@@ -71,14 +87,7 @@ class Design:
 
         n_at_once = max(_CELLS_AT_ONCE // max(table.n_rows, 1), 1)
         run_in_threads(fill, spans(len(narrow), n_at_once))
-        shape = (int(n_entries.sum()), table.n_rows)
-        places = np.zeros(shape, np.uint32)
-        shares = np.ones(shape)
-        for block, n, stop in zip(space.blocks, n_entries, np.cumsum(n_entries), strict=True):
-            if n:
-                block.locate(table[block.column], places[stop - n : stop], shares[stop - n : stop])
-        places += _offsets(space, n_entries)[:, None]
-        return cls(space, n_entries, plain, places.T.copy(), shares.T.copy())
+        return cls(space, n_entries, plain, *_located(space, n_entries, table))
 
     def select(self, blocks: IntVector) -> "Design":
         """The design of some blocks, given by their rising positions."""
@@ -93,21 +102,35 @@ class Design:
         places -= _offsets(self.space, self.n_entries)[entries] - _offsets(space, n_entries)
         return Design(space, n_entries, self.plain[rows], places, self.shares.compress(entries, 1))
 
+    def take(self, rows: IntVector) -> "Design":
+        """The design of some rows, without an offset."""
+        plain = self.plain.take(rows, 1)
+        return Design(self.space, self.n_entries, plain, self.places[rows], self.shares[rows])
+
     def times(self, theta: FloatMatrix) -> FloatMatrix:
         """X θ, plus any `offset`."""
         out = np.ascontiguousarray((theta[~self._is_coded].T @ self.plain).T)
         if self._codebooks:
-            gather(out, self.places, self.shares, self._change @ theta[self._is_coded])
+            table = self._change @ theta[self._is_coded]
+
+            def add(rows: slice) -> None:
+                gather(out[rows], self.places[rows], self.shares[rows], table)
+
+            run_in_threads(add, self._pieces)
         return out if self.offset is None else out + self.offset
 
-    def transposed_times(self, rows: FloatMatrix) -> FloatMatrix:
-        """Xᵀ rows"""
-        out = np.empty((len(self._is_coded), rows.shape[1]))
-        out[~self._is_coded] = self.plain @ rows
+    def transposed_times(self, values: FloatMatrix) -> FloatMatrix:
+        """Xᵀ values"""
+
+        def coded_sums(rows: slice) -> FloatMatrix:
+            sums = np.zeros((self._change.shape[0], values.shape[1]))
+            scatter(sums, self.places[rows], self.shares[rows], np.ascontiguousarray(values[rows]))
+            return sums
+
+        out = np.empty((len(self._is_coded), values.shape[1]))
+        out[~self._is_coded] = self.plain @ values
         if self._codebooks:
-            sums = np.zeros((self._change.shape[0], rows.shape[1]))
-            scatter(sums, self.places, self.shares, np.ascontiguousarray(rows))
-            out[self._is_coded] = self._change_back @ sums
+            out[self._is_coded] = self._change_back @ self._summed(coded_sums)
         return out
 
     def gram(self, weights: FloatVector | None) -> FloatMatrix:
@@ -126,27 +149,25 @@ class Design:
             grams[:, a, a:] = grams[:, a:, a] = weights @ (self.plain[a:] * self.plain[a]).T
         return grams
 
+    def _summed(self, part: Callable[[slice], FloatMatrix]) -> FloatMatrix:
+        """The sum of `part` over the pieces of the rows, in their order."""
+        return reduce(operator.iadd, in_threads(part, self._pieces))
+
     def _basic_gram(self, weights: FloatVector | None) -> FloatMatrix:
         """The Gram matrix of [B, plain columns]. If B has columns, only its lower triangle."""
-        n_plain, n_rows = self.plain.shape
+
+        def of_piece(rows: slice) -> FloatMatrix:
+            piece = self.plain[:, rows], self.places[rows], self.shares[rows]
+            return _lower_gram(*piece, n_basis, None if weights is None else weights[rows])
+
         n_basis = sum(map(len, self._codebooks))
-        corner = np.zeros((n_plain, n_plain))
-        side = np.zeros((n_basis, n_plain))
-        for rows in spans(n_rows, max(_CELLS_AT_ONCE // n_plain, 2 * n_plain)):
-            piece = self.plain[:, rows]
-            # BLAS does half the work for the product of one array with its own transpose.
-            rooted = piece if weights is None else piece * np.sqrt(weights[rows])
-            corner += rooted @ rooted.T
-            if n_basis:
-                weighted = piece if weights is None else piece * weights[rows]
-                scatter(side, self.places[rows], self.shares[rows], weighted.T.copy())
-        if not n_basis:
-            return corner
-        lower = np.zeros((n_basis + n_plain, n_basis + n_plain))
-        add_pairs(lower, self.places, self.shares, np.ones(n_rows) if weights is None else weights)
-        lower[n_basis:, :n_basis] = side.T
-        lower[n_basis:, n_basis:] = np.tril(corner)
-        return lower
+        return self._summed(of_piece)
+
+    @cached_property
+    def _pieces(self) -> list[slice]:
+        n_rows = len(self.places)
+        n_pieces = -(-n_rows // _ROWS_PER_THREAD)
+        return spans(n_rows, -(-n_rows // n_pieces)) if n_rows else [slice(0, 0)]
 
     @cached_property
     def _maps(self) -> list[tuple[int, FloatMatrix]]:
@@ -179,6 +200,52 @@ class Design:
     @cached_property
     def _change_back(self) -> sparse.csr_array:
         return sparse.csr_array(self._change.T)
+
+
+def _located(space: Space, n_entries: IntVector, table: Table) -> tuple[IntMatrix, FloatMatrix]:
+    """The `places` and `shares` of the blocks that have entries."""
+    width = int(n_entries.sum())
+    places = np.empty((table.n_rows, width), np.uint32)
+    shares = np.empty((table.n_rows, width))
+    offsets = _offsets(space, n_entries)[:, None]
+
+    def locate(rows: slice) -> None:
+        by_entry = np.zeros((width, rows.stop - rows.start), np.uint32)
+        entry_shares = np.ones(by_entry.shape)
+        for block, n, stop in zip(space.blocks, n_entries, np.cumsum(n_entries), strict=True):
+            if n:
+                entries = slice(stop - n, stop)
+                block.locate(table[block.column][rows], by_entry[entries], entry_shares[entries])
+        by_entry += offsets
+        places[rows] = by_entry.T
+        shares[rows] = entry_shares.T
+
+    run_in_threads(locate, spans(table.n_rows, _ROWS_LOCATED) if width else ())
+    return places, shares
+
+
+def _lower_gram(
+    plain: FloatMatrix, places: IntMatrix, shares: FloatMatrix, n_basis: int, weights: Any
+) -> FloatMatrix:
+    """`Design._basic_gram` of some rows, where B has `n_basis` columns."""
+    n_plain, n_rows = plain.shape
+    corner = np.zeros((n_plain, n_plain))
+    side = np.zeros((n_basis, n_plain))
+    for rows in spans(n_rows, max(_CELLS_AT_ONCE // n_plain, 2 * n_plain)):
+        piece = plain[:, rows]
+        # BLAS does half the work for the product of one array with its own transpose.
+        rooted = piece if weights is None else piece * np.sqrt(weights[rows])
+        corner += rooted @ rooted.T
+        if n_basis:
+            weighted = piece if weights is None else piece * weights[rows]
+            scatter(side, places[rows], shares[rows], weighted.T.copy())
+    if not n_basis:
+        return corner
+    lower = np.zeros((n_basis + n_plain, n_basis + n_plain))
+    add_pairs(lower, places, shares, np.ones(n_rows) if weights is None else weights)
+    lower[n_basis:, :n_basis] = side.T
+    lower[n_basis:, n_basis:] = np.tril(corner)
+    return lower
 
 
 def _offsets(space: Space, n_entries: IntVector) -> IntVector:

@@ -96,21 +96,36 @@ class RowObjective(Objective):
 
     def hessian(self, point: Point, rows: IntVector) -> FloatMatrix:
         is_used = np.bincount(self._owners[rows[1:] - 1], None, len(self.design.n_entries)) > 0
-        design = self.design.select(np.flatnonzero(is_used))
+        places = np.append(0, is_used[self._owners].cumsum())[rows]
         check_memory(
-            48 * design.space.width**2,
-            f"A model with {design.space.width:,} levels and bins in use",
+            48 * int(is_used[self._owners].sum()) ** 2,
+            f"A model with {is_used[self._owners].sum():,} levels and bins in use",
             "Raise alpha, lower n_bins, or select columns first.",
         )
-        places = np.append(0, is_used[self._owners].cumsum())[rows]
         k = point.theta.shape[1]
+        curvature = self.weights * self.loss_at(point).curvature(point.slopes)
+        design = self.design
+        drawn: Any = slice(None)
+        factors: Any = 1.0
+        if design.n_sketched is not None and design.n_sketched < np.count_nonzero(curvature):
+            drawn, factors = _drawn_by_size(curvature, design.n_sketched)
+            design = design.take(drawn)
+        design = design.select(np.flatnonzero(is_used))
         if not isinstance(self.loss, Multinomial) or len(rows) * k > MAX_COUPLED:
-            curvature = self.loss_at(point).curvature(point.slopes)
-            return _submatrix(design.gram(self.weights * curvature), places)
+            return _submatrix(design.gram(curvature[drawn] * factors), places)
         directions, curvatures = self.loss.pair_curvatures(point.slopes)
-        grams = _submatrix(design.grams(self.weights * curvatures), places)
+        grams = _submatrix(design.grams((self.weights * curvatures)[:, drawn] * factors), places)
         whole = np.tensordot(grams, directions[:, :, None] * directions[:, None, :], (0, 0))
         return whole.transpose(0, 2, 1, 3).reshape(len(rows) * k, -1)
+
+
+def _drawn_by_size(sizes: FloatVector, n_draws: int) -> tuple[IntVector, FloatVector]:
+    """A systematic sample with chances in proportion to `sizes`, and factors that undo them."""
+    bounds = np.cumsum(sizes)
+    step = bounds[-1] / n_draws
+    counts = np.diff(np.floor(bounds / step + 0.5), prepend=0)
+    drawn = np.flatnonzero(counts)
+    return drawn, counts[drawn] * step / sizes[drawn]
 
 
 def _submatrix(matrix: FloatMatrix, rows: IntVector) -> FloatMatrix:
