@@ -24,7 +24,7 @@ def test_the_customers_segments_are_named_truly(run):
     customers, rows = found["customers"], found["found"].rows
     assert len(found["segments"]) >= 4 and all(name in printed for name in rows["cluster_name"])
     by_name = dict(list(customers.groupby(rows["cluster_name"])))
-    renters = next(own for name, own in by_name.items() if "home not own" in name)
+    renters = next(own for name, own in by_name.items() if "home other than own" in name)
     assert (renters["home"] != "own").mean() > 0.9 and (renters["home"] == "rented").mean() > 0.5
     assert renters["bad risk"].mean() > customers["bad risk"].mean() + 0.08
     assert by_name[found["placed"]]["age"].mean() < 30

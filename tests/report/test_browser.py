@@ -126,3 +126,14 @@ def test_a_printed_page_loses_nothing_at_its_edge(show):
     page.emulate_media(media="print")
     page.set_viewport_size({"width": 700, "height": 1000})  # A4 within its margins
     assert page.evaluate("document.documentElement.scrollWidth") <= 700
+
+
+def test_no_label_is_cut_off_at_a_figures_edge(show):
+    page = show(trial().rename(columns={"age": "age_at_the_first_of_all_visits"}), target="outcome")
+    overhang = page.evaluate("""Math.max(...[...document.querySelectorAll('svg text')].map(text => {
+        const inner = text.getBoundingClientRect();
+        const outer = text.closest('svg').getBoundingClientRect();
+        return Math.max(outer.left - inner.left, inner.right - outer.right,
+                        outer.top - inner.top, inner.bottom - outer.bottom);
+    }))""")
+    assert overhang < 2

@@ -5,9 +5,11 @@ import re
 import numpy as np
 import pandas as pd
 import pytest
+from matplotlib.figure import Figure
 from scipy import special
 
 import hetmix
+from hetmix import plot
 
 pytestmark = pytest.mark.filterwarnings("ignore::hetmix.HetmixWarning")
 NUMBER = r"(−?[\d,]+\.?\d*)%?"
@@ -163,7 +165,7 @@ def test_in_time_the_error_stands_beside_a_naive_forecasts_and_weekdays_are_name
         naive_errors += list(np.abs(sales[rows] - sales[rows - len(rows)].mean()))
     text = " ".join(analysis.findings)
     assert f'{len(naive_errors)} later rows ("day" from {periods["first"][0]:%Y-%m-%d} to' in text
-    printed = re.search(r"the mean of the period before by ([\d.]+)\.", text)[1]
+    printed = re.search(r"against ([\d.]+) for guessing the mean of the period before", text)[1]
     assert float(printed) == pytest.approx(np.mean(naive_errors), abs=0.06)
     weekdays = response(analysis, "day (weekday)")["effect"]
     predicted = pd.Series(analysis.predictor.predict(days.to_frame("day")))
@@ -206,3 +208,70 @@ def test_beside_a_target_the_segments_take_one_line():
     analysis = hetmix.analyze(table.assign(y=score + random.normal(size=400)), target="y")
     (line,) = (line for line in analysis.findings if "segments" in line or "clusters" in line)
     assert line.count(". ") == 0 and "They are" not in " ".join(analysis.findings)
+
+
+def test_the_segments_line_gives_the_range_of_the_target():
+    table, score, random = customers()
+    table["y"] = np.where(random.random(len(table)) < special.expit(2 * score), "yes", "no")
+    analysis = hetmix.analyze(table, target="y")
+    shares = (table["y"] == "yes").groupby(analysis.rows["cluster"]).mean()
+    span = f'in which "y" is "yes" in {shares.min():.0%} to {shares.max():.0%} of the rows.'
+    assert any(line.endswith(span) for line in analysis.findings)
+
+
+def test_without_a_target_each_cluster_has_a_line_with_its_figures():
+    random = np.random.default_rng(0)
+    is_dog = np.arange(300) % 3 == 0
+    kg = random.normal(np.where(is_dog, 30, 4), 1).round(1)
+    table = pd.DataFrame({"kg": kg, "cm": random.normal(np.where(is_dog, 60, 25), 3).round()})
+    _, cats, dogs = hetmix.analyze(table).findings[:3]
+    for line, rows in ((cats, ~is_dog), (dogs, is_dog)):
+        assert f"({rows.mean():.0%}): " in line
+        figures = re.search(r"kg averages ([\d.]+) \(overall ([\d.]+)\)", line).groups()
+        assert list(map(float, figures)) == pytest.approx([kg[rows].mean(), kg.mean()], abs=0.06)
+
+
+def test_a_count_is_scored_by_its_deviance():
+    table, score, random = customers()
+    table["y"] = random.poisson(0.3 * np.exp(score))
+    analysis = hetmix.analyze(table, target="y", task="count")
+    explained = 100 * analysis.summary["prediction"]["deviance_explained"]
+    text = " ".join(analysis.findings)
+    assert f"It explains {explained:.1f}% of the deviance" in text and "R²" not in text
+
+
+def test_in_time_the_calibration_is_of_the_tested_rows_alone():
+    table, score, random = customers(600)
+    table["date"] = pd.date_range("2024-01-01", periods=600)
+    table["y"] = 50 + 5 * score + random.normal(size=600)
+    lines = hetmix.analyze(table, target="y", time="date").tables["calibration"]
+    assert lines.iloc[:, 0].to_numpy() == pytest.approx(lines.iloc[:, 1], abs=1)
+
+
+def test_one_poor_period_is_named_and_does_not_condemn_the_model():
+    table, score, random = customers(800)
+    table["date"] = pd.date_range("2024-01-01", periods=800)
+    table["y"] = 50 + 5 * score + random.normal(size=800)
+    table.loc[700:, "y"] = 50 + random.normal(0, 0.5, 100)
+    analysis = hetmix.analyze(table, target="y", time="date")
+    text = " ".join(analysis.findings)
+    scores = analysis.tables["periods"]["score"]
+    assert scores.mean() < 0 < scores.median()
+    assert f"of 100 rows, weighs heavily on that: the median is {scores.median():.2f}" in text
+    assert "do not forecast" not in text
+
+
+def test_a_doubtful_code_is_in_no_range_mean_or_curve():
+    table, score, random = customers()
+    table["y"] = 10 * score + random.normal(size=len(table))
+    table.loc[(table["plan"] == "monthly") & (table.index % 5 == 0), "years"] = 999
+    analysis = hetmix.analyze(table, target="y", n_clusters=4)
+    parts = analysis.tables["target_by_column"].query("column == 'years'").set_index("where")
+    assert parts.loc["999", "observed"] == pytest.approx(table["y"][table["years"] == 999].mean())
+    (top,) = parts.index[parts.index.str.fullmatch(r"above [\d.]+")]
+    is_top = rows_where(table["years"], top) & (table["years"] < 999)
+    assert parts.loc[top, "observed"] == pytest.approx(table["y"][is_top].mean())
+    means = analysis.profiles.query("column == 'years'")["typical"].astype(float)
+    assert means.max() < 30
+    ax = plot.effect(analysis.predictor, "years", ax=Figure().add_subplot())
+    assert ax.get_xlim()[1] < 40 and ax.get_title("right").startswith("If 999: ")

@@ -144,3 +144,11 @@ def test_a_fit_that_stops_early_says_what_follows_and_where_the_setting_is():
 def test_a_flag_shows_no_type(hetmix_command, command):
     page = hetmix_command(*command, "--help").stdout
     assert "--help" in page and "bool" not in page.lower()
+
+
+def test_a_segment_without_a_level_is_named_by_what_it_lacks():
+    random = np.random.default_rng(0)
+    is_first = np.arange(400) % 2 == 0
+    home = np.where(is_first, "own", random.choice(["rent", "free", "parents"], 400))
+    table = pd.DataFrame({"home": home, "age": random.normal(np.where(is_first, 60, 30), 3)})
+    assert any("home other than own" in name for name in KPrototypes(2).fit(table).names_)

@@ -12,9 +12,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from hetmix._analysis.drivers import Breakdown, Drivers
+from hetmix._analysis.drivers import Breakdown, Drivers, ordinary_cells
 from hetmix._analysis.job import Job
-from hetmix._analysis.stages.baseline import Baseline, Characteristic, LevelTotals, NumberFigures
+from hetmix._analysis.paper_tables.baseline import (
+    Baseline,
+    Characteristic,
+    LevelTotals,
+    NumberFigures,
+)
 from hetmix._analysis.stages.clusters import Clusters, TargetByCluster
 from hetmix._analysis.stages.columns import ColumnSummaries, ColumnSummary
 from hetmix._analysis.stages.graph import Dependence
@@ -43,7 +48,7 @@ from hetmix._table import (
     safe_parts,
     shortened,
 )
-from hetmix._utils import BoolArray, IntVector
+from hetmix._utils import BoolArray, FloatMatrix, IntVector
 from hetmix.cluster import EmbeddingClustering
 from hetmix.plot import as_numbers
 from hetmix.trial import subgroup_levels
@@ -159,6 +164,8 @@ def _with_shareable_profiles(
     names: dict[str, list[Any]] = {}
     for column in table.columns:
         is_missing = table.is_missing(column.name)
+        if column.doubtful:  # a profile counts such numbers with the blanks
+            is_missing = np.isnan(ordinary_cells(table, column))
         names[column.name] = [None] * _are_enough(table, is_missing)
         if column.has_levels:
             codes = np.flatnonzero(may_be_counted(table, column))
@@ -166,7 +173,7 @@ def _with_shareable_profiles(
         elif isinstance(column.kind, Tags):
             names[column.name] += _named_tags(table, column.name)
         elif column.has_numbers and column.name != group:
-            values = table[column.name]
+            values = ordinary_cells(table, column)
             has_mean = np.array([may_be_summarised(table, values, labels == c) for c in range(k)])
             has_mean &= may_be_summarised(table, values, ~is_missing) & is_described
             has_mean = safe_parts(table, np.where(is_missing, -1, labels), has_mean)
@@ -392,7 +399,7 @@ def _breakdown(result: Breakdown, study: Study) -> Breakdown:
         is_wanted = parts["level"].isna() | parts["level"].isin(named)
     elif _are_enough(table, ~table.is_missing(column.name)):
         is_wanted = pd.Series(True, parts.index)
-        cells = table[column.name]
+        cells = ordinary_cells(table, column)
         for bound in parts["up_to"][np.isfinite(parts["up_to"])].tolist():
             if not _are_enough(table, cells <= bound, cells > bound):
                 is_wanted &= (parts["above"] != bound) & (parts["up_to"] != bound)
@@ -416,7 +423,7 @@ def _effect(frame: pd.DataFrame, table: Table, columns: list[Column]) -> pd.Data
         if column.has_levels:
             allowed = np.array(column.levels, object)[may_be_counted(table, column)]
             is_shown = values.isin(list(map(str, allowed))).to_numpy()
-        elif _are_enough(table, ~is_missing):
+        elif _are_enough(table, ~np.isnan(ordinary_cells(table, column))):
             is_shown = _are_inner(values, table, column)
         else:
             return None
@@ -427,21 +434,32 @@ def _effect(frame: pd.DataFrame, table: Table, columns: list[Column]) -> pd.Data
 
 
 def _are_inner(values: pd.Series, table: Table, column: Column) -> BoolArray:
-    """Which values have enough people, and a two-hundredth of the rows, on either side."""
-    cells = table[column.name]
+    """Which values have enough people, and a two-hundredth of the rows, on either side.
+
+    A doubtful code is on no side, and needs enough people of its own.
+    """
+    cells = ordinary_cells(table, column)
     low, high = inner_range(table, cells)
     ordered = np.sort(cells[~np.isnan(cells)])
     depth = len(ordered) // 200
     slack = 1e-3 * column.is_date  # dates come back rounded to a millisecond
     numbers = as_numbers(values)
     is_above_low = numbers >= max(low, ordered[depth]) - slack
-    return np.asarray(is_above_low & (numbers <= min(high, ordered[-1 - depth]) + slack))
+    is_inner = is_above_low & (numbers <= min(high, ordered[-1 - depth]) + slack)
+    codes = [code for code in column.doubtful if _are_enough(table, table[column.name] == code)]
+    return np.asarray(is_inner | np.isin(numbers, codes))
+
+
+def _held_out(result: Prediction) -> tuple[Study, FloatMatrix]:
+    """The rows that were scored, and their predictions. A split in time scores only later ones."""
+    rows = result.validation.tested
+    study = replace(result.study, table=result.study.table.select([]))
+    return study.take(rows), result.validation.predictions[-1][rows]
 
 
 def _calibration(result: Prediction) -> pd.DataFrame:
     """The calibration table in so few groups that each has enough people."""
-    study = replace(result.study, table=result.study.table.select([]))
-    predicted = result.validation.predictions[-1]
+    study, predicted = _held_out(result)
     groups = calibration_groups(predicted)
     while len(groups) > 1 and min(study.take(rows).n_people() for rows in groups) < MIN_PEOPLE:
         groups = calibration_groups(predicted, len(groups) - 1)
@@ -450,10 +468,11 @@ def _calibration(result: Prediction) -> pd.DataFrame:
 
 def _thresholds(lines: pd.DataFrame, result: Prediction) -> pd.DataFrame:
     """The difference between two lines tells of the rows between them, so those count too."""
-    risks = result.validation.predictions[-1][:, 1]
+    study, predicted = _held_out(result)
+    risks = predicted[:, 1]
     kept = [0.0]
     for threshold in lines["threshold"]:
         is_between = (kept[-1] <= risks) & (risks < threshold)
-        if _are_enough(result.study.table, risks >= threshold, is_between):
+        if _are_enough(study.table, risks >= threshold, is_between):
             kept.append(threshold)
     return lines[lines["threshold"].isin(kept)]

@@ -73,7 +73,8 @@ class Breakdown:
         The strength weighs the difference as a t statistic does, so a few odd rows don't win.
         """
         shares = self.parts["share"].to_dict()
-        ordered = self.parts[["level", "above"]].dropna(how="all").index
+        ordinary = self.parts[~self.parts["level"].isin(self.column.doubtful)]
+        ordered = ordinary[["level", "above"]].dropna(how="all").index
         ends = (ordered.min(), ordered.max()) if self.column.has_numbers else None
         for first, second in combinations(shares, 2):
             differences = self.observed[first] - self.observed[second]
@@ -314,22 +315,32 @@ def _breakdown(study: Study, gauge: Gauge, column: Column, response: pd.DataFram
 def _parts(
     table: Table, column: Column, response: pd.DataFrame
 ) -> Iterator[tuple[BoolArray, tuple[float, float, float]]]:
-    """The rows of each part, with its `level`, `above` and `up_to`. Blanks come last."""
+    """The rows of each part, with its `level`, `above` and `up_to`.
+
+    Each number that may be a code for a missing value is a part of its own. Blanks come last.
+    """
     cells = table[column.name]
     if column.has_levels:
         for code in _cells(response["value"].dropna(), column):
             yield cells == code, (code, np.nan, np.nan)
     else:
+        cells = ordinary_cells(table, column)
         cuts = [-np.inf, *_cuts(cells, table.row_weights(), column), np.inf]
         for above, up_to in pairwise(cuts):
             is_inside = (cells > above) & (cells <= up_to)
             inside = cells[is_inside]
             has_one_value = len(inside) > 0 and inside.min() == inside.max()
-            yield (
-                is_inside,
-                (inside[0], np.nan, np.nan) if has_one_value else (np.nan, above, up_to),
-            )
+            bounds = (inside[0], np.nan, np.nan) if has_one_value else (np.nan, above, up_to)
+            yield is_inside, bounds
+        for number in column.doubtful:
+            yield table[column.name] == number, (number, np.nan, np.nan)
     yield table.is_missing(column.name), (np.nan, np.nan, np.nan)
+
+
+def ordinary_cells(table: Table, column: Column) -> FloatVector:
+    """A column's numbers, with NaN for those that may be codes for a missing value."""
+    cells = table[column.name]
+    return np.where(np.isin(cells, column.doubtful), np.nan, cells) if column.doubtful else cells
 
 
 def _cuts(cells: FloatVector, weights: FloatVector, column: Column) -> FloatVector:

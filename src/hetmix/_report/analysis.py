@@ -6,10 +6,10 @@ from importlib import import_module
 from typing import Any
 
 from hetmix._report.page import Report
-from hetmix._report.section import Paragraph, Points, Section
+from hetmix._report.section import Note, Paragraph, Points, Section
 from hetmix._report.sections.treatment import trial_page
 from hetmix._table import MIN_PEOPLE
-from hetmix._utils import NoClustersWarning, count
+from hetmix._utils import NoClustersWarning, count, quote
 
 
 def analysis_report(
@@ -30,6 +30,8 @@ def analysis_report(
         sections.sort(key=lambda section: section.id != "clusters")
     if first_line:
         sections[0] = replace(sections[0], findings=[first_line, *sections[0].findings])
+    if summary["per"] is not None:
+        sections[0] = replace(sections[0], parts=[_unit_note(summary["per"]), *sections[0].parts])
     sections = [_with_notes(s, summary["notes"]) if s.id == "columns" else s for s in sections]
     # That there are no clusters is a finding of the clusters' section.
     cautions = [text for text, category in warnings.items() if category is not NoClustersWarning]
@@ -42,8 +44,17 @@ def _with_notes(section: Section, notes: list[str]) -> Section:
     return replace(section, parts=[Paragraph(advice), *points, *section.parts])
 
 
+def _unit_note(unit: str) -> Note:
+    return Note(
+        f"A row here sums up the log's rows of one {quote(unit)}. n_rows counts them, and a share "
+        "is the part of them that has a level. Any recency and tenure are the time from the last "
+        "and the first of them to the end of the log."
+    )
+
+
 def _subtitle(summary: Mapping[str, Any]) -> str:
-    size = f"{count(summary['n_rows'], 'row')} and {count(summary['n_columns'], 'column')}."
+    unit = "" if summary["per"] is None else f", one for each {quote(summary['per'])},"
+    size = f"{count(summary['n_rows'], 'row')}{unit} and {count(summary['n_columns'], 'column')}."
     if summary["n_sampled"] is None:
         return size
     return (

@@ -44,6 +44,8 @@ _NUMBERS = {
 _BY_CHANCE = {"roc_auc": "0.5", "concordance": "0.5", "r2": "0", "deviance_explained": "0%"}
 # Below this share of events, a reader's question is how many of the top rows have one.
 _RARE_SHARE = 0.05
+# The first interval of a text says what it is.
+INTERVAL_NAME = "95% interval: "
 
 
 def score_table(evaluation: "Evaluation") -> pd.DataFrame:
@@ -68,7 +70,8 @@ def score_sentences(evaluation: "Evaluation", rows: str) -> list[str]:
     if math.isnan(measures["estimate"].iloc[0]):
         return [f"There is no score on {rows}, as the target does not vary there."]
     reference = "chance gives" if _BY_CHANCE[name] == "0.5" else "the mean gives"
-    first = f"On {rows}: {label} {_shown(measures, name)}, where {reference} {_BY_CHANCE[name]}."
+    score = _shown(measures, name, INTERVAL_NAME)
+    first = f"On {rows}: {label} {score}, where {reference} {_BY_CHANCE[name]}."
     return [first, *in_practice(evaluation), *_at_threshold(evaluation)]
 
 
@@ -77,8 +80,13 @@ def scored_rows_phrase(evaluation: "Evaluation", kind: str = "") -> str:
     return count(evaluation.rows.study.n_rows, f"{kind} row".strip())
 
 
-def in_practice(evaluation: "Evaluation", plain: str | None = None) -> list[str]:
-    """What the model does for a reader. `plain` names what made the error `mae_of_mean`."""
+def in_practice(
+    evaluation: "Evaluation", plain: str | None = None, interval_name: str = ""
+) -> list[str]:
+    """What the model does for a reader. `plain` names what made the error `mae_of_mean`.
+
+    `interval_name` opens the first interval.
+    """
     measures = evaluation.measures
     outcome = evaluation.rows.study.outcome
     if outcome.is_censored:
@@ -88,7 +96,7 @@ def in_practice(evaluation: "Evaluation", plain: str | None = None) -> list[str]
         top = _top_percent(measures, (1, 5, 10) if is_rare else (10,))
         if top is None:
             return []
-        precision = _shown(measures, f"precision_top_{top}")
+        precision = _shown(measures, f"precision_top_{top}", interval_name)
         lift = _parts(measures, f"lift_top_{top}")[0]
         return [
             f"Of the {top}% of rows that it ranks highest, {precision} are "
@@ -99,24 +107,28 @@ def in_practice(evaluation: "Evaluation", plain: str | None = None) -> list[str]
         total = f"Its predictions add up to {_shown(measures, 'total_ratio')} of the true total."
         # Where most rows have nothing, predicting nothing has the least absolute error.
         if (outcome.values == 0).mean() <= 0.5:
-            return [_mean_error(evaluation, plain), total]
+            return [_mean_error(evaluation, plain, interval_name), total]
         if _top_percent(measures, (10,)) is None:
             return [total]
-        lift = _shown(measures, "lift_top_10")
-        return [total, f"The tenth that it ranks highest has {lift} times the average."]
+        lift = _shown(measures, "lift_top_10", interval_name)
+        return [f"The 10% of rows that it ranks highest have {lift} times the average.", total]
     if "mae" not in measures.index:
-        accuracy = _shown(measures, "accuracy")
+        accuracy = _shown(measures, "accuracy", interval_name)
         commonest = _without_model(measures, "accuracy")
-        return [f"It is right in {accuracy} of the rows, and the commonest class in {commonest}."]
-    return [_mean_error(evaluation, plain)]
+        return [
+            f"It is right in {accuracy} of the rows, against {commonest} for always guessing the "
+            "commonest class."
+        ]
+    return [_mean_error(evaluation, plain, interval_name)]
 
 
-def _mean_error(evaluation: "Evaluation", plain: str | None) -> str:
+def _mean_error(evaluation: "Evaluation", plain: str | None, interval_name: str) -> str:
     measures = evaluation.measures
     is_ordinal = evaluation.rows.study.outcome.is_ordinal
-    error = _shown(measures, "mae") + " steps" * is_ordinal
+    error = _shown(measures, "mae", interval_name) + " steps" * is_ordinal
     plain = plain or ("the middle class" if is_ordinal else "the mean")
-    return f"It is off by {error} on average, and {plain} by {_without_model(measures, 'mae')}."
+    without = _without_model(measures, "mae")
+    return f"It is off by {error} on average, against {without} for guessing {plain}."
 
 
 def _at_threshold(evaluation: "Evaluation") -> list[str]:
@@ -152,9 +164,9 @@ def _without_model(measures: pd.DataFrame, name: str) -> str:
     return _formatted(measures, like, measures.loc[reference, "estimate"])
 
 
-def _shown(measures: pd.DataFrame, name: str) -> str:
+def _shown(measures: pd.DataFrame, name: str, interval_name: str = "") -> str:
     estimate, interval = _parts(measures, name)
-    return f"{estimate} ({interval})" if interval else estimate
+    return f"{estimate} ({interval_name}{interval})" if interval else estimate
 
 
 def _parts(measures: pd.DataFrame, name: str) -> tuple[str, str]:
@@ -169,7 +181,9 @@ def _formatted(measures: pd.DataFrame, name: str, value: float) -> str:
     width = high - low if high - low > 1e-9 * abs(estimate) else abs(estimate) / 10
     if name in _SHARES and not math.isnan(value):
         return format_number(100 * value, min(digits_for(100 * width), 4)) + "%"
-    is_bounded = name in (*_BY_CHANCE, "pr_auc")
-    return format_number(
-        value, min(max(digits_for(width), 2), 4) if is_bounded else digits_for(width)
-    )
+    digits = digits_for(width)
+    if name in (*_BY_CHANCE, "pr_auc"):
+        digits = min(max(digits, 2), 4)
+    elif name.startswith("lift"):
+        digits = min(digits, 2)
+    return format_number(value, digits)

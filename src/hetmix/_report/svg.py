@@ -1,16 +1,19 @@
 """A figure as SVG that stands in a page."""
 
 import io
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
 
 import matplotlib
 from markupsafe import Markup, escape
 from matplotlib import font_manager
+from matplotlib.axes import Axes
+from matplotlib.backends.backend_svg import RendererSVG
 from matplotlib.figure import Figure as Canvas
 from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.text import Text
+from matplotlib.transforms import Bbox
 
 from hetmix._report.section import Figure
 from hetmix._utils import ignoring_warnings, quote, warn
@@ -25,30 +28,62 @@ _STYLE = {
     "legend.frameon": False,
 }
 _PNG_DPI = 300  # as journals ask
+_PADDING = 4  # points around a figure, a little more than matplotlib leaves
 _NO_METADATA = dict.fromkeys(("Creator", "Date", "Format", "Type"))
 
 
 def save_figure(figure: Figure, path: Path | io.StringIO, format: str) -> None:
     """As "svg", "pdf" or "png", with no date, so that the same figure makes the same file."""
-    metadata: Any = _NO_METADATA if format == "svg" else {"CreationDate": None}
-    content = io.BytesIO()  # so that a full disk is a plain OSError
+    with _drawn(figure) as canvas:
+        if format == "pdf":
+            _use_fonts_for_all_letters(canvas, figure.title)
+        content = _svg_content(canvas) if format == "svg" else _printed_content(canvas, format)
+    if isinstance(path, Path):
+        path.write_bytes(content)  # apart from the drawing, a full disk is a plain OSError
+    else:
+        path.write(content.decode())
+
+
+@contextmanager
+def _drawn(figure: Figure) -> Iterator[Canvas]:
+    """The figure on a canvas, under the report's settings for as long as the block lasts."""
     # matplotlib's settings are shared by all threads, which take turns at ignoring warnings.
     with ignoring_warnings(UserWarning, _MISSING_GLYPH), matplotlib.rc_context():
         matplotlib.rcdefaults()
         matplotlib.rcParams.update(_STYLE)
-        canvas = Canvas(figsize=figure.size, dpi=72)
+        canvas = Canvas(figsize=figure.size, dpi=72)  # an SVG's unit is the point
         figure.draw(ax=canvas.add_subplot())
-        if format == "pdf":
-            _use_fonts_for_all_letters(canvas, figure.title)
-        # Laid out once here, the figure is not drawn a second time to measure it.
-        ConstrainedLayoutEngine().execute(canvas)
-        canvas.savefig(
-            content, format=format, metadata=metadata, dpi=_PNG_DPI if format == "png" else None
-        )
-    if isinstance(path, Path):
-        path.write_bytes(content.getvalue())
-    else:
-        path.write(content.getvalue().decode())
+        yield canvas
+
+
+def _printed_content(canvas: Canvas, format: str) -> bytes:
+    # Laid out once here, the figure is not drawn a second time to measure it.
+    ConstrainedLayoutEngine().execute(canvas)
+    content = io.BytesIO()
+    dpi = _PNG_DPI if format == "png" else None
+    canvas.savefig(content, format=format, metadata={"CreationDate": None}, dpi=dpi)
+    return content.getvalue()
+
+
+def _svg_content(canvas: Canvas) -> bytes:
+    """One renderer lays the figure out and draws it, so that each text is measured once."""
+    text = io.StringIO()
+    renderer = RendererSVG(*canvas.bbox.size, text, metadata=_NO_METADATA)
+    _make_room_for_labels(canvas.axes[0], renderer)
+    canvas.draw(renderer)
+    renderer.finalize()
+    return text.getvalue().encode()
+
+
+def _make_room_for_labels(ax: Axes, renderer: RendererSVG) -> None:
+    """Let the axes fill what their labels leave, as a constrained layout does in two passes."""
+    outer = ax.get_tightbbox(renderer, for_layout_only=True)
+    assert outer is not None
+    size = ax.figure.bbox.size
+    before = (ax.bbox.min - outer.min + _PADDING) / size
+    after = (outer.max - ax.bbox.max + _PADDING) / size
+    if (before + after < 1).all():
+        ax.set_position(Bbox([before, 1 - after]))
 
 
 def _use_fonts_for_all_letters(canvas: Canvas, title: str) -> None:
@@ -77,7 +112,8 @@ def _use_fonts_for_all_letters(canvas: Canvas, title: str) -> None:
 
 
 def as_svg(figure: Figure) -> Markup:
-    save_figure(figure, text := io.StringIO(), "svg")
+    text = io.StringIO()
+    save_figure(figure, text, "svg")
     drawing = text.getvalue().partition("<svg")[2]
     width = round(100 * figure.size[0])
     start = f'<svg role="img" aria-label="{escape(figure.title)}" style="max-width: {width}px"'

@@ -14,6 +14,8 @@ from hetmix._table import Column
 _MIN_DIFFERENCE = 0.2
 # From this difference, a trait enters even if it does not distinguish the cluster from others.
 _STRONG = 0.3
+# A cluster is said to lack a level if it has less than this share of it.
+_SELDOM = 0.2
 # The usual number of traits in a name.
 _TRAITS = 2
 # The most traits in a name that would otherwise fit another cluster too.
@@ -169,9 +171,10 @@ class _Namer:
         if line.trait == "is missing" and line.difference > 0 and line.share > 0.5:
             yield _Phrase(name, "blank", title), apart
         elif phrase is None and other_phrase is not None:
-            is_ordered = is_graded or self.columns[name].has_ranks
-            if is_ordered or not self.columns[name].has_numbers:
-                yield _Phrase(name, "medium" if is_ordered else "mixed", title), apart / 2
+            if is_graded or self.columns[name].has_ranks:
+                yield _Phrase(name, "medium", title), apart / 2
+            elif not self.columns[name].has_numbers:
+                yield self._without_level(line, other), apart / 2
         elif phrase is not None and phrase != other_phrase:
             yield phrase, apart
         elif phrase is not None and is_graded and abs(line.difference) < abs(other.difference):
@@ -179,6 +182,14 @@ class _Namer:
             is_of_time = self.columns[name].is_date or phrase.lead in ("often", "seldom")
             lead = f"fairly {phrase.lead}" if is_of_time else lead
             yield replace(phrase, lead=lead), apart
+
+    def _without_level(self, line: Line, other: Line) -> _Phrase:
+        """The phrase for a cluster in which no level stands out, beside a rival's level."""
+        title = self.titles[line.column]
+        if line.trait == other.trait and line.share < _SELDOM:
+            words = _level_words(line.trait, self.columns[line.column], title, is_more=False)
+            return _Phrase(line.column, *words)
+        return _Phrase(line.column, "any", title)
 
     def _is_nameable(self, line: Line) -> bool:
         """Texts have no phrase, and the mean of a code means nothing."""
@@ -266,10 +277,15 @@ def _of_mean(line: Line, column: Column, title: str) -> tuple[str, str] | None:
 def _of_level(line: Line, column: Column, title: str) -> tuple[str, str] | None:
     is_more = line.difference > 0
     is_common = line.share > max(0.5, line.overall_share + 0.12)
-    is_rare = line.share < 0.2 and line.overall_share > 0.4
+    is_rare = line.share < _SELDOM and line.overall_share > 2 * _SELDOM
     if not (is_common if is_more else is_rare):
         return None
-    level = line.trait.partition(" ")[2]
+    return _level_words(line.trait, column, title, is_more=is_more)
+
+
+def _level_words(trait: str, column: Column, title: str, *, is_more: bool) -> tuple[str, str]:
+    """The lead and the rest of a phrase which says that most rows have a level, or few."""
+    level = trait.partition(" ")[2]
     answer = _answer(level, column) if column.has_levels else None
     if answer is not None:
         return "" if answer == is_more else "no", title
@@ -282,7 +298,7 @@ def _of_level(line: Line, column: Column, title: str) -> tuple[str, str] | None:
     if any(len(word) > 2 for word in words & name_heuristics.words_in(title)):
         return "" if is_more else "not", level  # "Resort Hotel" needs no "hotel"
     if not is_more:
-        return "", f"{title}: any but {level}" if words & {"no", "not"} else f"{title} not {level}"
+        return "", f"{title} other than {level}"
     if words & _QUALIFIERS:
         return "", f"{title}: {level}"
     # "Two year contract" reads well, but "A11 status", "paid by card method" and "Driver

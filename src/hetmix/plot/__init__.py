@@ -3,9 +3,10 @@
 from hetmix.plot._clusters import cluster_map, cluster_profiles
 from hetmix.plot._clusters import n_profile_lines as n_profile_lines
 from hetmix.plot._clusters import profiles_size as profiles_size
-from hetmix.plot._effects import as_numbers as as_numbers
-from hetmix.plot._effects import effect, explanation
-from hetmix.plot._effects import effect_frames as effect_frames
+from hetmix.plot._effects import effect
+from hetmix.plot._explanation import explanation
+from hetmix.plot._frames import as_numbers as as_numbers
+from hetmix.plot._frames import effect_frames as effect_frames
 from hetmix.plot._graph import TRENDS as TRENDS
 from hetmix.plot._graph import feature_graph
 from hetmix.plot._graph import graph_size as graph_size

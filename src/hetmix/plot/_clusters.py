@@ -7,12 +7,14 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap
 
-from hetmix._utils import HetmixError, check_int, sampled_positions
+from hetmix._utils import HetmixError, check_int, format_percent, sampled_positions
 from hetmix.plot._style import INK, SOFT, axes, colour, plain
 
 _SHADES = LinearSegmentedColormap.from_list("apart", ["#6aaed6", "#f6f7f9", "#f0a35e"])
 # The difference that has the deepest shade.
 _FULL = 1.5
+# The longest trait that leaves room for the grid.
+_TRAIT_LETTERS = 38
 
 
 def cluster_map(model: Any, X: Any, *, max_rows: int = 1500, ax: Axes | None = None) -> Axes:
@@ -115,20 +117,28 @@ def cluster_profiles(model: Any, *, max_columns: int = 12, ax: Axes | None = Non
     for label in range(k):
         ax.text(label + 0.5, -0.2, str(label), ha="center", color=colour(label), weight="bold")
     for place, (title, differences, shares) in enumerate(lines):
-        ax.text(
-            -0.02 * k, place + 0.5, plain(title, 36), ha="right", va="center", size=9, color=INK
-        )
+        name = _trait_label(title)
+        ax.text(-0.02 * k, place + 0.5, name, ha="right", va="center", size=9, color=INK)
         for label in np.flatnonzero(np.isfinite(differences)).tolist():
-            text = f"{differences[label]:+z.1f}" if shares is None else f"{shares[label]:.0%}"
-            place_of = label + 0.5, place + 0.5
-            ax.text(
-                *place_of, text.replace("-", "−"), ha="center", va="center", size=size, color=INK
-            )
+            text = f"{differences[label]:+z.1f}".replace("-", "−").replace("+0.0", "0.0")
+            if shares is not None:
+                text = format_percent(shares[label])
+            ax.text(label + 0.5, place + 0.5, text, ha="center", va="center", size=size, color=INK)
     if lines:
         cells = np.array([differences for _, differences, _ in lines])
         ax.pcolormesh(cells, cmap=_SHADES, vmin=-_FULL, vmax=_FULL, edgecolor="white")
     ax.set(xlim=(0, k), ylim=(len(lines), -0.9))
     return ax
+
+
+def _trait_label(title: str) -> str:
+    """A trait such as "city is Oslo". If it is long, the column's name gives way to the level."""
+    column, verb, level = title.partition(" is ")
+    if not verb:
+        return plain(title, _TRAIT_LETTERS)
+    room = _TRAIT_LETTERS - len(verb)
+    level = plain(level, max(room - len(column), 2 * room // 3))
+    return plain(column, max(room - len(level), room // 3)) + verb + level
 
 
 def n_profile_lines(model: Any) -> int:

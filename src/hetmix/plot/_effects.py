@@ -1,4 +1,4 @@
-"""What an additive model has learned, and why it scores a row as it does."""
+"""What an additive model has learned of a column, or of a pair of columns."""
 
 import re
 from collections.abc import Mapping
@@ -13,12 +13,12 @@ from hetmix._utils import (
     FloatVector,
     HetmixError,
     IntVector,
-    check_int,
     format_percent,
     quote,
     suggest,
 )
-from hetmix.plot._style import FAINT, INK, SOFT, axes, colour, plain, round_ticks
+from hetmix.plot._frames import as_numbers, effect_frames
+from hetmix.plot._style import FAINT, SOFT, axes, colour, plain, round_ticks, short_number
 
 # The most levels that get a dot.
 _MAX_LEVELS = 12
@@ -88,7 +88,7 @@ def effect(
     frames = model if isinstance(model, Mapping) else effect_frames(model)
     if name not in frames:
         raise HetmixError(f"The model has no effect {quote(name)}. {suggest(str(name), frames)}")
-    frame = frames[name]
+    frame, off_curve = _split_off_curve(frames[name])
     title = None
     if "value" in frame:
         lines = frame.filter(regex="^effect").rename(columns=lambda key: key[len("effect_") :])
@@ -110,11 +110,21 @@ def effect(
     round_ticks(scale, as_percent=as_percent)
     if is_curve:
         _histogram(ax, as_numbers(values), shares.to_numpy())
-        _name_missing(ax, values, lines, as_percent=as_percent)
+        _name_off_curve(ax, off_curve, as_percent=as_percent)
     ax.tick_params(labelsize=9, length=2)
     if legend and lines.shape[1] > 1:
         _legend(ax, title, is_beside=is_curve)
     return ax
+
+
+def _split_off_curve(frame: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The lines to draw, and those of a number that is missing or may be a code for that."""
+    is_off = np.zeros(len(frame), bool)
+    for key, codes in frame.attrs.get("doubtful", {}).items():
+        is_off |= frame[key].isin(codes).to_numpy()
+    if "value" in frame and _is_number(frame["value"]):
+        is_off |= frame["value"].isna().to_numpy()
+    return frame[~is_off], frame[is_off]
 
 
 def _legend(ax: Axes, title: str | None, *, is_beside: bool) -> None:
@@ -126,102 +136,8 @@ def _legend(ax: Axes, title: str | None, *, is_beside: bool) -> None:
     ax.legend(title=title, frameon=False, borderpad=0, labelspacing=0.15, **style, **place)
 
 
-def explanation(model: Any, row: Any, *, n_terms: int = 8, ax: Axes | None = None) -> Axes:
-    """Draw the largest parts of one row's score, as `explain` gives them.
-
-    Parameters
-    ----------
-    model : fitted additive model
-        With more than two classes, the parts are those of the predicted class.
-    row : table
-        One row, such as `X.iloc[[7]]`.
-    n_terms : int, default 8
-        How many columns and pairs get a bar. The others share one.
-    ax : Axes, optional
-        By default, those of a new figure.
-
-    Returns
-    -------
-    Axes
-
-    Examples
-    --------
-    >>> from matplotlib.figure import Figure
-    >>> from hetmix.linear import OccurrenceRegressor
-    >>> model = OccurrenceRegressor().fit({"size": ["small", "large"] * 20}, [10, 30] * 20)
-    >>> ax = explanation(model, {"size": ["large"]}, ax=Figure().add_subplot())
-    >>> [round(float(bar.get_width())) for bar in ax.patches]
-    [10]
-    """
-    check_int("n_terms", n_terms, 1)
-    parts = _additive(model).explain(row)
-    if len(parts) != 1:
-        raise HetmixError(
-            f"row must be a table of one row, as X.iloc[[0]] is, not of {len(parts):,}."
-        )
-    parts = (parts[model.predict(row)[0]] if parts.columns.nlevels > 1 else parts).iloc[0]
-    terms = parts.iloc[:-1].sort_values(key=abs, ascending=False, kind="stable")
-    names = list(map(plain, terms.index[:n_terms]))
-    sizes = list(terms.iloc[:n_terms])
-    if len(terms) > n_terms:
-        names = [*names, "all others"]
-        sizes = [*sizes, terms.iloc[n_terms:].sum()]
-    ax = axes(ax, (5.2, 0.9 + 0.3 * len(names)))
-    ax.barh(range(len(names)), sizes, color=[colour(int(size < 0)) for size in sizes])
-    ax.set_yticks(range(len(names)), names)
-    ax.axvline(0, color=INK, linewidth=0.8)
-    start = _short(parts.iloc[-1])
-    end = _short(parts.sum())
-    ax.set(ylim=(len(names) - 0.4, -0.6), xlabel=f"From the average {start} to {end}")
-    return ax
-
-
-def effect_frames(model: Any) -> dict[str, pd.DataFrame]:
-    """`effects_` with levels as strings, so that codes are not drawn as numbers."""
-    frames = _additive(model).effects_
-    columns = model._layout.columns
-    with_levels = {column.name for column in columns if column.has_levels}
-    pairs = dict(zip(list(frames)[::-1], model.interactions_[::-1], strict=False))
-    for name, frame in frames.items():
-        for key, column in zip(frame.columns, pairs.get(name, [name]), strict=False):
-            if column in with_levels:
-                levels = {
-                    c: str(c)
-                    for candidate in columns
-                    if candidate.name == column
-                    for c in candidate.levels
-                }
-                cells = frame[key].astype(object)
-                frame[key] = pd.Series(
-                    [levels.get(c, c) if pd.notna(c) else None for c in cells], dtype=object
-                )
-        frame.attrs["columns"] = pairs.get(name)
-    return frames  # type: ignore[no-any-return]
-
-
-def as_numbers(values: pd.Series) -> FloatVector:
-    """Dates, times of day and durations as seconds."""
-    if values.dtype.kind == "M":
-        values = pd.to_datetime(values, utc=True) - pd.Timestamp("1970", tz="UTC").as_unit("s")
-    elif values.dtype == object:
-        values = pd.to_timedelta(values.map(str, na_action="ignore"))
-    seconds = values.dt.total_seconds() if values.dtype.kind == "m" else values
-    return np.asarray(seconds.to_numpy(float, na_value=np.nan))
-
-
-def _additive(model: Any) -> Any:
-    if not hasattr(model, "explain"):
-        raise HetmixError(f"A {type(model).__name__} is not one of hetmix's additive models.")
-    return model
-
-
 def _is_number(values: pd.Series) -> bool:
     return values.dtype.kind in "iufMm" or pd.api.types.infer_dtype(values) == "time"
-
-
-def _short(value: float, digits: int = 3) -> str:
-    text = f"{value:z,.0f}" if 10**digits <= abs(value) < 1e7 else f"{value:z,.{digits}g}"
-    return text.replace("-", "−")
 
 
 def _format_value(values: pd.Series, number: float) -> str:
@@ -234,7 +150,7 @@ def _format_value(values: pd.Series, number: float) -> str:
         return f"{number:.0f}"
     # Latitudes, say, differ only in their fourth digit.
     size = values.abs().max() / (values.max() - values.min() or np.inf)
-    return _short(number, 3 + int(np.log10(max(size, 1))))
+    return short_number(number, 3 + int(np.log10(max(size, 1))))
 
 
 def _curves(ax: Axes, values: pd.Series, lines: pd.DataFrame, shares: pd.Series) -> Any:
@@ -254,13 +170,17 @@ def _curves(ax: Axes, values: pd.Series, lines: pd.DataFrame, shares: pd.Series)
     return ax.yaxis
 
 
-def _name_missing(ax: Axes, values: pd.Series, lines: pd.DataFrame, *, as_percent: bool) -> None:
-    """Give the effect of a missing number, which has no place on the curve."""
-    effects = lines[values.isna().to_numpy()]
-    if effects.shape == (1, 1):
-        effect = effects.to_numpy().item()
-        text = f"{100 * effect:.3g}%" if as_percent else _short(effect)
-        ax.set_title(f"If missing: {text}", loc="right", size=8, color=SOFT, pad=2)
+def _name_off_curve(ax: Axes, frame: pd.DataFrame, *, as_percent: bool) -> None:
+    """Give the effects of the values that have no place on a single curve."""
+    effects = frame.filter(regex="^effect")
+    if "value" not in frame or effects.shape[1] != 1 or frame.empty:
+        return
+    texts = []
+    for value, size in zip(frame["value"], effects.iloc[:, 0], strict=True):
+        name = "missing" if pd.isna(value) else short_number(value, 7)
+        figure = f"{100 * size:.3g}%" if as_percent else short_number(size)
+        texts.append(f"If {name}: {figure}")
+    ax.set_title("\n".join(texts), loc="right", size=8, color=SOFT, pad=2)
 
 
 def _histogram(ax: Axes, places: FloatVector, shares: FloatVector) -> None:

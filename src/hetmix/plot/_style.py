@@ -62,5 +62,11 @@ def round_ticks(axis: Axis, *, as_percent: bool = False) -> None:
             form = ".6g"
         return (f"{100 * tick:g}%" if as_percent else format(tick, form)).replace("-", "−")
 
-    axis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
+    axis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10], min_n_ticks=3))
     axis.set_major_formatter(format_tick)
+
+
+def short_number(value: float, digits: int = 3) -> str:
+    """A number to `digits` significant figures, or in full if it is a large one."""
+    text = f"{value:z,.0f}" if 10**digits <= abs(value) < 1e7 else f"{value:z,.{digits}g}"
+    return text.replace("-", "−")

@@ -25,7 +25,7 @@ from hetmix._utils import (
 )
 
 if TYPE_CHECKING:
-    from hetmix._analysis.stages.baseline import Baseline
+    from hetmix._analysis.paper_tables.baseline import Baseline
     from hetmix._report.page import Report
 
 _FIGURES = ["mean", "sd", "median", "q1", "q3"]

@@ -14,6 +14,7 @@ import pandas as pd
 
 from hetmix import plot
 from hetmix._report.section import (
+    Bullet,
     Figure,
     Heading,
     Listing,
@@ -26,6 +27,7 @@ from hetmix._report.sections.survival import compared
 from hetmix._report.values import format_values
 from hetmix._table import Column, shortened
 from hetmix._utils import (
+    Level,
     count,
     format_p,
     format_percent,
@@ -40,7 +42,9 @@ if TYPE_CHECKING:
 _MAX_LINES = 6
 # Cohen's "small" difference.
 _MIN_DIFFERENCE = 0.2
+# The first screen has room for so many clusters, each with the figures of so many traits.
 _MAX_NAMED = 5
+_BRIEF_TRAITS = 2
 _MAX_IN_GRID = 12
 _PLACED = {
     "kmeans": "The rows were placed by k-means in the embedding.",
@@ -71,7 +75,7 @@ def sections(result: Clusters) -> list[Section]:
     if result.target is not None:
         comparison, finding = _target(result, result.target, word)
         parts += [Heading(f"The {word}s and {result.target.name}"), *comparison]
-        parts.insert(0, Paragraph(" ".join(findings)))
+        parts.insert(0, Paragraph(" ".join([_answer(result), *_other_division(result)])))
         findings = [_in_one_line(result, word, finding)]
     parts += _profiles(result)
     if result.mapped is not None:
@@ -84,51 +88,69 @@ def _titles(result: Clusters) -> list[str]:
 
 
 def _findings(result: Clusters) -> list[str]:
+    """How the rows divide, and a line for each of the largest clusters."""
+    k = result.model.n_clusters_
+    if k == 1:
+        return [_answer(result)]
+    lead = "They are:" if k <= _MAX_NAMED else f"The {_MAX_NAMED} largest are:"
+    lines = [Bullet(_in_brief(result, label)) for label in range(min(k, _MAX_NAMED))]
+    return [f"{_answer(result)} {lead}", *lines, *_other_division(result)]
+
+
+def _answer(result: Clusters) -> str:
     model = result.model
     k = model.n_clusters_
     if k == 1:
-        return ["The rows are not divided."]
-    answer = f"The table shows no natural clusters, so the rows are simply cut into {k} segments."
-    if model.has_clusters_:
-        stability = f"(stability {model.stability_:.2f} of 1)"
-        answer = f"The rows fall into {k} natural clusters {stability}."
-        if model.natural_n_clusters_ != k:
-            natural = model.natural_n_clusters_
-            answer = f"The rows have {natural} natural clusters, and are cut into {k} {stability}."
-    named = [
-        f"{name} ({format_percent(share)})"
-        for name, share in zip(model.names_, result.shares, strict=True)
-    ]
-    names = f"They are: {'; '.join(named)}."
-    if k > _MAX_NAMED:
-        names = f"The largest: {'; '.join(named[: _MAX_NAMED - 1])}."
+        return "The rows are not divided."
+    if not model.has_clusters_:
+        return f"The table shows no natural clusters, so the rows are simply cut into {k} segments."
+    stability = f"(stability {model.stability_:.2f} of 1)"
+    natural = model.natural_n_clusters_
+    if natural != k:
+        return f"The rows have {natural} natural clusters, and are cut into {k} {stability}."
+    return f"The rows fall into {k} natural clusters {stability}."
+
+
+def _in_brief(result: Clusters, label: int) -> str:
+    """A cluster's name and share, and the figures of its strongest traits."""
+    model = result.model
+    profile = model.profiles_[model.profiles_["cluster"] == label]
+    is_telling = profile["difference"].abs() >= _MIN_DIFFERENCE
+    figures = []
+    for line in profile[is_telling & ~profile["column"].isin(model.schema_.describe)].itertuples():
+        trait, here, overall, _ = _profile_cells(line, result.columns.get(str(line.column)))
+        if line.trait == "mean" and here:
+            figures.append(f"{line.column} averages {here} (overall {overall})")
+        elif here:
+            figures.append(f"{trait} in {here} (overall {overall})")
+    start = f"{model.names_[label]} ({format_percent(result.shares[label])})"
+    return f"{start}: {', and '.join(figures[:_BRIEF_TRAITS])}." if figures else f"{start}."
+
+
+def _other_division(result: Clusters) -> list[str]:
     second = result.second
     if second is None:
-        return [answer, names]
+        return []
     weight = shlex.quote(f"{second.column}={second.weight}")
-    other_way = (
+    return [
         f"The rows also divide well in another way, by {quote(second.column)}. For that division, "
         f"use --clusters {second.n_clusters} --column-weight {weight}."
-    )
-    return [answer, names, other_way]
+    ]
 
 
 def _in_one_line(result: Clusters, word: str, on_target: str) -> str:
-    """The first screen's line beside a target. `on_target` is the sentence that compares them."""
+    """The first screen's line beside a target. `on_target` ends its first sentence."""
     model = result.model
     if model.n_clusters_ == 1:
-        return "The rows are not divided."
-    start = f"The rows are cut into {model.n_clusters_} {word}s"
+        return _answer(result)
     if model.has_clusters_ and model.natural_n_clusters_ == model.n_clusters_:
-        start = f"The rows fall into {model.n_clusters_} natural clusters"
-    if model.schema_.event is not None:
-        return f"{start}. {on_target}"
-    return f"{start}, which {on_target.removeprefix('They ')}"
+        return f"The rows fall into {model.n_clusters_} natural clusters{on_target}"
+    return f"The rows are cut into {model.n_clusters_} {word}s{on_target}"
 
 
 def _verdict(result: Clusters) -> str:
     model = result.model
-    reference = "one population with the same margins and correlations"
+    reference = "a single population with the same distributions and correlations"
     if not model.has_clusters_:
         return (
             f"The rows do not divide clearly better than those of {reference}. The segments are "
@@ -170,27 +192,45 @@ def _overview(result: Clusters, word: str) -> Listing:
 
 
 def _target(result: Clusters, target: Column, word: str) -> tuple[list[Part], str]:
-    """The parts that compare the clusters with the target, and a sentence for the first screen."""
+    """The parts that compare the clusters with the target, and the end of `_in_one_line`."""
     by_cluster: Any = result.by_cluster
     if result.model.schema_.event is not None:
         titles = dict(zip(by_cluster.names, _titles(result), strict=True))
         curves = by_cluster.curves.assign(group=by_cluster.curves["group"].map(titles))
         parts, finding = compared(replace(by_cluster, curves=curves), word, target.name)
-        return [Paragraph(f"{_HELD_OUT} {finding}"), *parts], finding
+        return [Paragraph(f"{_HELD_OUT} {finding}"), *parts], f". {finding}"
 
     score = by_cluster.score
     if target.has_levels:
         amount = next(words for least, words in _AMOUNTS if score >= least)
-        finding = f"They tell {amount} about {target.name}."
+        agreement = f"tell {amount} about {target.name}"
+        text = f"Their normalised mutual information with it is {score:.2f} of 1."
     else:
-        finding = f"They account for {format_percent(score)} of the variance of {target.name}"
-        finding += ", with its extreme values capped." if by_cluster.is_capped else "."
-    text = f"{_HELD_OUT} {finding}"
-    if target.has_levels:
-        text += f" Their normalised mutual information with it is {score:.2f} of 1."
+        agreement = f"account for {format_percent(score)} of the variance of {target.name}"
+        agreement += ", with its extreme values capped" * by_cluster.is_capped
+        text = f"They {agreement}."
     if n_missing := result.census.n_missing[target.name]:
         text += f" It is missing in {count(n_missing, 'row')}, left out here."
-    return [Paragraph(text), _target_table(by_cluster, target, _titles(result))], finding
+    parts = [Paragraph(f"{_HELD_OUT} {text}"), _target_table(by_cluster, target, _titles(result))]
+    span = _span(by_cluster, target, result.model.schema_.positive_class)
+    return parts, f", which {agreement}." if span is None else f", in which {span}."
+
+
+def _span(result: TargetByCluster, target: Column, event: Level | None) -> str | None:
+    """The lowest and the highest figure of a cluster, for a number or one of two classes."""
+    figures = result.figures.iloc[:-1].dropna()
+    classes = list(map(str, target.levels))
+    if len(figures) < 2:
+        return None
+    name = quote(target.name)
+    if not target.has_levels:
+        low, high = format_values(target, [figures["mean"].min(), figures["mean"].max()])
+        return None if low == high else f"the mean of {name} runs from {low} to {high}"
+    if len(classes) != 2 or list(figures.columns) != classes:
+        return None
+    label = str(event) if str(event) in classes else classes[1]
+    low, high = format_percent(figures[label].min()), format_percent(figures[label].max())
+    return None if low == high else f"{name} is {quote(label)} in {low} to {high} of the rows"
 
 
 def _target_table(result: TargetByCluster, target: Column, titles: list[str]) -> Listing:
@@ -209,11 +249,11 @@ def _target_table(result: TargetByCluster, target: Column, titles: list[str]) ->
             cells = format_values(target, figures)
         lines.append([title, size, *figures])
         shown.append([title, f"{size:,}", *cells])
-    return Listing(
-        "target_by_cluster",
-        pd.DataFrame(lines, columns=unique_names(["cluster", "rows", *headings])),
-        pd.DataFrame(shown, columns=unique_names(["", "Rows", *headings])),
-    )
+    values = pd.DataFrame(lines, columns=unique_names(["cluster", "rows", *headings]))
+    table = pd.DataFrame(shown, columns=unique_names(["", "Rows", *headings]))
+    if not target.has_levels and table[numbers[1:]].stack().nunique() == 1:
+        table = table.drop(columns=numbers[1:])  # as for a rare count, whose quartiles are all 0
+    return Listing("target_by_cluster", values, table)
 
 
 def _profiles(result: Clusters) -> Iterator[Part]:
@@ -264,7 +304,8 @@ def _map(result: Clusters, n_mapped: int, word: str) -> list[Part]:
     values = pd.DataFrame({"row": unusual.index, "typicality": unusual.to_numpy()})
     text = (
         f"The most unusual rows are {', '.join(map(str, values['row']))}, counted from 0. Look "
-        "there first for slips. rows.csv gives every row's typicality: the lower, the more unusual."
+        "there first for errors in the data. rows.csv gives every row's typicality: the lower, "
+        "the more unusual."
     )
     draw = partial(plot.cluster_map, result.model, result.mapped)
     return [

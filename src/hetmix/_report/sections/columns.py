@@ -41,10 +41,12 @@ def sections(result: ColumnSummaries) -> list[Section]:
         }
     )
     is_feature = values["use"] == "feature"
+    ordering = {schema.time: " (time)", schema.visit: " (visit)"}
+    scales = pd.Series([line.scale + ordering.get(line.name, "") for line in lines])
     shown = pd.DataFrame(
         {
             "Column": values["column"],
-            "Taken as": values["scale"].where(is_feature, values["use"]),
+            "Taken as": scales.where(is_feature, values["use"]),
             "Why": values["reason"],
             "Missing": [f"{line.n_missing:,}" if line.n_missing else "–" for line in lines],
             "Values": values["summary"],

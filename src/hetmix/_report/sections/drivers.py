@@ -57,7 +57,8 @@ def _overall(drivers: Drivers, schema: Schema) -> str:
         "rate": f"The {weighted}rate of {target} is {figure} per unit of {quote(schema.exposure)}.",
         "risk": f"The {weighted}risk of the event {by_horizon(gauge, schema)} is {figure}.",
     }
-    return f"{sentences[gauge.kind]} It is:"
+    subject = "That share" if gauge.kind.startswith("share") else "It"
+    return f"{sentences[gauge.kind]} {subject} is:"
 
 
 def by_horizon(gauge: Gauge, schema: Schema) -> str:
@@ -149,7 +150,8 @@ def parts(drivers: Drivers, has_gaps: bool) -> list[Part]:
     shares = drivers.importances
     caption = (
         "How much each column moves the model's predictions (the standard deviation of its "
-        "effect), as a share of all columns together. Columns that tell the same divide their part."
+        "effect), as a share of all columns together. Two columns that say the same thing split "
+        "that share between them."
     )
     caption += " The days between two dates count for both." * has_gaps
     draw = partial(plot.importances, shares)

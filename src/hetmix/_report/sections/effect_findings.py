@@ -91,7 +91,8 @@ def _headline(result: Treatment, arm: Level, measures: pd.DataFrame) -> str:
         text += "."
     if AFTER_DROPOUT in set(measures["measure"]):
         difference = format_measure(leading(measures, AFTER_DROPOUT))
-        text += f" Allowing for dropout that follows from earlier outcomes, it is {difference}."
+        allowance = "Allowing for dropout that follows from earlier outcomes"
+        text += f" {allowance}, the difference is {difference}."
     return text + _over_time(result, arm, measures)
 
 

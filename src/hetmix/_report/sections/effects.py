@@ -37,11 +37,11 @@ def parts(drivers: Drivers, schema: Schema, *, has_pair: bool) -> list[Part]:
         return []
     gauge = drivers.gauge
     note = (
-        f"{_measure(gauge, schema)} that the model expects if all rows had a value, and kept their "
-        "other columns. "
+        f"{_measure(gauge, schema)} that the model expects at each value of a column, with the "
+        "other columns held fixed. "
     )
     if len(gauge.labels) == 1:
-        note += "The dotted line is that of the table as it is. "
+        note += "The dotted line is the figure for the whole table. "
     elif len(gauge.labels) > _MAX_CLASSES:
         note += f"The {_MAX_CLASSES} commonest classes are drawn. "
     note += (
@@ -59,8 +59,8 @@ def _measure(gauge: Gauge, schema: Schema) -> str:
     if gauge.kind == "risk":
         return f"The risk of the event {by_horizon(gauge, schema)}"
     measures = {
-        "share": f"The share of rows with {label} in {target}",
-        "share from": f"The share of rows with {label} or higher in {target}",
+        "share": f"The probability of {label} in {target}",
+        "share from": f"The probability of {label} or higher in {target}",
         "mean": f"The mean of {target}",
         "rate": f"The rate of {target} per unit of {quote(schema.exposure)}",
     }

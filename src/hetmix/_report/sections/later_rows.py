@@ -13,6 +13,9 @@ from hetmix._utils import count, format_number, quote
 if TYPE_CHECKING:
     from hetmix._analysis.later_rows import LaterRows
 
+# The median score of the periods is given too if it is higher than their mean by this much.
+_OUTWEIGHED = 0.1
+
 
 def span(later: LaterRows) -> str:
     """The times of the rows that were scored."""
@@ -21,15 +24,21 @@ def span(later: LaterRows) -> str:
     return f"{quote(later.time)} from {first} to {last}"
 
 
-def finding(later: LaterRows, outcome: Outcome, score: str) -> str:
-    """`score` is the score on later rows, in words."""
+def finding(later: LaterRows, outcome: Outcome) -> str:
+    """The score on later rows with its range, as one poor period can pull the mean far down."""
+    scores = later.periods["score"]
+    mean, low, high = (format_number(s, 2) for s in (scores.mean(), scores.min(), scores.max()))
+    score = mean if low == high else f"{mean} (from {low} to {high} by period)"
     other = f"guessing gives {outcome.chance:g}"
     if outcome.is_numeric:
         other = f"the mean of the period before gives {format_number(later.naive_score, 2)}"
-    return (
-        f"Its {outcome.metric} on later rows is {score}, where {other}. Within the period that it "
-        f"was fitted on, it is {format_number(later.same_period_score, 2)}."
-    )
+    text = f"Its {outcome.metric} on later rows is {score}, where {other}."
+    if scores.median() - scores.mean() >= _OUTWEIGHED:
+        n_rows = count(later.periods["n_rows"][scores.idxmin()], "row")
+        median = format_number(scores.median(), 2)
+        text += f" One period, of {n_rows}, weighs heavily on that: the median is {median}."
+    same_period = format_number(later.same_period_score, 2)
+    return f"{text} On held-out rows of the period that it was fitted on, it is {same_period}."
 
 
 def parts(later: LaterRows, outcome: Outcome) -> list[Part]:
@@ -39,12 +48,12 @@ def parts(later: LaterRows, outcome: Outcome) -> list[Part]:
             "From": _times(periods["first"]),
             "To": _times(periods["last"]),
             "Rows": periods["n_rows"].map("{:,}".format),
-            outcome.metric: periods["score"].map("{:z.2f}".format),
+            outcome.metric: [format_number(score, 2) for score in periods["score"]],
         }
     )
     note = "Each period is predicted from all rows before it."
     if outcome.is_numeric:
-        shown["Naive forecast"] = periods["naive_score"].map("{:z.2f}".format)
+        shown["Naive forecast"] = [format_number(score, 2) for score in periods["naive_score"]]
         note += " The naive forecast is the mean of the period before."
     if not later.is_given:
         note += f" {quote(later.time)} was taken as the time; --time names another."

@@ -61,6 +61,18 @@ def format_measure(line: Any, measure: str | None = None) -> str:
     return format_interval(*figures, **options)
 
 
+def format_measures(lines: pd.DataFrame) -> list[str]:
+    """Lines of one measure. Differences of means get equal decimals, to be read as a column."""
+    records = lines.to_dict("records")
+    if lines["measure"].iloc[0] != "mean difference":
+        return list(map(format_measure, records))
+    digits = digits_for((lines["high"] - lines["low"]).min())
+    return [
+        format_interval(line["estimate"], line["low"], line["high"], digits=digits)
+        for line in records
+    ]
+
+
 def measure_parts(line: Any) -> tuple[str, str]:
     """A line's estimate, and its interval."""
     figures, options = _as_printed(line, line["measure"])

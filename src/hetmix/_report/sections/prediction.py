@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from hetmix import plot
-from hetmix._report.scores import in_practice
+from hetmix._report.scores import INTERVAL_NAME, in_practice
 from hetmix._report.section import (
     Figure,
     Heading,
@@ -67,7 +67,7 @@ def sections(result: Prediction) -> list[Section]:
 def _key_figures(result: Prediction) -> KeyFigures:
     outcome = result.study.outcome
     label = f"{outcome.metric} on later rows" if result.later else f"held-out {outcome.metric}"
-    spread = f" (± {result.sd:.2f})" if result.sd >= _VISIBLE else ""
+    spread = f" (±\N{NO-BREAK SPACE}{result.sd:.2f})" if result.sd >= _VISIBLE else ""
     figures = [(format_number(result.score, 2), label + spread)]
     if result.later is not None:
         figures.append((format_number(result.later.same_period_score, 2), "within the same period"))
@@ -80,9 +80,23 @@ def _key_figures(result: Prediction) -> KeyFigures:
         figures += [(f"{area:.2f}", "held-out PR-AUC"), (f"{by_chance:.2f}", "PR-AUC by chance")]
     if outcome.is_nonnegative:
         explained, ratio = result.rate_figures()
-        figures.append((format_number(100 * explained, 1) + "%", "of the deviance explained"))
-        figures.append((f"{ratio:.0%}", "of the total predicted"))
+        pooled = ", over all periods" * (result.later is not None)
+        of_rates = [
+            (_percent(explained), f"of the deviance explained{pooled}"),
+            (f"{ratio:.0%}", "of the total predicted"),
+        ]
+        figures = of_rates + figures if _leads_with_deviance(result) else figures + of_rates
     return KeyFigures(figures)
+
+
+def _leads_with_deviance(result: Prediction) -> bool:
+    """R² says little of counts, or of amounts that are mostly 0, as a few rows decide it."""
+    outcome = result.study.outcome
+    return outcome.is_nonnegative and (outcome.task == "count" or np.median(outcome.values) == 0)
+
+
+def _percent(share: float) -> str:
+    return format_number(100 * share, 1) + "%"
 
 
 def _findings(result: Prediction) -> list[str]:
@@ -94,10 +108,11 @@ def _findings(result: Prediction) -> list[str]:
     if _has_pair(result):
         first, second = map(quote, result.interactions[0])
         findings.append(f"The effect of {first} depends on {second}.")
-    findings += [" ".join([_tested(result), *_in_practice(result)]), " ".join(_scored(result))]
+    worth = [_tested(result), *_in_practice(result)]
+    findings += [" ".join(worth), " ".join(_scored(result))]
     if result.later is not None:
         bar = max(result.later.naive_score, result.study.outcome.chance)
-        if result.score < bar + _VISIBLE:
+        if max(result.score, result.later.periods["score"].median()) < bar + _VISIBLE:
             poorly = f"Later rows are predicted poorly: do not forecast {target} with this model."
             findings.insert(0, poorly)
     return findings
@@ -105,7 +120,7 @@ def _findings(result: Prediction) -> list[str]:
 
 def _tested(result: Prediction) -> str:
     """The rows on which the model was measured."""
-    model = f"A model of {count(result.n_predictor_features, 'column')} was tested on"
+    model = f"A model that uses {count(result.n_predictor_features, 'column')} was tested on"
     n_tested = len(result.validation.tested)
     if result.later is not None:
         rows = count(n_tested, "later row")
@@ -122,7 +137,7 @@ def _in_practice(result: Prediction) -> list[str]:
     if result.evaluation is not None:
         has_forecast = result.later is not None and result.study.outcome.is_numeric
         plain = "the mean of the period before" if has_forecast else None
-        return in_practice(result.evaluation, plain)
+        return in_practice(result.evaluation, plain, INTERVAL_NAME)
     if result.drivers is None or result.top_tenth is None or result.top_tenth.empty:
         return []
     gauge = result.drivers.gauge
@@ -130,8 +145,7 @@ def _in_practice(result: Prediction) -> list[str]:
     risk, of_all = drivers.format_figures(gauge, line[["risk", "risk_of_all"]])
     return [
         f"In the {format_percent(line['share'])} of rows that it ranks highest, the risk is "
-        f"{risk}, "
-        f"against {of_all} in all rows."
+        f"{risk}, against {of_all} in all rows."
     ]
 
 
@@ -139,19 +153,19 @@ def _scored(result: Prediction) -> Iterator[str]:
     """The score, and what it is to be compared with."""
     outcome = result.study.outcome
     target = quote(result.schema.target)
-    score = format_number(result.score, 2)
-    if result.sd >= _VISIBLE:
-        score += f" (give or take {result.sd:.2f})"
-    if result.later is None:
+    if _leads_with_deviance(result):
+        explained = _percent(result.rate_figures()[0])
+        plain = "the mean" if outcome.exposure is None else "one rate for all rows"
+        yield f"It explains {explained} of the deviance, where {plain} explains none."
+    if result.later is not None:
+        yield later_rows.finding(result.later, outcome)
+        yield from _capped(result)
+    elif not _leads_with_deviance(result):
+        score = format_number(result.score, 2)
+        if result.sd >= _VISIBLE:
+            score += f" (give or take {result.sd:.2f})"
         yield f"Its {outcome.metric} is {score}, where guessing gives {outcome.chance:g}."
-    else:
-        yield later_rows.finding(result.later, outcome, score)
-    capped = result.capped
-    if capped is not None and capped.score - result.score >= _NOTABLE:
-        yield (
-            f"The {count(capped.n_values, 'most extreme value')} of {target} weigh heavily on "
-            f"that. With those capped, it would be {format_number(capped.score, 2)}."
-        )
+        yield from _capped(result)
     boosted = result.boosted
     if boosted is not None and boosted.is_clearly_better:
         before, after = (format_number(s, 2) for s in (boosted.additive_score, boosted.score))
@@ -162,6 +176,16 @@ def _scored(result: Prediction) -> Iterator[str]:
         )
     if result.score - outcome.chance >= _TOO_GOOD * (1 - outcome.chance):
         yield f"That is nearly perfect, so check that every column is known before {target} is."
+
+
+def _capped(result: Prediction) -> Iterator[str]:
+    capped = result.capped
+    if capped is not None and capped.score - result.score >= _NOTABLE:
+        yield (
+            f"The {count(capped.n_values, 'most extreme value')} of {quote(result.schema.target)} "
+            f"weigh heavily on that. With those capped, it would be "
+            f"{format_number(capped.score, 2)}."
+        )
 
 
 def _has_pair(result: Prediction) -> bool:
@@ -211,7 +235,7 @@ def _checks(result: Prediction) -> list[Part]:
             "is_predictor": np.arange(len(counts)) == len(counts) - 1,
         }
     )
-    caption = "The diamond is the predictor, with any pairs. The dashed line is chance."
+    caption = "The diamond is the saved predictor. The dashed line is a model without columns."
     draw = partial(plot.score_by_count, by_count)
     figures = [Figure("Score by number of columns", draw, caption, _SIZE)]
     tables: list[Part] = [Listing("score_by_count", by_count, None)]
@@ -255,7 +279,12 @@ def _method(result: Prediction) -> str:
     )
     if result.uses_all_columns:
         text += (
-            " The score and the saved predictor are those of a model of all columns, which did "
-            "better on those folds. The effects are those of the selected columns' model."
+            " The score is that of a model of all columns, which did better on those folds and is "
+            "the saved predictor. The effects are those of the selected columns' model."
+        )
+    if result.is_refitted and result.predictor is not None:
+        text += (
+            f" Afterwards the saved predictor was fitted to {count(result.n_labelled, 'row')} and "
+            f"{count(len(result.predictor.features_), 'column')}, so it is likely to score higher."
         )
     return text

@@ -12,7 +12,7 @@ from hetmix._table import MIN_PEOPLE, OrdinalOutcome, are_recurrent, has_entry
 from hetmix._utils import count, digits_for, format_interval, format_p, listing, quote
 
 if TYPE_CHECKING:
-    from hetmix._analysis.stages.regression import Coefficients
+    from hetmix._analysis.paper_tables.coefficients import Coefficients
     from hetmix._report.page import Report
 
 _MODELS = {

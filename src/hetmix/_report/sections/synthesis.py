@@ -137,12 +137,7 @@ def _checks(quality: SynthesisQuality) -> list[Part]:
             {
                 "Predicted": outside["target"],
                 "Term": outside["term"],
-                "Real (95% interval)": figures["real"]
-                + " ("
-                + figures["low"]
-                + " to "
-                + figures["high"]
-                + ")",
+                "Real (95% interval)": ["{} ({} to {})".format(*row) for row in figures.to_numpy()],
                 "Drawn": figures["drawn"],
             }
         )

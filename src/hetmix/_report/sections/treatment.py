@@ -16,6 +16,7 @@ from hetmix._report.sections.measures import (
     NUMBER_NEEDED,
     format_mean,
     format_measure,
+    format_measures,
     is_ratio,
     label_of,
     leading,
@@ -89,11 +90,9 @@ def _flow(result: Treatment) -> Figure:
     top = f"{'Randomised' if is_randomised else 'Included'}: {design['n_people']:,}"
     if design["grouping"] == "cluster":
         top += f"\nin {count(design['n_groups'], 'cluster')}"
-    when = (
-        ""
-        if design["visit"] is None
-        else f"\nat {plot.plain(visit_name(result, design['visit']), 18)}"
-    )
+    when = ""
+    if design["visit"] is not None:
+        when = f"\nat {plot.plain(visit_name(result, design['visit']), 18)}"
     columns = []
     for arm, line in result.outcomes.to_dict("index").items():
         name = arm if isinstance(arm, str) else f"{result.schema.treatment} {arm}"
@@ -190,9 +189,8 @@ def _curves(result: Treatment) -> list[Part]:
 
 def _title(result: Treatment, measure: str) -> str:
     """A measure's name with its unit, at the start of a line."""
-    return name_of(result, measure).capitalize() + ", percentage points" * (
-        measure == "risk difference"
-    )
+    unit = ", percentage points" if measure == "risk difference" else ""
+    return name_of(result, measure).capitalize() + unit
 
 
 def _measures(result: Treatment, arm: Any, measures: pd.DataFrame) -> Listing:
@@ -254,11 +252,15 @@ def _notes(result: Treatment) -> list[str]:
     return [*notes, "The effects are causal if everyone had the same chance of each arm."]
 
 
-def _tallies(line: dict[Any, Any]) -> list[str]:
+def _tallies(result: Treatment, line: dict[Any, Any]) -> list[str]:
     """The outcome of the arm and of the control, as events/n or as mean (n)."""
     endings = ("", "_control")
     if not np.isnan(line.get("events", np.nan)):
         return [f"{line[f'events{end}']:,.0f}/{line[f'n{end}']:,}" for end in endings]
+    if line.get("is_primary", True) and "sd" in result.outcomes:
+        return [
+            f"{format_mean(result, line[f'mean{end}'])} ({line[f'n{end}']:,})" for end in endings
+        ]
     width = line["high"] - line["low"]
     digits = digits_for(abs(line["mean_control"]) / 10 if is_ratio(line["measure"]) else width)
     return [f"{format_number(line[f'mean{end}'], digits)} ({line[f'n{end}']:,})" for end in endings]
@@ -274,12 +276,12 @@ def _visits(result: Treatment) -> list[Part]:
     parts: list[Part] = []
     for arm, lines in result.visits.groupby("arm", sort=False):
         cells = []
-        for line in lines.to_dict("records"):
+        for line, effect in zip(lines.to_dict("records"), format_measures(lines), strict=True):
             name = visit_name(result, line["visit"])
             name += " (primary)" * (line["visit"] == result.design["visit"])
             name += " (unadjusted)" * (bool(kind) and not line["adjusted"])
             p_value = format_p(line["p_value"], is_bare=True)
-            cells.append([name, *_tallies(line), format_measure(line), p_value])
+            cells.append([name, *_tallies(result, line), effect, p_value])
         headings = [f"{side}, {unit}" for side in (arm, result.arms[0])]
         shown = pd.DataFrame(cells, columns=["", *headings, f"{title} (95% interval)", "p"])
         parts.append(Listing("visits", lines, shown, f"{arm} against {result.arms[0]}, by visit"))
@@ -307,7 +309,7 @@ def _several_outcomes(result: Treatment) -> list[Part]:
             measure = f"Adjusted {measure.lower()}" if line["adjusted"] else measure
             tests = [format_p(line[key], is_bare=True) for key in ("p_value", "p_corrected")]
             name += " (primary)" * line["is_primary"]
-            cells.append([name, *_tallies(line), measure, format_measure(line), *tests])
+            cells.append([name, *_tallies(result, line), measure, format_measure(line), *tests])
         arms: list[Level] = [str(arm), str(result.arms[0])]
         headings = ["Outcome", *arms, "Measure", "Estimate (95% interval)", "p", "Corrected"]
         caption = f"{arm} against {result.arms[0]}, by outcome"
