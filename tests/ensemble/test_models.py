@@ -1,6 +1,7 @@
 """The ensemble on planted tables."""
 
 import sys
+from contextlib import nullcontext
 
 import numpy as np
 import pandas as pd
@@ -10,7 +11,7 @@ from scipy import special
 from sklearn.metrics import r2_score
 
 import hetmix
-from hetmix import HetmixError
+from hetmix import HetmixError, HetmixWarning
 from hetmix.ensemble import TableClassifier, TableRegressor, _base, _neighbours
 from hetmix.linear import OccurrenceRegressor
 from tests.tables import planted
@@ -127,18 +128,35 @@ def test_no_member_gets_credit_for_recognising_a_group():
     assert TableRegressor().fit(X, y).members_["score"].max() > 0.9
 
 
-def test_under_a_time_the_latest_rows_are_learned_and_a_dates_cycles_are_used():
+@pytest.mark.parametrize(
+    ("level", "least_share"),
+    [(2.0 * (np.arange(700) > 560), 2 / 3), (np.arange(700) / 200, 3 / 4)],
+    ids=["a step that no split has trained on", "a trend"],
+)
+def test_under_a_time_the_latest_rows_are_learned_and_a_dates_cycles_are_used(level, least_share):
     random = np.random.default_rng(0)
     days = pd.date_range("2020-01-01", periods=700)
+    is_weekend = days.day_of_week > 4
     X = pd.DataFrame({"day": days, "price": random.uniform(-1, 1, 700)})
-    mean = 3 * X["price"] * (days.dayofweek > 4) + 2 * (np.arange(700) > 560)
-    model = TableRegressor(schema={"time": "day"}).fit(X[:650], random.normal(mean, 0.2)[:650])
-    coming = X[650:664]
-    dear, cheap = (model.predict(coming.assign(price=price)) for price in (0.5, -0.5))
-    is_weekend = coming["day"].dt.dayofweek > 4
-    assert np.mean(dear + cheap) / 2 > 1  # no split has trained on the step of 2
-    assert (dear - cheap)[is_weekend].mean() > (dear - cheap)[~is_weekend].mean() + 1
-    assert model.members_["weight"].drop("ensemble").tolist() == [0.25] * 4
+    y = random.normal(3 * X["price"] * is_weekend + level, 0.2)
+    model = TableRegressor(schema={"time": "day"}).fit(X[:650], y[:650])
+    coming = slice(650, 664)
+    dear, cheap = (model.predict(X[coming].assign(price=price)) for price in (0.5, -0.5))
+    assert np.mean(dear + cheap) / 2 == pytest.approx(level[coming].mean(), abs=0.5)
+    on_weekends = (dear - cheap)[is_weekend[coming]]
+    on_weekdays = (dear - cheap)[~is_weekend[coming]]
+    assert least_share < (on_weekends.mean() - on_weekdays.mean()) / 3 < 1.1
+    assert on_weekends.min() > 2 and np.abs(on_weekdays).max() < 0.6
+
+
+def test_a_class_that_appears_late_does_not_flatten_the_other_probabilities():
+    X, mean, y = three_way(900)
+    X["day"] = np.arange(900)
+    labels = np.where(y > 0, "up", "down").astype(object)
+    labels[-60::2] = "new"
+    model = TableClassifier(schema={"time": "day"}).fit(X, labels)
+    is_clear = (mean > 1) & (X["day"] < 840)
+    assert model.predict_proba(X)[is_clear, 2].mean() > 0.9
 
 
 def test_a_text_interacts_with_a_number():
@@ -186,7 +204,8 @@ def test_a_large_table_uses_one_split_and_a_sample_of_neighbours(monkeypatch):
 def test_few_rows_or_no_time_leave_the_additive_model(n_rows, time_limit):
     X, _, y = three_way(n_rows)
     y = y / 4 + X["a"]
-    model = TableRegressor(time_limit=time_limit).fit(X, y)
+    with pytest.warns(HetmixWarning, match="time_limit") if time_limit else nullcontext():
+        model = TableRegressor(time_limit=time_limit).fit(X, y)
     assert model.members_.index.tolist() == ["additive", "ensemble"]
     assert np.corrcoef(model.predict(X), OccurrenceRegressor().fit(X, y).predict(X))[0, 1] > 0.97
     assert np.isfinite(model.predict_interval(X)).all()

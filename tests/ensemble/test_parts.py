@@ -150,6 +150,17 @@ def test_weights_undo_independent_errors_and_drop_a_useless_member():
     assert_allclose(weights, [0.8, 0.2, 0], atol=0.02)  # in proportion to the precisions
 
 
+def test_under_a_time_a_lucky_level_earns_no_weight():
+    random = np.random.default_rng(0)
+    y, *errors = random.normal(size=(3, 3000))
+    folds = folds_of(y[:, None], y)
+    study = replace(folds.study, table=replace(folds.study.table, times=np.arange(3000.0)))
+    folds = replace(folds, study=study, splits=study.splits(3, 0))
+    members = np.array([y + 0.1 * errors[0] + 2, y + 0.3 * errors[1]])
+    weights = member_weights(folds, list(members[:, folds.tested, None]))
+    assert_allclose(weights, [0.9, 0.1], atol=0.04)  # in proportion to the precisions
+
+
 def test_contributions_are_shapley_values_where_columns_interact_in_pairs():
     rows = np.random.default_rng(0).normal(size=(5, 4))
     typical = np.array([0.5, -1, 0, 2])

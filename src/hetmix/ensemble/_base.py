@@ -37,6 +37,7 @@ from hetmix._utils import (
     silenced,
     spans,
     unique_names,
+    warn,
 )
 from hetmix.ensemble._boosting import boosted_trees, import_lightgbm
 from hetmix.ensemble._explain import contributions, typical_row
@@ -62,6 +63,10 @@ _MIN_UNITS = 40
 _BYTES_PER_CELL = 32
 _BYTES_PER_SCORE = 400
 _ROWS_AT_ONCE = 16_384
+_CUT_SHORT = (
+    "The fit reached time_limit, so the ensemble may be weaker than it could be. members_ lists "
+    "the members that there was time for."
+)
 
 
 @dataclass(frozen=True)
@@ -125,7 +130,10 @@ class TableEnsemble(TableEstimator):
             training = Training.of(rows, outcome)
         self._link = link_for(training, getattr(self._additive, "loss_", "squared") != "squared")
         self._features = self._fit_features(training.rows, seed) if splits else FeatureSet((), ())
-        if not self._features.inputs or time.monotonic() > deadline:
+        is_late = bool(self._features.inputs) and time.monotonic() > deadline
+        if is_late:
+            warn(_CUT_SHORT)
+        if is_late or not self._features.inputs:
             self._keep_additive_alone()
             self._calibrate(held, None)
             return self
@@ -135,6 +143,8 @@ class TableEnsemble(TableEstimator):
         folds = self._shared_folds(training, splits, by_split, seed)
         folds = replace(folds, deadline=deadline)
         candidates = dict(self._candidates(folds, partial(networks, folds, rows, outcome)))
+        if folds.is_late:
+            warn(_CUT_SHORT)
         self._calibrate(held, self._weigh(folds, candidates))
         return self
 
@@ -392,4 +402,8 @@ def _splits(study: Study, seed: int) -> Splits:
         splits = study.splits(max(_N_FOLDS, study.n_rows // _FOLD_ROWS), seed)[:n_used]
     else:
         splits = study.splits(_N_PERIODS, seed)
-    return [(train, test) for train, test in splits if np.ptp(study.outcome.values[train])]
+    values = study.outcome.values
+    if study.outcome.has_classes:
+        # Every member misses a class that it has not seen, which says nothing of the final fit.
+        splits = [(train, test[np.isin(values[test], values[train])]) for train, test in splits]
+    return [(train, test) for train, test in splits if len(test) and np.ptp(values[train])]

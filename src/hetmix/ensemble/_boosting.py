@@ -93,7 +93,7 @@ def boosted_trees(folds: SharedFolds, *, corrects: bool) -> Candidate:
     ]
     n_rounds = _best_n_rounds(runs, folds, _MAX_ROUNDS)
     held_out = np.vstack(list(in_threads(lambda run: run.held_out(n_rounds), runs)))
-    if folds.needs_refit:
+    if folds.is_forward:
         runs = [_Run(folds, everything, None, folds.additive if corrects else None, 0)]
         for start in range(0, n_rounds, _ROUNDS_AT_ONCE):
             runs[0].advance(start)
@@ -160,6 +160,7 @@ class _Run:
         if test is not None:
             means = _looked_up(_level_means(folds, train), folds.features[test])
             self._test_matrix = matrix_of(test, means)
+            self._test = test
             self._test_starts = starts[test]
             self.test_weight = folds.weights[test].sum()
             self.booster.add_valid(dataset(test, self._test_matrix, training), "test")
@@ -169,6 +170,17 @@ class _Run:
         self.booster.reset_parameter({"learning_rate": rate})
         for _ in range(_ROUNDS_AT_ONCE):
             self.booster.update()
+
+    def test_loss(self, folds: SharedFolds) -> float:
+        """The mean loss of the test rows so far. A later period's is without its level's error."""
+
+        def levelled_loss(means: FloatMatrix, _: Any) -> tuple[str, float, bool]:
+            scores = folds.link.scores_of_means(means.reshape(self._test_starts.shape))
+            scores = folds.levelled(scores, self._test)
+            losses = folds.link.losses(scores, folds.targets[self._test])
+            return "levelled", folds.weights[self._test] @ losses / (self.test_weight or 1), False
+
+        return float(self.booster.eval_valid(levelled_loss if folds.is_forward else None)[-1][2])
 
     def held_out(self, n_rounds: int) -> FloatMatrix:
         sums = self.booster.predict(
@@ -191,7 +203,7 @@ def _best_n_rounds(runs: Sequence[_Run], folds: SharedFolds, max_rounds: int) ->
         for n_done in range(0, max_rounds, _ROUNDS_AT_ONCE):
             run_in_threads(partial(_Run.advance, n_done=n_done), runs)
             advance()
-            losses = [run.booster.eval_valid()[0][2] for run in runs]
+            losses = [run.test_loss(folds) for run in runs]
             loss = np.average(losses, weights=weights) - floor
             if loss < best_loss * (1 - _MIN_GAIN):
                 best_loss = loss

@@ -44,23 +44,23 @@ def contributions(
     """
     n_features = len(features)
     forward = np.tri(n_features + 1, n_features, k=-1, dtype=bool)
-    # Which features are the row's own, in each mixed row: the first few, and then all but those.
-    is_own = np.vstack([forward, ~forward[1:-1]])
-    n_at_once = max(_CELLS_AT_ONCE // (len(is_own) * max(len(table.columns), 1)), 1)
+    # The features that each mixed row takes from the real one: the first few, then all but those.
+    is_from_row = np.vstack([forward, ~forward[1:-1]])
+    n_at_once = max(_CELLS_AT_ONCE // (len(is_from_row) * max(len(table.columns), 1)), 1)
     parts = []
     for span in spans(table.n_rows, n_at_once) or [slice(0, 0)]:
         rows = np.arange(span.start, span.stop)
-        mixed = table.take(rows.repeat(len(is_own)))
+        mixed = table.take(rows.repeat(len(is_from_row)))
         data = dict(mixed.data)
         labels = dict(mixed.labels)
-        for names, keeps in zip(features, is_own.T, strict=True):
+        for names, keeps in zip(features, is_from_row.T, strict=True):
             for name in names:
                 usual = data[name].dtype.type(typical[name])
                 data[name] = np.where(np.tile(keeps, len(rows)), data[name], usual)
                 if table.column(name).has_items:
                     labels[name] = Labels(data[name], labels[name].values)
         predictions = predict(replace(mixed, data=data, labels=labels))
-        predictions = predictions.reshape(len(rows), len(is_own), predictions.shape[1])
+        predictions = predictions.reshape(len(rows), len(is_from_row), predictions.shape[1])
         rising = predictions[:, : n_features + 1]
         falling = np.hstack([rising[:, -1:], predictions[:, n_features + 1 :], rising[:, :1]])
         changes = (np.diff(rising, axis=1) - np.diff(falling, axis=1)[:, :n_features]) / 2

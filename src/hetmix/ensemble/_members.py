@@ -12,6 +12,9 @@ from hetmix._table import Splits, Study, Table
 from hetmix._utils import FloatMatrix, FloatVector, IntVector
 from hetmix.ensemble._links import ScoreLink
 
+# One step of iterative scaling finds a number's level exactly. A probability's takes a few.
+_N_LEVELLING_STEPS = 8
+
 
 class EnsembleMember(ABC):
     """A fitted member."""
@@ -80,9 +83,22 @@ class SharedFolds:
         pairs = zip(self.additive_by_split, self.splits, strict=True)
         return np.vstack([scores[test] for scores, (_, test) in pairs])
 
+    def levelled(self, scores: FloatMatrix, period: IntVector) -> FloatMatrix:
+        """The scores of a period's rows, shifted so that their mean prediction is right.
+
+        Those rows share the error in the period's level. However many they are, it is one
+        observation, and it would drown what they say about the columns' effects.
+        """
+        link = self.link
+        shares = self.weights[None, period] / (self.weights[period].sum() or 1)
+        wanted = link.scores_of_means(shares @ self.targets[period])
+        for _ in range(_N_LEVELLING_STEPS):
+            scores = scores + wanted - link.scores_of_means(shares @ link.means(scores))
+        return scores
+
     @property
-    def needs_refit(self) -> bool:
-        """Whether the splits' models will not do for new rows, as none has seen the latest ones."""
+    def is_forward(self) -> bool:
+        """Whether the splits test on later periods. None has then trained on the latest rows."""
         return self.study.table.times is not None
 
     @property

@@ -86,7 +86,7 @@ def networks(folds: SharedFolds, rows: TrainingData, outcome: Outcome) -> Candid
 
     kind = HetMLPClassifier if outcome.has_classes else HetMLPRegressor
     trainings = [train for train, _ in folds.splits]
-    if folds.needs_refit:
+    if folds.is_forward:
         trainings.append(np.arange(len(folds.targets)))
     models: list[Any] = []
     for train in track(trainings, "Training a network on each fold", len(trainings)):
@@ -100,5 +100,5 @@ def networks(folds: SharedFolds, rows: TrainingData, outcome: Outcome) -> Candid
         folds.link.scores(unit_predictions(model, folds.study.table.take(test)))
         for model, (_, test) in zip(models, folds.splits, strict=False)
     ]
-    kept = models[-1:] if folds.needs_refit else models
+    kept = models[-1:] if folds.is_forward else models
     return Candidate(NetworkScores(tuple(kept), folds.link), np.vstack(held_out))
