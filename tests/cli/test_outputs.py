@@ -9,7 +9,7 @@ import pytest
 
 import hetmix
 from hetmix import HetmixError, HetmixWarning
-from hetmix._analysis.result import FILES
+from hetmix._analysis.output_folder import FILES
 from hetmix._utils import Outputs
 from hetmix._utils.atomic import replacing_all
 from tests.tables import planted

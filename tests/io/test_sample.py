@@ -11,7 +11,7 @@ import pytest
 from hetmix import HetmixError, HetmixWarning, Schema, read_table
 from hetmix._io.batches import scan as _survey
 from hetmix._io.batches.distinct import Distinct
-from hetmix._schema import guess as _guess
+from hetmix._schema import column_rules
 from tests.io.batches import assert_agree, frames, joined, saved, scan
 from tests.io.files import values, written
 
@@ -169,7 +169,7 @@ def test_distinct_values_are_counted_within_the_expected_error(kind):
     ("n_labels", "most", "scale"), [(500, N, "nominal"), (500, 300, "ignore"), (1900, N, "ignore")]
 )
 def test_labels_that_seldom_repeat_in_the_sample(tmp_path, monkeypatch, n_labels, most, scale):
-    monkeypatch.setattr(_guess, "MAX_LEVELS", most)
+    monkeypatch.setattr(column_rules, "MAX_LEVELS", most)
     file = saved(tmp_path, text_of(x=[f"k{n % n_labels}" for n in ROWS]))
     for table in (scan(file).sample, read_table(file)):
         assert "x" in getattr(Schema.infer(table), scale)

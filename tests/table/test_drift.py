@@ -41,3 +41,9 @@ def test_each_kind_of_change(new, message):
 def test_dates_are_shown_as_dates():
     days = pd.DataFrame({"seen": pd.to_datetime(["2020-01-01", "2020-12-31", "2030-01-01"])})
     assert "2020-01-01 to 2020-12-31" in warnings_for(days[2:], days[:2])[0]
+
+
+def test_the_next_dates_have_not_moved():
+    days = pd.DataFrame({"day": pd.date_range("2020-01-01", periods=440)})
+    assert warnings_for(days[400:], days[:400]) == []
+    assert "has moved" in warnings_for(days[:40], days[40:])[0]

@@ -1,6 +1,9 @@
 import sys
+from functools import partial
 
-from hetmix._utils import importing_meanwhile
+import pytest
+
+from hetmix._utils import importing_meanwhile, in_threads, meanwhile, n_threads
 
 
 def test_modules_are_loaded_by_the_end_and_a_failure_waits_for_its_user(tmp_path, monkeypatch):
@@ -9,3 +12,20 @@ def test_modules_are_loaded_by_the_end_and_a_failure_waits_for_its_user(tmp_path
     with importing_meanwhile(["slow_to_load", "not_installed_anywhere"]):
         pass
     assert sys.modules.pop("slow_to_load").is_loaded
+
+
+def test_work_meanwhile_is_finished_and_its_error_is_raised():
+    for worth in (True, False):
+        done = []
+        with meanwhile(partial(done.append, 1), worth=worth):
+            pass
+        assert done == [1]
+        with pytest.raises(ZeroDivisionError), meanwhile(lambda: 1 / 0, worth=worth):
+            pass
+
+
+def test_threads_take_only_a_few_items_ahead():
+    taken = []
+    results = in_threads(abs, (taken.append(number) or -number for number in range(10_000)))
+    assert [next(results) for _ in range(3)] == [0, 1, 2]
+    assert len(taken) <= 4 + 2 * n_threads()

@@ -72,13 +72,15 @@ def _run(
 ) -> None:
     if out.exists() and not out.is_dir():
         raise HetmixError(f"--out takes a folder, but {out} is a file.")
-    with stage("Starting"):
-        from hetmix._analysis import ClusterOptions, analysis_outputs, analyze_opened
-        from hetmix._report import Bullet
+    from hetmix._analysis import analysis_outputs
 
     analysis_outputs(out, source.file, source.schema, source.force).check()
     warnings.filterwarnings("ignore", category=NoClustersWarning)  # the findings say so
     with source.opened(scheduler) as (table, schema):
+        with stage("Starting"):
+            from hetmix._analysis import ClusterOptions, analyze_opened
+            from hetmix._report import Bullet
+
         inputs = (source.file, source.schema)
         analysis = analyze_opened(table, target, schema, ClusterOptions(*options), inputs, per)
         with stage("Writing"):

@@ -20,6 +20,7 @@ from hetmix._cli.impute import impute
 from hetmix._cli.regress import regress
 from hetmix._cli.schema import schema
 from hetmix._cli.select import select
+from hetmix._cli.startup import tune_interpreter
 from hetmix._cli.synthesize import synthesize
 from hetmix._cli.train import train
 from hetmix._utils import __version__
@@ -96,10 +97,8 @@ def _hetmix(
 
 
 def main() -> None:
-    # Importing numba and scikit-learn makes a million lasting objects, which Python's collector
-    # would otherwise scan again and again, and once more at exit.
-    gc.set_threshold(100_000)
+    tune_interpreter()
     try:
         app(prog_name="hetmix")
     finally:
-        gc.freeze()
+        gc.freeze()  # or the collector scans every object once more at exit

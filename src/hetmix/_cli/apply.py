@@ -44,27 +44,28 @@ def apply(
     """
     with on_cluster(scheduler, source.file):
         with stage(f"Reading {source.file.name}"):
-            from hetmix._analysis import Extras, apply_and_write, score_in_passing
             from hetmix._io import check_table_ending
-            from hetmix._persist import load
-            from hetmix._report import score_sentences, scored_rows_phrase
+            from hetmix._persist import load, load_layout
 
             check_table_ending(out)
             outputs = checked_outputs([out], [model, source.file], source.force)
-            fitted = load(model)
-            extras = Extras.checked(fitted, explain, threshold, horizon or ())
             driver = "dask" if scheduler else "auto"
-            table = opened_for(fitted, source, driver)
+            table = opened_for(model, source, driver)
             # A trial's predictor needs the arm, which people who are yet to be assigned lack.
             trial = model.with_name("trial.hetmix")
-            arm = fitted.schema_.treatment
-            is_unassigned = arm is not None and arm not in table.sample.names
-            if is_unassigned and model.name == "predictor.hetmix" and trial.is_file():
-                show([f"The rows have no {quote(arm)}, so {trial} gives each arm's outcome."])
-                outputs = checked_outputs([out], [model, trial, source.file], source.force)
-                fitted = load(trial)
-                extras = Extras.checked(fitted, explain, threshold, horizon or ())
-                table = opened_for(fitted, source, driver)
+            if model.name == "predictor.hetmix" and trial.is_file():
+                arm = load_layout(model).schema.treatment
+                if arm is not None and arm not in table.sample.names:
+                    show([f"The rows have no {quote(arm)}, so {trial} gives each arm's outcome."])
+                    outputs = checked_outputs([out], [model, trial, source.file], source.force)
+                    model = trial
+                    table = opened_for(model, source, driver)
+
+            from hetmix._analysis import Extras, apply_and_write, score_in_passing
+            from hetmix._report import score_sentences, scored_rows_phrase
+
+            fitted = load(model)
+            extras = Extras.checked(fitted, explain, threshold, horizon or ())
         show(table.notes)
         say_written(apply_and_write(fitted, table, outputs, extras), outputs)
         evaluation = score_in_passing(fitted, table, threshold)

@@ -81,10 +81,10 @@ class InputFile:
 
     def importing_estimators(self) -> AbstractContextManager[None]:
         """While a long file is read, import what every estimator needs, which takes as long."""
-        from hetmix._utils import importing_meanwhile, n_threads
+        from hetmix._utils import importing_meanwhile
 
         with suppress(OSError):
-            if n_threads() > 1 and self.file.stat().st_size >= _BYTES_WORTH_OVERLAP:
+            if self.file.stat().st_size >= _BYTES_WORTH_OVERLAP:
                 return importing_meanwhile(["sklearn.base", "numba"])
         return nullcontext()
 

@@ -22,6 +22,10 @@ Out = Annotated[
         "--out", "-o", metavar="OUT", help="Where to write: .csv, .parquet, .xlsx, .sav or .dta."
     ),
 ]
+PaperTable = Annotated[
+    Path | None,
+    typer.Option("--out", "-o", metavar="OUT", help="Also write a .csv, .html or .xlsx file."),
+]
 Folder = Annotated[
     Path, typer.Option("--out", "-o", metavar="DIR", help="The folder for the report and results.")
 ]

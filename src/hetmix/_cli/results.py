@@ -60,13 +60,14 @@ def run_unsupervised(new_model: Callable[[], Any], *arguments: Any) -> None:
         say_written(fit_and_write(model, table, outputs), outputs)
 
 
-def opened_for(model: Any, source: InputFile, driver: str) -> "OpenTable":
-    """A file of new rows, read as the model's own were."""
+def opened_for(model: Path, source: InputFile, driver: str) -> "OpenTable":
+    """A file of new rows, read as those were that the stored model was fitted on."""
     from hetmix._analysis import open_for_model
-    from hetmix._table import layout_of
+    from hetmix._persist import load_layout
 
-    layout = layout_of(model)
-    return open_for_model(source.file, source.options(), source.with_formats, driver, layout)
+    layout = load_layout(model)
+    with source.importing_estimators():
+        return open_for_model(source.file, source.options(), source.with_formats, driver, layout)
 
 
 def say_written(n_rows: int, outputs: "Outputs") -> None:

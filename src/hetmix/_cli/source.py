@@ -3,9 +3,8 @@
 import functools
 import inspect
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, fields
-from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, get_args
 
@@ -150,6 +149,7 @@ class Source(InputFile):
         may_batch: bool = True,
         keeps_original: bool = False,
         show_notes: bool = True,
+        needs_estimators: bool = True,
     ) -> Iterator[tuple["OpenTable", "Schema"]]:
         """The table, and the schema file with the quick overrides on top."""
         with on_cluster(scheduler, self.file):
@@ -166,7 +166,7 @@ class Source(InputFile):
                 driver = "dask" if scheduler else "auto" if may_batch else "memory"
                 driver = "original" if keeps_original else driver
                 known = names_in(given)
-                with self.importing_estimators():
+                with self.importing_estimators() if needs_estimators else nullcontext():
                     opened = open_file(self.file, self.options(), known, schema_for, driver)
             if show_notes:
                 show(opened[0].notes)
@@ -218,10 +218,7 @@ class Source(InputFile):
         for key in ("positive_class", "control", "competing"):
             roles[key] = None if getattr(self, key) is None else as_level(getattr(self, key))
         for key in ("keep", "describe", "baseline", "subgroups", "post_treatment"):
-            listed = (
-                [text] if text in names else _split(text) for text in getattr(self, key) or ()
-            )
-            roles[key] = list(dict.fromkeys(chain.from_iterable(listed)))
+            roles[key] = column_names(getattr(self, key), names)
         ignored = [name for name, scale in scales.items() if scale == "ignore"]
         with_roles(Schema(), {**roles, "ignore": ignored})  # the flags must agree with each other
         return with_roles(
@@ -236,6 +233,13 @@ def _named_model(text: str) -> tuple[str, str]:
             f"--pretrained takes COL=MODEL, as in photo=facebook/dinov2-small, not {quote(text)}."
         )
     return name, model
+
+
+def column_names(options: Sequence[str] | None, names: Sequence[str]) -> list[str]:
+    """The columns that a repeated option lists. A comma separates two, unless it is in a name."""
+    listed = ([text] if text in names else text.split(",") for text in options or ())
+    parts = (part if part in names else part.strip() for option in listed for part in option)
+    return list(dict.fromkeys(filter(None, parts)))
 
 
 def _split(text: str) -> list[str]:

@@ -111,7 +111,7 @@ def read_table(
     )
     schema = as_schema(schema)
     known = names_in(schema)
-    table, origin = interpret(read_cells(path, options, known), schema, options)
+    table, origin, _ = interpret(read_cells(path, options, known), schema, options)
     origin |= path_origin(path)
     return as_pandas(table if verbatim else _without_codes(table, schema, origin), origin)
 

@@ -10,7 +10,7 @@ import pandas as pd
 from hetmix._io.batches.size import is_large
 from hetmix._io.compression import path_origin, read_content
 from hetmix._io.convert.as_fitted import schema_as_fitted
-from hetmix._io.convert.typed_table import as_pandas, interpret
+from hetmix._io.convert.typed_table import interpret
 from hetmix._io.fill.original import Original
 from hetmix._io.options import Options
 from hetmix._io.read import cells_as_fitted, cells_in, read_cells
@@ -78,10 +78,12 @@ def open_file(
         cells = read_cells(path, options, expected)
     schema = schema_for(cells.table.column_names)
     known = None if fitted is None else schema_as_fitted(fitted)
-    table, origin = interpret(cells, schema, options, known, keeps_codes=driver == "original")
-    opened = OpenTable.in_memory(as_pandas(table, origin | path_origin(path), is_read_only=True))
-    if driver == "original":
-        opened = replace(opened, original=Original(content, cells, table, options.encoding))
+    is_copied = driver == "original"
+    typed = interpret(cells, schema, options, known, keeps_codes=is_copied, encodes=not is_copied)
+    typed.origin.update(path_origin(path))
+    opened = OpenTable.in_memory(typed.as_frame())
+    if is_copied:
+        opened = replace(opened, original=Original(content, cells, typed.table, options.encoding))
     return opened, schema
 
 

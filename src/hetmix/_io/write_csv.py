@@ -2,8 +2,10 @@
 
 import csv
 import io
-from collections.abc import Iterable, Iterator
+import operator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
+from functools import partial
 from itertools import groupby
 from pathlib import Path
 from typing import Any
@@ -22,20 +24,26 @@ _MIN_ROWS_PER_PIECE = 1024
 # Apostrophes count too, so that removing one on reading gives back exactly what was written.
 _FORMULA = r"(?s)'*\s*[-=+@].*"
 _HARMLESS = rf"{NUMBER}|[-+/]+"
-# The leading values that are checked before a whole column is tried as digits.
-_N_PROBED = 16
 _TEXT = pa.large_string()
 
 
 def write_csv(frames: Iterable[pd.DataFrame], path: Path) -> int:
-    """Write the batches under one header, and count their rows."""
+    """Write the batches under one header, and count their rows.
+
+    While one piece is written, the next are formatted, and the batch after them is made.
+    """
     n_rows = 0
     with path.open("wb") as file:
-        for frame in frames:
-            if not file.tell():
-                file.write(_header(frame))
-            file.writelines(_lines(frame))
-            n_rows += len(frame)
+
+        def pieces() -> Iterator[Callable[[], pa.Buffer]]:
+            nonlocal n_rows
+            for index, frame in enumerate(frames):
+                if index == 0:
+                    file.write(_header(frame))
+                n_rows += len(frame)
+                yield from _pieces(frame)
+
+        file.writelines(in_threads(operator.call, pieces()))
     return n_rows
 
 
@@ -46,37 +54,65 @@ def _header(frame: pd.DataFrame) -> bytes:
     return line.getvalue().encode()
 
 
-def _lines(frame: pd.DataFrame) -> Iterator[pa.Buffer]:
-    """The text of successive rows. If any label needs quotes, all labels get them."""
-    columns = [_cells(values) for _, values in frame.items()]
-    labels = [cells.dictionary for cells in columns if isinstance(cells, pa.DictionaryArray)]
-    if any(matches(texts, '(?s).*[",;\t\n].*').any() for texts in labels):
-        columns = list(map(_quoted, columns))
+def _pieces(frame: pd.DataFrame) -> Iterator[Callable[[], pa.Buffer]]:
+    """Calls that give the text of successive rows. If any label needs quotes, all get them."""
+    parts = list(_parts(frame))
+    labels = [part.dictionary for part in parts if isinstance(part, pa.DictionaryArray)]
+    if labels and matches(pa.concat_arrays(labels), '(?s).*[",;\t\n].*').any():
+        parts = list(map(_quoted, parts))
+    size = max(_MIN_ROWS_PER_PIECE, _CELLS_PER_PIECE // max(frame.shape[1], 1))
+    for rows in spans(len(frame) if parts else 0, size):
+        yield partial(_lines, parts, rows)
 
-    def as_csv(rows: slice) -> pa.Buffer:
-        fields: list[pa.Array] = []
-        for are_digits, run in groupby(columns, lambda cells: isinstance(cells, np.ndarray)):
-            pieces = [cells[rows] for cells in run]
-            fields += [_joined_digits(pieces)] if are_digits else map(_as_texts, pieces)
-        fields[-1] = _joined([fields[-1], "\n"], "")
-        lines = _joined(fields, ",")
-        _, offsets, text = lines.buffers()
-        return text[: np.frombuffer(offsets, np.int64)[len(lines)]]
 
-    size = max(_MIN_ROWS_PER_PIECE, _CELLS_PER_PIECE // max(len(columns), 1))
-    return in_threads(as_csv, spans(len(frame) if columns else 0, size))
+def _parts(frame: pd.DataFrame) -> Iterator[Any]:
+    """Each run of columns with one NumPy type of number as a matrix, and the others' `_cells`."""
+    start = 0
+    for dtype, run in groupby(frame.dtypes):
+        stop = start + len(list(run))
+        columns = frame.iloc[:, start:stop]
+        if isinstance(dtype, np.dtype) and dtype.kind in "iuf":
+            yield columns.to_numpy()
+        else:
+            yield from (_cells(values) for _, values in columns.items())
+        start = stop
+
+
+def _lines(parts: list[Any], rows: slice) -> pa.Buffer:
+    fields: list[pa.Array] = []
+    for part in parts:
+        cells = part[rows]
+        fields += _number_fields(cells) if isinstance(cells, np.ndarray) else [_as_texts(cells)]
+    fields[-1] = _joined([fields[-1], "\n"], "")
+    lines = _joined(fields, ",")
+    _, offsets, text = lines.buffers()
+    return text[: np.frombuffer(offsets, np.int64)[len(lines)]]
+
+
+def _number_fields(numbers: np.ndarray) -> Iterator[pa.Array]:
+    """The text of each column, but of one for a run of single digits, as in a one-hot code."""
+    with np.errstate(invalid="ignore"):
+        digits = numbers.astype(np.uint8)
+    are_digits = ((digits <= 9) & (digits == numbers)).all(axis=0)
+    start = 0
+    for is_digits, run in groupby(are_digits.tolist()):
+        stop = start + len(list(run))
+        if is_digits:
+            yield _joined_digits(digits[:, start:stop])
+        else:
+            for column in np.ascontiguousarray(numbers[:, start:stop].T):
+                yield _without_exponents(pa.array(column, from_pandas=True)).cast(_TEXT)
+        start = stop
 
 
 def _cells(values: pd.Series) -> Any:
-    """A column as a NumPy array of digits, as Arrow's numbers, or as a dictionary of safe texts."""
+    """A column as Arrow's numbers, or as a dictionary of safe texts."""
     if isinstance(values.dtype, pd.CategoricalDtype):
         codes = values.cat.codes.to_numpy()
         categories = _cells(values.cat.categories.to_series())
-        categories = pa.array(categories) if isinstance(categories, np.ndarray) else categories
         return categories.take(pa.array(codes, mask=codes < 0))
     if values.dtype.kind in "iuf" and not isinstance(values.dtype, pd.SparseDtype):
-        digits = _as_digits(values.to_numpy()) if isinstance(values.dtype, np.dtype) else None
-        return _without_exponents(_as_array(values)) if digits is None else digits
+        return _without_exponents(_as_array(values))
     if values.dtype == object and pd.api.types.infer_dtype(values) != "string":
         values = values.map(_as_text, na_action="ignore").astype(object)
     if values.dtype == object or isinstance(values.dtype, pd.StringDtype):
@@ -97,23 +133,12 @@ def _as_array(values: pd.Series, kind: pa.DataType | None = None) -> pa.Array:
     return array.combine_chunks() if isinstance(array, pa.ChunkedArray) else array
 
 
-def _as_digits(numbers: Any) -> Any:
-    """The numbers as bytes if all are whole and from 0 to 9, as in a one-hot code; or else None."""
-    for checked in (numbers[:_N_PROBED], numbers):
-        checked = np.ascontiguousarray(checked)
-        with np.errstate(invalid="ignore"):
-            digits = checked.astype(np.uint8)
-        if digits.max(initial=0) > 9 or (digits != checked).any():
-            return None
-    return digits
-
-
-def _joined_digits(columns: list[Any]) -> pa.Array:
+def _joined_digits(digits: np.ndarray) -> pa.Array:
     """Each row's digits, with commas between them."""
-    n_rows = len(columns[0])
-    width = 2 * len(columns) - 1
+    n_rows, n_columns = digits.shape
+    width = 2 * n_columns - 1
     characters = np.full((n_rows, width), ord(","), np.uint8)
-    characters[:, ::2] = (np.stack(columns) + np.uint8(ord("0"))).T
+    np.add(digits, ord("0"), out=characters[:, ::2])
     offsets = np.arange(n_rows + 1, dtype=np.int64) * width
     return pa.Array.from_buffers(_TEXT, n_rows, [None, *map(pa.py_buffer, (offsets, characters))])
 

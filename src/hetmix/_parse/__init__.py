@@ -58,6 +58,7 @@ from hetmix._parse.numbers import (
     with_non_ascii,
 )
 from hetmix._parse.raw_column import (
+    EncodedText,
     Labels,
     RawColumn,
     as_usual_text,

@@ -74,6 +74,17 @@ class Labels:
         return tally
 
 
+@dataclass(frozen=True)
+class EncodedText:
+    """A file's `cells` of text with the `encoded` form that reading made, which is kept for reuse."""
+
+    cells: pa.ChunkedArray
+    encoded: pa.ChunkedArray
+
+    def take(self, rows: IntVector) -> pa.ChunkedArray:
+        return self.encoded.take(rows).cast(self.cells.type)
+
+
 class RawColumn:
     """A column that can be read as labels, numbers or dates. Each reading is made once.
 
@@ -82,6 +93,8 @@ class RawColumn:
 
     def __init__(self, name: str, data: Any, locate: Callable[[int], str]) -> None:
         self.name = name
+        self._encoded = data.encoded if isinstance(data, EncodedText) else None
+        data = data.cells if isinstance(data, EncodedText) else data
         self.dtype = _name_of(data.dtype) if isinstance(data, pd.Series) else ""
         try:
             self.array, self.is_mixed = _to_arrow(data)
@@ -185,9 +198,14 @@ class RawColumn:
             )
         return np.asarray(labels.spread(parsed, np.nan))
 
+    @property
+    def maybe_encoded(self) -> pa.ChunkedArray:
+        """The cells, as a dictionary if reading the file has made one."""
+        return self.array if self._encoded is None else self._encoded
+
     @cached_property
     def _labels(self) -> Labels:
-        array = self.array
+        array = self.maybe_encoded
         if self.kind == "other":
             raise HetmixError(
                 f"Column {quote(self.name)} holds {array.type}, but a cell must be one label, "

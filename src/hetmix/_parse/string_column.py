@@ -86,9 +86,14 @@ class StringColumn:
         """The distinct cells, trimmed, in order of first appearance."""
         return pc.utf8_trim(self._encoded[0], PADDING)
 
+    @property
+    def codes(self) -> pa.ChunkedArray:
+        """Each row's index into `texts`."""
+        return self._encoded[1]
+
     @cached_property
     def counts(self) -> IntVector:
-        codes = self._encoded[1]
+        codes = self.codes
         repeats = self._repeats
         repeats = None if repeats is None else repeats[np.asarray(codes.is_valid())]
         counts = np.bincount(codes.drop_null().to_numpy(), repeats, minlength=len(self.texts))
@@ -116,7 +121,7 @@ class StringColumn:
         """Turn one entry per distinct text into one per row."""
         if per_text.type == self._encoded[0].type and per_text.equals(self._encoded[0]):
             return self.cells
-        return pa.chunked_array([per_text]).take(self._encoded[1])
+        return pa.chunked_array([per_text]).take(self.codes)
 
     @cached_property
     def plain_numbers(self) -> pa.ChunkedArray | None:

@@ -66,12 +66,15 @@ def are_tags(texts: Sequence[str]) -> bool:
     repeats = sum(len({*cell}) < len(cell) for cell in several)
     if not (several and has_few_tags) or 20 * repeats > len(several):
         return False
+    if separator == "\n" and len(several) == 1:  # a slip of the hand, or a label with a remark
+        return False
     firsts = {cell[0] for cell in keys if cell}
     lasts = {cell[-1] for cell in keys if cell}
     movable = (firsts & lasts) | {key for cell in several for key in cell[1:-1] if key in firsts}
     n_movable = sum(key in movable for cell in several for key in cell)
     n_all = sum(map(len, several))
-    if n_movable < n_all / 2 or (len(several) > 6 and n_movable < 0.6 * n_all):
+    needs_majority = len(several) > 6 or separator == "\n"
+    if n_movable < (0.6 if needs_majority else 0.5) * n_all:
         return False
     return separator != "," or not _are_phrases(cells)
 

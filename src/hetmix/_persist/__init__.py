@@ -1,3 +1,3 @@
 """Model files: the container, the stored names of classes, and their state as JSON."""
 
-from hetmix._persist.model_file import load, save, write_model
+from hetmix._persist.model_file import load, load_layout, save, write_model

@@ -12,7 +12,6 @@ import numpy as np
 import pandas as pd
 from pandas.api.extensions import ExtensionArray
 from scipy import sparse
-from sklearn.base import BaseEstimator
 
 from hetmix._parse import as_frame, is_dask
 from hetmix._persist.stored_names import FIELDS, class_of, name_of
@@ -30,7 +29,7 @@ def encode(value: Any, arrays: list[Any], place: str = "model", *, is_given: boo
     """
 
     def inner(part: Any, name: str = "") -> Any:
-        given = _is_parameter(name) if isinstance(value, BaseEstimator) else is_given
+        given = _is_parameter(name) if _is_estimator(type(value)) else is_given
         return encode(part, arrays, f"{place}.{name}" if name else place, is_given=given)
 
     value = _plain(value) if is_given else value
@@ -71,6 +70,10 @@ def encode(value: Any, arrays: list[Any], place: str = "model", *, is_given: boo
         f"Cannot save {place}: it is {kind}, and a model file holds only hetmix's own classes. "
         "Use joblib.dump for other objects."
     )
+
+
+def _is_estimator(cls: type) -> bool:
+    return hasattr(cls, "get_params")
 
 
 def _is_parameter(attribute: str) -> bool:
@@ -138,7 +141,7 @@ def _build(cls: Any, state: dict[str, Any]) -> Any:
     parameters = inspect.signature(cls).parameters
     is_dataclass = dataclasses.is_dataclass(cls)
     for key in state:
-        is_setting = issubclass(cls, BaseEstimator) and _is_parameter(key)
+        is_setting = _is_estimator(cls) and _is_parameter(key)
         if key not in parameters and (is_dataclass or is_setting or key.startswith("__")):
             raise HetmixError(
                 f"its {cls.__name__} has {quote(key)}, which this version of hetmix does not "

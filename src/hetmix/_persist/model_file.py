@@ -4,15 +4,14 @@ docs/reference/model-files.md has the format.
 """
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, Any
-
-from sklearn.exceptions import NotFittedError
-from sklearn.utils.validation import check_is_fitted
+from typing import Any
 
 from hetmix._persist.archive import Archive, is_archive, write_archive
 from hetmix._persist.codec import decode, encode
-from hetmix._table import Layout, TableEstimator
+from hetmix._table import Layout
 from hetmix._utils import HetmixError, Outputs, __version__, quote
 
 FORMAT = "hetmix-model"
@@ -47,10 +46,8 @@ def write_model(model: Any, draft: Path) -> None:
         "written_by": __version__,
         "model": encode(model, arrays),
     }
-    try:
-        check_is_fitted(model)
-    except (NotFittedError, TypeError):
-        raise HetmixError(f"Cannot save {type(model).__name__}: not a fitted model.") from None
+    if not _is_fitted(model):
+        raise HetmixError(f"Cannot save {type(model).__name__}: not a fitted model.")
     try:
         write_archive(draft, manifest, arrays)
     except HetmixError as error:
@@ -74,23 +71,50 @@ def load(path: str | os.PathLike[str]) -> Any:
     --------
     save : Write a model file.
     """
-    try:
-        with Path(path).expanduser().open("rb") as file:
-            return _load(file, path)
-    except OSError as error:
-        raise HetmixError(f"Cannot read {path}: {error.strerror or error}.") from error
+    from hetmix._table import TableEstimator
 
-
-def _load(file: IO[bytes], path: object) -> Any:
-    try:
-        archive = Archive(file)
-        _check_version(archive.manifest)
-        archive.verify()
+    with _opened(path) as archive:
         model = decode(archive.manifest["model"], archive.array)
-        check_is_fitted(model)
+        if not _is_fitted(model):
+            raise ValueError("not fitted")
         if isinstance(model, TableEstimator) and not isinstance(model._layout, Layout):
             raise ValueError("no layout")
         return model
+
+
+def load_layout(path: str | os.PathLike[str]) -> Layout:
+    """How a stored model reads a table. Unlike the model, this needs no slow import."""
+    with _opened(path) as archive:
+        layout = decode(archive.manifest["model"]["state"]["_layout"], archive.array)
+        if not isinstance(layout, Layout):
+            raise ValueError("no layout")
+        return layout
+
+
+def _is_fitted(model: Any) -> bool:
+    from sklearn.exceptions import NotFittedError
+    from sklearn.utils.validation import check_is_fitted
+
+    try:
+        check_is_fitted(model)
+    except (NotFittedError, TypeError):
+        return False
+    return True
+
+
+@contextmanager
+def _opened(path: str | os.PathLike[str]) -> Iterator[Archive]:
+    """The checked archive. Whatever fails while it is read becomes an error that names the file."""
+    try:
+        file = Path(path).expanduser().open("rb")
+    except OSError as error:
+        raise HetmixError(f"Cannot read {path}: {error.strerror or error}.") from error
+    try:
+        with file:
+            archive = Archive(file)
+            _check_version(archive.manifest)
+            archive.verify()
+            yield archive
     except HetmixError as error:
         raise HetmixError(f"Cannot load {path}: {str(error).rstrip('.')}.") from None
     except ImportError as error:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import special
+import scipy  # its submodules load on first use
 
 from hetmix._table.table import Column, Table
 from hetmix._utils import FloatVector, IntVector
@@ -82,7 +82,7 @@ def copy_numbers(table: Table) -> IntVector | None:
     firsts[patterns[::-1]] = np.arange(table.n_rows)[::-1]
     repeated = np.flatnonzero(counts > 1)
     expected = _chance_equals(table.take(firsts), distinct, counts, repeated)
-    p_values = special.pdtrc(counts[repeated] - 2, expected)
+    p_values = scipy.special.pdtrc(counts[repeated] - 2, expected)
     p_values[expected > _MAX_CHANCE_EQUALS] = 1
     ordered = np.sort(p_values)
     limits = _FALSE_DISCOVERY_RATE * np.arange(1, len(ordered) + 1) / len(distinct)

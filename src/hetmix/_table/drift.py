@@ -102,7 +102,8 @@ def _moved(column: Column, change: _Change, n_rows: int) -> str | None:
             "Check its units, or fit again."
         )
     n_values = n_rows - change.n_missing
-    if n_values >= _ENOUGH_ROWS and abs(change.shift) / n_values > column.sd:
+    is_later = column.is_date and not column.is_time_of_day and change.shift > 0  # as expected
+    if n_values >= _ENOUGH_ROWS and abs(change.shift) / n_values > column.sd and not is_later:
         return (
             f"has moved: its mean is {_shown(column, column.mean + change.shift / n_values)}, more "
             f"than a standard deviation from the fitted {_shown(column, column.mean)}."

@@ -13,6 +13,8 @@ from hetmix._utils import BoolArray, FloatVector, IntVector
 
 # No level, cluster or statistic of fewer people than this is shown.
 MIN_PEOPLE = 5
+# For speed, these rows are looked at first, as they often settle a question about all.
+_HEAD_ROWS = 1000
 
 
 def with_people(table: Table, group: str | None) -> Table:
@@ -36,9 +38,7 @@ def _linked(first: IntVector, second: IntVector) -> IntVector:
 
 def people_of(table: Table) -> IntVector | None:
     """A number that one person's rows share, or None if each row is a person."""
-    people = table.groups if table.people is None else table.people
-    is_plain = people is None or np.array_equal(people, np.arange(table.n_rows))
-    return None if is_plain else people
+    return table.shared_people
 
 
 def n_people(table: Table, rows: np.ndarray) -> int:
@@ -49,10 +49,10 @@ def n_people(table: Table, rows: np.ndarray) -> int:
 
 def people_by_code(table: Table, codes: IntVector, n_codes: int) -> IntVector:
     """How many people have each of the codes from 0."""
-    known = codes >= 0
-    people = people_of(table)
+    people = table.shared_people
     if people is None:
-        return np.bincount(codes[known], minlength=n_codes)
+        return np.bincount(np.maximum(codes + 1, 0), minlength=n_codes + 1)[1:]
+    known = codes >= 0
     pairs = pd.unique(pd.factorize(people)[0][known] * n_codes + codes[known])
     return np.bincount(pairs % n_codes, minlength=n_codes)
 
@@ -88,11 +88,22 @@ def safe_parts(table: Table, codes: IntVector, is_wanted: BoolArray) -> BoolArra
 
 def may_be_summarised(table: Table, values: FloatVector, rows: np.ndarray) -> bool:
     """Whether a mean of some rows tells no few people's values, as one of 0, 0, 0, 0, 870 does."""
+    if _has_varied_people(table, values, rows):
+        return True
     rows = (rows != 0) & ~np.isnan(values)
     if n_people(table, rows) < MIN_PEOPLE:
         return False
     is_other = rows & (values != np.median(values[rows]))
     return not 0 < n_people(table, is_other) < min(MIN_PEOPLE, n_people(table, rows) / 2)
+
+
+def _has_varied_people(table: Table, values: FloatVector, rows: np.ndarray) -> bool:
+    """Whether the first rows already hold enough people, besides any one, with distinct values."""
+    head = np.flatnonzero((rows[:_HEAD_ROWS] != 0) & ~np.isnan(values[:_HEAD_ROWS]))
+    people = table.shared_people
+    if people is not None:
+        head = head[np.unique(people[head], return_index=True)[1]]
+    return len(np.unique(values[head])) > MIN_PEOPLE
 
 
 def inner_range(table: Table, values: FloatVector, depth: int = MIN_PEOPLE) -> tuple[float, float]:

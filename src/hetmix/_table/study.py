@@ -68,6 +68,10 @@ class Study:
         arms = None if self.arms is None else replace(self.arms, codes=self.arms.codes[rows])
         return Study(self.table.take(rows), self.outcome.take(rows), arms)
 
+    def where(self, is_kept: BoolArray) -> "Study":
+        """Some rows, by a mask. If it keeps all, nothing is copied."""
+        return self if is_kept.all() else self.take(np.flatnonzero(is_kept))
+
     def sample(self, size: int, seed: int) -> "Study":
         """At most `size` rows, drawn without replacement and kept in their order."""
         if self.n_rows <= size:

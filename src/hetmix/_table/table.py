@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -100,6 +101,13 @@ class Table:
     @property
     def is_large(self) -> bool:
         return self.n_rows >= ROWS_WORTH_THREADS
+
+    @cached_property
+    def shared_people(self) -> IntVector | None:
+        """A number that one person's rows share, or None if each row is a person."""
+        people = self.groups if self.people is None else self.people
+        is_plain = people is None or np.array_equal(people, np.arange(self.n_rows))
+        return None if is_plain else people
 
     def is_missing(self, name: str) -> BoolArray:
         values = self.data[name]

@@ -64,8 +64,10 @@ if TYPE_CHECKING:
         ROWS_WORTH_THREADS,
         importing_meanwhile,
         in_threads,
+        meanwhile,
         n_threads,
         run_in_threads,
+        single_blas_thread,
         spans,
         thread_pool,
     )

@@ -46,7 +46,8 @@ def interval_parts(
     """Format an estimate and its interval separately, as `0.69` and `0.55 to 0.87`.
 
     A ratio has two decimals from 0.1 to 10, and otherwise at least two significant figures. An end
-    that would round to no effect gets up to two more decimals, to show on which side it lies.
+    that would round to no effect gets up to two more decimals, to show on which side it lies. The
+    other figures of a difference then get them too.
     """
 
     def decimals(value: float) -> int:
@@ -56,13 +57,16 @@ def interval_parts(
             return digits_for(high - low)
         return 2 if 0.1 <= value < 10 else digits_for(value) * (value > 0)
 
-    def formatted_end(value: float) -> str:
+    def end_decimals(value: float) -> int:
         usual = decimals(value)
         telling = (n for n in range(usual, usual + 3) if round(value, n) != int(is_ratio))
-        return format_number(value, next(telling, usual))
+        return next(telling, usual)
 
-    interval = f"{formatted_end(low)} to {formatted_end(high)}"
-    return format_number(estimate, decimals(estimate)), interval
+    places = [decimals(estimate), end_decimals(low), end_decimals(high)]
+    if not is_ratio:
+        places = [max(places)] * 3
+    middle, start, end = map(format_number, (estimate, low, high), places)
+    return middle, f"{start} to {end}"
 
 
 def format_interval(

@@ -9,10 +9,11 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from contextvars import Context, copy_context
 from functools import cache
 from importlib import import_module
+from itertools import chain, islice
 from typing import Any, TypeVar
 
 import joblib
@@ -68,6 +69,11 @@ class _BlasGuard:
 _blas = _BlasGuard()
 
 
+def single_blas_thread() -> AbstractContextManager[None]:
+    """Hold BLAS to one thread. On small matrices more only spin, and slow a busy machine."""
+    return _blas.held()
+
+
 def _become_worker(context: Context) -> None:
     """Mark this thread as a worker, and route its warnings and notes as its parent's."""
     _local.is_worker = True
@@ -84,9 +90,11 @@ def thread_pool(n_workers: int) -> Iterator[ThreadPoolExecutor]:
 
 
 def in_threads(work: Callable[[T], U], items: Iterable[T], *, worth: bool = True) -> Iterator[U]:
-    """Yield `work(item)` in order, with a bounded queue. Runs serially if `worth` is false."""
-    items = list(items)
-    n_workers = min(n_threads(), len(items)) if worth else 1
+    """Yield `work(item)` in order, taking only a few items ahead. Serial if `worth` is false."""
+    rest = iter(items)
+    firsts = deque(islice(rest, n_threads() if worth else 0))
+    n_workers = len(firsts)
+    items = chain((firsts.popleft() for _ in range(n_workers)), rest)
     if n_workers <= 1:
         yield from map(work, items)
         return
@@ -111,10 +119,24 @@ def spans(n_rows: int, size: int) -> list[slice]:
 
 
 @contextmanager
-def importing_meanwhile(modules: Iterable[str]) -> Iterator[None]:
+def meanwhile(work: Callable[[], object], *, worth: bool = True) -> Iterator[None]:
+    """Run `work` in another thread during the block, or else after it. Its errors are raised."""
+    if not worth or n_threads() == 1:
+        yield
+        work()
+        return
+    with thread_pool(1) as pool:
+        running = pool.submit(work)
+        yield
+        running.result()
+
+
+def importing_meanwhile(modules: Iterable[str]) -> AbstractContextManager[None]:
     """Import modules in another thread during work that releases the GIL, and wait for them.
 
     The work must import none of those modules. A failed import is left for its next user to raise.
+    The pool holds BLAS before its thread starts. That keeps the work from listing the loaded
+    libraries, which can deadlock with a thread that is loading one.
     """
 
     def load() -> None:
@@ -122,12 +144,4 @@ def importing_meanwhile(modules: Iterable[str]) -> Iterator[None]:
             for name in modules:
                 import_module(name)
 
-    thread = threading.Thread(target=load)
-    # Holding BLAS first keeps the work from listing the loaded libraries, which can deadlock with a
-    # thread that is loading one.
-    with _blas.held():
-        thread.start()
-        try:
-            yield
-        finally:
-            thread.join()
+    return meanwhile(load)

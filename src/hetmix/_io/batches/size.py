@@ -13,7 +13,7 @@ from hetmix._utils import STANDARD_INPUT, HetmixError, is_folder
 # The bytes of a file and of its values together. Work in memory peaks at a few times this.
 _LARGE_BYTES = 320 * 10**6
 # The start of a text file from which its size in memory is extrapolated.
-_PROBED_BYTES = 1 << 22
+_PROBED_BYTES = 1 << 20
 
 
 def can_batch(path: Any) -> bool:

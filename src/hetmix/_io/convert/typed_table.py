@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -13,9 +13,37 @@ from hetmix._io.cells import Cells
 from hetmix._io.convert.fill_down import check_filled, filled_down
 from hetmix._io.convert.totals import are_sums, note_on_sums
 from hetmix._io.options import Options
-from hetmix._parse import ISO, ORIGIN, PLAIN, StringColumn, convention_of
+from hetmix._parse import (
+    ISO,
+    ORIGIN,
+    PLAIN,
+    EncodedText,
+    Frame,
+    StringColumn,
+    as_frame,
+    convention_of,
+)
 from hetmix._schema import Converter, Schema, TypeInference, missing_of
 from hetmix._utils import ROWS_WORTH_THREADS, HetmixError, in_threads
+
+
+class TypedTable(NamedTuple):
+    """A file's typed columns and their origin. `encoded` has dictionaries of some text columns."""
+
+    table: pa.Table
+    origin: dict[str, Any]
+    encoded: dict[str, pa.ChunkedArray]
+
+    def as_frame(self) -> Frame:
+        """The frame of what `read_table` would give, sharing what memory it can with the table."""
+        others = self.table.drop_columns(list(self.encoded))
+        frame = as_frame(as_pandas(others, self.origin, is_read_only=True))
+        columns = dict(zip(frame.names, map(frame.fetch, range(len(frame.names))), strict=True))
+        for name, encoded in self.encoded.items():
+            columns[name] = EncodedText(self.table[name], encoded)
+        names = tuple(self.table.column_names)
+        fetch = [columns[name] for name in names].__getitem__
+        return Frame(names, self.table.num_rows, fetch, origin=self.origin)
 
 
 def interpret(
@@ -25,8 +53,12 @@ def interpret(
     fitted: Schema | None = None,
     *,
     keeps_codes: bool = False,
-) -> tuple[pa.Table, dict[str, Any]]:
-    """Typed columns, and their origin. `fitted` is a model's schema, if they are new rows."""
+    encodes: bool = False,
+) -> TypedTable:
+    """Type the columns. `fitted` is a model's schema, if they are new rows.
+
+    If it `encodes`, labels that repeat keep the dictionary that typing them has made.
+    """
     names = cells.table.column_names
     columns = [
         StringColumn(cells.column(position, n), missing_of(schema, n), is_stored=n in cells.texts)
@@ -42,9 +74,9 @@ def interpret(
         keeps_codes=keeps_codes,
     )
     converters = inference.converters(columns)
-    pairs = zip(converters, columns, strict=True)
+    pairs = list(zip(converters, columns, strict=True))
     is_large = cells.table.num_rows >= ROWS_WORTH_THREADS
-    table = pa.table(list(in_threads(lambda p: p[0].read(p[1]), pairs, worth=is_large)), names)
+    table = pa.table(list(in_threads(_converted, pairs, worth=is_large)), names)
     written = cells.table
     table = filled_down(table, options.fill_down or (), cells.source)
     cells = replace(cells, table=table, notes=[*cells.notes, *inference.notes()])
@@ -62,7 +94,27 @@ def interpret(
         "value_labels": dict(cells.value_labels),
     }
     details |= {"labels": dict(cells.labels), "verbatim": options.verbatim}
-    return cells.table, origin | {key: value for key, value in details.items() if value}
+    origin |= {key: value for key, value in details.items() if value}
+    is_unchanged = cells.table.num_rows == written.num_rows and not options.fill_down
+    labels = [pair for pair in pairs if encodes and is_unchanged and _repeats_labels(*pair)]
+    encoded = dict(in_threads(_encoded, labels, worth=is_large))
+    return TypedTable(cells.table, origin, encoded)
+
+
+def _converted(pair: tuple[Converter, StringColumn]) -> pa.ChunkedArray:
+    """A column's values. Numbers come in one chunk, which NumPy can share."""
+    converter, column = pair
+    values = converter.read(column)
+    return pa.chunked_array([values.combine_chunks()]) if converter.kind == "number" else values
+
+
+def _repeats_labels(converter: Converter, column: StringColumn) -> bool:
+    return converter.kind == "label" and 2 * len(column.texts) <= column.n_rows
+
+
+def _encoded(pair: tuple[Converter, StringColumn]) -> tuple[str, pa.ChunkedArray]:
+    converter, column = pair
+    return column.name, converter.read_encoded(column)
 
 
 def formats_found(table: pa.Table, converters: Sequence[Converter]) -> dict[str, str]:

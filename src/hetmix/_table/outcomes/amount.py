@@ -3,7 +3,7 @@
 from typing import Any, ClassVar
 
 import numpy as np
-from scipy import special
+import scipy  # its submodules load on first use
 
 from hetmix._table.outcomes.numeric import NumericOutcome
 from hetmix._utils import FloatMatrix, FloatVector, IntVector
@@ -59,7 +59,7 @@ class AmountOutcome(NumericOutcome):
 def unit_deviances(y: Any, means: Any, power: float) -> FloatVector:
     """Each value's Tweedie deviance from its mean, for a power from 1 (Poisson) to 2 (gamma)."""
     if power == 1:
-        return np.asarray(2 * (special.xlogy(y, y / means) - y + means))
+        return np.asarray(2 * (scipy.special.xlogy(y, y / means) - y + means))
     if power == 2:
         return np.asarray(2 * (np.log(means / y) + y / means - 1))
     saturated = y ** (2 - power) / ((1 - power) * (2 - power))
