@@ -230,3 +230,17 @@ def test_the_report_says_what_readability_costs_only_where_it_costs(tmp_path):
         out = tmp_path / str(costs)
         analysis.write(out)
         assert ("--method ensemble" in (out / "report.html").read_text("utf-8")) == costs
+
+
+def test_a_predictor_that_was_scored_on_a_sample_is_fitted_to_all_rows_and_columns(monkeypatch):
+    monkeypatch.setattr("hetmix._analysis.stages.prediction._MAX_ROWS", 300)
+    random = np.random.default_rng(0)
+    X = pd.DataFrame(random.normal(size=(6000, 9))).add_prefix("x")
+    truth = X["x0"] + 0.08 * X.iloc[:, 1:].sum(axis=1)  # too weak to be proven on 300 rows
+    analysis = hetmix.analyze(
+        X.assign(y=truth + random.normal(size=6000)), target="y", n_clusters=1
+    )
+    figures = analysis.summary["prediction"]
+    assert (figures["n_rows"], figures["n_fitted_rows"]) == (300, 6000)
+    assert len(analysis.summary["selected"]) < 5
+    assert np.mean((analysis.predictor.predict(X) - truth) ** 2) < 0.01  # x0 alone gives 0.05

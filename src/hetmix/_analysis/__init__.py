@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING
 from hetmix._utils import import_on_use
 
 if TYPE_CHECKING:
-    from hetmix._analysis.describing import by_column, describe, described
     from hetmix._analysis.fitting import (
         Extras,
         apply_and_write,
@@ -20,6 +19,9 @@ if TYPE_CHECKING:
     )
     from hetmix._analysis.imputing import Imputed, impute_and_write
     from hetmix._analysis.main_job import ClusterOptions, analyze, analyze_opened
+    from hetmix._analysis.output_folder import analysis_outputs
+    from hetmix._analysis.paper_tables.describing import by_column, describe, described
+    from hetmix._analysis.paper_tables.regressing import regressed, regression_table
     from hetmix._analysis.per_unit import (
         aggregate,
         aggregate_opened,
@@ -27,8 +29,7 @@ if TYPE_CHECKING:
         one_row_per_unit,
         open_for_model,
     )
-    from hetmix._analysis.regressing import regressed, regression_table
-    from hetmix._analysis.result import Analysis, analysis_outputs
+    from hetmix._analysis.result import Analysis
     from hetmix._analysis.scoring import PLOT_ENDINGS, score_in_passing, write_evaluation
     from hetmix._analysis.screening import find_leaks
     from hetmix._analysis.synthesizing import synthesize_and_write

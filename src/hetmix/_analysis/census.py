@@ -10,7 +10,8 @@ import pyarrow as pa
 from hetmix._io import OpenTable
 from hetmix._parse import Frame, Labels, as_frame
 from hetmix._schema import Schema, missing_of, read_column, scales_of
-from hetmix._table import for_workers, with_weights
+from hetmix._stream import Whole
+from hetmix._table import for_workers, result_rows, with_weights
 from hetmix._utils import MISSING, FloatVector, IntVector, sampled_positions
 from hetmix.cluster import EmbeddingClustering
 
@@ -27,7 +28,8 @@ class Census:
 
     By cluster, `sizes` counts the rows, `weights` sums their weights, and `confidences` their
     weighted confidences. `n_missing` is by column. `unusual` holds the typicality of the least
-    typical rows, by position. `labels` are the sampled rows' clusters.
+    typical rows, by position. `labels` are the sampled rows' clusters. `results` are the model's
+    for all rows, if those are in memory.
     """
 
     sizes: IntVector
@@ -36,14 +38,15 @@ class Census:
     n_missing: pd.Series
     unusual: pd.Series
     labels: IntVector
-    sampled: tuple[pa.Table, ...]
+    sampled: tuple[pa.Table, ...] = ()
+    results: pd.DataFrame | None = None
 
     @classmethod
     def of(
         cls, frame: Frame, model: EmbeddingClustering, schema: Schema, positions: IntVector | None
     ) -> "Census":
         """The census of one batch. `positions` are those of the sample, in the whole table."""
-        results = model.results(frame)
+        results = pd.concat(result_rows(model, Whole(frame)).each(), ignore_index=True)
         labels = results["cluster"].to_numpy()
         sizes = np.bincount(labels, minlength=model.n_clusters_)
         row_weights = (
@@ -58,9 +61,9 @@ class Census:
         }
         unusual = results["typicality"].nsmallest(_N_UNUSUAL)
         unusual.index += frame.offset
-        census = cls(sizes, weights, confidences, pd.Series(n_missing), unusual, labels, ())
+        census = cls(sizes, weights, confidences, pd.Series(n_missing), unusual, labels)
         if positions is None:
-            return census
+            return replace(census, results=results)
         start, stop = np.searchsorted(positions, [frame.offset, frame.offset + frame.n_rows])
         rows = positions[start:stop] - frame.offset
         return replace(census, labels=labels[rows], sampled=(_as_arrow(frame.take(rows)),))

@@ -82,5 +82,4 @@ def described_table(frame: Frame, schema: Schema) -> Table:
 def labelled_study(study: Study, frame: Frame, schema: Schema) -> tuple[Study, IntVector]:
     """The study of those rows of `frame` that have an outcome, and their positions."""
     outcome, is_known = observed_outcome(frame, frame.n_rows, schema)
-    rows = np.flatnonzero(is_known)
-    return replace(study if is_known.all() else study.take(rows), outcome=outcome), rows
+    return replace(study.where(is_known), outcome=outcome), np.flatnonzero(is_known)

@@ -27,7 +27,7 @@ from hetmix._checks import Finding
 from hetmix._io import OpenTable, Options, names_in, open_file
 from hetmix._report import analysis_report, in_words
 from hetmix._schema import Schema, as_schema, event_reading, left_out, with_roles
-from hetmix._stream import Whole
+from hetmix._stream import Stream, Whole
 from hetmix._table import Study, TrainingData, fit_rows, result_rows, with_people
 from hetmix._utils import (
     HetmixError,
@@ -244,10 +244,7 @@ def analyze_opened(
     title = str(table.sample.origin.get("source", "Table"))
     reading = schema.event and event_reading(job.frame[schema.event], schema)
     report = analysis_report(title, job.results, summary, warnings, reading, options.random_state)
-    rows = result_rows(clusters.model, table.frames)
-    if not table.is_batched:  # the user may change the table afterwards
-        lines = pd.concat(rows.each(), ignore_index=True)
-        rows = Whole(lines if table.index is None else lines.set_axis(table.index))
+    rows = _row_results(clusters, table)
     treatment = job.results.get("treatment")
     trial = treatment.model if isinstance(treatment, Treatment) else None
     models = (clusters.model, predictor, trial)
@@ -293,6 +290,16 @@ def _clustered(
     is_unshown = has_no_features or None not in (schema.treatment, schema.target)
     with silenced() if is_unshown else nullcontext():
         return model.fit(table.frames if schema.describe and not has_no_features else rows)
+
+
+def _row_results(clusters: Clusters, table: OpenTable) -> Stream[pd.DataFrame]:
+    """The results for each row, with the clusters' names as they may be shared."""
+    lines = clusters.census.results
+    if lines is None:
+        return result_rows(clusters.model, table.frames)
+    names = pd.Series(clusters.model.names_).array
+    lines = lines.assign(cluster_name=names.take(lines["cluster"].to_numpy()))
+    return Whole(lines if table.index is None else lines.set_axis(table.index))
 
 
 def _run_stages(job: Job) -> None:

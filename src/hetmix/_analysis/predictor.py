@@ -8,6 +8,9 @@ import pandas as pd
 class Predictor(Protocol):
     """A model of the target. One for classes also has `predict_proba`."""
 
+    @property
+    def features_(self) -> list[str]: ...
+
     def fit(self, X: Any, y: Any) -> Any: ...
 
     def predict(self, X: Any) -> Any: ...

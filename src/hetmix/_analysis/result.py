@@ -3,14 +3,14 @@
 import html
 import json
 import os
-from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
+from hetmix._analysis.output_folder import analysis_outputs
 from hetmix._analysis.paper_files import paper_files
 from hetmix._analysis.predictor import Predictor
 from hetmix._io import write_tables
@@ -18,32 +18,9 @@ from hetmix._persist import write_model
 from hetmix._report import Report, tables_of
 from hetmix._schema import Schema
 from hetmix._stream import Stream, Whole
-from hetmix._utils import Outputs, check_memory, count, is_same_file
+from hetmix._utils import check_memory, count, meanwhile
 from hetmix.cluster import EmbeddingClustering
 from hetmix.trial import TrialModel
-
-FILES = ("report.html", "rows.csv", "summary.json", "schema.json", "model.hetmix")
-# `force` removes these tables even if edited. Any other is removed only as hetmix wrote it.
-_TABLES = (
-    *("baseline", "calibration", "clusters", "columns", "edges", "effect_by_third", "effects"),
-    *("lost_outcomes", "outcomes", "periods", "profiles", "score_by_count", "selection"),
-    *("subgroups", "survival", "survival_curves", "target_by_cluster", "thresholds"),
-    *("treatment_effects", "unusual_rows"),
-)
-_OPTIONAL = (
-    "predictor.hetmix",
-    "trial.hetmix",
-    "paper/methods.txt",
-    "paper/tables.xlsx",
-    "tables/*.csv",
-    *(f"tables/{name}.csv" for name in _TABLES),
-    *(
-        f"paper/{name}{number}.{ending}"
-        for name in ("flow", "forest", "overlap", "survival_curves", "visits")
-        for number in ("", "_[0-9]")
-        for ending in ("pdf", "svg")
-    ),
-)
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -73,8 +50,9 @@ class Analysis:
         The fitted model, for new rows or, with `per`, for a new log.
     predictor : OccurrenceClassifier, OccurrenceRegressor, OccurrenceCox or None
         It predicts the target of new rows from the selected columns or, if that is better, from
-        all. It is saved as `predictor.hetmix`, and is None
-        without a target, or if no column predicts it.
+        all. If they were selected on a sample, it is fitted to all rows and columns, as by
+        `hetmix train`. It is saved as `predictor.hetmix`, and is None without a target, or if no
+        column predicts it.
     trial : TrialModel or None
         For a randomised trial, it predicts a new person's outcome under each arm from the
         `baseline` columns, and is saved as `trial.hetmix`.
@@ -134,12 +112,14 @@ class Analysis:
         with outputs.drafts() as paths:
             names = (path.relative_to(folder).as_posix() for path in outputs.paths)
             drafts = dict(zip(names, paths, strict=True))
-            for name, write in paper.items():
-                write(drafts[name])
+            write_rows = partial(write_tables, self._results.each(), drafts["rows.csv"])
+            # Drawing keeps one core busy. Rows in batches need both, and show their progress.
+            with meanwhile(write_rows, worth=isinstance(self._results, Whole)):
+                for name, write in paper.items():
+                    write(drafts[name])
+                drafts["report.html"].write_text(self._report.html(), "utf-8")
             for name, table in tables.items():
                 write_tables([table], drafts[name])
-            drafts["report.html"].write_text(self._report.html(), "utf-8")
-            write_tables(self._results.each(), drafts["rows.csv"])
             figures = json.dumps(self.summary, indent=2, ensure_ascii=False, allow_nan=False)
             drafts["summary.json"].write_text(figures + "\n", "utf-8")
             for name, model in {"model.hetmix": self.model, **models}.items():
@@ -157,17 +137,3 @@ class Analysis:
         page = html.escape(self._report.html())
         style = "width: 100%; height: 720px; border: 0"
         return f'<iframe title="hetmix report" sandbox style="{style}" srcdoc="{page}"></iframe>'
-
-
-def analysis_outputs(
-    folder: Path,
-    source: Path | None,
-    schema_file: Path | None,
-    force: bool,
-    more: Iterable[str] = (),
-) -> Outputs:
-    """Passing back the schema of an earlier run in the same folder is the intended way to work."""
-    is_own = schema_file is not None and is_same_file(schema_file, folder / "schema.json")
-    paths = [folder / name for name in (*FILES, *more) if name != "schema.json" or not is_own]
-    inputs = [path for path in (source, schema_file) if path is not None]
-    return Outputs(paths, inputs, force, folder=folder, optional=_OPTIONAL)

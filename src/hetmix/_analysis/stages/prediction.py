@@ -69,7 +69,8 @@ class Prediction:
     line for each selected column; a vector's columns are one of the `n_features`, and
     `n_significant` columns passed their own test. `effects` and `interactions` are those of
     `explained`, a model of the selected columns. That is the `predictor` too, unless one that
-    `uses_all_columns` scores higher. `pair_gain` is what its pairs add to its score.
+    `uses_all_columns` scores higher. `pair_gain` is what its pairs add to its score. The
+    predictor `is_refitted` to all rows if the study is a sample.
     `gaps` are the differences between dates that were offered as columns. `later` is None unless
     the rows were split in time. A model of a number `multiplies` if it has a log link.
 
@@ -100,6 +101,7 @@ class Prediction:
     pair_gain: float
     boosted: BoostedCheck | None
     explained: ExplainedPredictor | None
+    is_refitted: bool = False
     drivers: Drivers | None = None
     evaluation: Evaluation | None = None
     top_tenth: pd.DataFrame | None = None
@@ -165,6 +167,7 @@ class Prediction:
             "score_by_count": by_count if self.selected else {},
             "interactions": list(map(list, self.interactions)),
             "uses_all_columns": self.uses_all_columns,
+            "n_fitted_rows": self.n_labelled if self.predictor is not None else 0,
             "boosted_score": self.boosted and self.boosted.score,
         }
         if outcome.is_binary:
@@ -206,7 +209,7 @@ def run(job: Job) -> Prediction | None:
 def _predicted_for_its_use(job: Job, study: Study) -> Prediction:
     """Unasked, the rows are split in time by a date that sorts them, or that the model uses."""
     if job.schema.time is not None or job.schema.treatment is not None:
-        return _predicted(job, study, job.schema.time is not None)
+        return _refitted(job, study, _predicted(job, study, job.schema.time is not None))
     at_random = None
     time = likely_time(study.table)
     if time is None:
@@ -215,9 +218,24 @@ def _predicted_for_its_use(job: Job, study: Study) -> Prediction:
     if time is not None:
         layout = replace(job.layout, schema=replace(job.layout.schema, time=time))
         in_time = replace(job, schema=replace(job.schema, time=time), layout=layout)
+        ordered = ordered_by(study, time)
         with suppress(HetmixError):  # too few of its periods can be scored
-            return _predicted(in_time, ordered_by(study, time))
-    return at_random or _predicted(job, study)
+            return _refitted(in_time, ordered, _predicted(in_time, ordered))
+    return _refitted(job, study, at_random or _predicted(job, study))
+
+
+def _refitted(job: Job, labelled: Study, prediction: Prediction) -> Prediction:
+    """If the scores come from a sample, the predictor is fitted to all rows, as in `hetmix train`.
+
+    More rows support more columns than the sample did, so it gets all, unless they are very many.
+    """
+    if prediction.predictor is None or prediction.study.n_rows == labelled.n_rows:
+        return prediction
+    takes_all = is_quick_to_compare(labelled, job.layout)
+    names = job.layout.features if takes_all else prediction.selected
+    with stage("Fitting the predictor to all rows"):
+        predictor = _fitted(job, labelled, names, **_AS_IN_TRAIN)
+    return replace(prediction, predictor=predictor, is_refitted=True)
 
 
 def _predicted(job: Job, labelled: Study, is_time_given: bool = False) -> Prediction:
