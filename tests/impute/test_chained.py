@@ -17,7 +17,7 @@ from benchmarks._planted import visits
 from hetmix import HetmixError, HetmixWarning
 from hetmix._table import Column
 from hetmix.impute import ChainedImputer, PossibleValues, conditional_moments
-from hetmix.impute._gaussian import conditioned
+from hetmix.impute._gaussian import fill_unknown
 from tests.impute.tables import assert_possible, clinic, with_holes
 
 pytestmark = pytest.mark.filterwarnings("ignore::hetmix.HetmixWarning")
@@ -171,7 +171,8 @@ def test_the_kernel_gives_the_gaussians_conditional():
     means, variances = conditional_moments(x[None], u[None], precision)
     assert_allclose(means[0, u], slopes @ x[~u])
     assert_allclose(variances[0, u], spread.diagonal())
-    drawn = conditioned(np.tile(x, (40_000, 1)), np.tile(u, (40_000, 1)), precision, random)
+    drawn = np.tile(x, (40_000, 1))
+    fill_unknown(drawn, np.tile(u, (40_000, 1)), precision, random)
     assert_allclose(np.cov(drawn[:, u].T), spread, atol=0.15)
 
 

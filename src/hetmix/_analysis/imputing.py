@@ -9,7 +9,7 @@ from hetmix._io import Fill, OpenTable, Original
 from hetmix._persist import write_model
 from hetmix._schema import Schema, format_of
 from hetmix._utils import Outputs, stage
-from hetmix.impute import FilledCells, Fills, filled_cells, imputation_quality
+from hetmix.impute import FilledCells, Fills, filled_cells, fitted_quality
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,7 @@ def impute_and_write(
     counts = _counts(cells)
     counts = counts.loc[[name for name in frame.names if name in counts.index]]
     with stage("Checking on hidden cells"):
-        errors = imputation_quality(model, frame, use_outcomes=bool(n_imputations))
+        errors = fitted_quality(model, frame, cells.table, use_outcomes=bool(n_imputations))
     with stage(f"Writing {out.name}"), outputs.drafts() as (rows, *saved):
         for draft in saved:
             write_model(model, draft)

@@ -1,7 +1,7 @@
 """`hetmix impute`."""
 
 from enum import StrEnum
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -58,19 +58,12 @@ def impute(
 
     Example: `hetmix impute visits.csv -o filled.csv`
     """
-    from hetmix._analysis import impute_and_write
-    from hetmix._schema import missing_flags
-
-    if method is ImputeMethod.diffusion:
-        from hetmix.nn import TableDiffusion as Model
-    else:
-        from hetmix.impute import ChainedImputer as Model  # type: ignore[assignment]
-
     outputs = source.outputs(out, save)
     with source.inferred(target, keeps_original=True) as (table, schema):
-        model = Model(schema=schema, random_state=seed)
-        if method is ImputeMethod.diffusion and not save:
-            model.set_params(n_critic_trees=0)  # only drawing a table needs them
+        from hetmix._analysis import impute_and_write
+        from hetmix._schema import missing_flags
+
+        model = _imputer(method, bool(save)).set_params(schema=schema, random_state=seed)
         imputed = impute_and_write(model, table, imputations, outputs)
     _say_errors(imputed.columns)
     for rule in imputed.rules[:_MAX_RULES]:
@@ -89,6 +82,17 @@ def impute(
     say_written(imputed.n_rows, outputs)
     if save and method is ImputeMethod.chained:
         say("The model file holds the training rows, so guard it as you do the table.")
+
+
+def _imputer(method: ImputeMethod, is_saved: bool) -> Any:
+    if method is ImputeMethod.chained:
+        from hetmix.impute import ChainedImputer
+
+        return ChainedImputer()
+    from hetmix.nn import TableDiffusion
+
+    # Only drawing a table needs the critic's trees.
+    return TableDiffusion() if is_saved else TableDiffusion(n_critic_trees=0)
 
 
 def _say_errors(columns: "pd.DataFrame") -> None:
@@ -118,7 +122,7 @@ def _say_errors(columns: "pd.DataFrame") -> None:
     for name, *figures, what in lines:
         cells = (figure.rjust(width) for figure, width in zip(figures, widths[1:], strict=False))
         say("  ".join([name.ljust(widths[0]), *cells, what]).rstrip())
-    say("Errors are those of best guesses, on known cells that were hidden from a second fit.")
+    say("Errors are those of best guesses, on known cells of rows that a fit did not learn from.")
 
 
 def _figures(value: float) -> str:

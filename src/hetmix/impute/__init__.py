@@ -8,6 +8,7 @@ from hetmix.impute._chained import ChainedImputer
 from hetmix.impute._gaussian import conditional_moments as conditional_moments
 from hetmix.impute._gaussian import precisions as precisions
 from hetmix.impute._gaussian import standardised as standardised
+from hetmix.impute._imputation_quality import fitted_quality as fitted_quality
 from hetmix.impute._imputation_quality import imputation_quality
 from hetmix.impute._imputation_quality import people_holdout as people_holdout
 from hetmix.impute._matrix import as_matrix as as_matrix
@@ -18,7 +19,7 @@ from hetmix.impute._pool import pool
 from hetmix.impute._possible import PossibleValues as PossibleValues
 from hetmix.impute._possible import nearest as nearest
 from hetmix.impute._release import Release as Release
-from hetmix.impute._rule_checks import broken_rules as broken_rules
+from hetmix.impute._rules.checks import broken_rules as broken_rules
 from hetmix.impute._synthesis_quality import N_NEAREST as N_NEAREST
 from hetmix.impute._synthesis_quality import N_TEACHING as N_TEACHING
 from hetmix.impute._synthesis_quality import SynthesisQuality as SynthesisQuality

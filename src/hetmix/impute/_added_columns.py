@@ -9,7 +9,7 @@ from hetmix._table import Column, Table
 from hetmix._utils import FloatMatrix, FloatVector, IntVector
 from hetmix.impute._conditional import standard_scores
 from hetmix.impute._panel import Panel
-from hetmix.impute._rules import Rules
+from hetmix.impute._rules.rules import Rules
 from hetmix.impute._tags import TagSet
 
 # The gap between two ordered numbers is modelled if its SD is under this share of the greater

@@ -13,17 +13,13 @@ from hetmix._parse import Frame, as_frame
 from hetmix._schema import (
     Schema,
     format_of,
-    guess_scale,
     is_declared_missing,
-    missing_of,
-    personal_labels,
     scales_of,
     target_scale,
     with_scales,
 )
-from hetmix._stream import frames_of, head_of
+from hetmix._stream import Stream, frames_of, head_of
 from hetmix._table import (
-    Column,
     Study,
     Table,
     TableTransformer,
@@ -43,23 +39,28 @@ from hetmix._utils import (
     HetmixError,
     IntVector,
     check_int,
-    listing,
     note,
-    quote,
     seed_from,
 )
 from hetmix.impute._added_columns import ModelledColumns
-from hetmix.impute._find_rules import find_rules
 from hetmix.impute._matrix import as_matrix, with_values
+from hetmix.impute._modelled_columns import (
+    fillable_columns,
+    identifying_columns,
+    modelled_columns,
+    possible_values,
+)
 from hetmix.impute._notation import Notation, library_of, with_changes
 from hetmix.impute._panel import Panel
-from hetmix.impute._possible import PossibleValues
-from hetmix.impute._rule_checks import fixed_in_words, rule_checks
-from hetmix.impute._rules import Rules
+from hetmix.impute._rules.checks import fixed_in_words, note_skips, rule_checks
+from hetmix.impute._rules.find import find_rules
+from hetmix.impute._rules.rules import Rules
 from hetmix.impute._tags import TagSet
 
 # A larger table is fitted on a sample of its rows.
 _MAX_CELLS = 4_000_000
+# The schema's keys for columns that are no features, but belong in a model of the missing values.
+_OUTCOME_ROLES = ("target", "event", "entry", "exposure", "weight")
 
 # By column, some rows and their new codes or numbers.
 Fills = dict[str, tuple[IntVector, FloatVector]]
@@ -83,6 +84,8 @@ class Imputer(TableTransformer):
     _is_sequential: ClassVar[bool] = False
     _tags: Sequence[TagSet] = ()
     _panel: Panel | None = None
+    # The positions, among the fitted rows, of people whom the guesses were not learned from.
+    _spare_rows: IntVector = np.empty(0, np.int64)
     random_state: Any
 
     @property
@@ -109,27 +112,14 @@ class Imputer(TableTransformer):
             )
         self._seed = seed_from(self.random_state)
         self._library = library_of(X)
-        size = max(_MAX_CELLS // len(rows.layout.columns), 1000)
-        table = sample_rows(rows.tables, size, self._seed)
+        table = self._sampled(rows.tables)
         if table.n_rows < n_rows:
             note(f"The model is fitted on {table.n_rows:,} of the {n_rows:,} rows.")
         head = head_of(frames_of(X), ())
         schema = rows.layout.schema
-        fillable = [column for column in table.columns if not column.has_items]
-        empty = [c.name for c in fillable if table.is_missing(c.name).all()]
-        if empty:
-            note(f"No value is known of {listing(empty)}, so none will be filled in.")
-        fillable = [column for column in fillable if column.name not in empty]
-        self._identifying = _identifying(head, fillable, self._given_schema(), schema)
-        # Personal labels are not modelled, or one person's name could be imputed for another.
-        unused = {
-            *empty,
-            *(c.name for c in fillable if c.has_levels and c.name in self._identifying),
-        }
-        # In the order of their names, so that the table's own order changes nothing.
-        self._columns = sorted((c for c in fillable if c.name not in unused), key=lambda c: c.name)
-        if not self._columns:
-            raise HetmixError("No column holds labels, numbers or dates to learn from.")
+        fillable = fillable_columns(table)
+        self._identifying = identifying_columns(head, fillable, self._given_schema(), schema)
+        self._columns = modelled_columns(fillable, self._identifying)
 
         groups = table.groups
         table = self._with_people(table)
@@ -151,13 +141,16 @@ class Imputer(TableTransformer):
                 modelled.add_panel(self._panel, groups)
         modelled.add_gaps()
         self._columns = modelled.columns
-        self._rules = replace(
-            modelled.rules, possible=self._possible_values(table, modelled.values)
-        )
-        self._note_skips()
-        unused.update(tags.name for tags in self._tags)
-        table = table.select([column.name for column in table.columns if column.name not in unused])
+        possible = possible_values(table, self._columns, modelled.values, self._notations)
+        self._rules = replace(modelled.rules, possible=possible)
+        note_skips(self._rules, self._columns)
+        items = {c.name for c in table.columns if c.has_items} - {tags.name for tags in self._tags}
+        table = table.select([*items, *(notation.column.name for notation in self._notations)])
         return rows_of(rows.layout, self._with_added(table, modelled.values)), modelled.values, head
+
+    def _sampled(self, tables: Stream[Table]) -> Table:
+        """The rows that a fit takes of these."""
+        return sample_rows(tables, max(_MAX_CELLS // len(self._layout.columns), 1000), self._seed)
 
     def _fit_panel(
         self, table: Table, modelled: ModelledColumns, groups: IntVector
@@ -176,14 +169,6 @@ class Imputer(TableTransformer):
             candidates,
             is_sequential=self._is_sequential,
         )
-
-    def _possible_values(self, table: Table, values: FloatMatrix) -> list[PossibleValues]:
-        kinds = [(notation.column, bool(notation.cells)) for notation in self._notations]
-        kinds += [(column, False) for column in self._columns[len(kinds) :]]
-        return [
-            PossibleValues.of(column, _once_a_person(table, cells), only_seen=only_seen)
-            for (column, only_seen), cells in zip(kinds, values.T, strict=True)
-        ]
 
     def _with_added(self, table: Table, values: FloatMatrix) -> Table:
         """The table, and after its columns those that only the model has."""
@@ -333,14 +318,19 @@ class Imputer(TableTransformer):
     def _schema_for(self, frames: Any) -> Schema:
         """The schema to fit with, in which no column has an outcome role.
 
-        Outcomes and row weights are columns like the others, and so are a vector's.
+        Outcomes, their follow-up and row weights are columns like the others, and so are a
+        vector's.
         """
         schema = super()._schema_for(frames)
-        roles = (schema.target, schema.event, schema.weight, *schema.post_treatment)
+        roles = [getattr(schema, role) for role in _OUTCOME_ROLES] + list(schema.post_treatment)
+        if isinstance(schema.competing, str) and schema.competing in head_of(frames, ()):
+            roles.append(schema.competing)
+            # Inference lists it as ignored, to keep it from the features.
+            schema = replace(schema, ignore=[n for n in schema.ignore if n != schema.competing])
         self._outcomes = [name for name in roles if name is not None and name not in schema.ignore]
         if schema.task is not None and schema.target not in (None, *scales_of(schema)):
             schema = with_scales(schema, {str(schema.target): target_scale(schema)})
-        freed: dict[str, Any] = dict.fromkeys(("target", "task", "event", "weight"))
+        freed: dict[str, Any] = dict.fromkeys((*_OUTCOME_ROLES, "competing", "task"))
         return replace(schema, positive_class=None, post_treatment=(), vectors={}, **freed)
 
     def _aligned(self, X: Any) -> Frame:
@@ -446,20 +436,6 @@ class Imputer(TableTransformer):
                 fills[name] = (np.flatnonzero(is_filled), cells[is_filled])
         return fills
 
-    def _note_skips(self) -> None:
-        parents: dict[tuple[str, bool], list[str]] = {}
-        for family in self._rules.families:
-            for rule in family.skips:
-                key = (self._columns[family.parent].name, rule.is_strict)
-                parents.setdefault(key, []).append(self._columns[rule.child].name)
-        for (parent, is_strict), children in parents.items():
-            rows = "no row" if is_strict else "hardly any row"
-            note(
-                f"For some values of {quote(parent)}, {rows} has a value of {listing(children)}. "
-                "Those cells do not apply, and stay empty. To fill them, pass --keep with the "
-                "column (in a schema: keep)."
-            )
-
     def _results_by_span(self, frame: Frame, table: Table) -> Callable[[slice], pd.DataFrame]:
         frame = self._aligned(frame)
         completed = self._guessed(frame, frame, table)
@@ -468,33 +444,3 @@ class Imputer(TableTransformer):
 
     def _output_names(self, rename: Mapping[str, str]) -> Iterable[str]:
         return (rename[name] for name in self._layout.names)
-
-
-def _once_a_person(table: Table, values: FloatVector) -> FloatVector:
-    """The known values, without a person's repeats of one."""
-    is_kept = ~np.isnan(values)
-    people = people_of(table)
-    if people is not None:
-        is_kept &= ~pd.DataFrame({"person": people, "value": values}).duplicated().to_numpy()
-    return values[is_kept]
-
-
-def _identifying(
-    head: Frame, columns: Sequence[Column], given: Schema, fitted: Schema
-) -> dict[str, tuple[bool, str]]:
-    """The columns that point to single people: whether each is a row's identifier, and the reason.
-
-    A scale that the user gave overrules a guess, except about labels that are personal.
-    """
-    identifying = {}
-    for column in columns:
-        name = column.name
-        if column.has_levels and (reason := personal_labels(name, list(map(str, column.levels)))):
-            identifying[name] = (False, str(reason))
-        elif name == fitted.group:
-            identifying[name] = (True, "it names the group")
-        elif name not in (*scales_of(given), *given.keep):
-            guess = guess_scale(head[name], missing_of(fitted, name), format_of(fitted, name))
-            if guess.scale in ("id", "ignore"):
-                identifying[name] = (guess.scale == "id", guess.reason)
-    return identifying

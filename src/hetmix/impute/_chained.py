@@ -1,25 +1,36 @@
 """Imputation by chained equations."""
 
 from collections.abc import Sequence
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from hetmix._space import Space, cells_of, occurrence_space
-from hetmix._table import Column, Study, Table, TrainingData
-from hetmix._utils import BoolArray, FloatMatrix, FloatVector, IntVector, check_int, spans, track
+from hetmix._space import Block, Space, cells_of, occurrence_space
+from hetmix._table import Study, Table, TrainingData
+from hetmix._utils import (
+    BoolArray,
+    FloatMatrix,
+    FloatVector,
+    IntVector,
+    check_int,
+    in_threads,
+    run_in_threads,
+    single_blas_thread,
+    spans,
+    track,
+)
 from hetmix.impute._base import Imputer
-from hetmix.impute._conditional import Conditional, Response, standard_scores
-from hetmix.impute._gaussian import conditioned, precisions, standardised
+from hetmix.impute._conditional import Conditional, ObservedRows, Response, standard_scores
+from hetmix.impute._donors import drawn_cells
+from hetmix.impute._gaussian import by_pattern, fill_unknown, standardised
+from hetmix.impute._learning_rows import MAX_ROWS, LearningOrder, LinearPredictor
 from hetmix.impute._matrix import with_values
-from hetmix.impute._trees import Growth, Tree
+from hetmix.impute._trees import TreeFeatures, as_features
 
 # The folds for the cross-fitted linear predictions that the trees learn from.
 _N_FOLDS = 5
 # A time bound: all columns together get about this many coordinates.
 _WIDTH = 400
-# A time bound: in a table that is wider all the same, a draw's regression uses this many of them.
-_WIDE_PREDICTORS = 100
 # The most coordinates for one column.
 _MAX_AXES = 16
 # Trees are trained on rows in which their column was hidden. Wide tables hide several at once.
@@ -28,17 +39,12 @@ _MAX_PASSES = 24
 # best guesses, whose blend gains from trees that differ from that prediction.
 _GUESS_LINEAR_SHARE = 0.08
 _DRAW_LINEAR_SHARE = 0.3
-# The tree from whose leaves a value is drawn. `benchmarks/imputation_quality.py` has its coverage.
-_DONOR_GROWTH = Growth(n_tries=6, min_leaf=4)
-# A time bound: the most rows for one column's forest.
-_FOREST_ROWS = 20_000
-# Rows imputed at a time, to bound memory.
-_CHUNK_ROWS = 20_000
-# A drawn value that this share of the rows have is a point mass, and is not shifted.
-_POINT_MASS_SHARE = 0.05
-# Among a leaf's five or so rows, a bootstrap gives their mean only two thirds of its variance.
-# Weights to this power are uneven enough to restore it.
-_DONOR_POWER = 1.4
+# A time bound: the most rows from which one column's cells are drawn.
+_MAX_DONORS = 100_000
+# The rows that one thread imputes at a time.
+_CHUNK_ROWS = 8192
+# From this many rows, growing a tree takes longer than handing the interpreter to another thread.
+_THREAD_ROWS = 500
 
 
 class ChainedImputer(Imputer):
@@ -56,7 +62,8 @@ class ChainedImputer(Imputer):
     Parameters
     ----------
     n_estimators : int, default 50
-        The trees behind each column's best guess.
+        The trees behind each column's best guess. A column with 10,000 values or more gets half as
+        many, which see more rows each, or a sixth as many if it is noisy.
     n_rounds : int, default 5
         How often `draw` goes round the columns, from a start that is drawn from a joint Gaussian.
     schema : Schema, dict or path, optional
@@ -125,53 +132,82 @@ class ChainedImputer(Imputer):
         check_int("n_rounds", self.n_rounds, 1)
         rows, values, _ = self._prepare(X)
         table = rows.tables.whole()
-        is_blank = np.isnan(values)
+        study = Study(table)
+        self._is_blank = np.isnan(values)
         self._values = self._rules.deduced(values)
-        self._people = Study(table).units
-        self._space = self._fit_space(rows, values)
-        x, is_unknown = self._coordinates(table, self._values)
-        parts = self._space.slices
-        n_columns = len(self._columns)
-        self._items = x[:, parts[n_columns - 1].stop :].copy()
-        self._is_blank = is_blank
-        numbers = Study(table).fold_numbers(_N_FOLDS, self._seed)
-        folds = [numbers == fold for fold in range(numbers.max() + 1)]
-        self._precision, *held_out = precisions(x, is_unknown, self._space, folds)
-
-        axes = _Axes.of(self._space, self._columns, len(self._rules.skipped_columns))
-        random = np.random.default_rng(self._seed)
-        conditionals = {}
-        n_passes = min(n_columns, _MAX_PASSES)
-        for first in track(range(n_passes), "Fitting the columns", n_passes):
-            hidden = range(first, n_columns, _MAX_PASSES)
-            used = np.flatnonzero(~is_blank[:, hidden].all(1))
-            used = np.sort(random.permutation(used)[:_FOREST_ROWS])
-            is_hidden = is_unknown[used] | np.isin(self._space.owners, self._with_tied(hidden))
-            filled = np.empty(is_hidden.shape)
-            for fold, precision in zip(folds, held_out, strict=True):
-                inside = fold[used]
-                filled[inside] = conditioned(x[used[inside]], is_hidden[inside], precision)
-            for index in hidden:
-                is_observed = ~is_blank[used, index]
-                # An ordinary value is a fair guess whether or not a doubtful one is a code.
-                is_ordinary = is_observed & ~np.isin(
-                    values[used, index], self._columns[index].doubtful
-                )
-                is_observed = is_ordinary if is_ordinary.any() else is_observed
-                observed = used[is_observed]
-                predicted = filled[is_observed, parts[index]]
-                response = self._response(index, values[observed, index], x[observed, parts[index]])
-                features = self._features(filled[is_observed], is_blank[observed])
-                conditionals[index] = Conditional.fitted(
-                    response,
-                    predicted,
-                    features,
-                    axes.candidates(index, _GUESS_LINEAR_SHARE),
-                    1 if index in self._context else self.n_estimators,
-                    random,
-                )
-        self._conditionals = [conditionals[index] for index in range(n_columns)]
+        self._people = study.units
+        order = LearningOrder.of(study, self._is_blank, self._seed)
+        self._spare_rows = order.spare
+        with single_blas_thread():
+            self._space = self._fit_space(rows, values, order)
+            self._items = Space(self._space.blocks[len(self._columns) :]).transform(table)
+            self._conditionals = self._fit_conditionals(study, order)
         return self
+
+    def _fit_conditionals(self, study: Study, order: LearningOrder) -> list[Conditional]:
+        """Fit the Gaussian, and then each column's trees on rows in which that column is hidden."""
+        n_columns = len(self._columns)
+        passes = [range(first, n_columns, _MAX_PASSES) for first in range(n_columns)[:_MAX_PASSES]]
+        samples = [order.observing(hidden) for hidden in passes]
+        linear, rows = self._fit_linear(study, order, samples)
+        self._precision = linear.precision
+        inputs = TreeFeatures.of(self._space, self._columns, self._rules.skipped_columns)
+        randoms = np.random.default_rng([self._seed, n_columns]).spawn(len(passes))
+
+        def fit_pass(number: int) -> dict[int, Conditional]:
+            places = np.flatnonzero(np.isin(rows, samples[number], kind="table"))
+            used = rows[places]
+            is_hidden = np.isin(self._space.owners, self._with_tied(passes[number]))
+            blanks = self._is_blank[np.ix_(used, inputs.skipped)]
+            features = linear.features(places, is_hidden, blanks)
+            conditionals = {}
+            for index in passes[number]:
+                column = self._columns[index]
+                part = inputs.parts[index]
+                kept = self._ordinary(used, index)
+                cells = self._values[used[kept], index]
+                possible = self._rules.possible[index]
+                observed = ObservedRows(
+                    Response.of(column, cells, linear.x[places[kept], part], possible),
+                    features[kept, part],
+                    features[kept],
+                    inputs.candidates(index, _GUESS_LINEAR_SHARE),
+                    randoms[number],
+                )
+                n_trees = 1 if index in self._context else self.n_estimators
+                conditionals[index] = observed.conditional(n_trees)
+            return conditionals
+
+        fitted = in_threads(fit_pass, range(len(passes)), worth=len(rows) >= _THREAD_ROWS)
+        by_column: dict[int, Conditional] = {}
+        for conditionals in track(fitted, "Fitting the columns", len(passes)):
+            by_column |= conditionals
+        return [by_column[index] for index in range(n_columns)]
+
+    def _fit_linear(
+        self, study: Study, order: LearningOrder, samples: Sequence[IntVector]
+    ) -> tuple[LinearPredictor, IntVector]:
+        """The Gaussians, and the rows that they can predict: their own, and the `samples`."""
+        fitted_rows, are_enough = order.for_gaussian(self._space.width)
+        rows = np.flatnonzero(np.bincount(np.concatenate([fitted_rows, *samples])))
+        rows = rows[by_pattern(np.isnan(self._values[rows]))]
+        folds = None if are_enough else study.fold_numbers(_N_FOLDS, self._seed)[rows]
+        is_fitted = np.isin(rows, fitted_rows, kind="table")
+        x = self._fitted_coordinates(rows)
+        is_unknown = self._unknown(self._values[rows])
+        return LinearPredictor.fitted(x, is_unknown, self._space, is_fitted, folds), rows
+
+    def _ordinary(self, rows: IntVector, index: int) -> BoolArray | slice:
+        """Those of the rows whose value is observed and, unless none is left, not doubtful.
+
+        An ordinary value is a fair guess whether or not a doubtful one is a missing-value code.
+        """
+        is_observed = ~self._is_blank[rows, index]
+        is_doubtful = np.isin(self._values[rows, index], self._columns[index].doubtful)
+        is_ordinary = is_observed & ~is_doubtful
+        if is_ordinary.all():
+            return slice(None)
+        return is_ordinary if is_ordinary.any() else is_observed
 
     def _with_tied(self, hidden: Sequence[int]) -> list[int]:
         """These columns, and those that are unknown whenever one of them is."""
@@ -187,50 +223,67 @@ class ChainedImputer(Imputer):
                 tied += indicators
         return tied
 
-    def _fit_space(self, rows: TrainingData, values: FloatMatrix) -> Space:
+    def _fit_space(self, rows: TrainingData, values: FloatMatrix, order: LearningOrder) -> Space:
         """A block for each modelled column, in their order, and then those of the items."""
         table = rows.tables.whole()
         max_axes = int(np.clip(_WIDTH // len(table.columns), 1, _MAX_AXES))
         space = occurrence_space(rows, n_bins=4, max_levels=4 * _MAX_AXES, n_components=8)
         blocks = {block.column: block for block in space.blocks}
-        ordered = []
-        for column, cells in zip(self._columns, values.T, strict=True):
-            observed = np.flatnonzero(~np.isnan(cells))
-            scores = standard_scores(cells[observed])[0] if column.kind.is_ordered else None
+
+        def column_block(index: int) -> Block:
+            column = self._columns[index]
+            observed = order.observing([index])
+            scores = standard_scores(values[observed, index])[0] if column.kind.is_ordered else None
             part = table.select([column.name]).take(observed)
             n_axes = max_axes if scores is not None else max(max_axes, 4)
-            ordered.append(standardised(blocks.pop(column.name), part, scores, n_axes))
-        return Space((*ordered, *(standardised(b, table, None, max_axes) for b in blocks.values())))
+            return standardised(blocks[column.name], part, scores, n_axes)
 
-    def _coordinates(self, table: Table, values: FloatMatrix) -> tuple[FloatMatrix, BoolArray]:
-        x = self._space.transform(with_values(table, self._columns, values))
-        return x, self._unknown(values)
+        modelled = list(in_threads(column_block, range(len(self._columns)), worth=table.is_large))
+        names = {column.name for column in self._columns}
+        sample = table.take(np.sort(order.rows[:MAX_ROWS]))
+        items = (
+            standardised(b, sample, None, max_axes) for b in space.blocks if b.column not in names
+        )
+        return Space((*modelled, *items))
+
+    def _fitted_coordinates(self, rows: IntVector | slice) -> FloatMatrix:
+        values = self._values[rows]
+        modelled = Space(self._space.blocks[: len(self._columns)])
+        x = modelled.transform(with_values(Table((), {}, len(values)), self._columns, values))
+        return np.hstack([x, self._items[rows]]) if self._items.size else x
+
+    def _coordinates(self, table: Table, rows: IntVector, values: FloatMatrix) -> FloatMatrix:
+        """The coordinates of some rows, from their `values` and the table's items."""
+        items = table.select([column.name for column in table.columns if column.has_items])
+        return self._space.transform(with_values(items.take(rows), self._columns, values))
 
     def _unknown(self, values: FloatMatrix) -> BoolArray:
         n_items = len(self._space.blocks) - len(self._columns)
-        return np.pad(np.isnan(values), ((0, 0), (0, n_items)))[:, self._space.owners]
-
-    def _response(self, index: int, values: FloatVector, coordinates: FloatMatrix) -> Response:
-        return Response.of(self._columns[index], values, coordinates, self._rules.possible[index])
-
-    def _features(self, x: FloatMatrix, is_blank: BoolArray) -> FloatMatrix:
-        """A row for each coordinate, and for the blanks of each column that may not apply."""
-        return np.ascontiguousarray(np.hstack([x, is_blank[:, self._rules.skipped_columns]]).T)
+        return np.pad(np.isnan(values), ((0, 0), (0, n_items))).take(self._space.owners, axis=1)
 
     def _guesses(self, table: Table, values: FloatMatrix, is_blank: BoolArray) -> FloatMatrix:
         guesses = values.copy()
         parts = self._space.slices
-        incomplete = np.flatnonzero(np.isnan(values).any(1))
-        for span in spans(len(incomplete), _CHUNK_ROWS):
+        is_open = np.isnan(values)
+        incomplete = np.flatnonzero(is_open.any(1))
+        incomplete = incomplete[by_pattern(is_open[incomplete])]
+
+        def guess(span: slice) -> None:
             rows = incomplete[span]
-            x = conditioned(*self._coordinates(table.take(rows), values[rows]), self._precision)
-            for index, model in enumerate(self._conditionals):
-                is_open = np.isnan(values[rows, index])
-                if is_open.any():
-                    predicted = x[is_open, parts[index]]
-                    features = self._features(x[is_open], is_blank[rows[is_open]])
+            cells = values.take(rows, axis=0)
+            x = self._coordinates(table, rows, cells)
+            fill_unknown(x, self._unknown(cells), self._precision)
+            features = as_features(x, is_blank[np.ix_(rows, self._rules.skipped_columns)])
+            for index, is_missing in enumerate(np.isnan(cells).T):
+                missing = np.flatnonzero(is_missing)
+                if len(missing):
+                    predicted = x[missing, parts[index]]
                     possible = self._rules.possible[index]
-                    guesses[rows[is_open], index] = model.guesses(predicted, features, possible)
+                    model = self._conditionals[index]
+                    cells[missing, index] = model.guesses(predicted, features, missing, possible)
+            guesses[rows] = cells
+
+        run_in_threads(guess, spans(len(incomplete), _CHUNK_ROWS))
         return guesses
 
     def _draws(
@@ -243,31 +296,33 @@ class ChainedImputer(Imputer):
         rows = np.flatnonzero(np.isnan(values).any(1))
         n_fitted = len(self._values)
         chain = np.vstack([self._values, values[rows]])
-        fitted = [self._cells(index, cells) for index, cells in enumerate(self._values.T)]
-        x = np.hstack([*fitted, self._items])
-        x = np.vstack([x, self._coordinates(table.take(rows), values[rows])[0]])
-        x = conditioned(x, self._unknown(chain), self._precision, random)
+        x = np.vstack(
+            [self._fitted_coordinates(slice(None)), self._coordinates(table, rows, values[rows])]
+        )
+        fill_unknown(x, self._unknown(chain), self._precision, random)
         weights = random.exponential(size=self._people.max() + 1)[self._people]
         is_open = np.isnan(chain)
-        blanks = np.vstack([self._is_blank, is_blank[rows]])
-        axes = _Axes.of(self._space, self._columns, len(self._rules.skipped_columns))
+        inputs = TreeFeatures.of(self._space, self._columns, self._rules.skipped_columns)
+        blanks = np.vstack([self._is_blank, is_blank[rows]])[:, inputs.skipped]
         incomplete = np.flatnonzero(is_open.any(0)).tolist()
         for index in incomplete * (self.n_rounds if len(incomplete) > 1 else 1):
             observed = np.flatnonzero(~is_open[:n_fitted, index])
             missing = np.flatnonzero(is_open[:, index])
-            observed = np.sort(random.permutation(observed)[: 5 * _FOREST_ROWS])
+            observed = np.sort(random.permutation(observed)[:_MAX_DONORS])
             both = np.append(observed, missing)
-            drawn = self._drawn(
-                index,
-                axes,
+            drawn = drawn_cells(
+                self._columns[index],
+                self._rules.possible[index],
                 chain[observed, index],
-                x[both],
-                blanks[both],
                 weights[observed],
+                x[both],
+                inputs.parts[index],
+                blanks[both],
+                inputs.candidates(index, _DRAW_LINEAR_SHARE),
                 random,
             )
             chain[missing, index] = drawn
-            x[missing, axes.parts[index]] = self._cells(index, drawn)
+            x[missing, inputs.parts[index]] = self._cells(index, drawn)
         values = values.copy()
         values[rows] = chain[n_fitted:]
         return values
@@ -275,94 +330,3 @@ class ChainedImputer(Imputer):
     def _cells(self, index: int, values: FloatVector) -> FloatMatrix:
         table = with_values(Table((), {}, len(values)), [self._columns[index]], values[:, None])
         return cells_of(self._space.blocks[index], table)
-
-    def _drawn(
-        self,
-        index: int,
-        axes: "_Axes",
-        observed: FloatVector,
-        x: FloatMatrix,
-        is_blank: BoolArray,
-        weights: FloatVector,
-        random: np.random.Generator,
-    ) -> FloatVector:
-        """Draws of one column for the rows of `x` after the `observed` ones, which have weights."""
-        part = axes.parts[index]
-        n_observed = len(observed)
-        possible = self._rules.possible[index]
-        if part.start == part.stop:
-            return random.choice(observed, len(x) - n_observed, p=weights / weights.sum())
-        response = self._response(index, observed, x[:n_observed, part])
-        x[:, part] = _ridge_predictions(x, part, weights)
-        features = self._features(x, is_blank)
-        candidates = axes.candidates(index, _DRAW_LINEAR_SHARE)
-        grown = Tree.planned(
-            features, response.targets, np.arange(n_observed), candidates, _DONOR_GROWTH, random
-        )
-        donors = grown().donors(features[:, n_observed:].copy(), weights**_DONOR_POWER, random)
-        drawn = observed[donors]
-        if len(response.levels):
-            return drawn
-        predictions = response.linear(x[:, part])[:, 0] * response.scale
-        shifted = drawn + predictions[n_observed:] - predictions[donors]
-        distinct, counts = np.unique(observed, return_counts=True)
-        is_point_mass = np.isin(drawn, distinct[counts >= max(_POINT_MASS_SHARE * n_observed, 5)])
-        moved = possible.nearest(shifted)
-        is_out_of_range = (shifted < possible.low) | (shifted > possible.high)
-        lands_on_spike = (len(possible.spike) > 0) & (moved == 0)
-        return np.where(is_point_mass | is_out_of_range | lands_on_spike, drawn, moved)
-
-
-class _Axes(NamedTuple):
-    """Each column's part of the coordinates, and the features on which trees may split.
-
-    `choices` repeats features, so that each column is as likely to be chosen as any other.
-    """
-
-    parts: list[slice]
-    choices: IntVector
-    has_levels: list[bool]
-
-    @classmethod
-    def of(cls, space: Space, columns: Sequence[Column], n_skipped: int) -> "_Axes":
-        turns = np.arange(8)
-        choices = [
-            part.start + turns % (1 if block.n_entries and block.is_ordered else block.width)
-            for block, part in space
-            if block.width
-        ]
-        blanks = space.width + np.arange(n_skipped).repeat(len(turns))
-        has_levels = [column.has_levels for column in columns]
-        return cls(space.slices, np.concatenate([*choices, blanks, [0]]), has_levels)
-
-    def candidates(self, index: int, linear_share: float) -> IntVector:
-        """The features for one column's trees: the other columns, and its linear prediction."""
-        part = self.parts[index]
-        others = self.choices[(self.choices < part.start) | (self.choices >= part.stop)]
-        linear_axes = np.arange(part.start, part.stop)[: 4 if self.has_levels[index] else 2]
-        n_linear = round(len(others) * linear_share / (1 - linear_share)) + 1
-        return np.concatenate([others, np.resize(linear_axes, n_linear)]).astype(np.int64)
-
-
-def _ridge_predictions(x: FloatMatrix, part: slice, weights: FloatVector) -> FloatMatrix:
-    """Ridge predictions of the coordinates in `part` from the others.
-
-    The regression is fitted on the first rows, which have `weights`. In a wide table it uses the
-    coordinates that are most correlated with those in `part`.
-    """
-    fitted = x[: len(weights)]
-    is_other = np.ones(x.shape[1], bool)
-    is_other[part] = False
-    mean = weights @ fitted / weights.sum()
-    scaled = (fitted - mean) * np.sqrt(weights)[:, None]
-    cross = scaled.T @ scaled[:, part]
-    if is_other.sum() > _WIDTH:
-        strengths = np.where(
-            is_other, np.square(cross).sum(1) / np.square(scaled).sum(0).clip(1e-9), -1
-        )
-        is_other[np.argsort(-strengths, kind="stable")[_WIDE_PREDICTORS:]] = False
-    others = scaled[:, is_other]
-    ridge = (1 + is_other.sum() / 4) * np.eye(is_other.sum())
-    slopes = np.zeros((x.shape[1], part.stop - part.start))
-    slopes[is_other] = np.linalg.solve(others.T @ others + ridge, cross[is_other])
-    return np.asarray(x @ slopes + (mean[part] - mean @ slopes))

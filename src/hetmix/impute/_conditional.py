@@ -1,14 +1,14 @@
 """One column given the others: a linear prediction, and trees that start from it."""
 
-from collections.abc import Callable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import partial
+from math import ceil
 
 import numpy as np
 from scipy.optimize import nnls
 
 from hetmix._table import Column
-from hetmix._utils import FloatMatrix, FloatVector, IntVector, in_threads
+from hetmix._utils import FloatMatrix, FloatVector, IntVector
 from hetmix.impute._possible import PossibleValues
 from hetmix.impute._trees import Growth, Targets, Tree
 
@@ -16,12 +16,22 @@ from hetmix.impute._trees import Growth, Targets, Tree
 _TREE_SHARE = 0.7
 # Chosen, like that share, on tables that the benchmarks of imputation do not report.
 _GROWTH = Growth(n_tries=16, min_leaf=2)
-# A time bound: the most rows for one tree.
+# A time bound: the most rows for one such tree.
 _TREE_ROWS = 4000
-# A time bound: the blend has two weights, which this many rows settle.
-_BLEND_ROWS = 10_000
-# From this many rows, growing a tree takes longer than handing it to a thread.
-_THREAD_ROWS = 1000
+# From this many rows, fewer trees that each see nearly all rows are as good, and quicker. The
+# constants for those were chosen on tables that `benchmarks/imputation_quality.py` does not report.
+_MANY_ROWS = 10_000
+# The rows that none of them sees. They settle the blend's two weights, and the size of the leaves.
+_TESTED_ROWS = 3000
+# Large leaves suit a noisy column, and so few trees are needed: this share of `n_estimators`.
+_COARSE = Growth(n_tries=16, min_leaf=25, max_scored=256)
+_COARSE_SHARE = 0.16
+# Small leaves are tried if splitting nodes of under this many rows removed this share of the
+# squared error.
+_SMALL_NODE = 200
+_MIN_GAIN = 0.015
+_FINE = Growth(n_tries=16, min_leaf=3, max_scored=256)
+_FINE_SHARE = 0.5
 # A best guess is one of this many commonest levels.
 _MAX_LEVELS = 256
 # The strength, in rows, of the prior that weighs the linear model and the trees equally.
@@ -70,9 +80,11 @@ class Response:
             amounts = np.column_stack([scores, values == 0][: 1 + bool(len(possible.spike))])
             slots = np.tile(np.arange(amounts.shape[1]), (len(values), 1))
             targets = Targets(slots, amounts, amounts.shape[1])
-        dense = targets.mixed(np.eye(targets.width))
-        readout = np.linalg.lstsq(coordinates, dense - dense.mean(0), 1e-8)[0]
-        return cls(targets, levels, centre, scale, dense.mean(0), readout)
+        means = targets.weighted_sum(np.full(len(values), 1 / len(values)))
+        products = np.array([targets.weighted_sum(axis) for axis in coordinates.T])
+        centred = products.reshape(-1, targets.width) - np.outer(coordinates.sum(0), means)
+        readout = np.linalg.lstsq(coordinates.T @ coordinates, centred, 1e-12)[0]
+        return cls(targets, levels, centre, scale, means, readout)
 
     def linear(self, coordinates: FloatMatrix) -> FloatMatrix:
         """The mean vectors that the column's predicted coordinates stand for."""
@@ -91,70 +103,94 @@ class Conditional:
     trees: tuple[Tree, ...]
     blend: FloatVector
 
-    @classmethod
-    def fitted(
-        cls,
-        response: Response,
+    def guesses(
+        self,
         coordinates: FloatMatrix,
         features: FloatMatrix,
-        candidates: IntVector,
-        n_trees: int,
-        random: np.random.Generator,
-    ) -> "Conditional":
-        """Grow the trees, and fit the blend to their out-of-bag predictions.
-
-        `coordinates` holds each row's linear prediction, from a fit without that row.
-        """
-        targets = response.targets
-        n_rows = len(coordinates)
-        trees = []
-        tested = np.arange(0, n_rows, -(-n_rows // _BLEND_ROWS))
-        tested_features = np.ascontiguousarray(features[:, tested])
-        sums = np.zeros((len(tested), targets.width))
-        counts = np.zeros(len(tested))
-        size = min(max(round(_TREE_SHARE * n_rows), 1), _TREE_ROWS)
-        plans = []
-        for _ in range(n_trees):
-            rows = np.sort(random.choice(n_rows, size, replace=False))
-            plans.append(Tree.planned(features, targets, rows, candidates, _GROWTH, random))
-
-        def with_out_of_bag_leaves(plan: Callable[[], Tree]) -> tuple[Tree, IntVector]:
-            tree = plan()
-            leaves = tree.leaves(tested_features)
-            leaves[np.isin(tested, tree.rows, kind="table")] = -1
-            return tree, leaves
-
-        for tree, leaves in in_threads(with_out_of_bag_leaves, plans, worth=size >= _THREAD_ROWS):
-            trees.append(tree)
-            tree.add_means(sums, leaves, targets)
-            counts += leaves >= 0
-        is_out_of_bag = counts > 0
-        truth, *predictions = (
-            (values[is_out_of_bag] - response.means).ravel()
-            for values in (
-                targets.mixed(np.eye(targets.width))[tested],
-                response.linear(coordinates[tested]),
-                sums / counts.clip(1)[:, None],
-            )
-        )
-        design = np.column_stack(predictions)
-        prior = np.sqrt(_PRIOR_ROWS * np.square(design).sum() / (2 * len(tested)) + 1e-12)
-        truth = np.append(truth, [prior / 2] * 2)
-        design = np.vstack([design, prior * np.eye(2)])
-        return cls(response, tuple(trees), nnls(design, truth)[0])
-
-    def guesses(
-        self, coordinates: FloatMatrix, features: FloatMatrix, possible: PossibleValues
+        rows: IntVector,
+        possible: PossibleValues,
     ) -> FloatVector:
-        """The likeliest level, or the possible value nearest to the mean, for each row."""
+        """The likeliest level, or the possible value nearest to the mean, for some `rows`.
+
+        `coordinates` holds those rows' linear predictions.
+        """
         response = self.response
-        sums = np.zeros((len(coordinates), response.targets.width))
-        descend = partial(Tree.leaves, features=features)
-        by_tree = in_threads(descend, self.trees, worth=len(coordinates) >= 5 * _THREAD_ROWS)
-        for tree, leaves in zip(self.trees, by_tree, strict=True):
-            tree.add_means(sums, leaves, response.targets)
-        both = np.stack([response.linear(coordinates), sums / len(self.trees)], 2)
-        means = response.means + (both - response.means[:, None]) @ self.blend
+        sums = np.zeros((len(rows), response.targets.width))
+        for tree in self.trees:
+            tree.add_means(sums, tree.leaves(features, rows), response.targets)
+        linear_weight, trees_weight = self.blend
+        means = linear_weight * response.linear(coordinates)
+        means += trees_weight / len(self.trees) * sums
+        means += (1 - linear_weight - trees_weight) * response.means
         if len(response.levels):
             return np.asarray(response.levels[means[:, : len(response.levels)].round(9).argmax(1)])
         return possible.best_guess(response.centre + response.scale * means[:, 0], means[:, -1])
+
+
+@dataclass(frozen=True)
+class ObservedRows:
+    """The rows from which a `Conditional` is learned.
+
+    `coordinates` holds each row's linear prediction, which the row's own value did not shape.
+    """
+
+    response: Response
+    coordinates: FloatMatrix
+    features: FloatMatrix
+    candidates: IntVector
+    random: np.random.Generator
+
+    def conditional(self, n_trees: int) -> Conditional:
+        """Grow the trees, and fit the blend to their predictions of rows that they did not see."""
+        n_rows = len(self.coordinates)
+        if n_rows >= _MANY_ROWS:
+            return self._from_many_rows(n_trees)
+        size = min(max(round(_TREE_SHARE * n_rows), 1), _TREE_ROWS)
+        samples = (np.sort(self.random.choice(n_rows, size, replace=False)) for _ in range(n_trees))
+        return self._blended(self._trees(samples, _GROWTH), np.arange(n_rows))[0]
+
+    def _from_many_rows(self, n_trees: int) -> Conditional:
+        """A few trees with large leaves or, if their last splits still gain, more with small ones."""
+        order = self.random.permutation(len(self.coordinates))
+        tested, rows = map(np.sort, np.split(order, [_TESTED_ROWS]))
+        trees = self._trees([rows] * ceil(_COARSE_SHARE * n_trees), _COARSE)
+        coarse, error = self._blended(trees, tested)
+        pruned_error = self._blended([tree.pruned(_SMALL_NODE) for tree in trees], tested)[1]
+        if error >= (1 - _MIN_GAIN) * pruned_error:
+            return coarse
+        trees = self._trees([rows] * ceil(_FINE_SHARE * n_trees), _FINE)
+        fine, fine_error = self._blended(trees, tested)
+        return fine if fine_error < error else coarse
+
+    def _trees(self, samples: Iterable[IntVector], growth: Growth) -> list[Tree]:
+        targets = self.response.targets
+        return [
+            Tree.grown(self.features, targets, rows, self.candidates, growth, self.random)
+            for rows in samples
+        ]
+
+    def _blended(self, trees: Sequence[Tree], tested: IntVector) -> tuple[Conditional, float]:
+        """The best blend with these trees, and its squared error, in the `tested` rows."""
+        response = self.response
+        sums = np.zeros((len(tested), response.targets.width))
+        counts = np.zeros(len(tested))
+        for tree in trees:
+            is_in_bag = np.zeros(len(self.coordinates), bool)
+            is_in_bag[tree.rows] = True
+            leaves = tree.leaves(self.features, tested)
+            leaves[is_in_bag[tested]] = -1
+            tree.add_means(sums, leaves, response.targets)
+            counts += leaves >= 0
+        is_out_of_bag = counts > 0
+        rows = tested[is_out_of_bag]
+        truth = (response.targets.dense(rows) - response.means).ravel()
+        linear = response.linear(self.coordinates[rows])
+        from_trees = sums[is_out_of_bag] / counts[is_out_of_bag, None]
+        predictions = (np.stack([linear, from_trees]) - response.means).reshape(2, -1)
+        gram = predictions @ predictions.T
+        prior = _PRIOR_ROWS * gram.trace() / (2 * len(tested)) + 1e-12
+        # Non-negative least squares, on the 2 x 2 root of the normal equations.
+        root = np.linalg.cholesky(gram + prior * np.eye(2))
+        blend = nnls(root.T, np.linalg.solve(root, predictions @ truth + prior / 2))[0]
+        error = np.square(truth - blend @ predictions).sum()
+        return Conditional(response, tuple(trees), blend), float(error)

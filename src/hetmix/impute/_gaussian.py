@@ -1,13 +1,14 @@
 """A Gaussian on the occurrence space: linear predictions of any columns from any others."""
 
 from collections.abc import Iterator
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from hetmix._space import Block, Space, cells_of, largest_entries
 from hetmix._table import Table
-from hetmix._utils import BoolArray, FloatMatrix, FloatVector, IntVector
+from hetmix._utils import BoolArray, FloatMatrix, FloatVector, IntVector, in_threads, spans
 from hetmix.impute._kernels import condition
 
 # The iterations of EM.
@@ -31,6 +32,10 @@ _SET_WIDTHS = (150, 600)
 _NEVER_CUT = 400
 # From this many rows, one inverse for their pattern is quicker than a factorisation for each.
 _SHARED_ROWS = 16
+# The rows that one thread takes at a time in a round of EM.
+_ROWS_AT_ONCE = 2048
+# From this many coordinates, a graphical lasso takes longer than handing it to a thread.
+_THREAD_WIDTH = 50
 
 
 def standardised(
@@ -62,18 +67,22 @@ def standardised(
     return block.with_codebook(codebook, [""] * codebook.shape[1])
 
 
-def conditioned(
+def fill_unknown(
     x: FloatMatrix,
     is_unknown: BoolArray,
     precision: FloatMatrix,
     random: np.random.Generator | None = None,
-) -> FloatMatrix:
-    """Rows with their unknown coordinates at the conditional mean or, with `random`, drawn."""
-    x = np.where(is_unknown, 0.0 if random is None else random.normal(size=x.shape), x)
-    x = np.ascontiguousarray(x)
+) -> None:
+    """Set the rows' unknown coordinates to their conditional mean or, with `random`, to a draw."""
+    if random is not None:
+        np.copyto(x, random.normal(size=x.shape), where=is_unknown)
     is_unknown = np.ascontiguousarray(is_unknown)
-    condition(x, is_unknown, precision, np.empty((0, 0)))
-    return x
+    condition(x, is_unknown, random is not None, precision, np.empty((0, 0)))
+
+
+def by_pattern(is_unknown: BoolArray) -> IntVector:
+    """The rows in the order of their patterns, in which `fill_unknown` is quickest."""
+    return np.lexsort(np.packbits(is_unknown, axis=1).T[::-1])
 
 
 def conditional_moments(
@@ -91,7 +100,8 @@ def conditional_moments(
         is_left[rows] = False
     left_means = means[is_left]
     left_variances = variances[is_left]
-    condition(left_means, np.ascontiguousarray(is_unknown[is_left]), precision, left_variances)
+    left_unknown = np.ascontiguousarray(is_unknown[is_left])
+    condition(left_means, left_unknown, False, precision, left_variances)
     means[is_left] = left_means
     variances[is_left] = left_variances
     return means, variances
@@ -150,30 +160,39 @@ def _fitted_precisions(
     x: FloatMatrix, is_unknown: BoolArray, space: Space, folds: list[BoolArray]
 ) -> list[FloatMatrix]:
     """EM with each missing column's own conditional variance, and not those between columns."""
-    filled = np.where(is_unknown, 0.0, x)
-    spread = np.zeros((x.shape[1], x.shape[1]))
+    filled = np.ascontiguousarray(np.where(is_unknown, 0.0, x))
+    pieces = spans(len(x), _ROWS_AT_ONCE)
     shares = is_unknown.mean(0)
     members = np.eye(len(space.blocks))[space.owners]
+
+    def products(rows: slice, precision: FloatMatrix | None) -> FloatMatrix:
+        if precision is not None:
+            fill_unknown(filled[rows], is_unknown[rows], precision)
+        return filled[rows].T @ filled[rows]
+
+    def gram_under(precision: FloatMatrix | None) -> FloatMatrix:
+        return np.asarray(sum(in_threads(partial(products, precision=precision), pieces)))
+
+    gram = gram_under(None)
+    spread = np.zeros(gram.shape)
     for part in space.slices:
-        coordinates = filled[:, part]
-        spread[part, part] = (
-            coordinates.T @ coordinates / len(x) * shares[part] / (1 - shares[part])
-        )
-    fit = _graphical_lasso(filled.T @ filled / len(x) + spread, len(x), members, None)
+        spread[part, part] = gram[part, part] / len(x) * shares[part] / (1 - shares[part])
+    fit = _graphical_lasso(gram / len(x) + spread, len(x), members, None)
     for _ in range(_N_ROUNDS if is_unknown.any() else 0):
-        filled = conditioned(x, is_unknown, fit.precision)
+        gram = gram_under(fit.precision)
         for part in space.slices:
             variance = np.linalg.inv(fit.precision[part, part])
             ridge = _ridge(len(x), len(spread)) * np.eye(len(variance))
             spread[part, part] = (variance - ridge) * shares[part]
-        fit = _graphical_lasso(filled.T @ filled / len(x) + spread, len(x), members, fit)
-    gram = filled.T @ filled
-    matrices = [fit.precision]
-    for fold in folds:
+        fit = _graphical_lasso(gram / len(x) + spread, len(x), members, fit)
+
+    def without(fold: BoolArray) -> FloatMatrix:
         n_rows = max(int((~fold).sum()), 1)
-        covariance = (gram - filled[fold].T @ filled[fold]) / n_rows + spread
-        matrices.append(_graphical_lasso(covariance, n_rows, members, fit).precision)
-    return matrices
+        left_out = filled[fold]
+        covariance = (gram - left_out.T @ left_out) / n_rows + spread
+        return _graphical_lasso(covariance, n_rows, members, fit).precision
+
+    return [fit.precision, *in_threads(without, folds, worth=len(gram) >= _THREAD_WIDTH)]
 
 
 def _ridge(n_rows: int, width: int) -> float:

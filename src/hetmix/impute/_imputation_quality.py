@@ -1,22 +1,33 @@
 """Measure an imputer's guesses on known cells that are hidden from it."""
 
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from copy import copy
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
-from hetmix._parse import as_frame
-from hetmix._table import Study
-from hetmix._utils import FloatVector, HetmixError, IntVector, seed_from, silenced
+from hetmix._parse import Frame, as_frame
+from hetmix._stream import Whole
+from hetmix._table import Study, Table
+from hetmix._utils import (
+    FloatVector,
+    HetmixError,
+    IntVector,
+    sampled_positions,
+    seed_from,
+    silenced,
+    spans,
+)
 from hetmix.impute._base import Imputer
+from hetmix.impute._learning_rows import MAX_ROWS, N_CHECKED_ROWS
 
-# A time bound: the most rows whose cells are hidden and guessed.
-_MAX_HIDDEN_ROWS = 1000
-# A time bound: the most rows that the imputer is fitted on.
-_MAX_FITTED_ROWS = 20_000
 # A time bound: complete columns are checked only until this many columns are.
 _MAX_COMPLETE_COLUMNS = 40
+# A memory bound: the cells of the copies of the checked rows that are guessed together.
+_MAX_CELLS = 1_000_000
 
 
 def imputation_quality(imputer: Any, X: Any, *, use_outcomes: bool = False) -> pd.DataFrame:
@@ -56,41 +67,86 @@ def imputation_quality(imputer: Any, X: Any, *, use_outcomes: bool = False) -> p
         raise HetmixError(f"imputer must be one of hetmix's, not a {type(imputer).__name__}.")
     frame = as_frame(X)
     with silenced():
-        train, test = people_holdout(imputer, frame, min(frame.n_rows // 4, _MAX_HIDDEN_ROWS))
-        training = frame.take(np.sort(train[:_MAX_FITTED_ROWS]))  # a person's rows keep their order
+        train, test = people_holdout(imputer, frame, min(frame.n_rows // 4, N_CHECKED_ROWS))
+        training = frame.take(np.sort(train[:MAX_ROWS]))  # a person's rows keep their order
         try:
             model = clone(imputer).fit(training)
         except HetmixError:  # too few rows are left
             return pd.DataFrame(columns=["hidden", "error", "plain"], dtype=float)
-        table = model._read(frame.take(np.sort(test)))
-        truth = model._as_written(model._matrix(table))
-        fitted = model._as_written(model._matrix(model._read(training)))
+        tables = [model._read(rows) for rows in (frame.take(np.sort(test)), training)]
+    return _errors(model, *tables, frame.names, use_outcomes)
 
+
+def fitted_quality(
+    model: Imputer, frame: Frame, table: Table, *, use_outcomes: bool
+) -> pd.DataFrame:
+    """`imputation_quality` for a model of this frame, which it has read as `table`.
+
+    If the model spared some rows, it is checked on those, and no second one is fitted.
+    """
+    if not len(model._spare_rows):
+        return imputation_quality(model, frame, use_outcomes=use_outcomes)
+    fitted = model._sampled(Whole(table))
+    learned = np.delete(np.arange(fitted.n_rows), model._spare_rows)
+    if any(family.functions for family in model._rules.families):
+        model = copy(model)
+        model._rules = model._rules.known_from(model._matrix(fitted.take(learned)))
+    training = fitted.take(learned[sampled_positions(len(learned), MAX_ROWS, model._seed)])
+    return _errors(model, fitted.take(model._spare_rows), training, frame.names, use_outcomes)
+
+
+def _errors(
+    model: Imputer, table: Table, training: Table, names: Sequence[str], use_outcomes: bool
+) -> pd.DataFrame:
+    """The errors in the rows of `table`. The mean or the mode is that of the `training` rows."""
+    truth = model._as_written(model._matrix(table))
+    fitted = model._as_written(model._matrix(training))
     unread = () if use_outcomes else model._outcomes
     columns = [notation.column for notation in model._written_notations()]
     missing_shares = {c.name: c.missing_share + table.is_missing(c.name).mean() for c in columns}
     most_missing_first = sorted(
-        (name for name in frame.names if name in missing_shares), key=lambda n: -missing_shares[n]
+        (name for name in names if name in missing_shares), key=lambda n: -missing_shares[n]
     )
     n_checked = max(sum(share > 0 for share in missing_shares.values()), _MAX_COMPLETE_COLUMNS)
     checked = set(most_missing_first[:n_checked]) - set(unread)
-    lines = {}
+    hidden = {}
     for index, column in enumerate(columns):
         rows = np.flatnonzero(~np.isnan(truth[:, index]))
-        if column.name not in checked or not len(rows):
-            continue
-        known = fitted[~np.isnan(fitted[:, index]), index]
-        plain = np.bincount(known.astype(int)).argmax() if column.has_levels else known.mean()
         if table.groups is not None:  # one row of each person, so that their others can inform it
             shuffled = np.random.default_rng(model._seed).permutation(rows)
             rows = shuffled[np.unique(table.groups[shuffled], return_index=True)[1]]
-        is_hidden = np.zeros((table.n_rows, len(model._columns)), bool)
-        is_hidden[rows, model._parts()[column.name]] = True
-        guesses = model._as_written(model._best_guesses(table, unread, is_hidden)[0])[rows, index]
+        if column.name in checked and len(rows) and not np.isnan(fitted[:, index]).all():
+            hidden[index] = rows
+
+    lines = {}
+    for index, guesses in _hidden_guesses(model, table, hidden, unread):
+        has_levels = columns[index].has_levels
+        known = fitted[~np.isnan(fitted[:, index]), index]
+        plain = np.bincount(known.astype(int)).argmax() if has_levels else known.mean()
         guesses = np.where(np.isnan(guesses), plain, guesses)
-        errors = [_error(g - truth[rows, index], column.has_levels) for g in (guesses, plain)]
-        lines[column.name] = (len(rows), *errors)
+        errors = [_error(g - truth[hidden[index], index], has_levels) for g in (guesses, plain)]
+        lines[columns[index].name] = (len(guesses), *errors)
     return pd.DataFrame.from_dict(lines, "index", float, ["hidden", "error", "plain"])
+
+
+def _hidden_guesses(
+    model: Imputer, table: Table, hidden: Mapping[int, IntVector], unread: Collection[str]
+) -> Iterator[tuple[int, FloatVector]]:
+    """Each column's guesses in its `hidden` rows. Each is hidden in its own copy of the table."""
+    parts = list(model._parts().values())
+    n_rows = table.n_rows
+    for span in spans(len(hidden), max(_MAX_CELLS // (n_rows * len(model._columns)), 1)):
+        indices = list(hidden)[span]
+        copies = table.take(np.tile(np.arange(n_rows), len(indices)))
+        offsets = n_rows * np.arange(len(indices))
+        if table.groups is not None:
+            copies = replace(copies, groups=(offsets[:, None] + Study(table).units).ravel())
+        is_hidden = np.zeros((copies.n_rows, len(model._columns)), bool)
+        for index, offset in zip(indices, offsets, strict=True):
+            is_hidden[offset + hidden[index], parts[index]] = True
+        guesses = model._as_written(model._best_guesses(copies, unread, is_hidden)[0])
+        for index, offset in zip(indices, offsets, strict=True):
+            yield index, guesses[offset + hidden[index], index]
 
 
 def people_holdout(imputer: Imputer, X: Any, n_rows: int) -> tuple[IntVector, IntVector]:

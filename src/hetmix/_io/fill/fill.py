@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from hetmix._parse import Spelling, is_text
 from hetmix._table import Column
@@ -32,14 +32,20 @@ class Fill:
     @cached_property
     def examples(self) -> IntVector:
         """For each observed value in rising order, a row that has its commonest spelling."""
-        cells = pd.DataFrame({"value": self.observed, "text": ""})
-        if is_text(self.stored.type):
-            cells["text"] = self.stored.to_pandas().fillna("")
-            cells = cells[cells["text"].str.strip() != ""]  # as under --fill-down
-        cells = cells.dropna()
-        cells["n_rows"] = cells.groupby(["value", "text"])["value"].transform("size")
-        cells = cells.sort_values(["value", "n_rows"], ascending=[True, False], kind="stable")
-        return np.asarray(cells.drop_duplicates("value").index)
+        rows = np.flatnonzero(~np.isnan(self.observed))
+        if not is_text(self.stored.type):
+            return rows[np.unique(self.observed[rows], return_index=True)[1]]
+        texts = self.stored.combine_chunks().fill_null("").dictionary_encode()
+        codes = texts.indices.to_numpy()[rows]
+        counts = np.bincount(codes, minlength=len(texts.dictionary))
+        firsts = np.zeros(len(counts), np.int64)
+        firsts[codes[::-1]] = rows[::-1]
+        # Under --fill-down, an empty cell has a value.
+        is_written = np.asarray(pc.not_equal(pc.utf8_trim_whitespace(texts.dictionary), ""))
+        is_used = is_written & (counts > 0)
+        firsts = firsts[is_used]
+        commonest_first = firsts[np.lexsort((firsts, -counts[is_used]))]
+        return commonest_first[np.unique(self.observed[commonest_first], return_index=True)[1]]
 
     @cached_property
     def donors(self) -> IntVector:
@@ -47,17 +53,17 @@ class Fill:
         values = self.observed[self.examples]
         return self.examples[np.searchsorted(values[:-1] / 2 + values[1:] / 2, self.values)]
 
-    @property
+    @cached_property
     def is_copy(self) -> BoolArray:
         """Whether each new value equals its donor's, so that the donor's cell can be copied."""
         return np.asarray(self.observed[self.donors] == self.values)
 
-    def as_texts(self) -> list[str]:
-        """The new numbers or dates, formatted like the column's other cells."""
+    def as_texts(self, chosen: BoolArray | slice = slice(None)) -> list[str]:
+        """The `chosen` new numbers or dates, formatted like the column's other cells."""
         texts = self.stored.take(self.examples).cast(pa.large_string()).to_pylist()
         values = self.observed[self.examples]
         spelling = Spelling.of(texts, values, self.text_format, is_date=self.column.is_date)
-        return spelling.write(self.values)
+        return spelling.write(self.values[chosen])
 
     def as_numbers(self, stored: FloatVector) -> FloatVector:
         """The new values in the file's units, given each row's `stored` number.

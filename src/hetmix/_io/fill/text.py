@@ -1,20 +1,25 @@
 """Fill cells of delimited text. Every other character stays where it is."""
 
 import codecs
-import re
-from collections import defaultdict
-from collections.abc import Iterator, Mapping
-from itertools import islice
+from collections.abc import Mapping
 
+import numpy as np
+import pyarrow as pa
+
+from hetmix._io.cells import bytes_and_ends
 from hetmix._io.decoding import encoding_of
 from hetmix._io.fill.fill import Fill
 from hetmix._io.formats.dialect import Dialect
 from hetmix._io.options import SPACES
-from hetmix._utils import IntVector
+from hetmix._utils import (
+    ROWS_WORTH_THREADS,
+    BoolArray,
+    HetmixError,
+    IntMatrix,
+    IntVector,
+    in_threads,
+)
 
-Span = tuple[int, int]
-
-_LINE_END = re.compile(r"\r\r\n|\r\n|\r|\n")
 _MARKS = {
     codecs.BOM_UTF32_LE: "utf-32-le",
     codecs.BOM_UTF32_BE: "utf-32-be",
@@ -28,63 +33,102 @@ def filled_text(
     data: bytes, encoding: str | None, dialect: Dialect, lines: IntVector, fills: Mapping[int, Fill]
 ) -> bytes:
     """The file's bytes with the `fills` at their columns. Each row starts on one of the `lines`."""
+    if not fills:
+        return data
     # These codecs keep the byte-order mark as a character, so it is written back.
     marked = (codec for mark, codec in _MARKS.items() if data.startswith(mark))
     encoding = next(marked, None) or encoding_of(data, encoding).removesuffix("-sig")
-    text = data.decode(encoding)
-    if "\\" in text:
-        dialect = dialect.with_escapes_in(text.encode())
-    cell_pattern, gap_pattern = _patterns(dialect)
-    starts = [int(text.startswith("\ufeff")), *(end.end() for end in _LINE_END.finditer(text))]
-
-    def spans(row: int) -> Iterator[Span]:
-        position: int | None = starts[lines[row] - 1]
-        while position is not None and (cell := cell_pattern.match(text, position)):
-            yield cell.span(1)
-            gap = gap_pattern.match(text, cell.end())
-            position = gap.end() if gap else None
-
-    new_cells: dict[int, dict[int, str]] = defaultdict(dict)
-    for place, fill in fills.items():
-        donors = fill.donors.tolist()
-        copies = {row: text[slice(*next(islice(spans(row), place, None)))] for row in set(donors)}
-        formatted = None if fill.is_copy.all() else fill.as_texts()
-        for index, (row, is_copy) in enumerate(zip(fill.rows.tolist(), fill.is_copy, strict=True)):
-            cell = copies[donors[index]]
-            if formatted and not is_copy:
-                cell = _quoted(formatted[index], dialect, like=cell)
-            new_cells[row][place] = cell
-
-    pieces = []
-    position = 0
-    for row, cells in sorted(new_cells.items()):
-        old = list(islice(spans(row), max(cells) + 1))
-        for place in range(min(*cells, len(old)), max(cells) + 1):
-            if place >= len(old):  # the line lacks the empty cells at its end
-                pieces += [text[position : old[-1][1]], dialect.separator, cells.get(place, "")]
-                position = old[-1][1]
-            elif place in cells:
-                pieces += [text[position : old[place][0]], cells[place]]
-                position = old[place][1]
-    return "".join([*pieces, text[position:]]).encode(encoding)
+    if encoding == "utf-8":
+        return _filled_utf8(data, dialect, lines, fills)
+    filled = _filled_utf8(data.decode(encoding).encode(), dialect, lines, fills)
+    return filled.decode().encode(encoding)
 
 
-def _patterns(dialect: Dialect) -> tuple[re.Pattern[str], re.Pattern[str]]:
-    """Patterns for a cell (group 1 is without padding) and for the gap between two cells."""
-    quote = re.escape(dialect.quote)
-    separator = re.escape(dialect.separator)
-    escaped = r"\\.|" if dialect.escape else ""
-    quoted = rf"(?:{quote}(?:{escaped}{quote}{quote}|[^{quote}])*+{quote})?"
-    if dialect.separator == SPACES:
-        return re.compile(rf"(?s)[ \t]*({quoted}[^ \t\r\n]*)"), re.compile(r"[ \t]+")
-    if dialect.separator.startswith(SPACES):
-        return re.compile(rf"(?s)[ \t]*({quoted}(?: ?\S)*)"), re.compile(r"[ \t]+")
-    cell = rf"(?s) *({quoted}(?: *+(?:{escaped}[^{separator}\r\n]))*) *"
-    return re.compile(cell), re.compile(separator)
+def _filled_utf8(
+    data: bytes, dialect: Dialect, lines: IntVector, fills: Mapping[int, Fill]
+) -> bytes:
+    """Cut the text at each cell that is filled or copied, and join the pieces anew."""
+    if b"\\" in data:
+        dialect = dialect.with_escapes_in(data)
+    is_large = len(lines) >= ROWS_WORTH_THREADS
+    donors = list(in_threads(lambda fill: fill.donors, fills.values(), worth=is_large))
+    rows = np.concatenate([*(fill.rows for fill in fills.values()), *donors])
+    sizes = [len(fill.rows) for fill in fills.values()]
+    width = max(fills) + 1
+    keys = rows * width + np.tile(np.repeat(list(fills), sizes), 2)
+    keys, cell_numbers = np.unique(keys, return_inverse=True)
+    holes, sources = np.split(cell_numbers, 2)
+    cell_lines = lines[keys // width]
+    bounds = _cell_bounds(data, dialect, cell_lines, keys % width)
+    _check_bounds(bounds, sources, cell_lines)
+
+    # Piece 2i + 1 is cell i, and piece 2i is the text before it. New texts are added at the end.
+    cuts = np.concatenate([[0], bounds[:, :2].ravel(), [len(data)]])
+    buffers = [None, pa.py_buffer(cuts), pa.py_buffer(data)]
+    pieces = [pa.Array.from_buffers(pa.large_string(), len(cuts) - 1, buffers)]
+    order = np.arange(len(cuts) - 1)
+    n_pieces = len(order)
+    for fill, stop in zip(fills.values(), np.cumsum(sizes), strict=True):
+        part = slice(stop - len(fill.rows), stop)
+        n_lacking = bounds[holes[part], 2]
+        is_new = ~fill.is_copy | (n_lacking > 0)
+        copies = 2 * sources[part] + 1
+        cells = _new_cells(fill, is_new, pieces[0].take(copies[is_new]).to_pylist(), dialect)
+        if n_lacking.any():
+            pairs = zip(n_lacking[is_new].tolist(), cells, strict=True)
+            cells = [n * dialect.separator + cell for n, cell in pairs]
+        copies[is_new] = n_pieces + np.arange(len(cells))
+        order[2 * holes[part] + 1] = copies
+        pieces.append(pa.array(cells, pa.large_string()))
+        n_pieces += len(cells)
+    joined, ends = bytes_and_ends(pa.concat_arrays(pieces).take(order))
+    return joined[: ends[-1]].tobytes()
 
 
-def _quoted(cell: str, dialect: Dialect, like: str) -> str:
+def _cell_bounds(data: bytes, dialect: Dialect, lines: IntVector, places: IntVector) -> IntMatrix:
+    """For cells in file order: the start, the stop, and the separators that must be added."""
+    from hetmix._io.fill.text_kernels import find_cells  # numba is slow to import
+
+    text = np.frombuffer(data, np.uint8)
+    bounds = np.empty((len(places), 3), np.int64)
+    joins_words = dialect.separator != SPACES
+    marks = (ord(dialect.separator[0]), ord(dialect.quote), bool(dialect.escape), joins_words)
+    find_cells(text, _line_starts(data)[lines - 1], places, *marks, bounds)
+    return bounds
+
+
+def _line_starts(data: bytes) -> IntVector:
+    """Where each line begins. One ends in LF, CR, CR LF or CR CR LF."""
+    text = np.frombuffer(data, np.uint8)
+    is_end = text == ord("\n")
+    if b"\r" in data:
+        returns = np.flatnonzero(text == ord("\r"))
+        second, third = (text.take(returns + step, mode="clip") for step in (1, 2))
+        leads_to_feed = (second == ord("\n")) | ((second == ord("\r")) & (third == ord("\n")))
+        is_end[returns[~leads_to_feed]] = True
+    first = len(codecs.BOM_UTF8) if data.startswith(codecs.BOM_UTF8) else 0
+    return np.append(first, np.flatnonzero(is_end) + 1)
+
+
+def _check_bounds(bounds: IntMatrix, sources: IntVector, lines: IntVector) -> None:
+    """Refuse if a cell that the reader saw is not there, or one runs into the next."""
+    is_wrong = np.append(bounds[:-1, 1] > bounds[1:, 0], False)
+    is_wrong[sources] |= bounds[sources, 2] > 0
+    if is_wrong.any():
+        raise HetmixError(
+            f"The cells of line {lines[is_wrong.argmax()]:,} have unusual spaces or quotes between "
+            "them, so a copy of the file cannot be filled in. Write a .parquet file instead."
+        )
+
+
+def _new_cells(fill: Fill, is_new: BoolArray, donors: list[str], dialect: Dialect) -> list[str]:
+    """The cells that are `is_new`: copies of their `donors`, or text that is quoted like those."""
+    cells = list(donors)
+    formatted = np.flatnonzero(~fill.is_copy[is_new]).tolist()
+    texts = fill.as_texts(~fill.is_copy) if formatted else []
     quote = dialect.quote
-    if like.startswith(quote) or dialect.separator in cell or cell.startswith(quote):
-        return quote + cell.replace(quote, 2 * quote) + quote
-    return cell
+    for index, text in zip(formatted, texts, strict=True):
+        if donors[index].startswith(quote) or dialect.separator in text or text.startswith(quote):
+            text = quote + text.replace(quote, 2 * quote) + quote
+        cells[index] = text
+    return cells

@@ -8,13 +8,13 @@ import pandas as pd
 
 from hetmix._schema import Schema
 from hetmix._table import Column, Study, Table, people_of
-from hetmix._utils import UNSEEN, BoolArray, FloatMatrix, listing, quote
-from hetmix.impute._constraints import LinearSum, Product
-from hetmix.impute._find_rules import find_rules
+from hetmix._utils import UNSEEN, BoolArray, FloatMatrix, listing, note, quote
 from hetmix.impute._matrix import as_matrix
 from hetmix.impute._panel import is_fixed_column
 from hetmix.impute._possible import nearest
-from hetmix.impute._rules import Family, Rules
+from hetmix.impute._rules.constraints import LinearSum, Product
+from hetmix.impute._rules.find import find_rules
+from hetmix.impute._rules.rules import Family, Rules
 
 _DAY = 86_400
 
@@ -129,3 +129,19 @@ def _product_in_words(product: Product, names: Sequence[str]) -> str:
         (above if power > 0 else below).append(term)
     formula = " / ".join([" × ".join(above) or "1", *below])
     return f"{quote(names[product.columns[0]])} = {formula}"
+
+
+def note_skips(rules: Rules, columns: Sequence[Column]) -> None:
+    """Tell the user which cells will stay empty, as they do not apply."""
+    parents: dict[tuple[str, bool], list[str]] = {}
+    for family in rules.families:
+        for rule in family.skips:
+            key = (columns[family.parent].name, rule.is_strict)
+            parents.setdefault(key, []).append(columns[rule.child].name)
+    for (parent, is_strict), children in parents.items():
+        rows = "no row" if is_strict else "hardly any row"
+        note(
+            f"For some values of {quote(parent)}, {rows} has a value of {listing(children)}. "
+            "Those cells do not apply, and stay empty. To fill them, pass --keep with the "
+            "column (in a schema: keep)."
+        )

@@ -11,8 +11,8 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from hetmix._utils import BoolArray, FloatMatrix, FloatVector, IntVector
-from hetmix.impute._constraints import LinearSum, OneOf, Order, Product
 from hetmix.impute._possible import PossibleValues, nearest
+from hetmix.impute._rules.constraints import LinearSum, OneOf, Order, Product
 
 
 @dataclass(frozen=True)
@@ -176,6 +176,18 @@ class Rules:
         shared = [columns[is_used[columns]] for columns in self.shared_blanks]
         return replace(self, shared_blanks=[columns for columns in shared if len(columns) > 1])
 
+    def known_from(self, values: FloatMatrix) -> "Rules":
+        """The rules without the lookups that these rows do not show."""
+        families = []
+        for family in self.families:
+            functions = []
+            for rule in family.functions:
+                keys = values[~np.isnan(values[:, rule.child]), family.parent]
+                results = np.where(np.isin(family.keys, keys), rule.results, np.nan)
+                functions.append(replace(rule, results=results))
+            families.append(replace(family, functions=tuple(functions)))
+        return replace(self, families=families)
+
     def deduced(self, values: FloatMatrix) -> FloatMatrix:
         """A copy with the values that follow from the known ones."""
         values = values.copy()
@@ -251,8 +263,9 @@ class Rules:
                 is_open = ~is_final[:, rule.child] & ~np.isnan(implied + values[:, rule.child])
                 values[is_open, rule.child] = implied[is_open]
                 is_final[is_open, rule.child] = True
-        values[self.not_applicable(values) & is_blank] = np.nan
-        values[self.not_applicable(values, only_strict=True) & ~is_fixed] = np.nan
+        if self.skipped_columns:
+            values[self.not_applicable(values) & is_blank] = np.nan
+            values[self.not_applicable(values, only_strict=True) & ~is_fixed] = np.nan
         return values
 
     def _enforce_orders(
@@ -314,7 +327,7 @@ class Rules:
 
     def in_amounts(self, values: FloatMatrix) -> FloatMatrix:
         """A copy with the numbers that ranks stand for, in place of their codes."""
-        numbers = values.copy()
+        numbers = values.copy("K")
         for column, amounts in self.amounts.items():
             is_known = ~np.isnan(values[:, column])
             numbers[is_known, column] = amounts[values[is_known, column].astype(int)]

@@ -11,7 +11,7 @@ import numpy as np
 
 from hetmix._table import MIN_PEOPLE
 from hetmix._utils import BoolArray, FloatMatrix, FloatVector, IntVector
-from hetmix.impute._constraints import LinearSum, OneOf, Order, Product, differences
+from hetmix.impute._rules.constraints import LinearSum, OneOf, Order, Product, differences
 
 # The least -log P(the rows keep an order, or share their blanks, by chance). The log of the number
 # of pairs of columns is added, as a Bonferroni correction.
