@@ -1,5 +1,7 @@
 """The baseline table, against tableone."""
 
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -110,3 +112,44 @@ def test_each_tag_has_a_line():
         "insulin": "48 (25.0)",
         "(missing)": "48",
     }
+
+
+@pytest.mark.parametrize("size", [1, 1e-200, 1e300])
+@pytest.mark.parametrize("n_rows", [6, 7, 5001])
+def test_the_figures_are_numpys_at_any_size(size, n_rows):
+    numbers = np.random.default_rng(n_rows).lognormal(size=n_rows) - 1.5
+    line = hetmix.describe(pd.DataFrame({"x": size * numbers}), formatted=False).iloc[0]
+    expected = [numbers.mean(), numbers.std(ddof=1), *np.quantile(numbers, [0.5, 0.25, 0.75])]
+    assert_allclose(line[["mean", "sd", "median", "q1", "q3"]].astype(float) / size, expected)
+
+
+@pytest.mark.parametrize("name", ["imputation", ".imp", "imp_no"])
+@pytest.mark.parametrize("is_shuffled", [False, True])
+def test_stacked_imputations_are_not_counted_as_more_people(name, is_shuffled):
+    random = np.random.default_rng(0)
+    people = pd.DataFrame(random.normal(size=(50, 3)), columns=["a", "b", "c"])
+    copies = [people.assign(c=random.normal(size=50), **{name: number}) for number in (1, 2, 3)]
+    stacked = pd.concat(copies, ignore_index=True)
+    stacked = stacked.sample(frac=1, random_state=0) if is_shuffled else stacked
+    with pytest.raises(HetmixError, match="3 imputations"):
+        hetmix.describe(stacked)
+    assert hetmix.describe(stacked, schema={"keep": [name]}).iloc[0, 0] == "150"
+
+
+def test_the_command_waits_for_no_estimator(tmp_path):
+    random = np.random.default_rng(0)
+    table = pd.DataFrame({"arm": ["placebo", "drug"] * 20, "kg": random.normal(70, 9, 40)})
+    table.to_csv(tmp_path / "trial.csv")
+    command = ["-X", "importtime", "-m", "hetmix", "describe", "trial.csv", "--by", "arm"]
+    run = subprocess.run([sys.executable, *command], cwd=tmp_path, capture_output=True, check=True)
+    imported = {line.split()[-1] for line in run.stderr.decode().splitlines() if line}
+    assert "pandas" in {name.partition(".")[0] for name in imported}
+    slow = ("sklearn", "numba", "matplotlib", "scipy.stats.", "scipy.special.")
+    assert not [name for name in imported if name.startswith(slow)]
+
+
+def test_only_the_first_visit_counts_also_without_arms():
+    visits = pd.DataFrame({"patient": np.repeat(range(20), 3), "week": [8, 0, 4] * 20})
+    visits["kg"] = 60.5 + visits["patient"] + visits["week"]
+    figures = hetmix.describe(visits, schema={"group": "patient", "visit": "week"}, formatted=False)
+    assert figures[["n", "mean"]].to_numpy().tolist() == [[20, 70.0]]

@@ -237,3 +237,11 @@ def test_the_command_prints_and_writes_one_table(table, hetmix_command):
     html = Path("out.html").read_text("utf-8")
     assert cell in printed and cell in html and "<age>" not in html
     assert cell in pd.read_excel("out.xlsx", header=None).to_numpy()
+
+
+def test_the_class_whose_odds_are_given_is_named(table):
+    decision = table["ill"].map({1: "admitted", 0: "rejected"}).rename("decision")
+    with pytest.warns(HetmixWarning, match='"decision" being "rejected"'):
+        rejected = regression_table(table[["age"]], decision)
+    admitted = regression_table(table[["age"]], decision, {"positive_class": "admitted"})
+    assert_allclose(rejected["estimate"], 1 / admitted["estimate"])

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import stats
 
-from hetmix._stats import quantile_cells
+from hetmix._stats import chi_square_test, quantile_cells
 from hetmix._table import Column, Study, Table
 from hetmix._utils import IntVector
 
@@ -40,4 +40,4 @@ def _p_of_independence(cells: IntVector, arms: IntVector) -> float:
     counts = stats.contingency.crosstab(cells, arms).count
     counts = counts[counts.sum(1) * counts.sum(0).min() >= _MIN_EXPECTED * counts.sum()]
     counts = counts[:, counts.any(0)]
-    return float(stats.chi2_contingency(counts).pvalue) if min(counts.shape) > 1 else 1.0
+    return chi_square_test(counts).p_value if min(counts.shape) > 1 else 1.0

@@ -2,22 +2,23 @@
 
 import re
 from collections.abc import Iterator
-from itertools import chain
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import special
+import scipy
 
 from hetmix._checks.finding import Finding
+from hetmix._checks.imputations import stacked_imputations
 from hetmix._parse import Frame, name_heuristics
 from hetmix._schema import Schema, missing_of, roles_of
+from hetmix._stats import chi_square_test
 from hetmix._table import Outcome
 from hetmix._utils import FloatVector, IntVector
 
 _WORDS = name_heuristics.WORD_LISTS["trial"]
 _SURVIVAL_WORDS = name_heuristics.WORD_LISTS["survival"]
-# The words that may stand beside "imputation" or "visit" without changing what the column is.
+# The words that may stand beside "visit" without changing what the column is.
 _PLAIN_WORDS = _SURVIVAL_WORDS["time"] | _SURVIVAL_WORDS["time_unit"] | _SURVIVAL_WORDS["filler"]
 _PLAIN_WORDS |= name_heuristics.WORD_LISTS["columns"]["key"] | {"at", "id", "study", "t"}
 # "Most" rows or units: it leaves room for errors of entry, and for a few who changed arms.
@@ -32,10 +33,10 @@ def unnamed_layout(frame: Frame, schema: Schema, outcome: Outcome) -> Finding | 
     """The first layout that these rows have and the schema does not name. All have an outcome."""
     if schema.treatment not in frame:
         return None
-    findings = chain(
-        _stacked_imputations(frame, schema), _numbered_clusters(frame, schema, outcome)
-    )
-    return next(findings, None)
+    stack = stacked_imputations(frame, schema)
+    if stack is not None and not stack.is_doubtful:
+        return Finding("stacked imputations", stack.columns[:1], {"n_tables": len(stack.rows)})
+    return next(_numbered_clusters(frame, schema, outcome), None)
 
 
 def visit_column(frame: Frame, schema: Schema) -> Finding | None:
@@ -118,26 +119,7 @@ def _names_occasion(frame: Frame, name: str) -> bool:
 
 
 def _p_of_even_spread(visits: pd.Series, arms: pd.Series) -> float:
-    counts = pd.crosstab(visits, arms).to_numpy()
-    expected = np.outer(counts.sum(1), counts.sum(0)) / counts.sum()
-    df = (counts.shape[0] - 1) * (counts.shape[1] - 1)
-    return float(special.chdtrc(df, ((counts - expected) ** 2 / expected).sum()))
-
-
-def _stacked_imputations(frame: Frame, schema: Schema) -> Iterator[Finding]:
-    """A column named like the number of an imputation, whose values all have the same arms.
-
-    One of the values may be that of the incomplete table.
-    """
-    for name in frame.names:
-        words = name_heuristics.words_in(name)
-        is_named = words & _WORDS["imputation"] and words <= _WORDS["imputation"] | _PLAIN_WORDS
-        if not is_named or name in schema.keep or frame[name].kind not in ("number", "label"):
-            continue
-        counts = pd.crosstab(_codes(frame, schema, name), _codes(frame, schema, schema.treatment))
-        n_equal = counts.value_counts().max()
-        if n_equal >= max(len(counts) - 1, 2):
-            yield Finding("stacked imputations", (name,), {"n_tables": int(n_equal)})
+    return chi_square_test(pd.crosstab(visits, arms).to_numpy(), with_yates=False).p_value
 
 
 def _numbered_clusters(frame: Frame, schema: Schema, outcome: Outcome) -> Iterator[Finding]:
@@ -185,6 +167,6 @@ def _are_unrelated(values: FloatVector, places: IntVector, arms: IntVector) -> b
     shared = n_arms * (of_place**2).sum() / (n_places - 1)
     if not (error > 0 and interaction > 0):
         return False
-    p_interaction = special.fdtrc(df_interaction, df_within, interaction / error)
-    p_shared = special.fdtrc(n_places - 1, df_interaction, shared / interaction)
+    p_interaction = scipy.special.fdtrc(df_interaction, df_within, interaction / error)
+    p_shared = scipy.special.fdtrc(n_places - 1, df_interaction, shared / interaction)
     return bool(p_interaction < _FALSE_ALARMS < p_shared)

@@ -16,7 +16,7 @@ _MAX_CLASSES = 20
 def learnable_rows(study: Study) -> tuple[Study | None, list[Finding]]:
     """The rows with a weight and a class of enough people, or None; and what was left out."""
     findings = []
-    study = study.take(np.flatnonzero(study.weights > 0))
+    study = study.where(study.weights > 0)
     outcome = study.outcome
     if outcome.is_censored and outcome.strata.sum() < MIN_PEOPLE:
         return None, [Finding("few events", figures={"minimum": MIN_PEOPLE})]
@@ -27,7 +27,8 @@ def learnable_rows(study: Study) -> tuple[Study | None, list[Finding]]:
         if len(rows) < study.n_rows:
             figures = {"minimum": MIN_PEOPLE, "n_rows": study.n_rows - len(rows)}
             findings.append(Finding("rare classes", figures=figures))
-        study = replace(study.take(rows), outcome=outcome.take(rows).with_classes(common))
+            study = study.take(rows)
+        study = replace(study, outcome=outcome.take(rows).with_classes(common))
 
     values = study.outcome.values["time"] if outcome.is_censored else study.outcome.values
     if study.n_rows < _MIN_ROWS or study.n_people() < MIN_PEOPLE or np.ptp(values) == 0:

@@ -37,7 +37,7 @@ def aggregate(
 
     check_table_ending(out)
     outputs = source.outputs(out)
-    with source.opened(scheduler) as (table, schema):
+    with source.opened(scheduler, needs_estimators=False) as (table, schema):
         units = aggregate_opened(table, schema, per)
     write_results([units.reset_index()], outputs)
     say(f"Wrote {count(len(units), 'row')}, one for each {quote(per)}, to {out}.")

@@ -1,12 +1,12 @@
 """`hetmix describe`."""
 
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from hetmix._cli.console import say, say_table
-from hetmix._cli.source import Source, takes_source
+from hetmix._cli.options import PaperTable
+from hetmix._cli.source import Source, column_names, takes_source
 
 
 @takes_source
@@ -22,10 +22,7 @@ def describe(
     p_values: Annotated[
         bool, typer.Option("--p-values", help="Also test each column, if arms are not randomised.")
     ] = False,
-    out: Annotated[
-        Path | None,
-        typer.Option("--out", "-o", metavar="OUT", help="Also write a .csv, .html or .xlsx file."),
-    ] = None,
+    out: PaperTable = None,
 ) -> None:
     """Make the baseline table of a paper: each column's figures, by arm and overall.
 
@@ -35,7 +32,7 @@ def describe(
     Example: `hetmix describe trial.csv --by arm -o table1.xlsx`
     """
     outputs = None if out is None else source.outputs(out)
-    with source.opened(may_batch=False) as (table, schema):
+    with source.opened(may_batch=False, needs_estimators=False) as (table, schema):
         from hetmix._analysis import by_column, described
         from hetmix._parse import as_level
         from hetmix._report import without_repeats
@@ -43,10 +40,7 @@ def describe(
         frame = table.sample
         if by is not None:
             schema = by_column(schema, by, source.control and as_level(source.control))
-        listed = ([text] if text in frame else text.split(",") for text in columns or ())
-        names = [
-            name if name in frame else name.strip() for in_option in listed for name in in_option
-        ]
+        names = column_names(columns, frame.names)
         baseline = described(frame, schema, names or None, p_values, True, outputs)
     say_table(without_repeats(baseline.reset_index()), n_labels=2)
     if out is not None:

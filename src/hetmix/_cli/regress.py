@@ -1,12 +1,12 @@
 """`hetmix regress`."""
 
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from hetmix._cli.console import say, say_table
-from hetmix._cli.source import Source, takes_source
+from hetmix._cli.options import PaperTable
+from hetmix._cli.source import Source, column_names, takes_source
 from hetmix._utils import HetmixError, quote
 
 
@@ -25,10 +25,7 @@ def regress(
         typer.Option(metavar="COL=LEVEL", help="The level with which the others are compared."),
     ] = None,
     robust: Annotated[bool, typer.Option("--robust", help="Always use a robust variance.")] = False,
-    out: Annotated[
-        Path | None,
-        typer.Option("--out", "-o", metavar="OUT", help="Also write a .csv, .html or .xlsx file."),
-    ] = None,
+    out: PaperTable = None,
 ) -> None:
     """Give each column's difference, or odds, rate or hazard ratio, adjusted for the others.
 
@@ -44,8 +41,7 @@ def regress(
     outputs = None if out is None else source.outputs(out)
     with source.opened(may_batch=False) as (table, schema):
         frame = table.sample
-        listed = ([text] if text in frame else text.split(",") for text in columns or ())
-        names = [name if name in frame else name.strip() for option in listed for name in option]
+        names = column_names(columns, frame.names)
         pairs = [_column_and_level(text, frame.names) for text in reference or ()]
         references = {name: as_level(level) for name, level in pairs}
         result = regressed(frame, schema, target, names or None, references, robust, outputs)

@@ -1,11 +1,12 @@
 """How far one column differs between arms: standardised differences, and the classic tests."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
-from scipy import stats
+import scipy  # its submodules load on first use, and a table without tests needs none
 
-from hetmix._utils import FloatVector, IntMatrix
+from hetmix._utils import FloatMatrix, FloatVector, IntMatrix
 
 # The usual rule for the χ² approximation: every expected count is at least 5.
 _MIN_EXPECTED = 5
@@ -38,9 +39,29 @@ def p_of_numbers(arms: Sequence[FloatVector], is_skewed: bool) -> float:
     if len(arms) < 2 or not np.ptp(np.concatenate(arms)):
         return np.nan
     if is_skewed or not any(map(np.ptp, arms)):
-        return float(stats.kruskal(*arms).pvalue)
-    result = stats.ttest_ind(*arms, equal_var=False) if len(arms) == 2 else stats.f_oneway(*arms)
-    return float(result.pvalue)
+        return float(scipy.stats.kruskal(*arms).pvalue)
+    if len(arms) == 2:
+        return float(scipy.stats.ttest_ind(*arms, equal_var=False).pvalue)
+    return float(scipy.stats.f_oneway(*arms).pvalue)
+
+
+class ChiSquareTest(NamedTuple):
+    """Pearson's statistic, its p-value, and the counts that independence would give."""
+
+    statistic: float
+    p_value: float
+    expected: FloatMatrix
+
+
+def chi_square_test(counts: IntMatrix, *, with_yates: bool = True) -> ChiSquareTest:
+    """The test of independence in a table with no empty line. Yates's correction is for 2 × 2."""
+    expected = np.outer(counts.sum(1), counts.sum(0)) / counts.sum()
+    df = (counts.shape[0] - 1) * (counts.shape[1] - 1)
+    gaps = np.abs(counts - expected)
+    if with_yates and df == 1:
+        gaps = np.maximum(gaps - 0.5, 0)
+    statistic = float((gaps**2 / expected).sum())
+    return ChiSquareTest(statistic, float(scipy.special.chdtrc(df, statistic)), expected)
 
 
 def p_of_counts(counts: IntMatrix) -> float:
@@ -52,13 +73,13 @@ def p_of_counts(counts: IntMatrix) -> float:
     counts = counts[counts.any(1)][:, counts.any(0)]
     if min(counts.shape) < 2:
         return np.nan
-    chi2 = stats.chi2_contingency(counts)
-    expected = chi2.expected_freq
+    chi2 = chi_square_test(counts)
+    expected = chi2.expected
     if expected.min() >= _MIN_EXPECTED:
-        return float(chi2.pvalue)
+        return chi2.p_value
     if counts.shape == (2, 2):
-        return float(stats.fisher_exact(counts).pvalue)
-    tables = stats.random_table(counts.sum(1), counts.sum(0), seed=0).rvs(_N_TABLES)
+        return float(scipy.stats.fisher_exact(counts).pvalue)
+    tables = scipy.stats.random_table(counts.sum(1), counts.sum(0), seed=0).rvs(_N_TABLES)
     statistics = ((tables - expected) ** 2 / expected).sum((1, 2))
     n_as_extreme = (statistics >= chi2.statistic * (1 - 1e-9)).sum()
     return float((1 + n_as_extreme) / (1 + _N_TABLES))

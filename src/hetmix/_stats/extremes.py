@@ -81,9 +81,17 @@ def caps_for_wild(distribution: Distribution, n_rows: float) -> Caps | None:
 
 def is_skewed(values: FloatVector) -> bool:
     """Whether the skewness or kurtosis is too large for a mean and SD to describe the values."""
-    if len(values) < 3 or values.min() == values.max():
+    if len(values) < 3:
         return False
-    scaled = values / np.abs(values).max()
-    scores = (scaled - scaled.mean()) / scaled.std()
-    squares = scores**2  # higher powers take twenty times as long as products
-    return bool(abs(np.mean(squares * scores)) > MAX_SKEWNESS or np.mean(squares**2) > MAX_KURTOSIS)
+    low = values.min()
+    high = values.max()
+    if low == high:
+        return False
+    # In place, since fresh arrays take longer than the arithmetic.
+    deviations = values / max(high, -low)
+    deviations -= deviations.mean()
+    squares = np.square(deviations)
+    variance = squares.mean()
+    skewness = np.multiply(deviations, squares, out=deviations).mean() / variance**1.5
+    kurtosis = np.square(squares, out=squares).mean() / variance**2
+    return bool(abs(skewness) > MAX_SKEWNESS or kurtosis > MAX_KURTOSIS)

@@ -3,14 +3,14 @@
 import os
 from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from hetmix._analysis.doubtful_codes import inferred_for_summary
-from hetmix._analysis.stages.baseline import (
+from hetmix._analysis.paper_tables.baseline import (
     MAX_LEVELS,
     Baseline,
     LevelTotals,
@@ -18,15 +18,14 @@ from hetmix._analysis.stages.baseline import (
     one_row_each,
     written_out,
 )
-from hetmix._io import read_table, write_tables, write_workbook
-from hetmix._parse import Frame, as_frame
+from hetmix._analysis.paper_tables.files import check_ending, opened, write_table
+from hetmix._checks import stacked_imputations
+from hetmix._parse import Frame
 from hetmix._report import baseline_frames, baseline_notes, baseline_page, without_repeats
-from hetmix._schema import Schema, as_schema, infer_with_doubts, left_out, note_left_out, with_roles
+from hetmix._schema import Schema, infer_with_doubts, left_out, note_left_out, with_roles
 from hetmix._table import fit_rows, read_arms
-from hetmix._utils import HetmixError, Level, Outputs, listing, note, silenced
+from hetmix._utils import HetmixError, Level, Outputs, listing, note, quote, silenced
 from hetmix.trial import with_visit
-
-_ENDINGS = (".csv", ".html", ".xlsx")
 
 
 def describe(
@@ -89,13 +88,7 @@ def describe(
     Level
     mean (SD)  70.5 (11.0)  68.2 (4.3)  69.4 (7.8)  0.27
     """
-    given = as_schema(schema)
-    is_file = isinstance(data, str | os.PathLike)
-    frame = as_frame(read_table(data, schema=given) if is_file else data)
-    inputs = [
-        Path(p) for p in (frame.origin.get("path"), schema) if isinstance(p, str | os.PathLike)
-    ]
-    outputs = None if out is None else Outputs([Path(out)], inputs, force)
+    frame, given, outputs = opened(data, schema, out, force)
     given = with_roles(given, {"control": control}) if by is None else by_column(given, by, control)
     return described(frame, given, columns, p_values, formatted, outputs)
 
@@ -118,8 +111,8 @@ def described(
     outputs: Outputs | None,
 ) -> pd.DataFrame:
     """What `describe` returns, after writing any output."""
-    if outputs is not None and outputs.paths[0].suffix.lower() not in _ENDINGS:
-        raise HetmixError(f"The output {outputs.paths[0]} must end in .csv, .html or .xlsx.")
+    check_ending(outputs)
+    _check_not_stacked(frame, given)
     baseline = _baseline(frame, given, [columns] if isinstance(columns, str) else columns)
     if has_p_values and baseline.n_arms < 2:
         raise HetmixError("A p-value compares arms. Name their column with --by (in Python: by).")
@@ -130,16 +123,21 @@ def described(
     values, shown = baseline_frames(baseline)
     if outputs is not None:
         printed = without_repeats(shown) if is_formatted else values
-        ending = outputs.paths[0].suffix.lower()
-        with outputs.drafts() as (draft,):
-            if ending == ".csv":
-                write_tables([shown if is_formatted else values], draft)
-            elif ending == ".xlsx":
-                write_workbook({"baseline": [printed, *baseline_notes(baseline)]}, draft)
-            else:
-                page = baseline_page(baseline, printed, frame.title, given.treatment)
-                draft.write_text(page.html(), "utf-8")
+        sheets = {"baseline": [printed, *baseline_notes(baseline)]}
+        page = partial(baseline_page, baseline, printed, frame.title, given.treatment)
+        write_table(outputs, shown if is_formatted else values, sheets, page)
     return shown.set_index(list(shown.columns[:2])) if is_formatted else values
+
+
+def _check_not_stacked(frame: Frame, given: Schema) -> None:
+    stack = stacked_imputations(frame, given)
+    if stack is not None and not stack.is_doubtful:
+        name = quote(stack.columns[0])
+        raise HetmixError(
+            f"The table looks like {len(stack.rows)} imputations, numbered by {name}, which "
+            f"together count each person {len(stack.rows)} times. Describe the table from before "
+            f"the imputation. To describe all these rows, pass --keep {name} (in a schema: keep)."
+        )
 
 
 def _baseline(frame: Frame, given: Schema, columns: Sequence[str] | None) -> Baseline:
@@ -162,7 +160,7 @@ def _baseline(frame: Frame, given: Schema, columns: Sequence[str] | None) -> Bas
     schema = with_visit(frame, schema)
     table = fit_rows(frame, schema).tables.whole()
     arms = None if schema.treatment is None else read_arms(table, schema)
-    if arms is not None and schema.visit is not None:
+    if schema.visit is not None:
         table, arms = one_row_each(table, arms, schema)
     by_name = {c.name: c for c in table.columns if c.name not in (schema.treatment, schema.visit)}
     wanted = [by_name[name] for name in dict.fromkeys(columns or by_name) if name in by_name]

@@ -1,7 +1,4 @@
-"""Each column's unshrunk difference or ratio, pooled over any stacked imputations.
-
-`analyze` does not run this stage: which columns belong in the model is the user's choice.
-"""
+"""Each column's unshrunk difference or ratio, pooled over any stacked imputations."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
