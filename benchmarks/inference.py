@@ -24,7 +24,8 @@ import hetmix
 from benchmarks._data import FOLDER
 from benchmarks._page import table
 from hetmix._parse import BadCells
-from hetmix._schema import groups, guess
+from hetmix._schema import column_rules
+from hetmix._schema.groups import rules as group_rules
 from hetmix._schema.keys import KEYS
 from hetmix._schema.queries import held_out, scales_of
 
@@ -32,9 +33,9 @@ PEERS = ()
 _MAX_ROWS = 3000
 _KINDS = {"interval": "numeric", "ratio": "numeric", "nominal": "labels", "ordinal": "labels"}
 _RULE_LISTS = {
-    "whole numbers": (guess, "WHOLE_NUMBER_RULES"),
-    "labels": (guess, "LABEL_RULES"),
-    "group": (groups, "GROUP_RULES"),
+    "whole numbers": (column_rules, "WHOLE_NUMBER_RULES"),
+    "labels": (column_rules, "LABEL_RULES"),
+    "group": (group_rules, "GROUP_RULES"),
 }
 # Why a rule stays although removing it costs no accuracy here.
 _FOR_PEOPLE = "identifier_name row_number saved_index telephone_name personal_number personal_label"

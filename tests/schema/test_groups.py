@@ -171,3 +171,16 @@ def test_a_measurement_that_is_written_as_text_is_no_group():
     income = [f"{value:.0f} €" for value in random.lognormal(10.5, 0.5, 600)]
     table = mixed(random.normal(size=(600, 8))).assign(income=income)
     assert Schema.infer(pd.concat([table, table], ignore_index=True)).group is None
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("has_traits", [False, True])
+def test_a_few_words_of_uneven_frequency_are_kinds_unless_they_have_traits(seed, has_traits):
+    random = np.random.default_rng(seed)
+    words = np.array([a + b for a in ("ba", "ke", "lo", "di", "mu") for b in "rstnl"])
+    codes = random.permutation(np.repeat(np.arange(25), 1 + np.arange(25) // 2))
+    table = pd.DataFrame({"marque": words[codes]})
+    for index in range(6):
+        noise = 0 if has_traits and index < 2 else 0.5
+        table[f"x{index}"] = random.normal(size=25)[codes] + random.normal(0, noise, len(codes))
+    assert Schema.infer(table).group == ("marque" if has_traits else None)

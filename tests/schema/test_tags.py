@@ -29,6 +29,7 @@ def ticked(n_rows=300, seed=0):
         ["1,2,5", "3", "NA"],
         ["Yes, daily;By car", "By car", "Yes, daily"],
         ["Drama|War", "War", "Comedy|Drama"],
+        ["Bus\nTrain", "Bus", "Train\nWalk", "Walk"],
         ["['a', 'b']", "[]", "['b']"],
         [["a", "b"], [], ["b"]],
     ],
@@ -51,6 +52,9 @@ def test_ticked_options_are_tags(cells):
         ["(0, 10]", "(10, 20]"],
         ["$1,000 - $2,000", "$2,000 - $3,000"],
         ["0|1", "1|1", "1|0"],
+        ["yes", "no", "yes\nno"],
+        ["Placebo", "Drug", "Drug\n(withdrew)"],
+        ["East", "West", "West\nside", "East\nside"],
         [[0.5, 1.5], [0.25, 1.0]],
     ],
 )

@@ -14,13 +14,14 @@ from hetmix._schema.column_codes import (
 from hetmix._schema.converters import Converter, is_numeric
 from hetmix._schema.follow_up import (
     event_reading,
-    follow_up_times,
     has_competing_label,
+    meaning_of,
     read_competing,
     read_entries,
     read_events,
     read_times,
 )
+from hetmix._schema.follow_up_checks import follow_up_times
 from hetmix._schema.guess import Extent, guess_scale
 from hetmix._schema.infer import (
     infer_with_doubts,

@@ -84,7 +84,8 @@ class Converter:
     def read_encoded(self, column: StringColumn) -> pa.ChunkedArray:
         """Labels as a dictionary of those that the rows use, which spares spelling out each."""
         labels = self._labels(column).dictionary_encode()
-        codes = column.spread(labels.indices).combine_chunks()
+        is_one_to_one = len(labels.dictionary) == len(labels)
+        codes = (column.codes if is_one_to_one else column.spread(labels.indices)).combine_chunks()
         return pa.chunked_array(
             [pa.DictionaryArray.from_arrays(codes, labels.dictionary, safe=False)]
         )

@@ -1,14 +1,13 @@
-"""A censored time: read its columns, and notice those that the schema does not name."""
+"""Read the columns of a censored time: its end, its event, its entry and a competing event."""
 
 from __future__ import annotations
 
-import re
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from hetmix._parse import Frame, Labels, RawColumn, is_missing_word, match_levels, name_heuristics
-from hetmix._schema.queries import format_of, missing_of, roles_of, scales_of, with_scales
+from hetmix._parse import Labels, RawColumn, is_missing_word, match_levels, name_heuristics
+from hetmix._schema.queries import format_of, missing_of
 from hetmix._utils import (
     MISSING,
     UNSEEN,
@@ -27,25 +26,10 @@ if TYPE_CHECKING:
 
 _MEANINGS = {"1": 1, "true": 1, "yes": 1, "y": 1, "0": 0, "false": 0, "no": 0, "n": 0}
 _WORDS = name_heuristics.WORD_LISTS["survival"]
-_TIMES = _WORDS["time"] | _WORDS["follow_up"] | (_WORDS["time_unit"] - {"year"})
-_CLINICAL_EVENTS = _WORDS["clinical_event"] | _WORDS["status"]
 # Events whose name says that 1 means that they happened.
-_PLAIN_EVENTS = _WORDS["clinical_event"] | _WORDS["other_event"]
-_EVENTS = _PLAIN_EVENTS | _WORDS["status"] | (_WORDS["reversed"] - {"free"})
-_KNOWN = _TIMES | _EVENTS | _WORDS["time_unit"] | _WORDS["endpoint"] | _WORDS["filler"]
-# A study ended at the greatest time if at least this many rows, and this share of rows, have it.
-_MIN_AT_END = 10
-_MIN_SHARE_AT_END = 0.05
+PLAIN_EVENTS = _WORDS["clinical_event"] | _WORDS["other_event"]
 _NAME_IT = "with --positive-class (in a schema: positive_class)"
 _IF_COMPETING = "If one rules the event out, name it with --competing (in a schema: competing)."
-_DEATHS = {"dead", "death", "deceased", "died", "mortality"}
-_STARTS = {"ageentry", "begin", "enter", "entry", "start", "starttime", "tstart"}
-# A layout is recognised by at least this many rows: the fewest of which a figure is shown.
-_MIN_TELLING_ROWS = 5
-# The share of rows that must fit a layout. It leaves room for slips, as in R's `channing`.
-_MIN_FITTING_SHARE = 0.95
-# Two independent columns share no row with a chance of e^-15, if they are expected to share 15.
-_MIN_EXPECTED_OVERLAP = 15
 
 
 def read_times(raw: RawColumn, schema: Schema) -> FloatVector:
@@ -55,8 +39,7 @@ def read_times(raw: RawColumn, schema: Schema) -> FloatVector:
             f"Column {quote(raw.name)} holds dates, but a censored time is a length of follow-up. "
             "Subtract the date of entry."
         )
-    times = raw.numbers(missing_of(schema, raw.name), format_of(schema, raw.name))
-    times = times / 86400 if raw.dtype.startswith(("timedelta", "duration")) else times
+    times = as_times(raw, schema)
     for row in np.flatnonzero(times < 0):
         raise raw.error(
             int(row),
@@ -64,6 +47,12 @@ def read_times(raw: RawColumn, schema: Schema) -> FloatVector:
             "or leave it empty.",
         )
     return times
+
+
+def as_times(raw: RawColumn, schema: Schema) -> FloatVector:
+    """A column's numbers, unchecked. Time spans count in days."""
+    times = raw.numbers(missing_of(schema, raw.name), format_of(schema, raw.name))
+    return times / 86400 if raw.dtype.startswith(("timedelta", "duration")) else times
 
 
 def read_events(raw: RawColumn, schema: Schema) -> FloatVector:
@@ -133,7 +122,7 @@ def read_competing(
             f"The competing event, {quote(schema.competing)}, is neither a column nor a label of "
             f"{quote(events.name)}, which holds {listing(cells.values)}."
         )
-    flags = _yes_or_no(column, schema)
+    flags = yes_or_no(column, schema)
     for row in np.flatnonzero(np.isnan(flags) & ~is_event & (cells.codes != MISSING)):
         raise column.error(
             int(row),
@@ -148,14 +137,15 @@ def has_competing_label(events: RawColumn, schema: Schema) -> bool:
     return bool(_is_competing_label(_written_labels(events, schema), schema).any())
 
 
-def _yes_or_no(raw: RawColumn, schema: Schema) -> FloatVector:
+def yes_or_no(raw: RawColumn, schema: Schema) -> FloatVector:
     """1 for yes, 0 for no, and NaN for any other cell."""
     cells = raw.labels(missing_of(schema, raw.name))
-    meanings = np.array([_meaning(value) for value in cells.values], float)
+    meanings = np.array([meaning_of(value) for value in cells.values], float)
     return np.asarray(cells.spread(meanings, np.nan))
 
 
-def _meaning(value: Level) -> int | None:
+def meaning_of(value: Level) -> int | None:
+    """1 for a label that says yes, 0 for one that says no, and else None."""
     return _MEANINGS.get(str(value).strip().casefold().removesuffix(".0"))
 
 
@@ -177,8 +167,10 @@ def _plainly_events(raw: RawColumn, values: list[Level], positive: Level | None)
     """Which of at most two values mark the event. An error asks if that is not clear."""
     if positive is not None and match_levels([positive], [False, True])[0] != UNSEEN:
         return [bool(code != UNSEEN) for code in match_levels(values, [positive])]
-    meanings = [_meaning(value) for value in values]
-    if None in meanings or (positive is None and _words(raw.name) & _WORDS["reversed"]):
+    meanings = [meaning_of(value) for value in values]
+    if None in meanings or (
+        positive is None and name_heuristics.words_in(raw.name) & _WORDS["reversed"]
+    ):
         raise HetmixError(
             f"Column {quote(raw.name)} holds {listing(sorted(values, key=str))}. Which of them "
             f"marks the event, and not a censored time? Name it {_NAME_IT}."
@@ -188,9 +180,9 @@ def _plainly_events(raw: RawColumn, values: list[Level], positive: Level | None)
 
 def event_reading(raw: RawColumn, schema: Schema) -> str | None:
     """How an event's column is read, unless the schema or the column's name plainly says so."""
-    words = _words(raw.name)
+    words = name_heuristics.words_in(raw.name)
     if schema.positive_class is not None or (
-        words & _PLAIN_EVENTS and not words & _WORDS["negation"]
+        words & PLAIN_EVENTS and not words & _WORDS["negation"]
     ):
         return None
     values = raw.labels().values
@@ -199,203 +191,3 @@ def event_reading(raw: RawColumn, schema: Schema) -> str | None:
         f"In {quote(raw.name)}, {quote(event)} is taken as the event, and the other value as a "
         f"censored time. If it is the other way round, name the event's value {_NAME_IT}."
     )
-
-
-def check_follow_up(frame: Frame, schema: Schema) -> None:
-    """Check the event and its time. Without an event, ask about a target that seems to have one."""
-    if schema.event is None:
-        if schema.task == "survival":
-            raise HetmixError("The task is survival, so name the event's column with --event.")
-        for key in ("entry", "competing"):
-            if schema.target is not None and getattr(schema, key) is not None:
-                raise HetmixError(
-                    f"--{key} belongs to a censored time. Name its event with --event."
-                )
-        if schema.target is not None and schema.task is None:
-            _check_uncensored(frame, schema, schema.target)
-    elif schema.task != "survival":
-        raise HetmixError(f"The schema has an event, so its task is survival, not {schema.task}.")
-    elif schema.target is None:
-        raise HetmixError(f"The event {quote(schema.event)} needs a time. Name it with --target.")
-    else:
-        _check_censored(frame, schema, schema.target, schema.event)
-
-
-def with_competing_left_out(frame: Frame, schema: Schema) -> Schema:
-    """The schema with the competing event under `ignore`, if it is a column."""
-    name = schema.competing
-    if not isinstance(name, str) or name not in frame:
-        return schema
-    role = roles_of(schema).get(name, "ignore")
-    if role not in ("ignore", "post_treatment", "describe"):
-        raise HetmixError(f"Column {quote(name)} is given as both {role} and competing. Keep one.")
-    reasons = {**schema.reasons, name: "given as the competing event"}
-    return with_scales(schema, {name: "ignore"}, reasons=reasons)
-
-
-def _check_censored(frame: Frame, schema: Schema, target: str, event: str) -> None:
-    """Read every column of a censored time, and ask about those that seem to lack their role."""
-    times = read_times(frame[target], schema)
-    events = read_events(frame[event], schema)
-    settled = {*roles_of(schema), *schema.keep, *schema.baseline, *schema.subgroups}
-    others = [frame[name] for name in frame.names if name not in settled]
-    n_rows = frame.n_whole_rows
-    if schema.entry is not None:
-        read_entries(frame[schema.entry], times, events == 1, schema)
-    else:
-        units = np.zeros(n_rows) if schema.group is None else frame[schema.group].labels().codes
-        for raw in others:
-            if _is_start(raw, target, times[:n_rows], units[:n_rows], schema):
-                raise HetmixError(
-                    f"{quote(raw.name)} looks like the start of each row's follow-up, and "
-                    f"{quote(target)} like its end. Counting from 0 would add time in which nobody "
-                    f"could have had the event. Pass --entry {quote(raw.name)} or, if all rows are "
-                    f"followed from 0, --keep {quote(raw.name)} (in a schema: entry, keep)."
-                )
-    if schema.competing is not None:
-        column = frame[str(schema.competing)] if schema.competing in frame else None
-        read_competing(frame[event], column, events == 1, schema)
-    else:
-        for raw in others:
-            if _is_competing(raw, event, events[:n_rows], schema):
-                raise HetmixError(
-                    f"{quote(raw.name)} looks like an event that rules out {quote(event)}. Taking "
-                    f"it as censoring would overstate the risk. Pass --competing {quote(raw.name)} "
-                    f"or, if it is none, --ignore or --keep {quote(raw.name)} (in a schema: "
-                    "competing, ignore, keep)."
-                )
-
-
-def _is_start(
-    raw: RawColumn, target: str, times: FloatVector, units: FloatVector, schema: Schema
-) -> bool:
-    """Whether a column precedes the times, and is named as a start or continues earlier rows."""
-    if raw.kind != "number":
-        return False
-    starts = raw.numbers(missing_of(schema, raw.name))[: len(times)]
-    starts = starts / 86400 if raw.dtype.startswith(("timedelta", "duration")) else starts
-    is_known = ~np.isnan(starts + times)
-    is_late = is_known & (starts > 0)
-    is_before = ((starts >= 0) & (starts <= times))[is_known]
-    if is_late.sum() < _MIN_TELLING_ROWS or is_before.mean() < _MIN_FITTING_SHARE:
-        return False
-    words = _words(raw.name)
-    # "age_at_entry" is a start only for a time that is an age too.
-    if words & _STARTS and words <= _STARTS | _TIMES | _words(target) | {"at", "of", "t"}:
-        return True
-    order = np.lexsort((times, units)) if schema.group is not None else np.arange(len(times))
-    continues = (starts[order][1:] == times[order][:-1]) & (np.diff(units[order]) == 0)
-    return bool(continues[is_late[order][1:]].mean() >= _MIN_FITTING_SHARE)
-
-
-def _is_competing(raw: RawColumn, event: str, events: FloatVector, schema: Schema) -> bool:
-    """Whether a yes-or-no column is a death without the event, or never goes with the event."""
-    if not _has_few(raw):
-        return False
-    flags = _yes_or_no(raw, schema)[: len(events)]
-    is_instead = (flags == 1) & (events == 0)
-    if is_instead.sum() < _MIN_TELLING_ROWS or not (flags == 0).any():
-        return False
-    words = _words(raw.name)
-    if words & _DEATHS and words <= _KNOWN:
-        return True
-    # A column that marks every censored row only restates the event.
-    has_neither = ((flags == 0) & (events == 0)).any()
-    expected = (flags == 1).mean() * (events == 1).sum()
-    is_apart = not ((flags == 1) & (events == 1)).any() and expected >= _MIN_EXPECTED_OVERLAP
-    return bool(is_apart and has_neither and not words & _WORDS["reversed"])
-
-
-def _check_uncensored(frame: Frame, schema: Schema, target: str) -> None:
-    """Raise if the names show the target to be censored, and warn if they or the values hint so."""
-    target_words = _words(target)
-    if not target_words & _TIMES or not _has_times(frame[target]):
-        return
-    assigned = {*roles_of(schema), *schema.keep, *schema.baseline}
-    names = [name for name in frame.names if name not in assigned and _has_few(frame[name])]
-    times = frame[target].numbers(missing_of(schema, target))
-    for name in sorted(
-        names, key=lambda n: (len(_words(n) - _KNOWN), -len(_words(n) & target_words))
-    ):
-        event_words = _words(name)
-        message = (
-            f"The target {quote(target)} looks like a time of follow-up, and {quote(name)} like "
-            "whether it ended in the event. A mean of censored times is too short. Pass --event "
-            f"{quote(name)} or, if no time is censored, --keep {quote(name)} (in a schema: event, "
-            "keep)."
-        )
-        if event_words & _EVENTS and event_words | target_words <= _KNOWN:
-            raise HetmixError(message)
-        # "delivery_time" beside "marital_status" is neither.
-        is_named = event_words & _EVENTS and event_words - _KNOWN <= target_words
-        is_named = is_named or (
-            target_words & (_WORDS["follow_up"] | {"to"}) and event_words & (_EVENTS | {"outcome"})
-        )
-        if (is_named and "marital" not in event_words) or _marks_the_end(frame[name], times):
-            return warn(message)
-
-
-def _marks_the_end(raw: RawColumn, times: FloatVector) -> bool:
-    """Whether all who reach the greatest time have one value, and few of the others do."""
-    at_end = times == np.nanmax(times, initial=0)
-    codes = raw.labels().codes
-    if at_end.all() or at_end.sum() < max(_MIN_AT_END, _MIN_SHARE_AT_END * len(times)):
-        return False
-    is_same = codes == np.median(codes[at_end])
-    return bool(is_same[at_end].mean() >= 0.98 and is_same[~at_end].mean() <= 0.3)
-
-
-def follow_up_times(frame: Frame, schema: Schema) -> list[str]:
-    """The columns, other than the target, that say how long its follow-up took."""
-    if schema.event is not None and schema.target is not None:
-        return _other_endpoint_times(frame, schema, schema.target)
-    words = _words(schema.target or "")
-    if schema.task != "binary" or not words & _CLINICAL_EVENTS or not words <= _KNOWN:
-        return []
-    if not words & _WORDS["clinical_event"] and not _may_mark_events(frame[str(schema.target)]):
-        return []
-
-    def names_time(name: str) -> bool:
-        column_words = _words(name)
-        is_bare_time = column_words - _WORDS["time_unit"] == {"time"}
-        is_time_to_target = "to" in column_words and bool(column_words & words)
-        is_time = bool(column_words & _WORDS["follow_up"]) or is_bare_time or is_time_to_target
-        return is_time and column_words <= _KNOWN
-
-    return [name for name in frame.names if names_time(name) and _has_times(frame[name])]
-
-
-def _other_endpoint_times(frame: Frame, schema: Schema, target: str) -> list[str]:
-    """The columns that in most rows equal a censored time, or its distance from the entry."""
-
-    def numbers(name: str) -> FloatVector:
-        return frame[name].numbers(missing_of(schema, name), format_of(schema, name))
-
-    times = numbers(target)
-    lengths = times if schema.entry is None else times - numbers(schema.entry)
-
-    def restates(name: str) -> bool:
-        is_equal = np.isclose(numbers(name), times) | np.isclose(numbers(name), lengths)
-        return bool(is_equal.mean() > 0.5)
-
-    names = [name for name in scales_of(schema) if name not in (target, schema.entry)]
-    return [name for name in names if _has_times(frame[name]) and restates(name)]
-
-
-def _may_mark_events(raw: RawColumn) -> bool:
-    """A "status" may be a loan's. It is follow-up's if it is coded, or a label says so."""
-    labels = raw.labels().values
-    is_coded = raw.kind == "number" or any(_meaning(label) is not None for label in labels)
-    return is_coded or any(len(str(label)) == 1 or _words(str(label)) & _EVENTS for label in labels)
-
-
-def _has_times(raw: RawColumn) -> bool:
-    return raw.kind == "number" and len(raw.labels().values) > 3
-
-
-def _has_few(raw: RawColumn) -> bool:
-    return raw.kind != "other" and 2 <= len(raw.labels().values) <= 3
-
-
-def _words(name: str) -> set[str]:
-    return set(re.findall("[a-z]+", re.sub("(?<=[a-z])(?=[A-Z])", " ", name).casefold()))

@@ -27,7 +27,8 @@ from hetmix._schema.column_codes import (
     note_on_codes,
     note_on_doubt,
 )
-from hetmix._schema.follow_up import check_follow_up, read_times, with_competing_left_out
+from hetmix._schema.follow_up import read_times
+from hetmix._schema.follow_up_checks import check_follow_up, with_competing_left_out
 from hetmix._schema.groups import find_group
 from hetmix._schema.guess import guess_scale
 from hetmix._schema.keys import ROLES
@@ -201,7 +202,8 @@ def left_out_sentence(schema: Schema, names: Sequence[str], reason: str, most: i
     if reason in _ROLE_SENTENCES:
         return _ROLE_SENTENCES[reason].format(columns)
     what = "The group is" if list(names) == [schema.group] else "Left out"
-    return f"{what} {columns}: {reason}."
+    each = ". For each" if len(names) > 1 else ""  # a reason is worded for one column
+    return f"{what} {columns}{each}: {reason}."
 
 
 def _guesses_without_codes(

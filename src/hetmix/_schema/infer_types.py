@@ -3,15 +3,13 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
+from operator import attrgetter
 
 import numpy as np
-import pyarrow as pa
 import pyarrow.compute as pc
 
 from hetmix._parse import (
-    COMPACT_MONTH,
-    COUNTS,
     HOURS,
     ISO,
     LABELS,
@@ -23,25 +21,30 @@ from hetmix._parse import (
     StringColumn,
     TextFormat,
     ambiguous,
-    are_midnights,
-    are_recent,
     are_ticked_codes,
     detect_text_format,
-    floats,
     is_date_format,
     limit_rule,
     matches,
-    plausible_counts,
     raise_together,
 )
 from hetmix._parse import name_heuristics as heuristics
 from hetmix._schema.conventions import Conventions, has_same_unit
 from hetmix._schema.converters import Converter, is_numeric, stray_variants
 from hetmix._schema.label_codes import codes_among_labels, marks_among_labels
+from hetmix._schema.numeric_dates import count_formats, may_count_time, reads_as_dates
 from hetmix._schema.queries import format_of, levels_of, roles_of, scales_of
 from hetmix._schema.scales import SCALES
 from hetmix._schema.schema import Schema
-from hetmix._utils import ROWS_WORTH_THREADS, HetmixError, count, in_threads, listing, quote
+from hetmix._utils import (
+    ROWS_WORTH_THREADS,
+    HetmixError,
+    count,
+    in_threads,
+    listing,
+    quote,
+    run_in_threads,
+)
 
 _TYPED = TextFormat("typed")
 _TOTALS = ("Total", "TOTAL", "Subtotal", "SUBTOTAL", "Sub-total", "Grand Total")
@@ -116,6 +119,8 @@ class TypeInference:
             max((len(column.raw.array) for column in columns), default=0) >= ROWS_WORTH_THREADS
         )
         formats = list(in_threads(self._detect_format, columns, worth=is_large))
+        labels = [c for c, detected in zip(columns, formats, strict=True) if detected is LABELS]
+        run_in_threads(attrgetter("texts"), labels, worth=is_large)  # cached for what follows
         pairs = self._with_ticked(list(zip(columns, formats, strict=True)))
         conventions = Conventions(pairs, self._separator, self._fitted)
         converters = {}
@@ -194,7 +199,7 @@ class TypeInference:
         if kind is None and _lists_codes(column):
             return LABELS
         if kind == "date" and column.plain_numbers is not None and not is_date_format(given):
-            counts = self._count_formats(name, column.plain_numbers, are_dates=True)
+            counts = count_formats(name, column.plain_numbers, self._fitted, are_dates=True)
             kind = "number" if counts else kind
         detected = LABELS
         with self._collecting(name):
@@ -336,18 +341,16 @@ class TypeInference:
         is_wanted = wanted == "date" or (
             name not in self._kinds and has_column_format and is_date_format(given)
         )
-        may_be = (
-            is_open and not has_column_format and not self._is_typed and _may_count_time(column)
-        )
+        may_be = is_open and not has_column_format and not self._is_typed and may_count_time(column)
         if not ((is_wanted or may_be) and converter.kind in ("number", "typed")):
             return converter
         numbers = converter.read(column)
         if not is_numeric(numbers):
             return converter
-        options = self._count_formats(name, numbers, are_dates=is_wanted)
-        if is_date_format(given) and (is_wanted or options) and _reads(column, str(given)):
+        options = count_formats(name, numbers, self._fitted, are_dates=is_wanted)
+        if is_date_format(given) and (is_wanted or options) and reads_as_dates(column, str(given)):
             return Converter("date", str(given))
-        options = [option for option in options if _reads(column, option)]
+        options = [option for option in options if reads_as_dates(column, option)]
         if len(options) > 1:
             raise ambiguous(column, TextFormat("date", tuple(options)))
         for text_format in options:
@@ -357,43 +360,11 @@ class TypeInference:
             )
         return Converter("date", options[0]) if options else converter
 
-    def _count_formats(self, name: str, values: pa.ChunkedArray, *, are_dates: bool) -> list[str]:
-        """The formats in which numbers may be dates. A fitted model's format wins."""
-        fitted = format_of(self._fitted, name) if self._fitted else None
-        if fitted in COUNTS:
-            return [str(fitted)]
-        numbers = floats(values)
-        are_dates = are_dates or heuristics.names_date(name)
-        options = plausible_counts(numbers, name, are_dates=are_dates)
-        if are_dates or heuristics.names_moment(name) or options == [COMPACT_MONTH]:
-            return options
-        return [
-            option
-            for option in options
-            if are_midnights(numbers, option) or are_recent(numbers, option)
-        ]
-
 
 def _has_empty_cells(column: StringColumn) -> bool:
     if column.raw.array.null_count or not column.raw.is_text:
         return bool(column.raw.array.null_count)
     return bool(pc.min(pc.binary_length(column.cells)).as_py() == 0)
-
-
-def _may_count_time(column: StringColumn) -> bool:
-    """Whether numbers may be dates, by their name or by being as long as Unix timestamps."""
-    rules = (heuristics.names_date, heuristics.names_moment, heuristics.names_period)
-    if any(rule(column.name) for rule in rules):
-        return True
-    firsts = column.raw.array.slice(0, 8).drop_null().to_pylist()
-    are_long = any(re.fullmatch(r"\d{10,13}(\.\d+)?", str(cell)) for cell in firsts)
-    return are_long and not heuristics.names_other_number(column.name)
-
-
-def _reads(column: StringColumn, text_format: str) -> bool:
-    with suppress(HetmixError):
-        return Converter("date", text_format).read(column) is not None
-    return False
 
 
 def _lists_codes(column: StringColumn) -> bool:

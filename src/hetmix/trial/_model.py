@@ -20,8 +20,6 @@ from hetmix._utils import (
     Level,
     check_int,
     check_real,
-    count,
-    listing,
     quote,
     seed_from,
     shared_seed,
@@ -30,8 +28,9 @@ from hetmix._utils import (
     warn,
 )
 from hetmix.linear import OccurrenceRegressor
+from hetmix.trial._cautions import warn_of_columns, warn_of_results
 from hetmix.trial._effects import Comparison, TwoArms, compare
-from hetmix.trial._follow_up import Spells, Survival
+from hetmix.trial._follow_up import Survival
 from hetmix.trial._layouts import with_visit
 from hetmix.trial._learners import (
     expected,
@@ -41,12 +40,9 @@ from hetmix.trial._learners import (
     task_of,
     with_expected,
 )
-from hetmix.trial._reading import read_trial, warn_of_columns
+from hetmix.trial._reading import read_trial
 from hetmix.trial._results import TrialResults
 from hetmix.trial._tables import Trial, TrialPair
-
-# The usual limit of a standardised difference between balanced arms (Austin 2009).
-_MAX_IMBALANCE = 0.1
 
 
 class TrialModel(TrialResults, TableEstimator):
@@ -257,7 +253,7 @@ class TrialModel(TrialResults, TableEstimator):
         self.effect_estimators_: dict[Level, Any] = {}
         if not trial.is_observational and trial.endpoint.difference_measure is not None:
             self._fit_learners(trial, seed)
-        self._warn_of_results(trial)
+        warn_of_results(trial, self._tables)
         return self
 
     def _fit_trial(self, X: Any, y: Any, sample_weight: Any) -> tuple[Trial, dict[Level, Trial]]:
@@ -322,26 +318,6 @@ class TrialModel(TrialResults, TableEstimator):
             level = (self.significance, len(self.arms_) - 1)
             estimates = [measures[name].estimate(*level) for measures in pair.measures.values()]
         return Comparison(estimates[-1], 1.0, 0.0, (), unadjusted=estimates[0])
-
-    def _warn_of_results(self, trial: Trial) -> None:
-        if any(line["could_change"] for line in self._tables["bounds"]):
-            noun = "person" if trial.design.grouping == "person" else "row"
-            n_lost = count(trial.is_lost.sum(), noun).replace("persons", "people")
-            warn(
-                f"The outcome is missing for {n_lost}, enough to change the conclusion if those "
-                "differ from the rest of their arms."
-            )
-        lines = self._tables["balance"]
-        unbalanced = dict.fromkeys(ln["column"] for ln in lines if ln["after"] > _MAX_IMBALANCE)
-        if unbalanced:
-            warn(
-                f"After weighting, the arms still differ in {listing(unbalanced)} by more than "
-                f"{_MAX_IMBALANCE} standard deviations. The estimate then leans on the regression "
-                "of the outcome."
-            )
-        adjusted = [pair.measures[True] for pair in trial.pairs if pair.adjustment]
-        if isinstance(trial.endpoint, Spells) and any("hazard ratio" not in m for m in adjusted):
-            warn("The hazard ratio is not adjusted, as its events are too few for the columns.")
 
     def _fit_learners(self, trial: Trial, seed: int) -> None:
         """Fit the expected outcome, and each arm's effect if held-out rows show that it varies."""

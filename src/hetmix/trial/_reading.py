@@ -1,50 +1,23 @@
-"""Read each row's arm and outcome in a trial. Either may be missing."""
+"""Make a `Trial` of a table: the rows that count, their arms, their visits and the adjustment."""
 
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from hetmix._checks import find_leaks, unbalanced_columns
-from hetmix._parse import Frame, match_levels
-from hetmix._schema import Schema, known_order, levels_of
-from hetmix._table import (
-    MAX_ARMS,
-    MIN_PEOPLE,
-    Arms,
-    BinaryOutcome,
-    OrdinalOutcome,
-    Outcome,
-    Study,
-    Table,
-    is_censored,
-    observed_outcome,
-    read_arms,
-)
-from hetmix._utils import (
-    UNSEEN,
-    BoolArray,
-    HetmixError,
-    IntVector,
-    Level,
-    count,
-    listing,
-    note,
-    quote,
-    warn,
-)
+from hetmix._checks import unbalanced_columns
+from hetmix._parse import Frame
+from hetmix._schema import Schema
+from hetmix._table import MAX_ARMS, MIN_PEOPLE, Arms, Outcome, Study, Table, read_arms
+from hetmix._utils import BoolArray, HetmixError, IntVector, Level, count, listing, quote, warn
 from hetmix.trial._adjustment import MIN_PER_COEFFICIENT, covariates_of
 from hetmix.trial._design import DesignError, TrialDesign, numbers_in, with_identified_people
-from hetmix.trial._endpoints import Amount, Count, Endpoint, Event, Ordered, Score
-from hetmix.trial._follow_up import follow_up_endpoint
 from hetmix.trial._layouts import check_layout
+from hetmix.trial._outcome import endpoint_of, read_trial_outcome
 from hetmix.trial._tables import Roster, Trial
 
 # An arm with fewer rows is refused.
 _MIN_PER_ARM = 10
-# The event's label for an outcome that is constant, by that constant's text.
-_EVENT_OF: dict[str, Level] = {"0": 1, "1": 1, "false": True, "true": True}
-_EVENT_OF |= {"no": "yes", "yes": "yes"}
 # How often a randomised trial is stopped for an imbalance in its named baseline columns.
 _FALSE_STOPS = 1e-6
 # Frequency weights are written out as rows, up to this many.
@@ -66,7 +39,7 @@ def read_trial(
     `task` is that of the user's estimator, if there is one. If the `table` comes with its `frame`,
     the layout is checked.
     """
-    outcome, has_outcome, event = _read_endpoint(y, table, schema, task)
+    outcome, has_outcome, event = read_trial_outcome(y, table, schema, task)
     if frame is not None:
         check_layout(frame, schema, outcome, has_outcome)
         table = with_identified_people(table, frame, schema)
@@ -100,7 +73,7 @@ def read_trial(
     outcome = outcome.take(np.cumsum(has_outcome)[rows[analysed]] - 1)
     table = table.select([n for n in table.data if n not in (schema.treatment, schema.visit)])
     table = table.take(analysed)
-    endpoint = _endpoint(outcome, codes[analysed], units[analysed], table, schema)
+    endpoint = endpoint_of(outcome, codes[analysed], units[analysed], table, schema)
     trial = Trial(endpoint, table, design.take(analysed), arms.labels, event, roster, significance)
     trial = replace(trial, is_observational=bool(schema.observational))
     by_visit = _by_visit(trial, schema)
@@ -127,30 +100,6 @@ def _counted_rows(table: Table, schema: Schema) -> IntVector:
             "and these weights are not. If they are a survey's, drop --weight-kind."
         )
     return np.repeat(np.arange(table.n_rows), weights.astype(int))
-
-
-def _endpoint(
-    outcome: Outcome, arms: IntVector, units: IntVector, table: Table, schema: Schema
-) -> Endpoint:
-    weights = table.weights
-    if outcome.is_censored:
-        return follow_up_endpoint(outcome.values, arms, units, weights, schema.horizon)
-    values = outcome.values * 1.0
-    if outcome.is_binary:
-        return Event(values, arms, units, weights=weights)
-    if isinstance(outcome, OrdinalOutcome):
-        order = np.argsort(outcome.ranks)
-        labels = outcome.classes[order]
-        are_scores = labels.dtype.kind in "iuf" and (np.diff(labels) > 0).all()
-        scores = labels * 1.0 if are_scores else np.arange(len(labels)) * 1.0
-        levels = dict(zip(labels.tolist(), scores.tolist(), strict=True))
-        kind = Score if are_scores and schema.task != "ordinal" else Ordered
-        return kind(scores[outcome.row_ranks], arms, units, levels, weights=weights)
-    if outcome.task == "count" or outcome.exposure is not None:
-        rates = values if outcome.exposure is None else values / outcome.exposure
-        return Count(rates, arms, units, outcome.exposure, weights=weights)
-    has_true_zero = outcome.task == "amount" or values.min() == 0 < values.max()
-    return (Amount if has_true_zero else Endpoint)(values, arms, units, weights=weights)
 
 
 def _by_visit(trial: Trial, schema: Schema) -> dict[Level, Trial]:
@@ -262,24 +211,6 @@ def _check_randomised(trial: Trial, names: list[str]) -> None:
         )
 
 
-def warn_of_columns(study: Study) -> None:
-    """Warn of columns that are unbalanced between the arms, or that leak the outcome."""
-    unbalanced = unbalanced_columns(study)
-    if unbalanced:
-        warn(
-            f"The arms differ in {listing(unbalanced)} more than random assignment would give. "
-            "List a column that was measured after the treatment under post_treatment. If the "
-            "treatment was not random, with the same chances for all, set observational."
-        )
-    leaks = [finding.columns[0] for finding in find_leaks(study)]
-    if leaks:
-        warn(
-            f"The outcome follows exactly from {listing(leaks)}, which leaves nothing for the "
-            "treatment to explain. Drop the outcome from X, or list what was measured after the "
-            "treatment under post_treatment."
-        )
-
-
 def _checked_arms(table: Table, schema: Schema) -> Arms:
     arms = read_arms(table, schema)
     name = quote(schema.treatment)
@@ -303,84 +234,3 @@ def _checked_arms(table: Table, schema: Schema) -> Arms:
     if n_without:
         warn(f"{name} is missing in {count(n_without, 'row')}, left out.")
     return arms
-
-
-def _read_endpoint(
-    y: Any, table: Table, schema: Schema, task: str | None
-) -> tuple[Outcome, BoolArray, Level | None]:
-    """Return the outcome, a mask of the rows that have one, and the event's label if binary."""
-    if is_censored(y, schema) and task == "classification":
-        raise HetmixError("For a censored time, estimator must be a regressor.")
-    outcome, has_outcome = observed_outcome(y, table.n_rows, schema, task, exposure=table.exposure)
-    if outcome.is_censored:
-        return outcome, has_outcome, None
-    if task != "regression" and outcome.exposure is None and np.ptp(outcome.values) == 0:
-        value = (outcome.classes if outcome.has_classes else outcome.values[:1]).tolist()[0]
-        event = _event_of(value, schema)
-        if event is not None:
-            is_event = match_levels([value], [event])[0] != UNSEEN or str(value).casefold() == event
-            events = np.full(len(outcome.values), int(is_event))
-            return BinaryOutcome(events, np.arange(2)), has_outcome, event
-    # A table of frequencies may have too few rows for 0 and 1 to be inferred as classes.
-    is_counted = task is None and schema.weight_kind == "frequency" and outcome.task == "regression"
-    if is_counted and set(outcome.values.tolist()) == {0, 1}:
-        outcome = BinaryOutcome(outcome.values.astype(np.int64), np.arange(2))
-    if task is None and _is_score(outcome, schema):
-        outcome = OrdinalOutcome.in_order(outcome.values, outcome.classes, outcome.classes)
-    if task is None and schema.positive_class is None:
-        outcome = _with_known_order(outcome, schema)
-    is_ordered = outcome.is_ordinal and schema.positive_class is None and task is None
-    if outcome.is_numeric or is_ordered:
-        return outcome, has_outcome, None
-    if len(outcome.classes) < 2:
-        raise HetmixError(
-            f"The outcome does not vary: it has one class only, {listing(outcome.classes)}."
-        )
-    if len(outcome.classes) > 2 and schema.positive_class is None:
-        raise HetmixError(
-            f"The outcome has the classes {listing(outcome.classes)}. Name the event of interest "
-            "with --positive-class (in a schema: positive_class). If they have an order, list them "
-            "from low to high under ordinal in a schema."
-        )
-    events = (outcome.values == outcome.positive).astype(np.int64)
-    return (
-        BinaryOutcome(events, np.arange(2)),
-        has_outcome,
-        outcome.classes.tolist()[outcome.positive],
-    )
-
-
-def _with_known_order(outcome: Outcome, schema: Schema) -> Outcome:
-    """Classes as ordered ones, if the schema lists their order or their labels have one."""
-    if not outcome.has_classes or outcome.is_ordinal or schema.target in schema.nominal:
-        return outcome
-    classes = outcome.classes.tolist()
-    order = levels_of(schema, schema.target or "y") or known_order(classes)
-    if order is None or len(classes) <= 2:
-        return outcome
-    return OrdinalOutcome.in_order(outcome.values, outcome.classes, match_levels(classes, order))
-
-
-def _event_of(value: Any, schema: Schema) -> Level | None:
-    """The label of the event, in a trial where every row has this value."""
-    if schema.positive_class is not None:
-        return schema.positive_class
-    return _EVENT_OF.get(str(value).casefold().removesuffix(".0"))
-
-
-def _is_score(outcome: Outcome, schema: Schema) -> bool:
-    """Whether an outcome of three or more integer classes is a score: yes, unless declared not."""
-    classes = outcome.classes
-    if len(classes) <= 2 or classes.dtype.kind not in "iu" or schema.positive_class is not None:
-        return False
-    if outcome.is_ordinal:
-        return False
-    if schema.target in schema.ordinal:
-        return True
-    is_open = schema.task is None and schema.target not in schema.nominal
-    if is_open and np.diff(classes).max() == 1:
-        note(
-            f"The outcome's values, {classes[0]} to {classes[-1]}, are taken as a score. If they "
-            "are classes, name the event of interest as the schema's positive_class."
-        )
-    return is_open
