@@ -177,7 +177,9 @@ def _with_shareable_profiles(
             has_mean = np.array([may_be_summarised(table, values, labels == c) for c in range(k)])
             has_mean &= may_be_summarised(table, values, ~is_missing) & is_described
             has_mean = safe_parts(table, np.where(is_missing, -1, labels), has_mean)
-            clusters[column.name] = np.flatnonzero(has_mean).tolist()
+            # A cluster without a value has no mean to hide, and its blanks set it apart.
+            is_blank = is_described & (np.bincount(labels[~is_missing], minlength=k) == 0)
+            clusters[column.name] = np.flatnonzero(has_mean | is_blank).tolist()
     return model.with_limited_profiles(np.flatnonzero(is_described).tolist(), clusters, names)
 
 

@@ -44,8 +44,6 @@ _NUMBERS = {
 _BY_CHANCE = {"roc_auc": "0.5", "concordance": "0.5", "r2": "0", "deviance_explained": "0%"}
 # Below this share of events, a reader's question is how many of the top rows have one.
 _RARE_SHARE = 0.05
-# The first interval of a text says what it is.
-INTERVAL_NAME = "95% interval: "
 
 
 def score_table(evaluation: "Evaluation") -> pd.DataFrame:
@@ -70,8 +68,7 @@ def score_sentences(evaluation: "Evaluation", rows: str) -> list[str]:
     if math.isnan(measures["estimate"].iloc[0]):
         return [f"There is no score on {rows}, as the target does not vary there."]
     reference = "chance gives" if _BY_CHANCE[name] == "0.5" else "the mean gives"
-    score = _shown(measures, name, INTERVAL_NAME)
-    first = f"On {rows}: {label} {score}, where {reference} {_BY_CHANCE[name]}."
+    first = f"On {rows}: {label} {_shown(measures, name)}, where {reference} {_BY_CHANCE[name]}."
     return [first, *in_practice(evaluation), *_at_threshold(evaluation)]
 
 

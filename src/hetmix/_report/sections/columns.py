@@ -68,6 +68,8 @@ def sections(result: ColumnSummaries) -> list[Section]:
 def _values(line: ColumnSummary) -> str:
     if line.column is not None and line.quartiles is not None:
         low, median, high = format_values(line.column, line.quartiles)
+        if line.quartiles[0] == line.quartiles[-1]:
+            return f"{median} in at least half"
         return f"median {median}; middle half {low} to {high}"
     if line.column is None or line.shares is None:
         return ""

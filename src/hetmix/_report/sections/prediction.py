@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from hetmix import plot
-from hetmix._report.scores import INTERVAL_NAME, in_practice
+from hetmix._report.scores import in_practice
 from hetmix._report.section import (
     Figure,
     Heading,
@@ -137,7 +137,7 @@ def _in_practice(result: Prediction) -> list[str]:
     if result.evaluation is not None:
         has_forecast = result.later is not None and result.study.outcome.is_numeric
         plain = "the mean of the period before" if has_forecast else None
-        return in_practice(result.evaluation, plain, INTERVAL_NAME)
+        return in_practice(result.evaluation, plain, "95% interval: ")
     if result.drivers is None or result.top_tenth is None or result.top_tenth.empty:
         return []
     gauge = result.drivers.gauge
@@ -154,9 +154,7 @@ def _scored(result: Prediction) -> Iterator[str]:
     outcome = result.study.outcome
     target = quote(result.schema.target)
     if _leads_with_deviance(result):
-        explained = _percent(result.rate_figures()[0])
-        plain = "the mean" if outcome.exposure is None else "one rate for all rows"
-        yield f"It explains {explained} of the deviance, where {plain} explains none."
+        yield _deviance(result)
     if result.later is not None:
         yield later_rows.finding(result.later, outcome)
         yield from _capped(result)
@@ -176,6 +174,14 @@ def _scored(result: Prediction) -> Iterator[str]:
         )
     if result.score - outcome.chance >= _TOO_GOOD * (1 - outcome.chance):
         yield f"That is nearly perfect, so check that every column is known before {target} is."
+
+
+def _deviance(result: Prediction) -> str:
+    explained = result.rate_figures()[0]
+    plain = "the mean" if result.study.outcome.exposure is None else "one rate for all rows"
+    if explained <= 0:
+        return f"It explains none of the deviance ({_percent(explained)}), so {plain} does as well."
+    return f"It explains {_percent(explained)} of the deviance, where {plain} explains none."
 
 
 def _capped(result: Prediction) -> Iterator[str]:
@@ -235,7 +241,9 @@ def _checks(result: Prediction) -> list[Part]:
             "is_predictor": np.arange(len(counts)) == len(counts) - 1,
         }
     )
-    caption = "The diamond is the saved predictor. The dashed line is a model without columns."
+    caption = (
+        "The diamond is the model that was tested. The dashed line is a model without columns."
+    )
     draw = partial(plot.score_by_count, by_count)
     figures = [Figure("Score by number of columns", draw, caption, _SIZE)]
     tables: list[Part] = [Listing("score_by_count", by_count, None)]
