@@ -258,6 +258,13 @@ def test_no_code_and_no_pickle_of_a_model_is_run(shop, tiny, tmp_path):
         PretrainedEncoder(folder).fit(X)
 
 
+def test_a_gpu_that_this_computer_lacks_is_not_available(monkeypatch):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
+    devices = map(networks.available_device, ["auto", "cpu", "cuda:0", "cuda:1"])
+    assert list(devices) == ["cuda", "cpu", "cuda:0", None]
+
+
 def test_errors_say_what_to_do(shop, tiny, monkeypatch):
     X = hetmix.read_table(shop)
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)

@@ -17,12 +17,17 @@ _MAX_TOKENS = 512
 
 def available_device(device: str) -> str | None:
     """The device to run on, or None if this computer lacks the one that is asked for."""
-    from transformers import utils
+    import torch
 
-    has = {"cuda": utils.is_torch_cuda_available, "mps": utils.is_torch_mps_available}
+    n_devices = {
+        "cuda": torch.cuda.device_count() if torch.cuda.is_available() else 0,
+        "mps": int(torch.backends.mps.is_available()),
+        "cpu": 1,
+    }
     if device == "auto":
-        return next((kind for kind in has if has[kind]()), "cpu")
-    return device if device == "cpu" or has[device.partition(":")[0]]() else None
+        return next(kind for kind in n_devices if n_devices[kind])
+    kind, _, index = device.partition(":")
+    return device if int(index or 0) < n_devices[kind] else None
 
 
 class EmbeddingNetwork:

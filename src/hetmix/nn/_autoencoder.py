@@ -125,8 +125,7 @@ class AutoencoderEmbedding(NetworkEstimator, Embedding):
         network: Any = self._trained.network()
         codes = torch.tensor(as_coordinates(X, self.n_components_), device="cpu")
         expected = network.loss.expected(network.decoder(codes)[0]).numpy()
-        # A number has two blocks, its missing value's indicator and then its value, so the value
-        # stays.
+        # A number has two blocks. That of its value comes last, and replaces its missing indicator.
         return to_pandas(
             self._layout.columns, network.space.decode(expected, allow_missing=False), X
         )

@@ -230,8 +230,9 @@ class HetMLPClassifier(NetworkClassifier, _HetMLP):
 
 
 class HetMLPRegressor(NetworkRegressor, _HetMLP):
-    """`HetMLPClassifier`'s network, with squared error on the standardised target.
+    """`HetMLPClassifier`'s network, for a number.
 
+    The loss is the squared error, or Poisson's for a count and Tweedie's for an amount.
     Its attributes are those of `HetMLPClassifier`, less those about classes.
 
     Parameters

@@ -137,8 +137,9 @@ class FTTransformerClassifier(_TransformerClassifier):
 
 
 class FTTransformerRegressor(NetworkRegressor, _Transformer):
-    """`FTTransformerClassifier`'s network, with squared error on the standardised target.
+    """`FTTransformerClassifier`'s network, for a number.
 
+    The loss is the squared error, or Poisson's for a count and Tweedie's for an amount.
     Its attributes are those of `FTTransformerClassifier`, less those about classes.
 
     Parameters
@@ -190,8 +191,9 @@ class TabTransformerClassifier(_TransformerClassifier):
 
 
 class TabTransformerRegressor(NetworkRegressor, _Transformer):
-    """`TabTransformerClassifier`'s network, with squared error on the standardised target.
+    """`TabTransformerClassifier`'s network, for a number.
 
+    The loss is the squared error, or Poisson's for a count and Tweedie's for an amount.
     Its attributes are those of `FTTransformerClassifier`, less those about classes.
 
     Parameters

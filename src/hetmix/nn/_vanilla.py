@@ -128,8 +128,9 @@ class VanillaMLPClassifier(NetworkClassifier, _VanillaMLP):
 
 
 class VanillaMLPRegressor(NetworkRegressor, _VanillaMLP):
-    """`VanillaMLPClassifier`'s network, with squared error on the standardised target.
+    """`VanillaMLPClassifier`'s network, for a number.
 
+    The loss is the squared error, or Poisson's for a count and Tweedie's for an amount.
     Its attributes are those of `VanillaMLPClassifier`, less those about classes.
 
     Parameters
