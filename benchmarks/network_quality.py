@@ -37,9 +37,9 @@ def run() -> Iterator[str]:
     hetmlp = estimators(nn.HetMLPClassifier(device="cpu"), nn.HetMLPRegressor(device="cpu"))
     ours = {name: measured(name, hetmlp) for name in PREDICTION}
     theirs = {name: peer("catboost", name) for name in PREDICTION}
-    for found in (ours, theirs):
-        each, seconds = zip(*found.values(), strict=True)
-        found["**all**"] = np.mean(each, axis=0), sum(seconds)
+    for results in (ours, theirs):
+        each, seconds = zip(*results.values(), strict=True)
+        results["**all**"] = np.mean(each, axis=0), sum(seconds)
     yield table(
         ["table", "score", "HetMLP", "CatBoost", "difference", "HetMLP, s", "CatBoost, s"],
         [
@@ -47,7 +47,7 @@ def run() -> Iterator[str]:
                 name,
                 measure(name) if name in PREDICTION else "mean",
                 *compared(ours[name][0], theirs[name][0]),
-                *(f"{found[name][1]:,.0f}" for found in (ours, theirs)),
+                *(f"{results[name][1]:,.0f}" for results in (ours, theirs)),
             )
             for name in ours
         ],

@@ -11,7 +11,6 @@ import numpy as np
 import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
-from hetmix._parse import as_frame
 from hetmix._space import features_of
 from hetmix._table import (
     Column,
@@ -29,14 +28,12 @@ from hetmix._table import (
 from hetmix._utils import (
     FloatMatrix,
     check_choice,
-    check_int,
     check_memory,
     check_real,
     in_threads,
     seed_from,
     silenced,
     spans,
-    unique_names,
     warn,
 )
 from hetmix.ensemble._boosting import boosted_trees, import_lightgbm
@@ -48,7 +45,7 @@ from hetmix.ensemble._neighbours import nearby_rows
 from hetmix.ensemble._proposals import proposed_features
 from hetmix.ensemble._weighing import member_weights
 from hetmix.ensemble._wrapped import AdditiveScores, additive_by_split, networks, unit_predictions
-from hetmix.linear import HeldOut, Training, largest_parts, with_word_scores
+from hetmix.linear import HeldOut, Training, explanation_frame, reasons_frame, with_word_scores
 
 _N_FOLDS = 5
 # Under a time the additive model is fitted anew in each split, so there are fewer.
@@ -299,11 +296,7 @@ class TableEnsemble(TableEstimator):
         else:
             names = [term.column for term in self._terms]
             parts = self._explained_by_column(table)
-        columns: Any = unique_names([*names, "intercept"])
-        if parts.shape[2] > 1:
-            columns = pd.MultiIndex.from_product([self.classes_, columns])
-        values = parts.transpose(0, 2, 1).reshape(table.n_rows, len(columns))
-        return pd.DataFrame(values, X.index if isinstance(X, pd.DataFrame) else None, columns)
+        return explanation_frame(self, X, names, parts)
 
     def reasons(self, X: Any, n_reasons: int = 3) -> pd.DataFrame:
         """The columns that add most to each row's prediction, or take most from it.
@@ -322,20 +315,10 @@ class TableEnsemble(TableEstimator):
             column, and `effect_1` is the part itself; then the same for the second, and so on.
             With more than two classes, they are those of the predicted class.
         """
-        check_int("n_reasons", n_reasons, 1)
         X = as_units(self, X)
         table = self._read(X)
         parts = self._explained_by_column(table)
-        frame = self._layout.align(as_frame(X), type(self).__name__)
-        terms: Any = self._terms
-        reasons = largest_parts(
-            parts[np.arange(len(parts)), :-1, parts.sum(1).argmax(1)],
-            terms,
-            lambda name: frame[name].to_pandas(),
-            {column.name for column in table.columns if column.has_items},
-            n_reasons,
-        )
-        return reasons.set_axis(X.index) if isinstance(X, pd.DataFrame) else reasons
+        return reasons_frame(self, X, table, self._terms, parts, n_reasons)
 
     @property
     def _terms(self) -> list[_InputFeature]:

@@ -6,10 +6,17 @@ from typing import Any
 import numpy as np
 from sklearn.base import ClassifierMixin, RegressorMixin
 
-from hetmix._table import Outcome, Table, with_gaps
-from hetmix._utils import FloatMatrix, FloatVector, HetmixError, check_real
+from hetmix._table import Outcome, Table
+from hetmix._utils import FloatMatrix, FloatVector
 from hetmix.ensemble._base import TableEnsemble
-from hetmix.linear import FittedScores, HeldOut, OccurrenceClassifier, OccurrenceRegressor, Spread
+from hetmix.linear import (
+    FittedScores,
+    HeldOut,
+    OccurrenceClassifier,
+    OccurrenceRegressor,
+    Spread,
+    conformal_intervals,
+)
 
 # The additive model's tolerance. Its scores are averaged with others, so more digits add nothing.
 _TOLERANCE = 1e-2
@@ -39,10 +46,12 @@ class TableClassifier(ClassifierMixin, TableEnsemble):
         Add up to ten features that the graph of the columns' dependence proposes: ratios,
         differences, and numbers less the mean of their category.
     network : bool, default False
-        Add `HetMLPClassifier` as a member. It needs PyTorch, and takes many times as long.
+        Add `HetMLPClassifier` as a member. It needs PyTorch and takes about five times as long. On
+        small tables it adds next to nothing.
     time_limit : float, optional
         This many seconds after `fit` began, stop growing trees and start no further member. The
-        additive model, and a member that has started, are finished in any case.
+        additive model, and a member that has started, are finished in any case. A fit that
+        reaches it warns.
     random_state : int, default 0
         It cuts the folds, and seeds the members.
     schema : Schema, dict or path, optional
@@ -217,15 +226,5 @@ class TableRegressor(RegressorMixin, TableEnsemble):
             The share of new rows whose target it should hold.
         """
         table = self._read(X)
-        check_real("coverage", coverage, 0, 1, above=True)
-        if self._spread is None:
-            raise HetmixError(
-                "Intervals come from held-out rows, and this model was fitted without any. Fit it "
-                "on more than one row or group."
-            )
-        with_days = with_gaps(table, self._additive._gaps)
-        ends = self._spread.intervals(with_days, self.predict(table), coverage)
-        ends = np.maximum(ends, self._additive._floor)
-        if self._additive._is_count:  # a narrow interval between two whole numbers holds no count
-            ends[:, 0] = np.floor(ends[:, 0])
-        return ends
+        predicted = self.predict(table)
+        return conformal_intervals(self._additive, self._spread, table, predicted, coverage)

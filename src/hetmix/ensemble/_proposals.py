@@ -15,7 +15,6 @@ from hetmix._utils import UNSEEN
 from hetmix.ensemble._features import NumberFormula
 from hetmix.graph import MarkovGraph
 
-# The constants of this package were chosen as docs/methods/ensemble.md describes.
 _MAX_PROPOSALS = 10
 # The graph joins only this many columns, the most important ones, which bounds its time.
 _MAX_COLUMNS = 60
