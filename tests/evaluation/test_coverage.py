@@ -3,6 +3,8 @@
 from dataclasses import replace
 
 import numpy as np
+import pytest
+from scipy import stats
 
 from benchmarks.evaluation_coverage import SAMPLINGS, coverage, true_values
 from hetmix._evaluation.measure import Range, mean_of, with_intervals
@@ -27,3 +29,20 @@ def test_blocks_of_time_allow_for_errors_that_last():
             n_covered[name] += low < 0 < high
     assert n_covered["by time"] >= 35
     assert n_covered["by row"] < 25
+
+
+def test_the_upper_limit_of_a_long_tailed_loss_allows_for_its_skewness():
+    rows = ScoredRows(Study(Table((), {}, 100)), np.zeros((100, 1)))
+    misses = []
+    for seed in range(200):
+        losses = np.random.default_rng(seed).lognormal(0, 1.5, 100)
+        ranges = (Range.POSITIVE, Range.MEAN_LOSS)
+        ends = with_intervals([mean_of(kind.name, losses, kind) for kind in ranges], rows)
+        misses.append(ends["high"] < np.exp(1.5**2 / 2))
+    in_logs, skewed = np.mean(misses, axis=0)
+    assert skewed < 0.75 * in_logs
+
+    # The last sample's limit solves Hall's equation.
+    t = (losses.mean() - ends["high"]["MEAN_LOSS"]) / stats.sem(losses)
+    a = stats.skew(losses) / 10
+    assert t + a * t**2 / 3 + a**2 * t**3 / 27 + a / 6 == pytest.approx(stats.t.ppf(0.025, 99))

@@ -232,3 +232,13 @@ def test_a_clusterer_is_refused():
     table = rows(0, 50)[["x", "ward"]]
     with pytest.raises(HetmixError, match="this is a KPrototypes"):
         evaluate(KPrototypes(2).fit(table), table, table["ward"])
+
+
+def test_equal_lines_of_a_table_of_counts_are_different_people():
+    random = np.random.default_rng(0)
+    lines = pd.DataFrame({"x": random.normal(size=60), "y": random.integers(2, size=60), "n": 5})
+    schema = {"target": "y", "weight": "n", "weight_kind": "frequency"}
+    model = OccurrenceClassifier(schema=schema).fit(lines, lines["y"])
+    share = evaluate(model, pd.concat([lines] * 4)).filter(like="observed_share")
+    error = np.sqrt(lines["y"].var(ddof=0) / 1200)
+    assert (share.iloc[2] - share.iloc[1]) / 2 == pytest.approx(1.96 * error, rel=0.2)

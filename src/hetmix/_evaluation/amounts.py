@@ -43,8 +43,8 @@ def details(rows: ScoredRows) -> list[Measure]:
     offsets = np.log(outcome.exposures)
     return [
         *numbers.squared_errors(rows),
-        Measure("deviance", partial(outcome.deviance, rows.predicted), Range.POSITIVE),
-        Measure("deviance_of_mean", deviance_of_mean, Range.POSITIVE),
+        Measure("deviance", partial(outcome.deviance, rows.predicted), Range.MEAN_LOSS),
+        Measure("deviance_of_mean", deviance_of_mean, Range.MEAN_LOSS),
         *glm_calibration(poisson, logs, outcome.values, rows.study.weights, offsets),
         *numbers.interval_measures(rows),
     ]

@@ -204,8 +204,10 @@ def calibration_of(rows: ScoredRows) -> pd.DataFrame:
         table = censored.calibration(rows)
     else:
         table = calibration_table(rows.predicted, study.outcome.values, study.weights)
+    # With a competing event, the risks need not be in the order of the hazards.
+    ordered_by = rows.predicted if rows.risks is None else rows.risks[:, None]
     codes = np.empty(study.n_rows, np.intp)
-    for code, group in enumerate(calibration_groups(rows.predicted)):
+    for code, group in enumerate(calibration_groups(ordered_by)):
         codes[group] = code
     return table[people_by_code(study.table, codes, len(table)) >= MIN_PEOPLE]
 

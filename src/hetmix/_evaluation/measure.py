@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum, auto
 
 import numpy as np
@@ -29,6 +29,8 @@ class Range(Enum):
 
     ANY = auto()  # symmetric
     POSITIVE = auto()  # symmetric in log(x)
+    MEAN_LOSS = auto()  # the same, but reaching higher if a few rows hold much of the loss
+    ROOT_MEAN_LOSS = auto()  # the root of the interval of its square
     UP_TO_ONE = auto()  # symmetric in log(1 - x)
     SHARE = auto()  # Wilson's
 
@@ -107,18 +109,37 @@ def _interval(measure: Measure, estimate: float, replicates: FloatVector) -> tup
     n_parts = len(replicates)
     if n_parts < 2 or not math.isfinite(estimate):
         return math.nan, math.nan
+    if measure.range is Range.ROOT_MEAN_LOSS and estimate > 0:
+        squared = replace(measure, range=Range.MEAN_LOSS)
+        low, high = _interval(squared, 1.0, (replicates / estimate) ** 2)
+        return estimate * math.sqrt(low), estimate * math.sqrt(high)
     quantile = float(special.stdtrit(n_parts - 1, (1 + _CONFIDENCE) / 2))
     error = float(np.sqrt((n_parts - 1) * replicates.var()))
     if measure.range is Range.SHARE:
         return _wilson(min(max(estimate, 0), 1), error, measure.n_trials, quantile)
     reach = quantile * error * np.array([-1, 1])
-    if measure.range is Range.POSITIVE and estimate > 0:
+    if measure.range in (Range.POSITIVE, Range.MEAN_LOSS) and estimate > 0:
         low, high = estimate * np.exp(reach / estimate)
     elif measure.range is Range.UP_TO_ONE and estimate < 1:
         low, high = 1 - (1 - estimate) * np.exp(-reach / (1 - estimate))
     else:
         low, high = estimate + reach
+    if measure.range is Range.MEAN_LOSS and error > 0:
+        high = max(high, estimate + error * _skewed_quantile(replicates, quantile))
     return low, high
+
+
+def _skewed_quantile(replicates: FloatVector, quantile: float) -> float:
+    """How many standard errors a skewed mean's upper limit lies above it (Hall 1992).
+
+    A sample that lacks the rare large losses has both a low mean and a small standard error. Hall's
+    cubic transformation of the t statistic removes that skewness.
+    """
+    influence = (replicates.mean() - replicates) / replicates.std()
+    skewness = float(np.mean(influence**3)) / math.sqrt(len(replicates))
+    if skewness < 1e-9:
+        return quantile
+    return 3 / skewness * (1 - math.cbrt(1 - skewness * (quantile + skewness / 6)))
 
 
 def _wilson(share: float, error: float, n_trials: float, quantile: float) -> tuple[float, float]:

@@ -18,8 +18,8 @@ def headline(rows: ScoredRows) -> list[Measure]:
 
     return [
         Measure("r2", partial(rows.study.outcome.score, rows.predicted), Range.UP_TO_ONE),
-        mean_of("mae", np.abs(y - rows.predicted[:, 0]), Range.POSITIVE),
-        Measure("mae_of_mean", mae_of_mean, Range.POSITIVE),
+        mean_of("mae", np.abs(y - rows.predicted[:, 0]), Range.MEAN_LOSS),
+        Measure("mae_of_mean", mae_of_mean, Range.MEAN_LOSS),
     ]
 
 
@@ -36,9 +36,10 @@ def squared_errors(rows: ScoredRows) -> list[Measure]:
     def rmse_of_mean(weights: FloatVector) -> float:
         return _root_mean_square(y - mean_prediction(rows, weights), weights)
 
+    rmse = partial(_root_mean_square, y - rows.predicted[:, 0])
     return [
-        Measure("rmse", partial(_root_mean_square, y - rows.predicted[:, 0]), Range.POSITIVE),
-        Measure("rmse_of_mean", rmse_of_mean, Range.POSITIVE),
+        Measure("rmse", rmse, Range.ROOT_MEAN_LOSS),
+        Measure("rmse_of_mean", rmse_of_mean, Range.ROOT_MEAN_LOSS),
     ]
 
 

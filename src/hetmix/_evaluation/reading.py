@@ -116,7 +116,9 @@ def labelled_rows(
     has_weight = np.flatnonzero(table.row_weights()[rows] > 0)
     rows = rows[has_weight]
     table = table if len(rows) == table.n_rows else table.take(rows)
-    study = Study(table, outcome.take(has_weight)).with_copies_as_units()
+    study = Study(table, outcome.take(has_weight))
+    if schema.weight_kind != "frequency":  # equal lines of such a table count different people
+        study = study.with_copies_as_units()
     return study, rows, Drift.of(features)
 
 
