@@ -30,9 +30,9 @@ The log has {n_rows:,} rows of {n_units:,} customers. polars' `group_by` compute
 columns, sorted by the customer, and the two results are checked to agree. It is told what to
 compute, while hetmix also infers the scales, and reads a file twice to do so. In memory, each gets
 its own kind of frame. Times are the least of two runs, in CPU seconds over all threads,
-which other work on the machine disturbs less than the clock. polars groups on all cores and hetmix
-on one, so by the clock its lead grows with their number. Memory is the peak of the whole process,
-which includes a log in memory."""
+which other work on the machine disturbs less than the clock. polars finds the groups on all
+cores and hetmix on one, so by the clock its lead grows with their number. Memory is the peak of the
+whole process, which includes a log in memory."""
 
 
 def _by_polars(log: Any) -> Any:

@@ -15,7 +15,7 @@ from hetmix._aggregate.grouping import Grouping
 from hetmix._aggregate.summarisers import Summariser
 from hetmix._parse import Frame
 from hetmix._schema import Schema
-from hetmix._utils import HetmixError, in_threads, quote
+from hetmix._utils import ROWS_WORTH_THREADS, HetmixError, in_threads, quote
 
 # Memory bound: this many cells may always wait (128 MB as float64).
 _WAITING_CELLS = 2**24
@@ -44,7 +44,7 @@ class LogSummary:
     def of(cls, frame: Frame, per: str, summarisers: Sequence[Summariser], schema: Schema) -> Self:
         values = in_threads(lambda s: s.read(frame, schema), summarisers, worth=frame.is_large)
         columns = {s.source: cells for s, cells in zip(summarisers, values, strict=True)}
-        rows = pa.table({per: frame[per].array, **columns})
+        rows = pa.table({per: frame[per].maybe_encoded, **columns})
         return cls(per, tuple(summarisers), (), (rows,))
 
     def merge(self, other: "LogSummary") -> "LogSummary":
@@ -81,7 +81,8 @@ class LogSummary:
         def statistics(summariser: Summariser) -> pa.Table:
             return pa.table(summariser.statistics(rows[summariser.source], grouping))
 
-        by_source = {summariser.source: statistics(summariser) for summariser in self.summarisers}
+        tables = in_threads(statistics, self.summarisers, worth=len(rows) >= ROWS_WORTH_THREADS)
+        by_source = {s.source: table for s, table in zip(self.summarisers, tables, strict=True)}
         return replace(self, reduced=(*self.reduced, UnitStatistics(units, by_source)), waiting=())
 
     def _stacked(self, tables: Sequence[pa.Table]) -> pa.Table:
