@@ -2,12 +2,13 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from scipy.stats import false_discovery_control
 from sklearn.linear_model import Ridge
 
 from benchmarks._planted import visits
 from benchmarks._planted_clusters import chain, cloud
 from benchmarks.graph_recovery import KINDS, edge_auc, planted_graph
-from hetmix.graph import MarkovGraph
+from hetmix.graph import MarkovGraph, q_values
 from tests.tables import independent, planted
 
 
@@ -99,3 +100,11 @@ def test_rows_of_one_group_are_not_independent_evidence():
     assert not any(pairs(table, schema={"group": "patient_id"}) for table in tables)
     linked = tables[0].assign(x2=lambda table: table["x0"] + table["x2"])
     assert pairs(linked, schema={"group": "patient_id"}) == {"x0x2"}
+
+
+@pytest.mark.parametrize("n_tests", [1, 2, 50])
+@pytest.mark.parametrize("method", ["bh", "by"])
+def test_q_values_are_scipys(n_tests, method):
+    p_values = np.random.default_rng(n_tests).random(n_tests).round(1) ** 4  # with ties
+    adjusted = q_values(p_values, any_dependence=method == "by")
+    assert_allclose(adjusted, false_discovery_control(p_values, method=method))

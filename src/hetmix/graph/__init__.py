@@ -1,6 +1,7 @@
 """How a table's columns depend on each other."""
 
 from hetmix.graph._base import GraphEstimator as GraphEstimator
+from hetmix.graph._evidence import q_values as q_values
 from hetmix.graph._factorization import CollectiveFactorization
 from hetmix.graph._factorized import FactorizedGraph
 from hetmix.graph._feature_graph import FeatureGraph

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial, singledispatch
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from hetmix._stream import Distribution, Stream
 from hetmix._table import Table, TrainingData
 from hetmix._utils import (
     MISSING,
+    UNSEEN,
     FloatMatrix,
     FloatVector,
     IntMatrix,
@@ -34,7 +35,7 @@ class CellTrees(NamedTuple):
     median bin at the root. `parents` and `order` (children first) count within the column, and -1
     is the root. `below` is the share of the rows in a cell and under it.
 
-    `ranks` are the bins' standardised mean ranks, and `means` the mean nodes of a cell's rows.
+    `ranks` are the bins' standardised mean ranks, and `means` a cell's mean of the centred nodes.
     `cell_overlap` and `branch_overlap` are, for each column, how much the correlation between
     its cells, or between its branches, inflates the variance of a sum over them.
     """
@@ -68,9 +69,9 @@ class _Cutter:
     cell_of: Callable[[Any], IntVector]
     n_ranked: int = 0
 
-    def __call__(self, table: Table) -> IntVector:
-        """Each row's cell. A missing value, coded as -1 or beyond the end, gets the last one."""
-        return np.minimum(self.cell_of(self.block.values(table)).astype(np.uint8), self.size - 1)
+    def __call__(self, values: Any) -> IntVector:
+        """Each value's cell. A missing one, coded as -1 or beyond the end, gets the last."""
+        return np.minimum(self.cell_of(values).astype(np.uint8), self.size - 1)
 
 
 @dataclass(frozen=True)
@@ -96,6 +97,8 @@ def fit_cells(rows: TrainingData, space: Space, n_bins: int) -> tuple[CellTrees,
         for start, cutter in zip(starts, cutters, strict=False)
     ]
     means = sums[:, 1:] / np.where(masses > 0, masses, 1)[:, None]
+    column_means = np.add.reduceat(means * shares[:, None], starts[:-1])
+    means -= column_means.repeat(np.diff(starts), axis=0)
     cells = CellTrees(starts, shares, *map(np.hstack, zip(*trees, strict=True)), means)  # type: ignore[call-arg]
     return cells, both.map(lambda pair: pair[1])
 
@@ -150,7 +153,8 @@ def _code(table: Table, cutters: list[_Cutter]) -> CellCodes:
     codes = np.empty((len(cutters), table.n_rows), np.uint8)
 
     def fill(index: int) -> None:
-        codes[index] = cutters[index](table)
+        cutter = cutters[index]
+        codes[index] = cutter(cutter.block.values(table))
 
     run_in_threads(fill, range(len(cutters)), worth=table.is_large)
     return CellCodes(codes, None if table.weights is None else table.weights.copy())
@@ -167,6 +171,13 @@ def _sum_cells(
         block = cutters[index].block
         size = cutters[index].size
         total = np.zeros((size, 1 + block.width))
+        if block.has_levels:  # the rows of one level share their cell and their nodes
+            weights = np.bincount(table[block.column] - UNSEEN, table.weights) * 1.0
+            levels = np.arange(len(weights), dtype=np.int32) + UNSEEN
+            nodes = np.ones((len(levels), 1 + block.width))
+            nodes[:, 1:] = block.codebook[cast(LevelBlock, block).rows(levels)]
+            add_by_cell(total, cutters[index](levels), nodes, weights)
+            return total
         for span, piece in pieces:
             nodes = np.zeros((piece.n_rows, 1 + block.width))
             nodes[:, 0] = 1

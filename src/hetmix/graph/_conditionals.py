@@ -7,7 +7,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 
 import numpy as np
-from scipy import optimize, sparse
+from scipy import sparse
 
 from hetmix._stream import Distribution
 from hetmix._utils import FloatMatrix, FloatVector
@@ -46,6 +46,8 @@ class NodeConditional(ABC):
 
         Also returns the number of iterations, and whether the solver converged.
         """
+        from scipy import optimize  # slow to import, and the default graphs do without
+
         # Precondition so that the approximate Hessian is the identity: L-BFGS needs few steps.
         roots = np.sqrt(penalties)[:, None]
         variances, axes = np.linalg.eigh(self.covariance / roots / roots.T)

@@ -3,11 +3,11 @@
 import numpy as np
 from scipy import linalg, sparse, special
 from scipy.sparse.csgraph import connected_components, minimum_spanning_tree
-from scipy.stats import false_discovery_control
 
 from hetmix._space import Block, cells_of
 from hetmix._table import Table, TrainingData, sample_rows
 from hetmix._utils import BoolArray, FloatMatrix, FloatVector, IntVector
+from hetmix.graph._evidence import q_values
 from hetmix.graph._nodes import Nodes
 
 # The most rows in the sample.
@@ -45,7 +45,7 @@ def direct_edges(dense: FloatMatrix, nodes: Nodes, rows: TrainingData, level: fl
         bases = [_basis(nodes.space.blocks[j], sample, weights, degree) for j in inside]
         p_values, sizes = _partial_tests(bases, weights, sample.groups)
         first, second = np.nonzero(np.triu(dense[np.ix_(inside, inside)]))
-        passes = false_discovery_control(p_values[first, second], method="by") <= level
+        passes = q_values(p_values[first, second], any_dependence=True) <= level
         passes &= sizes[first, second] >= _MIN_CORRELATION
         kept[inside[first[passes]], inside[second[passes]]] = True
     costs = np.where(kept, 1, np.triu(dense > 0) * (3 - dense / (dense.max() or 1)))

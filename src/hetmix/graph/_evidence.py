@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import special
 
-from hetmix._utils import FloatMatrix, spans
+from hetmix._utils import FloatMatrix, FloatVector, spans
 from hetmix.graph._nodes import Nodes
 
 # The test has a dozen intermediate results for each pair, which should not all exist at once.
@@ -52,3 +52,19 @@ def pair_evidence(
         p_values[band][is_tested] = special.chdtrc(freedom[is_tested], statistic[is_tested])
     np.fill_diagonal(p_values, 1)
     return p_values, noise
+
+
+def q_values(p_values: FloatVector, *, any_dependence: bool = False) -> FloatVector:
+    """The least false discovery rate at which each test passes (Benjamini and Hochberg 1995).
+
+    With `any_dependence`, it holds however the tests are correlated (Benjamini and Yekutieli 2001).
+    SciPy has the same, but `scipy.stats` takes longer to import than a graph takes to learn.
+    """
+    order = np.argsort(p_values)
+    ranks = np.arange(1, len(order) + 1)
+    scaled = p_values[order] * (len(order) / ranks)
+    if any_dependence:
+        scaled *= (1 / ranks).sum()
+    adjusted = np.empty(len(order))
+    adjusted[order] = np.minimum.accumulate(scaled[::-1])[::-1]
+    return np.minimum(adjusted, 1)

@@ -5,9 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from scipy.cluster import hierarchy
 from scipy.sparse.csgraph import connected_components
-from scipy.spatial.distance import squareform
 
 from hetmix._space import Space
 from hetmix._utils import BoolArray, FloatMatrix, FloatVector, IntMatrix, IntVector, unique_names
@@ -81,9 +79,12 @@ class FeatureGraph:
 
         It is average linkage on the distance 1 - weight / (the greatest weight).
         """
+        from scipy.cluster import hierarchy  # slow to import
+
         if len(self.columns) < 2:
             return np.empty((0, 4))
-        distances = 1 - squareform(self.weights, checks=False) / (self.weights.max() or 1)
+        pair_weights = self.weights[np.triu_indices(len(self.columns), 1)]
+        distances = 1 - pair_weights / (self.weights.max() or 1)
         return np.asarray(hierarchy.linkage(distances, "average"))
 
     def laplacian(self) -> sparse.csr_array:

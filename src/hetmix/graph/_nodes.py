@@ -8,7 +8,6 @@ import numpy as np
 from scipy import special
 
 from hetmix._space import Block, Moments, Sampled, Space, Support, features_of, occurrence_space
-from hetmix._stream import total
 from hetmix._table import TrainingData
 from hetmix._utils import (
     MISSING,
@@ -103,9 +102,9 @@ def fit_nodes(rows: TrainingData, n_bins: int) -> Nodes:
 
 
 def node_space(rows: TrainingData) -> Space:
-    """The nodes, without the covariance of all of them.
+    """The nodes, without their covariance, and centred only as exactly as the columns' summaries.
 
-    Only a date needs covariances, to test its cycles. It is fitted with the columns around it.
+    That takes no pass over the rows, except to test a date's cycles against the columns around it.
     """
     features = features_of(rows.layout)
     blocks: dict[str, Block] = {}
@@ -118,7 +117,9 @@ def node_space(rows: TrainingData) -> Space:
         else:
             plain += names
     if plain:
-        blocks |= {block.column: block for block in _centred_blocks(rows.select(plain))}
+        data = Sampled(rows.select(plain))
+        for block in _occurrences(data.rows, NODE_BINS).blocks:
+            blocks[block.column] = _scaled(block, data.support(block)).block
     return Space(tuple(blocks[name] for name, _ in features))
 
 
@@ -126,15 +127,6 @@ def _occurrences(rows: TrainingData, n_bins: int) -> Space:
     return occurrence_space(
         rows, n_bins=n_bins, max_levels=MAX_LEVELS, natural=True, n_components=_MAX_COMPONENTS
     )
-
-
-def _centred_blocks(rows: TrainingData) -> list[Block]:
-    data = Sampled(rows)
-    space = Space(
-        tuple(_scaled(b, data.support(b)).block for b in _occurrences(rows, NODE_BINS).blocks)
-    )
-    mean = total(rows.tables, space.sums) / rows.count.total
-    return [block.with_codebook(block.codebook - mean[part]) for block, part in space]
 
 
 class _ScaledBlock(NamedTuple):

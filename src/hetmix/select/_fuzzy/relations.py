@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.stats import rankdata
+import pandas as pd
 
 from hetmix._space import Block, Space, plain_blocks, quantile_knots
 from hetmix._stream import Distribution
@@ -163,6 +163,6 @@ def target_relation(outcome: Outcome) -> Relations:
     is_number = outcome.is_numeric or outcome.is_ordinal
     values = outcome.row_ranks if isinstance(outcome, OrdinalOutcome) else outcome.values
     values = values if outcome.exposure is None else values / outcome.exposure
-    values = rankdata(values) / len(values) if is_number else values
+    values = pd.Series(values).rank(pct=True).to_numpy() if is_number else values
     scaled = ScaledFeatures(values[None], np.array([is_number]), np.array([[0, 1]]))
     return relations_of(scaled, "zhang", _TARGET_REACH, None)

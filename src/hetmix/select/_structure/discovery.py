@@ -7,9 +7,10 @@ from itertools import islice
 from typing import Any
 
 import numpy as np
-from scipy import sparse, stats
+from scipy import sparse
 
 from hetmix._utils import BoolArray, FloatMatrix, FloatVector, IntVector
+from hetmix.graph import q_values
 from hetmix.select._structure.sweep import Gains, Sweep
 
 # The false discovery rate. A fifth of it is held back against selection bias.
@@ -90,15 +91,15 @@ class Tests:
         is_counted = ~self._is_pair | np.isin(np.arange(len(p_values)), sweep.taken)
         by_column = np.ones(self.n_columns)
         np.minimum.at(by_column, self.members[is_counted], p_values[is_counted, None])
-        q_values = stats.false_discovery_control(by_column)
+        adjusted = q_values(by_column)
         is_chosen = self._columns(sweep)
-        q_values[~is_chosen] = np.maximum(q_values[~is_chosen], FALSE_DISCOVERY * (1 + 1e-9))
+        adjusted[~is_chosen] = np.maximum(adjusted[~is_chosen], FALSE_DISCOVERY * (1 + 1e-9))
         beside = self._gains(sweep).observed
         stand_ins = {
             t: self._stand_ins(t, rest, sweep, beside)
             for t, rest, _ in sweep.each_dropped(self._near)
         }
-        return Discovery(sweep.taken, q_values, stand_ins)
+        return Discovery(sweep.taken, adjusted, stand_ins)
 
     def _grown(self, sweep: Sweep, step: float) -> Sweep:
         """The sweep after forward selection, which adds the best term while one may pass."""

@@ -55,7 +55,8 @@ class Inflation:
 
         def drawn(table: Table) -> Table:
             is_drawn = (_uniform_keys(units_of(table), 0) <= share) & (table.row_weights() > 0)
-            is_drawn &= _uniform_keys(row_numbers(table), 1) <= thinning
+            if thinning < 1:
+                is_drawn &= _uniform_keys(row_numbers(table), 1) <= thinning
             return table.take(np.flatnonzero(is_drawn)).trimmed()
 
         table = joined(tables, drawn)

@@ -188,9 +188,15 @@ def find(pool: Pool, ranked: IntVector, kept: list[int], wanted: int | None) -> 
     n_chosen = wanted or ranking.n_passed
 
     def choose(half: Sums) -> IntVector:
-        n_half = n_rows * half.weight / pool.sums.weight
-        order = search.order(half, n_half, search.shortlist(half, n_half), n_chosen)
-        return pool.columns(order)[:n_chosen]
+        """The columns chosen on half of the rows. If all candidates are, none needs ordering."""
+        candidates = pool.columns(slice(None))
+        if len(candidates) > n_chosen:
+            n_half = n_rows * half.weight / pool.sums.weight
+            half_list = search.shortlist(half, n_half)
+            candidates = pool.columns(search.listed(half_list, n_chosen))
+            if len(candidates) != n_chosen:
+                candidates = pool.columns(search.order(half, n_half, half_list, n_chosen))
+        return candidates[:n_chosen]
 
     n_resamples = settings.n_resamples * (n_chosen > 0)
     frequencies = frequencies_of(choose, pool.parts, n_resamples, len(ranked), settings.seed)

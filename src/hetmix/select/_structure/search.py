@@ -103,6 +103,11 @@ class BlockSearch:
         penalty = None if n_rows is None else (self.smooth[used][:, used] / n_rows).toarray()
         return Sweep(sums, parts, penalty)
 
+    def listed(self, shortlist: Shortlist, n: int, passed: Sequence[int] = ()) -> IntVector:
+        """The blocks among which `order` looks for the first `n`."""
+        n_listed = max(shortlist.n_taken, n, _SHORTEST_LIST)
+        return np.unique([*shortlist.ranked[:n_listed], *passed, *self.kept])
+
     def order(
         self, sums: Sums, n_rows: float, shortlist: Shortlist, n: int, passed: Sequence[int] = ()
     ) -> IntVector:
@@ -110,8 +115,7 @@ class BlockSearch:
 
         The blocks that `passed` the tests come before the others.
         """
-        n_listed = max(shortlist.n_taken, n, _SHORTEST_LIST)
-        listed = np.unique([*shortlist.ranked[:n_listed], *passed, *self.kept])
+        listed = self.listed(shortlist, n, passed)
         sweep = self.sweep(sums, listed, n_rows)
         plain = self.sweep(sums, listed)
         tiers = 2 - np.isin(listed, [*passed, *self.kept]) - np.isin(listed, self.kept)
@@ -150,7 +154,6 @@ def frequencies_of(
     The halves come in complementary pairs (Shah and Samworth 2013).
     """
     random = np.random.default_rng(seed)
-    parts = [part for part in parts if part.weight > 0]
     counts = np.zeros(size)
     for draw in track(
         range(n_resamples), "Repeating the choice on halves of the rows", n_resamples

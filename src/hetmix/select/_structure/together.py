@@ -37,6 +37,8 @@ def likely_pairs(
     table = fit.table
     targets, errors = fit.errors
     blocks = np.sort([b for b in ranked if can_pair(space.blocks[b])][:_MAX_COLUMNS])
+    if np.isin(blocks, chosen).all():
+        return {}
     used = sampled_positions(table.n_rows, rows_to_screen(len(blocks), errors.shape[1]), seed)
     sample = table.take(used)
     sides = {}
