@@ -13,7 +13,7 @@ from hetmix import HetmixError, HetmixWarning
 from hetmix._stream.stream import Batches, Whole
 from hetmix.cluster import EmbeddingClustering
 from hetmix.cluster._embedding.algorithms import Anchors, ward_joins
-from hetmix.cluster._embedding.kmeans import WeightedPoints, lloyd, nearest
+from hetmix.cluster._embedding.kmeans import WeightedPoints, lloyd, nearest, squared_distances
 from hetmix.cluster._embedding.kmeans_kernels import spread_starts
 from hetmix.cluster._starts import spread_rows, start_draws
 from hetmix.embed import GraphSpectralEmbedding
@@ -169,3 +169,12 @@ def test_a_given_embedding_is_used_and_left_unfitted():
     assert not hasattr(embedding, "n_components_")
     with pytest.raises(HetmixError, match="one of hetmix's embeddings"):
         EmbeddingClustering(embedding=KMeans()).fit(planted()[0])
+
+
+@pytest.mark.parametrize("shape", [(0, 3), (1, 1), (1300, 5)])
+def test_squared_distances_are_the_formula(shape):
+    random = np.random.default_rng(0)
+    points = random.normal(size=shape)
+    centres = random.normal(size=(4, shape[1]))
+    expected = ((points[:, None] - centres) ** 2).sum(2)
+    np.testing.assert_allclose(squared_distances(points, centres), expected)

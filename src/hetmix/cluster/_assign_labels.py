@@ -13,7 +13,7 @@ from hetmix._utils import FloatVector, IntVector, in_threads, spans
 from hetmix.cluster._tally import Tally
 
 # Rows labelled by one thread at a time.
-_CHUNK = 16_384
+LABELLED_AT_ONCE = 16_384
 # The most passes spent renumbering the clusters, since ties can change their sizes.
 _MAX_ROUNDS = 5
 
@@ -68,7 +68,7 @@ def largest_first(
     is_whole = isinstance(batches, Whole)
 
     def in_chunks(batch: Batch, order: IntVector) -> Placed:
-        chunks = spans(batch.n_rows, _CHUNK) or [slice(0, 0)]
+        chunks = spans(batch.n_rows, LABELLED_AT_ONCE) or [slice(0, 0)]
         placed = merge_all(in_threads(lambda rows: place(batch.take(rows), order), chunks))
         return placed if is_whole else replace(placed, labels=(), confidences=())
 

@@ -24,7 +24,7 @@ from hetmix._utils import (
 )
 from hetmix.cluster._assign_labels import Placed
 from hetmix.cluster._echoes import Echoes
-from hetmix.cluster._mixture.coding import MixtureCoding
+from hetmix.cluster._mixture.coding import N_AXES, MixtureCoding, is_tags
 from hetmix.cluster._mixture.em import from_labels
 from hetmix.cluster._mixture.model import Mixture
 from hetmix.cluster._profile import Profile
@@ -150,7 +150,7 @@ class Clusterer(ClusterMixin, TableTransformer):
         if self._density is not None:
             if getattr(self, "has_clusters_", None) is False:
                 results["confidence"] = np.nan  # without clusters, the boundaries are arbitrary
-            results["cluster_name"] = np.array(self.names_, object)[results["cluster"]]
+            results["cluster_name"] = pd.Series(self.names_).array.take(results["cluster"])
             results["typicality"] = self._density.log_densities(table)
         return results
 
@@ -189,7 +189,7 @@ class Clusterer(ClusterMixin, TableTransformer):
         rows = replace(described, layout=self._layout)
         # Text says little about how unusual a row is, and is slow to encode.
         is_plain = not all(column.has_items for column in sample.columns)
-        scored = [block for block in blocks if hasattr(block, "tags") or not is_plain]
+        scored = [block for block in blocks if is_tags(block) or not is_plain]
         coding = MixtureCoding.of(rows, sample, scored)
         unit = rows.count.unit
         mixture = from_labels(coding, coding.code(sample), labels, k, unit)
@@ -202,7 +202,7 @@ class Clusterer(ClusterMixin, TableTransformer):
             tally = None
             items = [column.name for column in extra if column.has_items]
             labels = label(sample)
-            blocks = [*blocks, *Space(tuple(plain_blocks(described, items, 16))).composed]
+            blocks = [*blocks, *Space(tuple(plain_blocks(described, items, N_AXES))).composed]
         if tally is None:
             tally = described.tables.reduce(lambda table: Tally.of(table, label(table), k))
         naming = [name for name in features if name not in self._echoes.columns]

@@ -4,21 +4,29 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from hetmix._utils import FloatMatrix, FloatVector, IntVector, in_threads, stage
+from hetmix._utils import FloatMatrix, FloatVector, IntVector, in_threads, track
 from hetmix.metrics import silhouettes
 
-# The silhouette needs all distances, so it is scored on at most this many rows.
+# The silhouette needs all distances, so it is scored on at most this many rows: 32 MB.
 SCORED_ROWS = 2000
 
 
-def silhouette(distances: FloatMatrix, labels: IntVector, weights: FloatVector) -> float:
-    """The weighted mean silhouette (Rousseeuw 1987). A cluster of one row scores 0."""
-    labels = np.unique(labels, return_inverse=True)[1]
-    if labels.max() == 0:
-        return 0.0
-    members = (labels[:, None] == np.arange(labels.max() + 1)) * weights[:, None]
-    scores = silhouettes(distances @ members, labels, members.sum(0), weights.min())
-    return float(np.average(scores, weights=weights))
+def mean_silhouettes(
+    distances: FloatMatrix, labelings: Sequence[IntVector], weights: FloatVector
+) -> list[float]:
+    """Each labelling's weighted mean silhouette (Rousseeuw 1987), from one pass over `distances`.
+
+    A cluster of one row scores 0, as does a single cluster.
+    """
+    codings = [np.unique(labels, return_inverse=True)[1] for labels in labelings]
+    members = [(codes == np.arange(codes.max() + 1)[:, None]) * weights for codes in codings]
+    bounds = np.cumsum([len(part) for part in members])
+    totals = np.split(np.vstack(members) @ distances.T, bounds[:-1])
+    means = []
+    for codes, part, sums in zip(codings, members, totals, strict=True):
+        scores = silhouettes(sums.T, codes, part.sum(1), weights.min()) if len(part) > 1 else 0
+        means.append(float((scores * weights).sum() / weights.sum()))
+    return means
 
 
 def score_counts(
@@ -28,13 +36,9 @@ def score_counts(
     weights: FloatVector,
 ) -> dict[int, float]:
     """The mean silhouette for each k in `counts`, where `label(k)` clusters the scored rows."""
-    scores = {}
-    with stage("Choosing the number of clusters", len(counts)) as advance:
-        labelings = in_threads(label, counts, worth=len(weights) > 1000)
-        for k, labels in zip(counts, labelings, strict=True):
-            scores[k] = silhouette(distances, labels, weights)
-            advance()
-    return scores
+    labelings = in_threads(label, counts, worth=len(weights) > 1000)
+    tracked = list(track(labelings, "Choosing the number of clusters", len(counts)))
+    return dict(zip(counts, mean_silhouettes(distances, tracked, weights), strict=True))
 
 
 def best_count(scores: dict[int, float]) -> int:

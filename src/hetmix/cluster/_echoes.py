@@ -18,7 +18,12 @@ from hetmix._utils import MISSING, FloatMatrix, FloatVector, IntVector
 
 # Redundancy is detected on at most this many rows, to bound the time.
 _SAMPLE_ROWS = 2000
-# Two values are redundant if their indicators have this correlation, which allows a few errors.
+# The most values compared in pairs. Their co-occurrence matrix then takes 50 MB.
+_MAX_VALUES = 2500
+
+# The rest stand for "the same but for a few errors in the data", and have no outside source.
+# docs/methods/clustering.md shows how much they matter on real tables.
+# Two values are redundant if their indicators have this correlation.
 SAME_ROWS = 0.95
 # Such a value must be present in at least this many rows, and absent from as many.
 _MIN_ROWS = 10
@@ -26,10 +31,10 @@ _MIN_ROWS = 10
 _SAME_COLUMN = 0.99
 # Of two nested columns, keep the finer one unless it has more levels than this.
 _MAX_LEVELS = 32
-# The most values compared in pairs. Their co-occurrence matrix then takes 50 MB.
-_MAX_VALUES = 2500
 # A numeric column contributes only its mode, and only if that holds this share of the rows.
 _SPIKE = 0.04
+# A number replaces its binned copy only if at most this share of the rows more lack it.
+_MAX_MORE_MISSING = 0.05
 
 
 @dataclass(frozen=True)
@@ -118,34 +123,57 @@ def _coarseness(distribution: Distribution) -> tuple[int, float]:
     return int(np.count_nonzero(shares)), round(float(shares @ shares), 9)
 
 
+def _ranked_rows(sample: Table, column: Column) -> IntVector:
+    """The positions of the rows that have this number, from its least value up."""
+    order = np.argsort(sample[column.name], kind="stable")
+    return order[: np.count_nonzero(~sample.is_missing(column.name))]
+
+
 def _repeated_numbers(sample: Table, columns: list[Column]) -> Iterator[tuple[str, str]]:
     """Yield (redundant, source) for binned copies of a number and rank-correlated numbers."""
     numbers = [c for c in columns if c.has_numbers and c.missing_share < 0.5]
     labels = [c for c in columns if c.has_levels and 1 < len(c.levels) <= _MAX_LEVELS]
     if not numbers or sample.n_rows < 3 * _MIN_ROWS:
         return
-    codes = np.array([sample[c.name] for c in labels]).reshape(len(labels), sample.n_rows)
+    orders = [_ranked_rows(sample, column) for column in numbers]
+    yield from _binned_copies(sample, labels, numbers, orders)
     ranks = np.zeros((len(numbers), sample.n_rows))
-    for column, column_ranks in zip(numbers, ranks, strict=True):
-        order = np.argsort(sample[column.name], kind="stable")
-        order = order[: np.count_nonzero(~sample.is_missing(column.name))]
+    for column, order, column_ranks in zip(numbers, orders, ranks, strict=True):
         values = sample[column.name][order]
-        column_ranks[order] = (
-            np.searchsorted(values, values) + np.searchsorted(values, values, "right") - len(order)
-        )
-        by_chance = np.count_nonzero(np.diff(codes[:, np.sort(order)]), axis=1)
-        changes = np.count_nonzero(np.diff(codes[:, order]), axis=1)
-        for label, n_changes, expected in zip(labels, changes, by_chance, strict=True):
-            n_errors = n_changes - (len(label.levels) - 1)
-            has_few_errors = n_errors <= (1 - _SAME_COLUMN) * expected
-            is_band = has_few_errors and expected >= 2 * (_MIN_ROWS + n_changes)
-            # Where the number is missing, the label may still give its bin.
-            if is_band and column.missing_share <= label.missing_share + 0.05:
-                yield label.name, column.name
+        n_below = np.searchsorted(values, values)
+        n_above = len(order) - np.searchsorted(values, values, "right")
+        column_ranks[order] = n_below - n_above
     ranks /= np.maximum(np.linalg.norm(ranks, axis=1, keepdims=True), 1e-300)
     is_correlated = abs(ranks @ ranks.T) >= _SAME_COLUMN
     for first, second in zip(*np.nonzero(np.triu(is_correlated, 1)), strict=True):
         yield numbers[first].name, numbers[second].name
+
+
+def _binned_copies(
+    sample: Table, labels: list[Column], numbers: list[Column], orders: list[IntVector]
+) -> Iterator[tuple[str, str]]:
+    """Yield (label, number) where the label changes about once for each level along the number.
+
+    The sample is shuffled, so its own order gives the changes to be expected by chance.
+    """
+    codes = np.empty((sample.n_rows, len(labels)), np.int8)
+    for j, label in enumerate(labels):
+        codes[:, j] = sample[label.name]
+    least_changes = np.array([len(label.levels) - 1 for label in labels])
+
+    def n_changes(rows: IntVector) -> IntVector:
+        ordered = codes.take(rows, axis=0)
+        return np.asarray((ordered[1:] != ordered[:-1]).sum(0, dtype=np.int32))
+
+    for number, order in zip(numbers, orders, strict=True):
+        by_chance = n_changes(np.sort(order))
+        changes = n_changes(order)
+        has_few_errors = changes - least_changes <= (1 - _SAME_COLUMN) * by_chance
+        is_beyond_chance = by_chance >= 2 * (_MIN_ROWS + changes)
+        for j in np.flatnonzero(has_few_errors & is_beyond_chance):
+            # Where the number is missing, the label may still give its bin.
+            if number.missing_share <= labels[j].missing_share + _MAX_MORE_MISSING:
+                yield labels[j].name, number.name
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,8 @@ from hetmix._table import Column, Study, Table, TrainingData, sample_rows
 from hetmix._utils import (
     FloatMatrix,
     HetmixError,
+    IntVector,
+    NoClustersWarning,
     check_choice,
     check_memory,
     check_real,
@@ -26,7 +28,7 @@ from hetmix.cluster._base import Clusterer, too_few_rows, warn_of_iterations
 from hetmix.cluster._choose import best_count
 from hetmix.cluster._distinct import DistinctRows
 from hetmix.cluster._echoes import Echoes
-from hetmix.cluster._mixture.coding import MixtureCoding, MixtureRows
+from hetmix.cluster._mixture.coding import N_AXES, MixtureCoding, MixtureRows
 from hetmix.cluster._mixture.em import Fitted, best_of_starts, in_chunks, iterate, place_rows
 from hetmix.cluster._verdict.examined import Examined
 from hetmix.embed import GraphSpectralEmbedding
@@ -35,8 +37,6 @@ from hetmix.embed import GraphSpectralEmbedding
 _SAMPLE_ROWS = 2000
 # The sample grows if needed, to this many rows for each class.
 _ROWS_PER_CLASS = 200
-# The principal axes computed for each text, image or vector.
-_N_AXES = 16
 
 
 class MixtureClustering(Clusterer):
@@ -175,7 +175,7 @@ class MixtureClustering(Clusterer):
         composed = [
             n for n, c in features_of(rows.layout) if not isinstance(c, Column) or c.has_items
         ]
-        blocks = Space(tuple(plain_blocks(rows, composed, _N_AXES))).composed
+        blocks = Space(tuple(plain_blocks(rows, composed, N_AXES))).composed
         coding = MixtureCoding.of(deduplicated, sample, blocks, self.column_weights)
 
         start = self._best_start(coding, coding.code(self._echoes(sample)), counts, unit, seed)
@@ -252,14 +252,15 @@ class MixtureClustering(Clusterer):
         examined = Examined.of(GraphSpectralEmbedding(), rows, sample, self._most_clusters, seed)
         message = examined.doubt(self.n_clusters_)
         if message is not None:
-            warn(message)
+            warn(message, NoClustersWarning)
         return message is None
 
     def _placing(self, table: Table) -> pd.DataFrame:
-        distances = self._distances(table)
-        return pd.DataFrame(
-            {"cluster": distances.argmin(1), "confidence": np.exp(-distances.min(1))}
-        )
+        labels, confidence = self._mixture.placing(self._echoes(table))
+        return pd.DataFrame({"cluster": labels, "confidence": confidence})
+
+    def _labels(self, table: Table) -> IntVector:
+        return self._mixture.labels(self._echoes(table))
 
     def _distances(self, table: Table) -> FloatMatrix:
         check_memory(24 * table.n_rows * self.n_clusters_, "The probabilities", "Send fewer rows.")

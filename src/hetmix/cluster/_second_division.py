@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 import numpy as np
 from sklearn.base import clone
-from sklearn.metrics import adjusted_rand_score
 
 from hetmix._table import Table, TrainingData
 from hetmix._utils import FloatMatrix, FloatVector, IntVector, silenced
@@ -19,12 +18,13 @@ from hetmix.cluster._verdict.valley_test import valley_p_value
 
 # A label divides the rows only if it has at most this many levels. That many fit on a slide.
 _MAX_PARTS = 5
-# "Nearly as well supported" is this share of the clusters' support, and of one column's variance.
+# "Nearly as well supported" is this share of the clusters' support and of one column's variance.
+# It has no outside source. The refit in `_confirmed` guards against a division that is not there.
 _MIN_SUPPORT = 0.5
 # Adjusted Rand indices. Steinley (2004) calls 0.8 a good recovery, and 0.1 is near chance.
 _SAME = 0.8
 _UNLIKE = 0.1
-# The column weights that are tried, in turn.
+# The column weights that are tried, in turn: enough to lead, and enough to decide alone.
 _WEIGHTS = (3, 10)
 
 
@@ -60,7 +60,7 @@ def second_division(model: EmbeddingClustering, rows: TrainingData) -> SecondDiv
     for name, parts in _candidates(table, coding):
         shares = _explained(residuals, owners, parts, weights)[0]
         support = shares.sum() - shares[names.index(name)]
-        if support >= best_support and adjusted_rand_score(labels, parts) < _UNLIKE:
+        if support >= best_support and _adjusted_rand(labels, parts) < _UNLIKE:
             best_support = support
             best = name, parts
     return None if best is None else _confirmed(model, rows, *best)
@@ -101,6 +101,12 @@ def _confirmed(
         refit = clone(model).set_params(n_clusters=k, min_clusters=2, column_weights={name: weight})
         with silenced():
             labels = refit.fit(rows).labels_
-        if adjusted_rand_score(parts[is_known], labels[is_known]) >= _SAME:
+        if _adjusted_rand(parts[is_known], labels[is_known]) >= _SAME:
             return SecondDivision(name, weight, k)
     return None
+
+
+def _adjusted_rand(first: IntVector, second: IntVector) -> float:
+    from sklearn.metrics import adjusted_rand_score  # slow to import, and seldom needed
+
+    return float(adjusted_rand_score(first, second))

@@ -7,7 +7,7 @@ import numpy as np
 from hetmix._table import Study, Table
 from hetmix._utils import FloatVector, IntVector, in_threads, track
 
-# Bootstrap refits. Each costs a clustering of the sample.
+# A time bound, since each bootstrap refit is a clustering of the sample. Hennig's default is 100.
 N_RESAMPLES = 20
 
 

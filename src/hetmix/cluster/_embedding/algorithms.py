@@ -6,10 +6,15 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
-from scipy.spatial.distance import cdist
 
 from hetmix._utils import FloatMatrix, FloatVector, IntMatrix, IntVector, run_in_threads, spans
-from hetmix.cluster._embedding.kmeans import WeightedPoints, best_of_starts
+from hetmix.cluster._embedding.confidence import memberships
+from hetmix.cluster._embedding.kmeans import (
+    WeightedPoints,
+    best_of_starts,
+    distance_matrix,
+    squared_distances,
+)
 from hetmix.cluster._embedding.ward_kernels import join_pairs, least_squares
 from hetmix.cluster._medoids.pam import MEDOID_ROWS, best_medoids, check_matrix
 
@@ -32,7 +37,7 @@ class Anchors:
     def squares(self, points: FloatMatrix) -> FloatMatrix:
         """Each point's squared distance to each cluster's nearest anchor."""
         if len(self.centres) == len(self.owners):
-            return np.asarray(cdist(points, self.centres, "sqeuclidean"))
+            return squared_distances(points, self.centres)
         order = np.argsort(self.owners, kind="stable")
         bounds = np.append(0, np.cumsum(np.bincount(self.owners)))
         columns = self.coordinates[order].T.copy()
@@ -46,6 +51,11 @@ class Anchors:
 
     def labels(self, points: FloatMatrix) -> IntVector:
         return np.asarray(self.squares(points).argmin(1))
+
+    def placing(self, points: FloatMatrix, variance: float) -> tuple[IntVector, FloatVector]:
+        """Each point's cluster, with ties as `transform` rounds them, and its `memberships` there."""
+        squares = self.squares(points)
+        return np.sqrt(squares).argmin(1), memberships(squares, variance).max(1)
 
     def reordered(self, order: IntVector) -> "Anchors":
         """The anchors renumbered so that cluster `order[c]` becomes cluster c."""
@@ -104,7 +114,7 @@ class MedoidSearch(ClusterSearch):
     @cached_property
     def _distances(self) -> FloatMatrix:
         check_matrix(len(self.points))
-        return np.asarray(cdist(self.points.coordinates, self.points.coordinates))
+        return distance_matrix(self.points.coordinates)
 
     def run(
         self, k: int, n_init: int, seed: int, weights: FloatVector | None = None

@@ -19,11 +19,13 @@ from hetmix._utils import (
     check_int,
     check_memory,
     check_real,
+    in_threads,
     seed_from,
+    spans,
     stage,
     warn,
 )
-from hetmix.cluster._assign_labels import Placed, largest_first
+from hetmix.cluster._assign_labels import LABELLED_AT_ONCE, Placed, largest_first
 from hetmix.cluster._base import Clusterer, warn_of_iterations, warn_of_sample
 from hetmix.cluster._choose import best_count
 from hetmix.cluster._embedding.algorithms import SEARCHES, Anchors, ClusterSearch
@@ -347,11 +349,11 @@ class EmbeddingClustering(Clusterer):
         self._variance = spread_between(sampled, sampled_labels, anchors.centres)
 
         def place(part: Embedded, order: IntVector) -> Placed:
-            squares = anchors.reordered(order).squares(part.coordinates)
-            labels = np.sqrt(squares).argmin(1)  # as `predict` rounds
-            costs = ((part.coordinates - anchors.centres[order][labels]) ** 2).sum(1)
+            reordered = anchors.reordered(order)
+            labels, confidences = reordered.placing(part.coordinates, self._variance)
+            residuals = part.coordinates - reordered.centres.take(labels, axis=0)
+            costs = np.einsum("ij,ij->i", residuals, residuals)
             costs = np.sqrt(costs) if self.algorithm == "kmedoids" else costs
-            confidences = memberships(squares, self._variance).max(1)
             return Placed.of(part.table, labels, costs, self.n_clusters_, confidences)
 
         order, placed = largest_first(embedded, place, sizes)
@@ -374,16 +376,23 @@ class EmbeddingClustering(Clusterer):
     def _placing(self, table: Table) -> pd.DataFrame:
         coordinates = self.embedding_._embed(table)
         if self._mixture is None:
-            squares = self._anchors.squares(coordinates)
-            labels = np.sqrt(squares).argmin(1)
-            confidence = memberships(squares, self._variance).max(1)
+            labels, confidence = self._anchors.placing(coordinates, self._variance)
         else:
-            distances = self._distances(table)
-            labels = distances.argmin(1)
-            confidence = np.exp(-distances.min(1))
+            labels, confidence = self._mixture.placing(self._echoes(table))
         results = pd.DataFrame(coordinates, columns=self.embedding_.get_feature_names_out())
         results.insert(0, "cluster", labels)
         return results.assign(confidence=confidence)
+
+    def _labels(self, table: Table) -> IntVector:
+        if self._mixture is not None:
+            return self._mixture.labels(self._echoes(table))
+        coordinates = self.embedding_._embed(table)
+
+        def nearest(rows: slice) -> IntVector:
+            return np.asarray(np.sqrt(self._anchors.squares(coordinates[rows])).argmin(1))
+
+        pieces = spans(table.n_rows, LABELLED_AT_ONCE) or [slice(0, 0)]
+        return np.concatenate(list(in_threads(nearest, pieces)))
 
     def _embedded(self, table: Table) -> Embedded:
         return Embedded(table, self.embedding_._embed(table))

@@ -1,13 +1,12 @@
 """Silhouettes and bootstrap stability of clusters in an embedding, on a sample."""
 
 import numpy as np
-from scipy.spatial.distance import cdist
 
 from hetmix._table import Table
 from hetmix._utils import FloatVector, IntVector
-from hetmix.cluster._choose import SCORED_ROWS, score_counts, silhouette
+from hetmix.cluster._choose import SCORED_ROWS, mean_silhouettes, score_counts
 from hetmix.cluster._embedding.algorithms import Anchors, ClusterSearch
-from hetmix.cluster._embedding.kmeans import WeightedPoints
+from hetmix.cluster._embedding.kmeans import WeightedPoints, distance_matrix
 from hetmix.cluster._stability import cluster_stability
 
 
@@ -24,14 +23,14 @@ def silhouette_by_count(
     def label(k: int) -> IntVector:
         return search.run(k, n_init, seed).anchors.labels(scored.coordinates)
 
-    distances = cdist(scored.coordinates, scored.coordinates)
+    distances = distance_matrix(scored.coordinates)
     return score_counts(counts, label, distances, scored.weights)
 
 
 def silhouette_of(points: WeightedPoints, labels: IntVector, seed: int) -> float:
     positions = np.random.default_rng(seed).permutation(len(points))[:SCORED_ROWS]
-    distances = cdist(points.coordinates[positions], points.coordinates[positions])
-    return silhouette(distances, labels[positions], points.weights[positions])
+    distances = distance_matrix(points.coordinates[positions])
+    return mean_silhouettes(distances, [labels[positions]], points.weights[positions])[0]
 
 
 def stabilities(

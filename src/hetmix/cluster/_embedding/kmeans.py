@@ -4,9 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from hetmix._space import fixed
 from hetmix._stream import PASSES_UNKEPT, Stream, Whole, merge_all
 from hetmix._utils import FloatMatrix, FloatVector, IntVector, in_threads, spans
-from hetmix.cluster._embedding.kmeans_kernels import assign, spread_starts
+from hetmix.cluster._embedding.kmeans_kernels import assign, fill_squares, spread_starts
 from hetmix.cluster._starts import first_least, start_draws
 
 # Points assigned by one thread at a time.
@@ -32,6 +33,22 @@ class WeightedPoints:
             return self
         weights = np.append(self.weights, np.full(len(distinct), self.weights.min()))
         return WeightedPoints(np.vstack([self.coordinates, distinct]), weights)
+
+
+def squared_distances(points: FloatMatrix, centres: FloatMatrix) -> FloatMatrix:
+    """The matrix of shape (n_points, n_centres).
+
+    It is stored centre by centre, which makes NumPy's sums and minima over the centres fast.
+    """
+    out = np.empty((len(centres), len(points)))
+    fill_squares(fixed(points), fixed(centres), out)
+    return out.T
+
+
+def distance_matrix(points: FloatMatrix) -> FloatMatrix:
+    """The Euclidean distances between all pairs of points."""
+    squares = squared_distances(points, points).T
+    return np.asarray(np.sqrt(squares, out=squares))
 
 
 def nearest(

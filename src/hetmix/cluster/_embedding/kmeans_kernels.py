@@ -4,6 +4,9 @@ import numpy as np
 
 from hetmix._utils import FloatMatrix, FloatVector, IntVector, bare_kernel
 
+# This many points stay in the cache while every centre is compared with them.
+_BAND = 512
+
 
 @bare_kernel
 def assign(
@@ -38,6 +41,21 @@ def assign(
         for k in range(width):
             target[k] += weight * point[k]
         target[width] += weight
+
+
+@bare_kernel
+def fill_squares(points: FloatMatrix, centres: FloatMatrix, out: FloatMatrix) -> None:
+    """Fill `out[c, i]` with the squared distance from centre c to point i."""
+    for start in range(0, len(points), _BAND):
+        band = points[start : start + _BAND]
+        for c in range(len(centres)):
+            centre = centres[c]
+            squares = out[c, start : start + _BAND]
+            for i in range(len(band)):
+                square = 0.0
+                for k in range(len(centre)):
+                    square += (band[i, k] - centre[k]) ** 2
+                squares[i] = square
 
 
 def spread_starts(

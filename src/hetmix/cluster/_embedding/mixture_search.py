@@ -13,12 +13,12 @@ from hetmix._utils import FloatMatrix, FloatVector, IntVector
 from hetmix.cluster._embedding.algorithms import MeanSearch
 from hetmix.cluster._embedding.kmeans import WeightedPoints
 from hetmix.cluster._mixture.coding import MixtureCoding, MixtureRows
-from hetmix.cluster._mixture.em import Fitted, from_labels, likeliest, short_run
+from hetmix.cluster._mixture.em import Fitted, from_labels, likeliest, short_run, without_empty
 from hetmix.cluster._mixture.model import Mixture
 from hetmix.cluster._stability import cluster_stability
 from hetmix.cluster._starts import first_least
 
-# k-means starts for each partition from which EM starts.
+# k-means starts for each partition from which EM starts, as in the clusterers' default `n_init`.
 _N_STARTS = 10
 # A time bound: with more numbers, or a higher mean square of a row's count of missing ones, the
 # numbers are independent within a class.
@@ -57,8 +57,7 @@ class MixtureSearch:
         whitened = leading / np.sqrt(np.average(leading**2, 0, self.rows.weights))
         spaces = (self.embedded.coordinates, components, whitened)
         partitions = [self._partition(space, self.rows.weights, k, self.seed) for space in spaces]
-        fits = [self._from_labels(self.rows, labels, k) for labels in partitions]
-        fits = [fitted for fitted in fits if fitted.sums.wins.all()] or fits
+        fits = without_empty([self._from_labels(self.rows, labels, k) for labels in partitions])
         costs = [-fit.sums.log_likelihood - self._shared(fit).sums.log_likelihood for fit in fits]
         return fits[first_least(costs)]
 

@@ -13,17 +13,21 @@ from hetmix._table import Table, TrainingData
 from hetmix._utils import UNSEEN, BoolArray, FloatMatrix, FloatVector, IntMatrix, IntVector
 from hetmix.cluster._mixture.joint_normal import IncompleteRows, incomplete_rows
 
-# Beyond this many levels, the rarest are pooled into one.
+# Beyond this many levels, the rarest are pooled into one, as in `OccurrenceEncoder`.
 _MAX_LEVELS = 256
-# The principal axes of a text, image or vector that enter the mixture.
+# The principal axes that are computed for a text, an image or a vector, as in the embedding.
+N_AXES = 16
+# Only the leading ones enter the mixture, so that one text does not outvote the other columns.
 _MAX_AXES = 8
 # The quantiles from which a number's transform is chosen.
 _QUANTILES = np.array([0.01, 0.05, 0.1, 0.5, 0.9, 0.95, 0.99])
-# A spike (a point mass) has this many times the rows of any other value.
+# A spike (a point mass) has this many times the rows of any other value. This has no outside
+# source: docs/methods/clustering.md shows how much it matters.
 _SPIKE_RATIO = 5
-# In a fit, values are clipped to [q5 - 3w, q95 + 3w], where w = q95 - q5.
+# In a fit, values are clipped to [q5 - 3w, q95 + 3w], where w = q95 - q5. Tukey's outer fences have
+# the same factor.
 _FENCE = 3
-# Winsorising clips this share of the rows at each end, so that no class is spent on a tail.
+# Winsorising keeps the central 95% of the rows as they are, so that no class is spent on a tail.
 _TAIL = 0.025
 # The floor on a class's variance in z-scores, which keeps the likelihood bounded.
 _MIN_VARIANCE = 1e-6
@@ -89,28 +93,27 @@ class NumberTransform(NamedTuple):
         transform = transform._replace(
             mean=mean, sd=sd, low=fences[0], high=fences[1], least_variance=least_variance
         )
-        slope = (
-            shares @ transform.log_slopes(values)
-            if transform.is_log
-            else transform.log_slopes(quantiles)[0]
-        )
-        return transform._replace(mean_log_slope=float(slope))
+        return transform._replace(mean_log_slope=float(shares @ transform.log_slopes(values)))
 
-    def scores(self, values: FloatVector) -> FloatVector:
+    def scores(self, values: FloatVector, *, fenced: bool = False) -> FloatVector:
+        """The values' z-scores. `fenced` clips them to [`low`, `high`]."""
         with np.errstate(over="ignore"):
-            scores = (values - self.origin) / self.unit
+            scores = values - self.origin
+            scores /= self.unit
         if self.is_log:
             scores = np.log(np.maximum(scores, 1)) + np.minimum(scores, 1)
         scores -= self.mean
         scores /= self.sd
-        return np.asarray(scores.clip(-_HUGE, _HUGE, out=scores))
+        low = max(self.low, -_HUGE) if fenced else -_HUGE
+        high = min(self.high, _HUGE) if fenced else _HUGE
+        return np.asarray(scores.clip(low, high, out=scores))
 
     def log_slopes(self, values: FloatVector) -> FloatVector:
         """The log-Jacobian log dz/dx, which turns a density of scores into one of values."""
-        widths = (
-            np.maximum(values - self.origin, self.unit) if self.is_log else 0 * values + self.unit
-        )
-        return np.asarray(-np.log(widths) - np.log(self.sd))
+        if self.is_log:
+            widths = np.maximum(values - self.origin, self.unit)
+            return np.asarray(-np.log(widths) - np.log(self.sd))
+        return np.full(len(values), -np.log(self.unit) - np.log(self.sd))
 
 
 def _origin_and_unit(quantiles: FloatVector, values: FloatVector) -> tuple[float, float, bool]:
@@ -206,7 +209,7 @@ class MixtureCoding:
         units = []
         for block in blocks:
             weight = float(np.mean([given.get(name, 1) for name in block.inputs]))
-            if _is_tags(block):
+            if is_tags(block):
                 labels += [weight] * len(block.low)
                 units.append(np.empty(0))
             else:
@@ -256,17 +259,15 @@ class MixtureCoding:
         for name, fields in self.rulers.items():
             transform = NumberTransform(*fields)
             values = table[name]
-            scores = transform.scores(values)
+            scores = transform.scores(values, fenced=fenced)
             if not np.isnan(transform.spike):
                 is_hit = values == transform.spike
                 scores[is_hit] = np.nan
                 labels.append(np.where(np.isnan(values), -1, is_hit))
-            numbers.append(
-                np.clip(scores, transform.low, transform.high, out=scores) if fenced else scores
-            )
+            numbers.append(scores)
         for block, units in zip(self.blocks, self.axis_units, strict=True):
             values = block.values(table)
-            if _is_tags(block):
+            if is_tags(block):
                 labels += list(np.nan_to_num(values, nan=-1).T.astype(np.int32))
             else:
                 numbers += list(np.clip(values[:, : len(units)] / units, -_HUGE, _HUGE).T)
@@ -288,5 +289,6 @@ class MixtureCoding:
         return total
 
 
-def _is_tags(block: AxesBlock) -> bool:
+def is_tags(block: AxesBlock) -> bool:
+    """Whether the block's axes are the indicators of tags, and not principal components."""
     return hasattr(block, "tags")

@@ -14,9 +14,9 @@ from hetmix.cluster._mixture.coding import MixtureCoding, MixtureRows
 from hetmix.cluster._mixture.model import CHUNK, Mixture, SufficientStatistics
 from hetmix.cluster._starts import first_least, spread_rows, start_draws
 
-# A short run stops when the mean log-likelihood gains less than this. Only the best is continued.
+# A short run need only show which start to continue. It stops when the mean log-likelihood gains
+# less than this, which is scikit-learn's tolerance for a whole fit, or after so many iterations.
 _SHORT_TOL = 1e-3
-# The most iterations of a short run.
 _SHORT_ITER = 30
 
 
@@ -107,9 +107,14 @@ def short_run(rows: MixtureRows, start: Mixture, unit: float) -> Fitted:
     return iterate(Whole([rows]), start, unit, _SHORT_ITER, _SHORT_TOL)
 
 
+def without_empty(fits: list[Fitted]) -> list[Fitted]:
+    """The fits in which every class has rows, or all of them if there is no such fit."""
+    return [fitted for fitted in fits if fitted.sums.wins.all()] or fits
+
+
 def likeliest(fits: list[Fitted]) -> Fitted:
     """The fit of highest likelihood, preferring fits with no empty class."""
-    fits = [fitted for fitted in fits if fitted.sums.wins.all()] or fits
+    fits = without_empty(fits)
     return fits[first_least([-fitted.sums.log_likelihood for fitted in fits])]
 
 

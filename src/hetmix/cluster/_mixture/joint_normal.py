@@ -82,12 +82,14 @@ class JointNormal:
         costs = np.empty((len(means), numbers.shape[1]))
         fills: list[list[FloatMatrix]] = [[] for _ in means]
         spreads = []
+        deviations = np.empty(numbers.shape)
+        gradients = np.empty(numbers.shape)
         for c, mean in enumerate(means):
             index = c % len(covariances)
-            deviations = numbers - mean[:, None]
+            np.subtract(numbers, mean[:, None], out=deviations)
             for cells in missing_cells:
                 deviations[cells] = 0
-            gradients = precisions[index] @ deviations
+            np.matmul(precisions[index], deviations, out=gradients)
             costs[c] = np.einsum("ji,ji->i", deviations, gradients) + log_determinants[index]
             spreads.append([inverse[index] for inverse in inverses])
             for g, (part, cells) in enumerate(zip(incomplete, missing_cells, strict=True)):

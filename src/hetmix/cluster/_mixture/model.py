@@ -1,5 +1,6 @@
 """A mixture of classes, within each of which the labels are independent."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -13,9 +14,10 @@ from hetmix.cluster._mixture.kernels import add_log_densities, add_sums
 
 # Rows in one thread's E step.
 CHUNK = 8192
-# Each class gets this many pseudo-rows from the table's distribution, so no probability is 0.
+# Each class gets this many pseudo-rows from the table's distribution. That is enough to keep every
+# probability above 0, and too little to move a class of five rows.
 _PRIOR_ROWS = 0.1
-# Classes of fewer than five rows are dropped for scoring. The half row allows for the prior.
+# Scores rest on no class of fewer than five rows. The half row allows for the prior.
 _MIN_CLASS_ROWS = 4.5
 # A class's covariance moves this far towards the pooled one, and then its correlations shrink by
 # this share (Friedman 1989). Both lie on a plateau: see docs/methods/clustering.md.
@@ -164,15 +166,20 @@ class Mixture:
             return None
         return JointNormal.of(rows.numbers, rows.incomplete, self.means, self.covariance)
 
+    def _joint_logs(self, rows: MixtureRows, normal: JointNormal | None) -> FloatMatrix:
+        """log p(c, x), of shape (n_classes, n_rows)."""
+        logs = np.repeat(np.log(self.priors)[:, None], rows.n_rows, axis=1)
+        if normal is not None:
+            logs += normal.logs
+        independent = rows.numbers if normal is None else rows.numbers[:0]
+        add_log_densities(independent, rows.slots, *self._terms, logs)
+        return logs
+
     def _joint(
         self, rows: MixtureRows, normal: JointNormal | None
     ) -> tuple[FloatMatrix, FloatMatrix, FloatVector]:
         """log p(c, x) less its largest, the exponential of that, and log p(x)."""
-        logs = np.repeat(np.log(self.priors)[:, None], rows.n_rows, axis=1)
-        if normal is not None:
-            logs = logs + normal.logs
-            rows = replace(rows, numbers=rows.numbers[:0])
-        add_log_densities(rows.numbers, rows.slots, *self._terms, logs)
+        logs = self._joint_logs(rows, normal)
         largest = logs.max(0)
         logs -= largest
         shares = np.exp(np.maximum(logs, -300))  # smaller ones would be slow to multiply
@@ -196,11 +203,21 @@ class Mixture:
 
     def negative_log_posteriors(self, table: Table) -> FloatMatrix:
         """-log p(c | x), of shape (n_rows, n_classes)."""
+        return _by_span(table, lambda piece: 0.0 - self.posterior(self.coding.code(piece))[0].T)
 
-        def of_span(rows: slice) -> FloatMatrix:
-            return 0.0 - self.posterior(self.coding.code(table.take(rows)))[0].T
+    def labels(self, table: Table) -> IntVector:
+        """Each row's likeliest class."""
 
-        return np.vstack(list(in_threads(of_span, spans(table.n_rows, CHUNK) or [slice(0, 0)])))
+        def of_span(piece: Table) -> IntVector:
+            rows = self.coding.code(piece)
+            return np.asarray(self._joint_logs(rows, self._normal(rows)).argmax(0))
+
+        return _by_span(table, of_span)
+
+    def placing(self, table: Table) -> tuple[IntVector, FloatVector]:
+        """Each row's likeliest class, and its posterior probability."""
+        costs = self.negative_log_posteriors(table)
+        return costs.argmin(1), np.exp(-costs.min(1))
 
     def log_densities(self, table: Table) -> FloatVector:
         """log p(x) in the table's units, with every column at a weight of 1.
@@ -216,14 +233,19 @@ class Mixture:
         of_slots = self.priors @ (self.levels * np.log(self.levels) * is_level)
         of_labels = np.add.reduceat(of_slots, coding.starts) if len(of_slots) else of_slots
 
-        def of_span(span: slice) -> FloatVector:
-            piece = table.take(span)
+        def of_span(piece: Table) -> FloatVector:
             rows = coding.code(piece, fenced=False)
             typical = of_numbers @ np.isnan(rows.numbers)
             typical += of_labels @ (rows.slots == coding.starts[:, None] + 1)
             return np.asarray(plain.posterior(rows)[1] + coding.log_slopes(piece) + typical)
 
-        return np.concatenate([[], *in_threads(of_span, spans(table.n_rows, CHUNK))])
+        return _by_span(table, of_span)
+
+
+def _by_span(table: Table, work: Callable[[Table], np.ndarray]) -> np.ndarray:
+    """The results of `work` on successive spans of the rows, which fit the cache, end to end."""
+    pieces = spans(table.n_rows, CHUNK) or [slice(0, 0)]
+    return np.concatenate(list(in_threads(lambda rows: work(table.take(rows)), pieces)))
 
 
 def _regularised_covariances(

@@ -18,11 +18,11 @@ from hetmix._utils import BoolArray, FloatMatrix, FloatVector, IntVector
 from hetmix.embed import missing_rows, prorated
 from hetmix.graph import Nodes
 
-# The terms kept of the Hermite series in Mehler's formula.
+# The terms kept of the Hermite series in Mehler's formula. Term m shrinks with ρ to the power m.
 _N_TERMS = 16
-# Missingness is tied to another column if that explains more than this share of its variance.
+# Missingness is tied to another column if that explains most of its variance.
 _FOLLOWS = 0.5
-# The most bins into which that other column is cut.
+# The most bins into which that other column is cut, as for a column's levels in the graph.
 _MAX_LEVELS = 64
 
 

@@ -1,7 +1,4 @@
-"""Test each connected set of columns for clusters, against a null model of one population.
-
-The thresholds were tuned on planted and public tables: see docs/methods/clustering.md.
-"""
+"""Test each connected set of columns for clusters, against a null model of one population."""
 
 from dataclasses import dataclass, replace
 from functools import partial
@@ -17,26 +14,26 @@ from hetmix.cluster._verdict.kernels import split_in_turn
 from hetmix.cluster._verdict.valley_test import valley_p_value
 from hetmix.embed import GraphSpectralEmbedding, Learned, column_shares
 
-# Smaller samples are not tested.
+# Smaller samples are not tested: with two clusters of 15 rows, a silhouette is mostly noise.
 MIN_ROWS = 30
-# The most rows tested, to bound the time.
+
+# Time bounds. The sample has at most so many rows and cells, but is never cut below `_WIDE_ROWS`.
 _MAX_ROWS = 2000
-# A wide table is tested on fewer rows, so that the sample has at most this many cells.
 _MAX_CELLS = 80_000
-# The cell limit never cuts the sample below this many rows.
 _WIDE_ROWS = 400
-# Null samples drawn from the copula.
-N_DRAWS = 20
-# The familywise significance level over all sets of columns.
-_LEVEL = 0.03
-# The familywise significance level over the valley tests of single numbers.
-VALLEY_LEVEL = 0.01
-# Only this many of the largest sets of columns are tested.
+# So many null samples are drawn, for each of so many sets of columns, in so many components.
+_N_DRAWS = 20
 _MAX_SETS = 6
+_MAX_COMPONENTS = 16
+
+# The familywise significance levels over the sets of columns, and over the valley tests of single
+# numbers. Together they stay under the customary 5%.
+_LEVEL = 0.03
+VALLEY_LEVEL = 0.01
+
+# The rest were tuned on planted tables and on 40 public ones: see docs/methods/clustering.md.
 # A multimodal number has clusters by itself unless another column explains this share of it.
 _MAX_EXPLAINED = 0.2
-# The most components of the embedding that are tested.
-_MAX_COMPONENTS = 16
 # No real table is exactly a copula, and with enough rows any departure is significant. So the
 # log sum of squares must also be this far below the null's.
 _MIN_GAP = 0.05
@@ -153,9 +150,8 @@ def examine(
     numbers = [j for j, b in enumerate(blocks) if b.width and (b.has_knots or b.is_vector)]
     valley_p_values = np.ones(len(blocks))
     for j in numbers:
-        valley_p_values[j] = valley_p_value(
-            blocks[j].values(sample).reshape(n_rows, -1)[:, 0]
-        ) * len(numbers)
+        first_axis = blocks[j].values(sample).reshape(n_rows, -1)[:, 0]
+        valley_p_values[j] = valley_p_value(first_axis) * len(numbers)  # Bonferroni
     has_groups = valley_p_values < VALLEY_LEVEL
     sets = _testable_sets(learned)
 
@@ -221,9 +217,8 @@ def everything(
         is_label = ~is_graded & (learned.emphasis <= 1) & (is_graded.sum() > 1)
         return np.where(is_label, _BACKGROUND_WEIGHT, kept), axis_shares
     if (structure.carries & ~structure.alone).any():
-        return np.where(
-            structure.carries | (learned.emphasis > 1), 1, _BACKGROUND_WEIGHT
-        ), axis_shares
+        matters = structure.carries | (learned.emphasis > 1)
+        return np.where(matters, 1, _BACKGROUND_WEIGHT), axis_shares
     if is_linked.sum() <= _FEW_COLUMNS:
         joins = is_graded & ~is_linked & ~structure.alone & (learned.emphasis <= 1)
         if joins.sum() <= _FEW_COLUMNS:
@@ -251,8 +246,9 @@ def _testable_sets(learned: Learned) -> list[BoolArray]:
     Any two labels are explained by classes, so they prove nothing (Goodman 1974).
     """
     labels = _components(learned)
-    evidence = [4 if b.is_vector else 2 if b.has_knots else 1 for b in learned.nodes.space.blocks]
-    sizes = np.bincount(labels, evidence)
+    # A set is tested from a size of three labels. A number counts as two, and a vector as four.
+    counts_as = [4 if b.is_vector else 2 if b.has_knots else 1 for b in learned.nodes.space.blocks]
+    sizes = np.bincount(labels, counts_as)
     largest = np.argsort(-sizes, kind="stable")[:_MAX_SETS]
     return [labels == label for label in largest if sizes[label] >= 3]
 
@@ -265,18 +261,18 @@ def _search(points: FloatMatrix, most: int) -> FloatMatrix:
 
 
 def _against_draws(copula: Copula, most: int, seed: int) -> ClusterEvidence:
-    """The evidence from k-means on the real rows and on `N_DRAWS` null samples."""
-    tables = [copula.points, *copula.draws(N_DRAWS, seed)]
+    """The evidence from k-means on the real rows and on `_N_DRAWS` null samples."""
+    tables = [copula.points, *copula.draws(_N_DRAWS, seed)]
     results = np.array(
         list(in_threads(partial(_search, most=most), tables, worth=len(tables[0]) > 500))
     )
     costs = np.log(results[:, 0] + 1e-3 * results[0, 0, 0] + 1e-300)
     silhouettes = results[:, 1]
     # Compare the rows with the null samples by Student's prediction interval.
-    spreads = np.maximum(costs[1:].std(0, ddof=1), _MIN_SPREAD) * np.sqrt(1 + 1 / N_DRAWS)
+    spreads = np.maximum(costs[1:].std(0, ddof=1), _MIN_SPREAD) * np.sqrt(1 + 1 / _N_DRAWS)
     gaps = costs[1:].mean(0) - costs[0]
     excess = silhouettes[0] - silhouettes[1:].mean(0)
-    p_values = special.stdtr(N_DRAWS - 1, -gaps / spreads)
+    p_values = special.stdtr(_N_DRAWS - 1, -gaps / spreads)
     # A weighted Bonferroni correction: small k is likelier, and gets more of the level.
     shares = 1 / np.arange(1, most) ** 2
     return ClusterEvidence(silhouettes[0], excess, gaps, p_values * shares.sum() / shares)

@@ -9,6 +9,7 @@ from scipy import special
 
 from hetmix._utils import FloatVector
 
+# These were set with the other thresholds of the test for clusters: see `structure.py`.
 # A valley's density must be below this share of the lower of the two peaks beside it.
 _DEPTH = 0.7
 # At least this share of the rows must lie on each side of a valley.
