@@ -28,7 +28,7 @@ def schema(
     # A schema file may be completed in place. Its edits go into the result, and stay the user's.
     in_place = out is not None and source.schema is not None and is_same_file(out, source.schema)
     outputs = source.outputs(None if in_place else out)
-    with source.opened(show_notes=False) as (table, given):
+    with source.opened(show_notes=False, needs_estimators=False) as (table, given):
         inferred = given.infer(table.sample, target=target, schema=given)
         notes = table.notes
         if inferred.task in ("multiclass", "regression"):

@@ -39,6 +39,7 @@ from hetmix._parse.numbers import (
     common_unit,
     in_ascii,
     matches,
+    numbers_by_format,
     read_numbers,
     split_format,
 )
@@ -241,7 +242,7 @@ def _numbers(
         unit = f"{unit if re.fullmatch(CURRENCY, unit) else ''}k"
     formats = [given] if given else [f"{marks} {unit}".strip() for marks in MARKS]
     formats = [text_format + rule for text_format in formats]
-    numbers = {text_format: read_numbers(texts, text_format) for text_format in formats}
+    numbers = dict(zip(formats, numbers_by_format(texts, formats), strict=True))
     sizes = {
         text_format: counts[~np.isnan(values)].sum() for text_format, values in numbers.items()
     }

@@ -19,6 +19,7 @@ MISSING_WORDS = frozenset(
 )  # fmt: skip
 NUMBER = r"[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]{1,3})?"
 _NUMBER = re.compile(NUMBER)
+_WORD_END = re.compile(r"[^\W\d]{2}")
 _SHORT_WORDS = {"y", "n", "no", "m", "f", "t", "ok", "na", "ja", "si"}
 
 
@@ -82,9 +83,10 @@ def match_variants(values: Sequence[Level], levels: Sequence[Level]) -> IntVecto
 
 def _spaced(text: str) -> str:
     """The text with full-width letters and spacing normalised, and no full stop after a word."""
-    # Compatibility forms are folded for wide letters only: m² is not m2.
-    text = re.sub("[！-～]", lambda match: unicodedata.normalize("NFKC", match[0]), text)
-    return re.sub(r"(?<=[^\W\d]{2})\.$", "", " ".join(text.split()))
+    if not text.isascii():  # only wide letters are folded: m² is not m2
+        text = re.sub("[！-～]", lambda match: unicodedata.normalize("NFKC", match[0]), text)
+    text = " ".join(text.split())
+    return text[:-1] if text.endswith(".") and _WORD_END.fullmatch(text[-3:-1]) else text
 
 
 def label_key(text: str) -> str:

@@ -87,16 +87,27 @@ def in_ascii(texts: pa.Array) -> pa.Array:
 
 def read_numbers(texts: pa.Array, text_format: str | None) -> FloatVector:
     """Each trimmed text as a number, or NaN where it is not one in that format."""
-    marks, unit = split_format(text_format) or (PLAIN, "")
-    thousands, decimal = MARKS[marks]
+    return numbers_by_format(texts, [text_format])[0]
+
+
+def numbers_by_format(texts: pa.Array, formats: Sequence[str | None]) -> list[FloatVector]:
+    """`read_numbers` for each of some formats that differ only in their marks."""
+    spellings, units = zip(*(split_format(one) or (PLAIN, "") for one in formats), strict=True)
     texts = in_ascii(texts)
+    if units[0] in DURATIONS:
+        return [read_durations(texts, unit) for unit in units]
     shares = None
-    if unit in DURATIONS:
-        return read_durations(texts, unit)
-    rule = limit_rule(text_format)
+    rule = limit_rule(formats[0])
     if rule:
         shares = np.where(matches(texts, "[<≤][^-]*"), LIMIT_RULES[rule], 1)
         texts = pc.replace_substring_regex(texts, f"^{PAST_LIMIT}", "")
+    texts = _without_unit(texts, units[0])
+    readings = [_under_marks(texts, *MARKS[spelling]) for spelling in spellings]
+    return readings if shares is None else [numbers * shares for numbers in readings]
+
+
+def _without_unit(texts: pa.Array, unit: str) -> pa.Array:
+    """The texts without their unit, and with the sign in front."""
     if re.fullmatch(f"{CURRENCY}?k", unit):
         unit = unit.removesuffix("k")
         for letters, power in _POWERS.items():
@@ -106,7 +117,10 @@ def read_numbers(texts: pa.Array, text_format: str | None) -> FloatVector:
         before = rf"^([-+(]?){sign} ?|" if re.fullmatch(CURRENCY, unit) else "()$^|"
         texts = pc.replace_substring_regex(texts, rf"{before} ?{sign}([-)]?)$", r"\1\2")
     # Accountants write -35 as (35) or 35-.
-    texts = pc.replace_substring_regex(texts, r"^\(([0-9.,].*)\)$|^([0-9].*)-$", r"-\1\2")
+    return pc.replace_substring_regex(texts, r"^\(([0-9.,].*)\)$|^([0-9].*)-$", r"-\1\2")
+
+
+def _under_marks(texts: pa.Array, thousands: str, decimal: str) -> FloatVector:
     whole = "[0-9]+"
     if thousands:
         whole += rf"|[1-9][0-9]{{0,2}}(?:[{thousands}][0-9]{{3}})+"
@@ -119,8 +133,7 @@ def read_numbers(texts: pa.Array, text_format: str | None) -> FloatVector:
         texts = pc.replace_substring(texts, thousands, "")
     if decimal != ".":
         texts = pc.replace_substring(texts, decimal, ".")
-    numbers = np.asarray(texts.cast(pa.float64()))
-    return numbers if shares is None else numbers * shares
+    return np.asarray(texts.cast(pa.float64()))
 
 
 def parse_numbers(values: Sequence[Level], text_format: str | None) -> FloatVector:

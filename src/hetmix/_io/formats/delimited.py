@@ -5,12 +5,13 @@ import io
 import re
 import threading
 from collections.abc import Collection, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.csv as arrow_csv
 
 from hetmix._io.cells import Cells, Lines, WriteBack, named
@@ -24,13 +25,13 @@ from hetmix._io.formats.csv_layout import (
     too_long,
     unclosed,
 )
-from hetmix._io.formats.dialect import Dialect
 from hetmix._io.formats.header_footer import Record, footer_notes
 from hetmix._io.options import SPACES, Options
 from hetmix._utils import (
     LONGEST_CELL,
     ROWS_WORTH_THREADS,
     HetmixError,
+    IntVector,
     count,
     in_threads,
     n_threads,
@@ -100,30 +101,50 @@ def read_rows(
         check_expansion(16 * n_cells, len(rows), plan.source, "Delete its empty lines.")
     if b"\\" in rows.obj:  # type: ignore[operator]
         plan = replace(plan, dialect=plan.dialect.with_escapes_in(rows))
-    table = _read_quickly(rows, plan.dialect, plan.outline.width)
-    if table is None:
+    parsed = _read_quickly(rows, plan)
+    if parsed is None:
         with long_cells():
             return _read_carefully(rows, plan, first_line, goes_on)
-    lines = np.arange(first_line, first_line + table.num_rows)
-    cells = Cells(plan.source, table, lines, separator=plan.dialect.separator)
-    return ParsedRows(cells, (), first_line + table.num_rows)
+    table, starts = parsed
+    cells = Cells(plan.source, table, first_line + starts[:-1], separator=plan.dialect.separator)
+    return ParsedRows(cells, (), first_line + int(starts[-1]))
 
 
-def _read_quickly(rows: memoryview, dialect: Dialect, width: int) -> pa.Table | None:
-    """The table from Arrow's parser, or None unless each line is one complete row."""
+def _read_quickly(rows: memoryview, plan: Plan) -> tuple[pa.Table, IntVector] | None:
+    """The table from Arrow's parser, or None unless each record is plainly one complete row.
+
+    With it come the lines, counted from 0, on which each row starts and then the next would.
+    """
+    dialect = plan.dialect
     if dialect.is_padded or re.search(rb"\r\r\n", rows[:EDGE_BYTES]):
         return None
+    # Arrow accepts a quote that is still open where the text ends.
+    last = bytes(rows[-EDGE_BYTES:]).rstrip(b"\r\n").splitlines()[-1:]
+    if last and last[0].count(b'"') % 2:
+        return None
+    table = _parsed_by_arrow(rows, plan, has_breaks=False)
+    may_break = dialect.escape or b'"' in rows.obj  # type: ignore[operator]
+    if table is not None:
+        is_large = table.num_rows >= ROWS_WORTH_THREADS
+        if not (may_break and any(in_threads(_breaks_lines, table.columns, worth=is_large))):
+            return table, np.arange(table.num_rows + 1)
+    return _with_line_breaks(rows, plan) if may_break and not dialect.escape else None
+
+
+def _parsed_by_arrow(rows: memoryview, plan: Plan, *, has_breaks: bool) -> pa.Table | None:
+    width = plan.outline.width
     keys = [str(index) for index in range(width)]
     try:
-        table = arrow_csv.read_csv(
+        return arrow_csv.read_csv(
             pa.BufferReader(pa.py_buffer(rows)),
             # Each block makes a chunk of every column, so wide tables need large blocks.
             arrow_csv.ReadOptions(
                 use_threads=n_threads() > 1, column_names=keys, block_size=max(1 << 22, width << 13)
             ),
             arrow_csv.ParseOptions(
-                delimiter=dialect.separator,
-                escape_char=dialect.escape or False,
+                delimiter=plan.dialect.separator,
+                escape_char=plan.dialect.escape or False,
+                newlines_in_values=has_breaks,
                 ignore_empty_lines=False,
             ),
             arrow_csv.ConvertOptions(
@@ -132,13 +153,30 @@ def _read_quickly(rows: memoryview, dialect: Dialect, width: int) -> pa.Table | 
         )
     except pa.ArrowInvalid:
         return None
-    may_break = dialect.escape or b'"' in rows.obj  # type: ignore[operator]
-    is_large = table.num_rows >= ROWS_WORTH_THREADS
-    if may_break and any(in_threads(_breaks_lines, table.columns, worth=is_large)):
+
+
+def _with_line_breaks(rows: memoryview, plan: Plan) -> tuple[pa.Table, IntVector] | None:
+    """`_read_quickly` for text in which some quoted cells have several lines."""
+    text = bytes(rows).replace(b"\r\n", b"\n")
+    table = None if b"\r" in text else _parsed_by_arrow(memoryview(text), plan, has_breaks=True)
+    if table is None:
         return None
-    # Arrow accepts a quote that is still open where the text ends.
-    last = bytes(rows[-EDGE_BYTES:]).rstrip(b"\r\n").splitlines()[-1:]
-    return None if last and last[0].count(b'"') % 2 else table
+    n_lines = np.ones(table.num_rows, np.int64)
+    for column in filter(_breaks_lines, table.columns):
+        n_lines += pc.count_substring(column, "\n").to_numpy()
+    starts = np.append(0, n_lines.cumsum())
+    ends = np.flatnonzero(np.frombuffer(text, np.uint8) == ord("\n")) + 1
+    offsets = np.concatenate([[0], ends, [len(text)]])
+    if starts[-1] != len(ends) + (not text.endswith(b"\n")):
+        return None
+    # A stray quote looks the same to Arrow. The careful reader names its line.
+    with long_cells(), suppress(HetmixError):
+        for row in np.flatnonzero(n_lines > 1):
+            record = text[offsets[starts[row]] : offsets[starts[row + 1]]]
+            lines = io.StringIO(record.decode()).readlines()
+            check_quotes(lines, plan.dialect, plan.outline.width, plan.source, 0)
+        return table, starts
+    return None
 
 
 def _breaks_lines(column: pa.ChunkedArray) -> bool:
