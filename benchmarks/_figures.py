@@ -1,9 +1,10 @@
-"""The figures page, made from the other pages. `python -m benchmarks._figures` rewrites it."""
+"""The figures page and the README's, from the pages. Run `python -m benchmarks._figures`."""
 
 import re
 from collections import defaultdict
+from collections.abc import Iterator
 
-from benchmarks._page import PAGES, table
+from benchmarks._page import PAGES, ROOT, table
 
 DURATION = "All benchmarks together take about five hours on two cores."
 
@@ -102,6 +103,84 @@ HEADLINES = {
     "trial_quality": "With no real effect, one is found in {none|effect found} of {none|runs} runs",
 }
 
+# The README's lines: a page, the work, and the figures of hetmix and of a peer. {one>other} and
+# {one<other} count the tables on which a column is higher, or lower, than another.
+README_LINES = [
+    (
+        "prediction_quality",
+        "Predicting by the ensemble, error against CatBoost's",
+        "Median {ensemble|median}, worst {ensemble|worst}; wins {ensemble|wins}",
+        "LightGBM: median {LightGBM|median}",
+    ),
+    (
+        "prediction_quality",
+        "The same by the readable model",
+        "Median {additive|median}, worst {additive|worst}; wins {additive|wins}",
+        "",
+    ),
+    (
+        "dependent_rows",
+        "Predicting later rows, median score",
+        "{median|later rows}; wins {later rows>LightGBM}",
+        "LightGBM: {median|LightGBM}",
+    ),
+    (
+        "cluster_quality",
+        "Clustering, median AMI",
+        "{median|hetmix}; wins {hetmix wins|one-hot + k-means}, loses "
+        "{hetmix loses|one-hot + k-means}",
+        "One-hot + k-means: {median|one-hot + k-means}",
+    ),
+    (
+        "selection_quality",
+        "Five selected columns, mean score",
+        "{mean|`StructureSelector`}; wins {`StructureSelector`>LightGBM gain}",
+        "LightGBM's gain: {mean|LightGBM gain}",
+    ),
+    (
+        "survival_quality",
+        "Survival, mean concordance",
+        "{mean|`OccurrenceCox`}; wins {`OccurrenceCox`>forest}",
+        "Random survival forest: {mean|forest}",
+    ),
+    (
+        "small_tables",
+        "Imputation, median error",
+        "{median|error}; wins {error<missForest: error}",
+        "missForest: {median|missForest: error}",
+    ),
+    (
+        "small_tables",
+        "Synthesis, median detection (0.5 is best)",
+        "{median|detection}; wins {detection<CART: detection}",
+        "CART: {median|CART: detection}",
+    ),
+    (
+        "command_speed",
+        "Commands on a million rows, against copying the file",
+        "`apply` {`apply`|times the floor} times as long, `analyze` {`analyze`|times the floor}",
+        "",
+    ),
+    (
+        "embedding_speed",
+        "Embedding a million rows",
+        "{hetmix|seconds} s",
+        "prince: {prince|seconds} s",
+    ),
+    (
+        "cluster_speed",
+        "k-prototypes on 10,000 rows",
+        "{kmodes|hetmix's seconds} s",
+        "kmodes: {kmodes|peer's seconds} s",
+    ),
+    (
+        "large_tables",
+        "Clustering 30 million rows from a file",
+        "{30,000,000|seconds} s, in {30,000,000|peak GB} GB",
+        "",
+    ),
+]
+
 _METHOD = f"""\
 `make bench` runs every benchmark and rewrites its page and this one; `make bench NAME=floors` runs
 one. {DURATION} Run nothing else meanwhile.
@@ -142,21 +221,69 @@ def page() -> str:
     return "\n\n".join(parts) + "\n"
 
 
+def readme() -> str:
+    """The README, with the pages' figures in its table."""
+    lines = []
+    for name, work, *patterns in README_LINES:
+        text = (PAGES / f"{name}.md").read_text("utf-8")
+        figures = [_filled(pattern, name, text) for pattern in patterns]
+        lines.append([f"[{work}](docs/benchmarks/{name}.md)", *figures])
+    written = table(["Work", "hetmix", "Peer"], lines).strip() + "\n"
+    old = (ROOT / "README.md").read_text("utf-8")
+    return re.sub(r"^\| Work \|.*\n(?:\|.*\n)+", lambda _: written, old, flags=re.M)
+
+
 def write() -> None:
     (PAGES / "README.md").write_text(page(), encoding="utf-8")
+    if (ROOT / "README.md").exists():
+        (ROOT / "README.md").write_text(readme(), encoding="utf-8")
 
 
 def _headline(name: str, text: str) -> str:
-    def cell(place: re.Match[str]) -> str:
-        row, _, column = place[1].rpartition("|")
-        for lines in re.findall(r"(?:^\|.*\n)+", text, re.M):
-            header, _, *body = (line[2:-2].split(" | ") for line in lines.splitlines())
-            for cells in body:
-                if column in header and row in " | ".join(cells):
-                    return cells[header.index(column)].strip("*")
-        raise SystemExit(f"{name}.md has no cell {place[0]}. Correct HEADLINES in {__file__}.")
+    return _filled(HEADLINES[name], name, text)
 
-    return re.sub(r"\{(.*?)\}", cell, HEADLINES[name])
+
+def _filled(pattern: str, name: str, text: str) -> str:
+    """The pattern with the figures from the `text` of a benchmark's page."""
+
+    def figure(place: re.Match[str]) -> str:
+        result = (_cell if "|" in place[1] else _wins)(place[1], text)
+        if result is None:
+            raise SystemExit(f"{name}.md has no cell {place[0]}. Correct it in {__file__}.")
+        return result
+
+    return re.sub(r"\{(.*?)\}", figure, pattern)
+
+
+def _tables(text: str) -> Iterator[tuple[list[str], list[list[str]]]]:
+    """The header and the other lines of each table on a page."""
+    for lines in re.findall(r"(?:^\|.*\n)+", text, re.M):
+        header, _, *body = (line[2:-2].split(" | ") for line in lines.splitlines())
+        yield header, body
+
+
+def _cell(place: str, text: str) -> str | None:
+    row, _, column = place.rpartition("|")
+    for header, body in _tables(text):
+        for cells in body:
+            if column in header and row in " | ".join(cells):
+                return cells[header.index(column)].strip("*")
+    return None
+
+
+def _wins(comparison: str, text: str) -> str | None:
+    first, sign, second = re.split("([<>])", comparison)
+    higher, lower = (first, second) if sign == ">" else (second, first)
+    for header, body in _tables(text):
+        if higher in header and lower in header:
+            lines = [
+                dict(zip(header, cells, strict=True))
+                for cells in body
+                if cells[0].strip("*") not in ("mean", "median", "all")
+            ]
+            n_wins = sum(float(line[higher]) > float(line[lower]) for line in lines)
+            return f"{n_wins} of {len(lines)}"
+    return None
 
 
 if __name__ == "__main__":

@@ -20,6 +20,16 @@ def test_the_figures_page_is_in_step_with_the_pages():
     assert written == _figures.page(), "Run python -m benchmarks._figures."
 
 
+def test_the_readme_is_in_step_with_the_pages():
+    written = (ROOT / "README.md").read_text("utf-8")
+    assert written == _figures.readme(), "Run python -m benchmarks._figures."
+
+
+def test_wins_are_counted_without_the_summary_lines():
+    text = "| table | a | b |\n| - | - | - |\n| x | 2 | 1 |\n| y | 1 | 1 |\n| mean | 1.5 | 1 |\n"
+    assert _figures._filled("{a>b}, {a<b}", "page", text) == "1 of 2, 0 of 2"
+
+
 def test_a_headline_that_its_page_lacks_is_an_error():
     with pytest.raises(SystemExit, match=r"mfeat\.md has no cell \{MVFS\|mean NMI\}"):
         _figures._headline("mfeat", "| columns | mean |\n| --- | --- |\n| MVFS | 0.9 |\n")

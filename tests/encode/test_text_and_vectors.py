@@ -241,3 +241,25 @@ def test_clusters_that_only_the_text_tells_apart_are_kept():
     X = X[["note"]].assign(flag=(group == 0) ^ (np.random.default_rng(1).random(len(X)) < 0.1))
     model = EmbeddingClustering(3, schema=Schema(text=["note"]), random_state=0)
     assert adjusted_rand_score(group, model.fit_predict(X)) > 0.8
+
+
+def test_each_text_is_scored_once_however_many_passes_a_fit_makes(monkeypatch):
+    from hetmix._space import text
+    from hetmix.cluster import EmbeddingClustering
+
+    random = np.random.default_rng(0)
+    words = random.choice(["pain", "chest", "ankle", "broken", "fever", "cough"], (600, 5))
+    table = pd.DataFrame({"note": list(map(" ".join, words)), "n": (words == "pain").sum(1)})
+    model = EmbeddingClustering(2, schema={"text": ["note"]})
+    with monkeypatch.context() as patch:
+        patch.setattr(text, "_MAX_CACHED", 0)
+        uncached = model.fit(table).transform(table)
+    scored = []
+    project = text.TextAxes.project
+    monkeypatch.setattr(
+        text.TextAxes, "project", lambda self, cells: scored.extend(cells) or project(self, cells)
+    )
+    model.fit(table)
+    # Once in the table, and once in each of the samples for the axes and for the clusters.
+    assert len(scored) <= 3 * table["note"].nunique()
+    np.testing.assert_allclose(model.transform(table), uncached, atol=1e-9)

@@ -90,7 +90,7 @@ def _hetmix(
         typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version."),
     ] = False,
 ) -> None:
-    """Embed, cluster, select and predict on tables that mix nominal, ordinal and numeric columns.
+    """Find what predicts a column, which groups of rows there are, and whether a treatment works.
 
     Start with `hetmix demo`, then run `hetmix analyze` on a file of your own.
     """

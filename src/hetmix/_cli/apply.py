@@ -23,7 +23,7 @@ def apply(
     out: Out,
     explain: Annotated[
         bool,
-        typer.Option("--explain", help="Add each row's three main reasons, for an additive model."),
+        typer.Option("--explain", help="Add each row's three main reasons. Networks give none."),
     ] = False,
     threshold: Threshold = None,
     horizon: Annotated[

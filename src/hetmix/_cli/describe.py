@@ -17,7 +17,7 @@ def describe(
     ] = None,
     columns: Annotated[
         list[str] | None,
-        typer.Option(metavar="COL", help="Only these, in order. Separate names by commas."),
+        typer.Option(metavar="COL", help="Only these, in order. Separate them by commas."),
     ] = None,
     p_values: Annotated[
         bool, typer.Option("--p-values", help="Also test each column, if arms are not randomised.")

@@ -68,7 +68,7 @@ def evaluate(
         outputs = checked_outputs([out, plot], [model, source.file], source.force)
         fitted = load(model)
         check_predictor(fitted)
-        table = opened_for(fitted, source, "memory")
+        table = opened_for(model, source, "memory")
     show(table.notes)
     flags = {"target": target, "event": event, "group": group, "weight": weight}
     roles = {role: name for role, name in flags.items() if name is not None}

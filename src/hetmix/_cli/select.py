@@ -79,7 +79,7 @@ def select(
     out: Annotated[
         Path | None,
         typer.Option(
-            "--out", "-o", metavar="OUT", help="Write the chosen columns: CSV or Parquet."
+            "--out", "-o", metavar="OUT", help="Also write the chosen columns of each row."
         ),
     ] = None,
     save: Save = None,

@@ -22,27 +22,28 @@ if TYPE_CHECKING:
 
 
 _TRIAL = "Columns of a trial"
+_IMPUTING = ("impute", "synthesize")
 # The options that only some commands list. `analyze` and `schema` list all.
 _ALSO_USED_BY = {
     "describe": {"cluster"},
     "pretrained": {"encode", "embed", "cluster", "select", "train", "impute"},
     "time": {"encode", "select", "train", "regress", "aggregate", "cluster"},
-    "weight": {"describe", "encode", "embed", "cluster", "select", "train", "regress"},
+    "weight": {"describe", "encode", "embed", "cluster", "select", "train", "regress", *_IMPUTING},
     "weight_kind": {"describe", "encode", "embed", "cluster", "select", "train", "regress"},
     "task": {"encode", "select", "train", "regress"},
-    "exposure": {"select", "train", "regress"},
-    "entry": {"select", "train", "regress"},
-    "competing": {"select", "train", "regress"},
-    "visit": set(),
+    "exposure": {"select", "train", "regress", *_IMPUTING},
+    "entry": {"select", "train", "regress", *_IMPUTING},
+    "competing": {"select", "train", "regress", *_IMPUTING},
+    "visit": {"describe"},
     "observational": {"regress"},
-    "event": {"encode", "select", "train", "impute", "regress"},
+    "event": {"encode", "select", "train", "regress", *_IMPUTING},
     "positive_class": {"encode", "select", "train", "regress"},
     "treatment": {"describe", "regress", "cluster", "select", "train"},
     "control": {"describe", "regress"},
     "baseline": set(),
     "subgroups": set(),
     "horizon": set(),
-    "post_treatment": {"describe", "regress", "select", "train", "impute"},
+    "post_treatment": {"describe", "regress", "select", "train", *_IMPUTING},
 }
 # These keep a column from being a feature, even in a command that has no other use for them.
 _LEAVE_OUT = {"describe", "event", "entry", "exposure", "post_treatment"}
@@ -98,7 +99,12 @@ class Source(InputFile):
         _columns("`sampling` (the default), or `frequency` if weights count equal rows.", "KIND"),
     ] = None
     task: Annotated[
-        str | None, _columns("The kind of outcome, if it is not to be guessed.", "TASK")
+        str | None,
+        _columns(
+            "The kind of outcome, if it is not to be guessed: `binary`, `multiclass`, `ordinal`, "
+            "`regression`, `count` or `amount`.",
+            "TASK",
+        ),
     ] = None
     exposure: Annotated[
         str | None, _columns("The time or size over which a count or an amount arose.")
@@ -131,7 +137,8 @@ class Source(InputFile):
         ),
     ] = False
     horizon: Annotated[
-        float | None, _columns("Compare mean survival up to this time.", "TIME", _TRIAL)
+        float | None,
+        _columns("The time for risks and mean survival, or the primary visit.", "TIME", _TRIAL),
     ] = None
     post_treatment: Annotated[
         list[str] | None, _columns("Measured after treatment, and so left out.", panel=_TRIAL)

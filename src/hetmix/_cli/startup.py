@@ -1,6 +1,7 @@
-"""Shorten the start of a command, most of which goes to imports. Only `main` may call this."""
+"""Settings for the whole process, which a command may make and the library must not."""
 
 import gc
+import os
 import sys
 import threading
 from importlib import import_module
@@ -28,6 +29,8 @@ def tune_interpreter() -> None:
     gc.set_threshold(100_000)
     # A file is read while another thread imports. Each return from Arrow waits this long for it.
     sys.setswitchinterval(0.0005)
+    # After each product OpenBLAS's threads spin for 2^26 cycles, on cores that the kernels need.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "16")
     # scikit-learn imports scipy.stats for functions that hetmix never calls. That is half of its
     # import time. `importlib.util.LazyLoader` would do, but is not safe in threads in Python 3.11.
     sys.modules.setdefault("scipy.stats", _ImportedOnUse("scipy.stats"))

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from numbers import Real
 from typing import Any
 
@@ -31,12 +31,26 @@ from hetmix._utils import (
 _TICKS_PER_SECOND = {"s": 1.0, "ms": 1e3, "us": 1e6, "ns": 1e9}
 
 
+class _LocalCache(dict[Any, Any]):
+    """A dictionary that arrives empty when it is sent to a worker or stored on disk."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), ()
+
+
 @dataclass(frozen=True)
 class Labels:
-    """A column as a dictionary: `values[codes[i]]` is row i, unless that code is MISSING."""
+    """A column as a dictionary: `values[codes[i]]` is row i, unless that code is MISSING.
+
+    `cache` is for what has been computed from the `values`, and is shared with each `take`.
+    """
 
     codes: IntVector
     values: Sequence[Level]
+    cache: dict[Any, Any] = field(default_factory=_LocalCache, compare=False, repr=False)
+
+    def take(self, rows: slice | IntVector) -> "Labels":
+        return Labels(self.codes[rows], self.values, self.cache)
 
     def spread(self, per_value: Any, if_missing: Any) -> Any:
         """Turn one entry per value into one per row."""
@@ -110,13 +124,13 @@ class RawColumn:
     def error(self, row: int, problem: str) -> HetmixError:
         return HetmixError(f"{self._locate(row)}, column {quote(self.name)}: {problem}")
 
-    def to_pandas(self) -> pd.Series:
-        """The cells as they are. Whole numbers stay whole beside missing values."""
-        array = self.array
+    def to_pandas(self, rows: slice = slice(None)) -> pd.Series:
+        """The cells as they are. Whole numbers stay whole beside missing values, in any rows."""
+        array = self.array[rows]
         kind = self.array.type
         if pa.types.is_dictionary(kind):  # before version 23, Arrow refuses polars' unsigned codes
             array = array.cast(with_int32_codes(kind))
-        has_missing = array.null_count and pa.types.is_integer(kind)
+        has_missing = self.array.null_count and pa.types.is_integer(kind)
         return array.to_pandas(types_mapper=pd.ArrowDtype if has_missing else None)
 
     def joined_lists(self) -> "RawColumn":

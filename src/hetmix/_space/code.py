@@ -37,6 +37,10 @@ class Code(ABC):
     def add_to(self, out: FloatMatrix, start: int, table: Table) -> None:
         """Add the table's coordinates to the columns of `out` from `start` on."""
 
+    def prepare(self, table: Table) -> None:
+        """Do in bulk any work that would be slow for one small piece of the table after another."""
+        return
+
     def restore(self, coordinates: FloatMatrix, *, allow_missing: bool) -> dict[str, Any]:
         """For each input that can be recovered, the codes or numbers that fit best."""
         return {}
@@ -52,6 +56,8 @@ def filled(table: Table, codes: Sequence[Code], starts: Sequence[int], width: in
     out = np.empty((table.n_rows, width))
     if len(codes) < len(table.columns):  # or each piece would slice the unused columns too
         table = table.select([name for code in codes for name in code.inputs])
+    for code in codes:
+        code.prepare(table)
 
     def fill(rows: slice) -> None:
         piece = table.take(rows)

@@ -31,6 +31,8 @@ class Moments:
 
     @classmethod
     def of(cls, space: Space, table: Table) -> "Moments":
+        for block in space.blocks:
+            block.prepare(table)
         layout = _GramLayout(space, _NARROW if table.n_rows > _SHORT else space.width)
         # A wide table has one large product, which BLAS spreads over the cores by itself.
         pieces = spans(table.n_rows, 65536 if layout.size <= 1024 else max(table.n_rows, 1))

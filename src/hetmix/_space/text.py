@@ -3,25 +3,40 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 from scipy import sparse
 
+from hetmix._parse import Labels
 from hetmix._pretrained import Pretrained
 from hetmix._space.axes import AxesBlock, principal_axes
 from hetmix._space.sampled import Sampled
 from hetmix._space.words import TermCounts, Vocabulary, folded, gram_counts, spaced, unit_rows
 from hetmix._stream import Whole
 from hetmix._table import Table
-from hetmix._utils import MISSING, FloatMatrix, FloatVector, IntVector, spans
+from hetmix._utils import MISSING, BoolArray, FloatMatrix, FloatVector, IntVector, in_threads, spans
 
 N_BUCKETS = 2**15
 NGRAM_RANGE = (3, 4)
 _TEXTS_AT_ONCE = 1024
+_TEXTS_PER_TASK = 16_384
 # A column with more words per cell than this is prose, and is encoded by words rather than by
 # character n-grams: a few misspelt words no longer hide its topic.
 _PROSE = 15
+# A fit passes over the rows several times, so a column caches its texts' scores: up to this many
+# (256 MB) for each of its last two readers.
+_MAX_CACHED = 2**25
+_N_CACHED_READERS = 2
+
+
+class _CachedScores(NamedTuple):
+    """The `scores` of those `values` that are known so far. The last is a missing value's."""
+
+    reader: "Reader"
+    values: Sequence[Any]
+    scores: FloatMatrix
+    is_known: BoolArray
 
 
 class Reader(ABC):
@@ -37,9 +52,36 @@ class Reader(ABC):
 
     def scores(self, table: Table, name: str) -> FloatMatrix:
         """The scores of a column, of shape (n_rows, n_axes), with NaN for missing values."""
-        cells, rows = distinct_cells(table, name)
-        projected = [self.project(cells)] if cells else []
-        return np.vstack([*projected, np.full(self.n_axes, np.nan)])[rows]
+        cells = table.labels[name]
+        if not self._may_cache(cells):
+            values, codes = distinct_cells(table, name)
+            cells = Labels(codes, values)
+        return self._scores_by_value(cells).take(cells.codes, axis=0)
+
+    def prepare(self, table: Table, name: str) -> None:
+        """Cache a column's scores, so that its pieces need only look them up."""
+        if self._may_cache(table.labels[name]):
+            self._scores_by_value(table.labels[name])
+
+    def _may_cache(self, cells: Labels) -> bool:
+        return len(cells.values) * self.n_axes <= _MAX_CACHED
+
+    def _scores_by_value(self, cells: Labels) -> FloatMatrix:
+        """A row for each value and then for a missing one. Unused values' rows may be unset."""
+        cached = cells.cache.get(id(self))
+        if cached is None or cached.values is not cells.values:
+            size = len(cells.values) + 1
+            scores = np.empty((size, self.n_axes))
+            scores[MISSING] = np.nan
+            cached = _CachedScores(self, cells.values, scores, np.arange(size) == size - 1)
+            cells.cache[id(self)] = cached
+            for key in list(cells.cache)[:-_N_CACHED_READERS]:
+                cells.cache.pop(key, None)
+        new = np.unique(cells.codes[~cached.is_known[cells.codes]])
+        if len(new):
+            cached.scores[new] = self.project([cells.values[code] for code in new.tolist()])
+            cached.is_known[new] = True
+        return cached.scores  # type: ignore[no-any-return]
 
 
 @dataclass(frozen=True)
@@ -81,10 +123,12 @@ class TextAxes(Reader):
         return len(self.centre)
 
     def project(self, cells: Sequence[Any]) -> FloatMatrix:
-        counts = _counts(cells, self.ngram_range, len(self.rarities), self.adds_spaces)
-        return (
-            np.vstack([_weighted(part, self.rarities) @ self.axes for part in counts]) - self.centre
-        )
+        def scores_of(some: slice) -> FloatMatrix:
+            counts = _counts(cells[some], self.ngram_range, len(self.rarities), self.adds_spaces)
+            return np.vstack([_weighted(part, self.rarities) @ self.axes for part in counts])
+
+        parts = in_threads(scores_of, spans(len(cells), _TEXTS_PER_TASK))
+        return np.vstack(list(parts)) - self.centre
 
 
 @dataclass(frozen=True)
@@ -117,12 +161,13 @@ class WordAxes(Reader):
         return len(self.centre)
 
     def project(self, cells: Sequence[Any]) -> FloatMatrix:
-        parts = []
-        for some in spans(len(cells), 16 * _TEXTS_AT_ONCE):
+        def scores_of(some: slice) -> FloatMatrix:
             texts, terms = self.vocabulary.factors(TermCounts.of(cells[some]))
             # Double precision keeps a text's scores from depending on the texts around it.
-            parts.append(texts @ (terms[:, : len(self.axes)].astype(np.float64) @ self.axes))
-        return np.vstack(parts) - self.centre
+            return np.asarray(texts @ (terms[:, : len(self.axes)].astype(np.float64) @ self.axes))
+
+        parts = in_threads(scores_of, spans(len(cells), _TEXTS_PER_TASK))
+        return np.vstack(list(parts)) - self.centre
 
 
 @dataclass(frozen=True)
@@ -169,6 +214,9 @@ class TextBlock(AxesBlock):
 
     def values(self, table: Table) -> FloatMatrix:
         return self.reader.scores(table, self.column)
+
+    def prepare(self, table: Table) -> None:
+        self.reader.prepare(table, self.column)
 
     def restore(self, coordinates: FloatMatrix, *, allow_missing: bool) -> dict[str, Any]:
         return {self.column: np.full(len(coordinates), MISSING)}

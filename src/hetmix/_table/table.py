@@ -123,7 +123,7 @@ class Table:
             self.columns,
             {name: values[rows] for name, values in self.data.items()},
             len(rows if span is None else span),  # type: ignore[arg-type]
-            {name: Labels(cells.codes[rows], cells.values) for name, cells in self.labels.items()},
+            {name: cells.take(rows) for name, cells in self.labels.items()},
             None if self.weights is None else self.weights[rows],
             None if self.groups is None else self.groups[rows],
             0 if span is None else self.offset + span.start,

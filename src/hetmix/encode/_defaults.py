@@ -143,6 +143,9 @@ class TextCode(FormulaCode):
     def values(self, table: Table) -> FloatMatrix:
         return self.reader.scores(table, self.column)
 
+    def prepare(self, table: Table) -> None:
+        self.reader.prepare(table, self.column)
+
     def formula(self, values: FloatMatrix) -> FloatMatrix:
         return values
 

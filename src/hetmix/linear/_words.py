@@ -23,6 +23,7 @@ from hetmix._space import (
     Sampled,
     ScoredData,
     Scores,
+    Space,
     TermCounts,
     Vocabulary,
     WordAxes,
@@ -282,7 +283,7 @@ def _other_columns(
         )
         widths = np.cumsum([block.width for block in ranked])
         blocks = tuple(ranked[: int((widths <= _OTHER_WIDTH).sum()) or 1])
-    return np.hstack([np.zeros((sample.n_rows, 0)), *(cells_of(b, sample) for b in blocks)])
+    return Space(blocks).transform(sample)
 
 
 def _held_out(

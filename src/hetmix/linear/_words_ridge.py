@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hetmix._utils import FloatMatrix, FloatVector, IntVector
+from hetmix._utils import FloatMatrix, FloatVector, IntVector, spans
 
 N_FOLDS = 5
 # The ridge strengths that are tried, for features whose rows have a norm of about 1.
@@ -26,6 +26,8 @@ _TOLERANCE = 0.1
 _MAX_STEPS = 40
 # The share of the prior variance that the second search still spreads evenly.
 _EVEN_SHARE = 0.1
+# A constant this large gives an intercept that is almost unpenalised.
+_INTERCEPT = 1e3
 
 
 class Covariates:
@@ -39,19 +41,27 @@ class Covariates:
         fitted = weights[:, None] * (folds[:, None] != np.arange(N_FOLDS + 1))
         self.fitted = fitted[:, :, None].astype(np.float32)
         self.targets = targets[:, None, :].astype(np.float32)
-        # A constant this large gives an intercept that is almost unpenalised.
-        columns = np.column_stack([np.full(len(folds), 1e3), columns])
-        parts = [(columns[folds == fold], weights[folds == fold]) for fold in range(N_FOLDS)]
-        grams = np.array([(part.T * fold_weights) @ part for part, fold_weights in parts])
-        variances, axes = np.linalg.eigh([*(grams.sum(0) - grams), grams.sum(0)])
-        self._columns = columns.astype(np.float32)
+        self._columns = np.empty((len(folds), 1 + columns.shape[1]), np.float32)
+        self._columns[:, 0] = _INTERCEPT
+        self._columns[:, 1:] = columns
+        width = self._columns.shape[1]
+        sums = np.array(
+            [_gram(columns, targets, weights, np.flatnonzero(folds == f)) for f in range(N_FOLDS)]
+        )
+        held_out = sums[:, :width, :width]
+        held_out_cross = sums[:, :width, width:]
+        cross = held_out_cross.sum(0) - held_out_cross
+        variances, axes = np.linalg.eigh([*(held_out.sum(0) - held_out), held_out.sum(0)])
+
+        def inverses(strength: float) -> Any:
+            return (axes / (variances[:, None] + strength)) @ axes.transpose(0, 2, 1)
 
         def loss(strength: float) -> float:
-            self._inverses = (axes / (variances[:, None] + strength)) @ axes.transpose(0, 2, 1)
-            return self.loss(self.targets)
+            """The held-out sum of squares, less that of the targets."""
+            slopes = inverses(strength)[:-1] @ cross
+            return float((slopes * (held_out @ slopes - 2 * held_out_cross)).sum())
 
-        # The last call leaves `_inverses` at the best strength.
-        loss(min(_STRENGTHS_OF_OTHERS, key=loss))
+        self._inverses = inverses(min(_STRENGTHS_OF_OTHERS, key=loss))
 
     def residuals(self, values: Any) -> Any:
         """The residuals of `values` on the covariates, for every row under every fit."""
@@ -207,6 +217,20 @@ def _search(
         if not goes_on:
             break
     return best
+
+
+def _gram(
+    columns: FloatMatrix, targets: FloatMatrix, weights: FloatVector, rows: IntVector
+) -> FloatMatrix:
+    """ZᵀWZ over some rows, where Z holds the intercept, the columns and the targets."""
+    width = 1 + columns.shape[1] + targets.shape[1]
+    gram = np.zeros((width, width))
+    for span in spans(len(rows), 2048):  # so that the copies stay in the cache
+        some = rows[span]
+        part = np.column_stack([np.full(len(some), _INTERCEPT), columns[some], targets[some]])
+        part *= np.sqrt(weights[some])[:, None]
+        gram += part.T @ part
+    return gram
 
 
 def _times(matrix: Any, values: Any) -> Any:

@@ -142,9 +142,13 @@ class Selector(TableTransformer):
 
     def _results_by_span(self, frame: Frame, table: Table) -> Callable[[slice], pd.DataFrame]:
         """The chosen cells, as they are."""
-        cells = {name: frame[name].to_pandas() for name in self.get_feature_names_out()}
-        chosen = pd.DataFrame(cells, pd.RangeIndex(frame.n_rows))
-        return lambda rows: chosen.iloc[rows].reset_index(drop=True)
+        columns = [frame[name] for name in self.get_feature_names_out()]
+
+        def chosen(rows: slice) -> pd.DataFrame:
+            cells = {column.name: column.to_pandas(rows) for column in columns}
+            return pd.DataFrame(cells, pd.RangeIndex(rows.stop - rows.start), copy=False)
+
+        return chosen
 
     def _choose(self, ranked: Sequence[Feature], n_chosen: int, reason: str) -> None:
         """Keep the first `n_chosen` of `ranked`, which need not hold every feature."""

@@ -1,164 +1,22 @@
-"""The baseline table of a paper: each column's figures in each arm."""
+"""A trial's baseline table, with one row counted for each person."""
 
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
-from functools import partial
-from typing import Any
+from dataclasses import replace
 
 import numpy as np
 
 from hetmix._analysis.job import Job
+from hetmix._analysis.paper_tables.baseline import (
+    Baseline,
+    can_describe,
+    one_row_each,
+    written_out,
+)
 from hetmix._analysis.stages.treatment import trial_table
-from hetmix._schema import Schema, Tags
-from hetmix._space import common_tags
-from hetmix._stats import (
-    difference_of_means,
-    difference_of_shares,
-    is_skewed,
-    p_of_counts,
-    p_of_numbers,
-)
-from hetmix._stream import Distribution
-from hetmix._table import (
-    NO_VALUE,
-    Arms,
-    Column,
-    Table,
-    commonest_levels,
-    pool_columns,
-    pooled_labels,
-    read_arms,
-)
-from hetmix._utils import (
-    BoolArray,
-    FloatMatrix,
-    FloatVector,
-    HetmixError,
-    IntVector,
-    in_threads,
-    unique_names,
-)
-from hetmix.trial import TrialDesign
+from hetmix._table import read_arms
+from hetmix._utils import HetmixError
 
-MAX_LEVELS = 20
 # A longer table is no longer read. `describe` has no limit.
 _MAX_COLUMNS = 60
-# A memory bound: up to this many people of a table of counts are written out as rows.
-_MAX_WRITTEN_OUT = 2_000_000
-
-
-@dataclass(frozen=True)
-class LevelTotals:
-    """The rows and their weight, for each part of the table by each level.
-
-    A tag has two levels, of which the second, for the rows without it, has no name.
-    """
-
-    names: list[str | None]
-    counts: FloatMatrix
-    weights: FloatMatrix
-
-    @property
-    def shares(self) -> FloatMatrix:
-        totals = self.weights.sum(1, keepdims=True)
-        return np.asarray(self.weights / np.where(totals, totals, np.nan))
-
-    def differences(self, n_arms: int) -> list[float]:
-        """Each other arm's standardised difference from the control."""
-        shares = self.shares
-        return [difference_of_shares(shares[0], shares[arm]) for arm in range(1, n_arms)]
-
-    def pooled(self, is_eligible: BoolArray) -> "LevelTotals":
-        """With the commonest eligible levels, and all others as one."""
-        named = commonest_levels(self.counts[-1], is_eligible, MAX_LEVELS)
-        counts, weights = (pool_columns(sums, named) for sums in (self.counts, self.weights))
-        return LevelTotals(list(pooled_labels(self.names, named)), counts, weights)
-
-    def without(self, is_hidden: BoolArray) -> "LevelTotals":
-        """With only the levels that occur, and no figures for the hidden parts."""
-        occurs = self.counts[-1] > 0
-        names = [name for name, is_kept in zip(self.names, occurs, strict=True) if is_kept]
-        counts = self.counts[:, occurs]
-        weights = self.weights[:, occurs]
-        if is_hidden.any():
-            counts, weights = np.where(is_hidden[:, None], np.nan, [counts, weights])
-        return LevelTotals(names, counts, weights)
-
-
-@dataclass(frozen=True)
-class NumberFigures:
-    """For each part of the table: the mean, the SD, the median and the two other quartiles."""
-
-    figures: FloatMatrix
-    has_median: bool
-
-    def differences(self, n_arms: int) -> list[float]:
-        """Each other arm's standardised difference from the control."""
-        control = self.figures[0, :2]
-        return [difference_of_means(*control, *arm[:2]) for arm in self.figures[1:n_arms]]
-
-
-@dataclass(frozen=True)
-class Characteristic:
-    """A column's figures: one block for a number or for its levels, or one for each tag."""
-
-    column: Column
-    n_known: IntVector
-    n_missing: IntVector
-    blocks: list[LevelTotals | NumberFigures]
-    p_values: list[float] | None = None
-
-
-@dataclass(frozen=True)
-class Baseline:
-    """The `parts` are the arms with the control first, any rows without an arm, and all rows.
-
-    `n_omitted` columns had no room. `has_unnamed` says if some may be from after the treatment.
-    If it `is_of_first_rows`, people have further rows, which are not counted.
-    """
-
-    table: Table
-    parts: dict[str, BoolArray]
-    n_arms: int
-    characteristics: list[Characteristic]
-    labels: Mapping[str, str]
-    n_omitted: int = 0
-    has_unnamed: bool = False
-    is_of_first_rows: bool = False
-
-    @classmethod
-    def of(cls, table: Table, arms: Arms | None, labels: Mapping[str, str]) -> "Baseline":
-        """The table of all of its columns, with no level pooled."""
-        names = [] if arms is None else list(map(str, arms.labels))
-        masks = [] if arms is None else [arms.codes == code for code in range(len(names))]
-        n_arms = len(names)
-        if arms is not None and (arms.codes < 0).any():
-            names.append(NO_VALUE)
-            masks.append(arms.codes < 0)
-        masks.append(np.ones(table.n_rows, bool))
-        parts = dict(zip(unique_names([*names, "Overall"]), masks, strict=True))
-        describe = partial(_characteristic, table, masks=masks)
-        described = list(in_threads(describe, table.columns, worth=table.is_large))
-        return cls(table, parts, n_arms, described, labels)
-
-    def with_p_values(self) -> "Baseline":
-        arms = list(self.parts.values())[: self.n_arms]
-
-        def p_value(column: Column, block: LevelTotals | NumberFigures) -> float:
-            if isinstance(block, LevelTotals):
-                return p_of_counts(block.counts[: self.n_arms])
-            is_known = ~self.table.is_missing(column.name)
-            values = [self.table[column.name][rows & is_known] for rows in arms]
-            return p_of_numbers(values, block.has_median)
-
-        tested = [
-            replace(line, p_values=[p_value(line.column, block) for block in line.blocks])
-            for line in self.characteristics
-        ]
-        return replace(self, characteristics=tested)
-
-    def summary(self) -> dict[str, Any]:
-        return {}
 
 
 def run(job: Job) -> Baseline | None:
@@ -190,85 +48,3 @@ def run(job: Job) -> Baseline | None:
         has_unnamed=any(column.name not in named for column in columns),
         is_of_first_rows=is_of_first_rows,
     )
-
-
-def one_row_each(table: Table, arms: Arms, schema: Schema) -> tuple[Table, Arms | None]:
-    """Each person's first row, and their arm unless people have several."""
-    design = TrialDesign.of(table, schema, arms.codes)
-    rows = design.first_rows()
-    table = table.take(rows)
-    arms = replace(arms, codes=arms.codes[rows])
-    if design.grouping != "person":
-        return table, arms
-    return replace(table, groups=None), None if design.is_crossover else arms
-
-
-def written_out(table: Table, arms: Arms | None, schema: Schema) -> tuple[Table, Arms | None]:
-    """Under whole frequency weights, a row for each person that a line counts."""
-    weights = table.weights
-    if schema.weight_kind != "frequency" or weights is None:
-        return table, arms
-    if (weights % 1).any() or weights.sum() > _MAX_WRITTEN_OUT:
-        return table, arms
-    rows = np.repeat(np.arange(table.n_rows), weights.astype(int))
-    table = replace(table.take(rows), weights=None, people=None)
-    return table, None if arms is None else replace(arms, codes=arms.codes[rows])
-
-
-def can_describe(column: Column) -> bool:
-    return column.has_levels or column.has_numbers or isinstance(column.kind, Tags)
-
-
-def _characteristic(table: Table, column: Column, masks: list[BoolArray]) -> Characteristic:
-    is_known = ~table.is_missing(column.name)
-    parts = [rows & is_known for rows in masks]
-    n_known = np.array([rows.sum() for rows in parts])
-    n_missing = np.array([rows.sum() for rows in masks]) - n_known
-    return Characteristic(column, n_known, n_missing, list(_blocks(table, column, parts)))
-
-
-def _blocks(
-    table: Table, column: Column, parts: list[BoolArray]
-) -> Iterator[LevelTotals | NumberFigures]:
-    values = table[column.name]
-    if column.has_numbers and _is_constant_flag(values):
-        only = str(int(np.nanmax(values)))
-        yield _counted(table, np.zeros(table.n_rows, int), [only], parts)
-    elif column.has_numbers:
-        figures = np.array([_figures(table, values, rows) for rows in parts])
-        yield NumberFigures(figures, column.is_date or is_skewed(values[parts[-1]]))
-    elif column.has_levels:
-        yield _counted(table, values, list(map(str, column.levels)), parts)
-    else:
-        tags, ticks = common_tags(table, column.name, MAX_LEVELS)
-        for tag, has_tag in zip(tags, ticks.T != 0, strict=True):
-            yield _counted(table, ~has_tag * 1, [tag, None], parts)
-
-
-def _counted(
-    table: Table, codes: IntVector, names: list[Any], parts: list[BoolArray]
-) -> LevelTotals:
-    counts = np.array([np.bincount(codes.compress(rows), None, len(names)) for rows in parts])
-    if table.weights is None:
-        return LevelTotals(names, counts, counts * 1.0)
-    sums = [np.bincount(codes[rows], table.weights[rows], len(names)) for rows in parts]
-    return LevelTotals(names, counts, np.array(sums))
-
-
-def _figures(table: Table, values: FloatVector, rows: BoolArray) -> list[float]:
-    values = values.compress(rows)
-    weights = None if table.weights is None else table.weights[rows]
-    n_rows = len(values) if weights is None else np.count_nonzero(weights)
-    if not n_rows:
-        return [np.nan] * 5
-    distribution = Distribution.of(values, weights)
-    mean, sd = distribution.mean_and_sd()
-    shares = np.array([0.5, 0.25, 0.75])
-    quartiles = np.quantile(values, shares) if weights is None else distribution.quantiles(shares)
-    return [mean, sd * np.sqrt(n_rows / (n_rows - 1)) if n_rows > 1 else np.nan, *quartiles]
-
-
-def _is_constant_flag(values: FloatVector) -> bool:
-    """Whether all values are 0, or all are 1, as in a flag that nobody or everybody has."""
-    known = values[~np.isnan(values)]
-    return len(known) > 1 and bool((known == 0).all() or (known == 1).all())
