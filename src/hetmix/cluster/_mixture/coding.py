@@ -28,6 +28,7 @@ _SPIKE_RATIO = 5
 # the same factor.
 _FENCE = 3
 # Winsorising keeps the central 95% of the rows as they are, so that no class is spent on a tail.
+# docs/methods/clustering.md shows what other shares give.
 _TAIL = 0.025
 # The floor on a class's variance in z-scores, which keeps the likelihood bounded.
 _MIN_VARIANCE = 1e-6
