@@ -5,7 +5,8 @@ Each score is the mean of five 80/20 splits (seeds 0 to 4, stratified for classe
 difference has its standard error over those splits.
 
 Times are the CPU seconds of the five fits, from a frame to a fitted model. Both libraries ran
-on one thread. HetMLP's times include its additive model.
+on one thread. HetMLP's times include its additive model. The machine was busy with other work,
+which raises CPU times too.
 
 HetMLP has one setting for all tables. It was chosen on other splits of these tables and on other
 tables (see the [method](../methods/networks.md#how-the-defaults-were-chosen)). Those splits hold
