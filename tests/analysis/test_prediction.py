@@ -9,6 +9,8 @@ from sklearn.metrics import roc_auc_score
 
 import hetmix
 from benchmarks._planted_targets import exclusive_or
+from hetmix._analysis.stages.prediction import _sample_size
+from hetmix._table import Column, NumericOutcome, Study, Table
 from hetmix._table.outcomes.classes import roc_auc
 from hetmix.embed import GraphSpectralEmbedding
 from tests.tables import independent, planted
@@ -232,7 +234,7 @@ def test_the_report_says_what_readability_costs_only_where_it_costs(tmp_path):
         assert ("--method ensemble" in (out / "report.html").read_text("utf-8")) == costs
 
 
-def test_a_predictor_that_was_scored_on_a_sample_is_fitted_to_all_rows_and_columns(monkeypatch):
+def test_a_predictor_that_was_scored_on_a_sample_is_fitted_to_more_rows_and_all_columns(monkeypatch):
     monkeypatch.setattr("hetmix._analysis.stages.prediction._MAX_ROWS", 300)
     random = np.random.default_rng(0)
     X = pd.DataFrame(random.normal(size=(6000, 9))).add_prefix("x")
@@ -241,6 +243,13 @@ def test_a_predictor_that_was_scored_on_a_sample_is_fitted_to_all_rows_and_colum
         X.assign(y=truth + random.normal(size=6000)), target="y", n_clusters=1
     )
     figures = analysis.summary["prediction"]
-    assert (figures["n_rows"], figures["n_fitted_rows"]) == (300, 6000)
+    assert (figures["n_rows"], figures["n_fitted_rows"]) == (300, 3000)
     assert len(analysis.summary["selected"]) < 5
     assert np.mean((analysis.predictor.predict(X) - truth) ** 2) < 0.01  # x0 alone gives 0.05
+
+
+@pytest.mark.parametrize(("share", "size"), [(0.5, 20_000), (0.05, 80_000), (0.001, 500_000)])
+def test_the_sample_grows_as_events_get_rarer(share, size):
+    columns = tuple(Column(name, "interval") for name in "abcd")
+    y = 1.0 * (np.arange(10**6) < share * 10**6)
+    assert _sample_size(Study(Table(columns, {}, len(y)), NumericOutcome(y))) == size

@@ -25,7 +25,16 @@ from hetmix._table import (
     people_by_code,
     with_gaps,
 )
-from hetmix._utils import MISSING, UNSEEN, BoolArray, FloatMatrix, FloatVector, IntVector
+from hetmix._utils import (
+    MISSING,
+    UNSEEN,
+    BoolArray,
+    FloatMatrix,
+    FloatVector,
+    IntVector,
+    in_threads,
+    sampled_positions,
+)
 from hetmix.plot import as_numbers
 
 # So many columns get a breakdown and a response. The page has room for no more.
@@ -37,6 +46,8 @@ _MAX_LEVELS = 20
 _ENDS_PREFERRED = 1.25
 # A response is a mean over this many rows, at even steps through the ranked predictions.
 _N_ROWS = 500
+# A longer table's are ranked in a sample, whose mean is within 0.3% of a standard deviation.
+_MAX_RANKED = 100_000
 # Fewer rows, but at least so many, bound the cost of a pair's grid and of a competing risk's steps.
 _MIN_ROWS = 50
 _MAX_CELLS = 200_000
@@ -126,15 +137,22 @@ def drivers_of(
     study = replace(study, table=table)
     dependence = _PartialDependence(model, gauge, table.take(typical).trimmed(), predicted)
 
+    def describe(pair: tuple[str, Column]) -> tuple[Breakdown, pd.DataFrame | None]:
+        name, column = pair
+        frame = _commonest(frames[column.name], column)
+        response = dependence.of_column(frame, column, is_of_date=columns[name][0].is_date)
+        has_effect = frame.filter(regex="^effect").to_numpy().any()
+        with_rows = _with_rows(response, table, column) if has_effect else None
+        return _breakdown(study, gauge, column, response), with_rows
+
     responses = {}
     breakdowns: dict[str, list[Breakdown]] = {name: [] for name in columns}
-    for name, of_name in columns.items():
-        for column in of_name:
-            frame = _commonest(frames[column.name], column)
-            response = dependence.of_column(frame, column, is_of_date=of_name[0].is_date)
-            breakdowns[name].append(_breakdown(study, gauge, column, response))
-            if frame.filter(regex="^effect").to_numpy().any():
-                responses[column.name] = _with_rows(response, table, column)
+    pairs = [(name, column) for name, of_name in columns.items() for column in of_name]
+    described = in_threads(describe, pairs, worth=table.is_large)
+    for (name, column), (breakdown, response) in zip(pairs, described, strict=True):
+        breakdowns[name].append(breakdown)
+        if response is not None:
+            responses[column.name] = response
     for name, frame in [item for item in effects.items() if item[1].attrs["columns"]][:1]:
         pair = list(map(table.column, frame.attrs["columns"]))
         if not any(column.is_date or column.has_items for column in pair):
@@ -162,16 +180,17 @@ def _main_names(ranked: Iterable[str], by_size: list[str], gaps: Sequence[DateGa
 
 def _typical_rows(model: Any, gauge: Gauge, study: Study) -> tuple[IntVector, FloatMatrix]:
     """Rows whose plain mean stands for the weighted mean of all, and their predicted figures."""
-    scores = predictions_of(model, study.table)
     n_rows = _N_ROWS
     if gauge.kind == "risk" and has_competing(study.outcome.values):
         n_rows = int(np.clip(_MAX_CELLS // study.outcome.values["event"].sum(), _MIN_ROWS, _N_ROWS))
-    elif gauge.kind == "rate":
-        scores = gauge.predicted(model, study.table)
+    positions = sampled_positions(study.n_rows, _MAX_RANKED, 0)
+    sample = study.take(positions)
+    predict = gauge.predicted if gauge.kind == "rate" else predictions_of
+    scores = predict(model, sample.table)
     order = np.lexsort((scores.max(1), scores.argmax(1)))
-    reached = gauge.sizes(study)[order].cumsum()
+    reached = gauge.sizes(sample)[order].cumsum()
     rows = order[np.searchsorted(reached, (np.arange(n_rows) + 0.5) / n_rows * reached[-1])]
-    return rows, gauge.predicted(model, study.table.take(rows))
+    return positions[rows], gauge.predicted(model, sample.table.take(rows))
 
 
 def _with_cycles(
@@ -325,7 +344,7 @@ def _parts(
             yield cells == code, (code, np.nan, np.nan)
     else:
         cells = ordinary_cells(table, column)
-        cuts = [-np.inf, *_cuts(cells, table.row_weights(), column), np.inf]
+        cuts = [-np.inf, *_cuts(cells, table.weights, column), np.inf]
         for above, up_to in pairwise(cuts):
             is_inside = (cells > above) & (cells <= up_to)
             inside = cells[is_inside]
@@ -343,13 +362,17 @@ def ordinary_cells(table: Table, column: Column) -> FloatVector:
     return np.where(np.isin(cells, column.doubtful), np.nan, cells) if column.doubtful else cells
 
 
-def _cuts(cells: FloatVector, weights: FloatVector, column: Column) -> FloatVector:
+def _cuts(cells: FloatVector, weights: FloatVector | None, column: Column) -> FloatVector:
     """Round numbers near the quintiles, or the ends of days. Equal values stay together."""
     is_known = ~np.isnan(cells)
-    values, places = np.unique(cells[is_known], return_inverse=True)
+    if weights is None:
+        values, totals = np.unique(cells[is_known], return_counts=True)
+    else:
+        values, places = np.unique(cells[is_known], return_inverse=True)
+        totals = np.bincount(places, weights[is_known])
     if len(values) < 2:
         return values[:0]
-    reached = np.bincount(places, weights[is_known]).cumsum()
+    reached = totals.cumsum()
     cuts = values[np.unique(np.abs(reached[:-1, None] / reached[-1] - _QUANTILES).argmin(0))]
     if column.is_date:
         step = 60 if column.is_time_of_day else calendar.DAY

@@ -50,8 +50,8 @@ class Analysis:
         The fitted model, for new rows or, with `per`, for a new log.
     predictor : OccurrenceClassifier, OccurrenceRegressor, OccurrenceCox or None
         It predicts the target of new rows from the selected columns or, if that is better, from
-        all. If they were selected on a sample, it is fitted to all rows and columns, as by
-        `hetmix train`. It is saved as `predictor.hetmix`, and is None without a target, or if no
+        all. If they were selected on a sample, it is fitted to all columns and to up to ten times
+        as many rows. It is saved as `predictor.hetmix`, and is None without a target, or if no
         column predicts it.
     trial : TrialModel or None
         For a randomised trial, it predicts a new person's outcome under each arm from the

@@ -12,7 +12,8 @@ from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
-from scipy import stats
+import pandas as pd
+from scipy import special
 
 from hetmix._checks.finding import Finding
 from hetmix._checks.formulas import formula_terms
@@ -130,8 +131,16 @@ def _later_written_dates(study: Study, names: Sequence[str]) -> list[Finding]:
 
 def _association(study: Study, name: str) -> float:
     is_known = ~study.table.is_missing(name)
-    correlation = stats.spearmanr(study.table[name][is_known], study.outcome.values[is_known])
-    return float(abs(correlation.statistic))
+    return abs(_rank_correlation(study.table[name][is_known], study.outcome.values[is_known]))
+
+
+def _ranks(values: FloatVector) -> FloatVector:
+    return pd.Series(values).rank().to_numpy()
+
+
+def _rank_correlation(first: FloatVector, second: FloatVector) -> float:
+    """Spearman's correlation. scipy.stats has it too, but takes half a second to import."""
+    return float(np.corrcoef(_ranks(first), _ranks(second))[0, 1])
 
 
 def _is_filled_by_outcome(study: Study, is_filled: BoolArray) -> bool:
@@ -173,7 +182,7 @@ def _share_one_outcome(
         return False
     n_units = study.n_units(rows)
     n_others = is_other[rows].mean() * n_units
-    p_value = stats.binom.cdf(np.ceil(n_others), n_units, is_other.mean())
+    p_value = special.bdtr(min(np.ceil(n_others), n_units), n_units, is_other.mean())
     return bool(n_others <= error_share * n_units * is_other.mean() and p_value < _SIGNIFICANCE)
 
 
@@ -210,7 +219,7 @@ def _restates_outcome(study: Study, column: Column) -> bool:
         return not is_discrete and _are_bands(values, y, may_be_apart=True)
     if is_discrete and _are_bands(y, codes):
         return True
-    return column.has_numbers and abs(stats.spearmanr(values, y).statistic) >= _RANK_CORRELATION
+    return column.has_numbers and abs(_rank_correlation(values, y)) >= _RANK_CORRELATION
 
 
 def _determines(codes: IntVector, y: FloatVector, units_per_row: float) -> bool:
@@ -225,7 +234,7 @@ def _determines(codes: IntVector, y: FloatVector, units_per_row: float) -> bool:
     error_share = _PAIRED_ERROR_SHARE if n_levels == outcomes.max() + 1 else _ERROR_SHARE
     if blind_error == 0 or n_tested < n_units / 2 or n_wrong > error_share * n_tested * blind_error:
         return False
-    return bool(stats.binom.cdf(np.ceil(n_wrong), int(n_tested), blind_error) < 100 * _SIGNIFICANCE)
+    return bool(special.bdtr(np.ceil(n_wrong), int(n_tested), blind_error) < 100 * _SIGNIFICANCE)
 
 
 def _are_bands(numbers: FloatVector, codes: IntVector, *, may_be_apart: bool = False) -> bool:
@@ -240,7 +249,7 @@ def _are_bands(numbers: FloatVector, codes: IntVector, *, may_be_apart: bool = F
     n_outside_largest = len(codes) - sizes.max()
     if not 2 <= len(sizes) <= min(_MAX_CLASSES, len(codes) / 8) or n_outside_largest < 5:
         return False
-    order = np.argsort(np.bincount(codes, stats.rankdata(numbers)) / sizes)
+    order = np.argsort(np.bincount(codes, _ranks(numbers)) / sizes)
     # Tied numbers are sorted so that they count as errors.
     sorted_codes = codes[np.lexsort((-np.argsort(order)[codes], numbers))]
     n_wrong = np.count_nonzero(sorted_codes != np.repeat(order, sizes[order]))

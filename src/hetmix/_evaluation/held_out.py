@@ -44,7 +44,7 @@ def held_out_score(model: Any, frame: Frame, seed: int, *, is_slow: bool = False
     if schema.weight_kind == "frequency":
         study, lines = study.spread_frequencies()
         positions = positions[lines]
-    n_fitted = max(_MAX_FITTED, int(_MIN_FITTED_EVENTS / _event_share(study)))
+    n_fitted = max(_MAX_FITTED, int(_MIN_FITTED_EVENTS / study.event_share))
     splits = _splits(study, seed)[: 1 if is_slow else None]
     tests = []
     predicted = []
@@ -68,20 +68,11 @@ def _splits(study: Study, seed: int) -> list[tuple[IntVector, IntVector]]:
     splits = sorted(study.splits(_N_FOLDS, seed), key=lambda split: -len(split[0]))
     units = study.units
     n_tested = np.cumsum([np.count_nonzero(np.bincount(units[test])) for _, test in splits])
-    worth = min(1, 5 * _event_share(study))  # a row tells less if events are rare
+    worth = min(1, 5 * study.event_share)  # a row tells less if events are rare
     is_needed = np.append(0, n_tested[:-1]) * worth < _ENOUGH_TESTED
     n_rows_fitted = np.cumsum([len(train) for train, _ in splits])
     is_affordable = np.append(0, n_rows_fitted[:-1]) < _MAX_REFITTED
     return splits[: np.count_nonzero(is_needed & is_affordable)]
-
-
-def _event_share(study: Study) -> float:
-    """The share of rows with an event, outside the commonest class, or with an amount above 0."""
-    outcome = study.outcome
-    if outcome.is_censored:
-        return float(outcome.strata.mean())
-    usual = np.bincount(outcome.values).argmax() if outcome.has_classes else 0
-    return max(int(np.count_nonzero(outcome.values != usual)), 1) / study.n_rows
 
 
 def _sampled(rows: IntVector, size: int, seed: int) -> IntVector:

@@ -42,8 +42,11 @@ class Block(Code):
     has_knots: ClassVar[bool] = False
     has_axes: ClassVar[bool] = False
     is_vector: ClassVar[bool] = False
-    # The number of codebook rows that one cell interpolates, or 0 if that is not fixed and small.
-    n_entries: ClassVar[int] = 0
+
+    @property
+    def n_entries(self) -> int:
+        """The number of codebook rows that one cell mixes, or 0 if that is not fixed and small."""
+        return 2 if self.has_knots else int(self.has_levels)
 
     @property
     def is_nominal(self) -> bool:
@@ -71,7 +74,7 @@ class Block(Code):
         return {self.column: self.decode(coordinates, allow_missing=allow_missing)}
 
     def locate(self, values: Any, places: IntMatrix, shares: FloatMatrix) -> None:
-        """Fill in the `n_entries` codebook rows that each value mixes, and their shares."""
+        """Fill in the `n_entries` codebook rows that each value mixes, rising, and their shares."""
         raise NotImplementedError
 
     def listed(self, column: Column) -> tuple[Any, IntVector]:
@@ -140,7 +143,6 @@ class LevelBlock(Block):
     typical: IntVector
 
     has_levels: ClassVar[bool] = True
-    n_entries: ClassVar[int] = 1
 
     def rows(self, codes: IntVector) -> IntVector:
         """The codebook row of each code, counted from 0."""
@@ -186,7 +188,6 @@ class NumberBlock(Block):
     knots: FloatVector
 
     has_knots: ClassVar[bool] = True
-    n_entries: ClassVar[int] = 2
 
     def locate(self, values: Any, places: IntMatrix, shares: FloatMatrix) -> None:
         values = fixed(values)

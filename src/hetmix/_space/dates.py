@@ -4,15 +4,18 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
+import pandas as pd
 from scipy import linalg
 
 from hetmix._parse import day_start
 from hetmix._schema import format_of
 from hetmix._space import calendar
 from hetmix._space.blocks import NumberBlock, padded
+from hetmix._space.code import fixed
+from hetmix._space.kernels import add_interpolated
 from hetmix._space.sampled import Sampled
 from hetmix._table import Column
-from hetmix._utils import UNSEEN, FloatMatrix, FloatVector, IntVector
+from hetmix._utils import UNSEEN, FloatMatrix, FloatVector, IntMatrix, IntVector
 
 _MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
 # The names of each cycle's knots.
@@ -37,7 +40,31 @@ class DateBlock(NumberBlock):
     zone: str
 
     needs_rows: ClassVar[bool] = True
-    n_entries: ClassVar[int] = 0
+
+    @property
+    def n_entries(self) -> int:
+        return 3 + 2 * len(self.cycles)
+
+    def locate(self, values: Any, places: IntMatrix, shares: FloatMatrix) -> None:
+        super().locate(values, places[:2], shares[:2])
+        first = len(self.knots)
+        places[2] = first
+        shares[2] = -len(self.cycles)
+        first += 1
+        seconds = calendar.on_the_clock(values, self.zone)
+        for entry, (name, size) in zip(range(3, len(places), 2), self.cycles, strict=True):
+            position = _positions(name, seconds, size)
+            below = position.astype(np.intp)
+            wraps = below == size - 1
+            places[entry] = first + np.where(wraps, 0, below)
+            places[entry + 1] = first + np.where(wraps, below, below + 1)
+            shares[entry] = np.where(wraps, position - below, 1 - (position - below))
+            shares[entry + 1] = 1 - shares[entry]
+            first += size
+        is_missing = np.isnan(values)
+        last_rows = np.arange(len(self.codebook))[-len(places) :, None]
+        places[:, is_missing] = last_rows
+        shares[:, is_missing] = last_rows == last_rows[-1]
 
     def cycle_steps(self) -> dict[str, FloatMatrix]:
         names, sizes = zip(*self.cycles, strict=True)
@@ -51,9 +78,11 @@ class DateBlock(NumberBlock):
     def _add(self, out: FloatMatrix, start: int, values: Any) -> None:
         super()._add(out, start, values)
         seconds = calendar.on_the_clock(values, self.zone)
-        mix = np.hstack([_tents(_turns(name, seconds), size) for name, size in self.cycles])
-        mix[np.isnan(values)] = 0
-        out[:, start : start + self.width] += mix @ self._steps
+        is_missing = np.isnan(values)
+        for name, steps in self.cycle_steps().items():
+            positions = np.where(is_missing, np.nan, _positions(name, seconds, len(steps)))
+            closed = padded(np.vstack([steps, steps[:1]]))
+            add_interpolated(out, start, fixed(positions), np.arange(len(steps) + 1.0), closed)
 
     def decode(self, coordinates: FloatMatrix, *, allow_missing: bool) -> FloatVector:
         """The nearest dates, decoded from the trend after projecting out the cycles."""
@@ -96,7 +125,8 @@ def with_cycles(trend: NumberBlock, column: Column, data: Sampled, *, coarse: bo
 
 def month_shares(seconds: FloatVector) -> FloatMatrix:
     """Each date's weights on the two months between whose middles it lies: (n_rows, 12)."""
-    return _tents(_turns("month", seconds), 12)
+    distances = np.abs(_positions("month", seconds, 12)[:, None] - np.arange(12))
+    return np.maximum(1 - np.minimum(distances, 12 - distances), 0)
 
 
 def _clock_block(name: str, data: Sampled, step: int) -> NumberBlock:
@@ -115,16 +145,13 @@ def _turns(cycle: str, seconds: FloatVector) -> FloatVector:
         return calendar.weekday(seconds) / 7
     if cycle == "hour":
         return calendar.hour(seconds) / 24
-    days, length = calendar.days_into_month(seconds)
-    return np.asarray((calendar.month(seconds) + (days + 0.5) / length - 0.5) / 12)
+    # The calendar is slow to read, and many rows share a day.
+    codes, distinct = pd.factorize(np.floor(seconds / calendar.DAY))
+    midnights = distinct * calendar.DAY
+    days, length = calendar.days_into_month(midnights)
+    return np.asarray((calendar.month(midnights) + (days + 0.5) / length - 0.5) / 12)[codes]
 
 
-def _tents(turns: FloatVector, n_knots: int) -> FloatMatrix:
-    """The periodic linear B-spline basis at each phase, of shape (n_rows, n_knots)."""
-    places = np.round(turns * n_knots, 12)
-    below = np.floor(places).astype(np.intp)
-    rows = np.arange(len(places))
-    tents = np.zeros((len(places), n_knots))
-    tents[rows, below % n_knots] = 1 - (places - below)
-    tents[rows, (below + 1) % n_knots] = places - below
-    return tents
+def _positions(cycle: str, seconds: FloatVector, n_knots: int) -> FloatVector:
+    """The phase in steps between a cycle's knots, from 0 up to `n_knots`, which it excludes."""
+    return np.asarray(np.round(_turns(cycle, seconds) * n_knots, 12) % n_knots)

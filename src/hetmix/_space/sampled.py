@@ -8,7 +8,6 @@ import numpy as np
 from hetmix._space.blocks import Block, Support
 from hetmix._stream import total
 from hetmix._table import Table, TrainingData, sample_rows
-from hetmix._utils import BoolArray
 
 B = TypeVar("B", bound=Block)
 
@@ -42,7 +41,7 @@ class Sampled:
         missing = min(self.rows.distributions[name].missing for name in inputs)
         if missing > 0 and len(inputs) > 1:
             missing = total(
-                self.rows.tables, lambda t: t.row_weights()[_missing_rows(t, inputs)].sum()
+                self.rows.tables, lambda t: t.row_weights()[t.all_missing(inputs)].sum()
             )
         return float(missing / self.rows.count.total)
 
@@ -61,11 +60,7 @@ class Sampled:
         return block.with_missing_values(support, has_missing=bool(probabilities[-1] > 0))
 
 
-def _missing_rows(table: Table, inputs: tuple[str, ...]) -> BoolArray:
-    return np.asarray(np.logical_and.reduce([table.is_missing(name) for name in inputs]))
-
-
 def _weighted_if_present(table: Table, inputs: tuple[str, ...]) -> Table:
     return replace(
-        table.select(inputs), weights=table.row_weights() * ~_missing_rows(table, inputs)
+        table.select(inputs), weights=table.row_weights() * ~table.all_missing(inputs)
     )

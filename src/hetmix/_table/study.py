@@ -22,7 +22,7 @@ from hetmix._utils import (
     sampled_positions,
 )
 
-# As many rows as the main job fits its predictor on.
+# As many rows as the main job selects columns on.
 _MAX_SPREAD = 20_000
 
 
@@ -52,6 +52,15 @@ class Study:
         """Each row's unit, numbered from 0 in the order of appearance."""
         groups = self.table.groups
         return np.arange(self.n_rows) if groups is None else pd.factorize(groups)[0]
+
+    @property
+    def event_share(self) -> float:
+        """The share of rows with an event, outside the commonest class, or with a number not 0."""
+        outcome = self.outcome
+        if outcome.is_censored:
+            return float(outcome.strata.mean())
+        usual = np.bincount(outcome.values).argmax() if outcome.has_classes else 0
+        return max(int(np.count_nonzero(outcome.values != usual)), 1) / self.n_rows
 
     def n_units(self, rows: BoolArray | None = None) -> int:
         """The number of units among some rows, by default those with a weight above 0."""

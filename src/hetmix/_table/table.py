@@ -113,6 +113,10 @@ class Table:
         values = self.data[name]
         return np.asarray(np.isnan(values) if values.dtype.kind == "f" else values == MISSING)
 
+    def all_missing(self, names: Sequence[str]) -> BoolArray:
+        """The rows that have a value in none of these columns, such as a vector's members."""
+        return np.asarray(np.logical_and.reduce([self.is_missing(name) for name in names]))
+
     def row_weights(self) -> FloatVector:
         return np.ones(self.n_rows) if self.weights is None else self.weights
 

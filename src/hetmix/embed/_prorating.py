@@ -5,8 +5,6 @@ A missing value adds nothing, so such rows would otherwise gather in the middle,
 
 import numpy as np
 
-from hetmix._space import Block
-from hetmix._table import Table
 from hetmix._utils import BoolArray, FloatMatrix
 from hetmix.graph import Nodes
 
@@ -21,11 +19,6 @@ def column_shares(nodes: Nodes, projection: FloatMatrix) -> FloatMatrix:
     shares /= np.maximum(shares.sum(0), 1e-300)
     # A column that is missing in most rows gets no share, so its absence causes no scaling.
     return np.asarray(shares * (nodes.presence().diagonal() >= 0.5)[:, None])
-
-
-def missing_rows(block: Block, table: Table) -> BoolArray:
-    """A mask of the rows in which all of the block's input columns are missing."""
-    return np.asarray(np.logical_and.reduce([table.is_missing(name) for name in block.inputs]))
 
 
 def prorated(coordinates: FloatMatrix, are_missing: BoolArray, shares: FloatMatrix) -> FloatMatrix:

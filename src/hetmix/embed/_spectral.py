@@ -22,7 +22,7 @@ from hetmix._utils import (
     warn,
 )
 from hetmix.embed._base import Embedding
-from hetmix.embed._prorating import missing_rows, prorated
+from hetmix.embed._prorating import prorated
 from hetmix.embed._screening import screened
 from hetmix.embed._spectra import Spectrum, adjacency_spectrum, laplacian_spectrum, with_own_axes
 from hetmix.graph import FeatureGraph, GraphEstimator, MarkovGraph, Nodes
@@ -223,7 +223,7 @@ class GraphSpectralEmbedding(Embedding):
         table = table if self._hide is None else self._hide(table)
         coordinates = space.project(table, self.components_.T)
         if self._prorating is not None:
-            are_missing = np.array([missing_rows(block, table) for block in space.blocks])
+            are_missing = np.array([table.all_missing(block.inputs) for block in space.blocks])
             coordinates = prorated(coordinates, are_missing, self._prorating)
         if not self._keeps_only_strong:
             # Along some eigenvectors a column's levels cancel. Scaling would magnify what is left.

@@ -206,7 +206,7 @@ def conditionals(
         rebuild = np.linalg.pinv(rest @ rest.T, 1e-9, hermitian=True) @ rest
         rebuilt = (latent - centred[:, responses] @ factors[:, responses].T) @ rebuild
         rebuilt = np.clip(rebuilt + signed.mean[others], -1, 1, out=rebuilt)
-        is_missing = np.logical_and.reduce([table.is_missing(name) for name in block.inputs])
+        is_missing = table.all_missing(block.inputs)
         levels = responses[~is_number[responses]]
         if len(levels):
             neighbours = np.where(is_number[others], rebuilt, values[:, others])

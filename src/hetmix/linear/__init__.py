@@ -29,7 +29,6 @@ from hetmix.linear._penalties import (
     TreePenalty,
 )
 from hetmix.linear._reasons import explanation_frame as explanation_frame
-from hetmix.linear._reasons import largest_parts as largest_parts
 from hetmix.linear._reasons import reasons_frame as reasons_frame
 from hetmix.linear._screen import Screen as Screen
 from hetmix.linear._screen import rows_to_screen as rows_to_screen

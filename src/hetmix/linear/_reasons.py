@@ -131,6 +131,3 @@ def _as_text(cells: pd.Series) -> pa.Array:
         text = pc.if_else(is_whole, with_point, text)
     text = text.combine_chunks() if isinstance(text, pa.ChunkedArray) else text
     return text.fill_null(NO_VALUE)
-
-
-largest_parts = _largest_parts

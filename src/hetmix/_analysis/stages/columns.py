@@ -1,6 +1,7 @@
 """How each input column was read, and what it holds."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ from hetmix._schema import Schema, Tags, held_out, roles_of, scales_of
 from hetmix._space import common_tags
 from hetmix._stream import Distribution
 from hetmix._table import Column, Table, note_on_copies
-from hetmix._utils import FloatVector, note
+from hetmix._utils import FloatVector, in_threads, note
 
 _N_TAGS = 5
 
@@ -56,13 +57,13 @@ def run(job: Job) -> ColumnSummaries:
     roles = roles_of(schema)
     others = held_out(schema) | {schema.treatment}
     typed = {column.name: column for column in table.columns if column.name != schema.group}
+    of_columns = in_threads(partial(_values, table), typed.values(), worth=table.is_large)
+    values = dict(zip(typed, of_columns, strict=True))
     lines = []
     for name, n_missing in job.census.n_missing.items():
         role = roles.get(name, "ignore") if name in others else "feature"
-        values = _values(table, typed[name]) if name in typed else {}
-        lines.append(
-            ColumnSummary(name, scales.get(name, "ignore"), role, int(n_missing), **values)
-        )
+        scale = scales.get(name, "ignore")
+        lines.append(ColumnSummary(name, scale, role, int(n_missing), **values.get(name, {})))
 
     half = job.census.sizes.sum() / 2
     sparse = [line.name for line in lines if line.role == "feature" and line.n_missing > half]
@@ -83,7 +84,7 @@ def _values(table: Table, column: Column) -> dict[str, Any]:
         tags, ticks = common_tags(table, column.name, _N_TAGS)
         return {"column": column, "shares": pd.Series(weights @ ticks / weights.sum(), tags)}
     if column.has_numbers:
-        quartiles = Distribution.of(values, weights).quantiles(np.arange(1, 4) / 4)
+        quartiles = Distribution.of(values, table.weights).quantiles(np.arange(1, 4) / 4)
         return {"column": column, "quartiles": quartiles}
     if column.has_levels:
         sizes = np.bincount(np.maximum(values, 0), weights, len(column.levels))

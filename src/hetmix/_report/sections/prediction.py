@@ -290,9 +290,9 @@ def _method(result: Prediction) -> str:
             " The score is that of a model of all columns, which did better on those folds and is "
             "the saved predictor. The effects are those of the selected columns' model."
         )
-    if result.is_refitted and result.predictor is not None:
+    if result.n_refitted and result.predictor is not None:
         text += (
-            f" Afterwards the saved predictor was fitted to {count(result.n_labelled, 'row')} and "
+            f" Afterwards the saved predictor was fitted to {count(result.n_refitted, 'row')} and "
             f"{count(len(result.predictor.features_), 'column')}, so it is likely to score higher."
         )
     return text

@@ -15,7 +15,7 @@ from scipy import special
 from hetmix._space import Block, cells_of
 from hetmix._table import Table
 from hetmix._utils import BoolArray, FloatMatrix, FloatVector, IntVector
-from hetmix.embed import missing_rows, prorated
+from hetmix.embed import prorated
 from hetmix.graph import Nodes
 
 # The terms kept of the Hermite series in Mehler's formula. Term m shrinks with ρ to the power m.
@@ -144,7 +144,7 @@ def _variables(
             others = is_used & (nodes.space.owners != j)
             keys = _best_order(block, sample, nodes.covariance[part], part, others)
             keys *= np.sign(keys @ parts[:, 0]) or 1
-        keys[missing_rows(block, sample)] = np.nan
+        keys[sample.all_missing(block.inputs)] = np.nan
         if has_groups[j]:
             smooth = mapped.support_at(_normal(keys), np.ones(len(keys)), 0)[0][:-1]
         yield _Margin(j, keys, parts, smooth)

@@ -61,7 +61,7 @@ def _axes(block: Block, table: Table) -> FloatMatrix:
     """A text's or a vector's coordinates, one to a line, with NaN for a missing value."""
     # Rounding keeps equal rows equal.
     axes = Space((block,)).transform(table).T[: max(block.width - block.has_missing, 1)].round(9)
-    is_missing = np.logical_and.reduce([table.is_missing(name) for name in block.inputs])
+    is_missing = table.all_missing(block.inputs)
     return np.where(is_missing, np.nan, axes)
 
 
