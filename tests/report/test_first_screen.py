@@ -272,6 +272,7 @@ def test_a_doubtful_code_is_in_no_range_mean_or_curve():
     is_top = rows_where(table["years"], top) & (table["years"] < 999)
     assert parts.loc[top, "observed"] == pytest.approx(table["y"][is_top].mean())
     means = analysis.profiles.query("column == 'years'")["typical"].astype(float)
-    assert means.max() < 30 and "is 999" in set(analysis.profiles["trait"])
+    assert means.max() < 30
+    assert (table["years"] == 999).groupby(analysis.rows["cluster"]).mean().max() < 0.5
     ax = plot.effect(analysis.predictor, "years", ax=Figure().add_subplot())
     assert ax.get_xlim()[1] < 40 and ax.get_title("right").startswith("If 999: ")

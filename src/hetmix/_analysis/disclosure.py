@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from hetmix._analysis.drivers import Breakdown, Drivers, ordinary_cells
+from hetmix._analysis.drivers import Breakdown, Drivers
 from hetmix._analysis.job import Job
 from hetmix._analysis.paper_tables.baseline import (
     Baseline,
@@ -165,7 +165,7 @@ def _with_shareable_profiles(
     for column in table.columns:
         is_missing = table.is_missing(column.name)
         if column.doubtful:  # a profile counts such numbers with the blanks
-            is_missing = np.isnan(ordinary_cells(table, column))
+            is_missing = np.isnan(table.ordinary_cells(column))
         names[column.name] = [None] * _are_enough(table, is_missing)
         if column.has_levels:
             codes = np.flatnonzero(may_be_counted(table, column))
@@ -173,7 +173,7 @@ def _with_shareable_profiles(
         elif isinstance(column.kind, Tags):
             names[column.name] += _named_tags(table, column.name)
         elif column.has_numbers and column.name != group:
-            values = ordinary_cells(table, column)
+            values = table.ordinary_cells(column)
             has_mean = np.array([may_be_summarised(table, values, labels == c) for c in range(k)])
             has_mean &= may_be_summarised(table, values, ~is_missing) & is_described
             has_mean = safe_parts(table, np.where(is_missing, -1, labels), has_mean)
@@ -401,7 +401,7 @@ def _breakdown(result: Breakdown, study: Study) -> Breakdown:
         is_wanted = parts["level"].isna() | parts["level"].isin(named)
     elif _are_enough(table, ~table.is_missing(column.name)):
         is_wanted = pd.Series(True, parts.index)
-        cells = ordinary_cells(table, column)
+        cells = table.ordinary_cells(column)
         for bound in parts["up_to"][np.isfinite(parts["up_to"])].tolist():
             if not _are_enough(table, cells <= bound, cells > bound):
                 is_wanted &= (parts["above"] != bound) & (parts["up_to"] != bound)
@@ -425,7 +425,7 @@ def _effect(frame: pd.DataFrame, table: Table, columns: list[Column]) -> pd.Data
         if column.has_levels:
             allowed = np.array(column.levels, object)[may_be_counted(table, column)]
             is_shown = values.isin(list(map(str, allowed))).to_numpy()
-        elif _are_enough(table, ~np.isnan(ordinary_cells(table, column))):
+        elif _are_enough(table, ~np.isnan(table.ordinary_cells(column))):
             is_shown = _are_inner(values, table, column)
         else:
             return None
@@ -440,7 +440,7 @@ def _are_inner(values: pd.Series, table: Table, column: Column) -> BoolArray:
 
     A doubtful code is on no side, and needs enough people of its own.
     """
-    cells = ordinary_cells(table, column)
+    cells = table.ordinary_cells(column)
     low, high = inner_range(table, cells)
     ordered = np.sort(cells[~np.isnan(cells)])
     depth = len(ordered) // 200

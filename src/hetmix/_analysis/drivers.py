@@ -343,7 +343,7 @@ def _parts(
         for code in _cells(response["value"].dropna(), column):
             yield cells == code, (code, np.nan, np.nan)
     else:
-        cells = ordinary_cells(table, column)
+        cells = table.ordinary_cells(column)
         cuts = [-np.inf, *_cuts(cells, table.weights, column), np.inf]
         for above, up_to in pairwise(cuts):
             is_inside = (cells > above) & (cells <= up_to)
@@ -354,12 +354,6 @@ def _parts(
         for number in column.doubtful:
             yield table[column.name] == number, (number, np.nan, np.nan)
     yield table.is_missing(column.name), (np.nan, np.nan, np.nan)
-
-
-def ordinary_cells(table: Table, column: Column) -> FloatVector:
-    """A column's numbers, with NaN for those that may be codes for a missing value."""
-    cells = table[column.name]
-    return np.where(np.isin(cells, column.doubtful), np.nan, cells) if column.doubtful else cells
 
 
 def _cuts(cells: FloatVector, weights: FloatVector | None, column: Column) -> FloatVector:

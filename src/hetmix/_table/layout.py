@@ -42,7 +42,8 @@ class Layout:
     New rows are read as a file's are if it `matches_variants` of names and labels. It
     `finds_codes` for a missing value that fitting did not see: with `codes_by_sign`, only those
     that are beyond doubt. `aggregation` made the training rows from a log, if `per` was given.
-    Older model files lack these.
+    If it `blanks_doubtful`, a number that may be a code is read as missing. Older model files lack
+    these.
     """
 
     names: tuple[str, ...]
@@ -53,6 +54,7 @@ class Layout:
     finds_codes: bool = False
     codes_by_sign: bool = False
     aggregation: Aggregation | None = None
+    blanks_doubtful: bool = False
 
     @property
     def features(self) -> list[str]:
@@ -100,6 +102,8 @@ class Layout:
             if not isinstance(cells, Labels):
                 if are_new and column.is_date and _lost_its_offsets(frame, self.schema, column):
                     cells = _in_utc(cells, column)
+                if self.blanks_doubtful:
+                    cells = column.ordinary(cells)
                 if self.finds_codes and are_new and column.name not in self.schema.keep:
                     cells = self._without_codes(cells, column)
                 return cells, None

@@ -60,6 +60,10 @@ class Column:
     def is_date(self) -> bool:
         return self.kind.is_date
 
+    def ordinary(self, cells: Any) -> Any:
+        """Its cells, with NaN for the `doubtful` numbers."""
+        return np.where(np.isin(cells, self.doubtful), np.nan, cells) if self.doubtful else cells
+
     @property
     def is_time_of_day(self) -> bool:
         """Such a column holds seconds since midnight. Its day may end after the next one."""
@@ -116,6 +120,15 @@ class Table:
     def all_missing(self, names: Sequence[str]) -> BoolArray:
         """The rows that have a value in none of these columns, such as a vector's members."""
         return np.asarray(np.logical_and.reduce([self.is_missing(name) for name in names]))
+
+    def ordinary_cells(self, column: Column) -> Any:
+        """A column's cells, with NaN for the numbers that may be codes for a missing value."""
+        return column.ordinary(self[column.name])
+
+    def without_doubtful(self) -> "Table":
+        """The table of each column's `ordinary_cells`."""
+        blanked = {c.name: self.ordinary_cells(c) for c in self.columns if c.doubtful}
+        return replace(self, data={**self.data, **blanked}) if blanked else self
 
     def row_weights(self) -> FloatVector:
         return np.ones(self.n_rows) if self.weights is None else self.weights

@@ -76,6 +76,23 @@ class TrainingData:
         count = self.count.like(table.n_rows, table.weights)
         return replace(self, tables=Whole(table), count=count, whole=self)
 
+    def without_doubtful(self) -> "TrainingData":
+        """The rows with blanks for the numbers that may be codes for a missing value."""
+        if not any(column.doubtful for column in self.layout.columns):
+            return self
+        distributions = dict(self.distributions)
+        columns = list(self.layout.columns)
+        for index, column in enumerate(columns):
+            if column.doubtful:
+                ordinary = distributions[column.name].without(column.doubtful)
+                missing = self.count.total - ordinary.total
+                distributions[column.name] = replace(ordinary, missing=missing)
+                column = replace(column, missing_share=missing / self.count.total)
+                columns[index] = with_range(column, ordinary)
+        layout = replace(self.layout, columns=tuple(columns), blanks_doubtful=True)
+        tables = self.tables.map(lambda t: replace(t, columns=layout.columns).without_doubtful())
+        return TrainingData(layout, distributions, self.count, tables)
+
     def times(self) -> Distribution | None:
         """The distribution of the schema's `time`, if the rows have one. It takes a pass."""
         is_in_memory = isinstance(self.tables, Whole)

@@ -161,8 +161,12 @@ class Clusterer(ClusterMixin, TableTransformer):
     def _fit_features(
         self, X: Any, sample_weight: Any, column_weights: Any
     ) -> tuple[TrainingData, TrainingData]:
-        """The training data to cluster on, and the same with the `describe` columns added."""
-        rows = described = self._fit_rows(X, sample_weight, column_weights)
+        """The training data to cluster on, and the same with the `describe` columns added.
+
+        A number that may be a code, such as an age of 999, counts as a blank. Its rows would
+        otherwise be the clearest cluster, and hide the others.
+        """
+        rows = described = self._fit_rows(X, sample_weight, column_weights).without_doubtful()
         only_describing = set(rows.layout.schema.describe) & set(rows.layout.features)
         if only_describing:
             rows = rows.select([n for n in rows.layout.features if n not in only_describing])
@@ -170,6 +174,9 @@ class Clusterer(ClusterMixin, TableTransformer):
                 raise HetmixError("Every column only describes. Leave at least one to cluster by.")
         self._layout = rows.layout
         return rows, described
+
+    def _read(self, X: Any) -> Table:
+        return super()._read(X).without_doubtful()
 
     def _describe(
         self,

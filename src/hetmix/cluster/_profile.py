@@ -10,7 +10,6 @@ import numpy as np
 import pandas as pd
 
 from hetmix._space import AxesBlock, calendar
-from hetmix._stream import Distribution
 from hetmix._table import Column, Table, to_pandas
 from hetmix._utils import MISSING, BoolArray, FloatMatrix, FloatVector, IntVector
 from hetmix.cluster._names import Line, cluster_names
@@ -84,8 +83,7 @@ class Profile:
         names = [c.name for c in sample.columns if c.name in owners or not c.has_items]
         features = tuple(dict.fromkeys(owners.get(name, name) for name in names))
         made = tuple(dict.fromkeys(owners.get(name, name) for name in naming))
-        columns, tally = _without_doubtful(sample, labels, tally)
-        return cls(columns, features, made, tally, flags, wholes, echoes)
+        return cls(sample.columns, features, made, tally, flags, wholes, echoes)
 
     def limited(
         self,
@@ -248,36 +246,10 @@ class Profile:
                     statements += [f"is {column.levels[code]} or {side}" for code in inner]
                     parts.append(cumulative[:, inner])
         if shown[MISSING] and missing[-1] > 1e-9:
-            values = ["missing"] * (column.missing_share > 0 or not column.doubtful)
-            values += [f"{code:.12g}" for code in column.doubtful]
+            values = ["missing", *(f"{code:.12g}" for code in column.doubtful)]
             statements = [*statements, f"is {' or '.join(values)}"]
             parts = [*parts, missing]
         return statements, np.hstack(parts)
-
-
-def _without_doubtful(
-    sample: Table, labels: IntVector, tally: Tally
-) -> tuple[tuple[Column, ...], Tally]:
-    """The columns and the tally, where a number that may be a missing code counts as a blank.
-
-    The figures of a column that has such numbers come from the sample.
-    """
-    columns = {column.name: column for column in sample.columns}
-    sums = dict(tally.sums)
-    for column in sample.columns:
-        if not column.doubtful:
-            continue
-        values = sample[column.name]
-        values = np.where(np.isin(values, column.doubtful), np.nan, values)
-        if not sample.row_weights()[~np.isnan(values)].any():
-            continue
-        mean, sd = Distribution.of(values, sample.weights).mean_and_sd()
-        columns[column.name] = replace(column, mean=float(mean), sd=float(sd))
-        ordinary = replace(sample, columns=(columns[column.name],), data={column.name: values})
-        sampled = Tally.of(ordinary, labels, len(tally.sizes))
-        scale = tally.sizes / np.maximum(sampled.sizes, 1e-300)
-        sums[column.name] = sampled.sums[column.name] * np.where(sampled.sizes, scale, 0)[:, None]
-    return tuple(columns.values()), Tally(tally.sizes, sums)
 
 
 def _tag_trait(tag: str) -> str:

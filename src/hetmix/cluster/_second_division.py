@@ -44,6 +44,7 @@ def second_division(model: EmbeddingClustering, rows: TrainingData) -> SecondDiv
     the shares that it explains of the other columns' variance within the clusters. It is returned
     only if a refit with a higher weight on its column does give it.
     """
+    rows = rows.without_doubtful()
     table = rows.tables.whole()
     if model.n_clusters_ == 1 or model.column_weights or rows.count.effective < MIN_ROWS:
         return None
