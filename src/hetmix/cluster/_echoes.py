@@ -170,7 +170,7 @@ def _binned_copies(
         changes = n_changes(order)
         has_few_errors = changes - least_changes <= (1 - _SAME_COLUMN) * by_chance
         is_beyond_chance = by_chance >= 2 * (_MIN_ROWS + changes)
-        for j in np.flatnonzero(has_few_errors & is_beyond_chance):
+        for j in np.flatnonzero(has_few_errors & is_beyond_chance).tolist():
             # Where the number is missing, the label may still give its bin.
             if number.missing_share <= labels[j].missing_share + _MAX_MORE_MISSING:
                 yield labels[j].name, number.name
