@@ -80,3 +80,23 @@ def test_the_doubt_about_copying_grows_if_one_real_row_attracts_many():
     assert nearer(training, held_out, drawn, ["kind"])[1] == pytest.approx(0.05, abs=0.005)
     held_out.iloc[0, :4] = np.nan  # it now differs from no row
     assert nearer(training, held_out, drawn, ["kind"]) == (0, 0.5)
+
+
+def test_all_the_columns_of_a_censored_time_are_outcomes(hetmix_command):
+    random = np.random.default_rng(0)
+    age = random.normal(60, 10, 300).round(1)
+    entry = (age - 20 + random.normal(0, 1, 300)).round(1)
+    died = random.random(300) < 0.4
+    moved = ~died & (age + random.normal(0, 3, 300) > 62)
+    columns = {"age": age, "z": random.normal(size=300).round(2), "entry": entry}
+    columns |= {"exit": (entry + random.exponential(30, 300) + 1).round(1), "died": died * 1}
+    real = pd.DataFrame(columns | {"moved": moved * 1})
+    is_blank = real.index % 4 == 0
+    real.assign(age=real["age"].mask(is_blank)).to_csv("t.csv", index=False)
+    roles = ("--target", "exit", "--event", "died", "--entry", "entry", "--competing", "moved")
+
+    result = hetmix_command("impute", "t.csv", "-o", "guessed.csv", *roles)
+    assert 'as outcomes: "exit", "died", "entry"' in result.stdout and '"moved".' in result.stdout
+    assert (pd.read_csv("guessed.csv")["age"] - age)[is_blank].std() > 8
+    hetmix_command("impute", "t.csv", "-o", "drawn.csv", "-m", 1, *roles)
+    assert (pd.read_csv("drawn.csv")["age"] - age)[is_blank].std() < 3

@@ -16,7 +16,7 @@ from benchmarks._imputation import pooled_slope
 from benchmarks._planted import visits
 from hetmix import HetmixError, HetmixWarning
 from hetmix._table import Column
-from hetmix.impute import ChainedImputer, PossibleValues, conditional_moments
+from hetmix.impute import ChainedImputer, PossibleValues, conditional_moments, imputation_quality
 from hetmix.impute._gaussian import fill_unknown
 from tests.impute.tables import assert_possible, clinic, with_holes
 
@@ -186,3 +186,32 @@ def test_any_value_moves_onto_the_columns_own_steps(decimals, stride, seed):
     assert_allclose(steps, steps.round(), atol=1e-9)
     assert observed.min() <= moved.min() and moved.max() <= observed.max()
     assert np.array_equal(possible.nearest(observed), observed)
+
+
+@pytest.mark.parametrize(
+    "roles",
+    [
+        {"target": "y", "event": "died", "entry": "told"},
+        {"target": "y", "event": "died", "competing": "told"},
+        {"target": "y", "exposure": "told"},
+    ],
+)
+def test_only_draws_read_and_fill_what_belongs_to_the_outcome(roles):
+    random = np.random.default_rng(0)
+    told = random.integers(2, size=300)
+    table = pd.DataFrame({"x": 5 * told + random.normal(size=300), "z": random.normal(size=300)})
+    table = table.assign(y=5 + random.poisson(20, 300), died=random.integers(2, size=300))
+    table["told"] = np.where(table.index == 1, np.nan, told + ("exposure" in roles))
+    holed = table.assign(x=table["x"].mask(table.index % 3 == 0))
+    model = ChainedImputer(5, schema=roles).fit(holed)
+    guessed, drawn = model.transform(holed), model.draw(holed, 1)[0]
+    assert (guessed["x"] - table["x"])[::3].std() > 2.3 and guessed["told"].isna().sum() == 1
+    assert (drawn["x"] - table["x"])[::3].std() < 1.8 and drawn["told"].notna().all()
+
+
+def test_a_wide_table_is_checked_on_several_columns_at_once():
+    random = np.random.default_rng(0)
+    pairs = random.normal(size=(400, 25)).repeat(2, axis=1) + random.normal(0, 0.3, (400, 50))
+    table = with_holes(pd.DataFrame(pairs, columns=[f"x{index:02}" for index in range(50)]), 0.02)
+    errors = imputation_quality(ChainedImputer(2), table)
+    assert list(errors.index) == list(table) and errors["error"].between(0.3, 0.6).all()

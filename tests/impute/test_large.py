@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose
 from hetmix._parse import as_frame
 from hetmix.impute import ChainedImputer, fitted_quality
 from hetmix.impute._gaussian import by_pattern, fill_unknown
-from hetmix.impute._trees import Growth, Targets, Tree
+from hetmix.impute._trees import Growth, Targets, Tree, leaves_of
 
 pytestmark = pytest.mark.filterwarnings("ignore::hetmix.HetmixWarning")
 N_ROWS = 24_000
@@ -104,9 +104,16 @@ def test_a_tree_gives_the_mean_of_the_rows_in_each_leaf(growth, min_rows):
     targets = Targets(labels, np.ones((600, 1)), 20)
     rows = np.arange(600)
     tree = Tree.grown(features, targets, rows, np.arange(3), growth, random).pruned(min_rows)
-    leaves = tree.leaves(features, rows)
+    leaves = leaves_of([tree], features, rows)[0]
     means = np.zeros((600, 20))
     tree.add_means(means, leaves, targets)
     expected = pd.DataFrame(np.eye(20)[labels[:, 0]]).groupby(leaves).transform("mean")
     assert len(set(leaves)) > 4
     assert_allclose(means, expected)
+
+
+def test_a_few_outliers_do_not_settle_the_blend():
+    random = np.random.default_rng(3)
+    table = pd.DataFrame(random.normal(size=(12_000, 2)), columns=["x", "spiky"])
+    table.loc[:2, "spiky"] = 500
+    assert len(ChainedImputer(12).fit(table)._conditionals[0].trees) == 12

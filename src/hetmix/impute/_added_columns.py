@@ -7,7 +7,7 @@ import numpy as np
 from hetmix._parse import Frame
 from hetmix._table import Column, Table
 from hetmix._utils import FloatMatrix, FloatVector, IntVector
-from hetmix.impute._conditional import standard_scores
+from hetmix.impute._matrix import standard_scores
 from hetmix.impute._panel import Panel
 from hetmix.impute._rules.rules import Rules
 from hetmix.impute._tags import TagSet
@@ -53,6 +53,8 @@ class ModelledColumns:
 
     def add_gaps(self) -> None:
         """Add the narrow gaps of orders. A column is worked out from at most one."""
+        if not self.rules.orders:
+            return
         numbers = self.rules.in_amounts(self.values)
         orders = list(self.rules.orders)
         derived = {column for formula in self.rules.formulas for column in formula.columns.tolist()}

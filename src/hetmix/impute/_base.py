@@ -41,6 +41,7 @@ from hetmix._utils import (
     check_int,
     note,
     seed_from,
+    single_blas_thread,
 )
 from hetmix.impute._added_columns import ModelledColumns
 from hetmix.impute._matrix import as_matrix, with_values
@@ -129,9 +130,9 @@ class Imputer(TableTransformer):
             for index, column in enumerate(self._columns)
         ]
         values = as_matrix(table, self._columns)
-        rules = find_rules(
-            self._columns, values, Study(table).units, self._identifying, schema.keep
-        )
+        people = Study(table).units
+        with single_blas_thread():
+            rules = find_rules(self._columns, values, people, self._identifying, schema.keep)
         modelled = ModelledColumns(self._columns, values, rules)
         self._tags = modelled.add_tags(table, head)
         self._panel = None

@@ -5,7 +5,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from hetmix._space import Block, Space, cells_of, occurrence_space
+from hetmix._space import Block, Space, cells_of, occurrence_space, rows_in_cache
 from hetmix._table import Study, Table, TrainingData
 from hetmix._utils import (
     BoolArray,
@@ -20,11 +20,11 @@ from hetmix._utils import (
     track,
 )
 from hetmix.impute._base import Imputer
-from hetmix.impute._conditional import Conditional, ObservedRows, Response, standard_scores
+from hetmix.impute._conditional import Conditional, ObservedRows, Response
 from hetmix.impute._donors import drawn_cells
 from hetmix.impute._gaussian import by_pattern, fill_unknown, standardised
 from hetmix.impute._learning_rows import MAX_ROWS, LearningOrder, LinearPredictor
-from hetmix.impute._matrix import with_values
+from hetmix.impute._matrix import standard_scores, with_values
 from hetmix.impute._trees import TreeFeatures, as_features
 
 # The folds for the cross-fitted linear predictions that the trees learn from.
@@ -41,9 +41,9 @@ _GUESS_LINEAR_SHARE = 0.08
 _DRAW_LINEAR_SHARE = 0.3
 # A time bound: the most rows from which one column's cells are drawn.
 _MAX_DONORS = 100_000
-# The rows that one thread imputes at a time.
-_CHUNK_ROWS = 8192
-# From this many rows, growing a tree takes longer than handing the interpreter to another thread.
+# A memory bound: the coordinates of the rows that are imputed at a time.
+_CHUNK_CELLS = 3_000_000
+# From this many rows, a tree's work takes longer than handing the interpreter to another thread.
 _THREAD_ROWS = 500
 
 
@@ -190,11 +190,12 @@ class ChainedImputer(Imputer):
         """The Gaussians, and the rows that they can predict: their own, and the `samples`."""
         fitted_rows, are_enough = order.for_gaussian(self._space.width)
         rows = np.flatnonzero(np.bincount(np.concatenate([fitted_rows, *samples])))
-        rows = rows[by_pattern(np.isnan(self._values[rows]))]
+        is_open = np.isnan(self._values)
+        rows = rows[by_pattern(is_open[rows])]
         folds = None if are_enough else study.fold_numbers(_N_FOLDS, self._seed)[rows]
         is_fitted = np.isin(rows, fitted_rows, kind="table")
         x = self._fitted_coordinates(rows)
-        is_unknown = self._unknown(self._values[rows])
+        is_unknown = self._unknown(is_open[rows])
         return LinearPredictor.fitted(x, is_unknown, self._space, is_fitted, folds), rows
 
     def _ordinary(self, rows: IntVector, index: int) -> BoolArray | slice:
@@ -257,34 +258,44 @@ class ChainedImputer(Imputer):
         items = table.select([column.name for column in table.columns if column.has_items])
         return self._space.transform(with_values(items.take(rows), self._columns, values))
 
-    def _unknown(self, values: FloatMatrix) -> BoolArray:
+    def _unknown(self, is_open: BoolArray) -> BoolArray:
+        """The coordinates of the cells that are open."""
         n_items = len(self._space.blocks) - len(self._columns)
-        return np.pad(np.isnan(values), ((0, 0), (0, n_items))).take(self._space.owners, axis=1)
+        return np.pad(is_open, ((0, 0), (0, n_items))).take(self._space.owners, axis=1)
 
     def _guesses(self, table: Table, values: FloatMatrix, is_blank: BoolArray) -> FloatMatrix:
         guesses = values.copy()
-        parts = self._space.slices
         is_open = np.isnan(values)
         incomplete = np.flatnonzero(is_open.any(1))
         incomplete = incomplete[by_pattern(is_open[incomplete])]
-
-        def guess(span: slice) -> None:
+        for span in spans(len(incomplete), _CHUNK_CELLS // (self._space.width + 1) + 1):
             rows = incomplete[span]
             cells = values.take(rows, axis=0)
-            x = self._coordinates(table, rows, cells)
-            fill_unknown(x, self._unknown(cells), self._precision)
-            features = as_features(x, is_blank[np.ix_(rows, self._rules.skipped_columns)])
-            for index, is_missing in enumerate(np.isnan(cells).T):
-                missing = np.flatnonzero(is_missing)
-                if len(missing):
-                    predicted = x[missing, parts[index]]
-                    possible = self._rules.possible[index]
-                    model = self._conditionals[index]
-                    cells[missing, index] = model.guesses(predicted, features, missing, possible)
+            blanks = is_blank[np.ix_(rows, self._rules.skipped_columns)]
+            self._guess(cells, self._coordinates(table, rows, cells), blanks)
             guesses[rows] = cells
-
-        run_in_threads(guess, spans(len(incomplete), _CHUNK_ROWS))
         return guesses
+
+    def _guess(self, cells: FloatMatrix, x: FloatMatrix, blanks: BoolArray) -> None:
+        """Fill in the NaNs of some rows, whose coordinates are `x`."""
+        parts = self._space.slices
+        features = np.empty((len(x), x.shape[1] + blanks.shape[1]), np.float32)
+        is_open = np.isnan(cells)
+
+        def predict_linearly(rows: slice) -> None:
+            fill_unknown(x[rows], self._unknown(is_open[rows]), self._precision)
+            features[rows] = as_features(x[rows], blanks[rows])
+
+        def guess_column(index: int) -> None:
+            rows = np.flatnonzero(is_open[:, index])
+            predicted = x[rows, parts[index]]
+            possible = self._rules.possible[index]
+            model = self._conditionals[index]
+            cells[rows, index] = model.guesses(predicted, features, rows, possible)
+
+        run_in_threads(predict_linearly, spans(len(x), rows_in_cache(x.shape[1])))
+        columns = np.flatnonzero(is_open.any(0))
+        run_in_threads(guess_column, columns, worth=is_open.sum() >= _THREAD_ROWS * len(columns))
 
     def _draws(
         self, table: Table, values: FloatMatrix, is_blank: BoolArray, random: np.random.Generator
@@ -299,9 +310,9 @@ class ChainedImputer(Imputer):
         x = np.vstack(
             [self._fitted_coordinates(slice(None)), self._coordinates(table, rows, values[rows])]
         )
-        fill_unknown(x, self._unknown(chain), self._precision, random)
-        weights = random.exponential(size=self._people.max() + 1)[self._people]
         is_open = np.isnan(chain)
+        fill_unknown(x, self._unknown(is_open), self._precision, random)
+        weights = random.exponential(size=self._people.max() + 1)[self._people]
         inputs = TreeFeatures.of(self._space, self._columns, self._rules.skipped_columns)
         blanks = np.vstack([self._is_blank, is_blank[rows]])[:, inputs.skipped]
         incomplete = np.flatnonzero(is_open.any(0)).tolist()

@@ -9,8 +9,9 @@ from scipy.optimize import nnls
 
 from hetmix._table import Column
 from hetmix._utils import FloatMatrix, FloatVector, IntVector
+from hetmix.impute._matrix import standard_scores
 from hetmix.impute._possible import PossibleValues
-from hetmix.impute._trees import Growth, Targets, Tree
+from hetmix.impute._trees import Growth, Targets, Tree, leaves_of
 
 # Each tree is grown on this share of the rows. The others give its out-of-bag predictions.
 _TREE_SHARE = 0.7
@@ -23,6 +24,11 @@ _TREE_ROWS = 4000
 _MANY_ROWS = 10_000
 # The rows that none of them sees. They settle the blend's two weights, and the size of the leaves.
 _TESTED_ROWS = 3000
+# They cannot if a few outliers make up a number's variance. At this kurtosis they are worth only 30
+# normal values, so beyond it the blend is fitted out of bag, as with fewer rows.
+_MAX_KURTOSIS = 300
+# A time bound: the most rows times levels to which a blend is fitted out of bag.
+_BLEND_CELLS = 600_000
 # Large leaves suit a noisy column, and so few trees are needed: this share of `n_estimators`.
 _COARSE = Growth(n_tries=16, min_leaf=25, max_scored=256)
 _COARSE_SHARE = 0.16
@@ -30,21 +36,12 @@ _COARSE_SHARE = 0.16
 # squared error.
 _SMALL_NODE = 200
 _MIN_GAIN = 0.015
-_FINE = Growth(n_tries=16, min_leaf=3, max_scored=256)
+_FINE = Growth(n_tries=16, min_leaf=3, max_scored=512)
 _FINE_SHARE = 0.5
 # A best guess is one of this many commonest levels.
 _MAX_LEVELS = 256
 # The strength, in rows, of the prior that weighs the linear model and the trees equally.
 _PRIOR_ROWS = 10.0
-
-
-def standard_scores(values: FloatVector) -> tuple[FloatVector, float, float]:
-    """The z-scores, the mean and the standard deviation, without overflow or underflow."""
-    size = float(np.abs(values).max()) or 1.0
-    scaled = values / size
-    mean = float(scaled.mean())
-    sd = float(scaled.std()) or 1.0
-    return (scaled - mean) / sd, mean * size, sd * size
 
 
 @dataclass(frozen=True)
@@ -116,8 +113,8 @@ class Conditional:
         """
         response = self.response
         sums = np.zeros((len(rows), response.targets.width))
-        for tree in self.trees:
-            tree.add_means(sums, tree.leaves(features, rows), response.targets)
+        for tree, leaves in zip(self.trees, leaves_of(self.trees, features, rows), strict=True):
+            tree.add_means(sums, leaves, response.targets)
         linear_weight, trees_weight = self.blend
         means = linear_weight * response.linear(coordinates)
         means += trees_weight / len(self.trees) * sums
@@ -143,11 +140,17 @@ class ObservedRows:
     def conditional(self, n_trees: int) -> Conditional:
         """Grow the trees, and fit the blend to their predictions of rows that they did not see."""
         n_rows = len(self.coordinates)
-        if n_rows >= _MANY_ROWS:
+        targets = self.response.targets
+        # A number's amounts are its standard scores, and a label's are ones.
+        if (
+            n_rows >= _MANY_ROWS
+            and np.square(np.square(targets.amounts[:, 0])).mean() <= _MAX_KURTOSIS
+        ):
             return self._from_many_rows(n_trees)
         size = min(max(round(_TREE_SHARE * n_rows), 1), _TREE_ROWS)
         samples = (np.sort(self.random.choice(n_rows, size, replace=False)) for _ in range(n_trees))
-        return self._blended(self._trees(samples, _GROWTH), np.arange(n_rows))[0]
+        tested = np.arange(0, n_rows, ceil(n_rows * targets.width / _BLEND_CELLS))
+        return self._blended(self._trees(samples, _GROWTH), tested)[0]
 
     def _from_many_rows(self, n_trees: int) -> Conditional:
         """A few trees with large leaves or, if their last splits still gain, more with small ones."""
@@ -163,9 +166,12 @@ class ObservedRows:
         return fine if fine_error < error else coarse
 
     def _trees(self, samples: Iterable[IntVector], growth: Growth) -> list[Tree]:
+        """A tree for each sample. They grow on a copy of the candidates, which is quicker to read."""
+        used, candidates = np.unique(self.candidates, return_inverse=True)
+        features = self.features.take(used, axis=1)
         targets = self.response.targets
         return [
-            Tree.grown(self.features, targets, rows, self.candidates, growth, self.random)
+            Tree.grown(features, targets, rows, candidates, growth, self.random).renumbered(used)
             for rows in samples
         ]
 
@@ -174,10 +180,9 @@ class ObservedRows:
         response = self.response
         sums = np.zeros((len(tested), response.targets.width))
         counts = np.zeros(len(tested))
-        for tree in trees:
+        for tree, leaves in zip(trees, leaves_of(trees, self.features, tested), strict=True):
             is_in_bag = np.zeros(len(self.coordinates), bool)
             is_in_bag[tree.rows] = True
-            leaves = tree.leaves(self.features, tested)
             leaves[is_in_bag[tested]] = -1
             tree.add_means(sums, leaves, response.targets)
             counts += leaves >= 0

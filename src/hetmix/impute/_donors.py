@@ -6,7 +6,7 @@ from hetmix._table import Column
 from hetmix._utils import BoolArray, FloatMatrix, FloatVector, IntVector
 from hetmix.impute._conditional import Response
 from hetmix.impute._possible import PossibleValues
-from hetmix.impute._trees import Growth, Tree, as_features
+from hetmix.impute._trees import Growth, Tree, as_features, leaves_of
 
 # The tree from whose leaves a value is drawn. `benchmarks/imputation_quality.py` has its coverage.
 _GROWTH = Growth(n_tries=6, min_leaf=4)
@@ -44,7 +44,7 @@ def drawn_cells(
     tree = Tree.grown(
         features, response.targets, np.arange(n_observed), candidates, _GROWTH, random
     )
-    leaves = tree.leaves(features, np.arange(n_observed, len(x)))
+    leaves = leaves_of([tree], features, np.arange(n_observed, len(x)))[0]
     donors = tree.donors(leaves, weights**_DONOR_POWER, random)
     drawn = observed[donors]
     if len(response.levels):

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from copy import copy
 from dataclasses import replace
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -26,6 +27,8 @@ from hetmix.impute._learning_rows import MAX_ROWS, N_CHECKED_ROWS
 
 # A time bound: complete columns are checked only until this many columns are.
 _MAX_COMPLETE_COLUMNS = 40
+# A time bound: the most copies of the checked rows. With more columns, each copy hides several.
+_MAX_COPIES = 40
 # A memory bound: the cells of the copies of the checked rows that are guessed together.
 _MAX_CELLS = 1_000_000
 
@@ -34,8 +37,8 @@ def imputation_quality(imputer: Any, X: Any, *, use_outcomes: bool = False) -> p
     """The error of an imputer's best guesses in each column, beside that of the mean or the mode.
 
     A copy of the imputer is fitted on three quarters of the rows. In the others, one column at a
-    time is hidden and guessed. A group's rows, and a row's copies, stay on one side. With a
-    group, the cell is hidden in one row of each person.
+    time is hidden and guessed, or every 40th if there are more. A group's rows, and a row's copies,
+    stay on one side. With a group, the cell is hidden in one row of each person.
 
     Parameters
     ----------
@@ -119,7 +122,7 @@ def _errors(
             hidden[index] = rows
 
     lines = {}
-    for index, guesses in _hidden_guesses(model, table, hidden, unread):
+    for index, guesses in sorted(_hidden_guesses(model, table, hidden, unread), key=itemgetter(0)):
         has_levels = columns[index].has_levels
         known = fitted[~np.isnan(fitted[:, index]), index]
         plain = np.bincount(known.astype(int)).argmax() if has_levels else known.mean()
@@ -132,21 +135,23 @@ def _errors(
 def _hidden_guesses(
     model: Imputer, table: Table, hidden: Mapping[int, IntVector], unread: Collection[str]
 ) -> Iterator[tuple[int, FloatVector]]:
-    """Each column's guesses in its `hidden` rows. Each is hidden in its own copy of the table."""
+    """Each column's guesses in its `hidden` rows, from a copy of the table that lacks those."""
     parts = list(model._parts().values())
     n_rows = table.n_rows
-    for span in spans(len(hidden), max(_MAX_CELLS // (n_rows * len(model._columns)), 1)):
-        indices = list(hidden)[span]
-        copies = table.take(np.tile(np.arange(n_rows), len(indices)))
-        offsets = n_rows * np.arange(len(indices))
+    by_copy = [list(hidden)[first::_MAX_COPIES] for first in range(len(hidden))[:_MAX_COPIES]]
+    for span in spans(len(by_copy), max(_MAX_CELLS // (n_rows * len(model._columns)), 1)):
+        offsets = n_rows * np.arange(len(by_copy[span]))
+        copies = table.take(np.tile(np.arange(n_rows), len(offsets)))
         if table.groups is not None:
             copies = replace(copies, groups=(offsets[:, None] + Study(table).units).ravel())
+        pairs = zip(by_copy[span], offsets, strict=True)
+        rows = {index: offset + hidden[index] for indices, offset in pairs for index in indices}
         is_hidden = np.zeros((copies.n_rows, len(model._columns)), bool)
-        for index, offset in zip(indices, offsets, strict=True):
-            is_hidden[offset + hidden[index], parts[index]] = True
+        for index in rows:
+            is_hidden[rows[index], parts[index]] = True
         guesses = model._as_written(model._best_guesses(copies, unread, is_hidden)[0])
-        for index, offset in zip(indices, offsets, strict=True):
-            yield index, guesses[offset + hidden[index], index]
+        for index in rows:
+            yield index, guesses[rows[index], index]
 
 
 def people_holdout(imputer: Imputer, X: Any, n_rows: int) -> tuple[IntVector, IntVector]:

@@ -118,7 +118,7 @@ def grow(
         best = 1e-9
         feature = -1
         threshold = 0.0
-        if len(part) >= 2 * min_leaf and features.shape[1]:
+        if len(part) >= 2 * min_leaf and len(candidates):
             stride = (len(part) - 1) // max_scored + 1
             size = len(part) // stride
             for i in range(size):

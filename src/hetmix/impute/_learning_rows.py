@@ -10,9 +10,11 @@ from hetmix._table import Study
 from hetmix._utils import BoolArray, FloatMatrix, IntVector, spans
 from hetmix.impute._gaussian import fill_unknown, precisions
 
-# A time bound: the most rows for one column's axes and trees, and the fewest for the Gaussian.
+# A time bound: the most rows for one column's axes and trees.
 MAX_ROWS = 20_000
-# A table of at least that many rows spares about this many, on which its guesses can be checked.
+# The Gaussian gets at least this many rows of a table that has them, as they cost it little.
+_GAUSSIAN_ROWS = 50_000
+# A table of at least `MAX_ROWS` spares about this many, on which its guesses can be checked.
 N_CHECKED_ROWS = 1000
 # It spares none if some column would lose more than this share of its values.
 _MAX_SPARED = 0.25
@@ -51,7 +53,7 @@ class LearningOrder:
         """The rows for a Gaussian of this many coordinates, and whether they are enough."""
         least_share = np.count_nonzero(self.is_observed, axis=1).min() / len(self.rows)
         n_needed = round(_ROWS_PER_COORDINATE * width / least_share)
-        return self.rows[: max(n_needed, MAX_ROWS)], n_needed <= len(self.rows)
+        return self.rows[: max(n_needed, _GAUSSIAN_ROWS)], n_needed <= len(self.rows)
 
 
 @dataclass(frozen=True)
@@ -79,7 +81,8 @@ class LinearPredictor:
     ) -> "LinearPredictor":
         """Fit on the rows that are `is_fitted`, which with `fold_numbers` must be all."""
         if fold_numbers is None:
-            precision = precisions(x[is_fitted], is_unknown[is_fitted], space, [])[0]
+            rows = slice(None) if is_fitted.all() else is_fitted
+            precision = precisions(x[rows], is_unknown[rows], space, [])[0]
             return cls(x, is_unknown, precision, [np.ones(len(x), bool)], [precision])
         folds = [fold_numbers == fold for fold in range(fold_numbers.max() + 1)]
         precision, *fold_precisions = precisions(x, is_unknown, space, folds)

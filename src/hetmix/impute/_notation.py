@@ -52,9 +52,9 @@ class Notation:
                 column = replace(column, dtype="Int64")
             return cls(column, np.empty(0), (), clock=str(kind) if is_clock else "")
         labels = raw.labels()
-        rows = np.flatnonzero(~np.isnan(values))
-        distinct, first = np.unique(values[rows], return_index=True)
-        cells = tuple(labels.values[code] for code in labels.codes[rows[first]])
+        firsts = pd.Series(values).drop_duplicates().dropna().sort_values()
+        distinct = firsts.to_numpy(copy=True)
+        cells = tuple(labels.values[code] for code in labels.codes[firsts.index])
         has_own_notation = getattr(column.kind, "parse", None) is not None
         if column.has_numbers and raw.is_text and not has_own_notation:
             spelling = Spelling.of(

@@ -12,7 +12,7 @@ import pandas as pd
 
 from hetmix._table import MIN_PEOPLE, Column
 from hetmix._utils import BoolArray, FloatMatrix, FloatVector, IntVector, n_exceptions
-from hetmix.impute._conditional import standard_scores
+from hetmix.impute._matrix import standard_scores
 from hetmix.impute._rules.constraints import Order, differences
 
 # The least -log P(a column is constant, or rises, within every person by chance).

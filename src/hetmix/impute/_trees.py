@@ -5,14 +5,14 @@ a node stay in the processor's cache.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from hetmix._space import Space
+from hetmix._space import Space, rows_in_cache
 from hetmix._table import Column
-from hetmix._utils import BoolArray, FloatMatrix, FloatVector, IntMatrix, IntVector
+from hetmix._utils import BoolArray, FloatMatrix, FloatVector, IntMatrix, IntVector, spans
 from hetmix.impute._kernels import add_leaf_means, descend, grow
 
 # A tree sees at most this many of a target's dimensions, as random mixtures of them all.
@@ -85,16 +85,17 @@ class Tree:
         size = grow(features, split, rows, candidates, *growth, seed, nodes, thresholds)
         return cls(nodes[:size].copy(), thresholds[:size].copy(), rows)
 
+    def renumbered(self, numbers: IntVector) -> "Tree":
+        """The tree for a matrix in which its features have these positions."""
+        nodes = self.nodes.copy()
+        nodes[:, 0] = np.append(numbers, -1)[nodes[:, 0]]
+        return Tree(nodes, self.thresholds, self.rows)
+
     def pruned(self, min_rows: int) -> "Tree":
         """The tree without the splits of nodes that have fewer rows than this."""
         nodes = self.nodes.copy()
         nodes[nodes[:, 3] - nodes[:, 2] < min_rows, 0] = -1
-        return replace(self, nodes=nodes)
-
-    def leaves(self, features: FloatMatrix, rows: IntVector) -> IntVector:
-        leaves = np.empty(len(rows), np.int64)
-        descend(features, rows, self.nodes, self.thresholds, leaves)
-        return leaves
+        return Tree(nodes, self.thresholds, self.rows)
 
     def add_means(self, out: FloatMatrix, leaves: IntVector, targets: Targets) -> None:
         add_leaf_means(out, leaves, self.nodes, self.rows, targets.slots, targets.amounts)
@@ -107,6 +108,15 @@ class Tree:
         cumulative = np.append(0, np.cumsum(weights[self.rows]))
         drawn = np.searchsorted(cumulative, random.uniform(cumulative[start], cumulative[stop])) - 1
         return np.asarray(self.rows[drawn.clip(start, stop - 1)])
+
+
+def leaves_of(trees: Sequence[Tree], features: FloatMatrix, rows: IntVector) -> IntMatrix:
+    """For each tree, the leaves that these rows reach."""
+    leaves = np.empty((len(trees), len(rows)), np.int64)
+    for span in spans(len(rows), rows_in_cache(features.shape[1])):
+        for tree, reached in zip(trees, leaves, strict=True):
+            descend(features, rows[span], tree.nodes, tree.thresholds, reached[span])
+    return leaves
 
 
 class TreeFeatures(NamedTuple):
@@ -125,7 +135,7 @@ class TreeFeatures(NamedTuple):
     def of(cls, space: Space, columns: Sequence[Column], skipped: list[int]) -> "TreeFeatures":
         turns = np.arange(8)
         choices = [
-            part.start + turns % (1 if block.n_entries and block.is_ordered else block.width)
+            part.start + turns % (1 if block.is_ordered and not block.needs_rows else block.width)
             for block, part in space
             if block.width
         ]
@@ -135,6 +145,8 @@ class TreeFeatures(NamedTuple):
 
     def candidates(self, index: int, linear_share: float) -> IntVector:
         """The features for one column's trees: the other columns, and its linear prediction."""
+        if not self.parts[-1].stop:  # every column is constant
+            return np.empty(0, np.int64)
         part = self.parts[index]
         others = self.choices[(self.choices < part.start) | (self.choices >= part.stop)]
         linear_axes = np.arange(part.start, part.stop)[: 4 if self.has_levels[index] else 2]

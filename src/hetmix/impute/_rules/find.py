@@ -36,11 +36,10 @@ def find_rules(
     `people` numbers the person of each row. The `unruled` columns are in no rule.
     """
     people_per_row = (people.max() + 1) / len(people)
-    values = np.asfortranarray(values)  # most of the search reads one column at a time
     families = find_families(columns, values, people, unruled, never_skipped)
     amounts = {i: _amounts(c) for i, c in enumerate(columns) if len(_amounts(c))}
     rules = Rules((), families, (), amounts=amounts)
-    numbers = rules.in_amounts(values)
+    numbers = rules.in_amounts(values) if amounts else values
     is_ruled = np.array([column.name not in unruled for column in columns])
     low = np.fmin.reduce(values)
     high = np.fmax.reduce(values)

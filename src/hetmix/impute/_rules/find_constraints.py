@@ -11,6 +11,7 @@ import numpy as np
 
 from hetmix._table import MIN_PEOPLE
 from hetmix._utils import BoolArray, FloatMatrix, FloatVector, IntVector
+from hetmix.impute._matrix import standard_scores
 from hetmix.impute._rules.constraints import LinearSum, OneOf, Order, Product, differences
 
 # The least -log P(the rows keep an order, or share their blanks, by chance). The log of the number
@@ -42,12 +43,12 @@ def find_sums(values: FloatMatrix, candidates: IntVector) -> list[LinearSum]:
     """Exact linear relations between three or more columns."""
     if not 3 <= len(candidates) <= _MAX_NUMBERS:
         return []
-    scores, sds = _standardised(values[:, candidates])
+    scores, sds = _standardised(values, candidates)
     sums: list[LinearSum] = []
     is_free = np.ones(len(candidates), bool)
     for child in np.argsort(-sds, kind="stable").tolist():
         is_free[child] = False
-        parents = _exact_parents(scores[:_SEARCHED_ROWS], child, is_free)
+        parents = _exact_parents(scores, child, is_free)
         is_free[child] = len(parents) < 2
         if is_free[child]:
             continue
@@ -101,18 +102,22 @@ def find_orders(values: FloatMatrix, candidates: IntVector, people_per_row: floa
     """
     if not 2 <= len(candidates) <= _MAX_NUMBERS:
         return []
-    cells = values[:, candidates]
+    cells = values.T[candidates].T  # each column's cells stay together
     evidence = _PAIR_EVIDENCE + np.log(len(candidates) ** 2)
-    overlaps = np.nanmax(cells, 0)[:, None] > np.nanmin(cells, 0)
+    overlaps = np.fmax.reduce(cells)[:, None] > np.fmin.reduce(cells)
     is_order = np.zeros(overlaps.shape, bool)
     head = cells[:200]  # these rows rule out nearly all pairs
     for first in range(len(candidates)):
         is_candidate = overlaps[first] & ~(head < head[:, [first]]).any(0)
         for second in np.flatnonzero(is_candidate).tolist():
-            lower, upper = cells[~np.isnan(cells[:, [first, second]]).any(1)][:, [first, second]].T
-            if (lower <= upper).all() and (lower < upper).any():
+            lower = cells[:, first]
+            upper = cells[:, second]
+            if not (lower > upper).any() and (lower < upper).any():
+                is_complete = lower <= upper
                 # The rows that would break the order if the two columns were paired at random.
-                n_expected = np.searchsorted(np.sort(upper), lower).mean()
+                n_expected = np.searchsorted(
+                    *np.sort([upper[is_complete], lower[is_complete]])
+                ).mean()
                 is_order[first, second] = people_per_row * n_expected >= evidence
     n_below = is_order.sum(0)
     is_order &= ~(is_order @ is_order)
@@ -125,12 +130,14 @@ def find_orders(values: FloatMatrix, candidates: IntVector, people_per_row: floa
 
 def find_dummies(values: FloatMatrix, candidates: IntVector, people: IntVector) -> list[OneOf]:
     """Sets of two-valued columns in which no row has the higher value twice."""
+    if len(candidates) < 2:
+        return []
     cells = values[:, candidates]
     off = np.nanmin(cells, 0)
     on = np.nanmax(cells, 0)
     is_on = cells == on
     are_exclusive = is_on.T.astype(np.float32) @ is_on.astype(np.float32) == 0
-    counts = np.array([len(np.unique(people[rows])) for rows in is_on.T], np.int64)
+    counts = np.array([np.count_nonzero(np.bincount(people[rows])) for rows in is_on.T], np.int64)
     people_per_row = (people.max() + 1) / len(people)
     left = np.argsort(-counts, kind="stable")
     sets = []
@@ -180,12 +187,11 @@ def _exclusion_evidence(cells: FloatMatrix, on: FloatVector) -> float:
     return float(evidence)
 
 
-def _standardised(cells: FloatMatrix) -> tuple[FloatMatrix, FloatVector]:
-    """The z-scores and the standard deviations, without overflow."""
-    sizes = np.nanmax(np.abs(cells), 0)
-    scaled = cells / sizes
-    sds = np.nanstd(scaled, 0)
-    return (scaled - np.nanmean(scaled, 0)) / sds, sds * sizes
+def _standardised(values: FloatMatrix, candidates: IntVector) -> tuple[FloatMatrix, FloatVector]:
+    """The z-scores of the searched rows, and the standard deviations of all."""
+    columns = (values[:, index] for index in candidates)
+    means, sds = np.array([standard_scores(c[~np.isnan(c)])[1:] for c in columns]).T
+    return values[:_SEARCHED_ROWS, candidates] / sds - means / sds, sds
 
 
 def _exact_parents(scores: FloatMatrix, child: int, is_free: BoolArray) -> list[int]:
@@ -198,7 +204,7 @@ def _exact_parents(scores: FloatMatrix, child: int, is_free: BoolArray) -> list[
 
 
 def _has_spare_rows(cells: FloatMatrix) -> bool:
-    complete = cells[~np.isnan(cells).any(1)][:_SEARCHED_ROWS]
+    complete = cells[~np.isnan(cells).any(1)]
     return len(np.unique(complete, axis=0)) >= cells.shape[1] - 1 + _SPARE_ROWS
 
 
@@ -229,7 +235,8 @@ def _forward_steps(
 
 def _product(values: FloatMatrix, columns: IntVector, powers: FloatVector) -> Product | None:
     """The product of these powers, if some constant factor makes it hold in every complete row."""
-    complete = values[~np.isnan(values[:, columns]).any(1)][:, columns]
+    complete = values[:, columns]
+    complete = complete[~np.isnan(complete).any(1)]
     results = complete[:, 0]
     plain = Product(np.arange(len(columns)), powers, 1.0, _decimals(results))
     exact = plain.exact(complete)
@@ -241,7 +248,7 @@ def _product(values: FloatMatrix, columns: IntVector, powers: FloatVector) -> Pr
         margins = plain.tolerance(results[is_telling]) / np.abs(exact[is_telling])
     low = (factors - margins).max()
     high = (factors + margins).min()
-    if not low <= high or low <= 0 <= high or not _has_spare_rows(complete):
+    if not low <= high or low <= 0 <= high or not _has_spare_rows(complete[:_SEARCHED_ROWS]):
         return None
     product = replace(plain, factor=_simplest(low, high))
     return None if product.is_broken(complete).any() else replace(product, columns=columns)

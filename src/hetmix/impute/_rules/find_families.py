@@ -41,8 +41,8 @@ _EDGE_SHARE = 0.1
 _EDGE_ROWS = 20
 # Besides zero, a measurement's least or greatest value can stand for "none" if this share have it.
 _HEAP_SHARE = 0.2
-# So many rows rule out nearly all dependencies. The others are then checked on all rows.
-_SCREENED_ROWS = 2000
+# A time bound: so many rows in turn rule out nearly all dependencies. The rest are checked on all.
+_SCREENED_ROWS = (64, 2000)
 
 
 def find_families(
@@ -132,7 +132,7 @@ class _FamilySearch:
             return
         children = np.flatnonzero(self.is_ruled & (np.arange(len(self.columns)) != parent.index))
         known = np.flatnonzero(parent.key_of < len(parent.keys))
-        for n_rows in sorted({min(_SCREENED_ROWS, len(known)), len(known)}):
+        for n_rows in [*(n for n in _SCREENED_ROWS if n < len(known)), len(known)]:
             rows = known[np.argsort(parent.key_of[known[:n_rows]], kind="stable")]
             starts = np.flatnonzero(np.diff(parent.key_of[rows], prepend=-1))
             cells = self.values[np.ix_(rows, children)]
