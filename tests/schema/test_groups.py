@@ -10,6 +10,8 @@ import hetmix
 from benchmarks._data import FOLDER
 from benchmarks._planted import homes, mixed, visits
 from hetmix import Schema
+from hetmix._parse import as_frame
+from hetmix._schema.groups.evidence import ComparedColumns
 from hetmix._schema.queries import held_out
 from tests.tables import penguins
 
@@ -184,3 +186,13 @@ def test_a_few_words_of_uneven_frequency_are_kinds_unless_they_have_traits(seed,
         noise = 0 if has_traits and index < 2 else 0.5
         table[f"x{index}"] = random.normal(size=25)[codes] + random.normal(0, noise, len(codes))
     assert Schema.infer(table).group == ("marque" if has_traits else None)
+
+
+def test_a_column_that_is_blank_in_a_values_rows_is_no_occasion():
+    random = np.random.default_rng(0)
+    porch = np.where(random.random(500) < 0.9, 0, random.integers(100, 400, 500))
+    table = pd.DataFrame({"screen": np.where(porch > 0, "mesh", None)})
+    others = ComparedColumns.of(as_frame(table), Schema(nominal=["screen"]), np.arange(500))
+    zeros, sized = np.flatnonzero(porch == 0), np.flatnonzero(porch > 0)
+    within = np.array([zeros[:-1], zeros[1:]])
+    assert not others.has_occasions(within, np.array([sized[:-1], sized[1:]]))

@@ -66,7 +66,8 @@ def top_measures(ranking: Ranking, rows: ScoredRows, *, has_precision: bool) -> 
     for percent in TOP_PERCENTS:
         share = percent / 100
         is_top = share_above < share - 1e-12
-        if rows.study.n_people(is_top) < MIN_PEOPLE:
+        # Under very unequal weights, five people may be worth one, whose share says nothing.
+        if min(rows.study.n_people(is_top), round(rows.n_trials(is_top))) < MIN_PEOPLE:
             continue
         if has_precision:
             precision = partial(ranking.precision, share)

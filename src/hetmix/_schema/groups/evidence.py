@@ -77,11 +77,16 @@ class ComparedColumns:
 
     def has_occasions(self, within: IntVector, between: IntVector) -> bool:
         """Whether some column never repeats in a unit, as the number of a visit does not."""
-        inside, outside = (
-            (self.values[:, pairs[0]] == self.values[:, pairs[1]]).mean(1)
-            for pairs in (within, between)
-        )
-        return bool(((inside == 0) & (outside * within.shape[1] >= 12)).any())
+
+        def counts(pairs: IntVector) -> tuple[IntVector, IntVector]:
+            """For each column, the pairs that are equal and those that have both values."""
+            differences = self.values[:, pairs[0]] - self.values[:, pairs[1]]
+            return (differences == 0).sum(1), (~np.isnan(differences)).sum(1)
+
+        n_repeats, n_within = counts(within)
+        n_equal, n_between = counts(between)
+        n_expected = n_within * n_equal / np.maximum(n_between, 1)
+        return bool(((n_repeats == 0) & (n_expected >= 12)).any())
 
     def is_cut_from(self, name: str, units: GroupCandidate) -> bool:
         """Whether a column that is constant in each unit is bands or a rescaling of its number."""
