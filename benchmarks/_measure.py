@@ -2,11 +2,14 @@
 
 import multiprocessing
 import re
+import subprocess
 import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import Any
+
+RELEASE = "7b73cb6"
 
 
 def seconds(
@@ -52,3 +55,10 @@ def _peak(prepare: Callable[..., Any], arguments: tuple[Any, ...]) -> tuple[floa
 def _status(field: str) -> float:
     kilobytes = re.findall(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())[0]
     return int(kilobytes) * 1024 / 1e6
+
+
+def released_source(folder: Path) -> str:
+    """Unpack the last release from the repository's history. It returns the PYTHONPATH for it."""
+    archive = subprocess.check_output(["git", "archive", RELEASE, "src"])
+    subprocess.run(["tar", "-x", "-C", folder], input=archive, check=True)
+    return str(folder / "src")

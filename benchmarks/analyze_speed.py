@@ -22,10 +22,9 @@ import pandas as pd
 
 import hetmix
 from benchmarks._data import ALL, paths
-from benchmarks._measure import megabytes, seconds
+from benchmarks._measure import RELEASE, megabytes, released_source, seconds
 from benchmarks._page import table
 
-RELEASE = "347b984"
 IMPORTS = "import pandas, numba, sklearn.base, matplotlib.figure"
 
 
@@ -72,9 +71,7 @@ def _commands(folder: Path) -> Iterator[str]:
     def in_turns(*works: Callable[[], float]) -> list[float]:
         return np.min([[work() for work in works] for _ in range(3)], axis=0).tolist()
 
-    archive = subprocess.check_output(["git", "archive", RELEASE, "src"])
-    subprocess.run(["tar", "-x", "-C", folder], input=archive, check=True)
-    released = partial(analyze, "adult", "old", PYTHONPATH=str(folder / "src"))
+    released = partial(analyze, "adult", "old", PYTHONPATH=released_source(folder))
     adult, first_adult, before = in_turns(
         partial(analyze, "adult"), partial(analyze_first, "adult"), released
     )

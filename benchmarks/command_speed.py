@@ -2,8 +2,9 @@
 
 The file is the million-row table with three decimals and a yes-or-no target: 99 MB of CSV. `impute`
 gets its first 200,000 rows with a tenth of the cells blank. The floor is a process that imports
-pandas, and reads and writes the same file with pyarrow. Each command is a process of its own, timed
-once, with its kernels compiled. Memory is its peak. Ratios are of wall time.
+pandas, and reads and writes the same file with pyarrow. Each command is a process of its own, with
+its kernels compiled, and the quicker of two runs counts. Memory is its peak. Ratios are of wall
+time. The last release is taken from the repository's history, and takes turns with today's code.
 
 For one row, `predict_proba` of `OccurrenceClassifier` gets a pandas frame, as does that of a
 CatBoost with 100 trees. Both are fitted on 6,000 rows, and timed on 300 frames.
@@ -23,7 +24,7 @@ import numpy as np
 import pandas as pd
 
 from benchmarks._data import load, planted
-from benchmarks._measure import seconds
+from benchmarks._measure import RELEASE, released_source, seconds
 from benchmarks._page import table
 from hetmix._io import write_tables
 from hetmix.linear import OccurrenceClassifier
@@ -33,16 +34,16 @@ FLOOR = (
     "import sys, pandas, pyarrow.csv as csv; csv.write_csv(csv.read_csv(sys.argv[1]), 'floor.csv')"
 )
 COMMANDS = {
-    "train": "train {}.csv --target y --save {}.hetmix",
-    "apply": "apply {}.hetmix {}.csv -o out.csv",
-    "apply --explain": "apply {}.hetmix {}.csv -o out.csv --explain",
-    "describe": "describe {}.csv --by y",
-    "encode": "encode {}.csv --target y -o out.csv",
-    "embed": "embed {}.csv --target y -o out.csv",
-    "cluster": "cluster {}.csv --target y -o out.csv",
-    "select": "select {}.csv --target y -o out.csv",
-    "analyze": "analyze {}.csv --target y -o results",
-    "impute": "impute {}-gaps.csv -o out.csv",
+    "train": "train {table}.csv --target y --save {version}.hetmix",
+    "apply": "apply {version}.hetmix {table}.csv -o out.csv",
+    "apply --explain": "apply {version}.hetmix {table}.csv -o out.csv --explain",
+    "describe": "describe {table}.csv --by y",
+    "encode": "encode {table}.csv --target y -o out.csv",
+    "embed": "embed {table}.csv --target y -o out.csv",
+    "cluster": "cluster {table}.csv --target y -o out.csv",
+    "select": "select {table}.csv --target y -o out.csv",
+    "analyze": "analyze {table}.csv --target y -o {version}",
+    "impute": "impute {table}-gaps.csv -o out.csv",
 }
 # Runs each command once, in one process, so that every kernel is compiled and cached.
 WARM_UP = (
@@ -63,17 +64,27 @@ def run() -> Iterator[str]:
         # A child's peak memory starts from its parent's, so the tables are made elsewhere.
         making = f"from benchmarks.command_speed import write_inputs; write_inputs({name!r})"
         subprocess.run([sys.executable, "-c", making], check=True)
-        _cost(["-c", WARM_UP, *(line.replace("{}", "small") for line in COMMANDS.values())], folder)
+        versions = {"new": {}, "old": {"PYTHONPATH": released_source(folder)}}
+        for version, variables in versions.items():
+            warm_up = (line.format(table="small", version=version) for line in COMMANDS.values())
+            _cost(["-c", WARM_UP, *warm_up], folder, **variables)
         floors = {
-            file: min(_cost(["-c", FLOOR, f"{file}.csv"], folder) for _ in range(2))
+            file: min(_cost(["-c", FLOOR, f"{file}.csv"], folder) for _ in range(3))
             for file in ("large", "large-gaps")
         }
-        lines = [_line("the floor", floors["large"], floors["large"])]
+        lines = [["the floor", *_figures(floors["large"], floors["large"]), "", ""]]
         for command, line in COMMANDS.items():
-            arguments = ["-m", "hetmix", *line.replace("{}", "large").split(), "--force"]
+            runs: dict[str, list[ProcessCost]] = {version: [] for version in versions}
+            for version in 2 * list(versions):
+                arguments = line.format(table="large", version=version).split()
+                cost = _cost(["-m", "hetmix", *arguments, "--force"], folder, **versions[version])
+                runs[version].append(cost)
             floor = floors["large-gaps" if command == "impute" else "large"]
-            lines.append(_line(f"`{command}`", _cost(arguments, folder), floor))
-    yield table(["command", "seconds", "times the floor", "CPU seconds", "MB"], lines)
+            _, old_ratio, _, old_memory = _figures(min(runs["old"]), floor)
+            figures = _figures(min(runs["new"]), floor)
+            lines.append([f"`{command}`", *figures, old_ratio, old_memory])
+    header = ["command", "seconds", "times the floor", "CPU seconds", "MB"]
+    yield table([*header, f"{RELEASE}: times the floor", f"{RELEASE}: MB"], lines)
     header = ["one row of", "columns", "hetmix, ms", "CatBoost, ms", "ratio"]
     yield table(header, map(_one_row, ("adult", "aki_alert")))
 
@@ -90,8 +101,9 @@ def write_inputs(folder: str) -> None:
         write_tables([frame], Path(folder, f"{name}.csv"))
 
 
-def _cost(arguments: list[str], folder: Path) -> ProcessCost:
-    environment = os.environ | {"XDG_STATE_HOME": str(folder)}
+def _cost(arguments: list[str], folder: Path, **variables: str) -> ProcessCost:
+    environment = os.environ | {"XDG_STATE_HOME": str(folder), **variables}
+    environment.pop("PYTHONDONTWRITEBYTECODE", None)  # an installed package has its bytecode
     for output in ("out.csv", "floor.csv"):
         (folder / output).unlink(missing_ok=True)
     start = time.perf_counter()
@@ -105,9 +117,9 @@ def _cost(arguments: list[str], folder: Path) -> ProcessCost:
     return ProcessCost(wall, usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024 / 1e6)
 
 
-def _line(name: str, cost: ProcessCost, floor: ProcessCost) -> list[str]:
+def _figures(cost: ProcessCost, floor: ProcessCost) -> list[str]:
     ratio = cost.wall / floor.wall
-    return [name, f"{cost.wall:.1f}", f"{ratio:.1f}", f"{cost.cpu:.1f}", f"{cost.megabytes:,.0f}"]
+    return [f"{cost.wall:.1f}", f"{ratio:.1f}", f"{cost.cpu:.1f}", f"{cost.megabytes:,.0f}"]
 
 
 def _one_row(name: str) -> list[Any]:
