@@ -131,3 +131,10 @@ def test_a_named_pair_that_cannot_be_fitted_is_reported():
     model = OccurrenceRegressor(alpha=0.1, interactions=[("x0", "flat")])
     with pytest.warns(HetmixWarning, match='"x0" and "flat" is left out'):
         assert model.fit(X.assign(flat=1.0), y).interactions_ == []
+
+
+def test_flags_that_are_never_both_set_make_no_pair():
+    random = np.random.default_rng(0)
+    X = pd.DataFrame(np.eye(12)[random.integers(12, size=900), :6], columns=list("abcdef"))
+    y = random.poisson(np.exp(3 * X.sum(axis=1)))
+    assert OccurrenceRegressor(loss="poisson").fit(X, y).interactions_ == []

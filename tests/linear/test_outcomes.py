@@ -208,3 +208,15 @@ def test_each_class_has_a_band_which_the_plot_draws():
             for shown in (frame, frame.filter(regex="^(value|effect|share)"))
         )
         assert len(banded.collections) == len(bare.collections) + 3
+
+
+def test_a_product_of_effects_stays_near_the_targets_that_were_seen():
+    random = np.random.default_rng(0)
+    X = pd.DataFrame(np.eye(6)[random.integers(6, size=900)], columns=list("abcdef"))
+    X *= random.random((900, 1)) < 0.5
+    y = random.poisson(np.exp(3 * X.sum(axis=1)))
+    model = OccurrenceRegressor(loss="poisson", interactions=0).fit(X, y)
+    new = pd.concat([X[:5], X[:1] * 0 + 1])
+    predicted = model.predict(new)
+    assert predicted[-1] == pytest.approx(2 * y.max())
+    np.testing.assert_allclose(model.explain(new).sum(axis=1), predicted)

@@ -105,7 +105,7 @@ def train(
     save_only(model, outputs)
 
     name = quote(schema.target)
-    what = _TARGETS.get(str(schema.task)) or f"one of {listing(model.classes_)}"
+    what = _TARGETS.get(str(schema.task)) or f"one of {listing(_classes_in_order(model))}"
     say(f"Trained on {count(n_used, 'row')} to predict {name}, {what}.")
     if n_left_out := table.n_rows - n_used:
         say(f"Left out {count(n_left_out, 'row')} without a value of {name}.")
@@ -121,6 +121,16 @@ def train(
             f"The file holds {count(model.n_stored_rows_, 'training row')} as neighbours, so guard "
             "it like the table. --no-neighbours leaves them out."
         )
+
+
+def _classes_in_order(model: Any) -> list[Any]:
+    """The classes from lowest to highest if they are ordered, and else sorted."""
+    from hetmix._schema import levels_of
+
+    classes = list(model.classes_)
+    levels = levels_of(model.schema_, model.schema_.target) or ()
+    ordered = [level for level in levels if level in classes]
+    return ordered if len(ordered) == len(classes) else classes
 
 
 def _say_score(model: Any, frame: "Frame", method: TrainMethod, seed: int) -> None:

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
-from hetmix._space import Space, bins_for, filled
+from hetmix._space import Block, Space, bins_for, filled
 from hetmix._stream import Whole
 from hetmix._table import (
     DateGap,
@@ -146,18 +146,19 @@ class AdditiveModel(TableEstimator):
             main = self._fit_columns(rows, outcome, seed, wants_held_out=wants_held_out)
         training = main.training
         theta = training.in_units(main.point.theta, has_intercept=True)
-        pairs = list[PairBlock]()
+        added = list[Block]()
         held = main.held
         if held is not None:
             with stage("Looking for pairs of columns"), single_blas_thread():
-                pairs, shift, held = with_pairs(held, wanted, self.min_pair_gain)
+                adjustable = self._adjustable(main)
+                added, shift, held = with_pairs(held, wanted, self.min_pair_gain, adjustable)
                 self._spread = Spread.of(held, self._floor) if self.intervals else None
             theta[0] += training.in_units(0 * main.point.theta[:1] + shift)[0]
-        pairs = [
-            pair.with_codebook(self._as_reported(training.in_units(pair.codebook), outcome))
-            for pair in pairs
+        added = [
+            block.with_codebook(self._as_reported(training.in_units(block.codebook), outcome))
+            for block in added
         ]
-        self._keep_effects(rows, main.space, self._as_reported(theta, outcome), pairs)
+        self._keep_effects(rows, main.space, self._as_reported(theta, outcome), added)
         self._calibrate(training, main.point)
         return held
 
@@ -165,6 +166,13 @@ class AdditiveModel(TableEstimator):
     def _is_smooth(self) -> bool:
         """The other penalties act on single bins, which the smooth basis would mix."""
         return isinstance(self.penalty or DEFAULT_PENALTY, GroupPenalty)
+
+    def _adjustable(self, main: _ColumnFit) -> set[str]:
+        """The columns in use that may move with the pairs. A penalty that is given fixes them all."""
+        if self.penalty is not None or given_strengths(self.alpha) is not None:
+            return set()
+        weights = main.point.theta[1:]
+        return {b.column for b, part in main.space if weights[part].any() and not b.needs_rows}
 
     def _fit_columns(
         self, rows: TrainingData, outcome: Outcome, seed: int, *, wants_held_out: bool
@@ -214,10 +222,15 @@ class AdditiveModel(TableEstimator):
         return _ColumnFit(path.training, space, point, held)
 
     def _keep_effects(
-        self, rows: TrainingData, space: Space, theta: FloatMatrix, pairs: list[PairBlock]
+        self, rows: TrainingData, space: Space, theta: FloatMatrix, added: list[Block]
     ) -> None:
-        """Store the effects, which are in the units that users see, and their sizes."""
-        self._effects = effect_space(space, theta[1:])
+        """Store the effects and their sizes. `added` has the pairs, and changes to single columns."""
+        pairs = [block for block in added if isinstance(block, PairBlock)]
+        changes = {b.column: b.codebook for b in added if not isinstance(b, PairBlock)}
+        blocks = effect_space(space, theta[1:]).blocks
+        self._effects = Space(
+            tuple(b.with_codebook(b.codebook + changes.get(b.column, 0)) for b in blocks)
+        )
         self._forecasts = forecasts_of(self._effects, rows)
         self._pairs, means, sizes, pair_shares = centred_pairs(pairs, rows)
         self.intercept_ = theta[0] + means

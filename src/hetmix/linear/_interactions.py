@@ -4,7 +4,7 @@ Each fold screens and fits pairs on its training rows, so its held-out loss also
 search.
 """
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import islice
@@ -28,7 +28,7 @@ from hetmix._utils import (
     warn,
 )
 from hetmix.linear._held_out import FittedScores, HeldOut
-from hetmix.linear._pairs import PairBlock, Side, contrast, flat_pair, product
+from hetmix.linear._pairs import PairBlock, Side, contrast, flat_pair, located, product
 from hetmix.linear._screen import (
     MAX_SCREENED,
     Screen,
@@ -38,7 +38,7 @@ from hetmix.linear._screen import (
 from hetmix.linear._solver.design import Design
 from hetmix.linear._solver.newton import Solver, Terms
 from hetmix.linear._solver.norms import GroupNorm
-from hetmix.linear._solver.surfaces import boost_surfaces
+from hetmix.linear._solver.surfaces import CONSTANT, boost_surfaces
 from hetmix.linear._structure import is_list
 from hetmix.linear._training import on_rows
 
@@ -46,12 +46,12 @@ from hetmix.linear._training import on_rows
 Key: TypeAlias = tuple[int, int, int]
 
 # The most pairs that interactions="auto" looks for, and of those the most that get products.
-_MAX_PAIRS = 60
+_MAX_PAIRS = 120
 _MAX_WITH_PRODUCTS = 20
 # Beyond those, a large table gets only as many surfaces as make this many rows times pairs.
 _MAX_SURFACE_CELLS = 1_000_000
 # The surfaces must remove this share of the held-out loss, to be worth a reader's attention.
-_MIN_SURFACE_GAIN = 0.01
+_MIN_SURFACE_GAIN = 0.003
 # Classes are separated if this share of the loss is left. Surfaces would then only sharpen certain
 # answers, by amounts that depend on where the folds' solvers stopped.
 _SEPARATED_LOSS = 0.01
@@ -59,6 +59,10 @@ _SEPARATED_LOSS = 0.01
 _MIN_SURFACE_SHARE = 0.003
 # The most pairs of correlated numbers whose difference is a candidate.
 _MAX_CONTRASTS = 16
+# A product with less variance than this beyond the main effects is no candidate, as it would need
+# huge weights. That is checked only for narrow products, such as those of two flags.
+_MIN_PRODUCT_VARIANCE = 1e-5
+_MAX_CHECKED_WIDTH = 4
 # Smaller tables are not searched.
 _MIN_ROWS = 50
 # Pairs seldom remove more than this share of the held-out loss. The search is skipped if
@@ -73,7 +77,7 @@ _IMPORTANCE_FLOOR = 0.05
 # A pair's prior grows with this power of its columns' importances (weak heredity).
 _HEREDITY = 0.25
 # The group lasso's share of the elastic net on the pairs.
-_L1_RATIO = 0.5
+_L1_RATIO = 0.25
 # Newton's steps need only a rough Hessian: this is over ten rows for each product of a fit.
 _HESSIAN_ROWS = 4000
 # The ratio of each penalty strength to the one before.
@@ -105,12 +109,15 @@ def check_interactions(value: Any, names: Sequence[str]) -> int | list[tuple[str
 
 
 def with_pairs(
-    held: HeldOut, wanted: int | list[tuple[str, str]], min_gain: float = 0.0
-) -> tuple[list[PairBlock], Any, HeldOut]:
+    held: HeldOut,
+    wanted: int | list[tuple[str, str]],
+    min_gain: float = 0.0,
+    adjustable: Collection[str] = (),
+) -> tuple[list[Block], Any, HeldOut]:
     """Fit pairs on top of the additive model.
 
     Returns a block of effects for each pair, the change of the intercept, and `held` with the pairs
-    added to its scores.
+    added to its scores. The blocks include any changes to the `adjustable` columns' own effects.
     """
     if isinstance(wanted, list):
         pairable = {block.column for block in held.directions}
@@ -158,7 +165,7 @@ def with_pairs(
         for block, part in space
         if theta[1:][part].any()
     ]
-    surfaces, paired = _with_surfaces(paired, candidates, ranked)
+    surfaces, paired = _with_surfaces(paired, candidates, ranked, adjustable)
     shift = theta[0]
     if held.training.targets is not None:  # the predictions keep the target's mean
         excess = np.average(paired.whole.scores - held.whole.scores, 0, held.whole.weights)
@@ -168,9 +175,16 @@ def with_pairs(
 
 
 def _with_surfaces(
-    held: HeldOut, candidates: "_Candidates", ranked: list[dict[Key, float]]
-) -> tuple[list[PairBlock], HeldOut]:
-    """Finer surfaces over each fit's `ranked` pairs, and `held` with them added to its scores."""
+    held: HeldOut,
+    candidates: "_Candidates",
+    ranked: list[dict[Key, float]],
+    adjustable: Collection[str],
+) -> tuple[list[Block], HeldOut]:
+    """Finer surfaces over each fit's `ranked` pairs, and `held` with them added to its scores.
+
+    The `adjustable` columns' curves move too, as they were fitted with the pairs still in the
+    noise.
+    """
     losses = held.validation.losses
     outcome = held.training.outcome
     if outcome is not None and outcome.has_classes and losses.min() < _SEPARATED_LOSS * losses[0]:
@@ -178,22 +192,38 @@ def _with_surfaces(
     by_fit = [{key[:2] for key in keys} for keys in ranked]
     ends = sorted(set().union(*by_fit))
     sides = [(candidates.sides[first], candidates.sides[second]) for first, second in ends]
-    blocks = [flat_pair(*pair) for pair in sides]
+    pairs = [flat_pair(*pair) for pair in sides]
+    blocks = list[Block](pairs)
+    cells = [pair.values(held.table) for pair in pairs]
+    waves = [(first.waves, second.waves) for first, second in sides]
+    priors = [[candidates.priors[end] * (end in keys) for keys in by_fit] for end in ends]
+    for index, side in enumerate(candidates.sides):
+        if side.block.column in adjustable:
+            places, shares = located(side.block, held.table)
+            blocks.append(side.block)
+            cells.append((places.T, shares.T))
+            waves.append((side.waves, CONSTANT))
+            priors.append([candidates.priors[index, index]] * len(by_fit))
     starts = np.cumsum([0, *(len(block.codebook) for block in blocks)], dtype=np.uint32)
-    places, shares = zip(*(block.values(held.table) for block in blocks), strict=True)
+    all_places = np.hstack([part[0] + start for part, start in zip(cells, starts, strict=False)])
+    all_shares = np.hstack([part[1] for part in cells])
     fits = [held.whole, *held.folds]
     boosted = boost_surfaces(
         held.loss,
         np.stack([fit.scores for fit in fits], axis=1),
         np.column_stack([fit.weights for fit in fits]),
         np.column_stack([fit.test_weights for fit in held.folds]),
-        (np.hstack(list(map(np.add, places, starts))), np.hstack(shares)),
-        [(first.waves, second.waves) for first, second in sides],
-        np.array([[candidates.priors[end] * (end in keys) for keys in by_fit] for end in ends]),
+        (np.ascontiguousarray(all_places), np.ascontiguousarray(all_shares)),
+        waves,
+        np.array(priors),
     )
     if boosted.gain < _MIN_SURFACE_GAIN:
         return [], held
-    blocks = list(map(PairBlock.with_codebook, blocks, np.split(boosted.grids, starts[1:-1])))
+    grids = np.split(boosted.grids, starts[1:-1])
+    suffixes = [""] * boosted.grids.shape[1]
+    blocks = [
+        block.with_codebook(grid, suffixes) for block, grid in zip(blocks, grids, strict=True)
+    ]
     effects = [cells_of(block, held.table) for block in blocks]
     variances = np.array([held.whole.weights @ (effect**2).sum(1) for effect in effects])
     kept = np.flatnonzero(variances > _MIN_SURFACE_SHARE * variances.sum())
@@ -270,9 +300,17 @@ class _Candidates:
         scales = {}
         for key in sorted(ranks, key=ranks.__getitem__)[:max_pairs]:
             score, prior = scored[key]
-            if score > 1e-9:
+            if score > 1e-9 and not self._is_additive(key):
                 scales[key] = prior * score**_ADAPTIVE_POWER
         return scales
+
+    def _is_additive(self, key: Key) -> bool:
+        """Whether main effects explain the pair, as with two flags that are never both set."""
+        first, second = (self.sides[index] for index in key[:2])
+        if first.block.width * second.block.width > _MAX_CHECKED_WIDTH:
+            return False
+        cells = cells_of(self.block(key), self._sample)
+        return bool(self._weights @ (cells**2).sum(1) < _MIN_PRODUCT_VARIANCE)
 
     @cached_property
     def _screen(self) -> Screen:
@@ -379,11 +417,10 @@ class _Problem:
         return replace(fit, scores=fit.scores + self.design.times(theta))
 
 
-def _merged(effects: Sequence[Block]) -> list[PairBlock]:
-    """One table for each pair, from its product, its contrast and its surface."""
-    by_columns: dict[tuple[str, ...], PairBlock] = {}
+def _merged(effects: Sequence[Block]) -> list[Block]:
+    """One block for each pair or column, from its product, its contrast and its surface."""
+    by_columns: dict[tuple[str, ...], Block] = {}
     for block in effects:
-        assert isinstance(block, PairBlock)
         other = by_columns.get(block.inputs)
         total = block.codebook + (0 if other is None else other.codebook)
         by_columns[block.inputs] = block.with_codebook(total, [""] * block.width)

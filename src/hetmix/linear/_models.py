@@ -19,6 +19,10 @@ from hetmix.linear._solver.objectives import Point
 from hetmix.linear._solver.ordinal import CumulativeLogit, OrdinalPoint, class_probabilities
 from hetmix.linear._training import Training
 
+# Under a log link, no prediction exceeds this multiple of the largest target. A row that is unlike
+# any in training, as where two correlated columns part, could otherwise get a hundred times that.
+_CEILING = 2.0
+
 
 class OccurrenceClassifier(ClassifierMixin, AdditiveModel):
     """Penalised logistic regression with a curve for each number and a value for each level.
@@ -29,8 +33,9 @@ class OccurrenceClassifier(ClassifierMixin, AdditiveModel):
         mean(log loss) + alpha · penalty(w),
 
     with the multinomial loss for more than two classes. The pairs are then fitted to what is
-    left. Curves are piecewise-linear between quantiles, and flat beyond the fitted range. A missing
-    value has an effect of its own if fitting saw any in that column. Otherwise it has none, like an
+    left and, unless `penalty` or `alpha` is given, the columns' effects are adjusted with them.
+    Curves are piecewise-linear between quantiles, and flat beyond the fitted range. A missing value
+    has an effect of its own if fitting saw any in that column. Otherwise it has none, like an
     unseen level.
 
     If the schema's task is "ordinal", one score serves all classes: the log-odds that y is above
@@ -48,7 +53,7 @@ class OccurrenceClassifier(ClassifierMixin, AdditiveModel):
         number of rows, at most 96, and fewer in a wide table; or half as many under a penalty
         other than `GroupPenalty`, which alone favours smooth curves.
     interactions : "auto", int or list of pairs, default "auto"
-        The most pairs of columns to look for, where "auto" is 60 and 0 gives a purely additive
+        The most pairs of columns to look for, where "auto" is 120 and 0 gives a purely additive
         model. A pair is kept only if held-out rows confirm it. A list, such as
         [("age", "sex")], names the pairs to fit.
     min_pair_gain : float, default 0
@@ -189,6 +194,7 @@ class OccurrenceRegressor(RegressorMixin, AdditiveModel):
     Under the other losses effects multiply: that sum is the log of the prediction, half the
     deviance takes the squared error's place, and b makes the training rows' total come out right.
     With the schema's `exposure`, the model is of the rate, and predicts it times a row's exposure.
+    Such a product is capped at twice the largest y, unless it follows a trend in the `time`.
 
     Curves are piecewise-linear between quantiles, and flat beyond the fitted range.
 
@@ -242,6 +248,7 @@ class OccurrenceRegressor(RegressorMixin, AdditiveModel):
     _loss = "squared"
     _has_exposure = False
     _is_count = False
+    _log_ceiling = np.inf
 
     def __init__(
         self,
@@ -298,9 +305,18 @@ class OccurrenceRegressor(RegressorMixin, AdditiveModel):
         return best
 
     def _calibrate(self, training: Training, fitted: Point) -> None:
-        if training.log_link is not None:
-            logs = self._scores(training.rows.tables.whole())[:, 0]
-            self.intercept_ = self.intercept_ + training.shift_to_total(logs)
+        self._log_ceiling = np.inf
+        if training.log_link is None:
+            return
+        table = training.rows.tables.whole()
+        logs = self._scores(table)[:, 0]
+        shift = training.shift_to_total(logs)
+        self.intercept_ = self.intercept_ + shift
+        if not self._forecasts:
+            has_weight = table.row_weights() > 0
+            highest = np.log(_CEILING * table.outcome[has_weight].max())
+            # No training row is capped, so that their total stays right.
+            self._log_ceiling = float(max(highest, logs[has_weight].max() + shift))
 
     def _exposures(self, table: Table) -> FloatVector:
         if not self._has_exposure:
@@ -315,7 +331,9 @@ class OccurrenceRegressor(RegressorMixin, AdditiveModel):
             is_floored = (base + changes < self._floor) & (changes != 0)
             parts[:, :-1] *= np.divide(-base, changes, np.ones_like(changes), where=is_floored)
         else:
-            parts[:, :-1] *= np.exp(base) * special.exprel(changes)
+            capped = np.minimum(changes, self._log_ceiling - base)
+            share = np.divide(capped, changes, np.ones_like(changes), where=capped != changes)
+            parts[:, :-1] *= np.exp(base) * special.exprel(capped) * share
             parts[:, -1] = np.exp(base)
         return names, parts * self._exposures(table)[:, None, None]
 
@@ -328,7 +346,7 @@ class OccurrenceRegressor(RegressorMixin, AdditiveModel):
             Rows with the columns that `fit` saw.
         """
         table = self._read(X)
-        scores = self._scores(table)[:, 0]
+        scores = np.minimum(self._scores(table)[:, 0], self._log_ceiling)
         rates = np.maximum(scores, self._floor) if self._loss == "squared" else np.exp(scores)
         return np.asarray(rates * self._exposures(table))
 

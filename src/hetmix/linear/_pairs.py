@@ -52,23 +52,23 @@ class PairBlock(Block):
 
     def values(self, table: Table) -> tuple[IntMatrix, FloatMatrix]:
         """The rows of the codebook that each row mixes, and their shares."""
-        rows, across = _located(self.first, table)
-        columns, down = _located(self.second, table)
+        rows, across = located(self.first, table)
+        columns, down = located(self.second, table)
         places = rows[:, None] * np.uint32(len(self.second.codebook)) + columns
         shape = (len(rows) * len(columns), table.n_rows)
         return places.reshape(shape).T.copy(), (across[:, None] * down).reshape(shape).T.copy()
 
     def nearest_rows(self, table: Table) -> IntVector:
         """The row of the codebook that each row is nearest to."""
-        rows, columns = (_nearest(*_located(side, table)) for side in (self.first, self.second))
+        rows, columns = (_nearest(*located(side, table)) for side in (self.first, self.second))
         return np.asarray(rows * np.uint32(len(self.second.codebook)) + columns)
 
     def add_to(self, out: FloatMatrix, start: int, table: Table) -> None:
         if self.width > 1:
             self._add(out, start, self.values(table))
             return
-        located = (*_located(self.first, table), *_located(self.second, table))
-        add_bilinear(out, start, *located, self.grid)
+        sides = (*located(self.first, table), *located(self.second, table))
+        add_bilinear(out, start, *sides, self.grid)
 
     def _add(self, out: FloatMatrix, start: int, values: Any) -> None:
         cells = np.zeros((len(out), self.width))
@@ -79,7 +79,7 @@ class PairBlock(Block):
         raise NotImplementedError("A pair's coordinates do not settle its columns.")
 
 
-def _located(block: Block, table: Table) -> tuple[IntMatrix, FloatMatrix]:
+def located(block: Block, table: Table) -> tuple[IntMatrix, FloatMatrix]:
     """The codebook rows that each cell interpolates between, and their weights."""
     shape = (block.n_entries, table.n_rows)
     places = np.zeros(shape, np.uint32)

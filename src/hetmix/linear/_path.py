@@ -144,8 +144,12 @@ class Path:
         weights = np.array([fold.objective.test_weight for fold in self._folds])
         shares = weights / weights.sum()
         fold_losses = []
+        solutions = list[list[FloatMatrix]]()
         for alpha in track(alphas, "Choosing the strength of the penalty", None):
+            if may_stop and len(solutions) > 1:
+                self._extrapolate(*solutions[-2:])
             fold_losses.append(self._held_out(alpha))
+            solutions = [*solutions[-1:], [fold.solution for fold in self._folds]]
             self.in_folds[alpha] = [fold.point.theta for fold in self._folds]
             # Where zero is the answer, starting from it keeps it exact.
             if alpha < self._largest:
@@ -158,6 +162,12 @@ class Path:
         means = losses @ shares
         variances = (losses - means[:, None]) ** 2 @ shares / max(len(shares) - 1, 1)
         return Validation(alphas[: len(means)], means, np.sqrt(variances))
+
+    def _extrapolate(self, before: list[FloatMatrix], last: list[FloatMatrix]) -> None:
+        """Start each fold one step further along its path, which saves about one Newton step."""
+        for fold, earlier, latest in zip(self._folds, before, last, strict=True):
+            if not fold.objective.is_quadratic:
+                fold.start_from(latest + (latest - earlier) * (latest != 0))
 
     def _held_out(self, alpha: float) -> list[float]:
         def loss(fold: Solver) -> float:

@@ -57,8 +57,8 @@ class Design:
 
     `plain` has a row for the ones and for each narrow coordinate. B is stored as `places` and
     `shares` (see `design_kernels`), of which each block has `n_entries` columns. B has a column for
-    each row of the wide blocks' codebooks. With `n_sketched`, a Gram matrix is estimated from that
-    many rows, which suits only coordinates that most rows share.
+    each row of the wide blocks' codebooks. With `n_sketched`, the first Hessian is estimated from
+    so many rows, which suits only coordinates that most rows share.
     """
 
     space: Space

@@ -14,7 +14,7 @@ from hetmix.linear._solver.norms import Norm
 from hetmix.linear._solver.objectives import Objective, Point
 
 # The Hessian is computed anew when a step leaves more than this share of the violation.
-_SLOW_PROGRESS = 0.25
+_SLOW_PROGRESS = 0.5
 # The tolerance is proportional to α, down to this share of the largest α.
 _SMALLEST_SCALE = 1e-4
 

@@ -18,6 +18,8 @@ from hetmix.linear._solver.losses import Loss, Multinomial
 
 # Up to this many weights, the multinomial loss has its whole Hessian. Beyond, it has a bound.
 MAX_COUPLED = 700
+# A solver asks for another Hessian when progress is slow, so each sketch takes more rows.
+_SKETCH_GROWTH = 1.6
 # Sums are gathered over chunks of rows whose design takes about this much memory: 64 MiB.
 _BYTES_AT_ONCE = 2**26
 
@@ -74,6 +76,7 @@ class RowObjective(Objective):
         self.is_quadratic = loss.is_quadratic
         self.weights = weights / weights.sum()
         self._owners = design.space.owners
+        self._n_sketched = design.n_sketched
         self.test_weight = 0.0 if test_weights is None else float(test_weights.sum())
         self._test_shares = test_weights / self.test_weight if self.test_weight else None
 
@@ -107,8 +110,9 @@ class RowObjective(Objective):
         design = self.design
         drawn: Any = slice(None)
         factors: Any = 1.0
-        if design.n_sketched is not None and design.n_sketched < np.count_nonzero(curvature):
-            drawn, factors = _drawn_by_size(curvature, design.n_sketched)
+        if self._n_sketched is not None and self._n_sketched < np.count_nonzero(curvature):
+            drawn, factors = _drawn_by_size(curvature, self._n_sketched)
+            self._n_sketched = int(_SKETCH_GROWTH * self._n_sketched)
             design = design.take(drawn)
         design = design.select(np.flatnonzero(is_used))
         if not isinstance(self.loss, Multinomial) or len(rows) * k > MAX_COUPLED:

@@ -21,8 +21,8 @@ _DECAYS = np.array([1.0, 3.0])
 # The share of its size that a pair's prior keeps from one step to the next.
 _MEMORY = 0.8
 # The share of Newton's step that is taken.
-_RATE = 0.3
-_MAX_STEPS = 40
+_RATE = 0.2
+_MAX_STEPS = 50
 # Boosting stops after this many steps that lower the held-out loss by less than this share.
 _PATIENCE = 3
 _MIN_STEP_GAIN = 3e-4
@@ -35,6 +35,10 @@ class Waves:
     values: FloatMatrix
     frequencies: FloatVector
     variances: FloatVector
+
+
+# A column's own curve is a surface whose second side has this one wave.
+CONSTANT = Waves(np.ones((1, 1)), np.zeros(1), np.ones(1))
 
 
 @dataclass(frozen=True)
