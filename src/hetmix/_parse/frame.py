@@ -197,8 +197,9 @@ def _from_array(data: Any) -> Frame:
 
 
 def check_dense(data: Any) -> None:
-    sparse = sys.modules.get("scipy.sparse")  # slow to import, and loaded if there is such input
-    if sparse is not None and sparse.issparse(data):
+    # It is slow to import, and loaded if there is such input. Another thread may be loading it.
+    issparse = getattr(sys.modules.get("scipy.sparse"), "issparse", None)
+    if issparse is not None and issparse(data):
         raise HetmixError("Sparse input is not supported. Pass the table with its own columns.")
 
 

@@ -5,6 +5,7 @@ number of threads. Results are therefore the same on any machine, and safe under
 """
 
 import os
+import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
@@ -41,21 +42,26 @@ def n_threads() -> int:
     return max(1, min([_n_cores(), *(int(cap) for cap in caps if cap.isdigit())]))
 
 
+@cache
+def _libraries(*, has_scipy: bool) -> Any:
+    """The loaded libraries, which are slow to list. SciPy brings its own BLAS, often later."""
+    return ThreadpoolController()
+
+
 class _BlasGuard:
     """Holds BLAS to one thread while any pool runs, and restores it after the last."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._n_pools = 0
-        self._controller: Any = None
         self._limit: Any = None
 
     @contextmanager
     def held(self) -> Iterator[None]:
         with self._lock:
             if self._n_pools == 0:
-                self._controller = self._controller or ThreadpoolController()
-                self._limit = self._controller.limit(limits=1, user_api="blas")
+                libraries = _libraries(has_scipy="scipy.linalg" in sys.modules)
+                self._limit = libraries.limit(limits=1, user_api="blas")
             self._n_pools += 1
         try:
             yield
