@@ -97,8 +97,8 @@ def note_on_codes(name: str, codes: Sequence[Level]) -> str:
 def note_on_doubt(name: str, codes: Sequence[Level]) -> str:
     return (
         f"In {quote(name)}, {_listed(codes)} may be a true value or a code for a missing one. It "
-        f"stays a number, with a coordinate of its own. If it is a code, pass "
-        f"{missing_flags({name: codes})} (in a schema: missing)."
+        "stays a number, with a coordinate of its own, but is clustered as a blank. If it is a "
+        f"code, pass {missing_flags({name: codes})} (in a schema: missing)."
     )
 
 
