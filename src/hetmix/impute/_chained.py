@@ -158,7 +158,7 @@ class ChainedImputer(Imputer):
             places = np.flatnonzero(np.isin(rows, samples[number], kind="table"))
             used = rows[places]
             is_hidden = np.isin(self._space.owners, self._with_tied(passes[number]))
-            blanks = self._is_blank[np.ix_(used, inputs.skipped)]
+            blanks = self._is_blank[used[:, None], inputs.skipped]
             features = linear.features(places, is_hidden, blanks)
             conditionals = {}
             for index in passes[number]:
@@ -271,7 +271,7 @@ class ChainedImputer(Imputer):
         for span in spans(len(incomplete), _CHUNK_CELLS // (self._space.width + 1) + 1):
             rows = incomplete[span]
             cells = values.take(rows, axis=0)
-            blanks = is_blank[np.ix_(rows, self._rules.skipped_columns)]
+            blanks = is_blank[rows[:, None], self._rules.skipped_columns]
             self._guess(cells, self._coordinates(table, rows, cells), blanks)
             guesses[rows] = cells
         return guesses
@@ -294,7 +294,7 @@ class ChainedImputer(Imputer):
             cells[rows, index] = model.guesses(predicted, features, rows, possible)
 
         run_in_threads(predict_linearly, spans(len(x), rows_in_cache(x.shape[1])))
-        columns = np.flatnonzero(is_open.any(0))
+        columns = np.flatnonzero(is_open.any(0)).tolist()
         run_in_threads(guess_column, columns, worth=is_open.sum() >= _THREAD_ROWS * len(columns))
 
     def _draws(

@@ -76,8 +76,9 @@ def imputation_quality(imputer: Any, X: Any, *, use_outcomes: bool = False) -> p
             model = clone(imputer).fit(training)
         except HetmixError:  # too few rows are left
             return pd.DataFrame(columns=["hidden", "error", "plain"], dtype=float)
-        tables = [model._read(rows) for rows in (frame.take(np.sort(test)), training)]
-    return _errors(model, *tables, frame.names, use_outcomes)
+        tested = model._read(frame.take(np.sort(test)))
+        learned = model._read(training)
+    return _errors(model, tested, learned, frame.names, use_outcomes)
 
 
 def fitted_quality(

@@ -157,7 +157,7 @@ def grow(
                 gain *= size / (n_left * (size - n_left))
                 if gain > best * (1 + 1e-6):
                     best = gain
-                    feature = np.int64(choice)
+                    feature = np.int64(choice)  # type: ignore[assignment]
                     threshold = cut
                 n_tried += 1
                 if n_tried == n_tries:

@@ -177,7 +177,7 @@ class _FamilySearch:
         may_mean_none = _may_mean_none(parent.keys, counts, parent.is_list)
         for end in (0, len(counts) - 1):
             if may_mean_none[end]:
-                cells = self.values[np.ix_(np.flatnonzero(parent.key_of == end), children)]
+                cells = self.values[np.flatnonzero(parent.key_of == end)[:, None], children]
                 is_empty |= (~np.isnan(cells)).sum(0) <= _EDGE_SHARE * counts[end]
         return list(compress(children, is_empty))
 
