@@ -19,7 +19,7 @@ from hetmix.impute._pool import pool
 from hetmix.impute._possible import PossibleValues as PossibleValues
 from hetmix.impute._possible import nearest as nearest
 from hetmix.impute._release import Release as Release
-from hetmix.impute._rules.checks import broken_rules as broken_rules
+from hetmix.impute._rule_checks import broken_rules as broken_rules
 from hetmix.impute._synthesis_quality import N_NEAREST as N_NEAREST
 from hetmix.impute._synthesis_quality import N_TEACHING as N_TEACHING
 from hetmix.impute._synthesis_quality import SynthesisQuality as SynthesisQuality

@@ -53,7 +53,7 @@ from hetmix.impute._modelled_columns import (
 )
 from hetmix.impute._notation import Notation, library_of, with_changes
 from hetmix.impute._panel import Panel
-from hetmix.impute._rules.checks import fixed_in_words, note_skips, rule_checks
+from hetmix.impute._rule_checks import fixed_in_words, note_skips, rule_checks
 from hetmix.impute._rules.find import find_rules
 from hetmix.impute._rules.rules import Rules
 from hetmix.impute._tags import TagSet

@@ -153,7 +153,7 @@ class ObservedRows:
         return self._blended(self._trees(samples, _GROWTH), tested)[0]
 
     def _from_many_rows(self, n_trees: int) -> Conditional:
-        """A few trees with large leaves or, if their last splits still gain, more with small ones."""
+        """A few trees with large leaves or, if their last splits gain, more with small ones."""
         order = self.random.permutation(len(self.coordinates))
         tested, rows = map(np.sort, np.split(order, [_TESTED_ROWS]))
         trees = self._trees([rows] * ceil(_COARSE_SHARE * n_trees), _COARSE)
@@ -166,7 +166,7 @@ class ObservedRows:
         return fine if fine_error < error else coarse
 
     def _trees(self, samples: Iterable[IntVector], growth: Growth) -> list[Tree]:
-        """A tree for each sample. They grow on a copy of the candidates, which is quicker to read."""
+        """A tree for each sample, grown on a compact copy of the candidates for speed."""
         used, candidates = np.unique(self.candidates, return_inverse=True)
         features = self.features.take(used, axis=1)
         targets = self.response.targets

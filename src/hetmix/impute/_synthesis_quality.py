@@ -26,7 +26,7 @@ from hetmix._table import (
 from hetmix._utils import UNSEEN, FloatMatrix, HetmixError, IntVector, seed_from, silenced
 from hetmix.impute._coefficients import compared_coefficients
 from hetmix.impute._matrix import as_matrix
-from hetmix.impute._rules.checks import broken_rules
+from hetmix.impute._rule_checks import broken_rules
 from hetmix.metrics import nearest_neighbors
 
 # A time bound: the most synthetic rows whose nearest real row is sought.

@@ -1,1 +1,1 @@
-"""The rules between columns: finding them, keeping them, and putting them into words."""
+"""The rules between columns: finding them, and keeping them."""
