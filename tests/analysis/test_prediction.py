@@ -234,7 +234,9 @@ def test_the_report_says_what_readability_costs_only_where_it_costs(tmp_path):
         assert ("--method ensemble" in (out / "report.html").read_text("utf-8")) == costs
 
 
-def test_a_predictor_that_was_scored_on_a_sample_is_fitted_to_more_rows_and_all_columns(monkeypatch):
+def test_a_predictor_that_was_scored_on_a_sample_is_fitted_to_more_rows_and_all_columns(
+    monkeypatch,
+):
     monkeypatch.setattr("hetmix._analysis.stages.prediction._MAX_ROWS", 300)
     random = np.random.default_rng(0)
     X = pd.DataFrame(random.normal(size=(6000, 9))).add_prefix("x")

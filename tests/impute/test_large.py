@@ -117,3 +117,13 @@ def test_a_few_outliers_do_not_settle_the_blend():
     table = pd.DataFrame(random.normal(size=(12_000, 2)), columns=["x", "spiky"])
     table.loc[:2, "spiky"] = 500
     assert len(ChainedImputer(12).fit(table)._conditionals[0].trees) == 12
+
+
+def test_a_sparse_column_is_learned_beside_full_ones(monkeypatch):
+    monkeypatch.setattr("hetmix.impute._learning_rows.MAX_ROWS", 100)
+    monkeypatch.setattr("hetmix.impute._learning_rows.N_CHECKED_ROWS", 10)
+    table = pd.DataFrame(np.random.default_rng(0).normal(size=(2000, 26))).add_prefix("x")
+    table["x0"] += 50
+    table.loc[6:, "x0"] = np.nan
+    filled = ChainedImputer(n_estimators=2, random_state=0).fit_transform(table)
+    assert filled["x0"].mean() == pytest.approx(table["x0"].mean(), abs=1)

@@ -12,7 +12,6 @@ import pyarrow.compute as pc
 from hetmix._aggregate.aggregation import Aggregation, are_missing
 from hetmix._aggregate.grouping import Grouping
 from hetmix._aggregate.summarisers import (
-    SECONDS_IN_DAY,
     BinaryShare,
     LevelShares,
     RecencyAndTenure,
@@ -20,7 +19,7 @@ from hetmix._aggregate.summarisers import (
     TotalAndMean,
     UnitValue,
 )
-from hetmix._parse import Frame, as_frame, name_heuristics
+from hetmix._parse import DAY, Frame, as_frame, name_heuristics
 from hetmix._schema import (
     SCALES,
     Schema,
@@ -155,7 +154,7 @@ def _event_date(sample: Frame, schema: Schema, names: Sequence[str]) -> str | No
     for name in names:
         if name in schema.datetime and not name_heuristics.names_birth(name):
             seconds = np.asarray(read_column(sample, schema, name, "datetime"))
-            if (np.abs(seconds) > 2 * SECONDS_IN_DAY).any():
+            if (np.abs(seconds) > 2 * DAY).any():
                 n_present[name] = np.count_nonzero(~np.isnan(seconds))
     return max(n_present, key=n_present.__getitem__, default=None)
 

@@ -14,11 +14,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from hetmix._aggregate.grouping import Grouping
-from hetmix._parse import Frame, Labels, is_text, match_variants
+from hetmix._parse import DAY, Frame, Labels, is_text, match_variants
 from hetmix._schema import Schema, missing_of, read_column
 from hetmix._utils import FloatVector, Level, quote
-
-SECONDS_IN_DAY = 86_400
 
 
 @dataclass(frozen=True)
@@ -129,7 +127,7 @@ class RecencyAndTenure(Summariser):
         times = np.array([statistics["last"], statistics["first"]])
         end = times[0].max()
         times[np.isinf(times)] = np.nan
-        return list((end - times) / (SECONDS_IN_DAY if self.is_date else 1))
+        return list((end - times) / (DAY if self.is_date else 1))
 
     def descriptions(self) -> list[str]:
         source = quote(self.source)

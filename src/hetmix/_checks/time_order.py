@@ -4,10 +4,10 @@ from collections.abc import Collection
 
 import numpy as np
 
-from hetmix._parse import name_heuristics
+from hetmix._parse import DAY, name_heuristics
 from hetmix._table import Column, Table
 
-_YEAR = 365.25 * 86_400
+_YEAR = 365.25 * DAY
 # A table counts as sorted if at most this share of its steps go the other way.
 _UNSORTED_SHARE = 0.01
 # With fewer dates or rows, the later periods are too few or too small to be scored.

@@ -21,7 +21,7 @@ from hetmix._parse.detect_format import (
     may_be_value,
 )
 from hetmix._parse.detect_time import are_times_of_day
-from hetmix._parse.durations import HOURS, MINUTES, TIME_OF_DAY, day_start, quietest_format
+from hetmix._parse.durations import DAY, HOURS, MINUTES, TIME_OF_DAY, day_start, quietest_format
 from hetmix._parse.frame import (
     ORIGIN,
     Frame,

@@ -4,13 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hetmix._parse.durations import DAY
 from hetmix._parse.name_heuristics import names_date, names_period
 from hetmix._utils import FloatVector
 
 SERIAL = "excel"
 COMPACT = "%Y%m%d"
 COMPACT_MONTH = "%Y%m"
-_DAY = 86_400
 
 
 class _StepCount(NamedTuple):
@@ -28,10 +28,10 @@ class _StepCount(NamedTuple):
 # The inferred ranges are 1927 to 2050 for Excel's days, 1900 to 2035 for other days, and 1980 to
 # 2050 for Unix time.
 COUNTS = {
-    SERIAL: _StepCount("1899-12-30", _DAY, 10_000, 55_000),
-    "stata": _StepCount("1960-01-01", _DAY, -21_914, 27_394),
-    "sas": _StepCount("1960-01-01", _DAY),
-    "unix-days": _StepCount("1970-01-01", _DAY, -25_567, 23_741),
+    SERIAL: _StepCount("1899-12-30", DAY, 10_000, 55_000),
+    "stata": _StepCount("1960-01-01", DAY, -21_914, 27_394),
+    "sas": _StepCount("1960-01-01", DAY),
+    "unix-days": _StepCount("1970-01-01", DAY, -25_567, 23_741),
     "unix": _StepCount("1970-01-01", 1, 3.2e8, 2.5e9),
     "unix-ms": _StepCount("1970-01-01", 1e-3, 3.2e11, 2.5e12),
     "unix-us": _StepCount("1970-01-01", 1e-6, 3.2e14, 2.5e15),
@@ -50,7 +50,7 @@ def from_counts(numbers: FloatVector, text_format: str) -> np.ndarray:
         seconds = numbers * unit + np.datetime64(origin, "s").astype(float)
     fits = (seconds >= _FIRST) & (seconds < _LAST) & ((numbers > 0) | (text_format != SERIAL))
     # Remove floating-point error: round days to seconds, and finer units to milliseconds.
-    step = 1 if unit == _DAY else 1000
+    step = 1 if unit == DAY else 1000
     ticks = np.round(np.where(fits, seconds, np.nan) * step)
     return np.asarray(
         np.datetime64(0, "us") + ticks.astype(f"timedelta64[{'s' if step == 1 else 'ms'}]")
@@ -73,13 +73,13 @@ def plausible_counts(numbers: FloatVector, name: str, *, are_dates: bool) -> lis
         for key in ("unix", "unix-ms"):
             if high < COUNTS[key].high and are_midnights(numbers, key):
                 return [key]
-    return [key for key in in_range if COUNTS[key].unit < _DAY or (are_dates and high >= 10_000)]
+    return [key for key in in_range if COUNTS[key].unit < DAY or (are_dates and high >= 10_000)]
 
 
 def are_midnights(numbers: FloatVector, text_format: str) -> bool:
     """Whether every count is a whole number of days."""
     present = numbers[~np.isnan(numbers)]
-    return not (present % round(_DAY / COUNTS[text_format].unit)).any()
+    return not (present % round(DAY / COUNTS[text_format].unit)).any()
 
 
 def are_recent(numbers: FloatVector, text_format: str) -> bool:

@@ -90,7 +90,7 @@ class Labels:
 
 @dataclass(frozen=True)
 class EncodedText:
-    """A file's `cells` of text with the `encoded` form that reading made, which is kept for reuse."""
+    """A file's `cells` of text with the `encoded` form that reading made, kept for reuse."""
 
     cells: pa.ChunkedArray
     encoded: pa.ChunkedArray

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hetmix._parse import match_levels
+from hetmix._parse import DAY, match_levels
 from hetmix._table import MIN_PEOPLE, Column, Table, likely_control
 from hetmix._utils import UNSEEN, FloatVector, HetmixError, IntVector, Level, listing, quote
 
 # A column with more levels is a list of units, whose effects no table of a paper shows.
 _MAX_LEVELS = 200
-_SECONDS = {"hour": 3600.0, "year": 365.25 * 86_400}
+_SECONDS = {"hour": 3600.0, "year": 365.25 * DAY}
 
 
 @dataclass(frozen=True)

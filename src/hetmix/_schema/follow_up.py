@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from hetmix._parse import Labels, RawColumn, is_missing_word, match_levels, name_heuristics
+from hetmix._parse import DAY, Labels, RawColumn, is_missing_word, match_levels, name_heuristics
 from hetmix._schema.queries import format_of, missing_of
 from hetmix._utils import (
     MISSING,
@@ -52,7 +52,7 @@ def read_times(raw: RawColumn, schema: Schema) -> FloatVector:
 def as_times(raw: RawColumn, schema: Schema) -> FloatVector:
     """A column's numbers, unchecked. Time spans count in days."""
     times = raw.numbers(missing_of(schema, raw.name), format_of(schema, raw.name))
-    return times / 86400 if raw.dtype.startswith(("timedelta", "duration")) else times
+    return times / DAY if raw.dtype.startswith(("timedelta", "duration")) else times
 
 
 def read_events(raw: RawColumn, schema: Schema) -> FloatVector:

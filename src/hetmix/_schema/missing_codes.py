@@ -15,7 +15,7 @@ from itertools import product, takewhile
 import numpy as np
 import pyarrow as pa
 
-from hetmix._parse import RawColumn, floats
+from hetmix._parse import DAY, RawColumn, floats
 from hetmix._stream import Distribution
 from hetmix._utils import FloatVector, Level
 
@@ -31,8 +31,7 @@ _PLACEHOLDER_DATES = [
     *("1970-01-01", "2099-12-31", "2999-12-31", "9999-01-01", "9999-09-09", "9999-12-31"),
 ]
 _PLACEHOLDER_DAYS = np.array(_PLACEHOLDER_DATES, "datetime64[D]").astype(float)
-_DAY = 86_400
-TEN_YEARS = 3652 * _DAY
+TEN_YEARS = 3652 * DAY
 
 # Two columns often measure one thing twice, and then share their true extremes.
 _SEVERAL_COLUMNS = 3
@@ -138,7 +137,7 @@ def is_strong_code(value: float) -> bool:
 
 def is_placeholder_date(seconds: FloatVector) -> np.ndarray:
     with np.errstate(invalid="ignore"):
-        return np.isin(seconds // _DAY, _PLACEHOLDER_DAYS)
+        return np.isin(seconds // DAY, _PLACEHOLDER_DAYS)
 
 
 def as_date_level(seconds: float) -> str:

@@ -3,8 +3,6 @@
 from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
-import numpy as np
-
 from hetmix._space.blocks import Block, Support
 from hetmix._stream import total
 from hetmix._table import Table, TrainingData, sample_rows
@@ -61,6 +59,4 @@ class Sampled:
 
 
 def _weighted_if_present(table: Table, inputs: tuple[str, ...]) -> Table:
-    return replace(
-        table.select(inputs), weights=table.row_weights() * ~table.all_missing(inputs)
-    )
+    return replace(table.select(inputs), weights=table.row_weights() * ~table.all_missing(inputs))

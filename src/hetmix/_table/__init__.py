@@ -54,7 +54,6 @@ from hetmix._table.people import (
     may_be_summarised,
     n_people,
     people_by_code,
-    people_of,
     safe_parts,
     with_people,
 )

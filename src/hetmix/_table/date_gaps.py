@@ -7,6 +7,7 @@ from itertools import combinations
 
 import numpy as np
 
+from hetmix._parse import DAY
 from hetmix._stream import Distribution
 from hetmix._table.layout import Layout
 from hetmix._table.sample import sample_rows
@@ -14,7 +15,6 @@ from hetmix._table.table import Column, Table
 from hetmix._table.training_data import TrainingData, with_range
 from hetmix._utils import FloatVector
 
-_DAY = 86_400
 # Each gap costs a model as much as a column, and their number grows with the square of the dates'.
 _MAX_GAPS = 6
 _SAMPLE_ROWS = 5000
@@ -33,7 +33,7 @@ class DateGap:
         return self.start, self.end
 
     def days(self, table: Table) -> FloatVector:
-        return np.asarray((table[self.end] - table[self.start]) / _DAY)
+        return np.asarray((table[self.end] - table[self.start]) / DAY)
 
 
 def varying_gaps(table: Table, taken: Collection[str] = ()) -> list[DateGap]:

@@ -36,14 +36,9 @@ def _linked(first: IntVector, second: IntVector) -> IntVector:
     return np.asarray(csgraph.connected_components(graph, directed=False)[1][ends[0]])
 
 
-def people_of(table: Table) -> IntVector | None:
-    """A number that one person's rows share, or None if each row is a person."""
-    return table.shared_people
-
-
 def n_people(table: Table, rows: np.ndarray) -> int:
     """The people among some rows, which are given as a mask or as weights."""
-    people = people_of(table)
+    people = table.shared_people
     return int(np.count_nonzero(rows) if people is None else len(pd.unique(people[rows != 0])))
 
 
@@ -109,7 +104,7 @@ def _has_varied_people(table: Table, values: FloatVector, rows: np.ndarray) -> b
 def inner_range(table: Table, values: FloatVector, depth: int = MIN_PEOPLE) -> tuple[float, float]:
     """The values that `depth` people reach from either end. With too few people, the median."""
     order = np.argsort(values)[: np.count_nonzero(~np.isnan(values))]
-    people = people_of(table)
+    people = table.shared_people
 
     def reached(rows: IntVector) -> float:
         firsts = rows if people is None else rows[~pd.Series(people[rows]).duplicated()]

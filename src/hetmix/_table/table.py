@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from hetmix._parse import Labels
+from hetmix._parse import DAY, Labels
 from hetmix._schema import SCALES, Scale
 from hetmix._utils import MISSING, ROWS_WORTH_THREADS, BoolArray, FloatVector, IntVector, Level
 
@@ -67,7 +67,7 @@ class Column:
     @property
     def is_time_of_day(self) -> bool:
         """Such a column holds seconds since midnight. Its day may end after the next one."""
-        return self.is_date and 0 <= self.low < self.high < min(self.low, 86_400) + 86_400
+        return self.is_date and 0 <= self.low < self.high < min(self.low, DAY) + DAY
 
 
 @dataclass(frozen=True)

@@ -25,7 +25,6 @@ from hetmix._table import (
     TableTransformer,
     TrainingData,
     n_people,
-    people_of,
     read_new_rows,
     rows_of,
     sample_rows,
@@ -186,7 +185,7 @@ class Imputer(TableTransformer):
         shared = table.select([name for name in table.data if name not in self._identifying])
         people = with_people(shared, self._layout.schema.group).people
         table = replace(table, people=people)
-        return replace(table, groups=people_of(table)) if table.groups is None else table
+        return replace(table, groups=table.shared_people) if table.groups is None else table
 
     def transform(self, X: Any) -> Any:
         """The table with the best guess in each missing cell.

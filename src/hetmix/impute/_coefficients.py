@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from scipy import linalg, special
 
-from hetmix._table import MIN_PEOPLE, Column, Table, may_be_shown, n_people, people_of
+from hetmix._table import MIN_PEOPLE, Column, Table, may_be_shown, n_people
 from hetmix._utils import FloatMatrix, FloatVector
 from hetmix.impute._matrix import as_matrix
 
@@ -85,7 +85,7 @@ def _regression(x: FloatMatrix, y: FloatVector, table: Table) -> tuple[FloatVect
     inverse = np.linalg.pinv(x.T @ x)
     slopes = inverse @ (x.T @ y)
     influences = (x * (y - x @ slopes)[:, None]) @ inverse
-    people = people_of(table)
+    people = table.shared_people
     if people is not None:
         influences = pd.DataFrame(influences).groupby(people).sum().to_numpy()
     correction = len(influences) / max(len(influences) - x.shape[1] - 1, 1)

@@ -46,8 +46,11 @@ class LearningOrder:
         return cls(rows, rows[:0], is_observed.take(rows, axis=1))
 
     def observing(self, columns: Sequence[int]) -> IntVector:
-        """Up to `MAX_ROWS` rows that have a value in any of these columns."""
-        return np.sort(self.rows[np.flatnonzero(self.is_observed[list(columns)].any(0))[:MAX_ROWS]])
+        """Up to `MAX_ROWS` rows with a value in any of these columns, and a share of each one's."""
+        is_observed = self.is_observed[list(columns)]
+        firsts = [np.flatnonzero(is_observed.any(0))[:MAX_ROWS]]
+        firsts += [np.flatnonzero(line)[: MAX_ROWS // len(columns)] for line in is_observed]
+        return np.sort(self.rows[np.unique(np.concatenate(firsts))])
 
     def for_gaussian(self, width: int) -> tuple[IntVector, bool]:
         """The rows for a Gaussian of this many coordinates, and whether they are enough."""

@@ -7,7 +7,7 @@ import pandas as pd
 
 from hetmix._parse import Frame
 from hetmix._schema import Schema, format_of, guess_scale, missing_of, personal_labels, scales_of
-from hetmix._table import Column, Table, people_of
+from hetmix._table import Column, Table
 from hetmix._utils import (
     FloatMatrix,
     FloatVector,
@@ -45,7 +45,7 @@ def possible_values(
     table: Table, columns: Sequence[Column], values: FloatMatrix, notations: Sequence[Notation]
 ) -> list[PossibleValues]:
     """What each column can take. The first ones are the user's, and have `notations`."""
-    people = people_of(table)
+    people = table.shared_people
 
     def of_column(index: int) -> PossibleValues:
         cells = _once_a_person(values[:, index], people)

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from hetmix._parse import Frame, RawColumn, Spelling
+from hetmix._parse import DAY, Frame, RawColumn, Spelling
 from hetmix._table import Column, to_pandas
 from hetmix._utils import MISSING, FloatVector, IntVector, Level
 from hetmix.impute._possible import nearest
@@ -89,7 +89,7 @@ class Notation:
         """The values with a numeric or temporal type, even if the column came as text."""
         if self.clock:
             kind = pa.type_for_alias(self.clock)
-            values = values % 86_400 if pa.types.is_time(kind) else values
+            values = values % DAY if pa.types.is_time(kind) else values
             ticks = np.round(values * _TICKS[getattr(kind, "unit", "ms")])
             whole = pa.array(np.nan_to_num(ticks).astype(np.int64), mask=np.isnan(values))
             if pa.types.is_date(kind):

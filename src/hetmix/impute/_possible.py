@@ -5,12 +5,12 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import pandas as pd
 
+from hetmix._parse import DAY
 from hetmix._space import calendar
 from hetmix._stream import Distribution
 from hetmix._table import Column
 from hetmix._utils import FloatVector, IntVector
 
-_DAY = 86_400
 # A memory bound: the longest range of dates whose days are listed.
 _MAX_DAYS = 200_000
 # The most decimal places at which a rounding is sought.
@@ -140,11 +140,11 @@ def _endings(distinct: FloatVector, unit: float, stride: float) -> FloatVector:
 def _days(distinct: FloatVector, zone: str) -> FloatVector:
     """For dates without a time: the days in their range that keep to their calendar."""
     local = calendar.on_the_clock(distinct, zone)
-    if np.ptp(local % _DAY) > 0 or np.ptp(local) > _MAX_DAYS * _DAY:
+    if np.ptp(local % DAY) > 0 or np.ptp(local) > _MAX_DAYS * DAY:
         return np.empty(0)
     observed, days = (
         pd.DatetimeIndex(seconds.astype("datetime64[s]"))
-        for seconds in (local.astype(np.int64), np.arange(int(local[0]), int(local[-1]) + 1, _DAY))
+        for seconds in (local.astype(np.int64), np.arange(int(local[0]), int(local[-1]) + 1, DAY))
     )
     for part in ("is_month_end", "day", "month", "day_of_week"):
         is_like = np.isin(getattr(days, part), getattr(observed, part))

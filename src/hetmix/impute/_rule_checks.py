@@ -6,8 +6,9 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from hetmix._parse import DAY
 from hetmix._schema import Schema
-from hetmix._table import Column, Study, Table, people_of
+from hetmix._table import Column, Study, Table
 from hetmix._utils import UNSEEN, BoolArray, FloatMatrix, listing, note, quote
 from hetmix.impute._matrix import as_matrix
 from hetmix.impute._panel import is_fixed_column
@@ -15,8 +16,6 @@ from hetmix.impute._possible import nearest
 from hetmix.impute._rules.constraints import LinearSum, Product
 from hetmix.impute._rules.find import find_rules
 from hetmix.impute._rules.rules import Family, Rules
-
-_DAY = 86_400
 
 
 def broken_rules(real: Table, drawn: Table, schema: Schema) -> pd.Series:
@@ -27,7 +26,7 @@ def broken_rules(real: Table, drawn: Table, schema: Schema) -> pd.Series:
     for index, column in enumerate(columns):
         if column.is_nominal:  # a level such as "(other)" is not blank
             values[drawn[column.name] == UNSEEN, index] = len(column.levels)
-    people = people_of(real) if real.groups is None else real.groups
+    people = real.shared_people if real.groups is None else real.groups
     rules = find_rules(
         columns, real_values, Study(replace(real, groups=people)).units, (), schema.keep
     )
@@ -110,7 +109,7 @@ def _sum_in_words(total: LinearSum, columns: Sequence[Column]) -> str:
     terms = []
     for index, weight in zip(total.columns[1:], -total.weights[1:], strict=True):
         term = quote(columns[index].name)
-        if result.is_date and not columns[index].is_date and abs(weight) == _DAY:
+        if result.is_date and not columns[index].is_date and abs(weight) == DAY:
             term += " days"
         elif abs(weight) != 1:
             term = f"{abs(weight):.6g} × {term}"

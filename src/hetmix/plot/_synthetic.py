@@ -7,6 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.ticker import MaxNLocator
 
+from hetmix._parse import DAY
 from hetmix._table import (
     NO_VALUE,
     OTHER_LEVELS,
@@ -121,7 +122,7 @@ def _numbers(ax: Axes, column: Column, real: Table, drawn: Table) -> None:
     if column.is_time_of_day:
         edges = edges / 3600
     if column.is_date and not column.is_time_of_day:
-        edges = edges / 86_400
+        edges = edges / DAY
         locator = AutoDateLocator(minticks=2, maxticks=4)
         ax.xaxis.set(major_locator=locator, major_formatter=ConciseDateFormatter(locator))
     else:

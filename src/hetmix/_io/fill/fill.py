@@ -7,11 +7,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from hetmix._parse import Spelling, is_text
+from hetmix._parse import DAY, Spelling, is_text
 from hetmix._table import Column
 from hetmix._utils import BoolArray, FloatVector, IntVector
-
-_DAY = 86_400
 
 
 @dataclass(frozen=True)
@@ -77,8 +75,8 @@ class Fill:
         if np.allclose(stored[rows], observed, rtol=1e-7, atol=0):
             return values
         if self.column.is_time_of_day:
-            observed = observed % _DAY
-            values = values % _DAY
+            observed = observed % DAY
+            values = values % DAY
         order = np.argsort(observed)
         numbers = np.interp(values, observed[order], stored[rows][order])
         return numbers.round() if (stored[rows] % 1 == 0).all() else numbers

@@ -17,10 +17,10 @@ from hetmix._io.formats.labelled import LabelledColumn, as_cells, moments, times
 from hetmix._io.formats.signatures import package_of
 from hetmix._io.formats.stata_records import long_string_bytes, stata_release
 from hetmix._io.options import Options
+from hetmix._parse import DAY
 from hetmix._utils import HetmixError, check_width, ignoring_warnings
 
 _MEMBER = re.compile(rb"(?s)HEADER RECORD\*{7}MEMB(?:ER.{134}SAS {5}(.{8})|V8.{134}SAS {5}(.{32}))")
-_DAY = 86_400
 _SAS_DATES = (
     r"DATE|DAY|DOWNAME|(DDMMYY|MMDDYY|YYMMDD|MMYY|YYMM|YYQR?)[BCDNPS]?|JUL(DAY|IAN)|MON(NAME|TH|YY)"
     r"|QTRR?|WEEK(DATE|DATX|DAY|[UVW])|WORDDAT[EX]|YEAR|YYMON|([BE]|IS)8601DA|NLDATE\w*"
@@ -33,8 +33,8 @@ _SAS_MOMENTS = (
 # Each package's display formats for dates, with their origin and the seconds in their unit.
 _DATES = {
     "SPSS": {"[AEJS]?DATE|DATETIME|YMDHMS|[QM]O?YR|WKYR": ("1582-10-14", 1.0)},
-    "SAS": {_SAS_DATES: ("1960-01-01", _DAY), _SAS_MOMENTS: ("1960-01-01", 1.0)},
-    "Stata": {"%-?t?d.*": ("1960-01-01", _DAY), "%-?t[cC].*": ("1960-01-01", 1e-3)},
+    "SAS": {_SAS_DATES: ("1960-01-01", DAY), _SAS_MOMENTS: ("1960-01-01", 1.0)},
+    "Stata": {"%-?t?d.*": ("1960-01-01", DAY), "%-?t[cC].*": ("1960-01-01", 1e-3)},
 }
 _TIMES = {
     "SPSS": "[DM]?TIME",
@@ -162,9 +162,9 @@ def _timed(values: pa.Array, package: str, shown: str, name: str) -> pa.Array:
     if re.fullmatch(_TIMES[package], shown):
         if package != "Stata":
             return times(values, 1, name)
-        days = np.asarray(values.drop_null()) // (1000 * _DAY)
+        days = np.asarray(values.drop_null()) // (1000 * DAY)
         if len(np.unique(days)) <= 1:  # otherwise the format only hides the date
-            return times(pa.array(np.asarray(values) % (1000 * _DAY)), 1e-3, name)
+            return times(pa.array(np.asarray(values) % (1000 * DAY)), 1e-3, name)
     for pattern, (origin, unit) in _DATES[package].items():
         if re.fullmatch(pattern, shown):
             return moments(values, origin, unit)
@@ -178,4 +178,4 @@ def _timed(values: pa.Array, package: str, shown: str, name: str) -> pa.Array:
     firsts = (np.datetime64("1960-01") + months.astype("timedelta64[M]")).astype("datetime64[D]")
     first_days = (firsts - np.datetime64(0, "D")) / np.timedelta64(1, "D")
     days = first_days + is_week * 7 * (counts % 52)
-    return moments(pa.array(days), "1970-01-01", _DAY)
+    return moments(pa.array(days), "1970-01-01", DAY)

@@ -53,7 +53,7 @@ class Anchors:
         return np.asarray(self.squares(points).argmin(1))
 
     def placing(self, points: FloatMatrix, variance: float) -> tuple[IntVector, FloatVector]:
-        """Each point's cluster, with ties as `transform` rounds them, and its `memberships` there."""
+        """Each point's cluster, with ties as `transform` rounds them, and its membership of it."""
         squares = self.squares(points)
         return np.sqrt(squares).argmin(1), memberships(squares, variance).max(1)
 

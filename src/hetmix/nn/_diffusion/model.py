@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from sklearn.utils.validation import check_is_fitted
 
-from hetmix._table import Study, Table, n_people, people_of
+from hetmix._table import Study, Table, n_people
 from hetmix._utils import (
     BoolArray,
     FloatMatrix,
@@ -166,7 +166,7 @@ class TableDiffusion(DiffusionNetwork, Imputer):
             bins = self._trained.design.arguments["columns"]
             columns = np.flatnonzero(self._release.is_drawn)
             # A row's copies are one piece of evidence.
-            study = Study(replace(table, groups=people_of(table), outcome=None))
+            study = Study(replace(table, groups=table.shared_people, outcome=None))
             rows = np.unique(study.units, return_index=True)[1]
             folds = study.fold_numbers(N_FOLDS, self._seed)[rows]
             outcomes = np.array(
