@@ -168,7 +168,7 @@ class AdditiveModel(TableEstimator):
         return isinstance(self.penalty or DEFAULT_PENALTY, GroupPenalty)
 
     def _adjustable(self, main: _ColumnFit) -> set[str]:
-        """The columns in use that may move with the pairs. A penalty that is given fixes them all."""
+        """The columns in use that may move with the pairs. A given penalty fixes them all."""
         if self.penalty is not None or given_strengths(self.alpha) is not None:
             return set()
         weights = main.point.theta[1:]
@@ -224,7 +224,7 @@ class AdditiveModel(TableEstimator):
     def _keep_effects(
         self, rows: TrainingData, space: Space, theta: FloatMatrix, added: list[Block]
     ) -> None:
-        """Store the effects and their sizes. `added` has the pairs, and changes to single columns."""
+        """Store the effects and their sizes. `added` has pairs, and changes to single columns."""
         pairs = [block for block in added if isinstance(block, PairBlock)]
         changes = {b.column: b.codebook for b in added if not isinstance(b, PairBlock)}
         blocks = effect_space(space, theta[1:]).blocks

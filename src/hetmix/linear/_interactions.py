@@ -365,7 +365,9 @@ class _Problem:
         solvers = list(map(self.solver, self.held.folds, scales))
         shares = np.array([solver.objective.test_weight for solver in solvers])
         shares = shares / shares.sum()
-        alpha = max(solver.alpha_max for solver in solvers)
+        largest = max(solver.alpha_max for solver in solvers)
+        # On a fixed grid, the strengths do not depend on where the folds' solvers stopped.
+        alpha = _STEP ** np.ceil(np.log(largest) / np.log(_STEP)) if largest > 1e-9 else 0.0
         first = shares @ [solver.point.held_out for solver in solvers]
         best: tuple[float, list[FloatMatrix], float] = (alpha, [], -np.inf if must_fit else 0.0)
         for step in range(_MAX_STEPS * (alpha > 1e-9)):
