@@ -68,7 +68,19 @@ def validated_if_better(
     least = _MIN_ERROR_SHARE * (1 - before.mean())
     if not _is_gain(scores[:, -1] - before, least, _ERRORS_FOR_COLUMNS):
         return None
-    return replace(validation, scores=scores, predictions=[*validation.predictions[:-1], predicted])
+    better = replace(
+        validation, scores=scores, predictions=[*validation.predictions[:-1], predicted]
+    )
+    # Noise columns often raise a ROC-AUC by chance, but seldom lower the log loss.
+    if study.outcome.has_classes and _log_loss(study, better) > _log_loss(study, validation):
+        return None
+    return better
+
+
+def _log_loss(study: Study, validation: CrossValidation) -> float:
+    rows = validation.tested
+    chances = validation.predictions[-1][rows, study.outcome.values[rows]]
+    return float(-study.weights[rows] @ np.log(chances.clip(1e-15)))
 
 
 def boosted_trees(
