@@ -126,7 +126,7 @@ README_LINES = [
     ),
     (
         "cluster_quality",
-        "Clustering, median AMI",
+        "Clustering as in `analyze`, median AMI",
         "{median|hetmix}; wins {hetmix wins|one-hot + k-means}, loses "
         "{hetmix loses|one-hot + k-means}",
         "One-hot + k-means: {median|one-hot + k-means}",
