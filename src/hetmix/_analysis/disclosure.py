@@ -48,7 +48,7 @@ from hetmix._table import (
     safe_parts,
     shortened,
 )
-from hetmix._utils import BoolArray, FloatMatrix, IntVector
+from hetmix._utils import BoolArray, IntVector
 from hetmix.cluster import EmbeddingClustering
 from hetmix.plot import as_numbers
 from hetmix.trial import subgroup_levels
@@ -452,16 +452,9 @@ def _are_inner(values: pd.Series, table: Table, column: Column) -> BoolArray:
     return np.asarray(is_inner | np.isin(numbers, codes))
 
 
-def _held_out(result: Prediction) -> tuple[Study, FloatMatrix]:
-    """The rows that were scored, and their predictions. A split in time scores only later ones."""
-    rows = result.validation.tested
-    study = replace(result.study, table=result.study.table.select([]))
-    return study.take(rows), result.validation.predictions[-1][rows]
-
-
 def _calibration(result: Prediction) -> pd.DataFrame:
     """The calibration table in so few groups that each has enough people."""
-    study, predicted = _held_out(result)
+    study, predicted = result.held_out()
     groups = calibration_groups(predicted)
     while len(groups) > 1 and min(study.take(rows).n_people() for rows in groups) < MIN_PEOPLE:
         groups = calibration_groups(predicted, len(groups) - 1)
@@ -470,7 +463,7 @@ def _calibration(result: Prediction) -> pd.DataFrame:
 
 def _thresholds(lines: pd.DataFrame, result: Prediction) -> pd.DataFrame:
     """The difference between two lines tells of the rows between them, so those count too."""
-    study, predicted = _held_out(result)
+    study, predicted = result.held_out()
     risks = predicted[:, 1]
     kept = [0.0]
     for threshold in lines["threshold"]:

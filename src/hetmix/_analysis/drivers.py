@@ -14,6 +14,7 @@ import pandas as pd
 
 from hetmix._analysis.cross_validation import predictions_of
 from hetmix._analysis.gauge import Gauge
+from hetmix._parse import DAY
 from hetmix._space import calendar, vector_owners
 from hetmix._table import (
     Column,
@@ -369,7 +370,7 @@ def _cuts(cells: FloatVector, weights: FloatVector | None, column: Column) -> Fl
     reached = totals.cumsum()
     cuts = values[np.unique(np.abs(reached[:-1, None] / reached[-1] - _QUANTILES).argmin(0))]
     if column.is_date:
-        step = 60 if column.is_time_of_day else calendar.DAY
+        step = 60 if column.is_time_of_day else DAY
         return np.unique((cuts // step + 1) * step - (60 if column.is_time_of_day else 1))
     widths = np.diff([values[0], *cuts, values[-1]])
     room = np.minimum(np.where(widths[:-1] > 0, widths[:-1], np.inf), widths[1:])

@@ -1,6 +1,6 @@
 """Checks of a `Study`: leaks, imbalance, and too little to learn from. Each gives `Finding`s.
 
-Those that need scipy.stats are imported on first use, so that `describe` does not wait for it.
+Those with slow imports are loaded on first use, so that `describe` does not wait for them.
 """
 
 from typing import TYPE_CHECKING

@@ -50,16 +50,17 @@ def apply(
             check_table_ending(out)
             outputs = checked_outputs([out], [model, source.file], source.force)
             driver = "dask" if scheduler else "auto"
-            table = opened_for(model, source, driver)
+            layout = load_layout(model)
+            table = opened_for(layout, source, driver)
             # A trial's predictor needs the arm, which people who are yet to be assigned lack.
             trial = model.with_name("trial.hetmix")
-            if model.name == "predictor.hetmix" and trial.is_file():
-                arm = load_layout(model).schema.treatment
-                if arm is not None and arm not in table.sample.names:
-                    show([f"The rows have no {quote(arm)}, so {trial} gives each arm's outcome."])
-                    outputs = checked_outputs([out], [model, trial, source.file], source.force)
-                    model = trial
-                    table = opened_for(model, source, driver)
+            arm = layout.schema.treatment
+            is_unassigned = arm is not None and arm not in table.sample.names
+            if is_unassigned and model.name == "predictor.hetmix" and trial.is_file():
+                show([f"The rows have no {quote(arm)}, so {trial} gives each arm's outcome."])
+                outputs = checked_outputs([out], [model, trial, source.file], source.force)
+                model = trial
+                table = opened_for(load_layout(model), source, driver)
 
             from hetmix._analysis import Extras, apply_and_write, score_in_passing
             from hetmix._report import score_sentences, scored_rows_phrase

@@ -60,6 +60,7 @@ def evaluate(
         from hetmix._evaluation import check_predictor, evaluated
         from hetmix._io import check_table_ending
         from hetmix._persist import load
+        from hetmix._table import layout_of
 
         if out is not None:
             check_table_ending(out)
@@ -68,7 +69,7 @@ def evaluate(
         outputs = checked_outputs([out, plot], [model, source.file], source.force)
         fitted = load(model)
         check_predictor(fitted)
-        table = opened_for(model, source, "memory")
+        table = opened_for(layout_of(fitted), source, "memory")
     show(table.notes)
     flags = {"target": target, "event": event, "group": group, "weight": weight}
     roles = {role: name for role, name in flags.items() if name is not None}

@@ -12,6 +12,7 @@ from hetmix._utils import count
 
 if TYPE_CHECKING:
     from hetmix._io import OpenTable
+    from hetmix._table import Layout
     from hetmix._utils import Outputs
 
 
@@ -60,12 +61,10 @@ def run_unsupervised(new_model: Callable[[], Any], *arguments: Any) -> None:
         say_written(fit_and_write(model, table, outputs), outputs)
 
 
-def opened_for(model: Path, source: InputFile, driver: str) -> "OpenTable":
-    """A file of new rows, read as those were that the stored model was fitted on."""
+def opened_for(layout: "Layout", source: InputFile, driver: str) -> "OpenTable":
+    """A file of new rows, read as a model's own were."""
     from hetmix._analysis import open_for_model
-    from hetmix._persist import load_layout
 
-    layout = load_layout(model)
     with source.importing_estimators():
         return open_for_model(source.file, source.options(), source.with_formats, driver, layout)
 

@@ -5,10 +5,10 @@ import re
 import numpy as np
 import pandas as pd
 
+from hetmix._parse import DAY
 from hetmix._table import Column
 from hetmix._utils import FloatVector
 
-DAY = 86_400.0
 # The day on which the count of seconds starts was a Thursday.
 _FIRST_WEEKDAY = 3
 

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy import linalg
 
-from hetmix._parse import day_start
+from hetmix._parse import DAY, day_start
 from hetmix._schema import format_of
 from hetmix._space import calendar
 from hetmix._space.blocks import NumberBlock, padded
@@ -108,7 +108,7 @@ def with_cycles(trend: NumberBlock, column: Column, data: Sampled, *, coarse: bo
     names = {
         cycle: knots[:: 2 if coarse and cycle != "weekday" else 1]
         for cycle, knots in _NAMES.items()
-        if calendar.shows_cycle(seconds, _DAYS[cycle] * calendar.DAY)
+        if calendar.shows_cycle(seconds, _DAYS[cycle] * DAY)
     }
     n_trend = trend.width - trend.has_missing
     if not names or len(trend.knots) < 2:
@@ -146,8 +146,8 @@ def _turns(cycle: str, seconds: FloatVector) -> FloatVector:
     if cycle == "hour":
         return calendar.hour(seconds) / 24
     # The calendar is slow to read, and many rows share a day.
-    codes, distinct = pd.factorize(np.floor(seconds / calendar.DAY))
-    midnights = distinct * calendar.DAY
+    codes, distinct = pd.factorize(np.floor(seconds / DAY))
+    midnights = distinct * DAY
     days, length = calendar.days_into_month(midnights)
     return np.asarray((calendar.month(midnights) + (days + 0.5) / length - 0.5) / 12)[codes]
 

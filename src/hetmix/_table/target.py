@@ -154,7 +154,7 @@ def _with_exposure(
     return outcome if exposure is None else replace(outcome, exposure=exposure[is_known])
 
 
-def _from_cells(cells: "TargetBatch", n_rows: int, task: str | None) -> Outcome:
+def _from_cells(cells: TargetBatch, n_rows: int, task: str | None) -> Outcome:
     outcome, values_of = fit_outcome(Whole(cells), n_rows, cells.schema, task)
     return replace(outcome, values=values_of(cells))
 

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from hetmix._parse import DAY
 from hetmix._space import AxesBlock, calendar
 from hetmix._table import Column, Table, to_pandas
 from hetmix._utils import MISSING, BoolArray, FloatMatrix, FloatVector, IntVector
@@ -289,11 +290,7 @@ def _calendar_parts(table: Table, column: Column) -> dict[str, BoolArray]:
         7: {"is at a weekend": day >= 5} | {f"is a {d}day": day == i for i, d in enumerate(_DAYS)},
         1: {f"is from {6 * i}:00 to {6 * i + 6}:00": quarter_day == i for i in range(4)},
     }
-    shown = (
-        parts
-        for days, parts in by_period.items()
-        if calendar.shows_cycle(known, days * calendar.DAY)
-    )
+    shown = (parts for days, parts in by_period.items() if calendar.shows_cycle(known, days * DAY))
     return {trait: holds for parts in shown for trait, holds in parts.items()}
 
 

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from hetmix._parse import DAY
 from hetmix._schema import Tags
 from hetmix._space import (
     Code,
@@ -120,7 +121,7 @@ def calendar_code(
         parts = ["hour"]
     elif parts is None:
         seconds = calendar.on_the_clock(sample[column.name], zone)
-        days = {part: cycle[0] * calendar.DAY for part, cycle in CYCLES.items()}
+        days = {part: cycle[0] * DAY for part, cycle in CYCLES.items()}
         parts = ["time", *(part for part in days if calendar.shows_cycle(seconds, days[part]))]
     suffixes = tuple(
         f"_{part}{wave}"

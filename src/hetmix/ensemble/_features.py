@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
+from hetmix._parse import DAY
 from hetmix._space import Block, ScoredData, calendar, cells_of, features_of, model_space
 from hetmix._table import Column, Table, TrainingData
 from hetmix._utils import UNSEEN, FloatMatrix, FloatVector, IntVector, sampled_positions
@@ -223,7 +224,7 @@ def _formulas(column: Column, sample: Table) -> Iterator[NumberFormula]:
         known = sample[column.name][~sample.is_missing(column.name)]
         seconds = calendar.on_the_clock(known, calendar.zone_of(column))
         for kind, days in _CYCLES.items():
-            if calendar.shows_cycle(seconds, days * calendar.DAY):
+            if calendar.shows_cycle(seconds, days * DAY):
                 yield NumberFormula(kind, (column.name,))
 
 

@@ -132,6 +132,15 @@ class Prediction:
         """The standard deviation of the score between the folds."""
         return float(self.validation.scores[:, -1].std(ddof=1))
 
+    def held_out(self) -> tuple[Study, FloatMatrix]:
+        """The scored rows, without their columns, and their predictions.
+
+        A split in time scores only the later rows.
+        """
+        rows = self.validation.tested
+        study = replace(self.study, table=self.study.table.select([]))
+        return study.take(rows), self.validation.predictions[-1][rows]
+
     def precision_recall_areas(self) -> tuple[float, float]:
         """For two classes, the mean held-out PR-AUC, and that of chance."""
         y = self.study.outcome.values
@@ -146,8 +155,7 @@ class Prediction:
 
     def rate_figures(self) -> tuple[float, float]:
         """For a count or an amount, the held-out D², and the predicted total over the true one."""
-        tested = self.study.take(self.validation.tested)
-        predicted = self.validation.predictions[-1][self.validation.tested]
+        tested, predicted = self.held_out()
         assert isinstance(tested.outcome, AmountOutcome)
         ratio = (
             tested.weights @ predicted[:, 0] / (tested.weights @ tested.outcome.values or np.nan)
@@ -333,10 +341,7 @@ def _in_readers_terms(job: Job, labelled: Study, prediction: Prediction) -> Pred
     drivers = drivers_of(
         prediction.explained, prediction.effects, labelled, gauge, job.layout, prediction.gaps
     )
-    rows = prediction.validation.tested
-    study = prediction.study
-    tested = replace(study, table=study.table.select([])).take(rows)
-    predicted = prediction.validation.predictions[-1][rows]
+    tested, predicted = prediction.held_out()
     if tested.outcome.is_censored:
         return replace(prediction, drivers=drivers, top_tenth=_top_tenth(tested, predicted, gauge))
     scored = ScoredRows(tested, predicted, job.schema.weight_kind == "frequency")
